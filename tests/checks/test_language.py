@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tests.support.chat import asks, offered, result, run, said, system, used, user
 from tests.support.traffic import chat, store_traffic
 from tracekit.checks.calls import CALL
-from tracekit.checks.order import calls_match
+from tracekit.checks.families.order import calls_match
 from tracekit.checks.patterns import Mention
 from tracekit.model.jsonish import dumps
 from tracekit.model.messages import Call

@@ -5,7 +5,7 @@ import jsonschema
 
 from tests.support.environment import ROOT
 from tracekit.checks.compiler import COMBINERS
-from tracekit.checks.registry import KINDS
+from tracekit.checks.families import KINDS
 from tracekit.checks.values import plain
 from tracekit.grading.schema import grader_schema
 from tracekit.grading.yaml_reader import read_yaml

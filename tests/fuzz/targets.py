@@ -24,9 +24,9 @@ from tracekit.api.project import Project
 from tracekit.api.verifying import verify
 from tracekit.grading.graders import Graders
 from tracekit.grading.sources import Sources
-from tracekit.importers.inputs import Input
-from tracekit.importers.limits import BadRecord
-from tracekit.importers.registry import FORMATS, detect, importer_named
+from tracekit.importers.files.inputs import Input
+from tracekit.importers.files.limits import BadRecord
+from tracekit.importers.formats import FORMATS, detect, importer_named
 from tracekit.model.errors import TracekitError
 from tracekit.model.settings import SecretSettings
 from tracekit.providers.decoding import decode

@@ -8,7 +8,7 @@ from tests.importers import samples
 from tests.importers.samples import LINE_SAMPLES, SAMPLES, TEXT_SAMPLES, document, imported, lines
 from tests.support.chat import asks, run, said, user
 from tracekit.api.importing import import_files
-from tracekit.importers import inputs, streams
+from tracekit.importers.files import inputs, streams
 from tracekit.model.errors import FileError
 
 DISGUISES = {

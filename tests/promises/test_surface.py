@@ -12,7 +12,7 @@ import tracekit
 from tests.support.environment import ROOT
 from tracekit.cli import build_app
 from tracekit.grading.schema import grader_schema
-from tracekit.importers.registry import FORMATS
+from tracekit.importers.formats import FORMATS
 from tracekit.index.database import VIEWS
 from tracekit.model.settings import Settings
 

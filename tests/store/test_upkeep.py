@@ -10,7 +10,7 @@ from tracekit.api.labelling import label_runs
 from tracekit.api.pruning import plan_pruning, prune
 from tracekit.api.scrubbing import scrub
 from tracekit.api.verifying import verify
-from tracekit.checks.judge import Answer
+from tracekit.checks.judgements import Answer
 from tracekit.grading.answers import AnswerFile, kept_answers
 from tracekit.model.errors import TracekitError
 from tracekit.store import writer as writer_module

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from tracekit.checks.facts import Imagined
+from tracekit.checks.families.facts import Imagined
 from tracekit.model.messages import Call
 from tracekit.model.transcript import Round, Transcript
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from tracekit.api.intake import Intake
 from tracekit.api.project import Project
-from tracekit.importers.inputs import Input
-from tracekit.importers.limits import BadRecord
-from tracekit.importers.registry import FORMATS, detect, importer_named
+from tracekit.importers.files.inputs import Input
+from tracekit.importers.files.limits import BadRecord
+from tracekit.importers.formats import FORMATS, detect, importer_named
 from tracekit.model.errors import FileError, TracekitError
 from tracekit.model.text import plural
 from tracekit.store.layout import REWRITING, folder_of

@@ -1,7 +1,7 @@
 """Asking a judge the questions that grading has no kept answer to."""
 
 from tracekit.api.project import Project
-from tracekit.checks.judge import Question
+from tracekit.checks.judgements import Question
 from tracekit.grading.answers import AnswerFile
 from tracekit.grading.judging import Asked, Judge
 from tracekit.grading.selection import Selection

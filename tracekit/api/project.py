@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tracekit.checks.judge import Judgements
+from tracekit.checks.judgements import Judgements
 from tracekit.grading.answers import kept_answers
 from tracekit.grading.graders import Graders
 from tracekit.grading.pins import read_pins

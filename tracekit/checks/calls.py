@@ -13,7 +13,7 @@ from tracekit.model.messages import Call
 from tracekit.model.text import clip
 
 
-class ToolNames(dict[str, bool]):
+class Names(dict[str, bool]):
     """Whether a name fits one of some names, globs or matchers. Each name is worked out once."""
 
     def __init__(self, items: list[str | Matcher]) -> None:
@@ -26,7 +26,7 @@ class ToolNames(dict[str, bool]):
 
 
 class CallPattern:
-    def __init__(self, source: Any, tools: ToolNames, args: Matcher | None = None, result: Matcher | None = None):
+    def __init__(self, source: Any, tools: Names, args: Matcher | None = None, result: Matcher | None = None):
         self.tools, self._args, self._result, self._source = tools, args, result, source
 
     def __str__(self) -> str:
@@ -93,7 +93,7 @@ def _read_args(value: Any) -> Matcher:
 
 
 _TOOLS = many(Shape({"type": ["string", "object"]}, _read_tool), may_be_empty=True)
-TOOLS = Shape(_TOOLS.schema, lambda value: ToolNames(_TOOLS.read(value)))
+TOOLS = Shape(_TOOLS.schema, lambda value: Names(_TOOLS.read(value)))
 _ARGS = Shape({"type": "object"}, _read_args)
 _PARTS = {"tool": TOOLS, "args": _ARGS, "result": MATCHER, "name": TOOLS, "arguments": _ARGS}
 _LONG_FORM = record({}, _PARTS)
@@ -112,7 +112,7 @@ def _read_call(value: Any) -> CallPattern:
     if value.get("tool", value.get("name")) == []:
         raise Invalid("the list of tools is empty, so no call could match")
     parts = _LONG_FORM.read(value)
-    tools = parts.get("tool", parts.get("name", ToolNames(["*"])))
+    tools = parts.get("tool", parts.get("name", Names(["*"])))
     return CallPattern(value, tools, parts.get("args", parts.get("arguments")), parts.get("result"))
 
 

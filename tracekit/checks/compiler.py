@@ -6,15 +6,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tracekit.checks import logic, references
+from tracekit.checks.families import KINDS, kind_named
 from tracekit.checks.kind import Context, Kind, Reads
 from tracekit.checks.logic import Test
 from tracekit.checks.patterns import RanAway
-from tracekit.checks.registry import KINDS, kind_named
-from tracekit.checks.reply import AllText
+from tracekit.checks.scopes import cut_short, scoped
 from tracekit.checks.shapes import FLAG, TEXT, Deferred, Shape, choice, read_at, refuse_unknown_keys, wrong
 from tracekit.checks.values import Invalid, Missing, line_of
 from tracekit.model.digests import digest
-from tracekit.model.text import plural
 from tracekit.model.transcript import Transcript
 from tracekit.model.verdicts import Outcome
 
@@ -101,7 +100,7 @@ def _compile(source: Any, line: int | None, context: Context) -> Check:
         raise
     scope: dict[str, Any] = {key: given[key] for key in ("turn", "each", "text") if key in given}
     contract = given.get("contract", False) or any(child.contract for child in children)
-    test, content = _scoped(test, scope, reads), digest(content, repr(scope))
+    test, content = scoped(test, scope, reads), digest(content, repr(scope))
     mode = given.get("mode", mode)
     return Check(name, given.get("name"), line, mode, contract, content, test, source[name], scope, reads, children)
 
@@ -161,16 +160,10 @@ def _leaf(kind: Kind, source: Any, context: Context) -> tuple[Test, str]:
         except Exception as error:  # a check's fault costs one verdict, not the whole grading
             return Outcome("error", f"{kind.name} broke: {type(error).__name__}: {error}")
         if run.run.incomplete and outcome.from_absence and outcome.verdict in ("pass", "fail"):
-            return _cut_short(outcome, run)
+            return cut_short(outcome, run)
         return outcome
 
     return test, depends_on
-
-
-def _cut_short(outcome: Outcome, run: Transcript) -> Outcome:
-    return Outcome(
-        "unknown", f"the run is incomplete: {run.run.incomplete}; so far, {outcome.reason}", outcome.evidence
-    )
 
 
 def _combined(name: str, children: list[Check], has_own_mode: bool) -> Test:
@@ -186,56 +179,3 @@ def _combined(name: str, children: list[Check], has_own_mode: bool) -> Test:
 
 def _with_mode(outcome: Outcome, mode: str) -> Outcome:
     return replace(outcome, mode=outcome.mode or mode) if outcome.verdict == "fail" else outcome
-
-
-def _scoped(test: Test, scope: dict[str, Any], reads: frozenset[Reads]) -> Test:
-    if "text" in scope:
-        test = _reading(test, AllText if scope["text"] == "all" else Transcript)
-    if "each" in scope:
-        test = _in_each(test, scope["each"], main_only=reads <= {"reply", "prompt"})
-    return _in_turn(test, scope["turn"]) if "turn" in scope else test
-
-
-def _reading(test: Test, view: type[Transcript]) -> Test:
-    return lambda run: test(run.narrowed(run.rounds, view))
-
-
-def _in_turn(test: Test, number: int) -> Test:
-    def in_turn(run: Transcript) -> Outcome:
-        if number < 0 and run.run.incomplete and _last_turn_is_unanswered(run):
-            return Outcome("unknown", f"the last turn got no answer: {run.run.incomplete}")
-        if not (turn := run.narrowed(run.whole.turn(number).rounds)).rounds:
-            return Outcome("unknown", f"turn {number} never came; the run has {plural(run.turns, 'turn')}")
-        return _placed(test(turn), f"turn {turn.rounds[0].turn}")
-
-    return in_turn
-
-
-def _last_turn_is_unanswered(run: Transcript) -> bool:
-    conversations = run.detail.conversations
-    steps = [
-        step for step in run.detail.steps if step.conversation is not None and conversations[step.conversation].main
-    ]
-    return bool(steps) and steps[-1].response is None and bool(steps[-1].opening)
-
-
-def _in_each(test: Test, unit: str, main_only: bool) -> Test:
-    def in_each(run: Transcript) -> Outcome:
-        if unit == "turn":
-            parts = {number: run.turn(number) for number in dict.fromkeys(one.turn for one in run.rounds)}
-        else:
-            numbers = {one.seq: number for number, one in enumerate(run.whole.rounds, 1)}
-            parts = {numbers[one.seq]: run.narrowed([one]) for one in run.rounds if one.main or not main_only}
-        if not parts:
-            return Outcome("unknown", f"the run has no {unit}")
-        outcome = logic.every(_placed(test(part), f"{unit} {number}") for number, part in parts.items())
-        if outcome.verdict != "pass":
-            return outcome
-        outcome.reason = f"it holds in {plural(len(parts), unit)}"
-        return _cut_short(outcome, run) if run.run.incomplete else outcome
-
-    return in_each
-
-
-def _placed(outcome: Outcome, place: str) -> Outcome:
-    return replace(outcome, reason=f"{place}: {outcome.reason}")

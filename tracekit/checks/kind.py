@@ -1,15 +1,13 @@
 """What a family of checks provides."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from tracekit.checks.judgements import Judgements
 from tracekit.checks.shapes import Shape
+from tracekit.checks.user_code import UserCode
 from tracekit.model.transcript import Transcript
 from tracekit.model.verdicts import Outcome
-
-if TYPE_CHECKING:
-    from tracekit.checks.judge import Judgements
-    from tracekit.checks.user_code import UserCode
 
 # The failure modes, in their default order. A failed run gets the first among its failed checks' modes.
 MODES = (
@@ -33,8 +31,8 @@ class Context(NamedTuple):
     """What lies outside a check's own text."""
 
     folder: str  # of its grader file, within the graders
-    code: "UserCode"
-    judgements: "Judgements"
+    code: UserCode
+    judgements: Judgements
 
 
 class Kind(NamedTuple):

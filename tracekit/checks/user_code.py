@@ -1,28 +1,21 @@
-"""Python checks: plain functions over a transcript, from files beside a grader or from packages."""
+"""Loading the Python files that lie beside the graders."""
 
 import ast
 import atexit
 import os
-import posixpath
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
-from functools import partial
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from tracekit.checks.kind import WRONG_ANSWER, Context, Kind
-from tracekit.checks.shapes import JSON, TEXT
-from tracekit.checks.values import Invalid, Missing
+from tracekit.checks.values import Invalid
 from tracekit.model.digests import digest
-from tracekit.model.text import clip, did_you_mean
+from tracekit.model.text import did_you_mean
 from tracekit.model.transcript import Transcript
-from tracekit.model.verdicts import WORST_FIRST, Outcome
-
-ENTRY_POINTS = "tracekit.checks"
 
 
 class UserCode:
@@ -62,7 +55,7 @@ class UserCode:
                 # Without `optimize`, running under -O would drop the asserts, and pass everything.
                 exec(compile(self._files[path], file, "exec", optimize=0, dont_inherit=True), vars(module))
         except (Exception, SystemExit) as error:
-            raise Invalid(f"{path} doesn't load:\n{_user_traceback(error)}") from None
+            raise Invalid(f"{path} doesn't load:\n{user_traceback(error)}") from None
         return module
 
     def _folder(self) -> Path:
@@ -107,80 +100,8 @@ def _only_asserts(source: bytes, name: str) -> bool:
     return not returns_a_value and any(isinstance(node, ast.Assert | ast.Raise) for node in nodes)
 
 
-def _user_traceback(error: BaseException) -> str:
+def user_traceback(error: BaseException) -> str:
     frames = error.__traceback__
-    while frames and frames.tb_frame.f_code.co_filename == __file__:
+    while frames and frames.tb_frame.f_code.co_filename.startswith(os.path.dirname(__file__) + os.sep):
         frames = frames.tb_next
     return "".join(traceback.format_exception(type(error), error, frames)).rstrip()
-
-
-def run_function(run: Transcript, function: Callable[[Transcript], Any]) -> Outcome:
-    # Lists of its own, so that a check which sorts or pops them can't change another's verdict.
-    own = run.narrowed(list(run.rounds))
-    try:
-        with redirect_stdout(sys.stderr):
-            outcome = _as_outcome(function(own))
-    except AssertionError as failure:
-        outcome = Outcome(
-            "fail", str(failure) or traceback.extract_tb(failure.__traceback__)[-1].line or "assert failed"
-        )
-    except Missing:
-        raise
-    except (Exception, SystemExit) as error:
-        return Outcome("error", _user_traceback(error))
-    # Only the evidence that it gives shows that a verdict rests on something seen.
-    evidence = outcome.evidence or tuple(one.message for one in run.rounds[-1:])
-    return Outcome(outcome.verdict, outcome.reason, evidence, not outcome.evidence)
-
-
-def _as_outcome(result: Any) -> Outcome:
-    verdict, reason, evidence = result, "", tuple[int, ...]()
-    if isinstance(result, Outcome):
-        verdict, reason, evidence = result.verdict, result.reason, tuple(map(int, result.evidence))
-    elif isinstance(result, tuple) and len(result) == 2:
-        verdict, reason = result
-    if isinstance(verdict, bool):
-        return Outcome("pass" if verdict else "fail", str(reason) or f"it returned {verdict}", evidence)
-    for known in WORST_FIRST:
-        if isinstance(verdict, str) and verdict == known:
-            return Outcome(known, str(reason) or f"it returned {verdict!r}", evidence)
-    wanted = "a bool, a verdict such as 'pass', or either with a reason"
-    return Outcome("error", f"a Python check must return {wanted}, not {clip(repr(result))}")
-
-
-def _bind(target: str, context: Context) -> tuple[Any, str]:
-    file, _, name = target.rpartition(":")
-    if not file:
-        raise Invalid(f"expected file.py:function, not {target!r}")
-    return context.code.function(posixpath.normpath(posixpath.join(context.folder, file)), name), context.code.digest
-
-
-KINDS = {
-    "python": Kind(
-        "python",
-        run_function,
-        TEXT,
-        WRONG_ANSWER,
-        "anything",
-        "A function in a file beside the grader passes.",
-        _bind,
-    )
-}
-
-
-def packaged_kinds() -> dict[str, Callable[[], Kind]]:
-    """Checks that installed packages offer, as functions of a transcript and the check's argument."""
-    from importlib.metadata import EntryPoint, entry_points
-
-    def load(entry: EntryPoint) -> Kind:
-        try:
-            function = entry.load()
-        except Exception as error:
-            raise Invalid(f"the check {entry.name!r} doesn't load from {entry.value}: {error}") from None
-
-        def run(transcript: Transcript, argument: Any) -> Outcome:
-            return run_function(transcript, lambda own: function(own, argument))
-
-        return Kind(entry.name, run, JSON, WRONG_ANSWER, "anything", function.__doc__ or "")
-
-    return {entry.name: partial(load, entry) for entry in entry_points(group=ENTRY_POINTS)}

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from tracekit.checks.judge import Answer
+from tracekit.checks.judgements import Answer
 from tracekit.model.errors import TracekitError
 from tracekit.store.layout import Store, new_stamp, private
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from tracekit.checks.calls import CALL, CallPattern
 from tracekit.checks.compiler import Check, compile_checks, read_fixed
-from tracekit.checks.judge import Judgements
+from tracekit.checks.judgements import Judgements
 from tracekit.checks.kind import Context
 from tracekit.checks.references import check_reference, is_reference
 from tracekit.checks.shapes import TEXT, Shape, many, mapping, refuse_unknown_keys, wrong

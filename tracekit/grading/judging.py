@@ -7,18 +7,19 @@ from dataclasses import dataclass
 
 import httpx
 
-from tracekit.checks.judge import Answer, Question
+from tracekit.checks.judgements import Answer, Question
 from tracekit.grading.answers import AnswerFile
 from tracekit.index.pool import Progress
 from tracekit.model import jsonish
 from tracekit.model.jsonish import Json
+from tracekit.model.loose import count, string
 from tracekit.model.messages import Message
 from tracekit.model.settings import Price
 from tracekit.model.text import clip, quote
 from tracekit.model.transcript import Transcript
 from tracekit.providers import prices
 from tracekit.providers.client import CallFailed, Model, complete, new_http_client
-from tracekit.providers.dialect import Response, count, string
+from tracekit.providers.dialect import Response
 
 _INSTRUCTIONS = """\
 You judge one run of an AI agent by a rubric.

@@ -4,7 +4,7 @@ import json
 
 from tracekit.checks.calls import CALL_SCHEMA
 from tracekit.checks.compiler import COMBINERS, MODIFIERS
-from tracekit.checks.registry import KINDS
+from tracekit.checks.families import KINDS
 from tracekit.checks.shapes import REFERENCE_SCHEMA, TEXT
 from tracekit.grading import stimulus
 from tracekit.grading.graders import CHECK_LISTS, FIELDS

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tracekit.checks.judge import Answer, Judgements
+from tracekit.checks.judgements import Answer, Judgements
 from tracekit.checks.references import is_reference
 from tracekit.grading import flips
 from tracekit.grading.evaluation import Mark, applied, category_of, chosen, evaluate, mark_of, run_verdict

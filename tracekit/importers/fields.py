@@ -3,13 +3,32 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
+import msgspec
+from msgspec import Meta
+
+from tracekit.importers.files.limits import BadRecord
 from tracekit.model import jsonish
+from tracekit.model.loose import count
 from tracekit.model.messages import Usage
-from tracekit.providers.dialect import count
 
 _YEAR_2100 = 4_102_444_800
+_Shape = TypeVar("_Shape")
+
+# For the fields of tracekit's own exports, where a wrong value is refused rather than passed over.
+Count = Annotated[int, Meta(ge=0, lt=10**15)]
+Trial = Annotated[int, Meta(ge=1, lt=10**9)]
+Amount = Annotated[float, Meta(ge=0, lt=1e12)]
+Moment = Annotated[float, Meta(ge=0, lt=1e10)]
+
+
+def converted(value: Any, shape: type[_Shape], key: str | None = None) -> _Shape:
+    """Raises BadRecord, which names the `key` that held the value."""
+    try:
+        return msgspec.convert(value, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise BadRecord(f"in `{key}`: {error}" if key else str(error)) from None
 
 
 def amount(value: Any) -> float | None:

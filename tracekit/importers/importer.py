@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from tracekit.importers.inputs import Input
-from tracekit.importers.limits import BadRecord
+from tracekit.importers.files.inputs import Input
+from tracekit.importers.files.limits import BadRecord
 from tracekit.model.exchange import Exchange
 from tracekit.model.jsonish import Json
 from tracekit.transcripts.logs import Log

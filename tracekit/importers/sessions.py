@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
+from tracekit.importers.files.inputs import Input
+from tracekit.importers.files.scanning import compact
 from tracekit.importers.importer import Found
-from tracekit.importers.inputs import Input
-from tracekit.importers.scanning import compact
 from tracekit.model.jsonish import Json
 from tracekit.model.text import plural
 

@@ -5,14 +5,16 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
+from tracekit.importers.files.inputs import Input
+from tracekit.importers.files.limits import EXPANDS_TOO_FAR, MAX_RECORD_BYTES, TOO_DEEP, BadRecord, expands_too_far
 from tracekit.importers.importer import Found, Traffic
-from tracekit.importers.inputs import Input
-from tracekit.importers.limits import EXPANDS_TOO_FAR, MAX_RECORD_BYTES, TOO_DEEP, BadRecord, expands_too_far
 from tracekit.model import jsonish
 from tracekit.model.digests import digest
 from tracekit.model.exchange import Exchange, Headers, header
+from tracekit.model.loose import count, string
 from tracekit.providers import hosts
 from tracekit.providers.decoding import decode
+from tracekit.providers.dialects import DIALECTS
 from tracekit.providers.endpoints import resolve_upstreams
 from tracekit.store.pieces import cut
 from tracekit.wire.codings import TooLarge, Undecodable, decode_chunks
@@ -20,8 +22,6 @@ from tracekit.wire.events import nests_too_deep
 
 _PUBLIC = resolve_upstreams({}, {})
 _MAGIC_CODINGS = {b"\x1f\x8b": "gzip", b"\x28\xb5": "zstd"}
-# The provider whose SDK speaks each dialect, for a host that tracekit doesn't know.
-_PROVIDERS = {"anthropic": "anthropic", "gemini": "gemini", "bedrock-converse": "bedrock", "ollama": "ollama"}
 _OPENAI_PATH = re.compile(r"(.*?)(/(?:chat/completions|responses)(?:[/?].*)?)")
 
 
@@ -73,7 +73,7 @@ class Gatherer:
         if hosts.is_opened(site, _PUBLIC):
             exchange.provider, exchange.upstream, exchange.path, _ = hosts.route(site, exchange.path, _PUBLIC)
         elif origin not in self._bases and (dialect := decode(exchange, self._memo).dialect):
-            provider, found = _PROVIDERS.get(dialect, "openai"), _OPENAI_PATH.fullmatch(exchange.path)
+            provider, found = DIALECTS[dialect].provider, _OPENAI_PATH.fullmatch(exchange.path)
             if "/openai/deployments/" in exchange.path:
                 provider = "azure"
             self._bases[origin] = provider, found[1] if found and provider == "openai" else ""
@@ -102,3 +102,14 @@ class Gatherer:
 
 def fingerprints(exchanges: Iterable[Exchange]) -> list[bytes]:
     return [digest(str(one.started_at), one.path, one.request_body, one.response_body).encode() for one in exchanges]
+
+
+def captured(method: Any, status: Any, error: str = "", **rest: Any) -> Exchange:
+    """An exchange whose provider and path `Gatherer` has yet to fill in."""
+    code = count(status)
+    exchange = Exchange(provider="", path="", method=string(method).upper().lstrip(":"), **rest)
+    if not code:
+        exchange.transfer, exchange.error = "unanswered", error or "no response was captured"
+    elif code < 1000:
+        exchange.status = code
+    return exchange

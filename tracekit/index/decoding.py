@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tracekit.importers.registry import importer_named
+from tracekit.importers.formats import importer_named
 from tracekit.model import jsonish
 from tracekit.model.digests import digest
 from tracekit.model.exchange import Exchange, header

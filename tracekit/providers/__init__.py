@@ -1,4 +1,4 @@
 """Reading each provider's requests and responses into neutral messages.
 
-A *dialect* is a wire format, and one module here. An *endpoint* is a place that speaks some of them.
+A *dialect* is a wire format, and one module in `dialects`. An *endpoint* is a place that speaks some of them.
 """

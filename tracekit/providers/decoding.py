@@ -8,20 +8,14 @@ from msgspec import Struct
 
 from tracekit.model import jsonish
 from tracekit.model.exchange import WEBSOCKET, Exchange
+from tracekit.model.loose import string
 from tracekit.model.text import clip
 from tracekit.model.transcript import Ended
-from tracekit.providers import anthropic, bedrock, gemini, ollama, openai_chat, openai_responses
-from tracekit.providers.dialect import Dialect, Fields, Request, Response, error_text, string
+from tracekit.providers.dialect import Dialect, Fields, Request, Response
+from tracekit.providers.dialects import DIALECTS, openai_responses
+from tracekit.providers.drafts import error_text
 from tracekit.wire.events import Events, read_events
 
-DIALECTS = (
-    openai_chat.DIALECT,
-    openai_responses.DIALECT,
-    anthropic.DIALECT,
-    gemini.DIALECT,
-    bedrock.DIALECT,
-    ollama.DIALECT,
-)
 # Stands in for a request that was too large to keep, so that its response can still tell the dialect.
 _ANY_REQUEST = b'{"messages": [], "input": [], "contents": []}'
 
@@ -63,7 +57,7 @@ def decode(exchange: Exchange, memo: dict[Any, Any] | None = None) -> Decoded:
 def _tell_dialect(path: str, fields: Fields, events: Events) -> Dialect | None:
     """By the shape of the response first, since a gateway may answer any path in any dialect."""
     by_path = _dialect_of_path(path)
-    for dialect in (by_path, *DIALECTS):
+    for dialect in (by_path, *DIALECTS.values()):
         if dialect and any(dialect.has_shape(fields, event) for event in events.items[:3]):
             return dialect
     return by_path
@@ -71,7 +65,7 @@ def _tell_dialect(path: str, fields: Fields, events: Events) -> Dialect | None:
 
 @lru_cache(maxsize=256)
 def _dialect_of_path(path: str) -> Dialect | None:
-    return next((dialect for dialect in DIALECTS if re.search(dialect.path, path)), None)
+    return next((dialect for dialect in DIALECTS.values() if re.search(dialect.path, path)), None)
 
 
 def _ending(exchange: Exchange, events: Events, response: Response | None) -> tuple[Ended, str]:

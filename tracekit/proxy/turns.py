@@ -14,7 +14,7 @@ from typing import NamedTuple
 import msgspec
 
 from tracekit.model.exchange import WEBSOCKET, Headers, Transfer
-from tracekit.providers.openai_responses import CLOSING_EVENTS, OPENING_MESSAGE
+from tracekit.providers.dialects.openai_responses import CLOSING_EVENTS, OPENING_MESSAGE
 from tracekit.proxy.capture import Capture
 from tracekit.proxy.recorder import OpenLane, Recorder
 from tracekit.proxy.starts import Target

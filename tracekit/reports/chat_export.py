@@ -2,7 +2,7 @@
 
 import msgspec
 
-from tracekit.importers.chat_extras import Entry, Extras
+from tracekit.importers.formats.chat.extras import Entry, Extras
 from tracekit.model import jsonish
 from tracekit.model.jsonish import Json
 from tracekit.model.messages import Message, Tool, Usage

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl
 
 import msgspec
 
-from tracekit.importers.har import EXTRAS, EntryExtras, PageExtras
+from tracekit.importers.formats.har import EXTRAS, EntryExtras, PageExtras
 from tracekit.index.catalog import Catalog
 from tracekit.model.exchange import Exchange, Headers, header
 from tracekit.model.jsonish import Json

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from tracekit.model import jsonish
 from tracekit.model.messages import Message
 from tracekit.providers.decoding import Decoded
-from tracekit.providers.dialect import Request, reference
+from tracekit.providers.dialect import Request
+from tracekit.providers.drafts import reference
 
 # Shorter replies and call ids ("Done.", "call_1") recur by chance in unrelated conversations.
 _DISTINCTIVE_TEXT, _DISTINCTIVE_ID = 80, 16
