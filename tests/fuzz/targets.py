@@ -32,10 +32,10 @@ from tracekit.model.settings import SecretSettings
 from tracekit.providers.decoding import decode
 from tracekit.reports.chat_export import chat_line
 from tracekit.reports.har_export import har_document
-from tracekit.store.deltas import redact_response
 from tracekit.store.frames import MAGIC, FrameEncoder, read_frames
 from tracekit.store.pieces import cut
-from tracekit.store.secrets import Secrets
+from tracekit.store.redaction.deltas import redact_response
+from tracekit.store.redaction.secrets import Secrets
 from tracekit.wire import codings, eventstream, websocket
 from tracekit.wire.events import nests_too_deep
 

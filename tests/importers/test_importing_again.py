@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 from tests.importers import samples
@@ -63,3 +65,16 @@ def test_a_large_import_keeps_its_order_across_files_or_stores_nothing(tk, monke
     assert not [path for path in tk.path.rglob("*") if ".trace" in path.name]
     assert [read.reply for read in imported(tk, runs)] == list(map(str, range(40)))
     assert len(tk.project.store.files()) > 4
+
+
+def test_a_worker_hides_a_key_that_was_learned_after_the_first_file(tk):
+    key, (request, response) = "an-opaque-key-of-a-gateway", BODIES[0]
+    for number in range(6):
+        tk.write(f"logs/{number}.har", har(har_entry(number, request, response)))
+    carrying = har_entry(8, request, response, headers=[{"name": "api-key", "value": key}])
+    tk.write("logs/6.har", har(har_entry(7, request.replace("{", f'{{"user": "{key}", ', 1), response), carrying))
+    tk.write("logs/7.har", har(har_entry(9, request, response)))
+    # In a process of its own, since workers aren't forked beside the threads that other tests leave.
+    script = tk.script("from tracekit import cli\nfrom tracekit.store import writer\nwriter.ROLL_BYTES = 1\ncli.main()")
+    subprocess.run([*script, "import", "logs"], check=True)
+    assert len(tk.project.store.files()) == 8 and key.encode() not in tk.stored_bytes()

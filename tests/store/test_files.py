@@ -16,7 +16,7 @@ from tracekit.store.layout import Store, homes
 from tracekit.store.pieces import cut
 from tracekit.store.reader import read_home
 from tracekit.store.records import Header, Opening
-from tracekit.store.secrets import Secrets
+from tracekit.store.redaction.secrets import Secrets
 from tracekit.store.writer import Writer
 
 values = st.recursive(

@@ -14,8 +14,8 @@ from tests.support.traffic import exchange
 from tests.support.upstream import Says, openai_body, sse
 from tracekit.model.settings import SecretSettings
 from tracekit.providers.decoding import decode
-from tracekit.store.deltas import redact_response
-from tracekit.store.secrets import Secrets
+from tracekit.store.redaction.deltas import redact_response
+from tracekit.store.redaction.secrets import Secrets
 
 SECRET = "unshaped/secret+0123456789="
 SHAPED = "sk-proj-" + "madeUp0123" * 4

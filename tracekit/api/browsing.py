@@ -18,10 +18,10 @@ from tracekit.grading.sources import Sources
 from tracekit.grading.totals import Grading, Marked, Summary
 from tracekit.grading.work import Marker
 from tracekit.index.catalog import Catalog
-from tracekit.index.pool import collector_paused
 from tracekit.model.errors import TracekitError
 from tracekit.model.run import Run
 from tracekit.model.transcript import Transcript
+from tracekit.system.collector import collector_paused
 
 
 class View(Struct, frozen=True):

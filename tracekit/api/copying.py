@@ -17,7 +17,7 @@ from tracekit.model.transcript import Transcript
 from tracekit.store.layout import REWRITING, Store
 from tracekit.store.reader import StoredLane
 from tracekit.store.records import Closing, Header, Label
-from tracekit.store.secrets import Secrets
+from tracekit.store.redaction.secrets import Secrets
 from tracekit.store.writer import Writer
 
 

@@ -16,7 +16,7 @@ from tracekit.store.batches import Batches
 from tracekit.store.ledger import Entry, read_ledger
 from tracekit.store.reader import highest_trials
 from tracekit.store.records import Opening
-from tracekit.store.trials import Trials
+from tracekit.store.trials import TrialNumbers
 from tracekit.store.writer import Writer
 
 _MARK_BYTES = 4
@@ -37,7 +37,7 @@ class Intake:
         self._project, self._recording, self._scenario, self._stack = project, recording, scenario, ExitStack()
         self._secrets = project.secrets()
         self._ledger = read_ledger(project.store)
-        self._trials = Trials(highest_trials(project.store, recording))
+        self._trials = TrialNumbers(highest_trials(project.store, recording))
         writer = self._stack.enter_context(Writer.staged(project.store, recording, self._secrets))
         self._batches = Batches(writer, _write_lane)
         self._amenders: dict[str, Writer] = {}
@@ -85,7 +85,7 @@ class Intake:
             self.added += runs
             for _ in range(runs - 1):  # unlabelled traffic has a trial for each conversation
                 self._trials.next(UNLABELLED)
-            entry.home = self._batches.add(_Lane(format, replace(found, parts=()), opening, entry, runs))
+            entry.home = self._batches.add(_Lane(format, replace(found, parts=()), opening, entry, runs), found.size)
         self._ledger[lane_id] = entry
 
     def _place(self, lane_id: str, marks: list[bytes]) -> tuple[str, Entry | None]:

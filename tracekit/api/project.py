@@ -18,16 +18,17 @@ from tracekit.grading.sources import before_last_edit, read_sources, sources_at
 from tracekit.grading.totals import Grading
 from tracekit.grading.work import Marker
 from tracekit.index.catalog import Catalog
-from tracekit.index.pool import Pool, Progress, local_pool, no_progress
 from tracekit.model.errors import TracekitError
+from tracekit.model.progress import Progress, no_progress
 from tracekit.model.run import Run
 from tracekit.model.settings import Settings, find_settings, load_settings
 from tracekit.model.text import printable
 from tracekit.store.layout import Store
+from tracekit.system.workers import Pool, local_pool
 
 if TYPE_CHECKING:
     from tracekit.index.database import Database
-    from tracekit.store.secrets import Secrets
+    from tracekit.store.redaction.secrets import Secrets
 
 PathLike = str | os.PathLike[str]
 EVERYTHING = Selection()
@@ -76,7 +77,7 @@ class Project:
             raise TracekitError(f"the store {self.store} is a file; give the folder that holds the recordings")
 
     def secrets(self) -> "Secrets":
-        from tracekit.store.secrets import Secrets  # its patterns take 10 ms to compile
+        from tracekit.store.redaction.secrets import Secrets  # its patterns take 10 ms to compile
 
         return Secrets(self.settings.secrets)
 

@@ -15,8 +15,8 @@ from tracekit.proxy.command import Commands, check_runnable
 from tracekit.proxy.recorder import Recorder
 from tracekit.proxy.session import Session, run_all
 from tracekit.proxy.starts import Start, checked_token
-from tracekit.store.layout import write_whole
 from tracekit.store.trials import recording_name
+from tracekit.system.files import write_whole
 
 if TYPE_CHECKING:
     from tracekit.api.project import Project

@@ -11,12 +11,14 @@ from tracekit.grading import answers
 from tracekit.model import jsonish
 from tracekit.model.errors import TracekitError
 from tracekit.store import upkeep
-from tracekit.store.layout import write_whole, writer_of
+from tracekit.store.layout import writer_of
 from tracekit.store.reader import read_records
 from tracekit.store.records import Label
+from tracekit.store.redaction.secrets import Secrets
+from tracekit.store.redaction.spans import PLACEHOLDER
 from tracekit.store.scrubbing import scrubbed
-from tracekit.store.secrets import PLACEHOLDER, Secrets
 from tracekit.store.writer import Writer
+from tracekit.system.files import write_whole
 
 # Anything shorter would take ordinary words, and the keys of JSON, with it for good.
 MIN_LENGTH = 8

@@ -25,7 +25,7 @@ def browse(
     if not (sys.stdin.isatty() and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb":
         console.fail("browse needs a terminal; `tracekit list` and `tracekit show RUN` print the same runs")
 
-    from tracekit.index.pool import collector_paused
+    from tracekit.system.collector import collector_paused
 
     # Importing makes no garbage, and looking for some is a tenth of the wait for the first screen.
     with collector_paused():

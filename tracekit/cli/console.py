@@ -62,7 +62,7 @@ def warn(message: str) -> None:
 
 def complain(message: str) -> None:
     from tracekit.model.settings import SecretSettings
-    from tracekit.store.secrets import Secrets
+    from tracekit.store.redaction.secrets import Secrets
 
     # A message may quote a line of input, or an argument, that holds a key.
     err().line(("error: ", "fail"), Secrets(SecretSettings()).text(message))

@@ -7,10 +7,11 @@ import msgspec
 
 from tracekit.checks.judgements import Answer
 from tracekit.model.errors import TracekitError
-from tracekit.store.layout import Store, new_stamp, private
+from tracekit.store.layout import Store, new_stamp
+from tracekit.system.files import private
 
 if TYPE_CHECKING:
-    from tracekit.store.secrets import Secrets
+    from tracekit.store.redaction.secrets import Secrets
 
 FOLDER, SUFFIX = "_judge", ".jsonl"
 

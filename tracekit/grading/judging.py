@@ -9,11 +9,11 @@ import httpx
 
 from tracekit.checks.judgements import Answer, Question
 from tracekit.grading.answers import AnswerFile
-from tracekit.index.pool import Progress
 from tracekit.model import jsonish
 from tracekit.model.jsonish import Json
 from tracekit.model.loose import count, string
 from tracekit.model.messages import Message
+from tracekit.model.progress import Progress
 from tracekit.model.settings import Price
 from tracekit.model.text import clip, quote
 from tracekit.model.transcript import Transcript

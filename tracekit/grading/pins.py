@@ -13,7 +13,7 @@ from tracekit.model.errors import FileError, TracekitError
 from tracekit.model.run import Run
 from tracekit.model.text import printable
 from tracekit.model.verdicts import Verdict
-from tracekit.store.layout import write_whole
+from tracekit.system.files import write_whole
 
 _PIN = record({"verdict": choice("pass", "fail")}, {"scenario": TEXT, "trial": TEXT, "note": TEXT})
 

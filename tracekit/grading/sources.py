@@ -72,41 +72,21 @@ def read_sources(graders: Path) -> Sources:
 
 def sources_at(against: str, graders: Path) -> Sources:
     """The graders at a git ref, or else in another folder or file."""
+    from tracekit.system import git
+
     root, only = (graders.parent, graders.name) if graders.is_file() else (graders, None)
     inside = next(folder for folder in (root.resolve(), *root.resolve().parents) if folder.is_dir())
-    commit = _git(inside, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{against}^{{commit}}")
-    if commit is None:
+    if (commit := git.commit_of(against, inside)) is None:
         if os.path.exists(against):
             return read_sources(Path(against))
         raise TracekitError(
             f"--against {against!r} is neither a git ref nor a path. In a shallow clone, fetch it first, "
             f"as in `git fetch origin main`, and then give origin/main."
         )
-    prefix = f"{root.resolve().relative_to(inside).as_posix()}/"
-    tree = _git(inside, "ls-tree", "-z", "-l", *([] if only else ["-r"]), commit.decode().strip(), "--", prefix) or b""
-    blobs = {}
-    for entry in filter(None, tree.split(b"\0")):
-        description, _, path = os.fsdecode(entry).partition("\t")
-        mode, kind, name, size = description.split()
-        if kind == "blob" and mode != "120000":
-            blobs[path.removeprefix(prefix)] = (name, int(size))
-    chosen = _chosen(((path, size) for path, (_, size) in blobs.items()), only)
-    contents = _git(inside, "cat-file", "--batch", input="".join(f"{blobs[path][0]}\n" for path in chosen)) or b""
-    files, at = {}, 0
-    for path in chosen:
-        start = contents.index(b"\n", at) + 1
-        files[path], at = contents[start : start + blobs[path][1]], start + blobs[path][1] + 1
-    return Sources(files, f"{against}:{root}")
-
-
-def _git(folder: Path, *arguments: str, input: str = "") -> bytes | None:
-    import subprocess
-
-    try:
-        done = subprocess.run(["git", "-C", folder, *arguments], input=input.encode(), capture_output=True)
-    except OSError:
-        return None
-    return done.stdout if done.returncode == 0 else None
+    blobs = git.blobs_under(f"{root.resolve().relative_to(inside).as_posix()}/", commit, inside)
+    chosen = _chosen(((path, blob.size) for path, blob in blobs.items() if not (only and "/" in path)), only)
+    contents = git.contents([blobs[path] for path in chosen], inside)
+    return Sources(dict(zip(chosen, contents, strict=True)), f"{against}:{root}")
 
 
 def before_last_edit(now: Sources, graders: Path, cache: Cache) -> Sources | None:

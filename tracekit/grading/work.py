@@ -15,10 +15,10 @@ from tracekit.grading.evaluation import Mark, applied, category_of, chosen, eval
 from tracekit.grading.graders import Grader, Graders
 from tracekit.grading.sources import Sources
 from tracekit.index.cache import pack, unpack
-from tracekit.index.pool import collector_paused
 from tracekit.index.shards import OpenShard, Shard
 from tracekit.model.transcript import Transcript
 from tracekit.model.verdicts import Outcome
+from tracekit.system.collector import collector_paused
 
 _encode = msgspec.msgpack.Encoder().encode
 _outcomes = msgspec.msgpack.Decoder(list[list[Outcome]]).decode

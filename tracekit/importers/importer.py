@@ -34,6 +34,14 @@ class Found(Struct):
     parts: Sequence[bytes] = ()
     problem: str | None = None  # why it is incomplete
 
+    @property
+    def size(self) -> int:
+        """In bytes, with what repeats counted once."""
+        if isinstance(self.record, bytes):
+            return len(self.record)
+        pieces = {piece for one in self.record.exchanges for piece in (*one.request_pieces, one.response_body)}
+        return sum(map(len, pieces))
+
 
 def _has_no_records(record: bytes) -> Log:
     raise BadRecord("a wire format is stored as exchanges")

@@ -12,7 +12,8 @@ import zstandard
 
 from tracekit.model.digests import digest
 from tracekit.model.errors import TracekitError
-from tracekit.store.layout import CACHE, Store, write_whole
+from tracekit.store.layout import CACHE, Store
+from tracekit.system.files import write_whole
 
 # Entries that nothing uses now stay up to this size, or that of those in use, for a switch back of branches.
 _SPARE_BYTES = 64 << 20

@@ -4,15 +4,17 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 
 from tracekit.index.cache import Cache
-from tracekit.index.pool import Pool, Progress, collector_paused, local_pool, no_progress
 from tracekit.index.shards import Listing, OpenShard, Shard, plan_shards
 from tracekit.model.errors import TracekitError
 from tracekit.model.exchange import Exchange
+from tracekit.model.progress import Progress, no_progress
 from tracekit.model.run import Run
 from tracekit.model.settings import Settings
 from tracekit.model.transcript import Transcript
 from tracekit.store.layout import Store
 from tracekit.store.reader import Fault, StoredLane, read_home
+from tracekit.system.collector import collector_paused
+from tracekit.system.workers import Pool, local_pool
 
 _DECODING_SECONDS_PER_BYTE = 5e-7
 

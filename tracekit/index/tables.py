@@ -12,7 +12,7 @@ from tracekit.index.shards import OpenShard, Shard
 from tracekit.model import jsonish
 from tracekit.model.errors import TracekitError
 from tracekit.model.transcript import Transcript
-from tracekit.store.layout import private
+from tracekit.system.files import private
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -1,7 +1,6 @@
 """Filing exchanges and facts under their runs. A fault here is reported, and never reaches the client."""
 
 import asyncio
-import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,9 +15,10 @@ from tracekit.proxy.starts import Label, Start
 from tracekit.store.layout import Store, folder_of
 from tracekit.store.reader import highest_trials
 from tracekit.store.records import Header, Opening
-from tracekit.store.secrets import Secrets
-from tracekit.store.trials import Trials
+from tracekit.store.redaction.secrets import Secrets
+from tracekit.store.trials import TrialNumbers
 from tracekit.store.writer import Lane, Writer
+from tracekit.system import git
 
 
 @dataclass
@@ -50,11 +50,11 @@ class Recorder:
         self._began: dict[Start, float] = {}
         self._taken: set[tuple[str, int]] = set()
         self._opened = self._saving_aside = 0
-        header = Header(name, time.time(), __version__, "live", command, *_git_state())
+        header = Header(name, time.time(), __version__, "live", command, *git.working_state())
         self.writer = Writer(store, header, self.secrets)
         self._planned: dict[str, list[int]] = {}
         with store.lock(folder_of(name)):
-            self._trials = Trials(highest_trials(store, name))
+            self._trials = TrialNumbers(highest_trials(store, name))
             for scenario, count in (planned or {}).items():
                 self._planned[scenario] = [self._trials.next(scenario) for _ in range(count)]
                 self._taken |= {(scenario, trial) for trial in self._planned[scenario]}
@@ -183,15 +183,3 @@ class Recorder:
             self.faults += 1
             cause = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
             self.warn(f"could not store part of the recording ({cause}); requests are still relayed")
-
-
-def _git_state() -> tuple[str | None, bool | None]:
-    """The commit, and whether tracked files differ from it."""
-    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--untracked-files=no"]
-    try:
-        done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=10, check=True)
-    except (OSError, subprocess.SubprocessError):
-        return None, None
-    lines = done.stdout.decode(errors="replace").splitlines()
-    commit = next((line.split()[2] for line in lines if line.startswith("# branch.oid")), "")
-    return (commit, any(not line.startswith("#") for line in lines)) if commit.isalnum() else (None, None)

@@ -43,7 +43,7 @@ class Deck:
         tape = self._tape(target.start, target.label)
         if not (tape.went_live and may_go_live):
             # The credentials in these are what has to be found in the body.
-            self.masks.secrets.headers(headers)
+            self.masks.secrets.learn(headers)
             asked = self.masks.canonical(method, target.path, headers, body)
             if exchange := tape.take(asked):
                 self.played += 1

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from tracekit.model import jsonish
 from tracekit.model.errors import TracekitError
 from tracekit.model.exchange import Headers, header
-from tracekit.store.secrets import PLACEHOLDER, Secrets
+from tracekit.store.redaction.secrets import Secrets
+from tracekit.store.redaction.spans import PLACEHOLDER
 
 MASKED = "[masked]"
 

@@ -23,7 +23,7 @@ from tracekit.proxy.relay import (
 )
 from tracekit.proxy.starts import Target
 from tracekit.replay.deck import Deck, Miss
-from tracekit.store.secrets import PLACEHOLDER
+from tracekit.store.redaction.spans import PLACEHOLDER
 from tracekit.wire.codings import TooLarge, Undecodable, decode_chunks
 
 # SDKs retry 408, 409, 429 and 5xx, and a miss would only miss again.

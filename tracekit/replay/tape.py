@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from tracekit.model.exchange import Exchange
 from tracekit.replay.matching import Canonical, Masks
-from tracekit.store.secrets import PLACEHOLDER
+from tracekit.store.redaction.spans import PLACEHOLDER
 
 
 class Tape:

@@ -9,7 +9,8 @@ from typing import Any
 
 from tracekit.model.digests import digest
 from tracekit.model.errors import TracekitError
-from tracekit.store.layout import SUFFIX, Store, StoreFile, write_whole
+from tracekit.store.layout import SUFFIX, Store, StoreFile
+from tracekit.system.files import write_whole
 
 
 class BucketStore(Store):

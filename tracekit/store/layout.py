@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from tracekit.model.digests import digest
 from tracekit.model.errors import TracekitError
+from tracekit.system.files import write_whole
 
 SUFFIX = ".trace"
 CACHE = ".cache"
@@ -96,24 +97,6 @@ class Store:
 
         with FileLock(self.make_folder(f"{CACHE}/locks") / digest(name), mode=0o600):
             yield
-
-
-def write_whole(path: Path, data: bytes, mode: int = 0o600, durable: bool = False) -> None:
-    """Publish a file by rename, so that no reader sees part of it. `durable` is for replacing the only copy."""
-    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
-    try:
-        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
-            stream.write(data)
-            if durable:
-                stream.flush()
-                os.fsync(stream.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
 
 
 def folder_of(recording: str) -> str:

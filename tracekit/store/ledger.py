@@ -6,9 +6,10 @@ import msgspec
 from msgspec import Struct
 
 from tracekit.model.errors import TracekitError
-from tracekit.store.layout import CACHE, Store, StoreFile, homes, write_whole
+from tracekit.store.layout import CACHE, Store, StoreFile, homes
 from tracekit.store.reader import read_records
 from tracekit.store.records import Closing, Opening
+from tracekit.system.files import write_whole
 
 _CACHED = "ledger-1"
 

@@ -10,6 +10,7 @@ from tracekit.store import claims, layout
 from tracekit.store.frames import MAGIC, FrameEncoder, ending
 from tracekit.store.pieces import cut
 from tracekit.store.records import Body, Header, Record, Roster
+from tracekit.system.files import private
 
 # A conversation with huge requests gets more room, or every request would begin a file; never this much.
 _MAX_FILE_BYTES = 40 << 20
@@ -31,7 +32,7 @@ class Part:
         self.records: list[Record] = [header]
         self._encoder = FrameEncoder(_STAGED_LEVEL if self.staged else LIVE_LEVEL)
         # It is locked before it has its name, so that no one can see it free while it is being written.
-        self._file = open(layout.staging_path(path), "xb", buffering=0, opener=layout.private)  # noqa: SIM115
+        self._file = open(layout.staging_path(path), "xb", buffering=0, opener=private)  # noqa: SIM115
         claims.claim(self._file.fileno())
         layout.staging_path(path).replace(self.written_to)
 

@@ -7,12 +7,12 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from tracekit.store.deltas import redact_response
 from tracekit.store.frames import MAGIC, FrameEncoder, ending
 from tracekit.store.part import LIVE_LEVEL
 from tracekit.store.reader import FileRecords
 from tracekit.store.records import AnyRecord, Body, Opening, Source, StoredExchange
-from tracekit.store.secrets import Secrets
+from tracekit.store.redaction.deltas import redact_response
+from tracekit.store.redaction.secrets import Secrets
 
 # Free text, in any record that has it. A recording's name is its folder's too, and stays.
 _TEXT_FIELDS = ("command", "scenario", "error", "problem", "values", "facts")

@@ -16,7 +16,7 @@ def recording_name(chosen: str | None, prefix: str = "") -> str:
     return chosen
 
 
-class Trials:
+class TrialNumbers:
     """Hands out a recording's trial numbers, continuing from those that it had before."""
 
     def __init__(self, before: dict[str, int]) -> None:

@@ -16,7 +16,6 @@ from tracekit.model.exchange import Exchange, Headers
 from tracekit.model.jsonish import Json
 from tracekit.model.version import __version__
 from tracekit.store import layout
-from tracekit.store.deltas import redact_response
 from tracekit.store.layout import Store
 from tracekit.store.part import Part
 from tracekit.store.records import (
@@ -30,7 +29,8 @@ from tracekit.store.records import (
     Source,
     StoredExchange,
 )
-from tracekit.store.secrets import Secrets
+from tracekit.store.redaction.deltas import redact_response
+from tracekit.store.redaction.secrets import Secrets
 
 # A file is read from its start, so it rolls over at this much content, before compression.
 ROLL_BYTES = 8 << 20

@@ -7,7 +7,7 @@ import pytest
 # In a process of its own, since the pool doesn't fork beside the threads that other tests leave.
 PRELUDE = """
 import os
-from tracekit.index.pool import local_pool
+from tracekit.system.workers import local_pool
 from tracekit.model.errors import FileError, TracekitError
 def attempt(work):
     try:

@@ -1,24 +1,20 @@
-"""Doing one job for each shard, on every core once the work repays it."""
+"""Doing jobs on every core, once the work repays it."""
 
 import fcntl
-import gc
 import os
 import pickle
 import signal
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, BinaryIO, Protocol, TypeVar
 
-from tracekit.model.cores import forkable_cores
 from tracekit.model.errors import TracekitError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
-
-# Told what is being done, how much of it is, and out of how much.
-Progress = Callable[[str, int, int], None]
 
 
 class Pool(Protocol):
@@ -30,6 +26,12 @@ class Pool(Protocol):
 _WORTH_WORKERS_SECONDS = 0.05
 
 
+def forkable_cores() -> int:
+    """One, beside other threads, since forking isn't safe then."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return cores if threading.active_count() == 1 else 1
+
+
 def local_pool(work: Callable[[Job], Result], jobs: Sequence[Job], seconds: float) -> Iterator[Result]:
     """This process and its forks take the jobs in turn.
 
@@ -37,13 +39,13 @@ def local_pool(work: Callable[[Job], Result], jobs: Sequence[Job], seconds: floa
     """
     count = min(forkable_cores(), len(jobs)) if seconds >= _WORTH_WORKERS_SECONDS else 1
     with ExitStack() as stack:
-        workers = [stack.enter_context(_forked(map(work, jobs[first::count]))) for first in range(1, count)]
+        workers = [stack.enter_context(forked(map(work, jobs[first::count]))) for first in range(1, count)]
         for position, job in enumerate(jobs):
             yield next(workers[position % count - 1]) if position % count else work(job)
 
 
 @contextmanager
-def _forked(results: Iterator[Result]) -> Iterator[Iterator[Result]]:
+def forked(results: Iterator[Result]) -> Iterator[Iterator[Result]]:
     """The same results, worked out in another process."""
     reading, writing = os.pipe()
     with suppress(AttributeError, OSError):
@@ -89,19 +91,3 @@ def _received(pipe: BinaryIO) -> Iterator[Any]:
         if error:
             raise error
         yield result
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Decoding makes millions of objects and no cycles, and looking for cycles would double its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-def no_progress(task: str, done: int, total: int) -> None:
-    """For callers that show none."""
