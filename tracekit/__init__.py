@@ -7,13 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tracekit.api.blocks import Session as Session
-    from tracekit.api.blocks import recording as recording
-    from tracekit.api.blocks import replaying as replaying
-    from tracekit.api.reading import GradedRun as GradedRun
-    from tracekit.api.reading import Grades as Grades
-    from tracekit.api.reading import grade as grade
-    from tracekit.api.reading import runs as runs
+    from tracekit.api.public.blocks import Session as Session
+    from tracekit.api.public.blocks import recording as recording
+    from tracekit.api.public.blocks import replaying as replaying
+    from tracekit.api.public.reading import GradedRun as GradedRun
+    from tracekit.api.public.reading import Grades as Grades
+    from tracekit.api.public.reading import grade as grade
+    from tracekit.api.public.reading import runs as runs
     from tracekit.model.errors import ReplayMiss as ReplayMiss
     from tracekit.model.errors import TracekitError as TracekitError
     from tracekit.model.messages import Call as Call
@@ -25,20 +25,20 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "Call": "model.messages",
-    "GradedRun": "api.reading",
-    "Grades": "api.reading",
+    "GradedRun": "api.public.reading",
+    "Grades": "api.public.reading",
     "Message": "model.messages",
     "Outcome": "model.verdicts",
     "ReplayMiss": "model.errors",
     "Round": "model.transcript",
     "Run": "model.run",
-    "Session": "api.blocks",
+    "Session": "api.public.blocks",
     "TracekitError": "model.errors",
     "Transcript": "model.transcript",
-    "grade": "api.reading",
-    "recording": "api.blocks",
-    "replaying": "api.blocks",
-    "runs": "api.reading",
+    "grade": "api.public.reading",
+    "recording": "api.public.blocks",
+    "replaying": "api.public.blocks",
+    "runs": "api.public.reading",
 }
 __all__ = list(_MODULES)
 

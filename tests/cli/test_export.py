@@ -9,12 +9,12 @@ from tests.importers.samples import SAMPLES, imported
 from tests.support.chat import asks, offered, result, run, said, system, used, user
 from tests.support.environment import SHARED, needs_shared
 from tests.support.traffic import chat, exchange, store_traffic
-from tracekit.api.copying import copy_runs
 from tracekit.api.importing import import_files
-from tracekit.api.labelling import label_runs
 from tracekit.api.project import Project
-from tracekit.reports.chat_export import chat_line
-from tracekit.reports.har_export import har_document
+from tracekit.api.upkeep.copying import copy_runs
+from tracekit.api.upkeep.labelling import label_runs
+from tracekit.reports.exports.chat import chat_line
+from tracekit.reports.exports.har import har_document
 
 
 def evidence(project):

@@ -21,7 +21,7 @@ from tests.support.environment import ROOT
 from tests.support.traffic import chat, exchange
 from tracekit.api.importing import import_files
 from tracekit.api.project import Project
-from tracekit.api.verifying import verify
+from tracekit.api.upkeep.verifying import verify
 from tracekit.grading.graders import Graders
 from tracekit.grading.sources import Sources
 from tracekit.importers.files.inputs import Input
@@ -30,8 +30,8 @@ from tracekit.importers.formats import FORMATS, detect, importer_named
 from tracekit.model.errors import TracekitError
 from tracekit.model.settings import SecretSettings
 from tracekit.providers.decoding import decode
-from tracekit.reports.chat_export import chat_line
-from tracekit.reports.har_export import har_document
+from tracekit.reports.exports.chat import chat_line
+from tracekit.reports.exports.har import har_document
 from tracekit.store.frames import MAGIC, FrameEncoder, read_frames
 from tracekit.store.pieces import cut
 from tracekit.store.redaction.deltas import redact_response

@@ -6,7 +6,7 @@ from tests.importers import samples
 from tests.importers.samples import BODIES, LINE_SAMPLES, SAMPLES, document, har, har_entry, imported, lines
 from tests.support.chat import run, said, user
 from tracekit.api.importing import import_files
-from tracekit.api.labelling import label_runs
+from tracekit.api.upkeep.labelling import label_runs
 from tracekit.model.errors import FileError
 from tracekit.store import ledger, writer
 
@@ -69,12 +69,12 @@ def test_a_large_import_keeps_its_order_across_files_or_stores_nothing(tk, monke
 
 def test_a_worker_hides_a_key_that_was_learned_after_the_first_file(tk):
     key, (request, response) = "an-opaque-key-of-a-gateway", BODIES[0]
-    for number in range(6):
-        tk.write(f"logs/{number}.har", har(har_entry(number, request, response)))
-    carrying = har_entry(8, request, response, headers=[{"name": "api-key", "value": key}])
-    tk.write("logs/6.har", har(har_entry(7, request.replace("{", f'{{"user": "{key}", ', 1), response), carrying))
-    tk.write("logs/7.har", har(har_entry(9, request, response)))
+    for number in range(20):
+        tk.write(f"logs/0{number}.har", har(har_entry(number, request, response)))
+    carrying = har_entry(38, request, response, headers=[{"name": "api-key", "value": key}])
+    tk.write("logs/6.har", har(har_entry(37, request.replace("{", f'{{"user": "{key}", ', 1), response), carrying))
+    tk.write("logs/7.har", har(har_entry(39, request + " " * 1000, response)))
     # In a process of its own, since workers aren't forked beside the threads that other tests leave.
-    script = tk.script("from tracekit import cli\nfrom tracekit.store import writer\nwriter.ROLL_BYTES = 1\ncli.main()")
-    subprocess.run([*script, "import", "logs"], check=True)
-    assert len(tk.project.store.files()) == 8 and key.encode() not in tk.stored_bytes()
+    source = "from tracekit.store import writer; writer.ROLL_BYTES = 2000; import tracekit.__main__"
+    subprocess.run([*tk.script(source), "import", "logs"], check=True)
+    assert len(tk.project.store.files()) > 2 and key.encode() not in tk.stored_bytes()

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from tests.support.upstream import Says, anthropic_body, anthropic_stream, openai_body, openai_stream, sse
 from tracekit.providers.decoding import decode
 from tracekit.proxy.capture import Capture
-from tracekit.proxy.starts import Label, Start, Target
+from tracekit.proxy.starts import RunLabel, Start, Target
 
 DIALECTS = {"/v1/chat/completions": (openai_body, openai_stream), "/v1/messages": (anthropic_body, anthropic_stream)}
 SAYS = Says("Grüße, 世界!", [("search", {"q": "café"}), ("clock", {})])
 
 
 def decoded(path, chunks, transfer="whole", headers=()):
-    capture = Capture(Target(Start(), Label(), "p", "", path, ""), "POST", [], 1 << 20)
+    capture = Capture(Target(Start(), RunLabel(), "p", "", path, ""), "POST", [], 1 << 20)
     capture.sent(b'{"model": "m", "messages": [{"role": "user", "content": "hi"}]}')
     capture.exchange.status, capture.exchange.transfer = 200, transfer
     capture.exchange.response_headers = list(headers)

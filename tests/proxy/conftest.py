@@ -6,10 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from tracekit.api.recording import new_recorder
+from tracekit.api.live.recording import new_recorder
 from tracekit.providers.endpoints import resolve_upstreams
 from tracekit.proxy import outbound
-from tracekit.proxy.session import Session
+from tracekit.proxy.proxy import Proxy
 from tracekit.proxy.starts import Start
 
 
@@ -25,7 +25,7 @@ def recording(tk):
 
         async def serve():
             recorder, start, stopped = new_recorder(project, None, None, {}), Start(scenario), asyncio.Event()
-            session = Session(resolve_upstreams(upstreams, os.environ), recorder, project.warn, intercept=intercept)
+            session = Proxy(resolve_upstreams(upstreams, os.environ), recorder, project.warn, intercept=intercept)
             async with session, session.standing(start, 300):
                 proxy.variables, loop = session.variables(start), asyncio.get_running_loop()
                 proxy.url, proxy.stop = proxy.variables["TRACEKIT_URL"], lambda: loop.call_soon_threadsafe(stopped.set)

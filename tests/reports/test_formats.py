@@ -142,4 +142,4 @@ def test_a_plain_grade_loads_none_of_this(tk):
     tk.grader(GRADER)
     loaded = tk("grade", status=0, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "tracekit.grading.totals" in loaded
-    assert not re.search(r"tracekit\.(analysis|reports\.formats|grading\.gates)|jinja2", loaded)
+    assert not re.search(r"tracekit\.(analysis|reports\.formats\.(?!text)|grading\.gates)|jinja2", loaded)

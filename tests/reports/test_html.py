@@ -5,7 +5,8 @@ from tests.reports.samples import GRADER, HOSTILE, add_hostile_runs, trials
 from tests.support import chat
 from tracekit.api import reporting
 from tracekit.model.text import printable
-from tracekit.reports import formats, html_data
+from tracekit.reports import formats
+from tracekit.reports.formats.html import data as html_data
 
 OPEN_EVERYTHING = """(async () => {
   for (let closed; (closed = document.querySelectorAll("details:not([open])")).length; ) {

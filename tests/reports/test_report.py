@@ -8,7 +8,7 @@ from tests.support.environment import SHARED, needs_shared
 from tracekit.api import reporting
 from tracekit.api.importing import import_files
 from tracekit.model.errors import TracekitError
-from tracekit.reports.report_parts import header_fields
+from tracekit.reports.wording import header_fields
 
 
 @needs_shared

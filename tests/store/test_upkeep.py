@@ -6,10 +6,10 @@ import pytest
 from tests.importers.samples import SAMPLES, imported
 from tests.support.chat import run, said, used, user
 from tests.support.traffic import chat, exchange, store_traffic
-from tracekit.api.labelling import label_runs
-from tracekit.api.pruning import plan_pruning, prune
-from tracekit.api.scrubbing import scrub
-from tracekit.api.verifying import verify
+from tracekit.api.upkeep.labelling import label_runs
+from tracekit.api.upkeep.pruning import plan_pruning, prune
+from tracekit.api.upkeep.scrubbing import scrub
+from tracekit.api.upkeep.verifying import verify
 from tracekit.checks.judgements import Answer
 from tracekit.grading.answers import AnswerFile, kept_answers
 from tracekit.model.errors import TracekitError

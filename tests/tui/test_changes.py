@@ -6,7 +6,7 @@ import httpx
 
 from tests.support.chat import run, said, user
 from tests.tui.driver import GRADER, browsing
-from tracekit.api.browsing import Browser
+from tracekit.api.browsing.browser import Browser
 from tracekit.grading.pins import Pin, read_pins
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.support.chat import run, said, used, user
 from tracekit.analysis.alignment import align, request_changes
-from tracekit.api.filters import filter_words, read_filter
+from tracekit.api.browsing.filters import filter_words, read_filter
 from tracekit.grading.selection import Selection
 from tracekit.model.errors import TracekitError
 from tracekit.tui.blocks import Content

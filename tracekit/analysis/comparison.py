@@ -5,9 +5,11 @@ from math import ceil
 from statistics import fmean
 from typing import Literal, NamedTuple
 
-from tracekit.analysis.rates import Rate, graded, grouped, rate_of
+from tracekit.analysis.rates import Rate, rate_of
 from tracekit.analysis.statistics import ALPHA, fisher, holm, paired, trials_to_tell
-from tracekit.grading.totals import FAILED, FINE, INCONCLUSIVE, Marked
+from tracekit.grading.totals import Marked, graded
+from tracekit.model.grouping import grouped
+from tracekit.model.verdicts import FAILED, FINE, INCONCLUSIVE
 
 Change = Literal["better", "worse", "none"]
 FIGURES = ("input_tokens", "output_tokens", "cost", "seconds")

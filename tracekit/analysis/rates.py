@@ -1,14 +1,11 @@
 """Counting verdicts. `unknown` and `error` are kept apart from failures, and count in a rate's denominator."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from tracekit.analysis.statistics import Count, wilson
 from tracekit.grading.totals import Marked
-
-_Item = TypeVar("_Item")
-_Key = TypeVar("_Key")
 
 
 class Rate(NamedTuple):
@@ -37,15 +34,3 @@ class Rate(NamedTuple):
 def rate_of(runs: Iterable[Marked], *, excusing_gaps: bool = False) -> Rate:
     verdicts = Counter([one.mark.gate if excusing_gaps else one.mark.verdict for one in runs])
     return Rate(verdicts["pass"], verdicts["fail"], verdicts["unknown"], verdicts["error"])
-
-
-def graded(runs: Iterable[Marked]) -> list[Marked]:
-    return [one for one in runs if one.mark.verdict]
-
-
-def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
-    """In the order of first appearance."""
-    groups: dict[_Key, list[_Item]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups

@@ -4,14 +4,15 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 from tracekit.analysis.clock import summed_seconds, wall_seconds
-from tracekit.analysis.rates import Rate, graded, grouped, rate_of
+from tracekit.analysis.rates import Rate, rate_of
+from tracekit.analysis.spending import Spending
 from tracekit.analysis.statistics import Count, pass_at, pass_hat
 from tracekit.checks.kind import MODES
-from tracekit.grading.totals import Grading, Marked
+from tracekit.grading.totals import Grading, Marked, graded
 from tracekit.model import jsonish
 from tracekit.model.digests import digest
 from tracekit.model.errors import TracekitError
-from tracekit.model.run import Run
+from tracekit.model.grouping import grouped
 from tracekit.model.text import did_you_mean
 
 EVERY_GROUP, NO_GROUP = "all", "(none)"
@@ -73,7 +74,7 @@ class Report:
     def __init__(self, grading: Grading, by: str | None = None) -> None:
         self.grading, self.by = grading, by
         self.runs = graded(grading.covered)
-        self.rate = rate_of(self.runs)
+        self.rate, self.spending = rate_of(self.runs), Spending.of(one.run for one in self.runs)
         self.scenarios = [self._scenario(*one) for one in grouped(self.runs, lambda one: one.run.scenario).items()]
         # Two models' trials are no repeats of each other.
         repeats = grouped(self.runs, lambda one: (one.run.scenario, by == "model" and one.run.model))
@@ -91,7 +92,7 @@ class Report:
         ]
         groups = grouped(history if by == "recording" else self.runs, self._group_of())
         if by and by.startswith("fact:") and list(groups) == [NO_GROUP]:
-            facts = grading.results.catalog.transcript(self.runs[0].run).facts
+            facts = grading.catalog.transcript(self.runs[0].run).facts
             raise TracekitError(f"--by {by}: no run has that fact{did_you_mean(by.removeprefix('fact:'), facts)}")
         self.groups = {name: rate_of(runs) for name, runs in groups.items()}
         # By mode, in order of precedence, and then by group.
@@ -105,7 +106,7 @@ class Report:
         marks = list(dict.fromkeys(one.mark for one in trials))
         category = next((mark.category for mark in marks if mark.category), None)
         gaps = dict.fromkeys(check.known_gap.strip() for mark in marks for check in mark.checks if check.known_gap)
-        why = "\n".join(why.strip() for why in self.grading.results.marker.graders.whys(name))
+        why = "\n".join(why.strip() for why in self.grading.graders.whys(name))
         passed, failed = (
             {(run.recording, run.model) for run, mark in trials if mark.verdict == verdict}
             for verdict in ("pass", "fail")
@@ -116,7 +117,7 @@ class Report:
         )
 
     def _header(self, repeats: list[int]) -> Header:
-        runs, graders = [one.run for one in self.runs], self.grading.results.marker.graders
+        runs, graders = [one.run for one in self.runs], self.grading.graders
         return Header(
             sorted({run.model for run in runs if run.model}),
             sorted({run.client for run in runs if run.client}),
@@ -126,15 +127,15 @@ class Report:
             max((run.time for run in runs), default=None),
             wall_seconds(runs),
             summed_seconds(runs),
-            _total(runs, "input_tokens"),
-            _total(runs, "output_tokens"),
-            _total(runs, "cost"),
+            self.spending.input_tokens.exact,
+            self.spending.output_tokens.exact,
+            self.spending.cost.exact,
             sum(run.retries for run in runs),
             graders.has_judge and bool(graders.judgements.answers),
         )
 
     def _group_of(self) -> Callable[[Marked], str]:
-        by, catalog = self.by, self.grading.results.catalog
+        by, catalog = self.by, self.grading.catalog
         if by is None:
             return lambda _: EVERY_GROUP
         if by in ("model", "recording"):
@@ -153,11 +154,6 @@ class Report:
 def check_grouping(by: str | None) -> None:
     if by not in (None, "model", "recording") and not (by and by.startswith("fact:") and by != "fact:"):
         raise TracekitError(f"--by takes model, recording or fact:PATH, not {by!r}")
-
-
-def _total(runs: list[Run], figure: str) -> float | None:
-    figures = [getattr(run, figure) for run in runs if run.model_calls]
-    return sum(figures) if figures and None not in figures else None
 
 
 def _reliability(tallies: list[Count]) -> list[Reliability]:

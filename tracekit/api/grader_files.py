@@ -8,6 +8,7 @@ from tracekit.grading.pins import Pin, write_pin
 from tracekit.grading.schema import grader_schema
 from tracekit.grading.selection import Selection, superseded
 from tracekit.model.errors import TracekitError
+from tracekit.model.grouping import grouped
 from tracekit.model.run import Run
 from tracekit.store.layout import folder_of
 
@@ -22,9 +23,8 @@ def write_starters(project: Project, selection: Selection) -> list[Path]:
     if folder.is_file():
         raise TracekitError(f"{folder} is a file, and starter graders go in a folder")
     runs = [run for run in project.runs(selection) if not graders.matching(run.scenario)]
-    older, trials = superseded(runs, for_each_model=False), dict[str, list[Run]]()
-    for run in (run for run in runs if run.id not in older):
-        trials.setdefault(run.scenario, []).append(run)
+    older = superseded(runs)
+    trials = grouped((run for run in runs if run.id not in older), lambda run: run.scenario)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / SCHEMA_FILE).write_text(grader_schema())
     written = []

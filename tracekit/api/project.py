@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -76,6 +76,10 @@ class Project:
         if self.store.root.is_file():
             raise TracekitError(f"the store {self.store} is a file; give the folder that holds the recordings")
 
+    def require_store(self) -> None:
+        if not (self.store.root.is_dir() or self.store.files()):
+            raise TracekitError(f"there is no store at {self.store}; --store says where it is")
+
     def secrets(self) -> "Secrets":
         from tracekit.store.redaction.secrets import Secrets  # its patterns take 10 ms to compile
 
@@ -104,11 +108,15 @@ class Project:
     def refresh(self) -> None:
         vars(self).pop("catalog", None)
 
-    def runs(self, selection: Selection = EVERYTHING, results: Results | None = None) -> list[Run]:
-        """In the order in which they were stored. Files that can't be read whole are warned of."""
+    def runs(
+        self, selection: Selection = EVERYTHING, results: Results | None = None, prefixes: Sequence[str] = ()
+    ) -> list[Run]:
+        """In the order in which they were stored. With `prefixes`, only those whose ids begin so."""
         catalog = results.catalog if results else self.catalog
         self.warn_of_faults(catalog)
         runs = selection.by_name(catalog.runs)
+        if named := {catalog.find(prefix).run.id for prefix in prefixes}:
+            runs = [run for run in runs if run.id in named]
         if selection.verdict is None and selection.where is None:
             return runs
         results = results or self.results()

@@ -45,10 +45,7 @@ def timing(
     results = _results(project)
     if not prefixes:
         return Timing(project.grading(results, selection, every_run=every_run), by)
-    named = {results.catalog.find(prefix).run.id for prefix in prefixes}
-    runs = [run for run in project.runs(selection, results) if run.id in named]
-    # The call is narrowed, so a grader that matches none of these runs is no mistake.
-    return Timing(Grading(results, runs, Selection(scenario="*"), {}, every_run=True), by, in_detail=True)
+    return Timing(Grading.of_just(project.runs(selection, results, prefixes), results), by, in_detail=True)
 
 
 def _results(project: Project) -> Results:

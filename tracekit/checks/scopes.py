@@ -42,10 +42,7 @@ def _in_turn(test: Test, number: int) -> Test:
 
 
 def _last_turn_is_unanswered(run: Transcript) -> bool:
-    conversations = run.detail.conversations
-    steps = [
-        step for step in run.detail.steps if step.conversation is not None and conversations[step.conversation].main
-    ]
+    steps = [step for step in run.detail.model_calls if run.detail.conversation(step).main]
     return bool(steps) and steps[-1].response is None and bool(steps[-1].opening)
 
 

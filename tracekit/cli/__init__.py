@@ -72,7 +72,7 @@ def build_app(only: str | None = None) -> typer.Typer:
         command = getattr(import_module(f"tracekit.cli.{module}"), function)
         settings = {"allow_interspersed_args": name not in _TAKE_A_COMMAND}
         app.command(name, short_help=command.__doc__.partition("\n")[0], context_settings=settings)(
-            with_shared_options(command)
+            with_shared_options(name, command)
         )
     return app
 

@@ -11,10 +11,7 @@ if TYPE_CHECKING:
     from tracekit.grading.selection import Selection
 
 
-def browse(
-    project: "Project",
-    selection: "Selection",
-) -> None:
+def browse(project: "Project", selection: "Selection") -> None:
     """Explore runs in the terminal: from a failure to its cause, and to the fix.
 
     \b

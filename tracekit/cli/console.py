@@ -2,12 +2,13 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NoReturn
 
-from tracekit.reports.screen import Screen
+from tracekit.model.verdicts import MISTAKE
+from tracekit.reports.terminal.screen import Screen
 
 # Work that is over by then needs no bar.
 _QUIET_SECONDS, _REDRAW_SECONDS, _BAR_WIDTH = 0.25, 0.1, 30
@@ -70,7 +71,7 @@ def complain(message: str) -> None:
 
 def fail(message: str) -> NoReturn:
     complain(message)
-    sys.exit(2)
+    sys.exit(MISTAKE)
 
 
 @contextmanager
@@ -88,11 +89,5 @@ def destination(output: Path | None) -> Iterator[BinaryIO]:
 def print_json(value: object) -> None:
     import msgspec
 
-    write_lines([msgspec.json.encode(value, enc_hook=str)])
-
-
-def write_lines(pieces: Iterable[bytes], output: Path | None = None) -> None:
-    """Write a document that comes in pieces, and end its last line."""
-    with destination(output) as stream:
-        stream.writelines(pieces)
-        stream.write(b"\n")
+    with destination(None) as stream:
+        stream.write(msgspec.json.encode(value, enc_hook=str) + b"\n")

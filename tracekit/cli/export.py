@@ -1,8 +1,10 @@
+"""`export` and `copy`: runs, out of the store."""
+
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Option
+from typer import Option
 
 from tracekit.cli import console, options
 from tracekit.model.errors import TracekitError
@@ -11,18 +13,13 @@ from tracekit.model.text import plural
 if TYPE_CHECKING:
     from tracekit.api.project import Project
     from tracekit.grading.selection import Selection
-    from tracekit.model.run import Run
-
-_RunsArgument = Annotated[
-    list[str] | None, Argument(metavar="[RUN...]", help="Unique prefixes of runs' ids. [default: every run]")
-]
 
 
 def export(
     project: "Project",
     selection: "Selection",
     to: Annotated[Literal["chat", "har"], Option("--to", help="The format to write.")],
-    runs: _RunsArgument = None,
+    runs: options.RunsArgument = None,
     output: options.OutputOption = None,
 ) -> None:
     """Write runs as chat messages, or their traffic as an HTTP Archive.
@@ -35,13 +32,14 @@ def export(
       tracekit export --to har 3fa8 -o failure.har
     """
 
-    chosen = _chosen(project, runs, selection)
+    project.require_store()
+    chosen = project.runs(selection, prefixes=runs or ())
     if to == "chat":
-        from tracekit.reports.chat_export import chat_line
+        from tracekit.reports.exports.chat import chat_line
 
         pieces: Iterator[bytes] = map(chat_line, project.catalog.transcripts(chosen))
     else:
-        from tracekit.reports.har_export import har_document
+        from tracekit.reports.exports.har import har_document
 
         recorded = [one.run for one in project.catalog.transcripts(chosen) if one.detail.origin.format is None]
         if left_out := len(chosen) - len(recorded):
@@ -59,7 +57,7 @@ def copy(
     project: "Project",
     selection: "Selection",
     to: Annotated[Path, Option("--to", metavar="DIR", help="The other store. It is made if it isn't there.")],
-    runs: _RunsArgument = None,
+    runs: options.RunsArgument = None,
 ) -> None:
     """Copy runs into another store, with their ids, bytes and labels, and nothing of other runs.
 
@@ -67,15 +65,9 @@ def copy(
     Example:
       tracekit copy 3fa8 --to bug-report/traces
     """
-    from tracekit.api.copying import copy_runs
+    from tracekit.api.upkeep.copying import copy_runs
 
-    copied = copy_runs(project, _chosen(project, runs, selection), to)
+    project.require_store()
+    copied = copy_runs(project, project.runs(selection, prefixes=runs or ()), to)
     known = f"; {copied.already_there:,} already there" if copied.already_there else ""
     console.err().line(f"Copied {plural(copied.added, 'run')} to {to}{known}")
-
-
-def _chosen(project: "Project", prefixes: list[str] | None, selection: "Selection") -> "list[Run]":
-    if not (project.catalog.shards or project.store.root.is_dir()):
-        raise TracekitError(f"there is no store at {project.store}")
-    named = {project.catalog.find(prefix).run.id for prefix in prefixes or ()}
-    return [run for run in project.runs(selection) if not named or run.id in named]

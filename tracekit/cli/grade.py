@@ -1,9 +1,10 @@
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
 from tracekit.cli import console, options
+from tracekit.cli.shared import Out
 from tracekit.model.errors import TracekitError
 
 if TYPE_CHECKING:
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 def grade(
     project: "Project",
     selection: "Selection",
+    out: Out,
     against: Annotated[
         str | None, Option(metavar="GIT_REF|PATH", help="Show flips against the graders there, not their last edit.")
     ] = None,
@@ -28,11 +30,6 @@ def grade(
         str | None, Option(metavar="ADDRESS", help="Grade on the workers of this Dask scheduler.")
     ] = None,
     every_run: options.AllOption = False,
-    format: Annotated[
-        Literal["text", "json", "markdown", "junit"] | None,
-        Option(help="What to write. [default: as the name after -o suggests, or text]"),
-    ] = None,
-    output: options.OutputOption = None,
 ) -> None:
     """Grade the stored runs offline, and show which verdicts flipped.
 
@@ -41,12 +38,6 @@ def grade(
       tracekit grade --against main
     """
     from tracekit.reports.terminal import grade_text
-
-    write = None
-    if output or format not in (None, "text"):
-        from tracekit.reports.formats import writer
-
-        write = writer("grade", format, output)
 
     def grade_once() -> int:
         if judge:
@@ -57,12 +48,9 @@ def grade(
             print_asked(console.err(), judge, asked)
         with project.on_cluster(cluster) if cluster else nullcontext():
             grading = project.grade(selection, every_run=every_run, against=against, judge=judge)
-            if write:
-                with console.destination(output) as stream:
-                    write(grading, stream)
-                grade_text.print_summary(console.err(), grading, output)
-            else:
-                grade_text.print_grading(console.out(), grading)
+            out.write(grading)
+            if not out.is_for_a_person:
+                grade_text.print_summary(console.err(), grading, out.path)
             return grading.exit_status
 
     if not watch:

@@ -1,3 +1,5 @@
+"""`pin`, `audit` and `init`: work on the graders."""
+
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
@@ -42,7 +44,7 @@ def audit(
       tracekit audit --scenario 'refund-*'
     """
     from tracekit.analysis import audit as auditing
-    from tracekit.grading.totals import FAILED, FINE, INCONCLUSIVE
+    from tracekit.model.verdicts import FAILED, FINE, INCONCLUSIVE
     from tracekit.reports.terminal.audit_text import print_audit
 
     found = auditing.audit(project.grading(project.results(), selection))
@@ -53,10 +55,7 @@ def audit(
     raise Exit(FAILED if found.findings else FINE if found.scenarios else INCONCLUSIVE)
 
 
-def init(
-    project: "Project",
-    selection: "Selection",
-) -> None:
+def init(project: "Project", selection: "Selection") -> None:
     """Write a starter grader for each recorded scenario that has none.
 
     \b

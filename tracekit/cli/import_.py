@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from tracekit.cli import console, options
+from tracekit.importers.formats import FORMATS
 from tracekit.model.text import plural
 
 if TYPE_CHECKING:
@@ -15,7 +16,8 @@ def import_(
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Files, folders, or - for standard input.")],
     name: options.NameOption = None,
     format: Annotated[
-        str | None, Option("--from", metavar="FORMAT", help="The files' format. [default: detected for each]")
+        str | None,
+        Option("--from", metavar="FORMAT", help=f"One of {', '.join(FORMATS)}. [default: detected for each file]"),
     ] = None,
     scenario: Annotated[
         str | None, Option("--scenario", metavar="NAME", help="The scenario of runs whose file names none.")
@@ -24,9 +26,8 @@ def import_(
 ) -> None:
     """Add runs that were made without tracekit.
 
-    The formats are claude-code, codex, codex-exec, inspect, atif, otel, har, vcr, tau2 and chat (lists of
-    OpenAI or Anthropic messages), plain or compressed with gzip or zstd. The same file twice adds nothing,
-    and one that has grown updates its run.
+    The format `chat` is lists of OpenAI or Anthropic messages. Files may be compressed with gzip or zstd.
+    The same file twice adds nothing, and one that has grown updates its run.
 
     \b
     Examples:

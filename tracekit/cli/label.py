@@ -12,7 +12,7 @@ def label(
     project: "Project",
     runs: Annotated[list[str], Argument(metavar="RUN...", help="Any unique prefix of each run's id.")],
     scenario: Annotated[
-        str | None, Option("--as", metavar="SCENARIO", help="Make them the trials of this scenario.")
+        str | None, Option("--as", metavar="NAME", help="Make them the trials of this scenario.")
     ] = None,
     fact: Annotated[
         list[str] | None,
@@ -26,7 +26,7 @@ def label(
     Example:
       tracekit label 3fa8 91c2 --as refund --fact reward=1
     """
-    from tracekit.api.labelling import label_runs
+    from tracekit.api.upkeep.labelling import label_runs
     from tracekit.reports.terminal.grade_text import run_spans
 
     facts = {key: _value(text) for key, text in options.pairs(fact, "--fact", "KEY=VALUE, such as reward=1").items()}

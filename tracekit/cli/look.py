@@ -1,3 +1,5 @@
+"""`list` and `show`."""
+
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -69,4 +71,4 @@ def show(
         run_text.print_checks(screen, checks)
         run_text.print_transcript(screen, transcript, full=full)
         if requests:
-            run_text.print_requests(screen, transcript, full=True)
+            run_text.print_requests(screen, transcript)

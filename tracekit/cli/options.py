@@ -9,7 +9,8 @@ from tracekit.model.errors import TracekitError
 
 ScenarioOption = Annotated[str | None, Option("--scenario", metavar="GLOB", help="Only these scenarios.")]
 AllOption = Annotated[bool, Option("--all", help="Count older and stale runs in the totals too.")]
-TextOrJson = Annotated[Literal["text", "json"], Option("--format", help="What to print.")]
+TextOrJson = Annotated[Literal["text", "json"], Option("--format", help="What to write.")]
+FORMAT = Option("--format", help="What to write. [default: as the name after -o suggests, or text]")
 OutputOption = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write to this file, not to standard output.")
 ]
@@ -31,6 +32,10 @@ UpstreamOption = Annotated[
 ]
 InterceptOption = Annotated[
     bool, Option("--intercept", help="Serve HTTPS_PROXY too, for clients that ignore base URLs or sign requests.")
+]
+DryRunOption = Annotated[bool, Option("--dry-run", help="Say what it would do, and do nothing.")]
+RunsArgument = Annotated[
+    list[str] | None, Argument(metavar="[RUN...]", help="Only these runs, each by any unique prefix of its id.")
 ]
 RunArgument = Annotated[str, Argument(metavar="RUN", help="Any unique prefix of a run's id.")]
 

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 def record(
     project: "Project",
     command: Annotated[list[str] | None, Argument(metavar="[-- CMD...]", show_default=False)] = None,
-    scenario: Annotated[str | None, Option(metavar="S", help="Make each start of CMD one run of this.")] = None,
+    scenario: Annotated[
+        str | None, Option(metavar="NAME", help="Make each start of CMD one run of this scenario.")
+    ] = None,
     repeat: options.RepeatOption = 1,
     jobs: options.JobsOption = 1,
     timeout: options.TimeoutOption = None,
@@ -46,7 +48,7 @@ def record(
     Example:
       tracekit record --scenario refund --repeat 3 -- python agent.py
     """
-    from tracekit.api.recording import Access, record_command, record_standing
+    from tracekit.api.live.recording import Access, record_command, record_standing
 
     access = Access(intercept, listen, advertise, token or os.environ.get("TRACEKIT_TOKEN"), env_file)
     if not (command or advertise) and (listen or "").startswith(("0.0.0.0:", "[::]:")):

@@ -14,7 +14,9 @@ def replay(
     recording: Annotated[
         str | None, Option(metavar="NAME", help="The recording to replay. [default: the latest with the scenario]")
     ] = None,
-    scenario: Annotated[str | None, Option(metavar="S", help="Start CMD once for each trial of this.")] = None,
+    scenario: Annotated[
+        str | None, Option(metavar="NAME", help="Start CMD once for each trial of this scenario.")
+    ] = None,
     trial: Annotated[int | None, Option(min=1, metavar="N", help="Only this trial.")] = None,
     on_miss: Annotated[
         Literal["fail", "record"], Option(help="Fail, or go live from the first difference and store a new run.")
@@ -40,7 +42,7 @@ def replay(
     Example:
       tracekit replay --scenario refund -- python agent.py
     """
-    from tracekit.api.replaying import Playback, replay_command
+    from tracekit.api.live.replaying import Playback, replay_command
     from tracekit.reports.terminal.replay_text import MissPrinter, print_replayed
 
     how = Playback(on_miss, pace, mask_path or (), mask_pattern or (), options.upstreams(upstream), intercept)

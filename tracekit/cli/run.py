@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from tracekit.cli import console, options
+from tracekit.cli.shared import Out
 from tracekit.model.text import plural
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ def run(
     repeat: options.RepeatOption = 1,
     jobs: options.JobsOption = 1,
     stale: Annotated[bool, Option("--stale", help="Only the scenarios with no current run for the model.")] = False,
-    dry_run: Annotated[bool, Option("--dry-run", help="Give the expected time and cost, and run nothing.")] = False,
+    dry_run: options.DryRunOption = False,
     shard: Annotated[str | None, Option(metavar="I/N", help="Only this slice of N, of equal expected time.")] = None,
     timeout: options.TimeoutOption = None,
     max_cost: Annotated[float | None, Option(min=0, metavar="USD", help="Stop once this much is spent.")] = None,
@@ -28,11 +29,13 @@ def run(
 ) -> None:
     """Record the scenarios whose graders have a `script` or a `command`.
 
+    With --dry-run, it gives the expected time and cost.
+
     \b
     Example:
       tracekit run --model openai/gpt-4o --repeat 3 --jobs 4 --stale
     """
-    from tracekit.api.running import plan_run, run_planned
+    from tracekit.api.live.running import plan_run, run_planned
     from tracekit.reports import documents
     from tracekit.reports.terminal import plan_text
 
@@ -43,7 +46,7 @@ def run(
         )
     if dry_run or not planned:
         if format == "json":
-            console.print_json(plan_text.plan_json(planned, repeat, jobs))
+            console.print_json(documents.plan_json(planned, repeat, jobs))
         elif planned:
             plan_text.print_plan(console.out(), planned, repeat, jobs)
         return
@@ -63,5 +66,5 @@ def run(
     )
     plan_text.print_ran(console.err(), ran)
     if format == "json" and ran.recorded.grading:
-        console.write_lines(documents.grading_json(ran.recorded.grading))
+        Out("grade", format, None).write(ran.recorded.grading)
     raise Exit(ran.exit_status)

@@ -1,47 +1,70 @@
-"""The options that choose a project and narrow its runs, given to every command that has such a parameter."""
+"""Parameters that stand for several options: `project`, `selection` and `out`."""
 
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from tracekit.cli import console
-
-_SELECTION = {
-    "recording": ("NAME", "Only this recording, or `latest`."),
-    "scenario": ("GLOB", "Only these scenarios."),
-    "model": ("GLOB", "Only these models."),
-    "verdict": ("V", "Only runs that are pass, fail, unknown, error or ungraded."),
-    "where": ("SQL", "Only runs for which this holds in the `runs` view."),
-}
-_PROJECT = {
-    "store": ("DIR|URL", "The store. [default: $TRACEKIT_STORE, or traces/]"),
-    "graders": ("PATH", "The graders. [default: $TRACEKIT_GRADERS, or graders/]"),
-}
+from tracekit.cli import console, options
+from tracekit.reports import formats
 
 
-def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Put options in place of the parameters `project` and `selection`, and make those from them."""
+class Out:
+    """Where a command's result goes, and in which of the report formats."""
+
+    def __init__(self, command: str, format: str | None, output: Path | None) -> None:
+        self.path, self._write = output, formats.writer(command, format, output)
+        self.is_for_a_person = output is None and format in (None, "text")
+
+    def write(self, result: object) -> None:
+        with console.destination(self.path) as stream:
+            self._write(result, stream)
+
+
+def _text_option(name: str, metavar: str, help: str) -> tuple[str, Any]:
+    return name, Annotated[str | None, Option(f"--{name}", metavar=metavar, help=help)]
+
+
+_SELECTION = dict([
+    _text_option("recording", "NAME", "Only this recording, or `latest`."),
+    ("scenario", options.ScenarioOption),
+    _text_option("model", "GLOB", "Only these models."),
+    _text_option("verdict", "VERDICT", "Only runs that are pass, fail, unknown, error or ungraded."),
+    _text_option("where", "SQL", "Only runs for which this holds in the `runs` view."),
+])  # fmt: skip
+_PROJECT = dict([
+    _text_option("store", "DIR|URL", "The store. [default: $TRACEKIT_STORE, or traces/]"),
+    _text_option("graders", "PATH", "The graders. [default: $TRACEKIT_GRADERS, or graders/]"),
+])  # fmt: skip
+
+
+def with_shared_options(name: str, command: Callable[..., None]) -> Callable[..., None]:
+    """Put options in place of those parameters, and make the parameters from them."""
     own = dict(inspect.signature(command).parameters)
     own.pop("project")
-    is_narrowed = own.pop("selection", None) is not None
-    shared = (_SELECTION if is_narrowed else {}) | _PROJECT
+    has_out, has_selection = (own.pop(parameter, None) is not None for parameter in ("out", "selection"))
+    shared = (_SELECTION if has_selection else {}) | _PROJECT
+    if has_out:
+        choices: Any = Literal[formats.formats_of(name)]
+        shared = {"format": Annotated[choices | None, options.FORMAT], "output": options.OutputOption, **shared}
 
     @wraps(command)
     def run(**given: Any) -> None:
         from tracekit.api.project import Project
         from tracekit.grading.selection import Selection
 
-        if is_narrowed:
-            given["selection"] = Selection(**{name: given.pop(name) for name in _SELECTION})
+        if has_selection:
+            given["selection"] = Selection(**{option: given.pop(option) for option in _SELECTION})
+        if has_out:
+            given["out"] = Out(name, given.pop("format"), given.pop("output"))
         store, graders = given.pop("store"), given.pop("graders")
         command(project=Project(store, graders, warn=console.warn, progress=console.progress), **given)
 
-    for name, (metavar, help) in shared.items():
-        annotation = Annotated[str | None, Option(f"--{name}", metavar=metavar, help=help)]
-        own[name] = inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-    run.__annotations__ = {name: parameter.annotation for name, parameter in own.items()}
+    for option, annotation in shared.items():
+        own[option] = inspect.Parameter(option, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+    run.__annotations__ = {option: parameter.annotation for option, parameter in own.items()}
     run.__signature__ = inspect.Signature(list(own.values()))  # type: ignore[attr-defined]
     return run

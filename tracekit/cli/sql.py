@@ -1,13 +1,11 @@
-import io
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument
 
 from tracekit.cli import console, options
 from tracekit.model.errors import TracekitError
-from tracekit.reports.screen import Screen
 
 if TYPE_CHECKING:
     from tracekit.api.project import Project
@@ -20,10 +18,7 @@ def sql(
     project: "Project",
     selection: "Selection",
     query: Annotated[str, Argument(metavar="QUERY", help="DuckDB SQL.")],
-    format: Annotated[
-        Literal["text", "json", "csv", "parquet"] | None,
-        Option("--format", help="What to write. [default: as the name of --output says, else text]"),
-    ] = None,
+    format: Annotated[Literal["text", "json", "csv", "parquet"] | None, options.FORMAT] = None,
     output: options.OutputOption = None,
 ) -> None:
     """Query the views runs, exchanges, tool_calls and verdicts.
@@ -33,7 +28,7 @@ def sql(
       tracekit sql "select name, count(*) from tool_calls group by 1 order by 2 desc"
       tracekit sql "from runs" -o runs.parquet
     """
-    from tracekit.reports import query_output
+    from tracekit.reports.exports.rows import writer_of_rows
 
     chosen = format or _BY_SUFFIX.get((output or Path()).suffix.lower(), "text")
     if chosen == "parquet" and output is None and sys.stdout.isatty():
@@ -42,19 +37,6 @@ def sql(
     database = project.database(results)
     if selection.narrows:
         database.narrow([run.id for run in project.runs(selection, results)])
-    if chosen == "parquet":
-        with query_output.parquet_file(database, query) as file, console.destination(output) as stream:
-            stream.writelines(file)
-        return
-    rows = database.query(query)
-    if chosen == "json":
-        console.write_lines(query_output.json_rows(rows), output)
-    elif chosen == "text" and output is None:
-        query_output.print_rows(console.out(), rows)
-    else:
-        with console.destination(output) as stream:
-            if chosen == "csv":
-                stream.writelines(query_output.csv_rows(rows))
-            else:
-                query_output.print_rows(Screen(table := io.StringIO()), rows)
-                stream.write(table.getvalue().encode())
+    write = writer_of_rows(database, query, chosen)
+    with console.destination(output) as stream:
+        write(stream)

@@ -1,21 +1,17 @@
+"""`verify`, `prune` and `scrub`."""
+
 import sys
-from collections import Counter
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-from typer import Option
+from typer import Exit, Option
 
 from tracekit.cli import console, options
 from tracekit.model.errors import TracekitError
-from tracekit.model.run import SHORT_ID
 from tracekit.model.text import plural
+from tracekit.model.verdicts import FAILED, FINE
 
 if TYPE_CHECKING:
     from tracekit.api.project import Project
-
-_LISTED_RECORDINGS = 20
-
-_DryRunOption = Annotated[bool, Option("--dry-run", help="Say what would change, and change nothing.")]
 
 
 def verify(
@@ -30,28 +26,15 @@ def verify(
     Example:
       tracekit verify
     """
-    from tracekit.api import verifying
+    from tracekit.api.upkeep import verifying
+    from tracekit.reports.terminal.upkeep_text import print_verified
 
-    verified, screen = verifying.verify(project), console.out()
+    verified = verifying.verify(project)
     if format == "json":
         console.print_json(verified)
     else:
-        for finding in verified.findings:
-            screen.line(
-                (f"{project.store}/{finding.file}", "fail" if finding.damage else "unknown"), " ", finding.problem
-            )
-            rows = [
-                [run.id[:SHORT_ID], run.scenario, f"trial {run.trial}", "lost" if run.lost else "incomplete"]
-                for run in finding.runs
-            ]
-            screen.table([], rows, indent=2)
-            if not finding.all_named:
-                screen.line("Any runs that began in the part that is gone are lost, and can't be named.", indent=2)
-        damaged = sum(finding.damage for finding in verified.findings)
-        screen.section(
-            f"{plural(verified.files, 'file')} read; " + (f"{damaged:,} damaged" if damaged else "no damage")
-        )
-    raise typer.Exit(int(verified.is_damaged))
+        print_verified(console.out(), verified, project.store)
+    raise Exit(FAILED if verified.is_damaged else FINE)
 
 
 def prune(
@@ -63,7 +46,7 @@ def prune(
         str | None, Option("--older-than", metavar="AGE", help="Runs that began longer ago, such as 12h, 30d or 8w.")
     ] = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Don't ask first.")] = False,
-    dry_run: _DryRunOption = False,
+    dry_run: options.DryRunOption = False,
 ) -> None:
     """Delete runs by recording or by age. Pinned runs stay, as do those of a recorder that is still running.
 
@@ -71,17 +54,13 @@ def prune(
     Example:
       tracekit prune --older-than 90d
     """
-    from tracekit.api import pruning
+    from tracekit.api.upkeep import pruning
+    from tracekit.reports.terminal.upkeep_text import print_doomed
 
     plan = pruning.plan_pruning(
         project, recording or (), None if older_than is None else pruning.age_in_seconds(older_than)
     )
-    screen, counts = console.err(), Counter(run.recording for run in plan.doomed)
-    screen.table([], [[name, plural(runs, "run")] for name, runs in counts.most_common(_LISTED_RECORDINGS)], indent=2)
-    if (more := len(counts) - _LISTED_RECORDINGS) > 0:
-        screen.line(f"and {plural(more, 'more recording')}", indent=2)
-    if plan.pinned:
-        screen.line(f"Keeping {plural(len(plan.pinned), 'pinned run')}")
+    print_doomed(screen := console.err(), plan)
     if dry_run or not plan.doomed:
         screen.line(f"Would delete {plural(len(plan.doomed), 'run')}" if plan.doomed else "Nothing to delete")
     elif yes or _confirmed(f"Delete {plural(len(plan.doomed), 'run')} for good?"):
@@ -107,7 +86,7 @@ def scrub(
         list[str] | None,
         Option("--secret", metavar="VALUE", help="Also this value; with -, each line of standard input. Repeatable."),
     ] = None,
-    dry_run: _DryRunOption = False,
+    dry_run: options.DryRunOption = False,
 ) -> None:
     """Replace secrets in the runs and judge's answers that are already stored.
 
@@ -118,7 +97,7 @@ def scrub(
     Example:
       printenv LEAKED_TOKEN | tracekit scrub --secret -
     """
-    from tracekit.api import scrubbing
+    from tracekit.api.upkeep import scrubbing
 
     values = [value for value in secret or () if value != "-"]
     if "-" in (secret or ()):
@@ -134,4 +113,4 @@ def scrub(
     console.err().line(
         summary + ". Copies and git's history still have what was in them." * bool(done.files and not dry_run)
     )
-    raise typer.Exit(int(bool(done.unsearched)))
+    raise Exit(FAILED if done.unsearched else FINE)

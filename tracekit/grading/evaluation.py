@@ -12,7 +12,7 @@ from tracekit.checks.patterns import RanAway
 from tracekit.checks.values import Missing, written
 from tracekit.grading.graders import Grader
 from tracekit.model.transcript import Transcript
-from tracekit.model.verdicts import Outcome, Verdict, worst
+from tracekit.model.verdicts import WORST_FIRST, Outcome, Verdict, worst
 
 
 class Applied(NamedTuple):
@@ -31,6 +31,15 @@ class CheckMark(Struct, frozen=True, array_like=True):
     mode: str
     known_gap: str | None = None
     contract: bool = False
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}"
+
+    @property
+    def severity(self) -> tuple[bool, bool, int]:
+        """Sorts the worst first, and known gaps after the other failures."""
+        return self.verdict == "pass", bool(self.known_gap), WORST_FIRST.index(self.verdict)
 
 
 class Change(Struct, frozen=True, array_like=True):
@@ -57,6 +66,23 @@ class Mark(Struct, frozen=True, eq=False, array_like=True):
     @property
     def flipped(self) -> bool:
         return bool(self.verdict and self.before and self.verdict != self.before)
+
+    @property
+    def causes(self) -> list[Change]:
+        """The changes that could move the verdict. A check that isn't there is as good as one that passes."""
+        return [change for change in self.changes if (change.before or "pass") != (change.after or "pass")]
+
+    @property
+    def why_flipped(self) -> str:
+        return ", ".join(f"{change.name} {change.how}" for change in self.causes)
+
+    @property
+    def fails_only_on_gaps(self) -> bool:
+        return self.verdict == "fail" != self.gate
+
+    @property
+    def failed_checks(self) -> list[str]:
+        return [check.name for check in self.checks if check.verdict == "fail"]
 
 
 def chosen(graders: tuple[Grader, ...], run: Transcript, memo: dict[str, Outcome]) -> tuple[Grader, ...]:

@@ -50,10 +50,5 @@ def changes(
     return tuple(found)
 
 
-def causes(changed: tuple[Change, ...]) -> list[Change]:
-    """The changes that could move a run's verdict. A check that isn't there is as good as one that passes."""
-    return [change for change in changed if (change.before or "pass") != (change.after or "pass")]
-
-
 def _place(one: Applied) -> str:
     return f"{one.grader.path}:{one.check.line}"

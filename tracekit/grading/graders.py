@@ -77,6 +77,11 @@ class Grader(Struct, eq=False):
     phases: dict[str, CallPattern] = {}  # in order, each with the call that begins it
 
     @property
+    def leaves(self) -> list[Check]:
+        """Every check that is no `any`, `all` or `not`, its conditions' included."""
+        return [leaf for check in (*self.when, *self.given, *self.checks) for leaf in check.leaves()]
+
+    @property
     def place(self) -> str:
         return f"{self.path}:{self.line}"
 
@@ -111,8 +116,7 @@ class Graders:
 
     @property
     def has_judge(self) -> bool:
-        checks = (check for grader in self.all for check in (*grader.when, *grader.given, *grader.checks))
-        return any(leaf.kind == "judge" for check in checks for leaf in check.leaves())
+        return any(leaf.kind == "judge" for grader in self.all for leaf in grader.leaves)
 
     def _load(self) -> Iterator[Grader]:
         code = UserCode(self.sources.files, self.sources.root)

@@ -64,7 +64,7 @@ def recording_named(name: str, runs: list[Run]) -> str:
     return name
 
 
-def superseded(runs: list[Run], *, for_each_model: bool) -> set[str]:
+def superseded(runs: list[Run], *, for_each_model: bool = False) -> set[str]:
     """The ids of the runs whose scenario a later recording has."""
     if len({run.recording for run in runs}) < 2:
         return set()

@@ -1,7 +1,7 @@
 """What a grading comes to: its totals, its flips and its exit status."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,11 +16,10 @@ from tracekit.grading.selection import Selection, superseded
 from tracekit.grading.stimulus import stale_runs
 from tracekit.model.run import Run
 from tracekit.model.text import nearest
+from tracekit.model.verdicts import FAILED, FINE, INCONCLUSIVE
 
 if TYPE_CHECKING:
     from tracekit.grading.gates import Gate
-
-FINE, FAILED, WRONG_CALL, INCONCLUSIVE = 0, 1, 2, 3
 
 
 class Summary(Struct):
@@ -60,16 +59,22 @@ class Grading:
         root: Path = Path(),
     ) -> None:
         self.results, self.selection, self.pins, self.against = results, selection, pins, against
+        self.catalog, self.graders = results.catalog, results.marker.graders
         self.selected = list(map(Marked, runs, results.marks(runs)))
         self.older: set[str] = set()
         self.stale: dict[str, str] = {}  # by run id: what changed
         self._root, self._takes_stale = root, every_run or bool(selection.recording)
         if not (every_run or selection.recording):
             for_each_model = for_each_model or selection.model is not None
-            self.older = superseded(results.catalog.runs, for_each_model=for_each_model)
-            self.stale = stale_runs(runs, results.marker.graders.stimuli, root)
+            self.older = superseded(self.catalog.runs, for_each_model=for_each_model)
+            self.stale = stale_runs(runs, self.graders.stimuli, root)
         left_out = self.older.union(self.stale)
         self.covered = [one for one in self.selected if one.run.id not in left_out] if left_out else self.selected
+
+    @classmethod
+    def of_just(cls, runs: list[Run], results: Results) -> "Grading":
+        """All of them count, and a grader that matches none of them is no mistake."""
+        return cls(results, runs, Selection(scenario="*"), {}, every_run=True)
 
     @cached_property
     def counts(self) -> Counter[Mark]:
@@ -81,7 +86,7 @@ class Grading:
         verdicts = Counter[str | None]()
         for mark, count in self.counts.items():
             verdicts[mark.verdict] += count
-        stale = sum(one.run.id in self.stale for one in self.selected) if self.stale else 0
+        stale = len(self.stale)
         older = len(self.selected) - len(self.covered) - stale
         passed, failed, unknown, errors, ungraded = (
             verdicts[one] for one in ("pass", "fail", "unknown", "error", None)
@@ -94,6 +99,16 @@ class Grading:
         return [one for one in self.selected if one.mark in flipped]
 
     @cached_property
+    def worst_flips_first(self) -> list[Marked]:
+        """What stopped passing matters most, so it is never among those left out."""
+        return sorted(self.flips, key=lambda one: (one.mark.before != "pass", one.run.id in self.older))
+
+    @cached_property
+    def on_known_gaps(self) -> int:
+        """How many of the failures."""
+        return sum(runs for mark, runs in self.counts.items() if mark.fails_only_on_gaps)
+
+    @cached_property
     def broken_pins(self) -> list[Marked]:
         pinned = [one for one in self.selected if one.run.id in self.pins] if self.pins else []
         return [one for one in pinned if one.mark.verdict != self.pins[one.run.id].verdict]
@@ -103,10 +118,10 @@ class Grading:
         """Those whose `scenario` matches no covered run: a typo there would otherwise pass unseen."""
         if self.selection.narrows_a_recording:
             return []
-        graders, scenarios = self.results.marker.graders, {one.run.scenario for one in self.covered}
-        idle = dict.fromkeys(graders.all)
+        scenarios = {one.run.scenario for one in self.covered}
+        idle = dict.fromkeys(self.graders.all)
         for scenario in scenarios:
-            for grader in graders.matching(scenario):
+            for grader in self.graders.matching(scenario):
                 idle.pop(grader, None)
             if not idle:
                 break
@@ -115,8 +130,7 @@ class Grading:
     @cached_property
     def gates(self) -> "list[Gate]":
         """The verdicts of `pass_if` on the scenarios of the covered runs."""
-        graders = self.results.marker.graders
-        if not any(grader.pass_if for grader in graders.all):
+        if not any(grader.pass_if for grader in self.graders.all):
             return []
         from tracekit.grading.gates import judge_gates
 
@@ -124,9 +138,9 @@ class Grading:
         if self.selection.verdict or self.selection.where:
             # A trial that the call filters out isn't missing, and still has its vote.
             subjects = {(run.scenario, run.recording) for run in runs}
-            runs = Selection(model=self.selection.model).by_name(self.results.catalog.runs)
+            runs = Selection(model=self.selection.model).by_name(self.catalog.runs)
             runs = [run for run in runs if (run.scenario, run.recording) in subjects]
-            stale = {} if self._takes_stale else stale_runs(runs, graders.stimuli, self._root)
+            stale = {} if self._takes_stale else stale_runs(runs, self.graders.stimuli, self._root)
             runs = [run for run in runs if run.id not in stale]
         return judge_gates(self.results, runs)
 
@@ -150,10 +164,15 @@ class Grading:
         if failed:
             return FAILED
         in_doubt = "unknown" in gates or any(mark.gate in ("unknown", "error") for mark in self.counts)
-        is_damaged = any(fault.is_damage for fault in self.results.catalog.faults)
-        return INCONCLUSIVE if in_doubt or is_damaged or self.idle_graders or not self.summary.runs else FINE
+        return (
+            INCONCLUSIVE if in_doubt or self.catalog.is_damaged or self.idle_graders or not self.summary.runs else FINE
+        )
 
 
 def _is_regression(mark: Mark) -> bool:
     stopped_passing = mark.before == "pass" and mark.gate not in ("pass", None)
     return stopped_passing or (mark.before is None and mark.gate == "fail")
+
+
+def graded(runs: Iterable[Marked]) -> list[Marked]:
+    return [one for one in runs if one.mark.verdict]

@@ -73,10 +73,19 @@ class Catalog:
     def faults(self) -> list[Fault]:
         return list(dict.fromkeys(fault for listing in self.listings for fault in listing.faults))
 
+    @property
+    def is_damaged(self) -> bool:
+        """Whether runs may be missing altogether."""
+        return any(fault.is_damage for fault in self.faults)
+
     def unreported_faults(self) -> list[Fault]:
         """All of them the first time, and then none."""
         faults, self._faults_reported = [] if self._faults_reported else self.faults, True
         return faults
+
+    def run(self, run_id: str) -> Run:
+        number, position = self.places[run_id]
+        return self.listings[number].runs[position]
 
     def transcript(self, run: Run) -> Transcript:
         number, position = self.places[run.id]

@@ -39,12 +39,19 @@ class Database:
         self._define_views()
 
     def query(self, sql: str) -> Rows:
-        self.prepare(sql)
+        self._prepare(sql)
         with readable_errors():
             cursor = self.connection.execute(sql)
         return Rows([column[0] for column in cursor.description or ()], _fetched(cursor))
 
-    def prepare(self, sql: str) -> None:
+    def relation(self, sql: str) -> duckdb.DuckDBPyRelation:
+        self._prepare(sql)
+        with readable_errors():
+            if (relation := self.connection.sql(sql)) is None:
+                raise TracekitError("the SQL gives no rows to write; end it with a SELECT")
+        return relation
+
+    def _prepare(self, sql: str) -> None:
         """Load the parts that a query could read, and no others."""
         wanted = {table for table in VIEWS if re.search(rf"\b{table}\b", sql, re.I)}
         with readable_errors():

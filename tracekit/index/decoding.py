@@ -7,6 +7,7 @@ from tracekit.importers.formats import importer_named
 from tracekit.model import jsonish
 from tracekit.model.digests import digest
 from tracekit.model.exchange import Exchange, header
+from tracekit.model.grouping import grouped
 from tracekit.model.jsonish import Json
 from tracekit.model.run import UNLABELLED, Origin, Run
 from tracekit.model.settings import Settings
@@ -14,7 +15,7 @@ from tracekit.model.transcript import Transcript
 from tracekit.providers import prices
 from tracekit.providers.decoding import Decoded
 from tracekit.store.reader import Contents, StoredLane
-from tracekit.store.records import Facts, Label
+from tracekit.store.records import Facts
 from tracekit.transcripts.assembly import Outline, assemble
 from tracekit.transcripts.logs import Log, outline_log
 from tracekit.transcripts.traffic import decode_all, outline_traffic, split_by_conversation
@@ -28,9 +29,7 @@ class _Draft(NamedTuple):
 
 
 def decode_home(name: str, contents: Contents, settings: Settings) -> Iterator[Transcript]:
-    labels: dict[str, list[Label]] = {}
-    for label in contents.labels:
-        labels.setdefault(label.run, []).append(label)
+    labels = grouped(contents.labels, lambda label: label.run)
     for lane in contents.lanes:
         drafts = [_imported(name, lane, lane.source, settings)] if lane.source else _recorded(name, lane, settings)
         for outline, run, origin, facts in drafts:

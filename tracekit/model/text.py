@@ -1,6 +1,7 @@
 """Wording that messages, reasons and reports share."""
 
 import re
+import time
 from collections.abc import Iterable
 
 # Control characters, and the direction overrides that can make a line read backwards.
@@ -61,3 +62,7 @@ def did_you_mean(name: str, names: Iterable[str]) -> str:
     if len(choices) > 12:
         return f"; the nearest is {nearest(name, choices, 0)!r}"
     return f"; expected one of: {', '.join(choices)}" if choices else ""
+
+
+def moment(at: float | None) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(at)) if at else ""

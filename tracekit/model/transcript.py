@@ -68,6 +68,18 @@ class Detail(Struct, array_like=True, gc=False):
     steps: list[Step]
     toolsets: list[list[Tool]]
 
+    @property
+    def model_calls(self) -> list[Step]:
+        """Whoever made them, and however they ended."""
+        return [step for step in self.steps if step.conversation is not None]
+
+    def conversation(self, step: Step) -> Conversation:
+        return self.conversations[step.conversation or 0]
+
+    def tools(self, step: Step) -> list[Tool]:
+        """Those that it offered, as far as they were kept."""
+        return [] if step.toolset is None else self.toolsets[step.toolset]
+
 
 class Transcript:
     """A run, or one turn or round of it. `rounds`, `calls`, `reply` and `prompt` cover that scope.
@@ -162,9 +174,7 @@ class Transcript:
         if self.is_narrowed:
             return None
         # With no round, a request that failed still shows what the model was asked.
-        conversations = self.detail.conversations
-        calls = (step for step in self.detail.steps if step.conversation is not None)
-        return next((step for step in calls if conversations[step.conversation or 0].main), None)
+        return next((step for step in self.detail.model_calls if self.detail.conversation(step).main), None)
 
     def step(self, one: Round) -> Step:
         return self.detail.steps[one.seq - 1]

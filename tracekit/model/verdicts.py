@@ -1,4 +1,4 @@
-"""What a check concludes."""
+"""What a check concludes, and what a command does."""
 
 from collections.abc import Container
 from typing import Literal
@@ -10,6 +10,8 @@ Verdict = Literal["pass", "fail", "unknown", "error"]
 WORST_FIRST: tuple[Verdict, ...] = ("fail", "error", "unknown", "pass")
 # Shown beside every verdict, so that none is told by colour alone. None is an ungraded run.
 SIGNS = {"pass": "✓", "fail": "✗", "unknown": "?", "error": "!", None: "·"}
+# A command's exit status.
+FINE, FAILED, MISTAKE, INCONCLUSIVE = 0, 1, 2, 3
 
 
 class Outcome(Struct, array_like=True, gc=False, omit_defaults=True):

@@ -5,7 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -120,3 +120,19 @@ def _with_descendants(pid: int) -> list[int]:
         for parent in found:
             found += [child for child, of in pairs if of == parent]
     return found
+
+
+async def run_all(trials: Iterable[Callable[[], Awaitable[int]]], jobs: int, commands: Commands) -> int:
+    """Run trials, `jobs` at a time, until a signal comes. Gives the first status that isn't 0."""
+    waiting, statuses = list(enumerate(trials))[::-1], dict[int, int]()
+
+    async def work() -> None:
+        while waiting and not commands.stopped.is_set():
+            position, trial = waiting.pop()
+            statuses[position] = await trial()
+
+    failures = await asyncio.gather(*(work() for _ in range(jobs)), return_exceptions=True)
+    if failure := next(filter(None, failures), None):
+        raise failure
+    first = next((status for _, status in sorted(statuses.items()) if status), 0)
+    return first or (commands.stop_status if waiting else 0)

@@ -2,16 +2,18 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from tracekit.model.digests import digest
+from tracekit.model.exchange import Exchange, Headers
 from tracekit.model.jsonish import Json
 from tracekit.model.settings import Settings
 from tracekit.model.version import __version__
 from tracekit.proxy.capture import Capture
-from tracekit.proxy.starts import Label, Start
+from tracekit.proxy.starts import RunLabel, Start, Target
 from tracekit.store.layout import Store, folder_of
 from tracekit.store.reader import highest_trials
 from tracekit.store.records import Header, Opening
@@ -44,9 +46,10 @@ class Recorder:
         self.secrets = Secrets(settings.secrets)
         self.body_limit = int(settings.max_body_mb * 2**20)
         self.exchanges = self.faults = 0
+        self.meter: Callable[[Exchange], None] | None = None  # is shown each exchange once it is over
         self._warn = warn
         self._warned: set[str] = set()
-        self._lanes: dict[Start, dict[Label, OpenLane]] = {}
+        self._lanes: dict[Start, dict[RunLabel, OpenLane]] = {}
         self._began: dict[Start, float] = {}
         self._taken: set[tuple[str, int]] = set()
         self._opened = self._saving_aside = 0
@@ -76,7 +79,7 @@ class Recorder:
         self.secrets.add(start.token)
         self._lanes[start], self._began[start] = {}, time.time()
 
-    def begin_exchange(self, start: Start, label: Label, capture: Capture) -> OpenLane:
+    def begin_exchange(self, start: Start, label: RunLabel, capture: Capture) -> OpenLane:
         # Now, and not when it is stored: another exchange that quotes its key may end first.
         self.secrets.learn(capture.exchange.request_headers, capture.exchange.path)
         active = self._active(start, label)
@@ -110,14 +113,16 @@ class Recorder:
             if exchange.too_large:
                 self.warn(f"{exchange.method} {self.secrets.url(exchange.path)} was relayed, but {exchange.error}")
         active.last_active = time.monotonic()
+        if self.meter:
+            self.meter(capture.exchange)
 
-    def add_facts(self, start: Start, label: Label, facts: Json) -> None:
+    def add_facts(self, start: Start, label: RunLabel, facts: Json) -> None:
         with self.reporting():
             self.writer.add_facts(self._active(start, label).lane, facts)
 
     def end(self, start: Start, exit_status: int | None = None, problem: str | None = None) -> None:
         """Close a start's runs. `problem` says why it was stopped, which leaves all of them incomplete."""
-        own = Label(start.scenario, start.trial)
+        own = RunLabel(start.scenario, start.trial)
         if start.scenario and exit_status is not None and not self._lanes[start]:
             self._active(start, own)
         for label, active in self._lanes.pop(start).items():
@@ -145,9 +150,9 @@ class Recorder:
         with self.reporting():
             self.writer.close()
 
-    def _active(self, start: Start, label: Label) -> OpenLane:
+    def _active(self, start: Start, label: RunLabel) -> OpenLane:
         scenario = label.scenario or start.scenario
-        label = Label(scenario, label.trial or start.trial) if scenario else Label()
+        label = RunLabel(scenario, label.trial or start.trial) if scenario else RunLabel()
         if (active := self._lanes[start].get(label)) is None:
             active = self._lanes[start][label] = OpenLane(self._open(start, label))
             # On disk at once, so that a kill during the first call leaves an incomplete run, not none.
@@ -156,9 +161,9 @@ class Recorder:
         active.is_closed, active.last_active = False, time.monotonic()
         return active
 
-    def _open(self, start: Start, label: Label) -> Lane:
+    def _open(self, start: Start, label: RunLabel) -> Lane:
         scenario, trial = label.scenario, label.trial or start.trial
-        is_own = scenario is not None and label == Label(start.scenario, start.trial)
+        is_own = scenario is not None and label == RunLabel(start.scenario, start.trial)
         if scenario and not is_own:
             trial = self._trials.given(scenario, trial)
             if (scenario, trial) in self._taken:
@@ -183,3 +188,24 @@ class Recorder:
             self.faults += 1
             cause = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
             self.warn(f"could not store part of the recording ({cause}); requests are still relayed")
+
+
+@asynccontextmanager
+async def capturing(recorder: Recorder, target: Target, method: str, headers: Headers) -> AsyncIterator[Capture]:
+    """A capture that is stored however the block ends, and counts as left by the client unless it says more."""
+    capture = Capture(target, method, headers, recorder.body_limit)
+    active = recorder.begin_exchange(target.start, target.label, capture)
+    try:
+        yield capture
+    finally:
+        if saving := recorder.end_exchange(active, capture):
+            await to_the_end(saving)
+
+
+async def to_the_end(work: "asyncio.Future[Any]") -> None:
+    """Wait even if the client hangs up meanwhile, so that its run isn't closed before this is stored."""
+    try:
+        await asyncio.shield(work)
+    except asyncio.CancelledError:
+        await to_the_end(work)
+        raise

@@ -1,44 +1,24 @@
 """Passing a request to its upstream, and the response back, with nothing changed and nothing decoded."""
 
-import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from typing import Any
 
 import aiohttp
 from aiohttp import web
-from multidict import CIMultiDictProxy
 from yarl import URL
 
-from tracekit.model import jsonish
 from tracekit.model.exchange import Headers
-from tracekit.providers.endpoints import error_body
 from tracekit.proxy import signing
 from tracekit.proxy.capture import Capture
 from tracekit.proxy.outbound import CONNECT_SECONDS, outbound_proxy, trust
-from tracekit.proxy.pipes import End
-from tracekit.proxy.recorder import Recorder
+from tracekit.proxy.recorder import Recorder, capturing
+from tracekit.proxy.responses import VerbatimResponse, cut_connection, end_to_end, error_response
 from tracekit.proxy.starts import Target
 from tracekit.proxy.turns import Turns
+from tracekit.proxy.websocket import UPGRADE, is_websocket, pass_frames
 
-_HOP_BY_HOP = frozenset({
-    "connection", "keep-alive", "proxy-authorization", "proxy-connection", "te", "trailer",
-    "transfer-encoding", "upgrade", "host", "expect", "x-tracekit-scenario", "x-tracekit-trial",
-})  # fmt: skip
 # A request up to this size is sent in one write; a larger one flows through as it comes.
 _BUFFERED_BYTES = 1 << 20
-_UPGRADE = [("Connection", "Upgrade"), ("Upgrade", "websocket")]
 _UPSTREAM_FAULTS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
-
-
-class VerbatimResponse(web.StreamResponse):
-    """Has only the headers that it was given, where aiohttp would add a date, a server and a type."""
-
-    async def _prepare_headers(self) -> None:
-        absent = [name for name in ("Content-Type", "Date", "Server") if name not in self.headers]
-        await super()._prepare_headers()
-        for name in absent:
-            self.headers.popall(name, None)
 
 
 class Relay:
@@ -112,7 +92,7 @@ class Relay:
         """The handshake is an exchange only if it fails. Otherwise the turns that follow are."""
         self._recorder.secrets.learn(headers, target.path)
         try:
-            upstream = await self._send(request, target, [*headers, *_UPGRADE], None)
+            upstream = await self._send(request, target, [*headers, *UPGRADE], None)
         except (*_UPSTREAM_FAULTS, ValueError) as error:
             async with capturing(self._recorder, target, request.method, headers) as capture:
                 return self._unreachable(target, capture, error)
@@ -120,7 +100,7 @@ class Relay:
             async with capturing(self._recorder, target, request.method, headers) as capture:
                 return await _pass_back(request, upstream, capture)
         try:
-            return await _pass_frames(
+            return await pass_frames(
                 request, upstream, Turns(self._recorder, target, headers, end_to_end(upstream.headers))
             )
         finally:
@@ -139,46 +119,6 @@ class Relay:
         assert isinstance(response.body, bytes)
         capture.received(response.body)
         return response
-
-
-@asynccontextmanager
-async def capturing(recorder: Recorder, target: Target, method: str, headers: Headers) -> AsyncIterator[Capture]:
-    """A capture that is stored however the block ends, and counts as left by the client unless it says more."""
-    capture = Capture(target, method, headers, recorder.body_limit)
-    active = recorder.begin_exchange(target.start, target.label, capture)
-    try:
-        yield capture
-    finally:
-        if saving := recorder.end_exchange(active, capture):
-            await _to_the_end(saving)
-
-
-async def _to_the_end(work: "asyncio.Future[Any]") -> None:
-    """Wait even if the client hangs up meanwhile, so that its run isn't closed before this is stored."""
-    try:
-        await asyncio.shield(work)
-    except asyncio.CancelledError:
-        await _to_the_end(work)
-        raise
-
-
-def error_response(provider: str, status: int, message: str) -> web.Response:
-    body = jsonish.dumps(error_body(provider, status, message)).encode()
-    return web.Response(status=status, body=body, content_type="application/json")
-
-
-def end_to_end(headers: CIMultiDictProxy[str]) -> Headers:
-    return [(str(name), value) for name, value in headers.items() if name.lower() not in _HOP_BY_HOP]
-
-
-def cut_connection(request: web.BaseRequest) -> None:
-    """Hang up after what was written, but without the body's end, so that the client sees a cut."""
-    if request.transport:
-        request.transport.close()
-
-
-def is_websocket(request: web.BaseRequest) -> bool:
-    return request.headers.get("Upgrade", "").lower() == "websocket"
 
 
 async def _passing_through(request: web.BaseRequest, capture: Capture) -> AsyncIterator[bytes]:
@@ -220,42 +160,3 @@ async def _pass_back(
     finally:
         # This drops the connection unless the body was read to its end, which stops the upstream.
         upstream.release()
-
-
-async def _pass_frames(request: web.BaseRequest, upstream: aiohttp.ClientResponse, turns: Turns) -> web.StreamResponse:
-    """Frames pass as bytes, so pings, close codes, compression and messages of any size are the two ends' own."""
-    response = VerbatimResponse(status=101, reason=upstream.reason, headers=[*end_to_end(upstream.headers), *_UPGRADE])
-    await response.prepare(request)
-    if upstream.connection is None or (protocol := upstream.connection.protocol) is None:
-        cut_connection(request)
-        return response
-    near, far = End.taking_over(request.transport), End.taking_over(protocol.transport)
-    parsers: list[Any] = [_Early(near), _Early(far)]
-    request.protocol.set_parser(parsers[0])
-    protocol.set_parser(parsers[1], parsers[1])
-    near.tap, far.tap = turns.from_client, turns.from_upstream
-    try:
-        near.join(far)
-        await far.closed.wait()
-    finally:
-        near.tap = far.tap = None
-        cut_connection(request)
-        await _to_the_end(turns.end("cut" if far.hung_up_first else "left"))
-    return response
-
-
-class _Early:
-    """Stands in for aiohttp's frame parser, to be given the bytes that came along with a handshake."""
-
-    def __init__(self, end: End) -> None:
-        self._end = end
-
-    def feed_data(self, data: bytes) -> tuple[bool, bytes]:
-        self._end.held += data
-        return False, b""
-
-    def feed_eof(self) -> None:
-        pass
-
-    def is_eof(self) -> bool:
-        return True

@@ -14,11 +14,11 @@ from tracekit.model.jsonish import Json
 from tracekit.model.text import did_you_mean
 from tracekit.providers.endpoints import in_region, upstream_url
 from tracekit.providers.hosts import Site, route
-from tracekit.proxy.relay import error_response
-from tracekit.proxy.starts import Label, Start, Target
+from tracekit.proxy.responses import error_response
+from tracekit.proxy.starts import RunLabel, Start, Target
 
 Answer = Callable[[web.BaseRequest, Target], Awaitable[web.StreamResponse]]
-AddFacts = Callable[[Start, Label, Json], None]
+AddFacts = Callable[[Start, RunLabel, Json], None]
 
 _MAX_FACTS_BYTES = 16 << 20
 # After a command exits, its connections close at once; only a process that it left behind keeps one.
@@ -116,7 +116,7 @@ class Server:
     async def _route(self, request: web.BaseRequest, start: Start, path: str) -> web.StreamResponse:
         scenario, trial = request.headers.get("X-Tracekit-Scenario"), request.headers.get("X-Tracekit-Trial")
         provider, path = _first_segment(path)
-        cursor, default = None, Label()
+        cursor, default = None, RunLabel()
         if provider == "cursor":
             cursor, path = _first_segment(path)
             provider, path = _first_segment(path)
@@ -130,7 +130,7 @@ class Server:
         if cursor and not provider and request.method == "PUT":
             start.cursors[cursor] = label
             return web.json_response({})
-        label = label if label.scenario else Label(default.scenario, label.trial or default.trial)
+        label = label if label.scenario else RunLabel(default.scenario, label.trial or default.trial)
         _invite_body(request)
         if provider == "facts":
             self._add_facts(start, label, await _read_facts(request))
@@ -154,10 +154,10 @@ def _first_segment(path: str) -> tuple[str, str]:
     return segment, path.lstrip("/")[len(segment) :]
 
 
-def _label(scenario: str | None, trial: str | None, provider: str) -> Label:
+def _label(scenario: str | None, trial: str | None, provider: str) -> RunLabel:
     if trial and not (trial.isascii() and trial.isdigit() and 0 < int(trial[:12]) < 10**9):
         raise _Refusal(400, f"a trial is a whole number from 1, not {trial[:40]!r}", provider)
-    return Label(scenario or None, int(trial) if trial else None)
+    return RunLabel(scenario or None, int(trial) if trial else None)
 
 
 async def _read_facts(request: web.BaseRequest) -> Json:

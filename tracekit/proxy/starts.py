@@ -11,7 +11,7 @@ from tracekit.providers.endpoints import endpoint
 from tracekit.providers.hosts import hides_a_provider
 
 
-class Label(NamedTuple):
+class RunLabel(NamedTuple):
     """The run that a request says it belongs to. What it doesn't say comes from its start."""
 
     scenario: str | None = None
@@ -27,7 +27,7 @@ class Start:
     stimulus: dict[str, str] | None = None
     command: list[str] | None = None
     # Labels that a process moves from run to run, for clients whose base URL is fixed once they are made.
-    cursors: dict[str, Label] = field(default_factory=dict)
+    cursors: dict[str, RunLabel] = field(default_factory=dict)
     token: str = field(default_factory=lambda: secrets.token_hex(16))
 
 
@@ -35,7 +35,7 @@ class Target(NamedTuple):
     """Whose request it is, and where it is going."""
 
     start: Start
-    label: Label
+    label: RunLabel
     provider: str
     upstream: str
     path: str

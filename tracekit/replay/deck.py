@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tracekit.model.exchange import WEBSOCKET, Exchange, Headers
 from tracekit.model.run import Run
 from tracekit.model.text import plural
-from tracekit.proxy.starts import Label, Start, Target
+from tracekit.proxy.starts import RunLabel, Start, Target
 from tracekit.replay.differences import explain
 from tracekit.replay.library import Library, Playing
 from tracekit.replay.matching import Masks
@@ -30,7 +30,7 @@ class Deck:
         self.misses: list[Miss] = []
         self._on_miss = on_miss
         self._playing: dict[Start, Playing] = {}
-        self._tapes: dict[tuple[Start, Label], Tape] = {}
+        self._tapes: dict[tuple[Start, RunLabel], Tape] = {}
         self._opened: set[str] = set()
 
     def load(self, start: Start, playing: Playing) -> None:
@@ -69,18 +69,18 @@ class Deck:
         """What was stored for these starts and never asked for."""
         for start, playing in self._playing.items():
             if unopened := [run for run in playing.runs if run.id not in self._opened]:
-                self._tapes[start, Label("")] = self._open(unopened, "")
+                self._tapes[start, RunLabel("")] = self._open(unopened, "")
         return [
             f"{tape.name} has {plural(len(left), 'exchange')} never asked for, from {left[0].method} {left[0].path}"
             for tape in self._tapes.values()
             if not tape.went_live and (left := tape.unused())
         ]
 
-    def _tape(self, start: Start, label: Label) -> Tape:
+    def _tape(self, start: Start, label: RunLabel) -> Tape:
         playing, scenario = self._playing[start], label.scenario or start.scenario
-        label = Label(scenario, label.trial or playing.trial) if scenario else Label()
+        label = RunLabel(scenario, label.trial or playing.trial) if scenario else RunLabel()
         if label.scenario == playing.scenario and label.trial in (None, playing.trial):
-            label = Label()
+            label = RunLabel()
         if (tape := self._tapes.get((start, label))) is None:
             runs = playing.runs
             if label.scenario:

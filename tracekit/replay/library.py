@@ -7,6 +7,7 @@ from tracekit.grading.selection import recording_named, superseded
 from tracekit.index.catalog import Catalog
 from tracekit.model.errors import TracekitError
 from tracekit.model.exchange import Exchange
+from tracekit.model.grouping import grouped
 from tracekit.model.run import UNLABELLED, Run
 from tracekit.model.text import did_you_mean
 
@@ -35,7 +36,7 @@ class Library:
         if scenario not in self._trials:
             runs = self._by_scenario.get(scenario, [])
             while runs:
-                older = superseded(runs, for_each_model=False)
+                older = superseded(runs)
                 if latest := [run for run in runs if run.id not in older and self._has_exchanges(run)]:
                     runs = sorted(latest, key=lambda run: run.trial)
                     break
@@ -96,10 +97,7 @@ class Library:
 
     @cached_property
     def _by_scenario(self) -> dict[str, list[Run]]:
-        grouped: dict[str, list[Run]] = {}
-        for run in self._runs:
-            grouped.setdefault(run.scenario, []).append(run)
-        return grouped
+        return grouped(self._runs, lambda run: run.scenario)
 
     def _has_exchanges(self, run: Run) -> bool:
         return any(step.number is not None for step in self.catalog.transcript(run).detail.steps)

@@ -11,17 +11,11 @@ from tracekit.model import jsonish
 from tracekit.model.exchange import WEBSOCKET, Exchange, Headers, header
 from tracekit.providers.decoding import decode
 from tracekit.proxy.capture import Capture
-from tracekit.proxy.recorder import Recorder
-from tracekit.proxy.relay import (
-    Relay,
-    VerbatimResponse,
-    capturing,
-    cut_connection,
-    end_to_end,
-    error_response,
-    is_websocket,
-)
+from tracekit.proxy.recorder import Recorder, capturing
+from tracekit.proxy.relay import Relay
+from tracekit.proxy.responses import VerbatimResponse, cut_connection, end_to_end, error_response
 from tracekit.proxy.starts import Target
+from tracekit.proxy.websocket import is_websocket
 from tracekit.replay.deck import Deck, Miss
 from tracekit.store.redaction.spans import PLACEHOLDER
 from tracekit.wire.codings import TooLarge, Undecodable, decode_chunks

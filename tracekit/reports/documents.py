@@ -1,18 +1,21 @@
 """The JSON that commands print. Scripts are written against these keys, so they are only ever added to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from tracekit.grading.evaluation import Mark
-from tracekit.grading.flips import causes
 from tracekit.grading.results import Checked
-from tracekit.grading.totals import Grading
+from tracekit.grading.totals import Grading, graded
 from tracekit.model.jsonish import Json
 from tracekit.model.messages import Message
 from tracekit.model.run import Run
 from tracekit.model.transcript import Transcript
+
+if TYPE_CHECKING:
+    from tracekit.runner.plan import Planned
 
 _encode = msgspec.json.Encoder().encode
 
@@ -26,13 +29,13 @@ def grading_json(grading: Grading) -> Iterator[bytes]:
             "trial": run.trial,
             "before": mark.before,
             "after": mark.verdict,
-            "checks": [change.name for change in causes(mark.changes)],
-            "changes": [{"name": change.name, "change": change.how} for change in causes(mark.changes)],
+            "checks": [change.name for change in mark.causes],
+            "changes": [{"name": change.name, "change": change.how} for change in mark.causes],
         }
         for run, mark in grading.flips
     ]
     yield _encode({"summary": grading.summary, "flips": flips, "gates": gates_json(grading)})[:-1] + b',"runs":['
-    for position, (run, mark) in enumerate(one for one in grading.covered if one.mark.verdict):
+    for position, (run, mark) in enumerate(graded(grading.covered)):
         fields = {"id": run.id, "recording": run.recording, "scenario": run.scenario, "trial": run.trial}
         fields |= {"verdict": mark.verdict, "failure_mode": mark.failure_mode, "incomplete": run.incomplete}
         yield b"," * bool(position) + _encode({**fields, "checks": _checks(grading.results.checks(run))})
@@ -57,11 +60,15 @@ def _checks(checks: list[Checked]) -> list[Json]:
     ]
 
 
+def date_json(at: float | None) -> datetime | None:
+    return datetime.fromtimestamp(at, UTC) if at else None
+
+
 def run_json(run: Run, mark: Mark) -> Json:
     """The keys are those of the `runs` view."""
     return {
         **{name: getattr(run, name) for name in ("id", "recording", "scenario", "trial", "model")},
-        "started_at": datetime.fromtimestamp(run.started_at, UTC) if run.started_at else None,
+        "started_at": date_json(run.started_at),
         "git_commit": run.git_commit,
         "complete": run.complete,
         "verdict": mark.verdict,
@@ -89,3 +96,22 @@ def _message(message: Message) -> Json:
         "parts": [{"kind": part.kind, "text": part.text} for part in message.parts],
         "calls": [{"name": call.name, "arguments": call.arguments, "result": call.result} for call in message.calls],
     }
+
+
+def plan_json(planned: "Sequence[Planned]", repeat: int, jobs: int) -> Json:
+    """A total is null unless all of its terms are known."""
+    from tracekit.runner.plan import wall_seconds  # it loads httpx
+
+    scenarios = [
+        {
+            "name": one.scenario,
+            "model": one.model and str(one.model),
+            "trials": repeat,
+            "seconds": one.seconds and one.seconds * repeat,
+            "cost": one.cost and one.cost * repeat,
+        }
+        for one in planned
+    ]
+    seconds = None if any(one.seconds is None for one in planned) else wall_seconds(planned, repeat, jobs)
+    cost = None if any(one.cost is None for one in planned) else sum(one.cost or 0 for one in planned) * repeat
+    return {"scenarios": scenarios, "seconds": seconds, "cost": cost}

@@ -39,7 +39,7 @@ class Budget:
             self.stopped_by = f"{dollars(self.spent)} was spent, and the cap is {dollars(self._cap)}"
 
     def guarding(self, relay: "Relay | None") -> "Answer":
-        from tracekit.proxy.relay import error_response
+        from tracekit.proxy.responses import error_response
 
         async def answer(request: "web.BaseRequest", target: Target) -> "web.StreamResponse":
             assert relay is not None

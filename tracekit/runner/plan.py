@@ -63,7 +63,7 @@ class History:
     def has_current_run(self, planned: Planned, stale: Iterable[str]) -> bool:
         """A run that is incomplete answers nothing, so it doesn't count."""
         runs = _of_model(self._runs[planned.scenario], planned.model)
-        left_out = superseded(runs, for_each_model=False).union(stale)
+        left_out = superseded(runs).union(stale)
         return any(run.complete and run.id not in left_out for run in runs)
 
     def slice(self, wanted: Slice) -> set[str]:

@@ -9,15 +9,13 @@ from typing import NamedTuple
 
 import httpx
 
-from tracekit.model.exchange import Exchange
 from tracekit.model.jsonish import Json
 from tracekit.providers.client import CallFailed, complete, new_http_client
 from tracekit.providers.endpoints import endpoint
-from tracekit.proxy.capture import Capture
-from tracekit.proxy.command import Commands
-from tracekit.proxy.recorder import OpenLane, Recorder
-from tracekit.proxy.session import Session, run_all
-from tracekit.proxy.starts import Label, Start
+from tracekit.proxy.command import Commands, run_all
+from tracekit.proxy.proxy import Proxy
+from tracekit.proxy.recorder import Recorder
+from tracekit.proxy.starts import RunLabel, Start
 from tracekit.runner import script
 from tracekit.runner.budget import Budget
 from tracekit.runner.plan import Planned
@@ -30,18 +28,7 @@ class Finished(NamedTuple):
     problem: str | None
 
 
-class MeteredRecorder(Recorder):
-    """Shows each exchange to a meter once it has been relayed and stored."""
-
-    meter: Callable[[Exchange], None] | None = None
-
-    def save(self, active: OpenLane, capture: Capture) -> None:
-        super().save(active, capture)
-        if self.meter:
-            self.meter(capture.exchange)
-
-
-class Trials:
+class Runner:
     def __init__(
         self,
         recorder: Recorder,
@@ -60,51 +47,51 @@ class Trials:
         commands = Commands(alone=False)
         with commands.passing_signals():
             async with (
-                Session(upstreams, self._recorder, self._recorder.warn, answer=self._budget.guarding) as session,
+                Proxy(upstreams, self._recorder, self._recorder.warn, answer=self._budget.guarding) as proxy,
                 new_http_client(trust_env=False) as http,
             ):
-                await run_all([partial(self._trial, session, commands, http, *one) for one in trials], jobs, commands)
+                await run_all([partial(self._trial, proxy, commands, http, *one) for one in trials], jobs, commands)
         return commands.stop_status
 
     async def _trial(
-        self, session: Session, commands: Commands, http: httpx.AsyncClient, planned: Planned, trial: int
+        self, proxy: Proxy, commands: Commands, http: httpx.AsyncClient, planned: Planned, trial: int
     ) -> int:
         if self._budget.stopped_by:
             return 0
         stimulus, began = planned.stimulus, time.monotonic()
         start = Start(planned.scenario, trial, stimulus.fingerprint(self._root), stimulus.command)
-        session.admit(start)
+        proxy.admit(start)
         status: int | None = None
         problem: str | None = "it could not be run"
         try:
             if self._facts:
-                self._recorder.add_facts(start, Label(), self._facts)
+                self._recorder.add_facts(start, RunLabel(), self._facts)
             if stimulus.command:
                 named = {"TRACEKIT_MODEL": planned.model.name} if planned.model else {}
-                variables = {**session.variables(start), "TRACEKIT_SCENARIO": planned.scenario, **named}
+                variables = {**proxy.variables(start), "TRACEKIT_SCENARIO": planned.scenario, **named}
                 # Standard output is kept for tracekit's own results.
                 status, problem = await commands.run(
                     stimulus.command, variables, self._timeout, stdout=2, folder=self._root
                 )
             else:
-                problem = await self._play(session, commands, http, planned, start)
+                problem = await self._play(proxy, commands, http, planned, start)
             if start in self._budget.refused:
                 problem = self._budget.stopped_by
         finally:
-            await session.dismiss(start, status, problem)
+            await proxy.dismiss(start, status, problem)
         failure = f"its command exited with {status}" if status else None
         self._on_finish(Finished(planned, trial, time.monotonic() - began, problem or failure))
         return 0
 
     async def _play(
-        self, session: Session, commands: Commands, http: httpx.AsyncClient, planned: Planned, start: Start
+        self, proxy: Proxy, commands: Commands, http: httpx.AsyncClient, planned: Planned, start: Start
     ) -> str | None:
         source, model = planned.stimulus.script, planned.model
         assert source is not None and model is not None
         values = script.draw_values(source)
         # Written even when there are none, so that a trial which gets no further is still a run.
-        self._recorder.add_facts(start, Label(), values)
-        base_url = session.variables(start)[endpoint(model.provider).variables[0]]
+        self._recorder.add_facts(start, RunLabel(), values)
+        base_url = proxy.variables(start)[endpoint(model.provider).variables[0]]
         playing = asyncio.create_task(script.play(source, values, partial(complete, http, base_url, model)))
         stopped = asyncio.create_task(commands.stopped.wait())
         await asyncio.wait([playing, stopped], timeout=self._timeout, return_when=asyncio.FIRST_COMPLETED)
@@ -115,7 +102,7 @@ class Trials:
             return "it was interrupted" if commands.stopped.is_set() else f"it timed out after {self._timeout:g} s"
         try:
             if not playing.result():
-                self._recorder.add_facts(start, Label(), {"stalled": True})
+                self._recorder.add_facts(start, RunLabel(), {"stalled": True})
         except CallFailed as failure:
             return f"a model call failed ({failure})"
         return None

@@ -16,6 +16,7 @@ from tracekit.model.settings import Settings
 from tracekit.model.text import clip
 from tracekit.model.transcript import Conversation, Detail, Round, Step, Transcript
 from tracekit.transcripts import protocols
+from tracekit.transcripts.linking import system_text
 
 _N = TypeVar("_N", int, float)
 
@@ -41,7 +42,7 @@ def role_of(system: Iterable[Message], settings: Settings) -> str | None:
     """The name under [roles] of whoever has this system prompt, or None for the agent."""
     if not settings.roles:
         return None
-    text = "\n".join(message.text for message in system)
+    text = system_text(system)
     matching = (name for name, pattern in settings.roles.items() if re.search(pattern, text, re.I | re.S))
     return next(matching, None)
 

@@ -14,7 +14,7 @@ from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.worker import get_current_worker
 
-from tracekit.api.browsing import Browser, Overview, View
+from tracekit.api.browsing.browser import Browser, Overview, View
 from tracekit.api.project import EVERYTHING, Project
 from tracekit.api.watching import watch
 from tracekit.grading.selection import Selection

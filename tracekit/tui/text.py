@@ -82,5 +82,5 @@ def short(count: float) -> str:
     return f"{count:,.0f}"
 
 
-def tokens(sent: int | None, received: int | None) -> str:
+def tokens(sent: float | None, received: float | None) -> str:
     return "" if sent is None or received is None else f"{short(sent)} tokens in, {short(received)} out"

@@ -1,1 +1,1 @@
-"""How bodies are framed and compressed on the wire, whoever the provider is. Nothing here does I/O."""
+"""How bytes are framed, compressed and spelled, whoever sent them. Nothing here does I/O."""

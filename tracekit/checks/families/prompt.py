@@ -18,11 +18,7 @@ def _prompt(run: Transcript) -> tuple[str, tuple[int, ...]]:
     step = run.first_step
     if not step or not (positions := run.request(step)):
         raise Missing("the run doesn't show its prompt")
-    texts = (
-        []
-        if step.toolset is None
-        else [f"{one.name}\n{one.description}\n{one.parameters}" for one in run.detail.toolsets[step.toolset]]
-    )
+    texts = [f"{one.name}\n{one.description}\n{one.parameters}" for one in run.detail.tools(step)]
     for message in (run.messages[position] for position in positions):
         texts += [message.text, *(call.arguments for call in message.calls)]
     return "\n".join(texts), tuple(positions)

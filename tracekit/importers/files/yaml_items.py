@@ -12,8 +12,8 @@ from yaml import events
 from tracekit.importers.files.limits import MAX_RECORD_BYTES, TOO_DEEP, TOO_LONG, BadRecord, expands_too_far
 from tracekit.importers.files.streams import Blocks
 from tracekit.model import jsonish
+from tracekit.wire.yaml_walk import YamlWalk, line_of_event
 
-_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,30})(?:\.[0-9]+(?:e[-+][0-9]+)?)?")
 
@@ -25,9 +25,9 @@ def items_under(blocks: Iterator[bytes], keys: Container[str]) -> Iterator[tuple
         for event in reader.events:
             if isinstance(event, events.MappingStartEvent):
                 for key in reader.children():
-                    name, value = reader.value(key), next(reader.events)
+                    name, value = reader.value(key), next(reader.children())
                     if isinstance(value, events.SequenceStartEvent) and isinstance(name, str) and name in keys:
-                        yield from ((_line(item), reader.whole(item)) for item in reader.children())
+                        yield from ((line_of_event(item), reader.whole(item)) for item in reader.children())
                     else:
                         reader.whole(value)
             elif isinstance(event, events.NodeEvent):
@@ -40,58 +40,37 @@ def items_under(blocks: Iterator[bytes], keys: Container[str]) -> Iterator[tuple
         raise BadRecord(f"not valid YAML: {getattr(error, 'reason', error)}") from None
 
 
-def _line(event: events.Event) -> int:
-    return event.start_mark.line + 1 if event.start_mark else 1
-
-
-class _Reader:
+class _Reader(YamlWalk):
     def __init__(self, blocks: Iterator[bytes]) -> None:
-        self._file = Blocks(blocks)
-        self.events: Iterator[events.Event] = yaml.parse(io.BufferedReader(self._file), _Loader)
-        self._anchors: dict[str, tuple[Any, int, int]] = {}  # each value, its size and its height
-        self._size = self._item_start = self._deepest = 0
+        self._file, self._item_start = Blocks(blocks), 0
+        super().__init__(io.BufferedReader(self._file))
 
-    def children(self) -> Iterator[events.Event]:
-        while not isinstance(event := next(self.events), events.CollectionEndEvent):
-            yield event
-
-    def whole(self, event: events.Event) -> Any:
-        self._item_start = self._size
+    def whole(self, event: events.NodeEvent) -> Any:
+        self._item_start = self.size
         return self.value(event)
 
-    def value(self, event: events.Event, depth: int = 0) -> Any:
-        start, deepest_before, self._deepest = self._size, self._deepest, depth
-        self._count(event, 8, depth)
-        value: Any
-        if isinstance(event, events.AliasEvent):
-            if event.anchor not in self._anchors:
-                raise BadRecord(f"not valid YAML: nothing is named *{event.anchor}", _line(event))
-            value, size, height = self._anchors[event.anchor]
-            self._count(event, size, depth + height)
-        elif isinstance(event, events.ScalarEvent):
-            self._count(event, len(event.value), depth)
-            value = _scalar(event)
-        elif isinstance(event, events.SequenceStartEvent):
-            value = [self.value(item, depth + 1) for item in self.children()]
-        else:
-            value = {}
-            for key in self.children():
-                name = jsonish.as_text(self.value(key, depth + 1))
-                value[name] = self.value(next(self.events), depth + 1)
-        if anchor := getattr(event, "anchor", None):
-            self._anchors[anchor] = value, self._size - start, self._deepest - depth
-        self._deepest = max(self._deepest, deepest_before)
-        return value
+    def build(self, event: events.NodeEvent, depth: int) -> Any:
+        if isinstance(event, events.ScalarEvent):
+            return _scalar(event)
+        values = (self.value(child, depth + 1) for child in self.children())
+        if isinstance(event, events.SequenceStartEvent):
+            return list(values)
+        return {jsonish.as_text(key): next(values) for key in values}
 
-    def _count(self, event: events.Event, size: int, depth: int) -> None:
-        """An alias counts as all that it stands for."""
-        self._size, self._deepest = self._size + size, max(self._deepest, depth)
+    def weight(self, event: events.NodeEvent) -> int:
+        """Roughly in bytes."""
+        return 8 + len(getattr(event, "value", ""))
+
+    def check_limits(self, depth: int, line: int) -> None:
         if depth > jsonish.MAX_NESTING:
-            raise BadRecord(TOO_DEEP, _line(event))
-        if self._size - self._item_start > MAX_RECORD_BYTES:
-            raise BadRecord(TOO_LONG, _line(event))
-        if expands_too_far(self._file.given, self._size):
-            raise BadRecord("its aliases expand past the limit", _line(event))
+            raise BadRecord(TOO_DEEP, line)
+        if self.size - self._item_start > MAX_RECORD_BYTES:
+            raise BadRecord(TOO_LONG, line)
+        if expands_too_far(self._file.given, self.size):
+            raise BadRecord("its aliases expand past the limit", line)
+
+    def unknown_alias(self, name: str, line: int) -> BadRecord:
+        return BadRecord(f"not valid YAML: nothing is named *{name}", line)
 
 
 def _scalar(event: events.ScalarEvent) -> Any:
@@ -99,7 +78,7 @@ def _scalar(event: events.ScalarEvent) -> Any:
         try:
             return base64.b64decode(event.value)
         except ValueError:
-            raise BadRecord("a binary value is not base64", _line(event)) from None
+            raise BadRecord("a binary value is not base64", line_of_event(event)) from None
     if event.style or event.tag:
         return event.value
     return jsonish.loads(event.value) if _NUMBER.fullmatch(event.value) else _WORDS.get(event.value, event.value)

@@ -1,28 +1,37 @@
-"""The registry of formats. Each is a module with a function for every command whose result it can write."""
+"""The registry of formats. Each is a module here, with a function for every command whose result it can write."""
 
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from tracekit.model.errors import TracekitError
 
-# Each format's module, and the endings of the file names that suggest it.
+
+class Format(NamedTuple):
+    endings: tuple[str, ...]  # of the file names that suggest it
+    commands: tuple[str, ...] = ("grade", "report", "compare", "timing")
+
+
 FORMATS = {
-    "text": (".txt",),
-    "json": (".json",),
-    "markdown": (".md", ".markdown"),
-    "junit": (".xml",),
-    "csv": (".csv",),
-    "html": (".html", ".htm"),
+    "text": Format((".txt",)),
+    "json": Format((".json",)),
+    "markdown": Format((".md", ".markdown")),
+    "junit": Format((".xml",), ("grade", "report")),
+    "csv": Format((".csv",), ("report",)),
+    "html": Format((".html", ".htm"), ("report",)),
 }
 
 
+def formats_of(command: str) -> tuple[str, ...]:
+    return tuple(name for name, format in FORMATS.items() if command in format.commands)
+
+
 def writer(command: str, format: str | None, output: Path | None = None) -> Callable[[Any, BinaryIO], None]:
-    """What writes a result of `grade`, `report`, `compare` or `timing`. With no format, the file's name decides."""
+    """With no format, the file's name decides."""
     ending = output.suffix.lower() if output else ""
-    format = format or next((name for name, endings in FORMATS.items() if ending in endings), "text")
-    write: Callable[[Any, BinaryIO], None] | None = getattr(import_module(f"{__name__}.{format}"), command, None)
-    if write is None:
+    format = format or next((name for name, one in FORMATS.items() if ending in one.endings), "text")
+    if format not in formats_of(command):
         raise TracekitError(f"`{command}` doesn't write {format}; choose another --format, or use `tracekit report`")
+    write: Callable[[Any, BinaryIO], None] = getattr(import_module(f"{__name__}.{format}"), command)
     return write

@@ -22,8 +22,7 @@ def report(found: Report, stream: BinaryIO) -> None:
     rows = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     text.write(",".join(_COLUMNS) + "\r\n")
     for run, mark in found.runs:
-        failed = "; ".join(check.name for check in mark.checks if check.verdict == "fail")
-        fields = run_json(run, mark) | {"category": mark.category, "failed_checks": failed}
+        fields = run_json(run, mark) | {"category": mark.category, "failed_checks": "; ".join(mark.failed_checks)}
         rows.writerow(_cell(fields[name]) for name in _COLUMNS)
     stream.write(text.getvalue().encode())
 

@@ -1,30 +1,25 @@
-"""Scripts are written against these keys, so they are only ever added to."""
+"""The results of `grade`, `report`, `compare` and `timing`. Scripts are written against these keys, which only grow."""
 
 from __future__ import annotations
 
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, BinaryIO
 
 import msgspec
 
 from tracekit.grading.totals import Grading
 from tracekit.model.jsonish import Json
-from tracekit.reports.documents import gates_json, grading_json
+from tracekit.reports.documents import date_json, gates_json, grading_json
 
 if TYPE_CHECKING:  # `grade` has no use for these, and start-up is most of a re-grade
     from tracekit.analysis.comparison import Comparison
-    from tracekit.analysis.phases import Spent
     from tracekit.analysis.rates import Rate
     from tracekit.analysis.report import Report, Scenario
     from tracekit.analysis.timing import ScenarioTime, Timing
+    from tracekit.analysis.timing.phases import Spent
 
 
 def _write(document: Json, stream: BinaryIO) -> None:
     stream.writelines([msgspec.json.encode(document), b"\n"])
-
-
-def _date(at: float | None) -> datetime | None:
-    return datetime.fromtimestamp(at, UTC) if at else None
 
 
 def _rate(rate: Rate) -> Json:
@@ -39,7 +34,7 @@ def grade(grading: Grading, stream: BinaryIO) -> None:
 
 def report(found: Report, stream: BinaryIO) -> None:
     document = {
-        "header": {**found.header._asdict(), "date": _date(found.header.date)},
+        "header": {**found.header._asdict(), "date": date_json(found.header.date)},
         "summary": msgspec.structs.asdict(found.grading.summary) | _rate(found.rate),
         "pass_hat_k": {str(one.k): one.all_pass for one in found.reliability},
         "pass_at_k": {str(one.k): one.any_passes for one in found.reliability},
@@ -53,7 +48,7 @@ def report(found: Report, stream: BinaryIO) -> None:
             for group, cell in cells.items()
         ],
         "trend": [
-            {"recording": one.recording, "date": _date(one.date), "scenarios": one.scenarios, **_rate(one.rate)}
+            {"recording": one.recording, "date": date_json(one.date), "scenarios": one.scenarios, **_rate(one.rate)}
             for one in found.trend
         ],
     }
@@ -71,7 +66,7 @@ def _scenario(scenario: Scenario) -> Json:
                 "trial": run.trial,
                 "verdict": mark.verdict,
                 "failure_mode": mark.failure_mode,
-                "failed_checks": [check.name for check in mark.checks if check.verdict == "fail"],
+                "failed_checks": mark.failed_checks,
             }
             for run, mark in scenario.trials
         ],

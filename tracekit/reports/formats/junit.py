@@ -4,13 +4,11 @@ from collections import Counter
 from typing import BinaryIO
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
-from tracekit.analysis.rates import graded, grouped
 from tracekit.analysis.report import Report
-from tracekit.grading.flips import causes
 from tracekit.grading.gates import Gate
-from tracekit.grading.totals import Grading, Marked
+from tracekit.grading.totals import Grading, Marked, graded
+from tracekit.model.grouping import grouped
 from tracekit.model.text import clip, printable
-from tracekit.reports.terminal.grade_text import worst_flips_first
 
 # JUnit has no `unknown`. As `skipped` it would show as green, so it is an error of that type.
 _TAGS = {"fail": "failure", "unknown": "error", "error": "error"}
@@ -18,7 +16,7 @@ _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
 def grade(grading: Grading, stream: BinaryIO) -> None:
-    _write(grading, worst_flips_first(grading), stream)
+    _write(grading, grading.worst_flips_first, stream)
 
 
 def report(found: Report, stream: BinaryIO) -> None:
@@ -78,8 +76,7 @@ def _case(grading: Grading, marked: Marked) -> Element:
         problem.text = _text("\n".join(reasons))
     notes = [f"tracekit show {run.short_id}  # in the recording {run.recording}"]
     if mark.flipped:
-        why = ", ".join(f"{change.name} {change.how}" for change in causes(mark.changes))
-        notes.insert(0, f"flipped from {mark.before} to {mark.verdict}: {why}")
+        notes.insert(0, f"flipped from {mark.before} to {mark.verdict}: {mark.why_flipped}")
     SubElement(case, "system-out").text = _text("\n".join(notes))
     return case
 

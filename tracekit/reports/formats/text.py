@@ -1,45 +1,21 @@
-"""For a terminal, or a plain file."""
+"""For a terminal, or a plain file. Each command loads only its own, since start-up is most of a re-grade."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from io import TextIOWrapper
+from collections.abc import Callable
+from importlib import import_module
 from typing import BinaryIO
 
-from tracekit.analysis.comparison import Comparison
-from tracekit.analysis.report import Report
-from tracekit.analysis.timing import Timing
-from tracekit.grading.totals import Grading
-from tracekit.reports.screen import Screen
-from tracekit.reports.terminal.compare_text import print_comparison
-from tracekit.reports.terminal.grade_text import print_grading
-from tracekit.reports.terminal.report_text import print_report
-from tracekit.reports.terminal.timing_text import print_timing
+from tracekit.reports.terminal.screen import screen_on
 
 
-@contextmanager
-def _screen(stream: BinaryIO) -> Iterator[Screen]:
-    text = TextIOWrapper(stream, "utf-8", "backslashreplace")
-    try:
-        yield Screen(text)
-    finally:
-        text.detach()  # which flushes it, and leaves the stream open
+def _printing(module: str, function: str) -> Callable[[object, BinaryIO], None]:
+    def write(result: object, stream: BinaryIO) -> None:
+        with screen_on(stream) as screen:
+            getattr(import_module(f"tracekit.reports.terminal.{module}"), function)(screen, result)
+
+    return write
 
 
-def grade(grading: Grading, stream: BinaryIO) -> None:
-    with _screen(stream) as screen:
-        print_grading(screen, grading)
-
-
-def report(found: Report, stream: BinaryIO) -> None:
-    with _screen(stream) as screen:
-        print_report(screen, found)
-
-
-def compare(found: Comparison, stream: BinaryIO) -> None:
-    with _screen(stream) as screen:
-        print_comparison(screen, found)
-
-
-def timing(found: Timing, stream: BinaryIO) -> None:
-    with _screen(stream) as screen:
-        print_timing(screen, found)
+grade = _printing("grade_text", "print_grading")
+report = _printing("report_text", "print_report")
+compare = _printing("compare_text", "print_comparison")
+timing = _printing("timing_text", "print_timing")

@@ -2,9 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from tracekit.analysis.audit import Audit, Finding
+from tracekit.analysis.audit import Audit
+from tracekit.model.grouping import grouped
 from tracekit.model.text import dollars, plural
-from tracekit.reports.screen import Screen
+from tracekit.reports.terminal.screen import Screen
 
 if TYPE_CHECKING:
     from tracekit.grading.judging import Asked
@@ -13,15 +14,11 @@ _MAX_EXAMPLES = 10
 
 
 def print_audit(screen: Screen, audit: Audit) -> None:
-    by_kind: dict[str, list[Finding]] = {}
-    for finding in audit.findings:
-        by_kind.setdefault(finding.kind, []).append(finding)
-    for kind, findings in by_kind.items():
+    for kind, findings in grouped(audit.findings, lambda one: one.kind).items():
         screen.section(("✗ ", "fail"), (kind, "bold"))
         for finding in findings[:_MAX_EXAMPLES]:
             screen.line((finding.scenario, "note"), f"  {finding.detail}", indent=2)
-        if len(findings) > _MAX_EXAMPLES:
-            screen.line((f"and {len(findings) - _MAX_EXAMPLES:,} more; --format json lists them all", "dim"), indent=2)
+        screen.rest(len(findings) - _MAX_EXAMPLES)
     if audit.judge.pinned:
         screen.section(f"The judge agrees with {audit.judge.agreed} of {plural(audit.judge.pinned, 'pin')}.")
     if audit.scenarios:

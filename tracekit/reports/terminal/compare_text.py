@@ -5,8 +5,9 @@ from collections.abc import Callable
 from tracekit.analysis.comparison import Comparison, ScenarioChange
 from tracekit.analysis.rates import Rate
 from tracekit.model.text import dollars, duration, percent, plural
-from tracekit.reports.screen import Screen, Span
-from tracekit.reports.tables import fraction, interval, print_some, some_of, undecided
+from tracekit.reports.terminal.screen import Screen, Span
+from tracekit.reports.terminal.tables import print_some
+from tracekit.reports.wording import fraction, interval, some_of, undecided
 
 _STYLES = {"better": "pass", "worse": "fail", "none": "dim"}
 _FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {

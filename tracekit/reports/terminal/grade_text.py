@@ -4,12 +4,11 @@ from collections import Counter
 from pathlib import Path
 
 from tracekit.grading.evaluation import CheckMark
-from tracekit.grading.flips import causes
 from tracekit.grading.totals import Grading, Marked
 from tracekit.model.run import Run
 from tracekit.model.text import plural
 from tracekit.model.verdicts import WORST_FIRST
-from tracekit.reports.screen import Screen, Span, sign_span, verdict_span
+from tracekit.reports.terminal.screen import Screen, Span, sign_span, verdict_span
 from tracekit.store.layout import Store
 
 _MAX_FLIPS, _MAX_GROUPS, _MAX_EXAMPLES = 20, 10, 3
@@ -40,11 +39,6 @@ def flips_title(grading: Grading) -> str:
     return f"{plural(len(grading.flips), 'flip') if grading.flips else 'No flips'} {since}"
 
 
-def worst_flips_first(grading: Grading) -> list[Marked]:
-    """What stopped passing matters most, so it is never among those left out."""
-    return sorted(grading.flips, key=lambda one: (one.mark.before != "pass", one.run.id in grading.older))
-
-
 def run_spans(run: Run) -> list[Span]:
     return [f"{run.title} ", (run.short_id, "dim")]
 
@@ -52,19 +46,16 @@ def run_spans(run: Run) -> list[Span]:
 def print_changes(screen: Screen, grading: Grading) -> None:
     if grading.results.marker.earlier is None:
         return
-    flips = worst_flips_first(grading)
+    flips = grading.worst_flips_first
     screen.section((flips_title(grading), "bold"))
     for run, mark in flips[:_MAX_FLIPS]:
-        blamed = causes(mark.changes)
         older = [(" (older)", "dim")] * (run.id in grading.older)
-        why = ", ".join(f"{change.name} {change.how}" for change in blamed)
         move = [verdict_span(mark.before), " → ", verdict_span(mark.verdict)]
-        screen.line(*move, "  ", *run_spans(run), *older, "  ", (why, "note"), indent=2)
+        screen.line(*move, "  ", *run_spans(run), *older, "  ", (mark.why_flipped, "note"), indent=2)
         for check, outcome in grading.results.checks(run):
-            if check.verdict != "pass" and any(change.name == check.name for change in blamed):
+            if check.verdict != "pass" and any(change.name == check.name for change in mark.causes):
                 screen.line((outcome.reason, "dim"), indent=6)
-    if len(flips) > _MAX_FLIPS:
-        screen.line((f"and {len(flips) - _MAX_FLIPS:,} more; --format json lists them all", "dim"), indent=2)
+    screen.rest(len(flips) - _MAX_FLIPS)
     print_check_counts(screen, grading)
 
 
@@ -90,12 +81,12 @@ def print_failures(screen: Screen, grading: Grading, max_groups: int = _MAX_GROU
     sizes = Counter[CheckMark]()
     for mark, count in grading.counts.items():
         sizes.update({check: count for check in mark.checks if check.verdict != "pass"})
-    groups = sorted(sizes, key=lambda check: (bool(check.known_gap), WORST_FIRST.index(check.verdict), -sizes[check]))
+    groups = sorted(sizes, key=lambda check: (check.severity, -sizes[check]))
     examples = _examples(grading, {check: min(sizes[check], _MAX_EXAMPLES) for check in groups[:max_groups]})
     for check, runs in examples.items():
         gap: list[Span] = [(f"  known gap: {check.known_gap}", "note")] if check.known_gap else []
         verb = {"fail": "fails", "error": "broke on", "unknown": "is unknown on"}[check.verdict]
-        place = (f"  {check.path}:{check.line}", "dim")
+        place = (f"  {check.place}", "dim")
         screen.section(
             sign_span(check.verdict),
             " ",
@@ -150,8 +141,7 @@ def print_gates(screen: Screen, grading: Grading) -> None:
     for gate in notable[:_MAX_FLIPS]:
         rule = (f"  {gate.rule} in {gate.recording}", "dim")
         screen.line(sign_span(gate.verdict), f" {gate.scenario}  {gate.reason}", rule, indent=2)
-    if len(notable) > _MAX_FLIPS:
-        screen.line((f"and {len(notable) - _MAX_FLIPS:,} more; --format json lists them all", "dim"), indent=2)
+    screen.rest(len(notable) - _MAX_FLIPS)
 
 
 def no_runs(store: Store) -> str:
@@ -165,16 +155,14 @@ def warnings(grading: Grading) -> list[str]:
         note = f" ({pin.note})" if pin.note else ""
         name = f"{run.title} {run.short_id}"
         found.append(f"{name} is pinned as {pin.verdict}{note}, but is now {mark.verdict or 'ungraded'}")
-    for grader, near in grading.idle_graders if grading.results.catalog.runs else ():
+    for grader, near in grading.idle_graders if grading.catalog.runs else ():
         hint = f"; the nearest is {near!r}" if near else ""
         found.append(f"{grader.place}: scenario {', '.join(map(repr, grader.scenario))} matches no run{hint}")
-    for what, runs in Counter(
-        grading.stale[one.run.id] for one in grading.selected if one.run.id in grading.stale
-    ).items():
+    for what, runs in Counter(grading.stale.values()).items():
         found.append(f"{plural(runs, 'run')} stale: {what}; `tracekit run --stale` records it again")
-    if not grading.results.catalog.runs:
-        found.append(no_runs(grading.results.catalog.store))
-    elif not grading.results.marker.graders.all:
+    if not grading.catalog.runs:
+        found.append(no_runs(grading.catalog.store))
+    elif not grading.graders.all:
         found.append("there are no graders; `tracekit init` writes one for each recorded scenario")
     elif not grading.selected:
         found.append("no run matches the filters; `tracekit list` shows what there is")
@@ -188,8 +176,7 @@ def print_warnings(screen: Screen, grading: Grading) -> None:
 
 def totals(grading: Grading) -> list[Span]:
     summary = grading.summary
-    gaps = sum(runs for mark, runs in grading.counts.items() if mark.verdict == "fail" != mark.gate)
-    excuses = [f"{gaps:,} on known gaps"] * bool(gaps)
+    excuses = [f"{grading.on_known_gaps:,} on known gaps"] * bool(grading.on_known_gaps)
     excuses += [f"{len(grading.outvoted):,} within pass_if"] * bool(grading.outvoted)
     spans: list[Span] = [(f"{plural(summary.runs, 'run')}: ", "bold"), (f"{summary.passed:,} passed", "pass")]
     for count, word, style in (

@@ -2,41 +2,19 @@
 
 from collections.abc import Sequence
 
-from tracekit.api.running import Ran
-from tracekit.model.jsonish import Json
+from tracekit.api.live.running import Ran
 from tracekit.model.text import dollars, duration, plural
-from tracekit.reports.screen import Screen, Span
 from tracekit.reports.terminal.record_text import print_recorded
+from tracekit.reports.terminal.screen import Screen, Span
 from tracekit.runner.plan import Planned, wall_seconds
 from tracekit.runner.trials import Finished
-
-
-def _for_all_trials(figure: float | None, repeat: int) -> float | None:
-    return None if figure is None else figure * repeat
-
-
-def plan_json(planned: Sequence[Planned], repeat: int, jobs: int) -> Json:
-    """A total is null unless all of its terms are known."""
-    scenarios = [
-        {
-            "name": one.scenario,
-            "model": one.model and str(one.model),
-            "trials": repeat,
-            "seconds": _for_all_trials(one.seconds, repeat),
-            "cost": _for_all_trials(one.cost, repeat),
-        }
-        for one in planned
-    ]
-    seconds = None if any(one.seconds is None for one in planned) else wall_seconds(planned, repeat, jobs)
-    cost = None if any(one.cost is None for one in planned) else sum(one.cost or 0 for one in planned) * repeat
-    return {"scenarios": scenarios, "seconds": seconds, "cost": cost}
 
 
 def print_plan(screen: Screen, planned: Sequence[Planned], repeat: int, jobs: int) -> None:
     rows: list[list[Span]] = [
         [
             *(one.scenario, str(one.model or ""), str(repeat)),
-            duration(_for_all_trials(one.seconds, repeat)) or ("never run", "dim"),
+            duration(one.seconds and one.seconds * repeat) or ("never run", "dim"),
             ("unknown", "dim") if one.cost is None else dollars(one.cost * repeat),
         ]
         for one in planned

@@ -1,10 +1,10 @@
 """What a recorder says when it ends."""
 
-from tracekit.api.recording import Recorded
+from tracekit.api.live.recording import Recorded
 from tracekit.model.text import plural
-from tracekit.reports.figures import spending
-from tracekit.reports.screen import Screen
 from tracekit.reports.terminal.grade_text import print_failures, run_spans, totals
+from tracekit.reports.terminal.run_text import spending
+from tracekit.reports.terminal.screen import Screen
 
 _NOTHING_CAME = (
     "Nothing came through the proxy. Most likely the client sets its own base URL and ignores "

@@ -1,10 +1,10 @@
 """What a replay says as it goes, and when it ends."""
 
-from tracekit.api.replaying import Replayed
+from tracekit.api.live.replaying import Replayed
 from tracekit.model.text import plural
 from tracekit.replay.deck import Miss
-from tracekit.reports.screen import Screen
 from tracekit.reports.terminal.record_text import print_recorded
+from tracekit.reports.terminal.screen import Screen
 
 _MAX_SHOWN = 5
 

@@ -2,15 +2,24 @@
 
 from collections import Counter
 
-from tracekit.analysis.rates import Rate, grouped
+from tracekit.analysis.rates import Rate
 from tracekit.analysis.report import Point, Report, Scenario
 from tracekit.grading.totals import Marked
-from tracekit.model.text import clip, duration, percent, plural
-from tracekit.reports.figures import moment
-from tracekit.reports.report_parts import chosen_ks, header_fields, posts, worst_first
-from tracekit.reports.screen import Screen, Span, sign_span, verdict_span
-from tracekit.reports.tables import fraction, interval, print_rest, print_some, some_of, undecided
+from tracekit.model.grouping import grouped
+from tracekit.model.text import clip, duration, moment, percent, plural
 from tracekit.reports.terminal import grade_text
+from tracekit.reports.terminal.screen import Screen, Span, sign_span, verdict_span
+from tracekit.reports.terminal.tables import print_some
+from tracekit.reports.wording import (
+    chosen_ks,
+    fraction,
+    header_fields,
+    interval,
+    posts,
+    some_of,
+    undecided,
+    worst_first,
+)
 
 _BAR_WIDTH, _GROUPS_ACROSS, _MAX_GROUPS, _MAX_POINTS, _MAX_WHYS = 12, 4, 16, 12, 10
 _RATE_HEAD, _RATE_RIGHT = ("passed", "rate", "95% interval", "", ""), (1, 2, 3)
@@ -77,7 +86,7 @@ def _print_scenarios(screen: Screen, report: Report, most: int) -> None:
 
     def row(one: Scenario) -> list[Span]:
         notes = ["known gap" * bool(one.known_gap), "flaky" * one.flaky, undecided(one.rate)]
-        unmet = Counter(check.name for _, mark in one.trials for check in mark.checks if check.verdict == "fail")
+        unmet = Counter(name for _, mark in one.trials for name in mark.failed_checks)
         failing = ", ".join(name + f" ×{runs}" * (runs > 1) for name, runs in unmet.most_common())
         # In one column, so that a narrow terminal has room left for the names.
         remarks = " · ".join(filter(None, [*notes, failing and f"fails {failing}"]))
@@ -117,7 +126,7 @@ def _print_modes(screen: Screen, report: Report) -> None:
         if start:
             screen.line()
         screen.table(["mode", *(groups if report.by else ["runs"])], rows, range(1, len(groups) + 1), indent=2)
-    print_rest(screen, len(report.groups) - len(names))
+    screen.rest(len(report.groups) - len(names))
     for mode in report.modes:
         screen.section(sign_span("fail"), " ", (mode, "bold"), (", for example", "dim"))
         for group, (run, _) in report.examples(mode):
@@ -146,7 +155,7 @@ def _print_trials(screen: Screen, report: Report, scenario: Scenario, most: int)
     _print_notes(screen, {"category": scenario.category, "why": scenario.why, "known gap": scenario.known_gap})
     for trial in scenario.trials[:most]:
         _print_trial(screen, report, trial)
-    print_rest(screen, len(scenario.trials) - most)
+    screen.rest(len(scenario.trials) - most)
 
 
 def _print_trial(screen: Screen, report: Report, trial: Marked) -> None:

@@ -2,16 +2,16 @@
 
 import shlex
 
+from tracekit.analysis.spending import Spending
 from tracekit.grading.evaluation import Mark
 from tracekit.grading.results import Checked
 from tracekit.model import jsonish
 from tracekit.model.exchange import Exchange, Headers
 from tracekit.model.messages import Message
 from tracekit.model.run import Run
-from tracekit.model.text import clip, duration, plural
+from tracekit.model.text import clip, duration, moment, plural
 from tracekit.model.transcript import Step, Transcript
-from tracekit.reports.figures import moment, spending
-from tracekit.reports.screen import Screen, Span, sign_span, verdict_span
+from tracekit.reports.terminal.screen import Screen, Span, sign_span, verdict_span
 
 _FOLDED_CHARACTERS = 600
 
@@ -34,6 +34,14 @@ def print_runs(screen: Screen, runs: list[Run], marks: list[Mark]) -> None:
     ]
     head = ("run", "verdict", "scenario", "trial", "model", "rounds", "calls", "time", "recording", "")
     screen.table(head, rows, right=(3, 5, 6, 7))
+
+
+def spending(runs: list[Run]) -> list[str]:
+    spent = Spending.of(runs)
+    shows_cost = bool(spent.tokens_text) or spent.cost.known is not None
+    return list(
+        filter(None, [plural(spent.model_calls, "model call"), spent.tokens_text, spent.cost_text * shows_cost])
+    )
 
 
 def print_heading(screen: Screen, transcript: Transcript, mark: Mark, whys: list[str]) -> None:
@@ -137,15 +145,14 @@ def _step_title(step: Step) -> str:
     return " · ".join(filter(None, (request, step.ended * (step.ended != "whole"), tokens)))
 
 
-def print_requests(screen: Screen, transcript: Transcript, *, full: bool) -> None:
+def print_requests(screen: Screen, transcript: Transcript) -> None:
     """Each request as the model saw it."""
-    for step in transcript.detail.steps:
-        if step.conversation is not None:
-            screen.section((f"Request {step.seq}", "bold"), (f"  {_step_title(step)}", "dim"))
-            if step.toolset is not None and (tools := transcript.detail.toolsets[step.toolset]):
-                screen.line(("tools: " + ", ".join(tool.name for tool in tools), "dim"), indent=2)
-            for position in transcript.request(step):
-                _print_message(screen, transcript.messages[position], None, full)
+    for step in transcript.detail.model_calls:
+        screen.section((f"Request {step.seq}", "bold"), (f"  {_step_title(step)}", "dim"))
+        if tools := transcript.detail.tools(step):
+            screen.line(("tools: " + ", ".join(tool.name for tool in tools), "dim"), indent=2)
+        for position in transcript.request(step):
+            _print_message(screen, transcript.messages[position], None, full=True)
 
 
 def print_exchanges(screen: Screen, exchanges: list[Exchange]) -> None:

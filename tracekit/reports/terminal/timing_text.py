@@ -3,15 +3,16 @@
 from collections import Counter
 from math import inf
 
-from tracekit.analysis.headroom import ENOUGH_RUNS, OVER_ABOVE
-from tracekit.analysis.phases import Spent
-from tracekit.analysis.rates import grouped
 from tracekit.analysis.timing import RecordingTime, RunPhases, ScenarioTime, Timing
+from tracekit.analysis.timing.headroom import ENOUGH_RUNS, OVER_ABOVE
+from tracekit.analysis.timing.phases import Spent
+from tracekit.model.grouping import grouped
 from tracekit.model.run import Run
 from tracekit.model.text import duration, percent, plural
-from tracekit.reports.screen import Screen, Span
-from tracekit.reports.tables import print_rest, print_some, some_of
 from tracekit.reports.terminal import grade_text
+from tracekit.reports.terminal.screen import Screen, Span
+from tracekit.reports.terminal.tables import print_some
+from tracekit.reports.wording import some_of
 
 _STYLES = {"ok": "pass", "warn": "unknown", "over": "fail", "unknown": "unknown", "no budget": "dim"}
 _PARTS = {
@@ -30,7 +31,7 @@ def print_timing(screen: Screen, timing: Timing, most: int = 40) -> None:
         _print_drift(screen, timing, most)
         for recording in sorted(timing.recordings, key=lambda one: -(one.summed_s or 0))[:_MAX_RECORDINGS]:
             _print_critical_path(screen, recording)
-        print_rest(screen, len(timing.recordings) - _MAX_RECORDINGS)
+        screen.rest(len(timing.recordings) - _MAX_RECORDINGS)
         _print_phases(screen, timing, most)
     grade_text.print_warnings(screen, timing.grading)
     statuses, summary = Counter(map(_status, timing.scenarios)), timing.grading.summary
@@ -126,7 +127,7 @@ def _print_phases(screen: Screen, timing: Timing, most: int) -> None:
         if len(trials) > 1:
             screen.line((f"{plural(len(trials), 'trial')}: {_times(scenario.wall_s, scenario.summed_s)}", "dim"))
         _print_phase_table(screen, trials, most)
-    print_rest(screen, len(timed) - most)
+    screen.rest(len(timed) - most)
     if untimed := list(dict.fromkeys(one.run.scenario for one in timing.phases if not one.phases)):
         screen.section((f"No phases for runs whose model calls weren't timed: {some_of(untimed)}", "dim"))
 
@@ -150,4 +151,4 @@ def _print_phase_table(screen: Screen, trials: list[RunPhases], most: int) -> No
     names = list(dict.fromkeys(name for one in sorted(trials, key=lambda one: -len(one.phases)) for name in one.phases))
     head = ["", *(f"trial {one.run.trial}" for one in across), "mean" if trials[1:] else "time", *_PARTS.values()]
     print_some(screen, head, [*names[:most], None], row, most + 1, range(1, len(head)))
-    print_rest(screen, len(names) - most)
+    screen.rest(len(names) - most)

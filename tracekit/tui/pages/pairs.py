@@ -9,7 +9,7 @@ from typing import cast
 from rich.text import Text
 
 from tracekit.analysis.alignment import align
-from tracekit.api.browsing import Opened
+from tracekit.api.browsing.browser import Opened
 from tracekit.model import jsonish
 from tracekit.model.messages import Message
 from tracekit.model.transcript import Transcript

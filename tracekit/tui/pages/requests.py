@@ -20,7 +20,7 @@ _MARGINS = {"same": ("  ", ""), "new": ("+ ", "green"), "dropped": ("− ", "red
 
 
 def request_blocks(transcript: Transcript) -> Iterator[Block]:
-    steps = [step for step in transcript.detail.steps if step.conversation is not None]
+    steps = transcript.detail.model_calls
     latest: dict[int | None, Step] = {}
     for step in steps:
         request = _Request(transcript, step, latest.get(step.conversation))
@@ -40,7 +40,7 @@ class _Request:
         return list(request_changes(earlier, self._transcript.request(self._step)))
 
     def _tools(self, step: Step | None) -> list[Tool]:
-        return [] if step is None or step.toolset is None else self._transcript.detail.toolsets[step.toolset]
+        return self._transcript.detail.tools(step) if step else []
 
     @cached_property
     def _tool_changes(self) -> str:
@@ -52,7 +52,7 @@ class _Request:
         step, sizes = self._step, Counter[str]()
         for how, positions in self._changes:
             sizes[how] += len(positions)
-        conversation = self._transcript.detail.conversations[step.conversation or 0]
+        conversation = self._transcript.detail.conversation(step)
         title = line(
             arrow(is_open),
             (f"Request {step.seq}", "bold"),

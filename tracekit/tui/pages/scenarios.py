@@ -6,14 +6,14 @@ from functools import partial
 
 from rich.text import Text
 
-from tracekit.api.browsing import Overview
-from tracekit.api.filters import filter_words
-from tracekit.api.overview import Group, Trials, needs_a_look
+from tracekit.api.browsing.browser import Overview
+from tracekit.api.browsing.filters import filter_words
+from tracekit.api.browsing.groups import Group, ScenarioRuns, needs_a_look
 from tracekit.grading.totals import Marked
 from tracekit.model.text import dollars, percent, plural
 from tracekit.model.verdicts import SIGNS
 from tracekit.tui.blocks import Block, arrow, fold
-from tracekit.tui.pages.verdicts import flip, flip_causes
+from tracekit.tui.pages.verdicts import flip
 from tracekit.tui.text import COLOURS, dotted, fit, line, meter, tokens
 
 FLIPS = ("flips",)  # no group's name
@@ -22,11 +22,11 @@ _MARK_WIDTH, _RATE_WIDTH = 3, 12
 
 
 def provenance(overview: Overview) -> Text:
-    spent = overview.spending
-    models = ", ".join(spent.models) if len(spent.models) < 3 else plural(len(spent.models), "model")
-    commits = spent.commits[0][:7] if len(spent.commits) == 1 else spent.commits and f"{len(spent.commits)} commits"
-    used = tokens(spent.input_tokens, spent.output_tokens)
-    cost = "≥ " * (spent.cost is not None and spent.cost_is_partial) + dollars(spent.cost)
+    spent, names, made_at = overview.spending, overview.models, overview.commits
+    models = ", ".join(names) if len(names) < 3 else plural(len(names), "model")
+    commits = made_at[0][:7] if len(made_at) == 1 else made_at and f"{len(made_at)} commits"
+    used = tokens(spent.input_tokens.known, spent.output_tokens.known)
+    cost = "≥ " * spent.cost.is_partial + dollars(spent.cost.known)
     used = "≥ " * spent.tokens_are_partial + used if used else "no token counts"
     about = dotted(commits or None, used, cost) if overview.grading.covered else ""
     return line(("tracekit", "bold blue"), "  ", (models, "bold"), (" · " * bool(models) + about, "dim"))
@@ -37,7 +37,7 @@ def totals(overview: Overview) -> Text:
     if summary.runs:
         rate = (f" {percent(summary.passed / summary.runs)}", "bold")
         text = line(meter(summary.passed, summary.runs, 10), rate, f"  {summary.passed:,} of {summary.runs:,} pass  ")
-    gaps = sum(runs for mark, runs in grading.counts.items() if mark.verdict == "fail" != mark.gate)
+    gaps = grading.on_known_gaps
     for count, words, style in (
         (summary.failed, f"✗ {summary.failed:,} fail" + f" ({gaps:,} known)" * bool(gaps), "red"),
         (summary.unknown, f"? {summary.unknown:,} unknown", "yellow"),
@@ -60,37 +60,35 @@ def scope(overview: Overview) -> Text:
 
 
 class Rows:
-    """A row's subject is its `Trials`. In each, one run is chosen: by the user, or else the first that failed."""
+    """A row's subject is its `ScenarioRuns`. In each, one run is chosen: by the user, or else the first that failed."""
 
     def __init__(self, overview: Overview, chosen: dict[str, str]) -> None:
         """`chosen` has the ids of the runs that the user chose, by scenario."""
         self._overview, self._chosen = overview, chosen
-        self.current: Trials | None = None
+        self.current: ScenarioRuns | None = None
         scenarios = [trials for group in overview.groups for trials in group.scenarios]
         self._longest_name = max([len(trials.scenario) for trials in scenarios], default=0)
         self._most_trials = max([len(trials.unordered) for trials in scenarios], default=1)
         self.blocks = list(self._blocks())
 
-    def chosen(self, trials: Trials) -> Marked:
+    def chosen(self, trials: ScenarioRuns) -> Marked:
         wanted = self._chosen.get(trials.scenario)
         failed = next((one for one in trials.runs if needs_a_look(one.mark)), trials.runs[0])
         return next((one for one in trials.runs if one.run.id == wanted), failed)
 
-    def at_column(self, trials: Trials, column: int, width: int) -> Marked | None:
+    def at_column(self, trials: ScenarioRuns, column: int, width: int) -> Marked | None:
         shown, number = self._in_view(trials, width), (column - self._name_width(width)) // _MARK_WIDTH
         return shown[number] if 0 <= number < len(shown) else None
 
     def _blocks(self) -> Iterator[Block]:
         if flips := self._overview.flips:
-            # What stopped passing matters most.
-            ordered = sorted(flips, key=lambda one: one.mark.before != "pass")
             rows = [
                 Block(
                     (FLIPS, one.run.id),
                     partial(_draw_flip, one),
-                    subject=Trials(one.run.scenario, [one], is_a_flip=True),
+                    subject=ScenarioRuns(one.run.scenario, [one], is_a_flip=True),
                 )
-                for one in ordered
+                for one in flips
             ]
             title = line((f"⇅ {plural(len(flips), 'flip')}", "bold cyan"), (" since the graders' last edit", "dim"))
             yield fold(FLIPS, title, rows.copy, starts_open=True)
@@ -108,7 +106,7 @@ class Rows:
         room = width - self._slots(width) * _MARK_WIDTH - _RATE_WIDTH - 12
         return max(min(max(self._longest_name + 3, 22), room), 12)
 
-    def _in_view(self, trials: Trials, width: int) -> list[Marked]:
+    def _in_view(self, trials: ScenarioRuns, width: int) -> list[Marked]:
         slots = self._slots(width)
         start = trials.runs.index(self.chosen(trials)) // slots * slots
         return trials.runs[start : start + slots]
@@ -121,7 +119,7 @@ class Rows:
             return [line(name, (f"{plural(group.runs, 'run'):>{_RATE_WIDTH}}" * bool(group.runs), "bold"))]
         return [line(name, (_rate(group.passed, group.graded), "bold"), "  ", meter(group.passed, group.graded, 10))]
 
-    def _draw_trials(self, trials: Trials, width: int, _: bool) -> list[Text]:
+    def _draw_trials(self, trials: ScenarioRuns, width: int, _: bool) -> list[Text]:
         shown, marks = self._in_view(trials, width), line()
         chosen = self.chosen(trials) if trials is self.current else None
         for one in shown:
@@ -142,7 +140,7 @@ class Rows:
             )
         ]
 
-    def _remarks(self, trials: Trials) -> Text:
+    def _remarks(self, trials: ScenarioRuns) -> Text:
         marks, pins = [one.mark for one in trials.runs], self._overview.grading.pins
         failed = Counter(check.name for mark in marks for check in mark.checks if check.verdict != "pass")
         held = [pins[one.run.id].verdict == one.mark.verdict for one in trials.runs if one.run.id in pins]
@@ -151,7 +149,7 @@ class Rows:
             (f"{trials.left_out} " * bool(trials.left_out), "dim italic"),
             (f"⇅{flips} " * bool(flips), "bold cyan"),
             ("⚑ " * bool(held), "cyan") if all(held) else ("⚑ broken ", "red"),
-            ("known gap " * any(mark.verdict == "fail" != mark.gate for mark in marks), "yellow"),
+            ("known gap " * any(mark.fails_only_on_gaps for mark in marks), "yellow"),
             ("incomplete " * any(one.run.incomplete for one in trials.runs), "yellow"),
             (", ".join(name for name, _ in failed.most_common()), "dim"),
         )
@@ -162,4 +160,4 @@ def _rate(passed: int, graded: int) -> str:
 
 
 def _draw_flip(one: Marked, width: int, _: bool) -> list[Text]:
-    return [line("  ", flip(one.mark), f"  {one.run.title}  ", (flip_causes(one.mark), "dim"))]
+    return [line("  ", flip(one.mark), f"  {one.run.title}  ", (one.mark.why_flipped, "dim"))]

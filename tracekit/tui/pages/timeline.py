@@ -5,13 +5,13 @@ from functools import partial
 
 from rich.text import Text
 
-from tracekit.analysis.periods import Period, periods
+from tracekit.analysis.timing.periods import Period, periods
 from tracekit.model.text import clip, duration
 from tracekit.model.transcript import Transcript
 from tracekit.tui.blocks import Block, note
 from tracekit.tui.text import dotted, fit, line, tokens
 
-_BARS = {"model": ("█", "blue"), "tools": ("▒", "green"), "idle": ("·", "yellow")}
+_BARS = {"model": ("█", "blue"), "tools": ("▒", "green"), "idle": ("·", "yellow"), "other": ("─", "dim")}
 _BEFORE_FIRST_BYTE = "░"
 
 
@@ -22,10 +22,10 @@ def timeline_blocks(transcript: Transcript) -> Iterator[Block]:
         yield note("none", line((f"This run has no timings for its model calls.{took} These are its rounds.", "dim")))
         yield from _rounds(transcript)
         return
-    span = max(one.start + one.seconds for one in found) or 0.001
+    span = max(one.end for one in found) or 0.001
     legend = line()
     for spender, (bar, colour) in _BARS.items():
-        if seconds := sum(one.seconds for one in found if one.spender == spender):
+        if seconds := sum(one.counted for one in found if one.spender == spender):
             legend += line((bar * 2, colour), (f" {spender} {duration(seconds)}", "bold"), f" {seconds / span:.0%}   ")
     if any(one.step.stream for one in found):
         legend += line((_BEFORE_FIRST_BYTE * 2, "blue"), (" before the first byte", "dim"))
@@ -33,10 +33,9 @@ def timeline_blocks(transcript: Transcript) -> Iterator[Block]:
     for number, period in enumerate(found):
         draw = partial(_draw, transcript, period, span)
         yield Block(number, draw, gap=not number, message=period.step.response, subject=period.step)
-    outside = f" The run also spent {duration(whole - span)} before and after these." if whole and whole > span else ""
     yield note(
         "how",
-        line((f"Tool time is the wait from a response with calls to the next request.{outside}", "dim")),
+        line(("Tool time is the wait from a response with calls to the next request.", "dim")),
         gap=True,
     )
 
@@ -55,11 +54,11 @@ def _as_it_is(row: Text, width: int, _: bool) -> list[Text]:
 
 def _draw(transcript: Transcript, period: Period, span: float, width: int, _: bool) -> list[Text]:
     step, (bar, colour) = period.step, _BARS[period.spender]
-    is_wait = period.spender == "tools" or (period.spender == "idle" and step.conversation is not None)
+    is_wait = period.spender in ("tools", "idle")
     if period.spender == "tools":
         name = line(("   → " + ", ".join(call.name for call in transcript.messages[step.response or 0].calls), "green"))
     elif is_wait:
-        name = line(("   between requests", "dim"))
+        name = line(("   idle", "dim"))
     else:
         used = tokens(step.usage.input, step.usage.output) if step.usage and width > 100 else None
         ending = (f"{step.ended} " * (step.ended != "whole"), "red")
@@ -67,9 +66,9 @@ def _draw(transcript: Transcript, period: Period, span: float, width: int, _: bo
     name_width = min(width // 3, 46)
     room = width - name_width - 10
     start = min(round(period.start / span * room), room - 1)
-    length = max(round((period.start + period.seconds) / span * room) - start, 1)
+    length = max(round(period.end / span * room) - start, 1)
     waiting = (
         min(round((step.first_byte_ms or 0) / 1000 / span * room), length - 1) if step.stream and not is_wait else 0
     )
     drawn = _BEFORE_FIRST_BYTE * waiting + bar * (length - waiting)
-    return [line(fit(name, name_width), f"{duration(period.seconds):>8}  ", " " * start, (drawn, colour))]
+    return [line(fit(name, name_width), f"{duration(period.end - period.start):>8}  ", " " * start, (drawn, colour))]

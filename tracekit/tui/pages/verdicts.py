@@ -4,12 +4,10 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from tracekit.api.browsing import Opened
-from tracekit.grading.evaluation import CheckMark, Mark
-from tracekit.grading.flips import causes
+from tracekit.api.browsing.browser import Opened
+from tracekit.grading.evaluation import Mark
 from tracekit.grading.results import Checked
 from tracekit.model.text import clip, dollars, duration, plural
-from tracekit.model.verdicts import WORST_FIRST
 from tracekit.tui.blocks import Block, Content, fold, headed, note
 from tracekit.tui.text import COLOURS, dotted, line, sign, spread, tokens, verdict_text, wrap
 
@@ -30,18 +28,9 @@ def flip(mark: Mark) -> Text:
     return line(verdict_text(mark.before), " → ", verdict_text(mark.verdict))
 
 
-def flip_causes(mark: Mark) -> str:
-    return ", ".join(f"{change.name} {change.how}" for change in causes(mark.changes))
-
-
-def severity(check: CheckMark) -> tuple[bool, bool, int]:
-    """Sorts the worst first, and known gaps after the other failures."""
-    return check.verdict == "pass", bool(check.known_gap), WORST_FIRST.index(check.verdict)
-
-
 def failures(opened: Opened) -> list[Checked]:
     failed = [one for one in opened.checks if one.mark.verdict != "pass"]
-    return sorted(failed, key=lambda one: severity(one.mark))
+    return sorted(failed, key=lambda one: one.mark.severity)
 
 
 def why_blocks(opened: Opened) -> Iterator[Block]:
@@ -53,7 +42,7 @@ def verdict_blocks(opened: Opened) -> Iterator[Block]:
     mark, pin = opened.mark, opened.pin
     passed = [one for one in opened.checks if one.mark.verdict == "pass"]
     if mark.flipped:
-        yield note("flip", line(("⇅ flipped  ", "bold cyan"), flip(mark), (f"  {flip_causes(mark)}", "cyan")))
+        yield note("flip", line(("⇅ flipped  ", "bold cyan"), flip(mark), (f"  {mark.why_flipped}", "cyan")))
     if pin:
         broken = f", but is {mark.verdict or 'ungraded'}" * (pin.verdict != mark.verdict)
         pinned = (f"⚑ pinned as {pin.verdict}{broken}", "red" if broken else "cyan")
@@ -85,7 +74,7 @@ def _check_block(checked: Checked) -> Block:
     def draw(width: int, is_open: bool) -> list[Text]:
         gap = f"  known gap: {clip(mark.known_gap)}" if mark.known_gap and not passed else ""
         name = line(sign(mark.verdict), " ", (mark.name, "" if passed else f"bold {COLOURS[mark.verdict]}"))
-        head = spread(line(name, (gap, "yellow")), line((f"{mark.path}:{mark.line}", "dim")), width)
+        head = spread(line(name, (gap, "yellow")), line((mark.place, "dim")), width)
         return [head, *(Text("  ") + one for one in reason.draw(width - 2, is_open))]
 
     block = reason.block(("check", mark.name))

@@ -9,7 +9,7 @@ from textual.app import SuspendNotSupported
 from textual.binding import Binding
 from textual.screen import Screen
 
-from tracekit.api.browsing import Opened, Overview
+from tracekit.api.browsing.browser import Opened, Overview
 from tracekit.grading.evaluation import CheckMark
 from tracekit.grading.pins import Pin
 from tracekit.grading.results import Checked
@@ -21,7 +21,6 @@ from tracekit.tui.blocks import Block, Content
 from tracekit.tui.keys import in_order
 from tracekit.tui.lines import Lines
 from tracekit.tui.pager import Pager
-from tracekit.tui.pages.verdicts import severity
 from tracekit.tui.screens.dialogs import Prompt
 from tracekit.tui.text import plain, wrap
 
@@ -167,7 +166,8 @@ class BaseScreen(Screen[None]):
         block = self.pager.current
         if block and isinstance(block.subject, Checked):
             return block.subject.mark
-        return self.check_in_hand or min(self.subject.mark.checks if self.subject else (), key=severity, default=None)
+        checks = self.subject.mark.checks if self.subject else ()
+        return self.check_in_hand or min(checks, key=lambda one: one.severity, default=None)
 
     @property
     def check_in_hand(self) -> CheckMark | None:

@@ -5,7 +5,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Footer
 
-from tracekit.api.browsing import Opened, Overview
+from tracekit.api.browsing.browser import Opened, Overview
 from tracekit.grading.totals import Marked
 from tracekit.tui.blocks import Block
 from tracekit.tui.keys import EDIT, in_order

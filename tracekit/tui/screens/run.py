@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Footer, Tab, Tabs
 
-from tracekit.api.browsing import Opened, Overview
+from tracekit.api.browsing.browser import Opened, Overview
 from tracekit.grading.evaluation import CheckMark
 from tracekit.grading.results import Checked
 from tracekit.grading.totals import Marked

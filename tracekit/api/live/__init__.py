@@ -1,0 +1,1 @@
+"""Putting a program or a script behind the proxy."""

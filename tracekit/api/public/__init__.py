@@ -1,0 +1,1 @@
+"""The functions that `import tracekit` gives. Programs are written against these, so they are only added to."""

@@ -1,0 +1,1 @@
+"""Checking and changing what a store holds."""
