@@ -1,6 +1,4 @@
 import re
-import subprocess
-from itertools import takewhile
 
 import pytest
 
@@ -62,26 +60,3 @@ def test_init_writes_graders_that_pass_with_every_suggestion_switched_on(tk):
     assert 'tool_args: {tool: get_order, args: {"id": "A17"}}' in edited and "does_not_call: [delete_order]" in edited
     tk("grade", status=0)
     assert "nothing was written" in tk("init", status=0).stderr and path.read_text() == edited
-
-
-def test_watch_grades_again_on_save_and_outlives_a_broken_file(tk):
-    tk.add(ORDER)
-    tk.grader("{scenario: s, checks: [reply_matches: sent]}")
-    process = tk.start("grade", "--watch", stderr=subprocess.STDOUT)
-
-    def next_screen():
-        lines = list(takewhile(lambda line: "Watching" not in line, process.stdout))
-        assert lines, "it has stopped"
-        return "".join(lines)
-
-    try:
-        assert "1 failed" in next_screen()
-        tk.grader("{scenario: s, checks: [reply_matches: '(sent']}")
-        while "bad pattern" not in next_screen():
-            pass
-        tk.grader("{scenario: s, checks: [reply_matches: sent|shipped]}")
-        while "1 passed" not in (screen := next_screen()):
-            pass
-        assert screen.startswith("1 flip")
-    finally:
-        process.kill()

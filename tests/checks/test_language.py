@@ -20,6 +20,7 @@ from tracekit.model.transcript import Round, Transcript
         ("14832", ["14832.", "14,832 keys", "14 832", "(14_832)", "14832,612837122", "$14,832.00"], []),
         ("14832", [], ["148320", "114,832", "14832.5", "0.14832", "14,832,000"]),
         ("612,837,122", ["612837122", "612.837.122", "61,28,37,122"], ["1,612,837,122"]),
+        ("832", ["832,14", "ids 831 832"], ["14,832", "14\u202f832", "14'832", "14_832", "832\u00a0000"]),
         ("26", ["the 26th", "25,26,27"], ["2026", "26,000", "2.26"]),
         ("1.10", ["v1.10."], ["1.1", "1.100", "1.10.2", "11.10"]),
         ("12.5", ["$12.50"], ["12.55", "112.5"]),
@@ -52,7 +53,7 @@ def test_a_mention_is_found_however_it_is_grouped_and_never_inside_a_longer_numb
         ("{$result: 'got (\\d+)'}", [7, "7"], [8]),
     ],
 )
-def test_values_match(verdicts, expected, matching, others):
+def test_objects_match_as_subsets_lists_by_item_and_numbers_by_value(verdicts, expected, matching, others):
     runs = [run(used("t", {"x": value}, "got 7"), facts={"query": {"$not": 5}}) for value in matching + others]
     assert verdicts(f"tool_args: {{args: {{x: {expected}}}}}", *runs) == ["pass"] * len(matching) + ["fail"] * len(
         others
@@ -263,3 +264,9 @@ def test_calls_written_as_text_become_ordinary_calls(tk):
     ]
     tk.grader("{scenario: s, checks: [well_formed: true, final_status: done, final_status: [refused, failed]]}")
     assert [check.verdict for check in tk.project.grade().selected[0].mark.checks] == ["fail", "pass", "fail"]
+
+
+def test_text_with_a_comma_is_not_shown_as_if_it_were_a_list(tk):
+    [stored] = tk.add(run(said("A refund of $20.")))
+    tk.grader("scenario: s\nchecks:\n- reply_mentions_all: refund, 20")
+    assert tk.project.results().checks(stored)[0].outcome.reason.startswith('missing ["refund, 20"]')

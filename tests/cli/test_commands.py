@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+from itertools import takewhile
 
 from tests.support.chat import run, said, used, user
 from tests.support.traffic import chat, store_traffic
@@ -47,7 +48,8 @@ def test_label_makes_runs_one_recordings_trials_and_changes_no_file(tk):
         for read in store_traffic(tk, chat([user("a")], said("A")), chat([user("b")], said("B")), scenario=None)
     )
     before = {path: path.read_bytes() for path in tk.path.rglob("*.trace")}
-    tk("label", second[:6], first, "--as", "greet", "--fact", "reward=1", "--fact", "note=007", status=0)
+    done = tk("label", second[:6], first, "--as", "greet", "--fact", "reward=1", "--fact", "note=007", status=0)
+    assert done.stderr.count("and moved it from r to ") == 2
     tk("label", first, "--fact", "reward=0.5", status=0)
     assert tk.rows("select id, scenario, trial, facts from runs order by trial") == [
         (second, "greet", 1, '{"reward":1,"note":"007"}'),
@@ -82,18 +84,6 @@ def test_recorded_text_is_shown_and_never_obeyed(tk):
         assert r"[bold]a[/] \x1b[2J\x1b]0;title\x07 \x9b31m" in printed and "\x1b" not in printed
 
 
-def test_a_wrong_filter_is_explained(tk):
-    tk.add(run(said("a")), name="nightly")
-    assert "did you mean 'nightly'" in tk("list", "--recording", "nigthly", status=2).stderr
-    assert "did you mean 'fail'" in tk("list", "--verdict", "failed", status=2).stderr
-    assert "the SQL failed" in tk("list", "--where", "colour = 1", status=2).stderr
-
-
-def test_a_wrong_setting_is_explained(tk):
-    tk.write("tracekit.toml", "[role]\nuser = 'x'")
-    assert "unknown setting 'role'; did you mean 'roles'?" in tk("list", status=2).stderr
-
-
 def test_a_re_grade_loads_none_of_the_heavy_packages(tk):
     tk.add(run(said("a")))
     tk.grader("{scenario: s, checks: [replies: true]}")
@@ -104,3 +94,26 @@ def test_a_re_grade_loads_none_of_the_heavy_packages(tk):
     }
     assert "tracekit.grading.work" in loaded
     assert not loaded & {"duckdb", "aiohttp", "textual", "rich", "httpx", "jsonschema", "pydantic", "asyncio"}
+
+
+def test_watch_grades_again_on_save_and_outlives_a_broken_file(tk):
+    tk.add(run(said("It has shipped.")))
+    tk.grader("{scenario: s, checks: [reply_matches: sent]}")
+    process = tk.start("grade", "--watch", stderr=subprocess.STDOUT)
+
+    def next_screen():
+        lines = list(takewhile(lambda line: "Watching" not in line, process.stdout))
+        assert lines, "it has stopped"
+        return "".join(lines)
+
+    try:
+        assert "1 failed" in next_screen()
+        tk.grader("{scenario: s, checks: [reply_matches: '(sent']}")
+        while "bad pattern" not in next_screen():
+            pass
+        tk.grader("{scenario: s, checks: [reply_matches: sent|shipped]}")
+        while "1 passed" not in (screen := next_screen()):
+            pass
+        assert screen.startswith("1 flip")
+    finally:
+        process.kill()

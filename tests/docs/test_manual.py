@@ -1,14 +1,20 @@
 """The manual's commands are run, and what it shows is what they print."""
 
+import gzip
+import json
 import os
 import re
 import runpy
+import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
+from tests.importers.samples import SAMPLES
+from tests.support.chat import run, said
 from tests.support.environment import ROOT
 from tests.support.upstream import Says
 from tracekit.cli import COMMANDS
@@ -23,6 +29,10 @@ def blocks(page, *kinds):
     return [text for kind, text in found if kind in kinds]
 
 
+# The tutorial has tests of its own.
+WITH_COMMANDS = [page for page in PAGES if blocks(page, "sh") and page.stem != "tutorial"]
+
+
 def shell(script, folder):
     """Exit status 1 is a failing run, which the examples have on purpose."""
     guard = 'tracekit() { command tracekit "$@" || [ $? = 1 ] || [ "$1" = browse ]; }\n'
@@ -31,7 +41,13 @@ def shell(script, folder):
     }
     env = os.environ | identity | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     done = subprocess.run(
-        ["sh", "-ec", guard + script], cwd=folder, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        ["sh", "-ec", guard + script],
+        input="y\n",
+        cwd=folder,
+        env=env,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
     )
     assert done.returncode == 0, done.stdout
     return done.stdout
@@ -67,9 +83,48 @@ def test_the_demo_prints_what_the_readme_shows(clone):
     assert blocks("README.md", "console")[0] in printed and printed.endswith("no miss\n")
 
 
-@pytest.mark.parametrize("page", ["data", "running"])
-def test_a_pages_commands_run_on_the_shipped_traces(clone, page):
-    assert shell("".join(blocks(f"docs/{page}.md", "sh")), clone)
+@pytest.fixture
+def examples_world(tk, clone, upstream, monkeypatch):
+    """The files, recordings and variables that the pages' examples speak of."""
+    monkeypatch.setenv("HOME", str(clone))
+    monkeypatch.setenv("LEAKED_TOKEN", "a-made-up-token")
+    tk.write("agent.py", "from examples.agent import answer\nanswer('Hello')")
+    tk.write(".claude/projects/shop/session.jsonl", SAMPLES["claude-code"])
+    tk.write("logs/run.jsonl", SAMPLES["codex"])
+    tk.write("results.json.gz", gzip.compress(SAMPLES["chat"]))
+    tk.write("codex.jsonl", SAMPLES["codex-exec"])
+    tk.grader("{scenario: '*', checks: [max_rounds: 9]}", "every-run.yaml")
+    for name in ("nightly-0301", "last-week"):
+        tk.add(run(said(name), scenario="nightly"), name=name)
+
+
+@pytest.mark.parametrize("page", WITH_COMMANDS, ids=lambda page: page.stem)
+def test_a_pages_commands_run(tk, clone, examples_world, monkeypatch, page):
+    script = "".join(blocks(page, "sh"))
+    if missing := [program for program in ("curl", "jq") if f"{program} " in script and not shutil.which(program)]:
+        pytest.skip(f"{missing[0]} is not installed")
+    with tk.standing() if "$TRACEKIT_URL" in script else nullcontext() as recorder:
+        monkeypatch.setenv("TRACEKIT_URL", recorder.url if recorder else "")
+        assert shell("codex() { cat codex.jsonl; }\n" + script, clone)
+
+
+def test_the_python_examples_run(tk, clone, upstream):
+    agent = (
+        "from examples.agent import answer\n\ndef run_my_agent(client):\n    answer('How many helmets are in stock?')\n"
+    )
+    in_a_block, in_a_test = blocks("docs/replay.md", "python")
+    tk.write("block.py", agent + in_a_block)
+    assert "The pump is not in stock." in shell("python block.py", clone)
+    ledger = "    return type('Ledger', (), {'balance': 5})\n"
+    tk.write("test_agent.py", f"import pytest\nfrom openai import OpenAI\n{agent}{ledger}{in_a_test}")
+    shell("python -m pytest test_agent.py --tracekit=record && python -m pytest test_agent.py", clone)
+    assert tk.rows("select facts from runs where scenario = 'refund'") == [('{"balance":5}',)]
+    assert len(upstream.received) == 1
+
+
+def test_the_example_of_the_chat_format_is_imported(tk):
+    [stored] = tk.add(json.loads(*blocks("docs/importing.md", "json")))
+    assert (stored.title, stored.seconds) == ("refund #1", 4.2)
 
 
 def test_the_scripted_example_has_current_runs(tk, clone):

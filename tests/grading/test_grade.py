@@ -32,7 +32,7 @@ def test_the_worst_check_decides_the_verdict_and_the_exit_status(tk, checks, ver
 
 
 def test_nothing_graded_is_not_success(tk):
-    assert "no runs in traces" in tk("grade", status=3).stdout
+    assert "there is no store" in tk("grade", status=3).stdout
     tk.add(HELLO)
     assert "tracekit init" in tk("grade", status=3).stdout
     assert "no graders at" in tk("grade", "--graders", "typo", status=2).stderr

@@ -32,6 +32,13 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}
         ("scenario: s\nchecks:\n- any:\n  - not: {max_cost: free}", 4, "expected a number"),
         ("scenario: s\nchecks:\n- reply_json: {type: objekt}", 3, "not a valid JSON Schema"),
         ("scenario: s\nchecks:\n- python: gone.py:f", 3, "no Python file 'gone.py'"),
+        ("scenario: s\nchecks:\n- reply_matches:refund", 3, "a space after the colon"),
+        ("scenario: s\nchecks:\n- contains: refund", 3, "did you mean 'reply_mentions_all'?"),
+        *(
+            (f"scenario: s\nchecks:\n  - replies: true\n{line}", 4, "indentation")
+            for line in ("- max_rounds: 1", "   - max_rounds: 1", "    - max_rounds: 1", "      name: a", "   name: a")
+        ),
+        ("scenario: s\nchecks:\n- reply_matches: a: b", 3, "goes in single quotes"),
         ("checks: []", 1, "`scenario` is missing"),
         ("- scenario: s\n- just text", 2, "expected a grader"),
         ("scenario: s\nwhy: a\nwhy: b", 3, "duplicate key 'why'; it is also on line 2"),

@@ -123,7 +123,7 @@ def brute_force(one, extra):
 
 
 @needs_shared
-def test_calls_match_on_the_airline_runs(tk):
+def test_calls_match_passes_the_airline_runs_that_made_the_expected_calls(tk):
     runs = shared_runs("airline")
     grader = f"""
 scenario: airline-*

@@ -111,7 +111,7 @@ def test_a_line_past_the_limit_costs_only_itself(tk, monkeypatch, capsys):
     ] and "input:2: a record is over the limit" in capsys.readouterr().err
 
 
-def test_folders_and_standard_input(tk):
+def test_folders_and_standard_input_are_read_like_files(tk):
     tk.write("logs/README.md", "# Notes")
     tk.write("logs/deep/a.json.gz", gzip.compress(SAMPLES["atif"]))
     tk.write("logs/b.eval.gz", gzip.compress(SAMPLES["inspect-eval"]))

@@ -26,7 +26,7 @@ def test_every_format_tells_the_same_story(tk, name):
 
 @needs_shared
 @pytest.mark.parametrize("name", EXPECTED)
-def test_other_projects_files(tk, name):
+def test_other_projects_files_are_read_as_their_own_tools_read_them(tk, name):
     runs = imported(tk, (FORMATS / name).read_bytes())
     names = Counter(call.name for read in runs for call in read.calls)
     reply = runs[-1].reply[:60] or None if runs else None
@@ -58,7 +58,7 @@ def test_scenario_trial_and_scores_carry_over(tk):
     assert inspect.facts == {"match": "C", "style": None}
 
 
-def test_claude_code_sub_agents_commands_and_failures(tk):
+def test_claude_codes_sub_agents_commands_and_failures_are_told_apart(tk):
     grep = [{"type": "tool_use", "id": "g", "name": "Grep", "input": {}}]
     failure = claude_line(12, "assistant", [{"type": "text", "text": "API Error: 529"}], "r9", isApiErrorMessage=True)
     [read] = imported(
@@ -131,7 +131,7 @@ def test_two_instrumentations_of_one_call_count_once(tk):
     assert (read.run.model_calls, read.run.tool_calls, read.run.input_tokens) == (2, 1, 20)
 
 
-def test_message_lists_in_their_other_forms(tk):
+def test_message_lists_are_read_in_their_other_forms(tk):
     call = {"role": "assistant", "function_call": {"name": "weather", "arguments": ARGS}}
     item = {"type": "function_call", "name": "weather", "arguments": json.dumps(ARGS), "call_id": "c"}
     runs = imported(

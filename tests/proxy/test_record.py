@@ -3,6 +3,7 @@ import json
 import os
 import resource
 import signal
+import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -245,6 +246,33 @@ def test_it_says_when_nothing_came_through(tk, upstream):
     assert "ignores OPENAI_BASE_URL" in tk("record", "--", "true", status=0).stderr
     assert "no such command" in tk("record", "--", "no-such-agent", status=2).stderr
     assert "must be a URL" in tk("record", "--upstream", "openai=localhost", "--", "true", status=2).stderr
+
+
+def test_a_refused_request_is_not_taken_for_a_client_that_went_elsewhere(tk, upstream):
+    mislabelled = tk.script(ASK + "ask('hi', os.environ['TRACEKIT_URL'] + '/run/s/first/openai/v1')")
+    told = tk("record", "--upstream", f"opnai={upstream.url}", "--", *mislabelled, status=1).stderr
+    assert "a trial is a whole number" in told and "Nothing came" not in told and "did you mean 'openai'" in told
+
+
+def test_a_recording_of_nothing_but_failed_calls_says_so_once_a_trial_and_how_to_undo_it(tk, dead_url):
+    tk.grader("{scenario: s, checks: [replies: true, max_rounds: 2]}")
+    options = ("--scenario", "s", "--name", "bad", "--repeat", 2, "--upstream", f"openai={dead_url}/v1")
+    told = tk("record", *options, "--", *tk.script(ASK + "ask('hi')"), status=1).stderr
+    assert "[2/2] s #2" in told and told.count("last model call failed") == 2 and "prune --recording bad" in told
+
+
+def test_a_call_that_a_timeout_cut_short_is_put_down_to_the_timeout(tk):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        options = (
+            "--scenario",
+            "s",
+            "--timeout",
+            3,
+            "--upstream",
+            f"openai=http://127.0.0.1:{silent.getsockname()[1]}",
+        )
+        tk("record", *options, "--", *tk.script(ASK + "ask('hi')"), status=124)
+    assert tk.project.catalog.runs[0].incomplete == "its command timed out after 3 s"
 
 
 def test_recorders_and_readers_share_a_store(tk, upstream):

@@ -69,9 +69,16 @@ def test_a_miss_is_loud_even_if_it_is_swallowed(tk, counting):
         "messages.0.content\n      - the second\n      + the 2nd",
         "more often now",
         "1 exchange never asked for",
-        "2 misses",
+        "2 misses; if the change is meant, record again",
+        f"those of {tk.project.catalog.runs[0].recording}",
     ):
         assert words in done.stderr
+
+
+def test_a_command_that_asks_for_nothing_is_not_said_to_have_had_no_miss(tk, counting):
+    tk("record", "--scenario", "s", "--", *tk.script(AGENT), "the first", status=0)
+    told = tk("replay", "--", "true", status=0).stderr
+    assert "nothing came through" in told and "no miss" not in told
 
 
 def test_on_a_miss_it_can_go_live_from_the_first_difference_and_keep_the_whole(tk, counting):
@@ -106,8 +113,8 @@ def test_the_mask_that_a_miss_suggests_works_and_hides_nothing_else(tk, counting
 
 
 def test_what_cannot_be_replayed_is_explained(tk):
-    assert "no exchanges to replay" in tk("replay", "--", "true", status=2).stderr
     tk.add(run(said("Hi"), scenario="refund"))
+    assert "no exchanges to replay" in tk("replay", "--", "true", status=2).stderr
     assert "did you mean 'refund'" in tk("replay", "--scenario", "refnud", "--", "true", status=2).stderr
     assert "hold no exchanges" in tk("replay", "--scenario", "refund", "--", "true", status=2).stderr
 

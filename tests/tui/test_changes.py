@@ -45,7 +45,7 @@ async def test_graders_that_are_broken_from_the_start_leave_the_runs_readable(sh
         assert "not valid YAML" in ui.text and "7 ungraded" in ui.text and "refund" in ui.text
 
 
-async def test_pinning(shop, tk):
+async def test_a_run_is_pinned_with_a_note_and_a_broken_pin_is_shown(shop, tk):
     async with browsing() as ui:
         await ui.enter("p", "it did count")
         assert "1 broken pin" in ui.text and "pinned as pass, but is fail  it did count" in ui.text

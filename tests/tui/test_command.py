@@ -3,8 +3,8 @@
 import re
 
 from tests.support.environment import SHARED, needs_shared
+from tests.support.terminal import Terminal
 from tests.support.workspace import TRACEKIT
-from tests.tui.terminal import Terminal
 
 BROWSE = [*TRACEKIT, "browse"]
 
@@ -24,7 +24,7 @@ def test_no_color_writes_no_colour(shop, tk):
 
 
 @needs_shared
-def test_finding_and_fixing_the_room_agents_wrong_failure(tk):
+def test_the_room_agents_wrong_failure_is_found_and_fixed(tk):
     tk("import", SHARED / "data/runs/room-agent.jsonl", status=0)
     tk.grader("""
         scenario: notices-a-truncated-tool-result
@@ -43,6 +43,12 @@ def test_finding_and_fixing_the_room_agents_wrong_failure(tk):
         terminal.press("e").shows("Re-graded: 1 flip")
         terminal.shows("fail → pass  notices-a-truncated-tool-result #1")
         assert terminal.quit() == 0
+
+
+def test_ctrl_c_quits(shop, tk):
+    with Terminal(BROWSE, tk.path) as terminal:
+        terminal.shows("missing [3]")
+        assert terminal.quit("\x03") == 0
 
 
 def test_it_ends_when_its_terminal_goes_away(shop, tk):

@@ -14,7 +14,7 @@ async def test_it_opens_on_the_failures_and_one_key_shows_everything(shop):
         assert "greeting" not in ui.text
 
 
-async def test_moving_among_scenarios_trials_and_failures(shop):
+async def test_keys_move_among_scenarios_trials_and_failures(shop):
     async with browsing() as ui:
         for keys, chosen in [
             ("n", "refund #2"),
@@ -35,7 +35,7 @@ async def test_moving_among_scenarios_trials_and_failures(shop):
             assert ui.chosen == chosen and chosen in ui.text, keys
 
 
-async def test_groups_fold(shop):
+async def test_a_group_folds_and_unfolds(shop):
     async with browsing() as ui:
         for folds, unfolds in [(" ", "enter"), ("h", "l"), ("z", "z")]:
             await ui.press(folds)
@@ -114,7 +114,7 @@ async def test_the_mouse_chooses_folds_and_opens(shop):
         await ui.sees("reward")
 
 
-async def test_help_the_palette_themes_and_quitting(shop):
+async def test_help_the_palette_themes_and_quitting_each_have_a_key(shop):
     async with browsing(size=(80, 50)) as ui:
         await ui.press("?")
         assert all(words in ui.text for words in ("Go to the next failure", "Half a page down", "evidence"))

@@ -32,7 +32,7 @@ async def test_a_fact_check_leads_to_the_facts(shop, tk):
         assert "reward" in ui.cursor and "Facts ─" in ui.text
 
 
-async def test_tabs(shop):
+async def test_each_tab_shows_its_side_of_the_run(shop):
     async with browsing() as ui:
         await ui.press("enter")
         assert "2 calls in one response" in ui.text

@@ -20,7 +20,7 @@ def assert_as_kept(ui, name):
 
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 50)], ids=str)
-async def test_screens(shop, size):
+async def test_every_screen_is_drawn_as_in_its_snapshot(shop, size):
     async with browsing(size=size) as ui:
         for name, key in SCREENS.items():
             await ui.press(key)
@@ -28,7 +28,7 @@ async def test_screens(shop, size):
             assert_as_kept(ui, f"{name}-{size[0]}x{size[1]}")
 
 
-async def test_timeline(tk):
+async def test_the_timeline_is_drawn_as_in_its_snapshot(tk):
     call = asks(("read", {}))
     traffic.store_traffic(
         tk,

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tracekit.index.catalog import Catalog
 from tracekit.index.shards import OpenShard, Shard
+from tracekit.model.progress import counted
 from tracekit.model.run import Run
 from tracekit.model.transcript import Transcript
 
@@ -21,12 +22,11 @@ class Search:
             self._text, self._found = text, {}
         unnamed = {run.id for run in runs if not _is_named(run, text)}
         numbers = sorted({catalog.places[run_id][0] for run_id in unnamed})
-        for done, number in enumerate(numbers, 1):
+        for number in counted(numbers, "Searching", catalog.progress):
             shard = catalog.shards[number]
             if shard.key not in self._found:
                 self._found[shard.key] = _saying(shard, text)
             unnamed -= self._found[shard.key]
-            catalog.progress("Searching", done, len(numbers))
         return [run for run in runs if run.id not in unnamed]
 
 

@@ -18,7 +18,7 @@ def ask_judge(project: Project, judge: str, selection: Selection, *, every_run: 
     while graders.has_judge and not asked.stopped_by:
         graders.judgements.open_questions = gathered = list[Question]()
         marker = Marker(graders, None, [])
-        for transcript in project.catalog.transcripts(covered):
+        for transcript in project.catalog.transcripts(covered, "Finding questions"):
             marker.grade(transcript)
         if not (questions := {question.key: question for question in gathered if question.key not in put}):
             break

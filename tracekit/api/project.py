@@ -24,6 +24,7 @@ from tracekit.model.run import Run
 from tracekit.model.settings import Settings, find_settings, load_settings
 from tracekit.model.text import printable
 from tracekit.store.layout import Store
+from tracekit.store.trials import LATEST
 from tracekit.system.workers import Pool, local_pool
 
 if TYPE_CHECKING:
@@ -77,8 +78,8 @@ class Project:
             raise TracekitError(f"the store {self.store} is a file; give the folder that holds the recordings")
 
     def require_store(self) -> None:
-        if not (self.store.root.is_dir() or self.store.files()):
-            raise TracekitError(f"there is no store at {self.store}; --store says where it is")
+        if not self.store.exists():
+            self.catalog.require_runs()
 
     def secrets(self) -> "Secrets":
         from tracekit.store.redaction.secrets import Secrets  # its patterns take 10 ms to compile
@@ -114,6 +115,8 @@ class Project:
         """In the order in which they were stored. With `prefixes`, only those whose ids begin so."""
         catalog = results.catalog if results else self.catalog
         self.warn_of_faults(catalog)
+        if selection.recording not in (None, LATEST):
+            catalog.require_runs()
         runs = selection.by_name(catalog.runs)
         if named := {catalog.find(prefix).run.id for prefix in prefixes}:
             runs = [run for run in runs if run.id in named]
@@ -128,6 +131,14 @@ class Project:
         if selection.where is not None:
             matching = self.database(results).matching(selection.where)
             runs = [run for run in runs if run.id in matching]
+        return runs
+
+    def runs_or_why_none(
+        self, selection: Selection = EVERYTHING, results: Results | None = None, prefixes: Sequence[str] = ()
+    ) -> list[Run]:
+        """As `runs`, with a warning if there are none."""
+        if not (runs := self.runs(selection, results, prefixes)):
+            self.warn(selection.why_none(self.catalog))
         return runs
 
     def warn_of_faults(self, catalog: Catalog) -> None:

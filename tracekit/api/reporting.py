@@ -25,6 +25,7 @@ def report(
 
 def compare(project: Project, baseline: str, candidate: str, selection: Selection = EVERYTHING) -> Comparison:
     """Each side is a recording, or else a model, and both are graded by today's graders."""
+    project.catalog.require_runs()
     results = _results(project)
     selected = project.grading(results, selection, every_run=True).selected
     a, b = (_side(name, results.catalog.runs, selected) for name in (baseline, candidate))
@@ -49,7 +50,7 @@ def timing(
 
 
 def _results(project: Project) -> Results:
-    if not project.graders_path.exists():
+    if project.catalog.shards and not project.graders_path.exists():
         project.warn(f"there are no graders at {project.graders_path}")
     return project.results()
 

@@ -22,6 +22,12 @@ COMBINERS = {
     "all": "Each of these checks passes.",
     "not": "This check fails.",
 }
+# Other tools' checks on a reply. By spelling alone, the nearest would be one on the prompt.
+_OTHER_TOOLS_NAMES = {
+    **dict.fromkeys(("contains", "icontains", "includes"), "reply_mentions_all"),
+    **dict.fromkeys(("not_contains", "not-contains"), "reply_mentions_none"),
+    "regex": "reply_matches",
+}
 
 
 def _read_turn(value: Any) -> int:
@@ -116,9 +122,13 @@ def _kind_of(source: Any) -> tuple[str, Kind | None]:
     if not isinstance(source, dict):
         if isinstance(source, str) and source in KINDS:
             raise Invalid(f"{source} needs a value; one that takes no argument is written `{source}: true`")
+        if isinstance(source, str) and (name := source.partition(":")[0]) in KINDS:
+            raise Invalid(f"YAML needs a space after the colon, as in `{name}: …`")
         raise wrong(source, "a check, such as `calls_tool: search`")
     kinds = {key: None if key in COMBINERS else kind_named(key) for key in source if key not in MODIFIERS}
     found = [key for key, kind in kinds.items() if kind or key in COMBINERS]
+    if not found and (foreign := next((key for key in source if key in _OTHER_TOOLS_NAMES), None)):
+        raise Invalid(f"unknown check {foreign!r}; did you mean {_OTHER_TOOLS_NAMES[foreign]!r}?")
     refuse_unknown_keys(source, {*KINDS, *COMBINERS, *MODIFIERS, *found}, "key" if found else "check")
     if not found:
         raise Invalid("this item has no check, such as `calls_tool`; its keys must line up under the first")

@@ -19,7 +19,8 @@ class Wanted:
         self._operators: dict[str, Any] = _OPERATORS.read(source) if is_operator(source) else {}
 
     def __str__(self) -> str:
-        return written(self._source)
+        # Bare, `a, b` would pass for two items of a list.
+        return f'"{self._source}"' if self._mention and ", " in self._mention.text else written(self._source)
 
     def is_in(self, folded: str, text: str) -> bool:
         if self._mention:

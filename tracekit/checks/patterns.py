@@ -16,7 +16,9 @@ _FEW_CHOICES = 8
 _NUMBER = re.compile(r"(-?)([0-9]+|[0-9]{1,3}(?:,[0-9]{3})+)(\.[0-9]+)?")
 # The engine would take `{e}` or `{i<=2}` for fuzzy matching, where Python's own reads them as they are.
 _FUZZY_BRACES = re.compile(r"(?<!\\)\{(?=[\d<=+,]*[deis][\d<=+,deis]*\})")
-_SEPARATOR = "[,_'’ \u00a0\u2009\u202f]?"
+# Before three digits, these always join. A plain space may as well part two numbers, so it is read both ways.
+_JOINER = "[,_'’\u00a0\u2009\u202f]"
+_SEPARATOR = f"(?:{_JOINER}| )?"
 
 
 class RanAway(Exception):
@@ -92,7 +94,7 @@ def _number_pattern(sign: str, digits: str, decimals: str | None) -> re.Pattern[
     if len(digits) > 5:  # as India groups: 12,34,567
         forms.append(re.sub(r"(?<=\d)(?=(\d\d)*\d{3}$)", ",", digits))
     # A comma joins digits only before a group of three; otherwise it parts the items of a list.
-    not_after = r"(?<![0-9])(?<![0-9\s$(=-]\.)(?<!^\.)" + (r"(?<![0-9],)" if first == 3 else "")
-    not_before = r"(?![0-9]|\.[0-9]" + ("" if decimals else r"|,[0-9]{3}(?![0-9])") + ")"
+    not_after = r"(?<![0-9])(?<![0-9\s$(=-]\.)(?<!^\.)" + (f"(?<![0-9]{_JOINER})" if first == 3 else "")
+    not_before = r"(?![0-9]|\.[0-9]" + ("" if decimals else f"|{_JOINER}[0-9]{{3}}(?![0-9])") + ")"
     ending = re.escape(decimals) + "0*" * (decimals[-1] != "0") if decimals else r"(?:\.0+)?"
     return re.compile(f"{'[-−]' if sign else ''}{not_after}(?:{'|'.join(forms)}){ending}{not_before}")

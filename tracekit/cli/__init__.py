@@ -1,14 +1,13 @@
 """The `tracekit` command. Each command imports what it needs when it runs: start-up is most of a re-grade."""
 
 import gc
-import os
 import sys
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from tracekit.cli.console import fail
+from tracekit.cli.console import fail, leave_broken_pipe
 from tracekit.cli.shared import with_shared_options
 from tracekit.model.errors import TracekitError
 from tracekit.model.version import __version__
@@ -55,7 +54,8 @@ def _about(
     """Record an LLM agent once, then re-grade, replay and browse its runs for free.
 
     Exit status: 0 fine; 1 something failed; 2 the call, a grader or an input file is wrong;
-    3 nothing failed, but something is unknown or nothing was graded.
+    3 nothing failed, but something is unknown or nothing was graded. `record` and `replay` exit as
+    their command did, or with 124 on a timeout.
     """
 
 
@@ -91,9 +91,7 @@ def main() -> None:
             # Exiting would otherwise search all of them for cycles, several times over.
             gc.freeze()
     except BrokenPipeError:
-        # The reader has all that it wanted. Python would complain again on flushing at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(141)
+        leave_broken_pipe()
     except TracekitError as error:
         fail(str(error))
     except OSError as error:

@@ -1,14 +1,19 @@
 """Results go to standard output; progress and tracekit's own messages go to standard error."""
 
+import os
+import signal
+import stat
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import BinaryIO, NoReturn
+from typing import BinaryIO, NoReturn, TypeGuard
 
+from tracekit.model.errors import TracekitError
 from tracekit.model.verdicts import MISTAKE
 from tracekit.reports.terminal.screen import Screen
+from tracekit.system.files import appearing_whole
 
 # Work that is over by then needs no bar.
 _QUIET_SECONDS, _REDRAW_SECONDS, _BAR_WIDTH = 0.25, 0.1, 30
@@ -19,16 +24,25 @@ class _ProgressBar:
 
     def __init__(self) -> None:
         self._next_draw = time.monotonic() + _QUIET_SECONDS
-        self._is_drawn, self._is_terminal = False, sys.stderr.isatty()
+        self._is_drawn, self._is_shown = False, sys.stderr.isatty()
 
     def __call__(self, task: str, done: int, total: int) -> None:
         if done >= total:
             self.clear()
-        elif self._is_terminal and (now := time.monotonic()) >= self._next_draw:
+        elif self._is_shown and (now := time.monotonic()) >= self._next_draw:
             filled = _BAR_WIDTH * done // total
             sys.stderr.write(f"\r\x1b[K{task} {'█' * filled}{'░' * (_BAR_WIDTH - filled)} {done / total:.0%}")
             sys.stderr.flush()
             self._next_draw, self._is_drawn = now + _REDRAW_SECONDS, True
+
+    @contextmanager
+    def hidden(self, is_hidden: bool) -> Iterator[None]:
+        """It would be drawn over a result that goes to the same terminal."""
+        was_shown, self._is_shown = self._is_shown, self._is_shown and not is_hidden
+        try:
+            yield
+        finally:
+            self._is_shown = was_shown
 
     def clear(self) -> None:
         if self._is_drawn:
@@ -58,7 +72,7 @@ def clear_terminal() -> None:
 
 
 def warn(message: str) -> None:
-    err().line(("tracekit: ", "unknown"), message)
+    err().line(("warning: ", "unknown"), message)
 
 
 def complain(message: str) -> None:
@@ -69,21 +83,46 @@ def complain(message: str) -> None:
     err().line(("error: ", "fail"), Secrets(SecretSettings()).text(message))
 
 
+def leave_broken_pipe() -> NoReturn:
+    """The reader has all that it wanted. Python would complain again on flushing at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(128 + signal.SIGPIPE)
+
+
 def fail(message: str) -> NoReturn:
     complain(message)
     sys.exit(MISTAKE)
 
 
+def is_a_file(output: Path | None) -> TypeGuard[Path]:
+    return output is not None and str(output) != "-"
+
+
 @contextmanager
-def destination(output: Path | None) -> Iterator[BinaryIO]:
-    progress.clear()
-    if output is None or str(output) == "-":
+def destination(output: Path | None, format: str = "") -> Iterator[BinaryIO]:
+    if not is_a_file(output):
+        progress.clear()
         sys.stdout.flush()
-        yield sys.stdout.buffer
-    else:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        with output.open("wb") as file:
+        with progress.hidden(sys.stdout.isatty()):
+            yield sys.stdout.buffer
+        return
+    try:
+        with _opened(output) as file:
             yield file
+    except OSError as error:
+        cause = f"{error.filename} is not a folder" if isinstance(error, FileExistsError) else error.strerror
+        raise TracekitError(f"can't write {output}: {cause}") from None
+    err().line((f"Wrote {output} as {format}", "dim"))
+
+
+def _opened(output: Path) -> AbstractContextManager[BinaryIO]:
+    """An earlier file stays until the new one is whole. A link, a pipe or a device is written through."""
+    output.parent.mkdir(parents=True, exist_ok=True)
+    if not os.path.lexists(output):
+        return appearing_whole(output, 0o666)
+    is_replaceable = os.access(output, os.W_OK) and os.access(output.parent, os.W_OK)
+    mode = output.lstat().st_mode
+    return appearing_whole(output, stat.S_IMODE(mode)) if stat.S_ISREG(mode) and is_replaceable else output.open("wb")
 
 
 def print_json(value: object) -> None:

@@ -14,12 +14,16 @@ if TYPE_CHECKING:
     from tracekit.api.project import Project
     from tracekit.grading.selection import Selection
 
+_BY_SUFFIX = {".jsonl": "chat", ".har": "har"}
+
 
 def export(
     project: "Project",
     selection: "Selection",
-    to: Annotated[Literal["chat", "har"], Option("--to", help="The format to write.")],
     runs: options.RunsArgument = None,
+    to: Annotated[
+        Literal["chat", "har"] | None, Option("--to", help="What to write. [default: as the name after -o suggests]")
+    ] = None,
     output: options.OutputOption = None,
 ) -> None:
     """Write runs as chat messages, or their traffic as an HTTP Archive.
@@ -31,13 +35,14 @@ def export(
       tracekit export --to chat --verdict pass -o training.jsonl
       tracekit export --to har 3fa8 -o failure.har
     """
-
+    if not (format := to or _BY_SUFFIX.get((output or Path()).suffix.lower())):
+        raise TracekitError("say what to write: --to chat, or --to har")
     project.require_store()
-    chosen = project.runs(selection, prefixes=runs or ())
-    if to == "chat":
+    chosen = project.runs_or_why_none(selection, prefixes=runs or ())
+    if format == "chat":
         from tracekit.reports.exports.chat import chat_line
 
-        pieces: Iterator[bytes] = map(chat_line, project.catalog.transcripts(chosen))
+        pieces: Iterator[bytes] = map(chat_line, project.catalog.transcripts(chosen, "Exporting"))
     else:
         from tracekit.reports.exports.har import har_document
 
@@ -48,7 +53,7 @@ def export(
                 raise TracekitError(f"there is nothing to export but {problem}")
             console.warn(f"left out {problem}")
         chosen, pieces = recorded, har_document(project.catalog, recorded)
-    with console.destination(output) as stream:
+    with console.destination(output, format) as stream:
         stream.writelines(pieces)
     console.err().line(f"Exported {plural(len(chosen), 'run')}")
 
@@ -68,6 +73,6 @@ def copy(
     from tracekit.api.upkeep.copying import copy_runs
 
     project.require_store()
-    copied = copy_runs(project, project.runs(selection, prefixes=runs or ()), to)
+    copied = copy_runs(project, project.runs_or_why_none(selection, prefixes=runs or ()), to)
     known = f"; {copied.already_there:,} already there" if copied.already_there else ""
     console.err().line(f"Copied {plural(copied.added, 'run')} to {to}{known}")

@@ -37,7 +37,6 @@ def grade(
     Example:
       tracekit grade --against main
     """
-    from tracekit.reports.terminal import grade_text
 
     def grade_once() -> int:
         if judge:
@@ -48,9 +47,7 @@ def grade(
             print_asked(console.err(), judge, asked)
         with project.on_cluster(cluster) if cluster else nullcontext():
             grading = project.grade(selection, every_run=every_run, against=against, judge=judge)
-            out.write(grading)
-            if not out.is_for_a_person:
-                grade_text.print_summary(console.err(), grading, out.path)
+            out.write(grading, grading)
             return grading.exit_status
 
     if not watch:

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from tracekit.api.project import Project
     from tracekit.grading.selection import Selection
 
+_LISTED_FILES = 10
+
 
 def pin(
     project: "Project",
@@ -47,10 +49,13 @@ def audit(
     from tracekit.model.verdicts import FAILED, FINE, INCONCLUSIVE
     from tracekit.reports.terminal.audit_text import print_audit
 
-    found = auditing.audit(project.grading(project.results(), selection))
+    grading = project.grading(project.results(), selection)
+    found = auditing.audit(grading)
+    if not grading.selected:
+        console.warn(selection.why_none(project.catalog))
     if format == "json":
         console.print_json(found)
-    else:
+    elif grading.selected:
         print_audit(console.out(), found)
     raise Exit(FAILED if found.findings else FINE if found.scenarios else INCONCLUSIVE)
 
@@ -63,16 +68,15 @@ def init(project: "Project", selection: "Selection") -> None:
       tracekit init --scenario refund
     """
     from tracekit.api.grader_files import write_starters
-    from tracekit.reports.terminal.grade_text import no_runs
 
-    screen = console.err()
-    if written := write_starters(project, selection):
-        for path in written[:10]:
-            screen.line(f"Wrote {path}")
-        screen.line(
-            f"{plural(len(written), 'starter grader')}. Choose from the commented checks, then run `tracekit grade`."
-        )
-    elif project.catalog.runs:
-        screen.line("No scenario there lacks a grader, so nothing was written.")
-    else:
-        console.warn(no_runs(project.store))
+    if not (runs := project.runs_or_why_none(selection)):
+        return
+    written, screen = write_starters(project, runs), console.err()
+    for path in written[:_LISTED_FILES]:
+        screen.line(f"Wrote {path}")
+    if written[_LISTED_FILES:]:
+        screen.line(f"and {len(written) - _LISTED_FILES:,} more")
+    next_step = (
+        f"{plural(len(written), 'starter grader')}. Choose from the commented checks, then run `tracekit grade`."
+    )
+    screen.line(next_step if written else "No scenario there lacks a grader, so nothing was written.")

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from tracekit.cli import console, options
+from tracekit.cli import completion, console, options
 from tracekit.importers.formats import FORMATS
 from tracekit.model.text import plural
 
@@ -17,10 +17,21 @@ def import_(
     name: options.NameOption = None,
     format: Annotated[
         str | None,
-        Option("--from", metavar="FORMAT", help=f"One of {', '.join(FORMATS)}. [default: detected for each file]"),
+        Option(
+            "--from",
+            metavar="FORMAT",
+            help=f"One of {', '.join(FORMATS)}. [default: detected for each file]",
+            autocompletion=completion.one_of(*FORMATS),
+        ),
     ] = None,
     scenario: Annotated[
-        str | None, Option("--scenario", metavar="NAME", help="The scenario of runs whose file names none.")
+        str | None,
+        Option(
+            "--scenario",
+            metavar="NAME",
+            help="The scenario of runs whose file names none.",
+            autocompletion=completion.SCENARIOS,
+        ),
     ] = None,
     skip_bad: Annotated[bool, Option("--skip-bad", help="Import what can be read, and count the rest.")] = False,
 ) -> None:

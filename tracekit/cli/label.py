@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from tracekit.cli import console, options
+from tracekit.cli import completion, console, options
 
 if TYPE_CHECKING:
     from tracekit.api.project import Project
@@ -10,9 +10,18 @@ if TYPE_CHECKING:
 
 def label(
     project: "Project",
-    runs: Annotated[list[str], Argument(metavar="RUN...", help="Any unique prefix of each run's id.")],
+    runs: Annotated[
+        list[str],
+        Argument(metavar="RUN...", help="Any unique prefix of each run's id.", autocompletion=completion.RUNS),
+    ],
     scenario: Annotated[
-        str | None, Option("--as", metavar="NAME", help="Make them the trials of this scenario.")
+        str | None,
+        Option(
+            "--as",
+            metavar="NAME",
+            help="Move them to one recording, as the trials of this scenario.",
+            autocompletion=completion.SCENARIOS,
+        ),
     ] = None,
     fact: Annotated[
         list[str] | None,
@@ -30,8 +39,9 @@ def label(
     from tracekit.reports.terminal.grade_text import run_spans
 
     facts = {key: _value(text) for key, text in options.pairs(fact, "--fact", "KEY=VALUE, such as reward=1").items()}
-    for run in label_runs(project, runs, scenario=scenario, facts=facts, name=name):
-        console.err().line("Labelled ", *run_spans(run), f" in {run.recording}")
+    for run, was_in in label_runs(project, runs, scenario=scenario, facts=facts, name=name):
+        place = f"in {was_in}" if run.recording == was_in else f"and moved it from {was_in} to {run.recording}"
+        console.err().line("Labelled ", *run_spans(run), f" {place}")
 
 
 def _value(text: str) -> object:

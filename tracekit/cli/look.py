@@ -23,20 +23,15 @@ def list_(
       tracekit list --recording latest --verdict fail
     """
     from tracekit.reports.documents import run_json
-    from tracekit.reports.terminal.grade_text import no_runs
     from tracekit.reports.terminal.run_text import print_runs
 
     results = project.results()
-    runs = project.runs(selection, results)
+    runs = project.runs_or_why_none(selection, results)
     marks = results.marks(runs)
     if format == "json":
         console.print_json(list(map(run_json, runs, marks)))
     elif runs:
         print_runs(console.out(), runs, marks)
-    elif project.catalog.runs:
-        console.warn("no run matches the filters")
-    else:
-        console.warn(no_runs(project.store))
 
 
 def show(

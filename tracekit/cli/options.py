@@ -5,9 +5,13 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from tracekit.cli import completion, console
 from tracekit.model.errors import TracekitError
+from tracekit.model.text import nearest
 
-ScenarioOption = Annotated[str | None, Option("--scenario", metavar="GLOB", help="Only these scenarios.")]
+ScenarioOption = Annotated[
+    str | None, Option("--scenario", metavar="GLOB", help="Only these scenarios.", autocompletion=completion.SCENARIOS)
+]
 AllOption = Annotated[bool, Option("--all", help="Count older and stale runs in the totals too.")]
 TextOrJson = Annotated[Literal["text", "json"], Option("--format", help="What to write.")]
 FORMAT = Option("--format", help="What to write. [default: as the name after -o suggests, or text]")
@@ -15,7 +19,13 @@ OutputOption = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write to this file, not to standard output.")
 ]
 NameOption = Annotated[
-    str | None, Option("--name", metavar="NAME", help="The recording's name. One that exists is continued.")
+    str | None,
+    Option(
+        "--name",
+        metavar="NAME",
+        help="The recording's name. One that exists is continued.",
+        autocompletion=completion.of_runs("recording"),
+    ),
 ]
 RepeatOption = Annotated[int, Option("--repeat", min=1, metavar="N", help="How many trials.")]
 JobsOption = Annotated[int, Option("--jobs", "-j", min=1, metavar="J", help="How many trials at a time.")]
@@ -35,9 +45,14 @@ InterceptOption = Annotated[
 ]
 DryRunOption = Annotated[bool, Option("--dry-run", help="Say what it would do, and do nothing.")]
 RunsArgument = Annotated[
-    list[str] | None, Argument(metavar="[RUN...]", help="Only these runs, each by any unique prefix of its id.")
+    list[str] | None,
+    Argument(
+        metavar="[RUN...]", help="Only these runs, each by any unique prefix of its id.", autocompletion=completion.RUNS
+    ),
 ]
-RunArgument = Annotated[str, Argument(metavar="RUN", help="Any unique prefix of a run's id.")]
+RunArgument = Annotated[
+    str, Argument(metavar="RUN", help="Any unique prefix of a run's id.", autocompletion=completion.RUNS)
+]
 
 
 def pairs(values: list[str] | None, option: str, form: str) -> dict[str, str]:
@@ -48,4 +63,10 @@ def pairs(values: list[str] | None, option: str, form: str) -> dict[str, str]:
 
 
 def upstreams(values: list[str] | None) -> dict[str, str]:
-    return pairs(values, "--upstream", "PROVIDER=URL, such as openai=http://127.0.0.1:8089/v1")
+    from tracekit.providers.endpoints import ENDPOINTS, endpoint
+
+    chosen = pairs(values, "--upstream", "PROVIDER=URL, such as openai=http://127.0.0.1:8089/v1")
+    for name in chosen.keys() - ENDPOINTS.keys():
+        if near := nearest(name, ENDPOINTS.keys() - chosen.keys(), 0.8):
+            console.warn(f"--upstream {name} is only for ${endpoint(name).variables[0]}; did you mean {near!r}?")
+    return chosen

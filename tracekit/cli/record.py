@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from tracekit.cli import console, options
+from tracekit.cli import completion, console, options
 from tracekit.model.errors import TracekitError
 
 if TYPE_CHECKING:
@@ -16,7 +16,10 @@ def record(
     project: "Project",
     command: Annotated[list[str] | None, Argument(metavar="[-- CMD...]", show_default=False)] = None,
     scenario: Annotated[
-        str | None, Option(metavar="NAME", help="Make each start of CMD one run of this scenario.")
+        str | None,
+        Option(
+            metavar="NAME", help="Make each start of CMD one run of this scenario.", autocompletion=completion.SCENARIOS
+        ),
     ] = None,
     repeat: options.RepeatOption = 1,
     jobs: options.JobsOption = 1,
@@ -42,13 +45,15 @@ def record(
 ) -> None:
     """Run a command behind the recording proxy.
 
-    With no command, stay up and print the variables that clients need.
+    With no command, stay up and print the variables that clients need. Otherwise it exits as the
+    command did, and shows the verdicts of any graders that match.
 
     \b
     Example:
       tracekit record --scenario refund --repeat 3 -- python agent.py
     """
     from tracekit.api.live.recording import Access, record_command, record_standing
+    from tracekit.reports.terminal.trial_text import TrialPrinter
 
     access = Access(intercept, listen, advertise, token or os.environ.get("TRACEKIT_TOKEN"), env_file)
     if not (command or advertise) and (listen or "").startswith(("0.0.0.0:", "[::]:")):
@@ -65,6 +70,7 @@ def record(
             timeout=timeout,
             upstreams=upstreams,
             access=access,
+            on_finish=TrialPrinter(console.err(), repeat) if repeat > 1 else lambda _: None,
         )
     elif (repeat, jobs, timeout) != (1, 1, None):
         raise TracekitError("--repeat, --jobs and --timeout need a command, as in `tracekit record --repeat 3 -- CMD`")

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-from tracekit.cli import console, options
+from tracekit.cli import completion, console, options
 
 if TYPE_CHECKING:
     from tracekit.api.project import Project
@@ -12,10 +12,18 @@ def replay(
     project: "Project",
     command: Annotated[list[str], Argument(metavar="-- CMD...", show_default=False)],
     recording: Annotated[
-        str | None, Option(metavar="NAME", help="The recording to replay. [default: the latest with the scenario]")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="The recording to replay. [default: the latest with the scenario]",
+            autocompletion=completion.RECORDINGS,
+        ),
     ] = None,
     scenario: Annotated[
-        str | None, Option(metavar="NAME", help="Start CMD once for each trial of this scenario.")
+        str | None,
+        Option(
+            metavar="NAME", help="Start CMD once for each trial of this scenario.", autocompletion=completion.SCENARIOS
+        ),
     ] = None,
     trial: Annotated[int | None, Option(min=1, metavar="N", help="Only this trial.")] = None,
     on_miss: Annotated[

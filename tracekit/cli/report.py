@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-from tracekit.cli import console, options
+from tracekit.cli import completion, options
 from tracekit.cli.shared import Out
 
 if TYPE_CHECKING:
@@ -17,7 +17,12 @@ def report(
     selection: "Selection",
     out: Out,
     by: Annotated[
-        str | None, Option(metavar="model|recording|fact:PATH", help="Set rates and failure modes side by side.")
+        str | None,
+        Option(
+            metavar="model|recording|fact:PATH",
+            help="Set rates and failure modes side by side.",
+            autocompletion=completion.one_of("model", "recording", "fact:"),
+        ),
     ] = None,
     every_run: options.AllOption = False,
 ) -> None:
@@ -28,12 +33,9 @@ def report(
       tracekit report --by model -o report.html
     """
     from tracekit.api import reporting
-    from tracekit.reports.terminal import grade_text
 
     found = reporting.report(project, selection, by=by, every_run=every_run)
-    out.write(found)
-    if not out.is_for_a_person:
-        grade_text.print_summary(console.err(), found.grading, out.path)
+    out.write(found, found.grading)
     raise Exit(found.grading.exit_status)
 
 
@@ -41,8 +43,13 @@ def compare(
     project: "Project",
     selection: "Selection",
     out: Out,
-    baseline: Annotated[str, Argument(metavar="A", help="The baseline: a recording, `latest`, or else a model.")],
-    candidate: Annotated[str, Argument(metavar="B", help="What is compared with it.")],
+    baseline: Annotated[
+        str,
+        Argument(
+            metavar="A", help="The baseline: a recording, `latest`, or else a model.", autocompletion=completion.SIDES
+        ),
+    ],
+    candidate: Annotated[str, Argument(metavar="B", help="What is compared with it.", autocompletion=completion.SIDES)],
 ) -> None:
     """Tell whether B really differs from A. It exits with 1 only on a significant regression.
 

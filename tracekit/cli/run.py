@@ -38,6 +38,7 @@ def run(
     from tracekit.api.live.running import plan_run, run_planned
     from tracekit.reports import documents
     from tracekit.reports.terminal import plan_text
+    from tracekit.reports.terminal.trial_text import TrialPrinter
 
     planned = plan_run(project, model or (), scenario=scenario, only_stale=stale, shard=shard)
     if not planned:
@@ -55,7 +56,7 @@ def run(
     ran = run_planned(
         project,
         planned,
-        plan_text.TrialPrinter(console.err(), trials),
+        TrialPrinter(console.err(), trials),
         name=name,
         repeat=repeat,
         jobs=jobs,

@@ -4,35 +4,46 @@ import inspect
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
-from tracekit.cli import console, options
+from tracekit.cli import completion, console, options
+from tracekit.model.verdicts import WORST_FIRST
 from tracekit.reports import formats
+
+if TYPE_CHECKING:
+    from tracekit.grading.totals import Grading
 
 
 class Out:
     """Where a command's result goes, and in which of the report formats."""
 
     def __init__(self, command: str, format: str | None, output: Path | None) -> None:
-        self.path, self._write = output, formats.writer(command, format, output)
-        self.is_for_a_person = output is None and format in (None, "text")
+        self._path, self._format = output, format or formats.suggested_by(output)
+        self._write = formats.writer(command, self._format)
 
-    def write(self, result: object) -> None:
-        with console.destination(self.path) as stream:
+    def write(self, result: object, summed_up: "Grading | None" = None) -> None:
+        """Unless the result is itself text on standard output, standard error gets the gist of `summed_up`."""
+        is_to_file = console.is_a_file(self._path)
+        with console.destination(self._path, self._format) as stream:
             self._write(result, stream)
+        if summed_up and (is_to_file or self._format != "text"):
+            from tracekit.reports.terminal.grade_text import print_summary
+
+            print_summary(console.err(), summed_up, only_warnings=not is_to_file)
 
 
-def _text_option(name: str, metavar: str, help: str) -> tuple[str, Any]:
-    return name, Annotated[str | None, Option(f"--{name}", metavar=metavar, help=help)]
+def _text_option(name: str, metavar: str, help: str, offers: completion.Completer | None = None) -> tuple[str, Any]:
+    return name, Annotated[str | None, Option(f"--{name}", metavar=metavar, help=help, autocompletion=offers)]
 
 
+_VERDICTS = completion.one_of(*WORST_FIRST, "ungraded")
 _SELECTION = dict([
-    _text_option("recording", "NAME", "Only this recording, or `latest`."),
+    _text_option("recording", "NAME", "Only this recording, or `latest`.", completion.RECORDINGS),
     ("scenario", options.ScenarioOption),
-    _text_option("model", "GLOB", "Only these models."),
-    _text_option("verdict", "VERDICT", "Only runs that are pass, fail, unknown, error or ungraded."),
+    _text_option("model", "GLOB", "Only these models.", completion.MODELS),
+    _text_option("verdict", "VERDICT", "Only runs that are pass, fail, unknown, error or ungraded.", _VERDICTS),
     _text_option("where", "SQL", "Only runs for which this holds in the `runs` view."),
 ])  # fmt: skip
 _PROJECT = dict([
@@ -61,7 +72,12 @@ def with_shared_options(name: str, command: Callable[..., None]) -> Callable[...
         if has_out:
             given["out"] = Out(name, given.pop("format"), given.pop("output"))
         store, graders = given.pop("store"), given.pop("graders")
-        command(project=Project(store, graders, warn=console.warn, progress=console.progress), **given)
+        try:
+            command(project=Project(store, graders, warn=console.warn, progress=console.progress), **given)
+        except BrokenPipeError:  # typer would exit with 1, which says that something failed
+            console.leave_broken_pipe()
+        finally:
+            console.progress.clear()
 
     for option, annotation in shared.items():
         own[option] = inspect.Parameter(option, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

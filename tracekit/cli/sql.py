@@ -28,15 +28,14 @@ def sql(
       tracekit sql "select name, count(*) from tool_calls group by 1 order by 2 desc"
       tracekit sql "from runs" -o runs.parquet
     """
-    from tracekit.reports.exports.rows import writer_of_rows
+    from tracekit.reports.exports.rows import write_rows
 
     chosen = format or _BY_SUFFIX.get((output or Path()).suffix.lower(), "text")
     if chosen == "parquet" and output is None and sys.stdout.isatty():
         raise TracekitError("Parquet is not for a terminal; give -o FILE")
     results = project.results()
     database = project.database(results)
-    if selection.narrows:
-        database.narrow([run.id for run in project.runs(selection, results)])
-    write = writer_of_rows(database, query, chosen)
-    with console.destination(output) as stream:
-        write(stream)
+    if selection.narrows or not project.catalog.shards:
+        database.narrow([run.id for run in project.runs_or_why_none(selection, results)])
+    with console.destination(output, chosen) as stream:
+        write_rows(database, query, chosen, stream)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from tracekit.cli import console, options
+from tracekit.cli import completion, console, options
 from tracekit.model.errors import TracekitError
 from tracekit.model.text import plural
 from tracekit.model.verdicts import FAILED, FINE
@@ -40,7 +40,13 @@ def verify(
 def prune(
     project: "Project",
     recording: Annotated[
-        list[str] | None, Option("--recording", metavar="NAME", help="This recording, or `latest`. Repeatable.")
+        list[str] | None,
+        Option(
+            "--recording",
+            metavar="NAME",
+            help="This recording, or `latest`. Repeatable.",
+            autocompletion=completion.RECORDINGS,
+        ),
     ] = None,
     older_than: Annotated[
         str | None, Option("--older-than", metavar="AGE", help="Runs that began longer ago, such as 12h, 30d or 8w.")

@@ -6,6 +6,7 @@ from functools import cache
 
 from msgspec import Struct
 
+from tracekit.index.catalog import Catalog
 from tracekit.model.errors import TracekitError
 from tracekit.model.run import UNLABELLED, Run
 from tracekit.model.text import did_you_mean
@@ -49,6 +50,16 @@ class Selection(Struct, frozen=True):
             fits_model = _glob(self.model)
             runs = [run for run in runs if fits_model(run.model or "")]
         return runs
+
+    def why_none(self, catalog: Catalog) -> str:
+        """For when it chooses no run."""
+        if why := catalog.why_empty:
+            return why
+        for word, pattern in (("scenario", self.scenario), ("model", self.model)):
+            names = {getattr(run, word) or "" for run in catalog.runs}
+            if pattern is not None and not any(map(_glob(pattern), names)):
+                return f"no run has the {word} {pattern!r}{did_you_mean(pattern, names - {''})}"
+        return "no run matches the filters; `tracekit list` shows what there is"
 
 
 def _glob(pattern: str) -> Callable[[str], bool]:

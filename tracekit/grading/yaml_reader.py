@@ -45,6 +45,16 @@ def _explained(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple[int, str]
         return number, "a tab is used to indent; YAML allows only spaces"
     if "escape" in problem:
         return number, f"{problem}; put a pattern in single quotes, where a backslash is itself"
+    # The parser stumbles at the start of the line, or at the colon of its first key.
+    start = re.match(r" *(?:[\w$]+(?=:(?: |$)))?", line)
+    is_at_start = start and error.problem_mark and error.problem_mark.column <= start.end()
+    if (
+        is_at_start
+        and number > 1
+        and "flow" not in (error.context or "")
+        and re.search("expected|mapping values", problem)
+    ):
+        return number, "this line's indentation doesn't line up with the items or keys above it"
     if error.context_mark and error.context_mark.line + 1 < number:
         return number, f"{problem} ({error.context} that begins on line {error.context_mark.line + 1})"
     return number, f"{problem}; text that starts with *, [ or {{, or holds ': ', goes in single quotes"

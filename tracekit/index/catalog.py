@@ -7,7 +7,7 @@ from tracekit.index.cache import Cache
 from tracekit.index.shards import Listing, OpenShard, Shard, plan_shards
 from tracekit.model.errors import TracekitError
 from tracekit.model.exchange import Exchange
-from tracekit.model.progress import Progress, no_progress
+from tracekit.model.progress import Progress, counted, no_progress
 from tracekit.model.run import Run
 from tracekit.model.settings import Settings
 from tracekit.model.transcript import Transcript
@@ -78,6 +78,21 @@ class Catalog:
         """Whether runs may be missing altogether."""
         return any(fault.is_damage for fault in self.faults)
 
+    @property
+    def why_empty(self) -> str | None:
+        if any(shard.listing().runs for shard in self.shards):
+            return None
+        if self.shards or self.store.exists():
+            return f"there are no runs in {self.store}; add some with `tracekit record` or `tracekit import`"
+        return (
+            f"there is no store at {self.store.root.absolute()}; "
+            "`tracekit record` or `tracekit import` makes one, and --store names another"
+        )
+
+    def require_runs(self) -> None:
+        if why := self.why_empty:
+            raise TracekitError(why)
+
     def unreported_faults(self) -> list[Fault]:
         """All of them the first time, and then none."""
         faults, self._faults_reported = [] if self._faults_reported else self.faults, True
@@ -91,9 +106,9 @@ class Catalog:
         number, position = self.places[run.id]
         return self._open(number).transcript(position)
 
-    def transcripts(self, runs: Iterable[Run]) -> Iterator[Transcript]:
-        """Quickest when `runs` are in the catalog's order."""
-        return map(self.transcript, runs)
+    def transcripts(self, runs: Iterable[Run], task: str | None = None) -> Iterator[Transcript]:
+        """Quickest when `runs` are in the catalog's order. With a `task`, progress is shown under that name."""
+        return map(self.transcript, counted(list(runs), task, self.progress) if task else runs)
 
     def written_by(self, writer: str) -> Iterator[Transcript]:
         return (one for one in self.transcripts(self.runs) if writer in one.detail.origin.home)
@@ -108,6 +123,7 @@ class Catalog:
                     if run.id.startswith(wanted):
                         found.setdefault(run.id, (number, position))
         if not found:
+            self.require_runs()
             raise TracekitError(f"no run's id begins with {prefix!r} in {self.store}; `tracekit list` shows them")
         if len(found) > 1:
             examples = ", ".join(list(found)[:3])

@@ -2,19 +2,24 @@
 
 import re
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import duckdb
 
 from tracekit.index.catalog import Catalog
 from tracekit.index.tables import COLUMNS, ROWS, shard_part, sql_path, sql_text
 from tracekit.model.errors import TracekitError
+from tracekit.model.progress import counted
 
 # The parts of `marks` or `verdicts`, which grading supplies.
 GradedParts = Callable[[duckdb.DuckDBPyConnection, str], list[Path]]
 
+_Result = TypeVar("_Result")
 VIEWS = ("runs", "exchanges", "tool_calls", "verdicts")
 
 
@@ -40,21 +45,31 @@ class Database:
 
     def query(self, sql: str) -> Rows:
         self._prepare(sql)
-        with readable_errors():
-            cursor = self.connection.execute(sql)
-        return Rows([column[0] for column in cursor.description or ()], _fetched(cursor))
+        if (cursor := self._interruptibly(partial(self.connection.execute, sql))) is None:
+            raise TracekitError('the query is empty; try "from runs"')
+        batches = iter(partial(self._interruptibly, partial(cursor.fetchmany, 4096)), []) if cursor.description else ()
+        return Rows([column[0] for column in cursor.description or ()], chain.from_iterable(batches))
 
-    def relation(self, sql: str) -> duckdb.DuckDBPyRelation:
+    def write_parquet(self, sql: str, path: Path) -> None:
+        """DuckDB writes it, so that the columns keep their types."""
         self._prepare(sql)
-        with readable_errors():
-            if (relation := self.connection.sql(sql)) is None:
-                raise TracekitError("the SQL gives no rows to write; end it with a SELECT")
-        return relation
+        if (relation := self._interruptibly(partial(self.connection.sql, sql))) is None:
+            raise TracekitError("the SQL gives no rows to write; end it with a SELECT")
+        self._interruptibly(partial(relation.write_parquet, str(path), compression="zstd"))
+
+    def _interruptibly(self, work: Callable[[], _Result]) -> _Result:
+        """DuckDB looks for Ctrl-C only between tasks, and one task may be the whole query."""
+        with _readable_errors(), ThreadPoolExecutor(1) as thread:
+            try:
+                return thread.submit(work).result()
+            except KeyboardInterrupt:
+                self.connection.interrupt()
+                raise
 
     def _prepare(self, sql: str) -> None:
         """Load the parts that a query could read, and no others."""
         wanted = {table for table in VIEWS if re.search(rf"\b{table}\b", sql, re.I)}
-        with readable_errors():
+        with _readable_errors():
             for table in wanted.union(["marks"] * ("runs" in wanted)) - self._loaded:
                 self._load(table)
 
@@ -71,9 +86,8 @@ class Database:
     def _load(self, table: str) -> None:
         catalog, paths = self._catalog, []
         if table in ROWS:
-            for done, shard in enumerate(catalog.shards, 1):
+            for shard in counted(catalog.shards, f"Indexing {table}", catalog.progress):
                 paths.append(shard_part(self.connection, shard, table))
-                catalog.progress(f"Indexing {table}", done, len(catalog.shards))
         else:
             paths = self._graded_parts(self.connection, table)
         if paths:
@@ -109,16 +123,16 @@ class Database:
         """)
 
 
-def _fetched(cursor: duckdb.DuckDBPyConnection) -> Iterator[tuple[Any, ...]]:
-    with readable_errors():
-        while cursor.description and (batch := cursor.fetchmany(4096)):
-            yield from batch
-
-
 @contextmanager
-def readable_errors() -> Iterator[None]:
+def _readable_errors() -> Iterator[None]:
     try:
         yield
+    except (duckdb.InterruptException, RuntimeError) as error:
+        if "interrupt" not in str(error).lower():
+            raise
+        raise KeyboardInterrupt from None  # DuckDB has taken the signal for itself
     except duckdb.Error as error:
         hint = f"\nThe views are {', '.join(VIEWS)}." if isinstance(error, duckdb.CatalogException) else ""
+        if isinstance(error, duckdb.BinderException):
+            hint = '\n`tracekit sql "describe runs"` lists the columns of a view.'
         raise TracekitError(f"the SQL failed: {error}{hint}") from None

@@ -68,7 +68,10 @@ def load_settings(path: Path) -> Settings:
             re.compile(pattern)
     except re.error as error:
         raise FileError(str(path), None, f"bad pattern {error.pattern!r}: {error}") from None
-    except (OSError, ValueError, msgspec.ValidationError) as error:
+    except msgspec.ValidationError as error:
+        problem, _, key = str(error).rstrip("`").partition(" - at `$.")
+        raise FileError(str(path), None, f"{key}: {problem[:1].lower()}{problem[1:]}" if key else str(error)) from None
+    except (OSError, ValueError) as error:
         raise FileError(str(path), None, str(error)) from None
     return settings
 

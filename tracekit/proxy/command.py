@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,6 +21,20 @@ _PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 class Exit(NamedTuple):
     status: int
     problem: str | None = None  # why it didn't get to finish
+
+
+class Finished(NamedTuple):
+    """A trial that is over, for whoever is watching."""
+
+    title: str
+    seconds: float
+    problem: str | None
+
+    @classmethod
+    def since(cls, began: float, title: str, status: int | None, problem: str | None) -> "Finished":
+        return cls(
+            title, time.monotonic() - began, problem or (f"its command exited with {status}" if status else None)
+        )
 
 
 def check_runnable(command: list[str]) -> None:

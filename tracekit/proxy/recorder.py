@@ -69,6 +69,10 @@ class Recorder:
             self._warned.add(message)
             self._warn(self.secrets.text(message))
 
+    @property
+    def has_warned(self) -> bool:
+        return bool(self._warned)
+
     def next_trial(self, scenario: str) -> int:
         planned = self._planned.get(scenario)
         trial = planned.pop(0) if planned else self._trials.next(scenario)

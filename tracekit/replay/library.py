@@ -50,6 +50,7 @@ class Library:
 
     def plan(self, scenario: str | None, trial: int | None, command: list[str] | None = None) -> list[Playing]:
         """The starts that replay a scenario, or with none, the latest recording of the command, else the latest."""
+        self.catalog.require_runs()
         starts = self._of_scenario(scenario) if scenario and scenario != UNLABELLED else self._of_recording(command)
         chosen = [start for start in starts if trial in (None, start.trial)]
         if not chosen:

@@ -5,27 +5,19 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import httpx
 
 from tracekit.model.jsonish import Json
 from tracekit.providers.client import CallFailed, complete, new_http_client
 from tracekit.providers.endpoints import endpoint
-from tracekit.proxy.command import Commands, run_all
+from tracekit.proxy.command import Commands, Finished, run_all
 from tracekit.proxy.proxy import Proxy
 from tracekit.proxy.recorder import Recorder
 from tracekit.proxy.starts import RunLabel, Start
 from tracekit.runner import script
 from tracekit.runner.budget import Budget
 from tracekit.runner.plan import Planned
-
-
-class Finished(NamedTuple):
-    planned: Planned
-    trial: int
-    seconds: float
-    problem: str | None
 
 
 class Runner:
@@ -79,8 +71,8 @@ class Runner:
                 problem = self._budget.stopped_by
         finally:
             await proxy.dismiss(start, status, problem)
-        failure = f"its command exited with {status}" if status else None
-        self._on_finish(Finished(planned, trial, time.monotonic() - began, problem or failure))
+        title = f"{planned.scenario} #{trial} {planned.model or ''}".strip()
+        self._on_finish(Finished.since(began, title, status, problem))
         return 0
 
     async def _play(

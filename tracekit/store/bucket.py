@@ -34,6 +34,10 @@ class BucketStore(Store):
             super().cache.mkdir(0o700, exist_ok=True)
         return super().cache
 
+    def exists(self) -> bool:
+        """Listing a bucket that isn't there is an error of its own."""
+        return True
+
     def files(self, folder: str = "", suffix: str = SUFFIX) -> list[StoreFile]:
         system, base = _connect(self.url, os.getpid())
         with self._reaching():

@@ -45,6 +45,9 @@ class Store:
     def cache(self) -> Path:
         return self.root / CACHE
 
+    def exists(self) -> bool:
+        return self.root.is_dir()
+
     def files(self, folder: str = "", suffix: str = SUFFIX) -> list[StoreFile]:
         found, folders = [], [folder]
         while folders:

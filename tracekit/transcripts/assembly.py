@@ -165,7 +165,9 @@ def _incomplete(facts: Json, last_call: Step | None, rounds: list[Round], proble
         return "it has the fact `incomplete`" + (f": {clip(fact)}" if isinstance(fact, str) else "")
     if last_call and last_call.ended != "whole":
         ending = "failed" if last_call.ended == "failed" else "was cut"
-        return f"its last model call {ending}" + (f" ({last_call.error})" if last_call.error else "")
+        said = f"its last model call {ending}" + (f" ({last_call.error})" if last_call.error else "")
+        # With no error of its own, the call was left by its client, and what stopped that is the cause.
+        return problem if problem and not last_call.error else said
     return problem or (None if rounds else "the agent made no model call")
 
 

@@ -41,7 +41,7 @@ class BrowseApp(App[None]):
     BINDINGS = [
         Binding("question_mark", "help", "Help", tooltip="Show the keys"),
         Binding("t", "toggle_dark", "Light or dark theme", show=False),
-        Binding("q", "quit", "Quit"),
+        Binding("q,ctrl+c", "quit", "Quit"),
     ]
 
     class Changed(Message):

@@ -12,6 +12,7 @@ from tracekit.grading.evaluation import chosen, evaluate
 from tracekit.grading.graders import Grader, is_glob
 from tracekit.grading.totals import Grading, graded
 from tracekit.model.grouping import grouped
+from tracekit.model.progress import counted
 from tracekit.model.text import nearest, plural, quote
 from tracekit.model.transcript import Transcript
 from tracekit.model.verdicts import Outcome
@@ -54,14 +55,14 @@ def audit(grading: Grading) -> Audit:
     catalog, graders = grading.catalog, grading.graders
     by_scenario = grouped(graded(grading.selected), lambda one: one.run.scenario)
     tools, replies = set[str](), dict[str, str]()
-    for transcript in catalog.transcripts(catalog.runs):
+    for transcript in catalog.transcripts(catalog.runs, "Reading"):
         tools.update(tool.name for toolset in transcript.detail.toolsets for tool in toolset)
         tools.update(call.name for call in transcript.calls)
         if transcript.reply:
             replies[transcript.run.scenario] = transcript.reply
     others = list(replies.items())[:: max(len(replies) // _OTHER_REPLIES, 1)][: _OTHER_REPLIES + 1]
     findings = []
-    for done, (scenario, marked) in enumerate(by_scenario.items(), 1):
+    for scenario, marked in counted(by_scenario.items(), "Auditing", catalog.progress):
         complete = sorted(
             (one for one in reversed(marked) if one.run.complete), key=lambda one: one.mark.verdict != "pass"
         )
@@ -69,7 +70,6 @@ def audit(grading: Grading) -> Audit:
         donors = [reply for name, reply in others if name != scenario and reply not in [one.reply for one in bases]]
         found = {kind: detail for base in bases for kind, detail in _controls(graders.matching(scenario), base, donors)}
         findings += [Finding(scenario, kind, detail) for kind, detail in found.items()]
-        catalog.progress("Auditing", done, len(by_scenario))
     for run, mark in grading.broken_pins:
         pin = grading.pins[run.id]
         detail = f"trial {run.trial} ({run.id}) is pinned as {pin.verdict}, but is {mark.verdict or 'ungraded'}"

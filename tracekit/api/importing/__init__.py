@@ -123,7 +123,10 @@ class _Reading:
         elif format is None and (source.begins_with_broken_json or not source.head.strip()):
             return "chat"  # whose reader will say what is wrong with the JSON, and where
         elif format is None:
-            source.bad(None, f"its format is none that tracekit knows; --from takes {', '.join(FORMATS)}")
+            unknown = f"its format is none that tracekit knows; --from takes {', '.join(FORMATS)}"
+            if not self._skip_bad:
+                raise FileError(source.name, None, f"{unknown}\nNothing was imported.")
+            source.bad(None, unknown)
         return format
 
     def _on_bad(self, error: FileError) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ from tracekit.model.errors import TracekitError
 from tracekit.model.run import Run
 from tracekit.providers.endpoints import resolve_upstreams
 from tracekit.proxy.address import Address
-from tracekit.proxy.command import Commands, check_runnable, run_all
+from tracekit.proxy.command import Commands, Finished, check_runnable, run_all
 from tracekit.proxy.proxy import Proxy
 from tracekit.proxy.recorder import Recorder
 from tracekit.proxy.starts import Start, checked_token
@@ -29,6 +30,7 @@ class Recorded(NamedTuple):
     runs: list[Run]
     exchanges: int
     faults: int  # how many records couldn't be stored
+    was_reached: bool  # even if only by a request that was refused
     grading: "Grading | None"  # None if the graders don't load
 
 
@@ -73,6 +75,7 @@ def record_command(
     timeout: float | None = None,
     upstreams: Mapping[str, str] | None = None,
     access: Access = LOCAL,
+    on_finish: Callable[[Finished], None] = lambda _: None,
 ) -> Recorded:
     """Start the command `repeat` times behind the proxy. With a scenario, each start is one run."""
     check_runnable(command)
@@ -88,8 +91,10 @@ def record_command(
             async with Proxy(resolved, recorder, project.warn, address, intercept=access.intercept, late=True) as proxy:
 
                 async def run(trial: int) -> int:
-                    start = access.prepare(proxy, Start(scenario, trial, command=command))
-                    return (await proxy.run(start, commands, timeout)).status
+                    start, began = access.prepare(proxy, Start(scenario, trial, command=command)), time.monotonic()
+                    ending = await proxy.run(start, commands, timeout)
+                    on_finish(Finished.since(began, f"{scenario or 'start'} #{trial}", *ending))
+                    return ending.status
 
                 return await run_all([partial(run, trial) for trial in trials], jobs, commands)
 
@@ -144,4 +149,5 @@ def recorded(project: "Project", recorder: Recorder, exit_status: int) -> Record
     except TracekitError as error:
         project.warn(f"the runs are stored, but not graded: {error}")
         grading = None
-    return Recorded(recorder.name, exit_status, runs, recorder.exchanges, recorder.faults, grading)
+    was_reached = bool(recorder.exchanges) or recorder.has_warned
+    return Recorded(recorder.name, exit_status, runs, recorder.exchanges, recorder.faults, was_reached, grading)

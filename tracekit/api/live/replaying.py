@@ -98,6 +98,7 @@ class Replay:
 class Replayed(NamedTuple):
     exit_status: int
     starts: int
+    recordings: list[str]
     deck: Deck
     kept: Recorded | None
 
@@ -124,12 +125,15 @@ def replay_command(
         raise TracekitError(f"there is a recording {keep_as!r} already, and a replay keeps its trials' numbers")
     recorder = new_recorder(project, keep_as, command, {}) if keep_as or replay.deck.goes_live else None
 
+    started: list[Playing] = []
+
     async def play() -> int:
         commands = Commands(alone=min(jobs, len(plan)) == 1)
         with commands.passing_signals():
             async with replay.proxy(recorder) as proxy:
 
                 async def run(playing: Playing) -> int:
+                    started.append(playing)
                     start = replay.start(playing, command)
                     return (await proxy.run(start, commands, timeout, replay.dummy_keys)).status
 
@@ -139,7 +143,9 @@ def replay_command(
     if recorder and not (keep_as or replay.deck.live):
         discard(project, recorder)
         recorder = None
-    return Replayed(status, len(plan), replay.deck, recorded(project, recorder, status) if recorder else None)
+    recordings = list(dict.fromkeys(run.recording for playing in plan for run in playing.runs))
+    kept = recorded(project, recorder, status) if recorder else None
+    return Replayed(status, len(started), recordings, replay.deck, kept)
 
 
 def discard(project: Project, recorder: Recorder) -> None:

@@ -15,10 +15,10 @@ from tracekit.model.text import did_you_mean
 from tracekit.model.verdicts import FINE, INCONCLUSIVE
 from tracekit.providers.client import Model
 from tracekit.providers.endpoints import resolve_upstreams
-from tracekit.proxy.command import check_runnable
+from tracekit.proxy.command import Finished, check_runnable
 from tracekit.runner.budget import Budget
 from tracekit.runner.plan import SHARD_FACT, History, Planned, Slice, longest_first
-from tracekit.runner.trials import Finished, Runner
+from tracekit.runner.trials import Runner
 
 
 class Ran(NamedTuple):
@@ -40,7 +40,10 @@ def plan_run(
     parsed: list[Model | None] = list(dict.fromkeys(map(Model.parse, models)))
     stimuli = project.graders().stimuli
     if not stimuli:
-        raise TracekitError(f"no grader in {project.graders_path} has a `script` or a `command` to run")
+        raise TracekitError(
+            f"no grader in {project.graders_path} has a `script` or a `command` to run; "
+            "add one beside its `scenario`, such as `command: python agent.py`"
+        )
     chosen = {
         name: one for name, one in stimuli.items() if scenario in (None, name) or fnmatchcase(name, scenario or "")
     }

@@ -39,7 +39,7 @@ def copy_runs(project: Project, runs: Sequence[Run], to: Path) -> Copied:
     with target.lock(REWRITING):
         known = Catalog(target, project.settings, project.progress, project.pool).places
         new = [run for run in runs if run.id not in known]
-        stored = (StoredRun(one, project.catalog.lane(one)) for one in project.catalog.transcripts(new))
+        stored = (StoredRun(one, project.catalog.lane(one)) for one in project.catalog.transcripts(new, "Copying"))
         write_runs(stored, target, project.secrets())
     return Copied(len(new), len(runs) - len(new))
 

@@ -1,6 +1,7 @@
 """Naming runs, or adding facts to them, after the event."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from tracekit.api.project import Project
 from tracekit.model.errors import TracekitError
@@ -12,6 +13,11 @@ from tracekit.store.trials import recording_name
 from tracekit.store.writer import Writer
 
 
+class Labelled(NamedTuple):
+    run: Run
+    was_in: str  # its recording before
+
+
 def label_runs(
     project: Project,
     prefixes: Sequence[str],
@@ -19,12 +25,13 @@ def label_runs(
     scenario: str | None = None,
     facts: Json | None = None,
     name: str | None = None,
-) -> list[Run]:
+) -> list[Labelled]:
     """With a scenario, the runs become the trials of one recording, in the order given. They keep their ids."""
     if not (scenario or facts):
         raise TracekitError("there is nothing to label them with; give --as NAME or --fact KEY=VALUE")
     if name and not scenario:
         raise TracekitError("--name goes with --as NAME")
+    project.require_store()
     # A prune that rewrote these runs meanwhile would leave their labels behind.
     with project.store.lock(REWRITING):
         secrets, recording = project.secrets(), recording_name(name)
@@ -40,4 +47,4 @@ def label_runs(
                 for label in labels:
                     writer.add_label(label, facts or {})
     project.refresh()
-    return [project.catalog.find(run_id).run for run_id in transcripts]
+    return [Labelled(project.catalog.find(run_id).run, one.run.recording) for run_id, one in transcripts.items()]

@@ -13,6 +13,7 @@ from tracekit.grading.selection import Selection
 from tracekit.index.decoding import decode_home
 from tracekit.index.shards import plan_shards
 from tracekit.model.errors import TracekitError
+from tracekit.model.progress import counted
 from tracekit.model.run import Run
 from tracekit.store import upkeep
 from tracekit.store.layout import Home, homes, writer_of
@@ -42,8 +43,8 @@ def plan_pruning(project: Project, recordings: Collection[str] = (), older_than:
     """The runs that are in one of `recordings`, and began more than `older_than` seconds ago."""
     if not recordings and older_than is None:
         raise TracekitError("say what to delete: --recording NAME, --older-than AGE, or both")
-    runs, pins = project.runs(), read_pins(project.graders_path)
-    if recordings:
+    runs, pins = project.runs_or_why_none(), read_pins(project.graders_path)
+    if recordings and runs:
         named = {run.id for name in recordings for run in Selection(name).by_name(runs)}
         runs = [run for run in runs if run.id in named]
     if older_than is not None:
@@ -64,8 +65,7 @@ def prune(project: Project, runs: Collection[Run]) -> Pruned:
             if any(run.id in doomed for run in listing.runs)
             for home in shard.homes
         }
-        for number, group in enumerate(groups, 1):
-            project.progress("Pruning", number, len(groups))
+        for group in counted(groups, "Pruning", project.progress):
             if touched.isdisjoint(home.name for home in group):
                 continue
             # Read from the files themselves, since the catalog shows only the first copy of a run.

@@ -10,6 +10,7 @@ from tracekit.api.project import Project
 from tracekit.grading import answers
 from tracekit.model import jsonish
 from tracekit.model.errors import TracekitError
+from tracekit.model.progress import counted
 from tracekit.store import upkeep
 from tracekit.store.layout import writer_of
 from tracekit.store.reader import read_records
@@ -36,8 +37,7 @@ def scrub(project: Project, values: Sequence[str] = (), *, dry_run: bool = False
     with upkeep.idle_writers(store) as idle:
         judged = store.files(answers.FOLDER, answers.SUFFIX)
         before = _digests(project) if judged and not dry_run else {}
-        files = store.files()
-        for number, file in enumerate(files, 1):
+        for file in counted(store.files(), "Scrubbing", project.progress):
             stored = read_records(store, file)
             content = scrubbed(stored, secrets)
             if stored.fault and stored.fault.is_damage:
@@ -48,7 +48,6 @@ def scrub(project: Project, values: Sequence[str] = (), *, dry_run: bool = False
                 done.files.append(file.path)
                 if not dry_run:
                     write_whole(store.root / file.path, content, durable=True)
-            project.progress("Scrubbing", number, len(files))
         for file in judged:
             if (content := secrets.redact(original := store.read(file))) != original:
                 done.files.append(file.path)

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from tracekit.api.project import Project
 from tracekit.index.decoding import decode_home
+from tracekit.model.progress import counted
 from tracekit.model.run import UNLABELLED
 from tracekit.store.claims import is_claimed
 from tracekit.store.frames import read_roster
@@ -46,8 +47,7 @@ def verify(project: Project) -> Verified:
     live = {writer_of(path) for path in files if is_claimed(store.root / path)}
     findings: dict[str, Finding] = {}
     seen: set[str] = set()
-    every_home = homes(files.values())
-    for number, home in enumerate(every_home, 1):
+    for home in counted(homes(files.values()), "Verifying", project.progress):
         contents = read_home(store, home)
         seen.update(lane.opening.id for lane in contents.lanes)
         faults = [fault for fault in contents.faults if fault.is_damage or writer_of(fault.path) not in live]
@@ -58,7 +58,6 @@ def verify(project: Project) -> Verified:
         is_missing = not any(file.path.startswith(f"{home.name}.") for file in home.files)
         if is_missing and home.part is not None and (runs := _cut_short(project, home.name, contents)):
             findings[home.name] = Finding(f"{home.name}.*{SUFFIX}", "is missing", True, runs, False)
-        project.progress("Verifying", number, len(every_home))
     for finding in (one for one in findings.values() if one.damage and one.file in files):
         roster = _roster(store, files[finding.file])
         finding.all_named = roster is not None

@@ -24,7 +24,9 @@ def har_document(catalog: Catalog, runs: list[Run]) -> Iterator[bytes]:
     yield b'{"log":{"version":"1.2","creator":%s,"pages":[' % _encode({"name": "tracekit", "version": __version__})
     yield from _listed(map(_page, catalog.transcripts(runs)))
     yield b'],"entries":['
-    yield from _listed(_entry(run.run, one) for run in catalog.transcripts(runs) for one in catalog.exchanges(run))
+    yield from _listed(
+        _entry(run.run, one) for run in catalog.transcripts(runs, "Exporting") for one in catalog.exchanges(run)
+    )
     yield b"]}}\n"
 
 

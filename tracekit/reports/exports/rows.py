@@ -2,29 +2,29 @@
 
 import codecs
 import csv
-import os
 import shutil
 import tempfile
-from collections.abc import Callable
-from functools import partial
 from itertools import chain
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import msgspec
-from duckdb import DuckDBPyRelation
 
-from tracekit.index.database import Database, Rows, readable_errors
+from tracekit.index.database import Database, Rows
 from tracekit.model import jsonish
 from tracekit.reports.terminal.screen import Span, screen_on
 
 _encode = msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode
 
 
-def writer_of_rows(database: Database, query: str, format: str) -> Callable[[BinaryIO], None]:
-    """A wrong query is refused here, before any file is opened for its rows."""
-    if format == "parquet":
-        return partial(_write_parquet, database.relation(query))
-    return partial({"text": _write_text, "json": _write_json, "csv": _write_csv}[format], database.query(query))
+def write_rows(database: Database, query: str, format: str, stream: BinaryIO) -> None:
+    if format != "parquet":
+        {"text": _write_text, "json": _write_json, "csv": _write_csv}[format](database.query(query), stream)
+        return
+    with tempfile.TemporaryDirectory(prefix="tracekit-") as folder:
+        database.write_parquet(query, path := Path(folder, "rows.parquet"))
+        with path.open("rb") as file:
+            shutil.copyfileobj(file, stream)
 
 
 def _write_json(result: Rows, stream: BinaryIO) -> None:
@@ -40,14 +40,6 @@ def _write_csv(result: Rows, stream: BinaryIO) -> None:
         [_encode(one).decode() if isinstance(one, list | dict | bool) else one for one in row]
         for row in chain([result.columns], result.rows)
     )
-
-
-def _write_parquet(relation: DuckDBPyRelation, stream: BinaryIO) -> None:
-    """DuckDB writes it, so that the columns keep their types."""
-    with tempfile.TemporaryDirectory(prefix="tracekit-") as folder, readable_errors():
-        relation.write_parquet(path := os.path.join(folder, "rows.parquet"), compression="zstd")
-        with open(path, "rb") as file:
-            shutil.copyfileobj(file, stream)
 
 
 def _write_text(result: Rows, stream: BinaryIO) -> None:

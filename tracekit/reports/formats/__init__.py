@@ -27,10 +27,12 @@ def formats_of(command: str) -> tuple[str, ...]:
     return tuple(name for name, format in FORMATS.items() if command in format.commands)
 
 
-def writer(command: str, format: str | None, output: Path | None = None) -> Callable[[Any, BinaryIO], None]:
-    """With no format, the file's name decides."""
+def suggested_by(output: Path | None) -> str:
     ending = output.suffix.lower() if output else ""
-    format = format or next((name for name, one in FORMATS.items() if ending in one.endings), "text")
+    return next((name for name, one in FORMATS.items() if ending in one.endings), "text")
+
+
+def writer(command: str, format: str) -> Callable[[Any, BinaryIO], None]:
     if format not in formats_of(command):
         raise TracekitError(f"`{command}` doesn't write {format}; choose another --format, or use `tracekit report`")
     write: Callable[[Any, BinaryIO], None] = getattr(import_module(f"{__name__}.{format}"), command)

@@ -39,6 +39,8 @@ def _title(found: Comparison) -> str:
     moved = {change: sum(one.change == change for one in found.scenarios) for change in ("worse", "better")}
     if words := [f"{change} in {plural(count, 'scenario')}" for change, count in moved.items() if count]:
         return f"{b} is {' and '.join(words)} than {a}, with no significant change overall"
+    if any(rate.unknown or rate.errors for rate in found.rates):
+        return f"No significant change from {a} to {b}, but some runs are unknown or in error"
     return f"No significant change from {a} to {b}"
 
 

@@ -1,7 +1,6 @@
 """A grading, for the terminal: what changed, then what fails, then the totals."""
 
 from collections import Counter
-from pathlib import Path
 
 from tracekit.grading.evaluation import CheckMark
 from tracekit.grading.totals import Grading, Marked
@@ -9,7 +8,6 @@ from tracekit.model.run import Run
 from tracekit.model.text import plural
 from tracekit.model.verdicts import WORST_FIRST
 from tracekit.reports.terminal.screen import Screen, Span, sign_span, verdict_span
-from tracekit.store.layout import Store
 
 _MAX_FLIPS, _MAX_GROUPS, _MAX_EXAMPLES = 20, 10, 3
 
@@ -22,16 +20,14 @@ def print_grading(screen: Screen, grading: Grading) -> None:
     screen.section(*totals(grading))
 
 
-def print_summary(screen: Screen, grading: Grading, output: Path | None) -> None:
+def print_summary(screen: Screen, grading: Grading, *, only_warnings: bool) -> None:
     """For standard error, when the result itself goes to a file or a program."""
-    is_to_file = output is not None and str(output) != "-"
-    if is_to_file:
+    if not only_warnings:
         print_changes(screen, grading)
         print_gates(screen, grading)
     print_warnings(screen, grading)
-    if is_to_file:
+    if not only_warnings:
         screen.section(*totals(grading))
-        screen.line((f"Wrote {output}", "dim"))
 
 
 def flips_title(grading: Grading) -> str:
@@ -82,7 +78,7 @@ def print_failures(screen: Screen, grading: Grading, max_groups: int = _MAX_GROU
     for mark, count in grading.counts.items():
         sizes.update({check: count for check in mark.checks if check.verdict != "pass"})
     groups = sorted(sizes, key=lambda check: (check.severity, -sizes[check]))
-    examples = _examples(grading, {check: min(sizes[check], _MAX_EXAMPLES) for check in groups[:max_groups]})
+    examples = _examples(grading, {check: _how_many_shown(sizes[check]) for check in groups[:max_groups]})
     for check, runs in examples.items():
         gap: list[Span] = [(f"  known gap: {check.known_gap}", "note")] if check.known_gap else []
         verb = {"fail": "fails", "error": "broke on", "unknown": "is unknown on"}[check.verdict]
@@ -111,6 +107,11 @@ def print_failures(screen: Screen, grading: Grading, max_groups: int = _MAX_GROU
         )
         for run, _ in unexplained[:_MAX_EXAMPLES]:
             screen.line(*run_spans(run), f"  incomplete: {run.incomplete}", indent=2)
+
+
+def _how_many_shown(runs: int) -> int:
+    """A line that says "and 1 more" would save nothing."""
+    return runs if runs <= _MAX_EXAMPLES + 1 else _MAX_EXAMPLES
 
 
 def _only_incomplete(one: Marked) -> bool:
@@ -144,10 +145,6 @@ def print_gates(screen: Screen, grading: Grading) -> None:
     screen.rest(len(notable) - _MAX_FLIPS)
 
 
-def no_runs(store: Store) -> str:
-    return f"there are no runs in {store}; add some with `tracekit record` or `tracekit import`"
-
-
 def warnings(grading: Grading) -> list[str]:
     found = []
     for run, mark in grading.broken_pins:
@@ -160,12 +157,10 @@ def warnings(grading: Grading) -> list[str]:
         found.append(f"{grader.place}: scenario {', '.join(map(repr, grader.scenario))} matches no run{hint}")
     for what, runs in Counter(grading.stale.values()).items():
         found.append(f"{plural(runs, 'run')} stale: {what}; `tracekit run --stale` records it again")
-    if not grading.catalog.runs:
-        found.append(no_runs(grading.catalog.store))
+    if not grading.selected:
+        found.append(grading.selection.why_none(grading.catalog))
     elif not grading.graders.all:
         found.append("there are no graders; `tracekit init` writes one for each recorded scenario")
-    elif not grading.selected:
-        found.append("no run matches the filters; `tracekit list` shows what there is")
     return found
 
 

@@ -7,7 +7,6 @@ from tracekit.model.text import dollars, duration, plural
 from tracekit.reports.terminal.record_text import print_recorded
 from tracekit.reports.terminal.screen import Screen, Span
 from tracekit.runner.plan import Planned, wall_seconds
-from tracekit.runner.trials import Finished
 
 
 def print_plan(screen: Screen, planned: Sequence[Planned], repeat: int, jobs: int) -> None:
@@ -33,21 +32,6 @@ def print_plan(screen: Screen, planned: Sequence[Planned], repeat: int, jobs: in
         (f"{plural(len(planned) * repeat, 'trial')}: ", "bold"),
         f"{wall}, {total(costs, dollars(sum(costs) * repeat), 'cost')}",
     )
-
-
-class TrialPrinter:
-    def __init__(self, screen: Screen, total: int) -> None:
-        self._screen, self._total, self._done = screen, total, 0
-
-    def __call__(self, trial: Finished) -> None:
-        self._done += 1
-        model = f" {trial.planned.model}" if trial.planned.model else ""
-        self._screen.line(
-            (f"[{self._done:>{len(str(self._total))}}/{self._total}] ", "dim"),
-            f"{trial.planned.scenario} #{trial.trial}",
-            (f"{model} {duration(trial.seconds)}", "dim"),
-            (f"  {trial.problem}" if trial.problem else "", "unknown"),
-        )
 
 
 def print_ran(screen: Screen, ran: Ran) -> None:

@@ -1,6 +1,9 @@
 """What a recorder says when it ends."""
 
+import shlex
+
 from tracekit.api.live.recording import Recorded
+from tracekit.model.run import UNLABELLED
 from tracekit.model.text import plural
 from tracekit.reports.terminal.grade_text import print_failures, run_spans, totals
 from tracekit.reports.terminal.run_text import spending
@@ -14,7 +17,7 @@ _NOTHING_CAME = (
 
 def print_recorded(screen: Screen, recorded: Recorded) -> None:
     runs, grading = recorded.runs, recorded.grading
-    if not recorded.exchanges:
+    if not recorded.was_reached:
         failed_early = f"Nothing came through the proxy: the command exited with {recorded.exit_status} first."
         screen.line((failed_early if recorded.exit_status else _NOTHING_CAME, "unknown"))
     if runs:
@@ -30,6 +33,11 @@ def print_recorded(screen: Screen, recorded: Recorded) -> None:
                 "fail",
             )
         )
+    is_useless = bool(runs) and not any(run.complete or run.model_calls for run in runs)
     if grading and grading.summary.runs:
-        print_failures(screen, grading, max_groups=3)
+        if not is_useless:
+            print_failures(screen, grading, max_groups=3)
         screen.section(*totals(grading))
+    if is_useless and any(run.scenario != UNLABELLED for run in runs):
+        undo = shlex.join(["tracekit", "prune", "--recording", recorded.name])
+        screen.line((f"`grade` and `replay` use a scenario's latest recording; `{undo}` deletes this one.", "dim"))

@@ -2,9 +2,9 @@
 
 from tracekit.api.live.replaying import Replayed
 from tracekit.model.text import plural
-from tracekit.replay.deck import Miss
+from tracekit.replay.deck import Deck, Miss
 from tracekit.reports.terminal.record_text import print_recorded
-from tracekit.reports.terminal.screen import Screen
+from tracekit.reports.terminal.screen import Screen, Span
 
 _MAX_SHOWN = 5
 
@@ -31,22 +31,20 @@ def print_replayed(screen: Screen, replayed: Replayed) -> None:
         screen.line(("warning: ", "unknown"), note)
     if len(unused) > _MAX_SHOWN:
         screen.line(("warning: ", "unknown"), f"the same holds for {plural(len(unused) - _MAX_SHOWN, 'more run')}")
-    misses = len(deck.misses)
-    ending = (
-        f"{misses:,} {'miss' if misses == 1 else 'misses'}"
-        if misses
-        else f"{deck.live:,} live"
-        if deck.live
-        else "no miss"
-    )
-    played = f"Replayed {plural(deck.played, 'exchange')} in {plural(replayed.starts, 'start')}: "
-    screen.line((played, "bold"), (ending, "fail" if misses else "pass"))
-    if not (deck.played or misses or deck.live):
+    if replayed.exit_status:
         screen.line(
-            (
-                "Nothing came through the proxy. A client that sets its own base URL goes to the real provider.",
-                "unknown",
-            )
+            (f"The responses are those of {', '.join(replayed.recordings)}; --recording chooses others.", "dim")
         )
+    played = f"Replayed {plural(deck.played, 'exchange')} in {plural(replayed.starts, 'start')}: "
+    screen.line((played, "bold"), _ending(deck))
     if replayed.kept:
         print_recorded(screen, replayed.kept)
+
+
+def _ending(deck: Deck) -> Span:
+    if misses := len(deck.misses):
+        advice = "if the change is meant, record again, or use --on-miss record"
+        return f"{misses:,} {'miss' if misses == 1 else 'misses'}; {advice}", "fail"
+    if deck.played or deck.live:
+        return f"{deck.live:,} live" if deck.live else "no miss", "pass"
+    return "nothing came through the proxy. A client that sets its own base URL goes to the real provider.", "unknown"

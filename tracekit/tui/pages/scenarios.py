@@ -70,6 +70,7 @@ class Rows:
         self._longest_name = max([len(trials.scenario) for trials in scenarios], default=0)
         self._most_trials = max([len(trials.unordered) for trials in scenarios], default=1)
         self.blocks = list(self._blocks())
+        self.height = len(overview.flips) + len(scenarios) + 2 * len(self.blocks)  # with nothing folded
 
     def chosen(self, trials: ScenarioRuns) -> Marked:
         wanted = self._chosen.get(trials.scenario)

@@ -95,6 +95,8 @@ class OverviewScreen(BaseScreen):
         header = [scenarios.provenance(overview), scenarios.totals(overview)]
         self.query_one("#header", Lines).show(lambda _: header)
         self.query_one("#preview-pane").display = bool(self._rows.blocks)
+        # A short list leaves the rest of a narrow screen to the preview.
+        self.query_one("#list-pane").styles.max_height = self._rows.height + 1 if self._rows.blocks else None
         is_new_view = before is None or before.view != overview.view or not (before.groups or before.flips)
         pager.show(self._rows.blocks or self._nothing(overview), afresh=is_new_view)
         was_edited = before is not None and before.graders_digest != overview.graders_digest

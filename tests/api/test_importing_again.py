@@ -75,6 +75,6 @@ def test_a_worker_hides_a_key_that_was_learned_after_the_first_file(tk):
     tk.write("logs/6.har", har(har_entry(37, request.replace("{", f'{{"user": "{key}", ', 1), response), carrying))
     tk.write("logs/7.har", har(har_entry(39, request + " " * 1000, response)))
     # In a process of its own, since workers aren't forked beside the threads that other tests leave.
-    source = "from tracekit.store import writer; writer.ROLL_BYTES = 2000; import tracekit.__main__"
+    source = "from tracekit import cli; from tracekit.store import writer; writer.ROLL_BYTES = 2000; cli.main()"
     subprocess.run([*tk.script(source), "import", "logs"], check=True)
     assert len(tk.project.store.files()) > 2 and key.encode() not in tk.stored_bytes()

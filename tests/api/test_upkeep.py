@@ -100,7 +100,7 @@ def test_prune_by_age_splits_unlabelled_traffic_and_keeps_ids(tk):
 
 def test_a_run_that_was_labelled_into_another_recording_survives_its_first(tk):
     moved, _ = tk.add(run(said("a")), run(said("b")), name="raw")
-    [labelled] = label_runs(tk.project, [moved.id], scenario="good", name="curated")
+    [(labelled, _)] = label_runs(tk.project, [moved.id], scenario="good", name="curated")
     assert prune_recording(tk, "raw").deleted == 1 and tk.project.catalog.runs == [labelled]
 
 

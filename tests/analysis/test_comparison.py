@@ -67,3 +67,8 @@ def test_more_trials_of_a_slow_scenario_are_no_slowdown(tk):
 def test_a_mistyped_side_gets_the_nearest_name(tk):
     compared(tk, {"s": "p"}, {"s": "p"})
     assert "no recording or model 'modle-b'; did you mean 'model-b'?" in tk("compare", "a", "modle-b", status=2).stderr
+
+
+def test_no_change_is_not_the_whole_headline_when_runs_are_unknown(tk):
+    compared(tk, {"s": "p"}, {"s": "u"})
+    assert tk("compare", "a", "b", status=3).stdout.splitlines()[0].endswith("some runs are unknown or in error")

@@ -56,8 +56,8 @@ class Terminal:
         with open(os.devnull) as nothing:
             os.dup2(nothing.fileno(), self._ours)
 
-    def quit(self):
-        self.press("q")
+    def quit(self, key="q"):
+        self.press(key)
         while self.process.poll() is None:
             assert time.perf_counter() < self._since + 60, "it never quit"
             self._read(0.05)

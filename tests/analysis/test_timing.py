@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.support import chat, traffic
+from tracekit.analysis.timing.periods import periods
 from tracekit.api import reporting
 from tracekit.model.errors import TracekitError
 
@@ -57,7 +58,7 @@ def test_the_slowest_of_three_runs_is_over_its_budget(tk):
         ((None,), None, 3),
     ],
 )
-def test_the_thresholds(tk, seconds, status, exit_status):
+def test_the_share_of_its_budget_that_a_run_used_decides_the_status(tk, seconds, status, exit_status):
     tk.add(*lasting(*seconds))
     tk.grader(BUDGET)
     found = reporting.timing(tk.project)
@@ -88,7 +89,7 @@ def test_a_budget_for_each_turn_is_held_against_the_slowest_turn(tk):
     assert (use.part, use.seconds, use.share) == ("turn 2", 20, 0.8)
 
 
-def test_a_runs_time_by_turn_and_by_marked_phase(tk):
+def test_a_runs_time_is_split_by_turn_and_by_marked_phase(tk):
     run = record_two_turns(tk)
     tk.grader("{scenario: s, phases: {skipped: plan, fix: write}}")
     keys = ("name", "seconds", "model_s", "first_token_s", "generating_s", "tool_s", "idle_s")
@@ -115,6 +116,9 @@ def test_sub_agents_side_by_side_are_counted_once(tk):
     [(run, phases)] = reporting.timing(tk.project).phases
     assert vars(phases["turn 1"]) == {"model": 15, "first_token": None, "generating": None, "tool": 2, "idle": 0}
     assert run.seconds == 17
+    drawn = [(one.spender, one.end - one.start, one.counted) for one in periods(tk.transcripts()[0])]
+    assert [row for row in drawn if row[0] == "model"][1:3] == [("model", 10, 10), ("model", 11, 2)]
+    assert sum(counted for _, _, counted in drawn) == 17
 
 
 def test_wall_time_is_kept_apart_and_the_critical_path_is_the_chain_that_set_it(tk):

@@ -1,0 +1,47 @@
+"""The values that a shell offers on Tab."""
+
+from collections.abc import Callable, Iterable
+
+from typer import Context
+
+_MAX_OFFERED = 200
+
+Completer = Callable[[Context, str], list[str]]
+
+
+def one_of(*words: str) -> Completer:
+    def complete(ctx: Context, incomplete: str) -> list[str]:
+        return _beginning(incomplete, words)
+
+    return complete
+
+
+def of_runs(*fields: str, besides: Iterable[str] = ()) -> Completer:
+    """What the store's runs have in these fields, the newest first."""
+
+    def complete(ctx: Context, incomplete: str) -> list[str]:
+        from tracekit.api.project import Project
+        from tracekit.model.errors import TracekitError
+
+        try:
+            runs = Project(ctx.params.get("store"), warn=lambda _: None).catalog.runs
+        except (TracekitError, OSError):  # the command itself will say what is wrong
+            runs = []
+        return _beginning(incomplete, [*besides, *(getattr(run, field) for field in fields for run in reversed(runs))])
+
+    return complete
+
+
+def _beginning(start: str, words: Iterable[str | None]) -> list[str]:
+    # Shells paste these into the line, and bash reads them as patterns first, so only plain ones are offered.
+    fitting = [word for word in dict.fromkeys(words) if word and word.startswith(start) and _is_plain(word)]
+    return fitting[:_MAX_OFFERED]
+
+
+def _is_plain(word: str) -> bool:
+    return all(character.isalnum() or character in "-_./:@+," for character in word)
+
+
+RUNS, SCENARIOS, MODELS = of_runs("short_id"), of_runs("scenario"), of_runs("model")
+RECORDINGS = of_runs("recording", besides=["latest"])
+SIDES = of_runs("recording", "model", besides=["latest"])
