@@ -10,7 +10,7 @@ import psutil
 from benchmarks import airline
 from benchmarks.harness import TRACEKIT, Row, medians, memory, ratio, run
 from tests.support import chat
-from tests.tui.terminal import Terminal
+from tests.support.terminal import Terminal
 
 BROWSE = [*TRACEKIT, "browse"]
 # The place of the first failed check, in the preview, which is drawn last: after the totals and the list.

@@ -10,7 +10,11 @@ from tracekit.grading.schema import grader_schema
 
 def commands_page():
     group = get_command(build_app())
-    sections = ["# Commands", "What `--help` prints. Shell completion is set up with `tracekit --install-completion`."]
+    sections = [
+        "# Commands",
+        "What `--help` prints. Shell completion is set up with `tracekit --install-completion`;\n"
+        "Tab then offers commands, flags, and the store's recordings, scenarios, models and run ids.",
+    ]
     for name, command in {"": group, **group.commands}.items():
         context = command.context_class(command, info_name=f"tracekit {name}".strip(), terminal_width=110)
         sections += [f"## {name}"] * bool(name) + [f"```text\n{command.get_help(context)}\n```"]

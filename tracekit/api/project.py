@@ -35,7 +35,7 @@ PathLike = str | os.PathLike[str]
 EVERYTHING = Selection()
 
 
-def warn_on_stderr(message: str) -> None:
+def _warn_on_stderr(message: str) -> None:
     print(f"tracekit: {printable(message)}", file=sys.stderr)
 
 
@@ -58,7 +58,7 @@ class Project:
         store: PathLike | None = None,
         graders: PathLike | None = None,
         *,
-        warn: Callable[[str], None] = warn_on_stderr,
+        warn: Callable[[str], None] = _warn_on_stderr,
         progress: Progress = no_progress,
         pool: Pool = local_pool,
     ) -> None:

@@ -45,12 +45,12 @@ def audit(
     Example:
       tracekit audit --scenario 'refund-*'
     """
-    from tracekit.analysis import audit as auditing
+    from tracekit.analysis.audit import audit
     from tracekit.model.verdicts import FAILED, FINE, INCONCLUSIVE
     from tracekit.reports.terminal.audit_text import print_audit
 
     grading = project.grading(project.results(), selection)
-    found = auditing.audit(grading)
+    found = audit(grading)
     if not grading.selected:
         console.warn(selection.why_none(project.catalog))
     if format == "json":

@@ -1,21 +1,41 @@
 """For a terminal, or a plain file. Each command loads only its own, since start-up is most of a re-grade."""
 
-from collections.abc import Callable
-from importlib import import_module
-from typing import BinaryIO
+from __future__ import annotations
 
+from typing import TYPE_CHECKING, BinaryIO
+
+from tracekit.grading.totals import Grading
 from tracekit.reports.terminal.screen import screen_on
 
-
-def _printing(module: str, function: str) -> Callable[[object, BinaryIO], None]:
-    def write(result: object, stream: BinaryIO) -> None:
-        with screen_on(stream) as screen:
-            getattr(import_module(f"tracekit.reports.terminal.{module}"), function)(screen, result)
-
-    return write
+if TYPE_CHECKING:
+    from tracekit.analysis.comparison import Comparison
+    from tracekit.analysis.report import Report
+    from tracekit.analysis.timing import Timing
 
 
-grade = _printing("grade_text", "print_grading")
-report = _printing("report_text", "print_report")
-compare = _printing("compare_text", "print_comparison")
-timing = _printing("timing_text", "print_timing")
+def grade(grading: Grading, stream: BinaryIO) -> None:
+    from tracekit.reports.terminal.grade_text import print_grading
+
+    with screen_on(stream) as screen:
+        print_grading(screen, grading)
+
+
+def report(found: Report, stream: BinaryIO) -> None:
+    from tracekit.reports.terminal.report_text import print_report
+
+    with screen_on(stream) as screen:
+        print_report(screen, found)
+
+
+def compare(found: Comparison, stream: BinaryIO) -> None:
+    from tracekit.reports.terminal.compare_text import print_comparison
+
+    with screen_on(stream) as screen:
+        print_comparison(screen, found)
+
+
+def timing(found: Timing, stream: BinaryIO) -> None:
+    from tracekit.reports.terminal.timing_text import print_timing
+
+    with screen_on(stream) as screen:
+        print_timing(screen, found)

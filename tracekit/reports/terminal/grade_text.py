@@ -13,7 +13,7 @@ _MAX_FLIPS, _MAX_GROUPS, _MAX_EXAMPLES = 20, 10, 3
 
 
 def print_grading(screen: Screen, grading: Grading) -> None:
-    print_changes(screen, grading)
+    _print_changes(screen, grading)
     print_failures(screen, grading)
     print_gates(screen, grading)
     print_warnings(screen, grading)
@@ -23,7 +23,7 @@ def print_grading(screen: Screen, grading: Grading) -> None:
 def print_summary(screen: Screen, grading: Grading, *, only_warnings: bool) -> None:
     """For standard error, when the result itself goes to a file or a program."""
     if not only_warnings:
-        print_changes(screen, grading)
+        _print_changes(screen, grading)
         print_gates(screen, grading)
     print_warnings(screen, grading)
     if not only_warnings:
@@ -39,7 +39,7 @@ def run_spans(run: Run) -> list[Span]:
     return [f"{run.title} ", (run.short_id, "dim")]
 
 
-def print_changes(screen: Screen, grading: Grading) -> None:
+def _print_changes(screen: Screen, grading: Grading) -> None:
     if grading.results.marker.earlier is None:
         return
     flips = grading.worst_flips_first

@@ -1,26 +1,29 @@
-"""Text protocols, for models that write their tool calls as text. Each is one module and one line here."""
+"""The registry of text protocols, for models that write their tool calls as text. Each is a module here."""
 
+from importlib import import_module
 from itertools import takewhile
 
 from tracekit.model.errors import TracekitError
 from tracekit.model.messages import Message, Part
 from tracekit.model.text import did_you_mean
 from tracekit.model.transcript import Round
-from tracekit.transcripts.protocols import json_actions
 from tracekit.transcripts.protocols.protocol import Protocol
 
-PROTOCOLS: dict[str, Protocol | None] = {"native": None, "json-actions": json_actions}
+PROTOCOLS = (
+    "native",  # which is none
+    "json-actions",
+)
 
 
-def protocol_named(name: str) -> Protocol | None:
+def _protocol_named(name: str) -> Protocol | None:
     if name not in PROTOCOLS:
         raise TracekitError(f"tracekit.toml: unknown protocol {name!r}{did_you_mean(name, PROTOCOLS)}")
-    return PROTOCOLS[name]
+    return None if name == "native" else import_module(f"{__name__}.{name.replace('-', '_')}")
 
 
 def apply(name: str, rounds: list[Round], messages: list[Message]) -> None:
     """Turn the calls written in each response, and the results written after it, into ordinary ones."""
-    protocol = protocol_named(name)
+    protocol = _protocol_named(name)
     responses = {one.message for one in rounds}
     for one in rounds:
         message = messages[one.message]
