@@ -6,6 +6,7 @@ from tests.support import chat, traffic
 from tracekit.analysis.timing.periods import periods
 from tracekit.api import reporting
 from tracekit.model.errors import TracekitError
+from tracekit.model.exchange import Exchange
 
 BUDGET = "{scenario: s, checks: [max_seconds: 180]}"
 START = 1.7e9
@@ -142,3 +143,10 @@ def test_phases_that_no_grader_marks_are_refused(tk):
     tk.add(*lasting(1))
     with pytest.raises(TracekitError, match="no grader of these runs has `phases`"):
         reporting.timing(tk.project, by="phase")
+
+
+def test_an_exchange_that_is_no_model_call_is_on_the_timeline_and_in_no_phase(tk):
+    embedding = Exchange(started_at=START, provider="openai", method="POST", path="/v1/embeddings", status=200, ms=500)
+    [stored] = traffic.store_traffic(tk, embedding)
+    assert [(one.spender, one.end, one.counted) for one in periods(stored)] == [("other", 0.5, 0)]
+    assert reporting.timing(tk.project).phases[0].phases == {}

@@ -78,3 +78,12 @@ def test_a_worker_hides_a_key_that_was_learned_after_the_first_file(tk):
     source = "from tracekit import cli; from tracekit.store import writer; writer.ROLL_BYTES = 2000; cli.main()"
     subprocess.run([*tk.script(source), "import", "logs"], check=True)
     assert len(tk.project.store.files()) > 2 and key.encode() not in tk.stored_bytes()
+
+
+def test_traffic_that_is_mostly_headers_is_not_all_held_for_one_file(tk, monkeypatch):
+    monkeypatch.setattr(writer, "ROLL_BYTES", 20_000)
+    headers = [{"name": f"x-{number}", "value": "v" * 100} for number in range(100)]
+    for number in range(4):
+        tk.write(f"logs/{number}.har", har(har_entry(number, *BODIES[0], headers=headers)))
+    import_files(tk.project, [tk.path / "logs"])
+    assert len(tk.project.store.files()) == 4

@@ -48,24 +48,23 @@ def test_ctrl_c_ends_a_long_query_quietly_and_the_earlier_file_stays(tk, name):
     earlier = tk.write(name, "earlier")
     process = tk.start("sql", "select count(*) from range(1e13::bigint) where range % 7 = 1", "-o", earlier)
     try:
-        wait_until(lambda: list(tk.path.glob(".rows*")))
-        busy = psutil.Process(process.pid)
-        began = busy.cpu_times().user
-        wait_until(lambda: busy.cpu_times().user > began + 0.3)
+        wait_until(lambda: psutil.Process(process.pid).cpu_times().user > 1.5)
         process.send_signal(signal.SIGINT)
         assert (process.wait(30), process.stderr.read().strip()) == (130, "")
     finally:
         process.kill()
-    assert earlier.read_text() == "earlier" and not list(tk.path.glob(".rows*"))
+    assert earlier.read_text() == "earlier"
 
 
 def test_a_file_that_is_written_again_keeps_its_mode_and_a_link_stays_a_link(tk):
-    (private := tk.write("private.txt", "old")).chmod(0o600)
-    (link := tk.path / "link.txt").symlink_to(private)
-    for path in (private, link):
+    (shared := tk.write("shared.txt", "old")).chmod(0o666)
+    (link := tk.path / "link.txt").symlink_to(shared)
+    for path in (shared, link):
         with console.destination(path, "text") as stream:
             stream.write(path.name.encode())
-        assert (private.read_text(), private.stat().st_mode & 0o777) == (path.name, 0o600)
+        assert (shared.read_text(), shared.stat().st_mode & 0o777) == (path.name, 0o666)
+    tk("sql", "selec 1", "-o", link, status=2)
+    assert shared.read_text() == "link.txt"
 
 
 def test_what_was_written_is_named_with_its_format_and_what_was_not_with_its_cause(tk):

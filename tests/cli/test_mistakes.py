@@ -55,3 +55,8 @@ def test_a_wrong_setting_is_explained(tk):
     assert "unknown setting 'role'; did you mean 'roles'?" in tk("list", status=2).stderr
     tk.write("tracekit.toml", "max_body_mb = 'x'")
     assert "tracekit.toml: max_body_mb: expected `float`, got `str`" in tk("list", status=2).stderr
+
+
+def test_a_store_with_nothing_but_damage_is_not_called_empty(tk):
+    tk.write("traces/r/a.0.0.trace", "not a trace")
+    assert "`tracekit verify` says what is damaged" in tk("compare", "a", "b", status=2).stderr

@@ -39,6 +39,12 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}
             for line in ("- max_rounds: 1", "   - max_rounds: 1", "    - max_rounds: 1", "      name: a", "   name: a")
         ),
         ("scenario: s\nchecks:\n- reply_matches: a: b", 3, "goes in single quotes"),
+        ("scenario:s\nchecks: []", 1, "a space after"),
+        ("scenario: s\ncategory:a\nchecks: []", 2, "a space after"),
+        ("scenario: s\nchecks:\n  - calls_tool:a\n    turn: 1", 3, "a space after"),
+        ("scenario: s\nchecks:\n  - replies: true\n  -calls_tool: a", 4, "a space after"),
+        ('scenario: s\nwhy: "unclosed\nchecks:\n- replies: true', 4, "quoted scalar that begins on line 2"),
+        ("scenario: s\nwhy a\nchecks: []", 3, "simple key that begins on line 2"),
         ("checks: []", 1, "`scenario` is missing"),
         ("- scenario: s\n- just text", 2, "expected a grader"),
         ("scenario: s\nwhy: a\nwhy: b", 3, "duplicate key 'why'; it is also on line 2"),

@@ -2,9 +2,11 @@
 
 import re
 
+import psutil
+
 from tests.support.environment import SHARED, needs_shared
 from tests.support.terminal import Terminal
-from tests.support.workspace import TRACEKIT
+from tests.support.workspace import TRACEKIT, wait_until
 
 BROWSE = [*TRACEKIT, "browse"]
 
@@ -49,6 +51,14 @@ def test_ctrl_c_quits(shop, tk):
     with Terminal(BROWSE, tk.path) as terminal:
         terminal.shows("missing [3]")
         assert terminal.quit("\x03") == 0
+
+
+def test_it_quits_in_the_middle_of_an_endless_filter(shop, tk):
+    endless = "trial > (select count(*) from range(1e13::bigint) where range % 7 = 1)"
+    with Terminal([*BROWSE, "--where", endless], tk.path) as terminal:
+        terminal.shows("Loading")
+        wait_until(lambda: psutil.Process(terminal.process.pid).cpu_times().user > 2.5)
+        assert terminal.quit() == 0
 
 
 def test_it_ends_when_its_terminal_goes_away(shop, tk):

@@ -16,9 +16,10 @@ _FEW_CHOICES = 8
 _NUMBER = re.compile(r"(-?)([0-9]+|[0-9]{1,3}(?:,[0-9]{3})+)(\.[0-9]+)?")
 # The engine would take `{e}` or `{i<=2}` for fuzzy matching, where Python's own reads them as they are.
 _FUZZY_BRACES = re.compile(r"(?<!\\)\{(?=[\d<=+,]*[deis][\d<=+,deis]*\})")
-# Before three digits, these always join. A plain space may as well part two numbers, so it is read both ways.
-_JOINER = "[,_'’\u00a0\u2009\u202f]"
-_SEPARATOR = f"(?:{_JOINER}| )?"
+# Before three digits, these always join.
+_JOINER = "[,'’\u2009\u202f]"
+# A space or an underscore may as well part two numbers, as in run_42_001, so it is read both ways.
+_SEPARATOR = f"(?:{_JOINER}|[_ \u00a0])?"
 
 
 class RanAway(Exception):

@@ -2,18 +2,16 @@
 
 import os
 import signal
-import stat
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NoReturn, TypeGuard
 
 from tracekit.model.errors import TracekitError
 from tracekit.model.verdicts import MISTAKE
 from tracekit.reports.terminal.screen import Screen
-from tracekit.system.files import appearing_whole
 
 # Work that is over by then needs no bar.
 _QUIET_SECONDS, _REDRAW_SECONDS, _BAR_WIDTH = 0.25, 0.1, 30
@@ -99,34 +97,35 @@ def is_a_file(output: Path | None) -> TypeGuard[Path]:
 
 
 @contextmanager
-def destination(output: Path | None, format: str = "") -> Iterator[BinaryIO]:
+def destination(output: Path | None, format: str) -> Iterator[BinaryIO]:
+    """Standard output, or else a file, which is touched only once the block has ended well and is then named."""
     if not is_a_file(output):
         progress.clear()
         sys.stdout.flush()
         with progress.hidden(sys.stdout.isatty()):
             yield sys.stdout.buffer
         return
-    try:
-        with _opened(output) as file:
-            yield file
-    except OSError as error:
-        cause = f"{error.filename} is not a folder" if isinstance(error, FileExistsError) else error.strerror
-        raise TracekitError(f"can't write {output}: {cause}") from None
+    import shutil
+    import tempfile
+
+    # Copied rather than renamed, so that the file keeps its owner, its mode and its links.
+    with tempfile.TemporaryFile() as draft:
+        yield draft
+        draft.seek(0)
+        try:
+            output.parent.mkdir(parents=True, exist_ok=True)
+            with output.open("wb") as file:
+                shutil.copyfileobj(draft, file)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            cause = f"{error.filename} is not a folder" if isinstance(error, FileExistsError) else error.strerror
+            raise TracekitError(f"can't write {output}: {cause}") from None
     err().line((f"Wrote {output} as {format}", "dim"))
-
-
-def _opened(output: Path) -> AbstractContextManager[BinaryIO]:
-    """An earlier file stays until the new one is whole. A link, a pipe or a device is written through."""
-    output.parent.mkdir(parents=True, exist_ok=True)
-    if not os.path.lexists(output):
-        return appearing_whole(output, 0o666)
-    is_replaceable = os.access(output, os.W_OK) and os.access(output.parent, os.W_OK)
-    mode = output.lstat().st_mode
-    return appearing_whole(output, stat.S_IMODE(mode)) if stat.S_ISREG(mode) and is_replaceable else output.open("wb")
 
 
 def print_json(value: object) -> None:
     import msgspec
 
-    with destination(None) as stream:
+    with destination(None, "json") as stream:
         stream.write(msgspec.json.encode(value, enc_hook=str) + b"\n")

@@ -18,6 +18,8 @@ MAX_DEPTH = 40
 MAX_VALUES = 200_000  # counting an alias as all that it stands for
 
 _EXACT_WORDS = {"true": True, "false": False, "~": None, "": None}
+_LACKS_A_SPACE = re.compile(r"[ -]*[\w$]+:(?!//)\S| *-[A-Za-z]")
+_UP_TO_FIRST_COLON = re.compile(r" *(?:[\w$]+(?=:(?: |$)))?")
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99}|(?=\.[0-9]))(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 
 
@@ -45,18 +47,17 @@ def _explained(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple[int, str]
         return number, "a tab is used to indent; YAML allows only spaces"
     if "escape" in problem:
         return number, f"{problem}; put a pattern in single quotes, where a backslash is itself"
-    # The parser stumbles at the start of the line, or at the colon of its first key.
-    start = re.match(r" *(?:[\w$]+(?=:(?: |$)))?", line)
+    began = error.context_mark.line + 1 if error.context_mark else number
+    # Such a key is only text, so the parser may not stumble until the next line.
+    for at in (number, number - 1):
+        if _LACKS_A_SPACE.match("".join(lines[at - 1 : at])) and "quoted" not in (error.context or ""):
+            return at, "YAML needs a space after a key's colon, and after an item's dash"
+    start = _UP_TO_FIRST_COLON.match(line)
     is_at_start = start and error.problem_mark and error.problem_mark.column <= start.end()
-    if (
-        is_at_start
-        and number > 1
-        and "flow" not in (error.context or "")
-        and re.search("expected|mapping values", problem)
-    ):
-        return number, "this line's indentation doesn't line up with the items or keys above it"
-    if error.context_mark and error.context_mark.line + 1 < number:
-        return number, f"{problem} ({error.context} that begins on line {error.context_mark.line + 1})"
+    if is_at_start and number > 1 and ("block" in (error.context or "") or "mapping values" in problem):
+        return number, f"{problem}; see that its indentation lines up with the items or keys above it"
+    if began < number:
+        return number, f"{problem} ({error.context} that begins on line {began})"
     return number, f"{problem}; text that starts with *, [ or {{, or holds ': ', goes in single quotes"
 
 

@@ -11,6 +11,8 @@ from tracekit.model.exchange import Exchange
 from tracekit.model.jsonish import Json
 from tracekit.transcripts.logs import Log
 
+_BYTES_PER_RUN, _BYTES_PER_HEADER = 512, 160
+
 
 class Traffic(Struct):
     """What a wire format holds: one run if it has a scenario, and otherwise one for each conversation."""
@@ -36,11 +38,14 @@ class Found(Struct):
 
     @property
     def size(self) -> int:
-        """In bytes, with what repeats counted once."""
+        """Roughly the bytes of memory that it takes, with what repeats counted once."""
         if isinstance(self.record, bytes):
-            return len(self.record)
-        pieces = {piece for one in self.record.exchanges for piece in (*one.request_pieces, one.response_body)}
-        return sum(map(len, pieces))
+            return _BYTES_PER_RUN + len(self.record)
+        exchanges = self.record.exchanges
+        pieces = {piece for one in exchanges for piece in (*one.request_pieces, one.response_body)}
+        headers = [value for one in exchanges for _, value in (*one.request_headers, *one.response_headers)]
+        overhead = _BYTES_PER_RUN * (1 + len(exchanges)) + _BYTES_PER_HEADER * len(headers)
+        return overhead + sum(map(len, (*pieces, *headers)))
 
 
 def _has_no_records(record: bytes) -> Log:

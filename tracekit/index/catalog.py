@@ -82,6 +82,8 @@ class Catalog:
     def why_empty(self) -> str | None:
         if any(shard.listing().runs for shard in self.shards):
             return None
+        if self.is_damaged:
+            return f"no run in {self.store} can be read; `tracekit verify` says what is damaged"
         if self.shards or self.store.exists():
             return f"there are no runs in {self.store}; add some with `tracekit record` or `tracekit import`"
         return (

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
@@ -20,6 +20,7 @@ from tracekit.model.progress import counted
 GradedParts = Callable[[duckdb.DuckDBPyConnection, str], list[Path]]
 
 _Result = TypeVar("_Result")
+_HEARTBEAT_SECONDS = 0.1
 VIEWS = ("runs", "exchanges", "tool_calls", "verdicts")
 
 
@@ -60,11 +61,15 @@ class Database:
     def _interruptibly(self, work: Callable[[], _Result]) -> _Result:
         """DuckDB looks for Ctrl-C only between tasks, and one task may be the whole query."""
         with _readable_errors(), ThreadPoolExecutor(1) as thread:
+            running = thread.submit(work)
             try:
-                return thread.submit(work).result()
-            except KeyboardInterrupt:
-                self.connection.interrupt()
-                raise
+                while not wait([running], _HEARTBEAT_SECONDS).done:
+                    self._catalog.progress("Querying", 0, 0)  # whoever has stopped waiting raises from this
+            finally:
+                while not running.done():
+                    self.connection.interrupt()
+                    wait([running], _HEARTBEAT_SECONDS)
+            return running.result()
 
     def _prepare(self, sql: str) -> None:
         """Load the parts that a query could read, and no others."""

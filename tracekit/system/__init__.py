@@ -1,1 +1,1 @@
-"""What tracekit needs of the machine: worker processes, git, and files that appear whole."""
+"""What tracekit needs of the machine: worker processes, the garbage collector, git and files."""

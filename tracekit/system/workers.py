@@ -17,6 +17,10 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
+class WorkerDied(TracekitError):
+    pass
+
+
 class Pool(Protocol):
     def __call__(self, work: Callable[[Job], Result], jobs: Sequence[Job], seconds: float) -> Iterator[Result]:
         """The results, in the jobs' order. `seconds` is roughly what they would take on one core."""
@@ -87,7 +91,7 @@ def _received(pipe: BinaryIO) -> Iterator[Any]:
         try:
             result, error = pickle.load(pipe)
         except (EOFError, pickle.UnpicklingError):
-            raise TracekitError("a worker process died: memory ran out, or a Python check ended it") from None
+            raise WorkerDied("a worker process died: memory ran out, or something ended it") from None
         if error:
             raise error
         yield result

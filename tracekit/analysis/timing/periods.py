@@ -1,5 +1,6 @@
 """Where a run's time went. The wire shows the model's time; a tool's is the wait before the next request."""
 
+from math import inf
 from typing import Literal, NamedTuple
 
 from tracekit.model.transcript import Step, Transcript
@@ -23,10 +24,11 @@ def periods(transcript: Transcript) -> list[Period]:
     """The run's exchanges and the waits around them, in order. Empty unless all the agent's calls were timed."""
     run, detail = transcript.run, transcript.detail
     steps = [step for step in detail.model_calls if not detail.conversation(step).role]
-    if not steps or any(step.started_at is None or step.ms is None for step in steps):
+    timed = [step for step in detail.steps if step.started_at is not None and step.ms is not None]
+    if not timed or any(step.started_at is None or step.ms is None for step in steps):
         return []
     steps.sort(key=_start)
-    began = min(run.started_at or _start(steps[0]), _start(steps[0]))
+    began = min(run.started_at or inf, *map(_start, steps or timed))
     asking = {one.seq for one in transcript.rounds if one.calls}
     last_of = {step.conversation: step for step in steps}
     waiting: dict[int | None, Step] = {}  # by conversation: the call whose tools it is waiting for
@@ -44,11 +46,11 @@ def periods(transcript: Transcript) -> list[Period]:
         waiting.pop(step.conversation, None)
         if step.seq in asking and step is not last_of[step.conversation]:
             waiting[step.conversation] = step
-    if run.started_at is not None and run.seconds is not None:
+    if steps and run.started_at is not None and run.seconds is not None:
         wait(run.started_at + run.seconds - began, steps[-1] if steps[-1].seq in asking else None, steps[-1])
     # What isn't a call of the agent's lies within those periods, and so counts for nothing itself.
     ours = {step.seq for step in steps}
-    for step in (one for one in detail.steps if one.seq not in ours and one.started_at and one.ms is not None):
+    for step in (one for one in timed if one.seq not in ours):
         start = max(_start(step) - began, 0.0)
         found.append(Period("other", step, start, end := start + (step.ms or 0) / 1000, end))
     return sorted(found, key=lambda period: period.start)

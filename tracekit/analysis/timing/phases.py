@@ -39,13 +39,13 @@ class Spent:
 
 def time_spent(transcript: Transcript, phases: dict[str, CallPattern]) -> dict[str, Spent]:
     """By phase, or by turn if there are none. Empty for a run whose model calls weren't timed."""
-    if not (found := periods(transcript)):
+    if not (found := [period for period in periods(transcript) if period.spender != "other"]):
         return {}
     steps = [period.step for period in found if period.spender == "model"]
     names = _phase_names(transcript, steps, phases) if phases else [f"turn {step.turn}" for step in steps]
     table = {name: Spent() for name in names}
     by_step = {step.seq: table[name] for step, name in zip(steps, names, strict=True)}
-    for period in (one for one in found if one.spender != "other"):
+    for period in found:
         by_step[period.step.seq].add(period)
     return table
 

@@ -20,7 +20,7 @@ GROUP_OF: dict[Grouping, Callable[[Marked], str]] = {
 }
 
 
-class ScenarioRuns(Struct, gc=False):
+class Trials(Struct, gc=False):
     """A scenario's runs within one group."""
 
     scenario: str
@@ -38,7 +38,7 @@ class ScenarioRuns(Struct, gc=False):
 
 class Group(NamedTuple):
     name: str
-    scenarios: list[ScenarioRuns]  # those that are shown
+    scenarios: list[Trials]  # those that are shown
     passed: int  # this and `graded` count the hidden ones too
     graded: int
     runs: int
@@ -50,11 +50,11 @@ def needs_a_look(mark: Mark) -> bool:
 
 def groups(grading: Grading, by: Grouping, *, everything: bool, kept: frozenset[str] = frozenset()) -> list[Group]:
     """Without `everything`, only the current scenarios that didn't pass, have a broken pin, or are in `kept`."""
-    group_of, current = GROUP_OF[by], defaultdict[str, dict[str, ScenarioRuns]](dict)
+    group_of, current = GROUP_OF[by], defaultdict[str, dict[str, Trials]](dict)
     for one in grading.covered:
         scenarios, scenario = current[group_of(one)], one.run.scenario
         if (trials := scenarios.get(scenario)) is None:
-            trials = scenarios[scenario] = ScenarioRuns(scenario, [])
+            trials = scenarios[scenario] = Trials(scenario, [])
         trials.unordered.append(one)
         if verdict := one.mark.verdict:
             trials.graded += 1
@@ -74,12 +74,12 @@ def groups(grading: Grading, by: Grouping, *, everything: bool, kept: frozenset[
     return sorted(found, key=lambda group: (not group.graded, group.name))
 
 
-def _left_out(grading: Grading, group_of: Callable[[Marked], str]) -> dict[str, list[ScenarioRuns]]:
+def _left_out(grading: Grading, group_of: Callable[[Marked], str]) -> dict[str, list[Trials]]:
     runs = defaultdict[tuple[str, str, str], list[Marked]](list)
     for one in grading.selected if grading.older or grading.stale else ():
         if why := "stale" if one.run.id in grading.stale else "older" if one.run.id in grading.older else "":
             runs[group_of(one), one.run.scenario, f"{why}: {one.run.recording}"].append(one)
-    found = defaultdict[str, list[ScenarioRuns]](list)
+    found = defaultdict[str, list[Trials]](list)
     for (name, scenario, why), trials in runs.items():
-        found[name].append(ScenarioRuns(scenario, trials, why))
+        found[name].append(Trials(scenario, trials, why))
     return found

@@ -16,6 +16,7 @@ from tracekit.model.errors import FileError, TracekitError
 from tracekit.model.text import plural
 from tracekit.store.layout import REWRITING, folder_of
 from tracekit.store.trials import recording_name
+from tracekit.system.workers import WorkerDied
 
 STANDARD_INPUT = Path("-")
 
@@ -57,6 +58,8 @@ def import_files(
             for file in files:
                 reading.read(file)
             reading.finish()
+    except WorkerDied as error:
+        raise TracekitError(f"nothing was imported: {error}") from None
     except OSError as error:
         raise TracekitError(f"nothing was imported: {error.filename or project.store}: {error.strerror}") from None
     project.refresh()

@@ -7,6 +7,7 @@ from tracekit.grading.totals import Grading, Marked
 from tracekit.model.run import Run
 from tracekit.model.text import plural
 from tracekit.model.verdicts import WORST_FIRST
+from tracekit.reports.notices import left_out, warnings
 from tracekit.reports.terminal.screen import Screen, Span, sign_span, verdict_span
 
 _MAX_FLIPS, _MAX_GROUPS, _MAX_EXAMPLES = 20, 10, 3
@@ -145,25 +146,6 @@ def print_gates(screen: Screen, grading: Grading) -> None:
     screen.rest(len(notable) - _MAX_FLIPS)
 
 
-def warnings(grading: Grading) -> list[str]:
-    found = []
-    for run, mark in grading.broken_pins:
-        pin = grading.pins[run.id]
-        note = f" ({pin.note})" if pin.note else ""
-        name = f"{run.title} {run.short_id}"
-        found.append(f"{name} is pinned as {pin.verdict}{note}, but is now {mark.verdict or 'ungraded'}")
-    for grader, near in grading.idle_graders if grading.catalog.runs else ():
-        hint = f"; the nearest is {near!r}" if near else ""
-        found.append(f"{grader.place}: scenario {', '.join(map(repr, grader.scenario))} matches no run{hint}")
-    for what, runs in Counter(grading.stale.values()).items():
-        found.append(f"{plural(runs, 'run')} stale: {what}; `tracekit run --stale` records it again")
-    if not grading.selected:
-        found.append(grading.selection.why_none(grading.catalog))
-    elif not grading.graders.all:
-        found.append("there are no graders; `tracekit init` writes one for each recorded scenario")
-    return found
-
-
 def print_warnings(screen: Screen, grading: Grading) -> None:
     for position, warning in enumerate(warnings(grading)):
         (screen.line if position else screen.section)(("warning: ", "unknown"), warning)
@@ -185,8 +167,3 @@ def totals(grading: Grading) -> list[Span]:
     if note := left_out(summary.older, summary.stale):
         spans.append((f" · {note}", "dim"))
     return spans
-
-
-def left_out(older: int, stale: int) -> str:
-    counts = [f"{count:,} {word}" for count, word in ((older, "older"), (stale, "stale")) if count]
-    return f"{' and '.join(counts)} left out (--all takes them in)" if counts else ""

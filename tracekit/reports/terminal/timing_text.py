@@ -9,6 +9,7 @@ from tracekit.analysis.timing.phases import Spent
 from tracekit.model.grouping import grouped
 from tracekit.model.run import Run
 from tracekit.model.text import duration, percent, plural
+from tracekit.reports import notices
 from tracekit.reports.terminal import grade_text
 from tracekit.reports.terminal.screen import Screen, Span
 from tracekit.reports.terminal.tables import print_some
@@ -39,7 +40,7 @@ def print_timing(screen: Screen, timing: Timing, most: int = 40) -> None:
     for position, status in enumerate(status for status in _STYLES if statuses[status]):
         word = "with no budget" if status == "no budget" else status
         spans += [", " if position else ": ", (f"{statuses[status]:,} {word}", _STYLES[status])]
-    notes = [grade_text.left_out(summary.older, summary.stale)]
+    notes = [notices.left_out(summary.older, summary.stale)]
     notes += ["no run shows how long it took"] * bool(timing.scenarios and not timing.recordings)
     screen.section(*spans, *((f" · {note}", "dim") for note in notes if note))
 

@@ -11,8 +11,6 @@ from urllib.parse import quote
 
 # Shorter values, such as the "local" that a local server takes for a key, would match ordinary text.
 MIN_LENGTH = 16
-# Cookies and short-lived tokens keep coming, and each one remembered costs a search of every new piece.
-MAX_LEARNED = 256
 _CREDENTIAL_NAME = re.compile(r"auth|key|token|secret|cookie|passw|credential|signature|jwt|^sig$", re.I)
 _NOT_A_CREDENTIAL = re.compile(r"idempotency|websocket|www-authenticate|ratelimit|^:", re.I)
 _KEY_VARIABLE = re.compile(r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(?:_|$)", re.I)
@@ -47,12 +45,12 @@ def is_credential(name: str, value: str) -> bool:
     return _names_a_credential(name) or value.startswith("Bearer ")
 
 
-@lru_cache(maxsize=MAX_LEARNED)
+@lru_cache(maxsize=256)
 def _names_a_credential(name: str) -> bool:
     return bool(_CREDENTIAL_NAME.search(name) and not _NOT_A_CREDENTIAL.search(name))
 
 
-@lru_cache(maxsize=MAX_LEARNED)
+@lru_cache(maxsize=256)
 def secrets_in(credential: str) -> list[str]:
     scheme, _, rest = credential.partition(" ")
     if scheme.startswith("AWS4-"):
@@ -65,7 +63,7 @@ def secrets_in(credential: str) -> list[str]:
     return [*words, *(word.partition("=")[2] for word in words)] if "=" in credential.rstrip("=") else words
 
 
-@lru_cache(maxsize=MAX_LEARNED)
+@lru_cache(maxsize=256)
 def spellings(secret: str) -> tuple[bytes, ...]:
     """A secret as it is, and as JSON and URLs escape it."""
     if len(secret) < MIN_LENGTH:

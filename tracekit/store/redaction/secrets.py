@@ -10,7 +10,6 @@ from urllib.parse import unquote
 from tracekit.model.exchange import Headers
 from tracekit.model.settings import SecretSettings
 from tracekit.store.redaction.credentials import (
-    MAX_LEARNED,
     MIN_LENGTH,
     is_credential,
     is_opaque,
@@ -21,6 +20,9 @@ from tracekit.store.redaction.credentials import (
 )
 from tracekit.store.redaction.key_shapes import shaped_like_keys
 from tracekit.store.redaction.spans import PLACEHOLDER, Span, matches, merged, replaced
+
+# Cookies and short-lived tokens keep coming, and each one remembered costs a search of every new piece.
+_MAX_LEARNED = 256
 
 _KEPT_HEADERS = (
     *("accept", "accept-encoding", "accept-language", "content-type", "content-encoding", "cache-control"),
@@ -77,7 +79,7 @@ class Secrets:
                 # Put back last, so that a key in use outlasts any number of cookies.
                 was_known = self._learned.pop(secret, None)
                 self._learned[secret] = spellings(secret)
-                if len(self._learned) > MAX_LEARNED:
+                if len(self._learned) > _MAX_LEARNED:
                     del self._learned[next(iter(self._learned))]
                 if not was_known:
                     self._refresh()

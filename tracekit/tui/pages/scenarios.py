@@ -8,7 +8,7 @@ from rich.text import Text
 
 from tracekit.api.browsing.browser import Overview
 from tracekit.api.browsing.filters import filter_words
-from tracekit.api.browsing.groups import Group, ScenarioRuns, needs_a_look
+from tracekit.api.browsing.groups import Group, Trials, needs_a_look
 from tracekit.grading.totals import Marked
 from tracekit.model.text import dollars, percent, plural
 from tracekit.model.verdicts import SIGNS
@@ -60,24 +60,24 @@ def scope(overview: Overview) -> Text:
 
 
 class Rows:
-    """A row's subject is its `ScenarioRuns`. In each, one run is chosen: by the user, or else the first that failed."""
+    """A row's subject is its `Trials`. In each, one run is chosen: by the user, or else the first that failed."""
 
     def __init__(self, overview: Overview, chosen: dict[str, str]) -> None:
         """`chosen` has the ids of the runs that the user chose, by scenario."""
         self._overview, self._chosen = overview, chosen
-        self.current: ScenarioRuns | None = None
+        self.current: Trials | None = None
         scenarios = [trials for group in overview.groups for trials in group.scenarios]
         self._longest_name = max([len(trials.scenario) for trials in scenarios], default=0)
         self._most_trials = max([len(trials.unordered) for trials in scenarios], default=1)
         self.blocks = list(self._blocks())
         self.height = len(overview.flips) + len(scenarios) + 2 * len(self.blocks)  # with nothing folded
 
-    def chosen(self, trials: ScenarioRuns) -> Marked:
+    def chosen(self, trials: Trials) -> Marked:
         wanted = self._chosen.get(trials.scenario)
         failed = next((one for one in trials.runs if needs_a_look(one.mark)), trials.runs[0])
         return next((one for one in trials.runs if one.run.id == wanted), failed)
 
-    def at_column(self, trials: ScenarioRuns, column: int, width: int) -> Marked | None:
+    def at_column(self, trials: Trials, column: int, width: int) -> Marked | None:
         shown, number = self._in_view(trials, width), (column - self._name_width(width)) // _MARK_WIDTH
         return shown[number] if 0 <= number < len(shown) else None
 
@@ -87,7 +87,7 @@ class Rows:
                 Block(
                     (FLIPS, one.run.id),
                     partial(_draw_flip, one),
-                    subject=ScenarioRuns(one.run.scenario, [one], is_a_flip=True),
+                    subject=Trials(one.run.scenario, [one], is_a_flip=True),
                 )
                 for one in flips
             ]
@@ -107,7 +107,7 @@ class Rows:
         room = width - self._slots(width) * _MARK_WIDTH - _RATE_WIDTH - 12
         return max(min(max(self._longest_name + 3, 22), room), 12)
 
-    def _in_view(self, trials: ScenarioRuns, width: int) -> list[Marked]:
+    def _in_view(self, trials: Trials, width: int) -> list[Marked]:
         slots = self._slots(width)
         start = trials.runs.index(self.chosen(trials)) // slots * slots
         return trials.runs[start : start + slots]
@@ -120,7 +120,7 @@ class Rows:
             return [line(name, (f"{plural(group.runs, 'run'):>{_RATE_WIDTH}}" * bool(group.runs), "bold"))]
         return [line(name, (_rate(group.passed, group.graded), "bold"), "  ", meter(group.passed, group.graded, 10))]
 
-    def _draw_trials(self, trials: ScenarioRuns, width: int, _: bool) -> list[Text]:
+    def _draw_trials(self, trials: Trials, width: int, _: bool) -> list[Text]:
         shown, marks = self._in_view(trials, width), line()
         chosen = self.chosen(trials) if trials is self.current else None
         for one in shown:
@@ -141,7 +141,7 @@ class Rows:
             )
         ]
 
-    def _remarks(self, trials: ScenarioRuns) -> Text:
+    def _remarks(self, trials: Trials) -> Text:
         marks, pins = [one.mark for one in trials.runs], self._overview.grading.pins
         failed = Counter(check.name for mark in marks for check in mark.checks if check.verdict != "pass")
         held = [pins[one.run.id].verdict == one.mark.verdict for one in trials.runs if one.run.id in pins]

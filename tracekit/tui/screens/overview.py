@@ -13,7 +13,7 @@ from textual.widgets import Footer
 
 from tracekit.api.browsing.browser import Opened, Overview, View
 from tracekit.api.browsing.filters import filter_words, read_filter
-from tracekit.api.browsing.groups import GROUP_OF, ScenarioRuns, needs_a_look
+from tracekit.api.browsing.groups import GROUP_OF, Trials, needs_a_look
 from tracekit.grading.selection import Selection
 from tracekit.grading.totals import Marked
 from tracekit.tui.blocks import Block, note
@@ -73,9 +73,9 @@ class OverviewScreen(BaseScreen):
         yield Footer(compact=True)
 
     @property
-    def _trials(self) -> ScenarioRuns | None:
+    def _trials(self) -> Trials | None:
         block = self.pager.current
-        return block.subject if block and isinstance(block.subject, ScenarioRuns) else None
+        return block.subject if block and isinstance(block.subject, Trials) else None
 
     @property
     def subject(self) -> Marked | None:
@@ -151,7 +151,7 @@ class OverviewScreen(BaseScreen):
 
     def action_failure(self, direction: int) -> None:
         def failed(block: Block | None) -> list[Marked]:
-            runs = block.subject.runs if block and isinstance(block.subject, ScenarioRuns) else []
+            runs = block.subject.runs if block and isinstance(block.subject, Trials) else []
             return [one for one in runs[::direction] if needs_a_look(one.mark)]
 
         later = []
@@ -202,7 +202,7 @@ class OverviewScreen(BaseScreen):
     def _find(self, one: Marked | None, *, among_flips: bool, or_first: bool) -> None:
         """Put the cursor on that run's row, preferably in the part of the list that it belongs in."""
         blocks, first = self.pager.blocks, None
-        rows = ((at, block.subject) for at, block in enumerate(blocks) if isinstance(block.subject, ScenarioRuns))
+        rows = ((at, block.subject) for at, block in enumerate(blocks) if isinstance(block.subject, Trials))
         found = []
         for at, trials in rows:
             first = at if first is None else first

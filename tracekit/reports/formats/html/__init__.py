@@ -11,8 +11,8 @@ from markupsafe import Markup
 from tracekit.analysis.report import Report
 from tracekit.model.text import clip, moment, percent, plural, printable
 from tracekit.model.version import __version__
+from tracekit.reports import notices
 from tracekit.reports.formats.html.data import PageData
-from tracekit.reports.terminal import grade_text
 from tracekit.reports.wording import chosen_ks, fraction, header_fields, interval, undecided
 
 _MAX_ROWS, _MAX_GROUPS, _MAX_POINTS, _MAX_WORDS = 60, 24, 60, 500
@@ -37,8 +37,8 @@ def report(found: Report, stream: BinaryIO) -> None:
         modes=modes,
         points=found.trend[-_MAX_POINTS:],
         most=_MAX_ROWS,
-        warnings=grade_text.warnings(found.grading)[:_MAX_ROWS],
-        not_current=grade_text.left_out(summary.older, summary.stale),
+        warnings=notices.warnings(found.grading)[:_MAX_ROWS],
+        not_current=notices.left_out(summary.older, summary.stale),
         left_out=data.left_out,
         version=__version__,
         # Only this style and this script may run, and nothing may be fetched, whatever a run has recorded.
