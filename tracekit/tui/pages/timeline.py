@@ -6,7 +6,7 @@ from functools import partial
 from rich.text import Text
 
 from tracekit.analysis.timing.periods import Period, periods
-from tracekit.model.text import clip, duration
+from tracekit.model.text import clip, duration, percent
 from tracekit.model.transcript import Transcript
 from tracekit.tui.blocks import Block, note
 from tracekit.tui.text import dotted, fit, line, tokens
@@ -26,7 +26,9 @@ def timeline_blocks(transcript: Transcript) -> Iterator[Block]:
     legend = line()
     for spender, (bar, colour) in _BARS.items():
         if seconds := sum(one.counted for one in found if one.spender == spender):
-            legend += line((bar * 2, colour), (f" {spender} {duration(seconds)}", "bold"), f" {seconds / span:.0%}   ")
+            legend += line(
+                (bar * 2, colour), (f" {spender} {duration(seconds)}", "bold"), f" {percent(seconds / span)}   "
+            )
     if any(one.step.stream for one in found):
         legend += line((_BEFORE_FIRST_BYTE * 2, "blue"), (" before the first byte", "dim"))
     yield note("legend", legend)
