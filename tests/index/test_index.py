@@ -95,3 +95,9 @@ def test_a_damaged_file_is_named_the_others_are_read_and_the_grade_is_not_fine(t
     path.write_bytes(path.read_bytes()[:40])
     done = tk("grade", status=3)
     assert f"traces/bad/{path.name} is damaged" in done.stderr and "1 run: 1 passed" in done.stdout
+
+
+def test_a_file_that_a_recorder_has_made_but_not_yet_written_to_costs_no_run(tk):
+    [stored] = tk.add(run(said("a")))
+    tk.write("traces/early/0.0.0.trace", "")
+    assert tk.project.catalog.runs == [stored]

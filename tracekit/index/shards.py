@@ -121,12 +121,13 @@ def plan_shards(store: Store, cache: Cache, settings: Settings) -> list[Shard]:
     content_keys = _content_keys(store, cache, files)
     how = digest(code_version(*_DECODERS), _pack([settings.roles, settings.protocols, settings.prices]))
     groups: list[list[Home]] = []
-    size = _SHARD_BYTES
+    size = 0
     for home in homes(files):
         home_size = sum(file.size for file in home.files)
         # A later part follows a full file, however small that has become on disk.
         if (
-            size + home_size > _SHARD_BYTES
+            not groups
+            or size + home_size > _SHARD_BYTES
             or home.part
             or crc32(home.name.encode(errors="replace")) % _FILES_PER_SHARD == 0
         ):
