@@ -137,6 +137,8 @@ def test_a_timeout_ends_the_command_and_what_it_started(tk, upstream):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_reaches_the_command_and_what_was_recorded_is_kept(tk, upstream, number):
     handler = f"import signal; signal.signal({int(number)}, lambda *_: sys.exit(42))\n"
+    # In short sleeps, since Python holds a signal that comes just before one until it is over.
+    waiting = "ask('hi'); print(flush=True); [time.sleep(0.05) for _ in range(1200)]"
     process = tk.start(
         "record",
         "--scenario",
@@ -144,7 +146,7 @@ def test_a_signal_reaches_the_command_and_what_was_recorded_is_kept(tk, upstream
         "--repeat",
         5,
         "--",
-        *tk.script(ASK + handler + "ask('hi'); print(flush=True); time.sleep(60)"),
+        *tk.script(ASK + handler + waiting),
     )
     process.stdout.readline()
     process.send_signal(number)
