@@ -13,7 +13,7 @@ from tracekit.grading.answers import kept_answers
 from tracekit.grading.graders import Graders
 from tracekit.grading.pins import read_pins
 from tracekit.grading.results import Results
-from tracekit.grading.selection import UNGRADED, Selection
+from tracekit.grading.selection import Selection
 from tracekit.grading.sources import before_last_edit, read_sources, sources_at
 from tracekit.grading.totals import Grading
 from tracekit.grading.work import Marker
@@ -23,6 +23,7 @@ from tracekit.model.progress import Progress, no_progress
 from tracekit.model.run import Run
 from tracekit.model.settings import Settings, find_settings, load_settings
 from tracekit.model.text import printable
+from tracekit.model.verdicts import UNGRADED
 from tracekit.store.layout import Store
 from tracekit.store.trials import LATEST
 from tracekit.system.workers import Pool, local_pool

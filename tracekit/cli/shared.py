@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from tracekit.cli import completion, console, options
-from tracekit.model.verdicts import WORST_FIRST
+from tracekit.model.verdicts import VERDICT_WORDS
 from tracekit.reports import formats
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def _text_option(name: str, metavar: str, help: str, offers: completion.Complete
     return name, Annotated[str | None, Option(f"--{name}", metavar=metavar, help=help, autocompletion=offers)]
 
 
-_VERDICTS = completion.one_of(*WORST_FIRST, "ungraded")
+_VERDICTS = completion.one_of(*VERDICT_WORDS)
 _SELECTION = dict([
     _text_option("recording", "NAME", "Only this recording, or `latest`.", completion.RECORDINGS),
     ("scenario", options.ScenarioOption),

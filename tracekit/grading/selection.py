@@ -10,10 +10,8 @@ from tracekit.index.catalog import Catalog
 from tracekit.model.errors import TracekitError
 from tracekit.model.run import UNLABELLED, Run
 from tracekit.model.text import did_you_mean
-from tracekit.model.verdicts import WORST_FIRST
+from tracekit.model.verdicts import VERDICT_WORDS
 from tracekit.store.trials import LATEST
-
-UNGRADED = "ungraded"
 
 
 class Selection(Struct, frozen=True):
@@ -26,9 +24,8 @@ class Selection(Struct, frozen=True):
     where: str | None = None
 
     def __post_init__(self) -> None:
-        verdicts = (*WORST_FIRST, UNGRADED)
-        if self.verdict is not None and self.verdict not in verdicts:
-            raise TracekitError(f"unknown verdict {self.verdict!r}{did_you_mean(self.verdict, verdicts)}")
+        if self.verdict is not None and self.verdict not in VERDICT_WORDS:
+            raise TracekitError(f"unknown verdict {self.verdict!r}{did_you_mean(self.verdict, VERDICT_WORDS)}")
 
     @property
     def narrows(self) -> bool:
@@ -56,8 +53,10 @@ class Selection(Struct, frozen=True):
         if why := catalog.why_empty:
             return why
         for word, pattern in (("scenario", self.scenario), ("model", self.model)):
+            if pattern is None:
+                continue
             names = {getattr(run, word) or "" for run in catalog.runs}
-            if pattern is not None and not any(map(_glob(pattern), names)):
+            if not any(map(_glob(pattern), names)):
                 return f"no run has the {word} {pattern!r}{did_you_mean(pattern, names - {''})}"
         return "no run matches the filters; `tracekit list` shows what there is"
 

@@ -8,6 +8,9 @@ from msgspec import Struct
 Verdict = Literal["pass", "fail", "unknown", "error"]
 
 WORST_FIRST: tuple[Verdict, ...] = ("fail", "error", "unknown", "pass")
+UNGRADED = "ungraded"
+# What --verdict takes.
+VERDICT_WORDS = (*WORST_FIRST, UNGRADED)
 # Shown beside every verdict, so that none is told by colour alone. None is an ungraded run.
 SIGNS = {"pass": "✓", "fail": "✗", "unknown": "?", "error": "!", None: "·"}
 # A command's exit status.
