@@ -9,7 +9,7 @@ from benchmarks.harness import TRACEKIT, Row, medians, ratio, run
 from tests.support.chat import said, user
 from tests.support.traffic import chat
 from tests.support.upstream import Upstream
-from tracekit.api.project import Project
+from tracekit.project.project import Project
 from tracekit.store.records import Opening
 from tracekit.store.writer import Writer
 

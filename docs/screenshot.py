@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tracekit.api.project import Project
+from tracekit.project.project import Project
 from tracekit.tui.app import BrowseApp
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -7,38 +7,38 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tracekit.api.public.blocks import Session as Session
-    from tracekit.api.public.blocks import recording as recording
-    from tracekit.api.public.blocks import replaying as replaying
-    from tracekit.api.public.reading import GradedRun as GradedRun
-    from tracekit.api.public.reading import Grades as Grades
-    from tracekit.api.public.reading import grade as grade
-    from tracekit.api.public.reading import runs as runs
-    from tracekit.model.errors import ReplayMiss as ReplayMiss
-    from tracekit.model.errors import TracekitError as TracekitError
-    from tracekit.model.messages import Call as Call
-    from tracekit.model.messages import Message as Message
-    from tracekit.model.run import Run as Run
-    from tracekit.model.transcript import Round as Round
-    from tracekit.model.transcript import Transcript as Transcript
-    from tracekit.model.verdicts import Outcome as Outcome
+    from tracekit.core.errors import ReplayMiss as ReplayMiss
+    from tracekit.core.errors import TracekitError as TracekitError
+    from tracekit.core.run import Run as Run
+    from tracekit.core.transcript import Call as Call
+    from tracekit.core.transcript import Message as Message
+    from tracekit.core.transcript import Round as Round
+    from tracekit.core.transcript import Transcript as Transcript
+    from tracekit.core.verdicts import Outcome as Outcome
+    from tracekit.public.blocks import Session as Session
+    from tracekit.public.blocks import recording as recording
+    from tracekit.public.blocks import replaying as replaying
+    from tracekit.public.reading import GradedRun as GradedRun
+    from tracekit.public.reading import Grades as Grades
+    from tracekit.public.reading import grade as grade
+    from tracekit.public.reading import runs as runs
 
 _MODULES = {
-    "Call": "model.messages",
-    "GradedRun": "api.public.reading",
-    "Grades": "api.public.reading",
-    "Message": "model.messages",
-    "Outcome": "model.verdicts",
-    "ReplayMiss": "model.errors",
-    "Round": "model.transcript",
-    "Run": "model.run",
-    "Session": "api.public.blocks",
-    "TracekitError": "model.errors",
-    "Transcript": "model.transcript",
-    "grade": "api.public.reading",
-    "recording": "api.public.blocks",
-    "replaying": "api.public.blocks",
-    "runs": "api.public.reading",
+    "Call": "core.transcript",
+    "GradedRun": "public.reading",
+    "Grades": "public.reading",
+    "Message": "core.transcript",
+    "Outcome": "core.verdicts",
+    "ReplayMiss": "core.errors",
+    "Round": "core.transcript",
+    "Run": "core.run",
+    "Session": "public.blocks",
+    "TracekitError": "core.errors",
+    "Transcript": "core.transcript",
+    "grade": "public.reading",
+    "recording": "public.blocks",
+    "replaying": "public.blocks",
+    "runs": "public.reading",
 }
 __all__ = list(_MODULES)
 

@@ -9,9 +9,8 @@ from tests.support.traffic import chat, store_traffic
 from tracekit.checks.calls import CALL
 from tracekit.checks.families.order import calls_match
 from tracekit.checks.patterns import Mention
-from tracekit.model.jsonish import dumps
-from tracekit.model.messages import Call
-from tracekit.model.transcript import Round, Transcript
+from tracekit.core.jsonish import dumps
+from tracekit.core.transcript import Call, Round, Transcript
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from tests.support.chat import run, said
 from tests.support.environment import ROOT
 from tests.support.upstream import Says
 from tracekit.cli import COMMANDS
-from tracekit.model.settings import load_settings
+from tracekit.core.settings import load_settings
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 GENERATED = runpy.run_path(str(ROOT / "docs/generate.py"))["GENERATED"]

@@ -19,25 +19,26 @@ from tests.importers import samples
 from tests.support.chat import said, user
 from tests.support.environment import ROOT
 from tests.support.traffic import chat, exchange
-from tracekit.api.importing import import_files
-from tracekit.api.project import Project
-from tracekit.api.upkeep.verifying import verify
+from tracekit.core.errors import TracekitError
+from tracekit.core.settings import SecretSettings
+from tracekit.core.wire import codings, eventstream
+from tracekit.core.wire.events import nests_too_deep
+from tracekit.exporting.chat import chat_line
+from tracekit.exporting.har import har_document
 from tracekit.grading.graders import Graders
 from tracekit.grading.sources import Sources
 from tracekit.importers.files.inputs import Input
 from tracekit.importers.files.limits import BadRecord
 from tracekit.importers.formats import FORMATS, detect, importer_named
-from tracekit.model.errors import TracekitError
-from tracekit.model.settings import SecretSettings
+from tracekit.importing.files import import_files
+from tracekit.project.project import Project
 from tracekit.providers.decoding import decode
-from tracekit.reports.exports.chat import chat_line
-from tracekit.reports.exports.har import har_document
+from tracekit.record.proxy import websocket_frames
 from tracekit.store.frames import MAGIC, FrameEncoder, read_frames
 from tracekit.store.pieces import cut
 from tracekit.store.redaction.deltas import redact_response
 from tracekit.store.redaction.secrets import Secrets
-from tracekit.wire import codings, eventstream, websocket
-from tracekit.wire.events import nests_too_deep
+from tracekit.upkeep.verifying import verify
 
 
 def _project(folder):
@@ -155,7 +156,7 @@ def websockets(random):
         + b"\x82\x7e\x01\x00"
         + bytes(256)
     )
-    data, reader = spoil_bytes(frames, random), websocket.MessageReader(200)
+    data, reader = spoil_bytes(frames, random), websocket_frames.MessageReader(200)
     size = random.choice([1, 7, 1000])
     # The recorder reports a message that can't be inflated, and goes on relaying.
     with suppress(zlib.error):

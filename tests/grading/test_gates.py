@@ -1,8 +1,8 @@
 import pytest
 
 from tests.reports.samples import trials
+from tracekit.core.errors import FileError
 from tracekit.grading.selection import Selection
-from tracekit.model.errors import FileError
 
 GATED = "{scenario: s, pass_if: 2/3, checks: [fact: {ok: true}]}"
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.chat import asks, run, said
-from tracekit.model.errors import FileError
+from tracekit.core.errors import FileError
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(40))
 

@@ -9,7 +9,7 @@ import zipfile
 import yaml
 
 from tests.support.chat import asks, offered, result, run, said, user
-from tracekit.api.importing import import_files
+from tracekit.importing.files import import_files
 
 ASKED, ARGS, RESULT, REPLY = "Weather in Tromsø?", {"city": "Tromsø"}, "21 C", "Sunny."
 MESSAGES = [user(ASKED), asks(("weather", ARGS)), result(RESULT), said(REPLY)]

@@ -7,9 +7,9 @@ import zstandard
 from tests.importers import samples
 from tests.importers.samples import LINE_SAMPLES, SAMPLES, TEXT_SAMPLES, document, imported, lines
 from tests.support.chat import asks, run, said, user
-from tracekit.api.importing import import_files
+from tracekit.core.errors import FileError
 from tracekit.importers.files import inputs, streams
-from tracekit.model.errors import FileError
+from tracekit.importing.files import import_files
 
 DISGUISES = {
     "bom": lambda data: b"\xef\xbb\xbf" + data,

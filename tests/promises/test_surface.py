@@ -11,10 +11,10 @@ from typer.main import get_command
 import tracekit
 from tests.support.environment import ROOT
 from tracekit.cli import build_app
+from tracekit.core.settings import Settings
 from tracekit.grading.schema import grader_schema
 from tracekit.importers.formats import FORMATS
 from tracekit.index.database import VIEWS
-from tracekit.model.settings import Settings
 
 PROMISED = set(Path(__file__).with_name("surface.txt").read_text().splitlines())
 # Keys under these are the user's own, or counts.

@@ -1,7 +1,7 @@
 import pytest
 
-from tracekit.model.messages import Usage
-from tracekit.model.settings import Price
+from tracekit.core.settings import Price
+from tracekit.core.transcript import Usage
 from tracekit.providers.prices import cost
 
 MILLION = Usage(1_000_000, 0)

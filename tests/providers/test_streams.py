@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from tests.support.upstream import Says, anthropic_body, anthropic_stream, openai_body, openai_stream, sse
 from tracekit.providers.decoding import decode
-from tracekit.proxy.capture import Capture
-from tracekit.proxy.starts import RunLabel, Start, Target
+from tracekit.record.capture import Capture
+from tracekit.record.launch import RunLabel, Start, Target
 
 DIALECTS = {"/v1/chat/completions": (openai_body, openai_stream), "/v1/messages": (anthropic_body, anthropic_stream)}
 SAYS = Says("Grüße, 世界!", [("search", {"q": "café"}), ("clock", {})])

@@ -8,10 +8,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.reports.samples import GRADER, HOSTILE, add_hostile_runs, trials
-from tracekit.api import reporting
+from tracekit.core.text import printable
 from tracekit.grading.selection import Selection
-from tracekit.model.text import printable
-from tracekit.reports import formats
+from tracekit.reports import formats, reporting
 
 
 def written(command, format, result):
@@ -142,4 +141,6 @@ def test_a_plain_grade_loads_none_of_this(tk):
     tk.grader(GRADER)
     loaded = tk("grade", status=0, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "tracekit.grading.totals" in loaded
-    assert not re.search(r"tracekit\.(analysis|reports\.formats\.(?!text)|grading\.gates)|jinja2", loaded)
+    assert not re.search(
+        r"tracekit\.(advice|reports\.(report|statistics)|reports\.formats\.(?!text)|grading\.gates)|jinja2", loaded
+    )

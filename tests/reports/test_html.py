@@ -3,9 +3,8 @@ import pytest
 from tests.reports.browser import CHROMIUM, chromium
 from tests.reports.samples import GRADER, HOSTILE, add_hostile_runs, trials
 from tests.support import chat
-from tracekit.api import reporting
-from tracekit.model.text import printable
-from tracekit.reports import formats
+from tracekit.core.text import printable
+from tracekit.reports import formats, reporting
 from tracekit.reports.formats.html import data as html_data
 
 OPEN_EVERYTHING = """(async () => {

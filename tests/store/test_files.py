@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tracekit.model.exchange import Exchange
-from tracekit.model.settings import SecretSettings
+from tracekit.core.exchange import Exchange
+from tracekit.core.settings import SecretSettings
 from tracekit.store import writer as writer_module
 from tracekit.store.frames import NewerFormat
 from tracekit.store.layout import Store, homes

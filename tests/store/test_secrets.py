@@ -12,7 +12,7 @@ from tests.support.chat import run, said, user
 from tests.support.dialects import DIALECTS
 from tests.support.traffic import exchange
 from tests.support.upstream import Says, openai_body, sse
-from tracekit.model.settings import SecretSettings
+from tracekit.core.settings import SecretSettings
 from tracekit.providers.decoding import decode
 from tracekit.store.redaction.deltas import redact_response
 from tracekit.store.redaction.secrets import Secrets

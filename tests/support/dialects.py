@@ -6,7 +6,7 @@ from itertools import count
 from aiohttp import WSMsgType, web
 
 from tests.support.upstream import anthropic_body, anthropic_stream, openai_body, openai_stream, send_chunks, sse
-from tracekit.wire.eventstream import Frame
+from tracekit.core.wire.eventstream import Frame
 
 _ids = count(1)
 

@@ -2,7 +2,7 @@
 
 import json
 
-from tracekit.model.exchange import Exchange
+from tracekit.core.exchange import Exchange
 from tracekit.store.records import Opening
 from tracekit.store.writer import Writer
 

@@ -16,8 +16,8 @@ from types import SimpleNamespace
 import zstandard
 
 from tests.support.environment import ROOT
-from tracekit.api.importing import import_files
-from tracekit.api.project import Project
+from tracekit.importing.files import import_files
+from tracekit.project.project import Project
 from tracekit.store.frames import read_frames
 
 TRACEKIT = [sys.executable, "-m", "tracekit"]

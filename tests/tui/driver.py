@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 from textual import events
 
-from tracekit.api.project import Project
+from tracekit.project.project import Project
 from tracekit.tui.app import BrowseApp
 
 GRADER = """

@@ -6,8 +6,8 @@ import httpx
 
 from tests.support.chat import run, said, user
 from tests.tui.driver import GRADER, browsing
-from tracekit.api.browsing.browser import Browser
 from tracekit.grading.pins import Pin, read_pins
+from tracekit.tui.browser import Browser
 
 
 async def test_editing_the_failed_check_shows_the_flip(shop, editor):

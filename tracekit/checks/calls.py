@@ -8,9 +8,9 @@ from typing import Any
 from tracekit.checks.matchers import MATCHER, Matcher, ResultText, is_operator
 from tracekit.checks.shapes import TEXT, Shape, many, record, wrong
 from tracekit.checks.values import Data, Invalid, written
-from tracekit.model import jsonish
-from tracekit.model.messages import Call
-from tracekit.model.text import clip
+from tracekit.core import jsonish
+from tracekit.core.text import clip
+from tracekit.core.transcript import Call
 
 
 class Names(dict[str, bool]):

@@ -13,9 +13,9 @@ from tracekit.checks.patterns import RanAway
 from tracekit.checks.scopes import cut_short, scoped
 from tracekit.checks.shapes import FLAG, TEXT, Deferred, Shape, choice, read_at, refuse_unknown_keys, wrong
 from tracekit.checks.values import Invalid, Missing, line_of
-from tracekit.model.digests import digest
-from tracekit.model.transcript import Transcript
-from tracekit.model.verdicts import Outcome
+from tracekit.core.keys import digest
+from tracekit.core.transcript import Transcript
+from tracekit.core.verdicts import Outcome
 
 COMBINERS = {
     "any": "At least one of these checks passes.",

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
-from tracekit.checks.judgements import Judgements
+from tracekit.checks.answers import Judgements
 from tracekit.checks.shapes import Shape
 from tracekit.checks.user_code import UserCode
-from tracekit.model.transcript import Transcript
-from tracekit.model.verdicts import Outcome
+from tracekit.core.transcript import Transcript
+from tracekit.core.verdicts import Outcome
 
 # The failure modes, in their default order. A failed run gets the first among its failed checks' modes.
 MODES = (

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
-from tracekit.model.transcript import Transcript
-from tracekit.model.verdicts import Outcome, Verdict
+from tracekit.core.transcript import Transcript
+from tracekit.core.verdicts import Outcome, Verdict
 
 Test = Callable[[Transcript], Outcome]
 

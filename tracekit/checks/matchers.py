@@ -7,7 +7,7 @@ from tracekit.checks.patterns import Mention
 from tracekit.checks.references import REFERENCES
 from tracekit.checks.shapes import PATTERN, Shape, many, read_each, refuse_unknown_keys
 from tracekit.checks.values import Data, Invalid, Spelled, written
-from tracekit.model import jsonish
+from tracekit.core import jsonish
 
 Matcher = Callable[[Any], bool]
 

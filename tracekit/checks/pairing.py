@@ -1,7 +1,7 @@
 """Pairing the calls that were expected with those that were made."""
 
 from tracekit.checks.calls import CallPattern
-from tracekit.model.messages import Call
+from tracekit.core.transcript import Call
 
 # For each expected call, the positions of the calls made that fit it.
 Fits = list[list[int]]

@@ -5,8 +5,8 @@ from typing import Any
 
 from tracekit.checks.patterns import Pattern
 from tracekit.checks.values import Data, Invalid, Missing, Spelled
-from tracekit.model import jsonish
-from tracekit.model.transcript import Transcript
+from tracekit.core import jsonish
+from tracekit.core.transcript import Transcript
 
 REFERENCES = ("$fact", "$result")
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from tracekit.checks.patterns import Pattern
 from tracekit.checks.values import Invalid
-from tracekit.model import jsonish
-from tracekit.model.text import clip
+from tracekit.core import jsonish
+from tracekit.core.text import clip
 
 if TYPE_CHECKING:
     from jsonschema.protocols import Validator

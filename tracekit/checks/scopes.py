@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from tracekit.checks import logic
 from tracekit.checks.kind import Reads
 from tracekit.checks.logic import Test
-from tracekit.model.text import plural
-from tracekit.model.transcript import Transcript
-from tracekit.model.verdicts import Outcome
+from tracekit.core.text import plural
+from tracekit.core.transcript import Transcript
+from tracekit.core.verdicts import Outcome
 
 
 class AllText(Transcript):

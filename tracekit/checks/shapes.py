@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from tracekit.checks.patterns import Pattern
 from tracekit.checks.references import check_reference, is_reference
 from tracekit.checks.values import Invalid, Seq, Spelled, line_of, plain, written
-from tracekit.model.jsonish import Json
-from tracekit.model.text import clip, did_you_mean
+from tracekit.core.jsonish import Json
+from tracekit.core.text import clip, did_you_mean
 
 
 class Deferred(Exception):

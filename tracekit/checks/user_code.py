@@ -13,9 +13,9 @@ from types import ModuleType
 from typing import Any
 
 from tracekit.checks.values import Invalid
-from tracekit.model.digests import digest
-from tracekit.model.text import did_you_mean
-from tracekit.model.transcript import Transcript
+from tracekit.core.keys import digest
+from tracekit.core.text import did_you_mean
+from tracekit.core.transcript import Transcript
 
 
 class UserCode:

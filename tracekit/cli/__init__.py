@@ -9,8 +9,8 @@ import typer
 
 from tracekit.cli.console import fail, leave_broken_pipe
 from tracekit.cli.shared import with_shared_options
-from tracekit.model.errors import TracekitError
-from tracekit.model.version import __version__
+from tracekit.core.errors import TracekitError
+from tracekit.core.version import __version__
 
 # Each command's module and function, in the order of `--help`.
 COMMANDS = {

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from tracekit.cli import console
 
 if TYPE_CHECKING:
-    from tracekit.api.project import Project
     from tracekit.grading.selection import Selection
+    from tracekit.project.project import Project
 
 
 def browse(project: "Project", selection: "Selection") -> None:
@@ -22,7 +22,7 @@ def browse(project: "Project", selection: "Selection") -> None:
     if not (sys.stdin.isatty() and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb":
         console.fail("browse needs a terminal; `tracekit list` and `tracekit show RUN` print the same runs")
 
-    from tracekit.system.collector import collector_paused
+    from tracekit.core.workers import collector_paused
 
     # Importing makes no garbage, and looking for some is a tenth of the wait for the first screen.
     with collector_paused():

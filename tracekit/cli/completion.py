@@ -20,8 +20,8 @@ def of_runs(*fields: str, besides: Iterable[str] = ()) -> Completer:
     """What the store's runs have in these fields, the newest first."""
 
     def complete(ctx: Context, incomplete: str) -> list[str]:
-        from tracekit.api.project import Project
-        from tracekit.model.errors import TracekitError
+        from tracekit.core.errors import TracekitError
+        from tracekit.project.project import Project
 
         try:
             runs = Project(ctx.params.get("store"), warn=lambda _: None).catalog.runs

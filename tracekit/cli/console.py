@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NoReturn, TypeGuard
 
-from tracekit.model.errors import TracekitError
-from tracekit.model.verdicts import MISTAKE
-from tracekit.reports.terminal.screen import Screen
+from tracekit.core.errors import TracekitError
+from tracekit.core.terminal import Screen
+from tracekit.core.verdicts import MISTAKE
 
 # Work that is over by then needs no bar.
 _QUIET_SECONDS, _REDRAW_SECONDS, _BAR_WIDTH = 0.25, 0.1, 30
@@ -74,7 +74,7 @@ def warn(message: str) -> None:
 
 
 def complain(message: str) -> None:
-    from tracekit.model.settings import SecretSettings
+    from tracekit.core.settings import SecretSettings
     from tracekit.store.redaction.secrets import Secrets
 
     # A message may quote a line of input, or an argument, that holds a key.

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 from tracekit.cli import console, options
-from tracekit.model.errors import TracekitError
-from tracekit.model.text import plural
+from tracekit.core.errors import TracekitError
+from tracekit.core.text import plural
 
 if TYPE_CHECKING:
-    from tracekit.api.project import Project
     from tracekit.grading.selection import Selection
+    from tracekit.project.project import Project
 
 _BY_SUFFIX = {".jsonl": "chat", ".har": "har"}
 
@@ -40,11 +40,11 @@ def export(
     project.require_store()
     chosen = project.runs_or_why_none(selection, prefixes=runs or ())
     if format == "chat":
-        from tracekit.reports.exports.chat import chat_line
+        from tracekit.exporting.chat import chat_line
 
         pieces: Iterator[bytes] = map(chat_line, project.catalog.transcripts(chosen, "Exporting"))
     else:
-        from tracekit.reports.exports.har import har_document
+        from tracekit.exporting.har import har_document
 
         recorded = [one.run for one in project.catalog.transcripts(chosen) if one.detail.origin.format is None]
         if left_out := len(chosen) - len(recorded):
@@ -70,7 +70,7 @@ def copy(
     Example:
       tracekit copy 3fa8 --to bug-report/traces
     """
-    from tracekit.api.upkeep.copying import copy_runs
+    from tracekit.upkeep.copying import copy_runs
 
     project.require_store()
     copied = copy_runs(project, project.runs_or_why_none(selection, prefixes=runs or ()), to)

@@ -5,11 +5,11 @@ from typer import Exit, Option
 
 from tracekit.cli import console, options
 from tracekit.cli.shared import Out
-from tracekit.model.errors import TracekitError
+from tracekit.core.errors import TracekitError
 
 if TYPE_CHECKING:
-    from tracekit.api.project import Project
     from tracekit.grading.selection import Selection
+    from tracekit.project.project import Project
 
 
 def grade(
@@ -40,8 +40,8 @@ def grade(
 
     def grade_once() -> int:
         if judge:
-            from tracekit.api.judging import ask_judge
-            from tracekit.reports.terminal.audit_text import print_asked
+            from tracekit.advice.output import print_asked
+            from tracekit.project.judging import ask_judge
 
             asked = ask_judge(project, judge, selection, every_run=every_run, jobs=jobs)
             print_asked(console.err(), judge, asked)
@@ -54,7 +54,7 @@ def grade(
         raise Exit(grade_once())
     from threading import Event
 
-    from tracekit.api import watching
+    from tracekit.project import watching
 
     for _ in watching.watch(project, Event()):
         project.refresh()

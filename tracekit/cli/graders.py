@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Exit, Option
 
 from tracekit.cli import console, options
-from tracekit.model.text import plural
+from tracekit.core.text import plural
 
 if TYPE_CHECKING:
-    from tracekit.api.project import Project
     from tracekit.grading.selection import Selection
+    from tracekit.project.project import Project
 
 _LISTED_FILES = 10
 
@@ -26,9 +26,9 @@ def pin(
     Example:
       tracekit pin 3fa8 pass --note "'cannot' is as good as 'can't'"
     """
-    from tracekit.api.grader_files import pin_run
+    from tracekit.advice.starters import pin_run
+    from tracekit.grading.output import run_spans
     from tracekit.grading.pins import Pin, pins_path
-    from tracekit.reports.terminal.grade_text import run_spans
 
     pin_run(project, pinned := project.catalog.find(run).run, Pin(verdict, note))
     console.err().line("Pinned ", *run_spans(pinned), f" as {verdict} in {pins_path(project.graders_path)}")
@@ -45,9 +45,9 @@ def audit(
     Example:
       tracekit audit --scenario 'refund-*'
     """
-    from tracekit.analysis.audit import audit
-    from tracekit.model.verdicts import FAILED, FINE, INCONCLUSIVE
-    from tracekit.reports.terminal.audit_text import print_audit
+    from tracekit.advice.audit import audit
+    from tracekit.advice.output import print_audit
+    from tracekit.core.verdicts import FAILED, FINE, INCONCLUSIVE
 
     grading = project.grading(project.results(), selection)
     found = audit(grading)
@@ -67,7 +67,7 @@ def init(project: "Project", selection: "Selection") -> None:
     Example:
       tracekit init --scenario refund
     """
-    from tracekit.api.grader_files import write_starters
+    from tracekit.advice.starters import write_starters
 
     if not (runs := project.runs_or_why_none(selection)):
         return

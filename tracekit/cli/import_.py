@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from tracekit.cli import completion, console, options
+from tracekit.core.text import plural
 from tracekit.importers.formats import FORMATS
-from tracekit.model.text import plural
 
 if TYPE_CHECKING:
-    from tracekit.api.project import Project
+    from tracekit.project.project import Project
 
 
 def import_(
@@ -45,7 +45,7 @@ def import_(
       tracekit import runs.jsonl --name baseline
       tracekit import ~/.claude/projects/shop --scenario refactor
     """
-    from tracekit.api.importing import import_files
+    from tracekit.importing.files import import_files
 
     imported = import_files(project, paths, name=name, format=format, scenario=scenario, skip_bad=skip_bad)
     clauses = {

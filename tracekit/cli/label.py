@@ -5,7 +5,7 @@ from typer import Argument, Option
 from tracekit.cli import completion, console, options
 
 if TYPE_CHECKING:
-    from tracekit.api.project import Project
+    from tracekit.project.project import Project
 
 
 def label(
@@ -35,8 +35,8 @@ def label(
     Example:
       tracekit label 3fa8 91c2 --as refund --fact reward=1
     """
-    from tracekit.api.upkeep.labelling import label_runs
-    from tracekit.reports.terminal.grade_text import run_spans
+    from tracekit.grading.output import run_spans
+    from tracekit.upkeep.labelling import label_runs
 
     facts = {key: _value(text) for key, text in options.pairs(fact, "--fact", "KEY=VALUE, such as reward=1").items()}
     for run, was_in in label_runs(project, runs, scenario=scenario, facts=facts, name=name):

@@ -7,8 +7,8 @@ from typer import Option
 from tracekit.cli import console, options
 
 if TYPE_CHECKING:
-    from tracekit.api.project import Project
     from tracekit.grading.selection import Selection
+    from tracekit.project.project import Project
 
 
 def list_(

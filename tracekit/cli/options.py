@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from tracekit.cli import completion, console
-from tracekit.model.errors import TracekitError
-from tracekit.model.text import nearest
+from tracekit.core.errors import TracekitError
+from tracekit.core.text import nearest
 
 ScenarioOption = Annotated[
     str | None, Option("--scenario", metavar="GLOB", help="Only these scenarios.", autocompletion=completion.SCENARIOS)

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from tracekit.cli import completion, console, options
-from tracekit.model.errors import TracekitError
+from tracekit.core.errors import TracekitError
 
 if TYPE_CHECKING:
-    from tracekit.api.project import Project
+    from tracekit.project.project import Project
 
 
 def record(
@@ -52,8 +52,8 @@ def record(
     Example:
       tracekit record --scenario refund --repeat 3 -- python agent.py
     """
-    from tracekit.api.live.recording import Access, record_command, record_standing
-    from tracekit.reports.terminal.trial_text import TrialPrinter
+    from tracekit.record.output import TrialPrinter
+    from tracekit.record.recording import Access, record_command, record_standing
 
     access = Access(intercept, listen, advertise, token or os.environ.get("TRACEKIT_TOKEN"), env_file)
     if not (command or advertise) and (listen or "").startswith(("0.0.0.0:", "[::]:")):
@@ -79,7 +79,7 @@ def record(
             project, _announce, name=name, scenario=scenario, idle_seconds=idle, upstreams=upstreams, access=access
         )
     # Not before, since the command would have to wait for it to load.
-    from tracekit.reports.terminal.record_text import print_recorded
+    from tracekit.record.output import print_recorded
 
     print_recorded(console.err(), recorded)
     raise Exit(recorded.exit_status)

@@ -5,7 +5,7 @@ from typer import Argument, Exit, Option
 from tracekit.cli import completion, console, options
 
 if TYPE_CHECKING:
-    from tracekit.api.project import Project
+    from tracekit.project.project import Project
 
 
 def replay(
@@ -50,8 +50,8 @@ def replay(
     Example:
       tracekit replay --scenario refund -- python agent.py
     """
-    from tracekit.api.live.replaying import Playback, replay_command
-    from tracekit.reports.terminal.replay_text import MissPrinter, print_replayed
+    from tracekit.replay.output import MissPrinter, print_replayed
+    from tracekit.replay.replaying import Playback, replay_command
 
     how = Playback(on_miss, pace, mask_path or (), mask_pattern or (), options.upstreams(upstream), intercept)
     replayed = replay_command(

@@ -8,8 +8,8 @@ from tracekit.cli import completion, options
 from tracekit.cli.shared import Out
 
 if TYPE_CHECKING:
-    from tracekit.api.project import Project
     from tracekit.grading.selection import Selection
+    from tracekit.project.project import Project
 
 
 def report(
@@ -32,7 +32,7 @@ def report(
     Example:
       tracekit report --by model -o report.html
     """
-    from tracekit.api import reporting
+    from tracekit.reports import reporting
 
     found = reporting.report(project, selection, by=by, every_run=every_run)
     out.write(found, found.grading)
@@ -57,7 +57,7 @@ def compare(
     Example:
       tracekit compare last-week latest
     """
-    from tracekit.api import reporting
+    from tracekit.reports import reporting
 
     found = reporting.compare(project, baseline, candidate, selection)
     out.write(found)
@@ -81,7 +81,7 @@ def timing(
     Example:
       tracekit timing --scenario refund
     """
-    from tracekit.api import reporting
+    from tracekit.reports import reporting
 
     found = reporting.timing(project, selection, runs or (), by=by, every_run=every_run)
     out.write(found)

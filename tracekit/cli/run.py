@@ -4,10 +4,10 @@ from typer import Exit, Option
 
 from tracekit.cli import console, options
 from tracekit.cli.shared import Out
-from tracekit.model.text import plural
+from tracekit.core.text import plural
 
 if TYPE_CHECKING:
-    from tracekit.api.project import Project
+    from tracekit.project.project import Project
 
 
 def run(
@@ -35,10 +35,10 @@ def run(
     Example:
       tracekit run --model openai/gpt-4o --repeat 3 --jobs 4 --stale
     """
-    from tracekit.api.live.running import plan_run, run_planned
+    from tracekit.record.output import TrialPrinter
     from tracekit.reports import documents
-    from tracekit.reports.terminal import plan_text
-    from tracekit.reports.terminal.trial_text import TrialPrinter
+    from tracekit.scenarios import output
+    from tracekit.scenarios.running import plan_run, run_planned
 
     planned = plan_run(project, model or (), scenario=scenario, only_stale=stale, shard=shard)
     if not planned:
@@ -49,7 +49,7 @@ def run(
         if format == "json":
             console.print_json(documents.plan_json(planned, repeat, jobs))
         elif planned:
-            plan_text.print_plan(console.out(), planned, repeat, jobs)
+            output.print_plan(console.out(), planned, repeat, jobs)
         return
     trials = len(planned) * repeat
     console.err().line((f"Running {plural(trials, 'trial')}, {min(jobs, trials)} at a time", "dim"))
@@ -65,7 +65,7 @@ def run(
         shard=shard,
         upstreams=options.upstreams(upstream),
     )
-    plan_text.print_ran(console.err(), ran)
+    output.print_ran(console.err(), ran)
     if format == "json" and ran.recorded.grading:
         Out("grade", format, None).write(ran.recorded.grading)
     raise Exit(ran.exit_status)

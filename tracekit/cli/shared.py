@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from tracekit.cli import completion, console, options
-from tracekit.model.verdicts import VERDICT_WORDS
+from tracekit.core.verdicts import VERDICT_WORDS
 from tracekit.reports import formats
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class Out:
         with console.destination(self._path, self._format) as stream:
             self._write(result, stream)
         if summed_up and (is_to_file or self._format != "text"):
-            from tracekit.reports.terminal.grade_text import print_summary
+            from tracekit.grading.output import print_summary
 
             print_summary(console.err(), summed_up, only_warnings=not is_to_file)
 
@@ -64,8 +64,8 @@ def with_shared_options(name: str, command: Callable[..., None]) -> Callable[...
 
     @wraps(command)
     def run(**given: Any) -> None:
-        from tracekit.api.project import Project
         from tracekit.grading.selection import Selection
+        from tracekit.project.project import Project
 
         if has_selection:
             given["selection"] = Selection(**{option: given.pop(option) for option in _SELECTION})

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument
 
 from tracekit.cli import console, options
-from tracekit.model.errors import TracekitError
+from tracekit.core.errors import TracekitError
 
 if TYPE_CHECKING:
-    from tracekit.api.project import Project
     from tracekit.grading.selection import Selection
+    from tracekit.project.project import Project
 
 _BY_SUFFIX = {".json": "json", ".csv": "csv", ".parquet": "parquet"}
 
@@ -28,7 +28,7 @@ def sql(
       tracekit sql "select name, count(*) from tool_calls group by 1 order by 2 desc"
       tracekit sql "from runs" -o runs.parquet
     """
-    from tracekit.reports.exports.rows import write_rows
+    from tracekit.exporting.rows import write_rows
 
     chosen = format or _BY_SUFFIX.get((output or Path()).suffix.lower(), "text")
     if chosen == "parquet" and output is None and sys.stdout.isatty():

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from tracekit.cli import completion, console, options
-from tracekit.model.errors import TracekitError
-from tracekit.model.text import plural
-from tracekit.model.verdicts import FAILED, FINE
+from tracekit.core.errors import TracekitError
+from tracekit.core.text import plural
+from tracekit.core.verdicts import FAILED, FINE
 
 if TYPE_CHECKING:
-    from tracekit.api.project import Project
+    from tracekit.project.project import Project
 
 
 def verify(
@@ -26,8 +26,8 @@ def verify(
     Example:
       tracekit verify
     """
-    from tracekit.api.upkeep import verifying
-    from tracekit.reports.terminal.upkeep_text import print_verified
+    from tracekit.upkeep import verifying
+    from tracekit.upkeep.output import print_verified
 
     verified = verifying.verify(project)
     if format == "json":
@@ -60,8 +60,8 @@ def prune(
     Example:
       tracekit prune --older-than 90d
     """
-    from tracekit.api.upkeep import pruning
-    from tracekit.reports.terminal.upkeep_text import print_doomed
+    from tracekit.upkeep import pruning
+    from tracekit.upkeep.output import print_doomed
 
     plan = pruning.plan_pruning(
         project, recording or (), None if older_than is None else pruning.age_in_seconds(older_than)
@@ -103,7 +103,7 @@ def scrub(
     Example:
       printenv LEAKED_TOKEN | tracekit scrub --secret -
     """
-    from tracekit.api.upkeep import scrubbing
+    from tracekit.upkeep import scrubbing
 
     values = [value for value in secret or () if value != "-"]
     if "-" in (secret or ()):

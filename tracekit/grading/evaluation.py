@@ -10,9 +10,9 @@ from tracekit.checks.compiler import Check
 from tracekit.checks.kind import MODES
 from tracekit.checks.patterns import RanAway
 from tracekit.checks.values import Missing, written
+from tracekit.core.transcript import Transcript
+from tracekit.core.verdicts import WORST_FIRST, Outcome, Verdict, worst
 from tracekit.grading.graders import Grader
-from tracekit.model.transcript import Transcript
-from tracekit.model.verdicts import WORST_FIRST, Outcome, Verdict, worst
 
 
 class Applied(NamedTuple):

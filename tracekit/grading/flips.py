@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Hashable
 
+from tracekit.core.verdicts import Verdict
 from tracekit.grading.evaluation import Applied, Change
-from tracekit.model.verdicts import Verdict
 
 
 def _content(one: Applied) -> Hashable:

@@ -7,12 +7,12 @@ from functools import cache
 from math import ceil
 from typing import NamedTuple
 
+from tracekit.core.run import Run
+from tracekit.core.text import plural
+from tracekit.core.verdicts import Verdict
 from tracekit.grading.evaluation import Mark, chosen
 from tracekit.grading.graders import PassIf
 from tracekit.grading.results import Results
-from tracekit.model.run import Run
-from tracekit.model.text import plural
-from tracekit.model.verdicts import Verdict
 
 
 class Gate(NamedTuple):

@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from tracekit.checks.answers import Judgements
 from tracekit.checks.calls import CALL, CallPattern
 from tracekit.checks.compiler import Check, compile_checks, read_fixed
-from tracekit.checks.judgements import Judgements
 from tracekit.checks.kind import Context
 from tracekit.checks.references import check_reference, is_reference
 from tracekit.checks.shapes import TEXT, Shape, many, mapping, refuse_unknown_keys, wrong
 from tracekit.checks.user_code import UserCode
 from tracekit.checks.values import Invalid, Map, line_of
+from tracekit.core.errors import FileError
 from tracekit.grading import stimulus
 from tracekit.grading.sources import Sources, is_grader_file
 from tracekit.grading.stimulus import Stimulus, read_stimulus
 from tracekit.grading.yaml_reader import read_yaml
-from tracekit.model.errors import FileError
 
 
 def _read_category(value: Any) -> Any:

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from tracekit.checks.compiler import read_fixed
 from tracekit.checks.shapes import TEXT, choice, record, wrong
 from tracekit.checks.values import Invalid, Map
+from tracekit.core.errors import FileError, TracekitError
+from tracekit.core.files import write_whole
+from tracekit.core.run import Run
+from tracekit.core.text import printable
+from tracekit.core.verdicts import Verdict
 from tracekit.grading.sources import PINS
 from tracekit.grading.yaml_reader import read_yaml
-from tracekit.model.errors import FileError, TracekitError
-from tracekit.model.run import Run
-from tracekit.model.text import printable
-from tracekit.model.verdicts import Verdict
-from tracekit.system.files import write_whole
 
 _PIN = record({"verdict": choice("pass", "fail")}, {"scenario": TEXT, "trial": TEXT, "note": TEXT})
 

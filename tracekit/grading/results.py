@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from tracekit.core.keys import digest
+from tracekit.core.run import Run
+from tracekit.core.verdicts import Outcome
 from tracekit.grading.evaluation import CheckMark, Mark
 from tracekit.grading.work import Graded, Job, Marker, grade_shard
 from tracekit.index.cache import code_version
 from tracekit.index.catalog import Catalog
-from tracekit.model.digests import digest
-from tracekit.model.run import Run
-from tracekit.model.verdicts import Outcome
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -6,9 +6,9 @@ from tracekit.checks.calls import CALL_SCHEMA
 from tracekit.checks.compiler import COMBINERS, MODIFIERS
 from tracekit.checks.families import KINDS
 from tracekit.checks.shapes import REFERENCE_SCHEMA, TEXT
+from tracekit.core.jsonish import Json
 from tracekit.grading import stimulus
 from tracekit.grading.graders import CHECK_LISTS, FIELDS
-from tracekit.model.jsonish import Json
 
 
 def _one_or_list(name: str) -> Json:

@@ -6,11 +6,11 @@ from functools import cache
 
 from msgspec import Struct
 
+from tracekit.core.errors import TracekitError
+from tracekit.core.run import UNLABELLED, Run
+from tracekit.core.text import did_you_mean
+from tracekit.core.verdicts import VERDICT_WORDS
 from tracekit.index.catalog import Catalog
-from tracekit.model.errors import TracekitError
-from tracekit.model.run import UNLABELLED, Run
-from tracekit.model.text import did_you_mean
-from tracekit.model.verdicts import VERDICT_WORDS
 from tracekit.store.trials import LATEST
 
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import msgspec
 
+from tracekit.core.errors import FileError, TracekitError
+from tracekit.core.keys import digest
 from tracekit.index.cache import Cache
-from tracekit.model.digests import digest
-from tracekit.model.errors import FileError, TracekitError
 
 PINS = "pins.yaml"
 # Python checks may read files beside them, so those are part of a version too, up to this size.
@@ -72,7 +72,7 @@ def read_sources(graders: Path) -> Sources:
 
 def sources_at(against: str, graders: Path) -> Sources:
     """The graders at a git ref, or else in another folder or file."""
-    from tracekit.system import git
+    from tracekit.core import git
 
     root, only = (graders.parent, graders.name) if graders.is_file() else (graders, None)
     inside = next(folder for folder in (root.resolve(), *root.resolve().parents) if folder.is_dir())

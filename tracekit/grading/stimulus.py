@@ -8,9 +8,9 @@ from tracekit.checks.compiler import read_fixed
 from tracekit.checks.matchers import MATCHER
 from tracekit.checks.shapes import COUNT, JSON, TEXT, Shape, choice, many, mapping, record, wrong
 from tracekit.checks.values import Invalid, Map, written
-from tracekit.model import jsonish
-from tracekit.model.digests import digest
-from tracekit.model.run import Run
+from tracekit.core import jsonish
+from tracekit.core.keys import digest
+from tracekit.core.run import Run
 
 Fingerprint = dict[str, str]
 

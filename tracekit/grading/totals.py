@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
+from tracekit.core.run import Run
+from tracekit.core.text import nearest
+from tracekit.core.verdicts import FAILED, FINE, INCONCLUSIVE
 from tracekit.grading.evaluation import Mark
 from tracekit.grading.graders import Grader
 from tracekit.grading.pins import Pin
 from tracekit.grading.results import Results
 from tracekit.grading.selection import Selection, superseded
 from tracekit.grading.stimulus import stale_runs
-from tracekit.model.run import Run
-from tracekit.model.text import nearest
-from tracekit.model.verdicts import FAILED, FINE, INCONCLUSIVE
 
 if TYPE_CHECKING:
     from tracekit.grading.gates import Gate

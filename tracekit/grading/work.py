@@ -8,17 +8,17 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tracekit.checks.judgements import Answer, Judgements
+from tracekit.checks.answers import Answer, Judgements
 from tracekit.checks.references import is_reference
+from tracekit.core.transcript import Transcript
+from tracekit.core.verdicts import Outcome
+from tracekit.core.workers import collector_paused
 from tracekit.grading import flips
 from tracekit.grading.evaluation import Mark, applied, category_of, chosen, evaluate, mark_of, run_verdict
 from tracekit.grading.graders import Grader, Graders
 from tracekit.grading.sources import Sources
 from tracekit.index.cache import pack, unpack
 from tracekit.index.shards import OpenShard, Shard
-from tracekit.model.transcript import Transcript
-from tracekit.model.verdicts import Outcome
-from tracekit.system.collector import collector_paused
 
 _encode = msgspec.msgpack.Encoder().encode
 _outcomes = msgspec.msgpack.Decoder(list[list[Outcome]]).decode

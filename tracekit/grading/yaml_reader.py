@@ -11,8 +11,8 @@ import yaml
 from yaml import events
 
 from tracekit.checks.values import WORDS, Invalid, Map, Seq, Spelled
-from tracekit.model.errors import FileError
-from tracekit.wire.yaml_walk import YamlWalk, line_of_event
+from tracekit.core.errors import FileError
+from tracekit.core.yaml_walk import YamlWalk, line_of_event
 
 MAX_DEPTH = 40
 MAX_VALUES = 200_000  # counting an alias as all that it stands for

@@ -8,10 +8,10 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta
 
+from tracekit.core import jsonish
+from tracekit.core.jsonish import as_count
+from tracekit.core.transcript import Usage
 from tracekit.importers.files.limits import BadRecord
-from tracekit.model import jsonish
-from tracekit.model.loose import count
-from tracekit.model.messages import Usage
 
 _YEAR_2100 = 4_102_444_800
 _Shape = TypeVar("_Shape")
@@ -72,9 +72,9 @@ def extent(moments: Iterable[float | None]) -> tuple[float | None, float | None]
 
 def usage(input: Any, output: Any, cache_read: Any = None, cache_write: Any = None) -> Usage | None:
     """`input` includes the cached tokens."""
-    if count(input) is None and count(output) is None:
+    if as_count(input) is None and as_count(output) is None:
         return None
-    return Usage(count(input), count(output), count(cache_read) or 0, count(cache_write) or 0)
+    return Usage(as_count(input), as_count(output), as_count(cache_read) or 0, as_count(cache_write) or 0)
 
 
 def summed(usages: Iterable[Usage | None]) -> Usage | None:

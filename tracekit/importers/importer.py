@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from tracekit.core.exchange import Exchange
+from tracekit.core.jsonish import Json
 from tracekit.importers.files.inputs import Input
 from tracekit.importers.files.limits import BadRecord
-from tracekit.model.exchange import Exchange
-from tracekit.model.jsonish import Json
 from tracekit.transcripts.logs import Log
 
 _BYTES_PER_RUN, _BYTES_PER_HEADER = 512, 160

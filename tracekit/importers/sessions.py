@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator
 
+from tracekit.core.jsonish import Json
+from tracekit.core.text import plural
 from tracekit.importers.files.inputs import Input
 from tracekit.importers.files.scanning import compact
 from tracekit.importers.importer import Found
-from tracekit.model.jsonish import Json
-from tracekit.model.text import plural
 
 
 def split_sessions(source: Input, session_of: Callable[[Json], str | None]) -> Iterator[Found]:

@@ -5,20 +5,20 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
+from tracekit.core import jsonish
+from tracekit.core.exchange import Exchange, Headers, header
+from tracekit.core.jsonish import as_count, as_str
+from tracekit.core.keys import digest
+from tracekit.core.wire.codings import TooLarge, Undecodable, decode_chunks
+from tracekit.core.wire.events import nests_too_deep
 from tracekit.importers.files.inputs import Input
 from tracekit.importers.files.limits import EXPANDS_TOO_FAR, MAX_RECORD_BYTES, TOO_DEEP, BadRecord, expands_too_far
 from tracekit.importers.importer import Found, Traffic
-from tracekit.model import jsonish
-from tracekit.model.digests import digest
-from tracekit.model.exchange import Exchange, Headers, header
-from tracekit.model.loose import count, string
 from tracekit.providers import hosts
 from tracekit.providers.decoding import decode
 from tracekit.providers.dialects import DIALECTS
 from tracekit.providers.endpoints import resolve_upstreams
 from tracekit.store.pieces import cut
-from tracekit.wire.codings import TooLarge, Undecodable, decode_chunks
-from tracekit.wire.events import nests_too_deep
 
 _PUBLIC = resolve_upstreams({}, {})
 _MAGIC_CODINGS = {b"\x1f\x8b": "gzip", b"\x28\xb5": "zstd"}
@@ -106,8 +106,8 @@ def fingerprints(exchanges: Iterable[Exchange]) -> list[bytes]:
 
 def captured(method: Any, status: Any, error: str = "", **rest: Any) -> Exchange:
     """An exchange whose provider and path `Gatherer` has yet to fill in."""
-    code = count(status)
-    exchange = Exchange(provider="", path="", method=string(method).upper().lstrip(":"), **rest)
+    code = as_count(status)
+    exchange = Exchange(provider="", path="", method=as_str(method).upper().lstrip(":"), **rest)
     if not code:
         exchange.transfer, exchange.error = "unanswered", error or "no response was captured"
     elif code < 1000:

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import zstandard
 
-from tracekit.model.digests import digest
-from tracekit.model.errors import TracekitError
+from tracekit.core.errors import TracekitError
+from tracekit.core.files import write_whole
+from tracekit.core.keys import digest
 from tracekit.store.layout import CACHE, Store
-from tracekit.system.files import write_whole
 
 # Entries that nothing uses now stay up to this size, or that of those in use, for a switch back of branches.
 _SPARE_BYTES = 64 << 20

@@ -3,18 +3,17 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 
+from tracekit.core.errors import TracekitError
+from tracekit.core.exchange import Exchange
+from tracekit.core.progress import Progress, counted, no_progress
+from tracekit.core.run import Run
+from tracekit.core.settings import Settings
+from tracekit.core.transcript import Transcript
+from tracekit.core.workers import Pool, collector_paused, local_pool
 from tracekit.index.cache import Cache
 from tracekit.index.shards import Listing, OpenShard, Shard, plan_shards
-from tracekit.model.errors import TracekitError
-from tracekit.model.exchange import Exchange
-from tracekit.model.progress import Progress, counted, no_progress
-from tracekit.model.run import Run
-from tracekit.model.settings import Settings
-from tracekit.model.transcript import Transcript
 from tracekit.store.layout import Store
 from tracekit.store.reader import Fault, StoredLane, read_home
-from tracekit.system.collector import collector_paused
-from tracekit.system.workers import Pool, local_pool
 
 _DECODING_SECONDS_PER_BYTE = 5e-7
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
-from tracekit.model.errors import TracekitError
-from tracekit.model.version import __version__
-from tracekit.system.workers import Job, Pool, Result
+from tracekit.core.errors import TracekitError
+from tracekit.core.version import __version__
+from tracekit.core.workers import Job, Pool, Result
 
 _CONNECT_SECONDS, _WORKER_SECONDS = 10, 60
 # A job takes over the garbage collector, `sys.path` and standard output, and holds the GIL anyway.

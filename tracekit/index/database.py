@@ -11,10 +11,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import duckdb
 
+from tracekit.core.errors import TracekitError
+from tracekit.core.progress import counted
 from tracekit.index.catalog import Catalog
 from tracekit.index.tables import COLUMNS, ROWS, shard_part, sql_path, sql_text
-from tracekit.model.errors import TracekitError
-from tracekit.model.progress import counted
 
 # The parts of `marks` or `verdicts`, which grading supplies.
 GradedParts = Callable[[duckdb.DuckDBPyConnection, str], list[Path]]

@@ -3,26 +3,26 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tracekit.core import jsonish
+from tracekit.core.exchange import Exchange, header
+from tracekit.core.grouping import grouped
+from tracekit.core.jsonish import Json
+from tracekit.core.keys import digest
+from tracekit.core.run import UNLABELLED, Origin, Run
+from tracekit.core.settings import Settings
+from tracekit.core.transcript import Transcript
 from tracekit.importers.formats import importer_named
-from tracekit.model import jsonish
-from tracekit.model.digests import digest
-from tracekit.model.exchange import Exchange, header
-from tracekit.model.grouping import grouped
-from tracekit.model.jsonish import Json
-from tracekit.model.run import UNLABELLED, Origin, Run
-from tracekit.model.settings import Settings
-from tracekit.model.transcript import Transcript
 from tracekit.providers import prices
 from tracekit.providers.decoding import Decoded
 from tracekit.store.reader import Contents, StoredLane
 from tracekit.store.records import Facts
-from tracekit.transcripts.assembly import Outline, assemble
-from tracekit.transcripts.logs import Log, outline_log
-from tracekit.transcripts.traffic import decode_all, outline_traffic, split_by_conversation
+from tracekit.transcripts.assembly import TranscriptDraft, assemble
+from tracekit.transcripts.logs import Log, draft_from_log
+from tracekit.transcripts.traffic import decode_all, draft_from_traffic, split_by_conversation
 
 
-class _Draft(NamedTuple):
-    outline: Outline
+class _RunDraft(NamedTuple):
+    outline: TranscriptDraft
     run: Run
     origin: Origin
     facts: Json
@@ -69,10 +69,10 @@ def read_source(format: str, record: bytes) -> Log:
         return Log([], incomplete=f"tracekit could not read its {format} record: {error}")
 
 
-def _imported(home: str, lane: StoredLane, source: tuple[str, bytes], settings: Settings) -> _Draft:
+def _imported(home: str, lane: StoredLane, source: tuple[str, bytes], settings: Settings) -> _RunDraft:
     run, origin = _blank(home, lane, lane.opening.id, stored_digest(lane, []))
     origin.format, log = source[0], read_source(*source)
-    outline = outline_log(log, origin.format, settings)
+    outline = draft_from_log(log, origin.format, settings)
     run.model, run.seconds, run.client = log.model, log.seconds, log.client
     run.started_at, run.time = log.started_at, log.started_at or run.time
     run.git_commit, run.incomplete = log.git_commit or run.git_commit, run.incomplete or log.incomplete
@@ -81,10 +81,10 @@ def _imported(home: str, lane: StoredLane, source: tuple[str, bytes], settings: 
         run.input_tokens, run.output_tokens = log.usage.input, log.usage.output
         if log.cost is None and any(step.usage is None for step in outline.steps):
             run.cost = prices.cost(log.usage, (log.model,), settings.prices, at=log.started_at)
-    return _Draft(outline, run, origin, log.facts | _merged(lane.facts))
+    return _RunDraft(outline, run, origin, log.facts | _merged(lane.facts))
 
 
-def _recorded(home: str, lane: StoredLane, settings: Settings) -> list[_Draft]:
+def _recorded(home: str, lane: StoredLane, settings: Settings) -> list[_RunDraft]:
     traffic = decode_all(lane.exchanges)
     if lane.opening.scenario is not None or not traffic:
         return [_from_traffic(home, lane, lane.opening.id, traffic, _merged(lane.facts), settings)]
@@ -102,10 +102,10 @@ def _recorded(home: str, lane: StoredLane, settings: Settings) -> list[_Draft]:
 
 def _from_traffic(
     home: str, lane: StoredLane, run_id: str, traffic: list[Decoded], facts: Json, settings: Settings
-) -> _Draft:
+) -> _RunDraft:
     exchanges = [one.exchange for one in traffic]
     run, origin = _blank(home, lane, run_id, stored_digest(lane, exchanges))
-    outline, run.retries = outline_traffic(traffic, settings)
+    outline, run.retries = draft_from_traffic(traffic, settings)
     ended_at = lane.closing.ended_at if lane.closing else None
     run.started_at = exchanges[0].started_at if exchanges and not ended_at else lane.opening.started_at
     ended_at = ended_at or max((one.started_at + one.ms / 1000 for one in exchanges), default=None)
@@ -120,7 +120,7 @@ def _from_traffic(
     run.client = _client(model_calls or exchanges)
     if lost := next((one for one in model_calls if one.too_large), None):
         run.incomplete = run.incomplete or f"a model call was too large: {lost.error}"
-    return _Draft(outline, run, origin, facts)
+    return _RunDraft(outline, run, origin, facts)
 
 
 def _client(exchanges: list[Exchange]) -> str | None:

@@ -9,13 +9,13 @@ from zlib import crc32
 import msgspec
 from msgspec import Raw, Struct
 
+from tracekit.core import jsonish
+from tracekit.core.errors import TracekitError
+from tracekit.core.keys import digest
+from tracekit.core.run import Run
+from tracekit.core.settings import Settings
+from tracekit.core.transcript import Detail, Round, Transcript
 from tracekit.index.cache import Cache, code_version
-from tracekit.model import jsonish
-from tracekit.model.digests import digest
-from tracekit.model.errors import TracekitError
-from tracekit.model.run import Run
-from tracekit.model.settings import Settings
-from tracekit.model.transcript import Detail, Round, Transcript
 from tracekit.store.layout import Home, Store, StoreFile, homes
 from tracekit.store.reader import Fault, read_home
 
@@ -23,7 +23,7 @@ from tracekit.store.reader import Fault, read_home
 _SHARD_BYTES = 256 << 10
 # Shards also end at names that this divides, so that a file added or removed changes only its own shard.
 _FILES_PER_SHARD = 64
-_DECODERS = ("model", "wire", "store", "providers", "transcripts", "importers", "index")
+_DECODERS = ("core", "store", "providers", "transcripts", "importers", "index")
 _CONTENT_KEYS = "contents"
 
 
@@ -128,7 +128,7 @@ def plan_shards(store: Store, cache: Cache, settings: Settings) -> list[Shard]:
         if (
             not groups
             or size + home_size > _SHARD_BYTES
-            or home.part
+            or home.segment
             or crc32(home.name.encode(errors="replace")) % _FILES_PER_SHARD == 0
         ):
             groups.append([])

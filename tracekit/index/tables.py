@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from tracekit.core import jsonish
+from tracekit.core.errors import TracekitError
+from tracekit.core.files import private
+from tracekit.core.transcript import Transcript
 from tracekit.index.shards import OpenShard, Shard
-from tracekit.model import jsonish
-from tracekit.model.errors import TracekitError
-from tracekit.model.transcript import Transcript
-from tracekit.system.files import private
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import httpx
 
-from tracekit.model import jsonish
-from tracekit.model.errors import TracekitError
-from tracekit.model.exchange import Exchange
-from tracekit.model.jsonish import Json
-from tracekit.model.messages import Message, Tool
-from tracekit.model.text import did_you_mean
-from tracekit.model.version import __version__
+from tracekit.core import jsonish
+from tracekit.core.errors import TracekitError
+from tracekit.core.exchange import Exchange
+from tracekit.core.jsonish import Json
+from tracekit.core.text import did_you_mean
+from tracekit.core.transcript import Message, Tool
+from tracekit.core.version import __version__
 from tracekit.providers.decoding import decode
 from tracekit.providers.dialect import Response
 from tracekit.providers.endpoints import endpoint, resolve_upstreams, upstream_url

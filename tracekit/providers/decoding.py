@@ -6,15 +6,15 @@ from typing import Any
 
 from msgspec import Struct
 
-from tracekit.model import jsonish
-from tracekit.model.exchange import WEBSOCKET, Exchange
-from tracekit.model.loose import string
-from tracekit.model.text import clip
-from tracekit.model.transcript import Ended
+from tracekit.core import jsonish
+from tracekit.core.exchange import WEBSOCKET, Exchange
+from tracekit.core.jsonish import as_str
+from tracekit.core.text import clip
+from tracekit.core.transcript import Ended
+from tracekit.core.wire.events import Events, read_events
 from tracekit.providers.dialect import Dialect, Fields, Request, Response
 from tracekit.providers.dialects import DIALECTS, openai_responses
 from tracekit.providers.drafts import error_text
-from tracekit.wire.events import Events, read_events
 
 # Stands in for a request that was too large to keep, so that its response can still tell the dialect.
 _ANY_REQUEST = b'{"messages": [], "input": [], "contents": []}'
@@ -72,7 +72,7 @@ def _ending(exchange: Exchange, events: Events, response: Response | None) -> tu
     if exchange.transfer == "unanswered":
         return "failed", exchange.error
     if exchange.status is not None and exchange.status >= (300 if response else 400):
-        said = [error_text(event) or string(event.get("message")) for event in events.items]
+        said = [error_text(event) or as_str(event.get("message")) for event in events.items]
         return "failed", clip(
             f"status {exchange.status}: {said[0]}" if any(said[:1]) else f"status {exchange.status}", 300
         )

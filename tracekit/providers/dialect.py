@@ -6,10 +6,9 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
-from tracekit.model import jsonish
-from tracekit.model.jsonish import Json
-from tracekit.model.loose import obj
-from tracekit.model.messages import Message, Tool, Usage
+from tracekit.core import jsonish
+from tracekit.core.jsonish import Json, as_dict
+from tracekit.core.transcript import Message, Tool, Usage
 
 T = TypeVar("T")
 
@@ -48,7 +47,7 @@ class Fields:
         try:
             self._raw = _raw_fields(body)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
-            self._raw = _raw_fields(jsonish.dumps(obj(jsonish.loads_or(body))))
+            self._raw = _raw_fields(jsonish.dumps(as_dict(jsonish.loads_or(body))))
 
     def __contains__(self, name: str) -> bool:
         return name in self._raw

@@ -5,10 +5,9 @@ from typing import Any
 
 import msgspec
 
-from tracekit.model import jsonish
-from tracekit.model.jsonish import Json
-from tracekit.model.loose import obj, string
-from tracekit.model.messages import Call, Message, Part, PartKind, Role, Tool
+from tracekit.core import jsonish
+from tracekit.core.jsonish import Json, as_dict, as_str
+from tracekit.core.transcript import Call, Message, Part, PartKind, Role, Tool
 
 ROLES: dict[str, Role] = {
     "system": "system",
@@ -25,13 +24,13 @@ def arguments(value: Any) -> str:
 
 
 def tool(name: Any, description: Any, parameters: Any) -> Tool:
-    return Tool(string(name), string(description), jsonish.as_text(parameters))
+    return Tool(as_str(name), as_str(description), jsonish.as_text(parameters))
 
 
 def error_text(event: Json) -> str:
     """What an error event or body says, or ""."""
     error = event.get("error")
-    return string(obj(error).get("message")) or (jsonish.as_text(error) if error else "")
+    return as_str(as_dict(error).get("message")) or (jsonish.as_text(error) if error else "")
 
 
 def reference(item_id: str) -> Part:
@@ -45,12 +44,12 @@ def attachment(kind: PartKind, block: Json) -> Part:
     def without_data(value: Any) -> Any:
         if isinstance(value, dict):
             return {key: without_data(item) for key, item in value.items() if key != "cache_control"}
-        return f"{value[:48]}… ({len(value):,} characters)" if len(string(value)) > 300 else value
+        return f"{value[:48]}… ({len(value):,} characters)" if len(as_str(value)) > 300 else value
 
     return Part(kind, jsonish.dumps(without_data(block)))
 
 
-class Draft:
+class MessageDraft:
     """Gathers the blocks of one wire message, which becomes its tool results and then itself."""
 
     def __init__(self, role: Role) -> None:
@@ -60,9 +59,9 @@ class Draft:
         self.parts: list[Part] = []
         self.results: list[Message] = []
 
-    def add_result(self, content: "Draft", call_id: Any, name: Any = "") -> None:
+    def add_result(self, content: "MessageDraft", call_id: Any, name: Any = "") -> None:
         result = content.message()
-        result.call_id, result.name = string(call_id), string(name)
+        result.call_id, result.name = as_str(call_id), as_str(name)
         self.results.append(result)
 
     def message(self) -> Message:
@@ -91,7 +90,7 @@ def join_assistant_items(messages: Iterable[Message]) -> list[Message]:
     return joined
 
 
-def mark_text_beside_results(messages: list[Message]) -> list[Message]:
+def flag_text_beside_results(messages: list[Message]) -> list[Message]:
     """Where results travel in user messages, the text that goes with them begins no turn."""
     marked, after_result = [], False
     for message in messages:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from tracekit.model.errors import TracekitError
-from tracekit.model.jsonish import Json
+from tracekit.core.errors import TracekitError
+from tracekit.core.jsonish import Json
 
 
 class Endpoint(NamedTuple):

@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from tracekit.model.messages import Usage
-from tracekit.model.settings import Price
+from tracekit.core.settings import Price
+from tracekit.core.transcript import Usage
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider

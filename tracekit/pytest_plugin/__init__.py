@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from tracekit.api.public.blocks import Session
+    from tracekit.public.blocks import Session
     from tracekit.pytest_plugin.marked import MarkedTests
 
 _OUTER_PROXY = pytest.StashKey[str]()
@@ -50,7 +50,7 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 
         move_cursor(url, scenario, trial)
     elif marker:
-        from tracekit.model.errors import TracekitError
+        from tracekit.core.errors import TracekitError
         from tracekit.pytest_plugin.marked import MarkedTests
 
         block = ExitStack()
@@ -70,7 +70,7 @@ def _label(default: str, scenario: str | None = None, trial: int | None = None) 
 def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
     if _BLOCK not in item.stash:
         return (yield)
-    from tracekit.model.errors import TracekitError
+    from tracekit.core.errors import TracekitError
 
     block, session = item.stash[_BLOCK]
     try:

@@ -4,11 +4,11 @@ import os
 import time
 from contextlib import AbstractContextManager
 
-from tracekit.api.live.replaying import Playback
-from tracekit.api.project import Project
-from tracekit.api.public.blocks import Door, Session, recording_block, replaying_block
-from tracekit.model.errors import TracekitError
+from tracekit.core.errors import TracekitError
+from tracekit.project.project import Project
+from tracekit.public.blocks import Door, Session, recording_block, replaying_block
 from tracekit.replay.library import Library
+from tracekit.replay.replaying import Playback
 from tracekit.store.trials import recording_name
 
 _NO_TRAFFIC = (

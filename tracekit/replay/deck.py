@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tracekit.model.exchange import WEBSOCKET, Exchange, Headers
-from tracekit.model.run import Run
-from tracekit.model.text import plural
-from tracekit.proxy.starts import RunLabel, Start, Target
+from tracekit.core.exchange import WEBSOCKET, Exchange, Headers
+from tracekit.core.run import Run
+from tracekit.core.text import plural
+from tracekit.record.launch import RunLabel, Start, Target
 from tracekit.replay.differences import explain
 from tracekit.replay.library import Library, Playing
 from tracekit.replay.matching import Masks

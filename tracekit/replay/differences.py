@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
-from tracekit.model import jsonish
-from tracekit.model.text import clip
+from tracekit.core import jsonish
+from tracekit.core.text import clip
 from tracekit.replay.matching import MASKED, Canonical
 from tracekit.replay.tape import Tape
 

@@ -3,13 +3,13 @@
 from functools import cached_property
 from typing import NamedTuple
 
+from tracekit.core.errors import TracekitError
+from tracekit.core.exchange import Exchange
+from tracekit.core.grouping import grouped
+from tracekit.core.run import UNLABELLED, Run
+from tracekit.core.text import did_you_mean
 from tracekit.grading.selection import recording_named, superseded
 from tracekit.index.catalog import Catalog
-from tracekit.model.errors import TracekitError
-from tracekit.model.exchange import Exchange
-from tracekit.model.grouping import grouped
-from tracekit.model.run import UNLABELLED, Run
-from tracekit.model.text import did_you_mean
 
 # A command is looked for among these, so that choosing a recording never reads a whole large store.
 _RECENT_RUNS = 1000

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from tracekit.model import jsonish
-from tracekit.model.errors import TracekitError
-from tracekit.model.exchange import Headers, header
+from tracekit.core import jsonish
+from tracekit.core.errors import TracekitError
+from tracekit.core.exchange import Headers, header
 from tracekit.store.redaction.secrets import Secrets
 from tracekit.store.redaction.spans import PLACEHOLDER
 

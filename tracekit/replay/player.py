@@ -7,18 +7,18 @@ from contextlib import asynccontextmanager, suppress
 
 from aiohttp import WSMsgType, web
 
-from tracekit.model import jsonish
-from tracekit.model.exchange import WEBSOCKET, Exchange, Headers, header
+from tracekit.core import jsonish
+from tracekit.core.exchange import WEBSOCKET, Exchange, Headers, header
+from tracekit.core.wire.codings import TooLarge, Undecodable, decode_chunks
 from tracekit.providers.decoding import decode
-from tracekit.proxy.capture import Capture
-from tracekit.proxy.recorder import Recorder, capturing
-from tracekit.proxy.relay import Relay
-from tracekit.proxy.responses import VerbatimResponse, cut_connection, end_to_end, error_response
-from tracekit.proxy.starts import Target
-from tracekit.proxy.websocket import is_websocket
+from tracekit.record.capture import Capture
+from tracekit.record.launch import Target
+from tracekit.record.proxy.relay import Relay
+from tracekit.record.proxy.responses import VerbatimResponse, cut_connection, end_to_end, error_response
+from tracekit.record.proxy.websocket import is_websocket
+from tracekit.record.recorder import Recorder, capturing
 from tracekit.replay.deck import Deck, Miss
 from tracekit.store.redaction.spans import PLACEHOLDER
-from tracekit.wire.codings import TooLarge, Undecodable, decode_chunks
 
 # SDKs retry 408, 409, 429 and 5xx, and a miss would only miss again.
 _MISS_STATUS = 400

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable
 
-from tracekit.model.exchange import Exchange
+from tracekit.core.exchange import Exchange
 from tracekit.replay.matching import Canonical, Masks
 from tracekit.store.redaction.spans import PLACEHOLDER
 

@@ -6,16 +6,15 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from tracekit.core.jsonish import Json
+from tracekit.core.run import Run
+from tracekit.core.transcript import Message, Transcript
 from tracekit.grading.evaluation import Mark
 from tracekit.grading.results import Checked
 from tracekit.grading.totals import Grading, graded
-from tracekit.model.jsonish import Json
-from tracekit.model.messages import Message
-from tracekit.model.run import Run
-from tracekit.model.transcript import Transcript
 
 if TYPE_CHECKING:
-    from tracekit.runner.plan import Planned
+    from tracekit.scenarios.plan import Planned
 
 _encode = msgspec.json.Encoder().encode
 
@@ -100,7 +99,7 @@ def _message(message: Message) -> Json:
 
 def plan_json(planned: "Sequence[Planned]", repeat: int, jobs: int) -> Json:
     """A total is null unless all of its terms are known."""
-    from tracekit.runner.plan import wall_seconds  # it loads httpx
+    from tracekit.scenarios.plan import wall_seconds  # it loads httpx
 
     scenarios = [
         {

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from tracekit.analysis.rates import Rate
-from tracekit.analysis.report import Reliability, Report, Scenario
-from tracekit.model import jsonish
-from tracekit.model.jsonish import Json
-from tracekit.model.text import duration, moment, percent
+from tracekit.core import jsonish
+from tracekit.core.jsonish import Json
+from tracekit.core.text import duration, moment, percent
+from tracekit.reports.rates import Rate
+from tracekit.reports.report import Reliability, Report, Scenario
 
 
 def fraction(rate: Rate) -> str:

@@ -7,10 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from tracekit.model.digests import digest
-from tracekit.model.errors import TracekitError
+from tracekit.core.errors import TracekitError
+from tracekit.core.files import write_whole
+from tracekit.core.keys import digest
 from tracekit.store.layout import SUFFIX, Store, StoreFile
-from tracekit.system.files import write_whole
 
 
 class BucketStore(Store):

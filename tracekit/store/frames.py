@@ -6,7 +6,7 @@ from zlib import crc32
 
 import zstandard
 
-from tracekit.model.errors import TracekitError
+from tracekit.core.errors import TracekitError
 
 FORMAT = 1
 MAGIC = b"tracekit %d\n" % FORMAT

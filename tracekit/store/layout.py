@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from tracekit.model.digests import digest
-from tracekit.model.errors import TracekitError
-from tracekit.system.files import write_whole
+from tracekit.core.errors import TracekitError
+from tracekit.core.files import write_whole
+from tracekit.core.keys import digest
 
 SUFFIX = ".trace"
 CACHE = ".cache"
@@ -30,7 +30,7 @@ class Home(NamedTuple):
     """The files that hold the lanes which began in one file, in the order in which they apply."""
 
     name: str  # FOLDER/WRITER.PART
-    part: int | None  # None for a renamed file, which is read alone and whole
+    segment: int | None  # None for a renamed file, which is read alone and whole
     files: tuple[StoreFile, ...]
 
 

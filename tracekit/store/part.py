@@ -6,11 +6,11 @@ from pathlib import Path
 
 import msgspec
 
+from tracekit.core.files import private
 from tracekit.store import claims, layout
 from tracekit.store.frames import MAGIC, FrameEncoder, ending
 from tracekit.store.pieces import cut
 from tracekit.store.records import Body, Header, Record, Roster
-from tracekit.system.files import private
 
 # A conversation with huge requests gets more room, or every request would begin a file; never this much.
 _MAX_FILE_BYTES = 40 << 20

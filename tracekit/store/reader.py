@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from tracekit.model.exchange import Exchange, Headers
+from tracekit.core.exchange import Exchange, Headers
 from tracekit.store import layout
 from tracekit.store.frames import Condition, read_frames
 from tracekit.store.layout import Home, Store, StoreFile
@@ -93,7 +93,7 @@ def read_home(store: Store, home: Home) -> Contents:
     for file in home.files:
         records, _, fault = read_records(store, file)
         try:
-            _gather(records, home.part, lanes, contents.labels)
+            _gather(records, home.segment, lanes, contents.labels)
         except (LookupError, msgspec.DecodeError):
             fault = Fault(file.path, "is damaged: a record refers to one that isn't there", True)
         if fault:

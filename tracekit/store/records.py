@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tracekit.model.exchange import Transfer
+from tracekit.core.exchange import Transfer
 
 # New pieces as bytes, and earlier ones by their number in the file. In a request, -k at the start
 # stands for the first k pieces of the lane's last request.

@@ -3,7 +3,7 @@
 import os
 import time
 
-from tracekit.model.errors import TracekitError
+from tracekit.core.errors import TracekitError
 
 LATEST = "latest"
 

@@ -11,10 +11,10 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from tracekit.model import jsonish
-from tracekit.model.exchange import Exchange, Headers
-from tracekit.model.jsonish import Json
-from tracekit.model.version import __version__
+from tracekit.core import jsonish
+from tracekit.core.exchange import Exchange, Headers
+from tracekit.core.jsonish import Json
+from tracekit.core.version import __version__
 from tracekit.store import layout
 from tracekit.store.layout import Store
 from tracekit.store.part import Part

@@ -9,12 +9,11 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from tracekit.model.jsonish import Json
-from tracekit.model.messages import Call, Message, Tool
-from tracekit.model.run import Origin, Run
-from tracekit.model.settings import Settings
-from tracekit.model.text import clip
-from tracekit.model.transcript import Conversation, Detail, Round, Step, Transcript
+from tracekit.core.jsonish import Json
+from tracekit.core.run import Origin, Run
+from tracekit.core.settings import Settings
+from tracekit.core.text import clip
+from tracekit.core.transcript import Call, Conversation, Detail, Message, Round, Step, Tool, Transcript
 from tracekit.transcripts import protocols
 from tracekit.transcripts.linking import system_text
 
@@ -23,7 +22,7 @@ _N = TypeVar("_N", int, float)
 _STALL_ROUNDS = 3
 
 
-class Outline(Struct):
+class TranscriptDraft(Struct):
     """A run's messages and steps, as a source gave them."""
 
     conversations: list[Conversation] = []
@@ -68,7 +67,7 @@ def _answered(waiting: list[Call], result: Message) -> int | None:
     return next(chain(by_id, by_name), None)
 
 
-def assemble(outline: Outline, run: Run, origin: Origin, facts: Json, settings: Settings) -> Transcript:
+def assemble(outline: TranscriptDraft, run: Run, origin: Origin, facts: Json, settings: Settings) -> Transcript:
     """Fill in `run` from the outline. It comes with its names, its times and any problem of its storage."""
     messages, conversations = outline.messages, outline.conversations
     steps = [one for one in outline.steps if one.conversation is not None and not conversations[one.conversation].role]
@@ -99,7 +98,7 @@ def assemble(outline: Outline, run: Run, origin: Origin, facts: Json, settings: 
     return transcript
 
 
-def _main_conversation(outline: Outline, steps: list[Step]) -> int | None:
+def _main_conversation(outline: TranscriptDraft, steps: list[Step]) -> int | None:
     """The one that the source names, else the first that offers tools, else the longest, then the latest."""
     if len(outline.conversations) == 1:
         return 0 if steps else None
@@ -120,7 +119,7 @@ def _main_conversation(outline: Outline, steps: list[Step]) -> int | None:
     return longest.conversation if longest else None
 
 
-def _number_turns(outline: Outline, main: int | None) -> None:
+def _number_turns(outline: TranscriptDraft, main: int | None) -> None:
     turn, main_began, placed = 1, False, 0
     messages = outline.messages
     for step in outline.steps:

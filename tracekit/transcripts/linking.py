@@ -8,8 +8,8 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tracekit.model import jsonish
-from tracekit.model.messages import Message
+from tracekit.core import jsonish
+from tracekit.core.transcript import Message
 from tracekit.providers.decoding import Decoded
 from tracekit.providers.dialect import Request
 from tracekit.providers.drafts import reference

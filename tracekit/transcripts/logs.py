@@ -4,16 +4,15 @@ from itertools import takewhile
 
 from msgspec import Struct
 
-from tracekit.model.exchange import Exchange
-from tracekit.model.jsonish import Json
-from tracekit.model.messages import Call, Message, Tool, Usage
-from tracekit.model.settings import Settings
-from tracekit.model.transcript import Conversation, Step
+from tracekit.core.exchange import Exchange
+from tracekit.core.jsonish import Json
+from tracekit.core.settings import Settings
+from tracekit.core.transcript import Call, Conversation, Message, Step, Tool, Usage
 from tracekit.providers import prices
 from tracekit.providers.decoding import Decoded
 from tracekit.providers.dialect import Request, Response
-from tracekit.transcripts.assembly import Outline, answer, role_of
-from tracekit.transcripts.traffic import outline_traffic
+from tracekit.transcripts.assembly import TranscriptDraft, answer, role_of
+from tracekit.transcripts.traffic import draft_from_traffic
 
 
 class Measures(Struct):
@@ -73,11 +72,11 @@ class _Thread(Struct, gc=False):
     waiting: list[list[Call]] = []
 
 
-def outline_log(log: Log, format: str, settings: Settings) -> Outline:
+def draft_from_log(log: Log, format: str, settings: Settings) -> TranscriptDraft:
     if log.observed:
         return _outline_observed(log.observed, format, settings)
     messages, steps = log.messages, list[Step]()
-    outline = Outline([], messages, steps, [] if log.tools is None else [log.tools], log.main)
+    outline = TranscriptDraft([], messages, steps, [] if log.tools is None else [log.tools], log.main)
     threads: list[_Thread] = []
     for position, message in enumerate(messages):
         conversation = message.conversation
@@ -124,13 +123,13 @@ def _measure(step: Step, measures: Measures, settings: Settings) -> None:
         step.cost = prices.cost(step.usage, (step.model,), settings.prices, at=step.started_at)
 
 
-def _outline_observed(observed: list[Observed], format: str, settings: Settings) -> Outline:
+def _outline_observed(observed: list[Observed], format: str, settings: Settings) -> TranscriptDraft:
     nowhere = Exchange(started_at=0, provider="", method="", path="")
     traffic = [
         Decoded(nowhere, "failed" if one.error else "whole", False, one.error, format, one.request, Response(one.reply))
         for one in observed
     ]
-    outline, _ = outline_traffic(traffic, settings)
+    outline, _ = draft_from_traffic(traffic, settings)
     for step, one in zip(outline.steps, observed, strict=True):
         step.number = step.method = step.path = step.stream = None
         _measure(step, one.measures, settings)

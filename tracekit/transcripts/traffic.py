@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from tracekit.model.exchange import Exchange
-from tracekit.model.messages import Call, Message
-from tracekit.model.settings import Settings
-from tracekit.model.transcript import Conversation, Step
+from tracekit.core.exchange import Exchange
+from tracekit.core.settings import Settings
+from tracekit.core.transcript import Call, Conversation, Message, Step
 from tracekit.providers import prices
 from tracekit.providers.decoding import Decoded, decode
-from tracekit.transcripts.assembly import Outline, answer, role_of
+from tracekit.transcripts.assembly import TranscriptDraft, answer, role_of
 from tracekit.transcripts.linking import Linker, ModelCall
 
 
@@ -44,7 +43,7 @@ def split_by_conversation(traffic: list[Decoded], settings: Settings) -> list[li
     return runs or [in_progress]
 
 
-def outline_traffic(traffic: list[Decoded], settings: Settings) -> tuple[Outline, int]:
+def draft_from_traffic(traffic: list[Decoded], settings: Settings) -> tuple[TranscriptDraft, int]:
     """One run's outline, and how many of its calls were retries."""
     builder = _Builder(settings)
     linked = list(_linked(traffic, settings, builder.linker))
@@ -84,7 +83,7 @@ class _Placed(NamedTuple):
 
 class _Builder:
     def __init__(self, settings: Settings) -> None:
-        self.outline = Outline()
+        self.outline = TranscriptDraft()
         self.linker = Linker()
         self._settings = settings
         self._placed: dict[ModelCall | None, _Placed] = {}

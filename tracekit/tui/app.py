@@ -14,13 +14,13 @@ from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.worker import get_current_worker
 
-from tracekit.api.browsing.browser import Browser, Overview, View
-from tracekit.api.project import EVERYTHING, Project
-from tracekit.api.watching import watch
+from tracekit.core.errors import TracekitError
+from tracekit.core.text import plural, printable
 from tracekit.grading.selection import Selection
-from tracekit.model.errors import TracekitError
-from tracekit.model.text import plural, printable
+from tracekit.project.project import EVERYTHING, Project
+from tracekit.project.watching import watch
 from tracekit.tui import themes
+from tracekit.tui.browser import Browser, Overview, View
 from tracekit.tui.keys import described_bindings
 from tracekit.tui.screens.base import BaseScreen
 from tracekit.tui.screens.dialogs import Help

@@ -8,7 +8,7 @@ from functools import cached_property
 import msgspec
 from rich.text import Text
 
-from tracekit.model.text import plural
+from tracekit.core.text import plural
 from tracekit.tui.text import line, plain, rule, short, wrap
 
 LABEL_WIDTH = 11

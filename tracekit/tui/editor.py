@@ -5,7 +5,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
-from tracekit.model.errors import TracekitError
+from tracekit.core.errors import TracekitError
 
 # The rest take `+LINE FILE`, as vi does.
 _FILE_COLON_LINE = {"subl": [], "zed": [], "hx": [], "code": ["--goto"], "codium": ["--goto"], "cursor": ["--goto"]}

@@ -6,8 +6,8 @@ Styles name the terminal's own colours, which each theme maps to shades that sui
 from rich.console import Console
 from rich.text import Text
 
-from tracekit.model.text import printable
-from tracekit.model.verdicts import SIGNS
+from tracekit.core.text import printable
+from tracekit.core.verdicts import SIGNS
 
 Span = str | tuple[str, str] | Text
 

@@ -3,8 +3,8 @@
 from tracekit.checks.kind import OVER_BUDGET, family, looked_at, saw, saw_none
 from tracekit.checks.shapes import AMOUNT, COUNT
 from tracekit.checks.values import Missing
-from tracekit.model.transcript import Transcript
-from tracekit.model.verdicts import Outcome
+from tracekit.core.transcript import Transcript
+from tracekit.core.verdicts import Outcome
 
 KINDS, check = family("figures")
 

@@ -7,10 +7,10 @@ from tracekit.checks.kind import SIDE_EFFECT, family, saw
 from tracekit.checks.matchers import MATCHER, Matcher
 from tracekit.checks.shapes import Shape, mapping
 from tracekit.checks.values import Missing, written
-from tracekit.model import jsonish
-from tracekit.model.text import clip
-from tracekit.model.transcript import Transcript
-from tracekit.model.verdicts import Outcome
+from tracekit.core import jsonish
+from tracekit.core.text import clip
+from tracekit.core.transcript import Transcript
+from tracekit.core.verdicts import Outcome
 
 KINDS, check = family("facts")
 

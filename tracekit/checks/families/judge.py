@@ -2,13 +2,13 @@
 
 from typing import Any, NamedTuple
 
-from tracekit.checks.judgements import Judgements, Question
+from tracekit.checks.answers import Judgements, Question
 from tracekit.checks.kind import WRONG_ANSWER, Context, Kind
 from tracekit.checks.shapes import TEXT, choice, mapping, record
 from tracekit.checks.values import Invalid, Missing
-from tracekit.model.digests import digest
-from tracekit.model.transcript import Transcript
-from tracekit.model.verdicts import Outcome, Verdict
+from tracekit.core.keys import digest
+from tracekit.core.transcript import Transcript
+from tracekit.core.verdicts import Outcome, Verdict
 
 
 class _Rubric(NamedTuple):

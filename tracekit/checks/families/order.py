@@ -9,10 +9,9 @@ from tracekit.checks.kind import DEPENDENCY, REPEATED, WRONG_CALL, family, looke
 from tracekit.checks.pairing import fitting, in_any_order, in_order
 from tracekit.checks.shapes import TEXT, TRUE, Shape, choice, many, record
 from tracekit.checks.values import Missing, written
-from tracekit.model.messages import Call
-from tracekit.model.text import plural
-from tracekit.model.transcript import Transcript
-from tracekit.model.verdicts import Outcome
+from tracekit.core.text import plural
+from tracekit.core.transcript import Call, Transcript
+from tracekit.core.verdicts import Outcome
 
 KINDS, check = family("calls")
 

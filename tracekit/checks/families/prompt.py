@@ -7,9 +7,9 @@ from tracekit.checks.mentions import MENTIONS, Wanted, listed, split_by_presence
 from tracekit.checks.patterns import Mention, Pattern
 from tracekit.checks.shapes import COUNT, PATTERN, TEXT, record
 from tracekit.checks.values import Missing
-from tracekit.model.text import plural, quote
-from tracekit.model.transcript import Transcript
-from tracekit.model.verdicts import Outcome
+from tracekit.core.text import plural, quote
+from tracekit.core.transcript import Transcript
+from tracekit.core.verdicts import Outcome
 
 KINDS, check = family("prompt")
 

@@ -12,9 +12,9 @@ from tracekit.checks.kind import WRONG_ANSWER, Context, Kind
 from tracekit.checks.shapes import JSON, TEXT
 from tracekit.checks.user_code import user_traceback
 from tracekit.checks.values import Invalid, Missing
-from tracekit.model.text import clip
-from tracekit.model.transcript import Transcript
-from tracekit.model.verdicts import WORST_FIRST, Outcome
+from tracekit.core.text import clip
+from tracekit.core.transcript import Transcript
+from tracekit.core.verdicts import WORST_FIRST, Outcome
 
 ENTRY_POINTS = "tracekit.checks"
 

@@ -14,10 +14,10 @@ from tracekit.checks.schemas import schema_problem, validator
 from tracekit.checks.scopes import AllText
 from tracekit.checks.shapes import AMOUNT, COUNT, FLAG, JSON, PATTERN, TEXT, TRUE, Shape, many, record, wrong
 from tracekit.checks.values import Missing, plain, written
-from tracekit.model import jsonish
-from tracekit.model.text import quote
-from tracekit.model.transcript import Transcript
-from tracekit.model.verdicts import Outcome
+from tracekit.core import jsonish
+from tracekit.core.text import quote
+from tracekit.core.transcript import Transcript
+from tracekit.core.verdicts import Outcome
 
 KINDS, check = family("reply")
 

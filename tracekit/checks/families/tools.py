@@ -8,10 +8,9 @@ from tracekit.checks.patterns import Pattern
 from tracekit.checks.schemas import schema_problem
 from tracekit.checks.shapes import PATTERN, TRUE, Shape
 from tracekit.checks.values import Missing
-from tracekit.model.messages import Call, Tool
-from tracekit.model.text import clip, plural, quote
-from tracekit.model.transcript import Round, Transcript
-from tracekit.model.verdicts import Outcome
+from tracekit.core.text import clip, plural, quote
+from tracekit.core.transcript import Call, Round, Tool, Transcript
+from tracekit.core.verdicts import Outcome
 
 KINDS, check = family("calls")
 

@@ -10,12 +10,12 @@ from functools import cached_property
 from itertools import count, islice
 from typing import BinaryIO
 
+from tracekit.core import jsonish
+from tracekit.core.errors import FileError
+from tracekit.core.jsonish import Json
 from tracekit.importers.files import streams
 from tracekit.importers.files.limits import MAX_RECORD_BYTES, TOO_LONG, BadRecord
 from tracekit.importers.files.scanning import Scanner, Value
-from tracekit.model import jsonish
-from tracekit.model.errors import FileError
-from tracekit.model.jsonish import Json
 
 _GLIMPSED_RECORDS, _MANY_BLANK_LINES = 50, 1000
 _FIRST_LINE = re.compile(rb"\s*([^\n]*)\n?\s*(.?)")

@@ -1,6 +1,6 @@
 """Past these, a file is refused before it can use up memory or time."""
 
-from tracekit.model.jsonish import MAX_NESTING
+from tracekit.core.jsonish import MAX_NESTING
 
 MAX_RECORD_BYTES = 128 << 20
 # Real transcripts repeat themselves, and compress up to about 150 times.

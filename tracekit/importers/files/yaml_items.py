@@ -9,10 +9,10 @@ from typing import Any
 import yaml
 from yaml import events
 
+from tracekit.core import jsonish
+from tracekit.core.yaml_walk import YamlWalk, line_of_event
 from tracekit.importers.files.limits import MAX_RECORD_BYTES, TOO_DEEP, TOO_LONG, BadRecord, expands_too_far
 from tracekit.importers.files.streams import Blocks
-from tracekit.model import jsonish
-from tracekit.wire.yaml_walk import YamlWalk, line_of_event
 
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,30})(?:\.[0-9]+(?:e[-+][0-9]+)?)?")

@@ -4,8 +4,8 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from tracekit.model.errors import TracekitError
-from tracekit.model.text import did_you_mean
+from tracekit.core.errors import TracekitError
+from tracekit.core.text import did_you_mean
 
 if TYPE_CHECKING:
     from tracekit.importers.files.inputs import Input

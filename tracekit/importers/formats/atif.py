@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
+from tracekit.core import jsonish
+from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
+from tracekit.core.transcript import Call, Message, Part, Role
 from tracekit.importers import fields
 from tracekit.importers.files.inputs import Input
 from tracekit.importers.files.scanning import compact
 from tracekit.importers.importer import Found, Importer
-from tracekit.model import jsonish
-from tracekit.model.jsonish import Json
-from tracekit.model.loose import obj, objs, string
-from tracekit.model.messages import Call, Message, Part, Role
 from tracekit.providers.dialects.openai_chat import read_content, read_tools
 from tracekit.providers.drafts import arguments
 from tracekit.transcripts.logs import Log, Measures
@@ -21,7 +20,7 @@ _ROLES: dict[str, Role] = {"system": "system", "user": "user", "agent": "assista
 
 def recognises(source: Input) -> bool:
     return any(
-        string(one.get("schema_version")).startswith("ATIF") or one.keys() >= {"agent", "steps"}
+        as_str(one.get("schema_version")).startswith("ATIF") or one.keys() >= {"agent", "steps"}
         for one in source.glimpse_without_chats
     )
 
@@ -34,7 +33,7 @@ def split(source: Input) -> Iterator[Found]:
         # A step gets its observation later, so that is no part of what it is.
         parts = [
             jsonish.canonical([step.get(key) for key in ("source", "timestamp", "message", "tool_calls")])
-            for step in objs(trajectory["steps"])
+            for step in as_dicts(trajectory["steps"])
         ]
         key = jsonish.canonical([trajectory.get(key) for key in ("session_id", "trajectory_id", "agent")])
         yield Found(compact(value.raw), key=key.decode(), parts=parts)
@@ -47,27 +46,30 @@ def _message(role: Role, content: Any, conversation: int, step: Json) -> Message
 
 
 def _add_trajectory(log: Log, trajectory: Json, numbers: Iterator[int]) -> None:
-    steps, agent = objs(trajectory.get("steps")), obj(trajectory.get("agent"))
-    embedded, conversation = objs(trajectory.get("subagent_trajectories")), next(numbers) if steps else 0
+    steps, agent = as_dicts(trajectory.get("steps")), as_dict(trajectory.get("agent"))
+    embedded, conversation = as_dicts(trajectory.get("subagent_trajectories")), next(numbers) if steps else 0
     tools = read_tools(agent["tool_definitions"]) if agent.get("tool_definitions") else None
     for step in steps:
-        message = _message(_ROLES.get(string(step.get("source")), "system"), step.get("message"), conversation, step)
-        metrics, measures = obj(step.get("metrics")), None
+        message = _message(_ROLES.get(as_str(step.get("source")), "system"), step.get("message"), conversation, step)
+        metrics, measures = as_dict(step.get("metrics")), None
         if message.role == "assistant":
-            message.calls = tuple(map(_read_call, objs(step.get("tool_calls"))))
-            message.parts += tuple(Part("reasoning", text) for text in [string(step.get("reasoning_content"))] if text)
-            cached, written = metrics.get("cached_tokens"), obj(metrics.get("extra")).get("cache_creation_input_tokens")
+            message.calls = tuple(map(_read_call, as_dicts(step.get("tool_calls"))))
+            message.parts += tuple(Part("reasoning", text) for text in [as_str(step.get("reasoning_content"))] if text)
+            cached, written = (
+                metrics.get("cached_tokens"),
+                as_dict(metrics.get("extra")).get("cache_creation_input_tokens"),
+            )
             measures = Measures(
                 fields.usage(metrics.get("prompt_tokens"), metrics.get("completion_tokens"), cached, written),
                 fields.amount(metrics.get("cost_usd")),
-                string(step.get("model_name") or agent.get("model_name")) or None,
+                as_str(step.get("model_name") or agent.get("model_name")) or None,
                 fields.moment(step.get("timestamp")),
                 tools=tools,
             )
             log.model = log.model or measures.model
         log.add(message, measures)
-        for result in objs(obj(step.get("observation")).get("results")):
-            for reference in objs(result.get("subagent_trajectory_ref")):
+        for result in as_dicts(as_dict(step.get("observation")).get("results")):
+            for reference in as_dicts(result.get("subagent_trajectory_ref")):
                 name = "trajectory_id" if reference.get("trajectory_id") else "session_id"
                 if found := next((one for one in embedded if one.get(name) == reference.get(name)), None):
                     embedded.remove(found)
@@ -83,20 +85,20 @@ def _add_trajectory(log: Log, trajectory: Json, numbers: Iterator[int]) -> None:
 
 def _read_call(call: Json) -> Call:
     name = jsonish.as_text(call.get("tool_call_id"))
-    return Call(string(call.get("function_name")), arguments(call.get("arguments")), name)
+    return Call(as_str(call.get("function_name")), arguments(call.get("arguments")), name)
 
 
 def read(record: bytes) -> Log:
-    trajectory = obj(jsonish.loads(record))
-    agent, totals = obj(trajectory.get("agent")), obj(trajectory.get("final_metrics"))
-    log = Log([], string(agent.get("model_name")) or None)
+    trajectory = as_dict(jsonish.loads(record))
+    agent, totals = as_dict(trajectory.get("agent")), as_dict(trajectory.get("final_metrics"))
+    log = Log([], as_str(agent.get("model_name")) or None)
     _add_trajectory(log, trajectory, count())
-    log.facts = obj(totals.get("extra")) | obj(trajectory.get("extra"))
+    log.facts = as_dict(totals.get("extra")) | as_dict(trajectory.get("extra"))
     log.usage = fields.usage(*(totals.get(f"total_{kind}_tokens") for kind in ("prompt", "completion", "cached")))
     log.cost = fields.amount(totals.get("total_cost_usd"))
-    times = (fields.moment(step.get("timestamp")) for step in objs(trajectory.get("steps")))
+    times = (fields.moment(step.get("timestamp")) for step in as_dicts(trajectory.get("steps")))
     log.started_at, log.seconds = fields.extent(times)
-    log.client = "/".join(filter(None, (string(agent.get("name")), string(agent.get("version"))))) or None
+    log.client = "/".join(filter(None, (as_str(agent.get("name")), as_str(agent.get("version"))))) or None
     return log
 
 

@@ -3,17 +3,16 @@
 import re
 from collections.abc import Iterator
 
+from tracekit.core import jsonish
+from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
+from tracekit.core.text import clip
+from tracekit.core.transcript import Message
 from tracekit.importers import fields
 from tracekit.importers.files.inputs import Input
 from tracekit.importers.importer import Found, Importer
 from tracekit.importers.sessions import split_sessions
-from tracekit.model import jsonish
-from tracekit.model.jsonish import Json
-from tracekit.model.loose import obj, objs, string
-from tracekit.model.messages import Message
-from tracekit.model.text import clip
 from tracekit.providers.dialects import anthropic
-from tracekit.providers.drafts import mark_text_beside_results
+from tracekit.providers.drafts import flag_text_beside_results
 from tracekit.transcripts.logs import Log, Measures
 
 # What the program itself writes in the user's name.
@@ -43,11 +42,11 @@ def split(source: Input) -> Iterator[Found]:
         nonlocal latest
         if not _is_message(line):
             return None
-        session = string(line.get("sessionId") or line.get("session_id"))
+        session = as_str(line.get("sessionId") or line.get("session_id"))
         if session not in names:
             # A resumed session takes a new id in the middle, and a sub-agent's own file has its parent's.
             goes_on = latest and (line.get("parentUuid") or line.get("isSidechain") or not session)
-            names[session] = latest if goes_on else f"{session} {string(line.get('uuid'))}"
+            names[session] = latest if goes_on else f"{session} {as_str(line.get('uuid'))}"
         latest = names[session]
         return latest
 
@@ -63,12 +62,12 @@ class _Reader:
         self._last_times: dict[int, float | None] = {}
 
     def add(self, line: Json) -> None:
-        uuid, body = string(line.get("uuid")), obj(line.get("message"))
+        uuid, body = as_str(line.get("uuid")), as_dict(line.get("message"))
         if uuid and uuid in self._threads:
             return
-        thread = string(line.get("parent_tool_use_id"))
+        thread = as_str(line.get("parent_tool_use_id"))
         if line.get("isSidechain"):
-            thread = string(line.get("agentId")) or self._threads.get(string(line.get("parentUuid"))) or uuid or "side"
+            thread = as_str(line.get("agentId")) or self._threads.get(as_str(line.get("parentUuid"))) or uuid or "side"
         self._threads[uuid] = thread
         if not _is_message(line):
             return
@@ -88,7 +87,7 @@ class _Reader:
 
     def _add_input(self, line: Json, messages: list[Message], conversation: int) -> None:
         earlier = self.log.messages
-        for message in mark_text_beside_results(messages):
+        for message in flag_text_beside_results(messages):
             message.conversation = conversation
             if message.role == "user":
                 is_injected = line.get("isMeta") or line.get("isCompactSummary") or _NOT_TYPED.match(message.text)
@@ -100,10 +99,10 @@ class _Reader:
 
     def _add_response(self, said: Message, body: Json, at: float | None) -> None:
         """Each block of a response has a line of its own, and the last has the final usage."""
-        log, name = self.log, string(body.get("id"))
+        log, name = self.log, as_str(body.get("id"))
         position = self._responses.setdefault((said.conversation, name or str(len(log.messages))), len(log.messages))
         if position == len(log.messages):
-            log.add(said, Measures(model=string(body.get("model")) or None))
+            log.add(said, Measures(model=as_str(body.get("model")) or None))
             log.measures[position].started_at = self._last_times.get(said.conversation)
         else:
             whole = log.messages[position]
@@ -118,11 +117,11 @@ class _Reader:
 
 
 def read(record: bytes) -> Log:
-    lines, reader = objs(jsonish.loads(record)), _Reader()
+    lines, reader = as_dicts(jsonish.loads(record)), _Reader()
     log = reader.log
     for line in lines:
         reader.add(line)
-        if version := string(line.get("version") or line.get("claude_code_version")):
+        if version := as_str(line.get("version") or line.get("claude_code_version")):
             log.client = f"claude-code/{version}"
     log.started_at, log.seconds = fields.extent(
         fields.moment(one.get("timestamp")) for one in lines if _is_message(one)
@@ -132,7 +131,7 @@ def read(record: bytes) -> Log:
         if ms := fields.amount(result.get("duration_ms")):
             log.seconds = ms / 1000
         if result.get("is_error") is True:
-            log.incomplete = f"it ended with an error ({clip(string(result.get('result') or result.get('subtype')))})"
+            log.incomplete = f"it ended with an error ({clip(as_str(result.get('result') or result.get('subtype')))})"
     return log
 
 

@@ -3,15 +3,14 @@
 import re
 from collections.abc import Iterator
 
+from tracekit.core import jsonish
+from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
+from tracekit.core.text import clip
+from tracekit.core.transcript import Message, Usage
 from tracekit.importers import fields
 from tracekit.importers.files.inputs import Input
 from tracekit.importers.importer import Found, Importer
 from tracekit.importers.sessions import split_sessions
-from tracekit.model import jsonish
-from tracekit.model.jsonish import Json
-from tracekit.model.loose import obj, objs, string
-from tracekit.model.messages import Message, Usage
-from tracekit.model.text import clip
 from tracekit.providers.dialects import openai_responses
 from tracekit.providers.drafts import join_assistant_items
 from tracekit.transcripts.logs import Log, Measures
@@ -25,9 +24,9 @@ _COPYING_SECONDS = 0.5
 
 def _unwrapped(line: Json) -> tuple[str, Json]:
     """The first releases wrote the session and its items bare."""
-    kind = string(line.get("type"))
+    kind = as_str(line.get("type"))
     if "payload" in line:
-        return kind, obj(line["payload"])
+        return kind, as_dict(line["payload"])
     if not kind and line.keys() >= {"id", "timestamp"} and line.keys() <= {"id", "timestamp", "instructions", "git"}:
         return "session_meta", line
     return "response_item" if _EARLY_ITEMS.fullmatch(kind) else kind, line
@@ -45,12 +44,12 @@ def split(source: Input) -> Iterator[Found]:
         nonlocal name, follows_session
         kind, payload = _unwrapped(line)
         if kind == "session_meta":
-            if not (follows_session or string(payload.get("id")) in ancestors):
-                name = string(payload.get("id"))
+            if not (follows_session or as_str(payload.get("id")) in ancestors):
+                name = as_str(payload.get("id"))
                 ancestors.clear()
-            ancestors.add(string(payload.get("forked_from_id")))
+            ancestors.add(as_str(payload.get("forked_from_id")))
         elif kind in _KINDS and name is None:
-            name = string(line.get("timestamp"))
+            name = as_str(line.get("timestamp"))
         follows_session = kind == "session_meta"
         return name
 
@@ -60,12 +59,12 @@ def split(source: Input) -> Iterator[Found]:
 def _inherited(lines: list[Json]) -> int:
     """How many of the lines a fork took over from its parent."""
     sessions = [payload for kind, payload in map(_unwrapped, lines) if kind == "session_meta"]
-    names = [string(session.get("id")) for session in sessions]
+    names = [as_str(session.get("id")) for session in sessions]
     if not (sessions and (sessions[0].get("forked_from_id") or len(set(names)) > 1)):
         return 0
     for position, (_, payload) in enumerate(map(_unwrapped, lines)):
         # These ids are version 7 UUIDs, which begin with their time.
-        turn = string(payload.get("turn_id"))
+        turn = as_str(payload.get("turn_id"))
         if payload.get("type") == "task_started" and turn[14:15] == "7" and turn >= names[0][:13]:
             return position
     times = [fields.moment(line.get("timestamp")) or 0 for line in lines]
@@ -101,14 +100,14 @@ class _Reader:
         self._last_time = at
 
     def add_context(self, context: Json) -> None:
-        self._model = string(context.get("model")) or self._model
+        self._model = as_str(context.get("model")) or self._model
         self.log.model = self.log.model or self._model
 
     def add_event(self, event: Json, is_inherited: bool) -> None:
-        kind, info, log = event.get("type"), obj(event.get("info")), self.log
+        kind, info, log = event.get("type"), as_dict(event.get("info")), self.log
         # The same count is sent again whenever the rate limits are.
         if kind == "token_count" and info and info.get("total_token_usage") != self._total:
-            self._total, last = info.get("total_token_usage"), obj(info.get("last_token_usage"))
+            self._total, last = info.get("total_token_usage"), as_dict(info.get("last_token_usage"))
             if not is_inherited:
                 self.usages.append(read_usage(last))
                 if log.measures and not (measures := log.measures[next(reversed(log.measures))]).usage:
@@ -116,7 +115,7 @@ class _Reader:
         elif kind in ("task_started", "turn_started"):
             log.incomplete = "its last turn never ended"
         elif kind == "turn_aborted":
-            log.incomplete = f"its last turn was aborted ({clip(string(event.get('reason')))})"
+            log.incomplete = f"its last turn was aborted ({clip(as_str(event.get('reason')))})"
         elif kind in ("task_complete", "turn_complete"):
             log.incomplete = None
 
@@ -126,12 +125,12 @@ def read_usage(counts: Json) -> Usage | None:
 
 
 def read(record: bytes) -> Log:
-    lines = objs(jsonish.loads(record))
+    lines = as_dicts(jsonish.loads(record))
     events, inherited = list(map(_unwrapped, lines)), _inherited(lines)
-    reader = _Reader({string(payload.get("message")) for _, payload in events if payload.get("type") == "user_message"})
+    reader = _Reader({as_str(payload.get("message")) for _, payload in events if payload.get("type") == "user_message"})
     log, times = reader.log, [fields.moment(line.get("timestamp")) for line in lines]
     session = next((payload for kind, payload in events if kind == "session_meta"), {})
-    if instructions := string(obj(session.get("base_instructions")).get("text") or session.get("instructions")):
+    if instructions := as_str(as_dict(session.get("base_instructions")).get("text") or session.get("instructions")):
         log.add(Message("system", instructions))
     for position, (kind, payload) in enumerate(events):
         if kind == "response_item":
@@ -144,8 +143,8 @@ def read(record: bytes) -> Log:
     log.started_at, log.seconds = fields.extent(
         at for at, event in zip(times, events, strict=True) if event[0] in _KINDS
     )
-    log.client = f"codex/{version}" if (version := string(session.get("cli_version"))) else None
-    log.git_commit = string(obj(session.get("git")).get("commit_hash")) or None
+    log.client = f"codex/{version}" if (version := as_str(session.get("cli_version"))) else None
+    log.git_commit = as_str(as_dict(session.get("git")).get("commit_hash")) or None
     return log
 
 

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 
+from tracekit.core import jsonish
+from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
+from tracekit.core.text import clip
+from tracekit.core.transcript import Call, Message, Part
 from tracekit.importers import fields
 from tracekit.importers.files.inputs import Input
 from tracekit.importers.formats.codex import read_usage
 from tracekit.importers.importer import Found, Importer
 from tracekit.importers.sessions import split_sessions
-from tracekit.model import jsonish
-from tracekit.model.jsonish import Json
-from tracekit.model.loose import obj, objs, string
-from tracekit.model.messages import Call, Message, Part
-from tracekit.model.text import clip
 from tracekit.providers.dialects.openai_chat import read_content
 from tracekit.providers.drafts import arguments, error_text, join_assistant_items
 from tracekit.transcripts.logs import Log
@@ -32,26 +31,26 @@ def split(source: Input) -> Iterator[Found]:
     def session_of(event: Json) -> str | None:
         nonlocal name
         if event.get("type") in _OPENINGS or (name is None and event.get("type") in _EVENTS):
-            name = string(event.get("thread_id") or event.get("session_id"))
+            name = as_str(event.get("thread_id") or event.get("session_id"))
         return name
 
     return split_sessions(source, session_of)
 
 
 def _read_item(item: Json) -> list[Message]:
-    kind, name = string(item.get("type") or item.get("item_type")), jsonish.as_text(item.get("id"))
+    kind, name = as_str(item.get("type") or item.get("item_type")), jsonish.as_text(item.get("id"))
     if kind in ("agent_message", "assistant_message"):
-        return [Message("assistant", string(item.get("text")))]
+        return [Message("assistant", as_str(item.get("text")))]
     if kind == "reasoning":
-        return [Message("assistant", parts=(Part("reasoning", string(item.get("text"))),))]
+        return [Message("assistant", parts=(Part("reasoning", as_str(item.get("text"))),))]
     if not kind.endswith(_CALLS):
         return []
     if kind == "mcp_tool_call":
-        call = Call(string(item.get("tool")) or kind, arguments(item.get("arguments")), name)
-        result = error_text(item) or read_content("tool", obj(item.get("result")).get("content")).message().text
+        call = Call(as_str(item.get("tool")) or kind, arguments(item.get("arguments")), name)
+        result = error_text(item) or read_content("tool", as_dict(item.get("result")).get("content")).message().text
     else:
         call = Call(kind, arguments({key: item[key] for key in item if key not in _NOT_ARGUMENTS}), name)
-        result = string(item.get("aggregated_output", item.get("status")))
+        result = as_str(item.get("aggregated_output", item.get("status")))
     answers = [] if item.get("status") == "in_progress" else [Message("tool", result, call_id=name)]
     return [Message("assistant", calls=(call,)), *answers]
 
@@ -59,13 +58,13 @@ def _read_item(item: Json) -> list[Message]:
 def read(record: bytes) -> Log:
     log, usages = Log([]), []
     turns: list[dict[str, Json]] = [{}]
-    for position, event in enumerate(objs(jsonish.loads(record))):
-        kind, item = string(event.get("type")), obj(event.get("item"))
+    for position, event in enumerate(as_dicts(jsonish.loads(record))):
+        kind, item = as_str(event.get("type")), as_dict(event.get("item"))
         if kind == "turn.started":
             turns += [{}] * bool(turns[-1])
             log.incomplete = "its last turn never ended"
         elif kind == "turn.completed":
-            usages.append(read_usage(obj(event.get("usage"))))
+            usages.append(read_usage(as_dict(event.get("usage"))))
             log.incomplete = None
         elif kind == "turn.failed":
             log.incomplete = f"its last turn failed ({clip(error_text(event))})"

@@ -6,16 +6,15 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Struct
 
+from tracekit.core import jsonish
+from tracekit.core.exchange import Exchange, Headers, Transfer
+from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
 from tracekit.importers import fields
 from tracekit.importers.fields import Count, Moment, Trial, converted
 from tracekit.importers.files.inputs import Input
 from tracekit.importers.files.limits import BadRecord
 from tracekit.importers.importer import Found, Importer, Traffic
 from tracekit.importers.traffic import Gatherer, as_bytes, captured, decoded_body, fingerprints
-from tracekit.model import jsonish
-from tracekit.model.exchange import Exchange, Headers, Transfer
-from tracekit.model.jsonish import Json
-from tracekit.model.loose import obj, objs, string
 
 EXTRAS = "_tracekit"
 
@@ -45,7 +44,7 @@ class EntryExtras(Struct, omit_defaults=True):
 def recognises(source: Input) -> bool:
     # A long log is cut short in the glimpse.
     logs = [one["log"] for one in source.glimpse_without_chats if "log" in one]
-    return any(log is None or "entries" in obj(log) for log in logs)
+    return any(log is None or "entries" in as_dict(log) for log in logs)
 
 
 def split(source: Input) -> Iterator[Found]:
@@ -58,13 +57,13 @@ def split(source: Input) -> Iterator[Found]:
         with source.reading(value.line):
             if path == "log.pages":
                 if EXTRAS in item:
-                    pages[string(item.get("id"))] = converted(item[EXTRAS], PageExtras, EXTRAS)
+                    pages[as_str(item.get("id"))] = converted(item[EXTRAS], PageExtras, EXTRAS)
             elif EXTRAS in item:
                 exchange, extras = _read_entry(item), converted(item[EXTRAS], EntryExtras, EXTRAS)
                 exchange = msgspec.structs.replace(exchange, **msgspec.structs.asdict(extras))
-                exported.setdefault(string(item.get("pageref")), []).append(gatherer.shrink(exchange))
+                exported.setdefault(as_str(item.get("pageref")), []).append(gatherer.shrink(exchange))
             else:
-                gatherer.add(string(obj(item.get("request")).get("url")), _read_entry(item))
+                gatherer.add(as_str(as_dict(item.get("request")).get("url")), _read_entry(item))
     for name in pages | exported:
         page, exchanges = pages.get(name), exported.get(name, [])
         found = Found(traffic := Traffic(exchanges), key=name, parts=fingerprints(exchanges))
@@ -79,19 +78,19 @@ def split(source: Input) -> Iterator[Found]:
 
 
 def _read_entry(entry: Json) -> Exchange:
-    request, response = obj(entry.get("request")), obj(entry.get("response"))
-    if not (string(request.get("url")) and string(request.get("method"))):
+    request, response = as_dict(entry.get("request")), as_dict(entry.get("response"))
+    if not (as_str(request.get("url")) and as_str(request.get("method"))):
         raise BadRecord("an entry needs a `request` with a `method` and a `url`")
     asked, answered = _headers(request), _headers(response)
-    body, ms = _body(obj(response.get("content")), answered), round(fields.amount(entry.get("time")) or 0)
-    receiving = round(fields.amount(obj(entry.get("timings")).get("receive")) or 0)
+    body, ms = _body(as_dict(response.get("content")), answered), round(fields.amount(entry.get("time")) or 0)
+    receiving = round(fields.amount(as_dict(entry.get("timings")).get("receive")) or 0)
     return captured(
         request.get("method"),
         response.get("status"),
-        string(response.get("_error")),
+        as_str(response.get("_error")),
         started_at=fields.moment(entry.get("startedDateTime")) or 0,
         request_headers=asked,
-        request_pieces=[_body(obj(request.get("postData")), asked)],
+        request_pieces=[_body(as_dict(request.get("postData")), asked)],
         response_headers=answered,
         response_body=body,
         chunks=[(max(ms - receiving, 0), len(body))] * bool(body),
@@ -100,7 +99,7 @@ def _read_entry(entry: Json) -> Exchange:
 
 
 def _headers(message: Json) -> Headers:
-    pairs = [(string(one.get("name")), jsonish.as_text(one.get("value"))) for one in objs(message.get("headers"))]
+    pairs = [(as_str(one.get("name")), jsonish.as_text(one.get("value"))) for one in as_dicts(message.get("headers"))]
     return [(name, value) for name, value in pairs if not name.startswith(":")]
 
 
@@ -109,9 +108,9 @@ def _body(content: Json, headers: Headers) -> bytes:
     try:
         # Polly.JS keeps a binary body as a JSON list of its chunks, in hex before version 6.
         if "base64" in (content.get("encoding"), content.get("_encoding")):
-            body = b"".join(base64.b64decode(chunk + "==") for chunk in fields.listed(text) or [string(text)])
-        elif content.get("_isBinary") or string(text).startswith('["1f8b'):
-            body = bytes.fromhex("".join(fields.listed(text) or [string(text)]))
+            body = b"".join(base64.b64decode(chunk + "==") for chunk in fields.listed(text) or [as_str(text)])
+        elif content.get("_isBinary") or as_str(text).startswith('["1f8b'):
+            body = bytes.fromhex("".join(fields.listed(text) or [as_str(text)]))
         else:
             body = as_bytes(text)
     except (TypeError, ValueError):

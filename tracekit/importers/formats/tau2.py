@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
+from tracekit.core import jsonish
+from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str
+from tracekit.core.transcript import Message, Usage
 from tracekit.importers import fields
 from tracekit.importers.files.inputs import Input
 from tracekit.importers.importer import Found, Importer
-from tracekit.model import jsonish
-from tracekit.model.jsonish import Json
-from tracekit.model.loose import count, obj, objs, string
-from tracekit.model.messages import Message, Usage
 from tracekit.providers.dialects import openai_chat
 from tracekit.transcripts.logs import Log, Measures
 
@@ -18,7 +17,7 @@ def _is_simulation(value: Json) -> bool:
 
 
 def recognises(source: Input) -> bool:
-    return any("simulations" in one or "agent_info" in obj(one.get("info")) for one in source.glimpse) or any(
+    return any("simulations" in one or "agent_info" in as_dict(one.get("info")) for one in source.glimpse) or any(
         map(_is_simulation, source.glimpse)
     )
 
@@ -47,24 +46,24 @@ def split(source: Input) -> Iterator[Found]:
 
 
 def _found(simulation: Json, info: Json, tasks: dict[str, Json]) -> Found:
-    task, trial = jsonish.as_text(simulation.get("task_id")), count(simulation.get("trial"))
-    domain = string(obj(info.get("environment_info")).get("domain_name"))
+    task, trial = jsonish.as_text(simulation.get("task_id")), as_count(simulation.get("trial"))
+    domain = as_str(as_dict(info.get("environment_info")).get("domain_name"))
     record = jsonish.dumps({"info": info, "task": tasks.get(task), "simulation": simulation}).encode()
     scenario = "-".join(filter(None, (domain, task))) or None
-    return Found(record, scenario, None if trial is None else trial + 1, string(simulation.get("id")) or None)
+    return Found(record, scenario, None if trial is None else trial + 1, as_str(simulation.get("id")) or None)
 
 
 def _items(simulation: Json) -> Iterator[Json]:
-    for item in objs(simulation.get("messages")):
-        yield from objs(item.get("tool_messages")) or [item]
+    for item in as_dicts(simulation.get("messages")):
+        yield from as_dicts(item.get("tool_messages")) or [item]
 
 
 def read(record: bytes) -> Log:
-    whole = obj(jsonish.loads(record))
-    simulation, info = obj(whole.get("simulation")), obj(whole.get("info"))
-    environment, rewards = obj(info.get("environment_info")), obj(simulation.get("reward_info"))
-    log = Log([], string(obj(info.get("agent_info")).get("llm")) or None)
-    if policy := string(simulation.get("policy") or environment.get("policy")):
+    whole = as_dict(jsonish.loads(record))
+    simulation, info = as_dict(whole.get("simulation")), as_dict(whole.get("info"))
+    environment, rewards = as_dict(info.get("environment_info")), as_dict(simulation.get("reward_info"))
+    log = Log([], as_str(as_dict(info.get("agent_info")).get("llm")) or None)
+    if policy := as_str(simulation.get("policy") or environment.get("policy")):
         log.add(Message("system", policy))
     before, users_calls = None, list[object]()
     for item in _items(simulation):
@@ -80,12 +79,12 @@ def read(record: bytes) -> Log:
             if item.get("requestor") != "user" and item.get("id") not in users_calls:
                 message.call_id = message.call_id or jsonish.as_text(item.get("id"))
                 log.add(message)
-        elif calls := objs(item.get("tool_calls")):
+        elif calls := as_dicts(item.get("tool_calls")):
             users_calls = [call.get("id") for call in calls]
         else:
             log.add(message)
         before = at
-    expected = objs(obj(obj(whole.get("task")).get("evaluation_criteria")).get("actions"))
+    expected = as_dicts(as_dict(as_dict(whole.get("task")).get("evaluation_criteria")).get("actions"))
     facts = {
         "reward": fields.score(rewards.get("reward")),
         "reward_breakdown": rewards.get("reward_breakdown"),
@@ -97,7 +96,7 @@ def read(record: bytes) -> Log:
     }
     log.facts = {key: value for key, value in facts.items() if value is not None}
     log.cost, log.seconds = fields.amount(simulation.get("agent_cost")), fields.amount(simulation.get("duration"))
-    log.started_at, log.git_commit = fields.moment(simulation.get("start_time")), string(info.get("git_commit")) or None
+    log.started_at, log.git_commit = fields.moment(simulation.get("start_time")), as_str(info.get("git_commit")) or None
     if simulation.get("termination_reason") in ("infrastructure_error", "unexpected_error"):
         log.incomplete = f"the simulation ended with an {simulation['termination_reason'].replace('_', ' ')}"
     return log

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from tracekit.core.exchange import Exchange, Headers, header
+from tracekit.core.jsonish import Json, as_dict, as_str
 from tracekit.importers import fields
 from tracekit.importers.files.inputs import Input
 from tracekit.importers.files.limits import BadRecord
 from tracekit.importers.importer import Found, Importer
 from tracekit.importers.traffic import Gatherer, as_bytes, captured, decoded_body
-from tracekit.model.exchange import Exchange, Headers, header
-from tracekit.model.jsonish import Json
-from tracekit.model.loose import obj, string
 
 _LISTS = ("interactions", "http_interactions")
 _YAML_LIST = re.compile(rb"^(?:http_)?interactions:", re.M)
@@ -34,8 +33,8 @@ def split(source: Input) -> Iterator[Found]:
     with source.reading():
         for line, interaction in _interactions(source):
             with source.reading(line):
-                request = obj(obj(interaction).get("request"))
-                if not (url := string(request.get("uri") or request.get("url"))) or not request.get("method"):
+                request = as_dict(as_dict(interaction).get("request"))
+                if not (url := as_str(request.get("uri") or request.get("url"))) or not request.get("method"):
                     raise BadRecord("an interaction needs a `request` with a `method` and a `uri`")
                 gatherer.add(url, _read_interaction(interaction))
     yield from gatherer.finish()
@@ -53,12 +52,12 @@ def _interactions(source: Input) -> Iterator[tuple[int, Any]]:
 
 
 def _read_interaction(interaction: Json) -> Exchange:
-    request, response = obj(interaction.get("request")), obj(interaction.get("response"))
+    request, response = as_dict(interaction.get("request")), as_dict(interaction.get("response"))
     asked, answered = _headers(request), _headers(response)
     return captured(
         request.get("method"),
-        obj(response.get("status")).get("code") or response.get("status_code") or response.get("code"),
-        started_at=_date(string(interaction.get("recorded_at")) or header(answered, "date")) or 0,
+        as_dict(response.get("status")).get("code") or response.get("status_code") or response.get("code"),
+        started_at=_date(as_str(interaction.get("recorded_at")) or header(answered, "date")) or 0,
         request_headers=asked,
         request_pieces=[_body(request, asked)],
         response_headers=answered,
@@ -77,7 +76,7 @@ def _date(text: str) -> float | None:
 def _headers(message: Json) -> Headers:
     return [
         (name, as_bytes(value).decode(errors="replace"))
-        for name, values in obj(message.get("headers")).items()
+        for name, values in as_dict(message.get("headers")).items()
         for value in (values if isinstance(values, list) else [values])
     ]
 

@@ -2,42 +2,41 @@
 
 from typing import Any
 
-from tracekit.model import jsonish
-from tracekit.model.jsonish import Json
-from tracekit.model.loose import count, obj, objs, string
-from tracekit.model.messages import Call, Message, Part, Role, Tool, Usage
+from tracekit.core import jsonish
+from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str
+from tracekit.core.transcript import Call, Message, Part, Role, Tool, Usage
 from tracekit.providers.dialect import Dialect, Fields, Request, Response
-from tracekit.providers.drafts import ROLES, Draft, arguments, attachment, error_text, join_assistant_items, tool
+from tracekit.providers.drafts import ROLES, MessageDraft, arguments, attachment, error_text, join_assistant_items, tool
 
 
 def read_message(item: Any) -> list[Message]:
-    item = obj(item)
-    role, content = ROLES.get(string(item.get("role")), "user"), item.get("content")
+    item = as_dict(item)
+    role, content = ROLES.get(as_str(item.get("role")), "user"), item.get("content")
     if isinstance(content, str) or content is None:
         message = Message(role, content or "")
     else:
         message = read_content(role, content).message()
     if role == "tool":
-        message.call_id, message.name = jsonish.as_text(item.get("tool_call_id")), string(item.get("name"))
+        message.call_id, message.name = jsonish.as_text(item.get("tool_call_id")), as_str(item.get("name"))
     elif role == "assistant" and (len(item) > 2 or content is None):
-        calls = objs(item.get("tool_calls")) or objs(item.get("function_call"))
+        calls = as_dicts(item.get("tool_calls")) or as_dicts(item.get("function_call"))
         message.calls = tuple([call for call in map(_read_call, calls) if call.name])
         message.parts += _side_parts(item)
     return [message]
 
 
-def read_content(role: Role, content: Any) -> Draft:
-    draft = Draft(role)
+def read_content(role: Role, content: Any) -> MessageDraft:
+    draft = MessageDraft(role)
     for block in content if isinstance(content, list) else [content]:
-        kind = string(obj(block).get("type"))
+        kind = as_str(as_dict(block).get("type"))
         if kind in ("text", "input_text", "output_text"):
-            draft.texts.append(string(block.get("text")))
+            draft.texts.append(as_str(block.get("text")))
         elif kind == "refusal":
-            draft.parts.append(Part("refusal", string(block.get("refusal"))))
+            draft.parts.append(Part("refusal", as_str(block.get("refusal"))))
         elif kind in ("thinking", "reasoning"):
             inner = block.get("thinking") or block.get("summary") or block.get("text") or ""
-            texts = [string(one.get("text")) for one in objs(inner)]
-            draft.parts.append(Part("reasoning", string(inner) or "".join(texts)))
+            texts = [as_str(one.get("text")) for one in as_dicts(inner)]
+            draft.parts.append(Part("reasoning", as_str(inner) or "".join(texts)))
         elif "image" in kind:
             draft.parts.append(attachment("image", block))
         elif any(word in kind for word in ("file", "audio", "video", "document")):
@@ -52,8 +51,8 @@ def read_content(role: Role, content: Any) -> Draft:
 def read_tools(tools: Any) -> list[Tool]:
     """Also reads the flat form of the Responses API, where a provider's own tool has only a type."""
     found = []
-    for entry in objs(tools):
-        inner = obj(entry.get("function")) or obj(entry.get("custom")) or entry
+    for entry in as_dicts(tools):
+        inner = as_dict(entry.get("function")) or as_dict(entry.get("custom")) or entry
         if entry.get("type") == "namespace":
             found += read_tools(entry.get("tools"))
         else:
@@ -63,9 +62,9 @@ def read_tools(tools: Any) -> list[Tool]:
 
 
 def _read_call(entry: Json) -> Call:
-    inner = obj(entry.get("function")) or obj(entry.get("custom")) or entry
+    inner = as_dict(entry.get("function")) or as_dict(entry.get("custom")) or entry
     written = inner["arguments"] if "arguments" in inner else free_text(inner.get("input"))
-    return Call(string(inner.get("name")), arguments(written), jsonish.as_text(entry.get("id")))
+    return Call(as_str(inner.get("name")), arguments(written), jsonish.as_text(entry.get("id")))
 
 
 def free_text(written: Any) -> Json | None:
@@ -75,16 +74,16 @@ def free_text(written: Any) -> Json | None:
 
 def _side_parts(message: Json) -> tuple[Part, ...]:
     parts: tuple[Part, ...] = ()
-    details = [string(one.get("text") or one.get("summary")) for one in objs(message.get("reasoning_details"))]
-    if reasoning := string(message.get("reasoning_content")) or string(message.get("reasoning")) or "".join(details):
+    details = [as_str(one.get("text") or one.get("summary")) for one in as_dicts(message.get("reasoning_details"))]
+    if reasoning := as_str(message.get("reasoning_content")) or as_str(message.get("reasoning")) or "".join(details):
         parts += (Part("reasoning", reasoning),)
-    if refusal := string(message.get("refusal")):
+    if refusal := as_str(message.get("refusal")):
         parts += (Part("refusal", refusal),)
     if executed := message.get("executed_tools"):
-        parts += tuple(Part("provider_tool", jsonish.dumps(one)) for one in objs(executed))
+        parts += tuple(Part("provider_tool", jsonish.dumps(one)) for one in as_dicts(executed))
     if images := message.get("images"):
-        parts += tuple(attachment("image", one) for one in objs(images))
-    if (audio := obj(message.get("audio"))).get("id"):
+        parts += tuple(attachment("image", one) for one in as_dicts(images))
+    if (audio := as_dict(message.get("audio"))).get("id"):
         parts += (attachment("file", audio),)
     return parts
 
@@ -92,7 +91,7 @@ def _side_parts(message: Json) -> tuple[Part, ...]:
 def read_request(fields: Fields, path: str) -> Request:
     tools = fields.read("tools" if "tools" in fields else "functions", read_tools)
     # Azure names the model in the path alone.
-    model = string(fields.get("model")) or path.partition("/deployments/")[2].partition("/")[0]
+    model = as_str(fields.get("model")) or path.partition("/deployments/")[2].partition("/")[0]
     history: list[Message] = []
     for message in fields.history("messages", read_message):
         # Some clients echo one response as two messages: its text, and then its calls.
@@ -102,21 +101,21 @@ def read_request(fields: Fields, path: str) -> Request:
 
 
 def read_response(events: list[Json]) -> Response:
-    response, draft, calls = Response(), Draft("assistant"), _CallDeltas()
+    response, draft, calls = Response(), MessageDraft("assistant"), _CallDeltas()
     for event in events:
-        response.model = string(event.get("model")) or response.model
+        response.model = as_str(event.get("model")) or response.model
         response.error = error_text(event) or response.error
-        usage = read_usage(event.get("usage") or obj(event.get("x_groq")).get("usage"))
+        usage = read_usage(event.get("usage") or as_dict(event.get("x_groq")).get("usage"))
         if usage and (response.usage is None or None not in (usage.input, usage.output)):
             response.usage = usage
-        for choice in [one for one in objs(event.get("choices")) if not count(one.get("index"))][:1]:
+        for choice in [one for one in as_dicts(event.get("choices")) if not as_count(one.get("index"))][:1]:
             # Perplexity sends both: an empty delta beside a whole message, or in a stream the text so far.
             is_whole = "message" in choice and ("delta" not in choice or len(events) == 1)
-            piece = obj((is_whole and choice.get("message")) or choice.get("delta"))
+            piece = as_dict((is_whole and choice.get("message")) or choice.get("delta"))
             content = read_content("assistant", piece.get("content"))
             draft.texts += content.texts
             _extend(draft.parts, (*content.parts, *_side_parts(piece)))
-            for entry in objs(piece.get("tool_calls")) or objs(piece.get("function_call")):
+            for entry in as_dicts(piece.get("tool_calls")) or as_dicts(piece.get("function_call")):
                 calls.add(entry, is_whole)
             # Azure's filter sends choices with neither a delta nor a message in mid-stream.
             response.finished |= bool((is_whole and choice.get("message")) or choice.get("finish_reason"))
@@ -128,16 +127,16 @@ def read_response(events: list[Json]) -> Response:
 
 
 def read_usage(usage: Any) -> Usage | None:
-    usage = obj(usage)
-    prompt, completion = count(usage.get("prompt_tokens")), count(usage.get("completion_tokens"))
+    usage = as_dict(usage)
+    prompt, completion = as_count(usage.get("prompt_tokens")), as_count(usage.get("completion_tokens"))
     if prompt is None and completion is None:
         return None
     # Some vendors count reasoning in the total alone.
-    if prompt is not None and (both := count(usage.get("total_tokens"))) is not None:
+    if prompt is not None and (both := as_count(usage.get("total_tokens"))) is not None:
         completion = max(completion or 0, both - prompt)
-    details = obj(usage.get("prompt_tokens_details"))
-    cached = count(details.get("cached_tokens")) or count(usage.get("prompt_cache_hit_tokens"))
-    return Usage(prompt, completion, cached or 0, count(details.get("cache_write_tokens")) or 0)
+    details = as_dict(usage.get("prompt_tokens_details"))
+    cached = as_count(details.get("cached_tokens")) or as_count(usage.get("prompt_cache_hit_tokens"))
+    return Usage(prompt, completion, cached or 0, as_count(details.get("cache_write_tokens")) or 0)
 
 
 def _extend(parts: list[Part], more: tuple[Part, ...]) -> None:
@@ -154,8 +153,8 @@ class _CallDeltas:
         self._by_index: dict[int | None, int] = {}
 
     def add(self, entry: Json, is_whole: bool) -> None:
-        inner = obj(entry.get("function")) or obj(entry.get("custom")) or entry
-        index, call_id, name = count(entry.get("index")), string(entry.get("id")), string(inner.get("name"))
+        inner = as_dict(entry.get("function")) or as_dict(entry.get("custom")) or entry
+        index, call_id, name = as_count(entry.get("index")), as_str(entry.get("id")), as_str(inner.get("name"))
         position = self._by_index.get(index, len(self._calls) - 1 if index is None else -1)
         if is_whole or position < 0 or self._begins_another(position, call_id, name, inner):
             position = len(self._calls)
@@ -183,7 +182,7 @@ class _CallDeltas:
 
 
 def has_shape(fields: Fields, event: Json) -> bool:
-    return "messages" in fields and any("message" in one or "delta" in one for one in objs(event.get("choices")))
+    return "messages" in fields and any("message" in one or "delta" in one for one in as_dicts(event.get("choices")))
 
 
 DIALECT = Dialect("openai-chat", "openai", r"/chat/completions$", has_shape, read_request, read_response)

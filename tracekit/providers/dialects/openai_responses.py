@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from tracekit.model import jsonish
-from tracekit.model.jsonish import Json
-from tracekit.model.loose import count, obj, objs, string
-from tracekit.model.messages import Call, Message, Part, Tool, Usage
+from tracekit.core import jsonish
+from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str
+from tracekit.core.transcript import Call, Message, Part, Tool, Usage
 from tracekit.providers.dialect import Dialect, Fields, Request, Response
 from tracekit.providers.dialects.openai_chat import free_text, read_content, read_tools
 from tracekit.providers.drafts import ROLES, arguments, attachment, error_text, join_assistant_items, reference
@@ -27,15 +26,15 @@ _DELTA_FIELDS = {
 def read_item(item: Any) -> list[Message]:
     if isinstance(item, str):
         return [Message("user", item)]
-    item = obj(item)
-    kind, call_id = string(item.get("type")), string(item.get("call_id"))
+    item = as_dict(item)
+    kind, call_id = as_str(item.get("type")), as_str(item.get("call_id"))
     if kind in ("", "message") and "role" in item:
-        return [read_content(ROLES.get(string(item["role"]), "user"), item.get("content")).message()]
+        return [read_content(ROLES.get(as_str(item["role"]), "user"), item.get("content")).message()]
     if kind.endswith("_output") and item.get("execution") != "server" and call_id:
         result = read_content("tool", item.get("output", item.get("tools"))).message()
         result.call_id = call_id
         return [result]
-    if kind in ("", "item_reference") and string(item.get("id")):
+    if kind in ("", "item_reference") and as_str(item.get("id")):
         return [Message("assistant", parts=(reference(item["id"]),))]
     if kind in ("", "item_reference", "additional_tools"):
         return []
@@ -44,8 +43,8 @@ def read_item(item: Any) -> list[Message]:
     if call := _read_call(kind, item):
         return [Message("assistant", calls=(call,))]
     if kind == "reasoning":
-        blocks = objs(item.get("summary")) + objs(item.get("content"))
-        part = Part("reasoning", "\n\n".join(string(block.get("text")) for block in blocks))
+        blocks = as_dicts(item.get("summary")) + as_dicts(item.get("content"))
+        part = Part("reasoning", "\n\n".join(as_str(block.get("text")) for block in blocks))
     elif kind == "image_generation_call":
         part = attachment("image", item)
     elif kind == "compaction":
@@ -56,12 +55,12 @@ def read_item(item: Any) -> list[Message]:
 
 
 def _read_call(kind: str, item: Json) -> Call | None:
-    name, call_id = string(item.get("name")), string(item.get("call_id"))
+    name, call_id = as_str(item.get("name")), as_str(item.get("call_id"))
     if kind == "function_call":
         return Call(name, arguments(item.get("arguments")), call_id)
     if kind == "custom_tool_call":
         return Call(name, arguments(free_text(item.get("input"))), call_id)
-    in_a_container = "container" in string(obj(item.get("environment")).get("type"))
+    in_a_container = "container" in as_str(as_dict(item.get("environment")).get("type"))
     if item.get("execution") == "client" or (kind in _CLIENT_RUN and not in_a_container):
         given = item.get("arguments") or item.get("action") or item.get("actions") or item.get("operation")
         return Call(kind.removesuffix("_call"), arguments(given), call_id)
@@ -70,47 +69,47 @@ def _read_call(kind: str, item: Json) -> Call | None:
 
 def _tools_in(item: Any) -> list[Tool]:
     """Codex declares its tools as an item of the input."""
-    return read_tools(item.get("tools")) if obj(item).get("type") == "additional_tools" else []
+    return read_tools(item.get("tools")) if as_dict(item).get("type") == "additional_tools" else []
 
 
 def read_request(fields: Fields, path: str) -> Request:
-    instructions = fields.read("instructions", string)
+    instructions = fields.read("instructions", as_str)
     history = join_assistant_items(fields.history("input", read_item))
     thread = fields.get("conversation")
     lasting = fields.history("input", _tools_in) if fields.mentions(b'"additional_tools"') else []
     return Request(
         [Message("system", instructions)] * bool(instructions) + history,
         fields.read("tools", read_tools) + lasting,
-        string(fields.get("model")) or None,
-        previous=string(fields.get("previous_response_id")) or None,
-        thread=string(thread) or string(obj(thread).get("id")) or None,
+        as_str(fields.get("model")) or None,
+        previous=as_str(fields.get("previous_response_id")) or None,
+        thread=as_str(thread) or as_str(as_dict(thread).get("id")) or None,
         generates=fields.get("generate") is not False,
         lasting_tools=lasting,
     )
 
 
 def read_response(events: list[Json]) -> Response:
-    response, whole = Response(), obj(None)
+    response, whole = Response(), as_dict(None)
     streamed: dict[int | None, Json] = {}
     for event in events:
-        kind, index = string(event.get("type")), count(event.get("output_index"))
-        whole = obj(event.get("response")) or (whole if kind else event)
+        kind, index = as_str(event.get("type")), as_count(event.get("output_index"))
+        whole = as_dict(event.get("response")) or (whole if kind else event)
         response.closed |= kind in CLOSING_EVENTS or not kind
         if kind == "error":
-            response.error = error_text(event) or string(event.get("message")) or "error"
+            response.error = error_text(event) or as_str(event.get("message")) or "error"
         elif kind in ("response.output_item.added", "response.output_item.done"):
-            streamed[len(streamed) if index is None and "done" in kind else index] = dict(obj(event.get("item")))
+            streamed[len(streamed) if index is None and "done" in kind else index] = dict(as_dict(event.get("item")))
         elif field := _DELTA_FIELDS.get(kind):
             item = streamed.setdefault(index, {"role": "assistant"})
-            item[field] = string(item.get(field)) + string(event.get("delta"))
+            item[field] = as_str(item.get(field)) + as_str(event.get("delta"))
     if None in streamed and len(streamed) > 1:
         del streamed[None]
     # The closing event has the whole response, except from servers that store nothing.
-    output = (response.closed and objs(whole.get("output"))) or list(streamed.values())
+    output = (response.closed and as_dicts(whole.get("output"))) or list(streamed.values())
     said = [message for item in output for message in read_item(item) if message.role == "assistant"]
     response.message = join_assistant_items([response.message, *said])[0]
-    response.item_ids = [item["id"] for item in output if string(item.get("id"))]
-    response.id, response.model = string(whole.get("id")) or None, string(whole.get("model")) or None
+    response.item_ids = [item["id"] for item in output if as_str(item.get("id"))]
+    response.id, response.model = as_str(whole.get("id")) or None, as_str(whole.get("model")) or None
     response.usage = read_usage(whole.get("usage"))
     status = whole.get("status")
     response.pending = status in ("queued", "in_progress") and bool(whole.get("background"))
@@ -121,11 +120,11 @@ def read_response(events: list[Json]) -> Response:
 
 
 def read_usage(usage: Any) -> Usage | None:
-    if not (usage := obj(usage)):
+    if not (usage := as_dict(usage)):
         return None
-    details = obj(usage.get("input_tokens_details"))
-    cached = (count(details.get("cached_tokens")) or 0, count(details.get("cache_write_tokens")) or 0)
-    return Usage(count(usage.get("input_tokens")), count(usage.get("output_tokens")), *cached)
+    details = as_dict(usage.get("input_tokens_details"))
+    cached = (as_count(details.get("cached_tokens")) or 0, as_count(details.get("cache_write_tokens")) or 0)
+    return Usage(as_count(usage.get("input_tokens")), as_count(usage.get("output_tokens")), *cached)
 
 
 def is_turn(message: Fields, events: list[Json]) -> bool:
@@ -134,7 +133,7 @@ def is_turn(message: Fields, events: list[Json]) -> bool:
 
 
 def has_shape(fields: Fields, event: Json) -> bool:
-    return "input" in fields and "response" in (event.get("object"), obj(event.get("response")).get("object"))
+    return "input" in fields and "response" in (event.get("object"), as_dict(event.get("response")).get("object"))
 
 
 DIALECT = Dialect("openai-responses", "openai", r"/responses$", has_shape, read_request, read_response)

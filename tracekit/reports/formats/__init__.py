@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from tracekit.model.errors import TracekitError
+from tracekit.core.errors import TracekitError
 
 
 class Format(NamedTuple):

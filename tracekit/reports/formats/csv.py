@@ -5,9 +5,9 @@ from datetime import datetime
 from io import StringIO
 from typing import BinaryIO
 
-from tracekit.analysis.report import Report
-from tracekit.model.text import printable
+from tracekit.core.text import printable
 from tracekit.reports.documents import run_json
+from tracekit.reports.report import Report
 
 _COLUMNS = (
     *("id", "recording", "scenario", "trial", "model", "started_at", "git_commit", "complete", "category"),

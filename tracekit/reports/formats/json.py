@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import msgspec
 
+from tracekit.core.jsonish import Json
 from tracekit.grading.totals import Grading
-from tracekit.model.jsonish import Json
 from tracekit.reports.documents import date_json, gates_json, grading_json
 
 if TYPE_CHECKING:  # `grade` has no use for these, and start-up is most of a re-grade
-    from tracekit.analysis.comparison import Comparison
-    from tracekit.analysis.rates import Rate
-    from tracekit.analysis.report import Report, Scenario
-    from tracekit.analysis.timing import ScenarioTime, Timing
-    from tracekit.analysis.timing.phases import Spent
+    from tracekit.reports.comparison import Comparison
+    from tracekit.reports.rates import Rate
+    from tracekit.reports.report import Report, Scenario
+    from tracekit.reports.timing import ScenarioTime, Timing
+    from tracekit.reports.timing.phases import Spent
 
 
 def _write(document: Json, stream: BinaryIO) -> None:

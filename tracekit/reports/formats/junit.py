@@ -4,11 +4,11 @@ from collections import Counter
 from typing import BinaryIO
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
-from tracekit.analysis.report import Report
+from tracekit.core.grouping import grouped
+from tracekit.core.text import clip, printable
 from tracekit.grading.gates import Gate
 from tracekit.grading.totals import Grading, Marked, graded
-from tracekit.model.grouping import grouped
-from tracekit.model.text import clip, printable
+from tracekit.reports.report import Report
 
 # JUnit has no `unknown`. As `skipped` it would show as green, so it is an error of that type.
 _TAGS = {"fail": "failure", "unknown": "error", "error": "error"}

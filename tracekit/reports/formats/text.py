@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, BinaryIO
 
+from tracekit.core.terminal import screen_on
 from tracekit.grading.totals import Grading
-from tracekit.reports.terminal.screen import screen_on
 
 if TYPE_CHECKING:
-    from tracekit.analysis.comparison import Comparison
-    from tracekit.analysis.report import Report
-    from tracekit.analysis.timing import Timing
+    from tracekit.reports.comparison import Comparison
+    from tracekit.reports.report import Report
+    from tracekit.reports.timing import Timing
 
 
 def grade(grading: Grading, stream: BinaryIO) -> None:
-    from tracekit.reports.terminal.grade_text import print_grading
+    from tracekit.grading.output import print_grading
 
     with screen_on(stream) as screen:
         print_grading(screen, grading)

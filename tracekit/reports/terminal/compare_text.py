@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 
-from tracekit.analysis.comparison import Comparison, ScenarioChange
-from tracekit.analysis.rates import Rate
-from tracekit.model.text import dollars, duration, percent, plural
-from tracekit.reports.terminal.screen import Screen, Span
-from tracekit.reports.terminal.tables import print_some
+from tracekit.core.terminal import Screen, Span, print_some
+from tracekit.core.text import dollars, duration, percent, plural
+from tracekit.reports.comparison import Comparison, ScenarioChange
+from tracekit.reports.rates import Rate
 from tracekit.reports.wording import fraction, interval, some_of, undecided
 
 _STYLES = {"better": "pass", "worse": "fail", "none": "dim"}

@@ -2,14 +2,13 @@
 
 from collections import Counter
 
-from tracekit.analysis.rates import Rate
-from tracekit.analysis.report import Point, Report, Scenario
+from tracekit.core.grouping import grouped
+from tracekit.core.terminal import Screen, Span, print_some, sign_span, verdict_span
+from tracekit.core.text import clip, duration, moment, percent, plural
+from tracekit.grading import output
 from tracekit.grading.totals import Marked
-from tracekit.model.grouping import grouped
-from tracekit.model.text import clip, duration, moment, percent, plural
-from tracekit.reports.terminal import grade_text
-from tracekit.reports.terminal.screen import Screen, Span, sign_span, verdict_span
-from tracekit.reports.terminal.tables import print_some
+from tracekit.reports.rates import Rate
+from tracekit.reports.report import Point, Report, Scenario
 from tracekit.reports.wording import (
     chosen_ks,
     fraction,
@@ -32,14 +31,14 @@ def print_report(screen: Screen, report: Report, most: int = 40) -> None:
         _print_rates(screen, "Categories", "category", report.categories, most)
         _print_rates(screen, f"By {report.by}", "group", report.groups if report.by else {}, most)
         _print_scenarios(screen, report, most)
-        grade_text.print_gates(screen, report.grading)
+        output.print_gates(screen, report.grading)
         _print_modes(screen, report)
         _print_trend(screen, report)
         if report.grading.selection.scenario:
             for scenario in worst_first(report.scenarios)[:most]:
                 _print_trials(screen, report, scenario, most)
-    grade_text.print_warnings(screen, report.grading)
-    screen.section(*grade_text.totals(report.grading))
+    output.print_warnings(screen, report.grading)
+    screen.section(*output.totals(report.grading))
 
 
 def _print_header(screen: Screen, report: Report) -> None:
@@ -133,7 +132,7 @@ def _print_modes(screen: Screen, report: Report) -> None:
             checks = report.grading.results.checks(run)
             check, outcome = next(one for one in checks if (one.mark.verdict, one.mark.mode) == ("fail", mode))
             reason = f"  {check.name}: {clip(outcome.reason, 160)}"
-            screen.line(*grade_text.run_spans(run), (f"  {group}" * bool(report.by), "note"), reason, indent=2)
+            screen.line(*output.run_spans(run), (f"  {group}" * bool(report.by), "note"), reason, indent=2)
 
 
 def _share(runs: int, rate: Rate) -> Span:
@@ -161,7 +160,7 @@ def _print_trials(screen: Screen, report: Report, scenario: Scenario, most: int)
 def _print_trial(screen: Screen, report: Report, trial: Marked) -> None:
     (run, mark), results = trial, report.grading.results
     transcript = results.catalog.transcript(run)
-    screen.line(verdict_span(mark.verdict), "  ", *grade_text.run_spans(run), f"  {duration(run.seconds)}", indent=2)
+    screen.line(verdict_span(mark.verdict), "  ", *output.run_spans(run), f"  {duration(run.seconds)}", indent=2)
     for check, outcome in results.checks(run):
         if check.verdict != "pass":
             screen.line(sign_span(check.verdict), f" {check.name}: {clip(outcome.reason, 200)}", indent=4)

@@ -2,16 +2,15 @@
 
 import shlex
 
-from tracekit.analysis.spending import Spending
+from tracekit.core import jsonish
+from tracekit.core.exchange import Exchange, Headers
+from tracekit.core.run import Run
+from tracekit.core.spending import spending
+from tracekit.core.terminal import Screen, Span, sign_span, verdict_span
+from tracekit.core.text import clip, duration, moment, plural
+from tracekit.core.transcript import Message, Step, Transcript
 from tracekit.grading.evaluation import Mark
 from tracekit.grading.results import Checked
-from tracekit.model import jsonish
-from tracekit.model.exchange import Exchange, Headers
-from tracekit.model.messages import Message
-from tracekit.model.run import Run
-from tracekit.model.text import clip, duration, moment, plural
-from tracekit.model.transcript import Step, Transcript
-from tracekit.reports.terminal.screen import Screen, Span, sign_span, verdict_span
 
 _FOLDED_CHARACTERS = 600
 
@@ -34,14 +33,6 @@ def print_runs(screen: Screen, runs: list[Run], marks: list[Mark]) -> None:
     ]
     head = ("run", "verdict", "scenario", "trial", "model", "rounds", "calls", "time", "recording", "")
     screen.table(head, rows, right=(3, 5, 6, 7))
-
-
-def spending(runs: list[Run]) -> list[str]:
-    spent = Spending.of(runs)
-    shows_cost = bool(spent.tokens_text) or spent.cost.known is not None
-    return list(
-        filter(None, [plural(spent.model_calls, "model call"), spent.tokens_text, spent.cost_text * shows_cost])
-    )
 
 
 def print_heading(screen: Screen, transcript: Transcript, mark: Mark, whys: list[str]) -> None:

@@ -3,16 +3,14 @@
 from collections import Counter
 from math import inf
 
-from tracekit.analysis.timing import RecordingTime, RunPhases, ScenarioTime, Timing
-from tracekit.analysis.timing.headroom import ENOUGH_RUNS, OVER_ABOVE
-from tracekit.analysis.timing.phases import Spent
-from tracekit.model.grouping import grouped
-from tracekit.model.run import Run
-from tracekit.model.text import duration, percent, plural
-from tracekit.reports import notices
-from tracekit.reports.terminal import grade_text
-from tracekit.reports.terminal.screen import Screen, Span
-from tracekit.reports.terminal.tables import print_some
+from tracekit.core.grouping import grouped
+from tracekit.core.run import Run
+from tracekit.core.terminal import Screen, Span, print_some
+from tracekit.core.text import duration, percent, plural
+from tracekit.grading import notices, output
+from tracekit.reports.timing import RecordingTime, RunPhases, ScenarioTime, Timing
+from tracekit.reports.timing.headroom import ENOUGH_RUNS, OVER_ABOVE
+from tracekit.reports.timing.phases import Spent
 from tracekit.reports.wording import some_of
 
 _STYLES = {"ok": "pass", "warn": "unknown", "over": "fail", "unknown": "unknown", "no budget": "dim"}
@@ -34,7 +32,7 @@ def print_timing(screen: Screen, timing: Timing, most: int = 40) -> None:
             _print_critical_path(screen, recording)
         screen.rest(len(timing.recordings) - _MAX_RECORDINGS)
         _print_phases(screen, timing, most)
-    grade_text.print_warnings(screen, timing.grading)
+    output.print_warnings(screen, timing.grading)
     statuses, summary = Counter(map(_status, timing.scenarios)), timing.grading.summary
     spans: list[Span] = [(plural(len(timing.scenarios), "scenario"), "bold")]
     for position, status in enumerate(status for status in _STYLES if statuses[status]):

@@ -6,9 +6,9 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
 
+from tracekit.core.wire import eventstream
 from tracekit.store.redaction.secrets import Secrets
 from tracekit.store.redaction.spans import PLACEHOLDER
-from tracekit.wire import eventstream
 
 # The fields that carry a stream's deltas in any dialect, and the index that tells parallel ones apart.
 _FRAGMENT = re.compile(

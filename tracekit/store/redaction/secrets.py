@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from fnmatch import translate
 from urllib.parse import unquote
 
-from tracekit.model.exchange import Headers
-from tracekit.model.settings import SecretSettings
+from tracekit.core.exchange import Headers
+from tracekit.core.settings import SecretSettings
 from tracekit.store.redaction.credentials import (
     MIN_LENGTH,
     is_credential,

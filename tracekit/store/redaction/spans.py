@@ -1,9 +1,9 @@
 """Finding and replacing stretches of a body, so that JSON stays JSON."""
 
+import json
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
-
-from tracekit.wire.escapes import Unescaped
 
 PLACEHOLDER = "[redacted]"
 _BETWEEN_QUOTES = re.compile(r'(?:[^"\\]|\\.)+', re.S)
@@ -70,3 +70,24 @@ def _values_between(written: str, start: int, end: int) -> Iterator[Span]:
         elif (value := one[0].lstrip(": \n[{,").rstrip(" \n]},")) and not written.startswith('":', one.end()):
             at = one.start() + one[0].index(value)
             yield at, at + len(value)
+
+
+_SURROGATE_PAIR = r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}"
+_ESCAPE = re.compile(_SURROGATE_PAIR + r'|\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]')
+
+
+class Unescaped:
+    """`text` has each escape as its character, and a line break for each quote that opens or closes a string."""
+
+    def __init__(self, written: str) -> None:
+        pieces, at = [], 0
+        self._positions, self._shifts = [0], [0]
+        for escape in _ESCAPE.finditer(written):
+            pieces += [written[at : escape.start()].replace('"', "\n"), json.loads(f'"{escape[0]}"')]
+            at = escape.end()
+            self._shifts.append(self._shifts[-1] + len(escape[0]) - 1)
+            self._positions.append(at - self._shifts[-1])
+        self.text = "".join([*pieces, written[at:].replace('"', "\n")])
+
+    def written_at(self, position: int) -> int:
+        return position + self._shifts[bisect_right(self._positions, position) - 1]

@@ -3,10 +3,9 @@
 from importlib import import_module
 from itertools import takewhile
 
-from tracekit.model.errors import TracekitError
-from tracekit.model.messages import Message, Part
-from tracekit.model.text import did_you_mean
-from tracekit.model.transcript import Round
+from tracekit.core.errors import TracekitError
+from tracekit.core.text import did_you_mean
+from tracekit.core.transcript import Message, Part, Round
 from tracekit.transcripts.protocols.protocol import Protocol
 
 PROTOCOLS = (

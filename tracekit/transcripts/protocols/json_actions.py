@@ -4,9 +4,9 @@ import json
 import re
 from itertools import islice
 
-from tracekit.model import jsonish
-from tracekit.model.jsonish import Json
-from tracekit.model.messages import Call
+from tracekit.core import jsonish
+from tracekit.core.jsonish import Json
+from tracekit.core.transcript import Call
 from tracekit.transcripts.protocols.protocol import Action
 
 _THINKING = re.compile(r"<think>.*?(?:</think>|\Z)", re.S)

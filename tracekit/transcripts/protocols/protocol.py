@@ -2,7 +2,7 @@
 
 import typing
 
-from tracekit.model.messages import Call
+from tracekit.core.transcript import Call
 
 
 class Action(typing.NamedTuple):

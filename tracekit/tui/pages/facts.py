@@ -4,8 +4,8 @@ import shlex
 import time
 from collections.abc import Iterator
 
-from tracekit.model import jsonish
-from tracekit.model.transcript import Transcript
+from tracekit.core import jsonish
+from tracekit.core.transcript import Transcript
 from tracekit.tui.blocks import Block, Content, headed, note
 from tracekit.tui.text import line
 

@@ -4,10 +4,9 @@ from collections.abc import Hashable, Iterator
 from functools import partial
 from itertools import groupby
 
-from tracekit.analysis.alignment import own_messages
-from tracekit.model.messages import Message
-from tracekit.model.text import clip, plural
-from tracekit.model.transcript import Transcript
+from tracekit.core.text import clip, plural
+from tracekit.core.transcript import Message, Transcript
+from tracekit.tui.alignment import own_messages
 from tracekit.tui.blocks import Block, Content, fold, headed, note
 from tracekit.tui.text import line
 

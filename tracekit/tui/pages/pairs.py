@@ -8,12 +8,11 @@ from typing import cast
 
 from rich.text import Text
 
-from tracekit.analysis.alignment import align
-from tracekit.api.browsing.browser import Opened
-from tracekit.model import jsonish
-from tracekit.model.messages import Message
-from tracekit.model.transcript import Transcript
+from tracekit.core import jsonish
+from tracekit.core.transcript import Message, Transcript
+from tracekit.tui.alignment import align
 from tracekit.tui.blocks import Block, headed
+from tracekit.tui.browser import Opened
 from tracekit.tui.pages.messages import message_blocks
 from tracekit.tui.pages.verdicts import verdict_blocks
 from tracekit.tui.text import Span, fit, line

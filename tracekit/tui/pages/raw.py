@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
+from tracekit.core.exchange import Exchange
+from tracekit.core.text import duration
+from tracekit.core.transcript import Transcript
 from tracekit.index.catalog import Catalog
-from tracekit.model.exchange import Exchange
-from tracekit.model.text import duration
-from tracekit.model.transcript import Transcript
 from tracekit.tui.blocks import Block, Content, fold, note
 from tracekit.tui.text import line
 

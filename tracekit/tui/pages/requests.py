@@ -6,10 +6,9 @@ from functools import cached_property, partial
 
 from rich.text import Text
 
-from tracekit.analysis.alignment import Stretch, request_changes
-from tracekit.model.messages import Tool
-from tracekit.model.text import plural
-from tracekit.model.transcript import Step, Transcript
+from tracekit.core.text import plural
+from tracekit.core.transcript import Step, Tool, Transcript
+from tracekit.tui.alignment import Stretch, request_changes
 from tracekit.tui.blocks import Block, Content, arrow, fold, note
 from tracekit.tui.pages.messages import message_blocks
 from tracekit.tui.text import dotted, line, short, spread

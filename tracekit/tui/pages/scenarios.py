@@ -6,13 +6,13 @@ from functools import partial
 
 from rich.text import Text
 
-from tracekit.api.browsing.browser import Overview
-from tracekit.api.browsing.filters import filter_words
-from tracekit.api.browsing.groups import Group, Trials, needs_a_look
+from tracekit.core.text import dollars, percent, plural
+from tracekit.core.verdicts import SIGNS
 from tracekit.grading.totals import Marked
-from tracekit.model.text import dollars, percent, plural
-from tracekit.model.verdicts import SIGNS
 from tracekit.tui.blocks import Block, arrow, fold
+from tracekit.tui.browser import Overview
+from tracekit.tui.filters import filter_words
+from tracekit.tui.groups import Group, Trials, needs_a_look
 from tracekit.tui.pages.verdicts import flip
 from tracekit.tui.text import COLOURS, dotted, fit, line, meter, tokens
 

@@ -5,9 +5,9 @@ from functools import partial
 
 from rich.text import Text
 
-from tracekit.analysis.timing.periods import Period, periods
-from tracekit.model.text import clip, duration, percent
-from tracekit.model.transcript import Transcript
+from tracekit.core.text import clip, duration, percent
+from tracekit.core.transcript import Transcript
+from tracekit.reports.timing.periods import Period, periods
 from tracekit.tui.blocks import Block, note
 from tracekit.tui.text import dotted, fit, line, tokens
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from tracekit.api.browsing.browser import Opened
+from tracekit.core.text import clip, dollars, duration, plural
 from tracekit.grading.evaluation import Mark
 from tracekit.grading.results import Checked
-from tracekit.model.text import clip, dollars, duration, plural
 from tracekit.tui.blocks import Block, Content, fold, headed, note
+from tracekit.tui.browser import Opened
 from tracekit.tui.text import COLOURS, dotted, line, sign, spread, tokens, verdict_text, wrap
 
 

@@ -9,15 +9,15 @@ from textual.app import SuspendNotSupported
 from textual.binding import Binding
 from textual.screen import Screen
 
-from tracekit.api.browsing.browser import Opened, Overview
+from tracekit.core.errors import FileError, TracekitError
+from tracekit.core.text import plural
+from tracekit.core.verdicts import Verdict
 from tracekit.grading.evaluation import CheckMark
 from tracekit.grading.pins import Pin
 from tracekit.grading.results import Checked
 from tracekit.grading.totals import Marked
-from tracekit.model.errors import FileError, TracekitError
-from tracekit.model.text import plural
-from tracekit.model.verdicts import Verdict
 from tracekit.tui.blocks import Block, Content
+from tracekit.tui.browser import Opened, Overview
 from tracekit.tui.keys import in_order
 from tracekit.tui.lines import Lines
 from tracekit.tui.pager import Pager

@@ -5,9 +5,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Footer
 
-from tracekit.api.browsing.browser import Opened, Overview
 from tracekit.grading.totals import Marked
 from tracekit.tui.blocks import Block
+from tracekit.tui.browser import Opened, Overview
 from tracekit.tui.keys import EDIT, in_order
 from tracekit.tui.lines import Lines
 from tracekit.tui.pager import Pager

@@ -10,7 +10,7 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen, Screen
 from textual.widgets import Input
 
-from tracekit.model.errors import TracekitError
+from tracekit.core.errors import TracekitError
 from tracekit.tui.blocks import Block, headed, note
 from tracekit.tui.keys import described_bindings, in_order
 from tracekit.tui.lines import Lines

@@ -11,12 +11,12 @@ from textual.binding import Binding
 from textual.containers import Container, Vertical
 from textual.widgets import Footer
 
-from tracekit.api.browsing.browser import Opened, Overview, View
-from tracekit.api.browsing.filters import filter_words, read_filter
-from tracekit.api.browsing.groups import GROUP_OF, Trials, needs_a_look
 from tracekit.grading.selection import Selection
 from tracekit.grading.totals import Marked
 from tracekit.tui.blocks import Block, note
+from tracekit.tui.browser import Opened, Overview, View
+from tracekit.tui.filters import filter_words, read_filter
+from tracekit.tui.groups import GROUP_OF, Trials, needs_a_look
 from tracekit.tui.keys import COMPARE, EDIT, in_order
 from tracekit.tui.lines import Lines
 from tracekit.tui.pager import Pager

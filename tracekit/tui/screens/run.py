@@ -7,12 +7,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Footer, Tab, Tabs
 
-from tracekit.api.browsing.browser import Opened, Overview
+from tracekit.core.transcript import Step
 from tracekit.grading.evaluation import CheckMark
 from tracekit.grading.results import Checked
 from tracekit.grading.totals import Marked
-from tracekit.model.transcript import Step
 from tracekit.tui.blocks import Block, headed
+from tracekit.tui.browser import Opened, Overview
 from tracekit.tui.keys import COMPARE, EDIT, in_order
 from tracekit.tui.lines import Lines
 from tracekit.tui.pager import Pager

@@ -7,6 +7,10 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from tracekit.core import jsonish
+from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
+from tracekit.core.text import did_you_mean
+from tracekit.core.transcript import Call, Message, Role, Tool
 from tracekit.importers import fields
 from tracekit.importers.fields import Amount, Trial, converted
 from tracekit.importers.files.inputs import Input
@@ -14,13 +18,8 @@ from tracekit.importers.files.limits import TOO_DEEP, BadRecord
 from tracekit.importers.files.scanning import Value, compact
 from tracekit.importers.formats.chat.extras import apply_extras
 from tracekit.importers.importer import Found, Importer
-from tracekit.model import jsonish
-from tracekit.model.jsonish import Json
-from tracekit.model.loose import obj, objs, string
-from tracekit.model.messages import Call, Message, Role, Tool
-from tracekit.model.text import did_you_mean
 from tracekit.providers.dialects import anthropic, openai_chat, openai_responses
-from tracekit.providers.drafts import ROLES, join_assistant_items, mark_text_beside_results
+from tracekit.providers.drafts import ROLES, flag_text_beside_results, join_assistant_items
 from tracekit.transcripts.logs import Log
 
 # SWE-agent keeps its messages under the second, and tau-bench under the third.
@@ -77,12 +76,13 @@ def _plain(record: bytes) -> _Plain | None:
 
 
 def _is_message(item: Json) -> bool:
-    return "messages" not in item and ("role" in item or string(item.get("type")).endswith(_RESPONSES_ITEMS))
+    return "messages" not in item and ("role" in item or as_str(item.get("type")).endswith(_RESPONSES_ITEMS))
 
 
 def recognises(source: Input) -> bool:
     return any(
-        _is_message(one) or "messages" in one or any(map(_is_message, objs(_list_in(one)))) for one in source.glimpse
+        _is_message(one) or "messages" in one or any(map(_is_message, as_dicts(_list_in(one))))
+        for one in source.glimpse
     ) or any("trajectory" in one for one in source.glimpse[:1])
 
 
@@ -159,10 +159,10 @@ def _read_messages(items: list[Any]) -> list[Message]:
             # The Responses API has an item for each part of one response.
             messages[-1:] = join_assistant_items([*messages[-1:], *read])
             continue
-        if string(role) not in ROLES:
+        if as_str(role) not in ROLES:
             raise BadRecord(f"message {position} has the role {role!r}{did_you_mean(str(role), ROLES)}")
-        if any(string(block.get("type")).endswith(_ANTHROPIC_BLOCKS) for block in objs(item.get("content"))):
-            read = mark_text_beside_results(anthropic.read_message(item))
+        if any(as_str(block.get("type")).endswith(_ANTHROPIC_BLOCKS) for block in as_dicts(item.get("content"))):
+            read = flag_text_beside_results(anthropic.read_message(item))
         else:
             call_id = item.get("tool_call_id") or next(iter(fields.listed(item.get("tool_call_ids"))), None)
             calls = fields.listed(item.get("tool_calls")) or item.get("tool_calls")
@@ -178,7 +178,7 @@ def _read_messages(items: list[Any]) -> list[Message]:
 def _read_tools(tools: list[Any] | None) -> list[Tool] | None:
     if tools is None:
         return None
-    is_anthropic = any("input_schema" in one for one in objs(tools))
+    is_anthropic = any("input_schema" in one for one in as_dicts(tools))
     return (anthropic.read_tools if is_anthropic else openai_chat.read_tools)(tools)
 
 
@@ -191,14 +191,14 @@ def _read_line(line: Json) -> Log:
     written = _list_in(line)
     if not isinstance(items := fields.listed(written) or written, list):
         raise BadRecord("it has no list of `messages`")
-    known, info = _fields(line), obj(line.get("info"))
+    known, info = _fields(line), as_dict(line.get("info"))
     messages = anthropic.read_system(line.get("system")) + _read_messages(items)
     facts = {key: line[key] for key in _SCORES if key in line}
     facts |= {key: info[key] for key in ("exit_status", "submission") if key in info}
     log = Log(
         messages, known.model, _read_tools(known.tools), _scored(facts | (known.facts or {})), seconds=known.duration_s
     )
-    if (stats := obj(info.get("model_stats"))).get("tokens_sent"):
+    if (stats := as_dict(info.get("model_stats"))).get("tokens_sent"):
         log.usage = fields.usage(stats["tokens_sent"], stats.get("tokens_received"))
     log.cost = fields.amount(stats.get("instance_cost")) or None
     if line.get("tracekit") is not None:

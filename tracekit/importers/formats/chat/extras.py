@@ -7,10 +7,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from tracekit.core.jsonish import Json
+from tracekit.core.transcript import Part, Usage
 from tracekit.importers.fields import Amount, Count, Moment, converted
 from tracekit.importers.files.limits import BadRecord
-from tracekit.model.jsonish import Json
-from tracekit.model.messages import Part, Usage
 from tracekit.providers.dialects import openai_chat
 from tracekit.transcripts.logs import Log, Measures
 

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 
+from tracekit.core import jsonish
+from tracekit.core.jsonish import Json, as_count, as_dict, as_str
 from tracekit.importers.files.inputs import Input
 from tracekit.importers.files.limits import BadRecord
 from tracekit.importers.files.scanning import Value
 from tracekit.importers.files.streams import ZIP_MAGIC
 from tracekit.importers.formats.inspect.samples import read
 from tracekit.importers.importer import Found, Importer
-from tracekit.model import jsonish
-from tracekit.model.jsonish import Json
-from tracekit.model.loose import count, obj, string
 
 _HEADERS = ("header.json", "_journal/start.json")  # the second is all that an unfinished eval has
 
@@ -23,7 +22,7 @@ def recognises(source: Input) -> bool:
     if _is_zip(source):
         return any(name in source.head for name in (b"_journal/", b"header.json", b"samples/"))
     return any(
-        "task" in obj(one.get("eval")) or one.keys() >= {"eval", "status"} for one in source.glimpse_without_chats
+        "task" in as_dict(one.get("eval")) or one.keys() >= {"eval", "status"} for one in source.glimpse_without_chats
     )
 
 
@@ -45,7 +44,7 @@ def _from_archive(source: Input) -> Iterator[Found]:
     with source.reading(), open_archive(source) as archive:
         if not (header := next((name for name in _HEADERS if name in archive.members), None)):
             raise BadRecord("this zip file is no Inspect log: it has no header.json")
-        spec = obj(member(header).get("eval"))
+        spec = as_dict(member(header).get("eval"))
         names = [name for name in archive.members if name.startswith("samples/") and name.endswith(".json")]
         for name in sorted(names, key=_by_epoch_and_id):
             with source.reading():
@@ -54,7 +53,7 @@ def _from_archive(source: Input) -> Iterator[Found]:
 
 def _by_epoch_and_id(name: str) -> tuple[int, int, str]:
     sample, _, epoch = name.removeprefix("samples/").removesuffix(".json").rpartition("_epoch_")
-    return count(epoch) or 0, count(sample) or 0, sample
+    return as_count(epoch) or 0, as_count(sample) or 0, sample
 
 
 def _from_document(source: Input) -> Iterator[Found]:
@@ -72,12 +71,12 @@ def _from_document(source: Input) -> Iterator[Found]:
 
 
 def _found(spec: Json, sample: Json) -> Found:
-    name, epoch = jsonish.as_text(sample.get("id")), count(sample.get("epoch"))
+    name, epoch = jsonish.as_text(sample.get("id")), as_count(sample.get("epoch"))
     # A retried eval takes over the samples that were done, and those keep their uuid.
-    key = string(sample.get("uuid")) or jsonish.dumps([*map(spec.get, ("run_id", "task_id", "created")), name, epoch])
+    key = as_str(sample.get("uuid")) or jsonish.dumps([*map(spec.get, ("run_id", "task_id", "created")), name, epoch])
     # This lists every sample, and would be kept again with each.
-    spec = spec | {"dataset": obj(spec.get("dataset")) | {"sample_ids": None}}
-    scenario = "-".join(filter(None, (string(spec.get("task")), name))) or None
+    spec = spec | {"dataset": as_dict(spec.get("dataset")) | {"sample_ids": None}}
+    scenario = "-".join(filter(None, (as_str(spec.get("task")), name))) or None
     return Found(jsonish.dumps({"eval": spec, "sample": sample}).encode(), scenario, epoch, key)
 
 

@@ -8,13 +8,12 @@ from typing import Any
 
 from msgspec import Struct
 
+from tracekit.core import jsonish
+from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
 from tracekit.importers import fields
 from tracekit.importers.files.inputs import Input
 from tracekit.importers.formats.otel.calls import Span, is_relevant, read_trace
 from tracekit.importers.importer import Found, Importer
-from tracekit.model import jsonish
-from tracekit.model.jsonish import Json
-from tracekit.model.loose import obj, objs, string
 from tracekit.transcripts.logs import Log
 
 _OUTERMOST = ("resourceSpans", "resource_spans", "batches", "spans")
@@ -54,7 +53,7 @@ def _id(span: Json, names: tuple[str, ...]) -> str:
 
 
 def _spans_in(value: Any) -> Iterator[Json]:
-    for item in objs(value):
+    for item in as_dicts(value):
         if _field(item, _SPAN_IDS) and ("name" in item or "operationName" in item):
             yield item
         for key in _NESTED:
@@ -107,18 +106,18 @@ def _plain(value: Any) -> Any:
     if not (isinstance(value, dict) and len(value) == 1 and _WRAPPERS.fullmatch(kind := next(iter(value)))):
         return value
     if kind.startswith("array"):
-        return list(map(_plain, fields.listed(obj(value[kind]).get("values"))))
-    return _attributes(obj(value[kind]).get("values")) if kind.startswith("kvlist") else value[kind]
+        return list(map(_plain, fields.listed(as_dict(value[kind]).get("values"))))
+    return _attributes(as_dict(value[kind]).get("values")) if kind.startswith("kvlist") else value[kind]
 
 
 def _attributes(written: Any) -> Json:
     if isinstance(written, dict):
         return written
-    return {string(one.get("key")): _plain(one.get("value")) for one in objs(written)}
+    return {as_str(one.get("key")): _plain(one.get("value")) for one in as_dicts(written)}
 
 
 def _read_span(span: Json) -> Span:
-    status, events = obj(span.get("status")), objs(span.get("events") or span.get("span_events"))
+    status, events = as_dict(span.get("status")), as_dicts(span.get("events") or span.get("span_events"))
     code = jsonish.as_text(status.get("code") or status.get("status_code") or span.get("status_code")).upper()
     # A table of spans has a column for each attribute.
     columns = {key.removeprefix("attributes."): span[key] for key in span if key.startswith("attributes.")}
@@ -131,17 +130,17 @@ def _read_span(span: Json) -> Span:
     return Span(
         _id(span, _SPAN_IDS),
         _id(span, _PARENT_IDS),
-        string(span.get("name") or span.get("operationName")),
+        as_str(span.get("name") or span.get("operationName")),
         start,
         start + lasted / 1e6 if start and lasted else end,
         kind | columns | _attributes(span.get("attributes") or span.get("tags")),
-        [(string(one.get("name") or one.get("event_name")), _attributes(one.get("attributes"))) for one in events],
-        string(status.get("message") or status.get("description")) or "error" if failed else "",
+        [(as_str(one.get("name") or one.get("event_name")), _attributes(one.get("attributes"))) for one in events],
+        as_str(status.get("message") or status.get("description")) or "error" if failed else "",
     )
 
 
 def read(record: bytes) -> Log:
-    return read_trace([_read_span(span) for span in objs(jsonish.loads(record))])
+    return read_trace([_read_span(span) for span in as_dicts(jsonish.loads(record))])
 
 
 IMPORTER = Importer(recognises, split, read)

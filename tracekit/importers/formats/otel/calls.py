@@ -7,13 +7,12 @@ from typing import Any
 
 from msgspec import Struct
 
+from tracekit.core import jsonish
+from tracekit.core.jsonish import Json, as_dict, as_str
+from tracekit.core.transcript import Call, Message
 from tracekit.importers import fields
 from tracekit.importers.formats.otel import messages
 from tracekit.importers.formats.otel.messages import Events, nested
-from tracekit.model import jsonish
-from tracekit.model.jsonish import Json
-from tracekit.model.loose import obj, string
-from tracekit.model.messages import Call, Message
 from tracekit.providers.dialect import Request
 from tracekit.providers.drafts import arguments
 from tracekit.transcripts.logs import Log, Measures, Observed
@@ -67,7 +66,7 @@ class Span(Struct):
     @property
     def kind(self) -> str:
         names = ("openinference.span.kind", "gen_ai.operation.name", "llm.request.type", "traceloop.span.kind")
-        return string(self.get(*names)).lower()
+        return as_str(self.get(*names)).lower()
 
     @property
     def is_tool(self) -> bool:
@@ -152,17 +151,17 @@ def _observe(layers: list[Span], is_nested: bool) -> Observed:
     inputs = (messages.read_input(span.attributes, span.events) for span in layers)
     outputs = (messages.read_output(span.attributes, span.events) for span in layers)
     reply = next((one for one in outputs if one and (one.text or one.calls)), Message("assistant"))
-    asked_for = merged.get("gen_ai.request.model") or obj(nested(merged.attributes, "llm.invocation_parameters")).get(
-        "model"
-    )
-    answered_by = string(merged.get("gen_ai.response.model", "llm.model_name") or asked_for) or None
+    asked_for = merged.get("gen_ai.request.model") or as_dict(
+        nested(merged.attributes, "llm.invocation_parameters")
+    ).get("model")
+    answered_by = as_str(merged.get("gen_ai.response.model", "llm.model_name") or asked_for) or None
     usage = fields.usage(
         *(merged.get(*names) for names in (_INPUT_TOKENS, _OUTPUT_TOKENS, _CACHE_READS, _CACHE_WRITES))
     )
     ms = fields.milliseconds(first.start, first.end)
     tools = messages.read_tools(merged.attributes)
     return Observed(
-        Request(next(filter(None, inputs), []), tools, string(asked_for) or answered_by),
+        Request(next(filter(None, inputs), []), tools, as_str(asked_for) or answered_by),
         reply,
         Measures(usage, fields.amount(merged.get(*_COSTS)), answered_by, first.start, ms),
         first.error,
@@ -171,7 +170,7 @@ def _observe(layers: list[Span], is_nested: bool) -> Observed:
 
 
 def _tool_call(span: Span) -> Call:
-    name = string(span.get(*_TOOL_NAMES)) or span.name.removeprefix("execute_tool ")
+    name = as_str(span.get(*_TOOL_NAMES)) or span.name.removeprefix("execute_tool ")
     result = span.get(*_RESULTS)
     text = span.error or None if result is None else messages.result_text(result)
     return Call(name, arguments(span.get(*_ARGUMENTS)), jsonish.as_text(span.get(*_CALL_IDS)), result=text)

@@ -8,11 +8,11 @@ from typing import BinaryIO
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
-from tracekit.analysis.report import Report
-from tracekit.model.text import clip, moment, percent, plural, printable
-from tracekit.model.version import __version__
-from tracekit.reports import notices
+from tracekit.core.text import clip, moment, percent, plural, printable
+from tracekit.core.version import __version__
+from tracekit.grading import notices
 from tracekit.reports.formats.html.data import PageData
+from tracekit.reports.report import Report
 from tracekit.reports.wording import chosen_ks, fraction, header_fields, interval, undecided
 
 _MAX_ROWS, _MAX_GROUPS, _MAX_POINTS, _MAX_WORDS = 60, 24, 60, 500

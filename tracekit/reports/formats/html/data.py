@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 import msgspec
 
-from tracekit.analysis.report import Report, Scenario
+from tracekit.core import jsonish
+from tracekit.core.jsonish import Json
+from tracekit.core.text import duration, plural, printable
+from tracekit.core.transcript import Message
 from tracekit.grading.totals import Marked
-from tracekit.model import jsonish
-from tracekit.model.jsonish import Json
-from tracekit.model.messages import Message
-from tracekit.model.text import duration, plural, printable
+from tracekit.reports.report import Report, Scenario
 from tracekit.reports.wording import fraction, interval, posts, undecided, worst_first
 
 MAX_BYTES = 18_000_000  # which leaves room under 20 MB for the page around it

@@ -2,17 +2,16 @@
 
 from typing import BinaryIO
 
-from tracekit.analysis.comparison import Comparison
-from tracekit.analysis.report import Report
-from tracekit.analysis.timing import Timing
+from tracekit.core.terminal import Span, print_some, verdict_span
+from tracekit.grading import output
 from tracekit.grading.totals import Grading, Marked
+from tracekit.reports.comparison import Comparison
 from tracekit.reports.formats.markdown.page import MarkdownPage
-from tracekit.reports.terminal import grade_text
+from tracekit.reports.report import Report
 from tracekit.reports.terminal.compare_text import print_comparison
 from tracekit.reports.terminal.report_text import print_report
-from tracekit.reports.terminal.screen import Span, verdict_span
-from tracekit.reports.terminal.tables import print_some
 from tracekit.reports.terminal.timing_text import print_timing
+from tracekit.reports.timing import Timing
 
 _MAX_ROWS = 30
 
@@ -20,16 +19,16 @@ _MAX_ROWS = 30
 def grade(grading: Grading, stream: BinaryIO) -> None:
     page = MarkdownPage()
     has_earlier = grading.results.marker.earlier is not None
-    page.section((grade_text.flips_title(grading) if has_earlier else "Verdicts", "bold"))
+    page.section((output.flips_title(grading) if has_earlier else "Verdicts", "bold"))
     head = ("before", "after", "scenario", "trial", "run", "cause", "reason")
     print_some(page, head, grading.worst_flips_first, lambda one: _flip(grading, one), _MAX_ROWS)
-    page.section(*grade_text.totals(grading))
-    grade_text.print_warnings(page, grading)
-    grade_text.print_gates(page, grading)
-    grade_text.print_check_counts(page, grading)
+    page.section(*output.totals(grading))
+    output.print_warnings(page, grading)
+    output.print_gates(page, grading)
+    output.print_check_counts(page, grading)
     if grading.summary.passed < grading.summary.runs:
         with page.folded("Checks that don't pass"):
-            grade_text.print_failures(page, grading)
+            output.print_failures(page, grading)
     stream.write(page.finished())
 
 

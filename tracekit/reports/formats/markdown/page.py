@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from io import StringIO
 
-from tracekit.model.text import clip, printable
-from tracekit.reports.terminal.screen import Screen, Span
+from tracekit.core.terminal import Screen, Span
+from tracekit.core.text import clip, printable
 
 _MAX_BYTES = 60_000  # GitHub refuses a comment of more than 65,536 characters
 _MAX_SPAN = 300

@@ -1,0 +1,139 @@
+import csv
+import io
+import json
+
+import duckdb
+import pytest
+
+from tests.importers.samples import SAMPLES, imported
+from tests.support.chat import asks, offered, result, run, said, system, used, user
+from tests.support.environment import SHARED, needs_shared
+from tests.support.traffic import chat, exchange, store_traffic
+from tracekit.exporting.chat import chat_line
+from tracekit.exporting.har import har_document
+from tracekit.importing.files import import_files
+from tracekit.project.project import Project
+from tracekit.upkeep.copying import copy_runs
+from tracekit.upkeep.labelling import label_runs
+
+
+def evidence(project):
+    """All that a check can read of each run."""
+    found = []
+    for read in project.catalog.transcripts(project.catalog.runs):
+        named = (
+            "scenario",
+            "trial",
+            "model",
+            "incomplete",
+            "stalled",
+            "seconds",
+            "input_tokens",
+            "output_tokens",
+            "cost",
+        )
+        rounds = [
+            (
+                *(one.turn, one.text, one.main, one.status, one.malformed, one.message, read.offered(one)),
+                *(read.request(step := read.step(one)), step.opening, step.usage, step.cost, step.ms),
+                [(call.name, call.arguments, call.result, call.result_message, call.partial) for call in one.calls],
+            )
+            for one in read.rounds
+        ]
+        messages = [(one.role, one.text, one.turn, one.seeded, one.conversation, one.parts) for one in read.messages]
+        found.append(([getattr(read.run, name) for name in named], read.facts, rounds, messages))
+    return found
+
+
+def exported(tk, to):
+    catalog = tk.project.catalog
+    pieces = har_document(catalog, catalog.runs) if to == "har" else map(chat_line, catalog.transcripts(catalog.runs))
+    path, other = tk.write(f"export.{to}", b"".join(pieces)), Project(tk.path / f"from-{to}")
+    import_files(other, [path])
+    return other
+
+
+def record_awkward_runs(tk):
+    tools, start = [offered("search")], [system("Help."), user("2+2?"), said("4"), user("Find it.")]
+    call = asks(("search", {}), ("search", {"again": True}))
+    store_traffic(
+        tk,
+        chat([system("You are a customer."), user("Begin.")], said("Find it.")),
+        chat(start, 500, tools),
+        chat(start, call, tools),
+        chat([system("Search."), user("it")], asks(("grep", {})), [offered("grep")], model="small"),
+        exchange("/v1/audio/speech", b"\xff\x00", b"\xfe\x01"),
+        chat([*start, call, result("b", "c2"), result("a")], said("Found."), tools),
+        chat([system("Help."), user("In short: found."), user("Thanks.")], said("Welcome.")),
+    )
+    store_traffic(tk, chat([user("a")], said("A")), chat([user("a"), said("A"), user("b")], 429), trial=2)
+    store_traffic(tk, chat([user("x")], said("X")), chat([user("y")], said("Y")), scenario=None)
+    label_runs(tk.project, [tk.project.catalog.runs[0].id], facts={"reward": 1})
+    tk.write("tracekit.toml", "[roles]\nuser = 'You are a customer'")
+
+
+@pytest.mark.parametrize("to", ["chat", "har"])
+def test_recorded_runs_come_back_the_same(tk, to):
+    record_awkward_runs(tk)
+    assert evidence(exported(tk, to)) == evidence(tk.project)
+
+
+def test_every_import_comes_back_the_same_through_chat(tk):
+    for number, content in enumerate(SAMPLES.values()):
+        imported(tk, content, scenario=f"s{number}")
+    assert evidence(exported(tk, "chat")) == evidence(tk.project)
+
+
+@needs_shared
+def test_real_runs_come_back_the_same_through_chat(tk):
+    tk.write("tracekit.toml", "[protocols]\n'*-1000*' = 'json-actions'")
+    import_files(tk.project, sorted(SHARED.glob("data/runs/*.jsonl")))
+    assert len(before := evidence(tk.project)) == 456 and any(
+        read.rounds[-1].status for read in tk.transcripts() if read.rounds
+    )
+    assert evidence(exported(tk, "chat")) == before
+
+
+def test_a_chat_export_is_fit_for_fine_tuning(tk):
+    record_awkward_runs(tk)
+    tk.grader("{scenario: s, checks: [calls_tool: search]}")
+    [line] = map(json.loads, tk("export", "--to", "chat", "--verdict", "pass", status=0).stdout.splitlines())
+    assert line["messages"][:3] == [system("Help."), user("2+2?"), said("4") | {"weight": 0}]
+    assert "grep" not in json.dumps(line["messages"]) and "customer" not in json.dumps(line["messages"])
+    assert {key for one in line["messages"] for key in one} == {
+        "role",
+        "content",
+        "tool_calls",
+        "tool_call_id",
+        "weight",
+    }
+
+
+def test_a_plain_run_is_exported_as_it_came(tk):
+    tk.add(line := run(user("Hi"), used("look"), said("Done."), trial=3, tools=[offered("look")], facts={"a": 1}))
+    assert json.loads(chat_line(tk.transcripts()[0])) == line
+    assert "no HTTP traffic" in tk("export", "--to", "har", status=2).stderr
+
+
+def test_copied_runs_keep_their_ids_and_bring_nothing_of_their_neighbours(tk):
+    record_awkward_runs(tk)
+    tk.add(run(said("private")), run(said("shared"), facts={"a": 1}))
+    project = tk.project
+    chosen = [project.catalog.runs[position] for position in (0, 1, 3, 5)]
+    assert "Copied 4 runs" in tk("copy", *(one.id for one in chosen), "--to", "report/traces", status=0).stderr
+    other = Project(tk.path / "report/traces")
+    assert other.catalog.runs == chosen and evidence(other) == [
+        evidence(project)[position] for position in (0, 1, 3, 5)
+    ]
+    stored = type(tk)(tk.path / "report").stored_bytes()
+    assert b"shared" in stored and b"private" not in stored and b'"X"' not in stored
+    assert copy_runs(project, project.catalog.runs, other.store.root) == (2, 4)
+
+
+def test_sql_writes_csv_and_parquet(tk):
+    tk.add(run(said('a "b",\nc')))
+    query = "select reply, trial, cost, [trial] as several from runs"
+    rows = csv.reader(io.StringIO(tk("sql", query, "--format", "csv", status=0).stdout))
+    assert list(rows) == [["reply", "trial", "cost", "several"], ['a "b",\nc', "1", "", "[1]"]]
+    tk("sql", query, "-o", "out/runs.parquet", status=0)
+    assert duckdb.read_parquet("out/runs.parquet").fetchall() == [('a "b",\nc', 1, None, [1])]

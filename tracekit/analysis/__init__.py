@@ -1,1 +1,0 @@
-"""What can be worked out from graded runs: how good the graders are, and what the verdicts add up to."""

@@ -1,1 +1,0 @@
-"""What tracekit can do, as functions. The commands and the app are thin callers of these."""

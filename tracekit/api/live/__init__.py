@@ -1,1 +1,0 @@
-"""Putting a program or a script behind the proxy."""

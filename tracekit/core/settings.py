@@ -1,0 +1,85 @@
+"""The optional `tracekit.toml`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from tracekit.core.errors import FileError
+from tracekit.core.text import did_you_mean
+
+FILE_NAME = "tracekit.toml"
+
+_Dollars = Annotated[float, Meta(ge=0)]
+
+
+class Price(Struct, forbid_unknown_fields=True):
+    """US dollars per million tokens. Cached tokens cost as much as other input unless they are given."""
+
+    input: _Dollars
+    output: _Dollars
+    cache_read: _Dollars | None = None
+    cache_write: _Dollars | None = None
+
+
+class SecretSettings(Struct, forbid_unknown_fields=True):
+    patterns: list[str] = []
+    keep_headers: list[str] = []
+
+
+class ReplaySettings(Struct, forbid_unknown_fields=True):
+    mask_paths: list[str] = []
+    mask_patterns: list[str] = []
+
+
+class Settings(Struct, forbid_unknown_fields=True):
+    store: str = "traces"
+    graders: str = "graders"
+    max_body_mb: Annotated[float, Meta(gt=0)] = 256
+    failure_modes: list[str] = []
+    roles: dict[str, str] = {}
+    protocols: dict[str, str] = {}
+    prices: dict[str, Price] = {}
+    secrets: SecretSettings = msgspec.field(default_factory=SecretSettings)
+    replay: ReplaySettings = msgspec.field(default_factory=ReplaySettings)
+
+
+def find_settings(*folders: Path) -> Path | None:
+    """The nearest settings file in one of `folders` or above it, within the same repository."""
+    for start in folders:
+        for folder in (start, *start.parents):
+            if (folder / FILE_NAME).is_file():
+                return folder / FILE_NAME
+            if (folder / ".git").exists():
+                break
+    return None
+
+
+def load_settings(path: Path) -> Settings:
+    import tomllib
+
+    try:
+        document = tomllib.loads(path.read_text("utf-8-sig"))
+        _refuse_unknown_keys(document, Settings)
+        settings = msgspec.convert(document, Settings)
+        for pattern in (*settings.roles.values(), *settings.secrets.patterns, *settings.replay.mask_patterns):
+            re.compile(pattern)
+    except re.error as error:
+        raise FileError(str(path), None, f"bad pattern {error.pattern!r}: {error}") from None
+    except msgspec.ValidationError as error:
+        problem, _, key = str(error).rstrip("`").partition(" - at `$.")
+        raise FileError(str(path), None, f"{key}: {problem[:1].lower()}{problem[1:]}" if key else str(error)) from None
+    except (OSError, ValueError) as error:
+        raise FileError(str(path), None, str(error)) from None
+    return settings
+
+
+def _refuse_unknown_keys(table: dict[str, Any], shape: type[Struct]) -> None:
+    fields = {field.name: field.type for field in msgspec.structs.fields(shape)}
+    for key, value in table.items():
+        if key not in fields:
+            raise ValueError(f"unknown setting {key!r}{did_you_mean(key, fields)}")
+        if isinstance(value, dict) and hasattr(fields[key], "__struct_fields__"):
+            _refuse_unknown_keys(value, fields[key])

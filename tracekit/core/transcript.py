@@ -1,0 +1,260 @@
+"""A run, decoded into provider-neutral conversations, messages and tool calls."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from tracekit.core import jsonish
+from tracekit.core.jsonish import Json
+from tracekit.core.run import Origin, Run
+
+Role = Literal["system", "user", "assistant", "tool"]
+PartKind = Literal["reasoning", "refusal", "image", "file", "provider_tool", "raw", "other"]
+
+
+class Part(Struct, array_like=True, gc=False):
+    """Content that is neither visible text nor a call for the client to run."""
+
+    kind: PartKind
+    text: str = ""
+
+
+class Call(Struct, array_like=True, gc=False, omit_defaults=True):
+    """A tool call that the model asked the client to run."""
+
+    name: str
+    arguments: str  # JSON text, as the model wrote it
+    id: str = ""
+    message: int = -1  # where it is in `Transcript.messages`
+    result: str | None = None  # None if no later request carried one
+    result_message: int | None = None
+    partial: bool = False  # its stream was cut, so the arguments may be too
+
+    @property
+    def args(self) -> Any:
+        """The parsed arguments, or None where they aren't JSON."""
+        return jsonish.loads_or(self.arguments) if self.arguments.strip() else {}
+
+    @property
+    def identity(self) -> tuple[str, bytes]:
+        """The same for two calls that ask for the same thing."""
+        args = self.args
+        return self.name, jsonish.canonical(self.arguments if args is None else args)
+
+
+class Message(Struct, array_like=True, gc=False, omit_defaults=True):
+    role: Role
+    text: str = ""
+    turn: int = 0
+    calls: tuple[Call, ...] = ()
+    call_id: str = ""  # of a tool result: the call that it answers
+    name: str = ""  # of a tool result: the tool
+    conversation: int = 0
+    parts: tuple[Part, ...] = ()
+    seeded: bool = False  # few-shot examples and injected history: prompt, not behaviour
+    continues: bool = False  # user text that begins no turn, such as text sent along with tool results
+
+
+class Tool(Struct, array_like=True, gc=False):
+    """A tool that a request offered."""
+
+    name: str
+    description: str = ""
+    parameters: str = ""  # a JSON Schema as text, or "" where it has none
+
+
+class Usage(Struct, array_like=True, gc=False, omit_defaults=True):
+    """Input includes cached tokens, and output includes reasoning. What wasn't reported is None."""
+
+    input: int | None = None
+    output: int | None = None
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+Ended = Literal["whole", "cut", "failed"]
+
+
+class Round(Struct, array_like=True, gc=False, omit_defaults=True):
+    """One model call of the agent's, with the tool calls that it asked for."""
+
+    seq: int  # its step, from 1
+    message: int  # its response, in `Transcript.messages`
+    turn: int = 0
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    main: bool = True  # False for a sub-agent or a side request
+    status: str | None = None  # under a text protocol: the status of a final answer
+    malformed: str | None = None  # under a text protocol: why it couldn't be read
+
+
+class Step(Struct, array_like=True, gc=False, omit_defaults=True):
+    """One exchange, decoded. In an imported transcript each assistant message is one."""
+
+    seq: int = 0
+    conversation: int | None = None  # None unless it is a model call
+    prompt: tuple[tuple[int, int], ...] = ()  # the request, as ranges of `Transcript.messages`
+    response: int | None = None  # None unless it became a message
+    opening: tuple[int, ...] = ()  # the new user messages that it answers
+    toolset: int | None = None  # in `Detail.toolsets`; None where the tools weren't kept
+    model: str | None = None  # as the response names it, else as the request does
+    dialect: str | None = None
+    turn: int = 0
+    usage: Usage | None = None
+    cost: float | None = None
+    started_at: float | None = None
+    first_byte_ms: int | None = None
+    ms: int | None = None
+    number: int | None = None  # of its stored exchange; None in an imported transcript
+    method: str | None = None
+    path: str | None = None
+    status: int | None = None
+    stream: bool | None = None
+    ended: Ended = "whole"
+    text: str | None = None  # what it said, where that became no message
+    error: str = ""
+
+
+class Conversation(Struct, array_like=True, gc=False, omit_defaults=True):
+    main: bool = False
+    role: str | None = None  # its name under [roles] if it isn't the agent's; checks ignore those
+    model: str | None = None  # as its requests name it
+
+
+class Detail(Struct, array_like=True, gc=False):
+    """The bulk of a transcript, which most checks never read."""
+
+    origin: Origin
+    conversations: list[Conversation]
+    messages: list[Message]
+    steps: list[Step]
+    toolsets: list[list[Tool]]
+
+    @property
+    def model_calls(self) -> list[Step]:
+        """Whoever made them, and however they ended."""
+        return [step for step in self.steps if step.conversation is not None]
+
+    def conversation(self, step: Step) -> Conversation:
+        return self.conversations[step.conversation or 0]
+
+    def tools(self, step: Step) -> list[Tool]:
+        """Those that it offered, as far as they were kept."""
+        return [] if step.toolset is None else self.toolsets[step.toolset]
+
+
+class Transcript:
+    """A run, or one turn or round of it. `rounds`, `calls`, `reply` and `prompt` cover that scope.
+
+    `messages` always covers the whole run, since evidence is a position in it.
+    """
+
+    __slots__ = ("_detail", "_facts", "_whole", "calls", "rounds", "run")
+
+    def __init__(
+        self,
+        run: Run,
+        rounds: list[Round],
+        facts: bytes | Json,
+        detail: Detail | Callable[[], Detail],
+        whole: "Transcript | None" = None,
+    ) -> None:
+        self.run = run
+        self.rounds = rounds
+        self.calls = [call for one in rounds for call in one.calls]
+        self._facts, self._detail, self._whole = facts, detail, whole
+
+    @property
+    def whole(self) -> "Transcript":
+        """The whole run that this scope is part of."""
+        return self._whole or self
+
+    @property
+    def is_narrowed(self) -> bool:
+        """Whether the scope leaves out some of the run's rounds."""
+        return len(self.rounds) < len(self.whole.rounds)
+
+    @property
+    def facts(self) -> Json:
+        whole = self.whole
+        if isinstance(whole._facts, bytes):
+            whole._facts = jsonish.loads(whole._facts)
+        assert isinstance(whole._facts, dict)
+        return whole._facts
+
+    @property
+    def detail(self) -> Detail:
+        whole = self.whole
+        if not isinstance(whole._detail, Detail):
+            whole._detail = whole._detail()
+        return whole._detail
+
+    @property
+    def messages(self) -> list[Message]:
+        """Every distinct message of the run, in the order of first appearance."""
+        return self.detail.messages
+
+    @property
+    def turns(self) -> int:
+        """How many turns the whole run has."""
+        rounds = self.whole.rounds
+        return rounds[-1].turn if rounds else 0
+
+    @property
+    def seconds(self) -> float | None:
+        """The time on the clock: of the whole run, or else from the scope's first request to its last response."""
+        if self.run.seconds is not None and not self.is_narrowed:
+            return self.run.seconds
+        first, last = (self.step(self.rounds[0]), self.step(self.rounds[-1])) if self.rounds else (Step(), Step())
+        if first.started_at is None or last.started_at is None or last.ms is None:
+            return None
+        return round(last.started_at + last.ms / 1000 - first.started_at, 3)
+
+    @property
+    def reply_round(self) -> Round | None:
+        for one in reversed(self.rounds):
+            if one.main and one.text and not one.text.isspace():
+                return one
+        return None
+
+    @property
+    def reply(self) -> str:
+        """The last non-blank text of the main conversation in scope, untrimmed, or ""."""
+        one = self.reply_round
+        return one.text if one else ""
+
+    @property
+    def prompt(self) -> list[Message]:
+        """The first request of the main conversation in scope."""
+        step = self.first_step
+        return [self.messages[index] for index in self.request(step)] if step else []
+
+    @property
+    def first_step(self) -> Step | None:
+        if first := next((one for one in self.rounds if one.main), None):
+            return self.step(first)
+        if self.is_narrowed:
+            return None
+        # With no round, a request that failed still shows what the model was asked.
+        return next((step for step in self.detail.model_calls if self.detail.conversation(step).main), None)
+
+    def step(self, one: Round) -> Step:
+        return self.detail.steps[one.seq - 1]
+
+    def request(self, step: Step) -> list[int]:
+        """The positions in `messages` of what the model saw at that step."""
+        return [index for start, stop in step.prompt for index in range(start, stop)]
+
+    def offered(self, one: Round) -> list[Tool] | None:
+        """The tools that a round could choose from, or None where they weren't kept."""
+        toolset = self.step(one).toolset
+        return None if toolset is None else self.detail.toolsets[toolset]
+
+    def turn(self, number: int) -> "Transcript":
+        """One turn, from 1; -1 is the last. One that never came has no rounds."""
+        wanted = number if number > 0 else self.turns + 1 + number
+        return self.narrowed([one for one in self.rounds if one.turn == wanted])
+
+    def narrowed(self, rounds: list[Round], view: "type[Transcript] | None" = None) -> "Transcript":
+        return (view or type(self))(self.run, rounds, self._facts, self._detail, self.whole)

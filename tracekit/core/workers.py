@@ -1,0 +1,155 @@
+"""Doing heavy work quickly: on every core, and without the garbage collector."""
+
+import fcntl
+import gc
+import os
+import pickle
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, TypeVar
+
+from tracekit.core.errors import TracekitError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+# Loading and starting the pool takes about a third of this.
+_WORTH_WORKERS_SECONDS = 0.15
+
+
+class WorkerDied(TracekitError):
+    """A worker process ended before it had finished its job."""
+
+
+class Pool(Protocol):
+    """A way to do jobs: on this machine's cores, or on a cluster. `work` and the jobs must be picklable."""
+
+    def __call__(self, work: Callable[[Job], Result], jobs: Sequence[Job], seconds: float) -> Iterator[Result]:
+        """Yield the results in the jobs' order. `seconds` is roughly what they would take on one core."""
+
+
+def usable_cores() -> int:
+    """Return how many workers to start. Beside other threads that is one, since forking isn't safe then."""
+    if threading.active_count() > 1:
+        return 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def local_pool(work: Callable[[Job], Result], jobs: Sequence[Job], seconds: float) -> Iterator[Result]:
+    """Do the jobs on this machine: in worker processes, if there is enough work to repay starting them."""
+    workers = min(usable_cores(), len(jobs))
+    if workers < 2 or seconds < _WORTH_WORKERS_SECONDS:
+        yield from map(work, jobs)
+        return
+    with process_pool(workers) as pool:
+        yield from pool.map(work, jobs)
+
+
+@contextmanager
+def process_pool(workers: int) -> "Iterator[Executor]":
+    """Start the standard library's pool. If the block fails or is interrupted, the workers are stopped at once."""
+    import multiprocessing
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+
+    earlier_children = set(multiprocessing.active_children())
+    # The other start methods run the caller's script again, which would break one that has no `__main__` guard.
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), initializer=_prepare_worker)
+    try:
+        # The first job forks the workers. Python then warns of any other thread, even DuckDB's idle ones.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            pool.submit(os.getpid)
+        yield pool
+    except BaseException as error:
+        for worker in set(multiprocessing.active_children()) - earlier_children:
+            worker.kill()
+        if isinstance(error, BrokenProcessPool):
+            raise WorkerDied("a worker process died: memory ran out, or something ended it") from None
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _prepare_worker() -> None:
+    # Ctrl-C reaches the whole process group, and it is for the parent to act on.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    """End this worker if its parent is killed. It would otherwise wait for jobs, and hold the parent's locks."""
+    import multiprocessing
+
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Turn the garbage collector off. Decoding makes millions of objects, and it would double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
+def forked(results: Iterator[Result]) -> Iterator[Iterator[Result]]:
+    """The same results, worked out in another process."""
+    reading, writing = os.pipe()
+    with suppress(AttributeError, OSError):
+        # With room for a few results, a worker needn't wait for its last one to be read.
+        fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 1 << 20)
+    for stream in (sys.stdout, sys.stderr):
+        stream.flush()
+    # Python warns of any other thread, such as DuckDB's idle ones, which no job uses.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        worker = os.fork()
+    if worker == 0:
+        try:
+            os.close(reading)
+            _send(results, open(writing, "wb"))  # noqa: SIM115
+        finally:
+            os._exit(0)
+    os.close(writing)
+    try:
+        with open(reading, "rb") as pipe:
+            yield _received(pipe)
+    finally:
+        os.kill(worker, signal.SIGKILL)
+        os.waitpid(worker, 0)
+
+
+def _send(results: Iterator[object], pipe: BinaryIO) -> None:
+    try:
+        for result in results:
+            sys.stderr.flush()
+            pipe.write(pickle.dumps((result, None)))
+            pipe.flush()
+    except Exception as error:
+        pipe.write(pickle.dumps((None, error)))
+        pipe.flush()
+
+
+def _received(pipe: BinaryIO) -> Iterator[Any]:
+    while True:
+        try:
+            result, error = pickle.load(pipe)
+        except (EOFError, pickle.UnpicklingError):
+            raise WorkerDied("a worker process died: memory ran out, or something ended it") from None
+        if error:
+            raise error
+        yield result

@@ -1,1 +1,0 @@
-"""What tracekit needs of the machine: worker processes, the garbage collector, git and files."""
