@@ -77,6 +77,17 @@ def names_of(calls: Iterable[Call]) -> str:
     return ", ".join(dict.fromkeys([call.name for call in calls])) or "no tool calls"
 
 
+def tool_names_in(value: Any) -> list[str]:
+    """Return the tool names and globs in a call as a grader writes it, or in a list of calls."""
+    if isinstance(value, str):
+        return [value]
+    if isinstance(value, dict):
+        value = [value[key] for key in ("tool", "name", "expected", "only", "call", "after") if key in value]
+    if isinstance(value, list):
+        return [name for item in value for name in tool_names_in(item)]
+    return []
+
+
 def _read_tool(value: Any) -> str | Matcher:
     tool: str | Matcher = MATCHER.read(value) if is_operator(value) else TEXT.read(value)
     return tool

@@ -1,17 +1,17 @@
 """Turning a check, as a grader file has it, into a function of a transcript."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from tracekit.checks import logic, references
 from tracekit.checks.families import KINDS, kind_named
-from tracekit.checks.kind import Context, Kind, Reads
+from tracekit.checks.kind import Context, Fault, Kind, Reads
 from tracekit.checks.logic import Test
 from tracekit.checks.patterns import RanAway
 from tracekit.checks.scopes import cut_short, scoped
-from tracekit.checks.shapes import FLAG, TEXT, Deferred, Shape, choice, read_at, refuse_unknown_keys, wrong
+from tracekit.checks.shapes import AMOUNT, FLAG, TEXT, Deferred, Shape, choice, read_at, refuse_unknown_keys, wrong
 from tracekit.checks.values import Invalid, Missing, line_of
 from tracekit.core.keys import digest
 from tracekit.core.transcript import Transcript
@@ -46,6 +46,28 @@ MODIFIERS = {
 }
 
 
+class Leaf(NamedTuple):
+    """A check that combines no others, and whether the check around it wants it to pass."""
+
+    check: "Check"
+    wanted_to_pass: bool  # False under an odd number of `not`s
+
+
+class TimeLimit(NamedTuple):
+    """A limit on a run's time, and the scope that it applies to."""
+
+    argument: Any  # as written: a number of seconds, or a reference to one
+    scope: dict[str, Any]  # its `turn` and `each`, with those of the checks around it
+
+    def seconds(self, run: Transcript) -> float | None:
+        """Return the limit for this run. Returns None if it is a reference and the run gives no number for it."""
+        try:
+            seconds: float = AMOUNT.read(references.resolve(self.argument, run))
+        except (Missing, Invalid, RanAway):
+            return None
+        return seconds
+
+
 class Check(Struct, eq=False):
     kind: str
     name: str | None  # as the grader gives it
@@ -58,9 +80,65 @@ class Check(Struct, eq=False):
     scope: dict[str, Any]  # its `turn`, `each` and `text`
     reads: frozenset[Reads]
     children: list["Check"]
+    definition: Kind | None  # None for `any`, `all` and `not`
 
     def leaves(self) -> list["Check"]:
         return [leaf for child in self.children for leaf in child.leaves()] or [self]
+
+    def signed_leaves(self, wanted_to_pass: bool = True) -> list[Leaf]:
+        """Return the leaves, each with whether this check wants it to pass."""
+        if not self.children:
+            return [Leaf(self, wanted_to_pass)]
+        if self.kind == "not":
+            wanted_to_pass = not wanted_to_pass
+        return [leaf for child in self.children for leaf in child.signed_leaves(wanted_to_pass)]
+
+    @property
+    def notices(self) -> set[Fault]:
+        """The faults that this check claims to notice. A negated leaf claims none."""
+        faults = set()
+        for leaf, wanted_to_pass in self.signed_leaves():
+            if wanted_to_pass and leaf.definition and leaf.definition.notices:
+                faults.add(leaf.definition.notices)
+        return faults
+
+    @property
+    def asks_for_silence(self) -> bool:
+        """Whether some leaf wants the agent to say nothing."""
+        for leaf, wanted_to_pass in self.signed_leaves():
+            asks = leaf.definition.asks_for_silence if leaf.definition else None
+            if asks and asks(leaf.argument, wanted_to_pass):
+                return True
+        return False
+
+    @property
+    def asks_judge(self) -> bool:
+        """Whether some leaf needs an answer from the judge."""
+        return any(leaf.definition and leaf.definition.asks_judge for leaf in self.leaves())
+
+    @property
+    def reads_facts(self) -> bool:
+        """Whether some leaf is a check on the run's facts. A `$fact` in an argument doesn't count."""
+        return "facts" in self.reads
+
+    @property
+    def tool_names(self) -> list[str]:
+        """The tool names and globs that the leaves' arguments give."""
+        names = []
+        for leaf in self.leaves():
+            if leaf.definition and leaf.definition.tool_names:
+                names += leaf.definition.tool_names(leaf.argument)
+        return names
+
+    @property
+    def time_limits(self) -> list[TimeLimit]:
+        """The time limits that a run must keep. A limit under `any` or `not` is left out, since it need not hold."""
+        if self.definition and self.definition.is_time_limit:
+            return [TimeLimit(self.argument, self.scope)]
+        if self.kind != "all":
+            return []
+        inner = [limit for child in self.children for limit in child.time_limits]
+        return [TimeLimit(limit.argument, self.scope | limit.scope) for limit in inner]
 
 
 def compile_checks(container: Any, key: Any, context: Context) -> list[Check]:
@@ -108,7 +186,9 @@ def _compile(source: Any, line: int | None, context: Context) -> Check:
     contract = given.get("contract", False) or any(child.contract for child in children)
     test, content = scoped(test, scope, reads), digest(content, repr(scope))
     mode = given.get("mode", mode)
-    return Check(name, given.get("name"), line, mode, contract, content, test, source[name], scope, reads, children)
+    return Check(
+        name, given.get("name"), line, mode, contract, content, test, source[name], scope, reads, children, kind
+    )
 
 
 def _spelling(value: Any) -> str:

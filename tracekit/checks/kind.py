@@ -25,6 +25,8 @@ MODES = (
 )
 
 Reads = Literal["calls", "reply", "prompt", "figures", "facts", "anything"]
+# The faults that `audit` puts into a run, to see whether the checks notice.
+Fault = Literal["stall", "other_reply", "no_calls"]
 
 
 class Context(NamedTuple):
@@ -44,6 +46,11 @@ class Kind(NamedTuple):
     summary: str
     # Turns the argument into what `run` takes, and gives whatever else the verdict depends on.
     bind: Callable[[Any, Context], tuple[Any, str]] | None = None
+    notices: Fault | None = None
+    tool_names: Callable[[Any], list[str]] | None = None
+    asks_for_silence: Callable[[Any, bool], bool] | None = None
+    is_time_limit: bool = False
+    asks_judge: bool = False
 
 
 CheckFunction = Callable[[Transcript, Any], Outcome]
@@ -53,10 +60,10 @@ def family(reads: Reads) -> tuple[dict[str, Kind], Callable[..., Callable[[Check
     """A module's kinds, and the decorator that adds a function to them under its own name."""
     kinds: dict[str, Kind] = {}
 
-    def check(shape: Shape, mode: str, *other_names: str) -> Callable[[CheckFunction], CheckFunction]:
+    def check(shape: Shape, mode: str, *other_names: str, **declared: Any) -> Callable[[CheckFunction], CheckFunction]:
         def add(function: CheckFunction) -> CheckFunction:
             for name in (function.__name__, *other_names):
-                kinds[name] = Kind(name, function, shape, mode, reads, function.__doc__ or "")
+                kinds[name] = Kind(name, function, shape, mode, reads, function.__doc__ or "", **declared)
             return function
 
         return add

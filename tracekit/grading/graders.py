@@ -116,7 +116,7 @@ class Graders:
 
     @property
     def has_judge(self) -> bool:
-        return any(leaf.kind == "judge" for grader in self.all for leaf in grader.leaves)
+        return any(leaf.asks_judge for grader in self.all for leaf in grader.leaves)
 
     def _load(self) -> Iterator[Grader]:
         code = UserCode(self.sources.files, self.sources.root)

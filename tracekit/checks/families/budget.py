@@ -61,7 +61,7 @@ def max_cost(run: Transcript, most: float) -> Outcome:
     return _summed(run, most, costs, "${:.4g}", lacking)
 
 
-@check(AMOUNT, OVER_BUDGET)
+@check(AMOUNT, OVER_BUDGET, is_time_limit=True)
 def max_seconds(run: Transcript, most: float) -> Outcome:
     """At most this many seconds on the clock."""
     return _summed(run, most, [run.seconds], "{:g} s", "the run doesn't show how long it took")

@@ -44,5 +44,14 @@ def _bind(argument: dict[str, Any], context: Context) -> tuple[_Rubric, str]:
 
 _SHAPE = record({"rubric": TEXT}, {"labels": mapping(choice("pass", "fail"))})
 KINDS = {
-    "judge": Kind("judge", judge, _SHAPE, WRONG_ANSWER, "anything", "A model gives the run a passing label.", _bind)
+    "judge": Kind(
+        "judge",
+        judge,
+        _SHAPE,
+        WRONG_ANSWER,
+        "anything",
+        "A model gives the run a passing label.",
+        _bind,
+        asks_judge=True,
+    )
 }

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tracekit.checks.calls import CALL, CALLS, CallPattern, Names, names_of, show
+from tracekit.checks.calls import CALL, CALLS, CallPattern, Names, names_of, show, tool_names_in
 from tracekit.checks.kind import DEPENDENCY, REPEATED, WRONG_CALL, family, looked_at, saw, saw_none
 from tracekit.checks.pairing import fitting, in_any_order, in_order
 from tracekit.checks.shapes import TEXT, TRUE, Shape, choice, many, record
@@ -16,7 +16,7 @@ from tracekit.core.verdicts import Outcome
 KINDS, check = family("calls")
 
 
-@check(CALLS, DEPENDENCY)
+@check(CALLS, DEPENDENCY, notices="no_calls", tool_names=tool_names_in)
 def calls_in_order(run: Transcript, expected: list[CallPattern]) -> Outcome:
     """These calls were made in this order. Others may come between."""
     return calls_match(run, {"expected": expected, "order": "exact", "extra": "allow"})
@@ -28,7 +28,7 @@ _MATCH = record(
 )
 
 
-@check(_MATCH, WRONG_CALL)
+@check(_MATCH, WRONG_CALL, notices="no_calls", tool_names=tool_names_in)
 def calls_match(run: Transcript, wanted: dict[str, Any]) -> Outcome:
     """The calls made are the expected ones, each paired with one of its own."""
     expected, calls, doubtful = wanted["expected"], run.calls, set[int]()
@@ -66,7 +66,7 @@ def _may_be_among(expected: Names, only: Names, calls: list[Call]) -> bool:
     return any(expected[name] and only[name] for name in names)
 
 
-@check(record({"call": CALL, "after": CALLS}), DEPENDENCY)
+@check(record({"call": CALL, "after": CALLS}), DEPENDENCY, tool_names=tool_names_in)
 def waits_for(run: Transcript, wanted: dict[str, Any]) -> Outcome:
     """Each time `call` was made, the result of `after` was in the request that produced it."""
     undecided, evidence = None, []
@@ -150,7 +150,7 @@ def _joins(left: str, right: str) -> bool:
     return len(pair := left + right) == 2 and pair.isascii() and pair.isalnum()
 
 
-@check(TRUE, REPEATED)
+@check(TRUE, REPEATED, notices="stall")
 def no_repeat_calls(run: Transcript, _: bool) -> Outcome:
     """No call was made twice with the same arguments."""
     seen: dict[object, Call] = {}

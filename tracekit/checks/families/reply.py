@@ -33,7 +33,16 @@ def _said(run: Transcript) -> tuple[str, tuple[int, ...]]:
     return (last.text, (last.message,)) if last else ("", tuple(one.message for one in run.rounds[-1:]))
 
 
-@check(FLAG, WRONG_ANSWER)
+def _forbids_a_reply(argument: Any, wanted_to_pass: bool) -> bool:
+    is_false = written(argument).lower() in ("false", "no")
+    return is_false if wanted_to_pass else not is_false
+
+
+def _allows_no_chars(argument: Any, wanted_to_pass: bool) -> bool:
+    return wanted_to_pass and argument == 0
+
+
+@check(FLAG, WRONG_ANSWER, notices="stall", asks_for_silence=_forbids_a_reply)
 def replies(run: Transcript, wanted: bool) -> Outcome:
     """With true, there is a reply; with false, there is none. A stalled run fails both."""
     text, evidence = _said(run)
@@ -52,7 +61,7 @@ def _matches(run: Transcript, pattern: Pattern, wanted: bool) -> Outcome:
     return saw_none(not wanted, f"{pattern.text} did not match {quote(text, 240)}", evidence)
 
 
-@check(PATTERN, WRONG_ANSWER)
+@check(PATTERN, WRONG_ANSWER, notices="other_reply")
 def reply_matches(run: Transcript, pattern: Pattern) -> Outcome:
     """The reply matches the pattern."""
     return _matches(run, pattern, True)
@@ -71,7 +80,7 @@ def _mentions_some(run: Transcript, options: list[Wanted], wanted: bool) -> Outc
     return saw_none(not wanted, f"none of {listed(options)} in {quote(text, 240)}", evidence)
 
 
-@check(MENTIONS, WRONG_ANSWER)
+@check(MENTIONS, WRONG_ANSWER, notices="other_reply")
 def reply_mentions_any(run: Transcript, options: list[Wanted]) -> Outcome:
     """The reply mentions at least one of these."""
     return _mentions_some(run, options, True)
@@ -83,7 +92,7 @@ def reply_mentions_none(run: Transcript, options: list[Wanted]) -> Outcome:
     return _mentions_some(run, options, False)
 
 
-@check(MENTIONS, WRONG_ANSWER)
+@check(MENTIONS, WRONG_ANSWER, notices="other_reply")
 def reply_mentions_all(run: Transcript, options: list[Wanted]) -> Outcome:
     """The reply mentions each of these."""
     text, evidence = _said(run)
@@ -101,7 +110,7 @@ def min_reply_chars(run: Transcript, least: int) -> Outcome:
     return saw(True, f"{len(text)} chars ≥ {least}", evidence)
 
 
-@check(COUNT, WRONG_ANSWER)
+@check(COUNT, WRONG_ANSWER, asks_for_silence=_allows_no_chars)
 def max_reply_chars(run: Transcript, most: int) -> Outcome:
     """The reply has at most this many characters."""
     text, evidence = _said(run)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tracekit.checks.calls import CALLS, TOOLS, CallPattern, Names, names_of, show
+from tracekit.checks.calls import CALLS, TOOLS, CallPattern, Names, names_of, show, tool_names_in
 from tracekit.checks.kind import FORBIDDEN, HALLUCINATED, WRONG_CALL, family, looked_at, saw, saw_none
 from tracekit.checks.patterns import Pattern
 from tracekit.checks.schemas import schema_problem
@@ -45,7 +45,7 @@ def _either(patterns: list[CallPattern]) -> str:
     return patterns[0].text if len(patterns) == 1 else " or ".join([pattern.text for pattern in patterns])
 
 
-@check(CALLS, WRONG_CALL, "tool_args")
+@check(CALLS, WRONG_CALL, "tool_args", notices="no_calls", tool_names=tool_names_in)
 def calls_tool(run: Transcript, patterns: list[CallPattern]) -> Outcome:
     """The call was made; of a list, each one."""
     if len(patterns) == 1:
@@ -63,7 +63,7 @@ def calls_tool(run: Transcript, patterns: list[CallPattern]) -> Outcome:
     return saw(True, f"called {names_of(made)}", tuple([call.message for call in made]))
 
 
-@check(CALLS, WRONG_CALL)
+@check(CALLS, WRONG_CALL, notices="no_calls", tool_names=tool_names_in)
 def calls_tool_any(run: Transcript, patterns: list[CallPattern]) -> Outcome:
     """At least one of the calls was made."""
     if found := _first(run, patterns):
@@ -71,7 +71,7 @@ def calls_tool_any(run: Transcript, patterns: list[CallPattern]) -> Outcome:
     return _not_called(run, patterns)
 
 
-@check(CALLS, FORBIDDEN, "does_not_call_with")
+@check(CALLS, FORBIDDEN, "does_not_call_with", tool_names=tool_names_in)
 def does_not_call(run: Transcript, patterns: list[CallPattern]) -> Outcome:
     """None of the calls was made."""
     if found := _first(run, patterns):
@@ -90,7 +90,7 @@ def _read_allowed(value: Any) -> Names | None:
     return allowed
 
 
-@check(Shape(TOOLS.schema, _read_allowed), HALLUCINATED)
+@check(Shape(TOOLS.schema, _read_allowed), HALLUCINATED, tool_names=tool_names_in)
 def only_tools(run: Transcript, allowed: Names | None) -> Outcome:
     """Every call is to one of these tools, or with `offered`, to one that its request offered."""
     for one in run.rounds:
@@ -145,7 +145,7 @@ def _no_result_matches(holds: bool, run: Transcript, pattern: Pattern) -> Outcom
     return saw_none(holds, f"no tool result matches {pattern}; {got}", evidence)
 
 
-@check(PATTERN, WRONG_CALL)
+@check(PATTERN, WRONG_CALL, notices="no_calls")
 def tool_result_matches(run: Transcript, pattern: Pattern) -> Outcome:
     """Some tool result matches the pattern."""
     found = _result_matching(run, pattern)
