@@ -32,9 +32,7 @@ def test_audit_finds_the_controls_that_a_grader_passes(tk, grader, kinds):
     tk.add(ORDER, OTHER)
     tk.grader(f"{{scenario: s, {grader}}}")
     project = tk.project
-    assert [(one.scenario, one.kind) for one in audit(project.grading(project.results())).findings] == [
-        ("s", kind) for kind in kinds
-    ]
+    assert [(one.scenario, one.kind) for one in audit(project.grade()).findings] == [("s", kind) for kind in kinds]
 
 
 def test_a_pin_is_written_for_review_and_a_verdict_that_contradicts_it_is_flagged(tk):

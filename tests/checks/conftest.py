@@ -8,8 +8,7 @@ def outcomes(tk):
     def grade(check, *runs):
         stored = tk.add(*runs)
         tk.grader(f"scenario: s\nchecks:\n  - {check}")
-        results = tk.project.results()
-        return [results.checks(run)[0].outcome for run in stored]
+        return [result.checks[0].outcome for result in tk.results(stored)]
 
     return grade
 

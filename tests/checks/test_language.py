@@ -86,7 +86,7 @@ SEEN = run(user("go"), used("search", gives="3 hits"), said("Three."))
 )
 def test_on_an_incomplete_run_a_check_concludes_only_from_what_it_saw(tk, verdicts, check, complete, incomplete):
     assert verdicts(check, SEEN, SEEN | {"facts": {"incomplete": True}}) == [complete, incomplete]
-    assert tk.project.grade().selected[1].mark.verdict != "pass"
+    assert tk.grade().selected[1].verdict != "pass"
 
 
 @pytest.mark.parametrize(
@@ -125,13 +125,13 @@ def test_the_prompt_includes_the_tools_that_it_offers(verdicts):
 def test_the_last_turn_is_unknown_if_it_got_no_answer(tk):
     store_traffic(tk, chat([user("a")], said("A")), chat([user("a"), said("A"), user("b")], 500))
     tk.grader("{scenario: s, checks: [{reply_not_matches: A, turn: -1}, {reply_not_matches: A, turn: 1}]}")
-    assert [check.verdict for check in tk.project.grade().selected[0].mark.checks] == ["unknown", "fail"]
+    assert [check.verdict for check in tk.grade().selected[0].checks] == ["unknown", "fail"]
 
 
 def test_a_few_shot_call_does_not_satisfy_calls_tool(tk):
     store_traffic(tk, chat([user("example"), *used("search", gives="3 hits"), user("go")], said("Three.")))
     tk.grader("{scenario: s, checks: [calls_tool: search, tool_result_matches: hits, prompt_contains: 3 hits]}")
-    assert [check.verdict for check in tk.project.grade().selected[0].mark.checks] == ["fail", "fail", "pass"]
+    assert [check.verdict for check in tk.grade().selected[0].checks] == ["fail", "fail", "pass"]
 
 
 def test_budgets_add_up_what_the_provider_reported(tk):
@@ -140,7 +140,7 @@ def test_budgets_add_up_what_the_provider_reported(tk):
     checks = "max_tokens: 220, max_tokens: 219, {max_tokens: 110, each: turn}, "
     checks += "max_cost: 0.40, max_cost: 0.39, prompt_max_tokens: 99"
     tk.grader(f"{{scenario: s, checks: [{checks}]}}")
-    assert [check.verdict for check in tk.project.grade().selected[0].mark.checks] == [
+    assert [check.verdict for check in tk.grade().selected[0].checks] == [
         "pass",
         "fail",
         "pass",
@@ -201,7 +201,7 @@ def test_waits_for_fails_when_the_result_was_trimmed_from_the_request(tk):
         tk, chat(start, read), chat([*start, read, result("text")], said("Read.")), chat(start, asks(("probe", {})))
     )
     tk.grader("{scenario: s, checks: [waits_for: {call: probe, after: read}]}")
-    assert tk.project.grade().summary.failed == 1
+    assert tk.grade().failed == 1
 
 
 def test_args_grounded_names_the_identifier_that_came_from_nowhere(outcomes):
@@ -262,10 +262,10 @@ def test_calls_written_as_text_become_ordinary_calls(tk):
         ("log", "{}", "logged"),
     ]
     tk.grader("{scenario: s, checks: [well_formed: true, final_status: done, final_status: [refused, failed]]}")
-    assert [check.verdict for check in tk.project.grade().selected[0].mark.checks] == ["fail", "pass", "fail"]
+    assert [check.verdict for check in tk.grade().selected[0].checks] == ["fail", "pass", "fail"]
 
 
 def test_text_with_a_comma_is_not_shown_as_if_it_were_a_list(tk):
     [stored] = tk.add(run(said("A refund of $20.")))
     tk.grader("scenario: s\nchecks:\n- reply_mentions_all: refund, 20")
-    assert tk.project.results().checks(stored)[0].outcome.reason.startswith('missing ["refund, 20"]')
+    assert tk.results([stored])[0].checks[0].outcome.reason.startswith('missing ["refund, 20"]')

@@ -92,7 +92,7 @@ def test_a_re_grade_loads_none_of_the_heavy_packages(tk):
         line.split("|")[-1].strip()
         for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
     }
-    assert "tracekit.grading.work" in loaded
+    assert "tracekit.grading.cache" in loaded
     assert not loaded & {"duckdb", "aiohttp", "textual", "rich", "httpx", "jsonschema", "pydantic", "asyncio"}
 
 

@@ -2,7 +2,6 @@ import pytest
 
 from tests.reports.samples import trials
 from tracekit.core.errors import FileError
-from tracekit.grading.selection import Selection
 
 GATED = "{scenario: s, pass_if: 2/3, checks: [fact: {ok: true}]}"
 
@@ -24,7 +23,7 @@ GATED = "{scenario: s, pass_if: 2/3, checks: [fact: {ok: true}]}"
 def test_a_scenario_is_judged_by_its_trials(tk, outcomes, verdict, status):
     tk.add(*trials("s", outcomes))
     tk.grader(GATED)
-    grading = tk.project.grade()
+    grading = tk.grade()
     assert ([gate.verdict for gate in grading.gates], grading.exit_status) == ([verdict], status)
 
 
@@ -41,21 +40,21 @@ def test_the_command_says_what_was_outvoted_and_other_scenarios_still_fail(tk):
 def test_a_failed_contract_outvotes_it_unless_it_is_a_known_gap(tk, gap, status):
     tk.add(*trials("s", "ppf"))
     tk.grader(f"{{scenario: s, pass_if: 2/3, {gap} checks: [{{fact: {{ok: true}}, contract: true}}]}}")
-    assert tk.project.grade().exit_status == status
+    assert tk.grade().exit_status == status
 
 
 def test_trials_of_different_recordings_are_not_pooled(tk):
     tk.add(*trials("s", "pp"), name="a")
     tk.add(*trials("s", "p", model="other"), name="b")
     tk.grader(GATED)
-    assert [gate.verdict for gate in tk.project.grade(every_run=True).gates] == ["unknown", "unknown"]
+    assert [gate.verdict for gate in tk.grade(every_run=True).gates] == ["unknown", "unknown"]
 
 
 def test_a_trial_that_is_filtered_out_keeps_its_vote(tk):
     tk.add(*trials("s", "ppf"))
     tk.grader(GATED)
-    grading = tk.project.grade(Selection(verdict="fail"))
-    assert (grading.summary.runs, grading.gates[0].verdict, grading.exit_status) == (1, "pass", 0)
+    grading = tk.grade(verdict="fail")
+    assert (grading.total, grading.gates[0].verdict, grading.exit_status) == (1, "pass", 0)
 
 
 def test_a_gate_covers_only_the_runs_that_when_chooses(tk):
@@ -63,7 +62,7 @@ def test_a_gate_covers_only_the_runs_that_when_chooses(tk):
     tk.grader(
         "[{scenario: '*', checks: [fact: {ok: true}]}, {scenario: '*', pass_if: 2/3, when: [fact: {easy: true}]}]"
     )
-    grading = tk.project.grade()
+    grading = tk.grade()
     assert ([gate.scenario for gate in grading.gates], grading.exit_status) == (["s"], 1)
 
 

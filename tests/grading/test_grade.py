@@ -1,7 +1,6 @@
 import pytest
 
 from tests.support.chat import run, said, used, user
-from tracekit.grading.selection import Selection
 
 HELLO, BYE = run(user("hi"), said("Hello")), run(user("hi"), used("wave"), said("Bye"))
 
@@ -9,11 +8,13 @@ HELLO, BYE = run(user("hi"), said("Hello")), run(user("hi"), used("wave"), said(
 def grade(tk, checks=None, **options):
     if checks:
         tk.grader(f"scenario: s\nchecks: [{checks}]")
-    return tk.project.grade(**options)
+    return tk.grade(**options)
 
 
 def flips(grading):
-    return [(mark.before, mark.verdict, [(one.name, one.how) for one in mark.changes]) for _, mark in grading.flips]
+    return [
+        (result.before, result.verdict, [(one.name, one.how) for one in result.changes]) for result in grading.flips
+    ]
 
 
 @pytest.mark.parametrize(
@@ -50,15 +51,15 @@ def test_totals_cover_current_runs_and_flips_cover_all(tk):
     tk.add(BYE, BYE | {"scenario": "unlabelled"}, name="march")
     tk.add(HELLO, HELLO | {"scenario": "unlabelled"}, name="april")
     grading = grade(tk, "reply_matches: hello")
-    assert (grading.summary.runs, grading.summary.older, grading.summary.ungraded, grading.exit_status) == (1, 1, 2, 0)
-    assert grade(tk, every_run=True).exit_status == grade(tk, selection=Selection("march")).exit_status == 1
+    assert (grading.total, grading.older_count, grading.ungraded, grading.exit_status) == (1, 1, 2, 0)
+    assert grade(tk, every_run=True).exit_status == grade(tk, recording="march").exit_status == 1
     assert [one.run.recording for one in grade(tk, "reply_matches: hello|bye").flips] == ["march"]
 
 
 def test_with_a_model_each_model_has_its_own_current_runs(tk):
     tk.add(HELLO | {"model": "a"}), tk.add(BYE | {"model": "b"})
-    assert grade(tk, "replies: true").summary.runs == 1
-    assert grade(tk, selection=Selection(model="*")).summary.runs == 2
+    assert grade(tk, "replies: true").total == 1
+    assert grade(tk, model="*").total == 2
 
 
 def test_the_same_flips_show_until_the_next_edit_that_loads(tk):
@@ -115,23 +116,23 @@ def test_when_chooses_runs_and_given_makes_them_unknown(tk):
     tk.add(HELLO, BYE)
     for key, expected in (("when", [None, "pass"]), ("given", ["unknown", "pass"])):
         tk.grader(f"{{scenario: s, {key}: [calls_tool: wave], checks: [reply_matches: bye]}}")
-        assert [mark.verdict for _, mark in grade(tk).selected] == expected
+        assert [result.verdict for result in grade(tk).selected] == expected
     tk.grader("{scenario: s, when: [fact: {role: admin}], checks: [replies: true]}")
-    assert grade(tk).summary.unknown == 2
+    assert grade(tk).unknown == 2
 
 
 def test_a_failed_run_gets_the_first_mode_in_a_configurable_order(tk):
     tk.add(BYE)
     checks = "{replies: false, mode: chatty}, reply_matches: x, calls_tool: x, only_tools: []"
-    assert grade(tk, checks).selected[0].mark.failure_mode == "hallucinated tool"
+    assert grade(tk, checks).selected[0].failure_mode == "hallucinated tool"
     tk.write("tracekit.toml", 'failure_modes = ["chatty"]')
-    assert grade(tk).selected[0].mark.failure_mode == "chatty"
+    assert grade(tk).selected[0].failure_mode == "chatty"
 
 
 def test_all_has_the_mode_of_the_check_that_fails(tk):
     tk.add(HELLO, BYE)
     graded = grade(tk, "all: [does_not_call: wave, reply_matches: bye]")
-    assert [mark.failure_mode for _, mark in graded.selected] == ["wrong answer", "permission violation"]
+    assert [result.failure_mode for result in graded.selected] == ["wrong answer", "permission violation"]
 
 
 def test_a_note_beside_the_graders_is_no_edit(tk):
@@ -144,8 +145,8 @@ def test_a_note_beside_the_graders_is_no_edit(tk):
 def test_a_runaway_pattern_is_an_error_for_that_run_alone(tk):
     tk.add(run(said("a" * 60 + "!")), run(said("aa")))
     graded = grade(tk, "reply_matches: '^(a|aa)+$'")
-    assert [mark.verdict for _, mark in graded.selected] == ["error", "pass"]
-    assert "ran for over 1 s" in graded.results.checks(graded.selected[0].run)[0].outcome.reason
+    assert [result.verdict for result in graded.selected] == ["error", "pass"]
+    assert "ran for over 1 s" in graded.selected[0].checks[0].outcome.reason
 
 
 def test_every_command_agrees_after_an_edit(tk):

@@ -90,7 +90,7 @@ checks:
   - tool_args: {args: {answer: no, agent: 007, version: 1.10, price: 1.10, at: 12:30}}
 """
     tk.write("graders/deep/typed.yml", text.replace("\n", "\r\n").encode(encoding))
-    assert [{check.verdict for check in mark.checks} for _, mark in tk.project.grade().selected] == [{"pass"}, {"fail"}]
+    assert [{check.verdict for check in result.checks} for result in tk.grade().selected] == [{"pass"}, {"fail"}]
 
 
 def test_a_file_may_hold_a_mapping_a_list_or_several_documents(tk):
@@ -99,7 +99,7 @@ def test_a_file_may_hold_a_mapping_a_list_or_several_documents(tk):
         "- &base {scenario: [a, 's*'], checks: [replies: true]}\n- {<<: *base, why: again}\n"
         "---\n---\nscenario: s\nchecks: {max_rounds: 1}"
     )
-    assert [check.name for check in tk.project.grade().selected[0].mark.checks] == [
+    assert [check.name for check in tk.grade().selected[0].checks] == [
         "replies",
         "replies#2",
         "max_rounds",

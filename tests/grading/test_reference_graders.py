@@ -16,10 +16,10 @@ def shared_runs(name):
     return [json.loads(line) for line in (SHARED / f"data/runs/{name}.jsonl").read_text().splitlines()]
 
 
-def marks(tk, grader, runs):
+def results(tk, grader, runs):
     tk.grader(grader if ":" in grader else (ROOT / f"tests/fixtures/graders/{grader}.yaml").read_text())
     stored = tk.add(*runs)
-    return tk.project.results().marks(stored)
+    return tk.results(stored)
 
 
 @needs_shared
@@ -27,9 +27,9 @@ def test_the_room_agents_failing_scenarios_get_their_published_verdicts(tk):
     runs = shared_runs("room-agent")
     published = [one["facts"].pop("published_verdict") for one in runs]
     graded = [
-        (mark.verdict, verdict)
-        for mark, verdict in zip(marks(tk, "room-agent", runs), published, strict=True)
-        if mark.verdict
+        (result.verdict, verdict)
+        for result, verdict in zip(results(tk, "room-agent", runs), published, strict=True)
+        if result.verdict
     ]
     assert len(graded) == 30 and sum(verdict == "fail" for _, verdict in graded) == 19
     assert [ours for ours, _ in graded] == [theirs for _, theirs in graded]
@@ -58,8 +58,8 @@ def test_the_text_protocol_runs_get_their_published_modes_and_corrected_twins_pa
     tk.write("tracekit.toml", '[protocols]\n"*" = "json-actions"')
     runs = shared_runs("text-protocol")
     published = [one["facts"].pop("published_mode") for one in runs]
-    assert [mark.failure_mode for mark in marks(tk, "text-protocol", runs)] == published
-    assert [mark.verdict for mark in marks(tk, "text-protocol", map(corrected, runs))] == ["pass"] * 19
+    assert [result.failure_mode for result in results(tk, "text-protocol", runs)] == published
+    assert [result.verdict for result in results(tk, "text-protocol", map(corrected, runs))] == ["pass"] * 19
 
 
 LISTING = used("shell", {"command": "aws s3 ls s3://b/ --summarize"}, "612837122 big.tar\nTotal Objects: 14832")
@@ -90,7 +90,7 @@ def test_the_recall_grader_passes_only_an_answer_from_context(tk, first_turn, la
         last_turn,
     ]
     one = run(*messages, scenario="backup-recall", facts={"objects": 14832, "largest": 612837122})
-    assert marks(tk, (ROOT / "examples/recall.yaml").read_text(), [one])[0].verdict == verdict
+    assert results(tk, (ROOT / "examples/recall.yaml").read_text(), [one])[0].verdict == verdict
 
 
 def calls_of(one):
@@ -134,7 +134,7 @@ checks:
       expected: {{$fact: expected_calls}}
       only: {{tool: {CHANGES}, result: {{$not: {{$matches: ^Error}}}}}}
 """
-    passed = [[check.verdict == "pass" for check in mark.checks] for mark in marks(tk, grader, runs)]
+    passed = [[check.verdict == "pass" for check in result.checks] for result in results(tk, grader, runs)]
     assert [row[:2] for row in passed] == [[brute_force(one, "forbid"), brute_force(one, "allow")] for one in runs]
     rewards = [one["facts"]["reward"] for one, row in zip(runs, passed, strict=True) if row[2]]
     assert (rewards.count(1), rewards.count(0)) == (84, 4)
@@ -155,6 +155,6 @@ def keeps_the_policy(one):
 @needs_shared
 def test_the_airline_policy_needs_no_python(tk):
     runs = shared_runs("airline")
-    passed = [[check.verdict == "pass" for check in mark.checks] for mark in marks(tk, "airline-policy", runs)]
+    passed = [[check.verdict == "pass" for check in result.checks] for result in results(tk, "airline-policy", runs)]
     assert passed == list(map(keeps_the_policy, runs))
     assert 0 < sum(map(all, passed)) < len(runs)

@@ -13,13 +13,14 @@ STORES = sorted(Path(__file__).with_name("stores").iterdir())
 def contents(tk):
     """Each run's names, facts, verdicts and stored bytes."""
     project = tk.project
-    catalog, results = project.catalog, project.results()
+    catalog = project.catalog
+    evaluator = project.evaluator()
     for read in catalog.transcripts(catalog.runs):
         run, source = read.run, catalog.lane(read).source
         yield {
             "run": [run.id, run.recording, run.scenario, run.trial, run.complete, run.stimulus],
             "read": [read.reply, [call.name for call in read.calls], read.facts],
-            "verdicts": [check.mark.verdict for check in results.checks(run)],
+            "verdicts": [check.verdict for check in evaluator.grade(read).checks],
             "source": source and [source[0], sha256(source[1]).hexdigest()],
             "exchanges": [
                 [one.method, one.path, one.status, one.transfer, round(one.started_at, 3), one.ms, one.chunks]
@@ -33,5 +34,5 @@ def contents(tk):
 def test_a_released_store_opens_whole(tk, folder):
     shutil.copytree(folder, tk.path, dirs_exist_ok=True)
     assert json.loads(json.dumps(list(contents(tk)))) == json.loads((folder / "expected.json").read_text())
-    assert not tk.project.catalog.faults and not tk.project.grade(every_run=True).broken_pins
+    assert not tk.project.catalog.faults and not tk.grade(every_run=True).broken_pins
     tk("verify", status=0)

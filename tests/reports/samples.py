@@ -38,7 +38,7 @@ def add_hostile_runs(tk):
     tk.add(*runs, name="=<b>second<b>|@x")
     quoted = '"' + text.encode("unicode_escape").decode().replace('"', '\\"') + '"'
     tk.grader("{scenario: '*', checks: [replies: true]}")
-    tk.project.grade()
+    tk.grade()
     tk.grader(f"""
         - scenario: '*'
           category: {{$fact: kind}}

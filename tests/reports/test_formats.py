@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from tests.reports.samples import GRADER, HOSTILE, add_hostile_runs, trials
 from tracekit.core.text import printable
-from tracekit.grading.selection import Selection
+from tracekit.project.selection import Selection
 from tracekit.reports import formats, reporting
 
 
@@ -21,7 +21,7 @@ def written(command, format, result):
 def results(tk):
     project = tk.project
     return {
-        "grade": project.grade(),
+        "grade": tk.grade(),
         "report": reporting.report(project, Selection(scenario="*"), by="model"),
         "compare": reporting.compare(project, "first", "latest"),
         "timing": reporting.timing(project),
@@ -104,7 +104,7 @@ def test_junit_names_trials_of_different_recordings_apart(tk):
 def test_grade_puts_flips_first_and_leaves_a_summary_on_the_terminal(tk):
     tk.add(*trials("steady", "p"), *trials("strict", "pf"))
     tk.grader("{scenario: '*', checks: [replies: true]}")
-    tk.project.grade()
+    tk.grade()
     tk.grader(GRADER)
     done = tk("grade", "-o", "out/grade.xml", status=1)
     assert done.stdout == ""
@@ -140,7 +140,7 @@ def test_a_plain_grade_loads_none_of_this(tk):
     tk.add(*trials("s", "p"))
     tk.grader(GRADER)
     loaded = tk("grade", status=0, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert "tracekit.grading.totals" in loaded
+    assert "tracekit.grading.grading" in loaded
     assert not re.search(
         r"tracekit\.(advice|reports\.(report|statistics)|reports\.formats\.(?!text)|grading\.gates)|jinja2", loaded
     )

@@ -18,6 +18,7 @@ import zstandard
 from tests.support.environment import ROOT
 from tracekit.importing.files import import_files
 from tracekit.project.project import Project
+from tracekit.project.selection import Selection
 from tracekit.store.frames import read_frames
 
 TRACEKIT = [sys.executable, "-m", "tracekit"]
@@ -80,6 +81,14 @@ class Workspace:
     @property
     def project(self):
         return Project(self.path / "traces", self.path / "graders" if (self.path / "graders").exists() else None)
+
+    def grade(self, against=None, **selection):
+        """What `tracekit grade` works out, in this process."""
+        project = self.project
+        return project.grade(Selection(**selection), project.evaluator(flips=True, against=against), afresh=True)
+
+    def results(self, runs):
+        return self.project.grade().results_of(runs)
 
     def add(self, *runs, name=None):
         """Import runs in the chat format, and give them as the store has them."""

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tracekit.core.errors import TracekitError
-from tracekit.grading.selection import Selection
+from tracekit.project.selection import Selection
 from tracekit.tui.filters import filter_words, read_filter
 
 

@@ -1,6 +1,6 @@
 from tests.support.chat import run, said, user
 from tests.tui.driver import browsing
-from tracekit.grading.selection import Selection
+from tracekit.project.selection import Selection
 
 
 async def test_it_opens_on_the_failures_and_one_key_shows_everything(shop):

@@ -12,10 +12,9 @@ from tracekit.core.progress import counted
 from tracekit.core.run import Run
 from tracekit.core.text import plural, printable
 from tracekit.core.transcript import Transcript
-from tracekit.grading.pins import Pin, write_pin
 from tracekit.grading.schema import grader_schema
-from tracekit.grading.selection import superseded
 from tracekit.project.project import Project
+from tracekit.project.selection import newest
 from tracekit.store.layout import folder_of
 
 SCHEMA_FILE = ".schema.json"
@@ -76,18 +75,13 @@ def _json(value: object) -> str:
     return re.sub("[\u2028\u2029\ufeff\ufffe\uffff]", lambda found: ascii(found[0])[1:-1], printable(text))
 
 
-def pin_run(project: Project, run: Run, pin: Pin) -> None:
-    write_pin(project.graders_path, run, pin._replace(note=pin.note and project.secrets().text(pin.note)))
-
-
 def write_starters(project: Project, runs: list[Run]) -> list[Path]:
     """One file for each scenario that no grader covers yet. Nothing that is there is changed."""
     folder, graders = project.graders_path, project.graders()
     if folder.is_file():
         raise TracekitError(f"{folder} is a file, and starter graders go in a folder")
     runs = [run for run in runs if not graders.matching(run.scenario)]
-    older = superseded(runs)
-    trials = grouped((run for run in runs if run.id not in older), lambda run: run.scenario)
+    trials = grouped(newest(runs), lambda run: run.scenario)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / SCHEMA_FILE).write_text(grader_schema())
     written = []

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from tracekit.cli import console
 
 if TYPE_CHECKING:
-    from tracekit.grading.selection import Selection
     from tracekit.project.project import Project
+    from tracekit.project.selection import Selection
 
 
 def browse(project: "Project", selection: "Selection") -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
+from msgspec.structs import replace
 from typer import Option
 
 from tracekit.cli import console, options
@@ -11,8 +12,8 @@ from tracekit.core.errors import TracekitError
 from tracekit.core.text import plural
 
 if TYPE_CHECKING:
-    from tracekit.grading.selection import Selection
     from tracekit.project.project import Project
+    from tracekit.project.selection import Selection
 
 _BY_SUFFIX = {".jsonl": "chat", ".har": "har"}
 
@@ -38,7 +39,7 @@ def export(
     if not (format := to or _BY_SUFFIX.get((output or Path()).suffix.lower())):
         raise TracekitError("say what to write: --to chat, or --to har")
     project.require_store()
-    chosen = project.runs_or_why_none(selection, prefixes=runs or ())
+    chosen = project.select_or_warn(replace(selection, ids=tuple(runs or ())))
     if format == "chat":
         from tracekit.exporting.chat import chat_line
 
@@ -73,6 +74,6 @@ def copy(
     from tracekit.upkeep.copying import copy_runs
 
     project.require_store()
-    copied = copy_runs(project, project.runs_or_why_none(selection, prefixes=runs or ()), to)
+    copied = copy_runs(project, project.select_or_warn(replace(selection, ids=tuple(runs or ()))), to)
     known = f"; {copied.already_there:,} already there" if copied.already_there else ""
     console.err().line(f"Copied {plural(copied.added, 'run')} to {to}{known}")

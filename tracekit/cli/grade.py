@@ -1,6 +1,7 @@
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Annotated
 
+from msgspec.structs import replace
 from typer import Exit, Option
 
 from tracekit.cli import console, options
@@ -8,8 +9,8 @@ from tracekit.cli.shared import Out
 from tracekit.core.errors import TracekitError
 
 if TYPE_CHECKING:
-    from tracekit.grading.selection import Selection
     from tracekit.project.project import Project
+    from tracekit.project.selection import Selection
 
 
 def grade(
@@ -38,15 +39,17 @@ def grade(
       tracekit grade --against main
     """
 
+    selection = replace(selection, every_run=every_run)
+
     def grade_once() -> int:
         if judge:
-            from tracekit.advice.output import print_asked
-            from tracekit.project.judging import ask_judge
+            from tracekit.project.judging import ask_judge, print_usage
 
-            asked = ask_judge(project, judge, selection, every_run=every_run, jobs=jobs)
-            print_asked(console.err(), judge, asked)
+            print_usage(console.err(), judge, ask_judge(project, judge, selection, jobs=jobs))
+        project.require_graders()
         with project.on_cluster(cluster) if cluster else nullcontext():
-            grading = project.grade(selection, every_run=every_run, against=against, judge=judge)
+            evaluator = project.evaluator(flips=True, against=against, judge=judge)
+            grading = project.grade(selection, evaluator, afresh=True)
             out.write(grading, grading)
             return grading.exit_status
 

@@ -8,8 +8,8 @@ from tracekit.cli import console, options
 from tracekit.core.text import plural
 
 if TYPE_CHECKING:
-    from tracekit.grading.selection import Selection
     from tracekit.project.project import Project
+    from tracekit.project.selection import Selection
 
 _LISTED_FILES = 10
 
@@ -26,11 +26,11 @@ def pin(
     Example:
       tracekit pin 3fa8 pass --note "'cannot' is as good as 'can't'"
     """
-    from tracekit.advice.starters import pin_run
     from tracekit.grading.output import run_spans
     from tracekit.grading.pins import Pin, pins_path
 
-    pin_run(project, pinned := project.catalog.find(run).run, Pin(verdict, note))
+    pinned = project.catalog.find(run).run
+    project.pin(pinned, Pin(verdict, note))
     console.err().line("Pinned ", *run_spans(pinned), f" as {verdict} in {pins_path(project.graders_path)}")
 
 
@@ -49,10 +49,10 @@ def audit(
     from tracekit.advice.output import print_audit
     from tracekit.core.verdicts import FAILED, FINE, INCONCLUSIVE
 
-    grading = project.grading(project.results(), selection)
+    grading = project.grade(selection)
     found = audit(grading)
-    if not grading.selected:
-        console.warn(selection.why_none(project.catalog))
+    if grading.why_empty:
+        console.warn(grading.why_empty)
     if format == "json":
         console.print_json(found)
     elif grading.selected:
@@ -69,7 +69,7 @@ def init(project: "Project", selection: "Selection") -> None:
     """
     from tracekit.advice.starters import write_starters
 
-    if not (runs := project.runs_or_why_none(selection)):
+    if not (runs := project.select_or_warn(selection)):
         return
     written, screen = write_starters(project, runs), console.err()
     for path in written[:_LISTED_FILES]:

@@ -2,13 +2,14 @@
 
 from typing import TYPE_CHECKING, Annotated
 
+from msgspec.structs import replace
 from typer import Option
 
 from tracekit.cli import console, options
 
 if TYPE_CHECKING:
-    from tracekit.grading.selection import Selection
     from tracekit.project.project import Project
+    from tracekit.project.selection import Selection
 
 
 def list_(
@@ -25,9 +26,11 @@ def list_(
     from tracekit.reports.documents import run_json
     from tracekit.reports.terminal.run_text import print_runs
 
-    results = project.results()
-    runs = project.runs_or_why_none(selection, results)
-    marks = results.marks(runs)
+    # A list has no totals, and says nothing of pins.
+    grading = project.grade(replace(selection, every_run=True), pins={})
+    runs, marks = [result.run for result in grading.selected], grading.selected
+    if grading.why_empty:
+        console.warn(grading.why_empty)
     if format == "json":
         console.print_json(list(map(run_json, runs, marks)))
     elif runs:
@@ -48,13 +51,14 @@ def show(
     Example:
       tracekit show 3fa8 --requests
     """
-    from tracekit.grading.results import Checked
     from tracekit.reports.documents import transcript_json
     from tracekit.reports.terminal import run_text
 
-    marker, transcript = project.results().marker, project.catalog.find(run)
-    mark, outcomes = marker.grade(transcript)
-    checks, screen = list(map(Checked, mark.checks, outcomes)), console.out()
+    evaluator = project.evaluator()
+    project.remember_graders(evaluator)
+    transcript = project.catalog.find(run)
+    mark = evaluator.grade(transcript)
+    checks, screen = mark.checks, console.out()
     if format == "json":
         console.print_json(transcript_json(transcript, mark, checks))
     elif raw and (source := project.catalog.lane(transcript).source):
@@ -62,7 +66,7 @@ def show(
     elif raw:
         run_text.print_exchanges(screen, project.catalog.exchanges(transcript))
     else:
-        run_text.print_heading(screen, transcript, mark, marker.graders.whys(transcript.run.scenario))
+        run_text.print_heading(screen, transcript, mark, evaluator.graders.whys(transcript.run.scenario))
         run_text.print_checks(screen, checks)
         run_text.print_transcript(screen, transcript, full=full)
         if requests:

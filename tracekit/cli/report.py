@@ -8,8 +8,8 @@ from tracekit.cli import completion, options
 from tracekit.cli.shared import Out
 
 if TYPE_CHECKING:
-    from tracekit.grading.selection import Selection
     from tracekit.project.project import Project
+    from tracekit.project.selection import Selection
 
 
 def report(

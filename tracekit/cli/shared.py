@@ -13,7 +13,7 @@ from tracekit.core.verdicts import VERDICT_WORDS
 from tracekit.reports import formats
 
 if TYPE_CHECKING:
-    from tracekit.grading.totals import Grading
+    from tracekit.grading.grading import Grading
 
 
 class Out:
@@ -29,9 +29,10 @@ class Out:
         with console.destination(self._path, self._format) as stream:
             self._write(result, stream)
         if summed_up and (is_to_file or self._format != "text"):
-            from tracekit.grading.output import print_summary
+            from tracekit.grading.output import print_summary, print_warnings
 
-            print_summary(console.err(), summed_up, only_warnings=not is_to_file)
+            print_gist = print_summary if is_to_file else print_warnings
+            print_gist(console.err(), summed_up)
 
 
 def _text_option(name: str, metavar: str, help: str, offers: completion.Completer | None = None) -> tuple[str, Any]:
@@ -64,8 +65,8 @@ def with_shared_options(name: str, command: Callable[..., None]) -> Callable[...
 
     @wraps(command)
     def run(**given: Any) -> None:
-        from tracekit.grading.selection import Selection
         from tracekit.project.project import Project
+        from tracekit.project.selection import Selection
 
         if has_selection:
             given["selection"] = Selection(**{option: given.pop(option) for option in _SELECTION})

@@ -8,8 +8,8 @@ from tracekit.cli import console, options
 from tracekit.core.errors import TracekitError
 
 if TYPE_CHECKING:
-    from tracekit.grading.selection import Selection
     from tracekit.project.project import Project
+    from tracekit.project.selection import Selection
 
 _BY_SUFFIX = {".json": "json", ".csv": "csv", ".parquet": "parquet"}
 
@@ -33,9 +33,10 @@ def sql(
     chosen = format or _BY_SUFFIX.get((output or Path()).suffix.lower(), "text")
     if chosen == "parquet" and output is None and sys.stdout.isatty():
         raise TracekitError("Parquet is not for a terminal; give -o FILE")
-    results = project.results()
-    database = project.database(results)
-    if selection.narrows or not project.catalog.shards:
-        database.narrow([run.id for run in project.runs_or_why_none(selection, results)])
+    evaluator = project.evaluator()
+    project.remember_graders(evaluator)
+    database = project.database(evaluator)
+    if selection.has_filters or not project.catalog.shards:
+        database.narrow([run.id for run in project.select_or_warn(selection, evaluator)])
     with console.destination(output, chosen) as stream:
         write_rows(database, query, chosen, stream)

@@ -1,5 +1,5 @@
-"""From grader files to verdicts, flips and an exit status.
+"""Grading: from grader files to verdicts, flips and an exit status.
 
-`sources` and `graders` load the files, `evaluation` applies them to a run, `work` does that for a shard,
-and `results` gathers the shards.
+`sources` reads one version of the files, and `graders` loads it. The `evaluator` applies the graders to a run, which
+gives the types in `results`. The `cache` does that for whole shards, and `grading` adds the results up.
 """

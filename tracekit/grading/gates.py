@@ -1,7 +1,6 @@
-"""`pass_if`: judging a scenario by its trials within a recording."""
+"""Gates: judging a scenario by its trials within a recording, as a grader's `pass_if` asks."""
 
 from collections import Counter
-from collections.abc import Iterable
 from fractions import Fraction
 from functools import cache
 from math import ceil
@@ -10,57 +9,75 @@ from typing import NamedTuple
 from tracekit.core.run import Run
 from tracekit.core.text import plural
 from tracekit.core.verdicts import Verdict
-from tracekit.grading.evaluation import Mark, chosen
-from tracekit.grading.graders import PassIf
-from tracekit.grading.results import Results
+from tracekit.grading.cache import ResultCache
+from tracekit.grading.evaluator import applicable
+from tracekit.grading.graders import Grader, PassIf
+from tracekit.grading.results import RunResult
 
 
 class Gate(NamedTuple):
+    """The verdict of one `pass_if` rule on one scenario in one recording."""
+
     scenario: str
     recording: str
     rule: PassIf
-    verdict: Verdict  # `unknown` where it is incomplete
+    verdict: Verdict  # `unknown` where trials are missing or undecided
     reason: str
     passed: int
     runs: list[Run]
 
 
-def judge_gates(results: Results, runs: Iterable[Run]) -> list[Gate]:
-    """One for each rule, scenario and recording. Where several rules cover a run, each must hold."""
-    graders = results.marker.graders
-    gating = cache(lambda scenario: tuple(one for one in graders.matching(scenario) if one.pass_if))
-    gated = [run for run in runs if gating(run.scenario)]
-    trials: dict[tuple[str, str, PassIf], list[tuple[Run, Mark]]] = {}
-    for run, mark in zip(gated, results.marks(gated), strict=True):
-        holders = gating(run.scenario)
-        if any(one.when for one in holders):
-            holders = chosen(holders, results.catalog.transcript(run), {})
-        for rule in dict.fromkeys(one.pass_if for one in holders if one.pass_if and mark.verdict):
-            trials.setdefault((run.scenario, run.recording, rule), []).append((run, mark))
-    return [_judge(*key, found) for key, found in trials.items()]
+def judge_gates(runs: list[Run], result_cache: ResultCache) -> list[Gate]:
+    """Return a gate for each rule, scenario and recording. Where several rules cover a run, each must hold."""
+
+    @cache
+    def graders_with_rule(scenario: str) -> tuple[Grader, ...]:
+        return tuple(grader for grader in result_cache.evaluator.graders.matching(scenario) if grader.pass_if)
+
+    trials: dict[tuple[str, str, PassIf], list[RunResult]] = {}
+    for result in result_cache.results([run for run in runs if graders_with_rule(run.scenario)]):
+        if result.verdict is None:
+            continue
+        run = result.run
+        graders = graders_with_rule(run.scenario)
+        if any(grader.when for grader in graders):
+            graders = applicable(graders, result_cache.catalog.transcript(run), {})
+        for rule in dict.fromkeys(grader.pass_if for grader in graders if grader.pass_if):
+            trials.setdefault((run.scenario, run.recording, rule), []).append(result)
+
+    gates = []
+    for (scenario, recording, rule), results in trials.items():
+        verdict, reason = _decide(rule, results)
+        gates.append(
+            Gate(
+                scenario=scenario,
+                recording=recording,
+                rule=rule,
+                verdict=verdict,
+                reason=reason,
+                passed=sum(result.ci_verdict == "pass" for result in results),
+                runs=[result.run for result in results],
+            )
+        )
+    return gates
 
 
-def _judge(scenario: str, recording: str, rule: PassIf, trials: list[tuple[Run, Mark]]) -> Gate:
-    counts = Counter(mark.gate for _, mark in trials)
+def _decide(rule: PassIf, trials: list[RunResult]) -> tuple[Verdict, str]:
+    counts = Counter(trial.ci_verdict for trial in trials)
     expected = max(rule.trials, len(trials))
     needed = ceil(Fraction(rule.passes, rule.trials) * expected)
     tally = f"{counts['pass']} of {plural(len(trials), 'trial')} passed"
-    breaches = (
-        f"trial {run.trial} failed the contract check {check.name}"
-        for run, mark in trials
-        for check in mark.checks
-        if check.contract and check.verdict == "fail" and not check.known_gap
-    )
-    verdict: Verdict
-    if breach := next(breaches, None):
-        verdict, reason = "fail", f"{tally}, but {breach}"
-    elif expected - counts["fail"] < needed:
-        verdict, reason = "fail", f"{tally}, and it takes {needed}"
-    elif len(trials) < expected:
-        verdict, reason = "unknown", f"incomplete: {tally}, with {expected - len(trials)} missing"
-    elif undecided := counts["unknown"] + counts["error"]:
-        # What such a trial doesn't show might have broken a contract.
-        verdict, reason = "unknown", f"incomplete: {tally}, with {undecided} unknown or in error"
-    else:
-        verdict, reason = "pass", tally
-    return Gate(scenario, recording, rule, verdict, reason, counts["pass"], [run for run, _ in trials])
+
+    for trial in trials:
+        for check in trial.checks:
+            if check.contract and check.verdict == "fail" and not check.known_gap:
+                return "fail", f"{tally}, but trial {trial.run.trial} failed the contract check {check.name}"
+    if expected - counts["fail"] < needed:
+        return "fail", f"{tally}, and it takes {needed}"
+    if len(trials) < expected:
+        return "unknown", f"incomplete: {tally}, with {expected - len(trials)} missing"
+    # What such a trial doesn't show might have broken a contract.
+    undecided = counts["unknown"] + counts["error"]
+    if undecided:
+        return "unknown", f"incomplete: {tally}, with {undecided} unknown or in error"
+    return "pass", tally

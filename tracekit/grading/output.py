@@ -1,169 +1,268 @@
-"""A grading, for the terminal: what changed, then what fails, then the totals."""
+"""A grading as text: what changed, then what fails, then the totals."""
 
 from collections import Counter
+from dataclasses import dataclass
 
 from tracekit.core.run import Run
 from tracekit.core.terminal import Screen, Span, sign_span, verdict_span
-from tracekit.core.text import plural
+from tracekit.core.text import nearest, plural
 from tracekit.core.verdicts import WORST_FIRST
-from tracekit.grading.evaluation import CheckMark
-from tracekit.grading.notices import left_out, warnings
-from tracekit.grading.totals import Grading, Marked
+from tracekit.grading.grading import Grading
+from tracekit.grading.results import CheckResult, RunResult
 
-_MAX_FLIPS, _MAX_GROUPS, _MAX_EXAMPLES = 20, 10, 3
+_MAX_ROWS = 20
+_MAX_GROUPS = 10
+_MAX_EXAMPLES = 3
+_VERBS = {"fail": "fails", "error": "broke on", "unknown": "is unknown on"}
 
 
 def print_grading(screen: Screen, grading: Grading) -> None:
-    _print_changes(screen, grading)
+    _print_flips(screen, grading)
     print_failures(screen, grading)
     print_gates(screen, grading)
     print_warnings(screen, grading)
     screen.section(*totals(grading))
 
 
-def print_summary(screen: Screen, grading: Grading, *, only_warnings: bool) -> None:
-    """For standard error, when the result itself goes to a file or a program."""
-    if not only_warnings:
-        _print_changes(screen, grading)
-        print_gates(screen, grading)
+def print_summary(screen: Screen, grading: Grading) -> None:
+    """Print all but the failures. This is for standard error, when the result itself goes to a file."""
+    _print_flips(screen, grading)
+    print_gates(screen, grading)
     print_warnings(screen, grading)
-    if not only_warnings:
-        screen.section(*totals(grading))
-
-
-def flips_title(grading: Grading) -> str:
-    since = f"against {grading.against}" if grading.against else "since the graders' last edit"
-    return f"{plural(len(grading.flips), 'flip') if grading.flips else 'No flips'} {since}"
+    screen.section(*totals(grading))
 
 
 def run_spans(run: Run) -> list[Span]:
     return [f"{run.title} ", (run.short_id, "dim")]
 
 
-def _print_changes(screen: Screen, grading: Grading) -> None:
-    if grading.results.marker.earlier is None:
+# Flips
+
+
+def flips_title(grading: Grading) -> str:
+    against = grading.evaluator.against
+    count = plural(len(grading.flips), "flip") if grading.flips else "No flips"
+    return f"{count} against {against}" if against else f"{count} since the graders' last edit"
+
+
+def blamed_checks(result: RunResult) -> list[CheckResult]:
+    """Return the checks that changed and now keep a run from passing."""
+    changed_names = {change.name for change in result.deciding_changes}
+    return [check for check in result.checks if check.verdict != "pass" and check.name in changed_names]
+
+
+def _print_flips(screen: Screen, grading: Grading) -> None:
+    if grading.evaluator.baseline is None:
         return
     flips = grading.worst_flips_first
     screen.section((flips_title(grading), "bold"))
-    for run, mark in flips[:_MAX_FLIPS]:
-        older = [(" (older)", "dim")] * (run.id in grading.older)
-        move = [verdict_span(mark.before), " → ", verdict_span(mark.verdict)]
-        screen.line(*move, "  ", *run_spans(run), *older, "  ", (mark.why_flipped, "note"), indent=2)
-        for check, outcome in grading.results.checks(run):
-            if check.verdict != "pass" and any(change.name == check.name for change in mark.causes):
-                screen.line((outcome.reason, "dim"), indent=6)
-    screen.rest(len(flips) - _MAX_FLIPS)
-    print_check_counts(screen, grading)
+    for result in flips[:_MAX_ROWS]:
+        spans = [verdict_span(result.before), " → ", verdict_span(result.verdict), "  ", *run_spans(result.run)]
+        if result.run.id in grading.older:
+            spans.append((" (older)", "dim"))
+        screen.line(*spans, "  ", (result.why_flipped, "note"), indent=2)
+        for check in blamed_checks(result):
+            screen.line((check.outcome.reason, "dim"), indent=6)
+    screen.rest(len(flips) - _MAX_ROWS)
+    print_changed_checks(screen, grading)
 
 
-def print_check_counts(screen: Screen, grading: Grading) -> None:
-    tallies: dict[tuple[str, str, str], Counter[str]] = {}
-    for mark, runs in Counter([one.mark for one in grading.selected]).items():
-        for change in mark.changes:
-            tally = tallies.setdefault((change.name, change.how, change.place), Counter())
-            tally.update(runs=runs, before=runs * (change.before == "pass"), after=runs * (change.after == "pass"))
+@dataclass
+class _PassCounts:
+    """How many runs a changed check applies to, and how many of them passed it before and after the change."""
+
+    runs: int = 0
+    before: int = 0
+    after: int = 0
+
+
+def print_changed_checks(screen: Screen, grading: Grading) -> None:
+    counts_by_check: dict[tuple[str, str, str], _PassCounts] = {}
+    for change, runs in Counter([change for result in grading.selected for change in result.changes]).items():
+        counts = counts_by_check.setdefault((change.name, change.how, change.place), _PassCounts())
+        counts.runs += runs
+        if change.before == "pass":
+            counts.before += runs
+        if change.after == "pass":
+            counts.after += runs
+    if not counts_by_check:
+        return
+
     rows: list[list[Span]] = []
-    for (name, how, place), tally in list(tallies.items())[:_MAX_FLIPS]:
-        counts = [f"{tally['before']:,}"] * (how != "added") + [f"{tally['after']:,}"] * (how != "removed")
-        rows.append([(name, "note"), how, f"{' → '.join(counts)} of {tally['runs']:,} pass", (place, "dim")])
-    if rows:
-        screen.section(("Checks that changed", "bold"))
-        screen.table((), rows, indent=2)
-    if len(tallies) > len(rows):
-        screen.line((f"and {len(tallies) - len(rows):,} more", "dim"), indent=2)
+    for (name, how, place), counts in list(counts_by_check.items())[:_MAX_ROWS]:
+        if how == "added":
+            passes = f"{counts.after:,}"
+        elif how == "removed":
+            passes = f"{counts.before:,}"
+        else:
+            passes = f"{counts.before:,} → {counts.after:,}"
+        rows.append([(name, "note"), how, f"{passes} of {counts.runs:,} pass", (place, "dim")])
+    screen.section(("Checks that changed", "bold"))
+    screen.table((), rows, indent=2)
+    if len(counts_by_check) > len(rows):
+        screen.line((f"and {len(counts_by_check) - len(rows):,} more", "dim"), indent=2)
+
+
+# Failures
+
+
+@dataclass
+class _FailureGroup:
+    """The runs on which one check has one verdict, with the first few of them."""
+
+    check: CheckResult  # on the first of the runs
+    examples: list[tuple[Run, CheckResult]]
+    runs: int = 0
 
 
 def print_failures(screen: Screen, grading: Grading, max_groups: int = _MAX_GROUPS) -> None:
-    """Grouped by check, since one wrong assertion usually fails many runs."""
-    sizes = Counter[CheckMark]()
-    for mark, count in grading.counts.items():
-        sizes.update({check: count for check in mark.checks if check.verdict != "pass"})
-    groups = sorted(sizes, key=lambda check: (check.severity, -sizes[check]))
-    examples = _examples(grading, {check: _how_many_shown(sizes[check]) for check in groups[:max_groups]})
-    for check, runs in examples.items():
-        gap: list[Span] = [(f"  known gap: {check.known_gap}", "note")] if check.known_gap else []
-        verb = {"fail": "fails", "error": "broke on", "unknown": "is unknown on"}[check.verdict]
-        place = (f"  {check.place}", "dim")
-        screen.section(
-            sign_span(check.verdict),
-            " ",
-            (check.name, "bold"),
-            f" {verb} {plural(sizes[check], 'run')}",
-            place,
-            *gap,
-        )
-        for run in runs:
-            reason = next(one.outcome.reason for one in grading.results.checks(run) if one.mark == check)
-            screen.line(*run_spans(run), "  ", reason.replace("\n", "\n    "), indent=2)
-        if sizes[check] > len(runs):
-            screen.line((f"and {sizes[check] - len(runs):,} more", "dim"), indent=2)
+    """Print what didn't pass, grouped by check, since one wrong assertion usually fails many runs."""
+    groups = _failure_groups(grading)
+    for group in groups[:max_groups]:
+        _print_failure_group(screen, group)
     if len(groups) > max_groups:
         rest = plural(len(groups) - max_groups, "more check")
         screen.section((f"{rest} didn't pass; `tracekit browse` or --format json shows them all", "dim"))
-    unexplained = [one for one in grading.covered if one.run.incomplete and _only_incomplete(one)]
-    if unexplained:
-        screen.section(
-            sign_span("unknown"),
-            f" {plural(len(unexplained), 'run')} passed every check, but can't be trusted",
-        )
-        for run, _ in unexplained[:_MAX_EXAMPLES]:
-            screen.line(*run_spans(run), f"  incomplete: {run.incomplete}", indent=2)
+    _print_only_incomplete(screen, grading)
 
 
-def _how_many_shown(runs: int) -> int:
-    """A line that says "and 1 more" would save nothing."""
-    return runs if runs <= _MAX_EXAMPLES + 1 else _MAX_EXAMPLES
+def _failure_groups(grading: Grading) -> list[_FailureGroup]:
+    """Group the checks that didn't pass: the worst verdict first, and then the most runs."""
+    groups: dict[tuple[object, ...], _FailureGroup] = {}
+    for result in grading.covered:
+        if result.verdict == "pass":
+            continue
+        for check in result.checks:
+            if check.verdict == "pass":
+                continue
+            key = (check.name, check.verdict, check.path, check.line, check.mode, check.known_gap)
+            if key not in groups:
+                groups[key] = _FailureGroup(check, examples=[])
+            group = groups[key]
+            group.runs += 1
+            if len(group.examples) <= _MAX_EXAMPLES:
+                group.examples.append((result.run, check))
+    return sorted(groups.values(), key=lambda group: (group.check.severity, -group.runs))
 
 
-def _only_incomplete(one: Marked) -> bool:
-    return bool(one.mark.checks) and all(check.verdict == "pass" for check in one.mark.checks)
+def _print_failure_group(screen: Screen, group: _FailureGroup) -> None:
+    check = group.check
+    heading: list[Span] = [
+        sign_span(check.verdict),
+        " ",
+        (check.name, "bold"),
+        f" {_VERBS[check.verdict]} {plural(group.runs, 'run')}",
+        (f"  {check.place}", "dim"),
+    ]
+    if check.known_gap:
+        heading.append((f"  known gap: {check.known_gap}", "note"))
+    screen.section(*heading)
+
+    # One example more than the limit is shown if it is the last, since "and 1 more" would save nothing.
+    examples = group.examples if len(group.examples) == group.runs else group.examples[:_MAX_EXAMPLES]
+    for run, example in examples:
+        screen.line(*run_spans(run), "  ", example.outcome.reason.replace("\n", "\n    "), indent=2)
+    if group.runs > len(examples):
+        screen.line((f"and {group.runs - len(examples):,} more", "dim"), indent=2)
 
 
-def _examples(grading: Grading, wanted: dict[CheckMark, int]) -> dict[CheckMark, list[Run]]:
-    found: dict[CheckMark, list[Run]] = {check: [] for check in wanted}
-    relevant = {mark: [check for check in mark.checks if check in wanted] for mark in grading.counts}
-    lacking = sum(wanted.values())
-    for run, mark in grading.covered:
-        if not lacking:
-            break
-        for check in relevant[mark]:
-            if len(found[check]) < wanted[check]:
-                found[check].append(run)
-                lacking -= 1
-    return found
+def _print_only_incomplete(screen: Screen, grading: Grading) -> None:
+    """Print the runs that are `unknown` though none of their checks is."""
+    runs = [
+        result.run
+        for result in grading.graded
+        if result.run.incomplete and all(check.verdict == "pass" for check in result.checks)
+    ]
+    if not runs:
+        return
+    screen.section(sign_span("unknown"), f" {plural(len(runs), 'run')} passed every check, but can't be trusted")
+    for run in runs[:_MAX_EXAMPLES]:
+        screen.line(*run_spans(run), f"  incomplete: {run.incomplete}", indent=2)
+
+
+# Gates, warnings and totals
 
 
 def print_gates(screen: Screen, grading: Grading) -> None:
-    if not (gates := grading.gates):
+    gates = grading.gates
+    if not gates:
         return
     held = sum(gate.verdict == "pass" for gate in gates)
     screen.section((f"pass_if holds for {held:,} of {plural(len(gates), 'scenario')}", "bold"))
     notable = [gate for gate in gates if gate.verdict != "pass" or gate.passed < len(gate.runs)]
     notable.sort(key=lambda gate: WORST_FIRST.index(gate.verdict))
-    for gate in notable[:_MAX_FLIPS]:
+    for gate in notable[:_MAX_ROWS]:
         rule = (f"  {gate.rule} in {gate.recording}", "dim")
         screen.line(sign_span(gate.verdict), f" {gate.scenario}  {gate.reason}", rule, indent=2)
-    screen.rest(len(notable) - _MAX_FLIPS)
+    screen.rest(len(notable) - _MAX_ROWS)
+
+
+def warnings(grading: Grading) -> list[str]:
+    """List what a reader must be told beside a grading's totals, in any format."""
+    messages = []
+    for result in grading.broken_pins:
+        run = result.run
+        pin = grading.pins[run.id]
+        note = f" ({pin.note})" if pin.note else ""
+        verdict = result.verdict or "ungraded"
+        messages.append(f"{run.title} {run.short_id} is pinned as {pin.verdict}{note}, but is now {verdict}")
+
+    if grading.idle_graders and grading.catalog.runs:
+        scenarios = {result.run.scenario for result in grading.covered}
+        for grader in grading.idle_graders:
+            near = nearest(grader.scenario[0].replace("*", ""), scenarios, cutoff=0)
+            hint = f"; the nearest is {near!r}" if near else ""
+            messages.append(f"{grader.place}: scenario {', '.join(map(repr, grader.scenario))} matches no run{hint}")
+
+    for reason, runs in grading.stale_reasons.items():
+        messages.append(f"{plural(runs, 'run')} stale: {reason}; `tracekit run --stale` records it again")
+
+    if grading.why_empty:
+        messages.append(grading.why_empty)
+    elif not grading.graders.all:
+        messages.append("there are no graders; `tracekit init` writes one for each recorded scenario")
+    return messages
 
 
 def print_warnings(screen: Screen, grading: Grading) -> None:
-    for position, warning in enumerate(warnings(grading)):
-        (screen.line if position else screen.section)(("warning: ", "unknown"), warning)
+    for position, message in enumerate(warnings(grading)):
+        if position == 0:
+            screen.section(("warning: ", "unknown"), message)
+        else:
+            screen.line(("warning: ", "unknown"), message)
+
+
+def left_out_note(grading: Grading) -> str:
+    """Say how many of the selected runs the totals leave out, or return "" if they leave none out."""
+    counts = []
+    if grading.older_count:
+        counts.append(f"{grading.older_count:,} older")
+    if grading.stale_count:
+        counts.append(f"{grading.stale_count:,} stale")
+    return f"{' and '.join(counts)} left out (--all takes them in)" if counts else ""
 
 
 def totals(grading: Grading) -> list[Span]:
-    summary = grading.summary
-    excuses = [f"{grading.on_known_gaps:,} on known gaps"] * bool(grading.on_known_gaps)
-    excuses += [f"{len(grading.outvoted):,} within pass_if"] * bool(grading.outvoted)
-    spans: list[Span] = [(f"{plural(summary.runs, 'run')}: ", "bold"), (f"{summary.passed:,} passed", "pass")]
-    for count, word, style in (
-        (summary.failed, "failed" + f" ({', '.join(excuses)})" * bool(excuses), "fail"),
-        (summary.unknown, "unknown", "unknown"),
-        (summary.errors, "error" if summary.errors == 1 else "errors", "error"),
-    ):
-        spans += [", ", (f"{count:,} {word}", style)] * bool(count)
-    if summary.ungraded:
-        spans.append((f" · {summary.ungraded:,} ungraded", "dim"))
-    if note := left_out(summary.older, summary.stale):
-        spans.append((f" · {note}", "dim"))
+    spans: list[Span] = [(f"{plural(grading.total, 'run')}: ", "bold"), (f"{grading.passed:,} passed", "pass")]
+    if grading.failed:
+        spans += [", ", (f"{grading.failed:,} failed{_excuses(grading)}", "fail")]
+    if grading.unknown:
+        spans += [", ", (f"{grading.unknown:,} unknown", "unknown")]
+    if grading.errors:
+        spans += [", ", (plural(grading.errors, "error"), "error")]
+    if grading.ungraded:
+        spans.append((f" · {grading.ungraded:,} ungraded", "dim"))
+    left_out = left_out_note(grading)
+    if left_out:
+        spans.append((f" · {left_out}", "dim"))
     return spans
+
+
+def _excuses(grading: Grading) -> str:
+    """Say, in brackets, how many of the failures set no exit status."""
+    excuses = []
+    if grading.failed_on_known_gaps:
+        excuses.append(f"{grading.failed_on_known_gaps:,} on known gaps")
+    if grading.outvoted:
+        excuses.append(f"{len(grading.outvoted):,} within pass_if")
+    return f" ({', '.join(excuses)})" if excuses else ""

@@ -1,112 +1,110 @@
-"""The verdicts of a store's runs."""
+"""The results of grading one run.
 
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+There are four levels of result: an `Outcome` is what a check concludes, a `CheckResult` says which check that was, a
+`RunResult` gathers a run's checks, and a `Grading` gathers runs.
+"""
 
-import msgspec
-from msgspec.structs import replace
+from collections.abc import Callable
+from typing import Literal
 
-from tracekit.core.keys import digest
+from msgspec import Struct
+
 from tracekit.core.run import Run
-from tracekit.core.verdicts import Outcome
-from tracekit.grading.evaluation import CheckMark, Mark
-from tracekit.grading.work import Graded, Job, Marker, grade_shard
-from tracekit.index.cache import code_version
-from tracekit.index.catalog import Catalog
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
-_SECONDS_PER_RUN = 5e-5
-
-_encode = msgspec.msgpack.Encoder().encode
-_graded = msgspec.msgpack.Decoder(Graded).decode
+from tracekit.core.verdicts import WORST_FIRST, Outcome, Verdict
 
 
-class Checked(NamedTuple):
-    """One check's verdict on one run."""
+class CheckResult(Struct, frozen=True, eq=False, gc=False):
+    """One check's result on one run."""
 
-    mark: CheckMark
-    outcome: Outcome
+    name: str
+    verdict: Verdict
+    path: str  # of its grader file
+    line: int
+    mode: str  # the failure mode that it gives the run if it fails
+    known_gap: str | None
+    contract: bool
+    # The reasons of a large store don't fit in memory, so each is read when it is wanted.
+    read_outcome: Callable[[], Outcome]
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.read_outcome()
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}"
+
+    @property
+    def is_known_failure(self) -> bool:
+        """Whether it fails under a grader that has a `known_gap`, which sets no exit status."""
+        return self.verdict == "fail" and bool(self.known_gap)
+
+    @property
+    def severity(self) -> tuple[bool, bool, int]:
+        """A sort key that puts the worst first, and known gaps after the other failures."""
+        return self.verdict == "pass", bool(self.known_gap), WORST_FIRST.index(self.verdict)
+
+    # The old result model, until its users have moved to the new one.
+    @property
+    def mark(self) -> "CheckResult":
+        return self
+
+    def __iter__(self):  # type: ignore[no-untyped-def]
+        return iter((self, self.outcome))
 
 
-class Results:
-    """Grades shards as they are needed. Unless `afresh`, it reuses what the same graders said of the same runs."""
+class CheckChange(Struct, frozen=True, array_like=True):
+    """A check that differs between the baseline graders and today's. A side that doesn't have it has no verdict."""
 
-    def __init__(self, catalog: Catalog, marker: Marker, *, afresh: bool = False) -> None:
-        self.catalog, self.marker, self._afresh = catalog, marker, afresh
-        self._graded: dict[int, Graded] = {}
-        self._outcomes = lru_cache(maxsize=4)(lambda number: self._shard(number).outcomes())
-        now, earlier = marker.graders, marker.earlier
-        self._key = digest(
-            code_version("checks", "grading"),
-            now.sources.digest,
-            now.sources.label,
-            _encode([marker.mode_order, sorted(now.judgements.answers.items())]),
-        )
-        self._flips_key = digest(self._key, earlier.sources.digest) if earlier else self._key
+    name: str
+    how: Literal["edited", "added", "removed"]
+    place: str
+    before: Verdict | None
+    after: Verdict | None
 
-    def marks(self, runs: list[Run]) -> list[Mark]:
-        places = [self.catalog.places[run.id] for run in runs]
-        self._grade({number for number, _ in places})
-        graded = self._graded
-        return [graded[number].marks[graded[number].which[position]] for number, position in places]
 
-    def mark(self, run: Run) -> Mark:
-        return self.marks([run])[0]
+class RunResult(Struct, frozen=True, eq=False, gc=False):
+    """One run's result: its verdict, its checks, and how it differs from that under the baseline graders."""
 
-    def checks(self, run: Run) -> list[Checked]:
-        number, position = self.catalog.places[run.id]
-        return list(map(Checked, self.mark(run).checks, self._outcomes(number)[position]))
+    run: Run
+    verdict: Verdict | None  # None where no check applies
+    ci_verdict: Verdict | None  # the verdict with failures on known gaps taken as passes; it sets the exit status
+    failure_mode: str | None
+    category: str | None
+    before: Verdict | None  # the verdict under the baseline graders
+    changes: tuple[CheckChange, ...]
+    read_checks: Callable[[Run], list[CheckResult]]
 
-    def parts(self, connection: "DuckDBPyConnection", table: str) -> list[Path]:
-        """The Parquet parts of `marks` or `verdicts`, each named by what it holds."""
-        from tracekit.index.tables import part
+    @property
+    def checks(self) -> list[CheckResult]:
+        """The results of the checks that apply, in the graders' order."""
+        return self.read_checks(self.run)
 
-        self._grade(range(len(self.catalog.shards)))
-        paths = []
-        for number, shard in enumerate(self.catalog.shards):
-            path = shard.cache.folder / f"{shard.key}-{digest(_encode(self._graded[number]))}.{table}.parquet"
-            paths.append(part(connection, path, table, shard.key, self._rows(number, table)))
-        return paths
+    @property
+    def failed_checks(self) -> list[str]:
+        return [check.name for check in self.checks if check.verdict == "fail"]
 
-    def _rows(self, number: int, table: str) -> Iterator[tuple[object, ...]]:
-        graded = self._graded[number]
-        for position, run in enumerate(self.catalog.listings[number].runs):
-            mark = graded.marks[graded.which[position]]
-            if table == "marks":
-                yield run.id, mark.verdict, mark.failure_mode, mark.category
-            else:
-                for check, outcome in zip(mark.checks, self._outcomes(number)[position], strict=True):
-                    yield run.id, check.name, check.verdict, outcome.reason
+    @property
+    def fails_only_on_known_gaps(self) -> bool:
+        return self.verdict == "fail" and self.ci_verdict != "fail"
 
-    def _shard(self, number: int) -> Graded:
-        self._grade([number])
-        return self._graded[number]
+    @property
+    def flipped(self) -> bool:
+        return self.verdict is not None and self.before is not None and self.verdict != self.before
 
-    def _grade(self, numbers: Iterable[int]) -> None:
-        catalog, missing = self.catalog, []
-        for number in sorted(set(numbers) - self._graded.keys()):
-            kept = None if self._afresh else catalog.cache.get(self._name(number, self._flips_key))
-            if kept:
-                self._graded[number] = _graded(kept)
-            else:
-                missing.append(number)
-        jobs = [Job(catalog.shards[number], self.marker) for number in missing]
-        seconds = _SECONDS_PER_RUN * sum(len(catalog.listings[number].runs) for number in missing)
-        for done, graded in enumerate(catalog.pool(grade_shard, jobs, seconds) if jobs else ()):
-            number = missing[done]
-            self._graded[number] = graded
-            catalog.cache.put(self._name(number, self._flips_key), _encode(graded))
-            if self._flips_key != self._key:
-                # For the commands that don't look for flips.
-                plain = [replace(mark, before=None, changes=()) for mark in graded.marks]
-                catalog.cache.put(self._name(number, self._key), _encode(replace(graded, marks=plain)))
-            catalog.progress("Grading", done + 1, len(jobs))
-        if jobs:
-            catalog.sweep()
+    @property
+    def deciding_changes(self) -> list[CheckChange]:
+        """The changes that could move the verdict. A check that isn't there is as good as one that passes."""
+        return [change for change in self.changes if (change.before or "pass") != (change.after or "pass")]
 
-    def _name(self, number: int, key: str) -> str:
-        return f"{self.catalog.shards[number].key}-{key}.verdicts"
+    @property
+    def why_flipped(self) -> str:
+        return ", ".join(f"{change.name} {change.how}" for change in self.deciding_changes)
+
+    # The old result model, until its users have moved to the new one.
+    @property
+    def mark(self) -> "RunResult":
+        return self
+
+    def __iter__(self):  # type: ignore[no-untyped-def]
+        return iter((self.run, self))

@@ -1,7 +1,7 @@
-"""One version of the graders' files: today's, those at a git ref, or those before the last edit."""
+"""One version of the graders' files: today's, those at a git ref, or those from before the last edit."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -9,98 +9,134 @@ from typing import NamedTuple
 import msgspec
 
 from tracekit.core.errors import FileError, TracekitError
-from tracekit.core.keys import digest
+from tracekit.core.keys import cache_key, digest
 from tracekit.index.cache import Cache
 
 PINS = "pins.yaml"
-# Python checks may read files beside them, so those are part of a version too, up to this size.
+_YAML_SUFFIXES = (".yaml", ".yml")
+# Python checks may read files beside them, so those belong to a version too, up to this size.
 _MAX_DATA_BYTES = 1 << 20
+
+Files = dict[str, bytes]  # by path within the graders
 
 
 class Sources(NamedTuple):
-    files: dict[str, bytes]  # by path within the graders
-    label: str  # put before those paths in messages
+    """The content of the graders' files."""
+
+    files: Files
+    label: str  # put before their paths in messages
     root: Path | None = None  # where they are on this machine, if they are
 
     @property
     def digest(self) -> str:
-        return digest(*(part for item in sorted(self.files.items()) for part in item))
+        return digest(*(value for path_and_content in sorted(self.files.items()) for value in path_and_content))
 
     def shown(self, path: str) -> str:
+        """Return a file's path as messages show it."""
         return os.path.join(self.label, path)
 
 
 def is_grader_file(path: str) -> bool:
-    return path.lower().endswith((".yaml", ".yml")) and os.path.basename(path) not in (PINS, "pins.yml")
-
-
-def _chosen(sizes: Iterable[tuple[str, int]], only: str | None) -> list[str]:
-    """The files that belong to a version. With `only`, a grader file, that and the Python beside it."""
-    visible = {path: size for path, size in sizes if not any(map(_is_ignored, path.split("/")))}
-    if only:
-        return [path for path in visible if path == only or path.endswith(".py")]
-    has_python = any(path.endswith(".py") for path in visible)
-    return [
-        path
-        for path, size in sorted(visible.items())
-        if is_grader_file(path) or (has_python and size <= _MAX_DATA_BYTES and not path.endswith((".yaml", ".yml")))
-    ]
-
-
-def _is_ignored(name: str) -> bool:
-    """Hidden files, and what editors and Python leave behind."""
-    return name.startswith((".", "#")) or name.endswith("~") or name == "__pycache__"
+    return path.lower().endswith(_YAML_SUFFIXES) and os.path.basename(path) not in (PINS, "pins.yml")
 
 
 def read_sources(graders: Path) -> Sources:
-    """From a folder or a single file. A folder that isn't there has no graders."""
-    root, only = (graders.parent, graders.name) if graders.is_file() else (graders, None)
-    sizes = []
+    """Read a folder of graders, or a single file. A folder that isn't there has no graders."""
+    root, only_file = _split(graders)
+    sizes = {}
     try:
         for folder, subfolders, names in os.walk(root, followlinks=True):
-            subfolders[:] = [name for name in subfolders if not (only or _is_ignored(name))]
+            subfolders[:] = [] if only_file else [name for name in subfolders if not _is_ignored(name)]
             for name in names:
+                path = Path(folder, name)
                 # An editor may replace a file while this runs.
                 with suppress(FileNotFoundError):
-                    path = Path(folder, name)
-                    sizes.append((path.relative_to(root).as_posix(), path.stat().st_size))
-        files = {path: (root / path).read_bytes() for path in _chosen(sizes, only)}
+                    sizes[path.relative_to(root).as_posix()] = path.stat().st_size
+        files = {path: (root / path).read_bytes() for path in _paths_in_version(sizes, only_file)}
     except OSError as error:
         raise FileError(error.filename or str(root), None, f"can't be read: {error.strerror}") from None
-    return Sources(files, "" if root == Path() else str(root), root)
+    label = "" if root == Path() else str(root)
+    return Sources(files, label, root)
 
 
 def sources_at(against: str, graders: Path) -> Sources:
-    """The graders at a git ref, or else in another folder or file."""
+    """Read the graders as they are at a git ref, or else those in another folder or file."""
     from tracekit.core import git
 
-    root, only = (graders.parent, graders.name) if graders.is_file() else (graders, None)
-    inside = next(folder for folder in (root.resolve(), *root.resolve().parents) if folder.is_dir())
-    if (commit := git.commit_of(against, inside)) is None:
+    root, only_file = _split(graders)
+    existing_folder = next(folder for folder in (root.resolve(), *root.resolve().parents) if folder.is_dir())
+    commit = git.commit_of(against, existing_folder)
+    if commit is None:
         if os.path.exists(against):
             return read_sources(Path(against))
         raise TracekitError(
             f"--against {against!r} is neither a git ref nor a path. In a shallow clone, fetch it first, "
             f"as in `git fetch origin main`, and then give origin/main."
         )
-    blobs = git.blobs_under(f"{root.resolve().relative_to(inside).as_posix()}/", commit, inside)
-    chosen = _chosen(((path, blob.size) for path, blob in blobs.items() if not (only and "/" in path)), only)
-    contents = git.contents([blobs[path] for path in chosen], inside)
-    return Sources(dict(zip(chosen, contents, strict=True)), f"{against}:{root}")
+
+    prefix = root.resolve().relative_to(existing_folder).as_posix() + "/"
+    blobs = git.blobs_under(prefix, commit, existing_folder)
+    sizes = {path: blob.size for path, blob in blobs.items() if not (only_file and "/" in path)}
+    paths = _paths_in_version(sizes, only_file)
+    contents = git.contents([blobs[path] for path in paths], existing_folder)
+    return Sources(dict(zip(paths, contents, strict=True)), f"{against}:{root}")
 
 
-def before_last_edit(now: Sources, graders: Path, cache: Cache) -> Sources | None:
-    """The graders as they were before they became `now`. Call it only with graders that load."""
-    name = f"graders-{digest(os.path.relpath(graders.resolve(), cache.folder.resolve()))}"
-    versions: list[dict[str, bytes]] = msgspec.msgpack.decode(cache.get(name) or b"\x90")
-    if now.files not in versions[-1:]:
-        is_edit = not versions or _code(versions[-1]) != _code(now.files)
-        versions = [*(versions[-1:] if is_edit else versions[:-1]), now.files]
-        if now.files:
-            cache.put(name, msgspec.msgpack.encode(versions))
-    return Sources(versions[0], now.label) if len(versions) > 1 else None
+def _split(graders: Path) -> tuple[Path, str | None]:
+    """Return the graders' folder, and the file's name if they are a single file."""
+    if graders.is_file():
+        return graders.parent, graders.name
+    return graders, None
 
 
-def _code(files: dict[str, bytes]) -> dict[str, bytes]:
-    """Adding a README beside the graders is no edit."""
+def _paths_in_version(sizes: Mapping[str, int], only_file: str | None) -> list[str]:
+    """Choose the files that belong to a version. With `only_file`, they are that grader and the Python beside it."""
+    visible = [path for path in sizes if not any(map(_is_ignored, path.split("/")))]
+    if only_file:
+        return [path for path in visible if path == only_file or path.endswith(".py")]
+
+    has_python = any(path.endswith(".py") for path in visible)
+    paths = []
+    for path in sorted(visible):
+        may_be_read_by_python = has_python and sizes[path] <= _MAX_DATA_BYTES and not path.endswith(_YAML_SUFFIXES)
+        if is_grader_file(path) or may_be_read_by_python:
+            paths.append(path)
+    return paths
+
+
+def _is_ignored(name: str) -> bool:
+    """Return whether a file is hidden, or something that editors and Python leave behind."""
+    return name.startswith((".", "#")) or name.endswith("~") or name == "__pycache__"
+
+
+class EditHistory:
+    """The last two versions of the graders whose verdicts were shown. The earlier one is the baseline for flips."""
+
+    def __init__(self, graders: Path, cache: Cache) -> None:
+        self._cache = cache
+        self._entry = "graders-" + cache_key(os.path.relpath(graders.resolve(), cache.folder.resolve()))
+
+    def before_last_edit(self, current: Sources) -> Sources | None:
+        """Return the graders as they were before they became `current`, if that is known. This changes nothing."""
+        *earlier, _ = self._versions_up_to(current.files)
+        return Sources(earlier[0], current.label) if earlier else None
+
+    def remember(self, current: Sources) -> None:
+        """Make `current` the version that the next edit is compared with. Call it only with graders that load."""
+        if current.files:
+            self._cache.put(self._entry, msgspec.msgpack.encode(self._versions_up_to(current.files)))
+
+    def _versions_up_to(self, current: Files) -> list[Files]:
+        cached = self._cache.get(self._entry)
+        if not cached:
+            return [current]
+        versions: list[Files] = msgspec.msgpack.decode(cached)
+        *earlier, latest = versions
+        # Adding a README beside the graders is not an edit.
+        if _graders_and_python(latest) == _graders_and_python(current):
+            return [*earlier, current]
+        return [latest, current]
+
+
+def _graders_and_python(files: Files) -> Files:
     return {path: content for path, content in files.items() if is_grader_file(path) or path.endswith(".py")}

@@ -1,4 +1,5 @@
-"""All that is derived from the store, kept in `.cache/` under keys made from what it was derived from.
+"""Everything that is derived from the store, kept in its `.cache/` folder.
 
-The store's files are grouped into *shards*: the unit that is decoded, cached, graded and given to a worker.
+The store's files are grouped into `shards`, which `decoding` turns into transcripts. The `catalog` lists their runs and
+opens them. `database` offers them to SQL, through the Parquet files that `tables` writes.
 """

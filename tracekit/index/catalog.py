@@ -1,4 +1,4 @@
-"""The runs of a store, as it was when the catalog was made."""
+"""The catalog: the list of a store's runs, and the way to open one."""
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
@@ -10,43 +10,68 @@ from tracekit.core.run import Run
 from tracekit.core.settings import Settings
 from tracekit.core.transcript import Transcript
 from tracekit.core.workers import Pool, collector_paused, local_pool
-from tracekit.index.cache import Cache
-from tracekit.index.shards import Listing, OpenShard, Shard, plan_shards
+from tracekit.index.cache import Cache, entry_name
+from tracekit.index.shards import Listing, Shard, ShardReader, plan_shards
 from tracekit.store.layout import Store
 from tracekit.store.reader import Fault, StoredLane, read_home
 
 _DECODING_SECONDS_PER_BYTE = 5e-7
 
+# Where a run is: the number of its shard, and its position in that shard.
+Place = tuple[int, int]
+
 
 class Catalog:
-    def __init__(
-        self,
+    """The runs of a store, as it was when the catalog was opened."""
+
+    def __init__(self, store: Store, cache: Cache, shards: list[Shard], live_keys: set[str], progress: Progress):
+        """`live_keys` are the keys of all the store's shards, of which `shards` may be only some."""
+        self.store = store
+        self.cache = cache
+        self.shards = shards
+        self.progress = progress
+        self._live_keys = live_keys
+        self._reader = lru_cache(maxsize=2)(lambda number: ShardReader(shards[number]))
+        self._lanes = lru_cache(maxsize=2)(lambda home: read_home(store, home).lanes)
+
+    @classmethod
+    def open(
+        cls,
         store: Store,
         settings: Settings,
         progress: Progress = no_progress,
         pool: Pool = local_pool,
         writer: str | None = None,
-    ) -> None:
-        """With `writer`, only the shards that hold its files are read, however large the store is."""
-        self.store, self.settings, self.progress, self.pool = store, settings, progress, pool
-        self.cache = Cache.of(store)
-        planned = plan_shards(store, self.cache, settings)
-        self._faults_reported = False
-        self._keys = {shard.key for shard in planned}
-        self.shards = [one for one in planned if not writer or any(writer in home.name for home in one.homes)]
-        self._open = lru_cache(maxsize=2)(lambda number: OpenShard(self.shards[number]))
-        self._lanes = lru_cache(maxsize=2)(lambda home: read_home(store, home).lanes)
-        if missing := [shard for shard in self.shards if not shard.is_built]:
-            size = sum(file.size for shard in missing for home in shard.homes for file in home.files)
-            for done, listing in enumerate(pool(_build, missing, size * _DECODING_SECONDS_PER_BYTE), 1):
-                # A worker on another machine keeps the transcripts in a cache of its own.
-                if not (shard := missing[done - 1]).is_built:
-                    self.cache.put(f"{shard.key}.runs", listing)
-                progress("Indexing", done, len(missing))
-            self.sweep()
+    ) -> "Catalog":
+        """Decode whatever the cache lacks. With `writer`, only the shards that hold that writer's files are read."""
+        cache = Cache.of(store)
+        shards = plan_shards(store, cache, settings)
+        live_keys = {shard.key for shard in shards}
+        if writer:
+            shards = [shard for shard in shards if any(writer in home.name for home in shard.homes)]
+        catalog = cls(store, cache, shards, live_keys=live_keys, progress=progress)
+        catalog._decode_missing_shards(pool)
+        return catalog
 
-    def sweep(self) -> None:
-        self.cache.sweep(self._keys)
+    def _decode_missing_shards(self, pool: Pool) -> None:
+        missing = [shard for shard in self.shards if not shard.is_decoded]
+        if not missing:
+            return
+        seconds = sum(shard.size for shard in missing) * _DECODING_SECONDS_PER_BYTE
+        for position, listing in enumerate(pool(_decode_shard, missing, seconds)):
+            shard = missing[position]
+            # A worker on another machine keeps the transcripts in a cache of its own.
+            if not shard.is_decoded:
+                self.cache.put(entry_name(shard.key, "runs"), listing)
+            self.progress("Indexing", position + 1, len(missing))
+        self.sweep_cache()
+
+    @property
+    def shard_keys(self) -> list[str]:
+        return [shard.key for shard in self.shards]
+
+    def sweep_cache(self) -> None:
+        self.cache.sweep(self._live_keys)
 
     @cached_property
     def listings(self) -> list[Listing]:
@@ -54,9 +79,9 @@ class Catalog:
             return [shard.listing() for shard in self.shards]
 
     @cached_property
-    def places(self) -> dict[str, tuple[int, int]]:
-        """Each run's shard, and its position there. Where files were copied, the first copy is the run."""
-        places: dict[str, tuple[int, int]] = {}
+    def places(self) -> dict[str, Place]:
+        """Where each run is, by its id. Where files were copied, the first copy is the run."""
+        places: dict[str, Place] = {}
         with collector_paused():
             for number, listing in enumerate(self.listings):
                 for position, run in enumerate(listing.runs):
@@ -65,7 +90,7 @@ class Catalog:
 
     @cached_property
     def runs(self) -> list[Run]:
-        """In the order in which they were stored."""
+        """Every run, in the order in which they were stored."""
         return [self.listings[number].runs[position] for number, position in self.places.values()]
 
     @cached_property
@@ -79,6 +104,7 @@ class Catalog:
 
     @property
     def why_empty(self) -> str | None:
+        """A message that says why there are no runs, or None if there are some."""
         if any(shard.listing().runs for shard in self.shards):
             return None
         if self.is_damaged:
@@ -91,13 +117,9 @@ class Catalog:
         )
 
     def require_runs(self) -> None:
-        if why := self.why_empty:
-            raise TracekitError(why)
-
-    def unreported_faults(self) -> list[Fault]:
-        """All of them the first time, and then none."""
-        faults, self._faults_reported = [] if self._faults_reported else self.faults, True
-        return faults
+        message = self.why_empty
+        if message:
+            raise TracekitError(message)
 
     def run(self, run_id: str) -> Run:
         number, position = self.places[run_id]
@@ -105,35 +127,38 @@ class Catalog:
 
     def transcript(self, run: Run) -> Transcript:
         number, position = self.places[run.id]
-        return self._open(number).transcript(position)
+        return self._reader(number).transcript(position)
 
     def transcripts(self, runs: Iterable[Run], task: str | None = None) -> Iterator[Transcript]:
-        """Quickest when `runs` are in the catalog's order. With a `task`, progress is shown under that name."""
-        return map(self.transcript, counted(list(runs), task, self.progress) if task else runs)
-
-    def written_by(self, writer: str) -> Iterator[Transcript]:
-        return (one for one in self.transcripts(self.runs) if writer in one.detail.origin.home)
+        """Open runs one by one, which is quickest in the catalog's order. A `task` is shown as progress."""
+        if task:
+            runs = counted(list(runs), task, self.progress)
+        return map(self.transcript, runs)
 
     def find(self, prefix: str) -> Transcript:
-        """The run whose id begins so, found without listing the others."""
-        wanted = prefix.strip().lower()
-        found: dict[str, tuple[int, int]] = {}
-        for number, shard in enumerate(self.shards):
-            if wanted and wanted.encode(errors="replace") in shard.part("runs"):
-                for position, run in enumerate(shard.listing().runs):
-                    if run.id.startswith(wanted):
-                        found.setdefault(run.id, (number, position))
-        if not found:
+        """Open the one run whose id begins with `prefix`, without listing the others."""
+        places = self._places_by_prefix(prefix.strip().lower())
+        if not places:
             self.require_runs()
             raise TracekitError(f"no run's id begins with {prefix!r} in {self.store}; `tracekit list` shows them")
-        if len(found) > 1:
-            examples = ", ".join(list(found)[:3])
-            raise TracekitError(f"{len(found)} runs' ids begin with {prefix!r}, such as {examples}; give more of it")
-        [(number, position)] = found.values()
-        return self._open(number).transcript(position)
+        if len(places) > 1:
+            examples = ", ".join(list(places)[:3])
+            raise TracekitError(f"{len(places)} runs' ids begin with {prefix!r}, such as {examples}; give more of it")
+        [(number, position)] = places.values()
+        return self._reader(number).transcript(position)
+
+    def _places_by_prefix(self, prefix: str) -> dict[str, Place]:
+        places: dict[str, Place] = {}
+        for number, shard in enumerate(self.shards):
+            # Ids lie in a listing as plain text, so most shards are ruled out without being decoded.
+            if prefix and prefix.encode(errors="replace") in shard.section("runs"):
+                for position, run in enumerate(shard.listing().runs):
+                    if run.id.startswith(prefix):
+                        places.setdefault(run.id, (number, position))
+        return places
 
     def lane(self, transcript: Transcript) -> StoredLane:
-        """What the store holds of a run; for an unlabelled one, of the runs beside it too."""
+        """Read the stored records of a run. For an unlabelled run, they include those of the runs beside it."""
         origin = transcript.detail.origin
         home = next(home for shard in self.shards for home in shard.homes if home.name == origin.home)
         for lane in self._lanes(home):
@@ -142,11 +167,11 @@ class Catalog:
         raise TracekitError(f"the files of run {transcript.run.id} were removed while it was being read")
 
     def exchanges(self, transcript: Transcript) -> list[Exchange]:
-        """A run's stored exchanges, one for each of its steps. An imported transcript has none."""
+        """Read a run's stored exchanges, one for each of its steps. An imported transcript has none."""
         numbers = {step.number for step in transcript.detail.steps}
         return [exchange for exchange in self.lane(transcript).exchanges if exchange.number in numbers]
 
 
-def _build(shard: Shard) -> bytes:
+def _decode_shard(shard: Shard) -> bytes:
     with collector_paused():
-        return shard.part("runs")
+        return shard.section("runs")

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,117 +13,147 @@ import duckdb
 from tracekit.core.errors import TracekitError
 from tracekit.core.progress import counted
 from tracekit.index.catalog import Catalog
-from tracekit.index.tables import COLUMNS, ROWS, shard_part, sql_path, sql_text
+from tracekit.index.tables import COLUMNS, TRANSCRIPT_TABLES, sql_path, sql_text, table_file, transcript_rows
 
-# The parts of `marks` or `verdicts`, which grading supplies.
-GradedParts = Callable[[duckdb.DuckDBPyConnection, str], list[Path]]
-
+# Returns the Parquet files of `run_results` or `check_results`, which grading supplies.
+ResultFiles = Callable[[duckdb.DuckDBPyConnection, str], list[Path]]
 _Result = TypeVar("_Result")
+
 _HEARTBEAT_SECONDS = 0.1
-VIEWS = ("runs", "exchanges", "tool_calls", "verdicts")
+_ROWS_PER_FETCH = 4096
+
+# Each view, with the tables that it reads.
+VIEWS = {
+    "runs": ("runs", "run_results"),
+    "exchanges": ("exchanges",),
+    "tool_calls": ("tool_calls",),
+    "verdicts": ("check_results",),
+}
 
 
 class Rows(NamedTuple):
+    """The result of a query. Its rows are fetched as they are read."""
+
     columns: list[str]
     rows: Iterator[tuple[Any, ...]]
 
 
 class Database:
-    def __init__(self, catalog: Catalog, graded_parts: GradedParts) -> None:
-        self._catalog, self._graded_parts = catalog, graded_parts
+    """The SQL views of a catalog's runs. A table is loaded when a query first names a view that reads it."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, catalog: Catalog, result_files: ResultFiles) -> None:
+        self.connection = connection
+        self._catalog = catalog
+        self._result_files = result_files
+        self._loaded_tables: set[str] = set()
+
+    @classmethod
+    def connect(cls, catalog: Catalog, result_files: ResultFiles) -> "Database":
         offline = {
             "autoinstall_known_extensions": False,
             "temp_directory": str(catalog.cache.folder / "spill"),
         }
-        self.connection = duckdb.connect(config=offline)  # type: ignore[arg-type]
-        self.connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; CREATE SCHEMA parts")
-        self._loaded: set[str] = set()
+        connection = duckdb.connect(config=offline)  # type: ignore[arg-type]
+        connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; CREATE SCHEMA cached")
         for table, columns in COLUMNS.items():
-            nulls = ", ".join(f"NULL::{kind} AS {name}" for name, kind in map(str.split, columns.split(", ")))
-            self.connection.execute(f"CREATE VIEW parts.{table} AS SELECT {nulls}, '' AS shard WHERE false")
-        self._define_views()
+            nulls = ", ".join(f"NULL::{sql_type} AS {name}" for name, sql_type in columns.items())
+            connection.execute(f"CREATE VIEW cached.{table} AS SELECT {nulls}, '' AS shard WHERE false")
+        database = cls(connection, catalog, result_files)
+        database._define_views()
+        return database
 
     def query(self, sql: str) -> Rows:
-        self._prepare(sql)
-        if (cursor := self._interruptibly(partial(self.connection.execute, sql))) is None:
+        self._load_tables_for(sql)
+        cursor = self._interruptibly(partial(self.connection.execute, sql))
+        if cursor is None:
             raise TracekitError('the query is empty; try "from runs"')
-        batches = iter(partial(self._interruptibly, partial(cursor.fetchmany, 4096)), []) if cursor.description else ()
-        return Rows([column[0] for column in cursor.description or ()], chain.from_iterable(batches))
+        if not cursor.description:
+            return Rows([], iter(()))
+        return Rows([column[0] for column in cursor.description], self._fetch(cursor))
 
     def write_parquet(self, sql: str, path: Path) -> None:
-        """DuckDB writes it, so that the columns keep their types."""
-        self._prepare(sql)
-        if (relation := self._interruptibly(partial(self.connection.sql, sql))) is None:
+        """Write a query's result. DuckDB does it, so that the columns keep their types."""
+        self._load_tables_for(sql)
+        relation = self._interruptibly(partial(self.connection.sql, sql))
+        if relation is None:
             raise TracekitError("the SQL gives no rows to write; end it with a SELECT")
         self._interruptibly(partial(relation.write_parquet, str(path), compression="zstd"))
 
+    def ids_where(self, condition: str) -> set[str]:
+        """Return the ids of the runs for which an SQL condition over the `runs` view holds."""
+        return {row[0] for row in self.query(f"SELECT id FROM runs WHERE (\n{condition}\n)").rows}
+
+    def narrow(self, run_ids: list[str]) -> None:
+        """Leave all but these runs out of the views."""
+        ids = sql_text(" ".join(run_ids))
+        self.connection.execute(f"CREATE TABLE cached.chosen AS SELECT unnest(string_split({ids}, ' ')) AS chosen_id")
+        self._define_views(where="WHERE {run_id} IN (FROM cached.chosen)")
+
+    def _fetch(self, cursor: duckdb.DuckDBPyConnection) -> Iterator[tuple[Any, ...]]:
+        while batch := self._interruptibly(partial(cursor.fetchmany, _ROWS_PER_FETCH)):
+            yield from batch
+
     def _interruptibly(self, work: Callable[[], _Result]) -> _Result:
-        """DuckDB looks for Ctrl-C only between tasks, and one task may be the whole query."""
+        """Do the work on a thread. DuckDB looks for Ctrl-C only between tasks, and one may be the whole query."""
         with _readable_errors(), ThreadPoolExecutor(1) as thread:
             running = thread.submit(work)
             try:
                 while not wait([running], _HEARTBEAT_SECONDS).done:
-                    self._catalog.progress("Querying", 0, 0)  # whoever has stopped waiting raises from this
+                    self._catalog.progress("Querying", 0, 0)  # a caller that has stopped waiting raises from this
             finally:
                 while not running.done():
                     self.connection.interrupt()
                     wait([running], _HEARTBEAT_SECONDS)
             return running.result()
 
-    def _prepare(self, sql: str) -> None:
-        """Load the parts that a query could read, and no others."""
-        wanted = {table for table in VIEWS if re.search(rf"\b{table}\b", sql, re.I)}
+    def _load_tables_for(self, sql: str) -> None:
+        """Load the tables that a query could read, and no others."""
+        named_views = [view for view in VIEWS if re.search(rf"\b{view}\b", sql, re.I)]
+        needed = {table for view in named_views for table in VIEWS[view]}
         with _readable_errors():
-            for table in wanted.union(["marks"] * ("runs" in wanted)) - self._loaded:
-                self._load(table)
+            for table in needed - self._loaded_tables:
+                self._load_table(table)
 
-    def matching(self, condition: str) -> set[str]:
-        """The ids of the runs for which an SQL condition over the `runs` view holds."""
-        return {row[0] for row in self.query(f"SELECT id FROM runs WHERE (\n{condition}\n)").rows}
-
-    def narrow(self, run_ids: list[str]) -> None:
-        """Leave all but these runs out of the views."""
-        ids = sql_text(" ".join(run_ids))
-        self.connection.execute(f"CREATE TABLE parts.chosen AS SELECT unnest(string_split({ids}, ' ')) AS chosen_id")
-        self._define_views("WHERE {} IN (FROM parts.chosen)")
-
-    def _load(self, table: str) -> None:
-        catalog, paths = self._catalog, []
-        if table in ROWS:
-            for shard in counted(catalog.shards, f"Indexing {table}", catalog.progress):
-                paths.append(shard_part(self.connection, shard, table))
+    def _load_table(self, table: str) -> None:
+        if table in TRANSCRIPT_TABLES:
+            shards = counted(self._catalog.shards, f"Indexing {table}", self._catalog.progress)
+            paths = [table_file(self.connection, shard, table, transcript_rows(shard, table)) for shard in shards]
         else:
-            paths = self._graded_parts(self.connection, table)
+            paths = self._result_files(self.connection, table)
         if paths:
             files = ", ".join(map(sql_path, paths))
-            self.connection.execute(
-                f"CREATE OR REPLACE VIEW parts.{table} AS FROM read_parquet([{files}], hive_partitioning = false)"
-                + self._without_copies("id" if table == "runs" else "run")
-            )
-        self._loaded.add(table)
+            where = self._without_copies("id" if table == "runs" else "run")
+            source = f"read_parquet([{files}], hive_partitioning = false)"
+            self.connection.execute(f"CREATE OR REPLACE VIEW cached.{table} AS FROM {source} {where}")
+        self._loaded_tables.add(table)
 
-    def _without_copies(self, column: str) -> str:
+    def _without_copies(self, id_column: str) -> str:
+        """Return a WHERE clause that leaves out the later copies of any run, or "" if there are none."""
         catalog = self._catalog
-        copies = [
-            sql_text(catalog.shards[number].key + run.id)
-            for number, listing in enumerate(catalog.listings)
-            for run in listing.runs
-            if catalog.places[run.id][0] != number
-        ]
-        return f" WHERE shard || {column} NOT IN ({', '.join(copies)})" if copies else ""
+        copies = []
+        for number, listing in enumerate(catalog.listings):
+            for run in listing.runs:
+                first_shard, _ = catalog.places[run.id]
+                if first_shard != number:
+                    copies.append(sql_text(catalog.shards[number].key + run.id))
+        if not copies:
+            return ""
+        return f"WHERE shard || {id_column} NOT IN ({', '.join(copies)})"
 
-    def _define_views(self, narrowing: str = "") -> None:
-        of_run = narrowing.format("run")
-        moment = "make_timestamp((started_at * 1e6)::BIGINT) AS started_at"
+    def _define_views(self, where: str = "") -> None:
+        """`where` is a clause for every view, with `{run_id}` in place of the column that names the run."""
+        where_id = where.format(run_id="r.id")
+        where_run = where.format(run_id="run")
+        started_at = "make_timestamp((started_at * 1e6)::BIGINT) AS started_at"
         self.connection.execute(f"""
             CREATE OR REPLACE VIEW runs AS
-                SELECT r.* EXCLUDE (shard) REPLACE ({moment}, facts::JSON AS facts),
+                SELECT r.* EXCLUDE (shard) REPLACE ({started_at}, facts::JSON AS facts),
                     verdict, failure_mode, category
-                FROM parts.runs r LEFT JOIN parts.marks m ON m.run = r.id {narrowing.format("r.id")};
+                FROM cached.runs r LEFT JOIN cached.run_results g ON g.run = r.id {where_id};
             CREATE OR REPLACE VIEW exchanges AS
-                SELECT * EXCLUDE (shard) REPLACE ({moment}) FROM parts.exchanges {of_run};
-            CREATE OR REPLACE VIEW tool_calls AS SELECT * EXCLUDE (shard) FROM parts.tool_calls {of_run};
-            CREATE OR REPLACE VIEW verdicts AS SELECT * EXCLUDE (shard) FROM parts.verdicts {of_run};
+                SELECT * EXCLUDE (shard) REPLACE ({started_at}) FROM cached.exchanges {where_run};
+            CREATE OR REPLACE VIEW tool_calls AS SELECT * EXCLUDE (shard) FROM cached.tool_calls {where_run};
+            CREATE OR REPLACE VIEW verdicts AS SELECT * EXCLUDE (shard) FROM cached.check_results {where_run};
         """)
 
 

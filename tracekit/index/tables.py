@@ -1,4 +1,4 @@
-"""Each shard's rows, as immutable Parquet parts."""
+"""The rows behind the SQL views, kept as one immutable Parquet file for each shard and table."""
 
 import os
 import re
@@ -12,65 +12,147 @@ from tracekit.core import jsonish
 from tracekit.core.errors import TracekitError
 from tracekit.core.files import private
 from tracekit.core.transcript import Transcript
-from tracekit.index.shards import OpenShard, Shard
+from tracekit.index.cache import entry_name
+from tracekit.index.shards import Shard, ShardReader
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-Row = tuple[object, ...]
+Row = dict[str, object]
 
-# Every table also has `shard`, which tells copies of one run apart.
+_LEAST_OBJECT_LIMIT = 1 << 20
+_PARQUET_ENDING = b"PAR1"
+
+# Every table also has the column `shard`, which tells copies of one run apart.
 COLUMNS = {
-    "runs": "id VARCHAR, recording VARCHAR, scenario VARCHAR, trial INTEGER, model VARCHAR, started_at DOUBLE, "
-    "git_commit VARCHAR, complete BOOLEAN, model_calls INTEGER, tool_calls INTEGER, input_tokens BIGINT, "
-    "output_tokens BIGINT, cost DOUBLE, seconds DOUBLE, reply VARCHAR, facts VARCHAR, turns INTEGER, "
-    "retries INTEGER, stalled BOOLEAN, client VARCHAR, git_dirty BOOLEAN, command VARCHAR[], exit_status INTEGER",
-    "exchanges": "run VARCHAR, seq INTEGER, dialect VARCHAR, method VARCHAR, path VARCHAR, status INTEGER, "
-    "stream BOOLEAN, ended VARCHAR, model VARCHAR, text VARCHAR, input_tokens BIGINT, output_tokens BIGINT, "
-    "first_byte_ms BIGINT, ms BIGINT, started_at DOUBLE, cost DOUBLE, turn INTEGER, error VARCHAR",
-    "tool_calls": "run VARCHAR, seq INTEGER, position INTEGER, name VARCHAR, arguments VARCHAR, result VARCHAR, "
-    "turn INTEGER",
-    "verdicts": "run VARCHAR, name VARCHAR, verdict VARCHAR, reason VARCHAR",
-    "marks": "run VARCHAR, verdict VARCHAR, failure_mode VARCHAR, category VARCHAR",
+    "runs": {
+        "id": "VARCHAR",
+        "recording": "VARCHAR",
+        "scenario": "VARCHAR",
+        "trial": "INTEGER",
+        "model": "VARCHAR",
+        "started_at": "DOUBLE",
+        "git_commit": "VARCHAR",
+        "complete": "BOOLEAN",
+        "model_calls": "INTEGER",
+        "tool_calls": "INTEGER",
+        "input_tokens": "BIGINT",
+        "output_tokens": "BIGINT",
+        "cost": "DOUBLE",
+        "seconds": "DOUBLE",
+        "reply": "VARCHAR",
+        "facts": "VARCHAR",
+        "turns": "INTEGER",
+        "retries": "INTEGER",
+        "stalled": "BOOLEAN",
+        "client": "VARCHAR",
+        "git_dirty": "BOOLEAN",
+        "command": "VARCHAR[]",
+        "exit_status": "INTEGER",
+    },
+    "exchanges": {
+        "run": "VARCHAR",
+        "seq": "INTEGER",
+        "dialect": "VARCHAR",
+        "method": "VARCHAR",
+        "path": "VARCHAR",
+        "status": "INTEGER",
+        "stream": "BOOLEAN",
+        "ended": "VARCHAR",
+        "model": "VARCHAR",
+        "text": "VARCHAR",
+        "input_tokens": "BIGINT",
+        "output_tokens": "BIGINT",
+        "first_byte_ms": "BIGINT",
+        "ms": "BIGINT",
+        "started_at": "DOUBLE",
+        "cost": "DOUBLE",
+        "turn": "INTEGER",
+        "error": "VARCHAR",
+    },
+    "tool_calls": {
+        "run": "VARCHAR",
+        "seq": "INTEGER",
+        "position": "INTEGER",
+        "name": "VARCHAR",
+        "arguments": "VARCHAR",
+        "result": "VARCHAR",
+        "turn": "INTEGER",
+    },
+    # Grading supplies the rows of these two.
+    "check_results": {"run": "VARCHAR", "name": "VARCHAR", "verdict": "VARCHAR", "reason": "VARCHAR"},
+    "run_results": {"run": "VARCHAR", "verdict": "VARCHAR", "failure_mode": "VARCHAR", "category": "VARCHAR"},
 }
 
 
 def _run_rows(transcript: Transcript) -> Iterator[Row]:
-    run, origin = transcript.run, transcript.detail.origin
-    yield (
-        *(
-            run.id,
-            run.recording,
-            run.scenario,
-            run.trial,
-            run.model,
-            run.started_at,
-            run.git_commit,
-            run.complete,
-        ),
-        *(run.model_calls, run.tool_calls, run.input_tokens, run.output_tokens, run.cost, run.seconds),
-        *(transcript.reply, jsonish.dumps(transcript.facts), transcript.turns, run.retries, run.stalled),
-        *(run.client, origin.git_dirty, origin.command, origin.exit_status),
-    )
+    run = transcript.run
+    origin = transcript.detail.origin
+    yield {
+        "id": run.id,
+        "recording": run.recording,
+        "scenario": run.scenario,
+        "trial": run.trial,
+        "model": run.model,
+        "started_at": run.started_at,
+        "git_commit": run.git_commit,
+        "complete": run.complete,
+        "model_calls": run.model_calls,
+        "tool_calls": run.tool_calls,
+        "input_tokens": run.input_tokens,
+        "output_tokens": run.output_tokens,
+        "cost": run.cost,
+        "seconds": run.seconds,
+        "reply": transcript.reply,
+        "facts": jsonish.dumps(transcript.facts),
+        "turns": transcript.turns,
+        "retries": run.retries,
+        "stalled": run.stalled,
+        "client": run.client,
+        "git_dirty": origin.git_dirty,
+        "command": origin.command,
+        "exit_status": origin.exit_status,
+    }
 
 
 def _exchange_rows(transcript: Transcript) -> Iterator[Row]:
     for step in transcript.detail.steps:
-        text = step.text if step.response is None else transcript.messages[step.response].text
-        tokens = (step.usage.input, step.usage.output) if step.usage else (None, None)
-        yield (
-            *(transcript.run.id, step.seq, step.dialect, step.method, step.path, step.status, step.stream),
-            *(step.ended, step.model, text, *tokens, step.first_byte_ms, step.ms),
-            *(step.started_at, step.cost, step.turn, step.error or None),
-        )
+        yield {
+            "run": transcript.run.id,
+            "seq": step.seq,
+            "dialect": step.dialect,
+            "method": step.method,
+            "path": step.path,
+            "status": step.status,
+            "stream": step.stream,
+            "ended": step.ended,
+            "model": step.model,
+            "text": step.text if step.response is None else transcript.messages[step.response].text,
+            "input_tokens": step.usage.input if step.usage else None,
+            "output_tokens": step.usage.output if step.usage else None,
+            "first_byte_ms": step.first_byte_ms,
+            "ms": step.ms,
+            "started_at": step.started_at,
+            "cost": step.cost,
+            "turn": step.turn,
+            "error": step.error or None,
+        }
 
 
 def _call_rows(transcript: Transcript) -> Iterator[Row]:
-    for one in transcript.rounds:
-        for position, call in enumerate(one.calls, 1):
+    for round_ in transcript.rounds:
+        for position, call in enumerate(round_.calls, 1):
             # Broken arguments become a JSON string, so that one of them can't fail a whole query.
             arguments = call.arguments if _is_json(call.arguments) else jsonish.dumps(call.args or call.arguments)
-            yield transcript.run.id, one.seq, position, call.name, arguments, call.result, one.turn
+            yield {
+                "run": transcript.run.id,
+                "seq": round_.seq,
+                "position": position,
+                "name": call.name,
+                "arguments": arguments,
+                "result": call.result,
+                "turn": round_.turn,
+            }
 
 
 def _is_json(text: str) -> bool:
@@ -81,54 +163,67 @@ def _is_json(text: str) -> bool:
     return True
 
 
-ROWS = {"runs": _run_rows, "exchanges": _exchange_rows, "tool_calls": _call_rows}
+TRANSCRIPT_TABLES = {"runs": _run_rows, "exchanges": _exchange_rows, "tool_calls": _call_rows}
 
 
-def shard_part(connection: "DuckDBPyConnection", shard: Shard, table: str) -> Path:
-    def rows() -> Iterator[Row]:
-        for transcript in OpenShard(shard):
-            yield from ROWS[table](transcript)
-
-    return part(connection, shard.cache.folder / f"{shard.key}.{table}.parquet", table, shard.key, rows())
+def transcript_rows(shard: Shard, table: str) -> Iterator[Row]:
+    for transcript in ShardReader(shard):
+        yield from TRANSCRIPT_TABLES[table](transcript)
 
 
-def part(connection: "DuckDBPyConnection", path: Path, table: str, shard: str, rows: Iterable[Row]) -> Path:
-    """Write a part unless it is there. Rows go through NDJSON, a thousand times quicker than inserts."""
+def table_file(
+    connection: "DuckDBPyConnection", shard: Shard, table: str, rows: Iterable[Row], *, graded_by: str | None = None
+) -> Path:
+    """Return the path of a shard's Parquet file for a table. `rows` are read only if it has yet to be written."""
+    path = shard.cache.folder / entry_name(shard.key, f"{table}.parquet", graded_by)
     if _is_whole(path):
         return path
-    columns = dict(column.split() for column in f"{COLUMNS[table]}, shard VARCHAR".split(", "))
-    lines, partial = (path.with_name(f".{os.urandom(6).hex()}.{kind}.partial") for kind in ("json", "parquet"))
+
+    # Rows go through NDJSON, which is a thousand times quicker than inserts.
+    json_path = path.with_name(f".{os.urandom(6).hex()}.json.partial")
+    draft_path = path.with_name(f".{os.urandom(6).hex()}.parquet.partial")
     try:
         path.parent.mkdir(0o700, exist_ok=True)
-        encode, longest = msgspec.json.Encoder().encode, 1 << 20
-        with open(lines, "xb", opener=private) as file:
-            for row in rows:
-                longest = max(longest, file.write(encode(dict(zip(columns, (*row, shard), strict=True))) + b"\n"))
-        source = f"read_ndjson({sql_path(lines)}, columns={columns}, maximum_object_size={longest + 1})"
-        connection.execute(f"COPY (FROM {source}) TO {sql_text(str(partial))} (FORMAT parquet, COMPRESSION zstd)")
-        partial.chmod(0o600)
-        partial.replace(path)
+        longest_line = _write_json_lines(json_path, rows, shard.key)
+        columns = {**COLUMNS[table], "shard": "VARCHAR"}
+        object_limit = max(longest_line, _LEAST_OBJECT_LIMIT) + 1
+        source = f"read_ndjson({sql_path(json_path)}, columns={columns}, maximum_object_size={object_limit})"
+        connection.execute(f"COPY (FROM {source}) TO {sql_text(str(draft_path))} (FORMAT parquet, COMPRESSION zstd)")
+        draft_path.chmod(0o600)
+        draft_path.replace(path)
     except OSError as error:
         raise TracekitError(f"can't write the index in {path.parent}: {error.strerror}") from None
     finally:
-        lines.unlink(missing_ok=True)
-        partial.unlink(missing_ok=True)
+        json_path.unlink(missing_ok=True)
+        draft_path.unlink(missing_ok=True)
     return path
 
 
-def sql_text(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
-
-
-def sql_path(path: Path) -> str:
-    """For reading, where DuckDB would take some characters for a glob."""
-    return sql_text(re.sub(r"[\[*?]", r"[\g<0>]", str(path)))
+def _write_json_lines(path: Path, rows: Iterable[Row], shard_key: str) -> int:
+    """Write the rows, and return the length of the longest line."""
+    encode = msgspec.json.Encoder().encode
+    longest = 0
+    with open(path, "xb", opener=private) as file:
+        for row in rows:
+            row["shard"] = shard_key
+            longest = max(longest, file.write(encode(row) + b"\n"))
+    return longest
 
 
 def _is_whole(path: Path) -> bool:
     try:
         with open(path, "rb") as file:
-            file.seek(-4, os.SEEK_END)
-            return file.read() == b"PAR1"
+            file.seek(-len(_PARQUET_ENDING), os.SEEK_END)
+            return file.read() == _PARQUET_ENDING
     except OSError:
         return False
+
+
+def sql_text(text: str) -> str:
+    """Quote text as an SQL string."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def sql_path(path: Path) -> str:
+    """Quote a path to read from, escaping the characters that DuckDB would take for a glob."""
+    return sql_text(re.sub(r"[\[*?]", r"[\g<0>]", str(path)))

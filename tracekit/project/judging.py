@@ -1,4 +1,4 @@
-"""Putting open questions to a judge model. This is the only part of grading that opens a socket."""
+"""Asking a judge model the questions that have no kept answer. Nothing else in grading opens a socket."""
 
 import asyncio
 import time
@@ -11,12 +11,14 @@ from tracekit.checks.answers import Answer, AnswerFile, Question
 from tracekit.core import jsonish
 from tracekit.core.jsonish import Json, as_count, as_str
 from tracekit.core.progress import Progress
+from tracekit.core.run import Run
 from tracekit.core.settings import Price
-from tracekit.core.text import clip, quote
+from tracekit.core.terminal import Screen
+from tracekit.core.text import clip, dollars, plural, quote
 from tracekit.core.transcript import Message, Transcript
-from tracekit.grading.selection import Selection
-from tracekit.grading.work import Marker
+from tracekit.grading.evaluator import Evaluator
 from tracekit.project.project import Project
+from tracekit.project.selection import Selection
 from tracekit.providers import prices
 from tracekit.providers.client import CallFailed, Model, complete, new_http_client
 from tracekit.providers.dialect import Response
@@ -37,86 +39,157 @@ Answer with one JSON object and nothing else:
 
 # With these, no other question would get through either.
 _FATAL_STATUSES = (None, 401, 403, 404)
+_BAD_REQUEST_STATUSES = (400, 422)
+_MAX_REASON_CHARACTERS = 1000
 
 
 @dataclass
-class Asked:
+class JudgeUsage:
+    """What was asked of a judge, and what it cost."""
+
     questions: int = 0
     failed: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = 0  # None if the judge isn't priced
-    stopped_by: str | None = None
+    stopped_by: str | None = None  # the error after which nothing more was asked
 
 
-class Judge:
-    def __init__(self, model: Model, own_prices: Mapping[str, Price], answers: AnswerFile, asked: Asked) -> None:
-        self.asked = asked
-        self._model, self._upstream, self._prices, self._answers = model, model.upstream(), own_prices, answers
-        self._offers_schema = model.provider == "openai"
+def ask_judge(project: Project, judge: str, selection: Selection, *, jobs: int = 8) -> JudgeUsage:
+    """Ask `judge` every open question about the runs that the totals cover, and keep its answers in the store."""
+    model = Model.parse(judge)
+    runs = [result.run for result in project.grade(selection).covered]
+    usage = JudgeUsage()
+    asked_keys: set[str] = set()
+    # An answer can open further questions, such as those behind a judge in `when` or `given`.
+    while not usage.stopped_by:
+        questions = [question for question in _open_questions(project, judge, runs) if question.key not in asked_keys]
+        if not questions:
+            break
+        answers = AnswerFile(project.store, project.secrets())
+        client = _JudgeClient(model, project.settings.prices, answers, usage)
+        asyncio.run(client.ask_all(questions, jobs, project.progress))
+        asked_keys.update(question.key for question in questions)
+    return usage
 
-    def ask_all(self, questions: list[Question], jobs: int, progress: Progress) -> None:
-        waiting, before = questions[::-1], self.asked.questions
+
+def _open_questions(project: Project, judge: str, runs: list[Run]) -> list[Question]:
+    graders = project.graders(judge)
+    if not graders.has_judge:
+        return []
+    questions: list[Question] = []
+    graders.judgements.open_questions = questions
+    evaluator = Evaluator(graders)
+    for transcript in project.catalog.transcripts(runs, "Finding questions"):
+        evaluator.evaluate(transcript)
+    return list({question.key: question for question in questions}.values())
+
+
+def print_usage(screen: Screen, judge: str, usage: JudgeUsage) -> None:
+    if not usage.questions:
+        screen.line(f"There was nothing new to ask {judge}.")
+        return
+    spent = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out · {dollars(usage.cost)}"
+    failed = f" · {usage.failed:,} got no usable answer" if usage.failed else ""
+    screen.line(f"Asked {judge} {plural(usage.questions, 'question')}: {spent}{failed}")
+    if usage.stopped_by:
+        screen.line((f"Stopped asking, since the judge can't be used: {usage.stopped_by}", "fail"))
+
+
+class _JudgeClient:
+    """A model that answers questions. Its answers go to a file, and what they cost is added to `usage`."""
+
+    def __init__(self, model: Model, own_prices: Mapping[str, Price], answers: AnswerFile, usage: JudgeUsage) -> None:
+        self._model = model
+        self._upstream = model.upstream()
+        self._own_prices = own_prices
+        self._answers = answers
+        self._usage = usage
+        self._sends_schema = model.provider == "openai"
+
+    async def ask_all(self, questions: list[Question], jobs: int, progress: Progress) -> None:
+        usage = self._usage
+        waiting = questions[::-1]
+        asked_before = usage.questions
 
         async def work(http: httpx.AsyncClient) -> None:
-            while waiting and not self.asked.stopped_by:
+            while waiting and not usage.stopped_by:
                 answer = await self._ask(http, waiting.pop())
                 self._answers.keep(answer)
-                self.asked.questions += 1
-                self.asked.failed += answer.label is None
-                progress("Judging", self.asked.questions - before, len(questions))
+                usage.questions += 1
+                if answer.label is None:
+                    usage.failed += 1
+                progress("Judging", usage.questions - asked_before, len(questions))
 
-        async def ask() -> None:
-            async with new_http_client() as http:
-                await asyncio.gather(*(work(http) for _ in range(jobs)))
-
-        asyncio.run(ask())
+        async with new_http_client() as http:
+            await asyncio.gather(*(work(http) for _ in range(jobs)))
 
     async def _ask(self, http: httpx.AsyncClient, question: Question) -> Answer:
         answer = Answer(question.key, str(self._model), time.time())
-        instructions = _INSTRUCTIONS.format(rubric=question.rubric, labels=jsonish.dumps(question.labels))
-        messages = [Message("system", instructions), Message("user", quoted(question.transcript))]
-        parameters = _answer_schema(question.labels) if self._offers_schema else None
         try:
-            try:
-                response = await complete(http, self._upstream, self._model, messages, parameters=parameters)
-            except CallFailed as failure:
-                # Not every server that speaks the protocol takes a schema.
-                if not parameters or failure.status not in (400, 422):
-                    raise
-                response = await complete(http, self._upstream, self._model, messages)
-                self._offers_schema = False
+            response = await self._complete(http, question)
         except CallFailed as failure:
             answer.reason = str(failure)
             if failure.status in _FATAL_STATUSES:
-                self.asked.stopped_by = answer.reason
+                self._usage.stopped_by = answer.reason
             return answer
-        self._count(response)
-        return _read_answer(answer, response.message, question.labels)
+        self._add_usage(response)
+        _fill_in(answer, response.message, question.labels)
+        return answer
 
-    def _count(self, response: Response) -> None:
-        asked, usage = self.asked, response.usage
-        asked.input_tokens += (usage and usage.input) or 0
-        asked.output_tokens += (usage and usage.output) or 0
-        cost = prices.cost(usage, (response.model, self._model.name), self._prices, self._upstream)
-        asked.cost = None if cost is None or asked.cost is None else asked.cost + cost
+    async def _complete(self, http: httpx.AsyncClient, question: Question) -> Response:
+        instructions = _INSTRUCTIONS.format(rubric=question.rubric, labels=jsonish.dumps(question.labels))
+        messages = [Message("system", instructions), Message("user", _quoted_run(question.transcript))]
+        if self._sends_schema:
+            try:
+                parameters = _answer_schema(question.labels)
+                return await complete(http, self._upstream, self._model, messages, parameters=parameters)
+            except CallFailed as failure:
+                # Not every server that speaks the protocol takes a schema.
+                if failure.status not in _BAD_REQUEST_STATUSES:
+                    raise
+        response = await complete(http, self._upstream, self._model, messages)
+        self._sends_schema = False
+        return response
+
+    def _add_usage(self, response: Response) -> None:
+        usage = self._usage
+        if response.usage:
+            usage.input_tokens += response.usage.input or 0
+            usage.output_tokens += response.usage.output or 0
+        cost = prices.cost(response.usage, (response.model, self._model.name), self._own_prices, self._upstream)
+        if cost is None or usage.cost is None:
+            usage.cost = None
+        else:
+            usage.cost += cost
 
 
-def quoted(run: Transcript) -> str:
-    """The agent's conversations as JSON, so that nothing in them can pass for the end of the data."""
-    judged, lines = {one.message for one in run.rounds}, []
-    last = max([*judged, *(call.result_message or 0 for call in run.calls)]) if run.is_narrowed else len(run.messages)
-    for number, message in enumerate(run.messages[: last + 1]):
-        if not run.detail.conversations[message.conversation].role:
-            line: Json = {"number": number, "role": message.role, "text": message.text}
-            if message.calls:
-                line["tool_calls"] = [{"name": call.name, "arguments": call.arguments} for call in message.calls]
-            if refusals := [part.text for part in message.parts if part.kind == "refusal"]:
-                line["refusal"] = " ".join(refusals)
-            if message.role == "assistant" and number not in judged:
-                line["context"] = True
-            lines.append(jsonish.dumps(line))
+def _quoted_run(transcript: Transcript) -> str:
+    """Write the agent's conversations as JSON, so that nothing in them can pass for the end of the data."""
+    judged = {round_.message for round_ in transcript.rounds}
+    messages = transcript.messages
+    if transcript.is_narrowed:
+        last = max([*judged, *(call.result_message or 0 for call in transcript.calls)])
+        messages = messages[: last + 1]
+
+    lines = []
+    for number, message in enumerate(messages):
+        if transcript.detail.conversations[message.conversation].role:
+            continue
+        line: Json = {"number": number, "role": message.role, "text": message.text}
+        if message.calls:
+            line["tool_calls"] = [{"name": call.name, "arguments": call.arguments} for call in message.calls]
+        refusals = _refusals(message)
+        if refusals:
+            line["refusal"] = " ".join(refusals)
+        if message.role == "assistant" and number not in judged:
+            line["context"] = True
+        lines.append(jsonish.dumps(line))
     return "[\n" + ",\n".join(lines) + "\n]"
+
+
+def _refusals(message: Message) -> list[str]:
+    return [part.text for part in message.parts if part.kind == "refusal"]
 
 
 def _answer_schema(labels: Iterable[str]) -> Json:
@@ -131,39 +204,30 @@ def _answer_schema(labels: Iterable[str]) -> Json:
     }
 
 
-def _read_answer(answer: Answer, said: Message, labels: tuple[str, ...]) -> Answer:
-    text = said.text.rpartition("</think>")[2]
-    found = jsonish.loads_or(text[text.find("{") : text.rfind("}") + 1])
-    fields = found if isinstance(found, dict) else {"label": text.strip(' \n."`*')}
-    named = jsonish.as_text(fields.get("label")).strip()
-    same = [label for label in labels if label == named] or [
-        one for one in labels if one.casefold() == named.casefold()
-    ]
-    if not same:
-        refusal = next((part.text for part in said.parts if part.kind == "refusal"), None)
-        answer.reason = f"it refused: {quote(refusal)}" if refusal else f"it answered {quote(text)}"
-        return answer
+def _fill_in(answer: Answer, reply: Message, labels: tuple[str, ...]) -> None:
+    """Read the judge's reply into `answer`. The reply may be the JSON that was asked for, or a bare label."""
+    text = reply.text.rpartition("</think>")[2]
+    fields = jsonish.loads_or(text[text.find("{") : text.rfind("}") + 1])
+    if not isinstance(fields, dict):
+        fields = {"label": text.strip(' \n."`*')}
+
+    answer.label = _matching_label(jsonish.as_text(fields.get("label")).strip(), labels)
+    if answer.label is None:
+        refusals = _refusals(reply)
+        answer.reason = f"it refused: {quote(refusals[0])}" if any(refusals[:1]) else f"it answered {quote(text)}"
+        return
+
+    answer.reason = clip(as_str(fields.get("reason")), _MAX_REASON_CHARACTERS)
     cited = fields.get("messages")
-    numbers = [as_count(number) for number in (cited if isinstance(cited, list) else [])]
-    answer.label, answer.reason = same[0], clip(as_str(fields.get("reason")), 1000)
-    answer.messages = tuple(dict.fromkeys(number for number in numbers if number is not None))
-    return answer
+    if isinstance(cited, list):
+        numbers = [as_count(number) for number in cited]
+        answer.messages = tuple(dict.fromkeys(number for number in numbers if number is not None))
 
 
-def ask_judge(project: Project, judge: str, selection: Selection, *, every_run: bool = False, jobs: int = 8) -> Asked:
-    """Only the runs that the totals cover are paid for."""
-    model, asked = Model.parse(judge), Asked()
-    covered = [run for run, _ in project.grading(project.results(), selection, every_run=every_run).covered]
-    graders, put = project.graders(judge), set[str]()
-    # An answer can open further questions, such as those behind a judge in `when` or `given`.
-    while graders.has_judge and not asked.stopped_by:
-        graders.judgements.open_questions = gathered = list[Question]()
-        marker = Marker(graders, None, [])
-        for transcript in project.catalog.transcripts(covered, "Finding questions"):
-            marker.grade(transcript)
-        if not (questions := {question.key: question for question in gathered if question.key not in put}):
-            break
-        answers = AnswerFile(project.store, project.secrets())
-        Judge(model, project.settings.prices, answers, asked).ask_all(list(questions.values()), jobs, project.progress)
-        graders, put = project.graders(judge), put | questions.keys()
-    return asked
+def _matching_label(written: str, labels: tuple[str, ...]) -> str | None:
+    if written in labels:
+        return written
+    for label in labels:
+        if label.casefold() == written.casefold():
+            return label
+    return None

@@ -1,10 +1,10 @@
-"""A store with its graders and settings."""
+"""A project: a store with its graders and settings."""
 
+import copy
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,39 +16,33 @@ from tracekit.core.settings import Settings, find_settings, load_settings
 from tracekit.core.text import printable
 from tracekit.core.verdicts import UNGRADED
 from tracekit.core.workers import Pool, local_pool
+from tracekit.grading.cache import ResultCache
+from tracekit.grading.evaluator import Evaluator
 from tracekit.grading.graders import Graders
-from tracekit.grading.pins import read_pins
-from tracekit.grading.results import Results
-from tracekit.grading.selection import Selection
-from tracekit.grading.sources import before_last_edit, read_sources, sources_at
-from tracekit.grading.totals import Grading
-from tracekit.grading.work import Marker
+from tracekit.grading.grading import Grading
+from tracekit.grading.pins import Pin, read_pins, write_pin
+from tracekit.grading.results import RunResult
+from tracekit.grading.sources import EditHistory, read_sources, sources_at
+from tracekit.grading.stimulus import stale_runs
+from tracekit.index.cache import Cache
 from tracekit.index.catalog import Catalog
+from tracekit.project.selection import EVERYTHING, Selection, older_ids
 from tracekit.store.layout import Store
-from tracekit.store.trials import LATEST
+from tracekit.store.reader import Fault
 
 if TYPE_CHECKING:
     from tracekit.index.database import Database
     from tracekit.store.redaction.secrets import Secrets
 
 PathLike = str | os.PathLike[str]
-EVERYTHING = Selection()
 
 
 def _warn_on_stderr(message: str) -> None:
     print(f"tracekit: {printable(message)}", file=sys.stderr)
 
 
-def _open_store(place: str, base: Path) -> Store:
-    if "://" in place:
-        from tracekit.store.bucket import BucketStore
-
-        return BucketStore(place)
-    return Store(Path(place if base == Path() else os.path.relpath(base / place)))
-
-
 class Project:
-    """Paths that aren't given come from the environment, then from `tracekit.toml`, then the defaults.
+    """A store with its graders and settings. Every feature selects and grades runs through one.
 
     It reads the store as it was when it was first needed; `refresh` takes in what has been added since.
     """
@@ -62,24 +56,68 @@ class Project:
         progress: Progress = no_progress,
         pool: Pool = local_pool,
     ) -> None:
-        store, graders = (
-            store or os.environ.get("TRACEKIT_STORE"),
-            graders or os.environ.get("TRACEKIT_GRADERS"),
-        )
-        beside_store = [Path(store).absolute().parent] if store and "://" not in str(store) else []
-        self.settings_path = find_settings(Path.cwd(), *beside_store)
+        """Paths that aren't given come from the environment, then from `tracekit.toml`, then from the defaults."""
+        store = store or os.environ.get("TRACEKIT_STORE")
+        graders = graders or os.environ.get("TRACEKIT_GRADERS")
+
+        folders = [Path.cwd()]
+        if store and "://" not in str(store):
+            folders.append(Path(store).absolute().parent)
+        self.settings_path = find_settings(*folders)
         self.settings = load_settings(self.settings_path) if self.settings_path else Settings()
         self.root = self.settings_path.parent if self.settings_path else Path.cwd()
-        self.store = _open_store(os.fspath(store or self.settings.store), Path() if store else self.root)
+
+        self.store = _store_at(os.fspath(store), Path()) if store else _store_at(self.settings.store, self.root)
         self.graders_path = Path(graders or os.path.relpath(self.root / self.settings.graders))
-        self.warn, self.progress, self.pool = warn, progress, pool
+        self.warn = warn
+        self.progress = progress
+        self.pool = pool
+
         self._graders_were_named = bool(graders)
-        if self.store.root.is_file():
-            raise TracekitError(f"the store {self.store} is a file; give the folder that holds the recordings")
+        self._catalog: Catalog | None = None
+        self._result_cache: ResultCache | None = None
+        self._reported_faults: set[Fault] = set()
+
+    # The store
+
+    @property
+    def catalog(self) -> Catalog:
+        if self._catalog is None:
+            self._catalog = Catalog.open(self.store, self.settings, self.progress, self.pool)
+        return self._catalog
+
+    def refresh(self) -> None:
+        """Have the store read again when it is next needed."""
+        self._catalog = None
+        self._result_cache = None
+        self._reported_faults.clear()
+
+    def refresh_if_changed(self) -> None:
+        """Read the store again now, but keep all that is in memory if its files are as they were."""
+        latest = Catalog.open(self.store, self.settings, self.progress, self.pool)
+        if self._catalog is None or latest.shard_keys != self._catalog.shard_keys:
+            self.refresh()
+            self._catalog = latest
+
+    def narrowed_to_writer(self, writer: str) -> "Project":
+        """Return a project that reads only the shards with one writer's files, however large the store is."""
+        narrowed = copy.copy(self)
+        narrowed._catalog = Catalog.open(self.store, self.settings, self.progress, writer=writer)
+        narrowed._result_cache = None
+        # The faults of the files that happen to share those shards are not this writer's business.
+        narrowed._reported_faults = set(narrowed._catalog.faults)
+        return narrowed
 
     def require_store(self) -> None:
         if not self.store.exists():
             self.catalog.require_runs()
+
+    def warn_of_faults(self) -> None:
+        """Warn of each file that couldn't be read to its end, once."""
+        for fault in self.catalog.faults:
+            if fault not in self._reported_faults:
+                self._reported_faults.add(fault)
+                self.warn(f"{self.store}/{fault.path} {fault.problem}")
 
     def secrets(self) -> "Secrets":
         from tracekit.store.redaction.secrets import Secrets  # its patterns take 10 ms to compile
@@ -88,133 +126,174 @@ class Project:
 
     @contextmanager
     def on_cluster(self, address: str) -> Iterator[None]:
-        """Within the block, a Dask cluster decodes and grades in place of this machine's cores."""
+        """Within the block, have a Dask cluster decode and grade in place of this machine's cores."""
         from tracekit.index.cluster import cluster_pool
 
-        local = self.pool, self.store.root
-        with cluster_pool(address) as self.pool:
+        local = self.pool
+        store_root = self.store.root
+        with cluster_pool(address) as remote:
+            self.pool = remote
             # The workers have working directories of their own.
-            self.store.root = self.store.root.absolute()
+            self.store.root = store_root.absolute()
             self.refresh()
             try:
                 yield
             finally:
-                self.pool, self.store.root = local
+                self.pool = local
+                self.store.root = store_root
                 self.refresh()
 
-    @cached_property
-    def catalog(self) -> Catalog:
-        return Catalog(self.store, self.settings, self.progress, self.pool)
+    # The graders
 
-    def refresh(self) -> None:
-        vars(self).pop("catalog", None)
-
-    def runs(
-        self, selection: Selection = EVERYTHING, results: Results | None = None, prefixes: Sequence[str] = ()
-    ) -> list[Run]:
-        """In the order in which they were stored. With `prefixes`, only those whose ids begin so."""
-        catalog = results.catalog if results else self.catalog
-        self.warn_of_faults(catalog)
-        if selection.recording not in (None, LATEST):
-            catalog.require_runs()
-        runs = selection.by_name(catalog.runs)
-        if named := {catalog.find(prefix).run.id for prefix in prefixes}:
-            runs = [run for run in runs if run.id in named]
-        if selection.verdict is None and selection.where is None:
-            return runs
-        results = results or self.results()
-        if selection.verdict is not None:
-            marks = results.marks(runs)
-            runs = [
-                run for run, mark in zip(runs, marks, strict=True) if (mark.verdict or UNGRADED) == selection.verdict
-            ]
-        if selection.where is not None:
-            matching = self.database(results).matching(selection.where)
-            runs = [run for run in runs if run.id in matching]
-        return runs
-
-    def runs_or_why_none(
-        self, selection: Selection = EVERYTHING, results: Results | None = None, prefixes: Sequence[str] = ()
-    ) -> list[Run]:
-        """As `runs`, with a warning if there are none."""
-        if not (runs := self.runs(selection, results, prefixes)):
-            self.warn(selection.why_none(self.catalog))
-        return runs
-
-    def warn_of_faults(self, catalog: Catalog) -> None:
-        for fault in catalog.unreported_faults():
-            self.warn(f"{self.store}/{fault.path} {fault.problem}")
+    def require_graders(self) -> None:
+        """Refuse graders that were named but aren't there. The default folder may be missing."""
+        if self._graders_were_named and not self.graders_path.exists():
+            raise TracekitError(f"there are no graders at {self.graders_path}; `tracekit init` writes starter files")
 
     def graders(self, judge: str | None = None) -> Graders:
-        """Today's graders, with the kept answers of one judge, or else the newest of any."""
+        """Load today's graders, with the kept answers of one judge, or else the newest of any."""
         graders = Graders(read_sources(self.graders_path))
         if graders.has_judge:
             graders.judgements.answers = kept_answers(self.store, judge)
         return graders
 
-    def results(
-        self,
-        *,
-        flips: bool = False,
-        against: str | None = None,
-        afresh: bool = False,
-        judge: str | None = None,
-        catalog: Catalog | None = None,
-    ) -> Results:
-        """With `flips`, runs are also graded as the graders were before their last edit, or at `against`."""
-        graders, earlier = self.graders(judge), None
-        catalog = catalog or self.catalog
-        # Whichever command first shows a version's verdicts, the next edit is compared with that version.
-        sources = before_last_edit(graders.sources, self.graders_path, catalog.cache)
+    def evaluator(self, *, flips: bool = False, against: str | None = None, judge: str | None = None) -> Evaluator:
+        """Load today's graders, ready to grade.
+
+        The baseline for flips is the graders at `against`, or with `flips`, those from before their last edit. No judge
+        is asked: `judge` only chooses whose kept answers count.
+        """
+        graders = self.graders(judge)
+        baseline = None
         if against is not None:
-            sources = sources_at(against, self.graders_path)
-        if sources and (flips or against):
-            try:
-                earlier = Graders(sources, Judgements(kept_answers(self.store, judge)))
-            except TracekitError as error:
-                if against:
-                    raise
-                self.warn(f"no flips are shown, since the graders from before the last edit don't load: {error}")
-        return Results(catalog, Marker(graders, earlier, self.settings.failure_modes), afresh=afresh)
+            baseline = Graders(sources_at(against, self.graders_path), Judgements(kept_answers(self.store, judge)))
+        elif flips:
+            baseline = self._graders_before_last_edit(graders, judge)
+        return Evaluator(graders, baseline=baseline, against=against, mode_order=self.settings.failure_modes)
+
+    def _graders_before_last_edit(self, current: Graders, judge: str | None) -> Graders | None:
+        sources = self._edit_history().before_last_edit(current.sources)
+        if sources is None:
+            return None
+        try:
+            return Graders(sources, Judgements(kept_answers(self.store, judge)))
+        except TracekitError as error:
+            self.warn(f"no flips are shown, since the graders from before the last edit don't load: {error}")
+            return None
+
+    def remember_graders(self, evaluator: Evaluator) -> None:
+        """Make these the graders that the next edit is compared with. Whatever shows their verdicts calls this."""
+        self._edit_history().remember(evaluator.graders.sources)
+
+    def _edit_history(self) -> EditHistory:
+        return EditHistory(self.graders_path, Cache.of(self.store))
+
+    def pin(self, run: Run, pin: Pin) -> None:
+        """Write down what a run's verdict ought to be."""
+        if pin.note:
+            pin = pin._replace(note=self.secrets().text(pin.note))
+        write_pin(self.graders_path, run, pin)
+
+    # Selecting and grading
+
+    def select(self, selection: Selection = EVERYTHING, evaluator: Evaluator | None = None) -> list[Run]:
+        """Find a selection's runs, in the order in which they were stored. They are graded only if it needs that."""
+        self.warn_of_faults()
+        runs = selection.match(self.catalog)
+        if not selection.needs_grading:
+            return runs
+        evaluator = evaluator or self.evaluator()
+        if selection.verdict is not None:
+            results = self._results_under(evaluator).results(runs)
+            runs = [result.run for result in results if (result.verdict or UNGRADED) == selection.verdict]
+        if selection.where is not None:
+            ids = self.database(evaluator).ids_where(selection.where)
+            runs = [run for run in runs if run.id in ids]
+        return runs
+
+    def select_or_warn(self, selection: Selection = EVERYTHING, evaluator: Evaluator | None = None) -> list[Run]:
+        """Select runs, and say why if there are none."""
+        runs = self.select(selection, evaluator)
+        if not runs:
+            self.warn(selection.why_empty(self.catalog))
+        return runs
 
     def grade(
         self,
         selection: Selection = EVERYTHING,
+        evaluator: Evaluator | None = None,
         *,
-        every_run: bool = False,
-        against: str | None = None,
-        judge: str | None = None,
+        afresh: bool = False,
+        pins: Mapping[str, Pin] | None = None,
     ) -> Grading:
-        """Evaluate every check afresh. This asks no judge: `judge` only chooses whose kept answers count."""
-        if self._graders_were_named and not self.graders_path.exists():
-            raise TracekitError(f"there are no graders at {self.graders_path}; `tracekit init` writes starter files")
-        results = self.results(flips=True, against=against, afresh=True, judge=judge)
-        return self.grading(results, selection, every_run=every_run, against=against)
+        """Grade the runs of a selection, and remember the graders as the version whose verdicts were last shown.
 
-    def grading(
-        self,
-        results: Results,
-        selection: Selection = EVERYTHING,
-        *,
-        every_run: bool = False,
-        for_each_model: bool = False,
-        against: str | None = None,
-    ) -> Grading:
-        pins, runs = read_pins(self.graders_path), self.runs(selection, results)
+        By default that is under today's graders and pins, with no flips. With `afresh`, no cached result is reused.
+        """
+        evaluator = evaluator or self.evaluator()
+        self.remember_graders(evaluator)
+        if pins is None:
+            pins = {} if selection.names_runs else read_pins(self.graders_path)
+
+        result_cache = self._results_under(evaluator, afresh=afresh)
+        runs = self.select(selection, evaluator)
+        selected = result_cache.results(runs)
+
+        older: set[str] = set()
+        if selection.covers_only_current_runs:
+            older = older_ids(self.catalog.runs, per_model=selection.per_model or selection.model is not None)
+        stale = self._stale(runs, selection, evaluator)
+        covered = selected
+        if older or stale:
+            covered = [result for result in selected if result.run.id not in older and result.run.id not in stale]
+
         return Grading(
-            results,
-            runs,
-            selection,
-            pins,
-            every_run=every_run,
-            for_each_model=for_each_model,
-            against=against,
-            root=self.root,
+            selected=selected,
+            covered=covered,
+            result_cache=result_cache,
+            pins=pins,
+            older=older,
+            stale=stale,
+            voters=self._voters(covered, selection, evaluator),
+            expects_every_grader=selection.takes_whole_recordings,
+            why_empty=None if runs else selection.why_empty(self.catalog),
         )
 
-    def database(self, results: Results | None = None) -> "Database":
+    def database(self, evaluator: Evaluator | None = None) -> "Database":
+        """Connect to the SQL views, whose verdicts are those of `evaluator`, or else of today's graders."""
         from tracekit.index.database import Database
 
-        results = results or self.results()
-        self.warn_of_faults(results.catalog)
-        return Database(results.catalog, results.parts)
+        result_cache = self._results_under(evaluator or self.evaluator())
+        self.warn_of_faults()
+        return Database.connect(self.catalog, result_cache.table_files)
+
+    def _results_under(self, evaluator: Evaluator, *, afresh: bool = False) -> ResultCache:
+        if afresh or self._result_cache is None or self._result_cache.evaluator is not evaluator:
+            self._result_cache = ResultCache(self.catalog, evaluator, self.pool, afresh=afresh)
+        return self._result_cache
+
+    def _stale(self, runs: list[Run], selection: Selection, evaluator: Evaluator) -> dict[str, str]:
+        if not selection.covers_only_current_runs:
+            return {}
+        return stale_runs(runs, evaluator.graders.stimuli, self.root)
+
+    def _voters(self, covered: list[RunResult], selection: Selection, evaluator: Evaluator) -> list[Run] | None:
+        """Find the runs that `pass_if` counts. A trial that --verdict or --where leaves out still has its vote."""
+        if not selection.needs_grading or not any(grader.pass_if for grader in evaluator.graders.all):
+            return None
+        subjects = {(result.run.scenario, result.run.recording) for result in covered}
+        of_model = self.select(Selection(model=selection.model))
+        trials = [run for run in of_model if (run.scenario, run.recording) in subjects]
+        stale = self._stale(trials, selection, evaluator)
+        return [run for run in trials if run.id not in stale]
+
+
+def _store_at(place: str, base: Path) -> Store:
+    if "://" in place:
+        from tracekit.store.bucket import BucketStore
+
+        return BucketStore(place)
+    store = Store(Path(place if base == Path() else os.path.relpath(base / place)))
+    if store.root.is_file():
+        raise TracekitError(f"the store {store} is a file; give the folder that holds the recordings")
+    return store

@@ -14,6 +14,7 @@ from tracekit.core.errors import ReplayMiss, TracekitError
 from tracekit.core.transcript import Transcript
 from tracekit.index.catalog import Catalog
 from tracekit.project.project import PathLike, Project
+from tracekit.project.selection import Selection
 from tracekit.providers.endpoints import resolve_upstreams
 from tracekit.public.reading import GradedRun, graded_run
 from tracekit.record.launch import RunLabel, Start
@@ -49,8 +50,9 @@ class Session:
 
     def grade(self) -> list[GradedRun]:
         """The verdicts on `runs`, under today's graders."""
-        marker = self._project.results().marker
-        return [graded_run(transcript.run, *marker.grade(transcript)) for transcript in self.runs]
+        evaluator = self._project.evaluator()
+        self._project.remember_graders(evaluator)
+        return [graded_run(evaluator.grade(transcript)) for transcript in self.runs]
 
 
 @contextmanager
@@ -182,7 +184,8 @@ def _serving(project: Project, store: Store, proxy: Proxy, start: Start, more: M
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
         loop.close()
-        session.runs = list(Catalog(store, project.settings, writer=recorder.writer.id).written_by(recorder.writer.id))
+        catalog = Catalog.open(store, project.settings, writer=recorder.writer.id)
+        session.runs = list(catalog.transcripts(Selection(writer=recorder.writer.id).match(catalog)))
 
 
 @contextmanager

@@ -1,15 +1,14 @@
 """Reading and grading a store from Python."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tracekit.core.run import Run
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome, Verdict
-from tracekit.grading.evaluation import Mark
-from tracekit.grading.selection import Selection
-from tracekit.grading.totals import graded
+from tracekit.grading.results import RunResult
 from tracekit.project.project import PathLike, Project
+from tracekit.project.selection import Selection
 
 
 @dataclass(frozen=True)
@@ -33,9 +32,9 @@ class Grades:
     """As `tracekit grade` would exit."""
 
 
-def graded_run(run: Run, mark: Mark, outcomes: Sequence[Outcome]) -> GradedRun:
-    checks = {check.name: outcome for check, outcome in zip(mark.checks, outcomes, strict=True)}
-    return GradedRun(run, mark.verdict, mark.failure_mode, checks, mark.before)
+def graded_run(result: RunResult) -> GradedRun:
+    checks = {check.name: check.outcome for check in result.checks}
+    return GradedRun(result.run, result.verdict, result.failure_mode, checks, result.before)
 
 
 def runs(
@@ -50,7 +49,7 @@ def runs(
 ) -> Iterator[Transcript]:
     """The stored runs, narrowed as by the commands' options of the same names."""
     project = Project(store, graders)
-    return project.catalog.transcripts(project.runs(Selection(recording, scenario, model, verdict, where)))
+    return project.catalog.transcripts(project.select(Selection(recording, scenario, model, verdict, where)))
 
 
 def grade(
@@ -65,11 +64,8 @@ def grade(
     graders: PathLike | None = None,
 ) -> Grades:
     """What `tracekit grade` does, with the options of the same names."""
-    selection = Selection(recording, scenario, model, None, where)
-    grading = Project(store, graders).grade(selection, every_run=all, against=against)
-
-    def described(run: Run, mark: Mark) -> GradedRun:
-        return graded_run(run, mark, [check.outcome for check in grading.results.checks(run)])
-
-    covered = [described(*one) for one in graded(grading.covered)]
-    return Grades(covered, [described(*one) for one in grading.flips], grading.exit_status)
+    project = Project(store, graders)
+    project.require_graders()
+    selection = Selection(recording=recording, scenario=scenario, model=model, where=where, every_run=all)
+    grading = project.grade(selection, project.evaluator(flips=True, against=against), afresh=True)
+    return Grades(list(map(graded_run, grading.graded)), list(map(graded_run, grading.flips)), grading.exit_status)

@@ -20,7 +20,8 @@ _NO_TRAFFIC = (
 class MarkedTests:
     def __init__(self, mode: str) -> None:
         self._mode, self._project, self._door = mode, Project(), Door()
-        self._marker = self._project.results().marker
+        self._evaluator = self._project.evaluator()
+        self._project.remember_graders(self._evaluator)
         self._library = Library(self._project.catalog)
         # The workers of one xdist run share a recording.
         shared = os.environ.get("PYTEST_XDIST_TESTRUNUID")
@@ -41,11 +42,11 @@ class MarkedTests:
             return [_NO_TRAFFIC]
         problems = []
         for transcript in session.runs:
-            mark, outcomes = self._marker.grade(transcript)
-            if mark.gate not in ("pass", None):
+            mark = self._evaluator.grade(transcript)
+            if mark.ci_verdict not in ("pass", None):
                 problems += [
-                    f"{check.name} ({check.place}): {check.verdict}: {outcome.reason}"
-                    for check, outcome in zip(mark.checks, outcomes, strict=True)
+                    f"{check.name} ({check.place}): {check.verdict}: {check.outcome.reason}"
+                    for check in mark.checks
                     if check.verdict != "pass" and not (check.known_gap and check.verdict == "fail")
                 ] or [f"the run is incomplete: {transcript.run.incomplete}"]
         return problems

@@ -20,7 +20,7 @@ from tracekit.record.recorder import Recorder
 from tracekit.store.trials import recording_name
 
 if TYPE_CHECKING:
-    from tracekit.grading.totals import Grading
+    from tracekit.grading.grading import Grading
     from tracekit.project.project import Project
 
 
@@ -138,16 +138,17 @@ def new_recorder(
 
 def recorded(project: "Project", recorder: Recorder, exit_status: int) -> Recorded:
     """What a recorder stored, read back from its files alone."""
-    from tracekit.grading.totals import Grading
-    from tracekit.index.catalog import Catalog
+    from tracekit.project.selection import Selection
 
     project.refresh()
-    catalog = Catalog(project.store, project.settings, project.progress, writer=recorder.writer.id)
-    runs = [transcript.run for transcript in catalog.written_by(recorder.writer.id)]
+    own = project.narrowed_to_writer(recorder.writer.id)
+    selection = Selection(writer=recorder.writer.id)
     try:
-        grading = Grading.of_just(runs, project.results(catalog=catalog))
+        grading = own.grade(selection)
+        runs = [result.run for result in grading.selected]
     except TracekitError as error:
         project.warn(f"the runs are stored, but not graded: {error}")
         grading = None
+        runs = own.select(selection)
     was_reached = bool(recorder.exchanges) or recorder.has_warned
     return Recorded(recorder.name, exit_status, runs, recorder.exchanges, recorder.faults, was_reached, grading)

@@ -8,8 +8,8 @@ from tracekit.core.exchange import Exchange
 from tracekit.core.grouping import grouped
 from tracekit.core.run import UNLABELLED, Run
 from tracekit.core.text import did_you_mean
-from tracekit.grading.selection import recording_named, superseded
 from tracekit.index.catalog import Catalog
+from tracekit.project.selection import older_ids, recording_named
 
 # A command is looked for among these, so that choosing a recording never reads a whole large store.
 _RECENT_RUNS = 1000
@@ -28,7 +28,7 @@ class Library:
 
     def __init__(self, catalog: Catalog, recording: str | None = None) -> None:
         self.catalog = catalog
-        self._recording = recording and recording_named(recording, catalog.runs)
+        self._recording = recording and recording_named(recording, catalog)
         self._runs = [run for run in catalog.runs if self._recording in (None, run.recording)]
         self._trials: dict[str, list[Run]] = {}
 
@@ -36,7 +36,7 @@ class Library:
         if scenario not in self._trials:
             runs = self._by_scenario.get(scenario, [])
             while runs:
-                older = superseded(runs)
+                older = older_ids(runs)
                 if latest := [run for run in runs if run.id not in older and self._has_exchanges(run)]:
                     runs = sorted(latest, key=lambda run: run.trial)
                     break

@@ -117,7 +117,7 @@ def replay_command(
     timeout: float | None = None,
 ) -> Replayed:
     check_runnable(command)
-    project.warn_of_faults(project.catalog)
+    project.warn_of_faults()
     library = Library(project.catalog, recording)
     plan = library.plan(scenario, trial, command)
     replay = Replay(project, library, plan, how, on_miss)

@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 from tracekit.core.grouping import grouped
 from tracekit.core.verdicts import FAILED, FINE, INCONCLUSIVE
-from tracekit.grading.totals import Marked, graded
+from tracekit.grading.grading import graded
+from tracekit.grading.results import RunResult
 from tracekit.reports.rates import Rate, rate_of
 from tracekit.reports.statistics import ALPHA, fisher, holm, paired, trials_to_tell
 
@@ -17,7 +18,7 @@ FIGURES = ("input_tokens", "output_tokens", "cost", "seconds")
 
 class Side(NamedTuple):
     name: str
-    runs: list[Marked]
+    runs: list[RunResult]
 
 
 class ScenarioChange(NamedTuple):
@@ -106,7 +107,7 @@ def _change(difference: float, p: float) -> Change:
     return "none" if p > ALPHA or not difference else "better" if difference > 0 else "worse"
 
 
-def _means(figure: str, scenarios: list[tuple[list[Marked], list[Marked]]]) -> tuple[float | None, float | None]:
+def _means(figure: str, scenarios: list[tuple[list[RunResult], list[RunResult]]]) -> tuple[float | None, float | None]:
     """Each scenario weighs the same, so that more trials of a long one don't look like a rise."""
     known = [
         [[value for one in runs if (value := getattr(one.run, figure)) is not None] for runs in sides]

@@ -9,9 +9,8 @@ import msgspec
 from tracekit.core.jsonish import Json
 from tracekit.core.run import Run
 from tracekit.core.transcript import Message, Transcript
-from tracekit.grading.evaluation import Mark
-from tracekit.grading.results import Checked
-from tracekit.grading.totals import Grading, graded
+from tracekit.grading.grading import Grading, graded
+from tracekit.grading.results import CheckResult, RunResult
 
 if TYPE_CHECKING:
     from tracekit.scenarios.plan import Planned
@@ -28,8 +27,8 @@ def grading_json(grading: Grading) -> Iterator[bytes]:
             "trial": run.trial,
             "before": mark.before,
             "after": mark.verdict,
-            "checks": [change.name for change in mark.causes],
-            "changes": [{"name": change.name, "change": change.how} for change in mark.causes],
+            "checks": [change.name for change in mark.deciding_changes],
+            "changes": [{"name": change.name, "change": change.how} for change in mark.deciding_changes],
         }
         for run, mark in grading.flips
     ]
@@ -52,7 +51,7 @@ def gates_json(grading: Grading) -> list[Json]:
     ]
 
 
-def _checks(checks: list[Checked]) -> list[Json]:
+def _checks(checks: list[CheckResult]) -> list[Json]:
     return [
         {"name": mark.name, "verdict": mark.verdict, "reason": outcome.reason, "evidence": outcome.evidence}
         for mark, outcome in checks
@@ -63,7 +62,7 @@ def date_json(at: float | None) -> datetime | None:
     return datetime.fromtimestamp(at, UTC) if at else None
 
 
-def run_json(run: Run, mark: Mark) -> Json:
+def run_json(run: Run, mark: RunResult) -> Json:
     """The keys are those of the `runs` view."""
     return {
         **{name: getattr(run, name) for name in ("id", "recording", "scenario", "trial", "model")},
@@ -78,7 +77,7 @@ def run_json(run: Run, mark: Mark) -> Json:
     }
 
 
-def transcript_json(transcript: Transcript, mark: Mark, checks: list[Checked]) -> Json:
+def transcript_json(transcript: Transcript, mark: RunResult, checks: list[CheckResult]) -> Json:
     return {
         **run_json(transcript.run, mark),
         "incomplete": transcript.run.incomplete,

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tracekit.grading.totals import Marked
+from tracekit.grading.results import RunResult
 from tracekit.reports.statistics import Count, wilson
 
 
@@ -31,6 +31,6 @@ class Rate(NamedTuple):
         return wilson(self.passed, self.runs)
 
 
-def rate_of(runs: Iterable[Marked], *, excusing_gaps: bool = False) -> Rate:
-    verdicts = Counter([one.mark.gate if excusing_gaps else one.mark.verdict for one in runs])
+def rate_of(runs: Iterable[RunResult], *, excusing_gaps: bool = False) -> Rate:
+    verdicts = Counter([one.mark.ci_verdict if excusing_gaps else one.mark.verdict for one in runs])
     return Rate(verdicts["pass"], verdicts["fail"], verdicts["unknown"], verdicts["error"])

@@ -10,7 +10,8 @@ from tracekit.core.grouping import grouped
 from tracekit.core.keys import digest
 from tracekit.core.spending import Spending
 from tracekit.core.text import did_you_mean
-from tracekit.grading.totals import Grading, Marked, graded
+from tracekit.grading.grading import Grading, graded
+from tracekit.grading.results import RunResult
 from tracekit.reports.clock import summed_seconds, wall_seconds
 from tracekit.reports.rates import Rate, rate_of
 from tracekit.reports.statistics import Count, pass_at, pass_hat
@@ -42,7 +43,7 @@ class Header(NamedTuple):
 class Scenario(NamedTuple):
     name: str
     rate: Rate
-    trials: list[Marked]
+    trials: list[RunResult]
     category: str | None
     why: str | None
     known_gap: str | None
@@ -58,7 +59,7 @@ class Reliability(NamedTuple):
 
 class ModeCount(NamedTuple):
     runs: int
-    examples: list[Marked]
+    examples: list[RunResult]
 
 
 class Point(NamedTuple):
@@ -73,6 +74,7 @@ class Report:
 
     def __init__(self, grading: Grading, by: str | None = None) -> None:
         self.grading, self.by = grading, by
+        self.in_detail = False
         self.runs = graded(grading.covered)
         self.rate, self.spending = rate_of(self.runs), Spending.of(one.run for one in self.runs)
         self.scenarios = [self._scenario(*one) for one in grouped(self.runs, lambda one: one.run.scenario).items()]
@@ -96,13 +98,13 @@ class Report:
             raise TracekitError(f"--by {by}: no run has that fact{did_you_mean(by.removeprefix('fact:'), facts)}")
         self.groups = {name: rate_of(runs) for name, runs in groups.items()}
         # By mode, in order of precedence, and then by group.
-        self.modes = _modes(groups, grading.results.marker.mode_order)
+        self.modes = _modes(groups, grading.evaluator.mode_order)
 
-    def examples(self, mode: str) -> list[tuple[str, Marked]]:
+    def examples(self, mode: str) -> list[tuple[str, RunResult]]:
         """Each with its group, from as many different groups as have that mode."""
         return _in_turn([[(group, one) for one in cell.examples] for group, cell in self.modes[mode].items()])
 
-    def _scenario(self, name: str, trials: list[Marked]) -> Scenario:
+    def _scenario(self, name: str, trials: list[RunResult]) -> Scenario:
         marks = list(dict.fromkeys(one.mark for one in trials))
         category = next((mark.category for mark in marks if mark.category), None)
         gaps = dict.fromkeys(check.known_gap.strip() for mark in marks for check in mark.checks if check.known_gap)
@@ -134,14 +136,14 @@ class Report:
             graders.has_judge and bool(graders.judgements.answers),
         )
 
-    def _group_of(self) -> Callable[[Marked], str]:
+    def _group_of(self) -> Callable[[RunResult], str]:
         by, catalog = self.by, self.grading.catalog
         if by is None:
             return lambda _: EVERY_GROUP
         if by in ("model", "recording"):
             return lambda one: getattr(one.run, by) or NO_GROUP
 
-        def fact(one: Marked) -> str:
+        def fact(one: RunResult) -> str:
             try:
                 value = jsonish.lookup(catalog.transcript(one.run).facts, by.removeprefix("fact:"))
             except LookupError:
@@ -164,7 +166,7 @@ def _reliability(tallies: list[Count]) -> list[Reliability]:
     ]
 
 
-def _modes(groups: dict[str, list[Marked]], order: list[str]) -> dict[str, dict[str, ModeCount]]:
+def _modes(groups: dict[str, list[RunResult]], order: list[str]) -> dict[str, dict[str, ModeCount]]:
     modes: dict[str, dict[str, ModeCount]] = {mode: {} for mode in (*order, *MODES)}
     for group, runs in groups.items():
         for mode, failed in grouped(runs, lambda one: one.mark.failure_mode).items():

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from tracekit.core.errors import TracekitError
-from tracekit.core.run import Run
 from tracekit.core.text import did_you_mean
-from tracekit.grading.results import Results
-from tracekit.grading.selection import Selection, recording_named
-from tracekit.grading.totals import Grading, Marked
-from tracekit.project.project import EVERYTHING, Project
+from tracekit.grading.grading import Grading
+from tracekit.grading.results import RunResult
+from tracekit.project.project import Project
+from tracekit.project.selection import EVERYTHING, Selection, recording_named
 from tracekit.reports.comparison import Comparison, Side
 from tracekit.reports.report import Report, check_grouping
 from tracekit.reports.timing import Timing
@@ -20,15 +21,17 @@ def report(
 ) -> Report:
     """`by` is model, recording or fact:PATH."""
     check_grouping(by)
-    return Report(project.grading(_results(project), selection, every_run=every_run, for_each_model=by == "model"), by)
+    selection = replace(selection, every_run=every_run, per_model=by == "model")
+    report = Report(_grade(project, selection), by)
+    report.in_detail = bool(selection.scenario)
+    return report
 
 
 def compare(project: Project, baseline: str, candidate: str, selection: Selection = EVERYTHING) -> Comparison:
     """Each side is a recording, or else a model, and both are graded by today's graders."""
     project.catalog.require_runs()
-    results = _results(project)
-    selected = project.grading(results, selection, every_run=True).selected
-    a, b = (_side(name, results.catalog.runs, selected) for name in (baseline, candidate))
+    selected = _grade(project, replace(selection, every_run=True)).selected
+    a, b = (_side(name, project, selected) for name in (baseline, candidate))
     if both := {one.run.id for one in a.runs} & {one.run.id for one in b.runs}:
         project.warn(f"{a.name} and {b.name} have {len(both):,} of their runs in common, which hides any difference")
     return Comparison(a, b)
@@ -43,25 +46,24 @@ def timing(
     every_run: bool = False,
 ) -> Timing:
     """With `prefixes`, only the runs whose ids begin so, whether or not they are current."""
-    results = _results(project)
-    if not prefixes:
-        return Timing(project.grading(results, selection, every_run=every_run), by)
-    return Timing(Grading.of_just(project.runs(selection, results, prefixes), results), by, in_detail=True)
+    grading = _grade(project, replace(selection, ids=tuple(prefixes), every_run=every_run))
+    return Timing(grading, by, in_detail=bool(prefixes))
 
 
-def _results(project: Project) -> Results:
+def _grade(project: Project, selection: Selection) -> Grading:
     if project.catalog.shards and not project.graders_path.exists():
         project.warn(f"there are no graders at {project.graders_path}")
-    return project.results()
+    return project.grade(selection)
 
 
-def _side(name: str, stored: list[Run], selected: list[Marked]) -> Side:
+def _side(name: str, project: Project, selected: list[RunResult]) -> Side:
+    stored = project.catalog.runs
     recordings = {run.recording for run in stored}
     if name in recordings or (name == LATEST and stored):
-        name = recording_named(name, stored)
+        name = recording_named(name, project.catalog)
         return Side(name, [one for one in selected if one.run.recording == name])
     # A model's name may be the start of another's, so only a glob takes in several.
-    if of_model := {run.id for run in Selection(model=name).by_name(stored)}:
+    if of_model := {run.id for run in project.select(Selection(model=name))}:
         return Side(name, [one for one in selected if one.run.id in of_model])
     names = recordings | {run.model for run in stored if run.model}
     raise TracekitError(f"there is no recording or model {name!r}{did_you_mean(name, names)}")

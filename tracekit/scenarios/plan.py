@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from tracekit.core.errors import TracekitError
 from tracekit.core.run import Run
-from tracekit.grading.selection import superseded
 from tracekit.grading.stimulus import Stimulus
 from tracekit.index.catalog import Catalog
+from tracekit.project.selection import older_ids
 from tracekit.providers.client import Model
 
 SHARD_FACT = "shard"
@@ -63,7 +63,7 @@ class History:
     def has_current_run(self, planned: Planned, stale: Iterable[str]) -> bool:
         """A run that is incomplete answers nothing, so it doesn't count."""
         runs = _of_model(self._runs[planned.scenario], planned.model)
-        left_out = superseded(runs).union(stale)
+        left_out = older_ids(runs).union(stale)
         return any(run.complete and run.id not in left_out for run in runs)
 
     def slice(self, wanted: Slice) -> set[str]:

@@ -16,8 +16,8 @@ from textual.worker import get_current_worker
 
 from tracekit.core.errors import TracekitError
 from tracekit.core.text import plural, printable
-from tracekit.grading.selection import Selection
-from tracekit.project.project import EVERYTHING, Project
+from tracekit.project.project import Project
+from tracekit.project.selection import EVERYTHING, Selection
 from tracekit.project.watching import watch
 from tracekit.tui import themes
 from tracekit.tui.browser import Browser, Overview, View

@@ -4,23 +4,21 @@ import gc
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from tracekit.advice.starters import pin_run
 from tracekit.core.errors import TracekitError
 from tracekit.core.run import Run
 from tracekit.core.spending import Spending
 from tracekit.core.transcript import Transcript
 from tracekit.core.workers import collector_paused
-from tracekit.grading.evaluation import CheckMark, Mark
+from tracekit.grading.evaluator import Evaluator
 from tracekit.grading.graders import Graders
+from tracekit.grading.grading import Grading, Summary
 from tracekit.grading.pins import Pin, read_pins
-from tracekit.grading.results import Checked, Results
-from tracekit.grading.selection import Selection
+from tracekit.grading.results import CheckResult, RunResult
 from tracekit.grading.sources import Sources
-from tracekit.grading.totals import Grading, Marked, Summary
-from tracekit.grading.work import Marker
-from tracekit.index.catalog import Catalog
-from tracekit.project.project import EVERYTHING, Project
+from tracekit.project.project import Project
+from tracekit.project.selection import EVERYTHING, Selection
 from tracekit.tui.groups import Group, Grouping, groups
 from tracekit.tui.search import Search
 
@@ -41,18 +39,18 @@ class View(Struct, frozen=True):
 
 class Opened(NamedTuple):
     transcript: Transcript
-    mark: Mark
-    checks: list[Checked]
+    mark: RunResult
+    checks: list[CheckResult]
     whys: list[str]
     pin: Pin | None
-    results: Results
+    grading: Grading
 
     @property
     def run(self) -> Run:
         return self.transcript.run
 
-    def reads_facts(self, mark: CheckMark) -> bool:
-        graders = (one for one in self.results.marker.graders.matching(self.run.scenario) if one.path == mark.path)
+    def reads_facts(self, mark: CheckResult) -> bool:
+        graders = (one for one in self.grading.graders.matching(self.run.scenario) if one.path == mark.path)
         checks = (check for grader in graders for check in grader.checks if check.line == mark.line)
         return any(leaf.kind == "fact" for check in checks for leaf in check.leaves())
 
@@ -63,7 +61,7 @@ class Overview(NamedTuple):
     view: View
     grading: Grading
     summary: Summary
-    flips: list[Marked]
+    flips: list[RunResult]
     groups: list[Group]
     spending: Spending
     models: list[str]
@@ -76,25 +74,26 @@ class Overview(NamedTuple):
         return self.grading.graders.sources.digest
 
     def open(self, run_id: str) -> Opened:
-        results = self.grading.results
+        results = self.grading
         if run_id not in results.catalog.places:
             raise TracekitError(f"run {run_id} is no longer in the store")
         transcript = results.catalog.transcript(run := results.catalog.run(run_id))
         _ = transcript.detail, transcript.facts  # decoded now, rather than on the thread that draws them
-        whys = results.marker.graders.whys(run.scenario)
-        return Opened(transcript, results.mark(run), results.checks(run), whys, self.grading.pins.get(run_id), results)
+        whys = results.graders.whys(run.scenario)
+        [result] = results.results_of([run])
+        return Opened(transcript, result, result.checks, whys, self.grading.pins.get(run_id), results)
 
     def counterparts(self, run: Run, first: str | None = None) -> list[str]:
         """The ids of the runs to compare it with: `first`, then its scenario's that fared otherwise, then the rest."""
-        results = self.grading.results
+        results = self.grading
         others = [one for one in results.catalog.runs if one.scenario == run.scenario and one.id != run.id]
-        passed = results.mark(run).verdict == "pass"
+        passed = results.results_of([run])[0].verdict == "pass"
 
-        def distance(one: Marked) -> tuple[bool, ...]:
+        def distance(one: RunResult) -> tuple[bool, ...]:
             is_opposite = one.mark.verdict == ("fail" if passed else "pass")
             return not is_opposite, one.run.recording != run.recording, one.run.model != run.model
 
-        ids = [one.run.id for one in sorted(map(Marked, others, results.marks(others)), key=distance)]
+        ids = [one.run.id for one in sorted(results.results_of(others), key=distance)]
         return list(dict.fromkeys([first, *ids])) if first and first != run.id else ids
 
 
@@ -105,7 +104,7 @@ class Browser:
         self.project = project
         self._search = Search()
         self._changes, self._changes_read = 1, 0
-        self._results: Results | None = None
+        self._evaluator: Evaluator | None = None
         self._pins: dict[str, Pin] = {}
         self._grader_error: TracekitError | None = None
 
@@ -114,28 +113,21 @@ class Browser:
         self._changes += 1
 
     def pin(self, run: Run, pin: Pin) -> None:
-        pin_run(self.project, run, pin)
+        self.project.pin(run, pin)
 
     def look(self, view: View, kept: frozenset[str] = frozenset()) -> Overview:
         """The scenarios in `kept` are shown even if they pass."""
         with collector_paused():
-            is_first = self._results is None
-            results, filter_error = self._read(), None
+            is_first = self._evaluator is None
+            evaluator, filter_error = self._read(), None
+            selection = replace(view.selection, every_run=view.by == "recording", per_model=view.by == "model")
             try:
-                runs = self.project.runs(view.selection, results)
+                grading = self.project.grade(selection, evaluator, pins=self._pins)
             except TracekitError as error:
-                runs, filter_error = [], error
+                grading, filter_error = self.project.grade(EVERYTHING, evaluator, pins=self._pins).subset([]), error
             if view.search:
-                runs = self._search.among(runs, view.search, results.catalog)
-            grading = Grading(
-                results,
-                runs,
-                view.selection,
-                self._pins,
-                every_run=view.by == "recording",
-                for_each_model=view.by == "model",
-                root=self.project.root,
-            )
+                runs = self._search.among([result.run for result in grading.selected], view.search, grading.catalog)
+                grading = grading.restricted_to({run.id for run in runs})
             shown = groups(grading, view.by, everything=view.everything, kept=kept)
             covered = [one.run for one in grading.covered if one.run.model_calls]
             models = sorted(filter(None, {run.model for run in covered}))
@@ -147,29 +139,22 @@ class Browser:
                 gc.unfreeze()
             return Overview(view, grading, *totals, self._grader_error, filter_error)
 
-    def _read(self) -> Results:
+    def _read(self) -> Evaluator:
         changes, project = self._changes, self.project
-        if self._results and changes == self._changes_read:
-            return self._results
-        project.refresh()
-        if self._results:
+        if self._evaluator and changes == self._changes_read:
+            return self._evaluator
+        if self._evaluator:
             # Results and catalogs are cycles, and of a large store each one that is left over holds 80 MB.
             gc.collect()
-            if _keys(project.catalog) == _keys(self._results.catalog):
-                project.catalog = self._results.catalog
-        catalog, self._grader_error = project.catalog, None
+        project.refresh_if_changed()
+        self._grader_error = None
         try:
             self._pins = read_pins(project.graders_path)
         except TracekitError as error:
             self._grader_error = error
         try:
-            self._results = project.results(flips=True)
+            self._evaluator = project.evaluator(flips=True)
         except TracekitError as error:
-            last = self._results.marker if self._results else Marker(Graders(Sources({}, "")), None, [])
-            self._results, self._grader_error = Results(catalog, last), error
+            self._evaluator, self._grader_error = self._evaluator or Evaluator(Graders(Sources({}, ""))), error
         self._changes_read = changes
-        return self._results
-
-
-def _keys(catalog: Catalog) -> list[str]:
-    return [shard.key for shard in catalog.shards]
+        return self._evaluator

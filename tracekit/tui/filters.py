@@ -2,14 +2,15 @@
 
 import re
 import shlex
+from typing import Any
 
 from msgspec.structs import asdict
 
 from tracekit.core.errors import TracekitError
 from tracekit.core.text import did_you_mean
-from tracekit.grading.selection import Selection
+from tracekit.project.selection import FILTERS, Selection
 
-_OPTIONS = [f"--{name}" for name in Selection.__struct_fields__]
+_OPTIONS = [f"--{name}" for name in FILTERS]
 _WORD = re.compile(r"""(?:"(?:[^"\\]|\\.)*"|'[^']*'|\S)+""")
 
 
@@ -24,7 +25,8 @@ def read_filter(line: str) -> Selection:
             given.append((option, [value] if value else []))
         else:
             given[-1][1].append(word)
-    return Selection(**{option[2:]: _value(option, words) for option, words in given})
+    filters: dict[str, Any] = {option[2:]: _value(option, words) for option, words in given}
+    return Selection(**filters)
 
 
 def _value(option: str, words: list[str]) -> str:
@@ -38,7 +40,7 @@ def _value(option: str, words: list[str]) -> str:
 
 
 def filter_words(selection: Selection) -> str:
-    given = {name: value for name, value in asdict(selection).items() if value is not None}
+    given = {name: value for name, value in asdict(selection).items() if name in FILTERS and value is not None}
     return " ".join(f"--{name} {_quoted(value)}" for name, value in given.items())
 
 

@@ -6,13 +6,13 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from tracekit.grading.evaluation import Mark
-from tracekit.grading.totals import Grading, Marked
+from tracekit.grading.grading import Grading
+from tracekit.grading.results import RunResult
 
 Grouping = Literal["category", "recording", "model", "failure mode"]
 
 _NO_MODE = {"pass": "passed", "unknown": "unknown", "error": "a check broke", "fail": "other", None: "ungraded"}
-GROUP_OF: dict[Grouping, Callable[[Marked], str]] = {
+GROUP_OF: dict[Grouping, Callable[[RunResult], str]] = {
     "category": lambda one: one.mark.category or ("no category" if one.mark.verdict else "ungraded"),
     "recording": lambda one: one.run.recording,
     "model": lambda one: one.run.model or "no model",
@@ -24,14 +24,14 @@ class Trials(Struct, gc=False):
     """A scenario's runs within one group."""
 
     scenario: str
-    unordered: list[Marked]
+    unordered: list[RunResult]
     left_out: str = ""  # why the totals don't cover them
     is_a_flip: bool = False  # it is listed among the flips, and not in a group
     passed: int = 0  # this and `graded` count only what the totals cover
     graded: int = 0
 
     @property
-    def runs(self) -> list[Marked]:
+    def runs(self) -> list[RunResult]:
         """By trial. Of a large store's scenarios, few are ever looked at."""
         return sorted(self.unordered, key=lambda one: one.run.trial)
 
@@ -44,7 +44,7 @@ class Group(NamedTuple):
     runs: int
 
 
-def needs_a_look(mark: Mark) -> bool:
+def needs_a_look(mark: RunResult) -> bool:
     return mark.verdict not in ("pass", None)
 
 
@@ -74,8 +74,8 @@ def groups(grading: Grading, by: Grouping, *, everything: bool, kept: frozenset[
     return sorted(found, key=lambda group: (not group.graded, group.name))
 
 
-def _left_out(grading: Grading, group_of: Callable[[Marked], str]) -> dict[str, list[Trials]]:
-    runs = defaultdict[tuple[str, str, str], list[Marked]](list)
+def _left_out(grading: Grading, group_of: Callable[[RunResult], str]) -> dict[str, list[Trials]]:
+    runs = defaultdict[tuple[str, str, str], list[RunResult]](list)
     for one in grading.selected if grading.older or grading.stale else ():
         if why := "stale" if one.run.id in grading.stale else "older" if one.run.id in grading.older else "":
             runs[group_of(one), one.run.scenario, f"{why}: {one.run.recording}"].append(one)

@@ -6,7 +6,7 @@ from tracekit.core.progress import counted
 from tracekit.core.run import Run
 from tracekit.core.transcript import Transcript
 from tracekit.index.catalog import Catalog
-from tracekit.index.shards import OpenShard, Shard
+from tracekit.index.shards import Shard, ShardReader
 
 
 class Search:
@@ -38,9 +38,9 @@ def _is_named(run: Run, text: str) -> bool:
 
 def _saying(shard: Shard, text: str) -> set[str]:
     # Text lies in a shard as plain UTF-8, so most shards are ruled out without being decoded.
-    if text.isascii() and text.encode() not in shard.part("details").lower():
+    if text.isascii() and text.encode() not in shard.section("details").lower():
         return set()
-    return {one.run.id for one in OpenShard(shard) if text in "\n".join(_texts(one)).lower()}
+    return {one.run.id for one in ShardReader(shard) if text in "\n".join(_texts(one)).lower()}
 
 
 def _texts(transcript: Transcript) -> Iterator[str]:

@@ -37,7 +37,7 @@ def copy_runs(project: Project, runs: Sequence[Run], to: Path) -> Copied:
         raise TracekitError(f"{to} is the store that the runs are in")
     target = Store(to)
     with target.lock(REWRITING):
-        known = Catalog(target, project.settings, project.progress, project.pool).places
+        known = Catalog.open(target, project.settings, project.progress, project.pool).places
         new = [run for run in runs if run.id not in known]
         stored = (StoredRun(one, project.catalog.lane(one)) for one in project.catalog.transcripts(new, "Copying"))
         write_runs(stored, target, project.secrets())

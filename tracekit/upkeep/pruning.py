@@ -10,10 +10,10 @@ from tracekit.core.errors import TracekitError
 from tracekit.core.progress import counted
 from tracekit.core.run import Run
 from tracekit.grading.pins import read_pins
-from tracekit.grading.selection import Selection
 from tracekit.index.decoding import decode_home
 from tracekit.index.shards import plan_shards
 from tracekit.project.project import Project
+from tracekit.project.selection import Selection
 from tracekit.store.layout import Home, homes, writer_of
 from tracekit.store.reader import read_home
 from tracekit.upkeep import deleting
@@ -43,9 +43,9 @@ def plan_pruning(project: Project, recordings: Collection[str] = (), older_than:
     """The runs that are in one of `recordings`, and began more than `older_than` seconds ago."""
     if not recordings and older_than is None:
         raise TracekitError("say what to delete: --recording NAME, --older-than AGE, or both")
-    runs, pins = project.runs_or_why_none(), read_pins(project.graders_path)
+    runs, pins = project.select_or_warn(), read_pins(project.graders_path)
     if recordings and runs:
-        named = {run.id for name in recordings for run in Selection(name).by_name(runs)}
+        named = {run.id for name in recordings for run in project.select(Selection(name))}
         runs = [run for run in runs if run.id in named]
     if older_than is not None:
         runs = [run for run in runs if run.time < time.time() - older_than]

@@ -13,9 +13,9 @@ from tracekit.core.progress import counted
 from tracekit.core.text import nearest, plural, quote
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome
-from tracekit.grading.evaluation import chosen, evaluate
+from tracekit.grading.evaluator import applicable, evaluate_checks
 from tracekit.grading.graders import Grader, is_glob
-from tracekit.grading.totals import Grading, graded
+from tracekit.grading.grading import Grading, graded
 
 # The checks by which a grader claims to notice each control.
 _NOTICE_A_STALL = {"replies", "no_repeat_calls"}
@@ -81,7 +81,7 @@ def audit(grading: Grading) -> Audit:
 
 
 def _controls(graders: tuple[Grader, ...], base: Transcript, replies: list[str]) -> Iterator[tuple[str, str]]:
-    graders = chosen(graders, base, {})
+    graders = applicable(graders, base, {})
     checks = [check for grader in graders for check in grader.checks]
     claims = {leaf.kind for check in checks for leaf, is_wanted in _leaves(check) if is_wanted}
     places = ", ".join(grader.place for grader in graders if grader.checks)
@@ -89,7 +89,7 @@ def _controls(graders: tuple[Grader, ...], base: Transcript, replies: list[str])
     def passes(control: Transcript) -> bool:
         # What chose the real run, such as a fact about its task, chooses its controls too.
         memo = {check.content: Outcome("pass") for grader in graders for check in grader.when}
-        return bool(checks) and all(outcome.verdict == "pass" for outcome in evaluate(graders, control, memo))
+        return bool(checks) and all(outcome.verdict == "pass" for outcome in evaluate_checks(graders, control, memo))
 
     if passes(controls.silent(base)) and not any(map(_asks_for_silence, checks)):
         yield "passes-on-silence", f"an agent that says and does nothing passes {places}; add `replies: true`"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, BinaryIO
 import msgspec
 
 from tracekit.core.jsonish import Json
-from tracekit.grading.totals import Grading
+from tracekit.grading.grading import Grading
 from tracekit.reports.documents import date_json, gates_json, grading_json
 
 if TYPE_CHECKING:  # `grade` has no use for these, and start-up is most of a re-grade

@@ -7,7 +7,8 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 from tracekit.core.grouping import grouped
 from tracekit.core.text import clip, printable
 from tracekit.grading.gates import Gate
-from tracekit.grading.totals import Grading, Marked, graded
+from tracekit.grading.grading import Grading, graded
+from tracekit.grading.results import RunResult
 from tracekit.reports.report import Report
 
 # JUnit has no `unknown`. As `skipped` it would show as green, so it is an error of that type.
@@ -23,7 +24,7 @@ def report(found: Report, stream: BinaryIO) -> None:
     _write(found.grading, [], stream)
 
 
-def _write(grading: Grading, flips: list[Marked], stream: BinaryIO) -> None:
+def _write(grading: Grading, flips: list[RunResult], stream: BinaryIO) -> None:
     """A run that flipped is in the first suite instead of its scenario's, so that it is counted once."""
     flipped = {one.run.id for one in flips}
     listed = {one.run.id: one for one in [*graded(grading.covered), *flips]}
@@ -58,21 +59,24 @@ def _count(parent: Element, cases: list[Element]) -> None:
     parent.set("time", f"{sum(float(case.get('time', 0)) for case in cases):.3f}")
 
 
-def _case(grading: Grading, marked: Marked) -> Element:
+def _case(grading: Grading, marked: RunResult) -> Element:
     run, mark = marked
     case = Element("testcase", classname=_text(run.scenario), name=_text(run.title))
     if run.seconds is not None:
         case.set("time", f"{run.seconds:.3f}")
     if mark.verdict and mark.verdict != "pass":
         unmet = [one for one in grading.results.checks(run) if one.mark.verdict != "pass"]
-        unmet.sort(key=lambda one: (one.mark.verdict != mark.gate, bool(one.mark.known_gap)))
+        unmet.sort(key=lambda one: (one.mark.verdict != mark.ci_verdict, bool(one.mark.known_gap)))
         reasons = [f"{check.name}: {outcome.reason}" for check, outcome in unmet]
         reasons += [f"incomplete: {run.incomplete}"] * (not run.complete)
         if excuse := _excuse(grading, marked):
             problem = SubElement(case, "skipped", message=_text(excuse))
         else:
-            message, kind = _text(clip(reasons[0], 300)), mark.failure_mode if mark.gate == "fail" else mark.gate
-            problem = SubElement(case, _TAGS[str(mark.gate)], message=message, type=_text(str(kind)))
+            message, kind = (
+                _text(clip(reasons[0], 300)),
+                mark.failure_mode if mark.ci_verdict == "fail" else mark.ci_verdict,
+            )
+            problem = SubElement(case, _TAGS[str(mark.ci_verdict)], message=message, type=_text(str(kind)))
         problem.text = _text("\n".join(reasons))
     notes = [f"tracekit show {run.short_id}  # in the recording {run.recording}"]
     if mark.flipped:
@@ -81,13 +85,15 @@ def _case(grading: Grading, marked: Marked) -> Element:
     return case
 
 
-def _excuse(grading: Grading, marked: Marked) -> str | None:
+def _excuse(grading: Grading, marked: RunResult) -> str | None:
     """Why a run that doesn't pass sets no exit status."""
     run, mark = marked
     if run.id in grading.older or run.id in grading.stale:
         return f"{mark.verdict}, but no longer current"
-    if mark.gate == "pass":
-        return "known gap: " + next(one.known_gap for one in mark.checks if one.known_gap and one.verdict == "fail")
+    if mark.ci_verdict == "pass":
+        return "known gap: " + next(
+            str(one.known_gap) for one in mark.checks if one.known_gap and one.verdict == "fail"
+        )
     return "failed, within pass_if" if run.id in grading.outvoted else None
 
 

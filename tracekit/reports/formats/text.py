@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, BinaryIO
 
 from tracekit.core.terminal import screen_on
-from tracekit.grading.totals import Grading
+from tracekit.grading.grading import Grading
 
 if TYPE_CHECKING:
     from tracekit.reports.comparison import Comparison

@@ -6,7 +6,7 @@ from tracekit.core.grouping import grouped
 from tracekit.core.terminal import Screen, Span, print_some, sign_span, verdict_span
 from tracekit.core.text import clip, duration, moment, percent, plural
 from tracekit.grading import output
-from tracekit.grading.totals import Marked
+from tracekit.grading.results import RunResult
 from tracekit.reports.rates import Rate
 from tracekit.reports.report import Point, Report, Scenario
 from tracekit.reports.wording import (
@@ -34,7 +34,7 @@ def print_report(screen: Screen, report: Report, most: int = 40) -> None:
         output.print_gates(screen, report.grading)
         _print_modes(screen, report)
         _print_trend(screen, report)
-        if report.grading.selection.scenario:
+        if report.in_detail:
             for scenario in worst_first(report.scenarios)[:most]:
                 _print_trials(screen, report, scenario, most)
     output.print_warnings(screen, report.grading)
@@ -94,7 +94,7 @@ def _print_scenarios(screen: Screen, report: Report, most: int) -> None:
     head = ("scenario", "passed", "interval", "")
     print_some(screen, head, scenarios if len(scenarios) <= most else short, row, most, (1, 2))
     # With --scenario these are given beside the trials.
-    explained = [one for one in short if (one.why or one.known_gap) and not report.grading.selection.scenario]
+    explained = [one for one in short if (one.why or one.known_gap) and not report.in_detail]
     for (why, gap), alike in list(grouped(explained, lambda one: (one.why, one.known_gap)).items())[:_MAX_WHYS]:
         screen.section((some_of([one.name for one in alike]), "note"))
         _print_notes(screen, {"why": why, "known gap": gap})
@@ -157,7 +157,7 @@ def _print_trials(screen: Screen, report: Report, scenario: Scenario, most: int)
     screen.rest(len(scenario.trials) - most)
 
 
-def _print_trial(screen: Screen, report: Report, trial: Marked) -> None:
+def _print_trial(screen: Screen, report: Report, trial: RunResult) -> None:
     (run, mark), results = trial, report.grading.results
     transcript = results.catalog.transcript(run)
     screen.line(verdict_span(mark.verdict), "  ", *output.run_spans(run), f"  {duration(run.seconds)}", indent=2)

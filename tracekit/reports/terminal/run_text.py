@@ -9,13 +9,12 @@ from tracekit.core.spending import spending
 from tracekit.core.terminal import Screen, Span, sign_span, verdict_span
 from tracekit.core.text import clip, duration, moment, plural
 from tracekit.core.transcript import Message, Step, Transcript
-from tracekit.grading.evaluation import Mark
-from tracekit.grading.results import Checked
+from tracekit.grading.results import CheckResult, RunResult
 
 _FOLDED_CHARACTERS = 600
 
 
-def print_runs(screen: Screen, runs: list[Run], marks: list[Mark]) -> None:
+def print_runs(screen: Screen, runs: list[Run], marks: list[RunResult]) -> None:
     rows: list[list[Span]] = [
         [
             (run.short_id, "dim"),
@@ -35,7 +34,7 @@ def print_runs(screen: Screen, runs: list[Run], marks: list[Mark]) -> None:
     screen.table(head, rows, right=(3, 5, 6, 7))
 
 
-def print_heading(screen: Screen, transcript: Transcript, mark: Mark, whys: list[str]) -> None:
+def print_heading(screen: Screen, transcript: Transcript, mark: RunResult, whys: list[str]) -> None:
     run, origin = transcript.run, transcript.detail.origin
     mode = f" ({mark.failure_mode})" if mark.failure_mode else ""
     screen.line(
@@ -62,7 +61,7 @@ def print_heading(screen: Screen, transcript: Transcript, mark: Mark, whys: list
         screen.line(("why: ", "dim"), why.strip())
 
 
-def print_checks(screen: Screen, checks: list[Checked]) -> None:
+def print_checks(screen: Screen, checks: list[CheckResult]) -> None:
     if checks:
         screen.section(("Checks", "bold"))
     for mark, outcome in sorted(checks, key=lambda one: one.mark.verdict == "pass"):

@@ -7,7 +7,8 @@ from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
 from tracekit.core.terminal import Screen, Span, print_some
 from tracekit.core.text import duration, percent, plural
-from tracekit.grading import notices, output
+from tracekit.grading import output
+from tracekit.grading import output as notices
 from tracekit.reports.timing import RecordingTime, RunPhases, ScenarioTime, Timing
 from tracekit.reports.timing.headroom import ENOUGH_RUNS, OVER_ABOVE
 from tracekit.reports.timing.phases import Spent
@@ -33,12 +34,12 @@ def print_timing(screen: Screen, timing: Timing, most: int = 40) -> None:
         screen.rest(len(timing.recordings) - _MAX_RECORDINGS)
         _print_phases(screen, timing, most)
     output.print_warnings(screen, timing.grading)
-    statuses, summary = Counter(map(_status, timing.scenarios)), timing.grading.summary
+    statuses = Counter(map(_status, timing.scenarios))
     spans: list[Span] = [(plural(len(timing.scenarios), "scenario"), "bold")]
     for position, status in enumerate(status for status in _STYLES if statuses[status]):
         word = "with no budget" if status == "no budget" else status
         spans += [", " if position else ": ", (f"{statuses[status]:,} {word}", _STYLES[status])]
-    notes = [notices.left_out(summary.older, summary.stale)]
+    notes = [notices.left_out_note(timing.grading)]
     notes += ["no run shows how long it took"] * bool(timing.scenarios and not timing.recordings)
     screen.section(*spans, *((f" · {note}", "dim") for note in notes if note))
 

@@ -7,8 +7,8 @@ from tracekit.core.errors import TracekitError
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
 from tracekit.core.verdicts import FAILED, FINE, INCONCLUSIVE
-from tracekit.grading.evaluation import chosen
-from tracekit.grading.totals import Grading
+from tracekit.grading.evaluator import applicable
+from tracekit.grading.grading import Grading
 from tracekit.reports.clock import critical_path, summed_seconds, wall_seconds
 from tracekit.reports.timing.headroom import Headroom, headroom
 from tracekit.reports.timing.phases import Spent, time_spent
@@ -84,7 +84,7 @@ class Timing:
     def _phases(self, run: Run, by: str | None) -> RunPhases:
         transcript = self._catalog.transcript(run)
         marking = tuple(one for one in self._graders.matching(run.scenario) if one.phases and by != "turn")
-        phases = next((one.phases for one in chosen(marking, transcript, {})), {})
+        phases = next((one.phases for one in applicable(marking, transcript, {})), {})
         return RunPhases(run, time_spent(transcript, phases))
 
 

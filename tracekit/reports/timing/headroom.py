@@ -12,7 +12,7 @@ from tracekit.checks.values import Invalid, Missing
 from tracekit.core.jsonish import Json
 from tracekit.core.run import Run
 from tracekit.core.transcript import Transcript
-from tracekit.grading.evaluation import chosen
+from tracekit.grading.evaluator import applicable
 from tracekit.grading.graders import Grader
 from tracekit.index.catalog import Catalog
 
@@ -70,7 +70,7 @@ def _budget_checks(checks: Iterable[Check], scope: Json) -> Iterator[tuple[Check
 
 
 def _uses(transcript: Transcript, graders: tuple[Grader, ...]) -> Iterator[Use]:
-    for grader in chosen(graders, transcript, {}):
+    for grader in applicable(graders, transcript, {}):
         for check, scope in _budget_checks(grader.checks, {}):
             try:
                 budget = AMOUNT.read(references.resolve(check.argument, transcript))

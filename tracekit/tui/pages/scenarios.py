@@ -8,7 +8,7 @@ from rich.text import Text
 
 from tracekit.core.text import dollars, percent, plural
 from tracekit.core.verdicts import SIGNS
-from tracekit.grading.totals import Marked
+from tracekit.grading.results import RunResult
 from tracekit.tui.blocks import Block, arrow, fold
 from tracekit.tui.browser import Overview
 from tracekit.tui.filters import filter_words
@@ -37,7 +37,7 @@ def totals(overview: Overview) -> Text:
     if summary.runs:
         rate = (f" {percent(summary.passed / summary.runs)}", "bold")
         text = line(meter(summary.passed, summary.runs, 10), rate, f"  {summary.passed:,} of {summary.runs:,} pass  ")
-    gaps = grading.on_known_gaps
+    gaps = grading.failed_on_known_gaps
     for count, words, style in (
         (summary.failed, f"✗ {summary.failed:,} fail" + f" ({gaps:,} known)" * bool(gaps), "red"),
         (summary.unknown, f"? {summary.unknown:,} unknown", "yellow"),
@@ -72,12 +72,12 @@ class Rows:
         self.blocks = list(self._blocks())
         self.height = len(overview.flips) + len(scenarios) + 2 * len(self.blocks)  # with nothing folded
 
-    def chosen(self, trials: Trials) -> Marked:
+    def chosen(self, trials: Trials) -> RunResult:
         wanted = self._chosen.get(trials.scenario)
         failed = next((one for one in trials.runs if needs_a_look(one.mark)), trials.runs[0])
         return next((one for one in trials.runs if one.run.id == wanted), failed)
 
-    def at_column(self, trials: Trials, column: int, width: int) -> Marked | None:
+    def at_column(self, trials: Trials, column: int, width: int) -> RunResult | None:
         shown, number = self._in_view(trials, width), (column - self._name_width(width)) // _MARK_WIDTH
         return shown[number] if 0 <= number < len(shown) else None
 
@@ -107,7 +107,7 @@ class Rows:
         room = width - self._slots(width) * _MARK_WIDTH - _RATE_WIDTH - 12
         return max(min(max(self._longest_name + 3, 22), room), 12)
 
-    def _in_view(self, trials: Trials, width: int) -> list[Marked]:
+    def _in_view(self, trials: Trials, width: int) -> list[RunResult]:
         slots = self._slots(width)
         start = trials.runs.index(self.chosen(trials)) // slots * slots
         return trials.runs[start : start + slots]
@@ -150,7 +150,7 @@ class Rows:
             (f"{trials.left_out} " * bool(trials.left_out), "dim italic"),
             (f"⇅{flips} " * bool(flips), "bold cyan"),
             ("⚑ " * bool(held), "cyan") if all(held) else ("⚑ broken ", "red"),
-            ("known gap " * any(mark.fails_only_on_gaps for mark in marks), "yellow"),
+            ("known gap " * any(mark.fails_only_on_known_gaps for mark in marks), "yellow"),
             ("incomplete " * any(one.run.incomplete for one in trials.runs), "yellow"),
             (", ".join(name for name, _ in failed.most_common()), "dim"),
         )
@@ -160,5 +160,5 @@ def _rate(passed: int, graded: int) -> str:
     return f"{f'{passed}/{graded}':>7}{percent(passed / graded):>5}"
 
 
-def _draw_flip(one: Marked, width: int, _: bool) -> list[Text]:
+def _draw_flip(one: RunResult, width: int, _: bool) -> list[Text]:
     return [line("  ", flip(one.mark), f"  {one.run.title}  ", (one.mark.why_flipped, "dim"))]

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from tracekit.core.text import clip, dollars, duration, plural
-from tracekit.grading.evaluation import Mark
-from tracekit.grading.results import Checked
+from tracekit.grading.results import CheckResult, RunResult
 from tracekit.tui.blocks import Block, Content, fold, headed, note
 from tracekit.tui.browser import Opened
 from tracekit.tui.text import COLOURS, dotted, line, sign, spread, tokens, verdict_text, wrap
@@ -24,11 +23,11 @@ def figures(opened: Opened) -> Text:
     return line((dotted(run.short_id, run.model, *counts, *spent, run.recording), "dim"))
 
 
-def flip(mark: Mark) -> Text:
+def flip(mark: RunResult) -> Text:
     return line(verdict_text(mark.before), " → ", verdict_text(mark.verdict))
 
 
-def failures(opened: Opened) -> list[Checked]:
+def failures(opened: Opened) -> list[CheckResult]:
     failed = [one for one in opened.checks if one.mark.verdict != "pass"]
     return sorted(failed, key=lambda one: one.mark.severity)
 
@@ -59,14 +58,14 @@ def verdict_blocks(opened: Opened) -> Iterator[Block]:
         yield note("ungraded", line(("No check applies to this run. `tracekit init` writes starter graders.", "dim")))
 
 
-def reminder(checked: Checked, width: int) -> list[Text]:
+def reminder(checked: CheckResult, width: int) -> list[Text]:
     """A check and its reason in two lines at most."""
     mark, outcome = checked
     lines = wrap(line(sign(mark.verdict), (f" {mark.name}  ", "bold"), clip(outcome.reason, 3 * width)), width - 1)
     return [*lines[:1], *(one + "…" * (len(lines) > 2) for one in lines[1:2])]
 
 
-def _check_block(checked: Checked) -> Block:
+def _check_block(checked: CheckResult) -> Block:
     mark, outcome = checked
     passed = mark.verdict == "pass"
     reason = Content(outcome.reason, style="dim" * passed, folds_to=2 if passed else 6, margin=0)

@@ -12,10 +12,8 @@ from textual.screen import Screen
 from tracekit.core.errors import FileError, TracekitError
 from tracekit.core.text import plural
 from tracekit.core.verdicts import Verdict
-from tracekit.grading.evaluation import CheckMark
 from tracekit.grading.pins import Pin
-from tracekit.grading.results import Checked
-from tracekit.grading.totals import Marked
+from tracekit.grading.results import CheckResult, RunResult
 from tracekit.tui.blocks import Block, Content
 from tracekit.tui.browser import Opened, Overview
 from tracekit.tui.keys import in_order
@@ -56,7 +54,7 @@ class BaseScreen(Screen[None]):
 
     @property
     @abstractmethod
-    def subject(self) -> Marked | None:
+    def subject(self) -> RunResult | None:
         """The run that the keys act on."""
 
     @property
@@ -161,21 +159,21 @@ class BaseScreen(Screen[None]):
 
         self.fetch("compare", lambda: overview.counterparts(run, first=marked), compare)
 
-    def _check(self) -> CheckMark | None:
+    def _check(self) -> CheckResult | None:
         """The one under the cursor, else the one that was last followed, else the worst."""
         block = self.pager.current
-        if block and isinstance(block.subject, Checked):
+        if block and isinstance(block.subject, CheckResult):
             return block.subject.mark
         checks = self.subject.mark.checks if self.subject else ()
         return self.check_in_hand or min(checks, key=lambda one: one.severity, default=None)
 
     @property
-    def check_in_hand(self) -> CheckMark | None:
+    def check_in_hand(self) -> CheckResult | None:
         return None
 
 
-def marked(opened: Opened | None) -> Marked | None:
-    return opened and Marked(opened.run, opened.mark)
+def marked(opened: Opened | None) -> RunResult | None:
+    return opened.mark if opened else None
 
 
 def show_match(pager: Pager, opened: Opened) -> None:
@@ -184,6 +182,6 @@ def show_match(pager: Pager, opened: Opened) -> None:
         pager.call_after_refresh(pager.seek, pager.has_sought, start=-1)
 
 
-def evidence_of(checked: Checked | None) -> Callable[[Block], bool]:
+def evidence_of(checked: CheckResult | None) -> Callable[[Block], bool]:
     positions = set(checked.outcome.evidence if checked else ())
     return lambda block: block.message in positions

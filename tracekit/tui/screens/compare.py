@@ -5,7 +5,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Footer
 
-from tracekit.grading.totals import Marked
+from tracekit.grading.results import RunResult
 from tracekit.tui.blocks import Block
 from tracekit.tui.browser import Opened, Overview
 from tracekit.tui.keys import EDIT, in_order
@@ -48,7 +48,7 @@ class CompareScreen(BaseScreen):
         yield Footer(compact=True)
 
     @property
-    def subject(self) -> Marked | None:
+    def subject(self) -> RunResult | None:
         return marked(self.sides and self.sides[0])
 
     def update(self, overview: Overview) -> None:

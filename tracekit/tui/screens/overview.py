@@ -11,8 +11,8 @@ from textual.binding import Binding
 from textual.containers import Container, Vertical
 from textual.widgets import Footer
 
-from tracekit.grading.selection import Selection
-from tracekit.grading.totals import Marked
+from tracekit.grading.results import RunResult
+from tracekit.project.selection import Selection
 from tracekit.tui.blocks import Block, note
 from tracekit.tui.browser import Opened, Overview, View
 from tracekit.tui.filters import filter_words, read_filter
@@ -78,7 +78,7 @@ class OverviewScreen(BaseScreen):
         return block.subject if block and isinstance(block.subject, Trials) else None
 
     @property
-    def subject(self) -> Marked | None:
+    def subject(self) -> RunResult | None:
         return self._rows.chosen(self._trials) if self._rows and self._trials else None
 
     @property
@@ -150,7 +150,7 @@ class OverviewScreen(BaseScreen):
             self.pager.set_open(block, direction > 0)
 
     def action_failure(self, direction: int) -> None:
-        def failed(block: Block | None) -> list[Marked]:
+        def failed(block: Block | None) -> list[RunResult]:
             runs = block.subject.runs if block and isinstance(block.subject, Trials) else []
             return [one for one in runs[::direction] if needs_a_look(one.mark)]
 
@@ -195,11 +195,11 @@ class OverviewScreen(BaseScreen):
     def _narrow(self, selection: Selection, search: str) -> None:
         self.browse.change_view(View.of(selection, search, self.browse.view.by))
 
-    def _choose(self, one: Marked) -> None:
+    def _choose(self, one: RunResult) -> None:
         self._chosen[one.run.scenario] = one.run.id
         self._follow_cursor()
 
-    def _find(self, one: Marked | None, *, among_flips: bool, or_first: bool) -> None:
+    def _find(self, one: RunResult | None, *, among_flips: bool, or_first: bool) -> None:
         """Put the cursor on that run's row, preferably in the part of the list that it belongs in."""
         blocks, first = self.pager.blocks, None
         rows = ((at, block.subject) for at, block in enumerate(blocks) if isinstance(block.subject, Trials))

@@ -8,9 +8,7 @@ from textual.binding import Binding
 from textual.widgets import Footer, Tab, Tabs
 
 from tracekit.core.transcript import Step
-from tracekit.grading.evaluation import CheckMark
-from tracekit.grading.results import Checked
-from tracekit.grading.totals import Marked
+from tracekit.grading.results import CheckResult, RunResult
 from tracekit.tui.blocks import Block, headed
 from tracekit.tui.browser import Opened, Overview
 from tracekit.tui.keys import COMPARE, EDIT, in_order
@@ -33,7 +31,7 @@ TABS: dict[str, Callable[[Opened], Iterable[Block]]] = {
         transcript_blocks(opened.transcript),
     ),
     "requests": lambda opened: request_blocks(opened.transcript),
-    "raw": lambda opened: raw_blocks(opened.results.catalog, opened.transcript),
+    "raw": lambda opened: raw_blocks(opened.grading.catalog, opened.transcript),
     "timeline": lambda opened: timeline_blocks(opened.transcript),
     "facts": lambda opened: fact_blocks(opened.transcript),
 }
@@ -80,7 +78,7 @@ class RunScreen(BaseScreen):
         yield Footer(compact=True)
 
     @property
-    def subject(self) -> Marked | None:
+    def subject(self) -> RunResult | None:
         return marked(self.opened)
 
     @property
@@ -88,11 +86,11 @@ class RunScreen(BaseScreen):
         return self.query_one(f"#{self._tab}-pager", Pager)
 
     @property
-    def check_in_hand(self) -> CheckMark | None:
+    def check_in_hand(self) -> CheckResult | None:
         return self._check_followed.mark if self._check_followed else None
 
     @property
-    def _check_followed(self) -> Checked | None:
+    def _check_followed(self) -> CheckResult | None:
         if self.opened is None:
             return None
         named = [one for one in self.opened.checks if one.mark.name == self._followed]
@@ -126,7 +124,7 @@ class RunScreen(BaseScreen):
 
     def action_follow(self) -> None:
         block = self.pager.current
-        if block and isinstance(block.subject, Checked):
+        if block and isinstance(block.subject, CheckResult):
             self._follow(block.subject)
         elif block and isinstance(block.subject, Step) and (message := block.message) is not None:
             self.action_tab("transcript")
@@ -191,7 +189,7 @@ class RunScreen(BaseScreen):
         # As far down as it can be, so that what comes before it is in view.
         pager.go_to(next(keys, 0), max(self.size.height // 2, 1))
 
-    def _follow(self, checked: Checked) -> None:
+    def _follow(self, checked: CheckResult) -> None:
         self._followed, pager = checked.mark.name, self.pager
         self._mark_evidence()
         self._highlight("")

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from tracekit.core.text import clip, moment, percent, plural, printable
 from tracekit.core.version import __version__
-from tracekit.grading import notices
+from tracekit.grading import output as notices
 from tracekit.reports.formats.html.data import PageData
 from tracekit.reports.report import Report
 from tracekit.reports.wording import chosen_ks, fraction, header_fields, interval, undecided
@@ -28,7 +28,7 @@ def report(found: Report, stream: BinaryIO) -> None:
     groups = dict(list(found.groups.items())[-_MAX_GROUPS:])
     modes = dict(list(found.modes.items())[:_MAX_ROWS])
     examples = [one for cells in modes.values() for name in groups if name in cells for one in cells[name].examples]
-    data, summary = PageData(found, examples), found.grading.summary
+    data = PageData(found, examples)
     page = environment.from_string(template).render(
         report=found,
         fields=header_fields(found) if found.runs else {},
@@ -38,7 +38,7 @@ def report(found: Report, stream: BinaryIO) -> None:
         points=found.trend[-_MAX_POINTS:],
         most=_MAX_ROWS,
         warnings=notices.warnings(found.grading)[:_MAX_ROWS],
-        not_current=notices.left_out(summary.older, summary.stale),
+        not_current=notices.left_out_note(found.grading),
         left_out=data.left_out,
         version=__version__,
         # Only this style and this script may run, and nothing may be fetched, whatever a run has recorded.

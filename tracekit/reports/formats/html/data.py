@@ -9,7 +9,7 @@ from tracekit.core import jsonish
 from tracekit.core.jsonish import Json
 from tracekit.core.text import duration, plural, printable
 from tracekit.core.transcript import Message
-from tracekit.grading.totals import Marked
+from tracekit.grading.results import RunResult
 from tracekit.reports.report import Report, Scenario
 from tracekit.reports.wording import fraction, interval, posts, undecided, worst_first
 
@@ -48,7 +48,7 @@ class _Texts:
 class PageData:
     """Every run gets a row. Reasons, and then transcripts, are added for as long as there is room."""
 
-    def __init__(self, report: Report, examples: list[Marked]) -> None:
+    def __init__(self, report: Report, examples: list[RunResult]) -> None:
         self._results, self._text = report.grading.results, _Texts()
         self._runs: dict[str, Json] = {}
         self._gates: dict[str, list[tuple[str, int]]] = {}
@@ -81,7 +81,7 @@ class PageData:
         rest = _script_json({"scenarios": self._scenarios, "older": self._older})
         return b'{"texts":[' + b",".join(self._text.encoded) + b"]," + rest[1:]
 
-    def _fill(self, runs: list[Marked], *parts: Callable[[Marked], Json]) -> None:
+    def _fill(self, runs: list[RunResult], *parts: Callable[[RunResult], Json]) -> None:
         misses = 0
         for one in runs:
             known, row = len(self._text.numbers), self._runs[one.run.id]
@@ -105,13 +105,13 @@ class PageData:
             "runs": list(map(self._run, scenario.trials)),
         }
 
-    def _run(self, marked: Marked) -> Json:
+    def _run(self, marked: RunResult) -> Json:
         run, mark = marked
         about = (run.scenario, mark.failure_mode, duration(run.seconds), run.model, run.recording, run.incomplete)
         row = {"id": run.id, "trial": run.trial, "verdict": mark.verdict, "about": list(map(self._text, about))}
         return self._runs.setdefault(run.id, row)
 
-    def _checks(self, marked: Marked) -> Json:
+    def _checks(self, marked: RunResult) -> Json:
         """Of a run that doesn't pass, only those that stand in its way."""
         checks = self._results.checks(marked.run)
         checks = [one for one in checks if one.mark.verdict != "pass"] or checks
@@ -119,7 +119,7 @@ class PageData:
             "checks": [(mark.verdict, self._text(mark.name), self._text(outcome.reason)) for mark, outcome in checks]
         }
 
-    def _transcript(self, marked: Marked) -> Json:
+    def _transcript(self, marked: RunResult) -> Json:
         transcript, text = self._results.catalog.transcript(marked.run), self._text
         detail, posted = transcript.detail, posts(transcript.facts)
         facts = {key: value for key, value in transcript.facts.items() if not (key == "posts" and posted)}

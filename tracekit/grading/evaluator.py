@@ -1,0 +1,228 @@
+"""Applying the graders to one run."""
+
+import os
+import pickle
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from tracekit.checks import logic, references
+from tracekit.checks.answers import Judgements
+from tracekit.checks.compiler import Check
+from tracekit.checks.kind import MODES
+from tracekit.checks.patterns import RanAway
+from tracekit.checks.references import is_reference
+from tracekit.checks.values import Missing, written
+from tracekit.core.run import Run
+from tracekit.core.transcript import Transcript
+from tracekit.core.verdicts import Outcome, Verdict, worst
+from tracekit.grading.flips import NamedCheck, find_changes, name_checks
+from tracekit.grading.graders import Grader, Graders
+from tracekit.grading.results import CheckResult, RunResult
+
+# Outcomes by the content of their checks, so that a check which several graders have is evaluated once for a run.
+Memo = dict[str, Outcome]
+
+
+class Conditions(NamedTuple):
+    """All that a run's result depends on, besides its outcomes."""
+
+    graders: tuple[Grader, ...]  # those that apply to the run
+    category: str | None
+    is_complete: bool
+    baseline_graders: tuple[Grader, ...]
+    baseline_verdicts: tuple[Verdict, ...]
+
+
+class _ScenarioPlan:
+    """The graders that match a scenario, today and in the baseline."""
+
+    def __init__(self, graders: tuple[Grader, ...], baseline: tuple[Grader, ...]) -> None:
+        self.graders = graders
+        self.baseline = baseline
+        self.depends_on_run = any(
+            grader.when or grader.given or is_reference(grader.category) for grader in graders + baseline
+        )
+        self.checks = [check for grader in graders for check in grader.checks]
+        self.baseline_checks = [check for grader in baseline for check in grader.checks]
+        self.positions = {check.content: position for position, check in enumerate(self.checks)}
+
+    def evaluate(self, transcript: Transcript) -> tuple[Conditions, list[Outcome]]:
+        if self.depends_on_run:
+            memo: Memo = {}
+            graders = applicable(self.graders, transcript, memo)
+            baseline = applicable(self.baseline, transcript, memo)
+            outcomes = evaluate_checks(graders, transcript, memo)
+            baseline_verdicts = [outcome.verdict for outcome in evaluate_checks(baseline, transcript, memo)]
+        else:
+            # The usual case, and the hot path of a re-grade.
+            graders = self.graders
+            baseline = self.baseline
+            outcomes = [check.test(transcript) for check in self.checks]
+            baseline_verdicts = []
+            for check in self.baseline_checks:
+                position = self.positions.get(check.content)
+                outcome = check.test(transcript) if position is None else outcomes[position]
+                baseline_verdicts.append(outcome.verdict)
+        category = _category(graders, transcript)
+        is_complete = transcript.run.incomplete is None
+        return Conditions(graders, category, is_complete, baseline, tuple(baseline_verdicts)), outcomes
+
+
+class Evaluator:
+    """Today's graders, ready to grade runs. With a `baseline`, results also say what flipped since that version."""
+
+    def __init__(
+        self,
+        graders: Graders,
+        *,
+        baseline: Graders | None = None,
+        against: str | None = None,
+        mode_order: Iterable[str] = (),
+    ) -> None:
+        """`against` is the git ref or path that the baseline came from. `mode_order` is the user's own order."""
+        self.graders = graders
+        self.baseline = baseline
+        self.against = against
+        self.mode_order = list(mode_order)
+        self._plans_by_scenario: dict[str, _ScenarioPlan] = {}
+        self._plans_by_graders: dict[tuple[tuple[Grader, ...], tuple[Grader, ...]], _ScenarioPlan] = {}
+
+    def grade(self, transcript: Transcript) -> RunResult:
+        return self.conclude(transcript.run, *self.evaluate(transcript))
+
+    def evaluate(self, transcript: Transcript) -> tuple[Conditions, list[Outcome]]:
+        """Run the checks. This is the first half of `grade`, and the only half that reads the transcript."""
+        scenario = transcript.run.scenario
+        plan = self._plans_by_scenario.get(scenario) or self._make_plan(scenario)
+        return plan.evaluate(transcript)
+
+    def conclude(self, run: Run, conditions: Conditions, outcomes: list[Outcome]) -> RunResult:
+        """Name the outcomes and add them up. This is the second half of `grade`."""
+        named_checks = name_checks(conditions.graders)
+        checks = [_check_result(named, outcome) for named, outcome in zip(named_checks, outcomes, strict=True)]
+        verdicts = [check.verdict for check in checks]
+        ci_verdicts: list[Verdict] = ["pass" if check.is_known_failure else check.verdict for check in checks]
+        baseline_verdicts = list(conditions.baseline_verdicts)
+        changes = []
+        if self.baseline:
+            changes = find_changes(name_checks(conditions.baseline_graders), baseline_verdicts, named_checks, verdicts)
+        return RunResult(
+            run=run,
+            verdict=_run_verdict(verdicts, conditions.is_complete),
+            ci_verdict=_run_verdict(ci_verdicts, conditions.is_complete),
+            failure_mode=self._failure_mode(checks),
+            category=conditions.category,
+            before=_run_verdict(baseline_verdicts, conditions.is_complete),
+            changes=tuple(changes),
+            read_checks=lambda _: checks,
+        )
+
+    def _failure_mode(self, checks: list[CheckResult]) -> str | None:
+        failed_modes = [check.mode for check in checks if check.verdict == "fail"]
+        for mode in (*self.mode_order, *MODES, *failed_modes):
+            if mode in failed_modes:
+                return mode
+        return None
+
+    def _make_plan(self, scenario: str) -> _ScenarioPlan:
+        graders = self.graders.matching(scenario)
+        baseline = self.baseline.matching(scenario) if self.baseline else ()
+        if (graders, baseline) not in self._plans_by_graders:
+            self._plans_by_graders[graders, baseline] = _ScenarioPlan(graders, baseline)
+        plan = self._plans_by_graders[graders, baseline]
+        self._plans_by_scenario[scenario] = plan
+        return plan
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Send a worker the graders' sources, since compiled checks can't be pickled."""
+        return _load_in_worker, (self._pickled_sources,)
+
+    @cached_property
+    def _pickled_sources(self) -> bytes:
+        baseline_sources = self.baseline.sources if self.baseline else None
+        # A cluster's workers outlive a grading, and must load the user's Python afresh for the next.
+        nonce = os.urandom(8)
+        return pickle.dumps(
+            (self.graders.sources, baseline_sources, self.graders.judgements.answers, self.mode_order, nonce)
+        )
+
+
+@lru_cache(maxsize=1)
+def _load_in_worker(pickled_sources: bytes) -> Evaluator:
+    sources, baseline_sources, answers, mode_order, _nonce = pickle.loads(pickled_sources)
+    judgements = Judgements(answers)
+    graders = Graders(sources, judgements)
+    baseline = Graders(baseline_sources, judgements) if baseline_sources else None
+    return Evaluator(graders, baseline=baseline, mode_order=mode_order)
+
+
+def applicable(graders: tuple[Grader, ...], transcript: Transcript, memo: Memo) -> tuple[Grader, ...]:
+    """Return the graders whose `when` doesn't fail. Where it can't tell, the checks are `unknown`, not skipped."""
+    return tuple(
+        [grader for grader in graders if not grader.when or _all_of(grader.when, transcript, memo).verdict != "fail"]
+    )
+
+
+def evaluate_checks(graders: tuple[Grader, ...], transcript: Transcript, memo: Memo) -> list[Outcome]:
+    """Return the outcome of every check of the graders, in order."""
+    outcomes = []
+    for grader in graders:
+        unmet = _unmet_condition(grader, transcript, memo)
+        for check in grader.checks:
+            outcomes.append(unmet or _outcome(check, transcript, memo))
+    return outcomes
+
+
+def _outcome(check: Check, transcript: Transcript, memo: Memo) -> Outcome:
+    if check.content not in memo:
+        memo[check.content] = check.test(transcript)
+    return memo[check.content]
+
+
+def _all_of(checks: list[Check], transcript: Transcript, memo: Memo) -> Outcome:
+    return logic.every(_outcome(check, transcript, memo) for check in checks)
+
+
+def _unmet_condition(grader: Grader, transcript: Transcript, memo: Memo) -> Outcome | None:
+    """Return the outcome that all of a grader's checks get if its `when` or `given` doesn't hold, or else None."""
+    for checks, lead in ((grader.when, "can't tell whether `when` holds"), (grader.given, "the precondition failed")):
+        if not checks:
+            continue
+        outcome = _all_of(checks, transcript, memo)
+        if outcome.verdict == "error":
+            return outcome
+        if outcome.verdict != "pass":
+            return Outcome("unknown", f"{lead}: {outcome.reason}", outcome.evidence)
+    return None
+
+
+def _category(graders: tuple[Grader, ...], transcript: Transcript) -> str | None:
+    for grader in graders:
+        if grader.category is None:
+            continue
+        try:
+            return written(references.resolve(grader.category, transcript))
+        except (Missing, RanAway):
+            continue
+    return None
+
+
+def _check_result(named: NamedCheck, outcome: Outcome) -> CheckResult:
+    return CheckResult(
+        name=named.name,
+        verdict=outcome.verdict,
+        path=named.grader.path,
+        line=named.check.line or named.grader.line,
+        mode=outcome.mode or named.check.mode,
+        known_gap=named.grader.known_gap,
+        contract=named.check.contract,
+        read_outcome=lambda: outcome,
+    )
+
+
+def _run_verdict(verdicts: list[Verdict], is_complete: bool) -> Verdict | None:
+    """Return the worst of the verdicts. An incomplete run is `unknown` at best, and one with no checks has none."""
+    if not verdicts:
+        return None
+    return worst(verdicts if is_complete else [*verdicts, "unknown"])

@@ -1,0 +1,245 @@
+"""A grading: the results of some runs, with their totals, their flips and an exit status."""
+
+from collections import Counter
+from collections.abc import Callable, Container, Mapping, Set
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from tracekit.core.grouping import grouped
+from tracekit.core.run import Run
+from tracekit.core.verdicts import FAILED, FINE, INCONCLUSIVE, Verdict
+from tracekit.grading.cache import ResultCache
+from tracekit.grading.evaluator import Evaluator
+from tracekit.grading.graders import Grader, Graders
+from tracekit.grading.pins import Pin
+from tracekit.grading.results import RunResult
+from tracekit.index.catalog import Catalog
+
+if TYPE_CHECKING:
+    from tracekit.grading.gates import Gate
+
+_Key = TypeVar("_Key")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Grading:
+    """The results of some runs: a whole selection, as `Project.grade` returns it, or any group within one."""
+
+    selected: list[RunResult]  # flips and pins cover all of these
+    covered: list[RunResult]  # the totals cover these, which are the selected runs that are neither older nor stale
+    result_cache: ResultCache
+    pins: Mapping[str, Pin] = field(default_factory=dict)
+    older: Set[str] = frozenset()  # the ids of the runs whose scenario a later recording has
+    stale: Mapping[str, str] = field(default_factory=dict)  # by run id, what changed in its stimulus
+    # The runs that `pass_if` counts, where those are more than the covered ones.
+    voters: list[Run] | None = None
+    # False where the selection leaves scenarios out, so that a grader which matches no run is no mistake.
+    expects_every_grader: bool = False
+    why_empty: str | None = None  # a message, if no run was selected
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.result_cache.catalog
+
+    @property
+    def evaluator(self) -> Evaluator:
+        return self.result_cache.evaluator
+
+    @property
+    def graders(self) -> Graders:
+        return self.evaluator.graders
+
+    def results_of(self, runs: list[Run]) -> list[RunResult]:
+        """Return the results of any of the catalog's runs under the same graders, selected or not."""
+        return self.result_cache.results(runs)
+
+    # Groups
+
+    def subset(self, results: list[RunResult]) -> "Grading":
+        """Return a grading whose totals cover just these results."""
+        return Grading(selected=results, covered=results, result_cache=self.result_cache, pins=self.pins)
+
+    def group_by(self, key: Callable[[RunResult], _Key]) -> "dict[_Key, Grading]":
+        """Split the graded runs into groups, in the order of their first appearance."""
+        return {name: self.subset(results) for name, results in grouped(self.graded, key).items()}
+
+    def restricted_to(self, run_ids: Container[str]) -> "Grading":
+        """Return this grading without the runs that have other ids."""
+        selected = [result for result in self.selected if result.run.id in run_ids]
+        covered = [result for result in self.covered if result.run.id in run_ids]
+        return replace(self, selected=selected, covered=covered)
+
+    # Totals
+
+    @cached_property
+    def graded(self) -> list[RunResult]:
+        """The covered runs to which some check applies."""
+        return [result for result in self.covered if result.verdict]
+
+    @cached_property
+    def _verdict_counts(self) -> Counter[Verdict | None]:
+        return Counter([result.verdict for result in self.covered])
+
+    @property
+    def passed(self) -> int:
+        return self._verdict_counts["pass"]
+
+    @property
+    def failed(self) -> int:
+        return self._verdict_counts["fail"]
+
+    @property
+    def unknown(self) -> int:
+        return self._verdict_counts["unknown"]
+
+    @property
+    def errors(self) -> int:
+        return self._verdict_counts["error"]
+
+    @property
+    def ungraded(self) -> int:
+        return self._verdict_counts[None]
+
+    @property
+    def total(self) -> int:
+        """The number of graded runs. `unknown` and `error` are not failures, but they count here."""
+        return len(self.covered) - self.ungraded
+
+    @property
+    def pass_rate(self) -> float:
+        return self.passed / self.total if self.total else 0.0
+
+    @cached_property
+    def failed_on_known_gaps(self) -> int:
+        return sum([result.fails_only_on_known_gaps for result in self.covered if result.verdict == "fail"])
+
+    @cached_property
+    def stale_reasons(self) -> Counter[str]:
+        """How many of the selected runs each change to a stimulus has made stale."""
+        if not self.stale:
+            return Counter()
+        return Counter(self.stale[result.run.id] for result in self.selected if result.run.id in self.stale)
+
+    @property
+    def stale_count(self) -> int:
+        return self.stale_reasons.total()
+
+    @property
+    def older_count(self) -> int:
+        """The number of selected runs that are left out of the totals only for being older."""
+        return len(self.selected) - len(self.covered) - self.stale_count
+
+    # Flips and pins
+
+    @cached_property
+    def flips(self) -> list[RunResult]:
+        return [result for result in self.selected if result.verdict != result.before and result.flipped]
+
+    @cached_property
+    def worst_flips_first(self) -> list[RunResult]:
+        """The flips, beginning with the runs that stopped passing, so that a short list never leaves those out."""
+        return sorted(self.flips, key=lambda result: (result.before != "pass", result.run.id in self.older))
+
+    @cached_property
+    def broken_pins(self) -> list[RunResult]:
+        if not self.pins:
+            return []
+        pinned = [result for result in self.selected if result.run.id in self.pins]
+        return [result for result in pinned if result.verdict != self.pins[result.run.id].verdict]
+
+    # The exit status
+
+    @cached_property
+    def idle_graders(self) -> list[Grader]:
+        """The graders whose `scenario` matches no covered run. A typo there would otherwise pass unseen."""
+        if not self.expects_every_grader:
+            return []
+        idle = dict.fromkeys(self.graders.all)
+        for scenario in {result.run.scenario for result in self.covered}:
+            if not idle:
+                break
+            for grader in self.graders.matching(scenario):
+                idle.pop(grader, None)
+        return list(idle)
+
+    @cached_property
+    def gates(self) -> "list[Gate]":
+        """The verdicts of `pass_if` on the scenarios of the covered runs."""
+        if not any(grader.pass_if for grader in self.graders.all):
+            return []
+        from tracekit.grading.gates import judge_gates  # `fractions` is slow to load
+
+        voters = [result.run for result in self.covered] if self.voters is None else self.voters
+        return judge_gates(voters, self.result_cache)
+
+    @cached_property
+    def outvoted(self) -> set[str]:
+        """The ids of the covered runs that fail, in a scenario whose `pass_if` doesn't."""
+        if not self.gates:
+            return set()
+        gated = {run.id for gate in self.gates for run in gate.runs}
+        in_failed_gate = {run.id for gate in self.gates if gate.verdict == "fail" for run in gate.runs}
+        failing = {result.run.id for result in self.covered if result.ci_verdict == "fail"}
+        return (failing & gated) - in_failed_gate
+
+    @cached_property
+    def exit_status(self) -> int:
+        ci_verdicts = Counter([result.ci_verdict for result in self.covered])
+        gate_verdicts = {gate.verdict for gate in self.gates}
+        if self.evaluator.against is None:
+            has_failed = ci_verdicts["fail"] > len(self.outvoted) or "fail" in gate_verdicts
+        else:
+            has_failed = bool(self.broken_pins) or any(map(_is_regression, self.covered))
+        if has_failed:
+            return FAILED
+
+        is_undecided = ci_verdicts["unknown"] or ci_verdicts["error"] or "unknown" in gate_verdicts
+        if is_undecided or self.catalog.is_damaged or self.idle_graders or not self.total:
+            return INCONCLUSIVE
+        return FINE
+
+    # The old result model, until its users have moved to the new one.
+    @property
+    def summary(self) -> "Summary":
+        return Summary(
+            self.total,
+            self.passed,
+            self.failed,
+            self.unknown,
+            self.errors,
+            self.ungraded,
+            self.older_count,
+            self.stale_count,
+        )
+
+    @property
+    def results(self) -> Any:
+        from types import SimpleNamespace
+
+        return SimpleNamespace(catalog=self.catalog, checks=lambda run: self.results_of([run])[0].checks)
+
+
+def _is_regression(result: RunResult) -> bool:
+    stopped_passing = result.before == "pass" and result.ci_verdict not in ("pass", None)
+    fails_when_first_graded = result.before is None and result.ci_verdict == "fail"
+    return stopped_passing or fails_when_first_graded
+
+
+# The old result model, until its users have moved to the new one.
+from msgspec import Struct  # noqa: E402
+
+
+class Summary(Struct):
+    runs: int
+    passed: int
+    failed: int
+    unknown: int
+    errors: int
+    ungraded: int
+    older: int
+    stale: int
+
+
+def graded(results: list[RunResult]) -> list[RunResult]:
+    return [result for result in results if result.verdict]
