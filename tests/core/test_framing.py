@@ -1,3 +1,5 @@
+"""Tests that compressed bodies, event streams and WebSocket messages are read however they are chunked."""
+
 import gzip
 import zlib
 from itertools import pairwise
@@ -61,16 +63,17 @@ def test_binary_frames_are_read_up_to_a_torn_one():
 
 def websocket_frame(first_byte, payload, mask):
     length = bytes([len(payload)]) if len(payload) < 126 else b"\x7e" + len(payload).to_bytes(2)
-    masked = bytes(byte ^ mask[at % 4] for at, byte in enumerate(payload)) if mask else payload
+    masked = bytes(byte ^ mask[index % 4] for index, byte in enumerate(payload)) if mask else payload
     return bytes([first_byte, length[0] | (0x80 if mask else 0)]) + length[1:] + mask + masked
 
 
 @given(st.lists(st.binary(max_size=300), max_size=3), st.sampled_from([b"", b"mask"]), st.booleans(), CUTS)
 def test_messages_are_read_across_fragments_pings_and_chunks(messages, mask, compressed, cuts):
-    deflater, wire = zlib.compressobj(wbits=-15), b""
+    deflater = zlib.compressobj(wbits=-15)
+    wire = b""
     for data in messages:
         data = (deflater.compress(data) + deflater.flush(zlib.Z_SYNC_FLUSH))[:-4] if compressed else data
         frames = [(0x42 if compressed else 0x02, data[:5]), (0x89, b"ping"), (0x80, data[5:])]
-        wire += b"".join(websocket_frame(*one, mask) for one in frames)
+        wire += b"".join(websocket_frame(first_byte, payload, mask) for first_byte, payload in frames)
     reader = MessageReader(9999)
     assert [message.data for chunk in chunked(wire, cuts) for message in reader.feed(chunk)] == messages

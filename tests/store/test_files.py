@@ -1,3 +1,5 @@
+"""Tests that a store's files give back what was written, and that damage to them is noticed."""
+
 import json
 import os
 import stat
@@ -28,12 +30,13 @@ json_bodies = st.builds(
     lambda messages, rest, indent, escaped: json.dumps(
         {"model": "m" * 130, "messages": messages, "tools": rest}, indent=indent, ensure_ascii=escaped
     ).encode(),
-    st.lists(values, max_size=8),
-    values,
-    st.sampled_from([None, 0, 2]),
-    st.booleans(),
+    messages=st.lists(values, max_size=8),
+    rest=values,
+    indent=st.sampled_from([None, 0, 2]),
+    escaped=st.booleans(),
 )
-bodies = st.binary(max_size=400) | json_bodies | st.builds(lambda body, at: body[:at], json_bodies, st.integers(0, 400))
+truncated_bodies = st.builds(lambda body, end: body[:end], json_bodies, st.integers(0, 400))
+bodies = st.binary(max_size=400) | json_bodies | truncated_bodies
 
 
 def live_writer(root):
@@ -59,12 +62,17 @@ def write(root, pairs, lanes=1):
 
 def read(root):
     store = Store(Path(root))
-    contents = [read_home(store, home) for home in homes(store.files())]
-    return [lane for one in contents for lane in one.lanes], [fault for one in contents for fault in one.faults]
+    lanes = []
+    faults = []
+    for home in homes(store.files()):
+        contents = read_home(store, home)
+        lanes += contents.lanes
+        faults += contents.faults
+    return lanes, faults
 
 
 def pairs_of(lane):
-    return [(one.request_body, one.response_body) for one in lane.exchanges]
+    return [(exchange.request_body, exchange.response_body) for exchange in lane.exchanges]
 
 
 def growing(count):
@@ -82,8 +90,8 @@ def test_any_body_comes_back_byte_for_byte(pairs, lanes):
     pairs += pairs[:2]
     with tempfile.TemporaryDirectory() as root:
         write(root, pairs, lanes)
-        found, faults = read(root)
-    assert [pairs_of(lane) for lane in found] == [pairs[n::lanes] for n in range(lanes)]
+        stored, faults = read(root)
+    assert [pairs_of(lane) for lane in stored] == [pairs[n::lanes] for n in range(lanes)]
     assert not faults
 
 
@@ -102,13 +110,14 @@ def test_a_file_cut_at_any_offset_gives_a_clean_prefix(pairs, data):
 
 
 def test_every_changed_byte_is_noticed(tmp_path):
-    write(tmp_path, pairs := growing(3))
+    pairs = growing(3)
+    write(tmp_path, pairs)
     [path] = tmp_path.rglob("*.trace")
     whole = path.read_bytes()
-    for at in range(len(whole)):
-        path.write_bytes(whole[:at] + bytes([whole[at] ^ 0x41]) + whole[at + 1 :])
+    for offset in range(len(whole)):
+        path.write_bytes(whole[:offset] + bytes([whole[offset] ^ 0x41]) + whole[offset + 1 :])
         lanes, faults = read(tmp_path)
-        assert [fault.path for fault in faults] == [f"r/{path.name}"], at
+        assert [fault.path for fault in faults] == [f"r/{path.name}"], offset
         assert all(pairs_of(lane) == pairs[: len(lane.exchanges)] for lane in lanes)
 
 
@@ -121,14 +130,16 @@ def test_a_newer_format_is_refused_by_name(tmp_path):
 
 
 def test_repeated_history_is_stored_once(tmp_path):
-    write(tmp_path, pairs := growing(100))
+    pairs = growing(100)
+    write(tmp_path, pairs)
     [path] = tmp_path.rglob("*.trace")
     assert path.stat().st_size < 1.2 * len(pairs[-1][0])
 
 
 def test_files_roll_over_and_runs_span_them(tmp_path, monkeypatch):
     monkeypatch.setattr(writer_module, "ROLL_BYTES", 2000)
-    write(tmp_path, pairs := [(os.urandom(100), os.urandom(200)) for _ in range(40)], lanes=2)
+    pairs = [(os.urandom(100), os.urandom(200)) for _ in range(40)]
+    write(tmp_path, pairs, lanes=2)
     files = sorted(tmp_path.rglob("*.trace"))
     lanes, _ = read(tmp_path)
     assert len(files) > 4 and max(path.stat().st_size for path in files) < 3000
@@ -144,6 +155,7 @@ def test_files_are_private_to_the_user(tmp_path):
 
 
 def test_a_renamed_file_is_still_read(tmp_path):
-    write(tmp_path, pairs := growing(2))
+    pairs = growing(2)
+    write(tmp_path, pairs)
     next(tmp_path.rglob("*.trace")).rename(tmp_path / "from-a-bug-report.trace")
     assert [pairs_of(lane) for lane in read(tmp_path)[0]] == [pairs]

@@ -1,3 +1,5 @@
+"""Tests that secrets are kept out of the store, and that what is left still reads."""
+
 import base64
 import gzip
 import json
@@ -64,9 +66,13 @@ def test_the_seven_planted_secrets_reach_the_upstream_and_not_the_store(tk, upst
 def test_a_secret_split_across_deltas_is_replaced_and_the_stream_still_reads(dialect, secret):
     path, _, stream = DIALECTS[dialect]
     body = b"".join(stream(Says(f"Use {secret} now", [("a", {}), ("login", {"key": secret})], f"Hm, {secret}")))
-    found = decode(exchange(path, {}, redact_response(body, secrets(r"EMP-\d{6}"))))
-    message = found.response.message
-    assert (found.ended, message.text, message.calls[1].args) == ("whole", "Use [redacted] now", {"key": "[redacted]"})
+    decoded = decode(exchange(path, {}, redact_response(body, secrets(r"EMP-\d{6}"))))
+    message = decoded.response.message
+    assert (decoded.ended, message.text, message.calls[1].args) == (
+        "whole",
+        "Use [redacted] now",
+        {"key": "[redacted]"},
+    )
     assert [part.text for part in message.parts] in ([], ["Hm, [redacted]"])
 
 
@@ -133,7 +139,8 @@ def test_a_key_in_use_outlasts_a_flood_of_cookies():
 
 
 def test_only_listed_headers_and_parameters_keep_their_values():
-    known, login = secrets(), base64.b64encode(b"me:a-long-password-0123").decode()
+    known = secrets()
+    login = base64.b64encode(b"me:a-long-password-0123").decode()
     headers = [("Content-Type", "a/b"), ("X-Unknown", "v"), ("Authorization", f"Basic {login}")]
     assert known.headers(headers) == [
         ("content-type", "a/b"),
@@ -188,5 +195,5 @@ def test_imports_labels_command_lines_and_messages_are_redacted_too(tk, monkeypa
     assert (
         "could not reach own" in outputs[1].stderr and tk.transcripts()[0].reply == "[redacted] [redacted] [redacted]"
     )
-    everything = tk.stored_bytes() + "".join(one.stdout + one.stderr for one in outputs).encode()
+    everything = tk.stored_bytes() + "".join(output.stdout + output.stderr for output in outputs).encode()
     assert not [word for word in (b"unshaped", b"madeUp", b"EMP-77") if word in everything]

@@ -1,16 +1,14 @@
 """Doing heavy work quickly: on every core, and without the garbage collector."""
 
-import fcntl
 import gc
 import os
-import pickle
 import signal
 import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, TypeVar
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from tracekit.core.errors import TracekitError
 
@@ -69,6 +67,9 @@ def process_pool(workers: int) -> "Iterator[Executor]":
             pool.submit(os.getpid)
         yield pool
     except BaseException as error:
+        if sys.version_info < (3, 11, 5):
+            # With its workers gone, the pool would wait for ever to finish sending a large job (CPython gh-94777).
+            pool._call_queue._reader.close()  # type: ignore[attr-defined]
         for worker in set(multiprocessing.active_children()) - earlier_children:
             worker.kill()
         if isinstance(error, BrokenProcessPool):
@@ -104,52 +105,3 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
-
-
-@contextmanager
-def forked(results: Iterator[Result]) -> Iterator[Iterator[Result]]:
-    """The same results, worked out in another process."""
-    reading, writing = os.pipe()
-    with suppress(AttributeError, OSError):
-        # With room for a few results, a worker needn't wait for its last one to be read.
-        fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 1 << 20)
-    for stream in (sys.stdout, sys.stderr):
-        stream.flush()
-    # Python warns of any other thread, such as DuckDB's idle ones, which no job uses.
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        worker = os.fork()
-    if worker == 0:
-        try:
-            os.close(reading)
-            _send(results, open(writing, "wb"))  # noqa: SIM115
-        finally:
-            os._exit(0)
-    os.close(writing)
-    try:
-        with open(reading, "rb") as pipe:
-            yield _received(pipe)
-    finally:
-        os.kill(worker, signal.SIGKILL)
-        os.waitpid(worker, 0)
-
-
-def _send(results: Iterator[object], pipe: BinaryIO) -> None:
-    try:
-        for result in results:
-            sys.stderr.flush()
-            pipe.write(pickle.dumps((result, None)))
-            pipe.flush()
-    except Exception as error:
-        pipe.write(pickle.dumps((None, error)))
-        pipe.flush()
-
-
-def _received(pipe: BinaryIO) -> Iterator[Any]:
-    while True:
-        try:
-            result, error = pickle.load(pipe)
-        except (EOFError, pickle.UnpicklingError):
-            raise WorkerDied("a worker process died: memory ran out, or something ended it") from None
-        if error:
-            raise error
-        yield result

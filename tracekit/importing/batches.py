@@ -1,69 +1,90 @@
-"""Writing an import a file at a time, on every core. Searching for secrets is most of what an import costs."""
+"""Writing an import one segment at a time, on several cores. Searching for secrets is most of what an import costs."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from tracekit.core.workers import forked, usable_cores
+from tracekit.core.workers import process_pool, usable_cores
 from tracekit.store import writer as writer_module
-from tracekit.store.writer import Writer
+from tracekit.store.redaction.secrets import Secrets
+from tracekit.store.writer import ReservedSegment, Writer
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
+PendingLane = TypeVar("PendingLane")
+
 # More would only wait for the one process that reads.
 _MAX_WORKERS = 4
 
 
-class Batches(Generic[T]):
-    """Gathers lanes for a staged writer, which must be closed after this is. Each full file gets a worker."""
+class _Batch(Generic[PendingLane]):
+    """The lanes that will go in one segment."""
 
-    def __init__(self, writer: Writer, write: Callable[[T, Writer], None]) -> None:
-        """`write` adds one whole lane."""
-        self._writer, self._write = writer, write
+    def __init__(self, segment: ReservedSegment, write_lane: Callable[[PendingLane, Writer], None]) -> None:
+        self.segment = segment
+        self.lanes: list[PendingLane] = []
+        self.size = 0
+        self._write_lane = write_lane
+
+    def write(self, secrets: Secrets) -> None:
+        with Writer.filling(self.segment, secrets) as writer:
+            for lane in self.lanes:
+                self._write_lane(lane, writer)
+
+
+class BatchWriter(Generic[PendingLane]):
+    """A buffer that gathers lanes into segments, and has a worker process write each full one.
+
+    The last segment is written in this process, so a small import starts no workers. The segments belong to a staged
+    writer, which must be closed after this is.
+    """
+
+    def __init__(self, writer: Writer, write_lane: Callable[[PendingLane, Writer], None]) -> None:
+        """Prepare to write with `write_lane`, which adds one whole lane. It and the lanes must be picklable."""
+        self._writer = writer
+        self._write_lane = write_lane
+        self._batch: _Batch[PendingLane] | None = None
         self._workers = min(usable_cores(), _MAX_WORKERS)
-        self._running: deque[tuple[ExitStack, Iterator[None]]] = deque()
-        self._lanes: list[T] = []
-        self._part = self._size = 0
+        self._pool: Executor | None = None
+        self._pool_stack = ExitStack()
+        self._jobs: deque[Future[None]] = deque()
 
-    def __enter__(self) -> "Batches[T]":
+    def __enter__(self) -> "BatchWriter[PendingLane]":
         return self
 
-    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        try:
-            if not failure:
-                if self._lanes:
-                    self._write_file(self._lanes)
-                self._await(0)
-        finally:
-            for worker, _results in self._running:
-                worker.close()
+    def __exit__(self, failure: type[BaseException] | None, *details: Any) -> None:
+        """Finish writing or, if the block failed, stop the workers. Either way, none is running afterwards."""
+        if failure:
+            self._pool_stack.__exit__(failure, *details)
+            return
+        with self._pool_stack:
+            if self._batch:
+                self._batch.write(self._writer.secrets)
+            while self._jobs:
+                self._jobs.popleft().result()
 
-    def add(self, lane: T, size: int) -> str:
-        """Gives the home that the lane will have."""
-        if self._lanes and self._size + size > writer_module.ROLL_BYTES:
-            self._hand_over()
-        if not self._lanes:
-            self._part = self._writer.reserve_file()
-        self._lanes.append(lane)
-        self._size += size
-        return self._writer.home_name(self._part)
+    def add(self, lane: PendingLane, size: int) -> str:
+        """Add a lane that takes about `size` bytes. Returns the name of the home that it will have."""
+        if self._batch and self._batch.size + size > writer_module.ROLL_BYTES:
+            self._hand_over(self._batch)
+            self._batch = None
+        if self._batch is None:
+            self._batch = _Batch(self._writer.reserve_segment(), self._write_lane)
+        self._batch.lanes.append(lane)
+        self._batch.size += size
+        return self._batch.segment.home
 
-    def _hand_over(self) -> None:
+    def _hand_over(self, batch: _Batch[PendingLane]) -> None:
         if self._workers < 2:
-            self._write_file(self._lanes)
-        else:
-            self._await(self._workers - 1)
-            worker = ExitStack()
-            self._running.append((worker, worker.enter_context(forked(map(self._write_file, [self._lanes])))))
-        self._lanes, self._size = [], 0
-
-    def _await(self, at_most: int) -> None:
-        while len(self._running) > at_most:
-            worker, results = self._running.popleft()
-            with worker:
-                next(results)
-
-    def _write_file(self, lanes: list[T]) -> None:
-        with self._writer.filling(self._part) as file:
-            for lane in lanes:
-                self._write(lane, file)
+            batch.write(self._writer.secrets)
+            return
+        if self._pool is None:
+            self._pool = self._pool_stack.enter_context(process_pool(self._workers))
+        # A job's lanes stay in memory until it is done, so there is at most one job for each worker.
+        if len(self._jobs) == self._workers:
+            self._jobs.popleft().result()
+        # Each job carries the secrets, since more may have been learned after the workers started.
+        # It needs a snapshot, because another thread pickles it while this one goes on learning.
+        self._jobs.append(self._pool.submit(batch.write, self._writer.secrets.snapshot()))

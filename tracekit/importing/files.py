@@ -15,8 +15,7 @@ from tracekit.importers.files.limits import BadRecord
 from tracekit.importers.formats import FORMATS, detect, importer_named
 from tracekit.importing.intake import Intake
 from tracekit.project.project import Project
-from tracekit.store.layout import REWRITING, folder_of
-from tracekit.store.trials import recording_name
+from tracekit.store.layout import REWRITING, folder_of, recording_name
 
 STANDARD_INPUT = Path("-")
 

@@ -1,4 +1,4 @@
-"""Filing the runs that an importer found: as new ones, as later versions of stored ones, or not at all."""
+"""Storing the runs that an importer found: as new runs, as later versions of stored ones, or not at all."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,142 +6,233 @@ from contextlib import ExitStack
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from msgspec.structs import replace
-
 from tracekit.core.keys import digest
 from tracekit.core.run import UNLABELLED
 from tracekit.importers.importer import Found, Traffic
-from tracekit.importing.batches import Batches
-from tracekit.importing.ledger import Entry, read_ledger
+from tracekit.importing.batches import BatchWriter
+from tracekit.importing.ledger import LedgerEntry, read_ledger
 from tracekit.project.project import Project
-from tracekit.store.reader import highest_trials
 from tracekit.store.records import Opening
-from tracekit.store.trials import TrialNumbers
+from tracekit.store.trials import TrialNumbers, highest_trials
 from tracekit.store.writer import Writer
 
-_MARK_BYTES = 4
+_CHECKSUM_BYTES = 4
+# A file's own trial number is ignored from here up.
 _MAX_TRIAL = 10**9
 
 
-class _Lane(NamedTuple):
+class _PendingLane(NamedTuple):
+    """Everything that is needed to write one lane, perhaps in a worker process."""
+
     format: str
-    found: Found
+    record: bytes | Traffic
     opening: Opening
-    entry: Entry
-    runs: int
+    trials: int  # how many trial numbers it takes
+    # These three go in its `Closing`.
+    problem: str | None
+    content: str
+    checksums: bytes
 
 
 class Intake:
+    """One import's way into the store. It counts the runs that it is given, and publishes them when its block ends."""
+
     def __init__(self, project: Project, recording: str, scenario: str | None) -> None:
-        self.added = self.updated = self.already_there = 0
-        self._project, self._recording, self._scenario, self._stack = project, recording, scenario, ExitStack()
+        """Prepare to add to `recording`. `scenario` is for the runs whose file gives them none."""
+        self.added = 0
+        self.updated = 0
+        self.already_there = 0
+        self._project = project
+        self._recording = recording
+        self._default_scenario = scenario
         self._secrets = project.secrets()
         self._ledger = read_ledger(project.store)
         self._trials = TrialNumbers(highest_trials(project.store, recording))
-        writer = self._stack.enter_context(Writer.staged(project.store, recording, self._secrets))
-        self._batches = Batches(writer, _write_lane)
-        self._amenders: dict[str, Writer] = {}
-        self._repeats = Counter[str]()
+        self._repeats = Counter[str]()  # how often each name has come in the current file
+        self._writers = ExitStack()
+        writer = self._writers.enter_context(Writer.staged(project.store, recording, self._secrets))
+        self._batches = BatchWriter(writer, _write_lane)
+        self._amendment_writers: dict[str, Writer] = {}  # by home
 
     def __enter__(self) -> "Intake":
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *details: Any) -> None:
-        """Nothing is published unless all of it could be written."""
-        self._stack.push(self._batches)
-        self._stack.__exit__(failure, *details)
+        """Publish the import, but only if all of it could be written."""
+        # Pushed last, the batches finish first, and every writer hears if they fail.
+        self._writers.push(self._batches)
+        self._writers.__exit__(failure, *details)
 
     def begin_file(self) -> None:
-        """The same run twice in one file is two runs; in two files it is one."""
+        """Note that a new file begins. The same run twice in one file is two runs; in two files it is one."""
         self._repeats.clear()
 
     def take(self, format: str, found: Found) -> None:
-        record, scenario = found.record, found.scenario or self._scenario
-        marks = _marks(found.parts) if found.parts else []
-        if found.key is None:
-            assert isinstance(record, bytes)
-            name, content = digest(record), ""
-        else:
-            name = digest(format, found.key or b"".join(found.parts[:1]))
-            content = digest(record if isinstance(record, bytes) else repr(record.facts), found.problem or "", *marks)
+        """Store a run, unless the store has this version of it or a later one."""
+        record = found.record
+        scenario = found.scenario or self._default_scenario
+        checksums = _checksums(found.parts) if found.parts else []
+        name, content = _identify(format, found, checksums)
         self._repeats[name] += 1
-        lane_id, stored = self._place(digest(name, self._repeats[name]), marks)
-        runs = self._runs_in(record, scenario) if isinstance(record, Traffic) else 1
-        if stored and (stored.content == content or len(stored.marks) > _MARK_BYTES * len(marks)):
-            self.already_there += runs
-            return
+        lane_id, stored = self._find_lane(digest(name, self._repeats[name]), checksums)
+        runs = self._count_runs(record, scenario)
+
+        if stored:
+            stored_is_longer = len(stored.checksums) > _CHECKSUM_BYTES * len(checksums)
+            if stored.content == content or stored_is_longer:
+                self.already_there += runs
+                return
+
         if isinstance(record, Traffic):
-            # An earlier body may quote the key that a later request carries.
-            for exchange in record.exchanges:
-                self._secrets.learn(exchange.request_headers + exchange.response_headers, exchange.path)
-        # Readers keep a lane's first opening, so an update leaves its scenario and trial as they were.
-        opening = Opening(lane_id, started_at=stored.started_at) if stored else self._opening(lane_id, found, scenario)
-        entry = Entry(lane_id, 0, opening.started_at, content, b"".join(marks))
+            self._learn_credentials(record)
+        if stored:
+            # Readers keep a lane's first opening, so an update leaves its scenario and trial as they were.
+            opening = Opening(lane_id, started_at=stored.started_at)
+        else:
+            opening = self._new_opening(lane_id, found, scenario)
+        lane = _PendingLane(
+            format=format,
+            record=record,
+            opening=opening,
+            trials=1 if stored else runs,
+            problem=found.problem,
+            content=content,
+            checksums=b"".join(checksums),
+        )
+
         if stored:
             self.updated += runs
-            entry.home = stored.home
-            _write_lane(_Lane(format, found, opening, entry, 1), self._amender(stored.home))
+            home = stored.home
+            _write_lane(lane, self._amendment_writer(home))
         else:
             self.added += runs
             for _ in range(runs - 1):  # unlabelled traffic has a trial for each conversation
                 self._trials.next(UNLABELLED)
-            entry.home = self._batches.add(_Lane(format, replace(found, parts=()), opening, entry, runs), found.size)
-        self._ledger[lane_id] = entry
+            home = self._batches.add(lane, found.size)
+        self._add_to_ledger(lane, home)
 
-    def _place(self, lane_id: str, marks: list[bytes]) -> tuple[str, Entry | None]:
-        """Sources reuse their ids, so a stored run is this one only if either has all of the other's parts."""
+    def _find_lane(self, lane_id: str, checksums: list[bytes]) -> tuple[str, LedgerEntry | None]:
+        """Return the id of a run's lane, and its entry if the store has it already.
+
+        Sources reuse their ids, so a stored run is this one only if either has all of the other's checksums.
+        If not, another id is derived and tried.
+        """
         while stored := self._ledger.get(lane_id):
-            theirs = {stored.marks[at : at + _MARK_BYTES] for at in range(0, len(stored.marks), _MARK_BYTES)}
-            if theirs.issubset(marks) or theirs.issuperset(marks):
+            stored_checksums = _split_checksums(stored.checksums)
+            if stored_checksums.issubset(checksums) or stored_checksums.issuperset(checksums):
                 break
-            lane_id = digest(lane_id, next(mark for mark in marks if mark not in theirs))
+            new_checksums = [checksum for checksum in checksums if checksum not in stored_checksums]
+            lane_id = digest(lane_id, new_checksums[0])
         return lane_id, stored
 
-    def _runs_in(self, traffic: Traffic, scenario: str | None) -> int:
+    def _count_runs(self, record: bytes | Traffic, scenario: str | None) -> int:
+        """Return how many runs a record is read as: one, unless it is unlabelled traffic."""
+        if scenario or not isinstance(record, Traffic):
+            return 1
         from tracekit.transcripts.traffic import decode_all, split_by_conversation
 
-        return 1 if scenario else len(split_by_conversation(decode_all(traffic.exchanges), self._project.settings))
+        return len(split_by_conversation(decode_all(record.exchanges), self._project.settings))
 
-    def _opening(self, lane_id: str, found: Found, scenario: str | None) -> Opening:
-        name = self._secrets.text(scenario or UNLABELLED)
-        trial = (
-            self._trials.given(name, found.trial)
-            if found.trial and found.trial < _MAX_TRIAL
-            else self._trials.next(name)
-        )
-        if not isinstance(traffic := found.record, Traffic):
-            return Opening(lane_id, name, trial)
-        started_at = traffic.started_at or next((one.started_at for one in traffic.exchanges if one.started_at), None)
-        return Opening(lane_id, scenario and name, trial, started_at, stimulus=traffic.stimulus)
-
-    def _amender(self, home: str) -> Writer:
-        if home not in self._amenders:
-            writer = Writer.staged(self._project.store, self._recording, self._secrets, home)
-            self._amenders[home] = self._stack.enter_context(writer)
-        return self._amenders[home]
-
-
-def _write_lane(pending: _Lane, writer: Writer) -> None:
-    format, found, opening, entry, runs = pending
-    lane, ended_at = writer.open_lane(opening), None
-    if isinstance(traffic := found.record, Traffic):
+    def _learn_credentials(self, traffic: Traffic) -> None:
+        """Learn all of them before any body is written, since one may quote the key that a later request carries."""
         for exchange in traffic.exchanges:
-            exchange.number, exchange.started_at = lane.next_number(), exchange.started_at or opening.started_at or 0
+            self._secrets.learn(exchange.request_headers + exchange.response_headers, exchange.path)
+
+    def _new_opening(self, lane_id: str, found: Found, scenario: str | None) -> Opening:
+        """Make the opening of a new lane, and give it its trial number."""
+        safe_scenario = self._secrets.text(scenario or UNLABELLED)
+        if found.trial and found.trial < _MAX_TRIAL:
+            trial = self._trials.given(safe_scenario, found.trial)
+        else:
+            trial = self._trials.next(safe_scenario)
+        if not isinstance(found.record, Traffic):
+            return Opening(lane_id, safe_scenario, trial)
+        return Opening(
+            id=lane_id,
+            # Traffic without a scenario stays unlabelled, so that it is split by conversation.
+            scenario=safe_scenario if scenario else scenario,
+            trial=trial,
+            started_at=_start_time(found.record),
+            stimulus=found.record.stimulus,
+        )
+
+    def _amendment_writer(self, home: str) -> Writer:
+        if home not in self._amendment_writers:
+            writer = Writer.staged(self._project.store, self._recording, self._secrets, amends=home)
+            self._amendment_writers[home] = self._writers.enter_context(writer)
+        return self._amendment_writers[home]
+
+    def _add_to_ledger(self, lane: _PendingLane, home: str) -> None:
+        """Remember a lane, in case a later file of this import has the same run."""
+        self._ledger[lane.opening.id] = LedgerEntry(
+            id=lane.opening.id,
+            segment=0,  # only needed while the ledger is read from files
+            started_at=lane.opening.started_at,
+            content=lane.content,
+            checksums=lane.checksums,
+            home=home,
+        )
+
+
+def _identify(format: str, found: Found, checksums: list[bytes]) -> tuple[str, str]:
+    """Return two digests: a name that all versions of a run share, and one of this version's content.
+
+    A run with no key can't grow, so its record is its name, and the second digest is empty.
+    """
+    record = found.record
+    if found.key is None:
+        assert isinstance(record, bytes)
+        return digest(record), ""
+    # A run whose key is empty is known by how it begins.
+    name = digest(format, found.key or b"".join(found.parts[:1]))
+    content = record if isinstance(record, bytes) else repr(record.facts)
+    return name, digest(content, found.problem or "", *checksums)
+
+
+def _checksums(items: Sequence[bytes]) -> list[bytes]:
+    """Return a checksum for each of a run's lines, steps, spans or exchanges.
+
+    An item that comes again gets another checksum, so that more of the same counts as growth too.
+    """
+    times_seen = Counter[bytes]()
+    checksums = []
+    for item in items:
+        checksums.append(crc32(item, times_seen[item]).to_bytes(_CHECKSUM_BYTES))
+        times_seen[item] += 1
+    return checksums
+
+
+def _split_checksums(joined: bytes) -> set[bytes]:
+    return {joined[start : start + _CHECKSUM_BYTES] for start in range(0, len(joined), _CHECKSUM_BYTES)}
+
+
+def _start_time(traffic: Traffic) -> float | None:
+    """Return when the traffic began, by its own account or by that of its first exchange with a time."""
+    if traffic.started_at:
+        return traffic.started_at
+    for exchange in traffic.exchanges:
+        if exchange.started_at:
+            return exchange.started_at
+    return None
+
+
+def _write_lane(pending: _PendingLane, writer: Writer) -> None:
+    opening = pending.opening
+    record = pending.record
+    lane = writer.open_lane(opening)
+    ended_at = None
+    if isinstance(record, Traffic):
+        for exchange in record.exchanges:
+            exchange.number = lane.next_number()
+            exchange.started_at = exchange.started_at or opening.started_at or 0
             writer.add_exchange(lane, exchange)
-        if traffic.facts:
-            writer.add_facts(lane, traffic.facts)
+        if record.facts:
+            writer.add_facts(lane, record.facts)
         if opening.scenario is None:
-            writer.reserve(UNLABELLED, opening.trial + runs - 1)
-        ended_at = traffic.ended_at
+            writer.reserve(UNLABELLED, opening.trial + pending.trials - 1)
+        ended_at = record.ended_at
     else:
-        writer.add_source(lane, format, traffic)
-    writer.close_lane(lane, ended_at, None, found.problem, entry.content, entry.marks)
-
-
-def _marks(parts: Sequence[bytes]) -> list[bytes]:
-    """A part that comes again is told from its earlier self, so that more of the same is growth too."""
-    seen, marks = Counter[bytes](), []
-    for part in parts:
-        marks.append(crc32(part, seen[part]).to_bytes(_MARK_BYTES))
-        seen[part] += 1
-    return marks
+        writer.add_source(lane, pending.format, record)
+    writer.close_lane(
+        lane, ended_at=ended_at, problem=pending.problem, content=pending.content, checksums=pending.checksums
+    )

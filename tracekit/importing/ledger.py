@@ -1,9 +1,13 @@
-"""What a store has imported, found without decoding a run. Each file is read once, and then remembered."""
+"""The ledger: a list of the lanes that a store has, by which an import tells what is new.
+
+It is made without decoding any run. Each file is read once, and its entries are then cached.
+"""
 
 from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tracekit.core.errors import TracekitError
 from tracekit.core.files import write_whole
@@ -11,44 +15,58 @@ from tracekit.store.layout import CACHE, Store, StoreFile, homes
 from tracekit.store.reader import read_records
 from tracekit.store.records import Closing, Opening
 
-_CACHED = "ledger-1"
+_CACHE_FILE = "ledger-1"
 
 
-class Entry(Struct, array_like=True, gc=False):
-    """A closed lane, as of its latest version."""
+class LedgerEntry(Struct, array_like=True, gc=False):
+    """A closed lane, as of its latest version. It is cached by position, so the fields must keep their order."""
 
     id: str
-    part: int  # of its home
+    segment: int  # the number of its home
     started_at: float | None
-    content: str
-    marks: bytes
-    home: str = ""
+    content: str  # this and `checksums` are those of its `Closing`
+    checksums: bytes
+    home: str = ""  # the name of its home
 
 
-_Remembered = dict[str, tuple[str, list[Entry]]]  # by path: the file's stamp, and its entries
+# For each file's path: the file's stamp, and its entries.
+_EntriesByFile = dict[str, tuple[str, list[LedgerEntry]]]
 
 
-def read_ledger(store: Store) -> dict[str, Entry]:
-    """By lane id. Where a lane was copied, it is the first copy, as for readers."""
-    known: _Remembered = {}
-    with suppress(OSError, msgspec.DecodeError):
-        known = msgspec.msgpack.decode((store.cache / _CACHED).read_bytes(), type=_Remembered)
-    files, now = store.files(), _Remembered()
-    for file in files:
-        stamp, entries = known.get(file.path, ("", []))
-        now[file.path] = file.stamp, entries if stamp == file.stamp else _entries(store, file)
-    if now != known:
-        with suppress(OSError, TracekitError):
-            write_whole(store.make_folder(CACHE) / _CACHED, msgspec.msgpack.encode(now))
-    ledger: dict[str, Entry] = {}
+def read_ledger(store: Store) -> dict[str, LedgerEntry]:
+    """Return a store's closed lanes by id. If a lane was copied, the first copy counts, as it does for readers."""
+    files = store.files()
+    entries_by_file = _read_through_cache(store, files)
+    ledger: dict[str, LedgerEntry] = {}
     for home in homes(files):
-        for entry in (entry for file in home.files for entry in now[file.path][1]):
-            if home.segment in (None, entry.part) and ledger.get(entry.id, entry).home in ("", home.name):
-                ledger[entry.id] = msgspec.structs.replace(entry, home=home.name)
+        for file in home.files:
+            _, entries = entries_by_file[file.path]
+            for entry in entries:
+                began_here = home.segment in (None, entry.segment)
+                is_later_copy = entry.id in ledger and ledger[entry.id].home != home.name
+                if began_here and not is_later_copy:
+                    ledger[entry.id] = replace(entry, home=home.name)
     return ledger
 
 
-def _entries(store: Store, file: StoreFile) -> list[Entry]:
+def _read_through_cache(store: Store, files: list[StoreFile]) -> _EntriesByFile:
+    """Return each file's entries, reading only the files that have changed, and bring the cache up to date."""
+    cached: _EntriesByFile = {}
+    with suppress(OSError, msgspec.DecodeError):
+        cached = msgspec.msgpack.decode((store.cache / _CACHE_FILE).read_bytes(), type=_EntriesByFile)
+    current: _EntriesByFile = {}
+    for file in files:
+        stamp, entries = cached.get(file.path, ("", []))
+        if stamp != file.stamp:
+            entries = _read_entries(store, file)
+        current[file.path] = (file.stamp, entries)
+    if current != cached:
+        with suppress(OSError, TracekitError):
+            write_whole(store.make_folder(CACHE) / _CACHE_FILE, msgspec.msgpack.encode(current))
+    return current
+
+
+def _read_entries(store: Store, file: StoreFile) -> list[LedgerEntry]:
     openings: list[Opening] = []
     entries = []
     for record in read_records(store, file).records:
@@ -56,5 +74,12 @@ def _entries(store: Store, file: StoreFile) -> list[Entry]:
             openings.append(record)
         elif isinstance(record, Closing) and 0 <= record.lane < len(openings):
             opening = openings[record.lane]
-            entries.append(Entry(opening.id, opening.home, opening.started_at, record.content, record.marks))
+            entry = LedgerEntry(
+                id=opening.id,
+                segment=opening.home,
+                started_at=opening.started_at,
+                content=record.content,
+                checksums=record.checksums,
+            )
+            entries.append(entry)
     return entries

@@ -11,7 +11,7 @@ from tracekit.core.run import UNLABELLED, Run
 from tracekit.core.text import did_you_mean
 from tracekit.core.verdicts import VERDICT_WORDS
 from tracekit.index.catalog import Catalog
-from tracekit.store.trials import LATEST
+from tracekit.store.layout import LATEST
 
 # The fields of a selection that every command has an option for.
 FILTERS = ("recording", "scenario", "model", "verdict", "where")

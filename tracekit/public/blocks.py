@@ -24,8 +24,7 @@ from tracekit.record.recorder import Recorder
 from tracekit.record.recording import new_recorder
 from tracekit.replay.library import Library, Playing
 from tracekit.replay.replaying import Playback, Replay, discard
-from tracekit.store.layout import Store
-from tracekit.store.trials import recording_name
+from tracekit.store.layout import Store, recording_name
 
 T = TypeVar("T")
 

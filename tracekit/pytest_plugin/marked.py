@@ -9,7 +9,7 @@ from tracekit.project.project import Project
 from tracekit.public.blocks import Door, Session, recording_block, replaying_block
 from tracekit.replay.library import Library
 from tracekit.replay.replaying import Playback
-from tracekit.store.trials import recording_name
+from tracekit.store.layout import recording_name
 
 _NO_TRAFFIC = (
     "no request came through. A client made before the test began has gone to the real provider; make it in the "

@@ -16,10 +16,9 @@ from tracekit.core.version import __version__
 from tracekit.record.capture import Capture
 from tracekit.record.launch import RunLabel, Start, Target
 from tracekit.store.layout import Store, folder_of
-from tracekit.store.reader import highest_trials
 from tracekit.store.records import Header, Opening
 from tracekit.store.redaction.secrets import Secrets
-from tracekit.store.trials import TrialNumbers
+from tracekit.store.trials import TrialNumbers, highest_trials
 from tracekit.store.writer import Lane, Writer
 
 

@@ -17,7 +17,7 @@ from tracekit.record.launch import Start, checked_token
 from tracekit.record.proxy.address import Address
 from tracekit.record.proxy.proxy import Proxy
 from tracekit.record.recorder import Recorder
-from tracekit.store.trials import recording_name
+from tracekit.store.layout import recording_name
 
 if TYPE_CHECKING:
     from tracekit.grading.grading import Grading

@@ -13,7 +13,7 @@ from tracekit.project.selection import EVERYTHING, Selection, recording_named
 from tracekit.reports.comparison import Comparison, Side
 from tracekit.reports.report import Report, check_grouping
 from tracekit.reports.timing import Timing
-from tracekit.store.trials import LATEST
+from tracekit.store.layout import LATEST
 
 
 def report(

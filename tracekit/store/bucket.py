@@ -1,4 +1,4 @@
-"""A store in a bucket, read through fsspec. Closed files never change, so each is downloaded once."""
+"""A read-only store in a bucket, read through fsspec. Closed files never change, so each is downloaded once."""
 
 import os
 from collections.abc import Iterator
@@ -14,14 +14,18 @@ from tracekit.store.layout import SUFFIX, Store, StoreFile
 
 
 class BucketStore(Store):
-    """Its `root` is a folder on whichever machine reads it, for the cache and the downloaded files."""
+    """A store whose files are at a URL, such as `s3://bucket/traces`.
+
+    Its `root` is a folder on whichever machine reads it, for the cache and the downloaded files.
+    """
 
     def __init__(self, url: str) -> None:
         self.url = url.rstrip("/")
-        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        super().__init__(home / "tracekit" / digest(self.url))
+        user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        super().__init__(user_cache / "tracekit" / digest(self.url))
 
     def __reduce__(self) -> tuple[object, ...]:
+        # Only the URL is pickled, so that a worker on another machine chooses its own `root`.
         return BucketStore, (self.url,)
 
     def __str__(self) -> str:
@@ -35,34 +39,35 @@ class BucketStore(Store):
         return super().cache
 
     def exists(self) -> bool:
-        """Listing a bucket that isn't there is an error of its own."""
+        """Return True. A missing bucket is reported when its files are listed."""
         return True
 
     def files(self, folder: str = "", suffix: str = SUFFIX) -> list[StoreFile]:
-        system, base = _connect(self.url, os.getpid())
-        with self._reaching():
-            system.invalidate_cache()
-            listed: dict[str, dict[str, Any]] = system.find(f"{base}/{folder}".rstrip("/"), detail=True)
-            if not (listed or folder or system.exists(base.partition("/")[0])):
+        filesystem, base = _connect(self.url, os.getpid())
+        with self._translating_errors():
+            filesystem.invalidate_cache()
+            entries: dict[str, dict[str, Any]] = filesystem.find(f"{base}/{folder}".rstrip("/"), detail=True)
+            bucket = base.partition("/")[0]
+            if not entries and not folder and not filesystem.exists(bucket):
                 raise FileNotFoundError("there is no such bucket")
-        found = []
-        for name, entry in listed.items():
+        files = []
+        for name, entry in entries.items():
             path = name.removeprefix(base).lstrip("/")
-            if path.endswith(suffix) and "/." not in f"/{path}":
+            is_hidden = "/." in f"/{path}"
+            if path.endswith(suffix) and not is_hidden:
                 version = entry.get("ETag") or entry.get("etag") or entry.get("mtime")
-                found.append(StoreFile(path, entry["size"], digest(entry["size"], str(version))))
-        return sorted(found)
+                files.append(StoreFile(path, entry["size"], stamp=digest(entry["size"], str(version))))
+        return sorted(files)
 
     def read(self, file: StoreFile) -> bytes:
-        copy = self.cache / f"{digest(file.path, file.stamp)}.download"
+        download = self.cache / f"{digest(file.path, file.stamp)}.download"
         with suppress(OSError):
-            return copy.read_bytes()
-        system, base = _connect(self.url, os.getpid())
-        # A failed download must not pass for a damaged file, so this is no OSError.
-        with self._reaching():
-            data: bytes = system.cat_file(f"{base}/{file.path}")[: file.size]
+            return download.read_bytes()
+        filesystem, base = _connect(self.url, os.getpid())
+        with self._translating_errors():
+            data: bytes = filesystem.cat_file(f"{base}/{file.path}")[: file.size]
         with suppress(OSError):
-            write_whole(copy, data)
+            write_whole(download, data)
         return data
 
     def content_key(self, file: StoreFile) -> str:
@@ -72,7 +77,8 @@ class BucketStore(Store):
         raise TracekitError(f"{self} can only be read; work in a local store, and sync that to the bucket")
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
+        """Raise any failure as a TracekitError. As an OSError, a failed download would pass for a damaged file."""
         try:
             yield
         except Exception as error:  # each file system has errors of its own
@@ -80,15 +86,18 @@ class BucketStore(Store):
 
 
 @cache
-def _connect(url: str, process: int) -> tuple[Any, str]:
-    """Once for each process, since a forked one can't use its parent's connection."""
+def _connect(url: str, process_id: int) -> tuple[Any, str]:
+    """Return the URL's file system, and the store's path in it.
+
+    The result is cached for each process, since a forked one can't use its parent's connection.
+    """
     try:
         from fsspec.core import url_to_fs
 
-        system, base = url_to_fs(url, skip_instance_cache=True)
+        filesystem, base = url_to_fs(url, skip_instance_cache=True)
     except ImportError as error:
-        how = "`pip install s3fs`, which is tracekit's `s3` extra" if url.startswith("s3") else "`pip install fsspec`"
-        raise TracekitError(f"reading {url} needs another package: {how} ({error})") from None
+        fix = "`pip install s3fs`, which is tracekit's `s3` extra" if url.startswith("s3") else "`pip install fsspec`"
+        raise TracekitError(f"reading {url} needs another package: {fix} ({error})") from None
     except ValueError as error:
         raise TracekitError(f"can't read {url}: {error}") from None
-    return system, base
+    return filesystem, base

@@ -1,4 +1,4 @@
-"""A trace file's envelope: one zstd stream, cut into checksummed frames."""
+"""The bytes of a trace file: a first line, one zstd stream cut into checksummed frames, a roster and a seal."""
 
 import re
 from typing import Literal, NamedTuple
@@ -10,20 +10,28 @@ from tracekit.core.errors import TracekitError
 
 FORMAT = 1
 MAGIC = b"tracekit %d\n" % FORMAT
-# No frame is empty, so the leading zero length can't be taken for one.
+# No frame is empty, so the leading zero can't be taken for a frame's length.
 SEAL = b"\x00closed\n"
 # Before the seal, a file names its lanes again, so that damage can't hide which runs it cost.
-_ROSTER = b"\x00lanes\n"
+_ROSTER_START = b"\x00lanes\n"
 
-# Closed by its writer; whole so far; ending in part of a frame; or failing a checksum.
+_CHECKSUM_BYTES = 4
+_ROSTER_LENGTH_BYTES = 4
+# What follows the roster: its length, its checksum and the seal.
+_FOOTER_BYTES = _ROSTER_LENGTH_BYTES + _CHECKSUM_BYTES + len(SEAL)
+_MAX_VARINT_BYTES = 6
+
+# sealed: its writer closed it. open: it is whole so far. torn: it ends inside a frame. damaged: a checksum fails.
 Condition = Literal["sealed", "open", "torn", "damaged"]
 
 
 class NewerFormat(TracekitError):
-    pass
+    """A file is in a store format that only a later tracekit can read."""
 
 
 class FrameEncoder:
+    """The compressor of one file, which turns each payload into a frame."""
+
     def __init__(self, level: int) -> None:
         # The window spans a whole file, with tables small enough for a recorder to stay light.
         parameters = zstandard.ZstdCompressionParameters.from_level(level, window_log=22, hash_log=min(15 + level, 18))
@@ -31,19 +39,24 @@ class FrameEncoder:
 
     def encode(self, payload: bytes) -> bytes:
         data = self._stream.compress(payload) + self._stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
-        return _varint(len(data)) + crc32(data).to_bytes(4) + data
+        return _encode_varint(len(data)) + _checksum(data) + data
 
 
-def ending(roster: bytes) -> bytes:
-    """What closes a file. The roster is compressed on its own, and is found from the end."""
+def encode_ending(roster: bytes) -> bytes:
+    """Return the bytes that close a file. The roster is compressed on its own, and is found from the end."""
     packed = zstandard.compress(roster)
-    return _ROSTER + packed + len(packed).to_bytes(4) + crc32(packed).to_bytes(4) + SEAL
+    return _ROSTER_START + packed + len(packed).to_bytes(_ROSTER_LENGTH_BYTES) + _checksum(packed) + SEAL
 
 
 def read_roster(data: bytes) -> bytes | None:
-    end = len(data) - len(SEAL) - 8
-    size, checksum = int.from_bytes(data[end : end + 4]), data[end + 4 : end + 8]
-    if not 0 < size <= end or crc32(packed := data[end - size : end]).to_bytes(4) != checksum:
+    """Return the roster at the end of a file, or None if it is missing or damaged."""
+    end = len(data) - _FOOTER_BYTES
+    checksum_start = end + _ROSTER_LENGTH_BYTES
+    size = int.from_bytes(data[end:checksum_start])
+    if not 0 < size <= end:
+        return None
+    packed = data[end - size : end]
+    if _checksum(packed) != data[checksum_start : checksum_start + _CHECKSUM_BYTES]:
         return None
     try:
         return zstandard.ZstdDecompressor().decompressobj().decompress(packed)
@@ -52,61 +65,88 @@ def read_roster(data: bytes) -> bytes | None:
 
 
 class Frames(NamedTuple):
+    """The readable frames of a file, and the condition that the file is in."""
+
     payloads: list[bytes]
     condition: Condition
-    good_bytes: int
+    good_bytes: int  # where the last readable frame ends
 
 
 def read_frames(data: bytes, name: str) -> Frames:
-    """The frames before the first that is torn or damaged."""
+    """Decompress a file's frames, up to the first that is torn or damaged. `name` is for error messages."""
     if not data.startswith(MAGIC):
-        if (found := re.match(rb"tracekit (\d{1,6})\n", data)) and int(found[1]) > FORMAT:
-            raise NewerFormat(
-                f"{name} is in store format {int(found[1])}, and this tracekit reads up to {FORMAT}. "
-                "Upgrade tracekit to open it."
-            )
+        _refuse_newer_format(data, name)
         return Frames([], "torn" if MAGIC.startswith(data) else "damaged", 0)
     stream = zstandard.ZstdDecompressor().decompressobj()
     payloads: list[bytes] = []
-    at = len(MAGIC)
-    while at < len(data):
-        size, start = _read_varint(data, at)
-        frame = data[start + 4 : start + 4 + size]
-        if not size or len(frame) < size:
-            return Frames(payloads, _condition_of_tail(data[at:]), at)
+    position = len(MAGIC)
+    while position < len(data):
+        size, checksum_start = _read_varint(data, position)
+        frame_start = checksum_start + _CHECKSUM_BYTES
+        frame = data[frame_start : frame_start + size]
+        if size == 0 or len(frame) < size:
+            return Frames(payloads, _condition_of_tail(data[position:]), position)
+        if _checksum(frame) != data[checksum_start:frame_start]:
+            return Frames(payloads, "damaged", position)
         try:
-            if crc32(frame).to_bytes(4) != data[start : start + 4]:
-                return Frames(payloads, "damaged", at)
             payloads.append(stream.decompress(frame))
         except zstandard.ZstdError:
-            return Frames(payloads, "damaged", at)
-        at = start + 4 + size
-    return Frames(payloads, "open", at)
+            return Frames(payloads, "damaged", position)
+        position = frame_start + size
+    return Frames(payloads, "open", position)
+
+
+def _refuse_newer_format(data: bytes, name: str) -> None:
+    match = re.match(rb"tracekit (\d{1,6})\n", data)
+    if match and int(match[1]) > FORMAT:
+        raise NewerFormat(
+            f"{name} is in store format {int(match[1])}, and this tracekit reads up to {FORMAT}. "
+            "Upgrade tracekit to open it."
+        )
 
 
 def _condition_of_tail(tail: bytes) -> Condition:
+    """Tell a file's condition from the bytes after its last whole frame."""
     if tail == SEAL:
         return "sealed"
-    if tail.startswith(_ROSTER) or _ROSTER.startswith(tail):
-        size = int.from_bytes(tail[-len(SEAL) - 8 : -len(SEAL) - 4])
-        fits = len(tail) == len(_ROSTER) + size + 8 + len(SEAL)
-        if fits and tail.endswith(SEAL) and read_roster(tail) is not None:
-            return "sealed"
-        return "damaged" if (fits and size) or tail.endswith(SEAL) else "torn"
+    if tail.startswith(_ROSTER_START) or _ROSTER_START.startswith(tail):
+        return _condition_of_ending(tail)
     # A power cut can leave zeros where the last write was going.
     if SEAL.startswith(tail) or not tail.strip(b"\x00"):
         return "torn"
-    return "damaged" if tail.endswith(SEAL) or not tail[0] else "torn"
+    if tail.endswith(SEAL) or tail[0] == 0:
+        return "damaged"
+    return "torn"
 
 
-def _varint(number: int) -> bytes:
-    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
+def _condition_of_ending(tail: bytes) -> Condition:
+    """Tell a file's condition from a tail that begins like a roster."""
+    roster_size = int.from_bytes(tail[-_FOOTER_BYTES : -_FOOTER_BYTES + _ROSTER_LENGTH_BYTES])
+    has_full_length = len(tail) == len(_ROSTER_START) + roster_size + _FOOTER_BYTES
+    has_seal = tail.endswith(SEAL)
+    if has_full_length and has_seal and read_roster(tail) is not None:
+        return "sealed"
+    if has_seal or (has_full_length and roster_size > 0):
+        return "damaged"
+    return "torn"
 
 
-def _read_varint(data: bytes, at: int) -> tuple[int, int]:
+def _checksum(data: bytes) -> bytes:
+    return crc32(data).to_bytes(_CHECKSUM_BYTES)
+
+
+def _encode_varint(number: int) -> bytes:
+    """Encode a number as LEB128: seven bits in each byte, lowest first, with the top bit set where more follow."""
+    if number < 0x80:
+        return bytes([number])
+    return bytes([number & 0x7F | 0x80]) + _encode_varint(number >> 7)
+
+
+def _read_varint(data: bytes, start: int) -> tuple[int, int]:
+    """Return the LEB128 number at `start`, and the position after it. An unfinished number reads as 0."""
     number = 0
-    for position, byte in enumerate(data[at : at + 6]):
-        number |= (byte & 0x7F) << (7 * position)
+    for index, byte in enumerate(data[start : start + _MAX_VARINT_BYTES]):
+        number |= (byte & 0x7F) << (7 * index)
         if byte < 0x80:
-            return number, at + position + 1
-    return 0, at
+            return number, start + index + 1
+    return 0, start

@@ -1,4 +1,4 @@
-"""Where a store keeps its files, and which of them must be read together."""
+"""The layout of a store: how its recordings and files are named, and which files must be read together."""
 
 import os
 import re
@@ -14,27 +14,35 @@ from tracekit.core.keys import digest
 
 SUFFIX = ".trace"
 CACHE = ".cache"
-# The lock that is held while runs are imported, copied in, pruned or scrubbed.
+# The name of the lock that is held while runs are imported, copied in, pruned or scrubbed.
 REWRITING = "import"
+# It stands for the newest recording, so no recording may have this name.
+LATEST = "latest"
 
-_NAME = re.compile(r"(?P<writer>[^.]+)\.(?P<part>\d{1,6})\.(?P<earliest>\d{1,6})(?P<amendment>\.[^.]+)?\.trace")
+_FILE_NAME = re.compile(r"(?P<writer>[^.]+)\.(?P<segment>\d{1,6})\.(?P<earliest>\d{1,6})(?P<amendment>\.[^.]+)?\.trace")
+_GIT_FILES = {".gitignore": f"{CACHE}/\n*.partial\n", ".gitattributes": "*.trace binary\n"}
+_MAX_FOLDER_LENGTH = 80
 
 
 class StoreFile(NamedTuple):
+    """A file of a store, as it was when it was listed."""
+
     path: str  # from the store's root
     size: int
     stamp: str  # changes whenever the content may have
 
 
 class Home(NamedTuple):
-    """The files that hold the lanes which began in one file, in the order in which they apply."""
+    """A segment in which lanes began, with all the files that hold those lanes' records."""
 
-    name: str  # FOLDER/WRITER.PART
+    name: str  # FOLDER/WRITER.SEGMENT
     segment: int | None  # None for a renamed file, which is read alone and whole
-    files: tuple[StoreFile, ...]
+    files: tuple[StoreFile, ...]  # in the order in which they apply
 
 
 class Store:
+    """A folder of recordings on this machine."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
 
@@ -49,32 +57,35 @@ class Store:
         return self.root.is_dir()
 
     def files(self, folder: str = "", suffix: str = SUFFIX) -> list[StoreFile]:
-        found, folders = [], [folder]
-        while folders:
-            folder = folders.pop()
+        """List the files under a folder, at any depth, sorted by path. Hidden files and folders are left out."""
+        files = []
+        unvisited = [folder]
+        while unvisited:
+            folder = unvisited.pop()
             # A folder or file may be pruned while this runs.
             with (
                 suppress(FileNotFoundError, NotADirectoryError),
                 os.scandir(os.path.join(self.root, folder)) as entries,
             ):
                 for entry in entries:
-                    path = f"{folder}/{entry.name}" if folder else entry.name
                     if entry.name.startswith("."):
                         continue
+                    path = f"{folder}/{entry.name}" if folder else entry.name
                     if entry.is_dir():
-                        folders.append(path)
+                        unvisited.append(path)
                     elif entry.name.endswith(suffix):
                         with suppress(FileNotFoundError):
                             stat = entry.stat()
-                            found.append(StoreFile(path, stat.st_size, f"{stat.st_size}-{stat.st_ctime_ns}"))
-        return sorted(found)
+                            files.append(StoreFile(path, stat.st_size, f"{stat.st_size}-{stat.st_ctime_ns}"))
+        return sorted(files)
 
     def read(self, file: StoreFile) -> bytes:
-        """The file as it was when it was listed, though a recorder may have added to it since."""
+        """Read a file as it was when it was listed, though a recorder may have added to it since."""
         with open(self.root / file.path, "rb") as stream:
             return stream.read(file.size)
 
     def content_key(self, file: StoreFile) -> str:
+        """Return a key that changes only when the file's content does."""
         return digest(self.read(file))
 
     def make_folder(self, folder: str) -> Path:
@@ -82,12 +93,11 @@ class Store:
         try:
             self.root.parent.mkdir(parents=True, exist_ok=True)
             path = self.root
-            for name in ("", *Path(folder).parts):
-                (path := path / name).mkdir(0o700, exist_ok=True)
-            for name, text in (
-                (".gitignore", f"{CACHE}/\n*.partial\n"),
-                (".gitattributes", "*.trace binary\n"),
-            ):
+            path.mkdir(0o700, exist_ok=True)
+            for name in Path(folder).parts:
+                path = path / name
+                path.mkdir(0o700, exist_ok=True)
+            for name, text in _GIT_FILES.items():
                 if not (self.root / name).exists():
                     write_whole(self.root / name, text.encode())
         except OSError as error:
@@ -96,67 +106,91 @@ class Store:
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
+        """Hold a named lock, once any other process that has it lets go."""
         from filelock import FileLock
 
         with FileLock(self.make_folder(f"{CACHE}/locks") / digest(name), mode=0o600):
             yield
 
 
+def recording_name(chosen: str | None, prefix: str = "") -> str:
+    """Check the name that the user chose for a recording. If there is none, make one from `prefix` and the time."""
+    if chosen is None:
+        name = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+        return f"{prefix}-{name}" if prefix else name
+    if chosen == LATEST or not chosen.strip() or not chosen.isprintable():
+        raise TracekitError(f"{chosen!r} can't name a recording; choose printable text other than {LATEST!r}")
+    return chosen
+
+
 def folder_of(recording: str) -> str:
-    """A folder name that is safe on any system. The name itself is kept inside the files."""
-    safe = re.sub(r"[^A-Za-z0-9._-]+", "-", recording).strip(".-")[:80]
-    return safe if safe == recording else f"{safe}-{digest(recording)[:6]}".lstrip("-")
+    """Return a recording's folder name, which is safe on any system. The real name is kept inside the files."""
+    safe = re.sub(r"[^A-Za-z0-9._-]+", "-", recording).strip(".-")[:_MAX_FOLDER_LENGTH]
+    if safe == recording:
+        return safe
+    return f"{safe}-{digest(recording)[:6]}".lstrip("-")
 
 
 def new_stamp() -> str:
-    """Sorts by time, and is unique across machines, so that stores merge."""
+    """Make a name that sorts by time. It is unique across machines, so that stores merge."""
     seconds, nanoseconds = divmod(time.time_ns(), 10**9)
     moment = time.strftime("%Y%m%dT%H%M%S", time.gmtime(seconds))
     return f"{moment}{nanoseconds // 1000:06}-{os.urandom(3).hex()}"
 
 
-def part_name(writer: str, part: int, earliest: int) -> str:
-    """`earliest` is the earliest part that is home to a lane with records in this one."""
-    return f"{writer}.{part}.{earliest}{SUFFIX}"
+def segment_name(writer: str, segment: int, earliest: int) -> str:
+    """Return a segment's file name. `earliest` is the earliest home of any lane with records in it."""
+    return f"{writer}.{segment}.{earliest}{SUFFIX}"
+
+
+def segment_of(home: str) -> int:
+    """Return the segment number in a home's name."""
+    return int(home.rpartition(".")[2])
 
 
 def staging_path(path: Path) -> Path:
-    """Where a staged file is until it is published. Readers and git pass over it."""
+    """Return where a staged file is kept until it is published. Readers and git ignore it there."""
     return path.with_name(f".{path.name}.partial")
 
 
 def amendment_path(home: str) -> str:
-    """A new file beside a home, for labels and other records that come later."""
-    return f"{home}.{home.rpartition('.')[2]}.{new_stamp()}{SUFFIX}"
+    """Make the path of a new file beside a home, for labels and other records that come later."""
+    return f"{home}.{segment_of(home)}.{new_stamp()}{SUFFIX}"
 
 
 def writer_of(path: str) -> str:
-    """What the files of one writer, and the amendments to them, have in common."""
+    """Return FOLDER/WRITER, which is the same for all of a writer's segments and the amendments to them."""
     folder, _, name = path.rpartition("/")
-    found = _NAME.fullmatch(name)
-    return f"{folder}/{found['writer'] if found else digest(name)}".lstrip("/")
+    match = _FILE_NAME.fullmatch(name)
+    writer = match["writer"] if match else digest(name)
+    return f"{folder}/{writer}".lstrip("/")
 
 
 def homes(files: Iterable[StoreFile]) -> list[Home]:
-    """Oldest first, so that a new recording leaves the others' order as it was."""
+    """Group files by home. The oldest home is first, so that a new recording leaves the others' order as it was."""
+    # A key is (writer, folder, segment), and a member is (amendment, segment, file). Both sort into reading order.
     members: dict[tuple[str, str, int], list[tuple[str, int, StoreFile]]] = {}
     renamed = set()
     for file in files:
         folder, _, name = file.path.rpartition("/")
-        found = _NAME.fullmatch(name)
-        if found and (part := int(found["part"])) >= (earliest := int(found["earliest"])):
-            for home in range(earliest, part + 1):
-                member = (found["amendment"] or "", part, file)
-                members.setdefault((found["writer"], folder, home), []).append(member)
+        match = _FILE_NAME.fullmatch(name)
+        if match and int(match["earliest"]) <= int(match["segment"]):
+            segment = int(match["segment"])
+            member = (match["amendment"] or "", segment, file)
+            for home_segment in range(int(match["earliest"]), segment + 1):
+                members.setdefault((match["writer"], folder, home_segment), []).append(member)
         else:
             key = (digest(name), folder, 0)
             renamed.add(key)
             members.setdefault(key, []).append(("", 0, file))
-    return [
-        Home(
-            f"{key[1]}/{key[0]}.{key[2]}".lstrip("/"),
-            None if key in renamed else key[2],
-            tuple(file for _, _, file in sorted(members[key])),
+
+    in_order = []
+    for key in sorted(members):
+        writer, folder, segment = key
+        home = Home(
+            name=f"{folder}/{writer}.{segment}".lstrip("/"),
+            segment=None if key in renamed else segment,
+            files=tuple(file for _, _, file in sorted(members[key])),
         )
-        for key in sorted(members)
-    ]
+        in_order.append(home)
+    return in_order

@@ -1,49 +1,67 @@
-"""Cutting a body where the next request will repeat it, so that each piece is stored once."""
+"""Cutting a request body into pieces that the next request will repeat, so that each piece is stored once."""
 
 from itertools import pairwise
 
 import msgspec
 from msgspec import Raw
 
-_fields = msgspec.json.Decoder(dict[str, Raw]).decode
-_items = msgspec.json.Decoder(list[Raw]).decode
+_decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
+_decode_items = msgspec.json.Decoder(list[Raw]).decode
 
 # Below this, a reference saves less than the compressor does unaided.
-_WORTH_A_PIECE = 128
+_MIN_PIECE_BYTES = 128
+# The fields that hold a conversation's messages, in any dialect.
 _HISTORY_KEYS = frozenset({"messages", "input", "contents"})
+_SEARCH_PREFIX_BYTES = 64
 
 
 def cut(body: bytes) -> list[bytes]:
-    """Pieces that join to exactly `body`: each message, and each long field, of a JSON object."""
-    if len(body) < _WORTH_A_PIECE:
+    """Cut a JSON object at each message and each long field. The pieces join to exactly `body`, whatever it is."""
+    if len(body) < _MIN_PIECE_BYTES:
         return [body] if body else []
-    ends = [0]
     try:
-        for key, raw in _fields(body).items():
-            if len(raw) < _WORTH_A_PIECE:
-                continue
-            value = bytes(raw)
-            # A repeated key can put a value out of order; such a one is left in a larger piece.
-            if (start := _locate(body, value, ends[-1])) < 0:
-                continue
-            ends.append(start)
-            if key in _HISTORY_KEYS and value[:1] == b"[":
-                at = start
-                for item in _items(value):
-                    at += 1
-                    while body[at] in b" \t\r\n,":
-                        at += 1
-                    at += len(item)
-                    ends.append(at)
-            else:
-                ends.append(start + len(value))
+        boundaries = _boundaries(body)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return [body]
-    ends.append(len(body))
-    return [body[start:end] for start, end in pairwise(ends) if start < end]
+    return [body[start:end] for start, end in pairwise(boundaries) if start < end]
 
 
-def _locate(body: bytes, value: bytes, start: int) -> int:
-    # Searching for a long needle costs time in its length before it begins.
-    at = body.find(value[:64], start)
-    return at if at < 0 or body.startswith(value, at) else body.find(value, at)
+def _boundaries(body: bytes) -> list[int]:
+    """Return the positions at which to cut, with the body's own start and end."""
+    boundaries = [0]
+    for key, raw in _decode_fields(body).items():
+        if len(raw) < _MIN_PIECE_BYTES:
+            continue
+        value = bytes(raw)
+        start = _find(body, value, boundaries[-1])
+        # A repeated key can put a value out of order. Such a value is left inside a larger piece.
+        if start < 0:
+            continue
+        boundaries.append(start)
+        if key in _HISTORY_KEYS and value.startswith(b"["):
+            boundaries += _item_ends(body, value, start)
+        else:
+            boundaries.append(start + len(value))
+    boundaries.append(len(body))
+    return boundaries
+
+
+def _item_ends(body: bytes, array: bytes, start: int) -> list[int]:
+    """Return where each item ends in `body`, for the JSON array that begins at `start`."""
+    ends = []
+    position = start
+    for item in _decode_items(array):
+        position += 1  # past the opening bracket, or the byte after the last item
+        while body[position] in b" \t\r\n,":
+            position += 1
+        position += len(item)
+        ends.append(position)
+    return ends
+
+
+def _find(body: bytes, value: bytes, start: int) -> int:
+    """Do what `body.find(value, start)` does, but sooner: `find` is slow to prepare a long search."""
+    position = body.find(value[:_SEARCH_PREFIX_BYTES], start)
+    if position < 0 or body.startswith(value, position):
+        return position
+    return body.find(value, position)

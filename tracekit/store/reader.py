@@ -1,4 +1,4 @@
-"""Reading lanes back from their files."""
+"""Reading lanes back from a store's files."""
 
 from itertools import accumulate
 from typing import NamedTuple
@@ -7,28 +7,18 @@ import msgspec
 from msgspec import Struct
 
 from tracekit.core.exchange import Exchange, Headers
-from tracekit.store import layout
 from tracekit.store.frames import Condition, read_frames
 from tracekit.store.layout import Home, Store, StoreFile
-from tracekit.store.records import (
-    AnyRecord,
-    Body,
-    Closing,
-    Facts,
-    Header,
-    Label,
-    Opening,
-    Reservation,
-    Source,
-    StoredExchange,
-)
+from tracekit.store.records import AnyRecord, Body, Closing, Facts, Header, Label, Opening, Source, StoredExchange
 
-_records = msgspec.msgpack.Decoder(list[AnyRecord]).decode
-_route = msgspec.msgpack.Decoder(tuple[str, str, str, str, Headers]).decode
-_answer = msgspec.msgpack.Decoder(tuple[int | None, Headers]).decode
+_decode_records = msgspec.msgpack.Decoder(list[AnyRecord]).decode
+_decode_route = msgspec.msgpack.Decoder(tuple[str, str, str, str, Headers]).decode
+_decode_answer = msgspec.msgpack.Decoder(tuple[int | None, Headers]).decode
 
 
 class StoredLane(Struct):
+    """A lane as it was read back, with its records from all of its files."""
+
     header: Header
     opening: Opening
     exchanges: list[Exchange] = []
@@ -38,138 +28,167 @@ class StoredLane(Struct):
 
     @property
     def problem(self) -> str | None:
-        """Why the lane doesn't show its runs to their end."""
-        if self.closing is None or any(one.number > self.closing.exchanges for one in self.exchanges):
+        """Why the lane's runs are incomplete, or None if they are complete."""
+        if self.closing is None or any(exchange.number > self.closing.exchanges for exchange in self.exchanges):
             return "it was never closed: it is still being recorded, or the recorder was killed"
-        if lost := self.closing.exchanges - len(self.exchanges):
+        lost = self.closing.exchanges - len(self.exchanges)
+        if lost:
             return f"{lost} of its exchanges could not be stored or read"
         return self.closing.problem
 
 
 class Fault(Struct, frozen=True):
-    """A file that couldn't be read to its end."""
+    """A report of a file that couldn't be read to its end."""
 
     path: str
     problem: str
-    # Runs may be missing altogether. A torn record only leaves its own run incomplete.
+    # With damage, runs may be missing altogether. A torn record only leaves its own run incomplete.
     is_damage: bool
 
 
 class Contents(NamedTuple):
+    """Everything that was read from one home's files."""
+
     lanes: list[StoredLane]
     labels: list[Label]
     faults: list[Fault]
 
 
 class FileRecords(NamedTuple):
+    """The readable records of one file, and what kept the rest from being read."""
+
     records: list[AnyRecord]
     condition: Condition
     fault: Fault | None
 
 
 def read_records(store: Store, file: StoreFile) -> FileRecords:
+    """Read a file's records, up to any damage. A file that was deleted since it was listed has none."""
     records: list[AnyRecord] = []
     try:
         payloads, condition, good_bytes = read_frames(store.read(file), f"{store}/{file.path}")
         for payload in payloads:
-            records += _records(payload)
+            records += _decode_records(payload)
     except FileNotFoundError:
         return FileRecords([], "sealed", None)
     except (OSError, msgspec.DecodeError) as error:
-        return FileRecords(records, "damaged", Fault(file.path, f"can't be read: {error}", True))
-    # Without its header, nothing says how much a file held.
-    was_closed = isinstance(records[0], Header) and records[0].kind == "staged" if records else file.size > 0
+        return FileRecords(records, "damaged", Fault(file.path, f"can't be read: {error}", is_damage=True))
     fault = None
-    if condition == "damaged" or (was_closed and condition != "sealed"):
-        fault = Fault(file.path, f"is damaged from byte {good_bytes:,}; what comes before is read", True)
+    if condition == "damaged" or (condition != "sealed" and _should_be_sealed(records, file)):
+        fault = Fault(file.path, f"is damaged from byte {good_bytes:,}; what comes before is read", is_damage=True)
     elif condition == "torn":
-        fault = Fault(file.path, "ends in a torn record; what comes before is read", False)
+        fault = Fault(file.path, "ends in a torn record; what comes before is read", is_damage=False)
     return FileRecords(records, condition, fault)
 
 
+def _should_be_sealed(records: list[AnyRecord], file: StoreFile) -> bool:
+    """Tell whether a missing seal means damage, as it does in a staged file."""
+    if not records:
+        # Without its header, nothing says how much the file held.
+        return file.size > 0
+    return isinstance(records[0], Header) and records[0].kind == "staged"
+
+
 def read_home(store: Store, home: Home) -> Contents:
+    """Read the lanes that began in a home, and the labels in its files."""
     lanes: dict[str, StoredLane] = {}
-    contents = Contents([], [], [])
+    labels: list[Label] = []
+    faults = []
     for file in home.files:
         records, _, fault = read_records(store, file)
         try:
-            _gather(records, home.segment, lanes, contents.labels)
+            _FileReader(home.segment, lanes, labels).read(records)
         except (LookupError, msgspec.DecodeError):
-            fault = Fault(file.path, "is damaged: a record refers to one that isn't there", True)
+            fault = Fault(file.path, "is damaged: a record refers to one that isn't there", is_damage=True)
         if fault:
-            contents.faults.append(fault)
+            faults.append(fault)
     for lane in lanes.values():
-        # An amendment may hold an exchange again.
-        lane.exchanges = [one for _, one in sorted({one.number: one for one in lane.exchanges}.items())]
-        contents.lanes.append(lane)
-    return contents
+        # An amendment may hold an exchange again, and then the later copy counts.
+        by_number = {exchange.number: exchange for exchange in lane.exchanges}
+        lane.exchanges = [by_number[number] for number in sorted(by_number)]
+    return Contents(list(lanes.values()), labels, faults)
 
 
-def highest_trials(store: Store, recording: str) -> dict[str, int]:
-    """For each scenario that a recording has or has reserved, its last trial."""
-    highest: dict[str, int] = {}
-    for file in store.files(layout.folder_of(recording)):
-        for record in read_records(store, file).records:
-            if isinstance(record, Opening | Reservation) and record.scenario:
-                highest[record.scenario] = max(highest.get(record.scenario, 0), record.trial)
-    return highest
+class _FileReader:
+    """One pass over a file's records, which adds them to a home's `lanes` (by id) and `labels`."""
 
+    def __init__(self, home_segment: int | None, lanes: dict[str, StoredLane], labels: list[Label]) -> None:
+        self._home_segment = home_segment
+        self._lanes = lanes
+        self._labels = labels
+        self._declared: list[StoredLane] = []  # by position in the file
+        self._pieces: list[bytes] = []  # by number
+        self._last_requests: dict[int, list[bytes]] = {}  # by lane position
 
-def _gather(records: list[AnyRecord], home: int | None, lanes: dict[str, StoredLane], labels: list[Label]) -> None:
-    pieces: list[bytes] = []
-    declared: list[StoredLane] = []
-    last_requests: dict[int, list[bytes]] = {}
+    def read(self, records: list[AnyRecord]) -> None:
+        """Add the records in order. Raises LookupError if one refers to a missing header, lane or piece."""
+        for record in records:
+            if isinstance(record, StoredExchange):
+                lane = self._declared[record.lane]
+                lane.exchanges.append(self._exchange(record, lane.opening.started_at or 0))
+            elif isinstance(record, Opening):
+                self._declare(record, header=records[0])
+            elif isinstance(record, Source):
+                self._declared[record.lane].source = (record.format, b"".join(self._resolve(record.body)))
+            elif isinstance(record, Closing):
+                self._declared[record.lane].closing = record
+            elif isinstance(record, Facts):
+                self._declared[record.lane].facts.append(record)
+            elif isinstance(record, Label):
+                self._labels.append(record)
 
-    def resolve(body: Body) -> list[bytes]:
-        resolved = []
+    def _declare(self, opening: Opening, header: AnyRecord) -> None:
+        if not isinstance(header, Header):
+            raise LookupError
+        lane = StoredLane(header, opening)
+        if self._home_segment in (None, opening.home):
+            lane = self._lanes.setdefault(opening.id, lane)
+        # Another home's lane is still followed, since later records may use its pieces.
+        self._declared.append(lane)
+
+    def _exchange(self, record: StoredExchange, lane_started_at: float) -> Exchange:
+        # Pieces are numbered as they come, so the four bodies must be resolved in this order.
+        provider, upstream, method, path, request_headers = _decode_route(b"".join(self._resolve(record.route)))
+        request_pieces = self._resolve_request(record)
+        status, response_headers = _decode_answer(b"".join(self._resolve(record.answer)))
+        response_body = b"".join(self._resolve(record.response))
+
+        *arrivals_ms, total_ms = accumulate(record.gaps or [0])
+        last_size = max(len(response_body) - sum(record.sizes), 0)
+        return Exchange(
+            number=record.number,
+            started_at=lane_started_at + record.started_ms / 1000,
+            provider=provider,
+            upstream=upstream,
+            method=method,
+            path=path,
+            request_headers=request_headers,
+            request_pieces=request_pieces,
+            status=status,
+            response_headers=response_headers,
+            response_body=response_body,
+            chunks=list(zip(arrivals_ms, [*record.sizes, last_size], strict=False)),
+            ms=total_ms,
+            transfer=record.transfer,
+            error=record.error,
+            too_large=record.too_large,
+        )
+
+    def _resolve_request(self, record: StoredExchange) -> list[bytes]:
+        """Return a request's pieces, with those at the start that it shares with the lane's last request."""
+        first = record.request[0] if record.request else None
+        shared = -first if isinstance(first, int) and first < 0 else 0
+        pieces = self._last_requests.get(record.lane, [])[:shared] + self._resolve(record.request)
+        self._last_requests[record.lane] = pieces
+        return pieces
+
+    def _resolve(self, body: Body) -> list[bytes]:
+        """Return a body's pieces, and remember the new ones. A negative number is left to `_resolve_request`."""
+        pieces = []
         for item in body:
             if isinstance(item, bytes):
+                self._pieces.append(item)
                 pieces.append(item)
-                resolved.append(item)
             elif item >= 0:
-                resolved.append(pieces[item])
-        return resolved
-
-    for record in records:
-        if isinstance(record, StoredExchange):
-            lane = declared[record.lane]
-            provider, upstream, method, path, request_headers = _route(b"".join(resolve(record.route)))
-            shared = -min(record.request[0], 0) if record.request and isinstance(record.request[0], int) else 0
-            request = last_requests.get(record.lane, [])[:shared] + resolve(record.request)
-            last_requests[record.lane] = request
-            status, response_headers = _answer(b"".join(resolve(record.answer)))
-            body = b"".join(resolve(record.response))
-            *arrivals, ms = accumulate(record.gaps or [0])
-            exchange = Exchange(
-                number=record.number,
-                started_at=(lane.opening.started_at or 0) + record.at / 1000,
-                provider=provider,
-                upstream=upstream,
-                method=method,
-                path=path,
-                request_headers=request_headers,
-                request_pieces=request,
-                status=status,
-                response_headers=response_headers,
-                response_body=body,
-                chunks=list(zip(arrivals, [*record.sizes, max(len(body) - sum(record.sizes), 0)], strict=False)),
-                ms=ms,
-                transfer=record.transfer,
-                error=record.error,
-                too_large=record.too_large,
-            )
-            lane.exchanges.append(exchange)
-        elif isinstance(record, Opening):
-            if not isinstance(header := records[0], Header):
-                raise LookupError
-            lane = StoredLane(header, record)
-            # Another home's lane is still followed, since later records may use its pieces.
-            declared.append(lanes.setdefault(record.id, lane) if home in (None, record.home) else lane)
-        elif isinstance(record, Source):
-            declared[record.lane].source = (record.format, b"".join(resolve(record.body)))
-        elif isinstance(record, Closing):
-            declared[record.lane].closing = record
-        elif isinstance(record, Facts):
-            declared[record.lane].facts.append(record)
-        elif isinstance(record, Label):
-            labels.append(record)
+                pieces.append(self._pieces[item])
+        return pieces

@@ -1,26 +1,26 @@
-"""What a trace file holds. These are kept for ever: add fields with defaults, and never change one."""
+"""The records that a trace file holds. Files are kept for ever: add fields with defaults, and never change one."""
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from tracekit.core.exchange import Transfer
 
-# New pieces as bytes, and earlier ones by their number in the file. In a request, -k at the start
-# stands for the first k pieces of the lane's last request.
+# A body as it is stored: new pieces as bytes, and earlier ones by their number in the file.
+# In a request, -k at the start stands for the first k pieces of the lane's last request.
 Body = list[int | bytes]
 
 
 class Record(Struct, omit_defaults=True, tag_field="t"):
-    pass
+    """The base of all records. A `lane` field is a position among the openings in the same file."""
 
 
 class Header(Record, tag="header"):
-    """The first record of every file."""
+    """The first record of every file, which says what wrote it."""
 
     recording: str
     created_at: float
-    tracekit: str
+    tracekit: str  # its version
     kind: Literal["live", "staged"] = "live"  # a staged file is published only once it is closed
     command: list[str] | None = None
     git_commit: str | None = None
@@ -28,29 +28,31 @@ class Header(Record, tag="header"):
 
 
 class Opening(Record, tag="open"):
-    """Declares a lane. Later records of the file name it by its position among the file's lanes."""
+    """The declaration of a lane, which comes before its other records in each file."""
 
     id: str
     scenario: str | None = None  # None for unlabelled traffic
     trial: int = 1
     started_at: float | None = None
-    home: int = 0  # the part that it began in
+    home: int = 0  # the segment that it began in
     stimulus: dict[str, str] | None = None
-    command: list[str] | None = None  # where it isn't the header's
-    start: int = 1  # the TRACEKIT_TRIAL of the process that made it
+    command: list[str] | None = None  # set if it differs from the header's
+    start: int = 1  # the TRACEKIT_TRIAL of the launch that made it
 
 
 class Reservation(Record, tag="reserve"):
-    """Claims a scenario's trial numbers up to `trial`, so that recorders at work together don't clash."""
+    """A hold on a scenario's trial numbers up to `trial`, so that recorders at work together don't clash."""
 
     scenario: str
     trial: int
 
 
 class StoredExchange(Record, tag="x"):
+    """A request and its response, with their bodies in pieces."""
+
     lane: int
     number: int
-    at: int  # ms since the lane started
+    started_ms: int = field(name="at")  # since the lane started
     route: Body  # provider, upstream, method, path and request headers
     request: Body
     answer: Body  # status and response headers
@@ -63,7 +65,7 @@ class StoredExchange(Record, tag="x"):
 
 
 class Source(Record, tag="source"):
-    """An imported run's own record. A later one for the same lane replaces it."""
+    """An imported run, as its file had it. A later one for the same lane replaces it."""
 
     lane: int
     format: str
@@ -71,26 +73,29 @@ class Source(Record, tag="source"):
 
 
 class Facts(Record, tag="facts"):
+    """Facts that were posted about a lane's run."""
+
     lane: int
     values: bytes  # a JSON object
     after: int = 0  # how many of the lane's exchanges had begun
 
 
 class Closing(Record, tag="close"):
-    """The lane's runs are over, unless more exchanges than it counts follow."""
+    """The end of a lane. Its runs are over, unless more exchanges follow than this counts."""
 
     lane: int
     exchanges: int
-    ended_at: float | None = None  # set where the lane is one start of a command
+    ended_at: float | None = None  # set if the lane is one launch of a command
     exit_status: int | None = None
     problem: str | None = None  # why its runs are incomplete
-    # Of an import that may grow: a digest of all that it was, and four bytes for each of its parts.
+    # These two identify the version of an imported run that may grow: a digest of all of it,
+    # and four bytes for each of its lines, steps, spans or exchanges.
     content: str = ""
-    marks: bytes = b""
+    checksums: bytes = field(default=b"", name="marks")
 
 
 class Label(Record, tag="label"):
-    """Names a run or adds facts to it, after the event."""
+    """A name or facts that were given to a run after it was stored."""
 
     run: str
     recording: str | None = None
@@ -101,7 +106,7 @@ class Label(Record, tag="label"):
     scrubbed: tuple[str, str] | None = None
 
 
-# For each lane with records in a file: its id, scenario and trial.
+# The id, scenario and trial of each lane that has records in a file.
 Roster = list[tuple[str, str | None, int]]
 
 AnyRecord = Header | Opening | Reservation | StoredExchange | Source | Facts | Closing | Label

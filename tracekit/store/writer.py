@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -17,26 +18,22 @@ from tracekit.core.jsonish import Json
 from tracekit.core.version import __version__
 from tracekit.store import layout
 from tracekit.store.layout import Store
-from tracekit.store.part import Part
-from tracekit.store.records import (
-    Closing,
-    Facts,
-    Header,
-    Label,
-    Opening,
-    Record,
-    Reservation,
-    Source,
-    StoredExchange,
-)
+from tracekit.store.records import Closing, Facts, Header, Label, Opening, Record, Reservation, Source, StoredExchange
 from tracekit.store.redaction.deltas import redact_response
 from tracekit.store.redaction.secrets import Secrets
+from tracekit.store.segment import Segment
 
-# A file is read from its start, so it rolls over at this much content, before compression.
+# A file is read from its start, so a new segment begins after this much content, before compression.
 ROLL_BYTES = 8 << 20
-_STAGED_FRAME_BYTES = 256 << 10
+
+_MAX_CACHED_HEADS = 256
+# The lane position that is given for a record that belongs to no lane.
+_NO_LANE = -1
 
 _pack = msgspec.msgpack.Encoder().encode
+
+# Makes a record, given the segment that it will go in and its lane's position there.
+_MakeRecord = Callable[[Segment, int], Record]
 
 
 class Lane:
@@ -46,8 +43,8 @@ class Lane:
 
     def __init__(self, opening: Opening) -> None:
         self.opening = opening
-        self.home: int | None = None
-        self.begun = 0
+        self.home: int | None = None  # None until it is first written
+        self.begun = 0  # how many of its exchanges have begun
 
     def next_number(self) -> int:
         """Number an exchange as it begins, so that one which is never stored leaves a gap."""
@@ -55,71 +52,115 @@ class Lane:
         return self.begun
 
 
+class ReservedSegment(NamedTuple):
+    """A segment that a staged writer has set aside. It can be pickled, so that another process can fill it."""
+
+    store: Store
+    header: Header
+    writer_id: str
+    number: int
+    home: str  # the name of the home of its lanes
+
+
 class Writer:
-    """The one writer of a series of files. It is safe to share between threads.
+    """The one writer of a series of segments. It is safe to share between threads.
 
     A live writer puts each record on disk as it comes. A staged one publishes all of its files when it
-    closes, or none.
+    closes, or none. The header's `kind` says which this is.
     """
 
-    def __init__(
-        self,
-        store: Store,
-        header: Header,
-        secrets: Secrets,
-        amends: str | None = None,
-        part_of: tuple[str, int] | None = None,
-    ) -> None:
-        self.id, self._next_part = part_of or (layout.new_stamp(), int(amends.rpartition(".")[2]) if amends else 0)
-        self._never_rolls = bool(amends or part_of)
+    def __init__(self, store: Store, header: Header, secrets: Secrets, amends: str | None = None) -> None:
+        """Prepare to write a new series or, if `amends` names a home, an amendment to that home."""
+        self.id = layout.new_stamp()
         self.secrets = secrets
-        self._store, self._amends = store, amends
-        self._header = replace(header, command=header.command and secrets.command(header.command))
+        self._store = store
+        self._header = replace(header, command=self._redact_command(header.command))
+        self._amends = amends
         self._folder = os.path.dirname(amends) if amends else layout.folder_of(header.recording)
+        self._next_segment = layout.segment_of(amends) if amends else 0
+        self._never_rolls = bool(amends)
+
         self._lock = threading.Lock()
-        self._part: Part | None = None
-        self._staged: list[tuple[Path, Path]] = []
-        self._open_homes: dict[str, int] = {}
-        self._heads: dict[object, bytes] = {}
-        self._claim: int | None = None
+        self._segment: Segment | None = None
+        self._unpublished: list[Path] = []  # the paths that the staged files will have
+        self._open_homes: dict[str, int] = {}  # by id, for each lane that isn't closed
+        self._head_cache: dict[object, bytes] = {}
+        self._claim: int | None = None  # a descriptor that keeps the first segment claimed
 
     @classmethod
     def staged(cls, store: Store, recording: str, secrets: Secrets, amends: str | None = None) -> "Writer":
-        """With `amends`, a home's name, the records are read after that home's own."""
-        return cls(store, Header(recording, time.time(), __version__, "staged"), secrets, amends)
+        """Make a staged writer. With `amends`, a home's name, its records are read after that home's own."""
+        header = Header(recording=recording, created_at=time.time(), tracekit=__version__, kind="staged")
+        return cls(store, header, secrets, amends=amends)
 
     def __enter__(self) -> "Writer":
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        """Close the writer. If the block failed, a staged writer publishes nothing."""
         try:
-            if not (failure and self._header.kind == "staged"):
+            if failure is None or self._header.kind == "live":
                 self.close()
         finally:
             self.discard()
 
     def open_lane(self, opening: Opening) -> Lane:
-        """Nothing is written until `begin`, or the lane's first record."""
-        return Lane(replace(opening, command=opening.command and self.secrets.command(opening.command)))
+        """Return a handle on a new lane. Nothing is written until `begin`, or the lane's first record."""
+        return Lane(replace(opening, command=self._redact_command(opening.command)))
 
     def begin(self, lane: Lane) -> None:
-        self._append(lane, lambda part, at: None)
+        """Write a lane's opening without waiting for its first record."""
+        self._append(lane, None)
 
     def reserve(self, scenario: str, trial: int) -> None:
-        self._append(None, lambda part, at: Reservation(scenario, trial))
+        """Keep other writers from using a scenario's trial numbers up to `trial`."""
+        self._append(None, lambda segment, position: Reservation(scenario, trial))
 
     def add_exchange(self, lane: Lane, exchange: Exchange) -> None:
-        self._append(lane, lambda part, at: self._stored(exchange, part, at, lane.opening.started_at or 0))
+        def make_record(segment: Segment, position: int) -> StoredExchange:
+            # Headers go first, so that the credentials in them are known before the bodies are searched.
+            address = (exchange.provider, exchange.upstream, exchange.method, exchange.path)
+            route = self._encode_head(address, exchange.request_headers)
+            answer = self._encode_head((exchange.status,), exchange.response_headers)
+            times_ms = [0, *(ms for ms, _ in exchange.chunks), exchange.ms]
+            response_pieces = [exchange.response_body] if exchange.response_body else []
+            return StoredExchange(
+                lane=position,
+                number=exchange.number,
+                started_ms=round((exchange.started_at - (lane.opening.started_at or 0)) * 1000),
+                route=segment.encode_body([route]),
+                request=segment.encode_request(position, exchange.request_body, self.secrets.redact),
+                answer=segment.encode_body([answer]),
+                response=segment.encode_body(response_pieces, lambda body: redact_response(body, self.secrets)),
+                gaps=[later - earlier for earlier, later in pairwise(times_ms)],
+                sizes=[size for _, size in exchange.chunks[:-1]],
+                # msgspec leaves a default out only if it is the same object, which an unpickled string is not.
+                transfer="whole" if exchange.transfer == "whole" else exchange.transfer,
+                error=self.secrets.text(exchange.error) if exchange.error else "",
+                too_large=exchange.too_large,
+            )
+
+        self._append(lane, make_record)
 
     def add_source(self, lane: Lane, format: str, record: bytes) -> None:
-        # Left whole: the compressor finds what runs share, and cutting would slow both writing and reading.
-        self._append(lane, lambda part, at: Source(at, format, part.body([record], self.secrets.redact)))
+        """Store an imported run's own record."""
+
+        def make_record(segment: Segment, position: int) -> Source:
+            # Left whole: the compressor finds what runs share, and cutting would slow both writing and reading.
+            return Source(position, format, segment.encode_body([record], self.secrets.redact))
+
+        self._append(lane, make_record)
 
     def add_facts(self, lane: Lane, facts: Json) -> None:
-        self._append(lane, lambda part, at: Facts(at, self._facts(facts), lane.begun))
+        self._append(lane, lambda segment, position: Facts(position, self._encode_facts(facts), after=lane.begun))
 
     def add_label(self, label: Label, facts: Json, beside: Lane | None = None) -> None:
-        self._append(beside, lambda part, at: replace(label, facts=self._facts(facts) if facts else None))
+        """Store a label with these facts. With `beside`, it goes in a file that is read with that lane."""
+
+        def make_record(segment: Segment, position: int) -> Label:
+            return replace(label, facts=self._encode_facts(facts) if facts else None)
+
+        self._append(beside, make_record)
 
     def close_lane(
         self,
@@ -128,143 +169,174 @@ class Writer:
         exit_status: int | None = None,
         problem: str | None = None,
         content: str = "",
-        marks: bytes = b"",
+        checksums: bytes = b"",
     ) -> None:
-        self._append(lane, lambda part, at: Closing(at, lane.begun, ended_at, exit_status, problem, content, marks))
+        """Record that a lane is over. The arguments are described in `Closing`."""
 
-    def reserve_file(self) -> int:
-        """The number of a staged file that `filling` writes, perhaps in another process, and `close` publishes."""
-        number, self._next_part = self._next_part, self._next_part + 1
-        path = self._store.root / self._folder / layout.part_name(self.id, number, number)
-        self._staged.append((layout.staging_path(path), path))
-        return number
+        def make_record(segment: Segment, position: int) -> Closing:
+            return Closing(
+                lane=position,
+                exchanges=lane.begun,
+                ended_at=ended_at,
+                exit_status=exit_status,
+                problem=problem,
+                content=content,
+                checksums=checksums,
+            )
 
-    def home_name(self, part: int) -> str:
-        return f"{self._folder}/{self.id}.{part}"
-
-    @contextmanager
-    def filling(self, part: int) -> Iterator["Writer"]:
-        other = Writer(self._store, self._header, self.secrets, part_of=(self.id, part))
-        try:
-            yield other
-            other._finish_part()
-        finally:
-            other._staged = []
-            other.discard()
+        self._append(lane, make_record)
 
     def in_current_file(self, lane: Lane) -> bool:
-        return self._part is not None and lane.home == self._part.number
+        """Tell whether a lane began in the segment that is being written."""
+        return self._segment is not None and lane.home == self._segment.number
+
+    def reserve_segment(self) -> ReservedSegment:
+        """Set a staged segment aside. `Writer.filling` writes it, and this writer's `close` publishes it."""
+        number = self._take_segment_number()
+        self._unpublished.append(self._store.root / self._folder / layout.segment_name(self.id, number, number))
+        home = f"{self._folder}/{self.id}.{number}"
+        return ReservedSegment(store=self._store, header=self._header, writer_id=self.id, number=number, home=home)
+
+    @classmethod
+    @contextmanager
+    def filling(cls, reserved: ReservedSegment, secrets: Secrets) -> Iterator["Writer"]:
+        """Yield a writer of just the reserved segment, and seal the segment at the end of the block."""
+        writer = cls(reserved.store, reserved.header, secrets)
+        writer.id = reserved.writer_id
+        writer._next_segment = reserved.number
+        writer._never_rolls = True
+        try:
+            yield writer
+            writer._seal_segment()
+        finally:
+            # It is for the writer that reserved the file to publish or delete it.
+            writer._unpublished = []
+            writer.discard()
 
     def close(self) -> None:
+        """Seal the open segment, and publish any staged files."""
         with self._lock:
-            self._finish_part()
-            while self._staged:
-                written_to, path = self._staged.pop()
-                written_to.replace(path)
-            self._release()
+            self._seal_segment()
+            while self._unpublished:
+                path = self._unpublished.pop()
+                layout.staging_path(path).replace(path)
+            self._release_claim()
 
     def discard(self) -> None:
-        """Let go of the open file, and delete staged files that were not published."""
-        if self._part:
-            self._part.abandon()
-            self._part = None
-        for written_to, _ in self._staged:
-            written_to.unlink(missing_ok=True)
+        """Close the open segment without sealing it, and delete staged files that were not published."""
+        if self._segment:
+            self._segment.abandon()
+            self._segment = None
+        for path in self._unpublished:
+            layout.staging_path(path).unlink(missing_ok=True)
             with suppress(OSError):
-                written_to.parent.rmdir()
-        self._staged = []
-        self._release()
+                path.parent.rmdir()
+        self._unpublished = []
+        self._release_claim()
 
-    def _release(self) -> None:
+    def _release_claim(self) -> None:
         if self._claim is not None:
             os.close(self._claim)
             self._claim = None
 
-    def _facts(self, facts: Json) -> bytes:
-        return self.secrets.redact(jsonish.dumps(facts).encode())
+    def _append(self, lane: Lane | None, make_record: _MakeRecord | None) -> None:
+        """Add a record, after its lane's opening if the segment lacks that.
 
-    def _append(self, lane: Lane | None, make: Callable[[Part, int], Record | None]) -> None:
+        The record is made under the lock, since it refers to the lanes and pieces of the segment that it goes in.
+        """
         with self._lock:
-            part = self._part_for(lane)
+            home = lane.home if lane else None
+            segment = self._segment_for(home)
+            if home is None:
+                home = segment.number
+            record = None
             try:
-                home = part.number if lane is None or lane.home is None else lane.home
-                if lane and lane.opening.id not in part.lanes:
-                    part.lanes[lane.opening.id] = len(part.lanes)
-                    part.records.append(replace(lane.opening, home=home))
-                    part.roster.append((lane.opening.id, lane.opening.scenario, lane.opening.trial))
-                if record := make(part, part.lanes[lane.opening.id] if lane else -1):
-                    part.records.append(record)
-                    part.content_bytes += 64
-                if not part.staged or part.content_bytes - part.frame_start > _STAGED_FRAME_BYTES:
-                    part.flush()
+                position = segment.declare_lane(lane.opening, home) if lane else _NO_LANE
+                if make_record:
+                    record = make_record(segment, position)
+                    segment.add(record)
+                segment.flush_if_due()
             except BaseException:
-                # The stream and the piece numbers no longer match the disk, so the next record starts afresh.
-                part.abandon()
-                self._part = None
+                # The stream and the piece numbers no longer match the disk, so the next record starts a new segment.
+                segment.abandon()
+                self._segment = None
                 raise
-            if lane:
-                lane.home = self._open_homes[lane.opening.id] = home
-                if isinstance(record, Closing):
-                    del self._open_homes[lane.opening.id]
-                    part.last_requests.pop(record.lane, None)
+            if lane is None:
+                return
+            lane.home = home
+            if isinstance(record, Closing):
+                self._open_homes.pop(lane.opening.id, None)
+                segment.forget_last_request(position)
+            else:
+                self._open_homes[lane.opening.id] = home
 
-    def _part_for(self, lane: Lane | None) -> Part:
-        reach = [lane.home] if lane and lane.home is not None else []
-        part = self._part
+    def _segment_for(self, home: int | None) -> Segment:
+        """Return the segment for the next record. `home` is that of the record's lane, if it has one yet."""
+        if self._segment and self._can_continue(self._segment, home):
+            return self._segment
+        self._seal_segment()
+        return self._start_segment(home)
+
+    def _can_continue(self, segment: Segment, home: int | None) -> bool:
         # A staged lane is written in one go, so it can stay in one file however long it is.
-        must_stay = part and part.staged and (self._never_rolls or reach)
-        if part and (must_stay or (not part.is_full(ROLL_BYTES) and part.earliest <= min(reach, default=part.number))):
-            return part
-        self._finish_part()
-        number = self._next_part
-        self._next_part += 1
-        earliest = min([number, *reach, *self._open_homes.values()])
-        name = layout.amendment_path(self._amends) if self._amends else layout.part_name(self.id, number, earliest)
-        path = self._store.make_folder(self._folder) / os.path.basename(name)
+        if segment.staged and (self._never_rolls or home is not None):
+            return True
+        if segment.is_full(ROLL_BYTES):
+            return False
+        # A reader looks for a lane only in the files whose names reach back to its home.
+        return home is None or segment.earliest <= home
+
+    def _start_segment(self, home: int | None) -> Segment:
+        number = self._take_segment_number()
+        earliest = min([number, *self._open_homes.values()])
+        if home is not None:
+            earliest = min(earliest, home)
+        if self._amends:
+            name = os.path.basename(layout.amendment_path(self._amends))
+        else:
+            name = layout.segment_name(self.id, number, earliest)
+        path = self._store.make_folder(self._folder) / name
         try:
-            self._part = Part(path, number, earliest, self._header)
+            segment = Segment(path, number=number, earliest=earliest, header=self._header)
         except FileNotFoundError:  # a prune took the folder or the file while it was empty
             self._store.make_folder(self._folder)
-            self._part = Part(path, number, earliest, self._header)
+            segment = Segment(path, number=number, earliest=earliest, header=self._header)
+        self._segment = segment
         if self._claim is None:
-            self._claim = self._part.claim()
-        if self._part.staged:
-            self._staged.append((self._part.written_to, self._part.path))
-        return self._part
+            self._claim = segment.keep_claim()
+        if segment.staged:
+            self._unpublished.append(path)
+        return segment
 
-    def _finish_part(self) -> None:
-        part, self._part = self._part, None
-        if part:
-            part.seal()
+    def _take_segment_number(self) -> int:
+        number = self._next_segment
+        self._next_segment += 1
+        return number
 
-    def _stored(self, exchange: Exchange, part: Part, lane: int, lane_start: float) -> StoredExchange:
-        # Headers go first, so that the credentials in them are known before the bodies are searched.
-        address = (exchange.provider, exchange.upstream, exchange.method, exchange.path)
-        route = self._head(address, exchange.request_headers)
-        answer = self._head((exchange.status,), exchange.response_headers)
-        times = [0, *(ms for ms, _ in exchange.chunks), exchange.ms]
-        response = [exchange.response_body] if exchange.response_body else []
-        return StoredExchange(
-            lane=lane,
-            number=exchange.number,
-            at=round((exchange.started_at - lane_start) * 1000),
-            route=part.body([route]),
-            request=part.request(lane, exchange.request_body, self.secrets.redact),
-            answer=part.body([answer]),
-            response=part.body(response, lambda body: redact_response(body, self.secrets)),
-            gaps=[later - earlier for earlier, later in pairwise(times)],
-            sizes=[size for _, size in exchange.chunks[:-1]],
-            transfer=exchange.transfer,
-            error=self.secrets.text(exchange.error) if exchange.error else "",
-            too_large=exchange.too_large,
-        )
+    def _seal_segment(self) -> None:
+        segment = self._segment
+        # Cleared first, so that a segment is not used again after it has failed to seal.
+        self._segment = None
+        if segment:
+            segment.seal()
 
-    def _head(self, fields: Sequence[str | int | None], headers: Headers) -> bytes:
-        key = (*fields, *(pair for pair in headers if pair[0].lower() != "content-length"))
-        if (head := self._heads.get(key)) is None:
-            if len(self._heads) > 256:
-                self._heads.clear()
-            kept = self.secrets.headers(headers)
-            safe = [self.secrets.url(field) if isinstance(field, str) else field for field in fields]
-            head = self._heads[key] = _pack([*safe, kept])
+    def _redact_command(self, command: list[str] | None) -> list[str] | None:
+        return self.secrets.command(command) if command else command
+
+    def _encode_facts(self, facts: Json) -> bytes:
+        return self.secrets.redact(jsonish.dumps(facts).encode())
+
+    def _encode_head(self, fields: Sequence[str | int | None], headers: Headers) -> bytes:
+        """Redact and pack an exchange's `route` or `answer`. Most exchanges repeat an earlier one, so it is cached."""
+        # The length differs each time, and isn't stored.
+        headers_but_length = [pair for pair in headers if pair[0].lower() != "content-length"]
+        key = (*fields, *headers_but_length)
+        head = self._head_cache.get(key)
+        if head is None:
+            if len(self._head_cache) > _MAX_CACHED_HEADS:
+                self._head_cache.clear()
+            safe_headers = self.secrets.headers(headers)
+            safe_fields = [self.secrets.url(field) if isinstance(field, str) else field for field in fields]
+            head = _pack([*safe_fields, safe_headers])
+            self._head_cache[key] = head
         return head

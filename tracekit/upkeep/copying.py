@@ -74,4 +74,4 @@ def _write_run(transcript: Transcript, stored: StoredLane, writer: Writer) -> No
     if (now := stored_digest(stored, exchanges)) != transcript.detail.origin.digest:
         writer.add_label(Label(run.id, scrubbed=(now, transcript.detail.origin.digest)), {}, lane)
     closing = stored.closing or Closing(0, 0)
-    writer.close_lane(lane, closing.ended_at, closing.exit_status, stored.problem, closing.content, closing.marks)
+    writer.close_lane(lane, closing.ended_at, closing.exit_status, stored.problem, closing.content, closing.checksums)

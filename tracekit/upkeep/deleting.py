@@ -5,8 +5,8 @@ import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
-from tracekit.store.claims import is_claimed
 from tracekit.store.layout import CACHE, REWRITING, Store, writer_of
+from tracekit.store.segment import is_claimed
 
 _OF_A_SHARD = re.compile(r"[0-9a-f]{16}[.-]")
 

@@ -7,9 +7,8 @@ from tracekit.core.errors import TracekitError
 from tracekit.core.jsonish import Json
 from tracekit.core.run import Run
 from tracekit.project.project import Project
-from tracekit.store.layout import REWRITING
+from tracekit.store.layout import REWRITING, recording_name
 from tracekit.store.records import Label
-from tracekit.store.trials import recording_name
 from tracekit.store.writer import Writer
 
 

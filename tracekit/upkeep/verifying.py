@@ -9,11 +9,11 @@ from tracekit.core.progress import counted
 from tracekit.core.run import UNLABELLED
 from tracekit.index.decoding import decode_home
 from tracekit.project.project import Project
-from tracekit.store.claims import is_claimed
 from tracekit.store.frames import read_roster
 from tracekit.store.layout import SUFFIX, Store, StoreFile, homes, writer_of
 from tracekit.store.reader import Contents, Fault, read_home
 from tracekit.store.records import Roster
+from tracekit.store.segment import is_claimed
 
 
 class Casualty(Struct):

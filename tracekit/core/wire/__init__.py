@@ -1,1 +1,1 @@
-"""How bytes are framed, compressed and spelled, whoever sent them. Nothing here does I/O."""
+"""Wire formats: how bodies are compressed and framed, whichever provider sent them. Nothing here does I/O."""

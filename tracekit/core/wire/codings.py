@@ -1,90 +1,112 @@
-"""Undoing `Content-Encoding`, in bounded memory."""
+"""Decompressing a body by its `Content-Encoding`, in bounded memory."""
 
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 
-_STEP = 1 << 20
+_MAX_BLOCK_BYTES = 1 << 20
+# zstandard takes no output limit, but this much input can give no more than 16 MB.
+_ZSTD_INPUT_BYTES = 512
+
+_GZIP_FIRST_BYTE = 0x1F
+# These values of `wbits` have zlib expect a zlib or gzip header, or no header.
+_WITH_HEADER = 32 + zlib.MAX_WBITS
+_WITHOUT_HEADER = -zlib.MAX_WBITS
 
 
 class TooLarge(Exception):
-    pass
+    """A body decompresses to more than the limit."""
 
 
 class Undecodable(Exception):
-    pass
+    """A body's content encoding is unknown, or its bytes are not valid in that encoding."""
 
 
-Inflate = Callable[[bytes], Iterator[bytes]]
+# Takes the chunks of one body, a call for each, and yields what a chunk decompresses to in blocks of bounded size.
+_Decompressor = Callable[[bytes], Iterator[bytes]]
 
 
-def _zlib() -> Inflate:
-    state = None
+def _zlib_decompressor() -> _Decompressor:
+    stream = None
 
-    def inflate(data: bytes) -> Iterator[bytes]:
-        nonlocal state
+    def decompress(data: bytes) -> Iterator[bytes]:
+        nonlocal stream
         while data:
-            if state is None or state.eof:
+            if stream is None or stream.eof:
                 # "deflate" is sent both with a zlib header and bare, and gzip may have several members.
-                has_header = data[0] == 0x1F or data[0] & 0x0F == 8
-                state = zlib.decompressobj(32 + zlib.MAX_WBITS if has_header else -zlib.MAX_WBITS)
-            while block := state.decompress(data, _STEP):
+                has_header = data[0] == _GZIP_FIRST_BYTE or (data[0] & 0x0F) == zlib.DEFLATED
+                stream = zlib.decompressobj(_WITH_HEADER if has_header else _WITHOUT_HEADER)
+            while block := stream.decompress(data, _MAX_BLOCK_BYTES):
                 yield block
-                data = state.unconsumed_tail
-                if state.eof:
+                data = stream.unconsumed_tail
+                if stream.eof:
                     break
-            data = state.unused_data
+            data = stream.unused_data
 
-    return inflate
+    return decompress
 
 
-def _brotli() -> Inflate:
+def _brotli_decompressor() -> _Decompressor:
     import brotli
 
-    state = brotli.Decompressor()
+    stream = brotli.Decompressor()
 
-    def inflate(data: bytes) -> Iterator[bytes]:
-        while block := state.process(data, output_buffer_limit=_STEP):
+    def decompress(data: bytes) -> Iterator[bytes]:
+        while block := stream.process(data, output_buffer_limit=_MAX_BLOCK_BYTES):
             yield block
             data = b""
 
-    return inflate
+    return decompress
 
 
-def _zstd() -> Inflate:
+def _zstd_decompressor() -> _Decompressor:
     import zstandard
 
-    state = zstandard.ZstdDecompressor().decompressobj(read_across_frames=True)
+    stream = zstandard.ZstdDecompressor().decompressobj(read_across_frames=True)
 
-    def inflate(data: bytes) -> Iterator[bytes]:
-        # It takes no output limit, but 512 bytes of input can give no more than 16 MB.
-        for start in range(0, len(data), 512):
-            yield state.decompress(data[start : start + 512])
+    def decompress(data: bytes) -> Iterator[bytes]:
+        for start in range(0, len(data), _ZSTD_INPUT_BYTES):
+            yield stream.decompress(data[start : start + _ZSTD_INPUT_BYTES])
 
-    return inflate
+    return decompress
 
 
-_CODINGS = {"gzip": _zlib, "x-gzip": _zlib, "deflate": _zlib, "br": _brotli, "zstd": _zstd}
+_DECOMPRESSORS = {
+    "gzip": _zlib_decompressor,
+    "x-gzip": _zlib_decompressor,
+    "deflate": _zlib_decompressor,
+    "br": _brotli_decompressor,
+    "zstd": _zstd_decompressor,
+}
 
 
 def decode_chunks(chunks: Iterable[bytes], content_encoding: str, limit: int) -> list[bytes]:
-    """What each chunk adds to the decoded body. A body that was cut gives the part that came."""
+    """Decompress a body, and return the bytes that each chunk adds to it.
+
+    A body that was cut short gives as much as arrived. Raises TooLarge past `limit` bytes, or Undecodable.
+    """
     decoded = list(chunks)
-    for coding in reversed(content_encoding.lower().replace(",", " ").split()):
-        if coding == "identity":
-            continue
-        if coding not in _CODINGS:
-            raise Undecodable(f"unknown content encoding {coding!r}")
-        inflate, size = _CODINGS[coding](), 0
-        for position, chunk in enumerate(decoded):
-            blocks = []
-            try:
-                for block in inflate(chunk):
-                    if (size := size + len(block)) > limit:
-                        raise TooLarge
-                    blocks.append(block)
-            except TooLarge:
-                raise
-            except Exception as error:  # each library has an error class of its own
-                raise Undecodable(f"not valid {coding}: {error}") from None
-            decoded[position] = b"".join(blocks)
+    codings = content_encoding.lower().replace(",", " ").split()
+    for coding in reversed(codings):
+        if coding != "identity":
+            _decompress_in_place(decoded, coding, limit)
     return decoded
+
+
+def _decompress_in_place(chunks: list[bytes], coding: str, limit: int) -> None:
+    if coding not in _DECOMPRESSORS:
+        raise Undecodable(f"unknown content encoding {coding!r}")
+    decompress = _DECOMPRESSORS[coding]()
+    size = 0
+    for index, chunk in enumerate(chunks):
+        blocks = []
+        try:
+            for block in decompress(chunk):
+                size += len(block)
+                if size > limit:
+                    raise TooLarge
+                blocks.append(block)
+        except TooLarge:
+            raise
+        except Exception as error:  # each library has an error class of its own
+            raise Undecodable(f"not valid {coding}: {error}") from None
+        chunks[index] = b"".join(blocks)

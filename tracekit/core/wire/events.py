@@ -1,4 +1,4 @@
-"""A response body as a list of JSON events, however it is framed.
+"""Reading a response body as a list of JSON events, however it is framed.
 
 The framing is told from the bytes, because gateways and cassettes lose or misstate the content type.
 """
@@ -12,92 +12,114 @@ from tracekit.core import jsonish
 from tracekit.core.jsonish import Json
 from tracekit.core.wire import eventstream
 
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_JSON_START = (b"{", b"[")
 _SSE_START = re.compile(rb"(?:data|event|id|retry)?:")
+# How much of a body is enough to tell its framing.
+_START_BYTES = 64
 _BETWEEN_VALUES = re.compile(r"[\s,\[\]]*")
 
 
 class Events(NamedTuple):
+    """The JSON objects in a response body. A response that wasn't streamed has at most one."""
+
     items: list[Json]
     streamed: bool
     saw_done: bool = False  # the `[DONE]` line that closes an OpenAI stream
 
 
 def read_events(body: bytes) -> Events:
-    """Whatever is whole in `body`; a torn last event and lines that aren't JSON objects are left out."""
+    """Read the whole events in a body. A torn last event, and lines that aren't JSON objects, are left out."""
     if eventstream.is_eventstream(body):
-        return Events([_frame_event(frame) for frame in eventstream.frames(body)], True)
-    body = body.removeprefix(b"\xef\xbb\xbf").lstrip()
+        return Events([_frame_event(frame) for frame in eventstream.frames(body)], streamed=True)
+    body = body.removeprefix(_BYTE_ORDER_MARK).lstrip()
     if _SSE_START.match(body):
-        return _server_sent(body)
-    if body[:1] not in (b"{", b"["):
-        return Events([], False)
-    whole = jsonish.loads_or(body)
-    if isinstance(whole, dict):
-        return Events([whole], False)
-    values = whole if isinstance(whole, list) else _successive_values(body.decode(errors="replace"))
+        return _read_server_sent_events(body)
+    if not body.startswith(_JSON_START):
+        return Events([], streamed=False)
+    document = jsonish.loads_or(body)
+    if isinstance(document, dict):
+        return Events([document], streamed=False)
+    values = document if isinstance(document, list) else _successive_values(body.decode(errors="replace"))
     items = [value for value in values if isinstance(value, dict)]
-    return Events(items, bool(items))
+    return Events(items, streamed=bool(items))
 
 
 def nests_too_deep(body: bytes) -> bool:
-    """Whether a JSON body, or any event of a stream, is past the nesting limit."""
+    """Tell whether a JSON body, or any event of a stream, is past the nesting limit."""
     if len(body) <= jsonish.MAX_NESTING:
         return False
-    start = body[:64].removeprefix(b"\xef\xbb\xbf").lstrip()
-    if start.startswith((b"{", b"[")):
+    start = body[:_START_BYTES].removeprefix(_BYTE_ORDER_MARK).lstrip()
+    if start.startswith(_JSON_START):
         return jsonish.too_deep(body)
     if _SSE_START.match(start):
+        # Each level takes two brackets, so a shorter line can't be too deep.
         return any(jsonish.too_deep(line) for line in body.split(b"\n") if len(line) > 2 * jsonish.MAX_NESTING)
     return any(jsonish.too_deep(frame.wrapped or frame.payload) for frame in eventstream.frames(body))
 
 
 def _frame_event(frame: eventstream.Frame) -> Json:
+    """Return the event in an AWS frame: an error, the model's own event, or the payload under its event type."""
     headers = frame.headers
     if headers.get(":message-type", "event") != "event":
         kind = headers.get(":exception-type") or headers.get(":error-code")
         detail = headers.get(":error-message") or frame.payload.decode(errors="replace")
         return {"error": {"message": f"{kind}: {detail}"}}
-    inner = jsonish.loads_or(frame.wrapped or b"")
-    if isinstance(inner, dict):
-        return inner
+    model_event = jsonish.loads_or(frame.wrapped or b"")
+    if isinstance(model_event, dict):
+        return model_event
     return {headers.get(":event-type", ""): jsonish.loads_or(frame.payload, {})}
 
 
-def _server_sent(body: bytes) -> Events:
+def _read_server_sent_events(body: bytes) -> Events:
     items: list[Json] = []
-    bare: list[bytes] = []
-    saw_done, name, data = False, b"", b""
+    lines_outside_events: list[bytes] = []
+    saw_done = False
+    event_name = b""
+    data = b""
     for line in body.splitlines():
         field, _, value = line.partition(b":")
         if not line:
-            name = data = b""
+            event_name = b""
+            data = b""
         elif field == b"event":
-            name = value.strip()
+            event_name = value.strip()
         elif field == b"data" and value.strip() == b"[DONE]":
             saw_done = True
         elif field == b"data":
             # Some servers leave out the blank line, so an event counts as soon as its data is whole.
             data += value + b"\n"
             event = jsonish.loads_or(data) if value.rstrip().endswith(b"}") else None
-            if name == b"error" and not (isinstance(event, dict) and "error" in event):
-                event = {"error": event or value.decode(errors="replace").strip() or "error"}
+            if event_name == b"error":
+                event = _as_error(event, value)
             if isinstance(event, dict):
                 items.append(event)
                 data = b""
-        elif field.lstrip().startswith(b"{") or bare:
-            bare.append(line)
-    # Gemini ends a stream that fails with a plain JSON error, outside of any event.
-    if isinstance(ending := jsonish.loads_or(b"".join(bare)) if bare else None, dict):
-        items.append(ending)
-    return Events(items, True, saw_done)
+        elif field.lstrip().startswith(b"{") or lines_outside_events:
+            lines_outside_events.append(line)
+    if lines_outside_events:
+        # Gemini ends a stream that fails with a plain JSON error, outside of any event.
+        error = jsonish.loads_or(b"".join(lines_outside_events))
+        if isinstance(error, dict):
+            items.append(error)
+    return Events(items, streamed=True, saw_done=saw_done)
+
+
+def _as_error(event: object, text: bytes) -> Json:
+    """Return the data of an event named `error` under an "error" key. `text` stands in for data that isn't JSON."""
+    if isinstance(event, dict) and "error" in event:
+        return event
+    return {"error": event or text.decode(errors="replace").strip() or "error"}
 
 
 def _successive_values(text: str) -> Iterator[object]:
-    """Newline-delimited JSON, or the items of an array that was cut."""
-    decoder, at = json.JSONDecoder(strict=False), 0
-    while gap := _BETWEEN_VALUES.match(text, at):
+    """Yield the values of newline-delimited JSON, or the items of an array that was cut short."""
+    decoder = json.JSONDecoder(strict=False)
+    position = 0
+    while separator := _BETWEEN_VALUES.match(text, position):
+        start = separator.end()
         try:
-            _, at = decoder.raw_decode(text, gap.end())
+            _, position = decoder.raw_decode(text, start)
         except (ValueError, RecursionError):
             return
-        yield jsonish.loads_or(text[gap.end() : at])
+        yield jsonish.loads_or(text[start:position])

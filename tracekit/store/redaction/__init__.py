@@ -1,5 +1,5 @@
-"""Keeping credentials off the disk.
+"""Redaction, which keeps credentials off the disk.
 
-`secrets` knows what to look for, with `key_shapes` and `credentials`. `spans` and `deltas` take it out, and leave
-JSON and streams as readable as they were.
+`secrets` is the way in, and remembers what to look for. `credentials` recognises one by its name or its shape.
+`spans` and `deltas` take secrets out, and leave JSON and streams as readable as they were.
 """

@@ -1,4 +1,4 @@
-"""Telling a credential by its name, and the ways in which its value may be written."""
+"""Recognising a credential by its name or by its shape, and listing the ways in which its value may be written."""
 
 import base64
 import json
@@ -9,69 +9,154 @@ from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import quote
 
+from tracekit.store.redaction.spans import Span
+
 # Shorter values, such as the "local" that a local server takes for a key, would match ordinary text.
 MIN_LENGTH = 16
+
+# Names of headers and query parameters.
 _CREDENTIAL_NAME = re.compile(r"auth|key|token|secret|cookie|passw|credential|signature|jwt|^sig$", re.I)
 _NOT_A_CREDENTIAL = re.compile(r"idempotency|websocket|www-authenticate|ratelimit|^:", re.I)
+# Names of environment variables and command-line options.
 _KEY_VARIABLE = re.compile(r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(?:_|$)", re.I)
-_NAMES_A_PLACE = re.compile(r"_(?:FILE|PATH|DIR|URL|URI|ENDPOINT|NAME)$", re.I)
+_LOCATION_VARIABLE = re.compile(r"_(?:FILE|PATH|DIR|URL|URI|ENDPOINT|NAME)$", re.I)
 # `NAME=value`, `Name: value` or `--name value`, also inside the script of a `sh -c`.
 _NAMED_VALUE = re.compile(
     r"""(?<![\w-])(?=([\w-]+)(?:=|:\s*|(?<=\w)\s+)["']?((?:(?:Bearer|Basic) )?[^\s"']{1,4096}))"""
 )
 
+# The shapes of well-known keys. Each choice begins with a literal, which lets a search skip ahead.
+_KEY_SHAPE = re.compile(
+    rb"(?:sk-[\w-]{20,}|sk_(?:live|test)_\w{20,}|rk_(?:live|test)_\w{20,}"
+    rb"|AIza[\w-]{35,}|ya29\.[\w.-]{20,}|A[KS]IA[A-Z0-9]{16}\b"
+    rb"|gh[pousr]_\w{36,}|github_pat_\w{40,}|glpat-[\w-]{20,}|xox[abprs]-[\w-]{20,}|hf_[A-Za-z0-9]{30,}"
+    rb"|gsk_\w{40,}|xai-[A-Za-z0-9]{40,}|pplx-[A-Za-z0-9]{40,}|csk-[A-Za-z0-9]{40,}"
+    rb"|nvapi-[\w-]{40,}|r8_\w{35,}|ABSK[A-Za-z0-9+/=]{60,}"
+    rb"|eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,})"
+)
+# A word also starts after a JSON or URL escape.
+_KEY_SHAPE_AT_WORD_START = re.compile(
+    rb"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=\\u00[0-9a-fA-F]{2})|(?<=%[0-9A-F]{2}))" + _KEY_SHAPE.pattern
+)
+_PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY-----[\w+/=\\\s]+(?:-----END [A-Z ]*PRIVATE KEY-----)?")
 
-def is_opaque(word: str) -> bool:
-    runs = re.findall(r"[A-Za-z0-9]{16,}", word)
-    return any(not (run.isalpha() or run.isdigit()) for run in runs) and not os.path.exists(word)
+# Text that says that a key comes next, such as `"api_key": "`. Each such text has one of the words.
+_KEY_INTRODUCTION = re.compile(
+    rb"(?:(?:authorization|(?:authorization|access|refresh|id|session)_?token|client_?secret|api[_-]?key)"
+    rb'\\?"\s?:\s?\\?"|bearer |(?:client_secret|_token|x-amz-signature|x-goog-signature)=)\Z',
+    re.I,
+)
+_KEY_INTRODUCTION_WORD = re.compile(rb"authorization|token|secret|key|bearer|signature")
+_MAX_INTRODUCTION_BYTES = 28
 
+# Every key is a long stretch of these characters. With them as 1 and the rest as 0, a quick `find` locates each one.
+_KEY_CHARACTER_MASK = bytes(1 if re.fullmatch(rb"[\w.+/-]", bytes([byte])) else 0 for byte in range(256))
+_LONG_STRETCH = b"\x01" * 20
+# A longer stretch is base64, where a key shape in the middle is chance.
+_MAX_SEARCHED_STRETCH = 400
 
-def named_values(arguments: list[str]) -> Iterator[tuple[str, str]]:
-    for before, argument in zip(["", *arguments], arguments, strict=False):
-        if re.fullmatch(r"-[\w-]+", before):
-            yield before, argument
-        for found in _NAMED_VALUE.finditer(argument):
-            if found[1].startswith("-") or not argument[found.end(1)].isspace():
-                yield found[1], found[2]
-
-
-def is_setting_a_key(name: str, value: str) -> bool:
-    """Of a variable or an option. One that only says where a key is kept is none."""
-    name = name.replace("-", "_")
-    return bool(_KEY_VARIABLE.search(name)) and not (_NAMES_A_PLACE.search(name) or os.path.exists(value))
+# PHP escapes slashes, also in JSON inside JSON.
+_ESCAPED_SLASHES = ("\\/", "\\\\/", "\\\\\\/")
+# Go, Gson and .NET each escape some characters for the sake of HTML. With each set is the format of its hex digits.
+_HTML_ESCAPES = (("<>&", "04x"), ("<>&='", "04x"), ("<>&'+", "04X"))
 
 
 def is_credential(name: str, value: str) -> bool:
-    return _names_a_credential(name) or value.startswith("Bearer ")
+    """Tell whether a header or a query parameter carries a credential."""
+    return _is_credential_name(name) or value.startswith("Bearer ")
 
 
 @lru_cache(maxsize=256)
-def _names_a_credential(name: str) -> bool:
+def _is_credential_name(name: str) -> bool:
     return bool(_CREDENTIAL_NAME.search(name) and not _NOT_A_CREDENTIAL.search(name))
+
+
+def is_setting_a_key(name: str, value: str) -> bool:
+    """Tell whether a variable or an option holds a key. One that only says where a key is kept does not."""
+    name = name.replace("-", "_")
+    if not _KEY_VARIABLE.search(name):
+        return False
+    return not _LOCATION_VARIABLE.search(name) and not os.path.exists(value)
+
+
+def named_values(arguments: list[str]) -> Iterator[tuple[str, str]]:
+    """Yield the name and value of each option, variable and header in a command line."""
+    previous = ""
+    for argument in arguments:
+        if re.fullmatch(r"-[\w-]+", previous):
+            yield previous, argument
+        for match in _NAMED_VALUE.finditer(argument):
+            name, value = match.groups()
+            # Only an option is given its value after a space. Any other two words are just text.
+            if name.startswith("-") or not argument[match.end(1)].isspace():
+                yield name, value
+        previous = argument
+
+
+def is_opaque(word: str) -> bool:
+    """Tell whether a word looks random: it has a long stretch of mixed letters and digits, and names no file."""
+    stretches = re.findall(r"[A-Za-z0-9]{16,}", word)
+    is_mixed = any(not stretch.isalpha() and not stretch.isdigit() for stretch in stretches)
+    return is_mixed and not os.path.exists(word)
+
+
+def find_keys_by_shape(data: bytes) -> Iterator[Span]:
+    """Yield the span of each value that has a well-known key's shape, or that is introduced as a key."""
+    mask = data.translate(_KEY_CHARACTER_MASK) + b"\x00"
+    start = mask.find(_LONG_STRETCH)
+    while start >= 0:
+        end = mask.find(0, start)
+        before = data[max(start - _MAX_INTRODUCTION_BYTES, 0) : start]
+        # Nearly every stretch is an id or a name, and the first search of each pair rejects it five times sooner.
+        if _KEY_INTRODUCTION_WORD.search(before.lower()) and _KEY_INTRODUCTION.search(before):
+            yield start, end
+        elif end - start <= _MAX_SEARCHED_STRETCH:
+            if _KEY_SHAPE.search(data, start, end):
+                for match in _KEY_SHAPE_AT_WORD_START.finditer(data, start, end):
+                    yield match.span()
+        else:
+            # After a backslash, the first letter belongs to an escape such as `\n`.
+            word_start = start + 1 if data[start - 1] == ord("\\") else start
+            leading_key = _KEY_SHAPE_AT_WORD_START.match(data, word_start, end)
+            if leading_key:
+                yield leading_key.span()
+        start = mask.find(_LONG_STRETCH, end)
+    if b"PRIVATE KEY-----" in data:
+        for match in _PRIVATE_KEY.finditer(data):
+            yield match.span()
 
 
 @lru_cache(maxsize=256)
 def secrets_in(credential: str) -> list[str]:
+    """Split a credential, such as an `Authorization` header's value, into the values that may be secret."""
     scheme, _, rest = credential.partition(" ")
     if scheme.startswith("AWS4-"):
+        # A signature is new in every request, and the key that it names is not.
         return re.findall(r"Credential=(\w+)", rest)
     if scheme.lower() == "basic":
         with suppress(ValueError):
-            return [rest, *base64.b64decode(rest).decode().split(":", 1)]
-    # A scheme and its token, or cookies.
+            user_and_password = base64.b64decode(rest).decode().split(":", 1)
+            return [rest, *user_and_password]
+    # What is left is a scheme and its token, or cookies.
     words = re.split(r"[;\s]+", credential)
-    return [*words, *(word.partition("=")[2] for word in words)] if "=" in credential.rstrip("=") else words
+    has_cookies = "=" in credential.rstrip("=")  # a last `=` is the padding of base64
+    if has_cookies:
+        return words + [word.partition("=")[2] for word in words]
+    return words
 
 
 @lru_cache(maxsize=256)
 def spellings(secret: str) -> tuple[bytes, ...]:
-    """A secret as it is, and as JSON and URLs escape it."""
+    """Return a secret as it is, and as JSON and URLs escape it. Returns nothing if it is too short to search for."""
     if len(secret) < MIN_LENGTH:
         return ()
-    escaped = json.dumps(secret)[1:-1]
-    forms = {secret, escaped, json.dumps(secret, ensure_ascii=False)[1:-1], quote(secret, safe="", errors="replace")}
-    # PHP escapes slashes, also in JSON inside JSON; Go, Gson and .NET each escape some signs for the sake of HTML.
-    forms |= {escaped.replace("/", slash) for slash in ("\\/", "\\\\/", "\\\\\\/")}
-    for signs, digits in (("<>&", "x"), ("<>&='", "x"), ("<>&'+", "X")):
-        forms.add(escaped.translate({ord(sign): f"\\u{ord(sign):04{digits}}" for sign in signs}))
+    in_json = json.dumps(secret)[1:-1]
+    in_unicode_json = json.dumps(secret, ensure_ascii=False)[1:-1]
+    in_url = quote(secret, safe="", errors="replace")
+    forms = {secret, in_json, in_unicode_json, in_url}
+    for slash in _ESCAPED_SLASHES:
+        forms.add(in_json.replace("/", slash))
+    for characters, hex_format in _HTML_ESCAPES:
+        escapes = {ord(character): f"\\u{ord(character):{hex_format}}" for character in characters}
+        forms.add(in_json.translate(escapes))
     return tuple(form.encode("utf-8", "replace") for form in forms)

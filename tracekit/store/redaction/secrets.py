@@ -1,16 +1,19 @@
-"""What must not be stored, in headers, URLs, command lines and bodies."""
+"""Finding and replacing secrets in headers, URLs, command lines and bodies. `docs/secrets.md` has the rules."""
 
+import copy
+import fnmatch
 import os
 import re
 import threading
 from collections.abc import Mapping
-from fnmatch import translate
+from typing import Any
 from urllib.parse import unquote
 
 from tracekit.core.exchange import Headers
 from tracekit.core.settings import SecretSettings
 from tracekit.store.redaction.credentials import (
     MIN_LENGTH,
+    find_keys_by_shape,
     is_credential,
     is_opaque,
     is_setting_a_key,
@@ -18,153 +21,209 @@ from tracekit.store.redaction.credentials import (
     secrets_in,
     spellings,
 )
-from tracekit.store.redaction.key_shapes import shaped_like_keys
-from tracekit.store.redaction.spans import PLACEHOLDER, Span, matches, merged, replaced
+from tracekit.store.redaction.spans import PLACEHOLDER, Span, find_patterns, merge_spans, replace_spans
 
 # Cookies and short-lived tokens keep coming, and each one remembered costs a search of every new piece.
 _MAX_LEARNED = 256
 
+# Globs for the headers whose values are stored.
 _KEPT_HEADERS = (
-    *("accept", "accept-encoding", "accept-language", "content-type", "content-encoding", "cache-control"),
-    *("user-agent", "originator", "x-app", "x-stainless-*", "x-goog-api-client", "server", "vary"),
-    *("anthropic-version", "anthropic-beta", "openai-beta", "openai-version", "openai-model"),
-    *("request-id", "x-request-id", "x-amzn-requestid", "openai-processing-ms"),
-    *("retry-after", "retry-after-ms", "x-should-retry", "x-ratelimit-*", "anthropic-ratelimit-*"),
-    *("x-amzn-errortype", "x-amzn-bedrock-*-count", "x-amzn-bedrock-content-type"),
-    *("x-goog-upload-command", "x-goog-upload-offset", "x-goog-upload-protocol", "x-goog-upload-status"),
-)
+    "accept", "accept-encoding", "accept-language", "content-type", "content-encoding", "cache-control",
+    "user-agent", "originator", "x-app", "x-stainless-*", "x-goog-api-client", "server", "vary",
+    "anthropic-version", "anthropic-beta", "openai-beta", "openai-version", "openai-model",
+    "request-id", "x-request-id", "x-amzn-requestid", "openai-processing-ms",
+    "retry-after", "retry-after-ms", "x-should-retry", "x-ratelimit-*", "anthropic-ratelimit-*",
+    "x-amzn-errortype", "x-amzn-bedrock-*-count", "x-amzn-bedrock-content-type",
+    "x-goog-upload-command", "x-goog-upload-offset", "x-goog-upload-protocol", "x-goog-upload-status",
+)  # fmt: skip
 # These describe one hop or one moment, and mean nothing beside a decoded body and its timings.
 _DROPPED_HEADERS = frozenset({"content-length", "transfer-encoding", "connection", "keep-alive", "date"})
+# The query parameters whose values are stored.
 _KEPT_PARAMETERS = frozenset({
     "alt", "$alt", "api-version", "beta", "stream", "starting_after", "after", "before", "limit", "order",
     "model", "include", "include[]", "force", "inline", "upload_protocol", "pageSize", "purpose",
 })  # fmt: skip
 
-
+# A Google project id, or an AWS account id.
 _ACCOUNT_IN_PATH = re.compile(r"(?<=/projects/)[^/]+(?=/locations/)|(?:(?<=:)|(?<=%3[Aa]))\d{12}(?=:|%3[Aa])")
 _URL = re.compile(r"\b[a-z][\w+]*://[^\s'\"]+")
-_ALWAYS_SECRET = re.compile(r"(?:passw(?:or)?d|secret|api[_-]?key)$", re.I)
-_WORD = re.compile(r"""(?<![^\s='"])[\w-]{16,}+(?![^\s'"])""")
+_URL_LOGIN = re.compile(r"(?P<scheme>\w+://)(?P<login>[^/@]*)@")
+
+# The options and variables of a command line whose values are hidden however short they are.
+_ALWAYS_SECRET_NAME = re.compile(r"(?:passw(?:or)?d|secret|api[_-]?key)$", re.I)
+# Where a word of a command line starts and ends.
+_WORD_START = r"""(?<![^\s='"])"""
+_WORD_END = r"""(?![^\s'"])"""
+_LONG_WORD = re.compile(_WORD_START + r"[\w-]{16,}+" + _WORD_END)
 
 
 class Secrets:
-    """Finds what must not be stored: credentials seen so far, well-known key shapes and the user's patterns."""
+    """A redactor, which hides the credentials that it has seen, well-known key shapes and the user's patterns."""
 
     def __init__(self, settings: SecretSettings, environ: Mapping[str, str] = os.environ) -> None:
         self._patterns = [re.compile(pattern) for pattern in settings.patterns]
-        kept = (*_KEPT_HEADERS, *map(str.lower, settings.keep_headers))
-        self._kept_header = re.compile("|".join(map(translate, kept))).match
-        self._permanent: tuple[bytes, ...] = ()
-        self._learned: dict[str, tuple[bytes, ...]] = {}
-        self._known: tuple[bytes, ...] = ()
+        kept_headers = [*_KEPT_HEADERS, *map(str.lower, settings.keep_headers)]
+        self._kept_headers = re.compile("|".join(map(fnmatch.translate, kept_headers)))
+        self._permanent: tuple[bytes, ...] = ()  # the spellings of the secrets given to `add`
+        self._learned: dict[str, tuple[bytes, ...]] = {}  # the spellings of each secret seen, least recent first
+        self._known: tuple[bytes, ...] = ()  # all the spellings of both kinds
         self._lock = threading.Lock()  # large exchanges are stored from other threads
         for name, value in environ.items():
             if is_setting_a_key(name, value):
                 self.add(value)
             elif name.upper().endswith(("_URL", "_PROXY", "_ENDPOINT")):
-                self.url(value)
+                self.url(value)  # to learn its credentials
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the lock, which can't be pickled or copied."""
+        return {name: value for name, value in vars(self).items() if name != "_lock"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._lock = threading.Lock()
+
+    def snapshot(self) -> "Secrets":
+        """Return a copy that knows the secrets known now, and doesn't change when this one learns more."""
+        with self._lock:
+            return copy.deepcopy(self)
 
     def add(self, secret: str) -> None:
-        """Replace this value from now on."""
+        """Hide this value from now on. Unlike a learned credential, it is never forgotten."""
         with self._lock:
             self._permanent += spellings(secret.strip())
-            self._refresh()
-
-    def _learn(self, credential: str) -> None:
-        if len(credential) < MIN_LENGTH:
-            return
-        # A signature is new in every request, and the key that it names is not.
-        for secret in filter(spellings, secrets_in(credential)):
-            with self._lock:
-                # Put back last, so that a key in use outlasts any number of cookies.
-                was_known = self._learned.pop(secret, None)
-                self._learned[secret] = spellings(secret)
-                if len(self._learned) > _MAX_LEARNED:
-                    del self._learned[next(iter(self._learned))]
-                if not was_known:
-                    self._refresh()
-
-    def _refresh(self) -> None:
-        self._known = tuple(set(self._permanent).union(*self._learned.values()))
+            self._update_known()
 
     def learn(self, headers: Headers, url: str = "") -> None:
-        """Replace the credentials among these from now on."""
+        """Hide the credentials in these headers and this URL from now on."""
         for name, value in headers:
-            if len(value) >= MIN_LENGTH and is_credential(name := name.lower(), value) and not self._kept_header(name):
-                self._learn(value.partition(";")[0] if name == "set-cookie" else value)
+            if len(value) < MIN_LENGTH:
+                continue
+            name = name.lower()
+            if is_credential(name, value) and not self._kept_headers.match(name):
+                # A cookie's attributes, after the semicolon, are not secret.
+                self._learn_credential(value.partition(";")[0] if name == "set-cookie" else value)
         if "?" in url:
             self.url(url)
 
-    def headers(self, headers: Headers) -> Headers:
-        """Lower-case names, with values only where the allow-list has the name. Credentials are learned."""
-        self.learn(headers)
-        named = [(name.lower(), value) for name, value in headers]
-        return [(name, self._kept_value(name, value)) for name, value in named if name not in _DROPPED_HEADERS]
+    def _learn_credential(self, credential: str) -> None:
+        if len(credential) < MIN_LENGTH:
+            return
+        for secret in secrets_in(credential):
+            secret_spellings = spellings(secret)
+            if not secret_spellings:
+                continue
+            with self._lock:
+                # It is put back last, so that a key in use outlasts any number of cookies.
+                was_known = self._learned.pop(secret, None) is not None
+                self._learned[secret] = secret_spellings
+                if len(self._learned) > _MAX_LEARNED:
+                    least_recent = next(iter(self._learned))
+                    del self._learned[least_recent]
+                if not was_known:
+                    self._update_known()
 
-    def _kept_value(self, name: str, value: str) -> str:
+    def _update_known(self) -> None:
+        self._known = tuple(set(self._permanent).union(*self._learned.values()))
+
+    def headers(self, headers: Headers) -> Headers:
+        """Redact headers, and learn their credentials. Names come out in lower case, and values by allow-list."""
+        self.learn(headers)
+        redacted = []
+        for name, value in headers:
+            name = name.lower()
+            if name not in _DROPPED_HEADERS:
+                redacted.append((name, self._header_value(name, value)))
+        return redacted
+
+    def _header_value(self, name: str, value: str) -> str:
         if name == "location":
             return self.url(value)
-        return self.text(value) if self._kept_header(name) else PLACEHOLDER
+        if self._kept_headers.match(name):
+            return self.text(value)
+        return PLACEHOLDER
 
     def url(self, url: str) -> str:
-        """A URL or path without its user and password, and with query values only by allow-list."""
-        address, mark, query = url.partition("?")
-        if userinfo := re.match(r"(\w+://)([^/@]*)@", address):
-            self._learn(unquote(userinfo[2].rpartition(":")[2]))
-            address = userinfo[1] + address[userinfo.end() :]
-        parameters = []
-        for parameter in query.split("&"):
-            name, equals, value = parameter.partition("=")
-            if equals and unquote(name) not in _KEPT_PARAMETERS:
-                if is_credential(name, value):
-                    self._learn(unquote(value))
-                parameter = f"{name}={PLACEHOLDER}"
-            parameters.append(parameter)
-        return self.text(_ACCOUNT_IN_PATH.sub(PLACEHOLDER, address) + mark + "&".join(parameters))
+        """Redact a URL or a path, and learn its credentials. It loses its login, and most of its query's values."""
+        address, question_mark, query = url.partition("?")
+        match = _URL_LOGIN.match(address)
+        if match:
+            password = match["login"].rpartition(":")[2]
+            self._learn_credential(unquote(password))
+            address = match["scheme"] + address[match.end() :]
+        address = _ACCOUNT_IN_PATH.sub(PLACEHOLDER, address)
+        parameters = [self._query_parameter(parameter) for parameter in query.split("&")]
+        return self.text(address + question_mark + "&".join(parameters))
+
+    def _query_parameter(self, parameter: str) -> str:
+        name, equals, value = parameter.partition("=")
+        if not equals or unquote(name) in _KEPT_PARAMETERS:
+            return parameter
+        if is_credential(name, value):
+            self._learn_credential(unquote(value))
+        return f"{name}={PLACEHOLDER}"
 
     def command(self, arguments: list[str]) -> list[str]:
-        """A command line, without the values that are named like credentials or look like them."""
-        short = set()
+        """Redact a command line. It loses the values that are named like credentials or look like them."""
+        passwords = self._learn_from_command(arguments)
+        any_password = "|".join(sorted(map(re.escape, passwords)))
+        redacted = []
+        for argument in arguments:
+            argument = _URL.sub(lambda match: self.url(match[0]), argument)
+            if any_password:
+                argument = re.sub(f"{_WORD_START}(?:{any_password}){_WORD_END}", PLACEHOLDER, argument)
+            argument = self.text(argument)
+            # The command is stored before any header can show that a bare argument was a key.
+            redacted.append(_LONG_WORD.sub(_hide_if_opaque, argument))
+        return redacted
+
+    def _learn_from_command(self, arguments: list[str]) -> set[str]:
+        """Learn a command line's credentials. Returns the values that it must lose even if too short to learn."""
+        passwords = set()
         for name, value in named_values(arguments):
             is_login = name.lower().endswith(("authorization", "auth")) and not os.path.exists(value)
             if is_login or is_setting_a_key(name, value):
-                self._learn(value)
-                if _ALWAYS_SECRET.search(name) and not value.startswith(("-", "$")):
-                    short.add(re.escape(value))
-        given = re.compile(rf"""(?<![^\s='"])(?:{"|".join(sorted(short)) or "(?!)"})(?![^\s'"])""")
-
-        def safe(argument: str) -> str:
-            argument = given.sub(PLACEHOLDER, _URL.sub(lambda found: self.url(found[0]), argument))
-            # The command is stored before any header can show that a bare argument was a key.
-            return _WORD.sub(lambda found: PLACEHOLDER if is_opaque(found[0]) else found[0], self.text(argument))
-
-        return [safe(argument) for argument in arguments]
+                self._learn_credential(value)
+                is_option_or_variable = value.startswith(("-", "$"))
+                if _ALWAYS_SECRET_NAME.search(name) and not is_option_or_variable:
+                    passwords.add(value)
+        return passwords
 
     def text(self, text: str) -> str:
+        """Redact plain text."""
         for pattern in self._patterns:
-            text = pattern.sub(lambda found: found[0] and PLACEHOLDER, text)
+            text = pattern.sub(_hide_unless_empty, text)
         # Bytes that weren't UTF-8, in a header or an argument, come out as U+FFFD.
         data = text.encode("utf-8", "surrogatepass")
-        return replaced(data, merged(self._credentials(data))).decode("utf-8", "replace")
+        spans = merge_spans(self._find_credentials(data))
+        return replace_spans(data, spans).decode("utf-8", "replace")
 
     def redact(self, data: bytes) -> bytes:
-        """JSON stays JSON: a number that held a secret becomes a string."""
-        return replaced(data, self.find(data))
+        """Redact a body. JSON stays JSON: a number that held a secret becomes a string."""
+        return replace_spans(data, self.find(data))
 
     def find(self, data: bytes) -> list[Span]:
-        """Where the secrets are, in order and without overlaps."""
-        spans = self._credentials(data)
+        """Return where the secrets in a body are, in order and without overlaps."""
+        spans = self._find_credentials(data)
         if self._patterns:
-            spans += matches(self._patterns, data)
-        return merged(spans) if spans else spans
+            spans += find_patterns(self._patterns, data)
+        return merge_spans(spans) if spans else spans
 
-    def _credentials(self, data: bytes) -> list[Span]:
-        spans: list[Span] = []
-        if len(data) >= MIN_LENGTH:
-            spans += shaped_like_keys(data)
-            for secret in self._known:
-                at = data.find(secret)
-                while at >= 0:
-                    spans.append((at, at + len(secret)))
-                    at = data.find(secret, at + len(secret))
+    def _find_credentials(self, data: bytes) -> list[Span]:
+        if len(data) < MIN_LENGTH:
+            return []
+        spans = list(find_keys_by_shape(data))
+        for secret in self._known:
+            start = data.find(secret)
+            while start >= 0:
+                end = start + len(secret)
+                spans.append((start, end))
+                start = data.find(secret, end)
         return spans
+
+
+def _hide_if_opaque(match: re.Match[str]) -> str:
+    return PLACEHOLDER if is_opaque(match[0]) else match[0]
+
+
+def _hide_unless_empty(match: re.Match[str]) -> str:
+    return PLACEHOLDER if match[0] else ""
