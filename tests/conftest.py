@@ -1,3 +1,4 @@
+import signal
 import socket
 
 import pytest
@@ -8,6 +9,8 @@ from tests.support.upstream import Upstream
 from tests.support.workspace import Workspace
 
 isolate()
+# A shell's background job ignores Ctrl-C, and the commands that the tests start would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )

@@ -33,15 +33,28 @@ def blocks(page, *kinds):
 WITH_COMMANDS = [page for page in PAGES if blocks(page, "sh") and page.stem != "tutorial"]
 
 
+# The examples fail runs on purpose, and `browse` has no terminal here. Any other status is noted in the output, since a
+# pipeline would hide it from `sh -e`.
+GUARD = """
+exec 3>&1
+tracekit() {
+    status=0
+    command tracekit "$@" || status=$?
+    case "$1 $status" in
+        *" 0" | "grade 1" | "report 1" | "audit 1" | "compare 1" | "timing 1" | "run 1" | "browse 2") ;;
+        *) echo "UNEXPECTED: tracekit $1 exited with $status" >&3 ;;
+    esac
+}
+"""
+
+
 def shell(script, folder):
-    """Exit status 1 is a failing run, which the examples have on purpose."""
-    guard = 'tracekit() { command tracekit "$@" || [ $? = 1 ] || [ "$1" = browse ]; }\n'
     identity = {
         f"GIT_{who}_{what}": "tests@example.com" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
     }
     env = os.environ | identity | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     done = subprocess.run(
-        ["sh", "-ec", guard + script],
+        ["sh", "-ec", GUARD + script],
         input="y\n",
         cwd=folder,
         env=env,
@@ -49,7 +62,7 @@ def shell(script, folder):
         stderr=subprocess.STDOUT,
         text=True,
     )
-    assert done.returncode == 0, done.stdout
+    assert done.returncode == 0 and "UNEXPECTED" not in done.stdout, done.stdout
     return done.stdout
 
 
@@ -59,6 +72,13 @@ def clone(tk):
     tk.write(".venv/bin/activate", "")
     tk.copy_shipped()
     return tk.path
+
+
+@pytest.mark.parametrize("script", ["tracekit list", "tracekit list | cat", "tracekit grade >/dev/null"])
+def test_a_crash_in_an_example_is_noticed(tk, clone, monkeypatch, script):
+    monkeypatch.setenv("PYTHONPATH", tk.sabotage("tracekit.index.catalog", "Catalog.open", "KeyError('oops')"))
+    with pytest.raises(AssertionError, match="exited with 70"):
+        shell(script, clone)
 
 
 def test_the_tutorial_prints_what_it_shows_with_no_key(clone, monkeypatch):

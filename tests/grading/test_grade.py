@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.chat import run, said, used, user
+from tracekit.project.selection import Selection
 
 HELLO, BYE = run(user("hi"), said("Hello")), run(user("hi"), used("wave"), said("Bye"))
 
@@ -156,3 +157,17 @@ def test_every_command_agrees_after_an_edit(tk):
         [listed] = tk.json("list", "--verdict", verdict, "--where", f"verdict = '{verdict}'")
         assert tk.json("show", listed["id"][:5])["verdict"] == verdict
         assert tk.rows("select r.verdict, v.verdict from runs r join verdicts v on run = id") == [(verdict, verdict)]
+
+
+def test_only_showing_verdicts_moves_the_baseline_for_flips(tk):
+    tk.add(HELLO)
+    grade(tk, "reply_matches: Hello")
+    tk.grader("{scenario: s, checks: [reply_matches: Bye]}")
+    project = tk.project
+    project.evaluator(flips=True)
+    assert project.select(Selection(verdict="fail"))
+    assert grade(tk, "reply_matches: Hell").flips == []
+
+    tk.grader("{scenario: s, checks: [reply_matches: Bye]}")
+    tk("list", status=0)
+    assert [result.before for result in grade(tk, "reply_matches: Hel").flips] == ["fail"]

@@ -16,6 +16,7 @@ from types import SimpleNamespace
 import zstandard
 
 from tests.support.environment import ROOT
+from tracekit.core.verdicts import CRASHED
 from tracekit.importing.files import import_files
 from tracekit.project.project import Project
 from tracekit.project.selection import Selection
@@ -44,7 +45,7 @@ class Workspace:
         done = subprocess.run(
             command, cwd=self.path, env=environment, capture_output=True, text=True, timeout=120, **options
         )
-        assert "tracekit/cli/__init__.py" not in done.stderr, done.stderr
+        assert done.returncode != CRASHED or status == CRASHED, done.stderr
         assert status in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
         return done
 
@@ -67,6 +68,11 @@ class Workspace:
     def script(self, source):
         """The command that runs this Python."""
         return [sys.executable, self.write(f"script{next(self._files)}.py", source)]
+
+    def sabotage(self, module, function, error):
+        """Return a PYTHONPATH under which one of tracekit's functions raises `error`, as a bug in it would."""
+        source = f"import {module}\ndef broken(*_, **__):\n    raise {error}\n{module}.{function} = broken\n"
+        return os.pathsep.join([str(self.write("sabotage/sitecustomize.py", source).parent), str(ROOT)])
 
     def copy_shipped(self):
         for name in ("traces", "graders", "examples"):
@@ -131,7 +137,7 @@ class Workspace:
             yield proxy
             process.send_signal(signal.SIGINT)
             proxy.stderr = process.communicate(timeout=60)[1]
-            assert "Traceback" not in proxy.stderr, proxy.stderr
+            assert process.returncode != CRASHED and "Traceback" not in proxy.stderr, proxy.stderr
         finally:
             process.kill()
             process.wait()

@@ -1,6 +1,11 @@
-"""The `tracekit` command. Each command imports what it needs when it runs: start-up is most of a re-grade."""
+"""The `tracekit` command.
+
+A command is a function in one of these modules, with a line in `COMMANDS`. Its parameters are its options, and its
+docstring is its help. It imports its feature only when it runs, since start-up is most of a small re-grade.
+"""
 
 import gc
+import io
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -54,12 +59,13 @@ def _about(
     """Record an LLM agent once, then re-grade, replay and browse its runs for free.
 
     Exit status: 0 fine; 1 something failed; 2 the call, a grader or an input file is wrong;
-    3 nothing failed, but something is unknown or nothing was graded. `record` and `replay` exit as
-    their command did, or with 124 on a timeout.
+    3 nothing failed, but something is unknown or nothing was graded; 70 tracekit crashed. `record` and
+    `replay` exit as their command did, or with 124 on a timeout.
     """
 
 
 def build_app(only: str | None = None) -> typer.Typer:
+    """Make the typer app. If `only` names a command, the other commands are not loaded."""
     app = typer.Typer(
         callback=_about,
         no_args_is_help=True,
@@ -67,13 +73,13 @@ def build_app(only: str | None = None) -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
-    for name in [only] if only in COMMANDS else COMMANDS:
+    names = [only] if only in COMMANDS else list(COMMANDS)
+    for name in names:
         module, _, function = COMMANDS[name].partition(":")
         command = getattr(import_module(f"tracekit.cli.{module}"), function)
         settings = {"allow_interspersed_args": name not in _TAKE_A_COMMAND}
-        app.command(name, short_help=command.__doc__.partition("\n")[0], context_settings=settings)(
-            with_shared_options(name, command)
-        )
+        register = app.command(name, short_help=command.__doc__.partition("\n")[0], context_settings=settings)
+        register(with_shared_options(name, command))
     return app
 
 
@@ -81,18 +87,21 @@ def main() -> None:
     # Loading modules and decoding runs make a great many objects and few cycles.
     gc.set_threshold(100_000, 20, 100)
     for stream in (sys.stdout, sys.stderr):
-        if reconfigure := getattr(stream, "reconfigure", None):
-            reconfigure(errors="backslashreplace")
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
         try:
-            build_app(sys.argv[1] if sys.argv[1:] else None)(prog_name="tracekit")
+            app = build_app(only=sys.argv[1] if len(sys.argv) > 1 else None)
+            app(prog_name="tracekit")
         finally:
             sys.stdout.flush()
-            # Exiting would otherwise search all of them for cycles, several times over.
+            # Exiting would otherwise search all those objects for cycles, several times over.
             gc.freeze()
     except BrokenPipeError:
         leave_broken_pipe()
     except TracekitError as error:
         fail(str(error))
     except OSError as error:
-        fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))
+        if error.filename:
+            fail(f"{error.filename}: {error.strerror}")
+        fail(error.strerror or str(error))

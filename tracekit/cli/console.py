@@ -1,4 +1,4 @@
-"""Results go to standard output; progress and tracekit's own messages go to standard error."""
+"""Where commands write: results to standard output or a file, and progress and messages to standard error."""
 
 import os
 import signal
@@ -14,29 +14,36 @@ from tracekit.core.terminal import Screen
 from tracekit.core.verdicts import MISTAKE
 
 # Work that is over by then needs no bar.
-_QUIET_SECONDS, _REDRAW_SECONDS, _BAR_WIDTH = 0.25, 0.1, 30
+_QUIET_SECONDS = 0.25
+_REDRAW_SECONDS = 0.1
+_BAR_WIDTH = 30
+_CLEAR_LINE = "\r\x1b[K"
 
 
 class _ProgressBar:
-    """Drawn by hand, since Rich's takes longer to load than most of what it would measure."""
+    """A progress bar on standard error. Rich's takes longer to load than most of what it would measure."""
 
     def __init__(self) -> None:
         self._next_draw = time.monotonic() + _QUIET_SECONDS
-        self._is_drawn, self._is_shown = False, sys.stderr.isatty()
+        self._is_shown = sys.stderr.isatty()
+        self._is_drawn = False
 
     def __call__(self, task: str, done: int, total: int) -> None:
         if done >= total:
             self.clear()
-        elif self._is_shown and (now := time.monotonic()) >= self._next_draw:
+        elif self._is_shown and time.monotonic() >= self._next_draw:
             filled = _BAR_WIDTH * done // total
-            sys.stderr.write(f"\r\x1b[K{task} {'█' * filled}{'░' * (_BAR_WIDTH - filled)} {done / total:.0%}")
+            bar = "█" * filled + "░" * (_BAR_WIDTH - filled)
+            sys.stderr.write(f"{_CLEAR_LINE}{task} {bar} {done / total:.0%}")
             sys.stderr.flush()
-            self._next_draw, self._is_drawn = now + _REDRAW_SECONDS, True
+            self._next_draw = time.monotonic() + _REDRAW_SECONDS
+            self._is_drawn = True
 
     @contextmanager
     def hidden(self, is_hidden: bool) -> Iterator[None]:
-        """It would be drawn over a result that goes to the same terminal."""
-        was_shown, self._is_shown = self._is_shown, self._is_shown and not is_hidden
+        """Hide the bar within the block, where it would be drawn over a result on the same terminal."""
+        was_shown = self._is_shown
+        self._is_shown = was_shown and not is_hidden
         try:
             yield
         finally:
@@ -44,7 +51,7 @@ class _ProgressBar:
 
     def clear(self) -> None:
         if self._is_drawn:
-            sys.stderr.write("\r\x1b[K")
+            sys.stderr.write(_CLEAR_LINE)
             sys.stderr.flush()
             self._is_drawn = False
 
@@ -73,16 +80,20 @@ def warn(message: str) -> None:
     err().line(("warning: ", "unknown"), message)
 
 
-def complain(message: str) -> None:
+def without_secrets(message: str) -> str:
+    """Redact a message, which may quote a line of input, or an argument, that holds a key."""
     from tracekit.core.settings import SecretSettings
     from tracekit.store.redaction.secrets import Secrets
 
-    # A message may quote a line of input, or an argument, that holds a key.
-    err().line(("error: ", "fail"), Secrets(SecretSettings()).text(message))
+    return Secrets(SecretSettings()).text(message)
+
+
+def complain(message: str) -> None:
+    err().line(("error: ", "fail"), without_secrets(message))
 
 
 def leave_broken_pipe() -> NoReturn:
-    """The reader has all that it wanted. Python would complain again on flushing at exit."""
+    """Exit quietly, since the reader has all that it wanted. Python would complain again on flushing at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(128 + signal.SIGPIPE)
 
@@ -98,7 +109,7 @@ def is_a_file(output: Path | None) -> TypeGuard[Path]:
 
 @contextmanager
 def destination(output: Path | None, format: str) -> Iterator[BinaryIO]:
-    """Standard output, or else a file, which is touched only once the block has ended well and is then named."""
+    """Open standard output, or else a file, which is written only once the block has ended without an error."""
     if not is_a_file(output):
         progress.clear()
         sys.stdout.flush()

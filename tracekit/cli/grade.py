@@ -1,3 +1,5 @@
+"""The `grade` command."""
+
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Annotated
 
@@ -50,7 +52,7 @@ def grade(
         with project.on_cluster(cluster) if cluster else nullcontext():
             evaluator = project.evaluator(flips=True, against=against, judge=judge)
             grading = project.grade(selection, evaluator, afresh=True)
-            out.write(grading, grading)
+            out.write(grading, grading=grading)
             return grading.exit_status
 
     if not watch:

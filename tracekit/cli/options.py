@@ -56,10 +56,14 @@ RunArgument = Annotated[
 
 
 def pairs(values: list[str] | None, option: str, form: str) -> dict[str, str]:
-    split = [value.partition("=") for value in values or ()]
-    if any(not (key and equals) for key, equals, _ in split):
-        raise TracekitError(f"{option} takes {form}")
-    return {key: value for key, _, value in split}
+    """Read the values of a repeated KEY=VALUE option. `form` describes them in the error message."""
+    parsed = {}
+    for text in values or ():
+        key, equals, value = text.partition("=")
+        if not key or not equals:
+            raise TracekitError(f"{option} takes {form}")
+        parsed[key] = value
+    return parsed
 
 
 def upstreams(values: list[str] | None) -> dict[str, str]:
@@ -67,6 +71,7 @@ def upstreams(values: list[str] | None) -> dict[str, str]:
 
     chosen = pairs(values, "--upstream", "PROVIDER=URL, such as openai=http://127.0.0.1:8089/v1")
     for name in chosen.keys() - ENDPOINTS.keys():
-        if near := nearest(name, ENDPOINTS.keys() - chosen.keys(), 0.8):
+        near = nearest(name, ENDPOINTS.keys() - chosen.keys(), cutoff=0.8)
+        if near:
             console.warn(f"--upstream {name} is only for ${endpoint(name).variables[0]}; did you mean {near!r}?")
     return chosen

@@ -1,4 +1,7 @@
-"""Parameters that stand for several options: `project`, `selection` and `out`."""
+"""The parameters `project`, `selection` and `out`, each of which stands for several options.
+
+A command that names one of them in its signature gets its options, and is called with the object that they make.
+"""
 
 import inspect
 from collections.abc import Callable
@@ -20,68 +23,87 @@ class Out:
     """Where a command's result goes, and in which of the report formats."""
 
     def __init__(self, command: str, format: str | None, output: Path | None) -> None:
-        self._path, self._format = output, format or formats.suggested_by(output)
+        self._path = output
+        self._format = format or formats.suggested_by(output)
         self._write = formats.writer(command, self._format)
 
-    def write(self, result: object, summed_up: "Grading | None" = None) -> None:
-        """Unless the result is itself text on standard output, standard error gets the gist of `summed_up`."""
-        is_to_file = console.is_a_file(self._path)
+    def write(self, result: object, grading: "Grading | None" = None) -> None:
+        """Write a result. What a person would otherwise not see of `grading` goes to standard error."""
         with console.destination(self._path, self._format) as stream:
             self._write(result, stream)
-        if summed_up and (is_to_file or self._format != "text"):
-            from tracekit.grading.output import print_summary, print_warnings
+        if grading is None:
+            return
+        from tracekit.grading.output import print_summary, print_warnings
 
-            print_gist = print_summary if is_to_file else print_warnings
-            print_gist(console.err(), summed_up)
+        if console.is_a_file(self._path):
+            print_summary(console.err(), grading)
+        elif self._format != "text":
+            print_warnings(console.err(), grading)
 
 
-def _text_option(name: str, metavar: str, help: str, offers: completion.Completer | None = None) -> tuple[str, Any]:
-    return name, Annotated[str | None, Option(f"--{name}", metavar=metavar, help=help, autocompletion=offers)]
+def _text_option(flag: str, metavar: str, help: str, offers: completion.Completer | None = None) -> Any:
+    return Annotated[str | None, Option(flag, metavar=metavar, help=help, autocompletion=offers)]
 
 
-_VERDICTS = completion.one_of(*VERDICT_WORDS)
-_SELECTION = dict([
-    _text_option("recording", "NAME", "Only this recording, or `latest`.", completion.RECORDINGS),
-    ("scenario", options.ScenarioOption),
-    _text_option("model", "GLOB", "Only these models.", completion.MODELS),
-    _text_option("verdict", "VERDICT", "Only runs that are pass, fail, unknown, error or ungraded.", _VERDICTS),
-    _text_option("where", "SQL", "Only runs for which this holds in the `runs` view."),
-])  # fmt: skip
-_PROJECT = dict([
-    _text_option("store", "DIR|URL", "The store. [default: $TRACEKIT_STORE, or traces/]"),
-    _text_option("graders", "PATH", "The graders. [default: $TRACEKIT_GRADERS, or graders/]"),
-])  # fmt: skip
+_SELECTION_OPTIONS = {
+    "recording": _text_option("--recording", "NAME", "Only this recording, or `latest`.", completion.RECORDINGS),
+    "scenario": options.ScenarioOption,
+    "model": _text_option("--model", "GLOB", "Only these models.", completion.MODELS),
+    "verdict": _text_option(
+        "--verdict",
+        "VERDICT",
+        "Only runs that are pass, fail, unknown, error or ungraded.",
+        completion.one_of(*VERDICT_WORDS),
+    ),
+    "where": _text_option("--where", "SQL", "Only runs for which this holds in the `runs` view."),
+}
+_PROJECT_OPTIONS = {
+    "store": _text_option("--store", "DIR|URL", "The store. [default: $TRACEKIT_STORE, or traces/]"),
+    "graders": _text_option("--graders", "PATH", "The graders. [default: $TRACEKIT_GRADERS, or graders/]"),
+}
+
+
+def _out_options(command_name: str) -> dict[str, Any]:
+    choices: Any = Literal[formats.formats_of(command_name)]
+    return {"format": Annotated[choices | None, options.FORMAT], "output": options.OutputOption}
 
 
 def with_shared_options(name: str, command: Callable[..., None]) -> Callable[..., None]:
-    """Put options in place of those parameters, and make the parameters from them."""
-    own = dict(inspect.signature(command).parameters)
-    own.pop("project")
-    has_out, has_selection = (own.pop(parameter, None) is not None for parameter in ("out", "selection"))
-    shared = (_SELECTION if has_selection else {}) | _PROJECT
-    if has_out:
-        choices: Any = Literal[formats.formats_of(name)]
-        shared = {"format": Annotated[choices | None, options.FORMAT], "output": options.OutputOption, **shared}
+    """Wrap a command in a function whose signature, which typer reads, has the options in place of the parameters."""
+    declared = inspect.signature(command).parameters
+    shared: dict[str, Any] = {}
+    if "out" in declared:
+        shared |= _out_options(name)
+    if "selection" in declared:
+        shared |= _SELECTION_OPTIONS
+    shared |= _PROJECT_OPTIONS
 
     @wraps(command)
-    def run(**given: Any) -> None:
+    def run(**arguments: Any) -> None:
         from tracekit.project.project import Project
         from tracekit.project.selection import Selection
 
-        if has_selection:
-            given["selection"] = Selection(**{option: given.pop(option) for option in _SELECTION})
-        if has_out:
-            given["out"] = Out(name, given.pop("format"), given.pop("output"))
-        store, graders = given.pop("store"), given.pop("graders")
+        if "selection" in declared:
+            arguments["selection"] = Selection(**{option: arguments.pop(option) for option in _SELECTION_OPTIONS})
+        if "out" in declared:
+            arguments["out"] = Out(name, arguments.pop("format"), arguments.pop("output"))
+        store = arguments.pop("store")
+        graders = arguments.pop("graders")
         try:
-            command(project=Project(store, graders, warn=console.warn, progress=console.progress), **given)
-        except BrokenPipeError:  # typer would exit with 1, which says that something failed
+            command(project=Project(store, graders, warn=console.warn, progress=console.progress), **arguments)
+        # typer would exit with 1 on either of these, which says that a check failed.
+        except BrokenPipeError:
             console.leave_broken_pipe()
+        except EOFError as error:
+            raise RuntimeError("unexpected end of input") from error
         finally:
             console.progress.clear()
 
+    parameters = [parameter for parameter in declared.values() if parameter.name not in ("project", "selection", "out")]
     for option, annotation in shared.items():
-        own[option] = inspect.Parameter(option, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-    run.__annotations__ = {option: parameter.annotation for option, parameter in own.items()}
-    run.__signature__ = inspect.Signature(list(own.values()))  # type: ignore[attr-defined]
+        parameters.append(
+            inspect.Parameter(option, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        )
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     return run

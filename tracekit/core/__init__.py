@@ -1,1 +1,1 @@
-"""The words that every package shares: exchanges, runs, transcripts, verdicts and settings."""
+"""What every package shares: exchanges, runs, transcripts, outcomes, errors and settings, and a little plumbing."""

@@ -2,7 +2,7 @@
 
 
 class TracekitError(Exception):
-    """The call, a grader or an input file is wrong."""
+    """An error that the user can correct: the command line, a grader or an input file is wrong."""
 
 
 class ReplayMiss(TracekitError):
@@ -14,7 +14,9 @@ class FileError(TracekitError):
 
     def __init__(self, path: str, line: int | None, problem: str) -> None:
         super().__init__(path, line, problem)
-        self.path, self.line, self.problem = path, line, problem
+        self.path = path
+        self.line = line
+        self.problem = problem
 
     def __str__(self) -> str:
         place = self.path if self.line is None else f"{self.path}:{self.line}"

@@ -1,4 +1,4 @@
-"""One HTTP request and its response, or one turn on a WebSocket, as bytes with timings."""
+"""The exchange: the unit of traffic that is relayed, stored and replayed."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -14,18 +14,24 @@ WEBSOCKET = "WS"
 
 
 def header(headers: Headers, name: str) -> str:
-    """The first value under a lower-case name, or ""."""
-    return next((value for key, value in headers if key.lower() == name), "")
+    """Return the first value of a header, or "". `name` is in lower case."""
+    for key, value in headers:
+        if key.lower() == name:
+            return value
+    return ""
 
 
 class Exchange(Struct, kw_only=True):
-    """Bodies are content-decoded. Once stored, secrets in them and in the headers are placeholders."""
+    """One request and its response, over HTTP or on a WebSocket, as bytes with timings.
+
+    Bodies are content-decoded. Once it is stored, secrets in them and in the headers are placeholders.
+    """
 
     number: int = 0  # from 1 within its lane, in the order in which requests arrived
     started_at: float
     provider: str
     upstream: str = ""  # the base URL that it was sent to
-    method: str  # WEBSOCKET for a turn on one
+    method: str  # WEBSOCKET for an exchange on one
     path: str  # as the client wrote it after the provider's name, query included
     request_headers: Headers = []
     # In pieces that the exchanges of a conversation share, since each request repeats the history.

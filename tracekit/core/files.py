@@ -19,4 +19,5 @@ def write_whole(path: Path, data: bytes, mode: int = 0o600, durable: bool = Fals
 
 
 def private(path: str, flags: int) -> int:
+    """An `opener` for `open`, which makes a new file readable only by its user."""
     return os.open(path, flags, 0o600)

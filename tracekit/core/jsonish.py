@@ -1,4 +1,4 @@
-"""JSON as it is really written: with bare NaN, lone surrogates, or nested without end."""
+"""Reading JSON as it is really written: with bare NaN, lone surrogates, endless nesting and unexpected types."""
 
 import json
 import re
@@ -13,7 +13,8 @@ Json = dict[str, Any]
 MAX_NESTING = 200
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+# Turns each opening bracket into the signed byte 1, and each closing one into -1.
+_DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[{]}"'))
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
@@ -45,37 +46,43 @@ def dumps(value: Any) -> str:
 
 
 def canonical(value: Any) -> bytes:
-    """The same bytes for the same value, whatever its key order and spacing were."""
+    """Encode a value so that its key order and spacing make no difference."""
     return _encode_sorted(value)
 
 
 def as_text(value: Any) -> str:
-    """A string as it is, nothing as "", and anything else as JSON."""
-    return value if isinstance(value, str) else "" if value is None else dumps(value)
+    """Return a string as it is, None as "", and anything else as JSON."""
+    if isinstance(value, str):
+        return value
+    return "" if value is None else dumps(value)
 
 
 def too_deep(data: bytes) -> bool:
-    """Whether JSON nests past the limit, found without parsing it."""
+    """Return whether JSON nests past the limit, without parsing it."""
     if data.count(b"[") + data.count(b"{") <= MAX_NESTING:
         return False
-    structure = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_STEPS, _NOT_STRUCTURE)
+    structure = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_DEPTH_STEPS, _NOT_STRUCTURE)
     outside_strings = b"".join(structure.split(b'"')[::2])
     return max(accumulate(array("b", outside_strings)), default=0) > MAX_NESTING
 
 
 def lookup(value: Any, path: str) -> Any:
-    """The value at a dotted path, or LookupError. Keys may hold dots, and list indexes may be negative."""
+    """Return the value at a dotted path, or raise LookupError. Keys may hold dots, and indexes may be negative."""
     if isinstance(value, dict) and path in value:
         return value[path]
-    parts = path.split(".")
-    if isinstance(value, list) and re.fullmatch(r"-?[0-9]{1,9}", parts[0]):
-        item = value[int(parts[0])]
-        return lookup(item, ".".join(parts[1:])) if parts[1:] else item
+    names = path.split(".")
+    if isinstance(value, list) and re.fullmatch(r"-?[0-9]{1,9}", names[0]):
+        item = value[int(names[0])]
+        return item if len(names) == 1 else lookup(item, ".".join(names[1:]))
     if isinstance(value, dict):
-        for cut in range(1, len(parts)):
-            if (key := ".".join(parts[:cut])) in value:
-                return lookup(value[key], ".".join(parts[cut:]))
+        for length in range(1, len(names)):
+            key = ".".join(names[:length])
+            if key in value:
+                return lookup(value[key], ".".join(names[length:]))
     raise LookupError(path)
+
+
+# Gateways, old SDKs and logs put nulls and odd types anywhere, so these give an empty value for a wrong type.
 
 
 def as_dict(value: Any) -> Json:
@@ -83,6 +90,7 @@ def as_dict(value: Any) -> Json:
 
 
 def as_dicts(value: Any) -> list[Json]:
+    """Return the objects in a list. One object alone counts as a list of it."""
     if isinstance(value, list):
         return [item for item in value if isinstance(item, dict)]
     return [value] if isinstance(value, dict) else []
@@ -93,13 +101,16 @@ def as_str(value: Any) -> str:
 
 
 def as_count(value: Any) -> int | None:
+    """Read a count of at most 15 digits, which may be written as text. Returns None for anything else."""
     if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 16:
         return int(value)
-    is_count = isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 1e15
-    return int(value) if is_count else None
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    return int(value) if is_number and 0 <= value < 1e15 else None
 
 
 def add_counts(first: Any, *others: Any) -> int | None:
-    """A sum that is unknown if its first term is."""
-    known = as_count(first)
-    return None if known is None else known + sum(as_count(other) or 0 for other in others)
+    """Add token counts. Returns None if the first is not a count; any other that isn't counts as 0."""
+    first_count = as_count(first)
+    if first_count is None:
+        return None
+    return first_count + sum(as_count(other) or 0 for other in others)

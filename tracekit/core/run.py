@@ -1,4 +1,4 @@
-"""What is known of a run without opening its transcript."""
+"""The run: all that is known of one without opening its transcript."""
 
 from msgspec import Struct
 
@@ -27,7 +27,7 @@ class Run(Struct, array_like=True, gc=False, omit_defaults=True):
     retries: int = 0
     git_commit: str | None = None
     client: str | None = None
-    stimulus: dict[str, str] | None = None  # a digest of each thing that was put to the agent
+    stimulus: dict[str, str] | None = None  # a digest of each input that the agent was given
 
     @property
     def title(self) -> str:

@@ -1,4 +1,4 @@
-"""The optional `tracekit.toml`."""
+"""The project's settings, from the optional `tracekit.toml`."""
 
 import re
 from pathlib import Path
@@ -16,7 +16,7 @@ _Dollars = Annotated[float, Meta(ge=0)]
 
 
 class Price(Struct, forbid_unknown_fields=True):
-    """US dollars per million tokens. Cached tokens cost as much as other input unless they are given."""
+    """A model's prices, in US dollars per million tokens. By default, cached tokens cost as much as other input."""
 
     input: _Dollars
     output: _Dollars
@@ -25,16 +25,22 @@ class Price(Struct, forbid_unknown_fields=True):
 
 
 class SecretSettings(Struct, forbid_unknown_fields=True):
+    """The `[secrets]` table."""
+
     patterns: list[str] = []
     keep_headers: list[str] = []
 
 
 class ReplaySettings(Struct, forbid_unknown_fields=True):
+    """The `[replay]` table."""
+
     mask_paths: list[str] = []
     mask_patterns: list[str] = []
 
 
 class Settings(Struct, forbid_unknown_fields=True):
+    """The whole of `tracekit.toml`."""
+
     store: str = "traces"
     graders: str = "graders"
     max_body_mb: Annotated[float, Meta(gt=0)] = 256
@@ -47,7 +53,7 @@ class Settings(Struct, forbid_unknown_fields=True):
 
 
 def find_settings(*folders: Path) -> Path | None:
-    """The nearest settings file in one of `folders` or above it, within the same repository."""
+    """Find the nearest settings file in one of `folders` or above it, within the same repository."""
     for start in folders:
         for folder in (start, *start.parents):
             if (folder / FILE_NAME).is_file():
@@ -69,11 +75,18 @@ def load_settings(path: Path) -> Settings:
     except re.error as error:
         raise FileError(str(path), None, f"bad pattern {error.pattern!r}: {error}") from None
     except msgspec.ValidationError as error:
-        problem, _, key = str(error).rstrip("`").partition(" - at `$.")
-        raise FileError(str(path), None, f"{key}: {problem[:1].lower()}{problem[1:]}" if key else str(error)) from None
+        raise FileError(str(path), None, _with_key_first(error)) from None
     except (OSError, ValueError) as error:
         raise FileError(str(path), None, str(error)) from None
     return settings
+
+
+def _with_key_first(error: msgspec.ValidationError) -> str:
+    """Turn "Expected `str` - at `$.store`" into "store: expected `str`"."""
+    problem, _, key = str(error).rstrip("`").partition(" - at `$.")
+    if not key:
+        return str(error)
+    return f"{key}: {problem[:1].lower()}{problem[1:]}"
 
 
 def _refuse_unknown_keys(table: dict[str, Any], shape: type[Struct]) -> None:

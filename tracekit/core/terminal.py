@@ -1,4 +1,4 @@
-"""Writing to a terminal or a pipe. Rich would cost more to load than a small re-grade takes."""
+"""Writing lines and tables to a terminal or a pipe. Rich would cost more to load than a small re-grade takes."""
 
 import os
 import shutil
@@ -14,6 +14,8 @@ from tracekit.core.verdicts import SIGNS
 Span = str | tuple[str, str]  # text, or text and its style
 
 _CODES = {"bold": "1", "dim": "2", "pass": "32", "fail": "31", "unknown": "33", "error": "35", "note": "36"}
+_COLUMN_GAP = "  "
+_MIN_COLUMN_WIDTH = 12
 
 
 def verdict_span(verdict: str | None) -> Span:
@@ -25,7 +27,7 @@ def sign_span(verdict: str | None) -> Span:
 
 
 class Screen:
-    """Everything passes through `printable`, so recorded escape sequences are shown and never obeyed."""
+    """A stream that takes styled lines and tables. Escape sequences in their text are shown, and never obeyed."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -36,7 +38,7 @@ class Screen:
 
     @property
     def width(self) -> int | None:
-        """None in a pipe, where nothing is cut short."""
+        """The terminal's width, or None in a pipe, where nothing is cut short."""
         return shutil.get_terminal_size().columns if self.is_terminal else None
 
     def line(self, *spans: Span, indent: int = 0) -> None:
@@ -46,33 +48,39 @@ class Screen:
         self._has_written = True
 
     def section(self, *spans: Span) -> None:
+        """Write a line, after a blank one unless it is the first."""
         if self._has_written:
             self.line()
         self.line(*spans)
 
     def rest(self, count: int) -> None:
-        """Ends a list that was cut short, if it was."""
+        """Say how many items a list left out, if it left any out."""
         if count > 0:
             self.line((f"and {count:,} more; --format json lists them all", "dim"), indent=2)
 
     def table(
         self, head: Sequence[str], rows: Iterable[Sequence[Span]], right: Iterable[int] = (), indent: int = 0
     ) -> None:
-        """Columns as wide as their cells. In a terminal, the widest are cut until the table fits."""
-        titles: list[Span] = [(title, "bold") for title in head]
-        cells = [[_one_line(cell) for cell in row] for row in [*([titles] if head else []), *rows]]
-        widths = [max(_columns(text) for text, _ in column) for column in zip(*cells, strict=True)]
-        room = self.width
-        while room and indent + sum(widths) + 2 * (len(widths) - 1) > room and max(widths) > 12:
-            widths[widths.index(max(widths))] = max(max(widths) - 1 - max(widths) // 500, 12)
+        """Write a table. `right` has the columns to align right. In a terminal, wide columns are cut until it fits."""
+        cells = [[_one_line(cell) for cell in row] for row in rows]
+        if head:
+            cells.insert(0, [_one_line((title, "bold")) for title in head])
+        widths = [max(_display_width(text) for text, _ in column) for column in zip(*cells, strict=True)]
+        terminal_width = self.width
+        if terminal_width and widths:
+            _shrink(widths, room=terminal_width - indent - len(_COLUMN_GAP) * (len(widths) - 1))
+
         aligned_right = set(right)
         for row in cells:
             spans: list[Span] = []
-            for position, (text, style) in enumerate(row):
-                text = _cut(text, widths[position])
-                gap = " " * (widths[position] - _columns(text))
-                spans += [gap, (text, style), "  "] if position in aligned_right else [(text, style), gap, "  "]
-            while spans and not (spans[-1] if isinstance(spans[-1], str) else spans[-1][0]).strip():
+            for column, (text, style) in enumerate(row):
+                text = _cut(text, widths[column])
+                padding = " " * (widths[column] - _display_width(text))
+                if column in aligned_right:
+                    spans += [padding, (text, style), _COLUMN_GAP]
+                else:
+                    spans += [(text, style), padding, _COLUMN_GAP]
+            while spans and not _text(spans[-1]).strip():
                 spans.pop()
             self.line(*spans, indent=indent)
 
@@ -88,17 +96,25 @@ def _one_line(cell: Span) -> tuple[str, str]:
     return printable(text).replace("\n", " ").replace("\t", " "), style
 
 
-def _columns(text: str) -> int:
+def _shrink(widths: list[int], room: int) -> None:
+    """Narrow the widest columns until all fit in `room`, or none can be narrower."""
+    while sum(widths) > room and max(widths) > _MIN_COLUMN_WIDTH:
+        widest = max(widths)
+        # A very wide column goes down in larger steps.
+        widths[widths.index(widest)] = max(widest - 1 - widest // 500, _MIN_COLUMN_WIDTH)
+
+
+def _display_width(text: str) -> int:
     if text.isascii():
         return len(text)
-    return sum(0 if combining(char) else 2 if east_asian_width(char) in "WF" else 1 for char in text)
+    return sum(2 if east_asian_width(character) in "WF" else 1 for character in text if not combining(character))
 
 
 def _cut(text: str, width: int) -> str:
-    if _columns(text) <= width:
+    if _display_width(text) <= width:
         return text
     text = text[: width - 1]
-    while _columns(text) >= width:
+    while _display_width(text) >= width:
         text = text[:-1]
     return text + "…"
 
@@ -123,12 +139,17 @@ def print_some(
     most: int,
     right: Iterable[int] = (),
 ) -> None:
-    """A table of the first items, without the columns that are empty, and a count of the rest."""
-    if not (rows := [row(item) for item in items[:most]]):
+    """Write a table of at most `most` items, without the columns that are empty, and then a count of the rest."""
+    rows = [row(item) for item in items[:most]]
+    if not rows:
         return
-    kept = [at for at in range(len(head)) if any(_text(cells[at]) for cells in rows)]
-    right = [kept.index(at) for at in right if at in kept]
-    screen.table([head[at] for at in kept], [[cells[at] for at in kept] for cells in rows], right, indent=2)
+    columns = [column for column in range(len(head)) if any(_text(cells[column]) for cells in rows)]
+    screen.table(
+        [head[column] for column in columns],
+        [[cells[column] for column in columns] for cells in rows],
+        right=[columns.index(column) for column in right if column in columns],
+        indent=2,
+    )
     screen.rest(len(items) - most)
 
 

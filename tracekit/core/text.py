@@ -6,15 +6,16 @@ from collections.abc import Iterable
 
 # Control characters, and the direction overrides that can make a line read backwards.
 _OBEYED = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_MAX_LISTED_CHOICES = 12
 
 
 def printable(text: str) -> str:
     """Spell out what a terminal would obey, so that recorded text stays text."""
-    return _OBEYED.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+    return _OBEYED.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def clip(text: str, width: int = 120) -> str:
-    """The start of `text`, on one line."""
+    """Return the start of `text`, on one line."""
     line = text[:width].replace("\n", " ")
     return line if len(text) <= width else line + "…"
 
@@ -34,16 +35,20 @@ def dollars(cost: float | None) -> str:
 
 
 def percent(share: float, places: int = 0) -> str:
-    """Never rounded to all or nothing, unless it is."""
-    least = 10 ** -(places + 2)
-    return f"{min(1 - least, max(least, share)) if 0 < share < 1 else share:.{places}%}"
+    """Write a share as a percentage. Only 0 and 1 themselves are written as 0% and 100%."""
+    if 0 < share < 1:
+        smallest = 10 ** -(places + 2)
+        share = min(max(share, smallest), 1 - smallest)
+    return f"{share:.{places}%}"
 
 
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return ""
+    if 0 < seconds < 0.1:
+        return f"{seconds * 1000:.0f}ms"
     if seconds < 100:
-        return f"{seconds * 1000:.0f}ms" if 0 < seconds < 0.1 else f"{seconds:.1f}s"
+        return f"{seconds:.1f}s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes}m {rest:02}s" if minutes < 60 else f"{minutes // 60}h {minutes % 60:02}m"
 
@@ -51,18 +56,21 @@ def duration(seconds: float | None) -> str:
 def nearest(name: str, names: Iterable[str], cutoff: float = 0.6) -> str | None:
     import difflib
 
-    return next(iter(difflib.get_close_matches(name, sorted(names), 1, cutoff)), None)
+    matches = difflib.get_close_matches(name, sorted(names), n=1, cutoff=cutoff)
+    return matches[0] if matches else None
 
 
 def did_you_mean(name: str, names: Iterable[str]) -> str:
-    """A clause to append to "unknown name": the nearest valid one, or else the choices."""
+    """Return a clause to append to "unknown name", with the nearest valid name or else the choices."""
     choices = sorted(names)
-    if near := nearest(name, choices):
+    near = nearest(name, choices)
+    if near:
         return f"; did you mean {near!r}?"
-    if len(choices) > 12:
-        return f"; the nearest is {nearest(name, choices, 0)!r}"
+    if len(choices) > _MAX_LISTED_CHOICES:
+        return f"; the nearest is {nearest(name, choices, cutoff=0)!r}"
     return f"; expected one of: {', '.join(choices)}" if choices else ""
 
 
-def moment(at: float | None) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(at)) if at else ""
+def moment(timestamp: float | None) -> str:
+    """Write a Unix time in local time, to the minute."""
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(timestamp)) if timestamp else ""

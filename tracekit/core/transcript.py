@@ -1,4 +1,7 @@
-"""A run, decoded into provider-neutral conversations, messages and tool calls."""
+"""The transcript: a run, decoded into provider-neutral conversations, messages and tool calls.
+
+These types are encoded by position, which is compact. Apart from `Part`, only the disposable cache holds them.
+"""
 
 from collections.abc import Callable
 from typing import Any, Literal
@@ -14,7 +17,10 @@ PartKind = Literal["reasoning", "refusal", "image", "file", "provider_tool", "ra
 
 
 class Part(Struct, array_like=True, gc=False):
-    """Content that is neither visible text nor a call for the client to run."""
+    """Content that is neither visible text nor a call for the client to run.
+
+    Chat exports write it by position, so its fields keep their order, and a new one goes last, with a default.
+    """
 
     kind: PartKind
     text: str = ""
@@ -38,12 +44,14 @@ class Call(Struct, array_like=True, gc=False, omit_defaults=True):
 
     @property
     def identity(self) -> tuple[str, bytes]:
-        """The same for two calls that ask for the same thing."""
+        """A key that is equal for two calls which ask for the same thing."""
         args = self.args
         return self.name, jsonish.canonical(self.arguments if args is None else args)
 
 
 class Message(Struct, array_like=True, gc=False, omit_defaults=True):
+    """One message of a conversation."""
+
     role: Role
     text: str = ""
     turn: int = 0
@@ -65,7 +73,7 @@ class Tool(Struct, array_like=True, gc=False):
 
 
 class Usage(Struct, array_like=True, gc=False, omit_defaults=True):
-    """Input includes cached tokens, and output includes reasoning. What wasn't reported is None."""
+    """Token counts. Input includes cached tokens, and output includes reasoning. What wasn't reported is None."""
 
     input: int | None = None
     output: int | None = None
@@ -117,6 +125,8 @@ class Step(Struct, array_like=True, gc=False, omit_defaults=True):
 
 
 class Conversation(Struct, array_like=True, gc=False, omit_defaults=True):
+    """A series of model calls that share a history."""
+
     main: bool = False
     role: str | None = None  # its name under [roles] if it isn't the agent's; checks ignore those
     model: str | None = None  # as its requests name it
@@ -133,14 +143,14 @@ class Detail(Struct, array_like=True, gc=False):
 
     @property
     def model_calls(self) -> list[Step]:
-        """Whoever made them, and however they ended."""
+        """The steps that are model calls, whoever made them and however they ended."""
         return [step for step in self.steps if step.conversation is not None]
 
     def conversation(self, step: Step) -> Conversation:
         return self.conversations[step.conversation or 0]
 
     def tools(self, step: Step) -> list[Tool]:
-        """Those that it offered, as far as they were kept."""
+        """Return the tools that a step offered, as far as they were kept."""
         return [] if step.toolset is None else self.toolsets[step.toolset]
 
 
@@ -162,12 +172,15 @@ class Transcript:
     ) -> None:
         self.run = run
         self.rounds = rounds
-        self.calls = [call for one in rounds for call in one.calls]
-        self._facts, self._detail, self._whole = facts, detail, whole
+        self.calls = [call for round_ in rounds for call in round_.calls]
+        # These two are decoded when they are first read.
+        self._facts = facts
+        self._detail = detail
+        self._whole = whole
 
     @property
     def whole(self) -> "Transcript":
-        """The whole run that this scope is part of."""
+        """The whole run that this scope belongs to."""
         return self._whole or self
 
     @property
@@ -206,23 +219,27 @@ class Transcript:
         """The time on the clock: of the whole run, or else from the scope's first request to its last response."""
         if self.run.seconds is not None and not self.is_narrowed:
             return self.run.seconds
-        first, last = (self.step(self.rounds[0]), self.step(self.rounds[-1])) if self.rounds else (Step(), Step())
+        if not self.rounds:
+            return None
+        first = self.step(self.rounds[0])
+        last = self.step(self.rounds[-1])
         if first.started_at is None or last.started_at is None or last.ms is None:
             return None
         return round(last.started_at + last.ms / 1000 - first.started_at, 3)
 
     @property
     def reply_round(self) -> Round | None:
-        for one in reversed(self.rounds):
-            if one.main and one.text and not one.text.isspace():
-                return one
+        """The round that `reply` comes from."""
+        for round_ in reversed(self.rounds):
+            if round_.main and round_.text and not round_.text.isspace():
+                return round_
         return None
 
     @property
     def reply(self) -> str:
         """The last non-blank text of the main conversation in scope, untrimmed, or ""."""
-        one = self.reply_round
-        return one.text if one else ""
+        round_ = self.reply_round
+        return round_.text if round_ else ""
 
     @property
     def prompt(self) -> list[Message]:
@@ -232,29 +249,36 @@ class Transcript:
 
     @property
     def first_step(self) -> Step | None:
-        if first := next((one for one in self.rounds if one.main), None):
-            return self.step(first)
+        """The step that `prompt` comes from."""
+        for round_ in self.rounds:
+            if round_.main:
+                return self.step(round_)
         if self.is_narrowed:
             return None
         # With no round, a request that failed still shows what the model was asked.
-        return next((step for step in self.detail.model_calls if self.detail.conversation(step).main), None)
+        for step in self.detail.model_calls:
+            if self.detail.conversation(step).main:
+                return step
+        return None
 
-    def step(self, one: Round) -> Step:
-        return self.detail.steps[one.seq - 1]
+    def step(self, round_: Round, /) -> Step:
+        return self.detail.steps[round_.seq - 1]
 
     def request(self, step: Step) -> list[int]:
-        """The positions in `messages` of what the model saw at that step."""
-        return [index for start, stop in step.prompt for index in range(start, stop)]
+        """Return the positions in `messages` of what the model saw at a step."""
+        return [position for start, stop in step.prompt for position in range(start, stop)]
 
-    def offered(self, one: Round) -> list[Tool] | None:
-        """The tools that a round could choose from, or None where they weren't kept."""
-        toolset = self.step(one).toolset
+    def offered(self, round_: Round, /) -> list[Tool] | None:
+        """Return the tools that a round could choose from, or None where they weren't kept."""
+        toolset = self.step(round_).toolset
         return None if toolset is None else self.detail.toolsets[toolset]
 
     def turn(self, number: int) -> "Transcript":
-        """One turn, from 1; -1 is the last. One that never came has no rounds."""
+        """Narrow the scope to one turn, counting from 1; -1 is the last. A turn that never came has no rounds."""
         wanted = number if number > 0 else self.turns + 1 + number
-        return self.narrowed([one for one in self.rounds if one.turn == wanted])
+        return self.narrowed([round_ for round_ in self.rounds if round_.turn == wanted])
 
     def narrowed(self, rounds: list[Round], view: "type[Transcript] | None" = None) -> "Transcript":
-        return (view or type(self))(self.run, rounds, self._facts, self._detail, self.whole)
+        """Narrow the scope to some rounds. `view` is the class of the new scope, which by default is this one's."""
+        view = view or type(self)
+        return view(self.run, rounds, self._facts, self._detail, whole=self.whole)

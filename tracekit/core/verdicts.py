@@ -1,4 +1,4 @@
-"""What a check concludes, and what a command does."""
+"""Verdicts, the outcome of a check, and the exit statuses of commands."""
 
 from collections.abc import Container
 from typing import Literal
@@ -14,11 +14,15 @@ VERDICT_WORDS = (*WORST_FIRST, UNGRADED)
 # Shown beside every verdict, so that none is told by colour alone. None is an ungraded run.
 SIGNS = {"pass": "✓", "fail": "✗", "unknown": "?", "error": "!", None: "·"}
 # A command's exit status.
-FINE, FAILED, MISTAKE, INCONCLUSIVE = 0, 1, 2, 3
+FINE = 0
+FAILED = 1
+MISTAKE = 2  # the command line, a grader or an input file is wrong
+INCONCLUSIVE = 3
+CRASHED = 70  # a fault of tracekit's own, which must never be taken for a failed check
 
 
 class Outcome(Struct, array_like=True, gc=False, omit_defaults=True):
-    """A verdict with its reason, and the positions in `Transcript.messages` that it rests on."""
+    """What a check concludes: a verdict, its reason, and the positions in `Transcript.messages` that it rests on."""
 
     verdict: Verdict
     reason: str = ""

@@ -10,7 +10,8 @@ from tracekit.core.errors import TracekitError
 from tracekit.core.version import __version__
 from tracekit.core.workers import Job, Pool, Result
 
-_CONNECT_SECONDS, _WORKER_SECONDS = 10, 60
+_CONNECT_SECONDS = 10
+_WORKER_SECONDS = 60
 # A job takes over the garbage collector, `sys.path` and standard output, and holds the GIL anyway.
 _one_job_at_a_time = threading.Lock()
 
@@ -33,13 +34,15 @@ def cluster_pool(address: str) -> Iterator[Pool]:
         try:
             client.wait_for_workers(1, timeout=_WORKER_SECONDS)
             # The scheduler gives a dead worker's jobs to another.
-            futures = [client.submit(partial(_work, __version__, work, job), pure=False) for job in jobs][::-1]
+            futures = [client.submit(partial(_work, __version__, work, job), pure=False) for job in jobs]
+            # Each is dropped once it is read, which frees its result on the worker.
+            futures.reverse()
             while futures:
                 yield futures.pop().result()
         except TimeoutError:
             raise TracekitError(f"no worker joined the cluster at {address} within {_WORKER_SECONDS} s") from None
         except KilledWorker:
-            raise TracekitError("every worker that took one part of the store died; memory may have run out") from None
+            raise TracekitError("every worker that took one shard of the store died; memory may have run out") from None
 
     with client:
         yield pool

@@ -1,6 +1,6 @@
-"""A home's stored lanes and labels, as transcripts."""
+"""Turning the stored lanes and labels of one home into transcripts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tracekit.core import jsonish
@@ -15,51 +15,38 @@ from tracekit.importers.formats import importer_named
 from tracekit.providers import prices
 from tracekit.providers.decoding import Decoded
 from tracekit.store.reader import Contents, StoredLane
-from tracekit.store.records import Facts
+from tracekit.store.records import Facts, Label
 from tracekit.transcripts.assembly import TranscriptDraft, assemble
 from tracekit.transcripts.logs import Log, draft_from_log
 from tracekit.transcripts.traffic import decode_all, draft_from_traffic, split_by_conversation
 
 
 class _RunDraft(NamedTuple):
-    outline: TranscriptDraft
+    """A run as its lane gives it, before labels are applied and its transcript is assembled."""
+
+    transcript: TranscriptDraft
     run: Run
     origin: Origin
     facts: Json
 
 
 def decode_home(name: str, contents: Contents, settings: Settings) -> Iterator[Transcript]:
-    labels = grouped(contents.labels, lambda label: label.run)
+    labels_by_run = grouped(contents.labels, lambda label: label.run)
     for lane in contents.lanes:
-        drafts = [_imported(name, lane, lane.source, settings)] if lane.source else _recorded(name, lane, settings)
-        for outline, run, origin, facts in drafts:
-            for label in labels.get(run.id, ()):
-                run.recording, run.scenario = label.recording or run.recording, label.scenario or run.scenario
-                run.trial = label.trial or run.trial
-                facts |= jsonish.loads(label.facts or b"{}")
-            for label in reversed(labels.get(run.id, ())):
-                if label.scrubbed and label.scrubbed[0] == origin.digest:
-                    origin.digest = label.scrubbed[1]
-            yield assemble(outline, run, origin, facts, settings)
-
-
-def _blank(home: str, lane: StoredLane, run_id: str, content: str) -> tuple[Run, Origin]:
-    file, opening, closing = lane.header, lane.opening, lane.closing
-    run = Run(run_id, file.recording, opening.scenario or UNLABELLED, opening.trial, file.created_at)
-    run.git_commit, run.stimulus, run.incomplete = file.git_commit, opening.stimulus, lane.problem
-    exit_status = closing.exit_status if closing else None
-    return run, Origin(home, opening.id, content, None, opening.command or file.command, exit_status, file.git_dirty)
-
-
-def _merged(facts: list[Facts]) -> Json:
-    return {key: value for one in facts for key, value in jsonish.loads(one.values).items()}
+        if lane.source:
+            drafts = [_imported_run(name, lane, lane.source, settings)]
+        else:
+            drafts = _recorded_runs(name, lane, settings)
+        for draft in drafts:
+            _apply_labels(draft, labels_by_run.get(draft.run.id, ()))
+            yield assemble(draft.transcript, draft.run, draft.origin, draft.facts, settings=settings)
 
 
 def stored_digest(lane: StoredLane, exchanges: list[Exchange]) -> str:
-    """Of one run's bytes."""
+    """Make the digest of one run's bytes: its imported record, or else its exchanges."""
     if lane.source:
         return digest(lane.source[1])
-    return digest(*(digest(one.request_body, one.response_body) for one in exchanges))
+    return digest(*(digest(exchange.request_body, exchange.response_body) for exchange in exchanges))
 
 
 def read_source(format: str, record: bytes) -> Log:
@@ -69,59 +56,130 @@ def read_source(format: str, record: bytes) -> Log:
         return Log([], incomplete=f"tracekit could not read its {format} record: {error}")
 
 
-def _imported(home: str, lane: StoredLane, source: tuple[str, bytes], settings: Settings) -> _RunDraft:
-    run, origin = _blank(home, lane, lane.opening.id, stored_digest(lane, []))
-    origin.format, log = source[0], read_source(*source)
-    outline = draft_from_log(log, origin.format, settings)
-    run.model, run.seconds, run.client = log.model, log.seconds, log.client
-    run.started_at, run.time = log.started_at, log.started_at or run.time
-    run.git_commit, run.incomplete = log.git_commit or run.git_commit, run.incomplete or log.incomplete
+def _apply_labels(draft: _RunDraft, labels: Sequence[Label]) -> None:
+    run = draft.run
+    for label in labels:
+        run.recording = label.recording or run.recording
+        run.scenario = label.scenario or run.scenario
+        run.trial = label.trial or run.trial
+        draft.facts.update(jsonish.loads(label.facts or b"{}"))
+    # The judge's answers are filed under the digest that the run had before any scrub.
+    for label in reversed(labels):
+        if label.scrubbed:
+            after, before = label.scrubbed
+            if after == draft.origin.digest:
+                draft.origin.digest = before
+
+
+def _run_and_origin(home: str, lane: StoredLane, run_id: str, content_digest: str) -> tuple[Run, Origin]:
+    """Describe a run as far as its file's header and its lane's opening and closing do."""
+    run = Run(
+        id=run_id,
+        recording=lane.header.recording,
+        scenario=lane.opening.scenario or UNLABELLED,
+        trial=lane.opening.trial,
+        time=lane.header.created_at,
+        incomplete=lane.problem,
+        git_commit=lane.header.git_commit,
+        stimulus=lane.opening.stimulus,
+    )
+    origin = Origin(
+        home=home,
+        lane=lane.opening.id,
+        digest=content_digest,
+        command=lane.opening.command or lane.header.command,
+        exit_status=lane.closing.exit_status if lane.closing else None,
+        git_dirty=lane.header.git_dirty,
+    )
+    return run, origin
+
+
+def _merge_facts(records: list[Facts]) -> Json:
+    return {key: value for record in records for key, value in jsonish.loads(record.values).items()}
+
+
+def _imported_run(home: str, lane: StoredLane, source: tuple[str, bytes], settings: Settings) -> _RunDraft:
+    format, record = source
+    log = read_source(format, record)
+    transcript = draft_from_log(log, format, settings)
+
+    run, origin = _run_and_origin(home, lane, lane.opening.id, stored_digest(lane, []))
+    origin.format = format
+    run.model = log.model
+    run.seconds = log.seconds
+    run.client = log.client
+    run.started_at = log.started_at
+    run.time = log.started_at or run.time
+    run.git_commit = log.git_commit or run.git_commit
+    run.incomplete = run.incomplete or log.incomplete
     run.cost = log.cost
     if log.usage:
-        run.input_tokens, run.output_tokens = log.usage.input, log.usage.output
-        if log.cost is None and any(step.usage is None for step in outline.steps):
+        run.input_tokens = log.usage.input
+        run.output_tokens = log.usage.output
+        if log.cost is None and any(step.usage is None for step in transcript.steps):
             run.cost = prices.cost(log.usage, (log.model,), settings.prices, at=log.started_at)
-    return _RunDraft(outline, run, origin, log.facts | _merged(lane.facts))
+    return _RunDraft(transcript, run, origin, log.facts | _merge_facts(lane.facts))
 
 
-def _recorded(home: str, lane: StoredLane, settings: Settings) -> list[_RunDraft]:
+def _recorded_runs(home: str, lane: StoredLane, settings: Settings) -> list[_RunDraft]:
+    """Return a labelled lane as one run, and an unlabelled one as a run for each conversation."""
     traffic = decode_all(lane.exchanges)
     if lane.opening.scenario is not None or not traffic:
-        return [_from_traffic(home, lane, lane.opening.id, traffic, _merged(lane.facts), settings)]
-    runs = split_by_conversation(traffic, settings)
-    # An unlabelled fact belongs to the run that was in progress.
-    run_of = {one.exchange.number: position for position, run in enumerate(runs) for one in run}
+        return [_recorded_run(home, lane, traffic, run_id=lane.opening.id, facts=lane.facts, settings=settings)]
+
+    traffic_by_run = split_by_conversation(traffic, settings)
+    run_of_exchange = {
+        decoded.exchange.number: position
+        for position, run_traffic in enumerate(traffic_by_run)
+        for decoded in run_traffic
+    }
     drafts = []
-    for position, part in enumerate(runs):
-        facts = _merged([one for one in lane.facts if run_of.get(one.after, 0) == position])
-        draft = _from_traffic(home, lane, digest(lane.opening.id, part[0].exchange.number), part, facts, settings)
+    for position, run_traffic in enumerate(traffic_by_run):
+        # An unlabelled fact belongs to the run that was in progress.
+        facts = [record for record in lane.facts if run_of_exchange.get(record.after, 0) == position]
+        run_id = digest(lane.opening.id, run_traffic[0].exchange.number)
+        draft = _recorded_run(home, lane, run_traffic, run_id=run_id, facts=facts, settings=settings)
         draft.run.trial += position
         drafts.append(draft)
     return drafts
 
 
-def _from_traffic(
-    home: str, lane: StoredLane, run_id: str, traffic: list[Decoded], facts: Json, settings: Settings
+def _recorded_run(
+    home: str, lane: StoredLane, traffic: list[Decoded], *, run_id: str, facts: list[Facts], settings: Settings
 ) -> _RunDraft:
-    exchanges = [one.exchange for one in traffic]
-    run, origin = _blank(home, lane, run_id, stored_digest(lane, exchanges))
-    outline, run.retries = draft_from_traffic(traffic, settings)
+    exchanges = [decoded.exchange for decoded in traffic]
+    run, origin = _run_and_origin(home, lane, run_id, stored_digest(lane, exchanges))
+    transcript, run.retries = draft_from_traffic(traffic, settings)
+    _set_times(run, lane, exchanges)
+    if lane.header.kind == "staged" and exchanges and not any(exchange.ms or exchange.chunks for exchange in exchanges):
+        _clear_durations(run, transcript)
+
+    model_calls = [decoded.exchange for decoded in traffic if decoded.request]
+    if exchanges:
+        first = (model_calls or exchanges)[0]
+        run.client = header(first.request_headers, "user-agent") or None
+    for exchange in model_calls:
+        if exchange.too_large and not run.incomplete:
+            run.incomplete = f"a model call was too large: {exchange.error}"
+    return _RunDraft(transcript, run, origin, _merge_facts(facts))
+
+
+def _set_times(run: Run, lane: StoredLane, exchanges: list[Exchange]) -> None:
+    """Time a run by its command, where the lane is one launch of it, and otherwise by its exchanges."""
+    run.started_at = lane.opening.started_at
     ended_at = lane.closing.ended_at if lane.closing else None
-    run.started_at = exchanges[0].started_at if exchanges and not ended_at else lane.opening.started_at
-    ended_at = ended_at or max((one.started_at + one.ms / 1000 for one in exchanges), default=None)
+    if exchanges and not ended_at:
+        run.started_at = exchanges[0].started_at
+        ended_at = max(exchange.started_at + exchange.ms / 1000 for exchange in exchanges)
     if run.started_at:
-        run.time, run.seconds = run.started_at, ended_at and round(ended_at - run.started_at, 3)
-    # A cassette says at most when a request was made, and what isn't known is never 0.
-    if lane.header.kind == "staged" and exchanges and not any(one.ms or one.chunks for one in exchanges):
-        run.started_at, run.seconds = run.started_at or None, None
-        for step in outline.steps:
-            step.started_at, step.ms = step.started_at or None, None
-    model_calls = [one.exchange for one in traffic if one.request]
-    run.client = _client(model_calls or exchanges)
-    if lost := next((one for one in model_calls if one.too_large), None):
-        run.incomplete = run.incomplete or f"a model call was too large: {lost.error}"
-    return _RunDraft(outline, run, origin, facts)
+        run.time = run.started_at
+        run.seconds = round(ended_at - run.started_at, 3) if ended_at else None
 
 
-def _client(exchanges: list[Exchange]) -> str | None:
-    return (header(exchanges[0].request_headers, "user-agent") or None) if exchanges else None
+def _clear_durations(run: Run, transcript: TranscriptDraft) -> None:
+    """Make the zeros of an untimed import None. A cassette says at most when a request was made."""
+    run.started_at = run.started_at or None
+    run.seconds = None
+    for step in transcript.steps:
+        step.started_at = step.started_at or None
+        step.ms = None

@@ -15,35 +15,38 @@ from tracekit.grading.sources import read_sources
 from tracekit.project.project import Project
 
 _LEAST_PAUSE_SECONDS = 0.25
-# With thousands of files a look takes a while, and looking may take no more than this share of a core.
+# With thousands of files a poll takes a while, and polling may take no more than this share of a core.
 _BUSY_SHARE = 0.05
 # An editor empties or removes a file that it saves, and that moment must not be taken for an edit.
 _SETTLE_SECONDS = 0.05
 
 
 def watch(project: Project, stop: Event) -> Iterator[None]:
-    """Yields at once, and again after any change to the runs, the graders or the pins."""
-    graders, runs, pause = _graders(project), _runs(project), _LEAST_PAUSE_SECONDS
+    """Yield at once, and again after any change to the runs, the graders or the pins."""
+    graders = _state_of_graders(project)
+    runs = _state_of_store(project)
+    pause = _LEAST_PAUSE_SECONDS
     yield
     while not stop.wait(pause):
-        began, before = time.thread_time(), (graders, runs)
-        while (now := _graders(project)) != graders and not stop.wait(_SETTLE_SECONDS):
-            graders = now
-        runs = _runs(project)
+        began = time.thread_time()
+        before = (graders, runs)
+        while (latest := _state_of_graders(project)) != graders and not stop.wait(_SETTLE_SECONDS):
+            graders = latest
+        runs = _state_of_store(project)
         pause = max(_LEAST_PAUSE_SECONDS, (time.thread_time() - began) / _BUSY_SHARE)
         if (graders, runs) != before:
             yield
 
 
-def _graders(project: Project) -> object:
+def _state_of_graders(project: Project) -> object:
     pins = pins_path(project.graders_path)
     # Whoever reads them next will say what is wrong.
     with suppress(TracekitError, OSError):
-        return read_sources(project.graders_path).files, pins.is_file() and pins.read_bytes()
+        return read_sources(project.graders_path).files, pins.read_bytes() if pins.is_file() else None
     return None
 
 
-def _runs(project: Project) -> object:
+def _state_of_store(project: Project) -> object:
     with suppress(OSError):
         return project.store.files()
     return None

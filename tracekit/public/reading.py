@@ -13,6 +13,8 @@ from tracekit.project.selection import Selection
 
 @dataclass(frozen=True)
 class GradedRun:
+    """One run with its verdicts."""
+
     run: Run
     verdict: Verdict | None
     """None where no check applies."""
@@ -25,6 +27,8 @@ class GradedRun:
 
 @dataclass(frozen=True)
 class Grades:
+    """The result of `grade`."""
+
     runs: list[GradedRun]
     """The graded runs that the totals cover."""
     flips: list[GradedRun]
@@ -34,7 +38,9 @@ class Grades:
 
 def graded_run(result: RunResult) -> GradedRun:
     checks = {check.name: check.outcome for check in result.checks}
-    return GradedRun(result.run, result.verdict, result.failure_mode, checks, result.before)
+    return GradedRun(
+        run=result.run, verdict=result.verdict, failure_mode=result.failure_mode, checks=checks, before=result.before
+    )
 
 
 def runs(
@@ -47,9 +53,10 @@ def runs(
     store: PathLike | None = None,
     graders: PathLike | None = None,
 ) -> Iterator[Transcript]:
-    """The stored runs, narrowed as by the commands' options of the same names."""
+    """Read the stored runs. The arguments narrow them as the commands' options of the same names do."""
     project = Project(store, graders)
-    return project.catalog.transcripts(project.select(Selection(recording, scenario, model, verdict, where)))
+    selection = Selection(recording=recording, scenario=scenario, model=model, verdict=verdict, where=where)
+    return project.catalog.transcripts(project.select(selection))
 
 
 def grade(
@@ -63,7 +70,7 @@ def grade(
     store: PathLike | None = None,
     graders: PathLike | None = None,
 ) -> Grades:
-    """What `tracekit grade` does, with the options of the same names."""
+    """Do what `tracekit grade` does, with the options of the same names."""
     project = Project(store, graders)
     project.require_graders()
     selection = Selection(recording=recording, scenario=scenario, model=model, where=where, every_run=all)
