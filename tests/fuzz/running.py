@@ -1,12 +1,14 @@
+"""The runner for one fuzz case, which turns a hang into a failure."""
+
 import signal
 from random import Random
 
-# Of the processor's time, so that a busy machine is no hang.
+# This is CPU time, so that a busy machine is not taken for a hang.
 _HANG_SECONDS = 10
 
 
 class Hang(BaseException):
-    """No parser can catch it by mistake."""
+    """The error for a case that runs too long. It is not an Exception, so that no parser catches it by mistake."""
 
 
 def _interrupt(*_):
@@ -14,7 +16,7 @@ def _interrupt(*_):
 
 
 def run_case(target, seed):
-    before = signal.signal(signal.SIGPROF, _interrupt)
+    previous_handler = signal.signal(signal.SIGPROF, _interrupt)
     signal.setitimer(signal.ITIMER_PROF, _HANG_SECONDS)
     try:
         target(Random(seed))
@@ -23,4 +25,4 @@ def run_case(target, seed):
         raise
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
-        signal.signal(signal.SIGPROF, before)
+        signal.signal(signal.SIGPROF, previous_handler)

@@ -1,4 +1,4 @@
-"""Each parser, fed one spoiled input. It may refuse that with a TracekitError, and may raise nothing else."""
+"""The fuzz targets. Each feeds one spoiled input to a parser, which may raise a TracekitError and nothing else."""
 
 import gzip
 import io
@@ -27,9 +27,9 @@ from tracekit.exporting.chat import chat_line
 from tracekit.exporting.har import har_document
 from tracekit.grading.graders import Graders
 from tracekit.grading.sources import Sources
-from tracekit.importers.files.inputs import Input
+from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.files.limits import BadRecord
-from tracekit.importers.formats import FORMATS, detect, importer_named
+from tracekit.importers.formats import IMPORTERS, detect_format
 from tracekit.importing.files import import_files
 from tracekit.project.project import Project
 from tracekit.providers.decoding import decode
@@ -54,12 +54,14 @@ def _read_everything(project):
 
 @cache
 def _seeds():
-    """The samples, tracekit's own exports of them, and a store's file."""
+    """Return the valid inputs: the samples with tracekit's own exports of them, and the bytes of a store's file."""
     with tempfile.TemporaryDirectory() as folder:
         for name, content in samples.SAMPLES.items():
             Path(folder, name).write_bytes(content)
-        import_files(project := _project(folder), [Path(folder, name) for name in ("har", "codex", "inspect")])
-        catalog, [file] = project.catalog, project.store.files()
+        project = _project(folder)
+        import_files(project, [Path(folder, name) for name in ("har", "codex", "inspect")])
+        catalog = project.catalog
+        [file] = project.store.files()
         exports = [
             b"".join(har_document(catalog, catalog.runs[:1])),
             *map(chat_line, catalog.transcripts(catalog.runs)),
@@ -68,36 +70,41 @@ def _seeds():
 
 
 def _spoiled_file(random):
-    seed = random.choice(_seeds()[0])
+    files, _ = _seeds()
+    seed = random.choice(files)
     if seed.startswith(b"interactions") and random.random() < 0.7:
         return yaml.safe_dump(spoil_value(deepcopy(samples.CASSETTE), random)).encode()
     if random.random() < 0.1:
         return spoil_bytes(random.choice([gzip.compress, zstandard.compress])(seed), random)
-    return (spoil_json if random.random() < 0.75 else spoil_bytes)(seed, random)
+    if random.random() < 0.75:
+        return spoil_json(seed, random)
+    return spoil_bytes(seed, random)
 
 
 def importers(random):
-    """Without a store, which is twenty times quicker; now and then as the wrong format."""
+    """Read a file without a store, which is twenty times quicker, and now and then as the wrong format."""
     try:
-        source = Input("input", io.BytesIO(_spoiled_file(random)), lambda error: None)
+        source = InputFile("input", io.BytesIO(_spoiled_file(random)), lambda error: None)
     except BadRecord:
         return
-    importer = importer_named((random.random() < 0.9 and detect(source)) or random.choice(list(FORMATS)))
-    for found in importer.split(source):
-        if isinstance(found.record, bytes):
-            msgspec.msgpack.encode(importer.read(found.record).measures)
+    detected = detect_format(source) if random.random() < 0.9 else None
+    importer = IMPORTERS[detected or random.choice(IMPORTERS.built_in_names)]
+    for run in importer.split(source):
+        if isinstance(run.record, bytes):
+            msgspec.msgpack.encode(importer.read(run.record).measures)
 
 
 def imports(random):
     with tempfile.TemporaryDirectory() as folder, suppress(TracekitError):
         Path(folder, "input").write_bytes(_spoiled_file(random))
-        import_files(project := _project(folder), [Path(folder, "input")], skip_bad=True)
+        project = _project(folder)
+        import_files(project, [Path(folder, "input")], skip_bad=True)
         _read_everything(project)
 
 
 def store(random):
-    """Spoiled bytes fail a checksum, so spoiled records are also framed again with good ones."""
-    data = _seeds()[1]
+    """Read a spoiled store. Spoiled bytes fail a checksum, so spoiled records are also framed with valid ones."""
+    _, data = _seeds()
     if random.random() < 0.3:
         data = spoil_bytes(data, random)
     else:
@@ -138,14 +145,18 @@ _STREAMS = {
 
 def framings(random):
     path, body = random.choice(list(_STREAMS.items()))
-    body, request = spoil_json(body, random), spoil_json(chat([user("a" * 130)], said("b")).request_body, random)
+    body = spoil_json(body, random)
+    request = spoil_json(chat([user("a" * 130)], said("b")).request_body, random)
     assert b"".join(cut(request)) == request
     if not nests_too_deep(body):
         redact_response(body, Secrets(SecretSettings(["Hi"]), {}))
-    assert "could not decode" not in (error := decode(exchange(path, request, body)).error) or "deep" in error, error
-    coding, packed = random.choice([("gzip", gzip.compress), ("deflate", zlib.compress), ("zstd", zstandard.compress)])
+    error = decode(exchange(path, request, body)).error
+    assert "could not decode" not in error or "deep" in error, error
+    coding, compress = random.choice(
+        [("gzip", gzip.compress), ("deflate", zlib.compress), ("zstd", zstandard.compress)]
+    )
     with suppress(codings.Undecodable, codings.TooLarge):
-        codings.decode_chunks([spoil_bytes(packed(body), random)], coding, 1 << 20)
+        codings.decode_chunks([spoil_bytes(compress(body), random)], coding, 1 << 20)
 
 
 def websockets(random):
@@ -156,7 +167,8 @@ def websockets(random):
         + b"\x82\x7e\x01\x00"
         + bytes(256)
     )
-    data, reader = spoil_bytes(frames, random), websocket_frames.MessageReader(200)
+    data = spoil_bytes(frames, random)
+    reader = websocket_frames.MessageReader(200)
     size = random.choice([1, 7, 1000])
     # The recorder reports a message that can't be inflated, and goes on relaying.
     with suppress(zlib.error):

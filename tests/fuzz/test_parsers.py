@@ -1,3 +1,5 @@
+"""The short run of the fuzzer, with fixed seeds."""
+
 import pytest
 
 from tests.fuzz.running import run_case

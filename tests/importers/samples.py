@@ -1,4 +1,4 @@
-"""One story in every format: the agent is asked for the weather, looks it up, and answers."""
+"""Sample files with the same run in every format: the agent is asked for the weather, looks it up, and answers."""
 
 import base64
 import gzip
@@ -11,7 +11,10 @@ import yaml
 from tests.support.chat import asks, offered, result, run, said, user
 from tracekit.importing.files import import_files
 
-ASKED, ARGS, RESULT, REPLY = "Weather in Tromsø?", {"city": "Tromsø"}, "21 C", "Sunny."
+ASKED = "Weather in Tromsø?"
+ARGS = {"city": "Tromsø"}
+RESULT = "21 C"
+REPLY = "Sunny."
 MESSAGES = [user(ASKED), asks(("weather", ARGS)), result(RESULT), said(REPLY)]
 
 
@@ -20,7 +23,7 @@ def at(second):
 
 
 def lines(records):
-    return "".join(json.dumps(one, ensure_ascii=False) + "\n" for one in records).encode()
+    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records).encode()
 
 
 def document(value):
@@ -28,7 +31,7 @@ def document(value):
 
 
 def imported(tk, content, file="input", **options):
-    """Import one file, and give every transcript of the store."""
+    """Import one file, and return every transcript of the store."""
     import_files(tk.project, [tk.write(file, content if isinstance(content, bytes) else lines(content))], **options)
     return tk.transcripts()
 
@@ -175,14 +178,18 @@ INSPECT = {
 
 
 def inspect_archive(sample=None):
-    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        members = {"header.json": document({"eval": INSPECT["eval"]})}
-        for name, data in (members | {"samples/7_epoch_2.json": sample or document(INSPECT["samples"][0])}).items():
+    members = {
+        "header.json": document({"eval": INSPECT["eval"]}),
+        "samples/7_epoch_2.json": sample or document(INSPECT["samples"][0]),
+    }
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in members.items():
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
     return file.getvalue()
 
 
-def span(name, parent, start, end, attributes, trace="ab" * 16):
+def span(name, parent, *, start, end, attributes, trace="ab" * 16):
     times = {"startTimeUnixNano": f"17723592{start:02}000000000", "endTimeUnixNano": f"17723592{end:02}000000000"}
     wrapped = [
         {"key": key, "value": {"intValue": str(value)} if isinstance(value, int) else {"stringValue": value}}
@@ -213,10 +220,16 @@ _HISTORY = [
     {"role": "tool", "parts": [{"type": "tool_call_response", "id": "c1", "response": RESULT}]},
 ]
 GENAI_SPANS = [
-    span("second", "root", 4, 5, genai(_HISTORY, {"type": "text", "content": REPLY})),
-    span("inner", "outer", 1, 2, genai(_HISTORY[:1], _CALL_PART)),
-    span("outer", "root", 1, 2, {"gen_ai.request.model": "m", "gen_ai.usage.input_tokens": 10}),
-    span("tool", "root", 2, 3, {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "weather"}),
+    span("second", "root", start=4, end=5, attributes=genai(_HISTORY, {"type": "text", "content": REPLY})),
+    span("inner", "outer", start=1, end=2, attributes=genai(_HISTORY[:1], _CALL_PART)),
+    span("outer", "root", start=1, end=2, attributes={"gen_ai.request.model": "m", "gen_ai.usage.input_tokens": 10}),
+    span(
+        "tool",
+        "root",
+        start=2,
+        end=3,
+        attributes={"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "weather"},
+    ),
 ]
 
 
@@ -292,7 +305,7 @@ LINE_SAMPLES = {
     "claude-code": CLAUDE_CODE,
     "codex": CODEX,
     "codex-exec": CODEX_EXEC,
-    "otel-lines": [otlp(one) for one in GENAI_SPANS],
+    "otel-lines": [otlp(record) for record in GENAI_SPANS],
     "openinference": OPENINFERENCE,
 }
 TEXT_SAMPLES = {name: lines(records) for name, records in LINE_SAMPLES.items()} | {

@@ -1,3 +1,5 @@
+"""Tests of what each built-in importer reads from its format."""
+
 import json
 from collections import Counter
 from copy import deepcopy
@@ -29,12 +31,12 @@ def test_every_format_tells_the_same_story(tk, name):
 def test_other_projects_files_are_read_as_their_own_tools_read_them(tk, name):
     runs = imported(tk, (FORMATS / name).read_bytes())
     names = Counter(call.name for read in runs for call in read.calls)
-    reply = runs[-1].reply[:60] or None if runs else None
+    reply = runs[-1].reply if runs else ""
     assert {
         "runs": len(runs),
         "tool_calls": names.total(),
         "tool_names": names,
-        "last_reply_starts": reply,
+        "last_reply_starts": reply[:60] or None,
     } == EXPECTED[name]
 
 
@@ -49,7 +51,7 @@ def test_scenario_trial_and_scores_carry_over(tk):
     imported(tk, SAMPLES["tau2"], scenario="unused")
     imported(tk, SAMPLES["inspect"])
     tau2, inspect, atif = imported(tk, SAMPLES["atif"], scenario="given")
-    assert [(one.run.scenario, one.run.trial) for one in (tau2, inspect, atif)] == [
+    assert [(read.run.scenario, read.run.trial) for read in (tau2, inspect, atif)] == [
         ("sky-7", 1),
         ("sky-7", 2),
         ("given", 1),
@@ -75,7 +77,7 @@ def test_claude_codes_sub_agents_commands_and_failures_are_told_apart(tk):
             failure,
         ],
     )
-    assert [(one.main, len(one.calls)) for one in read.rounds] == [(1, 1), (1, 0), (0, 1), (0, 0), (1, 0)]
+    assert [(round.main, len(round.calls)) for round in read.rounds] == [(1, 1), (1, 0), (0, 1), (0, 0), (1, 0)]
     assert (read.reply, read.turns) == ("Still sunny.", 1) and "529" in read.run.incomplete
 
 
@@ -115,12 +117,12 @@ def test_an_embedded_atif_sub_agent_counts_and_copied_context_does_not(tk):
     inner = deepcopy(samples.ATIF)
     inner["steps"][2]["is_copied_context"] = True
     [read] = imported(tk, document(samples.ATIF | {"subagent_trajectories": [inner]}))
-    assert [(one.main, len(one.calls)) for one in read.rounds] == [(1, 1), (1, 0), (0, 1)]
+    assert [(round.main, len(round.calls)) for round in read.rounds] == [(1, 1), (1, 0), (0, 1)]
 
 
 def test_spans_without_content_show_their_tools_and_are_incomplete(tk):
-    chat = span("chat", "", 1, 2, {"gen_ai.operation.name": "chat"})
-    unrelated = span("GET /health", "", 1, 2, {}, trace="cd" * 16)
+    chat = span("chat", "", start=1, end=2, attributes={"gen_ai.operation.name": "chat"})
+    unrelated = span("GET /health", "", start=1, end=2, attributes={}, trace="cd" * 16)
     [read] = imported(tk, document(samples.otlp(chat, samples.GENAI_SPANS[3], unrelated)))
     assert [call.name for call in read.calls] == ["weather"] and "no messages" in read.run.incomplete
 
@@ -157,7 +159,7 @@ def test_wire_formats_become_the_exchanges_that_the_proxy_would_have_stored(tk, 
         samples.har_entry(3, "{}", "{}", url="https://telemetry.invalid/events"),
     )
     assert [read.run.trial for read in imported(tk, content)] == [1, 2]
-    assert [(one.provider, one.upstream, one.path) for one in tk.exchanges()] == [
+    assert [(exchange.provider, exchange.upstream, exchange.path) for exchange in tk.exchanges()] == [
         ("openai", "http://gateway.invalid/team/v2", "/v1/chat/completions"),
         ("openai", "https://api.openai.com/v1", "/v1/chat/completions"),
     ]

@@ -1,3 +1,5 @@
+"""The `import` command. The module's name has an underscore because `import` is a keyword."""
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +10,7 @@ from tracekit.core.text import plural
 from tracekit.importers.formats import FORMATS
 
 if TYPE_CHECKING:
+    from tracekit.importing.files import ImportSummary
     from tracekit.project.project import Project
 
 
@@ -47,11 +50,18 @@ def import_(
     """
     from tracekit.importing.files import import_files
 
-    imported = import_files(project, paths, name=name, format=format, scenario=scenario, skip_bad=skip_bad)
-    clauses = {
-        f"Imported {plural(imported.added, 'run')}" + f" as {imported.recording}" * bool(imported.added): True,
-        f"{imported.updated:,} updated": imported.updated,
-        f"{imported.already_there:,} already in the store": imported.already_there,
-        f"skipped {plural(imported.skipped, 'bad record')}": imported.skipped,
-    }
-    console.err().line("; ".join(clause for clause, applies in clauses.items() if applies))
+    summary = import_files(project, paths, name=name, format=format, scenario=scenario, skip_bad=skip_bad)
+    console.err().line(_describe(summary))
+
+
+def _describe(summary: "ImportSummary") -> str:
+    clauses = [f"Imported {plural(summary.added, 'run')}"]
+    if summary.added:
+        clauses[0] += f" as {summary.recording}"
+    if summary.updated:
+        clauses.append(f"{summary.updated:,} updated")
+    if summary.already_there:
+        clauses.append(f"{summary.already_there:,} already in the store")
+    if summary.skipped:
+        clauses.append(f"skipped {plural(summary.skipped, 'bad record')}")
+    return "; ".join(clauses)

@@ -1,4 +1,9 @@
-"""Reading runs that were made without tracekit. `files` finds a file's records, and a module of `formats` reads them.
+"""Readers for the files of other tools, which hold runs that were made without tracekit.
 
-The store keeps each run's own record from the source, so a better importer reads old imports again.
+`files` turns a file's bytes into records. Each module of `formats` splits those into runs, and reads a run's record
+into a `Log` of messages. `importer` defines what such a module provides, and `packages` adapts third-party importers.
+
+The store keeps each run's original record, and the index reads it again with these importers whenever it is rebuilt,
+so a better importer repairs old imports. That is why this package is in the base of the layers, below the index. The
+work of the `import` command itself (finding files, skipping duplicates, writing) is in `tracekit.importing`.
 """

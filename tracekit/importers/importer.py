@@ -1,4 +1,4 @@
-"""What an importer's module provides."""
+"""The interface of an importer, and the types in which it hands over the runs that it finds."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -7,15 +7,20 @@ from msgspec import Struct
 
 from tracekit.core.exchange import Exchange
 from tracekit.core.jsonish import Json
-from tracekit.importers.files.inputs import Input
+from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.files.limits import BadRecord
 from tracekit.transcripts.logs import Log
 
-_BYTES_PER_RUN, _BYTES_PER_HEADER = 512, 160
+# Rough costs in memory, beyond the content itself.
+_BYTES_PER_OBJECT = 512
+_BYTES_PER_HEADER = 160
 
 
 class Traffic(Struct):
-    """What a wire format holds: one run if it has a scenario, and otherwise one for each conversation."""
+    """The HTTP exchanges that a wire format, such as HAR, holds.
+
+    They are one run if they have a scenario, and otherwise one run for each conversation.
+    """
 
     exchanges: list[Exchange]
     facts: Json = {}
@@ -25,34 +30,48 @@ class Traffic(Struct):
 
 
 class Found(Struct):
-    """One run in a file."""
+    """One run that an importer found in a file."""
 
-    record: bytes | Traffic  # all that the file says of it; as bytes, JSON that `Importer.read` takes
+    # Everything that the file says about the run. As bytes, it is the JSON that `Importer.read` takes.
+    record: bytes | Traffic
     scenario: str | None = None
     trial: int | None = None
-    # The source's own name for a run that may yet grow. Without one, the record itself is the name.
+    # The source's own id for a run that may still grow. With "", the first stable item identifies the run, and with
+    # None, the record itself does.
     key: str | None = None
-    # What a later version of the run will still have. Another run with the same key won't.
+    # The stable items: lines, steps or spans that a later version of this run will still have, and that another run
+    # with the same key won't.
     parts: Sequence[bytes] = ()
-    problem: str | None = None  # why it is incomplete
+    problem: str | None = None  # why the run is incomplete
 
     @property
     def size(self) -> int:
-        """Roughly the bytes of memory that it takes, with what repeats counted once."""
+        """Estimate the bytes of memory that the run takes. Pieces that repeat are counted once."""
         if isinstance(self.record, bytes):
-            return _BYTES_PER_RUN + len(self.record)
-        exchanges = self.record.exchanges
-        pieces = {piece for one in exchanges for piece in (*one.request_pieces, one.response_body)}
-        headers = [value for one in exchanges for _, value in (*one.request_headers, *one.response_headers)]
-        overhead = _BYTES_PER_RUN * (1 + len(exchanges)) + _BYTES_PER_HEADER * len(headers)
-        return overhead + sum(map(len, (*pieces, *headers)))
+            return _BYTES_PER_OBJECT + len(self.record)
+        size = _BYTES_PER_OBJECT
+        pieces: set[bytes] = set()
+        for exchange in self.record.exchanges:
+            size += _BYTES_PER_OBJECT
+            pieces.update(exchange.request_pieces)
+            pieces.add(exchange.response_body)
+            for _name, value in (*exchange.request_headers, *exchange.response_headers):
+                size += _BYTES_PER_HEADER + len(value)
+        return size + sum(map(len, pieces))
 
 
-def _has_no_records(record: bytes) -> Log:
+def _refuse_record(record: bytes) -> Log:
     raise BadRecord("a wire format is stored as exchanges")
 
 
 class Importer(NamedTuple):
-    recognises: Callable[[Input], bool]  # by `Input.head` or `Input.glimpse`
-    split: Callable[[Input], Iterator[Found]]  # what is wrong goes to `Input.bad`
-    read: Callable[[bytes], Log] = _has_no_records
+    """The functions that read one file format."""
+
+    # Tells whether a file is in this format, from `InputFile.head` or `InputFile.preview`.
+    recognises: Callable[[InputFile], bool]
+    # Yields the runs in a file, and reports what is wrong with it to `InputFile.report_bad`.
+    split: Callable[[InputFile], Iterator[Found]]
+    # Reads one stored record. A wire format needs no such function.
+    read: Callable[[bytes], Log] = _refuse_record
+    # The format under which its records are stored, if that is not its own.
+    stored_as: str | None = None

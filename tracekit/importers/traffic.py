@@ -1,8 +1,8 @@
-"""What the wire formats share: making a captured request into the exchange that the proxy would have stored."""
+"""Code that the wire formats share, to turn a captured request into the exchange that the proxy would have stored."""
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from tracekit.core import jsonish
@@ -11,7 +11,7 @@ from tracekit.core.jsonish import as_count, as_str
 from tracekit.core.keys import digest
 from tracekit.core.wire.codings import TooLarge, Undecodable, decode_chunks
 from tracekit.core.wire.events import nests_too_deep
-from tracekit.importers.files.inputs import Input
+from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.files.limits import EXPANDS_TOO_FAR, MAX_RECORD_BYTES, TOO_DEEP, BadRecord, expands_too_far
 from tracekit.importers.importer import Found, Traffic
 from tracekit.providers import hosts
@@ -20,96 +20,137 @@ from tracekit.providers.dialects import DIALECTS
 from tracekit.providers.endpoints import resolve_upstreams
 from tracekit.store.pieces import cut
 
-_PUBLIC = resolve_upstreams({}, {})
-_MAGIC_CODINGS = {b"\x1f\x8b": "gzip", b"\x28\xb5": "zstd"}
+REQUESTS_LOST = "some of its file's requests could not be read"
+
+_PUBLIC_UPSTREAMS = resolve_upstreams({}, {})
+_CODINGS_BY_MAGIC = {b"\x1f\x8b": "gzip", b"\x28\xb5": "zstd"}
+_PLAIN_BODY_STARTS = (b"{", b"[", b"data:", b"event:")
 _OPENAI_PATH = re.compile(r"(.*?)(/(?:chat/completions|responses)(?:[/?].*)?)")
+_MAX_STATUS = 999
 
 
-def decoded_body(body: bytes, headers: Headers) -> bytes:
-    """Some recorders undo the compression and keep the header, and others drop the header alone."""
-    named, evident = header(headers, "content-encoding"), _MAGIC_CODINGS.get(body[:2])
-    if evident or (named and not body.lstrip().startswith((b"{", b"[", b"data:", b"event:"))):
+def decode_body(body: bytes, headers: Headers) -> bytes:
+    """Decompress a captured body, if it needs that. Raises BadRecord.
+
+    The header can't be trusted: some recorders decompress the body and keep the header, and others drop the header
+    alone.
+    """
+    detected_coding = _CODINGS_BY_MAGIC.get(body[:2])
+    declared_coding = header(headers, "content-encoding")
+    if detected_coding or (declared_coding and not body.lstrip().startswith(_PLAIN_BODY_STARTS)):
         try:
-            packed, body = len(body), b"".join(decode_chunks([body], evident or named, MAX_RECORD_BYTES)) or body
-            if expands_too_far(packed, len(body)):
-                raise TooLarge
+            body = _decompress(body, detected_coding or declared_coding)
         except TooLarge:
             raise BadRecord(f"a body: {EXPANDS_TOO_FAR}") from None
         except Undecodable as error:
             # Bytes that can't be read can't be searched for secrets either.
-            if evident:
+            if detected_coding:
                 raise BadRecord(f"a body is {error}") from None
     if nests_too_deep(body):
         raise BadRecord(f"a body: {TOO_DEEP}")
     return body
 
 
+def _decompress(body: bytes, coding: str) -> bytes:
+    unpacked = b"".join(decode_chunks([body], coding, MAX_RECORD_BYTES)) or body
+    if expands_too_far(len(body), len(unpacked)):
+        raise TooLarge
+    return unpacked
+
+
 def as_bytes(value: Any) -> bytes:
+    """Return bytes as they are, text as UTF-8, None as b"", and anything else as JSON."""
     return value if isinstance(value, bytes) else jsonish.as_text(value).encode()
 
 
-class Gatherer:
-    """Holds a file's exchanges. Each request repeats the history, so each piece of one is held once."""
+def captured_exchange(*, method: Any, status: Any, error: str = "", **other_fields: Any) -> Exchange:
+    """Make an exchange without a provider or a path. `ExchangeCollector.add` fills those in."""
+    exchange = Exchange(provider="", path="", method=as_str(method).upper().lstrip(":"), **other_fields)
+    status_code = as_count(status)
+    if not status_code:
+        exchange.transfer = "unanswered"
+        exchange.error = error or "no response was captured"
+    elif status_code <= _MAX_STATUS:
+        exchange.status = status_code
+    return exchange
 
-    def __init__(self, source: Input) -> None:
+
+def fingerprints(exchanges: Iterable[Exchange]) -> list[bytes]:
+    """Return a digest of each exchange, by which a later import of the same traffic knows it."""
+    return [
+        digest(str(exchange.started_at), exchange.path, exchange.request_body, exchange.response_body).encode()
+        for exchange in exchanges
+    ]
+
+
+class _Gateway(NamedTuple):
+    """A host that belongs to no known provider, but answered a model call."""
+
+    provider: str  # whose API it speaks
+    base_path: str  # the path of its base URL
+
+
+class ExchangeCollector:
+    """The exchanges of one file, held until its end shows which of them went to a model's API."""
+
+    def __init__(self, source: InputFile) -> None:
         self._source = source
         self._pieces: dict[bytes, bytes] = {}
-        self._memo: dict[Any, Any] = {}
-        self._captured: list[tuple[str, Exchange]] = []
-        self._bases: dict[str, tuple[str, str]] = {}  # by origin: the provider, and the path of its base URL
+        self._decoding_memo: dict[Any, Any] = {}
+        self._captured: list[tuple[str, Exchange]] = []  # each with its origin
+        self._gateways: dict[str, _Gateway] = {}  # by origin
 
-    def shrink(self, exchange: Exchange) -> Exchange:
+    def share_pieces(self, exchange: Exchange) -> None:
+        """Cut a request into pieces that are held only once, since each request repeats the history."""
         exchange.request_pieces = [self._pieces.setdefault(piece, piece) for piece in cut(exchange.request_body)]
-        return exchange
 
     def add(self, url: str, exchange: Exchange) -> None:
-        """Its provider, upstream and path are filled in from `url`."""
+        """Add an exchange, and fill in its provider, upstream and path from `url`. Raises BadRecord."""
         try:
-            parts = urlsplit(url)
-            site = hosts.Site.of(parts)
+            split_url = urlsplit(url)
+            site = hosts.Site.of(split_url)
         except ValueError:
             raise BadRecord("a request's URL is not valid") from None
-        exchange.path, origin = parts.path + "?" * bool(parts.query) + parts.query, str(site)
-        if hosts.is_opened(site, _PUBLIC):
-            exchange.provider, exchange.upstream, exchange.path, _ = hosts.route(site, exchange.path, _PUBLIC)
-        elif origin not in self._bases and (dialect := decode(exchange, self._memo).dialect):
-            provider, found = DIALECTS[dialect].provider, _OPENAI_PATH.fullmatch(exchange.path)
-            if "/openai/deployments/" in exchange.path:
-                provider = "azure"
-            self._bases[origin] = provider, found[1] if found and provider == "openai" else ""
-        self._captured.append((origin, self.shrink(exchange)))
+        origin = str(site)
+        exchange.path = f"{split_url.path}?{split_url.query}" if split_url.query else split_url.path
+        if hosts.is_opened(site, _PUBLIC_UPSTREAMS):
+            exchange.provider, exchange.upstream, exchange.path, _ = hosts.route(site, exchange.path, _PUBLIC_UPSTREAMS)
+        elif origin not in self._gateways:
+            dialect = decode(exchange, self._decoding_memo).dialect
+            if dialect:
+                self._gateways[origin] = _gateway_for(dialect, exchange.path)
+        self.share_pieces(exchange)
+        self._captured.append((origin, exchange))
 
     def finish(self) -> Iterator[Found]:
-        """All that went to a provider, or to a host that answered a model call."""
+        """Yield the traffic that went to a provider, or to a host that answered a model call, if there was any."""
         kept = []
         for origin, exchange in self._captured:
-            if not exchange.provider and origin in self._bases:
-                exchange.provider, base = self._bases[origin]
-                exchange.upstream = origin
-                if exchange.provider == "openai" and exchange.path.startswith(f"{base}/"):
-                    exchange.upstream, exchange.path = origin + base, "/v1" + exchange.path.removeprefix(base)
+            if not exchange.provider and origin in self._gateways:
+                _route_to_gateway(exchange, origin, self._gateways[origin])
             if exchange.provider and exchange.method != "OPTIONS":
                 kept.append(exchange)
             else:
                 self._source.left_out["requests that are not to a model's API"] += 1
+        if not kept:
+            return
         if all(exchange.started_at for exchange in kept):
             kept.sort(key=lambda exchange: exchange.started_at)
-        if kept:
-            parts = fingerprints(kept)
-            problem = "some of its file's requests could not be read" if self._source.bad_records else None
-            yield Found(Traffic(kept), key=parts[0].decode(), parts=parts, problem=problem)
+        stable_items = fingerprints(kept)
+        problem = REQUESTS_LOST if self._source.bad_records else None
+        yield Found(Traffic(kept), key=stable_items[0].decode(), parts=stable_items, problem=problem)
 
 
-def fingerprints(exchanges: Iterable[Exchange]) -> list[bytes]:
-    return [digest(str(one.started_at), one.path, one.request_body, one.response_body).encode() for one in exchanges]
+def _gateway_for(dialect: str, path: str) -> _Gateway:
+    """Describe a host from the dialect and the path of one model call that it answered."""
+    provider = "azure" if "/openai/deployments/" in path else DIALECTS[dialect].provider
+    match = _OPENAI_PATH.fullmatch(path)
+    return _Gateway(provider, base_path=match[1] if match and provider == "openai" else "")
 
 
-def captured(method: Any, status: Any, error: str = "", **rest: Any) -> Exchange:
-    """An exchange whose provider and path `Gatherer` has yet to fill in."""
-    code = as_count(status)
-    exchange = Exchange(provider="", path="", method=as_str(method).upper().lstrip(":"), **rest)
-    if not code:
-        exchange.transfer, exchange.error = "unanswered", error or "no response was captured"
-    elif code < 1000:
-        exchange.status = code
-    return exchange
+def _route_to_gateway(exchange: Exchange, origin: str, gateway: _Gateway) -> None:
+    exchange.provider = gateway.provider
+    exchange.upstream = origin
+    if gateway.provider == "openai" and exchange.path.startswith(f"{gateway.base_path}/"):
+        exchange.upstream = origin + gateway.base_path
+        exchange.path = "/v1" + exchange.path.removeprefix(gateway.base_path)

@@ -1,39 +1,44 @@
-"""Adding runs from files to the store: all of them, or on any mistake none."""
+"""The import of files into the store. It adds all of their runs or, after any error, none."""
 
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from tracekit.core.errors import FileError, TracekitError
 from tracekit.core.text import plural
 from tracekit.core.workers import WorkerDied
-from tracekit.importers.files.inputs import Input
+from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.files.limits import BadRecord
-from tracekit.importers.formats import FORMATS, detect, importer_named
+from tracekit.importers.formats import IMPORTERS, detect_format
 from tracekit.importing.intake import Intake
 from tracekit.project.project import Project
 from tracekit.store.layout import REWRITING, folder_of, recording_name
 
 STANDARD_INPUT = Path("-")
 
-_NAMED_MISTAKES, _NAMED_FILES = 20, 3
+# Warnings name this many, and only count the rest.
+_MAX_BAD_RECORDS_NAMED = 20
+_MAX_FILES_NAMED = 3
 
 
-class Imported(NamedTuple):
+class ImportSummary(NamedTuple):
+    """The name of an import's recording, and the counts of what it did."""
+
     recording: str
     added: int
     already_there: int
     updated: int = 0
-    skipped: int = 0  # bad records
+    skipped: int = 0  # bad records, where the others count runs
 
 
-class _File(NamedTuple):
+class _ListedFile(NamedTuple):
+    """A file that is to be imported."""
+
     path: Path
     size: int
-    was_named: bool  # rather than found in a folder
+    was_named: bool  # by the user, rather than found in a folder
 
 
 def import_files(
@@ -44,105 +49,150 @@ def import_files(
     format: str | None = None,
     scenario: str | None = None,
     skip_bad: bool = False,
-) -> Imported:
-    """`paths` are files, folders, or `-`. `scenario` is for the runs whose format gives them none."""
+) -> ImportSummary:
+    """Import files, folders, or `-` for standard input. `scenario` is for the runs whose file gives them none."""
     if format is not None:
-        importer_named(format)
-    recording = recording_name(name, "stdin" if paths[0] == STANDARD_INPUT else folder_of(paths[0].resolve().stem))
-    files = [file for path in paths for file in _files(path, project.store.root.resolve())]
+        IMPORTERS[format]  # an unknown format raises here, before anything is read
+    default_prefix = "stdin" if paths[0] == STANDARD_INPUT else folder_of(paths[0].resolve().stem)
+    recording = recording_name(name, default_prefix)
+    store_root = project.store.root.resolve()
+    files = [file for path in paths for file in _list_files(path, store_root)]
     try:
-        # Two imports of one file at once would each find it new.
+        # Without the lock, two imports of one file at once would each find it new.
         with project.store.lock(REWRITING), Intake(project, recording, scenario) as intake:
-            reading = _Reading(project, intake, format, skip_bad, sum(file.size for file in files))
-            for file in files:
-                reading.read(file)
-            reading.finish()
+            reader = _FileReader(project, intake, format=format, skip_bad=skip_bad)
+            reader.read_all(files)
     except WorkerDied as error:
         raise TracekitError(f"nothing was imported: {error}") from None
     except OSError as error:
         raise TracekitError(f"nothing was imported: {error.filename or project.store}: {error.strerror}") from None
     project.refresh()
-    return Imported(recording, intake.added, intake.already_there, intake.updated, reading.skipped)
+    return ImportSummary(
+        recording=recording,
+        added=intake.added,
+        already_there=intake.already_there,
+        updated=intake.updated,
+        skipped=reader.skipped,
+    )
 
 
-def _files(path: Path, store: Path) -> Iterator[_File]:
+def _list_files(path: Path, store_root: Path) -> Iterator[_ListedFile]:
     if path == STANDARD_INPUT:
-        yield _File(path, 0, True)
+        yield _ListedFile(path, size=0, was_named=True)
     elif not path.exists():
         raise FileError(str(path), None, "there is no such file")
-    elif not path.is_dir():
-        yield _File(path, path.stat().st_size, True)
+    elif path.is_dir():
+        yield from _list_folder(path, store_root)
     else:
-        for folder, folders, names in os.walk(path, onerror=_refuse):
-            folders[:] = sorted(one for one in folders if one[0] != "." and Path(folder, one).resolve() != store)
-            found = [Path(folder, name) for name in sorted(names) if name[0] != "."]
-            yield from (_File(one, one.stat().st_size, False) for one in found if one.is_file())
+        yield _ListedFile(path, path.stat().st_size, was_named=True)
 
 
-def _refuse(error: OSError) -> None:
+def _list_folder(root: Path, store_root: Path) -> Iterator[_ListedFile]:
+    """Yield the files under a folder in order of name, without hidden names and without the store itself."""
+    for folder, subfolders, file_names in os.walk(root, onerror=_raise_unreadable):
+        subfolders[:] = [name for name in _visible(subfolders) if Path(folder, name).resolve() != store_root]
+        for name in _visible(file_names):
+            path = Path(folder, name)
+            if path.is_file():
+                yield _ListedFile(path, path.stat().st_size, was_named=False)
+
+
+def _visible(names: list[str]) -> list[str]:
+    return sorted(name for name in names if not name.startswith("."))
+
+
+def _raise_unreadable(error: OSError) -> None:
     raise FileError(error.filename, None, error.strerror or "can't be read")
 
 
-class _Reading:
-    def __init__(self, project: Project, intake: Intake, format: str | None, skip_bad: bool, total: int) -> None:
-        self._project, self._intake, self._format, self._skip_bad = project, intake, format, skip_bad
-        self._done, self._total = 0, total
-        self._passed_over: list[str] = []
-        self._has_read = False
-        self.skipped = 0
+class _FileReader:
+    """The reading side of an import: it picks each file's importer, feeds the intake, and reports what is left out."""
 
-    def read(self, file: _File) -> None:
-        is_piped = file.path == STANDARD_INPUT
-        name = "standard input" if is_piped else str(file.path)
-        with nullcontext(sys.stdin.buffer) if is_piped else file.path.open("rb") as stream:
-            try:
-                source = Input(name, stream, self._on_bad)
-            except BadRecord as problem:
-                self._on_bad(FileError(name, None, str(problem)))
-                return
-            if format := self._format_of(source, file.was_named):
-                self._has_read, runs = True, 0
-                self._intake.begin_file()
-                for found in importer_named(format).split(source):
-                    self._intake.take(format, found)
-                    self._project.progress("Importing", self._done + (file.size and stream.tell()), self._total)
-                    runs += 1
-                for what, count in source.left_out.items():
-                    self._project.warn(f"{name}: left out {what}: {count:,}")
-                if not (runs or source.left_out or source.bad_records):
-                    self._project.warn(f"{name} holds no runs")
-        self._done += file.size
+    def __init__(self, project: Project, intake: Intake, *, format: str | None, skip_bad: bool) -> None:
+        self.skipped = 0  # bad records
+        self._project = project
+        self._intake = intake
+        self._chosen_format = format
+        self._skip_bad = skip_bad
+        self._done_bytes = 0
+        self._total_bytes = 0
+        self._unrecognised_files: list[str] = []
+        self._has_read_a_file = False
 
-    def _format_of(self, source: Input, was_named: bool) -> str | None:
-        if was_named and self._format:
-            return self._format
-        if self._format:
-            format = self._format if importer_named(self._format).recognises(source) else None
-        else:
-            format = detect(source)
-        if format is None and not was_named:
-            self._passed_over.append(source.name)
-        elif format is None and (source.begins_with_broken_json or not source.head.strip()):
+    def read_all(self, files: list[_ListedFile]) -> None:
+        self._total_bytes = sum(file.size for file in files)
+        for file in files:
+            if file.path == STANDARD_INPUT:
+                self._read_file(file, "standard input", sys.stdin.buffer)
+            else:
+                with file.path.open("rb") as stream:
+                    self._read_file(file, str(file.path), stream)
+            self._done_bytes += file.size
+        self._project.progress("Importing", self._total_bytes, self._total_bytes)
+        self._warn_of_unrecognised_files()
+        if not (self._has_read_a_file or self.skipped):
+            raise TracekitError("found no file of runs to import")
+
+    def _read_file(self, file: _ListedFile, name: str, stream: BinaryIO) -> None:
+        try:
+            source = InputFile(name, stream, self._on_bad_record)
+        except BadRecord as problem:
+            self._on_bad_record(FileError(name, None, str(problem)))
+            return
+        format = self._format_of_named_file(source) if file.was_named else self._format_of_file_in_folder(source)
+        if format is None:
+            return
+        self._has_read_a_file = True
+        importer = IMPORTERS[format]
+        has_runs = False
+        self._intake.begin_file()
+        for run in importer.split(source):
+            self._intake.take(importer.stored_as or format, run)
+            has_runs = True
+            position = stream.tell() if file.size else 0  # a pipe has neither a size nor a position
+            self._project.progress("Importing", self._done_bytes + position, self._total_bytes)
+        for description, count in source.left_out.items():
+            self._project.warn(f"{name}: left out {description}: {count:,}")
+        if not (has_runs or source.left_out or source.bad_records):
+            self._project.warn(f"{name} holds no runs")
+
+    def _format_of_named_file(self, source: InputFile) -> str | None:
+        """Return the format of a file that the user named. An unknown format is an error, or a bad record to skip."""
+        format = self._chosen_format or detect_format(source)
+        if format:
+            return format
+        if source.begins_with_broken_json or not source.head.strip():
             return "chat"  # whose reader will say what is wrong with the JSON, and where
-        elif format is None:
-            unknown = f"its format is none that tracekit knows; --from takes {', '.join(FORMATS)}"
-            if not self._skip_bad:
-                raise FileError(source.name, None, f"{unknown}\nNothing was imported.")
-            source.bad(None, unknown)
+        known_formats = ", ".join(IMPORTERS.built_in_names + IMPORTERS.packaged_names)
+        problem = f"its format is not recognised; --from takes {known_formats}"
+        if not self._skip_bad:
+            raise FileError(source.name, None, f"{problem}\nNothing was imported.")
+        source.report_bad(None, problem)
+        return None
+
+    def _format_of_file_in_folder(self, source: InputFile) -> str | None:
+        """Return the format of a file that was found in a folder, or None if the file is to be passed over."""
+        if self._chosen_format:
+            format = self._chosen_format if IMPORTERS[self._chosen_format].recognises(source) else None
+        else:
+            format = detect_format(source)
+        if format is None:
+            self._unrecognised_files.append(source.name)
         return format
 
-    def _on_bad(self, error: FileError) -> None:
+    def _on_bad_record(self, error: FileError) -> None:
         if not self._skip_bad:
-            hint = "\nNothing was imported. With --skip-bad, all that can be read is."
-            raise FileError(error.path, error.line, error.problem + hint) from None
+            hint = "Nothing was imported. Use --skip-bad to import the records that can be read."
+            raise FileError(error.path, error.line, f"{error.problem}\n{hint}") from None
         self.skipped += 1
-        if self.skipped <= _NAMED_MISTAKES:
+        if self.skipped <= _MAX_BAD_RECORDS_NAMED:
             self._project.warn(f"skipped {error}")
 
-    def finish(self) -> None:
-        self._project.progress("Importing", self._total, self._total)
-        if others := self._passed_over:
-            names = ", ".join(others[:_NAMED_FILES]) + ", …" * (len(others) > _NAMED_FILES)
-            self._project.warn(f"passed over {plural(len(others), 'file')} in no known format: {names}")
-        if not (self._has_read or self.skipped):
-            raise TracekitError("found no file of runs to import")
+    def _warn_of_unrecognised_files(self) -> None:
+        count = len(self._unrecognised_files)
+        if not count:
+            return
+        names = self._unrecognised_files[:_MAX_FILES_NAMED]
+        if count > _MAX_FILES_NAMED:
+            names.append("…")
+        self._project.warn(f"passed over {plural(count, 'file')} in no known format: {', '.join(names)}")

@@ -1,1 +1,4 @@
-"""From the bytes of a file, however it is packed or encoded, to its records, within limits of size and depth."""
+"""The code that turns a file's bytes into records, whatever its compression or encoding, within fixed limits.
+
+`inputs.InputFile` is what an importer works with. The other modules are its layers, and readers for zip and YAML.
+"""

@@ -1,4 +1,4 @@
-"""One file that is being imported, as the records in it."""
+"""The view that an importer has of a file: a preview to tell the format by, and the records in it."""
 
 import codecs
 import io
@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from itertools import count, islice
+from itertools import islice
 from typing import BinaryIO
 
 from tracekit.core import jsonish
@@ -15,144 +15,181 @@ from tracekit.core.errors import FileError
 from tracekit.core.jsonish import Json
 from tracekit.importers.files import streams
 from tracekit.importers.files.limits import MAX_RECORD_BYTES, TOO_LONG, BadRecord
-from tracekit.importers.files.scanning import Scanner, Value
+from tracekit.importers.files.scanning import JsonScanner, RawValue
 
-_GLIMPSED_RECORDS, _MANY_BLANK_LINES = 50, 1000
+_PREVIEW_RECORDS = 50
+_MANY_BLANK_LINES = 1000
+# Captures the first line that isn't blank, and the first character of the next such line.
 _FIRST_LINE = re.compile(rb"\s*([^\n]*)\n?\s*(.?)")
 
 
-class Input:
-    """It can be read once, through `blocks`, `values`, `objects` or `unfolded`."""
+class InputFile:
+    """One file that is being imported.
+
+    `head` and `preview` can be looked at freely. The content can be read only once, through one of `blocks`, `values`,
+    `objects` and `members`.
+    """
 
     def __init__(self, name: str, file: BinaryIO, on_bad: Callable[[FileError], None]) -> None:
-        """`on_bad` raises the error, or else the import goes on without that record. Raises BadRecord."""
-        self.name, self.file, self._on_bad = name, file, on_bad
-        self.head, self.blocks = streams.peek(
-            streams.as_utf8(streams.decompressed(streams.blocks_of(file))), streams.BLOCK
-        )
-        self.bad_records = 0
-        self.left_out = Counter[str]()  # what is sound but no part of a run, by its description
+        """Read the start of the file. Raises BadRecord.
 
-    def bad(self, line: int | None, problem: str) -> None:
+        `on_bad` is called for each bad record. If it doesn't raise, the import goes on without that record.
+        """
+        self.name = name
+        self.file = file
+        self._on_bad = on_bad
+        # Both are decompressed UTF-8, and `blocks` begins with the bytes of `head`.
+        self.head, self.blocks = streams.peek(streams.read_content(file), streams.BLOCK_BYTES)
+        self.bad_records = 0
+        self.left_out = Counter[str]()  # valid records that belong to no run, counted by their description
+
+    def report_bad(self, line: int | None, problem: str) -> None:
+        """Report a bad record. This raises, unless bad records are being skipped."""
         self.bad_records += 1
         self._on_bad(FileError(self.name, line, problem))
 
     @contextmanager
-    def reading(self, line: int | None = None) -> Iterator[None]:
-        """A BadRecord ends the block, and is reported with its place."""
+    def catching_bad_records(self, line: int | None = None) -> Iterator[None]:
+        """Report a BadRecord that ends the block. `line` is its place, unless it has one of its own."""
         try:
             yield
         except BadRecord as problem:
-            self.bad(problem.line or line, str(problem))
+            self.report_bad(problem.line or line, str(problem))
 
     @cached_property
-    def glimpse(self) -> list[Json]:
-        """The first few objects, as far as they are in `head` and sound, to tell the format by."""
-        found: list[Json] = []
-        for start in islice(filter(None, self.head.split(b"\n")), _GLIMPSED_RECORDS) if self.has_lines else [self.head]:
-            scanner = Scanner(iter([start.removeprefix(codecs.BOM_UTF8)]))
-            with suppress(BadRecord):
-                for _ in islice(_outermost(scanner), _GLIMPSED_RECORDS):
-                    members: Json = {}
-                    found.append(members)
-                    for key in scanner.members() if scanner.next_sign() == "{" else scanner.value()[:0]:
-                        members[key] = None
-                        members[key] = jsonish.loads_or(scanner.value().raw)
-        return found
+    def preview(self) -> list[Json]:
+        """The first few objects, as far as they are valid and within `head`. A value that is cut short is None."""
+        if not self.is_line_delimited:
+            return _preview_objects(self.head)
+        lines = [line for line in self.head.split(b"\n") if line]
+        return [record for line in lines[:_PREVIEW_RECORDS] for record in _preview_objects(line)]
 
     @property
-    def glimpse_without_chats(self) -> list[Json]:
-        """A line of the chat format may have any other key, so one with `messages` is no sign of another format."""
-        return [one for one in self.glimpse if "messages" not in one]
+    def preview_without_chats(self) -> list[Json]:
+        """The previewed objects that have no `messages`.
+
+        A line of the chat format may have any other key, so its keys are no evidence of another format.
+        """
+        return [record for record in self.preview if "messages" not in record]
 
     @cached_property
-    def has_lines(self) -> bool:
-        """Whether each record has a line of its own, so that a bad one costs no other."""
-        found = _FIRST_LINE.match(self.head)
-        first, following = (found[1].strip(), found[2]) if found else (b"", b"")
-        if first.startswith(b"["):
-            return first.endswith(b"]") and following != b""
-        if following == b"{" and not first.endswith((b"[", b",", b":")):
+    def is_line_delimited(self) -> bool:
+        """Whether each record has a line of its own, so that a bad record spoils no other."""
+        match = _FIRST_LINE.match(self.head)
+        assert match  # the pattern matches any bytes
+        first_line = match[1].strip()
+        next_character = match[2]
+        if first_line.startswith(b"["):
+            return first_line.endswith(b"]") and next_character != b""
+        if next_character == b"{" and not first_line.endswith((b"[", b",", b":")):
             return True
-        return following == b"" or first.endswith(b"}") or not first.startswith(b"{")
+        return next_character == b"" or first_line.endswith(b"}") or not first_line.startswith(b"{")
 
     @property
     def begins_with_broken_json(self) -> bool:
         start = self.head.strip()
-        first = start.partition(b"\n")[0] if self.has_lines else start
-        return start[:1] in (b"{", b"[") and not jsonish.loads_or(first)
+        first_record = start.partition(b"\n")[0] if self.is_line_delimited else start
+        return start.startswith((b"{", b"[")) and not jsonish.loads_or(first_record)
 
     @property
     def is_one_document(self) -> bool:
-        return not self.has_lines or b"\n" not in self.head.strip()
+        return not self.is_line_delimited or b"\n" not in self.head.strip()
 
-    def values(self) -> Iterator[Value]:
-        """The lines, the items of an array, or the documents that follow one another."""
-        with self.reading():
-            if not self.has_lines:
-                scanner = Scanner(self.blocks)
-                yield from map(scanner.value, _outermost(scanner))
-                return
-            for number, line in _lines(self.blocks):
-                if len(line) > MAX_RECORD_BYTES:
-                    self.bad(number, TOO_LONG)
-                elif (line := line.removeprefix(codecs.BOM_UTF8).strip()).startswith(b"["):
-                    with self.reading(number):
-                        items = Value(number, line).parse()
-                        yield from (Value(number, jsonish.dumps(item).encode(), number) for item in items)
-                elif line:
-                    yield Value(number, line)
+    def values(self) -> Iterator[RawValue]:
+        """Yield the records: the lines, the items of an array, or the documents that follow one another."""
+        with self.catching_bad_records():
+            if self.is_line_delimited:
+                yield from self._values_of_lines()
+            else:
+                scanner = JsonScanner(self.blocks)
+                for array in scanner.top_level_values():
+                    yield scanner.read_value(array)
 
-    def objects(self) -> Iterator[tuple[Value, Json]]:
+    def _values_of_lines(self) -> Iterator[RawValue]:
+        for number, line in _numbered_lines(self.blocks):
+            if len(line) > MAX_RECORD_BYTES:
+                self.report_bad(number, TOO_LONG)
+                continue
+            line = line.removeprefix(codecs.BOM_UTF8).strip()
+            if line.startswith(b"["):
+                with self.catching_bad_records(number):
+                    for item in RawValue(number, line).parse():
+                        yield RawValue(number, jsonish.dumps(item).encode(), array=number)
+            elif line:
+                yield RawValue(number, line)
+
+    def objects(self) -> Iterator[tuple[RawValue, Json]]:
+        """Yield each record that is an object, both raw and parsed. The others are reported as bad."""
         for value in self.values():
-            if (parsed := self.object(value)) is not None:
+            parsed = self.parse_object(value)
+            if parsed is not None:
                 yield value, parsed
 
-    def object(self, value: Value) -> Json | None:
-        """None if it is bad."""
-        with self.reading(value.line):
-            if isinstance(parsed := value.parse(), dict):
-                return parsed
-            raise BadRecord("expected a JSON object")
+    def parse_object(self, value: RawValue) -> Json | None:
+        """Parse a value that must be an object. If it is not, report it as bad and return None."""
+        with self.catching_bad_records(value.line):
+            return value.parse_object()
         return None
 
-    def unfolded(self, *arrays: str) -> Iterator[tuple[str, Value]]:
-        """The members of each document with their dotted paths; those named in `arrays` come item by item."""
+    def members(self, *array_paths: str) -> Iterator[tuple[str, RawValue]]:
+        """Yield the members of each document, with their dotted paths.
 
-        def walk(prefix: str) -> Iterator[tuple[str, Value]]:
+        The arrays at `array_paths` are yielded item by item, so that a long one is never held whole.
+        """
+        scanner = JsonScanner(self.blocks)
+        with self.catching_bad_records():
+            for _ in scanner.top_level_values():
+                yield from self._members_of_object(scanner, "", array_paths)
+
+    def _members_of_object(
+        self, scanner: JsonScanner, prefix: str, array_paths: tuple[str, ...]
+    ) -> Iterator[tuple[str, RawValue]]:
+        for key in scanner.members():
+            path = prefix + key
+            opening = scanner.peek()
+            if opening == "[" and path in array_paths:
+                for _ in scanner.items():
+                    yield path, scanner.read_value()
+            elif opening == "{" and any(array_path.startswith(f"{path}.") for array_path in array_paths):
+                yield from self._members_of_object(scanner, f"{path}.", array_paths)
+            else:
+                value = scanner.read_value()
+                if path not in array_paths:
+                    yield path, value
+                elif value.raw != b"null":
+                    self.report_bad(value.line, f"`{path}` must be a list")
+
+
+def _preview_objects(data: bytes) -> list[Json]:
+    """Parse the first top-level values up to the first error. A value that is not an object gives an empty one."""
+    records: list[Json] = []
+    scanner = JsonScanner(iter([data.removeprefix(codecs.BOM_UTF8)]))
+    with suppress(BadRecord):
+        for _ in islice(scanner.top_level_values(), _PREVIEW_RECORDS):
+            record: Json = {}
+            records.append(record)
+            if scanner.peek() != "{":
+                scanner.read_value()
+                continue
             for key in scanner.members():
-                path, sign = prefix + key, scanner.next_sign()
-                if sign == "[" and path in arrays:
-                    yield from ((path, scanner.value()) for _ in scanner.items())
-                elif sign == "{" and any(array.startswith(f"{path}.") for array in arrays):
-                    yield from walk(f"{path}.")
-                elif path not in arrays:
-                    yield path, scanner.value()
-                elif (value := scanner.value()).raw != b"null":
-                    self.bad(value.line, f"`{path}` must be a list")
-
-        scanner = Scanner(self.blocks)
-        with self.reading():
-            for _ in _outermost(scanner):
-                yield from walk("")
+                record[key] = None  # the key stays even if its value is cut short
+                record[key] = jsonish.loads_or(scanner.read_value().raw)
+    return records
 
 
-def _lines(blocks: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
-    """With their numbers. Of one past the limit, only enough to show that."""
-    stream, number, blanks = io.BufferedReader(streams.Blocks(blocks), streams.BLOCK), 0, 0
+def _numbered_lines(blocks: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
+    """Yield each line with its number. A line that is over the limit is cut to one byte more than the limit."""
+    stream = io.BufferedReader(streams.BlockReader(blocks), streams.BLOCK_BYTES)
+    number = 0
+    blank_lines = 0
     while line := stream.readline(MAX_RECORD_BYTES + 1):
-        yield (number := number + 1), line
-        while line and not line.endswith(b"\n"):
-            line = stream.readline(streams.BLOCK)
-        # A small archive can hold millions of blank lines, which are then taken a block at a time.
-        if (blanks := blanks + 1 if line.isspace() else 0) > _MANY_BLANK_LINES:
-            ahead = stream.peek()
-            number += stream.read(len(ahead) - len(ahead.lstrip())).count(b"\n")
-
-
-def _outermost(scanner: Scanner) -> Iterator[int | None]:
-    """Stops before each outermost value, or each item of one that is an array, and gives that array's number."""
-    for number in count():
-        if not (sign := scanner.next_sign()):
-            return
-        yield from (number for _ in scanner.items()) if sign == "[" else [None]
+        number += 1
+        yield number, line
+        while line and not line.endswith(b"\n"):  # skip the rest of a line that was cut
+            line = stream.readline(streams.BLOCK_BYTES)
+        blank_lines = blank_lines + 1 if line.isspace() else 0
+        # A small archive can hold millions of blank lines, which are then skipped a block at a time.
+        if blank_lines > _MANY_BLANK_LINES:
+            buffered = stream.peek()
+            whitespace = stream.read(len(buffered) - len(buffered.lstrip()))
+            number += whitespace.count(b"\n")

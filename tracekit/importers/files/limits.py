@@ -1,4 +1,4 @@
-"""Past these, a file is refused before it can use up memory or time."""
+"""The limits past which a file is refused before it can use up memory or time, and the error for a bad record."""
 
 from tracekit.core.jsonish import MAX_NESTING
 
@@ -13,12 +13,12 @@ EXPANDS_TOO_FAR = f"it expands past the limit of {MAX_EXPANSION} times its size;
 
 
 class BadRecord(Exception):
-    """Says what is wrong with a record; whoever reads the file adds which file it is."""
+    """An error in one record of a file. The code that reads the file adds the file's name."""
 
     def __init__(self, problem: str, line: int | None = None) -> None:
         super().__init__(problem)
         self.line = line
 
 
-def expands_too_far(packed: int, unpacked: int) -> bool:
-    return unpacked > max(FREE_EXPANSION_BYTES, packed * MAX_EXPANSION)
+def expands_too_far(packed_size: int, unpacked_size: int) -> bool:
+    return unpacked_size > max(FREE_EXPANSION_BYTES, packed_size * MAX_EXPANSION)

@@ -1,11 +1,11 @@
-"""A file's bytes as UTF-8, whatever it was compressed with or saved as, a block at a time."""
+"""Streams that give a file's content as UTF-8, a block at a time, whatever its compression and encoding."""
 
 import codecs
 import gzip
 import io
+import json
 import zlib
 from collections.abc import Iterator
-from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -16,57 +16,90 @@ from tracekit.importers.files.limits import EXPANDS_TOO_FAR, BadRecord, expands_
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-BLOCK = 1 << 20
+BLOCK_BYTES = 1 << 20
 ZIP_MAGIC = b"PK\x03\x04"
 
-_WIDE_ENCODINGS = ((codecs.BOM_UTF32_LE, "utf-32"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
-# A zstd file begins with a frame of data, or with one to skip.
-_ZSTD_STARTS = (zstandard.FRAME_HEADER, b"P*M\x18")
+_GZIP_MAGIC = b"\x1f\x8b"
+# A zstd file begins with a frame of data, or with a skippable frame.
+_ZSTD_MAGICS = (zstandard.FRAME_HEADER, b"P*M\x18")
+# This many bytes are enough to tell the compression, and the encoding.
+_SIGNATURE_BYTES = 4
+# The zstd decompressor has no limit on its output, but this much input can give no more than 16 MB.
+_ZSTD_INPUT_BYTES = 512
 
 
-class Blocks(io.RawIOBase):
-    """Blocks of bytes as a file, which counts what it has given."""
+class BlockReader(io.RawIOBase):
+    """A readable file over an iterator of blocks, which counts the bytes that have been read."""
 
     def __init__(self, blocks: Iterator[bytes]) -> None:
-        self._blocks, self._rest = filter(None, blocks), memoryview(b"")
-        self.given = 0
+        self._blocks = filter(None, blocks)  # an empty block would read as the end of the file
+        self._unread = memoryview(b"")
+        self.bytes_read = 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
-        self._rest = self._rest or memoryview(next(self._blocks, b""))
+        if not self._unread:
+            self._unread = memoryview(next(self._blocks, b""))
         target = memoryview(buffer)
-        size = min(len(target), len(self._rest))
-        target[:size], self._rest = self._rest[:size], self._rest[size:]
-        self.given += size
+        size = min(len(target), len(self._unread))
+        target[:size] = self._unread[:size]
+        self._unread = self._unread[size:]
+        self.bytes_read += size
         return size
 
 
-def blocks_of(stream: BinaryIO) -> Iterator[bytes]:
-    return iter(partial(stream.read, BLOCK), b"")
+def read_content(file: BinaryIO) -> Iterator[bytes]:
+    """Return a file's content in blocks, decompressed and as UTF-8. Raises BadRecord, now or as it is read."""
+    return _as_utf8(_decompress(_read_blocks(file)))
 
 
 def peek(blocks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
-    """At least the first `size` bytes, and all the blocks still."""
+    """Return at least the first `size` bytes, if there are so many, and an iterator that still has all the content."""
     head = bytearray()
     while len(head) < size and (block := next(blocks, None)) is not None:
         head += block
     return bytes(head), chain([bytes(head)], blocks)
 
 
-def decompressed(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    head, blocks = peek(blocks, 4)
-    if not head.startswith((b"\x1f\x8b", *_ZSTD_STARTS)):
+def inflate_zstd(packed: io.RawIOBase | BinaryIO) -> Iterator[bytes]:
+    """Decompress zstd frames. Raises EOFError for a truncated file, which the library's own reader would accept."""
+    decompressor = zstandard.ZstdDecompressor()
+    frame = None
+    while data := packed.read(_ZSTD_INPUT_BYTES):
+        while data:
+            if frame is None or frame.eof:
+                frame = decompressor.decompressobj()
+            yield frame.decompress(data)
+            data = frame.unused_data
+    if frame and not frame.eof:
+        raise EOFError
+
+
+def _inflate_gzip(packed: BlockReader) -> Iterator[bytes]:
+    file = gzip.GzipFile(fileobj=packed)
+    while block := file.read1(BLOCK_BYTES):
+        yield block
+
+
+def _read_blocks(file: BinaryIO) -> Iterator[bytes]:
+    while block := file.read(BLOCK_BYTES):
+        yield block
+
+
+def _decompress(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    head, blocks = peek(blocks, _SIGNATURE_BYTES)
+    if not head.startswith((_GZIP_MAGIC, *_ZSTD_MAGICS)):
         yield from blocks
         return
-    packed, unpacked = Blocks(blocks), 0
-    is_zstd = head.startswith(_ZSTD_STARTS)
+    packed = BlockReader(blocks)
+    unpacked_blocks = _inflate_gzip(packed) if head.startswith(_GZIP_MAGIC) else inflate_zstd(packed)
+    unpacked_size = 0
     try:
-        for block in (
-            inflate_zstd(packed) if is_zstd else iter(partial(gzip.GzipFile(fileobj=packed).read1, BLOCK), b"")
-        ):
-            if expands_too_far(packed.given, unpacked := unpacked + len(block)):
+        for block in unpacked_blocks:
+            unpacked_size += len(block)
+            if expands_too_far(packed.bytes_read, unpacked_size):
                 raise BadRecord(EXPANDS_TOO_FAR)
             yield block
     except EOFError:
@@ -75,24 +108,10 @@ def decompressed(blocks: Iterator[bytes]) -> Iterator[bytes]:
         raise BadRecord(f"its compressed data is damaged: {error}") from None
 
 
-def inflate_zstd(packed: io.RawIOBase | BinaryIO) -> Iterator[bytes]:
-    """The library's own reader takes a file that was cut for a whole one."""
-    decompressor, state = zstandard.ZstdDecompressor(), None
-    # There is no limit on output, but 512 bytes can give no more than 16 MB.
-    while data := packed.read(512):
-        while data:
-            state = decompressor.decompressobj() if state is None or state.eof else state
-            yield state.decompress(data)
-            data = state.unused_data
-    if state and not state.eof:
-        raise EOFError
-
-
-def as_utf8(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    head, blocks = peek(blocks, 4)
-    encoding = next((name for mark, name in _WIDE_ENCODINGS if head.startswith(mark)), None)
-    if encoding is None and head[:2].count(0) == 1:
-        encoding = "utf-16-le" if head[0] else "utf-16-be"
-    if encoding:
-        return (text.encode() for text in codecs.iterdecode(blocks, encoding, "replace"))
-    return chain([next(blocks).removeprefix(codecs.BOM_UTF8)], blocks)
+def _as_utf8(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    head, blocks = peek(blocks, _SIGNATURE_BYTES)
+    encoding = json.detect_encoding(head)
+    if encoding in ("utf-8", "utf-8-sig"):
+        # These bytes are not decoded here: they may be a zip file, and an invalid one is reported with its line.
+        return chain([next(blocks).removeprefix(codecs.BOM_UTF8)], blocks)
+    return (text.encode() for text in codecs.iterdecode(blocks, encoding, "replace"))

@@ -1,4 +1,4 @@
-"""HTTP Archives, from browsers, proxies, Polly.JS and `export --to har`."""
+"""The importer for HTTP Archives (HAR), from browsers, proxies, Polly.JS and `export --to har`."""
 
 import base64
 from collections.abc import Iterator
@@ -10,28 +10,42 @@ from tracekit.core import jsonish
 from tracekit.core.exchange import Exchange, Headers, Transfer
 from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
 from tracekit.importers import fields
-from tracekit.importers.fields import Count, Moment, Trial, converted
-from tracekit.importers.files.inputs import Input
+from tracekit.importers.fields import Count, Seconds, Trial
+from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.files.limits import BadRecord
 from tracekit.importers.importer import Found, Importer, Traffic
-from tracekit.importers.traffic import Gatherer, as_bytes, captured, decoded_body, fingerprints
+from tracekit.importers.traffic import (
+    REQUESTS_LOST,
+    ExchangeCollector,
+    as_bytes,
+    captured_exchange,
+    decode_body,
+    fingerprints,
+)
 
+# The key under which tracekit's own exports keep what HAR has no field for.
 EXTRAS = "_tracekit"
+
+_PAGES = "log.pages"
+_ENTRIES = "log.entries"
+_HEX_GZIP_CHUNKS = '["1f8b'
 
 
 class PageExtras(Struct, omit_defaults=True):
-    """An export makes each run a page, with what HAR has no field for."""
+    """The details of a run that HAR has no field for. An export writes each run as a page."""
 
     scenario: str
     trial: Trial
     facts: Json = {}
     incomplete: str | None = None
-    started_at: Moment | None = None
-    seconds: Moment | None = None
+    started_at: Seconds | None = None
+    seconds: Seconds | None = None
     stimulus: dict[str, str] | None = None
 
 
 class EntryExtras(Struct, omit_defaults=True):
+    """The fields of an Exchange that HAR has no field for, under the same names."""
+
     provider: str
     upstream: str
     path: str
@@ -41,81 +55,109 @@ class EntryExtras(Struct, omit_defaults=True):
     too_large: bool = False
 
 
-def recognises(source: Input) -> bool:
-    # A long log is cut short in the glimpse.
-    logs = [one["log"] for one in source.glimpse_without_chats if "log" in one]
+def recognises(source: InputFile) -> bool:
+    # A long log is cut short in the preview, where it is None.
+    logs = [record["log"] for record in source.preview_without_chats if "log" in record]
     return any(log is None or "entries" in as_dict(log) for log in logs)
 
 
-def split(source: Input) -> Iterator[Found]:
-    gatherer = Gatherer(source)
-    pages: dict[str, PageExtras] = {}
-    exported: dict[str, list[Exchange]] = {}
-    for path, value in source.unfolded("log.pages", "log.entries"):
-        if path not in ("log.pages", "log.entries") or (item := source.object(value)) is None:
+def split(source: InputFile) -> Iterator[Found]:
+    """Yield a run for each page that tracekit exported, and then the traffic of all other entries."""
+    collector = ExchangeCollector(source)
+    pages: dict[str, PageExtras] = {}  # by page id
+    exported: dict[str, list[Exchange]] = {}  # by page id
+    for path, value in source.members(_PAGES, _ENTRIES):
+        if path not in (_PAGES, _ENTRIES):
             continue
-        with source.reading(value.line):
-            if path == "log.pages":
+        with source.catching_bad_records(value.line):
+            item = value.parse_object()
+            if path == _PAGES:
                 if EXTRAS in item:
-                    pages[as_str(item.get("id"))] = converted(item[EXTRAS], PageExtras, EXTRAS)
+                    pages[as_str(item.get("id"))] = fields.convert(item[EXTRAS], PageExtras, key=EXTRAS)
             elif EXTRAS in item:
-                exchange, extras = _read_entry(item), converted(item[EXTRAS], EntryExtras, EXTRAS)
-                exchange = msgspec.structs.replace(exchange, **msgspec.structs.asdict(extras))
-                exported.setdefault(as_str(item.get("pageref")), []).append(gatherer.shrink(exchange))
+                exchange = _read_exported_entry(item)
+                collector.share_pieces(exchange)
+                exported.setdefault(as_str(item.get("pageref")), []).append(exchange)
             else:
-                gatherer.add(as_str(as_dict(item.get("request")).get("url")), _read_entry(item))
-    for name in pages | exported:
-        page, exchanges = pages.get(name), exported.get(name, [])
-        found = Found(traffic := Traffic(exchanges), key=name, parts=fingerprints(exchanges))
-        if page:
-            found.scenario, found.trial, found.problem = page.scenario, page.trial, page.incomplete
-            traffic.facts, traffic.stimulus, traffic.started_at = page.facts, page.stimulus, page.started_at
-            traffic.ended_at = page.started_at + page.seconds if page.started_at and page.seconds else None
+                collector.add(as_str(as_dict(item.get("request")).get("url")), _read_entry(item))
+    for page_id in pages | exported:
+        run = _exported_run(page_id, pages.get(page_id), exported.get(page_id, []))
         if source.bad_records:
-            found.problem = "some of its file's requests could not be read"
-        yield found
-    yield from gatherer.finish()
+            run.problem = REQUESTS_LOST
+        yield run
+    yield from collector.finish()
 
 
-def _read_entry(entry: Json) -> Exchange:
-    request, response = as_dict(entry.get("request")), as_dict(entry.get("response"))
-    if not (as_str(request.get("url")) and as_str(request.get("method"))):
-        raise BadRecord("an entry needs a `request` with a `method` and a `url`")
-    asked, answered = _headers(request), _headers(response)
-    body, ms = _body(as_dict(response.get("content")), answered), round(fields.amount(entry.get("time")) or 0)
-    receiving = round(fields.amount(as_dict(entry.get("timings")).get("receive")) or 0)
-    return captured(
-        request.get("method"),
-        response.get("status"),
-        as_str(response.get("_error")),
-        started_at=fields.moment(entry.get("startedDateTime")) or 0,
-        request_headers=asked,
-        request_pieces=[_body(as_dict(request.get("postData")), asked)],
-        response_headers=answered,
-        response_body=body,
-        chunks=[(max(ms - receiving, 0), len(body))] * bool(body),
-        ms=ms,
+def _exported_run(page_id: str, page: PageExtras | None, exchanges: list[Exchange]) -> Found:
+    stable_items = fingerprints(exchanges)
+    if page is None:
+        return Found(Traffic(exchanges), key=page_id, parts=stable_items)
+    traffic = Traffic(exchanges, facts=page.facts, started_at=page.started_at, stimulus=page.stimulus)
+    if page.started_at and page.seconds:
+        traffic.ended_at = page.started_at + page.seconds
+    return Found(
+        traffic, scenario=page.scenario, trial=page.trial, key=page_id, parts=stable_items, problem=page.incomplete
     )
 
 
-def _headers(message: Json) -> Headers:
-    pairs = [(as_str(one.get("name")), jsonish.as_text(one.get("value"))) for one in as_dicts(message.get("headers"))]
-    return [(name, value) for name, value in pairs if not name.startswith(":")]
+def _read_exported_entry(entry: Json) -> Exchange:
+    exchange = _read_entry(entry)
+    extras = fields.convert(entry[EXTRAS], EntryExtras, key=EXTRAS)
+    return msgspec.structs.replace(exchange, **msgspec.structs.asdict(extras))
 
 
-def _body(content: Json, headers: Headers) -> bytes:
+def _read_entry(entry: Json) -> Exchange:
+    request = as_dict(entry.get("request"))
+    response = as_dict(entry.get("response"))
+    if not (as_str(request.get("url")) and as_str(request.get("method"))):
+        raise BadRecord("an entry needs a `request` with a `method` and a `url`")
+    request_headers = _read_headers(request)
+    response_headers = _read_headers(response)
+    response_body = _read_body(as_dict(response.get("content")), response_headers)
+    total_ms = round(fields.as_amount(entry.get("time")) or 0)
+    receiving_ms = round(fields.as_amount(as_dict(entry.get("timings")).get("receive")) or 0)
+    first_byte_ms = max(total_ms - receiving_ms, 0)
+    return captured_exchange(
+        method=request.get("method"),
+        status=response.get("status"),
+        error=as_str(response.get("_error")),
+        started_at=fields.as_timestamp(entry.get("startedDateTime")) or 0,
+        request_headers=request_headers,
+        request_pieces=[_read_body(as_dict(request.get("postData")), request_headers)],
+        response_headers=response_headers,
+        response_body=response_body,
+        chunks=[(first_byte_ms, len(response_body))] if response_body else [],
+        ms=total_ms,
+    )
+
+
+def _read_headers(message: Json) -> Headers:
+    """Read the headers of a request or a response, without HTTP/2's pseudo-headers."""
+    headers = []
+    for header in as_dicts(message.get("headers")):
+        name = as_str(header.get("name"))
+        if not name.startswith(":"):
+            headers.append((name, jsonish.as_text(header.get("value"))))
+    return headers
+
+
+def _read_body(content: Json, headers: Headers) -> bytes:
     text = content.get("text")
     try:
-        # Polly.JS keeps a binary body as a JSON list of its chunks, in hex before version 6.
         if "base64" in (content.get("encoding"), content.get("_encoding")):
-            body = b"".join(base64.b64decode(chunk + "==") for chunk in fields.listed(text) or [as_str(text)])
-        elif content.get("_isBinary") or as_str(text).startswith('["1f8b'):
-            body = bytes.fromhex("".join(fields.listed(text) or [as_str(text)]))
+            body = b"".join(base64.b64decode(chunk + "==") for chunk in _encoded_chunks(text))
+        elif content.get("_isBinary") or as_str(text).startswith(_HEX_GZIP_CHUNKS):
+            body = bytes.fromhex("".join(_encoded_chunks(text)))
         else:
             body = as_bytes(text)
     except (TypeError, ValueError):
         raise BadRecord("a body is not in the encoding that it names") from None
-    return decoded_body(body, headers)
+    return decode_body(body, headers)
+
+
+def _encoded_chunks(text: object) -> list[str]:
+    """Split a binary body into its chunks. Polly.JS keeps a JSON list of them, in hex before its version 6."""
+    return fields.as_list(text) or [as_str(text)]
 
 
 IMPORTER = Importer(recognises, split)

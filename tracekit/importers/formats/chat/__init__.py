@@ -1,7 +1,6 @@
-"""Lists of messages in the OpenAI or Anthropic shape: the chat format, and the forms that people keep besides."""
+"""The importer for lists of OpenAI or Anthropic messages: the chat format, and the other forms that people keep."""
 
 from collections.abc import Iterator
-from itertools import groupby
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -12,24 +11,26 @@ from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
 from tracekit.core.text import did_you_mean
 from tracekit.core.transcript import Call, Message, Role, Tool
 from tracekit.importers import fields
-from tracekit.importers.fields import Amount, Trial, converted
-from tracekit.importers.files.inputs import Input
+from tracekit.importers.fields import Amount, Trial
+from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.files.limits import TOO_DEEP, BadRecord
-from tracekit.importers.files.scanning import Value, compact
+from tracekit.importers.files.scanning import RawValue, compact
 from tracekit.importers.formats.chat.extras import apply_extras
 from tracekit.importers.importer import Found, Importer
 from tracekit.providers.dialects import anthropic, openai_chat, openai_responses
 from tracekit.providers.drafts import ROLES, flag_text_beside_results, join_assistant_items
 from tracekit.transcripts.logs import Log
 
-# SWE-agent keeps its messages under the second, and tau-bench under the third.
-_LISTS = ("messages", "history", "traj", "conversation")
-_SCORES = ("reward", "score")
-_ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "redacted_thinking")
-_RESPONSES_ITEMS = ("reasoning", "_call", "_call_output")
+# SWE-agent keeps its messages under `history`, and tau-bench under `traj`.
+_MESSAGE_LIST_KEYS = ("messages", "history", "traj", "conversation")
+_SCORE_KEYS = ("reward", "score")
+_ANTHROPIC_BLOCK_SUFFIXES = ("tool_use", "tool_result", "redacted_thinking")
+_RESPONSES_ITEM_SUFFIXES = ("reasoning", "_call", "_call_output")
 
 
-class _Fields(Struct, kw_only=True, gc=False):
+class _RunFields(Struct, kw_only=True, gc=False):
+    """The fields of a line other than its messages."""
+
     scenario: str | int | None = None
     trial: Trial | None = None
     model: str | None = None
@@ -38,22 +39,27 @@ class _Fields(Struct, kw_only=True, gc=False):
     facts: Json | None = None
 
 
-# Nearly every line has exactly this shape, and decoding straight into it is twice as quick.
-class _Function(Struct, forbid_unknown_fields=True, gc=False):
+class _PlainFunction(Struct, forbid_unknown_fields=True, gc=False):
+    """The name and arguments of a tool call in a plain line."""
+
     name: Annotated[str, Meta(min_length=1)]
     arguments: str
 
 
-class _Call(Struct, forbid_unknown_fields=True, gc=False):
-    function: _Function
+class _PlainCall(Struct, forbid_unknown_fields=True, gc=False):
+    """A tool call in a plain line."""
+
+    function: _PlainFunction
     id: str = ""
     type: str = ""
 
 
-class _Message(Struct, forbid_unknown_fields=True, gc=False):
+class _PlainMessage(Struct, forbid_unknown_fields=True, gc=False):
+    """A message in a plain line."""
+
     role: Role
     content: str | None = None
-    tool_calls: list[_Call] | None = None
+    tool_calls: list[_PlainCall] | None = None
     tool_call_id: str = ""
     name: str = ""
     refusal: None = None
@@ -61,165 +67,236 @@ class _Message(Struct, forbid_unknown_fields=True, gc=False):
     weight: Literal[0, 1] = 1
 
 
-class _Plain(_Fields, forbid_unknown_fields=True):
-    messages: list[_Message]
+class _PlainLine(_RunFields, forbid_unknown_fields=True):
+    """A line of OpenAI messages with nothing unusual in it.
+
+    Nearly every line has exactly this shape, and decoding straight into it is twice as quick as the general path.
+    """
+
+    messages: list[_PlainMessage]
 
 
-_decode_plain = msgspec.json.Decoder(_Plain).decode
+_decode_plain_line = msgspec.json.Decoder(_PlainLine).decode
 
 
-def _plain(record: bytes) -> _Plain | None:
+def _as_plain_line(record: bytes) -> _PlainLine | None:
     try:
-        return _decode_plain(record)
+        return _decode_plain_line(record)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return None
 
 
 def _is_message(item: Json) -> bool:
-    return "messages" not in item and ("role" in item or as_str(item.get("type")).endswith(_RESPONSES_ITEMS))
+    if "messages" in item:
+        return False
+    return "role" in item or as_str(item.get("type")).endswith(_RESPONSES_ITEM_SUFFIXES)
 
 
-def recognises(source: Input) -> bool:
-    return any(
-        _is_message(one) or "messages" in one or any(map(_is_message, as_dicts(_list_in(one))))
-        for one in source.glimpse
-    ) or any("trajectory" in one for one in source.glimpse[:1])
+def _message_list(line: Json) -> Any:
+    """Return whatever the line has in the place of its messages, or None."""
+    return fields.first_present(line, *_MESSAGE_LIST_KEYS)
 
 
-def _list_in(line: Json) -> Any:
-    return next((line[key] for key in _LISTS if key in line), None)
+def recognises(source: InputFile) -> bool:
+    for record in source.preview:
+        if "messages" in record or _is_message(record):
+            return True
+        if any(_is_message(item) for item in as_dicts(_message_list(record))):
+            return True
+    # SWE-agent's files begin with `trajectory`, which may fill the whole preview.
+    return bool(source.preview) and "trajectory" in source.preview[0]
 
 
-def split(source: Input) -> Iterator[Found]:
-    """Messages that stand bare are one run, for each array that they are in."""
-    for array, group in groupby(_runs_and_messages(source), lambda one: isinstance(one, Found) or (one.array,)):
-        messages: list[bytes] = []
-        reported = source.bad_records
-        for one in group:
-            if isinstance(one, Found):
-                yield one
-            else:
-                messages.append(compact(one.raw))
-        if messages:
-            # A bad line between arrays was a run of its own.
-            is_whole = source.bad_records == reported or (array != (None,) and source.has_lines)
-            problem = None if is_whole else "some of its messages could not be read"
-            yield Found(b'{"messages":[%s]}' % b",".join(messages), None, None, "", messages, problem)
+class _BareMessages:
+    """Messages that follow one another with no run around them. Those of one array, or of none, are one run."""
+
+    def __init__(self, source: InputFile, array: int | None) -> None:
+        self.array = array
+        self.messages: list[bytes] = []
+        self._source = source
+        self._bad_records_before = source.bad_records
+
+    def as_run(self) -> Found:
+        has_bad_records = self._source.bad_records > self._bad_records_before
+        # Where each line is an array, a bad line was a run of its own.
+        is_whole_line = self.array is not None and self._source.is_line_delimited
+        problem = "some of its messages could not be read" if has_bad_records and not is_whole_line else None
+        stable_items = self.messages
+        return Found(b'{"messages":[%s]}' % b",".join(self.messages), key="", parts=stable_items, problem=problem)
 
 
-def _runs_and_messages(source: Input) -> Iterator[Found | Value]:
+def split(source: InputFile) -> Iterator[Found]:
+    bare: _BareMessages | None = None
+    for item in _runs_and_bare_messages(source):
+        if bare and (isinstance(item, Found) or item.array != bare.array):
+            yield bare.as_run()
+            bare = None
+        if isinstance(item, Found):
+            yield item
+        else:
+            bare = bare or _BareMessages(source, item.array)
+            bare.messages.append(compact(item.raw))
+    if bare:
+        yield bare.as_run()
+
+
+def _runs_and_bare_messages(source: InputFile) -> Iterator[Found | RawValue]:
+    """Validate each record of a file. A run is yielded as a Found, and a bare message as it was written."""
     for value in source.values():
         try:
-            if plain := _plain(value.raw):
-                if jsonish.too_deep(msgspec.json.encode([plain.facts, plain.tools])):
+            plain_line = _as_plain_line(value.raw)
+            if plain_line:
+                if jsonish.too_deep(msgspec.json.encode([plain_line.facts, plain_line.tools])):
                     raise BadRecord(TOO_DEEP)
-                yield _found(value, plain)
+                yield _make_run(value, plain_line)
                 continue
             line = value.parse()
-            line = {"messages": line} if isinstance(line, list) else line
+            if isinstance(line, list):
+                line = {"messages": line}
             if not isinstance(line, dict):
                 raise BadRecord("expected a JSON object with `messages`")
             if _is_message(line):
-                _read_messages([line])
+                _read_messages([line])  # only to validate it
                 yield value
-            elif "type" in line and _list_in(line) is None:
+            elif "type" in line and _message_list(line) is None:
                 source.left_out["records of other types"] += 1
             else:
-                _read_line(line)
-                found = _found(value, _fields(line))
-                if "history" in line:  # a trajectory is written again after every step
-                    found.key, found.parts = "", list(map(jsonish.canonical, fields.listed(line["history"])))
-                yield found
+                yield run_from_line(value, line)
         except BadRecord as problem:
-            source.bad(value.line, str(problem))
+            source.report_bad(value.line, str(problem))
 
 
-def _found(value: Value, line: _Fields) -> Found:
-    return Found(compact(value.raw), None if line.scenario is None else str(line.scenario), line.trial)
+def run_from_line(value: RawValue, line: Json) -> Found:
+    """Validate a line that holds a whole run, given both raw and parsed. Raises BadRecord."""
+    _read_line(line)
+    run = _make_run(value, _read_run_fields(line))
+    if "history" in line:
+        # SWE-agent writes its trajectory again after every step, so this run may grow.
+        stable_items = [jsonish.canonical(message) for message in fields.as_list(line["history"])]
+        return msgspec.structs.replace(run, key="", parts=stable_items)
+    return run
 
 
-def _fields(line: Json) -> _Fields:
-    given = {key: line[key] for key in _Fields.__struct_fields__ if line.get(key) not in (None, "")}
-    if tools := line.get("tools") or line.get("functions"):
-        given["tools"] = fields.listed(tools) or tools
+def _make_run(value: RawValue, run_fields: _RunFields) -> Found:
+    scenario = None if run_fields.scenario is None else str(run_fields.scenario)
+    return Found(compact(value.raw), scenario, run_fields.trial)
+
+
+def _read_run_fields(line: Json) -> _RunFields:
+    given = {key: line[key] for key in _RunFields.__struct_fields__ if line.get(key) not in (None, "")}
+    tools = line.get("tools") or line.get("functions")
+    if tools:
+        given["tools"] = fields.as_list(tools) or tools
     # tau-bench counts trials from 0.
     if "traj" in line and type(given.get("trial")) is int:
-        given |= {"trial": given["trial"] + 1, "scenario": line.get("task_id")}
-    return converted(given, _Fields)
+        given["trial"] += 1
+        given["scenario"] = line.get("task_id")
+    return fields.convert(given, _RunFields)
 
 
 def _read_messages(items: list[Any]) -> list[Message]:
+    """Read messages in any mix of the OpenAI chat, OpenAI Responses and Anthropic shapes. Raises BadRecord."""
     messages: list[Message] = []
-    for position, item in enumerate(items, 1):
+    for number, item in enumerate(items, 1):
         if not isinstance(item, dict):
-            raise BadRecord(f"message {position} is not an object")
-        role = item.get("role")
-        if role is None and _is_message(item):
-            read = openai_responses.read_item(item)
-            # The Responses API has an item for each part of one response.
-            messages[-1:] = join_assistant_items([*messages[-1:], *read])
+            raise BadRecord(f"message {number} is not an object")
+        if item.get("role") is None and _is_message(item):
+            # The Responses API splits one response into several items.
+            messages[-1:] = join_assistant_items([*messages[-1:], *openai_responses.read_item(item)])
             continue
-        if as_str(role) not in ROLES:
-            raise BadRecord(f"message {position} has the role {role!r}{did_you_mean(str(role), ROLES)}")
-        if any(as_str(block.get("type")).endswith(_ANTHROPIC_BLOCKS) for block in as_dicts(item.get("content"))):
-            read = flag_text_beside_results(anthropic.read_message(item))
-        else:
-            call_id = item.get("tool_call_id") or next(iter(fields.listed(item.get("tool_call_ids"))), None)
-            calls = fields.listed(item.get("tool_calls")) or item.get("tool_calls")
-            read = openai_chat.read_message(item | {"tool_call_id": call_id, "tool_calls": calls})
-            if role == "assistant" and calls and len(read[0].calls) < (len(calls) if isinstance(calls, list) else 1):
-                raise BadRecord(f"message {position} has a tool call with no name")
-        for message in read:
+        for message in _read_item_with_role(item, number):
             message.seeded = item.get("is_demo") is True
-        messages += read
+            messages.append(message)
+    return messages
+
+
+def _read_item_with_role(item: Json, number: int) -> list[Message]:
+    role = item.get("role")
+    if as_str(role) not in ROLES:
+        raise BadRecord(f"message {number} has the role {role!r}{did_you_mean(str(role), ROLES)}")
+    if any(as_str(block.get("type")).endswith(_ANTHROPIC_BLOCK_SUFFIXES) for block in as_dicts(item.get("content"))):
+        return flag_text_beside_results(anthropic.read_message(item))
+
+    call_id = item.get("tool_call_id")
+    if not call_id:
+        call_ids = fields.as_list(item.get("tool_call_ids"))
+        call_id = call_ids[0] if call_ids else None
+    calls = fields.as_list(item.get("tool_calls")) or item.get("tool_calls")
+    messages = openai_chat.read_message(item | {"tool_call_id": call_id, "tool_calls": calls})
+    if role == "assistant" and calls:
+        written_calls = len(calls) if isinstance(calls, list) else 1
+        if len(messages[0].calls) < written_calls:
+            raise BadRecord(f"message {number} has a tool call with no name")
     return messages
 
 
 def _read_tools(tools: list[Any] | None) -> list[Tool] | None:
     if tools is None:
         return None
-    is_anthropic = any("input_schema" in one for one in as_dicts(tools))
-    return (anthropic.read_tools if is_anthropic else openai_chat.read_tools)(tools)
+    if any("input_schema" in tool for tool in as_dicts(tools)):
+        return anthropic.read_tools(tools)
+    return openai_chat.read_tools(tools)
 
 
-def _scored(facts: Json) -> Json:
-    """Any other fact that is text stays text, since it may be an id such as 007."""
-    return facts | {key: fields.score(facts[key]) for key in _SCORES if key in facts}
+def _with_numeric_scores(facts: Json) -> Json:
+    """Turn scores that are written as text into numbers. Other facts stay text, since one may be an id such as 007."""
+    return facts | {key: fields.as_score(facts[key]) for key in _SCORE_KEYS if key in facts}
 
 
 def _read_line(line: Json) -> Log:
-    written = _list_in(line)
-    if not isinstance(items := fields.listed(written) or written, list):
+    """Read a line in any of the accepted forms. Raises BadRecord."""
+    message_list = _message_list(line)
+    items = fields.as_list(message_list) or message_list
+    if not isinstance(items, list):
         raise BadRecord("it has no list of `messages`")
-    known, info = _fields(line), as_dict(line.get("info"))
-    messages = anthropic.read_system(line.get("system")) + _read_messages(items)
-    facts = {key: line[key] for key in _SCORES if key in line}
+    run_fields = _read_run_fields(line)
+    info = as_dict(line.get("info"))  # SWE-agent's summary of the run
+    facts = {key: line[key] for key in _SCORE_KEYS if key in line}
     facts |= {key: info[key] for key in ("exit_status", "submission") if key in info}
+    facts |= run_fields.facts or {}
     log = Log(
-        messages, known.model, _read_tools(known.tools), _scored(facts | (known.facts or {})), seconds=known.duration_s
+        messages=anthropic.read_system(line.get("system")) + _read_messages(items),
+        model=run_fields.model,
+        tools=_read_tools(run_fields.tools),
+        facts=_with_numeric_scores(facts),
+        seconds=run_fields.duration_s,
     )
-    if (stats := as_dict(info.get("model_stats"))).get("tokens_sent"):
-        log.usage = fields.usage(stats["tokens_sent"], stats.get("tokens_received"))
-    log.cost = fields.amount(stats.get("instance_cost")) or None
+    stats = as_dict(info.get("model_stats"))
+    if stats.get("tokens_sent"):
+        log.usage = fields.make_usage(stats["tokens_sent"], stats.get("tokens_received"))
+    log.cost = fields.as_amount(stats.get("instance_cost")) or None
     if line.get("tracekit") is not None:
         apply_extras(log, line["tracekit"])
     return log
 
 
-def read(record: bytes) -> Log:
-    if (line := _plain(record)) is None:
-        whole = jsonish.loads(record)
-        return _read_line(whole if isinstance(whole, dict) else {"messages": whole})
+def _read_plain_line(line: _PlainLine) -> Log:
     messages = []
-    for one in line.messages:
-        if one.role == "tool":
-            messages.append(Message("tool", one.content or "", 0, (), one.tool_call_id, one.name))
-        elif one.tool_calls and one.role == "assistant":
-            calls = [Call(call.function.name, call.function.arguments or "{}", call.id) for call in one.tool_calls]
-            messages.append(Message("assistant", one.content or "", 0, tuple(calls)))
+    # This loop runs for every message that is indexed, so it passes arguments by position, which is quicker.
+    # The fields of a Message are role, text, turn, calls, call_id and name.
+    for item in line.messages:
+        if item.role == "tool":
+            messages.append(Message("tool", item.content or "", 0, (), item.tool_call_id, item.name))
+        elif item.tool_calls and item.role == "assistant":
+            calls = [Call(call.function.name, call.function.arguments or "{}", call.id) for call in item.tool_calls]
+            messages.append(Message("assistant", item.content or "", 0, tuple(calls)))
         else:
-            messages.append(Message(one.role, one.content or ""))
-    return Log(messages, line.model, _read_tools(line.tools), _scored(line.facts or {}), seconds=line.duration_s)
+            messages.append(Message(item.role, item.content or ""))
+    return Log(
+        messages=messages,
+        model=line.model,
+        tools=_read_tools(line.tools),
+        facts=_with_numeric_scores(line.facts or {}),
+        seconds=line.duration_s,
+    )
+
+
+def read(record: bytes) -> Log:
+    plain_line = _as_plain_line(record)
+    if plain_line:
+        return _read_plain_line(plain_line)
+    line = jsonish.loads(record)
+    return _read_line(line if isinstance(line, dict) else {"messages": line})
 
 
 IMPORTER = Importer(recognises, split, read)

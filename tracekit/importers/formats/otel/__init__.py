@@ -1,146 +1,109 @@
-"""OpenTelemetry spans, as OTLP JSON or as a flat list. A run is one trace."""
+"""The importer for OpenTelemetry spans, as OTLP JSON, a flat list or Jaeger's JSON. A run is one trace.
 
-import base64
+This module groups a file's spans into traces. `spans` reads one span, `messages` reads the messages on it, and `calls`
+turns the spans of a trace into model calls and tool calls.
+"""
+
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
 
 from tracekit.core import jsonish
-from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
-from tracekit.importers import fields
-from tracekit.importers.files.inputs import Input
-from tracekit.importers.formats.otel.calls import Span, is_relevant, read_trace
+from tracekit.core.jsonish import Json, as_dicts
+from tracekit.importers.files.inputs import InputFile
+from tracekit.importers.formats.otel.calls import read_trace
+from tracekit.importers.formats.otel.spans import is_span, read_span, read_trace_id
 from tracekit.importers.importer import Found, Importer
 from tracekit.transcripts.logs import Log
 
-_OUTERMOST = ("resourceSpans", "resource_spans", "batches", "spans")
-_NESTED = (*_OUTERMOST, "scopeSpans", "scope_spans", "instrumentationLibrarySpans", "trace", "traces", "result", "data")
-_TRACE_IDS = ("traceId", "trace_id", "traceID", "context.trace_id")
-_SPAN_IDS = ("spanId", "span_id", "spanID", "context.span_id")
-_PARENT_IDS = (
-    "parentSpanId",
-    "parent_span_id",
-    "parent_id",
-    "parentId",
-    "parentSpanContext.spanId",
-    "references.0.spanID",
+# The keys that hold spans at the top of an export, and then all the keys that spans may be nested under.
+_TOP_LEVEL_KEYS = ("resourceSpans", "resource_spans", "batches", "spans")
+_CONTAINER_KEYS = (
+    *_TOP_LEVEL_KEYS,
+    "scopeSpans",
+    "scope_spans",
+    "instrumentationLibrarySpans",
+    "trace",
+    "traces",
+    "result",
+    "data",
 )
-_A_SPAN = re.compile(rb'"span(?:Id|ID|_id)"')
-_HEX = re.compile(r"(?:0x)?([0-9a-f]{16}|[0-9a-f]{32})", re.I)
-_WRAPPERS = re.compile(r"(?:string|int|double|bool|bytes|array|kvlist)(?:Value|_value)")
+_SPAN_ID_KEY = re.compile(rb'"span(?:Id|ID|_id)"')
 
 
-def _field(span: Json, names: tuple[str, ...]) -> Any:
-    for name in names:
-        with suppress(LookupError):
-            if value := jsonish.lookup(span, name):
-                return value
-    return None
-
-
-def _id(span: Json, names: tuple[str, ...]) -> str:
-    """In hex, whether it was written so or in base64."""
-    written = jsonish.as_text(_field(span, names))
-    if found := _HEX.fullmatch(written):
-        return found[1].lower()
-    with suppress(ValueError):
-        if written.endswith("="):
-            return base64.b64decode(written, validate=True).hex()
-    return written
-
-
-def _spans_in(value: Any) -> Iterator[Json]:
+def _find_spans(value: Any) -> Iterator[Json]:
     for item in as_dicts(value):
-        if _field(item, _SPAN_IDS) and ("name" in item or "operationName" in item):
+        if is_span(item):
             yield item
-        for key in _NESTED:
-            yield from _spans_in(item.get(key))
+        for key in _CONTAINER_KEYS:
+            yield from _find_spans(item.get(key))
 
 
-def recognises(source: Input) -> bool:
-    others = source.glimpse_without_chats
-    if any(key in one for one in others for key in _OUTERMOST) or any(_spans_in(others)):
+def _has_top_level_key(records: list[Json]) -> bool:
+    return any(key in record for record in records for key in _TOP_LEVEL_KEYS)
+
+
+def recognises(source: InputFile) -> bool:
+    records = source.preview_without_chats
+    if _has_top_level_key(records) or any(_find_spans(records)):
         return True
-    # A long export inside an envelope is cut short in the glimpse.
-    return any(one.get(key, ...) is None for one in others for key in _NESTED) and bool(_A_SPAN.search(source.head))
+    # A long export inside an envelope is cut short in the preview, where it is None.
+    is_cut_short = any(key in record and record[key] is None for record in records for key in _CONTAINER_KEYS)
+    return is_cut_short and bool(_SPAN_ID_KEY.search(source.head))
 
 
-class _Trace(Struct):
-    spans: dict[str, bytes] = {}  # a collector that retries writes a span twice
-    is_relevant: bool = False
+class _CollectedTrace(Struct):
+    """The spans of one trace that a file has given so far."""
+
+    spans: dict[str, bytes] = {}  # by id, since a collector that retries writes a span twice
+    is_relevant: bool = False  # whether it has a model call, a tool call or an agent
     start: float = float("inf")
 
+    def add(self, record: Json) -> None:
+        span = read_span(record)
+        self.spans[span.id] = jsonish.dumps(record).encode()
+        if span.is_model_call or span.is_tool or span.is_agent:
+            self.is_relevant = True
+        if span.start:
+            self.start = min(self.start, span.start)
 
-def _exports(source: Input) -> Iterator[Json]:
-    if source.is_one_document and any(key in one for one in source.glimpse for key in _OUTERMOST):
-        values = (value for path, value in source.unfolded(*_OUTERMOST) if path in _OUTERMOST)
-        return filter(None, map(source.object, values))
-    return (export for _, export in source.objects())
+
+def _span_containers(source: InputFile) -> Iterator[Json]:
+    """Yield the objects of a file that may hold spans. A single large export is read item by item."""
+    if source.is_one_document and _has_top_level_key(source.preview):
+        for path, value in source.members(*_TOP_LEVEL_KEYS):
+            container = source.parse_object(value) if path in _TOP_LEVEL_KEYS else None
+            if container:
+                yield container
+    else:
+        for _, container in source.objects():
+            yield container
 
 
-def split(source: Input) -> Iterator[Found]:
-    """A trace's spans may be anywhere in the file, so all are held until its end."""
-    traces: dict[str, _Trace] = {}
-    for export in _exports(source):
-        if not (spans := list(_spans_in(export))):
+def split(source: InputFile) -> Iterator[Found]:
+    """Yield a run for each trace. A trace's spans may be anywhere in the file, so all are held until its end."""
+    traces: dict[str, _CollectedTrace] = {}
+    for container in _span_containers(source):
+        records = list(_find_spans(container))
+        if not records:
             source.left_out["records with no spans"] += 1
-        for written in spans:
-            span, trace = _read_span(written), traces.setdefault(_id(written, _TRACE_IDS), _Trace())
-            trace.spans[span.id] = jsonish.dumps(written).encode()
-            trace.is_relevant |= is_relevant(span)
-            trace.start = min(trace.start, span.start or trace.start)
+        for record in records:
+            traces.setdefault(read_trace_id(record), _CollectedTrace()).add(record)
     problem = "some of its file's spans could not be read" if source.bad_records else None
-    for name, trace in sorted(traces.items(), key=lambda pair: pair[1].start):
-        if trace.is_relevant:
-            record = b"[%s]" % b",\n".join(trace.spans[key] for key in sorted(trace.spans))
-            yield Found(record, key=name, parts=list(map(str.encode, trace.spans)), problem=problem)
-        else:
+    for trace_id in sorted(traces, key=lambda trace_id: traces[trace_id].start):
+        trace = traces[trace_id]
+        if not trace.is_relevant:
             source.left_out["traces with no model call or tool call"] += 1
-
-
-def _plain(value: Any) -> Any:
-    """OTLP wraps each value in an object that names its type."""
-    if not (isinstance(value, dict) and len(value) == 1 and _WRAPPERS.fullmatch(kind := next(iter(value)))):
-        return value
-    if kind.startswith("array"):
-        return list(map(_plain, fields.listed(as_dict(value[kind]).get("values"))))
-    return _attributes(as_dict(value[kind]).get("values")) if kind.startswith("kvlist") else value[kind]
-
-
-def _attributes(written: Any) -> Json:
-    if isinstance(written, dict):
-        return written
-    return {as_str(one.get("key")): _plain(one.get("value")) for one in as_dicts(written)}
-
-
-def _read_span(span: Json) -> Span:
-    status, events = as_dict(span.get("status")), as_dicts(span.get("events") or span.get("span_events"))
-    code = jsonish.as_text(status.get("code") or status.get("status_code") or span.get("status_code")).upper()
-    # A table of spans has a column for each attribute.
-    columns = {key.removeprefix("attributes."): span[key] for key in span if key.startswith("attributes.")}
-    kind = {"openinference.span.kind": span["span_kind"]} if "span_kind" in span else {}
-    failed = code == "2" or code.endswith("ERROR")
-    start = fields.moment(_field(span, ("startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime")))
-    end = fields.moment(_field(span, ("endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime")))
-    # Jaeger has a duration in microseconds, and calls attributes tags.
-    lasted = fields.amount(span.get("duration")) if "operationName" in span else None
-    return Span(
-        _id(span, _SPAN_IDS),
-        _id(span, _PARENT_IDS),
-        as_str(span.get("name") or span.get("operationName")),
-        start,
-        start + lasted / 1e6 if start and lasted else end,
-        kind | columns | _attributes(span.get("attributes") or span.get("tags")),
-        [(as_str(one.get("name") or one.get("event_name")), _attributes(one.get("attributes"))) for one in events],
-        as_str(status.get("message") or status.get("description")) or "error" if failed else "",
-    )
+            continue
+        spans = [trace.spans[span_id] for span_id in sorted(trace.spans)]
+        stable_items = [span_id.encode() for span_id in trace.spans]
+        yield Found(b"[%s]" % b",\n".join(spans), key=trace_id, parts=stable_items, problem=problem)
 
 
 def read(record: bytes) -> Log:
-    return read_trace([_read_span(span) for span in as_dicts(jsonish.loads(record))])
+    return read_trace([read_span(span) for span in as_dicts(jsonish.loads(record))])
 
 
 IMPORTER = Importer(recognises, split, read)
