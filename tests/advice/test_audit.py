@@ -1,3 +1,5 @@
+"""Tests of `audit`, `pin` and `init`."""
+
 import re
 
 import pytest
@@ -31,8 +33,8 @@ OTHER = run(user("Hi"), said("Hello there."), scenario="other")
 def test_audit_finds_the_controls_that_a_grader_passes(tk, grader, kinds):
     tk.add(ORDER, OTHER)
     tk.grader(f"{{scenario: s, {grader}}}")
-    project = tk.project
-    assert [(one.scenario, one.kind) for one in audit(project.grade()).findings] == [("s", kind) for kind in kinds]
+    findings = audit(tk.project.grade()).findings
+    assert [(finding.scenario, finding.kind) for finding in findings] == [("s", kind) for kind in kinds]
 
 
 def test_a_pin_is_written_for_review_and_a_verdict_that_contradicts_it_is_flagged(tk):
@@ -43,7 +45,7 @@ def test_a_pin_is_written_for_review_and_a_verdict_that_contradicts_it_is_flagge
     tk("pin", second.id, "pass", status=0)
     assert "is pinned as fail (no carrier: it's incomplete), but is now pass" in tk("grade", status=0).stdout
     tk("grade", "--against", "graders", status=1)
-    assert [one["kind"] for one in tk.json("audit", status=1)["findings"]] == ["pin-broken"]
+    assert [finding["kind"] for finding in tk.json("audit", status=1)["findings"]] == ["pin-broken"]
     tk("pin", first.id, "pass", status=0)
     assert tk.json("audit", status=0)["findings"] == []
     assert pins.read_text().startswith("# Reviewed in March.\n") and pins.read_text().count("verdict: pass") == 2
@@ -52,9 +54,10 @@ def test_a_pin_is_written_for_review_and_a_verdict_that_contradicts_it_is_flagge
 def test_init_writes_graders_that_pass_with_every_suggestion_switched_on(tk):
     tk.add(ORDER, ORDER, OTHER | {"scenario": "no: [odd]/name"})
     tk("init", status=0)
-    assert [len(one["checks"]) for one in tk.json("grade", status=0)["runs"]] == [3, 3, 3]
+    assert [len(result["checks"]) for result in tk.json("grade", status=0)["runs"]] == [3, 3, 3]
     path = tk.path / "graders/s.yaml"
-    path.write_text(edited := re.sub(r"(?m)^  # - ", "  - ", path.read_text()))
+    edited = re.sub(r"(?m)^  # - ", "  - ", path.read_text())
+    path.write_text(edited)
     assert 'tool_args: {tool: get_order, args: {"id": "A17"}}' in edited and "does_not_call: [delete_order]" in edited
     tk("grade", status=0)
     assert "nothing was written" in tk("init", status=0).stderr and path.read_text() == edited

@@ -1,3 +1,5 @@
+"""Tests of `export`, `copy` and the formats of `sql`."""
+
 import csv
 import io
 import json
@@ -10,51 +12,60 @@ from tests.support.chat import asks, offered, result, run, said, system, used, u
 from tests.support.environment import SHARED, needs_shared
 from tests.support.traffic import chat, exchange, store_traffic
 from tracekit.exporting.chat import chat_line
-from tracekit.exporting.har import har_document
+from tracekit.exporting.runs import export_runs
 from tracekit.importing.files import import_files
 from tracekit.project.project import Project
+from tracekit.project.selection import EVERYTHING
 from tracekit.upkeep.copying import copy_runs
 from tracekit.upkeep.labelling import label_runs
 
+RUN_FIELDS = ("scenario", "trial", "model", "incomplete", "stalled", "seconds", "input_tokens", "output_tokens", "cost")
+MESSAGE_FIELDS = ("role", "text", "turn", "seeded", "conversation", "parts")
+ROUND_FIELDS = ("turn", "text", "main", "status", "malformed", "message")
+STEP_FIELDS = ("opening", "usage", "cost", "ms")
+CALL_FIELDS = ("name", "arguments", "result", "result_message", "partial")
+
+
+def fields(value, names):
+    return {name: getattr(value, name) for name in names}
+
+
+def round_evidence(transcript, round_):
+    step = transcript.step(round_)
+    return {
+        "round": fields(round_, ROUND_FIELDS),
+        "step": fields(step, STEP_FIELDS),
+        "offered": transcript.offered(round_),
+        "request": transcript.request(step),
+        "calls": [fields(call, CALL_FIELDS) for call in round_.calls],
+    }
+
 
 def evidence(project):
-    """All that a check can read of each run."""
-    found = []
-    for read in project.catalog.transcripts(project.catalog.runs):
-        named = (
-            "scenario",
-            "trial",
-            "model",
-            "incomplete",
-            "stalled",
-            "seconds",
-            "input_tokens",
-            "output_tokens",
-            "cost",
-        )
-        rounds = [
-            (
-                *(one.turn, one.text, one.main, one.status, one.malformed, one.message, read.offered(one)),
-                *(read.request(step := read.step(one)), step.opening, step.usage, step.cost, step.ms),
-                [(call.name, call.arguments, call.result, call.result_message, call.partial) for call in one.calls],
-            )
-            for one in read.rounds
-        ]
-        messages = [(one.role, one.text, one.turn, one.seeded, one.conversation, one.parts) for one in read.messages]
-        found.append(([getattr(read.run, name) for name in named], read.facts, rounds, messages))
-    return found
+    """Return all that a check can read of each run."""
+    return [
+        {
+            "run": fields(transcript.run, RUN_FIELDS),
+            "facts": transcript.facts,
+            "rounds": [round_evidence(transcript, round_) for round_ in transcript.rounds],
+            "messages": [fields(message, MESSAGE_FIELDS) for message in transcript.messages],
+        }
+        for transcript in project.catalog.transcripts(project.catalog.runs)
+    ]
 
 
 def exported(tk, to):
-    catalog = tk.project.catalog
-    pieces = har_document(catalog, catalog.runs) if to == "har" else map(chat_line, catalog.transcripts(catalog.runs))
-    path, other = tk.write(f"export.{to}", b"".join(pieces)), Project(tk.path / f"from-{to}")
+    """Export every run, and return a new project that has imported the export."""
+    export = export_runs(tk.project, EVERYTHING, to)
+    path = tk.write(f"export.{to}", b"".join(export.content))
+    other = Project(tk.path / f"from-{to}")
     import_files(other, [path])
     return other
 
 
 def record_awkward_runs(tk):
-    tools, start = [offered("search")], [system("Help."), user("2+2?"), said("4"), user("Find it.")]
+    tools = [offered("search")]
+    start = [system("Help."), user("2+2?"), said("4"), user("Find it.")]
     call = asks(("search", {}), ("search", {"again": True}))
     store_traffic(
         tk,
@@ -88,9 +99,9 @@ def test_every_import_comes_back_the_same_through_chat(tk):
 def test_real_runs_come_back_the_same_through_chat(tk):
     tk.write("tracekit.toml", "[protocols]\n'*-1000*' = 'json-actions'")
     import_files(tk.project, sorted(SHARED.glob("data/runs/*.jsonl")))
-    assert len(before := evidence(tk.project)) == 456 and any(
-        read.rounds[-1].status for read in tk.transcripts() if read.rounds
-    )
+    before = evidence(tk.project)
+    assert len(before) == 456
+    assert any(transcript.rounds[-1].status for transcript in tk.transcripts() if transcript.rounds)
     assert evidence(exported(tk, "chat")) == before
 
 
@@ -100,17 +111,13 @@ def test_a_chat_export_is_fit_for_fine_tuning(tk):
     [line] = map(json.loads, tk("export", "--to", "chat", "--verdict", "pass", status=0).stdout.splitlines())
     assert line["messages"][:3] == [system("Help."), user("2+2?"), said("4") | {"weight": 0}]
     assert "grep" not in json.dumps(line["messages"]) and "customer" not in json.dumps(line["messages"])
-    assert {key for one in line["messages"] for key in one} == {
-        "role",
-        "content",
-        "tool_calls",
-        "tool_call_id",
-        "weight",
-    }
+    keys = {key for message in line["messages"] for key in message}
+    assert keys == {"role", "content", "tool_calls", "tool_call_id", "weight"}
 
 
 def test_a_plain_run_is_exported_as_it_came(tk):
-    tk.add(line := run(user("Hi"), used("look"), said("Done."), trial=3, tools=[offered("look")], facts={"a": 1}))
+    line = run(user("Hi"), used("look"), said("Done."), trial=3, tools=[offered("look")], facts={"a": 1})
+    tk.add(line)
     assert json.loads(chat_line(tk.transcripts()[0])) == line
     assert "no HTTP traffic" in tk("export", "--to", "har", status=2).stderr
 
@@ -119,12 +126,13 @@ def test_copied_runs_keep_their_ids_and_bring_nothing_of_their_neighbours(tk):
     record_awkward_runs(tk)
     tk.add(run(said("private")), run(said("shared"), facts={"a": 1}))
     project = tk.project
-    chosen = [project.catalog.runs[position] for position in (0, 1, 3, 5)]
-    assert "Copied 4 runs" in tk("copy", *(one.id for one in chosen), "--to", "report/traces", status=0).stderr
+    positions = (0, 1, 3, 5)
+    chosen = [project.catalog.runs[position] for position in positions]
+    ids = [stored.id for stored in chosen]
+    assert "Copied 4 runs" in tk("copy", *ids, "--to", "report/traces", status=0).stderr
     other = Project(tk.path / "report/traces")
-    assert other.catalog.runs == chosen and evidence(other) == [
-        evidence(project)[position] for position in (0, 1, 3, 5)
-    ]
+    assert other.catalog.runs == chosen
+    assert evidence(other) == [evidence(project)[position] for position in positions]
     stored = type(tk)(tk.path / "report").stored_bytes()
     assert b"shared" in stored and b"private" not in stored and b'"X"' not in stored
     assert copy_runs(project, project.catalog.runs, other.store.root) == (2, 4)

@@ -1,3 +1,5 @@
+"""Tests of `verify`, `prune`, `label` and `scrub`."""
+
 import json
 from random import Random
 
@@ -34,7 +36,7 @@ def record(writer, trial, text="hi"):
 
 
 def prune_recording(tk, name):
-    return prune(tk.project, plan_pruning(tk.project, [name]).doomed)
+    return prune(tk.project, plan_pruning(tk.project, [name]).to_delete)
 
 
 def test_verify_names_the_runs_that_damage_costs(tk):
@@ -51,7 +53,8 @@ def test_verify_names_the_runs_that_damage_costs(tk):
     data[len(data) // 2] ^= 1
     path.write_bytes(data)
     [finding] = tk.json("verify", status=1)["findings"]
-    assert [(one["trial"], one["lost"]) for one in finding["runs"]] == [(2, False), (3, True)] and finding["all_named"]
+    assert [(affected["trial"], affected["lost"]) for affected in finding["runs"]] == [(2, False), (3, True)]
+    assert finding["all_named"]
 
 
 def test_a_killed_recorder_leaves_no_damage_but_a_cut_import_is_damage(tk):
@@ -62,7 +65,10 @@ def test_a_killed_recorder_leaves_no_damage_but_a_cut_import_is_damage(tk):
     for path in tk.path.rglob("*.trace"):
         path.write_bytes(path.read_bytes()[:-3])
     findings = verify(tk.project).findings
-    assert [(one.file.partition("/")[0], one.damage) for one in findings] == [("live", False), ("imported", True)]
+    assert [(finding.file.partition("/")[0], finding.damage) for finding in findings] == [
+        ("live", False),
+        ("imported", True),
+    ]
 
 
 def test_verify_notices_that_a_runs_first_file_is_gone(tk, monkeypatch):
@@ -73,7 +79,8 @@ def test_verify_notices_that_a_runs_first_file_is_gone(tk, monkeypatch):
             say(writer, lane, str(number))
         writer.close_lane(lane)
     min(tk.path.rglob("*.trace")).unlink()
-    assert [(one.problem, one.runs[0].id) for one in verify(tk.project).findings] == [("is missing", "0" * 16)]
+    [finding] = verify(tk.project).findings
+    assert finding.problem == "is missing" and finding.runs[0].id == "0" * 16
 
 
 def test_prune_asks_and_keeps_pinned_runs_as_they_were(tk):
@@ -85,14 +92,18 @@ def test_prune_asks_and_keeps_pinned_runs_as_they_were(tk):
     assert "Nothing was deleted" in tk("prune", "--recording", "old", input="n\n", status=0).stderr
     assert "Deleted 1 run" in tk("prune", "--recording", "old", input="y\n", status=0).stderr
     assert b"forget me" not in tk.stored_bytes()
-    assert [(read.run, read.facts) for read in tk.transcripts()] == [(pinned, {"note": 1}), (newer, {})]
+    assert [(transcript.run, transcript.facts) for transcript in tk.transcripts()] == [
+        (pinned, {"note": 1}),
+        (newer, {}),
+    ]
 
 
 def test_prune_by_age_splits_unlabelled_traffic_and_keeps_ids(tk):
-    old, recent = chat([user("a")], said("A")), chat([user("b")], said("B"), started_at=4e9)
+    old = chat([user("a")], said("A"))
+    recent = chat([user("b")], said("B"), started_at=4e9)
     _, kept = store_traffic(tk, old, recent, scenario=None)
-    assert prune(tk.project, plan_pruning(tk.project, older_than=86400).doomed).deleted == 1
-    assert [read.run for read in tk.transcripts()] == [kept.run] and not verify(tk.project).findings
+    assert prune(tk.project, plan_pruning(tk.project, older_than=86400).to_delete).deleted == 1
+    assert [transcript.run for transcript in tk.transcripts()] == [kept.run] and not verify(tk.project).findings
     with pytest.raises(TracekitError, match="say what to delete"):
         plan_pruning(tk.project)
 
@@ -109,27 +120,28 @@ def test_upkeep_leaves_a_running_recorders_files_alone(tk, monkeypatch):
         for trial in range(1, 6):
             record(writer, trial, SECRET)
         assert len(tk.project.store.files()) > 1
-        assert prune_recording(tk, "live").spared == {"still being recorded": 5}
-        assert (done := scrub(tk.project, [SECRET])).unsearched and not done.files
+        assert prune_recording(tk, "live").kept == {"still being recorded": 5}
+        report = scrub(tk.project, [SECRET])
+        assert report.skipped and not report.changed
         record(writer, 6)
-    assert [one.complete for one in tk.project.catalog.runs] == [True] * 6
+    assert [stored.complete for stored in tk.project.catalog.runs] == [True] * 6
     assert prune_recording(tk, "live").deleted == 6 and not tk.project.store.files()
 
 
 def test_scrub_takes_a_secret_out_of_everything_and_keeps_ids_and_answers(tk):
-    deltas = [{"choices": [{"delta": {"content": piece}}]} for piece in ("It is op", 'en "ses', 'ame".')]
-    stream = "".join(f"data: {json.dumps(one)}\n\n" for one in deltas).encode() + b"data: [DONE]\n\n"
+    deltas = [{"choices": [{"delta": {"content": text}}]} for text in ("It is op", 'en "ses', 'ame".')]
+    stream = "".join(f"data: {json.dumps(delta)}\n\n" for delta in deltas).encode() + b"data: [DONE]\n\n"
     store_traffic(tk, exchange("/v1/chat/completions", {"messages": [user(SECRET)]}, stream), scenario=None)
     [stored] = tk.add(run(used("unlock", {"word": SECRET}), said("Done.")))
     imported(tk, SAMPLES["codex"])
     label_runs(tk.project, [stored.id], facts={"word": SECRET})
     AnswerFile(tk.project.store, tk.project.secrets()).keep(Answer("q", "m", 1, "pass", f"It says {SECRET}."))
-    before = [(read.run, read.detail.origin.digest) for read in tk.transcripts()]
-    assert len(scrub(tk.project, [SECRET], dry_run=True).files) == 4 and b"sesame" in tk.stored_bytes()
+    before = [(transcript.run, transcript.detail.origin.digest) for transcript in tk.transcripts()]
+    assert len(scrub(tk.project, [SECRET], dry_run=True).changed) == 4 and b"sesame" in tk.stored_bytes()
     assert "Scrubbed 4 files" in tk("scrub", "--secret", "-", input=SECRET, status=0).stderr
     assert b"sesame" not in tk.stored_bytes() and not verify(tk.project).findings
     after = tk.transcripts()
-    assert [(read.run, read.detail.origin.digest) for read in after] == before
+    assert [(transcript.run, transcript.detail.origin.digest) for transcript in after] == before
     assert (after[0].reply, after[1].calls[0].args) == ("It is [redacted].", {"word": "[redacted]"})
     assert kept_answers(tk.project.store)["q"].reason == "It says [redacted]."
     with pytest.raises(TracekitError, match="8 characters"):

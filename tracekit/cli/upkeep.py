@@ -1,9 +1,12 @@
-"""`verify`, `prune` and `scrub`."""
+"""The commands that check or change what a store holds: `label`, `copy`, `verify`, `prune` and `scrub`."""
 
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Exit, Option
+import msgspec
+from msgspec.structs import replace
+from typer import Argument, Exit, Option
 
 from tracekit.cli import completion, console, options
 from tracekit.core.errors import TracekitError
@@ -12,6 +15,78 @@ from tracekit.core.verdicts import FAILED, FINE
 
 if TYPE_CHECKING:
     from tracekit.project.project import Project
+    from tracekit.project.selection import Selection
+
+
+def label(
+    project: "Project",
+    runs: Annotated[
+        list[str],
+        Argument(metavar="RUN...", help="Any unique prefix of each run's id.", autocompletion=completion.RUNS),
+    ],
+    scenario: Annotated[
+        str | None,
+        Option(
+            "--as",
+            metavar="NAME",
+            help="Move them to one recording, as the trials of this scenario.",
+            autocompletion=completion.SCENARIOS,
+        ),
+    ] = None,
+    fact: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=VALUE", help="Add a fact; VALUE is JSON if it parses. Repeatable."),
+    ] = None,
+    name: options.NameOption = None,
+) -> None:
+    """Name runs, or add facts to them, after the event.
+
+    \b
+    Example:
+      tracekit label 3fa8 91c2 --as refund --fact reward=1
+    """
+    from tracekit.grading.output import run_spans
+    from tracekit.upkeep.labelling import label_runs
+
+    fact_texts = options.pairs(fact, "--fact", "KEY=VALUE, such as reward=1")
+    facts = {key: _parse_fact(text) for key, text in fact_texts.items()}
+    for run, previous_recording in label_runs(project, runs, scenario=scenario, facts=facts, name=name):
+        if run.recording == previous_recording:
+            place = f"in {run.recording}"
+        else:
+            place = f"and moved it from {previous_recording} to {run.recording}"
+        console.err().line("Labelled ", *run_spans(run), f" {place}")
+
+
+def _parse_fact(text: str) -> object:
+    """Read a fact's value as JSON, or else as text."""
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return text.encode(errors="replace").decode()
+
+
+def copy(
+    project: "Project",
+    selection: "Selection",
+    to: Annotated[Path, Option("--to", metavar="DIR", help="The other store. It is made if it isn't there.")],
+    runs: options.RunsArgument = None,
+) -> None:
+    """Copy runs into another store, with their ids, bytes and labels, and nothing of other runs.
+
+    \b
+    Example:
+      tracekit copy 3fa8 --to bug-report/traces
+    """
+    from tracekit.upkeep.copying import copy_runs
+
+    project.require_store()
+    selected_runs = project.select_or_warn(replace(selection, ids=tuple(runs or ())))
+    report = copy_runs(project, selected_runs, to)
+    summary = f"Copied {plural(report.added, 'run')} to {to}"
+    if report.already_there:
+        summary += f"; {report.already_there:,} already there"
+    console.err().line(summary)
 
 
 def verify(
@@ -27,14 +102,14 @@ def verify(
       tracekit verify
     """
     from tracekit.upkeep import verifying
-    from tracekit.upkeep.output import print_verified
+    from tracekit.upkeep.output import print_verify_report
 
-    verified = verifying.verify(project)
+    report = verifying.verify(project)
     if format == "json":
-        console.print_json(verified)
+        console.print_json(report)
     else:
-        print_verified(console.out(), verified, project.store)
-    raise Exit(FAILED if verified.is_damaged else FINE)
+        print_verify_report(console.out(), report, project.store)
+    raise Exit(FAILED if report.is_damaged else FINE)
 
 
 def prune(
@@ -61,26 +136,31 @@ def prune(
       tracekit prune --older-than 90d
     """
     from tracekit.upkeep import pruning
-    from tracekit.upkeep.output import print_doomed
+    from tracekit.upkeep.output import print_prune_plan
 
-    plan = pruning.plan_pruning(
-        project, recording or (), None if older_than is None else pruning.age_in_seconds(older_than)
-    )
-    print_doomed(screen := console.err(), plan)
-    if dry_run or not plan.doomed:
-        screen.line(f"Would delete {plural(len(plan.doomed), 'run')}" if plan.doomed else "Nothing to delete")
-    elif yes or _confirmed(f"Delete {plural(len(plan.doomed), 'run')} for good?"):
-        pruned = pruning.prune(project, plan.doomed)
-        for reason, runs in pruned.spared.items():
+    age = None if older_than is None else pruning.age_in_seconds(older_than)
+    plan = pruning.plan_pruning(project, recordings=recording or (), older_than=age)
+    screen = console.err()
+    print_prune_plan(screen, plan)
+
+    count = plural(len(plan.to_delete), "run")
+    if not plan.to_delete:
+        screen.line("Nothing to delete")
+    elif dry_run:
+        screen.line(f"Would delete {count}")
+    elif yes or _confirm(f"Delete {count} for good?"):
+        report = pruning.prune(project, plan.to_delete)
+        for reason, runs in report.kept.items():
             console.warn(f"kept {plural(runs, 'run')}: {reason}")
-        console.err().line(f"Deleted {plural(pruned.deleted, 'run')}, freeing {pruned.freed_bytes / 1024:,.0f} kB")
+        console.err().line(f"Deleted {plural(report.deleted, 'run')}, freeing {report.freed_bytes / 1024:,.0f} kB")
     else:
         screen.line("Nothing was deleted")
 
 
-def _confirmed(question: str) -> bool:
+def _confirm(question: str) -> bool:
     print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-    if not (answer := sys.stdin.readline()):
+    answer = sys.stdin.readline()
+    if not answer:
         print(file=sys.stderr)
         raise TracekitError("nothing was deleted, since no answer came; --yes deletes without asking")
     return answer.strip().lower() in ("y", "yes")
@@ -105,18 +185,28 @@ def scrub(
     """
     from tracekit.upkeep import scrubbing
 
-    values = [value for value in secret or () if value != "-"]
-    if "-" in (secret or ()):
-        if not (piped := [line.strip() for line in sys.stdin if line.strip()]):
-            raise TracekitError("--secret - found no secret on standard input")
-        values += piped
-    done = scrubbing.scrub(project, values, dry_run=dry_run)
-    for path in done.files:
+    report = scrubbing.scrub(project, _secret_values(secret or []), dry_run=dry_run)
+    for path in report.changed:
         console.out().line(f"{project.store}/{path}")
-    for path, reason in done.unsearched.items():
+    for path, reason in report.skipped.items():
         console.warn(f"{project.store}/{path} was left as it is: {reason}")
-    summary = f"{'Would scrub' if dry_run else 'Scrubbed'} {plural(len(done.files), 'file')}"
-    console.err().line(
-        summary + ". Copies and git's history still have what was in them." * bool(done.files and not dry_run)
-    )
-    raise Exit(FAILED if done.unsearched else FINE)
+
+    count = plural(len(report.changed), "file")
+    if dry_run:
+        console.err().line(f"Would scrub {count}")
+    elif report.changed:
+        console.err().line(f"Scrubbed {count}. Copies and git's history still have what was in them.")
+    else:
+        console.err().line(f"Scrubbed {count}")
+    raise Exit(FAILED if report.skipped else FINE)
+
+
+def _secret_values(arguments: list[str]) -> list[str]:
+    """Return the values of --secret, with the lines of standard input in place of `-`."""
+    values = [argument for argument in arguments if argument != "-"]
+    if "-" in arguments:
+        piped_values = [line.strip() for line in sys.stdin if line.strip()]
+        if not piped_values:
+            raise TracekitError("--secret - found no secret on standard input")
+        values += piped_values
+    return values

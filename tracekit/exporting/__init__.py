@@ -1,1 +1,1 @@
-"""Runs and rows, for other tools."""
+"""Writing data for other tools: runs for `tracekit export`, and the rows of a query for `tracekit sql`."""

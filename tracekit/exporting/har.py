@@ -1,7 +1,7 @@
-"""Recorded runs as an HTTP Archive, with a page for each run."""
+"""Writing recorded runs as an HTTP Archive, with a page for each run and an entry for each exchange."""
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from http.client import responses
 from urllib.parse import parse_qsl
@@ -17,25 +17,23 @@ from tracekit.importers.formats.har import EXTRAS, EntryExtras, PageExtras
 from tracekit.index.catalog import Catalog
 from tracekit.providers.endpoints import upstream_url
 
-_encode = msgspec.json.encode
-
 
 def har_document(catalog: Catalog, runs: list[Run]) -> Iterator[bytes]:
-    yield b'{"log":{"version":"1.2","creator":%s,"pages":[' % _encode({"name": "tracekit", "version": __version__})
-    yield from _listed(map(_page, catalog.transcripts(runs)))
+    """Yield the archive's JSON a little at a time, so that it is never all in memory."""
+    creator = msgspec.json.encode({"name": "tracekit", "version": __version__})
+    yield b'{"log":{"version":"1.2","creator":%s,"pages":[' % creator
+    yield from _array_items(map(_page, catalog.transcripts(runs)))
     yield b'],"entries":['
-    yield from _listed(
-        _entry(run.run, one) for run in catalog.transcripts(runs, "Exporting") for one in catalog.exchanges(run)
-    )
+    yield from _array_items(_entries(catalog, runs))
     yield b"]}}\n"
 
 
-def _listed(items: Iterator[Json]) -> Iterator[bytes]:
-    return (b"," * bool(position) + b"\n" + _encode(item) for position, item in enumerate(items))
-
-
-def _time(moment: float) -> str:
-    return datetime.fromtimestamp(round(moment, 3), UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+def _array_items(items: Iterable[Json]) -> Iterator[bytes]:
+    """Encode the items of a JSON array, each on a line of its own."""
+    separator = b"\n"
+    for item in items:
+        yield separator + msgspec.json.encode(item)
+        separator = b",\n"
 
 
 def _page(transcript: Transcript) -> Json:
@@ -43,52 +41,92 @@ def _page(transcript: Transcript) -> Json:
     return {
         "id": run.id,
         "title": run.title,
-        "startedDateTime": _time(run.time),
+        "startedDateTime": _iso_time(run.time),
         "pageTimings": {},
         EXTRAS: PageExtras(
-            run.scenario, run.trial, transcript.facts, run.incomplete, run.started_at, run.seconds, run.stimulus
+            scenario=run.scenario,
+            trial=run.trial,
+            facts=transcript.facts,
+            incomplete=run.incomplete,
+            started_at=run.started_at,
+            seconds=run.seconds,
+            stimulus=run.stimulus,
         ),
     }
 
 
+def _entries(catalog: Catalog, runs: list[Run]) -> Iterator[Json]:
+    for transcript in catalog.transcripts(runs, "Exporting"):
+        for exchange in catalog.exchanges(transcript):
+            yield _entry(transcript.run, exchange)
+
+
 def _entry(run: Run, exchange: Exchange) -> Json:
-    url = upstream_url(exchange.provider, exchange.upstream or f"http://{exchange.provider}.invalid", exchange.path)
-    waiting = min(exchange.chunks[0][0] if exchange.chunks else exchange.ms, exchange.ms)
-    sent, received = exchange.request_body, exchange.response_body
-    request: Json = {"method": exchange.method, "url": url, "queryString": _pairs(parse_qsl(url.partition("?")[2]))}
-    if sent:
-        # The specification has an encoding for responses alone.
-        request["postData"] = _content(sent, exchange.request_headers, "_encoding")
-    response = {
-        "status": exchange.status or 0,
-        "statusText": responses.get(exchange.status or 0, ""),
-        "content": {"size": len(received)} | _content(received, exchange.response_headers, "encoding"),
-        "redirectURL": header(exchange.response_headers, "location"),
-    }
+    waiting_ms = exchange.ms
+    if exchange.chunks:
+        first_chunk_ms, _ = exchange.chunks[0]
+        waiting_ms = min(first_chunk_ms, exchange.ms)
     return {
         "pageref": run.id,
-        "startedDateTime": _time(exchange.started_at),
+        "startedDateTime": _iso_time(exchange.started_at),
         "time": exchange.ms,
-        "request": request | _message(exchange.request_headers, sent),
-        "response": response | _message(exchange.response_headers, received),
+        "request": _request(exchange),
+        "response": _response(exchange),
         "cache": {},
-        "timings": {"send": 0, "wait": waiting, "receive": exchange.ms - waiting},
-        EXTRAS: EntryExtras(*(getattr(exchange, name) for name in EntryExtras.__struct_fields__)),
+        "timings": {"send": 0, "wait": waiting_ms, "receive": exchange.ms - waiting_ms},
+        EXTRAS: EntryExtras(**{name: getattr(exchange, name) for name in EntryExtras.__struct_fields__}),
     }
 
 
-def _message(headers: Headers, body: bytes) -> Json:
-    kept = [pair for pair in headers if pair[0] != "content-encoding"]  # bodies are stored decoded
-    return {"httpVersion": "HTTP/1.1", "cookies": [], "headers": _pairs(kept), "headersSize": -1, "bodySize": len(body)}
+def _request(exchange: Exchange) -> Json:
+    upstream = exchange.upstream or f"http://{exchange.provider}.invalid"
+    url = upstream_url(exchange.provider, upstream, exchange.path)
+    query = url.partition("?")[2]
+    request: Json = {"method": exchange.method, "url": url, "queryString": _name_value_pairs(parse_qsl(query))}
+    if exchange.request_body:
+        # The specification has `encoding` only for responses, and a custom field begins with an underscore.
+        request["postData"] = _content(exchange.request_body, exchange.request_headers, encoding_key="_encoding")
+    return request | _message_fields(exchange.request_headers, exchange.request_body)
 
 
-def _pairs(pairs: Headers) -> list[Json]:
+def _response(exchange: Exchange) -> Json:
+    status = exchange.status or 0
+    content = _content(exchange.response_body, exchange.response_headers, encoding_key="encoding")
+    response = {
+        "status": status,
+        "statusText": responses.get(status, ""),
+        "content": {"size": len(exchange.response_body)} | content,
+        "redirectURL": header(exchange.response_headers, "location"),
+    }
+    return response | _message_fields(exchange.response_headers, exchange.response_body)
+
+
+def _message_fields(headers: Headers, body: bytes) -> Json:
+    """Return the fields that requests and responses both have."""
+    # Bodies are stored decoded.
+    kept_headers = [(name, value) for name, value in headers if name != "content-encoding"]
+    return {
+        "httpVersion": "HTTP/1.1",
+        "cookies": [],
+        "headers": _name_value_pairs(kept_headers),
+        "headersSize": -1,
+        "bodySize": len(body),
+    }
+
+
+def _content(body: bytes, headers: Headers, *, encoding_key: str) -> Json:
+    """Describe a body as text, or in base64 if it isn't UTF-8."""
+    mime_type = header(headers, "content-type")
+    try:
+        return {"mimeType": mime_type, "text": body.decode()}
+    except UnicodeDecodeError:
+        return {"mimeType": mime_type, "text": base64.b64encode(body).decode(), encoding_key: "base64"}
+
+
+def _name_value_pairs(pairs: Headers) -> list[Json]:
     return [{"name": name, "value": value} for name, value in pairs]
 
 
-def _content(body: bytes, headers: Headers, encoding_key: str) -> Json:
-    kind = {"mimeType": header(headers, "content-type")}
-    try:
-        return kind | {"text": body.decode()}
-    except UnicodeDecodeError:
-        return kind | {"text": base64.b64encode(body).decode(), encoding_key: "base64"}
+def _iso_time(timestamp: float) -> str:
+    moment = datetime.fromtimestamp(round(timestamp, 3), UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")

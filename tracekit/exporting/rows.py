@@ -1,10 +1,9 @@
-"""The rows of an SQL query."""
+"""Running an SQL query over the selected runs, and writing its rows as text, JSON, CSV or Parquet."""
 
 import codecs
 import csv
 import shutil
 import tempfile
-from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -13,40 +12,81 @@ import msgspec
 from tracekit.core import jsonish
 from tracekit.core.terminal import Span, screen_on
 from tracekit.index.database import Database, Rows
+from tracekit.project.project import Project
+from tracekit.project.selection import Selection
+
+_FORMAT_BY_SUFFIX = {".json": "json", ".csv": "csv", ".parquet": "parquet"}
+# Text and CSV show values of these types as JSON.
+_JSON_TYPES = (list, dict, bool)
+# A column is aligned to the right if it has a number in this many first rows.
+_SAMPLE_ROWS = 100
 
 _encode = msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode
 
 
-def write_rows(database: Database, query: str, format: str, stream: BinaryIO) -> None:
-    if format != "parquet":
-        {"text": _write_text, "json": _write_json, "csv": _write_csv}[format](database.query(query), stream)
-        return
+def format_suggested_by(path: Path | None) -> str:
+    if path is None:
+        return "text"
+    return _FORMAT_BY_SUFFIX.get(path.suffix.lower(), "text")
+
+
+def open_database(project: Project, selection: Selection) -> Database:
+    """Connect to views that hold only a selection's runs, with their verdicts under today's graders."""
+    evaluator = project.evaluator()
+    project.remember_graders(evaluator)
+    database = project.database(evaluator)
+    # An empty store needs no narrowing, but selecting from it warns that it is empty.
+    if selection.has_filters or not project.catalog.shards:
+        database.narrow([run.id for run in project.select_or_warn(selection, evaluator)])
+    return database
+
+
+def write_rows(database: Database, query: str, *, format: str, stream: BinaryIO) -> None:
+    if format == "parquet":
+        _write_parquet(database, query, stream)
+    elif format == "json":
+        _write_json(database.query(query), stream)
+    elif format == "csv":
+        _write_csv(database.query(query), stream)
+    else:
+        _write_text(database.query(query), stream)
+
+
+def _write_parquet(database: Database, query: str, stream: BinaryIO) -> None:
     with tempfile.TemporaryDirectory(prefix="tracekit-") as folder:
-        database.write_parquet(query, path := Path(folder, "rows.parquet"))
+        path = Path(folder, "rows.parquet")
+        database.write_parquet(query, path)
         with path.open("rb") as file:
             shutil.copyfileobj(file, stream)
 
 
 def _write_json(result: Rows, stream: BinaryIO) -> None:
     stream.write(b"[")
-    for position, row in enumerate(result.rows):
-        stream.write(b"," * bool(position) + _encode(dict(zip(result.columns, row, strict=True))))
+    separator = b""
+    for row in result.rows:
+        stream.write(separator + _encode(dict(zip(result.columns, row, strict=True))))
+        separator = b","
     stream.write(b"]\n")
 
 
 def _write_csv(result: Rows, stream: BinaryIO) -> None:
-    """NULL is an empty field, and a list or an object is JSON."""
-    csv.writer(codecs.getwriter("utf-8")(stream)).writerows(
-        [_encode(one).decode() if isinstance(one, list | dict | bool) else one for one in row]
-        for row in chain([result.columns], result.rows)
-    )
+    """Write rows as CSV. NULL is an empty field, and a list or an object is JSON."""
+    writer = csv.writer(codecs.getwriter("utf-8")(stream))
+    writer.writerow(result.columns)
+    for row in result.rows:
+        writer.writerow([_encode(value).decode() if isinstance(value, _JSON_TYPES) else value for value in row])
 
 
 def _write_text(result: Rows, stream: BinaryIO) -> None:
     rows = list(result.rows)
-    numeric = {position for row in rows[:100] for position, value in enumerate(row) if type(value) in (int, float)}
+    numeric_columns = set()
+    for row in rows[:_SAMPLE_ROWS]:
+        for column, value in enumerate(row):
+            if type(value) in (int, float):
+                numeric_columns.add(column)
+    cells = [[_cell(value) for value in row] for row in rows]
     with screen_on(stream) as screen:
-        screen.table(result.columns, [list(map(_cell, row)) for row in rows], right=numeric)
+        screen.table(result.columns, cells, right=numeric_columns)
 
 
 def _cell(value: Any) -> Span:
@@ -54,4 +94,6 @@ def _cell(value: Any) -> Span:
         return "NULL", "dim"
     if isinstance(value, float):
         return f"{value:.10g}"
-    return jsonish.as_text(jsonish.loads(_encode(value))) if isinstance(value, list | dict | bool) else str(value)
+    if isinstance(value, _JSON_TYPES):
+        return jsonish.as_text(jsonish.loads(_encode(value)))
+    return str(value)

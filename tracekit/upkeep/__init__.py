@@ -1,1 +1,1 @@
-"""Checking and changing what a store holds."""
+"""Checking and changing what a store holds: the commands `label`, `copy`, `verify`, `prune` and `scrub`."""

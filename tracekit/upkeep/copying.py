@@ -1,4 +1,4 @@
-"""Writing runs out again, each as a lane of its own with its id, its bytes and its labels."""
+"""Copying runs. Each is written out again as a lane of its own, with its id, its bytes and its labels."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tracekit.core.errors import TracekitError
+from tracekit.core.jsonish import Json
 from tracekit.core.run import Run
 from tracekit.core.transcript import Transcript
 from tracekit.index.catalog import Catalog
@@ -22,56 +23,89 @@ from tracekit.store.writer import Writer
 
 
 class StoredRun(NamedTuple):
+    """A run's transcript, with the lane that it was decoded from."""
+
     transcript: Transcript
     lane: StoredLane
 
 
-class Copied(NamedTuple):
+class CopyReport(NamedTuple):
+    """How many runs were copied, and how many the other store already had."""
+
     added: int
     already_there: int
 
 
-def copy_runs(project: Project, runs: Sequence[Run], to: Path) -> Copied:
-    """Into another store, which is made if it isn't there."""
+def copy_runs(project: Project, runs: Sequence[Run], to: Path) -> CopyReport:
+    """Copy runs into another store, which is created if it doesn't exist."""
     if to.resolve() == project.store.root.resolve():
         raise TracekitError(f"{to} is the store that the runs are in")
     target = Store(to)
     with target.lock(REWRITING):
-        known = Catalog.open(target, project.settings, project.progress, project.pool).places
-        new = [run for run in runs if run.id not in known]
-        stored = (StoredRun(one, project.catalog.lane(one)) for one in project.catalog.transcripts(new, "Copying"))
-        write_runs(stored, target, project.secrets())
-    return Copied(len(new), len(runs) - len(new))
+        target_catalog = Catalog.open(target, project.settings, progress=project.progress, pool=project.pool)
+        new_runs = [run for run in runs if run.id not in target_catalog.places]
+        transcripts = project.catalog.transcripts(new_runs, "Copying")
+        stored_runs = (StoredRun(transcript, project.catalog.lane(transcript)) for transcript in transcripts)
+        write_runs(stored_runs, target, project.secrets())
+    return CopyReport(added=len(new_runs), already_there=len(runs) - len(new_runs))
 
 
-def write_runs(runs: Iterable[StoredRun], target: Store, secrets: Secrets, in_place: bool = False) -> None:
-    """A store is in the order of its writers' names, so with `in_place` the new names sort where the old ones do."""
-
-    def header_of(run: StoredRun) -> Header:
-        return replace(run.lane.header, recording=run.transcript.run.recording, kind="staged")
-
-    for header, group in groupby(runs, header_of):
+def write_runs(runs: Iterable[StoredRun], target: Store, secrets: Secrets, *, in_place: bool = False) -> None:
+    """Write runs into new files of a store. With `in_place`, they keep their position in the store's order."""
+    for header, runs_with_header in groupby(runs, _new_header):
         with Writer(target, header, secrets) as writer:
-            for position, (transcript, lane) in enumerate(group):
-                if in_place and not position:
-                    old = transcript.detail.origin.home.rpartition("/")[2]
-                    writer.id = f"{re.split('[-.]', old)[0]}-{writer.id.replace('-', '')}"
-                _write_run(transcript, lane, writer)
+            for position, run in enumerate(runs_with_header):
+                if in_place and position == 0:
+                    writer.id = _id_beside(run.transcript.detail.origin.home, writer.id)
+                _write_run(run, writer)
 
 
-def _write_run(transcript: Transcript, stored: StoredLane, writer: Writer) -> None:
-    run, numbers = transcript.run, {step.number for step in transcript.detail.steps}
-    exchanges = [exchange for exchange in stored.exchanges if exchange.number in numbers]
-    lane = writer.open_lane(replace(stored.opening, id=run.id, scenario=run.scenario, trial=run.trial))
-    if stored.source:
-        writer.add_source(lane, *stored.source)
+def _new_header(run: StoredRun) -> Header:
+    return replace(run.lane.header, recording=run.transcript.run.recording, kind="staged")
+
+
+def _id_beside(home: str, unique_id: str) -> str:
+    """Make a writer's id that sorts beside the writer of `home`, since a store is in the order of those ids."""
+    file_name = home.rpartition("/")[2]
+    timestamp = re.split("[-.]", file_name)[0]
+    return f"{timestamp}-{unique_id.replace('-', '')}"
+
+
+def _write_run(stored_run: StoredRun, writer: Writer) -> None:
+    transcript, old_lane = stored_run
+    run = transcript.run
+    # A lane of unlabelled traffic holds the exchanges of other runs too.
+    numbers = {step.number for step in transcript.detail.steps}
+    exchanges = [exchange for exchange in old_lane.exchanges if exchange.number in numbers]
+
+    lane = writer.open_lane(replace(old_lane.opening, id=run.id, scenario=run.scenario, trial=run.trial))
+    if old_lane.source:
+        writer.add_source(lane, *old_lane.source)
     for exchange in exchanges:
         writer.add_exchange(lane, replace(exchange, number=lane.next_number()))
-    # An import's own facts are left to its importer, which may yet read them better.
-    own = read_source(*stored.source).facts if stored.source else {}
-    if facts := {key: value for key, value in transcript.facts.items() if key not in own or own[key] != value}:
+
+    facts = _added_facts(stored_run)
+    if facts:
         writer.add_facts(lane, facts)
-    if (now := stored_digest(stored, exchanges)) != transcript.detail.origin.digest:
-        writer.add_label(Label(run.id, scrubbed=(now, transcript.detail.origin.digest)), {}, lane)
-    closing = stored.closing or Closing(0, 0)
-    writer.close_lane(lane, closing.ended_at, closing.exit_status, stored.problem, closing.content, closing.checksums)
+
+    # The judge's answers about a scrubbed run are filed under the digest from before the scrub.
+    original_digest = transcript.detail.origin.digest
+    current_digest = stored_digest(old_lane, exchanges)
+    if current_digest != original_digest:
+        writer.add_label(Label(run.id, scrubbed=(current_digest, original_digest)), {}, lane)
+
+    closing = old_lane.closing or Closing(lane=0, exchanges=0)
+    writer.close_lane(
+        lane,
+        ended_at=closing.ended_at,
+        exit_status=closing.exit_status,
+        problem=old_lane.problem,
+        content=closing.content,
+        checksums=closing.checksums,
+    )
+
+
+def _added_facts(run: StoredRun) -> Json:
+    """Return a run's facts without those of its imported record, which a later importer may read better."""
+    imported = read_source(*run.lane.source).facts if run.lane.source else {}
+    return {key: value for key, value in run.transcript.facts.items() if key not in imported or imported[key] != value}

@@ -1,45 +1,62 @@
-"""What `prune` and `scrub` share: leaving live writers alone, and leaving no copy of what was removed."""
+"""The steps that `prune` and `scrub` share: they leave live writers alone, and leave no copy of what they remove."""
 
-import re
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
-from tracekit.store.layout import CACHE, REWRITING, Store, writer_of
+from tracekit.index.cache import shard_of_entry
+from tracekit.store.layout import CACHE, REWRITING, Store, StoreFile, writer_of
 from tracekit.store.segment import is_claimed
 
-_OF_A_SHARD = re.compile(r"[0-9a-f]{16}[.-]")
+
+def live_writers(store: Store, files: Iterable[StoreFile]) -> set[str]:
+    """Return the writers of these files that are still at work."""
+    return {writer_of(file.path) for file in files if is_claimed(store.root / file.path)}
 
 
 @contextmanager
-def idle_writers(store: Store) -> Iterator[set[str]]:
-    """The writers that have finished. Their files are all there, and nothing else changes them during the block."""
+def lock_for_rewriting(store: Store) -> Iterator[set[str]]:
+    """Lock the store, and yield the writers that have finished.
+
+    Their files are all there, and nothing else changes those files during the block.
+    """
     with store.lock(REWRITING):
         files = store.files()
-        live = {writer_of(file.path) for file in files if is_claimed(store.root / file.path)}
-        yield {writer_of(file.path) for file in files} - live
+        yield {writer_of(file.path) for file in files} - live_writers(store, files)
 
 
-def delete(store: Store, path: str) -> None:
+def delete_file(store: Store, path: str) -> None:
+    """Delete a file of the store, and its recording's folder if that is then empty."""
     (store.root / path).unlink(missing_ok=True)
     if "/" in path:
         with suppress(OSError):
             (store.root / path).parent.rmdir()
 
 
-def delete_leftovers(store: Store) -> None:
-    """What a killed import wrote and never published. Call it inside `idle_writers`."""
+def delete_unpublished_files(store: Store) -> None:
+    """Delete what a killed import wrote and never published. Call this inside `lock_for_rewriting`."""
     for path in store.root.glob("*/.*.trace*.partial"):
         if path.parent.name != CACHE and not is_claimed(path):
             path.unlink(missing_ok=True)
 
 
-def clear_cache(store: Store, keep: Collection[str] | None = None) -> None:
-    """Everything but the locks; or with `keep`, only what was decoded from shards that have other keys."""
+def clear_cache(store: Store) -> None:
+    """Delete everything in the cache except the locks."""
     for path in store.cache.glob("*"):
-        if keep is not None and (not _OF_A_SHARD.match(path.name) or path.name[:16] in keep):
-            continue
-        if not path.is_dir():
-            path.unlink(missing_ok=True)
-        elif path.name != "locks":
-            shutil.rmtree(path, ignore_errors=True)
+        _delete_cache_entry(path)
+
+
+def clear_cache_of_other_shards(store: Store, shard_keys: Container[str]) -> None:
+    """Delete what is cached for shards that have none of these keys."""
+    for path in store.cache.glob("*"):
+        shard_key = shard_of_entry(path.name)
+        if shard_key is not None and shard_key not in shard_keys:
+            _delete_cache_entry(path)
+
+
+def _delete_cache_entry(path: Path) -> None:
+    if not path.is_dir():
+        path.unlink(missing_ok=True)
+    elif path.name != "locks":
+        shutil.rmtree(path, ignore_errors=True)

@@ -1,18 +1,19 @@
-"""Taking a secret that was found later out of everything that the store has."""
+"""Removing secrets from everything that a store already holds."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
-import msgspec
+from msgspec.structs import replace
 
 from tracekit.checks import answers
 from tracekit.core import jsonish
 from tracekit.core.errors import TracekitError
 from tracekit.core.files import write_whole
 from tracekit.core.progress import counted
+from tracekit.core.run import Origin
 from tracekit.project.project import Project
-from tracekit.store.layout import writer_of
+from tracekit.store.layout import Store, StoreFile, writer_of
 from tracekit.store.reader import read_records
 from tracekit.store.records import Label
 from tracekit.store.redaction.secrets import Secrets
@@ -21,77 +22,111 @@ from tracekit.store.scrubbing import scrubbed
 from tracekit.store.writer import Writer
 from tracekit.upkeep import deleting
 
-# Anything shorter would take ordinary words, and the keys of JSON, with it for good.
-MIN_LENGTH = 8
+# A shorter secret could match ordinary words and the keys of JSON, which would then be lost for good.
+_MIN_SECRET_LENGTH = 8
 
 
-class Scrubbed(NamedTuple):
-    files: list[str]  # that held a secret
-    unsearched: dict[str, str]  # by path: why it may hold one still
+class ScrubReport(NamedTuple):
+    """The files that a scrub changed, and the ones that it had to skip."""
+
+    changed: list[str]  # the paths of the files that held a secret
+    skipped: dict[str, str]  # by path, why the file may still hold one
 
 
-def scrub(project: Project, values: Sequence[str] = (), *, dry_run: bool = False) -> Scrubbed:
+def scrub(project: Project, values: Sequence[str] = (), *, dry_run: bool = False) -> ScrubReport:
     """Replace `values`, and all that a new recording would have replaced. Runs keep their ids."""
-    store, secrets, done = project.store, _secrets(project, values), Scrubbed([], {})
+    store = project.store
+    secrets = _secrets_with(values, project)
     project.require_store()
-    with deleting.idle_writers(store) as idle:
-        judged = store.files(answers.FOLDER, answers.SUFFIX)
-        before = _digests(project) if judged and not dry_run else {}
-        for file in counted(store.files(), "Scrubbing", project.progress):
-            stored = read_records(store, file)
-            content = scrubbed(stored, secrets)
-            if stored.fault and stored.fault.is_damage:
-                done.unsearched[file.path] = "it is damaged; `tracekit verify` says more"
-            elif content and writer_of(file.path) not in idle:
-                done.unsearched[file.path] = "it is still being recorded; scrub again once that has ended"
-            elif content:
-                done.files.append(file.path)
-                if not dry_run:
-                    write_whole(store.root / file.path, content, durable=True)
-        for file in judged:
-            if (content := secrets.redact(original := store.read(file))) != original:
-                done.files.append(file.path)
-                if not dry_run:
-                    write_whole(store.root / file.path, content, durable=True)
+
+    with deleting.lock_for_rewriting(store) as finished_writers:
+        answer_files = store.files(answers.FOLDER, answers.SUFFIX)
+        origins_before = _origins(project) if answer_files and not dry_run else {}
+
+        report = _scrub_traces(project, secrets, finished_writers, dry_run=dry_run)
+        report.changed.extend(_scrub_answers(store, answer_files, secrets, dry_run=dry_run))
+
         if not dry_run:
-            if before and done.files:
-                _keep_answers(project, before, secrets)
-            deleting.delete_leftovers(store)
-            # Even if no file changed: the cache may have runs from another branch.
+            if origins_before and report.changed:
+                _keep_answers(project, origins_before, secrets)
+            deleting.delete_unpublished_files(store)
+            # Even if no file changed, the cache may have runs from another branch.
             deleting.clear_cache(store)
+
     project.refresh()
-    return done
+    return report
 
 
-def _secrets(project: Project, values: Sequence[str]) -> Secrets:
+def _secrets_with(values: Sequence[str], project: Project) -> Secrets:
+    """Return the project's secrets, with these values added."""
+    spellings = set()
     for value in values:
-        if len(value) < MIN_LENGTH or value in PLACEHOLDER:
+        if len(value) < _MIN_SECRET_LENGTH or value in PLACEHOLDER:
             raise TracekitError(
-                f"a secret needs {MIN_LENGTH} characters or more; for a shorter one, give a pattern that has its "
-                "surroundings under [secrets] in tracekit.toml"
+                f"a secret needs {_MIN_SECRET_LENGTH} characters or more; for a shorter one, give a pattern that has "
+                "its surroundings under [secrets] in tracekit.toml"
             )
-    # The second spelling is that of JSON inside JSON, as in a call's arguments.
-    spellings = {spelling for value in values for spelling in (value, jsonish.dumps(value)[1:-1])}
+        spellings.add(value)
+        # This is how it is spelled in JSON inside JSON, as in a call's arguments.
+        spellings.add(jsonish.dumps(value)[1:-1])
+
     settings = project.settings.secrets
-    secrets = Secrets(msgspec.structs.replace(settings, patterns=[*settings.patterns, *map(re.escape, spellings)]))
+    patterns = [*settings.patterns, *map(re.escape, spellings)]
+    secrets = Secrets(replace(settings, patterns=patterns))
     for value in values:
         secrets.add(value)
     return secrets
 
 
-def _digests(project: Project) -> dict[str, tuple[str, str]]:
+def _scrub_traces(
+    project: Project, secrets: Secrets, finished_writers: Container[str], *, dry_run: bool
+) -> ScrubReport:
+    store = project.store
+    report = ScrubReport(changed=[], skipped={})
+    for file in counted(store.files(), "Scrubbing", project.progress):
+        records = read_records(store, file)
+        new_content = scrubbed(records, secrets)
+        if records.fault and records.fault.is_damage:
+            report.skipped[file.path] = "it is damaged; `tracekit verify` says more"
+        elif new_content and writer_of(file.path) not in finished_writers:
+            report.skipped[file.path] = "it is still being recorded; scrub again once that has ended"
+        elif new_content:
+            report.changed.append(file.path)
+            if not dry_run:
+                write_whole(store.root / file.path, new_content, durable=True)
+    return report
+
+
+def _scrub_answers(store: Store, files: list[StoreFile], secrets: Secrets, *, dry_run: bool) -> list[str]:
+    """Scrub the files of the judge's answers. Returns the paths of those that held a secret."""
+    changed = []
+    for file in files:
+        content = store.read(file)
+        new_content = secrets.redact(content)
+        if new_content != content:
+            changed.append(file.path)
+            if not dry_run:
+                write_whole(store.root / file.path, new_content, durable=True)
+    return changed
+
+
+def _origins(project: Project) -> dict[str, Origin]:
+    """Read the store again, and return each run's origin by its id."""
     project.refresh()
-    origins = ((one.run.id, one.detail.origin) for one in project.catalog.transcripts(project.catalog.runs))
-    return {run: (origin.home, origin.digest) for run, origin in origins}
+    transcripts = project.catalog.transcripts(project.catalog.runs)
+    return {transcript.run.id: transcript.detail.origin for transcript in transcripts}
 
 
-def _keep_answers(project: Project, before: dict[str, tuple[str, str]], secrets: Secrets) -> None:
-    """The judge's answers were paid for, and are filed under a digest of bytes that have now changed."""
-    labels: dict[str, list[Label]] = {}
-    for run, (home, now) in _digests(project).items():
-        if run in before and before[run][1] != now:
-            labels.setdefault(home, []).append(Label(run, scrubbed=(now, before[run][1])))
-    for home, changed in labels.items():
+def _keep_answers(project: Project, origins_before: dict[str, Origin], secrets: Secrets) -> None:
+    """Label each changed run with its old digest. The judge's answers were paid for, and are filed under that."""
+    labels_by_home: dict[str, list[Label]] = {}
+    for run_id, origin in _origins(project).items():
+        before = origins_before.get(run_id)
+        if before is not None and before.digest != origin.digest:
+            label = Label(run_id, scrubbed=(origin.digest, before.digest))
+            labels_by_home.setdefault(origin.home, []).append(label)
+
+    for home, labels in labels_by_home.items():
         with Writer.staged(project.store, "scrub", secrets, amends=home) as writer:
-            for label in changed:
+            for label in labels:
                 writer.add_label(label, {})

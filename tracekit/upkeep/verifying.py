@@ -1,6 +1,7 @@
-"""Reading every record of a store against its checksum. Nothing comes from the cache."""
+"""Reading every record of a store against its checksum. Nothing comes from the cache.
 
-from contextlib import suppress
+The fields of the classes here are the keys of `tracekit verify --format json`.
+"""
 
 import msgspec
 from msgspec import Struct
@@ -10,28 +11,34 @@ from tracekit.core.run import UNLABELLED
 from tracekit.index.decoding import decode_home
 from tracekit.project.project import Project
 from tracekit.store.frames import read_roster
-from tracekit.store.layout import SUFFIX, Store, StoreFile, homes, writer_of
+from tracekit.store.layout import SUFFIX, Home, Store, StoreFile, homes, writer_of
 from tracekit.store.reader import Contents, Fault, read_home
 from tracekit.store.records import Roster
-from tracekit.store.segment import is_claimed
+from tracekit.upkeep.deleting import live_writers
 
 
-class Casualty(Struct):
+class AffectedRun(Struct):
+    """A run that a faulty file has cost, wholly or partly."""
+
     id: str
     scenario: str
     trial: int
-    lost: bool  # altogether; otherwise its start is still read, and it is incomplete
+    lost: bool  # False if its start can still be read, so that it is only incomplete
 
 
 class Finding(Struct):
+    """A file that is missing or can't be read to its end, with the runs that this affects."""
+
     file: str
     problem: str
-    damage: bool  # a torn last record, which a killed recorder leaves, is none
-    runs: list[Casualty] = []
+    damage: bool  # False for a torn last record, which a killed recorder leaves
+    runs: list[AffectedRun] = []
     all_named: bool = True  # False where the end of the file, which lists its runs, is gone too
 
 
-class Verified(Struct):
+class VerifyReport(Struct):
+    """How many files were read, and what is wrong with them."""
+
     files: int
     findings: list[Finding]
 
@@ -40,44 +47,71 @@ class Verified(Struct):
         return any(finding.damage for finding in self.findings)
 
 
-def verify(project: Project) -> Verified:
+def verify(project: Project) -> VerifyReport:
     project.require_store()
     store = project.store
     files = {file.path: file for file in store.files()}
-    live = {writer_of(path) for path in files if is_claimed(store.root / path)}
+    still_writing = live_writers(store, files.values())
     findings: dict[str, Finding] = {}
-    seen: set[str] = set()
+    readable_ids: set[str] = set()
+
     for home in counted(homes(files.values()), "Verifying", project.progress):
         contents = read_home(store, home)
-        seen.update(lane.opening.id for lane in contents.lanes)
-        faults = [fault for fault in contents.faults if fault.is_damage or writer_of(fault.path) not in live]
-        for fault in faults:
-            finding = findings.setdefault(fault.path, _finding(fault, files[fault.path]))
-            finding.runs += _cut_short(project, home.name, contents)
-        # Where a run's first file is gone, the files that it went on in are all that shows it.
-        is_missing = not any(file.path.startswith(f"{home.name}.") for file in home.files)
-        if is_missing and home.segment is not None and (runs := _cut_short(project, home.name, contents)):
-            findings[home.name] = Finding(f"{home.name}.*{SUFFIX}", "is missing", True, runs, False)
-    for finding in (one for one in findings.values() if one.damage and one.file in files):
-        roster = _roster(store, files[finding.file])
-        finding.all_named = roster is not None
-        finding.runs += [
-            Casualty(id, name or UNLABELLED, trial, True) for id, name, trial in roster or () if id not in seen
-        ]
-    return Verified(len(files), list(findings.values()))
+        readable_ids.update(lane.opening.id for lane in contents.lanes)
+        for fault in contents.faults:
+            # A recorder may be halfway through writing its last record.
+            if not fault.is_damage and writer_of(fault.path) in still_writing:
+                continue
+            if fault.path not in findings:
+                findings[fault.path] = _finding_for(fault, files[fault.path])
+            findings[fault.path].runs += _incomplete_runs(project, home, contents)
+
+        if _lacks_first_file(home):
+            runs = _incomplete_runs(project, home, contents)
+            if runs:
+                pattern = f"{home.name}.*{SUFFIX}"
+                findings[home.name] = Finding(pattern, "is missing", damage=True, runs=runs, all_named=False)
+
+    for finding in findings.values():
+        if finding.damage and finding.file in files:
+            _add_lost_runs(finding, _roster(store, files[finding.file]), readable_ids)
+    return VerifyReport(len(files), list(findings.values()))
 
 
-def _finding(fault: Fault, file: StoreFile) -> Finding:
-    return Finding(file.path, fault.problem, fault.is_damage) if file.size else Finding(file.path, "is empty", True)
+def _finding_for(fault: Fault, file: StoreFile) -> Finding:
+    if file.size == 0:
+        return Finding(file.path, "is empty", damage=True)
+    return Finding(file.path, fault.problem, damage=fault.is_damage)
 
 
-def _cut_short(project: Project, home: str, contents: Contents) -> list[Casualty]:
+def _lacks_first_file(home: Home) -> bool:
+    """Whether the file that a home's runs began in is gone. Only the files that they went on in show that."""
+    if home.segment is None:
+        return False
+    return not any(file.path.startswith(f"{home.name}.") for file in home.files)
+
+
+def _incomplete_runs(project: Project, home: Home, contents: Contents) -> list[AffectedRun]:
+    """List the runs of a home whose lanes were never closed, or have a problem that their closing doesn't give."""
     lanes = [lane for lane in contents.lanes if lane.closing is None or lane.problem != lane.closing.problem]
-    runs = (one.run for one in decode_home(home, contents._replace(lanes=lanes), project.settings))
-    return [Casualty(run.id, run.scenario, run.trial, False) for run in runs]
+    transcripts = decode_home(home.name, contents._replace(lanes=lanes), project.settings)
+    runs = [transcript.run for transcript in transcripts]
+    return [AffectedRun(run.id, run.scenario, run.trial, lost=False) for run in runs]
+
+
+def _add_lost_runs(finding: Finding, roster: Roster | None, readable_ids: set[str]) -> None:
+    """Add the runs that a damaged file lists, but of which nothing could be read."""
+    if roster is None:
+        finding.all_named = False
+        return
+    for run_id, scenario, trial in roster:
+        if run_id not in readable_ids:
+            finding.runs.append(AffectedRun(run_id, scenario or UNLABELLED, trial, lost=True))
 
 
 def _roster(store: Store, file: StoreFile) -> Roster | None:
-    with suppress(OSError, msgspec.DecodeError):
+    """Read the list of runs at the end of a file. Returns None if it can't be read."""
+    try:
         return msgspec.msgpack.decode(read_roster(store.read(file)) or b"", type=Roster)
-    return None
+    except (OSError, msgspec.DecodeError):
+        return None

@@ -1,4 +1,4 @@
-"""`pin`, `audit` and `init`: work on the graders."""
+"""The commands that help with the graders: `pin`, `audit` and `init`."""
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from tracekit.project.project import Project
     from tracekit.project.selection import Selection
 
-_LISTED_FILES = 10
+_MAX_LISTED_FILES = 10
 
 
 def pin(
@@ -29,9 +29,9 @@ def pin(
     from tracekit.grading.output import run_spans
     from tracekit.grading.pins import Pin, pins_path
 
-    pinned = project.catalog.find(run).run
-    project.pin(pinned, Pin(verdict, note))
-    console.err().line("Pinned ", *run_spans(pinned), f" as {verdict} in {pins_path(project.graders_path)}")
+    pinned_run = project.catalog.find(run).run
+    project.pin(pinned_run, Pin(verdict, note))
+    console.err().line("Pinned ", *run_spans(pinned_run), f" as {verdict} in {pins_path(project.graders_path)}")
 
 
 def audit(
@@ -47,17 +47,16 @@ def audit(
     """
     from tracekit.advice.audit import audit
     from tracekit.advice.output import print_audit
-    from tracekit.core.verdicts import FAILED, FINE, INCONCLUSIVE
 
     grading = project.grade(selection)
-    found = audit(grading)
+    report = audit(grading)
     if grading.why_empty:
         console.warn(grading.why_empty)
     if format == "json":
-        console.print_json(found)
+        console.print_json(report)
     elif grading.selected:
-        print_audit(console.out(), found)
-    raise Exit(FAILED if found.findings else FINE if found.scenarios else INCONCLUSIVE)
+        print_audit(console.out(), report)
+    raise Exit(report.exit_status)
 
 
 def init(project: "Project", selection: "Selection") -> None:
@@ -69,14 +68,17 @@ def init(project: "Project", selection: "Selection") -> None:
     """
     from tracekit.advice.starters import write_starters
 
-    if not (runs := project.select_or_warn(selection)):
+    runs = project.select_or_warn(selection)
+    if not runs:
         return
-    written, screen = write_starters(project, runs), console.err()
-    for path in written[:_LISTED_FILES]:
+    paths = write_starters(project, runs)
+
+    screen = console.err()
+    if not paths:
+        screen.line("Every selected scenario already has a grader, so nothing was written.")
+        return
+    for path in paths[:_MAX_LISTED_FILES]:
         screen.line(f"Wrote {path}")
-    if written[_LISTED_FILES:]:
-        screen.line(f"and {len(written) - _LISTED_FILES:,} more")
-    next_step = (
-        f"{plural(len(written), 'starter grader')}. Choose from the commented checks, then run `tracekit grade`."
-    )
-    screen.line(next_step if written else "No scenario there lacks a grader, so nothing was written.")
+    if len(paths) > _MAX_LISTED_FILES:
+        screen.line(f"and {len(paths) - _MAX_LISTED_FILES:,} more")
+    screen.line(f"{plural(len(paths), 'starter grader')}. Choose from the commented checks, then run `tracekit grade`.")
