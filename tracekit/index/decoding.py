@@ -16,7 +16,8 @@ from tracekit.providers import prices
 from tracekit.providers.decoding import Decoded
 from tracekit.store.reader import Contents, StoredLane
 from tracekit.store.records import Facts, Label
-from tracekit.transcripts.assembly import TranscriptDraft, assemble
+from tracekit.transcripts.assembly import assemble
+from tracekit.transcripts.draft import TranscriptDraft
 from tracekit.transcripts.logs import Log, draft_from_log
 from tracekit.transcripts.traffic import decode_all, draft_from_traffic, split_by_conversation
 

@@ -1,4 +1,4 @@
-"""tracekit's own calls to a model: the judge's, and those of a scripted scenario."""
+"""This module makes tracekit's own calls to a model: the judge's, and those of a scripted scenario."""
 
 import asyncio
 import os
@@ -22,14 +22,17 @@ from tracekit.providers.decoding import decode
 from tracekit.providers.dialect import Response
 from tracekit.providers.endpoints import endpoint, resolve_upstreams, upstream_url
 
-PROTOCOLS = ("openai", "anthropic")
-ATTEMPTS = 5
-_RETRIED = (408, 409, 429)
+_CALLABLE_PROVIDERS = ("openai", "anthropic")
+_MAX_ATTEMPTS = 5
+_RETRIED_CLIENT_ERRORS = (408, 409, 429)
+_FIRST_WAIT_SECONDS = 0.4
 _LONGEST_WAIT_SECONDS = 120
 _ANTHROPIC_MAX_TOKENS = 4096
 
 
 class Model(NamedTuple):
+    """A model that tracekit can call, written PROVIDER/MODEL."""
+
     provider: str
     name: str
 
@@ -41,24 +44,35 @@ class Model(NamedTuple):
         provider, _, name = text.partition("/")
         if not name:
             raise TracekitError(f"a model is written PROVIDER/MODEL, such as openai/gpt-4o, not {text!r}")
-        if provider not in PROTOCOLS:
-            raise TracekitError(f"tracekit can't call the provider {provider!r}{did_you_mean(provider, PROTOCOLS)}")
+        if provider not in _CALLABLE_PROVIDERS:
+            suggestion = did_you_mean(provider, _CALLABLE_PROVIDERS)
+            raise TracekitError(f"tracekit can't call the provider {provider!r}{suggestion}")
         return cls(provider, name)
 
     def upstream(self, chosen: Mapping[str, str] | None = None) -> str:
-        """Its base URL. A public endpoint with no key is refused here, before anything is sent."""
-        url, known = resolve_upstreams(chosen or {}, os.environ)[self.provider], endpoint(self.provider)
-        if url == known.default and not any(map(os.environ.get, known.key_variables)):
-            raise TracekitError(
-                f"{self} needs a key: set {known.key_variables[0]}, or point {known.variables[0]} at it"
-            )
+        """Return the model's base URL. A public endpoint with no key is refused here, before anything is sent."""
+        url = resolve_upstreams(chosen or {}, os.environ)[self.provider]
+        api = endpoint(self.provider)
+        has_key = any(os.environ.get(variable) for variable in api.key_variables)
+        if url == api.default and not has_key:
+            raise TracekitError(f"{self} needs a key: set {api.key_variables[0]}, or point {api.variables[0]} at it")
         return url
 
 
 class CallFailed(Exception):
+    """A model call failed, and won't be retried. `status` is None if no response came."""
+
     def __init__(self, problem: str, status: int | None) -> None:
         super().__init__(problem)
         self.status = status
+
+
+class _HttpRequest(NamedTuple):
+    """A model call in one provider's format, still without the model's name and the caller's parameters."""
+
+    path: str
+    body: Json
+    headers: dict[str, str]
 
 
 def new_http_client(*, trust_env: bool = True) -> httpx.AsyncClient:
@@ -79,42 +93,58 @@ async def complete(
     tools: Sequence[Tool] = (),
     parameters: Json | None = None,
 ) -> Response:
-    """One answer, retried as the SDKs would. Raises CallFailed."""
-    path, body, headers = (_openai if model.provider == "openai" else _anthropic)(messages, tools)
-    content = jsonish.dumps({"model": model.name, **body, **(parameters or {})}).encode()
-    url, headers = upstream_url(model.provider, base_url, path), {"Content-Type": "application/json", **headers}
-    for attempt in range(ATTEMPTS):
-        wait = 0.4 * 2**attempt * random.uniform(0.75, 1)
+    """Ask a model for one response, retrying as the providers' SDKs do. Raises CallFailed."""
+    build_request = _openai_request if model.provider == "openai" else _anthropic_request
+    request = build_request(messages, tools)
+    content = jsonish.dumps({"model": model.name, **request.body, **(parameters or {})}).encode()
+    url = upstream_url(model.provider, base_url, request.path)
+    headers = {"Content-Type": "application/json", **request.headers}
+    for attempt in range(_MAX_ATTEMPTS):
+        wait = _backoff_seconds(attempt)
         try:
-            answer = await http.post(url, content=content, headers=headers)
+            http_response = await http.post(url, content=content, headers=headers)
         except httpx.HTTPError as error:
             failure = CallFailed(f"no answer ({type(error).__name__})", None)
         else:
-            exchange = Exchange(started_at=0, provider=model.provider, method="POST", path=path)
-            exchange.request_pieces, exchange.status, exchange.response_body = (
-                [content],
-                answer.status_code,
-                answer.content,
+            exchange = Exchange(
+                started_at=0,
+                provider=model.provider,
+                method="POST",
+                path=request.path,
+                request_pieces=[content],
+                status=http_response.status_code,
+                response_body=http_response.content,
             )
-            if (decoded := decode(exchange)).ended == "whole" and decoded.response:
+            decoded = decode(exchange)
+            if decoded.ended == "whole" and decoded.response:
                 return decoded.response
-            failure = CallFailed(decoded.error, answer.status_code)
-            wait = _retry_after(answer.headers, wait)
-            if (answer.status_code < 500 and answer.status_code not in _RETRIED) or wait > _LONGEST_WAIT_SECONDS:
+            failure = CallFailed(decoded.error, http_response.status_code)
+            wait = _retry_after(http_response.headers, default=wait)
+            if not _is_retried(http_response.status_code) or wait > _LONGEST_WAIT_SECONDS:
                 break
-        if attempt + 1 < ATTEMPTS:
+        if attempt + 1 < _MAX_ATTEMPTS:
             await asyncio.sleep(wait)
     raise failure
 
 
-def _retry_after(headers: httpx.Headers, otherwise: float) -> float:
+def _is_retried(status: int) -> bool:
+    return status >= 500 or status in _RETRIED_CLIENT_ERRORS
+
+
+def _backoff_seconds(attempt: int) -> float:
+    jitter = random.uniform(0.75, 1)
+    return _FIRST_WAIT_SECONDS * 2.0**attempt * jitter
+
+
+def _retry_after(headers: httpx.Headers, default: float) -> float:
+    """Return the seconds that the server asks us to wait. It may give milliseconds, seconds or a date."""
     with suppress(KeyError, ValueError):
         return float(headers["retry-after-ms"]) / 1000
     with suppress(KeyError, ValueError):
         return float(headers["retry-after"])
     with suppress(KeyError, ValueError):
         return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
-    return otherwise
+    return default
 
 
 def _schema(tool: Tool) -> Json:
@@ -122,49 +152,80 @@ def _schema(tool: Tool) -> Json:
     return schema
 
 
-def _openai(messages: Sequence[Message], tools: Sequence[Tool]) -> tuple[str, Json, dict[str, str]]:
-    written: list[Json] = []
-    for message in messages:
-        written.append({"role": message.role, "content": message.text or (None if message.calls else "")})
-        if message.role == "tool":
-            written[-1]["tool_call_id"] = message.call_id
-        if message.calls:
-            written[-1]["tool_calls"] = [
-                {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-                for call in message.calls
-            ]
-    functions = [{"name": tool.name, "description": tool.description, "parameters": _schema(tool)} for tool in tools]
-    offered = {"tools": [{"type": "function", "function": function} for function in functions]} if tools else {}
+def _openai_request(messages: Sequence[Message], tools: Sequence[Tool]) -> _HttpRequest:
+    body: Json = {"messages": [_openai_message(message) for message in messages]}
+    if tools:
+        body["tools"] = [_openai_tool(tool) for tool in tools]
     key = os.environ.get("OPENAI_API_KEY", "").strip()
-    return "/v1/chat/completions", {"messages": written, **offered}, {"Authorization": f"Bearer {key}"} if key else {}
+    headers = {"Authorization": f"Bearer {key}"} if key else {}
+    return _HttpRequest("/v1/chat/completions", body, headers)
 
 
-def _anthropic(messages: Sequence[Message], tools: Sequence[Tool]) -> tuple[str, Json, dict[str, str]]:
-    written: list[Json] = []
-    for message in (one for one in messages if one.role != "system"):
-        role, blocks = "assistant" if message.role == "assistant" else "user", list[Json]()
-        if message.role == "tool":
-            blocks.append({"type": "tool_result", "tool_use_id": message.call_id, "content": message.text})
-        elif message.text.strip() or not message.calls:
-            # The API refuses an empty message, which is what a silent model leaves in the history.
-            blocks.append({"type": "text", "text": message.text if message.text.strip() else "(no reply)"})
-        blocks += [
-            {"type": "tool_use", "id": one.id, "name": one.name, "input": one.args or {}} for one in message.calls
+def _openai_message(message: Message) -> Json:
+    wire_message: Json = {"role": message.role, "content": message.text}
+    if message.role == "tool":
+        wire_message["tool_call_id"] = message.call_id
+    if message.calls:
+        wire_message["content"] = message.text or None
+        wire_message["tool_calls"] = [
+            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+            for call in message.calls
         ]
-        if written and written[-1]["role"] == role:
-            written[-1]["content"] += blocks
-        else:
-            written.append({"role": role, "content": blocks})
-    body: Json = {"max_tokens": _ANTHROPIC_MAX_TOKENS, "messages": written}
-    if system := "\n".join(one.text for one in messages if one.role == "system"):
+    return wire_message
+
+
+def _openai_tool(tool: Tool) -> Json:
+    function = {"name": tool.name, "description": tool.description, "parameters": _schema(tool)}
+    return {"type": "function", "function": function}
+
+
+def _anthropic_request(messages: Sequence[Message], tools: Sequence[Tool]) -> _HttpRequest:
+    body: Json = {"max_tokens": _ANTHROPIC_MAX_TOKENS, "messages": _anthropic_messages(messages)}
+    system = "\n".join(message.text for message in messages if message.role == "system")
+    if system:
         body["system"] = system
     if tools:
         body["tools"] = [
-            {"name": one.name, "description": one.description, "input_schema": _schema(one)} for one in tools
+            {"name": tool.name, "description": tool.description, "input_schema": _schema(tool)} for tool in tools
         ]
+    return _HttpRequest("/v1/messages", body, _anthropic_headers())
+
+
+def _anthropic_messages(messages: Sequence[Message]) -> list[Json]:
+    """Convert all but the system messages. Tool results are the user's, and neighbours of one role are merged."""
+    wire_messages: list[Json] = []
+    for message in messages:
+        if message.role == "system":
+            continue
+        role = "assistant" if message.role == "assistant" else "user"
+        blocks = _anthropic_blocks(message)
+        if wire_messages and wire_messages[-1]["role"] == role:
+            wire_messages[-1]["content"] += blocks
+        else:
+            wire_messages.append({"role": role, "content": blocks})
+    return wire_messages
+
+
+def _anthropic_blocks(message: Message) -> list[Json]:
+    blocks: list[Json] = []
+    if message.role == "tool":
+        blocks.append({"type": "tool_result", "tool_use_id": message.call_id, "content": message.text})
+    elif message.text.strip():
+        blocks.append({"type": "text", "text": message.text})
+    elif not message.calls:
+        # The API refuses an empty message, which is what a silent model leaves in the history.
+        blocks.append({"type": "text", "text": "(no reply)"})
+    for call in message.calls:
+        blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": call.args or {}})
+    return blocks
+
+
+def _anthropic_headers() -> dict[str, str]:
     headers = {"anthropic-version": "2023-06-01"}
-    if key := os.environ.get("ANTHROPIC_API_KEY", "").strip():
+    key = os.environ.get("ANTHROPIC_API_KEY", "").strip()
+    token = os.environ.get("ANTHROPIC_AUTH_TOKEN", "").strip()
+    if key:
         headers["x-api-key"] = key
-    elif token := os.environ.get("ANTHROPIC_AUTH_TOKEN", "").strip():
+    elif token:
         headers["Authorization"] = f"Bearer {token}"
-    return "/v1/messages", body, headers
+    return headers

@@ -1,4 +1,4 @@
-"""Telling an exchange's dialect, and decoding it."""
+"""This module decodes one exchange: it finds the dialect, reads both sides, and works out how the exchange ended."""
 
 import re
 from functools import lru_cache
@@ -12,15 +12,19 @@ from tracekit.core.jsonish import as_str
 from tracekit.core.text import clip
 from tracekit.core.transcript import Ended
 from tracekit.core.wire.events import Events, read_events
-from tracekit.providers.dialect import Dialect, Fields, Request, Response
+from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
 from tracekit.providers.dialects import DIALECTS, openai_responses
 from tracekit.providers.drafts import error_text
 
-# Stands in for a request that was too large to keep, so that its response can still tell the dialect.
-_ANY_REQUEST = b'{"messages": [], "input": [], "contents": []}'
+# This stands in for a request that was too large to keep, so that its response can still show the dialect.
+_PLACEHOLDER_REQUEST = b'{"messages": [], "input": [], "contents": []}'
+_EVENTS_CHECKED_FOR_SHAPE = 3
+_MAX_ERROR_LENGTH = 300
 
 
 class Decoded(Struct):
+    """An exchange, with what was read from it."""
+
     exchange: Exchange
     ended: Ended
     streamed: bool
@@ -31,17 +35,22 @@ class Decoded(Struct):
 
 
 def decode(exchange: Exchange, memo: dict[Any, Any] | None = None) -> Decoded:
-    """Never raises. Give the exchanges of one conversation the same `memo`, to read their history once."""
+    """Decode an exchange. Never raises.
+
+    Give the exchanges of one conversation the same `memo`, so that their shared history is read once.
+    """
     events = read_events(exchange.response_body)
     path = exchange.path.partition("?")[0].rstrip("/")
-    dialect = request = response = None
+    dialect = None
+    request = None
+    response = None
     try:
         if exchange.method in ("POST", WEBSOCKET):
-            body = exchange.request_body or (_ANY_REQUEST if exchange.too_large else b"")
-            fields = Fields(body, {} if memo is None else memo)
-            is_chatter = exchange.method == WEBSOCKET and not openai_responses.is_turn(fields, events.items)
-            if (exchange.too_large or not is_chatter) and (dialect := _tell_dialect(path, fields, events)):
-                request = Request()
+            fields = _request_fields(exchange, memo)
+            if _may_be_model_call(exchange, fields, events):
+                dialect = _detect_dialect(path, fields, events)
+            if dialect:
+                request = Request()  # it is still a model call if the next line raises
                 request = dialect.read_request(fields, path)
         elif exchange.method == "GET" and re.search(openai_responses.FETCH_PATH, path):
             dialect = openai_responses.DIALECT
@@ -50,48 +59,94 @@ def decode(exchange: Exchange, memo: dict[Any, Any] | None = None) -> Decoded:
     except Exception as error:  # a decoder's fault must cost one call, not the whole store
         response = Response(error=f"tracekit could not decode it: {type(error).__name__}: {error}")
     ended, problem = _ending(exchange, events, response)
-    streamed = events.streamed or exchange.method == WEBSOCKET
-    return Decoded(exchange, ended, streamed, problem, dialect.name if dialect else None, request, response)
+    return Decoded(
+        exchange,
+        ended=ended,
+        streamed=events.streamed or exchange.method == WEBSOCKET,
+        error=problem,
+        dialect=dialect.name if dialect else None,
+        request=request,
+        response=response,
+    )
 
 
-def _tell_dialect(path: str, fields: Fields, events: Events) -> Dialect | None:
-    """By the shape of the response first, since a gateway may answer any path in any dialect."""
+def _request_fields(exchange: Exchange, memo: dict[Any, Any] | None) -> RequestFields:
+    body = exchange.request_body
+    if not body and exchange.too_large:
+        body = _PLACEHOLDER_REQUEST
+    return RequestFields(body, {} if memo is None else memo)
+
+
+def _may_be_model_call(exchange: Exchange, fields: RequestFields, events: Events) -> bool:
+    """Rule out the other messages on a WebSocket. One that was too large to keep can't be ruled out."""
+    if exchange.method != WEBSOCKET:
+        return True
+    return openai_responses.is_model_call(fields, events.items) or exchange.too_large
+
+
+def _detect_dialect(path: str, fields: RequestFields, events: Events) -> Dialect | None:
+    """Find the dialect by the exchange's shape, else by its path. A gateway may answer any path in any dialect."""
     by_path = _dialect_of_path(path)
+    first_events = events.items[:_EVENTS_CHECKED_FOR_SHAPE]
     for dialect in (by_path, *DIALECTS.values()):
-        if dialect and any(dialect.has_shape(fields, event) for event in events.items[:3]):
+        if dialect and any(dialect.has_shape(fields, event) for event in first_events):
             return dialect
     return by_path
 
 
 @lru_cache(maxsize=256)
 def _dialect_of_path(path: str) -> Dialect | None:
-    return next((dialect for dialect in DIALECTS.values() if re.search(dialect.path, path)), None)
+    for dialect in DIALECTS.values():
+        if re.search(dialect.path_pattern, path):
+            return dialect
+    return None
 
 
 def _ending(exchange: Exchange, events: Events, response: Response | None) -> tuple[Ended, str]:
+    """Return how an exchange ended, and what went wrong. `response` is None if it is in no dialect."""
     if exchange.transfer == "unanswered":
         return "failed", exchange.error
-    if exchange.status is not None and exchange.status >= (300 if response else 400):
-        said = [error_text(event) or as_str(event.get("message")) for event in events.items]
-        return "failed", clip(
-            f"status {exchange.status}: {said[0]}" if any(said[:1]) else f"status {exchange.status}", 300
-        )
-    if response and response.error:
-        return "failed", clip(response.error, 300)
+    # A redirect fails a model call, but no other request.
+    lowest_failing_status = 300 if response else 400
+    if exchange.status is not None and exchange.status >= lowest_failing_status:
+        return "failed", _status_error(exchange.status, events)
+    if response is None:
+        return _ending_without_dialect(exchange, events)
+    return _ending_of_model_response(exchange, events, response)
+
+
+def _ending_without_dialect(exchange: Exchange, events: Events) -> tuple[Ended, str]:
     if exchange.too_large:
-        return "cut" if response else "whole", exchange.error
-    if events.saw_done or (response and response.closed):
-        return "whole", ""
-    if exchange.transfer == "cut" or (exchange.transfer == "left" and not (response and response.finished)):
+        return "whole", exchange.error
+    if exchange.transfer in ("cut", "left") and not events.saw_done:
         return "cut", exchange.error
-    if response is None or response.finished or response.pending:
+    return "whole", ""
+
+
+def _ending_of_model_response(exchange: Exchange, events: Events, response: Response) -> tuple[Ended, str]:
+    if response.error:
+        return "failed", clip(response.error, _MAX_ERROR_LENGTH)
+    if exchange.too_large:
+        return "cut", exchange.error
+    if events.saw_done or response.closed:
         return "whole", ""
-    if events.streamed or response.goes_on:
+    client_left_early = exchange.transfer == "left" and not response.finished
+    if exchange.transfer == "cut" or client_left_early:
+        return "cut", exchange.error
+    if response.finished or response.pending:
+        return "whole", ""
+    if events.streamed or response.promised_more:
         return "cut", "the stream ended before the model did"
-    said_something = response.message.text or response.message.calls or response.usage
-    if said_something:
+    if response.message.text or response.message.calls or response.usage:
         return "whole", ""
-    return (
-        "failed",
-        f"the response holds no answer: {clip(jsonish.as_text(events.items[:1] or None) or 'not JSON')}",
-    )
+    body = jsonish.dumps(events.items[:1]) if events.items else "not JSON"
+    return "failed", f"the response holds no answer: {clip(body)}"
+
+
+def _status_error(status: int, events: Events) -> str:
+    """Describe an error status, with the provider's message if the body has one."""
+    message = ""
+    if events.items:
+        body = events.items[0]
+        message = error_text(body) or as_str(body.get("message"))
+    return clip(f"status {status}: {message}" if message else f"status {status}", _MAX_ERROR_LENGTH)

@@ -1,4 +1,4 @@
-"""What a dialect's module provides."""
+"""This module defines what a dialect provides: the `Request` and `Response` that it reads from an exchange."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
@@ -12,71 +12,91 @@ from tracekit.core.transcript import Message, Tool, Usage
 
 T = TypeVar("T")
 
-_raw_fields = msgspec.json.Decoder(dict[str, Raw]).decode
-_raw_items = msgspec.json.Decoder(list[Raw]).decode
+_split_object = msgspec.json.Decoder(dict[str, Raw]).decode
+_split_array = msgspec.json.Decoder(list[Raw]).decode
 
 
 class Request(Struct):
+    """The request of one model call, in provider-neutral form."""
+
     messages: list[Message] = []
     tools: list[Tool] = []
     model: str | None = None
-    previous: str | None = None  # the response whose history the server puts before `messages`
-    thread: str | None = None  # likewise, a conversation that the server keeps
+    previous_response_id: str | None = None  # the server puts that response and its history before `messages`
+    conversation_id: str | None = None  # likewise, for a conversation that the server keeps
     generates: bool = True  # False for a warm-up, which only sends history ahead
-    lasting_tools: list[Tool] = []  # those of `tools` that are part of the history, and so stay with it
+    history_tools: list[Tool] = []  # the `tools` that are declared in the history, which the server keeps with it
 
 
 class Response(Struct):
+    """The response to one model call, in provider-neutral form."""
+
     message: Message = msgspec.field(default_factory=lambda: Message("assistant"))
     usage: Usage | None = None
     model: str | None = None
     id: str | None = None
-    item_ids: list[str] = []  # by which a later request may refer to it, in place of repeating it
+    item_ids: list[str] = []  # a later request may give these ids instead of repeating the message
     finished: bool = False  # the model said why it stopped
     closed: bool = False  # the last event came, after which SDKs hang up
-    goes_on: bool = False  # its last event said that more would come
-    pending: bool = False  # a background call, whose answer a later request fetches
+    promised_more: bool = False  # the latest event said that more would come
+    pending: bool = False  # it is a background call, whose answer a later request fetches
     error: str = ""
 
 
-class Fields:
-    """A request's JSON fields. Parts that earlier requests had too are read once, through `memo`."""
+class RequestFields:
+    """The top-level JSON fields of a request body, each parsed only when it is asked for.
+
+    Every request of a conversation repeats its history and tools. `memo` keeps what was read from earlier requests,
+    so that each value is read once. The results are therefore shared, and callers must not change them.
+    """
 
     def __init__(self, body: bytes, memo: dict[Any, Any]) -> None:
-        self._body, self._memo = body, memo
+        self._body = body
+        self._memo = memo
         try:
-            self._raw = _raw_fields(body)
+            self._raw = _split_object(body)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
-            self._raw = _raw_fields(jsonish.dumps(as_dict(jsonish.loads_or(body))))
+            repaired = jsonish.dumps(as_dict(jsonish.loads_or(body)))
+            self._raw = _split_object(repaired)
 
     def __contains__(self, name: str) -> bool:
         return name in self._raw
 
     def mentions(self, text: bytes) -> bool:
+        """Return whether the text occurs anywhere in the body."""
         return text in self._body
 
     def get(self, name: str) -> Any:
+        """Parse a field, without the memo. Returns None if it is missing."""
         return jsonish.loads(bytes(self._raw[name])) if name in self._raw else None
 
-    def read(self, name: str, read: Callable[[Any], T]) -> T:
-        return self._once(bytes(self._raw.get(name, b"null")), read)
+    def read(self, name: str, reader: Callable[[Any], T]) -> T:
+        """Apply `reader` to a field's value, or to None if the field is missing."""
+        return self._read_once(bytes(self._raw.get(name, b"null")), reader)
 
-    def history(self, name: str, read: Callable[[Any], list[T]]) -> list[T]:
+    def read_each(self, name: str, reader: Callable[[Any], list[T]]) -> list[T]:
+        """Apply `reader` to each item of an array field, and join the results. Any other value counts as one item."""
         raw = self._raw.get(name, Raw(b"[]"))
-        items = _raw_items(raw) if memoryview(raw)[0] == ord("[") else [raw]
-        return [message for item in items for message in self._once(bytes(item), read)]
+        is_array = memoryview(raw)[0] == ord("[")
+        items = _split_array(raw) if is_array else [raw]
+        return [value for item in items for value in self._read_once(bytes(item), reader)]
 
-    def _once(self, raw: bytes, read: Callable[[Any], T]) -> T:
-        if (value := self._memo.get((read, raw))) is None:
-            value = self._memo[read, raw] = read(jsonish.loads(raw))
+    def _read_once(self, raw: bytes, reader: Callable[[Any], T]) -> T:
+        key = (reader, raw)
+        value: T | None = self._memo.get(key)
+        if value is None:
+            value = reader(jsonish.loads(raw))
+            self._memo[key] = value
         return value
 
 
 class Dialect(NamedTuple):
+    """A wire format for model calls, with the functions that read it."""
+
     name: str
     provider: str  # whose SDK speaks it
-    path: str  # a pattern for the paths that are model calls in it
-    # For a gateway's own paths: whether a request and one event of its response have its shape.
-    has_shape: Callable[[Fields, Json], bool]
-    read_request: Callable[[Fields, str], Request]
-    read_response: Callable[[list[Json]], Response]
+    path_pattern: str  # matches the paths that are model calls
+    # Whether a request and one event of its response look like this dialect. Gateways have paths of their own.
+    has_shape: Callable[[RequestFields, Json], bool]
+    read_request: Callable[[RequestFields, str], Request]  # also takes the path, which may name the model
+    read_response: Callable[[list[Json]], Response]  # takes the events; a plain response is one event

@@ -1,4 +1,4 @@
-"""The hosts that `--intercept` opens, and where a request for one of them goes."""
+"""This module lists the hosts that `--intercept` opens, and decides where a request for one of them goes."""
 
 import re
 from collections.abc import Mapping
@@ -31,70 +31,101 @@ _PUBLIC_HOSTS = {
     "vercel": r"ai-gateway\.vercel\.sh",
     "xai": r"api\.x\.ai",
 }
-# What these vendors' base URLs have after the host, which an upstream that stands in for one has too.
+# The path in these vendors' base URLs, where it isn't /v1. An upstream that stands in for one has a path of its own.
 _BASE_PATHS = {"groq": "/openai/v1", "openrouter": "/api/v1", "fireworks": "/inference/v1"}
 
 
 class Site(NamedTuple):
+    """The scheme, host and port of a URL."""
+
     scheme: str
     host: str
     port: int
 
     @classmethod
     def of(cls, url: SplitResult) -> "Site":
-        return cls(url.scheme, url.hostname or "", url.port or (443 if url.scheme == "https" else 80))
+        return cls(url.scheme, url.hostname or "", url.port or _default_port(url.scheme))
 
     def __str__(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
-        return f"{self.scheme}://{host}" + (
-            "" if self.port == (443 if self.scheme == "https" else 80) else f":{self.port}"
-        )
+        if self.port == _default_port(self.scheme):
+            return f"{self.scheme}://{host}"
+        return f"{self.scheme}://{host}:{self.port}"
 
 
 class Route(NamedTuple):
+    """Where an intercepted request is sent, and how it is recorded."""
+
     provider: str
     upstream: str
-    path: str  # as it would have come under the provider's base URL, so that either way replays the other
+    path: str  # as it would have come under the provider's base URL, so that either way of recording replays the other
     url: str
 
 
 def is_opened(site: Site, upstreams: Mapping[str, str]) -> bool:
-    return bool(_public_name(site)) or any(Site.of(urlsplit(url)) == site for url in upstreams.values())
+    """Return whether requests to a site are intercepted: it is a provider's public host, or has an upstream."""
+    return bool(_public_provider(site)) or any(Site.of(urlsplit(url)) == site for url in upstreams.values())
 
 
 def route(site: Site, path: str, upstreams: Mapping[str, str]) -> Route:
-    """A request goes where it was sent, unless that is a provider's public host and its upstream is elsewhere."""
+    """Route a request to an intercepted site.
+
+    It goes where it was sent, unless that is a provider's public host and the provider's upstream is elsewhere.
+    """
+    original_url = f"{site}{path}"
     bases = {name: urlsplit(url) for name, url in upstreams.items()}
-    here = sorted((name for name in bases if Site.of(bases[name]) == site), key=lambda name: -len(bases[name].path))
-    for name in here:
+    providers_at_site = [name for name, base in bases.items() if Site.of(base) == site]
+    providers_at_site.sort(key=lambda name: len(bases[name].path), reverse=True)
+    for name in providers_at_site:
         if _is_under(path, bases[name].path):
-            rest = path.removeprefix(bases[name].path)
-            return Route(name, upstreams[name], endpoint(name).suffix + rest, f"{site}{path}")
-    provider = _public_name(site) or here[0]
-    if provider in here or provider not in bases or _public_name(Site.of(bases[provider])) == provider:
-        return Route(provider, str(site), path, f"{site}{path}")
-    base_path = _BASE_PATHS.get(provider, "/v1")
-    if not endpoint(provider).suffix and bases[provider].path.endswith("/v1") and _is_under(path, base_path):
-        path = path if provider == "anthropic" else path.removeprefix(base_path)
-    return Route(provider, upstreams[provider], path, upstream_url(provider, upstreams[provider], path))
+            recorded_path = endpoint(name).suffix + path.removeprefix(bases[name].path)
+            return Route(provider=name, upstream=upstreams[name], path=recorded_path, url=original_url)
+
+    provider = _public_provider(site) or providers_at_site[0]
+    has_upstream_elsewhere = provider in bases and provider not in providers_at_site
+    # Another public host of the same provider, such as another region's, doesn't stand in for this one.
+    if has_upstream_elsewhere and _public_provider(Site.of(bases[provider])) != provider:
+        return _route_to_stand_in(provider, upstreams[provider], path)
+    return Route(provider=provider, upstream=str(site), path=path, url=original_url)
+
+
+def _route_to_stand_in(provider: str, upstream: str, path: str) -> Route:
+    """Route a request for a provider's public host to the upstream that stands in for it."""
+    public_base_path = _BASE_PATHS.get(provider, "/v1")
+    # `upstream_url` itself keeps these providers from having /v1 twice.
+    is_adjusted_later = bool(endpoint(provider).suffix) or provider == "anthropic"
+    if not is_adjusted_later and urlsplit(upstream).path.endswith("/v1") and _is_under(path, public_base_path):
+        path = path.removeprefix(public_base_path)
+    return Route(provider=provider, upstream=upstream, path=path, url=upstream_url(provider, upstream, path))
 
 
 def hides_a_provider(entry: str, upstreams: Mapping[str, str]) -> bool:
-    """Whether this entry of NO_PROXY would take a client past tracekit to a host that it opens."""
+    """Return whether an entry of NO_PROXY would take a client past tracekit to a host that it intercepts."""
+    upstream_hosts = [urlsplit(url).hostname or "" for url in upstreams.values() if url.startswith("https:")]
+    matches_every_host = not entry.strip("*. ")
+    if matches_every_host:
+        return True
     domain = entry.strip().lstrip("*.").lower().partition(":")[0]
-    named = [urlsplit(url).hostname or "" for url in upstreams.values() if url.startswith("https:")]
-    return (
-        not entry.strip("*. ")
-        or any(f".{host}".endswith(f".{domain}") for host in named)
-        or any(_public_name(Site("https", f"{prefix}{domain}", 443)) for prefix in ("", "api.", "api.openai."))
-    )
+    if any(f".{host}".endswith(f".{domain}") for host in upstream_hosts):
+        return True
+    # The public hosts are patterns, so try the domain itself and the likely hosts under it.
+    likely_hosts = (domain, f"api.{domain}", f"api.openai.{domain}")
+    return any(_public_provider(Site("https", host, 443)) for host in likely_hosts)
 
 
-def _public_name(site: Site) -> str | None:
-    if (site.scheme, site.port) != ("https", 443):
+def _public_provider(site: Site) -> str | None:
+    """Return the provider whose public host this is, or None."""
+    if site.scheme != "https" or site.port != 443:
         return None
-    return next((name for name, pattern in _PUBLIC_HOSTS.items() if re.fullmatch(pattern, site.host)), None)
+    for provider, pattern in _PUBLIC_HOSTS.items():
+        if re.fullmatch(pattern, site.host):
+            return provider
+    return None
+
+
+def _default_port(scheme: str) -> int:
+    return 443 if scheme == "https" else 80
 
 
 def _is_under(path: str, base: str) -> bool:
-    return path.startswith(base) and path[len(base) : len(base) + 1] in ("", "/", "?")
+    return path == base or path.startswith((f"{base}/", f"{base}?"))

@@ -1,4 +1,4 @@
-"""What a call cost: by the user's own prices, else by the table that `genai-prices` ships."""
+"""This module prices a model call: by the user's own prices, else by the table that `genai-prices` ships."""
 
 import warnings
 from collections.abc import Mapping
@@ -13,6 +13,8 @@ from tracekit.core.transcript import Usage
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
 
+_TOKENS_PER_PRICE = 1e6
+
 
 def cost(
     usage: Usage | None,
@@ -21,49 +23,72 @@ def cost(
     upstream: str = "",
     at: float | None = None,
 ) -> float | None:
-    """US dollars, for the first of `models` that has a price. An unknown model is None, never free."""
+    """Return the US dollars that a call cost at the time `at`, for the first of `models` that has a price.
+
+    Returns None if the usage or the model is unknown, so that such a call never counts as free.
+    """
     if usage is None or usage.input is None or usage.output is None:
         return None
     names = [model for model in models if model]
-    read = min(usage.cache_read, usage.input)
-    written = min(usage.cache_write, usage.input - read)
+    cache_read = min(usage.cache_read, usage.input)
+    cache_write = min(usage.cache_write, usage.input - cache_read)
     for model in names:
-        matching = (price for glob, price in own_prices.items() if fnmatchcase(model, glob))
-        if price := own_prices.get(model) or next(matching, None):
+        price = _own_price(model, own_prices)
+        if price:
+            uncached = usage.input - cache_read - cache_write
             return (
-                (usage.input - read - written) * price.input
-                + read * (price.input if price.cache_read is None else price.cache_read)
-                + written * (price.input if price.cache_write is None else price.cache_write)
+                uncached * price.input
+                + cache_read * (price.input if price.cache_read is None else price.cache_read)
+                + cache_write * (price.input if price.cache_write is None else price.cache_write)
                 + usage.output * price.output
-            ) / 1e6
+            ) / _TOKENS_PER_PRICE
     for model in names:
-        if listed := _listed(model, upstream):
-            import genai_prices
-
-            counted = genai_prices.Usage(
-                input_tokens=usage.input,
-                output_tokens=usage.output,
-                cache_read_tokens=read,
-                cache_write_tokens=written,
-            )
-            when = datetime.fromtimestamp(at, UTC) if at else None
-            with warnings.catch_warnings(action="ignore"):
-                return float(listed[1].calc_price(counted, listed[0], genai_request_timestamp=when).total_price)
+        listing = _find_listing(model, upstream)
+        if listing:
+            tokens = Usage(input=usage.input, output=usage.output, cache_read=cache_read, cache_write=cache_write)
+            return _listed_cost(listing, tokens, at)
     return None
 
 
-@lru_cache(maxsize=1024)
-def _listed(model: str, upstream: str) -> "tuple[Provider, ModelInfo] | None":
-    from genai_prices.data_snapshot import get_snapshot  # 400 ms, so only once a call reports usage
+def _own_price(model: str, own_prices: Mapping[str, Price]) -> Price | None:
+    """Return the user's price for a model: under its exact name, else under the first glob that matches."""
+    if model in own_prices:
+        return own_prices[model]
+    for glob, price in own_prices.items():
+        if fnmatchcase(model, glob):
+            return price
+    return None
 
-    prefix, _, bare = model.rpartition("/")
-    # The same model has other prices at other hosts, so the upstream's own is looked for first.
-    attempts = [(model, None, upstream), (model, None, None), (bare, prefix, None), (bare, "aws", None)]
-    for name, provider, url in attempts:
-        if provider == "aws" and "." not in name.partition("-")[0]:
+
+def _listed_cost(listing: "tuple[Provider, ModelInfo]", usage: Usage, timestamp: float | None) -> float:
+    import genai_prices
+
+    provider, model = listing
+    tokens = genai_prices.Usage(
+        input_tokens=usage.input,
+        output_tokens=usage.output,
+        cache_read_tokens=usage.cache_read,
+        cache_write_tokens=usage.cache_write,
+    )
+    requested_at = datetime.fromtimestamp(timestamp, UTC) if timestamp else None
+    with warnings.catch_warnings(action="ignore"):
+        return float(model.calc_price(tokens, provider, genai_request_timestamp=requested_at).total_price)
+
+
+@lru_cache(maxsize=1024)
+def _find_listing(model: str, upstream: str) -> "tuple[Provider, ModelInfo] | None":
+    """Look a model up in the table of `genai-prices`."""
+    from genai_prices.data_snapshot import get_snapshot  # it takes 400 ms, so it waits until a call reports usage
+
+    prefix, _, bare_name = model.rpartition("/")
+    # The same model has other prices at other hosts, so the upstream's own price is looked for first.
+    lookups = [(model, None, upstream), (model, None, None), (bare_name, prefix, None), (bare_name, "aws", None)]
+    is_bedrock_id = "." in bare_name.partition("-")[0]  # such as us.amazon.nova-pro-v1:0
+    for name, provider_id, url in lookups:
+        if provider_id == "aws" and not is_bedrock_id:
             continue
         try:
-            return get_snapshot().find_provider_model(name, None, provider or None, url or None)
+            return get_snapshot().find_provider_model(name, None, provider_id or None, url or None)
         except (LookupError, ValueError):
             continue
     return None

@@ -1,183 +1,199 @@
-"""The last steps of any transcript: its text protocol, main conversation, turns and totals."""
+"""This module finishes a draft: it applies the text protocol, and finds the main conversation, turns and totals."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable
-from fnmatch import fnmatchcase
-from itertools import chain
 from typing import TypeVar
-
-from msgspec import Struct
 
 from tracekit.core.jsonish import Json
 from tracekit.core.run import Origin, Run
 from tracekit.core.settings import Settings
 from tracekit.core.text import clip
-from tracekit.core.transcript import Call, Conversation, Detail, Message, Round, Step, Tool, Transcript
-from tracekit.transcripts import protocols
-from tracekit.transcripts.linking import system_text
+from tracekit.core.transcript import Call, Detail, Message, Round, Step, Transcript
+from tracekit.transcripts.draft import TranscriptDraft
+from tracekit.transcripts.protocols import apply_protocol, protocol_for
 
-_N = TypeVar("_N", int, float)
+_Number = TypeVar("_Number", int, float)
 
+# A run has stalled if this many of its last rounds with calls made the same calls, and got the same results.
 _STALL_ROUNDS = 3
 
 
-class TranscriptDraft(Struct):
-    """A run's messages and steps, as a source gave them."""
+def assemble(draft: TranscriptDraft, run: Run, origin: Origin, facts: Json, settings: Settings) -> Transcript:
+    """Make a run's transcript from its draft. Both `draft` and `run` are filled in, and become the transcript's.
 
-    conversations: list[Conversation] = []
-    messages: list[Message] = []
-    steps: list[Step] = []
-    toolsets: list[list[Tool]] = []
-    main: int | None = None  # where the source says which conversation is the agent's own
+    `run` comes with its names and times, and with any problem of its storage in `run.incomplete`.
+    """
+    agent_steps = _agent_steps(draft)
+    rounds = [Round(step.seq, step.response) for step in agent_steps if step.response is not None]
+    protocol = protocol_for(run.scenario, settings)
+    protocol_failure = apply_protocol(protocol, rounds, draft.messages) if protocol else None
 
-    def toolset(self, tools: list[Tool]) -> int:
-        if tools not in self.toolsets:
-            self.toolsets.append(tools)
-        return self.toolsets.index(tools)
-
-
-def role_of(system: Iterable[Message], settings: Settings) -> str | None:
-    """The name under [roles] of whoever has this system prompt, or None for the agent."""
-    if not settings.roles:
-        return None
-    text = system_text(system)
-    matching = (name for name, pattern in settings.roles.items() if re.search(pattern, text, re.I | re.S))
-    return next(matching, None)
-
-
-def answer(waiting: list[Call], result: Message, position: int) -> bool:
-    """Give a result to the call that it answers, among those of one response, and stop waiting for that."""
-    # Results nearly always come in the order of their calls, and this runs for each one in a store.
-    in_order = waiting and result.call_id and waiting[0].id == result.call_id
-    if (index := 0 if in_order else _answered(waiting, result)) is None:
-        return False
-    call = waiting.pop(index)
-    call.result, call.result_message = result.text, position
-    result.name = result.name or call.name
-    return True
-
-
-def _answered(waiting: list[Call], result: Message) -> int | None:
-    by_id = (index for index, one in enumerate(waiting) if one.id and one.id == result.call_id)
-    # Gemini and Ollama calls have no ids, and some clients add their own afterwards.
-    by_name = (
-        index for index, one in enumerate(waiting) if not (one.id and result.call_id) and result.name in ("", one.name)
-    )
-    return next(chain(by_id, by_name), None)
-
-
-def assemble(outline: TranscriptDraft, run: Run, origin: Origin, facts: Json, settings: Settings) -> Transcript:
-    """Fill in `run` from the outline. It comes with its names, its times and any problem of its storage."""
-    messages, conversations = outline.messages, outline.conversations
-    steps = [one for one in outline.steps if one.conversation is not None and not conversations[one.conversation].role]
-    rounds = [Round(step.seq, step.response) for step in steps if step.response is not None]
-    for glob, name in settings.protocols.items():
-        if fnmatchcase(run.scenario, glob):
-            protocols.apply(name, rounds, messages)
-            break
-    main = _main_conversation(outline, steps)
-    _number_turns(outline, main)
-    for one in rounds:
-        message = messages[one.message]
-        one.turn, one.text, one.calls = message.turn, message.text, message.calls
-        one.main = message.conversation == main
-        for call in one.calls:
-            call.message = one.message
-            if call.result_message is not None:
-                messages[call.result_message].turn = one.turn
-    detail = Detail(origin, conversations, messages, outline.steps, outline.toolsets)
-    transcript = Transcript(run, rounds, facts, detail)
+    main = _main_conversation(draft, agent_steps)
     if main is not None:
-        conversations[main].main = True
-        run.model = conversations[main].model or run.model
-    _total(transcript, steps)
-    last_call = next((step for step in reversed(steps) if step.conversation == main), None)
-    run.incomplete = _incomplete(facts, last_call, rounds, run.incomplete)
-    run.stalled = _is_true(facts["stalled"]) if facts.get("stalled") is not None else _repeats_itself(rounds)
+        draft.conversations[main].main = True
+        run.model = draft.conversations[main].model or run.model
+    _number_turns(draft, main)
+    _fill_in_rounds(rounds, draft.messages, main)
+
+    detail = Detail(
+        origin=origin,
+        conversations=draft.conversations,
+        messages=draft.messages,
+        steps=draft.steps,
+        toolsets=draft.toolsets,
+    )
+    transcript = Transcript(run, rounds, facts, detail)
+    _set_totals(transcript, agent_steps)
+    run.incomplete = protocol_failure or _why_incomplete(transcript, _last_step_in(main, agent_steps))
+    run.stalled = _is_stalled(facts, rounds)
     return transcript
 
 
-def _main_conversation(outline: TranscriptDraft, steps: list[Step]) -> int | None:
-    """The one that the source names, else the first that offers tools, else the longest, then the latest."""
-    if len(outline.conversations) == 1:
-        return 0 if steps else None
-    if outline.main is not None and any(step.conversation == outline.main for step in steps):
-        return outline.main
-    rounds = Counter([step.conversation for step in steps if step.response is not None])
-    last_steps: dict[int | None, Step] = {}
-    for step in steps:
-        if step.toolset is not None and outline.toolsets[step.toolset]:
+def _agent_steps(draft: TranscriptDraft) -> list[Step]:
+    """Return the model calls of the agent and its sub-agents, including those that failed."""
+    conversations = draft.conversations
+    return [step for step in draft.steps if step.conversation is not None and not conversations[step.conversation].role]
+
+
+def _main_conversation(draft: TranscriptDraft, agent_steps: list[Step]) -> int | None:
+    """Choose the conversation that the source names, else the first that offers tools, else the longest.
+
+    Returns None if the agent made no model call.
+    """
+    if not agent_steps:
+        return None
+    if len(draft.conversations) == 1:
+        return 0
+    if draft.main is not None and any(step.conversation == draft.main for step in agent_steps):
+        return draft.main
+    for step in agent_steps:
+        offers_tools = step.toolset is not None and draft.toolsets[step.toolset]
+        if offers_tools:
             return step.conversation
-        last_steps[step.conversation] = step
-    # A last call that got no answer counts, or a title would pass for the reply of an agent that never spoke.
-    longest = max(
-        last_steps.values(),
-        key=lambda last: (rounds[last.conversation] + (last.response is None), last.seq),
-        default=None,
-    )
-    return longest.conversation if longest else None
+    return _longest_conversation(agent_steps)
 
 
-def _number_turns(outline: TranscriptDraft, main: int | None) -> None:
-    turn, main_began, placed = 1, False, 0
-    messages = outline.messages
-    for step in outline.steps:
+def _longest_conversation(agent_steps: list[Step]) -> int | None:
+    """Return the conversation with the most rounds. In a tie, the one whose last call is the latest wins."""
+    lengths = Counter([step.conversation for step in agent_steps if step.response is not None])
+    last_steps = {step.conversation: step for step in agent_steps}
+    for conversation, last_step in last_steps.items():
+        # A last call that got no answer counts, or a title would pass for the reply of an agent that never spoke.
+        if last_step.response is None:
+            lengths[conversation] += 1
+    return max(last_steps, key=lambda conversation: (lengths[conversation], last_steps[conversation].seq))
+
+
+def _number_turns(draft: TranscriptDraft, main: int | None) -> None:
+    """Set the turn of every step and message.
+
+    The first round of the main conversation is in turn 1. Each later one that answers a new user message begins a turn.
+    """
+    messages = draft.messages
+    turn = 1
+    main_has_replied = False
+    next_position = 0  # of the first message that has no turn yet
+    for step in draft.steps:
         if step.opening:
-            step.opening = tuple([index for index in step.opening if not messages[index].continues])
+            step.opening = tuple([position for position in step.opening if not messages[position].continues])
         if step.conversation == main and step.response is not None:
-            turn += main_began and bool(step.opening)
-            main_began = True
+            if main_has_replied and step.opening:
+                turn += 1
+            main_has_replied = True
         step.turn = turn
         if step.response is not None:
-            for message in messages[placed : step.response + 1]:
+            for message in messages[next_position : step.response + 1]:
                 message.turn = turn
-            placed = step.response + 1
-    for message in messages[placed:]:
+            next_position = step.response + 1
+    for message in messages[next_position:]:
         message.turn = turn
 
 
-def _total(transcript: Transcript, steps: list[Step]) -> None:
+def _fill_in_rounds(rounds: list[Round], messages: list[Message], main: int | None) -> None:
+    """Copy each reply to its round. A tool result moves to the turn of its call."""
+    for round_ in rounds:
+        reply = messages[round_.message]
+        round_.turn = reply.turn
+        round_.text = reply.text
+        round_.calls = reply.calls
+        round_.main = reply.conversation == main
+        for call in reply.calls:
+            call.message = round_.message
+            if call.result_message is not None:
+                messages[call.result_message].turn = round_.turn
+
+
+def _set_totals(transcript: Transcript, agent_steps: list[Step]) -> None:
+    """Set the run's counts of calls, its tokens and its cost."""
     run = transcript.run
-    run.model_calls, run.tool_calls = len(transcript.rounds), len(transcript.calls)
-    # A failed try that reported usage was paid for too.
-    paid = [step for step in steps if step.response is not None or step.usage]
+    run.model_calls = len(transcript.rounds)
+    run.tool_calls = len(transcript.calls)
+    # A failed call that reported usage was paid for too.
+    paid_steps = [step for step in agent_steps if step.response is not None or step.usage]
+    if not paid_steps:
+        return
     # A source's own totals stand, since they may cover calls that it doesn't show.
-    if paid and paid[0].usage and run.input_tokens is None:
-        run.input_tokens = _sum([step.usage.input if step.usage else None for step in paid])
-        run.output_tokens = _sum([step.usage.output if step.usage else None for step in paid])
-    if paid and paid[0].cost is not None and run.cost is None:
-        run.cost = _sum([step.cost for step in paid])
+    if run.input_tokens is None and paid_steps[0].usage:
+        run.input_tokens = _sum_if_all_known([step.usage.input if step.usage else None for step in paid_steps])
+        run.output_tokens = _sum_if_all_known([step.usage.output if step.usage else None for step in paid_steps])
+    if run.cost is None and paid_steps[0].cost is not None:
+        run.cost = _sum_if_all_known([step.cost for step in paid_steps])
 
 
-def _sum(figures: list[_N | None]) -> _N | None:
+def _sum_if_all_known(figures: list[_Number | None]) -> _Number | None:
     known = [figure for figure in figures if figure is not None]
     return sum(known) if len(known) == len(figures) else None
 
 
+def _last_step_in(conversation: int | None, steps: list[Step]) -> Step | None:
+    for step in reversed(steps):
+        if step.conversation == conversation:
+            return step
+    return None
+
+
+def _why_incomplete(transcript: Transcript, last_main_step: Step | None) -> str | None:
+    """Return the reason why a run is incomplete, or None if it is complete."""
+    fact = transcript.facts.get("incomplete")
+    if _is_true(fact):
+        reason = "it has the fact `incomplete`"
+        return f"{reason}: {clip(fact)}" if isinstance(fact, str) else reason
+
+    storage_problem = transcript.run.incomplete
+    if last_main_step and last_main_step.ended != "whole":
+        reason = "its last model call failed" if last_main_step.ended == "failed" else "its last model call was cut"
+        if last_main_step.error:
+            return f"{reason} ({last_main_step.error})"
+        # With no error of its own, the call was left by its client, and what stopped the client is the cause.
+        return storage_problem or reason
+    if storage_problem:
+        return storage_problem
+    if not transcript.rounds:
+        return "the agent made no model call"
+    return None
+
+
 def _is_true(fact: object) -> bool:
+    """Read a fact as a flag. It may be text, such as "no"."""
     return bool(fact) and str(fact).lower() not in ("false", "no", "0")
 
 
-def _incomplete(facts: Json, last_call: Step | None, rounds: list[Round], problem: str | None) -> str | None:
-    if _is_true(fact := facts.get("incomplete")):
-        return "it has the fact `incomplete`" + (f": {clip(fact)}" if isinstance(fact, str) else "")
-    if last_call and last_call.ended != "whole":
-        ending = "failed" if last_call.ended == "failed" else "was cut"
-        said = f"its last model call {ending}" + (f" ({last_call.error})" if last_call.error else "")
-        # With no error of its own, the call was left by its client, and what stopped that is the cause.
-        return problem if problem and not last_call.error else said
-    return problem or (None if rounds else "the agent made no model call")
-
-
-def _repeats_itself(rounds: list[Round]) -> bool:
-    last = [one.calls for one in rounds if one.calls][-_STALL_ROUNDS:]
-    if len(last) < _STALL_ROUNDS or any(len(calls) != len(last[0]) for calls in last):
+def _is_stalled(facts: Json, rounds: list[Round]) -> bool:
+    """Return the fact `stalled` if the run has it, else whether the run's last rounds repeat the same calls."""
+    if facts.get("stalled") is not None:
+        return _is_true(facts["stalled"])
+    calls_by_round = [round_.calls for round_ in rounds if round_.calls][-_STALL_ROUNDS:]
+    if len(calls_by_round) < _STALL_ROUNDS or len(set(map(len, calls_by_round))) > 1:
         return False
-    for first, *later in zip(*last, strict=True):
+    return all(map(_is_one_call_repeated, zip(*calls_by_round, strict=True)))
+
+
+def _is_one_call_repeated(calls: tuple[Call, ...]) -> bool:
+    """Return whether these calls, one from each round, ask for the same thing and got the same result."""
+    first, *repeats = calls
+    for call in repeats:
         # An agent that is stopped at its limit never sends the last round's results.
-        if any(one.result != first.result for one in later if one is not later[-1] or one.result is not None):
+        result_was_never_sent = call is calls[-1] and call.result is None
+        if call.result != first.result and not result_was_never_sent:
             return False
-        if any(one.name != first.name or one.identity != first.identity for one in later):
-            return False
-    return True
+    # Comparing the names first is a shortcut, since `identity` parses the arguments.
+    return all(call.name == first.name and call.identity == first.identity for call in repeats)

@@ -1,4 +1,7 @@
-"""Imported messages, as a run. With no requests to compare, every assistant message is a round."""
+"""This module defines the `Log` that importers give, and builds a transcript's draft from one.
+
+A log has no requests to compare, so every assistant message that isn't seeded is a model call.
+"""
 
 from itertools import takewhile
 
@@ -11,12 +14,12 @@ from tracekit.core.transcript import Call, Conversation, Message, Step, Tool, Us
 from tracekit.providers import prices
 from tracekit.providers.decoding import Decoded
 from tracekit.providers.dialect import Request, Response
-from tracekit.transcripts.assembly import TranscriptDraft, answer, role_of
+from tracekit.transcripts.draft import TranscriptDraft, pair_result, role_of
 from tracekit.transcripts.traffic import draft_from_traffic
 
 
 class Measures(Struct):
-    """What a source says of one model call."""
+    """The details that a source gives about one model call."""
 
     usage: Usage | None = None
     cost: float | None = None
@@ -40,22 +43,22 @@ class Observed(Struct):
 
 
 class Log(Struct):
-    """What an importer reads from one run's own record."""
+    """One run, as an importer reads it from the run's own record."""
 
     # In order. `Message.conversation` tells sub-agents apart, counting from 0 in the order of appearance.
     messages: list[Message]
     model: str | None = None
-    tools: list[Tool] | None = None  # None where the source doesn't keep them
+    tools: list[Tool] | None = None  # None if the source doesn't keep them
     facts: Json = {}
     measures: dict[int, Measures] = {}  # by position in `messages`
-    usage: Usage | None = None  # of the whole run, where the source has its own total
+    usage: Usage | None = None  # of the whole run, if the source has its own total
     cost: float | None = None
     started_at: float | None = None
     seconds: float | None = None
     client: str | None = None
     git_commit: str | None = None
     incomplete: str | None = None  # why the source doesn't show the run to its end
-    main: int = 0  # the conversation of the agent itself
+    main: int = 0  # the agent's own conversation
     observed: list[Observed] = []  # in place of `messages`; these are linked as recorded traffic is
 
     def add(self, message: Message, measures: Measures | None = None) -> None:
@@ -64,82 +67,143 @@ class Log(Struct):
         self.messages.append(message)
 
 
-class _Thread(Struct, gc=False):
-    earlier: tuple[tuple[int, int], ...] = ()  # the closed ranges of its messages
-    start: int = 0
-    stop: int = 0
-    opening: tuple[int, ...] = ()
-    waiting: list[list[Call]] = []
+class _ConversationState(Struct, gc=False):
+    """What one conversation of a log has had so far. Other conversations' messages may come between its own."""
+
+    start: int  # its latest unbroken range of positions is from `start` up to `stop`
+    stop: int
+    toolset: int | None
+    earlier_ranges: tuple[tuple[int, int], ...] = ()
+    opening: tuple[int, ...] = ()  # the user's messages since the last reply
+    unanswered_calls: list[list[Call]] = []  # for each reply that made calls
 
 
 def draft_from_log(log: Log, format: str, settings: Settings) -> TranscriptDraft:
+    """Build the draft of an imported run. `format` is the importer's name, which its steps have as their dialect."""
     if log.observed:
-        return _outline_observed(log.observed, format, settings)
-    messages, steps = log.messages, list[Step]()
-    outline = TranscriptDraft([], messages, steps, [] if log.tools is None else [log.tools], log.main)
-    threads: list[_Thread] = []
-    for position, message in enumerate(messages):
+        return _draft_from_observed_calls(log.observed, format, settings)
+    draft = _draft_from_messages(log, format, settings)
+    if log.measures:
+        for step in draft.steps:
+            measures = log.measures.get(step.response or 0)
+            if measures:
+                _set_measured_figures(step, measures, settings)
+                _set_measured_request(step, measures, draft)
+    return draft
+
+
+def _draft_from_messages(log: Log, format: str, settings: Settings) -> TranscriptDraft:
+    """Make a step for each reply, whose prompt is its conversation so far, and pair the results with their calls."""
+    steps: list[Step] = []
+    draft = TranscriptDraft(messages=log.messages, steps=steps, main=log.main)
+    main_toolset = None if log.tools is None else draft.add_toolset(log.tools)
+    states: list[_ConversationState] = []
+    for position, message in enumerate(log.messages):
         conversation = message.conversation
-        while conversation >= len(threads):
-            threads.append(_Thread(start=position, stop=position))
-            system = takewhile(lambda one: one.role == "system", messages[position:])
-            outline.conversations.append(Conversation(role=role_of(system, settings), model=log.model))
-        thread = threads[conversation]
-        if thread.stop != position:
-            thread.earlier += ((thread.start, thread.stop),)
-            thread.start = position
-        thread.stop = position + 1
+        while conversation >= len(states):
+            toolset = main_toolset if len(states) == log.main else None
+            states.append(_ConversationState(start=position, stop=position, toolset=toolset))
+            draft.conversations.append(_conversation_starting_at(position, log, settings))
+        state = states[conversation]
+        if state.stop != position:  # another conversation's messages came between
+            state.earlier_ranges += ((state.start, state.stop),)
+            state.start = position
+        state.stop = position + 1
+
         if message.seeded:
-            thread.opening = ()
+            state.opening = ()
         elif message.role == "assistant":
-            prompt = (*thread.earlier, (thread.start, position))
-            toolset = None if log.tools is None or conversation != log.main else 0
+            seq = len(steps) + 1
+            prompt = (*state.earlier_ranges, (state.start, position))
             steps.append(
-                Step(len(steps) + 1, conversation, prompt, position, thread.opening, toolset, log.model, format)
+                Step(
+                    seq=seq,
+                    conversation=conversation,
+                    prompt=prompt,
+                    response=position,
+                    opening=state.opening,
+                    toolset=state.toolset,
+                    model=log.model,
+                    dialect=format,
+                )
             )
-            thread.opening = ()
+            state.opening = ()
             if message.calls:
-                thread.waiting.append(list(message.calls))
+                state.unanswered_calls.append(list(message.calls))
         elif message.role == "user":
-            thread.opening += (position,)
+            state.opening += (position,)
         elif message.role == "tool":
-            # Ids repeat, even within a run, so the latest response that could be meant is the one.
-            for waiting in reversed(thread.waiting):
-                if waiting and answer(waiting, message, position):
+            # Ids repeat, even within a run, so a result goes to the latest reply that could be meant.
+            for calls in reversed(state.unanswered_calls):
+                if calls and pair_result(calls, message, position):
                     break
-    for step in steps if log.measures else ():
-        if measures := log.measures.get(step.response or 0):
-            _measure(step, measures, settings)
-            step.toolset = step.toolset if measures.tools is None else outline.toolset(measures.tools)
-            step.prompt = step.prompt if measures.prompt is None else measures.prompt
-            step.opening = step.opening if measures.opening is None else measures.opening
-    return outline
+    return draft
 
 
-def _measure(step: Step, measures: Measures, settings: Settings) -> None:
-    step.usage, step.started_at, step.ms = measures.usage, measures.started_at, measures.ms
-    step.model, step.cost = measures.model or step.model, measures.cost
+def _conversation_starting_at(position: int, log: Log, settings: Settings) -> Conversation:
+    system = takewhile(lambda message: message.role == "system", log.messages[position:])
+    return Conversation(role=role_of(system, settings), model=log.model)
+
+
+def _set_measured_figures(step: Step, measures: Measures, settings: Settings) -> None:
+    """Copy a call's usage, times, model and cost to its step. It is priced here if the source gives no cost."""
+    step.usage = measures.usage
+    step.started_at = measures.started_at
+    step.ms = measures.ms
+    step.model = measures.model or step.model
+    step.cost = measures.cost
     if step.cost is None:
         step.cost = prices.cost(step.usage, (step.model,), settings.prices, at=step.started_at)
 
 
-def _outline_observed(observed: list[Observed], format: str, settings: Settings) -> TranscriptDraft:
-    nowhere = Exchange(started_at=0, provider="", method="", path="")
-    traffic = [
-        Decoded(nowhere, "failed" if one.error else "whole", False, one.error, format, one.request, Response(one.reply))
-        for one in observed
-    ]
-    outline, _ = draft_from_traffic(traffic, settings)
-    for step, one in zip(outline.steps, observed, strict=True):
-        step.number = step.method = step.path = step.stream = None
-        _measure(step, one.measures, settings)
-        step.toolset = step.toolset if one.request.tools else None
+def _set_measured_request(step: Step, measures: Measures, draft: TranscriptDraft) -> None:
+    """Replace what was assumed about a call's request with whatever the source says about it."""
+    if measures.tools is not None:
+        step.toolset = draft.add_toolset(measures.tools)
+    if measures.prompt is not None:
+        step.prompt = measures.prompt
+    if measures.opening is not None:
+        step.opening = measures.opening
+
+
+def _draft_from_observed_calls(model_calls: list[Observed], format: str, settings: Settings) -> TranscriptDraft:
+    """Link whole requests as if they were recorded traffic."""
+    draft, _ = draft_from_traffic([_as_decoded(observed, format) for observed in model_calls], settings)
+    for step, observed in zip(draft.steps, model_calls, strict=True):
+        # These came from the placeholder exchange.
+        step.number = None
+        step.method = None
+        step.path = None
+        step.stream = None
+        _set_measured_figures(step, observed.measures, settings)
+        if not observed.request.tools:
+            step.toolset = None  # the source may just not have kept them
         conversation = step.conversation or 0
         # Whoever has the last word, other than from inside a tool, is the agent itself.
-        if not (one.nested or outline.conversations[conversation].role):
-            outline.main = conversation
-        for call in () if step.response is None else outline.messages[step.response].calls:
-            if call.result is not None and call.result_message is None:
-                call.result_message = len(outline.messages)
-                outline.messages.append(Message("tool", call.result, 0, (), call.id, call.name, conversation))
-    return outline
+        if not observed.nested and not draft.conversations[conversation].role:
+            draft.main = conversation
+        if step.response is not None:
+            _add_missing_results(draft, draft.messages[step.response].calls, conversation)
+    return draft
+
+
+def _as_decoded(observed: Observed, format: str) -> Decoded:
+    placeholder = Exchange(started_at=0, provider="", method="", path="")
+    return Decoded(
+        placeholder,
+        ended="failed" if observed.error else "whole",
+        streamed=False,
+        error=observed.error,
+        dialect=format,
+        request=observed.request,
+        response=Response(observed.reply),
+    )
+
+
+def _add_missing_results(draft: TranscriptDraft, calls: tuple[Call, ...], conversation: int) -> None:
+    """Add a message for each result that came with its call, and that no later request carried."""
+    for call in calls:
+        if call.result is not None and call.result_message is None:
+            call.result_message = len(draft.messages)
+            result = Message("tool", call.result, call_id=call.id, name=call.name, conversation=conversation)
+            draft.messages.append(result)

@@ -1,11 +1,15 @@
-"""Recorded exchanges, as runs."""
+"""This module builds a transcript's draft from recorded exchanges, and splits unlabelled traffic into runs.
+
+Every request repeats its history, but a draft has each message once. So each message of a request is *placed*: it is
+either found in the draft or added to it. An *index* is a place in a request's history, and a *position* is a place in
+the draft's messages.
+"""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from functools import partial
-from itertools import groupby
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from tracekit.core.exchange import Exchange
@@ -13,210 +17,296 @@ from tracekit.core.settings import Settings
 from tracekit.core.transcript import Call, Conversation, Message, Step
 from tracekit.providers import prices
 from tracekit.providers.decoding import Decoded, decode
-from tracekit.transcripts.assembly import TranscriptDraft, answer, role_of
-from tracekit.transcripts.linking import Linker, ModelCall
+from tracekit.transcripts.draft import TranscriptDraft, pair_result
+from tracekit.transcripts.linking import MessageKeys, ModelCall, begins_aside, link_traffic
 
 
 def decode_all(exchanges: Iterable[Exchange]) -> list[Decoded]:
+    """Decode exchanges, reading the history that they share only once."""
     memo: dict[Any, Any] = {}
     return [decode(exchange, memo) for exchange in exchanges]
 
 
 def split_by_conversation(traffic: list[Decoded], settings: Settings) -> list[list[Decoded]]:
-    """Unlabelled traffic as runs. What isn't a call of the agent's goes with the run in progress."""
-    runs: list[list[Decoded]] = []
-    run_of: dict[ModelCall, list[Decoded]] = {}
-    in_progress: list[Decoded] = []
-    for decoded, call in _linked(traffic, settings):
-        if call and call.parent and call.role is None:
-            run = run_of[call.parent]
-        elif call and call.role is None and call.request.generates and runs:
-            runs.append(run := [])
-        else:
-            run = in_progress
-        if call and call.role is None and call.request.generates and not runs:
-            runs.append(run)
-        run.append(decoded)
-        in_progress = run
+    """Split unlabelled traffic into runs. There is always at least one.
+
+    A call of the agent's goes with its parent, or else begins a run. A warm-up with no parent, and any exchange that
+    isn't a call of the agent's, goes with the run in progress.
+    """
+    current_run: list[Decoded] = []
+    runs = [current_run]
+    run_of_call: dict[ModelCall, list[Decoded]] = {}
+    agent_has_begun = False  # what comes before its first call belongs to the first run
+    for decoded, call in link_traffic(traffic, MessageKeys(), settings):
+        if call and call.role is None:
+            if call.parent:
+                current_run = run_of_call[call.parent]
+            elif call.request.generates and agent_has_begun:
+                current_run = []
+                runs.append(current_run)
+            if call.request.generates:
+                agent_has_begun = True
+        current_run.append(decoded)
         if call:
-            run_of[call] = run
-    return runs or [in_progress]
+            run_of_call[call] = current_run
+    return runs
 
 
 def draft_from_traffic(traffic: list[Decoded], settings: Settings) -> tuple[TranscriptDraft, int]:
-    """One run's outline, and how many of its calls were retries."""
-    builder = _Builder(settings)
-    linked = list(_linked(traffic, settings, builder.linker))
+    """Build one run's draft, with a step for each exchange. Also returns how many of its calls were retried."""
+    keys = MessageKeys()
+    linked = link_traffic(traffic, keys, settings)
     retried = {call.parent for _, call in linked if call and call.is_retry}
-    for decoded, call in linked:
-        builder.add(decoded, call, call in retried)
-    return builder.outline, len(retried)
+    builder = _DraftBuilder(keys)
+    for seq, (decoded, call) in enumerate(linked, start=1):
+        step = _new_step(seq, decoded, call, settings)
+        builder.draft.steps.append(step)
+        if call:
+            builder.add_call(step, call, was_retried=call in retried)
+    return builder.draft, len(retried)
 
 
-def _linked(
-    traffic: list[Decoded], settings: Settings, linker: Linker | None = None
-) -> Iterator[tuple[Decoded, ModelCall | None]]:
-    linker = linker or Linker()
-    # A background call is answered by a later fetch. The answer counts once, for the call.
-    fetched = {one.response.id: one for one in traffic if one.response and not one.request and not one.response.pending}
-    for decoded in traffic:
-        if decoded.request is None:
-            yield decoded, None
-            continue
-        answered = decoded
-        if decoded.response and decoded.response.pending:
-            if later := fetched.get(decoded.response.id):
-                answered = replace(decoded, response=later.response, ended=later.ended, error=later.error)
-            else:
-                answered = replace(decoded, ended="cut", error="its background response was never fetched")
-        yield decoded, linker.link(answered, decoded.request, partial(role_of, settings=settings))
+def _new_step(seq: int, decoded: Decoded, call: ModelCall | None, settings: Settings) -> Step:
+    """Make an exchange's step, with everything that doesn't depend on where its messages are placed."""
+    if call:
+        decoded = call.decoded  # which has a background call's fetched response
+    exchange = decoded.exchange
+    step = Step(
+        seq=seq,
+        dialect=decoded.dialect,
+        number=exchange.number,
+        method=exchange.method,
+        path=exchange.path,
+        status=exchange.status,
+        stream=decoded.streamed,
+        started_at=exchange.started_at,
+        first_byte_ms=exchange.chunks[0][0] if exchange.chunks else None,
+        ms=exchange.ms,
+        ended=decoded.ended,
+        error=decoded.error,
+    )
+    response = decoded.response
+    if response is None:
+        return step
+    requested_model = call.request.model if call else None
+    step.model = response.model or requested_model
+    step.usage = response.usage
+    if step.ended == "whole" or response.message.text:
+        step.text = response.message.text
+    if call:
+        models = (response.model, requested_model)
+        step.cost = prices.cost(step.usage, models, settings.prices, upstream=exchange.upstream, at=step.started_at)
+    return step
 
 
-class _Placed(NamedTuple):
-    """Where a model call's messages are in the outline."""
+class _PlacedCall(Struct, kw_only=True):
+    """Where a model call's messages are in the draft."""
 
     conversation: int
-    keys: list[int]
-    history: list[int]
-    response: int | None
+    keys: list[int]  # of its history's messages
+    history: list[int]  # their positions
+    reply: int | None  # its position; None if the call has no reply or was retried
 
 
-class _Builder:
-    def __init__(self, settings: Settings) -> None:
-        self.outline = TranscriptDraft()
-        self.linker = Linker()
-        self._settings = settings
-        self._placed: dict[ModelCall | None, _Placed] = {}
-        self._latest: dict[str, ModelCall] = {}  # by system prompt
-        self._seen: dict[tuple[int, int], list[int]] = {}  # by conversation and key: positions
-        self._waiting: dict[int, list[Call]] = {}  # by the position of a response: its unanswered calls
-        self._unanswered_openings: dict[int, tuple[int, ...]] = {}
+class _DraftBuilder:
+    """A draft in progress, to which linked model calls are added in order."""
 
-    def add(self, decoded: Decoded, call: ModelCall | None, was_retried: bool) -> None:
-        exchange = decoded.exchange
-        step = Step(
-            seq=len(self.outline.steps) + 1,
-            dialect=decoded.dialect,
-            number=exchange.number,
-            method=exchange.method,
-            path=exchange.path,
-            status=exchange.status,
-            stream=decoded.streamed,
-            started_at=exchange.started_at,
-            first_byte_ms=exchange.chunks[0][0] if exchange.chunks else None,
-            ms=exchange.ms,
-        )
-        self.outline.steps.append(step)
-        answered = call.decoded if call else decoded
-        step.ended, step.error = answered.ended, answered.error
-        if response := answered.response:
-            asked_for = call.request.model if call else None
-            step.model, step.usage = response.model or asked_for, response.usage
-            step.text = response.message.text if step.ended == "whole" or response.message.text else None
-            if call:
-                models = (response.model, asked_for)
-                step.cost = prices.cost(step.usage, models, self._settings.prices, exchange.upstream, step.started_at)
-        if call:
-            self._add_call(step, call, was_retried)
+    def __init__(self, keys: MessageKeys) -> None:
+        self.draft = TranscriptDraft()
+        self._messages = self.draft.messages
+        self._keys = keys
+        self._placed: dict[ModelCall, _PlacedCall] = {}
+        self._latest_by_system_text: dict[str, ModelCall] = {}
+        self._occurrences: dict[tuple[int, int], list[int]] = {}  # by conversation and key: the message's positions
+        self._unanswered_calls: dict[int, list[Call]] = {}  # by the position of their reply
+        self._unanswered_openings: dict[int, tuple[int, ...]] = {}  # by conversation
 
-    def _add_call(self, step: Step, call: ModelCall, was_retried: bool) -> None:
-        # Failing an echo, it continues the latest conversation with the same system prompt.
-        before = self._placed.get(call.parent or self._latest.get(call.system_text))
-        if before and not (call.is_aside and call.parent and not call.parent.is_aside):
-            conversation = before.conversation
+    def add_call(self, step: Step, call: ModelCall, was_retried: bool) -> None:
+        """Place a call's messages, and note in its step where they are."""
+        previous = self._previous_call(call)
+        if previous and not begins_aside(call):
+            conversation = previous.conversation
         else:
-            conversation = len(self.outline.conversations)
-            self.outline.conversations.append(Conversation(role=call.role, model=call.request.model))
-        if not call.is_aside:
-            self._latest[call.system_text] = call
-        first_new = len(self.outline.messages)
+            conversation = len(self.draft.conversations)
+            self.draft.conversations.append(Conversation(role=call.role, model=call.request.model))
+
+        first_new_position = len(self._messages)
         # An aside shares its parent's messages, system prompt included.
-        system = [self._place(one, before.conversation if before else conversation, 0) for one in call.system]
-        history = self._place_history(call, before, conversation)
-        unanswered = self._unanswered_openings.pop(conversation, ())
-        opening = self._opening(history, first_new) or unanswered
+        system = self._place_system(call, previous.conversation if previous else conversation)
+        history = self._place_history(call, previous, conversation)
+        # If the conversation's last call got no reply, this one answers the user's messages in its place.
+        unanswered_opening = self._unanswered_openings.pop(conversation, ())
+        opening = self._new_opening(history, first_new_position) or unanswered_opening
         if call.request.generates:
-            step.conversation, step.opening = conversation, opening
-            step.prompt = _ranges(system + history)
-            step.toolset = self.outline.toolset(call.request.tools)
+            step.conversation = conversation
+            step.opening = opening
+            step.prompt = _as_ranges(system + history)
+            step.toolset = self.draft.add_toolset(call.request.tools)
+
         if call.reply is None or was_retried:
             self._unanswered_openings[conversation] = opening
         else:
-            was_cut = step.ended != "whole"
-            calls = [replace(one, partial=was_cut and one.args in (None, {})) for one in call.reply.calls]
-            step.response, step.text = self._place(call.reply, conversation, None), None
-            self.outline.messages[step.response].calls = tuple(calls)
-            self._waiting[step.response] = calls
-        self._placed[call] = _Placed(conversation, call.keys, history, step.response)
+            step.response = self._add_reply(call.reply, conversation, was_cut=step.ended != "whole")
+            step.text = None  # the message has it now
 
-    def _place_history(self, call: ModelCall, before: _Placed | None, conversation: int) -> list[int]:
-        """Where each message of the request is in the outline, adding those that are new."""
-        messages = self.outline.messages
-        positions = list(before.history) if before and call.keys[: len(before.keys)] == before.keys else []
-        occurrences = Counter(call.keys[: len(positions)])
-        last_said = max((at for at, one in enumerate(call.history) if one.role == "assistant"), default=-1)
-        real_ids: dict[str, str] = {}
-        asks_anew = before is not None and self._asks_anew(call, before)
-        for at in range(len(positions), len(call.history)):
-            message, key, count = call.history[at], call.keys[at], len(messages)
-            if at == call.echo_at and before and before.response is not None:
-                position = before.response
-                # Some clients give the calls ids of their own, and the results then carry those.
-                echoed, made = message.calls, messages[position].calls
-                if [one.name for one in echoed] == [one.name for one in made]:
-                    real_ids = {one.id: real.id for one, real in zip(echoed, made, strict=True) if one.id}
-                    real_ids = {} if real_ids.keys() == set(real_ids.values()) else real_ids
-            else:
-                follows_echo = call.echo_at is not None and at > call.echo_at
-                is_new = follows_echo or (asks_anew and at == len(call.history) - 1)
-                position = self._place(message, conversation, None if is_new else occurrences[key])
-            if position == count:
-                added = messages[position]
-                added.call_id = real_ids.get(added.call_id, added.call_id)
-                is_result = added.role == "tool" and self._pair(added, position, positions, at > last_said)
-                added.seeded = not is_result and (at <= last_said or added.role == "tool")
-            occurrences[key] += 1
+        placed = _PlacedCall(conversation=conversation, keys=call.keys, history=history, reply=step.response)
+        self._placed[call] = placed
+        if not call.is_aside:
+            self._latest_by_system_text[call.system_text] = call
+
+    def _previous_call(self, call: ModelCall) -> _PlacedCall | None:
+        """Return the call that this one follows: its parent, else the latest with the same system prompt."""
+        previous = call.parent or self._latest_by_system_text.get(call.system_text)
+        return self._placed[previous] if previous else None
+
+    def _place_system(self, call: ModelCall, conversation: int) -> list[int]:
+        positions = []
+        for message in call.system:
+            position = self._find(message, conversation, occurrence=0)
+            positions.append(self._add(message, conversation) if position is None else position)
+        return positions
+
+    def _place_history(self, call: ModelCall, previous: _PlacedCall | None, conversation: int) -> list[int]:
+        """Return the position of each message of a call's history, adding those that are new."""
+        positions: list[int] = []
+        if previous and call.keys[: len(previous.keys)] == previous.keys:
+            positions += previous.history  # the usual case: the history only grew
+        # A history can say the same thing twice, and the draft then has it twice.
+        times_seen = Counter(call.keys[: len(positions)])
+        first_new_index = self._first_surely_new_index(call, previous)
+        last_reply_index = _last_assistant_index(call.history)
+        original_ids: dict[str, str] = {}
+
+        for index in range(len(positions), len(call.history)):
+            message = call.history[index]
+            key = call.keys[index]
+            position = None
+            if index == call.echo_index and previous and previous.reply is not None:
+                position = previous.reply
+                original_ids = _original_call_ids(echo=message, reply=self._messages[position])
+            elif index < first_new_index:
+                position = self._find(message, conversation, occurrence=times_seen[key])
+
+            if position is None:
+                position = self._add(message, conversation)
+                added = self._messages[position]
+                added.call_id = original_ids.get(added.call_id, added.call_id)
+                follows_last_reply = index > last_reply_index
+                # A result of no recorded call, and whatever is new before the last reply, was made up by the client.
+                if added.role == "tool":
+                    added.seeded = not self._pair_result(position, positions, follows_last_reply)
+                else:
+                    added.seeded = not follows_last_reply
+            times_seen[key] += 1
             positions.append(position)
         return positions
 
-    def _asks_anew(self, call: ModelCall, before: _Placed) -> bool:
-        """Whether the model had answered, and is now asked something else, even if that was asked long before."""
-        messages = self.outline.messages
-        if before.response is None or messages[before.response].calls or not call.history:
+    def _first_surely_new_index(self, call: ModelCall, previous: _PlacedCall | None) -> int:
+        """Return the index from which a history's messages are new, even if the draft has the same words."""
+        index = len(call.history)
+        if previous and self._asks_another_question(call, previous):
+            index -= 1
+        if call.echo_index is not None:
+            index = min(index, call.echo_index + 1)
+        return index
+
+    def _asks_another_question(self, call: ModelCall, previous: _PlacedCall) -> bool:
+        """Return whether the model had answered, and is now asked something else, even if that was asked long ago."""
+        had_answered = previous.reply is not None and not self._messages[previous.reply].calls
+        ends_with_question = bool(call.history) and call.history[-1].role == "user"
+        if not (had_answered and ends_with_question):
             return False
-        last_asked = next((messages[at] for at in reversed(before.history) if messages[at].role == "user"), None)
-        return call.history[-1].role == "user" and (last_asked is None or last_asked.text != call.history[-1].text)
+        last_question = self._last_with_role("user", previous.history)
+        return last_question is None or self._messages[last_question].text != call.history[-1].text
 
-    def _place(self, message: Message, conversation: int, occurrence: int | None) -> int:
-        """The position of that occurrence of the message. It is added if there is none, or with None."""
-        seen = self._seen.setdefault((conversation, self.linker.key(message)), [])
-        if occurrence is not None and occurrence < len(seen):
-            return seen[occurrence]
-        seen.append(len(self.outline.messages))
-        self.outline.messages.append(replace(message, conversation=conversation))
-        return seen[-1]
-
-    def _pair(self, result: Message, position: int, earlier: list[int], is_fresh: bool) -> bool:
-        messages = self.outline.messages
-        asker = next((index for index in reversed(earlier) if messages[index].role == "assistant"), None)
-        if asker is not None and answer(self._waiting.get(asker, []), result, position):
+    def _pair_result(self, position: int, earlier_positions: list[int], follows_last_reply: bool) -> bool:
+        """Give the tool result at `position` to the call that it answers. Returns False if there is no such call."""
+        result = self._messages[position]
+        nearest_reply = self._last_with_role("assistant", earlier_positions)
+        if nearest_reply is not None and pair_result(self._unanswered_calls.get(nearest_reply, []), result, position):
             return True
+        if not follows_last_reply or not result.call_id:
+            return False
         # The call may have been rewritten or left out of the history, and then only its id tells.
-        for asked_at, waiting in reversed(self._waiting.items()):
-            has_it = any(one.id and one.id == result.call_id for one in waiting)
-            if has_it and is_fresh and messages[asked_at].conversation == result.conversation:
-                return answer(waiting, result, position)
+        for reply, calls in reversed(self._unanswered_calls.items()):
+            in_same_conversation = self._messages[reply].conversation == result.conversation
+            if in_same_conversation and any(call.id == result.call_id for call in calls):
+                return pair_result(calls, result, position)
         return False
 
-    def _opening(self, history: list[int], first_new: int) -> tuple[int, ...]:
-        """The new user messages after the last thing that the model said."""
-        messages = self.outline.messages
-        since = next((at + 1 for at in reversed(range(len(history))) if messages[history[at]].role == "assistant"), 0)
-        asked = [index for index in history[since:] if messages[index].role == "user"]
-        # Where the question is one that was asked before, what's new before it is a note about trimming.
-        return tuple(index for index in asked if index >= first_new) if asked and asked[-1] >= first_new else ()
+    def _new_opening(self, history: list[int], first_new_position: int) -> tuple[int, ...]:
+        """Return the positions of the new user messages after the last thing that the model said."""
+        questions: list[int] = []
+        for position in reversed(history):
+            role = self._messages[position].role
+            if role == "assistant":
+                break
+            if role == "user":
+                questions.append(position)
+        questions.reverse()
+        # If the last question is one that was asked before, what is new before it is only a note about trimming.
+        if not questions or questions[-1] < first_new_position:
+            return ()
+        return tuple(position for position in questions if position >= first_new_position)
+
+    def _add_reply(self, reply: Message, conversation: int, was_cut: bool) -> int:
+        """Add a model's reply, whose calls then wait for their results. Returns its position."""
+        position = self._add(reply, conversation)
+        calls = [replace(call, partial=was_cut and call.args in (None, {})) for call in reply.calls]
+        self._messages[position].calls = tuple(calls)
+        self._unanswered_calls[position] = calls
+        return position
+
+    def _add(self, message: Message, conversation: int) -> int:
+        """Add a copy of a message to the draft. Returns its position."""
+        position = len(self._messages)
+        self._messages.append(replace(message, conversation=conversation))
+        self._occurrences.setdefault((conversation, self._keys.key(message)), []).append(position)
+        return position
+
+    def _find(self, message: Message, conversation: int, occurrence: int) -> int | None:
+        """Return the position of an occurrence of a message, counting from 0, or None if the conversation has fewer."""
+        positions = self._occurrences.get((conversation, self._keys.key(message)), [])
+        return positions[occurrence] if occurrence < len(positions) else None
+
+    def _last_with_role(self, role: str, positions: list[int]) -> int | None:
+        for position in reversed(positions):
+            if self._messages[position].role == role:
+                return position
+        return None
 
 
-def _ranges(positions: list[int]) -> tuple[tuple[int, int], ...]:
-    consecutive = (list(group) for _, group in groupby(enumerate(positions), lambda pair: pair[1] - pair[0]))
-    return tuple((group[0][1], group[-1][1] + 1) for group in consecutive)
+def _last_assistant_index(history: list[Message]) -> int:
+    """Return the index of the last assistant message, or -1 if there is none."""
+    for index in reversed(range(len(history))):
+        if history[index].role == "assistant":
+            return index
+    return -1
+
+
+def _original_call_ids(echo: Message, reply: Message) -> dict[str, str]:
+    """Map the ids of an echo's calls to those that the model gave.
+
+    Some clients give the calls ids of their own, and the results then carry those.
+    """
+    if [call.name for call in echo.calls] != [call.name for call in reply.calls]:
+        return {}
+    original_ids = {echoed.id: made.id for echoed, made in zip(echo.calls, reply.calls, strict=True) if echoed.id}
+    kept_the_models_ids = original_ids.keys() == set(original_ids.values())  # perhaps in another order
+    return {} if kept_the_models_ids else original_ids
+
+
+def _as_ranges(positions: list[int]) -> tuple[tuple[int, int], ...]:
+    """Compress positions into (start, stop) ranges: [0, 1, 2, 5] becomes ((0, 3), (5, 6))."""
+    if not positions:
+        return ()
+    ranges = []
+    start = positions[0]
+    stop = start
+    for position in positions:
+        if position != stop:
+            ranges.append((start, stop))
+            start = position
+        stop = position + 1
+    ranges.append((start, stop))
+    return tuple(ranges)

@@ -1,18 +1,14 @@
-"""The registry of dialects. Each is a module here with a `DIALECT`."""
-
-from importlib import import_module
+"""This package holds the dialects. Each is a module with a `DIALECT`, and is listed here."""
 
 from tracekit.providers.dialect import Dialect
+from tracekit.providers.dialects import anthropic, bedrock, gemini, ollama, openai_chat, openai_responses
 
-# In the order in which they are tried.
-_MODULES = (
-    "openai_chat",
-    "openai_responses",
-    "anthropic",
-    "gemini",
-    "bedrock",
-    "ollama",
+_IN_DETECTION_ORDER = (
+    openai_chat.DIALECT,
+    openai_responses.DIALECT,
+    anthropic.DIALECT,
+    gemini.DIALECT,
+    bedrock.DIALECT,
+    ollama.DIALECT,
 )
-DIALECTS: dict[str, Dialect] = {
-    one.name: one for one in (import_module(f"{__name__}.{module}").DIALECT for module in _MODULES)
-}
+DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in _IN_DETECTION_ORDER}

@@ -1,4 +1,4 @@
-"""Anthropic messages, also as Vertex and Bedrock's invoke API carry them."""
+"""This dialect reads Anthropic's Messages API, also as Vertex and Bedrock's invoke API carry it."""
 
 import re
 from typing import Any
@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from tracekit.core import jsonish
 from tracekit.core.jsonish import Json, add_counts, as_count, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Call, Message, Part, Role, Tool, Usage
-from tracekit.providers.dialect import Dialect, Fields, Request, Response
+from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
 from tracekit.providers.drafts import (
     ROLES,
     MessageDraft,
@@ -18,13 +18,19 @@ from tracekit.providers.drafts import (
     tool,
 )
 
+_MODEL_IN_PATH = r"/models?/(.+)(?::\w*[rR]awPredict|/invoke[\w-]*)$"
+_DELTA_FIELDS = ("text", "thinking", "partial_json")
+
 
 def read_message(item: Any) -> list[Message]:
+    """Read one wire message, as its tool results and then itself."""
     item = as_dict(item)
-    return read_content(ROLES.get(as_str(item.get("role")), "user"), item.get("content")).messages()
+    role = ROLES.get(as_str(item.get("role")), "user")
+    return read_content(role, item.get("content")).messages()
 
 
 def read_content(role: Role, content: Any) -> MessageDraft:
+    """Read a message's content, which is a string or a list of blocks."""
     draft = MessageDraft(role)
     if isinstance(content, str):
         draft.texts.append(content)
@@ -42,10 +48,12 @@ def read_content(role: Role, content: Any) -> MessageDraft:
             draft.parts.append(Part("provider_tool", jsonish.dumps(block)))
         elif kind == "search_result":
             draft.texts += read_content(role, block.get("content")).texts
+        elif kind == "image":
+            draft.parts.append(attachment("image", block))
+        elif "source" in block:
+            draft.parts.append(attachment("file", block))
         else:
-            draft.parts.append(
-                attachment("image" if kind == "image" else "file" if "source" in block else "other", block)
-            )
+            draft.parts.append(attachment("other", block))
     return draft
 
 
@@ -58,78 +66,128 @@ def read_system(system: Any) -> list[Message]:
 
 def read_tools(tools: Any) -> list[Tool]:
     return [
-        tool(one.get("name") or one.get("type"), one.get("description"), one.get("input_schema"))
-        for one in as_dicts(tools)
+        tool(entry.get("name") or entry.get("type"), entry.get("description"), entry.get("input_schema"))
+        for entry in as_dicts(tools)
     ]
 
 
-def read_request(fields: Fields, path: str) -> Request:
-    history = flag_text_beside_results(fields.history("messages", read_message))
-    in_path = re.search(r"/models?/(.+)(?::\w*[rR]awPredict|/invoke[\w-]*)$", path)
-    model = as_str(fields.get("model")) or (unquote(in_path[1]) if in_path else None)
-    return Request(fields.read("system", read_system) + history, fields.read("tools", read_tools), model)
+def read_request(fields: RequestFields, path: str) -> Request:
+    history = flag_text_beside_results(fields.read_each("messages", read_message))
+    model = as_str(fields.get("model")) or _model_in_path(path)
+    system = fields.read("system", read_system)
+    return Request(messages=system + history, tools=fields.read("tools", read_tools), model=model)
+
+
+def _model_in_path(path: str) -> str | None:
+    match = re.search(_MODEL_IN_PATH, path)
+    return unquote(match[1]) if match else None
 
 
 def read_response(events: list[Json]) -> Response:
-    response, usage = Response(), as_dict(None)
-    blocks: dict[int | None, Json] = {}
-    deltas: dict[tuple[int | None, str], list[str]] = {}
+    response = Response()
+    content = _ContentBlocks()
+    usage: Json = {}
     refusals: list[Part] = []
     for event in events:
-        kind, index, delta = event.get("type"), as_count(event.get("index")), as_dict(event.get("delta"))
-        whole = as_dict(event.get("message")) if kind == "message_start" else event if "content" in event else {}
-        blocks |= enumerate(map(dict, as_dicts(whole.get("content"))))
-        response.model = as_str(whole.get("model")) or response.model
-        # Later counts replace earlier ones, since input grows as the provider runs its own tools.
-        usage |= {key: n for key, n in as_dict((whole or event).get("usage")).items() if n is not None}
-        response.error = error_text(event) or response.error
-        response.closed |= kind == "message_stop" or whole is event
-        response.finished |= bool(delta.get("stop_reason"))
-        if (ending := whole or delta).get("stop_reason") == "refusal":
-            refusals.append(Part("refusal", as_str(as_dict(ending.get("stop_details")).get("explanation"))))
+        kind = event.get("type")
+        delta = as_dict(event.get("delta"))
+        is_plain_response = kind != "message_start" and "content" in event
+        message: Json = {}
+        if is_plain_response:
+            message = event
+        elif kind == "message_start":
+            message = as_dict(event.get("message"))
+
+        if message:
+            content.add_whole(as_dicts(message.get("content")))
+            response.model = as_str(message.get("model")) or response.model
         if kind == "content_block_start":
-            blocks[index] = dict(as_dict(event.get("content_block")))
+            content.start(as_count(event.get("index")), as_dict(event.get("content_block")))
         elif kind == "content_block_delta":
-            for field in delta.keys() & {"text", "thinking", "partial_json"}:
-                deltas.setdefault((index, field), []).append(as_str(delta[field]))
-    for (index, field), pieces in deltas.items():
-        block, written = blocks.setdefault(index, {"type": field}), "".join(pieces)
-        if field != "partial_json":
-            block[field] = as_str(block.get(field)) + written
-        elif written:
-            block["input"] = written if block.get("type") == "tool_use" else jsonish.loads_or(written, written)
-    response.message = read_content("assistant", list(blocks.values())).message()
+            content.add_delta(as_count(event.get("index")), delta)
+
+        # Later counts replace earlier ones, since input grows as the provider runs its own tools.
+        for name, count in as_dict((message or event).get("usage")).items():
+            if count is not None:
+                usage[name] = count
+
+        response.error = error_text(event) or response.error
+        if is_plain_response or kind == "message_stop":
+            response.closed = True
+        if delta.get("stop_reason"):
+            response.finished = True
+        ending = message or delta
+        if ending.get("stop_reason") == "refusal":
+            explanation = as_dict(ending.get("stop_details")).get("explanation")
+            refusals.append(Part("refusal", as_str(explanation)))
+    response.message = read_content("assistant", content.finish()).message()
     response.message.parts += tuple(refusals)
     response.usage = read_usage(usage)
     return response
 
 
+class _ContentBlocks:
+    """The content blocks of a response, which come whole or as a start and then deltas."""
+
+    def __init__(self) -> None:
+        self._blocks: dict[int | None, Json] = {}  # by index
+        self._deltas: dict[tuple[int | None, str], list[str]] = {}  # by index and field
+
+    def add_whole(self, blocks: list[Json]) -> None:
+        for index, block in enumerate(blocks):
+            self.start(index, block)
+
+    def start(self, index: int | None, block: Json) -> None:
+        self._blocks[index] = dict(block)
+
+    def add_delta(self, index: int | None, delta: Json) -> None:
+        for field in _DELTA_FIELDS:
+            if field in delta:
+                self._deltas.setdefault((index, field), []).append(as_str(delta[field]))
+
+    def finish(self) -> list[Json]:
+        """Return the blocks as a plain response would have them."""
+        for (index, field), fragments in self._deltas.items():
+            block = self._blocks.setdefault(index, {"type": field})
+            text = "".join(fragments)
+            if field != "partial_json":
+                block[field] = as_str(block.get(field)) + text
+            elif text and block.get("type") == "tool_use":
+                block["input"] = text  # a call's arguments stay as the model wrote them
+            elif text:
+                block["input"] = jsonish.loads_or(text, default=text)
+        return list(self._blocks.values())
+
+
 def read_usage(usage: Any) -> Usage | None:
-    if not (usage := as_dict(usage)):
+    usage = as_dict(usage)
+    if not usage:
         return None
     # The totals leave out what an advisor or a compaction used.
-    counted = [usage, *(one for one in as_dicts(usage.get("iterations")) if one.get("type") != "message")]
-    fresh, output, read, written = (
-        add_counts(*(one.get(field) for one in counted))
-        for field in (
-            "input_tokens",
-            "output_tokens",
-            "cache_read_input_tokens",
-            "cache_creation_input_tokens",
-        )
+    extras = [iteration for iteration in as_dicts(usage.get("iterations")) if iteration.get("type") != "message"]
+
+    def total(field: str) -> int | None:
+        return add_counts(usage.get(field), *[extra.get(field) for extra in extras])
+
+    cache_read = total("cache_read_input_tokens")
+    cache_write = total("cache_creation_input_tokens")
+    return Usage(
+        input=add_counts(total("input_tokens"), cache_read, cache_write),
+        output=total("output_tokens"),
+        cache_read=cache_read or 0,
+        cache_write=cache_write or 0,
     )
-    return Usage(add_counts(fresh, read, written), output, read or 0, written or 0)
 
 
-def has_shape(fields: Fields, event: Json) -> bool:
+def has_shape(fields: RequestFields, event: Json) -> bool:
     return "messages" in fields and event.get("type") in ("message", "message_start")
 
 
 DIALECT = Dialect(
-    "anthropic",
-    "anthropic",
-    r"(?:^|/v1|/anthropic)/messages$|/anthropic/models/(?!count-tokens)[^/]+:\w*[rR]awPredict$",
-    has_shape,
-    read_request,
-    read_response,
+    name="anthropic",
+    provider="anthropic",
+    path_pattern=r"(?:^|/v1|/anthropic)/messages$|/anthropic/models/(?!count-tokens)[^/]+:\w*[rR]awPredict$",
+    has_shape=has_shape,
+    read_request=read_request,
+    read_response=read_response,
 )

@@ -1,188 +1,295 @@
-"""OpenAI chat completions, with the quirks of the vendors that copy it."""
+"""This dialect reads OpenAI's Chat Completions API, with the quirks of the vendors that copy it."""
 
 from typing import Any
+
+from msgspec import Struct
 
 from tracekit.core import jsonish
 from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Call, Message, Part, Role, Tool, Usage
-from tracekit.providers.dialect import Dialect, Fields, Request, Response
-from tracekit.providers.drafts import ROLES, MessageDraft, arguments, attachment, error_text, join_assistant_items, tool
+from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
+from tracekit.providers.drafts import (
+    ROLES,
+    MessageDraft,
+    arguments,
+    attachment,
+    error_text,
+    first_choice,
+    join_assistant_items,
+    tool,
+)
 
 
 def read_message(item: Any) -> list[Message]:
+    """Read one wire message. It always gives one message, in a list as other dialects' readers do."""
     item = as_dict(item)
-    role, content = ROLES.get(as_str(item.get("role")), "user"), item.get("content")
+    role = ROLES.get(as_str(item.get("role")), "user")
+    content = item.get("content")
     if isinstance(content, str) or content is None:
         message = Message(role, content or "")
     else:
         message = read_content(role, content).message()
     if role == "tool":
-        message.call_id, message.name = jsonish.as_text(item.get("tool_call_id")), as_str(item.get("name"))
-    elif role == "assistant" and (len(item) > 2 or content is None):
-        calls = as_dicts(item.get("tool_calls")) or as_dicts(item.get("function_call"))
-        message.calls = tuple([call for call in map(_read_call, calls) if call.name])
-        message.parts += _side_parts(item)
+        message.call_id = jsonish.as_text(item.get("tool_call_id"))
+        message.name = as_str(item.get("name"))
+    elif role == "assistant":
+        has_only_role_and_content = len(item) <= 2 and content is not None  # a shortcut for the commonest message
+        if not has_only_role_and_content:
+            message.calls = tuple([call for call in map(_read_call, _call_entries(item)) if call.name])
+            message.parts += _parts_beside_content(item)
     return [message]
 
 
 def read_content(role: Role, content: Any) -> MessageDraft:
+    """Read a message's content, which is one block or a list of them. A block may be a bare string."""
     draft = MessageDraft(role)
-    for block in content if isinstance(content, list) else [content]:
+    blocks = content if isinstance(content, list) else [content]
+    for block in blocks:
         kind = as_str(as_dict(block).get("type"))
-        if kind in ("text", "input_text", "output_text"):
+        if not kind:
+            if block is not None:
+                draft.texts.append(jsonish.as_text(block))
+        elif kind in ("text", "input_text", "output_text"):
             draft.texts.append(as_str(block.get("text")))
         elif kind == "refusal":
             draft.parts.append(Part("refusal", as_str(block.get("refusal"))))
         elif kind in ("thinking", "reasoning"):
-            inner = block.get("thinking") or block.get("summary") or block.get("text") or ""
-            texts = [as_str(one.get("text")) for one in as_dicts(inner)]
-            draft.parts.append(Part("reasoning", as_str(inner) or "".join(texts)))
+            draft.parts.append(Part("reasoning", _reasoning_in_block(block)))
         elif "image" in kind:
             draft.parts.append(attachment("image", block))
         elif any(word in kind for word in ("file", "audio", "video", "document")):
             draft.parts.append(attachment("file", block))
-        elif kind and role != "tool":
-            draft.parts.append(attachment("other", block))
-        elif block is not None:
+        elif role == "tool":  # a tool's own JSON may happen to have a `type`
             draft.texts.append(jsonish.as_text(block))
+        else:
+            draft.parts.append(attachment("other", block))
     return draft
 
 
+def _reasoning_in_block(block: Json) -> str:
+    reasoning = block.get("thinking") or block.get("summary") or block.get("text")
+    if isinstance(reasoning, str):
+        return reasoning
+    return "".join(as_str(passage.get("text")) for passage in as_dicts(reasoning))
+
+
 def read_tools(tools: Any) -> list[Tool]:
-    """Also reads the flat form of the Responses API, where a provider's own tool has only a type."""
-    found = []
+    """Read the offered tools, also in the flat form of the Responses API, where a provider's own has only a type."""
+    offered = []
     for entry in as_dicts(tools):
-        inner = as_dict(entry.get("function")) or as_dict(entry.get("custom")) or entry
         if entry.get("type") == "namespace":
-            found += read_tools(entry.get("tools"))
+            offered += read_tools(entry.get("tools"))
         else:
-            name = inner.get("name") or entry.get("type")
-            found.append(tool(name, inner.get("description"), inner.get("parameters")))
-    return found
+            function = _function_in(entry)
+            name = function.get("name") or entry.get("type")
+            offered.append(tool(name, function.get("description"), function.get("parameters")))
+    return offered
+
+
+def _function_in(entry: Json) -> Json:
+    """Return the object that has the name of a tool or call: `function`, `custom`, or else the entry itself."""
+    return as_dict(entry.get("function")) or as_dict(entry.get("custom")) or entry
+
+
+def _call_entries(message: Json) -> list[Json]:
+    """Return a message's tool calls, or else its one call in the older form."""
+    return as_dicts(message.get("tool_calls")) or as_dicts(message.get("function_call"))
 
 
 def _read_call(entry: Json) -> Call:
-    inner = as_dict(entry.get("function")) or as_dict(entry.get("custom")) or entry
-    written = inner["arguments"] if "arguments" in inner else free_text(inner.get("input"))
-    return Call(as_str(inner.get("name")), arguments(written), jsonish.as_text(entry.get("id")))
+    function = _function_in(entry)
+    given = function["arguments"] if "arguments" in function else custom_tool_arguments(function.get("input"))
+    return Call(as_str(function.get("name")), arguments(given), jsonish.as_text(entry.get("id")))
 
 
-def free_text(written: Any) -> Json | None:
-    """A custom tool takes text rather than JSON, which checks see as its argument `input`."""
-    return None if written is None else {"input": written}
+def custom_tool_arguments(text: Any) -> Json | None:
+    """Wrap the input of a custom tool, which takes text rather than JSON. Checks see it as the argument `input`."""
+    return None if text is None else {"input": text}
 
 
-def _side_parts(message: Json) -> tuple[Part, ...]:
-    parts: tuple[Part, ...] = ()
-    details = [as_str(one.get("text") or one.get("summary")) for one in as_dicts(message.get("reasoning_details"))]
-    if reasoning := as_str(message.get("reasoning_content")) or as_str(message.get("reasoning")) or "".join(details):
-        parts += (Part("reasoning", reasoning),)
-    if refusal := as_str(message.get("refusal")):
-        parts += (Part("refusal", refusal),)
-    if executed := message.get("executed_tools"):
-        parts += tuple(Part("provider_tool", jsonish.dumps(one)) for one in as_dicts(executed))
-    if images := message.get("images"):
-        parts += tuple(attachment("image", one) for one in as_dicts(images))
-    if (audio := as_dict(message.get("audio"))).get("id"):
-        parts += (attachment("file", audio),)
-    return parts
+def _parts_beside_content(message: Json) -> tuple[Part, ...]:
+    """Read the parts that vendors put in a message's other fields."""
+    parts = []
+    reasoning = as_str(message.get("reasoning_content")) or as_str(message.get("reasoning"))
+    if not reasoning and "reasoning_details" in message:
+        details = as_dicts(message["reasoning_details"])
+        reasoning = "".join(as_str(detail.get("text") or detail.get("summary")) for detail in details)
+    if reasoning:
+        parts.append(Part("reasoning", reasoning))
+    refusal = as_str(message.get("refusal"))
+    if refusal:
+        parts.append(Part("refusal", refusal))
+    if message.get("executed_tools"):
+        parts += [Part("provider_tool", jsonish.dumps(executed)) for executed in as_dicts(message["executed_tools"])]
+    if message.get("images"):
+        parts += [attachment("image", image) for image in as_dicts(message["images"])]
+    audio = as_dict(message.get("audio"))
+    if audio.get("id"):
+        parts.append(attachment("file", audio))
+    return tuple(parts)
 
 
-def read_request(fields: Fields, path: str) -> Request:
+def read_request(fields: RequestFields, path: str) -> Request:
     tools = fields.read("tools" if "tools" in fields else "functions", read_tools)
     # Azure names the model in the path alone.
     model = as_str(fields.get("model")) or path.partition("/deployments/")[2].partition("/")[0]
-    history: list[Message] = []
-    for message in fields.history("messages", read_message):
-        # Some clients echo one response as two messages: its text, and then its calls.
-        is_second_half = history and message.calls and not (message.text or history[-1].calls)
-        history += join_assistant_items([history.pop(), message]) if is_second_half else [message]
-    return Request(history, tools, model or None)
+    history = _join_split_responses(fields.read_each("messages", read_message))
+    return Request(messages=history, tools=tools, model=model or None)
+
+
+def _join_split_responses(messages: list[Message]) -> list[Message]:
+    """Join each response that a client echoed as two messages: its text, and then its calls."""
+    joined: list[Message] = []
+    for message in messages:
+        has_only_calls = message.calls and not message.text
+        if has_only_calls and joined and not joined[-1].calls:
+            previous = joined.pop()
+            joined += join_assistant_items([previous, message])
+        else:
+            joined.append(message)
+    return joined
 
 
 def read_response(events: list[Json]) -> Response:
-    response, draft, calls = Response(), MessageDraft("assistant"), _CallDeltas()
+    response = Response()
+    draft = MessageDraft("assistant")
+    calls = _CallCollector()
     for event in events:
         response.model = as_str(event.get("model")) or response.model
         response.error = error_text(event) or response.error
         usage = read_usage(event.get("usage") or as_dict(event.get("x_groq")).get("usage"))
-        if usage and (response.usage is None or None not in (usage.input, usage.output)):
-            response.usage = usage
-        for choice in [one for one in as_dicts(event.get("choices")) if not as_count(one.get("index"))][:1]:
-            # Perplexity sends both: an empty delta beside a whole message, or in a stream the text so far.
-            is_whole = "message" in choice and ("delta" not in choice or len(events) == 1)
-            piece = as_dict((is_whole and choice.get("message")) or choice.get("delta"))
-            content = read_content("assistant", piece.get("content"))
-            draft.texts += content.texts
-            _extend(draft.parts, (*content.parts, *_side_parts(piece)))
-            for entry in as_dicts(piece.get("tool_calls")) or as_dicts(piece.get("function_call")):
-                calls.add(entry, is_whole)
-            # Azure's filter sends choices with neither a delta nor a message in mid-stream.
-            response.finished |= bool((is_whole and choice.get("message")) or choice.get("finish_reason"))
-            if choice.get("finish_reason") == "error" or error_text(choice):
-                response.error = error_text(choice) or response.error or "the model stopped on an error"
+        if usage:
+            has_both_counts = usage.input is not None and usage.output is not None
+            if has_both_counts or response.usage is None:
+                response.usage = usage
+
+        choice = first_choice(event.get("choices"))
+        if choice is None:
+            continue
+        # Perplexity sends both: an empty delta beside a whole message, or in a stream the text so far.
+        is_whole = "message" in choice and ("delta" not in choice or len(events) == 1)
+        whole_message = choice["message"] if is_whole else None
+        addition = as_dict(whole_message or choice.get("delta"))
+        _add_content(draft, addition)
+        for entry in _call_entries(addition):
+            calls.add(entry, is_whole)
+
+        finish_reason = choice.get("finish_reason")
+        # Azure's filter sends choices with neither a delta nor a message in mid-stream.
+        if whole_message or finish_reason:
+            response.finished = True
+        response.error = error_text(choice) or response.error
+        if finish_reason == "error" and not response.error:
+            response.error = "the model stopped on an error"
     draft.calls = calls.finish()
     response.message = draft.message()
     return response
 
 
+def _add_content(draft: MessageDraft, addition: Json) -> None:
+    """Add the text and parts of a delta or a whole message. Streamed reasoning or a refusal grows as one part."""
+    content = read_content("assistant", addition.get("content"))
+    draft.texts += content.texts
+    for part in (*content.parts, *_parts_beside_content(addition)):
+        can_grow = part.kind in ("reasoning", "refusal")
+        if can_grow and draft.parts and draft.parts[-1].kind == part.kind:
+            draft.parts[-1].text += part.text
+        else:
+            draft.parts.append(part)
+
+
 def read_usage(usage: Any) -> Usage | None:
     usage = as_dict(usage)
-    prompt, completion = as_count(usage.get("prompt_tokens")), as_count(usage.get("completion_tokens"))
-    if prompt is None and completion is None:
+    if not usage:
+        return None
+    input_tokens = as_count(usage.get("prompt_tokens"))
+    output_tokens = as_count(usage.get("completion_tokens"))
+    if input_tokens is None and output_tokens is None:
         return None
     # Some vendors count reasoning in the total alone.
-    if prompt is not None and (both := as_count(usage.get("total_tokens"))) is not None:
-        completion = max(completion or 0, both - prompt)
+    total_tokens = as_count(usage.get("total_tokens"))
+    if input_tokens is not None and total_tokens is not None:
+        output_tokens = max(output_tokens or 0, total_tokens - input_tokens)
     details = as_dict(usage.get("prompt_tokens_details"))
-    cached = as_count(details.get("cached_tokens")) or as_count(usage.get("prompt_cache_hit_tokens"))
-    return Usage(prompt, completion, cached or 0, as_count(details.get("cache_write_tokens")) or 0)
+    return Usage(
+        input=input_tokens,
+        output=output_tokens,
+        cache_read=as_count(details.get("cached_tokens")) or as_count(usage.get("prompt_cache_hit_tokens")) or 0,
+        cache_write=as_count(details.get("cache_write_tokens")) or 0,
+    )
 
 
-def _extend(parts: list[Part], more: tuple[Part, ...]) -> None:
-    for part in more:
-        if parts and part.kind == parts[-1].kind and part.kind in ("reasoning", "refusal"):
-            parts[-1].text += part.text
-        else:
-            parts.append(part)
+class _CallDraft(Struct):
+    """A tool call whose deltas are still arriving."""
+
+    is_custom: bool
+    name: str = ""
+    id: str = ""
+    fragments: list[str] = []  # of its arguments
+
+    def is_ended_by(self, name: str, call_id: str, has_arguments: bool) -> bool:
+        """Return whether a delta with these fields begins another call.
+
+        The index alone doesn't tell: some vendors leave it out, or give every call the same one.
+        """
+        if not name or not self.name:
+            return False
+        if name != self.name:
+            return True
+        if call_id and call_id == self.id:
+            return False
+        arguments_are_complete = jsonish.loads_or("".join(self.fragments)) is not None
+        return arguments_are_complete and (bool(call_id) or has_arguments)
+
+    def finish(self) -> Call:
+        text = "".join(self.fragments)
+        return Call(self.name, arguments(custom_tool_arguments(text) if self.is_custom else text), self.id)
 
 
-class _CallDeltas:
+class _CallCollector:
+    """The tool calls of a response, which come whole or as deltas."""
+
     def __init__(self) -> None:
-        self._calls: list[tuple[Call, list[str], bool]] = []
-        self._by_index: dict[int | None, int] = {}
+        self._calls: list[_CallDraft] = []
+        self._by_index: dict[int | None, _CallDraft] = {}
 
     def add(self, entry: Json, is_whole: bool) -> None:
-        inner = as_dict(entry.get("function")) or as_dict(entry.get("custom")) or entry
-        index, call_id, name = as_count(entry.get("index")), as_str(entry.get("id")), as_str(inner.get("name"))
-        position = self._by_index.get(index, len(self._calls) - 1 if index is None else -1)
-        if is_whole or position < 0 or self._begins_another(position, call_id, name, inner):
-            position = len(self._calls)
-            self._calls.append((Call("", ""), [], "arguments" not in inner and "custom" in entry))
-        self._by_index[index] = position
-        call, written, _ = self._calls[position]
+        function = _function_in(entry)
+        index = as_count(entry.get("index"))
+        call_id = as_str(entry.get("id"))
+        name = as_str(function.get("name"))
+        call = None if is_whole else self._in_progress(index)
+        if call is None or call.is_ended_by(name, call_id, has_arguments=bool(function.get("arguments"))):
+            call = _CallDraft(is_custom="custom" in entry and "arguments" not in function)
+            self._calls.append(call)
+        self._by_index[index] = call
         # A name may come again with every delta, so it is never joined.
-        call.id, call.name = call.id or call_id, call.name or name
-        written.append(jsonish.as_text(inner.get("arguments", inner.get("input"))))
+        call.name = call.name or name
+        call.id = call.id or call_id
+        call.fragments.append(jsonish.as_text(function.get("arguments", function.get("input"))))
 
-    def _begins_another(self, position: int, call_id: str, name: str, inner: Json) -> bool:
-        """Some vendors leave the index out, or give every call the same one."""
-        call, written, _ = self._calls[position]
-        if not (name and call.name) or (call_id and call_id == call.id and name == call.name):
-            return False
-        if name != call.name:
-            return True
-        is_done = jsonish.loads_or("".join(written)) is not None
-        return is_done and bool(call_id or inner.get("arguments"))
+    def _in_progress(self, index: int | None) -> _CallDraft | None:
+        """Return the call that a delta with this index would add to. The first with no index adds to the latest."""
+        if index in self._by_index:
+            return self._by_index[index]
+        if index is None and self._calls:
+            return self._calls[-1]
+        return None
 
     def finish(self) -> list[Call]:
-        for call, written, is_custom in self._calls:
-            call.arguments = arguments(free_text("".join(written)) if is_custom else "".join(written))
-        return [call for call, _, _ in self._calls if call.name]
+        return [call.finish() for call in self._calls if call.name]
 
 
-def has_shape(fields: Fields, event: Json) -> bool:
-    return "messages" in fields and any("message" in one or "delta" in one for one in as_dicts(event.get("choices")))
+def has_shape(fields: RequestFields, event: Json) -> bool:
+    choices = as_dicts(event.get("choices"))
+    return "messages" in fields and any("message" in choice or "delta" in choice for choice in choices)
 
 
-DIALECT = Dialect("openai-chat", "openai", r"/chat/completions$", has_shape, read_request, read_response)
+DIALECT = Dialect(
+    name="openai-chat",
+    provider="openai",
+    path_pattern=r"/chat/completions$",
+    has_shape=has_shape,
+    read_request=read_request,
+    read_response=read_response,
+)

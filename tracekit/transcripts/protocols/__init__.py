@@ -1,44 +1,94 @@
-"""The registry of text protocols, for models that write their tool calls as text. Each is a module here."""
+"""This package holds the text protocols, for models that write their tool calls as text.
 
-from importlib import import_module
-from itertools import takewhile
+A built-in protocol is a module here with a `PROTOCOL`, and is listed in `PROTOCOLS`. Installed packages add others
+through entry points; see `protocol.adapt`.
+"""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
 from tracekit.core.errors import TracekitError
-from tracekit.core.text import did_you_mean
+from tracekit.core.registry import Registry
+from tracekit.core.settings import Settings
 from tracekit.core.transcript import Message, Part, Round
-from tracekit.transcripts.protocols.protocol import Protocol
+from tracekit.transcripts.protocols.protocol import ProtocolFailed, TextProtocol, adapt
 
-PROTOCOLS = (
-    "native",  # which is none
-    "json-actions",
+# Under the name `native`, the model makes its calls through the provider's API, and no text protocol applies.
+NATIVE = None
+
+PROTOCOLS: Registry[TextProtocol | None] = Registry(
+    noun="protocol",
+    built_in={
+        "native": "tracekit.transcripts.protocols:NATIVE",
+        "json-actions": "tracekit.transcripts.protocols.json_actions:PROTOCOL",
+    },
+    entry_point_group="tracekit.protocols",
+    adapt=adapt,
 )
 
 
-def _protocol_named(name: str) -> Protocol | None:
-    if name not in PROTOCOLS:
-        raise TracekitError(f"tracekit.toml: unknown protocol {name!r}{did_you_mean(name, PROTOCOLS)}")
-    return None if name == "native" else import_module(f"{__name__}.{name.replace('-', '_')}")
+def protocol_for(scenario: str, settings: Settings) -> TextProtocol | None:
+    """Return the protocol of the first glob under [protocols] that matches a scenario, or None if it has none."""
+    for glob, name in settings.protocols.items():
+        if fnmatchcase(scenario, glob):
+            try:
+                return PROTOCOLS[name]
+            except TracekitError as error:
+                raise TracekitError(f"tracekit.toml: {error}") from None
+    return None
 
 
-def apply(name: str, rounds: list[Round], messages: list[Message]) -> None:
-    """Turn the calls written in each response, and the results written after it, into ordinary ones."""
-    protocol = _protocol_named(name)
-    responses = {one.message for one in rounds}
-    for one in rounds:
-        message = messages[one.message]
-        if protocol is None or message.calls:
+def apply_protocol(protocol: TextProtocol, rounds: list[Round], messages: list[Message]) -> str | None:
+    """Turn the calls written in each reply, and the results written after it, into ordinary ones.
+
+    Returns the reason why the run is incomplete if a package's protocol failed, else None. The other rounds are still
+    read, since what they show is evidence.
+    """
+    reply_positions = {round_.message for round_ in rounds}
+    first_failure = None
+    for round_ in rounds:
+        reply = messages[round_.message]
+        if reply.calls:  # the model made native calls after all
             continue
-        action = protocol.read_action(message.text)
-        if action.text != message.text:
-            message.parts += (Part("raw", message.text),)
-        message.text, message.calls = action.text, action.calls
-        one.status, one.malformed = action.status, action.malformed
-        later = (
-            at for at in range(one.message + 1, len(messages)) if messages[at].conversation == message.conversation
-        )
-        for position in takewhile(lambda at: at not in responses, later):
-            results = protocol.read_results(messages[position].text) if messages[position].role == "user" else None
-            if results is not None:
-                messages[position].continues = True
-                for call, result in zip(action.calls, results, strict=False):
-                    call.result, call.result_message = result, position
+        try:
+            _read_reply(protocol, round_, reply)
+            for position in _user_messages_after(round_.message, messages, reply_positions):
+                _read_results(protocol, reply, messages[position], position)
+        except ProtocolFailed as failure:
+            first_failure = first_failure or str(failure)
+    return first_failure
+
+
+def _read_reply(protocol: TextProtocol, round_: Round, reply: Message) -> None:
+    """Replace a reply's text with its action. What the model wrote is kept as a raw part."""
+    action = protocol.read_action(reply.text)
+    if action.text != reply.text:
+        reply.parts += (Part("raw", reply.text),)
+    reply.text = action.text
+    reply.calls = action.calls
+    round_.status = action.status
+    round_.malformed = action.malformed
+
+
+def _read_results(protocol: TextProtocol, reply: Message, message: Message, position: int) -> None:
+    """Give the results in the user message at `position`, if it holds results, to a reply's calls."""
+    results = protocol.read_results(message.text)
+    if results is None:
+        return
+    message.continues = True
+    for call, result in zip(reply.calls, results, strict=False):
+        call.result = result
+        call.result_message = position
+
+
+def _user_messages_after(reply_position: int, messages: list[Message], reply_positions: set[int]) -> Iterator[int]:
+    """Yield the positions of the user messages between a reply and the next one in its conversation."""
+    conversation = messages[reply_position].conversation
+    for position in range(reply_position + 1, len(messages)):
+        message = messages[position]
+        if message.conversation != conversation:
+            continue
+        if position in reply_positions:
+            return
+        if message.role == "user":
+            yield position

@@ -1,0 +1,72 @@
+"""This module defines the draft of a transcript, and the rules that apply to it whatever its source is."""
+
+import re
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from tracekit.core.settings import Settings
+from tracekit.core.transcript import Call, Conversation, Message, Step, Tool
+
+
+class TranscriptDraft(Struct):
+    """A run's conversations, messages and steps as its source gave them, still without rounds, turns or totals."""
+
+    conversations: list[Conversation] = []
+    messages: list[Message] = []
+    steps: list[Step] = []
+    toolsets: list[list[Tool]] = []
+    main: int | None = None  # the agent's own conversation, if the source says which that is
+
+    def add_toolset(self, tools: list[Tool]) -> int:
+        """Add a list of offered tools, unless the draft has it already. Returns its index in `toolsets`."""
+        if tools not in self.toolsets:
+            self.toolsets.append(tools)
+        return self.toolsets.index(tools)
+
+
+def system_text(system: Iterable[Message]) -> str:
+    """Join system messages into one prompt."""
+    return "\n".join(message.text for message in system)
+
+
+def role_of(system: Iterable[Message], settings: Settings) -> str | None:
+    """Return the name under [roles] of whoever has this system prompt, or None for the agent."""
+    if not settings.roles:
+        return None
+    text = system_text(system)
+    for name, pattern in settings.roles.items():
+        if re.search(pattern, text, re.IGNORECASE | re.DOTALL):
+            return name
+    return None
+
+
+def pair_result(unanswered: list[Call], result: Message, position: int) -> bool:
+    """Give the tool result at `position` to the call that it answers, and remove that call from `unanswered`.
+
+    `unanswered` holds the calls of one response. Returns False if the result answers none of them.
+    """
+    # Results nearly always come in the order of their calls, and this runs for each one in a store.
+    is_in_order = unanswered and result.call_id and unanswered[0].id == result.call_id
+    index = 0 if is_in_order else _find_answered_call(unanswered, result)
+    if index is None:
+        return False
+    call = unanswered.pop(index)
+    call.result = result.text
+    call.result_message = position
+    result.name = result.name or call.name
+    return True
+
+
+def _find_answered_call(calls: list[Call], result: Message) -> int | None:
+    """Return the index of the call that a result answers: by its id, else by the tool's name."""
+    for index, call in enumerate(calls):
+        if call.id and call.id == result.call_id:
+            return index
+    # Gemini and Ollama calls have no ids, and some clients add their own afterwards.
+    for index, call in enumerate(calls):
+        both_have_ids = call.id and result.call_id
+        name_fits = not result.name or result.name == call.name
+        if name_fits and not both_have_ids:
+            return index
+    return None
