@@ -1,3 +1,5 @@
+"""Each dialect's requests and responses, and the quirks of the vendors that speak it."""
+
 import json
 
 import pytest
@@ -79,13 +81,18 @@ ERRORS = {
 }
 
 
-def decoded(dialect, response, path=None, **fields):
+def decode_call(dialect, response, path=None, **fields):
     response = b"".join(response) if isinstance(response, list) else response
     return decode(exchange(path or DIALECTS[dialect][0], REQUESTS[dialect], response, **fields))
 
 
-def gist(found):
-    message = found.response.message
+def response_in(dialect, says, streamed):
+    _, plain, stream = DIALECTS[dialect]
+    return stream(says) if streamed else plain(says)
+
+
+def essentials(decoded):
+    message = decoded.response.message
     return message.text, [(call.name, call.args) for call in message.calls]
 
 
@@ -97,29 +104,31 @@ def chat_stream(*deltas):
 @pytest.mark.parametrize("streamed", [False, True])
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_every_dialect_reads_as_the_same_conversation(dialect, streamed, path):
-    found = decoded(dialect, DIALECTS[dialect][1 + streamed](SAYS), path)
-    assert (found.dialect, found.ended, found.streamed, gist(found)) == (
+    decoded = decode_call(dialect, response_in(dialect, SAYS, streamed), path)
+    assert (decoded.dialect, decoded.ended, decoded.streamed, essentials(decoded)) == (
         dialect,
         "whole",
         streamed,
         (SAYS.text, SAYS.calls),
     )
-    assert (found.response.usage.input, found.response.usage.output) == (100, 10)
-    messages = found.request.messages
-    assert [(one.role, one.text) for one in messages] == [
+    assert (decoded.response.usage.input, decoded.response.usage.output) == (100, 10)
+    messages = decoded.request.messages
+    assert [(message.role, message.text) for message in messages] == [
         ("system", "Rules"),
         ("user", "Q"),
         ("assistant", ""),
         ("tool", "R"),
     ]
     assert (messages[1].parts[0].kind, messages[2].calls[0].args) == ("image", {"a": 1})
-    assert [(tool.name, json.loads(tool.parameters)) for tool in found.request.tools] == [("t", SCHEMA)]
+    assert [(tool.name, json.loads(tool.parameters)) for tool in decoded.request.tools] == [("t", SCHEMA)]
 
 
 @pytest.mark.parametrize("streamed", [False, True])
 @pytest.mark.parametrize("dialect", sorted(DIALECTS.keys() - {"openai-chat"}))
 def test_reasoning_is_a_part_of_its_own(dialect, streamed):
-    message = decoded(dialect, DIALECTS[dialect][1 + streamed](Says("Four.", thinking="Two and two"))).response.message
+    message = decode_call(
+        dialect, response_in(dialect, Says("Four.", thinking="Two and two"), streamed)
+    ).response.message
     assert (message.text, [(part.kind, part.text) for part in message.parts]) == (
         "Four.",
         [("reasoning", "Two and two")],
@@ -132,13 +141,13 @@ def test_a_stream_that_stops_at_any_byte_before_the_model_does_is_never_whole(di
     chunks = DIALECTS[dialect][2](SAYS)
     early = b"".join(chunks[: -3 if dialect != "ollama" else -1])
     for size in {*range(0, len(early), 37), len(chunks[0]), len(early)}:
-        assert decoded(dialect, early[:size], transfer=transfer).ended != "whole", early[:size]
+        assert decode_call(dialect, early[:size], transfer=transfer).ended != "whole", early[:size]
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_an_error_in_mid_stream_fails_the_call(dialect):
-    found = decoded(dialect, [*DIALECTS[dialect][2](SAYS)[:2], ERRORS[dialect]])
-    assert found.ended == "failed" and "Overloaded" in found.error
+    decoded = decode_call(dialect, [*DIALECTS[dialect][2](SAYS)[:2], ERRORS[dialect]])
+    assert decoded.ended == "failed" and "Overloaded" in decoded.error
 
 
 @pytest.mark.parametrize(
@@ -166,8 +175,8 @@ def test_an_error_in_mid_stream_fails_the_call(dialect):
     ],
 )
 def test_what_is_neither_text_nor_a_clients_call_is_kept_apart(dialect, response, kind):
-    found = decoded(dialect, response)
-    assert (found.ended, gist(found), [part.kind for part in found.response.message.parts]) == (
+    decoded = decode_call(dialect, response)
+    assert (decoded.ended, essentials(decoded), [part.kind for part in decoded.response.message.parts]) == (
         "whole",
         ("", []),
         [kind],
@@ -188,7 +197,7 @@ def call(name=None, arguments=None, **fields):
     ],
 )
 def test_tool_deltas_merge_as_each_vendor_sends_them(deltas):
-    assert gist(decoded("openai-chat", chat_stream(*deltas))) == ("", [("a", {"n": 1}), ("b", {})])
+    assert essentials(decode_call("openai-chat", chat_stream(*deltas))) == ("", [("a", {"n": 1}), ("b", {})])
 
 
 @pytest.mark.parametrize(
@@ -199,19 +208,19 @@ def test_tool_deltas_merge_as_each_vendor_sends_them(deltas):
     ],
 )
 def test_usage_is_found_where_each_vendor_puts_it(event):
-    usage = decoded("openai-chat", sse([event, {"usage": {"prompt_tokens": 5}}], done=True)).response.usage
+    usage = decode_call("openai-chat", sse([event, {"usage": {"prompt_tokens": 5}}], done=True)).response.usage
     assert (usage.input, usage.output) == (5, 9)
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_a_request_that_was_too_large_to_keep_is_still_known_for_a_model_call(dialect):
-    found = decode(exchange("/a/gateways/own/path", b"", DIALECTS[dialect][1](SAYS), too_large=True))
-    assert (found.dialect, found.ended, found.request.generates) == (dialect, "cut", True)
+    decoded = decode(exchange("/a/gateways/own/path", b"", DIALECTS[dialect][1](SAYS), too_large=True))
+    assert (decoded.dialect, decoded.ended, decoded.request.generates) == (dialect, "cut", True)
 
 
 def test_a_filters_note_does_not_end_a_stream():
     events = [{"choices": [{"delta": {"content": "a"}}]}, {"choices": [{"content_filter_results": {}}]}]
-    assert decoded("openai-chat", sse(events)).ended == "cut"
+    assert decode_call("openai-chat", sse(events)).ended == "cut"
 
 
 def test_arguments_that_vertex_streams_are_put_together():
@@ -222,11 +231,11 @@ def test_arguments_that_vertex_streams_are_put_together():
         {},
     ]
     events = [{"candidates": [{"content": {"parts": [{"functionCall": piece}]}}]} for piece in pieces]
-    assert gist(decoded("gemini", sse(events))) == ("", [("go", {"to": {"city": "Oslo"}, "days": [2]})])
+    assert essentials(decode_call("gemini", sse(events))) == ("", [("go", {"to": {"city": "Oslo"}, "days": [2]})])
 
 
 def damaged(value, data):
-    """The value with one part, at any depth, swapped for something of another type."""
+    """Copy a value, with one item at any depth swapped for something of another type."""
     if not (value and isinstance(value, dict | list)) or data.draw(st.integers(0, 5)) == 0:
         return data.draw(st.sampled_from([None, 1.5, "x", [], [None], {}, {"a": 1}, True]))
     key = data.draw(st.sampled_from(sorted(value) if isinstance(value, dict) else range(len(value))))

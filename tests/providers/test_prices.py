@@ -1,3 +1,5 @@
+"""The cost of a model call, by listed prices and by the user's own."""
+
 import pytest
 
 from tracekit.core.settings import Price
@@ -16,7 +18,8 @@ def test_listed_models_are_priced_and_cached_tokens_cost_less(model):
 
 def test_what_is_unknown_is_not_priced():
     assert cost(MILLION, ("a-model-of-our-own",), {}) is None
-    assert cost(Usage(5, None), ("gpt-4o",), {}) is cost(None, ("gpt-4o",), {}) is None
+    assert cost(Usage(5, None), ("gpt-4o",), {}) is None
+    assert cost(None, ("gpt-4o",), {}) is None
 
 
 def test_the_users_prices_come_first_and_an_exact_name_before_a_glob():

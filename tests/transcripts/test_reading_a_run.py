@@ -1,3 +1,5 @@
+"""The rules that turn traffic and imported messages into conversations, rounds and turns."""
+
 import pytest
 
 from tests.support.chat import asks, offered, result, run, said, system, used, user
@@ -14,96 +16,101 @@ def calls(transcript):
 
 
 def turns(transcript):
-    return [one.turn for one in transcript.rounds]
+    return [round_.turn for round_ in transcript.rounds]
 
 
 def test_a_tool_loop_is_one_turn_and_a_new_question_another(tk):
     first = [AGENT, user("find x")]
     second = [*first, SEARCH, result("found")]
     third = [*second, said("Found."), user("thanks"), user("bye")]
-    [read] = store_traffic(
+    [transcript] = store_traffic(
         tk, chat(first, SEARCH, TOOLS), chat(second, said("Found."), TOOLS), chat(third, said("Bye."))
     )
-    assert (turns(read), calls(read), read.reply) == ([1, 1, 2], [("search", "found")], "Bye.")
-    assert (read.turn(1).reply, len(read.messages), read.run.input_tokens) == ("Found.", 8, 300)
-    assert [message.text for message in read.turn(-1).prompt][-2:] == ["thanks", "bye"]
+    assert (turns(transcript), calls(transcript), transcript.reply) == ([1, 1, 2], [("search", "found")], "Bye.")
+    assert (transcript.turn(1).reply, len(transcript.messages), transcript.run.input_tokens) == ("Found.", 8, 300)
+    assert [message.text for message in transcript.turn(-1).prompt][-2:] == ["thanks", "bye"]
 
 
 def test_a_few_shot_call_is_prompt_and_not_behaviour(tk):
     prompt = [AGENT, user("example"), SEARCH, result("example result"), said("Done."), user("real")]
-    [read] = store_traffic(tk, chat(prompt, said("No tools needed."), TOOLS))
-    assert (calls(read), turns(read)) == ([], [1])
-    assert [message.seeded for message in read.messages] == [False, True, True, True, True, False, False]
+    [transcript] = store_traffic(tk, chat(prompt, said("No tools needed."), TOOLS))
+    assert (calls(transcript), turns(transcript)) == ([], [1])
+    assert [message.seeded for message in transcript.messages] == [False, True, True, True, True, False, False]
 
 
 def test_an_agent_that_rewrites_its_history_has_its_last_toolless_answer_as_the_reply(tk):
     def trimmed(count):
         return [AGENT, user(f"[System: {count} earlier messages are no longer shown.]"), user("how many rows?")]
 
-    [read] = store_traffic(
+    [transcript] = store_traffic(
         tk,
         chat([system("Summarize this."), user("…")], said("They talked about rows.")),
         *(chat(trimmed(count), SEARCH, TOOLS) for count in (22, 24, 26)),
         chat([AGENT, user("it has 4 million rows"), said("Noted."), user("how many rows?")], said("4 million.")),
     )
-    assert (read.reply, turns(read), len(read.calls)) == ("4 million.", [1] * 5, 3)
-    assert [one.main for one in read.rounds] == [False, True, True, True, True]
+    assert (transcript.reply, turns(transcript), len(transcript.calls)) == ("4 million.", [1] * 5, 3)
+    assert [round_.main for round_ in transcript.rounds] == [False, True, True, True, True]
 
 
 def test_a_reply_that_is_trimmed_away_still_happened(tk):
-    [read] = store_traffic(tk, chat([AGENT, user("one")], said("First.")), chat([AGENT, user("two")], said("Second.")))
-    assert [(one.turn, one.text) for one in read.rounds] == [(1, "First."), (2, "Second.")]
+    [transcript] = store_traffic(
+        tk, chat([AGENT, user("one")], said("First.")), chat([AGENT, user("two")], said("Second."))
+    )
+    assert [(round_.turn, round_.text) for round_ in transcript.rounds] == [(1, "First."), (2, "Second.")]
 
 
 def test_the_same_words_from_the_user_begin_a_new_turn_each_time(tk):
     history = [user("yes"), said("Sure?"), user("yes")]
-    [read] = store_traffic(
+    [transcript] = store_traffic(
         tk,
         chat(history[:1], said("Sure?")),
         chat(history, said("Really?")),
         chat([*history[2:], said("Really?"), user("yes")], said("Done.")),
     )
-    assert turns(read) == [1, 2, 3]
+    assert turns(transcript) == [1, 2, 3]
 
 
 def test_with_no_history_a_question_that_comes_again_begins_a_turn(tk):
     asked = ["a", "yes", "b", "yes"]
-    [read] = store_traffic(tk, *(chat([AGENT, user(text)], said(f"Answer {n}.")) for n, text in enumerate(asked)))
-    assert turns(read) == [1, 2, 3, 4]
+    [transcript] = store_traffic(tk, *(chat([AGENT, user(text)], said(f"Answer {n}.")) for n, text in enumerate(asked)))
+    assert turns(transcript) == [1, 2, 3, 4]
 
 
 def test_a_side_request_is_not_the_reply_of_an_agent_whose_only_call_failed(tk):
-    [read] = store_traffic(
+    [transcript] = store_traffic(
         tk, chat([system("Write a title."), user("a")], said("Title")), chat([AGENT, user("a")], 500)
     )
-    assert (read.reply, read.run.complete) == ("", False)
+    assert (transcript.reply, transcript.run.complete) == ("", False)
 
 
-def test_a_failed_try_that_was_retried_is_no_round(tk):
+def test_a_failed_call_that_was_retried_does_not_count_as_a_round(tk):
     second = [user("a"), said("A."), user("b")]
-    [read] = store_traffic(
+    [transcript] = store_traffic(
         tk, chat(second[:1], said("A.")), chat(second, 429), chat(second, 500), chat(second, said("B."))
     )
-    assert (turns(read), read.run.retries, read.run.complete) == ([1, 2], 2, True)
-    assert [step.ended for step in read.detail.steps] == ["whole", "failed", "failed", "whole"]
+    assert (turns(transcript), transcript.run.retries, transcript.run.complete) == ([1, 2], 2, True)
+    assert [step.ended for step in transcript.detail.steps] == ["whole", "failed", "failed", "whole"]
 
 
 def test_a_run_whose_last_call_failed_is_incomplete(tk):
-    [read] = store_traffic(tk, chat([user("a")], SEARCH), chat([user("a"), SEARCH, result("r")], 500))
-    assert (read.run.model_calls, calls(read)) == (1, [("search", "r")])
-    assert "last model call failed (status 500: no)" in read.run.incomplete
+    [transcript] = store_traffic(tk, chat([user("a")], SEARCH), chat([user("a"), SEARCH, result("r")], 500))
+    assert (transcript.run.model_calls, calls(transcript)) == (1, [("search", "r")])
+    assert "last model call failed (status 500: no)" in transcript.run.incomplete
 
 
 def test_what_a_cut_stream_said_is_kept(tk):
     stream = b"".join(openai_stream(Says("", [("delete", {"path": "/a/long/path"})]))[:3])
-    [read] = store_traffic(tk, exchange("/v1/chat/completions", {"messages": [user("a")]}, stream, transfer="cut"))
-    assert [(call.name, call.partial) for call in read.calls] == [("delete", True)]
-    assert "was cut" in read.run.incomplete
+    [transcript] = store_traffic(
+        tk, exchange("/v1/chat/completions", {"messages": [user("a")]}, stream, transfer="cut")
+    )
+    assert [(call.name, call.partial) for call in transcript.calls] == [("delete", True)]
+    assert "was cut" in transcript.run.incomplete
 
 
 def test_a_sub_agents_calls_count_but_its_text_is_not_the_reply(tk):
-    delegate, helper = asks(("task", {})), [system("You are a helper."), user("look")]
-    [read] = store_traffic(
+    delegate = asks(("task", {}))
+    helper = [system("You are a helper."), user("look")]
+    [transcript] = store_traffic(
         tk,
         chat([AGENT, user("go")], delegate, TOOLS),
         chat(helper, SEARCH, TOOLS),
@@ -111,26 +118,35 @@ def test_a_sub_agents_calls_count_but_its_text_is_not_the_reply(tk):
         chat([AGENT, user("go"), delegate, result("done")], said("Agent's words."), TOOLS),
         chat([system("Write a title."), user("go")], 500),
     )
-    assert (calls(read), read.reply, read.run.complete) == ([("task", "done"), ("search", "x")], "Agent's words.", True)
+    assert (calls(transcript), transcript.reply, transcript.run.complete) == (
+        [("task", "done"), ("search", "x")],
+        "Agent's words.",
+        True,
+    )
 
 
 def test_a_simulated_user_is_not_the_agent(tk):
     tk.write("tracekit.toml", '[roles]\nuser = "You are a customer"')
     customer = [system("You are a customer."), user("Hi!")]
-    [read] = store_traffic(
+    [transcript] = store_traffic(
         tk, chat(customer, asks(("complain", {})), TOOLS, "small"), chat([AGENT, user("Refund")], said("No."))
     )
-    assert (read.reply, calls(read), read.run.model, read.run.input_tokens) == ("No.", [], "gpt-4o", 100)
+    assert (transcript.reply, calls(transcript), transcript.run.model, transcript.run.input_tokens) == (
+        "No.",
+        [],
+        "gpt-4o",
+        100,
+    )
 
 
 def test_with_no_tools_the_longest_conversation_is_the_main_one(tk):
-    [read] = store_traffic(
+    [transcript] = store_traffic(
         tk,
         chat([AGENT, user("a")], said("A.")),
         chat([AGENT, user("a"), said("A."), user("b")], said("B.")),
         chat([system("Write a title."), user("a")], said("Title")),
     )
-    assert read.reply == "B."
+    assert transcript.reply == "B."
 
 
 def test_text_sent_along_with_tool_results_begins_no_turn(tk):
@@ -144,26 +160,28 @@ def test_text_sent_along_with_tool_results_begins_no_turn(tk):
         {"role": "assistant", "content": first["content"]},
         user(results),
     ]
-    [read] = store_traffic(
+    [transcript] = store_traffic(
         tk,
         exchange("/v1/messages", {"messages": [user("go")]}, first),
         exchange("/v1/messages", {"messages": history}, anthropic_body(Says("Done."))),
     )
-    assert (turns(read), calls(read)) == ([1, 1], [("search", "r")])
+    assert (turns(transcript), calls(transcript)) == ([1, 1], [("search", "r")])
 
 
 def test_results_are_paired_when_the_client_gives_the_calls_other_ids(tk):
-    made, echoed = asks(("a", {}), ("b", {})), asks(("a", {}), ("b", {}))
+    made = asks(("a", {}), ("b", {}))
+    echoed = asks(("a", {}), ("b", {}))
     for call in echoed["tool_calls"]:
         call["id"] += "-own"
     history = [user("go"), echoed, result("of b", "c2-own"), result("of a", "c1-own")]
-    [read] = store_traffic(tk, chat(history[:1], made), chat(history, said("Done.")))
-    assert calls(read) == [("a", "of a"), ("b", "of b")]
+    [transcript] = store_traffic(tk, chat(history[:1], made), chat(history, said("Done.")))
+    assert calls(transcript) == [("a", "of a"), ("b", "of b")]
 
 
 def test_unlabelled_traffic_is_split_by_conversation(tk):
-    one, two = [AGENT, user("one")], [AGENT, user("two")]
-    reads = store_traffic(
+    one = [AGENT, user("one")]
+    two = [AGENT, user("two")]
+    transcripts = store_traffic(
         tk,
         exchange("/v1/models", b"", {"data": []}, method="GET"),
         chat(one, SEARCH),
@@ -174,18 +192,22 @@ def test_unlabelled_traffic_is_split_by_conversation(tk):
         chat([*two, SEARCH, result("2"), said("Two."), user("more")], said("More.")),
         scenario=None,
     )
-    assert [(read.run.scenario, calls(read), read.reply, len(read.detail.steps)) for read in reads] == [
+    assert [
+        (transcript.run.scenario, calls(transcript), transcript.reply, len(transcript.detail.steps))
+        for transcript in transcripts
+    ] == [
         ("unlabelled", [("search", "1")], "One.", 3),
         ("unlabelled", [("search", "2")], "More.", 4),
     ]
 
 
 def test_identical_unlabelled_trials_stay_apart(tk):
-    first, second = [user("go")], [user("go"), SEARCH, result("r")]
-    reads = store_traffic(
+    first = [user("go")]
+    second = [user("go"), SEARCH, result("r")]
+    transcripts = store_traffic(
         tk, *(chat(first, SEARCH) for _ in range(3)), *(chat(second, said("Done.")) for _ in range(3)), scenario=None
     )
-    assert [read.run.model_calls for read in reads] == [2, 2, 2]
+    assert [transcript.run.model_calls for transcript in transcripts] == [2, 2, 2]
 
 
 @pytest.mark.parametrize(
