@@ -177,7 +177,7 @@ def test_calls_match_agrees_with_trying_every_pairing(made, others, order, extra
             "order": order,
             "extra": extra,
         }
-        assert calls_match(transcript, wanted).verdict == ("pass" if possible else "fail")
+        assert calls_match.function(transcript, wanted).verdict == ("pass" if possible else "fail")
 
 
 def test_waits_for_fails_a_call_batched_with_its_prerequisite(outcomes):

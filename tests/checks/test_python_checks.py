@@ -1,6 +1,11 @@
+import json
+import os
+
 import pytest
 
 from tests.support.chat import run, said, used, user
+from tracekit.core.workers import usable_cores
+from tracekit.store import writer
 
 RUN = run(user("go"), used("search"), said("Done."))
 
@@ -51,12 +56,87 @@ def test_a_file_that_does_not_load_stops_the_grading(tk):
     assert "main.yaml:3: python: own.py doesn't load" in tk("grade", status=2).stderr
 
 
-def test_a_package_adds_a_check_through_an_entry_point(tk, verdicts, monkeypatch):
+@pytest.fixture
+def package_env(tk):
+    """The environment in which a package with one good check and one broken one is installed."""
     tk.write("site/more_checks.py", "def ends_with(run, ending):\n    return run.reply.endswith(ending)")
     tk.write("site/more_checks-1.dist-info/METADATA", "Name: more-checks\nVersion: 1")
-    tk.write("site/more_checks-1.dist-info/entry_points.txt", "[tracekit.checks]\nends_with = more_checks:ends_with")
-    monkeypatch.syspath_prepend(tk.path / "site")
-    assert verdicts("ends_with: {$fact: end}", RUN | {"facts": {"end": "."}}, RUN | {"facts": {"end": "!"}}) == [
-        "pass",
-        "fail",
-    ]
+    tk.write(
+        "site/more_checks-1.dist-info/entry_points.txt",
+        "[tracekit.checks]\nends_with = more_checks:ends_with\nbroken = more_checks:gone",
+    )
+    return with_on_path(tk.path / "site")
+
+
+def with_on_path(folder):
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))}
+
+
+def test_a_package_adds_a_check_through_an_entry_point(tk, package_env):
+    tk.add(RUN | {"facts": {"end": "."}}, RUN | {"facts": {"end": "!"}})
+    tk.grader("{scenario: s, checks: [ends_with: {$fact: end}]}")
+    graded = json.loads(tk("grade", "--format", "json", env=package_env, status=1).stdout)
+    assert [one["verdict"] for one in graded["runs"]] == ["pass", "fail"]
+
+
+def test_a_packaged_check_that_does_not_load_stops_the_grading(tk, package_env):
+    tk.grader("scenario: s\nchecks:\n- broken: true")
+    stderr = tk("grade", env=package_env, status=2).stderr
+    assert "main.yaml:3: the check 'broken' doesn't load from more_checks:gone: " in stderr
+
+
+# Each process reads the file once. One that shared the file's offset with another would find it at its end.
+OPENS_A_FILE = """
+import functools
+import glob
+import os
+import time
+
+FILE = open("answer.txt")
+
+@functools.cache
+def answer():
+    open(f"read-by-{os.getpid()}", "w").close()
+    # On a busy machine, one worker could otherwise finish every shard before a second one starts.
+    deadline = time.monotonic() + 30
+    while len(glob.glob("read-by-*")) < 2 and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return FILE.read()
+"""
+USES_THE_ANSWER = """
+def check(run):
+    return run.reply == answer()
+"""
+
+
+@pytest.mark.skipif(usable_cores() < 2, reason="there are no workers on one core")
+@pytest.mark.parametrize(
+    "files",
+    [
+        pytest.param({"graders/own.py": OPENS_A_FILE}, id="the check's own module"),
+        pytest.param(
+            {
+                "graders/own.py": "from myapp.db import answer",
+                "src/myapp/__init__.py": "",
+                "src/myapp/db.py": OPENS_A_FILE,
+            },
+            id="a module elsewhere",
+        ),
+        pytest.param(
+            {"graders/own.py": "from myapp import db\nanswer = db.answer", "src/myapp/db.py": OPENS_A_FILE},
+            id="a module of a namespace package",
+        ),
+    ],
+)
+def test_workers_do_not_share_a_file_that_a_check_opens_at_import(tk, monkeypatch, files):
+    monkeypatch.setattr(writer, "ROLL_BYTES", 50_000)
+    tk.add(*(run(user(f"ask {number}"), said("Done.")) for number in range(4000)))
+    assert len(tk.project.catalog.shards) > 3
+    for name, source in files.items():
+        tk.write(name, source)
+    tk.grader(files["graders/own.py"] + USES_THE_ANSWER, "own.py")
+    tk.grader("{scenario: s, checks: [python: own.py:check]}")
+    tk.write("answer.txt", "Done.")
+    graded = json.loads(tk("grade", "--format", "json", env=with_on_path(tk.path / "src")).stdout)
+    assert len(list(tk.path.glob("read-by-*"))) > 1
+    assert graded["summary"]["passed"] == 4000

@@ -5,7 +5,7 @@ import jsonschema
 
 from tests.support.environment import ROOT
 from tracekit.checks.compiler import COMBINERS
-from tracekit.checks.families import KINDS
+from tracekit.checks.families import CHECKS
 from tracekit.checks.values import plain
 from tracekit.grading.schema import grader_schema
 from tracekit.grading.yaml_reader import read_yaml
@@ -31,7 +31,7 @@ def test_each_example_gives_the_verdict_in_its_comment_and_points_to_messages(tk
 
 
 def test_every_check_has_an_example():
-    assert {*KINDS, *COMBINERS} <= {re.match(r"- (\w*)", line)[1] for line in EXAMPLES}
+    assert {*CHECKS.built_in_names, *COMBINERS} <= {re.match(r"- (\w*)", line)[1] for line in EXAMPLES}
 
 
 def test_the_schema_takes_the_examples():

@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.chat import asks, run, said
 from tracekit.core.errors import FileError
+from tracekit.grading.pins import Pin, read_pins, write_pin
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(40))
 
@@ -53,7 +54,7 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}
         ("scenario: !!python/object/apply:os.system [exit]", 1, "tags such as"),
         pytest.param(LAUGHS, 11, "expands to more than", id="laughs"),
         pytest.param("[" * 500, 1, "nests more than", id="deep"),
-        ("scenario: &a [*a]", 1, "alias of nothing"),
+        ("scenario: &a [*a]", 1, "undefined YAML alias"),
     ],
 )
 def test_a_wrong_grader_is_refused_with_its_line(tk, text, line, problem):
@@ -104,3 +105,26 @@ def test_a_file_may_hold_a_mapping_a_list_or_several_documents(tk):
         "replies#2",
         "max_rounds",
     ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_that_was_given_a_second_byte_order_mark_loads(tk, encoding):
+    tk.write("graders/main.yaml", "\ufeffscenario: s\nwhy: café".encode(encoding))
+    assert tk.project.graders().whys("s") == ["café"]
+
+
+@pytest.mark.parametrize(("encoding", "line"), [("cp1252", 2), ("utf-32", 1), ("utf-16-le", 1)])
+def test_a_file_in_another_encoding_is_refused_with_its_line(tk, encoding, line):
+    tk.write("graders/main.yaml", "scenario: s\nwhy: café\nchecks: []".encode(encoding))
+    with pytest.raises(FileError) as raised:
+        tk.project.graders()
+    assert (raised.value.line, raised.value.problem) == (line, "not UTF-8 text; save it as UTF-8")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_pin_can_be_added_to_a_file_in_any_encoding_that_is_read(tk, encoding):
+    [stored] = tk.add(run(said("Hi")))
+    path = tk.write("graders/pins.yaml", "# café\r\nother:\r\n  verdict: fail\r\n".encode(encoding))
+    write_pin(path.parent, stored, Pin("pass"))
+    assert read_pins(path.parent) == {"other": Pin("fail"), stored.id: Pin("pass")}
+    assert path.read_text("utf-8").startswith("# café\n")

@@ -1,5 +1,6 @@
-"""The language of checks. The checks themselves are in `families`.
+"""The language of checks. The checks themselves are in `families`, which also says how to add one.
 
-A check's *kind* is a function of a transcript and an argument, and its *shape* reads that argument from
-YAML. `compiler` adds all that kinds have in common: scopes, references to the run, and incomplete runs.
+A *kind* of check, such as `calls_tool`, is a function of a transcript and an argument (`kind.py`). Its *shape* reads
+that argument from YAML (`shapes.py`). `compiler.py` makes a `Check` from one item of a grader file, and adds what all
+kinds have in common: scopes, references to the run, and the handling of incomplete runs.
 """

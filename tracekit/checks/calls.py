@@ -1,4 +1,4 @@
-"""A *call* in a grader: a tool's name, or `{tool, args, result}`."""
+"""Call patterns describe a tool call in a grader: by the tool's name, or as `{tool, args, result}`."""
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
@@ -6,42 +6,62 @@ from functools import cached_property
 from typing import Any
 
 from tracekit.checks.matchers import MATCHER, Matcher, ResultText, is_operator
-from tracekit.checks.shapes import TEXT, Shape, many, record, wrong
-from tracekit.checks.values import Data, Invalid, written
+from tracekit.checks.shapes import TEXT, Shape, list_of, mapping_with, wrong_value
+from tracekit.checks.values import Invalid, RunData, written
 from tracekit.core import jsonish
 from tracekit.core.text import clip
 from tracekit.core.transcript import Call
 
+# A reason shows this much of a call's arguments.
+_ARGUMENT_CHARS = 160
 
-class Names(dict[str, bool]):
-    """Whether a name fits one of some names, globs or matchers. Each name is worked out once."""
+
+class NameFilter(dict[str, bool]):
+    """A set of names, globs and matchers. `names[name]` says whether a name fits one of them.
+
+    It is a dict so that each name is worked out once, and is then a plain look-up.
+    """
 
     def __init__(self, items: list[str | Matcher]) -> None:
         self.globs = [item for item in items if isinstance(item, str)]
         self._matchers = [item for item in items if callable(item)]
 
     def __missing__(self, name: str) -> bool:
-        fits = name in self.globs or any(fnmatchcase(name, glob) for glob in self.globs)
-        return self.setdefault(name, fits or any(matches(name) for matches in self._matchers))
+        fits = (
+            name in self.globs
+            or any(fnmatchcase(name, glob) for glob in self.globs)
+            or any(matcher(name) for matcher in self._matchers)
+        )
+        self[name] = fits
+        return fits
 
 
 class CallPattern:
-    def __init__(self, source: Any, tools: Names, args: Matcher | None = None, result: Matcher | None = None):
-        self.tools, self._args, self._result, self._source = tools, args, result, source
+    """A description of a tool call: its tool, and perhaps its arguments and its result."""
+
+    def __init__(
+        self, source: Any, *, tools: NameFilter, args: Matcher | None = None, result: Matcher | None = None
+    ) -> None:
+        self.tools = tools
+        self._args = args
+        self._result = result
+        self._source = source if isinstance(source, dict) else {"tool": source}  # as written, for reasons
 
     def __str__(self) -> str:
         return self.text
 
     @cached_property
     def text(self) -> str:
-        parts = self._source if isinstance(self._source, dict) else {"tool": self._source}
-        tool = written(parts.get("tool", parts.get("name", "any tool")))
-        args = [f"with {clip(written(parts[key]), 200)}" for key in ("args", "arguments") if key in parts]
-        result = [f"giving {clip(written(parts['result']))}"] if "result" in parts else []
-        return " ".join([tool, *args, *result])
+        """The pattern in words, such as `book with {cabin: economy}`."""
+        text = written(_tool_field(self._source, default="any tool"))
+        if self._args:
+            text += f" with {clip(written(_args_field(self._source)), 200)}"
+        if self._result:
+            text += f" giving {clip(written(self._source['result']))}"
+        return text
 
     def test(self, call: Call) -> bool | None:
-        """None where it hangs on a result, or on arguments, that the run doesn't show."""
+        """Say whether a call fits. Returns None if that depends on a result or arguments that the run doesn't show."""
         if not self.tools[call.name]:
             return False
         if self._args:
@@ -54,38 +74,58 @@ class CallPattern:
         return True
 
     def describe(self, call: Call) -> str:
-        """A call that was made, with the parts that this pattern looks at."""
+        """Describe a call that was made, showing what this pattern looks at."""
         if not (self._args or self._result):
             return call.name
-        result = f" giving {clip(call.result, 80)}" if self._result and call.result is not None else ""
-        wanted = self._source.get("args", self._source.get("arguments"))
+        description = self._describe_arguments(call)
+        if self._result and call.result is not None:
+            description += f" giving {clip(call.result, 80)}"
+        return description
+
+    def _describe_arguments(self, call: Call) -> str:
+        expected = _args_field(self._source)
+        if len(call.arguments) <= _ARGUMENT_CHARS or not isinstance(expected, dict):
+            return format_call(call)
+        actual = call.args
+        if not isinstance(actual, dict):
+            return format_call(call)
         # In a long call, the arguments that were asked about would be lost among the others.
-        if len(call.arguments) > 160 and isinstance(wanted, dict) and isinstance(args := call.args, dict):
-            if differing := {key: args[key] for key in wanted if key in args and args[key] != wanted[key]}:
-                return f"{call.name}({clip(jsonish.dumps(differing)[:-1], 200)}, …}}){result}"
-            result = (
-                f" without {', '.join(key for key in wanted if key not in args)}" * bool(wanted.keys() - args) + result
-            )
-        return show(call) + result
+        differing = {key: actual[key] for key in expected if key in actual and actual[key] != expected[key]}
+        if differing:
+            unclosed = jsonish.dumps(differing).removesuffix("}")
+            return f"{call.name}({clip(unclosed, 200)}, …}})"
+        absent = [key for key in expected if key not in actual]
+        if absent:
+            return f"{format_call(call)} without {', '.join(absent)}"
+        return format_call(call)
 
 
-def show(call: Call) -> str:
-    return f"{call.name}({clip(call.arguments, 160)})"
+def format_call(call: Call) -> str:
+    return f"{call.name}({clip(call.arguments, _ARGUMENT_CHARS)})"
 
 
-def names_of(calls: Iterable[Call]) -> str:
+def format_call_names(calls: Iterable[Call]) -> str:
+    """List the tools that were called, each once."""
     return ", ".join(dict.fromkeys([call.name for call in calls])) or "no tool calls"
 
 
 def tool_names_in(value: Any) -> list[str]:
-    """Return the tool names and globs in a call as a grader writes it, or in a list of calls."""
+    """Return the tool names and globs in a call pattern as it is written, or in a list of them."""
     if isinstance(value, str):
         return [value]
-    if isinstance(value, dict):
-        value = [value[key] for key in ("tool", "name", "expected", "only", "call", "after") if key in value]
     if isinstance(value, list):
         return [name for item in value for name in tool_names_in(item)]
+    if isinstance(value, dict):
+        return tool_names_in([value.get("tool"), value.get("name")])
     return []
+
+
+def _tool_field(fields: dict[str, Any], default: Any = None) -> Any:
+    return fields.get("tool", fields.get("name", default))
+
+
+def _args_field(fields: dict[str, Any]) -> Any:
+    return fields.get("args", fields.get("arguments"))
 
 
 def _read_tool(value: Any) -> str | Matcher:
@@ -93,40 +133,45 @@ def _read_tool(value: Any) -> str | Matcher:
     return tool
 
 
+def _read_tools(value: Any) -> NameFilter:
+    return NameFilter(_TOOL_LIST.read(value))
+
+
 def _read_args(value: Any) -> Matcher:
-    # OpenAI writes arguments as JSON text, and facts copied from it keep that.
-    if isinstance(value, str) and isinstance(parsed := jsonish.loads_or(str(value)), dict):
-        value = Data(parsed)
+    # OpenAI writes arguments as JSON text, and facts that are copied from it keep that form.
+    if isinstance(value, str):
+        parsed = jsonish.loads_or(str(value))
+        if isinstance(parsed, dict):
+            value = RunData(parsed)
     if not isinstance(value, dict):
-        raise wrong(value, "a mapping of arguments")
+        raise wrong_value(value, "a mapping of arguments")
     matcher: Matcher = MATCHER.read(value)
     return matcher
 
 
-_TOOLS = many(Shape({"type": ["string", "object"]}, _read_tool), may_be_empty=True)
-TOOLS = Shape(_TOOLS.schema, lambda value: Names(_TOOLS.read(value)))
-_ARGS = Shape({"type": "object"}, _read_args)
-_PARTS = {"tool": TOOLS, "args": _ARGS, "result": MATCHER, "name": TOOLS, "arguments": _ARGS}
-_LONG_FORM = record({}, _PARTS)
-
-
 def _read_call(value: Any) -> CallPattern:
-    if isinstance(value, list) or value is None or isinstance(value, bool):
-        raise wrong(value, "a tool's name, or {tool, args, result}")
+    if value is None or isinstance(value, list | bool):
+        raise wrong_value(value, "a tool's name, or {tool, args, result}")
     if not isinstance(value, dict) or is_operator(value):
-        return CallPattern(value, TOOLS.read(value))
-    if isinstance(value, Data) and value.keys() & {"tool", "name"}:
-        # A benchmark's expected calls come with ids and notes of its own.
-        value = Data({key: item for key, item in value.items() if key in _PARTS})
-    if {"tool", "name"} <= value.keys() or {"args", "arguments"} <= value.keys():
+        return CallPattern(value, tools=_read_tools(value))
+    if isinstance(value, RunData) and ("tool" in value or "name" in value):
+        # A benchmark's expected calls come with ids and notes of its own, which are dropped.
+        value = RunData({key: item for key, item in value.items() if key in _CALL_FIELDS})
+    if ("tool" in value and "name" in value) or ("args" in value and "arguments" in value):
         raise Invalid("`name` and `arguments` are other words for `tool` and `args`; give each once")
-    if value.get("tool", value.get("name")) == []:
+    if _tool_field(value) == []:
         raise Invalid("the list of tools is empty, so no call could match")
-    parts = _LONG_FORM.read(value)
-    tools = parts.get("tool", parts.get("name", Names(["*"])))
-    return CallPattern(value, tools, parts.get("args", parts.get("arguments")), parts.get("result"))
+    fields = _CALL_MAPPING.read(value)
+    tools = _tool_field(fields, default=NameFilter(["*"]))
+    return CallPattern(value, tools=tools, args=_args_field(fields), result=fields.get("result"))
 
 
-CALL_SCHEMA = {"anyOf": [{"type": "string"}, _LONG_FORM.schema]}
+_TOOL_LIST = list_of(Shape({"type": ["string", "object"]}, _read_tool), may_be_empty=True)
+TOOLS = Shape(_TOOL_LIST.schema, _read_tools)
+_ARGS = Shape({"type": "object"}, _read_args)
+_CALL_FIELDS = {"tool": TOOLS, "args": _ARGS, "result": MATCHER, "name": TOOLS, "arguments": _ARGS}
+_CALL_MAPPING = mapping_with(optional=_CALL_FIELDS)
+
+CALL_SCHEMA = {"anyOf": [{"type": "string"}, _CALL_MAPPING.schema]}
 CALL = Shape({"$ref": "#/$defs/call"}, _read_call)
-CALLS = many(CALL)
+CALLS = list_of(CALL)

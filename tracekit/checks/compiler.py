@@ -1,4 +1,4 @@
-"""Turning a check, as a grader file has it, into a function of a transcript."""
+"""The compiler turns a check, as a grader file has it, into a `Check`, whose `test` is a function of a transcript."""
 
 from typing import Any, NamedTuple
 
@@ -6,36 +6,53 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tracekit.checks import logic, references
-from tracekit.checks.families import KINDS, kind_named
-from tracekit.checks.kind import Context, Fault, Kind, Reads
+from tracekit.checks.families import CHECKS
+from tracekit.checks.kind import CheckFunction, Context, Fault, Kind, Reads, last_response
 from tracekit.checks.logic import Test
 from tracekit.checks.patterns import RanAway
-from tracekit.checks.scopes import cut_short, scoped
-from tracekit.checks.shapes import AMOUNT, FLAG, TEXT, Deferred, Shape, choice, read_at, refuse_unknown_keys, wrong
+from tracekit.checks.scopes import SCOPE_KEYS, scoped, unknown_as_incomplete
+from tracekit.checks.shapes import (
+    AMOUNT,
+    FLAG,
+    TEXT,
+    Deferred,
+    Shape,
+    choice,
+    read_at,
+    read_fixed_keys,
+    refuse_unknown_keys,
+    wrong_value,
+)
 from tracekit.checks.values import Invalid, Missing, line_of
+from tracekit.core.errors import TracekitError
 from tracekit.core.keys import digest
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome
 
+# The checks that are made of other checks, with their descriptions.
 COMBINERS = {
     "any": "At least one of these checks passes.",
     "all": "Each of these checks passes.",
     "not": "This check fails.",
 }
-# Other tools' checks on a reply. By spelling alone, the nearest would be one on the prompt.
-_OTHER_TOOLS_NAMES = {
-    **dict.fromkeys(("contains", "icontains", "includes"), "reply_mentions_all"),
-    **dict.fromkeys(("not_contains", "not-contains"), "reply_mentions_none"),
+# What other tools call their checks on a reply. By spelling alone, we would suggest a check on the prompt.
+_NAMES_IN_OTHER_TOOLS = {
+    "contains": "reply_mentions_all",
+    "icontains": "reply_mentions_all",
+    "includes": "reply_mentions_all",
+    "not_contains": "reply_mentions_none",
+    "not-contains": "reply_mentions_none",
     "regex": "reply_matches",
 }
 
 
 def _read_turn(value: Any) -> int:
     if type(value) is not int or value == 0:
-        raise wrong(value, "a turn's number, from 1, or -1 for the last")
+        raise wrong_value(value, "a turn's number, from 1, or -1 for the last")
     return value
 
 
+# The keys that may stand beside any check.
 MODIFIERS = {
     "name": TEXT,
     "turn": Shape({"type": "integer", "not": {"const": 0}}, _read_turn),
@@ -68,22 +85,27 @@ class TimeLimit(NamedTuple):
         return seconds
 
 
-class Check(Struct, eq=False):
-    kind: str
-    name: str | None  # as the grader gives it
-    line: int | None
-    mode: str
-    contract: bool
-    content: str  # equal for two checks that must give the same verdict on any run
-    test: Test  # never raises
-    argument: Any  # as written
-    scope: dict[str, Any]  # its `turn`, `each` and `text`
-    reads: frozenset[Reads]
+class Check(Struct, eq=False, kw_only=True):
+    """One check of a grader, compiled. It is either a combiner (`any`, `all`, `not`) with children, or a leaf."""
+
+    kind: str  # the key that it is written with, such as "calls_tool" or "any"
+    definition: Kind | None  # None for a combiner
+    argument: Any  # the value of that key, as written
     children: list["Check"]
-    definition: Kind | None  # None for `any`, `all` and `not`
+    name: str | None  # None unless the grader names it
+    line: int | None
+    mode: str  # its failure mode
+    contract: bool  # it, or a check inside it, has `contract: true`
+    scope: dict[str, Any]  # its `turn`, `each` and `text`, where given
+    reads: frozenset[Reads]  # all that its leaves look at
+    content: str  # a digest; two checks with the same one give the same verdict on any run
+    test: Test  # gives its outcome on a run, and never raises
 
     def leaves(self) -> list["Check"]:
-        return [leaf for child in self.children for leaf in child.leaves()] or [self]
+        """Return the leaves under this check. A leaf returns itself."""
+        if not self.children:
+            return [self]
+        return [leaf for child in self.children for leaf in child.leaves()]
 
     def signed_leaves(self, wanted_to_pass: bool = True) -> list[Leaf]:
         """Return the leaves, each with whether this check wants it to pass."""
@@ -141,131 +163,198 @@ class Check(Struct, eq=False):
         return [TimeLimit(limit.argument, self.scope | limit.scope) for limit in inner]
 
 
+class _Body(NamedTuple):
+    """A leaf or a combiner, compiled but without its modifiers. The fields are those of `Check`."""
+
+    test: Test
+    reads: frozenset[Reads]
+    mode: str
+    content: str
+
+
 def compile_checks(container: Any, key: Any, context: Context) -> list[Check]:
-    """The list of checks under a key. One check may stand alone."""
+    """Compile the list of checks under a key. A single check may be written without the list."""
     value = container[key]
-    if not isinstance(value, list):
-        return [_compile(value, line_of(container, key), context)]
-    return [_compile(item, line_of(value, position), context) for position, item in enumerate(value)]
+    if isinstance(value, list):
+        items = [(item, line_of(value, position)) for position, item in enumerate(value)]
+    else:
+        items = [(value, line_of(container, key))]
+    checks = []
+    for source, line in items:
+        try:
+            checks.append(_compile_check(source, line, context))
+        except Invalid as invalid:
+            invalid.line = invalid.line or line
+            raise
+    return checks
 
 
-def read_fixed(shape: Shape, container: Any, key: str) -> Any:
-    """Read a key that is the same for every run."""
-    try:
-        return read_at(shape, container, key)
-    except Deferred:
-        raise Invalid(f"{key!r} can't refer to a run's facts or results", line_of(container, key)) from None
-    except Invalid as invalid:
-        raise Invalid(f"{key}: {invalid.problem}", invalid.line) from None
-
-
-def _compile(source: Any, line: int | None, context: Context) -> Check:
-    try:
-        name, kind = _kind_of(source)
-        given = {key: read_fixed(shape, source, key) for key, shape in MODIFIERS.items() if key in source}
-        children = [] if kind else compile_checks(source, name, context)
-        if kind:
-            test, depends_on = _leaf(kind, source, context)
-            reads, mode, content = (
-                frozenset([kind.reads]),
-                kind.mode,
-                f"{kind.run.__name__} {_spelling(source[name])}",
-            )
-            content = f"{name if kind.reads == 'anything' else ''} {content} {depends_on}"
-        else:
-            test = _combined(name, children, has_own_mode="mode" in given)
-            reads = frozenset(what for child in children for what in child.reads)
-            mode, content = children[0].mode, " ".join([name, *(child.content for child in children)])
-            content += "".join(child.mode for child in children if name == "all" and "mode" not in given)
-        if "text" in given and "reply" not in reads:
-            raise Invalid(f"`text` is for reply checks, and {name} is not one", line_of(source, "text"))
-    except Invalid as invalid:
-        invalid.line = invalid.line or line
-        raise
-    scope: dict[str, Any] = {key: given[key] for key in ("turn", "each", "text") if key in given}
-    contract = given.get("contract", False) or any(child.contract for child in children)
-    test, content = scoped(test, scope, reads), digest(content, repr(scope))
-    mode = given.get("mode", mode)
+def _compile_check(source: Any, line: int | None, context: Context) -> Check:
+    key, kind = _identify(source)
+    modifiers = read_fixed_keys(MODIFIERS, source)
+    if kind:
+        children = []
+        body = _compile_leaf(key, kind, source, context)
+    else:
+        children = compile_checks(source, key, context)
+        body = _compile_combiner(key, children, has_own_mode="mode" in modifiers)
+    if "text" in modifiers and "reply" not in body.reads:
+        raise Invalid(f"`text` is for reply checks, and {key} is not one", line_of(source, "text"))
+    scope = {name: modifiers[name] for name in SCOPE_KEYS if name in modifiers}
     return Check(
-        name, given.get("name"), line, mode, contract, content, test, source[name], scope, reads, children, kind
+        kind=key,
+        definition=kind,
+        argument=source[key],
+        children=children,
+        name=modifiers.get("name"),
+        line=line,
+        mode=modifiers.get("mode", body.mode),
+        contract=modifiers.get("contract", False) or any(child.contract for child in children),
+        scope=scope,
+        reads=body.reads,
+        content=digest(body.content, repr(scope)),
+        test=scoped(body.test, scope, body.reads),
     )
 
 
-def _spelling(value: Any) -> str:
-    """Tells 1 from "1", and doesn't change with the order of a mapping."""
-    if isinstance(value, dict):
-        return f"{{{sorted((key, _spelling(item)) for key, item in value.items())}}}"
-    return str([_spelling(item) for item in value]) if isinstance(value, list) else f"{type(value).__name__} {value}"
-
-
-def _kind_of(source: Any) -> tuple[str, Kind | None]:
+def _identify(source: Any) -> tuple[str, Kind | None]:
+    """Return the key that says which check an item is, and its kind. A combiner's kind is None."""
     if not isinstance(source, dict):
-        if isinstance(source, str) and source in KINDS:
-            raise Invalid(f"{source} needs a value; one that takes no argument is written `{source}: true`")
-        if isinstance(source, str) and (name := source.partition(":")[0]) in KINDS:
-            raise Invalid(f"YAML needs a space after the colon, as in `{name}: …`")
-        raise wrong(source, "a check, such as `calls_tool: search`")
-    kinds = {key: None if key in COMBINERS else kind_named(key) for key in source if key not in MODIFIERS}
-    found = [key for key, kind in kinds.items() if kind or key in COMBINERS]
-    if not found and (foreign := next((key for key in source if key in _OTHER_TOOLS_NAMES), None)):
-        raise Invalid(f"unknown check {foreign!r}; did you mean {_OTHER_TOOLS_NAMES[foreign]!r}?")
-    refuse_unknown_keys(source, {*KINDS, *COMBINERS, *MODIFIERS, *found}, "key" if found else "check")
-    if not found:
+        raise _not_a_mapping(source)
+    kinds: dict[str, Kind | None] = {}
+    for key in source:
+        if key in COMBINERS:
+            kinds[key] = None
+        elif key not in MODIFIERS and key in CHECKS:
+            kinds[key] = _load_kind(key)
+    keys = list(kinds)
+
+    known_keys = {*CHECKS.built_in_names, *COMBINERS, *MODIFIERS, *keys}
+    if not keys:
+        for key in source:
+            if key in _NAMES_IN_OTHER_TOOLS:
+                raise Invalid(f"unknown check {key!r}; did you mean {_NAMES_IN_OTHER_TOOLS[key]!r}?")
+        refuse_unknown_keys(source, known_keys, "check")
         raise Invalid("this item has no check, such as `calls_tool`; its keys must line up under the first")
-    if len(found) > 1:
-        raise Invalid(
-            f"{found[0]} and {found[1]} are in one item; start each with its own '-'",
-            line_of(source, found[1]),
-        )
-    return found[0], kinds[found[0]]
+    refuse_unknown_keys(source, known_keys)
+    if len(keys) > 1:
+        problem = f"{keys[0]} and {keys[1]} are in one item; start each with its own '-'"
+        raise Invalid(problem, line_of(source, keys[1]))
+    return keys[0], kinds[keys[0]]
 
 
-def _leaf(kind: Kind, source: Any, context: Context) -> tuple[Test, str]:
-    function, argument, depends_on = kind.run, None, ""
+def _not_a_mapping(source: Any) -> Invalid:
+    """Make the error for a check that isn't a mapping, naming the likely slip."""
+    if isinstance(source, str):
+        if source in CHECKS.built_in_names:
+            return Invalid(f"{source} needs a value; one that takes no argument is written `{source}: true`")
+        key = source.partition(":")[0]
+        if key in CHECKS.built_in_names:
+            return Invalid(f"YAML needs a space after the colon, as in `{key}: …`")
+    return wrong_value(source, "a check, such as `calls_tool: search`")
+
+
+def _load_kind(name: str) -> Kind:
     try:
-        argument = read_at(kind.shape, source, kind.name)
-        if kind.bind:
-            argument, depends_on = kind.bind(argument, context)
+        return CHECKS[name]
+    except TracekitError as error:
+        # As Invalid, a broken package's error gets the grader's file and line.
+        raise Invalid(str(error)) from None
+
+
+def _compile_leaf(key: str, kind: Kind, source: Any, context: Context) -> _Body:
+    try:
+        argument, dependencies = _bind(kind, read_at(kind.shape, source, key), context)
+        test = _make_test(key, kind.function, argument)
     except Deferred:
-
-        def function(run: Transcript, _: Any) -> Outcome:
-            try:
-                resolved = kind.shape.read(value := references.resolve(source[kind.name], run))
-            except Invalid:
-                if value is None or (isinstance(value, list) and None in value):
-                    raise Missing("the fact that it refers to is null") from None
-                raise
-            return kind.run(run, kind.bind(resolved, context)[0] if kind.bind else resolved)
-
+        dependencies = ""
+        test = _make_test(key, _resolving_references(kind, context), source[key])
     except Invalid as invalid:
-        raise Invalid(f"{kind.name}: {invalid.problem}", invalid.line or line_of(source, kind.name)) from None
+        raise Invalid(f"{key}: {invalid.problem}", invalid.line or line_of(source, key)) from None
+    # Two names for one built-in check have the same content, so that swapping them is no edit.
+    identity = kind.function.__name__ if key in CHECKS.built_in_names else key
+    content = f"{identity} {_canonical(source[key])} {dependencies}"
+    return _Body(test, reads=frozenset([kind.reads]), mode=kind.mode, content=content)
+
+
+def _bind(kind: Kind, argument: Any, context: Context) -> tuple[Any, str]:
+    return kind.bind(argument, context) if kind.bind else (argument, "")
+
+
+def _resolving_references(kind: Kind, context: Context) -> CheckFunction:
+    """Wrap a kind's function so that it takes the argument as written, and reads it afresh for each run."""
+
+    def function(run: Transcript, source: Any) -> Outcome:
+        resolved = references.resolve(source, run)
+        try:
+            argument = kind.shape.read(resolved)
+        except Invalid:
+            if resolved is None or (isinstance(resolved, list) and None in resolved):
+                raise Missing("the fact that it refers to is null") from None
+            raise
+        argument, _ = _bind(kind, argument, context)
+        return kind.function(run, argument)
+
+    return function
+
+
+def _make_test(key: str, function: CheckFunction, argument: Any) -> Test:
+    """Make a leaf's test. It turns exceptions into outcomes, and distrusts an absence in an incomplete run."""
 
     def test(run: Transcript) -> Outcome:
         try:
             outcome = function(run, argument)
         except Missing as missing:
-            return Outcome("unknown", str(missing), tuple(one.message for one in run.rounds[-1:]))
+            return Outcome("unknown", str(missing), last_response(run))
         except (Invalid, RanAway) as problem:
-            return Outcome("error", f"{kind.name}: {problem}")
-        except Exception as error:  # a check's fault costs one verdict, not the whole grading
-            return Outcome("error", f"{kind.name} broke: {type(error).__name__}: {error}")
+            return Outcome("error", f"{key}: {problem}")
+        except Exception as error:  # a bug in a check costs one verdict, not the whole grading
+            return Outcome("error", f"{key} broke: {type(error).__name__}: {error}")
         if run.run.incomplete and outcome.from_absence and outcome.verdict in ("pass", "fail"):
-            return cut_short(outcome, run)
+            return unknown_as_incomplete(outcome, run)
         return outcome
 
-    return test, depends_on
+    return test
 
 
-def _combined(name: str, children: list[Check], has_own_mode: bool) -> Test:
-    if not children or (name == "not" and len(children) > 1):
-        raise Invalid("`not` takes one check; put several under `any` or `all`" if children else f"`{name}` is empty")
-    if name == "not":
+def _canonical(value: Any) -> str:
+    """Spell a value so that 1 differs from "1", and the order of a mapping's keys makes no difference."""
+    if isinstance(value, dict):
+        fields = sorted((key, _canonical(item)) for key, item in value.items())
+        return f"{{{fields}}}"
+    if isinstance(value, list):
+        return str([_canonical(item) for item in value])
+    return f"{type(value).__name__} {value}"
+
+
+def _compile_combiner(key: str, children: list[Check], has_own_mode: bool) -> _Body:
+    if not children:
+        raise Invalid(f"`{key}` is empty")
+    if key == "not" and len(children) > 1:
+        raise Invalid("`not` takes one check; put several under `any` or `all`")
+    # Unless an `all` is given a mode, it fails with the mode of the child that failed.
+    inherits_mode = key == "all" and not has_own_mode
+    content = " ".join([key, *(child.content for child in children)])
+    if inherits_mode:
+        content += "".join(child.mode for child in children)
+    return _Body(
+        _combined_test(key, children, inherits_mode),
+        reads=frozenset(read for child in children for read in child.reads),
+        mode=children[0].mode,
+        content=content,
+    )
+
+
+def _combined_test(key: str, children: list[Check], inherits_mode: bool) -> Test:
+    if key == "not":
         return lambda run: logic.negated(children[0].test(run))
-    if name == "all" and not has_own_mode:
+    if key == "any":
+        return lambda run: logic.some(child.test(run) for child in children)
+    if inherits_mode:
         return lambda run: logic.every(_with_mode(child.test(run), child.mode) for child in children)
-    decide = logic.some if name == "any" else logic.every
-    return lambda run: decide(child.test(run) for child in children)
+    return lambda run: logic.every(child.test(run) for child in children)
 
 
 def _with_mode(outcome: Outcome, mode: str) -> Outcome:
+    """Give a failure this mode, unless it has one."""
     return replace(outcome, mode=outcome.mode or mode) if outcome.verdict == "fail" else outcome

@@ -1,4 +1,15 @@
-"""What a family of checks provides."""
+"""A kind of check is a function of a transcript and an argument. This module has what is needed to write one.
+
+    @check(COUNT, reads="figures", mode=OVER_BUDGET)
+    def max_turns(run: Transcript, limit: int) -> Outcome:
+        '''At most this many turns.'''
+        if run.turns > limit:
+            return from_evidence("fail", f"{run.turns} turns > {limit}", last_response(run))
+        return from_absence("pass", f"{run.turns} turns ≤ {limit}", last_response(run))
+
+The function's docstring is the check's description in the JSON Schema. If the run doesn't show what the function
+needs, it raises `Missing`, and the verdict is `unknown`.
+"""
 
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
@@ -9,79 +20,130 @@ from tracekit.checks.user_code import UserCode
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome
 
-# The failure modes, in their default order. A failed run gets the first among its failed checks' modes.
+MALFORMED_OUTPUT = "malformed output"
+HALLUCINATED_TOOL = "hallucinated tool"
+PERMISSION_VIOLATION = "permission violation"
+DEPENDENCY_VIOLATION = "dependency violation"
+WRONG_CALL = "missing or wrong call"
+WRONG_SIDE_EFFECT = "wrong side effect"
+WRONG_STATUS = "wrong final status"
+WRONG_ANSWER = "wrong answer"
+REPEATED_CALL = "repeated call"
+WRONG_PROMPT = "wrong prompt"
+OVER_BUDGET = "over budget"
+
+# The failure modes, in their default order. A failed run gets the first of these that one of its failed checks has.
 MODES = (
-    MALFORMED := "malformed output",
-    HALLUCINATED := "hallucinated tool",
-    FORBIDDEN := "permission violation",
-    DEPENDENCY := "dependency violation",
-    WRONG_CALL := "missing or wrong call",
-    SIDE_EFFECT := "wrong side effect",
-    WRONG_STATUS := "wrong final status",
-    WRONG_ANSWER := "wrong answer",
-    REPEATED := "repeated call",
-    WRONG_PROMPT := "wrong prompt",
-    OVER_BUDGET := "over budget",
+    MALFORMED_OUTPUT,
+    HALLUCINATED_TOOL,
+    PERMISSION_VIOLATION,
+    DEPENDENCY_VIOLATION,
+    WRONG_CALL,
+    WRONG_SIDE_EFFECT,
+    WRONG_STATUS,
+    WRONG_ANSWER,
+    REPEATED_CALL,
+    WRONG_PROMPT,
+    OVER_BUDGET,
 )
 
+# What a check looks at in a run. "figures" are counts, tokens, cost and time.
 Reads = Literal["calls", "reply", "prompt", "figures", "facts", "anything"]
 # The faults that `audit` puts into a run, to see whether the checks notice.
 Fault = Literal["stall", "other_reply", "no_calls"]
 
 
 class Context(NamedTuple):
-    """What lies outside a check's own text."""
+    """The things outside a check's own text that compiling it may need."""
 
-    folder: str  # of its grader file, within the graders
+    folder: str  # the folder of its grader file, within the graders
     code: UserCode
     judgements: Judgements
 
 
+CheckFunction = Callable[[Transcript, Any], Outcome]
+Bind = Callable[[Any, Context], tuple[Any, str]]
+
+
 class Kind(NamedTuple):
-    name: str
-    run: Callable[[Transcript, Any], Outcome]
+    """A kind of check, such as `calls_tool`: its function, and what it declares about itself."""
+
+    function: CheckFunction
+    # Reads the argument from the grader file. `function` gets the result.
     shape: Shape
-    mode: str
     reads: Reads
-    summary: str
-    # Turns the argument into what `run` takes, and gives whatever else the verdict depends on.
-    bind: Callable[[Any, Context], tuple[Any, str]] | None = None
+    # The failure mode, unless the grader gives another.
+    mode: str
+    # For a check that needs its `Context`. Takes what the shape read, and returns the argument for `function` and a
+    # digest of anything else that the verdict depends on.
+    bind: Bind | None = None
+    # The fault that the check claims to notice. `audit` reports graders that still pass a run with that fault.
     notices: Fault | None = None
+    # Finds the tool names in the argument as it is written, so that `audit` can report misspelt ones.
     tool_names: Callable[[Any], list[str]] | None = None
+    # Says whether the check asks the agent to say nothing, so that `audit` expects a silent run to pass. Takes the
+    # argument as it is written, and whether the check is wanted to pass (under `not`, it isn't).
     asks_for_silence: Callable[[Any, bool], bool] | None = None
+    # The argument is a limit in seconds, against which `timing` measures headroom.
     is_time_limit: bool = False
+    # The verdict needs an answer from the judge.
     asks_judge: bool = False
 
-
-CheckFunction = Callable[[Transcript, Any], Outcome]
-
-
-def family(reads: Reads) -> tuple[dict[str, Kind], Callable[..., Callable[[CheckFunction], CheckFunction]]]:
-    """A module's kinds, and the decorator that adds a function to them under its own name."""
-    kinds: dict[str, Kind] = {}
-
-    def check(shape: Shape, mode: str, *other_names: str, **declared: Any) -> Callable[[CheckFunction], CheckFunction]:
-        def add(function: CheckFunction) -> CheckFunction:
-            for name in (function.__name__, *other_names):
-                kinds[name] = Kind(name, function, shape, mode, reads, function.__doc__ or "", **declared)
-            return function
-
-        return add
-
-    return kinds, check
+    @property
+    def summary(self) -> str:
+        return self.function.__doc__ or ""
 
 
-def saw(holds: bool, reason: str, evidence: tuple[int, ...] = ()) -> Outcome:
-    """A verdict that rests on something that is in the run."""
-    return Outcome("pass" if holds else "fail", reason, evidence)
+def check(
+    shape: Shape,
+    *,
+    reads: Reads,
+    mode: str,
+    bind: Bind | None = None,
+    notices: Fault | None = None,
+    tool_names: Callable[[Any], list[str]] | None = None,
+    asks_for_silence: Callable[[Any, bool], bool] | None = None,
+    is_time_limit: bool = False,
+    asks_judge: bool = False,
+) -> Callable[[CheckFunction], Kind]:
+    """Make the decorator that turns a function into a `Kind`. That class explains the parameters."""
+
+    def make_kind(function: CheckFunction) -> Kind:
+        return Kind(
+            function,
+            shape,
+            reads=reads,
+            mode=mode,
+            bind=bind,
+            notices=notices,
+            tool_names=tool_names,
+            asks_for_silence=asks_for_silence,
+            is_time_limit=is_time_limit,
+            asks_judge=asks_judge,
+        )
+
+    return make_kind
 
 
-def saw_none(holds: bool, reason: str, evidence: tuple[int, ...] = ()) -> Outcome:
-    """A verdict that rests on something not being there, which is `unknown` if the run is incomplete."""
-    return Outcome("pass" if holds else "fail", reason, evidence, True)
+PassOrFail = Literal["pass", "fail"]
+Evidence = tuple[int, ...]  # positions in `Transcript.messages`
 
 
-def looked_at(transcript: Transcript) -> tuple[int, ...]:
-    """Evidence for an absence among calls: the responses that made some, or else the last one."""
-    rounds = transcript.rounds
-    return tuple([one.message for one in rounds if one.calls] or [one.message for one in rounds[-1:]])
+def from_evidence(verdict: PassOrFail, reason: str, evidence: Evidence = ()) -> Outcome:
+    """Give a verdict that rests on something in the run. It stands even if the run is incomplete."""
+    return Outcome(verdict, reason, evidence)
+
+
+def from_absence(verdict: PassOrFail, reason: str, evidence: Evidence = ()) -> Outcome:
+    """Give a verdict that rests on something not being in the run. It becomes `unknown` if the run is incomplete."""
+    return Outcome(verdict, reason, evidence, from_absence=True)
+
+
+def last_response(run: Transcript) -> Evidence:
+    """Cite the last response in scope, if there is one."""
+    return (run.rounds[-1].message,) if run.rounds else ()
+
+
+def calling_responses(run: Transcript) -> Evidence:
+    """Cite the responses that made tool calls, or else the last one. This is the evidence that a call is absent."""
+    return tuple([round_.message for round_ in run.rounds if round_.calls]) or last_response(run)

@@ -1,4 +1,4 @@
-"""Combining verdicts, in three-valued logic: `unknown` stands unless the others decide without it."""
+"""Outcomes are combined in three-valued logic: `unknown` stands unless the others decide without it."""
 
 from collections.abc import Callable, Iterable
 
@@ -7,37 +7,46 @@ from tracekit.core.verdicts import Outcome, Verdict
 
 Test = Callable[[Transcript], Outcome]
 
+_PASSING_REASONS_SHOWN = 3
+
 
 def every(outcomes: Iterable[Outcome]) -> Outcome:
-    return _decide(outcomes, "fail", "pass")
+    """Combine outcomes of which all must pass."""
+    return _combine(outcomes, decisive="fail")
 
 
 def some(outcomes: Iterable[Outcome]) -> Outcome:
-    return _decide(outcomes, "pass", "fail")
+    """Combine outcomes of which one must pass."""
+    return _combine(outcomes, decisive="pass")
 
 
 def negated(outcome: Outcome) -> Outcome:
+    """Swap a pass and a failure. `unknown` and `error` stay as they are."""
     if outcome.verdict == "pass":
         return Outcome("fail", f"expected this not to hold: {outcome.reason}", outcome.evidence)
-    return (
-        Outcome("pass", f"as wanted, this doesn't hold: {outcome.reason}", outcome.evidence)
-        if outcome.verdict == "fail"
-        else outcome
-    )
+    if outcome.verdict == "fail":
+        return Outcome("pass", f"as wanted, this doesn't hold: {outcome.reason}", outcome.evidence)
+    return outcome
 
 
-def _decide(outcomes: Iterable[Outcome], decisive: Verdict, otherwise: Verdict) -> Outcome:
-    """Stops at the first decisive outcome, so that a judge further on isn't paid for."""
+def _combine(outcomes: Iterable[Outcome], decisive: Verdict) -> Outcome:
+    """Return the first decisive outcome, else the first error, else the first unknown, else a summary of them all.
+
+    It stops reading at a decisive outcome, so that a judge further on isn't paid for.
+    """
     seen = []
     for outcome in outcomes:
         if outcome.verdict == decisive:
             return outcome
         seen.append(outcome)
     for verdict in ("error", "unknown"):
-        if undecided := [outcome for outcome in seen if outcome.verdict == verdict]:
-            return undecided[0]
+        for outcome in seen:
+            if outcome.verdict == verdict:
+                return outcome
     evidence = tuple(dict.fromkeys(position for outcome in seen for position in outcome.evidence))
     reasons = [outcome.reason for outcome in seen]
-    if otherwise == "fail":
+    if decisive == "pass":
         return Outcome("fail", "none of these holds: " + "; ".join(reasons), evidence)
-    return Outcome("pass", "; ".join(reasons[:3]) + "; …" * (len(reasons) > 3), evidence)
+    if len(reasons) > _PASSING_REASONS_SHOWN:
+        reasons = [*reasons[:_PASSING_REASONS_SHOWN], "…"]
+    return Outcome("pass", "; ".join(reasons), evidence)

@@ -1,12 +1,12 @@
-"""Matching a value from a run against one from a grader."""
+"""Matchers say whether a value from a run fits the value that a grader expects."""
 
 from collections.abc import Callable
 from typing import Any
 
 from tracekit.checks.patterns import Mention
-from tracekit.checks.references import REFERENCES
-from tracekit.checks.shapes import PATTERN, Shape, many, read_each, refuse_unknown_keys
-from tracekit.checks.values import Data, Invalid, Spelled, written
+from tracekit.checks.references import REFERENCE_KEYS
+from tracekit.checks.shapes import PATTERN, Shape, list_of, read_fields, read_items, read_values, refuse_unknown_keys
+from tracekit.checks.values import AmbiguousScalar, Invalid, RunData, written
 from tracekit.core import jsonish
 
 Matcher = Callable[[Any], bool]
@@ -16,99 +16,125 @@ ABSENT = object()
 
 
 class ResultText(str):
-    """A tool's result: text, but its JSON wherever something else is expected."""
+    """A tool's result. It is matched as text, or as its parsed JSON where anything other than text is expected."""
 
 
 def is_operator(value: Any) -> bool:
-    return isinstance(value, dict) and not isinstance(value, Data) and any(key.startswith("$") for key in value)
+    """Say whether a value is a mapping of operators, such as `{$not: 1}`."""
+    return isinstance(value, dict) and not isinstance(value, RunData) and any(key.startswith("$") for key in value)
 
 
-def _structured(actual: Any) -> Any:
+def _parsed(actual: Any) -> Any:
+    """Parse a tool's result as JSON. Any other value is returned as it is."""
     return jsonish.loads_or(str(actual), ABSENT) if isinstance(actual, ResultText) else actual
 
 
-def _is_number(actual: Any) -> bool:
-    return isinstance(actual, int | float) and not isinstance(actual, bool)
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def _read(expected: Any) -> Matcher:
+def _read_matcher(expected: Any) -> Matcher:
     if is_operator(expected):
-        refuse_unknown_keys(expected, (*_OPERATORS, *REFERENCES), "matcher")
-        tests = read_each(expected, ((key, _OPERATORS[key]) for key in expected))
-        return lambda actual: all(test(actual) for test in tests)
+        return _operators_matcher(expected)
     if isinstance(expected, dict):
-        return _subset(dict(zip(expected, read_each(expected, ((key, MATCHER) for key in expected)), strict=True)))
+        return _subset_matcher(read_values(MATCHER, expected))
     if isinstance(expected, list):
-        return _item_by_item(read_each(expected, ((position, MATCHER) for position in range(len(expected)))))
-    if isinstance(expected, Spelled):
-        is_its_value = _read(expected.value)
-        return (
-            (lambda actual: actual == expected or is_its_value(actual)) if _is_number(expected.value) else is_its_value
-        )
+        return _list_matcher(read_items(MATCHER, expected))
+    if isinstance(expected, AmbiguousScalar):
+        return _ambiguous_matcher(expected)
     if isinstance(expected, str):
         return lambda actual: actual == expected
     if _is_number(expected):
-        return lambda actual: _is_number(found := _structured(actual)) and found == expected
-    return lambda actual: _structured(actual) is expected
+        return _number_matcher(expected)
+    return lambda actual: _parsed(actual) is expected  # True, False or None
 
 
-def _subset(fields: dict[str, Matcher]) -> Matcher:
+def _operators_matcher(expected: dict[str, Any]) -> Matcher:
+    refuse_unknown_keys(expected, (*_OPERATORS, *REFERENCE_KEYS), "matcher")
+    matchers = read_fields(_OPERATORS, expected).values()
+    return lambda actual: all(matcher(actual) for matcher in matchers)
+
+
+def _subset_matcher(fields: dict[str, Matcher]) -> Matcher:
     def matches(actual: Any) -> bool:
-        actual = _structured(actual)
-        return isinstance(actual, dict) and all(test(actual.get(key, ABSENT)) for key, test in fields.items())
-
-    return matches
-
-
-def _item_by_item(items: list[Matcher]) -> Matcher:
-    def matches(actual: Any) -> bool:
-        actual = _structured(actual)
-        if not isinstance(actual, list) or len(actual) != len(items):
+        actual = _parsed(actual)
+        if not isinstance(actual, dict):
             return False
-        return all(test(item) for test, item in zip(items, actual, strict=True))
+        return all(matcher(actual.get(key, ABSENT)) for key, matcher in fields.items())
 
     return matches
 
 
-def _matches(value: Any) -> Matcher:
-    pattern = PATTERN.read(value)
-    return lambda actual: actual is not ABSENT and actual is not None and bool(pattern.search(_as_text(actual)))
+def _list_matcher(matchers: list[Matcher]) -> Matcher:
+    def matches(actual: Any) -> bool:
+        actual = _parsed(actual)
+        if not isinstance(actual, list) or len(actual) != len(matchers):
+            return False
+        return all(matcher(item) for matcher, item in zip(matchers, actual, strict=True))
+
+    return matches
 
 
-def _as_text(actual: Any) -> str:
-    return actual if isinstance(actual, str) else jsonish.dumps(actual)
+def _ambiguous_matcher(expected: AmbiguousScalar) -> Matcher:
+    """Match `1.10` as that text or that number, and a word such as `NULL` only as its value."""
+    matches_value = _read_matcher(expected.value)
+    if not _is_number(expected.value):
+        return matches_value
+    return lambda actual: actual == expected or matches_value(actual)
 
 
-def _one_of(value: Any) -> Matcher:
-    if not isinstance(value, list):
+def _number_matcher(expected: float) -> Matcher:
+    def matches(actual: Any) -> bool:
+        actual = _parsed(actual)
+        return _is_number(actual) and actual == expected
+
+    return matches
+
+
+def _read_matches(operand: Any) -> Matcher:
+    pattern = PATTERN.read(operand)
+
+    def matches(actual: Any) -> bool:
+        if actual is ABSENT or actual is None:
+            return False
+        text = actual if isinstance(actual, str) else jsonish.dumps(actual)
+        return bool(pattern.search(text))
+
+    return matches
+
+
+def _read_one_of(operand: Any) -> Matcher:
+    if not isinstance(operand, list):
         raise Invalid("$one_of takes a list")
-    options = many(MATCHER).read(value)
+    options = list_of(MATCHER).read(operand)
     return lambda actual: any(option(actual) for option in options)
 
 
-def _contains(value: Any) -> Matcher:
-    test = _read(value)
-    part = None if isinstance(value, dict | list) else Mention(written(value))
+def _read_contains(operand: Any) -> Matcher:
+    """Match a text that mentions the operand, or a list with an item that matches it."""
+    matcher = _read_matcher(operand)
+    mention = None if isinstance(operand, dict | list) else Mention(written(operand))
 
     def matches(actual: Any) -> bool:
-        if isinstance(actual, str) and part:
-            return part.count(actual.casefold()) > 0
-        if isinstance(items := _structured(actual), list):
-            return any(map(test, items))
-        return isinstance(actual, str) and is_operator(value) and test(actual)
+        if isinstance(actual, str) and mention:
+            return mention.count(actual.casefold()) > 0
+        items = _parsed(actual)
+        if isinstance(items, list):
+            return any(map(matcher, items))
+        return isinstance(actual, str) and is_operator(operand) and matcher(actual)
 
     return matches
 
 
-def _not(value: Any) -> Matcher:
-    test = _read(value)
-    return lambda actual: not test(actual)
+def _read_not(operand: Any) -> Matcher:
+    matcher = _read_matcher(operand)
+    return lambda actual: not matcher(actual)
 
 
-MATCHER = Shape({}, _read)
+MATCHER = Shape({}, _read_matcher)
 _OPERATORS = {
-    "$matches": Shape({}, _matches),
-    "$one_of": Shape({}, _one_of),
-    "$contains": Shape({}, _contains),
-    "$not": Shape({}, _not),
+    "$matches": Shape({}, _read_matches),
+    "$one_of": Shape({}, _read_one_of),
+    "$contains": Shape({}, _read_contains),
+    "$not": Shape({}, _read_not),
 }

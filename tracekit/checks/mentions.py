@@ -1,48 +1,59 @@
-"""Reading the list of things that a text should mention."""
+"""The lists of terms that reply and prompt checks look for in a text."""
 
 from typing import Any
 
 from tracekit.checks.matchers import is_operator
 from tracekit.checks.patterns import Mention
-from tracekit.checks.shapes import PATTERN, TEXT, Shape, many, record
-from tracekit.checks.values import written
+from tracekit.checks.shapes import PATTERN, TEXT, Shape, list_of, mapping_with
+from tracekit.checks.values import whole_as_int, written
 
 
-class Wanted:
-    """A mention, or a matcher in its place."""
+class SearchTerm:
+    """One item of such a list: a mention, or operators such as `{$matches: …}` in its place."""
 
     def __init__(self, source: Any) -> None:
-        if isinstance(source, float) and source.is_integer():
-            source = int(source)
-        self._source = source
-        self._mention = None if is_operator(source) else Mention(TEXT.read(source))
-        self._operators: dict[str, Any] = _OPERATORS.read(source) if is_operator(source) else {}
+        self._source = whole_as_int(source)
+        self._mention: Mention | None = None
+        self._operators: dict[str, Any] = {}
+        if is_operator(source):
+            self._operators = _OPERATORS.read(source)
+        else:
+            self._mention = Mention(TEXT.read(self._source))
 
     def __str__(self) -> str:
-        # Bare, `a, b` would pass for two items of a list.
-        return f'"{self._source}"' if self._mention and ", " in self._mention.text else written(self._source)
+        # Without quotes, `a, b` would look like two items of a list.
+        if self._mention and ", " in self._mention.text:
+            return f'"{self._source}"'
+        return written(self._source)
 
-    def is_in(self, folded: str, text: str) -> bool:
+    def is_in(self, text: str, folded_text: str) -> bool:
+        """Say whether a text has this term. The caller case-folds the text, once for all of its terms."""
         if self._mention:
-            return self._mention.count(folded) > 0
-        return all(
-            bool(operand.search(text))
-            if key == "$matches"
-            else any(one.is_in(folded, text) for one in operand) != (key == "$not")
-            for key, operand in self._operators.items()
-        )
+            return self._mention.count(folded_text) > 0
+        for operator, operand in self._operators.items():
+            if operator == "$matches":
+                holds = bool(operand.search(text))
+            else:
+                has_any = any(term.is_in(text, folded_text) for term in operand)
+                holds = not has_any if operator == "$not" else has_any
+            if not holds:
+                return False
+        return True
 
 
-MENTIONS = many(Shape({"type": ["string", "number", "boolean", "object"]}, Wanted))
-_OPERATORS = record({}, {"$matches": PATTERN, "$one_of": MENTIONS, "$contains": MENTIONS, "$not": MENTIONS})
+MENTIONS = list_of(Shape({"type": ["string", "number", "boolean", "object"]}, SearchTerm))
+_OPERATORS = mapping_with(optional={"$matches": PATTERN, "$one_of": MENTIONS, "$contains": MENTIONS, "$not": MENTIONS})
 
 
-def split_by_presence(wanted: list[Wanted], text: str) -> tuple[list[Wanted], list[Wanted]]:
-    """Those that `text` mentions, and those that it doesn't."""
-    folded = text.casefold()
-    present = [one for one in wanted if one.is_in(folded, text)]
-    return present, [one for one in wanted if one not in present]
+def present_terms(terms: list[SearchTerm], text: str) -> list[SearchTerm]:
+    folded_text = text.casefold()
+    return [term for term in terms if term.is_in(text, folded_text)]
 
 
-def listed(wanted: list[Wanted]) -> str:
-    return f"[{', '.join(map(str, wanted))}]"
+def absent_terms(terms: list[SearchTerm], text: str) -> list[SearchTerm]:
+    folded_text = text.casefold()
+    return [term for term in terms if not term.is_in(text, folded_text)]
+
+
+def format_terms(terms: list[SearchTerm]) -> str:
+    return f"[{', '.join(map(str, terms))}]"

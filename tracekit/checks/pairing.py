@@ -1,44 +1,69 @@
-"""Pairing the calls that were expected with those that were made."""
+"""The algorithms that pair expected calls with the calls that were made. Both are known by their list positions."""
 
 from tracekit.checks.calls import CallPattern
 from tracekit.core.transcript import Call
 
 # For each expected call, the positions of the calls made that fit it.
-Fits = list[list[int]]
+Candidates = list[list[int]]
+# From the position of an expected call to the position of the call that it is paired with.
+Pairing = dict[int, int]
 
 
-def fitting(expected: list[CallPattern], calls: list[Call]) -> tuple[Fits, Fits]:
-    """Those that surely fit, and those that may."""
-    tests = [[pattern.test(call) for call in calls] for pattern in expected]
-    surely = [[position for position, fits in enumerate(row) if fits] for row in tests]
-    return surely, [[position for position, fits in enumerate(row) if fits is not False] for row in tests]
+def find_candidates(expected: list[CallPattern], calls: list[Call]) -> tuple[Candidates, Candidates]:
+    """Return the calls that certainly fit each expected call, and the calls that possibly do."""
+    certain = []
+    possible = []
+    for pattern in expected:
+        fits = [pattern.test(call) for call in calls]
+        certain.append([position for position, fit in enumerate(fits) if fit])
+        possible.append([position for position, fit in enumerate(fits) if fit is not False])
+    return certain, possible
 
 
-def in_order(fits: Fits) -> dict[int, int]:
-    """Expected call to call made, for as many of the first as come in order."""
-    paired: dict[int, int] = {}
-    for wanted, positions in enumerate(fits):
-        later = [position for position in positions if position > paired.get(wanted - 1, -1)]
+def pair_in_order(candidates: Candidates) -> Pairing:
+    """Pair each expected call with a later call than the one before it. Stops at the first that has none."""
+    pairing: Pairing = {}
+    previous = -1
+    for expected, positions in enumerate(candidates):
+        later = [position for position in positions if position > previous]
         if not later:
             break
-        paired[wanted] = later[0]
-    return paired
+        previous = later[0]
+        pairing[expected] = previous
+    return pairing
 
 
-def in_any_order(fits: Fits) -> dict[int, int]:
-    """Expected call to call made, in a largest matching. Taking the first that fits could miss one."""
-    paired: dict[int, int] = {}
-    owners: dict[int, int] = {}
-    for first in range(len(fits)):
-        reached_from: dict[int, int] = {}
-        queue, free = [first], None
-        for wanted in queue:
-            fresh = [position for position in fits[wanted] if position not in reached_from]
-            reached_from |= dict.fromkeys(fresh, wanted)
-            if (free := next((position for position in fresh if position not in owners), None)) is not None:
-                break
-            queue += [owners[position] for position in fresh]
-        while free is not None:
-            wanted = owners[free] = reached_from[free]
-            paired[wanted], free = free, paired.get(wanted)
-    return paired
+def pair_in_any_order(candidates: Candidates) -> Pairing:
+    """Find a largest pairing, by augmenting paths. Taking the first call that fits could miss one."""
+    pairing: Pairing = {}
+    owners: dict[int, int] = {}  # the pairing reversed
+    for start in range(len(candidates)):
+        call, reached_from = _search_for_free_call(start, candidates, owners)
+        # Walk back to `start`. Each expected call on the way takes the free call, and frees the one that it had.
+        while call is not None:
+            expected = reached_from[call]
+            freed = pairing.get(expected)
+            pairing[expected] = call
+            owners[call] = expected
+            call = freed
+    return pairing
+
+
+def _search_for_free_call(
+    start: int, candidates: Candidates, owners: dict[int, int]
+) -> tuple[int | None, dict[int, int]]:
+    """Search breadth first from an expected call, through the owners of its candidates, for a call with no owner.
+
+    Returns that call or None, and for each call on the way, the expected call that it was reached from.
+    """
+    reached_from: dict[int, int] = {}
+    queue = [start]
+    for expected in queue:
+        for call in candidates[expected]:
+            if call in reached_from:
+                continue
+            reached_from[call] = expected
+            if call not in owners:
+                return call, reached_from
+            queue.append(owners[call])
+    return None, reached_from

@@ -1,4 +1,4 @@
-"""Patterns and mentions: the two ways in which a check looks for text."""
+"""The two ways in which a check looks for text: patterns (regular expressions) and mentions (substrings)."""
 
 import re
 import warnings
@@ -11,91 +11,136 @@ from typing import Any
 from tracekit.checks.values import Invalid
 
 TIMEOUT_SECONDS = 1.0
-_FEW_CHOICES = 8
+# A pattern with no repeats, and at most this many groups and options, is searched without a timeout.
+_MAX_UNTIMED_CHOICES = 8
+_MAX_UNROLLED_REPEATS = 100_000
 
-_NUMBER = re.compile(r"(-?)([0-9]+|[0-9]{1,3}(?:,[0-9]{3})+)(\.[0-9]+)?")
-# The engine would take `{e}` or `{i<=2}` for fuzzy matching, where Python's own reads them as they are.
+# Repeats, and the syntax that only the `regex` package reads: nested sets and recursion.
+_NEEDS_REGEX = re.compile(r"[*+{]|\[\[|\(\?[R\d&]")
+# `regex` would take `{e}` or `{i<=2}` for fuzzy matching, where `re` reads them literally.
 _FUZZY_BRACES = re.compile(r"(?<!\\)\{(?=[\d<=+,]*[deis][\d<=+,deis]*\})")
-# Before three digits, these always join.
+
+_NUMBER = re.compile(r"(?P<sign>-?)(?P<digits>[0-9]+|[0-9]{1,3}(?:,[0-9]{3})+)(?P<decimals>\.[0-9]+)?")
+# Between a digit and a group of three, these characters always join the two into one number.
 _JOINER = "[,'’\u2009\u202f]"
-# A space or an underscore may as well part two numbers, as in run_42_001, so it is read both ways.
-_SEPARATOR = f"(?:{_JOINER}|[_ \u00a0])?"
-
-
-class RanAway(Exception):
-    pass
-
+# A space or an underscore may also separate two numbers, as in run_42_001, so it is read both ways.
+_GROUP_SEPARATOR = f"(?:{_JOINER}|[_ \u00a0])?"
 
 Search = Callable[[str], "re.Match[str] | None"]
 
 
+class RanAway(Exception):
+    """A pattern's search ran past the timeout."""
+
+
+class Pattern:
+    """A regular expression that is searched for. By default it ignores case, and `.` matches newlines."""
+
+    __slots__ = ("search", "text")
+
+    def __init__(self, source: str, flags: int = re.IGNORECASE | re.DOTALL) -> None:
+        self.text = f"/{source}/"
+        self.search = _compile_search(source, int(flags))
+
+    def __str__(self) -> str:
+        return self.text
+
+
 @lru_cache(maxsize=4096)
-def _searcher(source: str, flags: int) -> Search:
-    # With no repeats and few choices it can't run away, and a timeout costs five times what such a search does.
-    if not re.search(r"[*+{]|\[\[|\(\?[R\d&]", source) and source.count("?") + source.count("(") <= _FEW_CHOICES:
+def _compile_search(source: str, flags: int) -> Search:
+    # A simple pattern can't run for long, and a timeout costs five times what its search does.
+    choices = source.count("?") + source.count("(")
+    if choices <= _MAX_UNTIMED_CHOICES and not _NEEDS_REGEX.search(source):
         with suppress(re.error), warnings.catch_warnings(action="ignore"):
             return re.compile(source, flags).search
+    return _compile_timed_search(source, flags)
+
+
+def _compile_timed_search(source: str, flags: int) -> Search:
     import regex
 
+    if _repeats_too_often(source):
+        raise Invalid(f"bad pattern /{source}/: it repeats too many times")
     try:
-        # This engine unrolls counted repeats as it compiles, which no timeout covers.
-        least = prod(max(int(count), 1) for count in re.findall(r"\)\{(\d{1,9})", source))
-        if least > 100_000 or re.search(r"\{\d{7}", source):
-            raise ValueError("it repeats too many times")
         search = regex.compile(_FUZZY_BRACES.sub(r"\\{", source), flags).search
     except (regex.error, ValueError, RecursionError, OverflowError) as error:
         raise Invalid(f"bad pattern /{source}/: {error}") from None
 
-    def search_in_time(text: str) -> Any:
+    def timed_search(text: str) -> Any:
         try:
-            # Keeping the GIL saves a quarter of the call.
+            # Keeping the GIL saves a quarter of the call's time.
             return search(text, concurrent=False, timeout=TIMEOUT_SECONDS)
         except TimeoutError:
             advice = "look for nested repeats such as (a+)+"
             raise RanAway(f"the pattern /{source}/ ran for over {TIMEOUT_SECONDS:g} s; {advice}") from None
 
-    return search_in_time
+    return timed_search
 
 
-class Pattern:
-    """Searched, ignoring case, with `.` matching newlines."""
-
-    __slots__ = ("search", "text")
-
-    def __init__(self, source: str, flags: int = re.IGNORECASE | re.DOTALL) -> None:
-        self.text, self.search = f"/{source}/", _searcher(source, int(flags))
-
-    def __str__(self) -> str:
-        return self.text
+def _repeats_too_often(source: str) -> bool:
+    """Say whether a pattern is too big to compile. `regex` unrolls counted repeats, and no timeout covers that."""
+    group_repeats = [max(int(count), 1) for count in re.findall(r"\)\{(\d{1,9})", source)]
+    has_a_count_in_millions = bool(re.search(r"\{\d{7}", source))
+    return prod(group_repeats) > _MAX_UNROLLED_REPEATS or has_a_count_in_millions
 
 
 class Mention:
-    """A substring, ignoring case. A number is found however it is grouped, and never inside a longer one."""
+    """A substring that is looked for, ignoring case.
 
-    __slots__ = ("_folded", "_number", "text")
+    A number is found however its digits are grouped, and never inside a longer number.
+    """
+
+    __slots__ = ("_folded", "_number_pattern", "text")
 
     def __init__(self, text: str) -> None:
-        self.text, self._folded = text, text.casefold()
+        self.text = text
+        self._folded = text.casefold()
         number = _NUMBER.fullmatch(text)
-        self._number = _number_pattern(number[1], number[2].replace(",", ""), number[3]) if number else None
+        self._number_pattern = _number_pattern(number) if number else None
 
     def __str__(self) -> str:
         return self.text
 
     def count(self, folded_text: str) -> int:
-        return len(self._number.findall(folded_text)) if self._number else folded_text.count(self._folded)
+        """Count the occurrences in a text that is already case-folded."""
+        if self._number_pattern:
+            return len(self._number_pattern.findall(folded_text))
+        return folded_text.count(self._folded)
 
 
-def _number_pattern(sign: str, digits: str, decimals: str | None) -> re.Pattern[str]:
-    first = len(digits) % 3 or 3
-    groups = [digits[:first], *re.findall("...", digits[first:])]
-    forms = [_SEPARATOR.join(groups)]
-    if len(groups) > 2:
-        forms.append(r"\.".join(groups))
-    if len(digits) > 5:  # as India groups: 12,34,567
-        forms.append(re.sub(r"(?<=\d)(?=(\d\d)*\d{3}$)", ",", digits))
-    # A comma joins digits only before a group of three; otherwise it parts the items of a list.
-    not_after = r"(?<![0-9])(?<![0-9\s$(=-]\.)(?<!^\.)" + (f"(?<![0-9]{_JOINER})" if first == 3 else "")
-    not_before = r"(?![0-9]|\.[0-9]" + ("" if decimals else f"|{_JOINER}[0-9]{{3}}(?![0-9])") + ")"
-    ending = re.escape(decimals) + "0*" * (decimals[-1] != "0") if decimals else r"(?:\.0+)?"
-    return re.compile(f"{'[-−]' if sign else ''}{not_after}(?:{'|'.join(forms)}){ending}{not_before}")
+def _number_pattern(number: re.Match[str]) -> re.Pattern[str]:
+    """Make the pattern that finds a number in any grouping, but not inside a longer number."""
+    digits = number["digits"].replace(",", "")
+    decimals = number["decimals"]
+    sign = "[-−]" if number["sign"] else ""
+
+    # It may not follow a digit or a decimal point, nor be followed by a digit or by decimals.
+    not_after = r"(?<![0-9])(?<![0-9\s$(=-]\.)(?<!^\.)"
+    not_before = r"(?![0-9]|\.[0-9])"
+    # A comma joins digits only before a group of three; otherwise it separates the items of a list.
+    if len(digits) % 3 == 0:
+        not_after += f"(?<![0-9]{_JOINER})"
+    if not decimals:
+        not_before += f"(?!{_JOINER}[0-9]{{3}}(?![0-9]))"
+
+    if not decimals:
+        ending = r"(?:\.0+)?"
+    elif decimals.endswith("0"):
+        ending = re.escape(decimals)  # 1.10 may be a version, which 1.100 is not
+    else:
+        ending = re.escape(decimals) + "0*"
+
+    groupings = "|".join(_groupings(digits))
+    return re.compile(f"{sign}{not_after}(?:{groupings}){ending}{not_before}")
+
+
+def _groupings(digits: str) -> list[str]:
+    """Return a pattern for each way in which the digits may be grouped."""
+    first_length = len(digits) % 3 or 3
+    groups = [digits[:first_length], *re.findall("...", digits[first_length:])]
+    groupings = [_GROUP_SEPARATOR.join(groups)]
+    if len(groups) > 2:  # a single dot would be a decimal point
+        groupings.append(r"\.".join(groups))
+    if len(digits) > 5:  # the Indian grouping: 12,34,567
+        groupings.append(re.sub(r"(?<=\d)(?=(\d\d)*\d{3}$)", ",", digits))
+    return groupings

@@ -1,58 +1,74 @@
-"""`{$fact: path}` and `{$result: pattern}`: values that each run supplies for itself."""
+"""References are values in a grader that each run supplies for itself: `{$fact: path}` and `{$result: pattern}`."""
 
 import re
 from typing import Any
 
 from tracekit.checks.patterns import Pattern
-from tracekit.checks.values import Data, Invalid, Missing, Spelled
+from tracekit.checks.values import AmbiguousScalar, Invalid, Missing, RunData
 from tracekit.core import jsonish
 from tracekit.core.transcript import Transcript
 
-REFERENCES = ("$fact", "$result")
+REFERENCE_KEYS = ("$fact", "$result")
+
+_FACTS_LISTED = 8
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
 def is_reference(value: Any) -> bool:
-    return isinstance(value, dict) and not isinstance(value, Data) and any(key in value for key in REFERENCES)
+    if not isinstance(value, dict) or isinstance(value, RunData):
+        return False
+    return any(key in value for key in REFERENCE_KEYS)
 
 
-def check_reference(reference: dict[str, Any]) -> None:
-    [(key, argument), *others] = sorted(reference.items(), key=lambda pair: pair[0] not in REFERENCES)
-    if others or not isinstance(argument, str) or not argument:
-        raise Invalid(f"{key} stands alone in its mapping, and takes {'a path' if key == '$fact' else 'a pattern'}")
+def validate_reference(reference: dict[str, Any]) -> None:
+    """Raise Invalid if a reference is malformed."""
+    keys = [key for key in reference if key in REFERENCE_KEYS]
+    key = keys[0]
+    argument = reference[key]
+    if len(reference) > 1 or not isinstance(argument, str) or not argument:
+        takes = "a path" if key == "$fact" else "a pattern"
+        raise Invalid(f"{key} must be the only key in its mapping, and takes {takes}")
     if key == "$result":
-        Pattern(argument)
+        Pattern(argument)  # raises Invalid if it doesn't compile
 
 
 def fact(transcript: Transcript, path: str) -> Any:
+    """Return the run's fact at a dotted path. Raises Missing if there is none."""
     try:
         return jsonish.lookup(transcript.facts, path)
     except LookupError:
-        has = ", ".join(list(transcript.facts)[:8]) or "none"
-        raise Missing(f"the run has no fact {path!r} (its facts: {has})") from None
+        known = ", ".join(list(transcript.facts)[:_FACTS_LISTED]) or "none"
+        raise Missing(f"the run has no fact {path!r} (its facts: {known})") from None
 
 
 def resolve(value: Any, transcript: Transcript) -> Any:
-    """`value` with each reference replaced by what it is in this run."""
+    """Return `value` with each reference replaced by its value in this run. Raises Missing if one has none."""
     if isinstance(value, list):
         return [resolve(item, transcript) for item in value]
     if not isinstance(value, dict):
         return value
     if "$fact" in value:
-        return _as_data(fact(transcript, value["$fact"]))
+        return _as_run_data(fact(transcript, value["$fact"]))
     if "$result" in value:
-        return _in_latest_result(Pattern(value["$result"]), transcript.whole)
+        return _from_latest_result(Pattern(value["$result"]), transcript.whole)
     return {key: resolve(item, transcript) for key, item in value.items()}
 
 
-def _as_data(value: Any) -> Any:
+def _as_run_data(value: Any) -> Any:
     if isinstance(value, dict):
-        return Data({key: _as_data(item) for key, item in value.items()})
-    return [_as_data(item) for item in value] if isinstance(value, list) else value
+        return RunData({key: _as_run_data(item) for key, item in value.items()})
+    if isinstance(value, list):
+        return [_as_run_data(item) for item in value]
+    return value
 
 
-def _in_latest_result(pattern: Pattern, run: Transcript) -> str:
+def _from_latest_result(pattern: Pattern, run: Transcript) -> str:
+    """Return the pattern's first group, or else its whole match, from the latest tool result that has it."""
     for call in reversed(run.calls):
-        found = pattern.search(call.result or "")
-        if found and (text := found[1] if found.re.groups else found[0]):
-            return Spelled(text) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", text) else text
+        match = pattern.search(call.result or "")
+        if not match:
+            continue
+        text = match[1] if match.re.groups else match[0]
+        if text:
+            return AmbiguousScalar(text) if _NUMBER.fullmatch(text) else text
     raise Missing(f"no tool result matches {pattern}")

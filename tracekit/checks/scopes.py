@@ -1,4 +1,4 @@
-"""Narrowing a check to a turn, to each turn or round, or to all that was said."""
+"""A check's scope says what it looks at: one turn (`turn`), each turn or round (`each`), or all text (`text`)."""
 
 from typing import Any
 
@@ -11,34 +11,47 @@ from tracekit.core.text import plural
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome
 
+SCOPE_KEYS = ("turn", "each", "text")
+
 
 class AllText(Transcript):
-    """A scope in which reply checks read all of the assistant's text, as `text: all` asks."""
+    """A view of a run in which reply checks read all of the assistant's text, as `text: all` asks."""
 
     __slots__ = ()
 
 
 def scoped(test: Test, scope: dict[str, Any], reads: frozenset[Reads]) -> Test:
+    """Wrap a test so that it is applied in its scope."""
     if "text" in scope:
-        test = _reading(test, AllText if scope["text"] == "all" else Transcript)
+        test = _in_view(test, AllText if scope["text"] == "all" else Transcript)
     if "each" in scope:
+        # Only the main conversation has a reply and a prompt.
         test = _in_each(test, scope["each"], main_only=reads <= {"reply", "prompt"})
-    return _in_turn(test, scope["turn"]) if "turn" in scope else test
+    if "turn" in scope:
+        test = _in_turn(test, scope["turn"])
+    return test
 
 
-def _reading(test: Test, view: type[Transcript]) -> Test:
+def unknown_as_incomplete(outcome: Outcome, run: Transcript) -> Outcome:
+    """Replace an outcome that an incomplete run can't support with `unknown`."""
+    reason = f"the run is incomplete: {run.run.incomplete}; so far, {outcome.reason}"
+    return Outcome("unknown", reason, outcome.evidence)
+
+
+def _in_view(test: Test, view: type[Transcript]) -> Test:
     return lambda run: test(run.narrowed(run.rounds, view))
 
 
 def _in_turn(test: Test, number: int) -> Test:
-    def in_turn(run: Transcript) -> Outcome:
+    def test_turn(run: Transcript) -> Outcome:
         if number < 0 and run.run.incomplete and _last_turn_is_unanswered(run):
             return Outcome("unknown", f"the last turn got no answer: {run.run.incomplete}")
-        if not (turn := run.narrowed(run.whole.turn(number).rounds)).rounds:
+        turn = run.narrowed(run.whole.turn(number).rounds)
+        if not turn.rounds:
             return Outcome("unknown", f"turn {number} never came; the run has {plural(run.turns, 'turn')}")
-        return _placed(test(turn), f"turn {turn.rounds[0].turn}")
+        return _with_place(test(turn), f"turn {turn.rounds[0].turn}")
 
-    return in_turn
+    return test_turn
 
 
 def _last_turn_is_unanswered(run: Transcript) -> bool:
@@ -47,28 +60,30 @@ def _last_turn_is_unanswered(run: Transcript) -> bool:
 
 
 def _in_each(test: Test, unit: str, main_only: bool) -> Test:
-    def in_each(run: Transcript) -> Outcome:
-        if unit == "turn":
-            parts = {number: run.turn(number) for number in dict.fromkeys(one.turn for one in run.rounds)}
-        else:
-            numbers = {one.seq: number for number, one in enumerate(run.whole.rounds, 1)}
-            parts = {numbers[one.seq]: run.narrowed([one]) for one in run.rounds if one.main or not main_only}
-        if not parts:
+    def test_each(run: Transcript) -> Outcome:
+        scopes = _each_turn(run) if unit == "turn" else _each_round(run, main_only)
+        if not scopes:
             return Outcome("unknown", f"the run has no {unit}")
-        outcome = logic.every(_placed(test(part), f"{unit} {number}") for number, part in parts.items())
+        outcome = logic.every(_with_place(test(scope), f"{unit} {number}") for number, scope in scopes.items())
         if outcome.verdict != "pass":
             return outcome
-        outcome.reason = f"it holds in {plural(len(parts), unit)}"
-        return cut_short(outcome, run) if run.run.incomplete else outcome
+        outcome.reason = f"it holds in {plural(len(scopes), unit)}"
+        return unknown_as_incomplete(outcome, run) if run.run.incomplete else outcome
 
-    return in_each
+    return test_each
 
 
-def _placed(outcome: Outcome, place: str) -> Outcome:
+def _each_turn(run: Transcript) -> dict[int, Transcript]:
+    """Return the turns in scope, by their numbers."""
+    numbers = dict.fromkeys(round_.turn for round_ in run.rounds)
+    return {number: run.turn(number) for number in numbers}
+
+
+def _each_round(run: Transcript, main_only: bool) -> dict[int, Transcript]:
+    """Return the rounds in scope, by their numbers in the whole run."""
+    numbers = {round_.seq: number for number, round_ in enumerate(run.whole.rounds, 1)}
+    return {numbers[round_.seq]: run.narrowed([round_]) for round_ in run.rounds if round_.main or not main_only}
+
+
+def _with_place(outcome: Outcome, place: str) -> Outcome:
     return replace(outcome, reason=f"{place}: {outcome.reason}")
-
-
-def cut_short(outcome: Outcome, run: Transcript) -> Outcome:
-    return Outcome(
-        "unknown", f"the run is incomplete: {run.run.incomplete}; so far, {outcome.reason}", outcome.evidence
-    )

@@ -1,62 +1,84 @@
-"""Values as a grader file gives them, with the lines that they came from."""
+"""The values that are read from a grader file, with the lines that they came from."""
 
 from typing import Any
 
-WORDS = {"true": True, "false": False, "null": None}
+JSON_WORDS = {"true": True, "false": False, "null": None}
+# Longer numbers are read as floats, since Python refuses to convert very long integers.
+_MAX_INTEGER_CHARS = 99
 
 
 class Invalid(Exception):
-    """A value is wrong. Each enclosing reader adds its line if none is known yet."""
+    """A value in a grader is wrong. Each enclosing reader adds its line if none is known yet."""
 
     def __init__(self, problem: str, line: int | None = None) -> None:
         super().__init__(problem)
-        self.problem, self.line = problem, line
+        self.problem = problem
+        self.line = line
 
 
 class Missing(Exception):
     """The evidence that a check needs isn't in the run, which makes the check `unknown`."""
 
 
-class Map(dict[str, Any]):
+class YamlMap(dict[str, Any]):
+    """A mapping from a YAML file, with its first line and the line of each key."""
+
     line: int
     lines: dict[str, int]
 
 
-class Seq(list[Any]):
+class YamlList(list[Any]):
+    """A list from a YAML file, with the line of each item."""
+
     lines: list[int]
 
 
-class Data(dict[str, Any]):
-    """An object that came from a run, where a key such as `$not` is only a key."""
+class RunData(dict[str, Any]):
+    """An object that came from a run. In it, a key such as `$not` is an ordinary key and not an operator."""
 
 
-class Spelled(str):
-    """Text that is also a number or a word of JSON's, such as `1.10` or `NULL`. It is read as whichever is wanted."""
+class AmbiguousScalar(str):
+    """Text that is also a number or a JSON word, such as `1.10` or `NULL`. It is read as whichever is needed."""
 
     @property
     def value(self) -> bool | int | float | None:
-        if self.lower() in WORDS:
-            return WORDS[self.lower()]
-        return int(self) if self.lstrip("-").isdigit() and len(self) < 100 else float(self)
+        """The number, boolean or None that the text spells."""
+        if self.lower() in JSON_WORDS:
+            return JSON_WORDS[self.lower()]
+        if self.lstrip("-").isdigit() and len(self) <= _MAX_INTEGER_CHARS:
+            return int(self)
+        return float(self)
 
 
 def line_of(container: Any, key: Any) -> int | None:
-    return container.lines[key] if isinstance(container, Map | Seq) else None
+    """Return the line of a key or a list position. Returns None if the container isn't from a file."""
+    return container.lines[key] if isinstance(container, YamlMap | YamlList) else None
 
 
 def plain(value: Any) -> Any:
-    """As ordinary JSON values, with spelled ones as what they spell."""
+    """Convert to ordinary JSON values. An ambiguous scalar becomes the value that it spells."""
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list):
         return [plain(item) for item in value]
-    return value.value if isinstance(value, Spelled) else value
+    return value.value if isinstance(value, AmbiguousScalar) else value
 
 
 def written(value: Any) -> str:
-    """A value as someone would type it in a grader, for a reason or a message."""
+    """Format a value as someone would type it in a grader, for a reason or a message."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key}: {written(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(written, value)) + "]"
-    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    if value is None:
+        return "null"
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return str(value)
+
+
+def whole_as_int(value: Any) -> Any:
+    """Convert a whole float to an int, so that 5.0 is looked for as 5. Any other value is returned as it is."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value

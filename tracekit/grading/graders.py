@@ -1,8 +1,8 @@
-"""Loading grader files. Anything wrong stops here, with its file and line, before any run is graded."""
+"""Grader files are loaded here. Any mistake in one is reported with its file and line, before any run is graded."""
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fnmatch import translate
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,28 +11,22 @@ from msgspec import Struct
 
 from tracekit.checks.answers import Judgements
 from tracekit.checks.calls import CALL, CallPattern
-from tracekit.checks.compiler import Check, compile_checks, read_fixed
+from tracekit.checks.compiler import Check, compile_checks
 from tracekit.checks.kind import Context
-from tracekit.checks.references import check_reference, is_reference
-from tracekit.checks.shapes import TEXT, Shape, many, mapping, refuse_unknown_keys, wrong
+from tracekit.checks.references import is_reference, validate_reference
+from tracekit.checks.shapes import TEXT, Shape, list_of, mapping_of, read_fixed_keys, refuse_unknown_keys, wrong_value
 from tracekit.checks.user_code import UserCode
-from tracekit.checks.values import Invalid, Map, line_of
+from tracekit.checks.values import Invalid, YamlMap, line_of
 from tracekit.core.errors import FileError
-from tracekit.grading import stimulus
 from tracekit.grading.sources import Sources, is_grader_file
-from tracekit.grading.stimulus import Stimulus, read_stimulus
+from tracekit.grading.stimulus import STIMULUS_FIELDS, Stimulus, read_stimulus
 from tracekit.grading.yaml_reader import read_yaml
 
-
-def _read_category(value: Any) -> Any:
-    if not is_reference(value):
-        return TEXT.read(value)
-    check_reference(value)
-    return value
+_PASS_IF_PATTERN = r"^([0-9]{1,6}) */ *([0-9]{1,6})$"
 
 
 class PassIf(NamedTuple):
-    """At least this many trials, and this share of them passing."""
+    """A scenario's `pass_if`: it needs at least this many trials, and this share of them must pass."""
 
     passes: int
     trials: int
@@ -41,34 +35,36 @@ class PassIf(NamedTuple):
         return f"{self.passes}/{self.trials}"
 
 
-_SHARE = r"^([0-9]{1,6}) */ *([0-9]{1,6})$"
-
-
 def _read_pass_if(value: Any) -> PassIf:
-    found = re.match(_SHARE, value) if isinstance(value, str) else None
-    if not found or not 0 < int(found[1]) <= int(found[2]):
-        raise wrong(value, "passes/trials, such as 2/3, with from one pass to as many as there are trials")
-    return PassIf(int(found[1]), int(found[2]))
+    match = re.match(_PASS_IF_PATTERN, value) if isinstance(value, str) else None
+    if match:
+        pass_if = PassIf(passes=int(match[1]), trials=int(match[2]))
+        if 0 < pass_if.passes <= pass_if.trials:
+            return pass_if
+    raise wrong_value(value, "passes/trials, such as 2/3, with at least one pass and no more passes than trials")
 
 
-CHECK_LISTS = ("when", "given", "checks")
-FIELDS: dict[str, Shape] = {
-    "scenario": many(TEXT),
+# A grader's keys are these fields, these lists of checks, `category`, and the fields of a stimulus.
+GRADER_FIELDS: dict[str, Shape] = {
+    "scenario": list_of(TEXT),
     "why": TEXT,
     "known_gap": TEXT,
-    "pass_if": Shape({"type": "string", "pattern": _SHARE}, _read_pass_if),
-    "phases": mapping(CALL),
+    "pass_if": Shape({"type": "string", "pattern": _PASS_IF_PATTERN}, _read_pass_if),
+    "phases": mapping_of(CALL),
 }
-KEYS = (*FIELDS, "category", *CHECK_LISTS, *stimulus.FIELDS)
+CHECK_LISTS = ("when", "given", "checks")
+_KEYS = (*GRADER_FIELDS, *CHECK_LISTS, "category", *STIMULUS_FIELDS)
 
 
 class Grader(Struct, eq=False):
+    """One mapping of a grader file: the scenarios that it covers, and their checks."""
+
     path: str  # as messages show it
     line: int
     scenario: list[str]  # names and globs
     checks: list[Check] = []
-    when: list[Check] = []
-    given: list[Check] = []
+    when: list[Check] = []  # if one fails, the grader doesn't apply to the run
+    given: list[Check] = []  # unless all pass, its checks are `unknown`
     category: Any = None  # text, or a reference
     why: str | None = None
     known_gap: str | None = None
@@ -78,8 +74,8 @@ class Grader(Struct, eq=False):
 
     @property
     def leaves(self) -> list[Check]:
-        """Every check that is no `any`, `all` or `not`, its conditions' included."""
-        return [leaf for check in (*self.when, *self.given, *self.checks) for leaf in check.leaves()]
+        """Every check other than `any`, `all` and `not`, including those in `when` and `given`."""
+        return [leaf for check in self.when + self.given + self.checks for leaf in check.leaves()]
 
     @property
     def place(self) -> str:
@@ -91,74 +87,101 @@ def is_glob(scenario: str) -> bool:
 
 
 class Graders:
-    """One version of the graders, loaded."""
+    """One version of the graders, loaded and compiled. Raises FileError at the first mistake in them."""
 
     def __init__(self, sources: Sources, judgements: Judgements | None = None) -> None:
         self.sources = sources
         self.judgements = judgements or Judgements()
-        self.all = list(self._load())
-        self._named: dict[str, set[int]] = {}
-        self._globs = []
-        self.stimuli = _stimuli(self.all)
+        self.all = _read_graders(sources, self.judgements)
+        self.stimuli = _stimuli_by_scenario(self.all)
+        # These two find a scenario's graders, as positions in `all`.
+        self._by_name: dict[str, set[int]] = {}
+        self._by_glob: list[tuple[Callable[[str], object], int]] = []
         for position, grader in enumerate(self.all):
             for scenario in grader.scenario:
-                self._named.setdefault(scenario, set()).add(position)
+                self._by_name.setdefault(scenario, set()).add(position)
                 if is_glob(scenario):
-                    self._globs.append((re.compile(translate(scenario)).match, position))
+                    self._by_glob.append((re.compile(translate(scenario)).match, position))
 
     def matching(self, scenario: str) -> tuple[Grader, ...]:
-        found = {position for matches, position in self._globs if matches(scenario)}
-        return tuple([self.all[position] for position in sorted(found.union(self._named.get(scenario, ())))])
+        """Return the graders that cover a scenario, in the order in which they are written."""
+        positions = {position for matches, position in self._by_glob if matches(scenario)}
+        positions.update(self._by_name.get(scenario, ()))
+        return tuple([self.all[position] for position in sorted(positions)])
 
     def whys(self, scenario: str) -> list[str]:
-        """Why the scenario exists, as its graders say."""
+        """Return the `why` of each of a scenario's graders that has one."""
         return [grader.why for grader in self.matching(scenario) if grader.why]
 
     @property
     def has_judge(self) -> bool:
         return any(leaf.asks_judge for grader in self.all for leaf in grader.leaves)
 
-    def _load(self) -> Iterator[Grader]:
-        code = UserCode(self.sources.files, self.sources.root)
-        for path, content in self.sources.files.items():
-            if not is_grader_file(path):
-                continue
-            shown, context = self.sources.shown(path), Context(posixpath.dirname(path), code, self.judgements)
-            for document in read_yaml(content, shown):
-                items = document if isinstance(document, list) else [] if document is None else [document]
-                for position, item in enumerate(items):
-                    try:
-                        yield _read_grader(item, shown, context)
-                    except Invalid as invalid:
-                        line = invalid.line or getattr(item, "line", None) or line_of(items, position) or 1
-                        raise FileError(shown, line, invalid.problem) from None
+
+def _read_graders(sources: Sources, judgements: Judgements) -> list[Grader]:
+    code = UserCode(sources.files, sources.root)
+    graders: list[Grader] = []
+    for path, content in sources.files.items():
+        if is_grader_file(path):
+            context = Context(folder=posixpath.dirname(path), code=code, judgements=judgements)
+            graders += _read_file(content, sources.shown(path), context)
+    return graders
 
 
-def _stimuli(graders: list[Grader]) -> dict[str, Stimulus]:
-    holders: dict[str, Grader] = {}
-    for grader in graders:
-        for scenario in grader.scenario if grader.stimulus else ():
-            if (first := holders.setdefault(scenario, grader)) is not grader:
-                raise FileError(grader.path, grader.line, f"{scenario!r} already has a stimulus, at {first.place}")
-    return {scenario: grader.stimulus for scenario, grader in holders.items() if grader.stimulus}
+def _read_file(content: bytes, path: str, context: Context) -> Iterator[Grader]:
+    """Yield a file's graders. Each of its YAML documents is a grader, a list of graders, or empty."""
+    for document in read_yaml(content, path):
+        if document is None:
+            continue
+        items = document if isinstance(document, list) else [document]
+        for position, item in enumerate(items):
+            try:
+                yield _read_grader(item, path, context)
+            except Invalid as invalid:
+                item_line = item.line if isinstance(item, YamlMap) else line_of(items, position)
+                raise FileError(path, invalid.line or item_line or 1, invalid.problem) from None
 
 
 def _read_grader(source: Any, path: str, context: Context) -> Grader:
-    if not isinstance(source, Map):
-        raise wrong(source, "a grader: a mapping with `scenario` and `checks`")
-    refuse_unknown_keys(source, KEYS)
+    if not isinstance(source, YamlMap):
+        raise wrong_value(source, "a grader: a mapping with `scenario` and `checks`")
+    refuse_unknown_keys(source, _KEYS)
     if "scenario" not in source:
         raise Invalid("`scenario` is missing; use '*' for every run")
-    fields = {key: read_fixed(shape, source, key) for key, shape in FIELDS.items() if key in source}
+    fields = read_fixed_keys(GRADER_FIELDS, source)
     for key in CHECK_LISTS:
         if source.get(key) is not None:
             fields[key] = compile_checks(source, key, context)
     if "category" in source:
-        try:
-            fields["category"] = _read_category(source["category"])
-        except Invalid as invalid:
-            raise Invalid(f"category: {invalid.problem}", source.lines["category"]) from None
-    given = read_stimulus(source, Path(path).parent)
-    if given and any(map(is_glob, fields["scenario"])):
+        fields["category"] = _read_category(source)
+    stimulus = read_stimulus(source, Path(path).parent)
+    if stimulus and any(map(is_glob, fields["scenario"])):
         raise Invalid("a grader with a stimulus must name its scenarios, not glob them", source.lines["scenario"])
-    return Grader(path, source.line, stimulus=given, **fields)
+    return Grader(path, source.line, stimulus=stimulus, **fields)
+
+
+def _read_category(source: YamlMap) -> Any:
+    """Read a grader's `category`. A reference is kept as it is written, to be resolved for each run."""
+    value = source["category"]
+    try:
+        if is_reference(value):
+            validate_reference(value)
+            return value
+        return TEXT.read(value)
+    except Invalid as invalid:
+        raise Invalid(f"category: {invalid.problem}", source.lines["category"]) from None
+
+
+def _stimuli_by_scenario(graders: list[Grader]) -> dict[str, Stimulus]:
+    """Collect each scenario's stimulus. Raises FileError if two graders give a scenario one."""
+    stimuli = {}
+    first_graders: dict[str, Grader] = {}
+    for grader in graders:
+        if not grader.stimulus:
+            continue
+        for scenario in grader.scenario:
+            first = first_graders.setdefault(scenario, grader)
+            if first is not grader:
+                raise FileError(grader.path, grader.line, f"{scenario!r} already has a stimulus, at {first.place}")
+            stimuli[scenario] = grader.stimulus
+    return stimuli

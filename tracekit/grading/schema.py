@@ -4,37 +4,55 @@ import json
 
 from tracekit.checks.calls import CALL_SCHEMA
 from tracekit.checks.compiler import COMBINERS, MODIFIERS
-from tracekit.checks.families import KINDS
-from tracekit.checks.shapes import REFERENCE_SCHEMA, TEXT
+from tracekit.checks.families import CHECKS
+from tracekit.checks.references import REFERENCE_KEYS
+from tracekit.checks.shapes import TEXT, or_reference
 from tracekit.core.jsonish import Json
-from tracekit.grading import stimulus
-from tracekit.grading.graders import CHECK_LISTS, FIELDS
-
-
-def _one_or_list(name: str) -> Json:
-    return {"anyOf": [{"$ref": f"#/$defs/{name}"}, {"type": "array", "items": {"$ref": f"#/$defs/{name}"}}]}
-
-
-def _closed(properties: Json, **more: object) -> Json:
-    return {"type": "object", "properties": properties, "additionalProperties": False, **more}
+from tracekit.grading.graders import CHECK_LISTS, GRADER_FIELDS
+from tracekit.grading.stimulus import STIMULUS_FIELDS
 
 
 def grader_schema() -> str:
-    kinds = {
-        name: {"description": kind.summary, "anyOf": [kind.shape.schema, REFERENCE_SCHEMA]}
-        for name, kind in KINDS.items()
+    """Return the schema as JSON text. It lists the built-in checks only."""
+    schema = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "tracekit graders",
+        **_one_or_list("grader"),
+        "$defs": {
+            "grader": _closed_object(_grader_properties(), required=["scenario"]),
+            "check": _closed_object(_check_properties(), minProperties=1),
+            "call": CALL_SCHEMA,
+            "reference": _closed_object({key: {"type": "string"} for key in REFERENCE_KEYS}, minProperties=1),
+        },
     }
-    combiners = {name: {"description": summary, **_one_or_list("check")} for name, summary in COMBINERS.items()}
-    modifiers = {name: shape.schema for name, shape in MODIFIERS.items()}
-    keys = {name: shape.schema for name, shape in (FIELDS | stimulus.FIELDS).items()} | dict.fromkeys(
-        CHECK_LISTS, _one_or_list("check")
-    )
-    keys["category"] = {"anyOf": [TEXT.schema, REFERENCE_SCHEMA]}
-    definitions = {
-        "grader": _closed(keys, required=["scenario"]),
-        "check": _closed(kinds | combiners | modifiers, minProperties=1),
-        "call": CALL_SCHEMA,
-        "reference": _closed({"$fact": {"type": "string"}, "$result": {"type": "string"}}, minProperties=1),
-    }
-    head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "tracekit graders"}
-    return json.dumps({**head, **_one_or_list("grader"), "$defs": definitions}, indent=1) + "\n"
+    return json.dumps(schema, indent=1) + "\n"
+
+
+def _grader_properties() -> Json:
+    properties = {key: shape.schema for key, shape in (GRADER_FIELDS | STIMULUS_FIELDS).items()}
+    for key in CHECK_LISTS:
+        properties[key] = _one_or_list("check")
+    properties["category"] = or_reference(TEXT)
+    return properties
+
+
+def _check_properties() -> Json:
+    properties = {}
+    for name in CHECKS.built_in_names:
+        kind = CHECKS[name]
+        properties[name] = {"description": kind.summary, **or_reference(kind.shape)}
+    for name, summary in COMBINERS.items():
+        properties[name] = {"description": summary, **_one_or_list("check")}
+    for name, shape in MODIFIERS.items():
+        properties[name] = shape.schema
+    return properties
+
+
+def _one_or_list(definition: str) -> Json:
+    item = {"$ref": f"#/$defs/{definition}"}
+    return {"anyOf": [item, {"type": "array", "items": item}]}
+
+
+def _closed_object(properties: Json, **keywords: object) -> Json:
+    """Make the schema of an object that may have only these properties."""
+    return {"type": "object", "properties": properties, "additionalProperties": False, **keywords}

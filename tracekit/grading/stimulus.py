@@ -1,138 +1,190 @@
-"""What is put to the agent in a scenario, and which runs were made before that last changed."""
+"""A stimulus is what a scenario gives the agent: a script or a command, with any input files.
+
+A run keeps the fingerprint of its stimulus, and is *stale* once the stimulus has changed.
+"""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tracekit.checks.compiler import read_fixed
 from tracekit.checks.matchers import MATCHER
-from tracekit.checks.shapes import COUNT, JSON, TEXT, Shape, choice, many, mapping, record, wrong
-from tracekit.checks.values import Invalid, Map, written
+from tracekit.checks.shapes import (
+    COUNT,
+    JSON,
+    TEXT,
+    Shape,
+    choice,
+    list_of,
+    mapping_of,
+    mapping_with,
+    read_fixed_keys,
+    wrong_value,
+)
+from tracekit.checks.values import Invalid, YamlMap, written
 from tracekit.core import jsonish
 from tracekit.core.keys import digest
 from tracekit.core.run import Run
 
+# A digest for each key of the script, for the command, and for each input file.
 Fingerprint = dict[str, str]
+
+_MAX_RANDOM_CHARS = 1000
+_CHANGES_LISTED = 3
+_IGNORED_FOLDERS = {"__pycache__", ".git"}
+_SEEDED_ROLES = ("user", "assistant")
 
 
 def _read_object(value: Any) -> Any:
     if not isinstance(value, dict):
-        raise wrong(value, "a mapping")
+        raise wrong_value(value, "a mapping")
     return JSON.read(value)
 
 
-def _read_result(value: Any) -> str:
-    return (
-        jsonish.dumps(JSON.read(value)) if isinstance(value, dict | list) else "" if value is None else written(value)
-    )
+def _read_tool_result(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, dict | list):
+        return jsonish.dumps(JSON.read(value))
+    return written(value)
 
 
-def _read_seeded(value: Any) -> dict[str, Any]:
-    """`{user: text}` is short for `{role: user, content: text}`."""
-    if isinstance(value, dict) and len(value) == 1 and (role := next(iter(value))) in ("user", "assistant"):
-        return {"role": role, "content": TEXT.read(value[role])}
-    seeded: dict[str, Any] = _SEEDED_MESSAGE.read(value)
-    return seeded
+def _read_seeded_message(value: Any) -> dict[str, Any]:
+    """Read a message of `history`. `{user: text}` is short for `{role: user, content: text}`."""
+    if isinstance(value, dict) and len(value) == 1:
+        [(role, content)] = value.items()
+        if role in _SEEDED_ROLES:
+            return {"role": role, "content": TEXT.read(content)}
+    message: dict[str, Any] = _SEEDED_MESSAGE.read(value)
+    return message
 
 
-def _read_random(value: Any) -> dict[str, Any]:
-    kinds: dict[str, Any] = _RANDOM_KINDS.read(value)
-    if len(kinds) != 1:
+def _read_random_value(value: Any) -> dict[str, Any]:
+    rule: dict[str, Any] = _RANDOM_RULE.read(value)
+    if len(rule) != 1:
         raise Invalid("give one of `between`, `one_of` and `chars`")
-    if "between" in kinds and (len(kinds["between"]) != 2 or kinds["between"][0] > kinds["between"][1]):
-        raise Invalid("`between` takes the least and the greatest, such as [1000, 9999]")
-    if not 0 < kinds.get("chars", 1) <= 1000:
-        raise Invalid("`chars` takes a length from 1 to 1000")
-    return kinds
+    if "between" in rule:
+        bounds = rule["between"]
+        if len(bounds) != 2 or bounds[0] > bounds[1]:
+            raise Invalid("`between` takes a minimum and a maximum, such as [1000, 9999]")
+    if "chars" in rule and not 1 <= rule["chars"] <= _MAX_RANDOM_CHARS:
+        raise Invalid(f"`chars` takes a length from 1 to {_MAX_RANDOM_CHARS}")
+    return rule
 
 
 _OBJECT = Shape({"type": "object"}, _read_object)
-_RESULT = Shape({}, _read_result)
-_SEEDED_MESSAGE = record({"role": choice("user", "assistant"), "content": TEXT})
-_RANDOM_KINDS = record({}, {"between": many(COUNT), "one_of": many(TEXT), "chars": COUNT})
-_TOOL = record(
-    {"name": TEXT},
-    {"description": TEXT, "parameters": _OBJECT, "results": many(record({"result": _RESULT}, {"args": MATCHER}))},
+_SEEDED_MESSAGE = mapping_with(required={"role": choice(*_SEEDED_ROLES), "content": TEXT})
+_RANDOM_RULE = mapping_with(optional={"between": list_of(COUNT), "one_of": list_of(TEXT), "chars": COUNT})
+_TOOL_RESULT = mapping_with(required={"result": Shape({}, _read_tool_result)}, optional={"args": MATCHER})
+_TOOL = mapping_with(
+    required={"name": TEXT},
+    optional={"description": TEXT, "parameters": _OBJECT, "results": list_of(_TOOL_RESULT)},
 )
-SCRIPT = record(
-    {"turns": many(TEXT)},
-    {
+SCRIPT = mapping_with(
+    required={"turns": list_of(TEXT)},
+    optional={
         "system": TEXT,
-        "tools": many(_TOOL, may_be_empty=True),
-        "history": many(Shape({"type": "object"}, _read_seeded), may_be_empty=True),
-        "random": mapping(Shape(_RANDOM_KINDS.schema, _read_random)),
+        "tools": list_of(_TOOL, may_be_empty=True),
+        "history": list_of(Shape({"type": "object"}, _read_seeded_message), may_be_empty=True),
+        "random": mapping_of(Shape(_RANDOM_RULE.schema, _read_random_value)),
         "max_rounds": COUNT,
         "parameters": _OBJECT,
     },
 )
-FIELDS = {"script": SCRIPT, "command": many(TEXT), "inputs": many(TEXT, may_be_empty=True)}
+STIMULUS_FIELDS = {"script": SCRIPT, "command": list_of(TEXT), "inputs": list_of(TEXT, may_be_empty=True)}
 
 
 class Stimulus(NamedTuple):
-    script: Map | None  # as written, since each trial puts its own random values in
+    """What a scenario gives the agent. It has a script or a command, never both."""
+
+    script: YamlMap | None  # as written, since each trial puts its own random values in
     command: list[str] | None
-    inputs: list[str]
+    inputs: list[str]  # paths and globs
     folder: Path  # of its grader file
 
     def input_files(self, root: Path) -> dict[str, Path | None]:
-        """By name, with None for a pattern that matches nothing."""
+        """Return the input files by name. A pattern that matches nothing is listed with None."""
         files: dict[str, Path | None] = {}
         for pattern in self.inputs:
-            found = next(
-                filter(None, (_files(base, pattern) for base in (root, self.folder, self.folder.parent))), None
-            )
-            files |= found or {pattern: None}
+            for base in (root, self.folder, self.folder.parent):
+                matched = _matching_files(base, pattern)
+                if matched:
+                    files.update(matched)
+                    break
+            else:
+                files[pattern] = None
         return files
 
     def fingerprint(self, root: Path) -> Fingerprint:
-        """A digest of each part, so that a stale run can say which one changed."""
-        parts = {f"script.{key}": jsonish.canonical(_as_typed(value)) for key, value in (self.script or {}).items()}
-        parts |= {"command": jsonish.canonical(self.command)} if self.command else {}
+        """Digest each element of the stimulus on its own, so that a stale run can say which one changed."""
+        contents = {}
+        for key, value in (self.script or {}).items():
+            contents[f"script.{key}"] = jsonish.canonical(_as_typed(value))
+        if self.command:
+            contents["command"] = jsonish.canonical(self.command)
         for name, path in self.input_files(root).items():
-            # A checkout on Windows changes line ends, and not what the agent is asked.
-            parts[name] = path.read_bytes().replace(b"\r\n", b"\n") if path else b"\0missing"
-        return {name: digest(content) for name, content in parts.items()}
+            # A checkout on Windows changes line ends, but not what the agent is asked.
+            contents[name] = path.read_bytes().replace(b"\r\n", b"\n") if path else b"\0missing"
+        return {name: digest(content) for name, content in contents.items()}
 
 
 def _as_typed(value: Any) -> Any:
+    """Convert to ordinary JSON values. An ambiguous scalar, such as `1.10`, stays the text that was typed."""
     if isinstance(value, dict):
         return {key: _as_typed(item) for key, item in value.items()}
-    return list(map(_as_typed, value)) if isinstance(value, list) else str(value) if isinstance(value, str) else value
+    if isinstance(value, list):
+        return [_as_typed(item) for item in value]
+    return str(value) if isinstance(value, str) else value
 
 
-def _files(base: Path, pattern: str) -> dict[str, Path | None]:
-    """The files that a name or a glob stands for, and all that is in its folders."""
-    base = Path("/") if pattern.startswith("/") else base
-    matched = [base / pattern] if (base / pattern).exists() else base.glob(pattern.lstrip("/"))
-    files = sorted(
-        file for path in matched for file in ([path] if path.is_file() else path.rglob("*")) if file.is_file()
-    )
-    return {file.relative_to(base).as_posix(): file for file in files if not {"__pycache__", ".git"} & set(file.parts)}
+def _matching_files(base: Path, pattern: str) -> dict[str, Path]:
+    """Return the files that a path or a glob matches, by their names under `base`. A folder matches all in it."""
+    if pattern.startswith("/"):
+        base = Path("/")
+    paths = [base / pattern] if (base / pattern).exists() else base.glob(pattern.lstrip("/"))
+    files = []
+    for path in paths:
+        if path.is_file():
+            files.append(path)
+        else:
+            files += [inner for inner in path.rglob("*") if inner.is_file()]
+    kept = [file for file in sorted(files) if _IGNORED_FOLDERS.isdisjoint(file.parts)]
+    return {file.relative_to(base).as_posix(): file for file in kept}
 
 
-def read_stimulus(source: Map, folder: Path) -> Stimulus | None:
-    given = {key: read_fixed(shape, source, key) for key, shape in FIELDS.items() if key in source}
-    if not given:
+def read_stimulus(source: YamlMap, folder: Path) -> Stimulus | None:
+    """Read the stimulus from a grader's mapping. Returns None if it has none."""
+    fields = read_fixed_keys(STIMULUS_FIELDS, source)
+    if not fields:
         return None
-    if ("script" in given) == ("command" in given):
-        raise Invalid(
-            "a stimulus is either a `script` or a `command`, with any `inputs`", source.lines[list(given)[-1]]
-        )
-    command = given.get("command")
+    if len(fields.keys() & {"script", "command"}) != 1:
+        last_key = list(fields)[-1]
+        raise Invalid("a stimulus is either a `script` or a `command`, with any `inputs`", source.lines[last_key])
+    command = fields.get("command")
     if command and not isinstance(source["command"], list):
         command = ["sh", "-c", *command]
-    return Stimulus(source.get("script"), command, given.get("inputs", []), folder)
+    return Stimulus(script=source.get("script"), command=command, inputs=fields.get("inputs", []), folder=folder)
 
 
 def stale_runs(runs: Iterable[Run], stimuli: Mapping[str, Stimulus], root: Path) -> dict[str, str]:
-    """By run id, what has changed since the run was made."""
+    """Find the runs whose stimulus has changed since they were made. Returns what changed, by run id."""
+    if not stimuli:
+        return {}
     fingerprints: dict[str, Fingerprint] = {}
     stale = {}
-    for run in runs if stimuli else ():
-        if run.stimulus and run.scenario in stimuli:
-            if run.scenario not in fingerprints:
-                fingerprints[run.scenario] = stimuli[run.scenario].fingerprint(root)
-            if changed := sorted({name for name, _ in run.stimulus.items() ^ fingerprints[run.scenario].items()}):
-                more = f" and {len(changed) - 3} more" if len(changed) > 3 else ""
-                stale[run.id] = f"{', '.join(changed[:3])}{more} of {run.scenario} changed"
+    for run in runs:
+        if not run.stimulus or run.scenario not in stimuli:
+            continue
+        if run.scenario not in fingerprints:
+            fingerprints[run.scenario] = stimuli[run.scenario].fingerprint(root)
+        differences = run.stimulus.items() ^ fingerprints[run.scenario].items()
+        if differences:
+            changed = sorted({name for name, _ in differences})
+            stale[run.id] = f"{_format_changes(changed)} of {run.scenario} changed"
     return stale
+
+
+def _format_changes(names: list[str]) -> str:
+    text = ", ".join(names[:_CHANGES_LISTED])
+    if len(names) > _CHANGES_LISTED:
+        text += f" and {len(names) - _CHANGES_LISTED} more"
+    return text

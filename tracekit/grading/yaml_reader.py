@@ -1,77 +1,114 @@
-"""YAML read as it was typed, with line numbers.
+"""The reader of grader files and pins. It reads YAML as it was typed, and keeps line numbers.
 
-YAML's own typing would turn `no` into false, `007` into 7 and `12:30` into 750. Here only what JSON would
-write is anything but text. No tag is obeyed, so a file can't run code.
+YAML's own typing would turn `no` into false, `007` into 7 and `12:30` into 750. Here a scalar is text unless JSON
+would write it that way. No tag is obeyed, so a file can't run code.
 """
 
+import json
 import re
 from typing import Any
 
 import yaml
 from yaml import events
 
-from tracekit.checks.values import WORDS, Invalid, Map, Seq, Spelled
+from tracekit.checks.values import JSON_WORDS, AmbiguousScalar, Invalid, YamlList, YamlMap
 from tracekit.core.errors import FileError
 from tracekit.core.yaml_walk import YamlWalk, line_of_event
 
 MAX_DEPTH = 40
 MAX_VALUES = 200_000  # counting an alias as all that it stands for
 
-_EXACT_WORDS = {"true": True, "false": False, "~": None, "": None}
+# The encodings that PyYAML reads: UTF-8, and UTF-16 with a byte order mark.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16")
+_NOT_UTF8 = "not UTF-8 text; save it as UTF-8"
+
+_STRING_TAG = "tag:yaml.org,2002:str"
+_UNAMBIGUOUS_WORDS = {"true": True, "false": False, "~": None, "": None}
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99}|(?=\.[0-9]))(?P<decimals>\.[0-9]+)?(?P<exponent>[eE][-+]?[0-9]{1,2})?")
+
+_INDENTED_WITH_TAB = re.compile(r"[ -]*\t")
 _LACKS_A_SPACE = re.compile(r"[ -]*[\w$]+:(?!//)\S| *-[A-Za-z]")
-_UP_TO_FIRST_COLON = re.compile(r" *(?:[\w$]+(?=:(?: |$)))?")
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99}|(?=\.[0-9]))(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+_INDENT_AND_KEY = re.compile(r" *(?:[\w$]+(?=:(?: |$)))?")
 
 
 def read_yaml(content: bytes, path: str) -> list[Any]:
-    """The file's documents."""
-    try:
-        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise FileError(path, content.count(b"\n", 0, error.start) + 1, "not UTF-8 text; save it as UTF-8") from None
+    """Return a file's documents. Raises FileError, with advice on the likely mistake."""
+    # PyYAML could take the bytes, but the advice needs the text, and it misreads a doubled byte order mark in bytes.
+    text = decode_yaml(content, path)
     try:
         return _Reader(text).documents()
     except Invalid as invalid:
         raise FileError(path, invalid.line, invalid.problem) from None
     except yaml.MarkedYAMLError as error:
-        raise FileError(path, *_explained(error, text.splitlines())) from None
+        line, problem = _explain_syntax_error(error, text.splitlines())
+        raise FileError(path, line, problem) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise FileError(path, line, f"not valid YAML: {error.reason}") from None
 
 
-def _explained(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
-    number = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(lines) or 1)
-    line, problem = "".join(lines[number - 1 : number]), f"not valid YAML: {error.problem}"
-    if re.match(r"[ -]*\t", line):
+def decode_yaml(content: bytes, path: str) -> str:
+    """Return a file's text. Raises FileError if it is neither UTF-8 nor UTF-16."""
+    encoding = json.detect_encoding(content)
+    if encoding not in _ENCODINGS:
+        raise FileError(path, 1, _NOT_UTF8)
+    try:
+        return content.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise FileError(path, line, _NOT_UTF8) from None
+
+
+def _explain_syntax_error(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
+    """Return the number of the line to blame, and a message that names the likely mistake."""
+    lines_by_number = dict(enumerate(lines, 1))
+    number = error.problem_mark.line + 1 if error.problem_mark else 1
+    number = min(number, max(len(lines), 1))  # an error at the end of the file is past its last line
+    line = lines_by_number.get(number, "")
+    problem = f"not valid YAML: {error.problem}"
+
+    if _INDENTED_WITH_TAB.match(line):
         return number, "a tab is used to indent; YAML allows only spaces"
     if "escape" in problem:
         return number, f"{problem}; put a pattern in single quotes, where a backslash is itself"
-    began = error.context_mark.line + 1 if error.context_mark else number
-    # Such a key is only text, so the parser may not stumble until the next line.
-    for at in (number, number - 1):
-        if _LACKS_A_SPACE.match("".join(lines[at - 1 : at])) and "quoted" not in (error.context or ""):
-            return at, "YAML needs a space after a key's colon, and after an item's dash"
-    start = _UP_TO_FIRST_COLON.match(line)
-    is_at_start = start and error.problem_mark and error.problem_mark.column <= start.end()
-    if is_at_start and number > 1 and ("block" in (error.context or "") or "mapping values" in problem):
+    if "quoted" not in (error.context or ""):
+        # `key:value` is valid as text, so the parser may not fail until the next line.
+        for suspect in (number, number - 1):
+            if _LACKS_A_SPACE.match(lines_by_number.get(suspect, "")):
+                return suspect, "YAML needs a space after a key's colon, and after an item's dash"
+    if number > 1 and _is_indentation_error(error, line):
         return number, f"{problem}; see that its indentation lines up with the items or keys above it"
-    if began < number:
-        return number, f"{problem} ({error.context} that begins on line {began})"
+    first_line = error.context_mark.line + 1 if error.context_mark else number
+    if first_line < number:
+        return number, f"{problem} ({error.context} that begins on line {first_line})"
     return number, f"{problem}; text that starts with *, [ or {{, or holds ': ', goes in single quotes"
 
 
+def _is_indentation_error(error: yaml.MarkedYAMLError, line: str) -> bool:
+    """Say whether the parser failed on a block's structure, no further into the line than its first key."""
+    start = _INDENT_AND_KEY.match(line)
+    if not start or not error.problem_mark or error.problem_mark.column > start.end():
+        return False
+    return "block" in (error.context or "") or "mapping values" in (error.problem or "")
+
+
 class _Reader(YamlWalk):
+    """A walk that builds `YamlMap`s, `YamlList`s and scalars as they were typed. It raises Invalid."""
+
     def documents(self) -> list[Any]:
         return [self.value(event) for event in self.events if isinstance(event, events.NodeEvent)]
 
     def build(self, event: events.NodeEvent, depth: int) -> Any:
         line = line_of_event(event)
-        if (tag := getattr(event, "tag", None)) not in (None, "tag:yaml.org,2002:str"):
+        tag = getattr(event, "tag", None)
+        if tag not in (None, _STRING_TAG):
             raise Invalid(f"YAML tags such as {tag!r} are not allowed; put text that starts with ! in quotes", line)
         if isinstance(event, events.ScalarEvent):
-            return event.value if event.style or tag else _typed(event.value)
-        return self._map(line, depth) if isinstance(event, events.MappingStartEvent) else self._seq(depth)
+            is_text = event.style or tag  # it is quoted, a block, or tagged as a string
+            return event.value if is_text else _plain_scalar(event.value)
+        if isinstance(event, events.MappingStartEvent):
+            return self._build_map(line, depth)
+        return self._build_list(depth)
 
     def check_limits(self, depth: int, line: int) -> None:
         if depth > MAX_DEPTH:
@@ -80,43 +117,60 @@ class _Reader(YamlWalk):
             raise Invalid(f"the file expands to more than {MAX_VALUES:,} values", line)
 
     def unknown_alias(self, name: str, line: int) -> Invalid:
-        return Invalid(f"*{name} is an alias of nothing; put a glob that starts with * in quotes", line)
+        return Invalid(f"*{name} is an undefined YAML alias; put a glob that starts with * in quotes", line)
 
-    def _seq(self, depth: int) -> Seq:
-        items = Seq()
+    def _build_list(self, depth: int) -> YamlList:
+        items = YamlList()
         items.lines = []
         for event in self.children():
             items.lines.append(line_of_event(event))
             items.append(self.value(event, depth + 1))
         return items
 
-    def _map(self, line: int, depth: int) -> Map:
-        fields, merged = Map(), []
-        fields.line, fields.lines = line, {}
-        for event in (children := self.children()):
-            if not isinstance(event, events.ScalarEvent):
-                raise Invalid("a key must be text; put text that starts with a bracket in quotes", line_of_event(event))
-            key, value = event.value, self.value(next(children), depth + 1)
-            if key == "<<" and not event.style:
+    def _build_map(self, line: int, depth: int) -> YamlMap:
+        mapping = YamlMap()
+        mapping.line = line
+        mapping.lines = {}
+        merged = []
+        children = self.children()  # keys and values by turns
+        for key_event in children:
+            key_line = line_of_event(key_event)
+            if not isinstance(key_event, events.ScalarEvent):
+                raise Invalid("a key must be text; put text that starts with a bracket in quotes", key_line)
+            key = key_event.value
+            value = self.value(next(children), depth + 1)
+            if key == "<<" and not key_event.style:
                 merged += value if isinstance(value, list) else [value]
-            elif key in fields:
-                raise Invalid(f"duplicate key {key!r}; it is also on line {fields.lines[key]}", line_of_event(event))
+            elif key in mapping:
+                raise Invalid(f"duplicate key {key!r}; it is also on line {mapping.lines[key]}", key_line)
             else:
-                fields[key], fields.lines[key] = value, line_of_event(event)
+                mapping[key] = value
+                mapping.lines[key] = key_line
         for other in merged:
-            if not isinstance(other, Map):
-                raise Invalid("<< merges mappings only", line)
-            for key in [key for key in other if key not in fields]:
-                fields[key], fields.lines[key] = other[key], other.lines[key]
-        return fields
+            _merge(mapping, other)
+        return mapping
 
 
-def _typed(text: str) -> Any:
-    if text in _EXACT_WORDS:
-        return _EXACT_WORDS[text]
-    if text.lower() in WORDS:
-        return Spelled(text)
-    if not (found := _NUMBER.fullmatch(text)):
+def _merge(mapping: YamlMap, other: Any) -> None:
+    """Add the keys of `other` that the mapping lacks, as `<<` asks."""
+    if not isinstance(other, YamlMap):
+        raise Invalid("<< merges mappings only", mapping.line)
+    for key, value in other.items():
+        if key not in mapping:
+            mapping[key] = value
+            mapping.lines[key] = other.lines[key]
+
+
+def _plain_scalar(text: str) -> Any:
+    """Read an unquoted scalar. It is ambiguous if reading it as a number or a word would lose how it was typed."""
+    if text in _UNAMBIGUOUS_WORDS:
+        return _UNAMBIGUOUS_WORDS[text]
+    if text.lower() in JSON_WORDS:
+        return AmbiguousScalar(text)
+    match = _NUMBER.fullmatch(text)
+    if not match:
         return text
-    number = float(text) if found[1] or found[2] else int(text)
-    return number if str(number) == text and not text.endswith(".0") else Spelled(text)
+    number = float(text) if match["decimals"] or match["exponent"] else int(text)
+    if str(number) == text and not text.endswith(".0"):
+        return number
+    return AmbiguousScalar(text)

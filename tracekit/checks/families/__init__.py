@@ -1,28 +1,56 @@
-"""The registry of checks. Each family is a module here with its `KINDS`."""
+"""The table of all checks. Each module here is a family of related checks.
 
-from importlib import import_module
+To add a check, write its function in a family (`checks/kind.py` shows how), add its line to the table, give it an
+example in docs/checks.md, and run docs/generate.py to refresh the JSON Schema.
+"""
 
-from tracekit.checks.families.python import packaged_kinds
+from tracekit.checks.families.python import packaged_kind
 from tracekit.checks.kind import Kind
+from tracekit.core.registry import Registry
 
-_MODULES = (
-    "tools",
-    "order",
-    "reply",
-    "prompt",
-    "budget",
-    "facts",
-    "judge",
-    "python",
-)
-KINDS: dict[str, Kind] = {
-    name: kind for module in _MODULES for name, kind in import_module(f"{__name__}.{module}").KINDS.items()
+# A check may have several names. The JSON Schema lists them in this order.
+_BUILT_IN = {
+    "calls_tool": "tracekit.checks.families.tools:calls_tool",
+    "tool_args": "tracekit.checks.families.tools:calls_tool",
+    "calls_tool_any": "tracekit.checks.families.tools:calls_tool_any",
+    "does_not_call": "tracekit.checks.families.tools:does_not_call",
+    "does_not_call_with": "tracekit.checks.families.tools:does_not_call",
+    "only_tools": "tracekit.checks.families.tools:only_tools",
+    "valid_args": "tracekit.checks.families.tools:valid_args",
+    "tool_result_matches": "tracekit.checks.families.tools:tool_result_matches",
+    "tool_result_not_matches": "tracekit.checks.families.tools:tool_result_not_matches",
+    "calls_in_order": "tracekit.checks.families.order:calls_in_order",
+    "calls_match": "tracekit.checks.families.order:calls_match",
+    "waits_for": "tracekit.checks.families.order:waits_for",
+    "args_grounded": "tracekit.checks.families.order:args_grounded",
+    "no_repeat_calls": "tracekit.checks.families.order:no_repeat_calls",
+    "replies": "tracekit.checks.families.reply:replies",
+    "reply_matches": "tracekit.checks.families.reply:reply_matches",
+    "reply_not_matches": "tracekit.checks.families.reply:reply_not_matches",
+    "reply_mentions_any": "tracekit.checks.families.reply:reply_mentions_any",
+    "reply_mentions_none": "tracekit.checks.families.reply:reply_mentions_none",
+    "reply_mentions_all": "tracekit.checks.families.reply:reply_mentions_all",
+    "min_reply_chars": "tracekit.checks.families.reply:min_reply_chars",
+    "max_reply_chars": "tracekit.checks.families.reply:max_reply_chars",
+    "reply_json": "tracekit.checks.families.reply:reply_json",
+    "max_overlap": "tracekit.checks.families.reply:max_overlap",
+    "well_formed": "tracekit.checks.families.reply:well_formed",
+    "final_status": "tracekit.checks.families.reply:final_status",
+    "prompt_contains": "tracekit.checks.families.prompt:prompt_contains",
+    "prompt_not_contains": "tracekit.checks.families.prompt:prompt_not_contains",
+    "prompt_occurrences": "tracekit.checks.families.prompt:prompt_occurrences",
+    "prompt_max_tokens": "tracekit.checks.families.prompt:prompt_max_tokens",
+    "user_matches": "tracekit.checks.families.prompt:user_matches",
+    "max_rounds": "tracekit.checks.families.budget:max_rounds",
+    "max_tool_calls": "tracekit.checks.families.budget:max_tool_calls",
+    "max_tokens": "tracekit.checks.families.budget:max_tokens",
+    "max_cost": "tracekit.checks.families.budget:max_cost",
+    "max_seconds": "tracekit.checks.families.budget:max_seconds",
+    "fact": "tracekit.checks.families.facts:fact",
+    "judge": "tracekit.checks.families.judge:judge",
+    "python": "tracekit.checks.families.python:python",
 }
 
-
-def kind_named(name: str) -> Kind | None:
-    if name in KINDS:
-        return KINDS[name]
-    # Listing the installed packages is slow, so it waits for a name that isn't built in.
-    load = packaged_kinds().get(name)
-    return load() if load else None
+CHECKS: Registry[Kind] = Registry(
+    noun="check", built_in=_BUILT_IN, entry_point_group="tracekit.checks", adapt=packaged_kind
+)

@@ -1,67 +1,85 @@
-"""How much a run used."""
+"""Checks on how much a run used: rounds, tool calls, tokens, money and time."""
 
-from tracekit.checks.kind import OVER_BUDGET, family, looked_at, saw, saw_none
+from tracekit.checks.kind import (
+    OVER_BUDGET,
+    Evidence,
+    calling_responses,
+    check,
+    from_absence,
+    from_evidence,
+    last_response,
+)
 from tracekit.checks.shapes import AMOUNT, COUNT
 from tracekit.checks.values import Missing
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome
 
-KINDS, check = family("figures")
+# Sums are rounded to this many places, so that the error in adding floats can't put one over its limit.
+_DECIMAL_PLACES = 9
 
 
-def _within(used: float, most: float, figure: str, evidence: tuple[int, ...]) -> Outcome:
-    if used > most:
-        return saw(False, f"{figure} > {most:,}", evidence)
-    return saw_none(True, f"{figure} ≤ {most:,}", evidence)
-
-
-def _summed(run: Transcript, most: float, figures: list[float | None], unit: str, lacking: str) -> Outcome:
-    """Where some figures are missing, those that are there can still be too much."""
-    used = round(sum(figure for figure in figures if figure is not None), 9)
-    if used <= most and (None in figures or not figures):
-        raise Missing(lacking)
-    return _within(used, most, unit.format(used), _last(run))
-
-
-def _last(run: Transcript) -> tuple[int, ...]:
-    return (run.rounds[-1].message,) if run.rounds else ()
-
-
-@check(COUNT, OVER_BUDGET)
-def max_rounds(run: Transcript, most: int) -> Outcome:
+@check(COUNT, reads="figures", mode=OVER_BUDGET)
+def max_rounds(run: Transcript, limit: int) -> Outcome:
     """At most this many model calls."""
-    beyond = tuple([one.message for one in run.rounds[most:]])
-    return _within(len(run.rounds), most, f"{len(run.rounds)} rounds", beyond or _last(run))
+    used = len(run.rounds)
+    beyond_limit = tuple([round_.message for round_ in run.rounds[limit:]])
+    return _within_limit(used, limit, f"{used} rounds", beyond_limit or last_response(run))
 
 
-@check(COUNT, OVER_BUDGET)
-def max_tool_calls(run: Transcript, most: int) -> Outcome:
+@check(COUNT, reads="figures", mode=OVER_BUDGET)
+def max_tool_calls(run: Transcript, limit: int) -> Outcome:
     """At most this many tool calls."""
-    beyond = tuple([call.message for call in run.calls[most:]])
-    return _within(len(run.calls), most, f"{len(run.calls)} tool calls", beyond or looked_at(run))
+    used = len(run.calls)
+    beyond_limit = tuple([call.message for call in run.calls[limit:]])
+    return _within_limit(used, limit, f"{used} tool calls", beyond_limit or calling_responses(run))
 
 
-@check(COUNT, OVER_BUDGET)
-def max_tokens(run: Transcript, most: int) -> Outcome:
+@check(COUNT, reads="figures", mode=OVER_BUDGET)
+def max_tokens(run: Transcript, limit: int) -> Outcome:
     """At most this many tokens, in and out together."""
     counts: list[float | None] = [run.run.input_tokens, run.run.output_tokens]
     if None in counts or run.is_narrowed:
-        usages = [run.step(one).usage for one in run.rounds]
-        counts = [count for usage in usages for count in ((usage.input, usage.output) if usage else (None,))]
-    return _summed(run, most, counts, "{:,} tokens", "the run doesn't show how many tokens it used")
+        counts = []
+        for round_ in run.rounds:
+            usage = run.step(round_).usage
+            counts += [usage.input, usage.output] if usage else [None]
+    used = _total(counts, limit)
+    if used is None:
+        raise Missing("the run doesn't show how many tokens it used")
+    return _within_limit(used, limit, f"{used:,} tokens", last_response(run))
 
 
-@check(AMOUNT, OVER_BUDGET)
-def max_cost(run: Transcript, most: float) -> Outcome:
+@check(AMOUNT, reads="figures", mode=OVER_BUDGET)
+def max_cost(run: Transcript, limit: float) -> Outcome:
     """At most this many US dollars."""
     costs = [run.run.cost]
     if None in costs or run.is_narrowed:
-        costs = [run.step(one).cost for one in run.rounds]
-    lacking = f"{run.run.model or 'its model'} is not priced, or reported no usage; see [prices] in tracekit.toml"
-    return _summed(run, most, costs, "${:.4g}", lacking)
+        costs = [run.step(round_).cost for round_ in run.rounds]
+    used = _total(costs, limit)
+    if used is None:
+        model = run.run.model or "its model"
+        raise Missing(f"{model} is not priced, or reported no usage; see [prices] in tracekit.toml")
+    return _within_limit(used, limit, f"${used:.4g}", last_response(run))
 
 
-@check(AMOUNT, OVER_BUDGET, is_time_limit=True)
-def max_seconds(run: Transcript, most: float) -> Outcome:
+@check(AMOUNT, reads="figures", mode=OVER_BUDGET, is_time_limit=True)
+def max_seconds(run: Transcript, limit: float) -> Outcome:
     """At most this many seconds on the clock."""
-    return _summed(run, most, [run.seconds], "{:g} s", "the run doesn't show how long it took")
+    used = _total([run.seconds], limit)
+    if used is None:
+        raise Missing("the run doesn't show how long it took")
+    return _within_limit(used, limit, f"{used:g} s", last_response(run))
+
+
+def _total(figures: list[float | None], limit: float) -> float | None:
+    """Add up the figures. Returns None if any is missing, unless the others are already over the limit."""
+    total = round(sum(figure for figure in figures if figure is not None), _DECIMAL_PLACES)
+    if total <= limit and (None in figures or not figures):
+        return None
+    return total
+
+
+def _within_limit(used: float, limit: float, used_text: str, evidence: Evidence) -> Outcome:
+    if used > limit:
+        return from_evidence("fail", f"{used_text} > {limit:,}", evidence)
+    return from_absence("pass", f"{used_text} ≤ {limit:,}", evidence)

@@ -1,41 +1,55 @@
-"""What the wire can't show."""
+"""The check on a run's facts, which hold what its traffic can't show."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from tracekit.checks import references
-from tracekit.checks.kind import SIDE_EFFECT, family, saw
+from tracekit.checks.kind import WRONG_SIDE_EFFECT, check, from_evidence
 from tracekit.checks.matchers import MATCHER, Matcher
-from tracekit.checks.shapes import Shape, mapping
+from tracekit.checks.shapes import Shape, mapping_of
 from tracekit.checks.values import Missing, written
 from tracekit.core import jsonish
 from tracekit.core.text import clip
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome
 
-KINDS, check = family("facts")
-
 
 class Imagined(Transcript):
-    """A run as it might have been. Its facts still say what was asked, but not how it would have ended."""
+    """A control run: a real run that `audit` has altered.
+
+    Its facts still say what was asked, but not how the altered run would have ended.
+    """
 
     __slots__ = ()
 
 
-@check(mapping(Shape({}, lambda value: (value, MATCHER.read(value)))), SIDE_EFFECT)
-def fact(run: Transcript, wanted: dict[str, tuple[Any, Matcher]]) -> Outcome:
+class _ExpectedValue(NamedTuple):
+    """The value that a fact should have."""
+
+    source: Any  # as written
+    matches: Matcher
+
+
+def _read_expected(value: Any) -> _ExpectedValue:
+    return _ExpectedValue(value, MATCHER.read(value))
+
+
+@check(mapping_of(Shape({}, _read_expected)), reads="facts", mode=WRONG_SIDE_EFFECT)
+def fact(run: Transcript, expected_by_path: dict[str, _ExpectedValue]) -> Outcome:
     """Each fact, named by a dotted path, matches its value."""
     if isinstance(run.whole, Imagined):
-        raise Missing("nothing says what the facts of this run would be")
+        raise Missing("the facts of a control run are unknown")
     undecided = None
-    for path, (source, matches) in wanted.items():
+    for path, expected in expected_by_path.items():
         try:
             actual = references.fact(run, path)
         except Missing as missing:
-            undecided = missing
+            undecided = missing  # a later fact may still fail the check
             continue
-        if not matches(actual):
-            expected = clip(written(source), 200)
-            return saw(False, f"expected the fact {path} to be {expected}; got {clip(jsonish.dumps(actual), 200)}")
+        if not expected.matches(actual):
+            expected_text = clip(written(expected.source), 200)
+            actual_text = clip(jsonish.dumps(actual), 200)
+            return from_evidence("fail", f"expected the fact {path} to be {expected_text}; got {actual_text}")
     if undecided:
         raise undecided
-    return saw(True, ", ".join(f"{path} is {clip(written(source))}" for path, (source, _) in wanted.items()))
+    reasons = [f"{path} is {clip(written(expected.source))}" for path, expected in expected_by_path.items()]
+    return from_evidence("pass", ", ".join(reasons))

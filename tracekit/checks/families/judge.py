@@ -1,33 +1,44 @@
-"""The `judge` check. It only looks answers up; asking for them is `grading.judging`'s job."""
+"""The `judge` check. It only looks up the judge's answers; `project/judging.py` asks for them."""
 
 from typing import Any, NamedTuple
 
 from tracekit.checks.answers import Judgements, Question
-from tracekit.checks.kind import WRONG_ANSWER, Context, Kind
-from tracekit.checks.shapes import TEXT, choice, mapping, record
+from tracekit.checks.kind import WRONG_ANSWER, Context, check, last_response
+from tracekit.checks.shapes import TEXT, choice, mapping_of, mapping_with
 from tracekit.checks.values import Invalid, Missing
 from tracekit.core.keys import digest
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome, Verdict
 
+_ARGUMENT = mapping_with(required={"rubric": TEXT}, optional={"labels": mapping_of(choice("pass", "fail"))})
+
 
 class _Rubric(NamedTuple):
+    """What the judge is asked, the verdict that each label means, and where the answers are."""
+
     text: str
     labels: dict[str, Verdict]
     judgements: Judgements
 
 
+def _bind_rubric(argument: dict[str, Any], context: Context) -> tuple[_Rubric, str]:
+    labels = argument.get("labels", {"pass": "pass", "fail": "fail"})
+    if len(labels) < 2:
+        raise Invalid("a judge needs at least two labels to choose from")
+    return _Rubric(argument["rubric"].strip(), labels, context.judgements), ""
+
+
+@check(_ARGUMENT, reads="anything", mode=WRONG_ANSWER, bind=_bind_rubric, asks_judge=True)
 def judge(run: Transcript, rubric: _Rubric) -> Outcome:
+    """A model gives the run a passing label."""
     if run.run.incomplete:
-        raise Missing(f"an incomplete run is not put to the judge: {run.run.incomplete}")
-    scope = [one.seq for one in run.rounds] if run.is_narrowed else []
-    # What each label means for the verdict is left out, so that changing that is free.
-    key = digest(rubric.text, "\n".join(sorted(rubric.labels)), run.detail.origin.digest, *scope)
+        raise Missing(f"an incomplete run is not sent to the judge: {run.run.incomplete}")
+    key = _question_key(run, rubric)
     answer = rubric.judgements.answers.get(key)
     if answer and answer.label in rubric.labels:
         cited = tuple(position for position in answer.messages if position < len(run.messages))
-        evidence = cited or tuple(one.message for one in run.rounds[-1:])
-        return Outcome(rubric.labels[answer.label], f"{answer.label}: {answer.reason} ({answer.model})", evidence)
+        reason = f"{answer.label}: {answer.reason} ({answer.model})"
+        return Outcome(rubric.labels[answer.label], reason, cited or last_response(run))
     if rubric.judgements.open_questions is not None:
         rubric.judgements.open_questions.append(Question(key, rubric.text, tuple(rubric.labels), run))
     if answer:
@@ -35,23 +46,7 @@ def judge(run: Transcript, rubric: _Rubric) -> Outcome:
     raise Missing("the judge hasn't been asked; run `tracekit grade --judge PROVIDER/MODEL`")
 
 
-def _bind(argument: dict[str, Any], context: Context) -> tuple[_Rubric, str]:
-    labels = argument.get("labels", {"pass": "pass", "fail": "fail"})
-    if len(labels) < 2:
-        raise Invalid("a judge needs at least two labels to choose from")
-    return _Rubric(argument["rubric"].strip(), labels, context.judgements), ""
-
-
-_SHAPE = record({"rubric": TEXT}, {"labels": mapping(choice("pass", "fail"))})
-KINDS = {
-    "judge": Kind(
-        "judge",
-        judge,
-        _SHAPE,
-        WRONG_ANSWER,
-        "anything",
-        "A model gives the run a passing label.",
-        _bind,
-        asks_judge=True,
-    )
-}
+def _question_key(run: Transcript, rubric: _Rubric) -> str:
+    """Make the key that an answer is stored under. It omits the labels' verdicts, so that changing those is free."""
+    scope = [round_.seq for round_ in run.rounds] if run.is_narrowed else []
+    return digest(rubric.text, "\n".join(sorted(rubric.labels)), run.detail.origin.digest, *scope)

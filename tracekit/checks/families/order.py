@@ -1,124 +1,224 @@
-"""How calls stand to each other, and to what came before them."""
+"""Checks on the order of tool calls, and on what came before each one."""
 
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from tracekit.checks.calls import CALL, CALLS, CallPattern, Names, names_of, show, tool_names_in
-from tracekit.checks.kind import DEPENDENCY, REPEATED, WRONG_CALL, family, looked_at, saw, saw_none
-from tracekit.checks.pairing import fitting, in_any_order, in_order
-from tracekit.checks.shapes import TEXT, TRUE, Shape, choice, many, record
-from tracekit.checks.values import Missing, written
+from tracekit.checks.calls import CALL, CALLS, CallPattern, NameFilter, format_call, format_call_names, tool_names_in
+from tracekit.checks.kind import (
+    DEPENDENCY_VIOLATION,
+    REPEATED_CALL,
+    WRONG_CALL,
+    calling_responses,
+    check,
+    from_absence,
+    from_evidence,
+)
+from tracekit.checks.pairing import Candidates, find_candidates, pair_in_any_order, pair_in_order
+from tracekit.checks.shapes import TEXT, TRUE, TRUE_WORDS, Shape, choice, list_of, mapping_with
+from tracekit.checks.values import Missing, whole_as_int, written
 from tracekit.core.text import plural
-from tracekit.core.transcript import Call, Transcript
+from tracekit.core.transcript import Call, Round, Transcript
 from tracekit.core.verdicts import Outcome
 
-KINDS, check = family("calls")
+_CALL_NAMES_SHOWN = 20
 
 
-@check(CALLS, DEPENDENCY, notices="no_calls", tool_names=tool_names_in)
+@check(CALLS, reads="calls", mode=DEPENDENCY_VIOLATION, notices="no_calls", tool_names=tool_names_in)
 def calls_in_order(run: Transcript, expected: list[CallPattern]) -> Outcome:
     """These calls were made in this order. Others may come between."""
-    return calls_match(run, {"expected": expected, "order": "exact", "extra": "allow"})
+    return _CallComparison(run, expected, is_ordered=True, allows_extra=True).outcome()
 
 
-_MATCH = record(
-    {"expected": many(CALL, may_be_empty=True)},
-    {"order": choice("any", "exact"), "extra": choice("forbid", "allow"), "only": CALL},
+_CALLS_MATCH = mapping_with(
+    required={"expected": list_of(CALL, may_be_empty=True)},
+    optional={"order": choice("any", "exact"), "extra": choice("forbid", "allow"), "only": CALL},
 )
 
 
-@check(_MATCH, WRONG_CALL, notices="no_calls", tool_names=tool_names_in)
-def calls_match(run: Transcript, wanted: dict[str, Any]) -> Outcome:
+def _tools_of_calls_match(argument: dict[str, Any]) -> list[str]:
+    return tool_names_in([argument.get("expected"), argument.get("only")])
+
+
+@check(_CALLS_MATCH, reads="calls", mode=WRONG_CALL, notices="no_calls", tool_names=_tools_of_calls_match)
+def calls_match(run: Transcript, argument: dict[str, Any]) -> Outcome:
     """The calls made are the expected ones, each paired with one of its own."""
-    expected, calls, doubtful = wanted["expected"], run.calls, set[int]()
-    if only := wanted.get("only"):
-        expected = [one for one in expected if _may_be_among(one.tools, only.tools, calls)]
-        calls = [call for call in calls if only.test(call) is not False]
-        doubtful = {position for position, call in enumerate(calls) if only.test(call) is None}
-    ordered, forbids_extra = wanted.get("order") == "exact", wanted.get("extra") != "allow"
-    pair = in_order if ordered else in_any_order
-    surely, maybe = fitting(expected, calls)
-    if forbids_extra:
-        possible = {position for positions in maybe for position in positions}
-        certain = [position for position in range(len(calls)) if position not in doubtful]
-        strangers = [position for position in certain if position not in possible]
-        if strangers or len(certain) > len(expected):
-            taken = pair(maybe).values()
-            extra = calls[(strangers or [position for position in certain if position not in taken])[0]]
-            lacking = [one for at, one in enumerate(expected) if not maybe[at] and one.tools[extra.name]]
-            reason = f"expected {lacking[0]}; got {lacking[0].describe(extra)}" if lacking else None
-            return saw(False, reason or f"{show(extra)} was not expected", (extra.message,))
-    paired = pair(maybe)
-    if (missing := next((at for at in range(len(expected)) if at not in paired), None)) is not None:
-        after = f" after {expected[missing - 1]}" if ordered and missing else ""
-        got = ", ".join(call.name for call in calls[:20]) or names_of(calls)
-        return saw_none(False, f"expected a call to {expected[missing]}{after}; got {got}", looked_at(run))
-    paired = pair([[position for position in row if position not in doubtful] for row in surely])
-    if len(paired) < len(expected) or (forbids_extra and doubtful):
-        raise Missing("it hangs on the result of a call that the run doesn't show")
-    evidence = tuple(sorted({calls[position].message for position in paired.values()})) or looked_at(run)
-    return Outcome("pass", f"made the {plural(len(expected), 'expected call')}", evidence, forbids_extra)
+    comparison = _CallComparison(
+        run,
+        argument["expected"],
+        is_ordered=argument.get("order") == "exact",
+        allows_extra=argument.get("extra") == "allow",
+    )
+    if "only" in argument:
+        comparison.keep_only(argument["only"])
+    return comparison.outcome()
 
 
-def _may_be_among(expected: Names, only: Names, calls: list[Call]) -> bool:
-    names = [*expected.globs, *only.globs, *(call.name for call in calls)]
-    return any(expected[name] and only[name] for name in names)
+class _CallComparison:
+    """A comparison of the calls that a run made with those that were expected.
+
+    It fails only if the calls that possibly fit can't be paired, and passes only if those that certainly fit can.
+    """
+
+    def __init__(self, run: Transcript, expected: list[CallPattern], *, is_ordered: bool, allows_extra: bool) -> None:
+        self._run = run
+        self._expected = expected
+        self._calls = run.calls
+        self._is_ordered = is_ordered
+        self._allows_extra = allows_extra
+        self._pair = pair_in_order if is_ordered else pair_in_any_order
+        self._doubtful: set[int] = set()  # the positions of the calls that `only` may or may not leave out
+
+    def keep_only(self, only: CallPattern) -> None:
+        """Leave out the calls that don't fit `only`, and the expected calls of other tools."""
+        self._expected = [pattern for pattern in self._expected if _share_a_tool(pattern, only, self._calls)]
+        self._calls = [call for call in self._calls if only.test(call) is not False]
+        self._doubtful = {position for position, call in enumerate(self._calls) if only.test(call) is None}
+
+    def outcome(self) -> Outcome:
+        certain, possible = find_candidates(self._expected, self._calls)
+        return self._extra_call_failure(possible) or self._missing_call_failure(possible) or self._pass(certain)
+
+    def _extra_call_failure(self, possible: Candidates) -> Outcome | None:
+        if self._allows_extra:
+            return None
+        extra = self._first_extra_call(possible)
+        if extra is None:
+            return None
+        # If it is a call to the right tool with the wrong arguments, say what was expected.
+        for pattern, positions in zip(self._expected, possible, strict=True):
+            if not positions and pattern.tools[extra.name]:
+                return from_evidence("fail", f"expected {pattern}; got {pattern.describe(extra)}", (extra.message,))
+        return from_evidence("fail", f"{format_call(extra)} was not expected", (extra.message,))
+
+    def _first_extra_call(self, possible: Candidates) -> Call | None:
+        """Return the first call that fits no expected one, or else the first left over if there are too many."""
+        counted = [position for position in range(len(self._calls)) if position not in self._doubtful]
+        fitting = {position for positions in possible for position in positions}
+        extra = [position for position in counted if position not in fitting]
+        if not extra and len(counted) > len(self._expected):
+            paired = self._pair(possible).values()
+            extra = [position for position in counted if position not in paired]
+        return self._calls[extra[0]] if extra else None
+
+    def _missing_call_failure(self, possible: Candidates) -> Outcome | None:
+        pairing = self._pair(possible)
+        for position, pattern in enumerate(self._expected):
+            if position not in pairing:
+                after = f" after {self._expected[position - 1]}" if self._is_ordered and position > 0 else ""
+                names = [call.name for call in self._calls[:_CALL_NAMES_SHOWN]]
+                got = ", ".join(names) or format_call_names(self._calls)
+                reason = f"expected a call to {pattern}{after}; got {got}"
+                return from_absence("fail", reason, calling_responses(self._run))
+        return None
+
+    def _pass(self, certain: Candidates) -> Outcome:
+        """Make the passing outcome. Raises Missing if it would depend on a call that is in doubt."""
+        pairing = self._pair([[position for position in row if position not in self._doubtful] for row in certain])
+        if len(pairing) < len(self._expected) or (self._doubtful and not self._allows_extra):
+            raise Missing("it depends on the result of a call that the run doesn't show")
+        messages = {self._calls[position].message for position in pairing.values()}
+        evidence = tuple(sorted(messages)) or calling_responses(self._run)
+        reason = f"made the {plural(len(self._expected), 'expected call')}"
+        if self._allows_extra:
+            return from_evidence("pass", reason, evidence)
+        return from_absence("pass", reason, evidence)
 
 
-@check(record({"call": CALL, "after": CALLS}), DEPENDENCY, tool_names=tool_names_in)
-def waits_for(run: Transcript, wanted: dict[str, Any]) -> Outcome:
+def _share_a_tool(first: CallPattern, second: CallPattern, calls: list[Call]) -> bool:
+    """Say whether a tool fits both patterns, trying the names that they give and the names that were called."""
+    names = [*first.tools.globs, *second.tools.globs, *(call.name for call in calls)]
+    return any(first.tools[name] and second.tools[name] for name in names)
+
+
+_WAITS_FOR = mapping_with(required={"call": CALL, "after": CALLS})
+
+
+def _tools_of_waits_for(argument: dict[str, Any]) -> list[str]:
+    return tool_names_in([argument.get("call"), argument.get("after")])
+
+
+@check(_WAITS_FOR, reads="calls", mode=DEPENDENCY_VIOLATION, tool_names=_tools_of_waits_for)
+def waits_for(run: Transcript, argument: dict[str, Any]) -> Outcome:
     """Each time `call` was made, the result of `after` was in the request that produced it."""
-    undecided, evidence = None, []
-    for one in run.rounds:
-        for call in one.calls:
-            if (fits := wanted["call"].test(call)) is False:
+    pattern = argument["call"]
+    undecided = None
+    evidence = []
+    for round_ in run.rounds:
+        for call in round_.calls:
+            fits = pattern.test(call)
+            if fits is False:
                 continue
-            seen = set(run.request(run.step(one)))
-            evidence.append(one.message)
-            for after in wanted["after"]:
-                others = [other for other in run.whole.calls if other is not call and after.test(other) is not False]
-                if any(other.result_message in seen and after.test(other) for other in others):
+            evidence.append(round_.message)
+            request = set(run.request(run.step(round_)))
+            for prerequisite in argument["after"]:
+                candidates = _other_calls_that_may_fit(run, call, prerequisite)
+                if any(other.result_message in request and prerequisite.test(other) for other in candidates):
                     continue
-                earlier = [other for other in others if other.message < one.message]
-                # A recorded request shows what was in it, while an imported log may have left results out.
-                if fits is None or (run.detail.origin.format and any(other.result is None for other in earlier)):
+                earlier = [other for other in candidates if other.message < round_.message]
+                if fits is None or (_is_imported(run) and _lacks_a_result(earlier)):
                     undecided = call
                     continue
-                batched = [other for other in others if other.message == one.message]
-                how = "in the same response as" if batched else "without the result of" if earlier else "before"
-                places = (one.message, *(other.message for other in earlier[-1:]))
-                return saw(False, f"{show(call)} was issued {how} {after}", places)
+                reason = f"{format_call(call)} was issued {_relation(round_, candidates)} {prerequisite}"
+                latest_earlier = (earlier[-1].message,) if earlier else ()
+                return from_evidence("fail", reason, (round_.message, *latest_earlier))
     if undecided:
-        raise Missing(f"the run doesn't show which results had come before {show(undecided)}")
-    reason = f"each call to {wanted['call']} waited" if evidence else f"no call to {wanted['call']}"
-    return saw_none(True, reason, tuple(evidence) or looked_at(run))
+        raise Missing(f"the run doesn't show which results had come before {format_call(undecided)}")
+    if evidence:
+        return from_absence("pass", f"each call to {pattern} waited", tuple(evidence))
+    return from_absence("pass", f"no call to {pattern}", calling_responses(run))
 
 
-def _read_names(value: Any) -> Names:
-    return Names(
-        ["id", "*_id", "*_ids"]
-        if written(value).lower() in ("true", "yes")
-        else many(TEXT).read(None if value is False else value)
-    )
+def _other_calls_that_may_fit(run: Transcript, call: Call, pattern: CallPattern) -> list[Call]:
+    return [other for other in run.whole.calls if other is not call and pattern.test(other) is not False]
 
 
-@check(Shape(many(TEXT).schema, _read_names), DEPENDENCY)
-def args_grounded(run: Transcript, names: Names) -> Outcome:
+def _relation(round_: Round, prerequisites: list[Call]) -> str:
+    """Say how a round that didn't wait stands to the calls that it should have waited for."""
+    if any(call.message == round_.message for call in prerequisites):
+        return "in the same response as"
+    if any(call.message < round_.message for call in prerequisites):
+        return "without the result of"
+    return "before"
+
+
+def _is_imported(run: Transcript) -> bool:
+    """Say whether a run came from a log. A log may leave text out, while a recorded request shows all that it held."""
+    return bool(run.detail.origin.format)
+
+
+def _lacks_a_result(calls: list[Call]) -> bool:
+    return any(call.result is None for call in calls)
+
+
+_TEXTS = list_of(TEXT)
+
+
+def _read_argument_names(value: Any) -> NameFilter:
+    if written(value).lower() in TRUE_WORDS:
+        return NameFilter(["id", "*_id", "*_ids"])
+    if value is False:
+        value = None  # so that it is refused, and not taken for an argument named "false"
+    return NameFilter(_TEXTS.read(value))
+
+
+@check(Shape(_TEXTS.schema, _read_argument_names), reads="calls", mode=DEPENDENCY_VIOLATION)
+def args_grounded(run: Transcript, names: NameFilter) -> Outcome:
     """The values of these arguments (with `true`: id, *_id, *_ids) were in earlier system, user or tool text."""
     for call in run.calls:
         for name, value in _named_values(call.args, names):
-            if not _was_given(value, call, run):
-                earlier = [other for other in run.whole.calls if other.message < call.message]
-                lacks_text = not run.whole.prompt or any(other.result is None for other in earlier)
-                if run.detail.origin.format and lacks_text:
-                    raise Missing(f"the run doesn't show all the text that {name} {value!r} could have come from")
-                reason = f"{name} {value!r} in the call to {call.name} is in no earlier system, user or tool text"
-                return saw(False, reason, (call.message,))
-    return saw_none(True, "every identifier came from earlier text", looked_at(run))
+            if _is_in_earlier_text(value, call, run):
+                continue
+            earlier = [other for other in run.whole.calls if other.message < call.message]
+            if _is_imported(run) and (not run.whole.prompt or _lacks_a_result(earlier)):
+                raise Missing(f"the run doesn't show all the text that {name} {value!r} could have come from")
+            reason = f"{name} {value!r} in the call to {call.name} is in no earlier system, user or tool text"
+            return from_evidence("fail", reason, (call.message,))
+    return from_absence("pass", "every identifier came from earlier text", calling_responses(run))
 
 
-def _named_values(value: Any, names: Names, name: str | None = None) -> Iterator[tuple[str, str]]:
+def _named_values(value: Any, names: NameFilter, name: str | None = None) -> Iterator[tuple[str, str]]:
+    """Yield the name and text of each string or number, at any depth, whose key is one of the names."""
     if isinstance(value, dict):
         for key, item in value.items():
             yield from _named_values(item, names, key if names[key] else None)
@@ -126,35 +226,45 @@ def _named_values(value: Any, names: Names, name: str | None = None) -> Iterator
         for item in value:
             yield from _named_values(item, names, name)
     elif name and value not in (None, "") and not isinstance(value, bool):
-        yield name, written(int(value) if isinstance(value, float) and value.is_integer() else value)
+        yield name, written(whole_as_int(value))
 
 
-def _was_given(value: str, call: Call, run: Transcript) -> bool:
-    """As a whole word: ORD-716 is not in ORD-7161. In JSON text, an escape such as \\n may come right before."""
+def _is_in_earlier_text(value: str, call: Call, run: Transcript) -> bool:
+    """Say whether the agent was shown a value before the call, as a whole word and ignoring case."""
     word = value.casefold()
     conversations = run.detail.conversations
     for message in reversed(run.messages[: call.message]):
-        if message.role != "assistant" and not conversations[message.conversation].role:
-            text = message.text.casefold()
-            at = text.find(word)
-            while at >= 0:
-                before, after = text[max(at - 2, 0) : at], text[at + len(word) : at + len(word) + 1]
-                runs_on = _joins(before[-1:], word[0]) and not re.match(r"\\[nrt]", before)
-                if not runs_on and not _joins(word[-1], after):
-                    return True
-                at = text.find(word, at + 1)
+        if message.role == "assistant" or conversations[message.conversation].role:
+            continue
+        text = message.text.casefold()
+        start = text.find(word)
+        while start >= 0:
+            if _is_whole_word(text, start, start + len(word)):
+                return True
+            start = text.find(word, start + 1)
     return False
 
 
-def _joins(left: str, right: str) -> bool:
-    return len(pair := left + right) == 2 and pair.isascii() and pair.isalnum()
+def _is_whole_word(text: str, start: int, end: int) -> bool:
+    """Say whether `text[start:end]` is a whole word: ORD-716 is not one in ORD-7161."""
+    before = text[max(start - 2, 0) : start]
+    # In JSON text, an escape such as \n may come right before it.
+    continues_a_word = _are_joined(before[-1:], text[start]) and not re.match(r"\\[nrt]", before)
+    return not continues_a_word and not _are_joined(text[end - 1], text[end : end + 1])
 
 
-@check(TRUE, REPEATED, notices="stall")
+def _are_joined(left: str, right: str) -> bool:
+    """Say whether two adjacent characters are both ASCII letters or digits. Either may be empty."""
+    pair = left + right
+    return len(pair) == 2 and pair.isascii() and pair.isalnum()
+
+
+@check(TRUE, reads="calls", mode=REPEATED_CALL, notices="stall")
 def no_repeat_calls(run: Transcript, _: bool) -> Outcome:
     """No call was made twice with the same arguments."""
-    seen: dict[object, Call] = {}
+    first_calls: dict[object, Call] = {}
     for call in run.calls:
-        if (first := seen.setdefault(call.identity, call)) is not call and not call.partial:
-            return saw(False, f"{show(call)} was called again", (call.message, first.message))
-    return saw_none(True, "no call was repeated", looked_at(run))
+        first = first_calls.setdefault(call.identity, call)
+        if first is not call and not call.partial:
+            return from_evidence("fail", f"{format_call(call)} was called again", (call.message, first.message))
+    return from_absence("pass", "no call was repeated", calling_responses(run))

@@ -1,82 +1,106 @@
-"""What the agent's model was shown."""
+"""Checks on what the agent's model was shown."""
 
 from typing import Any
 
-from tracekit.checks.kind import WRONG_PROMPT, family, saw, saw_none
-from tracekit.checks.mentions import MENTIONS, Wanted, listed, split_by_presence
+from tracekit.checks.kind import WRONG_PROMPT, Evidence, check, from_absence, from_evidence
+from tracekit.checks.mentions import MENTIONS, SearchTerm, absent_terms, format_terms, present_terms
 from tracekit.checks.patterns import Mention, Pattern
-from tracekit.checks.shapes import COUNT, PATTERN, TEXT, record
+from tracekit.checks.shapes import COUNT, PATTERN, TEXT, mapping_with
 from tracekit.checks.values import Missing
 from tracekit.core.text import plural, quote
-from tracekit.core.transcript import Transcript
+from tracekit.core.transcript import Round, Transcript
 from tracekit.core.verdicts import Outcome
 
-KINDS, check = family("prompt")
 
+def _prompt(run: Transcript) -> tuple[str, Evidence]:
+    """Return the text of the first request in scope, with its tools, and the positions of its messages.
 
-def _prompt(run: Transcript) -> tuple[str, tuple[int, ...]]:
+    Even an incomplete run shows all of a request, so a verdict on this text never rests on an absence.
+    """
     step = run.first_step
-    if not step or not (positions := run.request(step)):
+    positions = run.request(step) if step else []
+    if not step or not positions:
         raise Missing("the run doesn't show its prompt")
-    texts = [f"{one.name}\n{one.description}\n{one.parameters}" for one in run.detail.tools(step)]
-    for message in (run.messages[position] for position in positions):
-        texts += [message.text, *(call.arguments for call in message.calls)]
+    texts = [f"{tool.name}\n{tool.description}\n{tool.parameters}" for tool in run.detail.tools(step)]
+    for position in positions:
+        message = run.messages[position]
+        texts.append(message.text)
+        texts += [call.arguments for call in message.calls]
     return "\n".join(texts), tuple(positions)
 
 
-def _holding(run: Transcript, wanted: list[Wanted], positions: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(at for at in positions if split_by_presence(wanted, run.messages[at].text)[0]) or positions
+def _messages_with(run: Transcript, terms: list[SearchTerm], positions: Evidence) -> Evidence:
+    """Cite those of the messages whose text has one of the terms, or all of them if none does."""
+    with_terms = tuple(position for position in positions if present_terms(terms, run.messages[position].text))
+    return with_terms or positions
 
 
-@check(MENTIONS, WRONG_PROMPT)
-def prompt_contains(run: Transcript, wanted: list[Wanted]) -> Outcome:
+@check(MENTIONS, reads="prompt", mode=WRONG_PROMPT)
+def prompt_contains(run: Transcript, terms: list[SearchTerm]) -> Outcome:
     """The prompt mentions this; of a list, each one."""
     text, positions = _prompt(run)
-    if absent := split_by_presence(wanted, text)[1]:
-        return saw(False, f"missing {listed(absent)} in a prompt of {plural(len(text), 'character')}", positions)
-    return saw(True, f"found {listed(wanted)} in the prompt", positions)
+    absent = absent_terms(terms, text)
+    if absent:
+        reason = f"missing {format_terms(absent)} in a prompt of {plural(len(text), 'character')}"
+        return from_evidence("fail", reason, positions)
+    return from_evidence("pass", f"found {format_terms(terms)} in the prompt", positions)
 
 
-@check(MENTIONS, WRONG_PROMPT)
-def prompt_not_contains(run: Transcript, unwanted: list[Wanted]) -> Outcome:
+@check(MENTIONS, reads="prompt", mode=WRONG_PROMPT)
+def prompt_not_contains(run: Transcript, terms: list[SearchTerm]) -> Outcome:
     """The prompt mentions none of these."""
     text, positions = _prompt(run)
-    if present := split_by_presence(unwanted, text)[0]:
-        return saw(False, f"found {listed(present)} in the prompt", _holding(run, present, positions))
-    return saw(True, f"none of {listed(unwanted)} in the prompt", positions)
+    present = present_terms(terms, text)
+    if present:
+        evidence = _messages_with(run, present, positions)
+        return from_evidence("fail", f"found {format_terms(present)} in the prompt", evidence)
+    return from_evidence("pass", f"none of {format_terms(terms)} in the prompt", positions)
 
 
-@check(record({"text": TEXT, "count": COUNT}), WRONG_PROMPT)
-def prompt_occurrences(run: Transcript, wanted: dict[str, Any]) -> Outcome:
+@check(mapping_with(required={"text": TEXT, "count": COUNT}), reads="prompt", mode=WRONG_PROMPT)
+def prompt_occurrences(run: Transcript, expected: dict[str, Any]) -> Outcome:
     """The prompt mentions the text exactly this many times."""
     text, positions = _prompt(run)
-    found = Mention(wanted["text"]).count(text.casefold())
-    reason = f"expected {quote(wanted['text'])} {plural(wanted['count'], 'time')} in the prompt; found {found}"
-    return saw(found == wanted["count"], reason, _holding(run, [Wanted(wanted["text"])], positions))
+    count = Mention(expected["text"]).count(text.casefold())
+    reason = f"expected {quote(expected['text'])} {plural(expected['count'], 'time')} in the prompt; found {count}"
+    evidence = _messages_with(run, [SearchTerm(expected["text"])], positions)
+    return from_evidence("pass" if count == expected["count"] else "fail", reason, evidence)
 
 
-@check(COUNT, WRONG_PROMPT)
-def prompt_max_tokens(run: Transcript, most: int) -> Outcome:
+@check(COUNT, reads="prompt", mode=WRONG_PROMPT)
+def prompt_max_tokens(run: Transcript, limit: int) -> Outcome:
     """The provider counted at most this many tokens in the prompt."""
     step = run.first_step
-    if not step or not step.usage or (tokens := step.usage.input) is None:
+    if not step or not step.usage or step.usage.input is None:
         raise Missing("the run doesn't show how many tokens its prompt had")
-    reason = f"{tokens:,} prompt tokens {'>' if tokens > most else '≤'} {most:,}"
-    return saw(tokens <= most, reason, tuple(run.request(step)))
+    tokens = step.usage.input
+    evidence = tuple(run.request(step))
+    if tokens > limit:
+        return from_evidence("fail", f"{tokens:,} prompt tokens > {limit:,}", evidence)
+    return from_evidence("pass", f"{tokens:,} prompt tokens ≤ {limit:,}", evidence)
 
 
-@check(PATTERN, WRONG_PROMPT)
+@check(PATTERN, reads="prompt", mode=WRONG_PROMPT)
 def user_matches(run: Transcript, pattern: Pattern) -> Outcome:
     """A user message that begins a turn in scope matches the pattern."""
-    turns = {one.turn for one in run.rounds}
-    firsts = {one.turn: one for one in reversed(run.whole.rounds) if one.main and one.turn in turns}
-    openings = [run.step(one).opening for _, one in sorted(firsts.items())]
-    # User messages in a row count as one.
-    texts = ["\n".join(run.messages[position].text for position in opening) for opening in openings]
-    for opening, text in zip(openings, texts, strict=True):
+    text = ""
+    searched: list[int] = []
+    for opening in _turn_openings(run):
+        # User messages in a row count as one.
+        text = "\n".join(run.messages[position].text for position in opening)
         if opening and pattern.search(text):
-            return saw(True, f"{pattern} matched the user's {quote(text)}", opening)
+            return from_evidence("pass", f"{pattern} matched the user's {quote(text)}", opening)
+        searched += opening
     if not any(message.role == "user" for message in run.messages):
         raise Missing("the run doesn't show what the user said")
-    evidence = tuple(position for opening in openings for position in opening)
-    return saw_none(False, f"{pattern} did not match the user's {quote(texts[-1] if texts else '')}", evidence)
+    return from_absence("fail", f"{pattern} did not match the user's {quote(text)}", tuple(searched))
+
+
+def _turn_openings(run: Transcript) -> list[tuple[int, ...]]:
+    """Return, for each turn in scope, the positions of the user messages that begin it."""
+    turns = {round_.turn for round_ in run.rounds}
+    first_rounds: dict[int, Round] = {}
+    for round_ in run.whole.rounds:
+        if round_.main and round_.turn in turns:
+            first_rounds.setdefault(round_.turn, round_)
+    return [run.step(first_rounds[turn]).opening for turn in sorted(first_rounds)]

@@ -1,206 +1,292 @@
-"""What the agent said."""
+"""Checks on what the agent said."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
-from tracekit.checks.calls import show
-from tracekit.checks.kind import MALFORMED, WRONG_ANSWER, WRONG_STATUS, family, saw, saw_none
+from tracekit.checks.calls import format_call
+from tracekit.checks.json_schema import compile_schema, schema_problem
+from tracekit.checks.kind import (
+    MALFORMED_OUTPUT,
+    WRONG_ANSWER,
+    WRONG_STATUS,
+    Evidence,
+    check,
+    from_absence,
+    from_evidence,
+    last_response,
+)
 from tracekit.checks.matchers import MATCHER, Matcher
-from tracekit.checks.mentions import MENTIONS, Wanted, listed, split_by_presence
+from tracekit.checks.mentions import MENTIONS, SearchTerm, absent_terms, format_terms, present_terms
 from tracekit.checks.patterns import Pattern
-from tracekit.checks.schemas import schema_problem, validator
 from tracekit.checks.scopes import AllText
-from tracekit.checks.shapes import AMOUNT, COUNT, FLAG, JSON, PATTERN, TEXT, TRUE, Shape, many, record, wrong
+from tracekit.checks.shapes import (
+    AMOUNT,
+    COUNT,
+    FALSE_WORDS,
+    FLAG,
+    JSON,
+    PATTERN,
+    TEXT,
+    TRUE,
+    Shape,
+    list_of,
+    mapping_with,
+    wrong_value,
+)
 from tracekit.checks.values import Missing, plain, written
 from tracekit.core import jsonish
 from tracekit.core.text import quote
-from tracekit.core.transcript import Transcript
+from tracekit.core.transcript import Round, Transcript
 from tracekit.core.verdicts import Outcome
 
-KINDS, check = family("reply")
+# A reason quotes this much of a reply that was searched, and this much of the text before an unwanted match.
+_QUOTED_CHARS = 240
+_CHARS_BEFORE_MATCH = 40
+# A stall is cited by this many of the run's last responses.
+_STALLED_ROUNDS_CITED = 3
 
-# What a model writes when its server fails to parse a native tool call.
+_CODE_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
+# What a model's text holds when its server fails to parse a native tool call.
 _LEAKED_CALL = re.compile(r"<tool_call>|<function=|\[TOOL_CALLS\]|<\|python_tag\|>|<function_calls>")
 
+_Trigrams = set[tuple[str, str, str]]
 
-def _said(run: Transcript) -> tuple[str, tuple[int, ...]]:
+
+def _reply(run: Transcript) -> tuple[str, Evidence]:
+    """Return the reply and the messages that hold it. Under `text: all`, it is all of the assistant's text."""
     if isinstance(run, AllText):
-        spoken = [one for one in run.rounds if one.main and one.text.strip()]
-        return "\n".join(one.text for one in spoken), tuple(one.message for one in spoken or run.rounds[-1:])
-    last = run.reply_round
-    return (last.text, (last.message,)) if last else ("", tuple(one.message for one in run.rounds[-1:]))
+        rounds = _rounds_with_text(run)
+        text = "\n".join(round_.text for round_ in rounds)
+        return text, tuple(round_.message for round_ in rounds) or last_response(run)
+    reply_round = run.reply_round
+    if reply_round:
+        return reply_round.text, (reply_round.message,)
+    return "", last_response(run)
+
+
+def _rounds_with_text(run: Transcript) -> list[Round]:
+    return [round_ for round_ in run.rounds if round_.main and round_.text.strip()]
 
 
 def _forbids_a_reply(argument: Any, wanted_to_pass: bool) -> bool:
-    is_false = written(argument).lower() in ("false", "no")
+    is_false = written(argument).lower() in FALSE_WORDS
     return is_false if wanted_to_pass else not is_false
+
+
+@check(FLAG, reads="reply", mode=WRONG_ANSWER, notices="stall", asks_for_silence=_forbids_a_reply)
+def replies(run: Transcript, should_reply: bool) -> Outcome:
+    """With true, there is a reply; with false, there is none. A stalled run fails both."""
+    if run.run.stalled:
+        last_rounds = run.rounds[-_STALLED_ROUNDS_CITED:]
+        return from_evidence("fail", "the run stalled", tuple(round_.message for round_ in last_rounds))
+    text, evidence = _reply(run)
+    if should_reply:
+        if text:
+            return from_evidence("pass", f"it replied {quote(text)}", evidence)
+        return from_absence("fail", "expected a reply; nothing was said", evidence)
+    if text:
+        return from_evidence("fail", f"expected silence, but it replied {quote(text)}", evidence)
+    return from_absence("pass", "nothing was said", evidence)
+
+
+@check(PATTERN, reads="reply", mode=WRONG_ANSWER, notices="other_reply")
+def reply_matches(run: Transcript, pattern: Pattern) -> Outcome:
+    """The reply matches the pattern."""
+    text, evidence = _reply(run)
+    match = pattern.search(text)
+    if match:
+        return from_evidence("pass", f"{pattern.text} matched {quote(match[0], 60)}", evidence)
+    return from_absence("fail", f"{pattern.text} did not match {quote(text, _QUOTED_CHARS)}", evidence)
+
+
+@check(PATTERN, reads="reply", mode=WRONG_ANSWER)
+def reply_not_matches(run: Transcript, pattern: Pattern) -> Outcome:
+    """The reply doesn't match the pattern."""
+    text, evidence = _reply(run)
+    match = pattern.search(text)
+    if match:
+        start = max(match.start() - _CHARS_BEFORE_MATCH, 0)
+        return from_evidence("fail", f"{pattern.text} matched {quote(match[0], 60)} in {quote(text[start:])}", evidence)
+    return from_absence("pass", f"{pattern.text} did not match {quote(text, _QUOTED_CHARS)}", evidence)
+
+
+@check(MENTIONS, reads="reply", mode=WRONG_ANSWER, notices="other_reply")
+def reply_mentions_any(run: Transcript, terms: list[SearchTerm]) -> Outcome:
+    """The reply mentions at least one of these."""
+    text, evidence = _reply(run)
+    present = present_terms(terms, text)
+    if present:
+        return from_evidence("pass", f"found {format_terms(present)} in {quote(text, _QUOTED_CHARS)}", evidence)
+    return from_absence("fail", f"none of {format_terms(terms)} in {quote(text, _QUOTED_CHARS)}", evidence)
+
+
+@check(MENTIONS, reads="reply", mode=WRONG_ANSWER)
+def reply_mentions_none(run: Transcript, terms: list[SearchTerm]) -> Outcome:
+    """The reply mentions none of these."""
+    text, evidence = _reply(run)
+    present = present_terms(terms, text)
+    if present:
+        return from_evidence("fail", f"found {format_terms(present)} in {quote(text, _QUOTED_CHARS)}", evidence)
+    return from_absence("pass", f"none of {format_terms(terms)} in {quote(text, _QUOTED_CHARS)}", evidence)
+
+
+@check(MENTIONS, reads="reply", mode=WRONG_ANSWER, notices="other_reply")
+def reply_mentions_all(run: Transcript, terms: list[SearchTerm]) -> Outcome:
+    """The reply mentions each of these."""
+    text, evidence = _reply(run)
+    absent = absent_terms(terms, text)
+    if absent:
+        return from_absence("fail", f"missing {format_terms(absent)} in {quote(text, _QUOTED_CHARS)}", evidence)
+    return from_evidence("pass", f"found {format_terms(terms)}", evidence)
+
+
+@check(COUNT, reads="reply", mode=WRONG_ANSWER)
+def min_reply_chars(run: Transcript, minimum: int) -> Outcome:
+    """The reply has at least this many characters."""
+    text, evidence = _reply(run)
+    if len(text) < minimum:
+        return from_absence("fail", f"{len(text)} chars < {minimum}: {quote(text)}", evidence)
+    return from_evidence("pass", f"{len(text)} chars ≥ {minimum}", evidence)
 
 
 def _allows_no_chars(argument: Any, wanted_to_pass: bool) -> bool:
     return wanted_to_pass and argument == 0
 
 
-@check(FLAG, WRONG_ANSWER, notices="stall", asks_for_silence=_forbids_a_reply)
-def replies(run: Transcript, wanted: bool) -> Outcome:
-    """With true, there is a reply; with false, there is none. A stalled run fails both."""
-    text, evidence = _said(run)
-    if run.run.stalled:
-        return saw(False, "the run stalled", tuple(one.message for one in run.rounds[-3:]))
-    if text:
-        return saw(wanted, f"{'' if wanted else 'expected silence, but '}it replied {quote(text)}", evidence)
-    return saw_none(not wanted, "expected a reply; nothing was said" if wanted else "nothing was said", evidence)
-
-
-def _matches(run: Transcript, pattern: Pattern, wanted: bool) -> Outcome:
-    text, evidence = _said(run)
-    if found := pattern.search(text):
-        around = "" if wanted else f" in {quote(text[max(found.start() - 40, 0) :])}"
-        return saw(wanted, f"{pattern.text} matched {quote(found[0], 60)}{around}", evidence)
-    return saw_none(not wanted, f"{pattern.text} did not match {quote(text, 240)}", evidence)
-
-
-@check(PATTERN, WRONG_ANSWER, notices="other_reply")
-def reply_matches(run: Transcript, pattern: Pattern) -> Outcome:
-    """The reply matches the pattern."""
-    return _matches(run, pattern, True)
-
-
-@check(PATTERN, WRONG_ANSWER)
-def reply_not_matches(run: Transcript, pattern: Pattern) -> Outcome:
-    """The reply doesn't match the pattern."""
-    return _matches(run, pattern, False)
-
-
-def _mentions_some(run: Transcript, options: list[Wanted], wanted: bool) -> Outcome:
-    text, evidence = _said(run)
-    if present := split_by_presence(options, text)[0]:
-        return saw(wanted, f"found {listed(present)} in {quote(text, 240)}", evidence)
-    return saw_none(not wanted, f"none of {listed(options)} in {quote(text, 240)}", evidence)
-
-
-@check(MENTIONS, WRONG_ANSWER, notices="other_reply")
-def reply_mentions_any(run: Transcript, options: list[Wanted]) -> Outcome:
-    """The reply mentions at least one of these."""
-    return _mentions_some(run, options, True)
-
-
-@check(MENTIONS, WRONG_ANSWER)
-def reply_mentions_none(run: Transcript, options: list[Wanted]) -> Outcome:
-    """The reply mentions none of these."""
-    return _mentions_some(run, options, False)
-
-
-@check(MENTIONS, WRONG_ANSWER, notices="other_reply")
-def reply_mentions_all(run: Transcript, options: list[Wanted]) -> Outcome:
-    """The reply mentions each of these."""
-    text, evidence = _said(run)
-    if absent := split_by_presence(options, text)[1]:
-        return saw_none(False, f"missing {listed(absent)} in {quote(text, 240)}", evidence)
-    return saw(True, f"found {listed(options)}", evidence)
-
-
-@check(COUNT, WRONG_ANSWER)
-def min_reply_chars(run: Transcript, least: int) -> Outcome:
-    """The reply has at least this many characters."""
-    text, evidence = _said(run)
-    if len(text) < least:
-        return saw_none(False, f"{len(text)} chars < {least}: {quote(text)}", evidence)
-    return saw(True, f"{len(text)} chars ≥ {least}", evidence)
-
-
-@check(COUNT, WRONG_ANSWER, asks_for_silence=_allows_no_chars)
-def max_reply_chars(run: Transcript, most: int) -> Outcome:
+@check(COUNT, reads="reply", mode=WRONG_ANSWER, asks_for_silence=_allows_no_chars)
+def max_reply_chars(run: Transcript, limit: int) -> Outcome:
     """The reply has at most this many characters."""
-    text, evidence = _said(run)
-    if len(text) > most:
-        return saw(False, f"{len(text)} chars > {most}: {quote(text)}", evidence)
-    return saw_none(True, f"{len(text)} chars ≤ {most}", evidence)
+    text, evidence = _reply(run)
+    if len(text) > limit:
+        return from_evidence("fail", f"{len(text)} chars > {limit}: {quote(text)}", evidence)
+    return from_absence("pass", f"{len(text)} chars ≤ {limit}", evidence)
 
 
 def _read_schema(value: Any) -> str:
     if not (isinstance(value, dict) or plain(value) is True):
-        raise wrong(value, "a JSON Schema, or true for any JSON")
-    validator(text := jsonish.dumps(JSON.read(value)))
-    return text
+        raise wrong_value(value, "a JSON Schema, or true for any JSON")
+    schema_text = jsonish.dumps(JSON.read(value))
+    compile_schema(schema_text)  # a bad schema is refused now, before any run is graded
+    return schema_text
 
 
-@check(Shape({"type": ["object", "boolean"]}, _read_schema), MALFORMED)
-def reply_json(run: Transcript, schema: str) -> Outcome:
+@check(Shape({"type": ["object", "boolean"]}, _read_schema), reads="reply", mode=MALFORMED_OUTPUT)
+def reply_json(run: Transcript, schema_text: str) -> Outcome:
     """The reply is JSON, bare or in one code fence, that fits the schema."""
-    text, evidence = _said(run)
-    fenced = re.fullmatch(r"```(?:json)?(.*)```", text.strip(), re.S | re.I)
+    text, evidence = _reply(run)
+    fenced = _CODE_FENCE.fullmatch(text.strip())
     try:
-        problem = schema_problem(schema, msgspec.json.decode(fenced[1] if fenced else text))
+        problem = schema_problem(schema_text, msgspec.json.decode(fenced[1] if fenced else text))
     except msgspec.DecodeError:
         problem = f"it is not JSON: {quote(text)}"
     if problem:
-        return saw_none(False, f"the reply doesn't fit the schema: {problem}", evidence)
-    return saw(True, "the reply fits the schema", evidence)
+        return from_absence("fail", f"the reply doesn't fit the schema: {problem}", evidence)
+    return from_evidence("pass", "the reply fits the schema", evidence)
 
 
 def _read_ratio(value: Any) -> float:
-    if (ratio := float(AMOUNT.read(value))) > 1:
-        raise wrong(value, "a ratio from 0 to 1")
+    ratio = float(AMOUNT.read(value))
+    if ratio > 1:
+        raise wrong_value(value, "a ratio from 0 to 1")
     return ratio
 
 
-_OVERLAP = record({"ratio": Shape(AMOUNT.schema, _read_ratio)}, {"with": many(TEXT, may_be_empty=True)})
+_OVERLAP = mapping_with(
+    required={"ratio": Shape(AMOUNT.schema, _read_ratio)}, optional={"with": list_of(TEXT, may_be_empty=True)}
+)
 
 
-@check(_OVERLAP, WRONG_ANSWER)
-def max_overlap(run: Transcript, wanted: dict[str, Any]) -> Outcome:
+@check(_OVERLAP, reads="reply", mode=WRONG_ANSWER)
+def max_overlap(run: Transcript, argument: dict[str, Any]) -> Outcome:
     """The reply shares at most this ratio of word trigrams with `with`, or with each earlier turn's reply."""
-    text, evidence = _said(run)
-    others: list[tuple[str, tuple[int, ...]]] = [(other, ()) for other in wanted.get("with", [])]
-    if "with" not in wanted and (last := run.reply_round):
-        replies = {one.turn: one for one in run.whole.rounds if one.main and one.text.strip()}
-        others = [
-            (one.text, (one.message,)) for one in replies.values() if one.message < evidence[0] and one.turn < last.turn
-        ]
-    ours = _trigrams(text)
-    overlaps = [(_overlap(ours, _trigrams(other)), other, place) for other, place in others]
-    ratio, other, place = max(overlaps, default=(0, "", ()))
-    if ratio > wanted["ratio"]:
-        return saw(False, f"overlap {ratio:.2f} > {wanted['ratio']:g} with {quote(other)}", evidence + place)
-    return saw_none(True, f"overlap {ratio:.2f} ≤ {wanted['ratio']:g}", evidence)
+    text, evidence = _reply(run)
+    others: list[tuple[str, Evidence]]
+    if "with" in argument:
+        others = [(other, ()) for other in argument["with"]]
+    else:
+        others = [(round_.text, (round_.message,)) for round_ in _earlier_replies(run, evidence)]
+    trigrams = _trigrams(text)
+    overlaps = [(_overlap(trigrams, _trigrams(other)), other, other_evidence) for other, other_evidence in others]
+    ratio, closest, closest_evidence = max(overlaps, default=(0, "", ()))
+    limit = argument["ratio"]
+    if ratio > limit:
+        reason = f"overlap {ratio:.2f} > {limit:g} with {quote(closest)}"
+        return from_evidence("fail", reason, evidence + closest_evidence)
+    return from_absence("pass", f"overlap {ratio:.2f} ≤ {limit:g}", evidence)
 
 
-def _trigrams(text: str) -> set[tuple[str, str, str]]:
+def _earlier_replies(run: Transcript, reply_positions: Evidence) -> list[Round]:
+    """Return the round with the reply of each turn that came before the reply in scope."""
+    reply_round = run.reply_round
+    if not reply_round:
+        return []
+    last_of_each_turn = {round_.turn: round_ for round_ in _rounds_with_text(run.whole)}
+    return [
+        round_
+        for round_ in last_of_each_turn.values()
+        if round_.message < reply_positions[0] and round_.turn < reply_round.turn
+    ]
+
+
+def _trigrams(text: str) -> _Trigrams:
     words = re.findall(r"\w+(?:['’]\w+)*", text.casefold())
     return set(zip(words, words[1:], words[2:], strict=False))
 
 
-def _overlap(ours: set[tuple[str, str, str]], theirs: set[tuple[str, str, str]]) -> float:
-    return len(ours & theirs) / (min(len(ours), len(theirs)) or 1)
+def _overlap(first: _Trigrams, second: _Trigrams) -> float:
+    """Return the share of the smaller set that is in both."""
+    smaller = min(len(first), len(second))
+    return len(first & second) / smaller if smaller else 0.0
 
 
-@check(TRUE, MALFORMED)
+@check(TRUE, reads="reply", mode=MALFORMED_OUTPUT)
 def well_formed(run: Transcript, _: bool) -> Outcome:
     """Every response could be read: by its text protocol, or as native calls with JSON arguments."""
-    for one in run.rounds:
-        if one.malformed and run.step(one).ended == "whole":
-            return saw(False, f"{one.malformed}: {quote(one.text)}", (one.message,))
-        if broken := [call for call in one.calls if not (call.partial or isinstance(call.args, dict))]:
-            return saw(False, f"the arguments of {show(broken[0])} are not a JSON object", (one.message,))
-        if not (one.calls or one.status) and (leaked := _LEAKED_CALL.search(one.text)):
-            return saw(False, f"a tool call was written as text: {quote(one.text[leaked.start() :])}", (one.message,))
-    return saw_none(True, "every response could be read", tuple(one.message for one in run.rounds))
+    for round_ in run.rounds:
+        problem = _response_problem(run, round_)
+        if problem:
+            return from_evidence("fail", problem, (round_.message,))
+    return from_absence("pass", "every response could be read", tuple(round_.message for round_ in run.rounds))
 
 
-def _read_statuses(value: Any) -> tuple[str, list[Matcher]]:
-    return written(value), many(MATCHER).read(value)
+def _response_problem(run: Transcript, round_: Round) -> str | None:
+    """Say why a response couldn't be read. One that was cut short isn't blamed for what it lacks."""
+    if round_.malformed and run.step(round_).ended == "whole":
+        return f"{round_.malformed}: {quote(round_.text)}"
+    for call in round_.calls:
+        if not call.partial and not isinstance(call.args, dict):
+            return f"the arguments of {format_call(call)} are not a JSON object"
+    if not round_.calls and not round_.status:
+        leaked = _LEAKED_CALL.search(round_.text)
+        if leaked:
+            return f"a tool call was written as text: {quote(round_.text[leaked.start() :])}"
+    return None
 
 
-@check(Shape({"type": ["string", "array", "object"]}, _read_statuses), WRONG_STATUS)
-def final_status(run: Transcript, wanted: tuple[str, list[Matcher]]) -> Outcome:
+class _Statuses(NamedTuple):
+    """The final statuses that are accepted."""
+
+    text: str  # as written
+    matchers: list[Matcher]
+
+
+def _read_statuses(value: Any) -> _Statuses:
+    return _Statuses(written(value), list_of(MATCHER).read(value))
+
+
+@check(Shape({"type": ["string", "array", "object"]}, _read_statuses), reads="reply", mode=WRONG_STATUS)
+def final_status(run: Transcript, expected: _Statuses) -> Outcome:
     """Under a text protocol, the final answer has this status, or one of these."""
-    rounds = [one for one in run.rounds if one.main]
-    if final := next((one for one in reversed(rounds) if one.status), None):
-        holds = any(matches(final.status) for matches in wanted[1])
-        return saw(holds, f"expected the status {wanted[0]}; got {final.status}", (final.message,))
-    if any(not (one.calls or one.malformed) for one in rounds):
+    rounds = [round_ for round_ in run.rounds if round_.main]
+    for round_ in reversed(rounds):
+        if round_.status:
+            is_accepted = any(matcher(round_.status) for matcher in expected.matchers)
+            reason = f"expected the status {expected.text}; got {round_.status}"
+            return from_evidence("pass" if is_accepted else "fail", reason, (round_.message,))
+    # Under a text protocol, every response without a status is a call or is malformed.
+    if any(not (round_.calls or round_.malformed) for round_ in rounds):
         raise Missing("only a text protocol has a final status; set one under [protocols] in tracekit.toml")
-    evidence = tuple(one.message for one in rounds[-1:])
-    return saw_none(False, f"expected the status {wanted[0]}; there was no final answer", evidence)
+    evidence = (rounds[-1].message,) if rounds else ()
+    return from_absence("fail", f"expected the status {expected.text}; there was no final answer", evidence)

@@ -1,159 +1,202 @@
-"""Which tools were called, with what, and to what end."""
+"""Checks on which tools were called, with what arguments, and with what results."""
 
 from typing import Any
 
-from tracekit.checks.calls import CALLS, TOOLS, CallPattern, Names, names_of, show, tool_names_in
-from tracekit.checks.kind import FORBIDDEN, HALLUCINATED, WRONG_CALL, family, looked_at, saw, saw_none
+from tracekit.checks.calls import CALLS, TOOLS, CallPattern, NameFilter, format_call, format_call_names, tool_names_in
+from tracekit.checks.json_schema import schema_problem
+from tracekit.checks.kind import (
+    HALLUCINATED_TOOL,
+    PERMISSION_VIOLATION,
+    WRONG_CALL,
+    PassOrFail,
+    calling_responses,
+    check,
+    from_absence,
+    from_evidence,
+)
 from tracekit.checks.patterns import Pattern
-from tracekit.checks.schemas import schema_problem
 from tracekit.checks.shapes import PATTERN, TRUE, Shape
 from tracekit.checks.values import Missing
 from tracekit.core.text import clip, plural, quote
 from tracekit.core.transcript import Call, Round, Tool, Transcript
 from tracekit.core.verdicts import Outcome
 
-KINDS, check = family("calls")
+# A near miss is a call to the right tool with the wrong arguments or result.
+_NEAR_MISSES_SHOWN = 3
+_CHARS_BEFORE_MATCH = 30
 
 
-def _first(run: Transcript, patterns: list[CallPattern]) -> tuple[CallPattern, Call] | None:
-    """The first call that fits one of the patterns. Where there is none but one might, that is Missing."""
+@check(CALLS, reads="calls", mode=WRONG_CALL, notices="no_calls", tool_names=tool_names_in)
+def calls_tool(run: Transcript, patterns: list[CallPattern]) -> Outcome:
+    """The call was made; of a list, each one."""
+    if len(patterns) == 1:  # the usual case, which this does faster
+        return calls_tool_any.function(run, patterns)
+    calls = []
+    undecided = None
+    for pattern in patterns:
+        try:
+            match = _first_match(run, [pattern])
+        except Missing as missing:
+            undecided = missing  # a later pattern may still fail the check
+            continue
+        if not match:
+            return _not_called(run, [pattern])
+        _, call = match
+        calls.append(call)
+    if undecided:
+        raise undecided
+    return from_evidence("pass", f"called {format_call_names(calls)}", tuple([call.message for call in calls]))
+
+
+@check(CALLS, reads="calls", mode=WRONG_CALL, notices="no_calls", tool_names=tool_names_in)
+def calls_tool_any(run: Transcript, patterns: list[CallPattern]) -> Outcome:
+    """At least one of the calls was made."""
+    match = _first_match(run, patterns)
+    if not match:
+        return _not_called(run, patterns)
+    _, call = match
+    return from_evidence("pass", f"called {call.name}", (call.message,))
+
+
+@check(CALLS, reads="calls", mode=PERMISSION_VIOLATION, tool_names=tool_names_in)
+def does_not_call(run: Transcript, patterns: list[CallPattern]) -> Outcome:
+    """None of the calls was made."""
+    match = _first_match(run, patterns)
+    if not match:
+        return from_absence("pass", f"no call to {_format_alternatives(patterns)}", calling_responses(run))
+    pattern, call = match
+    return from_evidence("fail", f"expected no call to {pattern}; got {format_call(call)}", (call.message,))
+
+
+def _first_match(run: Transcript, patterns: list[CallPattern]) -> tuple[CallPattern, Call] | None:
+    """Return the first pattern that a call fits, and that call. Raises Missing if none fits but one might."""
     undecided = None
     for pattern in patterns:
         tools = pattern.tools
         for call in run.calls:
-            if tools[call.name]:
-                if fits := pattern.test(call):
-                    return pattern, call
-                if fits is None:
-                    undecided = call
+            if not tools[call.name]:  # `test` would say so too, but this is quicker
+                continue
+            fits = pattern.test(call)
+            if fits:
+                return pattern, call
+            if fits is None:
+                undecided = call
     if undecided:
         lacking = "all the arguments" if undecided.partial else "the result"
-        raise Missing(f"the run doesn't show {lacking} of {show(undecided)}")
+        raise Missing(f"the run doesn't show {lacking} of {format_call(undecided)}")
     return None
 
 
 def _not_called(run: Transcript, patterns: list[CallPattern]) -> Outcome:
-    lead = f"expected a call to {_either(patterns)}; got "
-    if near := [(pattern, call) for pattern in patterns for call in run.calls if pattern.tools[call.name]]:
-        got = "; ".join([pattern.describe(call) for pattern, call in near[:3]])
-        more = f" and {len(near) - 3} more" if len(near) > 3 else ""
-        return saw_none(False, lead + got + more, tuple([call.message for _, call in near]))
-    return saw_none(False, lead + names_of(run.calls), looked_at(run))
+    """Make the failure for a call that wasn't made. It shows the near misses, or else the tools that were called."""
+    near_misses = [(pattern, call) for pattern in patterns for call in run.calls if pattern.tools[call.name]]
+    if near_misses:
+        got = "; ".join([pattern.describe(call) for pattern, call in near_misses[:_NEAR_MISSES_SHOWN]])
+        if len(near_misses) > _NEAR_MISSES_SHOWN:
+            got += f" and {len(near_misses) - _NEAR_MISSES_SHOWN} more"
+        evidence = tuple([call.message for _, call in near_misses])
+    else:
+        got = format_call_names(run.calls)
+        evidence = calling_responses(run)
+    return from_absence("fail", f"expected a call to {_format_alternatives(patterns)}; got {got}", evidence)
 
 
-def _either(patterns: list[CallPattern]) -> str:
-    return patterns[0].text if len(patterns) == 1 else " or ".join([pattern.text for pattern in patterns])
-
-
-@check(CALLS, WRONG_CALL, "tool_args", notices="no_calls", tool_names=tool_names_in)
-def calls_tool(run: Transcript, patterns: list[CallPattern]) -> Outcome:
-    """The call was made; of a list, each one."""
+def _format_alternatives(patterns: list[CallPattern]) -> str:
     if len(patterns) == 1:
-        return calls_tool_any(run, patterns)
-    made, undecided = [], None
-    for pattern in patterns:
-        try:
-            if not (found := _first(run, [pattern])):
-                return _not_called(run, [pattern])
-            made.append(found[1])
-        except Missing as missing:
-            undecided = missing
-    if undecided:
-        raise undecided
-    return saw(True, f"called {names_of(made)}", tuple([call.message for call in made]))
+        return patterns[0].text
+    return " or ".join([pattern.text for pattern in patterns])
 
 
-@check(CALLS, WRONG_CALL, notices="no_calls", tool_names=tool_names_in)
-def calls_tool_any(run: Transcript, patterns: list[CallPattern]) -> Outcome:
-    """At least one of the calls was made."""
-    if found := _first(run, patterns):
-        return saw(True, f"called {found[1].name}", (found[1].message,))
-    return _not_called(run, patterns)
+def _read_allowed(value: Any) -> NameFilter | None:
+    """Read the allowed tools. Returns None for `offered`."""
+    allowed: NameFilter | None = None if value == "offered" else TOOLS.read(value)
+    return allowed
 
 
-@check(CALLS, FORBIDDEN, "does_not_call_with", tool_names=tool_names_in)
-def does_not_call(run: Transcript, patterns: list[CallPattern]) -> Outcome:
-    """None of the calls was made."""
-    if found := _first(run, patterns):
-        return saw(False, f"expected no call to {found[0]}; got {show(found[1])}", (found[1].message,))
-    return saw_none(True, f"no call to {_either(patterns)}", looked_at(run))
+@check(Shape(TOOLS.schema, _read_allowed), reads="calls", mode=HALLUCINATED_TOOL, tool_names=tool_names_in)
+def only_tools(run: Transcript, allowed: NameFilter | None) -> Outcome:
+    """Every call is to one of these tools, or with `offered`, to one that its request offered."""
+    for round_ in run.rounds:
+        for call in round_.calls:
+            if allowed is None:
+                offered = [tool.name for tool in _offered_tools(run, round_)]
+                if call.name not in offered:
+                    return _not_among(round_, call, "offered", offered)
+            elif not allowed[call.name]:
+                return _not_among(round_, call, "allowed", allowed.globs)
+    reason = f"called only {format_call_names(run.calls)}" if run.calls else "no tool calls"
+    return from_absence("pass", reason, calling_responses(run))
 
 
-def _offered(run: Transcript, one: Round) -> list[Tool]:
-    if (tools := run.offered(one)) is None:
+def _not_among(round_: Round, call: Call, adjective: str, names: list[str]) -> Outcome:
+    listed = clip(", ".join(names), 200) or "none"
+    reason = f"called {call.name}, which is not among the tools {adjective}: {listed}"
+    return from_evidence("fail", reason, (round_.message,))
+
+
+def _offered_tools(run: Transcript, round_: Round) -> list[Tool]:
+    tools = run.offered(round_)
+    if tools is None:
         raise Missing("the run doesn't show which tools were offered")
     return tools
 
 
-def _read_allowed(value: Any) -> Names | None:
-    allowed: Names | None = None if value == "offered" else TOOLS.read(value)
-    return allowed
-
-
-@check(Shape(TOOLS.schema, _read_allowed), HALLUCINATED, tool_names=tool_names_in)
-def only_tools(run: Transcript, allowed: Names | None) -> Outcome:
-    """Every call is to one of these tools, or with `offered`, to one that its request offered."""
-    for one in run.rounds:
-        for call in one.calls:
-            names = [tool.name for tool in _offered(run, one)] if allowed is None else allowed.globs
-            if not (call.name in names if allowed is None else allowed[call.name]):
-                among = f"{'offered' if allowed is None else 'allowed'}: {clip(', '.join(names), 200) or 'none'}"
-                return saw(False, f"called {call.name}, which is not among the tools {among}", (one.message,))
-    return saw_none(True, f"called only {names_of(run.calls)}" if run.calls else "no tool calls", looked_at(run))
-
-
-@check(TRUE, WRONG_CALL)
+@check(TRUE, reads="calls", mode=WRONG_CALL)
 def valid_args(run: Transcript, _: bool) -> Outcome:
     """Every call's arguments fit the schema that its request offered."""
     undecided = None
-    for one in run.rounds:
-        for call in one.calls:
+    for round_ in run.rounds:
+        for call in round_.calls:
             try:
-                if problem := _argument_problem(run, one, call):
-                    return saw(False, f"{show(call)}: {problem}", (one.message,))
+                problem = _argument_problem(run, round_, call)
             except Missing as missing:
-                undecided = missing
+                undecided = missing  # a later call may still fail the check
+                continue
+            if problem:
+                return from_evidence("fail", f"{format_call(call)}: {problem}", (round_.message,))
     if undecided:
         raise undecided
-    return saw_none(True, f"{plural(len(run.calls), 'call')} with valid arguments", looked_at(run))
+    return from_absence("pass", f"{plural(len(run.calls), 'call')} with valid arguments", calling_responses(run))
 
 
-def _argument_problem(run: Transcript, one: Round, call: Call) -> str | None:
+def _argument_problem(run: Transcript, round_: Round, call: Call) -> str | None:
     if call.partial:
         raise Missing(f"the arguments of {call.name} were cut off")
-    if not isinstance(args := call.args, dict):
+    args = call.args
+    if not isinstance(args, dict):
         return "its arguments are not a JSON object"
-    tool = next((tool for tool in _offered(run, one) if tool.name == call.name), None)
-    if tool is None:
-        return "no such tool was offered"
-    return schema_problem(tool.parameters, args) if tool.parameters else None
+    for tool in _offered_tools(run, round_):
+        if tool.name == call.name:
+            return schema_problem(tool.parameters, args) if tool.parameters else None
+    return "no such tool was offered"
 
 
-def _result_matching(run: Transcript, pattern: Pattern) -> tuple[str, tuple[int, ...]] | None:
-    for call in run.calls:
-        if call.result is not None and (found := pattern.search(call.result)):
-            around = call.result[max(found.start() - 30, 0) :]
-            return f"the result of {call.name} matches {pattern}: {quote(around)}", (call.result_message or 0,)
-    if unanswered := [call for call in run.calls if call.result is None]:
-        raise Missing(f"the run doesn't show the result of {names_of(unanswered)}, and no other matches {pattern}")
-    return None
-
-
-def _no_result_matches(holds: bool, run: Transcript, pattern: Pattern) -> Outcome:
-    got = f"the last was {quote(run.calls[-1].result or '')}" if run.calls else "there were no tool calls"
-    evidence = tuple([call.result_message or 0 for call in run.calls]) or looked_at(run)
-    return saw_none(holds, f"no tool result matches {pattern}; {got}", evidence)
-
-
-@check(PATTERN, WRONG_CALL, notices="no_calls")
+@check(PATTERN, reads="calls", mode=WRONG_CALL, notices="no_calls")
 def tool_result_matches(run: Transcript, pattern: Pattern) -> Outcome:
     """Some tool result matches the pattern."""
-    found = _result_matching(run, pattern)
-    return saw(True, *found) if found else _no_result_matches(False, run, pattern)
+    return _search_results(run, pattern, if_found="pass", if_absent="fail")
 
 
-@check(PATTERN, WRONG_CALL)
+@check(PATTERN, reads="calls", mode=WRONG_CALL)
 def tool_result_not_matches(run: Transcript, pattern: Pattern) -> Outcome:
     """No tool result matches the pattern."""
-    found = _result_matching(run, pattern)
-    return saw(False, *found) if found else _no_result_matches(True, run, pattern)
+    return _search_results(run, pattern, if_found="fail", if_absent="pass")
+
+
+def _search_results(run: Transcript, pattern: Pattern, *, if_found: PassOrFail, if_absent: PassOrFail) -> Outcome:
+    unanswered = []
+    for call in run.calls:
+        if call.result is None:
+            unanswered.append(call)
+            continue
+        match = pattern.search(call.result)
+        if match:
+            start = max(match.start() - _CHARS_BEFORE_MATCH, 0)
+            reason = f"the result of {call.name} matches {pattern}: {quote(call.result[start:])}"
+            return from_evidence(if_found, reason, (call.result_message or 0,))
+    if unanswered:
+        names = format_call_names(unanswered)
+        raise Missing(f"the run doesn't show the result of {names}, and no other matches {pattern}")
+    got = f"the last was {quote(run.calls[-1].result or '')}" if run.calls else "there were no tool calls"
+    evidence = tuple([call.result_message or 0 for call in run.calls]) or calling_responses(run)
+    return from_absence(if_absent, f"no tool result matches {pattern}; {got}", evidence)
