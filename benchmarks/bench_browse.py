@@ -1,9 +1,11 @@
-"""`tracekit browse` in a pseudo-terminal: the wait for its first screen, for a run, and for a key while it loads."""
+"""Time `tracekit browse` in a pseudo-terminal: its first screen, opening a run, and a key while it loads."""
 
 import json
+import re
 import shutil
 import time
 from functools import partial
+from pathlib import Path
 
 import psutil
 
@@ -17,13 +19,13 @@ BROWSE = [*TRACEKIT, "browse"]
 FIRST_SCREEN = "airline.yaml:"
 
 
-def first_screen(folder):
+def seconds_to_first_screen(folder):
     with Terminal(BROWSE, folder) as terminal:
         return terminal.shows(FIRST_SCREEN, 900)
 
 
-def megabytes(folder):
-    """The most that it has held by the time that it has regrouped, re-graded, taken in new runs and opened one."""
+def peak_megabytes(folder):
+    """Return the browser's peak memory, after it has regrouped, re-graded, taken in new runs and opened one."""
     with Terminal(BROWSE, folder, size=(120, 40)) as terminal:
         terminal.shows(FIRST_SCREEN)
         terminal.press("b").shows("by recording")
@@ -37,16 +39,22 @@ def megabytes(folder):
             terminal.shows(f"{number + 1} ungraded")
         terminal.press("\r").shows("Checks ─")
         shutil.rmtree(folder / "traces/more")
-        try:
-            with open(f"/proc/{terminal.process.pid}/status") as status:
-                return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
-        except FileNotFoundError:
-            return psutil.Process(terminal.process.pid).memory_info().rss / 2**20
+        return process_peak_megabytes(terminal.process.pid)
+
+
+def process_peak_megabytes(pid):
+    """Return a process's peak memory. Where there is no /proc, its present memory has to do."""
+    status = Path(f"/proc/{pid}/status")
+    if not status.exists():
+        return psutil.Process(pid).memory_info().rss / 2**20
+    kilobytes = re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]
+    return int(kilobytes) / 1024
 
 
 def key_waits(folder):
-    """How long a key takes to be answered while every run is graded again, and how long that takes."""
-    grader, waits = folder / "graders/airline.yaml", []
+    """Grade every run again. Return the seconds that each key pressed meanwhile waited, and those of the whole."""
+    grader = folder / "graders/airline.yaml"
+    waits = []
     with Terminal(BROWSE, folder) as terminal:
         terminal.shows(FIRST_SCREEN)
         # The comment makes it an edit whose verdicts aren't cached.
@@ -60,9 +68,11 @@ def key_waits(folder):
     return sorted(waits), time.perf_counter() - began
 
 
-def large_runs(folder):
+def make_run_projects(folder):
+    """Make three projects of one run each: an ordinary run, a long one, and one with a large result."""
     ordinary = airline.runs()[0]
-    start, rows = ordinary["messages"][:2], [{"id": n, "text": f"row {n} " * 8} for n in range(48_000)]
+    start = ordinary["messages"][:2]
+    rows = [{"id": n, "text": f"row {n} " * 8} for n in range(48_000)]
     assert len(json.dumps(rows)) > 5e6
     rounds = [chat.used("look_up", {"row": n}, rows[n : n + 3]) for n in range(999)]
     runs = [
@@ -70,13 +80,14 @@ def large_runs(folder):
         chat.run(*start, *rounds, scenario="long"),
         chat.run(*start, chat.used("look_up", {}, rows), chat.said("Done."), scenario="large"),
     ]
-    for one in runs:
-        (project := folder / one["scenario"]).mkdir(parents=True)
-        (project / "runs.jsonl").write_text(json.dumps(one))
+    for record in runs:
+        project = folder / record["scenario"]
+        project.mkdir(parents=True)
+        (project / "runs.jsonl").write_text(json.dumps(record))
         run([*TRACEKIT, "import", "runs.jsonl"], project, statuses=[0])
 
 
-def opening(folder):
+def seconds_to_open_run(folder):
     with Terminal(BROWSE, folder, size=(120, 40)) as terminal:
         terminal.shows("No check applies")
         # Only a run's own screen has that heading, and it is drawn with the transcript.
@@ -85,18 +96,23 @@ def opening(folder):
 
 def measure_stores(small, large):
     for folder in (small, large):
-        first_screen(folder)
-    ours, theirs = medians(partial(first_screen, large), partial(first_screen, small))
-    yield ratio("browse: first screen, 100,000 runs against 200", ours, theirs, 2)
-    yield memory("browse: 100,000 runs, memory", megabytes(large), 400)
+        seconds_to_first_screen(folder)
+    large_seconds, small_seconds = medians(
+        partial(seconds_to_first_screen, large), partial(seconds_to_first_screen, small)
+    )
+    yield ratio("browse: first screen, 100,000 runs against 200", large_seconds, small_seconds, 2)
+    yield memory("browse: 100,000 runs, memory", peak_megabytes(large), 400)
     waits, seconds = key_waits(large)
-    measured = f"median {waits[len(waits) // 2] * 1000:.0f} ms, worst {waits[-1] * 1000:.0f} ms, over {seconds:.1f} s"
-    yield Row("browse: a key, while 100,000 runs are re-graded", measured, "worst ≤ 500 ms", waits[-1] <= 0.5)
+    median = waits[len(waits) // 2]
+    worst = waits[-1]
+    measured = f"median {median * 1000:.0f} ms, worst {worst * 1000:.0f} ms, over {seconds:.1f} s"
+    yield Row("browse: a key, while 100,000 runs are re-graded", measured, "worst ≤ 500 ms", worst <= 0.5)
 
 
 def measure_runs(folder):
-    large_runs(folder)
-    ordinary, long, large = medians(*(partial(opening, folder / name) for name in ("ordinary", "long", "large")))
+    make_run_projects(folder)
+    timers = [partial(seconds_to_open_run, folder / name) for name in ("ordinary", "long", "large")]
+    ordinary, long, large = medians(*timers)
     yield ratio("browse: opening 2,000 messages, against an ordinary run", long, ordinary, 3)
     yield ratio("browse: opening a 5 MB result, against an ordinary run", large, ordinary, 3)
 

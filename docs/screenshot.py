@@ -1,4 +1,4 @@
-"""Draws docs/browse.svg from the shipped traces: `python docs/screenshot.py [OUTPUT]`."""
+"""Draw docs/browse.svg from the shipped traces: `python docs/screenshot.py [OUTPUT]`."""
 
 import asyncio
 import os
@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parents[1]
 SIZE = (150, 25)
 
 
-async def until(pilot, is_ready):
+async def wait_until(pilot, is_ready):
     async with asyncio.timeout(60):
         while not is_ready():
             await pilot.pause(0.05)
@@ -23,28 +23,28 @@ async def until(pilot, is_ready):
 
 
 async def draw():
-    """The overview, just after the pattern that is too narrow has been widened."""
-    app, grader = BrowseApp(Project("traces", "graders")), Path("graders/shop.yaml")
+    """Return the overview as SVG, just after the pattern that is too narrow has been widened."""
+    app = BrowseApp(Project("traces", "graders"))
+    grader = Path("graders/shop.yaml")
     async with app.run_test(size=SIZE) as pilot:
-        await until(pilot, lambda: app.overview)
+        await wait_until(pilot, lambda: app.state)
         await pilot.press("a")
         grader.write_text(grader.read_text().replace("out of stock", "(out of|not in) stock"))
-        await until(pilot, lambda: app.overview.flips and app.overview.view.everything)
-        await until(pilot, lambda: not app.activity)
+        await wait_until(pilot, lambda: app.state.flips and app.state.options.show_everything)
+        await wait_until(pilot, lambda: not app.activity)
         return app.export_screenshot(title="tracekit browse")
 
 
 def self_contained(svg):
-    """Without the font that Rich links to, which a page that shows the picture wouldn't load anyway."""
+    """Remove the font that Rich links to, which a page that shows the picture wouldn't load anyway."""
     svg = re.sub(r"@font-face \{.*?\}", "", svg, flags=re.S)
-    svg = svg.replace("Fira Code", "Menlo, 'DejaVu Sans Mono', Consolas").replace(
-        "<svg ", '<svg xml:space="preserve" ', 1
-    )
+    svg = svg.replace("Fira Code", "Menlo, 'DejaVu Sans Mono', Consolas")
+    svg = svg.replace("<svg ", '<svg xml:space="preserve" ', 1)
     return "".join(f"{line.strip()}\n" for line in svg.splitlines() if line.strip())
 
 
 def main():
-    output = Path(sys.argv[1] if sys.argv[1:] else ROOT / "docs/browse.svg").resolve()
+    output = Path(sys.argv[1] if len(sys.argv) > 1 else ROOT / "docs/browse.svg").resolve()
     os.environ.pop("NO_COLOR", None)
     with tempfile.TemporaryDirectory() as copy:
         for folder in ("traces", "graders"):

@@ -1,13 +1,17 @@
 """The fix, and runs that arrive while the app is open."""
 
+import asyncio
 import threading
 
 import httpx
+from textual.widget import Widget
 
 from tests.support.chat import run, said, user
-from tests.tui.driver import GRADER, browsing
+from tests.tui.driver import GRADER, PATIENCE_SECONDS, browsing
 from tracekit.grading.pins import Pin, read_pins
-from tracekit.tui.browser import Browser
+from tracekit.project.project import Project
+from tracekit.project.selection import Selection
+from tracekit.tui.state import StateLoader, ViewOptions
 
 
 async def test_editing_the_failed_check_shows_the_flip(shop, editor):
@@ -69,10 +73,11 @@ async def test_a_run_is_seen_while_another_process_records_it(tk, upstream):
     async with browsing() as ui:
         with tk.standing() as proxy:
             url = f"{proxy.url}/run/live/1/openai/v1/chat/completions"
-            httpx.post(url, json={"model": "m", "messages": [user("One")]})
+            httpx.post(url, json={"model": "m", "messages": [user("One")]}, timeout=PATIENCE_SECONDS)
             await ui.sees("? unknown  live #1")
             await ui.press("enter")
-            httpx.post(url, json={"model": "m", "messages": [user("One"), said("Hello."), user("Two")]})
+            messages = [user("One"), said("Hello."), user("Two")]
+            httpx.post(url, json={"model": "m", "messages": messages}, timeout=PATIENCE_SECONDS)
             await ui.sees("Turn 2")
         await ui.sees("✓ pass  live #1")
 
@@ -90,10 +95,36 @@ async def test_the_cursor_stays_while_runs_arrive(tk):
 
 async def test_keys_work_while_it_loads(shop, monkeypatch):
     async with browsing() as ui:
-        released, look = threading.Event(), Browser.look
-        monkeypatch.setattr(Browser, "look", lambda *arguments: released.wait(30) and look(*arguments))
+        released = threading.Event()
+        load = StateLoader.load
+        monkeypatch.setattr(
+            StateLoader, "load", lambda *arguments: released.wait(PATIENCE_SECONDS) and load(*arguments)
+        )
         ui.send("a", "n")
-        await ui.pilot.pause()
-        assert "Loading…" in ui.text and ui.chosen == "refund #2"
+        await ui.wait_for(lambda: "Loading…" in ui.text and ui.chosen == "refund #2")
         released.set()
         await ui.sees("greeting")
+
+
+async def test_a_load_that_ends_while_the_app_closes_touches_no_widget(shop):
+    """The file watcher can start a load at any moment, such as just after a pin was written."""
+
+    class SlowToClose(Widget):
+        async def on_unmount(self):
+            while ui.app.overview_screen.query("#problem"):
+                await asyncio.sleep(0.01)
+            ui.app.reload()
+            await ui.app.workers.wait_for_complete()
+
+    async with browsing() as ui:
+        await ui.app.screen.mount(SlowToClose())
+    assert ui.app.return_code != 1
+
+
+def test_a_bad_filter_grades_nothing(shop):
+    tasks = set()
+    loader = StateLoader(Project(progress=lambda task, done, total: tasks.add(task)))
+    state = loader.load(ViewOptions(Selection(recording="absent")))
+    assert state.filter_error and not state.grading.selected and "Grading" not in tasks
+    loader.load(ViewOptions())
+    assert "Grading" in tasks

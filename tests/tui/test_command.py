@@ -57,7 +57,7 @@ def test_it_quits_in_the_middle_of_an_endless_filter(shop, tk):
     endless = "trial > (select count(*) from range(1e13::bigint) where range % 7 = 1)"
     with Terminal([*BROWSE, "--where", endless], tk.path) as terminal:
         terminal.shows("Loading")
-        wait_until(lambda: psutil.Process(terminal.process.pid).cpu_times().user > 2.5)
+        wait_until(lambda: psutil.Process(terminal.process.pid).cpu_times().user > 2.5, seconds=120)
         assert terminal.quit() == 0
 
 

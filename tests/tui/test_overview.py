@@ -66,7 +66,7 @@ async def test_search_reads_names_ids_and_transcripts(shop):
             (shop["stock #2"].id[:8], "stock #2"),
         ]:
             await ui.enter("/", text)
-            assert ui.chosen == found and len(ui.app.overview.grading.selected) == 1
+            assert ui.chosen == found and len(ui.app.state.grading.selected) == 1
         await ui.enter("/", "b99")
         assert '"order": "B99"' in ui.text
         await ui.press("enter")
@@ -104,13 +104,13 @@ async def test_older_runs_are_shown_with_everything_and_never_counted(shop, tk):
 async def test_the_mouse_chooses_folds_and_opens(shop):
     async with browsing() as ui:
         row = next(number for number, line in enumerate(ui.lines) if "refund" in line)
-        await ui.pilot.click(offset=(ui.lines[row].index("✓"), row))
+        await ui.click(offset=(ui.lines[row].index("✓"), row))
         assert ui.chosen == "refund #1"
-        await ui.pilot.click(offset=(5, 3))
+        await ui.click(offset=(5, 3))
         assert "▸ lookup" in ui.text
         await ui.pilot.double_click(offset=(5, row - 1))
         await ui.sees("Transcript")
-        await ui.pilot.click("#facts")
+        await ui.click("#facts")
         await ui.sees("reward")
 
 
@@ -125,5 +125,5 @@ async def test_help_the_palette_themes_and_quitting_each_have_a_key(shop):
         await ui.press("enter")
         await ui.sees("Everything by category")
         ui.send("q")
-        await ui.pilot.pause()
+        await ui.wait_for(lambda: ui.app.return_code is not None)
         assert ui.app.return_code == 0

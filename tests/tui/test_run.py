@@ -80,11 +80,12 @@ async def test_paging_and_the_wheel_draw_only_what_is_in_view(tk):
             assert ui.text == top
         for wheel, sees_top in [(events.MouseScrollDown, False), (events.MouseScrollUp, True)]:
             await ui.pilot._post_mouse_events([wheel], offset=(10, 10))
+            await ui.settle()
             assert ("Checks ─" in ui.text) == sees_top
-        await ui.pilot.click(offset=(79, 13))
+        await ui.click(offset=(79, 13))
         assert "q49" in ui.text
         await ui.press("G")
-        assert "a999." in ui.cursor and len(ui.app.screen.pager._drawn) < 100
+        assert "a999." in ui.cursor and len(ui.app.screen.pager._drawings) < 100
 
 
 async def test_recorded_traffic_shows_its_asides_changes_exchanges_and_times(tk):

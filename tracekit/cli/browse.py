@@ -1,3 +1,5 @@
+"""The `browse` command, which opens the terminal browser."""
+
 import os
 import sys
 import threading
@@ -31,13 +33,13 @@ def browse(project: "Project", selection: "Selection") -> None:
     # While a thread grades, each key waits this long for the interpreter many times over. The default is 5 ms.
     sys.setswitchinterval(0.001)
     app = BrowseApp(project, selection)
-    threading.Thread(target=_leave_with_the_terminal, daemon=True).start()
+    threading.Thread(target=_exit_when_terminal_closes, daemon=True).start()
     app.run()
     sys.exit(app.return_code)
 
 
-def _leave_with_the_terminal() -> None:
-    """If the terminal goes and no hang-up signal comes, Textual would spin on its dead input for ever."""
+def _exit_when_terminal_closes() -> None:
+    """End the process once its terminal is gone. With no hang-up signal, Textual would spin on dead input for ever."""
     while os.isatty(0):
         time.sleep(1)
     os._exit(1)

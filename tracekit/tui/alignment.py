@@ -1,65 +1,96 @@
-"""Lining things up: the messages of two runs, or a request with the one before it."""
+"""Aligning the messages of two runs, or those of a request with the request before it."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import Literal, NamedTuple
 
-from tracekit.core.transcript import Message, Transcript
+from tracekit.core.transcript import Transcript
+from tracekit.transcripts.outline import Entry, Outline
 
 # Positions in each run's `messages`; None on the side that has nothing there.
 Pair = tuple[int | None, int | None]
+ChangeKind = Literal["same", "new", "dropped"]
+
+# Without its heuristic the matcher is cubic at worst, which only a long and repetitive run would notice.
+_MAX_ITEMS_MATCHED_EXACTLY = 500
 
 
-class Stretch(NamedTuple):
-    how: Literal["same", "new", "dropped"]
+class RequestChange(NamedTuple):
+    """Consecutive messages that a request kept, added or dropped, compared with the request before it."""
+
+    kind: ChangeKind
     positions: list[int]
 
 
-def own_messages(transcript: Transcript) -> list[int]:
-    """All but the results, which go with their calls."""
-    results = {call.result_message for message in transcript.messages for call in message.calls}
-    return [position for position in range(len(transcript.messages)) if position not in results]
+class _Match(NamedTuple):
+    """A slice of each of two sequences, which are either equal or stand in each other's place."""
+
+    is_equal: bool
+    left: slice
+    right: slice
 
 
 def align(left: Transcript, right: Transcript) -> list[Pair]:
-    """Equal messages are paired first, and between those, messages of the same kind."""
-    ours, theirs = own_messages(left), own_messages(right)
-    a, b = [left.messages[at] for at in ours], [right.messages[at] for at in theirs]
+    """Pair the messages of two runs: equal messages first, and between those, messages of the same kind."""
+    left_entries = Outline.of(left).top_level_entries
+    right_entries = Outline.of(right).top_level_entries
     pairs: list[Pair] = []
-    for _, here, there in _spans(list(map(_content, a)), list(map(_content, b))):
-        for is_same, inner, other in _spans(list(map(_kind, a[here])), list(map(_kind, b[there]))):
-            first, second = ours[here][inner], theirs[there][other]
-            if is_same or [one.role for one in a[here][inner]][:1] == [one.role for one in b[there][other]][:1]:
-                pairs += zip_longest(first, second)
-            else:
-                pairs += [*((at, None) for at in first), *((None, at) for at in second)]
+    for match in _matches(list(map(_content, left_entries)), list(map(_content, right_entries))):
+        pairs += _align_by_kind(left_entries[match.left], right_entries[match.right])
     return pairs
 
 
-def request_changes(before: list[int], after: list[int]) -> Iterator[Stretch]:
-    """How one request's messages, as positions, became the next one's."""
-    for is_same, old, new in _spans(before, after):
-        if before[old] and not is_same:
-            yield Stretch("dropped", before[old])
-        if after[new]:
-            yield Stretch("same" if is_same else "new", after[new])
+def _align_by_kind(left: list[Entry], right: list[Entry]) -> Iterator[Pair]:
+    for match in _matches(list(map(_kind, left)), list(map(_kind, right))):
+        left_positions = [entry.position for entry in left[match.left]]
+        right_positions = [entry.position for entry in right[match.right]]
+        if match.is_equal or _first_role(left[match.left]) == _first_role(right[match.right]):
+            yield from zip_longest(left_positions, right_positions)
+        else:
+            yield from ((position, None) for position in left_positions)
+            yield from ((None, position) for position in right_positions)
 
 
-def _content(message: Message) -> Hashable:
-    return message.role, message.text, *(call.identity for call in message.calls)
+def request_changes(before: list[int], after: list[int]) -> Iterator[RequestChange]:
+    """Work out how one request's messages, given as positions, became the next request's."""
+    for match in _matches(before, after):
+        if before[match.left] and not match.is_equal:
+            yield RequestChange("dropped", before[match.left])
+        if after[match.right]:
+            yield RequestChange("same" if match.is_equal else "new", after[match.right])
 
 
-def _kind(message: Message) -> Hashable:
-    return message.role, *(call.name for call in message.calls)
+def _content(entry: Entry) -> Hashable:
+    message = entry.message
+    return message.role, message.text, tuple(call.identity for call in message.calls)
 
 
-def _spans(a: Sequence[Hashable], b: Sequence[Hashable]) -> Iterator[tuple[bool, slice, slice]]:
-    # A shared start is paired as it stands: the matcher would rather have the longest match, wherever it is.
-    start = next((at for at, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
-    if start:
-        yield True, slice(start), slice(start)
-    # Without its heuristic the matcher is cubic at worst, which only a long and repetitive run would notice.
-    matcher = SequenceMatcher(None, a[start:], b[start:], autojunk=len(b) - start > 500)
-    for tag, a_start, a_stop, b_start, b_stop in matcher.get_opcodes():
-        yield tag == "equal", slice(start + a_start, start + a_stop), slice(start + b_start, start + b_stop)
+def _kind(entry: Entry) -> Hashable:
+    return entry.message.role, tuple(call.name for call in entry.message.calls)
+
+
+def _first_role(entries: list[Entry]) -> str | None:
+    return entries[0].message.role if entries else None
+
+
+def _matches(left: Sequence[Hashable], right: Sequence[Hashable]) -> Iterator[_Match]:
+    # A shared start is paired as it stands, since the matcher would prefer the longest match, wherever it is.
+    shared = _shared_start_length(left, right)
+    if shared:
+        yield _Match(is_equal=True, left=slice(shared), right=slice(shared))
+    is_long = len(right) - shared > _MAX_ITEMS_MATCHED_EXACTLY
+    matcher = SequenceMatcher(None, left[shared:], right[shared:], autojunk=is_long)
+    for tag, left_start, left_stop, right_start, right_stop in matcher.get_opcodes():
+        yield _Match(
+            is_equal=tag == "equal",
+            left=slice(shared + left_start, shared + left_stop),
+            right=slice(shared + right_start, shared + right_stop),
+        )
+
+
+def _shared_start_length(left: Sequence[Hashable], right: Sequence[Hashable]) -> int:
+    for position, (left_item, right_item) in enumerate(zip(left, right, strict=False)):
+        if left_item != right_item:
+            return position
+    return min(len(left), len(right))

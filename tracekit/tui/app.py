@@ -1,4 +1,4 @@
-"""The app: it keeps an `Overview` up to date, off the thread that reads the keys."""
+"""The Textual app. It keeps a `ProjectState` up to date, off the thread that reads the keys."""
 
 import asyncio
 import os
@@ -16,25 +16,28 @@ from textual.worker import get_current_worker
 
 from tracekit.core.errors import TracekitError
 from tracekit.core.text import plural, printable
+from tracekit.grading.results import RunResult
 from tracekit.project.project import Project
 from tracekit.project.selection import EVERYTHING, Selection
 from tracekit.project.watching import watch
 from tracekit.tui import themes
-from tracekit.tui.browser import Browser, Overview, View
 from tracekit.tui.keys import described_bindings
 from tracekit.tui.screens.base import BaseScreen
 from tracekit.tui.screens.dialogs import Help
 from tracekit.tui.screens.overview import OverviewScreen
+from tracekit.tui.state import ProjectState, StateLoader, ViewOptions
 
-_FLIPS_ANNOUNCED = 4
-_LOOK = "look"  # the worker that keeps the overview up to date
+_MAX_FLIPS_ANNOUNCED = 4
+_LOADING_WORKER = "load"  # the name of the worker that keeps the state up to date
 
 
-class _Abandoned(Exception):
-    """Nobody is waiting for that look any more."""
+class _LoadAbandoned(Exception):
+    """Raised in the loading thread to stop a load that nobody is waiting for any more."""
 
 
 class BrowseApp(App[None]):
+    """The app behind `tracekit browse`. It holds what the screens share, and tells them when that changes."""
+
     TITLE = "tracekit"
     CSS_PATH = "browse.tcss"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
@@ -44,27 +47,32 @@ class BrowseApp(App[None]):
         Binding("q,ctrl+c", "quit", "Quit"),
     ]
 
-    class Changed(Message):
-        """The runs or the graders are not what they were."""
+    class FilesChanged(Message):
+        """The runs, the graders or the pins have changed on disk."""
 
     def __init__(self, project: Project, selection: Selection = EVERYTHING) -> None:
         # Under NO_COLOR, Textual leaves colours out only in this mode. Otherwise it paints in greys.
-        super().__init__(ansi_color="NO_COLOR" in os.environ or None)
-        self.project, self.browser = project, Browser(project)
-        self.view = View.of(selection)
-        self.overview: Overview | None = None
+        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
+        self.project = project
+        self.options = ViewOptions.of(selection)
+        self.state: ProjectState | None = None
         self.activity = "Loading"  # "" when what is shown is up to date
-        self.marked: str | None = None  # the id of a run to set others beside
-        self.home = OverviewScreen()
-        self._looking_at: View | None = None
-        self._wants_a_look, self._may_widen = False, True
-        self._warned: set[str] = set()
+        self.marked_run_id: str | None = None  # the run to set others beside
+        self.overview_screen = OverviewScreen()
+
+        self._loader = StateLoader(project)
+        self._options_being_loaded: ViewOptions | None = None
+        self._needs_load = False
+        self._may_fall_back_to_everything = True
+        self._warnings_shown: set[str] = set()
         self._stopping = Event()
-        project.warn, project.progress = self._warn, self._report_progress
+
+        project.warn = self._warn
+        project.progress = self._report_progress
         themes.install(self)
 
     def get_default_screen(self) -> Screen[None]:
-        return self.home
+        return self.overview_screen
 
     def on_mount(self) -> None:
         Thread(target=self._watch_files, daemon=True).start()
@@ -72,20 +80,23 @@ class BrowseApp(App[None]):
     def on_unmount(self) -> None:
         self._stopping.set()
 
-    def on_browse_app_changed(self) -> None:
+    def on_browse_app_files_changed(self) -> None:
         self.reload()
 
     def reload(self) -> None:
-        self.browser.expire()
-        self._look()
+        """Read the store and the graders again, and show the outcome when it is ready."""
+        self._loader.expire()
+        self._request_load()
 
-    def change_view(self, view: View) -> None:
-        self._may_widen = (view.selection, view.search) != (self.view.selection, self.view.search)
-        self.view = view
-        self._look()
+    def change_options(self, options: ViewOptions) -> None:
+        has_other_runs = options.selection != self.options.selection or options.search != self.options.search
+        self._may_fall_back_to_everything = has_other_runs
+        self.options = options
+        self._request_load()
         self._set_activity("Loading")
 
     def tell(self, message: str, severity: SeverityLevel = "information", title: str = "") -> None:
+        """Show a notification, which may quote recorded text."""
         self.notify(printable(message), title=title, severity=severity, markup=False)
 
     async def action_help(self) -> None:
@@ -97,76 +108,90 @@ class BrowseApp(App[None]):
     def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
         for node, binding in described_bindings(screen):
             if node is screen or binding.action in ("help", "toggle_dark", "fold_all"):
-                run = partial(self.run_action, binding.action, node)
-                yield SystemCommand(binding.tooltip or binding.description, self.get_key_display(binding), run)
-        yield from (one for one in super().get_system_commands(screen) if one.title not in ("Keys", "Maximize"))
+                run_action = partial(self.run_action, binding.action, node)
+                yield SystemCommand(binding.tooltip or binding.description, self.get_key_display(binding), run_action)
+        for command in super().get_system_commands(screen):
+            if command.title not in ("Keys", "Maximize"):
+                yield command
 
     def _watch_files(self) -> None:
         for _ in watch(self.project, self._stopping):
-            self.post_message(self.Changed())
+            self.post_message(self.FilesChanged())
 
     @property
-    def _is_looking(self) -> bool:
-        return self._wants_a_look or self._looking_at is not None
+    def _is_loading(self) -> bool:
+        return self._needs_load or self._options_being_loaded is not None
 
-    def _look(self) -> None:
-        """One look at a time: under a busy recorder, each new one would otherwise cancel the last."""
-        is_busy, self._wants_a_look = self._is_looking, True
-        if not is_busy:
-            self.run_worker(self._keep_looking(), name=_LOOK)
+    def _request_load(self) -> None:
+        """Ask for a new state. Loads queue up, since under a busy recorder each would otherwise cancel the last."""
+        was_loading = self._is_loading
+        self._needs_load = True
+        if not was_loading:
+            self.run_worker(self._load_until_current(), name=_LOADING_WORKER)
 
-    async def _keep_looking(self) -> None:
-        while self._wants_a_look:
-            self._wants_a_look, self._looking_at = False, (view := self.view)
-            kept = self.home.in_focus if self.overview and self.overview.view == view else frozenset()
-            try:
-                overview = await asyncio.to_thread(self.browser.look, view, kept)
-            except _Abandoned:
-                continue
-            except (TracekitError, OSError) as error:
-                self.tell(str(error), "error", "The store can't be read")
-                continue
-            if view != self.view:
-                continue
-            if self._may_widen and not (overview.groups or view.everything):
-                # An empty list of failures would be a dead end.
-                self.view, self._wants_a_look = replace(view, everything=True), True
-            else:
-                self._may_widen = False
-                self._show(overview)
-        self._looking_at = None
+    async def _load_until_current(self) -> None:
+        while self._needs_load:
+            self._needs_load = False
+            self._options_being_loaded = self.options
+            await self._load(self.options)
+        self._options_being_loaded = None
         self._set_activity("")
 
-    def _show(self, overview: Overview) -> None:
-        before, self.overview = self.overview, overview
-        if before and before.graders_digest != overview.graders_digest:
-            self._announce_flips(overview)
-        for screen in self.screen_stack:
-            if isinstance(screen, BaseScreen) and screen.is_built:
-                screen.update(overview)
+    async def _load(self, options: ViewOptions) -> None:
+        kept_scenarios: frozenset[str] = frozenset()
+        if self.state and self.state.options == options:
+            kept_scenarios = self.overview_screen.scenarios_to_keep
+        try:
+            state = await asyncio.to_thread(self._loader.load, options, kept_scenarios)
+        except _LoadAbandoned:
+            return
+        except (TracekitError, OSError) as error:
+            self.tell(str(error), "error", title="The store can't be read")
+            return
 
-    def _announce_flips(self, overview: Overview) -> None:
-        flips = overview.flips
-        told = [f"{mark.before} → {mark.verdict}  {run.title}" for run, mark in flips[:_FLIPS_ANNOUNCED]]
-        told += [f"and {len(flips) - len(told):,} more, at the top of the overview"] * (len(flips) > len(told))
+        if options != self.options:
+            return
+        if self._may_fall_back_to_everything and not state.groups and not options.show_everything:
+            # An empty list of failures would be a dead end.
+            self.options = replace(options, show_everything=True)
+            self._needs_load = True
+        else:
+            self._may_fall_back_to_everything = False
+            self._show(state)
+
+    def _show(self, state: ProjectState) -> None:
+        previous = self.state
+        self.state = state
+        if previous and previous.graders_digest != state.graders_digest:
+            self._announce_flips(state.flips)
+        for screen in self.screen_stack:
+            if isinstance(screen, BaseScreen) and screen.has_widgets:
+                screen.show_state(state)
+
+    def _announce_flips(self, flips: list[RunResult]) -> None:
+        lines = [f"{flip.before} → {flip.verdict}  {flip.run.title}" for flip in flips[:_MAX_FLIPS_ANNOUNCED]]
+        if len(flips) > _MAX_FLIPS_ANNOUNCED:
+            lines.append(f"and {len(flips) - _MAX_FLIPS_ANNOUNCED:,} more, at the top of the overview")
         self.clear_notifications()
-        self.tell("\n".join(told) or "No verdict changed.", title=f"Re-graded: {plural(len(flips), 'flip')}")
+        self.tell("\n".join(lines) or "No verdict changed.", title=f"Re-graded: {plural(len(flips), 'flip')}")
 
     def _set_activity(self, activity: str) -> None:
-        # Word of progress may come after the work is done.
-        self.activity = activity if self._is_looking else ""
-        self.home.show_scope()
+        # A report of progress may arrive after the work is done.
+        self.activity = activity if self._is_loading else ""
+        self.overview_screen.show_scope()
 
     def _report_progress(self, task: str, done: int, total: int) -> None:
-        """Called by whichever thread is working."""
-        if get_current_worker().name != _LOOK:
+        """Show how far a load has come, or stop one that is no longer wanted. Any working thread may call this."""
+        if get_current_worker().name != _LOADING_WORKER:
             return
-        if self._stopping.is_set() or self._looking_at != self.view:
-            raise _Abandoned
-        if total > 1 and (activity := f"{task} {done / total:.0%}") != self.activity:
-            self.call_later(self._set_activity, activity)
+        if self._stopping.is_set() or self._options_being_loaded != self.options:
+            raise _LoadAbandoned
+        if total > 1:
+            activity = f"{task} {done / total:.0%}"
+            if activity != self.activity:
+                self.call_later(self._set_activity, activity)
 
     def _warn(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
+        if message not in self._warnings_shown:
+            self._warnings_shown.add(message)
             self.tell(message, "warning")

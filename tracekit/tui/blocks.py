@@ -1,148 +1,196 @@
-"""The things that a pager's cursor moves over."""
+"""Blocks, which are the things that a pager's cursor moves over, and the common ways to make one."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 
 import msgspec
 from rich.text import Text
 
 from tracekit.core.text import plural
-from tracekit.tui.text import line, plain, rule, short, wrap
+from tracekit.tui.text import Span, indented, line, plain, rule, short_count, wrap
 
-LABEL_WIDTH = 11
-_NARROW = 56  # below this, a label gets a line of its own
-# Long text is laid out in pieces of about this size, so that only those in view cost anything.
-_PIECE = 4000
+_LABEL_WIDTH = 11
+_MIN_WIDTH_FOR_MARGIN = 56  # below this, a label gets a line of its own
+# Long text is laid out in chunks of about this many characters, so that only those in view cost anything.
+_CHUNK_LENGTH = 4000
+
+# The name of each group is the style that it is given.
 _JSON_TOKEN = re.compile(
     r'(?P<blue>"(?:[^"\\\n]|\\.)*"(?=:))|"(?:[^"\\\n]|\\.)*"?|(?P<magenta>-?\d[\d.eE+-]*|true|false|null)'
 )
-_INNERMOST = re.compile(r"(?m)^(.*[\[{])\n((?:.*[^\[{\n]\n){1,12}?) *([\]}],?)$")
+# In indented JSON, an array or object of up to 12 lines that holds no other.
+_INNERMOST_CONTAINER = re.compile(r"(?m)^(?P<open>.*[\[{])\n(?P<items>(?:.*[^\[{\n]\n){1,12}?) *(?P<close>[\]}],?)$")
+_MAX_JOINED_LINE_LENGTH = 64
+_MAX_JSON_LENGTH_TO_JOIN = 100_000
 
 
 @dataclass(slots=True, eq=False)
 class Block:
+    """Some lines of a page that the cursor takes as one. They are drawn only when they come into view."""
+
     key: Hashable  # the same when its page is made again, so that the cursor and the folds stay
     draw: Callable[[int, bool], list[Text]]  # given the width, and whether it is unfolded
+    _: KW_ONLY
     children: Callable[[], Iterable["Block"]] | None = None  # what follows it when it is unfolded
     starts_open: bool = False
     gap: bool = False  # a blank line comes before it
-    heading: Text | None = None  # and then this, as a rule
+    heading: Text | None = None  # drawn as a rule above it, after the gap
     text: str | None = None  # what is copied and searched; None where it only holds others
     message: int | None = None  # the position of the message that it shows
     subject: object = None  # what it stands for, to its screen
 
 
 def note(key: Hashable, text: Text, *, gap: bool = False) -> Block:
+    """Make a block of wrapped text that never folds."""
     return Block(key, lambda width, _: wrap(text, width), gap=gap, text=text.plain)
 
 
 def fold(
     key: Hashable, title: Text, children: Callable[[], Iterable[Block]], *, starts_open: bool = False, gap: bool = False
 ) -> Block:
-    return Block(key, lambda _, is_open: [line(arrow(is_open), title)], children, starts_open, gap)
+    """Make a one-line block that hides or shows other blocks."""
+
+    def draw(width: int, is_open: bool) -> list[Text]:
+        return [line(fold_arrow(is_open), title)]
+
+    return Block(key, draw, children=children, starts_open=starts_open, gap=gap)
 
 
-def arrow(is_open: bool) -> Text:
+def fold_arrow(is_open: bool) -> Text:
     return line(("▾ " if is_open else "▸ ", "dim"))
 
 
-def headed(title: Text | str, blocks: Iterable[Block]) -> Iterator[Block]:
+def headed(title: str, blocks: Iterable[Block]) -> Iterator[Block]:
+    """Put a heading above the first of these blocks. If there are none, there is no heading."""
     for number, block in enumerate(blocks):
-        if not number:
-            block.gap, block.heading = True, line((title, "bold")) if isinstance(title, str) else title
+        if number == 0:
+            block.gap = True
+            block.heading = line((title, "bold"))
         yield block
 
 
-def lines_above(block: Block, width: int) -> list[Text]:
-    return [Text()] * block.gap + ([rule(block.heading, width)] if block.heading else [])
+def lines_above(block: Block, width: int, *, is_first: bool) -> list[Text]:
+    """Draw a block's gap and heading. The first block of a page needs no gap."""
+    lines = []
+    if block.gap and not is_first:
+        lines.append(Text())
+    if block.heading:
+        lines.append(rule(block.heading, width))
+    return lines
 
 
 @dataclass
-class Content:
+class FoldableText:
     """Recorded text beside a label: wrapped, formatted if it is JSON, and folded if it is long."""
 
     text: str
-    label: tuple[str, str] = ("", "")
-    lead: tuple[tuple[str, str], ...] = ()  # spans before its first line
+    _: KW_ONLY
+    label: Span = ""  # in the margin
+    prefix: Sequence[Span] = ()  # at the start of its first line
     style: str = ""
-    folds_to: int = 8  # lines
-    margin: int = LABEL_WIDTH
-    hang: int = 0  # the indent of all lines but the first
+    folded_lines: int = 8  # how many lines are shown while it is folded
+    margin: int = _LABEL_WIDTH
+    hanging_indent: int = 0  # of all lines but the first
 
     def block(self, key: Hashable, *, gap: bool = False, message: int | None = None) -> Block:
-        return Block(key, self.draw, lambda: self._later_pieces(key), gap=gap, text=self.text, message=message)
+        """Make a block that draws the first chunk of the text. Any later chunks are its children."""
+        return Block(key, self.draw, children=lambda: self._later_chunks(key), gap=gap, text=self.text, message=message)
+
+    def draw(self, width: int, is_open: bool) -> list[Text]:
+        lines = self._first_chunk_lines(width - self._margin_at(width) - self.hanging_indent)
+        if not is_open:
+            lines = self._folded(lines)
+        return self._beside_label(lines[:1] + indented(lines[1:], self.hanging_indent), width)
 
     @cached_property
-    def _json(self) -> str | None:
+    def _formatted_json(self) -> str | None:
+        """The text as indented JSON, or None if it isn't a JSON array or object."""
         if not re.match(r"\s*[\[{]", self.text):
             return None
         try:
             formatted = msgspec.json.format(self.text, indent=2)
         except (msgspec.DecodeError, RecursionError, UnicodeError):
             return None
-        return _INNERMOST.sub(_joined_if_short, formatted) if len(formatted) < 100_000 else formatted
+        if len(formatted) >= _MAX_JSON_LENGTH_TO_JOIN:
+            return formatted
+        return _INNERMOST_CONTAINER.sub(_joined_if_short, formatted)
 
     @cached_property
-    def _shown(self) -> str:
-        return self._json or self.text.strip("\n")
+    def _shown_text(self) -> str:
+        return self._formatted_json or self.text.strip("\n")
 
-    def draw(self, width: int, is_open: bool) -> list[Text]:
-        room, lead, end = width - self._margin(width) - self.hang, line(*self.lead), self._piece_end(0)
-        first = self._shown[:end]
-        if self._json and len(self.text) < 2 * room:
-            compact = msgspec.json.format(self.text, indent=0)
-            first = compact if lead.cell_len + len(compact) <= room else first
-        lines = wrap(lead + self._styled(first), room)
+    def _first_chunk_lines(self, width: int) -> list[Text]:
+        prefix = line(*self.prefix)
+        chunk = self._shown_text[: self._chunk_end(0)]
+        if self._formatted_json and len(self.text) < 2 * width:
+            one_line_json = msgspec.json.format(self.text, indent=0)
+            if prefix.cell_len + len(one_line_json) <= width:
+                chunk = one_line_json
+        return wrap(prefix + self._styled(chunk), width)
+
+    def _folded(self, lines: list[Text]) -> list[Text]:
+        has_later_chunks = self._chunk_end(0) < len(self._shown_text)
         # A line that says "1 more line" would save nothing.
-        if not is_open and (len(lines) > self.folds_to + 1 or end < len(self._shown)):
-            start = [lines[0], *(one for one in lines[1:] if one.plain.strip())][: self.folds_to]
-            hidden = f"{short(len(self.text))} characters in all"
-            if end == len(self._shown):
-                hidden = plural(len(lines) - len(start), "more line")
-            lines = [*start, line((f"▸ {hidden}", "dim italic"))]
-        return self._beside_label([lines[0], *(Text(" " * self.hang) + one for one in lines[1:])], width)
+        if len(lines) <= self.folded_lines + 1 and not has_later_chunks:
+            return lines
+        without_blanks = lines[:1] + [text for text in lines[1:] if text.plain.strip()]
+        kept = without_blanks[: self.folded_lines]
+        if has_later_chunks:
+            hidden = f"{short_count(len(self.text))} characters in all"
+        else:
+            hidden = plural(len(lines) - len(kept), "more line")
+        return [*kept, line((f"▸ {hidden}", "dim italic"))]
 
-    def _margin(self, width: int) -> int:
-        return self.margin if width >= _NARROW else 0
+    def _margin_at(self, width: int) -> int:
+        return self.margin if width >= _MIN_WIDTH_FOR_MARGIN else 0
 
     def _beside_label(self, lines: list[Text], width: int) -> list[Text]:
-        margin, label = self._margin(width), line(self.label)
-        indented = [Text(" " * margin) + one for one in lines]
+        margin = self._margin_at(width)
+        label = line(self.label)
+        lines = indented(lines, margin)
         if not label:
-            return indented
+            return lines
         if label.cell_len >= margin:
-            return [label, *indented]
-        return [label + indented[0][label.cell_len :], *indented[1:]]
+            return [label, *lines]
+        return [label + lines[0][label.cell_len :], *lines[1:]]
 
-    def _styled(self, piece: str) -> Text:
-        text = plain(piece.removesuffix("\n"), self.style)
-        if self._json:
+    def _styled(self, chunk: str) -> Text:
+        text = plain(chunk.removesuffix("\n"), self.style)
+        if self._formatted_json:
             text.highlight_regex(_JSON_TOKEN)
         return text
 
-    def _piece_end(self, start: int) -> int:
-        text, limit = self._shown, start + _PIECE
+    def _chunk_end(self, start: int) -> int:
+        """Find where a chunk ends: after a line if it can, or else after a word."""
+        text = self._shown_text
+        limit = start + _CHUNK_LENGTH
         if limit >= len(text):
             return len(text)
-        return text.rfind("\n", start, limit) + 1 or text.rfind(" ", start, limit) + 1 or limit
+        for separator in ("\n", " "):
+            position = text.rfind(separator, start, limit)
+            if position != -1:
+                return position + 1
+        return limit
 
-    def _later_pieces(self, key: Hashable) -> Iterator[Block]:
-        start = self._piece_end(0)
-        while start < len(self._shown):
-            piece = self._shown[start : self._piece_end(start)]
-            yield self._piece((key, start), piece)
-            start += len(piece)
+    def _later_chunks(self, key: Hashable) -> Iterator[Block]:
+        start = self._chunk_end(0)
+        while start < len(self._shown_text):
+            end = self._chunk_end(start)
+            yield self._chunk_block((key, start), self._shown_text[start:end])
+            start = end
 
-    def _piece(self, key: Hashable, piece: str) -> Block:
-        def draw(width: int, _: bool) -> list[Text]:
-            indent = self._margin(width) + self.hang
-            return [Text(" " * indent) + one for one in wrap(self._styled(piece), width - indent)]
+    def _chunk_block(self, key: Hashable, chunk: str) -> Block:
+        def draw(width: int, is_open: bool) -> list[Text]:
+            indent = self._margin_at(width) + self.hanging_indent
+            return indented(wrap(self._styled(chunk), width - indent), indent)
 
-        return Block(key, draw, text=piece, subject=self)
+        return Block(key, draw, text=chunk, subject=self)
 
 
-def _joined_if_short(found: re.Match[str]) -> str:
-    joined = found[1] + " ".join(one.strip() for one in found[2].split("\n")[:-1]) + found[3]
-    return joined if len(joined) <= 64 else found[0]
+def _joined_if_short(container: re.Match[str]) -> str:
+    """Put a JSON array or object on one line, if that line is short."""
+    items = [item.strip() for item in container["items"].split("\n")[:-1]]
+    joined = container["open"] + " ".join(items) + container["close"]
+    return joined if len(joined) <= _MAX_JOINED_LINE_LENGTH else container[0]

@@ -7,20 +7,22 @@ from pathlib import Path
 
 from tracekit.core.errors import TracekitError
 
-# The rest take `+LINE FILE`, as vi does.
+# The editors that take `FILE:LINE`, with the flags that must come before it. The rest take `+LINE FILE`, as vi does.
 _FILE_COLON_LINE = {"subl": [], "zed": [], "hx": [], "code": ["--goto"], "codium": ["--goto"], "cursor": ["--goto"]}
 
 
 def editor_command(path: str, line: int) -> list[str]:
-    words = shlex.split(os.environ.get("EDITOR", "").strip() or os.environ.get("VISUAL", "").strip() or "vi")
+    editor = os.environ.get("EDITOR", "").strip() or os.environ.get("VISUAL", "").strip() or "vi"
+    words = shlex.split(editor)
     path = os.path.abspath(path)
-    if (flags := _FILE_COLON_LINE.get(Path(words[0]).stem)) is not None:
-        return [*words, *flags, f"{path}:{line}"]
-    return [*words, f"+{line}", path]
+    flags = _FILE_COLON_LINE.get(Path(words[0]).stem)
+    if flags is None:
+        return [*words, f"+{line}", path]
+    return [*words, *flags, f"{path}:{line}"]
 
 
 def edit(path: str, line: int) -> TracekitError | None:
-    """The error is returned: one that is raised while an app is suspended leaves it so."""
+    """Run the editor and wait for it. An error is returned, since raising one would leave the app suspended."""
     try:
         status = subprocess.call(editor_command(path, line))
     except (OSError, ValueError) as error:

@@ -1,4 +1,4 @@
-"""A selection as the words of a command line, for places where they are typed without a shell."""
+"""Reading and writing a selection as command-line options, for the filter prompt, which has no shell."""
 
 import re
 import shlex
@@ -11,39 +11,56 @@ from tracekit.core.text import did_you_mean
 from tracekit.project.selection import FILTERS, Selection
 
 _OPTIONS = [f"--{name}" for name in FILTERS]
+# A word, with its quotes left on. A quoted space doesn't end it.
 _WORD = re.compile(r"""(?:"(?:[^"\\]|\\.)*"|'[^']*'|\S)+""")
 
 
-def read_filter(line: str) -> Selection:
-    """The condition of `--where` needs no quotes around it: it runs to the next option."""
-    given: list[tuple[str, list[str]]] = []
-    for word in _WORD.findall(line):
-        if word.startswith("--") or not given:
-            option, _, value = word.partition("=")
-            if option not in _OPTIONS:
-                raise TracekitError(f"unknown option {option!r}{did_you_mean(option, _OPTIONS)}")
-            given.append((option, [value] if value else []))
-        else:
-            given[-1][1].append(word)
-    filters: dict[str, Any] = {option[2:]: _value(option, words) for option, words in given}
+def parse_filter(text: str) -> Selection:
+    """Read options such as `--model gpt-*`. The condition of `--where` needs no quotes: it runs to the next option."""
+    filters: dict[str, Any] = {}
+    for option, words in _split_options(text):
+        filters[option.removeprefix("--")] = _option_value(option, words)
     return Selection(**filters)
 
 
-def _value(option: str, words: list[str]) -> str:
-    if option == "--where" and words and (words[1:] or words[0][0] not in "'\""):
-        return " ".join(words)
+def _split_options(text: str) -> list[tuple[str, list[str]]]:
+    """Split text into its options, each with the words that follow it."""
+    options: list[tuple[str, list[str]]] = []
+    for word in _WORD.findall(text):
+        if options and not word.startswith("--"):
+            _, words = options[-1]
+            words.append(word)
+            continue
+        option, _, value = word.partition("=")
+        if option not in _OPTIONS:
+            raise TracekitError(f"unknown option {option!r}{did_you_mean(option, _OPTIONS)}")
+        options.append((option, [value] if value else []))
+    return options
+
+
+def _option_value(option: str, words: list[str]) -> str:
+    text = " ".join(words)
+    is_one_quoted_word = len(words) == 1 and text.startswith(("'", '"'))
+    if option == "--where" and words and not is_one_quoted_word:
+        return text
     try:
-        [value] = shlex.split(" ".join(words))
+        [value] = shlex.split(text)
     except ValueError:
         raise TracekitError(f"{option} takes one value, with any quotes closed") from None
     return value
 
 
-def filter_words(selection: Selection) -> str:
-    given = {name: value for name, value in asdict(selection).items() if name in FILTERS and value is not None}
-    return " ".join(f"--{name} {_quoted(value)}" for name, value in given.items())
+def format_filter(selection: Selection) -> str:
+    """Write a selection's filters as the options that `parse_filter` reads."""
+    options = []
+    for name, value in asdict(selection).items():
+        if name in FILTERS and value is not None:
+            options.append(f"--{name} {_quoted(value)}")
+    return " ".join(options)
 
 
 def _quoted(value: str) -> str:
-    """SQL is full of single quotes, which the shell's usual quoting makes unreadable."""
-    return f'"{value}"' if "'" in value and not re.search(r'["\\]', value) else shlex.quote(value)
+    # SQL is full of single quotes, which the shell's usual quoting makes unreadable.
+    if "'" in value and not re.search(r'["\\]', value):
+        return f'"{value}"'
+    return shlex.quote(value)

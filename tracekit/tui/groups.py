@@ -1,4 +1,4 @@
-"""Graded runs, arranged in groups of scenarios."""
+"""Arranging graded runs for the overview: in groups, and within a group by scenario."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -6,80 +6,102 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from tracekit.core.grouping import grouped
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
 
 Grouping = Literal["category", "recording", "model", "failure mode"]
 
-_NO_MODE = {"pass": "passed", "unknown": "unknown", "error": "a check broke", "fail": "other", None: "ungraded"}
-GROUP_OF: dict[Grouping, Callable[[RunResult], str]] = {
-    "category": lambda one: one.mark.category or ("no category" if one.mark.verdict else "ungraded"),
-    "recording": lambda one: one.run.recording,
-    "model": lambda one: one.run.model or "no model",
-    "failure mode": lambda one: one.mark.failure_mode or _NO_MODE[one.mark.verdict],
+_MODE_OF_VERDICT = {"pass": "passed", "unknown": "unknown", "error": "a check broke", "fail": "other", None: "ungraded"}
+
+# For each way of grouping, the name of a run's group.
+GROUP_NAME: dict[Grouping, Callable[[RunResult], str]] = {
+    "category": lambda result: result.category or ("no category" if result.verdict else "ungraded"),
+    "recording": lambda result: result.run.recording,
+    "model": lambda result: result.run.model or "no model",
+    "failure mode": lambda result: result.failure_mode or _MODE_OF_VERDICT[result.verdict],
 }
 
 
-class Trials(Struct, gc=False):
-    """A scenario's runs within one group."""
+class Trials(Struct, eq=False, gc=False):
+    """A scenario's runs within one group. It is one row of the overview."""
 
     scenario: str
     unordered: list[RunResult]
-    left_out: str = ""  # why the totals don't cover them
-    is_a_flip: bool = False  # it is listed among the flips, and not in a group
-    passed: int = 0  # this and `graded` count only what the totals cover
-    graded: int = 0
+    why_left_out: str = ""  # why the totals don't cover them, if they don't
+    is_flip: bool = False  # it is listed among the flips, and not in a group
 
     @property
-    def runs(self) -> list[RunResult]:
-        """By trial. Of a large store's scenarios, few are ever looked at."""
-        return sorted(self.unordered, key=lambda one: one.run.trial)
+    def results(self) -> list[RunResult]:
+        """The results by trial. They are sorted on demand, since few of a large store's scenarios are ever shown."""
+        return sorted(self.unordered, key=lambda result: result.run.trial)
 
 
 class Group(NamedTuple):
+    """A category, recording, model or failure mode in the overview."""
+
     name: str
-    scenarios: list[Trials]  # those that are shown
-    passed: int  # this and `graded` count the hidden ones too
-    graded: int
-    runs: int
+    scenarios: list[Trials]  # only the ones that are shown
+    grading: Grading  # of all its current runs, whether or not they are shown
 
 
-def needs_a_look(mark: RunResult) -> bool:
-    return mark.verdict not in ("pass", None)
+def needs_attention(result: RunResult) -> bool:
+    """Whether a run was graded and didn't pass."""
+    return result.verdict not in ("pass", None)
 
 
-def groups(grading: Grading, by: Grouping, *, everything: bool, kept: frozenset[str] = frozenset()) -> list[Group]:
-    """Without `everything`, only the current scenarios that didn't pass, have a broken pin, or are in `kept`."""
-    group_of, current = GROUP_OF[by], defaultdict[str, dict[str, Trials]](dict)
-    for one in grading.covered:
-        scenarios, scenario = current[group_of(one)], one.run.scenario
-        if (trials := scenarios.get(scenario)) is None:
-            trials = scenarios[scenario] = Trials(scenario, [])
-        trials.unordered.append(one)
-        if verdict := one.mark.verdict:
-            trials.graded += 1
-            trials.passed += verdict == "pass"
-    left_out = _left_out(grading, group_of) if everything else {}
-    wanted, found = kept.union(one.run.scenario for one in grading.broken_pins), []
-    for name in dict.fromkeys([*current, *left_out]):
-        counted = current[name].values()
-        shown = [one for one in counted if everything or one.passed < one.graded or one.scenario in wanted]
-        if shown := shown + left_out.get(name, []):
-            passed, graded = sum([one.passed for one in counted]), sum([one.graded for one in counted])
-            found.append(Group(name, shown, passed, graded, sum([len(one.unordered) for one in counted])))
-    if by == "recording":
-        return found[::-1]
-    if by == "failure mode":
-        return sorted(found, key=lambda group: (group.passed == group.graded, -group.runs))
-    return sorted(found, key=lambda group: (not group.graded, group.name))
+def group_scenarios(
+    grading: Grading, grouping: Grouping, *, show_everything: bool, kept_scenarios: frozenset[str] = frozenset()
+) -> list[Group]:
+    """Arrange a grading's runs in groups, in the order in which they are shown.
+
+    Without `show_everything`, only the current scenarios that didn't pass, have a broken pin or are kept are shown.
+    """
+    current = grouped(grading.covered, GROUP_NAME[grouping])
+    left_out = _left_out_trials(grading, grouping) if show_everything else {}
+    always_shown = kept_scenarios | {result.run.scenario for result in grading.broken_pins}
+
+    groups = []
+    for name in current | left_out:
+        results = current.get(name, [])
+        shown = [
+            Trials(scenario, trials)
+            for scenario, trials in grouped(results, lambda result: result.run.scenario).items()
+            if show_everything or scenario in always_shown or any(map(needs_attention, trials))
+        ]
+        shown += left_out.get(name, [])
+        if shown:
+            group = Group(name, shown, grading.subset(results))
+            _ = group.grading.total  # counted now, rather than on the thread that draws it
+            groups.append(group)
+    return _in_display_order(groups, grouping)
 
 
-def _left_out(grading: Grading, group_of: Callable[[RunResult], str]) -> dict[str, list[Trials]]:
-    runs = defaultdict[tuple[str, str, str], list[RunResult]](list)
-    for one in grading.selected if grading.older or grading.stale else ():
-        if why := "stale" if one.run.id in grading.stale else "older" if one.run.id in grading.older else "":
-            runs[group_of(one), one.run.scenario, f"{why}: {one.run.recording}"].append(one)
-    found = defaultdict[str, list[Trials]](list)
-    for (name, scenario, why), trials in runs.items():
-        found[name].append(Trials(scenario, trials, why))
-    return found
+def _in_display_order(groups: list[Group], grouping: Grouping) -> list[Group]:
+    def largest_failure_first(group: Group) -> tuple[bool, int]:
+        return group.grading.passed == group.grading.total, -len(group.grading.covered)
+
+    if grouping == "recording":
+        return groups[::-1]
+    if grouping == "failure mode":
+        return sorted(groups, key=largest_failure_first)
+    return sorted(groups, key=lambda group: (group.grading.total == 0, group.name))
+
+
+def _left_out_trials(grading: Grading, grouping: Grouping) -> dict[str, list[Trials]]:
+    """Gather the stale and older runs, which the totals don't cover, by the name of their group."""
+    if not grading.older and not grading.stale:
+        return {}
+    group_name = GROUP_NAME[grouping]
+    rows: dict[tuple[str, str, str], list[RunResult]] = defaultdict(list)
+    for result in grading.selected:
+        run = result.run
+        if run.id in grading.stale:
+            rows[group_name(result), run.scenario, f"stale: {run.recording}"].append(result)
+        elif run.id in grading.older:
+            rows[group_name(result), run.scenario, f"older: {run.recording}"].append(result)
+
+    trials_by_group: dict[str, list[Trials]] = defaultdict(list)
+    for (name, scenario, why), results in rows.items():
+        trials_by_group[name].append(Trials(scenario, results, why_left_out=why))
+    return trials_by_group

@@ -1,4 +1,4 @@
-"""What the screens' key bindings share."""
+"""Key bindings that several screens share, and helpers for declaring and listing bindings."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,8 +12,8 @@ EDIT = Binding("e", "edit", "Edit", tooltip="Edit the failed check in $EDITOR, t
 COMPARE = Binding("d", "compare", "Diff", tooltip="Set the run beside another trial, or the marked run")
 
 
-def in_order(*bindings: Binding) -> list[BindingType]:
-    """Textual acts on a priority binding before it reads the next key.
+def with_priority(*bindings: Binding) -> list[BindingType]:
+    """Make these priority bindings, which Textual acts on before it reads the next key.
 
     Otherwise `/text`, typed quickly or over a slow link, would reach the list rather than the search.
     """
@@ -21,9 +21,12 @@ def in_order(*bindings: Binding) -> list[BindingType]:
 
 
 def described_bindings(screen: Screen[object]) -> Iterator[tuple[DOMNode, Binding]]:
-    """This app's own bindings that work on a screen, as they were written."""
-    for node in (screen, *([screen.focused] if screen.focused else []), screen.app):
+    """List this app's own bindings that work on a screen, as they were written, each with the node that has it."""
+    for node in (screen, screen.focused, screen.app):
+        if node is None:
+            continue
         for owner in type(node).__mro__:
             if owner.__module__.startswith("tracekit."):
-                yield from ((node, binding) for binding in vars(owner).get("BINDINGS", ()))
+                for binding in vars(owner).get("BINDINGS", ()):
+                    yield node, binding
     yield screen.app, Binding(screen.app.COMMAND_PALETTE_BINDING, "command_palette", "Command palette")

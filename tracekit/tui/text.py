@@ -1,4 +1,4 @@
-"""Styled text, and the wording of verdicts and figures on a small screen.
+"""Helpers for styled text, and the wording of verdicts and figures on a small screen.
 
 Styles name the terminal's own colours, which each theme maps to shades that suit it.
 """
@@ -9,57 +9,73 @@ from rich.text import Text
 from tracekit.core.text import printable
 from tracekit.core.verdicts import SIGNS
 
+# Some text within a line: unstyled, with a style, or already assembled.
 Span = str | tuple[str, str] | Text
 
 COLOURS = {"pass": "green", "fail": "red", "unknown": "yellow", "error": "magenta", None: "dim"}
 CONSOLE = Console(color_system=None)  # Rich needs one to wrap text and to resolve styles
 
+_MIN_WRAP_WIDTH = 8
+_MIN_COUNT_TO_SHORTEN = 10_000
+
 
 def plain(text: str, style: str = "") -> Text:
+    """Make recorded text safe to show: no markup is parsed, and control characters are spelled out."""
     return Text.assemble((printable(text).expandtabs(4), style))
 
 
 def line(*spans: Span) -> Text:
-    """Spans on one line, whatever they hold."""
-    pieces = [(span, "") if isinstance(span, str) else span for span in spans]
-    texts = [one if isinstance(one, Text) else plain(one[0].replace("\n", " "), one[1]) for one in pieces]
-    return Text.assemble(*texts, no_wrap=True, overflow="ellipsis")
+    """Join spans on one line. A line break within a string becomes a space."""
+    return Text.assemble(*map(_span_text, spans), no_wrap=True, overflow="ellipsis")
+
+
+def _span_text(span: Span) -> Text:
+    if isinstance(span, Text):
+        return span
+    text, style = (span, "") if isinstance(span, str) else span
+    return plain(text.replace("\n", " "), style)
 
 
 def fit(text: Text, width: int) -> Text:
-    """Cut or padded to exactly that width."""
+    """Cut or pad text to exactly that width."""
     fitted = text.copy()
     fitted.truncate(max(width, 1), overflow="ellipsis", pad=True)
     return fitted
 
 
 def spread(left: Text, right: Text, width: int) -> Text:
-    """One at each end of a line. The right one is dropped if there is no room for both."""
+    """Put two texts at the ends of a line. The right one is dropped if there is no room for both."""
     room = width - right.cell_len
     return fit(left, room) + right if left.cell_len < room else fit(left, width)
 
 
 def rule(title: Text, width: int) -> Text:
+    """Draw a title, and a horizontal line across the rest of the width."""
     return line(title, " ", ("─" * (width - title.cell_len - 1), "bright_black"))
 
 
+def indented(lines: list[Text], indent: int) -> list[Text]:
+    return [Text(" " * indent) + text for text in lines]
+
+
 def wrap(text: Text, width: int) -> list[Text]:
-    """A line that is wrapped keeps its indent."""
-    lines, width = [], max(width, 8)
-    for one in text.split(allow_blank=True):
-        if one.cell_len <= width:
-            lines.append(one)
-        else:
-            indent = min(len(one.plain) - len(one.plain.lstrip(" ")), width // 2)
-            lines += [
-                Text(" " * indent) + piece
-                for piece in one[indent:].wrap(CONSOLE, width - indent, overflow="fold", no_wrap=False)
-            ]
+    """Break text into lines that fit the width. A line that is wrapped keeps its indent."""
+    width = max(width, _MIN_WRAP_WIDTH)
+    lines = []
+    for paragraph in text.split(allow_blank=True):
+        if paragraph.cell_len <= width:
+            lines.append(paragraph)
+            continue
+        leading_spaces = len(paragraph.plain) - len(paragraph.plain.lstrip(" "))
+        indent = min(leading_spaces, width // 2)
+        wrapped = paragraph[indent:].wrap(CONSOLE, width - indent, overflow="fold", no_wrap=False)
+        lines += indented(list(wrapped), indent)
     return lines
 
 
 def dotted(*words: str | None) -> str:
-    return " · ".join(filter(None, words))
+    """Join words with middle dots, leaving out the empty ones."""
+    return " · ".join(word for word in words if word)
 
 
 def sign(verdict: str | None) -> Text:
@@ -70,17 +86,27 @@ def verdict_text(verdict: str | None) -> Text:
     return line((f"{SIGNS[verdict]} {verdict or 'ungraded'}", f"bold {COLOURS[verdict]}"))
 
 
-def meter(part: int, whole: int, width: int) -> Text:
-    filled = min(max(round(width * part / whole), part > 0), width - (part < whole))
+def pass_meter(passed: int, total: int, width: int = 10) -> Text:
+    """Draw a pass rate as a bar. It is empty only if nothing passed, and full only if everything did."""
+    filled = round(width * passed / total)
+    if passed > 0:
+        filled = max(filled, 1)
+    if passed < total:
+        filled = min(filled, width - 1)
     return line(("━" * filled, "green"), ("─" * (width - filled), "red"))
 
 
-def short(count: float) -> str:
-    for size, unit in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if count >= max(size, 10_000):
-            return f"{count / size:.1f}{unit}"
+def short_count(count: float) -> str:
+    """Write a count in few characters, such as 9,999 or 12.3k."""
+    if count >= _MIN_COUNT_TO_SHORTEN:
+        for size, unit in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+            if count >= size:
+                return f"{count / size:.1f}{unit}"
     return f"{count:,.0f}"
 
 
-def tokens(sent: float | None, received: float | None) -> str:
-    return "" if sent is None or received is None else f"{short(sent)} tokens in, {short(received)} out"
+def token_counts(sent: float | None, received: float | None) -> str:
+    """Word the tokens in and out. Returns "" unless both are known."""
+    if sent is None or received is None:
+        return ""
+    return f"{short_count(sent)} tokens in, {short_count(received)} out"

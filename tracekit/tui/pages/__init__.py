@@ -1,1 +1,1 @@
-"""What the screens show, as blocks."""
+"""The pages: each module turns runs or results into the blocks that a screen shows."""

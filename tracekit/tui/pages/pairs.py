@@ -1,110 +1,165 @@
-"""Two runs side by side."""
+"""Two runs side by side: each block of the page pairs a block of the left run with one of the right."""
 
 import re
 from collections.abc import Hashable, Iterator
 from difflib import SequenceMatcher
 from itertools import zip_longest
-from typing import cast
+from typing import NamedTuple
 
 from rich.text import Text
 
 from tracekit.core import jsonish
 from tracekit.core.transcript import Message, Transcript
+from tracekit.grading.grading import Grading
+from tracekit.grading.results import RunResult
 from tracekit.tui.alignment import align
 from tracekit.tui.blocks import Block, headed
-from tracekit.tui.browser import Opened
-from tracekit.tui.pages.messages import message_blocks
-from tracekit.tui.pages.verdicts import verdict_blocks
+from tracekit.tui.pages.messages import Slot, message_blocks
+from tracekit.tui.pages.verdicts import PASSED_CHECKS_KEY, verdict_blocks
 from tracekit.tui.text import Span, fit, line
 
-# The subjects of pairs whose sides aren't the same.
-DIFFERS, CALL_DIFFERS = "differs", "call differs"
+# The subjects of the pairs whose sides aren't the same.
+DIFFERS = "differs"
+CALL_DIFFERS = "call differs"
 
+_DIVIDER_WIDTH = 3
 _WORD = re.compile(r"\w+")
-_MOST_WORDS_COMPARED = 1000
+_MAX_WORDS_COMPARED = 1000
+# Where most words differ, underlining them would only be noise.
+_MIN_SIMILARITY_TO_UNDERLINE = 0.5
 
 
-def pair_blocks(left: Opened, right: Opened) -> Iterator[Block]:
-    checks = [{one.key: one for one in verdict_blocks(side) if one.key != "passed"} for side in (left, right)]
-    keys = checks[0] | checks[1]
-    yield from headed("Checks", (_pair(key, checks[0].get(key), checks[1].get(key), False) for key in keys))
-    yield from headed("Messages", _messages(left.transcript, right.transcript))
+class _Side(NamedTuple):
+    """One side of a pair. Both fields are None where that run has nothing there."""
+
+    block: Block | None = None
+    meaning: object = None  # what it is compared by
 
 
-def columns(left: Text, middle: Span, right: Text, width: int) -> Text:
-    return line(fit(left, _half(width)), " ", middle, " ", right)
+class _Word(NamedTuple):
+    """A word in a drawn line."""
+
+    line: Text
+    match: re.Match[str]
 
 
-def _half(width: int) -> int:
-    return (width - 3) // 2
+def check_pairs(left: RunResult, right: RunResult, grading: Grading) -> Iterator[Block]:
+    """Pair what stands in the way of each run. The checks that passed are left out."""
+    left_blocks = _verdict_blocks_by_key(left, grading)
+    right_blocks = _verdict_blocks_by_key(right, grading)
+    keys = left_blocks | right_blocks
+    return headed("Checks", [_pair(key, left_blocks.get(key), right_blocks.get(key), differs=False) for key in keys])
 
 
-def _messages(left: Transcript, right: Transcript) -> Iterator[Block]:
-    for here, there in align(left, right):
-        ours, theirs = _parts(left, here), _parts(right, there)
-        for number, what in enumerate(sorted(ours | theirs, key=_order)):
-            (a, said), (b, other) = ours.get(what, (None, None)), theirs.get(what, (None, None))
-            block = _pair((here, there, what), a, b, said != other)
-            block.gap = not number
-            if said != other and _order(what)[2] == "call":
+def message_pairs(left: Transcript, right: Transcript) -> Iterator[Block]:
+    return headed("Messages", _aligned_messages(left, right))
+
+
+def columns(left: Text, divider: Span, right: Text, width: int) -> Text:
+    return line(fit(left, _column_width(width)), " ", divider, " ", right)
+
+
+def _column_width(width: int) -> int:
+    return (width - _DIVIDER_WIDTH) // 2
+
+
+def _verdict_blocks_by_key(result: RunResult, grading: Grading) -> dict[Hashable, Block]:
+    return {block.key: block for block in verdict_blocks(result, grading) if block.key != PASSED_CHECKS_KEY}
+
+
+def _aligned_messages(left: Transcript, right: Transcript) -> Iterator[Block]:
+    for left_position, right_position in align(left, right):
+        left_sides = _sides_by_slot(left, left_position)
+        right_sides = _sides_by_slot(right, right_position)
+        for number, slot in enumerate(sorted(left_sides | right_sides, key=_slot_order)):
+            left_side = left_sides.get(slot, _Side())
+            right_side = right_sides.get(slot, _Side())
+            differs = left_side.meaning != right_side.meaning
+            block = _pair((left_position, right_position, slot), left_side.block, right_side.block, differs=differs)
+            block.gap = number == 0
+            if differs and slot.kind == "call":
                 block.subject = CALL_DIFFERS
             yield block
 
 
-def _parts(transcript: Transcript, position: int | None) -> dict[Hashable, tuple[Block, object]]:
-    """Each block of a message by the part that it shows, with what to compare it by."""
+def _sides_by_slot(transcript: Transcript, position: int | None) -> dict[Slot, _Side]:
     if position is None:
         return {}
     message = transcript.messages[position]
-    blocks = {cast(tuple[Hashable, ...], block.key)[-1]: block for block in message_blocks(message, position)}
-    return {what: (block, _meaning(message, what, block.text or "")) for what, block in blocks.items()}
+    blocks = message_blocks(message, position)
+    return {slot: _Side(block, _meaning(message, slot, block.text or "")) for slot, block in blocks.items()}
 
 
-def _meaning(message: Message, what: Hashable, text: str) -> object:
-    match what:
-        case ("call", int(number)):
-            return message.calls[number - 1].identity
-        case ("result", _):
-            return jsonish.loads_or(text, text)
+def _meaning(message: Message, slot: Slot, text: str) -> object:
+    """Return what a block is compared by, so that JSON which is only laid out differently counts as equal."""
+    if slot.kind == "call":
+        return message.calls[slot.number].identity
+    if slot.kind == "result":
+        return jsonish.loads_or(text, text)
     return message.role, text
 
 
-def _order(what: Hashable) -> tuple[int, int, str]:
-    match what:
-        case ("part", int(number)):
-            return 0, number, ""
-        case (str(kind), int(number)):
-            return 2, number, kind
-    return 1, 0, str(what)
+def _slot_order(slot: Slot) -> tuple[int, int, bool]:
+    """Sort slots as a message shows them: its parts, its text, and then each call with its result."""
+    rank = {"part": 0, "text": 1, "call count": 2, "call": 3, "result": 3}[slot.kind]
+    return rank, slot.number, slot.kind == "result"
 
 
-def _pair(key: Hashable, left: Block | None, right: Block | None, differs: bool) -> Block:
-    sign = "│" if not differs else "≠" if left and right else "◂" if left else "▸"
+def _pair(key: Hashable, left: Block | None, right: Block | None, *, differs: bool) -> Block:
+    first_divider, later_divider = _dividers(left, right, differs)
 
     def draw(width: int, is_open: bool) -> list[Text]:
-        ours, theirs = (side.draw(_half(width), is_open) if side else [] for side in (left, right))
+        left_lines = left.draw(_column_width(width), is_open) if left else []
+        right_lines = right.draw(_column_width(width), is_open) if right else []
         if differs and left and right:
-            _mark_changed_words(ours, theirs)
-        middle = (sign, "bold yellow" if differs else "bright_black")
-        rest = ("┃", "yellow") if differs else middle
-        rows = enumerate(zip_longest(ours, theirs, fillvalue=Text()))
-        return [columns(a, rest if number else middle, b, width) for number, (a, b) in rows]
+            _underline_changed_words(left_lines, right_lines)
+        lines: list[Text] = []
+        for left_line, right_line in zip_longest(left_lines, right_lines, fillvalue=Text()):
+            divider = later_divider if lines else first_divider
+            lines.append(columns(left_line, divider, right_line, width=width))
+        return lines
 
     def children() -> Iterator[Block]:
-        sides = (side.children() if side and side.children else () for side in (left, right))
-        for number, (a, b) in enumerate(zip_longest(*sides)):
-            yield _pair((key, number), a, b, differs and (a and a.text) != (b and b.text))
+        left_children = left.children() if left and left.children else ()
+        right_children = right.children() if right and right.children else ()
+        for number, (left_child, right_child) in enumerate(zip_longest(left_children, right_children)):
+            child_differs = differs and _text_of(left_child) != _text_of(right_child)
+            yield _pair((key, number), left_child, right_child, differs=child_differs)
 
     shown = left or right
-    return Block(key, draw, children, text=shown.text if shown else "", subject=DIFFERS if differs else None)
+    return Block(key, draw, children=children, text=shown.text if shown else "", subject=DIFFERS if differs else None)
 
 
-def _mark_changed_words(ours: list[Text], theirs: list[Text]) -> None:
-    a, b = ([(one, word) for one in lines for word in _WORD.finditer(one.plain)] for lines in (ours, theirs))
-    if max(len(a), len(b)) > _MOST_WORDS_COMPARED:
+def _text_of(block: Block | None) -> str | None:
+    return block.text if block else None
+
+
+def _dividers(left: Block | None, right: Block | None, differs: bool) -> tuple[Span, Span]:
+    """Return what stands between the columns on a pair's first line, and on its later lines."""
+    if not differs:
+        return ("│", "bright_black"), ("│", "bright_black")
+    if left and right:
+        sign = "≠"
+    elif left:
+        sign = "◂"
+    else:
+        sign = "▸"
+    return (sign, "bold yellow"), ("┃", "yellow")
+
+
+def _underline_changed_words(left_lines: list[Text], right_lines: list[Text]) -> None:
+    left = _words(left_lines)
+    right = _words(right_lines)
+    if max(len(left), len(right)) > _MAX_WORDS_COMPARED:
         return
-    matcher = SequenceMatcher(None, [word[0] for _, word in a], [word[0] for _, word in b])
-    # Where most words differ, marking them would only be noise.
-    for tag, a_start, a_stop, b_start, b_stop in matcher.get_opcodes() if matcher.ratio() >= 0.5 else ():
-        for text, word in a[a_start:a_stop] + b[b_start:b_stop] if tag != "equal" else ():
-            text.stylize("underline yellow", *word.span())
+    matcher = SequenceMatcher(None, [word.match[0] for word in left], [word.match[0] for word in right])
+    if matcher.ratio() < _MIN_SIMILARITY_TO_UNDERLINE:
+        return
+    for tag, left_start, left_stop, right_start, right_stop in matcher.get_opcodes():
+        if tag != "equal":
+            for word in left[left_start:left_stop] + right[right_start:right_stop]:
+                word.line.stylize("underline yellow", word.match.start(), word.match.end())
+
+
+def _words(lines: list[Text]) -> list[_Word]:
+    return [_Word(text, match) for text in lines for match in _WORD.finditer(text.plain)]

@@ -1,42 +1,53 @@
-"""What the store holds of a run: its exchanges, or the record that it was imported from."""
+"""The Raw tab: a run's stored exchanges, or the record that it was imported from."""
 
 from collections.abc import Iterator
 from functools import partial
 
-from tracekit.core.exchange import Exchange
+from tracekit.core.exchange import Exchange, Headers
 from tracekit.core.text import duration
 from tracekit.core.transcript import Transcript
 from tracekit.index.catalog import Catalog
-from tracekit.tui.blocks import Block, Content, fold, note
+from tracekit.tui.blocks import Block, FoldableText, fold, note
 from tracekit.tui.text import line
 
 
 def raw_blocks(catalog: Catalog, transcript: Transcript) -> list[Block]:
-    """This reads the store's files."""
-    if source := catalog.lane(transcript).source:
-        record = Content(_decoded(source[1]), margin=0).block("source", gap=True)
-        record.starts_open = True
-        return [note("imported", line((f"This run was imported from this {source[0]} record.", "dim"))), record]
-    blocks = []
-    for seq, exchange in enumerate(catalog.exchanges(transcript), 1):
-        is_fine = exchange.status is not None and exchange.status < 400 and not exchange.error
-        title = line(
-            (f"#{seq} {exchange.method} {exchange.path}", "bold"),
-            (f"  {exchange.status or 'no response'} {exchange.error}", "green" if is_fine else "red"),
-            (f" {duration(exchange.ms / 1000)}  {exchange.upstream}", "dim"),
-        )
-        blocks.append(fold(seq, title, partial(_halves, seq, exchange), starts_open=seq == 1))
+    """Make the tab's blocks. This reads the store's files, so it may be slow."""
+    source = catalog.lane(transcript).source
+    if source:
+        format_name, record = source
+        return _imported_record_blocks(format_name, record)
+    blocks = [_exchange_block(seq, exchange) for seq, exchange in enumerate(catalog.exchanges(transcript), 1)]
     return blocks or [note("none", line(("This run has no exchange.", "dim")))]
 
 
-def _halves(seq: int, exchange: Exchange) -> Iterator[Block]:
-    for half, headers, body in (
-        ("request", exchange.request_headers, exchange.request_body),
-        ("response", exchange.response_headers, exchange.response_body),
-    ):
-        listed = "\n".join(f"{name}: {value}" for name, value in headers) or "(no headers)"
-        yield Content(listed, (half, "bold cyan"), style="dim", folds_to=3).block((seq, half, "headers"))
-        yield Content(_decoded(body), folds_to=12).block((seq, half))
+def _imported_record_blocks(format_name: str, record: bytes) -> list[Block]:
+    introduction = note("imported", line((f"This run was imported from this {format_name} record.", "dim")))
+    record_block = FoldableText(_decoded(record), margin=0).block("source", gap=True)
+    record_block.starts_open = True
+    return [introduction, record_block]
+
+
+def _exchange_block(seq: int, exchange: Exchange) -> Block:
+    succeeded = exchange.status is not None and exchange.status < 400 and not exchange.error
+    title = line(
+        (f"#{seq} {exchange.method} {exchange.path}", "bold"),
+        (f"  {exchange.status or 'no response'} {exchange.error}", "green" if succeeded else "red"),
+        (f" {duration(exchange.ms / 1000)}  {exchange.upstream}", "dim"),
+    )
+    return fold(seq, title, partial(_request_and_response, seq, exchange), starts_open=seq == 1)
+
+
+def _request_and_response(seq: int, exchange: Exchange) -> Iterator[Block]:
+    yield from _headers_and_body(seq, "request", headers=exchange.request_headers, body=exchange.request_body)
+    yield from _headers_and_body(seq, "response", headers=exchange.response_headers, body=exchange.response_body)
+
+
+def _headers_and_body(seq: int, label: str, *, headers: Headers, body: bytes) -> Iterator[Block]:
+    header_lines = "\n".join(f"{name}: {value}" for name, value in headers) or "(no headers)"
+    header_text = FoldableText(header_lines, label=(label, "bold cyan"), style="dim", folded_lines=3)
+    yield header_text.block((seq, label, "headers"))
+    yield FoldableText(_decoded(body), folded_lines=12).block((seq, label))
 
 
 def _decoded(body: bytes) -> str:

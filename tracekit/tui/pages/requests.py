@@ -1,4 +1,4 @@
-"""Each request as the model saw it, with what changed since the one before it in its conversation."""
+"""The Requests tab: each request as the model saw it, with what changed since the last one in its conversation."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,97 +8,139 @@ from rich.text import Text
 
 from tracekit.core.text import plural
 from tracekit.core.transcript import Step, Tool, Transcript
-from tracekit.tui.alignment import Stretch, request_changes
-from tracekit.tui.blocks import Block, Content, arrow, fold, note
+from tracekit.tui.alignment import ChangeKind, RequestChange, request_changes
+from tracekit.tui.blocks import Block, FoldableText, fold, fold_arrow, note
 from tracekit.tui.pages.messages import message_blocks
-from tracekit.tui.text import dotted, line, short, spread
+from tracekit.tui.text import Span, dotted, line, short_count, spread
 
 # Requests grow with the run, so comparing every one of a long run's up front would take quadratic time.
-_MOST_OPEN = 60
+_MAX_REQUESTS_UNFOLDED = 60
 _MARGINS = {"same": ("  ", ""), "new": ("+ ", "green"), "dropped": ("− ", "red")}
+_MARGIN_WIDTH = 2
 
 
 def request_blocks(transcript: Transcript) -> Iterator[Block]:
     steps = transcript.detail.model_calls
-    latest: dict[int | None, Step] = {}
+    starts_open = len(steps) <= _MAX_REQUESTS_UNFOLDED
+    latest_by_conversation: dict[int | None, Step] = {}
     for step in steps:
-        request = _Request(transcript, step, latest.get(step.conversation))
-        yield Block(step.seq, request.draw, request.blocks, starts_open=len(steps) <= _MOST_OPEN, gap=True)
-        latest[step.conversation] = step
+        request = _Request(transcript, step, previous=latest_by_conversation.get(step.conversation))
+        yield Block(step.seq, request.draw_title, children=request.blocks, starts_open=starts_open, gap=True)
+        latest_by_conversation[step.conversation] = step
     if not steps:
         yield note("none", line(("The model was sent no request in this run.", "dim")))
 
 
 class _Request:
-    def __init__(self, transcript: Transcript, step: Step, before: Step | None) -> None:
-        self._transcript, self._step, self._before = transcript, step, before
+    """One request on the page. It is compared with the previous one only when it is drawn or unfolded."""
+
+    def __init__(self, transcript: Transcript, step: Step, previous: Step | None) -> None:
+        self._transcript = transcript
+        self._step = step
+        self._previous = previous
 
     @cached_property
-    def _changes(self) -> list[Stretch]:
-        earlier = self._transcript.request(self._before) if self._before else []
-        return list(request_changes(earlier, self._transcript.request(self._step)))
-
-    def _tools(self, step: Step | None) -> list[Tool]:
-        return self._transcript.detail.tools(step) if step else []
+    def _message_changes(self) -> list[RequestChange]:
+        before = self._transcript.request(self._previous) if self._previous else []
+        return list(request_changes(before, self._transcript.request(self._step)))
 
     @cached_property
     def _tool_changes(self) -> str:
-        old, new = ({tool.name: tool for tool in self._tools(step)} for step in (self._before, self._step))
-        changed = [f"{'~' if name in old else '+'}{name}" for name, tool in new.items() if old.get(name) != tool]
-        return " ".join(changed + [f"−{name}" for name in old if name not in new]) if self._before else ""
+        """The names of the tools that were added, edited or removed since the previous request, with signs."""
+        if self._previous is None:
+            return ""
+        before = {tool.name: tool for tool in self._transcript.detail.tools(self._previous)}
+        after = {tool.name: tool for tool in self._transcript.detail.tools(self._step)}
+        changes = []
+        for name, tool in after.items():
+            if name not in before:
+                changes.append(f"+{name}")
+            elif before[name] != tool:
+                changes.append(f"~{name}")
+        changes += [f"−{name}" for name in before if name not in after]
+        return " ".join(changes)
 
-    def draw(self, width: int, is_open: bool) -> list[Text]:
-        step, sizes = self._step, Counter[str]()
-        for how, positions in self._changes:
-            sizes[how] += len(positions)
+    def draw_title(self, width: int, is_open: bool) -> list[Text]:
+        counts: Counter[ChangeKind] = Counter()
+        for change in self._message_changes:
+            counts[change.kind] += len(change.positions)
+
+        title: list[Span] = [
+            fold_arrow(is_open),
+            (f"Request {self._step.seq}", "bold"),
+            f"  {plural(counts['same'] + counts['new'], 'message')}",
+        ]
+        if self._previous and counts["new"]:
+            title.append((f"  +{counts['new']} new", "green"))
+        if counts["dropped"]:
+            title.append((f"  −{counts['dropped']} dropped", "red"))
+        if self._tool_changes:
+            title.append(("  tools changed", "yellow"))
+        if self._step.ended != "whole":
+            title.append((f"  {self._step.ended}", "red"))
+        return [spread(line(*title), line((self._context(), "dim")), width)]
+
+    def _context(self) -> str:
+        """Say whose request it is, its turn, and its size."""
+        step = self._step
         conversation = self._transcript.detail.conversation(step)
-        title = line(
-            arrow(is_open),
-            (f"Request {step.seq}", "bold"),
-            f"  {plural(sizes['same'] + sizes['new'], 'message')}",
-            (f"  +{sizes['new']} new" * bool(self._before and sizes["new"]), "green"),
-            (f"  −{sizes['dropped']} dropped" * bool(sizes["dropped"]), "red"),
-            ("  tools changed" * bool(self._tool_changes), "yellow"),
-            (f"  {step.ended}" * (step.ended != "whole"), "red"),
-        )
-        sent = f"{short(step.usage.input)} tokens" if step.usage and step.usage.input is not None else None
-        whose = None if conversation.main else conversation.role or "side conversation"
-        return [spread(title, line((dotted(whose, f"turn {step.turn}", sent), "dim")), width)]
+        words = []
+        if not conversation.main:
+            words.append(conversation.role or "side conversation")
+        words.append(f"turn {step.turn}")
+        if step.usage and step.usage.input is not None:
+            words.append(f"{short_count(step.usage.input)} tokens")
+        return dotted(*words)
 
     def blocks(self) -> Iterator[Block]:
-        tools, seq = self._tools(self._step), self._step.seq
+        tools = self._transcript.detail.tools(self._step)
         if tools or self._tool_changes:
-            names = (self._tool_changes, "yellow") if self._tool_changes else (" ".join(t.name for t in tools), "dim")
-            title = line((f"{plural(len(tools), 'tool')}  ", "italic"), names)
-            yield _in_margin(fold((seq, "tools"), title, lambda: map(self._tool_block, tools)), "same")
-        for number, stretch in enumerate(self._changes):
-            messages = partial(self._messages, stretch)
-            if stretch.how == "same":
-                title = line((f"{plural(len(stretch.positions), 'message')} as before", "dim italic"))
-                yield _in_margin(fold((seq, number), title, messages), "same")
+            yield _with_margin(self._tools_fold(tools), "same")
+        for number, change in enumerate(self._message_changes):
+            if change.kind == "same":
+                title = line((f"{plural(len(change.positions), 'message')} as before", "dim italic"))
+                unchanged = fold((self._step.seq, number), title, partial(self._message_blocks, change))
+                yield _with_margin(unchanged, "same")
             else:
-                yield from messages()
-        if not self._changes:
-            yield note((seq, "none"), line(("  Its messages were not kept.", "dim")))
+                yield from self._message_blocks(change)
+        if not self._message_changes:
+            yield note((self._step.seq, "none"), line(("  Its messages were not kept.", "dim")))
+
+    def _tools_fold(self, tools: list[Tool]) -> Block:
+        all_names = " ".join(tool.name for tool in tools)
+        names = (self._tool_changes, "yellow") if self._tool_changes else (all_names, "dim")
+        title = line((f"{plural(len(tools), 'tool')}  ", "italic"), names)
+        return fold((self._step.seq, "tools"), title, lambda: map(self._tool_block, tools))
 
     def _tool_block(self, tool: Tool) -> Block:
-        key, name = (self._step.seq, "tool", tool.name), ((f"{tool.name}  ", "bold"),)
-        description = Content(tool.description, lead=name, folds_to=2, margin=4).block(key)
-        schema = Content(tool.parameters, margin=6).block((key, "schema"))
-        description.children, schema.starts_open = lambda: [schema], True
-        return description
+        key = (self._step.seq, "tool", tool.name)
+        schema = FoldableText(tool.parameters, margin=6).block((key, "schema"))
+        schema.starts_open = True
+        description = FoldableText(tool.description, prefix=[(f"{tool.name}  ", "bold")], folded_lines=2, margin=4)
+        block = description.block(key)
+        block.children = lambda: [schema]
+        return block
 
-    def _messages(self, stretch: Stretch) -> Iterator[Block]:
-        for position in stretch.positions:
-            message, within = self._transcript.messages[position], (self._step.seq, stretch.how)
-            for block in message_blocks(message, position, within=within, results=False):
+    def _message_blocks(self, change: RequestChange) -> Iterator[Block]:
+        # Everything in a first request is new, which is not worth a sign on every line.
+        margin_kind = change.kind if self._previous else "same"
+        for position in change.positions:
+            message = self._transcript.messages[position]
+            blocks = message_blocks(message, position, key_prefix=(self._step.seq, change.kind), with_results=False)
+            for block in blocks.values():
                 block.gap = False
-                yield _in_margin(block, stretch.how if self._before else "same")
+                yield _with_margin(block, margin_kind)
 
 
-def _in_margin(block: Block, how: str) -> Block:
-    draw, children = block.draw, block.children
-    block.draw = lambda width, is_open: [line(_MARGINS[how], one) for one in draw(width - 2, is_open)]
+def _with_margin(block: Block, kind: ChangeKind) -> Block:
+    """Put the sign of a change before each of a block's lines, and those of the later chunks of its text."""
+    draw = block.draw
+    children = block.children
+
+    def draw_with_margin(width: int, is_open: bool) -> list[Text]:
+        return [line(_MARGINS[kind], text) for text in draw(width - _MARGIN_WIDTH, is_open)]
+
+    block.draw = draw_with_margin
     if children and block.text is not None:
-        block.children = lambda: (_in_margin(child, how) for child in children())
+        block.children = lambda: (_with_margin(child, kind) for child in children())
     return block

@@ -1,4 +1,4 @@
-"""The overview: its header, and a row for each group, scenario and flip."""
+"""The overview's header, and its list: a row for each flip, group and scenario."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,157 +8,228 @@ from rich.text import Text
 
 from tracekit.core.text import dollars, percent, plural
 from tracekit.core.verdicts import SIGNS
+from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
-from tracekit.tui.blocks import Block, arrow, fold
-from tracekit.tui.browser import Overview
-from tracekit.tui.filters import filter_words
-from tracekit.tui.groups import Group, Trials, needs_a_look
-from tracekit.tui.pages.verdicts import flip
-from tracekit.tui.text import COLOURS, dotted, fit, line, meter, tokens
+from tracekit.tui.blocks import Block, fold, fold_arrow
+from tracekit.tui.filters import format_filter
+from tracekit.tui.groups import Group, Trials, needs_attention
+from tracekit.tui.pages.verdicts import flip_text
+from tracekit.tui.state import ProjectState, ViewOptions
+from tracekit.tui.text import COLOURS, Span, dotted, fit, line, pass_meter, token_counts
 
-FLIPS = ("flips",)  # no group's name
+_FLIPS_KEY = ("flips",)  # a tuple, so that it can't be a group's name
+_MAX_MODELS_NAMED = 2
 
-_MARK_WIDTH, _RATE_WIDTH = 3, 12
-
-
-def provenance(overview: Overview) -> Text:
-    spent, names, made_at = overview.spending, overview.models, overview.commits
-    models = ", ".join(names) if len(names) < 3 else plural(len(names), "model")
-    commits = made_at[0][:7] if len(made_at) == 1 else made_at and f"{len(made_at)} commits"
-    used = tokens(spent.input_tokens.known, spent.output_tokens.known)
-    cost = "≥ " * spent.cost.is_partial + dollars(spent.cost.known)
-    used = "≥ " * spent.tokens_are_partial + used if used else "no token counts"
-    about = dotted(commits or None, used, cost) if overview.grading.covered else ""
-    return line(("tracekit", "bold blue"), "  ", (models, "bold"), (" · " * bool(models) + about, "dim"))
+# The columns of a row are its name, a sign for each trial, the pass rate, and remarks.
+_SIGN_WIDTH = 3
+_RATE_WIDTH = 12
+_MIN_REMARKS_WIDTH = 12
+_MIN_NAME_WIDTH = 12
+_USUAL_NAME_WIDTH = 22
+_NAME_PADDING = 3
+_WIDTH_PER_SIGN_SHOWN = 15  # so the signs take a fifth of the row at most
+_MIN_SIGNS_SHOWN = 3
 
 
-def totals(overview: Overview) -> Text:
-    summary, grading, text = overview.summary, overview.grading, line()
-    if summary.runs:
-        rate = (f" {percent(summary.passed / summary.runs)}", "bold")
-        text = line(meter(summary.passed, summary.runs, 10), rate, f"  {summary.passed:,} of {summary.runs:,} pass  ")
-    gaps = grading.failed_on_known_gaps
+def provenance(state: ProjectState) -> Text:
+    """Draw the header's first line: the runs' models and commits, and what they used."""
+    models = ", ".join(state.models)
+    if len(state.models) > _MAX_MODELS_NAMED:
+        models = plural(len(state.models), "model")
+    details = _commits_and_spending(state) if state.grading.covered else ""
+    separator = " · " if models else ""
+    return line(("tracekit", "bold blue"), "  ", (models, "bold"), (separator + details, "dim"))
+
+
+def _commits_and_spending(state: ProjectState) -> str:
+    commits = ""
+    if len(state.commits) == 1:
+        commits = state.commits[0][:7]
+    elif state.commits:
+        commits = f"{len(state.commits)} commits"
+
+    spending = state.spending
+    tokens = token_counts(spending.input_tokens.known, spending.output_tokens.known)
+    if tokens and spending.tokens_are_partial:
+        tokens = f"≥ {tokens}"
+    cost = dollars(spending.cost.known)
+    if spending.cost.is_partial:
+        cost = f"≥ {cost}"
+    return dotted(commits, tokens or "no token counts", cost)
+
+
+def totals(grading: Grading) -> Text:
+    """Draw the header's second line: the pass rate, and each other count that isn't zero."""
+    spans: list[Span] = []
+    if grading.total:
+        spans.append(pass_meter(grading.passed, grading.total))
+        spans.append((f" {percent(grading.pass_rate)}", "bold"))
+        spans.append(f"  {grading.passed:,} of {grading.total:,} pass  ")
+
+    known_gaps = f" ({grading.failed_on_known_gaps:,} known)" if grading.failed_on_known_gaps else ""
     for count, words, style in (
-        (summary.failed, f"✗ {summary.failed:,} fail" + f" ({gaps:,} known)" * bool(gaps), "red"),
-        (summary.unknown, f"? {summary.unknown:,} unknown", "yellow"),
-        (summary.errors, f"! {plural(summary.errors, 'error')}", "magenta"),
-        (len(overview.flips), f"⇅ {plural(len(overview.flips), 'flip')}", "bold cyan"),
+        (grading.failed, f"✗ {grading.failed:,} fail{known_gaps}", "red"),
+        (grading.unknown, f"? {grading.unknown:,} unknown", "yellow"),
+        (grading.errors, f"! {plural(grading.errors, 'error')}", "magenta"),
+        (len(grading.flips), f"⇅ {plural(len(grading.flips), 'flip')}", "bold cyan"),
         (len(grading.broken_pins), f"⚑ {plural(len(grading.broken_pins), 'broken pin')}", "red"),
-        (summary.ungraded, f"{summary.ungraded:,} ungraded", "dim"),
-        (summary.older, f"+{summary.older:,} older", "dim"),
-        (summary.stale, f"+{summary.stale:,} stale", "dim"),
+        (grading.ungraded, f"{grading.ungraded:,} ungraded", "dim"),
+        (grading.older_count, f"+{grading.older_count:,} older", "dim"),
+        (grading.stale_count, f"+{grading.stale_count:,} stale", "dim"),
     ):
-        text += line((f"{words}  " * bool(count), style))
-    return text
+        if count:
+            spans.append((f"{words}  ", style))
+    return line(*spans)
 
 
-def scope(overview: Overview) -> Text:
-    view = overview.view
-    narrowed = dotted(view.search and f"/{view.search}", filter_words(view.selection))
-    shown = f"{'Everything' if view.everything else 'Failures'} by {view.by}"
-    return line((shown, "bold"), (f"  {narrowed}" * bool(narrowed), "yellow"))
+def scope(options: ViewOptions) -> Text:
+    """Draw the list's title: what it shows, how that is grouped, and any search or filter."""
+    shown = "Everything" if options.show_everything else "Failures"
+    spans: list[Span] = [(f"{shown} by {options.grouping}", "bold")]
+    search = f"/{options.search}" if options.search else ""
+    narrowing = dotted(search, format_filter(options.selection))
+    if narrowing:
+        spans.append((f"  {narrowing}", "yellow"))
+    return line(*spans)
 
 
-class Rows:
-    """A row's subject is its `Trials`. In each, one run is chosen: by the user, or else the first that failed."""
+class ScenarioList:
+    """The blocks of the overview's list. The subject of a scenario's row, or a flip's, is its `Trials`.
 
-    def __init__(self, overview: Overview, chosen: dict[str, str]) -> None:
-        """`chosen` has the ids of the runs that the user chose, by scenario."""
-        self._overview, self._chosen = overview, chosen
-        self.current: Trials | None = None
-        scenarios = [trials for group in overview.groups for trials in group.scenarios]
-        self._longest_name = max([len(trials.scenario) for trials in scenarios], default=0)
-        self._most_trials = max([len(trials.unordered) for trials in scenarios], default=1)
-        self.blocks = list(self._blocks())
-        self.height = len(overview.flips) + len(scenarios) + 2 * len(self.blocks)  # with nothing folded
+    In each row one run is chosen: by the user, or else the first that didn't pass.
+    """
+
+    def __init__(self, state: ProjectState, chosen_ids: dict[str, str]) -> None:
+        """`chosen_ids` has the id of the run that the user chose in each scenario. The screen keeps it up to date."""
+        self._state = state
+        self._chosen_ids = chosen_ids
+        # Among the runs of one failure mode, the pass rate would always be zero.
+        self._shows_rates = state.options.grouping != "failure mode"
+        self.current: Trials | None = None  # the row under the cursor
+
+        rows = [trials for group in state.groups for trials in group.scenarios]
+        self._longest_name = max([len(trials.scenario) for trials in rows], default=0)
+        self._most_trials = max([len(trials.unordered) for trials in rows], default=1)
+        self.blocks = list(self._make_blocks())
+        # With nothing folded. Each top-level block takes a line for its title, and one for its gap.
+        self.height = len(state.flips) + len(rows) + 2 * len(self.blocks)
 
     def chosen(self, trials: Trials) -> RunResult:
-        wanted = self._chosen.get(trials.scenario)
-        failed = next((one for one in trials.runs if needs_a_look(one.mark)), trials.runs[0])
-        return next((one for one in trials.runs if one.run.id == wanted), failed)
+        results = trials.results
+        chosen_id = self._chosen_ids.get(trials.scenario)
+        for result in results:
+            if result.run.id == chosen_id:
+                return result
+        for result in results:
+            if needs_attention(result):
+                return result
+        return results[0]
 
-    def at_column(self, trials: Trials, column: int, width: int) -> RunResult | None:
-        shown, number = self._in_view(trials, width), (column - self._name_width(width)) // _MARK_WIDTH
+    def result_at(self, trials: Trials, column: int, width: int) -> RunResult | None:
+        """Find the run whose sign is drawn in that column of a row."""
+        shown = self._results_in_view(trials, width)
+        number = (column - self._name_width(width)) // _SIGN_WIDTH
         return shown[number] if 0 <= number < len(shown) else None
 
-    def _blocks(self) -> Iterator[Block]:
-        if flips := self._overview.flips:
-            rows = [
-                Block(
-                    (FLIPS, one.run.id),
-                    partial(_draw_flip, one),
-                    subject=Trials(one.run.scenario, [one], is_a_flip=True),
-                )
-                for one in flips
-            ]
+    def _make_blocks(self) -> Iterator[Block]:
+        flips = self._state.flips
+        if flips:
+            rows = [_flip_row(result) for result in flips]
             title = line((f"⇅ {plural(len(flips), 'flip')}", "bold cyan"), (" since the graders' last edit", "dim"))
-            yield fold(FLIPS, title, rows.copy, starts_open=True)
-        for group in self._overview.groups:
-            rows = [
-                Block((group.name, one.scenario, one.left_out), partial(self._draw_trials, one), subject=one)
-                for one in group.scenarios
-            ]
-            yield Block(group.name, partial(self._draw_group, group), rows.copy, starts_open=True, gap=True)
+            yield fold(_FLIPS_KEY, title, rows.copy, starts_open=True)
+        for group in self._state.groups:
+            rows = [self._scenario_row(group, trials) for trials in group.scenarios]
+            yield Block(group.name, partial(self._draw_group, group), children=rows.copy, starts_open=True, gap=True)
 
-    def _slots(self, width: int) -> int:
-        return min(self._most_trials, max(width // 15, 3))
+    def _scenario_row(self, group: Group, trials: Trials) -> Block:
+        key = (group.name, trials.scenario, trials.why_left_out)
+        return Block(key, partial(self._draw_trials, trials), subject=trials)
+
+    def _signs_shown(self, width: int) -> int:
+        return min(self._most_trials, max(width // _WIDTH_PER_SIGN_SHOWN, _MIN_SIGNS_SHOWN))
+
+    def _signs_width(self, width: int) -> int:
+        return self._signs_shown(width) * _SIGN_WIDTH
 
     def _name_width(self, width: int) -> int:
-        room = width - self._slots(width) * _MARK_WIDTH - _RATE_WIDTH - 12
-        return max(min(max(self._longest_name + 3, 22), room), 12)
+        wanted = max(self._longest_name + _NAME_PADDING, _USUAL_NAME_WIDTH)
+        room = width - self._signs_width(width) - _RATE_WIDTH - _MIN_REMARKS_WIDTH
+        return max(min(wanted, room), _MIN_NAME_WIDTH)
 
-    def _in_view(self, trials: Trials, width: int) -> list[RunResult]:
-        slots = self._slots(width)
-        start = trials.runs.index(self.chosen(trials)) // slots * slots
-        return trials.runs[start : start + slots]
+    def _results_in_view(self, trials: Trials, width: int) -> list[RunResult]:
+        """Return the runs whose signs a row shows. If not all fit, they are the page that has the chosen one."""
+        results = trials.results
+        page_size = self._signs_shown(width)
+        start = results.index(self.chosen(trials)) // page_size * page_size
+        return results[start : start + page_size]
 
     def _draw_group(self, group: Group, width: int, is_open: bool) -> list[Text]:
-        name = fit(
-            line(arrow(is_open), (group.name, "bold")), self._name_width(width) + self._slots(width) * _MARK_WIDTH
-        )
-        if self._overview.view.by == "failure mode" or not group.graded:
-            return [line(name, (f"{plural(group.runs, 'run'):>{_RATE_WIDTH}}" * bool(group.runs), "bold"))]
-        return [line(name, (_rate(group.passed, group.graded), "bold"), "  ", meter(group.passed, group.graded, 10))]
+        grading = group.grading
+        name = fit(line(fold_arrow(is_open), (group.name, "bold")), self._name_width(width) + self._signs_width(width))
+        if self._shows_rates and grading.total:
+            return [line(name, (_rate(grading), "bold"), "  ", pass_meter(grading.passed, grading.total))]
+        if grading.covered:
+            return [line(name, (plural(len(grading.covered), "run").rjust(_RATE_WIDTH), "bold"))]
+        return [line(name)]
 
-    def _draw_trials(self, trials: Trials, width: int, _: bool) -> list[Text]:
-        shown, marks = self._in_view(trials, width), line()
+    def _draw_trials(self, trials: Trials, width: int, is_open: bool) -> list[Text]:
+        grading = self._state.grading.subset(trials.results)
+        shown = self._results_in_view(trials, width)
         chosen = self.chosen(trials) if trials is self.current else None
-        for one in shown:
-            symbol, colour = SIGNS[one.mark.verdict], COLOURS[one.mark.verdict]
-            marks += line((f"[{symbol}]", f"bold {colour}") if one is chosen else (f" {symbol} ", colour))
-        verdicts = Counter(one.mark.verdict for one in trials.runs)
-        graded = len(trials.runs) - verdicts[None]
-        # Among the runs of one failure mode, the pass rate would always be nought.
-        rate = _rate(verdicts["pass"], graded) if graded and self._overview.view.by != "failure mode" else ""
-        return [
-            line(
-                fit(line("  ", (trials.scenario, "dim" * bool(trials.left_out))), self._name_width(width) - 1),
-                " ",
-                fit(marks, self._slots(width) * _MARK_WIDTH),
-                f"{rate:>{_RATE_WIDTH}}  ",
-                (f"+{len(trials.runs) - len(shown):,} " * (len(shown) < len(trials.runs)), "dim"),
-                self._remarks(trials),
-            )
+
+        name = line("  ", (trials.scenario, "dim" if trials.why_left_out else ""))
+        signs = [_trial_sign(result, is_chosen=result is chosen) for result in shown]
+        rate = _rate(grading) if self._shows_rates and grading.total else ""
+        spans: list[Span] = [
+            fit(name, self._name_width(width) - 1),
+            " ",
+            fit(line(*signs), self._signs_width(width)),
+            f"{rate:>{_RATE_WIDTH}}  ",
         ]
-
-    def _remarks(self, trials: Trials) -> Text:
-        marks, pins = [one.mark for one in trials.runs], self._overview.grading.pins
-        failed = Counter(check.name for mark in marks for check in mark.checks if check.verdict != "pass")
-        held = [pins[one.run.id].verdict == one.mark.verdict for one in trials.runs if one.run.id in pins]
-        flips = sum(mark.flipped for mark in marks)
-        return line(
-            (f"{trials.left_out} " * bool(trials.left_out), "dim italic"),
-            (f"⇅{flips} " * bool(flips), "bold cyan"),
-            ("⚑ " * bool(held), "cyan") if all(held) else ("⚑ broken ", "red"),
-            ("known gap " * any(mark.fails_only_on_known_gaps for mark in marks), "yellow"),
-            ("incomplete " * any(one.run.incomplete for one in trials.runs), "yellow"),
-            (", ".join(name for name, _ in failed.most_common()), "dim"),
-        )
+        hidden_count = len(grading.covered) - len(shown)
+        if hidden_count:
+            spans.append((f"+{hidden_count:,} ", "dim"))
+        if trials.why_left_out:
+            spans.append((f"{trials.why_left_out} ", "dim italic"))
+        spans += _remarks(grading)
+        return [line(*spans)]
 
 
-def _rate(passed: int, graded: int) -> str:
-    return f"{f'{passed}/{graded}':>7}{percent(passed / graded):>5}"
+def _trial_sign(result: RunResult, *, is_chosen: bool) -> Span:
+    sign = SIGNS[result.verdict]
+    colour = COLOURS[result.verdict]
+    return (f"[{sign}]", f"bold {colour}") if is_chosen else (f" {sign} ", colour)
 
 
-def _draw_flip(one: RunResult, width: int, _: bool) -> list[Text]:
-    return [line("  ", flip(one.mark), f"  {one.run.title}  ", (one.mark.why_flipped, "dim"))]
+def _remarks(grading: Grading) -> Iterator[Span]:
+    """Say what else there is to know of a scenario's runs, ending with the checks that most often didn't pass."""
+    results = grading.covered
+    if grading.flips:
+        yield f"⇅{len(grading.flips)} ", "bold cyan"
+    if grading.broken_pins:
+        yield "⚑ broken ", "red"
+    elif any(result.run.id in grading.pins for result in results):
+        yield "⚑ ", "cyan"
+    if grading.failed_on_known_gaps:
+        yield "known gap ", "yellow"
+    if any(result.run.incomplete for result in results):
+        yield "incomplete ", "yellow"
+
+    failures: Counter[str] = Counter()
+    for result in filter(needs_attention, results):
+        failures.update([check.name for check in result.checks if check.verdict != "pass"])
+    yield ", ".join(name for name, _ in failures.most_common()), "dim"
+
+
+def _rate(grading: Grading) -> str:
+    fraction = f"{grading.passed}/{grading.total}"
+    return f"{fraction:>7}{percent(grading.pass_rate):>5}"
+
+
+def _flip_row(result: RunResult) -> Block:
+    trials = Trials(result.run.scenario, [result], is_flip=True)
+    return Block((_FLIPS_KEY, result.run.id), partial(_draw_flip, result), subject=trials)
+
+
+def _draw_flip(result: RunResult, width: int, is_open: bool) -> list[Text]:
+    return [line("  ", flip_text(result), f"  {result.run.title}  ", (result.why_flipped, "dim"))]

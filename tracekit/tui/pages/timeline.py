@@ -1,4 +1,4 @@
-"""A run's model time and tool time, as bars."""
+"""The Timeline tab: a run's model time and tool time, as bars."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,71 +6,101 @@ from functools import partial
 from rich.text import Text
 
 from tracekit.core.text import clip, duration, percent
-from tracekit.core.transcript import Transcript
+from tracekit.core.transcript import Round, Transcript
 from tracekit.reports.timing.periods import Period, periods
 from tracekit.tui.blocks import Block, note
-from tracekit.tui.text import dotted, fit, line, tokens
+from tracekit.tui.text import Span, dotted, fit, line, token_counts
 
+# The character and the colour of a bar, by what spent the time.
 _BARS = {"model": ("█", "blue"), "tools": ("▒", "green"), "idle": ("·", "yellow"), "other": ("─", "dim")}
 _BEFORE_FIRST_BYTE = "░"
 
+_MAX_NAME_WIDTH = 46
+_DURATION_WIDTH = 10
+_MAX_WIDTH_WITHOUT_TOKENS = 100
+_MAX_ROUND_TEXT_LENGTH = 200
+_INSTANT_RUN_SECONDS = 0.001  # the scale for a run that took no time at all
+
 
 def timeline_blocks(transcript: Transcript) -> Iterator[Block]:
-    found, whole = periods(transcript), transcript.run.seconds
-    if not found:
-        took = f" The whole run took {duration(whole)}." if whole else ""
-        yield note("none", line((f"This run has no timings for its model calls.{took} These are its rounds.", "dim")))
-        yield from _rounds(transcript)
+    run_periods = periods(transcript)
+    if not run_periods:
+        yield from _untimed_blocks(transcript)
         return
-    span = max(one.end for one in found) or 0.001
-    legend = line()
-    for spender, (bar, colour) in _BARS.items():
-        if seconds := sum(one.counted for one in found if one.spender == spender):
-            legend += line(
-                (bar * 2, colour), (f" {spender} {duration(seconds)}", "bold"), f" {percent(seconds / span)}   "
-            )
-    if any(one.step.stream for one in found):
-        legend += line((_BEFORE_FIRST_BYTE * 2, "blue"), (" before the first byte", "dim"))
-    yield note("legend", legend)
-    for number, period in enumerate(found):
-        draw = partial(_draw, transcript, period, span)
-        yield Block(number, draw, gap=not number, message=period.step.response, subject=period.step)
-    yield note(
-        "how",
-        line(("Tool time is the wait from a response with calls to the next request.", "dim")),
-        gap=True,
-    )
+    total_seconds = max(period.end for period in run_periods) or _INSTANT_RUN_SECONDS
+    yield note("legend", _legend(run_periods, total_seconds))
+    for number, period in enumerate(run_periods):
+        draw = partial(_draw_period, transcript, period, total_seconds)
+        yield Block(number, draw, gap=number == 0, message=period.step.response, subject=period.step)
+    explanation = "Tool time is the wait from a response with calls to the next request."
+    yield note("explanation", line((explanation, "dim")), gap=True)
 
 
-def _rounds(transcript: Transcript) -> Iterator[Block]:
-    for number, one in enumerate(transcript.rounds):
-        calls = ", ".join(call.name for call in one.calls)
-        did = (f"→ {calls}", "green") if calls else (clip(one.text.strip(), 200), "")
-        row = line((f"#{one.seq:<4}", "bold"), (f"turn {one.turn:<4}", "dim"), did)
-        yield Block(number, partial(_as_it_is, row), gap=not number, message=one.message, subject=transcript.step(one))
+def _legend(run_periods: list[Period], total_seconds: float) -> Text:
+    spans: list[Span] = []
+    for spender, (character, colour) in _BARS.items():
+        seconds = sum(period.counted for period in run_periods if period.spender == spender)
+        if seconds:
+            spans.append((character * 2, colour))
+            spans.append((f" {spender} {duration(seconds)}", "bold"))
+            spans.append(f" {percent(seconds / total_seconds)}   ")
+    if any(period.step.stream for period in run_periods):
+        spans.append((_BEFORE_FIRST_BYTE * 2, "blue"))
+        spans.append((" before the first byte", "dim"))
+    return line(*spans)
 
 
-def _as_it_is(row: Text, width: int, _: bool) -> list[Text]:
-    return [row]
+def _draw_period(transcript: Transcript, period: Period, total_seconds: float, width: int, is_open: bool) -> list[Text]:
+    name = _period_name(transcript, period, with_tokens=width > _MAX_WIDTH_WITHOUT_TOKENS)
+    name_width = min(width // 3, _MAX_NAME_WIDTH)
+    took = f"{duration(period.end - period.start)}  ".rjust(_DURATION_WIDTH)
+    bar = _bar(period, total_seconds, width - name_width - _DURATION_WIDTH)
+    return [line(fit(name, name_width), took, bar)]
 
 
-def _draw(transcript: Transcript, period: Period, span: float, width: int, _: bool) -> list[Text]:
-    step, (bar, colour) = period.step, _BARS[period.spender]
-    is_wait = period.spender in ("tools", "idle")
+def _period_name(transcript: Transcript, period: Period, *, with_tokens: bool) -> Text:
+    step = period.step
     if period.spender == "tools":
-        name = line(("   → " + ", ".join(call.name for call in transcript.messages[step.response or 0].calls), "green"))
-    elif is_wait:
-        name = line(("   idle", "dim"))
-    else:
-        used = tokens(step.usage.input, step.usage.output) if step.usage and width > 100 else None
-        ending = (f"{step.ended} " * (step.ended != "whole"), "red")
-        name = line((f"#{step.seq} ", "bold"), ending, dotted(step.model or step.path, used))
-    name_width = min(width // 3, 46)
-    room = width - name_width - 10
-    start = min(round(period.start / span * room), room - 1)
-    length = max(round(period.end / span * room) - start, 1)
-    waiting = (
-        min(round((step.first_byte_ms or 0) / 1000 / span * room), length - 1) if step.stream and not is_wait else 0
-    )
-    drawn = _BEFORE_FIRST_BYTE * waiting + bar * (length - waiting)
-    return [line(fit(name, name_width), f"{duration(period.end - period.start):>8}  ", " " * start, (drawn, colour))]
+        calls = transcript.messages[step.response or 0].calls
+        return line(("   → " + ", ".join(call.name for call in calls), "green"))
+    if period.spender == "idle":
+        return line(("   idle", "dim"))
+
+    spans: list[Span] = [(f"#{step.seq} ", "bold")]
+    if step.ended != "whole":
+        spans.append((f"{step.ended} ", "red"))
+    tokens = token_counts(step.usage.input, step.usage.output) if step.usage and with_tokens else None
+    spans.append(dotted(step.model or step.path, tokens))
+    return line(*spans)
+
+
+def _bar(period: Period, total_seconds: float, width: int) -> Text:
+    """Draw a period in its place on a line that stands for the whole run. It is at least one cell long."""
+
+    def cells(seconds: float) -> int:
+        return round(seconds / total_seconds * width)
+
+    start = min(cells(period.start), width - 1)
+    length = max(cells(period.end) - start, 1)
+    before_first_byte = 0
+    if period.step.stream and period.spender not in ("tools", "idle"):
+        before_first_byte = min(cells((period.step.first_byte_ms or 0) / 1000), length - 1)
+    character, colour = _BARS[period.spender]
+    bar = _BEFORE_FIRST_BYTE * before_first_byte + character * (length - before_first_byte)
+    return line(" " * start, (bar, colour))
+
+
+def _untimed_blocks(transcript: Transcript) -> Iterator[Block]:
+    """List the rounds of a run that has no timings."""
+    seconds = transcript.run.seconds
+    took = f" The whole run took {duration(seconds)}." if seconds else ""
+    yield note("none", line((f"This run has no timings for its model calls.{took} These are its rounds.", "dim")))
+    for number, model_round in enumerate(transcript.rounds):
+        draw = partial(_draw_round, model_round)
+        yield Block(number, draw, gap=number == 0, message=model_round.message, subject=transcript.step(model_round))
+
+
+def _draw_round(model_round: Round, width: int, is_open: bool) -> list[Text]:
+    calls = ", ".join(call.name for call in model_round.calls)
+    action: Span = (f"→ {calls}", "green") if calls else clip(model_round.text.strip(), _MAX_ROUND_TEXT_LENGTH)
+    return [line((f"#{model_round.seq:<4}", "bold"), (f"turn {model_round.turn:<4}", "dim"), action)]

@@ -1,81 +1,122 @@
-"""The top of a run: what it is, why its scenario exists, and how it fared."""
+"""The top of a run's page: which run it is, why its scenario exists, and how it fared."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from rich.text import Text
 
+from tracekit.core.run import Run
 from tracekit.core.text import clip, dollars, duration, plural
+from tracekit.grading.grading import Grading
+from tracekit.grading.pins import Pin
 from tracekit.grading.results import CheckResult, RunResult
-from tracekit.tui.blocks import Block, Content, fold, headed, note
-from tracekit.tui.browser import Opened
-from tracekit.tui.text import COLOURS, dotted, line, sign, spread, tokens, verdict_text, wrap
+from tracekit.tui.blocks import Block, FoldableText, fold, headed, note
+from tracekit.tui.text import COLOURS, Span, dotted, indented, line, sign, spread, token_counts, verdict_text, wrap
+
+PASSED_CHECKS_KEY = "passed"
+_REASON_INDENT = 2
 
 
-def title(opened: Opened) -> Text:
-    mode = f"  {opened.mark.failure_mode}" if opened.mark.failure_mode else ""
-    return line(verdict_text(opened.mark.verdict), "  ", (opened.run.title, "bold"), (mode, "red"))
+def title(result: RunResult) -> Text:
+    mode = f"  {result.failure_mode}" if result.failure_mode else ""
+    return line(verdict_text(result.verdict), "  ", (result.run.title, "bold"), (mode, "red"))
 
 
-def figures(opened: Opened) -> Text:
-    run = opened.run
-    counts = plural(run.model_calls, "round"), plural(run.tool_calls, "call"), duration(run.seconds)
-    spent = tokens(run.input_tokens, run.output_tokens), None if run.cost is None else dollars(run.cost)
-    return line((dotted(run.short_id, run.model, *counts, *spent, run.recording), "dim"))
+def figures(run: Run) -> Text:
+    words = [
+        run.short_id,
+        run.model,
+        plural(run.model_calls, "round"),
+        plural(run.tool_calls, "call"),
+        duration(run.seconds),
+        token_counts(run.input_tokens, run.output_tokens),
+        None if run.cost is None else dollars(run.cost),
+        run.recording,
+    ]
+    return line((dotted(*words), "dim"))
 
 
-def flip(mark: RunResult) -> Text:
-    return line(verdict_text(mark.before), " → ", verdict_text(mark.verdict))
+def flip_text(result: RunResult) -> Text:
+    return line(verdict_text(result.before), " → ", verdict_text(result.verdict))
 
 
-def failures(opened: Opened) -> list[CheckResult]:
-    failed = [one for one in opened.checks if one.mark.verdict != "pass"]
-    return sorted(failed, key=lambda one: one.mark.severity)
+def worst_failure(result: RunResult) -> CheckResult | None:
+    failures = _failures(result)
+    return failures[0] if failures else None
 
 
-def why_blocks(opened: Opened) -> Iterator[Block]:
-    whys = (Content(why.strip(), style="italic", folds_to=3, margin=0) for why in dict.fromkeys(opened.whys))
-    return headed("Why", (why.block(("why", number)) for number, why in enumerate(whys)))
+def _failures(result: RunResult) -> list[CheckResult]:
+    """List the checks that didn't pass, the worst first."""
+    return sorted([check for check in result.checks if check.verdict != "pass"], key=lambda check: check.severity)
 
 
-def verdict_blocks(opened: Opened) -> Iterator[Block]:
-    mark, pin = opened.mark, opened.pin
-    passed = [one for one in opened.checks if one.mark.verdict == "pass"]
-    if mark.flipped:
-        yield note("flip", line(("⇅ flipped  ", "bold cyan"), flip(mark), (f"  {mark.why_flipped}", "cyan")))
-    if pin:
-        broken = f", but is {mark.verdict or 'ungraded'}" * (pin.verdict != mark.verdict)
-        pinned = (f"⚑ pinned as {pin.verdict}{broken}", "red" if broken else "cyan")
-        yield note("pin", line(pinned, (f"  {pin.note or ''}", "dim")))
-    if opened.run.incomplete:
-        yield note("incomplete", line((f"? incomplete: {opened.run.incomplete}", "yellow")))
-    if opened.run.stalled:
+def why_blocks(run: Run, grading: Grading) -> Iterator[Block]:
+    """Show the graders' `why` for a run's scenario, each text once."""
+    blocks = []
+    for number, why in enumerate(dict.fromkeys(grading.graders.whys(run.scenario))):
+        blocks.append(FoldableText(why.strip(), style="italic", folded_lines=3, margin=0).block(("why", number)))
+    return headed("Why", blocks)
+
+
+def verdict_blocks(result: RunResult, grading: Grading) -> Iterator[Block]:
+    """Show what is unusual about a run, then the checks that didn't pass, then a fold with those that did."""
+    run = result.run
+    if result.flipped:
+        yield note("flip", line(("⇅ flipped  ", "bold cyan"), flip_text(result), (f"  {result.why_flipped}", "cyan")))
+    if run.id in grading.pins:
+        yield _pin_block(grading.pins[run.id], result)
+    if run.incomplete:
+        yield note("incomplete", line((f"? incomplete: {run.incomplete}", "yellow")))
+    if run.stalled:
         yield note("stalled", line(("↻ the agent stalled", "yellow")))
-    yield from map(_check_block, failures(opened))
-    if passed:
-        count = line(sign("pass"), f" {plural(len(passed), 'check')} passed")
-        yield fold("passed", count, lambda: map(_check_block, passed), starts_open=len(passed) == len(opened.checks))
-    if not opened.checks:
+
+    failures = _failures(result)
+    passes = [check for check in result.checks if check.verdict == "pass"]
+    yield from map(_check_block, failures)
+    if passes:
+        count = line(sign("pass"), f" {plural(len(passes), 'check')} passed")
+        yield fold(PASSED_CHECKS_KEY, count, lambda: map(_check_block, passes), starts_open=not failures)
+    if not failures and not passes:
         yield note("ungraded", line(("No check applies to this run. `tracekit init` writes starter graders.", "dim")))
 
 
-def reminder(checked: CheckResult, width: int) -> list[Text]:
-    """A check and its reason in two lines at most."""
-    mark, outcome = checked
-    lines = wrap(line(sign(mark.verdict), (f" {mark.name}  ", "bold"), clip(outcome.reason, 3 * width)), width - 1)
-    return [*lines[:1], *(one + "…" * (len(lines) > 2) for one in lines[1:2])]
+def check_key(check: CheckResult) -> Hashable:
+    """Return the key of a check's block."""
+    return "check", check.name
 
 
-def _check_block(checked: CheckResult) -> Block:
-    mark, outcome = checked
-    passed = mark.verdict == "pass"
-    reason = Content(outcome.reason, style="dim" * passed, folds_to=2 if passed else 6, margin=0)
+def check_reminder(check: CheckResult, width: int) -> list[Text]:
+    """Draw a check and its reason in two lines at most."""
+    reason = clip(check.outcome.reason, 3 * width)
+    lines = wrap(line(sign(check.verdict), (f" {check.name}  ", "bold"), reason), width - 1)
+    if len(lines) > 2:
+        return [lines[0], lines[1] + "…"]
+    return lines
+
+
+def _pin_block(pin: Pin, result: RunResult) -> Block:
+    if pin.verdict == result.verdict:
+        status = (f"⚑ pinned as {pin.verdict}", "cyan")
+    else:
+        status = (f"⚑ pinned as {pin.verdict}, but is {result.verdict or 'ungraded'}", "red")
+    return note("pin", line(status, (f"  {pin.note or ''}", "dim")))
+
+
+def _check_block(check: CheckResult) -> Block:
+    heading: list[Span] = [sign(check.verdict), " "]
+    if check.verdict == "pass":
+        heading.append(check.name)
+        reason = FoldableText(check.outcome.reason, style="dim", folded_lines=2, margin=0)
+    else:
+        heading.append((check.name, f"bold {COLOURS[check.verdict]}"))
+        if check.known_gap:
+            heading.append((f"  known gap: {clip(check.known_gap)}", "yellow"))
+        reason = FoldableText(check.outcome.reason, folded_lines=6, margin=0)
 
     def draw(width: int, is_open: bool) -> list[Text]:
-        gap = f"  known gap: {clip(mark.known_gap)}" if mark.known_gap and not passed else ""
-        name = line(sign(mark.verdict), " ", (mark.name, "" if passed else f"bold {COLOURS[mark.verdict]}"))
-        head = spread(line(name, (gap, "yellow")), line((mark.place, "dim")), width)
-        return [head, *(Text("  ") + one for one in reason.draw(width - 2, is_open))]
+        first_line = spread(line(*heading), line((check.place, "dim")), width)
+        return [first_line, *indented(reason.draw(width - _REASON_INDENT, is_open), _REASON_INDENT)]
 
-    block = reason.block(("check", mark.name))
-    block.draw, block.subject = draw, checked
+    block = reason.block(check_key(check))
+    block.draw = draw
+    block.subject = check
     return block

@@ -1,187 +1,228 @@
-"""What every screen can do with the run that it is on."""
+"""The base of the three main screens, with the keys that act on a run: edit, pin, mark, copy and compare."""
 
 import asyncio
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar, cast
 
+from rich.text import Text
 from textual.app import SuspendNotSupported
 from textual.binding import Binding
 from textual.screen import Screen
 
 from tracekit.core.errors import FileError, TracekitError
+from tracekit.core.run import Run
 from tracekit.core.text import plural
 from tracekit.core.verdicts import Verdict
 from tracekit.grading.pins import Pin
 from tracekit.grading.results import CheckResult, RunResult
-from tracekit.tui.blocks import Block, Content
-from tracekit.tui.browser import Opened, Overview
-from tracekit.tui.keys import in_order
-from tracekit.tui.lines import Lines
-from tracekit.tui.pager import Pager
+from tracekit.tui.blocks import FoldableText
+from tracekit.tui.keys import with_priority
+from tracekit.tui.pager import BlockTest, Pager
 from tracekit.tui.screens.dialogs import Prompt
+from tracekit.tui.state import ProjectState, runs_to_compare
 from tracekit.tui.text import plain, wrap
+from tracekit.tui.text_panel import TextPanel
 
 if TYPE_CHECKING:
     from tracekit.tui.app import BrowseApp
 
-_T = TypeVar("_T")
+_Value = TypeVar("_Value")
 
 
 class BaseScreen(Screen[None]):
-    """Each has a `Lines` called `problem`."""
+    """A screen that is about some run. Each subclass composes a `Pager`, and a `TextPanel` with the id `problem`."""
 
-    BINDINGS = in_order(
+    BINDINGS = with_priority(
         Binding("p", "pin('pass')", "Pin the run as a pass", show=False),
         Binding("P", "pin('fail')", "Pin the run as a failure", show=False),
         Binding("m", "mark", "Mark the run, to set others beside it", show=False),
         Binding("c", "copy_id", "Copy the run's id", show=False),
     )
 
-    is_built = False  # Textual's `is_mounted` turns true some time after `on_mount`, and an update could fall between
+    # Textual's `is_mounted` turns true some time after `on_mount`, and a new state could arrive in between.
+    _is_composed = False
 
     def on_mount(self) -> None:
-        self.is_built = True
-        self.load()
-
-    def load(self) -> None:
-        if self.browse.overview:
-            self.update(self.browse.overview)
+        self._is_composed = True
+        self.show_current_state()
 
     @property
-    def browse(self) -> "BrowseApp":
+    def browse_app(self) -> "BrowseApp":
         return cast("BrowseApp", self.app)
 
     @property
-    @abstractmethod
-    def subject(self) -> RunResult | None:
-        """The run that the keys act on."""
+    def has_widgets(self) -> bool:
+        """Whether it has widgets to update. When it is left or the app ends, they go before the workers do."""
+        return self._is_composed and self.app.is_running and self in self.app.screen_stack
 
     @property
     def pager(self) -> Pager:
         return self.query_one(Pager)
 
-    def update(self, overview: Overview) -> None:
-        """Show the project as it now is."""
-        said = []
-        if error := overview.grader_error:
-            kept = "The last verdicts are kept. " * bool(overview.summary.runs)
-            said += [plain(f"! {error}", "bold"), plain(f"  {kept}Press e to mend it.")]
-        if error := overview.filter_error:
-            gist = str(error).partition("\n\n")[0]  # the rest quotes a query that the user didn't write
-            said += [plain(f"! {gist}", "bold"), plain("  Press f to change the filter, or Esc to clear it.")]
-        self.query_one("#problem", Lines).show(lambda width: [one for text in said for one in wrap(text, width)])
+    @property
+    @abstractmethod
+    def current_result(self) -> RunResult | None:
+        """The result of the run that the keys act on."""
 
-    def fetch(self, name: str, work: Callable[[], _T], then: Callable[[_T], object]) -> None:
-        """Do slow work on a thread. A later fetch under the same name takes its place."""
+    @property
+    def followed_check(self) -> CheckResult | None:
+        """The check whose evidence the screen highlights, if the user can choose that here."""
+        return None
 
-        async def fetching() -> None:
+    def show_current_state(self) -> None:
+        if self.browse_app.state:
+            self.show_state(self.browse_app.state)
+
+    def show_state(self, state: ProjectState) -> None:
+        """Show the project as it now is. This shows its errors, and each subclass adds the rest."""
+        problems = _problem_texts(state)
+        self.query_one("#problem", TextPanel).show(
+            lambda width: [row for text in problems for row in wrap(text, width)]
+        )
+
+    def run_in_background(self, name: str, work: Callable[[], _Value], then: Callable[[_Value], object]) -> None:
+        """Do slow work on a thread, and pass what it returns to `then`. Later work of the same name replaces it."""
+
+        async def run() -> None:
             try:
-                found = await asyncio.to_thread(work)
+                value = await asyncio.to_thread(work)
             except (TracekitError, OSError) as error:
-                self.browse.tell(str(error), "error")
+                self.browse_app.tell(str(error), "error")
             else:
-                # A screen that has been left loses its widgets before its workers.
-                if self in self.app.screen_stack:
-                    then(found)
+                if self.has_widgets:
+                    then(value)
 
-        # Not yet a coroutine, since one that is cancelled before it starts is warned of.
-        self.run_worker(fetching, group=name, exclusive=True)  # type: ignore[arg-type]
+        # Pass the function and not a coroutine, since Python warns of one that is cancelled before it starts.
+        self.run_worker(run, group=name, exclusive=True)  # type: ignore[arg-type]
 
     def action_edit(self) -> None:
         from tracekit.tui.editor import edit
 
-        error = self.browse.overview and self.browse.overview.grader_error
-        if isinstance(error, FileError):
-            place = error.path, error.line or 1
-        elif check := self._check():
-            place = check.path, check.line
-        else:
-            self.browse.tell("No check applies here. `tracekit init` writes starter graders.", "warning")
+        place = self._place_to_edit()
+        if place is None:
+            self.browse_app.tell("No check applies here. `tracekit init` writes starter graders.", "warning")
             return
+        path, line_number = place
         try:
             with self.app.suspend():
-                failure = edit(*place)
+                error = edit(path, line_number)
         except SuspendNotSupported:
-            failure = edit(*place)
-        if failure:
-            self.browse.tell(str(failure), "error")
-        self.browse.reload()
+            error = edit(path, line_number)
+        if error:
+            self.browse_app.tell(str(error), "error")
+        self.browse_app.reload()
+
+    def _place_to_edit(self) -> tuple[str, int] | None:
+        """Return the file and line of the graders' error if they have one, or else those of a check."""
+        state = self.browse_app.state
+        if state and isinstance(state.grader_error, FileError):
+            return state.grader_error.path, state.grader_error.line or 1
+        check = self._check_to_edit()
+        return (check.path, check.line) if check else None
+
+    def _check_to_edit(self) -> CheckResult | None:
+        """Return the check under the cursor, or else the one that was last followed, or else the worst."""
+        block = self.pager.current
+        if block and isinstance(block.subject, CheckResult):
+            return block.subject
+        if self.followed_check:
+            return self.followed_check
+        result = self.current_result
+        if result is None:
+            return None
+        return min(result.checks, key=lambda check: check.severity, default=None)
 
     async def action_pin(self, verdict: Verdict) -> None:
-        if (subject := self.subject) is None:
+        result = self.current_result
+        if result is None:
             return
+        run = result.run
 
-        def pin(note: str | None) -> None:
+        def write_pin(note: str | None) -> None:
             if note is not None:
-                wanted = Pin(verdict, note or None)
-                self.fetch(subject.run.id, lambda: self.browse.browser.pin(subject.run, wanted), pinned)
+                write = partial(self.browse_app.project.pin, run, Pin(verdict, note or None))
+                self.run_in_background(run.id, write, then=announce)
 
-        def pinned(_: None) -> None:
-            self.browse.tell(f"Pinned {subject.run.title} as {verdict}.")
-            self.browse.reload()
+        def announce(_: None) -> None:
+            self.browse_app.tell(f"Pinned {run.title} as {verdict}.")
+            self.browse_app.reload()
 
-        title = f"Pin {subject.run.title} as {verdict}"
-        await self.app.push_screen(Prompt(title, "Add a note on why, if you like."), pin)
+        prompt = Prompt(f"Pin {run.title} as {verdict}", "Add a note on why, if you like.")
+        await self.app.push_screen(prompt, write_pin)
 
     def action_mark(self) -> None:
-        if subject := self.subject:
-            was_marked = self.browse.marked == subject.run.id
-            self.browse.marked = None if was_marked else subject.run.id
-            told = "is no longer marked" if was_marked else "is marked: press d on another run to set it beside this"
-            self.browse.tell(f"{subject.run.title} {told}.")
+        result = self.current_result
+        if result is None:
+            return
+        app = self.browse_app
+        if app.marked_run_id == result.run.id:
+            app.marked_run_id = None
+            app.tell(f"{result.run.title} is no longer marked.")
+        else:
+            app.marked_run_id = result.run.id
+            app.tell(f"{result.run.title} is marked: press d on another run to set it beside this.")
 
     def action_copy_id(self) -> None:
-        if subject := self.subject:
-            self.app.copy_to_clipboard(subject.run.id)
-            self.browse.tell(f"Copied {subject.run.id}.")
+        result = self.current_result
+        if result:
+            self.app.copy_to_clipboard(result.run.id)
+            self.browse_app.tell(f"Copied {result.run.id}.")
 
     def action_copy(self) -> None:
-        if block := self.pager.current:
-            text = block.subject.text if isinstance(block.subject, Content) else block.text
-            if text:
-                self.app.copy_to_clipboard(text)
-            self.browse.tell(f"Copied {plural(len(text), 'character')}." if text else "There is no text here to copy.")
+        block = self.pager.current
+        if block is None:
+            return
+        # On a later chunk of a long text, the whole text is copied.
+        text = block.subject.text if isinstance(block.subject, FoldableText) else block.text
+        if text:
+            self.app.copy_to_clipboard(text)
+            self.browse_app.tell(f"Copied {plural(len(text), 'character')}.")
+        else:
+            self.browse_app.tell("There is no text here to copy.")
 
     def action_compare(self) -> None:
         from tracekit.tui.screens.compare import CompareScreen
 
-        if (subject := self.subject) is None or (overview := self.browse.overview) is None:
+        app = self.browse_app
+        result = self.current_result
+        if result is None or app.state is None:
             return
-        run, marked = subject.run, self.browse.marked
 
-        def compare(others: list[str]) -> None:
-            if not others:
-                self.browse.tell("This scenario has no other run. Press m on any run to compare with that.", "warning")
+        def open_comparison(other_ids: list[str]) -> None:
+            if not other_ids:
+                app.tell("This scenario has no other run. Press m on any run to compare with that.", "warning")
             elif self.is_active:
                 # The app then waits for the screen to be built before it hands it a key.
-                self.app.call_later(self.app.push_screen, CompareScreen(run.id, others))
+                app.call_later(app.push_screen, CompareScreen(result.run.id, other_ids))
 
-        self.fetch("compare", lambda: overview.counterparts(run, first=marked), compare)
-
-    def _check(self) -> CheckResult | None:
-        """The one under the cursor, else the one that was last followed, else the worst."""
-        block = self.pager.current
-        if block and isinstance(block.subject, CheckResult):
-            return block.subject.mark
-        checks = self.subject.mark.checks if self.subject else ()
-        return self.check_in_hand or min(checks, key=lambda one: one.severity, default=None)
-
-    @property
-    def check_in_hand(self) -> CheckResult | None:
-        return None
+        find_others = partial(runs_to_compare, app.state.grading, result.run, app.marked_run_id)
+        self.run_in_background("compare", find_others, then=open_comparison)
 
 
-def marked(opened: Opened | None) -> RunResult | None:
-    return opened.mark if opened else None
+def _problem_texts(state: ProjectState) -> list[Text]:
+    """Say what is wrong with the graders and the filter, and what to press."""
+    texts = []
+    if state.grader_error:
+        kept = "The last verdicts are kept. " if state.grading.total else ""
+        texts.append(plain(f"! {state.grader_error}", "bold"))
+        texts.append(plain(f"  {kept}Press e to edit it."))
+    if state.filter_error:
+        # The rest quotes a query that the user didn't write.
+        first_paragraph, _, _ = str(state.filter_error).partition("\n\n")
+        texts.append(plain(f"! {first_paragraph}", "bold"))
+        texts.append(plain("  Press f to change the filter, or Esc to clear it."))
+    return texts
 
 
-def show_match(pager: Pager, opened: Opened) -> None:
-    """Where it was not the run's name that a search found, go to what it did find."""
-    if pager.sought.lower() not in opened.run.scenario.lower():
-        pager.call_after_refresh(pager.seek, pager.has_sought, start=-1)
+def go_to_search_match(pager: Pager, run: Run) -> None:
+    """Go to the text that the search found in a run, unless it was the scenario's name that matched."""
+    if pager.search_text.lower() not in run.scenario.lower():
+        pager.call_after_refresh(pager.seek_first, pager.has_search_text)
 
 
-def evidence_of(checked: CheckResult | None) -> Callable[[Block], bool]:
-    positions = set(checked.outcome.evidence if checked else ())
+def evidence_test(check: CheckResult | None) -> BlockTest:
+    """Make a test for the blocks that show a check's evidence."""
+    positions = set(check.outcome.evidence) if check else set()
     return lambda block: block.message in positions

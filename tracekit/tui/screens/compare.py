@@ -1,65 +1,79 @@
-"""Two runs side by side, opening where they first differ."""
+"""The screen that shows two runs side by side. It opens where they first differ."""
+
+from functools import partial
+from typing import NamedTuple
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Footer
 
+from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
 from tracekit.tui.blocks import Block
-from tracekit.tui.browser import Opened, Overview
-from tracekit.tui.keys import EDIT, in_order
-from tracekit.tui.lines import Lines
+from tracekit.tui.keys import EDIT, with_priority
 from tracekit.tui.pager import Pager
 from tracekit.tui.pages import verdicts
-from tracekit.tui.pages.pairs import CALL_DIFFERS, DIFFERS, columns, pair_blocks
-from tracekit.tui.screens.base import BaseScreen, marked
+from tracekit.tui.pages.pairs import CALL_DIFFERS, DIFFERS, check_pairs, columns, message_pairs
+from tracekit.tui.screens.base import BaseScreen
+from tracekit.tui.state import ProjectState, read_run
 from tracekit.tui.text import fit, line, verdict_text
+from tracekit.tui.text_panel import TextPanel
 
-_THE_SAME = "The two runs have the same messages."
+_NO_DIFFERENCE = "The two runs have the same messages."
+_VERDICT_AND_TRIAL_WIDTH = 16
+
+
+class _Comparison(NamedTuple):
+    """Two runs' results, with the blocks that show them side by side."""
+
+    left: RunResult
+    right: RunResult
+    blocks: list[Block]
+
+    @property
+    def run_ids(self) -> tuple[str, str]:
+        return self.left.run.id, self.right.run.id
 
 
 class CompareScreen(BaseScreen):
-    """The keys that act on a run act on the left one."""
+    """Two runs side by side. The keys that act on a run act on the left one."""
 
-    BINDINGS = in_order(
+    BINDINGS = with_priority(
         Binding("escape", "app.pop_screen", "Back"),
-        Binding("n", "difference(1)", "Next", tooltip="Next difference"),
-        Binding("N", "difference(-1)", "Previous difference", show=False),
-        Binding("right_square_bracket", "call(1)", "Next call", tooltip="Next tool call that differs"),
-        Binding("left_square_bracket", "call(-1)", "Previous tool call that differs", show=False),
-        Binding("right,l", "other(1)", "Other trial", tooltip="Put the next trial on the right"),
-        Binding("left,h", "other(-1)", "Put the previous trial on the right", show=False),
+        Binding("n", "seek_difference(1)", "Next", tooltip="Next difference"),
+        Binding("N", "seek_difference(-1)", "Previous difference", show=False),
+        Binding("right_square_bracket", "seek_call(1)", "Next call", tooltip="Next tool call that differs"),
+        Binding("left_square_bracket", "seek_call(-1)", "Previous tool call that differs", show=False),
+        Binding("right,l", "switch_trial(1)", "Other trial", tooltip="Put the next trial on the right"),
+        Binding("left,h", "switch_trial(-1)", "Put the previous trial on the right", show=False),
         Binding("s", "swap", "Swap", tooltip="Swap the sides"),
         Binding("enter", "fold", "Fold or unfold", show=False),
         Binding("y", "copy", "Copy the message under the cursor", show=False),
         EDIT,
     )
 
-    def __init__(self, run_id: str, others: list[str]) -> None:
+    def __init__(self, run_id: str, other_ids: list[str]) -> None:
         super().__init__()
-        self._left, self._others, self._position = run_id, others, 0
-        self.sides: tuple[Opened, Opened] | None = None
+        self._left_id = run_id
+        self._other_ids = other_ids
+        self._right_position = 0  # in `_other_ids`
+        self._comparison: _Comparison | None = None
 
     def compose(self) -> ComposeResult:
-        yield Lines(line(("Loading…", "dim")), line(), id="header")
-        yield Lines(id="problem")
+        yield TextPanel(line(("Loading…", "dim")), line(), id="header")
+        yield TextPanel(id="problem")
         yield Pager()
         yield Footer(compact=True)
 
     @property
-    def subject(self) -> RunResult | None:
-        return marked(self.sides and self.sides[0])
+    def current_result(self) -> RunResult | None:
+        return self._comparison.left if self._comparison else None
 
-    def update(self, overview: Overview) -> None:
-        super().update(overview)
-        left, right = self._left, self._others[self._position]
-
-        def align() -> tuple[tuple[Opened, Opened], list[Block]]:
-            sides = overview.open(left), overview.open(right)
-            return sides, list(pair_blocks(*sides))
-
-        self.fetch("sides", align, lambda found: self._show(*found))
+    def show_state(self, state: ProjectState) -> None:
+        super().show_state(state)
+        compare = partial(_compare, state.grading, self._left_id, self._other_ids[self._right_position])
+        self.run_in_background("comparison", compare, then=self._show_comparison)
 
     def on_pager_clicked(self, event: Pager.Clicked) -> None:
         if event.is_double:
@@ -68,44 +82,58 @@ class CompareScreen(BaseScreen):
     def action_fold(self) -> None:
         self.pager.action_fold()
 
-    def action_difference(self, direction: int) -> None:
+    def action_seek_difference(self, direction: int) -> None:
         if not self.pager.seek(_differs, direction, unfold=False):
-            self.browse.tell(_THE_SAME)
+            self.browse_app.tell(_NO_DIFFERENCE)
 
-    def action_call(self, direction: int) -> None:
+    def action_seek_call(self, direction: int) -> None:
         if not self.pager.seek(lambda block: block.subject == CALL_DIFFERS, direction, unfold=False):
-            self.browse.tell("The two runs made the same calls.")
+            self.browse_app.tell("The two runs made the same calls.")
 
-    def action_other(self, direction: int) -> None:
-        self._position = (self._position + direction) % len(self._others)
-        self.load()
+    def action_switch_trial(self, direction: int) -> None:
+        self._right_position = (self._right_position + direction) % len(self._other_ids)
+        self.show_current_state()
 
     def action_swap(self) -> None:
-        self._left, self._others[self._position] = self._others[self._position], self._left
-        self.load()
+        right_id = self._other_ids[self._right_position]
+        self._other_ids[self._right_position] = self._left_id
+        self._left_id = right_id
+        self.show_current_state()
 
-    def _show(self, sides: tuple[Opened, Opened], blocks: list[Block]) -> None:
-        is_new = self.sides is None or [one.run.id for one in self.sides] != [one.run.id for one in sides]
-        self.sides, (left, right) = sides, sides
-        self.query_one("#header", Lines).show(
-            lambda width: [
-                columns(_title(left, width), ("│", "dim"), _title(right, width), width),
-                columns(verdicts.figures(left), ("│", "dim"), verdicts.figures(right), width),
-            ]
-        )
-        self.pager.show(blocks, afresh=is_new)
-        if is_new and any(map(_differs, blocks)):
-            self.call_after_refresh(self.pager.seek, _differs, start=-1, unfold=False)
-        elif is_new:
-            self.browse.tell(_THE_SAME)
+    def _show_comparison(self, comparison: _Comparison) -> None:
+        is_new = self._comparison is None or self._comparison.run_ids != comparison.run_ids
+        self._comparison = comparison
+        self.query_one("#header", TextPanel).show(partial(_header, comparison.left, comparison.right))
+        self.pager.show(comparison.blocks, afresh=is_new)
+        if not is_new:
+            return
+        if any(map(_differs, comparison.blocks)):
+            self.call_after_refresh(self.pager.seek_first, _differs, unfold=False)
+        else:
+            self.browse_app.tell(_NO_DIFFERENCE)
+
+
+def _compare(grading: Grading, left_id: str, right_id: str) -> _Comparison:
+    left, left_transcript = read_run(grading, left_id)
+    right, right_transcript = read_run(grading, right_id)
+    blocks = [*check_pairs(left, right, grading), *message_pairs(left_transcript, right_transcript)]
+    return _Comparison(left, right, blocks)
 
 
 def _differs(block: Block) -> bool:
     return block.subject in (DIFFERS, CALL_DIFFERS)
 
 
-def _title(opened: Opened, width: int) -> Text:
-    """The name is what gets cut, since the trial is what tells the sides apart."""
-    name = line((opened.run.scenario, "bold"))
-    name = fit(name, min(name.cell_len, width // 2 - 16))
-    return line(verdict_text(opened.mark.verdict), "  ", name, (f" #{opened.run.trial}", "bold"))
+def _header(left: RunResult, right: RunResult, width: int) -> list[Text]:
+    divider = ("│", "dim")
+    return [
+        columns(_title(left, width), divider, _title(right, width), width=width),
+        columns(verdicts.figures(left.run), divider, verdicts.figures(right.run), width=width),
+    ]
+
+
+def _title(result: RunResult, width: int) -> Text:
+    """Draw one side's title. If it is too long the scenario is cut, since the trial is what tells the sides apart."""
+    name = line((result.run.scenario, "bold"))
+    name = fit(name, min(name.cell_len, width // 2 - _VERDICT_AND_TRIAL_WIDTH))
+    return line(verdict_text(result.verdict), "  ", name, (f" #{result.run.trial}", "bold"))

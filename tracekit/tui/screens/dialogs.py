@@ -1,4 +1,4 @@
-"""A line to type, and the list of keys."""
+"""The two dialogs: a prompt for one line of text, and the list of keys."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -7,56 +7,70 @@ from itertools import groupby
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
+from textual.dom import DOMNode
 from textual.screen import ModalScreen, Screen
 from textual.widgets import Input
 
 from tracekit.core.errors import TracekitError
 from tracekit.tui.blocks import Block, headed, note
-from tracekit.tui.keys import described_bindings, in_order
-from tracekit.tui.lines import Lines
+from tracekit.tui.keys import described_bindings, with_priority
 from tracekit.tui.pager import Pager
-from tracekit.tui.text import line, plain, sign, spread, wrap
+from tracekit.tui.text import Span, line, plain, sign, spread, wrap
+from tracekit.tui.text_panel import TextPanel
 
 
 class Prompt(ModalScreen[str | None]):
-    """Gives what was typed, or None. It stays up, with the reason, while `check` refuses that."""
+    """A prompt for one line of text. Its result is what was typed, or None if it was cancelled.
 
-    BINDINGS = in_order(Binding("escape", "dismiss", "Cancel"), Binding("enter", "accept", "Accept"))
+    While `validate` raises a `TracekitError` for the text, the prompt stays up and shows that error.
+    """
 
-    def __init__(self, title: str, hint: str, value: str = "", check: Callable[[str], object] = str) -> None:
+    BINDINGS = with_priority(Binding("escape", "dismiss", "Cancel"), Binding("enter", "accept", "Accept"))
+
+    def __init__(
+        self, title: str, hint: str, *, value: str = "", validate: Callable[[str], object] | None = None
+    ) -> None:
         super().__init__()
-        self._heading, self._hint, self._value, self._check = title, hint, value, check
+        self._heading = title
+        self._hint = hint
+        self._initial_value = value
+        self._validate = validate
 
     def compose(self) -> ComposeResult:
         with Vertical():
-            yield Lines(id="heading")
-            yield Input(self._value, compact=True)
-            yield Lines(id="hint")
+            yield TextPanel(id="heading")
+            yield Input(self._initial_value, compact=True)
+            yield TextPanel(id="hint")
 
     def on_mount(self) -> None:
-        heading, keys = line((self._heading, "bold")), line(("Enter accepts · Esc cancels", "dim"))
-        self.query_one("#heading", Lines).show(lambda width: [spread(heading, keys, width)])
-        self._say(self._hint, "dim")
+        heading = line((self._heading, "bold"))
+        keys = line(("Enter accepts · Esc cancels", "dim"))
+        self.query_one("#heading", TextPanel).show(lambda width: [spread(heading, keys, width)])
+        self._show_hint(self._hint, "dim")
         self.set_focus(self.query_one(Input))
 
     async def action_accept(self) -> None:
-        typed, caught_up = self.query_one(Input), asyncio.Event()
+        field = self.query_one(Input)
         # This key has overtaken those that the input has yet to take in.
-        typed.call_later(caught_up.set)
+        caught_up = asyncio.Event()
+        field.call_later(caught_up.set)
         await caught_up.wait()
         try:
-            self._check(typed.value)
+            if self._validate:
+                self._validate(field.value)
         except TracekitError as error:
-            self._say(f"! {error}", "red")
+            self._show_hint(f"! {error}", "red")
         else:
-            self.dismiss(typed.value.strip())
+            self.dismiss(field.value.strip())
 
-    def _say(self, words: str, style: str) -> None:
-        self.query_one("#hint", Lines).show(lambda width: wrap(plain(words, style), width))
+    def _show_hint(self, text: str, style: str) -> None:
+        self.query_one("#hint", TextPanel).show(lambda width: wrap(plain(text, style), width))
 
 
 class Help(ModalScreen[None]):
-    BINDINGS = in_order(Binding("escape,question_mark,q", "dismiss", "Close"))
+    """The list of the keys that work on a screen, and of what the signs mean."""
+
+    BINDINGS = with_priority(Binding("escape,question_mark,q", "dismiss", "Close"))
 
     def __init__(self, about: Screen[object]) -> None:
         super().__init__()
@@ -67,19 +81,29 @@ class Help(ModalScreen[None]):
 
     def on_mount(self) -> None:
         pager = self.query_one(Pager)
-        pager.border_title, pager.border_subtitle = "Keys", "Esc closes"
+        pager.border_title = "Keys"
+        pager.border_subtitle = "Esc closes"
         pager.show(self._blocks())
 
     def _blocks(self) -> Iterator[Block]:
         for node, bindings in groupby(self._bindings_shown, lambda pair: pair[0]):
-            title = "Here" if isinstance(node, Screen) else "Moving" if isinstance(node, Pager) else "Anywhere"
-            yield from headed(title, (self._row(binding) for _, binding in bindings))
-        signs = line()
-        for verdict in ("pass", "fail", "unknown", "error", None):
-            signs += line(sign(verdict), f" {verdict or 'ungraded'}   ")
-        others = line(("⇅", "cyan"), " flipped   ", ("⚑", "cyan"), " pinned   ", ("»", "yellow"), " evidence")
-        yield from headed("Signs", [note("verdicts", signs), note("others", others)])
+            yield from headed(_heading_for(node), (self._key_block(binding) for _, binding in bindings))
+        yield from headed("Signs", _sign_blocks())
 
-    def _row(self, binding: Binding) -> Block:
+    def _key_block(self, binding: Binding) -> Block:
         keys = " ".join(self.app.get_key_display(Binding(key, "")) for key in binding.key.split(","))
         return note(binding.key, line((f"{keys:<15}", "bold blue"), binding.tooltip or binding.description))
+
+
+def _heading_for(node: DOMNode) -> str:
+    if isinstance(node, Screen):
+        return "Here"
+    return "Moving" if isinstance(node, Pager) else "Anywhere"
+
+
+def _sign_blocks() -> list[Block]:
+    verdicts: list[Span] = []
+    for verdict in ("pass", "fail", "unknown", "error", None):
+        verdicts += [sign(verdict), f" {verdict or 'ungraded'}   "]
+    others: list[Span] = [("⇅", "cyan"), " flipped   ", ("⚑", "cyan"), " pinned   ", ("»", "yellow"), " evidence"]
+    return [note("verdicts", line(*verdicts)), note("others", line(*others))]

@@ -1,18 +1,17 @@
-"""One run: its checks and transcript, its requests, its exchanges, its timeline and its facts."""
+"""The screen of one run, with tabs for its transcript, requests, raw exchanges, timeline and facts."""
 
-from collections.abc import Callable, Iterable
-from itertools import chain
+from functools import partial
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Footer, Tab, Tabs
 
-from tracekit.core.transcript import Step
+from tracekit.core.run import Run
+from tracekit.core.transcript import Step, Transcript
+from tracekit.grading.grading import Grading
 from tracekit.grading.results import CheckResult, RunResult
 from tracekit.tui.blocks import Block, headed
-from tracekit.tui.browser import Opened, Overview
-from tracekit.tui.keys import COMPARE, EDIT, in_order
-from tracekit.tui.lines import Lines
+from tracekit.tui.keys import COMPARE, EDIT, with_priority
 from tracekit.tui.pager import Pager
 from tracekit.tui.pages import verdicts
 from tracekit.tui.pages.facts import fact_blocks
@@ -20,36 +19,33 @@ from tracekit.tui.pages.messages import transcript_blocks
 from tracekit.tui.pages.raw import raw_blocks
 from tracekit.tui.pages.requests import request_blocks
 from tracekit.tui.pages.timeline import timeline_blocks
-from tracekit.tui.screens.base import BaseScreen, evidence_of, marked, show_match
+from tracekit.tui.screens.base import BaseScreen, evidence_test, go_to_search_match
 from tracekit.tui.screens.dialogs import Prompt
+from tracekit.tui.state import ProjectState, read_run
 from tracekit.tui.text import line
+from tracekit.tui.text_panel import TextPanel
 
-TABS: dict[str, Callable[[Opened], Iterable[Block]]] = {
-    "transcript": lambda opened: chain(
-        verdicts.why_blocks(opened),
-        headed("Checks", verdicts.verdict_blocks(opened)),
-        transcript_blocks(opened.transcript),
-    ),
-    "requests": lambda opened: request_blocks(opened.transcript),
-    "raw": lambda opened: raw_blocks(opened.grading.catalog, opened.transcript),
-    "timeline": lambda opened: timeline_blocks(opened.transcript),
-    "facts": lambda opened: fact_blocks(opened.transcript),
-}
+_TABS = ("transcript", "requests", "raw", "timeline", "facts")
+_TAB_BINDINGS = [
+    Binding(str(number), f"show_tab('{tab}')", f"Show the {tab} tab", show=False) for number, tab in enumerate(_TABS, 1)
+]
 
 
 class RunScreen(BaseScreen):
+    """One run. Each tab has a pager of its own, which is filled when the tab is first shown."""
+
     AUTO_FOCUS = "Pager"
-    BINDINGS = in_order(
+    BINDINGS = with_priority(
         Binding("escape", "app.pop_screen", "Back", tooltip="Back to the overview"),
         Binding("enter", "follow", "Evidence", tooltip="Go to a check's evidence; elsewhere, fold or unfold"),
         Binding("right_square_bracket", "seek(1)", "Next piece of evidence, or next match", show=False),
         Binding("left_square_bracket", "seek(-1)", "Previous piece of evidence, or match", show=False),
-        Binding("backspace", "checks", "Back to the checks", show=False),
-        Binding("n", "failure(1)", "Next", tooltip="Open the next failure"),
-        Binding("N", "failure(-1)", "Open the previous failure", show=False),
-        Binding("right,l,tab", "turn(1)", "Next tab", show=False),
-        Binding("left,h,shift+tab", "turn(-1)", "Previous tab", show=False),
-        *(Binding(str(n), f"tab('{name}')", f"Show the {name} tab", show=False) for n, name in enumerate(TABS, 1)),
+        Binding("backspace", "back_to_checks", "Back to the checks", show=False),
+        Binding("n", "open_failure(1)", "Next", tooltip="Open the next failure"),
+        Binding("N", "open_failure(-1)", "Open the previous failure", show=False),
+        Binding("right,l,tab", "switch_tab(1)", "Next tab", show=False),
+        Binding("left,h,shift+tab", "switch_tab(-1)", "Previous tab", show=False),
+        *_TAB_BINDINGS,
         Binding("slash", "find", "Find", tooltip="Find text in this tab"),
         COMPARE,
         EDIT,
@@ -58,157 +54,212 @@ class RunScreen(BaseScreen):
 
     def __init__(self, run_id: str) -> None:
         super().__init__()
-        self._run_id, self._tab = run_id, "transcript"
-        self.opened: Opened | None = None
-        self._followed: str | None = None  # the name of the check whose evidence is marked
-        self._filled: dict[str, str] = {}  # by tab: the id of the run that it shows
-        self._up_to_date: set[str] = set()
+        self._run_id = run_id
+        self._tab = "transcript"
+        # These three are None until the run has been read.
+        self._result: RunResult | None = None
+        self._transcript: Transcript | None = None
+        self._grading: Grading | None = None
+        self._followed_name: str | None = None  # of the check on which the user last pressed Enter
+        self._run_id_by_tab: dict[str, str] = {}  # the run that each tab was last filled with
+        self._current_tabs: set[str] = set()  # those that were filled since the run was last read
 
     def compose(self) -> ComposeResult:
-        yield Lines(line(("Loading…", "dim")), line(), id="header")
-        yield Lines(id="problem")
-        tabs = Tabs(*(Tab(f"{number} {name.title()}", id=name) for number, name in enumerate(TABS, 1)))
+        yield TextPanel(line(("Loading…", "dim")), line(), id="header")
+        yield TextPanel(id="problem")
+        labels = [Tab(f"{number} {tab.title()}", id=tab) for number, tab in enumerate(_TABS, 1)]
+        tabs = Tabs(*labels)
         tabs.can_focus = False
         yield tabs
-        for name in TABS:
-            pager = Pager(id=f"{name}-pager")
-            pager.display, pager.sought = name == self._tab, self.browse.view.search
+        for tab in _TABS:
+            pager = Pager(id=f"{tab}-pager")
+            pager.display = tab == self._tab
+            pager.search_text = self.browse_app.options.search
             yield pager
-        yield Lines(id="followed")
+        yield TextPanel(id="followed")
         yield Footer(compact=True)
 
     @property
-    def subject(self) -> RunResult | None:
-        return marked(self.opened)
+    def current_result(self) -> RunResult | None:
+        return self._result
 
     @property
     def pager(self) -> Pager:
-        return self.query_one(f"#{self._tab}-pager", Pager)
+        return self._pager_of(self._tab)
+
+    def _pager_of(self, tab: str) -> Pager:
+        return self.query_one(f"#{tab}-pager", Pager)
 
     @property
-    def check_in_hand(self) -> CheckResult | None:
-        return self._check_followed.mark if self._check_followed else None
-
-    @property
-    def _check_followed(self) -> CheckResult | None:
-        if self.opened is None:
+    def followed_check(self) -> CheckResult | None:
+        """The check whose evidence is highlighted: the one that the user followed, or else the worst failure."""
+        if self._result is None:
             return None
-        named = [one for one in self.opened.checks if one.mark.name == self._followed]
-        return next(iter(named + verdicts.failures(self.opened)), None)
+        for check in self._result.checks:
+            if check.name == self._followed_name:
+                return check
+        return verdicts.worst_failure(self._result)
 
-    def update(self, overview: Overview) -> None:
-        super().update(overview)
-        run_id = self._run_id
-        self.fetch("run", lambda: overview.open(run_id), self._show)
+    # The run
+
+    def show_state(self, state: ProjectState) -> None:
+        super().show_state(state)
+        read = partial(read_run, state.grading, self._run_id)
+        self.run_in_background("run", read, then=lambda run: self._show_run(*run, state.grading))
+
+    def _show_run(self, result: RunResult, transcript: Transcript, grading: Grading) -> None:
+        self._result = result
+        self._transcript = transcript
+        self._grading = grading
+        self._current_tabs = set()
+        self.query_one("#header", TextPanel).show(lambda _: [verdicts.title(result), verdicts.figures(result.run)])
+        self._show_evidence()
+        self._fill_tab()
+
+    def action_open_failure(self, direction: int) -> None:
+        overview = self.browse_app.overview_screen
+        overview.action_seek_failure(direction)
+        if overview.current_result:
+            self._run_id = overview.current_result.run.id
+            self._followed_name = None
+            self.show_current_state()
+
+    # Tabs
 
     def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
         # By the time that this arrives, keys may have moved on to another tab.
         if event.tabs.active != self._tab:
-            self.action_tab(event.tabs.active)
+            self.action_show_tab(event.tabs.active)
+
+    def action_show_tab(self, tab: str) -> None:
+        self.pager.display = False
+        self._tab = tab
+        self.query_one(Tabs).active = tab
+        self.pager.display = True
+        self.set_focus(self.pager)
+        self._show_evidence()
+        self._fill_tab()
+
+    def action_switch_tab(self, direction: int) -> None:
+        self.action_show_tab(_TABS[(_TABS.index(self._tab) + direction) % len(_TABS)])
+
+    def _fill_tab(self) -> None:
+        tab = self._tab
+        if self._result is None or self._transcript is None or self._grading is None or tab in self._current_tabs:
+            return
+        self._current_tabs.add(tab)
+        make_blocks = partial(_tab_blocks, tab, result=self._result, transcript=self._transcript, grading=self._grading)
+        self.run_in_background(tab, make_blocks, then=partial(self._show_tab_blocks, tab, self._result.run))
+
+    def _show_tab_blocks(self, tab: str, run: Run, blocks: list[Block]) -> None:
+        is_new = self._run_id_by_tab.get(tab) != run.id
+        self._run_id_by_tab[tab] = run.id
+        pager = self._pager_of(tab)
+        pager.show(blocks, afresh=is_new)
+        if is_new and tab == "transcript":
+            self._go_to_followed_check()
+            go_to_search_match(pager, run)
+
+    # Checks and their evidence
 
     def on_pager_clicked(self, event: Pager.Clicked) -> None:
         if event.is_double:
             self.action_follow()
 
-    def action_tab(self, name: str) -> None:
-        self.pager.display = False
-        self._tab = self.query_one(Tabs).active = name
-        self.pager.display = True
-        self.set_focus(self.pager)
-        self._mark_evidence()
-        self._fill()
-
-    def action_turn(self, direction: int) -> None:
-        names = list(TABS)
-        self.action_tab(names[(names.index(self._tab) + direction) % len(names)])
-
     def action_follow(self) -> None:
+        """Go from a check to its evidence, or from the timeline to a message. Anywhere else, fold or unfold."""
         block = self.pager.current
         if block and isinstance(block.subject, CheckResult):
-            self._follow(block.subject)
-        elif block and isinstance(block.subject, Step) and (message := block.message) is not None:
-            self.action_tab("transcript")
-            self.call_after_refresh(self.pager.seek, lambda one: one.message == message, 1, -1)
+            self._follow_check(block.subject)
+        elif block and isinstance(block.subject, Step) and block.message is not None:
+            self.action_show_tab("transcript")
+            self.call_after_refresh(self.pager.seek_first, lambda other: other.message == block.message)
         else:
             self.pager.action_fold()
 
-    def action_seek(self, direction: int) -> None:
-        if self.pager.sought:
-            if not self.pager.seek(self.pager.has_sought, direction):
-                self.browse.tell(f"{self.pager.sought!r} is not in this tab.")
-        elif not self.pager.seek(self.pager.is_marked, direction):
-            self.browse.tell("No evidence is marked here. Press Enter on a check.")
+    def action_back_to_checks(self) -> None:
+        self._go_to_followed_check()
+        self._followed_name = None
+        self.action_show_tab("transcript")
 
-    def action_checks(self) -> None:
-        self._go_to_check()
-        self._followed = None
-        self.action_tab("transcript")
+    def _follow_check(self, check: CheckResult) -> None:
+        self._followed_name = check.name
+        self._show_evidence()
+        self._set_search_text("")
+        if self._result and self._grading and _reads_facts(check, self._result.run, self._grading):
+            self.action_show_tab("facts")
+        elif check.outcome.evidence:
+            # By then the reason has taken its lines from the pager.
+            self.call_after_refresh(self.pager.seek_first, self.pager.is_evidence)
+        else:
+            self.browse_app.tell("This verdict does not cite any message.")
+
+    def _go_to_followed_check(self) -> None:
+        pager = self._pager_of("transcript")
+        check = self.followed_check
+        position = pager.position_of(verdicts.check_key(check)) if check else None
+        # As far down as it can be, so that what comes before it is in view.
+        pager.go_to(position or 0, y=max(self.size.height // 2, 1))
+
+    def _show_evidence(self) -> None:
+        """Highlight the followed check's evidence. Its reason stays in view, since following scrolls the check away."""
+        check = self.followed_check
+        self._pager_of("transcript").is_evidence = evidence_test(check)
+        reminder = self.query_one("#followed", TextPanel)
+        if check and self._followed_name and self._tab in ("transcript", "facts"):
+            reminder.show(partial(verdicts.check_reminder, check))
+        else:
+            reminder.show(lambda _: [])
+
+    # Finding text
+
+    def action_seek(self, direction: int) -> None:
+        """Go to the next or previous match if there is a search, or else to the next or previous evidence."""
+        pager = self.pager
+        if pager.search_text:
+            if not pager.seek(pager.has_search_text, direction):
+                self.browse_app.tell(f"{pager.search_text!r} is not in this tab.")
+        elif not pager.seek(pager.is_evidence, direction):
+            self.browse_app.tell("No evidence is highlighted here. Press Enter on a check.")
 
     async def action_find(self) -> None:
         def find(text: str | None) -> None:
             if text is not None:
-                self._highlight(text)
+                self._set_search_text(text)
             if text:
                 self.action_seek(1)
 
-        await self.app.push_screen(
-            Prompt("Find", "Then ] and [ go to the next and previous match.", self.pager.sought), find
-        )
+        prompt = Prompt("Find", "Then ] and [ go to the next and previous match.", value=self.pager.search_text)
+        await self.app.push_screen(prompt, find)
 
-    def action_failure(self, direction: int) -> None:
-        home = self.browse.home
-        home.action_failure(direction)
-        if home.subject:
-            self._run_id, self._followed = home.subject.run.id, None
-            self.load()
-
-    def _show(self, opened: Opened) -> None:
-        self.opened, self._up_to_date = opened, set()
-        self.query_one("#header", Lines).show(lambda _: [verdicts.title(opened), verdicts.figures(opened)])
-        self._mark_evidence()
-        self._fill()
-
-    def _fill(self) -> None:
-        name, pager, opened = self._tab, self.pager, self.opened
-        if opened is None or name in self._up_to_date:
-            return
-        self._up_to_date.add(name)
-
-        def fill(blocks: list[Block]) -> None:
-            is_new, self._filled[name] = self._filled.get(name) != opened.run.id, opened.run.id
-            pager.show(blocks, afresh=is_new)
-            if is_new and name == "transcript":
-                self._go_to_check()
-                show_match(pager, opened)
-
-        self.fetch(name, lambda: list(TABS[name](opened)), fill)
-
-    def _go_to_check(self) -> None:
-        pager, check = self.query_one("#transcript-pager", Pager), self.check_in_hand
-        keys = (at for at, block in enumerate(pager.blocks) if check and block.key == ("check", check.name))
-        # As far down as it can be, so that what comes before it is in view.
-        pager.go_to(next(keys, 0), max(self.size.height // 2, 1))
-
-    def _follow(self, checked: CheckResult) -> None:
-        self._followed, pager = checked.mark.name, self.pager
-        self._mark_evidence()
-        self._highlight("")
-        if self.opened and self.opened.reads_facts(checked.mark):
-            self.action_tab("facts")
-        elif checked.outcome.evidence:
-            # By then the reason has taken its lines from the pager.
-            self.call_after_refresh(pager.seek, pager.is_marked, 1, -1)
-        else:
-            self.browse.tell("This verdict rests on no one message.")
-
-    def _mark_evidence(self) -> None:
-        """The reason stays in view, since following it scrolls its check away."""
-        checked = self._check_followed
-        self.query_one("#transcript-pager", Pager).is_marked = evidence_of(checked)
-        shown = checked if self._followed and self._tab in ("transcript", "facts") else None
-        self.query_one("#followed", Lines).show(lambda width: verdicts.reminder(shown, width) if shown else [])
-
-    def _highlight(self, text: str) -> None:
+    def _set_search_text(self, text: str) -> None:
         for pager in self.query(Pager):
-            pager.sought = text
+            pager.search_text = text
             pager.refresh()
+
+
+def _tab_blocks(tab: str, *, result: RunResult, transcript: Transcript, grading: Grading) -> list[Block]:
+    match tab:
+        case "requests":
+            return list(request_blocks(transcript))
+        case "raw":
+            return raw_blocks(grading.catalog, transcript)
+        case "timeline":
+            return list(timeline_blocks(transcript))
+        case "facts":
+            return list(fact_blocks(transcript))
+        case _:
+            blocks = list(verdicts.why_blocks(result.run, grading))
+            blocks += headed("Checks", verdicts.verdict_blocks(result, grading))
+            blocks += transcript_blocks(transcript)
+            return blocks
+
+
+def _reads_facts(check_result: CheckResult, run: Run, grading: Grading) -> bool:
+    """Whether the check that gave this result is one on the run's facts."""
+    for grader in grading.graders.matching(run.scenario):
+        if grader.path == check_result.path:
+            for check in grader.checks:
+                if check.line == check_result.line and check.reads_facts:
+                    return True
+    return False

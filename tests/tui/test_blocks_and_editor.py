@@ -2,7 +2,7 @@
 
 import pytest
 
-from tracekit.tui.blocks import Content
+from tracekit.tui.blocks import FoldableText
 from tracekit.tui.editor import editor_command
 
 
@@ -12,7 +12,7 @@ from tracekit.tui.editor import editor_command
     ids=len,
 )
 def test_unfolded_content_fits_and_loses_nothing(text):
-    block = Content(text).block("key")
+    block = FoldableText(text).block("key")
     lines = [line for one in (block, *block.children()) for line in one.draw(60, True)]
     assert max(line.cell_len for line in lines) <= 60
     assert "".join("".join(line.plain for line in lines).split()) == "".join(text.split())

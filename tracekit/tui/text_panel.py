@@ -1,4 +1,4 @@
-"""A few lines that are drawn to fit."""
+"""The widget for headers, hints and other short text that doesn't scroll."""
 
 from collections.abc import Callable
 
@@ -11,7 +11,9 @@ from textual.widget import Widget
 from tracekit.tui.text import CONSOLE, fit
 
 
-class Lines(Widget):
+class TextPanel(Widget):
+    """A few lines of text that are drawn to fit the width. With no lines, it takes no room."""
+
     ALLOW_SELECT = False
 
     def __init__(self, *lines: Text, id: str | None = None) -> None:
@@ -19,9 +21,10 @@ class Lines(Widget):
         self._draw: Callable[[int], list[Text]] = lambda _: list(lines)
 
     def show(self, draw: Callable[[int], list[Text]]) -> None:
-        """`draw` is given the width."""
+        """Show the lines that `draw` returns when it is given the width."""
         self._draw = draw
-        self.refresh(layout=len(draw(self.size.width)) != self.size.height)
+        changes_height = len(draw(self.size.width)) != self.size.height
+        self.refresh(layout=changes_height)
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return len(self._draw(width))

@@ -1,0 +1,196 @@
+"""What the browser shows of a project, and how that is loaded again as the runs and graders change.
+
+Everything here may be slow, so the app calls it on background threads.
+"""
+
+import gc
+import glob
+import math
+from dataclasses import dataclass
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tracekit.core.errors import TracekitError
+from tracekit.core.run import Run
+from tracekit.core.spending import Spending
+from tracekit.core.transcript import Transcript
+from tracekit.core.workers import collector_paused
+from tracekit.grading.evaluator import Evaluator
+from tracekit.grading.graders import Graders
+from tracekit.grading.grading import Grading
+from tracekit.grading.pins import Pin, read_pins
+from tracekit.grading.results import CheckResult, RunResult
+from tracekit.grading.sources import Sources
+from tracekit.project.project import Project
+from tracekit.project.selection import EVERYTHING, Selection
+from tracekit.tui.groups import Group, Grouping, group_scenarios
+from tracekit.tui.search import Search
+
+# No run matches this, so grading it grades no shard.
+_NO_RUNS = Selection(started_before=-math.inf, every_run=True)
+
+
+class ViewOptions(Struct, frozen=True):
+    """What the user has asked to see in the overview."""
+
+    selection: Selection = EVERYTHING
+    search: str = ""
+    grouping: Grouping = "category"
+    show_everything: bool = False  # or else only what didn't pass
+
+    @classmethod
+    def of(cls, selection: Selection, search: str = "", grouping: Grouping = "category") -> "ViewOptions":
+        """Make the options for a new filter or search. One that asks by content shows passing runs too."""
+        asks_by_content = bool(search or selection.verdict or selection.where)
+        return cls(selection=selection, search=search, grouping=grouping, show_everything=asks_by_content)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ProjectState:
+    """The project at one moment, under one set of view options. All that is slow to work out is already done."""
+
+    options: ViewOptions
+    grading: Grading
+    groups: list[Group]
+    spending: Spending
+    models: list[str]
+    commits: list[str]
+    grader_error: TracekitError | None  # if set, the verdicts are those of the last graders that loaded
+    filter_error: TracekitError | None  # if set, no run is selected
+
+    @property
+    def flips(self) -> list[RunResult]:
+        return self.grading.worst_flips_first
+
+    @property
+    def graders_digest(self) -> str:
+        return self.grading.graders.sources.digest
+
+
+class StateLoader:
+    """Loads a project's state again and again, and keeps whatever hasn't changed from one load to the next.
+
+    Only one thread at a time may call `load`. A load can be abandoned by raising from the project's `progress`.
+    """
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._search = Search()
+        # Two counters and not a flag, so that a change which arrives during a load is not lost.
+        self._changes_announced = 1
+        self._changes_read = 0
+        self._evaluator: Evaluator | None = None
+        self._pins: dict[str, Pin] = {}
+        self._grader_error: TracekitError | None = None
+
+    def expire(self) -> None:
+        """Have the next load read the store and the graders again."""
+        self._changes_announced += 1
+
+    def load(self, options: ViewOptions, kept_scenarios: frozenset[str] = frozenset()) -> ProjectState:
+        """Grade and group the runs that the options ask for. The kept scenarios are shown even if they pass."""
+        with collector_paused():
+            is_first_load = self._evaluator is None
+            grading, filter_error = self._grade(options, self._read_changes())
+            _cache_totals(grading)
+            groups = group_scenarios(
+                grading, options.grouping, show_everything=options.show_everything, kept_scenarios=kept_scenarios
+            )
+            runs = [result.run for result in grading.covered if result.run.model_calls]
+            state = ProjectState(
+                options=options,
+                grading=grading,
+                groups=groups,
+                spending=Spending.of(runs),
+                models=sorted({run.model for run in runs if run.model}),
+                commits=sorted({run.git_commit for run in runs if run.git_commit}),
+                grader_error=self._grader_error,
+                filter_error=filter_error,
+            )
+            if is_first_load:
+                # All that has been made so far is here to stay, so it goes straight to the oldest generation.
+                gc.freeze()
+                gc.unfreeze()
+            return state
+
+    def _grade(self, options: ViewOptions, evaluator: Evaluator) -> tuple[Grading, TracekitError | None]:
+        """Grade the runs that match the filter and the search. A bad filter gives no runs, and its error."""
+        selection = replace(
+            options.selection, every_run=options.grouping == "recording", per_model=options.grouping == "model"
+        )
+        try:
+            grading = self._project.grade(selection, evaluator, pins=self._pins)
+        except TracekitError as error:
+            return self._project.grade(_NO_RUNS, evaluator, pins=self._pins), error
+        if options.search:
+            runs = [result.run for result in grading.selected]
+            matches = self._search.among(runs, options.search, grading.catalog)
+            grading = grading.restricted_to({run.id for run in matches})
+        return grading, None
+
+    def _read_changes(self) -> Evaluator:
+        """Read the store, the pins and the graders if they have expired, and return the graders to use."""
+        changes = self._changes_announced
+        if self._evaluator and changes == self._changes_read:
+            return self._evaluator
+        if self._evaluator:
+            # Results and catalogs are cycles, and of a large store each one that is left over holds 80 MB.
+            gc.collect()
+
+        self._project.refresh_if_changed()
+        self._grader_error = None
+        try:
+            self._pins = read_pins(self._project.graders_path)
+        except TracekitError as error:
+            self._grader_error = error
+        try:
+            self._evaluator = self._project.evaluator(flips=True)
+        except TracekitError as error:
+            self._grader_error = error
+            if self._evaluator is None:
+                self._evaluator = Evaluator(Graders(Sources({}, "")))
+        self._changes_read = changes
+        return self._evaluator
+
+
+def _cache_totals(grading: Grading) -> None:
+    """Have a grading work out its lazy totals now, rather than on the thread that draws them."""
+    _ = grading.total, grading.failed_on_known_gaps, grading.stale_count, grading.worst_flips_first, grading.broken_pins
+
+
+def read_run(grading: Grading, run_id: str) -> tuple[RunResult, Transcript]:
+    """Read a run's result and transcript in full, so that nothing is left to decode on the thread that draws them."""
+    catalog = grading.catalog
+    if run_id not in catalog.places:
+        raise TracekitError(f"run {run_id} is no longer in the store")
+    run = catalog.run(run_id)
+    transcript = catalog.transcript(run)
+    _ = transcript.detail, transcript.facts
+    [result] = grading.results_of([run])
+    checks = [_with_outcome_read(check) for check in result.checks]
+    return replace(result, read_checks=lambda _: checks), transcript
+
+
+def _with_outcome_read(check: CheckResult) -> CheckResult:
+    outcome = check.outcome
+    return replace(check, read_outcome=lambda: outcome)
+
+
+def runs_to_compare(grading: Grading, run: Run, marked_run_id: str | None = None) -> list[str]:
+    """List the ids of the runs to set beside this one.
+
+    The marked run comes first, then the scenario's runs that fared otherwise, then the rest of the scenario's.
+    """
+    [own_result] = grading.results_of([run])
+    opposite_verdict = "fail" if own_result.verdict == "pass" else "pass"
+
+    def distance(other: RunResult) -> tuple[bool, bool, bool]:
+        return other.verdict != opposite_verdict, other.run.recording != run.recording, other.run.model != run.model
+
+    trials = Selection(scenario=glob.escape(run.scenario)).match(grading.catalog)
+    others = grading.results_of([trial for trial in trials if trial.id != run.id])
+    run_ids = [other.run.id for other in sorted(others, key=distance)]
+    if marked_run_id is None or marked_run_id == run.id:
+        return run_ids
+    return [marked_run_id] + [run_id for run_id in run_ids if run_id != marked_run_id]
