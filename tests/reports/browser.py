@@ -12,16 +12,27 @@ from itertools import count
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 
 _FLAGS = [
-    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
-    *("--disable-component-update", "--disable-sync", "--remote-debugging-pipe"),
-    # It won't start as root with its sandbox.
-    *["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0),
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--remote-debugging-pipe",
 ]
+if hasattr(os, "geteuid") and os.geteuid() == 0:
+    _FLAGS.append("--no-sandbox")  # it won't start as root with its sandbox
 
 
 class Browser:
+    """One tab. Calling it evaluates JavaScript there, and returns the value."""
+
     def __init__(self, process):
-        self._process, self._ids, self._unread, self._session = process, count(1), b"", {}
+        self._process = process
+        self._ids = count(1)
+        self._unread = b""
+        self._session = {}
         self.events = []
         target = self.send("Target.createTarget", url="about:blank")
         self._session = self.send("Target.attachToTarget", **target, flatten=True)
@@ -59,12 +70,12 @@ class Browser:
                 self._receive()
 
     def __call__(self, expression):
-        found = self.send("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)
-        assert "exceptionDetails" not in found, found
-        return found["result"].get("value")
+        answer = self.send("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)
+        assert "exceptionDetails" not in answer, answer
+        return answer["result"].get("value")
 
     def texts(self, selector):
-        return self(f"[...document.querySelectorAll({json.dumps(selector)})].map(one => one.textContent)")
+        return self(f"[...document.querySelectorAll({json.dumps(selector)})].map(node => node.textContent)")
 
     def click(self, selector):
         self(f"document.querySelector({json.dumps(selector)}).click(); new Promise(done => setTimeout(done, 20))")

@@ -29,7 +29,8 @@ def trials(scenario, outcomes, **fields):
 
 def add_hostile_runs(tk):
     """Every field that a run or a grader can fill holds HOSTILE, and one run has flipped."""
-    text, facts = HOSTILE, {HOSTILE: HOSTILE, "kind": HOSTILE, "posts": [{"room": HOSTILE, "body": HOSTILE}]}
+    text = HOSTILE
+    facts = {HOSTILE: HOSTILE, "kind": HOSTILE, "posts": [{"room": HOSTILE, "body": HOSTILE}]}
     messages = [chat.system(text), chat.user(text), chat.used(text, {text: text}, text), chat.said(text)]
     common = {"scenario": text, "model": text, "tools": [chat.offered(text)], "duration_s": 2}
     runs = [chat.run(*messages, **common, facts=facts | {"ok": ok}) for ok in (True, text)]

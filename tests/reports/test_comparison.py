@@ -1,23 +1,28 @@
+"""Tests of `compare`."""
+
 import pytest
 
 from tests.reports.samples import GRADER, trials
-from tracekit.reports import reporting
+from tracekit.reports.compare.figures import make_comparison
 
 
 def compared(tk, a, b, grader=GRADER):
     for name, side in (("a", a), ("b", b)):
-        tk.add(*[run for one in side.items() for run in trials(*one, model=f"model-{name}")], name=name)
+        tk.add(
+            *[run for scenario, outcomes in side.items() for run in trials(scenario, outcomes, model=f"model-{name}")],
+            name=name,
+        )
     tk.grader(grader)
-    return reporting.compare(tk.project, "a", "b")
+    return make_comparison(tk.project, "a", "b")
 
 
 def test_noise_is_no_regression_and_what_only_one_side_has_is_listed(tk):
     compared(tk, {"s": "p" * 7 + "f" * 5, "gone": "p"}, {"s": "p" * 5 + "f" * 7, "new": "f"})
-    found = tk.json("compare", "model-a", "latest", status=0)
-    [scenario] = found["scenarios"]
-    assert (round(scenario["p"], 3), scenario["change"], found["overall"]["change"]) == (0.684, "none", "none")
-    assert (found["a"]["only"], found["b"]["only"]) == (["gone"], ["new"])
-    assert found["failure_modes"] == [{"mode": "wrong side effect", "a": 5, "b": 7}]
+    comparison = tk.json("compare", "model-a", "latest", status=0)
+    [scenario] = comparison["scenarios"]
+    assert (round(scenario["p"], 3), scenario["change"], comparison["overall"]["change"]) == (0.684, "none", "none")
+    assert (comparison["a"]["only"], comparison["b"]["only"]) == (["gone"], ["new"])
+    assert comparison["failure_modes"] == [{"mode": "wrong side effect", "a": 5, "b": 7}]
 
 
 def test_too_few_trials_are_said_to_be_with_how_many_it_would_take(tk):
@@ -31,24 +36,24 @@ def test_too_few_trials_are_said_to_be_with_how_many_it_would_take(tk):
 def test_a_scenario_that_collapses_is_a_regression_one_way_only(tk):
     compared(tk, {"s": "p" * 8, "t": "pp"}, {"s": "f" * 8, "t": "pp"})
     assert tk("compare", "a", "b", status=1).stdout.startswith("b is worse in 1 scenario than a")
-    back = reporting.compare(tk.project, "b", "a")
+    back = make_comparison(tk.project, "b", "a")
     assert (back.scenarios[0].change, back.exit_status) == ("better", 0)
 
 
 def test_one_low_p_among_many_does_not_survive_the_correction(tk):
     steady = {f"s{number}": "pppp" for number in range(10)}
-    found = compared(tk, steady, steady | {"s0": "ffff"})
-    assert found.scenarios[0].p < 0.05
-    assert (found.scenarios[0].change, found.overall.change, found.exit_status) == ("none", "none", 0)
+    comparison = compared(tk, steady, steady | {"s0": "ffff"})
+    assert comparison.scenarios[0].p < 0.05
+    assert (comparison.scenarios[0].change, comparison.overall.change, comparison.exit_status) == ("none", "none", 0)
 
 
 @pytest.mark.parametrize(("gap", "status"), [("", 1), ("known_gap: soon,", 0)])
 def test_many_small_falls_are_a_regression_overall_unless_on_known_gaps(tk, gap, status):
     a, b = ({f"s{number}": outcomes for number in range(12)} for outcomes in ("ppp", "ppf"))
-    found = compared(tk, a, b, f"{{scenario: '*', {gap} checks: [fact: {{ok: true}}]}}")
-    assert {one.change for one in found.scenarios} == {"none"}
-    assert found.overall.low < -1 / 3 < found.overall.high < 0
-    assert (found.overall.change, found.exit_status) == ("worse", status)
+    comparison = compared(tk, a, b, f"{{scenario: '*', {gap} checks: [fact: {{ok: true}}]}}")
+    assert {scenario.change for scenario in comparison.scenarios} == {"none"}
+    assert comparison.overall.low < -1 / 3 < comparison.overall.high < 0
+    assert (comparison.overall.change, comparison.exit_status) == ("worse", status)
 
 
 @pytest.mark.parametrize("b", [{"t": "p"}, {"s": "u"}])
@@ -60,7 +65,7 @@ def test_more_trials_of_a_slow_scenario_are_no_slowdown(tk):
     tk.add(*trials("slow", "p", duration_s=90), *trials("quick", "p", duration_s=10), name="a")
     tk.add(*trials("slow", "ppp", duration_s=90, model="m"), *trials("quick", "p", duration_s=20), name="b")
     tk.grader(GRADER)
-    per_run = reporting.compare(tk.project, "a", "b").per_run
+    per_run = make_comparison(tk.project, "a", "b").per_run
     assert (per_run["seconds"], per_run["cost"]) == ((50, 55), (None, None))
 
 

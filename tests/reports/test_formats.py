@@ -1,3 +1,5 @@
+"""Tests of the output formats, and that recorded text stays text in each."""
+
 import csv
 import io
 import json
@@ -10,11 +12,15 @@ from markdown_it import MarkdownIt
 from tests.reports.samples import GRADER, HOSTILE, add_hostile_runs, trials
 from tracekit.core.text import printable
 from tracekit.project.selection import Selection
-from tracekit.reports import formats, reporting
+from tracekit.reports import formats
+from tracekit.reports.compare.figures import make_comparison
+from tracekit.reports.report.figures import make_report
+from tracekit.reports.timing.figures import make_timing
 
 
 def written(command, format, result):
-    formats.writer(command, format)(result, stream := io.BytesIO())
+    stream = io.BytesIO()
+    formats.writer(command, format)(result, stream)
     return stream.getvalue().decode()
 
 
@@ -22,9 +28,9 @@ def results(tk):
     project = tk.project
     return {
         "grade": tk.grade(),
-        "report": reporting.report(project, Selection(scenario="*"), by="model"),
-        "compare": reporting.compare(project, "first", "latest"),
-        "timing": reporting.timing(project),
+        "report": make_report(project, Selection(scenario="*"), by="model"),
+        "compare": make_comparison(project, "first", "latest"),
+        "timing": make_timing(project),
     }
 
 
@@ -32,12 +38,12 @@ def test_hostile_text_is_only_text_in_markdown(tk):
     add_hostile_runs(tk)
     parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
     for command, result in results(tk).items():
-        blocks = parser.parse(text := written(command, "markdown", result))
+        text = written(command, "markdown", result)
+        blocks = parser.parse(text)
         inline = [token for block in blocks for token in block.children or ()]
         assert {token.type for token in inline} <= {"text", "strong_open", "strong_close"}, command
-        assert all(
-            re.match("<details><summary>Checks|</details>", one.content) for one in blocks if one.type == "html_block"
-        )
+        html = [block.content for block in blocks if block.type == "html_block"]
+        assert all(re.match("<details><summary>Checks|</details>", content) for content in html)
         assert {block.tag for block in blocks if block.type == "heading_open"} == {"h3"}
         shown = "".join(token.content for token in inline)
         assert printable(HOSTILE.replace("\n", " ")) in shown.replace("\u200b", ""), command
@@ -46,10 +52,10 @@ def test_hostile_text_is_only_text_in_markdown(tk):
 
 def test_hostile_text_is_only_text_in_the_other_formats(tk):
     add_hostile_runs(tk)
-    found = results(tk)
+    by_command = results(tk)
     for command in ("grade", "report"):
-        root = ElementTree.fromstring(written(command, "junit", found[command]))
-        assert {one.tag for one in root.iter()} <= {
+        root = ElementTree.fromstring(written(command, "junit", by_command[command]))
+        assert {element.tag for element in root.iter()} <= {
             "testsuites",
             "testsuite",
             "testcase",
@@ -58,11 +64,11 @@ def test_hostile_text_is_only_text_in_the_other_formats(tk):
             "skipped",
             "system-out",
         }
-        assert all(one.get("classname").startswith("=1+1 </script>") for one in root.iter("testcase"))
-    rows = list(csv.DictReader(io.StringIO(written("report", "csv", found["report"]))))
+        assert all(case.get("classname").startswith("=1+1 </script>") for case in root.iter("testcase"))
+    rows = list(csv.DictReader(io.StringIO(written("report", "csv", by_command["report"]))))
     assert [row["scenario"] for row in rows] == ["'" + printable(HOSTILE)] * 3
     assert not [cell for row in rows for cell in row.values() if cell.startswith(tuple("=+-@\t\r"))]
-    for command, result in found.items():
+    for command, result in by_command.items():
         assert not re.search("[\x00\x1b\u202e]", written(command, "text", result))
         assert json.dumps(HOSTILE) in json.dumps(json.loads(written(command, "json", result)))
 
@@ -74,7 +80,7 @@ def test_junit_tells_each_kind_of_outcome_apart(tk):
         - {scenario: gap, known_gap: soon, checks: [fact: {ok: true}]}
         - {scenario: [voted, short], pass_if: 2/3, checks: [fact: {ok: true}]}
     """)
-    root = ElementTree.fromstring(written("report", "junit", reporting.report(tk.project)))
+    root = ElementTree.fromstring(written("report", "junit", make_report(tk.project)))
     problems = {case.get("name"): (case[0].tag, case[0].get("type")) for case in root.iterfind(".//*[@message]/..")}
     assert problems == {
         "plain #2": ("failure", "wrong side effect"),
@@ -97,7 +103,7 @@ def test_junit_names_trials_of_different_recordings_apart(tk):
     tk.add(*trials("s", "f"), name="a")
     tk.add(*trials("s", "p"), name="b")
     tk.grader(GRADER)
-    root = ElementTree.fromstring(written("report", "junit", reporting.report(tk.project, every_run=True)))
+    root = ElementTree.fromstring(written("report", "junit", make_report(tk.project, every_run=True)))
     assert [case.get("name") for case in root.iter("testcase")] == ["s #1 in a", "s #1 in b"]
 
 
@@ -119,16 +125,16 @@ def test_grade_puts_flips_first_and_leaves_a_summary_on_the_terminal(tk):
 def test_markdown_fits_a_comment_however_much_there_is(tk):
     tk.add(*[run for number in range(60) for run in trials(f"{number}" + "<" * 300, "ff")])
     tk.grader(GRADER)
-    text = written("report", "markdown", reporting.report(tk.project, Selection(scenario="*")))
+    text = written("report", "markdown", make_report(tk.project, Selection(scenario="*")))
     assert len(text) < 65_536
     assert text.endswith("`--format json` has it all.\n")
 
 
 @pytest.mark.parametrize("format", formats.FORMATS)
 def test_an_empty_store_is_reported_in_every_format(tk, format):
-    found = reporting.report(tk.project)
-    assert written("report", format, found).strip()
-    assert found.grading.exit_status == 3
+    report = make_report(tk.project)
+    assert written("report", format, report).strip()
+    assert report.grading.exit_status == 3
 
 
 def test_a_format_that_a_command_lacks_is_refused_before_the_file_is_touched(tk):
@@ -136,11 +142,11 @@ def test_a_format_that_a_command_lacks_is_refused_before_the_file_is_touched(tk)
     assert not (tk.path / "t.html").exists()
 
 
-def test_a_plain_grade_loads_none_of_this(tk):
+@pytest.mark.parametrize("format", ["text", "json"])
+def test_grade_loads_only_its_own_format(tk, format):
     tk.add(*trials("s", "p"))
     tk.grader(GRADER)
-    loaded = tk("grade", status=0, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    loaded = tk("grade", "--format", format, status=0, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "tracekit.grading.grading" in loaded
-    assert not re.search(
-        r"tracekit\.(advice|reports\.(report|statistics)|reports\.formats\.(?!text)|grading\.gates)|jinja2", loaded
-    )
+    assert set(re.findall(r"tracekit\.reports\.([\w.]+)", loaded)) <= {"formats", f"formats.{format}"}
+    assert not re.search(r"tracekit\.(advice|grading\.gates)|jinja2", loaded)

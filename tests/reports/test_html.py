@@ -1,15 +1,18 @@
+"""Tests of the HTML report, in a real browser."""
+
 import pytest
 
 from tests.reports.browser import CHROMIUM, chromium
 from tests.reports.samples import GRADER, HOSTILE, add_hostile_runs, trials
 from tests.support import chat
 from tracekit.core.text import printable
-from tracekit.reports import formats, reporting
+from tracekit.reports import formats
 from tracekit.reports.formats.html import data as html_data
+from tracekit.reports.report.figures import make_report
 
 OPEN_EVERYTHING = """(async () => {
   for (let closed; (closed = document.querySelectorAll("details:not([open])")).length; ) {
-    closed.forEach(one => one.open = true);
+    closed.forEach(node => node.open = true);
     await new Promise(done => setTimeout(done, 30));
   }
 })()"""
@@ -24,8 +27,9 @@ def browser(tmp_path_factory):
 
 
 def page(tk, **options):
-    with open(path := tk.path / "report.html", "wb") as file:
-        formats.writer("report", "html")(reporting.report(tk.project, **options), file)
+    path = tk.path / "report.html"
+    with open(path, "wb") as file:
+        formats.writer("report", "html")(make_report(tk.project, **options), file)
     return path
 
 
@@ -37,11 +41,12 @@ def search(browser, words):
 @pytest.mark.parametrize("by", ["model", "recording", "fact:kind"])
 def test_hostile_text_is_shown_and_never_obeyed(tk, browser, by):
     add_hostile_runs(tk)
-    browser.open(path := page(tk, by=by), width=360)
+    path = page(tk, by=by)
+    browser.open(path, width=360)
     browser(OPEN_EVERYTHING)
     assert browser("[window.owned, document.scripts.length, document.images.length]") == [None, 2, 0]
-    assert browser("[...document.links].every(one => /^#run-[0-9a-f]+$/.test(one.getAttribute('href')))")
-    assert [one["request"]["url"] for one in browser.seen("Network.requestWillBeSent")] == [path.as_uri()]
+    assert browser("[...document.links].every(link => /^#run-[0-9a-f]+$/.test(link.getAttribute('href')))")
+    assert [event["request"]["url"] for event in browser.seen("Network.requestWillBeSent")] == [path.as_uri()]
     assert browser.seen("Runtime.exceptionThrown") + browser.seen("Log.entryAdded") == []
     for selector in (".scenario > summary > b", ".scenario .tag", ".run .tag", ".said", ".said b", "pre", "pre b"):
         assert printable(HOSTILE) in browser.texts(selector), selector
@@ -79,21 +84,21 @@ def test_it_follows_the_readers_colour_scheme_and_has_charts(tk, browser):
     tk.add(*trials("s", "ff", model="before"), name="a")
     tk.add(*trials("s", "pf"), name="b")
     tk.grader(GRADER)
-    path, backgrounds = page(tk), set()
+    path = page(tk)
+    backgrounds = set()
     for scheme in ("light", "dark"):
         browser.open(path, scheme=scheme)
         backgrounds.add(browser("getComputedStyle(document.body).backgroundColor"))
     assert len(backgrounds) == 2
-    assert browser("[...document.querySelectorAll('.plot')].map(one => one.querySelectorAll('circle').length)") == [
-        4,
-        2,
-    ]
+    dots = browser("[...document.querySelectorAll('.plot')].map(plot => plot.querySelectorAll('circle').length)")
+    assert dots == [4, 2]
 
 
 def test_a_long_list_comes_in_pages_and_a_link_reaches_past_them(tk, browser):
     runs = tk.add(*[run for number in range(450) for run in trials(f"s{number}", "p")])
     tk.grader(GRADER)
-    browser.open(path := page(tk))
+    path = page(tk)
+    browser.open(path)
     browser.click("#scenarios > button")
     assert len(browser.texts(".scenario")) == 400
     browser.open(path, f"#run-{runs[-1].id}")
@@ -114,4 +119,4 @@ def test_passing_transcripts_go_first_when_there_is_no_room_and_the_page_says_so
     cut = page(tk).read_text()
     assert "10 passing runs and 6 other runs are left out" in cut
     assert ("failing-0" in cut, "passing-0" in cut) == (True, False)
-    assert len(html_data.PageData(reporting.report(tk.project), []).encoded()) <= 55_000
+    assert len(html_data.make_page_data(make_report(tk.project), []).json) <= 55_000

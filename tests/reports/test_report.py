@@ -1,3 +1,5 @@
+"""Tests of `report`."""
+
 import re
 
 import pytest
@@ -7,17 +9,20 @@ from tests.support import chat, traffic
 from tests.support.environment import SHARED, needs_shared
 from tracekit.core.errors import TracekitError
 from tracekit.importing.files import import_files
-from tracekit.reports import reporting
-from tracekit.reports.wording import header_fields
+from tracekit.reports.report.figures import make_report
+from tracekit.reports.report.wording import header_fields
+from tracekit.reports.results import pass_count
 
 
 @needs_shared
 def test_the_airline_runs_give_the_published_pass_hat_k(tk):
     import_files(tk.project, [SHARED / "data/runs/airline.jsonl"])
     tk.grader("{scenario: '*', checks: [fact: {reward: 1}]}")
-    found = tk.json("report", status=1)
-    assert found["pass_hat_k"] == pytest.approx({"1": 0.420, "2": 0.273, "3": 0.220, "4": 0.200}, abs=5e-4)
-    assert found["pass_at_k"]["4"] == pytest.approx(sum(one["passed"] > 0 for one in found["scenarios"]) / 50)
+    report = tk.json("report", status=1)
+    assert report["pass_hat_k"] == pytest.approx({"1": 0.420, "2": 0.273, "3": 0.220, "4": 0.200}, abs=5e-4)
+    assert report["pass_at_k"]["4"] == pytest.approx(
+        sum(scenario["passed"] > 0 for scenario in report["scenarios"]) / 50
+    )
 
 
 @needs_shared
@@ -26,9 +31,9 @@ def test_the_room_agent_gives_the_categories_of_its_own_report(tk):
     tk.grader("{scenario: '*', category: {$fact: category}, checks: [fact: {published_verdict: pass}]}")
     published = (SHARED / "reference/scenario-report.txt").read_text().partition("\nScenarios\n")[0]
     expected = re.findall(r"([\w-]+)\n\n(\d+)/(\d+)", published)
-    found = tk.json("report", status=1)
-    assert (found["summary"]["passed"], found["summary"]["runs"], len(expected)) == (218, 237, 14)
-    assert [(one["name"], str(one["passed"]), str(one["runs"])) for one in found["categories"]] == expected
+    report = tk.json("report", status=1)
+    assert (report["summary"]["passed"], report["summary"]["runs"], len(expected)) == (218, 237, 14)
+    assert [(row["name"], str(row["passed"]), str(row["runs"])) for row in report["categories"]] == expected
 
 
 def test_unknown_is_shown_apart_and_counts_in_the_denominator(tk):
@@ -46,12 +51,12 @@ def test_totals_cover_current_runs_and_the_trend_covers_all(tk):
     tk.add(*trials("s", "ff", model="small"), name="march")
     tk.add(*trials("s", "pp", model="large"), name="april")
     tk.grader(GRADER)
-    found = tk.json("report", "--by", "recording", status=0)
-    assert (found["summary"]["runs"], found["summary"]["older"]) == (2, 2)
-    assert [(one["recording"], one["passed"]) for one in found["trend"]] == [("march", 0), ("april", 2)]
-    assert [(one["group"], one["runs"]) for one in found["failure_modes"]] == [("march", 2)]
-    by_model = reporting.report(tk.project, by="model")
-    assert {name: rate.tally for name, rate in by_model.groups.items()} == {"small": (0, 2), "large": (2, 2)}
+    report = tk.json("report", "--by", "recording", status=0)
+    assert (report["summary"]["runs"], report["summary"]["older"]) == (2, 2)
+    assert [(row["recording"], row["passed"]) for row in report["trend"]] == [("march", 0), ("april", 2)]
+    assert [(row["group"], row["runs"]) for row in report["failure_modes"]] == [("march", 2)]
+    by_model = make_report(tk.project, by="model")
+    assert {name: pass_count(group) for name, group in by_model.groups.items()} == {"small": (0, 2), "large": (2, 2)}
     assert (by_model.header.repeats, by_model.scenarios[0].flaky) == ((2, 2), False)
 
 
@@ -60,21 +65,22 @@ def test_failure_modes_by_a_fact_have_examples_from_different_scenarios(tk):
         *trials("a", "ffff", facts={"arm": {"id": 1}}), *trials("b", "f", facts={"arm": {"id": 1}}), *trials("c", "f")
     )
     tk.grader("{scenario: '*', checks: [{fact: {ok: true}, mode: gave up}]}")
-    cells = reporting.report(tk.project, by="fact:arm.id").modes["gave up"]
+    cells = make_report(tk.project, by="fact:arm.id").modes["gave up"]
     assert {group: cell.runs for group, cell in cells.items()} == {"1": 5, "(none)": 1}
-    assert [one.run.scenario for one in cells["1"].examples] == ["a", "b", "a"]
+    assert [example.run.scenario for example in cells["1"].examples] == ["a", "b", "a"]
     for by, problem in (("fact:arms", "did you mean 'arm'"), ("colour", "--by takes"), ("fact:", "--by takes")):
         with pytest.raises(TracekitError, match=problem):
-            reporting.report(tk.project, by=by)
+            make_report(tk.project, by=by)
 
 
 def test_the_header_tells_what_was_recorded(tk):
-    asked, client = [chat.user("Hi")], {"request_headers": [("user-agent", "sdk/1")], "model": "home-made"}
+    asked = [chat.user("Hi")]
+    client = {"request_headers": [("user-agent", "sdk/1")], "model": "home-made"}
     tries = [traffic.chat(asked, 500, **client), traffic.chat(asked, chat.said("Hello"), **client)]
     traffic.store_traffic(tk, *tries)
     tk.grader("{scenario: s, checks: [replies: true]}")
     expected = {"Model": "home-made", "Client": "sdk/1", "Tokens": "100 tokens in, 10 out", "Cost": "not priced"}
-    assert header_fields(reporting.report(tk.project)).items() >= (expected | {"Retries": "1", "Judge": "off"}).items()
+    assert header_fields(make_report(tk.project)).items() >= (expected | {"Retries": "1", "Judge": "off"}).items()
 
 
 def test_one_scenario_shows_its_trials(tk):

@@ -1,3 +1,5 @@
+"""Tests of the statistics, against SciPy and by simulation."""
+
 import json
 import subprocess
 import sys
@@ -11,8 +13,7 @@ from scipy import stats
 
 from tests.support.environment import SHARED, needs_shared
 from tracekit.reports import statistics
-from tracekit.reports.comparison import overall_change, scenario_changes
-from tracekit.reports.rates import Rate
+from tracekit.reports.compare.figures import overall_change, scenario_changes
 
 COUNTS = [(passed, runs) for runs in (1, 3, 12) for passed in range(runs + 1)] + [(218, 237), (4900, 10_000)]
 
@@ -37,17 +38,20 @@ def test_students_t_agrees_with_scipy(freedom):
 
 
 def test_the_paired_test_is_scipys_where_the_trials_are_many():
-    a, b = [90, 40, 75, 60, 99, 20], [50, 45, 30, 62, 70, 25]
-    expected = stats.ttest_rel([one / 100 for one in b], [one / 100 for one in a])
-    found = statistics.paired([((before, 100), (after, 100)) for before, after in zip(a, b, strict=True)])
-    assert (found.low, found.high, found.p) == pytest.approx((*expected.confidence_interval(), expected.pvalue))
+    a = [90, 40, 75, 60, 99, 20]
+    b = [50, 45, 30, 62, 70, 25]
+    expected = stats.ttest_rel([passes / 100 for passes in b], [passes / 100 for passes in a])
+    difference = statistics.paired([((before, 100), (after, 100)) for before, after in zip(a, b, strict=True)])
+    assert (difference.low, difference.high, difference.p) == pytest.approx(
+        (*expected.confidence_interval(), expected.pvalue)
+    )
 
 
 @pytest.mark.parametrize("pair", [((3, 3), (2, 3)), ((1, 1), (0, 1)), ((10, 20), (9, 20)), ((3, 3), (3, 3))])
 def test_a_few_scenarios_that_move_alike_prove_nothing(pair):
-    found = statistics.paired([pair] * 3)
-    assert found.p > 0.2
-    assert found.low < 0 < found.high
+    difference = statistics.paired([pair] * 3)
+    assert difference.p > 0.2
+    assert difference.low < 0 < difference.high
 
 
 def test_holm_steps_down_and_never_reorders():
@@ -69,7 +73,7 @@ def test_the_trials_that_it_would_take_are_enough_and_no_more():
 
 
 def test_scipy_is_not_needed_to_run():
-    source = "import sys, tracekit.reports.reporting; sys.exit(any(one in sys.modules for one in ('scipy', 'numpy')))"
+    source = "import sys, tracekit.reports.formats.markdown; sys.exit('scipy' in sys.modules or 'numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", source]).returncode == 0
 
 
@@ -79,18 +83,21 @@ def test_reruns_of_the_room_agent_raise_the_alarm_only_when_it_got_worse(fall, l
     passes = Counter()
     for run in map(json.loads, (SHARED / "data/runs/room-agent.jsonl").read_text().splitlines()):
         passes[run["scenario"]] += run["facts"]["published_verdict"] == "pass"
-    random, reruns, alarms, covered = Random(7), 400, 0, 0
+    random = Random(7)
+    reruns = 400
+    alarms = 0
+    covered = 0
 
     def trials(chance):
         passed = sum(random.random() < chance for _ in range(3))
-        return Rate(passed, 3 - passed, 0, 0)
+        return passed, 3
 
     for _ in range(reruns):
         scenarios = scenario_changes(
             {name: (trials((n + 1) / 5), trials((n + 1) / 5 - fall)) for name, n in passes.items()}
         )
         overall = overall_change(scenarios)
-        alarms += "worse" in (overall.change, *(one.change for one in scenarios))
+        alarms += "worse" in (overall.change, *(scenario.change for scenario in scenarios))
         covered += overall.low <= -fall <= overall.high
     assert least <= alarms / reruns <= most
     assert covered / reruns >= 0.93

@@ -1,3 +1,5 @@
+"""Tests of `timing`."""
+
 import json
 
 import pytest
@@ -5,7 +7,7 @@ import pytest
 from tests.support import chat, traffic
 from tracekit.core.errors import TracekitError
 from tracekit.core.exchange import Exchange
-from tracekit.reports import reporting
+from tracekit.reports.timing.figures import make_timing
 from tracekit.reports.timing.periods import periods
 
 BUDGET = "{scenario: s, checks: [max_seconds: 180]}"
@@ -13,7 +15,7 @@ START = 1.7e9
 
 
 def lasting(*seconds, **fields):
-    return [chat.run(chat.said("Done"), duration_s=one, **fields) for one in seconds]
+    return [chat.run(chat.said("Done"), duration_s=duration, **fields) for duration in seconds]
 
 
 def streamed(messages, answer, at, first_token, seconds):
@@ -41,9 +43,9 @@ def record_two_turns(tk):
 def test_the_slowest_of_three_runs_is_over_its_budget(tk):
     tk.add(*lasting(142, 91, 159))
     tk.grader(BUDGET)
-    [found] = tk.json("timing", status=1)["scenarios"]
-    assert found.items() >= {"budget_s": 180, "slowest_s": 159, "status": "over", "wall_s": None}.items()
-    assert found["used"] == pytest.approx(159 / 180)
+    [scenario] = tk.json("timing", status=1)["scenarios"]
+    assert scenario.items() >= {"budget_s": 180, "slowest_s": 159, "status": "over", "wall_s": None}.items()
+    assert scenario["used"] == pytest.approx(159 / 180)
     assert "159.0s    180s   88%  over" in tk("timing").stdout
 
 
@@ -62,8 +64,8 @@ def test_the_slowest_of_three_runs_is_over_its_budget(tk):
 def test_the_share_of_its_budget_that_a_run_used_decides_the_status(tk, seconds, status, exit_status):
     tk.add(*lasting(*seconds))
     tk.grader(BUDGET)
-    found = reporting.timing(tk.project)
-    assert (found.scenarios[0].headroom.status, found.exit_status) == (status, exit_status)
+    timing = make_timing(tk.project)
+    assert (timing.scenarios[0].headroom.status, timing.exit_status) == (status, exit_status)
 
 
 @pytest.mark.parametrize(
@@ -79,30 +81,31 @@ def test_the_share_of_its_budget_that_a_run_used_decides_the_status(tk, seconds,
 def test_the_budget_is_the_tightest_that_a_run_has_to_keep(tk, keys, budget, exit_status):
     tk.add(*lasting(90, 90, 90, facts={"limit": 100}))
     tk.grader(f"{{scenario: s, {keys}}}")
-    found = reporting.timing(tk.project)
-    assert (found.scenarios[0].headroom.tightest.budget, found.exit_status) == (budget, exit_status)
+    timing = make_timing(tk.project)
+    assert (timing.scenarios[0].headroom.tightest.budget, timing.exit_status) == (budget, exit_status)
 
 
 def test_a_budget_for_each_turn_is_held_against_the_slowest_turn(tk):
     record_two_turns(tk)
     tk.grader("{scenario: s, checks: [{max_seconds: 25, each: turn}]}")
-    use = reporting.timing(tk.project).scenarios[0].headroom.tightest
-    assert (use.part, use.seconds, use.share) == ("turn 2", 20, 0.8)
+    use = make_timing(tk.project).scenarios[0].headroom.tightest
+    assert (use.scope, use.seconds, use.share) == ("turn 2", 20, 0.8)
 
 
-def test_a_runs_time_is_split_by_turn_and_by_marked_phase(tk):
+def test_a_runs_time_is_split_by_turn_and_by_the_graders_phases(tk):
     run = record_two_turns(tk)
     tk.grader("{scenario: s, phases: {skipped: plan, fix: write}}")
     keys = ("name", "seconds", "model_s", "first_token_s", "generating_s", "tool_s", "idle_s")
-    by_turn = [tuple(map(one.get, keys)) for one in tk.json("timing", run.id[:8], "--by", "turn", status=0)["phases"]]
+    by_turn = [tuple(map(row.get, keys)) for row in tk.json("timing", run.id[:8], "--by", "turn", status=0)["phases"]]
     assert by_turn == [("turn 1", 11, 9, 3, 6, 2, 0), ("turn 2", 29, 13, 4, 9, 7, 9)]
-    [(_, phases)] = reporting.timing(tk.project).phases
+    [(_, phases)] = make_timing(tk.project).phases
     assert {name: spent.seconds for name, spent in phases.items()} == {"(start)": 11, "fix": 26, "(final reply)": 3}
     assert "to first token" in tk("timing").stdout
 
 
 def test_sub_agents_side_by_side_are_counted_once(tk):
-    asked, tools = [chat.user("Look into both")], [chat.offered("delegate")]
+    asked = [chat.user("Look into both")]
+    tools = [chat.offered("delegate")]
 
     def call(messages, answer, at, seconds, **fields):
         return traffic.chat(messages, answer, started_at=START + at, ms=seconds * 1000, **fields)
@@ -114,19 +117,19 @@ def test_sub_agents_side_by_side_are_counted_once(tk):
         call([chat.system("Two"), chat.user("b")], chat.said("B"), 4, 11),
         call([*asked, *chat.used("delegate")], chat.said("Both"), 16, 1, tools=tools),
     )
-    [(run, phases)] = reporting.timing(tk.project).phases
+    [(run, phases)] = make_timing(tk.project).phases
     assert vars(phases["turn 1"]) == {"model": 15, "first_token": None, "generating": None, "tool": 2, "idle": 0}
     assert run.seconds == 17
-    drawn = [(one.spender, one.end - one.start, one.counted) for one in periods(tk.transcripts()[0])]
+    drawn = [(period.spender, period.end - period.start, period.counted) for period in periods(tk.transcripts()[0])]
     assert [row for row in drawn if row[0] == "model"][1:3] == [("model", 10, 10), ("model", 11, 2)]
     assert sum(counted for _, _, counted in drawn) == 17
 
 
 def test_wall_time_is_kept_apart_and_the_critical_path_is_the_chain_that_set_it(tk):
     for name, at, seconds in (("long", 0, 30), ("short", 0, 10), ("next", 10, 15), ("last", 30, 20)):
-        one = traffic.chat([chat.user("Go")], chat.said("Done"), started_at=START + at, ms=seconds * 1000)
-        traffic.store_traffic(tk, one, scenario=name)
-    [recording] = reporting.timing(tk.project).recordings
+        exchange = traffic.chat([chat.user("Go")], chat.said("Done"), started_at=START + at, ms=seconds * 1000)
+        traffic.store_traffic(tk, exchange, scenario=name)
+    [recording] = make_timing(tk.project).recordings
     assert (recording.wall_s, recording.summed_s) == (50, 75)
     assert [run.scenario for run in recording.critical_path] == ["long", "last"]
 
@@ -135,18 +138,18 @@ def test_drift_takes_every_trial_and_a_large_move(tk):
     now = {"slower": (20, 22, 25), "one-outlier": (8, 30, 90), "a-little": (12, 12, 13), "quicker": (4, 5, 5)}
     tk.add(*[run for name in now for run in lasting(9, 10, 11, scenario=name)], name="before")
     tk.add(*[run for name, seconds in now.items() for run in lasting(*seconds, scenario=name)], name="now")
-    drifted = {one.name: one.drift for one in reporting.timing(tk.project).scenarios if one.drift}
+    drifted = {scenario.name: scenario.drift for scenario in make_timing(tk.project).scenarios if scenario.drift}
     assert drifted == {"slower": (10, 22), "quicker": (10, 5)}
 
 
-def test_phases_that_no_grader_marks_are_refused(tk):
+def test_phases_that_no_grader_defines_are_refused(tk):
     tk.add(*lasting(1))
     with pytest.raises(TracekitError, match="no grader of these runs has `phases`"):
-        reporting.timing(tk.project, by="phase")
+        make_timing(tk.project, by="phase")
 
 
 def test_an_exchange_that_is_no_model_call_is_on_the_timeline_and_in_no_phase(tk):
     embedding = Exchange(started_at=START, provider="openai", method="POST", path="/v1/embeddings", status=200, ms=500)
     [stored] = traffic.store_traffic(tk, embedding)
-    assert [(one.spender, one.end, one.counted) for one in periods(stored)] == [("other", 0.5, 0)]
-    assert reporting.timing(tk.project).phases[0].phases == {}
+    assert [(period.spender, period.end, period.counted) for period in periods(stored)] == [("other", 0.5, 0)]
+    assert make_timing(tk.project).phases[0].phases == {}

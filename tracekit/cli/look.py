@@ -1,4 +1,4 @@
-"""`list` and `show`."""
+"""The `list` and `show` commands."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,18 +23,17 @@ def list_(
     Example:
       tracekit list --recording latest --verdict fail
     """
-    from tracekit.reports.documents import run_json
-    from tracekit.reports.terminal.run_text import print_runs
+    from tracekit.reports.formats.json import run_json
+    from tracekit.reports.list_ import print_runs
 
     # A list has no totals, and says nothing of pins.
     grading = project.grade(replace(selection, every_run=True), pins={})
-    runs, marks = [result.run for result in grading.selected], grading.selected
     if grading.why_empty:
         console.warn(grading.why_empty)
     if format == "json":
-        console.print_json(list(map(run_json, runs, marks)))
-    elif runs:
-        print_runs(console.out(), runs, marks)
+        console.print_json([run_json(result) for result in grading.selected])
+    elif grading.selected:
+        print_runs(console.out(), grading.selected)
 
 
 def show(
@@ -51,23 +50,19 @@ def show(
     Example:
       tracekit show 3fa8 --requests
     """
-    from tracekit.reports.documents import transcript_json
-    from tracekit.reports.terminal import run_text
+    from tracekit.reports.formats.json import transcript_json
+    from tracekit.reports.show import print_raw, print_requests, print_run
 
     evaluator = project.evaluator()
     project.remember_graders(evaluator)
     transcript = project.catalog.find(run)
-    mark = evaluator.grade(transcript)
-    checks, screen = mark.checks, console.out()
+    result = evaluator.grade(transcript)
+    screen = console.out()
     if format == "json":
-        console.print_json(transcript_json(transcript, mark, checks))
-    elif raw and (source := project.catalog.lane(transcript).source):
-        screen.line(source[1].decode(errors="backslashreplace"))
+        console.print_json(transcript_json(transcript, result))
     elif raw:
-        run_text.print_exchanges(screen, project.catalog.exchanges(transcript))
+        print_raw(screen, transcript, project.catalog)
     else:
-        run_text.print_heading(screen, transcript, mark, evaluator.graders.whys(transcript.run.scenario))
-        run_text.print_checks(screen, checks)
-        run_text.print_transcript(screen, transcript, full=full)
+        print_run(screen, transcript, result, whys=evaluator.graders.whys(transcript.run.scenario), full=full)
         if requests:
-            run_text.print_requests(screen, transcript)
+            print_requests(screen, transcript)

@@ -1,4 +1,4 @@
-"""`report`, `compare` and `timing`."""
+"""The `report`, `compare` and `timing` commands."""
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -32,11 +32,11 @@ def report(
     Example:
       tracekit report --by model -o report.html
     """
-    from tracekit.reports import reporting
+    from tracekit.reports.report.figures import make_report
 
-    found = reporting.report(project, selection, by=by, every_run=every_run)
-    out.write(found, found.grading)
-    raise Exit(found.grading.exit_status)
+    figures = make_report(project, selection, by=by, every_run=every_run)
+    out.write(figures, figures.grading)
+    raise Exit(figures.grading.exit_status)
 
 
 def compare(
@@ -57,11 +57,11 @@ def compare(
     Example:
       tracekit compare last-week latest
     """
-    from tracekit.reports import reporting
+    from tracekit.reports.compare.figures import make_comparison
 
-    found = reporting.compare(project, baseline, candidate, selection)
-    out.write(found)
-    raise Exit(found.exit_status)
+    figures = make_comparison(project, baseline, candidate, selection)
+    out.write(figures)
+    raise Exit(figures.exit_status)
 
 
 def timing(
@@ -81,8 +81,8 @@ def timing(
     Example:
       tracekit timing --scenario refund
     """
-    from tracekit.reports import reporting
+    from tracekit.reports.timing.figures import make_timing
 
-    found = reporting.timing(project, selection, runs or (), by=by, every_run=every_run)
-    out.write(found)
-    raise Exit(found.exit_status)
+    figures = make_timing(project, selection, runs or (), by=by, every_run=every_run)
+    out.write(figures)
+    raise Exit(figures.exit_status)

@@ -1,4 +1,4 @@
-"""Runs on the clock, where they may overlap."""
+"""How long a set of runs took, given that they may have overlapped."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
@@ -18,33 +18,38 @@ def _end(run: Run) -> float:
 
 
 def summed_seconds(runs: Iterable[Run]) -> float | None:
+    """Add up the runs' durations. Returns None if no run has one."""
     seconds = [run.seconds for run in runs if run.seconds is not None]
     return round(sum(seconds), 3) if seconds else None
 
 
 def wall_seconds(runs: Iterable[Run]) -> float | None:
-    """For how long at least one run was going. None unless every timed run shows when it started."""
+    """Return how long at least one run was going. Returns None unless every timed run shows when it started."""
     timed = [run for run in runs if run.seconds is not None]
     if not timed or any(run.started_at is None for run in timed):
         return None
-    wall, reached = 0.0, 0.0
+    wall = 0.0
+    counted_until = 0.0
     for run in sorted(timed, key=_start):
-        wall += max(0.0, _end(run) - max(reached, _start(run)))
-        reached = max(reached, _end(run))
+        wall += max(0.0, _end(run) - max(counted_until, _start(run)))
+        counted_until = max(counted_until, _end(run))
     return round(wall, 3)
 
 
 def critical_path(runs: Sequence[Run]) -> list[Run]:
-    """The run that ended last, the one that ended as it began, and so on back, given first to last.
+    """Return the chain of runs that set the wall time, from first to last.
 
-    Without start times it is the slowest run, which no number of jobs could shorten.
+    It is the run that ended last, the one that ended as that began, and so on back. Without start times it is the
+    slowest run, which no number of jobs could shorten.
     """
     timed = sorted((run for run in runs if run.seconds is not None), key=_end)
     if any(run.started_at is None for run in timed):
         return [max(timed, key=lambda run: run.seconds or 0.0)]
-    path, before = [], len(timed)
-    while before:
-        path.append(last := timed[before - 1])
-        slack = min(_HANDOVER_SECONDS, (last.seconds or 0.0) / 10)
-        before = bisect_right(timed, _start(last) + slack, hi=before - 1, key=_end)
+    path = []
+    candidates = len(timed)  # this many of the first runs ended early enough to come next
+    while candidates:
+        run = timed[candidates - 1]
+        path.append(run)
+        slack = min(_HANDOVER_SECONDS, (run.seconds or 0.0) / 10)
+        candidates = bisect_right(timed, _start(run) + slack, hi=candidates - 1, key=_end)
     return path[::-1]

@@ -1,4 +1,4 @@
-"""One row for each graded run."""
+"""The CSV format, with one row for each graded run."""
 
 import csv
 from datetime import datetime
@@ -6,24 +6,42 @@ from io import StringIO
 from typing import BinaryIO
 
 from tracekit.core.text import printable
-from tracekit.reports.documents import run_json
-from tracekit.reports.report import Report
+from tracekit.reports.formats.json import run_json
+from tracekit.reports.report.figures import Report
 
 _COLUMNS = (
-    *("id", "recording", "scenario", "trial", "model", "started_at", "git_commit", "complete", "category"),
-    *("verdict", "failure_mode", "failed_checks", "model_calls", "tool_calls", "input_tokens", "output_tokens"),
-    *("cost", "seconds"),
+    "id",
+    "recording",
+    "scenario",
+    "trial",
+    "model",
+    "started_at",
+    "git_commit",
+    "complete",
+    "category",
+    "verdict",
+    "failure_mode",
+    "failed_checks",
+    "model_calls",
+    "tool_calls",
+    "input_tokens",
+    "output_tokens",
+    "cost",
+    "seconds",
 )
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 
-def report(found: Report, stream: BinaryIO) -> None:
+def report(report: Report, stream: BinaryIO) -> None:
     text = StringIO()
+    text.write(",".join(_COLUMNS) + "\r\n")
     # All text is quoted, so that a spreadsheet that splits at semicolons can't find a formula inside a cell.
     rows = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    text.write(",".join(_COLUMNS) + "\r\n")
-    for run, mark in found.runs:
-        fields = run_json(run, mark) | {"category": mark.category, "failed_checks": "; ".join(mark.failed_checks)}
-        rows.writerow(_cell(fields[name]) for name in _COLUMNS)
+    for result in report.grading.graded:
+        fields = run_json(result)
+        fields["category"] = result.category
+        fields["failed_checks"] = "; ".join(result.failed_checks)
+        rows.writerow(_cell(fields[column]) for column in _COLUMNS)
     stream.write(text.getvalue().encode())
 
 
@@ -34,6 +52,7 @@ def _cell(value: object) -> object:
         return value.isoformat()
     if not isinstance(value, str):
         return value
-    # A spreadsheet takes what follows an apostrophe for text.
     text = printable(value)
-    return f"'{text}" if text.startswith("\t") or text.lstrip().startswith(tuple("=+-@＝＋－＠")) else text
+    could_be_formula = text.startswith("\t") or text.lstrip().startswith(_FORMULA_STARTS)
+    # A spreadsheet treats what follows an apostrophe as text.
+    return f"'{text}" if could_be_formula else text

@@ -1,114 +1,289 @@
-"""The results of `grade`, `report`, `compare` and `timing`. Scripts are written against these keys, which only grow."""
+"""The JSON of `grade`, `list`, `show`, `report`, `compare` and `timing`.
+
+Scripts are written against these keys, so keys are only ever added. Start-up is most of a re-grade, so importing this
+module loads neither the statistics nor the code of `report`, `compare` and `timing`.
+"""
 
 from __future__ import annotations
 
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, BinaryIO
 
 import msgspec
 
 from tracekit.core.jsonish import Json
+from tracekit.core.transcript import Message, Transcript
 from tracekit.grading.grading import Grading
-from tracekit.reports.documents import date_json, gates_json, grading_json
+from tracekit.grading.results import CheckResult, RunResult
 
-if TYPE_CHECKING:  # `grade` has no use for these, and start-up is most of a re-grade
-    from tracekit.reports.comparison import Comparison
-    from tracekit.reports.rates import Rate
-    from tracekit.reports.report import Report, Scenario
-    from tracekit.reports.timing import ScenarioTime, Timing
-    from tracekit.reports.timing.phases import Spent
+if TYPE_CHECKING:
+    from tracekit.grading.gates import Gate
+    from tracekit.reports.compare.figures import Comparison, ScenarioChange
+    from tracekit.reports.report.figures import Report, Scenario, TrendPoint
+    from tracekit.reports.timing.figures import RecordingTime, RunPhases, ScenarioTime, Timing
+
+_encode = msgspec.json.Encoder().encode
 
 
 def _write(document: Json, stream: BinaryIO) -> None:
-    stream.writelines([msgspec.json.encode(document), b"\n"])
+    stream.writelines([_encode(document), b"\n"])
 
 
-def _rate(rate: Rate) -> Json:
-    low, high = rate.interval
-    return {**rate._asdict(), "runs": rate.runs, "low": low, "high": high}
+def _date(timestamp: float | None) -> datetime | None:
+    return datetime.fromtimestamp(timestamp, UTC) if timestamp else None
+
+
+# grade
 
 
 def grade(grading: Grading, stream: BinaryIO) -> None:
-    stream.writelines(grading_json(grading))
-    stream.write(b"\n")
+    """Write a grading. The runs go out one by one, since all the reasons of a large store wouldn't fit in memory."""
+    opening = {
+        "summary": _summary(grading),
+        "flips": [_flip(result) for result in grading.flips],
+        "gates": [_gate(gate) for gate in grading.gates],
+    }
+    stream.write(_encode(opening).removesuffix(b"}") + b',"runs":[')
+    separator = b""
+    for result in grading.graded:
+        stream.write(separator + _encode(_graded_run(result)))
+        separator = b","
+    stream.write(b"]}\n")
 
 
-def report(found: Report, stream: BinaryIO) -> None:
+def _summary(grading: Grading) -> Json:
+    return {
+        "runs": grading.total,
+        "passed": grading.passed,
+        "failed": grading.failed,
+        "unknown": grading.unknown,
+        "errors": grading.errors,
+        "ungraded": grading.ungraded,
+        "older": grading.older_count,
+        "stale": grading.stale_count,
+    }
+
+
+def _flip(result: RunResult) -> Json:
+    changes = result.deciding_changes
+    return {
+        "run": result.run.id,
+        "scenario": result.run.scenario,
+        "trial": result.run.trial,
+        "before": result.before,
+        "after": result.verdict,
+        "checks": [change.name for change in changes],
+        "changes": [{"name": change.name, "change": change.how} for change in changes],
+    }
+
+
+def _gate(gate: Gate) -> Json:
+    return {
+        "scenario": gate.scenario,
+        "recording": gate.recording,
+        "verdict": gate.verdict,
+        "reason": gate.reason,
+        "passed": gate.passed,
+        "runs": len(gate.runs),
+        "pass_if": str(gate.rule),
+    }
+
+
+def _graded_run(result: RunResult) -> Json:
+    run = result.run
+    return {
+        "id": run.id,
+        "recording": run.recording,
+        "scenario": run.scenario,
+        "trial": run.trial,
+        "verdict": result.verdict,
+        "failure_mode": result.failure_mode,
+        "incomplete": run.incomplete,
+        "checks": [_check(check) for check in result.checks],
+    }
+
+
+def _check(check: CheckResult) -> Json:
+    outcome = check.outcome
+    return {"name": check.name, "verdict": check.verdict, "reason": outcome.reason, "evidence": outcome.evidence}
+
+
+# list and show
+
+
+def run_json(result: RunResult) -> Json:
+    """Describe a run as `list` does. The keys are the columns of the `runs` view."""
+    run = result.run
+    return {
+        "id": run.id,
+        "recording": run.recording,
+        "scenario": run.scenario,
+        "trial": run.trial,
+        "model": run.model,
+        "started_at": _date(run.started_at),
+        "git_commit": run.git_commit,
+        "complete": run.complete,
+        "verdict": result.verdict,
+        "failure_mode": result.failure_mode,
+        "model_calls": run.model_calls,
+        "tool_calls": run.tool_calls,
+        "input_tokens": run.input_tokens,
+        "output_tokens": run.output_tokens,
+        "cost": run.cost,
+        "seconds": run.seconds,
+    }
+
+
+def transcript_json(transcript: Transcript, result: RunResult) -> Json:
+    """Describe a run as `show` does."""
+    return {
+        **run_json(result),
+        "incomplete": transcript.run.incomplete,
+        "reply": transcript.reply,
+        "facts": transcript.facts,
+        "checks": [_check(check) for check in result.checks],
+        "messages": [_message(message) for message in transcript.messages],
+    }
+
+
+def _message(message: Message) -> Json:
+    return {
+        "role": message.role,
+        "text": message.text,
+        "turn": message.turn,
+        "conversation": message.conversation,
+        "seeded": message.seeded,
+        "parts": [{"kind": part.kind, "text": part.text} for part in message.parts],
+        "calls": [{"name": call.name, "arguments": call.arguments, "result": call.result} for call in message.calls],
+    }
+
+
+# report
+
+
+def report(report: Report, stream: BinaryIO) -> None:
     document = {
-        "header": {**found.header._asdict(), "date": date_json(found.header.date)},
-        "summary": msgspec.structs.asdict(found.grading.summary) | _rate(found.rate),
-        "pass_hat_k": {str(one.k): one.all_pass for one in found.reliability},
-        "pass_at_k": {str(one.k): one.any_passes for one in found.reliability},
-        "categories": [{"name": name, **_rate(rate)} for name, rate in found.categories.items()],
-        "scenarios": list(map(_scenario, found.scenarios)),
-        "gates": gates_json(found.grading),
-        "groups": [{"name": name, **_rate(rate)} for name, rate in found.groups.items()],
-        "failure_modes": [
-            {"mode": mode, "group": group, "runs": cell.runs, "examples": [one.run.id for one in cell.examples]}
-            for mode, cells in found.modes.items()
-            for group, cell in cells.items()
-        ],
-        "trend": [
-            {"recording": one.recording, "date": date_json(one.date), "scenarios": one.scenarios, **_rate(one.rate)}
-            for one in found.trend
-        ],
+        "header": report.header._asdict() | {"date": _date(report.header.date)},
+        "summary": _summary(report.grading) | _rate(report.grading),
+        "pass_hat_k": {str(entry.k): entry.all_pass for entry in report.reliability},
+        "pass_at_k": {str(entry.k): entry.any_passes for entry in report.reliability},
+        "categories": [{"name": name, **_rate(category)} for name, category in report.categories.items()],
+        "scenarios": [_scenario(scenario) for scenario in report.scenarios],
+        "gates": [_gate(gate) for gate in report.grading.gates],
+        "groups": [{"name": name, **_rate(group)} for name, group in report.groups.items()],
+        "failure_modes": _failure_modes(report),
+        "trend": [_trend_point(point) for point in report.trend],
     }
     _write(document, stream)
+
+
+def _rate(grading: Grading) -> Json:
+    from tracekit.reports.results import pass_interval  # it loads the statistics
+
+    low, high = pass_interval(grading)
+    return {
+        "passed": grading.passed,
+        "failed": grading.failed,
+        "unknown": grading.unknown,
+        "errors": grading.errors,
+        "runs": grading.total,
+        "low": low,
+        "high": high,
+    }
 
 
 def _scenario(scenario: Scenario) -> Json:
     return {
         "name": scenario.name,
-        **_rate(scenario.rate),
-        **{name: getattr(scenario, name) for name in ("category", "why", "known_gap", "flaky")},
-        "trials": [
-            {
-                "run": run.id,
-                "trial": run.trial,
-                "verdict": mark.verdict,
-                "failure_mode": mark.failure_mode,
-                "failed_checks": mark.failed_checks,
-            }
-            for run, mark in scenario.trials
-        ],
+        **_rate(scenario.grading),
+        "category": scenario.category,
+        "why": scenario.why,
+        "known_gap": scenario.known_gap,
+        "flaky": scenario.flaky,
+        "trials": [_trial(trial) for trial in scenario.trials],
     }
 
 
-def compare(found: Comparison, stream: BinaryIO) -> None:
-    sides = {
-        key: {
-            "name": found.names[side],
-            **_rate(found.rates[side]),
-            "per_run": {figure: means[side] for figure, means in found.per_run.items()},
-            "only": (found.only_a, found.only_b)[side],
-        }
-        for side, key in enumerate("ab")
+def _trial(result: RunResult) -> Json:
+    return {
+        "run": result.run.id,
+        "trial": result.run.trial,
+        "verdict": result.verdict,
+        "failure_mode": result.failure_mode,
+        "failed_checks": result.failed_checks,
     }
+
+
+def _failure_modes(report: Report) -> list[Json]:
+    rows = []
+    for mode, by_group in report.modes.items():
+        for group, count in by_group.items():
+            examples = [result.run.id for result in count.examples]
+            rows.append({"mode": mode, "group": group, "runs": count.runs, "examples": examples})
+    return rows
+
+
+def _trend_point(point: TrendPoint) -> Json:
+    return {
+        "recording": point.recording,
+        "date": _date(point.date),
+        "scenarios": point.scenarios,
+        **_rate(point.grading),
+    }
+
+
+# compare
+
+
+def compare(comparison: Comparison, stream: BinaryIO) -> None:
     document = {
-        "overall": found.overall._asdict(),
-        **sides,
-        "scenarios": [{**one._asdict(), "a": _rate(one.a), "b": _rate(one.b)} for one in found.scenarios],
-        "failure_modes": [{"mode": mode, "a": a, "b": b} for mode, (a, b) in found.modes.items()],
+        "overall": comparison.overall._asdict(),
+        "a": {
+            "name": comparison.name_a,
+            **_rate(comparison.a),
+            "per_run": {field: mean for field, (mean, _) in comparison.per_run.items()},
+            "only": comparison.only_in_a,
+        },
+        "b": {
+            "name": comparison.name_b,
+            **_rate(comparison.b),
+            "per_run": {field: mean for field, (_, mean) in comparison.per_run.items()},
+            "only": comparison.only_in_b,
+        },
+        "scenarios": [_scenario_change(scenario, comparison) for scenario in comparison.scenarios],
+        "failure_modes": [{"mode": mode, "a": a, "b": b} for mode, (a, b) in comparison.modes.items()],
     }
     _write(document, stream)
 
 
-def timing(found: Timing, stream: BinaryIO) -> None:
+def _scenario_change(scenario: ScenarioChange, comparison: Comparison) -> Json:
+    a, b = comparison.by_scenario[scenario.name]
+    return {
+        "name": scenario.name,
+        "a": _rate(a),
+        "b": _rate(b),
+        "p": scenario.p,
+        "change": scenario.change,
+        "too_few": scenario.too_few,
+        "trials_needed": scenario.trials_needed,
+    }
+
+
+# timing
+
+
+def timing(timing: Timing, stream: BinaryIO) -> None:
     document = {
-        "scenarios": list(map(_scenario_time, found.scenarios)),
-        "recordings": [
-            {**one._asdict(), "critical_path": [run.id for run in one.critical_path]} for one in found.recordings
-        ],
-        "phases": [
-            {"run": run.id, "scenario": run.scenario, "trial": run.trial, "name": name, **_spent(spent)}
-            for run, phases in found.phases
-            for name, spent in phases.items()
-        ],
+        "scenarios": [_scenario_time(scenario) for scenario in timing.scenarios],
+        "recordings": [_recording_time(recording) for recording in timing.recordings],
+        "phases": [phase for trial in timing.phases for phase in _phases(trial)],
     }
     _write(document, stream)
 
 
 def _scenario_time(scenario: ScenarioTime) -> Json:
-    use, drift = scenario.headroom.tightest, scenario.drift
+    use = scenario.headroom.tightest
+    drift = scenario.drift
     return {
         "name": scenario.name,
         "budget_s": use.budget,
@@ -123,6 +298,34 @@ def _scenario_time(scenario: ScenarioTime) -> Json:
     }
 
 
-def _spent(spent: Spent) -> Json:
-    parts = {f"{name}_s": None if value is None else round(value, 3) for name, value in vars(spent).items()}
-    return {"seconds": round(spent.seconds, 3), **parts}
+def _recording_time(recording: RecordingTime) -> Json:
+    return {
+        "name": recording.name,
+        "runs": recording.runs,
+        "wall_s": recording.wall_s,
+        "summed_s": recording.summed_s,
+        "critical_path": [run.id for run in recording.critical_path],
+    }
+
+
+def _phases(trial: RunPhases) -> list[Json]:
+    return [
+        {
+            "run": trial.run.id,
+            "scenario": trial.run.scenario,
+            "trial": trial.run.trial,
+            "name": name,
+            "seconds": _rounded(spent.seconds),
+            "model_s": _rounded(spent.model),
+            "first_token_s": _rounded(spent.first_token),
+            "generating_s": _rounded(spent.generating),
+            "tool_s": _rounded(spent.tool),
+            "idle_s": _rounded(spent.idle),
+        }
+        for name, spent in trial.phases.items()
+    ]
+
+
+def _rounded(seconds: float | None) -> float | None:
+    """Round to the millisecond."""
+    return None if seconds is None else round(seconds, 3)

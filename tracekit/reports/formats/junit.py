@@ -1,4 +1,4 @@
-"""JUnit XML: a suite for each scenario, and a case for each run and each `pass_if`."""
+"""The JUnit XML format, with a suite for each scenario, and a case for each run and each `pass_if`."""
 
 from collections import Counter
 from typing import BinaryIO
@@ -7,98 +7,140 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 from tracekit.core.grouping import grouped
 from tracekit.core.text import clip, printable
 from tracekit.grading.gates import Gate
-from tracekit.grading.grading import Grading, graded
+from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
-from tracekit.reports.report import Report
+from tracekit.reports.report.figures import Report
 
 # JUnit has no `unknown`. As `skipped` it would show as green, so it is an error of that type.
-_TAGS = {"fail": "failure", "unknown": "error", "error": "error"}
-_COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+_TAG_OF_VERDICT = {"fail": "failure", "unknown": "error", "error": "error"}
+_MAX_MESSAGE = 300
 
 
 def grade(grading: Grading, stream: BinaryIO) -> None:
-    _write(grading, grading.worst_flips_first, stream)
+    _write(grading, stream, flips=grading.worst_flips_first)
 
 
-def report(found: Report, stream: BinaryIO) -> None:
-    _write(found.grading, [], stream)
+def report(report: Report, stream: BinaryIO) -> None:
+    _write(report.grading, stream, flips=[])
 
 
-def _write(grading: Grading, flips: list[RunResult], stream: BinaryIO) -> None:
-    """A run that flipped is in the first suite instead of its scenario's, so that it is counted once."""
-    flipped = {one.run.id for one in flips}
-    listed = {one.run.id: one for one in [*graded(grading.covered), *flips]}
-    cases = {run_id: _case(grading, one) for run_id, one in listed.items()}
-    # CI tools merge cases of one name, and trials are numbered afresh in each recording.
-    for namesakes in grouped(cases, lambda run_id: cases[run_id].get("name")).values():
-        for run_id in namesakes if len(namesakes) > 1 else ():
-            cases[run_id].attrib["name"] += _text(f" in {listed[run_id].run.recording}")
-    others = grouped((run for run, mark in grading.covered if mark.verdict), lambda run: run.scenario)
-    suites = {name: [cases[run.id] for run in runs if run.id not in flipped] for name, runs in others.items()}
-    for gate in grading.gates:
-        suites[gate.scenario].append(_gate_case(gate))
+def _write(grading: Grading, stream: BinaryIO, *, flips: list[RunResult]) -> None:
     root = Element("testsuites", name="tracekit")
-    for name, members in [("flips", [cases[one.run.id] for one in flips]), *suites.items()]:
-        if members:
-            _count(suite := SubElement(root, "testsuite", name=_text(name)), members)
-            suite.extend(members)
-    _count(root, list(root.iter("testcase")))
+    for name, cases in _suites(grading, flips):
+        if cases:
+            suite = SubElement(root, "testsuite", name=_xml_text(name))
+            suite.extend(cases)
+            _set_totals(suite)
+    _set_totals(root)
     indent(root)
     ElementTree(root).write(stream, "utf-8", xml_declaration=True)
     stream.write(b"\n")
 
 
-def _text(text: str) -> str:
-    """XML can't hold control characters, nor these two, even as references."""
-    return printable(text).replace("\ufffe", "\\ufffe").replace("\uffff", "\\uffff")
+def _suites(grading: Grading, flips: list[RunResult]) -> list[tuple[str, list[Element]]]:
+    """Return each suite's name and cases: first the flips, then the scenarios.
+
+    A run that flipped is left out of its scenario's suite, so that it is counted once.
+    """
+    cases = _run_cases(grading, [*grading.graded, *flips])
+    flipped_ids = {result.run.id for result in flips}
+    by_scenario = {}
+    for scenario, results in grouped(grading.graded, lambda result: result.run.scenario).items():
+        by_scenario[scenario] = [cases[result.run.id] for result in results if result.run.id not in flipped_ids]
+    for gate in grading.gates:
+        by_scenario[gate.scenario].append(_gate_case(gate))
+    return [("flips", [cases[result.run.id] for result in flips]), *by_scenario.items()]
 
 
-def _count(parent: Element, cases: list[Element]) -> None:
+def _set_totals(parent: Element) -> None:
+    """Give a suite, or the root, the attributes that add up its cases."""
+    cases = list(parent.iter("testcase"))
     tags = Counter(child.tag for case in cases for child in case)
-    parent.attrib |= {"tests": str(len(cases)), **{name: str(tags[tag]) for name, tag in _COUNTS.items()}}
+    parent.set("tests", str(len(cases)))
+    parent.set("failures", str(tags["failure"]))
+    parent.set("errors", str(tags["error"]))
+    parent.set("skipped", str(tags["skipped"]))
     parent.set("time", f"{sum(float(case.get('time', 0)) for case in cases):.3f}")
 
 
-def _case(grading: Grading, marked: RunResult) -> Element:
-    run, mark = marked
-    case = Element("testcase", classname=_text(run.scenario), name=_text(run.title))
+def _xml_text(text: str) -> str:
+    """Spell out what XML can't hold even as a reference: control characters, U+FFFE and U+FFFF."""
+    return printable(text).replace("\ufffe", "\\ufffe").replace("\uffff", "\\uffff")
+
+
+# Cases
+
+
+def _run_cases(grading: Grading, results: list[RunResult]) -> dict[str, Element]:
+    """Make one case for each distinct run, by run id."""
+    distinct = {result.run.id: result for result in results}.values()
+    cases = {}
+    for title, namesakes in grouped(distinct, lambda result: _xml_text(result.run.title)).items():
+        for result in namesakes:
+            name = title
+            # CI tools merge cases of one name, and trials are numbered afresh in each recording.
+            if len(namesakes) > 1:
+                name += _xml_text(f" in {result.run.recording}")
+            cases[result.run.id] = _run_case(name, result, grading)
+    return cases
+
+
+def _run_case(name: str, result: RunResult, grading: Grading) -> Element:
+    run = result.run
+    case = Element("testcase", classname=_xml_text(run.scenario), name=name)
     if run.seconds is not None:
         case.set("time", f"{run.seconds:.3f}")
-    if mark.verdict and mark.verdict != "pass":
-        unmet = [one for one in grading.results.checks(run) if one.mark.verdict != "pass"]
-        unmet.sort(key=lambda one: (one.mark.verdict != mark.ci_verdict, bool(one.mark.known_gap)))
-        reasons = [f"{check.name}: {outcome.reason}" for check, outcome in unmet]
-        reasons += [f"incomplete: {run.incomplete}"] * (not run.complete)
-        if excuse := _excuse(grading, marked):
-            problem = SubElement(case, "skipped", message=_text(excuse))
-        else:
-            message, kind = (
-                _text(clip(reasons[0], 300)),
-                mark.failure_mode if mark.ci_verdict == "fail" else mark.ci_verdict,
-            )
-            problem = SubElement(case, _TAGS[str(mark.ci_verdict)], message=message, type=_text(str(kind)))
-        problem.text = _text("\n".join(reasons))
-    notes = [f"tracekit show {run.short_id}  # in the recording {run.recording}"]
-    if mark.flipped:
-        notes.insert(0, f"flipped from {mark.before} to {mark.verdict}: {mark.why_flipped}")
-    SubElement(case, "system-out").text = _text("\n".join(notes))
+    if result.verdict and result.verdict != "pass":
+        case.append(_problem(result, grading))
+
+    notes = []
+    if result.flipped:
+        notes.append(f"flipped from {result.before} to {result.verdict}: {result.why_flipped}")
+    notes.append(f"tracekit show {run.short_id}  # in the recording {run.recording}")
+    SubElement(case, "system-out").text = _xml_text("\n".join(notes))
     return case
 
 
-def _excuse(grading: Grading, marked: RunResult) -> str | None:
-    """Why a run that doesn't pass sets no exit status."""
-    run, mark = marked
-    if run.id in grading.older or run.id in grading.stale:
-        return f"{mark.verdict}, but no longer current"
-    if mark.ci_verdict == "pass":
-        return "known gap: " + next(
-            str(one.known_gap) for one in mark.checks if one.known_gap and one.verdict == "fail"
-        )
-    return "failed, within pass_if" if run.id in grading.outvoted else None
+def _problem(result: RunResult, grading: Grading) -> Element:
+    """Make the `failure`, `error` or `skipped` element of a run that doesn't pass."""
+    reasons = _reasons(result)
+    excuse = _excuse(result, grading)
+    if excuse:
+        problem = Element("skipped", message=_xml_text(excuse))
+    else:
+        tag = _TAG_OF_VERDICT[str(result.ci_verdict)]
+        kind = result.failure_mode if result.ci_verdict == "fail" else result.ci_verdict
+        problem = Element(tag, message=_xml_text(clip(reasons[0], _MAX_MESSAGE)), type=_xml_text(str(kind)))
+    problem.text = _xml_text("\n".join(reasons))
+    return problem
+
+
+def _reasons(result: RunResult) -> list[str]:
+    """List why a run doesn't pass, beginning with the checks that set its exit status."""
+    unmet = [check for check in result.checks if check.verdict != "pass"]
+    unmet.sort(key=lambda check: (check.verdict != result.ci_verdict, bool(check.known_gap)))
+    reasons = [f"{check.name}: {check.outcome.reason}" for check in unmet]
+    if not result.run.complete:
+        reasons.append(f"incomplete: {result.run.incomplete}")
+    return reasons
+
+
+def _excuse(result: RunResult, grading: Grading) -> str | None:
+    """Say why a run that doesn't pass sets no exit status. Returns None if it does set one."""
+    run_id = result.run.id
+    if run_id in grading.older or run_id in grading.stale:
+        return f"{result.verdict}, but no longer current"
+    if result.ci_verdict == "pass":
+        known_gaps = [check.known_gap for check in result.checks if check.is_known_failure]
+        return f"known gap: {known_gaps[0]}"
+    if run_id in grading.outvoted:
+        return "failed, within pass_if"
+    return None
 
 
 def _gate_case(gate: Gate) -> Element:
-    case = Element("testcase", classname=_text(gate.scenario), name=_text(f"{gate.scenario} pass_if {gate.rule}"))
+    name = f"{gate.scenario} pass_if {gate.rule}"
+    case = Element("testcase", classname=_xml_text(gate.scenario), name=_xml_text(name))
     if gate.verdict != "pass":
-        SubElement(case, _TAGS[gate.verdict], message=_text(gate.reason), type=gate.verdict)
+        SubElement(case, _TAG_OF_VERDICT[gate.verdict], message=_xml_text(gate.reason), type=gate.verdict)
     return case

@@ -1,4 +1,7 @@
-"""For a terminal, or a plain file. Each command loads only its own, since start-up is most of a re-grade."""
+"""The text format, for a terminal or a plain file.
+
+Each function imports only its own command's code, since start-up is most of a re-grade.
+"""
 
 from __future__ import annotations
 
@@ -8,9 +11,9 @@ from tracekit.core.terminal import screen_on
 from tracekit.grading.grading import Grading
 
 if TYPE_CHECKING:
-    from tracekit.reports.comparison import Comparison
-    from tracekit.reports.report import Report
-    from tracekit.reports.timing import Timing
+    from tracekit.reports.compare.figures import Comparison
+    from tracekit.reports.report.figures import Report
+    from tracekit.reports.timing.figures import Timing
 
 
 def grade(grading: Grading, stream: BinaryIO) -> None:
@@ -20,22 +23,22 @@ def grade(grading: Grading, stream: BinaryIO) -> None:
         print_grading(screen, grading)
 
 
-def report(found: Report, stream: BinaryIO) -> None:
-    from tracekit.reports.terminal.report_text import print_report
+def report(report: Report, stream: BinaryIO) -> None:
+    from tracekit.reports.report.output import print_report
 
     with screen_on(stream) as screen:
-        print_report(screen, found)
+        print_report(screen, report)
 
 
-def compare(found: Comparison, stream: BinaryIO) -> None:
-    from tracekit.reports.terminal.compare_text import print_comparison
-
-    with screen_on(stream) as screen:
-        print_comparison(screen, found)
-
-
-def timing(found: Timing, stream: BinaryIO) -> None:
-    from tracekit.reports.terminal.timing_text import print_timing
+def compare(comparison: Comparison, stream: BinaryIO) -> None:
+    from tracekit.reports.compare.output import print_comparison
 
     with screen_on(stream) as screen:
-        print_timing(screen, found)
+        print_comparison(screen, comparison)
+
+
+def timing(timing: Timing, stream: BinaryIO) -> None:
+    from tracekit.reports.timing.output import print_timing
+
+    with screen_on(stream) as screen:
+        print_timing(screen, timing)

@@ -1,14 +1,10 @@
-"""How much of its `max_seconds` a scenario's slowest run used."""
+"""How much of its time budget a scenario's slowest run used."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from math import inf
 from typing import Literal, NamedTuple
 
-from tracekit.checks import references
-from tracekit.checks.compiler import Check
-from tracekit.checks.patterns import RanAway
-from tracekit.checks.shapes import AMOUNT
-from tracekit.checks.values import Invalid, Missing
+from tracekit.checks.compiler import TimeLimit
 from tracekit.core.jsonish import Json
 from tracekit.core.run import Run
 from tracekit.core.transcript import Transcript
@@ -16,75 +12,99 @@ from tracekit.grading.evaluator import applicable
 from tracekit.grading.graders import Grader
 from tracekit.index.catalog import Catalog
 
-WARN_FROM, OVER_ABOVE, ENOUGH_RUNS = 0.75, 0.85, 3
+# These two are shares of the budget.
+WARN_FROM = 0.75
+OVER_ABOVE = 0.85
+ENOUGH_RUNS = 3  # with fewer measured runs, a scenario is never `over`
 
 Status = Literal["ok", "warn", "over"]
 
 
-class Use(NamedTuple):
-    """One run, or the part of it that a check is about, against one budget."""
+class BudgetUse(NamedTuple):
+    """The time that a run took, or one turn or round of it, with the budget for that time."""
 
     run: Run
     seconds: float | None
     budget: float | None
-    part: str = ""  # such as "turn 2"
+    scope: str = ""  # such as "turn 2", or "" for the whole run
     known_gap: bool = False
 
     @property
     def share(self) -> float | None:
+        """The share of the budget that was used, or None if either figure is unknown."""
         if self.seconds is None or self.budget is None:
             return None
         return round(self.seconds / self.budget, 9) if self.budget else inf
 
 
 class Headroom(NamedTuple):
-    tightest: Use  # with no budget, simply the slowest run
-    status: Status | None  # None where there is a budget, but no run can be held against it
-    fails: bool  # it is over a budget that is no known gap
-    unmeasured: int  # runs that have a budget, but can't be held against it
+    """How near a scenario's runs came to their time budgets."""
+
+    tightest: BudgetUse  # with no budget, simply the slowest run
+    status: Status | None  # None if there is a budget, but no run can be measured against it
+    fails: bool  # it is over a budget that is not a known gap
+    unmeasured: int  # the number of runs that have a budget, but can't be measured against it
 
 
-def headroom(runs: list[Run], graders: tuple[Grader, ...], catalog: Catalog) -> Headroom:
-    graders = tuple(one for one in graders if any(_budget_checks(one.checks, {})))
-    uses = [use for run in runs if graders for use in _uses(catalog.transcript(run), graders)]
+def measure_headroom(runs: list[Run], graders: tuple[Grader, ...], catalog: Catalog) -> Headroom:
+    """Measure a scenario's runs against the time limits of its graders."""
+    uses = _budget_uses(runs, graders, catalog)
     if not uses:
         slowest = max(runs, key=lambda run: -1 if run.seconds is None else run.seconds)
-        return Headroom(Use(slowest, slowest.seconds, None), "ok", False, 0)
+        return Headroom(BudgetUse(slowest, slowest.seconds, budget=None), status="ok", fails=False, unmeasured=0)
+
     unmeasured = len({use.run.id for use in uses if use.share is None})
-    if not (measured := [use for use in uses if use.share is not None]):
-        return Headroom(uses[0], None, False, unmeasured)
-    tightest = max(measured, key=lambda use: use.share or 0.0)
-    is_enough = len({use.run.id for use in measured}) >= ENOUGH_RUNS
-    over = [use for use in measured if is_enough and (use.share or 0.0) > OVER_ABOVE]
-    status: Status = "over" if over else "warn" if (tightest.share or 0.0) >= WARN_FROM else "ok"
-    return Headroom(tightest, status, any(not use.known_gap for use in over), unmeasured)
+    measured = [use for use in uses if use.share is not None]
+    if not measured:
+        return Headroom(uses[0], status=None, fails=False, unmeasured=unmeasured)
+
+    tightest = max(measured, key=_share)
+    has_enough_runs = len({use.run.id for use in measured}) >= ENOUGH_RUNS
+    status: Status = "ok"
+    if has_enough_runs and _share(tightest) > OVER_ABOVE:
+        status = "over"
+    elif _share(tightest) >= WARN_FROM:
+        status = "warn"
+    fails = status == "over" and any(_share(use) > OVER_ABOVE and not use.known_gap for use in measured)
+    return Headroom(tightest, status=status, fails=fails, unmeasured=unmeasured)
 
 
-def _budget_checks(checks: Iterable[Check], scope: Json) -> Iterator[tuple[Check, Json]]:
-    """Under `any` or `not`, a `max_seconds` is no limit that a run has to keep."""
-    for check in checks:
-        if check.kind == "max_seconds":
-            yield check, scope | check.scope
-        elif check.kind == "all":
-            yield from _budget_checks(check.children, scope | check.scope)
+def _share(use: BudgetUse) -> float:
+    return use.share or 0.0
 
 
-def _uses(transcript: Transcript, graders: tuple[Grader, ...]) -> Iterator[Use]:
+def _time_limits(grader: Grader) -> list[TimeLimit]:
+    return [limit for check in grader.checks for limit in check.time_limits]
+
+
+def _budget_uses(runs: list[Run], graders: tuple[Grader, ...], catalog: Catalog) -> list[BudgetUse]:
+    with_limits = tuple(grader for grader in graders if _time_limits(grader))
+    if not with_limits:  # then no transcript needs to be read
+        return []
+    return [use for run in runs for use in _uses_of_run(catalog.transcript(run), with_limits)]
+
+
+def _uses_of_run(transcript: Transcript, graders: tuple[Grader, ...]) -> Iterator[BudgetUse]:
     for grader in applicable(graders, transcript, {}):
-        for check, scope in _budget_checks(grader.checks, {}):
-            try:
-                budget = AMOUNT.read(references.resolve(check.argument, transcript))
-            except (Missing, Invalid, RanAway):
-                budget = None
-            for name, part in _parts(transcript, scope).items():
-                yield Use(transcript.run, part.seconds, budget, name, bool(grader.known_gap))
+        for limit in _time_limits(grader):
+            budget = limit.seconds(transcript)
+            for name, scoped in _scopes(transcript, limit.scope).items():
+                yield BudgetUse(transcript.run, scoped.seconds, budget, scope=name, known_gap=bool(grader.known_gap))
 
 
-def _parts(run: Transcript, scope: Json) -> dict[str, Transcript]:
-    parts = {f"turn {scope['turn']}": run.turn(scope["turn"])} if "turn" in scope else {"": run}
-    [within] = parts.values()
+def _scopes(transcript: Transcript, scope: Json) -> dict[str, Transcript]:
+    """Return, by name, each stretch of a run that a limit's `turn` and `each` make it apply to."""
+    name = ""
+    within = transcript
+    if "turn" in scope:
+        name = f"turn {scope['turn']}"
+        within = transcript.turn(scope["turn"])
+
+    scopes = {}
     if scope.get("each") == "turn":
-        return {f"turn {one.turn}": run.turn(one.turn) for one in within.rounds} or parts
-    if scope.get("each") == "round":
-        return {f"round {run.rounds.index(one) + 1}": run.narrowed([one]) for one in within.rounds} or parts
-    return parts
+        for round_ in within.rounds:
+            scopes[f"turn {round_.turn}"] = transcript.turn(round_.turn)
+    elif scope.get("each") == "round":
+        for round_ in within.rounds:
+            scopes[f"round {transcript.rounds.index(round_) + 1}"] = transcript.narrowed([round_])
+    return scopes or {name: within}

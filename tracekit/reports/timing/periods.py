@@ -1,4 +1,7 @@
-"""Where a run's time went. The wire shows the model's time; a tool's is the wait before the next request."""
+"""A run's time, cut into periods of waiting for the model, waiting for tools, and idling.
+
+The wire shows the model's time. A tool's time is taken to be the wait before the next request.
+"""
 
 from math import inf
 from typing import Literal, NamedTuple
@@ -9,52 +12,89 @@ Spender = Literal["model", "tools", "idle", "other"]
 
 
 class Period(NamedTuple):
+    """A stretch of a run's time, and what it was spent on.
+
+    Its `step` is the exchange itself for `model` and `other`, and the call that asked for the tools for `tools`. For
+    `idle` it is the call that comes next, or the last call if none does.
+    """
+
     spender: Spender
-    step: Step  # the call itself; the one that asked for the tools; or the one that idling comes before, or ends on
+    step: Step
     start: float  # seconds since the run began
     end: float
-    counted_from: float  # past `start` where calls overlap, so that each second is counted once
+    counted_from: float  # later than `start` where calls overlap, so that each second is counted once
 
     @property
     def counted(self) -> float:
+        """The seconds that count towards the run's time."""
         return max(self.end - self.counted_from, 0.0)
 
 
 def periods(transcript: Transcript) -> list[Period]:
-    """The run's exchanges and the waits around them, in order. Empty unless all the agent's calls were timed."""
-    run, detail = transcript.run, transcript.detail
-    steps = [step for step in detail.model_calls if not detail.conversation(step).role]
-    timed = [step for step in detail.steps if step.started_at is not None and step.ms is not None]
-    if not timed or any(step.started_at is None or step.ms is None for step in steps):
+    """List a run's exchanges and the waits around them, in order. Returns [] unless all the agent's calls are timed."""
+    detail = transcript.detail
+    agent_steps = [step for step in detail.model_calls if not detail.conversation(step).role]
+    timed_steps = [step for step in detail.steps if _is_timed(step)]
+    if not timed_steps or not all(map(_is_timed, agent_steps)):
         return []
-    steps.sort(key=_start)
-    began = min(run.started_at or inf, *map(_start, steps or timed))
-    asking = {one.seq for one in transcript.rounds if one.calls}
-    last_of = {step.conversation: step for step in steps}
-    waiting: dict[int | None, Step] = {}  # by conversation: the call whose tools it is waiting for
-    found, reached = list[Period](), 0.0
+    agent_steps.sort(key=_started_at)
+    first_step_at = min(map(_started_at, agent_steps or timed_steps))
+    began_at = min(transcript.run.started_at or inf, first_step_at)
 
-    def wait(until: float, asker: Step | None, step: Step) -> None:
-        if until > reached:
-            found.append(Period("tools" if asker else "idle", asker or step, reached, until, reached))
+    timeline = _agent_periods(transcript, agent_steps, began_at)
+    # An exchange that isn't a call of the agent's lies within those periods, so it counts for nothing itself.
+    agent_seqs = {step.seq for step in agent_steps}
+    for step in timed_steps:
+        if step.seq not in agent_seqs:
+            start = max(_started_at(step) - began_at, 0.0)
+            end = start + _seconds(step)
+            timeline.append(Period("other", step, start=start, end=end, counted_from=end))
+    return sorted(timeline, key=lambda period: period.start)
+
+
+def _agent_periods(transcript: Transcript, steps: list[Step], began_at: float) -> list[Period]:
+    """List the agent's model calls, the wait before each, and the wait from the last to the end of the run."""
+    seqs_with_tool_calls = {round_.seq for round_ in transcript.rounds if round_.calls}
+    last_steps = {step.conversation: step for step in steps}
+    awaiting_tools: dict[int | None, Step] = {}  # by conversation, the call whose tools it is waiting for
+    timeline = []
+    counted_until = 0.0
 
     for step in steps:
-        start = _start(step) - began
-        wait(start, next(reversed(waiting.values()), None), step)
-        found.append(call := Period("model", step, start, start + (step.ms or 0) / 1000, max(start, reached)))
-        reached = max(reached, call.end)
-        waiting.pop(step.conversation, None)
-        if step.seq in asking and step is not last_of[step.conversation]:
-            waiting[step.conversation] = step
+        start = _started_at(step) - began_at
+        end = start + _seconds(step)
+        if start > counted_until and awaiting_tools:
+            latest_asker = list(awaiting_tools.values())[-1]
+            timeline.append(_wait("tools", latest_asker, counted_until, start))
+        elif start > counted_until:
+            timeline.append(_wait("idle", step, counted_until, start))
+        timeline.append(Period("model", step, start=start, end=end, counted_from=max(start, counted_until)))
+        counted_until = max(counted_until, end)
+
+        awaiting_tools.pop(step.conversation, None)
+        if step.seq in seqs_with_tool_calls and step is not last_steps[step.conversation]:
+            awaiting_tools[step.conversation] = step
+
+    run = transcript.run
     if steps and run.started_at is not None and run.seconds is not None:
-        wait(run.started_at + run.seconds - began, steps[-1] if steps[-1].seq in asking else None, steps[-1])
-    # What isn't a call of the agent's lies within those periods, and so counts for nothing itself.
-    ours = {step.seq for step in steps}
-    for step in (one for one in timed if one.seq not in ours):
-        start = max(_start(step) - began, 0.0)
-        found.append(Period("other", step, start, end := start + (step.ms or 0) / 1000, end))
-    return sorted(found, key=lambda period: period.start)
+        run_end = run.started_at + run.seconds - began_at
+        if run_end > counted_until:
+            spender: Spender = "tools" if steps[-1].seq in seqs_with_tool_calls else "idle"
+            timeline.append(_wait(spender, steps[-1], counted_until, run_end))
+    return timeline
 
 
-def _start(step: Step) -> float:
+def _wait(spender: Spender, step: Step, start: float, end: float) -> Period:
+    return Period(spender, step, start=start, end=end, counted_from=start)
+
+
+def _is_timed(step: Step) -> bool:
+    return step.started_at is not None and step.ms is not None
+
+
+def _started_at(step: Step) -> float:
     return step.started_at or 0.0
+
+
+def _seconds(step: Step) -> float:
+    return (step.ms or 0) / 1000

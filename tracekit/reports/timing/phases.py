@@ -1,4 +1,4 @@
-"""A run's periods, added up by turn or by the phases that a grader marks."""
+"""A run's periods, added up by turn or by the phases that a grader defines."""
 
 from dataclasses import dataclass
 
@@ -6,12 +6,16 @@ from tracekit.checks.calls import CallPattern
 from tracekit.core.transcript import Step, Transcript
 from tracekit.reports.timing.periods import Period, periods
 
-BEFORE_ANY, FINAL_REPLY = "(start)", "(final reply)"
+BEFORE_FIRST_PHASE = "(start)"
+FINAL_REPLY = "(final reply)"
 
 
 @dataclass
-class Spent:
-    """`first_token` and `generating` are parts of `model`, which only a streamed call shows."""
+class TimeSpent:
+    """The seconds of one phase, by what they were spent on.
+
+    `first_token` and `generating` divide up `model`. Only a streamed call shows them.
+    """
 
     model: float = 0.0
     first_token: float | None = None
@@ -37,29 +41,39 @@ class Spent:
                 self.generating = (self.generating or 0.0) + period.counted - waited
 
 
-def time_spent(transcript: Transcript, phases: dict[str, CallPattern]) -> dict[str, Spent]:
-    """By phase, or by turn if there are none. Empty for a run whose model calls weren't timed."""
-    if not (found := [period for period in periods(transcript) if period.spender != "other"]):
+def time_spent(transcript: Transcript, phases: dict[str, CallPattern]) -> dict[str, TimeSpent]:
+    """Add up a run's time by phase, or by turn if `phases` is empty. Returns {} if its model calls weren't timed."""
+    agent_periods = [period for period in periods(transcript) if period.spender != "other"]
+    if not agent_periods:
         return {}
-    steps = [period.step for period in found if period.spender == "model"]
+    steps = [period.step for period in agent_periods if period.spender == "model"]
     names = _phase_names(transcript, steps, phases) if phases else [f"turn {step.turn}" for step in steps]
-    table = {name: Spent() for name in names}
-    by_step = {step.seq: table[name] for step, name in zip(steps, names, strict=True)}
-    for period in found:
-        by_step[period.step.seq].add(period)
-    return table
+    by_phase = {name: TimeSpent() for name in names}
+    phase_of_seq = {step.seq: name for step, name in zip(steps, names, strict=True)}
+    for period in agent_periods:
+        by_phase[phase_of_seq[period.step.seq]].add(period)
+    return by_phase
 
 
 def _phase_names(transcript: Transcript, steps: list[Step], phases: dict[str, CallPattern]) -> list[str]:
-    """A phase begins with the round that makes its call. Phases only go forward, and one may be skipped."""
-    calls = {one.seq: one.calls for one in transcript.rounds}
-    ahead, current, names = list(phases), BEFORE_ANY, []
+    """Name the phase of each step.
+
+    A phase begins with the round that makes its call. Phases only go forward, and one may be skipped.
+    """
+    calls_by_seq = {round_.seq: round_.calls for round_ in transcript.rounds}
+    upcoming = list(phases)
+    current = BEFORE_FIRST_PHASE
+    names = []
     for step in steps:
-        begun = (name for name in ahead if any(map(phases[name].test, calls.get(step.seq, ()))))
-        if (name := next(begun, None)) is not None:
-            current, ahead = name, ahead[ahead.index(name) + 1 :]
+        calls = calls_by_seq.get(step.seq, ())
+        for position, name in enumerate(upcoming):
+            if any(phases[name].test(call) for call in calls):
+                current = name
+                upcoming = upcoming[position + 1 :]
+                break
         names.append(current)
-    # No call can mark the closing message, and it often takes a while.
-    if calls.get(steps[-1].seq) == ():
+    # No call can begin a phase for the closing message, and it often takes a while.
+    ends_without_calls = calls_by_seq.get(steps[-1].seq) == ()
+    if ends_without_calls:
         names[-1] = FINAL_REPLY
     return names

@@ -1,58 +1,90 @@
-"""One HTML file that needs nothing else. The template draws the totals, and its script the runs."""
+"""The HTML format: one file that needs nothing else.
+
+The template `report.html` draws the totals, and `report.js` draws the runs from the JSON that `data.py` makes.
+"""
 
 from base64 import b64encode
 from hashlib import sha256
 from importlib.resources import files
 from typing import BinaryIO
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, StrictUndefined, Template
 from markupsafe import Markup
 
 from tracekit.core.text import clip, moment, percent, plural, printable
 from tracekit.core.version import __version__
-from tracekit.grading import output as notices
-from tracekit.reports.formats.html.data import PageData
-from tracekit.reports.report import Report
-from tracekit.reports.wording import chosen_ks, fraction, header_fields, interval, undecided
+from tracekit.grading.output import left_out_note, warnings
+from tracekit.grading.results import RunResult
+from tracekit.reports.formats.html.data import make_page_data
+from tracekit.reports.report.figures import ModeCount, Report
+from tracekit.reports.report.wording import header_fields, shown_reliability
+from tracekit.reports.results import pass_interval
+from tracekit.reports.wording import fraction, interval, undecided
 
-_MAX_ROWS, _MAX_GROUPS, _MAX_POINTS, _MAX_WORDS = 60, 24, 60, 500
+_MAX_ROWS = 60
+_MAX_GROUPS = 24
+_MAX_TREND_POINTS = 60
+_MAX_CHARACTERS = 500  # of any one text in the template
 
 
-def report(found: Report, stream: BinaryIO) -> None:
-    folder = files(__name__)
-    template, style, script = ((folder / f"report.{ending}").read_text("utf-8") for ending in ("html", "css", "js"))
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_shown
-    )
-    environment.filters |= {one.__name__: one for one in (plural, moment, percent, fraction, interval, undecided)}
-    groups = dict(list(found.groups.items())[-_MAX_GROUPS:])
-    modes = dict(list(found.modes.items())[:_MAX_ROWS])
-    examples = [one for cells in modes.values() for name in groups if name in cells for one in cells[name].examples]
-    data = PageData(found, examples)
-    page = environment.from_string(template).render(
-        report=found,
-        fields=header_fields(found) if found.runs else {},
-        ks=chosen_ks(found),
+def report(report: Report, stream: BinaryIO) -> None:
+    groups = dict(list(report.groups.items())[-_MAX_GROUPS:])
+    modes = dict(list(report.modes.items())[:_MAX_ROWS])
+    data = make_page_data(report, _linked_examples(modes, list(groups)))
+    style = _read("report.css")
+    script = _read("report.js")
+    page = _template().render(
+        report=report,
+        grading=report.grading,
+        fields=header_fields(report) if report.grading.total else {},
+        reliability=shown_reliability(report),
         groups=groups,
         modes=modes,
-        points=found.trend[-_MAX_POINTS:],
-        most=_MAX_ROWS,
-        warnings=notices.warnings(found.grading)[:_MAX_ROWS],
-        not_current=notices.left_out_note(found.grading),
-        left_out=data.left_out,
+        points=report.trend[-_MAX_TREND_POINTS:],
+        max_rows=_MAX_ROWS,
+        warnings=warnings(report.grading)[:_MAX_ROWS],
+        not_current=left_out_note(report.grading),
+        without_transcript=data.without_transcript,
         version=__version__,
         # Only this style and this script may run, and nothing may be fetched, whatever a run has recorded.
-        policy=f"default-src 'none'; base-uri 'none'; style-src {_hash(style)}; script-src {_hash(script)}",
+        policy=f"default-src 'none'; base-uri 'none'; style-src {_csp_hash(style)}; script-src {_csp_hash(script)}",
         style=Markup(style),
         script=Markup(script),
-        data=Markup(data.encoded().decode()),
+        data=Markup(data.json.decode()),
     )
     stream.write(page.encode())
 
 
-def _shown(value: object) -> object:
-    return printable(clip(value, _MAX_WORDS)) if type(value) is str else value
+def _linked_examples(modes: dict[str, dict[str, ModeCount]], group_names: list[str]) -> list[RunResult]:
+    """List the runs that the table of failure modes links to."""
+    examples = []
+    for by_group in modes.values():
+        for name in group_names:
+            if name in by_group:
+                examples += by_group[name].examples
+    return examples
 
 
-def _hash(source: str) -> str:
+def _read(name: str) -> str:
+    return (files(__name__) / name).read_text("utf-8")
+
+
+def _template() -> Template:
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_displayed
+    )
+    for function in (plural, moment, percent, fraction, interval, undecided, pass_interval):
+        environment.filters[function.__name__] = function
+    return environment.from_string(_read("report.html"))
+
+
+def _displayed(value: object) -> object:
+    """Clip a text and spell out its control characters. `Markup`, which is a subclass of `str`, is left alone."""
+    if type(value) is str:
+        return printable(clip(value, _MAX_CHARACTERS))
+    return value
+
+
+def _csp_hash(source: str) -> str:
+    """Return the hash by which a Content Security Policy allows an inline style or script."""
     return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"

@@ -1,149 +1,229 @@
-"""The runs that the HTML report's script draws, within a size that a browser and a CI artifact can bear."""
+"""The JSON from which the HTML report's script draws the runs.
 
-from collections import Counter
+It is kept to a size that a browser and a CI artifact can bear, and has three keys. `texts` holds each distinct text
+once, since runs repeat their prompts; everything else refers to a text by its position there. `scenarios` holds each
+scenario with a row for each of its runs. `older` holds the rows of the examples that are in none of those.
+"""
+
 from collections.abc import Callable
+from typing import NamedTuple
 
 import msgspec
 
 from tracekit.core import jsonish
 from tracekit.core.jsonish import Json
 from tracekit.core.text import duration, plural, printable
-from tracekit.core.transcript import Message
+from tracekit.core.transcript import Detail, Step
+from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
-from tracekit.reports.report import Report, Scenario
-from tracekit.reports.wording import fraction, interval, posts, undecided, worst_first
+from tracekit.index.catalog import Catalog
+from tracekit.reports.report.figures import Report, Scenario
+from tracekit.reports.report.wording import posts, worst_first
+from tracekit.reports.wording import fraction, interval, undecided
+from tracekit.transcripts.outline import Entry, Outline
 
 MAX_BYTES = 18_000_000  # which leaves room under 20 MB for the page around it
-MAX_RUNS_WITH_PASSING = 2_000
+MAX_RUNS_WITH_PASSING = 2_000  # a report of more runs has no transcripts of passing ones
 _MAX_TEXT = 20_000
+# One huge run shouldn't cost the rest their place, but after this many that don't fit, the file is taken to be full.
+_MAX_MISSES = 20
 
 _encode = msgspec.json.Encoder().encode
 
 
-def _script_json(value: object) -> bytes:
-    """With no "<", nothing in it can end its element."""
-    return _encode(value).replace(b"<", b"\\u003c")
+class PageData(NamedTuple):
+    """The JSON for the page's script, and a note of what didn't fit in it."""
+
+    json: bytes
+    without_transcript: str  # such as "10 passing runs and 6 other runs", or "" if every run has its transcript
+
+
+def make_page_data(report: Report, examples: list[RunResult]) -> PageData:
+    """Give every run a row, and then add checks and transcripts to the rows for as long as there is room.
+
+    The examples come first, then the runs that didn't pass, and then those that did.
+    """
+    results = report.grading.graded
+    passing = [result for result in results if result.verdict == "pass"]
+    not_passing = [result for result in results if result.verdict != "pass"]
+
+    rows = _Rows(report.grading.catalog)
+    gates = _gates_by_scenario(report.grading, rows.texts)
+    scenarios = [_scenario(scenario, gates.get(scenario.name, []), rows) for scenario in worst_first(report.scenarios)]
+    # With --by recording, an example may be older than the runs that are listed.
+    older = [rows.add(example) for example in examples if example.run.id not in rows.by_id]
+    document = {"scenarios": scenarios, "older": older}
+
+    room = MAX_BYTES - len(_encode_with_texts(document, rows.texts))
+    room = rows.fill(examples, rows.checks_and_transcript, room)
+    room = rows.fill(not_passing, rows.checks, room)
+    room = rows.fill(not_passing, rows.transcript, room)
+    if len(results) <= MAX_RUNS_WITH_PASSING:
+        rows.fill(passing, rows.checks_and_transcript, room)
+
+    counts = []
+    for noun, group in (("passing run", passing), ("other run", not_passing)):
+        lacking = sum("messages" not in rows.by_id[result.run.id] for result in group)
+        if lacking:
+            counts.append(plural(lacking, noun))
+    return PageData(json=_encode_with_texts(document, rows.texts), without_transcript=" and ".join(counts))
 
 
 class _Texts:
-    """Each text once, since runs repeat their prompts. Everything else refers to it by number."""
+    """The table of distinct texts. The empty text is number 0, so the script can test a number for truth."""
 
     def __init__(self) -> None:
-        self.numbers: dict[str, int] = {"": 0}
+        self._numbers: dict[str, int] = {"": 0}
         self.encoded = [b'""']
 
-    def __call__(self, text: str | None) -> int:
-        if (number := self.numbers.get(text := text or "")) is None:
-            rest = f"\n… {len(text) - _MAX_TEXT:,} more characters; `tracekit show --full` has them"
-            self.encoded.append(_script_json(printable(text[:_MAX_TEXT]) + rest * (len(text) > _MAX_TEXT)))
-            number = self.numbers[text] = len(self.numbers)
+    def number(self, text: str | None) -> int:
+        """Return a text's position in the table, adding it if it is new."""
+        text = text or ""
+        number = self._numbers.get(text)
+        if number is None:
+            number = len(self.encoded)
+            self._numbers[text] = number
+            shown = printable(text[:_MAX_TEXT])
+            if len(text) > _MAX_TEXT:
+                shown += f"\n… {len(text) - _MAX_TEXT:,} more characters; `tracekit show --full` has them"
+            self.encoded.append(_script_json(shown))
         return number
 
-    def forget_from(self, count: int) -> None:
-        while len(self.numbers) > count:
-            self.numbers.popitem()
+    def bytes_after(self, count: int) -> int:
+        """Return the size in the JSON of all but the first `count` texts, with their commas."""
+        return sum(len(text) + 1 for text in self.encoded[count:])
+
+    def truncate(self, count: int) -> None:
+        """Forget all but the first `count` texts."""
+        while len(self.encoded) > count:
+            self._numbers.popitem()
             self.encoded.pop()
 
 
-class PageData:
-    """Every run gets a row. Reasons, and then transcripts, are added for as long as there is room."""
+class _Rows:
+    """The runs' rows, with the texts that they refer to. A row starts small, and `fill` adds to it."""
 
-    def __init__(self, report: Report, examples: list[RunResult]) -> None:
-        self._results, self._text = report.grading.results, _Texts()
-        self._runs: dict[str, Json] = {}
-        self._gates: dict[str, list[tuple[str, int]]] = {}
-        for gate in report.grading.gates:
-            said = self._text(f"pass_if {gate.rule} in {gate.recording}: {gate.reason}")
-            self._gates.setdefault(gate.scenario, []).append((gate.verdict, said))
-        self._scenarios = list(map(self._scenario, worst_first(report.scenarios)))
-        # With --by recording, an example may be older than the runs that are listed.
-        self._older = [self._run(one) for one in examples if one.run.id not in self._runs]
-        self._room = MAX_BYTES - len(self.encoded())
-        failing = [one for one in report.runs if one.mark.verdict != "pass"]
-        passing = [one for one in report.runs if one.mark.verdict == "pass"]
-        passing = passing if len(report.runs) <= MAX_RUNS_WITH_PASSING else []
-        self._fill(examples, self._checks, self._transcript)
-        self._fill(failing, self._checks)
-        self._fill(failing, self._transcript)
-        self._fill(passing, self._checks, self._transcript)
-        self._lacking = Counter(
-            "passing" if mark.verdict == "pass" else "other"
-            for run, mark in report.runs
-            if "messages" not in self._runs[run.id]
-        )
+    def __init__(self, catalog: Catalog) -> None:
+        self.texts = _Texts()
+        self.by_id: dict[str, Json] = {}
+        self._catalog = catalog
 
-    @property
-    def left_out(self) -> str:
-        kinds = [plural(self._lacking[kind], f"{kind} run") for kind in ("passing", "other") if self._lacking[kind]]
-        return " and ".join(kinds)
+    def add(self, result: RunResult) -> Json:
+        """Give a run a row, and return it."""
+        run = result.run
+        about = (run.scenario, result.failure_mode, duration(run.seconds), run.model, run.recording, run.incomplete)
+        row = {
+            "id": run.id,
+            "trial": run.trial,
+            "verdict": result.verdict,
+            "about": [self.texts.number(text) for text in about],
+        }
+        return self.by_id.setdefault(run.id, row)
 
-    def encoded(self) -> bytes:
-        rest = _script_json({"scenarios": self._scenarios, "older": self._older})
-        return b'{"texts":[' + b",".join(self._text.encoded) + b"]," + rest[1:]
-
-    def _fill(self, runs: list[RunResult], *parts: Callable[[RunResult], Json]) -> None:
+    def fill(self, results: list[RunResult], fields_of: Callable[[RunResult], Json], room: int) -> int:
+        """Add fields to the rows of these runs wherever they fit in `room` bytes. Returns the room that is left."""
         misses = 0
-        for one in runs:
-            known, row = len(self._text.numbers), self._runs[one.run.id]
-            more = {key: value for part in parts for key, value in part(one).items() if key not in row}
-            size = len(_script_json(more)) + sum(len(text) + 1 for text in self._text.encoded[known:])
-            if size <= self._room:
-                self._room -= size
-                row |= more
-            else:
-                self._text.forget_from(known)
-                # One huge run shouldn't cost the rest their place, but a full file needs no more tries.
-                if (misses := misses + 1) == 20:
-                    return
+        for result in results:
+            row = self.by_id[result.run.id]
+            texts_before = len(self.texts.encoded)
+            new_fields = {key: value for key, value in fields_of(result).items() if key not in row}
+            size = len(_script_json(new_fields)) + self.texts.bytes_after(texts_before)
+            if size <= room:
+                room -= size
+                row.update(new_fields)
+                continue
+            self.texts.truncate(texts_before)
+            misses += 1
+            if misses == _MAX_MISSES:
+                break
+        return room
 
-    def _scenario(self, scenario: Scenario) -> Json:
+    def checks_and_transcript(self, result: RunResult) -> Json:
+        return self.checks(result) | self.transcript(result)
+
+    def checks(self, result: RunResult) -> Json:
+        """Return the field for a run's checks: the ones that don't pass, or all of them if all do."""
+        number = self.texts.number
+        checks = result.checks
+        shown = [check for check in checks if check.verdict != "pass"] or checks
+        return {"checks": [(check.verdict, number(check.name), number(check.outcome.reason)) for check in shown]}
+
+    def transcript(self, result: RunResult) -> Json:
+        """Return the fields for a run's transcript."""
+        number = self.texts.number
+        transcript = self._catalog.transcript(result.run)
+        detail = transcript.detail
+        posted = posts(transcript.facts)
+        facts = dict(transcript.facts)
+        if posted:  # they are shown by themselves
+            del facts["posts"]
         return {
-            **{name: self._text(getattr(scenario, name)) for name in ("name", "category", "why", "known_gap")},
-            "rate": [self._text(word(scenario.rate)) for word in (fraction, interval, undecided)],
-            "flaky": int(scenario.flaky),
-            "gates": self._gates.get(scenario.name, ()),
-            "runs": list(map(self._run, scenario.trials)),
+            "reply": number(transcript.reply.strip()),
+            "calls": [(number(call.name), number(call.arguments), number(call.result)) for call in transcript.calls],
+            "posts": [(number(room), number(body)) for room, body in posted],
+            "facts": [(number(key), number(jsonish.dumps(value))) for key, value in facts.items()],
+            # Tools' results are entries too, since a request refers to its messages by position.
+            "messages": [self._message(entry) for entry in Outline.of(transcript).entries],
+            "requests": [self._request(step, detail) for step in detail.model_calls if _has_prompt(step)],
         }
 
-    def _run(self, marked: RunResult) -> Json:
-        run, mark = marked
-        about = (run.scenario, mark.failure_mode, duration(run.seconds), run.model, run.recording, run.incomplete)
-        row = {"id": run.id, "trial": run.trial, "verdict": mark.verdict, "about": list(map(self._text, about))}
-        return self._runs.setdefault(run.id, row)
+    def _message(self, entry: Entry) -> list[int]:
+        """Return a message's label, and then a text for each thing that it says or calls."""
+        message = entry.message
+        labels: list[str] = [message.role]
+        if message.name:
+            labels.append(message.name)
+        if message.seeded:
+            labels.append("seeded")
+        if entry.conversation > 0:
+            labels.append(f"conversation {entry.conversation + 1}")
 
-    def _checks(self, marked: RunResult) -> Json:
-        """Of a run that doesn't pass, only those that stand in its way."""
-        checks = self._results.checks(marked.run)
-        checks = [one for one in checks if one.mark.verdict != "pass"] or checks
-        return {
-            "checks": [(mark.verdict, self._text(mark.name), self._text(outcome.reason)) for mark, outcome in checks]
-        }
+        texts = [" · ".join(labels)]
+        texts += [f"({part.kind.replace('_', ' ')}) {part.text}" for part in message.parts if part.kind != "raw"]
+        if message.text.strip():
+            texts.append(message.text.strip())
+        texts += [f"→ {call.name}({call.arguments})" for call in message.calls]
+        return [self.texts.number(text) for text in texts]
 
-    def _transcript(self, marked: RunResult) -> Json:
-        transcript, text = self._results.catalog.transcript(marked.run), self._text
-        detail, posted = transcript.detail, posts(transcript.facts)
-        facts = {key: value for key, value in transcript.facts.items() if not (key == "posts" and posted)}
-        return {
-            "reply": text(transcript.reply.strip()),
-            "calls": [(text(call.name), text(call.arguments), text(call.result)) for call in transcript.calls],
-            "posts": [(text(room), text(body)) for room, body in posted],
-            "facts": [(text(key), text(jsonish.dumps(value))) for key, value in facts.items()],
-            "messages": list(map(self._message, detail.messages)),
-            "requests": [
-                (
-                    step.prompt,
-                    step.usage.input if step.usage else None,
-                    text(", ".join(one.name for one in detail.tools(step))),
-                )
-                for step in detail.model_calls
-                if any(start < stop for start, stop in step.prompt)
-            ],
-        }
+    def _request(self, step: Step, detail: Detail) -> tuple[object, ...]:
+        """Return a request's ranges of messages, its input tokens, and the tools that it offered."""
+        tokens = step.usage.input if step.usage else None
+        tool_names = ", ".join(tool.name for tool in detail.tools(step))
+        return step.prompt, tokens, self.texts.number(tool_names)
 
-    def _message(self, message: Message) -> tuple[int, ...]:
-        """Who spoke, and then what was said and called."""
-        notes = ["seeded"] * message.seeded + [f"conversation {message.conversation + 1}"] * bool(message.conversation)
-        said = [f"({part.kind.replace('_', ' ')}) {part.text}" for part in message.parts if part.kind != "raw"]
-        said += [message.text.strip()] * bool(message.text.strip())
-        who = self._text(" · ".join(filter(None, [message.role, message.name, *notes])))
-        return who, *map(self._text, [*said, *(f"→ {call.name}({call.arguments})" for call in message.calls)])
+
+def _has_prompt(step: Step) -> bool:
+    return any(start < stop for start, stop in step.prompt)
+
+
+def _gates_by_scenario(grading: Grading, texts: _Texts) -> dict[str, list[tuple[str, int]]]:
+    gates: dict[str, list[tuple[str, int]]] = {}
+    for gate in grading.gates:
+        description = texts.number(f"pass_if {gate.rule} in {gate.recording}: {gate.reason}")
+        gates.setdefault(gate.scenario, []).append((gate.verdict, description))
+    return gates
+
+
+def _scenario(scenario: Scenario, gates: list[tuple[str, int]], rows: _Rows) -> Json:
+    number = rows.texts.number
+    grading = scenario.grading
+    return {
+        "name": number(scenario.name),
+        "category": number(scenario.category),
+        "why": number(scenario.why),
+        "known_gap": number(scenario.known_gap),
+        "rate": [number(fraction(grading)), number(interval(grading)), number(undecided(grading))],
+        "flaky": int(scenario.flaky),
+        "gates": gates,
+        "runs": [rows.add(trial) for trial in scenario.trials],
+    }
+
+
+def _encode_with_texts(document: Json, texts: _Texts) -> bytes:
+    """Encode a document with the key `texts` put first. The texts are already encoded."""
+    return b'{"texts":[' + b",".join(texts.encoded) + b"]," + _script_json(document).removeprefix(b"{")
+
+
+def _script_json(value: object) -> bytes:
+    """Encode JSON for a <script> element. It has no "<", so nothing in it can end the element."""
+    return _encode(value).replace(b"<", b"\\u003c")

@@ -1,4 +1,4 @@
-"""GitHub's Markdown, sized for a comment on a pull request."""
+"""The Markdown format, in GitHub's dialect and sized for a comment on a pull request."""
 
 from typing import BinaryIO
 
@@ -6,58 +6,62 @@ from tracekit.core.terminal import Span, print_some, verdict_span
 from tracekit.grading import output
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
-from tracekit.reports.comparison import Comparison
+from tracekit.reports.compare.figures import Comparison
+from tracekit.reports.compare.output import print_comparison
 from tracekit.reports.formats.markdown.page import MarkdownPage
-from tracekit.reports.report import Report
-from tracekit.reports.terminal.compare_text import print_comparison
-from tracekit.reports.terminal.report_text import print_report
-from tracekit.reports.terminal.timing_text import print_timing
-from tracekit.reports.timing import Timing
+from tracekit.reports.report.figures import Report
+from tracekit.reports.report.output import print_report
+from tracekit.reports.timing.figures import Timing
+from tracekit.reports.timing.output import print_timing
 
 _MAX_ROWS = 30
 
 
 def grade(grading: Grading, stream: BinaryIO) -> None:
     page = MarkdownPage()
-    has_earlier = grading.evaluator.baseline is not None
-    page.section((output.flips_title(grading) if has_earlier else "Verdicts", "bold"))
-    head = ("before", "after", "scenario", "trial", "run", "cause", "reason")
-    print_some(page, head, grading.worst_flips_first, lambda one: _flip(grading, one), _MAX_ROWS)
+    title = "Verdicts" if grading.evaluator.baseline is None else output.flips_title(grading)
+    page.section((title, "bold"))
+    _print_flips(page, grading)
     page.section(*output.totals(grading))
     output.print_warnings(page, grading)
     output.print_gates(page, grading)
     output.print_changed_checks(page, grading)
-    if grading.summary.passed < grading.summary.runs:
+    if grading.passed < grading.total:
         with page.folded("Checks that don't pass"):
             output.print_failures(page, grading)
-    stream.write(page.finished())
+    stream.write(page.encoded())
 
 
-def _flip(grading: Grading, flip: RunResult) -> list[Span]:
-    run, mark = flip
-    blamed = {change.name for change in mark.deciding_changes}
-    unmet = [one for one in grading.results.checks(run) if one.mark.verdict != "pass" and one.mark.name in blamed]
-    return [
-        verdict_span(mark.before),
-        verdict_span(mark.verdict),
-        run.scenario + " (older)" * (run.id in grading.older),
-        str(run.trial),
-        run.short_id,
-        mark.why_flipped,
-        "; ".join(one.outcome.reason for one in unmet),
-    ]
+def _print_flips(page: MarkdownPage, grading: Grading) -> None:
+    def row(flip: RunResult) -> list[Span]:
+        run = flip.run
+        return [
+            verdict_span(flip.before),
+            verdict_span(flip.verdict),
+            f"{run.scenario} (older)" if run.id in grading.older else run.scenario,
+            str(run.trial),
+            run.short_id,
+            flip.why_flipped,
+            "; ".join(check.outcome.reason for check in output.blamed_checks(flip)),
+        ]
+
+    head = ("before", "after", "scenario", "trial", "run", "cause", "reason")
+    print_some(page, head, grading.worst_flips_first, row, most=_MAX_ROWS)
 
 
-def report(found: Report, stream: BinaryIO) -> None:
-    print_report(page := MarkdownPage(), found, _MAX_ROWS)
-    stream.write(page.finished())
+def report(report: Report, stream: BinaryIO) -> None:
+    page = MarkdownPage()
+    print_report(page, report, _MAX_ROWS)
+    stream.write(page.encoded())
 
 
-def compare(found: Comparison, stream: BinaryIO) -> None:
-    print_comparison(page := MarkdownPage(), found, _MAX_ROWS)
-    stream.write(page.finished())
+def compare(comparison: Comparison, stream: BinaryIO) -> None:
+    page = MarkdownPage()
+    print_comparison(page, comparison, _MAX_ROWS)
+    stream.write(page.encoded())
 
 
-def timing(found: Timing, stream: BinaryIO) -> None:
-    print_timing(page := MarkdownPage(), found, _MAX_ROWS)
-    stream.write(page.finished())
+def timing(timing: Timing, stream: BinaryIO) -> None:
+    page = MarkdownPage()
+    print_timing(page, timing, _MAX_ROWS)
+    stream.write(page.encoded())

@@ -1,0 +1,1 @@
+"""The `compare` command: whether one set of runs really differs from another."""

@@ -1,0 +1,1 @@
+"""The `report` command: pass rates, reliability, failure modes and the trend."""

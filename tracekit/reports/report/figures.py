@@ -1,0 +1,294 @@
+"""The figures of a report, which every format draws from."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+from msgspec.structs import replace
+
+from tracekit.checks.kind import MODES
+from tracekit.core import jsonish
+from tracekit.core.errors import TracekitError
+from tracekit.core.grouping import grouped
+from tracekit.core.keys import digest
+from tracekit.core.spending import Spending
+from tracekit.core.text import did_you_mean
+from tracekit.grading.grading import Grading
+from tracekit.grading.results import RunResult
+from tracekit.index.catalog import Catalog
+from tracekit.project.project import Project
+from tracekit.project.selection import EVERYTHING, Selection
+from tracekit.reports.clock import summed_seconds, wall_seconds
+from tracekit.reports.results import grade_or_warn, pass_count
+from tracekit.reports.statistics import Count, pass_at, pass_hat
+
+ONLY_GROUP = "all"  # the name of the one group that there is without --by
+NO_GROUP = "(none)"  # the name of the group of the runs that lack the category, model or fact
+_BY_FACT = "fact:"
+_MAX_K = 50
+_MAX_EXAMPLES = 3
+_SCENARIO_SET_DIGITS = 12
+
+_Item = TypeVar("_Item")
+
+
+class Header(NamedTuple):
+    """What was run, and what it used. Tokens and cost are None unless every run that called a model has the figure.
+
+    The fields are the keys of `header` in the JSON report.
+    """
+
+    models: list[str]
+    clients: list[str]
+    commits: list[str]
+    scenario_set: str  # a digest of the scenarios' names
+    repeats: tuple[int, int]  # the fewest and the most trials of a scenario
+    date: float | None
+    wall_s: float | None
+    summed_s: float | None
+    input_tokens: float | None
+    output_tokens: float | None
+    cost: float | None
+    retries: int
+    judge: bool
+
+
+class Scenario(NamedTuple):
+    """One scenario's results, with what its graders say about it."""
+
+    name: str
+    grading: Grading
+    category: str | None
+    why: str | None
+    known_gap: str | None
+    flaky: bool  # it both passed and failed, with one model in one recording
+
+    @property
+    def trials(self) -> list[RunResult]:
+        """The results, by recording and then by trial."""
+        return self.grading.covered
+
+
+class Reliability(NamedTuple):
+    """The chances that k trials of a scenario all pass (pass^k), and that at least one does (pass@k)."""
+
+    k: int
+    all_pass: float
+    any_passes: float
+    scenarios: int  # how many have at least k trials
+
+
+class ModeCount(NamedTuple):
+    """The number of runs in one group that have one failure mode, with a few of them."""
+
+    runs: int
+    examples: list[RunResult]
+
+
+class TrendPoint(NamedTuple):
+    """One recording's results, as a point on the trend."""
+
+    recording: str
+    date: float
+    grading: Grading
+    scenarios: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """Everything that `report` says. Ungraded runs are counted in `grading`, and are left out of the rest."""
+
+    grading: Grading
+    by: str | None  # model, recording or fact:PATH
+    in_detail: bool  # whether the text shows each trial, as it does with --scenario
+    header: Header
+    spending: Spending
+    scenarios: list[Scenario]
+    reliability: list[Reliability]
+    categories: dict[str, Grading]
+    groups: dict[str, Grading]
+    modes: dict[str, dict[str, ModeCount]]  # by failure mode, in order of precedence, and then by group
+    trend: list[TrendPoint]
+
+    def examples(self, mode: str) -> list[tuple[str, RunResult]]:
+        """Return a few runs with a failure mode, each with its group, from as many different groups as have it."""
+        by_group = [[(group, result) for result in count.examples] for group, count in self.modes[mode].items()]
+        return _varied_examples(by_group)
+
+
+def make_report(
+    project: Project, selection: Selection = EVERYTHING, *, by: str | None = None, every_run: bool = False
+) -> Report:
+    """Grade a selection and compute its report. `by` is model, recording or fact:PATH."""
+    _check_grouping(by)
+    grading = grade_or_warn(project, replace(selection, every_run=every_run, per_model=by == "model"))
+
+    by_scenario = grouped(grading.graded, lambda result: result.run.scenario)
+    scenarios = [_scenario(name, trials, grading) for name, trials in by_scenario.items()]
+    repeats = _repeats(grading, scenarios, by)
+    spending = Spending.of(result.run for result in grading.graded)
+    recordings = _recordings(grading)
+    groups = recordings if by == "recording" else _groups(grading, by)
+    return Report(
+        grading=grading,
+        by=by,
+        in_detail=bool(selection.scenario),
+        header=_header(grading, repeats, spending),
+        spending=spending,
+        scenarios=scenarios,
+        reliability=_reliability(repeats),
+        categories=_categories(grading),
+        groups=groups,
+        modes=_failure_modes(groups, grading.evaluator.mode_order),
+        trend=[_trend_point(name, recording) for name, recording in recordings.items()],
+    )
+
+
+# Scenarios
+
+
+def _scenario(name: str, trials: list[RunResult], grading: Grading) -> Scenario:
+    categories = [trial.category for trial in trials if trial.category]
+    why = "\n".join(why.strip() for why in grading.graders.whys(name))
+    # Listing every trial's checks is slow, and few graders have a known gap.
+    may_have_gaps = any(grader.known_gap for grader in grading.graders.matching(name))
+    in_order = sorted(trials, key=lambda trial: (trial.run.recording, trial.run.trial))
+    return Scenario(
+        name=name,
+        grading=grading.subset(in_order),
+        category=categories[0] if categories else None,
+        why=why or None,
+        known_gap=_known_gaps(trials) if may_have_gaps else None,
+        flaky=_is_flaky(trials),
+    )
+
+
+def _known_gaps(trials: list[RunResult]) -> str | None:
+    """Join the distinct `known_gap` notes of the graders that applied. Returns None if there are none."""
+    gaps = [check.known_gap.strip() for trial in trials for check in trial.checks if check.known_gap]
+    return "\n".join(dict.fromkeys(gaps)) or None
+
+
+def _is_flaky(trials: list[RunResult]) -> bool:
+    passed_in = {(trial.run.recording, trial.run.model) for trial in trials if trial.verdict == "pass"}
+    failed_in = {(trial.run.recording, trial.run.model) for trial in trials if trial.verdict == "fail"}
+    return not passed_in.isdisjoint(failed_in)
+
+
+def _repeats(grading: Grading, scenarios: list[Scenario], by: str | None) -> list[Count]:
+    """Count the passes and runs of each scenario. With --by model, two models' trials are not repeats of each other."""
+    if by == "model":
+        by_scenario_and_model = grading.group_by(lambda result: (result.run.scenario, result.run.model))
+        return [pass_count(trials) for trials in by_scenario_and_model.values()]
+    return [pass_count(scenario.grading) for scenario in scenarios]
+
+
+def _reliability(repeats: list[Count]) -> list[Reliability]:
+    most_trials = max((runs for _, runs in repeats), default=0)
+    return [
+        Reliability(
+            k=k,
+            all_pass=pass_hat(repeats, k),
+            any_passes=pass_at(repeats, k),
+            scenarios=sum(runs >= k for _, runs in repeats),
+        )
+        for k in range(1, min(_MAX_K, most_trials) + 1)
+    ]
+
+
+def _header(grading: Grading, repeats: list[Count], spending: Spending) -> Header:
+    runs = [result.run for result in grading.graded]
+    trial_counts = [trials for _, trials in repeats]
+    graders = grading.graders
+    return Header(
+        models=sorted({run.model for run in runs if run.model}),
+        clients=sorted({run.client for run in runs if run.client}),
+        commits=sorted({run.git_commit for run in runs if run.git_commit}),
+        scenario_set=digest(*sorted({run.scenario for run in runs}))[:_SCENARIO_SET_DIGITS],
+        repeats=(min(trial_counts, default=0), max(trial_counts, default=0)),
+        date=max((run.time for run in runs), default=None),
+        wall_s=wall_seconds(runs),
+        summed_s=summed_seconds(runs),
+        input_tokens=spending.input_tokens.exact,
+        output_tokens=spending.output_tokens.exact,
+        cost=spending.cost.exact,
+        retries=sum(run.retries for run in runs),
+        judge=graders.has_judge and bool(graders.judgements.answers),
+    )
+
+
+# Categories, recordings and the groups of --by
+
+
+def _categories(grading: Grading) -> dict[str, Grading]:
+    """Group the runs by category, in alphabetical order and then the rest. Returns {} if no run has a category."""
+    by_category = grading.group_by(lambda result: result.category)
+    categories = {name: by_category[name] for name in sorted(filter(None, by_category))}
+    if categories and None in by_category:
+        categories[NO_GROUP] = by_category[None]
+    return categories
+
+
+def _recordings(grading: Grading) -> dict[str, Grading]:
+    """Group the selected runs by recording, oldest first. Older and stale runs are included."""
+    history = grading.subset(sorted(grading.selected, key=lambda result: result.run.time))
+    return history.group_by(lambda result: result.run.recording)
+
+
+def _trend_point(name: str, recording: Grading) -> TrendPoint:
+    scenarios = {result.run.scenario for result in recording.covered}
+    return TrendPoint(recording=name, date=recording.covered[0].run.time, grading=recording, scenarios=len(scenarios))
+
+
+def _check_grouping(by: str | None) -> None:
+    if by is None or by in ("model", "recording"):
+        return
+    if not by.startswith(_BY_FACT) or by == _BY_FACT:
+        raise TracekitError(f"--by takes model, recording or fact:PATH, not {by!r}")
+
+
+def _groups(grading: Grading, by: str | None) -> dict[str, Grading]:
+    """Group the covered runs by model or by a fact. Without `by`, they form one group."""
+    if by is None:
+        return grading.group_by(lambda _: ONLY_GROUP)
+    if by == "model":
+        return grading.group_by(lambda result: result.run.model or NO_GROUP)
+
+    path = by.removeprefix(_BY_FACT)
+    groups = grading.group_by(lambda result: _fact_as_text(grading.catalog, result, path) or NO_GROUP)
+    if list(groups) == [NO_GROUP]:
+        facts = grading.catalog.transcript(grading.graded[0].run).facts
+        raise TracekitError(f"--by {by}: no run has that fact{did_you_mean(path, facts)}")
+    return groups
+
+
+def _fact_as_text(catalog: Catalog, result: RunResult, path: str) -> str:
+    """Look up one of a run's facts. Returns "" if the run lacks it."""
+    try:
+        value = jsonish.lookup(catalog.transcript(result.run).facts, path)
+    except LookupError:
+        return ""
+    return jsonish.as_text(value)
+
+
+# Failure modes
+
+
+def _failure_modes(groups: dict[str, Grading], mode_order: list[str]) -> dict[str, dict[str, ModeCount]]:
+    modes: dict[str, dict[str, ModeCount]] = {mode: {} for mode in (*mode_order, *MODES)}
+    for name, group in groups.items():
+        for mode, failures in grouped(group.covered, lambda result: result.failure_mode).items():
+            if not mode:
+                continue
+            # Three scenarios show more of a mode than three trials of one.
+            by_scenario = grouped(failures, lambda result: result.run.scenario)
+            examples = _varied_examples(list(by_scenario.values()))
+            modes.setdefault(mode, {})[name] = ModeCount(len(failures), examples)
+    return {mode: counts for mode, counts in modes.items() if counts}
+
+
+def _varied_examples(sources: list[list[_Item]]) -> list[_Item]:
+    """Pick a few examples from as many sources as possible: the first of each source, then the second, and so on."""
+    examples = []
+    for rank in range(_MAX_EXAMPLES):
+        examples += [source[rank] for source in sources[:_MAX_EXAMPLES] if rank < len(source)]
+    return examples[:_MAX_EXAMPLES]

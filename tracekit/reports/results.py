@@ -1,0 +1,23 @@
+"""Helpers for the gradings that `report`, `compare` and `timing` start from."""
+
+from tracekit.grading.grading import Grading
+from tracekit.project.project import Project
+from tracekit.project.selection import Selection
+from tracekit.reports.statistics import Count, wilson
+
+
+def grade_or_warn(project: Project, selection: Selection) -> Grading:
+    """Grade a selection with today's graders, and warn if there are runs but no graders."""
+    if project.catalog.shards and not project.graders_path.exists():
+        project.warn(f"there are no graders at {project.graders_path}")
+    return project.grade(selection)
+
+
+def pass_count(grading: Grading) -> Count:
+    """Return a grading's passes and its graded runs, as the statistics take them."""
+    return grading.passed, grading.total
+
+
+def pass_interval(grading: Grading) -> tuple[float, float]:
+    """Return the 95% interval of a grading's pass rate."""
+    return wilson(grading.passed, grading.total)

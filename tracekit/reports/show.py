@@ -1,0 +1,181 @@
+"""The `show` command's text: one run's verdicts and transcript, or the bytes that were stored for it."""
+
+import shlex
+
+from tracekit.core import jsonish
+from tracekit.core.exchange import Headers
+from tracekit.core.spending import spending
+from tracekit.core.terminal import Screen, Span, sign_span, verdict_span
+from tracekit.core.text import clip, duration, moment, plural
+from tracekit.core.transcript import Message, Step, Transcript
+from tracekit.grading.results import CheckResult, RunResult
+from tracekit.index.catalog import Catalog
+from tracekit.transcripts.outline import ConversationOutline, Outline
+
+# Without --full, a long text is folded to its first characters. One that is only a little longer is shown whole.
+_FOLDED_CHARACTERS = 600
+_FOLD_ABOVE = 720
+_MAX_COMMAND = 200
+_MAX_PASSING_REASON = 100
+_MAX_EVIDENCE = 6
+_COMMIT_DIGITS = 7
+
+
+def print_run(screen: Screen, transcript: Transcript, result: RunResult, *, whys: list[str], full: bool) -> None:
+    """Print a run's heading, its checks and its transcript. With `full`, no text is folded."""
+    _print_heading(screen, transcript, result, whys)
+    _print_checks(screen, result.checks)
+
+    outline = Outline.of(transcript)
+    for conversation in outline.conversations_main_first:
+        _print_conversation(screen, conversation, full=full)
+    if outline.unanswered_steps:
+        screen.section(("Other exchanges", "bold"))
+        rows: list[list[Span]] = [
+            [f"#{step.seq}", _describe_step(step), (step.error, "fail")] for step in outline.unanswered_steps
+        ]
+        screen.table((), rows, indent=2)
+    if transcript.facts:
+        screen.section(("Facts", "bold"))
+        for key, value in transcript.facts.items():
+            screen.line((f"{key}: ", "note"), _folded(jsonish.dumps(value), full), indent=2)
+
+
+# The heading and the checks
+
+
+def _print_heading(screen: Screen, transcript: Transcript, result: RunResult, whys: list[str]) -> None:
+    run = transcript.run
+    origin = transcript.detail.origin
+    mode = f" ({result.failure_mode})" if result.failure_mode else ""
+    screen.line((run.title, "bold"), "  ", verdict_span(result.verdict), mode, (f"  {run.id}", "dim"))
+
+    commit = (run.git_commit or "")[:_COMMIT_DIGITS]
+    if commit and origin.git_dirty:
+        commit += " (dirty)"
+    _print_details(screen, [run.recording, run.model, moment(run.started_at), commit, run.client])
+    _print_details(screen, [*spending([run]), plural(run.tool_calls, "tool call"), duration(run.seconds)])
+    if origin.command:
+        status = "" if origin.exit_status is None else f"  (exit {origin.exit_status})"
+        screen.line((f"$ {clip(shlex.join(origin.command), _MAX_COMMAND)}{status}", "dim"))
+    if run.incomplete:
+        screen.line((f"incomplete: {run.incomplete}", "unknown"))
+    for why in whys:
+        screen.line(("why: ", "dim"), why.strip())
+
+
+def _print_details(screen: Screen, details: list[str | None]) -> None:
+    """Print the details that are known on one line, if any are."""
+    known = [detail for detail in details if detail]
+    if known:
+        screen.line((" · ".join(known), "dim"))
+
+
+def _print_checks(screen: Screen, checks: list[CheckResult]) -> None:
+    """Print the checks, with those that pass last."""
+    if checks:
+        screen.section(("Checks", "bold"))
+    for check in sorted(checks, key=lambda check: check.verdict == "pass"):
+        outcome = check.outcome
+        reason: Span
+        notes = ""
+        if check.verdict == "pass":
+            reason = (clip(outcome.reason, _MAX_PASSING_REASON), "dim")
+        else:
+            reason = outcome.reason.replace("\n", "\n    ")
+            notes = "  " + " ".join(f"[{position}]" for position in outcome.evidence[:_MAX_EVIDENCE])
+            if check.known_gap:
+                notes += f"  known gap: {check.known_gap}"
+        screen.line(sign_span(check.verdict), f" {check.name}  ", reason, (notes, "note"), indent=2)
+
+
+# The transcript
+
+
+def _print_conversation(screen: Screen, conversation: ConversationOutline, *, full: bool) -> None:
+    """Print the main conversation turn by turn, or any other under a heading that sets it apart."""
+    if conversation.kind != "main":
+        if conversation.kind == "role":
+            description = f"role {conversation.role}, which checks ignore"
+        else:
+            description = "a sub-agent or side request"
+        screen.section((f"Conversation {conversation.position + 1}", "bold"), (f"  {description}", "dim"))
+    turn = None
+    for entry in conversation.entries:
+        if conversation.kind == "main" and entry.turn != turn:
+            turn = entry.turn
+            screen.section((f"Turn {turn}", "bold"))
+        _print_message(screen, entry.message, position=entry.position, full=full)
+
+
+def _print_message(screen: Screen, message: Message, *, position: int | None, full: bool) -> None:
+    """Print a message. With a position, it is numbered, and each of its calls is followed by the result."""
+    is_dialogue = message.role in ("user", "assistant") and not message.seeded
+    screen.line(
+        ("" if position is None else f"[{position}] ", "dim"),
+        (message.role, "note" if is_dialogue else "dim"),
+        (" (seeded)" if message.seeded else "", "dim"),
+        indent=2,
+    )
+    for part in message.parts:
+        if full or part.kind != "raw":
+            screen.line((f"({part.kind.replace('_', ' ')}) {_folded(part.text, full)}", "dim"), indent=4)
+    text = message.text.strip()
+    if text:
+        is_models_answer = is_dialogue and message.role == "assistant"
+        screen.line(_folded(text, full or is_models_answer), indent=4)
+    for call in message.calls:
+        screen.line(("→ ", "note"), (call.name, "bold"), f"({_folded(call.arguments, full)})", indent=4)
+        if call.result is not None and position is not None:
+            screen.line((f"← [{call.result_message}] {_folded(call.result, full)}", "dim"), indent=6)
+
+
+def _folded(text: str, full: bool) -> str:
+    if full or len(text) <= _FOLD_ABOVE:
+        return text
+    return f"{text[:_FOLDED_CHARACTERS]}… ({len(text) - _FOLDED_CHARACTERS:,} more characters; --full shows them)"
+
+
+def _describe_step(step: Step) -> str:
+    details = []
+    if step.method:
+        details.append(f"{step.method} {step.path} → {step.status or 'no response'}")
+    if step.ended != "whole":
+        details.append(step.ended)
+    if step.usage and step.usage.input is not None:
+        details.append(f"{step.usage.input:,} tokens")
+    return " · ".join(details)
+
+
+# --requests and --raw
+
+
+def print_requests(screen: Screen, transcript: Transcript) -> None:
+    """Print each request as the model saw it."""
+    for step in transcript.detail.model_calls:
+        screen.section((f"Request {step.seq}", "bold"), (f"  {_describe_step(step)}", "dim"))
+        tools = transcript.detail.tools(step)
+        if tools:
+            screen.line(("tools: " + ", ".join(tool.name for tool in tools), "dim"), indent=2)
+        for position in transcript.request(step):
+            _print_message(screen, transcript.messages[position], position=None, full=True)
+
+
+def print_raw(screen: Screen, transcript: Transcript, catalog: Catalog) -> None:
+    """Print what was stored for a run: the source that it was imported from, or else its exchanges."""
+    source = catalog.lane(transcript).source
+    if source:
+        screen.line(source[1].decode(errors="backslashreplace"))
+        return
+    for seq, exchange in enumerate(catalog.exchanges(transcript), 1):
+        screen.section((f"#{seq} {exchange.method} {exchange.path}", "bold"), (f"  {exchange.upstream}", "dim"))
+        _print_headers_and_body(screen, exchange.request_headers, exchange.request_body)
+        status = exchange.status or "no response"
+        screen.section((f"#{seq} {status}", "bold"), (f"  {exchange.ms:,} ms {exchange.error}", "dim"))
+        _print_headers_and_body(screen, exchange.response_headers, exchange.response_body)
+
+
+def _print_headers_and_body(screen: Screen, headers: Headers, body: bytes) -> None:
+    for name, value in headers:
+        screen.line((f"{name}: {value}", "dim"))
+    screen.line(body.decode(errors="backslashreplace"))
