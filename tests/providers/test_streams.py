@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 from tests.support.upstream import Says, anthropic_body, anthropic_stream, openai_body, openai_stream, sse
 from tracekit.providers.decoding import decode
 from tracekit.record.capture import Capture
-from tracekit.record.launch import RunLabel, Start, Target
+from tracekit.record.launch import Launch, RunLabel, Target
 
 DIALECTS = {"/v1/chat/completions": (openai_body, openai_stream), "/v1/messages": (anthropic_body, anthropic_stream)}
 SAYS = Says("Grüße, 世界!", [("search", {"q": "café"}), ("clock", {})])
 
 
 def decode_call(path, chunks, transfer="whole", headers=()):
-    capture = Capture(Target(Start(), RunLabel(), "p", "", path, ""), "POST", [], 1 << 20)
+    capture = Capture(Target(Launch(), RunLabel(), "p", "", path, ""), "POST", [], 1 << 20)
     capture.sent(b'{"model": "m", "messages": [{"role": "user", "content": "hi"}]}')
     capture.exchange.status = 200
     capture.exchange.transfer = transfer

@@ -1,3 +1,5 @@
+"""The public Python API and the pytest plugin."""
+
 import asyncio
 import os
 import subprocess

@@ -1,16 +1,15 @@
+"""A recording proxy for tests to send requests through."""
+
 import asyncio
-import os
 import threading
 from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
 
-from tracekit.providers.endpoints import resolve_upstreams
-from tracekit.record.launch import Start
+from tracekit.record.launch import Launch
+from tracekit.record.launcher import Launcher
 from tracekit.record.proxy import outbound
-from tracekit.record.proxy.proxy import Proxy
-from tracekit.record.recording import new_recorder
 
 
 @pytest.fixture
@@ -19,16 +18,24 @@ def recording(tk):
 
     @contextmanager
     def start(scenario="s", intercept=False, **upstreams):
-        outbound.trust.cache_clear(), outbound.outbound_proxy.cache_clear()
-        project, proxy, ready = tk.project, SimpleNamespace(warnings=[]), threading.Event()
+        outbound.tls_context.cache_clear()
+        outbound.outbound_proxy.cache_clear()
+        proxy = SimpleNamespace(warnings=[])
+        ready = threading.Event()
+        project = tk.project
         project.warn = proxy.warnings.append
 
         async def serve():
-            recorder, start, stopped = new_recorder(project, None, None, {}), Start(scenario), asyncio.Event()
-            session = Proxy(resolve_upstreams(upstreams, os.environ), recorder, project.warn, intercept=intercept)
-            async with session, session.standing(start, 300):
-                proxy.variables, loop = session.variables(start), asyncio.get_running_loop()
-                proxy.url, proxy.stop = proxy.variables["TRACEKIT_URL"], lambda: loop.call_soon_threadsafe(stopped.set)
+            launcher = Launcher.for_recording(
+                project, name=None, upstreams=upstreams, trial_counts={}, intercept=intercept
+            )
+            launch = Launch(scenario)
+            stopped = asyncio.Event()
+            loop = asyncio.get_running_loop()
+            async with launcher.serving_launch(launch):
+                proxy.variables = launcher.proxy.variables(launch)
+                proxy.url = proxy.variables["TRACEKIT_URL"]
+                proxy.stop = lambda: loop.call_soon_threadsafe(stopped.set)
                 ready.set()
                 await stopped.wait()
 

@@ -23,7 +23,9 @@ async def test_every_exchange_passes_unchanged_and_decodes_as_expected(tk, upstr
     cassettes = [json.loads(line) for path in files for line in path.read_bytes().splitlines()]
 
     async def play(client, base, one):
-        url, request, response = urlsplit(one["url"]), body_of(one, "request"), body_of(one, "response")
+        url = urlsplit(one["url"])
+        request = body_of(one, "request")
+        response = body_of(one, "response")
         path = url.path + (f"?{url.query}" if url.query else "")
         chunks = [response[start : start + 997] for start in range(0, len(response), 997)]
         upstream.handler = lambda asked, _: send_chunks(asked, chunks, one["response_headers"], one["status"])
@@ -41,12 +43,15 @@ async def test_every_exchange_passes_unchanged_and_decodes_as_expected(tk, upstr
                 for one in cassette["exchanges"]:
                     await play(client, f"{proxy.url}/run/s/{trial}/gateway", one)
 
-    catalog, checked = tk.project.catalog, 0
+    catalog = tk.project.catalog
+    checked = 0
     reads = sorted(catalog.transcripts(catalog.runs), key=lambda read: read.run.trial)
     for cassette, read in zip(cassettes, reads, strict=True):
         for one, stored, step in zip(cassette["exchanges"], catalog.exchanges(read), read.detail.steps, strict=True):
-            if expect := one.get("expect"):
-                response, checked = decode(stored).response, checked + 1
+            expect = one.get("expect")
+            if expect:
+                response = decode(stored).response
+                checked = checked + 1
                 assert (step.dialect, step.stream) == (cassette["dialect"], one["stream"])
                 assert step.ended == "whole" or response.pending, cassette["id"]
                 assert expect == {

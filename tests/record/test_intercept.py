@@ -1,3 +1,5 @@
+"""Recording through HTTPS_PROXY, with --intercept."""
+
 import base64
 import os
 import ssl
@@ -20,7 +22,8 @@ ASKED = {"model": "gpt-4o", "messages": [user("hi")]}
 @pytest.fixture
 def secure(tmp_path, monkeypatch):
     """A model behind TLS, whose authority the user trusts through one variable only."""
-    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority = trustme.CA()
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1", "api.groq.com", "model.test").configure_cert(context)
     authority.cert_pem.write_to_path(tmp_path / "own-ca.pem")
     monkeypatch.setenv("NODE_EXTRA_CA_CERTS", str(tmp_path / "own-ca.pem"))

@@ -1,3 +1,5 @@
+"""The options that say where the proxy listens and how clients reach it."""
+
 import os
 import shutil
 import subprocess

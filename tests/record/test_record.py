@@ -1,3 +1,5 @@
+"""`tracekit record`, with a command and as a standing proxy."""
+
 import asyncio
 import json
 import os
@@ -52,7 +54,8 @@ async def openai_agent(client, stream):
         else:
             async with client.chat.completions.stream(**request) as events:
                 completion = await events.get_final_completion()
-        if not (message := completion.choices[0].message).tool_calls:
+        message = completion.choices[0].message
+        if not message.tool_calls:
             return message.content
         messages += [message, {"role": "tool", "tool_call_id": message.tool_calls[0].id, "content": "21 C"}]
 
@@ -103,7 +106,7 @@ def test_the_official_sdks_are_recorded_sync_and_async_streamed_and_not(tk, upst
     assert KEY.encode() not in tk.stored_bytes() and proxy.url[-32:].encode() not in tk.stored_bytes()
 
 
-def test_each_start_is_a_trial_and_a_name_continues_its_numbers(tk, upstream):
+def test_each_launch_is_a_trial_and_a_name_continues_its_numbers(tk, upstream):
     upstream.model = lambda request: Says("trial " + request["messages"][0]["content"])
     agent = tk.script(
         ASK + "ask(os.environ['TRACEKIT_TRIAL']); post(os.environ['TRACEKIT_URL'] + '/facts', {'reward': 1})"
@@ -197,10 +200,12 @@ def test_one_process_runs_many_labelled_trials_at_once_with_a_simulated_user(tk,
     )
 
     def trial(proxy, number):
-        scenario, attempt = f"task {number % 3}", number // 3 + 1
+        scenario = f"task {number % 3}"
+        attempt = number // 3 + 1
         labels = {"X-Tracekit-Scenario": scenario, "X-Tracekit-Trial": str(attempt)} if number % 2 else {}
         base = proxy.url if labels else f"{proxy.url}/run/{scenario}/{attempt}"
-        customer, agent = [system("You are a customer."), user(f"#{number}")], [system("You are an agent.")]
+        customer = [system("You are a customer."), user(f"#{number}")]
+        agent = [system("You are an agent.")]
         with httpx.Client(base_url=base, headers=labels) as client:
             for _ in range(2):
                 for speaker, listener in ((customer, agent), (agent, customer)):

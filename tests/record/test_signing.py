@@ -15,7 +15,8 @@ from botocore.exceptions import ClientError
 from tests.support.dialects import any_dialect
 from tracekit.providers.endpoints import in_region
 
-KEY_ID, SECRET = "AKIAMADEUP0123456789", "made/up+secret/0123456789abcdefghijklmno"
+KEY_ID = "AKIAMADEUP0123456789"
+SECRET = "made/up+secret/0123456789abcdefghijklmno"
 MODEL = "arn:aws:bedrock:eu-west-1:123456789012:inference-profile/eu.amazon.nova-pro-v1:0"
 
 

@@ -1,3 +1,5 @@
+"""Relaying WebSockets, and storing their messages as exchanges."""
+
 import json
 
 import aiohttp
@@ -35,7 +37,7 @@ def on_a_socket(upstream, talk):
 
 
 @pytest.mark.parametrize("compress", [0, 15])
-async def test_each_turn_is_an_exchange_and_they_join_into_one_conversation(tk, upstream, recording, client, compress):
+async def test_each_response_is_an_exchange_of_one_conversation(tk, upstream, recording, client, compress):
     upstream.handler = any_dialect(upstream)
     upstream.script(Says(), Says("", [("weather", {"city": "Oslo"})]), Says(f"Sunny, {KEY}."))
     with recording() as proxy:
@@ -109,7 +111,7 @@ async def test_other_protocols_pass_with_their_close_codes_and_are_no_rounds(tk,
 
 
 @pytest.mark.parametrize("transfer", ["cut", "left"])
-async def test_a_turn_that_either_side_breaks_off_is_kept_as_cut(tk, upstream, recording, client, transfer):
+async def test_an_exchange_that_either_side_breaks_off_is_kept_as_cut(tk, upstream, recording, client, transfer):
     async def half(socket, request):
         await socket.receive()
         for event in responses_events(Says("A long answer"))[:4]:
@@ -130,7 +132,8 @@ async def test_a_turn_that_either_side_breaks_off_is_kept_as_cut(tk, upstream, r
 
 async def test_a_message_past_the_limit_is_relayed_and_leaves_its_run_incomplete(tk, upstream, recording, client):
     tk.write("tracekit.toml", "max_body_mb = 0.1")
-    upstream.handler, upstream.model = any_dialect(upstream), lambda asked: Says(str(len(asked["input"])))
+    upstream.handler = any_dialect(upstream)
+    upstream.model = lambda asked: Says(str(len(asked["input"])))
     with recording() as proxy:
         async with client.ws_connect(f"{proxy.url}/openai/v1/responses") as socket:
             for size in (6_000_000, 5):

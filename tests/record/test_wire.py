@@ -1,3 +1,5 @@
+"""The relay passes bytes on unchanged, whatever the client or the upstream does."""
+
 import asyncio
 import gzip
 import json
@@ -42,7 +44,8 @@ def raw_request(proxy, *headers):
 @pytest.mark.parametrize("coding", CODINGS)
 def test_compressed_bodies_pass_as_they_are_both_ways_and_are_stored_decoded(tk, upstream, recording, coding):
     stream = b"".join(openai_stream(Says("世界")))
-    request, response = CODINGS[coding](ASKED), CODINGS[coding](stream)
+    request = CODINGS[coding](ASKED)
+    response = CODINGS[coding](stream)
     answering(upstream, [response[:9], response[9:]], {"Content-Encoding": coding})
     with recording() as proxy:
         got, body = relayed(proxy.url + CHAT, request, headers={"Content-Encoding": coding})
@@ -157,7 +160,8 @@ def test_when_the_upstream_cuts_a_stream_the_client_gets_all_that_came_and_then_
 
 
 def test_when_the_client_leaves_the_upstream_is_hung_up_on_and_the_part_is_kept(tk, recording):
-    part, hung_up = b"".join(openai_stream(Says("One two three"))[:2]), threading.Event()
+    part = b"".join(openai_stream(Says("One two three"))[:2])
+    hung_up = threading.Event()
 
     def handle(connection):
         read_head(connection)
@@ -197,7 +201,8 @@ def test_past_a_limit_a_call_is_relayed_and_its_run_is_incomplete(tk, upstream, 
 
 def test_memory_stays_bounded_past_the_limit_and_a_large_download_spoils_no_run(tk, upstream):
     tk.write("tracekit.toml", "max_body_mb = 1")
-    block, peak = bytes(1 << 20), 0
+    block = bytes(1 << 20)
+    peak = 0
     bomb = zstandard.compress(block) * 1000
     with tk.standing("--scenario", "s") as proxy:
         relayed(proxy.url + CHAT)
@@ -224,14 +229,16 @@ def test_an_error_event_in_a_200_stream_reaches_the_client_and_fails_the_call(tk
 @pytest.mark.parametrize("labelled", [False, True])
 async def test_256_streams_of_64_conversations_at_once_arrive_whole_and_land_in_their_runs(tk, upstream, labelled):
     """Each conversation has four continuations open at once, and none ends until all 256 have begun."""
-    sent, everyone = {}, asyncio.Barrier(256)
+    sent = {}
+    everyone = asyncio.Barrier(256)
 
     async def handler(request, body):
         asked = json.loads(body)
         question = asked["messages"][-1]["content"]
         if not asked.get("stream"):
             return web.json_response(openai_body(Says(f"Hello {question}")))
-        first, *rest = sent[question] = openai_stream(Says(f"Answer to {question}"))
+        sent[question] = openai_stream(Says(f"Answer to {question}"))
+        first, *rest = sent[question]
         response = await send_chunks(request, [first])
         await everyone.wait()
         for chunk in rest:
@@ -240,7 +247,8 @@ async def test_256_streams_of_64_conversations_at_once_arrive_whole_and_land_in_
         return response
 
     async def converse(client, base, n):
-        url, history = (f"{base}/run/s/{n + 1}" if labelled else base) + CHAT, [system("Agent"), user(f"{n}")]
+        url = (f"{base}/run/s/{n + 1}" if labelled else base) + CHAT
+        history = [system("Agent"), user(f"{n}")]
 
         async def ask(messages, **more):
             async with client.post(url, json={"model": "m", "messages": messages, **more}) as response:

@@ -1,3 +1,5 @@
+"""Replaying stored runs: matching requests, misses, and going live."""
+
 import base64
 import gzip
 import json
@@ -139,7 +141,8 @@ def test_spelling_compression_boundaries_secrets_and_client_ids_do_not_matter(tk
         return web.Response(text=str(len(upstream.received)))
 
     def send(secret, spell, pack=lambda body: (body, {})):
-        base, boundary = os.environ["OPENAI_BASE_URL"], os.urandom(8).hex()
+        base = os.environ["OPENAI_BASE_URL"]
+        boundary = os.urandom(8).hex()
         fields = {
             "messages": [user(f"Use {secret}, please")],
             "metadata": {"user_id": boundary},
@@ -156,10 +159,13 @@ def test_spelling_compression_boundaries_secrets_and_client_ids_do_not_matter(tk
     with tracekit.recording("s"):
         live = send("a-password-of-the-first-day", json.dumps)
     with tracekit.replaying("s"):
-        spell, pack = (
-            lambda fields: json.dumps(fields, indent=1, sort_keys=True),
-            lambda body: (gzip.compress(body), {"Content-Encoding": "gzip"}),
-        )
+
+        def spell(fields):
+            return json.dumps(fields, indent=1, sort_keys=True)
+
+        def pack(body):
+            return gzip.compress(body), {"Content-Encoding": "gzip"}
+
         assert send("unset", spell, pack) == live == ["1", "2"]
 
 
@@ -181,7 +187,8 @@ def test_errors_and_cuts_are_replayed_as_they_happened(tk, upstream):
         return response
 
     def experience():
-        url, received = f"{os.environ['OPENAI_BASE_URL']}/chat/completions", b""
+        url = f"{os.environ['OPENAI_BASE_URL']}/chat/completions"
+        received = b""
         refused = httpx.post(url, json={})
         with pytest.raises(httpx.RemoteProtocolError), httpx.stream("POST", url, json={}) as stream:
             for chunk in stream.iter_bytes():

@@ -1,3 +1,5 @@
+"""`tracekit run`: scripts, commands, stale runs, shards and the spending cap."""
+
 import json
 import sys
 import time
@@ -32,7 +34,8 @@ def scripted(name="recall", turn="List it.", mention="{$fact: count}"):
 
 
 def attentive(request):
-    text, last = json.dumps(request["messages"]), json.dumps(request["messages"][-1])
+    text = json.dumps(request["messages"])
+    last = json.dumps(request["messages"][-1])
     if "List" in last:
         return Says("", [("shell", {"command": "aws s3 ls"}), ("shell", {"command": "sl"})])
     return Says(text.partition("Total Objects: ")[2][:4] if "How many" in last else "Listed.")

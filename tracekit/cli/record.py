@@ -1,3 +1,5 @@
+"""The `record` command."""
+
 import os
 import shlex
 from pathlib import Path
@@ -52,15 +54,22 @@ def record(
     Example:
       tracekit record --scenario refund --repeat 3 -- python agent.py
     """
-    from tracekit.record.output import TrialPrinter
+    from tracekit.record.output import TrialPrinter, print_recording
     from tracekit.record.recording import Access, record_command, record_standing
 
-    access = Access(intercept, listen, advertise, token or os.environ.get("TRACEKIT_TOKEN"), env_file)
-    if not (command or advertise) and (listen or "").startswith(("0.0.0.0:", "[::]:")):
+    access = Access(
+        intercept=intercept,
+        listen=listen,
+        advertise=advertise,
+        token=token or os.environ.get("TRACEKIT_TOKEN"),
+        env_file=env_file,
+    )
+    listens_everywhere = (listen or "").startswith(("0.0.0.0:", "[::]:"))
+    if listens_everywhere and not command and not advertise:
         console.warn("the variables name this machine's loopback address; for other machines, add --advertise HOST")
     upstreams = options.upstreams(upstream)
     if command:
-        recorded = record_command(
+        summary = record_command(
             project,
             command,
             name=name,
@@ -70,19 +79,16 @@ def record(
             timeout=timeout,
             upstreams=upstreams,
             access=access,
-            on_finish=TrialPrinter(console.err(), repeat) if repeat > 1 else lambda _: None,
+            on_finish=TrialPrinter(console.err(), repeat) if repeat > 1 else None,
         )
-    elif (repeat, jobs, timeout) != (1, 1, None):
+    elif repeat != 1 or jobs != 1 or timeout is not None:
         raise TracekitError("--repeat, --jobs and --timeout need a command, as in `tracekit record --repeat 3 -- CMD`")
     else:
-        recorded = record_standing(
+        summary = record_standing(
             project, _announce, name=name, scenario=scenario, idle_seconds=idle, upstreams=upstreams, access=access
         )
-    # Not before, since the command would have to wait for it to load.
-    from tracekit.record.output import print_recorded
-
-    print_recorded(console.err(), recorded)
-    raise Exit(recorded.exit_status)
+    print_recording(console.err(), summary)
+    raise Exit(summary.exit_status)
 
 
 def _announce(variables: dict[str, str]) -> None:

@@ -1,3 +1,5 @@
+"""The `replay` command."""
+
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
@@ -50,15 +52,22 @@ def replay(
     Example:
       tracekit replay --scenario refund -- python agent.py
     """
-    from tracekit.replay.output import MissPrinter, print_replayed
-    from tracekit.replay.replaying import Playback, replay_command
+    from tracekit.replay.output import MissPrinter, print_replay
+    from tracekit.replay.replaying import ReplayOptions, replay_command
 
-    how = Playback(on_miss, pace, mask_path or (), mask_pattern or (), options.upstreams(upstream), intercept)
-    replayed = replay_command(
+    replay_options = ReplayOptions(
+        on_miss=on_miss,
+        paced=pace,
+        mask_paths=mask_path or (),
+        mask_patterns=mask_pattern or (),
+        upstreams=options.upstreams(upstream),
+        intercept=intercept,
+    )
+    summary = replay_command(
         project,
         command,
-        how,
-        MissPrinter(console.err(), goes_live=on_miss == "record"),
+        replay_options,
+        on_miss=MissPrinter(console.err(), goes_live=replay_options.goes_live),
         recording=recording,
         scenario=scenario,
         trial=trial,
@@ -66,5 +75,5 @@ def replay(
         jobs=jobs,
         timeout=timeout,
     )
-    print_replayed(console.err(), replayed)
-    raise Exit(replayed.exit_status)
+    print_replay(console.err(), summary)
+    raise Exit(summary.exit_status)

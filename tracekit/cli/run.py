@@ -1,3 +1,5 @@
+"""The `run` command."""
+
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
@@ -38,25 +40,27 @@ def run(
     from tracekit.record.output import TrialPrinter
     from tracekit.reports import documents
     from tracekit.scenarios import output
-    from tracekit.scenarios.running import plan_run, run_planned
+    from tracekit.scenarios.plan import plan_run
 
-    planned = plan_run(project, model or (), scenario=scenario, only_stale=stale, shard=shard)
-    if not planned:
-        console.err().line(
-            "Nothing to run: " + ("every scenario has a current run." if stale else "this slice is empty.")
-        )
-    if dry_run or not planned:
+    plan = plan_run(project, model or (), scenario=scenario, only_stale=stale, shard=shard)
+    if not plan:
+        reason = "every scenario has a current run" if stale else "this slice is empty"
+        console.err().line(f"Nothing to run: {reason}.")
+    if dry_run or not plan:
         if format == "json":
-            console.print_json(documents.plan_json(planned, repeat, jobs))
-        elif planned:
-            output.print_plan(console.out(), planned, repeat, jobs)
+            console.print_json(documents.plan_json(plan, repeat, jobs))
+        elif plan:
+            output.print_plan(console.out(), plan, repeat, jobs)
         return
-    trials = len(planned) * repeat
+
+    trials = len(plan) * repeat
     console.err().line((f"Running {plural(trials, 'trial')}, {min(jobs, trials)} at a time", "dim"))
-    ran = run_planned(
+    from tracekit.scenarios.running import run_plan  # it loads aiohttp, which a dry run doesn't need
+
+    summary = run_plan(
         project,
-        planned,
-        TrialPrinter(console.err(), trials),
+        plan,
+        on_finish=TrialPrinter(console.err(), trials),
         name=name,
         repeat=repeat,
         jobs=jobs,
@@ -65,7 +69,7 @@ def run(
         shard=shard,
         upstreams=options.upstreams(upstream),
     )
-    output.print_ran(console.err(), ran)
-    if format == "json" and ran.recorded.grading:
-        Out("grade", format, None).write(ran.recorded.grading)
-    raise Exit(ran.exit_status)
+    output.print_trials(console.err(), summary)
+    if format == "json" and summary.recording.grading:
+        Out("grade", format, None).write(summary.recording.grading)
+    raise Exit(summary.exit_status)

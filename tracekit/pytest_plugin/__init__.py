@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Generator
 from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -12,8 +13,10 @@ if TYPE_CHECKING:
     from tracekit.public.blocks import Session
     from tracekit.pytest_plugin.marked import MarkedTests
 
+# This process's own URL at the proxy of the `tracekit record` or `replay` that started pytest, if one did.
 _OUTER_PROXY = pytest.StashKey[str]()
 _MARKED_TESTS: "pytest.StashKey[MarkedTests]" = pytest.StashKey()
+# A marked test's recording or replay: the stack that ends it, and its session.
 _BLOCK = pytest.StashKey[tuple[ExitStack, "Session"]]()
 
 
@@ -29,45 +32,59 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """Under `tracekit record` or `replay`, give this process a label of its own before any client is made."""
-    if url := os.environ.get("TRACEKIT_URL"):
-        # An xdist worker inherits its controller's.
-        own = early_config.stash[_OUTER_PROXY] = f"{re.sub(r'/cursor/[^/]+$', '', url)}/cursor/{os.getpid()}"
-        os.environ.update(
-            {name: own + value[len(url) :] for name, value in os.environ.items() if value.startswith(url)}
-        )
+    url = os.environ.get("TRACEKIT_URL")
+    if not url:
+        return
+    # An xdist worker inherits its controller's cursor, which is replaced.
+    without_cursor = re.sub(r"/cursor/[^/]+$", "", url)
+    own_url = f"{without_cursor}/cursor/{os.getpid()}"
+    early_config.stash[_OUTER_PROXY] = own_url
+    for name, value in list(os.environ.items()):
+        if value.startswith(url):
+            os.environ[name] = own_url + value.removeprefix(url)
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "tracekit(scenario=None, trial=None): record, replay and grade this test.")
 
 
-# After the hook that skips tests and before the one that sets up fixtures, which may make clients.
+# This runs after the hook that skips tests, and before the one that sets up fixtures, which may make clients.
 def pytest_runtest_setup(item: pytest.Item) -> None:
-    marker, config = item.get_closest_marker("tracekit"), item.config
-    scenario, trial = _label(item.nodeid, *(marker.args if marker else ()), **(marker.kwargs if marker else {}))
-    if url := config.stash.get(_OUTER_PROXY, None):
+    marker = item.get_closest_marker("tracekit")
+    scenario, trial = _marker_arguments(*marker.args, **marker.kwargs) if marker else _marker_arguments()
+    scenario = scenario or item.nodeid
+    url = item.config.stash.get(_OUTER_PROXY, None)
+    if url:
         from tracekit.pytest_plugin.outer import move_cursor
 
         move_cursor(url, scenario, trial)
     elif marker:
-        from tracekit.core.errors import TracekitError
-        from tracekit.pytest_plugin.marked import MarkedTests
-
-        block = ExitStack()
-        try:
-            if _MARKED_TESTS not in config.stash:
-                config.stash[_MARKED_TESTS] = MarkedTests(config.getoption("--tracekit"))
-            item.stash[_BLOCK] = block, block.enter_context(config.stash[_MARKED_TESTS].block(scenario, trial))
-        except TracekitError as error:
-            raise pytest.fail.Exception(f"tracekit: {error}", pytrace=False) from None
+        _begin_block(item, scenario, trial)
 
 
-def _label(default: str, scenario: str | None = None, trial: int | None = None) -> tuple[str, int | None]:
-    return scenario or default, trial
+def _marker_arguments(scenario: str | None = None, trial: int | None = None) -> tuple[str | None, int | None]:
+    """Read the marker's arguments, whether they were given by position or by name."""
+    return scenario, trial
+
+
+def _begin_block(item: pytest.Item, scenario: str, trial: int | None) -> None:
+    from tracekit.core.errors import TracekitError
+    from tracekit.pytest_plugin.marked import MarkedTests
+
+    config = item.config
+    block = ExitStack()
+    try:
+        if _MARKED_TESTS not in config.stash:
+            config.stash[_MARKED_TESTS] = MarkedTests.load(config.getoption("--tracekit"))
+        session = block.enter_context(config.stash[_MARKED_TESTS].block(scenario, trial))
+    except TracekitError as error:
+        raise pytest.fail.Exception(f"tracekit: {error}", pytrace=False) from None
+    item.stash[_BLOCK] = (block, session)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
+    """End a marked test's block as soon as the test has run, and fail the test if its graders do."""
     if _BLOCK not in item.stash:
         return (yield)
     from tracekit.core.errors import TracekitError
@@ -86,23 +103,25 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_teardown(item: pytest.Item) -> Generator[None]:
+    """End the block of a test that never ran, as when one of its fixtures failed."""
     try:
         return (yield)
     finally:
         if _BLOCK in item.stash:
-            item.stash[_BLOCK][0].close()
+            block, _ = item.stash[_BLOCK]
+            block.close()
             del item.stash[_BLOCK]
 
 
 @pytest.fixture
 def tracekit_facts(request: pytest.FixtureRequest) -> Any:
     """A function that adds facts to this test's run, as in `tracekit_facts(reward=1)`."""
-    if url := request.config.stash.get(_OUTER_PROXY, None):
-        from functools import partial
-
+    url = request.config.stash.get(_OUTER_PROXY, None)
+    if url:
         from tracekit.pytest_plugin.outer import post_facts
 
         return partial(post_facts, url)
     if _BLOCK not in request.node.stash:
         pytest.fail("tracekit_facts is for tests marked with @pytest.mark.tracekit", pytrace=False)
-    return request.node.stash[_BLOCK][1].add_facts
+    _, session = request.node.stash[_BLOCK]
+    return session.add_facts

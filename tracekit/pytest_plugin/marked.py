@@ -1,14 +1,17 @@
-"""Tests as scenarios: what the pytest plugin does for a marked test."""
+"""Recording, replaying and grading the tests that have the `tracekit` marker. Each is a scenario."""
 
 import os
 import time
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 
 from tracekit.core.errors import TracekitError
+from tracekit.grading.evaluator import Evaluator
+from tracekit.grading.results import RunResult
 from tracekit.project.project import Project
-from tracekit.public.blocks import Door, Session, recording_block, replaying_block
-from tracekit.replay.library import Library
-from tracekit.replay.replaying import Playback
+from tracekit.public.blocks import Session, SharedAddress, recording_block, replaying_block
+from tracekit.replay.plan import ReplayableRuns
+from tracekit.replay.replaying import ReplayOptions
 from tracekit.store.layout import recording_name
 
 _NO_TRAFFIC = (
@@ -17,36 +20,66 @@ _NO_TRAFFIC = (
 )
 
 
+@dataclass(frozen=True, kw_only=True)
 class MarkedTests:
-    def __init__(self, mode: str) -> None:
-        self._mode, self._project, self._door = mode, Project(), Door()
-        self._evaluator = self._project.evaluator()
-        self._project.remember_graders(self._evaluator)
-        self._library = Library(self._project.catalog)
-        # The workers of one xdist run share a recording.
-        shared = os.environ.get("PYTEST_XDIST_TESTRUNUID")
-        self._name = f"pytest-{time.strftime('%Y%m%d')}-{shared[:8]}" if shared else recording_name(None, "pytest")
+    """What the marked tests of one pytest process share."""
+
+    mode: str  # the value of --tracekit
+    project: Project
+    evaluator: Evaluator
+    runs: ReplayableRuns  # as they were before the first test
+    recording: str  # the name under which tests are recorded
+    address: SharedAddress
+
+    @classmethod
+    def load(cls, mode: str) -> "MarkedTests":
+        project = Project()
+        evaluator = project.evaluator()
+        project.remember_graders(evaluator)
+        return cls(
+            mode=mode,
+            project=project,
+            evaluator=evaluator,
+            runs=ReplayableRuns.select(project),
+            recording=_new_recording_name(),
+            address=SharedAddress(),
+        )
 
     def block(self, scenario: str, trial: int | None) -> AbstractContextManager[Session]:
-        is_stored = bool(self._library.trials(scenario))
-        if self._mode == "record" or (self._mode == "record-misses" and not is_stored):
-            return recording_block(self._project, scenario, self._name, {}, self._door)
+        """Return the block that records or replays a test."""
+        is_stored = bool(self.runs.trials(scenario))
+        if self.mode == "record" or (self.mode == "record-misses" and not is_stored):
+            return recording_block(self.project, self.address, scenario=scenario, name=self.recording)
         if not is_stored:
             raise TracekitError(f"{scenario} has not been recorded; run `pytest --tracekit=record-misses`")
-        how = Playback("fail" if self._mode == "replay" else "record")
-        return replaying_block(self._project, self._library, self._library.plan(scenario, trial)[0], how, self._door)
+        options = ReplayOptions(on_miss="fail" if self.mode == "replay" else "record")
+        planned = self.runs.plan(scenario, trial)[0]
+        return replaying_block(self.project, self.address, runs=self.runs, planned=planned, options=options)
 
     def problems(self, session: Session) -> list[str]:
-        """Why the test can't pass: the checks that didn't, known gaps aside."""
+        """List the reasons why a test can't pass. A failure on a known gap is not one."""
         if not any(transcript.detail.steps for transcript in session.runs):
             return [_NO_TRAFFIC]
         problems = []
         for transcript in session.runs:
-            mark = self._evaluator.grade(transcript)
-            if mark.ci_verdict not in ("pass", None):
-                problems += [
-                    f"{check.name} ({check.place}): {check.verdict}: {check.outcome.reason}"
-                    for check in mark.checks
-                    if check.verdict != "pass" and not (check.known_gap and check.verdict == "fail")
-                ] or [f"the run is incomplete: {transcript.run.incomplete}"]
+            problems += _problems_of(self.evaluator.grade(transcript))
         return problems
+
+
+def _problems_of(result: RunResult) -> list[str]:
+    if result.ci_verdict in ("pass", None):
+        return []
+    problems = [
+        f"{check.name} ({check.place}): {check.verdict}: {check.outcome.reason}"
+        for check in result.checks
+        if check.verdict != "pass" and not check.is_known_failure
+    ]
+    return problems or [f"the run is incomplete: {result.run.incomplete}"]
+
+
+def _new_recording_name() -> str:
+    # The workers of one xdist run share a recording.
+    xdist_run = os.environ.get("PYTEST_XDIST_TESTRUNUID")
+    if xdist_run:
+        return f"pytest-{time.strftime('%Y%m%d')}-{xdist_run[:8]}"
+    return recording_name(None, "pytest")

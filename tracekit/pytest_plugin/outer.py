@@ -1,4 +1,7 @@
-"""Speaking to the recorder that started this process. Not with httpx, which the tests there may have mocked."""
+"""Requests to the proxy of the `tracekit record` or `replay` that started pytest.
+
+They are made with urllib, since the tests may have mocked httpx.
+"""
 
 import json
 import os
@@ -15,8 +18,10 @@ def move_cursor(url: str, scenario: str, trial: int | None) -> None:
 
 
 def post_facts(url: str, facts: Mapping[str, Any] | None = None, /, **more: Any) -> None:
+    """Add facts to the run of the current test."""
     _send("POST", f"{url}/facts", json.dumps({**(facts or {}), **more}).encode())
 
 
 def _send(method: str, url: str, body: bytes) -> None:
-    build_opener(ProxyHandler({})).open(Request(url, body, method=method), timeout=60).close()
+    without_proxies = build_opener(ProxyHandler({}))
+    without_proxies.open(Request(url, body, method=method), timeout=60).close()

@@ -5,36 +5,22 @@ import os
 import shutil
 import signal
 import subprocess
-import time
+from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TypeVar
 
 from tracekit.core.errors import TracekitError
+from tracekit.record.launch import Ending
 
-TIMED_OUT = 124
+_Item = TypeVar("_Item")
+
+# The exit statuses are those of `timeout` and of the shell.
+_TIMED_OUT_STATUS = 124
+_SIGNAL_STATUS_BASE = 128
 _GRACE_SECONDS = 3
-_PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
-
-class Exit(NamedTuple):
-    status: int
-    problem: str | None = None  # why it didn't get to finish
-
-
-class Finished(NamedTuple):
-    """A trial that is over, for whoever is watching."""
-
-    title: str
-    seconds: float
-    problem: str | None
-
-    @classmethod
-    def since(cls, began: float, title: str, status: int | None, problem: str | None) -> "Finished":
-        return cls(
-            title, time.monotonic() - began, problem or (f"its command exited with {status}" if status else None)
-        )
+_FORWARDED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def check_runnable(command: list[str]) -> None:
@@ -45,37 +31,40 @@ def check_runnable(command: list[str]) -> None:
 class Commands:
     """The commands that are running. After a signal, `stopped` is set and no more should start."""
 
-    def __init__(self, *, alone: bool = True) -> None:
+    def __init__(self, *, interactive: bool) -> None:
+        """An `interactive` command keeps standard input and the terminal, so only one can run at a time."""
         self.stopped = asyncio.Event()
         self.stop_status = 0
         self._running: set[asyncio.subprocess.Process] = set()
         # An interactive agent needs the terminal, so it stays in our process group and gets Ctrl-C itself.
-        self._shares_terminal = alone and _in_foreground()
-        self._stdin = None if alone else subprocess.DEVNULL
+        self._shares_terminal = interactive and _in_foreground()
+        self._stdin = None if interactive else subprocess.DEVNULL
 
     @contextmanager
     def passing_signals(self) -> Iterator[None]:
+        """Within the block, a signal goes on to the running commands and sets `stopped`."""
         loop = asyncio.get_running_loop()
-        for number in _PASSED_ON:
-            # Under nohup, a hang-up stays ignored.
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+        for number in _FORWARDED_SIGNALS:
+            is_under_nohup = number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN
+            if not is_under_nohup:
                 loop.add_signal_handler(number, self._on_signal, number)
         try:
             yield
         finally:
-            for number in _PASSED_ON:
+            for number in _FORWARDED_SIGNALS:
                 loop.remove_signal_handler(number)
 
     async def run(
         self,
         command: list[str],
         variables: Mapping[str, str],
+        *,
         timeout: float | None,
-        stdout: int | None = None,
-        meanwhile: Callable[[], Awaitable[None]] | None = None,
-        folder: Path | None = None,
-    ) -> Exit:
-        """`meanwhile` is done as soon as the command has started."""
+        stdout: int | None,
+        folder: Path | None,
+        after_start: Callable[[], Awaitable[None]],
+    ) -> Ending:
+        """Run a command to its end. `after_start` is awaited as soon as its process exists."""
         try:
             process = await asyncio.create_subprocess_exec(
                 *command,
@@ -89,33 +78,63 @@ class Commands:
             raise TracekitError(f"can't run {command[0]!r}: {error.strerror}") from None
         self._running.add(process)
         try:
-            if meanwhile:
-                await meanwhile()
+            await after_start()
             status = await asyncio.wait_for(process.wait(), timeout)
         except TimeoutError:
-            self._signal(process, signal.SIGTERM)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
-            self._signal(process, signal.SIGKILL)
-            await process.wait()
-            return Exit(TIMED_OUT, f"its command timed out after {timeout:g} s")
+            await self._terminate(process)
+            return Ending(_TIMED_OUT_STATUS, f"its command timed out after {timeout:g} s")
         finally:
             self._running.discard(process)
+        return self._ending(status)
+
+    async def run_each(self, items: Iterable[_Item], run: Callable[[_Item], Awaitable[int]], *, jobs: int) -> int:
+        """Call `run` on each item, `jobs` at a time, until a signal comes. Returns the first status that isn't 0."""
+        waiting = deque(enumerate(items))
+        statuses: dict[int, int] = {}
+
+        async def work() -> None:
+            while waiting and not self.stopped.is_set():
+                position, item = waiting.popleft()
+                statuses[position] = await run(item)
+
+        # An error is raised only once the other workers are done, so that no command is left running.
+        for error in await asyncio.gather(*(work() for _ in range(jobs)), return_exceptions=True):
+            if error:
+                raise error
+        for _, status in sorted(statuses.items()):
+            if status:
+                return status
+        return self.stop_status if waiting else 0
+
+    def _ending(self, status: int) -> Ending:
         if status < 0:
-            return Exit(128 - status, f"its command was ended by signal {-status}")
-        # An interactive agent takes Ctrl-C in its stride, and may then finish well.
-        was_stopped = self.stopped.is_set() and (status != 0 or not self._shares_terminal)
-        return Exit(status, "its command was interrupted" if was_stopped else None)
+            signal_number = -status
+            return Ending(_SIGNAL_STATUS_BASE + signal_number, f"its command was ended by signal {signal_number}")
+        # An interactive agent handles Ctrl-C itself, and may then finish well.
+        finished_anyway = self._shares_terminal and status == 0
+        if self.stopped.is_set() and not finished_anyway:
+            return Ending(status, "its command was interrupted")
+        return Ending(status)
+
+    async def _terminate(self, process: asyncio.subprocess.Process) -> None:
+        self._send_signal(process, signal.SIGTERM)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
+        self._send_signal(process, signal.SIGKILL)
+        await process.wait()
 
     def _on_signal(self, number: int) -> None:
         self.stopped.set()
-        self.stop_status = 128 + number
-        if not (number == signal.SIGINT and self._shares_terminal):
-            for process in self._running:
-                self._signal(process, number)
+        self.stop_status = _SIGNAL_STATUS_BASE + number
+        if number == signal.SIGINT and self._shares_terminal:
+            return  # the terminal has sent it to the command too
+        for process in self._running:
+            self._send_signal(process, number)
 
-    def _signal(self, process: asyncio.subprocess.Process, number: int) -> None:
-        for pid in _with_descendants(process.pid) if self._shares_terminal else [-process.pid]:
+    def _send_signal(self, process: asyncio.subprocess.Process, number: int) -> None:
+        # A negative id names a whole process group.
+        pids = _with_descendants(process.pid) if self._shares_terminal else [-process.pid]
+        for pid in pids:
             with suppress(ProcessLookupError, PermissionError):
                 os.kill(pid, number)
 
@@ -128,26 +147,15 @@ def _in_foreground() -> bool:
 
 
 def _with_descendants(pid: int) -> list[int]:
-    found = [pid]
-    with suppress(OSError):
+    try:
         table = subprocess.run(["ps", "-A", "-o", "pid=,ppid="], capture_output=True, text=True).stdout
-        pairs = [tuple(map(int, line.split())) for line in table.splitlines()]
-        for parent in found:
-            found += [child for child, of in pairs if of == parent]
-    return found
-
-
-async def run_all(trials: Iterable[Callable[[], Awaitable[int]]], jobs: int, commands: Commands) -> int:
-    """Run trials, `jobs` at a time, until a signal comes. Gives the first status that isn't 0."""
-    waiting, statuses = list(enumerate(trials))[::-1], dict[int, int]()
-
-    async def work() -> None:
-        while waiting and not commands.stopped.is_set():
-            position, trial = waiting.pop()
-            statuses[position] = await trial()
-
-    failures = await asyncio.gather(*(work() for _ in range(jobs)), return_exceptions=True)
-    if failure := next(filter(None, failures), None):
-        raise failure
-    first = next((status for _, status in sorted(statuses.items()) if status), 0)
-    return first or (commands.stop_status if waiting else 0)
+    except OSError:
+        return [pid]
+    children: dict[int, list[int]] = {}
+    for line in table.splitlines():
+        child, parent = map(int, line.split())
+        children.setdefault(parent, []).append(child)
+    family = [pid]
+    for member in family:  # the list grows while it is walked
+        family += children.get(member, [])
+    return family

@@ -1,4 +1,4 @@
-"""What a recorder says when it ends."""
+"""What a recording prints as its trials finish, and when it ends."""
 
 import shlex
 
@@ -7,52 +7,65 @@ from tracekit.core.spending import spending
 from tracekit.core.terminal import Screen
 from tracekit.core.text import duration, plural
 from tracekit.grading.output import print_failures, run_spans, totals
-from tracekit.record.commands import Finished
-from tracekit.record.recording import Recorded
+from tracekit.record.launcher import FinishedTrial, RecordingSummary
 
+_MAX_INCOMPLETE_RUNS = 5
+_MAX_FAILURE_GROUPS = 3
 _NOTHING_CAME = (
     "Nothing came through the proxy. Most likely the client sets its own base URL and ignores "
     "OPENAI_BASE_URL, ANTHROPIC_BASE_URL and the like, or a .env file overrides them. Try --intercept."
 )
 
 
-def print_recorded(screen: Screen, recorded: Recorded) -> None:
-    runs, grading = recorded.runs, recorded.grading
-    if not recorded.was_reached:
-        failed_early = f"Nothing came through the proxy: the command exited with {recorded.exit_status} first."
-        screen.line((failed_early if recorded.exit_status else _NOTHING_CAME, "unknown"))
-    if runs:
-        others = recorded.exchanges - sum(run.model_calls for run in runs)
-        words = [*spending(runs), *[plural(others, "other exchange")] * (others > 0)]
-        screen.line((f"Recorded {plural(len(runs), 'run')}", "bold"), f" as {recorded.name}: {' · '.join(words)}")
-    for run in [run for run in runs if run.incomplete][:5]:
-        screen.line(*run_spans(run), (f"  incomplete: {run.incomplete}", "unknown"), indent=2)
-    if recorded.faults:
-        screen.line(
-            (
-                f"{plural(recorded.faults, 'record')} could not be stored; the runs that lack them are incomplete.",
-                "fail",
-            )
-        )
+def print_recording(screen: Screen, recording: RecordingSummary) -> None:
+    _print_what_was_stored(screen, recording)
+
+    runs = recording.runs
     is_useless = bool(runs) and not any(run.complete or run.model_calls for run in runs)
-    if grading and grading.summary.runs:
+    if recording.grading and recording.grading.total:
         if not is_useless:
-            print_failures(screen, grading, max_groups=3)
-        screen.section(*totals(grading))
+            print_failures(screen, recording.grading, max_groups=_MAX_FAILURE_GROUPS)
+        screen.section(*totals(recording.grading))
     if is_useless and any(run.scenario != UNLABELLED for run in runs):
-        undo = shlex.join(["tracekit", "prune", "--recording", recorded.name])
+        undo = shlex.join(["tracekit", "prune", "--recording", recording.name])
         screen.line((f"`grade` and `replay` use a scenario's latest recording; `{undo}` deletes this one.", "dim"))
 
 
-class TrialPrinter:
-    def __init__(self, screen: Screen, total: int) -> None:
-        self._screen, self._total, self._done = screen, total, 0
+def _print_what_was_stored(screen: Screen, recording: RecordingSummary) -> None:
+    if not recording.was_reached:
+        failed_early = f"Nothing came through the proxy: the command exited with {recording.exit_status} first."
+        screen.line((failed_early if recording.exit_status else _NOTHING_CAME, "unknown"))
 
-    def __call__(self, trial: Finished) -> None:
+    runs = recording.runs
+    if runs:
+        figures = list(spending(runs))
+        other_exchanges = recording.exchanges - sum(run.model_calls for run in runs)
+        if other_exchanges > 0:
+            figures.append(plural(other_exchanges, "other exchange"))
+        screen.line((f"Recorded {plural(len(runs), 'run')}", "bold"), f" as {recording.name}: {' · '.join(figures)}")
+
+    incomplete = [run for run in runs if run.incomplete]
+    for run in incomplete[:_MAX_INCOMPLETE_RUNS]:
+        screen.line(*run_spans(run), (f"  incomplete: {run.incomplete}", "unknown"), indent=2)
+    if recording.faults:
+        lost = plural(recording.faults, "record")
+        screen.line((f"{lost} could not be stored; the runs that lack them are incomplete.", "fail"))
+
+
+class TrialPrinter:
+    """Prints a numbered line for each trial that finishes."""
+
+    def __init__(self, screen: Screen, total: int) -> None:
+        self._screen = screen
+        self._total = total
+        self._done = 0
+
+    def __call__(self, trial: FinishedTrial) -> None:
         self._done += 1
+        width = len(str(self._total))
         self._screen.line(
-            (f"[{self._done:>{len(str(self._total))}}/{self._total}] ", "dim"),
+            (f"[{self._done:>{width}}/{self._total}] ", "dim"),
             trial.title,
             (f" {duration(trial.seconds)}", "dim"),
-            (f"  {trial.problem}" if trial.problem else "", "unknown"),
+            (f"  {trial.failure}" if trial.failure else "", "unknown"),
         )

@@ -1,11 +1,11 @@
-"""Filing exchanges and facts under their runs. A fault here is reported, and never reaches the client."""
+"""The recorder files exchanges and facts under their runs. A fault here is reported, and never reaches the client."""
 
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tracekit.core import git
 from tracekit.core.exchange import Exchange, Headers
@@ -14,177 +14,112 @@ from tracekit.core.keys import digest
 from tracekit.core.settings import Settings
 from tracekit.core.version import __version__
 from tracekit.record.capture import Capture
-from tracekit.record.launch import RunLabel, Start, Target
-from tracekit.store.layout import Store, folder_of
+from tracekit.record.launch import Launch, RunLabel, Target
+from tracekit.store.layout import Store, folder_of, recording_name
 from tracekit.store.records import Header, Opening
 from tracekit.store.redaction.secrets import Secrets
 from tracekit.store.trials import TrialNumbers, highest_trials
 from tracekit.store.writer import Lane, Writer
 
+if TYPE_CHECKING:
+    from tracekit.project.project import Project
+
+
+def body_limit(settings: Settings) -> int:
+    """Return the size in bytes of the largest body that is kept."""
+    return int(settings.max_body_mb * 2**20)
+
 
 @dataclass
 class OpenLane:
+    """A lane that is being written, with what tells when it has fallen quiet."""
+
     lane: Lane
-    in_flight: int = 0
+    in_flight: int = 0  # exchanges that have begun and aren't stored yet
     last_active: float = 0
-    is_closed: bool = False
+    is_closed: bool = False  # for being idle, so a later request opens it again
 
 
 class Recorder:
+    """Writes one recording. Each launch has a lane for every label that its requests carry."""
+
     def __init__(
-        self,
-        store: Store,
-        name: str,
-        settings: Settings,
-        warn: Callable[[str], None],
-        command: list[str] | None = None,
-        planned: Mapping[str, int] | None = None,
+        self, name: str, store: Store, writer: Writer, *, secrets: Secrets, limit: int, warn: Callable[[str], None]
     ) -> None:
-        """`planned` is how many trials of each scenario to set aside."""
         self.name = name
-        self.secrets = Secrets(settings.secrets)
-        self.body_limit = int(settings.max_body_mb * 2**20)
-        self.exchanges = self.faults = 0
-        self.meter: Callable[[Exchange], None] | None = None  # is shown each exchange once it is over
+        self.writer = writer
+        self.secrets = secrets
+        self.body_limit = limit
+        self.exchanges = 0
+        self.faults = 0
+        self.on_exchange: Callable[[Exchange], None] | None = None  # called with each exchange once it is over
+
+        self._store = store
         self._warn = warn
-        self._warned: set[str] = set()
-        self._lanes: dict[Start, dict[RunLabel, OpenLane]] = {}
-        self._began: dict[Start, float] = {}
-        self._taken: set[tuple[str, int]] = set()
-        self._opened = self._saving_aside = 0
-        header = Header(name, time.time(), __version__, "live", command, *git.working_state())
-        self.writer = Writer(store, header, self.secrets)
-        self._planned: dict[str, list[int]] = {}
-        with store.lock(folder_of(name)):
-            self._trials = TrialNumbers(highest_trials(store, name))
-            for scenario, count in (planned or {}).items():
-                self._planned[scenario] = [self._trials.next(scenario) for _ in range(count)]
-                self._taken |= {(scenario, trial) for trial in self._planned[scenario]}
-                with self.reporting():
-                    self.writer.reserve(scenario, self._planned[scenario][-1])
+        self._warnings: set[str] = set()
+        self._lanes: dict[Launch, dict[RunLabel, OpenLane]] = {}
+        self._launch_times: dict[Launch, float] = {}
+        self._lanes_opened = 0
+        self._saves_in_threads = 0
+        self._trial_numbers = TrialNumbers({})
+        self._reserved_trials: dict[str, list[int]] = {}
+        self._taken_trials: set[tuple[str, int]] = set()
+
+    @classmethod
+    def open(
+        cls,
+        project: "Project",
+        name: str | None,
+        *,
+        command: list[str] | None = None,
+        trial_counts: Mapping[str, int] | None = None,
+    ) -> "Recorder":
+        """Begin a recording, or add to one. `trial_counts` is how many trials of each scenario to reserve."""
+        name = recording_name(name)
+        secrets = project.secrets()
+        git_commit, git_dirty = git.working_state()
+        header = Header(
+            recording=name,
+            created_at=time.time(),
+            tracekit=__version__,
+            kind="live",
+            command=command,
+            git_commit=git_commit,
+            git_dirty=git_dirty,
+        )
+        writer = Writer(project.store, header, secrets)
+        limit = body_limit(project.settings)
+        recorder = cls(name, project.store, writer, secrets=secrets, limit=limit, warn=project.warn)
+        recorder._reserve_trials(trial_counts or {})
+        return recorder
+
+    def close(self) -> None:
+        with self.reporting_faults():
+            self.writer.close()
+
+    def discard(self) -> None:
+        """Delete the files of a recorder that has been closed, and their folder if that leaves it empty."""
+        folder = self._store.root / folder_of(self.name)
+        for path in folder.glob(f"{self.writer.id}.*"):
+            path.unlink()
+        if folder.is_dir() and not any(folder.iterdir()):
+            folder.rmdir()
+
+    # Warnings and faults
 
     def warn(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
+        """Give a warning once, with its secrets redacted."""
+        if message not in self._warnings:
+            self._warnings.add(message)
             self._warn(self.secrets.text(message))
 
     @property
     def has_warned(self) -> bool:
-        return bool(self._warned)
-
-    def next_trial(self, scenario: str) -> int:
-        planned = self._planned.get(scenario)
-        trial = planned.pop(0) if planned else self._trials.next(scenario)
-        self._taken.add((scenario, trial))
-        return trial
-
-    def begin(self, start: Start) -> None:
-        self.secrets.add(start.token)
-        self._lanes[start], self._began[start] = {}, time.time()
-
-    def begin_exchange(self, start: Start, label: RunLabel, capture: Capture) -> OpenLane:
-        # Now, and not when it is stored: another exchange that quotes its key may end first.
-        self.secrets.learn(capture.exchange.request_headers, capture.exchange.path)
-        active = self._active(start, label)
-        active.in_flight += 1
-        self.exchanges += 1
-        capture.exchange.number = active.lane.next_number()
-        return active
-
-    def end_exchange(self, active: OpenLane, capture: Capture) -> "asyncio.Future[None] | None":
-        """Store it at once, or in a thread if it would hold up other streams, or wait for one that does."""
-        capture.stop()
-        if not (capture.is_heavy or self._saving_aside):
-            self.save(active, capture)
-            active.in_flight -= 1
-            return None
-
-        def done(_: object) -> None:
-            active.in_flight -= 1
-            self._saving_aside -= 1
-
-        self._saving_aside += 1
-        saving = asyncio.get_running_loop().run_in_executor(None, self.save, active, capture)
-        saving.add_done_callback(done)
-        return saving
-
-    def save(self, active: OpenLane, capture: Capture) -> None:
-        """Safe to call from another thread."""
-        with self.reporting():
-            exchange = capture.finish()
-            self.writer.add_exchange(active.lane, exchange)
-            if exchange.too_large:
-                self.warn(f"{exchange.method} {self.secrets.url(exchange.path)} was relayed, but {exchange.error}")
-        active.last_active = time.monotonic()
-        if self.meter:
-            self.meter(capture.exchange)
-
-    def add_facts(self, start: Start, label: RunLabel, facts: Json) -> None:
-        with self.reporting():
-            self.writer.add_facts(self._active(start, label).lane, facts)
-
-    def end(self, start: Start, exit_status: int | None = None, problem: str | None = None) -> None:
-        """Close a start's runs. `problem` says why it was stopped, which leaves all of them incomplete."""
-        own = RunLabel(start.scenario, start.trial)
-        if start.scenario and exit_status is not None and not self._lanes[start]:
-            self._active(start, own)
-        for label, active in self._lanes.pop(start).items():
-            is_whole_start = start.scenario is not None and label == own and exit_status is not None
-            failure = f"its command exited with {exit_status}" if is_whole_start and exit_status else None
-            if not active.is_closed:
-                with self.reporting():
-                    ended_at = time.time() if is_whole_start else None
-                    self.writer.close_lane(active.lane, ended_at, exit_status, problem or failure)
-        del self._began[start]
-
-    def close_idle(self, seconds: float) -> None:
-        """Close the runs that have been quiet. A later request under the same label opens its run again."""
-        for lanes in self._lanes.values():
-            for label, active in list(lanes.items()):
-                if not (active.is_closed or active.in_flight) and time.monotonic() - active.last_active >= seconds:
-                    active.is_closed = True
-                    with self.reporting():
-                        self.writer.close_lane(active.lane)
-                    # A lane is read as a whole, so the unlabelled one must not go on for ever.
-                    if label.scenario is None and not self.writer.in_current_file(active.lane):
-                        del lanes[label]
-
-    def close(self) -> None:
-        with self.reporting():
-            self.writer.close()
-
-    def _active(self, start: Start, label: RunLabel) -> OpenLane:
-        scenario = label.scenario or start.scenario
-        label = RunLabel(scenario, label.trial or start.trial) if scenario else RunLabel()
-        if (active := self._lanes[start].get(label)) is None:
-            active = self._lanes[start][label] = OpenLane(self._open(start, label))
-            # On disk at once, so that a kill during the first call leaves an incomplete run, not none.
-            with self.reporting():
-                self.writer.begin(active.lane)
-        active.is_closed, active.last_active = False, time.monotonic()
-        return active
-
-    def _open(self, start: Start, label: RunLabel) -> Lane:
-        scenario, trial = label.scenario, label.trial or start.trial
-        is_own = scenario is not None and label == RunLabel(start.scenario, start.trial)
-        if scenario and not is_own:
-            trial = self._trials.given(scenario, trial)
-            if (scenario, trial) in self._taken:
-                trial = self._trials.next(scenario)
-            self._taken.add((scenario, trial))
-        self._opened += 1
-        # The writer's id keeps two machines that record under one name from making the same run id.
-        lane_id = digest(self.writer.id, self.name, scenario or self._opened, trial)
-        began = self._began[start] if is_own and start.command else time.time()
-        stimulus = start.stimulus if scenario == start.scenario else None
-        name = scenario and self.secrets.text(scenario)
-        return self.writer.open_lane(
-            Opening(lane_id, name, trial, began, stimulus=stimulus, command=start.command, start=start.trial)
-        )
+        return bool(self._warnings)
 
     @contextmanager
-    def reporting(self) -> Iterator[None]:
-        """A fault in the block is counted and told of, and goes no further."""
+    def reporting_faults(self) -> Iterator[None]:
+        """Count an error in the block and warn of it, in place of raising it."""
         try:
             yield
         except Exception as error:
@@ -192,23 +127,178 @@ class Recorder:
             cause = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
             self.warn(f"could not store part of the recording ({cause}); requests are still relayed")
 
+    # Trial numbers
+
+    def next_trial(self, scenario: str) -> int:
+        reserved = self._reserved_trials.get(scenario)
+        trial = reserved.pop(0) if reserved else self._trial_numbers.next(scenario)
+        self._taken_trials.add((scenario, trial))
+        return trial
+
+    def _reserve_trials(self, trial_counts: Mapping[str, int]) -> None:
+        """Number on from the recording's stored trials. The lock keeps two recorders from taking the same ones."""
+        with self._store.lock(folder_of(self.name)):
+            self._trial_numbers = TrialNumbers(highest_trials(self._store, self.name))
+            for scenario, count in trial_counts.items():
+                trials = [self._trial_numbers.next(scenario) for _ in range(count)]
+                self._reserved_trials[scenario] = trials
+                self._taken_trials.update((scenario, trial) for trial in trials)
+                with self.reporting_faults():
+                    self.writer.reserve(scenario, trials[-1])
+
+    def _claim_trial(self, scenario: str, labelled_trial: int) -> int:
+        """Return the number for a trial that a request's label names, or the next one if that is taken."""
+        trial = self._trial_numbers.given(scenario, labelled_trial)
+        if (scenario, trial) in self._taken_trials:
+            trial = self._trial_numbers.next(scenario)
+        self._taken_trials.add((scenario, trial))
+        return trial
+
+    # Launches
+
+    def begin_launch(self, launch: Launch) -> None:
+        self.secrets.add(launch.token)
+        self._lanes[launch] = {}
+        self._launch_times[launch] = time.time()
+
+    def end_launch(self, launch: Launch) -> None:
+        """Close a launch's runs. A problem leaves all of them incomplete; a failing exit status, only its own run."""
+        ending = launch.ending
+        command_is_a_run = launch.scenario is not None and ending.status is not None
+        if launch.scenario and command_is_a_run and not self._lanes[launch]:
+            # A command that sent nothing is still a run of its scenario.
+            self._lane_for(launch, launch.label)
+        for label, open_lane in self._lanes.pop(launch).items():
+            if open_lane.is_closed:
+                continue
+            is_whole_launch = command_is_a_run and label == launch.label
+            with self.reporting_faults():
+                self.writer.close_lane(
+                    open_lane.lane,
+                    ended_at=time.time() if is_whole_launch else None,
+                    exit_status=ending.status,
+                    problem=ending.failure if is_whole_launch else ending.problem,
+                )
+        del self._launch_times[launch]
+
+    # Exchanges and facts
+
+    def begin_exchange(self, target: Target, capture: Capture) -> OpenLane:
+        # Its key is learned now and not when it is stored, since another exchange that quotes the key may end first.
+        self.secrets.learn(capture.exchange.request_headers, capture.exchange.path)
+        open_lane = self._lane_for(target.launch, target.label)
+        open_lane.in_flight += 1
+        self.exchanges += 1
+        capture.exchange.number = open_lane.lane.next_number()
+        return open_lane
+
+    def end_exchange(self, open_lane: OpenLane, capture: Capture) -> "asyncio.Future[None] | None":
+        """Store an exchange at once, or in a thread, whose future is then returned.
+
+        A thread is used if the exchange would hold up other streams, or would have to wait for one that does.
+        """
+        capture.stop()
+        if not (capture.is_heavy or self._saves_in_threads):
+            self._save(open_lane, capture)
+            open_lane.in_flight -= 1
+            return None
+
+        def on_saved(_: object) -> None:
+            open_lane.in_flight -= 1
+            self._saves_in_threads -= 1
+
+        self._saves_in_threads += 1
+        saving = asyncio.get_running_loop().run_in_executor(None, self._save, open_lane, capture)
+        saving.add_done_callback(on_saved)
+        return saving
+
+    def _save(self, open_lane: OpenLane, capture: Capture) -> None:
+        """Write an exchange to its lane. This is safe to call from another thread."""
+        with self.reporting_faults():
+            exchange = capture.finish()
+            self.writer.add_exchange(open_lane.lane, exchange)
+            if exchange.too_large:
+                self.warn(f"{exchange.method} {self.secrets.url(exchange.path)} was relayed, but {exchange.error}")
+        open_lane.last_active = time.monotonic()
+        if self.on_exchange:
+            self.on_exchange(capture.exchange)
+
+    def add_facts(self, launch: Launch, facts: Json, label: RunLabel | None = None) -> None:
+        """Add facts to the run with a label, or else to the launch's own."""
+        with self.reporting_faults():
+            self.writer.add_facts(self._lane_for(launch, label or RunLabel()).lane, facts)
+
+    # Lanes
+
+    def close_idle(self, seconds: float) -> None:
+        """Close the runs that have been quiet. A later request under the same label opens its run again."""
+        for lanes in self._lanes.values():
+            for label, open_lane in list(lanes.items()):
+                if open_lane.is_closed or open_lane.in_flight or time.monotonic() - open_lane.last_active < seconds:
+                    continue
+                open_lane.is_closed = True
+                with self.reporting_faults():
+                    self.writer.close_lane(open_lane.lane)
+                # A lane is read as a whole, so the unlabelled one must not go on for ever.
+                if label.scenario is None and not self.writer.in_current_file(open_lane.lane):
+                    del lanes[label]
+
+    def _lane_for(self, launch: Launch, label: RunLabel) -> OpenLane:
+        """Find or open the lane of a label, whose blanks are filled in from the launch."""
+        scenario = label.scenario or launch.scenario
+        label = RunLabel(scenario, label.trial or launch.trial) if scenario else RunLabel()
+        lanes = self._lanes[launch]
+        open_lane = lanes.get(label)
+        if open_lane is None:
+            open_lane = OpenLane(self._new_lane(launch, label))
+            lanes[label] = open_lane
+            # It goes to disk at once, so that a kill during the first call leaves an incomplete run rather than none.
+            with self.reporting_faults():
+                self.writer.begin(open_lane.lane)
+        open_lane.is_closed = False
+        open_lane.last_active = time.monotonic()
+        return open_lane
+
+    def _new_lane(self, launch: Launch, label: RunLabel) -> Lane:
+        scenario = label.scenario
+        trial = label.trial or launch.trial
+        is_own_run = scenario is not None and label == launch.label
+        if scenario and not is_own_run:
+            trial = self._claim_trial(scenario, trial)
+        self._lanes_opened += 1
+        opening = Opening(
+            # The writer's id keeps two machines that record under one name from making the same run id.
+            id=digest(self.writer.id, self.name, scenario or self._lanes_opened, trial),
+            scenario=self.secrets.text(scenario) if scenario else None,
+            trial=trial,
+            started_at=self._launch_times[launch] if is_own_run and launch.command else time.time(),
+            stimulus=launch.stimulus if scenario == launch.scenario else None,
+            command=launch.command,
+            start=launch.trial,
+        )
+        return self.writer.open_lane(opening)
+
 
 @asynccontextmanager
 async def capturing(recorder: Recorder, target: Target, method: str, headers: Headers) -> AsyncIterator[Capture]:
-    """A capture that is stored however the block ends, and counts as left by the client unless it says more."""
+    """Capture an exchange, and store it however the block ends.
+
+    Unless the block sets the exchange's `transfer`, it is stored as one that the client left.
+    """
     capture = Capture(target, method, headers, recorder.body_limit)
-    active = recorder.begin_exchange(target.start, target.label, capture)
+    open_lane = recorder.begin_exchange(target, capture)
     try:
         yield capture
     finally:
-        if saving := recorder.end_exchange(active, capture):
-            await to_the_end(saving)
+        saving = recorder.end_exchange(open_lane, capture)
+        if saving:
+            await wait_despite_cancellation(saving)
 
 
-async def to_the_end(work: "asyncio.Future[Any]") -> None:
-    """Wait even if the client hangs up meanwhile, so that its run isn't closed before this is stored."""
+async def wait_despite_cancellation(saving: "asyncio.Future[Any]") -> None:
+    """Wait even if the client hangs up meanwhile, so that its run isn't closed before its exchange is stored."""
     try:
-        await asyncio.shield(work)
+        await asyncio.shield(saving)
     except asyncio.CancelledError:
-        await to_the_end(work)
+        await wait_despite_cancellation(saving)
         raise

@@ -1,41 +1,28 @@
-"""Recording a command, or whatever comes to a standing proxy."""
+"""The two forms of `tracekit record`: recording a command, and a standing proxy that records whatever comes."""
 
 import asyncio
-import os
 import time
 from collections.abc import Callable, Mapping
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from tracekit.core.errors import TracekitError
 from tracekit.core.files import write_whole
-from tracekit.core.run import Run
-from tracekit.providers.endpoints import resolve_upstreams
-from tracekit.record.commands import Commands, Finished, check_runnable, run_all
-from tracekit.record.launch import Start, checked_token
+from tracekit.record.commands import check_runnable
+from tracekit.record.launch import Launch, check_token
+from tracekit.record.launcher import FinishedTrial, Launcher, RecordingSummary
 from tracekit.record.proxy.address import Address
 from tracekit.record.proxy.proxy import Proxy
 from tracekit.record.recorder import Recorder
-from tracekit.store.layout import recording_name
 
 if TYPE_CHECKING:
-    from tracekit.grading.grading import Grading
     from tracekit.project.project import Project
 
-
-class Recorded(NamedTuple):
-    name: str
-    exit_status: int
-    runs: list[Run]
-    exchanges: int
-    faults: int  # how many records couldn't be stored
-    was_reached: bool  # even if only by a request that was refused
-    grading: "Grading | None"  # None if the graders don't load
+_MAX_IDLE_CHECK_SECONDS = 5
 
 
 class Access(NamedTuple):
-    """How clients reach the proxy."""
+    """The options that say how clients reach the proxy."""
 
     intercept: bool = False
     listen: str | None = None  # HOST:PORT
@@ -43,112 +30,112 @@ class Access(NamedTuple):
     token: str | None = None
     env_file: Path | None = None  # where to write the variables
 
-    def address(self) -> Address:
+    def open_address(self) -> Address:
+        """Check the options, and start to listen."""
         if self.token:
-            checked_token(self.token)
+            check_token(self.token)
         if self.env_file and not self.env_file.parent.is_dir():
             raise TracekitError(f"can't write {self.env_file}: there is no such folder")
         if self.env_file and self.env_file.exists() and not self.env_file.is_file():
             raise TracekitError(f"can't write {self.env_file}: it is not a regular file")
-        return Address(self.listen, self.advertise)
+        return Address.listen(self.listen, self.advertise)
 
-    def prepare(self, proxy: Proxy, start: Start) -> Start:
-        start.token = self.token or start.token
+    def apply_to(self, launch: Launch, proxy: Proxy) -> None:
+        """Give a launch the chosen token, and write its variables to the chosen file."""
+        if self.token:
+            launch.token = self.token
         if self.env_file:
-            # Without quotes, which `docker run --env-file` would take as part of the value.
-            lines = [f"{name}={value}\n" for name, value in proxy.variables(start).items()]
+            # The values have no quotes, which `docker run --env-file` would keep.
+            lines = [f"{name}={value}\n" for name, value in proxy.variables(launch).items()]
             write_whole(self.env_file.resolve(), "".join(lines).encode())
-        return start
-
-
-LOCAL = Access()
 
 
 def record_command(
     project: "Project",
     command: list[str],
     *,
-    name: str | None = None,
-    scenario: str | None = None,
-    repeat: int = 1,
-    jobs: int = 1,
-    timeout: float | None = None,
-    upstreams: Mapping[str, str] | None = None,
-    access: Access = LOCAL,
-    on_finish: Callable[[Finished], None] = lambda _: None,
-) -> Recorded:
-    """Start the command `repeat` times behind the proxy. With a scenario, each start is one run."""
+    name: str | None,
+    scenario: str | None,
+    repeat: int,
+    jobs: int,
+    timeout: float | None,
+    upstreams: Mapping[str, str],
+    access: Access,
+    on_finish: Callable[[FinishedTrial], None] | None,
+) -> RecordingSummary:
+    """Launch the command `repeat` times behind the proxy. With a scenario, each launch is one run."""
     check_runnable(command)
-    if min(jobs, repeat) > 1 and (access.token or access.env_file):
+    is_parallel = min(jobs, repeat) > 1
+    if is_parallel and (access.token or access.env_file):
         raise TracekitError("trials are told apart by their tokens, so --token and --env-file need --jobs 1")
-    resolved, address = resolve_upstreams(upstreams or {}, os.environ), access.address()
-    recorder = new_recorder(project, name, command, {scenario: repeat} if scenario else {})
-    trials = [recorder.next_trial(scenario) if scenario else number + 1 for number in range(repeat)]
+    launcher = Launcher.for_recording(
+        project,
+        name=name,
+        upstreams=upstreams,
+        trial_counts={scenario: repeat} if scenario else {},
+        command=command,
+        listen=access.open_address,
+        intercept=access.intercept,
+        interactive=not is_parallel,
+    )
+    trials = list(range(1, repeat + 1))
+    if scenario:
+        # A scenario's trials are numbered on from those that the recording already has.
+        trials = [launcher.recorder.next_trial(scenario) for _ in trials]
 
-    async def record() -> int:
-        commands = Commands(alone=min(jobs, repeat) == 1)
-        with commands.passing_signals():
-            async with Proxy(resolved, recorder, project.warn, address, intercept=access.intercept, late=True) as proxy:
+    async def record_trial(trial: int) -> int:
+        launch = Launch(scenario, trial, command=command)
+        access.apply_to(launch, launcher.proxy)
+        began = time.monotonic()
+        status = await launcher.execute(launch, timeout=timeout)
+        if on_finish:
+            title = f"{scenario or 'start'} #{trial}"
+            on_finish(FinishedTrial(title, time.monotonic() - began, launch.ending.failure))
+        return status
 
-                async def run(trial: int) -> int:
-                    start, began = access.prepare(proxy, Start(scenario, trial, command=command)), time.monotonic()
-                    ending = await proxy.run(start, commands, timeout)
-                    on_finish(Finished.since(began, f"{scenario or 'start'} #{trial}", *ending))
-                    return ending.status
+    async def record_trials() -> int:
+        return await launcher.commands.run_each(trials, record_trial, jobs=jobs)
 
-                return await run_all([partial(run, trial) for trial in trials], jobs, commands)
-
-    return recorded(project, recorder, asyncio.run(record()))
+    exit_status = launcher.serve(record_trials, defer_server=True)
+    return launcher.read_back(exit_status)
 
 
 def record_standing(
     project: "Project",
     announce: Callable[[dict[str, str]], None],
     *,
-    name: str | None = None,
-    scenario: str | None = None,
-    idle_seconds: float = 300,
-    upstreams: Mapping[str, str] | None = None,
-    access: Access = LOCAL,
-) -> Recorded:
+    name: str | None,
+    scenario: str | None,
+    idle_seconds: float,
+    upstreams: Mapping[str, str],
+    access: Access,
+) -> RecordingSummary:
     """Record until a signal comes. `announce` is given the variables that clients need."""
-    resolved, address = resolve_upstreams(upstreams or {}, os.environ), access.address()
-    recorder = new_recorder(project, name, None, {scenario: 1} if scenario else {})
-    start = Start(scenario, recorder.next_trial(scenario) if scenario else 1)
+    launcher = Launcher.for_recording(
+        project,
+        name=name,
+        upstreams=upstreams,
+        trial_counts={scenario: 1} if scenario else {},
+        listen=access.open_address,
+        intercept=access.intercept,
+    )
+    launch = launcher.new_launch(scenario)
 
-    async def record() -> None:
-        commands = Commands()
-        with commands.passing_signals():
-            async with (
-                Proxy(resolved, recorder, project.warn, address, intercept=access.intercept) as proxy,
-                proxy.standing(access.prepare(proxy, start), idle_seconds),
-            ):
-                announce(proxy.variables(start))
-                await commands.stopped.wait()
+    async def record_until_stopped() -> None:
+        access.apply_to(launch, launcher.proxy)
+        async with launcher.proxy.admitting(launch):
+            closing = asyncio.create_task(_keep_closing_idle_runs(launcher.recorder, idle_seconds))
+            try:
+                announce(launcher.proxy.variables(launch))
+                await launcher.commands.stopped.wait()
+            finally:
+                closing.cancel()
 
-    asyncio.run(record())
-    return recorded(project, recorder, 0)
-
-
-def new_recorder(
-    project: "Project", name: str | None, command: list[str] | None, planned: Mapping[str, int]
-) -> Recorder:
-    return Recorder(project.store, recording_name(name), project.settings, project.warn, command, planned)
+    launcher.serve(record_until_stopped)
+    return launcher.read_back()
 
 
-def recorded(project: "Project", recorder: Recorder, exit_status: int) -> Recorded:
-    """What a recorder stored, read back from its files alone."""
-    from tracekit.project.selection import Selection
-
-    project.refresh()
-    own = project.narrowed_to_writer(recorder.writer.id)
-    selection = Selection(writer=recorder.writer.id)
-    try:
-        grading = own.grade(selection)
-        runs = [result.run for result in grading.selected]
-    except TracekitError as error:
-        project.warn(f"the runs are stored, but not graded: {error}")
-        grading = None
-        runs = own.select(selection)
-    was_reached = bool(recorder.exchanges) or recorder.has_warned
-    return Recorded(recorder.name, exit_status, runs, recorder.exchanges, recorder.faults, was_reached, grading)
+async def _keep_closing_idle_runs(recorder: Recorder, idle_seconds: float) -> None:
+    while True:
+        await asyncio.sleep(min(idle_seconds / 4, _MAX_IDLE_CHECK_SECONDS))
+        recorder.close_idle(idle_seconds)

@@ -1,5 +1,5 @@
-"""Answering a program from stored exchanges.
+"""`tracekit replay`: answering a program from stored exchanges.
 
-`matching` says when two requests are the same, a `tape` holds one run's answers, the `library` finds the
-tapes in a store, the `player` serves them, and `differences` explains a miss.
+`plan` chooses the runs to replay. `matching` says when two requests are the same, and how they differ if not. `lookup`
+finds the stored response to each request, and `responder` sends it. `replaying` puts these behind a proxy.
 """

@@ -1,37 +1,34 @@
 """Running a program against stored responses."""
 
-import asyncio
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from tracekit.core.errors import TracekitError
 from tracekit.project.project import Project
+from tracekit.project.selection import EVERYTHING
 from tracekit.providers.endpoints import ENDPOINTS, endpoint, resolve_upstreams
-from tracekit.record.commands import Commands, check_runnable, run_all
-from tracekit.record.launch import Start
+from tracekit.record.commands import check_runnable
+from tracekit.record.launch import Launch, new_token
+from tracekit.record.launcher import Launcher, RecordingSummary
 from tracekit.record.proxy.address import Address
 from tracekit.record.proxy.proxy import Proxy
-from tracekit.record.recorder import Recorder
-from tracekit.record.recording import Recorded, new_recorder, recorded
-from tracekit.replay.deck import Deck, Miss
-from tracekit.replay.library import Library, Playing
+from tracekit.record.recorder import Recorder, body_limit
+from tracekit.replay.lookup import Miss, ResponseLookup
 from tracekit.replay.matching import Masks
-from tracekit.store.layout import folder_of
+from tracekit.replay.plan import PlannedLaunch, ReplayableRuns
 
 if TYPE_CHECKING:
-    from tracekit.record.proxy.relay import Relay
-    from tracekit.record.proxy.server import Answer
+    from tracekit.record.proxy.server import Handler
 
-DUMMY_KEY = "tracekit-replay-needs-no-key"
-ON_MISS = ("fail", "record")
+_DUMMY_KEY = "tracekit-replay-needs-no-key"
+_ON_MISS_CHOICES = ("fail", "record")
 
 
-@dataclass
-class Playback:
-    """How to replay."""
+@dataclass(kw_only=True)
+class ReplayOptions:
+    """The options that say how to replay."""
 
     on_miss: str = "fail"
     paced: bool = False
@@ -41,117 +38,156 @@ class Playback:
     intercept: bool = False
 
     def __post_init__(self) -> None:
-        if self.on_miss not in ON_MISS:
-            raise TracekitError(f"on a miss, a replay can {' or '.join(map(repr, ON_MISS))}, not {self.on_miss!r}")
-
-
-class Replay:
-    """The deck, and a proxy that answers from it."""
-
-    def __init__(
-        self, project: Project, library: Library, plan: list[Playing], how: Playback, on_miss: Callable[[Miss], None]
-    ) -> None:
-        self._project, self._how = project, how
-        settings = project.settings.replay
-        masks = Masks(
-            project.secrets(), [*settings.mask_paths, *how.mask_paths], [*settings.mask_patterns, *how.mask_patterns]
-        )
-        self.deck = Deck(library, masks, on_miss, goes_live=how.on_miss == "record")
-        stored = {one.provider: one.upstream for playing in plan for one in library.exchanges(playing.runs)}
-        self._providers = {"openai", "anthropic", *stored}
-        self._upstreams = resolve_upstreams(how.upstreams, os.environ)
-        for provider in stored.keys() - self._upstreams.keys():
-            if self.deck.goes_live:
-                # A key is never sent to an address that only a stored file gives.
-                raise TracekitError(f"--on-miss record needs to know where {provider} is: --upstream {provider}=URL")
-            self._upstreams[provider] = stored[provider] or "http://127.0.0.1"
+        if self.on_miss not in _ON_MISS_CHOICES:
+            choices = " or ".join(map(repr, _ON_MISS_CHOICES))
+            raise TracekitError(f"on a miss, a replay can {choices}, not {self.on_miss!r}")
 
     @property
+    def goes_live(self) -> bool:
+        return self.on_miss == "record"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replay:
+    """A replay that is ready to start. It makes the proxy, the handler and the launches for a `Launcher`."""
+
+    project: Project
+    options: ReplayOptions
+    lookup: ResponseLookup
+    upstreams: Mapping[str, str]
+    stored_providers: frozenset[str]
+
+    @classmethod
+    def prepare(
+        cls,
+        project: Project,
+        runs: ReplayableRuns,
+        plan: list[PlannedLaunch],
+        options: ReplayOptions,
+        *,
+        on_miss: Callable[[Miss], None] | None = None,
+    ) -> "Replay":
+        settings = project.settings.replay
+        masks = Masks.parse(
+            project.secrets(),
+            paths=[*settings.mask_paths, *options.mask_paths],
+            patterns=[*settings.mask_patterns, *options.mask_patterns],
+        )
+        stored_upstreams = {}
+        for planned in plan:
+            for exchange in runs.exchanges(planned.runs):
+                stored_upstreams[exchange.provider] = exchange.upstream
+        return cls(
+            project=project,
+            options=options,
+            lookup=ResponseLookup(runs, masks, goes_live=options.goes_live, on_miss=on_miss),
+            upstreams=_resolve_with_stored(options, stored_upstreams),
+            stored_providers=frozenset(stored_upstreams),
+        )
+
     def dummy_keys(self) -> dict[str, str]:
-        """SDKs refuse to start without a key, though none is needed."""
-        keys = [endpoint(provider).key_variables for provider in self._providers if provider in self._upstreams]
-        has_aws_keys = {"AWS_ACCESS_KEY_ID", "AWS_PROFILE"} & os.environ.keys()
-        keys = [names for names in keys if not (has_aws_keys and names == ENDPOINTS["bedrock"].key_variables)]
-        return {names[0]: DUMMY_KEY for names in keys if names and not any(map(os.environ.get, names))}
+        """Return a made-up key for each provider that has none set, since SDKs refuse to start without one."""
+        has_aws_keys = "AWS_ACCESS_KEY_ID" in os.environ or "AWS_PROFILE" in os.environ
+        keys = {}
+        for provider in {"openai", "anthropic", *self.stored_providers} & self.upstreams.keys():
+            names = endpoint(provider).key_variables
+            if has_aws_keys and names == ENDPOINTS["bedrock"].key_variables:
+                continue
+            if names and not any(os.environ.get(name) for name in names):
+                keys[names[0]] = _DUMMY_KEY
+        return keys
 
-    def proxy(self, recorder: Recorder | None, address: Address | None = None) -> Proxy:
-        def answer(relay: "Relay | None") -> "Answer":
-            from tracekit.replay.player import Player
+    def new_proxy(self, address: Address, recorder: Recorder | None) -> Proxy:
+        return Proxy(address, self.upstreams, recorder, warn=self.project.warn, intercept=self.options.intercept)
 
-            limit = int(self._project.settings.max_body_mb * 2**20)
-            return Player(self.deck, relay, recorder, limit, paced=self._how.paced).answer
+    def new_handler(self, recorder: Recorder | None) -> "Handler":
+        from tracekit.replay.responder import Responder  # it loads aiohttp
 
-        return Proxy(self._upstreams, recorder, self._project.warn, address, answer, intercept=self._how.intercept)
+        return Responder(self.lookup, recorder, body_limit=body_limit(self.project.settings), paced=self.options.paced)
 
-    def start(self, playing: Playing, command: list[str] | None = None, token: str | None = None) -> Start:
-        start = Start(playing.scenario, playing.trial, command=command)
-        if any(run.stimulus for run in playing.runs):
+    def new_launch(
+        self, planned: PlannedLaunch, *, command: list[str] | None = None, token: str | None = None
+    ) -> Launch:
+        launch = Launch(planned.scenario, planned.trial, command=command, token=token or new_token())
+        if any(run.stimulus for run in planned.runs):
             # Without a fingerprint, the new run would stay current whatever was edited later.
-            stimulus = self._project.graders().stimuli.get(playing.scenario or "")
-            start.stimulus = stimulus.fingerprint(self._project.root) if stimulus else None
-        start.token = token or start.token
-        self.deck.masks.secrets.add(start.token)
-        self.deck.load(start, playing)
-        return start
+            stimulus = self.project.graders().stimuli.get(planned.scenario or "")
+            if stimulus:
+                launch.stimulus = stimulus.fingerprint(self.project.root)
+        self.lookup.add_launch(launch, planned)
+        return launch
 
 
-class Replayed(NamedTuple):
+def _resolve_with_stored(options: ReplayOptions, stored_upstreams: Mapping[str, str]) -> dict[str, str]:
+    """Resolve the upstreams, and add the providers that only the stored exchanges name."""
+    upstreams = resolve_upstreams(options.upstreams, os.environ)
+    for provider in stored_upstreams.keys() - upstreams.keys():
+        if options.goes_live:
+            # A key is never sent to an address that only a stored file gives.
+            raise TracekitError(f"--on-miss record needs to know where {provider} is: --upstream {provider}=URL")
+        upstreams[provider] = stored_upstreams[provider] or "http://127.0.0.1"
+    return upstreams
+
+
+class ReplaySummary(NamedTuple):
+    """What a replay of a command did."""
+
     exit_status: int
-    starts: int
-    recordings: list[str]
-    deck: Deck
-    kept: Recorded | None
+    launch_count: int
+    source_recordings: list[str]  # where the responses came from
+    lookup: ResponseLookup
+    new_recording: RecordingSummary | None  # None if the replay wasn't kept
 
 
 def replay_command(
     project: Project,
     command: list[str],
-    how: Playback,
-    on_miss: Callable[[Miss], None],
+    options: ReplayOptions,
     *,
-    recording: str | None = None,
-    scenario: str | None = None,
-    trial: int | None = None,
-    keep_as: str | None = None,
-    jobs: int = 1,
-    timeout: float | None = None,
-) -> Replayed:
+    on_miss: Callable[[Miss], None],
+    recording: str | None,
+    scenario: str | None,
+    trial: int | None,
+    keep_as: str | None,
+    jobs: int,
+    timeout: float | None,
+) -> ReplaySummary:
+    """Launch the command once for each stored launch. The replay is kept if it has a name, or if it went live."""
     check_runnable(command)
     project.warn_of_faults()
-    library = Library(project.catalog, recording)
-    plan = library.plan(scenario, trial, command)
-    replay = Replay(project, library, plan, how, on_miss)
-    if keep_as and any(run.recording == keep_as for run in project.catalog.runs):
+    runs = ReplayableRuns.select(project, recording)
+    plan = runs.plan(scenario, trial, command)
+    replay = Replay.prepare(project, runs, plan, options, on_miss=on_miss)
+    if keep_as and any(run.recording == keep_as for run in project.select(EVERYTHING)):
         raise TracekitError(f"there is a recording {keep_as!r} already, and a replay keeps its trials' numbers")
-    recorder = new_recorder(project, keep_as, command, {}) if keep_as or replay.deck.goes_live else None
 
-    started: list[Playing] = []
+    # Until the replay ends, any of it may have to be kept.
+    recorder = Recorder.open(project, keep_as, command=command) if keep_as or options.goes_live else None
+    proxy = replay.new_proxy(Address.listen(), recorder)
+    launcher = Launcher(project, proxy, interactive=min(jobs, len(plan)) == 1)
+    launches: list[Launch] = []
 
-    async def play() -> int:
-        commands = Commands(alone=min(jobs, len(plan)) == 1)
-        with commands.passing_signals():
-            async with replay.proxy(recorder) as proxy:
+    async def replay_launch(planned: PlannedLaunch) -> int:
+        launch = replay.new_launch(planned, command=command)
+        launches.append(launch)
+        return await launcher.execute(launch, timeout=timeout, variables=replay.dummy_keys())
 
-                async def run(playing: Playing) -> int:
-                    started.append(playing)
-                    start = replay.start(playing, command)
-                    return (await proxy.run(start, commands, timeout, replay.dummy_keys)).status
+    async def replay_launches() -> int:
+        return await launcher.commands.run_each(plan, replay_launch, jobs=jobs)
 
-                return await run_all([partial(run, playing) for playing in plan], jobs, commands)
+    exit_status = launcher.serve(replay_launches, handler=replay.new_handler(recorder))
+    if exit_status == 0 and replay.lookup.misses:
+        exit_status = 1
 
-    status = asyncio.run(play()) or int(bool(replay.deck.misses))
-    if recorder and not (keep_as or replay.deck.live):
-        discard(project, recorder)
-        recorder = None
-    recordings = list(dict.fromkeys(run.recording for playing in plan for run in playing.runs))
-    kept = recorded(project, recorder, status) if recorder else None
-    return Replayed(status, len(started), recordings, replay.deck, kept)
-
-
-def discard(project: Project, recorder: Recorder) -> None:
-    """Delete a recording in which nothing went live. Until its end, any of it might have had to be kept."""
-    folder = project.store.root / folder_of(recorder.name)
-    for path in folder.glob(f"{recorder.writer.id}.*"):
-        path.unlink()
-    if folder.is_dir() and not any(folder.iterdir()):
-        folder.rmdir()
+    new_recording = None
+    if keep_as or replay.lookup.live_count:
+        new_recording = launcher.read_back(exit_status)
+    elif recorder:
+        recorder.discard()
+    return ReplaySummary(
+        exit_status=exit_status,
+        launch_count=len(launches),
+        source_recordings=list(dict.fromkeys(run.recording for planned in plan for run in planned.runs)),
+        lookup=replay.lookup,
+        new_recording=new_recording,
+    )

@@ -1,41 +1,47 @@
-"""What `run` would do, how it is getting on, and what it did."""
+"""What `run` prints: its plan for --dry-run, and what it did when it ends."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from tracekit.core.terminal import Screen, Span
 from tracekit.core.text import dollars, duration, plural
-from tracekit.record.output import print_recorded
+from tracekit.record.output import print_recording
 from tracekit.scenarios.plan import Planned, wall_seconds
-from tracekit.scenarios.running import Ran
+
+if TYPE_CHECKING:
+    from tracekit.scenarios.running import TrialsSummary
 
 
-def print_plan(screen: Screen, planned: Sequence[Planned], repeat: int, jobs: int) -> None:
-    rows: list[list[Span]] = [
-        [
-            *(one.scenario, str(one.model or ""), str(repeat)),
-            duration(one.seconds and one.seconds * repeat) or ("never run", "dim"),
-            ("unknown", "dim") if one.cost is None else dollars(one.cost * repeat),
-        ]
-        for one in planned
-    ]
+def print_plan(screen: Screen, plan: Sequence[Planned], repeat: int, jobs: int) -> None:
+    rows = [_plan_row(planned, repeat) for planned in plan]
     screen.table(("scenario", "model", "trials", "time", "cost"), rows, right=(2, 3, 4))
-    costs, times = (
-        [one for one in figures if one is not None]
-        for figures in zip(*((one.cost, one.seconds) for one in planned), strict=True)
-    )
 
-    def total(known: list[float], figure: str, what: str) -> str:
-        return f"{what} unknown" if not known else f"{'about' if len(known) == len(planned) else 'at least'} {figure}"
-
-    wall = total(times, duration(wall_seconds(planned, repeat, jobs)), "time")
-    screen.section(
-        (f"{plural(len(planned) * repeat, 'trial')}: ", "bold"),
-        f"{wall}, {total(costs, dollars(sum(costs) * repeat), 'cost')}",
-    )
+    times = [planned.seconds for planned in plan]
+    costs = [planned.cost for planned in plan]
+    known_cost = sum(cost for cost in costs if cost is not None) * repeat
+    time = _estimate("time", duration(wall_seconds(plan, repeat, jobs)), terms=times)
+    cost = _estimate("cost", dollars(known_cost), terms=costs)
+    screen.section((f"{plural(len(plan) * repeat, 'trial')}: ", "bold"), f"{time}, {cost}")
 
 
-def print_ran(screen: Screen, ran: Ran) -> None:
-    print_recorded(screen, ran.recorded)
-    if ran.not_started or (ran.stopped_by and any(run.incomplete for run in ran.recorded.runs)):
-        reason = ran.stopped_by or "it was interrupted"
-        screen.line((f"Stopped with {plural(ran.not_started, 'trial')} not started: {reason}", "unknown"))
+def _plan_row(planned: Planned, repeat: int) -> list[Span]:
+    time: Span = ("never run", "dim") if planned.seconds is None else duration(planned.seconds * repeat)
+    cost: Span = ("unknown", "dim") if planned.cost is None else dollars(planned.cost * repeat)
+    return [planned.scenario, str(planned.model or ""), str(repeat), time, cost]
+
+
+def _estimate(quantity: str, total: str, *, terms: list[float | None]) -> str:
+    """Word a total according to how many of its terms are known."""
+    if all(term is None for term in terms):
+        return f"{quantity} unknown"
+    if None in terms:
+        return f"at least {total}"
+    return f"about {total}"
+
+
+def print_trials(screen: Screen, summary: "TrialsSummary") -> None:
+    print_recording(screen, summary.recording)
+    cap_cut_a_trial = summary.cap_reason and any(run.incomplete for run in summary.recording.runs)
+    if summary.not_started or cap_cut_a_trial:
+        reason = summary.cap_reason or "it was interrupted"
+        screen.line((f"Stopped with {plural(summary.not_started, 'trial')} not started: {reason}", "unknown"))

@@ -1,110 +1,159 @@
-"""Which trials to run, in what order, and what they are likely to cost."""
+"""Planning a `run`: which scenarios to record, in what order, and what they are likely to cost."""
 
+import math
 import re
 import time
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
 from tracekit.core.errors import TracekitError
+from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
-from tracekit.grading.stimulus import Stimulus
+from tracekit.core.text import did_you_mean
+from tracekit.grading.stimulus import Stimulus, stale_runs
 from tracekit.index.catalog import Catalog
-from tracekit.project.selection import older_ids
+from tracekit.project.project import Project
+from tracekit.project.selection import Selection, glob_matcher, newest
 from tracekit.providers.client import Model
 
 SHARD_FACT = "shard"
 # Slices must agree on the durations, so one that has just run mustn't change them for the others.
 _SHARD_SETTLING_SECONDS = 6 * 3600
+# Estimates come from this many of the latest runs.
 _RECENT_RUNS = 10
 
 
 class Planned(NamedTuple):
-    """A scenario to put to one model. What no stored run tells is None."""
+    """A scenario to run against one model, with estimates for one trial. They are None if no stored run gives them."""
 
     scenario: str
     stimulus: Stimulus
     model: Model | None
-    seconds: float | None  # of one trial
+    seconds: float | None
     cost: float | None
 
 
-class Slice(NamedTuple):
+def plan_run(
+    project: Project, model_names: Sequence[str], *, scenario: str | None, only_stale: bool, shard: str | None
+) -> list[Planned]:
+    """Choose what to run, longest first. An input that is missing is refused here, before anything is paid for."""
+    models: list[Model | None] = list(dict.fromkeys(map(Model.parse, model_names)))
+    stimuli = _matching_stimuli(project, scenario)
+    runs = Selection(scenario=scenario).match(project.catalog)
+    history = _History(project.catalog, grouped(runs, lambda run: run.scenario))
+
+    names = list(stimuli)
+    if shard:
+        names = history.scenarios_in_slice(names, _Slice.parse(shard))
+    plan = [history.estimate(name, stimuli[name], model) for name in names for model in models or [None]]
+    if only_stale:
+        stale = stale_runs(runs, stimuli, project.root)
+        plan = [planned for planned in plan if not history.has_current_run(planned, stale)]
+
+    for planned in plan:
+        for name, path in planned.stimulus.input_files(project.root).items():
+            if path is None:
+                raise TracekitError(f"{planned.scenario} has the input {name!r}, which matches no file")
+    return _longest_first(plan)
+
+
+def wall_seconds(plan: Sequence[Planned], repeat: int, jobs: int) -> float:
+    """Estimate how long the trials with a known duration take, `jobs` at a time."""
+    loads = [0.0] * jobs
+    for planned in _longest_first(plan):
+        for _ in range(repeat):
+            loads[loads.index(min(loads))] += planned.seconds or 0
+    return max(loads)
+
+
+def _matching_stimuli(project: Project, pattern: str | None) -> dict[str, Stimulus]:
+    stimuli = project.graders().stimuli
+    if not stimuli:
+        raise TracekitError(
+            f"no grader in {project.graders_path} has a `script` or a `command` to run; "
+            "add one beside its `scenario`, such as `command: python agent.py`"
+        )
+    if pattern is None:
+        return dict(stimuli)
+    matches = glob_matcher(pattern)
+    matching = {scenario: stimulus for scenario, stimulus in stimuli.items() if matches(scenario)}
+    if not matching:
+        raise TracekitError(f"no scenario with a stimulus matches {pattern!r}{did_you_mean(pattern, stimuli)}")
+    return matching
+
+
+def _longest_first(plan: Sequence[Planned]) -> list[Planned]:
+    """Sort by expected time. A scenario that has never run comes first, since it may be the longest of all."""
+    return sorted(plan, key=lambda planned: math.inf if planned.seconds is None else planned.seconds, reverse=True)
+
+
+class _Slice(NamedTuple):
+    """The value of --shard: one of several slices of the scenarios, counted from 1."""
+
     number: int
     total: int
 
-    def __str__(self) -> str:
-        return f"{self.number}/{self.total}"
-
     @classmethod
-    def parse(cls, text: str) -> "Slice":
-        found = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", text)
-        if not found or not 1 <= int(found[1]) <= int(found[2]):
+    def parse(cls, text: str) -> "_Slice":
+        match = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", text)
+        if not match or not 1 <= int(match[1]) <= int(match[2]):
             raise TracekitError(f"--shard takes a slice and how many there are, such as 2/5, not {text!r}")
-        return cls(int(found[1]), int(found[2]))
+        return cls(int(match[1]), int(match[2]))
 
 
-class History:
-    """What stored runs say of each scenario."""
+@dataclass(frozen=True)
+class _History:
+    """The stored runs of each scenario, from which its time and cost are estimated."""
 
-    def __init__(self, catalog: Catalog, scenarios: Iterable[str]) -> None:
-        self._catalog = catalog
-        self._runs: dict[str, list[Run]] = {scenario: [] for scenario in scenarios}
-        for run in catalog.runs:
-            self._runs.get(run.scenario, []).append(run)
+    catalog: Catalog
+    runs_by_scenario: dict[str, list[Run]]
 
-    def planned(self, scenario: str, stimulus: Stimulus, model: Model | None) -> Planned:
-        complete = [run for run in self._runs[scenario] if run.complete]
+    def estimate(self, scenario: str, stimulus: Stimulus, model: Model | None) -> Planned:
+        complete = [run for run in self._runs(scenario) if run.complete]
         same_model = _of_model(complete, model)
         # Another model's time is a fair guess, and its cost is not.
         seconds = _recent_mean(run.seconds for run in same_model or complete)
-        return Planned(scenario, stimulus, model, seconds, _recent_mean(run.cost for run in same_model))
+        cost = _recent_mean(run.cost for run in same_model)
+        return Planned(scenario, stimulus, model, seconds=seconds, cost=cost)
 
-    def has_current_run(self, planned: Planned, stale: Iterable[str]) -> bool:
-        """A run that is incomplete answers nothing, so it doesn't count."""
-        runs = _of_model(self._runs[planned.scenario], planned.model)
-        left_out = older_ids(runs).union(stale)
-        return any(run.complete and run.id not in left_out for run in runs)
+    def has_current_run(self, planned: Planned, stale: dict[str, str]) -> bool:
+        """Say whether the model's latest recording of the scenario has a complete run that isn't stale."""
+        runs = _of_model(self._runs(planned.scenario), planned.model)
+        return any(run.complete and run.id not in stale for run in newest(runs))
 
-    def slice(self, wanted: Slice) -> set[str]:
-        """The scenarios of one of several slices with about the same expected time."""
-        known = {
-            scenario: _recent_mean(run.seconds for run in runs if self._is_settled(run))
-            for scenario, runs in self._runs.items()
-        }
-        typical = fmean([seconds for seconds in known.values() if seconds] or [1])
-        expected = {scenario: seconds or typical for scenario, seconds in known.items()}
-        loads, chosen = [0.0] * wanted.total, set()
-        for scenario in sorted(expected, key=lambda name: (-expected[name], name)):
+    def scenarios_in_slice(self, scenarios: list[str], wanted: _Slice) -> list[str]:
+        """Deal the scenarios into slices of about the same expected time, and return those of one slice."""
+        known_seconds = {scenario: self._settled_seconds(scenario) for scenario in scenarios}
+        typical = fmean([seconds for seconds in known_seconds.values() if seconds] or [1])
+        expected = {scenario: seconds or typical for scenario, seconds in known_seconds.items()}
+
+        loads = [0.0] * wanted.total
+        slice_numbers = {}
+        for scenario in sorted(scenarios, key=lambda name: (-expected[name], name)):
             lightest = loads.index(min(loads))
             loads[lightest] += expected[scenario]
-            if lightest + 1 == wanted.number:
-                chosen.add(scenario)
-        return chosen
+            slice_numbers[scenario] = lightest + 1
+        return [scenario for scenario in scenarios if slice_numbers[scenario] == wanted.number]
 
-    def _is_settled(self, run: Run) -> bool:
+    def _runs(self, scenario: str) -> list[Run]:
+        return self.runs_by_scenario.get(scenario, [])
+
+    def _settled_seconds(self, scenario: str) -> float | None:
+        settled = [run for run in self._runs(scenario) if run.complete and not self._is_from_recent_slice(run)]
+        return _recent_mean(run.seconds for run in settled)
+
+    def _is_from_recent_slice(self, run: Run) -> bool:
         is_recent = time.time() - run.time < _SHARD_SETTLING_SECONDS
-        return run.complete and not (is_recent and SHARD_FACT in self._catalog.transcript(run).facts)
+        return is_recent and SHARD_FACT in self.catalog.transcript(run).facts
 
 
 def _of_model(runs: list[Run], model: Model | None) -> list[Run]:
+    """Keep the runs of exactly this model. A selection's `model` is a glob, which a model's name must not be."""
     return [run for run in runs if model is None or run.model == model.name]
 
 
 def _recent_mean(figures: Iterable[float | None]) -> float | None:
-    known = [figure for figure in figures if figure is not None][-_RECENT_RUNS:]
-    return fmean(known) if known else None
-
-
-def longest_first(planned: Sequence[Planned]) -> list[Planned]:
-    """One that has never run may be the longest of all."""
-    return sorted(planned, key=lambda one: -(float("inf") if one.seconds is None else one.seconds))
-
-
-def wall_seconds(planned: Sequence[Planned], repeat: int, jobs: int) -> float:
-    """How long the trials with a known duration take, `jobs` at a time."""
-    loads = [0.0] * jobs
-    for one in longest_first(planned):
-        for _ in range(repeat):
-            loads[loads.index(min(loads))] += one.seconds or 0
-    return max(loads)
+    known = [figure for figure in figures if figure is not None]
+    return fmean(known[-_RECENT_RUNS:]) if known else None

@@ -1,107 +1,192 @@
-"""Recording the scenarios that have a `script` or a `command`."""
+"""Recording the trials of a plan, all through one proxy."""
 
 import asyncio
-import os
+import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from fnmatch import fnmatchcase
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
+import httpx
+
 from tracekit.core.errors import TracekitError
-from tracekit.core.text import did_you_mean
+from tracekit.core.jsonish import Json
 from tracekit.core.verdicts import FINE, INCONCLUSIVE
-from tracekit.grading.stimulus import stale_runs
 from tracekit.project.project import Project
-from tracekit.providers.client import Model
-from tracekit.providers.endpoints import resolve_upstreams
-from tracekit.record.commands import Finished, check_runnable
-from tracekit.record.recording import Recorded, new_recorder, recorded
-from tracekit.scenarios.budget import Budget
-from tracekit.scenarios.plan import SHARD_FACT, History, Planned, Slice, longest_first
-from tracekit.scenarios.trials import Runner
+from tracekit.providers.client import CallFailed, complete, new_http_client
+from tracekit.providers.endpoints import endpoint
+from tracekit.record.commands import check_runnable
+from tracekit.record.launch import Ending, Launch
+from tracekit.record.launcher import FinishedTrial, Launcher, RecordingSummary
+from tracekit.record.proxy.relay import Relay
+from tracekit.scenarios import script
+from tracekit.scenarios.plan import SHARD_FACT, Planned
+from tracekit.scenarios.spending_cap import SpendingCap
+
+_STDERR = 2
 
 
-class Ran(NamedTuple):
-    recorded: Recorded
+class TrialsSummary(NamedTuple):
+    """What `run` did."""
+
+    recording: RecordingSummary
     not_started: int
-    stopped_by: str | None  # why the spending cap stopped it
+    cap_reason: str | None  # why the spending cap stopped it, if it did
     exit_status: int
 
 
-def plan_run(
+class _Trial(NamedTuple):
+    """One trial of a planned scenario."""
+
+    planned: Planned
+    number: int
+
+
+def run_plan(
     project: Project,
-    models: Sequence[str],
+    plan: Sequence[Planned],
     *,
-    scenario: str | None = None,
-    only_stale: bool = False,
-    shard: str | None = None,
-) -> list[Planned]:
-    """Longest first. Whatever would stop a trial from starting is refused here, before anything is paid for."""
-    parsed: list[Model | None] = list(dict.fromkeys(map(Model.parse, models)))
-    stimuli = project.graders().stimuli
-    if not stimuli:
+    on_finish: Callable[[FinishedTrial], None],
+    name: str | None,
+    repeat: int,
+    jobs: int,
+    timeout: float | None,
+    max_cost: float | None,
+    shard: str | None,
+    upstreams: Mapping[str, str],
+) -> TrialsSummary:
+    """Record `repeat` trials of each planned scenario. What would stop one from starting is refused before any does."""
+    for planned in plan:
+        _check_startable(planned, project.root, upstreams)
+    plan_with_repeats = [planned for planned in plan for _ in range(repeat)]
+    trial_counts = Counter(planned.scenario for planned in plan_with_repeats)
+    launcher = Launcher.for_recording(project, name=name, upstreams=upstreams, trial_counts=trial_counts)
+    recorder = launcher.recorder
+    trials = [_Trial(planned, recorder.next_trial(planned.scenario)) for planned in plan_with_repeats]
+
+    cap = SpendingCap(Relay(recorder), max_cost, project.settings.prices)
+    recorder.on_exchange = cap.count
+    runner = _TrialRunner(
+        launcher=launcher,
+        cap=cap,
+        root=project.root,
+        timeout=timeout,
+        facts={SHARD_FACT: shard} if shard else {},
+        on_finish=on_finish,
+    )
+    launcher.serve(partial(runner.run_all, trials, jobs), handler=cap)
+
+    recording = launcher.read_back()
+    not_started = len(trials) - runner.finished_count
+    exit_status = launcher.commands.stop_status or _exit_status(recording, not_started)
+    return TrialsSummary(recording, not_started, cap_reason=cap.stop_reason, exit_status=exit_status)
+
+
+def _check_startable(planned: Planned, root: Path, upstreams: Mapping[str, str]) -> None:
+    if planned.stimulus.command:
+        program = planned.stimulus.command[0]
+        check_runnable([str(root / program) if "/" in program else program])
+    elif planned.model is None:
         raise TracekitError(
-            f"no grader in {project.graders_path} has a `script` or a `command` to run; "
-            "add one beside its `scenario`, such as `command: python agent.py`"
+            f"{planned.scenario} is a script, so it needs --model PROVIDER/MODEL, such as openai/gpt-4o"
         )
-    chosen = {
-        name: one for name, one in stimuli.items() if scenario in (None, name) or fnmatchcase(name, scenario or "")
-    }
-    if not chosen:
-        raise TracekitError(f"no scenario with a stimulus matches {scenario!r}{did_you_mean(scenario or '', stimuli)}")
-    history = History(project.catalog, chosen)
-    in_slice = history.slice(Slice.parse(shard)) if shard else chosen.keys()
-    planned = [
-        history.planned(name, one, model)
-        for name, one in chosen.items()
-        if name in in_slice
-        for model in parsed or [None]
-    ]
-    if only_stale:
-        stale = stale_runs(project.catalog.runs, chosen, project.root)
-        planned = [one for one in planned if not history.has_current_run(one, stale)]
-    for one in planned:
-        if missing := [name for name, path in one.stimulus.input_files(project.root).items() if path is None]:
-            raise TracekitError(f"{one.scenario} has the input {missing[0]!r}, which matches no file")
-    return longest_first(planned)
+    else:
+        planned.model.upstream(upstreams)  # raises if the model can't be reached
 
 
-def run_planned(
-    project: Project,
-    planned: Sequence[Planned],
-    on_finish: Callable[[Finished], None],
-    *,
-    name: str | None = None,
-    repeat: int = 1,
-    jobs: int = 1,
-    timeout: float | None = None,
-    max_cost: float | None = None,
-    shard: str | None = None,
-    upstreams: Mapping[str, str] | None = None,
-) -> Ran:
-    for one in planned:
-        if one.stimulus.command:
-            [program, *_] = one.stimulus.command
-            check_runnable([str(project.root / program) if "/" in program else program])
-        elif one.model is None:
-            raise TracekitError(
-                f"{one.scenario} is a script, so it needs --model PROVIDER/MODEL, such as openai/gpt-4o"
-            )
-        else:
-            one.model.upstream(upstreams)
-    resolved, budget = resolve_upstreams(upstreams or {}, os.environ), Budget(max_cost, project.settings.prices)
-    counts = Counter(one.scenario for one in planned for _ in range(repeat))
-    recorder = new_recorder(project, name, None, counts)
-    recorder.meter = None if max_cost is None else budget.count
-    trials, finished = [(one, recorder.next_trial(one.scenario)) for one in planned for _ in range(repeat)], []
+def _exit_status(recording: RecordingSummary, not_started: int) -> int:
+    """Exit as `grade` would on the new runs, but never with 0 if a trial is incomplete or wasn't started."""
+    grading = recording.grading
+    if grading and grading.total and grading.exit_status != FINE:
+        return grading.exit_status
+    if not_started or not recording.runs or any(run.incomplete for run in recording.runs):
+        return INCONCLUSIVE
+    return FINE
 
-    def finish(trial: Finished) -> None:
-        finished.append(trial)
-        on_finish(trial)
 
-    facts = {SHARD_FACT: shard} if shard else {}
-    signalled = asyncio.run(Runner(recorder, budget, project.root, timeout, facts, finish).run(trials, resolved, jobs))
-    made, not_started = recorded(project, recorder, 0), len(trials) - len(finished)
-    graded = made.grading.exit_status if made.grading and made.grading.summary.runs else FINE
-    is_partial = not_started or not made.runs or any(run.incomplete for run in made.runs)
-    return Ran(made, not_started, budget.stopped_by, signalled or graded or (INCONCLUSIVE if is_partial else FINE))
+@dataclass(kw_only=True)
+class _TrialRunner:
+    """Runs each trial as one launch, by starting its command or by playing its script."""
+
+    launcher: Launcher
+    cap: SpendingCap
+    root: Path
+    timeout: float | None
+    facts: Json  # added to every run
+    on_finish: Callable[[FinishedTrial], None]
+    finished_count: int = 0
+
+    async def run_all(self, trials: Sequence[_Trial], jobs: int) -> None:
+        async with new_http_client(trust_env=False) as http:
+
+            async def run_unless_capped(trial: _Trial) -> int:
+                if not self.cap.stop_reason:
+                    await self._run(trial, http)
+                return 0  # the verdicts set the exit status, and not the commands
+
+            await self.launcher.commands.run_each(trials, run_unless_capped, jobs=jobs)
+
+    async def _run(self, trial: _Trial, http: httpx.AsyncClient) -> None:
+        planned = trial.planned
+        began = time.monotonic()
+        launch = Launch(
+            scenario=planned.scenario,
+            trial=trial.number,
+            stimulus=planned.stimulus.fingerprint(self.root),
+            command=planned.stimulus.command,
+            ending=Ending(problem="it could not be run"),  # this stands if the block raises
+        )
+        async with self.launcher.proxy.admitting(launch):
+            if self.facts:
+                self.launcher.recorder.add_facts(launch, self.facts)
+            if launch.command:
+                launch.ending = await self._run_command(launch, planned)
+            else:
+                launch.ending = await self._play_script(launch, planned, http)
+            if launch in self.cap.refused_launches:
+                launch.ending = Ending(launch.ending.status, self.cap.stop_reason)
+
+        self.finished_count += 1
+        title = f"{planned.scenario} #{trial.number} {planned.model or ''}".strip()
+        self.on_finish(FinishedTrial(title, time.monotonic() - began, launch.ending.failure))
+
+    async def _run_command(self, launch: Launch, planned: Planned) -> Ending:
+        variables = {"TRACEKIT_SCENARIO": planned.scenario}
+        if planned.model:
+            variables["TRACEKIT_MODEL"] = planned.model.name
+        # Standard output is kept for tracekit's own results.
+        return await self.launcher.run_command(
+            launch, timeout=self.timeout, variables=variables, stdout=_STDERR, folder=self.root
+        )
+
+    async def _play_script(self, launch: Launch, planned: Planned, http: httpx.AsyncClient) -> Ending:
+        source = planned.stimulus.script
+        model = planned.model
+        assert source is not None and model is not None
+        recorder = self.launcher.recorder
+        stopped = self.launcher.commands.stopped
+
+        values = script.draw_values(source)
+        # They are written even when there are none, so that a trial which gets no further is still a run.
+        recorder.add_facts(launch, values)
+        base_url = self.launcher.proxy.variables(launch)[endpoint(model.provider).variables[0]]
+        playing = asyncio.create_task(script.play(source, values, partial(complete, http, base_url, model)))
+        awaiting_signal = asyncio.create_task(stopped.wait())
+        await asyncio.wait([playing, awaiting_signal], timeout=self.timeout, return_when=asyncio.FIRST_COMPLETED)
+        awaiting_signal.cancel()
+
+        if not playing.done():
+            playing.cancel()
+            await asyncio.wait([playing])
+            if stopped.is_set():
+                return Ending(problem="it was interrupted")
+            return Ending(problem=f"it timed out after {self.timeout:g} s")
+        try:
+            reached_the_end = playing.result()
+        except CallFailed as failure:
+            return Ending(problem=f"a model call failed ({failure})")
+        if not reached_the_end:
+            recorder.add_facts(launch, {"stalled": True})
+        return Ending()

@@ -15,13 +15,15 @@ from tracekit.providers.dialect import Response
 
 DEFAULT_MAX_ROUNDS = 10
 
+# Calls the model with the messages so far, the tools, and any further parameters for the request.
 Ask = Callable[[Sequence[Message], Sequence[Tool], Json | None], Awaitable[Response]]
 
+_RANDOM_CHARACTERS = string.ascii_uppercase + string.digits
 _PLACEHOLDER = re.compile(r"\{\{\s*([\w-]+)\s*\}\}")
 
 
 def draw_values(source: Json) -> Json:
-    """A trial's random values, by name."""
+    """Draw a trial's random values, by name."""
     values: Json = {}
     for name, kind in SCRIPT.read(source).get("random", {}).items():
         if "between" in kind:
@@ -30,48 +32,60 @@ def draw_values(source: Json) -> Json:
         elif "one_of" in kind:
             values[name] = secrets.choice(kind["one_of"])
         else:
-            values[name] = "".join(secrets.choice(string.ascii_uppercase + string.digits) for _ in range(kind["chars"]))
+            values[name] = "".join(secrets.choice(_RANDOM_CHARACTERS) for _ in range(kind["chars"]))
     return values
 
 
-def _filled(value: Any, values: Json) -> Any:
+def _fill_in(value: Any, values: Json) -> Any:
+    """Replace each `{{name}}` in a value's strings. A name that has no value is left as it is."""
     if isinstance(value, dict):
-        return {key: _filled(item, values) for key, item in value.items()}
+        return {key: _fill_in(item, values) for key, item in value.items()}
     if isinstance(value, list):
-        return [_filled(item, values) for item in value]
+        return [_fill_in(item, values) for item in value]
     if not isinstance(value, str) or "{{" not in value:
         return value
     # Standing alone, a number stays a number.
-    if alone := _PLACEHOLDER.fullmatch(value):
+    alone = _PLACEHOLDER.fullmatch(value)
+    if alone:
         return values.get(alone[1], value)
-    return _PLACEHOLDER.sub(lambda found: written(values.get(found[1], found[0])), value)
+    return _PLACEHOLDER.sub(lambda match: written(values.get(match[1], match[0])), value)
 
 
 async def play(source: Json, values: Json, ask: Ask) -> bool:
-    """Put each turn to the model. Gives False if one went past `max_rounds`, which ends the script."""
-    script = SCRIPT.read(_filled(source, values))
-    scripted = {tool["name"]: tool for tool in script.get("tools", [])}
+    """Send the model each turn of a script. Returns False if one went past `max_rounds`, which ends the script."""
+    script = SCRIPT.read(_fill_in(source, values))
+    scripted_tools = {tool["name"]: tool for tool in script.get("tools", [])}
     tools = [
-        Tool(name, one.get("description", ""), jsonish.as_text(one.get("parameters"))) for name, one in scripted.items()
+        Tool(name, tool.get("description", ""), jsonish.as_text(tool.get("parameters")))
+        for name, tool in scripted_tools.items()
     ]
-    messages = [Message("system", script["system"])] if "system" in script else []
-    messages += [Message(seeded["role"], seeded["content"]) for seeded in script.get("history", [])]
+    messages = []
+    if "system" in script:
+        messages.append(Message("system", script["system"]))
+    for seeded in script.get("history", []):
+        messages.append(Message(seeded["role"], seeded["content"]))
+
     for turn in script["turns"]:
         messages.append(Message("user", turn))
         for _ in range(script.get("max_rounds") or DEFAULT_MAX_ROUNDS):
-            said = (await ask(messages, tools, script.get("parameters"))).message
-            messages += [said, *(Message("tool", _result(call, scripted), call_id=call.id) for call in said.calls)]
-            if not said.calls:
+            response = await ask(messages, tools, script.get("parameters"))
+            reply = response.message
+            messages.append(reply)
+            if not reply.calls:
                 break
+            for call in reply.calls:
+                messages.append(Message("tool", _tool_result(call, scripted_tools), call_id=call.id))
         else:
             return False
     return True
 
 
-def _result(call: Call, scripted: dict[str, Json]) -> str:
-    if call.name not in scripted:
+def _tool_result(call: Call, scripted_tools: dict[str, Json]) -> str:
+    """Return the first of a tool's scripted results whose `args` match the call, or an error for the model."""
+    if call.name not in scripted_tools:
         return f"error: there is no tool named {call.name}"
-    fitting = (
-        one["result"] for one in scripted[call.name].get("results", []) if "args" not in one or one["args"](call.args)
-    )
-    return next(fitting, f"error: {call.name} has no result for these arguments")
+    for case in scripted_tools[call.name].get("results", []):
+        if "args" not in case or case["args"](call.args):
+            result: str = case["result"]
+            return result
+    return f"error: {call.name} has no result for these arguments"

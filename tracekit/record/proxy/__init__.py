@@ -1,6 +1,6 @@
-"""The recording proxy.
+"""The proxy that stands between an agent and its providers.
 
-`server` finds out whose request it is, `relay` passes it on unchanged and keeps a `capture`, and
-`recorder` files that under its run. `proxy` puts these together, and `command` runs the user's program behind it.
-`intercept` brings the requests of clients that ignore base URLs to the same server.
+`proxy` puts the rest together. `server` finds out whose request it is and gives it to a `Handler`, by default the
+`relay`, which passes it on unchanged. `intercept` brings the requests of clients that ignore base URLs to the same
+server. Only `server`, `relay`, `responses` and `websocket` import aiohttp, which is slow to load.
 """

@@ -1,161 +1,173 @@
-"""A proxy at work: its address, server and recorder, and the starts that run behind it."""
+"""The proxy as a whole: it opens and closes its server, admits launches, and gives them their variables."""
 
-import asyncio
 import os
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING
 
 from tracekit.core.jsonish import Json
-from tracekit.record.commands import Commands, Exit
-from tracekit.record.launch import RunLabel, Start, base_urls, bypassing_proxies, intercepting
+from tracekit.providers.endpoints import endpoint
+from tracekit.providers.hosts import hides_a_provider
+from tracekit.record.launch import Launch, RunLabel
 from tracekit.record.proxy.address import Address
 from tracekit.record.recorder import Recorder
 
 if TYPE_CHECKING:
-    from tracekit.record.proxy.relay import Relay
-    from tracekit.record.proxy.server import Answer, Server
+    from tracekit.record.proxy.intercept import Authority
+    from tracekit.record.proxy.server import Handler, Server
 
 
 class Proxy:
-    """With `answer`, that answers requests in place of the relay. Without a recorder nothing is stored.
+    """An address, the server behind it, and the recorder of what passes.
 
-    With `intercept` it serves HTTPS_PROXY too. With `late`, the server is loaded only once `run` has started
-    a command, whose first request waits for it.
+    Without a recorder nothing is stored. With `intercept` it serves HTTPS_PROXY too.
     """
 
     def __init__(
         self,
+        address: Address,
         upstreams: Mapping[str, str],
         recorder: Recorder | None,
-        warn: Callable[[str], None],
-        address: Address | None = None,
-        answer: "Callable[[Relay | None], Answer] | None" = None,
         *,
+        warn: Callable[[str], None],
         intercept: bool = False,
-        late: bool = False,
     ) -> None:
-        self.upstreams, self.recorder = upstreams, recorder
-        self.address = address or Address()
-        self._warn, self._answer = recorder.warn if recorder else warn, answer or _relaying
-        self._late = late
+        self.recorder = recorder
+        self._address = address
+        self._upstreams = upstreams
+        self._warn = recorder.warn if recorder else warn
+        self._intercept = intercept
+        self._handler: Handler | None = None
+        self._authority: Authority | None = None
         self._server: Server | None = None
-        self._early: list[Start] = []  # admitted before there was a server
-        self._closing = AsyncExitStack()
-        self._authority = None
-        if intercept:
-            from tracekit.record.proxy.authority import Authority
+        self._admitted_before_server: list[Launch] = []
+        self._cleanup = AsyncExitStack()
 
-            self._authority = Authority()
+    @asynccontextmanager
+    async def serving(self, handler: "Handler | None" = None, *, defer_server: bool = False) -> AsyncIterator[None]:
+        """Have `handler`, by default a relay, answer requests within the block. Then close all, the recorder too.
 
-    async def __aenter__(self) -> "Proxy":
-        self._closing.callback(self.address.socket.close)
-        if self._authority:
-            self._closing.callback(self._authority.close)
-        if self.recorder:
-            self._closing.callback(self.recorder.close)
-        if not self._late:
-            await self._serve()
-        return self
+        With `defer_server`, aiohttp isn't loaded until `start_server` is called. A command can start in that time, and
+        its first request waits at the socket.
+        """
+        self._handler = handler
+        async with self._cleanup:
+            self._cleanup.callback(self._address.close)
+            if self._intercept:
+                from tracekit.record.proxy.intercept import Authority
 
-    async def __aexit__(self, *_: object) -> None:
-        await self._closing.aclose()
+                self._authority = Authority.create()
+                self._cleanup.callback(self._authority.close)
+            if self.recorder:
+                self._cleanup.callback(self.recorder.close)
+            if not defer_server:
+                await self.start_server()
+            yield
 
-    async def _serve(self) -> None:
+    async def start_server(self) -> None:
+        """Load the server and begin to answer, unless that has been done."""
         if self._server:
             return
-        from tracekit.record.proxy.relay import Relay
         from tracekit.record.proxy.server import Server
 
-        if relay := Relay(self.recorder) if self.recorder else None:
-            self._closing.push_async_callback(relay.close)
-        self._server = server = Server(self.upstreams, self._answer(relay), self._add_facts, self._warn)
-        self._closing.push_async_callback(server.close)
-        while self._early:
-            server.admit(self._early.pop())
-        protocol = None
+        handler = self._handler or self._new_relay()
+        handler.open()
+        self._cleanup.push_async_callback(handler.close)
+
+        server = Server(self._upstreams, handler, add_facts=self._add_facts, warn=self._warn)
+        self._server = server
+        self._cleanup.push_async_callback(server.close)
+        while self._admitted_before_server:
+            server.admit(self._admitted_before_server.pop())
+
         if self._authority:
             from tracekit.record.proxy.intercept import Interceptor
 
-            interceptor = Interceptor(server, self.upstreams, self._authority, self.address, self._warn)
-            self._closing.push_async_callback(interceptor.close)
-            protocol = interceptor.protocol
-        await server.listen(self.address.socket, protocol)
-
-    def variables(self, start: Start) -> dict[str, str]:
-        """What a client needs in its environment to go through the proxy."""
-        url, redirected, variables = self.address.url(start.token), list(self.upstreams), dict[str, str]()
-        if self._authority:
-            variables = intercepting(self.address.proxy_url(start.token), self.upstreams, os.environ)
-            variables |= self._authority.variables
-            # Left alone, an AWS client signs for the real host, and the signature holds. Plain HTTP isn't intercepted.
-            if not os.environ.get("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "").startswith("http:"):
-                redirected = [name for name in redirected if name != "bedrock"]
-        return {
-            "TRACEKIT_URL": url,
-            "TRACEKIT_TRIAL": str(start.trial),
-            **base_urls(url, redirected),
-            **variables,
-            **bypassing_proxies(self.address.host, {**os.environ, **variables}),
-        }
-
-    def admit(self, start: Start) -> None:
-        if self.recorder:
-            self.recorder.begin(start)
-        if self._server:
-            self._server.admit(start)
+            interceptor = Interceptor(server, self._upstreams, self._authority, address=self._address, warn=self._warn)
+            self._cleanup.push_async_callback(interceptor.close)
+            await server.listen(self._address.listener, interceptor.protocol)
         else:
-            self._early.append(start)
-
-    async def dismiss(self, start: Start, exit_status: int | None = None, problem: str | None = None) -> None:
-        if self._server:
-            await self._server.dismiss(start)
-        else:
-            self._early.remove(start)
-        if self.recorder:
-            self.recorder.end(start, exit_status, problem)
-
-    async def run(
-        self,
-        start: Start,
-        commands: Commands,
-        timeout: float | None,
-        variables: Mapping[str, str] | None = None,
-        stdout: int | None = None,
-    ) -> Exit:
-        """Run the start's command to its end."""
-        assert start.command
-        self.admit(start)
-        ending = Exit(1, "its command could not be run")
-        try:
-            environment = {**(variables or {}), **self.variables(start)}
-            ending = await commands.run(start.command, environment, timeout, stdout, self._serve)
-            return ending
-        finally:
-            await self.dismiss(start, *ending)
+            await server.listen(self._address.listener, server.protocol)
 
     @asynccontextmanager
-    async def standing(self, start: Start, idle_seconds: float) -> AsyncIterator[None]:
-        """Take a start's requests for as long as the block runs, closing the runs that fall quiet."""
-
-        async def close_idle() -> None:
-            while self.recorder:
-                await asyncio.sleep(min(idle_seconds / 4, 5))
-                self.recorder.close_idle(idle_seconds)
-
-        self.admit(start)
-        closing = asyncio.create_task(close_idle())
+    async def admitting(self, launch: Launch) -> AsyncIterator[None]:
+        """Take a launch's requests within the block. Then dismiss it, and close its runs with `launch.ending`."""
+        if self.recorder:
+            self.recorder.begin_launch(launch)
+        if self._server:
+            self._server.admit(launch)
+        else:
+            self._admitted_before_server.append(launch)
         try:
             yield
         finally:
-            closing.cancel()
-            await self.dismiss(start)
+            if self._server:
+                await self._server.dismiss(launch)
+            else:
+                self._admitted_before_server.remove(launch)
+            if self.recorder:
+                self.recorder.end_launch(launch)
 
-    def _add_facts(self, start: Start, label: RunLabel, facts: Json) -> None:
+    def variables(self, launch: Launch) -> dict[str, str]:
+        """Return what a client needs in its environment to go through the proxy."""
+        url = self._address.url(launch.token)
+        redirected = list(self._upstreams)
+        interception: dict[str, str] = {}
+        if self._authority:
+            interception = _https_proxy_variables(self._address.proxy_url(launch.token), self._upstreams)
+            interception |= self._authority.variables
+            # Left alone, an AWS client signs for the real host, and the signature holds. Plain HTTP isn't intercepted.
+            if not os.environ.get("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "").startswith("http:"):
+                redirected = [provider for provider in redirected if provider != "bedrock"]
+        return {
+            "TRACEKIT_URL": url,
+            "TRACEKIT_TRIAL": str(launch.trial),
+            **_base_url_variables(url, redirected),
+            **interception,
+            **_no_proxy_variables(self._address.host, {**os.environ, **interception}),
+        }
+
+    def _new_relay(self) -> "Handler":
+        from tracekit.record.proxy.relay import Relay
+
+        assert self.recorder is not None
+        return Relay(self.recorder)
+
+    def _add_facts(self, launch: Launch, facts: Json, label: RunLabel) -> None:
         if self.recorder:
-            self.recorder.add_facts(start, label, facts)
+            self.recorder.add_facts(launch, facts, label)
 
 
-def _relaying(relay: "Relay | None") -> "Answer":
-    assert relay is not None
-    return relay.answer
+def _base_url_variables(url: str, providers: Iterable[str]) -> dict[str, str]:
+    """Return the variables that point each provider's SDK at `url`."""
+    variables = {}
+    for provider in providers:
+        for name in endpoint(provider).variables:
+            variables[name] = f"{url}/{provider}{endpoint(provider).suffix}"
+    return variables
+
+
+def _https_proxy_variables(proxy_url: str, upstreams: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables that send a client's HTTPS through tracekit, which then obeys the user's NO_PROXY itself."""
+    variables = {"HTTPS_PROXY": proxy_url, "https_proxy": proxy_url, "NODE_USE_ENV_PROXY": "1"}
+    bypassed = _bypassed_hosts(os.environ)
+    if bypassed:
+        still_bypassed = ",".join(entry for entry in bypassed.split(",") if not hides_a_provider(entry, upstreams))
+        variables |= {"no_proxy": still_bypassed, "NO_PROXY": still_bypassed}
+    return variables
+
+
+def _no_proxy_variables(host: str, environ: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables that keep a client from sending its requests for `host` to the user's outbound proxy."""
+    if not any(environ.get(name) for name in ("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY")):
+        return {}
+    bypassed = _bypassed_hosts(environ)
+    if not bypassed:
+        bypassed = host
+    elif bypassed != "*":
+        bypassed = f"{bypassed},{host}"
+    return {"no_proxy": bypassed, "NO_PROXY": bypassed}
+
+
+def _bypassed_hosts(environ: Mapping[str, str]) -> str | None:
+    return environ.get("no_proxy") or environ.get("NO_PROXY")

@@ -1,4 +1,4 @@
-"""Answering a client exactly, where aiohttp would add or tidy something."""
+"""Helpers for answering a client exactly, where aiohttp would add or tidy something."""
 
 from aiohttp import web
 from multidict import CIMultiDictProxy
@@ -14,7 +14,7 @@ _HOP_BY_HOP = frozenset({
 
 
 class VerbatimResponse(web.StreamResponse):
-    """Has only the headers that it was given, where aiohttp would add a date, a server and a type."""
+    """A response with only the headers that it was given, where aiohttp would add a date, a server and a type."""
 
     async def _prepare_headers(self) -> None:
         absent = [name for name in ("Content-Type", "Date", "Server") if name not in self.headers]
@@ -24,11 +24,13 @@ class VerbatimResponse(web.StreamResponse):
 
 
 def error_response(provider: str, status: int, message: str) -> web.Response:
+    """Make an error in the provider's own format, so that its SDK shows the message."""
     body = jsonish.dumps(error_body(provider, status, message)).encode()
     return web.Response(status=status, body=body, content_type="application/json")
 
 
 def end_to_end(headers: CIMultiDictProxy[str]) -> Headers:
+    """Return the headers that a proxy passes on, without those that are about one connection or for tracekit."""
     return [(str(name), value) for name, value in headers.items() if name.lower() not in _HOP_BY_HOP]
 
 

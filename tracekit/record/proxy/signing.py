@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import sha256
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from tracekit.core.exchange import Headers, header
@@ -24,24 +25,40 @@ _AUTHORIZATION = re.compile(
 )
 
 
-def signed_again(
-    method: str, headers: Headers, body: bytes, sent: tuple[str, str], due: tuple[str, str]
-) -> Headers | None:
-    """The headers for the host and path that are `due`, or None without the key that signed for those `sent`.
+class SignedRequest(NamedTuple):
+    """What a signature covers, apart from the request's destination."""
+
+    method: str
+    headers: Headers
+    body: bytes
+
+
+class Destination(NamedTuple):
+    """The host and path that a request is signed for."""
+
+    host: str
+    path: str  # with its query
+
+
+def sign_again(request: SignedRequest, *, signed_for: Destination, going_to: Destination) -> Headers | None:
+    """Return the request's headers with a signature for its new destination, or None if its key isn't at hand.
 
     The client's own signature is checked first, so that nobody gets to use a key which they don't hold.
     """
-    if not (found := _AUTHORIZATION.fullmatch(header(headers, "authorization"))):
+    authorization = _AUTHORIZATION.fullmatch(header(request.headers, "authorization"))
+    if not authorization:
         return None
-    for secret in _secret_keys(found["key"]):
-        theirs, ours = (_signature(secret, found, method, headers, body, *place) for place in (sent, due))
-        if hmac.compare_digest(theirs.encode(), found["mac"].encode()):
-            renewed = found[0][: found.start("mac")] + ours
-            return [(name, renewed if name.lower() == "authorization" else value) for name, value in headers]
+    for secret in _secret_keys(authorization["key"]):
+        expected = _signature(secret, authorization, request, signed_for)
+        if hmac.compare_digest(expected.encode(), authorization["mac"].encode()):
+            before_signature = authorization[0][: authorization.start("mac")]
+            renewed = before_signature + _signature(secret, authorization, request, going_to)
+            return [(name, renewed if name.lower() == "authorization" else value) for name, value in request.headers]
     return None
 
 
 def _secret_keys(key_id: str) -> Iterator[str]:
+    """Yield the secret keys that the user's environment and AWS profiles have for an access key id."""
     if os.environ.get("AWS_ACCESS_KEY_ID") == key_id:
         yield os.environ.get("AWS_SECRET_ACCESS_KEY", "")
     for variable, default in (("AWS_SHARED_CREDENTIALS_FILE", "credentials"), ("AWS_CONFIG_FILE", "config")):
@@ -53,30 +70,48 @@ def _secret_keys(key_id: str) -> Iterator[str]:
                 yield profile.get("aws_secret_access_key", "")
 
 
-def _signature(
-    secret: str, given: re.Match[str], method: str, headers: Headers, body: bytes, host: str, target: str
-) -> str:
-    path, _, query = target.partition("?")
-    parameters = sorted(
-        tuple(quote(unquote(part), safe="") for part in one.partition("=")[::2]) for one in query.split("&") if one
-    )
-    values = {
-        name: ",".join(" ".join(value.split()) for key, value in [("host", host), *headers] if key.lower() == name)
-        for name in given["names"].split(";")
-    }
-    canonical = [
-        method,
-        quote(path),
-        "&".join(map("=".join, parameters)),
-        "".join(f"{name}:{value}\n" for name, value in values.items()),
-        given["names"],
-        header(headers, "x-amz-content-sha256") or sha256(body).hexdigest(),
-    ]
-    hashed = sha256("\n".join(canonical).encode("utf-8", "surrogateescape")).hexdigest()
+def _signature(secret: str, authorization: re.Match[str], request: SignedRequest, destination: Destination) -> str:
+    scope = authorization["scope"]
+    canonical_request = _canonical_request(request, destination, authorization["names"])
+    request_hash = sha256(_encode(canonical_request)).hexdigest()
+    string_to_sign = "\n".join([SCHEME, header(request.headers, "x-amz-date"), scope, request_hash])
+
     key = f"AWS4{secret}".encode()
-    for part in (
-        *given["scope"].split("/"),
-        "\n".join([SCHEME, header(headers, "x-amz-date"), given["scope"], hashed]),
-    ):
-        key = hmac.digest(key, part.encode("utf-8", "surrogateescape"), "sha256")
-    return key.hex()
+    for component in scope.split("/"):
+        key = hmac.digest(key, _encode(component), "sha256")
+    return hmac.digest(key, _encode(string_to_sign), "sha256").hex()
+
+
+def _canonical_request(request: SignedRequest, destination: Destination, signed_names: str) -> str:
+    path, _, query = destination.path.partition("?")
+    headers = [("host", destination.host), *request.headers]
+    lines = [
+        request.method,
+        quote(path),
+        _canonical_query(query),
+        _canonical_headers(headers, signed_names),
+        signed_names,
+        header(request.headers, "x-amz-content-sha256") or sha256(request.body).hexdigest(),
+    ]
+    return "\n".join(lines)
+
+
+def _canonical_query(query: str) -> str:
+    parameters = []
+    for parameter in query.split("&"):
+        if parameter:
+            name, _, value = parameter.partition("=")
+            parameters.append((quote(unquote(name), safe=""), quote(unquote(value), safe="")))
+    return "&".join(f"{name}={value}" for name, value in sorted(parameters))
+
+
+def _canonical_headers(headers: Headers, signed_names: str) -> str:
+    lines = []
+    for signed_name in dict.fromkeys(signed_names.split(";")):
+        values = [" ".join(value.split()) for name, value in headers if name.lower() == signed_name]
+        lines.append(f"{signed_name}:{','.join(values)}\n")
+    return "".join(lines)
+
+
+def _encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")

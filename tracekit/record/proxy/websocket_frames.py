@@ -4,40 +4,59 @@ import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_STEP = 1 << 20
-_HEAD_BYTES = 1024
-_FIRST_CONTROL_OPCODE = 8
+_INFLATE_STEP_BYTES = 1 << 20
+# How much of a message that is past the limit is kept.
+HEAD_BYTES = 1024
 _DEFLATE_TAIL = b"\x00\x00\xff\xff"
+
+# A frame's header, from RFC 6455. Its first byte:
+_FINAL_BIT = 0x80
+_COMPRESSED_BIT = 0x40
+_OPCODE_BITS = 0x0F
+_CONTINUATION_OPCODE = 0
+_FIRST_CONTROL_OPCODE = 8
+# Its second byte. Two values of the length say instead how many further bytes hold it.
+_MASKED_BIT = 0x80
+_LENGTH_BITS = 0x7F
+_EXTENDED_LENGTH_BYTES = {126: 2, 127: 8}
+_MASK_BYTES = 4
 
 
 class Message(NamedTuple):
+    """One WebSocket message, put together from its frames."""
+
     data: bytes  # only its start, if it is past the limit
     size: int
 
 
 class MessageReader:
-    """Takes bytes as they come. Control frames are skipped, and `permessage-deflate` is undone."""
+    """Turns bytes, as they come, into messages. Control frames are skipped, and `permessage-deflate` is undone."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._unread = b""
         self._remaining: int | None = None  # of the frame's payload; None between frames
         self._mask = b""
-        self._is_control = self._is_last = self._is_compressed = False
+        self._is_control = False
+        self._is_last = False
+        self._is_compressed = False
         self._inflater = zlib.decompressobj(-zlib.MAX_WBITS)
-        self._pieces: list[bytes] = []
+        self._chunks: list[bytes] = []
         self._size = 0
 
     def feed(self, data: bytes) -> Iterator[Message]:
-        view, self._unread = memoryview(self._unread + data), b""
+        view = memoryview(self._unread + data)
+        self._unread = b""
         while True:
             if self._remaining is None:
-                if not (size := self._read_header(view)):
+                header_size = self._read_header(view)
+                if not header_size:
                     self._unread = bytes(view)
                     return
-                view = view[size:]
+                view = view[header_size:]
             assert self._remaining is not None
-            payload, view = view[: self._remaining], view[self._remaining :]
+            payload = view[: self._remaining]
+            view = view[self._remaining :]
             self._remaining -= len(payload)
             if not self._is_control:
                 self._add(self._unmasked(payload))
@@ -48,27 +67,32 @@ class MessageReader:
                 yield self._finish()
 
     def _read_header(self, view: memoryview) -> int:
-        """Its size, or 0 if it hasn't all come."""
+        """Read a frame's header and return its size. Returns 0 if it hasn't all come."""
         if len(view) < 2:
             return 0
-        length, opcode = view[1] & 0x7F, view[0] & 0x0F
-        mask_at = 2 + {126: 2, 127: 8}.get(length, 0)
-        size = mask_at + (4 if view[1] & 0x80 else 0)
+        length = view[1] & _LENGTH_BITS
+        mask_start = 2 + _EXTENDED_LENGTH_BYTES.get(length, 0)
+        size = mask_start + (_MASK_BYTES if view[1] & _MASKED_BIT else 0)
         if len(view) < size:
             return 0
-        self._remaining = int.from_bytes(view[2:mask_at]) if length >= 126 else length
-        self._mask = bytes(view[mask_at:size])
-        self._is_last, self._is_control = bool(view[0] & 0x80), opcode >= _FIRST_CONTROL_OPCODE
-        if opcode and not self._is_control:
-            self._is_compressed = bool(view[0] & 0x40)
+        self._remaining = int.from_bytes(view[2:mask_start]) if length in _EXTENDED_LENGTH_BYTES else length
+        self._mask = bytes(view[mask_start:size])
+
+        opcode = view[0] & _OPCODE_BITS
+        self._is_last = bool(view[0] & _FINAL_BIT)
+        self._is_control = opcode >= _FIRST_CONTROL_OPCODE
+        if opcode != _CONTINUATION_OPCODE and not self._is_control:
+            self._is_compressed = bool(view[0] & _COMPRESSED_BIT)
         return size
 
     def _unmasked(self, payload: memoryview) -> bytes:
         if not self._mask:
             return bytes(payload)
         size = len(payload)
-        mask = (self._mask * (size // 4 + 1))[:size]
-        self._mask = self._mask[size % 4 :] + self._mask[: size % 4]
+        mask = (self._mask * (size // _MASK_BYTES + 1))[:size]
+        # The rest of the frame goes on from where the mask has got to.
+        offset = size % _MASK_BYTES
+        self._mask = self._mask[offset:] + self._mask[:offset]
         return (int.from_bytes(payload) ^ int.from_bytes(mask)).to_bytes(size)
 
     def _add(self, data: bytes) -> None:
@@ -76,21 +100,22 @@ class MessageReader:
             self._keep(data)
             return
         # Even what is past the limit is inflated, since later messages refer back to it.
-        while not self._inflater.eof and (block := self._inflater.decompress(data, _STEP)):
+        while not self._inflater.eof and (block := self._inflater.decompress(data, _INFLATE_STEP_BYTES)):
             self._keep(block)
             data = self._inflater.unconsumed_tail
 
     def _keep(self, data: bytes) -> None:
         self._size += len(data)
-        self._pieces.append(data)
+        self._chunks.append(data)
         if self._size > self._limit:
-            self._pieces = [b"".join(piece[:_HEAD_BYTES] for piece in self._pieces)[:_HEAD_BYTES]]
+            self._chunks = [b"".join(chunk[:HEAD_BYTES] for chunk in self._chunks)[:HEAD_BYTES]]
 
     def _finish(self) -> Message:
         if self._is_compressed:
             self._add(_DEFLATE_TAIL)
             if self._inflater.eof:
                 self._inflater = zlib.decompressobj(-zlib.MAX_WBITS)
-        message = Message(b"".join(self._pieces), self._size)
-        self._pieces, self._size = [], 0
+        message = Message(b"".join(self._chunks), self._size)
+        self._chunks = []
+        self._size = 0
         return message

@@ -1,0 +1,140 @@
+"""Choosing the stored runs that a replay is answered from, and the launches that replay them."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from tracekit.core.errors import TracekitError
+from tracekit.core.exchange import Exchange
+from tracekit.core.grouping import grouped
+from tracekit.core.run import UNLABELLED, Run
+from tracekit.core.text import did_you_mean
+from tracekit.index.catalog import Catalog
+from tracekit.project.project import Project
+from tracekit.project.selection import Selection, newest, recording_named
+
+# A command is looked for among this many runs, so that choosing a recording never reads a whole large store.
+_RECENT_RUNS = 1000
+
+
+class PlannedLaunch(NamedTuple):
+    """A launch to make, with the runs that answer those of its requests that carry no label."""
+
+    scenario: str | None
+    trial: int
+    runs: list[Run]
+
+
+class ReplayableRuns:
+    """The runs that a replay may use: those of one recording, or else of the latest one that has each scenario."""
+
+    def __init__(self, catalog: Catalog, runs: list[Run], recording: str | None) -> None:
+        self._catalog = catalog
+        self._runs = runs
+        self._recording = recording
+        self._trials: dict[str, list[Run]] = {}
+
+    @classmethod
+    def select(cls, project: Project, recording: str | None = None) -> "ReplayableRuns":
+        catalog = project.catalog
+        if recording is not None:
+            recording = recording_named(recording, catalog)
+        return cls(catalog, Selection(recording=recording).match(catalog), recording)
+
+    def trials(self, scenario: str) -> list[Run]:
+        """Return a scenario's runs in the order of their trials, from the latest recording where it has exchanges."""
+        if scenario not in self._trials:
+            self._trials[scenario] = self._find_trials(scenario)
+        return self._trials[scenario]
+
+    def exchanges(self, runs: list[Run]) -> list[Exchange]:
+        """Read the exchanges of some runs, in the order in which they were made."""
+        exchanges: list[Exchange] = []
+        for transcript in self._catalog.transcripts(runs):
+            exchanges += self._catalog.exchanges(transcript)
+        if len(runs) > 1:
+            exchanges.sort(key=lambda exchange: (exchange.started_at, exchange.number))
+        return exchanges
+
+    def plan(self, scenario: str | None, trial: int | None, command: list[str] | None = None) -> list[PlannedLaunch]:
+        """Plan the launches that replay a scenario.
+
+        With no scenario, they replay the latest recording of the command, or else the latest of all.
+        """
+        self._catalog.require_runs()
+        if scenario and scenario != UNLABELLED:
+            launches = self._plan_scenario(scenario)
+        else:
+            launches = self._plan_recording(command)
+        chosen = [launch for launch in launches if trial is None or launch.trial == trial]
+        if not chosen:
+            available = ", ".join(str(launch.trial) for launch in launches)
+            raise TracekitError(f"there is no trial {trial} to replay, only {available}")
+        return chosen
+
+    def _plan_scenario(self, scenario: str) -> list[PlannedLaunch]:
+        runs = self.trials(scenario)
+        if runs:
+            return _launch_for_each(runs)
+        where = f"the recording {self._recording}" if self._recording else str(self._catalog.store)
+        if scenario in self._by_scenario:
+            raise TracekitError(f"the runs of {scenario!r} in {where} hold no exchanges to replay")
+        raise TracekitError(f"{where} has no scenario {scenario!r}{did_you_mean(scenario, self._by_scenario)}")
+
+    def _plan_recording(self, command: list[str] | None) -> list[PlannedLaunch]:
+        recording = self._latest_recording_of(command) or self._latest_recording()
+        runs_by_launch: dict[int, list[Run]] = {}
+        whole_launches: list[Run] = []  # the runs that each were one whole launch of a command
+        of_this_command: list[Run] = []
+        for transcript in self._catalog.transcripts(Selection(recording=recording).match(self._catalog)):
+            lane = self._catalog.lane(transcript)
+            runs_by_launch.setdefault(lane.opening.start, []).append(transcript.run)
+            if lane.closing and lane.closing.ended_at:
+                whole_launches.append(transcript.run)
+                if transcript.detail.origin.command == command:
+                    of_this_command.append(transcript.run)
+
+        # Where each run was one launch of a command, those of this command are the ones meant.
+        candidates = of_this_command or whole_launches
+        if len({run.scenario for run in candidates}) == 1:
+            return _launch_for_each(candidates)
+
+        launches = []
+        for number, runs in sorted(runs_by_launch.items()):
+            unlabelled = [run for run in runs if run.scenario == UNLABELLED]
+            launches.append(PlannedLaunch(None, number, unlabelled or runs))
+        return launches
+
+    def _latest_recording_of(self, command: list[str] | None) -> str | None:
+        if command:
+            for transcript in self._catalog.transcripts(reversed(self._runs[-_RECENT_RUNS:])):
+                if transcript.rounds and transcript.detail.origin.command == command:
+                    return transcript.run.recording
+        return None
+
+    def _latest_recording(self) -> str:
+        for run in reversed(self._runs):
+            if self._has_exchanges(run):
+                return run.recording
+        raise TracekitError(f"there are no exchanges to replay in {self._catalog.store}; `tracekit record` makes some")
+
+    def _find_trials(self, scenario: str) -> list[Run]:
+        remaining = self._by_scenario.get(scenario, [])
+        while remaining:
+            latest = newest(remaining)
+            with_exchanges = [run for run in latest if self._has_exchanges(run)]
+            if with_exchanges:
+                return sorted(with_exchanges, key=lambda run: run.trial)
+            tried = {run.id for run in latest}
+            remaining = [run for run in remaining if run.id not in tried]
+        return []
+
+    @cached_property
+    def _by_scenario(self) -> dict[str, list[Run]]:
+        return grouped(self._runs, lambda run: run.scenario)
+
+    def _has_exchanges(self, run: Run) -> bool:
+        return any(step.number is not None for step in self._catalog.transcript(run).detail.steps)
+
+
+def _launch_for_each(runs: list[Run]) -> list[PlannedLaunch]:
+    return [PlannedLaunch(run.scenario, run.trial, [run]) for run in sorted(runs, key=lambda run: run.trial)]
