@@ -210,7 +210,8 @@ def _trial(result: RunResult) -> Json:
         "trial": result.run.trial,
         "verdict": result.verdict,
         "failure_mode": result.failure_mode,
-        "failed_checks": result.failed_checks,
+        # Listing a run's checks is slow, and a run that passes has no failed ones.
+        "failed_checks": [] if result.verdict == "pass" else result.failed_checks,
     }
 
 
