@@ -27,10 +27,10 @@ def test_installed_packages_are_listed_only_for_a_name_that_is_not_built_in(tk):
         from tracekit.grading.sources import Sources
 
         importlib.metadata.entry_points = lambda group: print("listed", group) or []
-        Graders(Sources({"a.yaml": b"{scenario: s, checks: {any: [tool_args: a, replies: true], turn: 1}}"}, ""))
+        load_graders(Sources({"a.yaml": b"{scenario: s, checks: {any: [tool_args: a, replies: true], turn: 1}}"}, ""))
         print("loaded")
         try:
-            Graders(Sources({"a.yaml": b"{scenario: s, checks: {other: true}}"}, ""))
+            load_graders(Sources({"a.yaml": b"{scenario: s, checks: {other: true}}"}, ""))
         except FileError:
             print("refused")
     """)

@@ -25,7 +25,7 @@ from tracekit.core.wire import codings, eventstream
 from tracekit.core.wire.events import nests_too_deep
 from tracekit.exporting.chat import chat_line
 from tracekit.exporting.har import har_document
-from tracekit.grading.graders import Graders
+from tracekit.grading.graders import load_graders
 from tracekit.grading.sources import Sources
 from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.files.limits import BadRecord
@@ -199,7 +199,7 @@ def graders(random):
     else:
         content = spoil_bytes(seed, random)
     with suppress(TracekitError):
-        Graders(Sources({"main.yaml": content}, "graders"))
+        load_graders(Sources({"main.yaml": content}, "graders"))
 
 
 # Each target, and how many cases the tests give it.

@@ -13,7 +13,7 @@ from tests.support.environment import ROOT
 from tracekit.cli import build_app
 from tracekit.core.settings import Settings
 from tracekit.grading.schema import grader_schema
-from tracekit.importers.formats import FORMATS
+from tracekit.importers.formats import IMPORTERS
 from tracekit.index.database import VIEWS
 
 PROMISED = set(Path(__file__).with_name("surface.txt").read_text().splitlines())
@@ -34,7 +34,7 @@ def commands():
         for option in command.params:
             yield from (f"command {name} {flag}" for flag in option.opts if flag.startswith("-"))
             yield from (f"command {name} {option.opts[0]}={choice}" for choice in getattr(option.type, "choices", ()))
-    yield from (f"command import --from={name}" for name in FORMATS)
+    yield from (f"command import --from={name}" for name in IMPORTERS.built_in_names)
 
 
 def schema_keys(schema, path):

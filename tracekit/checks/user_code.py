@@ -1,7 +1,6 @@
 """The user's Python checks are loaded here, from the files that lie beside the graders."""
 
 import ast
-import atexit
 import os
 import sys
 import traceback
@@ -93,9 +92,11 @@ class UserCode:
     def _write_to_temporary_folder(self) -> Path:
         import shutil
         import tempfile
+        from multiprocessing.util import Finalize
 
         folder = Path(tempfile.mkdtemp(prefix="tracekit-graders-"))
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        # Unlike `atexit`, this also runs when a worker process ends.
+        Finalize(None, shutil.rmtree, args=(folder,), kwargs={"ignore_errors": True}, exitpriority=0)
         for path, content in self._files.items():
             file = folder / path
             file.parent.mkdir(parents=True, exist_ok=True)

@@ -7,6 +7,7 @@ import time
 from typing import TYPE_CHECKING
 
 from tracekit.cli import console
+from tracekit.core.verdicts import CRASHED, FINE
 
 if TYPE_CHECKING:
     from tracekit.project.project import Project
@@ -35,7 +36,8 @@ def browse(project: "Project", selection: "Selection") -> None:
     app = BrowseApp(project, selection)
     threading.Thread(target=_exit_when_terminal_closes, daemon=True).start()
     app.run()
-    sys.exit(app.return_code)
+    # Textual prints a crash itself, and then gives 1.
+    sys.exit(CRASHED if app.return_code else FINE)
 
 
 def _exit_when_terminal_closes() -> None:

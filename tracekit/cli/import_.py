@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from tracekit.cli import completion, console, options
 from tracekit.core.text import plural
-from tracekit.importers.formats import FORMATS
+from tracekit.importers.formats import IMPORTERS
 
 if TYPE_CHECKING:
     from tracekit.importing.files import ImportSummary
@@ -23,8 +23,8 @@ def import_(
         Option(
             "--from",
             metavar="FORMAT",
-            help=f"One of {', '.join(FORMATS)}. [default: detected for each file]",
-            autocompletion=completion.one_of(*FORMATS),
+            help=f"One of {', '.join(IMPORTERS.built_in_names)}. [default: detected for each file]",
+            autocompletion=completion.one_of(*IMPORTERS.built_in_names),
         ),
     ] = None,
     scenario: Annotated[

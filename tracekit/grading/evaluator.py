@@ -17,7 +17,7 @@ from tracekit.core.run import Run
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome, Verdict, worst
 from tracekit.grading.flips import NamedCheck, find_changes, name_checks
-from tracekit.grading.graders import Grader, Graders
+from tracekit.grading.graders import Grader, Graders, load_graders
 from tracekit.grading.results import CheckResult, RunResult
 
 # Outcomes by the content of their checks, so that a check which several graders have is evaluated once for a run.
@@ -152,8 +152,8 @@ class Evaluator:
 def _load_in_worker(pickled_sources: bytes) -> Evaluator:
     sources, baseline_sources, answers, mode_order, _nonce = pickle.loads(pickled_sources)
     judgements = Judgements(answers)
-    graders = Graders(sources, judgements)
-    baseline = Graders(baseline_sources, judgements) if baseline_sources else None
+    graders = load_graders(sources, judgements)
+    baseline = load_graders(baseline_sources, judgements) if baseline_sources else None
     return Evaluator(graders, baseline=baseline, mode_order=mode_order)
 
 

@@ -87,12 +87,12 @@ def is_glob(scenario: str) -> bool:
 
 
 class Graders:
-    """One version of the graders, loaded and compiled. Raises FileError at the first mistake in them."""
+    """One version of the graders, compiled, which can be looked up by scenario. `load_graders` makes it."""
 
-    def __init__(self, sources: Sources, judgements: Judgements | None = None) -> None:
+    def __init__(self, graders: list[Grader], sources: Sources, judgements: Judgements) -> None:
+        self.all = graders
         self.sources = sources
-        self.judgements = judgements or Judgements()
-        self.all = _read_graders(sources, self.judgements)
+        self.judgements = judgements
         self.stimuli = _stimuli_by_scenario(self.all)
         # These two find a scenario's graders, as positions in `all`.
         self._by_name: dict[str, set[int]] = {}
@@ -118,14 +118,16 @@ class Graders:
         return any(leaf.asks_judge for grader in self.all for leaf in grader.leaves)
 
 
-def _read_graders(sources: Sources, judgements: Judgements) -> list[Grader]:
+def load_graders(sources: Sources, judgements: Judgements | None = None) -> Graders:
+    """Read and compile one version of the graders. Raises FileError at the first mistake in them."""
+    judgements = judgements or Judgements()
     code = UserCode(sources.files, sources.root)
     graders: list[Grader] = []
     for path, content in sources.files.items():
         if is_grader_file(path):
             context = Context(folder=posixpath.dirname(path), code=code, judgements=judgements)
             graders += _read_file(content, sources.shown(path), context)
-    return graders
+    return Graders(graders, sources, judgements)
 
 
 def _read_file(content: bytes, path: str, context: Context) -> Iterator[Grader]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Container, Mapping, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
@@ -199,47 +199,8 @@ class Grading:
             return INCONCLUSIVE
         return FINE
 
-    # The old result model, until its users have moved to the new one.
-    @property
-    def summary(self) -> "Summary":
-        return Summary(
-            self.total,
-            self.passed,
-            self.failed,
-            self.unknown,
-            self.errors,
-            self.ungraded,
-            self.older_count,
-            self.stale_count,
-        )
-
-    @property
-    def results(self) -> Any:
-        from types import SimpleNamespace
-
-        return SimpleNamespace(catalog=self.catalog, checks=lambda run: self.results_of([run])[0].checks)
-
 
 def _is_regression(result: RunResult) -> bool:
     stopped_passing = result.before == "pass" and result.ci_verdict not in ("pass", None)
     fails_when_first_graded = result.before is None and result.ci_verdict == "fail"
     return stopped_passing or fails_when_first_graded
-
-
-# The old result model, until its users have moved to the new one.
-from msgspec import Struct  # noqa: E402
-
-
-class Summary(Struct):
-    runs: int
-    passed: int
-    failed: int
-    unknown: int
-    errors: int
-    ungraded: int
-    older: int
-    stale: int
-
-
-def graded(results: list[RunResult]) -> list[RunResult]:
-    return [result for result in results if result.verdict]

@@ -44,14 +44,6 @@ class CheckResult(Struct, frozen=True, eq=False, gc=False):
         """A sort key that puts the worst first, and known gaps after the other failures."""
         return self.verdict == "pass", bool(self.known_gap), WORST_FIRST.index(self.verdict)
 
-    # The old result model, until its users have moved to the new one.
-    @property
-    def mark(self) -> "CheckResult":
-        return self
-
-    def __iter__(self):  # type: ignore[no-untyped-def]
-        return iter((self, self.outcome))
-
 
 class CheckChange(Struct, frozen=True, array_like=True):
     """A check that differs between the baseline graders and today's. A side that doesn't have it has no verdict."""
@@ -100,11 +92,3 @@ class RunResult(Struct, frozen=True, eq=False, gc=False):
     @property
     def why_flipped(self) -> str:
         return ", ".join(f"{change.name} {change.how}" for change in self.deciding_changes)
-
-    # The old result model, until its users have moved to the new one.
-    @property
-    def mark(self) -> "RunResult":
-        return self
-
-    def __iter__(self):  # type: ignore[no-untyped-def]
-        return iter((self.run, self))

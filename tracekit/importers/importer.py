@@ -39,9 +39,9 @@ class Found(Struct):
     # The source's own id for a run that may still grow. With "", the first stable item identifies the run, and with
     # None, the record itself does.
     key: str | None = None
-    # The stable items: lines, steps or spans that a later version of this run will still have, and that another run
+    # The lines, steps or spans that a later version of this run will still have, and that another run
     # with the same key won't.
-    parts: Sequence[bytes] = ()
+    stable_items: Sequence[bytes] = ()
     problem: str | None = None  # why the run is incomplete
 
     @property

@@ -71,7 +71,7 @@ class Intake:
         """Store a run, unless the store has this version of it or a later one."""
         record = found.record
         scenario = found.scenario or self._default_scenario
-        checksums = _checksums(found.parts) if found.parts else []
+        checksums = _checksums(found.stable_items) if found.stable_items else []
         name, content = _identify(format, found, checksums)
         self._repeats[name] += 1
         lane_id, stored = self._find_lane(digest(name, self._repeats[name]), checksums)
@@ -184,7 +184,7 @@ def _identify(format: str, found: Found, checksums: list[bytes]) -> tuple[str, s
         assert isinstance(record, bytes)
         return digest(record), ""
     # A run whose key is empty is known by how it begins.
-    name = digest(format, found.key or b"".join(found.parts[:1]))
+    name = digest(format, found.key or b"".join(found.stable_items[:1]))
     content = record if isinstance(record, bytes) else repr(record.facts)
     return name, digest(content, found.problem or "", *checksums)
 

@@ -11,7 +11,7 @@ from tracekit.core.keys import digest
 from tracekit.core.run import UNLABELLED, Origin, Run
 from tracekit.core.settings import Settings
 from tracekit.core.transcript import Transcript
-from tracekit.importers.formats import importer_named
+from tracekit.importers.formats import IMPORTERS
 from tracekit.providers import prices
 from tracekit.providers.decoding import Decoded
 from tracekit.store.reader import Contents, StoredLane
@@ -52,7 +52,7 @@ def stored_digest(lane: StoredLane, exchanges: list[Exchange]) -> str:
 
 def read_source(format: str, record: bytes) -> Log:
     try:
-        return importer_named(format).read(record)
+        return IMPORTERS[format].read(record)
     except Exception as error:  # an importer's fault must cost one run, not the whole store
         return Log([], incomplete=f"tracekit could not read its {format} record: {error}")
 

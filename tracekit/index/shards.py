@@ -18,6 +18,7 @@ from tracekit.core.transcript import Detail, Round, Transcript
 from tracekit.index.cache import Cache, entry_name
 from tracekit.store.layout import Home, Store, StoreFile, homes
 from tracekit.store.reader import Fault, read_home
+from tracekit.transcripts.protocols import PROTOCOLS
 
 # Small files are gathered up to this size on disk, so that 5,000 one-run recordings are a hundred shards.
 _SHARD_BYTES = 256 << 10
@@ -147,7 +148,10 @@ def plan_shards(store: Store, cache: Cache, settings: Settings) -> list[Shard]:
     """Group the store's files into shards, each with a key made of its content, the settings and the decoders."""
     files = store.files()
     content_keys = _content_keys(store, cache, files)
-    decoding_key = cache_key(settings.roles, settings.protocols, settings.prices, code=_DECODING_PACKAGES)
+    protocol_versions = [PROTOCOLS.package_version(name) for name in settings.protocols.values()]
+    decoding_key = cache_key(
+        settings.roles, settings.protocols, protocol_versions, settings.prices, code=_DECODING_PACKAGES
+    )
     shards = []
     for group in _group_homes(homes(files)):
         sources = [f"{home.name} {file.path} {content_keys[file.path]}" for home in group for file in home.files]

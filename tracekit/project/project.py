@@ -18,7 +18,7 @@ from tracekit.core.verdicts import UNGRADED
 from tracekit.core.workers import Pool, local_pool
 from tracekit.grading.cache import ResultCache
 from tracekit.grading.evaluator import Evaluator
-from tracekit.grading.graders import Graders
+from tracekit.grading.graders import Graders, load_graders
 from tracekit.grading.grading import Grading
 from tracekit.grading.pins import Pin, read_pins, write_pin
 from tracekit.grading.results import RunResult
@@ -152,7 +152,7 @@ class Project:
 
     def graders(self, judge: str | None = None) -> Graders:
         """Load today's graders, with the kept answers of one judge, or else the newest of any."""
-        graders = Graders(read_sources(self.graders_path))
+        graders = load_graders(read_sources(self.graders_path))
         if graders.has_judge:
             graders.judgements.answers = kept_answers(self.store, judge)
         return graders
@@ -166,7 +166,7 @@ class Project:
         graders = self.graders(judge)
         baseline = None
         if against is not None:
-            baseline = Graders(sources_at(against, self.graders_path), Judgements(kept_answers(self.store, judge)))
+            baseline = load_graders(sources_at(against, self.graders_path), Judgements(kept_answers(self.store, judge)))
         elif flips:
             baseline = self._graders_before_last_edit(graders, judge)
         return Evaluator(graders, baseline=baseline, against=against, mode_order=self.settings.failure_modes)
@@ -176,7 +176,7 @@ class Project:
         if sources is None:
             return None
         try:
-            return Graders(sources, Judgements(kept_answers(self.store, judge)))
+            return load_graders(sources, Judgements(kept_answers(self.store, judge)))
         except TracekitError as error:
             self.warn(f"no flips are shown, since the graders from before the last edit don't load: {error}")
             return None

@@ -9,7 +9,7 @@ from typing import Any
 
 from tracekit.core.errors import TracekitError
 from tracekit.core.files import write_whole
-from tracekit.core.keys import digest
+from tracekit.core.keys import cache_key, digest
 from tracekit.store.layout import SUFFIX, Store, StoreFile
 
 
@@ -60,7 +60,7 @@ class BucketStore(Store):
         return sorted(files)
 
     def read(self, file: StoreFile) -> bytes:
-        download = self.cache / f"{digest(file.path, file.stamp)}.download"
+        download = self.cache / f"{cache_key(file.path, file.stamp)}.download"
         with suppress(OSError):
             return download.read_bytes()
         filesystem, base = _connect(self.url, os.getpid())

@@ -17,7 +17,7 @@ from tracekit.core.spending import Spending
 from tracekit.core.transcript import Transcript
 from tracekit.core.workers import collector_paused
 from tracekit.grading.evaluator import Evaluator
-from tracekit.grading.graders import Graders
+from tracekit.grading.graders import load_graders
 from tracekit.grading.grading import Grading
 from tracekit.grading.pins import Pin, read_pins
 from tracekit.grading.results import CheckResult, RunResult
@@ -149,7 +149,7 @@ class StateLoader:
         except TracekitError as error:
             self._grader_error = error
             if self._evaluator is None:
-                self._evaluator = Evaluator(Graders(Sources({}, "")))
+                self._evaluator = Evaluator(load_graders(Sources({}, "")))
         self._changes_read = changes
         return self._evaluator
 

@@ -36,11 +36,6 @@ def _adapt_package(name: str, entry_point: Any) -> "Importer":
 IMPORTERS: "Registry[Importer]" = Registry(
     noun="format", built_in=_BUILT_IN, entry_point_group="tracekit.importers", adapt=_adapt_package
 )
-FORMATS = tuple(IMPORTERS.built_in_names)
-
-
-def importer_named(name: str) -> "Importer":
-    return IMPORTERS[name]
 
 
 def detect_format(source: "InputFile") -> str | None:
