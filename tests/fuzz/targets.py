@@ -91,7 +91,7 @@ def importers(random):
     importer = IMPORTERS[detected or random.choice(IMPORTERS.built_in_names)]
     for run in importer.split(source):
         if isinstance(run.record, bytes):
-            msgspec.msgpack.encode(importer.read(run.record).measures)
+            msgspec.msgpack.encode(importer.read(run.record).details)
 
 
 def imports(random):

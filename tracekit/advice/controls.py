@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from tracekit.checks.families.facts import Imagined
+from tracekit.checks.families.facts import ControlTranscript
 from tracekit.core.transcript import Call, Round, Transcript
 
 _STALL_REPEATS = 3
@@ -60,4 +60,4 @@ def _with_rounds(transcript: Transcript, rounds: list[Round], *, is_stalled: boo
     detail = replace(transcript.detail, messages=messages, origin=origin)
     tool_calls = sum(len(round_.calls) for round_ in rounds)
     run = replace(transcript.run, model_calls=len(rounds), tool_calls=tool_calls, stalled=is_stalled)
-    return Imagined(run, rounds, facts=transcript.facts, detail=detail)
+    return ControlTranscript(run, rounds, facts=transcript.facts, detail=detail)

@@ -7,7 +7,7 @@ from typing import Any
 
 from tracekit.checks.matchers import MATCHER, Matcher, ResultText, is_operator
 from tracekit.checks.shapes import TEXT, Shape, list_of, mapping_with, wrong_value
-from tracekit.checks.values import Invalid, RunData, written
+from tracekit.checks.values import InvalidValue, RunData, written
 from tracekit.core import jsonish
 from tracekit.core.text import clip
 from tracekit.core.transcript import Call
@@ -158,9 +158,9 @@ def _read_call(value: Any) -> CallPattern:
         # A benchmark's expected calls come with ids and notes of its own, which are dropped.
         value = RunData({key: item for key, item in value.items() if key in _CALL_FIELDS})
     if ("tool" in value and "name" in value) or ("args" in value and "arguments" in value):
-        raise Invalid("`name` and `arguments` are other words for `tool` and `args`; give each once")
+        raise InvalidValue("`name` and `arguments` are other words for `tool` and `args`; give each once")
     if _tool_field(value) == []:
-        raise Invalid("the list of tools is empty, so no call could match")
+        raise InvalidValue("the list of tools is empty, so no call could match")
     fields = _CALL_MAPPING.read(value)
     tools = _tool_field(fields, default=NameFilter(["*"]))
     return CallPattern(value, tools=tools, args=_args_field(fields), result=fields.get("result"))

@@ -9,7 +9,7 @@ from tracekit.checks import logic, references
 from tracekit.checks.families import CHECKS
 from tracekit.checks.kind import CheckFunction, Context, Fault, Kind, Reads, last_response
 from tracekit.checks.logic import Test
-from tracekit.checks.patterns import RanAway
+from tracekit.checks.patterns import PatternTimeout
 from tracekit.checks.scopes import SCOPE_KEYS, scoped, unknown_as_incomplete
 from tracekit.checks.shapes import (
     AMOUNT,
@@ -23,7 +23,7 @@ from tracekit.checks.shapes import (
     refuse_unknown_keys,
     wrong_value,
 )
-from tracekit.checks.values import Invalid, Missing, line_of
+from tracekit.checks.values import InvalidValue, MissingEvidence, line_of
 from tracekit.core.errors import TracekitError
 from tracekit.core.keys import digest
 from tracekit.core.transcript import Transcript
@@ -80,7 +80,7 @@ class TimeLimit(NamedTuple):
         """Return the limit for this run. Returns None if it is a reference and the run gives no number for it."""
         try:
             seconds: float = AMOUNT.read(references.resolve(self.argument, run))
-        except (Missing, Invalid, RanAway):
+        except (MissingEvidence, InvalidValue, PatternTimeout):
             return None
         return seconds
 
@@ -183,7 +183,7 @@ def compile_checks(container: Any, key: Any, context: Context) -> list[Check]:
     for source, line in items:
         try:
             checks.append(_compile_check(source, line, context))
-        except Invalid as invalid:
+        except InvalidValue as invalid:
             invalid.line = invalid.line or line
             raise
     return checks
@@ -199,7 +199,7 @@ def _compile_check(source: Any, line: int | None, context: Context) -> Check:
         children = compile_checks(source, key, context)
         body = _compile_combiner(key, children, has_own_mode="mode" in modifiers)
     if "text" in modifiers and "reply" not in body.reads:
-        raise Invalid(f"`text` is for reply checks, and {key} is not one", line_of(source, "text"))
+        raise InvalidValue(f"`text` is for reply checks, and {key} is not one", line_of(source, "text"))
     scope = {name: modifiers[name] for name in SCOPE_KEYS if name in modifiers}
     return Check(
         kind=key,
@@ -233,24 +233,24 @@ def _identify(source: Any) -> tuple[str, Kind | None]:
     if not keys:
         for key in source:
             if key in _NAMES_IN_OTHER_TOOLS:
-                raise Invalid(f"unknown check {key!r}; did you mean {_NAMES_IN_OTHER_TOOLS[key]!r}?")
+                raise InvalidValue(f"unknown check {key!r}; did you mean {_NAMES_IN_OTHER_TOOLS[key]!r}?")
         refuse_unknown_keys(source, known_keys, "check")
-        raise Invalid("this item has no check, such as `calls_tool`; its keys must line up under the first")
+        raise InvalidValue("this item has no check, such as `calls_tool`; its keys must line up under the first")
     refuse_unknown_keys(source, known_keys)
     if len(keys) > 1:
         problem = f"{keys[0]} and {keys[1]} are in one item; start each with its own '-'"
-        raise Invalid(problem, line_of(source, keys[1]))
+        raise InvalidValue(problem, line_of(source, keys[1]))
     return keys[0], kinds[keys[0]]
 
 
-def _not_a_mapping(source: Any) -> Invalid:
+def _not_a_mapping(source: Any) -> InvalidValue:
     """Make the error for a check that isn't a mapping, naming the likely slip."""
     if isinstance(source, str):
         if source in CHECKS.built_in_names:
-            return Invalid(f"{source} needs a value; one that takes no argument is written `{source}: true`")
+            return InvalidValue(f"{source} needs a value; one that takes no argument is written `{source}: true`")
         key = source.partition(":")[0]
         if key in CHECKS.built_in_names:
-            return Invalid(f"YAML needs a space after the colon, as in `{key}: …`")
+            return InvalidValue(f"YAML needs a space after the colon, as in `{key}: …`")
     return wrong_value(source, "a check, such as `calls_tool: search`")
 
 
@@ -258,8 +258,8 @@ def _load_kind(name: str) -> Kind:
     try:
         return CHECKS[name]
     except TracekitError as error:
-        # As Invalid, a broken package's error gets the grader's file and line.
-        raise Invalid(str(error)) from None
+        # As InvalidValue, a broken package's error gets the grader's file and line.
+        raise InvalidValue(str(error)) from None
 
 
 def _compile_leaf(key: str, kind: Kind, source: Any, context: Context) -> _Body:
@@ -269,8 +269,8 @@ def _compile_leaf(key: str, kind: Kind, source: Any, context: Context) -> _Body:
     except Deferred:
         dependencies = ""
         test = _make_test(key, _resolving_references(kind, context), source[key])
-    except Invalid as invalid:
-        raise Invalid(f"{key}: {invalid.problem}", invalid.line or line_of(source, key)) from None
+    except InvalidValue as invalid:
+        raise InvalidValue(f"{key}: {invalid.problem}", invalid.line or line_of(source, key)) from None
     # Two names for one built-in check have the same content, so that swapping them is no edit.
     identity = kind.function.__name__ if key in CHECKS.built_in_names else key
     content = f"{identity} {_canonical(source[key])} {dependencies}"
@@ -288,9 +288,9 @@ def _resolving_references(kind: Kind, context: Context) -> CheckFunction:
         resolved = references.resolve(source, run)
         try:
             argument = kind.shape.read(resolved)
-        except Invalid:
+        except InvalidValue:
             if resolved is None or (isinstance(resolved, list) and None in resolved):
-                raise Missing("the fact that it refers to is null") from None
+                raise MissingEvidence("the fact that it refers to is null") from None
             raise
         argument, _ = _bind(kind, argument, context)
         return kind.function(run, argument)
@@ -304,9 +304,9 @@ def _make_test(key: str, function: CheckFunction, argument: Any) -> Test:
     def test(run: Transcript) -> Outcome:
         try:
             outcome = function(run, argument)
-        except Missing as missing:
+        except MissingEvidence as missing:
             return Outcome("unknown", str(missing), last_response(run))
-        except (Invalid, RanAway) as problem:
+        except (InvalidValue, PatternTimeout) as problem:
             return Outcome("error", f"{key}: {problem}")
         except Exception as error:  # a bug in a check costs one verdict, not the whole grading
             return Outcome("error", f"{key} broke: {type(error).__name__}: {error}")
@@ -329,9 +329,9 @@ def _canonical(value: Any) -> str:
 
 def _compile_combiner(key: str, children: list[Check], has_own_mode: bool) -> _Body:
     if not children:
-        raise Invalid(f"`{key}` is empty")
+        raise InvalidValue(f"`{key}` is empty")
     if key == "not" and len(children) > 1:
-        raise Invalid("`not` takes one check; put several under `any` or `all`")
+        raise InvalidValue("`not` takes one check; put several under `any` or `all`")
     # Unless an `all` is given a mode, it fails with the mode of the child that failed.
     inherits_mode = key == "all" and not has_own_mode
     content = " ".join([key, *(child.content for child in children)])

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from tracekit.checks.patterns import Pattern
-from tracekit.checks.values import Invalid
+from tracekit.checks.values import InvalidValue
 from tracekit.core import jsonish
 from tracekit.core.text import clip
 
@@ -26,7 +26,7 @@ def schema_problem(schema_text: str, value: Any) -> str | None:
 
 @lru_cache(maxsize=1024)
 def compile_schema(schema_text: str) -> "Validator":
-    """Make the validator for a schema. Raises Invalid if it is not a valid schema."""
+    """Make the validator for a schema. Raises InvalidValue if it is not a valid schema."""
     from jsonschema import Draft7Validator, Draft202012Validator, SchemaError, ValidationError, validators
     from referencing import Registry
 
@@ -49,4 +49,4 @@ def compile_schema(schema_text: str) -> "Validator":
         # With a registry of its own, a `$ref` to a URL is never fetched.
         validator: Validator = validator_class(schema, registry=Registry())
         return validator
-    raise Invalid(f"not a valid JSON Schema: {clip(first_problem, 200)}")
+    raise InvalidValue(f"not a valid JSON Schema: {clip(first_problem, 200)}")

@@ -8,7 +8,7 @@
         return from_absence("pass", f"{run.turns} turns ≤ {limit}", last_response(run))
 
 The function's docstring is the check's description in the JSON Schema. If the run doesn't show what the function
-needs, it raises `Missing`, and the verdict is `unknown`.
+needs, it raises `MissingEvidence`, and the verdict is `unknown`.
 """
 
 from collections.abc import Callable

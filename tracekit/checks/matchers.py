@@ -6,7 +6,7 @@ from typing import Any
 from tracekit.checks.patterns import Mention
 from tracekit.checks.references import REFERENCE_KEYS
 from tracekit.checks.shapes import PATTERN, Shape, list_of, read_fields, read_items, read_values, refuse_unknown_keys
-from tracekit.checks.values import AmbiguousScalar, Invalid, RunData, written
+from tracekit.checks.values import AmbiguousScalar, InvalidValue, RunData, written
 from tracekit.core import jsonish
 
 Matcher = Callable[[Any], bool]
@@ -105,7 +105,7 @@ def _read_matches(operand: Any) -> Matcher:
 
 def _read_one_of(operand: Any) -> Matcher:
     if not isinstance(operand, list):
-        raise Invalid("$one_of takes a list")
+        raise InvalidValue("$one_of takes a list")
     options = list_of(MATCHER).read(operand)
     return lambda actual: any(option(actual) for option in options)
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 from math import prod
 from typing import Any
 
-from tracekit.checks.values import Invalid
+from tracekit.checks.values import InvalidValue
 
 TIMEOUT_SECONDS = 1.0
 # A pattern with no repeats, and at most this many groups and options, is searched without a timeout.
@@ -29,7 +29,7 @@ _GROUP_SEPARATOR = f"(?:{_JOINER}|[_ \u00a0])?"
 Search = Callable[[str], "re.Match[str] | None"]
 
 
-class RanAway(Exception):
+class PatternTimeout(Exception):
     """A pattern's search ran past the timeout."""
 
 
@@ -60,11 +60,11 @@ def _compile_timed_search(source: str, flags: int) -> Search:
     import regex
 
     if _repeats_too_often(source):
-        raise Invalid(f"bad pattern /{source}/: it repeats too many times")
+        raise InvalidValue(f"bad pattern /{source}/: it repeats too many times")
     try:
         search = regex.compile(_FUZZY_BRACES.sub(r"\\{", source), flags).search
     except (regex.error, ValueError, RecursionError, OverflowError) as error:
-        raise Invalid(f"bad pattern /{source}/: {error}") from None
+        raise InvalidValue(f"bad pattern /{source}/: {error}") from None
 
     def timed_search(text: str) -> Any:
         try:
@@ -72,7 +72,7 @@ def _compile_timed_search(source: str, flags: int) -> Search:
             return search(text, concurrent=False, timeout=TIMEOUT_SECONDS)
         except TimeoutError:
             advice = "look for nested repeats such as (a+)+"
-            raise RanAway(f"the pattern /{source}/ ran for over {TIMEOUT_SECONDS:g} s; {advice}") from None
+            raise PatternTimeout(f"the pattern /{source}/ ran for over {TIMEOUT_SECONDS:g} s; {advice}") from None
 
     return timed_search
 

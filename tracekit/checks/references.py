@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from tracekit.checks.patterns import Pattern
-from tracekit.checks.values import AmbiguousScalar, Invalid, Missing, RunData
+from tracekit.checks.values import AmbiguousScalar, InvalidValue, MissingEvidence, RunData
 from tracekit.core import jsonish
 from tracekit.core.transcript import Transcript
 
@@ -21,28 +21,28 @@ def is_reference(value: Any) -> bool:
 
 
 def validate_reference(reference: dict[str, Any]) -> None:
-    """Raise Invalid if a reference is malformed."""
+    """Raise InvalidValue if a reference is malformed."""
     keys = [key for key in reference if key in REFERENCE_KEYS]
     key = keys[0]
     argument = reference[key]
     if len(reference) > 1 or not isinstance(argument, str) or not argument:
         takes = "a path" if key == "$fact" else "a pattern"
-        raise Invalid(f"{key} must be the only key in its mapping, and takes {takes}")
+        raise InvalidValue(f"{key} must be the only key in its mapping, and takes {takes}")
     if key == "$result":
-        Pattern(argument)  # raises Invalid if it doesn't compile
+        Pattern(argument)  # raises InvalidValue if it doesn't compile
 
 
 def fact(transcript: Transcript, path: str) -> Any:
-    """Return the run's fact at a dotted path. Raises Missing if there is none."""
+    """Return the run's fact at a dotted path. Raises MissingEvidence if there is none."""
     try:
         return jsonish.lookup(transcript.facts, path)
     except LookupError:
         known = ", ".join(list(transcript.facts)[:_FACTS_LISTED]) or "none"
-        raise Missing(f"the run has no fact {path!r} (its facts: {known})") from None
+        raise MissingEvidence(f"the run has no fact {path!r} (its facts: {known})") from None
 
 
 def resolve(value: Any, transcript: Transcript) -> Any:
-    """Return `value` with each reference replaced by its value in this run. Raises Missing if one has none."""
+    """Return `value` with each reference replaced by its value in this run. Raises MissingEvidence if one has none."""
     if isinstance(value, list):
         return [resolve(item, transcript) for item in value]
     if not isinstance(value, dict):
@@ -71,4 +71,4 @@ def _from_latest_result(pattern: Pattern, run: Transcript) -> str:
         text = match[1] if match.re.groups else match[0]
         if text:
             return AmbiguousScalar(text) if _NUMBER.fullmatch(text) else text
-    raise Missing(f"no tool result matches {pattern}")
+    raise MissingEvidence(f"no tool result matches {pattern}")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from tracekit.checks.patterns import Pattern
 from tracekit.checks.references import is_reference, validate_reference
-from tracekit.checks.values import AmbiguousScalar, Invalid, YamlList, line_of, plain, written
+from tracekit.checks.values import AmbiguousScalar, InvalidValue, YamlList, line_of, plain, written
 from tracekit.core.jsonish import Json
 from tracekit.core.text import clip, did_you_mean
 
@@ -20,7 +20,7 @@ class Shape(NamedTuple):
     """The form that a value in a grader must have."""
 
     schema: Json  # for editors
-    read: Callable[[Any], Any]  # converts the value as written; raises Invalid or Deferred
+    read: Callable[[Any], Any]  # converts the value as written; raises InvalidValue or Deferred
 
 
 class Deferred(Exception):
@@ -34,7 +34,7 @@ def read_at(shape: Shape, container: Any, key: Any) -> Any:
             validate_reference(container[key])
             raise Deferred
         return shape.read(container[key])
-    except Invalid as invalid:
+    except InvalidValue as invalid:
         invalid.line = invalid.line or line_of(container, key)
         raise
 
@@ -44,9 +44,9 @@ def read_fixed(shape: Shape, container: Any, key: str) -> Any:
     try:
         return read_at(shape, container, key)
     except Deferred:
-        raise Invalid(f"{key!r} can't refer to a run's facts or results", line_of(container, key)) from None
-    except Invalid as invalid:
-        raise Invalid(f"{key}: {invalid.problem}", invalid.line) from None
+        raise InvalidValue(f"{key!r} can't refer to a run's facts or results", line_of(container, key)) from None
+    except InvalidValue as invalid:
+        raise InvalidValue(f"{key}: {invalid.problem}", invalid.line) from None
 
 
 def read_fixed_keys(shapes: Mapping[str, Shape], source: dict[str, Any]) -> dict[str, Any]:
@@ -83,31 +83,31 @@ def _read_each(container: Any, shapes: dict[Any, Shape]) -> dict[Any, Any]:
     return values
 
 
-def wrong_value(value: Any, expected: str) -> Invalid:
+def wrong_value(value: Any, expected: str) -> InvalidValue:
     """Make the error for a value that isn't what was expected."""
     given = "nothing" if value is None else clip(written(value), 60)
     is_quoted_number = type(value) is str and value.replace(".", "", 1).isdigit()
     if is_quoted_number:
         given = f"the text {given!r}"
-    return Invalid(f"expected {expected}, not {given}")
+    return InvalidValue(f"expected {expected}, not {given}")
 
 
 def refuse_unknown_keys(mapping: dict[str, Any], known: Iterable[str], noun: str = "key") -> None:
     for key in mapping:
         if key not in known:
-            raise Invalid(f"unknown {noun} {key!r}{did_you_mean(key, known)}", line_of(mapping, key))
+            raise InvalidValue(f"unknown {noun} {key!r}{did_you_mean(key, known)}", line_of(mapping, key))
 
 
 def _read_text(value: Any) -> str:
     if value is None or value == "" or isinstance(value, dict | list):
         hint = " (put it in quotes if it starts with a bracket or holds ': ')" if value else ""
-        raise Invalid(wrong_value(value, "text").problem + hint)
+        raise InvalidValue(wrong_value(value, "text").problem + hint)
     return written(value)
 
 
 def _read_pattern(value: Any) -> Pattern:
     if isinstance(value, dict) and "$matches" in value:
-        raise Invalid("this takes a pattern already, so leave `$matches` out")
+        raise InvalidValue("this takes a pattern already, so leave `$matches` out")
     return Pattern(_read_text(value))
 
 
@@ -169,7 +169,7 @@ def choice(*words: str) -> Shape:
     def read(value: Any) -> str:
         word = written(value)
         if word not in words:
-            raise Invalid(f"unknown choice {word!r}{did_you_mean(word, words)}")
+            raise InvalidValue(f"unknown choice {word!r}{did_you_mean(word, words)}")
         return word
 
     return Shape({"enum": list(words)}, read)
@@ -183,7 +183,7 @@ def list_of(shape: Shape, *, may_be_empty: bool = False) -> Shape:
             return [shape.read(value)]
         # An empty list is a mistake only if someone typed it: a run's fact may well be one.
         if not value and not may_be_empty and isinstance(value, YamlList):
-            raise Invalid("the list is empty, so there would be nothing to check")
+            raise InvalidValue("the list is empty, so there would be nothing to check")
         return read_items(shape, value)
 
     return Shape({"anyOf": [shape.schema, {"type": "array", "items": or_reference(shape)}]}, read)
@@ -200,7 +200,7 @@ def mapping_with(*, required: dict[str, Shape] | None = None, optional: dict[str
         refuse_unknown_keys(value, shapes)
         for key in required_shapes:
             if key not in value:
-                raise Invalid(f"{key!r} is missing")
+                raise InvalidValue(f"{key!r} is missing")
         return read_fields(shapes, value)
 
     schema = {

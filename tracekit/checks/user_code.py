@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from tracekit.checks.values import Invalid
+from tracekit.checks.values import InvalidValue
 from tracekit.core.keys import digest
 from tracekit.core.text import did_you_mean
 from tracekit.core.transcript import Transcript
@@ -45,15 +45,15 @@ class UserCode:
         return digest(*contents)
 
     def function(self, path: str, name: str) -> UserFunction:
-        """Load a function from one of the files. Raises Invalid if it isn't there, or if the file doesn't load."""
+        """Load a function from one of the files. Raises InvalidValue if it isn't there, or if the file doesn't load."""
         python_files = [file for file in self._files if file.endswith(".py")]
         if path not in python_files:
-            raise Invalid(f"there is no Python file {path!r} among the graders{did_you_mean(path, python_files)}")
+            raise InvalidValue(f"there is no Python file {path!r} among the graders{did_you_mean(path, python_files)}")
         if path not in self._modules:
             self._modules[path] = self._load(path)
         functions = {key: value for key, value in vars(self._modules[path]).items() if callable(value)}
         if name not in functions:
-            raise Invalid(f"{path} has no function {name!r}{did_you_mean(name, functions)}")
+            raise InvalidValue(f"{path} has no function {name!r}{did_you_mean(name, functions)}")
         function: UserFunction = functions[name]
         # A function that only asserts passes by returning None. In any other, that is a forgotten `return`.
         if _only_asserts(self._files[path], name):
@@ -72,7 +72,7 @@ class UserCode:
                 code = compile(self._files[path], file, "exec", optimize=0, dont_inherit=True)
                 exec(code, vars(module))
         except (Exception, SystemExit) as error:
-            raise Invalid(f"{path} doesn't load:\n{user_traceback(error)}") from None
+            raise InvalidValue(f"{path} doesn't load:\n{user_traceback(error)}") from None
         return module
 
     def _folder(self) -> Path:

@@ -7,7 +7,7 @@ JSON_WORDS = {"true": True, "false": False, "null": None}
 _MAX_INTEGER_CHARS = 99
 
 
-class Invalid(Exception):
+class InvalidValue(Exception):
     """A value in a grader is wrong. Each enclosing reader adds its line if none is known yet."""
 
     def __init__(self, problem: str, line: int | None = None) -> None:
@@ -16,7 +16,7 @@ class Invalid(Exception):
         self.line = line
 
 
-class Missing(Exception):
+class MissingEvidence(Exception):
     """The evidence that a check needs isn't in the run, which makes the check `unknown`."""
 
 

@@ -38,7 +38,6 @@ def run(
       tracekit run --model openai/gpt-4o --repeat 3 --jobs 4 --stale
     """
     from tracekit.record.output import TrialPrinter
-    from tracekit.reports import documents
     from tracekit.scenarios import output
     from tracekit.scenarios.plan import plan_run
 
@@ -48,7 +47,7 @@ def run(
         console.err().line(f"Nothing to run: {reason}.")
     if dry_run or not plan:
         if format == "json":
-            console.print_json(documents.plan_json(plan, repeat, jobs))
+            console.print_json(output.plan_json(plan, repeat, jobs))
         elif plan:
             output.print_plan(console.out(), plan, repeat, jobs)
         return

@@ -10,9 +10,9 @@ from tracekit.checks import logic, references
 from tracekit.checks.answers import Judgements
 from tracekit.checks.compiler import Check
 from tracekit.checks.kind import MODES
-from tracekit.checks.patterns import RanAway
+from tracekit.checks.patterns import PatternTimeout
 from tracekit.checks.references import is_reference
-from tracekit.checks.values import Missing, written
+from tracekit.checks.values import MissingEvidence, written
 from tracekit.core.run import Run
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome, Verdict, worst
@@ -203,7 +203,7 @@ def _category(graders: tuple[Grader, ...], transcript: Transcript) -> str | None
             continue
         try:
             return written(references.resolve(grader.category, transcript))
-        except (Missing, RanAway):
+        except (MissingEvidence, PatternTimeout):
             continue
     return None
 

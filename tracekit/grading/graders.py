@@ -16,7 +16,7 @@ from tracekit.checks.kind import Context
 from tracekit.checks.references import is_reference, validate_reference
 from tracekit.checks.shapes import TEXT, Shape, list_of, mapping_of, read_fixed_keys, refuse_unknown_keys, wrong_value
 from tracekit.checks.user_code import UserCode
-from tracekit.checks.values import Invalid, YamlMap, line_of
+from tracekit.checks.values import InvalidValue, YamlMap, line_of
 from tracekit.core.errors import FileError
 from tracekit.grading.sources import Sources, is_grader_file
 from tracekit.grading.stimulus import STIMULUS_FIELDS, Stimulus, read_stimulus
@@ -139,7 +139,7 @@ def _read_file(content: bytes, path: str, context: Context) -> Iterator[Grader]:
         for position, item in enumerate(items):
             try:
                 yield _read_grader(item, path, context)
-            except Invalid as invalid:
+            except InvalidValue as invalid:
                 item_line = item.line if isinstance(item, YamlMap) else line_of(items, position)
                 raise FileError(path, invalid.line or item_line or 1, invalid.problem) from None
 
@@ -149,7 +149,7 @@ def _read_grader(source: Any, path: str, context: Context) -> Grader:
         raise wrong_value(source, "a grader: a mapping with `scenario` and `checks`")
     refuse_unknown_keys(source, _KEYS)
     if "scenario" not in source:
-        raise Invalid("`scenario` is missing; use '*' for every run")
+        raise InvalidValue("`scenario` is missing; use '*' for every run")
     fields = read_fixed_keys(GRADER_FIELDS, source)
     for key in CHECK_LISTS:
         if source.get(key) is not None:
@@ -158,7 +158,7 @@ def _read_grader(source: Any, path: str, context: Context) -> Grader:
         fields["category"] = _read_category(source)
     stimulus = read_stimulus(source, Path(path).parent)
     if stimulus and any(map(is_glob, fields["scenario"])):
-        raise Invalid("a grader with a stimulus must name its scenarios, not glob them", source.lines["scenario"])
+        raise InvalidValue("a grader with a stimulus must name its scenarios, not glob them", source.lines["scenario"])
     return Grader(path, source.line, stimulus=stimulus, **fields)
 
 
@@ -170,8 +170,8 @@ def _read_category(source: YamlMap) -> Any:
             validate_reference(value)
             return value
         return TEXT.read(value)
-    except Invalid as invalid:
-        raise Invalid(f"category: {invalid.problem}", source.lines["category"]) from None
+    except InvalidValue as invalid:
+        raise InvalidValue(f"category: {invalid.problem}", source.lines["category"]) from None
 
 
 def _stimuli_by_scenario(graders: list[Grader]) -> dict[str, Stimulus]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tracekit.checks.shapes import TEXT, choice, mapping_with, read_fixed, wrong_value
-from tracekit.checks.values import Invalid, YamlMap
+from tracekit.checks.values import InvalidValue, YamlMap
 from tracekit.core.errors import FileError, TracekitError
 from tracekit.core.files import write_whole
 from tracekit.core.run import Run
@@ -41,7 +41,7 @@ def read_pins(graders: Path) -> dict[str, Pin]:
     for run_id in document:
         try:
             fields = read_fixed(_PIN, document, run_id)
-        except Invalid as invalid:
+        except InvalidValue as invalid:
             raise FileError(str(path), invalid.line, invalid.problem) from None
         pins[run_id] = Pin(fields["verdict"], fields.get("note"))
     return pins

@@ -20,7 +20,7 @@ from tracekit.checks.shapes import (
     read_fixed_keys,
     wrong_value,
 )
-from tracekit.checks.values import Invalid, YamlMap, written
+from tracekit.checks.values import InvalidValue, YamlMap, written
 from tracekit.core import jsonish
 from tracekit.core.keys import digest
 from tracekit.core.run import Run
@@ -61,13 +61,13 @@ def _read_seeded_message(value: Any) -> dict[str, Any]:
 def _read_random_value(value: Any) -> dict[str, Any]:
     rule: dict[str, Any] = _RANDOM_RULE.read(value)
     if len(rule) != 1:
-        raise Invalid("give one of `between`, `one_of` and `chars`")
+        raise InvalidValue("give one of `between`, `one_of` and `chars`")
     if "between" in rule:
         bounds = rule["between"]
         if len(bounds) != 2 or bounds[0] > bounds[1]:
-            raise Invalid("`between` takes a minimum and a maximum, such as [1000, 9999]")
+            raise InvalidValue("`between` takes a minimum and a maximum, such as [1000, 9999]")
     if "chars" in rule and not 1 <= rule["chars"] <= _MAX_RANDOM_CHARS:
-        raise Invalid(f"`chars` takes a length from 1 to {_MAX_RANDOM_CHARS}")
+        raise InvalidValue(f"`chars` takes a length from 1 to {_MAX_RANDOM_CHARS}")
     return rule
 
 
@@ -158,7 +158,7 @@ def read_stimulus(source: YamlMap, folder: Path) -> Stimulus | None:
         return None
     if len(fields.keys() & {"script", "command"}) != 1:
         last_key = list(fields)[-1]
-        raise Invalid("a stimulus is either a `script` or a `command`, with any `inputs`", source.lines[last_key])
+        raise InvalidValue("a stimulus is either a `script` or a `command`, with any `inputs`", source.lines[last_key])
     command = fields.get("command")
     if command and not isinstance(source["command"], list):
         command = ["sh", "-c", *command]

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 from yaml import events
 
-from tracekit.checks.values import JSON_WORDS, AmbiguousScalar, Invalid, YamlList, YamlMap
+from tracekit.checks.values import JSON_WORDS, AmbiguousScalar, InvalidValue, YamlList, YamlMap
 from tracekit.core.errors import FileError
 from tracekit.core.yaml_walk import YamlWalk, line_of_event
 
@@ -37,7 +37,7 @@ def read_yaml(content: bytes, path: str) -> list[Any]:
     text = decode_yaml(content, path)
     try:
         return _Reader(text).documents()
-    except Invalid as invalid:
+    except InvalidValue as invalid:
         raise FileError(path, invalid.line, invalid.problem) from None
     except yaml.MarkedYAMLError as error:
         line, problem = _explain_syntax_error(error, text.splitlines())
@@ -93,7 +93,7 @@ def _is_indentation_error(error: yaml.MarkedYAMLError, line: str) -> bool:
 
 
 class _Reader(YamlWalk):
-    """A walk that builds `YamlMap`s, `YamlList`s and scalars as they were typed. It raises Invalid."""
+    """A walk that builds `YamlMap`s, `YamlList`s and scalars as they were typed. It raises InvalidValue."""
 
     def documents(self) -> list[Any]:
         return [self.value(event) for event in self.events if isinstance(event, events.NodeEvent)]
@@ -102,7 +102,9 @@ class _Reader(YamlWalk):
         line = line_of_event(event)
         tag = getattr(event, "tag", None)
         if tag not in (None, _STRING_TAG):
-            raise Invalid(f"YAML tags such as {tag!r} are not allowed; put text that starts with ! in quotes", line)
+            raise InvalidValue(
+                f"YAML tags such as {tag!r} are not allowed; put text that starts with ! in quotes", line
+            )
         if isinstance(event, events.ScalarEvent):
             is_text = event.style or tag  # it is quoted, a block, or tagged as a string
             return event.value if is_text else _plain_scalar(event.value)
@@ -112,12 +114,12 @@ class _Reader(YamlWalk):
 
     def check_limits(self, depth: int, line: int) -> None:
         if depth > MAX_DEPTH:
-            raise Invalid(f"it nests more than {MAX_DEPTH} deep", line)
+            raise InvalidValue(f"it nests more than {MAX_DEPTH} deep", line)
         if self.size > MAX_VALUES:
-            raise Invalid(f"the file expands to more than {MAX_VALUES:,} values", line)
+            raise InvalidValue(f"the file expands to more than {MAX_VALUES:,} values", line)
 
-    def unknown_alias(self, name: str, line: int) -> Invalid:
-        return Invalid(f"*{name} is an undefined YAML alias; put a glob that starts with * in quotes", line)
+    def unknown_alias(self, name: str, line: int) -> InvalidValue:
+        return InvalidValue(f"*{name} is an undefined YAML alias; put a glob that starts with * in quotes", line)
 
     def _build_list(self, depth: int) -> YamlList:
         items = YamlList()
@@ -136,13 +138,13 @@ class _Reader(YamlWalk):
         for key_event in children:
             key_line = line_of_event(key_event)
             if not isinstance(key_event, events.ScalarEvent):
-                raise Invalid("a key must be text; put text that starts with a bracket in quotes", key_line)
+                raise InvalidValue("a key must be text; put text that starts with a bracket in quotes", key_line)
             key = key_event.value
             value = self.value(next(children), depth + 1)
             if key == "<<" and not key_event.style:
                 merged += value if isinstance(value, list) else [value]
             elif key in mapping:
-                raise Invalid(f"duplicate key {key!r}; it is also on line {mapping.lines[key]}", key_line)
+                raise InvalidValue(f"duplicate key {key!r}; it is also on line {mapping.lines[key]}", key_line)
             else:
                 mapping[key] = value
                 mapping.lines[key] = key_line
@@ -154,7 +156,7 @@ class _Reader(YamlWalk):
 def _merge(mapping: YamlMap, other: Any) -> None:
     """Add the keys of `other` that the mapping lacks, as `<<` asks."""
     if not isinstance(other, YamlMap):
-        raise Invalid("<< merges mappings only", mapping.line)
+        raise InvalidValue("<< merges mappings only", mapping.line)
     for key, value in other.items():
         if key not in mapping:
             mapping[key] = value

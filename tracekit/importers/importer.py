@@ -29,7 +29,7 @@ class Traffic(Struct):
     stimulus: dict[str, str] | None = None
 
 
-class Found(Struct):
+class FoundRun(Struct):
     """One run that an importer found in a file."""
 
     # Everything that the file says about the run. As bytes, it is the JSON that `Importer.read` takes.
@@ -70,7 +70,7 @@ class Importer(NamedTuple):
     # Tells whether a file is in this format, from `InputFile.head` or `InputFile.preview`.
     recognises: Callable[[InputFile], bool]
     # Yields the runs in a file, and reports what is wrong with it to `InputFile.report_bad`.
-    split: Callable[[InputFile], Iterator[Found]]
+    split: Callable[[InputFile], Iterator[FoundRun]]
     # Reads one stored record. A wire format needs no such function.
     read: Callable[[bytes], Log] = _refuse_record
     # The format under which its records are stored, if that is not its own.

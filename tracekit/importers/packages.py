@@ -15,7 +15,7 @@ from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.files.limits import MAX_RECORD_BYTES, TOO_LONG, BadRecord
 from tracekit.importers.files.scanning import RawValue
 from tracekit.importers.formats import chat
-from tracekit.importers.importer import Found, Importer
+from tracekit.importers.importer import FoundRun, Importer
 
 
 def adapt_package(name: str, entry_point: Any) -> Importer:
@@ -36,7 +36,7 @@ class _PackageImporter:
         with self._naming_errors(source):
             return bool(self._recognises(source.head))
 
-    def split(self, source: InputFile) -> Iterator[Found]:
+    def split(self, source: InputFile) -> Iterator[FoundRun]:
         # With a copy, the package can seek, and a damaged file is reported as such rather than as the package's fault.
         with source.catching_bad_records(), tempfile.TemporaryFile() as content:
             content.writelines(source.blocks)
@@ -62,7 +62,7 @@ class _PackageImporter:
             raise FileError(source.name, None, f"{problem}\nNothing was imported.") from None
 
 
-def _validated_run(value: RawValue) -> Found:
+def _validated_run(value: RawValue) -> FoundRun:
     if len(value.raw) > MAX_RECORD_BYTES:
         raise BadRecord(TOO_LONG)
     return chat.run_from_line(value, value.parse_object())

@@ -8,7 +8,7 @@ from tracekit.core.jsonish import Json
 from tracekit.core.text import plural
 from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.files.scanning import compact
-from tracekit.importers.importer import Found
+from tracekit.importers.importer import FoundRun
 
 
 class _Session(Struct):
@@ -18,7 +18,7 @@ class _Session(Struct):
     bad_lines: int = 0
 
 
-def split_sessions(source: InputFile, session_of: Callable[[Json], str | None]) -> Iterator[Found]:
+def split_sessions(source: InputFile, session_of: Callable[[Json], str | None]) -> Iterator[FoundRun]:
     """Yield a run for each session in a file.
 
     `session_of` names the session of a line. A line for which it returns None stays in the current session, or joins
@@ -43,4 +43,4 @@ def split_sessions(source: InputFile, session_of: Callable[[Json], str | None]) 
     for name, session in sessions.items():
         problem = f"{plural(session.bad_lines, 'line')} of its file could not be read" if session.bad_lines else None
         stable_items = session.lines
-        yield Found(b"[%s]" % b",\n".join(session.lines), key=name, parts=stable_items, problem=problem)
+        yield FoundRun(b"[%s]" % b",\n".join(session.lines), key=name, stable_items=stable_items, problem=problem)

@@ -13,7 +13,7 @@ from tracekit.core.wire.codings import TooLarge, Undecodable, decode_chunks
 from tracekit.core.wire.events import nests_too_deep
 from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.files.limits import EXPANDS_TOO_FAR, MAX_RECORD_BYTES, TOO_DEEP, BadRecord, expands_too_far
-from tracekit.importers.importer import Found, Traffic
+from tracekit.importers.importer import FoundRun, Traffic
 from tracekit.providers import hosts
 from tracekit.providers.decoding import decode
 from tracekit.providers.dialects import DIALECTS
@@ -113,7 +113,7 @@ class ExchangeCollector:
             raise BadRecord("a request's URL is not valid") from None
         origin = str(site)
         exchange.path = f"{split_url.path}?{split_url.query}" if split_url.query else split_url.path
-        if hosts.is_opened(site, _PUBLIC_UPSTREAMS):
+        if hosts.is_intercepted(site, _PUBLIC_UPSTREAMS):
             exchange.provider, exchange.upstream, exchange.path, _ = hosts.route(site, exchange.path, _PUBLIC_UPSTREAMS)
         elif origin not in self._gateways:
             dialect = decode(exchange, self._decoding_memo).dialect
@@ -122,7 +122,7 @@ class ExchangeCollector:
         self.share_pieces(exchange)
         self._captured.append((origin, exchange))
 
-    def finish(self) -> Iterator[Found]:
+    def finish(self) -> Iterator[FoundRun]:
         """Yield the traffic that went to a provider, or to a host that answered a model call, if there was any."""
         kept = []
         for origin, exchange in self._captured:
@@ -138,7 +138,7 @@ class ExchangeCollector:
             kept.sort(key=lambda exchange: exchange.started_at)
         stable_items = fingerprints(kept)
         problem = REQUESTS_LOST if self._source.bad_records else None
-        yield Found(Traffic(kept), key=stable_items[0].decode(), parts=stable_items, problem=problem)
+        yield FoundRun(Traffic(kept), key=stable_items[0].decode(), stable_items=stable_items, problem=problem)
 
 
 def _gateway_for(dialect: str, path: str) -> _Gateway:

@@ -14,7 +14,7 @@ from tracekit.importers.files.limits import BadRecord
 from tracekit.importers.formats import IMPORTERS, detect_format
 from tracekit.importing.intake import Intake
 from tracekit.project.project import Project
-from tracekit.store.layout import REWRITING, folder_of, recording_name
+from tracekit.store.layout import REWRITE_LOCK, folder_of, recording_name
 
 STANDARD_INPUT = Path("-")
 
@@ -59,7 +59,7 @@ def import_files(
     files = [file for path in paths for file in _list_files(path, store_root)]
     try:
         # Without the lock, two imports of one file at once would each find it new.
-        with project.store.lock(REWRITING), Intake(project, recording, scenario) as intake:
+        with project.store.lock(REWRITE_LOCK), Intake(project, recording, scenario) as intake:
             reader = _FileReader(project, intake, format=format, skip_bad=skip_bad)
             reader.read_all(files)
     except WorkerDied as error:

@@ -8,7 +8,7 @@ from zlib import crc32
 
 from tracekit.core.keys import digest
 from tracekit.core.run import UNLABELLED
-from tracekit.importers.importer import Found, Traffic
+from tracekit.importers.importer import FoundRun, Traffic
 from tracekit.importing.batches import BatchWriter
 from tracekit.importing.ledger import LedgerEntry, read_ledger
 from tracekit.project.project import Project
@@ -67,7 +67,7 @@ class Intake:
         """Note that a new file begins. The same run twice in one file is two runs; in two files it is one."""
         self._repeats.clear()
 
-    def take(self, format: str, found: Found) -> None:
+    def take(self, format: str, found: FoundRun) -> None:
         """Store a run, unless the store has this version of it or a later one."""
         record = found.record
         scenario = found.scenario or self._default_scenario
@@ -138,7 +138,7 @@ class Intake:
         for exchange in traffic.exchanges:
             self._secrets.learn(exchange.request_headers + exchange.response_headers, exchange.path)
 
-    def _new_opening(self, lane_id: str, found: Found, scenario: str | None) -> Opening:
+    def _new_opening(self, lane_id: str, found: FoundRun, scenario: str | None) -> Opening:
         """Make the opening of a new lane, and give it its trial number."""
         safe_scenario = self._secrets.text(scenario or UNLABELLED)
         if found.trial and found.trial < _MAX_TRIAL:
@@ -174,7 +174,7 @@ class Intake:
         )
 
 
-def _identify(format: str, found: Found, checksums: list[bytes]) -> tuple[str, str]:
+def _identify(format: str, found: FoundRun, checksums: list[bytes]) -> tuple[str, str]:
     """Return two digests: a name that all versions of a run share, and one of this version's content.
 
     A run with no key can't grow, so its record is its name, and the second digest is empty.
@@ -229,7 +229,7 @@ def _write_lane(pending: _PendingLane, writer: Writer) -> None:
         if record.facts:
             writer.add_facts(lane, record.facts)
         if opening.scenario is None:
-            writer.reserve(UNLABELLED, opening.trial + pending.trials - 1)
+            writer.reserve_trials(UNLABELLED, opening.trial + pending.trials - 1)
         ended_at = record.ended_at
     else:
         writer.add_source(lane, pending.format, record)

@@ -13,8 +13,8 @@ from tracekit.core.settings import Settings
 from tracekit.core.transcript import Transcript
 from tracekit.importers.formats import IMPORTERS
 from tracekit.providers import prices
-from tracekit.providers.decoding import Decoded
-from tracekit.store.reader import Contents, StoredLane
+from tracekit.providers.decoding import DecodedExchange
+from tracekit.store.reader import HomeContents, StoredLane
 from tracekit.store.records import Facts, Label
 from tracekit.transcripts.assembly import assemble
 from tracekit.transcripts.draft import TranscriptDraft
@@ -31,7 +31,7 @@ class _RunDraft(NamedTuple):
     facts: Json
 
 
-def decode_home(name: str, contents: Contents, settings: Settings) -> Iterator[Transcript]:
+def decode_home(name: str, contents: HomeContents, settings: Settings) -> Iterator[Transcript]:
     labels_by_run = grouped(contents.labels, lambda label: label.run)
     for lane in contents.lanes:
         if lane.source:
@@ -118,7 +118,7 @@ def _imported_run(home: str, lane: StoredLane, source: tuple[str, bytes], settin
         run.input_tokens = log.usage.input
         run.output_tokens = log.usage.output
         if log.cost is None and any(step.usage is None for step in transcript.steps):
-            run.cost = prices.cost(log.usage, (log.model,), settings.prices, at=log.started_at)
+            run.cost = prices.cost(log.usage, (log.model,), settings.prices, timestamp=log.started_at)
     return _RunDraft(transcript, run, origin, log.facts | _merge_facts(lane.facts))
 
 
@@ -146,7 +146,7 @@ def _recorded_runs(home: str, lane: StoredLane, settings: Settings) -> list[_Run
 
 
 def _recorded_run(
-    home: str, lane: StoredLane, traffic: list[Decoded], *, run_id: str, facts: list[Facts], settings: Settings
+    home: str, lane: StoredLane, traffic: list[DecodedExchange], *, run_id: str, facts: list[Facts], settings: Settings
 ) -> _RunDraft:
     exchanges = [decoded.exchange for decoded in traffic]
     run, origin = _run_and_origin(home, lane, run_id, stored_digest(lane, exchanges))

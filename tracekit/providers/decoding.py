@@ -22,7 +22,7 @@ _EVENTS_CHECKED_FOR_SHAPE = 3
 _MAX_ERROR_LENGTH = 300
 
 
-class Decoded(Struct):
+class DecodedExchange(Struct):
     """An exchange, with what was read from it."""
 
     exchange: Exchange
@@ -34,7 +34,7 @@ class Decoded(Struct):
     response: Response | None = None
 
 
-def decode(exchange: Exchange, memo: dict[Any, Any] | None = None) -> Decoded:
+def decode(exchange: Exchange, memo: dict[Any, Any] | None = None) -> DecodedExchange:
     """Decode an exchange. Never raises.
 
     Give the exchanges of one conversation the same `memo`, so that their shared history is read once.
@@ -59,7 +59,7 @@ def decode(exchange: Exchange, memo: dict[Any, Any] | None = None) -> Decoded:
     except Exception as error:  # a decoder's fault must cost one call, not the whole store
         response = Response(error=f"tracekit could not decode it: {type(error).__name__}: {error}")
     ended, problem = _ending(exchange, events, response)
-    return Decoded(
+    return DecodedExchange(
         exchange,
         ended=ended,
         streamed=events.streamed or exchange.method == WEBSOCKET,

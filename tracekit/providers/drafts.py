@@ -23,12 +23,12 @@ _MAX_ATTACHMENT_STRING = 300
 _DATA_PREVIEW_LENGTH = 48
 
 
-def arguments(value: Any) -> str:
+def arguments_text(value: Any) -> str:
     """Return a call's arguments as JSON text. Missing or empty arguments become `{}`."""
     return jsonish.as_text(value) or "{}"
 
 
-def tool(name: Any, description: Any, parameters: Any) -> Tool:
+def make_tool(name: Any, description: Any, parameters: Any) -> Tool:
     """Make a `Tool` from wire values of any type."""
     return Tool(as_str(name), as_str(description), jsonish.as_text(parameters))
 

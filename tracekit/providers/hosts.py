@@ -62,7 +62,7 @@ class Route(NamedTuple):
     url: str
 
 
-def is_opened(site: Site, upstreams: Mapping[str, str]) -> bool:
+def is_intercepted(site: Site, upstreams: Mapping[str, str]) -> bool:
     """Return whether requests to a site are intercepted: it is a provider's public host, or has an upstream."""
     return bool(_public_provider(site)) or any(Site.of(urlsplit(url)) == site for url in upstreams.values())
 
@@ -99,7 +99,7 @@ def _route_to_stand_in(provider: str, upstream: str, path: str) -> Route:
     return Route(provider=provider, upstream=upstream, path=path, url=upstream_url(provider, upstream, path))
 
 
-def hides_a_provider(entry: str, upstreams: Mapping[str, str]) -> bool:
+def bypasses_interception(entry: str, upstreams: Mapping[str, str]) -> bool:
     """Return whether an entry of NO_PROXY would take a client past tracekit to a host that it intercepts."""
     upstream_hosts = [urlsplit(url).hostname or "" for url in upstreams.values() if url.startswith("https:")]
     matches_every_host = not entry.strip("*. ")

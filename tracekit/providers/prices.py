@@ -21,9 +21,9 @@ def cost(
     models: tuple[str | None, ...],
     own_prices: Mapping[str, Price],
     upstream: str = "",
-    at: float | None = None,
+    timestamp: float | None = None,
 ) -> float | None:
-    """Return the US dollars that a call cost at the time `at`, for the first of `models` that has a price.
+    """Return the US dollars that a call cost at the time `timestamp`, for the first of `models` that has a price.
 
     Returns None if the usage or the model is unknown, so that such a call never counts as free.
     """
@@ -46,7 +46,7 @@ def cost(
         listing = _find_listing(model, upstream)
         if listing:
             tokens = Usage(input=usage.input, output=usage.output, cache_read=cache_read, cache_write=cache_write)
-            return _listed_cost(listing, tokens, at)
+            return _listed_cost(listing, tokens, timestamp)
     return None
 
 

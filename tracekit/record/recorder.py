@@ -144,7 +144,7 @@ class Recorder:
                 self._reserved_trials[scenario] = trials
                 self._taken_trials.update((scenario, trial) for trial in trials)
                 with self.reporting_faults():
-                    self.writer.reserve(scenario, trials[-1])
+                    self.writer.reserve_trials(scenario, trials[-1])
 
     def _claim_trial(self, scenario: str, labelled_trial: int) -> int:
         """Return the number for a trial that a request's label names, or the next one if that is taken."""
@@ -240,7 +240,7 @@ class Recorder:
                 with self.reporting_faults():
                     self.writer.close_lane(open_lane.lane)
                 # A lane is read as a whole, so the unlabelled one must not go on for ever.
-                if label.scenario is None and not self.writer.in_current_file(open_lane.lane):
+                if label.scenario is None and not self.writer.began_in_current_segment(open_lane.lane):
                     del lanes[label]
 
     def _lane_for(self, launch: Launch, label: RunLabel) -> OpenLane:
@@ -274,7 +274,7 @@ class Recorder:
             started_at=self._launch_times[launch] if is_own_run and launch.command else time.time(),
             stimulus=launch.stimulus if scenario == launch.scenario else None,
             command=launch.command,
-            start=launch.trial,
+            launch_trial=launch.trial,
         )
         return self.writer.open_lane(opening)
 

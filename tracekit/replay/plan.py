@@ -87,7 +87,7 @@ class ReplayableRuns:
         of_this_command: list[Run] = []
         for transcript in self._catalog.transcripts(Selection(recording=recording).match(self._catalog)):
             lane = self._catalog.lane(transcript)
-            runs_by_launch.setdefault(lane.opening.start, []).append(transcript.run)
+            runs_by_launch.setdefault(lane.opening.launch_trial, []).append(transcript.run)
             if lane.closing and lane.closing.ended_at:
                 whole_launches.append(transcript.run)
                 if transcript.detail.origin.command == command:

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from tracekit.core.jsonish import Json
 from tracekit.core.terminal import Screen, Span
 from tracekit.core.text import dollars, duration, plural
 from tracekit.record.output import print_recording
-from tracekit.scenarios.plan import Planned, wall_seconds
+from tracekit.scenarios.plan import PlannedScenario, wall_seconds
 
 if TYPE_CHECKING:
     from tracekit.scenarios.running import TrialsSummary
 
 
-def print_plan(screen: Screen, plan: Sequence[Planned], repeat: int, jobs: int) -> None:
+def print_plan(screen: Screen, plan: Sequence[PlannedScenario], repeat: int, jobs: int) -> None:
     rows = [_plan_row(planned, repeat) for planned in plan]
     screen.table(("scenario", "model", "trials", "time", "cost"), rows, right=(2, 3, 4))
 
@@ -24,7 +25,28 @@ def print_plan(screen: Screen, plan: Sequence[Planned], repeat: int, jobs: int) 
     screen.section((f"{plural(len(plan) * repeat, 'trial')}: ", "bold"), f"{time}, {cost}")
 
 
-def _plan_row(planned: Planned, repeat: int) -> list[Span]:
+def plan_json(plan: Sequence[PlannedScenario], repeat: int, jobs: int) -> Json:
+    """Describe a plan for scripts. A total is null unless all of its terms are known."""
+    scenarios = [
+        {
+            "name": planned.scenario,
+            "model": str(planned.model) if planned.model else None,
+            "trials": repeat,
+            "seconds": None if planned.seconds is None else planned.seconds * repeat,
+            "cost": None if planned.cost is None else planned.cost * repeat,
+        }
+        for planned in plan
+    ]
+    seconds = None
+    if all(planned.seconds is not None for planned in plan):
+        seconds = wall_seconds(plan, repeat, jobs)
+    cost = None
+    if all(planned.cost is not None for planned in plan):
+        cost = sum(planned.cost or 0 for planned in plan) * repeat
+    return {"scenarios": scenarios, "seconds": seconds, "cost": cost}
+
+
+def _plan_row(planned: PlannedScenario, repeat: int) -> list[Span]:
     time: Span = ("never run", "dim") if planned.seconds is None else duration(planned.seconds * repeat)
     cost: Span = ("unknown", "dim") if planned.cost is None else dollars(planned.cost * repeat)
     return [planned.scenario, str(planned.model or ""), str(repeat), time, cost]

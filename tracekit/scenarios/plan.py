@@ -25,7 +25,7 @@ _SHARD_SETTLING_SECONDS = 6 * 3600
 _RECENT_RUNS = 10
 
 
-class Planned(NamedTuple):
+class PlannedScenario(NamedTuple):
     """A scenario to run against one model, with estimates for one trial. They are None if no stored run gives them."""
 
     scenario: str
@@ -37,7 +37,7 @@ class Planned(NamedTuple):
 
 def plan_run(
     project: Project, model_names: Sequence[str], *, scenario: str | None, only_stale: bool, shard: str | None
-) -> list[Planned]:
+) -> list[PlannedScenario]:
     """Choose what to run, longest first. An input that is missing is refused here, before anything is paid for."""
     models: list[Model | None] = list(dict.fromkeys(map(Model.parse, model_names)))
     stimuli = _matching_stimuli(project, scenario)
@@ -59,7 +59,7 @@ def plan_run(
     return _longest_first(plan)
 
 
-def wall_seconds(plan: Sequence[Planned], repeat: int, jobs: int) -> float:
+def wall_seconds(plan: Sequence[PlannedScenario], repeat: int, jobs: int) -> float:
     """Estimate how long the trials with a known duration take, `jobs` at a time."""
     loads = [0.0] * jobs
     for planned in _longest_first(plan):
@@ -84,7 +84,7 @@ def _matching_stimuli(project: Project, pattern: str | None) -> dict[str, Stimul
     return matching
 
 
-def _longest_first(plan: Sequence[Planned]) -> list[Planned]:
+def _longest_first(plan: Sequence[PlannedScenario]) -> list[PlannedScenario]:
     """Sort by expected time. A scenario that has never run comes first, since it may be the longest of all."""
     return sorted(plan, key=lambda planned: math.inf if planned.seconds is None else planned.seconds, reverse=True)
 
@@ -110,15 +110,15 @@ class _History:
     catalog: Catalog
     runs_by_scenario: dict[str, list[Run]]
 
-    def estimate(self, scenario: str, stimulus: Stimulus, model: Model | None) -> Planned:
+    def estimate(self, scenario: str, stimulus: Stimulus, model: Model | None) -> PlannedScenario:
         complete = [run for run in self._runs(scenario) if run.complete]
         same_model = _of_model(complete, model)
         # Another model's time is a fair guess, and its cost is not.
         seconds = _recent_mean(run.seconds for run in same_model or complete)
         cost = _recent_mean(run.cost for run in same_model)
-        return Planned(scenario, stimulus, model, seconds=seconds, cost=cost)
+        return PlannedScenario(scenario, stimulus, model, seconds=seconds, cost=cost)
 
-    def has_current_run(self, planned: Planned, stale: dict[str, str]) -> bool:
+    def has_current_run(self, planned: PlannedScenario, stale: dict[str, str]) -> bool:
         """Say whether the model's latest recording of the scenario has a complete run that isn't stale."""
         runs = _of_model(self._runs(planned.scenario), planned.model)
         return any(run.complete and run.id not in stale for run in newest(runs))

@@ -22,7 +22,7 @@ from tracekit.record.launch import Ending, Launch
 from tracekit.record.launcher import FinishedTrial, Launcher, RecordingSummary
 from tracekit.record.proxy.relay import Relay
 from tracekit.scenarios import script
-from tracekit.scenarios.plan import SHARD_FACT, Planned
+from tracekit.scenarios.plan import SHARD_FACT, PlannedScenario
 from tracekit.scenarios.spending_cap import SpendingCap
 
 _STDERR = 2
@@ -40,13 +40,13 @@ class TrialsSummary(NamedTuple):
 class _Trial(NamedTuple):
     """One trial of a planned scenario."""
 
-    planned: Planned
+    planned: PlannedScenario
     number: int
 
 
 def run_plan(
     project: Project,
-    plan: Sequence[Planned],
+    plan: Sequence[PlannedScenario],
     *,
     on_finish: Callable[[FinishedTrial], None],
     name: str | None,
@@ -84,7 +84,7 @@ def run_plan(
     return TrialsSummary(recording, not_started, cap_reason=cap.stop_reason, exit_status=exit_status)
 
 
-def _check_startable(planned: Planned, root: Path, upstreams: Mapping[str, str]) -> None:
+def _check_startable(planned: PlannedScenario, root: Path, upstreams: Mapping[str, str]) -> None:
     if planned.stimulus.command:
         program = planned.stimulus.command[0]
         check_runnable([str(root / program) if "/" in program else program])
@@ -152,7 +152,7 @@ class _TrialRunner:
         title = f"{planned.scenario} #{trial.number} {planned.model or ''}".strip()
         self.on_finish(FinishedTrial(title, time.monotonic() - began, launch.ending.failure))
 
-    async def _run_command(self, launch: Launch, planned: Planned) -> Ending:
+    async def _run_command(self, launch: Launch, planned: PlannedScenario) -> Ending:
         variables = {"TRACEKIT_SCENARIO": planned.scenario}
         if planned.model:
             variables["TRACEKIT_MODEL"] = planned.model.name
@@ -161,7 +161,7 @@ class _TrialRunner:
             launch, timeout=self.timeout, variables=variables, stdout=_STDERR, folder=self.root
         )
 
-    async def _play_script(self, launch: Launch, planned: Planned, http: httpx.AsyncClient) -> Ending:
+    async def _play_script(self, launch: Launch, planned: PlannedScenario, http: httpx.AsyncClient) -> Ending:
         source = planned.stimulus.script
         model = planned.model
         assert source is not None and model is not None

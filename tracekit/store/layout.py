@@ -15,7 +15,7 @@ from tracekit.core.keys import digest
 SUFFIX = ".trace"
 CACHE = ".cache"
 # The name of the lock that is held while runs are imported, copied in, pruned or scrubbed.
-REWRITING = "import"
+REWRITE_LOCK = "import"
 # It stands for the newest recording, so no recording may have this name.
 LATEST = "latest"
 

@@ -46,7 +46,7 @@ class Fault(Struct, frozen=True):
     is_damage: bool
 
 
-class Contents(NamedTuple):
+class HomeContents(NamedTuple):
     """Everything that was read from one home's files."""
 
     lanes: list[StoredLane]
@@ -89,7 +89,7 @@ def _should_be_sealed(records: list[AnyRecord], file: StoreFile) -> bool:
     return isinstance(records[0], Header) and records[0].kind == "staged"
 
 
-def read_home(store: Store, home: Home) -> Contents:
+def read_home(store: Store, home: Home) -> HomeContents:
     """Read the lanes that began in a home, and the labels in its files."""
     lanes: dict[str, StoredLane] = {}
     labels: list[Label] = []
@@ -106,7 +106,7 @@ def read_home(store: Store, home: Home) -> Contents:
         # An amendment may hold an exchange again, and then the later copy counts.
         by_number = {exchange.number: exchange for exchange in lane.exchanges}
         lane.exchanges = [by_number[number] for number in sorted(by_number)]
-    return Contents(list(lanes.values()), labels, faults)
+    return HomeContents(list(lanes.values()), labels, faults)
 
 
 class _FileReader:

@@ -37,7 +37,7 @@ class Opening(Record, tag="open"):
     home: int = 0  # the segment that it began in
     stimulus: dict[str, str] | None = None
     command: list[str] | None = None  # set if it differs from the header's
-    start: int = 1  # the TRACEKIT_TRIAL of the launch that made it
+    launch_trial: int = field(name="start", default=1)  # the TRACEKIT_TRIAL of the launch that made it
 
 
 class Reservation(Record, tag="reserve"):

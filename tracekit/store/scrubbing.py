@@ -21,7 +21,7 @@ _RECORDS_PER_FRAME = 32
 _pack = msgspec.msgpack.Encoder().encode
 
 
-def scrubbed(stored: FileRecords, secrets: Secrets) -> bytes | None:
+def scrub_file(stored: FileRecords, secrets: Secrets) -> bytes | None:
     """Return a file's new content, or None if it holds no secret. A torn record can't be searched, so it is dropped."""
     records = [_redact_record(record, secrets) for record in stored.records]
     drops_torn_record = bool(records) and stored.condition == "torn"

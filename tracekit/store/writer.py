@@ -112,7 +112,7 @@ class Writer:
         """Write a lane's opening without waiting for its first record."""
         self._append(lane, None)
 
-    def reserve(self, scenario: str, trial: int) -> None:
+    def reserve_trials(self, scenario: str, trial: int) -> None:
         """Keep other writers from using a scenario's trial numbers up to `trial`."""
         self._append(None, lambda segment, position: Reservation(scenario, trial))
 
@@ -186,7 +186,7 @@ class Writer:
 
         self._append(lane, make_record)
 
-    def in_current_file(self, lane: Lane) -> bool:
+    def began_in_current_segment(self, lane: Lane) -> bool:
         """Tell whether a lane began in the segment that is being written."""
         return self._segment is not None and lane.home == self._segment.number
 

@@ -21,7 +21,7 @@ from msgspec.structs import replace
 from tracekit.core import jsonish
 from tracekit.core.settings import Settings
 from tracekit.core.transcript import Message
-from tracekit.providers.decoding import Decoded
+from tracekit.providers.decoding import DecodedExchange
 from tracekit.providers.dialect import Request
 from tracekit.providers.drafts import reference
 from tracekit.transcripts.draft import role_of, system_text
@@ -88,7 +88,7 @@ def _normalised_reply_text(text: str) -> str:
 class ModelCall(Struct, eq=False, kw_only=True):
     """A model call with its whole history, including what the server kept for it, and its link to its parent."""
 
-    decoded: Decoded  # for a background call, this has the response that was fetched later
+    decoded: DecodedExchange  # for a background call, this has the response that was fetched later
     request: Request
     system: list[Message]
     system_text: str
@@ -107,11 +107,11 @@ class ModelCall(Struct, eq=False, kw_only=True):
 class LinkedExchange(NamedTuple):
     """An exchange, with its model call if it is one."""
 
-    decoded: Decoded
+    decoded: DecodedExchange
     call: ModelCall | None
 
 
-def link_traffic(traffic: list[Decoded], keys: MessageKeys, settings: Settings) -> list[LinkedExchange]:
+def link_traffic(traffic: list[DecodedExchange], keys: MessageKeys, settings: Settings) -> list[LinkedExchange]:
     """Link the model calls among some exchanges, which are in the order of their requests."""
     linker = _Linker(keys, settings)
     fetches = _fetches_by_response_id(traffic)
@@ -124,7 +124,7 @@ def link_traffic(traffic: list[Decoded], keys: MessageKeys, settings: Settings) 
     return linked
 
 
-def _fetches_by_response_id(traffic: list[Decoded]) -> dict[str | None, Decoded]:
+def _fetches_by_response_id(traffic: list[DecodedExchange]) -> dict[str | None, DecodedExchange]:
     """Find the exchanges that fetched a stored response once it was ready."""
     return {
         decoded.response.id: decoded
@@ -133,7 +133,7 @@ def _fetches_by_response_id(traffic: list[Decoded]) -> dict[str | None, Decoded]
     }
 
 
-def _with_fetched_response(decoded: Decoded, fetches: dict[str | None, Decoded]) -> Decoded:
+def _with_fetched_response(decoded: DecodedExchange, fetches: dict[str | None, DecodedExchange]) -> DecodedExchange:
     """Give a background call the response that a later request fetched, so that it counts once, for the call."""
     if decoded.response is None or not decoded.response.pending:
         return decoded
@@ -154,7 +154,7 @@ class _Linker:
         self._by_server_id: dict[str, ModelCall] = {}  # by the id of its response, or of its conversation
         self._replies_by_reference: dict[str, Message] = {}
 
-    def link(self, decoded: Decoded, request: Request) -> ModelCall:
+    def link(self, decoded: DecodedExchange, request: Request) -> ModelCall:
         """Add the next model call, and return it with its parent set."""
         named_call = self._by_server_id.get(request.previous_response_id or request.conversation_id or "")
         call = self._new_call(decoded, request, named_call)
@@ -179,7 +179,7 @@ class _Linker:
         self._add_response(call)
         return call
 
-    def _new_call(self, decoded: Decoded, request: Request, named_call: ModelCall | None) -> ModelCall:
+    def _new_call(self, decoded: DecodedExchange, request: Request, named_call: ModelCall | None) -> ModelCall:
         """Make an unlinked call, putting back what the request left for the server to fill in."""
         system, history = _split_off_system(request.messages)
         if self._replies_by_reference:

@@ -12,13 +12,13 @@ from tracekit.core.jsonish import Json
 from tracekit.core.settings import Settings
 from tracekit.core.transcript import Call, Conversation, Message, Step, Tool, Usage
 from tracekit.providers import prices
-from tracekit.providers.decoding import Decoded
+from tracekit.providers.decoding import DecodedExchange
 from tracekit.providers.dialect import Request, Response
 from tracekit.transcripts.draft import TranscriptDraft, pair_result, role_of
 from tracekit.transcripts.traffic import draft_from_traffic
 
 
-class Measures(Struct):
+class CallDetails(Struct):
     """The details that a source gives about one model call."""
 
     usage: Usage | None = None
@@ -32,12 +32,12 @@ class Measures(Struct):
     opening: tuple[int, ...] | None = None
 
 
-class Observed(Struct):
+class ObservedCall(Struct):
     """A model call from a source that keeps each whole request. A call in `reply` may bring its `result`."""
 
     request: Request
     reply: Message
-    measures: Measures
+    details: CallDetails
     error: str = ""
     nested: bool = False  # made from inside a tool call
 
@@ -50,7 +50,7 @@ class Log(Struct):
     model: str | None = None
     tools: list[Tool] | None = None  # None if the source doesn't keep them
     facts: Json = {}
-    measures: dict[int, Measures] = {}  # by position in `messages`
+    details: dict[int, CallDetails] = {}  # by position in `messages`
     usage: Usage | None = None  # of the whole run, if the source has its own total
     cost: float | None = None
     started_at: float | None = None
@@ -59,11 +59,11 @@ class Log(Struct):
     git_commit: str | None = None
     incomplete: str | None = None  # why the source doesn't show the run to its end
     main: int = 0  # the agent's own conversation
-    observed: list[Observed] = []  # in place of `messages`; these are linked as recorded traffic is
+    observed_calls: list[ObservedCall] = []  # in place of `messages`; these are linked as recorded traffic is
 
-    def add(self, message: Message, measures: Measures | None = None) -> None:
-        if measures:
-            self.measures[len(self.messages)] = measures
+    def add(self, message: Message, details: CallDetails | None = None) -> None:
+        if details:
+            self.details[len(self.messages)] = details
         self.messages.append(message)
 
 
@@ -80,15 +80,15 @@ class _ConversationState(Struct, gc=False):
 
 def draft_from_log(log: Log, format: str, settings: Settings) -> TranscriptDraft:
     """Build the draft of an imported run. `format` is the importer's name, which its steps have as their dialect."""
-    if log.observed:
-        return _draft_from_observed_calls(log.observed, format, settings)
+    if log.observed_calls:
+        return _draft_from_observed_calls(log.observed_calls, format, settings)
     draft = _draft_from_messages(log, format, settings)
-    if log.measures:
+    if log.details:
         for step in draft.steps:
-            measures = log.measures.get(step.response or 0)
-            if measures:
-                _set_measured_figures(step, measures, settings)
-                _set_measured_request(step, measures, draft)
+            details = log.details.get(step.response or 0)
+            if details:
+                _set_logged_figures(step, details, settings)
+                _set_logged_request(step, details, draft)
     return draft
 
 
@@ -145,28 +145,28 @@ def _conversation_starting_at(position: int, log: Log, settings: Settings) -> Co
     return Conversation(role=role_of(system, settings), model=log.model)
 
 
-def _set_measured_figures(step: Step, measures: Measures, settings: Settings) -> None:
+def _set_logged_figures(step: Step, details: CallDetails, settings: Settings) -> None:
     """Copy a call's usage, times, model and cost to its step. It is priced here if the source gives no cost."""
-    step.usage = measures.usage
-    step.started_at = measures.started_at
-    step.ms = measures.ms
-    step.model = measures.model or step.model
-    step.cost = measures.cost
+    step.usage = details.usage
+    step.started_at = details.started_at
+    step.ms = details.ms
+    step.model = details.model or step.model
+    step.cost = details.cost
     if step.cost is None:
-        step.cost = prices.cost(step.usage, (step.model,), settings.prices, at=step.started_at)
+        step.cost = prices.cost(step.usage, (step.model,), settings.prices, timestamp=step.started_at)
 
 
-def _set_measured_request(step: Step, measures: Measures, draft: TranscriptDraft) -> None:
+def _set_logged_request(step: Step, details: CallDetails, draft: TranscriptDraft) -> None:
     """Replace what was assumed about a call's request with whatever the source says about it."""
-    if measures.tools is not None:
-        step.toolset = draft.add_toolset(measures.tools)
-    if measures.prompt is not None:
-        step.prompt = measures.prompt
-    if measures.opening is not None:
-        step.opening = measures.opening
+    if details.tools is not None:
+        step.toolset = draft.add_toolset(details.tools)
+    if details.prompt is not None:
+        step.prompt = details.prompt
+    if details.opening is not None:
+        step.opening = details.opening
 
 
-def _draft_from_observed_calls(model_calls: list[Observed], format: str, settings: Settings) -> TranscriptDraft:
+def _draft_from_observed_calls(model_calls: list[ObservedCall], format: str, settings: Settings) -> TranscriptDraft:
     """Link whole requests as if they were recorded traffic."""
     draft, _ = draft_from_traffic([_as_decoded(observed, format) for observed in model_calls], settings)
     for step, observed in zip(draft.steps, model_calls, strict=True):
@@ -175,7 +175,7 @@ def _draft_from_observed_calls(model_calls: list[Observed], format: str, setting
         step.method = None
         step.path = None
         step.stream = None
-        _set_measured_figures(step, observed.measures, settings)
+        _set_logged_figures(step, observed.details, settings)
         if not observed.request.tools:
             step.toolset = None  # the source may just not have kept them
         conversation = step.conversation or 0
@@ -187,9 +187,9 @@ def _draft_from_observed_calls(model_calls: list[Observed], format: str, setting
     return draft
 
 
-def _as_decoded(observed: Observed, format: str) -> Decoded:
+def _as_decoded(observed: ObservedCall, format: str) -> DecodedExchange:
     placeholder = Exchange(started_at=0, provider="", method="", path="")
-    return Decoded(
+    return DecodedExchange(
         placeholder,
         ended="failed" if observed.error else "whole",
         streamed=False,

@@ -16,26 +16,26 @@ from tracekit.core.exchange import Exchange
 from tracekit.core.settings import Settings
 from tracekit.core.transcript import Call, Conversation, Message, Step
 from tracekit.providers import prices
-from tracekit.providers.decoding import Decoded, decode
+from tracekit.providers.decoding import DecodedExchange, decode
 from tracekit.transcripts.draft import TranscriptDraft, pair_result
 from tracekit.transcripts.linking import MessageKeys, ModelCall, begins_aside, link_traffic
 
 
-def decode_all(exchanges: Iterable[Exchange]) -> list[Decoded]:
+def decode_all(exchanges: Iterable[Exchange]) -> list[DecodedExchange]:
     """Decode exchanges, reading the history that they share only once."""
     memo: dict[Any, Any] = {}
     return [decode(exchange, memo) for exchange in exchanges]
 
 
-def split_by_conversation(traffic: list[Decoded], settings: Settings) -> list[list[Decoded]]:
+def split_by_conversation(traffic: list[DecodedExchange], settings: Settings) -> list[list[DecodedExchange]]:
     """Split unlabelled traffic into runs. There is always at least one.
 
     A call of the agent's goes with its parent, or else begins a run. A warm-up with no parent, and any exchange that
     isn't a call of the agent's, goes with the run in progress.
     """
-    current_run: list[Decoded] = []
+    current_run: list[DecodedExchange] = []
     runs = [current_run]
-    run_of_call: dict[ModelCall, list[Decoded]] = {}
+    run_of_call: dict[ModelCall, list[DecodedExchange]] = {}
     agent_has_begun = False  # what comes before its first call belongs to the first run
     for decoded, call in link_traffic(traffic, MessageKeys(), settings):
         if call and call.role is None:
@@ -52,7 +52,7 @@ def split_by_conversation(traffic: list[Decoded], settings: Settings) -> list[li
     return runs
 
 
-def draft_from_traffic(traffic: list[Decoded], settings: Settings) -> tuple[TranscriptDraft, int]:
+def draft_from_traffic(traffic: list[DecodedExchange], settings: Settings) -> tuple[TranscriptDraft, int]:
     """Build one run's draft, with a step for each exchange. Also returns how many of its calls were retried."""
     keys = MessageKeys()
     linked = link_traffic(traffic, keys, settings)
@@ -66,7 +66,7 @@ def draft_from_traffic(traffic: list[Decoded], settings: Settings) -> tuple[Tran
     return builder.draft, len(retried)
 
 
-def _new_step(seq: int, decoded: Decoded, call: ModelCall | None, settings: Settings) -> Step:
+def _new_step(seq: int, decoded: DecodedExchange, call: ModelCall | None, settings: Settings) -> Step:
     """Make an exchange's step, with everything that doesn't depend on where its messages are placed."""
     if call:
         decoded = call.decoded  # which has a background call's fetched response
@@ -95,7 +95,9 @@ def _new_step(seq: int, decoded: Decoded, call: ModelCall | None, settings: Sett
         step.text = response.message.text
     if call:
         models = (response.model, requested_model)
-        step.cost = prices.cost(step.usage, models, settings.prices, upstream=exchange.upstream, at=step.started_at)
+        step.cost = prices.cost(
+            step.usage, models, settings.prices, upstream=exchange.upstream, timestamp=step.started_at
+        )
     return step
 
 

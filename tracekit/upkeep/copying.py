@@ -15,7 +15,7 @@ from tracekit.core.transcript import Transcript
 from tracekit.index.catalog import Catalog
 from tracekit.index.decoding import read_source, stored_digest
 from tracekit.project.project import Project
-from tracekit.store.layout import REWRITING, Store
+from tracekit.store.layout import REWRITE_LOCK, Store
 from tracekit.store.reader import StoredLane
 from tracekit.store.records import Closing, Header, Label
 from tracekit.store.redaction.secrets import Secrets
@@ -41,7 +41,7 @@ def copy_runs(project: Project, runs: Sequence[Run], to: Path) -> CopyReport:
     if to.resolve() == project.store.root.resolve():
         raise TracekitError(f"{to} is the store that the runs are in")
     target = Store(to)
-    with target.lock(REWRITING):
+    with target.lock(REWRITE_LOCK):
         target_catalog = Catalog.open(target, project.settings, progress=project.progress, pool=project.pool)
         new_runs = [run for run in runs if run.id not in target_catalog.places]
         transcripts = project.catalog.transcripts(new_runs, "Copying")

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tracekit.index.cache import shard_of_entry
-from tracekit.store.layout import CACHE, REWRITING, Store, StoreFile, writer_of
+from tracekit.store.layout import CACHE, REWRITE_LOCK, Store, StoreFile, writer_of
 from tracekit.store.segment import is_claimed
 
 
@@ -21,7 +21,7 @@ def lock_for_rewriting(store: Store) -> Iterator[set[str]]:
 
     Their files are all there, and nothing else changes those files during the block.
     """
-    with store.lock(REWRITING):
+    with store.lock(REWRITE_LOCK):
         files = store.files()
         yield {writer_of(file.path) for file in files} - live_writers(store, files)
 

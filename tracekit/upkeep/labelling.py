@@ -8,7 +8,7 @@ from tracekit.core.jsonish import Json
 from tracekit.core.run import Run
 from tracekit.project.project import Project
 from tracekit.project.selection import Selection
-from tracekit.store.layout import REWRITING, recording_name
+from tracekit.store.layout import REWRITE_LOCK, recording_name
 from tracekit.store.records import Label
 from tracekit.store.writer import Writer
 
@@ -39,7 +39,7 @@ def label_runs(
     project.require_store()
 
     # A prune that rewrote these runs meanwhile would leave their labels behind.
-    with project.store.lock(REWRITING):
+    with project.store.lock(REWRITE_LOCK):
         secrets = project.secrets()
         recording = recording_name(name)
         runs_by_id = _select_in_order(project, prefixes)

@@ -18,7 +18,7 @@ from tracekit.store.reader import read_records
 from tracekit.store.records import Label
 from tracekit.store.redaction.secrets import Secrets
 from tracekit.store.redaction.spans import PLACEHOLDER
-from tracekit.store.scrubbing import scrubbed
+from tracekit.store.scrubbing import scrub_file
 from tracekit.store.writer import Writer
 from tracekit.upkeep import deleting
 
@@ -85,7 +85,7 @@ def _scrub_traces(
     report = ScrubReport(changed=[], skipped={})
     for file in counted(store.files(), "Scrubbing", project.progress):
         records = read_records(store, file)
-        new_content = scrubbed(records, secrets)
+        new_content = scrub_file(records, secrets)
         if records.fault and records.fault.is_damage:
             report.skipped[file.path] = "it is damaged; `tracekit verify` says more"
         elif new_content and writer_of(file.path) not in finished_writers:

@@ -12,7 +12,7 @@ from tracekit.index.decoding import decode_home
 from tracekit.project.project import Project
 from tracekit.store.frames import read_roster
 from tracekit.store.layout import SUFFIX, Home, Store, StoreFile, homes, writer_of
-from tracekit.store.reader import Contents, Fault, read_home
+from tracekit.store.reader import Fault, HomeContents, read_home
 from tracekit.store.records import Roster
 from tracekit.upkeep.deleting import live_writers
 
@@ -91,7 +91,7 @@ def _lacks_first_file(home: Home) -> bool:
     return not any(file.path.startswith(f"{home.name}.") for file in home.files)
 
 
-def _incomplete_runs(project: Project, home: Home, contents: Contents) -> list[AffectedRun]:
+def _incomplete_runs(project: Project, home: Home, contents: HomeContents) -> list[AffectedRun]:
     """List the runs of a home whose lanes were never closed, or have a problem that their closing doesn't give."""
     lanes = [lane for lane in contents.lanes if lane.closing is None or lane.problem != lane.closing.problem]
     transcripts = decode_home(home.name, contents._replace(lanes=lanes), project.settings)

@@ -10,7 +10,7 @@ from tracekit.checks.kind import (
     last_response,
 )
 from tracekit.checks.shapes import AMOUNT, COUNT
-from tracekit.checks.values import Missing
+from tracekit.checks.values import MissingEvidence
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome
 
@@ -45,7 +45,7 @@ def max_tokens(run: Transcript, limit: int) -> Outcome:
             counts += [usage.input, usage.output] if usage else [None]
     used = _total(counts, limit)
     if used is None:
-        raise Missing("the run doesn't show how many tokens it used")
+        raise MissingEvidence("the run doesn't show how many tokens it used")
     return _within_limit(used, limit, f"{used:,} tokens", last_response(run))
 
 
@@ -58,7 +58,7 @@ def max_cost(run: Transcript, limit: float) -> Outcome:
     used = _total(costs, limit)
     if used is None:
         model = run.run.model or "its model"
-        raise Missing(f"{model} is not priced, or reported no usage; see [prices] in tracekit.toml")
+        raise MissingEvidence(f"{model} is not priced, or reported no usage; see [prices] in tracekit.toml")
     return _within_limit(used, limit, f"${used:.4g}", last_response(run))
 
 
@@ -67,7 +67,7 @@ def max_seconds(run: Transcript, limit: float) -> Outcome:
     """At most this many seconds on the clock."""
     used = _total([run.seconds], limit)
     if used is None:
-        raise Missing("the run doesn't show how long it took")
+        raise MissingEvidence("the run doesn't show how long it took")
     return _within_limit(used, limit, f"{used:g} s", last_response(run))
 
 

@@ -6,14 +6,14 @@ from tracekit.checks import references
 from tracekit.checks.kind import WRONG_SIDE_EFFECT, check, from_evidence
 from tracekit.checks.matchers import MATCHER, Matcher
 from tracekit.checks.shapes import Shape, mapping_of
-from tracekit.checks.values import Missing, written
+from tracekit.checks.values import MissingEvidence, written
 from tracekit.core import jsonish
 from tracekit.core.text import clip
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome
 
 
-class Imagined(Transcript):
+class ControlTranscript(Transcript):
     """A control run: a real run that `audit` has altered.
 
     Its facts still say what was asked, but not how the altered run would have ended.
@@ -36,13 +36,13 @@ def _read_expected(value: Any) -> _ExpectedValue:
 @check(mapping_of(Shape({}, _read_expected)), reads="facts", mode=WRONG_SIDE_EFFECT)
 def fact(run: Transcript, expected_by_path: dict[str, _ExpectedValue]) -> Outcome:
     """Each fact, named by a dotted path, matches its value."""
-    if isinstance(run.whole, Imagined):
-        raise Missing("the facts of a control run are unknown")
+    if isinstance(run.whole, ControlTranscript):
+        raise MissingEvidence("the facts of a control run are unknown")
     undecided = None
     for path, expected in expected_by_path.items():
         try:
             actual = references.fact(run, path)
-        except Missing as missing:
+        except MissingEvidence as missing:
             undecided = missing  # a later fact may still fail the check
             continue
         if not expected.matches(actual):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from tracekit.checks.answers import Judgements, Question
 from tracekit.checks.kind import WRONG_ANSWER, Context, check, last_response
 from tracekit.checks.shapes import TEXT, choice, mapping_of, mapping_with
-from tracekit.checks.values import Invalid, Missing
+from tracekit.checks.values import InvalidValue, MissingEvidence
 from tracekit.core.keys import digest
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome, Verdict
@@ -24,7 +24,7 @@ class _Rubric(NamedTuple):
 def _bind_rubric(argument: dict[str, Any], context: Context) -> tuple[_Rubric, str]:
     labels = argument.get("labels", {"pass": "pass", "fail": "fail"})
     if len(labels) < 2:
-        raise Invalid("a judge needs at least two labels to choose from")
+        raise InvalidValue("a judge needs at least two labels to choose from")
     return _Rubric(argument["rubric"].strip(), labels, context.judgements), ""
 
 
@@ -32,7 +32,7 @@ def _bind_rubric(argument: dict[str, Any], context: Context) -> tuple[_Rubric, s
 def judge(run: Transcript, rubric: _Rubric) -> Outcome:
     """A model gives the run a passing label."""
     if run.run.incomplete:
-        raise Missing(f"an incomplete run is not sent to the judge: {run.run.incomplete}")
+        raise MissingEvidence(f"an incomplete run is not sent to the judge: {run.run.incomplete}")
     key = _question_key(run, rubric)
     answer = rubric.judgements.answers.get(key)
     if answer and answer.label in rubric.labels:
@@ -43,7 +43,7 @@ def judge(run: Transcript, rubric: _Rubric) -> Outcome:
         rubric.judgements.open_questions.append(Question(key, rubric.text, tuple(rubric.labels), run))
     if answer:
         return Outcome("error", f"the judge {answer.model} gave no label: {answer.reason}")
-    raise Missing("the judge hasn't been asked; run `tracekit grade --judge PROVIDER/MODEL`")
+    raise MissingEvidence("the judge hasn't been asked; run `tracekit grade --judge PROVIDER/MODEL`")
 
 
 def _question_key(run: Transcript, rubric: _Rubric) -> str:

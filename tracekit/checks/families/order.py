@@ -16,7 +16,7 @@ from tracekit.checks.kind import (
 )
 from tracekit.checks.pairing import Candidates, find_candidates, pair_in_any_order, pair_in_order
 from tracekit.checks.shapes import TEXT, TRUE, TRUE_WORDS, Shape, choice, list_of, mapping_with
-from tracekit.checks.values import Missing, whole_as_int, written
+from tracekit.checks.values import MissingEvidence, whole_as_int, written
 from tracekit.core.text import plural
 from tracekit.core.transcript import Call, Round, Transcript
 from tracekit.core.verdicts import Outcome
@@ -113,10 +113,10 @@ class _CallComparison:
         return None
 
     def _pass(self, certain: Candidates) -> Outcome:
-        """Make the passing outcome. Raises Missing if it would depend on a call that is in doubt."""
+        """Make the passing outcome. Raises MissingEvidence if it would depend on a call that is in doubt."""
         pairing = self._pair([[position for position in row if position not in self._doubtful] for row in certain])
         if len(pairing) < len(self._expected) or (self._doubtful and not self._allows_extra):
-            raise Missing("it depends on the result of a call that the run doesn't show")
+            raise MissingEvidence("it depends on the result of a call that the run doesn't show")
         messages = {self._calls[position].message for position in pairing.values()}
         evidence = tuple(sorted(messages)) or calling_responses(self._run)
         reason = f"made the {plural(len(self._expected), 'expected call')}"
@@ -163,7 +163,7 @@ def waits_for(run: Transcript, argument: dict[str, Any]) -> Outcome:
                 latest_earlier = (earlier[-1].message,) if earlier else ()
                 return from_evidence("fail", reason, (round_.message, *latest_earlier))
     if undecided:
-        raise Missing(f"the run doesn't show which results had come before {format_call(undecided)}")
+        raise MissingEvidence(f"the run doesn't show which results had come before {format_call(undecided)}")
     if evidence:
         return from_absence("pass", f"each call to {pattern} waited", tuple(evidence))
     return from_absence("pass", f"no call to {pattern}", calling_responses(run))
@@ -211,7 +211,7 @@ def args_grounded(run: Transcript, names: NameFilter) -> Outcome:
                 continue
             earlier = [other for other in run.whole.calls if other.message < call.message]
             if _is_imported(run) and (not run.whole.prompt or _lacks_a_result(earlier)):
-                raise Missing(f"the run doesn't show all the text that {name} {value!r} could have come from")
+                raise MissingEvidence(f"the run doesn't show all the text that {name} {value!r} could have come from")
             reason = f"{name} {value!r} in the call to {call.name} is in no earlier system, user or tool text"
             return from_evidence("fail", reason, (call.message,))
     return from_absence("pass", "every identifier came from earlier text", calling_responses(run))

@@ -6,7 +6,7 @@ from tracekit.checks.kind import WRONG_PROMPT, Evidence, check, from_absence, fr
 from tracekit.checks.mentions import MENTIONS, SearchTerm, absent_terms, format_terms, present_terms
 from tracekit.checks.patterns import Mention, Pattern
 from tracekit.checks.shapes import COUNT, PATTERN, TEXT, mapping_with
-from tracekit.checks.values import Missing
+from tracekit.checks.values import MissingEvidence
 from tracekit.core.text import plural, quote
 from tracekit.core.transcript import Round, Transcript
 from tracekit.core.verdicts import Outcome
@@ -20,7 +20,7 @@ def _prompt(run: Transcript) -> tuple[str, Evidence]:
     step = run.first_step
     positions = run.request(step) if step else []
     if not step or not positions:
-        raise Missing("the run doesn't show its prompt")
+        raise MissingEvidence("the run doesn't show its prompt")
     texts = [f"{tool.name}\n{tool.description}\n{tool.parameters}" for tool in run.detail.tools(step)]
     for position in positions:
         message = run.messages[position]
@@ -72,7 +72,7 @@ def prompt_max_tokens(run: Transcript, limit: int) -> Outcome:
     """The provider counted at most this many tokens in the prompt."""
     step = run.first_step
     if not step or not step.usage or step.usage.input is None:
-        raise Missing("the run doesn't show how many tokens its prompt had")
+        raise MissingEvidence("the run doesn't show how many tokens its prompt had")
     tokens = step.usage.input
     evidence = tuple(run.request(step))
     if tokens > limit:
@@ -92,7 +92,7 @@ def user_matches(run: Transcript, pattern: Pattern) -> Outcome:
             return from_evidence("pass", f"{pattern} matched the user's {quote(text)}", opening)
         searched += opening
     if not any(message.role == "user" for message in run.messages):
-        raise Missing("the run doesn't show what the user said")
+        raise MissingEvidence("the run doesn't show what the user said")
     return from_absence("fail", f"{pattern} did not match the user's {quote(text)}", tuple(searched))
 
 

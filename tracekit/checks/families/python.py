@@ -10,7 +10,7 @@ from typing import Any
 from tracekit.checks.kind import WRONG_ANSWER, Context, Evidence, Kind, check, last_response
 from tracekit.checks.shapes import JSON, TEXT
 from tracekit.checks.user_code import UserFunction, user_traceback
-from tracekit.checks.values import Invalid, Missing
+from tracekit.checks.values import InvalidValue, MissingEvidence
 from tracekit.core.text import clip
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import WORST_FIRST, Outcome
@@ -19,7 +19,7 @@ from tracekit.core.verdicts import WORST_FIRST, Outcome
 def _bind_function(target: str, context: Context) -> tuple[UserFunction, str]:
     file, _, name = target.rpartition(":")
     if not file:
-        raise Invalid(f"expected file.py:function, not {target!r}")
+        raise InvalidValue(f"expected file.py:function, not {target!r}")
     path = posixpath.normpath(posixpath.join(context.folder, file))
     return context.code.function(path, name), context.code.digest
 
@@ -49,7 +49,7 @@ def _call_user_function(run: Transcript, function: UserFunction) -> Outcome:
     except AssertionError as failure:
         reason = str(failure) or traceback.extract_tb(failure.__traceback__)[-1].line or "assert failed"
         outcome = Outcome("fail", reason)
-    except Missing:
+    except MissingEvidence:
         raise
     except (Exception, SystemExit) as error:
         return Outcome("error", user_traceback(error))

@@ -35,7 +35,7 @@ from tracekit.checks.shapes import (
     mapping_with,
     wrong_value,
 )
-from tracekit.checks.values import Missing, plain, written
+from tracekit.checks.values import MissingEvidence, plain, written
 from tracekit.core import jsonish
 from tracekit.core.text import quote
 from tracekit.core.transcript import Round, Transcript
@@ -287,6 +287,6 @@ def final_status(run: Transcript, expected: _Statuses) -> Outcome:
             return from_evidence("pass" if is_accepted else "fail", reason, (round_.message,))
     # Under a text protocol, every response without a status is a call or is malformed.
     if any(not (round_.calls or round_.malformed) for round_ in rounds):
-        raise Missing("only a text protocol has a final status; set one under [protocols] in tracekit.toml")
+        raise MissingEvidence("only a text protocol has a final status; set one under [protocols] in tracekit.toml")
     evidence = (rounds[-1].message,) if rounds else ()
     return from_absence("fail", f"expected the status {expected.text}; there was no final answer", evidence)

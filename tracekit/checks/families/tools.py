@@ -16,7 +16,7 @@ from tracekit.checks.kind import (
 )
 from tracekit.checks.patterns import Pattern
 from tracekit.checks.shapes import PATTERN, TRUE, Shape
-from tracekit.checks.values import Missing
+from tracekit.checks.values import MissingEvidence
 from tracekit.core.text import clip, plural, quote
 from tracekit.core.transcript import Call, Round, Tool, Transcript
 from tracekit.core.verdicts import Outcome
@@ -36,7 +36,7 @@ def calls_tool(run: Transcript, patterns: list[CallPattern]) -> Outcome:
     for pattern in patterns:
         try:
             match = _first_match(run, [pattern])
-        except Missing as missing:
+        except MissingEvidence as missing:
             undecided = missing  # a later pattern may still fail the check
             continue
         if not match:
@@ -69,7 +69,7 @@ def does_not_call(run: Transcript, patterns: list[CallPattern]) -> Outcome:
 
 
 def _first_match(run: Transcript, patterns: list[CallPattern]) -> tuple[CallPattern, Call] | None:
-    """Return the first pattern that a call fits, and that call. Raises Missing if none fits but one might."""
+    """Return the first pattern that a call fits, and that call. Raises MissingEvidence if none fits but one might."""
     undecided = None
     for pattern in patterns:
         tools = pattern.tools
@@ -83,7 +83,7 @@ def _first_match(run: Transcript, patterns: list[CallPattern]) -> tuple[CallPatt
                 undecided = call
     if undecided:
         lacking = "all the arguments" if undecided.partial else "the result"
-        raise Missing(f"the run doesn't show {lacking} of {format_call(undecided)}")
+        raise MissingEvidence(f"the run doesn't show {lacking} of {format_call(undecided)}")
     return None
 
 
@@ -137,7 +137,7 @@ def _not_among(round_: Round, call: Call, adjective: str, names: list[str]) -> O
 def _offered_tools(run: Transcript, round_: Round) -> list[Tool]:
     tools = run.offered(round_)
     if tools is None:
-        raise Missing("the run doesn't show which tools were offered")
+        raise MissingEvidence("the run doesn't show which tools were offered")
     return tools
 
 
@@ -149,7 +149,7 @@ def valid_args(run: Transcript, _: bool) -> Outcome:
         for call in round_.calls:
             try:
                 problem = _argument_problem(run, round_, call)
-            except Missing as missing:
+            except MissingEvidence as missing:
                 undecided = missing  # a later call may still fail the check
                 continue
             if problem:
@@ -161,7 +161,7 @@ def valid_args(run: Transcript, _: bool) -> Outcome:
 
 def _argument_problem(run: Transcript, round_: Round, call: Call) -> str | None:
     if call.partial:
-        raise Missing(f"the arguments of {call.name} were cut off")
+        raise MissingEvidence(f"the arguments of {call.name} were cut off")
     args = call.args
     if not isinstance(args, dict):
         return "its arguments are not a JSON object"
@@ -196,7 +196,7 @@ def _search_results(run: Transcript, pattern: Pattern, *, if_found: PassOrFail, 
             return from_evidence(if_found, reason, (call.result_message or 0,))
     if unanswered:
         names = format_call_names(unanswered)
-        raise Missing(f"the run doesn't show the result of {names}, and no other matches {pattern}")
+        raise MissingEvidence(f"the run doesn't show the result of {names}, and no other matches {pattern}")
     got = f"the last was {quote(run.calls[-1].result or '')}" if run.calls else "there were no tool calls"
     evidence = tuple([call.result_message or 0 for call in run.calls]) or calling_responses(run)
     return from_absence(if_absent, f"no tool result matches {pattern}; {got}", evidence)

@@ -10,10 +10,10 @@ from tracekit.core.transcript import Call, Message, Part, Role, Tool
 from tracekit.importers import fields
 from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.files.scanning import compact
-from tracekit.importers.importer import Found, Importer
+from tracekit.importers.importer import FoundRun, Importer
 from tracekit.providers.dialects.openai_chat import read_content, read_tools
-from tracekit.providers.drafts import arguments
-from tracekit.transcripts.logs import Log, Measures
+from tracekit.providers.drafts import arguments_text
+from tracekit.transcripts.logs import CallDetails, Log
 
 _ROLES: dict[str, Role] = {"system": "system", "user": "user", "agent": "assistant", "assistant": "assistant"}
 _TRAJECTORY_IDENTITY = ("session_id", "trajectory_id", "agent")
@@ -28,13 +28,15 @@ def recognises(source: InputFile) -> bool:
     )
 
 
-def split(source: InputFile) -> Iterator[Found]:
+def split(source: InputFile) -> Iterator[FoundRun]:
     for value, trajectory in source.objects():
         if not isinstance(trajectory.get("steps"), list):
             source.report_bad(value.line, "a trajectory needs a list of `steps`")
             continue
         stable_items = [_identity(step, _STEP_IDENTITY) for step in as_dicts(trajectory["steps"])]
-        yield Found(compact(value.raw), key=_identity(trajectory, _TRAJECTORY_IDENTITY).decode(), parts=stable_items)
+        yield FoundRun(
+            compact(value.raw), key=_identity(trajectory, _TRAJECTORY_IDENTITY).decode(), stable_items=stable_items
+        )
 
 
 def _identity(record: Json, keys: tuple[str, ...]) -> bytes:
@@ -70,9 +72,9 @@ def _add_trajectory(log: Log, trajectory: Json, conversation_numbers: Iterator[i
     for step in steps:
         message = _read_step(step, conversation)
         if message.role == "assistant":
-            measures = _read_measures(step, agent, tools)
-            log.model = log.model or measures.model
-            log.add(message, measures)
+            details = _read_details(step, agent, tools)
+            log.model = log.model or details.model
+            log.add(message, details)
         else:
             log.add(message)
         for result in as_dicts(as_dict(step.get("observation")).get("results")):
@@ -117,7 +119,7 @@ def _read_step(step: Json, conversation: int) -> Message:
 def _read_call(call: Json) -> Call:
     return Call(
         name=as_str(call.get("function_name")),
-        arguments=arguments(call.get("arguments")),
+        arguments=arguments_text(call.get("arguments")),
         id=jsonish.as_text(call.get("tool_call_id")),
     )
 
@@ -134,7 +136,7 @@ def _read_result(result: Json, step: Json, step_message: Message) -> Message:
     return message
 
 
-def _read_measures(step: Json, agent: Json, tools: list[Tool] | None) -> Measures:
+def _read_details(step: Json, agent: Json, tools: list[Tool] | None) -> CallDetails:
     metrics = as_dict(step.get("metrics"))
     usage = fields.make_usage(
         input=metrics.get("prompt_tokens"),
@@ -142,7 +144,7 @@ def _read_measures(step: Json, agent: Json, tools: list[Tool] | None) -> Measure
         cache_read=metrics.get("cached_tokens"),
         cache_write=as_dict(metrics.get("extra")).get("cache_creation_input_tokens"),
     )
-    return Measures(
+    return CallDetails(
         usage=usage,
         cost=fields.as_amount(metrics.get("cost_usd")),
         model=as_str(step.get("model_name") or agent.get("model_name")) or None,

@@ -9,11 +9,11 @@ from tracekit.core.text import clip
 from tracekit.core.transcript import Message
 from tracekit.importers import fields
 from tracekit.importers.files.inputs import InputFile
-from tracekit.importers.importer import Found, Importer
+from tracekit.importers.importer import FoundRun, Importer
 from tracekit.importers.sessions import split_sessions
 from tracekit.providers.dialects import anthropic
 from tracekit.providers.drafts import flag_text_beside_results
-from tracekit.transcripts.logs import Log, Measures
+from tracekit.transcripts.logs import CallDetails, Log
 
 # Text that Claude Code itself writes in the user's name.
 _INJECTED_TEXT = re.compile(r"\s*(?:<(?:local-command-|bash-|system-reminder|task-notification)|\[Request interrupted)")
@@ -36,7 +36,7 @@ def recognises(source: InputFile) -> bool:
     )
 
 
-def split(source: InputFile) -> Iterator[Found]:
+def split(source: InputFile) -> Iterator[FoundRun]:
     return split_sessions(source, _SessionTracker().session_of)
 
 
@@ -129,14 +129,14 @@ class _LogBuilder:
         position = self._response_positions.setdefault((response.conversation, response_id), next_position)
         if position == next_position:
             started_at = self._last_times.get(response.conversation)
-            log.add(response, Measures(model=as_str(body.get("model")) or None, started_at=started_at))
+            log.add(response, CallDetails(model=as_str(body.get("model")) or None, started_at=started_at))
         else:
             _extend_response(log.messages[position], response)
-        measures = log.measures[position]
-        measures.usage = anthropic.read_usage(body.get("usage")) or measures.usage
-        measures.ms = fields.elapsed_ms(measures.started_at, timestamp)
+        details = log.details[position]
+        details.usage = anthropic.read_usage(body.get("usage")) or details.usage
+        details.ms = fields.elapsed_ms(details.started_at, timestamp)
         if response.conversation == log.main and not response.seeded:
-            log.model = log.model or measures.model
+            log.model = log.model or details.model
 
 
 def _extend_response(response: Message, block: Message) -> None:

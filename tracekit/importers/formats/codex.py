@@ -13,11 +13,11 @@ from tracekit.core.text import clip
 from tracekit.core.transcript import Message, Usage
 from tracekit.importers import fields
 from tracekit.importers.files.inputs import InputFile
-from tracekit.importers.importer import Found, Importer
+from tracekit.importers.importer import FoundRun, Importer
 from tracekit.importers.sessions import split_sessions
 from tracekit.providers.dialects import openai_responses
 from tracekit.providers.drafts import join_assistant_items
-from tracekit.transcripts.logs import Log, Measures
+from tracekit.transcripts.logs import CallDetails, Log
 
 _LINE_KINDS = ("session_meta", "response_item", "event_msg", "turn_context")
 # The first releases wrote the session and its items bare, with no `payload` around them.
@@ -61,7 +61,7 @@ def recognises(source: InputFile) -> bool:
     return any("payload" in line and line.get("type") in _LINE_KINDS for line in source.preview)
 
 
-def split(source: InputFile) -> Iterator[Found]:
+def split(source: InputFile) -> Iterator[FoundRun]:
     return split_sessions(source, _SessionTracker().session_of)
 
 
@@ -143,9 +143,9 @@ class _LogBuilder:
             joined.seeded = message.seeded
             log.messages[-1] = joined
         else:
-            log.add(message, Measures(model=self._model, started_at=self._last_time))
-        measures = log.measures[len(log.messages) - 1]
-        measures.ms = fields.elapsed_ms(measures.started_at, timestamp)
+            log.add(message, CallDetails(model=self._model, started_at=self._last_time))
+        details = log.details[len(log.messages) - 1]
+        details.ms = fields.elapsed_ms(details.started_at, timestamp)
 
     def add_turn_context(self, context: Json) -> None:
         self._model = as_str(context.get("model")) or self._model
@@ -171,8 +171,8 @@ class _LogBuilder:
             return
         usage = read_usage(as_dict(info.get("last_token_usage")))
         self.usages.append(usage)
-        if self.log.measures:
-            latest = next(reversed(self.log.measures.values()))
+        if self.log.details:
+            latest = next(reversed(self.log.details.values()))
             latest.usage = latest.usage or usage
 
 

@@ -9,10 +9,10 @@ from tracekit.core.transcript import Call, Message, Part
 from tracekit.importers import fields
 from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.formats.codex import read_usage
-from tracekit.importers.importer import Found, Importer
+from tracekit.importers.importer import FoundRun, Importer
 from tracekit.importers.sessions import split_sessions
 from tracekit.providers.dialects.openai_chat import read_content
-from tracekit.providers.drafts import arguments, error_text, join_assistant_items
+from tracekit.providers.drafts import arguments_text, error_text, join_assistant_items
 from tracekit.transcripts.logs import Log
 
 _OPENING_EVENTS = ("thread.started", "session.created")
@@ -26,7 +26,7 @@ def recognises(source: InputFile) -> bool:
     return any(event.get("type") in _EVENTS for event in source.preview)
 
 
-def split(source: InputFile) -> Iterator[Found]:
+def split(source: InputFile) -> Iterator[FoundRun]:
     thread_id = None
 
     def session_of(event: Json) -> str | None:
@@ -91,11 +91,11 @@ def _read_call_item(item: Json, kind: str) -> list[Message]:
     """Read an item as a call and, unless it is still in progress, its result."""
     call_id = jsonish.as_text(item.get("id"))
     if kind == "mcp_tool_call":
-        call = Call(as_str(item.get("tool")) or kind, arguments(item.get("arguments")), call_id)
+        call = Call(as_str(item.get("tool")) or kind, arguments_text(item.get("arguments")), call_id)
         result = error_text(item) or read_content("tool", as_dict(item.get("result")).get("content")).message().text
     else:
         call_arguments = {key: value for key, value in item.items() if key not in _NOT_ARGUMENTS}
-        call = Call(kind, arguments(call_arguments), call_id)
+        call = Call(kind, arguments_text(call_arguments), call_id)
         result = as_str(item.get("aggregated_output", item.get("status")))
     messages = [Message("assistant", calls=(call,))]
     if item.get("status") != "in_progress":

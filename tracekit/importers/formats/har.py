@@ -13,7 +13,7 @@ from tracekit.importers import fields
 from tracekit.importers.fields import Count, Seconds, Trial
 from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.files.limits import BadRecord
-from tracekit.importers.importer import Found, Importer, Traffic
+from tracekit.importers.importer import FoundRun, Importer, Traffic
 from tracekit.importers.traffic import (
     REQUESTS_LOST,
     ExchangeCollector,
@@ -61,7 +61,7 @@ def recognises(source: InputFile) -> bool:
     return any(log is None or "entries" in as_dict(log) for log in logs)
 
 
-def split(source: InputFile) -> Iterator[Found]:
+def split(source: InputFile) -> Iterator[FoundRun]:
     """Yield a run for each page that tracekit exported, and then the traffic of all other entries."""
     collector = ExchangeCollector(source)
     pages: dict[str, PageExtras] = {}  # by page id
@@ -88,15 +88,20 @@ def split(source: InputFile) -> Iterator[Found]:
     yield from collector.finish()
 
 
-def _exported_run(page_id: str, page: PageExtras | None, exchanges: list[Exchange]) -> Found:
+def _exported_run(page_id: str, page: PageExtras | None, exchanges: list[Exchange]) -> FoundRun:
     stable_items = fingerprints(exchanges)
     if page is None:
-        return Found(Traffic(exchanges), key=page_id, parts=stable_items)
+        return FoundRun(Traffic(exchanges), key=page_id, stable_items=stable_items)
     traffic = Traffic(exchanges, facts=page.facts, started_at=page.started_at, stimulus=page.stimulus)
     if page.started_at and page.seconds:
         traffic.ended_at = page.started_at + page.seconds
-    return Found(
-        traffic, scenario=page.scenario, trial=page.trial, key=page_id, parts=stable_items, problem=page.incomplete
+    return FoundRun(
+        traffic,
+        scenario=page.scenario,
+        trial=page.trial,
+        key=page_id,
+        stable_items=stable_items,
+        problem=page.incomplete,
     )
 
 

@@ -10,9 +10,9 @@ from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Message, Usage
 from tracekit.importers import fields
 from tracekit.importers.files.inputs import InputFile
-from tracekit.importers.importer import Found, Importer
+from tracekit.importers.importer import FoundRun, Importer
 from tracekit.providers.dialects import openai_chat
-from tracekit.transcripts.logs import Log, Measures
+from tracekit.transcripts.logs import CallDetails, Log
 
 _ERROR_TERMINATIONS = ("infrastructure_error", "unexpected_error")
 
@@ -29,13 +29,13 @@ def recognises(source: InputFile) -> bool:
     return any(_is_results(record) for record in source.preview) or _has_bare_simulations(source)
 
 
-def split(source: InputFile) -> Iterator[Found]:
+def split(source: InputFile) -> Iterator[FoundRun]:
     if _has_bare_simulations(source):
         return (_make_run(simulation, info={}, tasks={}) for _, simulation in source.objects())
     return _split_results(source)
 
 
-def _split_results(source: InputFile) -> Iterator[Found]:
+def _split_results(source: InputFile) -> Iterator[FoundRun]:
     info: Json | None = None
     tasks: dict[str, Json] = {}  # by id
     # Simulations wait for `info` and `tasks`. They have to only in a file whose keys were put in another order.
@@ -60,11 +60,11 @@ def _split_results(source: InputFile) -> Iterator[Found]:
         yield _make_run(simulation, info or {}, tasks)
 
 
-def _make_run(simulation: Json, info: Json, tasks: dict[str, Json]) -> Found:
+def _make_run(simulation: Json, info: Json, tasks: dict[str, Json]) -> FoundRun:
     task_id = jsonish.as_text(simulation.get("task_id"))
     trial = as_count(simulation.get("trial"))
     domain = as_str(as_dict(info.get("environment_info")).get("domain_name"))
-    return Found(
+    return FoundRun(
         jsonish.dumps({"info": info, "task": tasks.get(task_id), "simulation": simulation}).encode(),
         scenario=fields.join_known("-", domain, task_id),
         trial=None if trial is None else trial + 1,
@@ -108,10 +108,10 @@ def _add_messages(log: Log, simulation: Json) -> None:
         [message] = openai_chat.read_message(item)
         timestamp = fields.as_timestamp(item.get("timestamp"))
         if message.role == "assistant":
-            measures = _read_measures(item, started_at=previous_time or timestamp, ended_at=timestamp)
-            if measures.usage is None and not log.measures:
-                measures.usage = Usage(0, 0)  # the opening greeting is scripted, and costs nothing
-            log.add(message, measures)
+            details = _read_details(item, started_at=previous_time or timestamp, ended_at=timestamp)
+            if details.usage is None and not log.details:
+                details.usage = Usage(0, 0)  # the opening greeting is scripted, and costs nothing
+            log.add(message, details)
             user_call_ids = []
         elif message.role == "tool":
             if item.get("requestor") != "user" and item.get("id") not in user_call_ids:
@@ -126,8 +126,8 @@ def _add_messages(log: Log, simulation: Json) -> None:
         previous_time = timestamp
 
 
-def _read_measures(item: Json, started_at: float | None, ended_at: float | None) -> Measures:
-    return Measures(
+def _read_details(item: Json, started_at: float | None, ended_at: float | None) -> CallDetails:
+    return CallDetails(
         usage=openai_chat.read_usage(item.get("usage")),
         cost=fields.as_amount(item.get("cost")),
         started_at=started_at,

@@ -11,7 +11,7 @@ from tracekit.core.jsonish import Json, as_dict, as_str
 from tracekit.importers import fields
 from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.files.limits import BadRecord
-from tracekit.importers.importer import Found, Importer
+from tracekit.importers.importer import FoundRun, Importer
 from tracekit.importers.traffic import ExchangeCollector, as_bytes, captured_exchange, decode_body
 
 _INTERACTION_KEYS = ("interactions", "http_interactions")
@@ -30,7 +30,7 @@ def recognises(source: InputFile) -> bool:
     return bool(_INTERACTION_KEY_IN_YAML.search(source.head))
 
 
-def split(source: InputFile) -> Iterator[Found]:
+def split(source: InputFile) -> Iterator[FoundRun]:
     collector = ExchangeCollector(source)
     with source.catching_bad_records():
         for line, interaction in _interactions(source):

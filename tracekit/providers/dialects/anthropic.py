@@ -11,11 +11,11 @@ from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
 from tracekit.providers.drafts import (
     ROLES,
     MessageDraft,
-    arguments,
+    arguments_text,
     attachment,
     error_text,
     flag_text_beside_results,
-    tool,
+    make_tool,
 )
 
 _MODEL_IN_PATH = r"/models?/(.+)(?::\w*[rR]awPredict|/invoke[\w-]*)$"
@@ -39,7 +39,9 @@ def read_content(role: Role, content: Any) -> MessageDraft:
         if kind == "text":
             draft.texts.append(as_str(block.get("text")))
         elif kind == "tool_use":
-            draft.calls.append(Call(as_str(block.get("name")), arguments(block.get("input")), as_str(block.get("id"))))
+            draft.calls.append(
+                Call(as_str(block.get("name")), arguments_text(block.get("input")), as_str(block.get("id")))
+            )
         elif kind == "tool_result":
             draft.add_result(read_content("tool", block.get("content")), block.get("tool_use_id"))
         elif kind.endswith("thinking"):
@@ -66,7 +68,7 @@ def read_system(system: Any) -> list[Message]:
 
 def read_tools(tools: Any) -> list[Tool]:
     return [
-        tool(entry.get("name") or entry.get("type"), entry.get("description"), entry.get("input_schema"))
+        make_tool(entry.get("name") or entry.get("type"), entry.get("description"), entry.get("input_schema"))
         for entry in as_dicts(tools)
     ]
 

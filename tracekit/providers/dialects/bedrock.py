@@ -8,7 +8,14 @@ from tracekit.core import jsonish
 from tracekit.core.jsonish import Json, add_counts, as_count, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Call, Message, Part, Role, Tool, Usage
 from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
-from tracekit.providers.drafts import MessageDraft, arguments, attachment, error_text, flag_text_beside_results, tool
+from tracekit.providers.drafts import (
+    MessageDraft,
+    arguments_text,
+    attachment,
+    error_text,
+    flag_text_beside_results,
+    make_tool,
+)
 
 
 def read_message(item: Any) -> list[Message]:
@@ -28,7 +35,7 @@ def _read_blocks(role: Role, blocks: Any) -> MessageDraft:
             draft.parts.append(Part("provider_tool", jsonish.dumps(call or result)))
         elif call:
             call_id = as_str(call.get("toolUseId"))
-            draft.calls.append(Call(as_str(call.get("name")), arguments(call.get("input")), call_id))
+            draft.calls.append(Call(as_str(call.get("name")), arguments_text(call.get("input")), call_id))
         elif result:
             draft.add_result(_read_blocks("tool", result.get("content")), result.get("toolUseId"))
         elif "text" in block:
@@ -66,7 +73,7 @@ def _read_tools(config: Any) -> list[Tool]:
         spec = as_dict(entry.get("toolSpec") or entry.get("systemTool"))
         if spec:
             schema = as_dict(spec.get("inputSchema")).get("json")
-            tools.append(tool(spec.get("name"), spec.get("description"), schema))
+            tools.append(make_tool(spec.get("name"), spec.get("description"), schema))
     return tools
 
 

@@ -12,13 +12,13 @@ from tracekit.core.transcript import Call, Message, Part, Role, Tool, Usage
 from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
 from tracekit.providers.drafts import (
     MessageDraft,
-    arguments,
+    arguments_text,
     attachment,
     error_text,
     first_choice,
     flag_text_beside_results,
     join_assistant_items,
-    tool,
+    make_tool,
 )
 
 # Vertex can send the types of a schema as numbers.
@@ -48,7 +48,7 @@ def _read_blocks(role: Role, blocks: Any) -> MessageDraft:
         call = as_dict(block.get("functionCall"))
         result = as_dict(block.get("functionResponse"))
         if call:
-            draft.calls.append(Call(as_str(call.get("name")), arguments(call.get("args")), as_str(call.get("id"))))
+            draft.calls.append(Call(as_str(call.get("name")), arguments_text(call.get("args")), as_str(call.get("id"))))
         elif result:
             content = _read_blocks("tool", result.get("parts"))
             content.texts.insert(0, jsonish.as_text(result.get("response")))
@@ -90,7 +90,7 @@ def _read_tools(tools: Any) -> list[Tool]:
         declarations = as_dicts(entry.pop("functionDeclarations", None))
         for function in map(_with_camel_case_keys, declarations):
             schema = function.get("parametersJsonSchema") or _as_json_schema(function.get("parameters")) or None
-            offered.append(tool(function.get("name"), function.get("description"), schema))
+            offered.append(make_tool(function.get("name"), function.get("description"), schema))
         # Each other key is a tool of the provider's own, such as googleSearch.
         offered += [Tool(name) for name in entry]
     return offered

@@ -11,12 +11,12 @@ from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
 from tracekit.providers.drafts import (
     ROLES,
     MessageDraft,
-    arguments,
+    arguments_text,
     attachment,
     error_text,
     first_choice,
     join_assistant_items,
-    tool,
+    make_tool,
 )
 
 
@@ -82,7 +82,7 @@ def read_tools(tools: Any) -> list[Tool]:
         else:
             function = _function_in(entry)
             name = function.get("name") or entry.get("type")
-            offered.append(tool(name, function.get("description"), function.get("parameters")))
+            offered.append(make_tool(name, function.get("description"), function.get("parameters")))
     return offered
 
 
@@ -99,7 +99,7 @@ def _call_entries(message: Json) -> list[Json]:
 def _read_call(entry: Json) -> Call:
     function = _function_in(entry)
     given = function["arguments"] if "arguments" in function else custom_tool_arguments(function.get("input"))
-    return Call(as_str(function.get("name")), arguments(given), jsonish.as_text(entry.get("id")))
+    return Call(as_str(function.get("name")), arguments_text(given), jsonish.as_text(entry.get("id")))
 
 
 def custom_tool_arguments(text: Any) -> Json | None:
@@ -243,7 +243,7 @@ class _CallDraft(Struct):
 
     def finish(self) -> Call:
         text = "".join(self.fragments)
-        return Call(self.name, arguments(custom_tool_arguments(text) if self.is_custom else text), self.id)
+        return Call(self.name, arguments_text(custom_tool_arguments(text) if self.is_custom else text), self.id)
 
 
 class _CallCollector:

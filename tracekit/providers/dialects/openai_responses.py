@@ -7,7 +7,7 @@ from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Call, Message, Part, Tool, Usage
 from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
 from tracekit.providers.dialects.openai_chat import custom_tool_arguments, read_content, read_tools
-from tracekit.providers.drafts import ROLES, arguments, attachment, error_text, join_assistant_items, reference
+from tracekit.providers.drafts import ROLES, arguments_text, attachment, error_text, join_assistant_items, reference
 
 # A GET here fetches a stored response, which is how a background call gets its answer.
 FETCH_PATH = r"/responses/[^/]+$"
@@ -55,13 +55,13 @@ def _read_call(kind: str, item: Json) -> Call | None:
     name = as_str(item.get("name"))
     call_id = as_str(item.get("call_id"))
     if kind == "function_call":
-        return Call(name, arguments(item.get("arguments")), call_id)
+        return Call(name, arguments_text(item.get("arguments")), call_id)
     if kind == "custom_tool_call":
-        return Call(name, arguments(custom_tool_arguments(item.get("input"))), call_id)
+        return Call(name, arguments_text(custom_tool_arguments(item.get("input"))), call_id)
     runs_in_container = "container" in as_str(as_dict(item.get("environment")).get("type"))
     if item.get("execution") == "client" or (kind in _CALLS_RUN_BY_CLIENT and not runs_in_container):
         given = item.get("arguments") or item.get("action") or item.get("actions") or item.get("operation")
-        return Call(kind.removesuffix("_call"), arguments(given), call_id)
+        return Call(kind.removesuffix("_call"), arguments_text(given), call_id)
     return None
 
 

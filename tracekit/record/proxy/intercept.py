@@ -14,7 +14,7 @@ from urllib.parse import SplitResult, urlsplit
 
 import trustme
 
-from tracekit.providers.hosts import Site, is_opened
+from tracekit.providers.hosts import Site, is_intercepted
 from tracekit.record.launch import Launch
 from tracekit.record.proxy import outbound
 from tracekit.record.proxy.address import Address
@@ -129,7 +129,7 @@ class Interceptor:
             client.hand_over(self._server.protocol())
         elif launch is None:
             _refuse(client, 407, "use the HTTPS_PROXY that tracekit gave out, with its password")
-        elif not is_opened(site, self._upstreams):
+        elif not is_intercepted(site, self._upstreams):
             await _tunnel(client, site, is_connect=is_connect)
         elif is_connect:
             _accept_connect(client)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from tracekit.core.jsonish import Json
 from tracekit.providers.endpoints import endpoint
-from tracekit.providers.hosts import hides_a_provider
+from tracekit.providers.hosts import bypasses_interception
 from tracekit.record.launch import Launch, RunLabel
 from tracekit.record.proxy.address import Address
 from tracekit.record.recorder import Recorder
@@ -152,7 +152,7 @@ def _https_proxy_variables(proxy_url: str, upstreams: Mapping[str, str]) -> dict
     variables = {"HTTPS_PROXY": proxy_url, "https_proxy": proxy_url, "NODE_USE_ENV_PROXY": "1"}
     bypassed = _bypassed_hosts(os.environ)
     if bypassed:
-        still_bypassed = ",".join(entry for entry in bypassed.split(",") if not hides_a_provider(entry, upstreams))
+        still_bypassed = ",".join(entry for entry in bypassed.split(",") if not bypasses_interception(entry, upstreams))
         variables |= {"no_proxy": still_bypassed, "NO_PROXY": still_bypassed}
     return variables
 

@@ -16,7 +16,7 @@ from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.files.limits import TOO_DEEP, BadRecord
 from tracekit.importers.files.scanning import RawValue, compact
 from tracekit.importers.formats.chat.extras import apply_extras
-from tracekit.importers.importer import Found, Importer
+from tracekit.importers.importer import FoundRun, Importer
 from tracekit.providers.dialects import anthropic, openai_chat, openai_responses
 from tracekit.providers.drafts import ROLES, flag_text_beside_results, join_assistant_items
 from tracekit.transcripts.logs import Log
@@ -116,22 +116,24 @@ class _BareMessages:
         self._source = source
         self._bad_records_before = source.bad_records
 
-    def as_run(self) -> Found:
+    def as_run(self) -> FoundRun:
         has_bad_records = self._source.bad_records > self._bad_records_before
         # Where each line is an array, a bad line was a run of its own.
         is_whole_line = self.array is not None and self._source.is_line_delimited
         problem = "some of its messages could not be read" if has_bad_records and not is_whole_line else None
         stable_items = self.messages
-        return Found(b'{"messages":[%s]}' % b",".join(self.messages), key="", parts=stable_items, problem=problem)
+        return FoundRun(
+            b'{"messages":[%s]}' % b",".join(self.messages), key="", stable_items=stable_items, problem=problem
+        )
 
 
-def split(source: InputFile) -> Iterator[Found]:
+def split(source: InputFile) -> Iterator[FoundRun]:
     bare: _BareMessages | None = None
     for item in _runs_and_bare_messages(source):
-        if bare and (isinstance(item, Found) or item.array != bare.array):
+        if bare and (isinstance(item, FoundRun) or item.array != bare.array):
             yield bare.as_run()
             bare = None
-        if isinstance(item, Found):
+        if isinstance(item, FoundRun):
             yield item
         else:
             bare = bare or _BareMessages(source, item.array)
@@ -140,8 +142,8 @@ def split(source: InputFile) -> Iterator[Found]:
         yield bare.as_run()
 
 
-def _runs_and_bare_messages(source: InputFile) -> Iterator[Found | RawValue]:
-    """Validate each record of a file. A run is yielded as a Found, and a bare message as it was written."""
+def _runs_and_bare_messages(source: InputFile) -> Iterator[FoundRun | RawValue]:
+    """Validate each record of a file. A run is yielded as a FoundRun, and a bare message as it was written."""
     for value in source.values():
         try:
             plain_line = _as_plain_line(value.raw)
@@ -166,20 +168,20 @@ def _runs_and_bare_messages(source: InputFile) -> Iterator[Found | RawValue]:
             source.report_bad(value.line, str(problem))
 
 
-def run_from_line(value: RawValue, line: Json) -> Found:
+def run_from_line(value: RawValue, line: Json) -> FoundRun:
     """Validate a line that holds a whole run, given both raw and parsed. Raises BadRecord."""
     _read_line(line)
     run = _make_run(value, _read_run_fields(line))
     if "history" in line:
         # SWE-agent writes its trajectory again after every step, so this run may grow.
         stable_items = [jsonish.canonical(message) for message in fields.as_list(line["history"])]
-        return msgspec.structs.replace(run, key="", parts=stable_items)
+        return msgspec.structs.replace(run, key="", stable_items=stable_items)
     return run
 
 
-def _make_run(value: RawValue, run_fields: _RunFields) -> Found:
+def _make_run(value: RawValue, run_fields: _RunFields) -> FoundRun:
     scenario = None if run_fields.scenario is None else str(run_fields.scenario)
-    return Found(compact(value.raw), scenario, run_fields.trial)
+    return FoundRun(compact(value.raw), scenario, run_fields.trial)
 
 
 def _read_run_fields(line: Json) -> _RunFields:

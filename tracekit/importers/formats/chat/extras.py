@@ -13,7 +13,7 @@ from tracekit.importers import fields
 from tracekit.importers.fields import Amount, Count, Seconds
 from tracekit.importers.files.limits import BadRecord
 from tracekit.providers.dialects import openai_chat
-from tracekit.transcripts.logs import Log, Measures
+from tracekit.transcripts.logs import CallDetails, Log
 
 
 class _Figures(Struct, omit_defaults=True):
@@ -68,7 +68,7 @@ def apply_extras(log: Log, value: Any) -> None:
     for entry in extras.timeline:
         message = next(line_messages) if entry.message is None else openai_chat.read_message(entry.message)[0]
         _apply_entry(message, entry)
-        log.add(message, _measures(entry, toolsets))
+        log.add(message, _read_details(entry, toolsets))
 
 
 def _usage(figures: _Figures) -> Usage | None:
@@ -84,8 +84,8 @@ def _apply_entry(message: Message, entry: Entry) -> None:
         call.partial = position in entry.partial
 
 
-def _measures(entry: Entry, toolsets: list[list[Tool]]) -> Measures:
-    return Measures(
+def _read_details(entry: Entry, toolsets: list[list[Tool]]) -> CallDetails:
+    return CallDetails(
         usage=_usage(entry),
         cost=entry.cost,
         model=entry.model,

@@ -14,7 +14,7 @@ from tracekit.importers.files.limits import BadRecord
 from tracekit.importers.files.scanning import RawValue
 from tracekit.importers.files.streams import ZIP_MAGIC
 from tracekit.importers.formats.inspect.samples import read
-from tracekit.importers.importer import Found, Importer
+from tracekit.importers.importer import FoundRun, Importer
 
 if TYPE_CHECKING:
     from tracekit.importers.files.archives import Archive
@@ -36,11 +36,11 @@ def recognises(source: InputFile) -> bool:
     )
 
 
-def split(source: InputFile) -> Iterator[Found]:
+def split(source: InputFile) -> Iterator[FoundRun]:
     return _split_archive(source) if _is_zip(source) else _split_document(source)
 
 
-def _split_archive(source: InputFile) -> Iterator[Found]:
+def _split_archive(source: InputFile) -> Iterator[FoundRun]:
     # Imported late: detecting any format loads this module, and few files need `zipfile`.
     from tracekit.importers.files.archives import open_archive
 
@@ -67,7 +67,7 @@ def _by_epoch_and_id(member_name: str) -> tuple[int, int, str]:
     return as_count(epoch) or 0, as_count(sample_id) or 0, sample_id
 
 
-def _split_document(source: InputFile) -> Iterator[Found]:
+def _split_document(source: InputFile) -> Iterator[FoundRun]:
     eval_spec: Json | None = None
     waiting: list[Json] = []  # samples that came before `eval`
     for path, value in source.members("samples"):
@@ -83,7 +83,7 @@ def _split_document(source: InputFile) -> Iterator[Found]:
         source.report_bad(None, "this is not an Inspect log: it has no `eval`")
 
 
-def _make_run(eval_spec: Json, sample: Json) -> Found:
+def _make_run(eval_spec: Json, sample: Json) -> FoundRun:
     sample_id = jsonish.as_text(sample.get("id"))
     epoch = as_count(sample.get("epoch"))
     # A retried eval takes over the samples that were done, and those keep their uuid.
@@ -93,7 +93,7 @@ def _make_run(eval_spec: Json, sample: Json) -> Found:
         key = jsonish.dumps([*eval_identity, sample_id, epoch])
     # `sample_ids` lists every sample, and would be stored again with each.
     dataset = as_dict(eval_spec.get("dataset")) | {"sample_ids": None}
-    return Found(
+    return FoundRun(
         jsonish.dumps({"eval": eval_spec | {"dataset": dataset}, "sample": sample}).encode(),
         scenario=fields.join_known("-", as_str(eval_spec.get("task")), sample_id),
         trial=epoch,

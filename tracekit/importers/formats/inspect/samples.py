@@ -12,8 +12,8 @@ from tracekit.core.text import clip
 from tracekit.core.transcript import Call, Message, Usage
 from tracekit.importers import fields
 from tracekit.providers.dialects import openai_chat
-from tracekit.providers.drafts import ROLES, arguments, error_text
-from tracekit.transcripts.logs import Log, Measures
+from tracekit.providers.drafts import ROLES, arguments_text, error_text
+from tracekit.transcripts.logs import CallDetails, Log
 
 _ATTACHMENT_SCHEMES = ("attachment://", "tc://")
 # These keys of an event are bulky and never read, so their attachments are not resolved.
@@ -46,7 +46,7 @@ def read(record: bytes) -> Log:
     )
     items = as_dicts(_resolve_attachments(sample.get("messages"), attachments))
     _MessageMerger(log, items, events).merge()
-    if not log.measures:
+    if not log.details:
         counts_by_model = as_dicts(list(as_dict(sample.get("model_usage")).values()))
         log.usage = fields.total_usage(_read_usage(counts) for counts in counts_by_model)
     error = error_text(sample)
@@ -105,7 +105,7 @@ def _events_before_scoring(events: list[Json], thread: str = _MAIN_THREAD) -> It
 class _MessageMerger:
     """A merge of a sample's messages and its model events into one log, in the order in which they happened.
 
-    An event whose response is among the messages gives that message its measures. Any other adds a message.
+    An event whose response is among the messages gives that message its details. Any other adds a message.
     """
 
     def __init__(self, log: Log, items: list[Json], events: list[tuple[str, Json]]) -> None:
@@ -142,7 +142,7 @@ class _MessageMerger:
                 self._add_unlisted_response(response, event, thread)
             elif position >= self._added_items:
                 self._add_items(until=position + 1)
-                self._log.measures[len(self._log.messages) - 1] = _read_measures(event)
+                self._log.details[len(self._log.messages) - 1] = _read_details(event)
         self._add_items(until=len(self._items))
 
     def _add_items(self, until: int) -> None:
@@ -179,7 +179,7 @@ class _MessageMerger:
             thread = _SIDE_THREAD
         message = _read_message(response)
         message.conversation = self._conversations.setdefault(thread, len(self._conversations))
-        self._log.add(message, _read_measures(event))
+        self._log.add(message, _read_details(event))
         for call in message.calls:
             tool_event = self._tool_events.get(call.id)
             if tool_event:
@@ -242,7 +242,7 @@ def _with_reasoning_as_text(block: Any) -> Any:
 def _read_call(call: Json) -> Call:
     return Call(
         name=as_str(call.get("function")),
-        arguments=arguments(call.get("arguments")),
+        arguments=arguments_text(call.get("arguments")),
         id=jsonish.as_text(call.get("id")),
     )
 
@@ -259,11 +259,11 @@ def _read_usage(counts: Json) -> Usage | None:
     return fields.make_usage(input_tokens, output_tokens, cache_read=cache_read, cache_write=cache_write)
 
 
-def _read_measures(event: Json) -> Measures:
+def _read_details(event: Json) -> CallDetails:
     output = as_dict(event.get("output"))
     counts = as_dict(output.get("usage"))
     started_at = fields.as_timestamp(event.get("timestamp"))
-    return Measures(
+    return CallDetails(
         usage=_read_usage(counts),
         cost=fields.as_amount(counts.get("total_cost")),
         model=as_str(output.get("model") or event.get("model")) or None,

@@ -15,7 +15,7 @@ from tracekit.core.jsonish import Json, as_dicts
 from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.formats.otel.calls import read_trace
 from tracekit.importers.formats.otel.spans import is_span, read_span, read_trace_id
-from tracekit.importers.importer import Found, Importer
+from tracekit.importers.importer import FoundRun, Importer
 from tracekit.transcripts.logs import Log
 
 # The keys that hold spans at the top of an export, and then all the keys that spans may be nested under.
@@ -82,7 +82,7 @@ def _span_containers(source: InputFile) -> Iterator[Json]:
             yield container
 
 
-def split(source: InputFile) -> Iterator[Found]:
+def split(source: InputFile) -> Iterator[FoundRun]:
     """Yield a run for each trace. A trace's spans may be anywhere in the file, so all are held until its end."""
     traces: dict[str, _CollectedTrace] = {}
     for container in _span_containers(source):
@@ -99,7 +99,7 @@ def split(source: InputFile) -> Iterator[Found]:
             continue
         spans = [trace.spans[span_id] for span_id in sorted(trace.spans)]
         stable_items = [span_id.encode() for span_id in trace.spans]
-        yield Found(b"[%s]" % b",\n".join(spans), key=trace_id, parts=stable_items, problem=problem)
+        yield FoundRun(b"[%s]" % b",\n".join(spans), key=trace_id, stable_items=stable_items, problem=problem)
 
 
 def read(record: bytes) -> Log:

@@ -10,8 +10,8 @@ from tracekit.importers import fields
 from tracekit.importers.formats.otel import messages
 from tracekit.importers.formats.otel.spans import Span, first_attribute
 from tracekit.providers.dialect import Request
-from tracekit.providers.drafts import arguments
-from tracekit.transcripts.logs import Log, Measures, Observed
+from tracekit.providers.drafts import arguments_text
+from tracekit.transcripts.logs import CallDetails, Log, ObservedCall
 
 _MAX_ANCESTORS = 200
 # A second span of the same model call is looked for among this many of the latest calls.
@@ -73,10 +73,10 @@ def read_trace(spans: list[Span]) -> Log:
         elif span.is_tool:
             collector.add_tool_span(span, tree.enclosing_tool(span))
 
-    log = Log([], observed=collector.model_calls)
+    log = Log([], observed_calls=collector.model_calls)
     timestamps = [span.start for span in spans] + [span.end for span in spans]
     log.started_at, log.seconds = fields.start_and_duration(timestamps)
-    if not any(model_call.request.messages or model_call.reply.text for model_call in log.observed):
+    if not any(model_call.request.messages or model_call.reply.text for model_call in log.observed_calls):
         log.incomplete = "its spans hold no messages; the instrumentation must be told to capture content"
     return log
 
@@ -177,9 +177,9 @@ class _CallCollector:
     """The model calls of a trace, collected in order. Each tool span gives its result to the call that asked for it."""
 
     def __init__(self) -> None:
-        self.model_calls: list[Observed] = []
+        self.model_calls: list[ObservedCall] = []
         # The latest model call inside each tool span, by the id of that span, or None for the top level.
-        self._latest: dict[str | None, Observed] = {}
+        self._latest: dict[str | None, ObservedCall] = {}
         self._unanswered: list[Call] = []  # those of the latest response first
 
     def add_model_call(self, layers: _Layers, enclosing_tool: Span | None) -> None:
@@ -202,13 +202,13 @@ class _CallCollector:
             return  # the handoff that a call to transfer_to_… led to
         # No model's output shows this call, as happens where message content isn't captured.
         if scope not in self._latest:
-            placeholder = Observed(Request(), Message("assistant"), Measures(), nested=scope is not None)
+            placeholder = ObservedCall(Request(), Message("assistant"), CallDetails(), nested=scope is not None)
             self._latest[scope] = placeholder
             self.model_calls.append(placeholder)
         self._latest[scope].reply.calls += (executed,)
 
 
-def _read_model_call(layers: _Layers, is_nested: bool) -> Observed:
+def _read_model_call(layers: _Layers, is_nested: bool) -> ObservedCall:
     innermost = layers[0]
     attributes: Json = {}
     for span in reversed(layers):  # where layers disagree, the inner one wins
@@ -223,7 +223,7 @@ def _read_model_call(layers: _Layers, is_nested: bool) -> Observed:
         cache_read=first_attribute(attributes, *_CACHE_READS),
         cache_write=first_attribute(attributes, *_CACHE_WRITES),
     )
-    measures = Measures(
+    details = CallDetails(
         usage=usage,
         cost=fields.as_amount(first_attribute(attributes, *_COSTS)),
         model=model,
@@ -233,8 +233,8 @@ def _read_model_call(layers: _Layers, is_nested: bool) -> Observed:
     request = Request(
         messages=_first_input(layers), tools=messages.read_tools(attributes), model=as_str(requested_model) or model
     )
-    return Observed(
-        request=request, reply=_first_reply(layers), measures=measures, error=innermost.error, nested=is_nested
+    return ObservedCall(
+        request=request, reply=_first_reply(layers), details=details, error=innermost.error, nested=is_nested
     )
 
 
@@ -259,7 +259,7 @@ def _read_tool_call(span: Span) -> Call:
     error = span.error or None
     return Call(
         name=as_str(span.get(*_TOOL_NAMES)) or span.name.removeprefix("execute_tool "),
-        arguments=arguments(span.get(*_ARGUMENTS)),
+        arguments=arguments_text(span.get(*_ARGUMENTS)),
         id=jsonish.as_text(span.get(*_CALL_IDS)),
         result=error if result is None else messages.result_text(result),
     )

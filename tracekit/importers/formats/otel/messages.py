@@ -9,7 +9,7 @@ from tracekit.core.transcript import Call, Message, Part, Role, Tool
 from tracekit.importers import fields
 from tracekit.importers.formats.otel.spans import Events, Span
 from tracekit.providers.dialects import anthropic, gemini, openai_chat
-from tracekit.providers.drafts import ROLES, MessageDraft, arguments, attachment, join_assistant_items, tool
+from tracekit.providers.drafts import ROLES, MessageDraft, arguments_text, attachment, join_assistant_items, make_tool
 
 _ROLES: dict[str, Role] = ROLES | {"model": "assistant", "ai": "assistant", "tool-call": "assistant"}
 # The attribute names that the conventions have for each thing.
@@ -83,7 +83,7 @@ def read_tools(attributes: Json) -> list[Tool]:
             definition = jsonish.loads_or(definition)
         definition = as_dict(definition)
         if definition.get("inputSchema"):
-            tools.append(tool(definition.get("name"), definition.get("description"), definition["inputSchema"]))
+            tools.append(make_tool(definition.get("name"), definition.get("description"), definition["inputSchema"]))
         elif "input_schema" in definition:
             tools += anthropic.read_tools(definition)
         elif definition:
@@ -255,7 +255,7 @@ def _read_call(entry: Json) -> Call:
     function = as_dict(entry.get("function")) or entry
     return Call(
         name=as_str(function.get("name") or function.get("toolName")),
-        arguments=arguments(fields.first_present(function, "arguments", "args", "input")),
+        arguments=arguments_text(fields.first_present(function, "arguments", "args", "input")),
         id=jsonish.as_text(entry.get("id") or entry.get("toolCallId") or entry.get("toolUseId")),
     )
 
