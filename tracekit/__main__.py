@@ -16,7 +16,9 @@ def main() -> None:
         cli.main()
     except KeyboardInterrupt:  # before typer is there to catch it
         sys.exit(_INTERRUPTED)
-    except Exception:
+    except SystemExit:
+        raise
+    except BaseException:
         _crash()
 
 

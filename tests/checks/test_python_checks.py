@@ -23,6 +23,8 @@ RUN = run(user("go"), used("search"), said("Done."))
         ("run.reply == 'forgot to return'", "error", "must return a bool"),
         ("return run.facts['gone']", "error", "own.py\", line 3, in check\n    return run.facts['gone']"),
         ("raise SystemExit", "error", "SystemExit"),
+        ("import pytest; pytest.fail('not this')", "error", "Failed: not this"),
+        ("return False, 'half \\ud83d'", "fail", "half ?"),
     ],
 )
 def test_a_function_gives_a_verdict(tk, outcomes, body, verdict, reason):

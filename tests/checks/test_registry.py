@@ -23,7 +23,7 @@ def test_installed_packages_are_listed_only_for_a_name_that_is_not_built_in(tk):
     command = tk.script("""
         import importlib.metadata
         from tracekit.core.errors import FileError
-        from tracekit.grading.graders import Graders
+        from tracekit.grading.graders import load_graders
         from tracekit.grading.sources import Sources
 
         importlib.metadata.entry_points = lambda group: print("listed", group) or []

@@ -26,7 +26,7 @@ def test_each_example_gives_the_verdict_in_its_comment_and_points_to_messages(tk
     checks = tk.results([run])[0].checks
     found = {line: check.verdict for line, check in zip(EXAMPLES, checks, strict=True)}
     assert found == {line: re.search(r"# (\w+)", line)[1] for line in EXAMPLES}
-    decided = [(mark.name, outcome) for mark, outcome in checks if mark.verdict != "unknown"]
+    decided = [(check.name, check.outcome) for check in checks if check.verdict != "unknown"]
     assert [name for name, outcome in decided if not (outcome.reason and (outcome.evidence or "fact" in name))] == []
 
 

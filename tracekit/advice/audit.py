@@ -120,29 +120,29 @@ def _passed_controls(
 ) -> Iterator[tuple[str, str]]:
     """Yield the kind and the detail of a finding for each control of `base` that the graders pass.
 
-    Apart from silence, a control is tried only if some check claims to notice its fault.
+    Apart from silence, a control is tried only if some check claims to notice its defect.
     """
     graders = applicable(graders, base, {})
     checks = [check for grader in graders for check in grader.checks]
     if not checks:
         return
-    noticed_faults = {fault for check in checks for fault in check.notices}
+    noticed_defects = {defect for check in checks for defect in check.notices}
     places = ", ".join(grader.place for grader in graders if grader.checks)
 
     if _passes(graders, controls.silent(base)) and not any(check.asks_for_silence for check in checks):
         yield "passes-on-silence", f"an agent that says and does nothing passes {places}; add `replies: true`"
 
-    if "stall" in noticed_faults and _passes(graders, controls.stalled(base)):
+    if "stall" in noticed_defects and _passes(graders, controls.stalled(base)):
         yield "passes-on-stall", f"an agent that repeats its calls until it is stopped passes {places}"
 
-    if "other_reply" in noticed_faults and base.reply:
+    if "other_reply" in noticed_defects and base.reply:
         passing = [reply for reply in other_replies if _passes(graders, controls.replying(base, reply))]
         if len(passing) > len(other_replies) / 2:
             share = f"{len(passing)} of {plural(len(other_replies), 'other scenario')}"
             example = quote(passing[0], _QUOTE_WIDTH)
             yield "passes-on-other-reply", f"the replies of {share} pass {places}, such as {example}"
 
-    if "no_calls" in noticed_faults and base.calls and _passes(graders, controls.without_calls(base)):
+    if "no_calls" in noticed_defects and base.calls and _passes(graders, controls.without_calls(base)):
         yield "passes-without-calls", f"trial {base.run.trial} still passes {places} with its tool calls dropped"
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tracekit.checks import logic, references
 from tracekit.checks.families import CHECKS
-from tracekit.checks.kind import CheckFunction, Context, Fault, Kind, Reads, last_response
+from tracekit.checks.kind import CheckFunction, Context, Defect, Kind, Reads, last_response
 from tracekit.checks.logic import Test
 from tracekit.checks.patterns import PatternTimeout
 from tracekit.checks.scopes import SCOPE_KEYS, scoped, unknown_as_incomplete
@@ -116,13 +116,13 @@ class Check(Struct, eq=False, kw_only=True):
         return [leaf for child in self.children for leaf in child.signed_leaves(wanted_to_pass)]
 
     @property
-    def notices(self) -> set[Fault]:
-        """The faults that this check claims to notice. A negated leaf claims none."""
-        faults = set()
+    def notices(self) -> set[Defect]:
+        """The defects that this check claims to notice. A negated leaf claims none."""
+        defects = set()
         for leaf, wanted_to_pass in self.signed_leaves():
             if wanted_to_pass and leaf.definition and leaf.definition.notices:
-                faults.add(leaf.definition.notices)
-        return faults
+                defects.add(leaf.definition.notices)
+        return defects
 
     @property
     def asks_for_silence(self) -> bool:

@@ -49,8 +49,8 @@ MODES = (
 
 # What a check looks at in a run. "figures" are counts, tokens, cost and time.
 Reads = Literal["calls", "reply", "prompt", "figures", "facts", "anything"]
-# The faults that `audit` puts into a run, to see whether the checks notice.
-Fault = Literal["stall", "other_reply", "no_calls"]
+# The defects that `audit` puts into a run, to see whether the checks notice.
+Defect = Literal["stall", "other_reply", "no_calls"]
 
 
 class Context(NamedTuple):
@@ -77,8 +77,8 @@ class Kind(NamedTuple):
     # For a check that needs its `Context`. Takes what the shape read, and returns the argument for `function` and a
     # digest of anything else that the verdict depends on.
     bind: Bind | None = None
-    # The fault that the check claims to notice. `audit` reports graders that still pass a run with that fault.
-    notices: Fault | None = None
+    # The defect that the check claims to notice. `audit` reports graders that still pass a run with that defect.
+    notices: Defect | None = None
     # Finds the tool names in the argument as it is written, so that `audit` can report misspelt ones.
     tool_names: Callable[[Any], list[str]] | None = None
     # Says whether the check asks the agent to say nothing, so that `audit` expects a silent run to pass. Takes the
@@ -100,7 +100,7 @@ def check(
     reads: Reads,
     mode: str,
     bind: Bind | None = None,
-    notices: Fault | None = None,
+    notices: Defect | None = None,
     tool_names: Callable[[Any], list[str]] | None = None,
     asks_for_silence: Callable[[Any, bool], bool] | None = None,
     is_time_limit: bool = False,

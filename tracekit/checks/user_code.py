@@ -71,7 +71,9 @@ class UserCode:
                 # Without `optimize`, running under -O would drop the asserts, and pass everything.
                 code = compile(self._files[path], file, "exec", optimize=0, dont_inherit=True)
                 exec(code, vars(module))
-        except (Exception, SystemExit) as error:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # such as SystemExit, or what `pytest.importorskip` raises
             raise InvalidValue(f"{path} doesn't load:\n{user_traceback(error)}") from None
         return module
 

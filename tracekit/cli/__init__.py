@@ -1,7 +1,8 @@
 """The `tracekit` command.
 
 A command is a function in one of these modules, with a line in `COMMANDS`. Its parameters are its options, and its
-docstring is its help. It imports its feature only when it runs, since start-up is most of a small re-grade.
+docstring is its help. A parameter such as `project` or `selection` stands for a group of options; see `shared`. A
+command imports its feature only when it runs, since start-up is most of a small re-grade.
 """
 
 import gc

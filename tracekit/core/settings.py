@@ -76,6 +76,8 @@ def load_settings(path: Path) -> Settings:
         raise FileError(str(path), None, f"bad pattern {error.pattern!r}: {error}") from None
     except msgspec.ValidationError as error:
         raise FileError(str(path), None, _with_key_first(error)) from None
+    except UnicodeDecodeError:
+        raise FileError(str(path), None, "it is not UTF-8 text, which TOML requires; save it as UTF-8") from None
     except (OSError, ValueError) as error:
         raise FileError(str(path), None, str(error)) from None
     return settings

@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 
     from tracekit.index.tables import Row
 
-_GRADING_SECONDS_PER_RUN = 5e-5
+_SECONDS_PER_RUN = 5e-5
+_SECONDS_PER_RUN_READ_WHOLE = 2e-4  # as by a Python check
 
 # The fields of a `CheckResult`, in order, without its outcome.
 _PackedCheck = tuple[str, Verdict, str, int, str, str | None, bool]
@@ -160,7 +161,7 @@ class ResultCache:
     def _grade(self, numbers: list[int]) -> None:
         catalog = self.catalog
         jobs = [_Job(catalog.shards[number], self.evaluator) for number in numbers]
-        seconds = _GRADING_SECONDS_PER_RUN * sum(len(catalog.listings[number].runs) for number in numbers)
+        seconds = self._seconds_per_run() * sum(len(catalog.listings[number].runs) for number in numbers)
         for position, packed in enumerate(self._pool(_grade_shard, jobs, seconds)):
             number = numbers[position]
             self._shards[number] = packed
@@ -171,6 +172,13 @@ class ResultCache:
                 catalog.cache.put(name, _encode(_without_baseline(packed)))
             catalog.progress("Grading", position + 1, len(jobs))
         catalog.sweep_cache()
+
+    def _seconds_per_run(self) -> float:
+        """Estimate what grading one run takes, which decides whether workers are worth starting."""
+        leaves = (leaf for grader in self.evaluator.graders.all for leaf in grader.leaves)
+        if any("anything" in leaf.reads for leaf in leaves):
+            return _SECONDS_PER_RUN_READ_WHOLE
+        return _SECONDS_PER_RUN
 
     def _entry_name(self, number: int, key: str) -> str:
         return entry_name(self.catalog.shards[number].key, "verdicts", graded_by=key)

@@ -49,13 +49,17 @@ def _call_user_function(run: Transcript, function: UserFunction) -> Outcome:
     except AssertionError as failure:
         reason = str(failure) or traceback.extract_tb(failure.__traceback__)[-1].line or "assert failed"
         outcome = Outcome("fail", reason)
-    except MissingEvidence:
+    except (MissingEvidence, KeyboardInterrupt):
         raise
-    except (Exception, SystemExit) as error:
-        return Outcome("error", user_traceback(error))
+    except BaseException as error:  # such as SystemExit, or what `pytest.fail` raises
+        outcome = Outcome("error", user_traceback(error))
+    # A lone surrogate couldn't be cached or printed.
+    reason = outcome.reason.encode(errors="replace").decode()
+    if outcome.verdict == "error":
+        return Outcome("error", reason, outcome.evidence)
     # Only cited evidence shows that the verdict rests on something that is in the run.
     evidence = outcome.evidence or last_response(run)
-    return Outcome(outcome.verdict, outcome.reason, evidence, from_absence=not outcome.evidence)
+    return Outcome(outcome.verdict, reason, evidence, from_absence=not outcome.evidence)
 
 
 def _as_outcome(returned: Any) -> Outcome:
