@@ -1,16 +1,18 @@
 """The compiler turns a check, as a grader file has it, into a `Check`, whose `test` is a function of a transcript."""
 
+import re
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from tracekit.checks import logic, references
+from tracekit.checks.absence import distrust_absence
 from tracekit.checks.families import CHECKS
 from tracekit.checks.kind import CheckFunction, Context, Defect, Kind, Reads, last_response
 from tracekit.checks.logic import Test
 from tracekit.checks.patterns import PatternTimeout
-from tracekit.checks.scopes import SCOPE_KEYS, scoped, unknown_as_incomplete
+from tracekit.checks.scopes import SCOPE_KEYS, scoped
 from tracekit.checks.shapes import (
     AMOUNT,
     FLAG,
@@ -23,7 +25,7 @@ from tracekit.checks.shapes import (
     refuse_unknown_keys,
     wrong_value,
 )
-from tracekit.checks.values import InvalidValue, MissingEvidence, line_of
+from tracekit.checks.values import InvalidValue, MissingEvidence, line_of, written
 from tracekit.core.errors import TracekitError
 from tracekit.core.keys import digest
 from tracekit.core.transcript import Transcript
@@ -44,6 +46,9 @@ _NAMES_IN_OTHER_TOOLS = {
     "not-contains": "reply_mentions_none",
     "regex": "reply_matches",
 }
+
+
+_NEGATION = re.compile(r"\$not\b|\(\?!")
 
 
 def _read_turn(value: Any) -> int:
@@ -265,10 +270,10 @@ def _load_kind(name: str) -> Kind:
 def _compile_leaf(key: str, kind: Kind, source: Any, context: Context) -> _Body:
     try:
         argument, dependencies = _bind(kind, read_at(kind.shape, source, key), context)
-        test = _make_test(key, kind.function, argument)
+        test = _make_test(key, kind, kind.function, argument, source[key])
     except Deferred:
         dependencies = ""
-        test = _make_test(key, _resolving_references(kind, context), source[key])
+        test = _make_test(key, kind, _resolving_references(kind, context), source[key], source[key])
     except InvalidValue as invalid:
         raise InvalidValue(f"{key}: {invalid.problem}", invalid.line or line_of(source, key)) from None
     # Two names for one built-in check have the same content, so that swapping them is no edit.
@@ -298,8 +303,10 @@ def _resolving_references(kind: Kind, context: Context) -> CheckFunction:
     return function
 
 
-def _make_test(key: str, function: CheckFunction, argument: Any) -> Test:
-    """Make a leaf's test. It turns exceptions into outcomes, and distrusts an absence in an incomplete run."""
+def _make_test(key: str, kind: Kind, function: CheckFunction, argument: Any, source: Any) -> Test:
+    """Make a leaf's test. It turns exceptions into outcomes, and distrusts an absence where the run may hide things."""
+    # To find a text that lacks something is to rest on an absence.
+    is_negated_inside = kind.reads in ("reply", "prompt") and _NEGATION.search(written(source)) is not None
 
     def test(run: Transcript) -> Outcome:
         try:
@@ -310,8 +317,9 @@ def _make_test(key: str, function: CheckFunction, argument: Any) -> Test:
             return Outcome("error", f"{key}: {problem}")
         except Exception as error:  # a bug in a check costs one verdict, not the whole grading
             return Outcome("error", f"{key} broke: {type(error).__name__}: {error}")
-        if run.run.incomplete and outcome.from_absence and outcome.verdict in ("pass", "fail"):
-            return unknown_as_incomplete(outcome, run)
+        may_hide_things = run.run.incomplete or run.run.gaps
+        if may_hide_things and (outcome.from_absence or is_negated_inside) and outcome.verdict in ("pass", "fail"):
+            return distrust_absence(outcome, kind, run)
         return outcome
 
     return test

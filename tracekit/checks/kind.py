@@ -17,6 +17,7 @@ from typing import Any, Literal, NamedTuple
 from tracekit.checks.answers import Judgements
 from tracekit.checks.shapes import Shape
 from tracekit.checks.user_code import UserCode
+from tracekit.core.gaps import Hidden
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome
 
@@ -48,7 +49,7 @@ MODES = (
 )
 
 # What a check looks at in a run. "figures" are counts, tokens, cost and time.
-Reads = Literal["calls", "reply", "prompt", "figures", "facts", "anything"]
+Reads = Literal["calls", "reply", "prompt", "user", "figures", "facts", "anything"]
 # The defects that `audit` puts into a run, to see whether the checks notice.
 Defect = Literal["stall", "other_reply", "no_calls"]
 
@@ -74,6 +75,8 @@ class Kind(NamedTuple):
     reads: Reads
     # The failure mode, unless the grader gives another.
     mode: str
+    # What a gap must hide to undo a verdict from absence, where `reads` doesn't say it exactly.
+    hidden_by: tuple[Hidden, ...] | None = None
     # For a check that needs its `Context`. Takes what the shape read, and returns the argument for `function` and a
     # digest of anything else that the verdict depends on.
     bind: Bind | None = None
@@ -99,6 +102,7 @@ def check(
     *,
     reads: Reads,
     mode: str,
+    hidden_by: tuple[Hidden, ...] | None = None,
     bind: Bind | None = None,
     notices: Defect | None = None,
     tool_names: Callable[[Any], list[str]] | None = None,
@@ -114,6 +118,7 @@ def check(
             shape,
             reads=reads,
             mode=mode,
+            hidden_by=hidden_by,
             bind=bind,
             notices=notices,
             tool_names=tool_names,
@@ -130,12 +135,12 @@ Evidence = tuple[int, ...]  # positions in `Transcript.messages`
 
 
 def from_evidence(verdict: PassOrFail, reason: str, evidence: Evidence = ()) -> Outcome:
-    """Give a verdict that rests on something in the run. It stands even if the run is incomplete."""
+    """Give a verdict that rests on something in the run. It stands whatever the run lacks."""
     return Outcome(verdict, reason, evidence)
 
 
 def from_absence(verdict: PassOrFail, reason: str, evidence: Evidence = ()) -> Outcome:
-    """Give a verdict that rests on something not being in the run. It becomes `unknown` if the run is incomplete."""
+    """Give a verdict that rests on something not being in the run. See `absence` for when it stands."""
     return Outcome(verdict, reason, evidence, from_absence=True)
 
 

@@ -26,7 +26,7 @@ def scoped(test: Test, scope: dict[str, Any], reads: frozenset[Reads]) -> Test:
         test = _in_view(test, AllText if scope["text"] == "all" else Transcript)
     if "each" in scope:
         # Only the main conversation has a reply and a prompt.
-        test = _in_each(test, scope["each"], main_only=reads <= {"reply", "prompt"})
+        test = _in_each(test, scope["each"], main_only=reads <= {"reply", "prompt", "user"})
     if "turn" in scope:
         test = _in_turn(test, scope["turn"])
     return test

@@ -28,6 +28,7 @@ class Run(Struct, array_like=True, gc=False, omit_defaults=True):
     git_commit: str | None = None
     client: str | None = None
     stimulus: dict[str, str] | None = None  # a digest of each input that the agent was given
+    gaps: int = 0  # how many things in it may hide evidence
 
     @property
     def title(self) -> str:

@@ -45,6 +45,9 @@ class Settings(Struct, forbid_unknown_fields=True):
     graders: str = "graders"
     max_body_mb: Annotated[float, Meta(gt=0)] = 256
     failure_modes: list[str] = []
+    reply_from: list[str] = []
+    answer_tools: list[str] | None = None  # None for the usual ones
+    agents: dict[str, str] = {}
     roles: dict[str, str] = {}
     protocols: dict[str, str] = {}
     prices: dict[str, Price] = {}
@@ -70,7 +73,8 @@ def load_settings(path: Path) -> Settings:
         document = tomllib.loads(path.read_text("utf-8-sig"))
         _refuse_unknown_keys(document, Settings)
         settings = msgspec.convert(document, Settings)
-        for pattern in (*settings.roles.values(), *settings.secrets.patterns, *settings.replay.mask_patterns):
+        prompt_patterns = [*settings.roles.values(), *settings.agents.values()]
+        for pattern in (*prompt_patterns, *settings.secrets.patterns, *settings.replay.mask_patterns):
             re.compile(pattern)
     except re.error as error:
         raise FileError(str(path), None, f"bad pattern {error.pattern!r}: {error}") from None

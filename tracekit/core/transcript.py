@@ -3,21 +3,24 @@
 These types are encoded by position, which is compact. Apart from `Part`, only the disposable cache holds them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from tracekit.core import jsonish
+from tracekit.core.gaps import Gap
 from tracekit.core.jsonish import Json
 from tracekit.core.run import Origin, Run
 
 Role = Literal["system", "user", "assistant", "tool"]
 PartKind = Literal["reasoning", "refusal", "image", "file", "provider_tool", "raw", "other"]
+# What stands in a stored text where a secret was.
+PLACEHOLDER = "[redacted]"
 
 
 class Part(Struct, array_like=True, gc=False):
-    """Content that is neither visible text nor a call for the client to run.
+    """Content that is neither visible text nor a tool call.
 
     Chat exports write it by position, so its fields keep their order, and a new one goes last, with a default.
     """
@@ -27,15 +30,26 @@ class Part(Struct, array_like=True, gc=False):
 
 
 class Call(Struct, array_like=True, gc=False, omit_defaults=True):
-    """A tool call that the model asked the client to run."""
+    """A tool call that the model made, whoever ran the tool."""
 
     name: str
     arguments: str  # JSON text, as the model wrote it
     id: str = ""
     message: int = -1  # where it is in `Transcript.messages`
     result: str | None = None  # None if no later request carried one
-    result_message: int | None = None
-    partial: bool = False  # its stream was cut, so the arguments may be too
+    result_message: int | None = None  # None too if the result came within the response itself
+    partial: bool = False  # its response was cut, so the arguments may be too
+    run_by: Literal["client", "provider"] = "client"
+    ok: bool | None = None  # whether it succeeded; None where the run doesn't say
+    exit_code: int | None = None
+    # It was made from inside another call's code, as in Codex's code mode. The client sends it no result of its own.
+    nested: bool = False
+    result_has_gap: bool = False
+
+    @property
+    def awaits_result(self) -> bool:
+        """Whether it is for the client to answer this call in its next request."""
+        return self.run_by == "client" and not self.nested
 
     @property
     def args(self) -> Any:
@@ -62,6 +76,37 @@ class Message(Struct, array_like=True, gc=False, omit_defaults=True):
     parts: tuple[Part, ...] = ()
     seeded: bool = False  # few-shot examples and injected history: prompt, not behaviour
     continues: bool = False  # user text that begins no turn, such as text sent along with tool results
+    ok: bool | None = None  # of a tool result, as for its call
+    exit_code: int | None = None
+    gaps: tuple[Gap, ...] = ()
+    # Of a response: what answers the user, where that isn't `text`. It leaves commentary out, and has any prefill.
+    reply: str | None = None
+    # The order of its content, unless that is its parts, its text and then its calls. A number is so many characters.
+    order: tuple[int | Literal["call", "part"], ...] = ()
+
+    @property
+    def client_calls(self) -> list[Call]:
+        """The calls that the client is to answer."""
+        return [call for call in self.calls if call.awaits_result]
+
+    def in_order(self) -> Iterator[str | Call | Part]:
+        """Yield its text, calls and parts in the order in which they came. What `order` omits comes last."""
+        calls = list(self.calls)
+        parts = list(self.parts)
+        text = self.text
+        for item in self.order:
+            if isinstance(item, int):
+                if text[:item]:
+                    yield text[:item]
+                text = text[item:]
+            elif item == "call" and calls:
+                yield calls.pop(0)
+            elif item == "part" and parts:
+                yield parts.pop(0)
+        yield from parts
+        if text:
+            yield text
+        yield from calls
 
 
 class Tool(Struct, array_like=True, gc=False):
@@ -79,6 +124,12 @@ class Usage(Struct, array_like=True, gc=False, omit_defaults=True):
     output: int | None = None
     cache_read: int = 0
     cache_write: int = 0
+    # The rest only sets the price.
+    cache_write_1h: int = 0  # those of `cache_write` that are kept for an hour
+    service_tier: str | None = None
+    speed: str | None = None
+    # The share of the counts above that other models used, such as an advisor, each with its model.
+    by_other_models: "tuple[tuple[str, Usage], ...]" = ()
 
 
 Ended = Literal["whole", "cut", "failed"]
@@ -95,6 +146,13 @@ class Round(Struct, array_like=True, gc=False, omit_defaults=True):
     main: bool = True  # False for a sub-agent or a side request
     status: str | None = None  # under a text protocol: the status of a final answer
     malformed: str | None = None  # under a text protocol: why it couldn't be read
+    conversation: int = 0
+    reply: str | None = None  # what it answers the user, where that isn't `text`
+
+    @property
+    def answer(self) -> str:
+        """What the user gets from this round, if it is the last to say anything."""
+        return self.text if self.reply is None else self.reply
 
 
 class Step(Struct, array_like=True, gc=False, omit_defaults=True):
@@ -122,6 +180,13 @@ class Step(Struct, array_like=True, gc=False, omit_defaults=True):
     ended: Ended = "whole"
     text: str | None = None  # what it said, where that became no message
     error: str = ""
+    stop_reason: str | None = None  # in the provider's words
+    has_unlisted_tools: bool = False  # it offered more than its toolset shows, as through a stored prompt
+    forces_call: bool = False  # the model had to call a tool
+
+
+# How a conversation stands to the user. A "stage" is other work of the agent's, such as a researcher's or a guard's.
+Relation = Literal["main", "sub-agent", "stage", "side"]
 
 
 class Conversation(Struct, array_like=True, gc=False, omit_defaults=True):
@@ -130,6 +195,30 @@ class Conversation(Struct, array_like=True, gc=False, omit_defaults=True):
     main: bool = False
     role: str | None = None  # its name under [roles] if it isn't the agent's; checks ignore those
     model: str | None = None  # as its requests name it
+    agent: str | None = None  # its name under [agents], else the type of sub-agent that was asked for
+    relation: Relation | None = None  # None for a role
+    note: str = ""  # how it was read, such as "took over from conversation 1"
+
+
+class Reading(Struct, array_like=True, gc=False):
+    """One plausible way to read a run about which there is doubt."""
+
+    main: tuple[int, ...]  # the conversations that answer the user
+    claim: str  # what it takes to be so, such as "conversation 2 answered the user"
+    setting: str  # the line of `tracekit.toml` that says so
+    ignored: tuple[int, ...] = ()  # the conversations that aren't the agent's
+    answer_tools: tuple[str, ...] = ()  # the tools that give an answer, besides the usual ones
+
+
+class Caveats(Struct, array_like=True, gc=False, omit_defaults=True):
+    """What a run's rounds don't tell by themselves. Most runs have none of this."""
+
+    gaps: list[Gap] = []
+    readings: list[Reading] = []  # empty unless there is doubt; the rounds follow the first
+    final_reply: str | None = None  # the fact of that name
+
+
+NO_CAVEATS = Caveats()
 
 
 class Detail(Struct, array_like=True, gc=False):
@@ -160,7 +249,7 @@ class Transcript:
     `messages` always covers the whole run, since evidence is a position in it.
     """
 
-    __slots__ = ("_detail", "_facts", "_whole", "calls", "rounds", "run")
+    __slots__ = ("_detail", "_facts", "_whole", "calls", "caveats", "rounds", "run")
 
     def __init__(
         self,
@@ -168,9 +257,11 @@ class Transcript:
         rounds: list[Round],
         facts: bytes | Json,
         detail: Detail | Callable[[], Detail],
+        caveats: Caveats = NO_CAVEATS,
         whole: "Transcript | None" = None,
     ) -> None:
         self.run = run
+        self.caveats = caveats
         self.rounds = rounds
         self.calls = [call for round_ in rounds for call in round_.calls]
         # These two are decoded when they are first read.
@@ -209,6 +300,11 @@ class Transcript:
         return self.detail.messages
 
     @property
+    def gaps(self) -> list[Gap]:
+        """All that may hide evidence, in the whole run."""
+        return self.caveats.gaps
+
+    @property
     def turns(self) -> int:
         """How many turns the whole run has."""
         rounds = self.whole.rounds
@@ -229,17 +325,31 @@ class Transcript:
 
     @property
     def reply_round(self) -> Round | None:
-        """The round that `reply` comes from."""
+        """The last round of the main conversation in scope that answers the user with anything."""
         for round_ in reversed(self.rounds):
-            if round_.main and round_.text and not round_.text.isspace():
-                return round_
+            if round_.main:
+                answer = round_.text if round_.reply is None else round_.reply
+                if answer and not answer.isspace():
+                    return round_
         return None
 
     @property
+    def declared_reply(self) -> str | None:
+        """The fact `final_reply`, if the run has it and the scope takes in the main conversation's last round."""
+        if self.caveats.final_reply is None:
+            return None
+        last_seqs = [round_.seq for round_ in self.whole.rounds if round_.main][-1:]
+        has_last_round = not last_seqs or any(round_.seq in last_seqs for round_ in self.rounds)
+        return self.caveats.final_reply if has_last_round else None
+
+    @property
     def reply(self) -> str:
-        """The last non-blank text of the main conversation in scope, untrimmed, or ""."""
+        """What the user was last told in scope, untrimmed, or ""."""
+        declared = self.declared_reply
+        if declared is not None:
+            return declared
         round_ = self.reply_round
-        return round_.text if round_ else ""
+        return round_.answer if round_ else ""
 
     @property
     def prompt(self) -> list[Message]:
@@ -281,4 +391,4 @@ class Transcript:
     def narrowed(self, rounds: list[Round], view: "type[Transcript] | None" = None) -> "Transcript":
         """Narrow the scope to some rounds. `view` is the class of the new scope, which by default is this one's."""
         view = view or type(self)
-        return view(self.run, rounds, self._facts, self._detail, whole=self.whole)
+        return view(self.run, rounds, self._facts, self._detail, self.caveats, whole=self.whole)

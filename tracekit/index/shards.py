@@ -14,7 +14,7 @@ from tracekit.core.errors import TracekitError
 from tracekit.core.keys import cache_key
 from tracekit.core.run import Run
 from tracekit.core.settings import Settings
-from tracekit.core.transcript import Detail, Round, Transcript
+from tracekit.core.transcript import NO_CAVEATS, Caveats, Detail, Round, Transcript
 from tracekit.index.cache import Cache, entry_name
 from tracekit.store.layout import Home, Store, StoreFile, homes
 from tracekit.store.reader import Fault, read_home
@@ -39,10 +39,11 @@ class Listing(Struct, array_like=True):
 
 
 class _Brief(Struct, array_like=True, gc=False):
-    """The rounds and facts of a transcript, which are all that most checks need."""
+    """The rounds, facts and caveats of a transcript, which are all that most checks need."""
 
     rounds: list[Round]
     facts: bytes
+    caveats: Caveats | None
 
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -100,7 +101,8 @@ class Shard(NamedTuple):
                 seen_ids.add(transcript.run.id)
                 listing.runs.append(transcript.run)
                 facts = jsonish.dumps(transcript.facts).encode()
-                briefs.append(Raw(_encode(_Brief(transcript.rounds, facts))))
+                caveats = None if transcript.caveats == NO_CAVEATS else transcript.caveats
+                briefs.append(Raw(_encode(_Brief(transcript.rounds, facts, caveats))))
                 details.append(Raw(_encode(transcript.detail)))
 
         # The listing is written last, since it is what says that a shard is decoded.
@@ -126,7 +128,8 @@ class ShardReader:
 
     def transcript(self, position: int) -> Transcript:
         brief = _decode_brief(self._briefs[position])
-        return Transcript(self._runs[position], brief.rounds, brief.facts, partial(self._detail, position))
+        detail = partial(self._detail, position)
+        return Transcript(self._runs[position], brief.rounds, brief.facts, detail, brief.caveats or NO_CAVEATS)
 
     def _detail(self, position: int) -> Detail:
         return _decode_detail(self._details[position])
@@ -150,7 +153,14 @@ def plan_shards(store: Store, cache: Cache, settings: Settings) -> list[Shard]:
     content_keys = _content_keys(store, cache, files)
     protocol_versions = [PROTOCOLS.package_version(name) for name in settings.protocols.values()]
     decoding_key = cache_key(
-        settings.roles, settings.protocols, protocol_versions, settings.prices, code=_DECODING_PACKAGES
+        settings.roles,
+        settings.agents,
+        settings.reply_from,
+        settings.answer_tools,
+        settings.protocols,
+        protocol_versions,
+        settings.prices,
+        code=_DECODING_PACKAGES,
     )
     shards = []
     for group in _group_homes(homes(files)):

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from tracekit.core import jsonish
 from tracekit.core.exchange import WEBSOCKET, Exchange
+from tracekit.core.gaps import Gap
 from tracekit.core.jsonish import as_str
 from tracekit.core.text import clip
 from tracekit.core.transcript import Ended
@@ -15,6 +16,7 @@ from tracekit.core.wire.events import Events, read_events
 from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
 from tracekit.providers.dialects import DIALECTS, openai_responses
 from tracekit.providers.drafts import error_text
+from tracekit.providers.stop_reasons import gaps_of_stop
 
 # This stands in for a request that was too large to keep, so that its response can still show the dialect.
 _PLACEHOLDER_REQUEST = b'{"messages": [], "input": [], "contents": []}'
@@ -32,6 +34,7 @@ class DecodedExchange(Struct):
     dialect: str | None = None
     request: Request | None = None  # None unless it is a model call
     response: Response | None = None
+    gaps: tuple[Gap, ...] = ()  # those that belong to no message, such as of a model call that has no dialect
 
 
 def decode(exchange: Exchange, memo: dict[Any, Any] | None = None) -> DecodedExchange:
@@ -56,6 +59,7 @@ def decode(exchange: Exchange, memo: dict[Any, Any] | None = None) -> DecodedExc
             dialect = openai_responses.DIALECT
         if dialect:
             response = dialect.read_response(events.items)
+            response.message.gaps += gaps_of_stop(response.stop_reason)
     except Exception as error:  # a decoder's fault must cost one call, not the whole store
         response = Response(error=f"tracekit could not decode it: {type(error).__name__}: {error}")
     ended, problem = _ending(exchange, events, response)

@@ -26,6 +26,9 @@ class Request(Struct):
     conversation_id: str | None = None  # likewise, for a conversation that the server keeps
     generates: bool = True  # False for a warm-up, which only sends history ahead
     history_tools: list[Tool] = []  # the `tools` that are declared in the history, which the server keeps with it
+    has_unlisted_tools: bool = False  # it offers more than `tools`, as through a stored prompt or a toolset
+    forces_call: bool = False  # the model must call a tool
+    ends_with_prefill: bool = False  # the model goes on writing the last message, which is the assistant's
 
 
 class Response(Struct):
@@ -41,6 +44,9 @@ class Response(Struct):
     promised_more: bool = False  # the latest event said that more would come
     pending: bool = False  # it is a background call, whose answer a later request fetches
     error: str = ""
+    stop_reason: str | None = None  # in the provider's words; `decode` makes a gap of one that isn't a finish
+    answered_by: str | None = None  # the model that the provider used in place of the one asked for
+    alternatives: list[Message] = []  # the other answers, if several were asked for
 
 
 class RequestFields:

@@ -1,11 +1,13 @@
 """This module has the helpers that dialects and importers share to build provider-neutral messages."""
 
 from collections.abc import Iterable
-from typing import Any
+from itertools import groupby
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
 from tracekit.core import jsonish
+from tracekit.core.gaps import Gap, unknown_content
 from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Call, Message, Part, PartKind, Role, Tool
 
@@ -21,6 +23,7 @@ ROLES: dict[str, Role] = {
 # A longer string in an attachment is taken for its data, and only its start is kept.
 _MAX_ATTACHMENT_STRING = 300
 _DATA_PREVIEW_LENGTH = 48
+_USUAL_ORDER = ("part", "text", "call")
 
 
 def arguments_text(value: Any) -> str:
@@ -68,53 +71,99 @@ def _without_data(value: Any) -> Any:
 
 
 class MessageDraft:
-    """The content blocks of one wire message, gathered by type.
+    """The content of one wire message, gathered in order.
 
     A wire message can carry tool results, and each of them becomes a message of its own.
     """
 
     def __init__(self, role: Role) -> None:
         self.role = role
-        self.texts: list[str] = []
-        self.calls: list[Call] = []
-        self.parts: list[Part] = []
+        self.content: list[str | Call | Part] = []
+        self.gaps: list[Gap] = []
         self.results: list[Message] = []
 
-    def add_result(self, content: "MessageDraft", call_id: Any, name: Any = "") -> None:
+    def add(self, *content: str | Call | Part) -> None:
+        self.content += content
+
+    def extend(self, other: "MessageDraft") -> None:
+        """Add the content and the gaps of another draft."""
+        self.content += other.content
+        self.gaps += other.gaps
+
+    def add_fragment(self, kind: PartKind, text: str) -> None:
+        """Add a streamed piece of a part, such as reasoning, which grows the part before it if that is of its kind."""
+        last = self.content[-1] if self.content else None
+        if isinstance(last, Part) and last.kind == kind:
+            self.content[-1] = Part(kind, last.text + text)
+        else:
+            self.content.append(Part(kind, text))
+
+    def add_unknown(self, noun: str, name: object, block: Json) -> None:
+        """Add something of a type that isn't known. It is shown as a part, and is a gap."""
+        self.content.append(attachment("other", block))
+        self.gaps.append(unknown_content(noun, name))
+
+    def add_result(self, content: "MessageDraft", call_id: Any, name: Any = "", ok: bool | None = None) -> None:
         result = content.message()
         result.call_id = as_str(call_id)
         result.name = as_str(name)
+        result.ok = ok
         self.results.append(result)
 
     def message(self) -> Message:
         """Return the message itself, without its tool results."""
         # A model's blocks can split a sentence, for example around a citation. A prompt's are separate texts.
         separator = "" if self.role == "assistant" else "\n"
-        return Message(self.role, separator.join(self.texts), calls=tuple(self.calls), parts=tuple(self.parts))
+        message = Message(self.role, separator.join([item for item in self.content if isinstance(item, str)]))
+        message.calls = tuple([item for item in self.content if isinstance(item, Call)])
+        message.parts = tuple([item for item in self.content if isinstance(item, Part)])
+        message.gaps = tuple(dict.fromkeys(self.gaps))
+        if self.role == "assistant" and (message.calls or message.parts):
+            message.order = _order_of(self.content)
+        return message
 
     def messages(self) -> list[Message]:
         """Return the tool results and then the message itself, which is left out if it held only results."""
-        has_own_content = self.texts or self.calls or self.parts
-        if self.results and not has_own_content:
+        if self.results and not self.content and not self.gaps:
             return self.results
         return [*self.results, self.message()]
+
+
+def _order_of(content: list[str | Call | Part]) -> tuple[int | Literal["call", "part"], ...]:
+    """Work out `Message.order`, which is empty if the content is in the usual order."""
+    order: list[int | Literal["call", "part"]] = []
+    for item in content:
+        if not isinstance(item, str):
+            order.append("call" if isinstance(item, Call) else "part")
+        elif order and isinstance(order[-1], int):
+            order[-1] += len(item)
+        elif item:
+            order.append(len(item))
+    ranks = [_USUAL_ORDER.index("text" if isinstance(item, int) else item) for item in order]
+    return () if ranks == sorted(ranks) else tuple(order)
 
 
 def join_assistant_items(messages: Iterable[Message]) -> list[Message]:
     """Merge consecutive assistant messages, for dialects that send a response's reasoning, text and calls apart."""
     joined: list[Message] = []
-    for message in messages:
-        if joined and message.role == "assistant" and joined[-1].role == "assistant":
-            previous = joined[-1]
-            joined[-1] = Message(
-                "assistant",
-                previous.text + message.text,
-                calls=previous.calls + message.calls,
-                parts=previous.parts + message.parts,
-            )
+    for is_assistant, group in groupby(messages, lambda message: message.role == "assistant"):
+        neighbours = list(group)
+        if is_assistant and len(neighbours) > 1:
+            joined.append(_merged(neighbours))
         else:
-            joined.append(message)
+            joined += neighbours
     return joined
+
+
+def _merged(messages: list[Message]) -> Message:
+    draft = MessageDraft("assistant")
+    for message in messages:
+        draft.add(*message.in_order())
+        draft.gaps += message.gaps
+    merged = draft.message()
+    if any(message.reply is not None for message in messages):
+        merged.reply = "".join(message.text if message.reply is None else message.reply for message in messages)
+    return merged
 
 
 def flag_text_beside_results(messages: list[Message]) -> list[Message]:

@@ -16,8 +16,8 @@ from tracekit.core import jsonish
 from tracekit.core.errors import TracekitError
 from tracekit.core.exchange import Headers, header
 from tracekit.core.text import clip
+from tracekit.core.transcript import PLACEHOLDER
 from tracekit.store.redaction.secrets import Secrets
-from tracekit.store.redaction.spans import PLACEHOLDER
 
 # The canonical form
 

@@ -9,6 +9,7 @@ from aiohttp import WSMsgType, web
 
 from tracekit.core import jsonish
 from tracekit.core.exchange import WEBSOCKET, Exchange, Headers, header
+from tracekit.core.transcript import PLACEHOLDER
 from tracekit.core.wire.codings import TooLarge, Undecodable, decode_chunks
 from tracekit.providers.decoding import decode
 from tracekit.record.capture import Capture
@@ -19,7 +20,6 @@ from tracekit.record.proxy.server import Handler
 from tracekit.record.proxy.websocket import is_websocket
 from tracekit.record.recorder import Recorder, capturing
 from tracekit.replay.lookup import Miss, ResponseLookup
-from tracekit.store.redaction.spans import PLACEHOLDER
 
 # SDKs retry 408, 409, 429 and 5xx, and a miss would only miss again.
 _MISS_STATUS = 400

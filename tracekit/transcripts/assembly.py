@@ -7,8 +7,9 @@ from tracekit.core.jsonish import Json
 from tracekit.core.run import Origin, Run
 from tracekit.core.settings import Settings
 from tracekit.core.text import clip
-from tracekit.core.transcript import Call, Detail, Message, Round, Step, Transcript
+from tracekit.core.transcript import Call, Caveats, Detail, Message, Round, Step, Transcript
 from tracekit.transcripts.draft import TranscriptDraft
+from tracekit.transcripts.gaps import gather_gaps
 from tracekit.transcripts.protocols import apply_protocol, protocol_for
 
 _Number = TypeVar("_Number", int, float)
@@ -41,7 +42,9 @@ def assemble(draft: TranscriptDraft, run: Run, origin: Origin, facts: Json, sett
         steps=draft.steps,
         toolsets=draft.toolsets,
     )
-    transcript = Transcript(run, rounds, facts, detail)
+    caveats = Caveats(gaps=gather_gaps(draft, agent_steps))
+    run.gaps = len(caveats.gaps)
+    transcript = Transcript(run, rounds, facts, detail, caveats)
     _set_totals(transcript, agent_steps)
     run.incomplete = protocol_failure or _why_incomplete(transcript, _last_step_in(main, agent_steps))
     run.stalled = _is_stalled(facts, rounds)
@@ -63,8 +66,8 @@ def _main_conversation(draft: TranscriptDraft, agent_steps: list[Step]) -> int |
         return None
     if len(draft.conversations) == 1:
         return 0
-    if draft.main is not None and any(step.conversation == draft.main for step in agent_steps):
-        return draft.main
+    if draft.main and any(step.conversation == draft.main[-1] for step in agent_steps):
+        return draft.main[-1]
     for step in agent_steps:
         offers_tools = step.toolset is not None and draft.toolsets[step.toolset]
         if offers_tools:
@@ -114,6 +117,8 @@ def _fill_in_rounds(rounds: list[Round], messages: list[Message], main: int | No
         reply = messages[round_.message]
         round_.turn = reply.turn
         round_.text = reply.text
+        round_.reply = reply.reply
+        round_.conversation = reply.conversation
         round_.calls = reply.calls
         round_.main = reply.conversation == main
         for call in reply.calls:

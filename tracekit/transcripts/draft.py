@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from tracekit.core.gaps import Gap
 from tracekit.core.settings import Settings
 from tracekit.core.transcript import Call, Conversation, Message, Step, Tool
 
@@ -16,7 +17,9 @@ class TranscriptDraft(Struct):
     messages: list[Message] = []
     steps: list[Step] = []
     toolsets: list[list[Tool]] = []
-    main: int | None = None  # the agent's own conversation, if the source says which that is
+    main: tuple[int, ...] | None = None  # the conversations that answer the user, if the source says which those are
+    served_calls: dict[int, str] = {}  # by a sub-agent's conversation: the id of its call, if the source gives that
+    gaps: list[Gap] = []  # those that belong to no message
 
     def add_toolset(self, tools: list[Tool]) -> int:
         """Add a list of offered tools, unless the draft has it already. Returns its index in `toolsets`."""
@@ -54,6 +57,11 @@ def pair_result(unanswered: list[Call], result: Message, position: int) -> bool:
     call = unanswered.pop(index)
     call.result = result.text
     call.result_message = position
+    if result.exit_code is not None:
+        call.exit_code = result.exit_code
+        call.ok = result.exit_code == 0
+    if result.ok is not None:
+        call.ok = result.ok
     result.name = result.name or call.name
     return True
 

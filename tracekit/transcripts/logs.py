@@ -6,14 +6,17 @@ A log has no requests to compare, so every assistant message that isn't seeded i
 from itertools import takewhile
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tracekit.core.exchange import Exchange
+from tracekit.core.gaps import Gap
 from tracekit.core.jsonish import Json
 from tracekit.core.settings import Settings
 from tracekit.core.transcript import Call, Conversation, Message, Step, Tool, Usage
 from tracekit.providers import prices
 from tracekit.providers.decoding import DecodedExchange
 from tracekit.providers.dialect import Request, Response
+from tracekit.providers.stop_reasons import gaps_of_stop
 from tracekit.transcripts.draft import TranscriptDraft, pair_result, role_of
 from tracekit.transcripts.traffic import draft_from_traffic
 
@@ -26,6 +29,9 @@ class CallDetails(Struct):
     model: str | None = None
     started_at: float | None = None
     ms: int | None = None
+    stop_reason: str | None = None  # in the provider's words; one that isn't a finish becomes a gap
+    has_unlisted_tools: bool = False
+    forces_call: bool = False
     # These are for a call that wasn't simply sent its conversation so far, with the run's tools.
     tools: list[Tool] | None = None
     prompt: tuple[tuple[int, int], ...] | None = None
@@ -40,6 +46,13 @@ class ObservedCall(Struct):
     details: CallDetails
     error: str = ""
     nested: bool = False  # made from inside a tool call
+
+
+class SubAgent(Struct):
+    """What a source says about a conversation other than the main one."""
+
+    name: str | None = None  # such as the type that its parent asked for
+    call_id: str | None = None  # of the call that it serves
 
 
 class Log(Struct):
@@ -58,13 +71,20 @@ class Log(Struct):
     client: str | None = None
     git_commit: str | None = None
     incomplete: str | None = None  # why the source doesn't show the run to its end
-    main: int = 0  # the agent's own conversation
+    # The conversations that answer the user, such as both sides of a handoff. With None, they are worked out.
+    main: tuple[int, ...] | None = (0,)
+    sub_agents: dict[int, SubAgent] = {}  # by conversation
+    gaps: list[Gap] = []  # those that belong to no message; see `add_gap`
     observed_calls: list[ObservedCall] = []  # in place of `messages`; these are linked as recorded traffic is
 
     def add(self, message: Message, details: CallDetails | None = None) -> None:
         if details:
             self.details[len(self.messages)] = details
         self.messages.append(message)
+
+    def add_gap(self, gap: Gap) -> None:
+        """Add a gap that belongs to no message, such as an unknown record. It lies after the messages so far."""
+        self.gaps.append(replace(gap, message=len(self.messages) - 1 if self.messages else None))
 
 
 class _ConversationState(Struct, gc=False):
@@ -81,7 +101,9 @@ class _ConversationState(Struct, gc=False):
 def draft_from_log(log: Log, format: str, settings: Settings) -> TranscriptDraft:
     """Build the draft of an imported run. `format` is the importer's name, which its steps have as their dialect."""
     if log.observed_calls:
-        return _draft_from_observed_calls(log.observed_calls, format, settings)
+        draft = _draft_from_observed_calls(log.observed_calls, format, settings)
+        draft.gaps += log.gaps
+        return draft
     draft = _draft_from_messages(log, format, settings)
     if log.details:
         for step in draft.steps:
@@ -89,19 +111,25 @@ def draft_from_log(log: Log, format: str, settings: Settings) -> TranscriptDraft
             if details:
                 _set_logged_figures(step, details, settings)
                 _set_logged_request(step, details, draft)
+                _set_logged_stop(step, details, draft)
+    for conversation, sub_agent in log.sub_agents.items():
+        if conversation < len(draft.conversations):
+            draft.conversations[conversation].agent = draft.conversations[conversation].agent or sub_agent.name
+            if sub_agent.call_id:
+                draft.served_calls[conversation] = sub_agent.call_id
     return draft
 
 
 def _draft_from_messages(log: Log, format: str, settings: Settings) -> TranscriptDraft:
     """Make a step for each reply, whose prompt is its conversation so far, and pair the results with their calls."""
     steps: list[Step] = []
-    draft = TranscriptDraft(messages=log.messages, steps=steps, main=log.main)
+    draft = TranscriptDraft(messages=log.messages, steps=steps, main=log.main, gaps=log.gaps)
     main_toolset = None if log.tools is None else draft.add_toolset(log.tools)
     states: list[_ConversationState] = []
     for position, message in enumerate(log.messages):
         conversation = message.conversation
         while conversation >= len(states):
-            toolset = main_toolset if len(states) == log.main else None
+            toolset = main_toolset if len(states) in (log.main or (0,)) else None
             states.append(_ConversationState(start=position, stop=position, toolset=toolset))
             draft.conversations.append(_conversation_starting_at(position, log, settings))
         state = states[conversation]
@@ -129,7 +157,7 @@ def _draft_from_messages(log: Log, format: str, settings: Settings) -> Transcrip
             )
             state.opening = ()
             if message.calls:
-                state.unanswered_calls.append(list(message.calls))
+                state.unanswered_calls.append(message.client_calls)
         elif message.role == "user":
             state.opening += (position,)
         elif message.role == "tool":
@@ -164,6 +192,16 @@ def _set_logged_request(step: Step, details: CallDetails, draft: TranscriptDraft
         step.prompt = details.prompt
     if details.opening is not None:
         step.opening = details.opening
+    step.has_unlisted_tools = details.has_unlisted_tools
+    step.forces_call = details.forces_call
+
+
+def _set_logged_stop(step: Step, details: CallDetails, draft: TranscriptDraft) -> None:
+    """Note why a response stopped. If that wasn't a finish, the response has a gap."""
+    step.stop_reason = details.stop_reason
+    if step.response is not None:
+        response = draft.messages[step.response]
+        response.gaps += tuple(gap for gap in gaps_of_stop(details.stop_reason) if gap not in response.gaps)
 
 
 def _draft_from_observed_calls(model_calls: list[ObservedCall], format: str, settings: Settings) -> TranscriptDraft:
@@ -176,12 +214,13 @@ def _draft_from_observed_calls(model_calls: list[ObservedCall], format: str, set
         step.path = None
         step.stream = None
         _set_logged_figures(step, observed.details, settings)
+        _set_logged_stop(step, observed.details, draft)
         if not observed.request.tools:
             step.toolset = None  # the source may just not have kept them
         conversation = step.conversation or 0
         # Whoever has the last word, other than from inside a tool, is the agent itself.
         if not observed.nested and not draft.conversations[conversation].role:
-            draft.main = conversation
+            draft.main = (conversation,)
         if step.response is not None:
             _add_missing_results(draft, draft.messages[step.response].calls, conversation)
     return draft
@@ -203,7 +242,7 @@ def _as_decoded(observed: ObservedCall, format: str) -> DecodedExchange:
 def _add_missing_results(draft: TranscriptDraft, calls: tuple[Call, ...], conversation: int) -> None:
     """Add a message for each result that came with its call, and that no later request carried."""
     for call in calls:
-        if call.result is not None and call.result_message is None:
+        if call.result is not None and call.result_message is None and call.awaits_result:
             call.result_message = len(draft.messages)
             result = Message("tool", call.result, call_id=call.id, name=call.name, conversation=conversation)
             draft.messages.append(result)

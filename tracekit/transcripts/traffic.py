@@ -61,6 +61,7 @@ def draft_from_traffic(traffic: list[DecodedExchange], settings: Settings) -> tu
     for seq, (decoded, call) in enumerate(linked, start=1):
         step = _new_step(seq, decoded, call, settings)
         builder.draft.steps.append(step)
+        builder.draft.gaps += [replace(gap, seq=seq) for gap in decoded.gaps]
         if call:
             builder.add_call(step, call, was_retried=call in retried)
     return builder.draft, len(retried)
@@ -91,6 +92,7 @@ def _new_step(seq: int, decoded: DecodedExchange, call: ModelCall | None, settin
     requested_model = call.request.model if call else None
     step.model = response.model or requested_model
     step.usage = response.usage
+    step.stop_reason = response.stop_reason
     if step.ended == "whole" or response.message.text:
         step.text = response.message.text
     if call:
@@ -144,6 +146,8 @@ class _DraftBuilder:
             step.opening = opening
             step.prompt = _as_ranges(system + history)
             step.toolset = self.draft.add_toolset(call.request.tools)
+            step.has_unlisted_tools = call.request.has_unlisted_tools
+            step.forces_call = call.request.forces_call
 
         if call.reply is None or was_retried:
             self._unanswered_openings[conversation] = opening
@@ -214,7 +218,7 @@ class _DraftBuilder:
 
     def _asks_another_question(self, call: ModelCall, previous: _PlacedCall) -> bool:
         """Return whether the model had answered, and is now asked something else, even if that was asked long ago."""
-        had_answered = previous.reply is not None and not self._messages[previous.reply].calls
+        had_answered = previous.reply is not None and not self._messages[previous.reply].client_calls
         ends_with_question = bool(call.history) and call.history[-1].role == "user"
         if not (had_answered and ends_with_question):
             return False
@@ -254,9 +258,10 @@ class _DraftBuilder:
     def _add_reply(self, reply: Message, conversation: int, was_cut: bool) -> int:
         """Add a model's reply, whose calls then wait for their results. Returns its position."""
         position = self._add(reply, conversation)
-        calls = [replace(call, partial=was_cut and call.args in (None, {})) for call in reply.calls]
-        self._messages[position].calls = tuple(calls)
-        self._unanswered_calls[position] = calls
+        message = self._messages[position]
+        is_short = was_cut or any(gap.kind == "cut-short" for gap in reply.gaps)
+        message.calls = tuple([replace(call, partial=is_short and call.args in (None, {})) for call in reply.calls])
+        self._unanswered_calls[position] = message.client_calls
         return position
 
     def _add(self, message: Message, conversation: int) -> int:
@@ -291,9 +296,11 @@ def _original_call_ids(echo: Message, reply: Message) -> dict[str, str]:
 
     Some clients give the calls ids of their own, and the results then carry those.
     """
-    if [call.name for call in echo.calls] != [call.name for call in reply.calls]:
+    echoed_calls = echo.client_calls
+    made_calls = reply.client_calls
+    if [call.name for call in echoed_calls] != [call.name for call in made_calls]:
         return {}
-    original_ids = {echoed.id: made.id for echoed, made in zip(echo.calls, reply.calls, strict=True) if echoed.id}
+    original_ids = {echoed.id: made.id for echoed, made in zip(echoed_calls, made_calls, strict=True) if echoed.id}
     kept_the_models_ids = original_ids.keys() == set(original_ids.values())  # perhaps in another order
     return {} if kept_the_models_ids else original_ids
 

@@ -12,12 +12,12 @@ from tracekit.core.errors import TracekitError
 from tracekit.core.files import write_whole
 from tracekit.core.progress import counted
 from tracekit.core.run import Origin
+from tracekit.core.transcript import PLACEHOLDER
 from tracekit.project.project import Project
 from tracekit.store.layout import Store, StoreFile, writer_of
 from tracekit.store.reader import read_records
 from tracekit.store.records import Label
 from tracekit.store.redaction.secrets import Secrets
-from tracekit.store.redaction.spans import PLACEHOLDER
 from tracekit.store.scrubbing import scrub_file
 from tracekit.store.writer import Writer
 from tracekit.upkeep import deleting

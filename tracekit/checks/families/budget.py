@@ -26,7 +26,7 @@ def max_rounds(run: Transcript, limit: int) -> Outcome:
     return _within_limit(used, limit, f"{used} rounds", beyond_limit or last_response(run))
 
 
-@check(COUNT, reads="figures", mode=OVER_BUDGET)
+@check(COUNT, reads="figures", mode=OVER_BUDGET, hidden_by=("calls",))
 def max_tool_calls(run: Transcript, limit: int) -> Outcome:
     """At most this many tool calls."""
     used = len(run.calls)
@@ -62,7 +62,7 @@ def max_cost(run: Transcript, limit: float) -> Outcome:
     return _within_limit(used, limit, f"${used:.4g}", last_response(run))
 
 
-@check(AMOUNT, reads="figures", mode=OVER_BUDGET, is_time_limit=True)
+@check(AMOUNT, reads="figures", mode=OVER_BUDGET, hidden_by=(), is_time_limit=True)
 def max_seconds(run: Transcript, limit: float) -> Outcome:
     """At most this many seconds on the clock."""
     used = _total([run.seconds], limit)

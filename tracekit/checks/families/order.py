@@ -202,7 +202,12 @@ def _read_argument_names(value: Any) -> NameFilter:
     return NameFilter(_TEXTS.read(value))
 
 
-@check(Shape(_TEXTS.schema, _read_argument_names), reads="calls", mode=DEPENDENCY_VIOLATION)
+@check(
+    Shape(_TEXTS.schema, _read_argument_names),
+    reads="calls",
+    mode=DEPENDENCY_VIOLATION,
+    hidden_by=("calls", "arguments"),
+)
 def args_grounded(run: Transcript, names: NameFilter) -> Outcome:
     """The values of these arguments (with `true`: id, *_id, *_ids) were in earlier system, user or tool text."""
     for call in run.calls:

@@ -13,10 +13,7 @@ from tracekit.core.verdicts import Outcome
 
 
 def _prompt(run: Transcript) -> tuple[str, Evidence]:
-    """Return the text of the first request in scope, with its tools, and the positions of its messages.
-
-    Even an incomplete run shows all of a request, so a verdict on this text never rests on an absence.
-    """
+    """Return the text of the first request in scope, with its tools, and the positions of its messages."""
     step = run.first_step
     positions = run.request(step) if step else []
     if not step or not positions:
@@ -42,7 +39,7 @@ def prompt_contains(run: Transcript, terms: list[SearchTerm]) -> Outcome:
     absent = absent_terms(terms, text)
     if absent:
         reason = f"missing {format_terms(absent)} in a prompt of {plural(len(text), 'character')}"
-        return from_evidence("fail", reason, positions)
+        return from_absence("fail", reason, positions)
     return from_evidence("pass", f"found {format_terms(terms)} in the prompt", positions)
 
 
@@ -54,7 +51,7 @@ def prompt_not_contains(run: Transcript, terms: list[SearchTerm]) -> Outcome:
     if present:
         evidence = _messages_with(run, present, positions)
         return from_evidence("fail", f"found {format_terms(present)} in the prompt", evidence)
-    return from_evidence("pass", f"none of {format_terms(terms)} in the prompt", positions)
+    return from_absence("pass", f"none of {format_terms(terms)} in the prompt", positions)
 
 
 @check(mapping_with(required={"text": TEXT, "count": COUNT}), reads="prompt", mode=WRONG_PROMPT)
@@ -64,7 +61,9 @@ def prompt_occurrences(run: Transcript, expected: dict[str, Any]) -> Outcome:
     count = Mention(expected["text"]).count(text.casefold())
     reason = f"expected {quote(expected['text'])} {plural(expected['count'], 'time')} in the prompt; found {count}"
     evidence = _messages_with(run, [SearchTerm(expected["text"])], positions)
-    return from_evidence("pass" if count == expected["count"] else "fail", reason, evidence)
+    if count > expected["count"]:
+        return from_evidence("fail", reason, evidence)
+    return from_absence("pass" if count == expected["count"] else "fail", reason, evidence)
 
 
 @check(COUNT, reads="prompt", mode=WRONG_PROMPT)
@@ -80,7 +79,7 @@ def prompt_max_tokens(run: Transcript, limit: int) -> Outcome:
     return from_evidence("pass", f"{tokens:,} prompt tokens ≤ {limit:,}", evidence)
 
 
-@check(PATTERN, reads="prompt", mode=WRONG_PROMPT)
+@check(PATTERN, reads="user", mode=WRONG_PROMPT)
 def user_matches(run: Transcript, pattern: Pattern) -> Outcome:
     """A user message that begins a turn in scope matches the pattern."""
     text = ""

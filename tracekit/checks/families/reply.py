@@ -61,8 +61,10 @@ def _reply(run: Transcript) -> tuple[str, Evidence]:
         text = "\n".join(round_.text for round_ in rounds)
         return text, tuple(round_.message for round_ in rounds) or last_response(run)
     reply_round = run.reply_round
+    if run.caveats.final_reply is not None:
+        return run.reply, (reply_round.message,) if reply_round else last_response(run)
     if reply_round:
-        return reply_round.text, (reply_round.message,)
+        return reply_round.answer, (reply_round.message,)
     return "", last_response(run)
 
 
@@ -241,7 +243,7 @@ def _overlap(first: _Trigrams, second: _Trigrams) -> float:
     return len(first & second) / smaller if smaller else 0.0
 
 
-@check(TRUE, reads="reply", mode=MALFORMED_OUTPUT)
+@check(TRUE, reads="reply", mode=MALFORMED_OUTPUT, hidden_by=("calls",))
 def well_formed(run: Transcript, _: bool) -> Outcome:
     """Every response could be read: by its text protocol, or as native calls with JSON arguments."""
     for round_ in run.rounds:

@@ -171,13 +171,13 @@ def _argument_problem(run: Transcript, round_: Round, call: Call) -> str | None:
     return "no such tool was offered"
 
 
-@check(PATTERN, reads="calls", mode=WRONG_CALL, notices="no_calls")
+@check(PATTERN, reads="calls", mode=WRONG_CALL, hidden_by=("calls", "results"), notices="no_calls")
 def tool_result_matches(run: Transcript, pattern: Pattern) -> Outcome:
     """Some tool result matches the pattern."""
     return _search_results(run, pattern, if_found="pass", if_absent="fail")
 
 
-@check(PATTERN, reads="calls", mode=WRONG_CALL)
+@check(PATTERN, reads="calls", mode=WRONG_CALL, hidden_by=("calls", "results"))
 def tool_result_not_matches(run: Transcript, pattern: Pattern) -> Outcome:
     """No tool result matches the pattern."""
     return _search_results(run, pattern, if_found="fail", if_absent="pass")

@@ -80,7 +80,7 @@ class _LogBuilder:
         if not _is_message(line):
             return
         conversation = self._conversations.setdefault(thread, len(self._conversations))
-        self.log.main = self._conversations.get(_MAIN_THREAD, 0)
+        self.log.main = (self._conversations.get(_MAIN_THREAD, 0),)
         body = as_dict(line["message"])
         content = body.get("content", line["message"])
         timestamp = fields.as_timestamp(line.get("timestamp"))
@@ -92,7 +92,7 @@ class _LogBuilder:
             response.conversation = conversation
             response.seeded = is_api_error or body.get("model") == _SYNTHETIC_MODEL
             self._add_response(response, body, timestamp)
-            if conversation == self.log.main:
+            if (conversation,) == self.log.main:
                 self._note_failure(response, is_api_error)
         self._last_times[conversation] = timestamp
 
@@ -135,7 +135,7 @@ class _LogBuilder:
         details = log.details[position]
         details.usage = anthropic.read_usage(body.get("usage")) or details.usage
         details.ms = fields.elapsed_ms(details.started_at, timestamp)
-        if response.conversation == log.main and not response.seeded:
+        if (response.conversation,) == log.main and not response.seeded:
             log.model = log.model or details.model
 
 

@@ -33,37 +33,35 @@ def read_content(role: Role, content: Any) -> MessageDraft:
     """Read a message's content, which is a string or a list of blocks."""
     draft = MessageDraft(role)
     if isinstance(content, str):
-        draft.texts.append(content)
+        draft.add(content)
     for block in as_dicts(content):
         kind = as_str(block.get("type"))
         if kind == "text":
-            draft.texts.append(as_str(block.get("text")))
+            draft.add(as_str(block.get("text")))
         elif kind == "tool_use":
-            draft.calls.append(
-                Call(as_str(block.get("name")), arguments_text(block.get("input")), as_str(block.get("id")))
-            )
+            draft.add(Call(as_str(block.get("name")), arguments_text(block.get("input")), as_str(block.get("id"))))
         elif kind == "tool_result":
             draft.add_result(read_content("tool", block.get("content")), block.get("tool_use_id"))
         elif kind.endswith("thinking"):
-            draft.parts.append(Part("reasoning", as_str(block.get("thinking"))))
+            draft.add(Part("reasoning", as_str(block.get("thinking"))))
         elif kind.endswith(("_tool_use", "_tool_result")):
-            draft.parts.append(Part("provider_tool", jsonish.dumps(block)))
+            draft.add(Part("provider_tool", jsonish.dumps(block)))
         elif kind == "search_result":
-            draft.texts += read_content(role, block.get("content")).texts
+            draft.extend(read_content(role, block.get("content")))
         elif kind == "image":
-            draft.parts.append(attachment("image", block))
+            draft.add(attachment("image", block))
         elif "source" in block:
-            draft.parts.append(attachment("file", block))
+            draft.add(attachment("file", block))
         else:
-            draft.parts.append(attachment("other", block))
+            draft.add(attachment("other", block))
     return draft
 
 
 def read_system(system: Any) -> list[Message]:
     draft = read_content("system", system)
     # Claude Code opens with a line that differs in every request and isn't shown to the model.
-    draft.texts = [text for text in draft.texts if not text.startswith("x-anthropic-billing-header:")]
-    return draft.messages() if draft.texts else []
+    draft.content = [item for item in draft.content if not str(item).startswith("x-anthropic-billing-header:")]
+    return draft.messages() if draft.content else []
 
 
 def read_tools(tools: Any) -> list[Tool]:

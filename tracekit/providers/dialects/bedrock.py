@@ -32,16 +32,16 @@ def _read_blocks(role: Role, blocks: Any) -> MessageDraft:
         result = as_dict(block.get("toolResult"))
         is_run_by_provider = call.get("type") == "server_tool_use" or (result and role == "assistant")
         if is_run_by_provider:
-            draft.parts.append(Part("provider_tool", jsonish.dumps(call or result)))
+            draft.add(Part("provider_tool", jsonish.dumps(call or result)))
         elif call:
             call_id = as_str(call.get("toolUseId"))
-            draft.calls.append(Call(as_str(call.get("name")), arguments_text(call.get("input")), call_id))
+            draft.add(Call(as_str(call.get("name")), arguments_text(call.get("input")), call_id))
         elif result:
             draft.add_result(_read_blocks("tool", result.get("content")), result.get("toolUseId"))
         elif "text" in block:
-            draft.texts.append(jsonish.as_text(block["text"]))
+            draft.add(jsonish.as_text(block["text"]))
         elif "json" in block:
-            draft.texts.append(jsonish.as_text(block["json"]))
+            draft.add(jsonish.as_text(block["json"]))
         else:
             _add_other_block(draft, block)
     return draft
@@ -52,15 +52,15 @@ def _add_other_block(draft: MessageDraft, block: Json) -> None:
     cited = as_dict(block.get("citationsContent"))
     guarded = as_dict(as_dict(block.get("guardContent")).get("text"))
     if cited:
-        draft.texts += [as_str(passage.get("text")) for passage in as_dicts(cited.get("content"))]
+        draft.content += [as_str(passage.get("text")) for passage in as_dicts(cited.get("content"))]
     elif guarded:
-        draft.texts.append(as_str(guarded.get("text")))
+        draft.add(as_str(guarded.get("text")))
     elif "reasoningContent" in block:
         content = as_dict(block["reasoningContent"])
         reasoning = as_dict(content.get("reasoningText", content))  # a stream has no `reasoningText` around it
-        draft.parts.append(Part("reasoning", as_str(reasoning.get("text"))))
+        draft.add(Part("reasoning", as_str(reasoning.get("text"))))
     elif block and "cachePoint" not in block:
-        draft.parts.append(attachment("image" if "image" in block else "file", block))
+        draft.add(attachment("image" if "image" in block else "file", block))
 
 
 def _read_system(system: Any) -> list[Message]:

@@ -43,30 +43,23 @@ def read_message(item: Any) -> list[Message]:
 def _read_blocks(role: Role, blocks: Any) -> MessageDraft:
     draft = MessageDraft(role)
     if isinstance(blocks, str):
-        draft.texts.append(blocks)
+        draft.add(blocks)
     for block in map(_with_camel_case_keys, as_dicts(blocks)):
         call = as_dict(block.get("functionCall"))
         result = as_dict(block.get("functionResponse"))
         if call:
-            draft.calls.append(Call(as_str(call.get("name")), arguments_text(call.get("args")), as_str(call.get("id"))))
+            draft.add(Call(as_str(call.get("name")), arguments_text(call.get("args")), as_str(call.get("id"))))
         elif result:
             content = _read_blocks("tool", result.get("parts"))
-            content.texts.insert(0, jsonish.as_text(result.get("response")))
+            content.content.insert(0, jsonish.as_text(result.get("response")))
             draft.add_result(content, result.get("id"), result.get("name"))
         elif block.get("thought"):
-            _add_reasoning(draft, as_str(block.get("text")))
+            draft.add_fragment("reasoning", as_str(block.get("text")))
         elif isinstance(block.get("text"), str):
-            draft.texts.append(block["text"])
+            draft.add(block["text"])
         else:
             _add_other_block(draft, block)
     return draft
-
-
-def _add_reasoning(draft: MessageDraft, text: str) -> None:
-    if draft.parts and draft.parts[-1].kind == "reasoning":
-        draft.parts[-1].text += text
-    else:
-        draft.parts.append(Part("reasoning", text))
 
 
 def _add_other_block(draft: MessageDraft, block: Json) -> None:
@@ -74,10 +67,10 @@ def _add_other_block(draft: MessageDraft, block: Json) -> None:
     data = _with_camel_case_keys(block.get("inlineData") or block.get("fileData"))
     if data:
         is_image = "image/" in as_str(data.get("mimeType"))
-        draft.parts.append(attachment("image" if is_image else "file", data))
+        draft.add(attachment("image" if is_image else "file", data))
     elif block.keys() & _PROVIDER_TOOL_KEYS:
         block.pop("thoughtSignature", None)
-        draft.parts.append(Part("provider_tool", jsonish.dumps(block)))
+        draft.add(Part("provider_tool", jsonish.dumps(block)))
 
 
 def _read_system(system: Any) -> list[Message]:

@@ -48,21 +48,21 @@ def read_content(role: Role, content: Any) -> MessageDraft:
         kind = as_str(as_dict(block).get("type"))
         if not kind:
             if block is not None:
-                draft.texts.append(jsonish.as_text(block))
+                draft.add(jsonish.as_text(block))
         elif kind in ("text", "input_text", "output_text"):
-            draft.texts.append(as_str(block.get("text")))
+            draft.add(as_str(block.get("text")))
         elif kind == "refusal":
-            draft.parts.append(Part("refusal", as_str(block.get("refusal"))))
+            draft.add(Part("refusal", as_str(block.get("refusal"))))
         elif kind in ("thinking", "reasoning"):
-            draft.parts.append(Part("reasoning", _reasoning_in_block(block)))
+            draft.add(Part("reasoning", _reasoning_in_block(block)))
         elif "image" in kind:
-            draft.parts.append(attachment("image", block))
+            draft.add(attachment("image", block))
         elif any(word in kind for word in ("file", "audio", "video", "document")):
-            draft.parts.append(attachment("file", block))
+            draft.add(attachment("file", block))
         elif role == "tool":  # a tool's own JSON may happen to have a `type`
-            draft.texts.append(jsonish.as_text(block))
+            draft.add(jsonish.as_text(block))
         else:
-            draft.parts.append(attachment("other", block))
+            draft.add(attachment("other", block))
     return draft
 
 
@@ -181,7 +181,7 @@ def read_response(events: list[Json]) -> Response:
         response.error = error_text(choice) or response.error
         if finish_reason == "error" and not response.error:
             response.error = "the model stopped on an error"
-    draft.calls = calls.finish()
+    draft.add(*calls.finish())
     response.message = draft.message()
     return response
 
@@ -189,13 +189,12 @@ def read_response(events: list[Json]) -> Response:
 def _add_content(draft: MessageDraft, addition: Json) -> None:
     """Add the text and parts of a delta or a whole message. Streamed reasoning or a refusal grows as one part."""
     content = read_content("assistant", addition.get("content"))
-    draft.texts += content.texts
-    for part in (*content.parts, *_parts_beside_content(addition)):
-        can_grow = part.kind in ("reasoning", "refusal")
-        if can_grow and draft.parts and draft.parts[-1].kind == part.kind:
-            draft.parts[-1].text += part.text
-        else:
-            draft.parts.append(part)
+    draft.gaps += content.gaps
+    for item in (*_parts_beside_content(addition), *content.content):
+        if isinstance(item, Part) and item.kind in ("reasoning", "refusal"):
+            draft.add_fragment(item.kind, item.text)
+        elif item != "":
+            draft.add(item)
 
 
 def read_usage(usage: Any) -> Usage | None:

@@ -9,9 +9,9 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
 
+from tracekit.core.transcript import PLACEHOLDER
 from tracekit.core.wire import eventstream
 from tracekit.store.redaction.secrets import Secrets
-from tracekit.store.redaction.spans import PLACEHOLDER
 
 # The fields that carry a stream's deltas in any dialect.
 _FRAGMENT = re.compile(

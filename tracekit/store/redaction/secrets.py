@@ -11,6 +11,7 @@ from urllib.parse import unquote
 
 from tracekit.core.exchange import Headers
 from tracekit.core.settings import SecretSettings
+from tracekit.core.transcript import PLACEHOLDER
 from tracekit.store.redaction.credentials import (
     MIN_LENGTH,
     find_keys_by_shape,
@@ -21,7 +22,7 @@ from tracekit.store.redaction.credentials import (
     secrets_in,
     spellings,
 )
-from tracekit.store.redaction.spans import PLACEHOLDER, Span, find_patterns, merge_spans, replace_spans
+from tracekit.store.redaction.spans import Span, find_patterns, merge_spans, replace_spans
 
 # Cookies and short-lived tokens keep coming, and each one remembered costs a search of every new piece.
 _MAX_LEARNED = 256

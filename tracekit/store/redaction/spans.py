@@ -4,7 +4,7 @@ import json
 import re
 from bisect import bisect_right
 
-PLACEHOLDER = "[redacted]"
+from tracekit.core.transcript import PLACEHOLDER
 
 # A start and an end, as in a slice.
 Span = tuple[int, int]

@@ -56,7 +56,7 @@ def apply_extras(log: Log, value: Any) -> None:
     log.cost = extras.cost
     log.started_at = extras.started_at
     log.incomplete = extras.incomplete
-    log.main = extras.main
+    log.main = (extras.main,)
     if not extras.timeline:
         return
     if not _timeline_fits(extras, len(log.messages)):

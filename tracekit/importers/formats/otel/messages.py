@@ -192,7 +192,10 @@ def _read_message(item: Json, default_role: Role) -> list[Message]:
     for block in _content_blocks(item, draft.role):
         _add_block(draft, block)
     # Some instrumentations write a call both as a block and on its own.
-    draft.calls = _read_separate_calls(item) or draft.calls
+    separate_calls = _read_separate_calls(item)
+    if separate_calls:
+        draft.content = [block for block in draft.content if not isinstance(block, Call)]
+        draft.add(*separate_calls)
     messages = draft.messages()
     if draft.role == "tool" and not draft.results:
         messages[-1].call_id = jsonish.as_text(item.get("tool_call_id") or item.get("id"))
@@ -225,20 +228,20 @@ def _is_block(value: Json) -> bool:
 
 def _add_block(draft: MessageDraft, block: Any) -> None:
     if not isinstance(block, dict):
-        draft.texts.append(jsonish.as_text(block))
+        draft.add(jsonish.as_text(block))
         return
     block = as_dict(block.get("message_content")) or block
     kind = as_str(block.get("type")).replace("-", "_")
     if kind in ("tool_call", "tool_use") or "toolUse" in block:
-        draft.calls.append(_read_call(as_dict(block.get("toolUse")) or block))
+        draft.add(_read_call(as_dict(block.get("toolUse")) or block))
     elif kind in ("tool_call_response", "tool_result") or "toolResult" in block:
         draft.results.append(_read_result(as_dict(block.get("toolResult")) or block))
     elif kind in ("reasoning", "thinking"):
-        draft.parts.append(Part("reasoning", as_str(fields.first_truthy(block, "content", "text", "thinking"))))
+        draft.add(Part("reasoning", as_str(fields.first_truthy(block, "content", "text", "thinking"))))
     elif kind.endswith("text") or (not kind and "text" in block):
-        draft.texts.append(jsonish.as_text(block.get("text", block.get("content"))))
+        draft.add(jsonish.as_text(block.get("text", block.get("content"))))
     else:
-        draft.parts.append(attachment("image" if "image" in kind else "other", block))
+        draft.add(attachment("image" if "image" in kind else "other", block))
 
 
 def _read_separate_calls(item: Json) -> list[Call]:

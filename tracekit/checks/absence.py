@@ -1,0 +1,91 @@
+"""When a verdict that rests on something not being in a run can't be trusted: the run is incomplete, or has a gap."""
+
+from collections.abc import Iterable
+
+from tracekit.checks.kind import Kind, Reads
+from tracekit.checks.scopes import AllText, unknown_as_incomplete
+from tracekit.core.gaps import Gap, Hidden
+from tracekit.core.transcript import Transcript
+from tracekit.core.verdicts import Outcome
+
+# What a gap must hide to matter to a check, unless its kind says otherwise.
+_HIDDEN_BY: dict[Reads, tuple[Hidden, ...]] = {
+    "calls": ("calls",),
+    "reply": ("text",),
+    "prompt": ("prompt", "results"),
+    "user": ("prompt",),
+    "figures": ("usage",),
+    "facts": (),
+    "anything": ("calls", "arguments", "results", "text", "prompt", "usage"),
+}
+
+
+def distrust_absence(outcome: Outcome, kind: Kind, run: Transcript) -> Outcome:
+    """Return an outcome that rests on an absence, or `unknown` if the run may hide what it didn't find."""
+    # Even an incomplete run shows the whole of a request.
+    if run.run.incomplete and kind.reads != "prompt":
+        return unknown_as_incomplete(outcome, run)
+    gaps = _gaps_that_matter(kind, run)
+    if not gaps:
+        return outcome
+    gap = gaps[0]
+    evidence = outcome.evidence if gap.message is None else (gap.message,)
+    return Outcome("unknown", f"the run has a gap: {gap.detail}; apart from that, {outcome.reason}", evidence)
+
+
+def gaps_hiding(hidden: Iterable[Hidden], run: Transcript) -> list[Gap]:
+    """Return the gaps in a scope that may hide any of these things."""
+    gaps = _hiding(hidden, run.gaps)
+    if not gaps or not run.is_narrowed:
+        return gaps
+    in_scope = {round_.seq for round_ in run.rounds}
+    in_run = {round_.seq for round_ in run.whole.rounds}
+    turns = {None, *(round_.turn for round_ in run.rounds)}
+    return [gap for gap in gaps if gap.seq in in_scope or (gap.seq not in in_run and gap.turn in turns)]
+
+
+def _hiding(hidden: Iterable[Hidden], gaps: list[Gap]) -> list[Gap]:
+    wanted = set(hidden)
+    return [gap for gap in gaps if not wanted.isdisjoint(gap.hides)]
+
+
+def _gaps_that_matter(kind: Kind, run: Transcript) -> list[Gap]:
+    if kind.hidden_by is not None:
+        return gaps_hiding(kind.hidden_by, run)
+    hidden = _HIDDEN_BY[kind.reads]
+    if kind.reads == "prompt":
+        return _in_prompt(_hiding(hidden, run.gaps), run)
+    gaps = gaps_hiding(hidden, run)
+    if kind.reads == "reply":
+        return _in_reply(gaps, run)
+    if kind.reads == "user":
+        return [gap for gap in gaps if gap.message is None or run.messages[gap.message].role != "system"]
+    return gaps
+
+
+def _in_prompt(gaps: list[Gap], run: Transcript) -> list[Gap]:
+    """Keep the gaps that lie in the scope's prompt, or have no place."""
+    step = run.first_step
+    positions = {None, *(run.request(step) if step else ())}
+    return [gap for gap in gaps if gap.message in positions]
+
+
+def _in_reply(gaps: list[Gap], run: Transcript) -> list[Gap]:
+    """Keep the gaps that could hide some of the reply, or a later one."""
+    if run.declared_reply is not None and not isinstance(run, AllText):
+        return []
+    conversations = {round_.conversation for round_ in run.rounds if round_.main}
+    if conversations:
+        gaps = [gap for gap in gaps if gap.conversation is None or gap.conversation in conversations]
+    reply_round = run.reply_round
+    if reply_round is None or isinstance(run, AllText):
+        return gaps
+
+    def is_before_reply(gap: Gap) -> bool:
+        if gap.seq is not None:
+            # A continuation's reply takes in the rounds before it.
+            return gap.seq < reply_round.seq and reply_round.reply is None
+        # What lies just before the reply's message may be the start of it.
+        return gap.message is not None and gap.message < reply_round.message - 1
+
+    return [gap for gap in gaps if not is_before_reply(gap)]

@@ -1,0 +1,107 @@
+"""This module gathers a run's gaps: those that its decoders found, and those that only the whole run shows."""
+
+from collections.abc import Container, Iterator
+
+from msgspec.structs import replace
+
+from tracekit.core.gaps import MODEL_CALL, Gap
+from tracekit.core.transcript import PLACEHOLDER, Call, Message, Step
+from tracekit.transcripts.draft import TranscriptDraft
+
+
+def gather_gaps(draft: TranscriptDraft, agent_steps: list[Step]) -> list[Gap]:
+    """List the gaps in what the agent saw and did, each with its place. The draft's turns are already numbered."""
+    gaps = [_placed(gap, draft) for gap in draft.gaps]
+    made_good = _steps_made_good(agent_steps)
+    for step in agent_steps:
+        for gap in _gaps_of_step(step, draft, made_good):
+            place = {"message": step.response, "seq": step.seq, "conversation": step.conversation, "turn": step.turn}
+            gaps.append(replace(gap, **place))
+    gaps += _gaps_in_prompts(draft, agent_steps)
+    return gaps
+
+
+def _placed(gap: Gap, draft: TranscriptDraft) -> Gap:
+    """Give a gap that belongs to no message the turn of its exchange, or of the message before it."""
+    if gap.seq is not None:
+        return replace(gap, turn=draft.steps[gap.seq - 1].turn)
+    if gap.message is not None:
+        return replace(gap, turn=draft.messages[gap.message].turn)
+    return gap
+
+
+def _steps_made_good(agent_steps: list[Step]) -> set[int]:
+    """Find the steps after which the model was asked again, in the same conversation and turn.
+
+    Whatever such a step lost by being cut, the client either asked for again or did without.
+    """
+    last_steps = {(step.conversation, step.turn): step.seq for step in agent_steps}
+    return {step.seq for step in agent_steps}.difference(last_steps.values())
+
+
+def _gaps_of_step(step: Step, draft: TranscriptDraft, made_good: Container[int]) -> Iterator[Gap]:
+    if step.ended != "whole" and step.seq not in made_good:
+        yield _broken_call_gap(step, draft)
+    if step.response is None:
+        return
+
+    response = draft.messages[step.response]
+    for gap in response.gaps:
+        if gap.kind != "cut-short":
+            yield gap
+        elif step.seq not in made_good:
+            yield gap if _could_have_called(step, draft) else replace(gap, hides=("text",))
+    if PLACEHOLDER in response.text:
+        yield Gap("redacted", "a secret was redacted from what the model said", ("text",))
+    for call in response.calls:
+        if call.args is None:
+            yield Gap("unreadable", f"the arguments of {call.name} are not JSON", ("arguments",))
+        elif PLACEHOLDER in call.arguments:
+            yield Gap("redacted", f"a secret was redacted from the arguments of {call.name}", ("arguments",))
+        if call.result is not None:
+            yield from _gaps_of_result(call, draft)
+
+
+def _broken_call_gap(step: Step, draft: TranscriptDraft) -> Gap:
+    how = "failed" if step.ended == "failed" else "was cut"
+    detail = f"model call {step.seq} {how}, and was not tried again"
+    return Gap("cut-short", detail, MODEL_CALL if _could_have_called(step, draft) else ("text",))
+
+
+def _could_have_called(step: Step, draft: TranscriptDraft) -> bool:
+    """Say whether the rest of a response could have been a call. That of a side request with no tools couldn't."""
+    has_no_tools = step.toolset is not None and not draft.toolsets[step.toolset] and not step.has_unlisted_tools
+    return not (has_no_tools and draft.conversations[step.conversation or 0].relation == "side")
+
+
+def _gaps_of_result(call: Call, draft: TranscriptDraft) -> list[Gap]:
+    gaps = []
+    if call.result_message is not None:
+        gaps += [replace(gap, hides=("results",)) for gap in draft.messages[call.result_message].gaps]
+    if PLACEHOLDER in (call.result or ""):
+        gaps.append(Gap("redacted", f"a secret was redacted from the result of {call.name}", ("results",)))
+    call.result_has_gap = bool(gaps)
+    return gaps
+
+
+def _gaps_in_prompts(draft: TranscriptDraft, agent_steps: list[Step]) -> Iterator[Gap]:
+    """Yield the gaps of the messages that are neither a response of the agent's nor the result of one of its calls."""
+    doubtful = [(position, message) for position, message in enumerate(draft.messages) if _has_gap(message)]
+    if not doubtful:
+        return
+    responses = {step.response for step in agent_steps if step.response is not None}
+    results = {call.result_message for position in responses for call in draft.messages[position].calls}
+    for position, message in doubtful:
+        if position in responses or position in results or draft.conversations[message.conversation].role:
+            continue
+        gaps = list(message.gaps)
+        if PLACEHOLDER in message.text:
+            gaps.append(Gap("redacted", f"a secret was redacted from a {message.role} message"))
+        for gap in gaps:
+            yield replace(
+                gap, hides=("prompt",), message=position, conversation=message.conversation, turn=message.turn
+            )
+
+
+def _has_gap(message: Message) -> bool:
+    return bool(message.gaps) or PLACEHOLDER in message.text
