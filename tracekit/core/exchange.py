@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Literal
+from urllib.parse import unquote
 
 from msgspec import Struct
 
@@ -11,6 +12,9 @@ Headers = list[tuple[str, str]]
 Transfer = Literal["whole", "cut", "left", "unanswered"]
 
 WEBSOCKET = "WS"
+
+# A response header of a replayed exchange, which is stored but never sent to a client. Its value is percent-encoded.
+REPLAYED_MODEL_HEADER = "x-tracekit-replayed-model"
 
 
 def header(headers: Headers, name: str) -> str:
@@ -48,3 +52,11 @@ class Exchange(Struct, kw_only=True):
     @property
     def request_body(self) -> bytes:
         return b"".join(self.request_pieces)
+
+
+def replayed_model(exchange: Exchange) -> str | None:
+    """Return the model that was asked when a replayed response was first recorded, or None for a live exchange.
+
+    That is the model which answered, whichever one the replayed request names.
+    """
+    return unquote(header(exchange.response_headers, REPLAYED_MODEL_HEADER)) or None

@@ -4,14 +4,17 @@ A built-in protocol is a module here with a `PROTOCOL`, and is listed in `PROTOC
 through entry points; see `protocol.adapt`.
 """
 
-from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from tracekit.core.errors import TracekitError
 from tracekit.core.registry import Registry
 from tracekit.core.settings import Settings
 from tracekit.core.transcript import Message, Part, Round
+from tracekit.transcripts.protocols.following import positions_after
 from tracekit.transcripts.protocols.protocol import ProtocolFailed, TextProtocol, adapt
+from tracekit.transcripts.protocols.unread import flag_unread_calls
+
+__all__ = ["NATIVE", "PROTOCOLS", "apply_protocol", "flag_unread_calls", "protocol_for"]
 
 # Under the name `native`, the model makes its calls through the provider's API, and no text protocol applies.
 NATIVE = None
@@ -52,8 +55,9 @@ def apply_protocol(protocol: TextProtocol, rounds: list[Round], messages: list[M
             continue
         try:
             _read_reply(protocol, round_, reply)
-            for position in _user_messages_after(round_.message, messages, reply_positions):
-                _read_results(protocol, reply, messages[position], position)
+            for position in positions_after(round_.message, messages, reply_positions):
+                if messages[position].role == "user":
+                    _read_results(protocol, reply, messages[position], position)
         except ProtocolFailed as failure:
             first_failure = first_failure or str(failure)
     return first_failure
@@ -79,16 +83,3 @@ def _read_results(protocol: TextProtocol, reply: Message, message: Message, posi
     for call, result in zip(reply.calls, results, strict=False):
         call.result = result
         call.result_message = position
-
-
-def _user_messages_after(reply_position: int, messages: list[Message], reply_positions: set[int]) -> Iterator[int]:
-    """Yield the positions of the user messages between a reply and the next one in its conversation."""
-    conversation = messages[reply_position].conversation
-    for position in range(reply_position + 1, len(messages)):
-        message = messages[position]
-        if message.conversation != conversation:
-            continue
-        if position in reply_positions:
-            return
-        if message.role == "user":
-            yield position
