@@ -3,34 +3,115 @@
 from tracekit.core.gaps import Gap
 from tracekit.core.text import clip
 
-# These are compared in lower case. One table serves every dialect, since gateways and logs pass other providers' on.
+# One table serves every dialect, since gateways and logs pass other providers' words on.
+# They are compared in lower case and with `_` for `-`, as Vercel's AI SDK writes `tool-calls`.
 _FINISHED = {
+    # OpenAI, and those who copy it
     "stop",
     "tool_calls",
     "function_call",
     "completed",
+    # Anthropic and Bedrock
     "end_turn",
     "tool_use",
     "stop_sequence",
+    # Gemini Interactions
+    "requires_action",
+    # Cohere; `tool_call` is also OpenTelemetry's
+    "complete",
+    "tool_call",
+    # Together, Hugging Face's TGI and llama.cpp
+    "eos",
+    "eos_token",
+    "word",
+    # Ollama, when it only loads or unloads a model
+    "load",
+    "unload",
+    # Semantic Kernel and Pi, whose words are in camel case
+    "toolcalls",
+    "tooluse",
+    # It says no more than an absent reason does.
+    "finish_reason_unspecified",
 }
 _AT_A_LIMIT = {
+    # OpenAI
     "length",
-    "max_tokens",
     "max_output_tokens",
-    "model_length",
+    "max_tool_calls",
+    "max_messages",
+    "incomplete",
+    # Anthropic and Bedrock
+    "max_tokens",
     "model_context_window_exceeded",
     "pause_turn",
+    "compaction",
+    "server_timeout",
+    # Gemini
     "continuation",
+    "too_many_tool_calls",
+    "budget_exceeded",
+    # Mistral and Inspect
+    "model_length",
+    # Cohere
+    "error_limit",
+    "timeout",
+    # llama.cpp
+    "limit",
+}
+_BROKEN_OFF = {
+    # Mistral, Cohere, OpenRouter and OpenTelemetry
+    "error",
+    # OpenAI and Gemini Interactions
+    "failed",
+    "cancelled",
+    # vLLM and SGLang
+    "abort",
+    "aborted",
+    "repetition",
+    # DeepSeek
+    "insufficient_system_resource",
+    # Cohere
+    "user_cancel",
+    # Z.ai
+    "network_error",
 }
 _BLOCKED = {
+    # OpenAI
     "content_filter",
-    "content_filtered",
+    # Anthropic
     "refusal",
-    "safety",
+    "schema_enforcement_failed",
+    # Bedrock
+    "content_filtered",
     "guardrail_intervened",
-    "malformed_function_call",
+    "malformed_model_output",
     "malformed_tool_use",
+    # Gemini, for an answer or a prompt
+    "safety",
+    "recitation",
+    "language",
+    "blocklist",
+    "prohibited_content",
+    "spii",
+    "model_armor",
+    "jailbreak",
+    "escalation",
+    "pup_limited_disabled",
+    "image_safety",
+    "image_prohibited_content",
+    "image_recitation",
+    "image_other",
+    "no_image",
+    "malformed_function_call",
+    "malformed_response",
+    "unexpected_tool_call",
+    "missing_thought_signature",
+    # Cohere
+    "error_toxic",
+    # Z.ai
+    "sensitive",
 }
+# `other` and `unknown` are left out on purpose: they stand for reasons that whoever wrote them had no word for.
 _MAX_REASON_LENGTH = 60
 
 
@@ -38,11 +119,14 @@ def gaps_of_stop(reason: str | None) -> tuple[Gap, ...]:
     """Return the gap that a response has if it stopped for this reason. No reason at all is no gap."""
     if not reason:
         return ()
-    word = reason.lower()
+    # Instrumentations write an enum's member as `FinishReason.STOP`.
+    word = reason.lower().replace("-", "_").removeprefix("finishreason.")
     if word in _FINISHED:
         return ()
     if word in _AT_A_LIMIT:
         return (Gap("cut-short", f"a response stopped at a limit ({reason})"),)
+    if word in _BROKEN_OFF:
+        return (Gap("cut-short", f"a response was broken off ({reason})"),)
     if word in _BLOCKED:
         return (Gap("blocked", f"a response was blocked or void ({reason})"),)
     return (Gap("unknown-stop", f"a response stopped for an unknown reason ({clip(reason, _MAX_REASON_LENGTH)})"),)

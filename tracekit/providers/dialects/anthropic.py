@@ -5,56 +5,21 @@ from typing import Any
 from urllib.parse import unquote
 
 from tracekit.core import jsonish
-from tracekit.core.jsonish import Json, add_counts, as_count, as_dict, as_dicts, as_str
-from tracekit.core.transcript import Call, Message, Part, Role, Tool, Usage
+from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str
+from tracekit.core.transcript import Message, Part, Tool
 from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
+from tracekit.providers.dialects.anthropic_content import read_content, read_message
+from tracekit.providers.dialects.anthropic_usage import read_usage
 from tracekit.providers.drafts import (
-    ROLES,
-    MessageDraft,
-    arguments_text,
-    attachment,
     error_text,
     flag_text_beside_results,
     make_tool,
 )
 
+__all__ = ["DIALECT", "read_content", "read_message", "read_system", "read_tools", "read_usage"]
+
 _MODEL_IN_PATH = r"/models?/(.+)(?::\w*[rR]awPredict|/invoke[\w-]*)$"
 _DELTA_FIELDS = ("text", "thinking", "partial_json")
-
-
-def read_message(item: Any) -> list[Message]:
-    """Read one wire message, as its tool results and then itself."""
-    item = as_dict(item)
-    role = ROLES.get(as_str(item.get("role")), "user")
-    return read_content(role, item.get("content")).messages()
-
-
-def read_content(role: Role, content: Any) -> MessageDraft:
-    """Read a message's content, which is a string or a list of blocks."""
-    draft = MessageDraft(role)
-    if isinstance(content, str):
-        draft.add(content)
-    for block in as_dicts(content):
-        kind = as_str(block.get("type"))
-        if kind == "text":
-            draft.add(as_str(block.get("text")))
-        elif kind == "tool_use":
-            draft.add(Call(as_str(block.get("name")), arguments_text(block.get("input")), as_str(block.get("id"))))
-        elif kind == "tool_result":
-            draft.add_result(read_content("tool", block.get("content")), block.get("tool_use_id"))
-        elif kind.endswith("thinking"):
-            draft.add(Part("reasoning", as_str(block.get("thinking"))))
-        elif kind.endswith(("_tool_use", "_tool_result")):
-            draft.add(Part("provider_tool", jsonish.dumps(block)))
-        elif kind == "search_result":
-            draft.extend(read_content(role, block.get("content")))
-        elif kind == "image":
-            draft.add(attachment("image", block))
-        elif "source" in block:
-            draft.add(attachment("file", block))
-        else:
-            draft.add(attachment("other", block))
-    return draft
 
 
 def read_system(system: Any) -> list[Message]:
@@ -157,26 +122,6 @@ class _ContentBlocks:
             elif text:
                 block["input"] = jsonish.loads_or(text, default=text)
         return list(self._blocks.values())
-
-
-def read_usage(usage: Any) -> Usage | None:
-    usage = as_dict(usage)
-    if not usage:
-        return None
-    # The totals leave out what an advisor or a compaction used.
-    extras = [iteration for iteration in as_dicts(usage.get("iterations")) if iteration.get("type") != "message"]
-
-    def total(field: str) -> int | None:
-        return add_counts(usage.get(field), *[extra.get(field) for extra in extras])
-
-    cache_read = total("cache_read_input_tokens")
-    cache_write = total("cache_creation_input_tokens")
-    return Usage(
-        input=add_counts(total("input_tokens"), cache_read, cache_write),
-        output=total("output_tokens"),
-        cache_read=cache_read or 0,
-        cache_write=cache_write or 0,
-    )
 
 
 def has_shape(fields: RequestFields, event: Json) -> bool:

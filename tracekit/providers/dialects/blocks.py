@@ -1,0 +1,91 @@
+"""This module has what the dialects whose content is a list of blocks share: Anthropic's, Bedrock's and Gemini's."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+from tracekit.core import jsonish
+from tracekit.core.gaps import Gap, unknown_content
+from tracekit.core.jsonish import Json, as_str
+from tracekit.core.transcript import Call, Part, Role
+from tracekit.providers.drafts import MessageDraft, arguments_text, attachment
+
+
+class ProviderResult(NamedTuple):
+    """The result of a tool that the provider ran."""
+
+    call_id: str
+    text: str
+    ok: bool | None = None
+    exit_code: int | None = None
+
+
+def unreadable(what: str) -> Gap:
+    """Make the gap for a value of the wrong JSON type. `what` names it, such as "a block"."""
+    return Gap("unreadable", f"{what} can't be read")
+
+
+def read_role(name: Any, roles: Mapping[str, Role]) -> tuple[Role, list[Gap]]:
+    """Look up a wire role. One that isn't listed is read as the user's, with a gap."""
+    role = roles.get(as_str(name))
+    if role is None:
+        return "user", [unknown_content("role", name)]
+    return role, []
+
+
+def list_blocks(content: Any, gaps: list[Gap]) -> list[Json]:
+    """List the blocks of some content, and add a gap for any that is no object. A string is a text block."""
+    if content is None:
+        return []
+    blocks = []
+    for item in content if isinstance(content, list) else [content]:
+        if isinstance(item, dict):
+            blocks.append(item)
+        elif isinstance(item, str):
+            blocks.append({"type": "text", "text": item})
+        elif item is not None:
+            gaps.append(unreadable("a block"))
+    return blocks
+
+
+def add_text(draft: MessageDraft, text: Any) -> None:
+    if isinstance(text, str):
+        draft.add(text)
+    elif text is not None:
+        draft.gaps.append(unreadable("the text of a block"))
+
+
+def add_call(
+    draft: MessageDraft, name: Any, arguments: Any, call_id: Any, run_by: Literal["client", "provider"] = "client"
+) -> None:
+    """Add a tool call. One with no name could be a call to any tool, so it is a gap."""
+    if as_str(name):
+        draft.add(Call(name, arguments_text(arguments), as_str(call_id), run_by=run_by))
+    else:
+        draft.add(attachment("other", {"name": name, "arguments": arguments}))
+        draft.gaps.append(Gap("unreadable", "a tool call has no name", ("calls",)))
+
+
+def add_provider_result(draft: MessageDraft, result: ProviderResult) -> None:
+    """Give a result to the latest of the provider's calls that has its id and no result yet.
+
+    If the call was in an earlier response, the result is kept as a part, which `late_result` reads back.
+    """
+    for item in reversed(draft.content):
+        if isinstance(item, Call) and item.run_by == "provider" and item.id == result.call_id and item.result is None:
+            item.result = result.text
+            item.ok = result.ok
+            item.exit_code = result.exit_code
+            return
+    draft.add(Part("provider_tool", jsonish.dumps(result._asdict())))
+
+
+def late_result(part: Part) -> ProviderResult | None:
+    """Return the result that a part holds for a provider's call in an earlier response, if it holds one."""
+    if part.kind != "provider_tool":
+        return None
+    fields = jsonish.as_dict(jsonish.loads_or(part.text))
+    return ProviderResult(**fields) if tuple(fields) == ProviderResult._fields else None
+
+
+def read_exit_code(value: Any) -> int | None:
+    return value if isinstance(value, int) and not isinstance(value, bool) else None
