@@ -13,7 +13,7 @@ from tracekit.core.settings import Settings
 from tracekit.core.transcript import Transcript
 from tracekit.importers.formats import IMPORTERS
 from tracekit.providers import prices
-from tracekit.providers.decoding import DecodedExchange
+from tracekit.providers.decoding import DecodedExchange, decode
 from tracekit.store.reader import HomeContents, StoredLane
 from tracekit.store.records import Facts, Label
 from tracekit.transcripts.assembly import assemble
@@ -33,11 +33,14 @@ class _RunDraft(NamedTuple):
 
 def decode_home(name: str, contents: HomeContents, settings: Settings) -> Iterator[Transcript]:
     labels_by_run = grouped(contents.labels, lambda label: label.run)
+    failed_launches = grouped(contents.lanes, lambda lane: lane.failed_launch)
     for lane in contents.lanes:
         if lane.source:
             drafts = [_imported_run(name, lane, lane.source, settings)]
         else:
             drafts = _recorded_runs(name, lane, settings)
+        if lane.failed_launch and lane.failed_launch not in contents.shared_launches:
+            _blame_only_run(lane, drafts, failed_launches[lane.failed_launch])
         for draft in drafts:
             _apply_labels(draft, labels_by_run.get(draft.run.id, ()))
             yield assemble(draft.transcript, draft.run, draft.origin, draft.facts, settings=settings)
@@ -55,6 +58,21 @@ def read_source(format: str, record: bytes) -> Log:
         return IMPORTERS[format].read(record)
     except Exception as error:  # an importer's fault must cost one run, not the whole store
         return Log([], incomplete=f"tracekit could not read its {format} record: {error}")
+
+
+def _blame_only_run(lane: StoredLane, drafts: list[_RunDraft], lanes_of_launch: list[StoredLane]) -> None:
+    """Make a run incomplete if it is the only one of a command that failed.
+
+    With several runs, as in a test session, the exit status doesn't say which of them went wrong.
+    """
+    if len(drafts) > 1 or any(other is not lane and _has_model_calls(other) for other in lanes_of_launch):
+        return
+    only = drafts[0]
+    only.run.incomplete = only.run.incomplete or f"its command exited with {only.origin.exit_status}"
+
+
+def _has_model_calls(lane: StoredLane) -> bool:
+    return any(decode(exchange).request for exchange in lane.exchanges)
 
 
 def _apply_labels(draft: _RunDraft, labels: Sequence[Label]) -> None:

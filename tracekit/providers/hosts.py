@@ -14,6 +14,8 @@ _PUBLIC_HOSTS = {
     "vertex": r"([\w-]+-)?aiplatform(\.\w+\.rep)?\.googleapis\.com",
     "azure": r"[\w-]+\.(openai|cognitiveservices|services\.ai)\.azure\.com",
     "bedrock": r"bedrock-runtime(-fips)?\.[\w-]+\.(amazonaws\.com(\.cn)?|api\.aws)",
+    "anthropic-aws": r"aws-external-anthropic\.[\w-]+\.api\.aws",
+    "anthropic-google-cloud": r"claude\.googleapis\.com",
     "bedrock-mantle": r"bedrock-mantle\.[\w-]+\.api\.aws",
     # Codex CLI and Gemini CLI use these when they are signed in with an account.
     "chatgpt": r"chatgpt\.com",
@@ -75,6 +77,8 @@ def route(site: Site, path: str, upstreams: Mapping[str, str]) -> Route:
     original_url = f"{site}{path}"
     bases = {name: urlsplit(url) for name, url in upstreams.items()}
     providers_at_site = [name for name, base in bases.items() if Site.of(base) == site]
+    # A cloud's host is recorded under the cloud's name, whichever client calls it.
+    providers_at_site = [name for name in providers_at_site if not _borrows_site(name, site, providers_at_site)]
     providers_at_site.sort(key=lambda name: len(bases[name].path), reverse=True)
     for name in providers_at_site:
         if _is_under(path, bases[name].path):
@@ -87,6 +91,13 @@ def route(site: Site, path: str, upstreams: Mapping[str, str]) -> Route:
     if has_upstream_elsewhere and _public_provider(Site.of(bases[provider])) != provider:
         return _route_to_stand_in(provider, upstreams[provider], path)
     return Route(provider=provider, upstream=str(site), path=path, url=original_url)
+
+
+def _borrows_site(provider: str, site: Site, providers_at_site: list[str]) -> bool:
+    """Say whether a provider is one of Anthropic's clients for a cloud, and the site is that cloud's."""
+    api = endpoint(provider)
+    is_anothers_host = _public_provider(site) not in (None, provider)
+    return api.is_anthropic_on_a_cloud and (is_anothers_host or api.cloud in providers_at_site)
 
 
 def _route_to_stand_in(provider: str, upstream: str, path: str) -> Route:

@@ -162,22 +162,28 @@ class Recorder:
         self._launch_times[launch] = time.time()
 
     def end_launch(self, launch: Launch) -> None:
-        """Close a launch's runs. A problem leaves all of them incomplete; a failing exit status, only its own run."""
+        """Close a launch's runs.
+
+        A problem leaves all of them incomplete. A failing exit status does so only to its own run, or to its only one.
+        How many runs unlabelled traffic holds is decided when it is read.
+        """
         ending = launch.ending
         command_is_a_run = launch.scenario is not None and ending.status is not None
         if launch.scenario and command_is_a_run and not self._lanes[launch]:
             # A command that sent nothing is still a run of its scenario.
             self._lane_for(launch, launch.label)
-        for label, open_lane in self._lanes.pop(launch).items():
+        lanes = self._lanes.pop(launch)
+        for label, open_lane in lanes.items():
             if open_lane.is_closed:
                 continue
             is_whole_launch = command_is_a_run and label == launch.label
+            is_only_run = len(lanes) == 1 and label.scenario is not None
             with self.reporting_faults():
                 self.writer.close_lane(
                     open_lane.lane,
                     ended_at=time.time() if is_whole_launch else None,
                     exit_status=ending.status,
-                    problem=ending.failure if is_whole_launch else ending.problem,
+                    problem=ending.failure if is_whole_launch or is_only_run else ending.problem,
                 )
         del self._launch_times[launch]
 
@@ -221,7 +227,8 @@ class Recorder:
                 self.warn(f"{exchange.method} {self.secrets.url(exchange.path)} was relayed, but {exchange.error}")
         open_lane.last_active = time.monotonic()
         if self.on_exchange:
-            self.on_exchange(capture.exchange)
+            with self.reporting_faults():
+                self.on_exchange(capture.exchange)
 
     def add_facts(self, launch: Launch, facts: Json, label: RunLabel | None = None) -> None:
         """Add facts to the run with a label, or else to the launch's own."""

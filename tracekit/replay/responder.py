@@ -4,11 +4,12 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, suppress
+from urllib.parse import quote
 
 from aiohttp import WSMsgType, web
 
 from tracekit.core import jsonish
-from tracekit.core.exchange import WEBSOCKET, Exchange, Headers, header
+from tracekit.core.exchange import REPLAYED_MODEL_HEADER, WEBSOCKET, Exchange, Headers, header, replayed_model
 from tracekit.core.transcript import PLACEHOLDER
 from tracekit.core.wire.codings import TooLarge, Undecodable, decode_chunks
 from tracekit.providers.decoding import decode
@@ -76,7 +77,7 @@ class Responder(Handler):
         headers = [
             (name, value)
             for name, value in stored.response_headers
-            if value != PLACEHOLDER and name != "content-encoding"
+            if value != PLACEHOLDER and name not in ("content-encoding", REPLAYED_MODEL_HEADER)
         ]
         response = VerbatimResponse(status=stored.status or 200, headers=headers)
         is_cut = _was_cut(stored)
@@ -85,7 +86,7 @@ class Responder(Handler):
 
         exchange = capture.exchange
         exchange.status = stored.status
-        exchange.response_headers = headers
+        exchange.response_headers = headers + self._credit(stored)
         exchange.error = stored.error
         with suppress(ConnectionError):
             async for chunk in self._chunks(stored):
@@ -132,6 +133,7 @@ class Responder(Handler):
         """Send each line of a stored response as one message."""
         capture.exchange.status = stored.status
         capture.exchange.transfer = stored.transfer
+        capture.exchange.response_headers = self._credit(stored)
         unfinished = b""
         async for chunk in self._chunks(stored):
             capture.received(chunk)
@@ -141,6 +143,16 @@ class Responder(Handler):
                     await socket.send_str(event.decode(errors="replace"))
         if unfinished:
             await socket.send_str(unfinished.decode(errors="replace"))
+
+    def _credit(self, stored: Exchange) -> Headers:
+        """Return the header that says, in a kept replay, which model gave a stored response."""
+        if self._recorder is None:
+            return []
+        model = replayed_model(stored)
+        if model is None:
+            decoded = decode(stored)
+            model = decoded.request.model if decoded.request else None
+        return [(REPLAYED_MODEL_HEADER, quote(model, safe="/:@", errors="replace"))] if model else []
 
     async def _chunks(self, stored: Exchange) -> AsyncIterator[bytes]:
         """Yield a response's body all at once, or chunk by chunk at the recorded pace."""

@@ -1,5 +1,6 @@
 """The spending cap is enforced at the proxy, so that it binds a user's command as it does a script."""
 
+import threading
 from collections.abc import Mapping
 
 from aiohttp import web
@@ -27,6 +28,7 @@ class SpendingCap(Handler):
         self._max_cost = max_cost
         self._own_prices = own_prices
         self._spent = 0.0
+        self._lock = threading.Lock()  # large exchanges are counted from other threads
 
     def open(self) -> None:
         self._relay.open()
@@ -44,6 +46,13 @@ class SpendingCap(Handler):
         """Add the cost of an exchange that is over, if it was a model call."""
         if self._max_cost is None:
             return
+        try:
+            self._count(exchange, self._max_cost)
+        except Exception:
+            self.stop_reason = "a model call could not be priced, so the cap can't be kept"
+            raise
+
+    def _count(self, exchange: Exchange, max_cost: float) -> None:
         decoded = decode(exchange)
         request = decoded.request
         response = decoded.response
@@ -56,6 +65,7 @@ class SpendingCap(Handler):
             model = request.model or response.model
             self.stop_reason = f"{model} is not priced, or reported no usage, so the cap can't be kept"
             return
-        self._spent += cost
-        if self._spent >= self._max_cost:
-            self.stop_reason = f"{dollars(self._spent)} was spent, and the cap is {dollars(self._max_cost)}"
+        with self._lock:
+            self._spent += cost
+            if self._spent >= max_cost:
+                self.stop_reason = f"{dollars(self._spent)} was spent, and the cap is {dollars(max_cost)}"

@@ -1,5 +1,6 @@
 """Reading lanes back from a store's files."""
 
+from collections.abc import Hashable
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -36,6 +37,14 @@ class StoredLane(Struct):
             return f"{lost} of its exchanges could not be stored or read"
         return self.closing.problem
 
+    @property
+    def failed_launch(self) -> Hashable | None:
+        """A key that the lanes of one launch share, if its command exited with a failing status. Otherwise None."""
+        if self.closing is None or not self.closing.exit_status:
+            return None
+        command = tuple(self.opening.command or ())
+        return self.header.created_at, self.opening.launch_trial, command, self.closing.exit_status
+
 
 class Fault(Struct, frozen=True):
     """A report of a file that couldn't be read to its end."""
@@ -52,6 +61,8 @@ class HomeContents(NamedTuple):
     lanes: list[StoredLane]
     labels: list[Label]
     faults: list[Fault]
+    # The failed launches that also have lanes in other homes, by `StoredLane.failed_launch`.
+    shared_launches: frozenset[Hashable] = frozenset()
 
 
 class FileRecords(NamedTuple):
@@ -94,25 +105,30 @@ def read_home(store: Store, home: Home) -> HomeContents:
     lanes: dict[str, StoredLane] = {}
     labels: list[Label] = []
     faults = []
+    shared_launches: set[Hashable] = set()
     for file in home.files:
         records, _, fault = read_records(store, file)
+        reader = _FileReader(home.segment, lanes, labels)
         try:
-            _FileReader(home.segment, lanes, labels).read(records)
+            reader.read(records)
         except (LookupError, msgspec.DecodeError):
             fault = Fault(file.path, "is damaged: a record refers to one that isn't there", is_damage=True)
         if fault:
             faults.append(fault)
+        # A launch's lanes are closed together, so the file that closes one of them has the others too.
+        shared_launches.update(lane.failed_launch for lane in reader.lanes_of_other_homes if lane.failed_launch)
     for lane in lanes.values():
         # An amendment may hold an exchange again, and then the later copy counts.
         by_number = {exchange.number: exchange for exchange in lane.exchanges}
         lane.exchanges = [by_number[number] for number in sorted(by_number)]
-    return HomeContents(list(lanes.values()), labels, faults)
+    return HomeContents(list(lanes.values()), labels, faults, frozenset(shared_launches))
 
 
 class _FileReader:
     """One pass over a file's records, which adds them to a home's `lanes` (by id) and `labels`."""
 
     def __init__(self, home_segment: int | None, lanes: dict[str, StoredLane], labels: list[Label]) -> None:
+        self.lanes_of_other_homes: list[StoredLane] = []
         self._home_segment = home_segment
         self._lanes = lanes
         self._labels = labels
@@ -143,6 +159,8 @@ class _FileReader:
         lane = StoredLane(header, opening)
         if self._home_segment in (None, opening.home):
             lane = self._lanes.setdefault(opening.id, lane)
+        else:
+            self.lanes_of_other_homes.append(lane)
         # Another home's lane is still followed, since later records may use its pieces.
         self._declared.append(lane)
 

@@ -4,10 +4,12 @@ import os
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from tracekit.core.jsonish import Json
-from tracekit.providers.endpoints import endpoint
-from tracekit.providers.hosts import bypasses_interception
+from tracekit.providers.aws_config import AwsConfig
+from tracekit.providers.endpoints import endpoint, own_url
+from tracekit.providers.hosts import Site, bypasses_interception, is_intercepted
 from tracekit.record.launch import Launch, RunLabel
 from tracekit.record.proxy.address import Address
 from tracekit.record.recorder import Recorder
@@ -116,16 +118,34 @@ class Proxy:
         if self._authority:
             interception = _https_proxy_variables(self._address.proxy_url(launch.token), self._upstreams)
             interception |= self._authority.variables
-            # Left alone, an AWS client signs for the real host, and the signature holds. Plain HTTP isn't intercepted.
-            if not os.environ.get("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "").startswith("http:"):
-                redirected = [provider for provider in redirected if provider != "bedrock"]
+            redirected = [provider for provider in redirected if not self._is_left_to_interception(provider)]
         return {
             "TRACEKIT_URL": url,
             "TRACEKIT_TRIAL": str(launch.trial),
+            **(self._aws_variables() if "bedrock" in redirected else {}),
             **_base_url_variables(url, redirected),
             **interception,
             **_no_proxy_variables(self._address.host, {**os.environ, **interception}),
         }
+
+    def _is_left_to_interception(self, provider: str) -> bool:
+        """Say whether a client keeps its own URL. An AWS client then signs for the real host, and that holds."""
+        if not endpoint(provider).is_on_aws:
+            return False
+        url = own_url(provider, os.environ, AwsConfig(os.environ)) or ""
+        # Plain HTTP isn't intercepted.
+        return url.startswith("https:") and is_intercepted(Site.of(urlsplit(url)), self._upstreams)
+
+    def _aws_variables(self) -> dict[str, str]:
+        """Return what else an AWS SDK needs before it obeys the variable with its base URL."""
+        aws = AwsConfig(os.environ)
+        if not aws.ignores_endpoints:
+            return {}
+        if aws.profile_sets_endpoints:
+            # To switch that off would send the calls to other services to the profile's endpoints.
+            self._warn("AWS SDKs are set to ignore endpoint URLs, so only --intercept sees their calls to Bedrock")
+            return {}
+        return aws.variables_to_obey_endpoint()
 
     def _new_relay(self) -> "Handler":
         from tracekit.record.proxy.relay import Relay

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import unquote
 
-from tracekit.core.exchange import Headers
+from tracekit.core.exchange import REPLAYED_MODEL_HEADER, Headers
 from tracekit.core.settings import SecretSettings
 from tracekit.core.transcript import PLACEHOLDER
 from tracekit.store.redaction.credentials import (
@@ -36,6 +36,7 @@ _KEPT_HEADERS = (
     "retry-after", "retry-after-ms", "x-should-retry", "x-ratelimit-*", "anthropic-ratelimit-*",
     "x-amzn-errortype", "x-amzn-bedrock-*-count", "x-amzn-bedrock-content-type",
     "x-goog-upload-command", "x-goog-upload-offset", "x-goog-upload-protocol", "x-goog-upload-status",
+    REPLAYED_MODEL_HEADER,
 )  # fmt: skip
 # These describe one hop or one moment, and mean nothing beside a decoded body and its timings.
 _DROPPED_HEADERS = frozenset({"content-length", "transfer-encoding", "connection", "keep-alive", "date"})

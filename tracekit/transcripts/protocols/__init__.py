@@ -32,12 +32,15 @@ PROTOCOLS: Registry[TextProtocol | None] = Registry(
 
 def protocol_for(scenario: str, settings: Settings) -> TextProtocol | None:
     """Return the protocol of the first glob under [protocols] that matches a scenario, or None if it has none."""
-    for glob, name in settings.protocols.items():
-        if fnmatchcase(scenario, glob):
-            try:
+    try:
+        for name in settings.protocols.values():
+            if name not in PROTOCOLS:
+                PROTOCOLS[name]  # to refuse a misspelt name, even if its glob matches nothing yet
+        for glob, name in settings.protocols.items():
+            if fnmatchcase(scenario, glob):
                 return PROTOCOLS[name]
-            except TracekitError as error:
-                raise TracekitError(f"tracekit.toml: {error}") from None
+    except TracekitError as error:
+        raise TracekitError(f"tracekit.toml: {error}") from None
     return None
 
 
