@@ -7,6 +7,8 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from tracekit.core.settings import Price
 from tracekit.core.transcript import Usage
 
@@ -25,11 +27,41 @@ def cost(
 ) -> float | None:
     """Return the US dollars that a call cost at the time `timestamp`, for the first of `models` that has a price.
 
-    Returns None if the usage or the model is unknown, so that such a call never counts as free.
+    What another model used, such as an advisor, has that model's price.
+    Returns None if the usage or any model is unknown, so that such a call never counts as free.
     """
-    if usage is None or usage.input is None or usage.output is None:
+    if usage is None:
         return None
-    names = [model for model in models if model]
+    shares = [(_own_share(usage), [model for model in models if model])]
+    shares += [(share, [model]) for model, share in usage.by_other_models]
+    total = 0.0
+    for share, names in shares:
+        dollars = _cost_of_one_model(share, names, own_prices, upstream, timestamp)
+        if dollars is None:
+            return None
+        total += dollars
+    return total
+
+
+def _own_share(usage: Usage) -> Usage:
+    """Return a call's usage without what other models used."""
+    for _, other in usage.by_other_models:
+        usage = replace(
+            usage,
+            input=None if usage.input is None else max(usage.input - (other.input or 0), 0),
+            output=None if usage.output is None else max(usage.output - (other.output or 0), 0),
+            cache_read=max(usage.cache_read - other.cache_read, 0),
+            cache_write=max(usage.cache_write - other.cache_write, 0),
+            cache_write_1h=max(usage.cache_write_1h - other.cache_write_1h, 0),
+        )
+    return usage
+
+
+def _cost_of_one_model(
+    usage: Usage, names: list[str], own_prices: Mapping[str, Price], upstream: str, timestamp: float | None
+) -> float | None:
+    if usage.input is None or usage.output is None:
+        return None
     cache_read = min(usage.cache_read, usage.input)
     cache_write = min(usage.cache_write, usage.input - cache_read)
     for model in names:
@@ -45,7 +77,8 @@ def cost(
     for model in names:
         listing = _find_listing(model, upstream)
         if listing:
-            tokens = Usage(input=usage.input, output=usage.output, cache_read=cache_read, cache_write=cache_write)
+            hour_writes = min(usage.cache_write_1h, cache_write)
+            tokens = replace(usage, cache_read=cache_read, cache_write=cache_write, cache_write_1h=hour_writes)
             return _listed_cost(listing, tokens, timestamp)
     return None
 
@@ -69,10 +102,24 @@ def _listed_cost(listing: "tuple[Provider, ModelInfo]", usage: Usage, timestamp:
         output_tokens=usage.output,
         cache_read_tokens=usage.cache_read,
         cache_write_tokens=usage.cache_write,
+        cache_write_1h_tokens=usage.cache_write_1h,
     )
     requested_at = datetime.fromtimestamp(timestamp, UTC) if timestamp else None
     with warnings.catch_warnings(action="ignore"):
-        return float(model.calc_price(tokens, provider, genai_request_timestamp=requested_at).total_price)
+        price = model.calc_price(tokens, provider, genai_request_timestamp=requested_at, price_context=_context(usage))
+    return float(price.total_price)
+
+
+def _context(usage: Usage) -> dict[str, str]:
+    """Return what selects a variant of a model's prices, in the words of `genai-prices`."""
+    context = {}
+    if usage.service_tier == "batch":
+        context["processing"] = "batch"
+    elif usage.service_tier:
+        context["service_tier"] = usage.service_tier
+    if usage.speed:
+        context["speed"] = usage.speed
+    return context
 
 
 @lru_cache(maxsize=1024)

@@ -17,6 +17,7 @@ _FINISHED = {
     "stop_sequence",
     # Gemini Interactions
     "requires_action",
+    "idle",
     # Cohere; `tool_call` is also OpenTelemetry's
     "complete",
     "tool_call",
@@ -48,6 +49,7 @@ _AT_A_LIMIT = {
     "server_timeout",
     # Gemini
     "continuation",
+    "requires_continuation",
     "too_many_tool_calls",
     "budget_exceeded",
     # Mistral and Inspect

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from msgspec.structs import replace
-
 from tracekit.core import jsonish
 from tracekit.core.gaps import unknown_content
 from tracekit.core.jsonish import Json, as_dict, as_str
@@ -16,6 +14,7 @@ from tracekit.providers.dialects.blocks import (
     list_blocks,
     read_exit_code,
     read_role,
+    result_text,
     unreadable,
 )
 from tracekit.providers.drafts import ROLES, MessageDraft, attachment
@@ -69,7 +68,10 @@ def read_content(role: Role, content: Any) -> MessageDraft:
     """Read a message's content, which is a string or a list of blocks."""
     draft = MessageDraft(role)
     for block in list_blocks(content, draft.gaps):
-        _add_block(draft, block)
+        if isinstance(block, str):
+            draft.add(block)
+        else:
+            _add_block(draft, block)
     return draft
 
 
@@ -116,9 +118,8 @@ def _succeeded(result: Json) -> bool | None:
 
 
 def _add_mcp_result(draft: MessageDraft, block: Json) -> None:
-    content = read_content("tool", block.get("content")).message()
-    draft.gaps += [replace(gap, hides=("results",)) for gap in content.gaps]
-    add_provider_result(draft, ProviderResult(as_str(block.get("tool_use_id")), content.text, _succeeded(block)))
+    text = result_text(read_content("tool", block.get("content")), draft.gaps)
+    add_provider_result(draft, ProviderResult(as_str(block.get("tool_use_id")), text, _succeeded(block)))
 
 
 def _add_server_result(draft: MessageDraft, block: Json) -> None:

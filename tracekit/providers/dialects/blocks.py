@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from tracekit.core import jsonish
 from tracekit.core.gaps import Gap, unknown_content
 from tracekit.core.jsonish import Json, as_str
-from tracekit.core.transcript import Call, Part, Role
+from tracekit.core.transcript import Call, Message, Part, Role
 from tracekit.providers.drafts import MessageDraft, arguments_text, attachment
 
 
@@ -32,16 +34,14 @@ def read_role(name: Any, roles: Mapping[str, Role]) -> tuple[Role, list[Gap]]:
     return role, []
 
 
-def list_blocks(content: Any, gaps: list[Gap]) -> list[Json]:
-    """List the blocks of some content, and add a gap for any that is no object. A string is a text block."""
+def list_blocks(content: Any, gaps: list[Gap]) -> list[Json | str]:
+    """List the blocks and bare strings of some content, and add a gap for anything else in it."""
     if content is None:
         return []
-    blocks = []
+    blocks: list[Json | str] = []
     for item in content if isinstance(content, list) else [content]:
-        if isinstance(item, dict):
+        if isinstance(item, dict | str):
             blocks.append(item)
-        elif isinstance(item, str):
-            blocks.append({"type": "text", "text": item})
         elif item is not None:
             gaps.append(unreadable("a block"))
     return blocks
@@ -85,6 +85,23 @@ def late_result(part: Part) -> ProviderResult | None:
         return None
     fields = jsonish.as_dict(jsonish.loads_or(part.text))
     return ProviderResult(**fields) if tuple(fields) == ProviderResult._fields else None
+
+
+def result_text(content: MessageDraft, gaps: list[Gap]) -> str:
+    """Return the text of a result that came within a response. Its gaps are added to `gaps`, and hide only results."""
+    gaps += [replace(gap, hides=("results",)) for gap in content.gaps]
+    return content.message().text
+
+
+def as_response(draft: MessageDraft) -> Message:
+    """Return a response's message. Only a client sends the results of its tools, so any in a response are a gap."""
+    if draft.results:
+        draft.gaps.append(Gap("unknown-content", "a response has the result of a tool that the client runs"))
+    return draft.message()
+
+
+def ends_with_prefill(history: list[Message]) -> bool:
+    return bool(history) and history[-1].role == "assistant"
 
 
 def read_exit_code(value: Any) -> int | None:

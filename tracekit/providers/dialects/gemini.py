@@ -1,97 +1,77 @@
-"""This dialect reads the Gemini API and Vertex, whose requests may be in camelCase or snake_case.
-
-The wire calls every block of a message's content a "part". Here they are blocks, as in the other dialects.
-"""
+"""This dialect reads the `generateContent` calls of the Gemini API and Vertex."""
 
 import re
 from typing import Any
 
 from tracekit.core import jsonish
+from tracekit.core.gaps import Gap, unknown_content
 from tracekit.core.jsonish import Json, add_counts, as_count, as_dict, as_dicts, as_str
-from tracekit.core.transcript import Call, Message, Part, Role, Tool, Usage
+from tracekit.core.transcript import Call, Message, Part, Tool, Usage
 from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
-from tracekit.providers.drafts import (
-    MessageDraft,
-    arguments_text,
-    attachment,
-    error_text,
-    first_choice,
-    flag_text_beside_results,
-    join_assistant_items,
-    make_tool,
+from tracekit.providers.dialects.blocks import as_response, ends_with_prefill, list_blocks, unreadable
+from tracekit.providers.dialects.gemini_content import (
+    blocks_of,
+    grounding_calls,
+    read_blocks,
+    read_message,
+    with_camel_case_keys,
 )
+from tracekit.providers.drafts import error_text, flag_text_beside_results, join_assistant_items, make_tool
+from tracekit.providers.stop_reasons import gaps_of_stop
 
-# Vertex can send the types of a schema as numbers.
+__all__ = ["DIALECT", "read_message"]
+
+# Vertex can send an enum's members as numbers.
 _SCHEMA_TYPES = {1: "string", 2: "number", 3: "integer", 4: "boolean", 5: "array", 6: "object", 7: "null"}
+_FINISH_REASONS = {"1": "STOP", "2": "MAX_TOKENS", "3": "SAFETY", "4": "RECITATION", "5": "OTHER"}
+_NO_FINISH_REASON = ("", "0", "FINISH_REASON_UNSPECIFIED")
+_FORCING_MODES = ("ANY", "2")
+
 _BLOCKED_REASONS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY")
-_PROVIDER_TOOL_KEYS = {"executableCode", "codeExecutionResult", "toolCall", "toolResponse"}
+_TIER_BY_TRAFFIC_TYPE = {"ON_DEMAND_PRIORITY": "priority", "ON_DEMAND_FLEX": "flex"}
+# The calls of these have the tool's own name. Others, such as computerUse, bring functions that aren't listed.
+_SINGLE_TOOLS = {"googleSearch", "googleMaps", "codeExecution", "urlContext", "fileSearch", "retrieval"}
+# An event that has none of these is not a response. The last is the Code Assist API's.
+_EVENT_KEYS = {
+    "candidates",
+    "promptFeedback",
+    "usageMetadata",
+    "modelVersion",
+    "modelStatus",
+    "responseId",
+    "createTime",
+    "error",
+    "traceId",
+}
 # One step of a JSON path: .name, ['name'] or [0].
 _JSON_PATH_STEP = r"\.([^.\[]+)|\['(.*?)']|\[(\d+)]"
 
 
-def _with_camel_case_keys(value: Any) -> Json:
-    """Copy an object, with its top-level keys in camelCase."""
-    return {re.sub("_(.)", lambda match: match[1].upper(), key): item for key, item in as_dict(value).items()}
-
-
-def read_message(item: Any) -> list[Message]:
-    """Read one wire message, as its tool results and then itself. It may also be a bare string or bare blocks."""
-    role: Role = "assistant" if as_dict(item).get("role") in ("model", "assistant") else "user"
-    return _read_blocks(role, as_dict(item).get("parts", item)).messages()
-
-
-def _read_blocks(role: Role, blocks: Any) -> MessageDraft:
-    draft = MessageDraft(role)
-    if isinstance(blocks, str):
-        draft.add(blocks)
-    for block in map(_with_camel_case_keys, as_dicts(blocks)):
-        call = as_dict(block.get("functionCall"))
-        result = as_dict(block.get("functionResponse"))
-        if call:
-            draft.add(Call(as_str(call.get("name")), arguments_text(call.get("args")), as_str(call.get("id"))))
-        elif result:
-            content = _read_blocks("tool", result.get("parts"))
-            content.content.insert(0, jsonish.as_text(result.get("response")))
-            draft.add_result(content, result.get("id"), result.get("name"))
-        elif block.get("thought"):
-            draft.add_fragment("reasoning", as_str(block.get("text")))
-        elif isinstance(block.get("text"), str):
-            draft.add(block["text"])
-        else:
-            _add_other_block(draft, block)
-    return draft
-
-
-def _add_other_block(draft: MessageDraft, block: Json) -> None:
-    """Add an image, a file or the use of a provider's tool. Any other block is skipped."""
-    data = _with_camel_case_keys(block.get("inlineData") or block.get("fileData"))
-    if data:
-        is_image = "image/" in as_str(data.get("mimeType"))
-        draft.add(attachment("image" if is_image else "file", data))
-    elif block.keys() & _PROVIDER_TOOL_KEYS:
-        block.pop("thoughtSignature", None)
-        draft.add(Part("provider_tool", jsonish.dumps(block)))
-
-
 def _read_system(system: Any) -> list[Message]:
-    return _read_blocks("system", as_dict(system).get("parts", system)).messages() if system else []
+    return read_blocks("system", blocks_of(system)).messages() if system else []
 
 
 def _read_tools(tools: Any) -> list[Tool]:
     offered = []
-    for entry in map(_with_camel_case_keys, as_dicts(tools)):
+    for entry in map(with_camel_case_keys, as_dicts(tools)):
         declarations = as_dicts(entry.pop("functionDeclarations", None))
-        for function in map(_with_camel_case_keys, declarations):
+        for function in map(with_camel_case_keys, declarations):
             schema = function.get("parametersJsonSchema") or _as_json_schema(function.get("parameters")) or None
             offered.append(make_tool(function.get("name"), function.get("description"), schema))
         # Each other key is a tool of the provider's own, such as googleSearch.
-        offered += [Tool(name) for name in entry]
+        offered += [Tool(name) for name, config in entry.items() if config is not None]
     return offered
+
+
+def _has_unlisted_tools(tools: Any) -> bool:
+    entries = map(with_camel_case_keys, as_dicts(tools))
+    kinds = {kind for entry in entries for kind, config in entry.items() if config is not None}
+    return bool(kinds - _SINGLE_TOOLS - {"functionDeclarations"})
 
 
 def _as_json_schema(declared: Any) -> Json:
     """Convert Gemini's own kind of schema, which has upper-case types, `nullable`, and counts written as strings."""
-    schema = _with_camel_case_keys(declared)
+    schema = with_camel_case_keys(declared)
     declared_type = schema.pop("type", None)
     type_name = _SCHEMA_TYPES.get(as_count(declared_type) or 0) or as_str(declared_type).lower()
     if type_name in _SCHEMA_TYPES.values():
@@ -118,59 +98,98 @@ def read_request(fields: RequestFields, path: str) -> Request:
         fields = RequestFields(jsonish.dumps(fields.get("request")).encode(), memo={})
     system = fields.read("systemInstruction" if "systemInstruction" in fields else "system_instruction", _read_system)
     history = flag_text_beside_results(join_assistant_items(fields.read_each("contents", read_message)))
-    return Request(messages=system + history, tools=fields.read("tools", _read_tools), model=model)
+    tool_config = with_camel_case_keys(fields.get("toolConfig") or fields.get("tool_config"))
+    mode = jsonish.as_text(as_dict(tool_config.get("functionCallingConfig")).get("mode"))
+    uses_cache = bool(fields.get("cachedContent") or fields.get("cached_content"))
+    return Request(
+        messages=system + history,
+        tools=fields.read("tools", _read_tools),
+        model=model,
+        has_unlisted_tools=uses_cache or fields.read("tools", _has_unlisted_tools),
+        forces_call=mode.upper() in _FORCING_MODES,
+        ends_with_prefill=ends_with_prefill(history),
+    )
 
 
 def read_response(events: list[Json]) -> Response:
     response = Response()
-    blocks: list[Json] = []
-    extra_parts: list[Part] = []
+    candidates = {0: _Candidate()}  # by index
+    gaps: list[Gap] = []
+    block_reason = ""
     for event in events:
         event = as_dict(event.get("response")) or event
+        if event and _EVENT_KEYS.isdisjoint(event):
+            gaps.append(unknown_content("event", event.get("type") or next(iter(event))))
         response.model = as_str(event.get("modelVersion")) or response.model
         response.error = error_text(event) or response.error
         response.usage = _read_usage(as_dict(event.get("usageMetadata"))) or response.usage
-        block_reason = as_dict(event.get("promptFeedback")).get("blockReason")
-        if block_reason:
-            extra_parts.append(Part("refusal", f"the prompt was blocked: {block_reason}"))
-            response.finished = True
-        candidate = first_choice(event.get("candidates"))
-        if candidate:
-            blocks += as_dicts(as_dict(candidate.get("content")).get("parts"))
-            extra_parts += _parts_beside_content(candidate)
-            if candidate.get("finishReason"):
-                response.finished = True
-    response.message = _read_blocks("assistant", _join_streamed_calls(blocks)).message()
-    response.message.parts += tuple(extra_parts)
+        block_reason = jsonish.as_text(as_dict(event.get("promptFeedback")).get("blockReason")) or block_reason
+        for position, piece in enumerate(list_blocks(event.get("candidates"), gaps)):
+            if isinstance(piece, dict):
+                index = as_count(piece.get("index"))
+                candidates.setdefault(position if index is None else index, _Candidate()).add(piece)
+            else:
+                gaps.append(unreadable("a candidate"))
+
+    first, *others = [candidates[index] for index in sorted(candidates)]
+    response.stop_reason = first.finish_reason or block_reason or None
+    response.finished = response.stop_reason is not None
+    response.message = first.message(gaps)
+    response.alternatives = [other.message([*gaps, *gaps_of_stop(other.finish_reason)]) for other in others]
+    if block_reason:
+        response.message.parts += (Part("refusal", f"the prompt was blocked: {block_reason}"),)
     return response
 
 
-def _parts_beside_content(candidate: Json) -> list[Part]:
-    """Read a blocked answer and the provider's web searches, which a candidate reports outside its content."""
-    parts = []
-    finish_reason = as_str(candidate.get("finishReason"))
-    if finish_reason in _BLOCKED_REASONS:
-        parts.append(Part("refusal", f"the answer was blocked: {finish_reason}"))
-    queries = as_dict(candidate.get("groundingMetadata")).get("webSearchQueries")
-    if queries:
-        parts.append(Part("provider_tool", jsonish.dumps({"googleSearch": queries})))
-    return parts
+class _Candidate:
+    """One answer of a response, which a stream sends in pieces."""
+
+    def __init__(self) -> None:
+        self.finish_reason = ""
+        self._blocks: list[Json | str] = []
+        self._gaps: list[Gap] = []
+        self._grounding: Json = {}
+        self._fetched_urls: list[Json] = []
+
+    def add(self, piece: Json) -> None:
+        self._blocks += list_blocks(blocks_of(piece.get("content")), self._gaps)
+        self._fetched_urls = as_dicts(as_dict(piece.get("urlContextMetadata")).get("urlMetadata")) or self._fetched_urls
+        for key, values in as_dict(piece.get("groundingMetadata")).items():
+            if isinstance(values, list):
+                known = self._grounding.setdefault(key, [])
+                known += [value for value in values if value not in known]
+        reason = jsonish.as_text(piece.get("finishReason"))
+        if reason not in _NO_FINISH_REASON:
+            self.finish_reason = _FINISH_REASONS.get(reason, reason)
+
+    def message(self, other_gaps: list[Gap]) -> Message:
+        draft = read_blocks("assistant", _join_streamed_calls(self._blocks))
+        draft.gaps += self._gaps + other_gaps
+        if self._grounding or self._fetched_urls:
+            # Newer models have these calls in their content too. The others made them before they answered.
+            in_content = {item.name for item in draft.content if isinstance(item, Call) and item.run_by == "provider"}
+            calls = grounding_calls(self._grounding, self._fetched_urls)
+            draft.content[:0] = [call for call in calls if call.name not in in_content]
+        if self.finish_reason in _BLOCKED_REASONS:
+            draft.add(Part("refusal", f"the answer was blocked: {self.finish_reason}"))
+        return as_response(draft)
 
 
-def _join_streamed_calls(blocks: list[Json]) -> list[Json]:
+def _join_streamed_calls(blocks: list[Json | str]) -> list[Json | str]:
     """Make each call one block. Vertex can stream its arguments, as values at JSON paths in the blocks after it."""
-    joined: list[Json] = []
-    latest_call: Json = {}
+    joined: list[Json | str] = []
+    open_call: Json | None = None
     for block in blocks:
-        fragment = as_dict(block.get("functionCall"))
-        if fragment.get("name"):
-            latest_call = {"args": {}, **fragment}
-            joined.append({"functionCall": latest_call})
-        if fragment and latest_call:
-            for partial in as_dicts(fragment.get("partialArgs")):
-                latest_call["args"] = _with_partial_argument(latest_call["args"], partial)
-        else:
+        fragment = as_dict(block).get("functionCall")
+        if not isinstance(fragment, dict):
             joined.append(block)
+            continue
+        # A nameless block with arguments of its own is no piece of the call before it.
+        if open_call is None or fragment.get("name") or fragment.get("args"):
+            open_call = {"args": {}, **fragment}
+            joined.append({**as_dict(block), "functionCall": open_call})
+        for partial in as_dicts(fragment.get("partialArgs")):
+            open_call["args"] = _with_partial_argument(open_call["args"], partial)
     return joined
 
 
@@ -206,7 +225,8 @@ def _read_usage(usage: Json) -> Usage | None:
     if input_tokens is None and not output_tokens:
         return None
     cache_read = as_count(usage.get("cachedContentTokenCount")) or 0
-    return Usage(input=input_tokens, output=output_tokens, cache_read=cache_read)
+    tier = as_str(usage.get("serviceTier")).lower() or _TIER_BY_TRAFFIC_TYPE.get(as_str(usage.get("trafficType")))
+    return Usage(input=input_tokens, output=output_tokens, cache_read=cache_read, service_tier=tier)
 
 
 def has_shape(fields: RequestFields, event: Json) -> bool:
