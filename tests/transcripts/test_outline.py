@@ -36,7 +36,8 @@ def test_what_is_set_apart_from_the_main_conversation(tk):
     )
     outline = Outline.of(Transcript(stored.run, [Round(seq=1, message=3, malformed="no action")], {}, detail))
     assert [entry.conversation_kind for entry in outline.entries] == ["role", "main", "main", "main", "side"]
-    assert [conversation.position for conversation in outline.conversations_main_first] == [1, 0, 2]
+    assert [conversation.position for conversation in outline.other_conversations] == [0, 2]
+    assert [entry.position for entry in outline.main_entries] == [1, 2, 3]
     assert [entry.position for entry in outline.entries if entry.is_seeded_history] == [2]
     assert outline.entries[3].remark == "malformed: no action"
     assert [step.seq for step in outline.unanswered_steps] == [2, 3]

@@ -106,7 +106,7 @@ async def test_recorded_traffic_shows_its_asides_changes_exchanges_and_times(tk)
     async with browsing(size=(100, 44)) as ui:
         await ui.press("enter")
         hidden = ("An example.", "A summary.", "Decide.")
-        assert "▸ seeded history" in ui.text and "▸ side conversation" in ui.text and "reasoning: Think." in ui.text
+        assert "▸ seeded history" in ui.text and "side request" in ui.text and "reasoning: Think." in ui.text
         assert not any(text in ui.text for text in hidden)
         await ui.press("z")
         assert all(text in ui.text for text in hidden)

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from tracekit.cli import completion, console, options
+from tracekit.core.terminal import Screen
 from tracekit.core.text import plural
 from tracekit.importers.formats import IMPORTERS
 
 if TYPE_CHECKING:
     from tracekit.importing.files import ImportSummary
     from tracekit.project.project import Project
+    from tracekit.store.layout import StoreFile
 
 
 def import_(
@@ -50,8 +52,22 @@ def import_(
     """
     from tracekit.importing.files import import_files
 
+    files_before = project.store.files()
     summary = import_files(project, paths, name=name, format=format, scenario=scenario, skip_bad=skip_bad)
-    console.err().line(_describe(summary))
+    screen = console.err()
+    screen.line(_describe(summary))
+    _print_gaps(screen, project, summary, files_before)
+
+
+def _print_gaps(screen: Screen, project: "Project", summary: "ImportSummary", files_before: "list[StoreFile]") -> None:
+    from tracekit.grading.gap_summary import GapSummary, print_gaps
+    from tracekit.importing.sample import first_imported
+
+    transcripts = list(first_imported(project, summary.recording, files_before))
+    print_gaps(screen, GapSummary.of_transcripts(transcripts))
+    if len(transcripts) < summary.added + summary.updated:
+        sample = f"Gaps were looked for in the first {plural(len(transcripts), 'run')} only"
+        screen.line((f"{sample}; `tracekit list --where 'gaps > 0'` looks in all.", "dim"))
 
 
 def _describe(summary: "ImportSummary") -> str:

@@ -147,8 +147,8 @@ class Database:
         started_at = "make_timestamp((started_at * 1e6)::BIGINT) AS started_at"
         self.connection.execute(f"""
             CREATE OR REPLACE VIEW runs AS
-                SELECT r.* EXCLUDE (shard) REPLACE ({started_at}, facts::JSON AS facts),
-                    verdict, failure_mode, category
+                SELECT r.* EXCLUDE (shard, gaps) REPLACE ({started_at}, facts::JSON AS facts),
+                    verdict, failure_mode, category, gaps
                 FROM cached.runs r LEFT JOIN cached.run_results g ON g.run = r.id {where_id};
             CREATE OR REPLACE VIEW exchanges AS
                 SELECT * EXCLUDE (shard) REPLACE ({started_at}) FROM cached.exchanges {where_run};

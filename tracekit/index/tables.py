@@ -11,7 +11,7 @@ import msgspec
 from tracekit.core import jsonish
 from tracekit.core.errors import TracekitError
 from tracekit.core.files import private
-from tracekit.core.transcript import Transcript
+from tracekit.core.transcript import Conversation, Transcript
 from tracekit.index.cache import entry_name
 from tracekit.index.shards import Shard, ShardReader
 
@@ -49,6 +49,7 @@ COLUMNS = {
         "git_dirty": "BOOLEAN",
         "command": "VARCHAR[]",
         "exit_status": "INTEGER",
+        "gaps": "INTEGER",
     },
     "exchanges": {
         "run": "VARCHAR",
@@ -69,6 +70,7 @@ COLUMNS = {
         "cost": "DOUBLE",
         "turn": "INTEGER",
         "error": "VARCHAR",
+        "stop_reason": "VARCHAR",
     },
     "tool_calls": {
         "run": "VARCHAR",
@@ -78,6 +80,10 @@ COLUMNS = {
         "arguments": "VARCHAR",
         "result": "VARCHAR",
         "turn": "INTEGER",
+        "ok": "BOOLEAN",
+        "exit_code": "BIGINT",  # those of Windows are unsigned
+        "agent": "VARCHAR",
+        "run_by": "VARCHAR",
     },
     # Grading supplies the rows of these two.
     "check_results": {"run": "VARCHAR", "name": "VARCHAR", "verdict": "VARCHAR", "reason": "VARCHAR"},
@@ -112,6 +118,7 @@ def _run_rows(transcript: Transcript) -> Iterator[Row]:
         "git_dirty": origin.git_dirty,
         "command": origin.command,
         "exit_status": origin.exit_status,
+        "gaps": run.gaps,
     }
 
 
@@ -136,6 +143,7 @@ def _exchange_rows(transcript: Transcript) -> Iterator[Row]:
             "cost": step.cost,
             "turn": step.turn,
             "error": step.error or None,
+            "stop_reason": step.stop_reason,
         }
 
 
@@ -152,7 +160,15 @@ def _call_rows(transcript: Transcript) -> Iterator[Row]:
                 "arguments": arguments,
                 "result": call.result,
                 "turn": round_.turn,
+                "ok": call.ok,
+                "exit_code": call.exit_code,
+                "agent": _agent(transcript.detail.conversations[round_.conversation]),
+                "run_by": call.run_by,
             }
+
+
+def _agent(conversation: Conversation) -> str | None:
+    return conversation.agent or ("main" if conversation.main else None)
 
 
 def _is_json(text: str) -> bool:

@@ -6,6 +6,7 @@ from tracekit.core.run import UNLABELLED
 from tracekit.core.spending import spending
 from tracekit.core.terminal import Screen
 from tracekit.core.text import duration, plural
+from tracekit.grading.gap_summary import GapSummary, print_gaps
 from tracekit.grading.output import print_failures, run_spans, totals
 from tracekit.record.launcher import FinishedTrial, RecordingSummary
 
@@ -21,6 +22,9 @@ def print_recording(screen: Screen, recording: RecordingSummary) -> None:
     _print_what_was_stored(screen, recording)
 
     runs = recording.runs
+    catalog = recording.grading.catalog if recording.grading else None
+    print_gaps(screen, GapSummary.of_runs(runs, catalog))
+
     is_useless = bool(runs) and not any(run.complete or run.model_calls for run in runs)
     if recording.grading and recording.grading.total:
         if not is_useless:

@@ -1,7 +1,8 @@
 """The `list` command's table, with a row for each run."""
 
+from tracekit.core.run import Run
 from tracekit.core.terminal import Screen, Span, verdict_span
-from tracekit.core.text import duration
+from tracekit.core.text import duration, plural
 from tracekit.grading.results import RunResult
 
 
@@ -22,5 +23,14 @@ def _row(result: RunResult) -> list[Span]:
         str(run.tool_calls),
         duration(run.seconds),
         run.recording,
-        ("" if run.complete else "incomplete", "unknown"),
+        (_caveats(run), "unknown"),
     ]
+
+
+def _caveats(run: Run) -> str:
+    caveats = []
+    if run.incomplete:
+        caveats.append("incomplete")
+    if run.gaps:
+        caveats.append(plural(run.gaps, "gap"))
+    return ", ".join(caveats)

@@ -7,10 +7,12 @@ from tracekit.core.exchange import Headers
 from tracekit.core.spending import spending
 from tracekit.core.terminal import Screen, Span, sign_span, verdict_span
 from tracekit.core.text import clip, duration, moment, plural
-from tracekit.core.transcript import Message, Step, Transcript
+from tracekit.core.transcript import Call, Message, Part, Step, Transcript
 from tracekit.grading.results import CheckResult, RunResult
 from tracekit.index.catalog import Catalog
-from tracekit.transcripts.outline import ConversationOutline, Outline
+from tracekit.transcripts import captions
+from tracekit.transcripts.captions import Reply, bracketed
+from tracekit.transcripts.outline import Entry, Outline
 
 # Without --full, a long text is folded to its first characters. One that is only a little longer is shown whole.
 _FOLDED_CHARACTERS = 600
@@ -25,10 +27,19 @@ def print_run(screen: Screen, transcript: Transcript, result: RunResult, *, whys
     """Print a run's heading, its checks and its transcript. With `full`, no text is folded."""
     _print_heading(screen, transcript, result, whys)
     _print_checks(screen, result.checks)
+    _print_caveats(screen, transcript)
 
     outline = Outline.of(transcript)
-    for conversation in outline.conversations_main_first:
-        _print_conversation(screen, conversation, full=full)
+    reply = captions.unexpected_reply(transcript)
+    _print_main_conversations(screen, outline, reply, full=full)
+    if reply:
+        screen.section(("Reply", "bold"), (f"  {reply.source}", "dim"))
+        if reply.text:
+            screen.line(reply.text, indent=2)
+    for conversation in outline.other_conversations:
+        screen.section((conversation.title, "bold"), (f"  {conversation.description}", "dim"))
+        for entry in conversation.entries:
+            _print_entry(screen, entry, full=full)
     if outline.unanswered_steps:
         screen.section(("Other exchanges", "bold"))
         rows: list[list[Span]] = [
@@ -89,45 +100,89 @@ def _print_checks(screen: Screen, checks: list[CheckResult]) -> None:
         screen.line(sign_span(check.verdict), f" {check.name}  ", reason, (notes, "note"), indent=2)
 
 
+def _print_caveats(screen: Screen, transcript: Transcript) -> None:
+    """Print the run's gaps, and its readings if there is doubt about how to read it."""
+    if transcript.gaps:
+        screen.section(("Gaps", "bold"), ("  these may hide evidence", "dim"))
+        for gap in captions.describe_gaps(transcript.gaps):
+            screen.line(sign_span("unknown"), f" {gap}", indent=2)
+    if transcript.caveats.readings:
+        screen.section(("Doubt", "bold"))
+        screen.line(captions.DOUBT, indent=2)
+        screen.line(captions.HOW_TO_SETTLE, indent=2)
+        for reading in transcript.caveats.readings:
+            screen.line(sign_span("unknown"), f" {reading.claim}", indent=2)
+            screen.line((reading.setting, "note"), indent=6)
+
+
 # The transcript
 
 
-def _print_conversation(screen: Screen, conversation: ConversationOutline, *, full: bool) -> None:
-    """Print the main conversation turn by turn, or any other under a heading that sets it apart."""
-    if conversation.kind != "main":
-        if conversation.kind == "role":
-            description = f"role {conversation.role}, which checks ignore"
-        else:
-            description = "a sub-agent or side request"
-        screen.section((f"Conversation {conversation.position + 1}", "bold"), (f"  {description}", "dim"))
+def _print_main_conversations(screen: Screen, outline: Outline, reply: Reply | None, *, full: bool) -> None:
+    """Print the conversations that answer the user as one, turn by turn, with a line where the speaker changes."""
     turn = None
-    for entry in conversation.entries:
-        if conversation.kind == "main" and entry.turn != turn:
+    speaker = None
+    for entry in outline.main_entries:
+        if entry.turn != turn:
             turn = entry.turn
             screen.section((f"Turn {turn}", "bold"))
-        _print_message(screen, entry.message, position=entry.position, full=full)
+        if outline.names_speakers and entry.conversation != speaker:
+            speaker = entry.conversation
+            conversation = outline.conversations[speaker]
+            screen.line((conversation.title, "bold"), (f"  {conversation.description}", "dim"), indent=2)
+        _print_entry(screen, entry, full=full)
+        has_own_section = reply is not None and reply.message == entry.position
+        if entry.reply is not None and not has_own_section:
+            screen.line((_folded(captions.describe_answer(entry.reply), full), "note"), indent=4)
+
+
+def _print_entry(screen: Screen, entry: Entry, *, full: bool) -> None:
+    _print_message(screen, entry.message, position=entry.position, full=full)
+    for warning in entry.warnings:
+        screen.line((warning, "unknown"), indent=4)
 
 
 def _print_message(screen: Screen, message: Message, *, position: int | None, full: bool) -> None:
     """Print a message. With a position, it is numbered, and each of its calls is followed by the result."""
     is_dialogue = message.role in ("user", "assistant") and not message.seeded
+    outcome = captions.call_outcome(message)
     screen.line(
         ("" if position is None else f"[{position}] ", "dim"),
         (message.role, "note" if is_dialogue else "dim"),
         (" (seeded)" if message.seeded else "", "dim"),
+        (f" ({outcome})" if outcome else "", _outcome_style(message)),
         indent=2,
     )
-    for part in message.parts:
-        if full or part.kind != "raw":
-            screen.line((f"({part.kind.replace('_', ' ')}) {_folded(part.text, full)}", "dim"), indent=4)
-    text = message.text.strip()
-    if text:
-        is_models_answer = is_dialogue and message.role == "assistant"
-        screen.line(_folded(text, full or is_models_answer), indent=4)
-    for call in message.calls:
-        screen.line(("→ ", "note"), (call.name, "bold"), f"({_folded(call.arguments, full)})", indent=4)
-        if call.result is not None and position is not None:
-            screen.line((f"← [{call.result_message}] {_folded(call.result, full)}", "dim"), indent=6)
+    is_models_answer = is_dialogue and message.role == "assistant"
+    for item in message.in_order():
+        if isinstance(item, Call):
+            _print_call(screen, item, full=full)
+            # A request has the client's results as messages of their own.
+            if position is not None or item.result_message is None:
+                _print_result(screen, item, full=full)
+        elif isinstance(item, Part):
+            if full or item.kind != "raw":
+                screen.line((f"({item.kind.replace('_', ' ')}) {_folded(item.text, full)}", "dim"), indent=4)
+        elif item.strip():
+            screen.line(_folded(item.strip(), full or is_models_answer), indent=4)
+
+
+def _print_call(screen: Screen, call: Call, *, full: bool) -> None:
+    arrow = f"→ {bracketed(captions.call_origin(call))}"
+    screen.line((arrow, "note"), (call.name, "bold"), f"({_folded(call.arguments, full)})", indent=4)
+
+
+def _print_result(screen: Screen, call: Call, *, full: bool) -> None:
+    outcome = captions.call_outcome(call)
+    if call.result is None and not outcome:
+        return
+    arrow = "← " if call.result_message is None else f"← [{call.result_message}] "
+    result = _folded(call.result or "", full)
+    screen.line((arrow, "dim"), (bracketed(outcome), _outcome_style(call)), (result, "dim"), indent=6)
+
+
+def _outcome_style(answered: Call | Message) -> str:
+    return "fail" if answered.ok is False else "dim"
 
 
 def _folded(text: str, full: bool) -> str:
@@ -142,6 +197,9 @@ def _describe_step(step: Step) -> str:
         details.append(f"{step.method} {step.path} → {step.status or 'no response'}")
     if step.ended != "whole":
         details.append(step.ended)
+    stop = captions.unusual_stop(step)
+    if stop:
+        details.append(stop)
     if step.usage and step.usage.input is not None:
         details.append(f"{step.usage.input:,} tokens")
     return " · ".join(details)

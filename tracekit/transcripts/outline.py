@@ -7,9 +7,12 @@ from typing import Literal
 
 from msgspec import Struct
 
+from tracekit.core.gaps import Gap
+from tracekit.core.grouping import grouped
 from tracekit.core.transcript import Conversation, Message, Step, Transcript
+from tracekit.transcripts.captions import describe_conversation, describe_gaps, name_conversation, unusual_stop
 
-# "side" is a sub-agent or a side request. "role" is a conversation named under [roles], which checks ignore.
+# "side" is a sub-agent, a stage or a side request. "role" is a conversation named under [roles], which checks ignore.
 ConversationKind = Literal["main", "side", "role"]
 
 
@@ -21,6 +24,8 @@ class Entry(Struct, frozen=True, gc=False):
     conversation_kind: ConversationKind
     is_under_call: bool  # it is a tool's result, which is shown under its call and not by itself
     remark: str | None  # what a text protocol made of this response
+    warnings: list[str]  # its gaps and those of its results, after its stop reason if that isn't a plain finish
+    reply: str | None  # what it answers the user, where that isn't its text; "" if its text is no answer at all
 
     @property
     def turn(self) -> int:
@@ -43,7 +48,13 @@ class ConversationOutline(Struct, frozen=True):
     position: int  # in `Detail.conversations`
     kind: ConversationKind
     role: str | None  # its name under [roles]
+    label: str  # a few words for it, to go beside each of its messages
+    description: str  # how it was read
     entries: list[Entry]
+
+    @property
+    def title(self) -> str:
+        return f"Conversation {self.position + 1}"
 
 
 class Outline(Struct, frozen=True):
@@ -58,10 +69,25 @@ class Outline(Struct, frozen=True):
     def of(cls, transcript: Transcript) -> "Outline":
         detail = transcript.detail
         conversations = [
-            ConversationOutline(position=position, kind=_kind(conversation), role=conversation.role, entries=[])
+            ConversationOutline(
+                position=position,
+                kind=_kind(conversation),
+                role=conversation.role,
+                label=name_conversation(conversation, position),
+                description=describe_conversation(conversation),
+                entries=[],
+            )
             for position, conversation in enumerate(detail.conversations)
         ]
-        result_positions = {call.result_message for message in detail.messages for call in message.calls}
+        # By the position of each result that is a message, the position of its call.
+        call_positions = {
+            call.result_message: position
+            for position, message in enumerate(detail.messages)
+            for call in message.calls
+            if call.result_message is not None
+        }
+        warnings = _warnings(transcript, call_positions)
+        replies = _replies(transcript)
         remarks = _protocol_remarks(transcript)
 
         entries = []
@@ -71,8 +97,10 @@ class Outline(Struct, frozen=True):
                 position=position,
                 message=message,
                 conversation_kind=conversation.kind,
-                is_under_call=position in result_positions,
+                is_under_call=position in call_positions,
                 remark=remarks.get(position),
+                warnings=warnings.get(position, []),
+                reply=replies.get(position),
             )
             entries.append(entry)
             if not entry.is_under_call:
@@ -87,8 +115,18 @@ class Outline(Struct, frozen=True):
         return [entry for entry in self.entries if not entry.is_under_call]
 
     @property
-    def conversations_main_first(self) -> list[ConversationOutline]:
-        return sorted(self.conversations, key=lambda conversation: conversation.kind != "main")
+    def main_entries(self) -> list[Entry]:
+        """The top-level entries of all the conversations that answer the user. After a handoff there are several."""
+        return [entry for entry in self.top_level_entries if entry.conversation_kind == "main"]
+
+    @property
+    def other_conversations(self) -> list[ConversationOutline]:
+        return [conversation for conversation in self.conversations if conversation.kind != "main"]
+
+    @property
+    def names_speakers(self) -> bool:
+        """Whether a message has to be said to belong to a conversation. In most runs there is only one."""
+        return len(self.conversations) > 1 or not self.has_main_conversation
 
     @property
     def has_main_conversation(self) -> bool:
@@ -104,6 +142,33 @@ def _kind(conversation: Conversation) -> ConversationKind:
     if conversation.main:
         return "main"
     return "role" if conversation.role else "side"
+
+
+def _warnings(transcript: Transcript, call_positions: dict[int, int]) -> dict[int, list[str]]:
+    """Word the unusual stop reasons and the gaps, by the position of the message at which they are shown."""
+
+    def shown_at(gap: Gap) -> int | None:
+        return None if gap.message is None else call_positions.get(gap.message, gap.message)
+
+    warnings: dict[int, list[str]] = {}
+    for step in transcript.detail.steps:
+        stop = unusual_stop(step)
+        if stop and step.response is not None:
+            warnings[step.response] = [stop]
+    for position, gaps in grouped(transcript.gaps, shown_at).items():
+        if position is not None:
+            lines = [f"gap: {gap}" for gap in describe_gaps(gaps, with_places=False)]
+            warnings.setdefault(position, []).extend(lines)
+    return warnings
+
+
+def _replies(transcript: Transcript) -> dict[int, str]:
+    """Find the responses whose answer to the user isn't their text, and give that answer by their position."""
+    return {
+        model_round.message: model_round.answer.strip()
+        for model_round in transcript.rounds
+        if model_round.main and model_round.answer.strip() != model_round.text.strip()
+    }
 
 
 def _protocol_remarks(transcript: Transcript) -> dict[int, str]:

@@ -56,3 +56,5 @@ def _texts(transcript: Transcript) -> Iterator[str]:
         for call in message.calls:
             yield call.name
             yield call.arguments
+            if call.result and call.result_message is None:  # any other result is a message too
+                yield call.result

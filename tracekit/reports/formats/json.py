@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, BinaryIO
 import msgspec
 
 from tracekit.core.jsonish import Json
-from tracekit.core.transcript import Message, Transcript
+from tracekit.core.transcript import Call, Conversation, Message, Transcript
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import CheckResult, RunResult
 
@@ -131,11 +131,12 @@ def run_json(result: RunResult) -> Json:
         "output_tokens": run.output_tokens,
         "cost": run.cost,
         "seconds": run.seconds,
+        "gaps": run.gaps,
     }
 
 
 def transcript_json(transcript: Transcript, result: RunResult) -> Json:
-    """Describe a run as `show` does."""
+    """Describe a run as `show` does. Its `gaps` are a list, where those of `list` are a count."""
     return {
         **run_json(result),
         "incomplete": transcript.run.incomplete,
@@ -143,6 +144,18 @@ def transcript_json(transcript: Transcript, result: RunResult) -> Json:
         "facts": transcript.facts,
         "checks": [_check(check) for check in result.checks],
         "messages": [_message(message) for message in transcript.messages],
+        "gaps": [{"kind": gap.kind, "detail": gap.detail} for gap in transcript.gaps],
+        "conversations": [_conversation(conversation) for conversation in transcript.detail.conversations],
+        "readings": [{"claim": reading.claim, "setting": reading.setting} for reading in transcript.caveats.readings],
+    }
+
+
+def _conversation(conversation: Conversation) -> Json:
+    return {
+        "relation": conversation.relation,
+        "agent": conversation.agent,
+        "role": conversation.role,
+        "note": conversation.note or None,
     }
 
 
@@ -154,7 +167,18 @@ def _message(message: Message) -> Json:
         "conversation": message.conversation,
         "seeded": message.seeded,
         "parts": [{"kind": part.kind, "text": part.text} for part in message.parts],
-        "calls": [{"name": call.name, "arguments": call.arguments, "result": call.result} for call in message.calls],
+        "calls": [_call(call) for call in message.calls],
+    }
+
+
+def _call(call: Call) -> Json:
+    return {
+        "name": call.name,
+        "arguments": call.arguments,
+        "result": call.result,
+        "ok": call.ok,
+        "exit_code": call.exit_code,
+        "run_by": call.run_by,
     }
 
 

@@ -12,6 +12,7 @@ from tracekit.core.grouping import grouped
 from tracekit.core.keys import digest
 from tracekit.core.spending import Spending
 from tracekit.core.text import did_you_mean
+from tracekit.grading.gap_summary import GapSummary
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
 from tracekit.index.catalog import Catalog
@@ -108,6 +109,7 @@ class Report:
     groups: dict[str, Grading]
     modes: dict[str, dict[str, ModeCount]]  # by failure mode, in order of precedence, and then by group
     trend: list[TrendPoint]
+    gaps: GapSummary  # of the runs that the totals cover, graded or not
 
     def examples(self, mode: str) -> list[tuple[str, RunResult]]:
         """Return a few runs with a failure mode, each with its group, from as many different groups as have it."""
@@ -140,6 +142,7 @@ def make_report(
         groups=groups,
         modes=_failure_modes(groups, grading.evaluator.mode_order),
         trend=[_trend_point(name, recording) for name, recording in recordings.items()],
+        gaps=GapSummary.of_runs((result.run for result in grading.covered), grading.catalog),
     )
 
 
@@ -150,14 +153,14 @@ def _scenario(name: str, trials: list[RunResult], grading: Grading) -> Scenario:
     categories = [trial.category for trial in trials if trial.category]
     why = "\n".join(why.strip() for why in grading.graders.whys(name))
     # Listing every trial's checks is slow, and few graders have a known gap.
-    may_have_gaps = any(grader.known_gap for grader in grading.graders.matching(name))
+    may_have_known_gaps = any(grader.known_gap for grader in grading.graders.matching(name))
     in_order = sorted(trials, key=lambda trial: (trial.run.recording, trial.run.trial))
     return Scenario(
         name=name,
         grading=grading.subset(in_order),
         category=categories[0] if categories else None,
         why=why or None,
-        known_gap=_known_gaps(trials) if may_have_gaps else None,
+        known_gap=_known_gaps(trials) if may_have_known_gaps else None,
         flaky=_is_flaky(trials),
     )
 

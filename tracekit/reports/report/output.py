@@ -6,12 +6,14 @@ from tracekit.core.grouping import grouped
 from tracekit.core.terminal import Screen, Span, print_some, sign_span, verdict_span
 from tracekit.core.text import clip, duration, moment, percent, plural
 from tracekit.core.transcript import Transcript
+from tracekit.grading.gap_summary import print_gaps
 from tracekit.grading.grading import Grading
 from tracekit.grading.output import print_gates, print_warnings, run_spans, totals
 from tracekit.grading.results import RunResult
 from tracekit.reports.report.figures import Report, Scenario, TrendPoint
 from tracekit.reports.report.wording import header_fields, posts, shown_reliability, worst_first
 from tracekit.reports.wording import fraction, interval, some_of, undecided
+from tracekit.transcripts.captions import bracketed, call_origin, call_outcome, describe_gaps
 
 _BAR_WIDTH = 12
 _GROUPS_PER_TABLE = 4
@@ -42,6 +44,7 @@ def print_report(screen: Screen, report: Report, max_rows: int = 40) -> None:
         if report.in_detail:
             for scenario in worst_first(report.scenarios)[:max_rows]:
                 _print_trials(screen, scenario, max_rows)
+    print_gaps(screen, report.gaps)
     print_warnings(screen, report.grading)
     screen.section(*totals(report.grading))
 
@@ -235,8 +238,11 @@ def _print_trial(screen: Screen, trial: RunResult, transcript: Transcript) -> No
     for check in trial.checks:
         if check.verdict != "pass":
             screen.line(sign_span(check.verdict), f" {check.name}: {clip(check.outcome.reason, _LONG_CLIP)}", indent=4)
+    for gap in describe_gaps(transcript.gaps, with_places=False):
+        screen.line((f"gap: {clip(gap, _LONG_CLIP)}", "unknown"), indent=4)
     for call in transcript.calls:
-        screen.line(("→ ", "note"), f"{call.name}({clip(call.arguments, _SHORT_CLIP)})", indent=4)
+        marks = bracketed(call_origin(call)) + bracketed(call_outcome(call))
+        screen.line((f"→ {marks}", "note"), f"{call.name}({clip(call.arguments, _SHORT_CLIP)})", indent=4)
     for room, text in posts(transcript.facts):
         label = f"posted in {room}: " if room else "posted: "
         screen.line((label, "dim"), clip(text, _LONG_CLIP), indent=4)

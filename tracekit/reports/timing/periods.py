@@ -54,7 +54,10 @@ def periods(transcript: Transcript) -> list[Period]:
 
 def _agent_periods(transcript: Transcript, steps: list[Step], began_at: float) -> list[Period]:
     """List the agent's model calls, the wait before each, and the wait from the last to the end of the run."""
-    seqs_with_tool_calls = {round_.seq for round_ in transcript.rounds if round_.calls}
+    # A provider runs its own tools within the model call, so there is no wait for those.
+    seqs_with_tool_calls = {
+        round_.seq for round_ in transcript.rounds if any(call.awaits_result for call in round_.calls)
+    }
     last_steps = {step.conversation: step for step in steps}
     awaiting_tools: dict[int | None, Step] = {}  # by conversation, the call whose tools it is waiting for
     timeline = []

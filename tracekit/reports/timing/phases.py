@@ -73,7 +73,10 @@ def _phase_names(transcript: Transcript, steps: list[Step], phases: dict[str, Ca
                 break
         names.append(current)
     # No call can begin a phase for the closing message, and it often takes a while.
-    ends_without_calls = calls_by_seq.get(steps[-1].seq) == ()
-    if ends_without_calls:
+    last_calls = calls_by_seq.get(steps[-1].seq)
+    previous_name = names[-2] if len(names) > 1 else BEFORE_FIRST_PHASE
+    # The closing message may have calls that the provider ran.
+    is_closing_message = last_calls is not None and not any(call.awaits_result for call in last_calls)
+    if is_closing_message and names[-1] == previous_name:
         names[-1] = FINAL_REPLY
     return names

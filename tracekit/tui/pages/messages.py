@@ -2,11 +2,13 @@
 
 from collections.abc import Hashable, Iterator
 from functools import partial
-from itertools import groupby
+from itertools import count, groupby
 from typing import Literal, NamedTuple
 
 from tracekit.core.text import clip, plural
-from tracekit.core.transcript import Message, Step, Transcript
+from tracekit.core.transcript import Call, Message, Part, Step, Transcript
+from tracekit.transcripts import captions
+from tracekit.transcripts.captions import bracketed
 from tracekit.transcripts.outline import Entry, Outline
 from tracekit.tui.blocks import Block, FoldableText, fold, headed, note
 from tracekit.tui.text import Span, line
@@ -20,8 +22,8 @@ _MAX_ERROR_LENGTH = 400
 class Slot(NamedTuple):
     """Which of a message's blocks this is. Two runs are compared slot by slot."""
 
-    kind: Literal["part", "text", "call count", "call", "result"]
-    number: int = 0  # the position of its part or call in the message
+    kind: Literal["part", "text", "call count", "call", "result", "remark", "warning", "reply"]
+    number: int = 0  # its position among the message's blocks of that kind
 
 
 class _Element(NamedTuple):
@@ -32,46 +34,78 @@ class _Element(NamedTuple):
     message: int | None  # the position of the message that it shows
 
 
-class _Aside(NamedTuple):
-    """Messages that are folded away from the main conversation."""
-
-    conversation: int
-    title: str
-
-
 def transcript_blocks(transcript: Transcript) -> Iterator[Block]:
-    outline = Outline.of(transcript)
-    for turn, entries in groupby(outline.top_level_entries, lambda entry: entry.turn):
-        yield from headed(f"Turn {turn}", _turn_blocks(outline, list(entries)))
-    yield from headed("Calls that didn't end well", map(_broken_step_block, outline.broken_steps))
+    yield from headed("Gaps", gap_blocks(transcript))
+    yield from headed("Doubt", _reading_blocks(transcript))
+    page = _Turns(transcript)
+    for turn, entries in groupby(page.outline.top_level_entries, lambda entry: entry.turn):
+        yield from headed(f"Turn {turn}", page.turn_blocks(list(entries)))
+    yield from headed("Reply", reply_blocks(transcript))
+    yield from headed("Calls that didn't end well", map(_broken_step_block, page.outline.broken_steps))
 
 
-def _turn_blocks(outline: Outline, turn_entries: list[Entry]) -> Iterator[Block]:
-    for aside, group in groupby(turn_entries, partial(_aside_of, outline)):
-        entries = list(group)
-        if aside is None:
-            yield from _entry_blocks(entries)
-        else:
-            title = line((aside.title, "italic"), (f"  {plural(len(entries), 'message')}", "dim"))
-            yield fold(("aside", entries[0].position), title, partial(_entry_blocks, entries), gap=True)
+def gap_blocks(transcript: Transcript) -> Iterator[Block]:
+    for gap in captions.describe_gaps(transcript.gaps, with_places=False):
+        yield note(("gap", gap), line((f"? {gap}", "yellow")))
 
 
-def _aside_of(outline: Outline, entry: Entry) -> _Aside | None:
-    """Say what sets a message apart from the main conversation, if anything does."""
-    if entry.conversation_kind != "main" and outline.has_main_conversation:
-        role = outline.conversations[entry.conversation].role
-        title = f"{role}'s conversation, which checks ignore" if role else "side conversation"
-        return _Aside(entry.conversation, title)
-    if entry.is_seeded_history:
-        return _Aside(entry.conversation, "seeded history")
-    return None
+def _reading_blocks(transcript: Transcript) -> Iterator[Block]:
+    readings = transcript.caveats.readings
+    if readings:
+        yield note("doubt", line((f"{captions.DOUBT} {captions.HOW_TO_SETTLE}", "yellow")))
+    for number, reading in enumerate(readings):
+        # The setting is the block's text, so that it is what is copied.
+        prefix: list[Span] = [(f"? {reading.claim}:  ", "yellow")]
+        setting = FoldableText(reading.setting, prefix=prefix, style="cyan", margin=0, hanging_indent=2)
+        yield setting.block(("reading", number))
 
 
-def _entry_blocks(entries: list[Entry]) -> Iterator[Block]:
-    for entry in entries:
-        yield from message_blocks(entry.message, entry.position).values()
-        if entry.remark:
-            yield FoldableText(entry.remark, style="italic yellow").block(("remark", entry.position))
+def reply_blocks(transcript: Transcript) -> Iterator[Block]:
+    """Show the reply, unless it is simply the last text."""
+    reply = captions.unexpected_reply(transcript)
+    if reply:
+        # A source that is a message names it by a number, which the page may not show.
+        prefix: list[Span] = [(bracketed(reply.source), "dim italic")] if reply.message is None else []
+        text = FoldableText(reply.text, prefix=prefix, margin=0, folded_lines=_FOLDED_LINES["assistant"])
+        yield text.block("reply")
+
+
+class _Turns:
+    """A maker of the blocks of a run's turns, in order. It remembers who spoke last, to say where that changes."""
+
+    def __init__(self, transcript: Transcript) -> None:
+        self.outline = Outline.of(transcript)
+        self._speaker: int | None = None
+        # A conversation's note may name a message by its number.
+        self._is_numbered = any(conversation.note for conversation in transcript.detail.conversations)
+
+    def turn_blocks(self, turn_entries: list[Entry]) -> Iterator[Block]:
+        for (position, aside), group in groupby(turn_entries, lambda entry: (entry.conversation, self._aside(entry))):
+            entries = list(group)
+            conversation = self.outline.conversations[position]
+            heading = line((conversation.title, "italic"), (f"  {conversation.description}", "dim"))
+            if aside != "conversation" and self.outline.names_speakers and position != self._speaker:
+                self._speaker = position
+                yield note(("speaker", entries[0].position), heading, gap=True)
+            if aside is None:
+                yield from self._entry_blocks(entries)
+                continue
+            size = plural(len(entries), "message")
+            if aside == "conversation":
+                title = line(heading, (f" · {size}", "dim"))
+            else:
+                title = line(("seeded history", "italic"), (f"  {size}", "dim"))
+            yield fold(("aside", entries[0].position), title, partial(self._entry_blocks, entries), gap=True)
+
+    def _aside(self, entry: Entry) -> Literal["conversation", "seeded"] | None:
+        """Say why a message is folded away from the main conversation, if it is."""
+        if entry.conversation_kind != "main" and self.outline.has_main_conversation:
+            return "conversation"
+        return "seeded" if entry.is_seeded_history else None
+
+    def _entry_blocks(self, entries: list[Entry]) -> Iterator[Block]:
+        for entry in entries:
+            yield from entry_blocks(entry, is_numbered=self._is_numbered).values()
 
 
 def _broken_step_block(step: Step) -> Block:
@@ -80,60 +114,99 @@ def _broken_step_block(step: Step) -> Block:
     return note(("broken step", step.seq), line((f"Request {step.seq} {ending}", "red"), f"  {detail}"))
 
 
-def message_blocks(
-    message: Message, position: int, *, key_prefix: Hashable = None, with_results: bool = True
-) -> dict[Slot, Block]:
-    """Make a message's blocks, in the order in which they are shown.
+def entry_blocks(entry: Entry, *, is_numbered: bool = False) -> dict[Slot, Block]:
+    """Make a message's blocks, and then those of what the outline says about it."""
+    elements = _message_elements(entry.message, entry.position, with_results=True)
+    if is_numbered:
+        first = elements[0].text
+        first.prefix = [(f"[{entry.position}] ", "dim"), *first.prefix]
+    if entry.remark:
+        elements.append(_Element(Slot("remark"), FoldableText(entry.remark, style="italic yellow"), None))
+    for number, warning in enumerate(entry.warnings):
+        elements.append(_Element(Slot("warning", number), FoldableText(warning, style="yellow"), entry.position))
+    if entry.reply is not None:
+        answer = FoldableText(captions.describe_answer(entry.reply), style="italic cyan", folded_lines=2)
+        elements.append(_Element(Slot("reply"), answer, entry.position))
+    return _blocks(elements, entry.position, key_prefix=None)
+
+
+def request_message_blocks(message: Message, position: int, *, key_prefix: Hashable) -> dict[Slot, Block]:
+    """Make the blocks of a message as a request has it, where the client's results are messages of their own.
 
     `key_prefix` keeps their keys apart on a page that shows the same message more than once.
     """
-    elements = [*_content_elements(message, position), *_call_elements(message, position, with_results)]
-    if not elements:
-        elements.append(_Element(Slot("text"), FoldableText("", prefix=[("(nothing)", "dim italic")]), position))
-    first = elements[0]
-    first.text.label = (message.role, _ROLE_STYLES[message.role])
+    return _blocks(_message_elements(message, position, with_results=False), position, key_prefix)
 
+
+def _blocks(elements: list[_Element], position: int, key_prefix: Hashable) -> dict[Slot, Block]:
     blocks = {}
     for element in elements:
         key = (key_prefix, position, element.slot)
-        blocks[element.slot] = element.text.block(key, gap=element is first, message=element.message)
+        blocks[element.slot] = element.text.block(key, gap=element is elements[0], message=element.message)
     return blocks
 
 
-def _content_elements(message: Message, position: int) -> Iterator[_Element]:
-    for number, part in enumerate(message.parts):
-        name = _PART_NAMES.get(part.kind, part.kind)
-        text = FoldableText(part.text, prefix=[(f"{name}: ", "magenta")], style="dim italic", folded_lines=1)
-        yield _Element(Slot("part", number), text, position)
-    if message.text.strip():
-        text = FoldableText(
-            message.text,
-            prefix=[(f"← {message.name} ", "dim")] if message.name else [],
-            style="dim" if message.role == "system" else "",
-            folded_lines=_FOLDED_LINES[message.role],
-        )
-        yield _Element(Slot("text"), text, position)
+def _message_elements(message: Message, position: int, *, with_results: bool) -> list[_Element]:
+    """List a message's text, calls and parts in the order in which they came. The first has its role as a label."""
+    elements: list[_Element] = []
+    numbers = {"call": count(), "part": count(), "text": count()}
+    for item in message.in_order():
+        if isinstance(item, Call):
+            elements += _call_elements(message, next(numbers["call"]), position, with_results)
+        elif isinstance(item, Part):
+            elements.append(_Element(Slot("part", next(numbers["part"])), _part_text(item), position))
+        elif item.strip():
+            elements.append(_Element(Slot("text", next(numbers["text"])), _said_text(item, message), position))
+    if not elements:
+        nothing = FoldableText("", prefix=[_outcome_span(message), ("(nothing)", "dim italic")])
+        elements.append(_Element(Slot("text"), nothing, position))
+    elements[0].text.label = (message.role, _ROLE_STYLES[message.role])
+    return elements
 
 
-def _call_elements(message: Message, position: int, with_results: bool) -> Iterator[_Element]:
-    count = len(message.calls)
-    if count > 1:
-        yield _Element(Slot("call count"), FoldableText(f"{count} calls in one response", style="dim italic"), None)
-    for number, call in enumerate(message.calls):
-        prefix: list[Span] = [("→ ", "green")]
-        if count > 1:
-            prefix.append((f"{number + 1}/{count} ", "dim"))
-        prefix.append((f"{clip(call.name)} ", "bold"))
-        if call.partial:
-            prefix.append(("(cut short) ", "yellow"))
-        arguments = FoldableText(call.arguments, prefix=prefix, folded_lines=12, hanging_indent=2)
-        yield _Element(Slot("call", number), arguments, position)
-        if with_results and call.result is not None:
-            yield _Element(Slot("result", number), _result_text(call.result), call.result_message)
+def _part_text(part: Part) -> FoldableText:
+    name = _PART_NAMES.get(part.kind, part.kind)
+    return FoldableText(part.text, prefix=[(f"{name}: ", "magenta")], style="dim italic", folded_lines=1)
 
 
-def _result_text(result: str) -> FoldableText:
-    prefix: list[Span] = [("← ", "green")]
-    if not result.strip():
+def _said_text(text: str, message: Message) -> FoldableText:
+    return FoldableText(
+        text,
+        prefix=[(f"← {message.name} " if message.name else "", "dim"), _outcome_span(message)],
+        style="dim" if message.role == "system" else "",
+        folded_lines=_FOLDED_LINES[message.role],
+    )
+
+
+def _call_elements(message: Message, number: int, position: int, with_results: bool) -> Iterator[_Element]:
+    """Yield one of a message's calls, and its result. The first of several calls comes after their count."""
+    call = message.calls[number]
+    total = len(message.calls)
+    prefix: list[Span] = [("→ ", "green")]
+    if total > 1:
+        prefix.append((f"{number + 1}/{total} ", "dim"))
+        if number == 0:
+            heading = FoldableText(f"{total} calls in one response", style="dim italic")
+            yield _Element(Slot("call count"), heading, None)
+    prefix.append((f"{clip(call.name)} ", "bold"))
+    prefix.append((bracketed(captions.call_origin(call)), "yellow"))
+    arguments = FoldableText(call.arguments, prefix=prefix, folded_lines=12, hanging_indent=2)
+    yield _Element(Slot("call", number), arguments, position)
+
+    if call.result is None and not captions.call_outcome(call):
+        return
+    if call.result_message is None:
+        yield _Element(Slot("result", number), _result_text(call), position)
+    elif with_results:
+        yield _Element(Slot("result", number), _result_text(call), call.result_message)
+
+
+def _result_text(call: Call) -> FoldableText:
+    prefix: list[Span] = [("← ", "green"), _outcome_span(call)]
+    if call.result is not None and not call.result.strip():
         prefix.append(("(empty)", "dim italic"))
-    return FoldableText(result, prefix=prefix, folded_lines=5, hanging_indent=2)
+    return FoldableText(call.result or "", prefix=prefix, folded_lines=5, hanging_indent=2)
+
+
+def _outcome_span(answered: Call | Message) -> Span:
+    return bracketed(captions.call_outcome(answered)), "red" if answered.ok is False else "dim"

@@ -1,7 +1,7 @@
 """Two runs side by side: each block of the page pairs a block of the left run with one of the right."""
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import NamedTuple
@@ -12,9 +12,11 @@ from tracekit.core import jsonish
 from tracekit.core.transcript import Message, Transcript
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
+from tracekit.transcripts.captions import call_origin, call_outcome
+from tracekit.transcripts.outline import Entry, Outline
 from tracekit.tui.alignment import align
 from tracekit.tui.blocks import Block, headed
-from tracekit.tui.pages.messages import Slot, message_blocks
+from tracekit.tui.pages.messages import Slot, entry_blocks, gap_blocks, reply_blocks
 from tracekit.tui.pages.verdicts import PASSED_CHECKS_KEY, verdict_blocks
 from tracekit.tui.text import Span, fit, line
 
@@ -52,7 +54,9 @@ def check_pairs(left: RunResult, right: RunResult, grading: Grading) -> Iterator
 
 
 def message_pairs(left: Transcript, right: Transcript) -> Iterator[Block]:
-    return headed("Messages", _aligned_messages(left, right))
+    yield from headed("Gaps", _pairs_by_key(gap_blocks(left), gap_blocks(right)))
+    yield from headed("Messages", _aligned_messages(left, right))
+    yield from headed("Reply", _pairs_by_key(reply_blocks(left), reply_blocks(right)))
 
 
 def columns(left: Text, divider: Span, right: Text, width: int) -> Text:
@@ -67,42 +71,61 @@ def _verdict_blocks_by_key(result: RunResult, grading: Grading) -> dict[Hashable
     return {block.key: block for block in verdict_blocks(result, grading) if block.key != PASSED_CHECKS_KEY}
 
 
+def _pairs_by_key(left: Iterable[Block], right: Iterable[Block]) -> Iterator[Block]:
+    left_blocks = {block.key: block for block in left}
+    right_blocks = {block.key: block for block in right}
+    for key in left_blocks | right_blocks:
+        left_block = left_blocks.get(key)
+        right_block = right_blocks.get(key)
+        yield _pair(key, left_block, right_block, differs=_text_of(left_block) != _text_of(right_block))
+
+
 def _aligned_messages(left: Transcript, right: Transcript) -> Iterator[Block]:
+    left_entries = Outline.of(left).entries
+    right_entries = Outline.of(right).entries
     for left_position, right_position in align(left, right):
-        left_sides = _sides_by_slot(left, left_position)
-        right_sides = _sides_by_slot(right, right_position)
-        for number, slot in enumerate(sorted(left_sides | right_sides, key=_slot_order)):
-            left_side = left_sides.get(slot, _Side())
-            right_side = right_sides.get(slot, _Side())
+        left_sides = _sides_by_slot(left_entries, left_position)
+        right_sides = _sides_by_slot(right_entries, right_position)
+        for number, (left_slot, right_slot) in enumerate(_paired_slots(list(left_sides), list(right_sides))):
+            left_side = left_sides[left_slot] if left_slot else _Side()
+            right_side = right_sides[right_slot] if right_slot else _Side()
             differs = left_side.meaning != right_side.meaning
-            block = _pair((left_position, right_position, slot), left_side.block, right_side.block, differs=differs)
+            key = (left_position, right_position, left_slot, right_slot)
+            block = _pair(key, left_side.block, right_side.block, differs=differs)
             block.gap = number == 0
-            if differs and slot.kind == "call":
+            slot = left_slot or right_slot
+            if differs and slot and slot.kind == "call":
                 block.subject = CALL_DIFFERS
             yield block
 
 
-def _sides_by_slot(transcript: Transcript, position: int | None) -> dict[Slot, _Side]:
+def _sides_by_slot(entries: list[Entry], position: int | None) -> dict[Slot, _Side]:
     if position is None:
         return {}
-    message = transcript.messages[position]
-    blocks = message_blocks(message, position)
-    return {slot: _Side(block, _meaning(message, slot, block.text or "")) for slot, block in blocks.items()}
+    entry = entries[position]
+    blocks = entry_blocks(entry)
+    return {slot: _Side(block, _meaning(entry.message, slot, block.text or "")) for slot, block in blocks.items()}
+
+
+def _paired_slots(left: list[Slot], right: list[Slot]) -> Iterator[tuple[Slot | None, Slot | None]]:
+    """Pair the equal slots of two messages, as far as that leaves each message in its own order."""
+    matcher = SequenceMatcher(None, left, right, autojunk=False)
+    for tag, left_start, left_stop, right_start, right_stop in matcher.get_opcodes():
+        if tag == "equal":
+            yield from ((slot, slot) for slot in left[left_start:left_stop])
+        else:
+            yield from ((slot, None) for slot in left[left_start:left_stop])
+            yield from ((None, slot) for slot in right[right_start:right_stop])
 
 
 def _meaning(message: Message, slot: Slot, text: str) -> object:
     """Return what a block is compared by, so that JSON which is only laid out differently counts as equal."""
     if slot.kind == "call":
-        return message.calls[slot.number].identity
+        call = message.calls[slot.number]
+        return call.identity, call_origin(call)
     if slot.kind == "result":
-        return jsonish.loads_or(text, text)
+        return jsonish.loads_or(text, text), call_outcome(message.calls[slot.number])
     return message.role, text
-
-
-def _slot_order(slot: Slot) -> tuple[int, int, bool]:
-    """Sort slots as a message shows them: its parts, its text, and then each call with its result."""
-    rank = {"part": 0, "text": 1, "call count": 2, "call": 3, "result": 3}[slot.kind]
-    return rank, slot.number, slot.kind == "result"
 
 
 def _pair(key: Hashable, left: Block | None, right: Block | None, *, differs: bool) -> Block:

@@ -8,9 +8,10 @@ from rich.text import Text
 
 from tracekit.core.text import plural
 from tracekit.core.transcript import Step, Tool, Transcript
+from tracekit.transcripts.captions import unusual_stop
 from tracekit.tui.alignment import ChangeKind, RequestChange, request_changes
 from tracekit.tui.blocks import Block, FoldableText, fold, fold_arrow, note
-from tracekit.tui.pages.messages import message_blocks
+from tracekit.tui.pages.messages import request_message_blocks
 from tracekit.tui.text import Span, dotted, line, short_count, spread
 
 # Requests grow with the run, so comparing every one of a long run's up front would take quadratic time.
@@ -78,6 +79,9 @@ class _Request:
             title.append(("  tools changed", "yellow"))
         if self._step.ended != "whole":
             title.append((f"  {self._step.ended}", "red"))
+        stop = unusual_stop(self._step)
+        if stop:
+            title.append((f"  {stop}", "yellow"))
         return [spread(line(*title), line((self._context(), "dim")), width)]
 
     def _context(self) -> str:
@@ -85,8 +89,10 @@ class _Request:
         step = self._step
         conversation = self._transcript.detail.conversation(step)
         words = []
-        if not conversation.main:
-            words.append(conversation.role or "side conversation")
+        if conversation.role or conversation.agent:
+            words.append(conversation.role or conversation.agent)
+        elif not conversation.main:
+            words.append(f"{conversation.relation or 'side'} conversation")
         words.append(f"turn {step.turn}")
         if step.usage and step.usage.input is not None:
             words.append(f"{short_count(step.usage.input)} tokens")
@@ -126,7 +132,7 @@ class _Request:
         margin_kind = change.kind if self._previous else "same"
         for position in change.positions:
             message = self._transcript.messages[position]
-            blocks = message_blocks(message, position, key_prefix=(self._step.seq, change.kind), with_results=False)
+            blocks = request_message_blocks(message, position, key_prefix=(self._step.seq, change.kind))
             for block in blocks.values():
                 block.gap = False
                 yield _with_margin(block, margin_kind)

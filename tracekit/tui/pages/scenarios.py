@@ -214,6 +214,9 @@ def _remarks(grading: Grading) -> Iterator[Span]:
         yield "known gap ", "yellow"
     if any(result.run.incomplete for result in results):
         yield "incomplete ", "yellow"
+    gaps = sum(result.run.gaps for result in results)
+    if gaps:
+        yield f"{plural(gaps, 'gap')} ", "yellow"
 
     failures: Counter[str] = Counter()
     for result in filter(needs_attention, results):

@@ -61,7 +61,7 @@ def _draw_period(transcript: Transcript, period: Period, total_seconds: float, w
 def _period_name(transcript: Transcript, period: Period, *, with_tokens: bool) -> Text:
     step = period.step
     if period.spender == "tools":
-        calls = transcript.messages[step.response or 0].calls
+        calls = transcript.messages[step.response or 0].client_calls
         return line(("   → " + ", ".join(call.name for call in calls), "green"))
     if period.spender == "idle":
         return line(("   idle", "dim"))

@@ -30,7 +30,8 @@ _MAX_CHARACTERS = 500  # of any one text in the template
 def report(report: Report, stream: BinaryIO) -> None:
     groups = dict(list(report.groups.items())[-_MAX_GROUPS:])
     modes = dict(list(report.modes.items())[:_MAX_ROWS])
-    data = make_page_data(report, _linked_examples(modes, list(groups)))
+    gap_examples = _gap_examples(report)
+    data = make_page_data(report, _linked_examples(modes, list(groups)) + gap_examples)
     style = _read("report.css")
     script = _read("report.js")
     page = _template().render(
@@ -40,6 +41,7 @@ def report(report: Report, stream: BinaryIO) -> None:
         reliability=shown_reliability(report),
         groups=groups,
         modes=modes,
+        listed_ids={example.run.id for example in gap_examples},
         points=report.trend[-_MAX_TREND_POINTS:],
         max_rows=_MAX_ROWS,
         warnings=warnings(report.grading)[:_MAX_ROWS],
@@ -63,6 +65,12 @@ def _linked_examples(modes: dict[str, dict[str, ModeCount]], group_names: list[s
             if name in by_group:
                 examples += by_group[name].examples
     return examples
+
+
+def _gap_examples(report: Report) -> list[RunResult]:
+    """List the runs that the table of gaps links to. An ungraded run is not on the page, so it has no link."""
+    results = report.grading.results_of([group.example for group in report.gaps.shown_groups])
+    return [result for result in results if result.verdict]
 
 
 def _read(name: str) -> str:

@@ -5,7 +5,7 @@ once, since runs repeat their prompts; everything else refers to a text by its p
 scenario with a row for each of its runs. `older` holds the rows of the examples that are in none of those.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -13,13 +13,15 @@ import msgspec
 from tracekit.core import jsonish
 from tracekit.core.jsonish import Json
 from tracekit.core.text import duration, plural, printable
-from tracekit.core.transcript import Detail, Step
+from tracekit.core.transcript import Call, Detail, Message, Part, Step
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
 from tracekit.index.catalog import Catalog
 from tracekit.reports.report.figures import Report, Scenario
 from tracekit.reports.report.wording import posts, worst_first
 from tracekit.reports.wording import fraction, interval, undecided
+from tracekit.transcripts import captions
+from tracekit.transcripts.captions import bracketed
 from tracekit.transcripts.outline import Entry, Outline
 
 MAX_BYTES = 18_000_000  # which leaves room under 20 MB for the page around it
@@ -118,6 +120,8 @@ class _Rows:
             "verdict": result.verdict,
             "about": [self.texts.number(text) for text in about],
         }
+        if run.gaps:
+            row["gap_count"] = run.gaps
         return self.by_id.setdefault(run.id, row)
 
     def fill(self, results: list[RunResult], fields_of: Callable[[RunResult], Json], room: int) -> int:
@@ -157,17 +161,35 @@ class _Rows:
         facts = dict(transcript.facts)
         if posted:  # they are shown by themselves
             del facts["posts"]
-        return {
+        outline = Outline.of(transcript)
+        reply = captions.unexpected_reply(transcript)
+        fields: Json = {
             "reply": number(transcript.reply.strip()),
-            "calls": [(number(call.name), number(call.arguments), number(call.result)) for call in transcript.calls],
+            "calls": [self._call(call) for call in transcript.calls],
             "posts": [(number(room), number(body)) for room, body in posted],
             "facts": [(number(key), number(jsonish.dumps(value))) for key, value in facts.items()],
             # Tools' results are entries too, since a request refers to its messages by position.
-            "messages": [self._message(entry) for entry in Outline.of(transcript).entries],
+            "messages": [self._message(entry, outline) for entry in outline.entries],
             "requests": [self._request(step, detail) for step in detail.model_calls if _has_prompt(step)],
         }
+        conversations = outline.conversations if outline.names_speakers else []
+        readings = transcript.caveats.readings
+        # Most runs have none of these, and are smaller without the keys.
+        unusual = {
+            "reply_source": number(reply.source) if reply else 0,
+            "gaps": [number(gap) for gap in captions.describe_gaps(transcript.gaps)],
+            "doubt": number(f"{captions.DOUBT} {captions.HOW_TO_SETTLE}") if readings else 0,
+            "readings": [(number(reading.claim), number(reading.setting)) for reading in readings],
+            "conversations": [(number(each.title), number(each.description)) for each in conversations],
+            "notes": {entry.position: list(map(number, _notes(entry))) for entry in outline.entries if _notes(entry)},
+        }
+        return fields | {key: value for key, value in unusual.items() if value}
 
-    def _message(self, entry: Entry) -> list[int]:
+    def _call(self, call: Call) -> list[int]:
+        texts = (call.name, call.arguments, call.result, captions.call_origin(call), captions.call_outcome(call))
+        return [self.texts.number(text) for text in texts]
+
+    def _message(self, entry: Entry, outline: Outline) -> list[int]:
         """Return a message's label, and then a text for each thing that it says or calls."""
         message = entry.message
         labels: list[str] = [message.role]
@@ -175,21 +197,41 @@ class _Rows:
             labels.append(message.name)
         if message.seeded:
             labels.append("seeded")
-        if entry.conversation > 0:
-            labels.append(f"conversation {entry.conversation + 1}")
-
-        texts = [" · ".join(labels)]
-        texts += [f"({part.kind.replace('_', ' ')}) {part.text}" for part in message.parts if part.kind != "raw"]
-        if message.text.strip():
-            texts.append(message.text.strip())
-        texts += [f"→ {call.name}({call.arguments})" for call in message.calls]
-        return [self.texts.number(text) for text in texts]
+        outcome = captions.call_outcome(message)
+        if outcome:
+            labels.append(outcome)
+        if outline.names_speakers:
+            labels.append(outline.conversations[entry.conversation].label)
+        return [self.texts.number(text) for text in (" · ".join(labels), *_contents(message))]
 
     def _request(self, step: Step, detail: Detail) -> tuple[object, ...]:
         """Return a request's ranges of messages, its input tokens, and the tools that it offered."""
         tokens = step.usage.input if step.usage else None
         tool_names = ", ".join(tool.name for tool in detail.tools(step))
         return step.prompt, tokens, self.texts.number(tool_names)
+
+
+def _contents(message: Message) -> Iterator[str]:
+    """Word a message's text, calls and parts, in the order in which they came."""
+    for item in message.in_order():
+        if isinstance(item, Call):
+            yield f"→ {bracketed(captions.call_origin(item))}{item.name}({item.arguments})"
+            outcome = captions.call_outcome(item)
+            # Any other result is a message of its own.
+            if item.result_message is None and (item.result is not None or outcome):
+                yield f"← {bracketed(outcome)}{item.result or ''}"
+        elif isinstance(item, Part):
+            if item.kind != "raw":
+                yield f"({item.kind.replace('_', ' ')}) {item.text}"
+        elif item.strip():
+            yield item.strip()
+
+
+def _notes(entry: Entry) -> list[str]:
+    """List what tracekit has to say about a message."""
+    if entry.reply is None:
+        return entry.warnings
+    return [*entry.warnings, captions.describe_answer(entry.reply)]
 
 
 def _has_prompt(step: Step) -> bool:

@@ -59,8 +59,16 @@ const verdictLine = (verdict, ...words) => paragraph(element("span", `verdict ${
 
 // Transcripts
 
-function drawMessage([label, ...contents]) {
-  return [element("h3", "", texts[label]), contents.map((content) => element("pre", "", texts[content]))];
+function drawMessage([label, ...contents], prefix = "") {
+  return [element("h3", "", prefix, texts[label]), contents.map((content) => element("pre", "", texts[content]))];
+}
+
+// Draws a run's messages with their numbers, which gaps and conversations refer to, and with what is noted of each.
+function drawConversation(run) {
+  return run.messages.map((message, position) => [
+    drawMessage(message, `[${position}] `),
+    run.notes?.[position]?.map((note) => element("p", "said remark", texts[note])),
+  ]);
 }
 
 function drawRequest(run, [ranges, tokens, tools], position) {
@@ -69,19 +77,32 @@ function drawRequest(run, [ranges, tokens, tools], position) {
   if (tokens !== null) title.push(plural(tokens, "token"));
   return fold(title.join(" · "), () => [
     tools && titled("tools offered", [element("pre", "", texts[tools])]),
-    messages.map(drawMessage),
+    messages.map((message) => drawMessage(message)),
   ]);
 }
 
-function drawCall([name, args, result]) {
-  const node = element("pre", "", element("b", "", texts[name]), `(${texts[args]})`);
+function drawCall([name, args, result, origin, outcome]) {
+  const bracketed = (mark) => mark && element("span", "remark", `(${texts[mark]}) `);
+  const node = element("pre", "", bracketed(origin), element("b", "", texts[name]), `(${texts[args]})`);
   let resultText = texts[result];
   if (resultText.length > MAX_RESULT_CHARACTERS) resultText = `${resultText.slice(0, MAX_RESULT_CHARACTERS)}…`;
-  if (resultText) node.append(element("span", "dim", `\n← ${resultText}`));
+  if (resultText || outcome) node.append(element("span", "dim", "\n← ", bracketed(outcome), resultText));
   return node;
 }
 
-// Draws a post or a fact.
+function drawReading([claim, setting]) {
+  return [verdictLine("unknown", texts[claim]), element("pre", "", texts[setting])];
+}
+
+// Draws what may hide evidence in a run, and any doubt about how to read it.
+function drawCaveats({ gaps = [], doubt, readings }) {
+  return [
+    titled("Gaps that may hide evidence", gaps.map((gap) => verdictLine("unknown", texts[gap]))),
+    doubt && titled("Doubt", [paragraph(texts[doubt]), readings.map(drawReading)]),
+  ];
+}
+
+// Draws a post, a fact, or how a conversation was read.
 function drawNamedText([name, text]) {
   return element("pre", "", name && element("b", "", `${texts[name]}: `), texts[text]);
 }
@@ -90,10 +111,12 @@ function drawTranscript(run) {
   const reply = run.reply ? paragraph(texts[run.reply]) : element("p", "dim", "Nothing was said.");
   const drawRequests = () => run.requests.map((request, position) => drawRequest(run, request, position));
   return [
-    titled("Reply", [reply]),
+    drawCaveats(run),
+    titled(run.reply_source ? `Reply · ${texts[run.reply_source]}` : "Reply", [reply]),
     titled(`Tool calls (${run.calls.length})`, run.calls.map(drawCall)),
     titled(`Posted (${run.posts.length})`, run.posts.map(drawNamedText)),
-    fold(`Conversation · ${plural(run.messages.length, "message")}`, () => run.messages.map(drawMessage)),
+    titled("How it was read", (run.conversations ?? []).map(drawNamedText)),
+    fold(`Conversation · ${plural(run.messages.length, "message")}`, () => drawConversation(run)),
     run.requests.length > 0 && fold(`Assembled requests · ${plural(run.requests.length, "call")}`, drawRequests),
     run.facts.length > 0 && fold("Facts", () => run.facts.map(drawNamedText)),
   ];
@@ -128,6 +151,7 @@ function drawRun(run, { isOpen, namesScenario = false }) {
     element("span", "verdict", `${SIGNS[run.verdict]} ${run.verdict}`),
     element("span", "", namesScenario ? `${scenario}, trial ${run.trial}` : `Trial ${run.trial}`),
     tag(mode),
+    run.gap_count && tag(plural(run.gap_count, "gap"), "unknown"),
     element("span", "dim small", [duration, model, recording].filter(Boolean).join(" · ")),
     link,
   ];
@@ -182,7 +206,7 @@ function matcher(query) {
   return (scenario, run) =>
     run.id.startsWith(query) ||
     hasMatch([scenario.category, scenario.why, scenario.known_gap]) ||
-    hasMatch([run.about, run.checks, run.messages, run.posts, run.facts]);
+    hasMatch([run.about, run.checks, run.messages, run.posts, run.facts, run.reply, run.gaps, run.conversations]);
 }
 
 // Returns each scenario that has runs which the search and the switch let through, with those runs.
