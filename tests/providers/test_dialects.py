@@ -157,8 +157,6 @@ def test_an_error_in_mid_stream_fails_the_call(dialect):
         ("openai-chat", chat_stream({"reasoning_content": "a"}, {"reasoning": "b"}), "reasoning"),
         ("openai-chat", chat_stream({"reasoning_details": [{"text": "a"}]}), "reasoning"),
         ("openai-chat", chat_stream({"content": [{"type": "thinking", "thinking": [{"text": "a"}]}]}), "reasoning"),
-        ("openai-responses", responses_body(Says()) | {"output": [{"type": "web_search_call"}]}, "provider_tool"),
-        ("openai-responses", responses_body(Says()) | {"output": [{"type": "image_generation_call"}]}, "image"),
         ("anthropic", anthropic_body(Says()) | {"stop_reason": "refusal"}, "refusal"),
         (
             "anthropic",

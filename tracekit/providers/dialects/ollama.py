@@ -2,23 +2,30 @@
 
 from typing import Any
 
-from tracekit.core.jsonish import Json, as_count, as_dict, as_str
+from tracekit.core.gaps import Gap, unknown_content
+from tracekit.core.jsonish import Json, as_count, as_dict, as_str, as_text
 from tracekit.core.transcript import Message, Part, Usage
 from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
 from tracekit.providers.dialects import openai_chat
 from tracekit.providers.drafts import error_text, join_assistant_items
 
+_EVENT_FIELDS = frozenset(
+    (
+        *("message", "response", "thinking", "tool_calls", "done_reason", "error"),
+        *("model", "remote_model", "remote_host", "created_at", "context", "logprobs", "image", "_debug_info"),
+    )
+)
+
 
 def read_message(item: Any) -> list[Message]:
-    """Read one wire message. It is like OpenAI's, except for `tool_name`, `images` and `thinking`."""
-    item = as_dict(item)
-    [message] = openai_chat.read_message({**item, "name": item.get("tool_name"), "images": None})
+    """Read one wire message. It is like OpenAI's, except for `tool_name` and `images`."""
+    if not isinstance(item, dict):
+        return openai_chat.read_message(item)
+    role = as_str(item.get("role")).lower()  # Ollama takes a role in any case
+    [message] = openai_chat.read_message({**item, "role": role, "name": item.get("tool_name"), "images": None})
     images = item.get("images")
     if isinstance(images, list):
         message.parts += tuple(Part("image") for _ in images)
-    thinking = as_str(item.get("thinking"))
-    if thinking:
-        message.parts += (Part("reasoning", thinking),)
     return [message]
 
 
@@ -37,6 +44,7 @@ def read_request(fields: RequestFields, path: str) -> Request:
         tools=fields.read("tools", openai_chat.read_tools),
         model=as_str(fields.get("model")) or None,
         generates=not only_loads_model,
+        ends_with_prefill=bool(messages) and messages[-1].role == "assistant" and not messages[-1].calls,
     )
 
 
@@ -44,10 +52,13 @@ def read_response(events: list[Json]) -> Response:
     response = Response()
     fragments = [Message("assistant")]
     thinking = ""
+    gaps: list[Gap] = []
     for event in events:
         delta = as_dict(event.get("message"))
         if not delta:  # /api/generate has these fields in the event itself
             delta = {"content": event.get("response"), "thinking": event.get("thinking")}
+            delta["tool_calls"] = event.get("tool_calls")
+        gaps += _gaps_in_event(event) + openai_chat.gaps_in_unknown_fields(delta)
         thinking += as_str(delta.get("thinking"))
         fragments += read_message({**delta, "role": "assistant", "thinking": None})
         response.model = as_str(event.get("model")) or response.model
@@ -56,11 +67,28 @@ def read_response(events: list[Json]) -> Response:
         if event.get("done"):
             response.finished = True
             response.closed = True
+            response.stop_reason = as_text(event.get("done_reason")) or None
             response.usage = _read_usage(event)
-    [response.message] = join_assistant_items(fragments)
     if thinking:
-        response.message.parts += (Part("reasoning", thinking),)
+        fragments[0].parts = (Part("reasoning", thinking),)
+    [response.message] = join_assistant_items(fragments)
+    response.message.gaps = tuple(dict.fromkeys([*response.message.gaps, *gaps]))
     return response
+
+
+def _gaps_in_event(event: Json) -> list[Gap]:
+    """Find the fields of an event that aren't known, and that could hold text or calls."""
+    gaps = [
+        unknown_content("response field", field)
+        for field, value in event.items()
+        if field not in _EVENT_FIELDS and value and isinstance(value, str | list | dict)
+    ]
+    message = event.get("message")
+    if message and not isinstance(message, dict):
+        gaps.append(Gap("unreadable", "a message is not an object"))
+    elif message:
+        gaps += [unknown_content("response field", field) for field in ("response", "tool_calls") if event.get(field)]
+    return gaps
 
 
 def _read_usage(event: Json) -> Usage | None:

@@ -2,147 +2,214 @@
 
 from typing import Any
 
-from msgspec import Struct
-
 from tracekit.core import jsonish
+from tracekit.core.gaps import Gap, unknown_content
 from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str
-from tracekit.core.transcript import Call, Message, Part, Role, Tool, Usage
+from tracekit.core.transcript import Message, Part, Role, Usage
 from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
-from tracekit.providers.drafts import (
-    ROLES,
-    MessageDraft,
-    arguments_text,
-    attachment,
-    error_text,
-    first_choice,
-    join_assistant_items,
-    make_tool,
+from tracekit.providers.dialects.openai_chat_calls import CallCollector
+from tracekit.providers.dialects.openai_content import read_content, read_role
+from tracekit.providers.dialects.openai_tools import forces_call, has_unlisted_tools, read_tools
+from tracekit.providers.drafts import MessageDraft, attachment, error_text, join_assistant_items, reference
+from tracekit.providers.stop_reasons import gaps_of_stop
+
+__all__ = ["DIALECT", "read_content", "read_message", "read_tools", "read_usage"]
+
+_CALL_FIELDS = ("tool_calls", "function_call", "executed_tools")
+_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
+_READ_FIELDS = frozenset(
+    ("role", "content", "refusal", "audio", "images", "reasoning_details", *_REASONING_FIELDS, *_CALL_FIELDS)
 )
+# What vendors add to a response's message: labels, citations, and reasoning that is signed or repeated.
+_HARMLESS_FIELDS = frozenset(
+    (
+        *("id", "name", "tool_call_id", "channel", "padding", "cache_control", "metadata"),
+        *("annotations", "citations", "context", "extra_content", "provider_specific_fields"),
+        *("encrypted_content", "reasoning_items", "reasoning_opaque", "reasoning_signature"),
+        *("thinking_blocks", "thought_signature"),
+    )
+)
+_KNOWN_FIELDS = _READ_FIELDS | _HARMLESS_FIELDS
+# Clients and logs keep all sorts of notes on a message. These are where other formats have its text or its calls.
+_FOREIGN_TEXT_FIELDS = ("text", "parts", "message", "messages", "contents", "blocks", "content_blocks", "output")
+_FOREIGN_CALL_FIELDS = (
+    *("toolCalls", "tool_call", "toolCall", "function_calls", "functionCall", "functionCalls"),
+    *("tool_use", "tool_uses", "toolUse", "toolInvocations", "invalid_tool_calls"),
+)
+# An answer in one of these fields of an event or a choice is outside the message, where it isn't read.
+_MISPLACED_IN_CHOICE = frozenset(("content", "messages", "output", *_CALL_FIELDS))
+_MISPLACED_IN_EVENT = _MISPLACED_IN_CHOICE | {"message", "delta"}
+# All that an event with no choices may have.
+_ENVELOPE_FIELDS = frozenset(
+    (
+        *("id", "object", "created", "model", "provider", "system_fingerprint", "service_tier", "obfuscation"),
+        *("choices", "usage", "cost", "x_groq", "time_info", "timings", "error"),
+        *("prompt_filter_results", "prompt_annotations", "moderation", "citations", "search_results"),
+    )
+)
+_KEEP_ALIVE_TYPES = ("ping", "keepalive")
 
 
 def read_message(item: Any) -> list[Message]:
     """Read one wire message. It always gives one message, in a list as other dialects' readers do."""
-    item = as_dict(item)
-    role = ROLES.get(as_str(item.get("role")), "user")
+    if not isinstance(item, dict):
+        return [Message("user", jsonish.as_text(item), gaps=(Gap("unreadable", "a message is not an object"),))]
+    role, role_gaps = read_role(item.get("role") or _implied_role(item))
     content = item.get("content")
-    if isinstance(content, str) or content is None:
-        message = Message(role, content or "")
+    if isinstance(content, str) and len(item) == 2 and "role" in item:  # a shortcut for the commonest message
+        return [Message(role, content, gaps=role_gaps)]
+
+    if role == "assistant":
+        answer = _Answer()
+        answer.add(item, is_whole=True)
+        message = answer.message()
     else:
         message = read_content(role, content).message()
     if role == "tool":
         message.call_id = jsonish.as_text(item.get("tool_call_id"))
         message.name = as_str(item.get("name"))
-    elif role == "assistant":
-        has_only_role_and_content = len(item) <= 2 and content is not None  # a shortcut for the commonest message
-        if not has_only_role_and_content:
-            message.calls = tuple([call for call in map(_read_call, _call_entries(item)) if call.name])
-            message.parts += _parts_beside_content(item)
+    message.gaps += role_gaps + _gaps_in_unread_fields(item, message)
     return [message]
 
 
-def read_content(role: Role, content: Any) -> MessageDraft:
-    """Read a message's content, which is one block or a list of them. A block may be a bare string."""
-    draft = MessageDraft(role)
-    blocks = content if isinstance(content, list) else [content]
-    for block in blocks:
-        kind = as_str(as_dict(block).get("type"))
-        if not kind:
-            if block is not None:
-                draft.add(jsonish.as_text(block))
-        elif kind in ("text", "input_text", "output_text"):
-            draft.add(as_str(block.get("text")))
-        elif kind == "refusal":
-            draft.add(Part("refusal", as_str(block.get("refusal"))))
-        elif kind in ("thinking", "reasoning"):
-            draft.add(Part("reasoning", _reasoning_in_block(block)))
-        elif "image" in kind:
-            draft.add(attachment("image", block))
-        elif any(word in kind for word in ("file", "audio", "video", "document")):
-            draft.add(attachment("file", block))
-        elif role == "tool":  # a tool's own JSON may happen to have a `type`
-            draft.add(jsonish.as_text(block))
-        else:
-            draft.add(attachment("other", block))
-    return draft
+def _implied_role(item: Json) -> Role | None:
+    """Tell the role of a message that has none, from the fields that only one role has."""
+    if any(item.get(field) for field in (*_CALL_FIELDS, *_REASONING_FIELDS, "refusal")):
+        return "assistant"
+    return "tool" if item.get("tool_call_id") else None
 
 
-def _reasoning_in_block(block: Json) -> str:
-    reasoning = block.get("thinking") or block.get("summary") or block.get("text")
-    if isinstance(reasoning, str):
-        return reasoning
-    return "".join(as_str(passage.get("text")) for passage in as_dicts(reasoning))
+def _gaps_in_unread_fields(item: Json, message: Message) -> tuple[Gap, ...]:
+    """Find the fields in which a message of a history has text or calls that weren't read."""
+    fields: list[str] = []
+    if not message.text and not message.calls:
+        fields += _FOREIGN_TEXT_FIELDS
+    if message.role == "assistant":
+        fields += _FOREIGN_CALL_FIELDS
+    elif message.role != "tool":  # a result may repeat the call that it answers
+        fields += _CALL_FIELDS
+    return tuple([unknown_content("message field", field) for field in fields if item.get(field)])
 
 
-def read_tools(tools: Any) -> list[Tool]:
-    """Read the offered tools, also in the flat form of the Responses API, where a provider's own has only a type."""
-    offered = []
-    for entry in as_dicts(tools):
-        if entry.get("type") == "namespace":
-            offered += read_tools(entry.get("tools"))
-        else:
-            function = _function_in(entry)
-            name = function.get("name") or entry.get("type")
-            offered.append(make_tool(name, function.get("description"), function.get("parameters")))
-    return offered
+class _Answer:
+    """An assistant's message, which comes whole or as deltas."""
+
+    def __init__(self) -> None:
+        self.draft = MessageDraft("assistant")
+        self.stop_reason: str | None = None
+        self.audio_id = ""
+        self._calls = CallCollector()
+        self._spoken_text = ""
+
+    def add(self, addition: Json, is_whole: bool) -> None:
+        """Add a delta or a whole message. Streamed reasoning or a refusal grows as one part."""
+        content = read_content("assistant", addition.get("content"))
+        self.draft.gaps += content.gaps
+        for item in (*_parts_beside_content(addition), *content.content):
+            if isinstance(item, Part) and item.kind in ("reasoning", "refusal"):
+                self.draft.add_fragment(item.kind, item.text)
+            elif item != "":
+                self.draft.add(item)
+        self._calls.add(addition, is_whole)
+        audio = as_dict(addition.get("audio"))
+        if audio:
+            self._add_audio(audio)
+
+    def _add_audio(self, audio: Json) -> None:
+        self._spoken_text += as_str(audio.get("transcript"))
+        if self.audio_id or not as_str(audio.get("id")):
+            return
+        self.audio_id = audio["id"]
+        # A client echoes an audio answer by its id alone.
+        self.draft.add(reference(self.audio_id) if len(audio) == 1 else attachment("file", audio))
+
+    def add_choice(self, choice: Json, is_whole: bool) -> None:
+        """Add what one event of a response has for this answer."""
+        addition = (choice["message"] if is_whole else None) or choice.get("delta") or {}
+        if not isinstance(addition, dict):
+            self.draft.gaps.append(Gap("unreadable", "a message is not an object"))
+            addition = {}
+        self.add(addition, is_whole)
+        self.stop_reason = jsonish.as_text(choice.get("finish_reason")) or self.stop_reason
+
+        gaps = self.draft.gaps
+        gaps += gaps_in_unknown_fields(addition)
+        gaps += _gaps_in_misplaced_fields(choice, _MISPLACED_IN_CHOICE)
+        if addition.get("role") not in (None, "", "assistant", "model"):
+            gaps.append(unknown_content("role of a response", addition["role"]))
+        if choice.get("text") and not addition:  # Together repeats the message's text here
+            gaps.append(unknown_content("response field", "text"))
+
+    def message(self) -> Message:
+        """Finish the message."""
+        written_text = "".join([item for item in self.draft.content if isinstance(item, str)])
+        if self._spoken_text not in written_text:
+            self.draft.add(self._spoken_text)
+        self._calls.finish(self.draft)
+        return self.draft.message()
 
 
-def _function_in(entry: Json) -> Json:
-    """Return the object that has the name of a tool or call: `function`, `custom`, or else the entry itself."""
-    return as_dict(entry.get("function")) or as_dict(entry.get("custom")) or entry
+def gaps_in_unknown_fields(message: Json) -> list[Gap]:
+    """Find the fields of a response's message that aren't known, and that could hold text or calls."""
+    return [
+        unknown_content("message field", field)
+        for field, value in message.items()
+        if field not in _KNOWN_FIELDS and value and isinstance(value, str | list | dict)
+    ]
 
 
-def _call_entries(message: Json) -> list[Json]:
-    """Return a message's tool calls, or else its one call in the older form."""
-    return as_dicts(message.get("tool_calls")) or as_dicts(message.get("function_call"))
+def _gaps_in_misplaced_fields(container: Json, fields: frozenset[str]) -> list[Gap]:
+    return [unknown_content("response field", field) for field in container if field in fields and container[field]]
 
 
-def _read_call(entry: Json) -> Call:
-    function = _function_in(entry)
-    given = function["arguments"] if "arguments" in function else custom_tool_arguments(function.get("input"))
-    return Call(as_str(function.get("name")), arguments_text(given), jsonish.as_text(entry.get("id")))
-
-
-def custom_tool_arguments(text: Any) -> Json | None:
-    """Wrap the input of a custom tool, which takes text rather than JSON. Checks see it as the argument `input`."""
-    return None if text is None else {"input": text}
-
-
-def _parts_beside_content(message: Json) -> tuple[Part, ...]:
+def _parts_beside_content(message: Json) -> list[Part]:
     """Read the parts that vendors put in a message's other fields."""
     parts = []
-    reasoning = as_str(message.get("reasoning_content")) or as_str(message.get("reasoning"))
+    reasoning = ""
+    for field in _REASONING_FIELDS:
+        reasoning = reasoning or as_str(message.get(field))
     if not reasoning and "reasoning_details" in message:
         details = as_dicts(message["reasoning_details"])
         reasoning = "".join(as_str(detail.get("text") or detail.get("summary")) for detail in details)
     if reasoning:
         parts.append(Part("reasoning", reasoning))
-    refusal = as_str(message.get("refusal"))
-    if refusal:
-        parts.append(Part("refusal", refusal))
-    if message.get("executed_tools"):
-        parts += [Part("provider_tool", jsonish.dumps(executed)) for executed in as_dicts(message["executed_tools"])]
+    if message.get("refusal"):
+        parts.append(Part("refusal", jsonish.as_text(message["refusal"])))
     if message.get("images"):
         parts += [attachment("image", image) for image in as_dicts(message["images"])]
-    audio = as_dict(message.get("audio"))
-    if audio.get("id"):
-        parts.append(attachment("file", audio))
-    return tuple(parts)
+    return parts
 
 
 def read_request(fields: RequestFields, path: str) -> Request:
-    tools = fields.read("tools" if "tools" in fields else "functions", read_tools)
     # Azure names the model in the path alone.
     model = as_str(fields.get("model")) or path.partition("/deployments/")[2].partition("/")[0]
     history = _join_split_responses(fields.read_each("messages", read_message))
-    return Request(messages=history, tools=tools, model=model or None)
+    return Request(
+        messages=history,
+        tools=fields.read("tools" if "tools" in fields else "functions", read_tools),
+        model=model or None,
+        has_unlisted_tools=fields.read("tools", has_unlisted_tools),
+        forces_call=forces_call(fields.get("tool_choice") or fields.get("function_call")),
+        ends_with_prefill=_ends_with_prefill(fields, history, model),
+    )
+
+
+def _ends_with_prefill(fields: RequestFields, history: list[Message], model: str) -> bool:
+    """Return whether the model is to go on writing the last message. Each vendor has its own flag for that."""
+    if not history or history[-1].role != "assistant" or history[-1].calls:
+        return False
+    last = as_dicts(fields.get("messages"))[-1]
+    is_flagged = last.get("prefix") or last.get("partial") or fields.get("continue_final_message")
+    # Claude needs no flag, whichever gateway it is behind.
+    return bool(is_flagged) or "claude" in model
 
 
 def _join_split_responses(messages: list[Message]) -> list[Message]:
     """Join each response that a client echoed as two messages: its text, and then its calls."""
     joined: list[Message] = []
     for message in messages:
-        has_only_calls = message.calls and not message.text
-        if has_only_calls and joined and not joined[-1].calls:
+        has_only_calls = message.client_calls and not message.text
+        if has_only_calls and joined and not joined[-1].client_calls:
             previous = joined.pop()
             joined += join_assistant_items([previous, message])
         else:
@@ -152,49 +219,70 @@ def _join_split_responses(messages: list[Message]) -> list[Message]:
 
 def read_response(events: list[Json]) -> Response:
     response = Response()
-    draft = MessageDraft("assistant")
-    calls = _CallCollector()
+    answers: dict[int, _Answer] = {}  # by the index of their choice
+    gaps: list[Gap] = []
+    service_tier = None
     for event in events:
         response.model = as_str(event.get("model")) or response.model
         response.error = error_text(event) or response.error
+        service_tier = as_str(event.get("service_tier")) or service_tier
         usage = read_usage(event.get("usage") or as_dict(event.get("x_groq")).get("usage"))
         if usage:
             has_both_counts = usage.input is not None and usage.output is not None
             if has_both_counts or response.usage is None:
                 response.usage = usage
+        gaps += _gaps_in_event(event)
 
-        choice = first_choice(event.get("choices"))
-        if choice is None:
-            continue
-        # Perplexity sends both: an empty delta beside a whole message, or in a stream the text so far.
-        is_whole = "message" in choice and ("delta" not in choice or len(events) == 1)
-        whole_message = choice["message"] if is_whole else None
-        addition = as_dict(whole_message or choice.get("delta"))
-        _add_content(draft, addition)
-        for entry in _call_entries(addition):
-            calls.add(entry, is_whole)
+        for position, choice in enumerate(as_dicts(event.get("choices"))):
+            # Perplexity sends both: an empty delta beside a whole message, or in a stream the text so far.
+            is_whole = "message" in choice and ("delta" not in choice or len(events) == 1)
+            index = as_count(choice.get("index"))
+            if index is None or (is_whole and position and index in answers):
+                index = position
+            if index not in answers:
+                answers[index] = _Answer()
+            answers[index].add_choice(choice, is_whole)
+            _note_ending(response, choice, is_whole)
 
-        finish_reason = choice.get("finish_reason")
-        # Azure's filter sends choices with neither a delta nor a message in mid-stream.
-        if whole_message or finish_reason:
-            response.finished = True
-        response.error = error_text(choice) or response.error
-        if finish_reason == "error" and not response.error:
-            response.error = "the model stopped on an error"
-    draft.add(*calls.finish())
-    response.message = draft.message()
+    if response.usage:
+        response.usage.service_tier = service_tier
+    first, *others = [answers[index] for index in sorted(answers)] or [_Answer()]
+    response.stop_reason = first.stop_reason
+    response.item_ids = [first.audio_id] if first.audio_id else []
+    first.draft.gaps += gaps
+    response.message = first.message()
+    for other in others:
+        other.draft.gaps += [*gaps, *gaps_of_stop(other.stop_reason)]
+        response.alternatives.append(other.message())
     return response
 
 
-def _add_content(draft: MessageDraft, addition: Json) -> None:
-    """Add the text and parts of a delta or a whole message. Streamed reasoning or a refusal grows as one part."""
-    content = read_content("assistant", addition.get("content"))
-    draft.gaps += content.gaps
-    for item in (*_parts_beside_content(addition), *content.content):
-        if isinstance(item, Part) and item.kind in ("reasoning", "refusal"):
-            draft.add_fragment(item.kind, item.text)
-        elif item != "":
-            draft.add(item)
+def _note_ending(response: Response, choice: Json, is_whole: bool) -> None:
+    finish_reason = choice.get("finish_reason")
+    # Azure's filter sends choices with neither a delta nor a message in mid-stream.
+    if finish_reason or (is_whole and choice["message"]):
+        response.finished = True
+    response.error = error_text(choice) or response.error
+    if finish_reason == "error" and not response.error:
+        response.error = "the model stopped on an error"
+
+
+def _gaps_in_event(event: Json) -> list[Gap]:
+    """Find what an event has outside of its choices that may be part of the answer."""
+    choices = event.get("choices")
+    if choices:
+        if isinstance(choices, list) and all(isinstance(choice, dict) for choice in choices):
+            return _gaps_in_misplaced_fields(event, _MISPLACED_IN_EVENT)
+        return [Gap("unreadable", "a response's choices are not a list of objects")]
+    if event.get("error") or event.get("type") in _KEEP_ALIVE_TYPES:
+        return []
+    if event.get("type"):
+        return [unknown_content("event", event["type"])]
+    if event.get("usage"):  # vendors add many statistics to this one
+        return _gaps_in_misplaced_fields(event, _MISPLACED_IN_EVENT)
+    return [
+        unknown_content("response field", field) for field in event if field not in _ENVELOPE_FIELDS and event[field]
+    ]
 
 
 def read_usage(usage: Any) -> Usage | None:
@@ -216,67 +304,6 @@ def read_usage(usage: Any) -> Usage | None:
         cache_read=as_count(details.get("cached_tokens")) or as_count(usage.get("prompt_cache_hit_tokens")) or 0,
         cache_write=as_count(details.get("cache_write_tokens")) or 0,
     )
-
-
-class _CallDraft(Struct):
-    """A tool call whose deltas are still arriving."""
-
-    is_custom: bool
-    name: str = ""
-    id: str = ""
-    fragments: list[str] = []  # of its arguments
-
-    def is_ended_by(self, name: str, call_id: str, has_arguments: bool) -> bool:
-        """Return whether a delta with these fields begins another call.
-
-        The index alone doesn't tell: some vendors leave it out, or give every call the same one.
-        """
-        if not name or not self.name:
-            return False
-        if name != self.name:
-            return True
-        if call_id and call_id == self.id:
-            return False
-        arguments_are_complete = jsonish.loads_or("".join(self.fragments)) is not None
-        return arguments_are_complete and (bool(call_id) or has_arguments)
-
-    def finish(self) -> Call:
-        text = "".join(self.fragments)
-        return Call(self.name, arguments_text(custom_tool_arguments(text) if self.is_custom else text), self.id)
-
-
-class _CallCollector:
-    """The tool calls of a response, which come whole or as deltas."""
-
-    def __init__(self) -> None:
-        self._calls: list[_CallDraft] = []
-        self._by_index: dict[int | None, _CallDraft] = {}
-
-    def add(self, entry: Json, is_whole: bool) -> None:
-        function = _function_in(entry)
-        index = as_count(entry.get("index"))
-        call_id = as_str(entry.get("id"))
-        name = as_str(function.get("name"))
-        call = None if is_whole else self._in_progress(index)
-        if call is None or call.is_ended_by(name, call_id, has_arguments=bool(function.get("arguments"))):
-            call = _CallDraft(is_custom="custom" in entry and "arguments" not in function)
-            self._calls.append(call)
-        self._by_index[index] = call
-        # A name may come again with every delta, so it is never joined.
-        call.name = call.name or name
-        call.id = call.id or call_id
-        call.fragments.append(jsonish.as_text(function.get("arguments", function.get("input"))))
-
-    def _in_progress(self, index: int | None) -> _CallDraft | None:
-        """Return the call that a delta with this index would add to. The first with no index adds to the latest."""
-        if index in self._by_index:
-            return self._by_index[index]
-        if index is None and self._calls:
-            return self._calls[-1]
-        return None
-
-    def finish(self) -> list[Call]:
-        return [call.finish() for call in self._calls if call.name]
 
 
 def has_shape(fields: RequestFields, event: Json) -> bool:

@@ -1,171 +1,144 @@
 """This dialect reads OpenAI's Responses API, over HTTP and on a WebSocket."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from tracekit.core import jsonish
+from tracekit.core.gaps import Gap, unknown_content
 from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str
-from tracekit.core.transcript import Call, Message, Part, Tool, Usage
+from tracekit.core.transcript import Message, Usage
 from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
-from tracekit.providers.dialects.openai_chat import custom_tool_arguments, read_content, read_tools
-from tracekit.providers.drafts import ROLES, arguments_text, attachment, error_text, join_assistant_items, reference
+from tracekit.providers.dialects.openai_item_stream import ItemStream
+from tracekit.providers.dialects.openai_items import read_item, read_output
+from tracekit.providers.dialects.openai_tools import forces_call, has_unlisted_tools, read_tools
+from tracekit.providers.drafts import error_text, join_assistant_items
+
+__all__ = ["CLOSING_EVENTS", "DIALECT", "FETCH_PATH", "OPENING_MESSAGE", "read_item", "read_usage"]
 
 # A GET here fetches a stored response, which is how a background call gets its answer.
 FETCH_PATH = r"/responses/[^/]+$"
 OPENING_MESSAGE = "response.create"  # on a WebSocket
 CLOSING_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done", "error")
 
-# The provider defines these tools, but the client runs them.
-_CALLS_RUN_BY_CLIENT = ("local_shell_call", "shell_call", "apply_patch_call", "computer_call")
-# For each type of delta event, the field of its item that it adds to.
-_DELTA_FIELDS = {
-    "response.output_text.delta": "content",
-    "response.function_call_arguments.delta": "arguments",
-    "response.custom_tool_call_input.delta": "input",
-}
+# These items add tools to a conversation, in a request or in a response.
+_TOOL_LISTS = ("additional_tools", "tool_search_output", "mcp_list_tools")
 
 
-def read_item(item: Any) -> list[Message]:
-    """Read one item of a request's input or a response's output, as one message or none."""
-    if isinstance(item, str):
-        return [Message("user", item)]
-    item = as_dict(item)
-    kind = as_str(item.get("type"))
-    call_id = as_str(item.get("call_id"))
-    if kind in ("", "message") and "role" in item:
-        role = ROLES.get(as_str(item["role"]), "user")
-        return [read_content(role, item.get("content")).message()]
-    if kind.endswith("_output") and item.get("execution") != "server" and call_id:
-        result = read_content("tool", item.get("output", item.get("tools"))).message()
-        result.call_id = call_id
-        return [result]
-    if kind in ("", "item_reference") and as_str(item.get("id")):
-        return [Message("assistant", parts=(reference(item["id"]),))]
-    if kind in ("", "item_reference", "additional_tools"):
-        return []
-    if kind == "mcp_approval_response":
-        return [Message("user", parts=(attachment("other", item),), continues=True)]
-    call = _read_call(kind, item)
-    if call:
-        return [Message("assistant", calls=(call,))]
-    return [Message("assistant", parts=(_read_part(kind, item),))]
+def mentions_tool_list(body: bytes) -> bool:
+    """Return whether a body may have an item that adds tools. It is much quicker than reading the items."""
+    return any(kind.encode() in body for kind in _TOOL_LISTS)
 
 
-def _read_call(kind: str, item: Json) -> Call | None:
-    """Read an item as a call for the client to run. Returns None if it is anything else."""
-    name = as_str(item.get("name"))
-    call_id = as_str(item.get("call_id"))
-    if kind == "function_call":
-        return Call(name, arguments_text(item.get("arguments")), call_id)
-    if kind == "custom_tool_call":
-        return Call(name, arguments_text(custom_tool_arguments(item.get("input"))), call_id)
-    runs_in_container = "container" in as_str(as_dict(item.get("environment")).get("type"))
-    if item.get("execution") == "client" or (kind in _CALLS_RUN_BY_CLIENT and not runs_in_container):
-        given = item.get("arguments") or item.get("action") or item.get("actions") or item.get("operation")
-        return Call(kind.removesuffix("_call"), arguments_text(given), call_id)
-    return None
+def _tool_lists_in(item: Any) -> list[Json]:
+    return [item] if as_dict(item).get("type") in _TOOL_LISTS else []
 
 
-def _read_part(kind: str, item: Json) -> Part:
-    if kind == "reasoning":
-        blocks = as_dicts(item.get("summary")) + as_dicts(item.get("content"))
-        return Part("reasoning", "\n\n".join(as_str(block.get("text")) for block in blocks))
-    if kind == "image_generation_call":
-        return attachment("image", item)
-    if kind == "compaction":
-        return attachment("other", item)
-    return Part("provider_tool", jsonish.dumps(item))
-
-
-def _read_tools_in_item(item: Any) -> list[Tool]:
-    """Read the tools that an item of the input declares, as Codex's do."""
-    return read_tools(item.get("tools")) if as_dict(item).get("type") == "additional_tools" else []
-
-
-def read_request(fields: RequestFields, path: str) -> Request:
+def read_request(fields: RequestFields, path: str, events: Sequence[Json] = ()) -> Request:
+    """Read a request. Given the events of its response, it also has the tools that the server found meanwhile."""
     instructions = fields.read("instructions", as_str)
     system = [Message("system", instructions)] if instructions else []
-    history = join_assistant_items(fields.read_each("input", read_item))
+    history = join_assistant_items(_without_hosted_results(fields.read_each("input", read_item)))
     conversation = fields.get("conversation")  # its id, or an object with one
+
+    tool_lists = []
+    if any(fields.mentions(kind.encode()) for kind in _TOOL_LISTS):
+        tool_lists += fields.read_each("input", _tool_lists_in)
+    for event in events:
+        for item in as_dicts(event.get("item") or (as_dict(event.get("response")) or event).get("output")):
+            tool_lists += _tool_lists_in(item)
     history_tools = []
-    if fields.mentions(b'"additional_tools"'):
-        history_tools = fields.read_each("input", _read_tools_in_item)
+    for tool_list in tool_lists:
+        history_tools += [tool for tool in read_tools(tool_list.get("tools")) if tool not in history_tools]
+    declared_tools = fields.read("tools", read_tools)
+
+    is_prewarm = as_dict(fields.get("prompt_cache_options")).get("prewarm") is True
     return Request(
         messages=system + history,
-        tools=fields.read("tools", read_tools) + history_tools,
+        tools=declared_tools + [tool for tool in history_tools if tool not in declared_tools],
         model=as_str(fields.get("model")) or None,
         previous_response_id=as_str(fields.get("previous_response_id")) or None,
         conversation_id=as_str(conversation) or as_str(as_dict(conversation).get("id")) or None,
-        generates=fields.get("generate") is not False,
+        generates=fields.get("generate") is not False and not is_prewarm,
         history_tools=history_tools,
+        has_unlisted_tools=_has_unlisted_tools(fields, tool_lists),
+        forces_call=forces_call(fields.get("tool_choice")),
     )
+
+
+def _without_hosted_results(messages: list[Message]) -> list[Message]:
+    """Leave out the outputs of calls that the provider ran, which were part of the response that a history echoes."""
+    hosted_ids = {call.id for message in messages for call in message.calls if call.run_by == "provider"}
+    if not hosted_ids:
+        return messages
+    return [message for message in messages if not (message.call_id and message.call_id in hosted_ids)]
+
+
+def _has_unlisted_tools(fields: RequestFields, tool_lists: list[Json]) -> bool:
+    # A stored prompt, or one of Azure's stored agents, has tools of its own.
+    if any(fields.get(name) for name in ("prompt", "agent", "agent_reference")):
+        return True
+    if not tool_lists:
+        return fields.read("tools", has_unlisted_tools)
+    servers = {as_str(item.get("server_label")) for item in tool_lists if item["type"] == "mcp_list_tools"}
+    return any(has_unlisted_tools(item.get("tools"), servers) for item in [{"tools": fields.get("tools")}, *tool_lists])
 
 
 def read_response(events: list[Json]) -> Response:
     snapshot: Json = {}  # the latest copy of the whole response object
-    streamed = _StreamedItems()
-    saw_last_event = False
+    stream = ItemStream()
+    last_event = None  # its type, which is "" for a plain response
     error = ""
     for event in events:
-        kind = as_str(event.get("type"))
-        is_plain_response = not kind
-        if as_dict(event.get("response")):
-            snapshot = event["response"]
-        elif is_plain_response:
-            snapshot = event
+        kind = jsonish.as_text(event.get("type"))
+        is_plain_response = not kind and (len(events) == 1 or "output" in event or bool(event.get("error")))
         if is_plain_response or kind in CLOSING_EVENTS:
-            saw_last_event = True
+            last_event = kind
+            snapshot = as_dict(event.get("response")) or (event if is_plain_response else snapshot)
+        else:
+            stream.add(kind, event)
+            if last_event is None:
+                snapshot = as_dict(event.get("response")) or snapshot
         if kind == "error":
             error = error_text(event) or as_str(event.get("message")) or "error"
-        else:
-            streamed.add(kind, event)
 
     # The closing event has the whole output, except from servers that store nothing.
-    final_output = as_dicts(snapshot.get("output")) if saw_last_event else []
-    output = final_output or streamed.finish()
+    final_output = (snapshot.get("output") if last_event is not None else None) or []
+    output = stream.finish(final_output if isinstance(final_output, list) else [final_output])
+    message = read_output(output)
+    message.gaps = tuple(dict.fromkeys([*message.gaps, *stream.gaps, *_gaps_beside_output(snapshot, message)]))
+    usage = read_usage(snapshot.get("usage"))
+    if usage:
+        usage.service_tier = as_str(snapshot.get("service_tier")) or None
+
     is_pending = snapshot.get("status") in ("queued", "in_progress") and bool(snapshot.get("background"))
-    is_done = saw_last_event and bool(snapshot) and not is_pending
+    is_done = last_event is not None and bool(snapshot) and not is_pending
     return Response(
-        message=_read_output(output),
-        usage=read_usage(snapshot.get("usage")),
+        message=message,
+        usage=usage,
         model=as_str(snapshot.get("model")) or None,
         id=as_str(snapshot.get("id")) or None,
-        item_ids=[item["id"] for item in output if as_str(item.get("id"))],
+        item_ids=[item["id"] for item in as_dicts(output) if as_str(item.get("id"))],
         finished=is_done,
         closed=is_done,
         pending=is_pending,
         error=_error_in_snapshot(snapshot) or error,
+        stop_reason=_stop_reason(snapshot, last_event) if is_done else None,
     )
 
 
-class _StreamedItems:
-    """The output items of a response, as its stream has shown them so far."""
-
-    def __init__(self) -> None:
-        self._items: dict[int | None, Json] = {}  # by index; under None while an item with no index is in progress
-
-    def add(self, kind: str, event: Json) -> None:
-        index = as_count(event.get("output_index"))
-        if kind in ("response.output_item.added", "response.output_item.done"):
-            if index is None and kind == "response.output_item.done":
-                index = len(self._items)
-            self._items[index] = dict(as_dict(event.get("item")))
-        elif kind in _DELTA_FIELDS:
-            field = _DELTA_FIELDS[kind]
-            item = self._items.setdefault(index, {"role": "assistant"})
-            item[field] = as_str(item.get(field)) + as_str(event.get("delta"))
-
-    def finish(self) -> list[Json]:
-        """Return the items. The one in progress with no index is left out if there are others, which may repeat it."""
-        indexed = [item for index, item in self._items.items() if index is not None]
-        return indexed or list(self._items.values())
+def _stop_reason(snapshot: Json, last_event: str | None) -> str | None:
+    reason = jsonish.as_text(as_dict(snapshot.get("incomplete_details")).get("reason"))
+    if last_event == "response.incomplete":
+        return reason or "incomplete"
+    return reason or jsonish.as_text(snapshot.get("status")) or None
 
 
-def _read_output(output: list[Json]) -> Message:
-    """Read a response's output items as one message."""
-    messages = [Message("assistant")]
-    for item in output:
-        messages += [message for message in read_item(item) if message.role == "assistant"]
-    return join_assistant_items(messages)[0]
+def _gaps_beside_output(snapshot: Json, message: Message) -> list[Gap]:
+    """Find an answer that a gateway put outside of `output`."""
+    fields = ["choices", "tool_calls", "required_action"]
+    if not message.text:
+        fields += ["output_text", "content", "message"]
+    return [unknown_content("response field", field) for field in fields if snapshot.get(field)]
 
 
 def _error_in_snapshot(snapshot: Json) -> str:
