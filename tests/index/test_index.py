@@ -29,7 +29,7 @@ def test_the_views_have_a_runs_figures_and_null_for_what_is_unknown(tk):
 
 def test_exchanges_have_their_wire_figures(tk):
     store_traffic(tk, chat([user("hi")], 429), chat([user("hi")], said("Hello")))
-    assert tk.rows("select * exclude (run, started_at, cost, turn, error) from exchanges") == [
+    assert tk.rows("select * exclude (run, started_at, cost, turn, error, stop_reason) from exchanges") == [
         (1, "openai-chat", "POST", "/v1/chat/completions", 429, False, "failed", "gpt-4o", None, None, None, 5, 10),
         (2, "openai-chat", "POST", "/v1/chat/completions", 200, False, "whole", "gpt-4o", "Hello", 100, 10, 5, 10),
     ]
