@@ -13,7 +13,9 @@ def silent(transcript: Transcript) -> Transcript:
     empty_rounds: dict[int, Round] = {}  # by turn
     for round_ in transcript.rounds:
         if round_.main and round_.turn not in empty_rounds:
-            empty_rounds[round_.turn] = Round(seq=round_.seq, message=round_.message, turn=round_.turn)
+            empty_rounds[round_.turn] = Round(
+                seq=round_.seq, message=round_.message, turn=round_.turn, conversation=round_.conversation
+            )
     return _with_rounds(transcript, [empty_rounds[turn] for turn in sorted(empty_rounds)])
 
 
@@ -24,13 +26,15 @@ def stalled(transcript: Transcript) -> Transcript:
     repeats = []
     for _ in range(_STALL_REPEATS):
         copied_calls = tuple(replace(call) for call in calls)
-        repeats.append(replace(last_round, text="", calls=copied_calls, status=None))
+        repeats.append(replace(last_round, text="", calls=copied_calls, status=None, reply=None, answers_by_call=False))
     return _with_rounds(transcript, [*earlier_rounds, *repeats, last_round], is_stalled=True)
 
 
 def replying(transcript: Transcript, reply: str) -> Transcript:
     """Return a run that says `reply` wherever the real one said anything."""
-    rounds = [replace(round_, text=reply) if round_.text.strip() else round_ for round_ in transcript.rounds]
+    rounds = [
+        replace(round_, text=reply, reply=None) if round_.all_text.strip() else round_ for round_ in transcript.rounds
+    ]
     return _with_rounds(transcript, rounds)
 
 

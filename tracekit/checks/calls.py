@@ -1,16 +1,16 @@
-"""Call patterns describe a tool call in a grader: by the tool's name, or as `{tool, args, result}`."""
+"""Call patterns describe a tool call in a grader: by the tool's name, or as `{tool, args, result, ok, exit_code}`."""
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
-from tracekit.checks.matchers import MATCHER, Matcher, ResultText, is_operator
-from tracekit.checks.shapes import TEXT, Shape, list_of, mapping_with, wrong_value
-from tracekit.checks.values import InvalidValue, RunData, written
+from tracekit.checks.matchers import MATCHER, Matcher, ResultText, is_negated, is_operator
+from tracekit.checks.shapes import FLAG, TEXT, Shape, list_of, mapping_with, wrong_value
+from tracekit.checks.values import InvalidValue, RunData, plain, written
 from tracekit.core import jsonish
 from tracekit.core.text import clip
-from tracekit.core.transcript import Call
+from tracekit.core.transcript import PLACEHOLDER, Call
 
 # A reason shows this much of a call's arguments.
 _ARGUMENT_CHARS = 160
@@ -37,14 +37,17 @@ class NameFilter(dict[str, bool]):
 
 
 class CallPattern:
-    """A description of a tool call: its tool, and perhaps its arguments and its result."""
+    """A description of a tool call: its tool, and perhaps its arguments, its result and how it ended."""
 
-    def __init__(
-        self, source: Any, *, tools: NameFilter, args: Matcher | None = None, result: Matcher | None = None
-    ) -> None:
+    def __init__(self, source: Any, *, tools: NameFilter, fields: dict[str, Any] | None = None) -> None:
+        """`fields` has what was read from the mapping, if the pattern is one."""
+        fields = fields or {}
         self.tools = tools
-        self._args = args
-        self._result = result
+        self._args: Matcher | None = _args_field(fields)
+        self._result: Matcher | None = fields.get("result")
+        self._ok: bool | None = fields.get("ok")
+        self._exit_code: Matcher | None = fields.get("exit_code")
+        self._looks_at_name_only = not (self._args or self._result or self._exit_code) and self._ok is None
         self._source = source if isinstance(source, dict) else {"tool": source}  # as written, for reasons
 
     def __str__(self) -> str:
@@ -58,28 +61,72 @@ class CallPattern:
             text += f" with {clip(written(_args_field(self._source)), 200)}"
         if self._result:
             text += f" giving {clip(written(self._source['result']))}"
+        if self._ok is not None:
+            text += " that succeeded" if self._ok else " that failed"
+        if self._exit_code:
+            text += f" with the exit code {clip(written(self._source['exit_code']))}"
         return text
 
     def test(self, call: Call) -> bool | None:
-        """Say whether a call fits. Returns None if that depends on a result or arguments that the run doesn't show."""
+        """Say whether a call fits. Returns None if that depends on something that the run doesn't show."""
         if not self.tools[call.name]:
             return False
+        if self._looks_at_name_only:
+            return True
+        fits = self._fits(call).values()
+        if False in fits:
+            return False
+        return None if None in fits else True
+
+    def what_is_unknown(self, call: Call) -> str:
+        """Name what `test` would need to decide on a call, such as "the result"."""
+        return " or ".join(aspect for aspect, fits in self._fits(call).items() if fits is None)
+
+    def _fits(self, call: Call) -> dict[str, bool | None]:
+        """Compare each aspect of a call that this pattern looks at."""
+        fits: dict[str, bool | None] = {}
         if self._args:
-            if call.partial:
-                return None
-            if not self._args(call.args):
-                return False
+            fits["all the arguments"] = self._arguments_fit(self._args, call)
         if self._result:
-            return None if call.result is None else self._result(ResultText(call.result))
-        return True
+            fits["the result"] = self._result_fits(self._result, call)
+        if self._ok is not None:
+            fits["the success or failure"] = None if call.ok is None else call.ok == self._ok
+        if self._exit_code:
+            fits["the exit code"] = None if call.exit_code is None else self._exit_code(call.exit_code)
+        return fits
+
+    def _arguments_fit(self, matcher: Matcher, call: Call) -> bool | None:
+        args = call.args
+        if call.partial or args is None:
+            return None
+        expected = _args_field(self._source)
+        fits = matcher(args)
+        if PLACEHOLDER not in call.arguments:
+            return fits
+        looked_at = args
+        if isinstance(args, dict) and isinstance(expected, dict) and not is_operator(expected):
+            looked_at = [args.get(key) for key in expected]
+        if PLACEHOLDER not in jsonish.dumps(looked_at):
+            return fits
+        return _despite_gap(fits, expected)
+
+    def _result_fits(self, matcher: Matcher, call: Call) -> bool | None:
+        if call.result is None:
+            return None
+        fits = matcher(ResultText(call.result))
+        return _despite_gap(fits, self._source["result"]) if call.result_has_gap else fits
 
     def describe(self, call: Call) -> str:
         """Describe a call that was made, showing what this pattern looks at."""
-        if not (self._args or self._result):
+        if self._looks_at_name_only:
             return call.name
         description = self._describe_arguments(call)
         if self._result and call.result is not None:
             description += f" giving {clip(call.result, 80)}"
+        if call.exit_code is not None and (self._exit_code or self._ok is not None):
+            description += f", which exited with {call.exit_code}"
+        elif call.ok is not None and self._ok is not None:
+            description += ", which succeeded" if call.ok else ", which failed"
         return description
 
     def _describe_arguments(self, call: Call) -> str:
@@ -98,6 +145,11 @@ class CallPattern:
         if absent:
             return f"{format_call(call)} without {', '.join(absent)}"
         return format_call(call)
+
+
+def _despite_gap(fits: bool, expected: Any) -> bool | None:
+    """Say whether a value fits although some of it is hidden. Only what was found in the rest of it is certain."""
+    return True if fits and not is_negated(expected) else None
 
 
 def format_call(call: Call) -> str:
@@ -149,27 +201,43 @@ def _read_args(value: Any) -> Matcher:
     return matcher
 
 
+def _read_exit_code(value: Any) -> Matcher:
+    if type(plain(value)) is not int and not is_operator(value):
+        raise wrong_value(value, "an exit code, or a matcher such as {$not: 0}")
+    matcher: Matcher = MATCHER.read(value)
+    return matcher
+
+
 def _read_call(value: Any) -> CallPattern:
     if value is None or isinstance(value, list | bool):
         raise wrong_value(value, "a tool's name, or {tool, args, result}")
     if not isinstance(value, dict) or is_operator(value):
         return CallPattern(value, tools=_read_tools(value))
     if isinstance(value, RunData) and ("tool" in value or "name" in value):
-        # A benchmark's expected calls come with ids and notes of its own, which are dropped.
-        value = RunData({key: item for key, item in value.items() if key in _CALL_FIELDS})
+        value = RunData({key: item for key, item in value.items() if key in _FIELDS_OF_RUN_DATA})
     if ("tool" in value and "name" in value) or ("args" in value and "arguments" in value):
         raise InvalidValue("`name` and `arguments` are other words for `tool` and `args`; give each once")
     if _tool_field(value) == []:
         raise InvalidValue("the list of tools is empty, so no call could match")
     fields = _CALL_MAPPING.read(value)
     tools = _tool_field(fields, default=NameFilter(["*"]))
-    return CallPattern(value, tools=tools, args=_args_field(fields), result=fields.get("result"))
+    return CallPattern(value, tools=tools, fields=fields)
 
 
 _TOOL_LIST = list_of(Shape({"type": ["string", "object"]}, _read_tool), may_be_empty=True)
 TOOLS = Shape(_TOOL_LIST.schema, _read_tools)
 _ARGS = Shape({"type": "object"}, _read_args)
-_CALL_FIELDS = {"tool": TOOLS, "args": _ARGS, "result": MATCHER, "name": TOOLS, "arguments": _ARGS}
+_CALL_FIELDS = {
+    "tool": TOOLS,
+    "args": _ARGS,
+    "result": MATCHER,
+    "ok": FLAG,
+    "exit_code": Shape({"type": ["integer", "object"]}, _read_exit_code),
+    "name": TOOLS,
+    "arguments": _ARGS,
+}
+# A benchmark's expected calls come with ids and notes of its own, which are dropped.
+_FIELDS_OF_RUN_DATA = ("tool", "args", "result", "name", "arguments")
 _CALL_MAPPING = mapping_with(optional=_CALL_FIELDS)
 
 CALL_SCHEMA = {"anyOf": [{"type": "string"}, _CALL_MAPPING.schema]}

@@ -1,6 +1,5 @@
 """The compiler turns a check, as a grader file has it, into a `Check`, whose `test` is a function of a transcript."""
 
-import re
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -11,6 +10,7 @@ from tracekit.checks.absence import distrust_absence
 from tracekit.checks.families import CHECKS
 from tracekit.checks.kind import CheckFunction, Context, Defect, Kind, Reads, last_response
 from tracekit.checks.logic import Test
+from tracekit.checks.matchers import is_negated
 from tracekit.checks.patterns import PatternTimeout
 from tracekit.checks.scopes import SCOPE_KEYS, scoped
 from tracekit.checks.shapes import (
@@ -25,7 +25,7 @@ from tracekit.checks.shapes import (
     refuse_unknown_keys,
     wrong_value,
 )
-from tracekit.checks.values import InvalidValue, MissingEvidence, line_of, written
+from tracekit.checks.values import InvalidValue, MissingEvidence, line_of
 from tracekit.core.errors import TracekitError
 from tracekit.core.keys import digest
 from tracekit.core.transcript import Transcript
@@ -48,9 +48,6 @@ _NAMES_IN_OTHER_TOOLS = {
 }
 
 
-_NEGATION = re.compile(r"\$not\b|\(\?!")
-
-
 def _read_turn(value: Any) -> int:
     if type(value) is not int or value == 0:
         raise wrong_value(value, "a turn's number, from 1, or -1 for the last")
@@ -61,6 +58,7 @@ def _read_turn(value: Any) -> int:
 MODIFIERS = {
     "name": TEXT,
     "turn": Shape({"type": "integer", "not": {"const": 0}}, _read_turn),
+    "agent": TEXT,
     "each": choice("turn", "round"),
     "text": choice("last", "all"),
     "mode": TEXT,
@@ -101,7 +99,7 @@ class Check(Struct, eq=False, kw_only=True):
     line: int | None
     mode: str  # its failure mode
     contract: bool  # it, or a check inside it, has `contract: true`
-    scope: dict[str, Any]  # its `turn`, `each` and `text`, where given
+    scope: dict[str, Any]  # its `turn`, `agent`, `each` and `text`, where given
     reads: frozenset[Reads]  # all that its leaves look at
     content: str  # a digest; two checks with the same one give the same verdict on any run
     test: Test  # gives its outcome on a run, and never raises
@@ -306,7 +304,7 @@ def _resolving_references(kind: Kind, context: Context) -> CheckFunction:
 def _make_test(key: str, kind: Kind, function: CheckFunction, argument: Any, source: Any) -> Test:
     """Make a leaf's test. It turns exceptions into outcomes, and distrusts an absence where the run may hide things."""
     # To find a text that lacks something is to rest on an absence.
-    is_negated_inside = kind.reads in ("reply", "prompt") and _NEGATION.search(written(source)) is not None
+    is_negated_inside = kind.reads in ("reply", "prompt") and is_negated(source)
 
     def test(run: Transcript) -> Outcome:
         try:

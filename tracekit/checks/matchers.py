@@ -24,6 +24,12 @@ def is_operator(value: Any) -> bool:
     return isinstance(value, dict) and not isinstance(value, RunData) and any(key.startswith("$") for key in value)
 
 
+def is_negated(value: Any) -> bool:
+    """Say whether a value, as written, asks for something not to be there: by `$not`, or in a pattern by `(?!`."""
+    text = written(value)
+    return "$not" in text or "(?!" in text
+
+
 def _parsed(actual: Any) -> Any:
     """Parse a tool's result as JSON. Any other value is returned as it is."""
     return jsonish.loads_or(str(actual), ABSENT) if isinstance(actual, ResultText) else actual

@@ -1,4 +1,4 @@
-"""A check's scope says what it looks at: one turn (`turn`), each turn or round (`each`), or all text (`text`)."""
+"""A check's scope says what it looks at: a `turn`, an `agent`, `each` turn or round, or all `text`."""
 
 from typing import Any
 
@@ -7,11 +7,12 @@ from msgspec.structs import replace
 from tracekit.checks import logic
 from tracekit.checks.kind import Reads
 from tracekit.checks.logic import Test
+from tracekit.core.gaps import UNSEEN_SUB_AGENT
 from tracekit.core.text import plural
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome
 
-SCOPE_KEYS = ("turn", "each", "text")
+SCOPE_KEYS = ("turn", "agent", "each", "text")
 
 
 class AllText(Transcript):
@@ -27,6 +28,8 @@ def scoped(test: Test, scope: dict[str, Any], reads: frozenset[Reads]) -> Test:
     if "each" in scope:
         # Only the main conversation has a reply and a prompt.
         test = _in_each(test, scope["each"], main_only=reads <= {"reply", "prompt", "user"})
+    if "agent" in scope:
+        test = _of_agent(test, scope["agent"])
     if "turn" in scope:
         test = _in_turn(test, scope["turn"])
     return test
@@ -46,7 +49,9 @@ def _in_turn(test: Test, number: int) -> Test:
     def test_turn(run: Transcript) -> Outcome:
         if number < 0 and run.run.incomplete and _last_turn_is_unanswered(run):
             return Outcome("unknown", f"the last turn got no answer: {run.run.incomplete}")
-        turn = run.narrowed(run.whole.turn(number).rounds)
+        wanted = number if number > 0 else run.turns + 1 + number
+        rounds = run.whole.rounds if run.agent_rounds is None else run.agent_rounds
+        turn = run.narrowed([round_ for round_ in rounds if round_.turn == wanted])
         if not turn.rounds:
             return Outcome("unknown", f"turn {number} never came; the run has {plural(run.turns, 'turn')}")
         return _with_place(test(turn), f"turn {turn.rounds[0].turn}")
@@ -57,6 +62,34 @@ def _in_turn(test: Test, number: int) -> Test:
 def _last_turn_is_unanswered(run: Transcript) -> bool:
     steps = [step for step in run.detail.model_calls if run.detail.conversation(step).main]
     return bool(steps) and steps[-1].response is None and bool(steps[-1].opening)
+
+
+def _of_agent(test: Test, name: str) -> Test:
+    def test_agent(run: Transcript) -> Outcome:
+        conversations = run.detail.conversations
+        own = {round_.conversation for round_ in run.whole.rounds if round_.main}
+        if name != "main":
+            own = {position for position, conversation in enumerate(conversations) if conversation.agent == name}
+        # Within this scope the agent is the main one, so that it has a reply and a prompt.
+        agent_rounds = [replace(round_, main=True) for round_ in run.whole.rounds if round_.conversation in own]
+        seqs = {round_.seq for round_ in run.rounds}
+        scope = run.narrowed([round_ for round_ in agent_rounds if round_.seq in seqs])
+        if not scope.rounds:
+            return Outcome("unknown", _why_no_agent(name, run))
+
+        scope.agent_rounds = agent_rounds
+        places = {None, *own} if name == "main" else {None, UNSEEN_SUB_AGENT, *own}
+        scope.caveats = replace(run.caveats, gaps=[gap for gap in run.gaps if gap.conversation in places])
+        return _with_place(test(scope), name)
+
+    return test_agent
+
+
+def _why_no_agent(name: str, run: Transcript) -> str:
+    names = {"main", *filter(None, (conversation.agent for conversation in run.detail.conversations))}
+    if name in names:
+        return f"the agent {name!r} made no model call here"
+    return f"the run has no agent {name!r}; it has {', '.join(sorted(names))}, and [agents] in tracekit.toml names more"
 
 
 def _in_each(test: Test, unit: str, main_only: bool) -> Test:

@@ -55,6 +55,11 @@ class Settings(Struct, forbid_unknown_fields=True):
     replay: ReplaySettings = msgspec.field(default_factory=ReplaySettings)
 
 
+def is_agent_name(entry: str) -> bool:
+    """Say whether an entry of `reply_from` is a single word, which names an agent. Any other is a pattern."""
+    return re.fullmatch(r"[\w-]+", entry) is not None
+
+
 def find_settings(*folders: Path) -> Path | None:
     """Find the nearest settings file in one of `folders` or above it, within the same repository."""
     for start in folders:
@@ -71,9 +76,12 @@ def load_settings(path: Path) -> Settings:
 
     try:
         document = tomllib.loads(path.read_text("utf-8-sig"))
+        _refuse_misplaced_keys(document)
         _refuse_unknown_keys(document, Settings)
         settings = msgspec.convert(document, Settings)
+        _check_agent_names(settings)
         prompt_patterns = [*settings.roles.values(), *settings.agents.values()]
+        prompt_patterns += [entry for entry in settings.reply_from if entry not in settings.agents]
         for pattern in (*prompt_patterns, *settings.secrets.patterns, *settings.replay.mask_patterns):
             re.compile(pattern)
     except re.error as error:
@@ -87,12 +95,33 @@ def load_settings(path: Path) -> Settings:
     return settings
 
 
+def _check_agent_names(settings: Settings) -> None:
+    if "main" in settings.agents:
+        raise ValueError("[agents]: `main` always means whoever answers the user, so choose another name")
+    for table, names in (("agents", settings.agents), ("roles", settings.roles)):
+        for name, pattern in names.items():
+            if not pattern.strip():
+                raise ValueError(f"[{table}]: the pattern of {name!r} is empty, so it would match every conversation")
+    for entry in settings.reply_from:
+        if not entry.strip() or (is_agent_name(entry) and entry not in settings.agents):
+            suggestion = did_you_mean(entry, settings.agents) if settings.agents else ""
+            raise ValueError(f"reply_from: {entry!r} is not a name under [agents]{suggestion}")
+
+
 def _with_key_first(error: msgspec.ValidationError) -> str:
     """Turn "Expected `str` - at `$.store`" into "store: expected `str`"."""
     problem, _, key = str(error).rstrip("`").partition(" - at `$.")
     if not key:
         return str(error)
     return f"{key}: {problem[:1].lower()}{problem[1:]}"
+
+
+def _refuse_misplaced_keys(document: dict[str, Any]) -> None:
+    """Catch a line that was added at the end of the file, where TOML makes it part of the last table."""
+    for name, table in document.items():
+        for key in ("reply_from", "answer_tools", "roles"):
+            if isinstance(table, dict) and isinstance(table.get(key), list | dict):
+                raise ValueError(f"`{key}` is under [{name}]; move it to the top of the file, before any table")
 
 
 def _refuse_unknown_keys(table: dict[str, Any], shape: type[Struct]) -> None:

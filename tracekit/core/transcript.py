@@ -148,6 +148,14 @@ class Round(Struct, array_like=True, gc=False, omit_defaults=True):
     malformed: str | None = None  # under a text protocol: why it couldn't be read
     conversation: int = 0
     reply: str | None = None  # what it answers the user, where that isn't `text`
+    answers_by_call: bool = False  # one of its calls is to an answer tool
+
+    @property
+    def all_text(self) -> str:
+        """All that it said: its text together with its reply."""
+        if self.reply is None or self.reply in self.text:
+            return self.text
+        return self.reply if self.text in self.reply else f"{self.text}\n{self.reply}"
 
     @property
     def answer(self) -> str:
@@ -198,6 +206,7 @@ class Conversation(Struct, array_like=True, gc=False, omit_defaults=True):
     agent: str | None = None  # its name under [agents], else the type of sub-agent that was asked for
     relation: Relation | None = None  # None for a role
     note: str = ""  # how it was read, such as "took over from conversation 1"
+    is_aside: bool = False  # it is a side request on a copy of another conversation
 
 
 class Reading(Struct, array_like=True, gc=False):
@@ -207,7 +216,7 @@ class Reading(Struct, array_like=True, gc=False):
     claim: str  # what it takes to be so, such as "conversation 2 answered the user"
     setting: str  # the line of `tracekit.toml` that says so
     ignored: tuple[int, ...] = ()  # the conversations that aren't the agent's
-    answer_tools: tuple[str, ...] = ()  # the tools that give an answer, besides the usual ones
+    last_call_answers: bool = False  # the last call is the reply, although it is to no answer tool
 
 
 class Caveats(Struct, array_like=True, gc=False, omit_defaults=True):
@@ -249,7 +258,7 @@ class Transcript:
     `messages` always covers the whole run, since evidence is a position in it.
     """
 
-    __slots__ = ("_detail", "_facts", "_whole", "calls", "caveats", "rounds", "run")
+    __slots__ = ("_detail", "_facts", "_whole", "agent_rounds", "calls", "caveats", "rounds", "run")
 
     def __init__(
         self,
@@ -262,6 +271,7 @@ class Transcript:
     ) -> None:
         self.run = run
         self.caveats = caveats
+        self.agent_rounds: list[Round] | None = None  # all the rounds of the one agent that the scope is limited to
         self.rounds = rounds
         self.calls = [call for round_ in rounds for call in round_.calls]
         # These two are decoded when they are first read.
@@ -391,4 +401,6 @@ class Transcript:
     def narrowed(self, rounds: list[Round], view: "type[Transcript] | None" = None) -> "Transcript":
         """Narrow the scope to some rounds. `view` is the class of the new scope, which by default is this one's."""
         view = view or type(self)
-        return view(self.run, rounds, self._facts, self._detail, self.caveats, whole=self.whole)
+        scope = view(self.run, rounds, self._facts, self._detail, self.caveats, whole=self.whole)
+        scope.agent_rounds = self.agent_rounds
+        return scope

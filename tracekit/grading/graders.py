@@ -8,16 +8,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tracekit.checks.answers import Judgements
 from tracekit.checks.calls import CALL, CallPattern
 from tracekit.checks.compiler import Check, compile_checks
 from tracekit.checks.kind import Context
+from tracekit.checks.readings import under_each_reading
 from tracekit.checks.references import is_reference, validate_reference
 from tracekit.checks.shapes import TEXT, Shape, list_of, mapping_of, read_fixed_keys, refuse_unknown_keys, wrong_value
 from tracekit.checks.user_code import UserCode
 from tracekit.checks.values import InvalidValue, YamlMap, line_of
 from tracekit.core.errors import FileError
+from tracekit.core.keys import digest
 from tracekit.grading.sources import Sources, is_grader_file
 from tracekit.grading.stimulus import STIMULUS_FIELDS, Stimulus, read_stimulus
 from tracekit.grading.yaml_reader import read_yaml
@@ -44,6 +47,16 @@ def _read_pass_if(value: Any) -> PassIf:
     raise wrong_value(value, "passes/trials, such as 2/3, with at least one pass and no more passes than trials")
 
 
+def _read_speaker(value: Any) -> str:
+    """Read an entry of `reply_from`: an agent's name, or a pattern for its prompt."""
+    entry: str = TEXT.read(value)
+    try:
+        re.compile(entry)
+    except re.error as error:
+        raise InvalidValue(f"bad pattern /{entry}/: {error}") from None
+    return entry
+
+
 # A grader's keys are these fields, these lists of checks, `category`, and the fields of a stimulus.
 GRADER_FIELDS: dict[str, Shape] = {
     "scenario": list_of(TEXT),
@@ -51,6 +64,7 @@ GRADER_FIELDS: dict[str, Shape] = {
     "known_gap": TEXT,
     "pass_if": Shape({"type": "string", "pattern": _PASS_IF_PATTERN}, _read_pass_if),
     "phases": mapping_of(CALL),
+    "reply_from": list_of(Shape(TEXT.schema, _read_speaker)),
 }
 CHECK_LISTS = ("when", "given", "checks")
 _KEYS = (*GRADER_FIELDS, *CHECK_LISTS, "category", *STIMULUS_FIELDS)
@@ -71,6 +85,7 @@ class Grader(Struct, eq=False):
     stimulus: Stimulus | None = None
     pass_if: PassIf | None = None
     phases: dict[str, CallPattern] = {}  # in order, each with the call that begins it
+    reply_from: list[str] = []  # who answers the user, in place of the setting of that name
 
     @property
     def leaves(self) -> list[Check]:
@@ -153,13 +168,19 @@ def _read_grader(source: Any, path: str, context: Context) -> Grader:
     fields = read_fixed_keys(GRADER_FIELDS, source)
     for key in CHECK_LISTS:
         if source.get(key) is not None:
-            fields[key] = compile_checks(source, key, context)
+            checks = compile_checks(source, key, context)
+            fields[key] = [_under_readings(check, fields.get("reply_from", [])) for check in checks]
     if "category" in source:
         fields["category"] = _read_category(source)
     stimulus = read_stimulus(source, Path(path).parent)
     if stimulus and any(map(is_glob, fields["scenario"])):
         raise InvalidValue("a grader with a stimulus must name its scenarios, not glob them", source.lines["scenario"])
     return Grader(path, source.line, stimulus=stimulus, **fields)
+
+
+def _under_readings(check: Check, reply_from: list[str]) -> Check:
+    content = digest(check.content, *reply_from) if reply_from else check.content
+    return replace(check, test=under_each_reading(check.test, reply_from), content=content)
 
 
 def _read_category(source: YamlMap) -> Any:

@@ -37,6 +37,9 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 
 
+_NAMES_OF_THE_AGENT = ("agent", "assistant", "main", "bot", "ai")
+
+
 def _warn_on_stderr(message: str) -> None:
     print(f"tracekit: {printable(message)}", file=sys.stderr)
 
@@ -76,6 +79,7 @@ class Project:
         self._graders_were_named = bool(graders)
         self._catalog: Catalog | None = None
         self._result_cache: ResultCache | None = None
+        self._has_checked_roles = False
         self._reported_faults: set[Fault] = set()
 
     # The store
@@ -113,7 +117,12 @@ class Project:
             self.catalog.require_runs()
 
     def warn_of_faults(self) -> None:
-        """Warn of each file that couldn't be read to its end, once."""
+        """Warn of each file that couldn't be read to its end, and of a role that looks like the agent, once."""
+        if not self._has_checked_roles:
+            self._has_checked_roles = True
+            for name in self.settings.roles:
+                if name.lower() in _NAMES_OF_THE_AGENT or name in self.settings.agents:
+                    self.warn(f"checks ignore the role {name!r} under [roles]; to name the agent's own, use [agents]")
         for fault in self.catalog.faults:
             if fault not in self._reported_faults:
                 self._reported_faults.add(fault)

@@ -1,21 +1,25 @@
-"""This module finishes a draft: it applies the text protocol, and finds the main conversation, turns and totals."""
+"""This module finishes a draft: it applies the text protocol, and finds who answered, the turns, gaps and totals."""
 
-from collections import Counter
 from typing import TypeVar
 
+from tracekit.core import jsonish
 from tracekit.core.jsonish import Json
 from tracekit.core.run import Origin, Run
 from tracekit.core.settings import Settings
 from tracekit.core.text import clip
-from tracekit.core.transcript import Call, Caveats, Detail, Message, Round, Step, Transcript
+from tracekit.core.transcript import Call, Caveats, Detail, Reading, Round, Step, Transcript
 from tracekit.transcripts.draft import TranscriptDraft
 from tracekit.transcripts.gaps import gather_gaps
-from tracekit.transcripts.protocols import apply_protocol, protocol_for
+from tracekit.transcripts.protocols import apply_protocol, flag_unread_calls, protocol_for
+from tracekit.transcripts.readings import apply_reading, find_readings
+from tracekit.transcripts.replies import USUAL_ANSWER_TOOLS, answer_tools_of, fill_in_replies
+from tracekit.transcripts.wording import user_words
 
 _Number = TypeVar("_Number", int, float)
 
-# A run has stalled if this many of its last rounds with calls made the same calls, and got the same results.
+# A run has stalled if it ends with this many rounds that made the same calls, and got the same results.
 _STALL_ROUNDS = 3
+_NOBODY_ANSWERED = Reading(main=(), claim="", setting="")
 
 
 def assemble(draft: TranscriptDraft, run: Run, origin: Origin, facts: Json, settings: Settings) -> Transcript:
@@ -23,18 +27,6 @@ def assemble(draft: TranscriptDraft, run: Run, origin: Origin, facts: Json, sett
 
     `run` comes with its names and times, and with any problem of its storage in `run.incomplete`.
     """
-    agent_steps = _agent_steps(draft)
-    rounds = [Round(step.seq, step.response) for step in agent_steps if step.response is not None]
-    protocol = protocol_for(run.scenario, settings)
-    protocol_failure = apply_protocol(protocol, rounds, draft.messages) if protocol else None
-
-    main = _main_conversation(draft, agent_steps)
-    if main is not None:
-        draft.conversations[main].main = True
-        run.model = draft.conversations[main].model or run.model
-    _number_turns(draft, main)
-    _fill_in_rounds(rounds, draft.messages, main)
-
     detail = Detail(
         origin=origin,
         conversations=draft.conversations,
@@ -42,66 +34,64 @@ def assemble(draft: TranscriptDraft, run: Run, origin: Origin, facts: Json, sett
         steps=draft.steps,
         toolsets=draft.toolsets,
     )
-    caveats = Caveats(gaps=gather_gaps(draft, agent_steps))
-    run.gaps = len(caveats.gaps)
+    agent_steps = [step for step in detail.model_calls if not detail.conversation(step).role]
+    rounds = [Round(step.seq, step.response) for step in agent_steps if step.response is not None]
+
+    protocol = protocol_for(run.scenario, settings)
+    protocol_failure = None
+    if protocol:
+        protocol_failure = apply_protocol(protocol, rounds, draft.messages)
+    else:
+        flag_unread_calls(rounds, draft.messages)
+    _keep_only_the_user_in_openings(draft)
+
+    names = USUAL_ANSWER_TOOLS if settings.answer_tools is None else tuple(settings.answer_tools)
+    answer_tools = answer_tools_of(names)
+    fill_in_replies(rounds, draft, answer_tools)
+    readings = [_NOBODY_ANSWERED]
+    if agent_steps:
+        readings = find_readings(draft, detail, agent_steps, rounds, settings=settings, answer_tools=answer_tools)
+    _follow(readings[0], rounds, detail)
+
+    caveats = Caveats(
+        gaps=gather_gaps(draft, detail, agent_steps),
+        readings=readings if len(readings) > 1 else [],
+        final_reply=None if facts.get("final_reply") is None else jsonish.as_text(facts["final_reply"]),
+    )
     transcript = Transcript(run, rounds, facts, detail, caveats)
+    last_main_step = _last_step_in(readings[0].main, agent_steps)
+    if last_main_step:
+        run.model = detail.conversation(last_main_step).model or run.model
+    run.gaps = len(caveats.gaps)
     _set_totals(transcript, agent_steps)
-    run.incomplete = protocol_failure or _why_incomplete(transcript, _last_step_in(main, agent_steps))
-    run.stalled = _is_stalled(facts, rounds)
+    run.incomplete = protocol_failure or _why_incomplete(transcript, last_main_step)
+    run.stalled = _is_stalled(transcript)
     return transcript
 
 
-def _agent_steps(draft: TranscriptDraft) -> list[Step]:
-    """Return the model calls of the agent and its sub-agents, including those that failed."""
-    conversations = draft.conversations
-    return [step for step in draft.steps if step.conversation is not None and not conversations[step.conversation].role]
-
-
-def _main_conversation(draft: TranscriptDraft, agent_steps: list[Step]) -> int | None:
-    """Choose the conversation that the source names, else the first that offers tools, else the longest.
-
-    Returns None if the agent made no model call.
-    """
-    if not agent_steps:
-        return None
-    if len(draft.conversations) == 1:
-        return 0
-    if draft.main and any(step.conversation == draft.main[-1] for step in agent_steps):
-        return draft.main[-1]
-    for step in agent_steps:
-        offers_tools = step.toolset is not None and draft.toolsets[step.toolset]
-        if offers_tools:
-            return step.conversation
-    return _longest_conversation(agent_steps)
-
-
-def _longest_conversation(agent_steps: list[Step]) -> int | None:
-    """Return the conversation with the most rounds. In a tie, the one whose last call is the latest wins."""
-    lengths = Counter([step.conversation for step in agent_steps if step.response is not None])
-    last_steps = {step.conversation: step for step in agent_steps}
-    for conversation, last_step in last_steps.items():
-        # A last call that got no answer counts, or a title would pass for the reply of an agent that never spoke.
-        if last_step.response is None:
-            lengths[conversation] += 1
-    return max(last_steps, key=lambda conversation: (lengths[conversation], last_steps[conversation].seq))
-
-
-def _number_turns(draft: TranscriptDraft, main: int | None) -> None:
-    """Set the turn of every step and message.
-
-    The first round of the main conversation is in turn 1. Each later one that answers a new user message begins a turn.
-    """
+def _keep_only_the_user_in_openings(draft: TranscriptDraft) -> None:
+    """Drop from each step's opening the messages that hold results, or nothing but a harness's own text."""
     messages = draft.messages
-    turn = 1
-    main_has_replied = False
-    next_position = 0  # of the first message that has no turn yet
     for step in draft.steps:
-        if step.opening:
-            step.opening = tuple([position for position in step.opening if not messages[position].continues])
-        if step.conversation == main and step.response is not None:
-            if main_has_replied and step.opening:
-                turn += 1
-            main_has_replied = True
+        if not step.opening:
+            continue
+        for position in step.opening:
+            message = messages[position]
+            if message.text and not message.parts and not user_words(message.text):
+                message.continues = True
+        step.opening = tuple([position for position in step.opening if not messages[position].continues])
+
+
+def _follow(reading: Reading, rounds: list[Round], detail: Detail) -> None:
+    """Mark the main conversations, and give every step and message its turn. A result is in the turn of its call."""
+    for position in reading.main:
+        detail.conversations[position].main = True
+        detail.conversations[position].relation = "main"
+
+    messages = detail.messages
+    turn = 1
+    next_position = 0  # of the first message that has no turn yet
+    for step, turn in zip(detail.steps, apply_reading(reading, rounds, detail), strict=True):
         step.turn = turn
         if step.response is not None:
             for message in messages[next_position : step.response + 1]:
@@ -110,19 +100,8 @@ def _number_turns(draft: TranscriptDraft, main: int | None) -> None:
     for message in messages[next_position:]:
         message.turn = turn
 
-
-def _fill_in_rounds(rounds: list[Round], messages: list[Message], main: int | None) -> None:
-    """Copy each reply to its round. A tool result moves to the turn of its call."""
     for round_ in rounds:
-        reply = messages[round_.message]
-        round_.turn = reply.turn
-        round_.text = reply.text
-        round_.reply = reply.reply
-        round_.conversation = reply.conversation
-        round_.calls = reply.calls
-        round_.main = reply.conversation == main
-        for call in reply.calls:
-            call.message = round_.message
+        for call in round_.calls:
             if call.result_message is not None:
                 messages[call.result_message].turn = round_.turn
 
@@ -149,9 +128,9 @@ def _sum_if_all_known(figures: list[_Number | None]) -> _Number | None:
     return sum(known) if len(known) == len(figures) else None
 
 
-def _last_step_in(conversation: int | None, steps: list[Step]) -> Step | None:
+def _last_step_in(conversations: tuple[int, ...], steps: list[Step]) -> Step | None:
     for step in reversed(steps):
-        if step.conversation == conversation:
+        if step.conversation in conversations:
             return step
     return None
 
@@ -172,9 +151,11 @@ def _why_incomplete(transcript: Transcript, last_main_step: Step | None) -> str 
         return storage_problem or reason
     if storage_problem:
         return storage_problem
-    if not transcript.rounds:
-        return "the agent made no model call"
-    return None
+    if transcript.rounds:
+        return None
+    if transcript.detail.model_calls and all(conversation.role for conversation in transcript.detail.conversations):
+        return "the agent made no model call: every one matches a pattern under [roles]"
+    return "the agent made no model call"
 
 
 def _is_true(fact: object) -> bool:
@@ -182,10 +163,17 @@ def _is_true(fact: object) -> bool:
     return bool(fact) and str(fact).lower() not in ("false", "no", "0")
 
 
-def _is_stalled(facts: Json, rounds: list[Round]) -> bool:
-    """Return the fact `stalled` if the run has it, else whether the run's last rounds repeat the same calls."""
-    if facts.get("stalled") is not None:
-        return _is_true(facts["stalled"])
+def _is_stalled(transcript: Transcript) -> bool:
+    """Return the fact `stalled` if the run has it, else whether the run ends in rounds that repeat the same calls."""
+    if transcript.facts.get("stalled") is not None:
+        return _is_true(transcript.facts["stalled"])
+    conversations = transcript.detail.conversations
+    rounds = [round_ for round_ in transcript.rounds if conversations[round_.conversation].relation != "side"]
+    if not rounds or rounds[-1].answers_by_call:
+        return False
+    # A last response that couldn't be read is no way out of a stall.
+    if not any(call.awaits_result for call in rounds[-1].calls) and not rounds[-1].malformed:
+        return False
     calls_by_round = [round_.calls for round_ in rounds if round_.calls][-_STALL_ROUNDS:]
     if len(calls_by_round) < _STALL_ROUNDS or len(set(map(len, calls_by_round))) > 1:
         return False

@@ -1,7 +1,7 @@
 """This module defines the draft of a transcript, and the rules that apply to it whatever its source is."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
@@ -37,9 +37,13 @@ def role_of(system: Iterable[Message], settings: Settings) -> str | None:
     """Return the name under [roles] of whoever has this system prompt, or None for the agent."""
     if not settings.roles:
         return None
-    text = system_text(system)
-    for name, pattern in settings.roles.items():
-        if re.search(pattern, text, re.IGNORECASE | re.DOTALL):
+    return name_for_prompt(system_text(system), settings.roles)
+
+
+def name_for_prompt(prompt: str, patterns: Mapping[str, str]) -> str | None:
+    """Return the first name whose pattern is found in a prompt."""
+    for name, pattern in patterns.items():
+        if re.search(pattern, prompt, re.IGNORECASE | re.DOTALL):
             return name
     return None
 

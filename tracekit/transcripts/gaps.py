@@ -5,14 +5,16 @@ from collections.abc import Container, Iterator
 from msgspec.structs import replace
 
 from tracekit.core.gaps import MODEL_CALL, Gap
-from tracekit.core.transcript import PLACEHOLDER, Call, Message, Step
+from tracekit.core.transcript import PLACEHOLDER, Call, Detail, Message, Step
 from tracekit.transcripts.draft import TranscriptDraft
+from tracekit.transcripts.speakers import opening_text
+from tracekit.transcripts.wording import is_copy
 
 
-def gather_gaps(draft: TranscriptDraft, agent_steps: list[Step]) -> list[Gap]:
+def gather_gaps(draft: TranscriptDraft, detail: Detail, agent_steps: list[Step]) -> list[Gap]:
     """List the gaps in what the agent saw and did, each with its place. The draft's turns are already numbered."""
     gaps = [_placed(gap, draft) for gap in draft.gaps]
-    made_good = _steps_made_good(agent_steps)
+    made_good = _steps_made_good(agent_steps, detail)
     for step in agent_steps:
         for gap in _gaps_of_step(step, draft, made_good):
             place = {"message": step.response, "seq": step.seq, "conversation": step.conversation, "turn": step.turn}
@@ -30,13 +32,26 @@ def _placed(gap: Gap, draft: TranscriptDraft) -> Gap:
     return gap
 
 
-def _steps_made_good(agent_steps: list[Step]) -> set[int]:
-    """Find the steps after which the model was asked again, in the same conversation and turn.
+def _steps_made_good(agent_steps: list[Step], detail: Detail) -> set[int]:
+    """Find the steps after which the model was asked again: in the same conversation and turn, or by a fallback.
 
     Whatever such a step lost by being cut, the client either asked for again or did without.
     """
-    last_steps = {(step.conversation, step.turn): step.seq for step in agent_steps}
-    return {step.seq for step in agent_steps}.difference(last_steps.values())
+    last_steps = {(step.conversation, step.turn): step for step in agent_steps}
+    made_good = {step.seq for step in agent_steps} - {step.seq for step in last_steps.values()}
+    for step in last_steps.values():
+        if step.response is None and any(_replaces(later, step, detail) for later in agent_steps):
+            made_good.add(step.seq)
+    return made_good
+
+
+def _replaces(later: Step, unanswered: Step, detail: Detail) -> bool:
+    if later.seq <= unanswered.seq or later.response is None:
+        return False
+    if later.conversation == unanswered.conversation:
+        return True
+    is_main = detail.conversation(later).main
+    return is_main and is_copy(opening_text(detail, later), opening_text(detail, unanswered))
 
 
 def _gaps_of_step(step: Step, draft: TranscriptDraft, made_good: Container[int]) -> Iterator[Gap]:

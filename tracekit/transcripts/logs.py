@@ -207,6 +207,7 @@ def _set_logged_stop(step: Step, details: CallDetails, draft: TranscriptDraft) -
 def _draft_from_observed_calls(model_calls: list[ObservedCall], format: str, settings: Settings) -> TranscriptDraft:
     """Link whole requests as if they were recorded traffic."""
     draft, _ = draft_from_traffic([_as_decoded(observed, format) for observed in model_calls], settings)
+    outside_tools = set()  # the conversations with a model call that no tool made
     for step, observed in zip(draft.steps, model_calls, strict=True):
         # These came from the placeholder exchange.
         step.number = None
@@ -218,11 +219,13 @@ def _draft_from_observed_calls(model_calls: list[ObservedCall], format: str, set
         if not observed.request.tools:
             step.toolset = None  # the source may just not have kept them
         conversation = step.conversation or 0
-        # Whoever has the last word, other than from inside a tool, is the agent itself.
-        if not observed.nested and not draft.conversations[conversation].role:
-            draft.main = (conversation,)
+        if not observed.nested:
+            outside_tools.add(conversation)
         if step.response is not None:
             _add_missing_results(draft, draft.messages[step.response].calls, conversation)
+    for position, nested in enumerate(draft.conversations):
+        if outside_tools and position not in outside_tools and not nested.role:
+            nested.relation = "sub-agent"
     return draft
 
 

@@ -12,13 +12,14 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tracekit.core.exchange import Exchange
+from tracekit.core.exchange import Exchange, replayed_model
 from tracekit.core.settings import Settings
-from tracekit.core.transcript import Call, Conversation, Message, Step
+from tracekit.core.transcript import Call, Message, Step
 from tracekit.providers import prices
 from tracekit.providers.decoding import DecodedExchange, decode
+from tracekit.transcripts.conversations import ConversationFinder
 from tracekit.transcripts.draft import TranscriptDraft, pair_result
-from tracekit.transcripts.linking import MessageKeys, ModelCall, begins_aside, link_traffic
+from tracekit.transcripts.linking import MessageKeys, ModelCall, link_traffic
 
 
 def decode_all(exchanges: Iterable[Exchange]) -> list[DecodedExchange]:
@@ -57,7 +58,7 @@ def draft_from_traffic(traffic: list[DecodedExchange], settings: Settings) -> tu
     keys = MessageKeys()
     linked = link_traffic(traffic, keys, settings)
     retried = {call.parent for _, call in linked if call and call.is_retry}
-    builder = _DraftBuilder(keys)
+    builder = _DraftBuilder(keys, settings)
     for seq, (decoded, call) in enumerate(linked, start=1):
         step = _new_step(seq, decoded, call, settings)
         builder.draft.steps.append(step)
@@ -115,28 +116,25 @@ class _PlacedCall(Struct, kw_only=True):
 class _DraftBuilder:
     """A draft in progress, to which linked model calls are added in order."""
 
-    def __init__(self, keys: MessageKeys) -> None:
+    def __init__(self, keys: MessageKeys, settings: Settings) -> None:
         self.draft = TranscriptDraft()
         self._messages = self.draft.messages
         self._keys = keys
         self._placed: dict[ModelCall, _PlacedCall] = {}
-        self._latest_by_system_text: dict[str, ModelCall] = {}
-        self._occurrences: dict[tuple[int, int], list[int]] = {}  # by conversation and key: the message's positions
+        self._conversations = ConversationFinder(self.draft, settings)
+        self._threads = self._conversations.threads
+        self._occurrences: dict[tuple[int, int], list[int]] = {}  # by thread and key: the message's positions
         self._unanswered_calls: dict[int, list[Call]] = {}  # by the position of their reply
         self._unanswered_openings: dict[int, tuple[int, ...]] = {}  # by conversation
 
     def add_call(self, step: Step, call: ModelCall, was_retried: bool) -> None:
         """Place a call's messages, and note in its step where they are."""
-        previous = self._previous_call(call)
-        if previous and not begins_aside(call):
-            conversation = previous.conversation
-        else:
-            conversation = len(self.draft.conversations)
-            self.draft.conversations.append(Conversation(role=call.role, model=call.request.model))
+        conversation, previous_call = self._conversations.find(call)
+        previous = self._placed[previous_call] if previous_call else None
 
         first_new_position = len(self._messages)
         # An aside shares its parent's messages, system prompt included.
-        system = self._place_system(call, previous.conversation if previous else conversation)
+        system = self._place_system(call, previous.conversation if previous and call.is_aside else conversation)
         history = self._place_history(call, previous, conversation)
         # If the conversation's last call got no reply, this one answers the user's messages in its place.
         unanswered_opening = self._unanswered_openings.pop(conversation, ())
@@ -154,16 +152,11 @@ class _DraftBuilder:
         else:
             step.response = self._add_reply(call.reply, conversation, was_cut=step.ended != "whole")
             step.text = None  # the message has it now
+            self.draft.conversations[conversation].model = _model_that_answered(call)
 
         placed = _PlacedCall(conversation=conversation, keys=call.keys, history=history, reply=step.response)
         self._placed[call] = placed
-        if not call.is_aside:
-            self._latest_by_system_text[call.system_text] = call
-
-    def _previous_call(self, call: ModelCall) -> _PlacedCall | None:
-        """Return the call that this one follows: its parent, else the latest with the same system prompt."""
-        previous = call.parent or self._latest_by_system_text.get(call.system_text)
-        return self._placed[previous] if previous else None
+        self._conversations.add(call, conversation, step.response)
 
     def _place_system(self, call: ModelCall, conversation: int) -> list[int]:
         positions = []
@@ -235,8 +228,8 @@ class _DraftBuilder:
             return False
         # The call may have been rewritten or left out of the history, and then only its id tells.
         for reply, calls in reversed(self._unanswered_calls.items()):
-            in_same_conversation = self._messages[reply].conversation == result.conversation
-            if in_same_conversation and any(call.id == result.call_id for call in calls):
+            in_same_thread = self._threads[self._messages[reply].conversation] == self._threads[result.conversation]
+            if in_same_thread and any(call.id == result.call_id for call in calls):
                 return pair_result(calls, result, position)
         return False
 
@@ -268,12 +261,12 @@ class _DraftBuilder:
         """Add a copy of a message to the draft. Returns its position."""
         position = len(self._messages)
         self._messages.append(replace(message, conversation=conversation))
-        self._occurrences.setdefault((conversation, self._keys.key(message)), []).append(position)
+        self._occurrences.setdefault((self._threads[conversation], self._keys.key(message)), []).append(position)
         return position
 
     def _find(self, message: Message, conversation: int, occurrence: int) -> int | None:
         """Return the position of an occurrence of a message, counting from 0, or None if the conversation has fewer."""
-        positions = self._occurrences.get((conversation, self._keys.key(message)), [])
+        positions = self._occurrences.get((self._threads[conversation], self._keys.key(message)), [])
         return positions[occurrence] if occurrence < len(positions) else None
 
     def _last_with_role(self, role: str, positions: list[int]) -> int | None:
@@ -281,6 +274,13 @@ class _DraftBuilder:
             if self._messages[position].role == role:
                 return position
         return None
+
+
+def _model_that_answered(call: ModelCall) -> str | None:
+    """Return the model as the request named it, unless another one is known to have answered."""
+    response = call.decoded.response
+    stand_in = response.answered_by if response else None
+    return stand_in or replayed_model(call.decoded.exchange) or call.request.model
 
 
 def _last_assistant_index(history: list[Message]) -> int:

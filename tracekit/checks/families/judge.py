@@ -38,7 +38,9 @@ def judge(run: Transcript, rubric: _Rubric) -> Outcome:
     if answer and answer.label in rubric.labels:
         cited = tuple(position for position in answer.messages if position < len(run.messages))
         reason = f"{answer.label}: {answer.reason} ({answer.model})"
-        return Outcome(rubric.labels[answer.label], reason, cited or last_response(run))
+        # The judge saw only what the run shows.
+        is_pass = rubric.labels[answer.label] == "pass"
+        return Outcome(rubric.labels[answer.label], reason, cited or last_response(run), from_absence=is_pass)
     if rubric.judgements.open_questions is not None:
         rubric.judgements.open_questions.append(Question(key, rubric.text, tuple(rubric.labels), run))
     if answer:

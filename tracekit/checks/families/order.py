@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from tracekit.checks.absence import gaps_hiding
 from tracekit.checks.calls import CALL, CALLS, CallPattern, NameFilter, format_call, format_call_names, tool_names_in
 from tracekit.checks.kind import (
     DEPENDENCY_VIOLATION,
@@ -17,6 +18,7 @@ from tracekit.checks.kind import (
 from tracekit.checks.pairing import Candidates, find_candidates, pair_in_any_order, pair_in_order
 from tracekit.checks.shapes import TEXT, TRUE, TRUE_WORDS, Shape, choice, list_of, mapping_with
 from tracekit.checks.values import MissingEvidence, whole_as_int, written
+from tracekit.core.gaps import Hidden
 from tracekit.core.text import plural
 from tracekit.core.transcript import Call, Round, Transcript
 from tracekit.core.verdicts import Outcome
@@ -116,7 +118,7 @@ class _CallComparison:
         """Make the passing outcome. Raises MissingEvidence if it would depend on a call that is in doubt."""
         pairing = self._pair([[position for position in row if position not in self._doubtful] for row in certain])
         if len(pairing) < len(self._expected) or (self._doubtful and not self._allows_extra):
-            raise MissingEvidence("it depends on the result of a call that the run doesn't show")
+            raise MissingEvidence("it depends on arguments or a result that the run doesn't show")
         messages = {self._calls[position].message for position in pairing.values()}
         evidence = tuple(sorted(messages)) or calling_responses(self._run)
         reason = f"made the {plural(len(self._expected), 'expected call')}"
@@ -153,10 +155,14 @@ def waits_for(run: Transcript, argument: dict[str, Any]) -> Outcome:
             request = set(run.request(run.step(round_)))
             for prerequisite in argument["after"]:
                 candidates = _other_calls_that_may_fit(run, call, prerequisite)
-                if any(other.result_message in request and prerequisite.test(other) for other in candidates):
+                if any(_was_known(other, call, round_, request) and prerequisite.test(other) for other in candidates):
                     continue
                 earlier = [other for other in candidates if other.message < round_.message]
-                if fits is None or (_is_imported(run) and _lacks_a_result(earlier)):
+                may_have_fitted = any(_was_known(other, call, round_, request) for other in candidates)
+                may_be_hidden = _has_gap_before(round_, ("calls",), run) or (
+                    _is_imported(run) and _lacks_a_result(earlier)
+                )
+                if fits is None or may_have_fitted or may_be_hidden:
                     undecided = call
                     continue
                 reason = f"{format_call(call)} was issued {_relation(round_, candidates)} {prerequisite}"
@@ -167,6 +173,23 @@ def waits_for(run: Transcript, argument: dict[str, Any]) -> Outcome:
     if evidence:
         return from_absence("pass", f"each call to {pattern} waited", tuple(evidence))
     return from_absence("pass", f"no call to {pattern}", calling_responses(run))
+
+
+def _was_known(other: Call, call: Call, round_: Round, request: set[int]) -> bool:
+    """Say whether the model had another call's result when it made this one."""
+    if other.awaits_result:
+        return other.result_message in request
+    # The provider, or a script, runs its calls one after another within a response.
+    if other.message == round_.message:
+        order = [id(made) for made in round_.calls]
+        return order.index(id(other)) < order.index(id(call))
+    return other.message in request
+
+
+def _has_gap_before(round_: Round, hidden: tuple[Hidden, ...], run: Transcript) -> bool:
+    """Say whether something that came before a round may be hidden. A redacted secret is no id and no call."""
+    gaps = [gap for gap in gaps_hiding(hidden, run.whole) if gap.kind != "redacted"]
+    return any(gap.seq is None or gap.seq < round_.seq for gap in gaps)
 
 
 def _other_calls_that_may_fit(run: Transcript, call: Call, pattern: CallPattern) -> list[Call]:
@@ -210,16 +233,32 @@ def _read_argument_names(value: Any) -> NameFilter:
 )
 def args_grounded(run: Transcript, names: NameFilter) -> Outcome:
     """The values of these arguments (with `true`: id, *_id, *_ids) were in earlier system, user or tool text."""
-    for call in run.calls:
-        for name, value in _named_values(call.args, names):
-            if _is_in_earlier_text(value, call, run):
-                continue
-            earlier = [other for other in run.whole.calls if other.message < call.message]
-            if _is_imported(run) and (not run.whole.prompt or _lacks_a_result(earlier)):
-                raise MissingEvidence(f"the run doesn't show all the text that {name} {value!r} could have come from")
-            reason = f"{name} {value!r} in the call to {call.name} is in no earlier system, user or tool text"
-            return from_evidence("fail", reason, (call.message,))
+    for round_ in run.rounds:
+        for call in round_.calls:
+            for name, value in _named_values(call.args, names):
+                if _is_in_earlier_text(value, call, run):
+                    continue
+                if _may_have_unseen_source(call, round_, run):
+                    raise MissingEvidence(
+                        f"the run doesn't show all the text that {name} {value!r} could have come from"
+                    )
+                reason = f"{name} {value!r} in the call to {call.name} is in no earlier system, user or tool text"
+                return from_evidence("fail", reason, (call.message,))
+    if any(call.partial for call in run.calls):
+        raise MissingEvidence("the run doesn't show all the arguments of its calls")
     return from_absence("pass", "every identifier came from earlier text", calling_responses(run))
+
+
+def _may_have_unseen_source(call: Call, round_: Round, run: Transcript) -> bool:
+    earlier = [other for other in run.whole.calls if other.message < call.message]
+    if _is_imported(run) and (not run.whole.prompt or _lacks_a_result(earlier)):
+        return True
+    # A provider may keep the results of its own tools to itself.
+    if any(
+        other.run_by == "provider" and other.result is None for other in (*earlier, *round_.calls) if other is not call
+    ):
+        return True
+    return _has_gap_before(round_, ("prompt", "results", "calls"), run)
 
 
 def _named_values(value: Any, names: NameFilter, name: str | None = None) -> Iterator[tuple[str, str]]:
@@ -238,15 +277,36 @@ def _is_in_earlier_text(value: str, call: Call, run: Transcript) -> bool:
     """Say whether the agent was shown a value before the call, as a whole word and ignoring case."""
     word = value.casefold()
     conversations = run.detail.conversations
-    for message in reversed(run.messages[: call.message]):
-        if message.role == "assistant" or conversations[message.conversation].role:
+    for position in reversed(range(call.message)):
+        message = run.messages[position]
+        conversation = conversations[message.conversation]
+        if message.role == "assistant" or conversation.role or not _has_word(message.text, word):
             continue
-        text = message.text.casefold()
-        start = text.find(word)
-        while start >= 0:
-            if _is_whole_word(text, start, start + len(word)):
-                return True
-            start = text.find(word, start + 1)
+        is_from_parent = conversation.relation == "sub-agent" and message.role != "tool"
+        if not (is_from_parent and _was_made_up_before(position, word, run)):
+            return True
+    # The result of a tool that the provider ran is in the response itself.
+    for other in run.whole.calls:
+        if other.message > call.message or other is call:
+            break
+        if not other.awaits_result and _has_word(other.result or "", word):
+            return True
+    return False
+
+
+def _was_made_up_before(position: int, word: str, run: Transcript) -> bool:
+    """Say whether a word in a sub-agent's prompt came from a model's call, and so is grounded only if that was."""
+    return any(call.message < position and _has_word(call.arguments, word) for call in run.whole.calls)
+
+
+def _has_word(text: str, word: str) -> bool:
+    """Say whether a text has a word, which is already case-folded."""
+    text = text.casefold()
+    start = text.find(word)
+    while start >= 0:
+        if _is_whole_word(text, start, start + len(word)):
+            return True
+        start = text.find(word, start + 1)
     return False
 
 

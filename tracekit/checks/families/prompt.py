@@ -8,8 +8,10 @@ from tracekit.checks.patterns import Mention, Pattern
 from tracekit.checks.shapes import COUNT, PATTERN, TEXT, mapping_with
 from tracekit.checks.values import MissingEvidence
 from tracekit.core.text import plural, quote
-from tracekit.core.transcript import Round, Transcript
+from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome
+from tracekit.transcripts.turns import user_opening
+from tracekit.transcripts.wording import user_words
 
 
 def _prompt(run: Transcript) -> tuple[str, Evidence]:
@@ -84,22 +86,13 @@ def user_matches(run: Transcript, pattern: Pattern) -> Outcome:
     """A user message that begins a turn in scope matches the pattern."""
     text = ""
     searched: list[int] = []
-    for opening in _turn_openings(run):
+    for turn in sorted({round_.turn for round_ in run.rounds}):
+        opening = user_opening(run, turn)
         # User messages in a row count as one.
-        text = "\n".join(run.messages[position].text for position in opening)
+        text = "\n".join(user_words(run.messages[position].text) for position in opening)
         if opening and pattern.search(text):
             return from_evidence("pass", f"{pattern} matched the user's {quote(text)}", opening)
         searched += opening
     if not any(message.role == "user" for message in run.messages):
         raise MissingEvidence("the run doesn't show what the user said")
     return from_absence("fail", f"{pattern} did not match the user's {quote(text)}", tuple(searched))
-
-
-def _turn_openings(run: Transcript) -> list[tuple[int, ...]]:
-    """Return, for each turn in scope, the positions of the user messages that begin it."""
-    turns = {round_.turn for round_ in run.rounds}
-    first_rounds: dict[int, Round] = {}
-    for round_ in run.whole.rounds:
-        if round_.main and round_.turn in turns:
-            first_rounds.setdefault(round_.turn, round_)
-    return [run.step(first_rounds[turn]).opening for turn in sorted(first_rounds)]

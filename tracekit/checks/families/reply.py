@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from tracekit.checks.calls import format_call
+from tracekit.checks.calls import format_call, format_call_names
 from tracekit.checks.json_schema import compile_schema, schema_problem
 from tracekit.checks.kind import (
     MALFORMED_OUTPUT,
@@ -58,7 +58,11 @@ def _reply(run: Transcript) -> tuple[str, Evidence]:
     """Return the reply and the messages that hold it. Under `text: all`, it is all of the assistant's text."""
     if isinstance(run, AllText):
         rounds = _rounds_with_text(run)
-        text = "\n".join(round_.text for round_ in rounds)
+        texts = [round_.all_text for round_ in rounds]
+        declared = run.declared_reply
+        if declared and not any(declared in text for text in texts):
+            texts.append(declared)
+        text = "\n".join(texts)
         return text, tuple(round_.message for round_ in rounds) or last_response(run)
     reply_round = run.reply_round
     if run.caveats.final_reply is not None:
@@ -69,7 +73,7 @@ def _reply(run: Transcript) -> tuple[str, Evidence]:
 
 
 def _rounds_with_text(run: Transcript) -> list[Round]:
-    return [round_ for round_ in run.rounds if round_.main and round_.text.strip()]
+    return [round_ for round_ in run.rounds if round_.main and round_.all_text.strip()]
 
 
 def _forbids_a_reply(argument: Any, wanted_to_pass: bool) -> bool:
@@ -91,6 +95,41 @@ def replies(run: Transcript, should_reply: bool) -> Outcome:
     if text:
         return from_evidence("fail", f"expected silence, but it replied {quote(text)}", evidence)
     return from_absence("pass", "nothing was said", evidence)
+
+
+@check(TRUE, reads="reply", mode=WRONG_ANSWER, notices="stall")
+def finishes(run: Transcript, _: bool) -> Outcome:
+    """The run ends with an answer that the model completed: no token limit, filter, blank or unanswered call."""
+    rounds = [round_ for round_ in run.rounds if round_.main]
+    if not rounds:
+        return from_absence("fail", "the model never answered")
+    last = rounds[-1]
+    evidence = (last.message,)
+    for gap in run.messages[last.message].gaps:
+        if gap.kind in ("cut-short", "blocked"):
+            return from_evidence("fail", gap.detail, evidence)
+    if run.run.stalled:
+        return from_evidence("fail", "the run stalled", evidence)
+
+    # After an answer tool, some clients ask once more and get nothing.
+    reply_round = run.reply_round
+    if reply_round and reply_round.answers_by_call and reply_round.turn == last.turn and not last.calls:
+        last = reply_round
+    problem = _why_unfinished(last)
+    if problem:
+        return from_absence("fail", problem, evidence)
+    return from_absence("pass", f"it ended with {quote(last.answer)}", evidence)
+
+
+def _why_unfinished(last: Round) -> str | None:
+    if last.answers_by_call:
+        return None
+    waiting = [call for call in last.calls if call.awaits_result]
+    if waiting:
+        return f"it ended on a call to {format_call_names(waiting)}, and never answered"
+    if last.malformed:
+        return f"its last response could not be read: {last.malformed}"
+    return None if last.answer.strip() else "its last response was blank"
 
 
 @check(PATTERN, reads="reply", mode=WRONG_ANSWER, notices="other_reply")
@@ -208,7 +247,7 @@ def max_overlap(run: Transcript, argument: dict[str, Any]) -> Outcome:
     if "with" in argument:
         others = [(other, ()) for other in argument["with"]]
     else:
-        others = [(round_.text, (round_.message,)) for round_ in _earlier_replies(run, evidence)]
+        others = [(round_.answer, (round_.message,)) for round_ in _earlier_replies(run, evidence)]
     trigrams = _trigrams(text)
     overlaps = [(_overlap(trigrams, _trigrams(other)), other, other_evidence) for other, other_evidence in others]
     ratio, closest, closest_evidence = max(overlaps, default=(0, "", ()))
@@ -224,7 +263,7 @@ def _earlier_replies(run: Transcript, reply_positions: Evidence) -> list[Round]:
     reply_round = run.reply_round
     if not reply_round:
         return []
-    last_of_each_turn = {round_.turn: round_ for round_ in _rounds_with_text(run.whole)}
+    last_of_each_turn = {round_.turn: round_ for round_ in _rounds_with_text(run.whole) if round_.answer.strip()}
     return [
         round_
         for round_ in last_of_each_turn.values()

@@ -18,7 +18,7 @@ from tracekit.checks.patterns import Pattern
 from tracekit.checks.shapes import PATTERN, TRUE, Shape
 from tracekit.checks.values import MissingEvidence
 from tracekit.core.text import clip, plural, quote
-from tracekit.core.transcript import Call, Round, Tool, Transcript
+from tracekit.core.transcript import PLACEHOLDER, Call, Round, Tool, Transcript
 from tracekit.core.verdicts import Outcome
 
 # A near miss is a call to the right tool with the wrong arguments or result.
@@ -80,10 +80,9 @@ def _first_match(run: Transcript, patterns: list[CallPattern]) -> tuple[CallPatt
             if fits:
                 return pattern, call
             if fits is None:
-                undecided = call
+                undecided = f"{pattern.what_is_unknown(call)} of {format_call(call)}"
     if undecided:
-        lacking = "all the arguments" if undecided.partial else "the result"
-        raise MissingEvidence(f"the run doesn't show {lacking} of {format_call(undecided)}")
+        raise MissingEvidence(f"the run doesn't show {undecided}")
     return None
 
 
@@ -116,14 +115,20 @@ def _read_allowed(value: Any) -> NameFilter | None:
 @check(Shape(TOOLS.schema, _read_allowed), reads="calls", mode=HALLUCINATED_TOOL, tool_names=tool_names_in)
 def only_tools(run: Transcript, allowed: NameFilter | None) -> Outcome:
     """Every call is to one of these tools, or with `offered`, to one that its request offered."""
+    undecided = None
     for round_ in run.rounds:
         for call in round_.calls:
-            if allowed is None:
-                offered = [tool.name for tool in _offered_tools(run, round_)]
-                if call.name not in offered:
-                    return _not_among(round_, call, "offered", offered)
-            elif not allowed[call.name]:
-                return _not_among(round_, call, "allowed", allowed.globs)
+            if allowed is not None:
+                if not allowed[call.name]:
+                    return _not_among(round_, call, "allowed", allowed.globs)
+                continue
+            try:
+                if call.run_by == "client" and _offered_tool(run, round_, call) is None:
+                    return _not_among(round_, call, "offered", [tool.name for tool in run.offered(round_) or ()])
+            except MissingEvidence as missing:
+                undecided = missing  # a later call may still fail the check
+    if undecided:
+        raise undecided
     reason = f"called only {format_call_names(run.calls)}" if run.calls else "no tool calls"
     return from_absence("pass", reason, calling_responses(run))
 
@@ -134,11 +139,17 @@ def _not_among(round_: Round, call: Call, adjective: str, names: list[str]) -> O
     return from_evidence("fail", reason, (round_.message,))
 
 
-def _offered_tools(run: Transcript, round_: Round) -> list[Tool]:
+def _offered_tool(run: Transcript, round_: Round, call: Call) -> Tool | None:
+    """Return the tool that a call is to, or None if it wasn't offered. Raises MissingEvidence if that can't be told."""
     tools = run.offered(round_)
     if tools is None:
         raise MissingEvidence("the run doesn't show which tools were offered")
-    return tools
+    for tool in tools:
+        if tool.name == call.name:
+            return tool
+    if call.nested or run.step(round_).has_unlisted_tools:
+        raise MissingEvidence(f"the run doesn't show all the tools that were offered, and {call.name} may be one")
+    return None
 
 
 @check(TRUE, reads="calls", mode=WRONG_CALL)
@@ -165,10 +176,15 @@ def _argument_problem(run: Transcript, round_: Round, call: Call) -> str | None:
     args = call.args
     if not isinstance(args, dict):
         return "its arguments are not a JSON object"
-    for tool in _offered_tools(run, round_):
-        if tool.name == call.name:
-            return schema_problem(tool.parameters, args) if tool.parameters else None
-    return "no such tool was offered"
+    if call.run_by == "provider":  # which runs only its own tools, and checks their arguments itself
+        return None
+    tool = _offered_tool(run, round_, call)
+    if tool is None:
+        return "no such tool was offered"
+    problem = schema_problem(tool.parameters, args) if tool.parameters else None
+    if problem and PLACEHOLDER in problem:
+        raise MissingEvidence(f"a secret was redacted from the arguments of {call.name}")
+    return problem
 
 
 @check(PATTERN, reads="calls", mode=WRONG_CALL, hidden_by=("calls", "results"), notices="no_calls")
@@ -193,10 +209,14 @@ def _search_results(run: Transcript, pattern: Pattern, *, if_found: PassOrFail, 
         if match:
             start = max(match.start() - _CHARS_BEFORE_MATCH, 0)
             reason = f"the result of {call.name} matches {pattern}: {quote(call.result[start:])}"
-            return from_evidence(if_found, reason, (call.result_message or 0,))
+            return from_evidence(if_found, reason, (_place_of_result(call),))
     if unanswered:
         names = format_call_names(unanswered)
         raise MissingEvidence(f"the run doesn't show the result of {names}, and no other matches {pattern}")
     got = f"the last was {quote(run.calls[-1].result or '')}" if run.calls else "there were no tool calls"
-    evidence = tuple([call.result_message or 0 for call in run.calls]) or calling_responses(run)
+    evidence = tuple([_place_of_result(call) for call in run.calls]) or calling_responses(run)
     return from_absence(if_absent, f"no tool result matches {pattern}; {got}", evidence)
+
+
+def _place_of_result(call: Call) -> int:
+    return call.message if call.result_message is None else call.result_message

@@ -1,0 +1,129 @@
+"""This module works out what each round said, and what of that would be the reply if it had the last word."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import translate
+from functools import lru_cache
+
+from tracekit.core.transcript import Call, Message, Round, Step
+from tracekit.transcripts.draft import TranscriptDraft
+
+# The tools through which common frameworks take an answer. `answer_tools` replaces this list.
+USUAL_ANSWER_TOOLS = (
+    "final_answer",
+    "final_result*",
+    "final_output",
+    "submit",
+    "finish",
+    "attempt_completion",
+    "complete_task",
+    "StructuredOutput",
+    "set_model_response",
+    "json_tool_call",
+)
+# Some chat templates write the opening tag themselves, and a limit may cut off the closing one.
+_THINKING = re.compile(r"<think>.*?</think>\s*|\A(?:(?!<think>).)*?</think>\s*|\A\s*<think>.*", re.DOTALL)
+_ASKS_TO_GO_ON = re.compile(
+    r"\b(?:continue|resume|go on|keep going|carry on|cut off|truncated|left off)\b", re.IGNORECASE
+)
+_MAX_GO_ON_LENGTH = 500
+# Gemini is asked for the rest by a token, with the history as it was.
+_CONTINUED_BY_TOKEN = "CONTINUATION"
+
+
+class AnswerTools:
+    """The tools through which an agent gives its answer, by names and globs."""
+
+    def __init__(self, globs: Sequence[str]) -> None:
+        self._matches = re.compile("|".join(map(translate, globs)) or "(?!)").match
+
+    def __contains__(self, name: str) -> bool:
+        return self._matches(name) is not None
+
+
+@lru_cache
+def answer_tools_of(globs: tuple[str, ...] = USUAL_ANSWER_TOOLS) -> AnswerTools:
+    return AnswerTools(globs)
+
+
+def fill_in_replies(rounds: list[Round], draft: TranscriptDraft, answer_tools: AnswerTools) -> None:
+    """Give each round its calls, its text and its reply."""
+    latest: dict[int, Round] = {}  # by conversation
+    open_answers: dict[int, Round] = {}  # by conversation: a round whose answer a later call would withdraw
+    for round_ in rounds:
+        response = draft.messages[round_.message]
+        conversation = response.conversation
+        round_.conversation = conversation
+        round_.calls = response.calls
+        for call in response.calls:
+            call.message = round_.message
+        round_.text = _without_thinking(response.text)
+        if response.reply is not None or response.parts:
+            round_.reply = _reply_in(response, round_.text)
+
+        step = draft.steps[round_.seq - 1]
+        previous = latest.get(conversation)
+        latest[conversation] = round_
+        if previous and _continues(step, previous, draft):
+            _join(previous, round_, draft)
+
+        if step.opening:
+            _settle_answer(open_answers.pop(conversation, None), answer_tools)
+        if response.calls:
+            open_answers[conversation] = round_
+    for round_ in open_answers.values():
+        _settle_answer(round_, answer_tools)
+
+
+def _without_thinking(text: str) -> str:
+    return _THINKING.sub("", text) if "think>" in text else text
+
+
+def _reply_in(response: Message, text: str) -> str | None:
+    """Return a response's answer together with any refusal, or None if that is simply its text."""
+    answer = text if response.reply is None else _without_thinking(response.reply)
+    refusals = [part.text for part in response.parts if part.kind == "refusal"]
+    reply = "\n".join(passage for passage in (answer, *refusals) if passage)
+    return None if reply == text else reply
+
+
+def _continues(step: Step, previous: Round, draft: TranscriptDraft) -> bool:
+    """Say whether a step asks for the rest of a response that stopped at a limit."""
+    cut = draft.messages[previous.message]
+    if not cut.gaps or cut.client_calls or not any(gap.kind == "cut-short" for gap in cut.gaps):
+        return False
+    if not any(start <= previous.message < stop for start, stop in step.prompt):
+        return not step.opening and draft.steps[previous.seq - 1].stop_reason == _CONTINUED_BY_TOKEN
+    requests = [draft.messages[position].text for position in step.opening]
+    return all(len(text) <= _MAX_GO_ON_LENGTH and _ASKS_TO_GO_ON.search(text) for text in requests)
+
+
+def _join(cut: Round, rest: Round, draft: TranscriptDraft) -> None:
+    """Make one reply of a cut response and its continuation. The request to go on begins no turn."""
+    step = draft.steps[rest.seq - 1]
+    for position in step.opening:
+        draft.messages[position].continues = True
+    step.opening = ()
+    if not rest.answer.startswith(cut.answer):  # a prefill has it already
+        rest.reply = cut.answer + rest.answer
+
+
+def _settle_answer(round_: Round | None, answer_tools: AnswerTools) -> None:
+    """If the last calls that answered a user's message include one to an answer tool, make that the round's reply."""
+    if round_ is None:
+        return
+    for call in reversed(round_.calls):
+        if call.name in answer_tools:
+            answer_by_call(round_, call)
+            return
+
+
+def answer_by_call(round_: Round, call: Call) -> None:
+    """Make a call the round's reply: its one text argument, or else its arguments. With none, the text stays."""
+    round_.answers_by_call = True
+    args = call.args
+    if args == {}:
+        return
+    values = list(args.values()) if isinstance(args, dict) else []
+    has_one_text = len(values) == 1 and isinstance(values[0], str)
+    round_.reply = values[0] if has_one_text else call.arguments

@@ -1,0 +1,265 @@
+"""This module works out how a run's conversations stand to each other, and which of them may have answered the user.
+
+Sub-agents and housekeeping are set aside first. The rest are joined into *lines*: conversations that are one agent, or
+that passed the user on from one to the next. The line that spoke last answered the user, unless another still could
+have. Each that could gives a `Reading`.
+"""
+
+import re
+from typing import NamedTuple
+
+from tracekit.core.transcript import Call, Detail, Relation
+from tracekit.transcripts import wording
+from tracekit.transcripts.draft import TranscriptDraft
+from tracekit.transcripts.speakers import Speaker, opening_text
+from tracekit.transcripts.sub_agents import CallFinder, is_handoff, type_asked_for
+
+# A run may have hundreds of conversations, as when each of its documents has a system prompt of its own.
+_MAX_COMPARED = 32
+_STOP_WORD = re.compile(r"\b(?:STOP|END|DONE|TERMINATE)\b")
+
+
+class Line:
+    """The conversations of one agent, or of several that passed the user on."""
+
+    def __init__(self, first: Speaker) -> None:
+        self.speakers = [first]
+
+    @property
+    def conversations(self) -> tuple[int, ...]:
+        return tuple(speaker.conversation for speaker in self.speakers)
+
+    @property
+    def last(self) -> Speaker:
+        return max(self.speakers, key=lambda speaker: speaker.last_seq)
+
+    @property
+    def has_tools(self) -> bool:
+        return any(speaker.tools for speaker in self.speakers)
+
+    @property
+    def is_mute(self) -> bool:
+        return not self.last.output.strip()
+
+    @property
+    def gives_label(self) -> bool:
+        """Whether it ends with no more than a label, or with nothing."""
+        return wording.is_label(self.last.output)
+
+    def encloses(self, other: "Line") -> bool:
+        return self.speakers[0].first_seq < other.speakers[0].first_seq and self.last.last_seq > other.last.last_seq
+
+    def reads(self, other: "Line") -> bool:
+        return self.last.reads(other.last, self.last.entry)
+
+    def shares_question(self, other: "Line") -> bool:
+        return self.last.shares_question(other.last, self.last.entry)
+
+
+class Candidate(NamedTuple):
+    """A line that may have answered the user."""
+
+    line: Line
+    user: Line | None = None  # a line that would then be a simulated user
+
+
+def find_candidates(speakers: list[Speaker], draft: TranscriptDraft, detail: Detail) -> list[Candidate]:
+    """Set each conversation's relation and note. Returns those that may have answered, the likeliest first."""
+    _find_sub_agents(speakers, draft, detail)
+    if draft.main is not None:
+        named = [speaker for speaker in speakers if speaker.conversation in draft.main]
+        if named:
+            return [Candidate(_line_of(named))]
+
+    for speaker in speakers:
+        if _relation(speaker, detail) is None and speaker.is_housekeeping:
+            _describe(speaker, detail, "side", "asks for a title, or other housekeeping")
+    top_level = [speaker for speaker in speakers if _relation(speaker, detail) is None] or speakers[:1]
+    lines = sorted(_join_into_lines(top_level, detail), key=lambda line: line.last.last_seq)
+    answerers = _possible_answerers(lines[-_MAX_COMPARED:], detail)
+    for line in lines:
+        _describe_line(line, lines[-_MAX_COMPARED:], detail, may_answer=line in answerers)
+    return _with_simulated_users(answerers, lines[-_MAX_COMPARED:])
+
+
+def _line_of(speakers: list[Speaker]) -> Line:
+    line = Line(speakers[0])
+    line.speakers = speakers
+    return line
+
+
+def _relation(speaker: Speaker, detail: Detail) -> Relation | None:
+    return detail.conversations[speaker.conversation].relation
+
+
+def _describe(speaker: Speaker, detail: Detail, relation: Relation | None, note: str) -> None:
+    conversation = detail.conversations[speaker.conversation]
+    conversation.relation = conversation.relation or relation
+    conversation.note = conversation.note or note
+
+
+def _number(speaker: Speaker) -> int:
+    return speaker.conversation + 1
+
+
+# Sub-agents
+
+
+def _find_sub_agents(speakers: list[Speaker], draft: TranscriptDraft, detail: Detail) -> None:
+    rounds = sorted((round_ for speaker in speakers for round_ in speaker.rounds), key=lambda round_: round_.seq)
+    finder = CallFinder(rounds, detail)
+    for speaker in speakers:
+        conversation = detail.conversations[speaker.conversation]
+        if conversation.relation == "side" or speaker.conversation in (draft.main or ()):
+            continue
+        call_id = draft.served_calls.get(speaker.conversation)
+        call = finder.by_id(call_id) if call_id else finder.served_by(speaker)
+        if call:
+            conversation.agent = conversation.agent or type_asked_for(call)
+            _describe(speaker, detail, "sub-agent", f"serves the call to {call.name} in [{call.message}]")
+        elif draft.main is not None:
+            is_sub_agent = bool(call_id or conversation.agent or speaker.tools)
+            _describe(speaker, detail, "sub-agent" if is_sub_agent else "side", "the log sets it apart")
+        elif not speaker.tools and all(finder.waiting_during(speaker, step) for step in speaker.steps):
+            _describe(speaker, detail, "side", "ran while the agent waited for a tool")
+
+
+# Lines
+
+
+def _join_into_lines(speakers: list[Speaker], detail: Detail) -> list[Line]:
+    lines: dict[Speaker, Line] = {}
+    for count, speaker in enumerate(speakers):
+        earlier = speakers[max(count - _MAX_COMPARED, 0) : count]
+        earlier.sort(key=lambda other: -_latest_seq_before(other, speaker.first_seq))
+        predecessor = _predecessor(speaker, earlier, detail)
+        if predecessor:
+            lines[speaker] = lines[predecessor]
+            lines[speaker].speakers.append(speaker)
+        else:
+            lines[speaker] = Line(speaker)
+    return list(dict.fromkeys(lines.values()))
+
+
+def _latest_seq_before(speaker: Speaker, seq: int) -> int:
+    round_ = speaker.round_before(seq)
+    return round_.seq if round_ else 0
+
+
+def _predecessor(speaker: Speaker, earlier: list[Speaker], detail: Detail) -> Speaker | None:
+    """Return the conversation that this one carries on. `earlier` has the one that spoke most recently first."""
+    for other in earlier:
+        if any(_takes_over(speaker, other, call, detail) for call in other.open_calls_before(speaker.first_seq)):
+            _describe(speaker, detail, None, f"took over from conversation {_number(other)}")
+            return other
+
+    first = speaker.steps[0]
+    question = opening_text(detail, first)
+    if not question or any(
+        wording.quotes(question, other.output_before(first.seq)) for other in earlier if other.tools
+    ):
+        return None
+    for count, other in enumerate(earlier):
+        if wording.quotes(question, other.output_before(first.seq)) or speaker.shares_question(other, first):
+            continue
+        is_same_agent = wording.begin_alike(speaker.prompt, other.prompt) and bool(speaker.tools) == bool(other.tools)
+        # A router that was asked the same thing since shows that the question is the user's, and a new one.
+        routers = [between for between in earlier[:count] if wording.is_label(between.output_before(first.seq))]
+        was_routed = any(speaker.shares_question(router, first) for router in routers)
+        gave_an_answer = not wording.is_label(other.output_before(first.seq))
+        if is_same_agent or (speaker.tools and other.tools) or (was_routed and gave_an_answer):
+            _describe(speaker, detail, None, f"carries on from conversation {_number(other)}")
+            return other
+    return None
+
+
+def _takes_over(speaker: Speaker, other: Speaker, call: Call, detail: Detail) -> bool:
+    """Say whether a conversation began in answer to a call that the other one was left waiting on."""
+    if call.result_message is not None and detail.messages[call.result_message].conversation == speaker.conversation:
+        return True
+    return is_handoff(call) or (bool(speaker.tools) and call.name in other.tools)
+
+
+# Who answered
+
+
+def _possible_answerers(lines: list[Line], detail: Detail) -> list[Line]:
+    """Return the lines that nothing rules out, the likeliest first. `lines` are in the order in which they ended."""
+    serious = [line for count, line in enumerate(lines) if not _is_incidental(line, lines[:count])]
+    possible = [
+        line
+        for count, line in enumerate(serious)
+        if not any(_supersedes(later, line, detail) for later in serious[count + 1 :])
+    ]
+    possible.reverse()
+    # A guard's verdict or a silence is the less likely answer, unless it is the silence of a call that failed.
+    return sorted(possible, key=lambda line: line.gives_label and line.last.steps[-1].ended == "whole")
+
+
+def _is_incidental(line: Line, earlier: list[Line]) -> bool:
+    """Say whether a line only put a label on a question that an earlier one answered, as a title or a guard does."""
+    if line.has_tools or not line.gives_label or line.is_mute or any(map(line.reads, earlier)):
+        return False
+    return any(line.shares_question(other) and not other.gives_label for other in earlier)
+
+
+def _supersedes(later: Line, earlier: Line, detail: Detail) -> bool:
+    """Say whether a line that ended later shows that an earlier one didn't give the run's last answer."""
+    if _are_in_dialogue(later, earlier):
+        return False
+    if later.encloses(earlier):
+        return later.has_tools or not (earlier.has_tools or later.gives_label)
+    if later.is_mute:
+        return earlier.is_mute
+    if not later.reads(earlier):
+        # The earlier one was a router, a guard of the input, or an attempt that failed.
+        if earlier.gives_label and not (later.gives_label and not later.has_tools):
+            return True
+        return later.has_tools and not earlier.has_tools
+    # An agent that has the user's own question takes a plan or a summary as context.
+    question = opening_text(detail, later.last.entry)
+    is_asked_by_user = not wording.quotes(question, earlier.last.output)
+    return later.has_tools and not earlier.has_tools and bool(question) and is_asked_by_user
+
+
+def _are_in_dialogue(first: Line, second: Line) -> bool:
+    """Say whether each of two lines reads the other's answers, and one gets them as a user's messages would come."""
+    one = first.last
+    other = second.last
+    if not (one.hears_verbatim(other) or other.hears_verbatim(one)):
+        return False
+    one_reads = any(one.reads(other, step) for step in one.steps if step.opening)
+    return one_reads and any(other.reads(one, step) for step in other.steps if step.opening)
+
+
+def _with_simulated_users(answerers: list[Line], lines: list[Line]) -> list[Candidate]:
+    """Turn lines into candidates. One in a dialogue gives two, since its partner may or may not be the agent's."""
+    candidates = []
+    for line in answerers:
+        partners = [other for other in lines if other is not line and _are_in_dialogue(line, other)]
+        if any(_is_user_of(line, partner) for partner in partners):
+            continue
+        candidates += [Candidate(line, user=partner) for partner in partners if partner.last.prompt]
+        candidates.append(Candidate(line))
+    return sorted(candidates, key=lambda candidate: bool(candidate.user) and not candidate.line.has_tools)
+
+
+def _is_user_of(line: Line, partner: Line) -> bool:
+    """Say whether a line can only be its partner's user: it has no tools, and its last words were no answer."""
+    if line.has_tools or not partner.has_tools or not partner.last.hears_verbatim(line.last):
+        return False
+    spoke_last = line.last.last_seq > partner.last.last_seq
+    return not spoke_last or line.gives_label or _STOP_WORD.search(line.last.output) is not None
+
+
+def _describe_line(line: Line, lines: list[Line], detail: Detail, *, may_answer: bool) -> None:
+    """Give a line the relation that it has unless it is the main one, and say whose answers it read."""
+    is_side = not (may_answer or line.has_tools) and line.gives_label
+    sources = [other for other in lines if other is not line and line.reads(other)]
+    note = ""
+    if sources:
+        note = f"read the answer of conversation {_number(sources[-1].last)}"
+    elif is_side:
+        note = "gave only a label, as a router or a guard does"
+    for speaker in line.speakers:
+        _describe(speaker, detail, "side" if is_side else "stage", note if speaker is line.last else "")

@@ -1,0 +1,122 @@
+"""This module finds the conversations that work inside another one's tool call, and the call that each serves."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from tracekit.core.transcript import Call, Detail, Round, Step
+from tracekit.transcripts import wording
+from tracekit.transcripts.speakers import Speaker, opening_text
+
+# The arguments with which frameworks ask for a type of sub-agent.
+_TYPE_ARGUMENTS = ("subagent_type", "agent_type", "agent_name", "agent", "coworker")
+_HANDOFF_NAME = re.compile(r"transfer|hand_?off|hand_?over|rout(?:e|er|ing)(?![a-z])|escalat|switch_", re.IGNORECASE)
+
+
+def is_handoff(call: Call) -> bool:
+    """Say whether a call is named like one that passes the user on to another agent."""
+    return _HANDOFF_NAME.search(call.name) is not None
+
+
+def type_asked_for(call: Call) -> str:
+    """Return the type of sub-agent that a call asks for. An agent that is used as a tool has that tool's name."""
+    args = call.args
+    if isinstance(args, dict):
+        for key in _TYPE_ARGUMENTS:
+            if isinstance(args.get(key), str) and args[key]:
+                return str(args[key])
+    return call.name
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """Yield each string in a call's arguments, at any depth."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(item)
+
+
+class CallFinder:
+    """The calls of a run, among which a conversation's place is looked for."""
+
+    def __init__(self, rounds: list[Round], detail: Detail) -> None:
+        self._detail = detail
+        self._calls = [
+            (round_.conversation, call) for round_ in rounds if not round_.answers_by_call for call in round_.calls
+        ]
+        self._resumed_positions = _results_that_resume(detail)
+
+    def by_id(self, call_id: str) -> Call | None:
+        for _, call in self._calls:
+            if call.id == call_id:
+                return call
+        return None
+
+    def waiting_during(self, speaker: Speaker, step: Step) -> list[Call]:
+        """Return the other conversations' calls that were made before a step, and went on with their results after."""
+        position = _last_position(step)
+        return [
+            call
+            for conversation, call in self._calls
+            if conversation != speaker.conversation
+            and call.result_message in self._resumed_positions
+            and call.message <= position < call.result_message
+            and self._detail.messages[call.result_message].conversation != speaker.conversation
+        ]
+
+    def served_by(self, speaker: Speaker) -> Call | None:
+        """Return the call that a conversation works for, or None if nothing shows that it works for one."""
+        first = speaker.steps[0]
+        task = opening_text(self._detail, first)
+        waiting = self.waiting_during(speaker, first)
+        if not waiting or not self.waiting_during(speaker, speaker.steps[-1]):
+            return self._started_in_background(speaker, task)
+
+        for matches in (wording.is_copy, wording.quotes):
+            for call in reversed(waiting):
+                if any(matches(task, text) for text in texts_in(call.args)):
+                    return call
+        for call in reversed(waiting):
+            if wording.quotes(call.result or "", speaker.output):
+                return call
+        return waiting[-1] if speaker.tools and not is_handoff(waiting[-1]) else None
+
+    def _started_in_background(self, speaker: Speaker, task: str) -> Call | None:
+        """Return the call whose argument is this very task, if its caller went on without waiting."""
+        position = _last_position(speaker.steps[0])
+        messages = self._detail.messages
+        for conversation, call in reversed(self._calls):
+            if conversation == speaker.conversation or call.message > position or call.result_message is None:
+                continue
+            went_on = messages[call.result_message].conversation == conversation and not is_handoff(call)
+            if went_on and any(wording.is_copy(task, text) for text in texts_in(call.args)):
+                # A search for the user's own question, which a later stage is asked too, starts nobody.
+                asked = [message.text for message in messages[: call.message] if message.role == "user"]
+                return None if any(wording.is_copy(task, text) for text in asked) else call
+        return None
+
+
+def _last_position(step: Step) -> int:
+    """Return the position of the newest message that a step has, which places it in time."""
+    if step.response is not None:
+        return step.response
+    return max((stop for _, stop in step.prompt), default=1) - 1
+
+
+def _results_that_resume(detail: Detail) -> set[int]:
+    """Find the messages that a step carried on from. Those first sent with the user's next message are only history."""
+    positions: set[int] = set()
+    for step in detail.model_calls:
+        if step.opening:
+            continue
+        for position in _newest_first(step):
+            if detail.messages[position].role == "assistant":
+                break
+            positions.add(position)
+    return positions
+
+
+def _newest_first(step: Step) -> Iterator[int]:
+    for start, stop in reversed(step.prompt):
+        yield from reversed(range(start, stop))
