@@ -144,6 +144,23 @@ def test_an_import_names_only_its_own_gaps(tk):
     assert "Gaps" not in tk("import", path, status=0).stderr
 
 
+def test_an_import_names_the_gaps_of_a_run_that_it_updates(tk):
+    def session(name, *texts):
+        messages = [user("Go"), *map(said, texts)]
+        lines = [
+            {"type": message["role"], "sessionId": name, "uuid": f"{name}{number}", "message": message}
+            for number, message in enumerate(messages)
+        ]
+        return tk.write(f"logs/{name}.jsonl", "\n".join(map(json.dumps, lines)))
+
+    session("other", "It is [redacted]")
+    session("grows", "Wait")
+    tk("import", "logs", "--scenario", "kept", status=0)
+    session("grows", "Wait", "It is [redacted]")
+    told = tk("import", "logs", status=0).stderr
+    in_order(told, "1 updated", "Gaps may hide evidence in 1 run", "what the model said  kept #1")
+
+
 def test_a_large_import_says_how_far_it_looked(tk):
     runs = [run(user(f"Go {number}"), said("Yes")) for number in range(sample.MAX_RUNS)] + [with_gap()]
     told = tk("import", tk.write("many.jsonl", "\n".join(map(json.dumps, runs))), status=0).stderr

@@ -112,7 +112,7 @@ def _describe_equal_gaps(gaps: list[Gap], with_places: bool) -> str:
 
 def describe_answer(answer: str) -> str:
     """Word what one response answers the user, where that isn't its text."""
-    return f"reply: {answer}" if answer else "not part of the reply"
+    return f"reply: {answer}" if answer else "its text is not part of the reply"
 
 
 def unexpected_reply(transcript: Transcript) -> Reply | None:

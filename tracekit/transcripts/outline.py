@@ -15,6 +15,8 @@ from tracekit.transcripts.captions import describe_conversation, describe_gaps, 
 # "side" is a sub-agent, a stage or a side request. "role" is a conversation named under [roles], which checks ignore.
 ConversationKind = Literal["main", "side", "role"]
 
+_PLAIN_CONVERSATION = describe_conversation(Conversation(main=True))
+
 
 class Entry(Struct, frozen=True, gc=False):
     """One message, with its place in the outline."""
@@ -125,8 +127,8 @@ class Outline(Struct, frozen=True):
 
     @property
     def names_speakers(self) -> bool:
-        """Whether a message has to be said to belong to a conversation. In most runs there is only one."""
-        return len(self.conversations) > 1 or not self.has_main_conversation
+        """Whether there is anything to say of its conversations. Most runs have one, which answers the user."""
+        return [conversation.description for conversation in self.conversations] != [_PLAIN_CONVERSATION]
 
     @property
     def has_main_conversation(self) -> bool:

@@ -48,12 +48,20 @@ def note(key: Hashable, text: Text, *, gap: bool = False) -> Block:
 
 
 def fold(
-    key: Hashable, title: Text, children: Callable[[], Iterable[Block]], *, starts_open: bool = False, gap: bool = False
+    key: Hashable,
+    title: Text,
+    children: Callable[[], Iterable[Block]],
+    *,
+    starts_open: bool = False,
+    gap: bool = False,
+    wraps: bool = False,
 ) -> Block:
-    """Make a one-line block that hides or shows other blocks."""
+    """Make a block that hides or shows other blocks. Its title takes one line, unless it `wraps`."""
 
     def draw(width: int, is_open: bool) -> list[Text]:
-        return [line(fold_arrow(is_open), title)]
+        arrow = fold_arrow(is_open)
+        first, *rest = wrap(title, width - arrow.cell_len) if wraps else [title]
+        return [line(arrow, first), *indented(rest, arrow.cell_len)]
 
     return Block(key, draw, children=children, starts_open=starts_open, gap=gap)
 

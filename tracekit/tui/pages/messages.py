@@ -95,7 +95,8 @@ class _Turns:
                 title = line(heading, (f" · {size}", "dim"))
             else:
                 title = line(("seeded history", "italic"), (f"  {size}", "dim"))
-            yield fold(("aside", entries[0].position), title, partial(self._entry_blocks, entries), gap=True)
+            children = partial(self._entry_blocks, entries)
+            yield fold(("aside", entries[0].position), title, children, gap=True, wraps=True)
 
     def _aside(self, entry: Entry) -> Literal["conversation", "seeded"] | None:
         """Say why a message is folded away from the main conversation, if it is."""
