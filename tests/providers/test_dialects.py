@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.chat import asks, offered, result, system, user
-from tests.support.dialects import DIALECTS, frame, responses_body
+from tests.support.dialects import DIALECTS, frame
 from tests.support.traffic import exchange
 from tests.support.upstream import Says, anthropic_body, sse
 from tracekit.providers.decoding import decode

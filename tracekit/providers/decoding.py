@@ -5,23 +5,27 @@ from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tracekit.core import jsonish
 from tracekit.core.exchange import WEBSOCKET, Exchange
-from tracekit.core.gaps import Gap
+from tracekit.core.gaps import EVERYTHING, MODEL_CALL, Gap
 from tracekit.core.jsonish import as_str
 from tracekit.core.text import clip
-from tracekit.core.transcript import Ended
+from tracekit.core.transcript import Ended, Tool
 from tracekit.core.wire.events import Events, read_events
 from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
 from tracekit.providers.dialects import DIALECTS, openai_responses
 from tracekit.providers.drafts import error_text
 from tracekit.providers.stop_reasons import gaps_of_stop
+from tracekit.providers.undecoded import gaps_of_undecoded
 
 # This stands in for a request that was too large to keep, so that its response can still show the dialect.
 _PLACEHOLDER_REQUEST = b'{"messages": [], "input": [], "contents": []}'
 _EVENTS_CHECKED_FOR_SHAPE = 3
 _MAX_ERROR_LENGTH = 300
+_UNREADABLE_EVENT = Gap("unreadable", "an event of a response's stream is not a JSON object", MODEL_CALL)
+_UNREADABLE_REQUEST = Gap("unreadable", "a request's body wasn't kept, or is not a JSON object", ("prompt", "results"))
 
 
 class DecodedExchange(Struct):
@@ -47,6 +51,7 @@ def decode(exchange: Exchange, memo: dict[Any, Any] | None = None) -> DecodedExc
     dialect = None
     request = None
     response = None
+    gaps: tuple[Gap, ...] = ()
     try:
         if exchange.method in ("POST", WEBSOCKET):
             fields = _request_fields(exchange, memo)
@@ -54,14 +59,23 @@ def decode(exchange: Exchange, memo: dict[Any, Any] | None = None) -> DecodedExc
                 dialect = _detect_dialect(path, fields, events)
             if dialect:
                 request = Request()  # it is still a model call if the next line raises
-                request = dialect.read_request(fields, path)
+                request = _read_request(dialect, fields, path, exchange, events)
+                if not request.messages and not isinstance(jsonish.loads_or(exchange.request_body), dict):
+                    gaps = (_UNREADABLE_REQUEST,)
         elif exchange.method == "GET" and re.search(openai_responses.FETCH_PATH, path):
             dialect = openai_responses.DIALECT
         if dialect:
             response = dialect.read_response(events.items)
             response.message.gaps += gaps_of_stop(response.stop_reason)
+            if events.unreadable:
+                response.message.gaps += (_UNREADABLE_EVENT,)
+            if request:
+                request = _with_hosted_tools(request, response)
+        else:
+            gaps = gaps_of_undecoded(exchange, path, events)
     except Exception as error:  # a decoder's fault must cost one call, not the whole store
         response = Response(error=f"tracekit could not decode it: {type(error).__name__}: {error}")
+        gaps = (Gap("unreadable", f"an exchange could not be decoded ({type(error).__name__})", EVERYTHING),)
     ended, problem = _ending(exchange, events, response)
     return DecodedExchange(
         exchange,
@@ -71,7 +85,23 @@ def decode(exchange: Exchange, memo: dict[Any, Any] | None = None) -> DecodedExc
         dialect=dialect.name if dialect else None,
         request=request,
         response=response,
+        gaps=gaps,
     )
+
+
+def _read_request(dialect: Dialect, fields: RequestFields, path: str, exchange: Exchange, events: Events) -> Request:
+    if dialect is openai_responses.DIALECT and openai_responses.mentions_tool_list(exchange.response_body):
+        return openai_responses.read_request(fields, path, events.items)
+    return dialect.read_request(fields, path)
+
+
+def _with_hosted_tools(request: Request, response: Response) -> Request:
+    """Count the tools that the provider ran as offered. Some models have tools that no request lists."""
+    names = dict.fromkeys(call.name for call in response.message.calls if call.run_by == "provider")
+    if not names:
+        return request
+    listed = {tool.name for tool in request.tools}
+    return replace(request, tools=request.tools + [Tool(name) for name in names if name not in listed])
 
 
 def _request_fields(exchange: Exchange, memo: dict[Any, Any] | None) -> RequestFields:

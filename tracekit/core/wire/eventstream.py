@@ -100,5 +100,13 @@ def frames(body: bytes) -> Iterator[Frame]:
         start = end
 
 
+def is_torn_frame(rest: bytes) -> bool:
+    """Tell whether the bytes after a body's whole frames are the start of another, rather than damage."""
+    if len(rest) < _PRELUDE_BYTES:
+        return True
+    size, _ = _LENGTHS.unpack_from(rest)
+    return is_eventstream(rest) and size > len(rest)
+
+
 def _checksum(data: bytes) -> bytes:
     return crc32(data).to_bytes(_CHECKSUM_BYTES)
