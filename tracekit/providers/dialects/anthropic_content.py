@@ -3,7 +3,7 @@
 from typing import Any
 
 from tracekit.core import jsonish
-from tracekit.core.gaps import unknown_content
+from tracekit.core.gaps import Gap, unknown_content
 from tracekit.core.jsonish import Json, as_dict, as_str
 from tracekit.core.transcript import Call, Message, Part, Role
 from tracekit.providers.dialects.blocks import (
@@ -82,7 +82,7 @@ def _add_block(draft: MessageDraft, block: Json) -> None:
     elif kind == "tool_use":
         add_call(draft, block.get("name"), block.get("input"), block.get("id"))
     elif kind == "tool_result" and not _answers_provider_call(draft, block):
-        draft.add_result(read_content("tool", block.get("content")), block.get("tool_use_id"), ok=_succeeded(block))
+        _add_client_result(draft, block)
     elif kind in ("thinking", "redacted_thinking"):
         draft.add(Part("reasoning", as_str(block.get("thinking"))))
     elif kind in ("server_tool_use", "mcp_tool_use"):
@@ -101,6 +101,13 @@ def _add_block(draft: MessageDraft, block: Json) -> None:
         draft.add(attachment("other", block))
     else:
         draft.add_unknown("block", block.get("type"), block)
+
+
+def _add_client_result(draft: MessageDraft, block: Json) -> None:
+    content = read_content("tool", block.get("content"))
+    if block.get("status") == "running":
+        content.gaps.append(Gap("missing", "a tool was still running when it gave its result", ("results",)))
+    draft.add_result(content, block.get("tool_use_id"), ok=_succeeded(block))
 
 
 def _answers_provider_call(draft: MessageDraft, block: Json) -> bool:

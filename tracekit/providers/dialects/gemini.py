@@ -167,9 +167,15 @@ class _Candidate:
         draft.gaps += self._gaps + other_gaps
         if self._grounding or self._fetched_urls:
             # Newer models have these calls in their content too. The others made them before they answered.
-            in_content = {item.name for item in draft.content if isinstance(item, Call) and item.run_by == "provider"}
+            in_content = {
+                item.name: item for item in draft.content if isinstance(item, Call) and item.run_by == "provider"
+            }
             calls = grounding_calls(self._grounding, self._fetched_urls)
             draft.content[:0] = [call for call in calls if call.name not in in_content]
+            for call in calls:
+                if call.name in in_content and in_content[call.name].result is None:
+                    in_content[call.name].result = call.result
+                    in_content[call.name].ok = call.ok
         if self.finish_reason in _BLOCKED_REASONS:
             draft.add(Part("refusal", f"the answer was blocked: {self.finish_reason}"))
         return as_response(draft)

@@ -50,6 +50,7 @@ _TOOL_BY_TYPE = {
     "GOOGLE_MAPS": "googleMaps",
     "FILE_SEARCH": "fileSearch",
 }
+_FILE_SEARCH_CODE = re.compile(r'print\(file_search\.query\(query="[^"\n]*"\)\)')
 # Vertex can send an enum's members as numbers.
 _OK_BY_OUTCOME = {
     "OUTCOME_OK": True,
@@ -118,7 +119,9 @@ def _add_data(draft: MessageDraft, kind: str, value: Any) -> None:
         draft.add(attachment("image" if is_image else "file", fields))
     elif kind == "executableCode":
         arguments = {key: item for key, item in fields.items() if key != "id"}
-        add_call(draft, "codeExecution", arguments, call_id, run_by="provider")
+        # Gemini 2.5 reports a file search as code, although no code was run.
+        is_file_search = _FILE_SEARCH_CODE.fullmatch(as_str(fields.get("code")).strip())
+        add_call(draft, "fileSearch" if is_file_search else "codeExecution", arguments, call_id, run_by="provider")
     elif kind == "codeExecutionResult":
         ok = _OK_BY_OUTCOME.get(jsonish.as_text(fields.get("outcome")))
         add_provider_result(draft, ProviderResult(call_id, as_str(fields.get("output")), ok))

@@ -94,13 +94,7 @@ def read_response(events: list[Json]) -> Response:
         elif not event.get("error"):
             steps.gaps.append(unknown_content("event", kind))
 
-    if interaction.get("outputs"):  # where an earlier revision of the API put its answer
-        steps.gaps.append(unknown_content("field", "outputs"))
-    # A stream's last event may repeat its steps, or have them alone.
-    whole_steps = list_blocks(interaction.get("steps"), steps.gaps)
-    streamed_steps = steps.finish()
-    response.message = read_output(whole_steps if len(whole_steps) > len(streamed_steps) else streamed_steps)
-    response.message.gaps += tuple(dict.fromkeys(steps.gaps))
+    response.message = _read_message(interaction, steps)
     response.id = as_str(interaction.get("id")) or None
     response.model = as_str(interaction.get("model")) or None
     response.usage = _read_usage(interaction)
@@ -113,6 +107,18 @@ def read_response(events: list[Json]) -> Response:
         messages = [as_str(error.get("message")) for error in as_dicts(interaction.get("errors"))]
         response.error = "; ".join(messages) or "the interaction failed"
     return response
+
+
+def _read_message(interaction: Json, streamed: "_Steps") -> Message:
+    """Read the steps that were streamed or those of the whole interaction, which a stream's end may repeat."""
+    gaps = streamed.gaps
+    whole_steps = list_blocks(interaction.get("steps"), gaps)
+    if interaction.get("outputs"):  # the music models answer in this older field
+        whole_steps.append({"type": "model_output", "content": interaction["outputs"]})
+    fewer_steps, more_steps = sorted((whole_steps, streamed.finish()), key=len)
+    message = read_output(more_steps)
+    message.gaps = tuple(dict.fromkeys([*message.gaps, *read_output(fewer_steps).gaps, *gaps]))
+    return message
 
 
 class _Steps:
@@ -145,7 +151,10 @@ class _Steps:
         elif kind == "arguments_delta" and step.get("type") != "model_output":
             self._arguments.setdefault(position, []).append(jsonish.as_text(delta.get("arguments")))
         elif kind in STEPS_WITH_DELTAS and kind == step.get("type"):
+            earlier_result = as_str(step.get("result"))
             step.update(delta)
+            if isinstance(delta.get("result"), str):
+                step["result"] = earlier_result + delta["result"]
         else:
             self.gaps.append(unknown_content("delta", kind))
 
@@ -154,12 +163,12 @@ class _Steps:
             step[field] = list_blocks(step.get(field), self.gaps)
         step[field].append(content)
 
-    def finish(self) -> list[Json]:
+    def finish(self) -> list[Json | str]:
         """Return the steps as a plain response would have them."""
         for position, fragments in self._arguments.items():
             if any(fragments):
                 self._steps[position]["arguments"] = "".join(fragments)
-        return self._steps
+        return list(self._steps)
 
 
 def _read_usage(interaction: Json) -> Usage | None:
