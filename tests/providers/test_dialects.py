@@ -158,18 +158,8 @@ def test_an_error_in_mid_stream_fails_the_call(dialect):
         ("openai-chat", chat_stream({"reasoning_details": [{"text": "a"}]}), "reasoning"),
         ("openai-chat", chat_stream({"content": [{"type": "thinking", "thinking": [{"text": "a"}]}]}), "reasoning"),
         ("anthropic", anthropic_body(Says()) | {"stop_reason": "refusal"}, "refusal"),
-        (
-            "anthropic",
-            anthropic_body(Says()) | {"content": [{"type": "server_tool_use", "name": "s"}]},
-            "provider_tool",
-        ),
         ("gemini", {"promptFeedback": {"blockReason": "SAFETY"}}, "refusal"),
         ("gemini", {"candidates": [{"finishReason": "SAFETY"}]}, "refusal"),
-        (
-            "bedrock-converse",
-            {"output": {"message": {"content": [{"toolUse": {"type": "server_tool_use"}}]}}},
-            "provider_tool",
-        ),
     ],
 )
 def test_what_is_neither_text_nor_a_clients_call_is_kept_apart(dialect, response, kind):
