@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta
+from msgspec.structs import replace
 
 from tracekit.core import jsonish
 from tracekit.core.jsonish import as_count
@@ -58,6 +59,18 @@ def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
+def as_items(value: Any) -> list[Any]:
+    """Read a value that should be a list. Any other but None is its one item, so that it isn't lost."""
+    if isinstance(value, list):
+        return value
+    return [] if value is None else [value]
+
+
+def has_only_objects(value: Any) -> bool:
+    """Tell whether `as_dicts` leaves nothing of a value out."""
+    return all(isinstance(item, dict) for item in as_items(value))
+
+
 def as_timestamp(value: Any) -> float | None:
     """Read a Unix time from ISO 8601 (UTC unless it says otherwise), or from a count of s, ms, µs or ns."""
     try:
@@ -106,6 +119,37 @@ def make_usage(input: Any, output: Any, *, cache_read: Any = None, cache_write: 
         cache_read=as_count(cache_read) or 0,
         cache_write=as_count(cache_write) or 0,
     )
+
+
+def with_whole_counts(
+    usage: Usage | None, *, total: Any, reasoning: Any, assume_cache_apart: bool = False
+) -> Usage | None:
+    """Add cached tokens to the input and reasoning tokens to the output, where a source counts them apart.
+
+    The source's total shows whether it does. `assume_cache_apart` decides where the total doesn't.
+    """
+    if usage is None:
+        return None
+    input_tokens = usage.input or 0
+    output_tokens = usage.output or 0
+    cached_tokens = usage.cache_read + usage.cache_write
+    reasoning_tokens = as_count(reasoning) or 0
+    is_cache_apart = assume_cache_apart
+    is_reasoning_apart = False
+    total_tokens = as_count(total)
+    if total_tokens is not None:
+        uncounted = total_tokens - input_tokens - output_tokens
+        if uncounted in (0, cached_tokens):
+            is_cache_apart = uncounted > 0
+        elif uncounted in (reasoning_tokens, reasoning_tokens + cached_tokens):
+            is_cache_apart = uncounted > reasoning_tokens
+            is_reasoning_apart = True
+    # A share can't be larger than its whole.
+    if cached_tokens and (is_cache_apart or cached_tokens > input_tokens):
+        usage = replace(usage, input=input_tokens + cached_tokens)
+    if is_reasoning_apart or reasoning_tokens > output_tokens:
+        usage = replace(usage, output=output_tokens + reasoning_tokens)
+    return usage
 
 
 def total_usage(usages: Iterable[Usage | None]) -> Usage | None:
