@@ -4,11 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 
 from tracekit.core import jsonish
+from tracekit.core.gaps import EVERYTHING, MODEL_CALL, Gap, unknown_content
 from tracekit.core.jsonish import Json, as_dict, as_str
-from tracekit.core.transcript import Call, Message
+from tracekit.core.transcript import Call, Message, Usage
 from tracekit.importers import fields
 from tracekit.importers.formats.otel import messages
+from tracekit.importers.formats.otel.parts import HIDDEN_CONTENT, UNCAPTURED_ARGUMENTS, result_text
 from tracekit.importers.formats.otel.spans import Span, first_attribute
+from tracekit.importers.formats.otel.usage import read_usage
 from tracekit.providers.dialect import Request
 from tracekit.providers.drafts import arguments_text
 from tracekit.transcripts.logs import CallDetails, Log, ObservedCall
@@ -20,18 +23,6 @@ _MAX_CONCURRENT_CALLS = 16
 _NESTED_NAMESPACES = ("llm", "gen_ai", "input", "output")
 
 # The attribute names that the conventions have for each thing, the most specific first.
-_INPUT_TOKENS = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
-_OUTPUT_TOKENS = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion")
-_CACHE_READS = (
-    "gen_ai.usage.cache_read.input_tokens",
-    "gen_ai.usage.cache_read_input_tokens",
-    "llm.token_count.prompt_details.cache_read",
-)
-_CACHE_WRITES = (
-    "gen_ai.usage.cache_creation.input_tokens",
-    "gen_ai.usage.cache_creation_input_tokens",
-    "llm.token_count.prompt_details.cache_write",
-)
 _COSTS = ("llm.cost.total", "gen_ai.usage.cost", "operation.cost")
 _TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
 _CALL_IDS = ("gen_ai.tool.call.id", "tool_call.id", "tool.id", "ai.toolCall.id")
@@ -52,6 +43,11 @@ _RESULTS = (
     "traceloop.entity.output",
 )
 
+_NO_OUTPUT = Gap("missing", "a model call's span doesn't hold its response")
+_NO_INPUT = Gap("missing", "a model call's span doesn't hold its prompt", ("prompt",))
+_NO_MODEL_SPAN = Gap("missing", "the agent's model calls have no spans", MODEL_CALL)
+_DROPPED_CONTENT = Gap("missing", "a span lost attributes or events at a limit of the SDK's", EVERYTHING)
+
 # The spans of one model call, one from each layer of instrumentation that it passed through. The innermost is first.
 _Layers = list[Span]
 
@@ -61,7 +57,9 @@ def read_trace(spans: list[Span]) -> Log:
         span.attributes = _flatten(span.attributes)
     tree = _SpanTree(spans)
     model_calls = tree.model_calls()
+    gaps = tree.gaps()
     if not model_calls:
+        gaps.append(_NO_MODEL_SPAN)
         # The first agent's own span still has what went in and what came out.
         model_calls = [[span] for span in tree.spans if span.is_agent][:1]
     layers_by_id = {layers[0].id: layers for layers in model_calls}
@@ -73,12 +71,26 @@ def read_trace(spans: list[Span]) -> Log:
         elif span.is_tool:
             collector.add_tool_span(span, tree.enclosing_tool(span))
 
-    log = Log([], observed_calls=collector.model_calls)
+    for model_call in collector.model_calls:
+        _flag_uncaptured_arguments(model_call.reply)
+        if not model_call.request.messages and not model_call.error:
+            gaps.append(_NO_INPUT)
+
+    log = Log([], observed_calls=collector.model_calls, gaps=list(dict.fromkeys(gaps)))
+    if not any(model_call.details.usage for model_call in log.observed_calls):
+        log.usage = tree.summed_usage()
     timestamps = [span.start for span in spans] + [span.end for span in spans]
     log.started_at, log.seconds = fields.start_and_duration(timestamps)
     if not any(model_call.request.messages or model_call.reply.text for model_call in log.observed_calls):
         log.incomplete = "its spans hold no messages; the instrumentation must be told to capture content"
     return log
+
+
+def _flag_uncaptured_arguments(reply: Message) -> None:
+    for call in reply.calls:
+        if call.arguments == UNCAPTURED_ARGUMENTS:
+            call.arguments = "{}"
+            reply.gaps += (Gap("missing", f"no span holds the arguments of {call.name}", ("arguments",)),)
 
 
 def _flatten(attributes: Json) -> Json:
@@ -128,6 +140,32 @@ class _SpanTree:
                 calls.append(layers)
         return calls
 
+    def gaps(self) -> list[Gap]:
+        """Return the gaps of spans that aren't understood, or that lost content."""
+        gaps = []
+        understood = [span for span in self.spans if span.is_model_call or span.is_tool]
+        for span in understood:
+            gaps += messages.gaps_of_events(span)
+            if span.has_dropped_content:
+                gaps.append(_DROPPED_CONTENT)
+        unknown = [span for span in self.spans if span.is_of_unknown_kind]
+        if unknown:
+            # Frameworks have their own names for the spans that only group others.
+            grouping_ids = {ancestor.id for span in understood for ancestor in self._ancestors(span)}
+            gaps += [
+                unknown_content("span kind", span.kind, MODEL_CALL) for span in unknown if span.id not in grouping_ids
+            ]
+        return gaps
+
+    def summed_usage(self) -> Usage | None:
+        """Add up the outermost spans that have usage, since a span around others has their totals."""
+        usages = {span.id: read_usage(span.attributes) for span in self.spans if span.is_agent or span.is_model_call}
+        return fields.total_usage(
+            usages[span.id]
+            for span in self.spans
+            if span.id in usages and not any(usages.get(ancestor.id) for ancestor in self._ancestors(span))
+        )
+
     def _ancestors(self, span: Span) -> Iterator[Span]:
         """Yield a span's ancestors, the nearest first. In a broken file, a span can be its own ancestor."""
         seen = {span.id}
@@ -161,13 +199,16 @@ def _find_same_call(span: Span, earlier_calls: list[_Layers]) -> _Layers | None:
 
 def _is_same_call(span: Span, earlier: Span) -> bool:
     overlaps = span.start and span.start < (earlier.end or 0)
-    if span.name == earlier.name or not overlaps:
+    if not overlaps:
+        return False
+    response_id = span.get("gen_ai.response.id")
+    has_same_id = response_id is not None and response_id == earlier.get("gen_ai.response.id")
+    if span.name == earlier.name and not has_same_id:
         return False
     output = messages.read_output(span)
     earlier_output = messages.read_output(earlier)
     if output is None or earlier_output is None:
-        response_id = span.get("gen_ai.response.id")
-        return response_id is not None and response_id == earlier.get("gen_ai.response.id")
+        return has_same_id
     if output.text != earlier_output.text:
         return False
     return [call.identity for call in output.calls] == [call.identity for call in earlier_output.calls]
@@ -195,14 +236,19 @@ class _CallCollector:
             return  # the same call, seen by another layer
         requested = _find_requested_call(executed, self._unanswered)
         if requested:
-            requested.result = executed.result
+            requested.result = requested.result if executed.result is None else executed.result
+            requested.ok = executed.ok
+            if requested.arguments == UNCAPTURED_ARGUMENTS:
+                requested.arguments = executed.arguments
             self._unanswered = [call for call in self._unanswered if call is not requested]
             return
         if span.name.startswith("handoff") and not span.get(*_TOOL_NAMES):
             return  # the handoff that a call to transfer_to_… led to
         # No model's output shows this call, as happens where message content isn't captured.
         if scope not in self._latest:
-            placeholder = ObservedCall(Request(), Message("assistant"), CallDetails(), nested=scope is not None)
+            placeholder = ObservedCall(
+                Request(), Message("assistant", gaps=(_NO_MODEL_SPAN,)), CallDetails(), nested=scope is not None
+            )
             self._latest[scope] = placeholder
             self.model_calls.append(placeholder)
         self._latest[scope].reply.calls += (executed,)
@@ -217,21 +263,20 @@ def _read_model_call(layers: _Layers, is_nested: bool) -> ObservedCall:
     if not requested_model:
         requested_model = as_dict(messages.read_attribute(attributes, "llm.invocation_parameters")).get("model")
     model = as_str(first_attribute(attributes, "gen_ai.response.model", "llm.model_name") or requested_model) or None
-    usage = fields.make_usage(
-        input=first_attribute(attributes, *_INPUT_TOKENS),
-        output=first_attribute(attributes, *_OUTPUT_TOKENS),
-        cache_read=first_attribute(attributes, *_CACHE_READS),
-        cache_write=first_attribute(attributes, *_CACHE_WRITES),
-    )
+    stop_reasons = [messages.read_stop_reason(span) for span in layers]
     details = CallDetails(
-        usage=usage,
+        usage=read_usage(attributes),
+        stop_reason=next(filter(None, stop_reasons), None),
         cost=fields.as_amount(first_attribute(attributes, *_COSTS)),
         model=model,
         started_at=innermost.start,
         ms=fields.elapsed_ms(innermost.start, innermost.end),
     )
     request = Request(
-        messages=_first_input(layers), tools=messages.read_tools(attributes), model=as_str(requested_model) or model
+        messages=_first_input(layers),
+        tools=messages.read_tools(attributes),
+        model=as_str(requested_model) or model,
+        forces_call=messages.forces_call(attributes),
     )
     return ObservedCall(
         request=request, reply=_first_reply(layers), details=details, error=innermost.error, nested=is_nested
@@ -247,22 +292,30 @@ def _first_input(layers: _Layers) -> list[Message]:
 
 
 def _first_reply(layers: _Layers) -> Message:
-    for span in layers:
-        reply = messages.read_output(span)
-        if reply and (reply.text or reply.calls):
+    """Return the response from the innermost layer that says anything, or else from any that has one."""
+    replies = [reply for reply in map(messages.read_output, layers) if reply is not None]
+    for reply in replies:
+        if reply.text or reply.calls:
             return reply
-    return Message("assistant")
+    if replies:
+        return replies[0]
+    return Message("assistant", gaps=() if layers[0].error else (_NO_OUTPUT,))
 
 
 def _read_tool_call(span: Span) -> Call:
+    arguments = span.get(*_ARGUMENTS)
     result = span.get(*_RESULTS)
-    error = span.error or None
-    return Call(
+    call = Call(
         name=as_str(span.get(*_TOOL_NAMES)) or span.name.removeprefix("execute_tool "),
-        arguments=arguments_text(span.get(*_ARGUMENTS)),
+        arguments=UNCAPTURED_ARGUMENTS if arguments in (None, *HIDDEN_CONTENT) else arguments_text(arguments),
         id=jsonish.as_text(span.get(*_CALL_IDS)),
-        result=error if result is None else messages.result_text(result),
+        result=(span.error or None) if result in (None, *HIDDEN_CONTENT) else result_text(result),
     )
+    if span.error:
+        call.ok = False
+    elif span.is_marked_ok or result is not None:
+        call.ok = True
+    return call
 
 
 def _find_requested_call(executed: Call, unanswered: list[Call]) -> Call | None:

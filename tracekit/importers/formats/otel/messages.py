@@ -3,15 +3,18 @@
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from tracekit.core import jsonish
-from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
-from tracekit.core.transcript import Call, Message, Part, Role, Tool
+from tracekit.core.gaps import Gap, unknown_content
+from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str
+from tracekit.core.transcript import Message, Role, Tool
 from tracekit.importers import fields
+from tracekit.importers.formats.otel.parts import SPAN_ROLES, read_message
 from tracekit.importers.formats.otel.spans import Events, Span
 from tracekit.providers.dialects import anthropic, gemini, openai_chat
-from tracekit.providers.drafts import ROLES, MessageDraft, arguments_text, attachment, join_assistant_items, make_tool
+from tracekit.providers.drafts import join_assistant_items, make_tool
 
-_ROLES: dict[str, Role] = ROLES | {"model": "assistant", "ai": "assistant", "tool-call": "assistant"}
 # The attribute names that the conventions have for each thing.
 _INPUTS = ("gen_ai.input.messages", "llm.input_messages", "gen_ai.prompt", "ai.prompt.messages")
 _OUTPUTS = ("gen_ai.output.messages", "llm.output_messages", "gen_ai.completion")
@@ -20,9 +23,30 @@ _TOOLS = ("gen_ai.tool.definitions", "llm.tools", "llm.request.functions", "ai.p
 _ADK_REQUEST = "gcp.vertex.agent.llm_request"
 _ADK_RESPONSE = "gcp.vertex.agent.llm_response"
 
-# A content block has one of these words in its type or, as in Bedrock, one of these keys and no other.
-_BLOCK_TYPE_WORDS = ("text", "tool", "image", "thinking", "reasoning")
-_UNTYPED_BLOCK_KEYS = {"text", "toolUse", "toolResult"}
+_STOP_REASONS = (
+    "gen_ai.response.finish_reasons",
+    "gen_ai.response.finish_reason",
+    "llm.finish_reason",
+    "llm.response.finish_reason",
+    "ai.response.finishReason",
+)
+_MESSAGE_EVENTS = {
+    "gen_ai.system.message",
+    "gen_ai.developer.message",
+    "gen_ai.user.message",
+    "gen_ai.assistant.message",
+    "gen_ai.tool.message",
+    "gen_ai.choice",
+}
+_EVENTS = _MESSAGE_EVENTS | {
+    "gen_ai.client.inference.operation.details",
+    "gen_ai.client.operation.exception",
+    "gen_ai.content.prompt",
+    "gen_ai.content.completion",
+    "gen_ai.content.completion.chunk",
+    "gen_ai.evaluation.result",
+}
+_JSON_STARTS = ("[{", '{"', "[\n", "{\n")
 _MAX_KEY_DEPTH = 16
 
 
@@ -34,7 +58,7 @@ def read_input(span: Span) -> list[Message]:
     if not messages:
         for kind, body in _message_events(attributes, span.events):
             if kind != "choice":
-                messages += _read_message(body, default_role=_ROLES.get(kind, "user"))
+                messages += read_message(body, default_role=SPAN_ROLES.get(kind, "user"))
     if not messages:
         request = as_dict(read_attribute(attributes, _ADK_REQUEST))
         if request:
@@ -42,18 +66,21 @@ def read_input(span: Span) -> list[Message]:
                 messages += gemini.read_message(item)
             system_prompt = as_dict(request.get("config")).get("system_instruction")
     if system_prompt and not any(message.role == "system" for message in messages):
-        messages = _read_message({"parts": system_prompt}, default_role="system") + messages
+        messages = read_message({"parts": system_prompt}, default_role="system") + messages
     return join_assistant_items(messages)
 
 
 def read_output(span: Span) -> Message | None:
     """Read the response to a model call, or return None if the span doesn't have it."""
     responses = [
-        Message("assistant", message.text, calls=message.calls, parts=message.parts)
-        for message in _read_output_messages(span)
-        if message.role != "tool"
+        replace(message, role="assistant") for message in _read_output_messages(span) if message.role != "tool"
     ]
-    return join_assistant_items(responses)[0] if responses else None
+    if not responses:
+        return None
+    if (as_count(span.get("gen_ai.request.choice.count")) or 0) > 1:
+        gap = Gap("unknown-choice", "a response has several answers, and the first is taken to be the one used")
+        return replace(responses[0], gaps=(*responses[0].gaps, gap))
+    return join_assistant_items(responses)[0]
 
 
 def _read_output_messages(span: Span) -> list[Message]:
@@ -68,9 +95,9 @@ def _read_output_messages(span: Span) -> list[Message]:
             messages = gemini.read_message(content)
     if not messages:
         response = as_dict(read_attribute(attributes, "ai.response"))
-        if "text" in response or "toolCalls" in response:
-            item = {"content": response.get("text"), "tool_calls": response.get("toolCalls")}
-            messages = _read_message(item, default_role="assistant")
+        if response.keys() & {"text", "object", "toolCalls"}:
+            item = {"content": response.get("text") or response.get("object"), "tool_calls": response.get("toolCalls")}
+            messages = read_message(item, default_role="assistant")
     return messages
 
 
@@ -91,12 +118,34 @@ def read_tools(attributes: Json) -> list[Tool]:
     return tools
 
 
-def result_text(result: Any) -> str:
-    """Return the text of a tool's result, which may be a list of text blocks or any other value."""
-    blocks = as_dicts(result) if isinstance(result, list) else []
-    if blocks and all(isinstance(block.get("text"), str) for block in blocks):
-        return "\n".join(block["text"] for block in blocks)
-    return jsonish.as_text(result)
+def read_stop_reason(span: Span) -> str | None:
+    """Read why a response stopped. The message's own reason comes first, since it is that of the right choice."""
+    attributes = _attributes_with_events(span)
+    items = as_dicts(_read_first_attribute(attributes, _OUTPUTS))
+    items += [body for kind, body in _message_events(attributes, span.events) if kind == "choice"]
+    reasons = [item.get("finish_reason") for item in items]
+    for name in _STOP_REASONS:
+        reasons += fields.as_items(read_attribute(attributes, name))
+    reasons.append(as_dict(read_attribute(attributes, _ADK_RESPONSE)).get("finish_reason"))
+    # OpenInference keeps the provider's whole response.
+    response = as_dict(read_attribute(attributes, "output.value"))
+    reasons += [choice.get("finish_reason") for choice in as_dicts(response.get("choices"))]
+    reasons += [response.get("stop_reason"), as_dict(response.get("incomplete_details")).get("reason")]
+    return next((reason for reason in reasons if as_str(reason)), None)
+
+
+def forces_call(attributes: Json) -> bool:
+    """Tell whether a model call's `tool_choice` made it call a tool."""
+    choice = as_dict(read_attribute(attributes, "llm.invocation_parameters")).get("tool_choice")
+    choice = choice or read_attribute(attributes, "ai.prompt.toolChoice")
+    return as_dict(choice).get("type", choice) in ("required", "any", "function", "tool")
+
+
+def gaps_of_events(span: Span) -> list[Gap]:
+    """Return a gap for each GenAI event on a span that isn't known. Other events are the application's own logs."""
+    names = [name for name, _ in span.events]
+    names += [as_str(event.get("event.name")) for event in as_dicts(fields.as_list(span.attributes.get("events")))]
+    return [unknown_content("event", name) for name in names if name.startswith("gen_ai.") and name not in _EVENTS]
 
 
 def read_attribute(attributes: Json, name: str) -> Any:
@@ -170,100 +219,22 @@ def _message_events(attributes: Json, events: Events) -> Iterator[tuple[str, Jso
     gathered = as_dicts(fields.as_list(attributes.get("events")))
     gathered_events = [(as_str(event.get("event.name")), event) for event in gathered]
     for name, body in events + gathered_events:
-        if not (name.startswith("gen_ai.") and name.endswith((".message", ".choice"))):
+        if name not in _MESSAGE_EVENTS:
             continue
         body = as_dict(jsonish.loads_or(as_str(body.get("gen_ai.event.content")))) or body
         encoded_message = as_dict(jsonish.loads_or(as_str(body.get("message"))))
         kind = name.split(".")[1]
-        yield kind, encoded_message if "role" in encoded_message else body
+        if "role" in encoded_message:
+            body = encoded_message | {"finish_reason": body.get("finish_reason")}
+        yield kind, body
 
 
 def _read_messages(written: Any, default_role: Role) -> list[Message]:
     written = as_dict(written).get("messages") or written
-    if isinstance(written, str):
-        return [Message(default_role, written)]
-    return [message for item in as_dicts(written) for message in _read_message(item, default_role)]
-
-
-def _read_message(item: Json, default_role: Role) -> list[Message]:
-    """Read one written message, which gives several if it carries tool results."""
-    item = as_dict(item.get("message")) or item
-    draft = MessageDraft(_ROLES.get(as_str(item.get("role")).lower(), default_role))
-    for block in _content_blocks(item, draft.role):
-        _add_block(draft, block)
-    # Some instrumentations write a call both as a block and on its own.
-    separate_calls = _read_separate_calls(item)
-    if separate_calls:
-        draft.content = [block for block in draft.content if not isinstance(block, Call)]
-        draft.add(*separate_calls)
-    messages = draft.messages()
-    if draft.role == "tool" and not draft.results:
-        messages[-1].call_id = jsonish.as_text(item.get("tool_call_id") or item.get("id"))
+    if isinstance(written, str) and written.lstrip().startswith(_JSON_STARTS):
+        gap = Gap("unreadable", "the messages on a span are not JSON, as if they were cut at a length limit")
+        return [Message(default_role, gaps=(gap,))]
+    messages = []
+    for item in fields.as_items(written):
+        messages += read_message(item if isinstance(item, dict) else {"content": item}, default_role)
     return messages
-
-
-def _content_blocks(item: Json, role: Role) -> list[Any]:
-    content = fields.first_truthy(item, "parts", "contents", "content", "message")
-    if role == "tool" and not ("parts" in item or "contents" in item or _are_blocks(fields.as_list(content))):
-        content = jsonish.as_text(content)
-    if isinstance(content, str) and content.startswith("["):
-        parsed = fields.as_list(content)
-        if _are_blocks(parsed):
-            return parsed
-    if isinstance(content, list):
-        return content
-    return [content] if content else []
-
-
-def _are_blocks(values: list[Any]) -> bool:
-    """Tell whether a JSON list is a message's content blocks, rather than just something that was said."""
-    return bool(values) and all(_is_block(as_dict(value)) for value in values)
-
-
-def _is_block(value: Json) -> bool:
-    if any(word in as_str(value.get("type")) for word in _BLOCK_TYPE_WORDS):
-        return True
-    return len(value) == 1 and value.keys() <= _UNTYPED_BLOCK_KEYS
-
-
-def _add_block(draft: MessageDraft, block: Any) -> None:
-    if not isinstance(block, dict):
-        draft.add(jsonish.as_text(block))
-        return
-    block = as_dict(block.get("message_content")) or block
-    kind = as_str(block.get("type")).replace("-", "_")
-    if kind in ("tool_call", "tool_use") or "toolUse" in block:
-        draft.add(_read_call(as_dict(block.get("toolUse")) or block))
-    elif kind in ("tool_call_response", "tool_result") or "toolResult" in block:
-        draft.results.append(_read_result(as_dict(block.get("toolResult")) or block))
-    elif kind in ("reasoning", "thinking"):
-        draft.add(Part("reasoning", as_str(fields.first_truthy(block, "content", "text", "thinking"))))
-    elif kind.endswith("text") or (not kind and "text" in block):
-        draft.add(jsonish.as_text(block.get("text", block.get("content"))))
-    else:
-        draft.add(attachment("image" if "image" in kind else "other", block))
-
-
-def _read_separate_calls(item: Json) -> list[Call]:
-    """Read the calls that a message has beside its content."""
-    entries = as_dicts(fields.as_list(item.get("tool_calls"))) or as_dicts(item.get("function_call"))
-    if not entries and item.get("function_call_name"):
-        entries = [{"name": item["function_call_name"], "arguments": item.get("function_call_arguments_json")}]
-    calls = [_read_call(entry) for entry in entries]
-    return [call for call in calls if call.name]
-
-
-def _read_call(entry: Json) -> Call:
-    entry = as_dict(entry.get("tool_call")) or entry
-    function = as_dict(entry.get("function")) or entry
-    return Call(
-        name=as_str(function.get("name") or function.get("toolName")),
-        arguments=arguments_text(fields.first_present(function, "arguments", "args", "input")),
-        id=jsonish.as_text(entry.get("id") or entry.get("toolCallId") or entry.get("toolUseId")),
-    )
-
-
-def _read_result(block: Json) -> Message:
-    result = fields.first_present(block, "response", "result", "output", "content")
-    call_id = fields.first_truthy(block, "id", "tool_use_id", "toolCallId", "toolUseId")
-    return Message("tool", result_text(result), call_id=jsonish.as_text(call_id))

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from tracekit.core import jsonish
-from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
+from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str
 from tracekit.importers import fields
 
 Events = list[tuple[str, Json]]  # the name and the attributes of each
@@ -29,8 +29,20 @@ _END_TIME = ("endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime")
 
 _KIND_ATTRIBUTES = ("openinference.span.kind", "gen_ai.operation.name", "llm.request.type", "traceloop.span.kind")
 _MODEL_CALL_KINDS = ("chat", "text_completion", "generate_content", "completion", "llm")
+# Spans of these kinds hold no model's answer and no tool call, though the spans inside them may.
+_HARMLESS_KINDS = {
+    *("chain", "retriever", "reranker", "embedding", "guardrail", "evaluator", "prompt", "unknown"),  # OpenInference
+    *("embeddings", "retrieval", "create_agent", "invoke_workflow"),  # the GenAI conventions
+    *("workflow", "task", "rerank"),  # OpenLLMetry
+    *("tool", "execute_tool"),  # those that only sum up others
+}
+# OpenTelemetry's own kinds, which a table of spans may have in the same column.
+_GENERAL_KIND = re.compile(r"(?:span_?kind[_.])?(?:internal|client|server|producer|consumer|unspecified)")
+_OUTPUT_ATTRIBUTES = ("gen_ai.output.messages", "gen_ai.completion", "llm.output_messages")
+_DROPPED_COUNTS = ("droppedAttributesCount", "dropped_attributes_count", "droppedEventsCount", "dropped_events_count")
 _HEX_ID = re.compile(r"(?:0x)?([0-9a-f]{16}|[0-9a-f]{32})", re.IGNORECASE)
 _VALUE_WRAPPER = re.compile(r"(?:string|int|double|bool|bytes|array|kvlist)(?:Value|_value)")
+_OK_STATUS_CODES = ("1", "OK", "STATUS_CODE_OK")
 _ERROR_STATUS_CODE = "2"
 
 
@@ -45,6 +57,8 @@ class Span(Struct):
     attributes: Json
     events: Events
     error: str  # "" unless it failed
+    is_marked_ok: bool  # most instrumentations leave the status of a success unset
+    has_dropped_content: bool  # the SDK dropped attributes or events at its limit
 
     def get(self, *names: str) -> Any:
         """Return the first of these attributes that the span has, or None."""
@@ -52,7 +66,11 @@ class Span(Struct):
 
     @property
     def kind(self) -> str:
-        return as_str(self.get(*_KIND_ATTRIBUTES)).lower()
+        for name in _KIND_ATTRIBUTES:
+            kind = as_str(self.get(name)).lower()
+            if kind and not _GENERAL_KIND.fullmatch(kind):
+                return kind
+        return ""
 
     @property
     def is_tool(self) -> bool:
@@ -65,11 +83,19 @@ class Span(Struct):
     def is_model_call(self) -> bool:
         if self.kind:
             return self.kind in _MODEL_CALL_KINDS
-        return bool(self.get("gen_ai.request.model", "llm.model_name")) and not self.is_tool
+        if self.is_tool:
+            return False
+        has_output = any(name.startswith(_OUTPUT_ATTRIBUTES) for name in self.attributes)
+        return has_output or bool(self.get("gen_ai.request.model", "llm.model_name"))
 
     @property
     def is_agent(self) -> bool:
         return self.kind in ("agent", "invoke_agent")
+
+    @property
+    def is_of_unknown_kind(self) -> bool:
+        kind = self.kind
+        return bool(kind) and kind not in _HARMLESS_KINDS and kind not in _MODEL_CALL_KINDS and not self.is_agent
 
 
 def first_attribute(attributes: Json, *names: str) -> Any:
@@ -95,15 +121,18 @@ def read_trace_id(record: Json) -> str:
 def read_span(record: Json) -> Span:
     start = fields.as_timestamp(_read_field(record, _START_TIME))
     events = as_dicts(record.get("events") or record.get("span_events"))
+    attributes = _read_span_attributes(record)
     return Span(
         id=_read_id(record, _SPAN_ID),
         parent_id=_read_id(record, _PARENT_ID),
         name=as_str(record.get("name") or record.get("operationName")),
         start=start,
         end=_read_end(record, start),
-        attributes=_read_span_attributes(record),
+        attributes=attributes,
         events=[_read_event(event) for event in events],
-        error=_read_error(record),
+        error=_read_error(record) or as_str(attributes.get("error.type")),
+        is_marked_ok=_read_status_code(record) in _OK_STATUS_CODES,
+        has_dropped_content=any(as_count(record.get(key)) for key in _DROPPED_COUNTS),
     )
 
 
@@ -138,9 +167,14 @@ def _read_end(record: Json, start: float | None) -> float | None:
     return fields.as_timestamp(_read_field(record, _END_TIME))
 
 
+def _read_status_code(record: Json) -> str:
+    status = as_dict(record.get("status"))
+    return jsonish.as_text(status.get("code") or status.get("status_code") or record.get("status_code")).upper()
+
+
 def _read_error(record: Json) -> str:
     status = as_dict(record.get("status"))
-    code = jsonish.as_text(status.get("code") or status.get("status_code") or record.get("status_code")).upper()
+    code = _read_status_code(record)
     if code == _ERROR_STATUS_CODE or code.endswith("ERROR"):
         return as_str(status.get("message") or status.get("description")) or "error"
     return ""
