@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from http import HTTPStatus
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -21,11 +22,13 @@ from tracekit.providers.endpoints import resolve_upstreams
 from tracekit.store.pieces import cut
 
 REQUESTS_LOST = "some of its file's requests could not be read"
+BODIES_MISSING = "the capture lacks the body of a model call"
 
 _PUBLIC_UPSTREAMS = resolve_upstreams({}, {})
 _CODINGS_BY_MAGIC = {b"\x1f\x8b": "gzip", b"\x28\xb5": "zstd"}
 _PLAIN_BODY_STARTS = (b"{", b"[", b"data:", b"event:")
 _OPENAI_PATH = re.compile(r"(.*?)(/(?:chat/completions|responses)(?:[/?].*)?)")
+_MODEL_SOCKET_PATH = re.compile(r"/responses|/realtime|BidiGenerateContent")
 _MAX_STATUS = 999
 
 
@@ -99,6 +102,7 @@ class ExchangeCollector:
         self._decoding_memo: dict[Any, Any] = {}
         self._captured: list[tuple[str, Exchange]] = []  # each with its origin
         self._gateways: dict[str, _Gateway] = {}  # by origin
+        self._undecoded_origins: set[str] = set()  # those that answered a model call in an API that has no dialect
 
     def share_pieces(self, exchange: Exchange) -> None:
         """Cut a request into pieces that are held only once, since each request repeats the history."""
@@ -116,9 +120,11 @@ class ExchangeCollector:
         if hosts.is_intercepted(site, _PUBLIC_UPSTREAMS):
             exchange.provider, exchange.upstream, exchange.path, _ = hosts.route(site, exchange.path, _PUBLIC_UPSTREAMS)
         elif origin not in self._gateways:
-            dialect = decode(exchange, self._decoding_memo).dialect
-            if dialect:
-                self._gateways[origin] = _gateway_for(dialect, exchange.path)
+            decoded = decode(exchange, self._decoding_memo)
+            if decoded.dialect:
+                self._gateways[origin] = _gateway_for(decoded.dialect, exchange.path)
+            elif decoded.gaps:
+                self._undecoded_origins.add(origin)
         self.share_pieces(exchange)
         self._captured.append((origin, exchange))
 
@@ -128,6 +134,9 @@ class ExchangeCollector:
         for origin, exchange in self._captured:
             if not exchange.provider and origin in self._gateways:
                 _route_to_gateway(exchange, origin, self._gateways[origin])
+            elif not exchange.provider and origin in self._undecoded_origins:
+                exchange.provider = "openai"  # whose API most gateways copy
+                exchange.upstream = origin
             if exchange.provider and exchange.method != "OPTIONS":
                 kept.append(exchange)
             else:
@@ -137,8 +146,25 @@ class ExchangeCollector:
         if all(exchange.started_at for exchange in kept):
             kept.sort(key=lambda exchange: exchange.started_at)
         stable_items = fingerprints(kept)
-        problem = REQUESTS_LOST if self._source.bad_records else None
+        problem = None
+        if self._source.bad_records:
+            problem = REQUESTS_LOST
+        elif any(_is_model_call_without_body(exchange) for exchange in kept):
+            problem = BODIES_MISSING
         yield FoundRun(Traffic(kept), key=stable_items[0].decode(), stable_items=stable_items, problem=problem)
+
+
+def _is_model_call_without_body(exchange: Exchange) -> bool:
+    """Tell whether a model answered, and the capture left out what was said.
+
+    Browsers drop bodies to save space, and the frames of a WebSocket are not read.
+    """
+    if exchange.status == HTTPStatus.SWITCHING_PROTOCOLS:
+        return bool(_MODEL_SOCKET_PATH.search(exchange.path))
+    has_both_bodies = exchange.response_body and any(exchange.request_pieces)
+    if has_both_bodies or exchange.method != "POST" or exchange.status != HTTPStatus.OK:
+        return False
+    return decode(exchange).dialect is not None
 
 
 def _gateway_for(dialect: str, path: str) -> _Gateway:

@@ -6,15 +6,26 @@ A run is one simulation. Its record also holds its task, and the settings of the
 from collections.abc import Iterator
 
 from tracekit.core import jsonish
+from tracekit.core.gaps import EVERYTHING, Gap, unknown_content
 from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str
+from tracekit.core.text import clip
 from tracekit.core.transcript import Message, Usage
 from tracekit.importers import fields
 from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.importer import FoundRun, Importer
 from tracekit.providers.dialects import openai_chat
+from tracekit.providers.drafts import first_choice
 from tracekit.transcripts.logs import CallDetails, Log
 
-_ERROR_TERMINATIONS = ("infrastructure_error", "unexpected_error")
+_ROLES = ("system", "user", "assistant", "tool")
+# The reasons for which a simulation ends: it was over, something other than the agent broke, or the agent was stopped.
+_FINISHED = ("user_stop", "agent_stop")
+_FAILURES = {
+    "infrastructure_error": "an infrastructure error",
+    "unexpected_error": "an unexpected error",
+    "user_error": "an error of the simulated user's",
+}
+_STOPPED = ("max_steps", "timeout", "too_many_errors", "context_window_exceeded", "agent_error")
 
 
 def _has_bare_simulations(source: InputFile) -> bool:
@@ -89,9 +100,21 @@ def read(record: bytes) -> Log:
     if policy:
         log.add(Message("system", policy))
     _add_messages(log, simulation)
-    if simulation.get("termination_reason") in _ERROR_TERMINATIONS:
-        log.incomplete = f"the simulation ended with an {simulation['termination_reason'].replace('_', ' ')}"
+    if not fields.has_only_objects(simulation.get("messages")):
+        log.add_gap(Gap("unreadable", "a message is not an object", EVERYTHING))
+    if simulation.get("ticks") and not simulation.get("messages"):
+        log.add_gap(Gap("unknown-content", "the `ticks` of a voice simulation are not read", EVERYTHING))
+    _note_ending(log, jsonish.as_text(simulation.get("termination_reason")))
     return log
+
+
+def _note_ending(log: Log, reason: str) -> None:
+    if reason in _FAILURES:
+        log.incomplete = f"the simulation ended with {_FAILURES[reason]}"
+    elif reason in _STOPPED:
+        log.add_gap(Gap("cut-short", f"the simulation was stopped early ({reason})"))
+    elif reason and reason not in _FINISHED:
+        log.add_gap(Gap("unknown-stop", f"the simulation ended for an unknown reason ({clip(reason)})"))
 
 
 def _message_items(simulation: Json) -> Iterator[Json]:
@@ -105,7 +128,10 @@ def _add_messages(log: Log, simulation: Json) -> None:
     previous_time = None
     user_call_ids: list[object] = []
     for item in _message_items(simulation):
-        [message] = openai_chat.read_message(item)
+        if item.get("role") not in _ROLES:
+            log.add_gap(unknown_content("role", item.get("role"), EVERYTHING))
+            continue
+        message = _read_message(item)
         timestamp = fields.as_timestamp(item.get("timestamp"))
         if message.role == "assistant":
             details = _read_details(item, started_at=previous_time or timestamp, ended_at=timestamp)
@@ -115,7 +141,6 @@ def _add_messages(log: Log, simulation: Json) -> None:
             user_call_ids = []
         elif message.role == "tool":
             if item.get("requestor") != "user" and item.get("id") not in user_call_ids:
-                message.call_id = message.call_id or jsonish.as_text(item.get("id"))
                 log.add(message)
         else:
             user_calls = as_dicts(item.get("tool_calls"))
@@ -126,8 +151,23 @@ def _add_messages(log: Log, simulation: Json) -> None:
         previous_time = timestamp
 
 
+def _read_message(item: Json) -> Message:
+    [message] = openai_chat.read_message({key: item.get(key) for key in ("role", "content", "tool_calls")})
+    if message.role == "tool":
+        message.call_id = jsonish.as_text(item.get("tool_call_id") or item.get("id"))
+        if isinstance(item.get("error"), bool):
+            message.ok = not item["error"]
+    elif item.get("is_audio"):
+        message.gaps += (Gap("unknown-content", "a message is audio", ("text",)),)
+    return message
+
+
 def _read_details(item: Json, started_at: float | None, ended_at: float | None) -> CallDetails:
+    # `raw_data` is the provider's whole response or, in early releases, its first choice.
+    raw = as_dict(item.get("raw_data"))
+    choice = first_choice(raw.get("choices")) or raw
     return CallDetails(
+        stop_reason=as_str(choice.get("finish_reason")) or None,
         usage=openai_chat.read_usage(item.get("usage")),
         cost=fields.as_amount(item.get("cost")),
         started_at=started_at,
@@ -141,14 +181,19 @@ def _read_facts(simulation: Json, task: Json | None) -> Json:
         "reward": fields.as_score(rewards.get("reward")),
         "reward_breakdown": rewards.get("reward_breakdown"),
         "termination_reason": simulation.get("termination_reason"),
-        "expected_calls": _expected_calls(task) if task else task,
+        "expected_calls": _expected_calls(task, rewards),
     }
     return {key: value for key, value in facts.items() if value is not None}
 
 
-def _expected_calls(task: Json) -> list[Json]:
+def _expected_calls(task: Json | None, rewards: Json) -> list[Json] | None:
     """Return the calls that a task expects of the agent, without those that it expects of the user."""
-    actions = as_dicts(as_dict(task.get("evaluation_criteria")).get("actions"))
+    if task:
+        actions = as_dicts(as_dict(task.get("evaluation_criteria")).get("actions"))
+    elif rewards.get("action_checks"):  # a simulation that is kept without its task
+        actions = [as_dict(check.get("action")) for check in as_dicts(rewards["action_checks"])]
+    else:
+        return None
     return [
         {"name": action.get("name"), "arguments": action.get("arguments")}
         for action in actions
