@@ -9,18 +9,24 @@ import msgspec
 from tracekit.core import jsonish
 from tracekit.core.jsonish import Json
 from tracekit.core.transcript import Call, Message, Step, Tool, Transcript, Usage
-from tracekit.importers.formats.chat.extras import Entry, Extras
+from tracekit.exporting.gaps import gaps_by_message, placeless_gaps
+from tracekit.importers.formats.chat.extras import CallEntry, Entry, Extras, Pricing, TokenCounts
 
 
 def chat_line(transcript: Transcript) -> bytes:
     run = transcript.run
-    main = _main_conversation(transcript)
+    conversations = transcript.detail.conversations
+    mains = tuple(number for number, conversation in enumerate(conversations) if conversation.main) or (0,)
+    main = _answering_conversation(transcript, mains)
+    is_in_doubt = bool(transcript.caveats.readings)
+    # An import offers the line's `tools` in these conversations, unless an entry says otherwise.
+    with_usual_tools = (0,) if is_in_doubt else mains
     steps_by_response = {step.response: step for step in transcript.detail.steps if step.response is not None}
-    main_steps = [step for step in steps_by_response.values() if step.conversation == main]
+    main_steps = [step for step in steps_by_response.values() if step.conversation in (main, *with_usual_tools)]
     toolsets = [[_tool(tool) for tool in tools] for tools in transcript.detail.toolsets]
     usual_toolset = _usual_toolset(main_steps, toolsets)
 
-    timeline = _timeline(transcript, steps_by_response, main=main, usual_toolset=usual_toolset)
+    timeline = _timeline(transcript, steps_by_response, with_usual_tools=with_usual_tools, usual_toolset=usual_toolset)
     main_messages = []
     for entry, chat_message in zip(timeline, _chat_messages(transcript), strict=True):
         if entry.conversation == main:
@@ -33,8 +39,12 @@ def chat_line(transcript: Transcript) -> bytes:
         cost=run.cost,
         started_at=run.started_at,
         incomplete=run.incomplete,
-        main=main,
+        main=mains if len(mains) > 1 else main,
+        agents={number: conversation.agent for number, conversation in enumerate(conversations) if conversation.agent},
+        gaps=placeless_gaps(transcript),
     )
+    if is_in_doubt:
+        extras.main = None  # so that an import has the same doubt
     if any(entry != Entry() for entry in timeline):
         extras.timeline = timeline
     if any(entry.toolset is not None for entry in timeline):
@@ -53,11 +63,12 @@ def chat_line(transcript: Transcript) -> bytes:
     return msgspec.json.encode(_without_nones(line)) + b"\n"
 
 
-def _main_conversation(transcript: Transcript) -> int:
-    for number, conversation in enumerate(transcript.detail.conversations):
-        if conversation.main:
-            return number
-    return 0
+def _answering_conversation(transcript: Transcript, mains: tuple[int, ...]) -> int:
+    """Choose the conversation to write as `messages`. After a handoff, that is the one that had the last word."""
+    for round_ in reversed(transcript.rounds):
+        if round_.conversation in mains:
+            return round_.conversation
+    return mains[0]
 
 
 def _without_nones(fields: Json) -> Json:
@@ -102,13 +113,13 @@ def _chat_messages(transcript: Transcript) -> list[Json]:
         chat_message: Json = {"role": message.role, "content": message.text}
 
         # Under a text protocol, the raw text is what the model really wrote, and its calls are in it.
-        raw_texts = [part.text for part in message.parts if part.kind == "raw"]
-        if raw_texts:
-            chat_message["content"] = raw_texts[0]
-        elif message.calls:
+        raw_text = _raw_text(message)
+        if raw_text is not None:
+            chat_message["content"] = raw_text
+        elif message.client_calls:
             chat_message["content"] = message.text or None
             chat_message["tool_calls"] = []
-            for number, call in enumerate(message.calls, 1):
+            for number, call in enumerate(message.client_calls, 1):
                 call_id = call.id or f"call_{position}_{number}"
                 call_ids_by_result[call.result_message] = call_id
                 chat_message["tool_calls"].append(_tool_call(call, call_id))
@@ -124,6 +135,10 @@ def _chat_messages(transcript: Transcript) -> list[Json]:
     return chat_messages
 
 
+def _raw_text(message: Message) -> str | None:
+    return next((part.text for part in message.parts if part.kind == "raw"), None)
+
+
 def _tool_call(call: Call, call_id: str) -> Json:
     return {"id": call_id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
 
@@ -132,37 +147,72 @@ def _tool_call(call: Call, call_id: str) -> Json:
 
 
 def _timeline(
-    transcript: Transcript, steps_by_response: dict[int, Step], *, main: int, usual_toolset: int | None
+    transcript: Transcript,
+    steps_by_response: dict[int, Step],
+    *,
+    with_usual_tools: tuple[int, ...],
+    usual_toolset: int | None,
 ) -> list[Entry]:
     """Make an entry for each message, with what a chat message can't say about it."""
     timeline = []
     histories: dict[int, list[int]] = {}  # by conversation, the positions of its messages so far
+    gaps = gaps_by_message(transcript)
     for position, message in enumerate(transcript.messages):
-        entry = _entry(message)
+        entry = _entry(message, transcript)
+        entry.gaps = gaps.get(position, ())
         history = histories.setdefault(message.conversation, [])
         step = steps_by_response.get(position)
         if step is not None:
             _add_model_call(entry, step, transcript, history)
-            if step.conversation != main or step.toolset != usual_toolset:
+            if step.conversation not in with_usual_tools or step.toolset != usual_toolset:
                 entry.toolset = step.toolset
         history.append(position)
         timeline.append(entry)
     return timeline
 
 
-def _entry(message: Message) -> Entry:
-    return Entry(
+def _entry(message: Message, transcript: Transcript) -> Entry:
+    entry = Entry(
         conversation=message.conversation,
         seeded=message.seeded,
         continues=message.continues,
         parts=tuple(part for part in message.parts if part.kind != "raw"),
         partial=tuple(number for number, call in enumerate(message.calls) if call.partial),
+        ok=message.ok,
+        exit_code=message.exit_code,
     )
+    if _raw_text(message) is None:  # otherwise its protocol reads these again
+        entry.reply = message.reply
+        entry.order = message.order
+        calls = tuple(_call_entry(call, transcript) for call in message.calls)
+        if any(call != CallEntry() for call in calls):
+            entry.calls = calls
+    return entry
+
+
+def _call_entry(call: Call, transcript: Transcript) -> CallEntry:
+    """Describe whatever neither `tool_calls` nor the message with a call's result says about it."""
+    entry = CallEntry(run_by=call.run_by, nested=call.nested, ok=call.ok, exit_code=call.exit_code)
+    if not call.awaits_result:
+        entry.name = call.name
+        entry.arguments = call.arguments
+        entry.id = call.id
+    if call.result_message is None or not call.awaits_result:
+        entry.result = call.result
+        return entry
+    result = transcript.messages[call.result_message]
+    if (result.ok, result.exit_code) == (call.ok, call.exit_code):
+        return CallEntry()
+    return entry
 
 
 def _add_model_call(entry: Entry, step: Step, transcript: Transcript, history: list[int]) -> None:
     """Add a model call's figures to its response's entry, and whatever reading the messages in order wouldn't give."""
     entry.usage = _token_counts(step.usage)
+    entry.pricing = _pricing(step.usage)
+    entry.stop_reason = step.stop_reason
+    entry.has_unlisted_tools = step.has_unlisted_tools
+    entry.forces_call = step.forces_call
     entry.cost = step.cost
     entry.started_at = step.started_at
     entry.ms = step.ms
@@ -186,8 +236,17 @@ def _unanswered_user_messages(transcript: Transcript, history: list[int]) -> tup
     return tuple(reversed(positions))
 
 
-def _token_counts(usage: Usage | None) -> tuple[int | None, int | None, int, int] | None:
+def _token_counts(usage: Usage | None) -> TokenCounts | None:
     """Return usage as the chat format has it. Returns None if neither input nor output was reported."""
     if usage is None or (usage.input is None and usage.output is None):
         return None
     return usage.input, usage.output, usage.cache_read, usage.cache_write
+
+
+def _pricing(usage: Usage | None) -> Pricing | None:
+    """Return what sets the price of some usage besides its counts, or None if nothing does."""
+    if usage is None:
+        return None
+    shares = tuple((model, _token_counts(share), _pricing(share)) for model, share in usage.by_other_models)
+    pricing = Pricing(usage.cache_write_1h, usage.service_tier, usage.speed, shares)
+    return None if pricing == Pricing() else pricing

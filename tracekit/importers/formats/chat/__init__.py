@@ -1,14 +1,14 @@
 """The importer for lists of OpenAI or Anthropic messages: the chat format, and the other forms that people keep."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta, Struct
 
 from tracekit.core import jsonish
+from tracekit.core.gaps import Gap
 from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
-from tracekit.core.text import did_you_mean
 from tracekit.core.transcript import Call, Message, Role, Tool
 from tracekit.importers import fields
 from tracekit.importers.fields import Amount, Trial
@@ -16,16 +16,17 @@ from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.files.limits import TOO_DEEP, BadRecord
 from tracekit.importers.files.scanning import RawValue, compact
 from tracekit.importers.formats.chat.extras import apply_extras
+from tracekit.importers.formats.chat.harnesses import apply_swe_agent_info, apply_tau_bench_info
+from tracekit.importers.formats.chat.items import add_items, is_message
 from tracekit.importers.importer import FoundRun, Importer
-from tracekit.providers.dialects import anthropic, openai_chat, openai_responses
-from tracekit.providers.drafts import ROLES, flag_text_beside_results, join_assistant_items
+from tracekit.providers.dialects import anthropic, openai_chat
 from tracekit.transcripts.logs import Log
 
 # SWE-agent keeps its messages under `history`, and tau-bench under `traj`.
 _MESSAGE_LIST_KEYS = ("messages", "history", "traj", "conversation")
 _SCORE_KEYS = ("reward", "score")
-_ANTHROPIC_BLOCK_SUFFIXES = ("tool_use", "tool_result", "redacted_thinking")
-_RESPONSES_ITEM_SUFFIXES = ("reasoning", "_call", "_call_output")
+# Where logs of requests, and preference data, keep the answer to a line's messages.
+_RESPONSE_KEYS = ("response", "choices", "completion", "output", "chosen", "preferred_output")
 
 
 class _RunFields(Struct, kw_only=True, gc=False):
@@ -86,12 +87,6 @@ def _as_plain_line(record: bytes) -> _PlainLine | None:
         return None
 
 
-def _is_message(item: Json) -> bool:
-    if "messages" in item:
-        return False
-    return "role" in item or as_str(item.get("type")).endswith(_RESPONSES_ITEM_SUFFIXES)
-
-
 def _message_list(line: Json) -> Any:
     """Return whatever the line has in the place of its messages, or None."""
     return fields.first_present(line, *_MESSAGE_LIST_KEYS)
@@ -99,12 +94,19 @@ def _message_list(line: Json) -> Any:
 
 def recognises(source: InputFile) -> bool:
     for record in source.preview:
-        if "messages" in record or _is_message(record):
+        if "messages" in record or is_message(record):
             return True
-        if any(_is_message(item) for item in as_dicts(_message_list(record))):
+        if any(is_message(item) for item in as_dicts(_message_list(record))):
             return True
     # SWE-agent's files begin with `trajectory`, which may fill the whole preview.
     return bool(source.preview) and "trajectory" in source.preview[0]
+
+
+class _OtherRecord(NamedTuple):
+    """A record that has a `type`, and is neither a run nor a known message. Among bare messages, it is a gap."""
+
+    raw: bytes
+    array: int | None
 
 
 class _BareMessages:
@@ -113,17 +115,29 @@ class _BareMessages:
     def __init__(self, source: InputFile, array: int | None) -> None:
         self.array = array
         self.messages: list[bytes] = []
+        self.records: list[bytes] = []  # the messages, and the records of other types among them
         self._source = source
         self._bad_records_before = source.bad_records
 
-    def as_run(self) -> FoundRun:
+    def add(self, item: RawValue | _OtherRecord) -> None:
+        self.records.append(compact(item.raw))
+        if isinstance(item, RawValue):
+            self.messages.append(self.records[-1])
+
+    def finish(self) -> Iterator[FoundRun]:
+        """Yield the run, unless there was no message."""
+        if self.messages:
+            yield self._as_run()
+        else:
+            self._source.left_out["records of other types"] += len(self.records)
+
+    def _as_run(self) -> FoundRun:
         has_bad_records = self._source.bad_records > self._bad_records_before
         # Where each line is an array, a bad line was a run of its own.
         is_whole_line = self.array is not None and self._source.is_line_delimited
         problem = "some of its messages could not be read" if has_bad_records and not is_whole_line else None
-        stable_items = self.messages
         return FoundRun(
-            b'{"messages":[%s]}' % b",".join(self.messages), key="", stable_items=stable_items, problem=problem
+            b'{"messages":[%s]}' % b",".join(self.records), key="", stable_items=self.messages, problem=problem
         )
 
 
@@ -131,18 +145,18 @@ def split(source: InputFile) -> Iterator[FoundRun]:
     bare: _BareMessages | None = None
     for item in _runs_and_bare_messages(source):
         if bare and (isinstance(item, FoundRun) or item.array != bare.array):
-            yield bare.as_run()
+            yield from bare.finish()
             bare = None
         if isinstance(item, FoundRun):
             yield item
         else:
             bare = bare or _BareMessages(source, item.array)
-            bare.messages.append(compact(item.raw))
+            bare.add(item)
     if bare:
-        yield bare.as_run()
+        yield from bare.finish()
 
 
-def _runs_and_bare_messages(source: InputFile) -> Iterator[FoundRun | RawValue]:
+def _runs_and_bare_messages(source: InputFile) -> Iterator[FoundRun | RawValue | _OtherRecord]:
     """Validate each record of a file. A run is yielded as a FoundRun, and a bare message as it was written."""
     for value in source.values():
         try:
@@ -157,9 +171,11 @@ def _runs_and_bare_messages(source: InputFile) -> Iterator[FoundRun | RawValue]:
                 line = {"messages": line}
             if not isinstance(line, dict):
                 raise BadRecord("expected a JSON object with `messages`")
-            if _is_message(line):
-                _read_messages([line])  # only to validate it
+            if is_message(line):
+                add_items(Log([]), [line])  # only to validate it
                 yield value
+            elif as_str(line.get("type")) and _message_list(line) is None:
+                yield _OtherRecord(value.raw, value.array)
             elif "type" in line and _message_list(line) is None:
                 source.left_out["records of other types"] += 1
             else:
@@ -196,42 +212,6 @@ def _read_run_fields(line: Json) -> _RunFields:
     return fields.convert(given, _RunFields)
 
 
-def _read_messages(items: list[Any]) -> list[Message]:
-    """Read messages in any mix of the OpenAI chat, OpenAI Responses and Anthropic shapes. Raises BadRecord."""
-    messages: list[Message] = []
-    for number, item in enumerate(items, 1):
-        if not isinstance(item, dict):
-            raise BadRecord(f"message {number} is not an object")
-        if item.get("role") is None and _is_message(item):
-            # The Responses API splits one response into several items.
-            messages[-1:] = join_assistant_items([*messages[-1:], *openai_responses.read_item(item)])
-            continue
-        for message in _read_item_with_role(item, number):
-            message.seeded = item.get("is_demo") is True
-            messages.append(message)
-    return messages
-
-
-def _read_item_with_role(item: Json, number: int) -> list[Message]:
-    role = item.get("role")
-    if as_str(role) not in ROLES:
-        raise BadRecord(f"message {number} has the role {role!r}{did_you_mean(str(role), ROLES)}")
-    if any(as_str(block.get("type")).endswith(_ANTHROPIC_BLOCK_SUFFIXES) for block in as_dicts(item.get("content"))):
-        return flag_text_beside_results(anthropic.read_message(item))
-
-    call_id = item.get("tool_call_id")
-    if not call_id:
-        call_ids = fields.as_list(item.get("tool_call_ids"))
-        call_id = call_ids[0] if call_ids else None
-    calls = fields.as_list(item.get("tool_calls")) or item.get("tool_calls")
-    messages = openai_chat.read_message(item | {"tool_call_id": call_id, "tool_calls": calls})
-    if role == "assistant" and calls:
-        written_calls = len(calls) if isinstance(calls, list) else 1
-        if len(messages[0].calls) < written_calls:
-            raise BadRecord(f"message {number} has a tool call with no name")
-    return messages
-
-
 def _read_tools(tools: list[Any] | None) -> list[Tool] | None:
     if tools is None:
         return None
@@ -252,21 +232,21 @@ def _read_line(line: Json) -> Log:
     if not isinstance(items, list):
         raise BadRecord("it has no list of `messages`")
     run_fields = _read_run_fields(line)
-    info = as_dict(line.get("info"))  # SWE-agent's summary of the run
-    facts = {key: line[key] for key in _SCORE_KEYS if key in line}
-    facts |= {key: info[key] for key in ("exit_status", "submission") if key in info}
-    facts |= run_fields.facts or {}
     log = Log(
-        messages=anthropic.read_system(line.get("system")) + _read_messages(items),
+        messages=anthropic.read_system(line.get("system")),
         model=run_fields.model,
         tools=_read_tools(run_fields.tools),
-        facts=_with_numeric_scores(facts),
+        facts={key: line[key] for key in _SCORE_KEYS if key in line},
         seconds=run_fields.duration_s,
     )
-    stats = as_dict(info.get("model_stats"))
-    if stats.get("tokens_sent"):
-        log.usage = fields.make_usage(stats["tokens_sent"], stats.get("tokens_received"))
-    log.cost = fields.as_amount(stats.get("instance_cost")) or None
+    add_items(log, items)
+    response_key = next((key for key in _RESPONSE_KEYS if line.get(key)), None)
+    if response_key and log.messages and log.messages[-1].role != "assistant":
+        log.add_gap(Gap("unknown-content", f"the answer in `{response_key}`, beside the messages, is not read"))
+    apply_swe_agent_info(log, as_dict(line.get("info")))
+    if "traj" in line:
+        apply_tau_bench_info(log, as_dict(line.get("info")))
+    log.facts = _with_numeric_scores(log.facts | (run_fields.facts or {}))
     if line.get("tracekit") is not None:
         apply_extras(log, line["tracekit"])
     return log
