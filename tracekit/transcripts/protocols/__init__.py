@@ -4,14 +4,24 @@ A built-in protocol is a module here with a `PROTOCOL`, and is listed in `PROTOC
 through entry points; see `protocol.adapt`.
 """
 
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from tracekit.core.errors import TracekitError
+from tracekit.core.gaps import Gap
 from tracekit.core.registry import Registry
 from tracekit.core.settings import Settings
-from tracekit.core.transcript import Message, Part, Round
+from tracekit.core.transcript import Message, Round, Step
 from tracekit.transcripts.protocols.following import positions_after
-from tracekit.transcripts.protocols.protocol import ProtocolFailed, TextProtocol, adapt
+from tracekit.transcripts.protocols.protocol import (
+    Action,
+    ProtocolFailed,
+    RunProtocol,
+    TextProtocol,
+    UnreadableResults,
+    adapt,
+    apply_action,
+)
 from tracekit.transcripts.protocols.unread import flag_unread_calls
 
 __all__ = ["NATIVE", "PROTOCOLS", "apply_protocol", "flag_unread_calls", "protocol_for"]
@@ -19,18 +29,22 @@ __all__ = ["NATIVE", "PROTOCOLS", "apply_protocol", "flag_unread_calls", "protoc
 # Under the name `native`, the model makes its calls through the provider's API, and no text protocol applies.
 NATIVE = None
 
-PROTOCOLS: Registry[TextProtocol | None] = Registry(
+PROTOCOLS: Registry[TextProtocol | RunProtocol | None] = Registry(
     noun="protocol",
     built_in={
         "native": "tracekit.transcripts.protocols:NATIVE",
         "json-actions": "tracekit.transcripts.protocols.json_actions:PROTOCOL",
+        "smolagents": "tracekit.transcripts.protocols.smolagents:PROTOCOL",
     },
     entry_point_group="tracekit.protocols",
     adapt=adapt,
 )
 
+_UNREADABLE_RESULTS = Gap("unreadable", "the results of a response's calls can't be parsed", ("results",))
+_UNREAD_CALLS = Gap("unreadable", "results came back for calls that can't be read in the response", ("calls",))
 
-def protocol_for(scenario: str, settings: Settings) -> TextProtocol | None:
+
+def protocol_for(scenario: str, settings: Settings) -> TextProtocol | RunProtocol | None:
     """Return the protocol of the first glob under [protocols] that matches a scenario, or None if it has none."""
     try:
         for name in settings.protocols.values():
@@ -44,45 +58,57 @@ def protocol_for(scenario: str, settings: Settings) -> TextProtocol | None:
     return None
 
 
-def apply_protocol(protocol: TextProtocol, rounds: list[Round], messages: list[Message]) -> str | None:
+def apply_protocol(
+    protocol: TextProtocol | RunProtocol, rounds: list[Round], messages: list[Message], steps: Sequence[Step] = ()
+) -> str | None:
     """Turn the calls written in each reply, and the results written after it, into ordinary ones.
 
     Returns the reason why the run is incomplete if a package's protocol failed, else None. The other rounds are still
     read, since what they show is evidence.
     """
+    if isinstance(protocol, RunProtocol):
+        protocol.read_run(rounds, messages, steps)
+        return None
     reply_positions = {round_.message for round_ in rounds}
     first_failure = None
     for round_ in rounds:
         reply = messages[round_.message]
-        if reply.calls:  # the model made native calls after all
+        if reply.client_calls:  # the model made native calls after all
             continue
         try:
-            _read_reply(protocol, round_, reply)
+            action = protocol.read_action(_written_in(reply))
+            apply_action(action, round_, reply)
             for position in positions_after(round_.message, messages, reply_positions):
                 if messages[position].role == "user":
-                    _read_results(protocol, reply, messages[position], position)
+                    _read_results(protocol, action, reply, messages[position], position)
         except ProtocolFailed as failure:
             first_failure = first_failure or str(failure)
     return first_failure
 
 
-def _read_reply(protocol: TextProtocol, round_: Round, reply: Message) -> None:
-    """Replace a reply's text with its action. What the model wrote is kept as a raw part."""
-    action = protocol.read_action(reply.text)
-    if action.text != reply.text:
-        reply.parts += (Part("raw", reply.text),)
-    reply.text = action.text
-    reply.calls = action.calls
-    round_.status = action.status
-    round_.malformed = action.malformed
+def _written_in(response: Message) -> str:
+    """Return a response's text, together with any prefill that it goes on from."""
+    if response.reply and response.reply.endswith(response.text):
+        return response.reply
+    return response.text
 
 
-def _read_results(protocol: TextProtocol, reply: Message, message: Message, position: int) -> None:
+def _read_results(protocol: TextProtocol, action: Action, reply: Message, message: Message, position: int) -> None:
     """Give the results in the user message at `position`, if it holds results, to a reply's calls."""
-    results = protocol.read_results(message.text)
+    try:
+        results = protocol.read_results(message.text)
+    except UnreadableResults:
+        message.continues = True
+        if action.calls:
+            reply.gaps += (_UNREADABLE_RESULTS,)
+        elif action.malformed:
+            reply.gaps += (_UNREAD_CALLS,)
+        return
     if results is None:
         return
     message.continues = True
-    for call, result in zip(reply.calls, results, strict=False):
+    if len(results) > len(action.calls):
+        reply.gaps += (_UNREAD_CALLS,)
+    for call, result in zip(action.calls, results, strict=False):
         call.result = result
         call.result_message = position

@@ -7,7 +7,7 @@ from itertools import islice
 from tracekit.core import jsonish
 from tracekit.core.jsonish import Json
 from tracekit.core.transcript import Call
-from tracekit.transcripts.protocols.protocol import Action, TextProtocol
+from tracekit.transcripts.protocols.protocol import Action, TextProtocol, UnreadableResults
 
 _THINKING = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
 _CODE_FENCE = re.compile(r"```\w*")
@@ -37,7 +37,9 @@ def read_results(text: str) -> list[str] | None:
     label, _, rest = text.lstrip().partition(":")
     if label == "Observations":
         results = jsonish.loads_or(rest)
-        return [jsonish.as_text(result) for result in results] if isinstance(results, list) else []
+        if not isinstance(results, list):
+            raise UnreadableResults
+        return [jsonish.as_text(result) for result in results]
     if label == "Parse error":  # it has no results, but isn't the user speaking either
         return []
     return None

@@ -1,16 +1,17 @@
 """This module defines what a text protocol provides, and adapts the protocols of installed packages to that."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
 from msgspec import Meta, Struct
 
 from tracekit.core import jsonish
+from tracekit.core.gaps import Gap
 from tracekit.core.jsonish import Json
 from tracekit.core.text import clip, printable
-from tracekit.core.transcript import Call
+from tracekit.core.transcript import Call, Message, Part, Round, Step
 
 _MAX_PROBLEM_LENGTH = 200
 
@@ -22,6 +23,8 @@ class Action(NamedTuple):
     calls: tuple[Call, ...] = ()
     status: str | None = None  # set for a final answer
     malformed: str | None = None  # why the reply is neither calls nor a final answer
+    reply: str | None = None  # what answers the user, where that isn't `text`
+    gaps: tuple[Gap, ...] = ()
 
 
 class TextProtocol(NamedTuple):
@@ -30,6 +33,33 @@ class TextProtocol(NamedTuple):
     read_action: Callable[[str], Action]  # takes the text of a reply
     # Takes the text of a user message. Returns its results in the order of the calls, or None if the user is speaking.
     read_results: Callable[[str], list[str] | None]
+
+
+class RunProtocol(NamedTuple):
+    """A protocol that reads a run as a whole, since a reply's meaning depends on the messages around it."""
+
+    read_run: Callable[[list[Round], list[Message], Sequence[Step]], None]
+
+
+def apply_action(action: Action, round_: Round, response: Message) -> None:
+    """Replace a response's text with its action. What the model wrote is kept as a raw part."""
+    if action.text != response.text:
+        response.parts += (Part("raw", response.text),)
+        response.text = action.text
+        response.order = ()
+        # A reply that was cut from the old text no longer fits. Pure commentary stays so.
+        if response.reply or action.status:
+            response.reply = None
+    if action.reply is not None:
+        response.reply = action.reply
+    response.calls += action.calls
+    response.gaps += action.gaps
+    round_.status = action.status
+    round_.malformed = action.malformed
+
+
+class UnreadableResults(Exception):
+    """A message says that it holds results, but they can't be parsed."""
 
 
 class ProtocolFailed(Exception):

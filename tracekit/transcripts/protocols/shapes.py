@@ -29,7 +29,7 @@ def _unmistakable(description: str, marker: str, pattern: str, protocol: str | N
 JSON_ACTIONS = Shape(
     "JSON actions",
     '"tool"',
-    re.compile(rf'"tool"\s*:\s*"{_NAME}"'),
+    re.compile(rf'"tool"\s*:\s*"{_NAME}"\s*(?:\}}|,\s*"args")'),
     taught_by=r'"tool"\s*:\s*"[^\n]*"args"|"calls"\s*:',
     protocol="json-actions",
 )
@@ -73,10 +73,13 @@ SHAPES = (
     JSON_ACTIONS,
     BARE_JSON,
     BARE_JSON._replace(pattern=re.compile(rf"""{_ARGUMENTS_KEY}.{{0,2000}}?[}}"]\s*,\s*{_NAME_KEY}{_NAME}""", re.S)),
+    # An answer may well have such keys, and may name a tool in them, so these count only if results came back.
+    JSON_ACTIONS._replace(pattern=re.compile(r'"tool"\s*:')),
+    Shape("JSON", "{", re.compile(r'"(?:name|action|function|command|tool_name|tool_calls?)"\s*:')),
     Shape(
         "XML tags",
         "</",
-        re.compile(r"<(?P<name>\w{1,100})>\s*<(\w{1,100})>(?s:.*?)</\2>"),
+        re.compile(r"<(?P<name>\w{1,100})>\s*<(?:\w{1,100}|/(?P=name))>"),
         taught_by=r"(?ms)^#+ NAME$.*<NAME>",
     ),
     Shape("<function> tags", "<function ", re.compile(rf'<function name="{_NAME}"'), taught_by="<function name="),

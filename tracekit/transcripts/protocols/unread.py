@@ -26,13 +26,14 @@ _MAX_MATCHES = 20
 
 def flag_unread_calls(rounds: list[Round], messages: list[Message], toolsets: Iterable[list[Tool]] = ()) -> None:
     """Add a gap to each response that made no native call, but whose text is in the shape of tool calls."""
-    evidence = None
+    evidence = _Evidence(rounds, messages, toolsets)
     for round_ in rounds:
         response = messages[round_.message]
         text = response.text
-        if response.calls or not any(sign in text for sign in _SIGNS):
+        if response.calls and response.calls[0].result is None and evidence.got_observation(round_.message):
+            response.gaps += (_gap("tool results came back as user text", CODE_ACTIONS, ("results", "prompt")),)
+        if not any(sign in text for sign in _SIGNS) or response.client_calls:
             continue
-        evidence = evidence or _Evidence(rounds, messages, toolsets)
         shape = evidence.shape_of_calls(round_.message)
         if shape:
             # An answer that is given through a call may be escaped, or computed.
@@ -56,19 +57,25 @@ class _Evidence:
         self._rounds = rounds
         self._messages = messages
         self._toolsets = toolsets
-        self._shapes_in_use: set[tuple[int, str]] = set()  # by conversation and description
+        self._shapes_in_use: set[tuple[int, Shape]] = set()  # by conversation
 
     def shape_of_calls(self, position: int) -> Shape | None:
         """Return the shape in which the response at `position` makes calls, or None if it makes none."""
         response = self._messages[position]
         for shape in SHAPES:
             if shape.marker in response.text and self._makes_calls(position, shape):
-                self._shapes_in_use.add((response.conversation, shape.description))
+                self._shapes_in_use.add((response.conversation, shape))
                 return shape
         return None
 
+    def got_observation(self, position: int) -> bool:
+        """Say whether a response was answered in the way in which smolagents answers native calls."""
+        following = positions_after(position, self._messages, self._response_positions)
+        messages = [self._messages[later] for later in following]
+        return any(message.role == "user" and message.text.startswith("Observation:\n") for message in messages)
+
     def uses_json_actions(self, conversation: int) -> bool:
-        has_used_them = (conversation, JSON_ACTIONS.description) in self._shapes_in_use
+        has_used_them = (conversation, JSON_ACTIONS) in self._shapes_in_use
         return has_used_them or self._is_taught(JSON_ACTIONS, "", conversation)
 
     def _makes_calls(self, position: int, shape: Shape) -> bool:
@@ -81,7 +88,7 @@ class _Evidence:
             return True
         if self._got_results(position) or names & self._offered_names:
             return True
-        if (response.conversation, shape.description) in self._shapes_in_use and _is_more_than_a_block(shape, text):
+        if (response.conversation, shape) in self._shapes_in_use and _is_more_than_a_block(shape, text):
             return True
         if shape.description in (BARE_JSON.description, JSON_ACTIONS.description) and _is_only_calls(text):
             return True
