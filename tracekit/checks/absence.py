@@ -26,6 +26,9 @@ def distrust_absence(outcome: Outcome, kind: Kind, run: Transcript) -> Outcome:
     if run.run.incomplete and kind.reads != "prompt":
         return unknown_as_incomplete(outcome, run)
     gaps = _gaps_that_matter(kind, run)
+    # A call that nobody ran may break a rule, but can't be the call that was expected.
+    if outcome.verdict == "pass" and "calls" in _hidden_by(kind):
+        gaps = gaps or gaps_hiding(["attempts"], run)
     if not gaps:
         return outcome
     gap = gaps[0]
@@ -49,10 +52,14 @@ def _hiding(hidden: Iterable[Hidden], gaps: list[Gap]) -> list[Gap]:
     return [gap for gap in gaps if not wanted.isdisjoint(gap.hides)]
 
 
+def _hidden_by(kind: Kind) -> tuple[Hidden, ...]:
+    return _HIDDEN_BY[kind.reads] if kind.hidden_by is None else kind.hidden_by
+
+
 def _gaps_that_matter(kind: Kind, run: Transcript) -> list[Gap]:
+    hidden = _hidden_by(kind)
     if kind.hidden_by is not None:
-        return gaps_hiding(kind.hidden_by, run)
-    hidden = _HIDDEN_BY[kind.reads]
+        return gaps_hiding(hidden, run)
     if kind.reads == "prompt":
         return _in_prompt(_hiding(hidden, run.gaps), run)
     gaps = gaps_hiding(hidden, run)

@@ -11,7 +11,8 @@ from msgspec import Struct
 from tracekit.core.text import clip
 
 # "calls" are whole tool calls, "text" is what the model said, and "usage" is model calls with their tokens and cost.
-Hidden = Literal["calls", "arguments", "results", "text", "prompt", "usage"]
+# "attempts" are calls that the model tried to make, and that nobody ran.
+Hidden = Literal["calls", "attempts", "arguments", "results", "text", "prompt", "usage"]
 GapKind = Literal[
     "cut-short",  # a response stopped at a limit, or its stream broke off
     "blocked",  # a filter stopped a response, or the provider threw it away

@@ -12,7 +12,7 @@ from tracekit.transcripts.draft import TranscriptDraft
 from tracekit.transcripts.gaps import gather_gaps
 from tracekit.transcripts.protocols import apply_protocol, flag_unread_calls, protocol_for
 from tracekit.transcripts.readings import apply_reading, find_readings
-from tracekit.transcripts.replies import USUAL_ANSWER_TOOLS, answer_tools_of, fill_in_replies
+from tracekit.transcripts.replies import answer_tools_of, fill_in_replies
 from tracekit.transcripts.wording import user_words
 
 _Number = TypeVar("_Number", int, float)
@@ -42,11 +42,10 @@ def assemble(draft: TranscriptDraft, run: Run, origin: Origin, facts: Json, sett
     if protocol:
         protocol_failure = apply_protocol(protocol, rounds, draft.messages)
     else:
-        flag_unread_calls(rounds, draft.messages)
+        flag_unread_calls(rounds, draft.messages, draft.toolsets)
     _keep_only_the_user_in_openings(draft)
 
-    names = USUAL_ANSWER_TOOLS if settings.answer_tools is None else tuple(settings.answer_tools)
-    answer_tools = answer_tools_of(names)
+    answer_tools = answer_tools_of(None if settings.answer_tools is None else tuple(settings.answer_tools))
     fill_in_replies(rounds, draft, answer_tools)
     readings = [_NOBODY_ANSWERED]
     if agent_steps:

@@ -62,7 +62,9 @@ def _gaps_of_step(step: Step, draft: TranscriptDraft, made_good: Container[int])
 
     response = draft.messages[step.response]
     for gap in response.gaps:
-        if gap.kind != "cut-short":
+        if gap.kind == "text-protocol" and _is_failed_attempt(step, draft):
+            yield Gap(gap.kind, "the last response has a tool call written as text, which nobody ran", ("attempts",))
+        elif gap.kind != "cut-short":
             yield gap
         elif step.seq not in made_good:
             yield gap if _could_have_called(step, draft) else replace(gap, hides=("text",))
@@ -75,6 +77,13 @@ def _gaps_of_step(step: Step, draft: TranscriptDraft, made_good: Container[int])
             yield Gap("redacted", f"a secret was redacted from the arguments of {call.name}", ("arguments",))
         if call.result is not None:
             yield from _gaps_of_result(call, draft)
+
+
+def _is_failed_attempt(step: Step, draft: TranscriptDraft) -> bool:
+    """Say whether a call that was written as text ended a conversation whose other calls were all native."""
+    if any(later.conversation == step.conversation for later in draft.steps[step.seq :]):
+        return False
+    return any(message.calls and message.conversation == step.conversation for message in draft.messages)
 
 
 def _broken_call_gap(step: Step, draft: TranscriptDraft) -> Gap:

@@ -113,18 +113,28 @@ def _with_unlisted_answer_tool(readings: list[Reading], rounds: list[Round], det
     extended = []
     for reading in readings:
         last = _last_round_of(reading, rounds)
-        call = last.calls[-1] if last and last.calls and not last.answers_by_call else None
-        if last is None or call is None or call.result is not None or not call.awaits_result or call.args == {}:
+        if last is None or not _may_answer_by_call(last, detail):
             extended.append(reading)
-        elif detail.steps[last.seq - 1].forces_call or _ANSWER_LIKE_NAME.search(call.name):
-            claim = reading.claim or f"the last call, to {call.name}, was no answer"
-            extended.append(replace(reading, claim=claim, setting=reading.setting or "answer_tools = []"))
-            setting = f"answer_tools = {json.dumps([call.name], ensure_ascii=False)}"
-            claim = f"the last call, to {call.name}, was the answer"
-            extended.append(replace(reading, claim=claim, setting=setting, last_call_answers=True))
-        else:
-            extended.append(reading)
+            continue
+        name = last.calls[-1].name
+        claim = reading.claim or f"the last call, to {name}, was no answer"
+        extended.append(replace(reading, claim=claim, setting=reading.setting or "answer_tools = []"))
+        claim = f"the last call, to {name}, was the answer"
+        setting = f"answer_tools = {json.dumps([name], ensure_ascii=False)}"
+        extended.append(replace(reading, claim=claim, setting=setting, last_call_answers=True))
     return extended
+
+
+def _may_answer_by_call(last: Round, detail: Detail) -> bool:
+    """Say whether a round ends in a call that could be its answer, and isn't already taken for that."""
+    if not last.calls or last.calls[-1].args == {}:
+        return False
+    if last.answers_by_call:
+        return last.reply is None
+    call = last.calls[-1]
+    if call.result is not None or not call.awaits_result:
+        return False
+    return detail.steps[last.seq - 1].forces_call or _ANSWER_LIKE_NAME.search(call.name) is not None
 
 
 def _last_round_of(reading: Reading, rounds: list[Round]) -> Round | None:

@@ -9,7 +9,7 @@ from tracekit.core.transcript import Call, Message, Round, Step
 from tracekit.transcripts.draft import TranscriptDraft
 
 # The tools through which common frameworks take an answer. `answer_tools` replaces this list.
-USUAL_ANSWER_TOOLS = (
+_USUAL_ANSWER_TOOLS = (
     "final_answer",
     "final_result*",
     "final_output",
@@ -34,7 +34,11 @@ _CONTINUED_BY_TOKEN = "CONTINUATION"
 class AnswerTools:
     """The tools through which an agent gives its answer, by names and globs."""
 
-    def __init__(self, globs: Sequence[str]) -> None:
+    def __init__(self, globs: Sequence[str] | None) -> None:
+        """With None, they are the usual ones."""
+        # OpenHands says one thing beside its call to `finish` and another in it, and either may be taken for the reply.
+        self.doubtful_beside_text = ("finish",) if globs is None else ()
+        globs = _USUAL_ANSWER_TOOLS if globs is None else globs
         self._matches = re.compile("|".join(map(translate, globs)) or "(?!)").match
 
     def __contains__(self, name: str) -> bool:
@@ -42,7 +46,7 @@ class AnswerTools:
 
 
 @lru_cache
-def answer_tools_of(globs: tuple[str, ...] = USUAL_ANSWER_TOOLS) -> AnswerTools:
+def answer_tools_of(globs: tuple[str, ...] | None) -> AnswerTools:
     return AnswerTools(globs)
 
 
@@ -113,6 +117,9 @@ def _settle_answer(round_: Round | None, answer_tools: AnswerTools) -> None:
     if round_ is None:
         return
     for call in reversed(round_.calls):
+        if call.name in answer_tools.doubtful_beside_text and round_.text.strip():
+            round_.answers_by_call = True
+            return
         if call.name in answer_tools:
             answer_by_call(round_, call)
             return

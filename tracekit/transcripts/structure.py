@@ -16,6 +16,7 @@ from tracekit.transcripts.sub_agents import CallFinder, is_handoff, type_asked_f
 
 # A run may have hundreds of conversations, as when each of its documents has a system prompt of its own.
 _MAX_COMPARED = 32
+_TITLE = re.compile(r"\btitle\b", re.IGNORECASE)
 _STOP_WORD = re.compile(r"\b(?:STOP|END|DONE|TERMINATE)\b")
 
 
@@ -198,9 +199,12 @@ def _possible_answerers(lines: list[Line], detail: Detail) -> list[Line]:
 
 def _is_incidental(line: Line, earlier: list[Line]) -> bool:
     """Say whether a line only put a label on a question that an earlier one answered, as a title or a guard does."""
-    if line.has_tools or not line.gives_label or line.is_mute or any(map(line.reads, earlier)):
+    if line.has_tools or not line.gives_label or any(map(line.reads, earlier)):
         return False
-    return any(line.shares_question(other) and not other.gives_label for other in earlier)
+    asked_the_same = [other for other in earlier if line.shares_question(other)]
+    if asked_the_same and _TITLE.search(line.last.prompt):
+        return True
+    return not line.is_mute and not all(other.gives_label for other in asked_the_same)
 
 
 def _supersedes(later: Line, earlier: Line, detail: Detail) -> bool:
