@@ -19,9 +19,14 @@ _BUILT_IN = {
     "tau2": "tracekit.importers.formats.tau2:IMPORTER",
     "atif": "tracekit.importers.formats.atif:IMPORTER",
     "otel": "tracekit.importers.formats.otel:IMPORTER",
+    # These two write lines that resemble Claude Code's.
+    "gemini-cli": "tracekit.importers.formats.gemini_cli:IMPORTER",
+    "cursor": "tracekit.importers.formats.cursor:IMPORTER",
     "claude-code": "tracekit.importers.formats.claude_code:IMPORTER",
     "codex": "tracekit.importers.formats.codex:IMPORTER",
     "codex-exec": "tracekit.importers.formats.codex_exec:IMPORTER",
+    "opencode": "tracekit.importers.formats.opencode:IMPORTER",
+    "sharegpt": "tracekit.importers.formats.sharegpt:IMPORTER",
     "chat": "tracekit.importers.formats.chat:IMPORTER",
 }
 
