@@ -135,7 +135,9 @@ def sharegpt(*turns, **more):
 
 CALL = json.dumps({"name": "weather", "arguments": ARGS})
 TOOLS = json.dumps([{"name": "weather", "parameters": {"type": "object"}}])
-LLAMA_FACTORY = sharegpt(("human", ASKED), ("function_call", CALL), ("observation", RESULT), ("gpt", REPLY), tools=TOOLS)
+LLAMA_FACTORY = sharegpt(
+    ("human", ASKED), ("function_call", CALL), ("observation", RESULT), ("gpt", REPLY), tools=TOOLS
+)
 HERMES = sharegpt(
     ("system", f"The tools are within <tools> </tools> tags.\n<tools>\n{TOOLS}\n</tools>"),
     ("human", ASKED),

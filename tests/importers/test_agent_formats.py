@@ -96,7 +96,7 @@ def test_a_value_of_any_type_anywhere_is_no_crash(name):
 
 @pytest.mark.parametrize("name", [name for name in AGENT_SAMPLES if "glaive" not in name])
 def test_an_unknown_type_or_role_anywhere_is_a_gap(name):
-    records = AGENT_SAMPLES[name]
+    records = [record for record in AGENT_SAMPLES[name] if record != gemini_reply(2)]  # a later line replaces it
     known_gaps = gaps_of(logs(records)[0])
     for path in paths_in(records):
         if path[-1] in ("type", "role", "from"):
@@ -236,6 +236,11 @@ def test_opencode_summaries_commands_and_undone_turns_are_not_the_agents_answer(
     )
     [read] = imported(tk, [export])
     assert (call_names(read), read.reply, read.turns, read.run.incomplete) == (["weather"], REPLY, 1, None)
+
+
+def test_opencode_exports_may_begin_with_its_banner(tk):
+    [read] = imported(tk, b"Exporting session: ses_1" + document(opencode_export(*sample.OPENCODE_MESSAGES)))
+    assert read.reply == REPLY
 
 
 def test_cursor_keeps_its_own_words_apart_from_the_users(tk):

@@ -13,6 +13,8 @@ from tracekit.transcripts.logs import Log
 
 # Reconnections, and the approval of a call that has events of its own.
 _HARMLESS_EVENTS = ("connection", "retry", "interaction_query")
+# News of work that an earlier call left running in the background.
+_HARMLESS_SYSTEM_EVENTS = ("task_notification", "background_shell_timeout")
 _CALL_SUFFIX = "ToolCall"
 # A result has one of these keys, which holds its details.
 _OK_BY_OUTCOME = {
@@ -78,6 +80,8 @@ class _StreamReader(StreamedLog):
             self._add_call_event(event)
         elif kind == "result":
             self._add_totals(event)
+        elif kind == "system" and event.get("subtype") in _HARMLESS_SYSTEM_EVENTS:
+            pass
         elif kind not in _HARMLESS_EVENTS:
             self.log.add_gap(
                 unknown_content("event", fields.join_known("/", as_str(kind), as_str(event.get("subtype"))))

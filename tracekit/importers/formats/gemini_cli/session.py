@@ -157,6 +157,8 @@ class _ConversationReader:
         if call.name != tools.SHELL or entry.get("status") != "success":
             call.ok = _OK_BY_STATUS.get(as_str(entry.get("status")))
         if result:
+            if call.ok is False:
+                result.ok = False
             self._answered_ids.add(call.id)
             self._add(result)
 

@@ -70,6 +70,7 @@ def _unwrap_result(result: Message) -> None:
 def _read_exit(result: Message) -> None:
     trailer = _SHELL_TRAILER.search(result.text[-_MAX_TRAILER_LENGTH:])
     assert trailer  # every part of the pattern is optional
+    result.ok = None  # having an `output` doesn't make a command a success
     if trailer["signal"] not in (None, "0", "(none)"):
         result.ok = False
     elif trailer["code"] not in (None, "(none)"):
