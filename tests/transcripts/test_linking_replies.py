@@ -82,3 +82,15 @@ def test_a_summary_of_the_older_history_is_an_aside_even_with_its_own_system_pro
         chat([{"role": "system", "content": "Summarise."}, *history, prompt], said("S")),
     )
     assert (summary.parent, summary.is_aside) == (first, True)
+
+
+def test_history_that_no_message_shows_is_a_gap():
+    traffic = decode_all(
+        [
+            chat([user("Q")], said("A")),
+            chat([user("Q"), said(["A", {"type": "odd"}]), user("More")], said("B")),
+            exchange("/v1/responses", {"input": "Q", "previous_response_id": "elsewhere"}, {"output": []}),
+        ]
+    )
+    kinds = [[gap.kind for gap in decoded.gaps] for decoded, _ in link_traffic(traffic, MessageKeys(), Settings())]
+    assert kinds == [[], ["unknown-content"], ["missing"]]

@@ -61,8 +61,9 @@ def link_traffic(traffic: list[DecodedExchange], keys: MessageKeys, settings: Se
         call = None
         if decoded.request is not None:
             call = linker.link(_with_fetched_response(decoded, fetches), decoded.request)
-            if call.request.previous_response_id and not linker.knows(call.request.previous_response_id):
-                decoded = replace(decoded, gaps=(*decoded.gaps, _UNSEEN_HISTORY))
+            gaps = linker.gaps_in_history(call)
+            if gaps:
+                decoded = replace(decoded, gaps=decoded.gaps + gaps)
         linked.append(LinkedExchange(decoded, call))
     for _, call in linked:
         if call and call.choices:
@@ -103,10 +104,6 @@ class _Linker:
         self._by_server_id: dict[str, ModelCall] = {}  # by the id of its response, or of its conversation
         self._replies_by_reference: dict[str, Message] = {}
 
-    def knows(self, response_id: str) -> bool:
-        """Return whether one of the calls so far got the response with this id."""
-        return response_id in self._by_server_id
-
     def link(self, decoded: DecodedExchange, request: Request) -> ModelCall:
         """Add the next model call, and return it with its parent set."""
         named_call = self._by_server_id.get(request.previous_response_id or request.conversation_id or "")
@@ -134,6 +131,17 @@ class _Linker:
         self._by_history_hash.setdefault(prefix_hashes[-1], []).append(call)
         self._add_response(call, prefix_hashes)
         return call
+
+    def gaps_in_history(self, call: ModelCall) -> tuple[Gap, ...]:
+        """Return the gaps in a linked call's history that none of the run's messages will carry."""
+        previous_id = call.request.previous_response_id
+        if previous_id and previous_id not in self._by_server_id:
+            return (_UNSEEN_HISTORY,)
+        if call.echo_index is None or call.parent is None or call.parent.reply is None:
+            return ()
+        # The run has the reply in place of its echo, to which the client may have added something.
+        added = [gap for gap in call.history[call.echo_index].gaps if gap not in call.parent.reply.gaps]
+        return tuple([replace(gap, hides=("prompt", "results")) for gap in added])
 
     def _new_call(self, decoded: DecodedExchange, request: Request, named_call: ModelCall | None) -> ModelCall:
         """Make an unlinked call, putting back what the request left for the server to fill in."""

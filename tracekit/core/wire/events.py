@@ -101,14 +101,16 @@ def _read_server_sent_events(body: bytes) -> Events:
     lines = body.splitlines()
     for number, line in enumerate(lines, start=1):
         field, _, value = line.partition(b":")
-        if not line.strip():
-            unreadable += _is_lost_event(event_name, data)
+        if not line or line.isspace():
+            if data and _is_lost_event(event_name, data):
+                unreadable += 1
             event_name = b""
             data = b""
         elif field == b"event":
             event_name = value.strip()
         elif field == b"data" and value.strip() == b"[DONE]":
-            unreadable += _is_lost_event(event_name, data)
+            if _is_lost_event(event_name, data):
+                unreadable += 1
             data = b""
             saw_done = True
         elif field == b"data":
@@ -124,10 +126,11 @@ def _read_server_sent_events(body: bytes) -> Events:
             continue
         elif field.lstrip().startswith(b"{") or lines_outside_events:
             lines_outside_events.append(line)
-        elif number < len(lines):  # the last line may be torn
-            unreadable += _is_lost_event(event_name, line)
-    if data.count(b"\n") > 1 or body.endswith(b"\n"):  # else it is a torn last line
-        unreadable += _is_lost_event(event_name, data)
+        elif number < len(lines) and _is_lost_event(event_name, line):  # the last line may be torn
+            unreadable += 1
+    ends_with_torn_line = data.count(b"\n") == 1 and not body.endswith(b"\n")
+    if not ends_with_torn_line and _is_lost_event(event_name, data):
+        unreadable += 1
     if lines_outside_events:
         # Gemini ends a stream that fails with a plain JSON error, outside of any event.
         error = jsonish.loads_or(b"".join(lines_outside_events))

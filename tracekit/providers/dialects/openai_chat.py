@@ -7,7 +7,7 @@ from tracekit.core.gaps import Gap, unknown_content
 from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Message, Part, Role, Usage
 from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
-from tracekit.providers.dialects.openai_chat_calls import CallCollector
+from tracekit.providers.dialects.openai_chat_calls import CALL_FIELDS, CallCollector
 from tracekit.providers.dialects.openai_content import read_content, read_role
 from tracekit.providers.dialects.openai_tools import forces_call, has_unlisted_tools, read_tools
 from tracekit.providers.drafts import MessageDraft, attachment, error_text, join_assistant_items, reference
@@ -15,10 +15,10 @@ from tracekit.providers.stop_reasons import gaps_of_stop
 
 __all__ = ["DIALECT", "read_content", "read_message", "read_tools", "read_usage"]
 
-_CALL_FIELDS = ("tool_calls", "function_call", "executed_tools")
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
+_PLAIN_FIELDS = frozenset(("role", "content"))
 _READ_FIELDS = frozenset(
-    ("role", "content", "refusal", "audio", "images", "reasoning_details", *_REASONING_FIELDS, *_CALL_FIELDS)
+    ("role", "content", "refusal", "audio", "images", "reasoning_details", *_REASONING_FIELDS, *CALL_FIELDS)
 )
 # What vendors add to a response's message: labels, citations, and reasoning that is signed or repeated.
 _HARMLESS_FIELDS = frozenset(
@@ -37,7 +37,7 @@ _FOREIGN_CALL_FIELDS = (
     *("tool_use", "tool_uses", "toolUse", "toolInvocations", "invalid_tool_calls"),
 )
 # An answer in one of these fields of an event or a choice is outside the message, where it isn't read.
-_MISPLACED_IN_CHOICE = frozenset(("content", "messages", "output", *_CALL_FIELDS))
+_MISPLACED_IN_CHOICE = frozenset(("content", "messages", "output", *CALL_FIELDS))
 _MISPLACED_IN_EVENT = _MISPLACED_IN_CHOICE | {"message", "delta"}
 # All that an event with no choices may have.
 _ENVELOPE_FIELDS = frozenset(
@@ -74,7 +74,7 @@ def read_message(item: Any) -> list[Message]:
 
 def _implied_role(item: Json) -> Role | None:
     """Tell the role of a message that has none, from the fields that only one role has."""
-    if any(item.get(field) for field in (*_CALL_FIELDS, *_REASONING_FIELDS, "refusal")):
+    if any(item.get(field) for field in (*CALL_FIELDS, *_REASONING_FIELDS, "refusal")):
         return "assistant"
     return "tool" if item.get("tool_call_id") else None
 
@@ -87,7 +87,7 @@ def _gaps_in_unread_fields(item: Json, message: Message) -> tuple[Gap, ...]:
     if message.role == "assistant":
         fields += _FOREIGN_CALL_FIELDS
     elif message.role != "tool":  # a result may repeat the call that it answers
-        fields += _CALL_FIELDS
+        fields += CALL_FIELDS
     return tuple([unknown_content("message field", field) for field in fields if item.get(field)])
 
 
@@ -103,7 +103,12 @@ class _Answer:
 
     def add(self, addition: Json, is_whole: bool) -> None:
         """Add a delta or a whole message. Streamed reasoning or a refusal grows as one part."""
-        content = read_content("assistant", addition.get("content"))
+        text = addition.get("content")
+        if isinstance(text, str) and addition.keys() <= _PLAIN_FIELDS:  # a shortcut for the commonest delta
+            if text:
+                self.draft.add(text)
+            return
+        content = read_content("assistant", text)
         self.draft.gaps += content.gaps
         for item in (*_parts_beside_content(addition), *content.content):
             if isinstance(item, Part) and item.kind in ("reasoning", "refusal"):
@@ -151,6 +156,8 @@ class _Answer:
 
 def gaps_in_unknown_fields(message: Json) -> list[Gap]:
     """Find the fields of a response's message that aren't known, and that could hold text or calls."""
+    if message.keys() <= _KNOWN_FIELDS:
+        return []
     return [
         unknown_content("message field", field)
         for field, value in message.items()
@@ -159,6 +166,8 @@ def gaps_in_unknown_fields(message: Json) -> list[Gap]:
 
 
 def _gaps_in_misplaced_fields(container: Json, fields: frozenset[str]) -> list[Gap]:
+    if fields.isdisjoint(container):
+        return []
     return [unknown_content("response field", field) for field in container if field in fields and container[field]]
 
 

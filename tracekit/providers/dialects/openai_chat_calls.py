@@ -10,6 +10,7 @@ from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Call
 from tracekit.providers.drafts import MessageDraft, arguments_text
 
+CALL_FIELDS = ("tool_calls", "function_call", "executed_tools")
 NAMELESS_CALL = Gap("unreadable", "a tool call has no name", ("calls",))
 _CALL_OF_WRONG_TYPE = Gap("unreadable", "a tool call is not an object", ("calls",))
 
@@ -70,6 +71,8 @@ class CallCollector:
 
     def add(self, message: Json, is_whole: bool) -> None:
         """Add the calls of a whole message, or of a delta."""
+        if message.keys().isdisjoint(CALL_FIELDS):
+            return
         for entry in self._objects_in(message.get("tool_calls")):
             self._add_entry(entry, is_whole)
         for entry in self._objects_in(message.get("function_call")):
