@@ -6,10 +6,11 @@ from typing import NamedTuple
 NEW_TASK = "New task:\n"
 PROCEED_WITH_PLAN = "Now proceed and carry out this plan."
 
-_ASKS_FOR_PLAN = "write the '<end_plan>' tag and stop there"
+_ASKS_FOR_PLAN = "<end_plan>' tag and stop there"
 _ASKS_FOR_LAST_WORD = "Based on the above, please provide an answer to the following user task:"
 _TOOL_LIST = "only have access to these tools"
 _SIGNATURE = re.compile(r"^def (\w+)\((.*)\) -> .*:$", re.MULTILINE)
+_SAMPLE_TASK = re.compile(r'^def (\w+)\("', re.MULTILINE)
 _PARAMETER = re.compile(r"(\w+): (\w*)")
 _CODE_TAGS = re.compile(r"and a '(.+?)' sequence ending with '(.+?)', else you will fail")
 
@@ -69,6 +70,8 @@ def read_instructions(prompt: str) -> Instructions:
     # The examples before the list of tools define functions too.
     tool_list = prompt.rpartition(_TOOL_LIST)[2]
     signatures = {name: dict(_PARAMETER.findall(parameters)) for name, parameters in _SIGNATURE.findall(tool_list)}
+    # Earlier versions show a managed agent with a sample task in place of its parameters.
+    signatures |= {name: {"task": "string"} for name in _SAMPLE_TASK.findall(tool_list)}
     tags = _CODE_TAGS.search(prompt)
     writes_code = None
     if "solve any task using tool calls" in prompt:
