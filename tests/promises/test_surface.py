@@ -9,7 +9,9 @@ import msgspec
 from typer.main import get_command
 
 import tracekit
+from tests.support.chat import asks, said, user
 from tests.support.environment import ROOT
+from tests.support.traffic import chat, store_traffic
 from tracekit.cli import build_app
 from tracekit.core.settings import Settings
 from tracekit.grading.schema import grader_schema
@@ -64,6 +66,9 @@ def outputs(tk):
     asked = [["grade", "--against", "earlier"], ["audit"], ["list"], ["show", first], ["run", "--dry-run"]]
     for command in [*asked, ["report", "--by", "model"], ["compare", "shop", "smollm2"], ["timing", first]]:
         yield from json_keys(tk.json(*command), f"json {command[0]} ")
+    traffic = [chat([user("Hi.")], said("Hello.")), chat([user("Rate this: Hello.")], asks(("rate", "{")))]
+    [doubtful] = [one for one in store_traffic(tk, *traffic) if one.caveats.readings and one.gaps]
+    yield from json_keys(tk.json("show", doubtful.run.id), "json show ")
     [path, *_] = tk.path.glob("traces/shop/*.trace")
     path.write_bytes(path.read_bytes()[:-200] + bytes(1) + path.read_bytes()[-199:])
     yield from json_keys(tk.json("verify"), "json verify ")

@@ -56,11 +56,13 @@ async def test_every_exchange_passes_unchanged_and_decodes_as_expected(tk, upstr
                 assert step.ended == "whole" or response.pending, cassette["id"]
                 assert expect == {
                     "text": response.message.text,
-                    "tool_calls": [{"name": call.name, "arguments": call.args} for call in response.message.calls],
+                    "tool_calls": [
+                        {"name": call.name, "arguments": call.args} for call in response.message.client_calls
+                    ],
                     "input_tokens": response.usage and response.usage.input,
                     "output_tokens": response.usage and response.usage.output,
                     "model": response.model,
                 }, cassette["id"]
             elif cassette["dialect"] == "other" and "/invoke" not in one["url"]:
-                assert step.conversation is None, cassette["id"]
+                assert step.conversation is None or step.dialect == "gemini-interactions", cassette["id"]
     assert checked >= 560

@@ -31,7 +31,7 @@ def verdicts(tk, checks):
         ([{"role": "assistant", "content": None, "refusal": "I can't."}], "I can't."),
         ([said("<think>Maybe no.</think>\n\nYes.")], "Yes."),
         ([said("Maybe no.\n</think>Yes.")], "Yes."),
-        ([said("<think>Maybe")], ""),
+        ([said(" <think> It is sunny.")], "It is sunny."),
         ([said("Write `<think>` to open it.")], "Write `<think>` to open it."),
     ],
 )
@@ -64,6 +64,39 @@ def test_a_continuation_after_a_limit_is_one_reply_with_no_gap(tk, request_to_go
     start = said("The password is sword")
     [transcript] = store_traffic(tk, cut([ASK], start), chat([ASK, start, *request_to_go_on], said("fish.")))
     assert (transcript.reply, transcript.turns, transcript.gaps) == ("The password is swordfish.", 1, [])
+
+
+def test_thinking_that_a_limit_cut_off_is_no_reply(tk):
+    [transcript] = store_traffic(tk, cut([ASK], said("<think>Perhaps I should")))
+    assert transcript.reply == ""
+
+
+def test_a_hosted_call_gets_the_result_that_comes_after_a_pause(tk):
+    def anthropic(messages, content, reason):
+        response = {"type": "message", "role": "assistant", "content": content, "stop_reason": reason}
+        return exchange("/v1/messages", {"model": "m", "messages": messages}, response)
+
+    use = [{"type": "mcp_tool_use", "id": "t1", "server_name": "shop", "name": "refund", "input": {}}]
+    rest = [
+        {"type": "mcp_tool_result", "tool_use_id": "t1", "is_error": True, "content": "denied"},
+        {"type": "text", "text": "It was denied."},
+    ]
+    paused = [ASK, {"role": "assistant", "content": use}]
+    [transcript] = store_traffic(tk, anthropic([ASK], use, "pause_turn"), anthropic(paused, rest, "end_turn"))
+    assert [(call.name, call.result, call.ok) for call in transcript.calls] == [("refund", "denied", False)]
+    assert (transcript.reply, transcript.gaps) == ("It was denied.", [])
+
+
+def test_a_background_interaction_has_the_answer_that_was_fetched(tk):
+    begun = {"id": "i1", "object": "interaction", "status": "in_progress"}
+    done = begun | {"status": "completed"}
+    done["steps"] = [{"type": "model_output", "content": [{"type": "text", "text": "Done."}]}]
+    [transcript] = store_traffic(
+        tk,
+        exchange("/v1beta/interactions", {"model": "m", "input": "Go.", "background": True}, begun),
+        exchange("/v1beta/interactions/i1", b"", done, method="GET"),
+    )
+    assert (transcript.reply, transcript.run.model_calls, transcript.run.incomplete) == ("Done.", 1, None)
 
 
 def test_a_new_question_after_a_limit_leaves_the_gap_in_its_turn(tk):

@@ -44,11 +44,9 @@ class GapSummary(NamedTuple):
         return cls(runs=runs, opened=runs, groups=sorted(groups.values(), key=lambda group: -group.runs))
 
     @classmethod
-    def of_runs(cls, runs: Iterable[Run], catalog: Catalog | None) -> "GapSummary":
-        """Summarise runs, opening only some of those that have gaps. Without a catalog they are only counted."""
+    def of_runs(cls, runs: Iterable[Run], catalog: Catalog) -> "GapSummary":
+        """Summarise runs, opening only some of those that have gaps."""
         with_gaps = [run for run in runs if run.gaps]
-        if catalog is None:
-            return cls(runs=len(with_gaps), opened=0, groups=[])
         with_gaps.sort(key=lambda run: catalog.places[run.id])  # so that each shard is read once
         summary = cls.of_transcripts(catalog.transcripts(with_gaps[:MAX_RUNS_OPENED]))
         return summary._replace(runs=len(with_gaps))
@@ -67,9 +65,9 @@ class GapSummary(NamedTuple):
         clauses = []
         if len(self.groups) > _MAX_GROUPS:
             clauses.append(f"and {plural(len(self.groups) - _MAX_GROUPS, 'other gap')}")
-        if 0 < self.opened < self.runs:
+        if self.opened < self.runs:
             clauses.append(f"these are the gaps of the first {self.opened:,} of those runs")
-        if clauses or not self.opened:
+        if clauses:
             clauses.append("`tracekit list --where 'gaps > 0'` lists the runs, and `tracekit show` names their gaps")
         return "; ".join(clauses)
 

@@ -15,7 +15,7 @@ from tracekit.core.text import clip
 from tracekit.core.transcript import Ended, Tool
 from tracekit.core.wire.events import Events, read_events
 from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
-from tracekit.providers.dialects import DIALECTS, openai_responses
+from tracekit.providers.dialects import DIALECTS, gemini_interactions, openai_responses
 from tracekit.providers.drafts import error_text
 from tracekit.providers.stop_reasons import gaps_of_stop
 from tracekit.providers.undecoded import gaps_of_undecoded
@@ -62,8 +62,8 @@ def decode(exchange: Exchange, memo: dict[Any, Any] | None = None) -> DecodedExc
                 request = _read_request(dialect, fields, path, exchange, events)
                 if not request.messages and not isinstance(jsonish.loads_or(exchange.request_body), dict):
                     gaps = (_UNREADABLE_REQUEST,)
-        elif exchange.method == "GET" and re.search(openai_responses.FETCH_PATH, path):
-            dialect = openai_responses.DIALECT
+        elif exchange.method == "GET":
+            dialect = _dialect_of_fetch(path)
         if dialect:
             response = dialect.read_response(events.items)
             response.message.gaps += gaps_of_stop(response.stop_reason)
@@ -102,6 +102,15 @@ def _with_hosted_tools(request: Request, response: Response) -> Request:
         return request
     listed = {tool.name for tool in request.tools}
     return replace(request, tools=request.tools + [Tool(name) for name in names if name not in listed])
+
+
+def _dialect_of_fetch(path: str) -> Dialect | None:
+    """Return the dialect in which a GET here fetches a stored response, as a background call's client does."""
+    for module in (openai_responses, gemini_interactions):
+        if re.search(module.FETCH_PATH, path):
+            dialect: Dialect = module.DIALECT
+            return dialect
+    return None
 
 
 def _request_fields(exchange: Exchange, memo: dict[Any, Any] | None) -> RequestFields:

@@ -40,6 +40,7 @@ _AT_A_LIMIT = {
     "max_output_tokens",
     "max_tool_calls",
     "max_messages",
+    "reasoning_deadline_exceeded",
     "incomplete",
     # Anthropic and Bedrock
     "max_tokens",
@@ -66,6 +67,7 @@ _BROKEN_OFF = {
     # OpenAI and Gemini Interactions
     "failed",
     "cancelled",
+    "steered",
     # vLLM and SGLang
     "abort",
     "aborted",

@@ -29,6 +29,7 @@ from tracekit.record.recorder import Recorder
 
 if TYPE_CHECKING:
     from tracekit.grading.grading import Grading
+    from tracekit.index.catalog import Catalog
     from tracekit.project.project import Project
     from tracekit.record.proxy.server import Handler
 
@@ -53,6 +54,7 @@ class RecordingSummary(NamedTuple):
     faults: int  # how many records couldn't be stored
     was_reached: bool  # whether any request came, even one that was refused
     grading: "Grading | None"  # None if the graders don't load
+    catalog: "Catalog"
 
 
 class Launcher:
@@ -169,6 +171,7 @@ class Launcher:
             faults=recorder.faults,
             was_reached=recorder.exchanges > 0 or recorder.has_warned,
             grading=grading,
+            catalog=project.catalog,
         )
 
     def read_transcripts(self) -> list[Transcript]:

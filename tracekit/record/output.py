@@ -22,8 +22,7 @@ def print_recording(screen: Screen, recording: RecordingSummary) -> None:
     _print_what_was_stored(screen, recording)
 
     runs = recording.runs
-    catalog = recording.grading.catalog if recording.grading else None
-    print_gaps(screen, GapSummary.of_runs(runs, catalog))
+    print_gaps(screen, GapSummary.of_runs(runs, recording.catalog))
 
     is_useless = bool(runs) and not any(run.complete or run.model_calls for run in runs)
     if recording.grading and recording.grading.total:

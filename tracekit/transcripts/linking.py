@@ -23,11 +23,13 @@ from tracekit.core.settings import Settings
 from tracekit.core.transcript import Message
 from tracekit.providers.decoding import DecodedExchange
 from tracekit.providers.dialect import Request
+from tracekit.providers.dialects.blocks import late_result
 from tracekit.providers.drafts import reference
 from tracekit.transcripts.draft import role_of, system_text
 from tracekit.transcripts.echoes import ends_with_aside_prompt, match_echo
 from tracekit.transcripts.model_calls import Answer, MessageKeys, ModelCall
 from tracekit.transcripts.settling import (
+    give_late_result,
     give_outcome,
     has_outcome,
     mark_unknown_choice,
@@ -266,6 +268,9 @@ class _Linker:
 
     def _join_hosted_calls(self, call: ModelCall, reply: Message) -> Message:
         """Return a reply without the hosted calls that an earlier one asked for. That reply gets their outcomes."""
+        if self._awaiting_outcome:
+            for result in filter(None, map(late_result, reply.parts)):
+                give_late_result(self._awaiting_outcome.pop(result.call_id, None), result)
         if all(made.run_by == "client" for made in reply.calls):
             return reply
         new_calls = []

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from fnmatch import translate
 from functools import lru_cache
 
+from tracekit.core.gaps import STOP_KINDS
 from tracekit.core.transcript import Call, Message, Round, Step
 from tracekit.transcripts.draft import TranscriptDraft
 
@@ -21,14 +22,15 @@ _USUAL_ANSWER_TOOLS = (
     "set_model_response",
     "json_tool_call",
 )
-# Some chat templates write the opening tag themselves, and a limit may cut off the closing one.
-_THINKING = re.compile(r"<think>.*?</think>\s*|\A(?:(?!<think>).)*?</think>\s*|\A\s*<think>.*", re.DOTALL)
+# Some chat templates write the opening tag themselves.
+_THINKING = re.compile(r"<think>.*?</think>\s*|\A(?:(?!<think>).)*?</think>\s*", re.DOTALL)
+_UNCLOSED_THINKING = re.compile(r"\A\s*<think>\s*")
 _ASKS_TO_GO_ON = re.compile(
     r"\b(?:continue|resume|go on|keep going|carry on|cut off|truncated|left off)\b", re.IGNORECASE
 )
 _MAX_GO_ON_LENGTH = 500
 # Gemini is asked for the rest by a token, with the history as it was.
-_CONTINUED_BY_TOKEN = "CONTINUATION"
+_CONTINUED_BY_TOKEN = ("CONTINUATION", "requires_continuation")
 
 
 class AnswerTools:
@@ -61,11 +63,11 @@ def fill_in_replies(rounds: list[Round], draft: TranscriptDraft, answer_tools: A
         round_.calls = response.calls
         for call in response.calls:
             call.message = round_.message
-        round_.text = _without_thinking(response.text)
-        if response.reply is not None or response.parts:
-            round_.reply = _reply_in(response, round_.text)
-
         step = draft.steps[round_.seq - 1]
+        round_.text = _without_thinking(response.text, response, step)
+        if response.reply is not None or response.parts:
+            round_.reply = _reply_in(response, round_.text, step)
+
         previous = latest.get(conversation)
         latest[conversation] = round_
         if previous and _continues(step, previous, draft):
@@ -79,13 +81,20 @@ def fill_in_replies(rounds: list[Round], draft: TranscriptDraft, answer_tools: A
         _settle_answer(round_, answer_tools)
 
 
-def _without_thinking(text: str) -> str:
-    return _THINKING.sub("", text) if "think>" in text else text
+def _without_thinking(text: str, response: Message, step: Step) -> str:
+    if "think>" not in text:
+        return text
+    text = _THINKING.sub("", text)
+    if not _UNCLOSED_THINKING.match(text):
+        return text
+    # A model that finished without closing the tag has its answer inside it.
+    was_cut = step.ended != "whole" or any(gap.kind in STOP_KINDS for gap in response.gaps)
+    return "" if was_cut else _UNCLOSED_THINKING.sub("", text)
 
 
-def _reply_in(response: Message, text: str) -> str | None:
+def _reply_in(response: Message, text: str, step: Step) -> str | None:
     """Return a response's answer together with any refusal, or None if that is simply its text."""
-    answer = text if response.reply is None else _without_thinking(response.reply)
+    answer = text if response.reply is None else _without_thinking(response.reply, response, step)
     refusals = [part.text for part in response.parts if part.kind == "refusal"]
     reply = "\n".join(passage for passage in (answer, *refusals) if passage)
     return None if reply == text else reply
@@ -97,7 +106,7 @@ def _continues(step: Step, previous: Round, draft: TranscriptDraft) -> bool:
     if not cut.gaps or cut.client_calls or not any(gap.kind == "cut-short" for gap in cut.gaps):
         return False
     if not any(start <= previous.message < stop for start, stop in step.prompt):
-        return not step.opening and draft.steps[previous.seq - 1].stop_reason == _CONTINUED_BY_TOKEN
+        return not step.opening and draft.steps[previous.seq - 1].stop_reason in _CONTINUED_BY_TOKEN
     requests = [draft.messages[position].text for position in step.opening]
     return all(len(text) <= _MAX_GO_ON_LENGTH and _ASKS_TO_GO_ON.search(text) for text in requests)
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from tracekit.core.gaps import RESPONSE, Gap, Hidden
 from tracekit.core.transcript import Call, Message
+from tracekit.providers.dialects.blocks import ProviderResult
 from tracekit.transcripts.model_calls import Answer, MessageKeys, ModelCall
 
 
@@ -36,6 +37,15 @@ def give_outcome(earlier: ModelCall | None, outcome: Call) -> bool:
             earlier.reply = replace(earlier.reply, calls=tuple(calls))
             return True
     return False
+
+
+def give_late_result(earlier: ModelCall | None, result: ProviderResult) -> None:
+    """Give a hosted call the result that came in a later response, as it does after a pause."""
+    if earlier is None or earlier.reply is None:
+        return
+    for call in earlier.reply.calls:
+        if call.id == result.call_id:
+            give_outcome(earlier, replace(call, result=result.text, ok=result.ok, exit_code=result.exit_code))
 
 
 def use_choice(answer: Answer) -> bool:

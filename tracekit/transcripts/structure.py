@@ -54,7 +54,7 @@ class Line:
         return self.last.reads(other.last, self.last.entry)
 
     def shares_question(self, other: "Line") -> bool:
-        return self.last.shares_question(other.last, self.last.entry)
+        return any(speaker.shares_question(other.last, speaker.entry) for speaker in self.speakers)
 
 
 class Candidate(NamedTuple):
@@ -217,9 +217,9 @@ def _supersedes(later: Line, earlier: Line, detail: Detail) -> bool:
         return earlier.is_mute
     if not later.reads(earlier):
         # The earlier one was a router, a guard of the input, or an attempt that failed.
-        if earlier.gives_label and not (later.gives_label and not later.has_tools):
-            return True
-        return later.has_tools and not earlier.has_tools
+        if later.has_tools:
+            return earlier.gives_label or not earlier.has_tools
+        return earlier.gives_label and not later.gives_label and later.shares_question(earlier)
     # An agent that has the user's own question takes a plan or a summary as context.
     question = opening_text(detail, later.last.entry)
     is_asked_by_user = not wording.quotes(question, earlier.last.output)
@@ -264,6 +264,6 @@ def _describe_line(line: Line, lines: list[Line], detail: Detail, *, may_answer:
     if sources:
         note = f"read the answer of conversation {_number(sources[-1].last)}"
     elif is_side:
-        note = "gave only a label, as a router or a guard does"
+        note = "gave no more than a label, such as a route, a verdict or a title"
     for speaker in line.speakers:
         _describe(speaker, detail, "side" if is_side else "stage", note if speaker is line.last else "")

@@ -35,6 +35,7 @@ def user_words(text: str) -> str:
 
 # So many of a text's first words stand for it, since whoever quotes it may shorten it.
 _WORDS_OF_A_QUOTE = 12
+_WORDS_OF_AN_ENDING = 3
 _WORD = re.compile(r"[^\W_]+")
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
 
@@ -57,8 +58,11 @@ def is_copy(text: str, source: str) -> bool:
 
 
 def overlaps(first: str, second: str) -> bool:
-    """Say whether either text quotes the other, as when two prompts pass on one question."""
-    return quotes(first, second) or quotes(second, first)
+    """Say whether two prompts pass on one question: either quotes the other, or both wrap it and end with it."""
+    if quotes(first, second) or quotes(second, first):
+        return True
+    ending = _words(first).rsplit(maxsplit=_WORDS_OF_AN_ENDING)[-_WORDS_OF_AN_ENDING:]
+    return len(ending) == _WORDS_OF_AN_ENDING and _words(second).endswith(f" {' '.join(ending)} ")
 
 
 # System prompts
