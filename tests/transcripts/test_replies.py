@@ -71,6 +71,14 @@ def test_thinking_that_a_limit_cut_off_is_no_reply(tk):
     assert transcript.reply == ""
 
 
+def test_a_blocked_answer_is_no_reply(tk):
+    request = {"contents": [{"role": "user", "parts": [{"text": "Go."}]}]}
+    store_traffic(
+        tk, exchange("/v1beta/models/m:generateContent", request, {"candidates": [{"finishReason": "SAFETY"}]})
+    )
+    assert verdicts(tk, "replies: true, finishes: true") == ["unknown", "fail"]
+
+
 def test_a_hosted_call_gets_the_result_that_comes_after_a_pause(tk):
     def anthropic(messages, content, reason):
         response = {"type": "message", "role": "assistant", "content": content, "stop_reason": reason}

@@ -97,7 +97,7 @@ class CallPattern:
 
     def _arguments_fit(self, matcher: Matcher, call: Call) -> bool | None:
         args = call.args
-        if call.partial or args is None:
+        if call.hides_arguments or args is None:
             return None
         expected = _args_field(self._source)
         fits = matcher(args)

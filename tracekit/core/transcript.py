@@ -38,7 +38,7 @@ class Call(Struct, array_like=True, gc=False, omit_defaults=True):
     message: int = -1  # where it is in `Transcript.messages`
     result: str | None = None  # None if no later request carried one
     result_message: int | None = None  # None too if the result came within the response itself
-    partial: bool = False  # its response was cut, so the arguments may be too
+    partial: bool = False  # some of its arguments were cut off, or were computed by a script
     run_by: Literal["client", "provider"] = "client"
     ok: bool | None = None  # whether it succeeded; None where the run doesn't say
     exit_code: int | None = None
@@ -50,6 +50,11 @@ class Call(Struct, array_like=True, gc=False, omit_defaults=True):
     def awaits_result(self) -> bool:
         """Whether it is for the client to answer this call in its next request."""
         return self.run_by == "client" and not self.nested
+
+    @property
+    def hides_arguments(self) -> bool:
+        """Whether it may have had arguments that the run doesn't show. A provider needn't report its own tools'."""
+        return self.partial or (self.run_by == "provider" and self.arguments == "{}")
 
     @property
     def args(self) -> Any:

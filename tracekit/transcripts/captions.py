@@ -62,7 +62,7 @@ def call_origin(call: Call) -> str:
     if call.nested:
         marks.append("nested")
     if call.partial:
-        marks.append("cut short")
+        marks.append("arguments incomplete")
     return ", ".join(marks)
 
 

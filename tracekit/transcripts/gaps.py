@@ -15,8 +15,13 @@ def gather_gaps(draft: TranscriptDraft, detail: Detail, agent_steps: list[Step])
     """List the gaps in what the agent saw and did, each with its place. The draft's turns are already numbered."""
     gaps = [_placed(gap, draft) for gap in draft.gaps]
     made_good = _steps_made_good(agent_steps, detail)
+    # If this one is broken, the run is incomplete, which says more than a gap does.
+    last_main_steps = [step for step in agent_steps if detail.conversation(step).main][-1:]
     for step in agent_steps:
-        for gap in _gaps_of_step(step, draft, made_good):
+        own_gaps = list(_gaps_of_response(step, draft, made_good))
+        if step.ended != "whole" and step.seq not in made_good and step not in last_main_steps:
+            own_gaps.append(_broken_call_gap(step, draft))
+        for gap in own_gaps:
             place = {"message": step.response, "seq": step.seq, "conversation": step.conversation, "turn": step.turn}
             gaps.append(replace(gap, **place))
     gaps += _gaps_in_prompts(draft, agent_steps)
@@ -54,9 +59,7 @@ def _replaces(later: Step, unanswered: Step, detail: Detail) -> bool:
     return is_main and is_copy(opening_text(detail, later), opening_text(detail, unanswered))
 
 
-def _gaps_of_step(step: Step, draft: TranscriptDraft, made_good: Container[int]) -> Iterator[Gap]:
-    if step.ended != "whole" and step.seq not in made_good:
-        yield _broken_call_gap(step, draft)
+def _gaps_of_response(step: Step, draft: TranscriptDraft, made_good: Container[int]) -> Iterator[Gap]:
     if step.response is None:
         return
 

@@ -252,8 +252,10 @@ class _DraftBuilder:
         """Add a model's reply, whose calls then wait for their results. Returns its position."""
         position = self._add(reply, conversation)
         message = self._messages[position]
-        is_short = was_cut or any(gap.kind == "cut-short" for gap in reply.gaps)
-        message.calls = tuple([replace(call, partial=is_short and call.args in (None, {})) for call in reply.calls])
+        message.calls = tuple([replace(call) for call in reply.calls])
+        if was_cut or any(gap.kind == "cut-short" for gap in reply.gaps):
+            for call in message.calls:
+                call.partial = call.partial or call.args in (None, {})
         self._unanswered_calls[position] = message.client_calls
         return position
 

@@ -330,6 +330,6 @@ def no_repeat_calls(run: Transcript, _: bool) -> Outcome:
     first_calls: dict[object, Call] = {}
     for call in run.calls:
         first = first_calls.setdefault(call.identity, call)
-        if first is not call and not call.partial:
+        if first is not call and not call.hides_arguments:
             return from_evidence("fail", f"{format_call(call)} was called again", (call.message, first.message))
     return from_absence("pass", "no call was repeated", calling_responses(run))

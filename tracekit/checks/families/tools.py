@@ -172,7 +172,7 @@ def valid_args(run: Transcript, _: bool) -> Outcome:
 
 def _argument_problem(run: Transcript, round_: Round, call: Call) -> str | None:
     if call.partial:
-        raise MissingEvidence(f"the arguments of {call.name} were cut off")
+        raise MissingEvidence(f"the run doesn't show all the arguments of {call.name}")
     args = call.args
     if not isinstance(args, dict):
         return "its arguments are not a JSON object"

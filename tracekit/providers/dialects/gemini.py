@@ -137,7 +137,7 @@ def read_response(events: list[Json]) -> Response:
     response.message = first.message(gaps)
     response.alternatives = [other.message([*gaps, *gaps_of_stop(other.finish_reason)]) for other in others]
     if block_reason:
-        response.message.parts += (Part("refusal", f"the prompt was blocked: {block_reason}"),)
+        response.message.parts += (Part("refusal"),)
     return response
 
 
@@ -177,7 +177,7 @@ class _Candidate:
                     in_content[call.name].result = call.result
                     in_content[call.name].ok = call.ok
         if self.finish_reason in _BLOCKED_REASONS:
-            draft.add(Part("refusal", f"the answer was blocked: {self.finish_reason}"))
+            draft.add(Part("refusal"))
         return as_response(draft)
 
 

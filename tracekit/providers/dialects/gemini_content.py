@@ -131,7 +131,9 @@ def _add_data(draft: MessageDraft, kind: str, value: Any) -> None:
         add_call(draft, name, fields.get("args"), call_id, run_by="provider")
     elif kind == "toolResponse":
         response = fields.get("response")
-        add_provider_result(draft, ProviderResult(call_id, jsonish.as_text(response), _succeeded(as_dict(response))))
+        if response is not None:  # a file search keeps what it found to itself
+            result = ProviderResult(call_id, jsonish.as_text(response), _succeeded(as_dict(response)))
+            add_provider_result(draft, result)
     elif kind == "audioTranscription":
         add_text(draft, fields.get("text"))
     else:
