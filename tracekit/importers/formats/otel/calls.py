@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 from tracekit.core import jsonish
 from tracekit.core.gaps import EVERYTHING, MODEL_CALL, Gap, unknown_content
@@ -77,7 +78,7 @@ def read_trace(spans: list[Span]) -> Log:
             gaps.append(_NO_INPUT)
 
     log = Log([], observed_calls=collector.model_calls, gaps=list(dict.fromkeys(gaps)))
-    if not any(model_call.details.usage for model_call in log.observed_calls):
+    if not any(read_usage(span.attributes) for span in spans if span.is_model_call):
         log.usage = tree.summed_usage()
     timestamps = [span.start for span in spans] + [span.end for span in spans]
     log.started_at, log.seconds = fields.start_and_duration(timestamps)
@@ -303,7 +304,7 @@ def _first_reply(layers: _Layers) -> Message:
 
 
 def _read_tool_call(span: Span) -> Call:
-    arguments = span.get(*_ARGUMENTS)
+    arguments = _read_arguments(span)
     result = span.get(*_RESULTS)
     call = Call(
         name=as_str(span.get(*_TOOL_NAMES)) or span.name.removeprefix("execute_tool "),
@@ -316,6 +317,19 @@ def _read_tool_call(span: Span) -> Call:
     elif span.is_marked_ok or result is not None:
         call.ok = True
     return call
+
+
+def _read_arguments(span: Span) -> Any:
+    """Read a tool span's arguments. For smolagents they are those of a Python call, some of them by position."""
+    written = span.get(*_ARGUMENTS)
+    wrapper = as_dict(messages.read_attribute(span.attributes, "input.value"))
+    if not wrapper.keys() >= {"args", "kwargs", "sanitize_inputs_outputs"}:
+        return written
+    names = as_dict(messages.read_attribute(span.attributes, "tool.parameters"))
+    values = fields.as_list(wrapper["args"])
+    if len(values) > len(names):
+        return written
+    return dict(zip(names, values, strict=False)) | as_dict(wrapper["kwargs"])
 
 
 def _find_requested_call(executed: Call, unanswered: list[Call]) -> Call | None:

@@ -169,6 +169,7 @@ def _add_separate_calls(draft: MessageDraft, item: Json) -> None:
 
 
 def _add_call(draft: MessageDraft, entry: Json) -> None:
+    is_openinference = "tool_call" in entry
     entry = as_dict(entry.get("tool_call")) or entry
     function = as_dict(entry.get("function")) or entry
     name = as_str(function.get("name") or function.get("toolName"))
@@ -176,6 +177,8 @@ def _add_call(draft: MessageDraft, entry: Json) -> None:
         draft.gaps.append(Gap("unreadable", "a tool call has no name", ("calls",)))
         return
     arguments = fields.first_present(function, "arguments", "args", "input", "server_tool_call")
+    if arguments is None and is_openinference:
+        arguments = {}  # it leaves empty arguments out
     is_providers = _type_of(entry) in _PROVIDER_CALL_TYPES or entry.get("builtin") or entry.get("providerExecuted")
     draft.add(
         Call(
