@@ -87,3 +87,12 @@ def test_an_invalid_run_from_a_package_is_a_bad_record(tk):
     assert "talk.txt: run 3 from the importer 'dialogue': message 2 has the role 'nobody'" in stderr
     stderr = tk("import", "talk.txt", "--skip-bad", env=env, status=0).stderr
     assert "Imported 2 runs" in stderr and "skipped 1 bad record" in stderr
+
+
+def test_unknown_content_from_a_package_is_a_gap(tk):
+    messages = [{"role": "user", "content": "Go"}, {"role": "assistant", "content": [{"type": "hologram"}]}]
+    env = install(tk, DIALOGUE_IMPORTER + f"runs = lambda file: [{{'messages': {messages}}}]")
+    tk.write("talk.txt", DIALOGUE)
+    tk("import", "talk.txt", env=env, status=0)
+    [read] = tk.transcripts()
+    assert [gap.kind for gap in read.gaps] == ["unknown-content"]

@@ -4,6 +4,9 @@ from tracekit.core.gaps import Gap
 from tracekit.core.transcript import Step, Transcript
 from tracekit.importers.formats.chat.extras import GapEntry
 
+# An import finds the gaps of this kind again, unless its project has set the protocol.
+_FOUND_IN_TEXT = "text-protocol"
+
 
 def gaps_by_message(transcript: Transcript) -> dict[int, tuple[GapEntry, ...]]:
     """Return the gaps of each message that has any, by its position.
@@ -19,7 +22,7 @@ def gaps_by_message(transcript: Transcript) -> dict[int, tuple[GapEntry, ...]]:
         if all(own.detail != gap.detail for own in own_gaps):
             gaps[step.response] = (gap, *own_gaps)
     return {
-        position: tuple(GapEntry(gap.kind, gap.detail, gap.hides) for gap in own_gaps)
+        position: tuple(GapEntry(gap.kind, gap.detail, gap.hides) for gap in own_gaps if gap.kind != _FOUND_IN_TEXT)
         for position, own_gaps in gaps.items()
     }
 
