@@ -1,5 +1,7 @@
 """Whose fault a failed command is, and which model a replayed response is credited to."""
 
+import shlex
+
 import pytest
 
 from tracekit.core.exchange import replayed_model
@@ -46,3 +48,12 @@ def test_a_replay_of_a_replay_still_credits_the_model_that_answered(tk, upstream
         tk(*replay, "--", *agent, name, 0, "a", status=0)
     assert sorted(map(str, map(replayed_model, tk.exchanges()))) == ["None", "first", "first"]
     assert [transcript.run.model for transcript in tk.transcripts()] == ["first"] * 3
+
+
+def test_a_fault_in_pricing_stops_the_spending_and_breaks_no_request(tk, upstream):
+    command = shlex.join(map(str, [*tk.script(AGENT), "m", 0, "-"]))
+    tk.grader(f"scenario: s\ncommand: {command}\nchecks:\n- replies: true")
+    broken = {"PYTHONPATH": tk.sabotage("tracekit.scenarios.spending_cap", "decode", "KeyError")}
+    done = tk("run", "--repeat", 3, "--jobs", 1, "--max-cost", 1, "--upstream", f"openai={upstream.url}/v1", env=broken)
+    assert "could not be priced" in done.stdout + done.stderr
+    assert (len(upstream.received), tk.transcripts()[0].reply) == (1, "Hello.")
