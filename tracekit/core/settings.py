@@ -45,6 +45,8 @@ class Settings(Struct, forbid_unknown_fields=True):
     graders: str = "graders"
     max_body_mb: Annotated[float, Meta(gt=0)] = 256
     failure_modes: list[str] = []
+    min_pass_rate: str | float | None = None
+    judge: str | None = None  # PROVIDER/MODEL
     reply_from: list[str] = []
     answer_tools: list[str] | None = None  # None for the usual ones
     agents: dict[str, str] = {}

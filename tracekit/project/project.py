@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tracekit.checks.answers import Judgements, kept_answers
 from tracekit.core.errors import TracekitError
 from tracekit.core.progress import Progress, no_progress
 from tracekit.core.run import Run
@@ -18,14 +17,14 @@ from tracekit.core.verdicts import UNGRADED
 from tracekit.core.workers import Pool, local_pool
 from tracekit.grading.cache import ResultCache
 from tracekit.grading.evaluator import Evaluator
-from tracekit.grading.graders import Graders, load_graders
+from tracekit.grading.graders import Graders
 from tracekit.grading.grading import Grading
 from tracekit.grading.pins import Pin, read_pins, write_pin
 from tracekit.grading.results import RunResult
-from tracekit.grading.sources import EditHistory, read_sources, sources_at
+from tracekit.grading.sources import sources_at
 from tracekit.grading.stimulus import stale_runs
-from tracekit.index.cache import Cache
 from tracekit.index.catalog import Catalog
+from tracekit.project.loading import GraderLoader
 from tracekit.project.selection import EVERYTHING, Selection, older_ids
 from tracekit.store.layout import Store
 from tracekit.store.reader import Fault
@@ -160,11 +159,8 @@ class Project:
             raise TracekitError(f"there are no graders at {self.graders_path}; `tracekit init` writes starter files")
 
     def graders(self, judge: str | None = None) -> Graders:
-        """Load today's graders, with the kept answers of one judge, or else the newest of any."""
-        graders = load_graders(read_sources(self.graders_path))
-        if graders.has_judge:
-            graders.judgements.answers = kept_answers(self.store, judge)
-        return graders
+        """Load today's graders, with the kept answers of the judge that counts, or of the one that is named."""
+        return self._grader_loader.current(judge)
 
     def evaluator(self, *, flips: bool = False, against: str | None = None, judge: str | None = None) -> Evaluator:
         """Load today's graders, ready to grade.
@@ -175,27 +171,18 @@ class Project:
         graders = self.graders(judge)
         baseline = None
         if against is not None:
-            baseline = load_graders(sources_at(against, self.graders_path), Judgements(kept_answers(self.store, judge)))
+            baseline = self._grader_loader.load(sources_at(against, self.graders_path), judge)
         elif flips:
-            baseline = self._graders_before_last_edit(graders, judge)
+            baseline = self._grader_loader.before_last_edit(graders, judge)
         return Evaluator(graders, baseline=baseline, against=against, mode_order=self.settings.failure_modes)
-
-    def _graders_before_last_edit(self, current: Graders, judge: str | None) -> Graders | None:
-        sources = self._edit_history().before_last_edit(current.sources)
-        if sources is None:
-            return None
-        try:
-            return load_graders(sources, Judgements(kept_answers(self.store, judge)))
-        except TracekitError as error:
-            self.warn(f"no flips are shown, since the graders from before the last edit don't load: {error}")
-            return None
 
     def remember_graders(self, evaluator: Evaluator) -> None:
         """Make these the graders that the next edit is compared with. Whatever shows their verdicts calls this."""
-        self._edit_history().remember(evaluator.graders.sources)
+        self._grader_loader.remember(evaluator.graders)
 
-    def _edit_history(self) -> EditHistory:
-        return EditHistory(self.graders_path, Cache.of(self.store))
+    @property
+    def _grader_loader(self) -> GraderLoader:
+        return GraderLoader(self.graders_path, self.root, self.store, self.settings, self.warn)
 
     def pin(self, run: Run, pin: Pin) -> None:
         """Write down what a run's verdict ought to be."""

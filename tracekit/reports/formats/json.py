@@ -18,7 +18,7 @@ from tracekit.grading.results import CheckResult, RunResult
 
 if TYPE_CHECKING:
     from tracekit.grading.gates import Gate
-    from tracekit.reports.compare.figures import Comparison, ScenarioChange
+    from tracekit.reports.compare.figures import Comparison
     from tracekit.reports.report.figures import Report, Scenario, TrendPoint
     from tracekit.reports.timing.figures import RecordingTime, RunPhases, ScenarioTime, Timing
 
@@ -188,20 +188,20 @@ def _call(call: Call) -> Json:
 def report(report: Report, stream: BinaryIO) -> None:
     document = {
         "header": report.header._asdict() | {"date": _date(report.header.date)},
-        "summary": _summary(report.grading) | _rate(report.grading),
+        "summary": _summary(report.grading) | rate_json(report.grading),
         "pass_hat_k": {str(entry.k): entry.all_pass for entry in report.reliability},
         "pass_at_k": {str(entry.k): entry.any_passes for entry in report.reliability},
-        "categories": [{"name": name, **_rate(category)} for name, category in report.categories.items()],
+        "categories": [{"name": name, **rate_json(category)} for name, category in report.categories.items()],
         "scenarios": [_scenario(scenario) for scenario in report.scenarios],
         "gates": [_gate(gate) for gate in report.grading.gates],
-        "groups": [{"name": name, **_rate(group)} for name, group in report.groups.items()],
+        "groups": [{"name": name, **rate_json(group)} for name, group in report.groups.items()],
         "failure_modes": _failure_modes(report),
         "trend": [_trend_point(point) for point in report.trend],
     }
     _write(document, stream)
 
 
-def _rate(grading: Grading) -> Json:
+def rate_json(grading: Grading) -> Json:
     from tracekit.reports.results import pass_interval  # it loads the statistics
 
     low, high = pass_interval(grading)
@@ -219,7 +219,7 @@ def _rate(grading: Grading) -> Json:
 def _scenario(scenario: Scenario) -> Json:
     return {
         "name": scenario.name,
-        **_rate(scenario.grading),
+        **rate_json(scenario.grading),
         "category": scenario.category,
         "why": scenario.why,
         "known_gap": scenario.known_gap,
@@ -253,7 +253,7 @@ def _trend_point(point: TrendPoint) -> Json:
         "recording": point.recording,
         "date": _date(point.date),
         "scenarios": point.scenarios,
-        **_rate(point.grading),
+        **rate_json(point.grading),
     }
 
 
@@ -261,37 +261,9 @@ def _trend_point(point: TrendPoint) -> Json:
 
 
 def compare(comparison: Comparison, stream: BinaryIO) -> None:
-    document = {
-        "overall": comparison.overall._asdict(),
-        "a": {
-            "name": comparison.name_a,
-            **_rate(comparison.a),
-            "per_run": {field: mean for field, (mean, _) in comparison.per_run.items()},
-            "only": comparison.only_in_a,
-        },
-        "b": {
-            "name": comparison.name_b,
-            **_rate(comparison.b),
-            "per_run": {field: mean for field, (_, mean) in comparison.per_run.items()},
-            "only": comparison.only_in_b,
-        },
-        "scenarios": [_scenario_change(scenario, comparison) for scenario in comparison.scenarios],
-        "failure_modes": [{"mode": mode, "a": a, "b": b} for mode, (a, b) in comparison.modes.items()],
-    }
-    _write(document, stream)
+    from tracekit.reports.compare.document import comparison_json
 
-
-def _scenario_change(scenario: ScenarioChange, comparison: Comparison) -> Json:
-    a, b = comparison.by_scenario[scenario.name]
-    return {
-        "name": scenario.name,
-        "a": _rate(a),
-        "b": _rate(b),
-        "p": scenario.p,
-        "change": scenario.change,
-        "too_few": scenario.too_few,
-        "trials_needed": scenario.trials_needed,
-    }
+    _write(comparison_json(comparison), stream)
 
 
 # timing

@@ -90,7 +90,7 @@ class _Evidence:
             return True
         if (response.conversation, shape) in self._shapes_in_use and _is_more_than_a_block(shape, text):
             return True
-        if shape.description in (BARE_JSON.description, JSON_ACTIONS.description) and _is_only_calls(text):
+        if shape.description == BARE_JSON.description and _is_only_calls(text):
             return True
         return any(self._is_taught(shape, name, response.conversation) for name in names)
 

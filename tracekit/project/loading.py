@@ -1,0 +1,48 @@
+"""Loading a project's graders: today's, and those from before their last edit, each with the judge's kept answers."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from tracekit.checks.answers import kept_answers
+from tracekit.core.errors import TracekitError
+from tracekit.core.settings import Settings
+from tracekit.grading.graders import Graders, load_graders
+from tracekit.grading.sources import EditHistory, Sources, read_sources
+from tracekit.index.cache import Cache
+from tracekit.store.layout import Store
+
+
+class GraderLoader(NamedTuple):
+    """What it takes to load a project's graders. `judge` is a judge that the command names, if it names one."""
+
+    graders_path: Path
+    root: Path
+    store: Store
+    settings: Settings
+    warn: Callable[[str], None]
+
+    def current(self, judge: str | None) -> Graders:
+        return self.load(read_sources(self.graders_path), judge)
+
+    def load(self, sources: Sources, judge: str | None) -> Graders:
+        graders = load_graders(sources)
+        if graders.has_judge:
+            graders.judgements.answers = kept_answers(self.store, judge)
+        return graders
+
+    def before_last_edit(self, current: Graders, judge: str | None) -> Graders | None:
+        sources = self._history().before_last_edit(current.sources)
+        if sources is None:
+            return None
+        try:
+            return self.load(sources, judge)
+        except TracekitError as error:
+            self.warn(f"no flips are shown, since the graders from before the last edit don't load: {error}")
+            return None
+
+    def remember(self, graders: Graders) -> None:
+        self._history().remember(graders.sources)
+
+    def _history(self) -> EditHistory:
+        return EditHistory(self.graders_path, Cache.of(self.store))
