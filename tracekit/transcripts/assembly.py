@@ -40,7 +40,7 @@ def assemble(draft: TranscriptDraft, run: Run, origin: Origin, facts: Json, sett
     protocol = protocol_for(run.scenario, settings)
     protocol_failure = None
     if protocol:
-        protocol_failure = apply_protocol(protocol, rounds, draft.messages)
+        protocol_failure = apply_protocol(protocol, rounds, draft.messages, draft.steps)
     else:
         flag_unread_calls(rounds, draft.messages, draft.toolsets)
     _keep_only_the_user_in_openings(draft)

@@ -25,7 +25,8 @@ def gather_gaps(draft: TranscriptDraft, detail: Detail, agent_steps: list[Step])
             place = {"message": step.response, "seq": step.seq, "conversation": step.conversation, "turn": step.turn}
             gaps.append(replace(gap, **place))
     gaps += _gaps_in_prompts(draft, agent_steps)
-    return gaps
+    # An exported run brings along the gaps that its protocol then finds again.
+    return list(dict.fromkeys(gaps))
 
 
 def _placed(gap: Gap, draft: TranscriptDraft) -> Gap:

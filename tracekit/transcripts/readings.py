@@ -130,7 +130,7 @@ def _may_answer_by_call(last: Round, detail: Detail) -> bool:
     if not last.calls or last.calls[-1].args == {}:
         return False
     if last.answers_by_call:
-        return last.reply is None
+        return last.reply is None and last.status is None
     call = last.calls[-1]
     if call.result is not None or not call.awaits_result:
         return False

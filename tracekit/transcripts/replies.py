@@ -126,7 +126,8 @@ def _settle_answer(round_: Round | None, answer_tools: AnswerTools) -> None:
     if round_ is None:
         return
     for call in reversed(round_.calls):
-        if call.name in answer_tools.doubtful_beside_text and round_.text.strip():
+        is_read_by_protocol = round_.status is not None and call.name in answer_tools
+        if is_read_by_protocol or (call.name in answer_tools.doubtful_beside_text and round_.text.strip()):
             round_.answers_by_call = True
             return
         if call.name in answer_tools:
