@@ -17,6 +17,7 @@ from tracekit.providers.dialects.blocks import (
     add_text,
     as_response,
     ends_with_prefill,
+    gaps_in_other_fields,
     list_blocks,
     read_exit_code,
     read_role,
@@ -204,6 +205,7 @@ def _blocks_of_output(output: Any, gaps: list[Gap]) -> list[Json | str]:
     if not isinstance(message, dict):
         gaps.append(unreadable("the message of a response"))
         return []
+    gaps += gaps_in_other_fields(message, ("role", "content"), "message field")
     return list_blocks(message.get("content"), gaps)
 
 

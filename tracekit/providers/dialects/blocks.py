@@ -1,6 +1,6 @@
 """This module has what the dialects whose content is a list of blocks share: Anthropic's, Bedrock's and Gemini's."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -24,6 +24,15 @@ class ProviderResult(NamedTuple):
 def unreadable(what: str) -> Gap:
     """Make the gap for a value of the wrong JSON type. `what` names it, such as "a block"."""
     return Gap("unreadable", f"{what} can't be read")
+
+
+def gaps_in_other_fields(fields: Json, known: Container[str], noun: str) -> list[Gap]:
+    """Make a gap of each field that isn't known, and that could hold text or calls. `noun` says what such a field is."""
+    return [
+        unknown_content(noun, field)
+        for field, value in fields.items()
+        if field not in known and value and isinstance(value, str | list | dict)
+    ]
 
 
 def read_role(name: Any, roles: Mapping[str, Role]) -> tuple[Role, list[Gap]]:

@@ -8,7 +8,13 @@ from tracekit.core.gaps import Gap, unknown_content
 from tracekit.core.jsonish import Json, add_counts, as_count, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Call, Message, Part, Tool, Usage
 from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
-from tracekit.providers.dialects.blocks import as_response, ends_with_prefill, list_blocks, unreadable
+from tracekit.providers.dialects.blocks import (
+    as_response,
+    ends_with_prefill,
+    gaps_in_other_fields,
+    list_blocks,
+    unreadable,
+)
 from tracekit.providers.dialects.gemini_content import (
     blocks_of,
     grounding_calls,
@@ -42,6 +48,11 @@ _EVENT_KEYS = {
     "createTime",
     "error",
     "traceId",
+}
+# All that a candidate with no content may have.
+_CANDIDATE_KEYS = {
+    *("index", "finishReason", "finishMessage", "safetyRatings", "tokenCount", "avgLogprobs", "logprobsResult"),
+    *("citationMetadata", "groundingMetadata", "groundingAttributions", "urlContextMetadata"),
 }
 # One step of a JSON path: .name, ['name'] or [0].
 _JSON_PATH_STEP = r"\.([^.\[]+)|\['(.*?)']|\[(\d+)]"
@@ -126,6 +137,8 @@ def read_response(events: list[Json]) -> Response:
         block_reason = jsonish.as_text(as_dict(event.get("promptFeedback")).get("blockReason")) or block_reason
         for position, piece in enumerate(list_blocks(event.get("candidates"), gaps)):
             if isinstance(piece, dict):
+                if not piece.get("content"):
+                    gaps += gaps_in_other_fields(piece, _CANDIDATE_KEYS, "response field")
                 index = as_count(piece.get("index"))
                 candidates.setdefault(position if index is None else index, _Candidate()).add(piece)
             else:
@@ -152,7 +165,10 @@ class _Candidate:
         self._fetched_urls: list[Json] = []
 
     def add(self, piece: Json) -> None:
-        self._blocks += list_blocks(blocks_of(piece.get("content")), self._gaps)
+        content = piece.get("content")
+        self._blocks += list_blocks(blocks_of(content), self._gaps)
+        if "parts" in as_dict(content):
+            self._gaps += gaps_in_other_fields(as_dict(content), ("role", "parts"), "message field")
         self._fetched_urls = as_dicts(as_dict(piece.get("urlContextMetadata")).get("urlMetadata")) or self._fetched_urls
         for key, values in as_dict(piece.get("groundingMetadata")).items():
             if isinstance(values, list):

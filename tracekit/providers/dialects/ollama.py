@@ -7,6 +7,7 @@ from tracekit.core.jsonish import Json, as_count, as_dict, as_str, as_text
 from tracekit.core.transcript import Message, Part, Usage
 from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
 from tracekit.providers.dialects import openai_chat
+from tracekit.providers.dialects.blocks import gaps_in_other_fields
 from tracekit.providers.drafts import error_text, join_assistant_items
 
 _EVENT_FIELDS = frozenset(
@@ -78,11 +79,7 @@ def read_response(events: list[Json]) -> Response:
 
 def _gaps_in_event(event: Json) -> list[Gap]:
     """Find the fields of an event that aren't known, and that could hold text or calls."""
-    gaps = [
-        unknown_content("response field", field)
-        for field, value in event.items()
-        if field not in _EVENT_FIELDS and value and isinstance(value, str | list | dict)
-    ]
+    gaps = gaps_in_other_fields(event, _EVENT_FIELDS, "response field")
     message = event.get("message")
     if message and not isinstance(message, dict):
         gaps.append(Gap("unreadable", "a message is not an object"))

@@ -7,6 +7,7 @@ from tracekit.core.gaps import Gap, unknown_content
 from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Message, Part, Role, Usage
 from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
+from tracekit.providers.dialects.blocks import gaps_in_other_fields
 from tracekit.providers.dialects.openai_chat_calls import CALL_FIELDS, CallCollector
 from tracekit.providers.dialects.openai_content import read_content, read_role
 from tracekit.providers.dialects.openai_tools import forces_call, has_unlisted_tools, read_tools
@@ -45,6 +46,13 @@ _ENVELOPE_FIELDS = frozenset(
         *("id", "object", "created", "model", "provider", "system_fingerprint", "service_tier", "obfuscation"),
         *("choices", "usage", "cost", "x_groq", "time_info", "timings", "error"),
         *("prompt_filter_results", "prompt_annotations", "moderation", "citations", "search_results"),
+    )
+)
+# All that a choice with neither a message nor a delta may have. Its `text` is looked at with the answer.
+_BARE_CHOICE_FIELDS = frozenset(
+    (
+        *("index", "text", "finish_reason", "native_finish_reason", "stop_reason", "matched_stop", "logprobs"),
+        *("content_filter_results", "content_filter_result", "content_filter_offsets", "usage", "error"),
     )
 )
 _KEEP_ALIVE_TYPES = ("ping", "keepalive")
@@ -158,11 +166,7 @@ def gaps_in_unknown_fields(message: Json) -> list[Gap]:
     """Find the fields of a response's message that aren't known, and that could hold text or calls."""
     if message.keys() <= _KNOWN_FIELDS:
         return []
-    return [
-        unknown_content("message field", field)
-        for field, value in message.items()
-        if field not in _KNOWN_FIELDS and value and isinstance(value, str | list | dict)
-    ]
+    return gaps_in_other_fields(message, _KNOWN_FIELDS, "message field")
 
 
 def _gaps_in_misplaced_fields(container: Json, fields: frozenset[str]) -> list[Gap]:
@@ -245,6 +249,8 @@ def read_response(events: list[Json]) -> Response:
         for position, choice in enumerate(as_dicts(event.get("choices"))):
             # Perplexity sends both: an empty delta beside a whole message, or in a stream the text so far.
             is_whole = "message" in choice and ("delta" not in choice or len(events) == 1)
+            if "delta" not in choice and "message" not in choice:
+                gaps += gaps_in_other_fields(choice, _BARE_CHOICE_FIELDS, "response field")
             index = as_count(choice.get("index"))
             if index is None or (is_whole and position and index in answers):
                 index = position

@@ -11,6 +11,9 @@ from tracekit.core.transcript import Call
 from tracekit.providers.drafts import MessageDraft, arguments_text
 
 CALL_FIELDS = ("tool_calls", "function_call", "executed_tools")
+_ARGUMENT_FIELDS = ("arguments", "input", "args", "parameters")
+# All that a delta may have if it only adds to the call in progress. The last two hold a signature.
+_FRAGMENT_FIELDS = ("index", "id", "type", *_ARGUMENT_FIELDS, "extra_content", "provider_specific_fields")
 NAMELESS_CALL = Gap("unreadable", "a tool call has no name", ("calls",))
 _CALL_OF_WRONG_TYPE = Gap("unreadable", "a tool call is not an object", ("calls",))
 
@@ -110,7 +113,7 @@ class CallCollector:
         call.is_blank = call.is_blank and not name and not _holds_anything(entry)
         call.fragments.append(jsonish.as_text(_arguments_in(function)))
         # An entry of another type, with its content under that type's name, isn't a piece of the call in progress.
-        if not name and function is entry and entry.get("type") not in (None, "", "function", "custom"):
+        if not name and function is entry and _is_of_another_type(entry):
             self._gaps.append(NAMELESS_CALL)
 
     def _in_progress(self, index: int | None) -> _CallDraft | None:
@@ -133,9 +136,15 @@ class CallCollector:
                 draft.gaps.append(NAMELESS_CALL)
 
 
+def _is_of_another_type(entry: Json) -> bool:
+    if entry.get("type") not in (None, "", "function", "custom"):
+        return True
+    return any(value and field not in _FRAGMENT_FIELDS for field, value in entry.items())
+
+
 def _arguments_in(function: Json) -> Any:
     """Return a call's arguments. Logs also keep them under the names that LangChain and Cohere use."""
-    for field in ("arguments", "input", "args", "parameters"):
+    for field in _ARGUMENT_FIELDS:
         if field in function:
             return function[field]
     return None

@@ -9,6 +9,7 @@ from tracekit.core import jsonish
 from tracekit.core.gaps import Gap, unknown_content
 from tracekit.core.jsonish import Json, as_count, as_dict, as_str
 from tracekit.providers.dialects.openai_content import read_content
+from tracekit.providers.dialects.openai_items import read_output
 
 # These values come in `.delta` events, and then whole in a `.done`. For each: its item's type, and its field.
 _STREAMED_VALUES = {
@@ -91,6 +92,11 @@ class ItemStream:
         elif kind not in _HARMLESS_EVENTS:
             self.gaps.append(unknown_content("event", kind))
 
+    def add_early_output(self, output: Any) -> None:
+        """Note the gaps in the output of a response that is still in progress. It is usually empty."""
+        if output:
+            self.gaps += read_output(output if isinstance(output, list) else [output]).gaps
+
     def _add_value(self, event: Json, item_kind: str, field: str, is_whole: bool) -> None:
         draft = self._draft_for(item_kind, event, as_str(event.get("item_id")))
         value = jsonish.as_text(event.get(field if is_whole else "delta"))
@@ -103,6 +109,8 @@ class ItemStream:
             self.gaps.append(Gap("unreadable", "an event that announces an item has none"))
             return
         draft = self._draft_for(_type_of(item), event, as_str(item.get("id")), begins=not is_done)
+        if draft.kind == "message":  # the last event's copy, which is the one that is read, may have less
+            self.gaps += read_output([item]).gaps
         draft.item = item
         draft.is_done = is_done
 

@@ -98,6 +98,7 @@ def read_response(events: list[Json]) -> Response:
             stream.add(kind, event)
             if last_event is None:
                 snapshot = as_dict(event.get("response")) or snapshot
+                stream.add_early_output(as_dict(event.get("response")).get("output"))
         if kind == "error":
             error = error_text(event) or as_str(event.get("message")) or "error"
 
@@ -122,15 +123,23 @@ def read_response(events: list[Json]) -> Response:
         closed=is_done,
         pending=is_pending,
         error=_error_in_snapshot(snapshot) or error,
-        stop_reason=_stop_reason(snapshot, last_event) if is_done else None,
+        stop_reason=_stop_reason(snapshot, last_event, output) if is_done else None,
     )
 
 
-def _stop_reason(snapshot: Json, last_event: str | None) -> str | None:
+def _stop_reason(snapshot: Json, last_event: str | None, output: list[Any]) -> str | None:
     reason = jsonish.as_text(as_dict(snapshot.get("incomplete_details")).get("reason"))
     if last_event == "response.incomplete":
         return reason or "incomplete"
-    return reason or jsonish.as_text(snapshot.get("status")) or None
+    status = jsonish.as_text(snapshot.get("status"))
+    if reason or status not in ("", "completed"):
+        return reason or status
+    # Some gateways call every response completed, and say only in its last item that the model was stopped.
+    last_item = as_dict(output[-1]) if output else {}
+    item_status = jsonish.as_text(last_item.get("status"))
+    if last_item.get("type") in ("message", "function_call") and item_status not in ("", "in_progress", "completed"):
+        return item_status
+    return status or None
 
 
 def _gaps_beside_output(snapshot: Json, message: Message) -> list[Gap]:
