@@ -29,6 +29,12 @@ class Run(Struct, array_like=True, gc=False, omit_defaults=True):
     client: str | None = None
     stimulus: dict[str, str] | None = None  # a digest of each input that the agent was given
     gaps: int = 0  # how many things in it may hide evidence
+    replays: str | None = None  # the id of the run that it is a kept replay of
+    repeats: tuple[tuple[str, float], ...] = ()  # the later imports that had it too: each one's recording and time
+
+    def is_in(self, recording: str) -> bool:
+        """Say whether it is a run of this recording, or one that the recording's import found again."""
+        return self.recording == recording or (bool(self.repeats) and recording in dict(self.repeats))
 
     @property
     def title(self) -> str:

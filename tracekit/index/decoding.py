@@ -39,7 +39,9 @@ def decode_home(name: str, contents: HomeContents, settings: Settings) -> Iterat
             drafts = [_imported_run(name, lane, lane.source, settings)]
         else:
             drafts = _recorded_runs(name, lane, settings)
-        if lane.failed_launch and lane.failed_launch not in contents.shared_launches:
+        # A copy may hold one run of many, and has been told already if that is to blame.
+        is_as_recorded = lane.header.kind == "live"
+        if is_as_recorded and lane.failed_launch and lane.failed_launch not in contents.shared_launches:
             _blame_only_run(lane, drafts, failed_launches[lane.failed_launch])
         for draft in drafts:
             _apply_labels(draft, labels_by_run.get(draft.run.id, ()))
@@ -81,6 +83,8 @@ def _apply_labels(draft: _RunDraft, labels: Sequence[Label]) -> None:
         run.recording = label.recording or run.recording
         run.scenario = label.scenario or run.scenario
         run.trial = label.trial or run.trial
+        if label.repeated_in and not run.is_in(label.repeated_in):
+            run.repeats += ((label.repeated_in, run.started_at or label.repeated_at),)
         draft.facts.update(jsonish.loads(label.facts or b"{}"))
     # The judge's answers are filed under the digest that the run had before any scrub.
     for label in reversed(labels):
@@ -101,6 +105,7 @@ def _run_and_origin(home: str, lane: StoredLane, run_id: str, content_digest: st
         incomplete=lane.problem,
         git_commit=lane.header.git_commit,
         stimulus=lane.opening.stimulus,
+        replays=lane.opening.replays,
     )
     origin = Origin(
         home=home,

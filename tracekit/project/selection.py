@@ -1,17 +1,20 @@
 """Choosing runs: which ones a command is about, and which of those are current."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import cache
 
 from msgspec import Struct
 
 from tracekit.core.errors import TracekitError
-from tracekit.core.run import UNLABELLED, Run
+from tracekit.core.run import Run
 from tracekit.core.text import did_you_mean
 from tracekit.core.verdicts import VERDICT_WORDS
 from tracekit.index.catalog import Catalog
+from tracekit.project.current import missing_from_newest, newest, older_ids, recording_notices
 from tracekit.store.layout import LATEST
+
+__all__ = ["missing_from_newest", "newest", "older_ids", "recording_notices"]
 
 # The fields of a selection that every command has an option for.
 FILTERS = ("recording", "scenario", "model", "verdict", "where")
@@ -63,7 +66,7 @@ class Selection(Struct, frozen=True):
         runs = catalog.runs
         if self.recording is not None:
             recording = recording_named(self.recording, catalog)
-            runs = [run for run in runs if run.recording == recording]
+            runs = [run for run in runs if run.is_in(recording)]
         if self.scenario is not None:
             matches_scenario = glob_matcher(self.scenario)
             runs = [run for run in runs if matches_scenario(run.scenario)]
@@ -105,29 +108,7 @@ def recording_named(name: str, catalog: Catalog) -> str:
     runs = catalog.runs
     if name == LATEST:
         return runs[-1].recording if runs else name
-    if not any(run.recording == name for run in runs):
+    if not any(run.is_in(name) for run in runs):
         catalog.require_runs()
         raise TracekitError(f"there is no recording {name!r}{did_you_mean(name, {run.recording for run in runs})}")
     return name
-
-
-def older_ids(runs: list[Run], *, per_model: bool = False) -> set[str]:
-    """Return the ids of the runs whose scenario a later recording among `runs` has. Unlabelled runs are never older."""
-    if len({run.recording for run in runs}) < 2:
-        return set()
-    subjects: list[Hashable] = [(run.scenario, run.model) if per_model else run.scenario for run in runs]
-    latest: dict[Hashable, Run] = {}
-    for run, subject in zip(runs, subjects, strict=True):
-        if subject not in latest or run.time >= latest[subject].time:
-            latest[subject] = run
-    return {
-        run.id
-        for run, subject in zip(runs, subjects, strict=True)
-        if run.recording != latest[subject].recording and run.scenario != UNLABELLED
-    }
-
-
-def newest(runs: list[Run]) -> list[Run]:
-    """Keep, for each scenario, the runs of the latest recording among `runs`."""
-    older = older_ids(runs)
-    return [run for run in runs if run.id not in older]

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -51,6 +52,8 @@ class Launch:
     command: list[str] | None = None
     # Labels that a process moves from run to run, for clients whose base URL is fixed once they are made.
     cursors: dict[str, RunLabel] = field(default_factory=dict)
+    # In a replay: gives the id of the stored run that the requests under a label are answered from, if that is one.
+    replayed_run: Callable[[RunLabel], str | None] | None = None
     token: str = field(default_factory=new_token)
     # Its runs are closed with this when the proxy dismisses it.
     ending: Ending = field(default_factory=Ending)

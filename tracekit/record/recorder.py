@@ -282,6 +282,7 @@ class Recorder:
             stimulus=launch.stimulus if scenario == launch.scenario else None,
             command=launch.command,
             launch_trial=launch.trial,
+            replays=launch.replayed_run(label) if launch.replayed_run and scenario else None,
         )
         return self.writer.open_lane(opening)
 

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 from tracekit.core.exchange import WEBSOCKET, Exchange, Headers
@@ -86,6 +87,7 @@ class ResponseLookup:
     def add_launch(self, launch: Launch, planned: PlannedLaunch) -> None:
         self._masks.secrets.add(launch.token)
         self._plans[launch] = planned
+        launch.replayed_run = partial(self._replayed_run, launch)
 
     def take(
         self, target: Target, method: str, headers: Headers, body: bytes, *, may_go_live: bool = True
@@ -142,12 +144,10 @@ class ResponseLookup:
 
     def _responses_for(self, target: Target) -> StoredResponses:
         planned = self._plans[target.launch]
-        label = _other_run_label(target, planned)
+        label = _other_run_label(target.launch, target.label, planned)
         key = (target.launch, label)
         if key not in self._responses:
-            runs = planned.runs
-            if label.scenario:
-                runs = [run for run in self._runs.trials(label.scenario) if run.trial == label.trial][:1]
+            runs = self._runs_under(label, planned)
             if runs:
                 name = _name_of(runs)
             else:
@@ -155,15 +155,25 @@ class ResponseLookup:
             self._responses[key] = self._load(runs, name)
         return self._responses[key]
 
+    def _runs_under(self, label: RunLabel, planned: PlannedLaunch) -> list[Run]:
+        if label.scenario is None:
+            return planned.runs
+        return [run for run in self._runs.trials(label.scenario) if run.trial == label.trial][:1]
+
+    def _replayed_run(self, launch: Launch, label: RunLabel) -> str | None:
+        planned = self._plans[launch]
+        runs = self._runs_under(_other_run_label(launch, label, planned), planned)
+        return runs[0].id if len(runs) == 1 else None
+
     def _load(self, runs: list[Run], name: str) -> StoredResponses:
         self._loaded_run_ids.update(run.id for run in runs)
         return StoredResponses.index(name, self._runs.exchanges(runs), self._masks)
 
 
-def _other_run_label(target: Target, planned: PlannedLaunch) -> RunLabel:
+def _other_run_label(launch: Launch, label: RunLabel, planned: PlannedLaunch) -> RunLabel:
     """Return the label of the run that a request names, or an empty one if it is for its launch's own runs."""
-    scenario = target.label.scenario or target.launch.scenario
-    trial = target.label.trial or planned.trial
+    scenario = label.scenario or launch.scenario
+    trial = label.trial or planned.trial
     if not scenario or (scenario == planned.scenario and trial == planned.trial):
         return RunLabel()
     return RunLabel(scenario, trial)

@@ -9,8 +9,9 @@ from tracekit.core.grouping import grouped
 from tracekit.core.run import UNLABELLED, Run
 from tracekit.core.text import did_you_mean
 from tracekit.index.catalog import Catalog
+from tracekit.project.current import newest
 from tracekit.project.project import Project
-from tracekit.project.selection import Selection, newest, recording_named
+from tracekit.project.selection import Selection, recording_named
 
 # A command is looked for among this many runs, so that choosing a recording never reads a whole large store.
 _RECENT_RUNS = 1000

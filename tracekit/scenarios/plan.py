@@ -14,8 +14,9 @@ from tracekit.core.run import Run
 from tracekit.core.text import did_you_mean
 from tracekit.grading.stimulus import Stimulus, stale_runs
 from tracekit.index.catalog import Catalog
+from tracekit.project.current import newest
 from tracekit.project.project import Project
-from tracekit.project.selection import Selection, glob_matcher, newest
+from tracekit.project.selection import Selection, glob_matcher
 from tracekit.providers.client import Model
 
 SHARD_FACT = "shard"

@@ -38,6 +38,7 @@ class Opening(Record, tag="open"):
     stimulus: dict[str, str] | None = None
     command: list[str] | None = None  # set if it differs from the header's
     launch_trial: int = field(name="start", default=1)  # the TRACEKIT_TRIAL of the launch that made it
+    replays: str | None = None  # the id of the run that it is a replay of
 
 
 class Reservation(Record, tag="reserve"):
@@ -104,6 +105,9 @@ class Label(Record, tag="label"):
     facts: bytes | None = None
     # The digests of the run's bytes after and before a scrub. The judge's answers stay under the earlier.
     scrubbed: tuple[str, str] | None = None
+    # The recording and the time of a later import that had the run too.
+    repeated_in: str | None = None
+    repeated_at: float = 0
 
 
 # The id, scenario and trial of each lane that has records in a file.

@@ -94,12 +94,16 @@ def _write_run(stored_run: StoredRun, writer: Writer) -> None:
     if current_digest != original_digest:
         writer.add_label(Label(run.id, scrubbed=(current_digest, original_digest)), {}, lane)
 
+    for recording, time in run.repeats:
+        writer.add_label(Label(run.id, repeated_in=recording, repeated_at=time), {}, lane)
+
     closing = old_lane.closing or Closing(lane=0, exchanges=0)
+    is_blamed_for_exit = run.incomplete == f"its command exited with {closing.exit_status}"
     writer.close_lane(
         lane,
         ended_at=closing.ended_at,
         exit_status=closing.exit_status,
-        problem=old_lane.problem,
+        problem=run.incomplete if is_blamed_for_exit else old_lane.problem,
         content=closing.content,
         checksums=closing.checksums,
     )

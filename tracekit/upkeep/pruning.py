@@ -66,13 +66,25 @@ def plan_pruning(project: Project, recordings: Collection[str] = (), older_than:
         selections = [Selection(recording=name, started_before=cutoff) for name in recordings]
     else:
         selections = [Selection(started_before=cutoff)]
-    selected_ids = {run.id for selection in selections for run in project.select(selection)}
+    # A run that several imports had is deleted with the last of them.
+    selected_ids = {
+        run.id
+        for selection in selections
+        for run in project.select(selection)
+        if not run.repeats or _is_last_repeat(run, selection)
+    }
 
     runs = [run for run in all_runs if run.id in selected_ids]
     return PrunePlan(
         to_delete=[run for run in runs if run.id not in pins],
         pinned=[run for run in runs if run.id in pins],
     )
+
+
+def _is_last_repeat(run: Run, selection: Selection) -> bool:
+    recording, repeated_at = run.repeats[-1]
+    is_old_enough = selection.started_before is None or repeated_at < selection.started_before
+    return is_old_enough and selection.recording in (None, recording)
 
 
 def prune(project: Project, runs: Collection[Run]) -> PruneReport:

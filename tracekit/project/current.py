@@ -1,0 +1,177 @@
+"""Which runs are current, and what to say when newer runs hide failures or lean on old passes.
+
+A scenario's current runs are those of its latest recording. A run that an import found again is in that recording too.
+A kept replay takes the place of the run that it replays, and of no other.
+"""
+
+from collections.abc import Hashable, Set
+
+from tracekit.core.grouping import grouped
+from tracekit.core.run import UNLABELLED, Run
+from tracekit.core.text import plural
+from tracekit.grading.results import RunResult
+
+_MAX_NAMED = 3
+
+
+def older_ids(runs: list[Run], *, per_model: bool = False) -> set[str]:
+    """Return the ids of the runs that later ones among `runs` have superseded. Unlabelled runs are never older."""
+    if len({run.recording for run in runs}) < 2 and not any(run.repeats for run in runs):
+        return set()
+    subjects: list[Hashable] = [(run.scenario, run.model) if per_model else run.scenario for run in runs]
+    subject_by_id = {run.id: subject for run, subject in zip(runs, subjects, strict=True)}
+    replays = [run for run in runs if run.replays and subject_by_id.get(run.replays) == subject_by_id[run.id]]
+    replay_ids = {run.id for run in replays}
+
+    latest: dict[Hashable, tuple[str, float]] = {}  # by subject: its latest recording, and the time of that
+    for run, subject in zip(runs, subjects, strict=True):
+        if run.id not in replay_ids and (subject not in latest or run.time >= latest[subject][1]):
+            latest[subject] = (run.recording, run.time)
+    for run, subject in zip(runs, subjects, strict=True):
+        for recording, time in run.repeats:
+            if subject not in latest or time >= latest[subject][1]:
+                latest[subject] = (recording, time)
+
+    older = _superseded_by_replays(replays)
+    for run, subject in zip(runs, subjects, strict=True):
+        recording, time = latest.get(subject, (run.recording, run.time))
+        is_newer_replay = run.id in replay_ids and run.time >= time
+        if not (run.is_in(recording) or is_newer_replay):
+            older.add(run.id)
+    return older - {run.id for run in runs if run.scenario == UNLABELLED}
+
+
+def _superseded_by_replays(replays: list[Run]) -> set[str]:
+    """Return the ids of the runs that were replayed, and of all but the last replay of each."""
+    originals = _originals(replays)
+    superseded = set(originals.values())
+    for of_one_run in grouped(replays, lambda replay: originals[replay.id]).values():
+        last = max(of_one_run, key=lambda replay: replay.time)
+        superseded.update(replay.id for replay in of_one_run if replay is not last)
+    return superseded
+
+
+def _originals(replays: list[Run]) -> dict[str, str]:
+    """Map each replay's id to the run that it goes back to, through any replays of replays."""
+    originals: dict[str, str] = {}
+    for replay in sorted(replays, key=lambda replay: replay.time):
+        replayed = replay.replays or replay.id
+        originals[replay.id] = originals.get(replayed, replayed)
+    return originals
+
+
+def newest(runs: list[Run]) -> list[Run]:
+    """Keep, for each scenario, the current runs among `runs`."""
+    older = older_ids(runs)
+    return [run for run in runs if run.id not in older]
+
+
+def adopted_recordings(runs: list[Run]) -> dict[str, str]:
+    """Return, by id, the recording among whose trials a current run counts, where that isn't its own."""
+    adopted = {run.id: run.repeats[-1][0] for run in runs if run.repeats}
+    replays = [run for run in runs if run.replays]
+    if replays:
+        recordings = {run.id: adopted.get(run.id, run.recording) for run in runs}
+        for replay_id, original_id in _originals(replays).items():
+            if original_id in recordings:
+                adopted[replay_id] = recordings[original_id]
+    return adopted
+
+
+def _newest_recording(runs: list[Run]) -> str | None:
+    appearances = [(run.recording, run.time) for run in runs if run.scenario != UNLABELLED]
+    appearances += [repeat for run in runs for repeat in run.repeats]
+    if not appearances:
+        return None
+    recording, _ = max(reversed(appearances), key=lambda appearance: appearance[1])
+    return recording
+
+
+def missing_from_newest(covered: list[RunResult]) -> list[str]:
+    """Return the scenarios that the totals have, and that the newest recording among them lacks."""
+    runs = [result.run for result in covered if result.verdict]
+    recording = _newest_recording(runs)
+    if recording is None:
+        return []
+    present = {run.scenario for run in runs if run.is_in(recording)}
+    return sorted({run.scenario for run in runs} - present - {UNLABELLED})
+
+
+def recording_notices(selected: list[RunResult], older: Set[str]) -> list[str]:
+    """Say where newer runs make the totals look better than like-for-like runs would. `selected` is in store order."""
+    if not older:
+        return []
+    current = [result for result in selected if result.run.id not in older]
+    superseded = [result for result in selected if result.run.id in older]
+    notices = (
+        _hidden_failures(current, superseded),
+        _borrowed_passes(current, superseded),
+        _latest_is_older(selected, current),
+    )
+    return [notice for notice in notices if notice]
+
+
+def _hidden_failures(current: list[RunResult], superseded: list[RunResult]) -> str | None:
+    """Report the failures of a scenario's previous recording, if the current one has fewer trials or other models."""
+    failing_scenarios = {result.run.scenario for result in superseded if result.ci_verdict == "fail"}
+    now = grouped([result for result in current if result.run.scenario in failing_scenarios], _scenario_of)
+    before = grouped([result for result in superseded if result.run.scenario in now], _scenario_of)
+    replayed_ids = {result.run.replays for result in (*current, *superseded)}
+
+    hidden: dict[str, int] = {}
+    causes: set[str] = set()
+    for scenario, results in before.items():
+        recording = _newest_recording([result.run for result in results])
+        previous = [result for result in results if result.run.is_in(recording or "")]
+        failures = [result for result in previous if result.ci_verdict == "fail" and result.run.id not in replayed_ids]
+        models = {result.run.model for result in now[scenario]}
+        has_other_model = any(result.run.model not in models for result in failures)
+        if failures and (has_other_model or len(now[scenario]) < len(previous)):
+            hidden[scenario] = len(failures)
+            causes.add("another model" if has_other_model else "fewer trials")
+    if not hidden:
+        return None
+    failures_text = plural(sum(hidden.values()), "earlier failure")
+    return (
+        f"the totals leave out {failures_text} of {_some_of(list(hidden))}, recorded again with "
+        f"{' or '.join(sorted(causes))}; --all takes them in"
+    )
+
+
+def _borrowed_passes(current: list[RunResult], superseded: list[RunResult]) -> str | None:
+    """Report the passes that the totals take from a recording of which the newest one has redone only a part."""
+    missing = set(missing_from_newest(current))
+    if not missing:
+        return None
+    partly_redone = {result.run.recording for result in superseded}
+    borrowed = [
+        result
+        for result in current
+        if result.run.scenario in missing and result.verdict == "pass" and result.run.recording in partly_redone
+    ]
+    if not borrowed:
+        return None
+    recording = _newest_recording([result.run for result in current if result.verdict])
+    scenarios = list(dict.fromkeys(map(_scenario_of, borrowed)))
+    return (
+        f"the newest recording, {recording}, lacks {_some_of(scenarios)}, so the totals count "
+        f"{plural(len(borrowed), 'passing run')} from earlier ones; --require-all refuses that"
+    )
+
+
+def _latest_is_older(selected: list[RunResult], current: list[RunResult]) -> str | None:
+    latest = selected[-1].run.recording
+    if any(result.run.is_in(latest) for result in current):
+        return None
+    return f"{latest} was added last, and so is `latest`, but its runs began before the current ones and are left out"
+
+
+def _scenario_of(result: RunResult) -> str:
+    return result.run.scenario
+
+
+def _some_of(scenarios: list[str]) -> str:
+    named = ", ".join(scenarios[:_MAX_NAMED])
+    if len(scenarios) > _MAX_NAMED:
+        return f"{named} and {plural(len(scenarios) - _MAX_NAMED, 'more scenario')}"
+    return named
