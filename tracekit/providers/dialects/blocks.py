@@ -27,7 +27,7 @@ def unreadable(what: str) -> Gap:
 
 
 def gaps_in_other_fields(fields: Json, known: Container[str], noun: str) -> list[Gap]:
-    """Make a gap of each field that isn't known, and that could hold text or calls. `noun` says what such a field is."""
+    """Make a gap of each field that isn't known, and that could hold text or calls. `noun` is what to call it."""
     return [
         unknown_content(noun, field)
         for field, value in fields.items()
