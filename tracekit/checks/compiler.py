@@ -315,7 +315,7 @@ def _make_test(key: str, kind: Kind, function: CheckFunction, argument: Any, sou
             return Outcome("error", f"{key}: {problem}")
         except Exception as error:  # a bug in a check costs one verdict, not the whole grading
             return Outcome("error", f"{key} broke: {type(error).__name__}: {error}")
-        may_hide_things = run.run.incomplete or run.run.gaps
+        may_hide_things = run.run.incomplete or run.run.gaps or run.caveats.open_call
         if may_hide_things and (outcome.from_absence or is_negated_inside) and outcome.verdict in ("pass", "fail"):
             return distrust_absence(outcome, kind, run)
         return outcome

@@ -230,6 +230,8 @@ class Caveats(Struct, array_like=True, gc=False, omit_defaults=True):
     gaps: list[Gap] = []
     readings: list[Reading] = []  # empty unless there is doubt; the rounds follow the first
     final_reply: str | None = None  # the fact of that name
+    # The tool that was last called, if the command then ended well without sending its result. That may be the reply.
+    open_call: str | None = None
 
 
 NO_CAVEATS = Caveats()

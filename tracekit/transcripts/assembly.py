@@ -65,7 +65,18 @@ def assemble(draft: TranscriptDraft, run: Run, origin: Origin, facts: Json, sett
     _set_totals(transcript, agent_steps)
     run.incomplete = protocol_failure or _why_incomplete(transcript, last_main_step)
     run.stalled = _is_stalled(transcript)
+    if origin.exit_status == 0 and settings.answer_tools is None and not run.stalled:
+        caveats.open_call = _open_call(rounds)
     return transcript
+
+
+def _open_call(rounds: list[Round]) -> str | None:
+    """Return the tool that the main conversation last called, if it stopped there without an answer tool."""
+    for round_ in reversed(rounds):
+        if round_.main:
+            waiting = [call.name for call in round_.calls if call.awaits_result and call.result is None]
+            return waiting[-1] if waiting and not round_.answers_by_call else None
+    return None
 
 
 def _keep_only_the_user_in_openings(draft: TranscriptDraft) -> None:

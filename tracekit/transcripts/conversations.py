@@ -9,11 +9,11 @@ from tracekit.core.transcript import Call, Conversation
 from tracekit.transcripts import wording
 from tracekit.transcripts.draft import TranscriptDraft, name_for_prompt
 from tracekit.transcripts.linking import ModelCall, begins_aside
-from tracekit.transcripts.sub_agents import texts_in
 
 # A system prompt without its times, and its name under [agents].
 _Identity = tuple[str, str | None]
 _MAX_WAITING_CALLS = 64
+_MAX_TEMPLATES_TRIED = 16
 
 
 class ConversationFinder:
@@ -28,12 +28,13 @@ class ConversationFinder:
         self._latest_calls: dict[tuple[_Identity, str | None], ModelCall] = {}  # by identity and role
         self._in_thread: dict[tuple[int, _Identity], int] = {}
         self._tool_calls: list[Call] = []
+        self._without_system: list[ModelCall] = []
 
     def find(self, call: ModelCall) -> tuple[int, ModelCall | None]:
         """Return a call's conversation, adding it if it is new, and the earlier call whose history this one follows."""
         parent = call.parent
         if parent is None:
-            latest = self._latest_calls.get((self._identity(call), call.role))
+            latest = self._with_same_template(call) or self._latest_calls.get((self._identity(call), call.role))
             if latest is None or self._starts_afresh(call, latest):
                 return self._begin(call), None
             return self._conversations[latest], latest
@@ -55,6 +56,8 @@ class ConversationFinder:
         self._conversations[call] = conversation
         if not call.is_aside:
             self._latest_calls[self._identity(call), call.role] = call
+            if not call.system_text:
+                self._without_system.append(call)
             self._in_thread[self.threads[conversation], self._identity(call)] = conversation
         if response is not None:
             self._tool_calls += self._draft.messages[response].calls
@@ -90,15 +93,31 @@ class ConversationFinder:
         if question == _question(latest) and call.request.tools == latest.request.tools:
             return False
         for waiting in self._tool_calls[-_MAX_WAITING_CALLS:]:
-            if waiting.result is None and any(wording.is_copy(question, text) for text in texts_in(waiting.args)):
+            if waiting.result is None and self._is_task_of(waiting, question, latest):
                 return True
         if call.system_text or latest.reply is None:
             return False
         # Without system prompts, only the tools and the words tell one agent from the next.
         if call.request.tools != latest.request.tools:
             return True
-        passes_on = wording.quotes(question, latest.reply.text) or wording.overlaps(question, _question(latest))
-        return passes_on and not call.request.tools and not wording.begin_alike(question, _question(latest))
+        passes_on = wording.uses_answer(question, latest.reply.text) or wording.overlaps(question, _question(latest))
+        return passes_on and not call.request.tools and not wording.share_template(question, _question(latest))
+
+    def _is_task_of(self, waiting: Call, question: str, latest: ModelCall) -> bool:
+        """Say whether a question passes on a call's argument, and the latest conversation's question didn't."""
+        return any(
+            wording.passes_on(question, text) and not wording.passes_on(_question(latest), text)
+            for text in wording.texts_in(waiting.args)
+        )
+
+    def _with_same_template(self, call: ModelCall) -> ModelCall | None:
+        """For a call with no system prompt, return the latest one whose question began as its own does."""
+        if call.system_text or any(message.role == "assistant" for message in call.history):
+            return None
+        for other in reversed(self._without_system[-_MAX_TEMPLATES_TRIED:]):
+            if wording.share_template(_question(call), _question(other)):
+                return other
+        return None
 
 
 def _question(call: ModelCall) -> str:

@@ -26,6 +26,9 @@ _ASIDE_PROMPT = re.compile(
     r"|Critically evaluate the <state_snapshot> you just generated\."
     r"|Analyze \*only\* the content and structure of your immediately preceding response"
     r"|Please analyze the conversation history to determine the possibility that the conversation is stuck"
+    # LangGraph
+    r"|Create a summary of the conversation above:"
+    r"|Extend (?:the|this) summary by taking into account the new messages above:"
     # OpenCode
     r"|Provide a detailed (?:but concise summary of|prompt for continuing) our conversation above\."
     r"|Create a new anchored summary from the conversation history"

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from tracekit.core.grouping import grouped
 from tracekit.core.settings import Settings, is_agent_name
-from tracekit.core.transcript import Caveats, Detail, Reading, Round, Step, Transcript
+from tracekit.core.transcript import Detail, Reading, Round, Step, Transcript
 from tracekit.transcripts.draft import TranscriptDraft, name_for_prompt
 from tracekit.transcripts.replies import AnswerTools, answer_by_call
 from tracekit.transcripts.speakers import Speaker, identifying_prompt
@@ -201,7 +201,10 @@ def apply_reading(reading: Reading, rounds: list[Round], detail: Detail) -> list
         round_.turn = turns[round_.seq - 1]
     last = _last_round_of(reading, rounds) if reading.last_call_answers else None
     if last and last.calls:
-        answer_by_call(last, last.calls[-1])
+        name = last.calls[-1].name
+        for round_ in {round_.turn: round_ for round_ in rounds if round_.main}.values():
+            if round_.calls and round_.calls[-1].name == name:
+                answer_by_call(round_, round_.calls[-1])
     return turns
 
 
@@ -217,5 +220,7 @@ def as_read(run: Transcript, reading: Reading) -> Transcript:
             run.run, model_calls=len(rounds), tool_calls=calls, input_tokens=None, output_tokens=None, cost=None
         )
     gaps = [gap for gap in run.gaps if gap.conversation not in reading.ignored]
-    caveats = Caveats(gaps=gaps, final_reply=run.caveats.final_reply)
+    caveats = replace(run.caveats, gaps=gaps, readings=[])
+    if reading.last_call_answers:
+        caveats.open_call = None
     return type(run)(summary, rounds, run.facts, run.detail, caveats)

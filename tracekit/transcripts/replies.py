@@ -125,7 +125,7 @@ def _settle_answer(round_: Round | None, answer_tools: AnswerTools) -> None:
     """If the last calls that answered a user's message include one to an answer tool, make that the round's reply."""
     if round_ is None:
         return
-    for call in reversed(round_.calls):
+    for call in round_.calls:  # of two, Pydantic AI takes the first
         is_read_by_protocol = round_.status is not None and call.name in answer_tools
         if is_read_by_protocol or (call.name in answer_tools.doubtful_beside_text and round_.text.strip()):
             round_.answers_by_call = True

@@ -16,6 +16,12 @@ _HOUSEKEEPING = re.compile(
     re.IGNORECASE,
 )
 _HOUSEKEEPING_SEARCH_LENGTH = 600
+_HANDOFF_NAME = re.compile(r"transfer|hand_?off|hand_?over|rout(?:e|er|ing)(?![a-z])|escalat|switch_", re.IGNORECASE)
+
+
+def is_handoff(call: Call) -> bool:
+    """Say whether a call is named like one that passes the user on to another agent."""
+    return _HANDOFF_NAME.search(call.name) is not None
 
 
 def opening_text(detail: Detail, step: Step) -> str:
@@ -77,7 +83,7 @@ class Speaker:
     def is_housekeeping(self) -> bool:
         """Whether it asks for a session's title or the like, in words that say so."""
         texts = (self.prompt, opening_text(self._detail, self.steps[0]))
-        if self.tools or any(len(step.prompt) > 1 and step.opening == () for step in self.steps[1:]):
+        if self.tools:
             return False
         is_brief = all(wording.is_label(round_.answer) for round_ in self.rounds)
         return is_brief and any(_HOUSEKEEPING.search(text[:_HOUSEKEEPING_SEARCH_LENGTH]) for text in texts)
@@ -93,7 +99,8 @@ class Speaker:
             return ""
         if round_.answer.strip() or not round_.calls or round_.calls[-1].name in self.tools:
             return round_.answer
-        return round_.calls[-1].arguments
+        call = round_.calls[-1]
+        return call.name if is_handoff(call) else call.arguments
 
     @cached_property
     def output(self) -> str:
@@ -138,9 +145,9 @@ class Speaker:
     def reads(self, other: "Speaker", step: Step) -> bool:
         """Say whether one of its steps was given the other's latest answer to work on."""
         output = other.output_before(step.seq)
-        if wording.quotes(self.input_at(step), output):
+        if wording.uses_answer(self.input_at(step), output):
             # A route's name may well be a word of the user's question.
-            return not wording.quotes(other.question_before(step.seq), output) or not wording.is_label(output)
+            return not wording.uses_answer(other.question_before(step.seq), output) or not wording.is_label(output)
         return not wording.is_label(output) and wording.quotes(identifying_prompt(self._detail, step), output)
 
     def shares_question(self, other: "Speaker", step: Step) -> bool:

@@ -11,12 +11,15 @@ from typing import NamedTuple
 from tracekit.core.transcript import Call, Detail, Relation
 from tracekit.transcripts import wording
 from tracekit.transcripts.draft import TranscriptDraft
-from tracekit.transcripts.speakers import Speaker, opening_text
-from tracekit.transcripts.sub_agents import CallFinder, is_handoff, type_asked_for
+from tracekit.transcripts.speakers import Speaker, is_handoff, opening_text
+from tracekit.transcripts.sub_agents import CallFinder, type_asked_for
 
 # A run may have hundreds of conversations, as when each of its documents has a system prompt of its own.
 _MAX_COMPARED = 32
 _TITLE = re.compile(r"\btitle\b", re.IGNORECASE)
+_JUDGING = re.compile(
+    r"\b(?:check|classif|categori|detect|flag|guard|label|moderat|screen|whether|is (?:this|the|it))", re.IGNORECASE
+)
 _STOP_WORD = re.compile(r"\b(?:STOP|END|DONE|TERMINATE)\b")
 
 
@@ -76,7 +79,7 @@ def find_candidates(speakers: list[Speaker], draft: TranscriptDraft, detail: Det
         if _relation(speaker, detail) is None and speaker.is_housekeeping:
             _describe(speaker, detail, "side", "asks for a title, or other housekeeping")
     top_level = [speaker for speaker in speakers if _relation(speaker, detail) is None] or speakers[:1]
-    lines = sorted(_join_into_lines(top_level, detail), key=lambda line: line.last.last_seq)
+    lines = sorted(_join_into_lines(top_level, speakers, detail), key=lambda line: line.last.last_seq)
     answerers = _possible_answerers(lines[-_MAX_COMPARED:], detail)
     for line in lines:
         _describe_line(line, lines[-_MAX_COMPARED:], detail, may_answer=line in answerers)
@@ -128,12 +131,15 @@ def _find_sub_agents(speakers: list[Speaker], draft: TranscriptDraft, detail: De
 # Lines
 
 
-def _join_into_lines(speakers: list[Speaker], detail: Detail) -> list[Line]:
+def _join_into_lines(speakers: list[Speaker], everyone: list[Speaker], detail: Detail) -> list[Line]:
+    asides = [speaker for speaker in everyone if detail.conversations[speaker.conversation].is_aside][-_MAX_COMPARED:]
     lines: dict[Speaker, Line] = {}
     for count, speaker in enumerate(speakers):
         earlier = speakers[max(count - _MAX_COMPARED, 0) : count]
         earlier.sort(key=lambda other: -_latest_seq_before(other, speaker.first_seq))
-        predecessor = _predecessor(speaker, earlier, detail)
+        predecessor = _predecessor(speaker, earlier, detail) or _summarised_predecessor(
+            speaker, earlier, asides, detail
+        )
         if predecessor:
             lines[speaker] = lines[predecessor]
             lines[speaker].speakers.append(speaker)
@@ -174,11 +180,24 @@ def _predecessor(speaker: Speaker, earlier: list[Speaker], detail: Detail) -> Sp
     return None
 
 
+def _summarised_predecessor(
+    speaker: Speaker, earlier: list[Speaker], asides: list[Speaker], detail: Detail
+) -> Speaker | None:
+    """Return the conversation that spoke last, if this one has a new question, and a summary as its system prompt."""
+    first = speaker.steps[0]
+    summaries = [aside.output_before(first.seq) for aside in asides]
+    if not earlier or not first.opening or not any(wording.passes_on(speaker.prompt, text) for text in summaries):
+        return None
+    _describe(speaker, detail, None, f"carries on from a summary of conversation {_number(earlier[0])}")
+    return earlier[0]
+
+
 def _takes_over(speaker: Speaker, other: Speaker, call: Call, detail: Detail) -> bool:
     """Say whether a conversation began in answer to a call that the other one was left waiting on."""
     if call.result_message is not None and detail.messages[call.result_message].conversation == speaker.conversation:
         return True
-    return is_handoff(call) or (bool(speaker.tools) and call.name in other.tools)
+    # A router whose call only gives its answer a form never spoke to the user.
+    return call.name in other.tools and (is_handoff(call) or bool(speaker.tools))
 
 
 # Who answered
@@ -204,7 +223,12 @@ def _is_incidental(line: Line, earlier: list[Line]) -> bool:
     asked_the_same = [other for other in earlier if line.shares_question(other)]
     if asked_the_same and _TITLE.search(line.last.prompt):
         return True
-    return not line.is_mute and not all(other.gives_label for other in asked_the_same)
+    # A short answer can look like a label, so it takes more: the other had tools, or this one was told to judge.
+    is_judging = _JUDGING.search(line.last.prompt) is not None and not any(
+        _JUDGING.search(other.last.prompt) for other in asked_the_same if not other.has_tools
+    )
+    answered = [other for other in asked_the_same if not other.gives_label and (other.has_tools or is_judging)]
+    return bool(answered) and not line.is_mute
 
 
 def _supersedes(later: Line, earlier: Line, detail: Detail) -> bool:
@@ -263,7 +287,7 @@ def _describe_line(line: Line, lines: list[Line], detail: Detail, *, may_answer:
     note = ""
     if sources:
         note = f"read the answer of conversation {_number(sources[-1].last)}"
-    elif is_side:
+    elif is_side and not line.is_mute:
         note = "gave no more than a label, such as a route, a verdict or a title"
     for speaker in line.speakers:
         _describe(speaker, detail, "side" if is_side else "stage", note if speaker is line.last else "")

@@ -1,21 +1,13 @@
 """This module finds the conversations that work inside another one's tool call, and the call that each serves."""
 
-import re
 from collections.abc import Iterator
-from typing import Any
 
 from tracekit.core.transcript import Call, Detail, Round, Step
 from tracekit.transcripts import wording
-from tracekit.transcripts.speakers import Speaker, opening_text
+from tracekit.transcripts.speakers import Speaker, is_handoff, opening_text
 
 # The arguments with which frameworks ask for a type of sub-agent.
 _TYPE_ARGUMENTS = ("subagent_type", "agent_type", "agent_name", "agent", "coworker")
-_HANDOFF_NAME = re.compile(r"transfer|hand_?off|hand_?over|rout(?:e|er|ing)(?![a-z])|escalat|switch_", re.IGNORECASE)
-
-
-def is_handoff(call: Call) -> bool:
-    """Say whether a call is named like one that passes the user on to another agent."""
-    return _HANDOFF_NAME.search(call.name) is not None
 
 
 def type_asked_for(call: Call) -> str:
@@ -28,15 +20,6 @@ def type_asked_for(call: Call) -> str:
     return call.name
 
 
-def texts_in(value: Any) -> Iterator[str]:
-    """Yield each string in a call's arguments, at any depth."""
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from texts_in(item)
-
-
 class CallFinder:
     """The calls of a run, among which a conversation's place is looked for."""
 
@@ -46,6 +29,7 @@ class CallFinder:
             (round_.conversation, call) for round_ in rounds if not round_.answers_by_call for call in round_.calls
         ]
         self._resumed_positions = _results_that_resume(detail)
+        self._served: set[int] = set()  # the calls that have a sub-agent, by object id
 
     def by_id(self, call_id: str) -> Call | None:
         for _, call in self._calls:
@@ -73,14 +57,17 @@ class CallFinder:
         if not waiting or not self.waiting_during(speaker, speaker.steps[-1]):
             return self._started_in_background(speaker, task)
 
-        for matches in (wording.is_copy, wording.quotes):
-            for call in reversed(waiting):
-                if any(matches(task, text) for text in texts_in(call.args)):
-                    return call
-        for call in reversed(waiting):
-            if wording.quotes(call.result or "", speaker.output):
-                return call
-        return waiting[-1] if speaker.tools and not is_handoff(waiting[-1]) else None
+        def evidence(call: Call) -> tuple[bool, bool, bool]:
+            gave_task = any(wording.passes_on(task, text) for text in wording.texts_in(call.args))
+            got_answer = wording.passes_on(call.result or "", speaker.output)
+            return gave_task, got_answer, id(call) not in self._served
+
+        call = max(waiting, key=evidence)
+        gave_task, got_answer, _ = evidence(call)
+        if not (gave_task or got_answer or (speaker.tools and not is_handoff(call))):
+            return None
+        self._served.add(id(call))
+        return call
 
     def _started_in_background(self, speaker: Speaker, task: str) -> Call | None:
         """Return the call whose argument is this very task, if its caller went on without waiting."""
@@ -90,7 +77,7 @@ class CallFinder:
             if conversation == speaker.conversation or call.message > position or call.result_message is None:
                 continue
             went_on = messages[call.result_message].conversation == conversation and not is_handoff(call)
-            if went_on and any(wording.is_copy(task, text) for text in texts_in(call.args)):
+            if went_on and any(wording.is_copy(task, text) for text in wording.texts_in(call.args)):
                 # A search for the user's own question, which a later stage is asked too, starts nobody.
                 asked = [message.text for message in messages[: call.message] if message.role == "user"]
                 return None if any(wording.is_copy(task, text) for text in asked) else call

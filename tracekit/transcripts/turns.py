@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from tracekit.core.transcript import Detail, Round, Step, Transcript
+from tracekit.core.transcript import Detail, Message, Round, Step, Transcript
 from tracekit.transcripts import wording
 from tracekit.transcripts.speakers import opening_text
 
@@ -29,6 +29,8 @@ def turns_of_steps(detail: Detail, main: Container[int]) -> list[int]:
 
 def _is_asked_by_user(step: Step, previous: Step, detail: Detail) -> bool:
     """Say whether a step's opening is the user's next message, and not one that another agent passed on."""
+    if step.seq > previous.seq + 1 and _is_feedback(step, previous, detail):
+        return False
     if step.conversation == previous.conversation:
         return True
     last_response = detail.messages[previous.response or 0]
@@ -38,6 +40,24 @@ def _is_asked_by_user(step: Step, previous: Step, detail: Detail) -> bool:
         return True
     question = opening_text(detail, step)
     return not wording.quotes(question, last_response.text) and not _was_asked_before(question, previous, detail)
+
+
+def _is_feedback(step: Step, previous: Step, detail: Detail) -> bool:
+    """Say whether a step's opening wraps what a critic made of the previous answer. A simulated user's comes bare."""
+    critic = detail.steps[step.seq - 2]
+    if critic.response is None or detail.conversation(critic).relation not in ("main", "stage"):
+        return False
+    draft = detail.messages[previous.response or 0]
+    critique = detail.messages[critic.response]
+    question = opening_text(detail, step)
+    critics_input = opening_text(detail, critic)
+    has_read_draft = not critic.opening or any(wording.uses_answer(critics_input, text) for text in _outputs(draft))
+    is_bare = wording.is_copy(question, critique.text)
+    return has_read_draft and not is_bare and any(wording.uses_answer(question, text) for text in _outputs(critique))
+
+
+def _outputs(response: Message) -> list[str]:
+    return [response.text, *(call.arguments for call in response.calls)]
 
 
 def _was_asked_before(question: str, previous: Step, detail: Detail) -> bool:

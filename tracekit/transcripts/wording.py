@@ -1,7 +1,9 @@
 """What can be told from the words of a prompt or a reply: who wrote it, and where it came from."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
+from typing import Any
 
 from tracekit.core import jsonish
 
@@ -19,11 +21,13 @@ _HARNESS_MESSAGE = re.compile(
     r"\s*(?:# AGENTS\.md instructions|Stop hook feedback:|\[SYSTEM NOTIFICATION|This is the Gemini CLI\. We are setting"
     r"|\[Request interrupted by user[^\]]*\]\s*\Z)"
 )
+# Pydantic AI and Instructor send an answer back with these, when it doesn't validate.
+_RETRY_ENDINGS = ("Fix the errors and try again.", "Recall the function correctly, fix the errors")
 
 
 def user_words(text: str) -> str:
     """Return a user message's text without the reminders and notifications that a harness put there."""
-    if _HARNESS_MESSAGE.match(text):
+    if _HARNESS_MESSAGE.match(text) or text.endswith(_RETRY_ENDINGS):
         return ""
     if "<" not in text:
         return text
@@ -36,6 +40,9 @@ def user_words(text: str) -> str:
 # So many of a text's first words stand for it, since whoever quotes it may shorten it.
 _WORDS_OF_A_QUOTE = 12
 _WORDS_OF_AN_ENDING = 3
+_WORDS_OF_A_PASSAGE = 8
+_WORDS_OF_A_TEMPLATE = 3
+_MIN_TELLING_LENGTH = 10
 _WORD = re.compile(r"[^\W_]+")
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
 
@@ -58,11 +65,42 @@ def is_copy(text: str, source: str) -> bool:
 
 
 def overlaps(first: str, second: str) -> bool:
-    """Say whether two prompts pass on one question: either quotes the other, or both wrap it and end with it."""
+    """Say whether two prompts pass on one question: one quotes the other, or they share their end or a passage."""
     if quotes(first, second) or quotes(second, first):
         return True
-    ending = _words(first).rsplit(maxsplit=_WORDS_OF_AN_ENDING)[-_WORDS_OF_AN_ENDING:]
-    return len(ending) == _WORDS_OF_AN_ENDING and _words(second).endswith(f" {' '.join(ending)} ")
+    first_words = _words(first).split()
+    second_words = _words(second).split()
+    ending = first_words[-_WORDS_OF_AN_ENDING:]
+    if len(ending) == _WORDS_OF_AN_ENDING and ending == second_words[-_WORDS_OF_AN_ENDING:]:
+        return True
+    return not set(_passages(first_words)).isdisjoint(_passages(second_words))
+
+
+def _passages(words: list[str]) -> Iterator[tuple[str, ...]]:
+    return zip(*(words[start:] for start in range(_WORDS_OF_A_PASSAGE)), strict=False)
+
+
+def passes_on(text: str, source: str) -> bool:
+    """Say whether a text is another, or quotes one that is too long to be there by chance."""
+    is_long_enough = len(source) >= _MIN_TELLING_LENGTH and not (source.isascii() and len(source.split()) < 3)
+    return quotes(text, source) if is_long_enough else is_copy(text, source)
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """Yield each string in a JSON value, at any depth."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(item)
+
+
+def uses_answer(text: str, answer: str) -> bool:
+    """Say whether a text quotes an answer, or one of its fields if the answer is JSON."""
+    if quotes(text, answer):
+        return True
+    fields = jsonish.loads_or(answer) if answer.lstrip().startswith("{") else None
+    return any(passes_on(text, field) for field in texts_in(fields))
 
 
 # System prompts
@@ -84,6 +122,12 @@ def begin_alike(first: str, second: str) -> bool:
     return without_times(second).startswith(without_times(sentence[0]))
 
 
+def share_template(first: str, second: str) -> bool:
+    """Say whether two user messages begin with the same few words, as those of one step of a chain do."""
+    start = _words(first).split(maxsplit=_WORDS_OF_A_TEMPLATE)[:_WORDS_OF_A_TEMPLATE]
+    return len(start) == _WORDS_OF_A_TEMPLATE and _words(second).startswith(f" {' '.join(start)} ")
+
+
 # Answers
 
 _MAX_LABEL_WORDS = 8
@@ -103,5 +147,6 @@ def is_label(text: str) -> bool:
 
 
 def _is_short_phrase(text: str) -> bool:
-    is_short = len(text) <= _MAX_LABEL_LENGTH and len(text.split()) <= _MAX_LABEL_WORDS
+    # A script that has no spaces says in one character about as much as it takes bytes.
+    is_short = len(text.encode(errors="replace")) <= _MAX_LABEL_LENGTH and len(text.split()) <= _MAX_LABEL_WORDS
     return is_short and not text.endswith(_SENTENCE_ENDINGS)
