@@ -43,6 +43,10 @@ class FoundRun(Struct):
     # with the same key won't.
     stable_items: Sequence[bytes] = ()
     problem: str | None = None  # why the run is incomplete
+    # Such items of the other files that were joined to it. They make it grow, but don't say which run it is.
+    joined_items: Sequence[bytes] = ()
+    # Those files as runs of their own, which is how the store may have them already.
+    joined_runs: "Sequence[FoundRun]" = ()
 
     @property
     def size(self) -> int:
@@ -75,3 +79,5 @@ class Importer(NamedTuple):
     read: Callable[[bytes], Log] = _refuse_record
     # The format under which its records are stored, if that is not its own.
     stored_as: str | None = None
+    # Tells whether a file may be part of a run in another file. It is then imported last, if no run has joined it.
+    may_be_part: Callable[[InputFile], bool] | None = None

@@ -11,7 +11,9 @@ from tracekit.core.text import plural
 from tracekit.core.workers import WorkerDied
 from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.files.limits import BadRecord
+from tracekit.importers.files.surroundings import Place, Surroundings
 from tracekit.importers.formats import IMPORTERS, detect_format
+from tracekit.importing.blanks import split_unless_blank
 from tracekit.importing.intake import Intake
 from tracekit.project.project import Project
 from tracekit.store.layout import REWRITE_LOCK, folder_of, recording_name
@@ -38,7 +40,7 @@ class _ListedFile(NamedTuple):
 
     path: Path
     size: int
-    was_named: bool  # by the user, rather than found in a folder
+    folder: Path | None = None  # the one that the user named, if the file was found in it
 
 
 def import_files(
@@ -60,8 +62,8 @@ def import_files(
     try:
         # Without the lock, two imports of one file at once would each find it new.
         with project.store.lock(REWRITE_LOCK), Intake(project, recording, scenario) as intake:
-            reader = _FileReader(project, intake, format=format, skip_bad=skip_bad)
-            reader.read_all(files)
+            reader = _FileReader(project, intake, files, format=format, skip_bad=skip_bad)
+            reader.read_all()
     except WorkerDied as error:
         raise TracekitError(f"nothing was imported: {error}") from None
     except OSError as error:
@@ -78,13 +80,13 @@ def import_files(
 
 def _list_files(path: Path, store_root: Path) -> Iterator[_ListedFile]:
     if path == STANDARD_INPUT:
-        yield _ListedFile(path, size=0, was_named=True)
+        yield _ListedFile(path, size=0)
     elif not path.exists():
         raise FileError(str(path), None, "there is no such file")
     elif path.is_dir():
         yield from _list_folder(path, store_root)
     else:
-        yield _ListedFile(path, path.stat().st_size, was_named=True)
+        yield _ListedFile(path, path.stat().st_size)
 
 
 def _list_folder(root: Path, store_root: Path) -> Iterator[_ListedFile]:
@@ -94,7 +96,7 @@ def _list_folder(root: Path, store_root: Path) -> Iterator[_ListedFile]:
         for name in _visible(file_names):
             path = Path(folder, name)
             if path.is_file():
-                yield _ListedFile(path, path.stat().st_size, was_named=False)
+                yield _ListedFile(path, path.stat().st_size, folder=root)
 
 
 def _visible(names: list[str]) -> list[str]:
@@ -108,49 +110,68 @@ def _raise_unreadable(error: OSError) -> None:
 class _FileReader:
     """The reading side of an import: it picks each file's importer, feeds the intake, and reports what is left out."""
 
-    def __init__(self, project: Project, intake: Intake, *, format: str | None, skip_bad: bool) -> None:
+    def __init__(
+        self, project: Project, intake: Intake, files: list[_ListedFile], *, format: str | None, skip_bad: bool
+    ) -> None:
         self.skipped = 0  # bad records
         self._project = project
         self._intake = intake
         self._chosen_format = format
         self._skip_bad = skip_bad
         self._done_bytes = 0
-        self._total_bytes = 0
+        self._total_bytes = sum(file.size for file in files)
+        self._files = files
+        self._surroundings = Surroundings([file.path for file in files if file.size])
+        self._possible_parts: list[_ListedFile] = []  # of the runs in other files
         self._unrecognised_files: list[str] = []
         self._has_read_a_file = False
 
-    def read_all(self, files: list[_ListedFile]) -> None:
-        self._total_bytes = sum(file.size for file in files)
-        for file in files:
-            if file.path == STANDARD_INPUT:
-                self._read_file(file, "standard input", sys.stdin.buffer)
-            else:
-                with file.path.open("rb") as stream:
-                    self._read_file(file, str(file.path), stream)
+    def read_all(self) -> None:
+        for file in self._files:
+            # A pipe has no size, and can't be opened again.
+            self._open_and_read(file, can_wait=file.size > 0)
             self._done_bytes += file.size
+        for file in self._possible_parts:
+            self._open_and_read(file, can_wait=False)
         self._project.progress("Importing", self._total_bytes, self._total_bytes)
         self._warn_of_unrecognised_files()
+        self._warn_of_runs_kept_apart()
         if not (self._has_read_a_file or self.skipped):
             raise TracekitError("found no file of runs to import")
 
-    def _read_file(self, file: _ListedFile, name: str, stream: BinaryIO) -> None:
+    def _open_and_read(self, file: _ListedFile, *, can_wait: bool) -> None:
+        if file.path == STANDARD_INPUT:
+            self._read_file(file, "standard input", sys.stdin.buffer, can_wait=False)
+        elif not self._was_joined(file.path):
+            with file.path.open("rb") as stream:
+                self._read_file(file, str(file.path), stream, can_wait=can_wait)
+
+    def _was_joined(self, path: Path) -> bool:
+        joined = self._surroundings.joined
+        return bool(joined) and path.resolve() in joined
+
+    def _read_file(self, file: _ListedFile, name: str, stream: BinaryIO, *, can_wait: bool) -> None:
+        place = Place(file.path, file.folder or file.path.parent, self._surroundings) if file.size else None
         try:
-            source = InputFile(name, stream, self._on_bad_record)
+            source = InputFile(name, stream, self._on_bad_record, place)
         except BadRecord as problem:
             self._on_bad_record(FileError(name, None, str(problem)))
             return
-        format = self._format_of_named_file(source) if file.was_named else self._format_of_file_in_folder(source)
+        format = self._format_of_file_in_folder(source) if file.folder else self._format_of_named_file(source)
         if format is None:
             return
         self._has_read_a_file = True
         importer = IMPORTERS[format]
+        if can_wait and importer.may_be_part and importer.may_be_part(source):
+            self._possible_parts.append(file)
+            return
         has_runs = False
         self._intake.begin_file()
-        for run in importer.split(source):
+        for run in split_unless_blank(source, importer, format):
             self._intake.take(importer.stored_as or format, run)
             has_runs = True
             position = stream.tell() if file.size else 0  # a pipe has neither a size nor a position
-            self._project.progress("Importing", self._done_bytes + position, self._total_bytes)
+            self._project.progress("Importing", min(self._done_bytes + position, self._total_bytes), self._total_bytes)
         for description, count in source.left_out.items():
             self._project.warn(f"{name}: left out {description}: {count:,}")
         if not (has_runs or source.left_out or source.bad_records):
@@ -189,10 +210,19 @@ class _FileReader:
             self._project.warn(f"skipped {error}")
 
     def _warn_of_unrecognised_files(self) -> None:
-        count = len(self._unrecognised_files)
-        if not count:
-            return
-        names = self._unrecognised_files[:_MAX_FILES_NAMED]
-        if count > _MAX_FILES_NAMED:
-            names.append("…")
-        self._project.warn(f"passed over {plural(count, 'file')} in no known format: {', '.join(names)}")
+        names = [name for name in self._unrecognised_files if not self._was_joined(Path(name))]
+        if names:
+            self._project.warn(f"passed over {plural(len(names), 'file')} in no known format: {_first_few(names)}")
+
+    def _warn_of_runs_kept_apart(self) -> None:
+        run_ids = list(dict.fromkeys(self._intake.also_apart))
+        if run_ids:
+            self._project.warn(
+                f"kept {plural(len(run_ids), 'run')} from an earlier import that another run now includes, "
+                f"so totals count both: {_first_few(run_ids)}"
+            )
+
+
+def _first_few(names: list[str]) -> str:
+    shown = ", ".join(names[:_MAX_FILES_NAMED])
+    return f"{shown}, …" if len(names) > _MAX_FILES_NAMED else shown

@@ -17,6 +17,8 @@ from tracekit.store.trials import TrialNumbers, highest_trials
 from tracekit.store.writer import Writer
 
 _CHECKSUM_BYTES = 4
+# Stands between the checksums of a run's own items and those of its joined files, if it has any.
+_SEPARATOR = bytes(2 * _CHECKSUM_BYTES)
 # A file's own trial number is ignored from here up.
 _MAX_TRIAL = 10**9
 
@@ -42,6 +44,7 @@ class Intake:
         self.added = 0
         self.updated = 0
         self.already_there = 0
+        self.also_apart: list[str] = []  # the ids of stored runs that are now part of another run too
         self._project = project
         self._recording = recording
         self._default_scenario = scenario
@@ -69,6 +72,8 @@ class Intake:
 
     def take(self, format: str, found: FoundRun) -> None:
         """Store a run, unless the store has this version of it or a later one."""
+        for part in found.joined_runs:
+            self._keep_apart_if_stored(format, part)
         record = found.record
         scenario = found.scenario or self._default_scenario
         checksums = _checksums(found.stable_items) if found.stable_items else []
@@ -76,12 +81,13 @@ class Intake:
         self._repeats[name] += 1
         lane_id, stored = self._find_lane(digest(name, self._repeats[name]), checksums)
         runs = self._count_runs(record, scenario)
+        all_checksums = b"".join(checksums)
+        if found.joined_items:
+            all_checksums += _SEPARATOR + b"".join(_checksums(found.joined_items))
 
-        if stored:
-            stored_is_longer = len(stored.checksums) > _CHECKSUM_BYTES * len(checksums)
-            if stored.content == content or stored_is_longer:
-                self.already_there += runs
-                return
+        if stored and (stored.content == content or _extent(stored.checksums) > _extent(all_checksums)):
+            self.already_there += runs
+            return
 
         if isinstance(record, Traffic):
             self._learn_credentials(record)
@@ -97,7 +103,7 @@ class Intake:
             trials=1 if stored else runs,
             problem=found.problem,
             content=content,
-            checksums=b"".join(checksums),
+            checksums=all_checksums,
         )
 
         if stored:
@@ -111,6 +117,15 @@ class Intake:
             home = self._batches.add(lane, found.size)
         self._add_to_ledger(lane, home)
 
+    def _keep_apart_if_stored(self, format: str, part: FoundRun) -> None:
+        """Keep a joined file's own run up to date, if it was ever imported as one. Labels may refer to that run."""
+        checksums = _checksums(part.stable_items)
+        name, _ = _identify(format, part, checksums)
+        lane_id, stored = self._find_lane(digest(name, 1), checksums)
+        if stored and not self._repeats[name]:
+            self.also_apart.append(lane_id)
+            self.take(format, part)
+
     def _find_lane(self, lane_id: str, checksums: list[bytes]) -> tuple[str, LedgerEntry | None]:
         """Return the id of a run's lane, and its entry if the store has it already.
 
@@ -118,7 +133,7 @@ class Intake:
         If not, another id is derived and tried.
         """
         while stored := self._ledger.get(lane_id):
-            stored_checksums = _split_checksums(stored.checksums)
+            stored_checksums = _split_checksums(_own_checksums(stored.checksums))
             if stored_checksums.issubset(checksums) or stored_checksums.issuperset(checksums):
                 break
             new_checksums = [checksum for checksum in checksums if checksum not in stored_checksums]
@@ -200,6 +215,20 @@ def _checksums(items: Sequence[bytes]) -> list[bytes]:
         checksums.append(crc32(item, times_seen[item]).to_bytes(_CHECKSUM_BYTES))
         times_seen[item] += 1
     return checksums
+
+
+def _own_checksums(all_checksums: bytes) -> bytes:
+    """Leave out the checksums of a run's joined files."""
+    position = all_checksums.find(_SEPARATOR)
+    # A checksum before the separator may end in zeros.
+    while position > 0 and position % _CHECKSUM_BYTES:
+        position = all_checksums.find(_SEPARATOR, position + 1)
+    return all_checksums if position < 0 else all_checksums[:position]
+
+
+def _extent(all_checksums: bytes) -> tuple[int, int]:
+    """Return a key by which the later of two versions of a run is the greater."""
+    return len(_own_checksums(all_checksums)), len(all_checksums)
 
 
 def _split_checksums(joined: bytes) -> set[bytes]:

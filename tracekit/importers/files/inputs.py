@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
 from typing import BinaryIO
 
 from tracekit.core import jsonish
@@ -16,6 +17,7 @@ from tracekit.core.jsonish import Json
 from tracekit.importers.files import streams
 from tracekit.importers.files.limits import MAX_RECORD_BYTES, TOO_LONG, BadRecord
 from tracekit.importers.files.scanning import JsonScanner, RawValue
+from tracekit.importers.files.surroundings import Place
 
 _PREVIEW_RECORDS = 50
 _MANY_BLANK_LINES = 1000
@@ -30,13 +32,16 @@ class InputFile:
     `objects` and `members`.
     """
 
-    def __init__(self, name: str, file: BinaryIO, on_bad: Callable[[FileError], None]) -> None:
+    def __init__(
+        self, name: str, file: BinaryIO, on_bad: Callable[[FileError], None], place: Place | None = None
+    ) -> None:
         """Read the start of the file. Raises BadRecord.
 
         `on_bad` is called for each bad record. If it doesn't raise, the import goes on without that record.
         """
         self.name = name
         self.file = file
+        self.place = place  # None for standard input
         self._on_bad = on_bad
         # Both are decompressed UTF-8, and `blocks` begins with the bytes of `head`.
         self.head, self.blocks = streams.peek(streams.read_content(file), streams.BLOCK_BYTES)
@@ -55,6 +60,20 @@ class InputFile:
             yield
         except BadRecord as problem:
             self.report_bad(problem.line or line, str(problem))
+
+    def read_joined(self, real_path: Path) -> list[tuple[RawValue, Json]]:
+        """Read the objects of a file that `Place.find` gave, as part of a run in this one.
+
+        Its bad records count as this file's, and it is not imported by itself.
+        """
+        assert self.place
+        self.place.surroundings.joined.add(real_path)
+        with real_path.open("rb") as stream, self.catching_bad_records():
+            other = InputFile(str(real_path), stream, self._on_bad)
+            objects = list(other.objects())
+            self.bad_records += other.bad_records
+            return objects
+        return []
 
     @cached_property
     def preview(self) -> list[Json]:
