@@ -25,6 +25,7 @@ from tests.importers.samples import ARGS, ASKED, REPLY, RESULT, SAMPLES, documen
 from tracekit.core.gaps import UNSEEN_SUB_AGENT
 from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.formats import IMPORTERS, detect_format
+from tracekit.importing.files import import_files
 
 NEVER_ENDED = "its last turn never ended"
 
@@ -296,3 +297,60 @@ def test_sharegpt_pairs_parallel_calls_with_their_results(tk):
 def test_what_sharegpt_cannot_read_is_a_gap(record):
     [gap] = gaps_of(logs([record])[0])
     assert "calls" in gap.hides
+
+
+def imported_folder(tk, files):
+    for name, records in files.items():
+        path = tk.write(f"logs/{name}", lines(records))
+    import_files(tk.project, [next(folder for folder in path.parents if folder.name == "logs")])
+    return tk.transcripts()
+
+
+GEMINI_DELEGATES = gemini_reply(2, "", gemini_call("invoke_agent", args={"agent_name": "scout"}, agentId="g2"))
+OPENCODE_TASK = opencode_tool("task", input={"subagent_type": "scout"}, metadata={"sessionId": "ses_2"})
+OPENCODE_DELEGATES = opencode_export(
+    opencode_message(1, "user", [text("Ask.")]),
+    opencode_message(2, "assistant", opencode_step(OPENCODE_TASK, reason="tool-calls")),
+    opencode_message(9, "assistant", opencode_step(text("Ok"))),
+)
+CURSOR_DELEGATES = cursor_line("assistant", cursor_use("Task", {"subagent_type": "scout", "prompt": ASKED}))
+
+
+@pytest.mark.parametrize(
+    "parent, sub_agent",
+    [
+        (
+            {
+                "session-1.jsonl": [
+                    sample.gemini_header(),
+                    gemini_user(1, "Ask."),
+                    GEMINI_DELEGATES,
+                    gemini_reply(9, "Ok"),
+                ]
+            },
+            {"g1/g2.jsonl": [sample.gemini_header("g2", kind="subagent"), *sample.GEMINI_MESSAGES]},
+        ),
+        (
+            {
+                "t1/t1.jsonl": [
+                    cursor_line("user", text("Ask.")),
+                    CURSOR_DELEGATES,
+                    cursor_line("assistant", text("Ok")),
+                ]
+            },
+            {"t1/subagents/t2.jsonl": sample.CURSOR},
+        ),
+        (
+            {"parent.json": [OPENCODE_DELEGATES]},
+            {"child.json": [opencode_export(*sample.OPENCODE_MESSAGES, id="ses_2", parentID="ses_1")]},
+        ),
+    ],
+)
+def test_a_sub_agent_with_a_file_of_its_own_is_part_of_the_run(tk, parent, sub_agent):
+    [alone] = imported_folder(tk, parent)
+    [read] = imported_folder(tk, sub_agent)
+    assert (read.run.id, read.reply, read.turns, read.run.incomplete) == (alone.run.id, "Ok", 1, None)
+    assert call_names(read)[1:] == ["weather"]
+    assert [conversation.agent for conversation in read.detail.conversations] == [None, "scout"]
+    assert [gap for gap in alone.gaps if "calls" in gap.hides]
+    assert not [gap for gap in read.gaps if "calls" in gap.hides]

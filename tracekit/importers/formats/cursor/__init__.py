@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from tracekit.core import jsonish
-from tracekit.core.jsonish import Json, as_dicts, as_str
+from tracekit.core.jsonish import Json, as_str
 from tracekit.importers.files.inputs import InputFile
+from tracekit.importers.formats.cursor.files import is_sub_agent_file, split_transcript
 from tracekit.importers.formats.cursor.stream import is_own_event, read_stream
-from tracekit.importers.formats.cursor.transcript import is_transcript_line, read_transcript, split_transcript
+from tracekit.importers.formats.cursor.transcript import is_transcript_line, read_transcript
+from tracekit.importers.formats.joining import own_and_joined
 from tracekit.importers.importer import FoundRun, Importer
 from tracekit.importers.sessions import split_sessions
 from tracekit.transcripts.logs import Log
@@ -27,10 +28,10 @@ def _is_stream(lines: list[Json]) -> bool:
 
 
 def read(record: bytes) -> Log:
-    lines = as_dicts(jsonish.loads(record))
-    log = read_stream(lines) if _is_stream(lines) else read_transcript(lines)
+    lines, sub_agent_files = own_and_joined(record)
+    log = read_stream(lines) if _is_stream(lines) else read_transcript(lines, sub_agent_files)
     log.client = "cursor"
     return log
 
 
-IMPORTER = Importer(recognises, split, read)
+IMPORTER = Importer(recognises, split, read, may_be_part=is_sub_agent_file)

@@ -1,22 +1,19 @@
 """Cursor's agent transcripts, which have no results, model, usage or session id."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any
 
 from tracekit.core import jsonish
 from tracekit.core.gaps import Gap, unknown_content
 from tracekit.core.jsonish import Json, as_dict, as_str
 from tracekit.core.transcript import Call, Message, Part
-from tracekit.importers.files.inputs import InputFile
-from tracekit.importers.files.scanning import compact
 from tracekit.importers.formats import omissions
-from tracekit.importers.importer import FoundRun
 from tracekit.providers.dialects import anthropic
 from tracekit.providers.drafts import MessageDraft, arguments_text, flag_text_beside_results
-from tracekit.transcripts.logs import Log
+from tracekit.transcripts.logs import Log, SubAgent
 
-_TURN_ENDED = "turn_ended"
+TURN_ENDED = "turn_ended"
 # It stands for the model's reasoning, after the text of a response.
 _HIDDEN_REASONING = "[REDACTED]"
 _QUERY_OPENING = "<user_query>"
@@ -35,55 +32,93 @@ _NO_CALLS = Gap("missing", "the transcript may be from a version of Cursor that 
 
 
 def is_transcript_line(line: Json) -> bool:
-    if line.get("type") == _TURN_ENDED:
+    if line.get("type") == TURN_ENDED:
         return "status" in line
     if "type" in line or "content" in line or "role" not in line:
         return False
     return "content" in as_dict(line.get("message"))
 
 
-def split_transcript(source: InputFile) -> Iterator[FoundRun]:
-    lines = []
-    stable_items = []
-    follows_response = False
-    for value, line in source.objects():
-        lines.append(compact(value.raw))
-        # Cursor removes the line that ends a turn when the next one begins, so the end is noted in either case.
-        if follows_response and line.get("role") != "assistant":
-            stable_items.append(b"end of turn")
-        if line.get("type") != _TURN_ENDED:
-            stable_items.append(lines[-1])
-        follows_response = line.get("role") == "assistant"
-    if lines:
-        problem = "some of its messages could not be read" if source.bad_records else None
-        yield FoundRun(b"[%s]" % b",\n".join(lines), key="", stable_items=stable_items or lines, problem=problem)
-
-
-def read_transcript(lines: list[Json]) -> Log:
-    log = Log([])
-    for line in lines:
-        role = line.get("role")
-        content = as_dict(line.get("message")).get("content")
-        if role == "user":
-            prompts = read_prompt(content)
-            log.messages += prompts
-            if any(not prompt.continues for prompt in prompts):
-                log.incomplete = omissions.NEVER_ENDED
-        elif role == "assistant":
-            _add_response(log, content)
-        elif line.get("type") != _TURN_ENDED:
-            log.add_gap(unknown_content("role", role) if role else unknown_content("record", line.get("type")))
-        elif line.get("status") == "success":
-            log.incomplete = None
-        else:
-            log.incomplete = omissions.failed_turn(jsonish.as_text(line.get("error") or line.get("status")))
+def read_transcript(lines: list[Json], sub_agent_files: Sequence[list[Json]] = ()) -> Log:
+    reader = _TranscriptReader(sub_agent_files)
+    log = reader.log
+    log.incomplete = reader.add_conversation(lines, conversation=0)
+    while reader.unclaimed_files:
+        reader.add_sub_agent(reader.unclaimed_files[0], SubAgent())
 
     if any(message.calls for message in log.messages):
         log.gaps.append(_NO_RESULTS)
     # The versions that mark the end of a turn also record calls.
-    elif not any(line.get("type") == _TURN_ENDED for line in lines):
+    elif not any(line.get("type") == TURN_ENDED for line in lines):
         log.gaps.append(_NO_CALLS)
     return log
+
+
+class _TranscriptReader:
+    """A reader of a transcript and those of its sub-agents, which only their prompts link to a call."""
+
+    def __init__(self, sub_agent_files: Sequence[list[Json]]) -> None:
+        self.log = Log([])
+        self.unclaimed_files = [lines for lines in sub_agent_files if _prompts_in(lines)]
+        if len(self.unclaimed_files) < len(sub_agent_files):
+            self.log.gaps.append(omissions.unseen_sub_agent("unnamed"))
+        # A call can resume a sub-agent, whose file then has several prompts.
+        self._later_prompts = [prompt for lines in self.unclaimed_files for prompt in _prompts_in(lines)[1:]]
+
+    def add_conversation(self, lines: list[Json], conversation: int) -> str | None:
+        """Add the lines of one file. Returns why they are incomplete, or None."""
+        incomplete = None
+        for line in lines:
+            role = line.get("role")
+            content = as_dict(line.get("message")).get("content")
+            if role == "user":
+                for message in read_prompt(content):
+                    message.conversation = conversation
+                    self.log.add(message)
+                    if not message.continues:
+                        incomplete = omissions.NEVER_ENDED
+            elif role == "assistant":
+                response = self._add_response(content, conversation)
+                incomplete = omissions.NEVER_ENDED if response.calls else None
+            elif line.get("type") != TURN_ENDED:
+                self.log.add_gap(unknown_content("role", role) if role else unknown_content("record", line.get("type")))
+            elif line.get("status") == "success":
+                incomplete = None
+            else:
+                incomplete = omissions.failed_turn(jsonish.as_text(line.get("error") or line.get("status")))
+        return incomplete
+
+    def add_sub_agent(self, lines: list[Json], sub_agent: SubAgent) -> None:
+        self.unclaimed_files.remove(lines)
+        conversation = len(self.log.sub_agents) + 1
+        self.log.sub_agents[conversation] = sub_agent
+        self.add_conversation(lines, conversation)
+
+    def _add_response(self, content: Any, conversation: int) -> Message:
+        draft = MessageDraft("assistant")
+        add_blocks(draft, content)
+        response = draft.message()
+        response.conversation = conversation
+        self.log.add(response)
+        for call in response.calls:
+            if call.name in _DELEGATING_TOOLS:
+                self._follow_delegation(call)
+        return response
+
+    def _follow_delegation(self, call: Call) -> None:
+        name = as_str(as_dict(call.args).get("subagent_type"))
+        prompt = as_str(as_dict(call.args).get("prompt")).strip()
+        lines = next((lines for lines in self.unclaimed_files if _prompts_in(lines)[0] == prompt), None)
+        if lines:
+            call.id = call.id or f"task-{len(self.log.sub_agents) + 1}"
+            self.add_sub_agent(lines, SubAgent(name or None, call.id))
+        elif prompt not in self._later_prompts:
+            self.log.add_gap(omissions.unseen_sub_agent(name or call.name))
+
+
+def _prompts_in(lines: list[Json]) -> list[str]:
+    contents = [as_dict(line.get("message")).get("content") for line in lines if line.get("role") == "user"]
+    return [read_prompt(content)[-1].text.strip() for content in contents]
 
 
 def read_prompt(content: Any) -> list[Message]:
@@ -104,17 +139,6 @@ def read_prompt(content: Any) -> list[Message]:
     if _INJECTED_TEXT.match(prompt.text):
         prompt.continues = True
     return messages
-
-
-def _add_response(log: Log, content: Any) -> None:
-    draft = MessageDraft("assistant")
-    add_blocks(draft, content)
-    response = draft.message()
-    log.add(response)
-    log.incomplete = omissions.NEVER_ENDED if response.calls else None
-    for call in response.calls:
-        if call.name in _DELEGATING_TOOLS:
-            log.add_gap(omissions.unseen_sub_agent(as_str(as_dict(call.args).get("subagent_type")) or call.name))
 
 
 def add_blocks(draft: MessageDraft, content: Any) -> None:

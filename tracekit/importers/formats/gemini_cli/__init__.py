@@ -5,13 +5,14 @@ A stored record is a list of the lines of a session or of the events of a stream
 
 from collections.abc import Iterator
 
-from tracekit.core import jsonish
-from tracekit.core.jsonish import Json, as_dicts, as_str
+from tracekit.core.jsonish import Json, as_str
 from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.formats.gemini_cli.checkpoints import is_checkpoint, read_checkpoint, split_checkpoints
-from tracekit.importers.formats.gemini_cli.history import is_header, split_saved_sessions
+from tracekit.importers.formats.gemini_cli.files import is_sub_agent_file, split_saved_sessions
+from tracekit.importers.formats.gemini_cli.history import is_header
 from tracekit.importers.formats.gemini_cli.session import read_session
 from tracekit.importers.formats.gemini_cli.stream import is_opening_event, read_stream
+from tracekit.importers.formats.joining import own_and_joined
 from tracekit.importers.importer import FoundRun, Importer
 from tracekit.importers.sessions import split_sessions
 from tracekit.transcripts.logs import Log
@@ -36,13 +37,12 @@ def _session_of_event(event: Json) -> str | None:
 
 
 def read(record: bytes) -> Log:
-    stored = jsonish.loads(record)
-    if isinstance(stored, dict):
-        return read_checkpoint(stored)
-    lines = as_dicts(stored)
+    lines, sub_agent_files = own_and_joined(record)
+    if record.startswith(b"{"):
+        return read_checkpoint(lines[0])
     if any(is_opening_event(line) for line in lines):
         return read_stream(lines)
-    return read_session(lines)
+    return read_session(lines, sub_agent_files)
 
 
-IMPORTER = Importer(recognises, split, read)
+IMPORTER = Importer(recognises, split, read, may_be_part=is_sub_agent_file)

@@ -4,16 +4,11 @@ A session in JSON Lines is a header, and then messages, which are written again 
 older form, one JSON document, is a header that holds its `messages`.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
-from tracekit.core import jsonish
 from tracekit.core.gaps import Gap, unknown_content
-from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
-from tracekit.importers.files.inputs import InputFile
+from tracekit.core.jsonish import Json, as_dicts, as_str
 from tracekit.importers.formats.omissions import listed_objects
-from tracekit.importers.importer import FoundRun
-from tracekit.importers.sessions import split_sessions
 
 _PATCH_KEYS = ("updates", "removeIds", "orderIds")
 
@@ -27,27 +22,6 @@ def is_header(line: Json) -> bool:
     return "projectHash" in line or ("startTime" in line and "messages" in line)
 
 
-def split_saved_sessions(source: InputFile) -> Iterator[FoundRun]:
-    for run in split_sessions(source, lambda line: as_str(line["sessionId"]) if is_header(line) else None):
-        assert isinstance(run.record, bytes)
-        run.stable_items = list(dict.fromkeys(_stable_items(jsonish.loads(run.record))))
-        yield run
-
-
-def _stable_items(lines: list[Json]) -> Iterator[bytes]:
-    """Yield what a session keeps as it grows, even when Gemini CLI rewrites it, or converts it to JSON Lines."""
-    for line in lines:
-        if "$rewindTo" in line:
-            yield jsonish.canonical(line)
-        for message in (line, *as_dicts(line.get("messages")), *as_dicts(as_dict(line.get("$set")).get("messages"))):
-            if "type" in message:
-                yield jsonish.canonical([message.get("id"), message.get("timestamp")])
-            for call in as_dicts(message.get("toolCalls")):
-                yield jsonish.canonical([call.get("id"), call.get("name"), call.get("args")])
-                if call.get("result"):
-                    yield jsonish.canonical(["result", call.get("id")])
-
-
 class History:
     """The messages of one session as they happened, without those that the user rewound.
 
@@ -55,8 +29,8 @@ class History:
     summarised. Those edits don't undo anything, so the first form of each message is kept.
     """
 
-    def __init__(self, header: Json) -> None:
-        self.header = header
+    def __init__(self, session_id: str) -> None:
+        self.session_id = session_id
         self.gaps: list[Gap] = []
         self.messages: dict[str, Json] = {}  # by id
         # The later content of a message, by its id. It shows calls that were never recorded as `toolCalls`.
@@ -106,13 +80,8 @@ class History:
             del self.messages[rewound_id]
 
 
-def read_histories(lines: list[Json]) -> dict[str, History]:
-    """Return the sessions in a record by their ids: the run's own, and then those of its sub-agents."""
-    first_header = next(filter(is_header, lines), {})
-    current = History(first_header)
-    histories = {as_str(first_header.get("sessionId")): current}
+def read_history(lines: list[Json]) -> History:
+    history = History(as_str(next(filter(is_header, lines), {}).get("sessionId")))
     for line in lines:
-        if is_header(line):
-            current = histories.setdefault(as_str(line["sessionId"]), History(line))
-        current.add_line(line)
-    return histories
+        history.add_line(line)
+    return history

@@ -6,7 +6,7 @@ from tracekit.core.transcript import Call, Message, Part, Usage
 from tracekit.importers import fields
 from tracekit.importers.formats import omissions
 from tracekit.importers.formats.gemini_cli import tools
-from tracekit.importers.formats.gemini_cli.history import History, read_histories
+from tracekit.importers.formats.gemini_cli.history import History, read_history
 from tracekit.providers.drafts import MessageDraft
 from tracekit.transcripts.logs import CallDetails, Log, SubAgent
 
@@ -16,11 +16,10 @@ _OK_BY_STATUS = {"success": True, "error": False, "cancelled": False}
 _MESSAGE_KEYS = {"id", "timestamp", "type", "content", "displayContent", "thoughts", "tokens", "model", "toolCalls"}
 
 
-def read_session(lines: list[Json]) -> Log:
-    histories = read_histories(lines)
-    own_history = histories.pop(next(iter(histories)))
+def read_session(lines: list[Json], sub_agent_files: list[list[Json]]) -> Log:
+    sub_agents = {history.session_id: history for history in map(read_history, sub_agent_files) if history.session_id}
     log = Log([], client="gemini-cli")
-    reader = _ConversationReader(log, own_history, sub_agents=histories, conversation=0)
+    reader = _ConversationReader(log, read_history(lines), sub_agents, conversation=0)
     reader.read()
     log.model = reader.model
     log.incomplete = reader.incomplete
@@ -165,7 +164,7 @@ class _ConversationReader:
     def _add_sub_agent(self, call: Call, session_id: str, result: str) -> None:
         name = tools.sub_agent_name(call, result)
         history = self._sub_agents.pop(session_id, None)
-        if history and history.messages:
+        if history and any(record.get("type") == "user" for record in history.messages.values()):
             conversation = len(self._log.sub_agents) + 1
             self._log.sub_agents[conversation] = SubAgent(name or call.name, call.id)
             _ConversationReader(self._log, history, self._sub_agents, conversation).read()

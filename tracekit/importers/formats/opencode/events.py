@@ -65,5 +65,7 @@ def _add_step(log: Log, events: list[Json]) -> None:
     started_at = fields.as_timestamp(events[0].get("timestamp"))
     details = CallDetails(started_at=started_at)
     response = steps.add_step(log, parts, steps.finish_of(parts), details)
+    for delegation in steps.delegations_in(parts):
+        log.add_gap(omissions.unseen_sub_agent(delegation.agent))
     if not response.calls:  # a step ends only when its tools have run
         details.ms = fields.elapsed_ms(started_at, fields.as_timestamp(events[-1].get("timestamp")))

@@ -8,7 +8,7 @@ from tracekit.importers import fields
 from tracekit.importers.formats import omissions
 from tracekit.importers.formats.opencode import steps
 from tracekit.providers.drafts import MessageDraft
-from tracekit.transcripts.logs import CallDetails, Log
+from tracekit.transcripts.logs import CallDetails, Log, SubAgent
 
 # A mention of an agent, which the text has too, and the request for a summary.
 _MARKER_PARTS = ("agent", "compaction")
@@ -23,7 +23,12 @@ def is_export(record: Json) -> bool:
     return any("info" in message and "parts" in message for message in as_dicts(record.get("messages")))
 
 
-def read_export(export: Json) -> Log:
+def session_id_of(export: Json) -> str:
+    return as_str(as_dict(export.get("info")).get("id"))
+
+
+def read_export(export: Json, sub_agents: dict[str, Json | None]) -> Log:
+    """Read a session. `sub_agents` has other exports by session id, each of which becomes None once it is read."""
     session = as_dict(export.get("info"))
     version = as_str(session.get("version"))
     log = Log([], client=fields.join_known("/", "opencode", version))
@@ -38,11 +43,35 @@ def read_export(export: Json) -> Log:
             _add_prompt(log, info, parts)
         elif info.get("role") == "assistant":
             _add_response(log, info, parts)
+            for delegation in steps.delegations_in(parts):
+                _add_sub_agent(log, delegation, sub_agents)
         else:
             log.add_gap(unknown_content("message", info.get("role") or message.get("type"), EVERYTHING))
         times += map(fields.as_timestamp, as_dict(info.get("time")).values())
     log.started_at, log.seconds = fields.start_and_duration(times)
     return log
+
+
+def _add_sub_agent(log: Log, delegation: steps.Delegation, sub_agents: dict[str, Json | None]) -> None:
+    export = sub_agents.get(delegation.session_id)
+    if export is None:
+        if delegation.session_id not in sub_agents:  # or else the call resumed one that has been read
+            log.add_gap(omissions.unseen_sub_agent(delegation.agent))
+        return
+    sub_agents[delegation.session_id] = None
+    inner = read_export(export, sub_agents)
+    if not inner.messages or inner.messages[0].conversation:
+        log.add_gap(omissions.unseen_sub_agent(delegation.agent))
+        return
+    first_conversation = len(log.sub_agents) + 1
+    log.sub_agents[first_conversation] = SubAgent(delegation.agent, delegation.call_id)
+    for conversation, sub_agent in inner.sub_agents.items():
+        log.sub_agents[first_conversation + conversation] = sub_agent
+    for position, message in enumerate(inner.messages):
+        message.conversation += first_conversation
+        log.add(message, inner.details.get(position))
+    for gap in inner.gaps:
+        log.add_gap(gap)
 
 
 def _without_undone(messages: list[Json], revert: Json) -> list[Json]:

@@ -1,5 +1,8 @@
 """Reading the parts of OpenCode's responses, which its exports and its events share. A step is one model call."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 from tracekit.core import jsonish
 from tracekit.core.gaps import Gap
 from tracekit.core.jsonish import Json, add_counts, as_count, as_dict, as_dicts, as_str
@@ -14,6 +17,25 @@ _BOOKKEEPING_PARTS = ("step-start", "step-finish", "snapshot", "patch", "retry")
 CALLS_TOOLS = "tool-calls"  # the stop reason of a step that the model is to go on from
 _UNFINISHED = Gap("cut-short", "a response broke off")
 _UNLISTED_CALL = Gap("missing", "a response stopped to call a tool, but the log has no such call", ("calls",))
+
+
+class Delegation(NamedTuple):
+    """A call that started a sub-agent, which has a session of its own."""
+
+    agent: str
+    call_id: str
+    session_id: str
+
+
+def delegations_in(parts: list[Json]) -> Iterator[Delegation]:
+    for part in parts:
+        if part.get("tool") == "task":
+            state = as_dict(part.get("state"))
+            yield Delegation(
+                agent=as_str(as_dict(state.get("input")).get("subagent_type")) or "task",
+                call_id=as_str(part.get("callID")),
+                session_id=as_str(as_dict(state.get("metadata")).get("sessionId")),
+            )
 
 
 def split_steps(parts: list[Json]) -> list[list[Json]]:
@@ -57,7 +79,7 @@ def add_step(log: Log, parts: list[Json], finish: Json, details: CallDetails) ->
         elif kind == "file":
             draft.add(read_file(part))
         elif kind == "tool":
-            results += _add_call(log, draft, part)
+            results += _add_call(draft, part)
         elif kind not in _BOOKKEEPING_PARTS:
             draft.add_unknown("part", kind, part)
     response = draft.message()
@@ -75,7 +97,7 @@ def add_step(log: Log, parts: list[Json], finish: Json, details: CallDetails) ->
     return response
 
 
-def _add_call(log: Log, draft: MessageDraft, part: Json) -> list[Message]:
+def _add_call(draft: MessageDraft, part: Json) -> list[Message]:
     """Add a call to a response, and return its result if that is a message of its own."""
     state = as_dict(part.get("state"))
     call = omissions.add_call(draft, part.get("tool"), state.get("input"), as_str(part.get("callID")))
@@ -92,8 +114,6 @@ def _add_call(log: Log, draft: MessageDraft, part: Json) -> list[Message]:
             result.ok = False
     elif state.get("status") == "pending":
         draft.gaps.append(Gap("missing", f"the arguments of {call.name} never came", ("arguments",)))
-    elif call.name == "task":
-        log.add_gap(omissions.unseen_sub_agent(as_str(arguments.get("subagent_type")) or call.name))
 
     if result and as_dict(part.get("metadata")).get("providerExecuted"):
         call.run_by = "provider"
