@@ -239,6 +239,12 @@ def test_opencode_summaries_commands_and_undone_turns_are_not_the_agents_answer(
     assert (call_names(read), read.reply, read.turns, read.run.incomplete) == (["weather"], REPLY, 1, None)
 
 
+def test_a_sanitized_opencode_export_does_not_replace_the_whole_one(tk):
+    imported(tk, [opencode_export(*sample.OPENCODE_MESSAGES)])
+    runs = imported(tk, [opencode_export(*sample.OPENCODE_MESSAGES, directory="[redacted:session-directory:ses_1]")])
+    assert sorted([gap.kind for gap in read.gaps] for read in runs) == [[], ["redacted"]]
+
+
 def test_opencode_exports_may_begin_with_its_banner(tk):
     [read] = imported(tk, b"Exporting session: ses_1" + document(opencode_export(*sample.OPENCODE_MESSAGES)))
     assert read.reply == REPLY

@@ -27,12 +27,16 @@ def session_id_of(export: Json) -> str:
     return as_str(as_dict(export.get("info")).get("id"))
 
 
+def is_sanitized(export: Json) -> bool:
+    return as_str(as_dict(export.get("info")).get("directory")).startswith("[redacted:")
+
+
 def read_export(export: Json, sub_agents: dict[str, Json | None]) -> Log:
     """Read a session. `sub_agents` has other exports by session id, each of which becomes None once it is read."""
     session = as_dict(export.get("info"))
     version = as_str(session.get("version"))
     log = Log([], client=fields.join_known("/", "opencode", version))
-    if as_str(session.get("directory")).startswith("[redacted:"):
+    if is_sanitized(export):
         log.gaps.append(_SANITIZED)
     messages = omissions.listed_objects(export.get("messages"), "a list of messages", log.gaps)
     times: list[float | None] = []

@@ -13,7 +13,7 @@ from tracekit.importers.files.limits import BadRecord
 from tracekit.importers.files.scanning import JsonScanner, RawValue
 from tracekit.importers.files.surroundings import Surroundings
 from tracekit.importers.formats.joining import as_record, join_file
-from tracekit.importers.formats.opencode.export import session_id_of
+from tracekit.importers.formats.opencode.export import is_sanitized, session_id_of
 from tracekit.importers.formats.opencode.steps import delegations_in
 from tracekit.importers.importer import FoundRun
 
@@ -52,7 +52,10 @@ def _exports(source: InputFile) -> Iterator[tuple[RawValue, Json]]:
 
 def _as_run(exports: list[Json]) -> FoundRun:
     stable_items = list(_stable_items(exports[0]))
-    return FoundRun(as_record(exports), key=session_id_of(exports[0]) or None, stable_items=stable_items)
+    key = session_id_of(exports[0]) or None
+    if key and is_sanitized(exports[0]):  # it has the same ids as the whole session, and must not replace it
+        key += " sanitized"
+    return FoundRun(as_record(exports), key=key, stable_items=stable_items)
 
 
 def _stable_items(export: Json) -> Iterator[bytes]:
