@@ -12,12 +12,12 @@ from tracekit.core.exchange import WEBSOCKET, Exchange
 from tracekit.core.gaps import EVERYTHING, MODEL_CALL, Gap
 from tracekit.core.jsonish import as_str
 from tracekit.core.text import clip
-from tracekit.core.transcript import Ended, Tool
+from tracekit.core.transcript import Ended, Message, Tool
 from tracekit.core.wire.events import Events, read_events
 from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
 from tracekit.providers.dialects import DIALECTS, gemini_interactions, openai_responses
 from tracekit.providers.drafts import error_text
-from tracekit.providers.stop_reasons import gaps_of_stop
+from tracekit.providers.stop_reasons import gaps_of_ending
 from tracekit.providers.undecoded import gaps_of_undecoded
 
 # This stands in for a request that was too large to keep, so that its response can still show the dialect.
@@ -25,6 +25,7 @@ _PLACEHOLDER_REQUEST = b'{"messages": [], "input": [], "contents": []}'
 _EVENTS_CHECKED_FOR_SHAPE = 3
 _MAX_ERROR_LENGTH = 300
 _UNREADABLE_EVENT = Gap("unreadable", "an event of a response's stream is not a JSON object", MODEL_CALL)
+_UNREAD_FILE = Gap("unknown-content", "a response is audio or a file, with no transcript", ("text",))
 _UNREADABLE_REQUEST = Gap("unreadable", "a request's body wasn't kept, or is not a JSON object", ("prompt", "results"))
 
 
@@ -66,7 +67,9 @@ def decode(exchange: Exchange, memo: dict[Any, Any] | None = None) -> DecodedExc
             dialect = _dialect_of_fetch(path)
         if dialect:
             response = dialect.read_response(events.items)
-            response.message.gaps += gaps_of_stop(response.stop_reason)
+            response.message.gaps += gaps_of_ending(response.stop_reason, response.message)
+            if _is_only_a_file(response.message):
+                response.message.gaps += (_UNREAD_FILE,)
             if events.unreadable:
                 response.message.gaps += (_UNREADABLE_EVENT,)
             if request:
@@ -93,6 +96,11 @@ def _read_request(dialect: Dialect, fields: RequestFields, path: str, exchange: 
     if dialect is openai_responses.DIALECT and openai_responses.mentions_tool_list(exchange.response_body):
         return openai_responses.read_request(fields, path, events.items)
     return dialect.read_request(fields, path)
+
+
+def _is_only_a_file(message: Message) -> bool:
+    """Say whether the model answered with speech or a document, whose words can't be checked."""
+    return not message.text and not message.calls and any(part.kind == "file" for part in message.parts)
 
 
 def _with_hosted_tools(request: Request, response: Response) -> Request:

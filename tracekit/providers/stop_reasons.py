@@ -2,6 +2,7 @@
 
 from tracekit.core.gaps import Gap
 from tracekit.core.text import clip
+from tracekit.core.transcript import Message
 
 # One table serves every dialect, since gateways and logs pass other providers' words on.
 # They are compared in lower case and with `_` for `-`, as Vercel's AI SDK writes `tool-calls`.
@@ -117,14 +118,21 @@ _BLOCKED = {
 }
 # `other` and `unknown` are left out on purpose: they stand for reasons that whoever wrote them had no word for.
 _MAX_REASON_LENGTH = 60
+_TO_CALL_A_TOOL = {"tool_calls", "tool_call", "toolcalls", "function_call", "tool_use", "tooluse", "requires_action"}
+
+
+def gaps_of_ending(reason: str | None, message: Message) -> tuple[Gap, ...]:
+    """Return the gaps that a response has for its stop reason, or for lacking the call that it stopped to make."""
+    if reason and not message.calls and not message.gaps and _word_of(reason) in _TO_CALL_A_TOOL:
+        return (Gap("missing", f"a response stopped to call a tool ({reason}), but has no call", ("calls",)),)
+    return gaps_of_stop(reason)
 
 
 def gaps_of_stop(reason: str | None) -> tuple[Gap, ...]:
     """Return the gap that a response has if it stopped for this reason. No reason at all is no gap."""
     if not reason:
         return ()
-    # Instrumentations write an enum's member as `FinishReason.STOP`.
-    word = reason.lower().replace("-", "_").removeprefix("finishreason.")
+    word = _word_of(reason)
     if word in _FINISHED:
         return ()
     if word in _AT_A_LIMIT:
@@ -134,3 +142,8 @@ def gaps_of_stop(reason: str | None) -> tuple[Gap, ...]:
     if word in _BLOCKED:
         return (Gap("blocked", f"a response was blocked or void ({reason})"),)
     return (Gap("unknown-stop", f"a response stopped for an unknown reason ({clip(reason, _MAX_REASON_LENGTH)})"),)
+
+
+def _word_of(reason: str) -> str:
+    # Instrumentations write an enum's member as `FinishReason.STOP`.
+    return reason.lower().replace("-", "_").removeprefix("finishreason.")
