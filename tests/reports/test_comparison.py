@@ -16,6 +16,10 @@ def compared(tk, a, b, grader=GRADER):
     return make_comparison(tk.project, "a", "b")
 
 
+def scenario_changes(comparison):
+    return list(comparison.changes.scenarios.values())
+
+
 def test_noise_is_no_regression_and_what_only_one_side_has_is_listed(tk):
     compared(tk, {"s": "p" * 7 + "f" * 5, "gone": "p"}, {"s": "p" * 5 + "f" * 7, "new": "f"})
     comparison = tk.json("compare", "model-a", "latest", status=0)
@@ -34,26 +38,27 @@ def test_too_few_trials_are_said_to_be_with_how_many_it_would_take(tk):
 
 
 def test_a_scenario_that_collapses_is_a_regression_one_way_only(tk):
-    compared(tk, {"s": "p" * 8, "t": "pp"}, {"s": "f" * 8, "t": "pp"})
+    compared(tk, {"s": "p" * 8, "t": "ffffpppp"}, {"s": "f" * 8, "t": "p" * 8})
     assert tk("compare", "a", "b", status=1).stdout.startswith("b is worse in 1 scenario than a")
     back = make_comparison(tk.project, "b", "a")
-    assert (back.scenarios[0].change, back.exit_status) == ("better", 0)
+    assert (scenario_changes(back)[0].change, back.exit_status) == ("better", 0)
 
 
 def test_one_low_p_among_many_does_not_survive_the_correction(tk):
-    steady = {f"s{number}": "pppp" for number in range(10)}
-    comparison = compared(tk, steady, steady | {"s0": "ffff"})
-    assert comparison.scenarios[0].p < 0.05
-    assert (comparison.scenarios[0].change, comparison.overall.change, comparison.exit_status) == ("none", "none", 0)
+    flaky = {f"s{number}": "ppff" for number in range(10)}
+    comparison = compared(tk, flaky | {"s0": "pppp"}, flaky | {"s0": "ffff"})
+    first = scenario_changes(comparison)[0]
+    assert first.p < 0.05
+    assert (first.change, comparison.changes.overall.change, comparison.exit_status) == ("none", "none", 0)
 
 
 @pytest.mark.parametrize(("gap", "status"), [("", 1), ("known_gap: soon,", 0)])
 def test_many_small_falls_are_a_regression_overall_unless_on_known_gaps(tk, gap, status):
     a, b = ({f"s{number}": outcomes for number in range(12)} for outcomes in ("ppp", "ppf"))
     comparison = compared(tk, a, b, f"{{scenario: '*', {gap} checks: [fact: {{ok: true}}]}}")
-    assert {scenario.change for scenario in comparison.scenarios} == {"none"}
-    assert comparison.overall.low < -1 / 3 < comparison.overall.high < 0
-    assert (comparison.overall.change, comparison.exit_status) == ("worse", status)
+    assert {scenario.change for scenario in scenario_changes(comparison)} == {"none"}
+    assert comparison.changes.overall.low < -1 / 3 < comparison.changes.overall.high < 0
+    assert (comparison.changes.overall.change, comparison.exit_status) == ("worse", status)
 
 
 @pytest.mark.parametrize("b", [{"t": "p"}, {"s": "u"}])

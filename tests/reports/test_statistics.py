@@ -1,19 +1,16 @@
-"""Tests of the statistics, against SciPy and by simulation."""
+"""Tests of the statistics, against SciPy and by enumeration."""
 
-import json
 import subprocess
 import sys
-from collections import Counter
 from itertools import combinations, product
 from random import Random
 from statistics import fmean
 
+import numpy as np
 import pytest
 from scipy import stats
 
-from tests.support.environment import SHARED, needs_shared
 from tracekit.reports import statistics
-from tracekit.reports.compare.figures import overall_change, scenario_changes
 
 COUNTS = [(passed, runs) for runs in (1, 3, 12) for passed in range(runs + 1)] + [(218, 237), (4900, 10_000)]
 
@@ -30,27 +27,57 @@ def test_wilson_agrees_with_scipy():
         assert statistics.wilson(*count) == pytest.approx(stats.binomtest(*count).proportion_ci(method="wilson"))
 
 
-@pytest.mark.parametrize("freedom", [1, 2, 5, 78, 20_000])
-def test_students_t_agrees_with_scipy(freedom):
-    assert statistics.t_critical(freedom) == pytest.approx(stats.t.ppf(0.975, freedom))
-    for t in (0, 0.01, -1, 1.8, 4, 30):
-        assert statistics.t_tails(t, freedom) == pytest.approx(2 * stats.t.sf(abs(t), freedom), rel=1e-6)
+@pytest.mark.parametrize("seed", range(20))
+def test_the_exact_test_counts_every_way_of_dealing_the_runs(seed):
+    random = Random(seed)
+    sizes = [(random.randint(1, 3), random.randint(1, 3)) for _ in range(3)]
+    pairs = [((random.randint(0, a), a), (random.randint(0, b), b)) for a, b in sizes]
+    deals = []
+    for (passes_a, runs_a), (passes_b, runs_b) in pairs:
+        runs = [position < passes_a + passes_b for position in range(runs_a + runs_b)]
+        deals.append([sum(in_b) for in_b in combinations(runs, runs_b)])
+    totals = [sum(deal) for deal in product(*deals)]
+    observed = sum(passes for _, (passes, _) in pairs)
+    expected = fmean(total <= observed for total in totals), fmean(total >= observed for total in totals)
+    assert statistics.exact_tails(pairs) == pytest.approx(expected)
 
 
-def test_the_paired_test_is_scipys_where_the_trials_are_many():
-    a = [90, 40, 75, 60, 99, 20]
-    b = [50, 45, 30, 62, 70, 25]
-    expected = stats.ttest_rel([passes / 100 for passes in b], [passes / 100 for passes in a])
-    difference = statistics.paired([((before, 100), (after, 100)) for before, after in zip(a, b, strict=True)])
-    assert (difference.low, difference.high, difference.p) == pytest.approx(
-        (*expected.confidence_interval(), expected.pvalue)
+def test_the_chance_of_so_many_sharp_falls_is_binomial_where_the_scenarios_are_alike():
+    fell = ((3, 3), (0, 3))
+    could_have_fallen = ((1, 3), (2, 3))
+    could_not = ((3, 3), (1, 3))
+    positions, p = statistics.sharp_falls([could_not, fell, fell, *[could_have_fallen] * 5])
+    assert (positions, p) == ([1, 2], pytest.approx(stats.binom.sf(1, 7, 1 / 20)))
+
+
+@pytest.mark.parametrize(("scenarios", "trials"), [(5000, 3), (6, 3000)])
+def test_the_exact_test_agrees_with_scipy_on_large_suites(scenarios, trials):
+    random = np.random.default_rng(1)
+    rates = random.uniform(0.1, 0.9, scenarios)
+    passes = list(
+        zip(random.binomial(trials, rates).tolist(), random.binomial(trials, rates - 0.02).tolist(), strict=True)
     )
+    chances_by_total = {
+        total: stats.hypergeom.pmf(range(trials + 1), 2 * trials, total, trials) for total in set(map(sum, passes))
+    }
+    chances = [1.0]
+    for a, b in passes:
+        chances = np.convolve(chances, chances_by_total[a + b])
+    observed = sum(b for _, b in passes)
+    expected = chances[: observed + 1].sum(), chances[observed:].sum()
+    tails = statistics.exact_tails([((a, trials), (b, trials)) for a, b in passes])
+    assert tails == pytest.approx(expected, rel=1e-6, abs=1e-15)
+
+
+def test_a_total_far_beyond_chance_gets_the_smallest_p():
+    assert statistics.exact_tails([((3, 3), (0, 3))] * 5000) == pytest.approx((1e-15, 1), rel=1e-9, abs=0)
+    assert statistics.exact_tails([((0, 3), (3, 3))] * 5000) == pytest.approx((1, 1e-15), rel=1e-9, abs=0)
 
 
 @pytest.mark.parametrize("pair", [((3, 3), (2, 3)), ((1, 1), (0, 1)), ((10, 20), (9, 20)), ((3, 3), (3, 3))])
 def test_a_few_scenarios_that_move_alike_prove_nothing(pair):
-    difference = statistics.paired([pair] * 3)
-    assert difference.p > 0.2
+    difference = statistics.mean_difference([pair] * 3)
+    assert min(statistics.exact_tails([pair] * 3)) > 0.1
     assert difference.low < 0 < difference.high
 
 
@@ -75,29 +102,3 @@ def test_the_trials_that_it_would_take_are_enough_and_no_more():
 def test_scipy_is_not_needed_to_run():
     source = "import sys, tracekit.reports.formats.markdown; sys.exit('scipy' in sys.modules or 'numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", source]).returncode == 0
-
-
-@needs_shared
-@pytest.mark.parametrize(("fall", "least", "most"), [(0, 0, 0.05), (0.15, 0.8, 1)])
-def test_reruns_of_the_room_agent_raise_the_alarm_only_when_it_got_worse(fall, least, most):
-    passes = Counter()
-    for run in map(json.loads, (SHARED / "data/runs/room-agent.jsonl").read_text().splitlines()):
-        passes[run["scenario"]] += run["facts"]["published_verdict"] == "pass"
-    random = Random(7)
-    reruns = 400
-    alarms = 0
-    covered = 0
-
-    def trials(chance):
-        passed = sum(random.random() < chance for _ in range(3))
-        return passed, 3
-
-    for _ in range(reruns):
-        scenarios = scenario_changes(
-            {name: (trials((n + 1) / 5), trials((n + 1) / 5 - fall)) for name, n in passes.items()}
-        )
-        overall = overall_change(scenarios)
-        alarms += "worse" in (overall.change, *(scenario.change for scenario in scenarios))
-        covered += overall.low <= -fall <= overall.high
-    assert least <= alarms / reruns <= most
-    assert covered / reruns >= 0.93

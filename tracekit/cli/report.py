@@ -50,8 +50,11 @@ def compare(
         ),
     ],
     candidate: Annotated[str, Argument(metavar="B", help="What is compared with it.", autocompletion=completion.SIDES)],
+    require_all: Annotated[
+        bool, Option("--require-all", help="Exit with 3 if B lacks a scenario that A has, with any of its models.")
+    ] = False,
 ) -> None:
-    """Tell whether B really differs from A. It exits with 1 only on a significant regression.
+    """Tell whether B really differs from A. It exits with 1 on a significant regression or a newly broken contract.
 
     \b
     Example:
@@ -59,7 +62,7 @@ def compare(
     """
     from tracekit.reports.compare.figures import make_comparison
 
-    figures = make_comparison(project, baseline, candidate, selection)
+    figures = make_comparison(project, baseline, candidate, selection, require_all=require_all)
     out.write(figures)
     raise Exit(figures.exit_status)
 

@@ -1,6 +1,8 @@
 """Helpers for the gradings that `report`, `compare` and `timing` start from."""
 
+from tracekit.core.grouping import grouped
 from tracekit.grading.grading import Grading
+from tracekit.grading.results import RunResult
 from tracekit.project.project import Project
 from tracekit.project.selection import Selection
 from tracekit.reports.statistics import Count, wilson
@@ -11,6 +13,18 @@ def grade_or_warn(project: Project, selection: Selection) -> Grading:
     if project.catalog.shards and not project.graders_path.exists():
         project.warn(f"there are no graders at {project.graders_path}")
     return project.grade(selection)
+
+
+def by_model(trials: list[RunResult]) -> dict[str | None, list[RunResult]]:
+    """Split one scenario's trials by model.
+
+    A run that died before its first call names no model. Where the others all name the same, it is a trial of that one.
+    """
+    groups = grouped(trials, lambda trial: trial.run.model)
+    named = [model for model in groups if model is not None]
+    if len(named) == 1:
+        return {named[0]: trials}
+    return groups
 
 
 def pass_count(grading: Grading) -> Count:

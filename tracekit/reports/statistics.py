@@ -6,25 +6,46 @@ SciPy would cost 100 MB to install, so they are written out here. The tests chec
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from math import ceil, comb, exp, lgamma, log, sqrt
-from statistics import NormalDist, fmean, stdev
+from itertools import accumulate
+from math import ceil, comb, exp, lgamma, sqrt
+from operator import mul
+from statistics import NormalDist, fmean
 from typing import NamedTuple
 
 ALPHA = 0.05  # the significance level
+_SHARP_FALL = 0.05 + 1e-9  # the one-sided p of 3/3 to 0/3, with a margin for rounding
 _NORMAL = NormalDist()
 _Z = _NORMAL.inv_cdf(1 - ALPHA / 2)
 _MAX_TRIALS = 10_000
+# Dropping the far tails of a distribution is what keeps the exact test quick. It moves no p by as much as the smallest.
+_NEGLIGIBLE_CHANCE = 1e-21
+_SMALLEST_P = 1e-15
 
 Count = tuple[int, int]  # (passes, runs)
+Pair = tuple[Count, Count]  # one scenario's counts in A and in B
 
 
 class Difference(NamedTuple):
-    """A mean change in pass rates, with its 95% interval and its two-sided p."""
+    """A mean change in pass rates, with its 95% interval."""
 
     mean: float
     low: float
     high: float
-    p: float
+
+
+class _Margins(NamedTuple):
+    """What stays the same however one scenario's runs are dealt to the two sides."""
+
+    runs_a: int
+    runs_b: int
+    passes: int
+
+
+class _Distribution(NamedTuple):
+    """The chances of consecutive counts, beginning with `fewest`."""
+
+    fewest: int
+    chances: tuple[float, ...]
 
 
 # One set of runs
@@ -69,21 +90,29 @@ def fisher(a: Count, b: Count) -> float:
     """Return the two-sided p of Fisher's exact test."""
     passes_a, runs_a = a
     passes_b, runs_b = b
-    passes = passes_a + passes_b
+    fewest, chances = _hypergeometric(_Margins(runs_a, runs_b, passes_a + passes_b))
+    # The margin keeps rounding from separating tables that are equally likely.
+    observed = chances[passes_b - fewest] * (1 + 1e-7)
+    return sum(chance for chance in chances if chance <= observed) / sum(chances)
 
-    def log_weight(passes_in_a: int) -> float:
+
+@lru_cache(maxsize=1024)
+def _hypergeometric(margins: _Margins) -> _Distribution:
+    """Return the distribution of B's passes, if one scenario's runs were dealt to the sides at random."""
+    runs_a, runs_b, passes = margins
+
+    def log_weight(passes_in_b: int) -> float:
         """Return the log of a table's probability, up to a constant that all the tables share."""
-        passes_in_b = passes - passes_in_a
+        passes_in_a = passes - passes_in_b
         cells = (passes_in_a, runs_a - passes_in_a, passes_in_b, runs_b - passes_in_b)
         return -sum(lgamma(cell + 1) for cell in cells)
 
-    possible_passes_in_a = range(max(0, passes - runs_b), min(runs_a, passes) + 1)
-    tables = [log_weight(passes_in_a) for passes_in_a in possible_passes_in_a]
-    likeliest = max(tables)
-    # The margin keeps rounding from separating tables that are equally likely.
-    observed = log_weight(passes_a) + 1e-7
-    as_extreme = sum(exp(table - likeliest) for table in tables if table <= observed)
-    return as_extreme / sum(exp(table - likeliest) for table in tables)
+    fewest = max(0, passes - runs_a)
+    log_weights = [log_weight(passes_in_b) for passes_in_b in range(fewest, min(runs_b, passes) + 1)]
+    likeliest = max(log_weights)
+    weights = [exp(weight - likeliest) for weight in log_weights]
+    total = sum(weights)
+    return _Distribution(fewest, tuple(weight / total for weight in weights))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -103,8 +132,13 @@ def trials_to_tell(rate_a: float, rate_b: float, level: float) -> int | None:
 
     Returns None if the rates are equal, or if it would take more than `_MAX_TRIALS`.
     """
-    trials = 2
-    while rate_a != rate_b and trials <= _MAX_TRIALS:
+    if rate_a == rate_b:
+        return None
+    # Fisher's test is slow on many trials, so the search starts just short of what the normal approximation asks for.
+    pooled = (rate_a + rate_b) / 2
+    approximate = 2 * pooled * (1 - pooled) * (_NORMAL.inv_cdf(level / 2) / (rate_a - rate_b)) ** 2
+    trials = max(2, int(0.95 * approximate))
+    while trials <= _MAX_TRIALS:
         # The passes are rounded towards each other, so that a lucky rounding can't promise too few trials.
         fewer_passes = ceil(min(rate_a, rate_b) * trials - 1e-9)
         more_passes = int(max(rate_a, rate_b) * trials + 1e-9)
@@ -117,35 +151,86 @@ def trials_to_tell(rate_a: float, rate_b: float, level: float) -> int | None:
 # Many scenarios on two sides
 
 
-def paired(pairs: Sequence[tuple[Count, Count]]) -> Difference:
-    """Test the mean change in the scenarios' pass rates, from the first count of each pair to the second.
+def exact_tails(pairs: Sequence[Pair]) -> tuple[float, float]:
+    """Return the chances that B would have so few passes in all, and so many, if the sides didn't differ.
 
-    It is the paired t test, but never surer than the number of trials allows. The t test alone sees no variance where
-    two scenarios each lose one run, and so is certain.
+    This is the exact test stratified by scenario (the exact Cochran-Mantel-Haenszel test): each scenario's runs are
+    dealt to the sides at random. A scenario whose runs all agree can be dealt in only one way, and so dilutes nothing.
     """
-    changes = [pass_rate(b) - pass_rate(a) for a, b in pairs]
-    mean = round(fmean(changes), 12)
-    p, half_width = _permutation_test(pairs, mean)
-
-    if len(pairs) > 1:
-        standard_error = stdev(changes) / sqrt(len(pairs))
-        if standard_error > 1e-12:
-            freedom = len(pairs) - 1
-            p = max(p, t_tails(mean / standard_error, freedom))
-            half_width = max(half_width, t_critical(freedom) * standard_error)
-    return Difference(mean, low=max(-1.0, mean - half_width), high=min(1.0, mean + half_width), p=p)
+    observed = 0
+    scenarios = []
+    for (passes_a, runs_a), (passes_b, runs_b) in pairs:
+        if 0 < passes_a + passes_b < runs_a + runs_b:
+            observed += passes_b
+            scenarios.append(_hypergeometric(_Margins(runs_a, runs_b, passes_a + passes_b)))
+    return _tails(scenarios, observed)
 
 
-def _permutation_test(pairs: Sequence[tuple[Count, Count]], mean: float) -> tuple[float, float]:
-    """Test a mean change against dealing each scenario's runs to the sides at random.
+def sharp_falls(pairs: Sequence[Pair]) -> tuple[list[int], float]:
+    """Find the scenarios whose own one-sided p is at most 5%. Returns their positions, and the exact chance of so many.
 
-    Returns p and half the width of the 95% interval, by the normal approximation with a correction for continuity.
+    A few scenarios that break stand out here, where the noise of flaky ones would drown them in the total of passes.
     """
+    positions = []
+    scenarios = []
+    for position, ((passes_a, runs_a), (passes_b, runs_b)) in enumerate(pairs):
+        fewest, chances = _hypergeometric(_Margins(runs_a, runs_b, passes_a + passes_b))
+        sharp_tails = [tail for tail in accumulate(chances) if tail <= _SHARP_FALL]
+        if sharp_tails:
+            scenarios.append(_Distribution(0, (1 - sharp_tails[-1], sharp_tails[-1])))
+        if passes_b < fewest + len(sharp_tails):
+            positions.append(position)
+    _, so_many = _tails(scenarios, len(positions))
+    return positions, so_many
+
+
+def _tails(counts: list[_Distribution], observed: int) -> tuple[float, float]:
+    """Return the chances that independent counts add up to at most `observed`, and to at least that."""
+    if not counts:
+        return 1.0, 1.0
+    fewest, chances = _sum_of(tuple(sorted(counts)))
+    position = observed - fewest
+    so_few = sum(chances[: max(0, position + 1)])
+    so_many = sum(chances[max(0, position) :])
+    return min(1.0, max(_SMALLEST_P, so_few)), min(1.0, max(_SMALLEST_P, so_many))
+
+
+@lru_cache(maxsize=4096)
+def _sum_of(counts: tuple[_Distribution, ...]) -> _Distribution:
+    """Return the distribution of a sum of independent counts. If they are sorted, most halves are in the cache."""
+    if len(counts) == 1:
+        fewest, chances = counts[0]
+    else:
+        middle = len(counts) // 2
+        fewest, chances = _convolve(_sum_of(counts[:middle]), _sum_of(counts[middle:]))
+    kept = [position for position, chance in enumerate(chances) if chance > _NEGLIGIBLE_CHANCE]
+    return _Distribution(fewest + kept[0], chances[kept[0] : kept[-1] + 1])
+
+
+def _convolve(first: _Distribution, second: _Distribution) -> _Distribution:
+    """Return the distribution of the sum of two independent counts."""
+    width = len(second.chances)
+    backwards = second.chances[::-1]
+    chances = []
+    for end in range(1, len(first.chances) + width):
+        from_first = first.chances[max(0, end - width) : end]
+        from_second = backwards[max(0, width - end) :]
+        chances.append(sum(map(mul, from_first, from_second)))
+    return _Distribution(first.fewest + second.fewest, tuple(chances))
+
+
+def mean_difference(pairs: Sequence[Pair]) -> Difference:
+    """Estimate the mean change in the scenarios' pass rates, from A to B.
+
+    The scenarios are taken as fixed, so only their trials vary. The interval is the normal approximation to dealing
+    each scenario's runs at random, with a correction for continuity.
+    """
+    mean = round(fmean(pass_rate(b) - pass_rate(a) for a, b in pairs), 12)
     half_step = fmean(1 / runs_a + 1 / runs_b for (_, runs_a), (_, runs_b) in pairs) / 2
-    continuity = half_step / len(pairs)
+    # The floor keeps runs that all agree from looking like certainty.
     standard_error = max(sqrt(sum(_variance_by_chance(a, b) for a, b in pairs)), half_step) / len(pairs)
-    p = 2 * _NORMAL.cdf(-max(0.0, abs(mean) - continuity) / standard_error)
-    return p, _Z * standard_error + continuity
+    half_width = _Z * standard_error + half_step / len(pairs)
+    return Difference(mean, low=max(-1.0, mean - half_width), high=min(1.0, mean + half_width))
 
 
 def _variance_by_chance(a: Count, b: Count) -> float:
@@ -155,41 +240,3 @@ def _variance_by_chance(a: Count, b: Count) -> float:
     passes = passes_a + passes_b
     runs = runs_a + runs_b
     return passes * (runs - passes) / (runs_a * runs_b * (runs - 1))
-
-
-# Student's t distribution
-
-
-def t_tails(t: float, freedom: int) -> float:
-    """Return the chance that Student's t is further from zero than `t`."""
-    return _incomplete_beta(freedom / (freedom + t * t), freedom / 2, 0.5)
-
-
-@lru_cache
-def t_critical(freedom: int) -> float:
-    """Find, by bisection, the t whose two tails add up to `ALPHA`."""
-    low = _Z
-    high = 13.0  # it is 12.7 with one degree of freedom, and falls from there
-    while high - low > 1e-10:
-        middle = (low + high) / 2
-        if t_tails(middle, freedom) > ALPHA:
-            low = middle
-        else:
-            high = middle
-    return high
-
-
-def _incomplete_beta(x: float, a: float, b: float) -> float:
-    """Compute the regularised incomplete beta function by its hypergeometric series."""
-    if not 0 < x < 1:
-        return x
-    if x > (a + 1) / (a + b + 2):  # the series converges quickly only on the other side
-        return 1 - _incomplete_beta(1 - x, b, a)
-    total = 1.0
-    term = 1.0
-    n = 0
-    while term > total * 1e-16:
-        term *= x * (a + b + n) / (a + 1 + n)
-        total += term
-        n += 1
-    return total / a * exp(a * log(x) + b * log(1 - x) + lgamma(a + b) - lgamma(a) - lgamma(b))

@@ -1,12 +1,14 @@
 """A comparison as text, for the terminal or for Markdown."""
 
-from collections import Counter
 from collections.abc import Callable
 
 from tracekit.core.terminal import Screen, Span, print_some
 from tracekit.core.text import dollars, duration, percent, plural
 from tracekit.grading.grading import Grading
-from tracekit.reports.compare.figures import Comparison, ScenarioChange
+from tracekit.reports.compare.checks import BrokenContract, CheckMove
+from tracekit.reports.compare.figures import Comparison
+from tracekit.reports.compare.pairing import Stratum
+from tracekit.reports.compare.significance import Change, Changes, Models, ScenarioChange
 from tracekit.reports.wording import fraction, interval, some_of, undecided
 
 _CHANGE_STYLES = {"better": "pass", "worse": "fail", "none": "dim"}
@@ -18,41 +20,88 @@ _PER_RUN_ROWS: dict[str, tuple[str, Callable[[float], str]]] = {
     "seconds": ("time", duration),
 }
 _SMALLEST_SHOWN_P = 0.001
+_NO_MODEL = "(no model)"
 
 
 def print_comparison(screen: Screen, comparison: Comparison, max_rows: int = 40) -> None:
     """Print a comparison, with at most `max_rows` rows in a table."""
     screen.section((_headline(comparison), "bold"))
-    if comparison.scenarios:
+    if comparison.pairing.strata:
         _print_sides(screen, comparison)
         _print_overall_change(screen, comparison)
+        _print_contracts(screen, comparison, max_rows)
+        _print_models(screen, comparison, max_rows)
         _print_scenarios(screen, comparison, max_rows)
+        _print_checks(screen, comparison, max_rows)
         _print_failure_modes(screen, comparison, max_rows)
         _print_means_per_run(screen, comparison, max_rows)
-    for name, left_out in ((comparison.name_a, comparison.only_in_a), (comparison.name_b, comparison.only_in_b)):
-        if left_out:
-            screen.section((f"Only in {name}, and left out: {plural(len(left_out), 'scenario')}", "bold"))
-            screen.line(some_of(left_out, max_rows), indent=2)
+    _print_left_out(screen, comparison, max_rows)
 
 
 def _headline(comparison: Comparison) -> str:
     a = comparison.name_a
     b = comparison.name_b
-    if not comparison.scenarios:
-        return f"Nothing to compare: {a} and {b} have no graded scenario in common"
-    if comparison.overall.change != "none":
-        return f"{b} is {comparison.overall.change} than {a}"
-    counts = Counter[str](scenario.change for scenario in comparison.scenarios)
-    changes = [f"{change} in {plural(counts[change], 'scenario')}" for change in ("worse", "better") if counts[change]]
-    if changes:
-        return f"{b} is {' and '.join(changes)} than {a}, with no significant change overall"
-    if comparison.has_undecided_runs:
-        return f"No significant change from {a} to {b}, but some runs are unknown or in error"
-    return f"No significant change from {a} to {b}"
+    if not comparison.pairing.strata:
+        what = "model" if comparison.pairing.is_ambiguous else "graded scenario"
+        return f"Nothing to compare: {a} and {b} have no {what} in common"
+    if comparison.ci_changes.any_worse:
+        if comparison.changes.any_worse:
+            return _significant_change(comparison.changes, "worse", a, b)
+        return f"{_significant_change(comparison.ci_changes, 'worse', a, b)}, once known gaps are set aside"
+    if comparison.newly_broken_contracts:
+        contracts = {(contract.name, contract.place) for contract in comparison.newly_broken_contracts}
+        return f"{b} is worse than {a}: it newly breaks {plural(len(contracts), 'contract')}"
+
+    headline = (
+        _significant_change(comparison.changes, "worse", a, b)
+        or _significant_change(comparison.changes, "better", a, b)
+        or f"No significant change from {a} to {b}"
+    )
+    if comparison.doubts:
+        return f"{headline}, but {' and '.join(comparison.doubts)}"
+    return headline
+
+
+def _significant_change(changes: Changes, direction: Change, a: str, b: str) -> str:
+    """Word the widest change in one direction: overall, with a model, or in scenarios. Returns "" if there is none."""
+    if changes.overall.change == direction:
+        return f"{b} is {direction} than {a}"
+    models = [_model_names(models) for models, overall in changes.models.items() if overall.change == direction]
+    if models:
+        return f"{b} is {direction} than {a} with {some_of(models)}"
+    scenarios = {subject.scenario for subject, scenario in changes.scenarios.items() if scenario.change == direction}
+    if changes.sharp_falls.change == direction:
+        scenarios |= {subject.scenario for subject in changes.sharp_falls.subjects}
+    if scenarios:
+        return f"{b} is {direction} in {plural(len(scenarios), 'scenario')} than {a}"
+    return ""
+
+
+def _model_names(models: Models) -> str:
+    if models.a == models.b:
+        return models.a or _NO_MODEL
+    return f"{models.a or _NO_MODEL} → {models.b or _NO_MODEL}"
+
+
+def _model_cell(models: Models, comparison: Comparison) -> str:
+    """Name the models of a row. If all rows have the same, the cell is empty, and the column is left out."""
+    return _model_names(models) if len(comparison.changes.models) > 1 else ""
+
+
+def _change_cell(change: Change) -> Span:
+    return "can't tell" if change == "none" else change, _CHANGE_STYLES[change]
+
+
+def _count_scenarios(strata: list[Stratum]) -> int:
+    return len({stratum.subject.scenario for stratum in strata})
 
 
 def _p_value(p: float) -> str:
     return f"<{_SMALLEST_SHOWN_P}" if p < _SMALLEST_SHOWN_P else f"{p:.3f}"
+
+
+def _p_is(p: float) -> str:
+    return f"p {_p_value(p)}" if p < _SMALLEST_SHOWN_P else f"p = {_p_value(p)}"
 
 
 def _points(difference: float | None) -> str:
@@ -79,43 +128,95 @@ def _print_sides(screen: Screen, comparison: Comparison) -> None:
 
 
 def _print_overall_change(screen: Screen, comparison: Comparison) -> None:
-    overall = comparison.overall
+    overall = comparison.changes.overall
     style = "" if overall.change == "none" else _CHANGE_STYLES[overall.change]
-    equals = "" if overall.p < _SMALLEST_SHOWN_P else "= "
     screen.section(
-        f"Paired over {plural(len(comparison.scenarios), 'scenario')}: ",
+        f"Paired over {plural(_count_scenarios(comparison.pairing.strata), 'scenario')}: ",
         (f"{_points(overall.difference)} points", style),
-        f" (95% interval {_points(overall.low)} to {_points(overall.high)}), p {equals}{_p_value(overall.p)}",
+        f" (95% interval {_points(overall.low)} to {_points(overall.high)}), {_p_is(overall.p)}",
     )
-    if comparison.worse_only_on_known_gaps:
+    falls = comparison.changes.sharp_falls
+    if falls.change == "worse":
+        names = list(dict.fromkeys(subject.scenario for subject in falls.subjects))
+        screen.line(
+            ("More scenarios fell sharply than chance explains", "fail"), f" ({_p_is(falls.p)}): {some_of(names)}"
+        )
+    if any(side.unknown or side.errors for side in (comparison.a, comparison.b)):
+        screen.line("A change counts only as far as it would hold whatever the unknown and error runs did.")
+    if comparison.changes.any_worse and not comparison.is_regression:
         screen.line("Without the failures on known gaps nothing is significantly worse, so this is no regression.")
-    if overall.trials_needed:
+    if overall.trials_needed and not comparison.is_regression:
         screen.line(
             f"Too few trials to tell a change this small from noise: "
             f"it would take about {overall.trials_needed:,} of each scenario on each side."
         )
 
 
-def _print_scenarios(screen: Screen, comparison: Comparison, max_rows: int) -> None:
-    def row(scenario: ScenarioChange) -> list[Span]:
-        a, b = comparison.by_scenario[scenario.name]
-        change = "can't tell" if scenario.change == "none" else scenario.change
+def _print_contracts(screen: Screen, comparison: Comparison, max_rows: int) -> None:
+    def row(contract: BrokenContract) -> list[Span]:
+        first = contract.runs[0]
         return [
-            scenario.name,
-            _passes(a),
-            _passes(b),
+            contract.name,
+            (contract.place, "dim"),
+            first.scenario,
+            (first.model or _NO_MODEL) if len(comparison.changes.models) > 1 else "",
+            some_of([run.short_id for run in contract.runs]),
+            ("newly broken", "fail") if contract.is_new else ("no verdict in A", "unknown"),
+        ]
+
+    if comparison.contracts:
+        screen.section(("Broken contracts", "bold"))
+        head = ("check", "place", "scenario", "model", "runs in B", "")
+        print_some(screen, head, comparison.contracts, row, most=max_rows)
+
+
+def _print_models(screen: Screen, comparison: Comparison, max_rows: int) -> None:
+    changes = comparison.changes.models
+
+    def row(models: Models) -> list[Span]:
+        overall = changes[models]
+        return [
+            _model_names(models),
+            f"{_points(overall.difference)} points",
+            (f"{_points(overall.low)} to {_points(overall.high)}", "dim"),
+            _p_value(overall.p),
+            _change_cell(overall.change),
+        ]
+
+    if len(changes) > 1:
+        screen.section(("By model", "bold"))
+        worst_first = sorted(changes, key=lambda models: changes[models].change != "worse")
+        head = ("model", "move", "95% interval", "p", "change")
+        print_some(screen, head, worst_first, row, most=max_rows, right=(1, 2, 3))
+
+
+def _print_scenarios(screen: Screen, comparison: Comparison, max_rows: int) -> None:
+    strata = comparison.pairing.strata
+    changes = comparison.changes.scenarios
+
+    def row(stratum: Stratum) -> list[Span]:
+        scenario = changes[stratum.subject]
+        return [
+            stratum.subject.scenario,
+            _model_cell(stratum.subject.models, comparison),
+            _passes(stratum.a),
+            _passes(stratum.b),
             _p_value(scenario.p),
-            (change, _CHANGE_STYLES[scenario.change]),
+            _change_cell(scenario.change),
             (_trials_needed(scenario), "dim"),
         ]
 
-    moved = [scenario for scenario in comparison.scenarios if scenario.difference]
-    moved.sort(key=lambda scenario: (scenario.change != "worse", round(scenario.p, 9), scenario.difference))
-    screen.section((f"The rate moved in {len(moved):,} of {plural(len(comparison.scenarios), 'scenario')}", "bold"))
-    head = ("scenario", "A", "B", "p", "change", "trials to tell")
-    print_some(screen, head, moved, row, most=max_rows, right=(1, 2, 3, 5))
+    def rank(stratum: Stratum) -> tuple[bool, float, float]:
+        scenario = changes[stratum.subject]
+        return scenario.change != "worse", round(scenario.p, 9), scenario.difference
 
-    with_too_few = sum(scenario.too_few for scenario in comparison.scenarios)
+    moved = sorted((stratum for stratum in strata if changes[stratum.subject].difference), key=rank)
+    scenarios = plural(_count_scenarios(strata), "scenario")
+    screen.section((f"The rate moved in {_count_scenarios(moved):,} of {scenarios}", "bold"))
+    head = ("scenario", "model", "A", "B", "p", "change", "trials to tell")
+    print_some(screen, head, moved, row, most=max_rows, right=(2, 3, 4, 6))
+
+    with_too_few = _count_scenarios([stratum for stratum in strata if changes[stratum.subject].too_few])
     if with_too_few:
         verb = "has" if with_too_few == 1 else "have"
         screen.section(
@@ -134,6 +235,38 @@ def _trials_needed(scenario: ScenarioChange) -> str:
     if scenario.trials_needed:
         return f"{scenario.trials_needed:,}"
     return "very many" if scenario.change == "none" else ""
+
+
+def _print_checks(screen: Screen, comparison: Comparison, max_rows: int) -> None:
+    def row(move: CheckMove) -> list[Span]:
+        return [
+            move.name,
+            (move.place, "dim"),
+            _model_cell(move.models, comparison),
+            f"{move.a.failed:,}/{move.a.runs:,}",
+            f"{move.b.failed:,}/{move.b.runs:,}",
+            some_of(move.scenarios),
+        ]
+
+    if comparison.checks:
+        screen.section(("Checks that moved", "bold"))
+        head = ("check", "place", "model", "failed in A", "failed in B", "scenarios")
+        print_some(screen, head, comparison.checks, row, most=max_rows, right=(3, 4))
+
+
+def _print_left_out(screen: Screen, comparison: Comparison, max_rows: int) -> None:
+    pairing = comparison.pairing
+    sides = (
+        (comparison.name_a, pairing.only_in_a, pairing.unpaired_in_a),
+        (comparison.name_b, pairing.only_in_b, pairing.unpaired_in_b),
+    )
+    for name, scenarios, unpaired in sides:
+        left_out = scenarios + [f"{scenario} with {model or _NO_MODEL}" for scenario, model in unpaired]
+        if left_out:
+            screen.section((f"Only in {name}, and left out: {plural(len(left_out), 'scenario')}", "bold"))
+            screen.line(some_of(left_out, max_rows), indent=2)
+    if pairing.is_ambiguous:
+        screen.section("Models are never pooled. To set one against another, name them as A and B.")
 
 
 def _print_failure_modes(screen: Screen, comparison: Comparison, max_rows: int) -> None:

@@ -19,7 +19,7 @@ from tracekit.index.catalog import Catalog
 from tracekit.project.project import Project
 from tracekit.project.selection import EVERYTHING, Selection
 from tracekit.reports.clock import summed_seconds, wall_seconds
-from tracekit.reports.results import grade_or_warn, pass_count
+from tracekit.reports.results import by_model, grade_or_warn
 from tracekit.reports.statistics import Count, pass_at, pass_hat
 
 ONLY_GROUP = "all"  # the name of the one group that there is without --by
@@ -42,7 +42,7 @@ class Header(NamedTuple):
     clients: list[str]
     commits: list[str]
     scenario_set: str  # a digest of the scenarios' names
-    repeats: tuple[int, int]  # the fewest and the most trials of a scenario
+    repeats: tuple[int, int]  # the fewest and the most trials of a scenario with one model
     date: float | None
     wall_s: float | None
     summed_s: float | None
@@ -126,7 +126,7 @@ def make_report(
 
     by_scenario = grouped(grading.graded, lambda result: result.run.scenario)
     scenarios = [_scenario(name, trials, grading) for name, trials in by_scenario.items()]
-    repeats = _repeats(grading, scenarios, by)
+    repeats = _repeats(scenarios)
     spending = Spending.of(result.run for result in grading.graded)
     recordings = _recordings(grading)
     groups = recordings if by == "recording" else _groups(grading, by)
@@ -177,12 +177,13 @@ def _is_flaky(trials: list[RunResult]) -> bool:
     return not passed_in.isdisjoint(failed_in)
 
 
-def _repeats(grading: Grading, scenarios: list[Scenario], by: str | None) -> list[Count]:
-    """Count the passes and runs of each scenario. With --by model, two models' trials are not repeats of each other."""
-    if by == "model":
-        by_scenario_and_model = grading.group_by(lambda result: (result.run.scenario, result.run.model))
-        return [pass_count(trials) for trials in by_scenario_and_model.values()]
-    return [pass_count(scenario.grading) for scenario in scenarios]
+def _repeats(scenarios: list[Scenario]) -> list[Count]:
+    """Count the passes and runs of each scenario with each model. Two models' trials are not repeats of each other."""
+    return [
+        (sum(trial.verdict == "pass" for trial in trials), len(trials))
+        for scenario in scenarios
+        for trials in by_model(scenario.trials).values()
+    ]
 
 
 def _reliability(repeats: list[Count]) -> list[Reliability]:
