@@ -3,7 +3,7 @@
 from typing import Any
 
 from tracekit.core import jsonish
-from tracekit.core.gaps import Gap, unknown_content
+from tracekit.core.gaps import EVERYTHING, Gap, unknown_content
 from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Call, Message, Part, Role, Tool
 from tracekit.importers import fields
@@ -17,6 +17,7 @@ _STEP_FIELDS = {
     *("step_id", "timestamp", "source", "message", "tool_calls", "observation", "reasoning_content"),
     *("model_name", "reasoning_effort", "metrics", "llm_call_count", "is_copied_context", "extra"),
 }
+_RESULT_FIELDS = ("source_call_id", "content", "subagent_trajectory_ref", "extra")
 _MAX_EXIT_CODE = 2**32
 
 
@@ -27,7 +28,7 @@ def gaps_of_step(step: object) -> list[Gap]:
     gaps = []
     role = _ROLES.get(as_str(step.get("source")))
     if role is None:
-        gaps.append(unknown_content("source", step.get("source")))
+        gaps.append(unknown_content("source", step.get("source"), EVERYTHING))
     # A field that the format doesn't have may hold anything, unless it is a mere number or flag.
     for field, value in step.items():
         if field not in _STEP_FIELDS and value and (isinstance(value, list | dict) or "message" not in step):
@@ -42,6 +43,10 @@ def gaps_of_step(step: object) -> list[Gap]:
     observation = step.get("observation")
     if observation and not isinstance(as_dict(observation).get("results"), list | dict):
         gaps.append(Gap("unreadable", "an observation has no list of results", ("results",)))
+    for result in results_of(step):
+        unread = [field for field in result if field not in _RESULT_FIELDS and result[field]]
+        if unread and result.get("content") is None:
+            gaps.append(unknown_content("field", unread[0], ("results",)))
     return gaps
 
 

@@ -1,6 +1,6 @@
 """The types of line that Claude Code writes. A type that isn't listed here is a gap."""
 
-from tracekit.core.gaps import Gap, unknown_content
+from tracekit.core.gaps import EVERYTHING, Gap, unknown_content
 from tracekit.core.jsonish import Json, as_dict, as_str
 
 # These two are tracekit's own. One holds a sub-agent's file, and the other names the lines of an earlier session.
@@ -219,4 +219,4 @@ def gap_of(line: Json) -> Gap | None:
         return None if is_known else unknown_content("attachment", subtype, ("prompt",))
     if kind in ("user", "assistant"):
         return Gap("unreadable", f"a record of the type {kind!r} has no message")
-    return unknown_content("record", kind)
+    return unknown_content("record", kind, EVERYTHING)

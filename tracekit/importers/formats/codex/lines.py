@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from tracekit.core.gaps import Gap, unknown_content
+from tracekit.core.gaps import EVERYTHING, Gap, unknown_content
 from tracekit.core.jsonish import Json, as_count, as_dict, as_str
 from tracekit.importers import fields
 
@@ -172,7 +172,7 @@ def gap_of(line: Line) -> Gap | None:
     if not line.kind and line.payload.get("record_type") == "state":  # the first releases wrote these
         return None
     if line.kind not in MAIN_KINDS and line.kind not in _OTHER_KINDS:
-        return unknown_content("record", line.kind)
+        return unknown_content("record", line.kind, EVERYTHING)
     if line.kind == "response_item" and not line.payload:
         return Gap("unreadable", "a response item is empty, or is not an object")
     if line.kind != "event_msg":

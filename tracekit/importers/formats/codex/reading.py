@@ -6,9 +6,10 @@ A rollout holds each text twice. The `response_item` is the copy that the model 
 import re
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tracekit.core import jsonish
-from tracekit.core.gaps import Gap
+from tracekit.core.gaps import EVERYTHING, Gap, unknown_content
 from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
 from tracekit.core.text import clip
 from tracekit.core.transcript import Call, Message, Usage
@@ -103,6 +104,9 @@ class _LogBuilder:
             self._add_harness_text([block for block in as_dicts(item.get("content")) if "text" in block])
             return
         for message in [] if item.get("type") in _BOOKKEEPING_ITEMS else read_item(item):
+            if not is_inherited and _has_unknown_author(message, item):
+                self.log.add_gap(replace(message.gaps[-1], hides=EVERYTHING))
+                continue
             message.seeded = is_inherited and message.role != "system"
             if message.role == "assistant":
                 self._add_response(message, line.timestamp)
@@ -209,6 +213,13 @@ class _LogBuilder:
         for call in self._call_events.values():
             if call.id not in self._tools and call.id not in nested_ids:
                 log.gaps.append(Gap("missing", f"an event reports a call of {clip(call.name)} that no response has"))
+
+
+def _has_unknown_author(message: Message, item: Json) -> bool:
+    """Tell whether an item's type or role is unknown, so that the model may have written it or been sent it."""
+    if not message.gaps:
+        return False
+    return message.gaps[-1] in (unknown_content("item", item.get("type")), unknown_content("role", item.get("role")))
 
 
 def _replace_nested_calls(message: Message, script_id: str, reported: list[Call]) -> None:

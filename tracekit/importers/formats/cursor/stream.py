@@ -1,7 +1,7 @@
 """Reading the output of `cursor-agent --output-format stream-json` as a log."""
 
 from tracekit.core import jsonish
-from tracekit.core.gaps import unknown_content
+from tracekit.core.gaps import EVERYTHING, unknown_content
 from tracekit.core.jsonish import Json, add_counts, as_dict, as_str
 from tracekit.core.transcript import Call, Message, Usage
 from tracekit.importers import fields
@@ -84,7 +84,7 @@ class _StreamReader(StreamedLog):
             pass
         elif kind not in _HARMLESS_EVENTS:
             self.log.add_gap(
-                unknown_content("event", fields.join_known("/", as_str(kind), as_str(event.get("subtype"))))
+                unknown_content("event", fields.join_known("/", as_str(kind), as_str(event.get("subtype"))), EVERYTHING)
             )
 
     def end_response(self) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tracekit.core import jsonish
-from tracekit.core.gaps import Gap, unknown_content
+from tracekit.core.gaps import EVERYTHING, Gap, unknown_content
 from tracekit.core.jsonish import Json, as_dict, as_str
 from tracekit.core.transcript import Call, Message, Part
 from tracekit.importers.formats import omissions
@@ -81,7 +81,11 @@ class _TranscriptReader:
                 response = self._add_response(content, conversation)
                 incomplete = omissions.NEVER_ENDED if response.calls else None
             elif line.get("type") != TURN_ENDED:
-                self.log.add_gap(unknown_content("role", role) if role else unknown_content("record", line.get("type")))
+                self.log.add_gap(
+                    unknown_content("role", role, EVERYTHING)
+                    if role
+                    else unknown_content("record", line.get("type"), EVERYTHING)
+                )
             elif line.get("status") == "success":
                 incomplete = None
             else:

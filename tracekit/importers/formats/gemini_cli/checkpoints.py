@@ -55,7 +55,7 @@ def read_checkpoint(checkpoint: Json) -> Log:
         if content.get("role") in ("user", "model"):
             messages += tools.read_content(content["role"], content.get("parts"))
         else:
-            log.gaps.append(unknown_content("role", content.get("role")))
+            log.gaps.append(unknown_content("role", content.get("role"), EVERYTHING))
     for message in flag_text_beside_results(join_assistant_items(messages)):
         if message.role == "user" and tools.is_injected(message.text):
             message.continues = True

@@ -6,7 +6,7 @@ older form, one JSON document, is a header that holds its `messages`.
 
 from typing import Any
 
-from tracekit.core.gaps import Gap, unknown_content
+from tracekit.core.gaps import EVERYTHING, Gap, unknown_content
 from tracekit.core.jsonish import Json, as_dicts, as_str
 from tracekit.importers.formats.omissions import listed_objects
 
@@ -50,7 +50,7 @@ class History:
             self._revise(line["$patch"].get("updates"))
             self.gaps += [unknown_content("patch", key) for key in line["$patch"] if key not in _PATCH_KEYS]
         else:
-            self.gaps.append(unknown_content("record", next(iter(line), None)))
+            self.gaps.append(unknown_content("record", next(iter(line), None), EVERYTHING))
 
     def _put(self, message: Json) -> None:
         self.messages[as_str(message.get("id")) or f"unnamed {len(self.messages)}"] = message

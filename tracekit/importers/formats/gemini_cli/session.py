@@ -1,6 +1,6 @@
 """Reading a saved Gemini CLI session as a log."""
 
-from tracekit.core.gaps import unknown_content
+from tracekit.core.gaps import EVERYTHING, unknown_content
 from tracekit.core.jsonish import Json, add_counts, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Call, Message, Part, Usage
 from tracekit.importers import fields
@@ -56,7 +56,7 @@ class _ConversationReader:
             elif kind == "gemini":
                 self._add_response(record, message_id)
             elif kind not in _NOTICES:
-                self._log.add_gap(unknown_content("message", kind))
+                self._log.add_gap(unknown_content("message", kind, EVERYTHING))
             elif kind == "error" and self.incomplete:
                 self.incomplete = omissions.failed_turn(as_str(record.get("content")))
         self._log.gaps += self._history.gaps

@@ -1,7 +1,7 @@
 """Reading the output of `gemini --output-format stream-json` as a log."""
 
 from tracekit.core import jsonish
-from tracekit.core.gaps import Gap, unknown_content
+from tracekit.core.gaps import EVERYTHING, Gap, unknown_content
 from tracekit.core.jsonish import Json, as_count, as_dict, as_str
 from tracekit.core.transcript import Message, Usage
 from tracekit.importers import fields
@@ -50,7 +50,7 @@ def read_stream(events: list[Json]) -> Log:
                 error = error_text(event) or error or jsonish.as_text(event.get("status"))
             log.incomplete = omissions.failed_turn(error) if error else None
         else:
-            log.add_gap(unknown_content("event", kind))
+            log.add_gap(unknown_content("event", kind, EVERYTHING))
     stream.end_response()
     log.usage = fields.total_usage(usages)
     log.started_at, log.seconds = fields.start_and_duration(fields.as_timestamp(e.get("timestamp")) for e in events)
@@ -66,7 +66,7 @@ def _add_message(stream: StreamedLog, event: Json) -> None:
         omissions.add_text(prompt, event.get("content"))
         stream.add(prompt.message())
     else:
-        stream.log.add_gap(unknown_content("role", role))
+        stream.log.add_gap(unknown_content("role", role, EVERYTHING))
 
 
 def _add_call(stream: StreamedLog, event: Json) -> None:

@@ -59,17 +59,25 @@ class MessageMerger:
     def merge(self, output: Json) -> None:
         """Fill in the log. `output` is the message that the sample gives as its answer, or {}."""
         self._add_items(until=self._response_positions[0] if self._response_positions else len(self._items))
+        unknown_events: list[Gap] = []  # those since the latest model event, which may come after any message
         for scope, event in self._events:
             if event.get("event") == "model":
+                self._add_gaps(unknown_events)
+                unknown_events = []
                 self._add_model_event(scope, event, output)
             elif event.get("event") == "tool":
                 self._add_tool_event(event)
             else:
-                self._log.add_gap(unknown_content("event", event.get("event"), EVERYTHING))
+                unknown_events.append(unknown_content("event", event.get("event"), EVERYTHING))
         self._add_items(until=len(self._items))
+        self._add_gaps(unknown_events)
         if self._failed_scopes:
             self._log.add_gap(Gap("cut-short", "a model call failed, and was not tried again", MODEL_CALL))
         self._log.main = tuple(sorted(self._main)) or None
+
+    def _add_gaps(self, gaps: list[Gap]) -> None:
+        for gap in gaps:
+            self._log.add_gap(gap)
 
     def _add_model_event(self, scope: Scope, event: Json, output: Json) -> None:
         response = _response_of(event)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tracekit.core import jsonish
-from tracekit.core.gaps import unknown_content
+from tracekit.core.gaps import EVERYTHING, unknown_content
 from tracekit.core.jsonish import Json, as_str
 from tracekit.core.transcript import Message, Part, Role
 from tracekit.importers import fields
@@ -43,7 +43,7 @@ def add_turn(log: Log, turn: Json) -> None:
     role = _ROLES.get(speaker)
     value = fields.first_present(turn, "value", "content")
     if role is None:
-        log.add_gap(unknown_content("role", written_speaker))
+        log.add_gap(unknown_content("role", written_speaker, EVERYTHING))
         return
     if role == "assistant":
         messages = [_read_response(turn, value, is_call=speaker in _CALLING_SPEAKERS)]
