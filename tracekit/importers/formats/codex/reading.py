@@ -72,7 +72,10 @@ class _LogBuilder:
 
     def add_inherited(self, line: Line) -> None:
         """Add a line that a fork copied from its parent, which is only prompt."""
-        if line.kind == "response_item":
+        gap = gap_of(line)
+        if gap:
+            self.log.add_gap(replace(gap, hides=("prompt",)))
+        elif line.kind == "response_item":
             self._add_item(line, is_inherited=True)
         elif line.kind == "event_msg" and line.payload.get("type") == "token_count":
             self._usage_counter.from_event(line.payload)

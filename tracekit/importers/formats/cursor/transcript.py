@@ -81,11 +81,8 @@ class _TranscriptReader:
                 response = self._add_response(content, conversation)
                 incomplete = omissions.NEVER_ENDED if response.calls else None
             elif line.get("type") != TURN_ENDED:
-                self.log.add_gap(
-                    unknown_content("role", role, EVERYTHING)
-                    if role
-                    else unknown_content("record", line.get("type"), EVERYTHING)
-                )
+                noun = "role" if role else "record"
+                self.log.add_gap(unknown_content(noun, role or line.get("type"), EVERYTHING))
             elif line.get("status") == "success":
                 incomplete = None
             else:

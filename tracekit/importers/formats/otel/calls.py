@@ -11,6 +11,7 @@ from tracekit.core.transcript import Call, Message, Usage
 from tracekit.importers import fields
 from tracekit.importers.formats.otel import messages
 from tracekit.importers.formats.otel.parts import HIDDEN_CONTENT, UNCAPTURED_ARGUMENTS, result_text
+from tracekit.importers.formats.otel.raw_responses import add_what_was_left_out
 from tracekit.importers.formats.otel.spans import Span, first_attribute
 from tracekit.importers.formats.otel.usage import read_usage
 from tracekit.providers.dialect import Request
@@ -279,9 +280,9 @@ def _read_model_call(layers: _Layers, is_nested: bool) -> ObservedCall:
         model=as_str(requested_model) or model,
         forces_call=messages.forces_call(attributes),
     )
-    return ObservedCall(
-        request=request, reply=_first_reply(layers), details=details, error=innermost.error, nested=is_nested
-    )
+    reply = _first_reply(layers)
+    add_what_was_left_out(reply, attributes)
+    return ObservedCall(request=request, reply=reply, details=details, error=innermost.error, nested=is_nested)
 
 
 def _first_input(layers: _Layers) -> list[Message]:
