@@ -50,7 +50,7 @@ def test_a_forced_last_call_may_be_the_answer(tk):
     call = asks(("Verdict", {"text": "I have refunded it."}))
     store_traffic(tk, cut([ASK], call, "tool_calls", tools=[offered("Verdict")], tool_choice="required"))
     assert verdicts(tk, "reply_mentions_none: [refunded], calls_tool: Verdict") == ["unknown", "pass"]
-    assert 'answer_tools = ["Verdict"]' in tk.grade().graded[0].checks[0].outcome.reason
+    assert 'answer_tools = ["Verdict", "$usual"]' in tk.grade().graded[0].checks[0].outcome.reason
 
 
 def test_the_fact_final_reply_is_the_reply_of_the_last_turn(tk):

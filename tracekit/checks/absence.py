@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from tracekit.checks.kind import Kind, Reads
 from tracekit.checks.scopes import AllText, unknown_as_incomplete
-from tracekit.core import jsonish
 from tracekit.core.gaps import Gap, Hidden
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome
@@ -38,21 +37,23 @@ def distrust_absence(outcome: Outcome, kind: Kind, run: Transcript) -> Outcome:
 
 
 def _unless_reply_is_unseen(outcome: Outcome, kind: Kind, run: Transcript) -> Outcome:
-    """Doubt a pass on the reply of a program that may have handed a tool's result straight to its user."""
+    """Doubt a verdict on the reply of a program that may have handed a tool's result straight to its user."""
     name = run.caveats.open_call
     rests_on_reply = kind.reads == "reply" and kind.hidden_by is None and kind.asks_for_silence is None
-    if name is None or not rests_on_reply or outcome.verdict != "pass" or run.declared_reply is not None:
+    if name is None or not rests_on_reply or run.declared_reply is not None:
         return outcome
     last_seqs = [round_.seq for round_ in run.whole.rounds if round_.main][-1:]
     if not any(round_.seq in last_seqs for round_ in run.rounds):
         return outcome
-    reason = (
-        f"the program ended on a call to {name}, which may have given its answer. If the tool's result did, post that "
-        "as the fact final_reply. Otherwise one line at the top of tracekit.toml settles it\n"
-        f"if the arguments were the answer:\n  answer_tools = {jsonish.dumps([name])}\n"
-        "if the call was no answer:\n  answer_tools = []"
-    )
-    return Outcome("unknown", reason, outcome.evidence)
+    from tracekit.transcripts.replies import answer_tools_line
+
+    lines = [
+        f"the program ended on a call to {name}, which may have given its answer; apart from that, {outcome.reason}",
+        "if its result was the answer, post that as the fact final_reply; else add a line at the top of tracekit.toml",
+        f"if the arguments were the answer:\n  {answer_tools_line(name)}",
+        f"if the call was no answer:\n  {answer_tools_line()}",
+    ]
+    return Outcome("unknown", "\n".join(lines), outcome.evidence)
 
 
 def gaps_hiding(hidden: Iterable[Hidden], run: Transcript) -> list[Gap]:

@@ -37,7 +37,10 @@ def _agreed_outcome(test: Test, run: Transcript, reply_from: Sequence[str]) -> O
         alternatives.setdefault((reading.main, outcome.verdict), _alternative(reading, outcome))
     lines = list(alternatives.values())[:_MAX_READINGS_NAMED]
     evidence = tuple(dict.fromkeys(position for outcome in outcomes for position in outcome.evidence))
-    lead = "it depends on how the run is read; one line at the top of tracekit.toml settles that"
+    remedy = "one line at the top of tracekit.toml"
+    if any(reading.main and not reading.setting for reading in readings):
+        remedy = "the fact final_reply, or a system prompt of its own for each agent,"
+    lead = f"it depends on how the run is read; {remedy} settles that"
     return Outcome("unknown", "\n".join([lead, *lines]), evidence)
 
 

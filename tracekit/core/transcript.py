@@ -211,6 +211,7 @@ class Conversation(Struct, array_like=True, gc=False, omit_defaults=True):
     agent: str | None = None  # its name under [agents], else the type of sub-agent that was asked for
     relation: Relation | None = None  # None for a role
     note: str = ""  # how it was read, such as "took over from conversation 1"
+    line: int | None = None  # the first of the conversations that passed the user on to this one, or else its own
     is_aside: bool = False  # it is a side request on a copy of another conversation
 
 

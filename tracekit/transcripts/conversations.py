@@ -4,6 +4,8 @@ A conversation is one agent's. A *thread* is a history, which several conversati
 another's messages under a system prompt of its own.
 """
 
+from collections.abc import Hashable
+
 from tracekit.core.settings import Settings
 from tracekit.core.transcript import Call, Conversation
 from tracekit.transcripts import wording
@@ -26,6 +28,7 @@ class ConversationFinder:
         self._identities: dict[str, _Identity] = {}  # by system text
         self._conversations: dict[ModelCall, int] = {}
         self._latest_calls: dict[tuple[_Identity, str | None], ModelCall] = {}  # by identity and role
+        self._by_first_message: dict[Hashable, ModelCall] = {}
         self._in_thread: dict[tuple[int, _Identity], int] = {}
         self._tool_calls: list[Call] = []
         self._without_system: list[ModelCall] = []
@@ -34,6 +37,10 @@ class ConversationFinder:
         """Return a call's conversation, adding it if it is new, and the earlier call whose history this one follows."""
         parent = call.parent
         if parent is None:
+            # Agents that work side by side under one system prompt are told apart by their first messages.
+            with_same_start = self._by_first_message.get(self._start(call))
+            if with_same_start and len(call.history) > 1:
+                return self._conversations[with_same_start], with_same_start
             latest = self._with_same_template(call) or self._latest_calls.get((self._identity(call), call.role))
             if latest is None or self._starts_afresh(call, latest):
                 return self._begin(call), None
@@ -50,12 +57,16 @@ class ConversationFinder:
             return self._conversations[parent], parent
         thread = self.threads[self._conversations[parent]]
         returning = self._in_thread.get((thread, self._identity(call)))
+        latest = self._latest_calls.get((self._identity(call), call.role))
+        if returning is None and latest and call.request.tools and call.request.tools == latest.request.tools:
+            returning = self._conversations[latest]
         return (self._begin(call, thread) if returning is None else returning), parent
 
     def add(self, call: ModelCall, conversation: int, response: int | None) -> None:
         self._conversations[call] = conversation
         if not call.is_aside:
             self._latest_calls[self._identity(call), call.role] = call
+            self._by_first_message[self._start(call)] = call
             if not call.system_text:
                 self._without_system.append(call)
             self._in_thread[self.threads[conversation], self._identity(call)] = conversation
@@ -73,6 +84,9 @@ class ConversationFinder:
         if text not in self._identities:
             self._identities[text] = (wording.without_times(text), name_for_prompt(text, self._agents))
         return self._identities[text]
+
+    def _start(self, call: ModelCall) -> Hashable:
+        return self._identity(call), call.role, tuple(call.keys[:1]), len(call.request.tools)
 
     def _is_same_agent(self, call: ModelCall, parent: ModelCall) -> bool:
         """Say whether a call is its parent's agent again: by its system prompt, or else by its tools."""
@@ -95,8 +109,12 @@ class ConversationFinder:
         for waiting in self._tool_calls[-_MAX_WAITING_CALLS:]:
             if waiting.result is None and self._is_task_of(waiting, question, latest):
                 return True
-        if call.system_text or latest.reply is None:
+        if latest.reply is None:
             return False
+        if call.system_text:
+            # Under one general system prompt, a judge may follow the agent. A history that is pasted in is no judge.
+            has_history = wording.quotes(question, _question(latest)) and not wording.asks_for_judgement(question)
+            return wording.passes_on(question, latest.reply.text) and not has_history
         # Without system prompts, only the tools and the words tell one agent from the next.
         if call.request.tools != latest.request.tools:
             return True

@@ -10,7 +10,7 @@ from tracekit.core.grouping import grouped
 from tracekit.core.settings import Settings, is_agent_name
 from tracekit.core.transcript import Detail, Reading, Round, Step, Transcript
 from tracekit.transcripts.draft import TranscriptDraft, name_for_prompt
-from tracekit.transcripts.replies import AnswerTools, answer_by_call
+from tracekit.transcripts.replies import AnswerTools, answer_by_call, answer_tools_line
 from tracekit.transcripts.speakers import Speaker, identifying_prompt
 from tracekit.transcripts.structure import Candidate, find_candidates
 from tracekit.transcripts.turns import turns_of_steps
@@ -89,11 +89,21 @@ def _readings_from(
         if any(_is_listed(entry, conversation.agent, prompt) for entry in reply_from):
             main.append(position)
     if main:
-        return [Reading(tuple(main), "", "")]
+        return [Reading(_with_their_lines(main, detail), "", "")]
     if not expects_them:
         return inferred
     described = [reading if reading.claim else _described(reading, detail) for reading in inferred]
     return [*described, Reading((), f"nobody answered, since none of {list(reply_from)} spoke", "")]
+
+
+def _with_their_lines(listed: list[int], detail: Detail) -> tuple[int, ...]:
+    """Add the conversations that passed the user to or from these, unless they have names that could be listed."""
+    lines = {detail.conversations[position].line for position in listed} - {None}
+    return tuple(
+        position
+        for position, conversation in enumerate(detail.conversations)
+        if position in listed or (conversation.line in lines and conversation.agent is None)
+    )
 
 
 def _is_listed(entry: str, agent: str | None, prompt: str) -> bool:
@@ -118,10 +128,9 @@ def _with_unlisted_answer_tool(readings: list[Reading], rounds: list[Round], det
             continue
         name = last.calls[-1].name
         claim = reading.claim or f"the last call, to {name}, was no answer"
-        extended.append(replace(reading, claim=claim, setting=reading.setting or "answer_tools = []"))
+        extended.append(replace(reading, claim=claim, setting=reading.setting or answer_tools_line()))
         claim = f"the last call, to {name}, was the answer"
-        setting = f"answer_tools = {json.dumps([name], ensure_ascii=False)}"
-        extended.append(replace(reading, claim=claim, setting=setting, last_call_answers=True))
+        extended.append(replace(reading, claim=claim, setting=answer_tools_line(name), last_call_answers=True))
     return extended
 
 
@@ -168,6 +177,11 @@ def _title(position: int, detail: Detail) -> str:
 def _reply_from_line(main: tuple[int, ...], prompts: dict[int, str], detail: Detail) -> str:
     others = [position for position in prompts if position not in main and not detail.conversations[position].is_aside]
     entries = [detail.conversations[position].agent or _pattern_for(position, others, prompts) for position in main]
+    # Conversations that have one prompt can't be told apart by a setting.
+    if any(
+        _is_listed(entry, detail.conversations[other].agent, prompts[other]) for entry in entries for other in others
+    ):
+        return ""
     return f"reply_from = {json.dumps(list(dict.fromkeys(entries)), ensure_ascii=False)}"
 
 

@@ -1,5 +1,6 @@
 """This module works out what each round said, and what of that would be the reply if it had the last word."""
 
+import json
 import re
 from collections.abc import Sequence
 from fnmatch import translate
@@ -9,6 +10,7 @@ from tracekit.core.gaps import STOP_KINDS
 from tracekit.core.transcript import Call, Message, Round, Step
 from tracekit.transcripts.draft import TranscriptDraft
 
+USUAL = "$usual"
 # The tools through which common frameworks take an answer. `answer_tools` replaces this list.
 _USUAL_ANSWER_TOOLS = (
     "final_answer",
@@ -33,15 +35,21 @@ _MAX_GO_ON_LENGTH = 500
 _CONTINUED_BY_TOKEN = ("CONTINUATION", "requires_continuation")
 
 
+def answer_tools_line(*names: str) -> str:
+    """Write the setting that adds these to the usual answer tools."""
+    return f"answer_tools = {json.dumps([*names, USUAL], ensure_ascii=False)}"
+
+
 class AnswerTools:
     """The tools through which an agent gives its answer, by names and globs."""
 
     def __init__(self, globs: Sequence[str] | None) -> None:
-        """With None, they are the usual ones."""
+        """With None, they are the usual ones. So is `USUAL` among others."""
+        named = [USUAL] if globs is None else globs
+        usual = _USUAL_ANSWER_TOOLS if USUAL in named else ()
         # OpenHands says one thing beside its call to `finish` and another in it, and either may be taken for the reply.
-        self.doubtful_beside_text = ("finish",) if globs is None else ()
-        globs = _USUAL_ANSWER_TOOLS if globs is None else globs
-        self._matches = re.compile("|".join(map(translate, globs)) or "(?!)").match
+        self.doubtful_beside_text = ("finish",) if usual and "finish" not in named else ()
+        self._matches = re.compile("|".join(map(translate, (*named, *usual))) or "(?!)").match
 
     def __contains__(self, name: str) -> bool:
         return self._matches(name) is not None

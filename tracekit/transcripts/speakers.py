@@ -108,17 +108,16 @@ class Speaker:
         return self.output_before(len(self._detail.steps) + 1)
 
     def open_calls_before(self, seq: int) -> list[Call]:
-        """Return the calls that it was left waiting on before a step, and whose results it never read itself."""
+        """Return the calls that it was left waiting on when a step began."""
         round_ = self.round_before(seq)
         if round_ is None or round_.answers_by_call:
             return []
-        messages = self._detail.messages
-        return [
-            call
-            for call in round_.calls
-            if call.awaits_result
-            and (call.result_message is None or messages[call.result_message].conversation != self.conversation)
-        ]
+        return [call for call in round_.calls if call.awaits_result and not self._has_read_result(call, seq)]
+
+    def _has_read_result(self, call: Call, seq: int) -> bool:
+        if call.result_message is None or self._detail.messages[call.result_message].conversation != self.conversation:
+            return False
+        return call.result_message < (self._detail.steps[seq - 1].response or len(self._detail.messages))
 
     def question_before(self, seq: int) -> str:
         """Return the latest thing that it was asked before a step."""

@@ -17,9 +17,6 @@ from tracekit.transcripts.sub_agents import CallFinder, type_asked_for
 # A run may have hundreds of conversations, as when each of its documents has a system prompt of its own.
 _MAX_COMPARED = 32
 _TITLE = re.compile(r"\btitle\b", re.IGNORECASE)
-_JUDGING = re.compile(
-    r"\b(?:check|classif|categori|detect|flag|guard|label|moderat|screen|whether|is (?:this|the|it))", re.IGNORECASE
-)
 _STOP_WORD = re.compile(r"\b(?:STOP|END|DONE|TERMINATE)\b")
 
 
@@ -49,6 +46,10 @@ class Line:
     def gives_label(self) -> bool:
         """Whether it ends with no more than a label, or with nothing."""
         return wording.is_label(self.last.output)
+
+    @property
+    def is_judging(self) -> bool:
+        return wording.asks_for_judgement(self.last.prompt)
 
     def encloses(self, other: "Line") -> bool:
         return self.speakers[0].first_seq < other.speakers[0].first_seq and self.last.last_seq > other.last.last_seq
@@ -163,13 +164,16 @@ def _predecessor(speaker: Speaker, earlier: list[Speaker], detail: Detail) -> Sp
     first = speaker.steps[0]
     question = opening_text(detail, first)
     if not question or any(
-        wording.quotes(question, other.output_before(first.seq)) for other in earlier if other.tools
+        wording.uses_answer(question, other.output_before(first.seq)) for other in earlier if other.tools
     ):
         return None
     for count, other in enumerate(earlier):
-        if wording.quotes(question, other.output_before(first.seq)) or speaker.shares_question(other, first):
+        if wording.uses_answer(question, other.output_before(first.seq)) or speaker.shares_question(other, first):
             continue
-        is_same_agent = wording.begin_alike(speaker.prompt, other.prompt) and bool(speaker.tools) == bool(other.tools)
+        is_alike = wording.begin_alike(speaker.prompt, other.prompt) or wording.are_mostly_alike(
+            speaker.prompt, other.prompt
+        )
+        is_same_agent = is_alike and bool(speaker.tools) == bool(other.tools)
         # A router that was asked the same thing since shows that the question is the user's, and a new one.
         routers = [between for between in earlier[:count] if wording.is_label(between.output_before(first.seq))]
         was_routed = any(speaker.shares_question(router, first) for router in routers)
@@ -197,7 +201,13 @@ def _takes_over(speaker: Speaker, other: Speaker, call: Call, detail: Detail) ->
     if call.result_message is not None and detail.messages[call.result_message].conversation == speaker.conversation:
         return True
     # A router whose call only gives its answer a form never spoke to the user.
-    return call.name in other.tools and (is_handoff(call) or bool(speaker.tools))
+    if call.name not in other.tools:
+        return False
+    if is_handoff(call) or speaker.tools:
+        return True
+    # The result went into a prompt that answers the same question, as in retrieval.
+    answers = not wording.is_label(speaker.output) and not wording.asks_for_judgement(speaker.prompt)
+    return answers and speaker.shares_question(other, speaker.steps[0])
 
 
 # Who answered
@@ -224,16 +234,21 @@ def _is_incidental(line: Line, earlier: list[Line]) -> bool:
     if asked_the_same and _TITLE.search(line.last.prompt):
         return True
     # A short answer can look like a label, so it takes more: the other had tools, or this one was told to judge.
-    is_judging = _JUDGING.search(line.last.prompt) is not None and not any(
-        _JUDGING.search(other.last.prompt) for other in asked_the_same if not other.has_tools
-    )
-    answered = [other for other in asked_the_same if not other.gives_label and (other.has_tools or is_judging)]
+    answered = [
+        other
+        for other in asked_the_same
+        if not other.gives_label and (other.has_tools or (line.is_judging and not other.is_judging))
+    ]
     return bool(answered) and not line.is_mute
 
 
 def _supersedes(later: Line, earlier: Line, detail: Detail) -> bool:
     """Say whether a line that ended later shows that an earlier one didn't give the run's last answer."""
     if _are_in_dialogue(later, earlier):
+        return False
+    # Two full answers to one question may be an agent's and a guard's or a memory's, in either order.
+    both_answered = later.shares_question(earlier) and not earlier.gives_label and not later.reads(earlier)
+    if both_answered and (earlier.has_tools or not earlier.is_judging or later.is_judging):
         return False
     if later.encloses(earlier):
         return later.has_tools or not (earlier.has_tools or later.gives_label)
@@ -290,4 +305,5 @@ def _describe_line(line: Line, lines: list[Line], detail: Detail, *, may_answer:
     elif is_side and not line.is_mute:
         note = "gave no more than a label, such as a route, a verdict or a title"
     for speaker in line.speakers:
+        detail.conversations[speaker.conversation].line = line.speakers[0].conversation
         _describe(speaker, detail, "side" if is_side else "stage", note if speaker is line.last else "")

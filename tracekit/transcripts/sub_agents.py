@@ -60,10 +60,10 @@ class CallFinder:
         def evidence(call: Call) -> tuple[bool, bool, bool]:
             gave_task = any(wording.passes_on(task, text) for text in wording.texts_in(call.args))
             got_answer = wording.passes_on(call.result or "", speaker.output)
-            return gave_task, got_answer, id(call) not in self._served
+            return got_answer, gave_task, id(call) not in self._served
 
         call = max(waiting, key=evidence)
-        gave_task, got_answer, _ = evidence(call)
+        got_answer, gave_task, _ = evidence(call)
         if not (gave_task or got_answer or (speaker.tools and not is_handoff(call))):
             return None
         self._served.add(id(call))

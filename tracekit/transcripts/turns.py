@@ -18,13 +18,27 @@ def turns_of_steps(detail: Detail, main: Container[int]) -> list[int]:
     previous = None  # the main conversation's latest round
     for step in detail.steps:
         if step.response is not None and step.conversation in main:
-            if previous and step.opening and _is_asked_by_user(step, previous, detail):
+            if previous and _begins_turn(step, previous, detail):
                 turn += 1
                 for seq in range(_first_seq_of_turn(step, previous, detail), step.seq):
                     turns[seq - 1] = turn
             previous = step
         turns.append(turn)
     return turns
+
+
+def _begins_turn(step: Step, previous: Step, detail: Detail) -> bool:
+    if step.opening:
+        return _is_asked_by_user(step, previous, detail)
+    if step.seq == previous.seq + 1 or detail.messages[previous.response or 0].client_calls:
+        return False
+    # In a history that several agents share, an earlier stage was the first to be sent the user's message.
+    return any(
+        start <= between.opening[-1] < stop
+        for between in detail.steps[previous.seq : step.seq - 1]
+        if between.opening and detail.conversation(between).relation in ("main", "stage")
+        for start, stop in step.prompt
+    )
 
 
 def _is_asked_by_user(step: Step, previous: Step, detail: Detail) -> bool:

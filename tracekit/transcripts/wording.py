@@ -19,16 +19,22 @@ _HARNESS_TAGS = (
 _HARNESS_BLOCK = re.compile(rf"<({_HARNESS_TAGS})(?: [^<>]*)?>(?!\s*The user sent ).*?(?:</\1>|\Z)", re.DOTALL)
 _HARNESS_MESSAGE = re.compile(
     r"\s*(?:# AGENTS\.md instructions|Stop hook feedback:|\[SYSTEM NOTIFICATION|This is the Gemini CLI\. We are setting"
+    r"|Your previous response failed the application's validation"
     r"|\[Request interrupted by user[^\]]*\]\s*\Z)"
 )
 # Pydantic AI and Instructor send an answer back with these, when it doesn't validate.
 _RETRY_ENDINGS = ("Fix the errors and try again.", "Recall the function correctly, fix the errors")
+# smolagents sends results as the user's, and may join the user's next task to them.
+_RESULT_OPENINGS = ("Observation:\n", "Call id: ")
+_NEXT_TASK = "New task:\n"
 
 
 def user_words(text: str) -> str:
     """Return a user message's text without the reminders and notifications that a harness put there."""
     if _HARNESS_MESSAGE.match(text) or text.endswith(_RETRY_ENDINGS):
         return ""
+    if text.startswith(_RESULT_OPENINGS):
+        return text.partition(_NEXT_TASK)[2]
     if "<" not in text:
         return text
     without_blocks, count = _HARNESS_BLOCK.subn("", text)
@@ -106,6 +112,12 @@ def uses_answer(text: str, answer: str) -> bool:
 # System prompts
 
 _DATE_OR_TIME = re.compile(r"\d+(?:[-:/.T ]\d+)+|\d{4,}")
+_OPENING_LENGTH = 120
+_JUDGING = re.compile(
+    r"\b(?:check|classif|categori|decide|detect|evaluat|flag|grade|guard|judge|label|moderat|rate\b|screen|whether"
+    r"|is (?:this|the|it)\b)",
+    re.IGNORECASE,
+)
 _FIRST_SENTENCE = re.compile(r".{7,}?(?:[.!?:](?=\s|\Z)|[\n。])", re.DOTALL)
 
 
@@ -120,6 +132,18 @@ def begin_alike(first: str, second: str) -> bool:
     if sentence is None:
         return without_times(first) == without_times(second)
     return without_times(second).startswith(without_times(sentence[0]))
+
+
+def are_mostly_alike(first: str, second: str) -> bool:
+    """Say whether most of each of two prompts is also in the other."""
+    first_passages = set(_passages(_words(first).split()))
+    second_passages = set(_passages(_words(second).split()))
+    return 2 * len(first_passages & second_passages) > max(len(first_passages), len(second_passages))
+
+
+def asks_for_judgement(prompt: str) -> bool:
+    """Say whether a prompt opens as a guard's or a judge's does. This only ever tips a balance."""
+    return _JUDGING.search(prompt[:_OPENING_LENGTH]) is not None
 
 
 def share_template(first: str, second: str) -> bool:
