@@ -1,27 +1,29 @@
 """The user's Python checks are loaded here, from the files that lie beside the graders."""
 
-import ast
 import os
+import posixpath
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cached_property
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tracekit.checks.values import InvalidValue
 from tracekit.core.keys import digest
 from tracekit.core.text import did_you_mean
 from tracekit.core.transcript import Transcript
 
+if TYPE_CHECKING:
+    from tracekit.checks.user_imports import ImportScope
+
 UserFunction = Callable[[Transcript], Any]
 
-# The names of the user's own modules that loading a check has imported into this process.
-_user_module_names: set[str] = set()
-# A forked child keeps its parent's copies alive. Their finalizers could flush or delete the parent's files.
-_inherited_modules: list[object] = []
+_YAML_SUFFIXES = (".yaml", ".yml")
 
 
 class UserCode:
@@ -34,14 +36,15 @@ class UserCode:
         self._files = files
         self._root = root
         self._modules: dict[str, ModuleType] = {}
+        self._scopes: dict[str, ImportScope] = {}  # by folder
 
-    @property
+    @cached_property
     def digest(self) -> str:
         """A digest of every file but the grader files, since a check may import or read any of them."""
         contents: list[str | bytes] = []
         for path, content in sorted(self._files.items()):
-            if not path.endswith((".yaml", ".yml")):
-                contents += [path, content]
+            if not path.endswith(_YAML_SUFFIXES):
+                contents += [path, without_layout(content) if path.endswith(".py") else content]
         return digest(*contents)
 
     def function(self, path: str, name: str) -> UserFunction:
@@ -49,25 +52,55 @@ class UserCode:
         python_files = [file for file in self._files if file.endswith(".py")]
         if path not in python_files:
             raise InvalidValue(f"there is no Python file {path!r} among the graders{did_you_mean(path, python_files)}")
+        scope = self._scope(posixpath.dirname(path))
         if path not in self._modules:
-            self._modules[path] = self._load(path)
+            self._modules[path] = self._load(path, scope)
         functions = {key: value for key, value in vars(self._modules[path]).items() if callable(value)}
         if name not in functions:
             raise InvalidValue(f"{path} has no function {name!r}{did_you_mean(name, functions)}")
-        function: UserFunction = functions[name]
+        function = functions[name]
         # A function that only asserts passes by returning None. In any other, that is a forgotten `return`.
-        if _only_asserts(self._files[path], name):
-            return _passing_on_none(function)
-        return function
+        passes_on_none = self._only_asserts(function, path, name)
 
-    def _load(self, path: str) -> ModuleType:
-        file = self._folder() / path
+        def call_in_scope(run: Transcript) -> Any:
+            with scope.entered():
+                returned = function(run)
+            return True if returned is None and passes_on_none else returned
+
+        return call_in_scope
+
+    def _only_asserts(self, function: UserFunction, path: str, name: str) -> bool:
+        from tracekit.checks.user_returns import only_asserts
+
+        # It may have been imported from a neighbour.
+        code = getattr(function, "__code__", None)
+        if code and code.co_name == getattr(function, "__qualname__", None):
+            defining_path = Path(os.path.relpath(code.co_filename, self._folder)).as_posix()
+            if defining_path in self._files and code.co_name == name:
+                path = defining_path
+        return only_asserts(self._files[path], name)
+
+    def _scope(self, folder: str) -> "ImportScope":
+        from tracekit.checks.user_imports import ImportScope, forget_changed_modules
+
+        if not self._scopes:
+            forget_changed_modules()
+        if folder not in self._scopes:
+            prefix = posixpath.join(folder, "")
+            inside = [path.removeprefix(prefix) for path in self._files if path.startswith(prefix)]
+            modules = [path.removesuffix(".py").removesuffix("/__init__") for path in inside if path.endswith(".py")]
+            neighbours = {module for module in modules if "/" not in module}
+            self._scopes[folder] = ImportScope(self._folder, self._folder / folder, neighbours)
+        return self._scopes[folder]
+
+    def _load(self, path: str, scope: "ImportScope") -> ModuleType:
+        file = self._folder / path
         spec = spec_from_file_location(f"tracekit_graders_{digest(self.digest, path)}", file)
         assert spec is not None
         module = module_from_spec(spec)
-        sys.modules[spec.name] = module
         try:
-            with _importing_from(file.parent), redirect_stdout(sys.stderr):
+            with scope.entered():
+                sys.modules[spec.name] = module
                 # Without `optimize`, running under -O would drop the asserts, and pass everything.
                 code = compile(self._files[path], file, "exec", optimize=0, dont_inherit=True)
                 exec(code, vars(module))
@@ -77,17 +110,18 @@ class UserCode:
             raise InvalidValue(f"{path} doesn't load:\n{user_traceback(error)}") from None
         return module
 
+    @cached_property
     def _folder(self) -> Path:
-        """Return a folder that holds these files."""
-        # On a cluster's worker, the folder may be missing, or hold another version.
-        if self._root is None or not self._is_on_disk_at(self._root):
-            self._root = self._write_to_temporary_folder()
-        return self._root.absolute()
+        """A folder that holds these files."""
+        # The folder may hold a later version, or on a cluster's worker be missing.
+        if self._root is not None and self._is_on_disk_at(self._root):
+            return Path(os.path.abspath(self._root))
+        return self._write_to_temporary_folder()
 
     def _is_on_disk_at(self, root: Path) -> bool:
         for path, content in self._files.items():
             file = root / path
-            if not file.is_file() or file.read_bytes() != content:
+            if not path.endswith(_YAML_SUFFIXES) and (not file.is_file() or file.read_bytes() != content):
                 return False
         return True
 
@@ -96,86 +130,53 @@ class UserCode:
         import tempfile
         from multiprocessing.util import Finalize
 
-        folder = Path(tempfile.mkdtemp(prefix="tracekit-graders-"))
+        top = Path(tempfile.mkdtemp(prefix="tracekit-graders-")).resolve()
         # Unlike `atexit`, this also runs when a worker process ends.
-        Finalize(None, shutil.rmtree, args=(folder,), kwargs={"ignore_errors": True}, exitpriority=0)
+        Finalize(None, shutil.rmtree, args=(top,), kwargs={"ignore_errors": True}, exitpriority=0)
+        if self._root is None or not self._root.is_dir():
+            self._write_files(top)
+            return top
+
+        # A check may find files from `__file__` that no version holds: large ones, or those around the graders.
+        root = Path(os.path.abspath(self._root))
+        surroundings = Path(os.path.commonpath([root.parent, Path.cwd()]))
+        folder = top / root.relative_to(surroundings)
+        self._write_files(folder)
+        _link_missing_files(top, surroundings)
+        return folder
+
+    def _write_files(self, folder: Path) -> None:
         for path, content in self._files.items():
             file = folder / path
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(content)
-        return folder
 
 
-@contextmanager
-def _importing_from(folder: Path) -> Iterator[None]:
-    """Let a check import the modules in its folder, and note which of the user's modules it imports.
+def _link_missing_files(copy: Path, original: Path) -> None:
+    """Fill a partial copy of a folder with links to whatever else the original holds."""
+    with suppress(OSError):
+        for entry in original.iterdir():
+            counterpart = copy / entry.name
+            if counterpart.is_dir():
+                _link_missing_files(counterpart, entry)
+            elif not counterpart.exists() and entry.name != "__pycache__":
+                counterpart.symlink_to(entry)
 
-    Those in the folder are forgotten afterwards, since another version of the graders has its own copies of them.
-    """
-    already_imported = set(sys.modules)
-    dont_write_bytecode = sys.dont_write_bytecode
-    sys.path.insert(0, str(folder))
-    sys.path_importer_cache.pop(str(folder), None)
-    sys.dont_write_bytecode = True
+
+def without_layout(source: bytes) -> bytes:
+    """Spell Python source so that comments and formatting make no difference."""
+    import ast
+
     try:
-        yield
-    finally:
-        sys.dont_write_bytecode = dont_write_bytecode
-        sys.path.remove(str(folder))
-        for name in sys.modules.keys() - already_imported:
-            file = getattr(sys.modules[name], "__file__", None) or ""
-            if _is_user_module(name, file):
-                _user_module_names.add(name)
-            if file.startswith(f"{folder}{os.sep}"):
-                del sys.modules[name]
-
-
-def _is_user_module(name: str, file: str) -> bool:
-    """Say whether a module is the user's own Python source. A compiled extension can't safely be imported twice."""
-    package = name.partition(".")[0]
-    # An editable install of tracekit is outside site-packages too.
-    if package == "tracekit" or package in sys.stdlib_module_names:
-        return False
-    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(file.split(os.sep))
-    return file.endswith(".py") and not is_installed
-
-
-def _forget_user_modules() -> None:
-    """Make a forked worker import the user's modules afresh when it loads the checks.
-
-    Otherwise all workers would share what those modules opened at import, such as a file and its offset.
-    """
-    for name in _user_module_names:
-        _inherited_modules.append(sys.modules.pop(name, None))
-    for name in _user_module_names:
-        # If its package stays imported, `from package import module` would still find the old copy there.
-        package_name, _, attribute = name.rpartition(".")
-        package_attributes = getattr(sys.modules.get(package_name), "__dict__", {})
-        if isinstance(package_attributes.get(attribute), ModuleType):
-            _inherited_modules.append(package_attributes.pop(attribute))
-    _user_module_names.clear()
-
-
-os.register_at_fork(after_in_child=_forget_user_modules)
-
-
-def _only_asserts(source: bytes, name: str) -> bool:
-    """Say whether a top-level function asserts or raises, and never returns a value."""
-    nodes: list[ast.AST] = []
-    for statement in ast.parse(source).body:
-        if isinstance(statement, ast.FunctionDef) and statement.name == name:
-            nodes += ast.walk(statement)
-    asserts = any(isinstance(node, ast.Assert | ast.Raise) for node in nodes)
-    returns_a_value = any(isinstance(node, ast.Return) and node.value for node in nodes)
-    return asserts and not returns_a_value
-
-
-def _passing_on_none(function: UserFunction) -> UserFunction:
-    def wrapper(run: Transcript) -> Any:
-        returned = function(run)
-        return True if returned is None else returned
-
-    return wrapper
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(source)
+        for node in ast.walk(tree):
+            # A docstring is a comment too.
+            if isinstance(node, ast.Module | ast.FunctionDef | ast.ClassDef) and ast.get_docstring(node) is not None:
+                del node.body[0]
+        return ast.dump(tree).encode(errors="backslashreplace")
+    except (SyntaxError, ValueError, RecursionError):
+        return source
 
 
 def user_traceback(error: BaseException) -> str:

@@ -32,10 +32,13 @@ def cache_key(*inputs: object, code: Sequence[str] = ()) -> str:
 
 @cache
 def _code_version(package: str) -> str:
-    stamps = []
+    """Make a digest of a package's source. It is of the content, so that a fresh install finds the same cache."""
+    contents: list[str | bytes] = []
     for folder, subfolders, names in os.walk(os.path.join(_PACKAGE_ROOT, package)):
-        subfolders[:] = [name for name in subfolders if name != "__pycache__"]
-        for name in names:
-            stat = os.stat(os.path.join(folder, name))
-            stamps.append(f"{name} {stat.st_size} {stat.st_mtime_ns}")
-    return digest(*sorted(stamps))
+        subfolders[:] = sorted(name for name in subfolders if name != "__pycache__")
+        for name in sorted(names):
+            # An editor's lock file is hidden, and may be a link to nothing.
+            if name.endswith(".py") and not name.startswith("."):
+                with open(f"{folder}/{name}", "rb", buffering=0) as file:
+                    contents += [name, file.read()]
+    return digest(*contents)

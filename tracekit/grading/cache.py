@@ -2,25 +2,32 @@
 
 Results are packed, so that those of a large store fit in memory: runs that fared alike share their verdicts, and the
 reasons stay compressed until one is read. No other module sees that form.
+
+The user's Python may read anything: files, the environment, a database. No key can cover that, so the results of a
+shard that it grades are never stored, and only the runs that are wanted are graded.
 """
 
-from collections.abc import Hashable, Iterable, Iterator
+import sys
+import threading
+from collections.abc import Collection, Hashable, Iterator
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 from msgspec.structs import replace
 
+from tracekit.checks.user_inputs import INPUT_FILES
 from tracekit.core.keys import cache_key
+from tracekit.core.packages import package_versions
 from tracekit.core.run import Run
 from tracekit.core.verdicts import Outcome, Verdict
 from tracekit.core.workers import Pool, collector_paused
 from tracekit.grading.evaluator import Evaluator
 from tracekit.grading.results import CheckChange, CheckResult, RunResult
 from tracekit.index.cache import compress, decompress, entry_name
-from tracekit.index.catalog import Catalog
+from tracekit.index.catalog import Catalog, Place
 from tracekit.index.shards import Shard, ShardReader
 
 if TYPE_CHECKING:
@@ -31,7 +38,7 @@ if TYPE_CHECKING:
 _SECONDS_PER_RUN = 5e-5
 _SECONDS_PER_RUN_READ_WHOLE = 2e-4  # as by a Python check
 
-# The fields of a `CheckResult`, in order, without its outcome.
+# The fields of a `CheckResult`, in order, without its outcome. Its path is within the graders, wherever those are.
 _PackedCheck = tuple[str, Verdict, str, int, str, str | None, bool]
 
 
@@ -51,8 +58,13 @@ class _PackedShard(Struct, array_like=True):
     """The results of a shard's runs."""
 
     distinct: list[_PackedRun]
-    positions: list[int]  # for each run, where its result is in `distinct`
+    positions: list[int | None]  # for each run, where its result is in `distinct`; None if it isn't graded
     compressed_outcomes: bytes  # for each run, an outcome for each of its checks
+
+    def result(self, position: int) -> _PackedRun:
+        index = self.positions[position]
+        assert index is not None
+        return self.distinct[index]
 
 
 class _Job(NamedTuple):
@@ -60,11 +72,13 @@ class _Job(NamedTuple):
 
     shard: Shard
     evaluator: Evaluator
+    wanted: set[int] | None  # the positions of the runs to grade; None for all, whose results are then stored
 
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_shard = msgspec.msgpack.Decoder(_PackedShard).decode
 _decode_outcomes = msgspec.msgpack.Decoder(list[list[Outcome]]).decode
+_split_by_run = msgspec.msgpack.Decoder(list[Raw]).decode
 
 
 class ResultCache:
@@ -77,16 +91,17 @@ class ResultCache:
         self._pool = pool
         self._afresh = afresh
         self._shards: dict[int, _PackedShard] = {}
-        self._outcomes_of_shard = lru_cache(maxsize=4)(self._unpack_outcomes)
+        self._unpack_outcomes = lru_cache(maxsize=4)(_unpack_outcomes)
+        self._path_prefix = evaluator.graders.sources.shown("")
+        self._merging = threading.Lock()
 
     def results(self, runs: list[Run]) -> list[RunResult]:
         places = [self.catalog.places[run.id] for run in runs]
-        self._load({number for number, _ in places})
+        self._load(places)
         read_checks = self._checks
         results = []
         for run, (number, position) in zip(runs, places, strict=True):
-            shard = self._shards[number]
-            packed = shard.distinct[shard.positions[position]]
+            packed = self._shards[number].result(position)
             results.append(
                 RunResult(
                     run=run,
@@ -101,77 +116,89 @@ class ResultCache:
             )
         return results
 
-    def table_files(self, connection: "DuckDBPyConnection", table: str) -> list[Path]:
-        """Return the Parquet files of the table `run_results` or `check_results`, one for each shard."""
+    def table_files(
+        self, connection: "DuckDBPyConnection", table: str, run_ids: Collection[str] | None = None
+    ) -> list[Path]:
+        """Return the Parquet files of the table `run_results` or `check_results`, with at least these runs, or all."""
         from tracekit.index.tables import table_file
 
-        self._load(range(len(self.catalog.shards)))
-        rows_of = self._run_rows if table == "run_results" else self._check_rows
-        return [
-            table_file(connection, shard, table, rows_of(number), graded_by=cache_key(self._shards[number]))
-            for number, shard in enumerate(self.catalog.shards)
-        ]
-
-    def _run_rows(self, number: int) -> "Iterator[Row]":
-        for run, packed in self._packed_runs(number):
-            yield {
-                "run": run.id,
-                "verdict": packed.verdict,
-                "failure_mode": packed.failure_mode,
-                "category": packed.category,
-            }
-
-    def _check_rows(self, number: int) -> "Iterator[Row]":
-        for (run, packed), outcomes in zip(self._packed_runs(number), self._outcomes_of_shard(number), strict=True):
-            for (name, *_), outcome in zip(packed.checks, outcomes, strict=True):
-                yield {"run": run.id, "name": name, "verdict": outcome.verdict, "reason": outcome.reason}
-
-    def _packed_runs(self, number: int) -> Iterator[tuple[Run, _PackedRun]]:
-        shard = self._shards[number]
-        for run, position in zip(self.catalog.listings[number].runs, shard.positions, strict=True):
-            yield run, shard.distinct[position]
+        catalog = self.catalog
+        places = list(catalog.places.values()) if run_ids is None else [catalog.places[run_id] for run_id in run_ids]
+        self._load(places)
+        rows_of = _run_rows if table == "run_results" else _check_rows
+        paths = []
+        for number in sorted({number for number, _ in places}):
+            packed = self._shards[number]
+            rows = rows_of(catalog.listings[number].runs, packed)
+            # The file is named for the results themselves, so it can't be out of date.
+            key = cache_key(packed, code=("grading",))
+            paths.append(table_file(connection, catalog.shards[number], table, rows, graded_by=key))
+        return paths
 
     def _checks(self, run: Run) -> list[CheckResult]:
         number, position = self.catalog.places[run.id]
-        shard = self._shards[number]
-        packed = shard.distinct[shard.positions[position]]
-        return [
-            CheckResult(*fields, partial(self._outcome, number, position, index))
-            for index, fields in enumerate(packed.checks)
-        ]
+        checks = []
+        for index, fields in enumerate(self._shards[number].result(position).checks):
+            name, verdict, path, line, mode, known_gap, contract = fields
+            path = self._path_prefix + path
+            read_outcome = partial(self._outcome, number, position, index)
+            checks.append(CheckResult(name, verdict, path, line, mode, known_gap, contract, read_outcome))
+        return checks
 
     def _outcome(self, number: int, position: int, index: int) -> Outcome:
-        return self._outcomes_of_shard(number)[position][index]
+        return self._unpack_outcomes(self._shards[number].compressed_outcomes)[position][index]
 
-    def _unpack_outcomes(self, number: int) -> list[list[Outcome]]:
-        return _decode_outcomes(decompress(self._shards[number].compressed_outcomes))
+    def _load(self, places: list[Place]) -> None:
+        """Get the results of the runs at these places into memory: from the cache, or else by grading them."""
+        wanted: dict[int, set[int] | None] = {}
+        ungraded: dict[int, set[int]] = {}
+        for number in sorted({number for number, _ in places}):
+            if self._runs_user_code(number):
+                ungraded[number] = set()
+            elif number not in self._shards:
+                cached = None if self._afresh else self.catalog.cache.get(self._entry_name(number, self._key))
+                if cached:
+                    self._shards[number] = _decode_shard(cached)
+                else:
+                    wanted[number] = None
+        if ungraded:
+            for number, position in places:
+                shard = self._shards.get(number)
+                if number in ungraded and (shard is None or shard.positions[position] is None):
+                    ungraded[number].add(position)
+            wanted.update({number: positions for number, positions in ungraded.items() if positions})
+        if wanted:
+            self._grade(wanted)
 
-    def _load(self, numbers: Iterable[int]) -> None:
-        """Get the results of these shards into memory: from the cache, or else by grading them."""
-        missing = []
-        for number in sorted(set(numbers) - self._shards.keys()):
-            cached = None if self._afresh else self.catalog.cache.get(self._entry_name(number, self._key))
-            if cached:
-                self._shards[number] = _decode_shard(cached)
-            else:
-                missing.append(number)
-        if missing:
-            self._grade(missing)
+    def _runs_user_code(self, number: int) -> bool:
+        return self.evaluator.runs_user_code(run.scenario for run in self.catalog.listings[number].runs)
 
-    def _grade(self, numbers: list[int]) -> None:
+    def _grade(self, wanted: dict[int, set[int] | None]) -> None:
+        """Grade the runs at some positions of each of these shards, or with None, all of them."""
         catalog = self.catalog
-        jobs = [_Job(catalog.shards[number], self.evaluator) for number in numbers]
-        seconds = self._seconds_per_run() * sum(len(catalog.listings[number].runs) for number in numbers)
-        for position, packed in enumerate(self._pool(_grade_shard, jobs, seconds)):
+        numbers = sorted(wanted)
+        jobs = [_Job(catalog.shards[number], self.evaluator, wanted[number]) for number in numbers]
+        run_count = sum(len(wanted[number] or catalog.listings[number].runs) for number in numbers)
+        graded = self._pool(_grade_shard, jobs, self._seconds_per_run() * run_count)
+        for position, (packed, input_paths) in enumerate(graded):
             number = numbers[position]
-            self._shards[number] = packed
-            catalog.cache.put(self._entry_name(number, self._key), _encode(packed))
-            if self.evaluator.baseline:
-                # Kept again for the commands that don't look for flips.
-                name = self._entry_name(number, self._key_without_baseline)
-                catalog.cache.put(name, _encode(_without_baseline(packed)))
+            if wanted[number] is None:
+                self._shards[number] = packed
+                self._store(number, packed)
+            else:
+                INPUT_FILES.add(input_paths)
+                with self._merging:
+                    earlier = self._shards.get(number)
+                    self._shards[number] = _merged(earlier, packed) if earlier else packed
             catalog.progress("Grading", position + 1, len(jobs))
         catalog.sweep_cache()
+
+    def _store(self, number: int, packed: _PackedShard) -> None:
+        cache = self.catalog.cache
+        cache.put(self._entry_name(number, self._key), _encode(packed))
+        if self.evaluator.baseline:
+            # Kept again for the commands that don't look for flips.
+            cache.put(self._entry_name(number, self._key_without_baseline), _encode(_without_baseline(packed)))
 
     def _seconds_per_run(self) -> float:
         """Estimate what grading one run takes, which decides whether workers are worth starting."""
@@ -188,9 +215,11 @@ class ResultCache:
         graders = self.evaluator.graders
         return cache_key(
             graders.sources.digest,
-            graders.sources.label,
             self.evaluator.mode_order,
+            graders.judgements.judge,
             sorted(graders.judgements.answers.items()),
+            package_versions("jsonschema", "pyyaml", "regex"),
+            sys.version_info[:2],  # each has its own Unicode tables
             code=("checks", "grading"),
         )
 
@@ -199,27 +228,40 @@ class ResultCache:
         baseline = self.evaluator.baseline
         if baseline is None:
             return self._key_without_baseline
-        return cache_key(self._key_without_baseline, baseline.sources.digest)
+        return cache_key(
+            self._key_without_baseline,
+            baseline.sources.digest,
+            sorted(baseline.judgements.answers.items()),
+            # The places of the changed checks are kept as they are shown.
+            self.evaluator.graders.sources.label,
+            baseline.sources.label,
+        )
 
 
-def _grade_shard(job: _Job) -> _PackedShard:
+def _grade_shard(job: _Job) -> tuple[_PackedShard, set[str]]:
+    """Grade a job's runs. Also returns the files that the user's Python has read in this process."""
     evaluator = job.evaluator
+    path_prefix = evaluator.graders.sources.shown("")
     packed_by_signature = _packed_runs_of(evaluator)
     distinct: dict[_PackedRun, int] = {}
-    positions = []
-    outcomes_by_run = []
+    positions: list[int | None] = []
+    outcomes_by_run: list[list[Outcome]] = []
     with collector_paused():
-        for transcript in ShardReader(job.shard):
+        for position, transcript in enumerate(ShardReader(job.shard)):
+            if job.wanted is not None and position not in job.wanted:
+                positions.append(None)
+                outcomes_by_run.append([])
+                continue
             conditions, outcomes = evaluator.evaluate(transcript)
-            # Only a failure has a mode, so one word says all that matters of an outcome.
-            signature = (conditions, *[outcome.mode or outcome.verdict for outcome in outcomes])
+            # A mode is the user's own text, and may be spelled like a verdict.
+            signature = (conditions, *[(one.verdict, one.mode) if one.mode else one.verdict for one in outcomes])
             packed = packed_by_signature.get(signature)
             if packed is None:
-                packed = _pack(evaluator.conclude(transcript.run, conditions, outcomes))
+                packed = _pack(evaluator.conclude(transcript.run, conditions, outcomes), path_prefix)
                 packed_by_signature[signature] = packed
             positions.append(distinct.setdefault(packed, len(distinct)))
             outcomes_by_run.append(outcomes)
-        return _PackedShard(list(distinct), positions, compress(_encode(outcomes_by_run)))
+        return _PackedShard(list(distinct), positions, compress(_encode(outcomes_by_run))), INPUT_FILES.paths
 
 
 @lru_cache(maxsize=1)
@@ -228,7 +270,7 @@ def _packed_runs_of(evaluator: Evaluator) -> dict[Hashable, _PackedRun]:
     return {}
 
 
-def _pack(result: RunResult) -> _PackedRun:
+def _pack(result: RunResult, path_prefix: str) -> _PackedRun:
     return _PackedRun(
         verdict=result.verdict,
         ci_verdict=result.ci_verdict,
@@ -237,10 +279,53 @@ def _pack(result: RunResult) -> _PackedRun:
         before=result.before,
         changes=result.changes,
         checks=[
-            (check.name, check.verdict, check.path, check.line, check.mode, check.known_gap, check.contract)
+            (
+                check.name,
+                check.verdict,
+                check.path.removeprefix(path_prefix),
+                check.line,
+                check.mode,
+                check.known_gap,
+                check.contract,
+            )
             for check in result.checks
         ],
     )
+
+
+def _unpack_outcomes(compressed: bytes) -> list[list[Outcome]]:
+    return _decode_outcomes(decompress(compressed))
+
+
+def _merged(earlier: _PackedShard, later: _PackedShard) -> _PackedShard:
+    """Combine the results of two gradings of different runs of one shard."""
+    positions = list(earlier.positions)
+    outcomes = _split_by_run(decompress(earlier.compressed_outcomes))
+    later_outcomes = _split_by_run(decompress(later.compressed_outcomes))
+    for position, index in enumerate(later.positions):
+        if index is not None and positions[position] is None:
+            positions[position] = len(earlier.distinct) + index
+            outcomes[position] = later_outcomes[position]
+    return _PackedShard(earlier.distinct + later.distinct, positions, compress(_encode(outcomes)))
+
+
+def _run_rows(runs: list[Run], shard: _PackedShard) -> "Iterator[Row]":
+    for run, index in zip(runs, shard.positions, strict=True):
+        if index is not None:
+            packed = shard.distinct[index]
+            yield {
+                "run": run.id,
+                "verdict": packed.verdict,
+                "failure_mode": packed.failure_mode,
+                "category": packed.category,
+            }
+
+
+def _check_rows(runs: list[Run], shard: _PackedShard) -> "Iterator[Row]":
+    for run, index, outcomes in zip(runs, shard.positions, _unpack_outcomes(shard.compressed_outcomes), strict=True):
+        if index is not None:
+            for (name, *_), outcome in zip(shard.distinct[index].checks, outcomes, strict=True):
+                yield {"run": run.id, "name": name, "verdict": outcome.verdict, "reason": outcome.reason}
 
 
 def _without_baseline(shard: _PackedShard) -> _PackedShard:

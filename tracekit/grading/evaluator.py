@@ -7,8 +7,8 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from tracekit.checks import logic, references
-from tracekit.checks.answers import Judgements
 from tracekit.checks.compiler import Check
+from tracekit.checks.families import CHECKS
 from tracekit.checks.kind import MODES
 from tracekit.checks.patterns import PatternTimeout
 from tracekit.checks.references import is_reference
@@ -118,6 +118,21 @@ class Evaluator:
             read_checks=lambda _: checks,
         )
 
+    def runs_user_code(self, scenarios: Iterable[str]) -> bool:
+        """Say whether any of these scenarios has a Python check or a package's, today or in the baseline."""
+        if not self._graders_with_user_code:
+            return False
+        for scenario in scenarios:
+            plan = self._plans_by_scenario.get(scenario) or self._make_plan(scenario)
+            if not self._graders_with_user_code.isdisjoint(plan.graders + plan.baseline):
+                return True
+        return False
+
+    @cached_property
+    def _graders_with_user_code(self) -> set[Grader]:
+        graders = self.graders.all + (self.baseline.all if self.baseline else [])
+        return {grader for grader in graders if any(map(_is_user_code, grader.leaves))}
+
     def _failure_mode(self, checks: list[CheckResult]) -> str | None:
         failed_modes = [check.mode for check in checks if check.verdict == "fail"]
         for mode in (*self.mode_order, *MODES, *failed_modes):
@@ -140,21 +155,22 @@ class Evaluator:
 
     @cached_property
     def _pickled_sources(self) -> bytes:
-        baseline_sources = self.baseline.sources if self.baseline else None
+        current = (self.graders.sources, self.graders.judgements)
+        baseline = (self.baseline.sources, self.baseline.judgements) if self.baseline else None
         # A cluster's workers outlive a grading, and must load the user's Python afresh for the next.
         nonce = os.urandom(8)
-        return pickle.dumps(
-            (self.graders.sources, baseline_sources, self.graders.judgements.answers, self.mode_order, nonce)
-        )
+        return pickle.dumps((current, baseline, self.mode_order, nonce))
 
 
 @lru_cache(maxsize=1)
 def _load_in_worker(pickled_sources: bytes) -> Evaluator:
-    sources, baseline_sources, answers, mode_order, _nonce = pickle.loads(pickled_sources)
-    judgements = Judgements(answers)
-    graders = load_graders(sources, judgements)
-    baseline = load_graders(baseline_sources, judgements) if baseline_sources else None
-    return Evaluator(graders, baseline=baseline, mode_order=mode_order)
+    current, baseline, mode_order, _nonce = pickle.loads(pickled_sources)
+    graders = load_graders(*current)
+    return Evaluator(graders, baseline=load_graders(*baseline) if baseline else None, mode_order=mode_order)
+
+
+def _is_user_code(leaf: Check) -> bool:
+    return leaf.kind == "python" or leaf.kind not in CHECKS.built_in_names
 
 
 def applicable(graders: tuple[Grader, ...], transcript: Transcript, memo: Memo) -> tuple[Grader, ...]:

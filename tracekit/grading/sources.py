@@ -6,11 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
 from tracekit.core.errors import FileError, TracekitError
-from tracekit.core.keys import cache_key, digest
-from tracekit.index.cache import Cache
+from tracekit.core.keys import digest
 
 PINS = "pins.yaml"
 _YAML_SUFFIXES = (".yaml", ".yml")
@@ -107,36 +104,3 @@ def _paths_in_version(sizes: Mapping[str, int], only_file: str | None) -> list[s
 def _is_ignored(name: str) -> bool:
     """Return whether a file is hidden, or something that editors and Python leave behind."""
     return name.startswith((".", "#")) or name.endswith("~") or name == "__pycache__"
-
-
-class EditHistory:
-    """The last two versions of the graders whose verdicts were shown. The earlier one is the baseline for flips."""
-
-    def __init__(self, graders: Path, cache: Cache) -> None:
-        self._cache = cache
-        self._entry = "graders-" + cache_key(os.path.relpath(graders.resolve(), cache.folder.resolve()))
-
-    def before_last_edit(self, current: Sources) -> Sources | None:
-        """Return the graders as they were before they became `current`, if that is known. This changes nothing."""
-        *earlier, _ = self._versions_up_to(current.files)
-        return Sources(earlier[0], current.label) if earlier else None
-
-    def remember(self, current: Sources) -> None:
-        """Make `current` the version that the next edit is compared with. Call it only with graders that load."""
-        if current.files:
-            self._cache.put(self._entry, msgspec.msgpack.encode(self._versions_up_to(current.files)))
-
-    def _versions_up_to(self, current: Files) -> list[Files]:
-        cached = self._cache.get(self._entry)
-        if not cached:
-            return [current]
-        versions: list[Files] = msgspec.msgpack.decode(cached)
-        *earlier, latest = versions
-        # Adding a README beside the graders is not an edit.
-        if _graders_and_python(latest) == _graders_and_python(current):
-            return [*earlier, current]
-        return [latest, current]
-
-
-def _graders_and_python(files: Files) -> Files:
-    return {path: content for path, content in files.items() if is_grader_file(path) or path.endswith(".py")}

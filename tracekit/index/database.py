@@ -1,7 +1,7 @@
 """The four SQL views, in an in-memory DuckDB. A database file would lock every other process out."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import partial
@@ -15,8 +15,9 @@ from tracekit.core.progress import counted
 from tracekit.index.catalog import Catalog
 from tracekit.index.tables import COLUMNS, TRANSCRIPT_TABLES, sql_path, sql_text, table_file, transcript_rows
 
-# Returns the Parquet files of `run_results` or `check_results`, which grading supplies.
-ResultFiles = Callable[[duckdb.DuckDBPyConnection, str], list[Path]]
+# Returns the Parquet files of `run_results` or `check_results`, which grading supplies. They hold at least the runs
+# with the given ids, or with None, all.
+ResultFiles = Callable[[duckdb.DuckDBPyConnection, str, Collection[str] | None], list[Path]]
 _Result = TypeVar("_Result")
 
 _HEARTBEAT_SECONDS = 0.1
@@ -29,6 +30,8 @@ VIEWS = {
     "tool_calls": ("tool_calls",),
     "verdicts": ("check_results",),
 }
+# A condition reads a run's result by a column's name, or else through a star, `COLUMNS` or a position.
+_MAY_READ_RESULTS = re.compile(rf"\b({'|'.join(COLUMNS['run_results'])}|columns)\b|[*#]", re.I)
 
 
 class Rows(NamedTuple):
@@ -46,6 +49,7 @@ class Database:
         self._catalog = catalog
         self._result_files = result_files
         self._loaded_tables: set[str] = set()
+        self._chosen_ids: list[str] | None = None
 
     @classmethod
     def connect(cls, catalog: Catalog, result_files: ResultFiles) -> "Database":
@@ -63,7 +67,10 @@ class Database:
         return database
 
     def query(self, sql: str) -> Rows:
-        self._load_tables_for(sql)
+        self._load_tables(_tables_named_in(sql))
+        return self._execute(sql)
+
+    def _execute(self, sql: str) -> Rows:
         cursor = self._interruptibly(partial(self.connection.execute, sql))
         if cursor is None:
             raise TracekitError('the query is empty; try "from runs"')
@@ -73,18 +80,29 @@ class Database:
 
     def write_parquet(self, sql: str, path: Path) -> None:
         """Write a query's result. DuckDB does it, so that the columns keep their types."""
-        self._load_tables_for(sql)
+        self._load_tables(_tables_named_in(sql))
         relation = self._interruptibly(partial(self.connection.sql, sql))
         if relation is None:
             raise TracekitError("the SQL gives no rows to write; end it with a SELECT")
         self._interruptibly(partial(relation.write_parquet, str(path), compression="zstd"))
 
-    def ids_where(self, condition: str) -> set[str]:
-        """Return the ids of the runs for which an SQL condition over the `runs` view holds."""
-        return {row[0] for row in self.query(f"SELECT id FROM runs WHERE (\n{condition}\n)").rows}
+    def ids_where(self, condition: str, among: list[str] | None = None) -> set[str]:
+        """Return the ids of the runs for which an SQL condition over the `runs` view holds.
+
+        If only the runs `among` matter, the views may be narrowed to them, so that no others are graded.
+        """
+        tables = _tables_named_in(condition)
+        if among is not None and not tables:
+            self.narrow(among)
+        tables.add("runs")
+        if _MAY_READ_RESULTS.search(condition):
+            tables.add("run_results")
+        self._load_tables(tables)
+        return {row[0] for row in self._execute(f"SELECT id FROM runs WHERE (\n{condition}\n)").rows}
 
     def narrow(self, run_ids: list[str]) -> None:
         """Leave all but these runs out of the views."""
+        self._chosen_ids = run_ids
         ids = sql_text(" ".join(run_ids))
         self.connection.execute(f"CREATE TABLE cached.chosen AS SELECT unnest(string_split({ids}, ' ')) AS chosen_id")
         self._define_views(where="WHERE {run_id} IN (FROM cached.chosen)")
@@ -106,10 +124,7 @@ class Database:
                     wait([running], _HEARTBEAT_SECONDS)
             return running.result()
 
-    def _load_tables_for(self, sql: str) -> None:
-        """Load the tables that a query could read, and no others."""
-        named_views = [view for view in VIEWS if re.search(rf"\b{view}\b", sql, re.I)]
-        needed = {table for view in named_views for table in VIEWS[view]}
+    def _load_tables(self, needed: set[str]) -> None:
         with _readable_errors():
             for table in needed - self._loaded_tables:
                 self._load_table(table)
@@ -119,7 +134,7 @@ class Database:
             shards = counted(self._catalog.shards, f"Indexing {table}", self._catalog.progress)
             paths = [table_file(self.connection, shard, table, transcript_rows(shard, table)) for shard in shards]
         else:
-            paths = self._result_files(self.connection, table)
+            paths = self._result_files(self.connection, table, self._chosen_ids)
         if paths:
             files = ", ".join(map(sql_path, paths))
             where = self._without_copies("id" if table == "runs" else "run")
@@ -155,6 +170,12 @@ class Database:
             CREATE OR REPLACE VIEW tool_calls AS SELECT * EXCLUDE (shard) FROM cached.tool_calls {where_run};
             CREATE OR REPLACE VIEW verdicts AS SELECT * EXCLUDE (shard) FROM cached.check_results {where_run};
         """)
+
+
+def _tables_named_in(sql: str) -> set[str]:
+    """Return the tables that a query could read."""
+    named_views = [view for view in VIEWS if re.search(rf"\b{view}\b", sql, re.I)]
+    return {table for view in named_views for table in VIEWS[view]}
 
 
 @contextmanager

@@ -12,13 +12,13 @@ from msgspec import Raw, Struct
 from tracekit.core import jsonish
 from tracekit.core.errors import TracekitError
 from tracekit.core.keys import cache_key
+from tracekit.core.packages import package_versions, plugin_versions
 from tracekit.core.run import Run
 from tracekit.core.settings import Settings
 from tracekit.core.transcript import NO_CAVEATS, Caveats, Detail, Round, Transcript
 from tracekit.index.cache import Cache, entry_name
 from tracekit.store.layout import Home, Store, StoreFile, homes
 from tracekit.store.reader import Fault, read_home
-from tracekit.transcripts.protocols import PROTOCOLS
 
 # Small files are gathered up to this size on disk, so that 5,000 one-run recordings are a hundred shards.
 _SHARD_BYTES = 256 << 10
@@ -151,15 +151,15 @@ def plan_shards(store: Store, cache: Cache, settings: Settings) -> list[Shard]:
     """Group the store's files into shards, each with a key made of its content, the settings and the decoders."""
     files = store.files()
     content_keys = _content_keys(store, cache, files)
-    protocol_versions = [PROTOCOLS.package_version(name) for name in settings.protocols.values()]
     decoding_key = cache_key(
         settings.roles,
         settings.agents,
         settings.reply_from,
         settings.answer_tools,
         settings.protocols,
-        protocol_versions,
         settings.prices,
+        package_versions("genai_prices"),
+        plugin_versions("tracekit.importers", "tracekit.protocols"),
         code=_DECODING_PACKAGES,
     )
     shards = []

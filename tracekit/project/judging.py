@@ -3,12 +3,15 @@
 import asyncio
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 import httpx
 
-from tracekit.checks.answers import Answer, AnswerFile, Question
+from tracekit.checks.answers import Answer, AnswerFile, Question, answer_key, name_judge
+from tracekit.checks.shown import shown_messages
 from tracekit.core import jsonish
+from tracekit.core.errors import TracekitError
 from tracekit.core.jsonish import Json, as_count, as_str
 from tracekit.core.progress import Progress
 from tracekit.core.run import Run
@@ -66,26 +69,47 @@ def ask_judge(project: Project, judge: str, selection: Selection, *, jobs: int =
     asked_keys: set[str] = set()
     # An answer can open further questions, such as those behind a judge in `when` or `given`.
     while not usage.stopped_by:
-        questions = [question for question in _open_questions(project, judge, runs) if question.key not in asked_keys]
+        open_questions = _open_questions(project, judge, runs)
+        questions = [question for key, question in open_questions.items() if key not in asked_keys]
         if not questions:
             break
         answers = AnswerFile(project.store, project.secrets())
         client = _JudgeClient(model, project.settings.prices, answers, usage)
         asyncio.run(client.ask_all(questions, jobs, project.progress))
-        asked_keys.update(question.key for question in questions)
+        asked_keys.update(open_questions)
+    _remember_judge(project, judge)
     return usage
 
 
-def _open_questions(project: Project, judge: str, runs: list[Run]) -> list[Question]:
+def _remember_judge(project: Project, judge: str) -> None:
+    """Have later commands count this judge's answers, or else say that they won't."""
+    try:
+        name_judge(project.store, judge)
+    except TracekitError as error:
+        project.warn(f"other commands won't count the answers of {judge}: {error}")
+    if project.settings.judge not in (None, judge):
+        project.warn(f"other commands count the answers of {project.settings.judge}, which tracekit.toml names")
+
+
+def _open_questions(project: Project, judge: str, runs: list[Run]) -> dict[str, Question]:
+    """Find the questions that have no answer, by key. Kept answers that don't say what was shown are made to."""
     graders = project.graders(judge)
     if not graders.has_judge:
-        return []
+        return {}
     questions: list[Question] = []
+    completed_answers: list[Answer] = []
     graders.judgements.open_questions = questions
+    graders.judgements.completed_answers = completed_answers
     evaluator = Evaluator(graders)
     for transcript in project.catalog.transcripts(runs, "Finding questions"):
         evaluator.evaluate(transcript)
-    return list({question.key: question for question in questions}.values())
+    if completed_answers:
+        # In a store that can't be written to, they go on counting as they are.
+        with suppress(TracekitError):
+            file = AnswerFile(project.store, project.secrets())
+            for answer in {(answer.question, answer.shown): answer for answer in completed_answers}.values():
+                file.keep(answer)
+    return {answer_key(question.key, question.shown): question for question in questions}
 
 
 def print_usage(screen: Screen, judge: str, usage: JudgeUsage) -> None:
@@ -128,7 +152,7 @@ class _JudgeClient:
             await asyncio.gather(*(work(http) for _ in range(jobs)))
 
     async def _ask(self, http: httpx.AsyncClient, question: Question) -> Answer:
-        answer = Answer(question.key, str(self._model), time.time())
+        answer = Answer(question.key, str(self._model), time.time(), shown=question.shown)
         try:
             response = await self._complete(http, question)
         except CallFailed as failure:
@@ -169,23 +193,15 @@ class _JudgeClient:
 
 def _quoted_run(transcript: Transcript) -> str:
     """Write the agent's conversations as JSON, so that nothing in them can pass for the end of the data."""
-    judged = {round_.message for round_ in transcript.rounds}
-    messages = transcript.messages
-    if transcript.is_narrowed:
-        last = max([*judged, *(call.result_message or 0 for call in transcript.calls)])
-        messages = messages[: last + 1]
-
     lines = []
-    for number, message in enumerate(messages):
-        if transcript.detail.conversations[message.conversation].role:
-            continue
+    for number, message, is_context in shown_messages(transcript):
         line: Json = {"number": number, "role": message.role, "text": message.text}
         if message.calls:
             line["tool_calls"] = [_quoted_call(call) for call in message.calls]
         refusals = _refusals(message)
         if refusals:
             line["refusal"] = " ".join(refusals)
-        if message.role == "assistant" and number not in judged:
+        if is_context:
             line["context"] = True
         lines.append(jsonish.dumps(line))
     reply = unexpected_reply(transcript)

@@ -1,14 +1,16 @@
 """Loading a project's graders: today's, and those from before their last edit, each with the judge's kept answers."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from tracekit.checks.answers import kept_answers
-from tracekit.core.errors import TracekitError
-from tracekit.core.settings import Settings
+from tracekit.checks.answers import kept_judgements
+from tracekit.core.errors import FileError, TracekitError
+from tracekit.core.settings import FILE_NAME, Settings
 from tracekit.grading.graders import Graders, load_graders
-from tracekit.grading.sources import EditHistory, Sources, read_sources
+from tracekit.grading.history import EditHistory
+from tracekit.grading.sources import Sources, read_sources
 from tracekit.index.cache import Cache
 from tracekit.store.layout import Store
 
@@ -28,8 +30,17 @@ class GraderLoader(NamedTuple):
     def load(self, sources: Sources, judge: str | None) -> Graders:
         graders = load_graders(sources)
         if graders.has_judge:
-            graders.judgements.answers = kept_answers(self.store, judge)
+            kept = kept_judgements(self.store, judge or self._judge_in_settings())
+            graders.judgements.answers = kept.answers
+            graders.judgements.judge = kept.judge
         return graders
+
+    def _judge_in_settings(self) -> str | None:
+        judge = self.settings.judge
+        if judge is not None and not re.fullmatch(r"[^/\s]+/\S+", judge):
+            problem = f"judge: a model is written PROVIDER/MODEL, such as openai/gpt-4o, not {judge!r}"
+            raise FileError(str(self.root / FILE_NAME), None, problem)
+        return judge
 
     def before_last_edit(self, current: Graders, judge: str | None) -> Graders | None:
         sources = self._history().before_last_edit(current.sources)

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from threading import Event
 
+from tracekit.checks import answers
+from tracekit.checks.user_inputs import INPUT_FILES, Stamp, stamp_of
 from tracekit.core.errors import TracekitError
 from tracekit.grading.pins import pins_path
 from tracekit.grading.sources import read_sources
@@ -22,19 +24,24 @@ _SETTLE_SECONDS = 0.05
 
 
 def watch(project: Project, stop: Event) -> Iterator[None]:
-    """Yield at once, and again after any change to the runs, the graders or the pins."""
+    """Yield at once, and again after any change to the runs, the graders, the pins, or what the checks read."""
     graders = _state_of_graders(project)
     runs = _state_of_store(project)
     pause = _LEAST_PAUSE_SECONDS
     yield
+    inputs = _state_of_inputs()
     while not stop.wait(pause):
         began = time.thread_time()
         before = (graders, runs)
         while (latest := _state_of_graders(project)) != graders and not stop.wait(_SETTLE_SECONDS):
             graders = latest
         runs = _state_of_store(project)
+        earlier_inputs = inputs
+        inputs = _state_of_inputs()
+        # That a check has read one more file is no change.
+        has_new_input = any(inputs.get(path, stamp) != stamp for path, stamp in earlier_inputs.items())
         pause = max(_LEAST_PAUSE_SECONDS, (time.thread_time() - began) / _BUSY_SHARE)
-        if (graders, runs) != before:
+        if (graders, runs) != before or has_new_input:
             yield
 
 
@@ -46,7 +53,11 @@ def _state_of_graders(project: Project) -> object:
     return None
 
 
+def _state_of_inputs() -> dict[str, Stamp]:
+    return {path: stamp_of(path) for path in INPUT_FILES.paths}
+
+
 def _state_of_store(project: Project) -> object:
     with suppress(OSError):
-        return project.store.files()
+        return project.store.files(), project.store.files(answers.FOLDER, answers.SUFFIX)
     return None

@@ -13,6 +13,8 @@ from tracekit.core.files import write_whole
 from tracekit.core.progress import counted
 from tracekit.core.run import Origin
 from tracekit.core.transcript import PLACEHOLDER
+from tracekit.grading.history import scrubbed_histories
+from tracekit.index.cache import Cache
 from tracekit.project.project import Project
 from tracekit.store.layout import Store, StoreFile, writer_of
 from tracekit.store.reader import read_records
@@ -51,10 +53,19 @@ def scrub(project: Project, values: Sequence[str] = (), *, dry_run: bool = False
                 _keep_answers(project, origins_before, secrets)
             deleting.delete_unpublished_files(store)
             # Even if no file changed, the cache may have runs from another branch.
-            deleting.clear_cache(store)
+            _clear_cache(store, secrets)
 
     project.refresh()
     return report
+
+
+def _clear_cache(store: Store, secrets: Secrets) -> None:
+    """Empty the cache, except for the graders' earlier versions. Those can't be made again, so they are scrubbed."""
+    cache = Cache(store.cache)
+    histories = scrubbed_histories(cache, secrets.redact)
+    deleting.clear_cache(store)
+    for name, content in histories.items():
+        cache.put(name, content)
 
 
 def _secrets_with(values: Sequence[str], project: Project) -> Secrets:

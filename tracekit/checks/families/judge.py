@@ -2,13 +2,17 @@
 
 from typing import Any, NamedTuple
 
-from tracekit.checks.answers import Judgements, Question
+from msgspec.structs import replace
+
+from tracekit.checks.answers import Answer, Judgements, Question, answer_key
 from tracekit.checks.kind import WRONG_ANSWER, Context, check, last_response
 from tracekit.checks.shapes import TEXT, choice, mapping_of, mapping_with
+from tracekit.checks.shown import shown_key
 from tracekit.checks.values import InvalidValue, MissingEvidence
 from tracekit.core.keys import digest
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome, Verdict
+from tracekit.transcripts.captions import unexpected_reply
 
 _ARGUMENT = mapping_with(required={"rubric": TEXT}, optional={"labels": mapping_of(choice("pass", "fail"))})
 
@@ -33,19 +37,44 @@ def judge(run: Transcript, rubric: _Rubric) -> Outcome:
     """A model gives the run a passing label."""
     if run.run.incomplete:
         raise MissingEvidence(f"an incomplete run is not sent to the judge: {run.run.incomplete}")
-    key = _question_key(run, rubric)
-    answer = rubric.judgements.answers.get(key)
+    judgements = rubric.judgements
+    question = Question(_question_key(run, rubric), shown_key(run), rubric.text, tuple(rubric.labels), run)
+    answer = _find_answer(question, judgements)
     if answer and answer.label in rubric.labels:
         cited = tuple(position for position in answer.messages if position < len(run.messages))
         reason = f"{answer.label}: {answer.reason} ({answer.model})"
         # The judge saw only what the run shows.
         is_pass = rubric.labels[answer.label] == "pass"
         return Outcome(rubric.labels[answer.label], reason, cited or last_response(run), from_absence=is_pass)
-    if rubric.judgements.open_questions is not None:
-        rubric.judgements.open_questions.append(Question(key, rubric.text, tuple(rubric.labels), run))
+    if judgements.open_questions is not None:
+        judgements.open_questions.append(question)
     if answer:
         return Outcome("error", f"the judge {answer.model} gave no label: {answer.reason}")
-    raise MissingEvidence("the judge hasn't been asked; run `tracekit grade --judge PROVIDER/MODEL`")
+    raise MissingEvidence(
+        f"the judge hasn't been asked; run `tracekit grade --judge {judgements.judge or 'PROVIDER/MODEL'}`"
+    )
+
+
+def _find_answer(question: Question, judgements: Judgements) -> Answer | None:
+    """Find the answer to a question. One that doesn't say what was shown counts, unless that is known to differ."""
+    answer = judgements.answers.get(answer_key(question.key, question.shown))
+    if answer:
+        return answer
+    answer = judgements.answers.get(question.key)
+    if answer is None or _was_shown_otherwise(answer, question.transcript):
+        return None
+    if judgements.completed_answers is not None and answer.label is not None:
+        judgements.completed_answers.append(replace(answer, shown=question.shown))
+    return answer
+
+
+def _was_shown_otherwise(answer: Answer, run: Transcript) -> bool:
+    """Say whether such an answer cites a role's message, or is from before the fact `final_reply` was shown."""
+    conversations = run.detail.conversations
+    cited = [run.messages[position] for position in answer.messages if position < len(run.messages)]
+    if any(conversations[message.conversation].role for message in cited):
+        return True
+    return run.declared_reply is not None and unexpected_reply(run) is not None
 
 
 def _question_key(run: Transcript, rubric: _Rubric) -> str:

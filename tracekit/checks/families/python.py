@@ -5,11 +5,14 @@ import sys
 import traceback
 from collections.abc import Callable
 from contextlib import redirect_stdout
+from copy import deepcopy
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
 
 from tracekit.checks.kind import WRONG_ANSWER, Context, Evidence, Kind, check, last_response
 from tracekit.checks.shapes import JSON, TEXT
 from tracekit.checks.user_code import UserFunction, user_traceback
+from tracekit.checks.user_copies import private_copy
 from tracekit.checks.values import InvalidValue, MissingEvidence
 from tracekit.core.text import clip
 from tracekit.core.transcript import Transcript
@@ -21,7 +24,7 @@ def _bind_function(target: str, context: Context) -> tuple[UserFunction, str]:
     if not file:
         raise InvalidValue(f"expected file.py:function, not {target!r}")
     path = posixpath.normpath(posixpath.join(context.folder, file))
-    return context.code.function(path, name), context.code.digest
+    return context.code.function(path, name), f"{path} {context.code.digest}"
 
 
 @check(TEXT, reads="anything", mode=WRONG_ANSWER, bind=_bind_function)
@@ -34,18 +37,16 @@ def packaged_kind(_name: str, function: Callable[[Transcript, Any], Any]) -> Kin
     """Make a kind from a package's entry point, which is a function of a transcript and the check's argument."""
 
     def call_packaged(run: Transcript, argument: Any) -> Outcome:
-        return _call_user_function(run, lambda transcript: function(transcript, argument))
+        with redirect_stdout(sys.stderr):
+            return _call_user_function(run, lambda transcript: function(transcript, deepcopy(argument)))
 
     call_packaged.__doc__ = function.__doc__
     return Kind(call_packaged, JSON, reads="anything", mode=WRONG_ANSWER)
 
 
 def _call_user_function(run: Transcript, function: UserFunction) -> Outcome:
-    # The function gets its own lists, so that sorting or popping them can't change another check's verdict.
-    copy = run.narrowed(list(run.rounds))
     try:
-        with redirect_stdout(sys.stderr):
-            outcome = _as_outcome(function(copy))
+        outcome = _as_outcome(function(private_copy(run)))
     except AssertionError as failure:
         reason = str(failure) or traceback.extract_tb(failure.__traceback__)[-1].line or "assert failed"
         outcome = Outcome("fail", reason)
@@ -55,11 +56,12 @@ def _call_user_function(run: Transcript, function: UserFunction) -> Outcome:
         outcome = Outcome("error", user_traceback(error))
     # A lone surrogate couldn't be cached or printed.
     reason = outcome.reason.encode(errors="replace").decode()
+    mode = outcome.mode.encode(errors="replace").decode() if outcome.mode and outcome.verdict == "fail" else None
     if outcome.verdict == "error":
         return Outcome("error", reason, outcome.evidence)
     # Only cited evidence shows that the verdict rests on something that is in the run.
     evidence = outcome.evidence or last_response(run)
-    return Outcome(outcome.verdict, reason, evidence, from_absence=not outcome.evidence)
+    return Outcome(outcome.verdict, reason, evidence, from_absence=not outcome.evidence, mode=mode)
 
 
 def _as_outcome(returned: Any) -> Outcome:
@@ -67,16 +69,30 @@ def _as_outcome(returned: Any) -> Outcome:
     verdict = returned
     reason = ""
     evidence: Evidence = ()
+    mode = None
     if isinstance(returned, Outcome):
         verdict = returned.verdict
         reason = returned.reason
         evidence = tuple(map(int, returned.evidence))
+        mode = str(returned.mode) if returned.mode else None
     elif isinstance(returned, tuple) and len(returned) == 2:
         verdict, reason = returned
     if isinstance(verdict, bool):
-        return Outcome("pass" if verdict else "fail", str(reason) or f"it returned {verdict}", evidence)
+        return Outcome("pass" if verdict else "fail", str(reason) or f"it returned {verdict}", evidence, mode=mode)
     for known in WORST_FIRST:
         if isinstance(verdict, str) and verdict == known:
-            return Outcome(known, str(reason) or f"it returned {verdict!r}", evidence)
+            return Outcome(known, str(reason) or f"it returned {verdict!r}", evidence, mode=mode)
     expected = "a bool, a verdict such as 'pass', or either with a reason"
-    return Outcome("error", f"a Python check must return {expected}, not {clip(repr(returned))}")
+    return Outcome("error", f"a Python check must return {expected}, not {_describe(returned)}")
+
+
+def _describe(returned: Any) -> str:
+    """Describe something that is no verdict, with the likely cause."""
+    if returned is None:
+        return "None; is a `return` missing?"
+    if isinstance(returned, CoroutineType):
+        returned.close()  # or else Python warns that it was never awaited
+        return "a coroutine; write it without `async`, and call `asyncio.run` inside"
+    if isinstance(returned, GeneratorType | AsyncGeneratorType):
+        return "a generator; use `return` in place of `yield`, or `all(…)` around the expression"
+    return clip(repr(returned))
