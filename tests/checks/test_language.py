@@ -267,5 +267,5 @@ def test_calls_written_as_text_become_ordinary_calls(tk):
 
 def test_text_with_a_comma_is_not_shown_as_if_it_were_a_list(tk):
     [stored] = tk.add(run(said("A refund of $20.")))
-    tk.grader("scenario: s\nchecks:\n- reply_mentions_all: refund, 20")
+    tk.grader("scenario: s\nchecks:\n- reply_mentions_all: refund, 20\n  as_written: true")
     assert tk.results([stored])[0].checks[0].outcome.reason.startswith('missing ["refund, 20"]')

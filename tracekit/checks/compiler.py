@@ -63,6 +63,7 @@ MODIFIERS = {
     "text": choice("last", "all"),
     "mode": TEXT,
     "contract": FLAG,
+    "as_written": FLAG,
 }
 
 
@@ -94,11 +95,13 @@ class Check(Struct, eq=False, kw_only=True):
     kind: str  # the key that it is written with, such as "calls_tool" or "any"
     definition: Kind | None  # None for a combiner
     argument: Any  # the value of that key, as written
+    source: Any  # its whole mapping, as written
     children: list["Check"]
     name: str | None  # None unless the grader names it
     line: int | None
     mode: str  # its failure mode
     contract: bool  # it, or a check inside it, has `contract: true`
+    as_written: bool  # no slip is looked for in it
     scope: dict[str, Any]  # its `turn`, `agent`, `each` and `text`, where given
     reads: frozenset[Reads]  # all that its leaves look at
     content: str  # a digest; two checks with the same one give the same verdict on any run
@@ -185,14 +188,15 @@ def compile_checks(container: Any, key: Any, context: Context) -> list[Check]:
     checks = []
     for source, line in items:
         try:
-            checks.append(_compile_check(source, line, context))
+            checks.append(compile_check(source, line, context))
         except InvalidValue as invalid:
             invalid.line = invalid.line or line
             raise
     return checks
 
 
-def _compile_check(source: Any, line: int | None, context: Context) -> Check:
+def compile_check(source: Any, line: int | None, context: Context) -> Check:
+    """Compile one check. Raises InvalidValue at its first mistake."""
     key, kind = _identify(source)
     modifiers = read_fixed_keys(MODIFIERS, source)
     if kind:
@@ -204,18 +208,22 @@ def _compile_check(source: Any, line: int | None, context: Context) -> Check:
     if "text" in modifiers and "reply" not in body.reads:
         raise InvalidValue(f"`text` is for reply checks, and {key} is not one", line_of(source, "text"))
     scope = {name: modifiers[name] for name in SCOPE_KEYS if name in modifiers}
+    as_written = modifiers.get("as_written", False)
+    content = f"{body.content} as written" if as_written else body.content
     return Check(
         kind=key,
         definition=kind,
         argument=source[key],
+        source=source,
         children=children,
         name=modifiers.get("name"),
         line=line,
         mode=modifiers.get("mode", body.mode),
         contract=modifiers.get("contract", False) or any(child.contract for child in children),
+        as_written=as_written,
         scope=scope,
         reads=body.reads,
-        content=digest(body.content, repr(scope)),
+        content=digest(content, repr(scope)),
         test=scoped(body.test, scope, body.reads),
     )
 

@@ -1,10 +1,13 @@
 """The values that are read from a grader file, with the lines that they came from."""
 
-from typing import Any
+import re
+from typing import Any, NamedTuple
 
 JSON_WORDS = {"true": True, "false": False, "null": None}
 # Longer numbers are read as floats, since Python refuses to convert very long integers.
 _MAX_INTEGER_CHARS = 99
+_UNAMBIGUOUS_WORDS = {"true": True, "false": False, "~": None, "": None}
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99}|(?=\.[0-9]))(?P<decimals>\.[0-9]+)?(?P<exponent>[eE][-+]?[0-9]{1,2})?")
 
 
 class InvalidValue(Exception):
@@ -20,17 +23,31 @@ class MissingEvidence(Exception):
     """The evidence that a check needs isn't in the run, which makes the check `unknown`."""
 
 
+class Spelling(NamedTuple):
+    """How a scalar was typed, as far as that can give a slip away."""
+
+    style: str = ""  # its quote, or a block's `|` or `>`
+    touches_comma: bool = False  # in a list, there is only a comma between it and the item before
+    comment: str = ""  # what follows it, if that looks more like an id, such as `#W123`, than a comment
+
+    @property
+    def is_block(self) -> bool:
+        return self.style in ("|", ">")
+
+
 class YamlMap(dict[str, Any]):
     """A mapping from a YAML file, with its first line and the line of each key."""
 
     line: int
     lines: dict[str, int]
+    spellings: dict[Any, Spelling]  # by key, where there is anything to say
 
 
 class YamlList(list[Any]):
     """A list from a YAML file, with the line of each item."""
 
     lines: list[int]
+    spellings: dict[Any, Spelling]  # by position, where there is anything to say
 
 
 class RunData(dict[str, Any]):
@@ -48,6 +65,21 @@ class AmbiguousScalar(str):
         if self.lstrip("-").isdigit() and len(self) <= _MAX_INTEGER_CHARS:
             return int(self)
         return float(self)
+
+
+def plain_scalar(text: str) -> Any:
+    """Read an unquoted scalar. It is ambiguous if reading it as a number or a word would lose how it was typed."""
+    if text in _UNAMBIGUOUS_WORDS:
+        return _UNAMBIGUOUS_WORDS[text]
+    if text.lower() in JSON_WORDS:
+        return AmbiguousScalar(text)
+    match = _NUMBER.fullmatch(text)
+    if not match:
+        return text
+    number = float(text) if match["decimals"] or match["exponent"] else int(text)
+    if str(number) == text and not text.endswith(".0"):
+        return number
+    return AmbiguousScalar(text)
 
 
 def line_of(container: Any, key: Any) -> int | None:

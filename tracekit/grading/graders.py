@@ -17,8 +17,9 @@ from tracekit.checks.kind import Context
 from tracekit.checks.readings import under_each_reading
 from tracekit.checks.references import is_reference, validate_reference
 from tracekit.checks.shapes import TEXT, Shape, list_of, mapping_of, read_fixed_keys, refuse_unknown_keys, wrong_value
+from tracekit.checks.slips.meaning import SlipSearch
 from tracekit.checks.user_code import UserCode
-from tracekit.checks.values import InvalidValue, YamlMap, line_of
+from tracekit.checks.values import InvalidValue, YamlMap, line_of, written
 from tracekit.core.errors import FileError
 from tracekit.core.keys import digest
 from tracekit.grading.sources import Sources, is_grader_file
@@ -26,6 +27,7 @@ from tracekit.grading.stimulus import STIMULUS_FIELDS, Stimulus, read_stimulus
 from tracekit.grading.yaml_reader import read_yaml
 
 _PASS_IF_PATTERN = r"^([0-9]{1,6}) */ *([0-9]{1,6})$"
+_WORDS_FOR_NO_GAP = ("", "false", "no", "off", "null", "none")
 
 
 class PassIf(NamedTuple):
@@ -57,11 +59,19 @@ def _read_speaker(value: Any) -> str:
     return entry
 
 
+def _read_known_gap(value: Any) -> str | None:
+    """Read why a grader's failures are excused. Returns None for `false` and the like, which excuse nothing."""
+    if not value or written(value).strip().lower() in _WORDS_FOR_NO_GAP:
+        return None
+    reason: str = TEXT.read(value)
+    return reason
+
+
 # A grader's keys are these fields, these lists of checks, `category`, and the fields of a stimulus.
 GRADER_FIELDS: dict[str, Shape] = {
     "scenario": list_of(TEXT),
     "why": TEXT,
-    "known_gap": TEXT,
+    "known_gap": Shape({"type": ["string", "number", "boolean", "null"]}, _read_known_gap),
     "pass_if": Shape({"type": "string", "pattern": _PASS_IF_PATTERN}, _read_pass_if),
     "phases": mapping_of(CALL),
     "reply_from": list_of(Shape(TEXT.schema, _read_speaker)),
@@ -86,6 +96,7 @@ class Grader(Struct, eq=False):
     pass_if: PassIf | None = None
     phases: dict[str, CallPattern] = {}  # in order, each with the call that begins it
     reply_from: list[str] = []  # who answers the user, in place of the setting of that name
+    slip_searches: dict[Check, SlipSearch] = {}  # for those of its checks and conditions that could hold a slip
 
     @property
     def leaves(self) -> list[Check]:
@@ -166,16 +177,29 @@ def _read_grader(source: Any, path: str, context: Context) -> Grader:
     if "scenario" not in source:
         raise InvalidValue("`scenario` is missing; use '*' for every run")
     fields = read_fixed_keys(GRADER_FIELDS, source)
+    fields["slip_searches"] = {}
     for key in CHECK_LISTS:
-        if source.get(key) is not None:
-            checks = compile_checks(source, key, context)
-            fields[key] = [_under_readings(check, fields.get("reply_from", [])) for check in checks]
+        if source.get(key) is None:
+            continue
+        fields[key] = []
+        for check in compile_checks(source, key, context):
+            search = SlipSearch(check, context, harmless_verdict="fail" if key == "when" else "pass")
+            fields[key].append(_under_readings(_minding_slips(check, search), fields.get("reply_from", [])))
+            if search.has_suspects:
+                fields["slip_searches"][fields[key][-1]] = search
     if "category" in source:
         fields["category"] = _read_category(source)
     stimulus = read_stimulus(source, Path(path).parent)
     if stimulus and any(map(is_glob, fields["scenario"])):
         raise InvalidValue("a grader with a stimulus must name its scenarios, not glob them", source.lines["scenario"])
     return Grader(path, source.line, stimulus=stimulus, **fields)
+
+
+def _minding_slips(check: Check, search: SlipSearch) -> Check:
+    if not search.has_suspects:
+        return check
+    content = digest(check.content, search.content) if search.content else check.content
+    return replace(check, test=search.make_test(), content=content)
 
 
 def _under_readings(check: Check, reply_from: list[str]) -> Check:

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 from yaml import events
 
-from tracekit.checks.values import JSON_WORDS, AmbiguousScalar, InvalidValue, YamlList, YamlMap
+from tracekit.checks.values import InvalidValue, Spelling, YamlList, YamlMap, plain_scalar
 from tracekit.core.errors import FileError
 from tracekit.core.yaml_walk import YamlWalk, line_of_event
 
@@ -23,8 +23,7 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16")
 _NOT_UTF8 = "not UTF-8 text; save it as UTF-8"
 
 _STRING_TAG = "tag:yaml.org,2002:str"
-_UNAMBIGUOUS_WORDS = {"true": True, "false": False, "~": None, "": None}
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99}|(?=\.[0-9]))(?P<decimals>\.[0-9]+)?(?P<exponent>[eE][-+]?[0-9]{1,2})?")
+_ID_AFTER_HASH = re.compile(r" +(#[A-Za-z]{0,3}-?[0-9]+[\w-]*) *$")
 
 _INDENTED_WITH_TAB = re.compile(r"[ -]*\t")
 _LACKS_A_SPACE = re.compile(r"[ -]*[\w$]+:(?!//)\S| *-[A-Za-z]")
@@ -95,6 +94,10 @@ def _is_indentation_error(error: yaml.MarkedYAMLError, line: str) -> bool:
 class _Reader(YamlWalk):
     """A walk that builds `YamlMap`s, `YamlList`s and scalars as they were typed. It raises InvalidValue."""
 
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._lines = text.splitlines()
+
     def documents(self) -> list[Any]:
         return [self.value(event) for event in self.events if isinstance(event, events.NodeEvent)]
 
@@ -107,7 +110,7 @@ class _Reader(YamlWalk):
             )
         if isinstance(event, events.ScalarEvent):
             is_text = event.style or tag  # it is quoted, a block, or tagged as a string
-            return event.value if is_text else _plain_scalar(event.value)
+            return event.value if is_text else plain_scalar(event.value)
         if isinstance(event, events.MappingStartEvent):
             return self._build_map(line, depth)
         return self._build_list(depth)
@@ -124,7 +127,11 @@ class _Reader(YamlWalk):
     def _build_list(self, depth: int) -> YamlList:
         items = YamlList()
         items.lines = []
+        items.spellings = {}
+        previous = None
         for event in self.children():
+            self._note_spelling(items, len(items), event, previous)
+            previous = event
             items.lines.append(line_of_event(event))
             items.append(self.value(event, depth + 1))
         return items
@@ -133,6 +140,7 @@ class _Reader(YamlWalk):
         mapping = YamlMap()
         mapping.line = line
         mapping.lines = {}
+        mapping.spellings = {}
         merged = []
         children = self.children()  # keys and values by turns
         for key_event in children:
@@ -140,7 +148,9 @@ class _Reader(YamlWalk):
             if not isinstance(key_event, events.ScalarEvent):
                 raise InvalidValue("a key must be text; put text that starts with a bracket in quotes", key_line)
             key = key_event.value
-            value = self.value(next(children), depth + 1)
+            value_event = next(children)
+            self._note_spelling(mapping, key, value_event)
+            value = self.value(value_event, depth + 1)
             if key == "<<" and not key_event.style:
                 merged += value if isinstance(value, list) else [value]
             elif key in mapping:
@@ -152,6 +162,23 @@ class _Reader(YamlWalk):
             _merge(mapping, other)
         return mapping
 
+    def _note_spelling(
+        self, container: YamlMap | YamlList, key: str | int, event: events.Event, previous: events.Event | None = None
+    ) -> None:
+        """Keep how a scalar was typed. `previous` is the item before it in a list."""
+        if not isinstance(event, events.ScalarEvent) or not event.start_mark or not event.end_mark:
+            return
+        if event.style:
+            container.spellings[key] = Spelling(style=event.style)
+            return
+        touches_comma = False
+        if isinstance(previous, events.ScalarEvent) and not previous.style and previous.end_mark:
+            touches_comma = event.start_mark.index == previous.end_mark.index + 1
+        end = event.end_mark
+        comment = _ID_AFTER_HASH.match(self._lines[end.line], end.column) if end.line < len(self._lines) else None
+        if touches_comma or comment:
+            container.spellings[key] = Spelling(touches_comma=touches_comma, comment=comment[1] if comment else "")
+
 
 def _merge(mapping: YamlMap, other: Any) -> None:
     """Add the keys of `other` that the mapping lacks, as `<<` asks."""
@@ -161,18 +188,5 @@ def _merge(mapping: YamlMap, other: Any) -> None:
         if key not in mapping:
             mapping[key] = value
             mapping.lines[key] = other.lines[key]
-
-
-def _plain_scalar(text: str) -> Any:
-    """Read an unquoted scalar. It is ambiguous if reading it as a number or a word would lose how it was typed."""
-    if text in _UNAMBIGUOUS_WORDS:
-        return _UNAMBIGUOUS_WORDS[text]
-    if text.lower() in JSON_WORDS:
-        return AmbiguousScalar(text)
-    match = _NUMBER.fullmatch(text)
-    if not match:
-        return text
-    number = float(text) if match["decimals"] or match["exponent"] else int(text)
-    if str(number) == text and not text.endswith(".0"):
-        return number
-    return AmbiguousScalar(text)
+            if key in other.spellings:
+                mapping.spellings[key] = other.spellings[key]

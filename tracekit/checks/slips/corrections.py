@@ -1,0 +1,148 @@
+"""A correction is a new value for one spot in a check, and a suspect is something that may offer one."""
+
+import copy
+import json
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from tracekit.checks.values import AmbiguousScalar, Spelling, YamlList, YamlMap, line_of, written
+from tracekit.core.text import clip, printable
+from tracekit.core.transcript import Transcript
+
+Keys = tuple[str | int, ...]
+RunTest = Callable[[Transcript], bool]
+
+_NEEDS_NO_QUOTES = re.compile(r"[^\W\d][\w.*/-]*(?: [\w.*/-]+)*|\$\w+")
+_MAX_VALUE_SHOWN = 80
+
+
+class Spot(NamedTuple):
+    """A value in a check, with where and how it is written."""
+
+    value: Any
+    keys: Keys  # the way to it from the check's mapping
+    line: int | None
+    spelling: Spelling = Spelling()
+
+    def child(self, key: str | int) -> "Spot":
+        container = self.value
+        if not isinstance(container, YamlMap | YamlList):
+            return Spot(container[key], (*self.keys, key), self.line)
+        line = line_of(container, key)
+        return Spot(self.value[key], (*self.keys, key), line, container.spellings.get(key, Spelling()))
+
+    def items(self) -> list["Spot"]:
+        """Return a list's items. Any other value counts as a list of itself."""
+        if isinstance(self.value, list):
+            return [self.child(position) for position in range(len(self.value))]
+        return [self]
+
+    def field(self, *names: str) -> "Spot | None":
+        """Return the first of these keys that the value has, if it is a mapping."""
+        for name in names:
+            if isinstance(self.value, dict) and name in self.value:
+                return self.child(name)
+        return None
+
+
+class Correction(NamedTuple):
+    """What was likely meant at one spot in a check."""
+
+    keys: Keys  # the way from the check's mapping to the value that it replaces
+    value: Any
+    line: int | None
+    problem: str
+    text: str  # the part that changes, as YAML
+    # The agent may as well be at fault as the grader. Such a correction casts doubt on a pass, and excuses no failure.
+    is_tentative: bool = False
+    # Says whether a run has the very thing that was written, which shows that it was meant.
+    is_refuted_by: RunTest | None = None
+    name: str | None = None  # the misspelt name, where that is the slip
+
+    @property
+    def identity(self) -> tuple[Keys, str]:
+        return self.keys, repr(self.value)
+
+    @property
+    def advice(self) -> str:
+        """The problem and the two ways to settle it, on one line."""
+        return printable(f"{self.problem}; write `{self.text}`, or add `as_written: true`")
+
+
+class Suspect(Protocol):
+    """A part of a check that may hold a slip."""
+
+    def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
+        """Return the corrections that a run bears out. Unless `thorough`, those that can't matter may be left out."""
+
+
+class EvidentSlip(NamedTuple):
+    """A slip that shows in the grader's text alone."""
+
+    correction: Correction
+
+    def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
+        is_refuted_by = self.correction.is_refuted_by
+        return () if is_refuted_by and is_refuted_by(run) else (self.correction,)
+
+
+def new_value(spot: Spot, value: Any, problem: str) -> Correction:
+    """Make the correction that replaces a value."""
+    key = spot.keys[-1]
+    text = as_yaml(value) if isinstance(key, int) else _entry(key, value)
+    return Correction(spot.keys, value, spot.line, problem, text)
+
+
+def new_entry(mapping: Spot, old_keys: list[str], key: str, value: Any, problem: str) -> Correction:
+    """Make the correction that replaces some of a mapping's entries with one."""
+    first = mapping.child(old_keys[0])
+    corrected = YamlMap()
+    corrected.line = mapping.line or 1
+    corrected.lines = {}
+    corrected.spellings = {}
+    for old_key in mapping.value:
+        if old_key in old_keys[1:]:
+            continue
+        old = mapping.child(old_key)
+        new_key, item = (key, value) if old_key == old_keys[0] else (old_key, old.value)
+        corrected[new_key] = item
+        corrected.lines[new_key] = old.line or 1
+        if item is old.value:
+            corrected.spellings[new_key] = old.spelling
+    return Correction(mapping.keys, corrected, first.line, problem, _entry(key, value))
+
+
+def with_value(source: Any, keys: Keys, value: Any) -> Any:
+    """Return a copy of a check's source that has another value at these keys."""
+    if not keys:
+        return value
+    changed = copy.copy(source)
+    changed[keys[0]] = with_value(source[keys[0]], keys[1:], value)
+    if len(keys) == 1 and isinstance(changed, YamlMap | YamlList):
+        changed.spellings = {key: spelling for key, spelling in source.spellings.items() if key != keys[0]}
+    return changed
+
+
+def as_yaml(value: Any) -> str:
+    """Write a value on one line, so that a grader file reads it back as it is."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(_entry(key, item) for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(as_yaml, value)) + "]"
+    if not isinstance(value, str) or isinstance(value, AmbiguousScalar):
+        return written(value)
+    if not value.isprintable():
+        return json.dumps(value, ensure_ascii=False)
+    if _NEEDS_NO_QUOTES.fullmatch(value) and value.lower() not in ("true", "false", "null"):
+        return value
+    return "'" + value.replace("'", "''") + "'"
+
+
+def shown(value: Any) -> str:
+    """Quote a value for the description of a problem."""
+    return f"`{clip(written(value), _MAX_VALUE_SHOWN)}`"
+
+
+def _entry(key: str, value: Any) -> str:
+    return f"{as_yaml(key)}: {as_yaml(value)}"

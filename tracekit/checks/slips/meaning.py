@@ -1,0 +1,147 @@
+"""A check is evaluated as it is written and as it was likely meant. If the two disagree, its verdict is `unknown`."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from tracekit.checks.compiler import Check, compile_check
+from tracekit.checks.kind import Context
+from tracekit.checks.logic import Test
+from tracekit.checks.matchers import is_negated
+from tracekit.checks.slips.corrections import Correction, EvidentSlip, Spot, Suspect, with_value
+from tracekit.checks.slips.suspects import find_suspects
+from tracekit.checks.values import InvalidValue
+from tracekit.core.text import clip
+from tracekit.core.transcript import Transcript
+from tracekit.core.verdicts import Outcome, Verdict
+
+_MAX_CORRECTIONS = 20
+_MAX_REASON_LENGTH = 160
+_WOULD = {"pass": "passes", "fail": "fails", "unknown": "is unknown", "error": "breaks"}
+# When one of these has this verdict, what it describes was found in the run, and so was spelt rightly.
+_VERDICT_WHEN_FOUND = {"calls_tool": "pass", "tool_args": "pass", "calls_tool_any": "pass", "fact": "pass"}
+
+
+class _Version:
+    """A check as it is written, or after some corrections."""
+
+    def __init__(self, check: Check, context: Context) -> None:
+        self.check = check
+        self.suspects = list(find_suspects(check, Spot(check.source, (), check.line)))
+        self._context = context
+        self._corrected: dict[object, _Version | None] = {}
+
+    def corrected(self, correction: Correction) -> "_Version | None":
+        """Return the check with one more correction, or None if that wouldn't load."""
+        identity = correction.identity
+        if identity not in self._corrected:
+            source = with_value(self.check.source, correction.keys, correction.value)
+            try:
+                check = compile_check(source, self.check.line, self._context)
+                self._corrected[identity] = _Version(check, self._context)
+            except InvalidValue:
+                self._corrected[identity] = None
+        return self._corrected[identity]
+
+
+class _Meaning(NamedTuple):
+    """What a check likely means, and the corrections that lead there."""
+
+    check: Check
+    corrections: list[Correction]
+
+
+class SlipSearch:
+    """The search for slips in one item of a grader's `checks`, `when` or `given`."""
+
+    def __init__(self, check: Check, context: Context, harmless_verdict: Verdict) -> None:
+        """`harmless_verdict` is the one that raises no alarm: a pass, or for `when`, the failure that skips the run."""
+        self.check = check
+        self._written = _Version(check, context)
+        self._harmless_verdict = harmless_verdict
+
+    @property
+    def has_suspects(self) -> bool:
+        return bool(self._written.suspects)
+
+    @property
+    def content(self) -> str:
+        """What the verdicts depend on beyond the check's own content, such as its quotes. It is mostly empty."""
+        evident = [suspect.correction for suspect in self._written.suspects if isinstance(suspect, EvidentSlip)]
+        role = "" if self._harmless_verdict == "pass" else self._harmless_verdict
+        return role + "".join(correction.text for correction in evident)
+
+    def make_test(self) -> Test:
+        """Make the check's test, which is `unknown` on the runs where a slip would change the verdict."""
+        check = self.check
+        test_as_written = check.test
+        searches = [suspect.corrections for suspect in self._written.suspects]
+        is_plain = not self.content and not is_negated(check.argument)
+        sure_verdict = _VERDICT_WHEN_FOUND.get(check.kind) if is_plain else None
+
+        # This is on the hot path of a re-grade, so it leaves as early as it can.
+        def test(run: Transcript) -> Outcome:
+            outcome = test_as_written(run)
+            if outcome.verdict != sure_verdict:
+                for search in searches:
+                    if search(run, False):
+                        return self._with_doubt(outcome, run)[0]
+            return outcome
+
+        return test
+
+    def corrections_on(self, run: Transcript | None) -> list[Correction]:
+        """Return the corrections that a run bears out, even if they leave its verdict as it is.
+
+        Without a run, these are the ones that show in the check's text.
+        """
+        if run is None:
+            return self._follow(_evident_corrections).corrections
+        firm = self._likely_meaning(run, thorough=True, may_be_tentative=False).corrections
+        _, deciding = self._with_doubt(self.check.test(run), run)
+        return [*firm, *deciding]
+
+    def _with_doubt(self, outcome: Outcome, run: Transcript) -> tuple[Outcome, list[Correction]]:
+        """Return the outcome to report, with the corrections that made it `unknown`."""
+        if outcome.verdict == "error":
+            return outcome, []
+        meaning = self._likely_meaning(run, thorough=False, may_be_tentative=outcome.verdict == self._harmless_verdict)
+        if not meaning.corrections:
+            return outcome, []
+        meant = meaning.check.test(run)
+        if meant.verdict in (outcome.verdict, "error"):
+            return outcome, []
+        lines = [f"likely slip: {correction.advice}" for correction in meaning.corrections]
+        lines += [_alternative("as written", outcome), _alternative("as corrected", meant)]
+        evidence = tuple(dict.fromkeys([*meant.evidence, *outcome.evidence]))
+        return Outcome("unknown", "\n".join(lines), evidence), meaning.corrections
+
+    def _likely_meaning(self, run: Transcript, *, thorough: bool, may_be_tentative: bool) -> _Meaning:
+        def corrections_of(suspect: Suspect) -> Iterable[Correction]:
+            corrections = suspect.corrections(run, thorough)
+            return [correction for correction in corrections if may_be_tentative or not correction.is_tentative]
+
+        return self._follow(corrections_of)
+
+    def _follow(self, corrections_of: Callable[[Suspect], Iterable[Correction]]) -> _Meaning:
+        """Make one correction at a time, since one may uncover the next: a tool's name, and then its argument's."""
+        version = self._written
+        made: dict[Any, Correction] = {}
+        while len(made) < _MAX_CORRECTIONS:
+            offered = (correction for suspect in version.suspects for correction in corrections_of(suspect))
+            for correction in offered:
+                corrected = None if correction.identity in made else version.corrected(correction)
+                if corrected:
+                    made[correction.identity] = correction
+                    version = corrected
+                    break
+            else:
+                break
+        return _Meaning(version.check, list(made.values()))
+
+
+def _evident_corrections(suspect: Suspect) -> list[Correction]:
+    return [suspect.correction] if isinstance(suspect, EvidentSlip) else []
+
+
+def _alternative(lead: str, outcome: Outcome) -> str:
+    return f"{lead}, it {_WOULD[outcome.verdict]} ({clip(outcome.reason, _MAX_REASON_LENGTH)})"

@@ -1,0 +1,96 @@
+"""The slips in a list of mentions: no brackets, a split number, or a pattern or a glob in place of plain text."""
+
+import re
+from collections.abc import Iterator
+
+from tracekit.checks.references import is_reference
+from tracekit.checks.slips import yaml_traps
+from tracekit.checks.slips.corrections import Correction, EvidentSlip, Spot, Suspect, new_value, shown
+from tracekit.checks.slips.pattern_slips import (
+    Texts,
+    glob_as_pattern,
+    looks_like_a_pattern,
+    pattern_suspects,
+    without_delimiters,
+)
+from tracekit.core.transcript import Transcript
+
+# A comma between digits groups them, and one before a year is part of a date.
+_SEPARATOR = re.compile(r"(?<!\d),\s*|,(?!\d{3}|\d\d?\b| \d{4}\b)\s*")
+_LOWER_CASE_WORD = re.compile(r"[a-z\d][\w'’-]*")
+_QUOTED_LIST = re.compile(r"\[([^\[\]]+,[^\[\]]+)\]")
+# A star that is beside a word, and is neither Markdown's emphasis nor arithmetic.
+_GLOB = re.compile(r"[^*]*[^\W\d][-_ ]?\*|[^*]*[^\W\d]{2}\*[^\W\d]{2}[^*]*")
+
+
+def mention_suspects(spot: Spot, texts: Texts) -> Iterator[Suspect]:
+    """List the suspects in a mention, or in a list of them."""
+    if isinstance(spot.value, list):
+        yield from map(EvidentSlip, yaml_traps.split_numbers(spot))
+    for item in spot.items():
+        if isinstance(item.value, dict):
+            yield from _operator_suspects(item, texts)
+        elif isinstance(item.value, str):
+            for correction in _text_corrections(item, has_brackets=item is not spot):
+                yield EvidentSlip(_unless_mentioned(correction, item.value, texts))
+
+
+def pattern_meant_by(spot: Spot) -> tuple[str, str] | None:
+    """Return the pattern that a mention likely stands for, and the problem. Returns None if it is plain text."""
+    text = yaml_traps.with_backslashes(spot) or spot.value
+    inside = without_delimiters(text)
+    if inside and not text.endswith("/"):
+        text = inside
+    elif _GLOB.fullmatch(text) and not looks_like_a_pattern(text) and not text.endswith(" *"):
+        return glob_as_pattern(text), f"{shown(text)} is looked for as plain text, and not as a glob"
+    elif not looks_like_a_pattern(text) or re.match(r"[A-Za-z]:\\|<\|", text):
+        return None
+    return text, f"{shown(text)} is looked for as plain text, and not as a pattern"
+
+
+def _operator_suspects(spot: Spot, texts: Texts) -> Iterator[Suspect]:
+    if is_reference(spot.value):
+        return
+    for operator in spot.value:
+        if operator == "$matches":
+            yield from pattern_suspects(spot.child(operator), texts)
+        else:
+            yield from mention_suspects(spot.child(operator), texts)
+
+
+def _text_corrections(spot: Spot, has_brackets: bool) -> Iterator[Correction]:
+    meant = pattern_meant_by(spot)
+    if meant:
+        pattern, problem = meant
+        yield new_value(spot, {"$matches": pattern.rstrip("\n")}, problem)
+        return
+    items = [] if has_brackets else _items_of(spot)
+    if len(items) > 1:
+        yield new_value(spot, items, f"without brackets, {shown(spot.value.strip())} is one text and not a list")
+    yield from yaml_traps.text_traps(spot)
+
+
+def _items_of(spot: Spot) -> list[str]:
+    """Split a text that may have been meant as a list. Quotes around a phrase show that it wasn't."""
+    text = spot.value.strip()
+    if spot.spelling.style == "|" and "\n" in text:
+        lines = text.splitlines()
+        is_a_list = all(line.startswith("- ") for line in lines)
+        return [line.removeprefix("- ") for line in lines] if is_a_list else []
+    in_brackets = _QUOTED_LIST.fullmatch(text)
+    items = [item.strip() for item in _SEPARATOR.split(in_brackets[1] if in_brackets else text) if item.strip()]
+    if spot.spelling.style and not all(map(_LOWER_CASE_WORD.fullmatch, items)):
+        return []
+    return items
+
+
+def _unless_mentioned(correction: Correction, text: str, texts: Texts) -> Correction:
+    """Let a run that has the text as it is written refute a correction that would find more."""
+    if isinstance(correction.value, str) and text in correction.value:
+        return correction
+    folded = text.casefold()
+
+    def has_the_text(run: Transcript) -> bool:
+        return any(folded in candidate.casefold() for candidate in texts(run))
+
+    return correction._replace(is_refuted_by=has_the_text)

@@ -1,0 +1,199 @@
+"""The slips in a pattern: it matches everything or nothing, or was meant as plain text, a glob or a list."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from tracekit.checks.patterns import Pattern, PatternTimeout
+from tracekit.checks.slips import yaml_traps
+from tracekit.checks.slips.corrections import Correction, EvidentSlip, RunTest, Spot, Suspect, new_value, shown
+from tracekit.checks.values import InvalidValue
+from tracekit.core.transcript import Transcript
+
+# Gives the texts of a run that a pattern or a mention is looked for in.
+Texts = Callable[[Transcript], list[str]]
+
+# An escape, a set, the opening of a group, or one character.
+_TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|\[:\w+:\]|[^\]\\])*\]|\((?:\?(?:<?[=!]|P?<\w+>|[a-zA-Z-]*:))?|.", re.DOTALL)
+_SPECIAL = re.compile(r"[\\.^$*+?()\[\]{}|]")
+_SIGNS_OF_A_PATTERN = re.compile(r"\\[bdswBDSW.$]|\.[*+]|\(\?[:=!i]|\w\|\w|^\^\w|\[(?:a-z|A-Z|0-9)|\)[?+]")
+_BETWEEN_SLASHES = re.compile(r"/((?:\\.|[^/\\])+)/([gimsu]{0,4})", re.DOTALL)
+_PYTHON_STRING = re.compile(r"""r(["'])(.+)\1""")
+_FOLDERS = ("api", "bin", "dev", "etc", "home", "lib", "opt", "proc", "root", "src", "sys", "tmp", "usr", "var")
+_WORDS_WITH_COMMAS = re.compile(r"[a-z][\w'-]*(?:, [a-z][\w'-]*)+")
+_GLOB = re.compile(r"[^\\.^$+?()\[\]{}|]*\*[^\\.^$+?()\[\]{}|]*")
+_SYNTAX_BEYOND_PROSE = re.compile(r"[\\|^]|\(\?|\.[*+]|\)[?*+]|\][?*+{]")
+_TEXT_THAT_NOBODY_MEANS = "\ue000\ue001"
+
+
+def looks_like_a_pattern(text: str) -> bool:
+    return bool(_SIGNS_OF_A_PATTERN.search(text)) and compiled(text) is not None
+
+
+def compiled(source: str) -> Pattern | None:
+    """Compile a pattern. Returns None if it isn't valid."""
+    try:
+        return Pattern(source)
+    except InvalidValue:
+        return None
+
+
+def is_found(pattern: Pattern | None, texts: Iterable[str]) -> bool:
+    try:
+        return pattern is not None and any(map(pattern.search, texts))
+    except PatternTimeout:
+        return False
+
+
+def escaped(text: str) -> str:
+    """Make the pattern for a plain text. `re.escape` would escape spaces and dashes too, which is hard to read."""
+    return _SPECIAL.sub(r"\\\g<0>", text)
+
+
+def glob_as_pattern(glob: str) -> str:
+    return ".*".join(map(escaped, glob.split("*")))
+
+
+def without_delimiters(text: str) -> str | None:
+    """Return the pattern inside `/x/i` or `r"x"`. Returns None for any other text, and for a folder's path."""
+    python = _PYTHON_STRING.fullmatch(text)
+    if python:
+        return python[2]
+    slashes = _BETWEEN_SLASHES.fullmatch(text)
+    if not slashes or (not slashes[2] and slashes[1].lower() in _FOLDERS):
+        return None
+    return f"(?m){slashes[1]}" if "m" in slashes[2] else slashes[1]
+
+
+def pattern_suspects(spot: Spot, texts: Texts, *, is_for_a_value: bool = False) -> Iterator[Suspect]:
+    """List the suspects in a pattern. One for a value may well be a path, or match any value that is there."""
+    source = spot.value
+    if not isinstance(source, str):
+        return
+    if spot.spelling.is_block:
+        # Each line of a block is most likely one alternative, or a part of one.
+        one_line = re.sub(r"\s*(?<!\\)\|\s*", "|", source.rstrip("\n"))
+        if one_line != source and "(?x" not in source:
+            yield EvidentSlip(new_value(spot, one_line, "a block keeps its line breaks, which have to match too"))
+    else:
+        yield from map(EvidentSlip, yaml_traps.text_traps(spot))
+    if "(?x" in source or not (_SPECIAL.search(source) or "," in source or "/" in source or '"' in source):
+        return
+
+    def matches_as_written(run: Transcript) -> bool:
+        return is_found(compiled(source), texts(run))
+
+    for meant, problem in _too_broad(source, is_for_a_value):
+        yield EvidentSlip(new_value(spot, meant, problem))
+    for meant, problem in _too_narrow(spot, is_for_a_value):
+        yield EvidentSlip(new_value(spot, meant, problem)._replace(is_refuted_by=matches_as_written))
+    is_prose = not _SYNTAX_BEYOND_PROSE.search(source) and re.search(r"[(+*?\[]", source)
+    if is_prose and not is_found(compiled(source), [source]):
+        problem = f"as a pattern, {shown(source)} doesn't match that very text"
+        correction = new_value(spot, escaped(source), problem)
+        yield _MeantLiterally(correction, source.casefold(), texts, matches_as_written)
+
+
+class _MeantLiterally(NamedTuple):
+    """A pattern such as `f(x)`, which is a slip on a run that has that very text."""
+
+    correction: Correction
+    folded_text: str
+    texts: Texts
+    matches_as_written: RunTest
+
+    def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
+        has_the_text = any(self.folded_text in text.casefold() for text in self.texts(run))
+        return [self.correction] if has_the_text and not self.matches_as_written(run) else []
+
+
+def _too_broad(source: str, is_for_a_value: bool) -> Iterator[tuple[str, str]]:
+    """Yield what was meant, and the problem, for a pattern that matches far more than it seems to."""
+    tokens = _TOKEN.findall(source)
+    if _matches_everything(source):
+        repairs = [_without_empty_alternatives(tokens)]
+        if not is_for_a_value:
+            repairs.append(_with_nothing_optional(tokens))
+        for meant in repairs:
+            if meant and compiled(meant) and not _matches_everything(meant):
+                yield meant, f"the pattern {shown(source)} matches every text, even an empty one"
+                break
+    for position, token in enumerate(tokens):
+        is_repeated = tokens[position + 1 : position + 2] in (["+"], ["*"], ["{"])
+        meant_token = None if is_repeated else _set_as_meant(token)
+        if meant_token:
+            meant = "".join([*tokens[:position], meant_token, *tokens[position + 1 :]])
+            yield meant, f"in a pattern, {shown(token)} matches any one of those characters"
+
+
+def _matches_everything(source: str) -> bool:
+    if re.search(r"\(\?<?[=!]", source):
+        return False
+    pattern = compiled(source)
+    if not is_found(pattern, [""]) or not is_found(pattern, [_TEXT_THAT_NOBODY_MEANS]):
+        return False
+    # Between anchors, as in `^[^!]*$`, a pattern that matches those two can still fail.
+    return not ("^" in source and source.endswith(("$", r"\Z")))
+
+
+def _without_empty_alternatives(tokens: list[str]) -> str:
+    kept: list[str] = []
+    for token, following in zip(tokens, [*tokens[1:], ")"], strict=True):
+        follows_nothing = not kept or kept[-1].startswith("(")
+        if token != "|" or not (follows_nothing or following in ("|", ")")):
+            kept.append(token)
+    return "".join(kept)
+
+
+def _with_nothing_optional(tokens: list[str]) -> str:
+    replacements = {"*": "+", "?": ""}
+    return "".join(replacements.get(token, token) for token in tokens)
+
+
+def _set_as_meant(token: str) -> str | None:
+    """Return what a set such as `[DONE]` or `[yes|no]` stands for. Returns None for a real set, such as `[ABCD]`."""
+    if not token.startswith("["):
+        return None
+    inside = token[1:-1]
+    if re.fullmatch(r"\w{2,}(?:\|\w{2,})+", inside):
+        return f"({inside})"
+    if not re.fullmatch(r"[A-Za-z]{2,}(?:[ _:]+\w+)*", inside):
+        return None
+    letters = inside.lower()
+    lists_both_cases = set(inside) == set(inside.swapcase())
+    has_vowels_and_consonants = re.search("[aeiou]", letters) and re.search("[^aeiouy]", letters)
+    is_a_word = has_vowels_and_consonants and list(letters) != sorted(letters) and not lists_both_cases
+    if not is_a_word or (len(letters) == 2 and letters != "ok") or set(letters) in (set("nsew"), set("acgt")):
+        return None
+    return escaped(token)
+
+
+def _too_narrow(spot: Spot, is_for_a_value: bool) -> Iterator[tuple[str, str]]:
+    """Yield what was meant, and the problem, for a pattern that is unlikely ever to match."""
+    source = spot.value
+    inside = without_delimiters(source)
+    may_be_a_path = is_for_a_value and source.endswith("/") and not looks_like_a_pattern(inside or "")
+    if inside and not may_be_a_path:
+        yield inside, f"a pattern needs nothing around it, so all of {shown(source)} has to match"
+
+    tokens = _TOKEN.findall(source)
+    meant = "".join(
+        "\\" + token if _is_stray_anchor(tokens, position) else token for position, token in enumerate(tokens)
+    )
+    if meant != source:
+        yield meant, f"in a pattern, `$` is the end of the text and `^` its start, so {shown(source)} can't match"
+
+    if _WORDS_WITH_COMMAS.fullmatch(source) and not spot.spelling.style:
+        yield source.replace(", ", "|"), f"{shown(source)} is one pattern, with the comma in it"
+    if _GLOB.fullmatch(source):
+        yield glob_as_pattern(source), f"{shown(source)} is a pattern, in which `*` repeats the character before it"
+
+
+def _is_stray_anchor(tokens: list[str], position: int) -> bool:
+    """Say whether a token is a `$` before a character, or a `^` after one."""
+    if tokens[position] == "$":
+        following = "".join(tokens[position + 1 :])
+        return bool(re.match(r"\(?(?:\?:)?(?:[\w.]|\\d|\[(?:\d|\\d))|(?: \??|\\s[*?]?)(?:\d|\\d)", following))
+    if tokens[position] == "^" and position:
+        return tokens[position - 1].isalnum() or tokens[position - 1] == r"\d"
+    return False

@@ -1,0 +1,156 @@
+"""The places in each kind of check that could hold a slip."""
+
+from collections.abc import Collection, Iterator
+from functools import partial
+from typing import Any
+
+from tracekit.checks.calls import TOOLS, NameFilter, tool_names_in
+from tracekit.checks.compiler import Check
+from tracekit.checks.matchers import ResultText, is_operator
+from tracekit.checks.references import is_reference
+from tracekit.checks.shapes import Deferred
+from tracekit.checks.slips import yaml_traps
+from tracekit.checks.slips.corrections import EvidentSlip, Spot, Suspect
+from tracekit.checks.slips.fact_slips import fact_suspects, reference_suspects
+from tracekit.checks.slips.mention_slips import mention_suspects
+from tracekit.checks.slips.pattern_slips import pattern_suspects
+from tracekit.checks.slips.schema_slips import schema_corrections
+from tracekit.checks.slips.tool_schemas import offered_schemas
+from tracekit.checks.slips.tool_slips import argument_name_suspects, tool_suspects
+from tracekit.checks.slips.value_slips import Subject, value_suspects
+from tracekit.core.transcript import Transcript
+
+
+def find_suspects(check: Check, spot: Spot) -> Iterator[Suspect]:
+    """List the suspects in a check and in those under it. `spot` is the check's mapping."""
+    if check.as_written:
+        return
+    argument = spot.child(check.kind)
+    if check.children:
+        for child, child_spot in zip(check.children, argument.items(), strict=True):
+            yield from find_suspects(child, child_spot)
+        return
+    yield from reference_suspects(argument)
+    yield from _result_patterns(argument)
+    if not is_reference(argument.value):
+        yield from _argument_suspects(check.kind, argument)
+
+
+def _argument_suspects(kind: str, spot: Spot) -> Iterator[Suspect]:
+    match kind:
+        case "calls_tool" | "tool_args" | "calls_tool_any" | "does_not_call" | "does_not_call_with" | "calls_in_order":
+            yield from _call_suspects(spot)
+        case "calls_match":
+            yield from _call_suspects(spot.field("expected"))
+            # `only` also decides which of the expected calls count.
+            yield from _call_suspects(spot.field("only"), is_one=True, hints=tool_names_in(spot.value["expected"]))
+        case "waits_for":
+            yield from _call_suspects(spot.field("call"), is_one=True)
+            yield from _call_suspects(spot.field("after"))
+        case "only_tools" if spot.value != "offered":
+            yield from tool_suspects(spot)
+        case "args_grounded":
+            yield from argument_name_suspects(spot)
+        case "reply_matches" | "reply_not_matches":
+            yield from pattern_suspects(spot, _said)
+        case "tool_result_matches" | "tool_result_not_matches":
+            yield from pattern_suspects(spot, _all_results)
+        case "user_matches":
+            yield from pattern_suspects(spot, _shown)
+        case "reply_mentions_any" | "reply_mentions_all" | "reply_mentions_none":
+            yield from mention_suspects(spot, _said)
+        case "prompt_contains" | "prompt_not_contains":
+            yield from mention_suspects(spot, _shown)
+        case "prompt_occurrences" if isinstance(spot.value["text"], str):
+            yield from map(EvidentSlip, yaml_traps.text_traps(spot.child("text")))
+        case "final_status":
+            for status in spot.items():
+                yield from value_suspects(status, Subject("status", _statuses))
+        case "reply_json":
+            yield from map(EvidentSlip, schema_corrections(spot))
+        case "fact":
+            yield from fact_suspects(spot)
+
+
+def _call_suspects(spot: Spot | None, *, is_one: bool = False, hints: Collection[str] = ()) -> Iterator[Suspect]:
+    """List the suspects in a call pattern, or in a list of them."""
+    if spot is None:
+        return
+    yield from tool_suspects(spot, is_a_call=is_one, hints=hints)
+    for call in spot.items():
+        if not isinstance(call.value, dict) or is_reference(call.value):
+            continue
+        if is_operator(call.value):
+            yield from _name_patterns(call)
+            continue
+        tool = call.field("tool", "name")
+        if tool:
+            yield from tool_suspects(tool, hints=hints)
+            yield from _name_patterns(tool)
+        tools = _read_tools(tool)
+        args = call.field("args", "arguments")
+        if args and isinstance(args.value, dict):
+            subject = Subject("argument", partial(_arguments, tools), partial(offered_schemas, names=tools))
+            yield from value_suspects(args, subject)
+        result = call.field("result")
+        if result:
+            yield from value_suspects(result, Subject("field", partial(_results, tools)))
+
+
+def _name_patterns(spot: Spot) -> Iterator[Suspect]:
+    for item in spot.items():
+        pattern = item.field("$matches")
+        if pattern:
+            yield from pattern_suspects(pattern, _tools_called, is_for_a_value=True)
+
+
+def _result_patterns(spot: Spot) -> Iterator[Suspect]:
+    """List the suspects in the patterns of the `$result`s anywhere in a value."""
+    if isinstance(spot.value, list):
+        for item in spot.items():
+            yield from _result_patterns(item)
+    elif isinstance(spot.value, dict):
+        for key, value in spot.value.items():
+            if key == "$result":
+                yield from pattern_suspects(spot.child(key), _all_results, is_for_a_value=True)
+            elif isinstance(value, dict | list):
+                yield from _result_patterns(spot.child(key))
+
+
+def _read_tools(spot: Spot | None) -> NameFilter:
+    """Read the tools of a call pattern. Where the run supplies them, any tool may be meant."""
+    if spot is None or is_reference(spot.value):
+        return NameFilter(["*"])
+    try:
+        tools: NameFilter = TOOLS.read(spot.value)
+    except Deferred:
+        return NameFilter(["*"])
+    return tools
+
+
+def _arguments(tools: NameFilter, run: Transcript) -> list[Any]:
+    return [call.args for call in run.calls if tools[call.name]]
+
+
+def _results(tools: NameFilter, run: Transcript) -> list[Any]:
+    return [ResultText(call.result) for call in run.calls if tools[call.name] and call.result is not None]
+
+
+def _all_results(run: Transcript) -> list[str]:
+    return [call.result for call in run.calls if call.result]
+
+
+def _tools_called(run: Transcript) -> list[str]:
+    return [call.name for call in run.calls]
+
+
+def _statuses(run: Transcript) -> list[Any]:
+    return [round_.status for round_ in run.rounds if round_.status]
+
+
+def _said(run: Transcript) -> list[str]:
+    return [run.reply, *(round_.all_text for round_ in run.rounds)]
+
+
+def _shown(run: Transcript) -> list[str]:
+    return [message.text for message in run.messages if message.role != "assistant"]

@@ -1,0 +1,221 @@
+"""The slips in the name of a tool, or of an argument that `args_grounded` lists."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+from tracekit.checks.slips import yaml_traps
+from tracekit.checks.slips.corrections import Correction, EvidentSlip, Spot, Suspect, new_value, shown
+from tracekit.checks.slips.names import is_near_miss, is_near_tool, split_namespace, words_of
+from tracekit.checks.slips.pattern_slips import compiled, is_found, without_delimiters
+from tracekit.checks.slips.tool_schemas import offered_schemas, offered_tools, property_names
+from tracekit.core.transcript import Call, Transcript
+
+_NAME = r"[\w.*?/:-]+"
+_LIST_OF_NAMES = re.compile(rf"{_NAME}(?:\s*[,|;]\s*{_NAME})+,?|{_NAME},")
+_NAMES_WITH_SPACES = re.compile(r"\w+_[\w*]+(?:(?: or | and |\s+-\s+|\s+)\w[\w*]*)+")
+_CHOICE_IN_A_GLOB = re.compile(r"([\w*]*)[{(]([\w*]+(?:[,|][\w*]+)+)[})]([\w*]*)")
+_PATTERN_SYNTAX = re.compile(r"\.[*+]|[\\^$|(+]|^/.+/")
+_REFUSAL = re.compile(r"unknown (?:tool|function)|no such (?:tool|function)|not a valid tool|tool .*not found", re.I)
+_REFUSAL_CHARS = 200
+
+
+def tool_suspects(spot: Spot, *, is_a_call: bool = False, hints: Collection[str] = ()) -> Iterator[Suspect]:
+    """List the suspects in a tool's name, or among the names in a list.
+
+    With `is_a_call`, the spot takes one call and no list. `hints` are names that matter even if they aren't called.
+    """
+    yield from _list_suspects(spot, is_a_call)
+    names = [item for item in spot.items() if isinstance(item.value, str)]
+    for item in names:
+        yield _ToolName(item, siblings={name.value for name in names}, hints=hints)
+
+
+def argument_name_suspects(spot: Spot) -> Iterator[Suspect]:
+    """List the suspects in the arguments that `args_grounded` names."""
+    yield from _list_suspects(spot, is_a_call=False)
+    names = [item for item in spot.items() if isinstance(item.value, str)]
+    for item in names:
+        if item.value.lower() not in ("true", "yes"):
+            yield _ArgumentName(item, siblings={name.value for name in names}, hints=())
+
+
+def _list_suspects(spot: Spot, is_a_call: bool) -> Iterator[Suspect]:
+    """Find the names that hold a whole list, or one of YAML's traps."""
+    items = spot.items()
+    for position, item in enumerate(items):
+        if not isinstance(item.value, str):
+            continue
+        yield from map(EvidentSlip, yaml_traps.text_traps(item._replace(spelling=item.spelling._replace(comment=""))))
+        names = _names_in(item.value.strip())
+        if names:
+            values = [other.value for other in items]
+            values[position : position + 1] = names
+            problem = f"{shown(item.value.strip())} is one name, and not a list"
+            correction = new_value(spot, {"tool": values} if is_a_call else values, problem)
+            yield EvidentSlip(correction._replace(line=item.line))
+
+
+def _names_in(text: str) -> list[str]:
+    """Split a text that holds several names. Returns nothing if it is one name."""
+    choice = _CHOICE_IN_A_GLOB.fullmatch(text)
+    if choice:
+        return [choice[1] + option + choice[3] for option in re.split("[,|]", choice[2])]
+    text = text.removeprefix("[").removesuffix("]") if "," in text else text
+    if _LIST_OF_NAMES.fullmatch(text) or _NAMES_WITH_SPACES.fullmatch(text):
+        return [name for name in re.split(r"[\s,|;]+", text) if name not in ("", "-", "or", "and")]
+    return []
+
+
+class _Name:
+    """A name or a glob, which is a slip on a run that has nothing of that name but has something much like it."""
+
+    noun = ""
+
+    def __init__(self, spot: Spot, siblings: Collection[str], hints: Collection[str]) -> None:
+        self._spot = spot
+        self._name: str = spot.value
+        self._siblings = siblings
+        self._hints = hints
+        # The names that have been seen and that it isn't a slip for. Most runs have no others.
+        self._unrelated: set[str] = set()
+        self._meanings: dict[str, Any] = {}
+
+    def _fits(self, name: str) -> bool:
+        return name == self._name or fnmatchcase(name, self._name)
+
+    def _is_near(self, name: str, other: str) -> bool:
+        return is_near_miss(name, other)
+
+    def _lookalikes(self, names: Iterable[str]) -> list[str]:
+        """Return those of the names that may have been meant, each once."""
+        for name in names:
+            if name not in self._unrelated and name not in self._meanings:
+                meant = None if self._fits(name) or name in self._siblings else self._meaning_for(name)
+                if meant is None:
+                    self._unrelated.add(name)
+                else:
+                    self._meanings[name] = meant
+        return [name for name in dict.fromkeys(names) if name in self._meanings]
+
+    def _meaning_for(self, other: str) -> Any:
+        """Return what to write so that it fits another name, or None if that is no small change."""
+        name = self._name
+        if name.endswith("()") and name[:-2] == other:
+            return other
+        if _PATTERN_SYNTAX.search(name):
+            return self._pattern_as_meant(other)
+        if "*" not in name:
+            return other if self._is_near(name, other) else None
+
+        prefix, own = split_namespace(other)
+        if prefix and fnmatchcase(own, name):
+            return prefix + name
+        # Each stretch of the other name may be what the glob's one fixed part misspells.
+        fixed = name.strip("*")
+        if "*" in fixed or not words_of(fixed):
+            return None
+        for length in (len(fixed), len(fixed) + 1, len(fixed) - 1):
+            part = other[-length:] if name.startswith("*") else other[:length]
+            meant = name.replace(fixed, part)
+            has_same_ends = [part[:1].isalnum(), part[-1:].isalnum()] == [fixed[0].isalnum(), fixed[-1].isalnum()]
+            is_whole_words = set(words_of(part)) <= set(words_of(other))
+            if has_same_ends and is_whole_words and is_near_miss(fixed, part) and fnmatchcase(other, meant):
+                return meant
+        return None
+
+    def _pattern_as_meant(self, other: str) -> Any:
+        pattern = without_delimiters(self._name) or self._name
+        if not is_found(compiled(pattern), [other]):
+            return None
+        glob = re.sub(r"\.[*+]|\\w[*+]", "*", pattern).removeprefix("^").removesuffix("$")
+        if not _PATTERN_SYNTAX.search(glob) and fnmatchcase(other, glob):
+            return glob
+        # `admin.*` is a fair glob for a namespace, so it isn't read as a search of the whole name.
+        return None if re.fullmatch(r"\w+\.\*", pattern) else self._as_matcher(pattern, other)
+
+    def _as_matcher(self, pattern: str, other: str) -> Any:
+        return other
+
+    def _is_in(self, run: Transcript) -> bool:
+        raise NotImplementedError
+
+    def _correction(self, other: str) -> Correction:
+        if _PATTERN_SYNTAX.search(self._name) and not self._name.endswith("()"):
+            problem = f"{shown(self._name)} is read as a name or a glob, and not as a pattern"
+        else:
+            problem = f"no {self.noun} is named {shown(self._name)}, but one is named {shown(other)}"
+        correction = new_value(self._spot, self._meanings[other], problem)
+        return correction._replace(is_refuted_by=self._is_in, name=self._name)
+
+
+class _ToolName(_Name):
+    """A tool's name. It is no slip if that tool was offered or called."""
+
+    noun = "tool"
+
+    def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
+        unrelated = self._unrelated
+        if not thorough and (not self._hints or unrelated.issuperset(self._hints)):
+            for call in run.calls:
+                if call.name not in unrelated:
+                    break
+            else:
+                return ()
+        called = self._lookalikes([call.name for call in run.calls])
+        hinted = self._lookalikes(self._hints)
+        # The tools that were offered are slow to read, so they come last.
+        if not (called or hinted or thorough) or self._is_in(run):
+            return ()
+        offered = [tool.name for tool in offered_tools(run)]
+        corrections = []
+        for name in dict.fromkeys([*called, *hinted, *self._lookalikes(offered)]):
+            is_invented = name not in offered and any(
+                _is_invented(call, offered, run) for call in run.calls if call.name == name
+            )
+            corrections.append(self._correction(name)._replace(is_tentative=is_invented))
+        return corrections
+
+    def _is_near(self, name: str, other: str) -> bool:
+        return is_near_tool(name, other)
+
+    def _as_matcher(self, pattern: str, other: str) -> Any:
+        return {"$matches": pattern}
+
+    def _is_in(self, run: Transcript) -> bool:
+        if any(self._fits(call.name) for call in run.calls):
+            return True
+        return any(self._fits(tool.name) for tool in offered_tools(run))
+
+
+def _is_invented(call: Call, offered: list[str], run: Transcript) -> bool:
+    """Say whether a call that is to no listed tool is to one that the model made up."""
+    if _REFUSAL.search((call.result or "")[:_REFUSAL_CHARS]):
+        return True
+    has_unlisted_tools = any(step.has_unlisted_tools for step in run.detail.steps)
+    return bool(offered) and call.awaits_result and not has_unlisted_tools
+
+
+class _ArgumentName(_Name):
+    """The name of an argument of any tool, at any depth."""
+
+    noun = "argument"
+
+    def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
+        given = _keys_given(run)
+        if not (thorough or self._lookalikes(given)) or self._is_in(run):
+            return ()
+        return [self._correction(name) for name in self._lookalikes([*given, *_keys_offered(run)])]
+
+    def _is_in(self, run: Transcript) -> bool:
+        return any(map(self._fits, _keys_given(run))) or any(map(self._fits, _keys_offered(run)))
+
+
+def _keys_given(run: Transcript) -> list[str]:
+    # This is much quicker than parsing, and a stray match only makes a slip less or more likely to be looked into.
+    return re.findall(r'(?<!\\)"([^"\\]+)"\s*:', " ".join([call.arguments for call in run.calls]))
+
+
+def _keys_offered(run: Transcript) -> list[str]:
+    return [name for schema in offered_schemas(run) for name in property_names(schema)]

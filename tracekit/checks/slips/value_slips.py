@@ -1,0 +1,329 @@
+"""The slips in an expected value: in the arguments or the result of a call, or in a fact."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from tracekit.checks.matchers import MATCHER, Matcher, ResultText, is_operator
+from tracekit.checks.patterns import PatternTimeout
+from tracekit.checks.references import is_reference
+from tracekit.checks.shapes import Deferred
+from tracekit.checks.slips import yaml_traps
+from tracekit.checks.slips.corrections import Correction, EvidentSlip, Spot, Suspect, new_entry, new_value, shown
+from tracekit.checks.slips.mention_slips import pattern_meant_by
+from tracekit.checks.slips.names import closest, words_of
+from tracekit.checks.slips.pattern_slips import pattern_suspects
+from tracekit.checks.slips.tool_schemas import Trail, declared_types, schemas_at, type_of
+from tracekit.checks.slips.value_guesses import Guess, guesses_for
+from tracekit.checks.values import InvalidValue, plain
+from tracekit.core import jsonish
+from tracekit.core.jsonish import Json
+from tracekit.core.transcript import Transcript
+
+_OPERATORS_BY_NAME = {
+    "matches": "$matches",
+    "match": "$matches",
+    "regex": "$matches",
+    "one_of": "$one_of",
+    "oneOf": "$one_of",
+    "any_of": "$one_of",
+    "in": "$one_of",
+    "contains": "$contains",
+    "not": "$not",
+    "fact": "$fact",
+    "result": "$result",
+}
+
+
+class Subject(NamedTuple):
+    """The values of a run that an expected value is matched against."""
+
+    noun: str  # what a key in them is called: "argument", "fact" or "field"
+    roots: Callable[[Transcript], list[Any]]
+    # Only arguments have schemas. Since the agent writes those, a mismatch in them may be the agent's mistake.
+    root_schemas: Callable[[Transcript], list[Json]] | None = None
+    trail: Trail = ()
+
+    def part(self, key: str | None) -> "Subject":
+        return self._replace(trail=(*self.trail, key))
+
+    def values(self, run: Transcript) -> list[Any]:
+        values = self.roots(run)
+        for key in self.trail:
+            values = _parts(values, key)
+        return values
+
+    def texts(self, run: Transcript) -> list[str]:
+        return [value if isinstance(value, str) else jsonish.dumps(value) for value in self.values(run)]
+
+    def schemas(self, run: Transcript) -> list[Json]:
+        roots = self.root_schemas(run) if self.root_schemas else []
+        return [schema for root in roots for schema in schemas_at(root, self.trail)]
+
+    def declared_keys(self, run: Transcript) -> list[str]:
+        return [key for schema in self.schemas(run) for key in jsonish.as_dict(schema.get("properties"))]
+
+
+def _parsed(value: Any) -> Any:
+    return jsonish.loads_or(str(value), value) if type(value) is ResultText else value
+
+
+def _parts(values: list[Any], key: str | None) -> list[Any]:
+    """Return what the values have at a key, or with None, the items of those that are lists."""
+    parts = []
+    for value in values:
+        if type(value) is ResultText:
+            value = _parsed(value)
+        if key is None:
+            if isinstance(value, list):
+                parts += value
+        elif isinstance(value, dict) and key in value:
+            parts.append(value[key])
+    return parts
+
+
+def value_suspects(spot: Spot, subject: Subject) -> list[Suspect]:
+    """List the suspects in an expected value."""
+    evident: list[Suspect] = []
+    expected = _read(spot, subject, evident)
+    return [*evident, _ExpectedValue(subject, expected)] if expected else evident
+
+
+class _Expected:
+    """A part of an expected value, which can be compared with the same part of a run's values."""
+
+    def __init__(self, spot: Spot, subject: Subject) -> None:
+        self.spot = spot
+        self.subject = subject
+
+    def compare(self, values: list[Any], run: Transcript, thorough: bool) -> list[Correction]:
+        raise NotImplementedError
+
+
+class _ExpectedValue(NamedTuple):
+    """The suspect for a whole expected value, so that a call's arguments are parsed once."""
+
+    subject: Subject
+    expected: _Expected
+
+    def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
+        values = self.subject.roots(run)
+        if not values and not thorough:
+            return ()
+        try:
+            return self.expected.compare(values, run, thorough)
+        except PatternTimeout:
+            return ()
+
+
+def _read(spot: Spot, subject: Subject, evident: list[Suspect]) -> _Expected | None:
+    """Prepare a value for comparison, and add the slips that show without a run to `evident`."""
+    value = spot.value
+    if is_reference(value):
+        return None
+    if is_operator(value):
+        return _read_operators(spot, subject, evident)
+    if isinstance(value, dict):
+        evident += map(EvidentSlip, yaml_traps.mapping_traps(spot))
+        fields = {key: _read(spot.child(key), subject.part(key), evident) for key in value}
+        return _Object(spot, subject, fields)
+    if isinstance(value, list):
+        parts = [_Items(item, subject, _read(item, subject.part(None), evident)) for item in spot.items()]
+        is_flat = value and not any(isinstance(item, dict | list) for item in value)
+        return _Several(spot, subject, [_Scalar(spot, subject), *parts] if is_flat else parts)
+    if not spot.spelling.is_block:  # the text of a file often does end with a newline
+        evident += map(EvidentSlip, yaml_traps.text_traps(spot))
+    return _Scalar(spot, subject)
+
+
+def _read_operators(spot: Spot, subject: Subject, evident: list[Suspect]) -> _Expected | None:
+    parts: list[_Expected | None] = []
+    for operator in spot.value:
+        operand = spot.child(operator)
+        if operator == "$matches":
+            evident += pattern_suspects(operand, subject.texts, is_for_a_value=True)
+        elif operator == "$not":
+            parts.append(_read(operand, subject, evident))
+        elif operator == "$one_of" and isinstance(operand.value, list):
+            evident += map(EvidentSlip, yaml_traps.split_numbers(operand))
+            parts += [_read(option, subject, evident) for option in operand.items()]
+        elif operator == "$contains":
+            parts.append(_Items(operand, subject, _read(operand, subject.part(None), evident)))
+            meant = pattern_meant_by(operand) if type(operand.value) is str and len(spot.value) == 1 else None
+            if meant:
+                parts.append(_Scalar(spot, subject, [Guess({"$matches": meant[0]}, meant[1], is_tentative=True)]))
+    return _Several(spot, subject, parts) if any(parts) else None
+
+
+class _Several(_Expected):
+    """Several expectations of one value."""
+
+    def __init__(self, spot: Spot, subject: Subject, parts: Iterable[_Expected | None]) -> None:
+        super().__init__(spot, subject)
+        self._parts = [part for part in parts if part]
+
+    def compare(self, values: list[Any], run: Transcript, thorough: bool) -> list[Correction]:
+        return [correction for part in self._parts for correction in part.compare(values, run, thorough)]
+
+
+class _Items(_Expected):
+    """An expectation of the items of a list."""
+
+    def __init__(self, spot: Spot, subject: Subject, item: _Expected | None) -> None:
+        super().__init__(spot, subject)
+        self._item = item
+
+    def compare(self, values: list[Any], run: Transcript, thorough: bool) -> list[Correction]:
+        return self._item.compare(_parts(values, None), run, thorough) if self._item else []
+
+
+class _Object(_Expected):
+    """An expected mapping, whose keys may be misspelt, or be operators without their `$`."""
+
+    def __init__(self, spot: Spot, subject: Subject, fields: dict[str, _Expected | None]) -> None:
+        super().__init__(spot, subject)
+        self._fields = fields
+
+    def compare(self, values: list[Any], run: Transcript, thorough: bool) -> list[Correction]:
+        corrections: list[Correction] = []
+        for key, expected in self._fields.items():
+            found = _parts(values, key)
+            if not found and (values or thorough):
+                corrections += self._missing_key(key, list(map(_parsed, values)), run)
+            if expected and (found or thorough):
+                corrections += expected.compare(found, run, thorough)
+        return corrections
+
+    def _missing_key(self, key: str, values: list[Any], run: Transcript) -> Iterator[Correction]:
+        objects = [value for value in values if isinstance(value, dict)]
+        given = {name for value in objects for name in value} - self._fields.keys()
+        declared = self.subject.declared_keys(run)
+        if key in declared:
+            return
+        noun = self.subject.noun
+        value = self.spot.value[key]
+        unused = [name for name in declared if name not in self._fields]
+        meant = closest(key, unused) or _only_longer_or_shorter(key, unused) or closest(key, given)
+        first, dot, rest = key.partition(".")
+
+        if key in _OPERATORS_BY_NAME and not objects and self._is_no_object(values, run):
+            problem = f"without its `$`, {shown(key)} is a key that the value has to have"
+            correction = new_entry(self.spot, [key], _OPERATORS_BY_NAME[key], value, problem)
+        elif key == "not" and len(self._fields) == 1 and isinstance(value, dict):
+            correction = new_entry(self.spot, [key], "$not", value, "without its `$`, `not` is an ordinary key")
+        elif dot and (first in given or first in unused):
+            problem = f"{shown(key)} is one key here, and not a path"
+            correction = new_entry(self.spot, [key], first, {rest: value}, problem)
+        elif meant:
+            problem = f"no {noun} is named {shown(key)}, but one is named {shown(meant)}"
+            correction = new_entry(self.spot, [key], meant, value, problem)
+            correction = correction._replace(is_tentative=bool(declared) and meant not in declared)
+        else:
+            return
+
+        def has_the_key(other: Transcript) -> bool:
+            return bool(self.subject.part(key).values(other)) or key in self.subject.declared_keys(other)
+
+        yield correction._replace(is_refuted_by=has_the_key, name=key)
+
+    def _is_no_object(self, values: list[Any], run: Transcript) -> bool:
+        """Say whether the value is meant to be something other than an object, given that the run has no object."""
+        types = declared_types(self.subject.schemas(run))
+        if types:
+            return "object" not in types
+        return bool(values) or (bool(self.subject.trail) and "not" in self._fields)
+
+
+def _only_longer_or_shorter(key: str, names: list[str]) -> str | None:
+    """Return the one name that has a word more or less than the key, as `cabin` has beside `cabin_class`."""
+    words = set(words_of(key))
+    related = set()
+    for name in names:
+        other_words = set(words_of(name))
+        if words & other_words and len(words ^ other_words) == 1:
+            related.add(name)
+    return related.pop() if len(related) == 1 else None
+
+
+class _Scalar(_Expected):
+    """An expected value with no parts, which is a slip if a guess matches where it doesn't."""
+
+    def __init__(self, spot: Spot, subject: Subject, guesses: list[Guess] | None = None) -> None:
+        super().__init__(spot, subject)
+        self._given_guesses = guesses
+
+    @cached_property
+    def _matches(self) -> Matcher:
+        return _matcher(self.spot.value)
+
+    @cached_property
+    def _guesses(self) -> list[tuple[Guess, Matcher]]:
+        is_a_result = self.subject.noun == "field" and not self.subject.trail
+        guesses = self._given_guesses or list(guesses_for(self.spot, is_a_result))
+        if self.spot.spelling.is_block and self.spot.value.endswith("\n"):
+            problem = "a block ends with a newline, which has to match too"
+            guesses = [Guess(self.spot.value.rstrip("\n"), problem), *guesses]
+        return [(guess, _matcher(guess.value)) for guess in guesses]
+
+    def compare(self, values: list[Any], run: Transcript, thorough: bool) -> list[Correction]:
+        if any(map(self._matches, values)):
+            return []
+        corrections: list[Correction] = []
+        for guess, matches in self._guesses:
+            is_borne_out = any(map(matches, values))
+            if is_borne_out or (thorough and guess.type):
+                corrections += self._weigh(guess, is_borne_out, run)
+        expected = self.spot.value
+        if type(expected) is str and (thorough or any(_differ_in_style(expected, value) for value in values)):
+            corrections += self._misspelt_choice(run)
+        return corrections
+
+    def _weigh(self, guess: Guess, is_borne_out: bool, run: Transcript) -> Iterator[Correction]:
+        """Decide by the tool's schema whether a mismatch of types is the grader's mistake or the agent's."""
+        is_tentative = guess.is_tentative
+        if guess.type and self.subject.root_schemas:
+            types = declared_types(self.subject.schemas(run))
+            if types and (guess.type not in types or self._written_types() & types):
+                return
+            is_a_word_for_a_flag = guess.type == "boolean" and isinstance(self.spot.value, str)
+            is_tentative = not types and not is_a_word_for_a_flag
+            is_borne_out = is_borne_out or bool(types)
+        if is_borne_out:
+            correction = new_value(self.spot, guess.value, guess.problem)
+            yield correction._replace(is_tentative=is_tentative, is_refuted_by=self._is_in)
+
+    def _written_types(self) -> set[str]:
+        """Return the types that the value matches as it is written. `1.10` matches two."""
+        value = self.spot.value
+        spelt_type = type_of(plain(value))
+        return {spelt_type, type_of(value)} if spelt_type == "number" else {spelt_type}
+
+    def _misspelt_choice(self, run: Transcript) -> Iterator[Correction]:
+        expected = self.spot.value
+        enums = [schema["enum"] for schema in self.subject.schemas(run) if isinstance(schema.get("enum"), list)]
+        choices = [choice for enum in enums for choice in enum if isinstance(choice, str)]
+        meant = None if expected in choices else closest(expected, choices)
+        if meant:
+            problem = f"{shown(expected)} is not among the argument's choices, but {shown(meant)} is"
+            yield new_value(self.spot, meant, problem)._replace(is_refuted_by=self._is_in)
+
+    def _is_in(self, run: Transcript) -> bool:
+        try:
+            return any(map(self._matches, self.subject.values(run)))
+        except PatternTimeout:
+            return False
+
+
+def _differ_in_style(expected: str, value: Any) -> bool:
+    """Say whether a value is a short text that the expected one nearly spells."""
+    is_alike = isinstance(value, str) and abs(len(value) - len(expected)) <= 1
+    return is_alike and closest(expected, [value]) is not None
+
+
+def _matcher(expected: Any) -> Matcher:
+    """Read an expected value. One that isn't valid matches nothing."""
+    try:
+        matcher: Matcher = MATCHER.read(expected)
+    except (InvalidValue, Deferred):
+        return lambda _: False
+    return matcher
