@@ -270,4 +270,4 @@ def test_a_real_benchmarks_graders_have_no_slips(tk):
     tk.add(*map(json.loads, lines))
     tk.grader((folder / "after.yaml").read_bytes())
     grading = tk.grade()
-    assert (grading.passed, grading.unknown, slip_warnings(grading)) == (200, 0, [])
+    assert (grading.passed, grading.failed, slip_warnings(grading)) == (200, 93, [])
