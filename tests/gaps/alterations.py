@@ -10,7 +10,10 @@ HIDDEN = "xyzzy"
 CONTENT = {"name": HIDDEN, "text": HIDDEN}
 
 TYPE_KEYS = ("type", "event_type", "event", "subtype", "role", "from", "source")
-STOP_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason", "reason", "finish", "status")
+STOP_KEYS = (
+    *("finish_reason", "finishReason", "stop_reason", "stopReason"),
+    *("done_reason", "termination_reason", "reason", "status"),
+)
 
 
 class Alteration(NamedTuple):

@@ -26,6 +26,7 @@ _EVENTS_CHECKED_FOR_SHAPE = 3
 _MAX_ERROR_LENGTH = 300
 _UNREADABLE_EVENT = Gap("unreadable", "an event of a response's stream is not a JSON object", MODEL_CALL)
 _UNREAD_FILE = Gap("unknown-content", "a response is audio or a file, with no transcript", ("text",))
+_STORED_PROMPT = Gap("missing", "a request uses a prompt or a cache that the provider keeps", ("prompt",))
 _UNREADABLE_REQUEST = Gap("unreadable", "a request's body wasn't kept, or is not a JSON object", ("prompt", "results"))
 
 
@@ -63,6 +64,8 @@ def decode(exchange: Exchange, memo: dict[Any, Any] | None = None) -> DecodedExc
                 request = _read_request(dialect, fields, path, exchange, events)
                 if not request.messages and not isinstance(jsonish.loads_or(exchange.request_body), dict):
                     gaps = (_UNREADABLE_REQUEST,)
+                elif request.has_stored_prompt:
+                    gaps = (_STORED_PROMPT,)
         elif exchange.method == "GET":
             dialect = _dialect_of_fetch(path)
         if dialect:

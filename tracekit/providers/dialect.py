@@ -27,6 +27,7 @@ class Request(Struct):
     generates: bool = True  # False for a warm-up, which only sends history ahead
     history_tools: list[Tool] = []  # the `tools` that are declared in the history, which the server keeps with it
     has_unlisted_tools: bool = False  # it offers more than `tools`, as through a stored prompt or a toolset
+    has_stored_prompt: bool = False  # the server adds a prompt or a cache of its own to `messages`
     forces_call: bool = False  # the model must call a tool
     ends_with_prefill: bool = False  # the model goes on writing the last message, which is the assistant's
 

@@ -97,6 +97,9 @@ def _add_block(draft: MessageDraft, block: Json) -> None:
         draft.add(attachment("image", block))
     elif kind == "document":
         draft.add(attachment("file", block))
+        source = as_dict(block.get("source"))
+        if source.get("type") in ("text", "content"):  # the model reads it like any other text
+            draft.extend(read_content(draft.role, source.get("data") or source.get("content")))
     elif kind in _NOTES:
         draft.add(attachment("other", block))
     else:

@@ -85,6 +85,8 @@ def _add_block(draft: MessageDraft, kind: str, value: Any) -> None:
         draft.add(attachment("image", {kind: value}))
     elif kind in ("document", "video", "audio"):
         draft.add(attachment("file", {kind: value}))
+        source = as_dict(fields.get("source"))  # a document may be plain text, which the model reads like any other
+        draft.extend(_read_blocks(draft.role, source.get("text") or source.get("content")))
     elif kind in ("toolAddition", "toolRemoval"):
         draft.add(attachment("other", {kind: value}))
     elif kind not in ("cachePoint", "citation"):
@@ -157,6 +159,7 @@ def read_request(fields: RequestFields, path: str) -> Request:
         tools=offer.tools,
         model=model,
         has_unlisted_tools=offer.has_unlisted or uses_stored_prompt,
+        has_stored_prompt=uses_stored_prompt,
         forces_call=fields.read("toolConfig", _forces_call),
         ends_with_prefill=ends_with_prefill(history),
     )

@@ -117,6 +117,7 @@ def read_request(fields: RequestFields, path: str) -> Request:
         tools=fields.read("tools", _read_tools),
         model=model,
         has_unlisted_tools=uses_cache or fields.read("tools", _has_unlisted_tools),
+        has_stored_prompt=uses_cache,
         forces_call=mode.upper() in _FORCING_MODES,
         ends_with_prefill=ends_with_prefill(history),
     )

@@ -45,6 +45,7 @@ def read_request(fields: RequestFields, path: str) -> Request:
         previous_response_id=as_str(fields.get("previous_interaction_id")) or None,
         history_tools=[tool for tool in map(_read_tool, added) if tool.name not in removed_names],
         has_unlisted_tools=has_unlisted or bool(fields.get("agent") or fields.get("cached_content")),
+        has_stored_prompt=bool(fields.get("cached_content")),
         forces_call=mode == "any",
         ends_with_prefill=ends_with_prefill(history),
     )

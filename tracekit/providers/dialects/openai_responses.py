@@ -61,6 +61,7 @@ def read_request(fields: RequestFields, path: str, events: Sequence[Json] = ()) 
         generates=fields.get("generate") is not False and not is_prewarm,
         history_tools=history_tools,
         has_unlisted_tools=_has_unlisted_tools(fields, tool_lists),
+        has_stored_prompt=bool(fields.get("prompt")),
         forces_call=forces_call(fields.get("tool_choice")),
     )
 

@@ -80,6 +80,7 @@ class _LogBuilder:
             self._add_queue_operation(line, thread)
         elif kind == "result":
             self._results.append(line)
+            self._note_stop_reason(as_str(line.get("stop_reason")), thread)
             self._awaits_result_line = False
         elif kind == "system" and line.get("subtype") == "init":
             self._awaits_result_line = True
@@ -112,6 +113,15 @@ class _LogBuilder:
             elif message.role == "user" and message.text.startswith(inputs.INTERRUPTION):
                 conversation.failure = "its last turn was interrupted"
             self._append(message, line, conversation)
+
+    def _note_stop_reason(self, reason: str, thread: Thread) -> None:
+        """Give a turn's last response the reason in its result. A stream writes responses before they have one."""
+        if not reason or thread not in self._conversations:
+            return
+        for position, details in reversed(self.log.details.items()):
+            if self.log.messages[position].conversation == self._conversations[thread].number:
+                details.stop_reason = reason
+                return
 
     def _add_queue_operation(self, line: Json, thread: Thread) -> None:
         """Follow the queue of prompts. In releases without attachments, nothing else shows one sent in mid-turn."""
