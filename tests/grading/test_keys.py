@@ -118,13 +118,14 @@ def verdict(tk):
 
 
 def test_the_judge_in_the_settings_counts_or_else_the_last_named(tk, ask):
+    tk.write("tracekit.toml", ROLES)
     assert (ask("fail"), ask("pass"), verdict(tk)) == (1, 1, "pass")
     assert (ask("fail"), verdict(tk)) == (0, "fail")
     shutil.rmtree(tk.path / "traces/.cache")
     files = tk.project.store.files("_judge", ".jsonl")
     assert (verdict(tk), ask("fail"), tk.project.store.files("_judge", ".jsonl")) == ("fail", 0, files)
     for judge, expected in (("openai/pass", "pass"), ("openai/unasked", "unknown")):
-        tk.write("tracekit.toml", f'judge = "{judge}"')
+        tk.write("tracekit.toml", f'judge = "{judge}"\n{ROLES}')
         assert verdict(tk) == expected
     tk.write("tracekit.toml", 'judge = "gpt-4o"')
     with pytest.raises(TracekitError, match=r"tracekit\.toml.*PROVIDER/MODEL"):

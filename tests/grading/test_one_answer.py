@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 from random import Random
 
@@ -21,7 +22,6 @@ from tracekit.upkeep.labelling import label_runs
 from tracekit.upkeep.pruning import prune
 from tracekit.upkeep.scrubbing import scrub
 
-STEPS = 16
 WORDS = ["red", "green"]
 SCENARIOS = ["a", "b", "c"]
 BUILT_IN_CHECKS = [
@@ -62,19 +62,23 @@ class Editor:
         self.recordings = 0
 
     def begin(self):
-        for edit in (self.import_runs, self.record_run, self.edit_settings, self.edit_data, self.edit_graders):
+        for edit in (self.import_runs, self.record_run, self.edit_data, self.edit_graders, self.ask_judge):
             edit()
 
-    def step(self):
-        edits = [self.edit_graders, self.edit_settings, self.label, self.import_runs, self.record_run, self.ask_judge]
-        edits += [self.edit_data] * 3 if self.with_python else [self.edit_settings] * 2
-        edit = self.random.choice([*edits, self.upkeep])
-        edit()
-        return edit.__name__
+    def shuffled_edits(self):
+        """Return every kind of edit in a random order, so that even a short test has them all."""
+        edits = [self.edit_graders, self.label, self.label, self.import_runs, self.record_run, self.upkeep]
+        edits += [self.ask_judge] * 2
+        if self.with_python:
+            edits += [self.edit_data] * 5
+        else:
+            edits += [partial(self.edit_setting, key) for key in SETTINGS] * 2
+        self.random.shuffle(edits)
+        return edits
 
     def edit_graders(self):
         for folder in ("one", "two"):
-            checks = self.random.sample(BUILT_IN_CHECKS, 3)
+            checks = self.random.sample(BUILT_IN_CHECKS, 2 if self.with_python else 6)
             if self.with_python:
                 names = [f"check{number}" for number in self.random.sample(range(len(WORD_SOURCES)), 3)]
                 checks += [f"python: own.py:{name}" for name in names]
@@ -102,11 +106,8 @@ class Editor:
                 self.tk.write(path, template % self.random.choice(WORDS))
         self.monkeypatch.setenv("WORD", self.random.choice(WORDS))
 
-    def edit_settings(self):
-        for key in self.random.sample(sorted(SETTINGS), 2):
-            self.settings[key] = self.random.choice(
-                [line for line in ["", *SETTINGS[key]] if line != self.settings.get(key)]
-            )
+    def edit_setting(self, key):
+        self.settings[key] = self.random.choice([line for line in SETTINGS[key] if line != self.settings.get(key)])
         self.tk.write("tracekit.toml", "\n".join(self.settings.values()))
 
     def import_runs(self):
@@ -202,18 +203,19 @@ def test_every_command_agrees_after_each_change(tk, upstream, monkeypatch, seed,
     monkeypatch.syspath_prepend(tk.path / "lib")
     editor = Editor(tk, monkeypatch, seed, with_python)
     editor.begin()
-    edits = []
+    edits = editor.shuffled_edits()
     seen = set()
-    for _ in range(STEPS):
-        edits.append(editor.step())
+    by_grade()
+    for step, edit in enumerate(edits):
+        edit()
         # Grading part of the store first must make no difference either.
         Project().grade(Selection(scenario=editor.random.choice(SCENARIOS)))
-        # `grade` refills the cache, so it often has to come after the others.
-        commands = editor.random.sample([by_grade, by_report, by_list, by_sql, by_browser], 5)
+        # `grade` refills the cache, so it comes last.
+        commands = [*editor.random.sample([by_report, by_list, by_sql, by_browser], 4), by_grade]
         answers = {ask.__name__: ask() for ask in commands}
         expected = without_cache()
-        assert answers.pop("by_sql") == expected, edits
+        assert answers.pop("by_sql") == expected, (step, edit)
         for name, answer in answers.items():
-            assert answer == {run_id: result[:2] for run_id, result in expected.items()}, (name, edits)
+            assert answer == {run_id: result[:2] for run_id, result in expected.items()}, (name, step, edit)
         seen.update(verdict for *_, checks in expected.values() for verdict in checks)
     assert seen == {"pass", "fail", "unknown"}
