@@ -45,7 +45,7 @@ SETTINGS = {
     "judge": ['judge = "openai/pass"', 'judge = "openai/fail"'],
     "failure_modes": ['failure_modes = ["over budget"]', 'failure_modes = ["wrong answer"]'],
     "roles": ['roles = {customer = "You play"}', 'roles = {customer = "You help"}'],
-    "protocols": ['protocols = {"*" = "json-actions"}', 'protocols = {b = "json-actions"}'],
+    "protocols": ['protocols = {"*" = "json-actions"}', 'protocols = {"*" = "native"}'],
     "prices": ['prices = {"*" = {input = 1, output = 1}}', 'prices = {"*" = {input = 9000, output = 1}}'],
 }
 
@@ -113,9 +113,10 @@ class Editor:
     def import_runs(self):
         self.recordings += 1
         runs = []
-        for scenario in self.random.sample(SCENARIOS, 2):
+        replies = [self.random.choice(WORDS), '{"tool": "search", "args": {}}']
+        for scenario, text in zip(self.random.sample(SCENARIOS, 2), replies, strict=True):
             calls = self.random.choice([[], used("search")])
-            reply = said(self.random.choice([*WORDS, '{"final": "red"}']))
+            reply = said(text)
             question = user(f"question {self.recordings} with hunter2-hunter2")
             runs.append(run(question, calls, reply, scenario=scenario, facts={"reward": self.random.randint(0, 1)}))
         self.tk.add(*runs, name=f"r{self.recordings}")

@@ -170,10 +170,11 @@ def without_layout(source: bytes) -> bytes:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source)
-        for node in ast.walk(tree):
-            # A docstring is a comment too.
-            if isinstance(node, ast.Module | ast.FunctionDef | ast.ClassDef) and ast.get_docstring(node) is not None:
-                del node.body[0]
+        # A docstring is a comment too, unless the code reads it.
+        if b"__doc__" not in source and b"getdoc" not in source:
+            for node in ast.walk(tree):
+                if isinstance(node, ast.Module | ast.FunctionDef | ast.ClassDef) and ast.get_docstring(node):
+                    del node.body[0]
         return ast.dump(tree).encode(errors="backslashreplace")
     except (SyntaxError, ValueError, RecursionError):
         return source
