@@ -103,8 +103,11 @@ def _read_matches(operand: Any) -> Matcher:
     def matches(actual: Any) -> bool:
         if actual is ABSENT or actual is None:
             return False
-        text = actual if isinstance(actual, str) else jsonish.dumps(actual)
-        return bool(pattern.search(text))
+        if isinstance(actual, ResultText):
+            return bool(pattern.find_in_result(actual))
+        if isinstance(actual, str):
+            return bool(pattern.find(actual))
+        return bool(pattern.find_in_result(jsonish.dumps(actual)))
 
     return matches
 
@@ -123,7 +126,7 @@ def _read_contains(operand: Any) -> Matcher:
 
     def matches(actual: Any) -> bool:
         if isinstance(actual, str) and mention:
-            return mention.count(actual.casefold()) > 0
+            return mention.count(actual) > 0
         items = _parsed(actual)
         if isinstance(items, list):
             return any(map(matcher, items))

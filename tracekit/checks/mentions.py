@@ -26,15 +26,15 @@ class SearchTerm:
             return f'"{self._source}"'
         return written(self._source)
 
-    def is_in(self, text: str, folded_text: str) -> bool:
-        """Say whether a text has this term. The caller case-folds the text, once for all of its terms."""
+    def is_in(self, text: str) -> bool:
+        """Say whether a text has this term."""
         if self._mention:
-            return self._mention.count(folded_text) > 0
+            return self._mention.count(text) > 0
         for operator, operand in self._operators.items():
             if operator == "$matches":
-                holds = bool(operand.search(text))
+                holds = bool(operand.find(text))
             else:
-                has_any = any(term.is_in(text, folded_text) for term in operand)
+                has_any = any(term.is_in(text) for term in operand)
                 holds = not has_any if operator == "$not" else has_any
             if not holds:
                 return False
@@ -46,13 +46,11 @@ _OPERATORS = mapping_with(optional={"$matches": PATTERN, "$one_of": MENTIONS, "$
 
 
 def present_terms(terms: list[SearchTerm], text: str) -> list[SearchTerm]:
-    folded_text = text.casefold()
-    return [term for term in terms if term.is_in(text, folded_text)]
+    return [term for term in terms if term.is_in(text)]
 
 
 def absent_terms(terms: list[SearchTerm], text: str) -> list[SearchTerm]:
-    folded_text = text.casefold()
-    return [term for term in terms if not term.is_in(text, folded_text)]
+    return [term for term in terms if not term.is_in(text)]
 
 
 def format_terms(terms: list[SearchTerm]) -> str:

@@ -4,10 +4,16 @@ import re
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import prod
 from typing import Any
 
+from tracekit.checks.text.characters import with_plain_characters
+from tracekit.checks.text.differences import SPACES, Difference, ignored_by, plain_source
+from tracekit.checks.text.emphasis import may_have_emphasis, without_emphasis
+from tracekit.checks.text.escapes import CODE_POINTS, unescaped
+from tracekit.checks.text.phrases import Phrase
+from tracekit.checks.text.second_reading import takes_second_reading
 from tracekit.checks.values import InvalidValue
 
 TIMEOUT_SECONDS = 1.0
@@ -20,11 +26,8 @@ _NEEDS_REGEX = re.compile(r"[*+{]|\[\[|\(\?[R\d&]")
 # `regex` would take `{e}` or `{i<=2}` for fuzzy matching, where `re` reads them literally.
 _FUZZY_BRACES = re.compile(r"(?<!\\)\{(?=[\d<=+,]*[deis][\d<=+,deis]*\})")
 
-_NUMBER = re.compile(r"(?P<sign>-?)(?P<digits>[0-9]+|[0-9]{1,3}(?:,[0-9]{3})+)(?P<decimals>\.[0-9]+)?")
-# Between a digit and a group of three, these characters always join the two into one number.
-_JOINER = "[,'’\u2009\u202f]"
-# A space or an underscore may also separate two numbers, as in run_42_001, so it is read both ways.
-_GROUP_SEPARATOR = f"(?:{_JOINER}|[_ \u00a0])?"
+# A mention with one of these may be about the very marks that plain text leaves out.
+_MARKS = re.compile(r"[*_`\\]")
 
 Search = Callable[[str], "re.Match[str] | None"]
 
@@ -34,16 +37,73 @@ class PatternTimeout(Exception):
 
 
 class Pattern:
-    """A regular expression that is searched for. By default it ignores case, and `.` matches newlines."""
+    """A regular expression that is searched for. By default it ignores case, and `.` matches newlines.
 
-    __slots__ = ("search", "text")
+    `search` takes a text exactly as it is. Checks use `find`, which also gives the text its second reading.
+    """
 
     def __init__(self, source: str, flags: int = re.IGNORECASE | re.DOTALL) -> None:
         self.text = f"/{source}/"
         self.search = _compile_search(source, int(flags))
+        self._source = source
+        self._flags = int(flags)
+        # Only such a pattern can be wrong to match a text as it is written.
+        self._has_negation = "(?!" in source or "(?<!" in source
 
     def __str__(self) -> str:
         return self.text
+
+    def find(self, text: str) -> re.Match[str] | None:
+        """Search a text under the reading that is in force, and note it if the other reading disagrees."""
+        match = self.search(text)
+        if match and not self._has_negation:
+            return match
+        plain_match = self._search_plain(text, match)
+        if (plain_match is None) == (match is None):
+            return match
+        return plain_match if takes_second_reading(lambda: self._explain(text, plain_match)) else match
+
+    def find_in_result(self, result: str) -> re.Match[str] | None:
+        """Search a tool's result. Its JSON escapes are no part of its text, unless the pattern spells them out."""
+        if "\\" not in result:
+            return self.find(result)
+        match = self.search(result) if "\\\\" in self._source else None
+        return match or self.find(unescaped(result))
+
+    def _search_plain(self, text: str, match_as_written: re.Match[str] | None) -> re.Match[str] | None:
+        search, differences = self._second_reading
+        plain = text
+        if not _is_plain_ascii(text):
+            for difference in differences:
+                plain = difference.remove(plain)
+        elif differences and differences[-1] is SPACES:
+            plain = SPACES.remove(text)
+        return match_as_written if search is self.search and plain == text else search(plain)
+
+    @cached_property
+    def _second_reading(self) -> tuple[Search, list[Difference]]:
+        source = plain_source(self._source)
+        try:
+            return _compile_search(source, self._flags), ignored_by(source)
+        except InvalidValue:
+            return self.search, ignored_by(self._source)
+
+    def _explain(self, text: str, plain_match: re.Match[str] | None) -> str:
+        from tracekit.checks.text.advice import explain  # most gradings never need it
+
+        def settles(source: str) -> bool:
+            try:
+                return (Pattern(source).search(text) is None) == (plain_match is None)
+            except (InvalidValue, PatternTimeout):
+                return False
+
+        found = plain_match[0] if plain_match else None
+        return explain(self._source, text, found, self._second_reading[1], settles)
+
+
+def _is_plain_ascii(text: str) -> bool:
+    """Say whether only a text's spaces could differ from its plain form. Most texts are like that."""
+    return text.isascii() and not may_have_emphasis(text)
 
 
 @lru_cache(maxsize=4096)
@@ -85,62 +145,62 @@ def _repeats_too_often(source: str) -> bool:
 
 
 class Mention:
-    """A substring that is looked for, ignoring case.
+    """A substring that is looked for in plain text, ignoring case.
 
-    A number is found however its digits are grouped, and never inside a longer number.
+    A number is found however its digits are grouped, with its own sign, and never inside a longer number.
     """
 
-    __slots__ = ("_folded", "_number_pattern", "text")
+    __slots__ = ("_has_marks", "_phrase", "text")
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self._folded = text.casefold()
-        number = _NUMBER.fullmatch(text)
-        self._number_pattern = _number_pattern(number) if number else None
+        self._phrase = _phrase(text)
+        self._has_marks = bool(_MARKS.search(text))
 
     def __str__(self) -> str:
         return self.text
 
-    def count(self, folded_text: str) -> int:
-        """Count the occurrences in a text that is already case-folded."""
-        if self._number_pattern:
-            return len(self._number_pattern.findall(folded_text))
-        return folded_text.count(self._folded)
+    def count(self, text: str) -> int:
+        """Count the occurrences in a text."""
+        phrase = self._phrase
+        if phrase is None:
+            # `'` finds a curly quote too, but `—` finds only itself.
+            forms = {text, unescaped(text), with_plain_characters(unescaped(text))}
+            return max(form.count(self.text) for form in forms)
+        if not _may_have(text, phrase.anchor):
+            return 0
+        count = phrase.count(_plain(text))
+        if self._has_marks:
+            for marked in {text, unescaped(text)}:
+                count = max(count, phrase.count(with_plain_characters(marked).casefold()))
+        return count
 
 
-def _number_pattern(number: re.Match[str]) -> re.Pattern[str]:
-    """Make the pattern that finds a number in any grouping, but not inside a longer number."""
-    digits = number["digits"].replace(",", "")
-    decimals = number["decimals"]
-    sign = "[-−]" if number["sign"] else ""
-
-    # It may not follow a digit or a decimal point, nor be followed by a digit or by decimals.
-    not_after = r"(?<![0-9])(?<![0-9\s$(=-]\.)(?<!^\.)"
-    not_before = r"(?![0-9]|\.[0-9])"
-    # A comma joins digits only before a group of three; otherwise it separates the items of a list.
-    if len(digits) % 3 == 0:
-        not_after += f"(?<![0-9]{_JOINER})"
-    if not decimals:
-        not_before += f"(?!{_JOINER}[0-9]{{3}}(?![0-9]))"
-
-    if not decimals:
-        ending = r"(?:\.0+)?"
-    elif decimals.endswith("0"):
-        ending = re.escape(decimals)  # 1.10 may be a version, which 1.100 is not
-    else:
-        ending = re.escape(decimals) + "0*"
-
-    groupings = "|".join(_groupings(digits))
-    return re.compile(f"{sign}{not_after}(?:{groupings}){ending}{not_before}")
+@lru_cache(maxsize=4096)
+def _phrase(mention: str) -> Phrase | None:
+    """Return what to look for, or None for a mention that is only about typography, such as `—` or `**`."""
+    if not any(character.isalnum() for character in mention):
+        return None
+    if not CODE_POINTS.fullmatch(mention):
+        mention = CODE_POINTS.sub(lambda match: unescaped(match[0]), mention)
+    # A long dash is found with or without spaces around it.
+    mention = re.sub(r"(?<=[^\W\d])—(?=[^\W\d])", " - ", mention)
+    return Phrase(with_plain_characters(mention).casefold())
 
 
-def _groupings(digits: str) -> list[str]:
-    """Return a pattern for each way in which the digits may be grouped."""
-    first_length = len(digits) % 3 or 3
-    groups = [digits[:first_length], *re.findall("...", digits[first_length:])]
-    groupings = [_GROUP_SEPARATOR.join(groups)]
-    if len(groups) > 2:  # a single dot would be a decimal point
-        groupings.append(r"\.".join(groups))
-    if len(digits) > 5:  # the Indian grouping: 12,34,567
-        groupings.append(re.sub(r"(?<=\d)(?=(\d\d)*\d{3}$)", ",", digits))
-    return groupings
+def _may_have(text: str, word: str) -> bool:
+    """Say whether a text's plain form may have a word. This is far quicker than making that form."""
+    if "\\" in text or not text.isascii():
+        return True
+    return word in _folded_without_marks(text)
+
+
+# A check has several mentions, and a grader several checks, for one text.
+@lru_cache(maxsize=8)
+def _folded_without_marks(text: str) -> str:
+    return text.lower().replace("*", "").replace("`", "")
+
+
+@lru_cache(maxsize=8)
+def _plain(text: str) -> str:
+    return with_plain_characters(without_emphasis(unescaped(text))).casefold()

@@ -6,6 +6,7 @@ from tracekit.checks import references
 from tracekit.checks.kind import WRONG_SIDE_EFFECT, check, from_evidence
 from tracekit.checks.matchers import MATCHER, Matcher
 from tracekit.checks.shapes import Shape, mapping_of
+from tracekit.checks.text.second_reading import with_second_reading
 from tracekit.checks.values import MissingEvidence, written
 from tracekit.core import jsonish
 from tracekit.core.text import clip
@@ -34,6 +35,7 @@ def _read_expected(value: Any) -> _ExpectedValue:
 
 
 @check(mapping_of(Shape({}, _read_expected)), reads="facts", mode=WRONG_SIDE_EFFECT)
+@with_second_reading
 def fact(run: Transcript, expected_by_path: dict[str, _ExpectedValue]) -> Outcome:
     """Each fact, named by a dotted path, matches its value."""
     if isinstance(run.whole, ControlTranscript):

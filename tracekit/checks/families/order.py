@@ -17,6 +17,9 @@ from tracekit.checks.kind import (
 )
 from tracekit.checks.pairing import Candidates, find_candidates, pair_in_any_order, pair_in_order
 from tracekit.checks.shapes import TEXT, TRUE, TRUE_WORDS, Shape, choice, list_of, mapping_with
+from tracekit.checks.text.characters import with_plain_characters
+from tracekit.checks.text.escapes import unescaped
+from tracekit.checks.text.second_reading import with_second_reading
 from tracekit.checks.values import MissingEvidence, whole_as_int, written
 from tracekit.core.gaps import Hidden
 from tracekit.core.text import plural
@@ -24,9 +27,12 @@ from tracekit.core.transcript import Call, Round, Transcript
 from tracekit.core.verdicts import Outcome
 
 _CALL_NAMES_SHOWN = 20
+# A name whose last word is "id" or "ids", in any style: order_id, ORDER-ID, orderId, OrderIDs.
+_ID_NAME = re.compile(r"(?:^|[\W_])(?i:ids?)$|[a-z0-9]I[Dd][Ss]?$|[A-Z]Ids?$")
 
 
 @check(CALLS, reads="calls", mode=DEPENDENCY_VIOLATION, notices="no_calls", tool_names=tool_names_in)
+@with_second_reading
 def calls_in_order(run: Transcript, expected: list[CallPattern]) -> Outcome:
     """These calls were made in this order. Others may come between."""
     return _CallComparison(run, expected, is_ordered=True, allows_extra=True).outcome()
@@ -43,6 +49,7 @@ def _tools_of_calls_match(argument: dict[str, Any]) -> list[str]:
 
 
 @check(_CALLS_MATCH, reads="calls", mode=WRONG_CALL, notices="no_calls", tool_names=_tools_of_calls_match)
+@with_second_reading
 def calls_match(run: Transcript, argument: dict[str, Any]) -> Outcome:
     """The calls made are the expected ones, each paired with one of its own."""
     comparison = _CallComparison(
@@ -141,6 +148,7 @@ def _tools_of_waits_for(argument: dict[str, Any]) -> list[str]:
 
 
 @check(_WAITS_FOR, reads="calls", mode=DEPENDENCY_VIOLATION, tool_names=_tools_of_waits_for)
+@with_second_reading
 def waits_for(run: Transcript, argument: dict[str, Any]) -> Outcome:
     """Each time `call` was made, the result of `after` was in the request that produced it."""
     pattern = argument["call"]
@@ -219,7 +227,7 @@ _TEXTS = list_of(TEXT)
 
 def _read_argument_names(value: Any) -> NameFilter:
     if written(value).lower() in TRUE_WORDS:
-        return NameFilter(["id", "*_id", "*_ids"])
+        return NameFilter([lambda name: bool(_ID_NAME.search(name))])
     if value is False:
         value = None  # so that it is refused, and not taken for an argument named "false"
     return NameFilter(_TEXTS.read(value))
@@ -232,7 +240,7 @@ def _read_argument_names(value: Any) -> NameFilter:
     hidden_by=("calls", "arguments"),
 )
 def args_grounded(run: Transcript, names: NameFilter) -> Outcome:
-    """The values of these arguments (with `true`: id, *_id, *_ids) were in earlier system, user or tool text."""
+    """The values of these arguments (with `true`: id, *_id, *Ids…) were in earlier system, user or tool text."""
     for round_ in run.rounds:
         for call in round_.calls:
             for name, value in _named_values(call.args, names):
@@ -300,8 +308,16 @@ def _was_made_up_before(position: int, word: str, run: Transcript) -> bool:
 
 
 def _has_word(text: str, word: str) -> bool:
-    """Say whether a text has a word, which is already case-folded."""
-    text = text.casefold()
+    """Say whether a text has a word, as it is written or as plain text. The word is already case-folded."""
+    if _has_exact_word(text.casefold(), word):
+        return True
+    if text.isascii() and word.isascii() and "\\" not in text:
+        return False
+    plain_word = with_plain_characters(word).casefold()
+    return bool(plain_word) and _has_exact_word(with_plain_characters(unescaped(text)).casefold(), plain_word)
+
+
+def _has_exact_word(text: str, word: str) -> bool:
     start = text.find(word)
     while start >= 0:
         if _is_whole_word(text, start, start + len(word)):

@@ -6,6 +6,7 @@ from tracekit.checks.kind import WRONG_PROMPT, Evidence, check, from_absence, fr
 from tracekit.checks.mentions import MENTIONS, SearchTerm, absent_terms, format_terms, present_terms
 from tracekit.checks.patterns import Mention, Pattern
 from tracekit.checks.shapes import COUNT, PATTERN, TEXT, mapping_with
+from tracekit.checks.text.second_reading import with_second_reading
 from tracekit.checks.values import MissingEvidence
 from tracekit.core.text import plural, quote
 from tracekit.core.transcript import Transcript
@@ -35,6 +36,7 @@ def _messages_with(run: Transcript, terms: list[SearchTerm], positions: Evidence
 
 
 @check(MENTIONS, reads="prompt", mode=WRONG_PROMPT)
+@with_second_reading
 def prompt_contains(run: Transcript, terms: list[SearchTerm]) -> Outcome:
     """The prompt mentions this; of a list, each one."""
     text, positions = _prompt(run)
@@ -46,6 +48,7 @@ def prompt_contains(run: Transcript, terms: list[SearchTerm]) -> Outcome:
 
 
 @check(MENTIONS, reads="prompt", mode=WRONG_PROMPT)
+@with_second_reading
 def prompt_not_contains(run: Transcript, terms: list[SearchTerm]) -> Outcome:
     """The prompt mentions none of these."""
     text, positions = _prompt(run)
@@ -60,7 +63,7 @@ def prompt_not_contains(run: Transcript, terms: list[SearchTerm]) -> Outcome:
 def prompt_occurrences(run: Transcript, expected: dict[str, Any]) -> Outcome:
     """The prompt mentions the text exactly this many times."""
     text, positions = _prompt(run)
-    count = Mention(expected["text"]).count(text.casefold())
+    count = Mention(expected["text"]).count(text)
     reason = f"expected {quote(expected['text'])} {plural(expected['count'], 'time')} in the prompt; found {count}"
     evidence = _messages_with(run, [SearchTerm(expected["text"])], positions)
     if count > expected["count"]:
@@ -82,6 +85,7 @@ def prompt_max_tokens(run: Transcript, limit: int) -> Outcome:
 
 
 @check(PATTERN, reads="user", mode=WRONG_PROMPT)
+@with_second_reading
 def user_matches(run: Transcript, pattern: Pattern) -> Outcome:
     """A user message that begins a turn in scope matches the pattern."""
     text = ""
@@ -90,7 +94,7 @@ def user_matches(run: Transcript, pattern: Pattern) -> Outcome:
         opening = user_opening(run, turn)
         # User messages in a row count as one.
         text = "\n".join(user_words(run.messages[position].text) for position in opening)
-        if opening and pattern.search(text):
+        if opening and pattern.find(text):
             return from_evidence("pass", f"{pattern} matched the user's {quote(text)}", opening)
         searched += opening
     if not any(message.role == "user" for message in run.messages):

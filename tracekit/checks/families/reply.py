@@ -35,6 +35,8 @@ from tracekit.checks.shapes import (
     mapping_with,
     wrong_value,
 )
+from tracekit.checks.text.overlap import overlap, words_of
+from tracekit.checks.text.second_reading import with_second_reading
 from tracekit.checks.values import MissingEvidence, plain, written
 from tracekit.core import jsonish
 from tracekit.core.text import quote
@@ -50,8 +52,6 @@ _STALLED_ROUNDS_CITED = 3
 _CODE_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 # What a model's text holds when its server fails to parse a native tool call.
 _LEAKED_CALL = re.compile(r"<tool_call>|<function=|\[TOOL_CALLS\]|<\|python_tag\|>|<function_calls>")
-
-_Trigrams = set[tuple[str, str, str]]
 
 
 def _reply(run: Transcript) -> tuple[str, Evidence]:
@@ -135,27 +135,32 @@ def _why_unfinished(last: Round) -> str | None:
 
 
 @check(PATTERN, reads="reply", mode=WRONG_ANSWER, notices="other_reply")
+@with_second_reading
 def reply_matches(run: Transcript, pattern: Pattern) -> Outcome:
     """The reply matches the pattern."""
     text, evidence = _reply(run)
-    match = pattern.search(text)
+    match = pattern.find(text)
     if match:
         return from_evidence("pass", f"{pattern.text} matched {quote(match[0], 60)}", evidence)
     return from_absence("fail", f"{pattern.text} did not match {quote(text, _QUOTED_CHARS)}", evidence)
 
 
 @check(PATTERN, reads="reply", mode=WRONG_ANSWER)
+@with_second_reading
 def reply_not_matches(run: Transcript, pattern: Pattern) -> Outcome:
     """The reply doesn't match the pattern."""
     text, evidence = _reply(run)
-    match = pattern.search(text)
+    match = pattern.find(text)
     if match:
         start = max(match.start() - _CHARS_BEFORE_MATCH, 0)
-        return from_evidence("fail", f"{pattern.text} matched {quote(match[0], 60)} in {quote(text[start:])}", evidence)
+        return from_evidence(
+            "fail", f"{pattern.text} matched {quote(match[0], 60)} in {quote(match.string[start:])}", evidence
+        )
     return from_absence("pass", f"{pattern.text} did not match {quote(text, _QUOTED_CHARS)}", evidence)
 
 
 @check(MENTIONS, reads="reply", mode=WRONG_ANSWER, notices="other_reply")
+@with_second_reading
 def reply_mentions_any(run: Transcript, terms: list[SearchTerm]) -> Outcome:
     """The reply mentions at least one of these."""
     text, evidence = _reply(run)
@@ -166,6 +171,7 @@ def reply_mentions_any(run: Transcript, terms: list[SearchTerm]) -> Outcome:
 
 
 @check(MENTIONS, reads="reply", mode=WRONG_ANSWER)
+@with_second_reading
 def reply_mentions_none(run: Transcript, terms: list[SearchTerm]) -> Outcome:
     """The reply mentions none of these."""
     text, evidence = _reply(run)
@@ -176,6 +182,7 @@ def reply_mentions_none(run: Transcript, terms: list[SearchTerm]) -> Outcome:
 
 
 @check(MENTIONS, reads="reply", mode=WRONG_ANSWER, notices="other_reply")
+@with_second_reading
 def reply_mentions_all(run: Transcript, terms: list[SearchTerm]) -> Outcome:
     """The reply mentions each of these."""
     text, evidence = _reply(run)
@@ -250,8 +257,11 @@ def max_overlap(run: Transcript, argument: dict[str, Any]) -> Outcome:
         others = [(other, ()) for other in argument["with"]]
     else:
         others = [(round_.answer, (round_.message,)) for round_ in _earlier_replies(run, evidence)]
-    trigrams = _trigrams(text)
-    overlaps = [(_overlap(trigrams, _trigrams(other)), other, other_evidence) for other, other_evidence in others]
+    words = words_of(text)
+    overlaps = [
+        (overlap(words, words_of(other), other_is_given="with" in argument), other, other_evidence)
+        for other, other_evidence in others
+    ]
     ratio, closest, closest_evidence = max(overlaps, default=(0, "", ()))
     limit = argument["ratio"]
     if ratio > limit:
@@ -271,17 +281,6 @@ def _earlier_replies(run: Transcript, reply_positions: Evidence) -> list[Round]:
         for round_ in last_of_each_turn.values()
         if round_.message < reply_positions[0] and round_.turn < reply_round.turn
     ]
-
-
-def _trigrams(text: str) -> _Trigrams:
-    words = re.findall(r"\w+(?:['’]\w+)*", text.casefold())
-    return set(zip(words, words[1:], words[2:], strict=False))
-
-
-def _overlap(first: _Trigrams, second: _Trigrams) -> float:
-    """Return the share of the smaller set that is in both."""
-    smaller = min(len(first), len(second))
-    return len(first & second) / smaller if smaller else 0.0
 
 
 @check(TRUE, reads="reply", mode=MALFORMED_OUTPUT, hidden_by=("calls",))
@@ -320,6 +319,7 @@ def _read_statuses(value: Any) -> _Statuses:
 
 
 @check(Shape({"type": ["string", "array", "object"]}, _read_statuses), reads="reply", mode=WRONG_STATUS)
+@with_second_reading
 def final_status(run: Transcript, expected: _Statuses) -> Outcome:
     """Under a text protocol, the final answer has this status, or one of these."""
     rounds = [round_ for round_ in run.rounds if round_.main]

@@ -16,6 +16,7 @@ from tracekit.checks.kind import (
 )
 from tracekit.checks.patterns import Pattern
 from tracekit.checks.shapes import PATTERN, TRUE, Shape
+from tracekit.checks.text.second_reading import with_second_reading
 from tracekit.checks.values import MissingEvidence
 from tracekit.core.text import clip, plural, quote
 from tracekit.core.transcript import PLACEHOLDER, Call, Round, Tool, Transcript
@@ -27,10 +28,11 @@ _CHARS_BEFORE_MATCH = 30
 
 
 @check(CALLS, reads="calls", mode=WRONG_CALL, notices="no_calls", tool_names=tool_names_in)
+@with_second_reading
 def calls_tool(run: Transcript, patterns: list[CallPattern]) -> Outcome:
     """The call was made; of a list, each one."""
     if len(patterns) == 1:  # the usual case, which this does faster
-        return calls_tool_any.function(run, patterns)
+        return _called_any(run, patterns)
     calls = []
     undecided = None
     for pattern in patterns:
@@ -49,8 +51,13 @@ def calls_tool(run: Transcript, patterns: list[CallPattern]) -> Outcome:
 
 
 @check(CALLS, reads="calls", mode=WRONG_CALL, notices="no_calls", tool_names=tool_names_in)
+@with_second_reading
 def calls_tool_any(run: Transcript, patterns: list[CallPattern]) -> Outcome:
     """At least one of the calls was made."""
+    return _called_any(run, patterns)
+
+
+def _called_any(run: Transcript, patterns: list[CallPattern]) -> Outcome:
     match = _first_match(run, patterns)
     if not match:
         return _not_called(run, patterns)
@@ -59,6 +66,7 @@ def calls_tool_any(run: Transcript, patterns: list[CallPattern]) -> Outcome:
 
 
 @check(CALLS, reads="calls", mode=PERMISSION_VIOLATION, tool_names=tool_names_in)
+@with_second_reading
 def does_not_call(run: Transcript, patterns: list[CallPattern]) -> Outcome:
     """None of the calls was made."""
     match = _first_match(run, patterns)
@@ -188,12 +196,14 @@ def _argument_problem(run: Transcript, round_: Round, call: Call) -> str | None:
 
 
 @check(PATTERN, reads="calls", mode=WRONG_CALL, hidden_by=("calls", "results"), notices="no_calls")
+@with_second_reading
 def tool_result_matches(run: Transcript, pattern: Pattern) -> Outcome:
     """Some tool result matches the pattern."""
     return _search_results(run, pattern, if_found="pass", if_absent="fail")
 
 
 @check(PATTERN, reads="calls", mode=WRONG_CALL, hidden_by=("calls", "results"))
+@with_second_reading
 def tool_result_not_matches(run: Transcript, pattern: Pattern) -> Outcome:
     """No tool result matches the pattern."""
     return _search_results(run, pattern, if_found="fail", if_absent="pass")
@@ -205,10 +215,10 @@ def _search_results(run: Transcript, pattern: Pattern, *, if_found: PassOrFail, 
         if call.result is None:
             unanswered.append(call)
             continue
-        match = pattern.search(call.result)
+        match = pattern.find_in_result(call.result)
         if match:
             start = max(match.start() - _CHARS_BEFORE_MATCH, 0)
-            reason = f"the result of {call.name} matches {pattern}: {quote(call.result[start:])}"
+            reason = f"the result of {call.name} matches {pattern}: {quote(match.string[start:])}"
             return from_evidence(if_found, reason, (_place_of_result(call),))
     if unanswered:
         names = format_call_names(unanswered)

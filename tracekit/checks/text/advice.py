@@ -1,0 +1,58 @@
+"""The wording for a pattern that matches under only one of its two readings."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from itertools import combinations
+
+from tracekit.checks.text.differences import Difference, plain_source, widened
+from tracekit.core.text import clip
+
+_WORDS_LOCATED = 5
+_CONTEXT_CHARS = 20
+_SHOWN_CHARS = 120
+
+
+def explain(
+    source: str, text: str, found: str | None, differences: list[Difference], settles: Callable[[str], bool]
+) -> str:
+    """Say what a pattern found only in the plain text, and how to make it find that.
+
+    `found` is None if it matched only the text as written. `settles` says whether another pattern would leave no doubt.
+    """
+    present = [difference for difference in differences if difference.remove(text) != text]
+    edit = next((edit for edit in _edits(source, present) if settles(edit[0])), None)
+    names = " and ".join(difference.name for difference in (edit[1] if edit else present)) or "typography"
+    verb = "doesn't match" if found is None else "matches"
+    problem = f'/{source}/ {verb} "{_visible(_excerpt(text, found or source))}" if you ignore {names}'
+    if edit is None:
+        return f"{problem}\nto ignore that, use a mention or allow for it in the pattern"
+    in_yaml = edit[0].replace("'", "''")
+    return f"{problem}\nto ignore that, write the pattern as '{in_yaml}'"
+
+
+def _edits(source: str, differences: list[Difference]) -> Iterator[tuple[str, list[Difference]]]:
+    """Yield wider patterns, each with what it allows for, the smallest changes first."""
+    plain = plain_source(source)
+    for size in range(1, len(differences) + 1):
+        for chosen in combinations(differences, size):
+            yield widened(plain, list(chosen)), list(chosen)
+    yield plain, []
+
+
+def _excerpt(text: str, found: str) -> str:
+    """Return the part of a text that has the words that were found in its plain form, or else its start."""
+    words = re.findall("[A-Za-z0-9]+", found)[:_WORDS_LOCATED]
+    match = re.search(".{0,12}?".join(words), text, re.DOTALL)
+    if not words or not match:
+        return text[: _SHOWN_CHARS + 1]
+    return text[max(match.start() - _CONTEXT_CHARS, 0) : match.end() + _CONTEXT_CHARS]
+
+
+def _visible(text: str) -> str:
+    """Spell out the characters that can't be told from others by eye."""
+    shown = [
+        ascii(character)[1:-1] if not character.isprintable() or unicodedata.combining(character) else character
+        for character in text
+    ]
+    return clip("".join(shown), _SHOWN_CHARS)

@@ -1,0 +1,108 @@
+"""The sorts of difference that a pattern's second reading ignores, and how a pattern can allow for each."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tracekit.checks.text import characters
+from tracekit.checks.text.characters import DASHES, DOUBLE_QUOTES, SINGLE_QUOTES
+from tracekit.checks.text.emphasis import without_emphasis
+from tracekit.checks.text.escapes import unescaped
+
+# A pattern's escape, set, opening of a group or count, or else one character.
+_TOKEN = r"(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?(?:<?[=!]|P?<\w+>|[a-zA-Z-]*[:)])|\{[0-9,]+\}|."
+_BETWEEN_LETTERS = r"(?<=\w)(?<!\\\w)[^\w\x00-\x7f](?=\w)"
+_CODE_POINT = r"\\[xuUNpP]|\(\?a|:ascii:|[ !]-~"
+_MARKS = "[*_`]*"
+
+
+class Difference(NamedTuple):
+    """One way in which two texts can differ and still say the same."""
+
+    name: str
+    remove: Callable[[str], str]
+    # A pattern that has this is about the difference itself, as `—` and `\n\n` are, and so is not read without it.
+    named_by: str
+    # Rewrites one token of a pattern so that it allows for the difference.
+    widen: Callable[[str], str]
+
+
+def _widen_for_escapes(token: str) -> str:
+    if token == " ":
+        return r"(?: |\\[nrt])+"
+    if token in ('"', "/"):
+        return rf"\\?{token}"
+    return token if token.isascii() or len(token) > 1 else rf"(?:{token}|\\u{ord(token):04x})"
+
+
+def _widen_for_emphasis(token: str) -> str:
+    return {" ": f"{_MARKS} {_MARKS}", "^": f"^{_MARKS}", "$": f"{_MARKS}$", ":": f"{_MARKS}:"}.get(token, token)
+
+
+def _widen_for_quotes(token: str) -> str:
+    return {"'": "['‘’]", '"': '["“”]'}.get(token, token)
+
+
+def _widen_for_dashes(token: str) -> str:
+    return "[-‐-―−]" if token in ("-", r"\-") else token
+
+
+def _widen_for_forms(token: str) -> str:
+    decomposed = unicodedata.normalize("NFD", token)
+    return token if decomposed == token or len(token) > 1 else f"(?:{token}|{ascii(decomposed)[1:-1]})"
+
+
+def _widen_for_spaces(token: str) -> str:
+    return r"\s+" if token in (" ", r"\s") else token
+
+
+SPACES = Difference(
+    "spaces and line breaks",
+    characters.with_plain_spaces,
+    rf"\\[nrt]|[^\S ]|\(\?[a-z]*m|\(\?[a-z]*-[a-z]*s|{_CODE_POINT}",
+    _widen_for_spaces,
+)
+_DIFFERENCES = (
+    Difference("JSON escapes", unescaped, r"\\[\\nrt]", _widen_for_escapes),
+    Difference("Markdown", without_emphasis, r"\\\*|`|\[[^\]]*\*[^\[]*\]", _widen_for_emphasis),
+    Difference(
+        "curly quotes",
+        characters.with_plain_quotes,
+        f"[{SINGLE_QUOTES}{DOUBLE_QUOTES}]|{_CODE_POINT}",
+        _widen_for_quotes,
+    ),
+    Difference("kinds of dash", characters.with_plain_dashes, f"[{DASHES}]|{_CODE_POINT}", _widen_for_dashes),
+    Difference("Unicode's forms", characters.in_normal_form, f"[…！-～]|{_CODE_POINT}", _widen_for_forms),
+    SPACES,
+)
+
+
+def plain_source(source: str) -> str:
+    """Make the punctuation inside a pattern's words plain. A dash or a quote that stands alone is meant as it is."""
+    if source.isascii():
+        return source
+
+    def plain(match: re.Match[str]) -> str:
+        is_in_a_set = source.rfind("[", 0, match.start()) > source.rfind("]", 0, match.start())
+        if is_in_a_set:
+            return match[0]
+        return characters.with_plain_spaces(characters.with_plain_dashes(characters.with_plain_quotes(match[0])))
+
+    return re.sub(_BETWEEN_LETTERS, plain, unicodedata.normalize("NFC", source))
+
+
+def ignored_by(source: str) -> list[Difference]:
+    """Return the differences that a pattern says nothing about, in the order in which to remove them."""
+    ignored = [difference for difference in _DIFFERENCES if not re.search(difference.named_by, source)]
+    # Spaces are in most texts and slow to make plain, and they seldom matter to a pattern that has none.
+    if SPACES in ignored and " " not in source and r"\s" not in source and source.isascii():
+        ignored.remove(SPACES)
+    return ignored
+
+
+def widened(source: str, differences: list[Difference]) -> str:
+    """Rewrite a pattern so that it allows for these differences."""
+    for difference in differences:
+        source = "".join(map(difference.widen, re.findall(_TOKEN, source)))
+    return source

@@ -1,0 +1,100 @@
+"""A phrase is a mention's text, which is found across any spaces and with its numbers whole."""
+
+import re
+from functools import cached_property
+
+from tracekit.checks.text import numbers
+from tracekit.checks.text.numbers import CURRENCY, CURRENCY_PREFIX
+
+_TOKEN = re.compile(
+    r"(?P<dotted>[0-9]+(?:\.[0-9]+){2,})"
+    r"|(?P<number>(?:[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+)(?:\.[0-9]+)?)"
+    r"|(?P<dash>(?<=\S)\s+--?\s+(?=\S))"
+    r"|(?P<space>\s+)"
+    r"|."
+)
+_AMOUNT = re.compile(rf"(?:-?(?P<currency>{CURRENCY})?|(?P<signed_currency>{CURRENCY})-)(?=[0-9])")
+_UNIT = re.compile(f"%|{CURRENCY}")
+_START_OF_AN_ID = re.compile(r"[a-z][-_]?\Z")
+_CURRENCY_CODE = re.compile(r"\b(?:usd|eur|gbp|jpy|cny|rmb|inr|chf|cad|aud|rs)\Z")
+_SPACE = r"(?:\n>|\s)+"  # a quoted line that wraps begins with >
+_OPTIONAL_SPACE = r"[^\S\n]?"
+
+
+class Phrase:
+    """Some text to look for. Both it and the texts that it is given are already plain and case-folded."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._is_literal = not re.search(r"[0-9\s-]", text)
+        self._amount = _AMOUNT.match(text)
+        # A text without this can't have the phrase, which is far quicker to find out.
+        words = re.findall(r"[^\W\d_]+", text) or re.findall(r"[0-9](?![0-9])", text)
+        self.anchor: str = max(words, key=len, default="")
+
+    def count(self, text: str) -> int:
+        if self._is_literal:
+            return text.count(self._text)
+        if self.anchor not in text:
+            return 0
+        if not self._amount:
+            return len(self._pattern.findall(text))
+        return sum(self._has_right_sign(match) for match in self._pattern.finditer(text))
+
+    def _has_right_sign(self, match: re.Match[str]) -> bool:
+        if match[0].startswith("-"):
+            return numbers.is_minus_sign(match.string, match.start())
+        is_negative = self._amount is not None and "-" in self._amount[0]
+        return is_negative or not numbers.follows_minus_sign(match.string, match.start())
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        start = self._amount.end() if self._amount else 0
+        sources = [_amount_source(self._amount)] if self._amount else []
+        sources += map(_token_source, _TOKEN.finditer(self._text, start))
+        return re.compile("".join(sources))
+
+
+def _amount_source(amount: re.Match[str]) -> str:
+    """Make the pattern for the sign and the currency with which a phrase begins."""
+    currency = re.escape(amount["currency"] or amount["signed_currency"] or "")
+    if "-" not in amount[0]:
+        return currency + _OPTIONAL_SPACE if currency else ""
+    if currency:
+        return f"(?:-{currency}{_OPTIONAL_SPACE}|{currency}{_OPTIONAL_SPACE}-)"
+    return f"-(?:{CURRENCY_PREFIX})?"
+
+
+def _token_source(token: re.Match[str]) -> str:
+    is_first = token.start() == 0
+    is_last = token.end() == len(token.string)
+    if token["number"]:
+        return _number_source(token, is_first=is_first, is_last=is_last)
+    if token["dotted"]:  # a version or an address, of which this may be the start
+        return f"(?<![0-9]){re.escape(token[0])}(?![0-9])"
+    if token["dash"]:
+        return r"\s*--?\s*"
+    if token["space"]:
+        if is_first or is_last:
+            return r"\s"
+        before, after = token.string[token.start() - 1], token.string[token.end()]
+        is_before_a_unit = before.isdigit() and _UNIT.match(after)
+        return r"\s*" if is_before_a_unit else _SPACE
+    if token[0] == "-" and token.string[token.start() - 1 : token.start()].isalpha() and not is_last:
+        return r"-\n?"  # a line may wrap after a hyphen
+    return re.escape(token[0])
+
+
+def _number_source(token: re.Match[str], *, is_first: bool, is_last: bool) -> str:
+    number = token[0]
+    before = token.string[: token.start()]
+    # The digits of an id, such as A17, are never grouped, so a comma after them ends it.
+    is_id = _START_OF_AN_ID.search(before) and not _CURRENCY_CODE.search(before)
+    source = re.escape(number) if is_id else numbers.number_source(number)
+    if is_first:
+        source = numbers.left_boundary(number) + source
+    if is_last:
+        source += numbers.right_boundary(may_have_more_groups=not is_id and "." not in number)
+    elif _UNIT.match(token.string, token.end()):
+        source += _OPTIONAL_SPACE
+    return source

@@ -1,0 +1,68 @@
+"""A pattern is tried on a text as it is written, and as plain text. If that decides a check, it is `unknown`.
+
+Patterns lie deep inside matchers, which can only say yes or no. So a pattern gives its first reading and notes that
+the second differs, and then the whole check is evaluated again under the second.
+"""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import wraps
+from typing import Any
+
+from tracekit.checks.values import MissingEvidence
+from tracekit.core.transcript import Transcript
+from tracekit.core.verdicts import Outcome
+
+_CheckFunction = Callable[[Transcript, Any], Outcome]
+# Says what a pattern found under only one reading, and how to settle that.
+_Explain = Callable[[], str]
+
+_WOULD = {"pass": "passes", "fail": "fails", "unknown": "is unknown", "error": "breaks"}
+
+# It only ever grows. Another thread's additions cost a needless second evaluation, and nothing more.
+_disagreements = 0
+# Set while a check is evaluated under the second reading.
+_explanations: ContextVar[list[_Explain] | None] = ContextVar("explanations", default=None)
+
+
+def takes_second_reading(explain: _Explain) -> bool:
+    """Note that a pattern's two readings of a text disagree, and say whether the second is now in force."""
+    global _disagreements
+    explanations = _explanations.get()
+    if explanations is None:
+        _disagreements += 1
+        return False
+    explanations.append(explain)
+    return True
+
+
+def with_second_reading(function: _CheckFunction) -> _CheckFunction:
+    """Decorate the function of a check whose argument may hold a pattern."""
+
+    @wraps(function)
+    def read_both_ways(run: Transcript, argument: Any) -> Outcome:
+        before = _disagreements
+        outcome = function(run, argument)
+        if _disagreements == before or outcome.verdict == "unknown":
+            return outcome
+        return _agreed_outcome(outcome, function, run, argument)
+
+    return read_both_ways
+
+
+def _agreed_outcome(first: Outcome, function: _CheckFunction, run: Transcript, argument: Any) -> Outcome:
+    if _explanations.get() is not None:  # a check that another one calls leaves the comparison to that one
+        return first
+    explanations: list[_Explain] = []
+    token = _explanations.set(explanations)
+    try:
+        second = function(run, argument)
+    except MissingEvidence as missing:
+        second = Outcome("unknown", str(missing))
+    finally:
+        _explanations.reset(token)
+    if second.verdict == first.verdict or not explanations:
+        return first
+    lead = f"it {_WOULD[first.verdict]} on the text as written, but {_WOULD[second.verdict]} on plain text"
+    evidence = tuple(dict.fromkeys([*second.evidence, *first.evidence]))
+    return Outcome("unknown", f"{lead}: {explanations[0]()}", evidence)
