@@ -23,11 +23,12 @@ if TYPE_CHECKING:
     from tracekit.grading.grading import Grading
 
 # The sample is bounded, so that a large store costs no more than a small one. Opening a shard is the slow part.
-_RUNS_PER_GRADER = 40
-_RUNS_PER_SCENARIO = 10
+_RUNS_PER_GRADER = 24
+_RUNS_PER_SCENARIO = 8
 _MAX_SAMPLED_RUNS = 400
 _MAX_SAMPLED_SHARDS = 8
-_MAX_RESULTS_SCANNED = 500
+_MAX_UNKNOWN_SCANNED = 1000
+_MAX_FAILED_SCANNED = 100
 _RUNS_PER_UNKNOWN_CHECK = 3
 _MAX_UNKNOWN_RUNS = 30
 # Only a grader that seems to have a slip pays for this wider search.
@@ -102,19 +103,21 @@ def slip_warnings(grading: "Grading") -> list[str]:
 
 
 def _candidates(grading: "Grading", graders: list[Grader], transcripts: list[Transcript]) -> Iterator[_Candidate]:
-    runs_by_grader: dict[Grader, list[Transcript | None]] = {grader: [None] for grader in graders}
+    runs_by_grader: dict[Grader, list[Transcript]] = {grader: [] for grader in graders}
     for transcript in transcripts:
         for grader in grading.graders.matching(transcript.run.scenario):
             runs_by_grader.get(grader, []).append(transcript)
     for grader, runs in runs_by_grader.items():
         for check, search in grader.slip_searches.items():
-            for run in runs:
+            if search.is_cleared_by(runs):
+                continue
+            for run in [None, *runs]:
                 for correction in search.corrections_on(run):
                     yield _Candidate(grader, check, correction)
 
 
 def _sample(grading: "Grading", graders: list[Grader]) -> Iterator[Run]:
-    """Choose some runs for each grader, from few shards. A shard is opened only for a grader that has no run yet."""
+    """Choose some runs for each grader, from several scenarios and few shards."""
     quota = max(min(_RUNS_PER_GRADER, _MAX_SAMPLED_RUNS // len(graders)), 1)
     wanted = dict.fromkeys(graders, quota)
     seen_scenarios: Counter[str] = Counter()
@@ -155,7 +158,10 @@ def _undecided_runs(grading: "Grading") -> Iterator[Run]:
     }
     counts: Counter[tuple[str, int]] = Counter()
     taken = 0
-    for result in islice(chain(unknown if grading.unknown else (), failed), _MAX_RESULTS_SCANNED):
+    for result in chain(
+        islice(unknown, min(grading.unknown, _MAX_UNKNOWN_SCANNED)),
+        islice(failed, min(grading.failed, _MAX_FAILED_SCANNED)),
+    ):
         places = [(check.path, check.line) for check in result.checks if check.verdict == "unknown"]
         places = [place for place in places if place in searched_places and counts[place] < _RUNS_PER_UNKNOWN_CHECK]
         if places:

@@ -3,8 +3,9 @@
 import copy
 import json
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from tracekit.checks.values import AmbiguousScalar, Spelling, YamlList, YamlMap, line_of, written
 from tracekit.core.text import clip, printable
@@ -70,17 +71,26 @@ class Correction(NamedTuple):
         return printable(f"{self.problem}; write `{self.text}`, or add `as_written: true`")
 
 
-class Suspect(Protocol):
+class Suspect(ABC):
     """A part of a check that may hold a slip."""
 
+    # Where only a call can make the slip matter, this says whether one to a given tool could.
+    minds_tool: Callable[[str], bool] | None = None
+
+    @abstractmethod
     def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
         """Return the corrections that a run bears out. Unless `thorough`, those that can't matter may be left out."""
 
+    def is_cleared_by(self, runs: list[Transcript]) -> bool:
+        """Say whether one of these runs quickly shows that there is no slip here. False is always safe."""
+        return False
 
-class EvidentSlip(NamedTuple):
+
+class EvidentSlip(Suspect):
     """A slip that shows in the grader's text alone."""
 
-    correction: Correction
+    def __init__(self, correction: Correction) -> None:
+        self.correction = correction
 
     def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
         is_refuted_by = self.correction.is_refuted_by

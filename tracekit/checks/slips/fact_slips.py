@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from tracekit.checks.slips import yaml_traps
 from tracekit.checks.slips.corrections import Correction, EvidentSlip, Spot, Suspect, new_entry, new_value, shown
@@ -45,11 +45,13 @@ def _values_at(path: str, run: Transcript) -> list[Any]:
         return []
 
 
-class _Path(NamedTuple):
+class _Path(Suspect):
     """A fact's path, which is a slip on a run that lacks it but has one much like it."""
 
-    path: str
-    correct: Callable[[str, str], Correction]  # takes the path that was meant, and the problem
+    def __init__(self, path: str, correct: Callable[[str, str], Correction]) -> None:
+        """`correct` takes the path that was meant, and the problem."""
+        self.path = path
+        self.correct = correct
 
     def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
         meant = None if self._is_in(run) else _nearest_path(self.path, run.facts)

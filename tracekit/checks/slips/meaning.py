@@ -1,6 +1,7 @@
 """A check is evaluated as it is written and as it was likely meant. If the two disagree, its verdict is `unknown`."""
 
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from tracekit.checks.compiler import Check, compile_check
@@ -17,8 +18,8 @@ from tracekit.core.verdicts import Outcome, Verdict
 _MAX_CORRECTIONS = 20
 _MAX_REASON_LENGTH = 160
 _WOULD = {"pass": "passes", "fail": "fails", "unknown": "is unknown", "error": "breaks"}
-# When one of these has this verdict, what it describes was found in the run, and so was spelt rightly.
-_VERDICT_WHEN_FOUND = {"calls_tool": "pass", "tool_args": "pass", "calls_tool_any": "pass", "fact": "pass"}
+# When one of these passes, what it describes was found in the run, and so was spelt rightly.
+_KINDS_THAT_FIND = ("calls_tool", "tool_args", "calls_tool_any", "fact")
 
 
 class _Version:
@@ -43,6 +44,17 @@ class _Version:
         return self._corrected[identity]
 
 
+class _SuspectsByTool(dict[str, list[Suspect]]):
+    """The suspects that mind a call to each tool. It is a dict so that each tool is worked out once."""
+
+    def __init__(self, suspects: list[Suspect]) -> None:
+        self._suspects = suspects
+
+    def __missing__(self, tool: str) -> list[Suspect]:
+        self[tool] = [suspect for suspect in self._suspects if suspect.minds_tool and suspect.minds_tool(tool)]
+        return self[tool]
+
+
 class _Meaning(NamedTuple):
     """What a check likely means, and the corrections that lead there."""
 
@@ -63,7 +75,7 @@ class SlipSearch:
     def has_suspects(self) -> bool:
         return bool(self._written.suspects)
 
-    @property
+    @cached_property
     def content(self) -> str:
         """What the verdicts depend on beyond the check's own content, such as its quotes. It is mostly empty."""
         evident = [suspect.correction for suspect in self._written.suspects if isinstance(suspect, EvidentSlip)]
@@ -74,20 +86,32 @@ class SlipSearch:
         """Make the check's test, which is `unknown` on the runs where a slip would change the verdict."""
         check = self.check
         test_as_written = check.test
-        searches = [suspect.corrections for suspect in self._written.suspects]
-        is_plain = not self.content and not is_negated(check.argument)
-        sure_verdict = _VERDICT_WHEN_FOUND.get(check.kind) if is_plain else None
+        suspects = self._written.suspects
+        suspects_of_any_run = [suspect for suspect in suspects if suspect.minds_tool is None]
+        suspects_by_tool = _SuspectsByTool(suspects)
+        is_found_by_passing = check.kind in _KINDS_THAT_FIND and not self.content and not is_negated(check.argument)
+        sure_verdict = "pass" if is_found_by_passing else None
 
-        # This is on the hot path of a re-grade, so it leaves as early as it can.
+        # This is on the hot path of a re-grade. Most runs call no tool that any suspect minds.
         def test(run: Transcript) -> Outcome:
             outcome = test_as_written(run)
-            if outcome.verdict != sure_verdict:
-                for search in searches:
-                    if search(run, False):
+            if outcome.verdict == sure_verdict:
+                return outcome
+            roused = suspects_of_any_run
+            for call in run.calls:
+                if suspects_by_tool[call.name]:
+                    roused = roused + suspects_by_tool[call.name]
+            if roused:
+                for suspect in set(roused):
+                    if suspect.corrections(run, False):
                         return self._with_doubt(outcome, run)[0]
             return outcome
 
         return test
+
+    def is_cleared_by(self, runs: list[Transcript]) -> bool:
+        """Say whether these runs show, without their prompts being read, that the check has no slip."""
+        return all(suspect.is_cleared_by(runs) for suspect in self._written.suspects)
 
     def corrections_on(self, run: Transcript | None) -> list[Correction]:
         """Return the corrections that a run bears out, even if they leave its verdict as it is.

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 from tracekit.checks.patterns import Pattern, PatternTimeout
 from tracekit.checks.slips import yaml_traps
@@ -91,20 +90,21 @@ def pattern_suspects(spot: Spot, texts: Texts, *, is_for_a_value: bool = False) 
     if is_prose and not is_found(compiled(source), [source]):
         problem = f"as a pattern, {shown(source)} doesn't match that very text"
         correction = new_value(spot, escaped(source), problem)
-        yield _MeantLiterally(correction, source.casefold(), texts, matches_as_written)
+        yield _MeantLiterally(correction, source, texts, matches_as_written)
 
 
-class _MeantLiterally(NamedTuple):
+class _MeantLiterally(Suspect):
     """A pattern such as `f(x)`, which is a slip on a run that has that very text."""
 
-    correction: Correction
-    folded_text: str
-    texts: Texts
-    matches_as_written: RunTest
+    def __init__(self, correction: Correction, text: str, texts: Texts, matches_as_written: RunTest) -> None:
+        self._correction = correction
+        self._folded_text = text.casefold()
+        self._texts = texts
+        self._matches_as_written = matches_as_written
 
     def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
-        has_the_text = any(self.folded_text in text.casefold() for text in self.texts(run))
-        return [self.correction] if has_the_text and not self.matches_as_written(run) else []
+        has_the_text = any(self._folded_text in text.casefold() for text in self._texts(run))
+        return [self._correction] if has_the_text and not self._matches_as_written(run) else []
 
 
 def _too_broad(source: str, is_for_a_value: bool) -> Iterator[tuple[str, str]]:

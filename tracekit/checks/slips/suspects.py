@@ -30,8 +30,11 @@ def find_suspects(check: Check, spot: Spot) -> Iterator[Suspect]:
         for child, child_spot in zip(check.children, argument.items(), strict=True):
             yield from find_suspects(child, child_spot)
         return
-    yield from reference_suspects(argument)
-    yield from _result_patterns(argument)
+    text = repr(argument.value)  # which is much quicker to search than the value
+    if "$fact" in text:
+        yield from reference_suspects(argument)
+    if "$result" in text:
+        yield from _result_patterns(argument)
     if not is_reference(argument.value):
         yield from _argument_suspects(check.kind, argument)
 
@@ -90,11 +93,13 @@ def _call_suspects(spot: Spot | None, *, is_one: bool = False, hints: Collection
         tools = _read_tools(tool)
         args = call.field("args", "arguments")
         if args and isinstance(args.value, dict):
-            subject = Subject("argument", partial(_arguments, tools), partial(offered_schemas, names=tools))
+            schemas = partial(offered_schemas, names=tools)
+            subject = Subject("argument", partial(_arguments, tools), schemas, is_of_tool=tools.__getitem__)
             yield from value_suspects(args, subject)
         result = call.field("result")
         if result:
-            yield from value_suspects(result, Subject("field", partial(_results, tools)))
+            subject = Subject("field", partial(_results, tools), is_of_tool=tools.__getitem__)
+            yield from value_suspects(result, subject)
 
 
 def _name_patterns(spot: Spot) -> Iterator[Suspect]:

@@ -1,6 +1,7 @@
 """The slips in the name of a tool, or of an argument that `args_grounded` lists."""
 
 import re
+from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
@@ -38,7 +39,7 @@ def argument_name_suspects(spot: Spot) -> Iterator[Suspect]:
     names = [item for item in spot.items() if isinstance(item.value, str)]
     for item in names:
         if item.value.lower() not in ("true", "yes"):
-            yield _ArgumentName(item, siblings={name.value for name in names}, hints=())
+            yield _ArgumentName(item, siblings={name.value for name in names})
 
 
 def _list_suspects(spot: Spot, is_a_call: bool) -> Iterator[Suspect]:
@@ -68,17 +69,16 @@ def _names_in(text: str) -> list[str]:
     return []
 
 
-class _Name:
+class _Name(Suspect):
     """A name or a glob, which is a slip on a run that has nothing of that name but has something much like it."""
 
     noun = ""
 
-    def __init__(self, spot: Spot, siblings: Collection[str], hints: Collection[str]) -> None:
+    def __init__(self, spot: Spot, siblings: Collection[str]) -> None:
         self._spot = spot
         self._name: str = spot.value
         self._siblings = siblings
-        self._hints = hints
-        # The names that have been seen and that it isn't a slip for. Most runs have no others.
+        # Each name that is seen is worked out once, and goes into one of these two.
         self._unrelated: set[str] = set()
         self._meanings: dict[str, Any] = {}
 
@@ -138,8 +138,9 @@ class _Name:
     def _as_matcher(self, pattern: str, other: str) -> Any:
         return other
 
+    @abstractmethod
     def _is_in(self, run: Transcript) -> bool:
-        raise NotImplementedError
+        """Say whether a run has something of this name."""
 
     def _correction(self, other: str) -> Correction:
         if _PATTERN_SYNTAX.search(self._name) and not self._name.endswith("()"):
@@ -155,16 +156,15 @@ class _ToolName(_Name):
 
     noun = "tool"
 
+    def __init__(self, spot: Spot, siblings: Collection[str], hints: Collection[str]) -> None:
+        super().__init__(spot, siblings)
+        self._hinted = [] if any(map(self._fits, hints)) else self._lookalikes(hints)
+        if not self._hinted:
+            self.minds_tool = lambda tool: bool(self._lookalikes([tool]))
+
     def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
-        unrelated = self._unrelated
-        if not thorough and (not self._hints or unrelated.issuperset(self._hints)):
-            for call in run.calls:
-                if call.name not in unrelated:
-                    break
-            else:
-                return ()
         called = self._lookalikes([call.name for call in run.calls])
-        hinted = self._lookalikes(self._hints)
+        hinted = self._hinted
         # The tools that were offered are slow to read, so they come last.
         if not (called or hinted or thorough) or self._is_in(run):
             return ()
@@ -176,6 +176,9 @@ class _ToolName(_Name):
             )
             corrections.append(self._correction(name)._replace(is_tentative=is_invented))
         return corrections
+
+    def is_cleared_by(self, runs: list[Transcript]) -> bool:
+        return any(map(self._fits, {call.name for run in runs for call in run.calls}))
 
     def _is_near(self, name: str, other: str) -> bool:
         return is_near_tool(name, other)

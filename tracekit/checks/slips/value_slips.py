@@ -11,7 +11,7 @@ from tracekit.checks.shapes import Deferred
 from tracekit.checks.slips import yaml_traps
 from tracekit.checks.slips.corrections import Correction, EvidentSlip, Spot, Suspect, new_entry, new_value, shown
 from tracekit.checks.slips.mention_slips import pattern_meant_by
-from tracekit.checks.slips.names import closest, words_of
+from tracekit.checks.slips.names import closest, is_near_miss, words_of
 from tracekit.checks.slips.pattern_slips import pattern_suspects
 from tracekit.checks.slips.tool_schemas import Trail, declared_types, schemas_at, type_of
 from tracekit.checks.slips.value_guesses import Guess, guesses_for
@@ -20,6 +20,8 @@ from tracekit.core import jsonish
 from tracekit.core.jsonish import Json
 from tracekit.core.transcript import Transcript
 
+_MAX_TEXTS_REMEMBERED = 200
+_MAX_CHOICE_LENGTH = 40
 _OPERATORS_BY_NAME = {
     "matches": "$matches",
     "match": "$matches",
@@ -42,10 +44,11 @@ class Subject(NamedTuple):
     roots: Callable[[Transcript], list[Any]]
     # Only arguments have schemas. Since the agent writes those, a mismatch in them may be the agent's mistake.
     root_schemas: Callable[[Transcript], list[Json]] | None = None
+    is_of_tool: Callable[[str], bool] | None = None  # for arguments and results: whether a tool's count
     trail: Trail = ()
 
     def part(self, key: str | None) -> "Subject":
-        return self._replace(trail=(*self.trail, key))
+        return Subject(self.noun, self.roots, self.root_schemas, self.is_of_tool, (*self.trail, key))
 
     def values(self, run: Transcript) -> list[Any]:
         values = self.roots(run)
@@ -100,11 +103,13 @@ class _Expected:
         raise NotImplementedError
 
 
-class _ExpectedValue(NamedTuple):
+class _ExpectedValue(Suspect):
     """The suspect for a whole expected value, so that a call's arguments are parsed once."""
 
-    subject: Subject
-    expected: _Expected
+    def __init__(self, subject: Subject, expected: _Expected) -> None:
+        self.subject = subject
+        self.expected = expected
+        self.minds_tool = subject.is_of_tool
 
     def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
         values = self.subject.roots(run)
@@ -114,6 +119,14 @@ class _ExpectedValue(NamedTuple):
             return self.expected.compare(values, run, thorough)
         except PatternTimeout:
             return ()
+
+    def is_cleared_by(self, runs: list[Transcript]) -> bool:
+        value = self.expected.spot.value
+        # An operator may match although a part of it is misspelt.
+        if "'$" in repr(value):
+            return False
+        matches = _matcher(value)
+        return any(matches(actual) for run in runs for actual in self.subject.roots(run))
 
 
 def _read(spot: Spot, subject: Subject, evident: list[Suspect]) -> _Expected | None:
@@ -251,6 +264,8 @@ class _Scalar(_Expected):
     def __init__(self, spot: Spot, subject: Subject, guesses: list[Guess] | None = None) -> None:
         super().__init__(spot, subject)
         self._given_guesses = guesses
+        # Texts that are nothing like it. The same few come up in run after run.
+        self._unlike_texts: set[str] = set()
 
     @cached_property
     def _matches(self) -> Matcher:
@@ -266,6 +281,8 @@ class _Scalar(_Expected):
         return [(guess, _matcher(guess.value)) for guess in guesses]
 
     def compare(self, values: list[Any], run: Transcript, thorough: bool) -> list[Correction]:
+        if not thorough and not any(map(self._is_alike, values)):
+            return []
         if any(map(self._matches, values)):
             return []
         corrections: list[Correction] = []
@@ -274,9 +291,20 @@ class _Scalar(_Expected):
             if is_borne_out or (thorough and guess.type):
                 corrections += self._weigh(guess, is_borne_out, run)
         expected = self.spot.value
-        if type(expected) is str and (thorough or any(_differ_in_style(expected, value) for value in values)):
+        if type(expected) is str:
             corrections += self._misspelt_choice(run)
         return corrections
+
+    def _is_alike(self, value: Any) -> bool:
+        """Say whether a value that doesn't match may be what was meant."""
+        is_text = type(value) is str
+        if (is_text and value in self._unlike_texts) or self._matches(value):
+            return False
+        if any(matches(value) for _, matches in self._guesses) or _is_nearly_spelt(self.spot.value, value):
+            return True
+        if is_text and len(self._unlike_texts) < _MAX_TEXTS_REMEMBERED:
+            self._unlike_texts.add(value)
+        return False
 
     def _weigh(self, guess: Guess, is_borne_out: bool, run: Transcript) -> Iterator[Correction]:
         """Decide by the tool's schema whether a mismatch of types is the grader's mistake or the agent's."""
@@ -314,10 +342,10 @@ class _Scalar(_Expected):
             return False
 
 
-def _differ_in_style(expected: str, value: Any) -> bool:
-    """Say whether a value is a short text that the expected one nearly spells."""
-    is_alike = isinstance(value, str) and abs(len(value) - len(expected)) <= 1
-    return is_alike and closest(expected, [value]) is not None
+def _is_nearly_spelt(expected: Any, value: Any) -> bool:
+    if type(expected) is not str or type(value) is not str or max(len(expected), len(value)) > _MAX_CHOICE_LENGTH:
+        return False
+    return is_near_miss(expected, value)
 
 
 def _matcher(expected: Any) -> Matcher:

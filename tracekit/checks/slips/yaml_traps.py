@@ -19,7 +19,7 @@ _LATER_GROUP = re.compile(r"\d{3}(?:\.\d+)?(?:\D.*)?")
 def with_backslashes(spot: Spot) -> str | None:
     """Return a text as it was typed, if double quotes turned its backslashes into control characters."""
     text = spot.value
-    if spot.spelling.style != '"' or "\x1b[" in text:
+    if spot.spelling.style != '"' or text.isprintable() or "\x1b[" in text:
         return None
     escapes = _ESCAPES_IN_A_PATH if _WINDOWS_PATH.match(text) else _UNWANTED_ESCAPES
     typed: str = text.translate(str.maketrans(escapes))
