@@ -25,7 +25,10 @@ OTHER = run(user("Hi"), said("Hello there."), scenario="other")
         ("when: [fact: {reward: 1}], checks: [max_rounds: 5]", ["passes-on-silence"]),
         ("checks: [any: [replies: true, calls_tool: get_order]]", ["passes-on-stall", "passes-without-calls"]),
         ("checks: [reply_matches: '\\w']", ["passes-on-other-reply"]),
-        ("checks: [replies: true, does_not_call: [delete_ordr, send_email]]", ["unknown-tool"]),
+        (
+            "checks: [replies: true, does_not_call: [delete_ordr, send_email]]",
+            ["likely-slip", "cannot-fail", "unknown-tool"],
+        ),
         ("known_gap: it is mute, checks: [replies: true]", ["known-gap-passes"]),
         ("known_gap: it is curt, checks: [min_reply_chars: 99]", []),
     ],

@@ -1,13 +1,19 @@
 """Testing the graders, from stored runs alone.
 
-The fields of `Audit`, `Finding` and `JudgeAgreement` are the keys of `tracekit audit --format json`.
+The fields of `Audit` and `JudgeAgreement` are keys of `tracekit audit --format json`.
 """
 
 from collections.abc import Iterable, Iterator
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from tracekit.advice import controls
+from tracekit.advice.coverage import graders_that_never_apply, runs_by_check
+from tracekit.advice.findings import Finding, finding_at
+from tracekit.advice.proofs.toolbox import Toolbox
+from tracekit.advice.soundness import AuditedCheck, audit_checks
+from tracekit.advice.truth import Agreement, measure
+from tracekit.checks.compiler import Check
 from tracekit.core.grouping import grouped
 from tracekit.core.progress import counted
 from tracekit.core.text import nearest, plural, quote
@@ -17,6 +23,7 @@ from tracekit.grading.evaluator import applicable, evaluate_checks
 from tracekit.grading.graders import Grader, Graders, is_glob
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
+from tracekit.grading.slips import Slip, find_slips
 from tracekit.index.catalog import Catalog
 
 # Controls are made from this many runs of each scenario.
@@ -26,14 +33,6 @@ _OTHER_REPLIES = 7
 # An unknown tool name is reported only if a known one is at least this similar to it.
 _TYPO_SIMILARITY = 0.75
 _QUOTE_WIDTH = 80
-
-
-class Finding(Struct, frozen=True):
-    """One weakness or mistake in a scenario's graders."""
-
-    scenario: str
-    kind: str
-    detail: str
 
 
 class JudgeAgreement(Struct):
@@ -49,6 +48,8 @@ class Audit(Struct):
     findings: list[Finding]
     scenarios: int
     judge: JudgeAgreement
+    checks: list[AuditedCheck]
+    truth: Agreement | UnsetType = UNSET  # only if it was asked for
 
     @property
     def exit_status(self) -> int:
@@ -57,34 +58,43 @@ class Audit(Struct):
         return FINE if self.scenarios else INCONCLUSIVE
 
 
-def audit(grading: Grading) -> Audit:
-    """Audit the graders on every selected run. Known gaps are tested only on the runs that the totals cover."""
+def audit(grading: Grading, truth: str | None = None, check_name: str | None = None) -> Audit:
+    """Audit the graders on every selected run. Known gaps are tested only on the runs that the totals cover.
+
+    `truth` and `check_name` are the values of `--truth` and `--check`.
+    """
+    agreement = UNSET if truth is None else measure(grading, truth, check_name)
     catalog = grading.catalog
     graded_results = [result for result in grading.selected if result.verdict]
     results_by_scenario = grouped(graded_results, lambda result: result.run.scenario)
-    known_tools, replies_by_scenario = _read_tools_and_replies(catalog)
+    toolbox, replies_by_scenario = _read_tools_and_replies(catalog)
     sample_replies = _sample(replies_by_scenario)
 
-    findings: list[Finding] = []
+    check_runs = runs_by_check(grading)
+    graders = _graders_of({result.run.scenario for result in grading.selected}, grading.graders)
+    slips = _slips_in(graders, grading)
+    checks, unfailing = audit_checks(check_runs, slips, toolbox, catalog)
+
+    findings = [Finding(", ".join(slip.scenarios), "likely-slip", f"{slip.place}: {slip.detail}") for slip in slips]
+    findings += unfailing
+    findings += graders_that_never_apply(grading, check_runs)
     for scenario, results in counted(results_by_scenario.items(), "Auditing", catalog.progress):
         findings += _scenario_findings(grading, scenario, results, sample_replies)
     findings += _broken_pins(grading)
     findings += _closed_gaps(grading)
-    findings += _unknown_tools(_graders_of(results_by_scenario, grading.graders), known_tools)
-    return Audit(findings, scenarios=len(results_by_scenario), judge=_judge_agreement(grading))
+    findings += _unknown_tools(graders, set(toolbox.names))
+    return Audit(findings, len(results_by_scenario), _judge_agreement(grading), checks, agreement)
 
 
-def _read_tools_and_replies(catalog: Catalog) -> tuple[set[str], dict[str, str]]:
+def _read_tools_and_replies(catalog: Catalog) -> tuple[Toolbox, dict[str, str]]:
     """Read the whole store for the tools that were offered or called, and for each scenario's last reply."""
-    tools: set[str] = set()
+    toolbox = Toolbox()
     replies_by_scenario = {}
     for transcript in catalog.transcripts(catalog.runs, "Reading"):
-        for toolset in transcript.detail.toolsets:
-            tools.update(tool.name for tool in toolset)
-        tools.update(call.name for call in transcript.calls)
+        toolbox.add(transcript)
         if transcript.reply:
             replies_by_scenario[transcript.run.scenario] = transcript.reply
-    return tools, replies_by_scenario
+    return toolbox, replies_by_scenario
 
 
 def _sample(replies_by_scenario: dict[str, str]) -> dict[str, str]:
@@ -142,8 +152,21 @@ def _passed_controls(
             example = quote(passing[0], _QUOTE_WIDTH)
             yield "passes-on-other-reply", f"the replies of {share} pass {places}, such as {example}"
 
-    if "no_calls" in noticed_defects and base.calls and _passes(graders, controls.without_calls(base)):
-        yield "passes-without-calls", f"trial {base.run.trial} still passes {places} with its tool calls dropped"
+    if "no_calls" in noticed_defects and base.calls:
+        control = controls.without_calls(base)
+        if _passes(graders, control) and any(_expects_a_call(check, control) for check in checks):
+            yield "passes-without-calls", f"trial {base.run.trial} still passes {places} with its tool calls dropped"
+
+
+def _expects_a_call(check: Check, without_calls: Transcript) -> bool:
+    """Say whether a check wants a call of this run. `expected: []` doesn't, and nor does "if this, then that call"."""
+    if "no_calls" not in check.notices:
+        return False
+    for leaf, wanted_to_pass in check.signed_leaves():
+        is_met = (leaf.test(without_calls).verdict == "pass") == wanted_to_pass
+        if is_met and leaf.reads != {"reply"}:
+            return False
+    return True
 
 
 def _passes(graders: tuple[Grader, ...], control: Transcript) -> bool:
@@ -152,7 +175,7 @@ def _passes(graders: tuple[Grader, ...], control: Transcript) -> bool:
     return all(outcome.verdict == "pass" for outcome in evaluate_checks(graders, control, memo))
 
 
-# Pins, known gaps and tool names
+# Pins, known gaps, slips and tool names
 
 
 def _broken_pins(grading: Grading) -> Iterator[Finding]:
@@ -188,17 +211,29 @@ def _graders_of(scenarios: Iterable[str], graders: Graders) -> list[Grader]:
     return [grader for grader in graders.all if grader in matching]
 
 
+def _slips_in(graders: list[Grader], grading: Grading) -> list[Slip]:
+    lines = {(grader.path, check.line) for grader in graders for check in (*grader.when, *grader.given, *grader.checks)}
+    return [slip for slip in find_slips(grading) if (slip.path, slip.check.line) in lines]
+
+
 def _unknown_tools(graders: list[Grader], known_tools: set[str]) -> Iterator[Finding]:
     """Find the tool names in the graders that look like typos."""
     for grader in graders:
-        for leaf in grader.leaves:
+        for leaf in _doubted_leaves([*grader.when, *grader.given, *grader.checks]):
             for name in leaf.tool_names:
                 if name in known_tools or is_glob(name):
                     continue
                 suggestion = nearest(name, known_tools, cutoff=_TYPO_SIMILARITY)
                 if suggestion:
                     problem = f"no run was offered or called {name!r}; did you mean {suggestion!r}?"
-                    yield Finding(", ".join(grader.scenario), "unknown-tool", f"{grader.path}:{leaf.line}: {problem}")
+                    yield finding_at(grader, leaf.line, "unknown-tool", problem)
+
+
+def _doubted_leaves(checks: list[Check]) -> Iterator[Check]:
+    """Yield the leaves that no `as_written` vouches for."""
+    for check in checks:
+        if not check.as_written:
+            yield from _doubted_leaves(check.children) if check.children else [check]
 
 
 def _judge_agreement(grading: Grading) -> JudgeAgreement:

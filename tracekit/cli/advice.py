@@ -38,24 +38,31 @@ def audit(
     project: "Project",
     selection: "Selection",
     format: options.TextOrJson = "text",
+    truth: Annotated[
+        str | None, Option(metavar="fact:PATH|pins", help="Measure the verdicts against this fact, or the pins.")
+    ] = None,
+    check: Annotated[str | None, Option(metavar="NAME", help="With --truth, measure only this check.")] = None,
 ) -> None:
     """Test the graders against runs that they must not pass.
 
     \b
     Example:
       tracekit audit --scenario 'refund-*'
+      tracekit audit --truth pins --check judge
     """
     from tracekit.advice.audit import audit
     from tracekit.advice.output import print_audit
+    from tracekit.advice.truth import validate_truth
 
+    validate_truth(truth, check)
     grading = project.grade(selection)
-    report = audit(grading)
+    report = audit(grading, truth, check)
     if grading.why_empty:
         console.warn(grading.why_empty)
     if format == "json":
         console.print_json(report)
     elif grading.selected:
-        print_audit(console.out(), report)
+        print_audit(console.out(), report, [result.run for result in grading.selected])
     raise Exit(report.exit_status)
 
 

@@ -1,0 +1,117 @@
+"""Whether each check can fail: it did on a stored run, or it does on an altered one."""
+
+from collections.abc import Iterator
+from itertools import chain, zip_longest
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tracekit.advice.coverage import CheckRuns
+from tracekit.advice.findings import Finding, finding_at
+from tracekit.advice.proofs.edits import without_doubts
+from tracekit.advice.proofs.search import Proof, prove
+from tracekit.advice.proofs.toolbox import Toolbox
+from tracekit.checks.compiler import Check
+from tracekit.checks.references import REFERENCE_KEYS
+from tracekit.checks.slips.corrections import with_value
+from tracekit.checks.values import written
+from tracekit.core.grouping import grouped
+from tracekit.core.progress import counted
+from tracekit.core.run import Run
+from tracekit.grading.graders import Grader
+from tracekit.grading.slips import Slip
+from tracekit.index.catalog import Catalog
+
+_RUNS_ALTERED = 5
+# A check that takes a value from each run is another check on each, so more of them are tried.
+_RUNS_ALTERED_WITH_REFERENCES = 300
+
+
+class AuditedCheck(Struct):
+    """One check of a grader. Its fields are keys of `tracekit audit --format json`."""
+
+    place: str
+    name: str
+    runs: int  # the selected runs that it applies to
+    failed: int  # those of them that fail it
+    can_fail: bool | None  # None if that could be neither shown nor ruled out
+
+
+def audit_checks(
+    checks: list[CheckRuns], slips: list[Slip], toolbox: Toolbox, catalog: Catalog
+) -> tuple[list[AuditedCheck], list[Finding]]:
+    """Try to make each check fail. Returns how each did, and a finding for each that can't."""
+    audited = []
+    findings = []
+    for runs in counted(checks, "Altering runs", catalog.progress):
+        grader, check, name, verdicts = runs
+        failed = sum(verdict == "fail" for _, verdict in verdicts)
+        proof = Proof(can_fail=True) if failed else _prove_on_some_run(runs, slips, toolbox, catalog)
+        place = f"{grader.path}:{check.line or grader.line}"
+        audited.append(AuditedCheck(place, name, len(verdicts), failed, proof.can_fail))
+        if proof.can_fail is False:
+            findings.append(finding_at(grader, check.line, "cannot-fail", f"{name} can't fail: {proof.reason}"))
+    return audited, findings
+
+
+def _prove_on_some_run(runs: CheckRuns, slips: list[Slip], toolbox: Toolbox, catalog: Catalog) -> Proof:
+    grader = runs.grader
+    check = _aimed_at_its_meaning(_as_written(runs.check, grader), [slip for slip in slips if _is_in(slip, runs)])
+    # The judge is never asked about an altered run, so a condition that needs it is taken to hold still.
+    conditions = [_as_written(one, grader) for one in (*grader.when, *grader.given) if not one.asks_judge]
+    has_references = any(key in written(check.source) for key in REFERENCE_KEYS)
+    limit = _RUNS_ALTERED_WITH_REFERENCES if has_references else _RUNS_ALTERED
+
+    candidates = list(_most_varied_first(runs))
+    proofs = []
+    for run in candidates[:limit]:
+        proof = prove(check, conditions, without_doubts(catalog.transcript(run), grader.reply_from), toolbox)
+        if proof.can_fail:
+            return proof
+        proofs.append(proof)
+    left_some_out = has_references and len(candidates) > limit
+    if not proofs or left_some_out or any(proof.can_fail is None for proof in proofs):
+        return Proof(can_fail=None)
+    return proofs[0]
+
+
+def _most_varied_first(runs: CheckRuns) -> Iterator[Run]:
+    """Yield the runs to alter: those that pass, or else any. Each scenario's longest comes first."""
+    usable = [(run, verdict) for run, verdict in runs.verdicts if run.model_calls]
+    chosen = [run for run, verdict in usable if verdict == "pass"] or [run for run, _ in usable]
+    chosen.sort(key=lambda run: -run.model_calls)
+    by_scenario = grouped(chosen, lambda run: run.scenario)
+    return filter(None, chain.from_iterable(zip_longest(*by_scenario.values())))
+
+
+def _as_written(check: Check, grader: Grader) -> Check:
+    """Return a check with a test that gives its verdict as it is written, where a slip would make it `unknown`."""
+    search = grader.slip_searches.get(check)
+    return search.check if search else check
+
+
+def _is_in(slip: Slip, runs: CheckRuns) -> bool:
+    # Graders that share a check through a YAML anchor have a copy each, on the same line.
+    is_same_line = (slip.path, slip.check.line) == (runs.grader.path, runs.check.line)
+    return is_same_line and slip.check.content == runs.check.content
+
+
+def _aimed_at_its_meaning(check: Check, slips: list[Slip]) -> Check:
+    """Give a check the arguments that were likely meant, and leave it its test. What was meant ought to fail it."""
+    source = check.source
+    try:
+        for slip in slips:
+            source = with_value(source, slip.keys, slip.value)
+        return _with_source(check, source)
+    except (LookupError, TypeError, ValueError):
+        return check  # the corrections change its shape
+
+
+def _with_source(check: Check, source: Any) -> Check:
+    argument = source[check.kind]
+    if not check.children:
+        return replace(check, argument=argument)
+    sources = argument if isinstance(argument, list) else [argument]
+    children = [_with_source(child, item) for child, item in zip(check.children, sources, strict=True)]
+    return replace(check, argument=argument, children=children)

@@ -1,0 +1,114 @@
+"""Measuring the graders, or one check, against what each run's verdict is known to be."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from tracekit.core import jsonish
+from tracekit.core.errors import TracekitError
+from tracekit.core.text import clip, did_you_mean
+from tracekit.core.verdicts import Verdict
+from tracekit.grading.grading import Grading
+from tracekit.grading.results import RunResult
+
+_FACT_PREFIX = "fact:"
+_WORDS: dict[str, Verdict] = {
+    **dict.fromkeys(("pass", "passed", "true", "yes", "1"), "pass"),
+    **dict.fromkeys(("fail", "failed", "false", "no", "0"), "fail"),
+}
+
+
+class Agreement(Struct):
+    """How verdicts compare with the truth. Its fields are the keys of `truth` in `tracekit audit --format json`."""
+
+    both_pass: int
+    both_fail: int
+    false_pass: int  # the verdict is a pass, and the truth a failure
+    false_fail: int
+    unknown: int  # the verdict is `unknown` or `error`
+    kappa: float | None  # Cohen's, without the unknown; None if all are on one side, so that chance explains it all
+    disagreements: list[str]  # the ids of the false passes, and then of the false failures
+
+
+def validate_truth(truth: str | None, check_name: str | None) -> None:
+    """Raise TracekitError unless these are values for `--truth` and `--check`."""
+    if truth is None:
+        if check_name is not None:
+            raise TracekitError("--check says which check to measure, so it needs --truth fact:PATH or --truth pins")
+    elif truth != "pins" and not (truth.startswith(_FACT_PREFIX) and truth.removeprefix(_FACT_PREFIX)):
+        raise TracekitError(f"--truth takes `pins` or `fact:PATH`, such as fact:reward, not {truth!r}")
+
+
+def measure(grading: Grading, truth: str, check_name: str | None = None) -> Agreement:
+    """Compare the verdicts of the selected runs with the truth. A run that lacks either is left out."""
+    verdicts = dict(_verdicts(grading, check_name))
+    if truth == "pins":
+        truths = {result: grading.pins[result.run.id].verdict for result in verdicts if result.run.id in grading.pins}
+        if verdicts and not truths:
+            raise TracekitError("none of the graded runs is pinned; `tracekit pin RUN pass|fail` pins one")
+    else:
+        truths = _truths_from_fact(grading, list(verdicts), truth.removeprefix(_FACT_PREFIX))
+
+    pairs = {result.run.id: (verdicts[result], true_verdict) for result, true_verdict in truths.items()}
+    counts = Counter(pairs.values())
+    false_passes = [run_id for run_id, pair in pairs.items() if pair == ("pass", "fail")]
+    false_failures = [run_id for run_id, pair in pairs.items() if pair == ("fail", "pass")]
+    table = (counts["pass", "pass"], counts["fail", "fail"], len(false_passes), len(false_failures))
+    return Agreement(
+        *table, unknown=len(pairs) - sum(table), kappa=_kappa(*table), disagreements=false_passes + false_failures
+    )
+
+
+def _verdicts(grading: Grading, check_name: str | None) -> Iterator[tuple[RunResult, Verdict]]:
+    if check_name is None:
+        yield from ((result, result.verdict) for result in grading.selected if result.verdict)
+        return
+    names = set()
+    for result in grading.selected:
+        for check in result.checks:
+            names.add(check.name)
+            if check.name == check_name:
+                yield result, check.verdict
+    if names and check_name not in names:
+        raise TracekitError(f"no selected run has the check {check_name!r}{did_you_mean(check_name, names)}")
+
+
+def _truths_from_fact(grading: Grading, results: list[RunResult], path: str) -> dict[RunResult, Verdict]:
+    truths = {}
+    known_names: set[str] = set()
+    for result in results:
+        facts = grading.catalog.transcript(result.run).facts
+        try:
+            value = jsonish.lookup(facts, path)
+        except LookupError:
+            known_names.update(facts)
+            continue
+        if value is None:
+            continue
+        verdict = _as_verdict(value)
+        if verdict is None:
+            found = f"the fact {path} of {result.run.title} ({result.run.short_id}) is {clip(jsonish.dumps(value), 60)}"
+            raise TracekitError(f"{found}; a truth is true or false, pass or fail, or a number from 0 to 1")
+        truths[result] = verdict
+    if results and not truths:
+        suggestion = did_you_mean(path, known_names) if known_names else ""
+        raise TracekitError(f"no graded run has a value for the fact {path!r}{suggestion}")
+    return truths
+
+
+def _as_verdict(value: Any) -> Verdict | None:
+    """Read a fact as a verdict. Partial credit is no pass."""
+    if isinstance(value, int | float) and 0 <= value <= 1:
+        return "pass" if value == 1 else "fail"
+    return _WORDS.get(value.strip().lower()) if isinstance(value, str) else None
+
+
+def _kappa(both_pass: int, both_fail: int, false_pass: int, false_fail: int) -> float | None:
+    passes, failures = both_pass + false_pass, both_fail + false_fail
+    true_passes, true_failures = both_pass + false_fail, both_fail + false_pass
+    by_chance = passes * true_failures + failures * true_passes
+    if not by_chance:
+        return None
+    return 2 * (both_pass * both_fail - false_pass * false_fail) / by_chance
