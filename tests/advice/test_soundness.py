@@ -195,6 +195,12 @@ def test_a_finding_says_what_rules_a_failure_out(tk):
     assert kinds(report).count("likely-slip") == 1
 
 
+def test_without_a_schema_an_unseen_argument_may_be_optional_unless_its_value_has_a_like_name(tk):
+    checks = ["does_not_call: {args: {order_id_code: A17}, tool: get_order}", "does_not_call: {args: {parent: A17}}"]
+    report = audited(tk, grader_with(checks), NO_TOOLS_SHOWN)
+    assert [check.can_fail for check in report.checks[1:]] == [False, True]
+
+
 def test_what_cannot_be_proved_is_neither_claimed_nor_a_finding(tk):
     tk.grader("def always(run):\n    return True\ndef speaks(run):\n    return bool(run.reply)\n", "own.py")
     checks = [

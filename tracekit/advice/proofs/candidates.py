@@ -46,6 +46,7 @@ class Candidates:
         self._check = check
         self._editor = editor
         self._toolbox = toolbox
+        self._as_written = as_written
         self._may_invent = as_written or not shows_every_tool(editor.run)
         self._argument: Any = None
         # Whether a verdict that none of them gets is one that no run could get.
@@ -77,7 +78,7 @@ class Candidates:
         return Alteration(self._editor.adding_calls(calls, alone=alone), f"a call to {format_call(calls[0])}")
 
     def _fitting(self, source: Any) -> list[Call]:
-        fitting = FittingCalls(source, self._toolbox, may_invent=self._may_invent)
+        fitting = FittingCalls(source, self._toolbox, may_invent=self._may_invent, as_written=self._as_written)
         self.obstacle = self.obstacle or fitting.obstacle
         if not fitting.calls and not fitting.obstacle:
             self.is_exhaustive = False

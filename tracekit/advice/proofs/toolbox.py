@@ -1,5 +1,6 @@
 """The tools that a store's runs were offered or called, and the calls that an agent could make with them."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +14,7 @@ from tracekit.core.jsonish import Json
 from tracekit.core.text import clip
 from tracekit.core.transcript import Call, Transcript
 
-_CALLS_KEPT_PER_TOOL = 20
+_CALLS_KEPT_PER_TOOL = 50
 _MAX_CALLS_PER_PATTERN = 40
 
 
@@ -64,12 +65,13 @@ def shows_every_tool(run: Transcript) -> bool:
 class FittingCalls:
     """Made-up calls that fit a call pattern, as far as the tools allow any."""
 
-    def __init__(self, source: Any, toolbox: Toolbox, *, may_invent: bool) -> None:
-        """With `may_invent`, a call may be to a tool, or have an argument, that no run shows."""
+    def __init__(self, source: Any, toolbox: Toolbox, *, may_invent: bool, as_written: bool) -> None:
+        """With `may_invent`, a call may be to a tool that no run shows. With `as_written`, it may have any argument."""
         self._pattern: CallPattern = CALL.read(source)
         self._fields = source if isinstance(source, dict) and not is_operator(source) else {"tool": source}
         self._toolbox = toolbox
         self._may_invent = may_invent
+        self._as_written = as_written
         self.obstacle: str | None = None  # why the tools allow no such call, if that is certain
         self.calls = self._make()
 
@@ -101,8 +103,10 @@ class FittingCalls:
             if fits(expected, arguments):
                 return arguments, None
         obstacle = None
-        for schema in [{}] if self._may_invent else self._toolbox.schemas(name):
+        for schema in [{}] if self._as_written else self._toolbox.schemas(name):
             try:
+                if not schema and not self._as_written:
+                    _refuse_misnamed(expected, real)
                 arguments = _Schema(schema, set(_keys_in(real))).value_for(expected, ())
             except _RuledOut as ruled_out:
                 obstacle = f"{name} {ruled_out}"
@@ -140,6 +144,28 @@ class _RuledOut(Exception):
     """A tool's schema allows no value that a matcher accepts. The message completes a sentence about the tool."""
 
 
+def _refuse_misnamed(expected: Any, real: list[Json]) -> None:
+    """Raise _RuledOut if real calls give an expected value only under a like name: `cabin` for `cabin_class`.
+
+    Without a schema, that no call had an argument proves nothing by itself, since it may be optional.
+    """
+    if not isinstance(expected, dict) or is_operator(expected):
+        return
+    used_names = set(_keys_in(real))
+    for key, item in expected.items():
+        if key in used_names or isinstance(item, bool) or fits(item, ABSENT):
+            continue
+        for arguments in real:
+            for name, value in arguments.items():
+                is_alike = _words(name) <= _words(key) or _words(key) <= _words(name)
+                if is_alike and fits(item, value):
+                    raise _RuledOut(f"was never called with {key}; its calls give that value as {name}")
+
+
+def _words(name: str) -> set[str]:
+    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", name)} or {name}
+
+
 class _Schema:
     """A tool's schema. Only its names, types and choices count: a check may well guard against breaking its limits."""
 
@@ -157,7 +183,7 @@ class _Schema:
 
         choices = _choices(schemas)
         fitting = [value for value in [*(choices or ()), *values_for(expected)] if fits(expected, value)]
-        types = declared_types(schemas)
+        types = declared_types(schemas) if trail else {"object"}
         for value in fitting:
             is_allowed = value in choices if choices else not types or type_of(value) in types
             if is_allowed or value is ABSENT:
