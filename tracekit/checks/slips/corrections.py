@@ -13,6 +13,8 @@ from tracekit.core.transcript import Transcript
 
 Keys = tuple[str | int, ...]
 RunTest = Callable[[Transcript], bool]
+# Gives the texts of a run that a pattern or a mention is looked for in.
+Texts = Callable[[Transcript], list[str]]
 
 _NEEDS_NO_QUOTES = re.compile(r"[^\W\d][\w.*/-]*(?: [\w.*/-]+)*|\$\w+")
 _MAX_VALUE_SHOWN = 80
@@ -95,6 +97,17 @@ class EvidentSlip(Suspect):
     def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
         is_refuted_by = self.correction.is_refuted_by
         return () if is_refuted_by and is_refuted_by(run) else (self.correction,)
+
+
+class SlipIfSeen(Suspect):
+    """Something that is often meant as it is written, and so is a slip only on a run that shows it to be."""
+
+    def __init__(self, correction: Correction, is_shown_by: RunTest) -> None:
+        self._correction = correction
+        self._is_shown_by = is_shown_by
+
+    def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
+        return (self._correction,) if self._is_shown_by(run) else ()
 
 
 def new_value(spot: Spot, value: Any, problem: str) -> Correction:

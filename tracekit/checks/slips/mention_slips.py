@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 from tracekit.checks.references import is_reference
 from tracekit.checks.slips import yaml_traps
-from tracekit.checks.slips.corrections import Correction, EvidentSlip, Spot, Suspect, new_value, shown
+from tracekit.checks.slips.corrections import Correction, EvidentSlip, Spot, Suspect, Texts, new_value, shown
 from tracekit.checks.slips.pattern_slips import (
-    Texts,
     glob_as_pattern,
     looks_like_a_pattern,
     pattern_suspects,
@@ -26,7 +25,7 @@ _GLOB = re.compile(r"[^*]*[^\W\d][-_ ]?\*|[^*]*[^\W\d]{2}\*[^\W\d]{2}[^*]*")
 def mention_suspects(spot: Spot, texts: Texts) -> Iterator[Suspect]:
     """List the suspects in a mention, or in a list of them."""
     if isinstance(spot.value, list):
-        yield from map(EvidentSlip, yaml_traps.split_numbers(spot))
+        yield from yaml_traps.split_numbers(spot, texts)
     for item in spot.items():
         if isinstance(item.value, dict):
             yield from _operator_suspects(item, texts)

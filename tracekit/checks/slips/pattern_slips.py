@@ -1,27 +1,30 @@
 """The slips in a pattern: it matches everything or nothing, or was meant as plain text, a glob or a list."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from tracekit.checks.patterns import Pattern, PatternTimeout
 from tracekit.checks.slips import yaml_traps
-from tracekit.checks.slips.corrections import Correction, EvidentSlip, RunTest, Spot, Suspect, new_value, shown
+from tracekit.checks.slips.corrections import EvidentSlip, SlipIfSeen, Spot, Suspect, Texts, new_value, shown
 from tracekit.checks.values import InvalidValue
 from tracekit.core.transcript import Transcript
-
-# Gives the texts of a run that a pattern or a mention is looked for in.
-Texts = Callable[[Transcript], list[str]]
 
 # An escape, a set, the opening of a group, or one character.
 _TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|\[:\w+:\]|[^\]\\])*\]|\((?:\?(?:<?[=!]|P?<\w+>|[a-zA-Z-]*:))?|.", re.DOTALL)
 _SPECIAL = re.compile(r"[\\.^$*+?()\[\]{}|]")
-_SIGNS_OF_A_PATTERN = re.compile(r"\\[bdswBDSW.$]|\.[*+]|\(\?[:=!i]|\w\|\w|^\^\w|\[(?:a-z|A-Z|0-9)|\)[?+]")
+_SIGNS_OF_A_PATTERN = re.compile(
+    # LaTeX's `\boxed` and `\sqrt` are no such signs.
+    r"\\[dswDSW](?![a-z]{2})|\\b(?!oxed|egin|eta|inom)|\\[.$]|"
+    r"\.[*+]|\(\?[:=!i]|\w\|\w|^\^\w|\[(?:a-z|A-Z|0-9)|\)[?+]"
+)
 _BETWEEN_SLASHES = re.compile(r"/((?:\\.|[^/\\])+)/([gimsu]{0,4})", re.DOTALL)
 _PYTHON_STRING = re.compile(r"""r(["'])(.+)\1""")
 _FOLDERS = ("api", "bin", "dev", "etc", "home", "lib", "opt", "proc", "root", "src", "sys", "tmp", "usr", "var")
 _WORDS_WITH_COMMAS = re.compile(r"[a-z][\w'-]*(?:, [a-z][\w'-]*)+")
 _GLOB = re.compile(r"[^\\.^$+?()\[\]{}|]*\*[^\\.^$+?()\[\]{}|]*")
-_SYNTAX_BEYOND_PROSE = re.compile(r"[\\|^]|\(\?|\.[*+]|\)[?*+]|\][?*+{]")
+_SYNTAX_IN_PROSE = re.compile(r"[(+*?\[]|\d\$")
+_SYNTAX_BEYOND_PROSE = re.compile(r"[\\|^]|\(\?|\.[*+]|\)[?*+]|\][\w?*+{]")
+_BACKSLASH_IN_PROSE = re.compile(r"\\[a-z]{3,}\{|^[A-Za-z]:\\\w")  # LaTeX, or a Windows path
 _TEXT_THAT_NOBODY_MEANS = "\ue000\ue001"
 
 
@@ -86,32 +89,24 @@ def pattern_suspects(spot: Spot, texts: Texts, *, is_for_a_value: bool = False) 
         yield EvidentSlip(new_value(spot, meant, problem))
     for meant, problem in _too_narrow(spot, is_for_a_value):
         yield EvidentSlip(new_value(spot, meant, problem)._replace(is_refuted_by=matches_as_written))
-    is_prose = not _SYNTAX_BEYOND_PROSE.search(source) and re.search(r"[(+*?\[]", source)
-    if is_prose and not is_found(compiled(source), [source]):
+
+    def has_only_the_plain_text(run: Transcript) -> bool:
+        return any(source.casefold() in text.casefold() for text in texts(run)) and not matches_as_written(run)
+
+    is_prose = _SYNTAX_IN_PROSE.search(source) and not _SYNTAX_BEYOND_PROSE.search(source)
+    if (is_prose or _BACKSLASH_IN_PROSE.search(source)) and not is_found(compiled(source), [source]):
         problem = f"as a pattern, {shown(source)} doesn't match that very text"
-        correction = new_value(spot, escaped(source), problem)
-        yield _MeantLiterally(correction, source, texts, matches_as_written)
-
-
-class _MeantLiterally(Suspect):
-    """A pattern such as `f(x)`, which is a slip on a run that has that very text."""
-
-    def __init__(self, correction: Correction, text: str, texts: Texts, matches_as_written: RunTest) -> None:
-        self._correction = correction
-        self._folded_text = text.casefold()
-        self._texts = texts
-        self._matches_as_written = matches_as_written
-
-    def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
-        has_the_text = any(self._folded_text in text.casefold() for text in self._texts(run))
-        return [self._correction] if has_the_text and not self._matches_as_written(run) else []
+        yield SlipIfSeen(new_value(spot, escaped(source), problem), has_only_the_plain_text)
 
 
 def _too_broad(source: str, is_for_a_value: bool) -> Iterator[tuple[str, str]]:
     """Yield what was meant, and the problem, for a pattern that matches far more than it seems to."""
     tokens = _TOKEN.findall(source)
     if _matches_everything(source):
+        with_dollar_signs = "".join(r"\$" if token == "$" else token for token in tokens)
         repairs = [_without_empty_alternatives(tokens)]
+        if "$" in source.split("|"):
+            repairs.append(with_dollar_signs)
         if not is_for_a_value:
             repairs.append(_with_nothing_optional(tokens))
         for meant in repairs:
@@ -133,7 +128,7 @@ def _matches_everything(source: str) -> bool:
     if not is_found(pattern, [""]) or not is_found(pattern, [_TEXT_THAT_NOBODY_MEANS]):
         return False
     # Between anchors, as in `^[^!]*$`, a pattern that matches those two can still fail.
-    return not ("^" in source and source.endswith(("$", r"\Z")))
+    return source == "^.*$" or not ("^" in source and source.endswith(("$", r"\Z")))
 
 
 def _without_empty_alternatives(tokens: list[str]) -> str:
@@ -185,6 +180,8 @@ def _too_narrow(spot: Spot, is_for_a_value: bool) -> Iterator[tuple[str, str]]:
 
     if _WORDS_WITH_COMMAS.fullmatch(source) and not spot.spelling.style:
         yield source.replace(", ", "|"), f"{shown(source)} is one pattern, with the comma in it"
+    if re.search(r"\w \| \w", source):
+        yield source.replace(" | ", "|"), "the spaces around `|` have to match too"
     if _GLOB.fullmatch(source):
         yield glob_as_pattern(source), f"{shown(source)} is a pattern, in which `*` repeats the character before it"
 

@@ -35,7 +35,7 @@ def guesses_for(spot: Spot, is_a_result: bool) -> Iterator[Guess]:
     if value is None:
         return
     if not is_a_result:
-        yield Guess([value], f"the value is a list, and {shown(value)} is not one", type="array")
+        yield Guess({"$contains": value}, f"the value is a list, and {shown(value)} is not one", type="array")
     if type(value) is str:
         yield from _other_matchers(spot, is_a_result)
 

@@ -1,7 +1,7 @@
 """The slips in an expected value: in the arguments or the result of a call, or in a fact."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from tracekit.checks.matchers import MATCHER, Matcher, ResultText, is_operator
@@ -35,6 +35,7 @@ _OPERATORS_BY_NAME = {
     "fact": "$fact",
     "result": "$result",
 }
+_OPERATORS_THAT_ARE_COMMON_KEYS = ("fact", "result", "match", "in")
 
 
 class Subject(NamedTuple):
@@ -158,7 +159,7 @@ def _read_operators(spot: Spot, subject: Subject, evident: list[Suspect]) -> _Ex
         elif operator == "$not":
             parts.append(_read(operand, subject, evident))
         elif operator == "$one_of" and isinstance(operand.value, list):
-            evident += map(EvidentSlip, yaml_traps.split_numbers(operand))
+            evident += yaml_traps.split_numbers(operand, subject.texts)
             parts += [_read(option, subject, evident) for option in operand.items()]
         elif operator == "$contains":
             parts.append(_Items(operand, subject, _read(operand, subject.part(None), evident)))
@@ -196,9 +197,12 @@ class _Object(_Expected):
     def __init__(self, spot: Spot, subject: Subject, fields: dict[str, _Expected | None]) -> None:
         super().__init__(spot, subject)
         self._fields = fields
+        self._spells_operators = bool(fields) and fields.keys() <= _OPERATORS_BY_NAME.keys()
 
     def compare(self, values: list[Any], run: Transcript, thorough: bool) -> list[Correction]:
         corrections: list[Correction] = []
+        if self._spells_operators:
+            corrections += self._operators_as_keys(values, run)
         for key, expected in self._fields.items():
             found = _parts(values, key)
             if not found and (values or thorough):
@@ -219,12 +223,7 @@ class _Object(_Expected):
         meant = closest(key, unused) or _only_longer_or_shorter(key, unused) or closest(key, given)
         first, dot, rest = key.partition(".")
 
-        if key in _OPERATORS_BY_NAME and not objects and self._is_no_object(values, run):
-            problem = f"without its `$`, {shown(key)} is a key that the value has to have"
-            correction = new_entry(self.spot, [key], _OPERATORS_BY_NAME[key], value, problem)
-        elif key == "not" and len(self._fields) == 1 and isinstance(value, dict):
-            correction = new_entry(self.spot, [key], "$not", value, "without its `$`, `not` is an ordinary key")
-        elif dot and (first in given or first in unused):
+        if dot and (first in given or first in unused):
             problem = f"{shown(key)} is one key here, and not a path"
             correction = new_entry(self.spot, [key], first, {rest: value}, problem)
         elif meant:
@@ -234,17 +233,28 @@ class _Object(_Expected):
         else:
             return
 
-        def has_the_key(other: Transcript) -> bool:
-            return bool(self.subject.part(key).values(other)) or key in self.subject.declared_keys(other)
+        yield correction._replace(is_refuted_by=partial(self._has_key, key), name=key)
 
-        yield correction._replace(is_refuted_by=has_the_key, name=key)
-
-    def _is_no_object(self, values: list[Any], run: Transcript) -> bool:
-        """Say whether the value is meant to be something other than an object, given that the run has no object."""
+    def _operators_as_keys(self, values: list[Any], run: Transcript) -> Iterator[Correction]:
+        """Offer the operators that the keys spell, where the value is no object with such keys."""
+        keys = list(self._fields)
+        objects = [value for value in map(_parsed, values) if isinstance(value, dict)]
         types = declared_types(self.subject.schemas(run))
-        if types:
-            return "object" not in types
-        return bool(values) or (bool(self.subject.trail) and "not" in self._fields)
+        if self._has_key(keys[0], run) or (keys != ["not"] and (objects or "object" in types)):
+            return
+        if not (values or types or (keys == ["not"] and self.subject.trail)):
+            return
+        # A tool that should have answered with such an object may have failed instead.
+        is_doubtful = not types and keys[0] in _OPERATORS_THAT_ARE_COMMON_KEYS
+        if is_doubtful and self.subject.noun == "field":
+            return
+        operators = {_OPERATORS_BY_NAME[key]: operand for key, operand in self.spot.value.items()}
+        problem = f"without its `$`, {shown(keys[0])} is a key that the value has to have"
+        correction = new_value(self.spot, operators, problem)
+        yield correction._replace(is_tentative=is_doubtful, is_refuted_by=partial(self._has_key, keys[0]))
+
+    def _has_key(self, key: str, run: Transcript) -> bool:
+        return bool(self.subject.part(key).values(run)) or key in self.subject.declared_keys(run)
 
 
 def _only_longer_or_shorter(key: str, names: list[str]) -> str | None:
@@ -278,7 +288,7 @@ class _Scalar(_Expected):
         if self.spot.spelling.is_block and self.spot.value.endswith("\n"):
             problem = "a block ends with a newline, which has to match too"
             guesses = [Guess(self.spot.value.rstrip("\n"), problem), *guesses]
-        return [(guess, _matcher(guess.value)) for guess in guesses]
+        return [(guess, _matcher_of_guess(guess)) for guess in guesses]
 
     def compare(self, values: list[Any], run: Transcript, thorough: bool) -> list[Correction]:
         if not thorough and not any(map(self._is_alike, values)):
@@ -346,6 +356,14 @@ def _is_nearly_spelt(expected: Any, value: Any) -> bool:
     if type(expected) is not str or type(value) is not str or max(len(expected), len(value)) > _MAX_CHOICE_LENGTH:
         return False
     return is_near_miss(expected, value)
+
+
+def _matcher_of_guess(guess: Guess) -> Matcher:
+    """Read a guess. One about the type matches only values of that type, as `$contains` also matches texts."""
+    matches = _matcher(guess.value)
+    if guess.type is None:
+        return matches
+    return lambda actual: type_of(_parsed(actual)) == guess.type and matches(actual)
 
 
 def _matcher(expected: Any) -> Matcher:

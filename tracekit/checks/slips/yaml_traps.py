@@ -4,7 +4,17 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tracekit.checks.slips.corrections import Correction, Spot, new_entry, new_value, shown
+from tracekit.checks.slips.corrections import (
+    Correction,
+    EvidentSlip,
+    SlipIfSeen,
+    Spot,
+    Suspect,
+    Texts,
+    new_entry,
+    new_value,
+    shown,
+)
 from tracekit.checks.values import plain_scalar, written
 
 # What double quotes make of a backslash and a letter. Nobody looks for these characters.
@@ -13,6 +23,7 @@ _ESCAPES_IN_A_PATH = {**_UNWANTED_ESCAPES, "\n": r"\n", "\t": r"\t", "\r": r"\r"
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\b\a\f\v\x1b\n\t\r]\w")
 _KEY_WITH_VALUE = re.compile(r"([\w$.-]+)[:=](.+)")
 _FIRST_GROUP = re.compile(r"[^\d,]{0,4}[1-9]\d{0,2}(?:,\d{3})*")
+_MAY_BE_A_LIST = re.compile(r"\d{3}(?:,[1-9]\d\d)+")  # such as the statuses [200,204]
 _LATER_GROUP = re.compile(r"\d{3}(?:\.\d+)?(?:\D.*)?")
 
 
@@ -61,7 +72,7 @@ def mapping_traps(spot: Spot) -> Iterator[Correction]:
                 yield new_entry(spot, [previous, key], previous, _number_or_text(f"{start},{key}"), problem)
 
 
-def split_numbers(spot: Spot) -> Iterator[Correction]:
+def split_numbers(spot: Spot, texts: Texts) -> Iterator[Suspect]:
     """Find the numbers in a list, such as `[1,200]`, that were split at a thousands comma."""
     items: list[Any] = []
     joined_positions = set()
@@ -75,16 +86,23 @@ def split_numbers(spot: Spot) -> Iterator[Correction]:
             return  # its author puts no space after any comma
         else:
             items.append(item.value)
-    if joined_positions:
-        problem = f"the comma in {shown(items[min(joined_positions)])} splits it into items of the list"
-        for position in joined_positions:
-            items[position] = _number_or_text(items[position])
-        yield new_value(spot, items, problem)
+    if not joined_positions:
+        return
+
+    number = items[min(joined_positions)]
+    for position in joined_positions:
+        items[position] = _number_or_text(items[position])
+    correction = new_value(spot, items, f"the comma in {shown(number)} splits it into items of the list")
+    if _MAY_BE_A_LIST.fullmatch(number):
+        digits = number.replace(",", "")
+        yield SlipIfSeen(correction, lambda run: any(digits in text.replace(",", "") for text in texts(run)))
+    else:
+        yield EvidentSlip(correction)
 
 
 def _number_or_text(grouped: str) -> Any:
     digits = grouped.replace(",", "")
-    return plain_scalar(digits) if re.fullmatch(r"-?[\d.]+", digits) else grouped
+    return plain_scalar(digits) if re.fullmatch(r"-?\d+(?:\.\d+)?", digits) else grouped
 
 
 def _typed_value(text: str) -> Any:
