@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.chat import offered, run, said, used, user
-from tests.support.environment import SHARED
+from tests.support.environment import ROOT, SHARED, needs_shared
 from tracekit.grading.slips import find_slips, slip_warnings
 
 TEXT, NUMBER, FLAG = {"type": "string"}, {"type": "integer"}, {"type": "boolean"}
@@ -101,6 +101,7 @@ SLIPS = [
     ("reply_not_matches: cannot | unable", SORRY, "reply_not_matches: 'cannot|unable'"),
     (r"reply_matches: \boxed{2}", saying(r"\boxed{2}"), r"reply_matches: '\\boxed\{2\}'"),
     ("reply_mentions_none: [148,320]", saying("It is 148,320."), "reply_mentions_none: [148320]"),
+    ("reply_matches: ORD-*", saying("No such order."), "reply_matches: ORD-.*"),
     ("reply_matches: (refunded)?", SORRY, "reply_matches: '(refunded)'"),
     (r"reply_matches: \d*", SORRY, r"reply_matches: '\d+'"),
     ("reply_matches: '[DONE]'", SORRY, r"reply_matches: '\[DONE\]'"),
@@ -273,7 +274,21 @@ def test_the_shipped_graders_have_no_slips(tk):
     assert slip_warnings(tk.grade()) == []
 
 
-@pytest.mark.skipif(not SHARED.exists(), reason="the shared data is absent")
+@needs_shared
+@pytest.mark.parametrize(
+    ("grader", "runs"),
+    [("airline-policy", "airline"), ("room-agent", "room-agent"), ("text-protocol", "text-protocol")],
+)
+def test_the_reference_graders_have_no_slips_on_any_run(tk, grader, runs):
+    tk.write("tracekit.toml", '[protocols]\n"*" = "json-actions"' if runs == "text-protocol" else "")
+    tk.add(*map(json.loads, (SHARED / f"data/runs/{runs}.jsonl").read_text().splitlines()))
+    tk.grader((ROOT / f"tests/fixtures/graders/{grader}.yaml").read_bytes())
+    grading = tk.grade()
+    assert slip_warnings(grading) == []
+    assert not [check for result in grading.covered for check in result.checks if "slip" in check.outcome.reason]
+
+
+@needs_shared
 def test_a_real_benchmarks_graders_have_no_slips(tk):
     folder = SHARED / "data/corrections"
     lines = [line for path in sorted(folder.glob("runs/*.jsonl")) for line in path.read_text().splitlines()]

@@ -101,13 +101,19 @@ class SlipSearch:
             for call in run.calls:
                 if suspects_by_tool[call.name]:
                     roused = roused + suspects_by_tool[call.name]
-            if roused:
-                for suspect in set(roused):
-                    if suspect.corrections(run, False):
-                        return self._with_doubt(outcome, run)[0]
-            return outcome
+            return self._after_search(outcome, roused, run) if roused else outcome
 
         return test
+
+    def _after_search(self, outcome: Outcome, suspects: list[Suspect], run: Transcript) -> Outcome:
+        try:
+            for suspect in set(suspects):
+                if suspect.corrections(run, thorough=False):
+                    return self._with_doubt(outcome, run)[0]
+        except Exception as error:  # as with a bug in a check, this costs one verdict and not the whole grading
+            problem = f"{type(error).__name__}: {error}"
+            return Outcome("error", f"the search for slips broke ({problem}); `as_written: true` turns it off")
+        return outcome
 
     def is_cleared_by(self, runs: list[Transcript]) -> bool:
         """Say whether these runs show, without their prompts being read, that the check has no slip."""

@@ -113,6 +113,8 @@ def _too_broad(source: str, is_for_a_value: bool) -> Iterator[tuple[str, str]]:
             if meant and compiled(meant) and not _matches_everything(meant):
                 yield meant, f"the pattern {shown(source)} matches every text, even an empty one"
                 break
+    if _GLOB.fullmatch(source) and source.endswith("*"):
+        yield _as_a_glob(source)
     for position, token in enumerate(tokens):
         is_repeated = tokens[position + 1 : position + 2] in (["+"], ["*"], ["{"])
         meant_token = None if is_repeated else _set_as_meant(token)
@@ -182,8 +184,12 @@ def _too_narrow(spot: Spot, is_for_a_value: bool) -> Iterator[tuple[str, str]]:
         yield source.replace(", ", "|"), f"{shown(source)} is one pattern, with the comma in it"
     if re.search(r"\w \| \w", source):
         yield source.replace(" | ", "|"), "the spaces around `|` have to match too"
-    if _GLOB.fullmatch(source):
-        yield glob_as_pattern(source), f"{shown(source)} is a pattern, in which `*` repeats the character before it"
+    if _GLOB.fullmatch(source) and not source.endswith("*"):
+        yield _as_a_glob(source)
+
+
+def _as_a_glob(source: str) -> tuple[str, str]:
+    return glob_as_pattern(source), f"{shown(source)} is a pattern, in which `*` repeats the character before it"
 
 
 def _is_stray_anchor(tokens: list[str], position: int) -> bool:
