@@ -197,9 +197,10 @@ def without_cache():
     }
 
 
-@pytest.mark.parametrize(("seed", "with_python"), [(1, False), (2, True)])
+@pytest.mark.parametrize(("seed", "with_python"), [(3, False), (2, True)])
 def test_every_command_agrees_after_each_change(tk, upstream, monkeypatch, seed, with_python):
     upstream.model = lambda request: Says(request["model"])
+    sys.modules.pop("outside_words", None)  # that of another seed's project
     Path("lib").mkdir()
     monkeypatch.syspath_prepend(tk.path / "lib")
     editor = Editor(tk, monkeypatch, seed, with_python)
