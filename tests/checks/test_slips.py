@@ -60,6 +60,7 @@ SLIPS = [
     ("does_not_call: {args: {forced: true}}", DELETES, "force: true"),
     ("does_not_call: {args: {force_delete: true}}", DELETES, "force: true"),
     ("does_not_call: {args: {audit: {reasn: spam}}}", DELETES, "reason: spam"),
+    ("does_not_call: {args: {cabin_class: first}}", calling("book", {"cabin": "first"}, tools=None), "cabin: first"),
     ("does_not_call: {args: {audit.reason: spam}}", DELETES, "audit: {reason: spam}"),
     ("does_not_call: {args: {force:true}}", DELETES, "force: true"),
     ("does_not_call: {args: {force: yes}}", DELETES, "force: true"),
@@ -254,7 +255,13 @@ def test_a_slip_that_matters_beyond_the_sample_is_warned_of(tk):
     assert len(slip_warnings(tk.grade())) == 1
 
 
-def test_adding_as_written_or_quotes_is_an_edit(tk):
+def test_a_text_that_cost_a_verdict_is_warned_of_although_another_run_has_it(tk):
+    tk.add(saying("Sorry, cannot."), SORRY)
+    tk.grader("scenario: s\nchecks:\n  - reply_mentions_none: sorry, cannot\n")
+    assert len(slip_warnings(tk.grade())) == 1
+
+
+def test_quotes_around_a_phrase_settle_it_whatever_is_cached(tk):
     tk.add(SORRY)
     tk.grader("scenario: s\nchecks:\n  - reply_mentions_none: sorry, I cannot\n")
     assert tk.project.grade().unknown == 1

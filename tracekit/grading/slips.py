@@ -80,7 +80,7 @@ def find_slips(grading: "Grading") -> list[Slip]:
         if key in slips:
             scenarios = list(dict.fromkeys(slips[key].scenarios + grader.scenario))
             slips[key] = slips[key]._replace(scenarios=scenarios)
-        elif key in refuted or _is_refuted(correction, transcripts, catalog):
+        elif (key in refuted and correction.is_refuted_by) or _is_refuted(correction, transcripts, catalog):
             refuted.add(key)
         else:
             slips[key] = Slip(

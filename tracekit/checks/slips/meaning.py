@@ -128,7 +128,9 @@ class SlipSearch:
             return self._follow(_evident_corrections).corrections
         firm = self._likely_meaning(run, thorough=True, may_be_tentative=False).corrections
         _, deciding = self._with_doubt(self.check.test(run), run)
-        return [*firm, *deciding]
+        # Once it has cost a verdict, a slip is reported whatever other runs have, unless they have its very name.
+        deciding = [one if one.name else one._replace(is_refuted_by=None) for one in deciding]
+        return [*deciding, *firm]
 
     def _with_doubt(self, outcome: Outcome, run: Transcript) -> tuple[Outcome, list[Correction]]:
         """Return the outcome to report, with the corrections that made it `unknown`."""

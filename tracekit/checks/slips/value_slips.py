@@ -221,6 +221,9 @@ class _Object(_Expected):
         value = self.spot.value[key]
         unused = [name for name in declared if name not in self._fields]
         meant = closest(key, unused) or _only_longer_or_shorter(key, unused) or closest(key, given)
+        is_tentative = meant not in declared if declared else meant is None
+        if not meant and not declared:
+            meant = _only_longer_or_shorter(key, sorted(given))
         first, dot, rest = key.partition(".")
 
         if dot and (first in given or first in unused):
@@ -229,7 +232,7 @@ class _Object(_Expected):
         elif meant:
             problem = f"no {noun} is named {shown(key)}, but one is named {shown(meant)}"
             correction = new_entry(self.spot, [key], meant, value, problem)
-            correction = correction._replace(is_tentative=bool(declared) and meant not in declared)
+            correction = correction._replace(is_tentative=is_tentative)
         else:
             return
 
