@@ -6,6 +6,7 @@ The fields of `Audit` and `JudgeAgreement` are keys of `tracekit audit --format 
 from collections.abc import Iterable, Iterator
 
 from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import replace
 
 from tracekit.advice import controls
 from tracekit.advice.coverage import graders_that_never_apply, runs_by_check
@@ -14,6 +15,7 @@ from tracekit.advice.proofs.toolbox import Toolbox
 from tracekit.advice.soundness import AuditedCheck, audit_checks
 from tracekit.advice.truth import Agreement, measure
 from tracekit.checks.compiler import Check
+from tracekit.checks.slips.names import closest
 from tracekit.core.grouping import grouped
 from tracekit.core.progress import counted
 from tracekit.core.text import nearest, plural, quote
@@ -32,6 +34,8 @@ _BASE_RUNS = 3
 _OTHER_REPLIES = 7
 # An unknown tool name is reported only if a known one is at least this similar to it.
 _TYPO_SIMILARITY = 0.75
+# Where no run lists its tools, a name that was never called may well be real: `delete_order` beside `get_order`.
+_TYPO_SIMILARITY_UNLISTED = 0.9
 _QUOTE_WIDTH = 80
 
 
@@ -82,7 +86,7 @@ def audit(grading: Grading, truth: str | None = None, check_name: str | None = N
         findings += _scenario_findings(grading, scenario, results, sample_replies)
     findings += _broken_pins(grading)
     findings += _closed_gaps(grading)
-    findings += _unknown_tools(graders, set(toolbox.names))
+    findings += _unknown_tools(graders, toolbox)
     return Audit(findings, len(results_by_scenario), _judge_agreement(grading), checks, agreement)
 
 
@@ -172,7 +176,9 @@ def _expects_a_call(check: Check, without_calls: Transcript) -> bool:
 def _passes(graders: tuple[Grader, ...], control: Transcript) -> bool:
     # A `when` that chose the real run, such as a fact about its task, is taken to choose its controls too.
     memo = {check.content: Outcome("pass") for grader in graders for check in grader.when}
-    return all(outcome.verdict == "pass" for outcome in evaluate_checks(graders, control, memo))
+    # Most controls fail an early check, so the checks are evaluated one at a time.
+    one_check_each = (replace(grader, checks=[check]) for grader in graders for check in grader.checks)
+    return all(evaluate_checks((grader,), control, memo)[0].verdict == "pass" for grader in one_check_each)
 
 
 # Pins, known gaps, slips and tool names
@@ -216,14 +222,16 @@ def _slips_in(graders: list[Grader], grading: Grading) -> list[Slip]:
     return [slip for slip in find_slips(grading) if (slip.path, slip.check.line) in lines]
 
 
-def _unknown_tools(graders: list[Grader], known_tools: set[str]) -> Iterator[Finding]:
+def _unknown_tools(graders: list[Grader], toolbox: Toolbox) -> Iterator[Finding]:
     """Find the tool names in the graders that look like typos."""
+    known_tools = set(toolbox.names)
+    cutoff = _TYPO_SIMILARITY if toolbox.has_offered_tools else _TYPO_SIMILARITY_UNLISTED
     for grader in graders:
         for leaf in _doubted_leaves([*grader.when, *grader.given, *grader.checks]):
             for name in leaf.tool_names:
                 if name in known_tools or is_glob(name):
                     continue
-                suggestion = nearest(name, known_tools, cutoff=_TYPO_SIMILARITY)
+                suggestion = closest(name, known_tools) or nearest(name, known_tools, cutoff=cutoff)
                 if suggestion:
                     problem = f"no run was offered or called {name!r}; did you mean {suggestion!r}?"
                     yield finding_at(grader, leaf.line, "unknown-tool", problem)

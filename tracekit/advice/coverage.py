@@ -31,15 +31,20 @@ def runs_by_check(grading: Grading) -> list[CheckRuns]:
     names: dict[Check, str] = {}
     for scenario, results in grouped(grading.selected, lambda result: result.run.scenario).items():
         matching = grading.graders.matching(scenario)
-        named_checks = name_checks(matching)
-        for named in named_checks:
+        every_check = name_checks(matching)
+        unconditional = name_checks(tuple(grader for grader in matching if not grader.when))
+        for named in every_check:
             found.setdefault(named.check, CheckRuns(named.grader, named.check, named.name, []))
-        has_when = any(grader.when for grader in matching)
         for result in results:
-            if has_when:
+            check_results = result.checks
+            if len(check_results) == len(every_check):
+                named_checks = every_check
+            elif len(check_results) == len(unconditional):
+                named_checks = unconditional
+            else:
                 named_checks = name_checks(applicable(matching, grading.catalog.transcript(result.run), {}))
             # The two differ in length only if a `when` in Python gives another answer each time.
-            for named, check_result in zip(named_checks, result.checks, strict=False):
+            for named, check_result in zip(named_checks, check_results, strict=False):
                 found[named.check].verdicts.append((result.run, check_result.verdict))
                 names.setdefault(named.check, named.name)
     checks = [found[check] for grader in grading.graders.all for check in grader.checks if check in found]

@@ -1,7 +1,7 @@
 """Whether each check can fail: it did on a stored run, or it does on an altered one."""
 
 from collections.abc import Iterator
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 from msgspec import Struct
@@ -13,19 +13,21 @@ from tracekit.advice.proofs.edits import without_doubts
 from tracekit.advice.proofs.search import Proof, prove
 from tracekit.advice.proofs.toolbox import Toolbox
 from tracekit.checks.compiler import Check
-from tracekit.checks.references import REFERENCE_KEYS
+from tracekit.checks.patterns import PatternTimeout
+from tracekit.checks.references import REFERENCE_KEYS, resolve
 from tracekit.checks.slips.corrections import with_value
-from tracekit.checks.values import written
+from tracekit.checks.values import MissingEvidence, written
 from tracekit.core.grouping import grouped
 from tracekit.core.progress import counted
 from tracekit.core.run import Run
+from tracekit.core.transcript import Transcript
 from tracekit.grading.graders import Grader
 from tracekit.grading.slips import Slip
 from tracekit.index.catalog import Catalog
 
 _RUNS_ALTERED = 5
-# A check that takes a value from each run is another check on each, so more of them are tried.
-_RUNS_ALTERED_WITH_REFERENCES = 300
+# A check that takes a value from each run is another check on each, so a run is tried for each value.
+_MAX_REFERENCED_VALUES = 200
 
 
 class AuditedCheck(Struct):
@@ -60,20 +62,35 @@ def _prove_on_some_run(runs: CheckRuns, slips: list[Slip], toolbox: Toolbox, cat
     check = _aimed_at_its_meaning(_as_written(runs.check, grader), [slip for slip in slips if _is_in(slip, runs)])
     # The judge is never asked about an altered run, so a condition that needs it is taken to hold still.
     conditions = [_as_written(one, grader) for one in (*grader.when, *grader.given) if not one.asks_judge]
-    has_references = any(key in written(check.source) for key in REFERENCE_KEYS)
-    limit = _RUNS_ALTERED_WITH_REFERENCES if has_references else _RUNS_ALTERED
+    transcripts = catalog.transcripts(_most_varied_first(runs))
+    if any(key in written(check.source) for key in REFERENCE_KEYS):
+        transcripts = _one_for_each_value(check, transcripts)
+    else:
+        transcripts = islice(transcripts, _RUNS_ALTERED)
 
-    candidates = list(_most_varied_first(runs))
     proofs = []
-    for run in candidates[:limit]:
-        proof = prove(check, conditions, without_doubts(catalog.transcript(run), grader.reply_from), toolbox)
+    for transcript in islice(transcripts, _MAX_REFERENCED_VALUES):
+        proof = prove(check, conditions, without_doubts(transcript, grader.reply_from), toolbox)
         if proof.can_fail:
             return proof
         proofs.append(proof)
-    left_some_out = has_references and len(candidates) > limit
+    left_some_out = next(transcripts, None) is not None
     if not proofs or left_some_out or any(proof.can_fail is None for proof in proofs):
         return Proof(can_fail=None)
     return proofs[0]
+
+
+def _one_for_each_value(check: Check, transcripts: Iterator[Transcript]) -> Iterator[Transcript]:
+    """Yield the first run that gives each set of values to a check's references."""
+    seen = set()
+    for transcript in transcripts:
+        try:
+            values = repr(resolve(check.source, transcript))
+        except (MissingEvidence, PatternTimeout):
+            continue
+        if values not in seen:
+            seen.add(values)
+            yield transcript
 
 
 def _most_varied_first(runs: CheckRuns) -> Iterator[Run]:

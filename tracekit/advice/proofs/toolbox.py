@@ -1,12 +1,12 @@
 """The tools that a store's runs were offered or called, and the calls that an agent could make with them."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from tracekit.advice.proofs.examples import MADE_UP, as_text, fits, texts_for, values_for, without_absent
 from tracekit.checks.calls import CALL, CallPattern
 from tracekit.checks.matchers import ABSENT, is_operator
+from tracekit.checks.slips.names import words_of
 from tracekit.checks.slips.tool_schemas import declared_types, property_names, schemas_at, type_of
 from tracekit.checks.values import written
 from tracekit.core import jsonish
@@ -37,6 +37,10 @@ class Toolbox:
     @property
     def names(self) -> list[str]:
         return sorted({*self._schemas, *self._arguments})
+
+    @property
+    def has_offered_tools(self) -> bool:
+        return bool(self._schemas)
 
     def schemas(self, name: str) -> list[Json]:
         """Return each schema that a tool was offered with. An empty one allows anything."""
@@ -157,13 +161,9 @@ def _refuse_misnamed(expected: Any, real: list[Json]) -> None:
             continue
         for arguments in real:
             for name, value in arguments.items():
-                is_alike = _words(name) <= _words(key) or _words(key) <= _words(name)
-                if is_alike and fits(item, value):
+                fewer_words, more_words = sorted([set(words_of(name)), set(words_of(key))], key=len)
+                if fewer_words <= more_words and fits(item, value):
                     raise _RuledOut(f"was never called with {key}; its calls give that value as {name}")
-
-
-def _words(name: str) -> set[str]:
-    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", name)} or {name}
 
 
 class _Schema:
