@@ -126,6 +126,7 @@ def test_every_check_on_mentions_reads_plain_text(verdicts):
         ("refusé", "refuse\u0301"),
         ("refusé", r'{"a": "refus\u00e9"}'),
         (r"^\d+$", "**42**"),
+        ("(?i)nothing|colours? (is|was) red", "colour\nis red"),
     ],
 )
 def test_a_pattern_that_matches_only_plain_text_is_unknown_until_it_is_edited(outcomes, verdicts, pattern, text):

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 from tracekit.checks.text.characters import with_plain_characters
-from tracekit.checks.text.differences import SPACES, Difference, ignored_by, plain_source
+from tracekit.checks.text.differences import SPACES, Difference, ignored_by, plain_source, words_needed_by
 from tracekit.checks.text.emphasis import may_have_emphasis, without_emphasis
 from tracekit.checks.text.escapes import CODE_POINTS, unescaped
 from tracekit.checks.text.phrases import Phrase
@@ -34,6 +34,14 @@ Search = Callable[[str], "re.Match[str] | None"]
 
 class PatternTimeout(Exception):
     """A pattern's search ran past the timeout."""
+
+
+class _SecondReading(NamedTuple):
+    """How a pattern is searched for in plain text."""
+
+    search: Search
+    differences: list[Difference]  # those that are removed from the text
+    needed_words: list[str]  # a match has one of these, if there are any
 
 
 class Pattern:
@@ -71,22 +79,26 @@ class Pattern:
         return match or self.find(unescaped(result))
 
     def _search_plain(self, text: str, match_as_written: re.Match[str] | None) -> re.Match[str] | None:
-        search, differences = self._second_reading
+        search, differences, needed_words = self._second_reading
+        is_plain_ascii = text.isascii() and not may_have_emphasis(text)
+        if is_plain_ascii and search is self.search and SPACES not in differences:
+            return match_as_written
+        if needed_words and not match_as_written and not any(map(_roughly_plain(text).__contains__, needed_words)):
+            return None
         plain = text
-        if not _is_plain_ascii(text):
-            for difference in differences:
-                plain = difference.remove(plain)
-        elif differences and differences[-1] is SPACES:
-            plain = SPACES.remove(text)
+        for difference in differences:
+            plain = difference.remove(plain)
         return match_as_written if search is self.search and plain == text else search(plain)
 
     @cached_property
-    def _second_reading(self) -> tuple[Search, list[Difference]]:
+    def _second_reading(self) -> _SecondReading:
         source = plain_source(self._source)
         try:
-            return _compile_search(source, self._flags), ignored_by(source)
+            search = _compile_search(source, self._flags)
         except InvalidValue:
-            return self.search, ignored_by(self._source)
+            source = self._source
+            search = self.search
+        return _SecondReading(search, ignored_by(source), words_needed_by(source))
 
     def _explain(self, text: str, plain_match: re.Match[str] | None) -> str:
         from tracekit.checks.text.advice import explain  # most gradings never need it
@@ -98,12 +110,7 @@ class Pattern:
                 return False
 
         found = plain_match[0] if plain_match else None
-        return explain(self._source, text, found, self._second_reading[1], settles)
-
-
-def _is_plain_ascii(text: str) -> bool:
-    """Say whether only a text's spaces could differ from its plain form. Most texts are like that."""
-    return text.isascii() and not may_have_emphasis(text)
+        return explain(self._source, text, found, self._second_reading.differences, settles)
 
 
 @lru_cache(maxsize=4096)
@@ -167,7 +174,7 @@ class Mention:
             # `'` finds a curly quote too, but `—` finds only itself.
             forms = {text, unescaped(text), with_plain_characters(unescaped(text))}
             return max(form.count(self.text) for form in forms)
-        if not _may_have(text, phrase.anchor):
+        if phrase.anchor not in _roughly_plain(text) and not self._has_marks:
             return 0
         count = phrase.count(_plain(text))
         if self._has_marks:
@@ -188,17 +195,13 @@ def _phrase(mention: str) -> Phrase | None:
     return Phrase(with_plain_characters(mention).casefold())
 
 
-def _may_have(text: str, word: str) -> bool:
-    """Say whether a text's plain form may have a word. This is far quicker than making that form."""
-    if "\\" in text or not text.isascii():
-        return True
-    return word in _folded_without_marks(text)
-
-
 # A check has several mentions, and a grader several checks, for one text.
 @lru_cache(maxsize=8)
-def _folded_without_marks(text: str) -> str:
-    return text.lower().replace("*", "").replace("`", "")
+def _roughly_plain(text: str) -> str:
+    """Return a text that has every word of this one's plain form, and is far quicker to make."""
+    if "\\" in text or not text.isascii():
+        text = with_plain_characters(unescaped(text))
+    return text.casefold().replace("*", "").replace("`", "")
 
 
 @lru_cache(maxsize=8)

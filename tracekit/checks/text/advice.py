@@ -9,6 +9,7 @@ from tracekit.checks.text.differences import Difference, plain_source, widened
 from tracekit.core.text import clip
 
 _WORDS_LOCATED = 5
+_BETWEEN_WORDS = r"(?:\\u[0-9a-f]{4}|\\[nrt]|[a-z][\u0300-\u036f]|[^A-Za-z0-9]){0,8}?"
 _CONTEXT_CHARS = 20
 _SHOWN_CHARS = 120
 
@@ -43,7 +44,7 @@ def _edits(source: str, differences: list[Difference]) -> Iterator[tuple[str, li
 def _excerpt(text: str, found: str) -> str:
     """Return the part of a text that has the words that were found in its plain form, or else its start."""
     words = re.findall("[A-Za-z0-9]+", found)[:_WORDS_LOCATED]
-    match = re.search(".{0,12}?".join(words), text, re.DOTALL)
+    match = re.search(_BETWEEN_WORDS.join(words), text)
     if not words or not match:
         return text[: _SHOWN_CHARS + 1]
     return text[max(match.start() - _CONTEXT_CHARS, 0) : match.end() + _CONTEXT_CHARS]

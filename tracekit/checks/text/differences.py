@@ -101,6 +101,25 @@ def ignored_by(source: str) -> list[Difference]:
     return ignored
 
 
+def words_needed_by(source: str) -> list[str]:
+    """Return lower-case words of which any match has one. Returns none where that is hard to tell."""
+    if re.search(rf"{_CODE_POINT}|\\[gL]|\(\?(?:#|[a-zA-Z]*x)|\[.*\[:", source):
+        return []
+    outline = ""  # the letters and bars outside groups, with a space for all else
+    depth = 0
+    for token in re.findall(_TOKEN, source):
+        if token[0] in "?*{" and outline[-1:].isalpha():  # that letter may be absent
+            outline = outline[:-1]
+        if token == ")":
+            depth -= 1
+        elif token.startswith("(") and not token.endswith(")"):
+            depth += 1
+        is_kept = depth == 0 and token.isascii() and (token.isalpha() or token == "|")
+        outline += token.lower() if is_kept else " "
+    words = [max(alternative.split(), key=len, default="") for alternative in outline.split("|")]
+    return words if all(words) else []
+
+
 def widened(source: str, differences: list[Difference]) -> str:
     """Rewrite a pattern so that it allows for these differences."""
     for difference in differences:

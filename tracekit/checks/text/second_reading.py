@@ -42,8 +42,13 @@ def with_second_reading(function: _CheckFunction) -> _CheckFunction:
     @wraps(function)
     def read_both_ways(run: Transcript, argument: Any) -> Outcome:
         before = _disagreements
-        outcome = function(run, argument)
-        if _disagreements == before or outcome.verdict == "unknown":
+        try:
+            outcome = function(run, argument)
+        except MissingEvidence as missing:
+            if _disagreements == before:
+                raise
+            outcome = Outcome("unknown", str(missing))
+        if _disagreements == before:
             return outcome
         return _agreed_outcome(outcome, function, run, argument)
 
