@@ -47,8 +47,8 @@ def with_second_reading(function: _CheckFunction) -> _CheckFunction:
         except MissingEvidence as missing:
             if _disagreements == before:
                 raise
-            outcome = Outcome("unknown", str(missing))
-        if _disagreements == before:
+            return _agreed_outcome(Outcome("unknown", str(missing)), function, run, argument)
+        if _disagreements == before or outcome.verdict == "unknown":
             return outcome
         return _agreed_outcome(outcome, function, run, argument)
 
