@@ -215,6 +215,13 @@ def test_what_cannot_be_proved_is_neither_claimed_nor_a_finding(tk):
     assert "not shown to be able to fail: 3 of 5 checks" in tk("audit", status=0).stdout
 
 
+def test_overlap_between_turns_can_fail_only_if_some_run_has_two(tk):
+    one_turn = run(user("A17?"), *[used("get_order")] * 4, said("It has shipped."))
+    grader = grader_with(["max_overlap: {ratio: 0.5}"])
+    assert kinds(audited(tk, grader, *[one_turn | {"trial": trial} for trial in range(1, 7)])) == ["cannot-fail"]
+    assert kinds(audited(tk, grader, ORDER)) == []
+
+
 def test_a_check_that_one_run_makes_empty_can_fail_on_another(tk):
     empty = [ORDER | {"trial": trial} for trial in range(1, 9)]
     short = run(user("A17?"), used("get_order"), said("Sent."), facts={"expected": ["get_order"]})

@@ -25,9 +25,8 @@ from tracekit.grading.graders import Grader
 from tracekit.grading.slips import Slip
 from tracekit.index.catalog import Catalog
 
-_RUNS_ALTERED = 5
-# A check that takes a value from each run is another check on each, so a run is tried for each value.
-_MAX_REFERENCED_VALUES = 200
+_RUNS_ALWAYS_ALTERED = 3
+_MAX_RUNS_ALTERED = 200
 
 
 class AuditedCheck(Struct):
@@ -62,14 +61,9 @@ def _prove_on_some_run(runs: CheckRuns, slips: list[Slip], toolbox: Toolbox, cat
     check = _aimed_at_its_meaning(_as_written(runs.check, grader), [slip for slip in slips if _is_in(slip, runs)])
     # The judge is never asked about an altered run, so a condition that needs it is taken to hold still.
     conditions = [_as_written(one, grader) for one in (*grader.when, *grader.given) if not one.asks_judge]
-    transcripts = catalog.transcripts(_most_varied_first(runs))
-    if any(key in written(check.source) for key in REFERENCE_KEYS):
-        transcripts = _one_for_each_value(check, transcripts)
-    else:
-        transcripts = islice(transcripts, _RUNS_ALTERED)
-
+    transcripts = _sample(check, catalog.transcripts(_most_varied_first(runs)))
     proofs = []
-    for transcript in islice(transcripts, _MAX_REFERENCED_VALUES):
+    for transcript in islice(transcripts, _MAX_RUNS_ALTERED):
         proof = prove(check, conditions, without_doubts(transcript, grader.reply_from), toolbox)
         if proof.can_fail:
             return proof
@@ -80,16 +74,21 @@ def _prove_on_some_run(runs: CheckRuns, slips: list[Slip], toolbox: Toolbox, cat
     return proofs[0]
 
 
-def _one_for_each_value(check: Check, transcripts: Iterator[Transcript]) -> Iterator[Transcript]:
-    """Yield the first run that gives each set of values to a check's references."""
+def _sample(check: Check, transcripts: Iterator[Transcript]) -> Iterator[Transcript]:
+    """Yield the first few runs, and then each that is unlike those before it in a way that may decide the matter.
+
+    A check that takes a value from each run is another check on each, and one that compares turns needs two of them.
+    """
+    has_references = any(key in written(check.source) for key in REFERENCE_KEYS)
     seen = set()
-    for transcript in transcripts:
+    for position, transcript in enumerate(transcripts):
         try:
-            values = repr(resolve(check.source, transcript))
+            values = repr(resolve(check.source, transcript)) if has_references else ""
         except (MissingEvidence, PatternTimeout):
             continue
-        if values not in seen:
-            seen.add(values)
+        traits = (values, transcript.turns > 1)
+        if position < _RUNS_ALWAYS_ALTERED or traits not in seen:
+            seen.add(traits)
             yield transcript
 
 
