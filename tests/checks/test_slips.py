@@ -55,6 +55,8 @@ SLIPS = [
     ("waits_for: {call: refnd, after: get_order}", REFUNDS, "call: refund"),
     ("waits_for: {call: 'refund, shell', after: get_order}", REFUNDS, "call: {tool: [refund, shell]}"),
     ("calls_match: {expected: [refund], only: refnd}", SORRY, "only: refund"),
+    ("calls_match: {expected: [refnd], only: refund}", SORRY, "refund"),
+    ("calls_match: {expected: [{tool: delte_order}], only: delete_*}", SORRY, "tool: delete_order"),
     ("args_grounded: [orderid]", REFUNDS, "order_id"),
     ("args_grounded: cents, order_id", REFUNDS, "args_grounded: [cents, order_id]"),
     ("does_not_call: {args: {forced: true}}", DELETES, "force: true"),

@@ -78,6 +78,8 @@ class Suspect(ABC):
 
     # Where only a call can make the slip matter, this says whether one to a given tool could.
     minds_tool: Callable[[str], bool] | None = None
+    # For an expected value with no operators, the way to it. Where such a value has matched, it has no slip.
+    literal_keys: Keys = ()
 
     @abstractmethod
     def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:

@@ -88,7 +88,10 @@ class SlipSearch:
         test_as_written = check.test
         suspects = self._written.suspects
         suspects_of_any_run = [suspect for suspect in suspects if suspect.minds_tool is None]
-        suspects_by_tool = _SuspectsByTool(suspects)
+        all_by_tool = _SuspectsByTool(suspects)
+        # When `calls_match` passes, each of its expected calls has matched.
+        unsettled = [suspect for suspect in suspects if suspect.literal_keys[:2] != ("calls_match", "expected")]
+        after_a_pass_by_tool = _SuspectsByTool(unsettled)
         is_found_by_passing = check.kind in _KINDS_THAT_FIND and not self.content and not is_negated(check.argument)
         sure_verdict = "pass" if is_found_by_passing else None
 
@@ -97,6 +100,7 @@ class SlipSearch:
             outcome = test_as_written(run)
             if outcome.verdict == sure_verdict:
                 return outcome
+            suspects_by_tool = after_a_pass_by_tool if outcome.verdict == "pass" else all_by_tool
             roused = suspects_of_any_run
             for call in run.calls:
                 if suspects_by_tool[call.name]:

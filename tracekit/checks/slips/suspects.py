@@ -1,6 +1,6 @@
 """The places in each kind of check that could hold a slip."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from tracekit.checks.slips.mention_slips import mention_suspects
 from tracekit.checks.slips.pattern_slips import pattern_suspects
 from tracekit.checks.slips.schema_slips import schema_corrections
 from tracekit.checks.slips.tool_schemas import offered_schemas
-from tracekit.checks.slips.tool_slips import argument_name_suspects, tool_suspects
+from tracekit.checks.slips.tool_slips import NO_SELECTOR, Selector, argument_name_suspects, tool_suspects
 from tracekit.checks.slips.value_slips import Subject, value_suspects
 from tracekit.core.transcript import Transcript
 
@@ -44,9 +44,11 @@ def _argument_suspects(kind: str, spot: Spot) -> Iterator[Suspect]:
         case "calls_tool" | "tool_args" | "calls_tool_any" | "does_not_call" | "does_not_call_with" | "calls_in_order":
             yield from _call_suspects(spot)
         case "calls_match":
-            yield from _call_suspects(spot.field("expected"))
-            # `only` also decides which of the expected calls count.
-            yield from _call_suspects(spot.field("only"), is_one=True, hints=tool_names_in(spot.value["expected"]))
+            only = spot.field("only")
+            counted = tool_names_in(only.value) if only else []
+            selector = Selector(only=NameFilter([*counted]) if counted else None)
+            yield from _call_suspects(spot.field("expected"), selector=selector)
+            yield from _call_suspects(only, is_one=True, selector=Selector(tool_names_in(spot.value["expected"])))
         case "waits_for":
             yield from _call_suspects(spot.field("call"), is_one=True)
             yield from _call_suspects(spot.field("after"))
@@ -75,11 +77,11 @@ def _argument_suspects(kind: str, spot: Spot) -> Iterator[Suspect]:
             yield from fact_suspects(spot)
 
 
-def _call_suspects(spot: Spot | None, *, is_one: bool = False, hints: Collection[str] = ()) -> Iterator[Suspect]:
+def _call_suspects(spot: Spot | None, *, is_one: bool = False, selector: Selector = NO_SELECTOR) -> Iterator[Suspect]:
     """List the suspects in a call pattern, or in a list of them."""
     if spot is None:
         return
-    yield from tool_suspects(spot, is_a_call=is_one, hints=hints)
+    yield from tool_suspects(spot, is_a_call=is_one, selector=selector)
     for call in spot.items():
         if not isinstance(call.value, dict) or is_reference(call.value):
             continue
@@ -88,7 +90,7 @@ def _call_suspects(spot: Spot | None, *, is_one: bool = False, hints: Collection
             continue
         tool = call.field("tool", "name")
         if tool:
-            yield from tool_suspects(tool, hints=hints)
+            yield from tool_suspects(tool, selector=selector)
             yield from _name_patterns(tool)
         tools = _read_tools(tool)
         args = call.field("args", "arguments")

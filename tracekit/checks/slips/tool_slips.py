@@ -4,8 +4,9 @@ import re
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, NamedTuple
 
+from tracekit.checks.calls import NameFilter
 from tracekit.checks.slips import yaml_traps
 from tracekit.checks.slips.corrections import Correction, EvidentSlip, Spot, Suspect, new_value, shown
 from tracekit.checks.slips.names import is_near_miss, is_near_tool, split_namespace, words_of
@@ -22,15 +23,22 @@ _REFUSAL = re.compile(r"unknown (?:tool|function)|no such (?:tool|function)|not 
 _REFUSAL_CHARS = 200
 
 
-def tool_suspects(spot: Spot, *, is_a_call: bool = False, hints: Collection[str] = ()) -> Iterator[Suspect]:
-    """List the suspects in a tool's name, or among the names in a list.
+class Selector(NamedTuple):
+    """How `only` and `expected` of `calls_match` bear on each other, by which a name can matter with no call to it."""
 
-    With `is_a_call`, the spot takes one call and no list. `hints` are names that matter even if they aren't called.
-    """
+    expected: Collection[str] = ()  # for a name in `only`: the expected tools, which it selects from
+    only: NameFilter | None = None  # for an expected name: the tools that count
+
+
+NO_SELECTOR = Selector()
+
+
+def tool_suspects(spot: Spot, *, is_a_call: bool = False, selector: Selector = NO_SELECTOR) -> Iterator[Suspect]:
+    """List the suspects in a tool's name, or in a list of them. With `is_a_call`, the spot takes no list."""
     yield from _list_suspects(spot, is_a_call)
     names = [item for item in spot.items() if isinstance(item.value, str)]
     for item in names:
-        yield _ToolName(item, siblings={name.value for name in names}, hints=hints)
+        yield _ToolName(item, siblings={name.value for name in names}, selector=selector)
 
 
 def argument_name_suspects(spot: Spot) -> Iterator[Suspect]:
@@ -156,21 +164,24 @@ class _ToolName(_Name):
 
     noun = "tool"
 
-    def __init__(self, spot: Spot, siblings: Collection[str], hints: Collection[str]) -> None:
+    def __init__(self, spot: Spot, siblings: Collection[str], selector: Selector) -> None:
         super().__init__(spot, siblings)
-        self._hinted = [] if any(map(self._fits, hints)) else self._lookalikes(hints)
-        if not self._hinted:
+        self._hinted = [] if any(map(self._fits, selector.expected)) else self._lookalikes(selector.expected)
+        is_left_out = selector.only is not None and not selector.only[self._name]
+        if selector.only is not None and is_left_out:
+            self._hinted = self._lookalikes(selector.only.globs)
+        self._matters_with_no_call = bool(self._hinted) or is_left_out
+        if not self._matters_with_no_call:
             self.minds_tool = lambda tool: bool(self._lookalikes([tool]))
 
     def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
         called = self._lookalikes([call.name for call in run.calls])
-        hinted = self._hinted
         # The tools that were offered are slow to read, so they come last.
-        if not (called or hinted or thorough) or self._is_in(run):
+        if not (called or self._matters_with_no_call or thorough) or self._is_in(run):
             return ()
         offered = [tool.name for tool in offered_tools(run)]
         corrections = []
-        for name in dict.fromkeys([*called, *hinted, *self._lookalikes(offered)]):
+        for name in dict.fromkeys([*called, *self._hinted, *self._lookalikes(offered)]):
             is_invented = name not in offered and any(
                 _is_invented(call, offered, run) for call in run.calls if call.name == name
             )

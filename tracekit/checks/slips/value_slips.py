@@ -111,6 +111,9 @@ class _ExpectedValue(Suspect):
         self.subject = subject
         self.expected = expected
         self.minds_tool = subject.is_of_tool
+        # An operator may match although a part of it is misspelt.
+        if "'$" not in repr(expected.spot.value):
+            self.literal_keys = expected.spot.keys
 
     def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
         values = self.subject.roots(run)
@@ -122,11 +125,9 @@ class _ExpectedValue(Suspect):
             return ()
 
     def is_cleared_by(self, runs: list[Transcript]) -> bool:
-        value = self.expected.spot.value
-        # An operator may match although a part of it is misspelt.
-        if "'$" in repr(value):
+        if not self.literal_keys:
             return False
-        matches = _matcher(value)
+        matches = _matcher(self.expected.spot.value)
         return any(matches(actual) for run in runs for actual in self.subject.roots(run))
 
 
