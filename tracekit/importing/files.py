@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -15,6 +15,7 @@ from tracekit.importers.files.surroundings import Place, Surroundings
 from tracekit.importers.formats import IMPORTERS, detect_format
 from tracekit.importing.blanks import split_unless_blank
 from tracekit.importing.intake import Intake
+from tracekit.project.current import older_ids
 from tracekit.project.project import Project
 from tracekit.store.layout import REWRITE_LOCK, folder_of, recording_name
 
@@ -64,11 +65,17 @@ def import_files(
         with project.store.lock(REWRITE_LOCK), Intake(project, recording, scenario) as intake:
             reader = _FileReader(project, intake, files, format=format, skip_bad=skip_bad)
             reader.read_all()
+            # Importing the same files again makes no recording, unless it is given a name.
+            makes_recording = bool(intake.added or name)
+            if makes_recording:
+                intake.count_repeats()
     except WorkerDied as error:
         raise TracekitError(f"nothing was imported: {error}") from None
     except OSError as error:
         raise TracekitError(f"nothing was imported: {error.filename or project.store}: {error.strerror}") from None
     project.refresh()
+    if intake.repeats and not makes_recording:
+        _warn_if_superseded(project, intake.repeats.keys())
     return ImportSummary(
         recording=recording,
         added=intake.added,
@@ -76,6 +83,15 @@ def import_files(
         updated=intake.updated,
         skipped=reader.skipped,
     )
+
+
+def _warn_if_superseded(project: Project, run_ids: Set[str]) -> None:
+    superseded = older_ids(project.catalog.runs) & run_ids
+    if superseded:
+        project.warn(
+            f"later recordings have superseded {plural(len(superseded), 'run')} of these; "
+            "if this is a new recording that came out the same, import it with --name"
+        )
 
 
 def _list_files(path: Path, store_root: Path) -> Iterator[_ListedFile]:

@@ -1,5 +1,7 @@
 """Storing the runs that an importer found: as new runs, as later versions of stored ones, or not at all."""
 
+import os
+import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -12,7 +14,8 @@ from tracekit.importers.importer import FoundRun, Traffic
 from tracekit.importing.batches import BatchWriter
 from tracekit.importing.ledger import LedgerEntry, read_ledger
 from tracekit.project.project import Project
-from tracekit.store.records import Opening
+from tracekit.store.layout import folder_of
+from tracekit.store.records import Label, Opening
 from tracekit.store.trials import TrialNumbers, highest_trials
 from tracekit.store.writer import Writer
 
@@ -45,13 +48,14 @@ class Intake:
         self.updated = 0
         self.already_there = 0
         self.also_apart: list[str] = []  # the ids of stored runs that are now part of another run too
+        self.repeats: dict[str, str] = {}  # by id, the scenarios of the runs that other recordings have already
         self._project = project
         self._recording = recording
         self._default_scenario = scenario
         self._secrets = project.secrets()
         self._ledger = read_ledger(project.store)
         self._trials = TrialNumbers(highest_trials(project.store, recording))
-        self._repeats = Counter[str]()  # how often each name has come in the current file
+        self._times_seen = Counter[str]()  # how often each name has come in the current file
         self._writers = ExitStack()
         writer = self._writers.enter_context(Writer.staged(project.store, recording, self._secrets))
         self._batches = BatchWriter(writer, _write_lane)
@@ -68,7 +72,7 @@ class Intake:
 
     def begin_file(self) -> None:
         """Note that a new file begins. The same run twice in one file is two runs; in two files it is one."""
-        self._repeats.clear()
+        self._times_seen.clear()
 
     def take(self, format: str, found: FoundRun) -> None:
         """Store a run, unless the store has this version of it or a later one."""
@@ -78,13 +82,15 @@ class Intake:
         scenario = found.scenario or self._default_scenario
         checksums = _checksums(found.stable_items) if found.stable_items else []
         name, content = _identify(format, found, checksums)
-        self._repeats[name] += 1
-        lane_id, stored = self._find_lane(digest(name, self._repeats[name]), checksums)
+        self._times_seen[name] += 1
+        lane_id, stored = self._find_lane(digest(name, self._times_seen[name]), checksums)
         runs = self._count_runs(record, scenario)
         all_checksums = b"".join(checksums)
         if found.joined_items:
             all_checksums += _SEPARATOR + b"".join(_checksums(found.joined_items))
 
+        if stored and scenario and os.path.dirname(stored.home) != folder_of(self._recording):
+            self.repeats[lane_id] = self._secrets.text(scenario)
         if stored and (stored.content == content or _extent(stored.checksums) > _extent(all_checksums)):
             self.already_there += runs
             return
@@ -117,12 +123,19 @@ class Intake:
             home = self._batches.add(lane, found.size)
         self._add_to_ledger(lane, home)
 
+    def count_repeats(self) -> None:
+        """Make the runs that other recordings have already count for this one too."""
+        now = time.time()
+        for lane_id, scenario in self.repeats.items():
+            label = Label(lane_id, repeated_in=self._recording, repeated_as=scenario, repeated_at=now)
+            self._amendment_writer(self._ledger[lane_id].home).add_label(label, {})
+
     def _keep_apart_if_stored(self, format: str, part: FoundRun) -> None:
         """Keep a joined file's own run up to date, if it was ever imported as one. Labels may refer to that run."""
         checksums = _checksums(part.stable_items)
         name, _ = _identify(format, part, checksums)
         lane_id, stored = self._find_lane(digest(name, 1), checksums)
-        if stored and not self._repeats[name]:
+        if stored and not self._times_seen[name]:
             self.also_apart.append(lane_id)
             self.take(format, part)
 

@@ -83,7 +83,7 @@ def _apply_labels(draft: _RunDraft, labels: Sequence[Label]) -> None:
         run.recording = label.recording or run.recording
         run.scenario = label.scenario or run.scenario
         run.trial = label.trial or run.trial
-        if label.repeated_in and not run.is_in(label.repeated_in):
+        if label.repeated_in and label.repeated_as == run.scenario and not run.is_in(label.repeated_in):
             run.repeats += ((label.repeated_in, run.started_at or label.repeated_at),)
         draft.facts.update(jsonish.loads(label.facts or b"{}"))
     # The judge's answers are filed under the digest that the run had before any scrub.

@@ -105,8 +105,9 @@ class Label(Record, tag="label"):
     facts: bytes | None = None
     # The digests of the run's bytes after and before a scrub. The judge's answers stay under the earlier.
     scrubbed: tuple[str, str] | None = None
-    # The recording and the time of a later import that had the run too.
+    # The recording of a later import that had the run too, the scenario that it had there, and the import's time.
     repeated_in: str | None = None
+    repeated_as: str | None = None
     repeated_at: float = 0
 
 

@@ -95,7 +95,7 @@ def _write_run(stored_run: StoredRun, writer: Writer) -> None:
         writer.add_label(Label(run.id, scrubbed=(current_digest, original_digest)), {}, lane)
 
     for recording, time in run.repeats:
-        writer.add_label(Label(run.id, repeated_in=recording, repeated_at=time), {}, lane)
+        writer.add_label(Label(run.id, repeated_in=recording, repeated_as=run.scenario, repeated_at=time), {}, lane)
 
     closing = old_lane.closing or Closing(lane=0, exchanges=0)
     is_blamed_for_exit = run.incomplete == f"its command exited with {closing.exit_status}"
