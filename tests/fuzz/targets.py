@@ -16,6 +16,7 @@ import zstandard
 
 from tests.fuzz.mutations import spoil_bytes, spoil_json, spoil_value
 from tests.importers import samples
+from tests.importers.agent_samples import AGENT_SAMPLES
 from tests.support.chat import said, user
 from tests.support.environment import ROOT
 from tests.support.traffic import chat, exchange
@@ -66,7 +67,8 @@ def _seeds():
             b"".join(har_document(catalog, catalog.runs[:1])),
             *map(chat_line, catalog.transcripts(catalog.runs)),
         ]
-        return [*samples.SAMPLES.values(), *exports], project.store.read(file)
+        agent_logs = map(samples.lines, AGENT_SAMPLES.values())
+        return [*samples.SAMPLES.values(), *agent_logs, *exports], project.store.read(file)
 
 
 def _spoiled_file(random):

@@ -1,7 +1,9 @@
 """Replies that only later requests settle: choices, prefills, approvals and audio."""
 
+import pytest
+
 from tests.support.chat import user
-from tests.support.traffic import exchange
+from tests.support.traffic import exchange, store_traffic
 from tracekit.core.settings import Settings
 from tracekit.transcripts.linking import MessageKeys, link_traffic
 from tracekit.transcripts.traffic import decode_all
@@ -94,3 +96,22 @@ def test_history_that_no_message_shows_is_a_gap():
     )
     kinds = [[gap.kind for gap in decoded.gaps] for decoded, _ in link_traffic(traffic, MessageKeys(), Settings())]
     assert kinds == [[], ["unknown-content"], ["missing"]]
+
+
+BEGUN = exchange("/v1/conversations", {}, {"id": "conv_1", "object": "conversation"})
+
+
+@pytest.mark.parametrize(
+    ("before", "request_fields", "is_gap"),
+    [
+        ([], {"conversation": "conv_1"}, True),
+        ([BEGUN], {"conversation": "conv_1"}, False),
+        ([], {"input": [{"type": "item_reference", "id": "msg_0"}, user("And now?")]}, True),
+    ],
+)
+def test_history_that_the_server_kept_from_outside_the_run_hides_the_prompt(tk, before, request_fields, is_gap):
+    output = [{"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Fine."}]}]
+    response = {"id": "resp_1", "object": "response", "status": "completed", "output": output}
+    call = exchange("/v1/responses", {"model": "m", "input": "And now?"} | request_fields, response)
+    [transcript] = store_traffic(tk, *before, call)
+    assert any("prompt" in gap.hides for gap in transcript.gaps) == is_gap

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.chat import asks, offered, result, run, said, system, used, user
 from tests.support.traffic import chat, exchange, store_traffic
+from tests.support.upstream import Says
 
 ASK = user("Refund A1.")
 
@@ -167,3 +168,28 @@ def test_a_sub_agents_failed_call_is_a_gap_in_its_calls_but_not_in_the_reply(tk)
     )
     checks = "does_not_call: delete, {does_not_call: delete, agent: main}, reply_not_matches: done"
     assert verdicts(tk, checks) == ["unknown", "pass", "pass"]
+
+
+def test_the_usual_answer_tools_can_be_kept_beside_ones_own(tk):
+    tk.write("tracekit.toml", 'answer_tools = ["$usual", "tell"]')
+    tk.add(*[run(user("Well?"), asks((name, {"answer": "Soon."}))) for name in ("tell", "final_answer", "look")])
+    assert [transcript.reply for transcript in tk.transcripts()] == ["Soon.", "Soon.", ""]
+
+
+@pytest.mark.parametrize(
+    ("settings", "verdict"),
+    [("", "unknown"), ('answer_tools = ["$usual"]', "pass"), ('answer_tools = ["tell"]', "fail")],
+)
+def test_a_program_that_ends_well_on_a_call_may_have_answered_with_it(tk, upstream, settings, verdict):
+    upstream.model = lambda request: Says("Let me see.", calls=[("tell", {"text": "It is lost."})])
+    tk.write("tracekit.toml", settings)
+    tk.grader("scenario: s\nchecks:\n  - reply_not_matches: lost\n")
+    agent = """
+    import openai
+    tools = [{"type": "function", "function": {"name": name}} for name in ("tell", "look")]
+    openai.OpenAI(api_key="made-up").chat.completions.create(
+        model="m", messages=[{"role": "user", "content": "Where is it?"}], tools=tools
+    )
+    """
+    tk("record", "--scenario", "s", "--", *tk.script(agent), status=0)
+    assert [result.verdict for result in tk.grade().covered] == [verdict]

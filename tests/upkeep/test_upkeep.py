@@ -136,12 +136,12 @@ def test_scrub_takes_a_secret_out_of_everything_and_keeps_ids_and_answers(tk):
     imported(tk, SAMPLES["codex"])
     label_runs(tk.project, [stored.id], facts={"word": SECRET})
     AnswerFile(tk.project.store, tk.project.secrets()).keep(Answer("q", "m", 1, "pass", f"It says {SECRET}."))
-    before = [(transcript.run, transcript.detail.origin.digest) for transcript in tk.transcripts()]
+    before = [(transcript.run.id, transcript.detail.origin.digest) for transcript in tk.transcripts()]
     assert len(scrub(tk.project, [SECRET], dry_run=True).changed) == 4 and b"sesame" in tk.stored_bytes()
     assert "Scrubbed 4 files" in tk("scrub", "--secret", "-", input=SECRET, status=0).stderr
     assert b"sesame" not in tk.stored_bytes() and not verify(tk.project).findings
     after = tk.transcripts()
-    assert [(transcript.run, transcript.detail.origin.digest) for transcript in after] == before
+    assert [(transcript.run.id, transcript.detail.origin.digest) for transcript in after] == before
     assert (after[0].reply, after[1].calls[0].args) == ("It is [redacted].", {"word": "[redacted]"})
     assert kept_answers(tk.project.store)["q"].reason == "It says [redacted]."
     with pytest.raises(TracekitError, match="8 characters"):

@@ -58,13 +58,7 @@ def _unless_reply_is_unseen(outcome: Outcome, kind: Kind, run: Transcript) -> Ou
 
 def gaps_hiding(hidden: Iterable[Hidden], run: Transcript) -> list[Gap]:
     """Return the gaps in a scope that may hide any of these things."""
-    gaps = _hiding(hidden, run.gaps)
-    if not gaps or not run.is_narrowed:
-        return gaps
-    in_scope = {round_.seq for round_ in run.rounds}
-    in_run = {round_.seq for round_ in run.whole.rounds}
-    turns = {None, *(round_.turn for round_ in run.rounds)}
-    return [gap for gap in gaps if gap.seq in in_scope or (gap.seq not in in_run and gap.turn in turns)]
+    return _hiding(hidden, run.gaps_in_scope)
 
 
 def _hiding(hidden: Iterable[Hidden], gaps: list[Gap]) -> list[Gap]:

@@ -41,6 +41,8 @@ def _agreed_outcome(test: Test, run: Transcript, reply_from: Sequence[str]) -> O
     if any(reading.main and not reading.setting for reading in readings):
         remedy = "the fact final_reply, or a system prompt of its own for each agent,"
     lead = f"it depends on how the run is read; {remedy} settles that"
+    if reply_from and not readings[-1].main:
+        lead = f"no agent in the grader's reply_from spoke in this run; is {reply_from[0]!r} a name under [agents]?"
     return Outcome("unknown", "\n".join([lead, *lines]), evidence)
 
 

@@ -8,6 +8,7 @@ from tracekit.checks import logic
 from tracekit.checks.kind import Reads
 from tracekit.checks.logic import Test
 from tracekit.core.gaps import UNSEEN_SUB_AGENT
+from tracekit.core.grouping import grouped
 from tracekit.core.text import plural
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome
@@ -108,8 +109,7 @@ def _in_each(test: Test, unit: str, main_only: bool) -> Test:
 
 def _each_turn(run: Transcript) -> dict[int, Transcript]:
     """Return the turns in scope, by their numbers."""
-    numbers = dict.fromkeys(round_.turn for round_ in run.rounds)
-    return {number: run.turn(number) for number in numbers}
+    return {number: run.narrowed(rounds) for number, rounds in grouped(run.rounds, lambda round_: round_.turn).items()}
 
 
 def _each_round(run: Transcript, main_only: bool) -> dict[int, Transcript]:

@@ -122,7 +122,7 @@ def _refuse_misplaced_keys(document: dict[str, Any]) -> None:
     """Catch a line that was added at the end of the file, where TOML makes it part of the last table."""
     for name, table in document.items():
         for key in ("reply_from", "answer_tools", "roles"):
-            if isinstance(table, dict) and isinstance(table.get(key), list | dict):
+            if isinstance(table, dict) and key in table and (key != "roles" or isinstance(table[key], dict)):
                 raise ValueError(f"`{key}` is under [{name}]; move it to the top of the file, before any table")
 
 

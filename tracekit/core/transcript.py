@@ -266,7 +266,7 @@ class Transcript:
     `messages` always covers the whole run, since evidence is a position in it.
     """
 
-    __slots__ = ("_detail", "_facts", "_whole", "agent_rounds", "calls", "caveats", "rounds", "run")
+    __slots__ = ("_detail", "_facts", "_gap_places", "_whole", "agent_rounds", "calls", "caveats", "rounds", "run")
 
     def __init__(
         self,
@@ -286,6 +286,7 @@ class Transcript:
         self._facts = facts
         self._detail = detail
         self._whole = whole
+        self._gap_places: dict[tuple[str, int | None], list[int]] | None = None
 
     @property
     def whole(self) -> "Transcript":
@@ -321,6 +322,27 @@ class Transcript:
     def gaps(self) -> list[Gap]:
         """All that may hide evidence, in the whole run."""
         return self.caveats.gaps
+
+    @property
+    def gaps_in_scope(self) -> list[Gap]:
+        """The gaps in the scope's rounds, and those outside any round that may lie in its turns."""
+        if not self.gaps or not self.is_narrowed:
+            return self.gaps
+        by_place = self.whole._gaps_by_place()
+        places: set[tuple[str, int | None]] = {("turn", None)}
+        for round_ in self.rounds:
+            places |= {("round", round_.seq), ("turn", round_.turn)}
+        return [self.gaps[index] for index in sorted(index for place in places for index in by_place.get(place, ()))]
+
+    def _gaps_by_place(self) -> dict[tuple[str, int | None], list[int]]:
+        """Index the gaps once, since `each` asks for those of every round."""
+        if self._gap_places is None:
+            seqs = {round_.seq for round_ in self.rounds}
+            self._gap_places = {}
+            for index, gap in enumerate(self.gaps):
+                place = ("round", gap.seq) if gap.seq in seqs else ("turn", gap.turn)
+                self._gap_places.setdefault(place, []).append(index)
+        return self._gap_places
 
     @property
     def turns(self) -> int:

@@ -34,7 +34,7 @@ def placeless_gaps(transcript: Transcript) -> list[GapEntry]:
         if _comes_from_a_message(gap, transcript):
             continue
         entry = GapEntry(gap.kind, gap.detail, gap.hides, after=gap.message, conversation=gap.conversation)
-        if gap.seq is not None:
+        if gap.seq is not None and "prompt" not in gap.hides:
             responses = [step.response for step in transcript.detail.steps[: gap.seq] if step.response is not None]
             entry.after = max(responses, default=None)
         if entry.after is None:

@@ -57,6 +57,10 @@ def reference(item_id: str) -> Part:
     return Part("other", f"item_reference {item_id}")
 
 
+def is_reference(part: Part) -> bool:
+    return part.kind == "other" and part.text.startswith(reference("").text)
+
+
 def attachment(kind: PartKind, block: Json) -> Part:
     """Make the part that describes an image or file. Its bytes stay in the stored exchange."""
     return Part(kind, jsonish.dumps(_without_data(block)))

@@ -18,13 +18,14 @@ from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
+from tracekit.core import jsonish
 from tracekit.core.gaps import Gap
 from tracekit.core.settings import Settings
 from tracekit.core.transcript import Message
 from tracekit.providers.decoding import DecodedExchange
 from tracekit.providers.dialect import Request
 from tracekit.providers.dialects.blocks import late_result
-from tracekit.providers.drafts import reference
+from tracekit.providers.drafts import is_reference, reference
 from tracekit.transcripts.draft import role_of, system_text
 from tracekit.transcripts.echoes import ends_with_aside_prompt, match_echo
 from tracekit.transcripts.model_calls import Answer, MessageKeys, ModelCall
@@ -44,7 +45,7 @@ T = TypeVar("T")
 
 # A stock reply can end thousands of conversations. A request is compared with only the latest of them.
 _MAX_CANDIDATES = 256
-_UNSEEN_HISTORY = Gap("missing", "a request goes on from a response that isn't in the run", ("prompt",))
+_UNSEEN_HISTORY = Gap("missing", "a request goes on from history that isn't in the run", ("prompt",))
 
 
 class LinkedExchange(NamedTuple):
@@ -56,7 +57,7 @@ class LinkedExchange(NamedTuple):
 
 def link_traffic(traffic: list[DecodedExchange], keys: MessageKeys, settings: Settings) -> list[LinkedExchange]:
     """Link the model calls among some exchanges, which are in the order of their requests."""
-    linker = _Linker(keys, settings)
+    linker = _Linker(keys, settings, _conversations_begun_empty(traffic))
     fetches = _fetches_by_response_id(traffic)
     linked = []
     for decoded in traffic:
@@ -71,6 +72,18 @@ def link_traffic(traffic: list[DecodedExchange], keys: MessageKeys, settings: Se
         if call and call.choices:
             mark_unknown_choice(call, keys)
     return linked
+
+
+def _conversations_begun_empty(traffic: list[DecodedExchange]) -> set[str]:
+    """Find the ids of the conversations that the run had the server make, with no items in them."""
+    ids = set()
+    for decoded in traffic:
+        exchange = decoded.exchange
+        if decoded.request is None and exchange.method == "POST" and exchange.path.endswith("/conversations"):
+            request = jsonish.as_dict(jsonish.loads_or(exchange.request_body))
+            if not request.get("items"):
+                ids.add(jsonish.as_str(jsonish.as_dict(jsonish.loads_or(exchange.response_body)).get("id")))
+    return ids
 
 
 def _fetches_by_response_id(traffic: list[DecodedExchange]) -> dict[str | None, DecodedExchange]:
@@ -95,7 +108,8 @@ def _with_fetched_response(decoded: DecodedExchange, fetches: dict[str | None, D
 class _Linker:
     """An index of the calls so far, in which each new call finds its parent."""
 
-    def __init__(self, keys: MessageKeys, settings: Settings) -> None:
+    def __init__(self, keys: MessageKeys, settings: Settings, empty_conversations: set[str]) -> None:
+        self._empty_conversations = empty_conversations
         self._keys = keys
         self._settings = settings
         self._by_history_hash: dict[int, list[ModelCall]] = {}
@@ -110,7 +124,9 @@ class _Linker:
         """Add the next model call, and return it with its parent set."""
         named_call = self._by_server_id.get(request.previous_response_id or request.conversation_id or "")
         call = self._new_call(decoded, request, named_call)
-        prefix_hashes = _prefix_hashes(call.keys)
+        prefix_hashes = _prefix_hashes(call.keys, named_call.prefix_hashes if named_call else [0])
+        if call.request.previous_response_id or call.request.conversation_id:
+            call.prefix_hashes = prefix_hashes
 
         failed_call = self._find_failed_call(call, prefix_hashes, length=len(call.history))
         if failed_call:
@@ -136,8 +152,7 @@ class _Linker:
 
     def gaps_in_history(self, call: ModelCall) -> tuple[Gap, ...]:
         """Return the gaps in a linked call's history that none of the run's messages will carry."""
-        previous_id = call.request.previous_response_id
-        if previous_id and previous_id not in self._by_server_id:
+        if self._goes_on_from_outside(call):
             return (_UNSEEN_HISTORY,)
         if call.echo_index is None or call.parent is None or call.parent.reply is None:
             return ()
@@ -145,15 +160,27 @@ class _Linker:
         added = [gap for gap in call.history[call.echo_index].gaps if gap not in call.parent.reply.gaps]
         return tuple([replace(gap, hides=("prompt", "results")) for gap in added])
 
+    def _goes_on_from_outside(self, call: ModelCall) -> bool:
+        """Tell whether a request names history that the server keeps, and that the run doesn't have."""
+        request = call.request
+        if request.previous_response_id and request.previous_response_id not in self._by_server_id:
+            return True
+        if request.conversation_id and call.parent is None:
+            return request.conversation_id not in self._empty_conversations
+        unechoed = call.history[0 if call.echo_index is None else call.echo_index + 1 :]
+        return any(is_reference(part) for message in unechoed for part in message.parts)
+
     def _new_call(self, decoded: DecodedExchange, request: Request, named_call: ModelCall | None) -> ModelCall:
         """Make an unlinked call, putting back what the request left for the server to fill in."""
         system, history = _split_off_system(request.messages)
         if self._replies_by_reference:
             history = [self._resolve_reference(message) for message in history]
+        known_keys: list[int] = []
         if named_call:
             system = system or named_call.system
             named_reply = [named_call.reply] if named_call.reply else []
             history = named_call.history + named_reply + history
+            known_keys = named_call.keys
             request = _with_kept_tools(request, named_call.request)
         return ModelCall(
             decoded=decoded,
@@ -161,7 +188,7 @@ class _Linker:
             system=system,
             system_text=system_text(system),
             history=history,
-            keys=[self._keys.key(message) for message in history],
+            keys=known_keys + [self._keys.key(message) for message in history[len(known_keys) :]],
             role=role_of(system, self._settings),
         )
 
@@ -309,10 +336,10 @@ def _split_off_system(messages: list[Message]) -> tuple[list[Message], list[Mess
     return messages[:count], messages[count:]
 
 
-def _prefix_hashes(keys: list[int]) -> list[int]:
-    """Hash each prefix of a history. Item n of the result is the hash of the first n messages."""
-    hashes = [0]
-    for key in keys:
+def _prefix_hashes(keys: list[int], known: list[int]) -> list[int]:
+    """Hash each prefix of a history, going on from the `known` ones. Item n is the hash of the first n messages."""
+    hashes = list(known)
+    for key in keys[len(known) - 1 :]:
         hashes.append(hash((hashes[-1], key)))
     return hashes
 

@@ -3,7 +3,7 @@
 A log has no requests to compare, so every assistant message that isn't seeded is a model call.
 """
 
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,6 +19,9 @@ from tracekit.providers.dialect import Request, Response
 from tracekit.providers.stop_reasons import gaps_of_stop
 from tracekit.transcripts.draft import TranscriptDraft, pair_result, role_of
 from tracekit.transcripts.traffic import draft_from_traffic
+
+# How many replies with unanswered calls a result is looked for among. Its call stays without a result beyond that.
+_MAX_WAITING_REPLIES = 256
 
 
 class CallDetails(Struct):
@@ -156,16 +159,23 @@ def _draft_from_messages(log: Log, format: str, settings: Settings) -> Transcrip
                 )
             )
             state.opening = ()
-            if message.calls:
-                state.unanswered_calls.append(message.client_calls)
+            client_calls = message.client_calls if message.calls else None
+            if client_calls:
+                state.unanswered_calls.append(client_calls)
         elif message.role == "user":
             state.opening += (position,)
         elif message.role == "tool":
-            # Ids repeat, even within a run, so a result goes to the latest reply that could be meant.
-            for calls in reversed(state.unanswered_calls):
-                if calls and pair_result(calls, message, position):
-                    break
+            _pair_with_latest(state.unanswered_calls, message, position)
     return draft
+
+
+def _pair_with_latest(unanswered_calls: list[list[Call]], result: Message, position: int) -> None:
+    """Give a result to the latest reply that could be meant. Ids repeat, even within a run."""
+    for back, calls in enumerate(islice(reversed(unanswered_calls), _MAX_WAITING_REPLIES), 1):
+        if pair_result(calls, result, position):
+            if not calls:
+                del unanswered_calls[-back]
+            return
 
 
 def _conversation_starting_at(position: int, log: Log, settings: Settings) -> Conversation:

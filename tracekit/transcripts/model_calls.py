@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
+import msgspec
 from msgspec import Struct
 
 from tracekit.core import jsonish
@@ -62,6 +63,7 @@ class ModelCall(Struct, eq=False, kw_only=True):
     system_text: str
     history: list[Message]
     keys: list[int]  # the key of each message of `history`
+    prefix_hashes: list[int] = msgspec.field(default_factory=lambda: [0])  # kept where the server keeps the history
     role: str | None  # its name under [roles], or None if the call is the agent's
     reply: Message | None = None  # None for a warm-up, and if it failed with nothing said
     choices: list[Message] = []  # the replies that it was given to choose from, if they were several

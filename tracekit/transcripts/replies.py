@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from fnmatch import translate
 from functools import lru_cache
 
+from tracekit.core import jsonish
 from tracekit.core.gaps import STOP_KINDS
 from tracekit.core.transcript import Call, Message, Round, Step
 from tracekit.transcripts.draft import TranscriptDraft
@@ -151,4 +152,6 @@ def answer_by_call(round_: Round, call: Call) -> None:
         return
     values = list(args.values()) if isinstance(args, dict) else []
     has_one_text = len(values) == 1 and isinstance(values[0], str)
-    round_.reply = values[0] if has_one_text else call.arguments
+    # Pydantic AI wraps a list or a number, since arguments have to be an object.
+    is_wrapped = call.name.startswith("final_result") and isinstance(args, dict) and args.keys() == {"response"}
+    round_.reply = jsonish.as_text(values[0]) if has_one_text or is_wrapped else call.arguments

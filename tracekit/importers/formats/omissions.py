@@ -8,8 +8,6 @@ from tracekit.core.text import clip
 from tracekit.core.transcript import Call
 from tracekit.providers.drafts import MessageDraft, arguments_text
 
-NEVER_ENDED = "its last turn never ended"
-
 
 def failed_turn(error: str) -> str:
     """Say that a run is incomplete because of an error."""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tracekit.core.gaps import EVERYTHING, Gap, unknown_content
+from tracekit.core.gaps import EVERYTHING, MODEL_CALL, Gap, unknown_content
 from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
 from tracekit.core.text import did_you_mean
 from tracekit.core.transcript import Message
@@ -76,6 +76,9 @@ def _add_item_with_role(log: Log, item: Json, number: int) -> None:
 
     message = messages[-1]
     message.gaps += _gaps_of_unread_fields(item, message)
+    if item.get("delta") is True and item.get("type") == "message":
+        # Gemini CLI's stream, which was stored as a chat before it had an importer, without its other events.
+        message.gaps += (Gap("missing", "a message is a piece of a stream whose calls aren't here", MODEL_CALL),)
     stop_reason = as_str(item.get("finish_reason") or item.get("stop_reason"))
     if message.role == "tool":
         _set_outcome(message, item)

@@ -5,6 +5,7 @@ from tracekit.core.gaps import EVERYTHING, unknown_content
 from tracekit.core.jsonish import Json, add_counts, as_dict, as_str
 from tracekit.core.transcript import Call, Message, Usage
 from tracekit.importers import fields
+from tracekit.importers.endings import NEVER_ENDED
 from tracekit.importers.formats import omissions
 from tracekit.importers.formats.cursor.transcript import add_blocks, read_prompt
 from tracekit.importers.formats.streamed import StreamedLog
@@ -65,9 +66,9 @@ class _StreamReader(StreamedLog):
         content = as_dict(event.get("message")).get("content")
         if kind == "system" and event.get("subtype") == "init":
             self.log.model = self.log.model or as_str(event.get("model")) or None
-            self.log.incomplete = omissions.NEVER_ENDED
+            self.log.incomplete = NEVER_ENDED
         elif kind == "user":
-            self.log.incomplete = omissions.NEVER_ENDED
+            self.log.incomplete = NEVER_ENDED
             for message in read_prompt(content):
                 self.add(message)
         elif kind == "assistant":

@@ -8,6 +8,7 @@ from tracekit.core import jsonish
 from tracekit.core.gaps import EVERYTHING, Gap, unknown_content
 from tracekit.core.jsonish import Json, as_dict, as_str
 from tracekit.core.transcript import Call, Message, Part
+from tracekit.importers.endings import NEVER_ENDED
 from tracekit.importers.formats import omissions
 from tracekit.providers.dialects import anthropic
 from tracekit.providers.drafts import MessageDraft, arguments_text, flag_text_beside_results
@@ -76,10 +77,10 @@ class _TranscriptReader:
                     message.conversation = conversation
                     self.log.add(message)
                     if not message.continues:
-                        incomplete = omissions.NEVER_ENDED
+                        incomplete = NEVER_ENDED
             elif role == "assistant":
                 response = self._add_response(content, conversation)
-                incomplete = omissions.NEVER_ENDED if response.calls else None
+                incomplete = NEVER_ENDED if response.calls else None
             elif line.get("type") != TURN_ENDED:
                 noun = "role" if role else "record"
                 self.log.add_gap(unknown_content(noun, role or line.get("type"), EVERYTHING))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tracekit.core import jsonish
 from tracekit.core.gaps import EVERYTHING, Gap, unknown_content
 from tracekit.core.jsonish import Json, as_dicts
+from tracekit.importers.endings import NEVER_ENDED
 from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.formats import omissions
 from tracekit.importers.formats.gemini_cli import tools
@@ -66,5 +67,5 @@ def read_checkpoint(checkpoint: Json) -> Log:
         for name in filter(None, map(tools.sub_agent_name, message.calls)):
             log.add_gap(omissions.unseen_sub_agent(name))
     if log.messages and (log.messages[-1].role != "assistant" or log.messages[-1].calls):
-        log.incomplete = omissions.NEVER_ENDED
+        log.incomplete = NEVER_ENDED
     return log

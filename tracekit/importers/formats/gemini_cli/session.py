@@ -4,6 +4,7 @@ from tracekit.core.gaps import EVERYTHING, unknown_content
 from tracekit.core.jsonish import Json, add_counts, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Call, Message, Part, Usage
 from tracekit.importers import fields
+from tracekit.importers.endings import NEVER_ENDED
 from tracekit.importers.formats import omissions
 from tracekit.importers.formats.gemini_cli import tools
 from tracekit.importers.formats.gemini_cli.history import History, read_history
@@ -84,7 +85,7 @@ class _ConversationReader:
                 self._add(message)
         if any(not prompt.continues for prompt in self._prompts):
             self._note_time(record)
-            self.incomplete = omissions.NEVER_ENDED
+            self.incomplete = NEVER_ENDED
 
     def _is_given(self, record: Json) -> bool:
         """Tell whether Gemini CLI wrote a reply itself, as it does when it copies the history after a summary."""
@@ -121,7 +122,7 @@ class _ConversationReader:
         self._add(response, details)
         self.model = self.model or details.model
         # Older versions record a call only once it has finished, so a response with nothing in it may have had one.
-        self.incomplete = None if response.text and not response.calls else omissions.NEVER_ENDED
+        self.incomplete = None if response.text and not response.calls else NEVER_ENDED
         if _ends_sub_agent(response):
             self.incomplete = None
         for call, entry in recorded_calls:

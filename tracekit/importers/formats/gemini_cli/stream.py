@@ -5,6 +5,7 @@ from tracekit.core.gaps import EVERYTHING, Gap, unknown_content
 from tracekit.core.jsonish import Json, as_count, as_dict, as_str
 from tracekit.core.transcript import Message, Usage
 from tracekit.importers import fields
+from tracekit.importers.endings import NEVER_ENDED
 from tracekit.importers.formats import omissions
 from tracekit.importers.formats.gemini_cli import tools
 from tracekit.importers.formats.streamed import StreamedLog
@@ -29,7 +30,7 @@ def read_stream(events: list[Json]) -> Log:
         kind = event.get("type")
         if kind == "init":
             log.model = log.model or as_str(event.get("model")) or None
-            log.incomplete = omissions.NEVER_ENDED
+            log.incomplete = NEVER_ENDED
             error = ""
         elif kind == "message":
             _add_message(stream, event)

@@ -5,6 +5,7 @@ from tracekit.core.gaps import EVERYTHING, Gap, unknown_content
 from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Message
 from tracekit.importers import fields
+from tracekit.importers.endings import NEVER_ENDED
 from tracekit.importers.formats import omissions
 from tracekit.importers.formats.opencode import steps
 from tracekit.providers.drafts import MessageDraft
@@ -109,7 +110,7 @@ def _add_prompt(log: Log, info: Json, parts: list[Json]) -> None:
             written.add_unknown("part", kind, part)
     if written.content or written.gaps:
         log.add(written.message())
-        log.incomplete = omissions.NEVER_ENDED
+        log.incomplete = NEVER_ENDED
     if added.content or added.gaps:
         context = added.message()
         context.continues = True
@@ -147,7 +148,7 @@ def _add_response(log: Log, info: Json, parts: list[Json]) -> None:
     if info.get("error"):
         log.incomplete = omissions.failed_turn(steps.describe_error(as_dict(info["error"])))
     elif not parts and not info.get("finish"):
-        log.incomplete = omissions.NEVER_ENDED
+        log.incomplete = NEVER_ENDED
 
 
 def _finish_of_message(info: Json, step_count: int) -> Json:

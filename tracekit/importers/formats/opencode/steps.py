@@ -8,6 +8,7 @@ from tracekit.core.gaps import Gap
 from tracekit.core.jsonish import Json, add_counts, as_count, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Message, Part, PartKind, Usage
 from tracekit.importers import fields
+from tracekit.importers.endings import NEVER_ENDED
 from tracekit.importers.formats import omissions
 from tracekit.providers.drafts import MessageDraft, attachment
 from tracekit.transcripts.logs import CallDetails, Log
@@ -93,7 +94,7 @@ def add_step(log: Log, parts: list[Json], finish: Json, details: CallDetails) ->
         response.gaps += (_UNLISTED_CALL,)
     log.add(response, details)
     log.messages += results
-    log.incomplete = omissions.NEVER_ENDED if not finish or details.stop_reason == CALLS_TOOLS else None
+    log.incomplete = NEVER_ENDED if not finish or details.stop_reason == CALLS_TOOLS else None
     return response
 
 

@@ -9,7 +9,7 @@ from tracekit.core.transcript import Call, Message, Round, Step
 from tracekit.transcripts.protocols.following import positions_after
 from tracekit.transcripts.protocols.protocol import Action, apply_action
 from tracekit.transcripts.protocols.smolagents import prompts
-from tracekit.transcripts.protocols.smolagents.code import FINAL_ANSWER, CodeReader, parse
+from tracekit.transcripts.protocols.smolagents.code import FINAL_ANSWER, CodeReader, answer_text, parse
 from tracekit.transcripts.protocols.smolagents.prompts import Feedback, Instructions
 
 _DONE = "done"
@@ -199,7 +199,7 @@ def _take_final_answer(round_: Round, response: Message, feedback: Feedback | No
     args = calls[0].args
     has_one_answer = isinstance(args, dict) and len(args) == 1
     if has_one_answer:
-        response.reply = str(next(iter(args.values())))
+        response.reply = answer_text(next(iter(args.values())))
     else:
         response.reply = args if isinstance(args, str) else calls[0].arguments
     round_.status = _DONE

@@ -48,6 +48,14 @@ class CodeStep:
             self.gaps.append(gap)
 
 
+def answer_text(answer: Any) -> str:
+    """Write a final answer as a reply. A list or a mapping is JSON, so that `reply_json` can read it."""
+    if isinstance(answer, dict | list):
+        with suppress(TypeError, ValueError, OverflowError):
+            return jsonish.dumps(answer)
+    return str(answer)
+
+
 def parse(code: str) -> ast.Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):  # such as for an invalid escape in a string
@@ -291,7 +299,7 @@ class CodeReader:
         if was_refused:
             return
         if arguments:
-            step.answer = str(arguments["answer"])
+            step.answer = answer_text(arguments["answer"])
         else:
             step.answer = self._variables.partial_text(expression) or UNKNOWN_TEXT
             step.add_gap("the final answer is computed by the code, and isn't shown", ("text",))
