@@ -86,12 +86,12 @@ def out_of_steps_in_code():
 
 @shape
 def structured_by_tool():
-    return str(calling(LOOK_UP, final(shop.RESOLUTION)).run(QUESTION))
+    return calling(LOOK_UP, final(shop.RESOLUTION)).run(QUESTION)
 
 
 @shape
 def structured_in_code():
-    return str(coding(LOOK_UP_CODE, final_code(shop.RESOLUTION)).run(QUESTION))
+    return coding(LOOK_UP_CODE, final_code(shop.RESOLUTION)).run(QUESTION)
 
 
 @shape
