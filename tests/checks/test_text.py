@@ -183,6 +183,17 @@ def test_every_check_on_patterns_has_the_second_reading(verdicts, check):
     assert verdicts(check, run(user("I can’t"), used("t", note, note), said("I can’t"), facts=note)) == ["unknown"]
 
 
+def test_as_written_turns_the_second_reading_off(verdicts):
+    assert verdicts("{not: {reply_matches: can't}, as_written: true}", replying("I can’t")) == ["pass"]
+
+
+def test_the_pattern_of_a_reference_reads_escapes_and_has_the_second_reading(outcomes):
+    escaped = run(user("q"), used("t", {}, {"note": "to José"}), used("send", {"name": "José"}))
+    wrapped = run(user("q"), used("t", {}, "to Ann"), used("t", {}, "to\nBob"), used("send", {"name": "Ann"}))
+    found = outcomes(r"calls_tool: {args: {name: {$result: 'to (\w+)'}}}", escaped, wrapped)
+    assert [outcome.verdict for outcome in found] == ["pass", "unknown"]
+
+
 def test_a_certain_match_elsewhere_leaves_no_doubt(verdicts):
     one = run(user("q"), used("t", {"note": "can’t"}), used("t", {"note": "can't"}))
     assert verdicts("does_not_call: {args: {note: {$matches: can't}}}", one) == ["fail"]

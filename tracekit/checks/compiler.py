@@ -25,6 +25,7 @@ from tracekit.checks.shapes import (
     refuse_unknown_keys,
     wrong_value,
 )
+from tracekit.checks.text.second_reading import with_second_reading, without_second_reading
 from tracekit.checks.values import InvalidValue, MissingEvidence, line_of
 from tracekit.core.errors import TracekitError
 from tracekit.core.keys import digest
@@ -210,6 +211,7 @@ def compile_check(source: Any, line: int | None, context: Context) -> Check:
     scope = {name: modifiers[name] for name in SCOPE_KEYS if name in modifiers}
     as_written = modifiers.get("as_written", False)
     content = f"{body.content} as written" if as_written else body.content
+    test = without_second_reading(body.test) if as_written else body.test
     return Check(
         kind=key,
         definition=kind,
@@ -224,7 +226,7 @@ def compile_check(source: Any, line: int | None, context: Context) -> Check:
         scope=scope,
         reads=body.reads,
         content=digest(content, repr(scope)),
-        test=scoped(body.test, scope, body.reads),
+        test=scoped(test, scope, body.reads),
     )
 
 
@@ -278,7 +280,8 @@ def _compile_leaf(key: str, kind: Kind, source: Any, context: Context) -> _Body:
         argument, dependencies = _bind(kind, read_at(kind.shape, source, key), context)
         test = _make_test(key, kind, kind.function, argument, source[key])
     except Deferred:
-        dependencies = ""
+        # Each run names its own function, which may be any of this folder's.
+        dependencies = f"{context.folder} {context.code.digest}" if key == "python" else ""
         test = _make_test(key, kind, _resolving_references(kind, context), source[key], source[key])
     except InvalidValue as invalid:
         raise InvalidValue(f"{key}: {invalid.problem}", invalid.line or line_of(source, key)) from None
@@ -295,6 +298,7 @@ def _bind(kind: Kind, argument: Any, context: Context) -> tuple[Any, str]:
 def _resolving_references(kind: Kind, context: Context) -> CheckFunction:
     """Wrap a kind's function so that it takes the argument as written, and reads it afresh for each run."""
 
+    @with_second_reading  # for the pattern of a `$result`
     def function(run: Transcript, source: Any) -> Outcome:
         resolved = references.resolve(source, run)
         try:

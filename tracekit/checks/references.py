@@ -65,7 +65,7 @@ def _as_run_data(value: Any) -> Any:
 def _from_latest_result(pattern: Pattern, run: Transcript) -> str:
     """Return the pattern's first group, or else its whole match, from the latest tool result that has it."""
     for call in reversed(run.calls):
-        match = pattern.search(call.result or "")
+        match = pattern.find_in_result(call.result or "")
         if not match:
             continue
         text = match[1] if match.re.groups else match[0]

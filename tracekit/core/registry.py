@@ -49,13 +49,6 @@ class Registry(Generic[Item]):
             self._loaded[name] = self._load(name)
         return self._loaded[name]
 
-    def package_version(self, name: str) -> str:
-        """Return the version of the package that provides an item, or "" if no package does."""
-        if name in self._built_in or name not in self._entry_points:
-            return ""
-        package = self._entry_points[name].dist
-        return f"{package.name} {package.version}" if package else ""
-
     @cached_property
     def _entry_points(self) -> "dict[str, EntryPoint]":
         from importlib.metadata import entry_points

@@ -121,8 +121,11 @@ def _with_key_first(error: msgspec.ValidationError) -> str:
 def _refuse_misplaced_keys(document: dict[str, Any]) -> None:
     """Catch a line that was added at the end of the file, where TOML makes it part of the last table."""
     for name, table in document.items():
-        for key in ("reply_from", "answer_tools", "roles"):
-            if isinstance(table, dict) and key in table and (key != "roles" or isinstance(table[key], dict)):
+        for key, value in table.items() if isinstance(table, dict) else ():
+            # `judge` and `roles` are also fair names for a role or an agent, whose value is a pattern.
+            is_judge = key == "judge" and re.fullmatch(r"(openai|anthropic)/\S+", str(value))
+            is_roles = key == "roles" and isinstance(value, dict)
+            if is_judge or is_roles or key in ("reply_from", "answer_tools", "min_pass_rate"):
                 raise ValueError(f"`{key}` is under [{name}]; move it to the top of the file, before any table")
 
 

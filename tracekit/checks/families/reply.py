@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from tracekit.checks.absence import gaps_hiding
 from tracekit.checks.calls import format_call, format_call_names
 from tracekit.checks.json_schema import compile_schema, schema_problem
 from tracekit.checks.kind import (
@@ -116,10 +117,13 @@ def finishes(run: Transcript, _: bool) -> Outcome:
     if reply_round and reply_round.answers_by_call and reply_round.turn == last.turn and not last.calls:
         last = reply_round
     problem = _why_unfinished(last)
-    if problem and last.calls and not (run.run.incomplete or run.gaps):
+    if problem and last.calls and not (run.run.incomplete or run.gaps or run.caveats.open_call):
         return from_evidence("fail", problem, evidence)
     if problem:
         return from_absence("fail", problem, evidence)
+    for gap in gaps_hiding(["calls", "attempts"], run):
+        if gap.seq == last.seq:
+            return Outcome("unknown", f"it may have ended with a call, since {gap.detail}", evidence)
     return from_absence("pass", f"it ended with {quote(last.answer)}", evidence)
 
 

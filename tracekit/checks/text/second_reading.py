@@ -23,11 +23,14 @@ _WOULD = {"pass": "passes", "fail": "fails", "unknown": "is unknown", "error": "
 _disagreements = 0
 # Set while a check is evaluated under the second reading.
 _explanations: ContextVar[list[_Explain] | None] = ContextVar("explanations", default=None)
+_is_as_written = ContextVar("is_as_written", default=False)
 
 
 def takes_second_reading(explain: _Explain) -> bool:
     """Note that a pattern's two readings of a text disagree, and say whether the second is now in force."""
     global _disagreements
+    if _is_as_written.get():
+        return False
     explanations = _explanations.get()
     if explanations is None:
         _disagreements += 1
@@ -55,6 +58,19 @@ def with_second_reading(function: _CheckFunction) -> _CheckFunction:
     return read_both_ways
 
 
+def without_second_reading(test: Callable[[Transcript], Outcome]) -> Callable[[Transcript], Outcome]:
+    """Wrap the test of a check that has `as_written: true`."""
+
+    def test_as_written(run: Transcript) -> Outcome:
+        token = _is_as_written.set(True)
+        try:
+            return test(run)
+        finally:
+            _is_as_written.reset(token)
+
+    return test_as_written
+
+
 def _agreed_outcome(first: Outcome, function: _CheckFunction, run: Transcript, argument: Any) -> Outcome:
     if _explanations.get() is not None:  # a check that another one calls leaves the comparison to that one
         return first
@@ -70,4 +86,4 @@ def _agreed_outcome(first: Outcome, function: _CheckFunction, run: Transcript, a
         return first
     lead = f"it {_WOULD[first.verdict]} on the text as written, but {_WOULD[second.verdict]} on plain text"
     evidence = tuple(dict.fromkeys([*second.evidence, *first.evidence]))
-    return Outcome("unknown", f"{lead}: {explanations[0]()}", evidence)
+    return Outcome("unknown", f"{lead}: {explanations[0]()}\nto mind it, add `as_written: true`", evidence)
