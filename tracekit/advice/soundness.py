@@ -61,7 +61,7 @@ def _prove_on_some_run(runs: CheckRuns, slips: list[Slip], toolbox: Toolbox, cat
     check = _aimed_at_its_meaning(_as_written(runs.check, grader), [slip for slip in slips if _is_in(slip, runs)])
     # The judge is never asked about an altered run, so a condition that needs it is taken to hold still.
     conditions = [_as_written(one, grader) for one in (*grader.when, *grader.given) if not one.asks_judge]
-    transcripts = _sample(check, catalog.transcripts(_most_varied_first(runs)))
+    transcripts = _sample(check, list(_most_varied_first(runs)), catalog)
     proofs = []
     for transcript in islice(transcripts, _MAX_RUNS_ALTERED):
         proof = prove(check, conditions, without_doubts(transcript, grader.reply_from), toolbox)
@@ -74,14 +74,18 @@ def _prove_on_some_run(runs: CheckRuns, slips: list[Slip], toolbox: Toolbox, cat
     return proofs[0]
 
 
-def _sample(check: Check, transcripts: Iterator[Transcript]) -> Iterator[Transcript]:
+def _sample(check: Check, runs: list[Run], catalog: Catalog) -> Iterator[Transcript]:
     """Yield the first few runs, and then each that is unlike those before it in a way that may decide the matter.
 
     A check that takes a value from each run is another check on each, and one that compares turns needs two of them.
     """
     has_references = any(key in written(check.source) for key in REFERENCE_KEYS)
+    chosen = runs[:_RUNS_ALWAYS_ALTERED]
+    if has_references or any(leaf.kind == "max_overlap" for leaf in check.leaves()):
+        # Out of the catalog's order, each run would cost the opening of a shard.
+        chosen += sorted(runs[_RUNS_ALWAYS_ALTERED:], key=lambda run: catalog.places[run.id])
     seen = set()
-    for position, transcript in enumerate(transcripts):
+    for position, transcript in enumerate(catalog.transcripts(chosen)):
         try:
             values = repr(resolve(check.source, transcript)) if has_references else ""
         except (MissingEvidence, PatternTimeout):
