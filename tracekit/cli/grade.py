@@ -20,8 +20,15 @@ def grade(
     selection: "Selection",
     out: Out,
     against: Annotated[
-        str | None, Option(metavar="GIT_REF|PATH", help="Show flips against the graders there, not their last edit.")
+        str | None,
+        Option(metavar="GIT_REF|PATH", help="Fail only on what is worse than in the project as it is there."),
     ] = None,
+    min_pass_rate: Annotated[
+        str | None, Option(metavar="RATE", help="Judge the suite by its pass rate, such as 95%, not by every run.")
+    ] = None,
+    require_all: Annotated[
+        bool, Option("--require-all", help="Exit with 3 if the newest recording lacks a scenario of the totals.")
+    ] = False,
     watch: Annotated[bool, Option("--watch", help="Grade again whenever a grader is saved or a run is added.")] = False,
     judge: Annotated[
         str | None, Option(metavar="PROVIDER/MODEL", help="Ask this model the rubrics that it hasn't answered yet.")
@@ -40,8 +47,11 @@ def grade(
     Example:
       tracekit grade --against main
     """
+    from tracekit.grading.rates import read_rate
+    from tracekit.grading.slips import slip_warnings
 
     selection = replace(selection, every_run=every_run)
+    rate = None if min_pass_rate is None else read_rate(min_pass_rate)
 
     def grade_once() -> int:
         if judge:
@@ -51,7 +61,8 @@ def grade(
         project.require_graders()
         with project.on_cluster(cluster) if cluster else nullcontext():
             evaluator = project.evaluator(flips=True, against=against, judge=judge)
-            grading = project.grade(selection, evaluator, afresh=True)
+            grading = project.grade(selection, evaluator, afresh=True, min_pass_rate=rate, require_all=require_all)
+            grading = grading.with_notices(slip_warnings(grading))
             out.write(grading, grading=grading)
             return grading.exit_status
 

@@ -16,7 +16,7 @@ from tracekit.grading.results import RunResult
 
 
 class Gate(NamedTuple):
-    """The verdict of one `pass_if` rule on one scenario in one recording."""
+    """The verdict of one `pass_if` rule on one model's trials of one scenario in one recording."""
 
     scenario: str
     recording: str
@@ -25,10 +25,11 @@ class Gate(NamedTuple):
     reason: str
     passed: int
     runs: list[Run]
+    model: str | None = None  # only where the recording has the scenario for several models
 
 
 def judge_gates(runs: list[Run], result_cache: ResultCache) -> list[Gate]:
-    """Return a gate for each rule, scenario and recording. Where several rules cover a run, each must hold."""
+    """Return a gate for each rule, scenario, recording and model. Where several rules cover a run, each must hold."""
 
     @cache
     def graders_with_rule(scenario: str) -> tuple[Grader, ...]:
@@ -46,20 +47,33 @@ def judge_gates(runs: list[Run], result_cache: ResultCache) -> list[Gate]:
             trials.setdefault((run.scenario, run.recording, rule), []).append(result)
 
     gates = []
-    for (scenario, recording, rule), results in trials.items():
-        verdict, reason = _decide(rule, results)
-        gates.append(
-            Gate(
+    for (scenario, recording, rule), of_all_models in trials.items():
+        for model, results in _by_model(of_all_models).items():
+            verdict, reason = _decide(rule, results)
+            gate = Gate(
                 scenario=scenario,
                 recording=recording,
                 rule=rule,
                 verdict=verdict,
-                reason=reason,
+                reason=f"{model}: {reason}" if model else reason,
                 passed=sum(result.ci_verdict == "pass" for result in results),
                 runs=[result.run for result in results],
+                model=model,
             )
-        )
+            gates.append(gate)
     return gates
+
+
+def _by_model(trials: list[RunResult]) -> dict[str | None, list[RunResult]]:
+    """Split trials by model, if they have several.
+
+    A trial that no model answered might be any model's. Unless it passes, it counts against each of them.
+    """
+    models = dict.fromkeys(trial.run.model for trial in trials if trial.run.model)
+    if len(models) < 2:
+        return {None: trials}
+    unclaimed = [trial for trial in trials if not trial.run.model and trial.ci_verdict != "pass"]
+    return {model: [trial for trial in trials if trial.run.model == model] + unclaimed for model in models}
 
 
 def _decide(rule: PassIf, trials: list[RunResult]) -> tuple[Verdict, str]:
@@ -70,7 +84,7 @@ def _decide(rule: PassIf, trials: list[RunResult]) -> tuple[Verdict, str]:
 
     for trial in trials:
         for check in trial.checks:
-            if check.contract and check.verdict == "fail" and not check.known_gap:
+            if check.breaks_contract:
                 return "fail", f"{tally}, but trial {trial.run.trial} failed the contract check {check.name}"
     if expected - counts["fail"] < needed:
         return "fail", f"{tally}, and it takes {needed}"

@@ -1,8 +1,9 @@
 """A grading: the results of some runs, with their totals, their flips and an exit status."""
 
 from collections import Counter
-from collections.abc import Callable, Container, Mapping, Set
+from collections.abc import Callable, Container, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
@@ -11,12 +12,15 @@ from tracekit.core.run import Run
 from tracekit.core.verdicts import FAILED, FINE, INCONCLUSIVE, Verdict
 from tracekit.grading.cache import ResultCache
 from tracekit.grading.evaluator import Evaluator
-from tracekit.grading.graders import Grader, Graders
+from tracekit.grading.graders import Grader, Graders, is_glob
+from tracekit.grading.objections import Objection, find_objections
 from tracekit.grading.pins import Pin
+from tracekit.grading.rates import RateGate
 from tracekit.grading.results import RunResult
 from tracekit.index.catalog import Catalog
 
 if TYPE_CHECKING:
+    from tracekit.grading.against import Contrast
     from tracekit.grading.gates import Gate
 
 _Key = TypeVar("_Key")
@@ -37,6 +41,12 @@ class Grading:
     # False where the selection leaves scenarios out, so that a grader which matches no run is no mistake.
     expects_every_grader: bool = False
     why_empty: str | None = None  # a message, if no run was selected
+    min_pass_rate: float | None = None
+    require_all: bool = False
+    missing_from_newest: Sequence[str] = ()  # the scenarios that the newest recording lacks, under `require_all`
+    # Says where a recording hides the failures of an earlier one, or borrows its passes.
+    read_notices: Callable[[], list[str]] = list
+    contrast: "Contrast | None" = None  # under --against
 
     @property
     def catalog(self) -> Catalog:
@@ -69,6 +79,10 @@ class Grading:
         selected = [result for result in self.selected if result.run.id in run_ids]
         covered = [result for result in self.covered if result.run.id in run_ids]
         return replace(self, selected=selected, covered=covered)
+
+    def with_notices(self, notices: list[str]) -> "Grading":
+        """Return this grading with more to say among its warnings."""
+        return replace(self, read_notices=lambda: [*notices, *self.read_notices()]) if notices else self
 
     # Totals
 
@@ -132,6 +146,10 @@ class Grading:
 
     # Flips and pins
 
+    @property
+    def has_baseline(self) -> bool:
+        return self.contrast is not None or self.evaluator.baseline is not None
+
     @cached_property
     def flips(self) -> list[RunResult]:
         return [result for result in self.selected if result.verdict != result.before and result.flipped]
@@ -148,20 +166,25 @@ class Grading:
         pinned = [result for result in self.selected if result.run.id in self.pins]
         return [result for result in pinned if result.verdict != self.pins[result.run.id].verdict]
 
+    @property
+    def orphaned_pins(self) -> list[str]:
+        """The ids of the pinned runs that the store doesn't have, so that their pins guard nothing."""
+        return [run_id for run_id in self.pins if run_id not in self.catalog.places]
+
     # The exit status
 
     @cached_property
-    def idle_graders(self) -> list[Grader]:
-        """The graders whose `scenario` matches no covered run. A typo there would otherwise pass unseen."""
+    def idle_graders(self) -> dict[Grader, list[str]]:
+        """The names in each grader's `scenario` that match no covered run. A typo there would otherwise pass unseen."""
         if not self.expects_every_grader:
-            return []
-        idle = dict.fromkeys(self.graders.all)
-        for scenario in {result.run.scenario for result in self.covered}:
-            if not idle:
-                break
-            for grader in self.graders.matching(scenario):
-                idle.pop(grader, None)
-        return list(idle)
+            return {}
+        scenarios = {result.run.scenario for result in self.covered}
+
+        def has_run(name: str) -> bool:
+            return name in scenarios or (is_glob(name) and any(fnmatchcase(one, name) for one in scenarios))
+
+        idle = {grader: [name for name in grader.scenario if not has_run(name)] for grader in self.graders.all}
+        return {grader: names for grader, names in idle.items() if names}
 
     @cached_property
     def gates(self) -> "list[Gate]":
@@ -184,23 +207,53 @@ class Grading:
         return (failing & gated) - in_failed_gate
 
     @cached_property
+    def rate_gate(self) -> RateGate | None:
+        if self.min_pass_rate is None or not self.total:
+            return None
+        passed = sum([result.ci_verdict == "pass" for result in self.covered])
+        return RateGate(self.min_pass_rate, passed, self.total)
+
+    @cached_property
+    def within_rate(self) -> set[str]:
+        """The ids of the runs that fail or are `unknown`, and that `min_pass_rate` makes room for.
+
+        It makes none for a check that broke, a `contract` check that may have failed, or a `pass_if` that fails.
+        """
+        if self.rate_gate is None or not self.rate_gate.holds:
+            return set()
+        in_failed_gate = {run.id for gate in self.gates if gate.verdict == "fail" for run in gate.runs}
+        ids = set()
+        for result in self.covered:
+            if result.ci_verdict in ("fail", "unknown") and result.run.id not in in_failed_gate:
+                ids.add(result.run.id)
+                for check in result.checks:
+                    is_unmet_contract = check.contract and check.verdict != "pass" and not check.is_known_failure
+                    if is_unmet_contract or check.verdict == "error":
+                        ids.discard(result.run.id)
+        return ids
+
+    @cached_property
+    def counted_failures(self) -> set[str]:
+        """The ids of the covered runs that fail, and that neither a known gap nor a gate excuses."""
+        failing = {result.run.id for result in self.covered if result.ci_verdict == "fail"}
+        return failing - self.outvoted - self.within_rate
+
+    @cached_property
+    def objections(self) -> list[Objection]:
+        """What sets the exit status besides the runs and their `pass_if`."""
+        return find_objections(self)
+
+    @cached_property
     def exit_status(self) -> int:
-        ci_verdicts = Counter([result.ci_verdict for result in self.covered])
         gate_verdicts = {gate.verdict for gate in self.gates}
-        if self.evaluator.against is None:
-            has_failed = ci_verdicts["fail"] > len(self.outvoted) or "fail" in gate_verdicts
+        if self.contrast is None:
+            has_failed = bool(self.counted_failures) or "fail" in gate_verdicts
         else:
-            has_failed = bool(self.broken_pins) or any(map(_is_regression, self.covered))
-        if has_failed:
+            has_failed = bool(self.contrast.regressions)
+        if has_failed or any(objection.verdict == "fail" for objection in self.objections):
             return FAILED
 
-        is_undecided = ci_verdicts["unknown"] or ci_verdicts["error"] or "unknown" in gate_verdicts
-        if is_undecided or self.catalog.is_damaged or self.idle_graders or not self.total:
+        undecided = {result.run.id for result in self.covered if result.ci_verdict in ("unknown", "error")}
+        if undecided - self.within_rate or "unknown" in gate_verdicts or self.objections:
             return INCONCLUSIVE
         return FINE
-
-
-def _is_regression(result: RunResult) -> bool:
-    stopped_passing = result.before == "pass" and result.ci_verdict not in ("pass", None)
-    fails_when_first_graded = result.before is None and result.ci_verdict == "fail"
-    return stopped_passing or fails_when_first_graded

@@ -3,12 +3,15 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from tracekit.core.run import Run
+from tracekit.core.run import SHORT_ID, Run
 from tracekit.core.terminal import Screen, Span, sign_span, verdict_span
-from tracekit.core.text import nearest, plural
+from tracekit.core.text import plural
 from tracekit.core.verdicts import WORST_FIRST
+from tracekit.grading.against_output import print_agent_changes, print_regressions, print_rule_changes
 from tracekit.grading.grading import Grading
+from tracekit.grading.objections import broken_pin_messages, some_of
 from tracekit.grading.results import CheckResult, RunResult
+from tracekit.grading.sources import PINS
 
 _MAX_ROWS = 20
 _MAX_GROUPS = 10
@@ -17,19 +20,27 @@ _VERBS = {"fail": "fails", "error": "broke on", "unknown": "is unknown on"}
 
 
 def print_grading(screen: Screen, grading: Grading) -> None:
-    _print_flips(screen, grading)
+    _print_changes(screen, grading)
     print_failures(screen, grading)
     print_gates(screen, grading)
+    print_regressions(screen, grading)
     print_warnings(screen, grading)
     screen.section(*totals(grading))
 
 
 def print_summary(screen: Screen, grading: Grading) -> None:
     """Print all but the failures. This is for standard error, when the result itself goes to a file."""
-    _print_flips(screen, grading)
+    _print_changes(screen, grading)
     print_gates(screen, grading)
+    print_regressions(screen, grading)
     print_warnings(screen, grading)
     screen.section(*totals(grading))
+
+
+def _print_changes(screen: Screen, grading: Grading) -> None:
+    print_agent_changes(screen, grading)
+    _print_flips(screen, grading)
+    print_rule_changes(screen, grading)
 
 
 def run_spans(run: Run) -> list[Span]:
@@ -42,6 +53,8 @@ def run_spans(run: Run) -> list[Span]:
 def flips_title(grading: Grading) -> str:
     against = grading.evaluator.against
     count = plural(len(grading.flips), "flip") if grading.flips else "No flips"
+    if grading.contrast and grading.contrast.agent_changes and not grading.flips:
+        count = "No grader flips"
     return f"{count} against {against}" if against else f"{count} since the graders' last edit"
 
 
@@ -52,7 +65,7 @@ def blamed_checks(result: RunResult) -> list[CheckResult]:
 
 
 def _print_flips(screen: Screen, grading: Grading) -> None:
-    if grading.evaluator.baseline is None:
+    if not grading.has_baseline:
         return
     flips = grading.worst_flips_first
     screen.section((flips_title(grading), "bold"))
@@ -184,6 +197,19 @@ def _print_only_incomplete(screen: Screen, grading: Grading) -> None:
 
 
 def print_gates(screen: Screen, grading: Grading) -> None:
+    _print_pass_if(screen, grading)
+    rate_gate = grading.rate_gate
+    if rate_gate:
+        screen.section(sign_span("pass" if rate_gate.holds else "fail"), f" min_pass_rate: {rate_gate.reason}")
+        broken = [result for result in grading.graded if result.run.id in grading.counted_failures]
+        if rate_gate.holds and broken:
+            titles = some_of([result.run.title for result in broken])
+            screen.line(
+                sign_span("fail"), f" but it doesn't excuse a contract, a pass_if or an error: {titles}", indent=2
+            )
+
+
+def _print_pass_if(screen: Screen, grading: Grading) -> None:
     gates = grading.gates
     if not gates:
         return
@@ -199,20 +225,16 @@ def print_gates(screen: Screen, grading: Grading) -> None:
 
 def warnings(grading: Grading) -> list[str]:
     """List what a reader must be told beside a grading's totals, in any format."""
-    messages = []
-    for result in grading.broken_pins:
-        run = result.run
-        pin = grading.pins[run.id]
-        note = f" ({pin.note})" if pin.note else ""
-        verdict = result.verdict or "ungraded"
-        messages.append(f"{run.title} {run.short_id} is pinned as {pin.verdict}{note}, but is now {verdict}")
-
-    if grading.idle_graders and grading.catalog.runs:
-        scenarios = {result.run.scenario for result in grading.covered}
-        for grader in grading.idle_graders:
-            near = nearest(grader.scenario[0].replace("*", ""), scenarios, cutoff=0)
-            hint = f"; the nearest is {near!r}" if near else ""
-            messages.append(f"{grader.place}: scenario {', '.join(map(repr, grader.scenario))} matches no run{hint}")
+    messages = broken_pin_messages(grading)
+    orphans = grading.orphaned_pins
+    if orphans and grading.catalog.runs:
+        listed = some_of([run_id[:SHORT_ID] for run_id in orphans])
+        messages.append(f"{PINS} has {plural(len(orphans), 'pin')} whose run is gone from the store: {listed}")
+    messages += [objection.message for objection in grading.objections if objection.is_warning]
+    messages += grading.read_notices()
+    if grading.contrast and not grading.contrast.has_own_runs and grading.failed:
+        name = grading.contrast.name
+        messages.append(f"{name} has no store of its own, so both sides grade today's runs, and only flips can show")
 
     for reason, runs in grading.stale_reasons.items():
         messages.append(f"{plural(runs, 'run')} stale: {reason}; `tracekit run --stale` records it again")
@@ -265,4 +287,9 @@ def _excuses(grading: Grading) -> str:
         excuses.append(f"{grading.failed_on_known_gaps:,} on known gaps")
     if grading.outvoted:
         excuses.append(f"{len(grading.outvoted):,} within pass_if")
+    if grading.within_rate:
+        ids = grading.within_rate - grading.outvoted
+        failures = sum(result.ci_verdict == "fail" and result.run.id in ids for result in grading.covered)
+        if failures:
+            excuses.append(f"{failures:,} within min_pass_rate")
     return f" ({', '.join(excuses)})" if excuses else ""

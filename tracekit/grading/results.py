@@ -40,6 +40,11 @@ class CheckResult(Struct, frozen=True, eq=False, gc=False):
         return self.verdict == "fail" and bool(self.known_gap)
 
     @property
+    def breaks_contract(self) -> bool:
+        """Whether it is a failure that no gate outvotes."""
+        return self.contract and self.verdict == "fail" and not self.known_gap
+
+    @property
     def severity(self) -> tuple[bool, bool, int]:
         """A sort key that puts the worst first, and known gaps after the other failures."""
         return self.verdict == "pass", bool(self.known_gap), WORST_FIRST.index(self.verdict)
@@ -49,7 +54,8 @@ class CheckChange(Struct, frozen=True, array_like=True):
     """A check that differs between the baseline graders and today's. A side that doesn't have it has no verdict."""
 
     name: str
-    how: Literal["edited", "added", "removed"]
+    # An affected check is as it was, but the settings, a file that it reads or the run's labels are not.
+    how: Literal["edited", "added", "removed", "affected"]
     place: str
     before: Verdict | None
     after: Verdict | None
@@ -91,4 +97,8 @@ class RunResult(Struct, frozen=True, eq=False, gc=False):
 
     @property
     def why_flipped(self) -> str:
-        return ", ".join(f"{change.name} {change.how}" for change in self.deciding_changes)
+        changes = self.deciding_changes
+        text = ", ".join(f"{change.name} {change.how}" for change in changes) or "affected"
+        if not changes or changes[-1].how == "affected":
+            text += " by settings, data or labels"
+        return text

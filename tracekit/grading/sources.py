@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from tracekit.core.errors import FileError, TracekitError
+from tracekit.core.errors import FileError
 from tracekit.core.keys import digest
 
 PINS = "pins.yaml"
@@ -54,29 +54,6 @@ def read_sources(graders: Path) -> Sources:
         raise FileError(error.filename or str(root), None, f"can't be read: {error.strerror}") from None
     label = "" if root == Path() else str(root)
     return Sources(files, label, root)
-
-
-def sources_at(against: str, graders: Path) -> Sources:
-    """Read the graders as they are at a git ref, or else those in another folder or file."""
-    from tracekit.core import git
-
-    root, only_file = _split(graders)
-    existing_folder = next(folder for folder in (root.resolve(), *root.resolve().parents) if folder.is_dir())
-    commit = git.commit_of(against, existing_folder)
-    if commit is None:
-        if os.path.exists(against):
-            return read_sources(Path(against))
-        raise TracekitError(
-            f"--against {against!r} is neither a git ref nor a path. In a shallow clone, fetch it first, "
-            f"as in `git fetch origin main`, and then give origin/main."
-        )
-
-    prefix = root.resolve().relative_to(existing_folder).as_posix() + "/"
-    blobs = git.blobs_under(prefix, commit, existing_folder)
-    sizes = {path: blob.size for path, blob in blobs.items() if not (only_file and "/" in path)}
-    paths = _paths_in_version(sizes, only_file)
-    contents = git.contents([blobs[path] for path in paths], existing_folder)
-    return Sources(dict(zip(paths, contents, strict=True)), f"{against}:{root}")
 
 
 def _split(graders: Path) -> tuple[Path, str | None]:

@@ -5,10 +5,13 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tracekit.core.errors import TracekitError
+from msgspec.structs import replace
+
+from tracekit.core.errors import FileError, TracekitError
 from tracekit.core.progress import Progress, no_progress
 from tracekit.core.run import Run
 from tracekit.core.settings import Settings, find_settings, load_settings
@@ -20,12 +23,13 @@ from tracekit.grading.evaluator import Evaluator
 from tracekit.grading.graders import Graders
 from tracekit.grading.grading import Grading
 from tracekit.grading.pins import Pin, read_pins, write_pin
+from tracekit.grading.rates import read_rate
 from tracekit.grading.results import RunResult
-from tracekit.grading.sources import sources_at
 from tracekit.grading.stimulus import stale_runs
 from tracekit.index.catalog import Catalog
+from tracekit.project.current import missing_from_newest, recording_notices
 from tracekit.project.loading import GraderLoader
-from tracekit.project.selection import EVERYTHING, Selection, older_ids
+from tracekit.project.selection import EVERYTHING, Selection, older_ids, recording_named
 from tracekit.store.layout import Store
 from tracekit.store.reader import Fault
 
@@ -75,7 +79,12 @@ class Project:
         self.progress = progress
         self.pool = pool
 
-        self._graders_were_named = bool(graders)
+        # The paths that were given, in place of those in the settings.
+        self.named_store = os.fspath(store) if store else None
+        self.named_graders = os.fspath(graders) if graders else None
+        self.cluster: str | None = None  # its address, within `on_cluster`
+
+        self._named_judge: str | None = None  # for the baseline, which is loaded when it is graded
         self._catalog: Catalog | None = None
         self._result_cache: ResultCache | None = None
         self._has_checked_roles = False
@@ -111,6 +120,14 @@ class Project:
         narrowed._reported_faults = set(narrowed._catalog.faults)
         return narrowed
 
+    def with_store(self, place: str) -> "Project":
+        """Return a project with the same graders and settings, and another store."""
+        other = copy.copy(self)
+        other.store = _store_at(place, Path())
+        other._catalog = None
+        other._result_cache = None
+        return other
+
     def require_store(self) -> None:
         if not self.store.exists():
             self.catalog.require_runs()
@@ -141,6 +158,7 @@ class Project:
         store_root = self.store.root
         with cluster_pool(address) as remote:
             self.pool = remote
+            self.cluster = address
             # The workers have working directories of their own.
             self.store.root = store_root.absolute()
             self.refresh()
@@ -148,6 +166,7 @@ class Project:
                 yield
             finally:
                 self.pool = local
+                self.cluster = None
                 self.store.root = store_root
                 self.refresh()
 
@@ -155,7 +174,7 @@ class Project:
 
     def require_graders(self) -> None:
         """Refuse graders that were named but aren't there. The default folder may be missing."""
-        if self._graders_were_named and not self.graders_path.exists():
+        if self.named_graders and not self.graders_path.exists():
             raise TracekitError(f"there are no graders at {self.graders_path}; `tracekit init` writes starter files")
 
     def graders(self, judge: str | None = None) -> Graders:
@@ -165,14 +184,13 @@ class Project:
     def evaluator(self, *, flips: bool = False, against: str | None = None, judge: str | None = None) -> Evaluator:
         """Load today's graders, ready to grade.
 
-        The baseline for flips is the graders at `against`, or with `flips`, those from before their last edit. No judge
-        is asked: `judge` only chooses whose kept answers count.
+        With `against`, `grade` compares with the project as it is there. Otherwise, with `flips`, the baseline is the
+        graders from before their last edit. No judge is asked: `judge` only chooses whose kept answers count.
         """
         graders = self.graders(judge)
         baseline = None
-        if against is not None:
-            baseline = self._grader_loader.load(sources_at(against, self.graders_path), judge)
-        elif flips:
+        self._named_judge = judge
+        if flips and against is None:
             baseline = self._grader_loader.before_last_edit(graders, judge)
         return Evaluator(graders, baseline=baseline, against=against, mode_order=self.settings.failure_modes)
 
@@ -221,17 +239,58 @@ class Project:
         *,
         afresh: bool = False,
         pins: Mapping[str, Pin] | None = None,
+        min_pass_rate: float | None = None,
+        require_all: bool = False,
+        remember: bool = True,
     ) -> Grading:
         """Grade the runs of a selection, and remember the graders as the version whose verdicts were last shown.
 
-        By default that is under today's graders and pins, with no flips. With `afresh`, no cached result is reused.
+        By default that is under today's graders, pins and `min_pass_rate`, with no flips. With `afresh`, no cached
+        result is reused.
         """
         evaluator = evaluator or self.evaluator()
-        self.remember_graders(evaluator)
+        if remember:
+            self.remember_graders(evaluator)
         if pins is None:
             pins = {} if selection.names_runs else read_pins(self.graders_path)
+        if min_pass_rate is None:
+            min_pass_rate = self._min_pass_rate_in_settings()
 
         result_cache = self._results_under(evaluator, afresh=afresh)
+        grading = self._grading(selection, result_cache, pins, min_pass_rate, require_all)
+        if evaluator.against is None:
+            return grading
+
+        from tracekit.grading.against import against
+        from tracekit.project.baseline.evaluation import evaluate_baseline
+
+        # The baseline's runs have other verdicts, so a filter on those would choose other runs there.
+        unfiltered = replace(selection, verdict=None, where=None)
+        whole = grading
+        if selection.needs_grading:
+            whole = self._grading(unfiltered, result_cache, pins, min_pass_rate, require_all)
+        if selection.recording:
+            unfiltered = replace(unfiltered, recording=recording_named(selection.recording, self.catalog))
+        runs = [result.run for result in whole.selected]
+        baseline = evaluate_baseline(self, evaluator.against, unfiltered, runs, self._named_judge)
+        return against(evaluator.against, grading, whole, baseline)
+
+    def _min_pass_rate_in_settings(self) -> float | None:
+        written = self.settings.min_pass_rate
+        try:
+            return None if written is None else read_rate(written)
+        except TracekitError as error:
+            raise FileError(str(self.settings_path), None, f"min_pass_rate: {error}") from None
+
+    def _grading(
+        self,
+        selection: Selection,
+        result_cache: ResultCache,
+        pins: Mapping[str, Pin],
+        min_pass_rate: float | None,
+        require_all: bool,
+    ) -> Grading:
+        evaluator = result_cache.evaluator
         runs = self.select(selection, evaluator)
         selected = result_cache.results(runs)
 
@@ -253,6 +312,10 @@ class Project:
             voters=self._voters(covered, selection, evaluator),
             expects_every_grader=selection.takes_whole_recordings,
             why_empty=None if runs else selection.why_empty(self.catalog),
+            min_pass_rate=min_pass_rate,
+            require_all=require_all,
+            missing_from_newest=missing_from_newest(covered) if require_all else (),
+            read_notices=cache(lambda: [] if selection.needs_grading else recording_notices(selected, older)),
         )
 
     def database(self, evaluator: Evaluator | None = None) -> "Database":

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tracekit.core.run import Run
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome, Verdict
+from tracekit.grading.rates import read_rate
 from tracekit.grading.results import RunResult
 from tracekit.project.project import PathLike, Project
 from tracekit.project.selection import Selection
@@ -67,6 +68,8 @@ def grade(
     where: str | None = None,
     all: bool = False,
     against: str | None = None,
+    min_pass_rate: str | float | None = None,
+    require_all: bool = False,
     store: PathLike | None = None,
     graders: PathLike | None = None,
 ) -> Grades:
@@ -74,5 +77,7 @@ def grade(
     project = Project(store, graders)
     project.require_graders()
     selection = Selection(recording=recording, scenario=scenario, model=model, where=where, every_run=all)
-    grading = project.grade(selection, project.evaluator(flips=True, against=against), afresh=True)
+    rate = None if min_pass_rate is None else read_rate(min_pass_rate)
+    evaluator = project.evaluator(flips=True, against=against)
+    grading = project.grade(selection, evaluator, afresh=True, min_pass_rate=rate, require_all=require_all)
     return Grades(list(map(graded_run, grading.graded)), list(map(graded_run, grading.flips)), grading.exit_status)

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from tracekit.pytest_plugin.suite import SCENARIO, SuiteGate
+
 if TYPE_CHECKING:
     from tracekit.public.blocks import Session
     from tracekit.pytest_plugin.marked import MarkedTests
@@ -46,6 +48,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "tracekit(scenario=None, trial=None): record, replay and grade this test.")
+    config.pluginmanager.register(SuiteGate(), "tracekit-suite")
 
 
 # This runs after the hook that skips tests, and before the one that sets up fixtures, which may make clients.
@@ -80,6 +83,7 @@ def _begin_block(item: pytest.Item, scenario: str, trial: int | None) -> None:
     except TracekitError as error:
         raise pytest.fail.Exception(f"tracekit: {error}", pytrace=False) from None
     item.stash[_BLOCK] = (block, session)
+    item.stash[SCENARIO] = scenario
 
 
 @pytest.hookimpl(wrapper=True)

@@ -62,11 +62,12 @@ class MarkedTests:
             return [_NO_TRAFFIC]
         problems = []
         for transcript in session.runs:
-            problems += _problems_of(self.evaluator.grade(transcript))
+            problems += problems_of(self.evaluator.grade(transcript))
         return problems
 
 
-def _problems_of(result: RunResult) -> list[str]:
+def problems_of(result: RunResult) -> list[str]:
+    """List why a run counts against CI."""
     if result.ci_verdict in ("pass", None):
         return []
     problems = [

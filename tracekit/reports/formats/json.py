@@ -17,7 +17,9 @@ from tracekit.grading.grading import Grading
 from tracekit.grading.results import CheckResult, RunResult
 
 if TYPE_CHECKING:
+    from tracekit.grading.against import Contrast
     from tracekit.grading.gates import Gate
+    from tracekit.grading.rates import RateGate
     from tracekit.reports.compare.figures import Comparison
     from tracekit.reports.report.figures import Report, Scenario, TrendPoint
     from tracekit.reports.timing.figures import RecordingTime, RunPhases, ScenarioTime, Timing
@@ -42,6 +44,14 @@ def grade(grading: Grading, stream: BinaryIO) -> None:
         "summary": _summary(grading),
         "flips": [_flip(result) for result in grading.flips],
         "gates": [_gate(gate) for gate in grading.gates],
+        "min_pass_rate": _rate_gate(grading.rate_gate),
+        "against": _contrast(grading.contrast) if grading.contrast else None,
+        "problems": [
+            {"kind": objection.kind, "verdict": objection.verdict, "message": objection.message}
+            for objection in grading.objections
+        ],
+        "orphaned_pins": grading.orphaned_pins,
+        "exit_status": grading.exit_status,
     }
     stream.write(_encode(opening).removesuffix(b"}") + b',"runs":[')
     separator = b""
@@ -86,6 +96,36 @@ def _gate(gate: Gate) -> Json:
         "passed": gate.passed,
         "runs": len(gate.runs),
         "pass_if": str(gate.rule),
+        "model": gate.model or next((run.model for run in gate.runs if run.model), None),
+    }
+
+
+def _rate_gate(gate: RateGate | None) -> Json | None:
+    if gate is None:
+        return None
+    return {"minimum": gate.minimum, "passed": gate.passed, "runs": gate.runs, "holds": gate.holds}
+
+
+def _contrast(contrast: Contrast) -> Json:
+    return {
+        "name": contrast.name,
+        "has_own_runs": contrast.has_own_runs,
+        "regressions": [
+            {"run": run_id, "scenario": one.result.run.scenario, "cause": one.cause, "reason": one.reason}
+            for run_id, one in contrast.regressions.items()
+        ],
+        "agent_changes": [
+            {
+                "scenario": change.scenario,
+                "model": change.model,
+                "before": change.before._asdict(),
+                "after": change.after._asdict(),
+                "regression": change.is_regression,
+            }
+            for change in contrast.agent_changes
+        ],
+        "rule_changes": [change._asdict() for change in contrast.rule_changes],
+        "dropped_scenarios": contrast.dropped_scenarios,
     }
 
 

@@ -1,4 +1,7 @@
-"""The JUnit XML format, with a suite for each scenario, and a case for each run and each `pass_if`."""
+"""The JUnit XML format, with a suite for each scenario, and a case for each run and each `pass_if`.
+
+It has a failure or an error just when `grade` doesn't exit with 0. What sets no exit status is skipped.
+"""
 
 from collections import Counter
 from typing import BinaryIO
@@ -6,8 +9,10 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from tracekit.core.grouping import grouped
 from tracekit.core.text import clip, printable
+from tracekit.grading.against_output import rule_change_lines
 from tracekit.grading.gates import Gate
 from tracekit.grading.grading import Grading
+from tracekit.grading.objections import Objection
 from tracekit.grading.results import RunResult
 from tracekit.reports.report.figures import Report
 
@@ -38,7 +43,7 @@ def _write(grading: Grading, stream: BinaryIO, *, flips: list[RunResult]) -> Non
 
 
 def _suites(grading: Grading, flips: list[RunResult]) -> list[tuple[str, list[Element]]]:
-    """Return each suite's name and cases: first the flips, then the scenarios.
+    """Return each suite's name and cases: first the flips, then the scenarios, then what concerns the whole.
 
     A run that flipped is left out of its scenario's suite, so that it is counted once.
     """
@@ -48,8 +53,13 @@ def _suites(grading: Grading, flips: list[RunResult]) -> list[tuple[str, list[El
     for scenario, results in grouped(grading.graded, lambda result: result.run.scenario).items():
         by_scenario[scenario] = [cases[result.run.id] for result in results if result.run.id not in flipped_ids]
     for gate in grading.gates:
-        by_scenario[gate.scenario].append(_gate_case(gate))
-    return [("flips", [cases[result.run.id] for result in flips]), *by_scenario.items()]
+        by_scenario[gate.scenario].append(_gate_case(gate, grading))
+    return [
+        ("flips", [cases[result.run.id] for result in flips]),
+        *by_scenario.items(),
+        ("tracekit", list(map(_objection_case, grading.objections))),
+        ("rule changes", _rule_change_cases(grading)),
+    ]
 
 
 def _set_totals(parent: Element) -> None:
@@ -96,9 +106,21 @@ def _run_case(name: str, result: RunResult, grading: Grading) -> Element:
     notes = []
     if result.flipped:
         notes.append(f"flipped from {result.before} to {result.verdict}: {result.why_flipped}")
+    regression = _regression(result, grading)
+    if regression:
+        notes.append(regression)
     notes.append(f"tracekit show {run.short_id}  # in the recording {run.recording}")
     SubElement(case, "system-out").text = _xml_text("\n".join(notes))
     return case
+
+
+def _regression(result: RunResult, grading: Grading) -> str | None:
+    """Say why a run counts against CI, if it does so now and didn't in the baseline."""
+    contrast = grading.contrast
+    if contrast is None or result.run.id not in contrast.regressions:
+        return None
+    regression = contrast.regressions[result.run.id]
+    return f"against {contrast.name}, a change in the {regression.cause}: it {regression.reason}"
 
 
 def _problem(result: RunResult, grading: Grading) -> Element:
@@ -128,6 +150,8 @@ def _reasons(result: RunResult) -> list[str]:
 def _excuse(result: RunResult, grading: Grading) -> str | None:
     """Say why a run that doesn't pass sets no exit status. Returns None if it does set one."""
     run_id = result.run.id
+    if _regression(result, grading):
+        return None
     if run_id in grading.older or run_id in grading.stale:
         return f"{result.verdict}, but no longer current"
     if result.ci_verdict == "pass":
@@ -135,12 +159,38 @@ def _excuse(result: RunResult, grading: Grading) -> str | None:
         return f"known gap: {known_gaps[0]}"
     if run_id in grading.outvoted:
         return "failed, within pass_if"
+    if run_id in grading.within_rate:
+        return f"{result.ci_verdict}, within min_pass_rate"
+    if grading.contrast and result.ci_verdict == "fail":
+        return f"failed, but no worse than at {grading.contrast.name}"
     return None
 
 
-def _gate_case(gate: Gate) -> Element:
+def _gate_case(gate: Gate, grading: Grading) -> Element:
     name = f"{gate.scenario} pass_if {gate.rule}"
+    if gate.model:
+        name += f" for {gate.model}"
     case = Element("testcase", classname=_xml_text(gate.scenario), name=_xml_text(name))
-    if gate.verdict != "pass":
+    contrast = grading.contrast
+    if gate.verdict == "fail" and contrast and not any(run.id in contrast.regressions for run in gate.runs):
+        SubElement(case, "skipped", message=_xml_text(f"{gate.reason}, but no worse than at {contrast.name}"))
+    elif gate.verdict != "pass":
         SubElement(case, _TAG_OF_VERDICT[gate.verdict], message=_xml_text(gate.reason), type=gate.verdict)
     return case
+
+
+def _objection_case(objection: Objection) -> Element:
+    message = _xml_text(objection.message)
+    case = Element("testcase", classname=f"tracekit.{objection.kind}", name=clip(message, _MAX_MESSAGE))
+    SubElement(case, _TAG_OF_VERDICT[objection.verdict], message=message, type=objection.kind)
+    return case
+
+
+def _rule_change_cases(grading: Grading) -> list[Element]:
+    """Make a skipped case for each thing that is no longer asked, so that it shows without failing the job."""
+    cases = []
+    for line in rule_change_lines(grading):
+        case = Element("testcase", classname="tracekit.rules", name=_xml_text(line))
+        SubElement(case, "skipped", message=_xml_text(line))
+        cases.append(case)
+    return cases

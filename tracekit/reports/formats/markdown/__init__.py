@@ -3,7 +3,7 @@
 from typing import BinaryIO
 
 from tracekit.core.terminal import Span, print_some, verdict_span
-from tracekit.grading import output
+from tracekit.grading import against_output, output
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
 from tracekit.reports.compare.figures import Comparison
@@ -19,11 +19,14 @@ _MAX_ROWS = 30
 
 def grade(grading: Grading, stream: BinaryIO) -> None:
     page = MarkdownPage()
-    title = "Verdicts" if grading.evaluator.baseline is None else output.flips_title(grading)
+    against_output.print_agent_changes(page, grading)
+    title = output.flips_title(grading) if grading.has_baseline else "Verdicts"
     page.section((title, "bold"))
     _print_flips(page, grading)
     page.section(*output.totals(grading))
     output.print_warnings(page, grading)
+    against_output.print_regressions(page, grading)
+    against_output.print_rule_changes(page, grading)
     output.print_gates(page, grading)
     output.print_changed_checks(page, grading)
     if grading.passed < grading.total:

@@ -1,0 +1,87 @@
+"""Objections: what keeps a grading from exiting with 0 although no single run is to blame.
+
+The exit status, the warnings, JSON, JUnit and the pytest plugin all draw on this one list, and so they agree.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from tracekit.core.text import nearest, plural
+
+if TYPE_CHECKING:
+    from tracekit.grading.grading import Grading
+
+_MAX_LISTED = 5
+# The output has other places for these kinds.
+_SHOWN_ELSEWHERE = ("pass-rate", "broken-pin", "damaged-store", "nothing-graded")
+
+
+class Objection(NamedTuple):
+    """One reason for an exit status of 1, if its verdict is `fail`, or else of 3."""
+
+    kind: str
+    verdict: Literal["fail", "unknown"]
+    message: str
+
+    @property
+    def is_warning(self) -> bool:
+        return self.kind not in _SHOWN_ELSEWHERE
+
+
+def some_of(names: Sequence[str]) -> str:
+    """List the first few names, and count the rest."""
+    listed = ", ".join(names[:_MAX_LISTED])
+    return f"{listed} and {len(names) - _MAX_LISTED:,} more" if len(names) > _MAX_LISTED else listed
+
+
+def find_objections(grading: "Grading") -> list[Objection]:
+    objections = [*_idle_names(grading), *_against_baseline(grading)]
+    rate_gate = grading.rate_gate
+    if rate_gate and not rate_gate.holds and (grading.contrast is None or grading.contrast.rate_fell):
+        objections.append(Objection("pass-rate", "fail", rate_gate.reason))
+    missing = grading.missing_from_newest
+    if missing:
+        message = f"--require-all: the newest recording lacks {plural(len(missing), 'scenario')}: {some_of(missing)}"
+        objections.append(Objection("missing-scenarios", "unknown", message))
+    if grading.catalog.is_damaged:
+        message = "a file of the store is damaged, so runs may be missing; `tracekit verify` says which"
+        objections.append(Objection("damaged-store", "unknown", message))
+    if not grading.total:
+        objections.append(Objection("nothing-graded", "unknown", grading.why_empty or "no current run was graded"))
+    return objections
+
+
+def broken_pin_messages(grading: "Grading") -> list[str]:
+    messages = []
+    for result in grading.broken_pins:
+        run = result.run
+        pin = grading.pins[run.id]
+        note = f" ({pin.note})" if pin.note else ""
+        verdict = result.verdict or "ungraded"
+        messages.append(f"{run.title} {run.short_id} is pinned as {pin.verdict}{note}, but is now {verdict}")
+    return messages
+
+
+def _idle_names(grading: "Grading") -> Iterator[Objection]:
+    if not grading.idle_graders or not grading.catalog.runs:
+        return
+    scenarios = {result.run.scenario for result in grading.covered}
+    for grader, names in grading.idle_graders.items():
+        near = nearest(names[0].replace("*", ""), scenarios, cutoff=0)
+        hint = f"; the nearest is {near!r}" if near else ""
+        message = f"{grader.place}: scenario {some_of([repr(name) for name in names])} matches no run{hint}"
+        yield Objection("idle-grader", "unknown", message)
+
+
+def _against_baseline(grading: "Grading") -> Iterator[Objection]:
+    contrast = grading.contrast
+    if contrast is None:
+        return
+    for message in broken_pin_messages(grading):
+        yield Objection("broken-pin", "fail", message)
+    for problem in contrast.problems:
+        yield Objection("baseline", "unknown", f"{contrast.name} can't be evaluated in full: {problem}")
+    dropped = contrast.dropped_scenarios
+    if dropped and grading.require_all:
+        message = f"--require-all: graded at {contrast.name}, and not here: {some_of(dropped)}"
+        yield Objection("missing-scenarios", "unknown", message)
