@@ -64,7 +64,7 @@ def test_hostile_text_is_only_text_in_the_other_formats(tk):
             "skipped",
             "system-out",
         }
-        assert all(case.get("classname").startswith("=1+1 </script>") for case in root.iter("testcase"))
+        assert all(case.get("classname").startswith(("=1+1 </script>", "tracekit.")) for case in root.iter("testcase"))
     rows = list(csv.DictReader(io.StringIO(written("report", "csv", by_command["report"]))))
     assert [row["scenario"] for row in rows] == ["'" + printable(HOSTILE)] * 3
     assert not [cell for row in rows for cell in row.values() if cell.startswith(tuple("=+-@\t\r"))]

@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from tracekit.pytest_plugin.suite import SCENARIO, SuiteGate
-
 if TYPE_CHECKING:
     from tracekit.public.blocks import Session
     from tracekit.pytest_plugin.marked import MarkedTests
@@ -20,6 +18,9 @@ _OUTER_PROXY = pytest.StashKey[str]()
 _MARKED_TESTS: "pytest.StashKey[MarkedTests]" = pytest.StashKey()
 # A marked test's recording or replay: the stack that ends it, and its session.
 _BLOCK = pytest.StashKey[tuple[ExitStack, "Session"]]()
+_SCENARIO = pytest.StashKey[str]()  # of a marked test
+# A test's report carries its scenario, since only reports get from an xdist worker to the controller.
+_REPORT_ATTRIBUTE = "tracekit_scenario"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -48,7 +49,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "tracekit(scenario=None, trial=None): record, replay and grade this test.")
-    config.pluginmanager.register(SuiteGate(), "tracekit-suite")
+    config.pluginmanager.register(_SuiteGate(), "tracekit-suite")
 
 
 # This runs after the hook that skips tests, and before the one that sets up fixtures, which may make clients.
@@ -83,7 +84,7 @@ def _begin_block(item: pytest.Item, scenario: str, trial: int | None) -> None:
     except TracekitError as error:
         raise pytest.fail.Exception(f"tracekit: {error}", pytrace=False) from None
     item.stash[_BLOCK] = (block, session)
-    item.stash[SCENARIO] = scenario
+    item.stash[_SCENARIO] = scenario
 
 
 @pytest.hookimpl(wrapper=True)
@@ -129,3 +130,48 @@ def tracekit_facts(request: pytest.FixtureRequest) -> Any:
         pytest.fail("tracekit_facts is for tests marked with @pytest.mark.tracekit", pytrace=False)
     _, session = request.node.stash[_BLOCK]
     return session.add_facts
+
+
+class _SuiteGate:
+    """The hooks that grade the store once the marked tests have passed."""
+
+    def __init__(self) -> None:
+        self._scenarios: set[str] = set()
+        self._problems: list[str] = []
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if _SCENARIO in item.stash:
+            setattr(report, _REPORT_ATTRIBUTE, item.stash[_SCENARIO])
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        scenario = getattr(report, _REPORT_ATTRIBUTE, None)
+        if scenario and report.when == "call" and report.passed:
+            self._scenarios.add(scenario)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        is_worker = hasattr(session.config, "workerinput")
+        if is_worker or not self._scenarios or session.exitstatus != pytest.ExitCode.OK:
+            return
+        from tracekit.core.errors import TracekitError
+        from tracekit.pytest_plugin.suite import suite_problems
+
+        try:
+            self._problems = list(suite_problems(self._scenarios))
+        except TracekitError as error:
+            self._problems = [str(error)]
+        if self._problems:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+        if not self._problems:
+            return
+        from tracekit.core.text import printable
+
+        terminalreporter.section(
+            "tracekit: the tests passed, but the session fails as `tracekit grade` would", red=True
+        )
+        for problem in self._problems:
+            terminalreporter.line(f"tracekit: {printable(problem)}")
