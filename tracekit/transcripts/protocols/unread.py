@@ -133,6 +133,8 @@ def _is_only_calls(text: str) -> bool:
     """Say whether a text is nothing but JSON that names a tool and gives it an object of arguments."""
     value = jsonish.loads_or(_FENCE.sub("", text))
     if isinstance(value, dict):
+        if "tool" in value:
+            return False  # a model that is asked to pick a tool answers so, and nothing runs it
         value = value.get("calls") or value.get("tool_calls") or value
     entries = [jsonish.as_dict(entry.get("function")) or entry for entry in jsonish.as_dicts(value)]
     # A tool's definition has a name and "parameters" too, so that key needs other evidence.
