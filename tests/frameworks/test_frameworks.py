@@ -63,6 +63,16 @@ IN_DOUBT = (
 )
 
 
+# The limits that docs/reading.md states.
+_WRITTEN_AS_A_USER = "a message that the program writes in the user's role begins a turn"
+LIMITS = {
+    ("pydantic-ai", "tool_result_as_reply"): "an output function looks like any final_result",
+    ("pydantic-ai", "judge_with_the_same_instructions"): "no line tells two equal prompts apart",
+    ("pydantic-ai", "pipeline_with_system_prompts"): _WRITTEN_AS_A_USER,
+    ("langgraph", "writer_and_critic_with_swapped_roles"): _WRITTEN_AS_A_USER,
+}
+
+
 def shapes_in(program):
     """Return the names of a program's shapes, without importing its framework."""
     module = ast.parse((trial.PROGRAMS / program).read_text(encoding="utf-8"))
@@ -92,8 +102,10 @@ def recorded(tmp_path_factory):
 
 
 @pytest.mark.parametrize(("name", "shape"), SHAPES)
-def test_the_reply_is_the_one_that_was_printed(recorded, monkeypatch, name, shape):
+def test_the_reply_is_the_one_that_was_printed(recorded, monkeypatch, request, name, shape):
     tk, printed = recorded(name)
+    if (name, shape) in LIMITS:
+        request.applymarker(pytest.mark.xfail(reason=LIMITS[name, shape], strict=True))
     monkeypatch.chdir(tk.path)
     measurement = trial.measure(tk, printed[shape], FRAMEWORKS[name].settings)
     assert measurement.faults == []

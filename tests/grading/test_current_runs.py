@@ -81,13 +81,13 @@ def test_a_repeat_outlives_the_pruning_of_its_first_recording_and_a_copy(tk):
 def test_a_recording_that_hides_failures_or_borrows_passes_is_named(tk, later, notice):
     tk.add(bad("a", model="big"), good("a", model="big"), good("b", model="big"), name="first")
     tk.add(*later, name="second")
-    assert notice in " ".join(tk("grade", status=0).stderr.split())
+    assert notice in " ".join(tk("grade", status=0).stdout.split())
 
 
 def test_a_like_for_like_recording_gets_no_notice(tk):
     tk.add(bad("a"), good("b"), name="first")
     tk.add(good("a"), good("b", "yes please!"), name="second")
-    assert "totals" not in tk("grade", status=0).stderr
+    assert "totals" not in tk("grade", status=0).stdout
 
 
 def test_a_kept_replay_supersedes_only_the_run_that_it_replays(tk, upstream):
@@ -98,3 +98,13 @@ def test_a_kept_replay_supersedes_only_the_run_that_it_replays(tk, upstream):
     tk("replay", "--scenario", "s", "--trial", "1", "--on-miss", "record", "--", *agent, "nicely", status=0)
     assert current(tk) == ["fail", "pass"]
     assert first.id not in {result.run.id for result in tk.grade().covered}
+    tk.grader(GRADER + "pass_if: 1/2\n")
+    assert [gate.verdict for gate in tk.grade().gates] == ["pass"]
+
+
+def test_a_trial_that_came_again_votes_with_the_rest_of_its_new_recording(tk):
+    tk.grader(GRADER + "pass_if: 2/3\n")
+    tk.add(bad(trial=1), good(trial=2), good(trial=3), name="first")
+    tk.add(bad(trial=1), *[good(words="yes please!", trial=trial) for trial in (2, 3)], name="second")
+    for selection, recording in (({}, "second"), ({"recording": "first"}, "first"), ({"verdict": "fail"}, "second")):
+        assert [(gate.recording, gate.verdict) for gate in tk.grade(**selection).gates] == [(recording, "pass")]

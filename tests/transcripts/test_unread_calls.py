@@ -64,7 +64,7 @@ def test_other_shapes_are_a_gap_only_with_evidence(text, evidence):
     [
         '{"name": "Ada", "age": 36}',
         '{"tool": "wipe", "outcome": "it worked"}',
-        '{"tool": "wipe", "args": {}}',
+        '{"tool": "chisel", "args": {}}',
         '{"final": 3, "draft": 2}',
         '{"name": "sum", "parameters": {"type": "object"}}',
         "Qwen wraps calls in <tool_call> tags, and Llama in `<function=name>`.",

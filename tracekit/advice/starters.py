@@ -13,8 +13,8 @@ from tracekit.core.run import Run
 from tracekit.core.text import plural, printable
 from tracekit.core.transcript import Call, Transcript
 from tracekit.grading.schema import grader_schema
+from tracekit.project.current import newest
 from tracekit.project.project import Project
-from tracekit.project.selection import newest
 from tracekit.store.layout import folder_of
 
 SCHEMA_FILE = ".schema.json"

@@ -32,6 +32,11 @@ class Run(Struct, array_like=True, gc=False, omit_defaults=True):
     replays: str | None = None  # the id of the run that it is a kept replay of
     repeats: tuple[tuple[str, float], ...] = ()  # the later imports that had it too: each one's recording and time
 
+    @property
+    def recordings(self) -> tuple[str, ...]:
+        """Its own recording, and then those of the later imports that had it too."""
+        return (self.recording, *(recording for recording, _ in self.repeats))
+
     def is_in(self, recording: str) -> bool:
         """Say whether it is a run of this recording, or one that the recording's import found again."""
         return self.recording == recording or (bool(self.repeats) and recording in dict(self.repeats))
@@ -59,3 +64,12 @@ class Origin(Struct, array_like=True, gc=False, omit_defaults=True):
     command: list[str] | None = None
     exit_status: int | None = None
     git_dirty: bool | None = None
+
+
+def originals_of(replays: list[Run]) -> dict[str, str]:
+    """Map each kept replay's id to that of the run that it goes back to, through any replays of replays."""
+    originals: dict[str, str] = {}
+    for replay in sorted(replays, key=lambda replay: replay.time):
+        replayed = replay.replays or replay.id
+        originals[replay.id] = originals.get(replayed, replayed)
+    return originals

@@ -6,7 +6,7 @@ from functools import cache
 from math import ceil
 from typing import NamedTuple
 
-from tracekit.core.run import Run
+from tracekit.core.run import Run, originals_of
 from tracekit.core.text import plural
 from tracekit.core.verdicts import Verdict
 from tracekit.grading.cache import ResultCache
@@ -36,7 +36,9 @@ def judge_gates(runs: list[Run], result_cache: ResultCache) -> list[Gate]:
         return tuple(grader for grader in result_cache.evaluator.graders.matching(scenario) if grader.pass_if)
 
     trials: dict[tuple[str, str, PassIf], list[RunResult]] = {}
-    for result in result_cache.results([run for run in runs if graders_with_rule(run.scenario)]):
+    voters = [run for run in runs if graders_with_rule(run.scenario)]
+    recordings = _recordings_of_votes(voters, result_cache.catalog.runs)
+    for result in result_cache.results(voters):
         if result.verdict is None:
             continue
         run = result.run
@@ -44,7 +46,7 @@ def judge_gates(runs: list[Run], result_cache: ResultCache) -> list[Gate]:
         if any(grader.when for grader in graders):
             graders = applicable(graders, result_cache.catalog.transcript(run), {})
         for rule in dict.fromkeys(grader.pass_if for grader in graders if grader.pass_if):
-            trials.setdefault((run.scenario, run.recording, rule), []).append(result)
+            trials.setdefault((run.scenario, recordings[run.id], rule), []).append(result)
 
     gates = []
     for (scenario, recording, rule), of_all_models in trials.items():
@@ -62,6 +64,22 @@ def judge_gates(runs: list[Run], result_cache: ResultCache) -> list[Gate]:
             )
             gates.append(gate)
     return gates
+
+
+def _recordings_of_votes(voters: list[Run], stored: list[Run]) -> dict[str, str]:
+    """Return, by id, the recording among whose trials each run counts.
+
+    A run may stand in several: an import found it again, or it replays a run that it has superseded. It then votes in
+    the one that has most of the voters.
+    """
+    homes = {run.id: run.recordings for run in voters}
+    if any(run.replays for run in voters):
+        by_id = {run.id: run for run in stored}
+        for replay_id, original_id in originals_of([run for run in stored if run.replays]).items():
+            if replay_id in homes and original_id in by_id and original_id not in homes:
+                homes[replay_id] = (*by_id[original_id].recordings, *homes[replay_id])
+    sizes = Counter((run.scenario, recording) for run in voters for recording in homes[run.id])
+    return {run.id: max(reversed(homes[run.id]), key=lambda name: sizes[run.scenario, name]) for run in voters}
 
 
 def _by_model(trials: list[RunResult]) -> dict[str | None, list[RunResult]]:

@@ -16,6 +16,7 @@ from tracekit.core.files import write_whole
 from tracekit.core.keys import KEY_LENGTH
 from tracekit.store.layout import CACHE, Store
 
+BASELINE_FOLDER = "baseline"  # where `--against` checks a commit out
 # Entries that nothing uses now stay up to this size, or that of those in use, for a switch back of branches.
 _SPARE_BYTES = 64 << 20
 # Another process may be about to read an entry that it has just made.

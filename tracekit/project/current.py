@@ -7,7 +7,7 @@ A kept replay takes the place of the run that it replays, and of no other.
 from collections.abc import Hashable, Set
 
 from tracekit.core.grouping import grouped
-from tracekit.core.run import UNLABELLED, Run
+from tracekit.core.run import UNLABELLED, Run, originals_of
 from tracekit.core.text import plural
 from tracekit.grading.results import RunResult
 
@@ -43,7 +43,7 @@ def older_ids(runs: list[Run], *, per_model: bool = False) -> set[str]:
 
 def _superseded_by_replays(replays: list[Run]) -> set[str]:
     """Return the ids of the runs that were replayed, and of all but the last replay of each."""
-    originals = _originals(replays)
+    originals = originals_of(replays)
     superseded = set(originals.values())
     for of_one_run in grouped(replays, lambda replay: originals[replay.id]).values():
         last = max(of_one_run, key=lambda replay: replay.time)
@@ -51,31 +51,10 @@ def _superseded_by_replays(replays: list[Run]) -> set[str]:
     return superseded
 
 
-def _originals(replays: list[Run]) -> dict[str, str]:
-    """Map each replay's id to the run that it goes back to, through any replays of replays."""
-    originals: dict[str, str] = {}
-    for replay in sorted(replays, key=lambda replay: replay.time):
-        replayed = replay.replays or replay.id
-        originals[replay.id] = originals.get(replayed, replayed)
-    return originals
-
-
 def newest(runs: list[Run]) -> list[Run]:
     """Keep, for each scenario, the current runs among `runs`."""
     older = older_ids(runs)
     return [run for run in runs if run.id not in older]
-
-
-def adopted_recordings(runs: list[Run]) -> dict[str, str]:
-    """Return, by id, the recording among whose trials a current run counts, where that isn't its own."""
-    adopted = {run.id: run.repeats[-1][0] for run in runs if run.repeats}
-    replays = [run for run in runs if run.replays]
-    if replays:
-        recordings = {run.id: adopted.get(run.id, run.recording) for run in runs}
-        for replay_id, original_id in _originals(replays).items():
-            if original_id in recordings:
-                adopted[replay_id] = recordings[original_id]
-    return adopted
 
 
 def _newest_recording(runs: list[Run]) -> str | None:

@@ -27,9 +27,9 @@ from tracekit.grading.rates import read_rate
 from tracekit.grading.results import RunResult
 from tracekit.grading.stimulus import stale_runs
 from tracekit.index.catalog import Catalog
-from tracekit.project.current import missing_from_newest, recording_notices
+from tracekit.project.current import missing_from_newest, older_ids, recording_notices
 from tracekit.project.loading import GraderLoader
-from tracekit.project.selection import EVERYTHING, Selection, older_ids, recording_named
+from tracekit.project.selection import EVERYTHING, Selection, recording_named
 from tracekit.store.layout import Store
 from tracekit.store.reader import Fault
 
@@ -221,7 +221,7 @@ class Project:
             results = self._results_under(evaluator).results(runs)
             runs = [result.run for result in results if (result.verdict or UNGRADED) == selection.verdict]
         if selection.where is not None:
-            ids = self.database(evaluator).ids_where(selection.where)
+            ids = self.database(evaluator).ids_where(selection.where, among=[run.id for run in runs])
             runs = [run for run in runs if run.id in ids]
         return runs
 
@@ -309,7 +309,7 @@ class Project:
             pins=pins,
             older=older,
             stale=stale,
-            voters=self._voters(covered, selection, evaluator),
+            voters=self._voters(covered, older, selection, evaluator),
             expects_every_grader=selection.takes_whole_recordings,
             why_empty=None if runs else selection.why_empty(self.catalog),
             min_pass_rate=min_pass_rate,
@@ -336,13 +336,15 @@ class Project:
             return {}
         return stale_runs(runs, evaluator.graders.stimuli, self.root)
 
-    def _voters(self, covered: list[RunResult], selection: Selection, evaluator: Evaluator) -> list[Run] | None:
+    def _voters(
+        self, covered: list[RunResult], older: set[str], selection: Selection, evaluator: Evaluator
+    ) -> list[Run] | None:
         """Find the runs that `pass_if` counts. A trial that --verdict or --where leaves out still has its vote."""
         if not selection.needs_grading or not any(grader.pass_if for grader in evaluator.graders.all):
             return None
-        subjects = {(result.run.scenario, result.run.recording) for result in covered}
-        of_model = self.select(Selection(model=selection.model))
-        trials = [run for run in of_model if (run.scenario, run.recording) in subjects]
+        scenarios = {result.run.scenario for result in covered}
+        unfiltered = self.select(replace(selection, verdict=None, where=None))
+        trials = [run for run in unfiltered if run.scenario in scenarios and run.id not in older]
         stale = self._stale(trials, selection, evaluator)
         return [run for run in trials if run.id not in stale]
 

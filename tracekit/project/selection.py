@@ -1,4 +1,4 @@
-"""Choosing runs: which ones a command is about, and which of those are current."""
+"""Choosing runs: which ones a command is about."""
 
 from collections.abc import Callable
 from fnmatch import fnmatchcase
@@ -11,10 +11,7 @@ from tracekit.core.run import Run
 from tracekit.core.text import did_you_mean
 from tracekit.core.verdicts import VERDICT_WORDS
 from tracekit.index.catalog import Catalog
-from tracekit.project.current import missing_from_newest, newest, older_ids, recording_notices
 from tracekit.store.layout import LATEST
-
-__all__ = ["missing_from_newest", "newest", "older_ids", "recording_notices"]
 
 # The fields of a selection that every command has an option for.
 FILTERS = ("recording", "scenario", "model", "verdict", "where")

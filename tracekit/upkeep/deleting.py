@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tracekit.index.cache import shard_of_entry
+from tracekit.index.cache import BASELINE_FOLDER, shard_of_entry
 from tracekit.store.layout import CACHE, REWRITE_LOCK, Store, StoreFile, writer_of
 from tracekit.store.segment import is_claimed
 
@@ -48,7 +48,8 @@ def clear_cache(store: Store) -> None:
 
 
 def clear_cache_of_other_shards(store: Store, shard_keys: Container[str]) -> None:
-    """Delete what is cached for shards that have none of these keys."""
+    """Delete what is cached for shards that have none of these keys, and the checkout, which may have them too."""
+    _delete_cache_entry(store.cache / BASELINE_FOLDER)
     for path in store.cache.glob("*"):
         shard_key = shard_of_entry(path.name)
         if shard_key is not None and shard_key not in shard_keys:

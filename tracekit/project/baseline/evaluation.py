@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-import tracekit
 from tracekit.core.errors import TracekitError
 from tracekit.core.git import REPOSITORY_VARIABLES
 from tracekit.core.run import Run
@@ -62,7 +61,7 @@ def _ask(request: Request, folder: Path) -> Answer:
     request_file.write_bytes(msgspec.msgpack.encode(request))
     environment = {name: value for name, value in os.environ.items() if name not in _TODAYS_VARIABLES}
     environment["PWD"] = request.place.folder
-    package_parent = Path(tracekit.__file__).absolute().parent.parent
+    package_parent = Path(__file__).absolute().parents[3]
     command = [sys.executable, "-P", "-c", _PROGRAM, str(package_parent), str(request_file), str(answer_file)]
     # What its checks print is dropped, since today's print the same.
     done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=False)

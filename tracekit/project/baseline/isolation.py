@@ -8,10 +8,10 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import tracekit
 from tracekit.project.baseline.request import Place
 
 
@@ -24,7 +24,7 @@ def isolate(place: Place) -> None:
     # A file that is checked out again within a second, at the same size, would be taken for its compiled copy.
     sys.dont_write_bytecode = True
 
-    own_code = os.path.realpath(os.path.dirname(tracekit.__file__)) + os.sep
+    own_code = str(Path(__file__).resolve().parents[2]) + os.sep
     changed = {path for path in place.changed_files if not path.startswith(own_code) and not _is_installed(path)}
     names = {os.path.basename(path) for path in changed}
 

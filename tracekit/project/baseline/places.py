@@ -10,14 +10,13 @@ from tracekit.core import git
 from tracekit.core.errors import TracekitError
 from tracekit.core.settings import FILE_NAME, Settings
 from tracekit.grading.sources import is_grader_file
+from tracekit.index.cache import BASELINE_FOLDER
 from tracekit.project.baseline.checkout import Checkout
 from tracekit.project.baseline.request import Place
 from tracekit.store.layout import SUFFIX
 
 if TYPE_CHECKING:
     from tracekit.project.project import Project
-
-CACHE_FOLDER = "baseline"
 
 
 @contextmanager
@@ -28,7 +27,7 @@ def baseline_place(project: "Project", against: str) -> Iterator[Place]:
     if repository and commit:
         import fcntl
 
-        home = project.catalog.cache.folder.resolve() / CACHE_FOLDER
+        home = project.catalog.cache.folder.resolve() / BASELINE_FOLDER
         home.mkdir(0o700, parents=True, exist_ok=True)
         with open(home / "lock", "wb") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)

@@ -50,7 +50,7 @@ def _grade(request: Request) -> State:
 
     selection = request.selection
     # A new recording is held against what was current there.
-    if selection.recording and all(run.recording != selection.recording for run in project.catalog.runs):
+    if selection.recording and not any(run.is_in(selection.recording) for run in project.catalog.runs):
         selection = replace(selection, recording=None)
     with project.on_cluster(request.cluster) if request.cluster else nullcontext():
         evaluator = project.evaluator(judge=request.judge)
