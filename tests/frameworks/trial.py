@@ -15,7 +15,7 @@ _NO_TELEMETRY = {
     "HF_HUB_OFFLINE": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
 }
-_SUGGESTION = re.compile(r"it passes .*\n  (.*)")
+_SUGGESTION = re.compile(r"(?:it passes .*|if the arguments were the answer:)\n  (.*)")
 
 
 class Measurement(NamedTuple):
@@ -52,19 +52,25 @@ def measure(tk, printed, settings=""):
         tk.write("tracekit.toml", "\n".join([*taken, settings]))
         [result] = tk.grade(scenario=printed["scenario"]).graded
         *outcomes, further_turn = result.checks
-        faults = [_described(check) for check in outcomes if check.verdict != _right_verdict(check.name, printed)]
+        faults = [_described(check) for check in outcomes if check.verdict not in _right_verdicts(check, printed)]
         if "never came" not in further_turn.outcome.reason.partition("\n")[0]:
             faults.append(_described(further_turn))
-        is_wrong = further_turn.verdict != "unknown" or any(check.verdict == "fail" for check in outcomes)
+        # `finishes` fails on a call that was never answered, until a setting makes that call the answer.
+        failures = [check for check in outcomes if check.verdict == "fail" and check.name != "finishes"]
+        is_wrong = further_turn.verdict != "unknown" or failures
         suggestion = _SUGGESTION.search("\n".join(faults))
-        if is_wrong or taken or not suggestion:
+        if is_wrong or taken or not faults or not suggestion:
             return Measurement(taken, faults)
         taken.append(suggestion[1])
 
 
-def _right_verdict(name, printed):
-    about_the_last_reply = ("the reply", "the reply of main", f"turn {len(printed['replies'])}", "finishes")
-    return "unknown" if printed.get("is_computed") and name in about_the_last_reply else "pass"
+def _right_verdicts(check, printed):
+    if not printed.get("is_computed"):
+        return ["pass"]
+    if check.name == "finishes":  # the model gave no answer of its own
+        return ["unknown", "fail"]
+    about_the_last_reply = ("the reply", "the reply of main", f"turn {len(printed['replies'])}")
+    return ["unknown" if check.name in about_the_last_reply else "pass"]
 
 
 def _described(check):

@@ -193,3 +193,9 @@ def test_a_program_that_ends_well_on_a_call_may_have_answered_with_it(tk, upstre
     """
     tk("record", "--scenario", "s", "--", *tk.script(agent), status=0)
     assert [result.verdict for result in tk.grade().covered] == [verdict]
+
+
+def test_a_run_that_ends_on_a_call_written_as_text_may_not_have_finished(tk):
+    tk.grader("scenario: s\nchecks:\n  - finishes: true\n")
+    tk.add(run(user("Tidy up."), said('<tool_call>{"name": "wipe", "arguments": {}}</tool_call>')))
+    assert [result.verdict for result in tk.grade().covered] == ["unknown"]

@@ -365,7 +365,8 @@ async def simulated_user():
 
 @shape
 async def structured_list():
-    return json.dumps(await output(support(call("final_result", response=["A17", "B42"]), output_type=list[str])))
+    orders = await output(support(call("final_result", response=["A17", "B42"]), output_type=list[str]))
+    return json.dumps(orders, separators=(",", ":"))
 
 
 @shape
