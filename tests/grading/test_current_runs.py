@@ -6,6 +6,7 @@ import pytest
 
 from tests.replay.test_replay import AGENT
 from tests.support.chat import run, said, user
+from tests.support.traffic import chat, store_traffic
 from tests.support.upstream import Says
 from tracekit.project.selection import Selection
 from tracekit.upkeep.copying import copy_runs
@@ -42,7 +43,16 @@ def test_a_named_import_counts_although_nothing_in_it_is_new(tk):
     tk.add(good(), name="second")
     assert current(tk) == ["pass"]
     tk.add(bad(), name="third")
-    assert current(tk) == ["fail"]
+    assert current(tk) == current(tk, recording="latest") == ["fail"]
+    assert tk.json("compare", "second", "third")["overall"]["difference"] == -1
+
+
+def test_an_old_log_that_is_imported_last_is_latest_and_not_current(tk):
+    for name, began in (("new", 1.8e9), ("old", 1.7e9)):
+        store_traffic(tk, chat([user("Well?")], said(name), started_at=began), recording=name)
+    for selection in ({}, {"recording": "latest"}):
+        [notice] = tk.grade(**selection).read_notices()
+        assert notice.startswith("old was added last")
 
 
 def test_importing_an_old_file_again_changes_nothing_and_says_how_to_make_it_count(tk):

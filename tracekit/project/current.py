@@ -57,6 +57,15 @@ def newest(runs: list[Run]) -> list[Run]:
     return [run for run in runs if run.id not in older]
 
 
+def latest_recording(runs: list[Run]) -> str:
+    """Return the recording that was added last, even if all of its runs had been seen before. `runs` is not empty."""
+    last = runs[-1]
+    repeats = [repeat for run in runs for repeat in run.repeats]
+    with_own_runs = {run.recording for run in runs} if repeats else set()
+    later = [(time, name) for name, time in repeats if name not in with_own_runs and time >= last.time]
+    return max(later)[1] if later else last.recording
+
+
 def _newest_recording(runs: list[Run]) -> str | None:
     appearances = [(run.recording, run.time) for run in runs if run.scenario != UNLABELLED]
     appearances += [repeat for run in runs for repeat in run.repeats]
@@ -85,7 +94,7 @@ def recording_notices(selected: list[RunResult], older: Set[str]) -> list[str]:
     notices = (
         _hidden_failures(current, superseded),
         _borrowed_passes(current, superseded),
-        _latest_is_older(selected, current),
+        latest_is_older([result.run for result in selected], older),
     )
     return [notice for notice in notices if notice]
 
@@ -138,11 +147,12 @@ def _borrowed_passes(current: list[RunResult], superseded: list[RunResult]) -> s
     )
 
 
-def _latest_is_older(selected: list[RunResult], current: list[RunResult]) -> str | None:
-    latest = selected[-1].run.recording
-    if any(result.run.is_in(latest) for result in current):
+def latest_is_older(runs: list[Run], older: Set[str]) -> str | None:
+    """Report that the recording which `latest` names has no current run."""
+    latest = latest_recording(runs)
+    if any(run.is_in(latest) and run.id not in older for run in runs):
         return None
-    return f"{latest} was added last, and so is `latest`, but its runs began before the current ones and are left out"
+    return f"{latest} was added last, and so is `latest`, but it is not current: other recordings began later"
 
 
 def _scenario_of(result: RunResult) -> str:

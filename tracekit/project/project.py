@@ -27,10 +27,10 @@ from tracekit.grading.rates import read_rate
 from tracekit.grading.results import RunResult
 from tracekit.grading.stimulus import stale_runs
 from tracekit.index.catalog import Catalog
-from tracekit.project.current import missing_from_newest, older_ids, recording_notices
+from tracekit.project.current import latest_is_older, missing_from_newest, older_ids, recording_notices
 from tracekit.project.loading import GraderLoader
 from tracekit.project.selection import EVERYTHING, Selection, recording_named
-from tracekit.store.layout import Store
+from tracekit.store.layout import LATEST, Store
 from tracekit.store.reader import Fault
 
 if TYPE_CHECKING:
@@ -315,8 +315,14 @@ class Project:
             min_pass_rate=min_pass_rate,
             require_all=require_all,
             missing_from_newest=missing_from_newest(covered) if require_all else (),
-            read_notices=cache(lambda: [] if selection.needs_grading else recording_notices(selected, older)),
+            read_notices=cache(lambda: self._notices(selection, selected, older)),
         )
+
+    def _notices(self, selection: Selection, selected: list[RunResult], older: set[str]) -> list[str]:
+        if selection.recording == LATEST and selected:
+            notice = latest_is_older(self.catalog.runs, older_ids(self.catalog.runs))
+            return [notice] if notice else []
+        return [] if selection.needs_grading else recording_notices(selected, older)
 
     def database(self, evaluator: Evaluator | None = None) -> "Database":
         """Connect to the SQL views, whose verdicts are those of `evaluator`, or else of today's graders."""

@@ -11,6 +11,7 @@ from tracekit.core.run import Run
 from tracekit.core.text import did_you_mean
 from tracekit.core.verdicts import VERDICT_WORDS
 from tracekit.index.catalog import Catalog
+from tracekit.project.current import latest_recording
 from tracekit.store.layout import LATEST
 
 # The fields of a selection that every command has an option for.
@@ -104,7 +105,7 @@ def recording_named(name: str, catalog: Catalog) -> str:
     """Check that a recording exists, and return its name. `latest` is the one that was added to the store last."""
     runs = catalog.runs
     if name == LATEST:
-        return runs[-1].recording if runs else name
+        return latest_recording(runs) if runs else name
     if not any(run.is_in(name) for run in runs):
         catalog.require_runs()
         raise TracekitError(f"there is no recording {name!r}{did_you_mean(name, {run.recording for run in runs})}")

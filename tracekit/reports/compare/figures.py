@@ -91,7 +91,10 @@ def make_comparison(
     grading = grade_or_warn(project, replace(selection, every_run=True))
     name_a, all_of_a = _find_side(baseline, project, selection, grading)
     name_b, all_of_b = _find_side(candidate, project, selection, grading)
-    in_common = {result.run.id for result in all_of_a.selected} & {result.run.id for result in all_of_b.selected}
+    in_a = {result.run.id for result in all_of_a.selected}
+    # A trial that came out the same in both recordings is stored once, and still happened twice.
+    in_both = [result.run for result in all_of_b.selected if result.run.id in in_a]
+    in_common = [run for run in in_both if name_a == name_b or not {name_a, name_b}.issubset(run.recordings)]
     if in_common:
         project.warn(
             f"{name_a} and {name_b} have {len(in_common):,} of their runs in common, which hides any difference"
@@ -122,7 +125,7 @@ def make_comparison(
 def _find_side(name: str, project: Project, selection: Selection, grading: Grading) -> tuple[str, Grading]:
     """Return a side's name, with `latest` resolved, and its results among those of `grading`."""
     stored = project.catalog.runs
-    recordings = {run.recording for run in stored}
+    recordings = {recording for run in stored for recording in run.recordings}
     if name in recordings or (name == LATEST and stored):
         name = recording_named(name, project.catalog)
         return name, grading.restricted_to({run.id for run in project.select(Selection(recording=name))})
