@@ -173,7 +173,9 @@ class Mention:
         if phrase is None:
             # `'` finds a curly quote too, but `—` finds only itself.
             forms = {text, unescaped(text), with_plain_characters(unescaped(text))}
-            return max(form.count(self.text) for form in forms)
+            # An emoji is the same with or without the selector of its style.
+            symbols = self.text.replace("\ufe0f", "") or self.text
+            return max(form.count(symbols) for form in forms)
         if phrase.anchor not in _roughly_plain(text) and not self._has_marks:
             return 0
         count = phrase.count(_plain(text))

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from tracekit.checks.references import is_reference
 from tracekit.checks.slips import yaml_traps
 from tracekit.checks.slips.corrections import Correction, EvidentSlip, Spot, Suspect, Texts, new_value, shown
 from tracekit.checks.slips.pattern_slips import (
+    FEW_WORDS,
     glob_as_pattern,
     looks_like_a_pattern,
     pattern_suspects,
@@ -15,7 +17,9 @@ from tracekit.checks.slips.pattern_slips import (
 from tracekit.core.transcript import Transcript
 
 # A comma between digits groups them, and one before a year is part of a date.
-_SEPARATOR = re.compile(r"(?<!\d),\s*|,(?!\d{3}|\d\d?\b| \d{4}\b)\s*")
+_SEPARATOR = re.compile(r"(?<!\d),\s*|(?<=\d{4}),\s*|,(?!\d{3}|\d\d?\b| \d{4}\b)\s*|; |[，、；]| \| ")
+_IN_CURLY_QUOTES = re.compile(r"“([^“”]+)”|‘([^‘]+)’")
+_BETWEEN_STARS = re.compile(r"\*(\w[^*]*)\*")
 _LOWER_CASE_WORD = re.compile(r"[a-z\d][\w'’-]*")
 _QUOTED_LIST = re.compile(r"\[([^\[\]]+,[^\[\]]+)\]")
 # A star that is beside a word, and is neither Markdown's emphasis nor arithmetic.
@@ -30,7 +34,7 @@ def mention_suspects(spot: Spot, texts: Texts) -> Iterator[Suspect]:
         if isinstance(item.value, dict):
             yield from _operator_suspects(item, texts)
         elif isinstance(item.value, str):
-            for correction in _text_corrections(item, has_brackets=item is not spot):
+            for correction in chain(_list_corrections(item, spot), _text_corrections(item)):
                 yield EvidentSlip(_unless_mentioned(correction, item.value, texts))
 
 
@@ -57,15 +61,32 @@ def _operator_suspects(spot: Spot, texts: Texts) -> Iterator[Suspect]:
             yield from mention_suspects(spot.child(operator), texts)
 
 
-def _text_corrections(spot: Spot, has_brackets: bool) -> Iterator[Correction]:
+def _list_corrections(item: Spot, mentions: Spot) -> Iterator[Correction]:
+    """Find a mention that holds several. `mentions` is the list that it is in, or else the mention itself."""
+    if pattern_meant_by(item):
+        return
+    text = item.value.strip()
+    if item is mentions:
+        parts = _items_of(item)
+        if len(parts) > 1:
+            yield new_value(item, parts, f"without brackets, {shown(text)} is one text and not a list")
+    elif len(mentions.value) == 1 and not item.spelling.style and "、" in text:
+        yield new_value(mentions, re.split("、 ?", text), "only `,` separates the items of a list")
+
+
+def _text_corrections(spot: Spot) -> Iterator[Correction]:
     meant = pattern_meant_by(spot)
     if meant:
         pattern, problem = meant
         yield new_value(spot, {"$matches": pattern.rstrip("\n")}, problem)
         return
-    items = [] if has_brackets else _items_of(spot)
-    if len(items) > 1:
-        yield new_value(spot, items, f"without brackets, {shown(spot.value.strip())} is one text and not a list")
+    quoted = None if spot.spelling.style else _IN_CURLY_QUOTES.fullmatch(spot.value)
+    if quoted:
+        yield new_value(spot, quoted[1] or quoted[2], "curly quotes are not YAML's, so they have to be in the text too")
+    starred = _BETWEEN_STARS.fullmatch(spot.value)
+    if starred:
+        problem = f"{shown(spot.value)} is looked for with its stars, and not as a glob"
+        yield new_value(spot, starred[1], problem)._replace(is_tentative=True)
     yield from yaml_traps.text_traps(spot)
 
 
@@ -74,7 +95,7 @@ def _items_of(spot: Spot) -> list[str]:
     text = spot.value.strip()
     if spot.spelling.style == "|" and "\n" in text:
         lines = text.splitlines()
-        is_a_list = all(line.startswith("- ") for line in lines)
+        is_a_list = all(line.startswith("- ") or FEW_WORDS.fullmatch(line) for line in lines)
         return [line.removeprefix("- ") for line in lines] if is_a_list else []
     in_brackets = _QUOTED_LIST.fullmatch(text)
     items = [item.strip() for item in _SEPARATOR.split(in_brackets[1] if in_brackets else text) if item.strip()]

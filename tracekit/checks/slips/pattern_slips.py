@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from tracekit.checks.patterns import Pattern, PatternTimeout
 from tracekit.checks.slips import yaml_traps
@@ -14,22 +15,29 @@ _TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|\[:\w+:\]|[^\]\\])*\]|\((?:\?(?:<?[=!]|
 _SPECIAL = re.compile(r"[\\.^$*+?()\[\]{}|]")
 _SIGNS_OF_A_PATTERN = re.compile(
     # LaTeX's `\boxed` and `\sqrt` are no such signs.
-    r"\\[dswDSW](?![a-z]{2})|\\b(?!oxed|egin|eta|inom)|\\[.$]|"
-    r"\.[*+]|\(\?[:=!i]|\w\|\w|^\^\w|\[(?:a-z|A-Z|0-9)|\)[?+]"
+    r"\\[dswDSW](?![a-z]{2})|\\b(?!oxed|egin|eta|inom|ar\{|f\{)|\\[.$]|"
+    r"\.[*+]|\(\?[:=!i]|\w\|\w|^\^\w|\[(?:a-z|A-Z|0-9)|\)[?+]|[a-z]{3}\[[a-z]{2}\][a-z]|\[[A-Z][a-z]\][a-z]"
 )
-_BETWEEN_SLASHES = re.compile(r"/((?:\\.|[^/\\])+)/([gimsu]{0,4})", re.DOTALL)
+_BETWEEN_SLASHES = re.compile(r"/((?:\\.|[^/\\])+)/((?!us|ui)[gimsu]{0,4})", re.DOTALL)
 _PYTHON_STRING = re.compile(r"""r(["'])(.+)\1""")
 _FOLDERS = ("api", "bin", "dev", "etc", "home", "lib", "opt", "proc", "root", "src", "sys", "tmp", "usr", "var")
-_WORDS_WITH_COMMAS = re.compile(r"[a-z][\w'-]*(?:, [a-z][\w'-]*)+")
+_WORDS_WITH_COMMAS = re.compile(r"[a-z][\w'-]*(?:, ?[a-z][\w'-]*)+|[A-Z][\w'-]+(?:, ?[A-Z][\w'-]+)+")
 _GLOB = re.compile(r"[^\\.^$+?()\[\]{}|]*\*[^\\.^$+?()\[\]{}|]*")
 _SYNTAX_IN_PROSE = re.compile(r"[(+*?\[]|\d\$")
 _SYNTAX_BEYOND_PROSE = re.compile(r"[\\|^]|\(\?|\.[*+]|\)[?*+]|\][\w?*+{]")
 _BACKSLASH_IN_PROSE = re.compile(r"\\[a-z]{3,}\{|^[A-Za-z]:\\\w")  # LaTeX, or a Windows path
+FEW_WORDS = re.compile(r"[\w'’-]+(?: [\w'’-]+){0,2}")
+_PROBABILITY = re.compile(r"\bP\(\w+\|\w+\)")
+_GLOB_OF_FILES = re.compile(r"[\w./-]*[/_-]\*\.\w+")
+_DOUBLED_BACKSLASH = re.compile(r"(?<![\\:])\\\\(?:[dswDSW](?![a-z]{2})|b(?!oxed|egin|eta|inom|ar|f\b)|[.$])")
+_SPECIAL_TOKEN = re.compile(r"<\|\w+\|>")
+_LONE_LOOKAHEAD = re.compile(r"\(\?!(?:\.\*)?((?:[^()]|\([^()]*\))+)\)(?:\.\*)?")
+_ROMAN_NUMERALS_OR_NOTES = (set("ivx"), set("ivxl"), set("ivxlc"), set("ivxlcdm"), set("abcdefg"))
 _TEXT_THAT_NOBODY_MEANS = "\ue000\ue001"
 
 
 def looks_like_a_pattern(text: str) -> bool:
-    return bool(_SIGNS_OF_A_PATTERN.search(text)) and compiled(text) is not None
+    return bool(_SIGNS_OF_A_PATTERN.search(_PROBABILITY.sub("", text))) and compiled(text) is not None
 
 
 def compiled(source: str) -> Pattern | None:
@@ -53,7 +61,9 @@ def escaped(text: str) -> str:
 
 
 def glob_as_pattern(glob: str) -> str:
-    return ".*".join(map(escaped, glob.split("*")))
+    # `**/` stands for any folders, or none.
+    parts = [".*".join(map(escaped, re.split(r"\*+", part))) for part in glob.split("**/")]
+    return "(.*/)?".join(parts)
 
 
 def without_delimiters(text: str) -> str | None:
@@ -75,6 +85,10 @@ def pattern_suspects(spot: Spot, texts: Texts, *, is_for_a_value: bool = False) 
     if spot.spelling.is_block:
         # Each line of a block is most likely one alternative, or a part of one.
         one_line = re.sub(r"\s*(?<!\\)\|\s*", "|", source.rstrip("\n"))
+        lines = one_line.splitlines()
+        if len(lines) > 1 and spot.spelling.style == "|" and all(map(FEW_WORDS.fullmatch, lines)):
+            as_choices = new_value(spot, "|".join(lines), "the lines of a block are one pattern, and not a list")
+            yield EvidentSlip(as_choices._replace(is_refuted_by=partial(_is_in, one_line, texts)))
         if one_line != source and "(?x" not in source:
             yield EvidentSlip(new_value(spot, one_line, "a block keeps its line breaks, which have to match too"))
     else:
@@ -82,9 +96,7 @@ def pattern_suspects(spot: Spot, texts: Texts, *, is_for_a_value: bool = False) 
     if "(?x" in source or not (_SPECIAL.search(source) or "," in source or "/" in source or '"' in source):
         return
 
-    def matches_as_written(run: Transcript) -> bool:
-        return is_found(compiled(source), texts(run))
-
+    matches_as_written = partial(_is_in, source, texts)
     for meant, problem in _too_broad(source, is_for_a_value):
         yield EvidentSlip(new_value(spot, meant, problem))
     for meant, problem in _too_narrow(spot, is_for_a_value):
@@ -97,6 +109,10 @@ def pattern_suspects(spot: Spot, texts: Texts, *, is_for_a_value: bool = False) 
     if (is_prose or _BACKSLASH_IN_PROSE.search(source)) and not is_found(compiled(source), [source]):
         problem = f"as a pattern, {shown(source)} doesn't match that very text"
         yield SlipIfSeen(new_value(spot, escaped(source), problem), has_only_the_plain_text)
+
+
+def _is_in(source: str, texts: Texts, run: Transcript) -> bool:
+    return is_found(compiled(source), texts(run))
 
 
 def _too_broad(source: str, is_for_a_value: bool) -> Iterator[tuple[str, str]]:
@@ -113,6 +129,12 @@ def _too_broad(source: str, is_for_a_value: bool) -> Iterator[tuple[str, str]]:
             if meant and compiled(meant) and not _matches_everything(meant):
                 yield meant, f"the pattern {shown(source)} matches every text, even an empty one"
                 break
+    lookahead = _LONE_LOOKAHEAD.fullmatch(source)
+    if lookahead:
+        yield f"^(?!.*(?:{lookahead[1]}))", f"without `^`, {shown(source)} matches at the end of every text"
+    if _SPECIAL_TOKEN.search(source):
+        meant = _SPECIAL_TOKEN.sub(lambda token: escaped(token[0]), source)
+        yield meant, f"in a pattern, `|` separates alternatives, so {shown(source)} matches a lone `>`"
     if _GLOB.fullmatch(source) and source.endswith("*"):
         yield _as_a_glob(source)
     for position, token in enumerate(tokens):
@@ -144,7 +166,7 @@ def _without_empty_alternatives(tokens: list[str]) -> str:
 
 def _with_nothing_optional(tokens: list[str]) -> str:
     replacements = {"*": "+", "?": ""}
-    return "".join(replacements.get(token, token) for token in tokens)
+    return "".join(replacements.get(token, token) for token in tokens).replace("{0,", "{1,")
 
 
 def _set_as_meant(token: str) -> str | None:
@@ -152,11 +174,18 @@ def _set_as_meant(token: str) -> str | None:
     if not token.startswith("["):
         return None
     inside = token[1:-1]
-    if re.fullmatch(r"\w{2,}(?:\|\w{2,})+", inside):
+    if re.fullmatch(r"\w[\w ']+(?:\|\w[\w ']+)+", inside):
         return f"({inside})"
-    if not re.fullmatch(r"[A-Za-z]{2,}(?:[ _:]+\w+)*", inside):
+    if re.fullmatch(r"\w[\w ']+(?:, \w[\w ']+)+", inside):
+        return f"({inside.replace(', ', '|')})"
+    if not re.fullmatch(r"/?[A-Za-z]{2,}(?:[ _:]+\w+)*[!.:]?", inside):
         return None
-    letters = inside.lower()
+    letters = inside.lower().strip("/!.:")
+    # These are words, even where their letters happen to be in the alphabet's order.
+    if letters != inside.lower() or letters in ("abort", "begin", "empty", "first", "lost", "no"):
+        return escaped(token)
+    if set(letters) in _ROMAN_NUMERALS_OR_NOTES:
+        return None
     lists_both_cases = set(inside) == set(inside.swapcase())
     has_vowels_and_consonants = re.search("[aeiou]", letters) and re.search("[^aeiouy]", letters)
     is_a_word = has_vowels_and_consonants and list(letters) != sorted(letters) and not lists_both_cases
@@ -178,13 +207,20 @@ def _too_narrow(spot: Spot, is_for_a_value: bool) -> Iterator[tuple[str, str]]:
         "\\" + token if _is_stray_anchor(tokens, position) else token for position, token in enumerate(tokens)
     )
     if meant != source:
+        meant = re.sub(r"(?<=\\\$)\([a-z][\w -]*\)", lambda command: escaped(command[0]), meant)
         yield meant, f"in a pattern, `$` is the end of the text and `^` its start, so {shown(source)} can't match"
 
+    if _DOUBLED_BACKSLASH.search(source) and spot.spelling.style != '"':
+        yield source.replace("\\\\", "\\"), "outside double quotes, two backslashes match a backslash in the text"
+    if re.fullmatch(r"\w[\w ']*(?:\\\|\w[\w ']*)+", source):
+        yield source.replace("\\|", "|"), "`\\|` matches a bar in the text, and `|` separates alternatives"
     if _WORDS_WITH_COMMAS.fullmatch(source) and not spot.spelling.style:
-        yield source.replace(", ", "|"), f"{shown(source)} is one pattern, with the comma in it"
+        yield re.sub(", ?", "|", source), f"{shown(source)} is one pattern, with the comma in it"
     if re.search(r"\w \| \w", source):
         yield source.replace(" | ", "|"), "the spaces around `|` have to match too"
-    if _GLOB.fullmatch(source) and not source.endswith("*"):
+    # In `total: *5`, the star is there to repeat the space.
+    is_a_glob = _GLOB.fullmatch(source) and not source.endswith("*") and re.search(r"[^ ]\*|\w \* \w", source)
+    if is_a_glob or _GLOB_OF_FILES.fullmatch(source):
         yield _as_a_glob(source)
 
 
@@ -195,8 +231,10 @@ def _as_a_glob(source: str) -> tuple[str, str]:
 def _is_stray_anchor(tokens: list[str], position: int) -> bool:
     """Say whether a token is a `$` before a character, or a `^` after one."""
     if tokens[position] == "$":
-        following = "".join(tokens[position + 1 :])
-        return bool(re.match(r"\(?(?:\?:)?(?:[\w.]|\\d|\[(?:\d|\\d))|(?: \??|\\s[*?]?)(?:\d|\\d)", following))
+        following = "".join(tokens[position + 1 : position + 6])
+        return bool(
+            re.match(r"\(?(?:\?:)?(?:[\w.]|\{[A-Za-z_]|\\d|\[(?:\d|\\d))|(?: \??|\\s[*?]?)(?:\d|\\d)", following)
+        )
     if tokens[position] == "^" and position:
         return tokens[position - 1].isalnum() or tokens[position - 1] == r"\d"
     return False

@@ -55,10 +55,24 @@ _ANNOTATIONS = frozenset(
         "propertyOrdering",
         "readOnly",
         "title",
+        "strict",
         "writeOnly",
     ]
 )
-_KEYWORDS_BY_OTHER_NAME = {"min": "minimum", "max": "maximum", "regex": "pattern", "props": "properties"}
+_KEYWORDS_BY_OTHER_NAME = {
+    "min": "minimum",
+    "max": "maximum",
+    "regex": "pattern",
+    "matches": "pattern",
+    "props": "properties",
+    "value": "const",
+    "equals": "const",
+    "values": "enum",
+    "options": "enum",
+    "choices": "enum",
+    "allowed": "enum",
+}
+_SUFFIXES_OF_LIMITS = {"string": "Length", "array": "Items"}
 _TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean", "list": "array", "dict": "object"}
 _KEYWORDS_BY_OPERATOR = {"$matches": "pattern", "$one_of": "enum"}
 
@@ -84,11 +98,14 @@ def schema_corrections(spot: Spot) -> Iterator[Correction]:
     if isinstance(schema.get("schema"), dict) and not has_constraints:
         yield new_value(spot, schema["schema"], "the schema is inside `schema`, where it is ignored")
     for key in unknown:
-        meant = (_KEYWORDS_BY_OTHER_NAME | _KEYWORDS_BY_OPERATOR).get(key) or closest(key, _constraints())
+        meant = _keyword_meant_by(key, schema)
         if meant and meant not in schema:
             yield new_entry(spot, [key], meant, schema[key], f"{shown(key)} is not a JSON Schema keyword")
-    if unknown:
+    if unknown and "$ref" not in schema:  # a reference may point into any key
         yield from _fields_as_keywords(spot, unknown, has_constraints)
+    elif schema and not has_constraints and all(_is_a_type(value) for value in schema.values()):
+        problem = f"{shown(next(iter(schema)))} only describes a schema, so it checks nothing"
+        yield new_value(spot, _schema_of_fields(schema), problem)
 
     for key in schema:
         if key in _WITH_SCHEMAS:
@@ -101,6 +118,21 @@ def schema_corrections(spot: Spot) -> Iterator[Correction]:
             yield from yaml_traps.text_traps(spot.child(key))
         for part in parts:
             yield from schema_corrections(part)
+
+
+def _keyword_meant_by(key: str, schema: dict[str, Any]) -> str | None:
+    type_name = schema.get("type")
+    if key in ("min", "max") and isinstance(type_name, str) and type_name in _SUFFIXES_OF_LIMITS:
+        return key + _SUFFIXES_OF_LIMITS[type_name]
+    meant = _KEYWORDS_BY_OPERATOR.get(key) or _KEYWORDS_BY_OTHER_NAME.get(key) or closest(key, _constraints())
+    if meant in ("const", "enum") and key in _KEYWORDS_BY_OTHER_NAME and type_name in (None, "object"):
+        return None  # in an example, these are common names of fields
+    is_a_list_of_values = isinstance(schema[key], list) and not any(isinstance(item, dict) for item in schema[key])
+    return "enum" if meant in ("oneOf", "anyOf") and is_a_list_of_values else meant
+
+
+def _is_a_type(value: Any) -> bool:
+    return isinstance(value, str) and _TYPES.get(value, value) in _TYPES.values()
 
 
 def _fields_as_keywords(spot: Spot, unknown: list[str], has_constraints: bool) -> Iterator[Correction]:
@@ -125,6 +157,6 @@ def _schema_of_example(example: Any) -> Any:
     if isinstance(example, dict) and not is_reference(example):
         is_a_schema = bool(example) and example.keys() <= _constraints() | _ANNOTATIONS
         return example if is_a_schema else _schema_of_fields(example)
-    if isinstance(example, str) and _TYPES.get(example, example) in _TYPES.values():
+    if _is_a_type(example):
         return {"type": _TYPES.get(example, example)}
     return {"const": example}

@@ -109,6 +109,11 @@ def _name_patterns(spot: Spot) -> Iterator[Suspect]:
         pattern = item.field("$matches")
         if pattern:
             yield from pattern_suspects(pattern, _tools_called, is_for_a_value=True)
+        for operator in ("$one_of", "$not"):
+            names = item.field(operator)
+            if names:
+                yield from tool_suspects(names)
+                yield from _name_patterns(names)
 
 
 def _result_patterns(spot: Spot) -> Iterator[Suspect]:

@@ -4,19 +4,20 @@ import re
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any, NamedTuple
 
 from tracekit.checks.calls import NameFilter
 from tracekit.checks.slips import yaml_traps
-from tracekit.checks.slips.corrections import Correction, EvidentSlip, Spot, Suspect, new_value, shown
+from tracekit.checks.slips.corrections import Correction, EvidentSlip, SlipIfSeen, Spot, Suspect, new_value, shown
 from tracekit.checks.slips.names import is_near_miss, is_near_tool, split_namespace, words_of
 from tracekit.checks.slips.pattern_slips import compiled, is_found, without_delimiters
 from tracekit.checks.slips.tool_schemas import offered_schemas, offered_tools, property_names
 from tracekit.core.transcript import Call, Transcript
 
-_NAME = r"[\w.*?/:-]+"
-_LIST_OF_NAMES = re.compile(rf"{_NAME}(?:\s*[,|;]\s*{_NAME})+,?|{_NAME},")
-_NAMES_WITH_SPACES = re.compile(r"\w+_[\w*]+(?:(?: or | and |\s+-\s+|\s+)\w[\w*]*)+")
+_NAME = re.compile(r"[\w.*?/:-]+")
+_BETWEEN_NAMES = re.compile(r"""[\s,|;，、；'"“”‘’]+""")
+_LINKS = ("", "or", "and", "&", "+", "/")
 _CHOICE_IN_A_GLOB = re.compile(r"([\w*]*)[{(]([\w*]+(?:[,|][\w*]+)+)[})]([\w*]*)")
 _PATTERN_SYNTAX = re.compile(r"\.[*+]|[\\^$|(+]|^/.+/")
 _REFUSAL = re.compile(r"unknown (?:tool|function)|no such (?:tool|function)|not a valid tool|tool .*not found", re.I)
@@ -56,14 +57,29 @@ def _list_suspects(spot: Spot, is_a_call: bool) -> Iterator[Suspect]:
     for position, item in enumerate(items):
         if not isinstance(item.value, str):
             continue
-        yield from map(EvidentSlip, yaml_traps.text_traps(item._replace(spelling=item.spelling._replace(comment=""))))
-        names = _names_in(item.value.strip())
-        if names:
-            values = [other.value for other in items]
-            values[position : position + 1] = names
-            problem = f"{shown(item.value.strip())} is one name, and not a list"
-            correction = new_value(spot, {"tool": values} if is_a_call else values, problem)
-            yield EvidentSlip(correction._replace(line=item.line))
+        text = item.value.strip()
+        names = _names_in(text)
+        if not names:
+            uncommented = item._replace(spelling=item.spelling._replace(comment=""))
+            yield from map(EvidentSlip, yaml_traps.text_traps(uncommented))
+            continue
+        values = [other.value for other in items]
+        values[position : position + 1] = names
+        problem = f"{shown(text)} is one name, and not a list"
+        correction = new_value(spot, {"tool": values} if is_a_call else values, problem)._replace(line=item.line)
+        # Some frameworks give a tool a name such as `Search the web`.
+        if re.fullmatch(r"[^\W_]+(?: [^\W_]+)+", text):
+            yield SlipIfSeen(correction, partial(_has_only_the_parts, text, names))
+        else:
+            yield EvidentSlip(correction._replace(is_refuted_by=partial(_has_tool, text)))
+
+
+def _has_tool(name: str, run: Transcript) -> bool:
+    return any(call.name == name for call in run.calls) or any(tool.name == name for tool in offered_tools(run))
+
+
+def _has_only_the_parts(text: str, parts: list[str], run: Transcript) -> bool:
+    return not _has_tool(text, run) and any(_has_tool(part, run) for part in parts)
 
 
 def _names_in(text: str) -> list[str]:
@@ -71,10 +87,12 @@ def _names_in(text: str) -> list[str]:
     choice = _CHOICE_IN_A_GLOB.fullmatch(text)
     if choice:
         return [choice[1] + option + choice[3] for option in re.split("[,|]", choice[2])]
-    text = text.removeprefix("[").removesuffix("]") if "," in text else text
-    if _LIST_OF_NAMES.fullmatch(text) or _NAMES_WITH_SPACES.fullmatch(text):
-        return [name for name in re.split(r"[\s,|;]+", text) if name not in ("", "-", "or", "and")]
-    return []
+    if "," in text and text[0] + text[-1] in ("[]", "()", "{}"):
+        text = text[1:-1]
+    parts = [part.removeprefix("-") for part in _BETWEEN_NAMES.split(text)]
+    names = [part for part in parts if part not in _LINKS]
+    is_a_list = len(names) > 1 or text.endswith(",")
+    return names if is_a_list and all(map(_NAME.fullmatch, names)) else []
 
 
 class _Name(Suspect):
@@ -114,12 +132,22 @@ class _Name(Suspect):
             return other
         if _PATTERN_SYNTAX.search(name):
             return self._pattern_as_meant(other)
-        if "*" not in name:
-            return other if self._is_near(name, other) else None
-
         prefix, own = split_namespace(other)
+        if "*" not in name:
+            if self._is_near(name, other):
+                return other
+            # The name is only the start of others: a server's, or one that ends with a separator.
+            if prefix.startswith("mcp__") and prefix == f"{name}__":
+                return f"{prefix}*"
+            stem = name.removesuffix("%")
+            return f"{stem}*" if stem.endswith("_") and other.startswith(stem) else None
+
         if prefix and fnmatchcase(own, name):
             return prefix + name
+        for lead, rest in (("", other), (prefix, own)):
+            recased = _in_the_case_of(name, rest)
+            if recased:
+                return lead + recased
         # Each stretch of the other name may be what the glob's one fixed part misspells.
         fixed = name.strip("*")
         if "*" in fixed or not words_of(fixed):
@@ -157,6 +185,14 @@ class _Name(Suspect):
             problem = f"no {self.noun} is named {shown(self._name)}, but one is named {shown(other)}"
         correction = new_value(self._spot, self._meanings[other], problem)
         return correction._replace(is_refuted_by=self._is_in, name=self._name)
+
+
+def _in_the_case_of(glob: str, name: str) -> str | None:
+    """Respell a glob so that it fits a name. Returns None unless they differ by case alone."""
+    if not fnmatchcase(name.lower(), glob.lower()):
+        return None
+    match = re.fullmatch(".*".join(f"({re.escape(part)})" for part in glob.split("*")), name, re.IGNORECASE)
+    return "*".join(match.groups()) if match else None
 
 
 class _ToolName(_Name):

@@ -26,16 +26,19 @@ _OPERATORS_BY_NAME = {
     "matches": "$matches",
     "match": "$matches",
     "regex": "$matches",
+    "pattern": "$matches",
     "one_of": "$one_of",
+    "oneof": "$one_of",
     "oneOf": "$one_of",
     "any_of": "$one_of",
     "in": "$one_of",
     "contains": "$contains",
+    "includes": "$contains",
     "not": "$not",
     "fact": "$fact",
     "result": "$result",
 }
-_OPERATORS_THAT_ARE_COMMON_KEYS = ("fact", "result", "match", "in")
+_OPERATORS_THAT_ARE_COMMON_KEYS = ("fact", "result", "match", "in", "pattern", "includes")
 
 
 class Subject(NamedTuple):
@@ -167,7 +170,15 @@ def _read_operators(spot: Spot, subject: Subject, evident: list[Suspect]) -> _Ex
             meant = pattern_meant_by(operand) if type(operand.value) is str and len(spot.value) == 1 else None
             if meant:
                 parts.append(_Scalar(spot, subject, [Guess({"$matches": meant[0]}, meant[1], is_tentative=True)]))
+            elif len(spot.value) == 1 and _is_list_of_texts(operand.value):
+                choices = {"$one_of": [{"$contains": text} for text in operand.value]}
+                guess = Guess(choices, "`$contains` takes one item or text, and not a choice", is_tentative=True)
+                parts.append(_Scalar(spot, subject, [guess]))
     return _Several(spot, subject, parts) if any(parts) else None
+
+
+def _is_list_of_texts(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(item, str) for item in value)
 
 
 class _Several(_Expected):

@@ -21,7 +21,7 @@ from tracekit.checks.values import plain_scalar, written
 _UNWANTED_ESCAPES = {"\b": r"\b", "\a": r"\a", "\f": r"\f", "\v": r"\v", "\x1b": r"\e"}
 _ESCAPES_IN_A_PATH = {**_UNWANTED_ESCAPES, "\n": r"\n", "\t": r"\t", "\r": r"\r"}
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\b\a\f\v\x1b\n\t\r]\w")
-_KEY_WITH_VALUE = re.compile(r"([\w$.-]+)[:=](.+)")
+_KEY_WITH_VALUE = re.compile(r"([\w$.-]+) ?[:=] ?(.+)")
 _FIRST_GROUP = re.compile(r"[^\d,]{0,4}[1-9]\d{0,2}(?:,\d{3})*")
 _MAY_BE_A_LIST = re.compile(r"\d{3}(?:,[1-9]\d\d)+")  # such as the statuses [200,204]
 _LATER_GROUP = re.compile(r"\d{3}(?:\.\d+)?(?:\D.*)?")
@@ -67,7 +67,7 @@ def mapping_traps(spot: Spot) -> Iterator[Correction]:
         elif position and _LATER_GROUP.fullmatch(key):
             previous = keys[position - 1]
             start = written(spot.value[previous])
-            if _FIRST_GROUP.fullmatch(start):
+            if _FIRST_GROUP.fullmatch(start.rpartition(" ")[2]):
                 problem = f"the comma in `{start},{key}` ends the value"
                 yield new_entry(spot, [previous, key], previous, _number_or_text(f"{start},{key}"), problem)
 
@@ -79,7 +79,9 @@ def split_numbers(spot: Spot, texts: Texts) -> Iterator[Suspect]:
     for item in spot.items():
         if not item.spelling.touches_comma:
             items.append(item.value)
-        elif _FIRST_GROUP.fullmatch(written(items[-1])) and _LATER_GROUP.fullmatch(written(item.value)):
+        elif _FIRST_GROUP.fullmatch(written(items[-1]).rpartition(" ")[2]) and _LATER_GROUP.fullmatch(
+            written(item.value)
+        ):
             items[-1] = f"{written(items[-1])},{written(item.value)}"
             joined_positions.add(len(items) - 1)
         elif written(items[-1]).isdigit() and written(item.value).isdigit():

@@ -16,7 +16,10 @@ _INVISIBLE = "[\u00ad\u200b\u200e\u200f\u2060\ufe0f\ufeff]"
 _KEPT_FROM_NFKC = "([ª²³¹º¼-¾⁰-₟™⅐-⅟①-⓿\u2009\u202f]|，(?<=[0-9]，)(?=[0-9]))"
 _LONG_DASH_BEFORE_NUMBER = rf"[—―](?<!\w.)(?=[0-9{CURRENCY_SIGNS}])"
 _WRAP_IN_UNSPACED = rf"\n(?<=[{UNSPACED}]\n)(?=[{UNSPACED}])"
-_SPACES = re.compile(r"(?:\n>|\s){2,}|[^\S ]")
+# A quoted line that wraps begins with >, which may be indented or nested.
+SPACE_OR_WRAP = r"(?:\n(?: {0,8}>)+|\s)"
+_SPACES = re.compile(rf"{SPACE_OR_WRAP}{{2,}}|[^\S ]")
+_WIDE_SPACES = "[\u00a0\u2000-\u200a\u202f\u205f\u3000]"
 
 
 def with_plain_quotes(text: str) -> str:
@@ -57,6 +60,11 @@ def with_plain_characters(text: str) -> str:
     if text.isascii():
         return text
     return _unwrapped(in_normal_form(with_plain_dashes(with_plain_quotes(text))))
+
+
+def with_ordinary_spaces(text: str) -> str:
+    """Replace each no-break, thin or wide space with an ordinary one, and keep the lines."""
+    return text if text.isascii() else re.sub(_WIDE_SPACES, " ", text)
 
 
 def with_plain_spaces(text: str) -> str:

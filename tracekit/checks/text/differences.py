@@ -63,6 +63,10 @@ SPACES = Difference(
     rf"\\[nrt]|[^\S ]|\(\?[a-z]*m|\(\?[a-z]*-[a-z]*s|{_CODE_POINT}",
     _widen_for_spaces,
 )
+# A pattern that is about lines still says nothing about the kinds of space within them.
+_KINDS_OF_SPACE = Difference(
+    "kinds of space", characters.with_ordinary_spaces, rf"[^\S \n\t]|{_CODE_POINT}", _widen_for_spaces
+)
 _DIFFERENCES = (
     Difference("JSON escapes", unescaped, r"\\[\\nrt]", _widen_for_escapes),
     Difference("Markdown", without_emphasis, r"\\\*|`|\[[^\]]*\*[^\[]*\]", _widen_for_emphasis),
@@ -98,6 +102,8 @@ def ignored_by(source: str) -> list[Difference]:
     # Spaces are in most texts and slow to make plain, and they seldom matter to a pattern that has none.
     if SPACES in ignored and " " not in source and r"\s" not in source and source.isascii():
         ignored.remove(SPACES)
+    elif SPACES not in ignored and not re.search(_KINDS_OF_SPACE.named_by, source):
+        ignored.append(_KINDS_OF_SPACE)
     return ignored
 
 

@@ -2,7 +2,10 @@
 
 import re
 
-_TOKEN = re.compile(r"```.*?(?:```|\Z)|`[^`\n]+`|\\[*_$]|\*+|_+|\n\n", re.DOTALL)
+_TOKEN = re.compile(r"```.*?(?:```|\Z)|``[^`\n]+``|`[^`\n]+`|\\[*_$%#&]|\*+|_+|\n\n", re.DOTALL)
+# What is in such a fence is no code, and its strings or lines may have emphasis.
+_FENCE_OF_TEXT = re.compile(r"(```(?:json|markdown|md|text)\s)(.*?)(```|)", re.DOTALL)
+_BOLD_PATH = re.compile(r"\*\*/[\w.][^*\s]*(?: [^*\s]+){0,8}(?<!/)\*\*")
 _OPENING_UNDERSCORE = re.compile(r"_(?<!\w_)")
 _BOLD_LETTERS = re.compile(r"\*\*[^\W\d_]{2,}\*\*")
 _MAX_MARKS = 3
@@ -30,7 +33,7 @@ def without_emphasis(text: str) -> str:
         elif token[0] == "\\":
             token = token[1]
         elif token[0] == "`":
-            token = token if token.startswith("```") else token[1:-1]
+            token = _in_fence(token) if token.startswith("```") else token.strip("`")
         elif len(token) <= _MAX_MARKS:
             runs = open_runs[token[0]]
             if runs and _may_close(match):
@@ -39,6 +42,11 @@ def without_emphasis(text: str) -> str:
                 runs.append(len(pieces))
         pieces.append(token)
     return "".join(pieces) + text[position:]
+
+
+def _in_fence(block: str) -> str:
+    fence = _FENCE_OF_TEXT.fullmatch(block)
+    return fence[1] + without_emphasis(fence[2]) + fence[3] if fence else block
 
 
 def _close(marks: str, runs: list[int], pieces: list[str]) -> str:
@@ -64,6 +72,8 @@ def _is_ascii_word(character: str) -> bool:
 
 def _may_open(run: re.Match[str]) -> bool:
     before, after = _neighbours(run)
+    if after == "/" and before.isspace():  # `**/help**` is bold, but `**/tests/**` is a glob
+        return bool(_BOLD_PATH.match(run.string, run.start()))
     if after.isspace() or after in "/,)" or before in ")]":
         return False
     if run[0][0] == "_":
@@ -76,7 +86,8 @@ def _may_open(run: re.Match[str]) -> bool:
 
 def _may_close(run: re.Match[str]) -> bool:
     before, after = _neighbours(run)
-    if before.isspace() or before in "/([":
+    # A path in bold may end with a slash, and a glob such as `src/**` has nothing open before it.
+    if before.isspace() or before in "([" or (before == "/" and (run[0] != "**" or after == "/")):
         return False
     if run[0][0] == "_":
         return not after.isalnum() and after != "("

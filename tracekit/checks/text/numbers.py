@@ -10,18 +10,21 @@ CURRENCY_PREFIX = rf"[a-z]{{0,2}}{CURRENCY}[^\S\n]?"
 
 # Between a digit and a group of three, these characters always join the two into one number.
 _JOINER = "[,'\u2009\u202f]"
+_LATEX_JOINER = r"\{,\}|\\,"
 # A space or an underscore may also separate two numbers, as in run_42_001, so it is read both ways.
-_GROUP_SEPARATOR = f"(?:{_JOINER}|[_ ])?"
+_GROUP_SEPARATOR = f"(?:{_JOINER}|[_ ]|{_LATEX_JOINER})?"
 # After these a hyphen joins the parts of a range, a date or an id, or is half of a dash.
 _BEFORE_A_HYPHEN = re.compile(rf"(?:[0-9a-zß-ԯ%°)\]_-]|[0-9] ?{CURRENCY}|[0-9]['\"]|\+/|[ap]\.m\.)\Z")
 _HYPHEN_AT_END = re.compile(rf"-(?:{CURRENCY_PREFIX}|[a-z]{{2}}(?=\$))?\Z")
 _LOOK_BACK = 6
 
 
-def number_source(number: str) -> str:
+def number_source(number: str, *, is_money: bool = False) -> str:
     """Make the pattern for an unsigned number, in any grouping and with any trailing zeros."""
-    digits, point, decimals = number.replace(",", "").partition(".")
-    if not point:
+    digits, _, decimals = number.replace(",", "").partition(".")
+    if is_money:  # $50.00 is $50, and can't be a version
+        decimals = decimals.rstrip("0")
+    if not decimals:
         ending = r"(?:\.0+)?"
     elif decimals.endswith("0"):
         ending = rf"\.{decimals}"  # 1.10 may be a version, which 1.100 is not
@@ -42,12 +45,14 @@ def _groupings(digits: str) -> list[str]:
     return groupings
 
 
-def left_boundary(number: str) -> str:
+def left_boundary(number: str, *, has_a_unit: bool) -> str:
     """Make the pattern that keeps a number from following a digit or a decimal point."""
     boundary = r"(?<![0-9])(?<![0-9\s$(=-]\.)(?<!^\.)"
     # A comma joins digits only before a group of three; otherwise it separates the items of a list.
     if len(number.replace(",", "").partition(".")[0]) % 3 == 0:
-        boundary += f"(?<![0-9]{_JOINER})"
+        boundary += rf"(?<![0-9]{_JOINER})(?<![0-9]\{{,\}})(?<![0-9]\\,)"
+    elif has_a_unit:  # in 2,5% it is a decimal comma
+        boundary += "(?<![0-9],)"
     return boundary
 
 
@@ -55,7 +60,7 @@ def right_boundary(*, may_have_more_groups: bool) -> str:
     """Make the pattern that keeps a number from being followed by a digit or by decimals."""
     boundary = r"(?![0-9]|\.[0-9])"
     if may_have_more_groups:
-        boundary += f"(?!{_JOINER}[0-9]{{3}}(?![0-9]))"
+        boundary += f"(?!(?:{_JOINER}|{_LATEX_JOINER})[0-9]{{3}}(?![0-9]))"
     return boundary
 
 

@@ -4,6 +4,7 @@ import re
 from functools import cached_property
 
 from tracekit.checks.text import numbers
+from tracekit.checks.text.characters import SPACE_OR_WRAP, UNSPACED
 from tracekit.checks.text.numbers import CURRENCY, CURRENCY_PREFIX
 
 _TOKEN = re.compile(
@@ -17,7 +18,10 @@ _AMOUNT = re.compile(rf"(?:-?(?P<currency>{CURRENCY})?|(?P<signed_currency>{CURR
 _UNIT = re.compile(f"%|{CURRENCY}")
 _START_OF_AN_ID = re.compile(r"[a-z][-_]?\Z")
 _CURRENCY_CODE = re.compile(r"\b(?:usd|eur|gbp|jpy|cny|rmb|inr|chf|cad|aud|rs)\Z")
-_SPACE = r"(?:\n>|\s)+"  # a quoted line that wraps begins with >
+_SPACE = f"{SPACE_OR_WRAP}+"
+# Models write Chinese both with and without a space beside a number or a Latin word.
+_BETWEEN_SCRIPTS = rf"(?<=[{UNSPACED}]) ?(?=[a-z0-9])|(?<=[a-z0-9]) ?(?=[{UNSPACED}])"
+_MAYBE_A_SPACE = "\ue000"  # stands for that in a phrase's text
 _OPTIONAL_SPACE = r"[^\S\n]?"
 
 
@@ -25,8 +29,10 @@ class Phrase:
     """Some text to look for. Both it and the texts that it is given are already plain and case-folded."""
 
     def __init__(self, text: str) -> None:
+        if not text.isascii():
+            text = re.sub(_BETWEEN_SCRIPTS, _MAYBE_A_SPACE, text)
         self._text = text
-        self._is_literal = not re.search(r"[0-9\s-]", text)
+        self._is_literal = not re.search(rf"[0-9\s{_MAYBE_A_SPACE}-]", text)
         self._amount = _AMOUNT.match(text)
         # A text without this can't have the phrase, which is far quicker to find out.
         words = re.findall(r"[^\W\d_]+", text) or re.findall(r"[0-9](?![0-9])", text)
@@ -69,7 +75,11 @@ def _token_source(token: re.Match[str]) -> str:
     is_first = token.start() == 0
     is_last = token.end() == len(token.string)
     if token["number"]:
-        return _number_source(token, is_first=is_first, is_last=is_last)
+        # The sentence's own full stop or comma is no reason to find `$50.` in `$50.25`.
+        ends_the_phrase = token.string[token.end() : token.end() + 2] in ("", ".", ",")
+        return _number_source(token, is_first=is_first, is_last=ends_the_phrase)
+    if token[0] == _MAYBE_A_SPACE:
+        return _OPTIONAL_SPACE
     if token["dotted"]:  # a version or an address, of which this may be the start
         return f"(?<![0-9]){re.escape(token[0])}(?![0-9])"
     if token["dash"]:
@@ -80,8 +90,8 @@ def _token_source(token: re.Match[str]) -> str:
         before, after = token.string[token.start() - 1], token.string[token.end()]
         is_before_a_unit = before.isdigit() and _UNIT.match(after)
         return r"\s*" if is_before_a_unit else _SPACE
-    if token[0] == "-" and token.string[token.start() - 1 : token.start()].isalpha() and not is_last:
-        return r"-\n?"  # a line may wrap after a hyphen
+    if token[0] == "-" and token.string[token.start() - 1 : token.start()].isalnum() and not is_last:
+        return r"-(?:\r?\n[> ]*)?"  # a line may wrap after a hyphen
     return re.escape(token[0])
 
 
@@ -90,11 +100,13 @@ def _number_source(token: re.Match[str], *, is_first: bool, is_last: bool) -> st
     before = token.string[: token.start()]
     # The digits of an id, such as A17, are never grouped, so a comma after them ends it.
     is_id = _START_OF_AN_ID.search(before) and not _CURRENCY_CODE.search(before)
-    source = re.escape(number) if is_id else numbers.number_source(number)
+    is_money = bool(re.fullmatch(CURRENCY, before[-1:]))
+    has_a_unit = bool(_UNIT.match(token.string, token.end()))
+    source = re.escape(number) if is_id else numbers.number_source(number, is_money=is_money)
     if is_first:
-        source = numbers.left_boundary(number) + source
+        source = numbers.left_boundary(number, has_a_unit=has_a_unit) + source
     if is_last:
         source += numbers.right_boundary(may_have_more_groups=not is_id and "." not in number)
-    elif _UNIT.match(token.string, token.end()):
+    elif has_a_unit:
         source += _OPTIONAL_SPACE
     return source
