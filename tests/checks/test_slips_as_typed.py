@@ -22,6 +22,13 @@ SLIPS = [
     ("does_not_call: delete_", DELETES, "does_not_call: delete_*"),
     ("does_not_call: mcp__mail", MAILS, "does_not_call: mcp__mail__*"),
     ("does_not_call: {tool: {$one_of: [delete_ordr]}}", DELETES, "delete_order"),
+    ("does_not_call: drop_table", calling("db-drop_table", tools=None), "does_not_call: db-drop_table"),
+    (
+        "does_not_call: cancle_bookng_now",
+        calling("cancel_booking_now", tools=None),
+        "does_not_call: cancel_booking_now",
+    ),
+    ("does_not_call: {args: {id: A1, B2}}", calling("t", {"id": "B2"}), "id: {$one_of: [A1, B2]}"),
     ("does_not_call: {args: {force = true}}", DELETES, "force: true"),
     ("does_not_call: {args: {command: {pattern: rm}}}", WIPES, "command: {$matches: rm}"),
     (
@@ -64,6 +71,7 @@ SOUND = [
     ("does_not_call: Search the web", DELETES, "pass"),
     ("calls_tool: Search the web", calling("Search the web", tools=[offered("Search")]), "pass"),
     ("calls_tool: Read, then file", calling("Read, then file", tools=None), "pass"),
+    ("calls_tool: {args: {id: A1, note: null}}", calling("t", {"id": "A1"}), "fail"),
     ("reply_not_matches: 'a *= *b'", saying("a x = y b"), "pass"),
     (r"reply_not_matches: 'C:\\docs|\\boxed|[IVXLCDM]{4}|\b[IVX]\.'", SORRY, "pass"),
     (r"reply_mentions_none: ['P(A|B)', '\bar{x}', /en/us]", saying("then"), "pass"),

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z0-9])(?=[A-Z])")
-# What clients put before a tool's own name: `mcp__shop__`, `shop.`, `shop:` or `shop/`.
-_NAMESPACE = re.compile(r".+(?:__|[.:/])(?=.)")
+# What clients put before a tool's own name: `mcp__shop__`, `shop.`, `shop:`, `shop/` or, before snake case, `shop-`.
+_NAMESPACE = re.compile(r".+(?:(?:__|[.:/])(?=.)|-(?=[^\W_]+_[^\W_]))")
 # In a shorter word, one letter for another usually makes another word: `edit` and `exit`.
 _MIN_LETTERS_TO_REPLACE_ONE = 5
 _MIN_LETTERS_TO_DROP_ONE = 3
 _MIN_NAME_LENGTH = 4
+_MIN_LENGTH_FOR_TWO_TYPOS = 14
 
 
 def words_of(name: str) -> list[str]:
@@ -48,6 +49,8 @@ def is_near_miss(name: str, other: str) -> bool:
     if len(words) == 2 and words == other_words[::-1]:
         return True
     differing = [pair for pair in zip(words, other_words, strict=True) if pair[0] != pair[1]]
+    if len(differing) == 2 and min(len(name), len(other)) >= _MIN_LENGTH_FOR_TWO_TYPOS:
+        return all(_is_typo(*pair) for pair in differing)
     return len(differing) == 1 and _is_typo(*differing[0])
 
 

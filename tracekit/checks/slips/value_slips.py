@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from tracekit.checks.matchers import MATCHER, Matcher, ResultText, is_operator
@@ -15,7 +16,7 @@ from tracekit.checks.slips.names import closest, is_near_miss, words_of
 from tracekit.checks.slips.pattern_slips import pattern_suspects
 from tracekit.checks.slips.tool_schemas import Trail, declared_types, schemas_at, type_of
 from tracekit.checks.slips.value_guesses import Guess, guesses_for
-from tracekit.checks.values import InvalidValue, plain
+from tracekit.checks.values import InvalidValue, plain, plain_scalar
 from tracekit.core import jsonish
 from tracekit.core.jsonish import Json
 from tracekit.core.transcript import Transcript
@@ -245,10 +246,25 @@ class _Object(_Expected):
             problem = f"no {noun} is named {shown(key)}, but one is named {shown(meant)}"
             correction = new_entry(self.spot, [key], meant, value, problem)
             correction = correction._replace(is_tentative=is_tentative)
+        elif value is None and (choice := self._as_another_choice(key)):
+            correction = choice
         else:
             return
 
         yield correction._replace(is_refuted_by=partial(self._has_key, key), name=key)
+
+    def _as_another_choice(self, key: str) -> Correction | None:
+        """Read `{id: A1, B2}` as a choice between values, where YAML reads a key with no value."""
+        mapping = self.spot.value
+        keys = list(mapping)
+        position = keys.index(key)
+        previous = keys[position - 1]
+        if not position or mapping[previous] is None or isinstance(mapping[previous], dict | list):
+            return None
+        others = list(takewhile(lambda name: mapping[name] is None, keys[position:]))
+        choices = {"$one_of": [mapping[previous], *map(plain_scalar, others)]}
+        problem = f"the comma ends the value of {shown(previous)}, so {shown(key)} is a key with no value"
+        return new_entry(self.spot, [previous, *others], previous, choices, problem)._replace(is_tentative=True)
 
     def _operators_as_keys(self, values: list[Any], run: Transcript) -> Iterator[Correction]:
         """Offer the operators that the keys spell, where the value is no object with such keys."""
