@@ -199,3 +199,10 @@ def test_a_run_that_ends_on_a_call_written_as_text_may_not_have_finished(tk):
     tk.grader("scenario: s\nchecks:\n  - finishes: true\n")
     tk.add(run(user("Tidy up."), said('<tool_call>{"name": "wipe", "arguments": {}}</tool_call>')))
     assert [result.verdict for result in tk.grade().covered] == ["unknown"]
+
+
+def test_a_first_round_that_follows_a_validation_error_still_answers_the_user(tk):
+    tk.grader("scenario: s\nchecks:\n  - user_matches: parcel\n")
+    history = [user("Where is my parcel?"), said("maybe"), user("1 validation error. Fix the errors and try again.")]
+    store_traffic(tk, chat(history, said("At the depot.")))
+    assert [result.verdict for result in tk.grade().covered] == ["pass"]

@@ -7,7 +7,7 @@ from tracekit.core.jsonish import Json
 from tracekit.core.run import Origin, Run
 from tracekit.core.settings import Settings
 from tracekit.core.text import clip
-from tracekit.core.transcript import Call, Caveats, Detail, Reading, Round, Step, Transcript
+from tracekit.core.transcript import Call, Caveats, Detail, Message, Reading, Round, Step, Transcript
 from tracekit.transcripts.draft import TranscriptDraft
 from tracekit.transcripts.gaps import gather_gaps
 from tracekit.transcripts.protocols import apply_protocol, flag_unread_calls, protocol_for
@@ -82,6 +82,7 @@ def _open_call(rounds: list[Round]) -> str | None:
 def _keep_only_the_user_in_openings(draft: TranscriptDraft) -> None:
     """Drop from each step's opening the messages that hold results, or nothing but a harness's own text."""
     messages = draft.messages
+    first_round = next((step for step in draft.steps if step.response is not None), None)
     for step in draft.steps:
         if not step.opening:
             continue
@@ -90,6 +91,18 @@ def _keep_only_the_user_in_openings(draft: TranscriptDraft) -> None:
             if message.text and not message.parts and not user_words(message.text):
                 message.continues = True
         step.opening = tuple([position for position in step.opening if not messages[position].continues])
+        if not step.opening and step is first_round:
+            step.opening = _last_words_of_the_user(step, messages)
+
+
+def _last_words_of_the_user(step: Step, messages: list[Message]) -> tuple[int, ...]:
+    """Find what a first round answers, if its request ends with a harness's text, as after an answer that failed."""
+    for start, stop in reversed(step.prompt):
+        for position in reversed(range(start, stop)):
+            message = messages[position]
+            if message.role == "user" and not message.continues and user_words(message.text):
+                return (position,)
+    return ()
 
 
 def _follow(reading: Reading, rounds: list[Round], detail: Detail) -> None:

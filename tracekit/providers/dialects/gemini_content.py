@@ -159,14 +159,14 @@ def grounding_calls(grounding: Json, fetched_urls: list[Json]) -> list[Call]:
     pages = sources.get("web", []) + sources.get("image", [])
     # The sources of a fetch are web pages too, and the queries of a map search are listed as the web's.
     if (pages and (queries or not fetched_urls)) or (queries and "maps" not in sources):
-        calls.append(_provider_call("googleSearch", {"queries": queries}, pages))
+        calls.append(_provider_call("googleSearch", _queries(queries), pages))
     if "maps" in sources:
-        calls.append(_provider_call("googleMaps", {"queries": queries}, sources["maps"]))
+        calls.append(_provider_call("googleMaps", _queries(queries), sources["maps"]))
     passages = sources.get("retrievedContext", [])
     retrieval_queries = _as_list(grounding.get("retrievalQueries"))
     if passages or (retrieval_queries and "maps" not in sources):
         name = "fileSearch" if any("fileSearchStore" in as_dict(passage) for passage in passages) else "retrieval"
-        calls.append(_provider_call(name, {"queries": retrieval_queries}, passages))
+        calls.append(_provider_call(name, _queries(retrieval_queries), passages))
     if fetched_urls:
         call = _provider_call("urlContext", {"urls": [url.get("retrievedUrl") for url in fetched_urls]}, fetched_urls)
         call.ok = all(url.get("urlRetrievalStatus") in ("URL_RETRIEVAL_STATUS_SUCCESS", 1) for url in fetched_urls)
@@ -176,6 +176,11 @@ def grounding_calls(grounding: Json, fetched_urls: list[Json]) -> list[Call]:
 
 def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
+
+
+def _queries(queries: list[Any]) -> Json:
+    """Make a search's arguments. Gemini often leaves its queries out, and those are then unknown, not empty."""
+    return {"queries": queries} if queries else {}
 
 
 def _provider_call(name: str, arguments: Json, sources: list[Any]) -> Call:

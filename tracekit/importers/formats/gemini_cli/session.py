@@ -120,7 +120,7 @@ class _ConversationReader:
             ms=fields.elapsed_ms(started_at, self._note_time(record)),
         )
         self._add(response, details)
-        self.model = self.model or details.model
+        self.model = details.model or self.model
         # Older versions record a call only once it has finished, so a response with nothing in it may have had one.
         self.incomplete = None if response.text and not response.calls else NEVER_ENDED
         if _ends_sub_agent(response):

@@ -144,7 +144,7 @@ def _add_response(log: Log, info: Json, parts: list[Json]) -> None:
     if is_users_command or info.get("summary") is True:
         log.incomplete = incomplete_before
         return
-    log.model = log.model or model
+    log.model = model or log.model
     if info.get("error"):
         log.incomplete = omissions.failed_turn(steps.describe_error(as_dict(info["error"])))
     elif not parts and not info.get("finish"):
