@@ -69,6 +69,13 @@ def changed_since(commit: str, repository: Path) -> list[str]:
     return _names(tracked) + _names(untracked)
 
 
+def renamed_since(commit: str, repository: Path) -> list[tuple[str, str]]:
+    """List the old and the new name of each tracked file that has been renamed since a commit."""
+    arguments = ["diff-index", "-z", "--name-status", "--find-renames", "--diff-filter=R", commit, "--"]
+    fields = _names(_git(repository, arguments))  # a status and two names for each
+    return list(zip(fields[1::3], fields[2::3], strict=True))
+
+
 def tracks(folder: Path, suffix: str, repository: Path) -> bool:
     """Say whether git tracks a file with this suffix, at any depth in a folder."""
     names = _names(_git(repository, ["--literal-pathspecs", "ls-files", "-z", "--", str(folder)]))

@@ -81,6 +81,12 @@ def _against_baseline(grading: "Grading") -> Iterator[Objection]:
         yield Objection("broken-pin", "fail", message)
     for problem in contrast.problems:
         yield Objection("baseline", "unknown", f"{contrast.name} can't be evaluated in full: {problem}")
+    if contrast.overtaken:
+        message = (
+            f"{some_of(contrast.overtaken)} was recorded here and fails more than {contrast.name} does, but a later "
+            f"recording from {contrast.name} keeps it out of the totals; record again, or delete it"
+        )
+        yield Objection("overtaken", "unknown", message)
     dropped = contrast.dropped_scenarios
     if dropped and grading.require_all:
         message = f"--require-all: graded at {contrast.name}, and not here: {some_of(dropped)}"

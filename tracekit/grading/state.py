@@ -22,6 +22,11 @@ class Verdicts(Struct, frozen=True, eq=False, array_like=True):
     checks: list[CheckOutline]
     check_verdicts: list[Verdict]
 
+    @property
+    def breaks_contract(self) -> bool:
+        outcomes = zip(self.checks, self.check_verdicts, strict=True)
+        return any(verdict == "fail" and check.contract and not check.known_gap for check, verdict in outcomes)
+
 
 class CurrentRun(Struct, frozen=True, array_like=True, gc=False):
     """A run that the totals cover."""
@@ -51,6 +56,9 @@ class State(Struct):
     rate_gate: RateGate | None
     problems: list[str]  # what kept it from being evaluated in full
     has_own_runs: bool = True  # False if it has no store, and was given today's
+    unseen: set[str] = set()  # the ids of today's runs that it doesn't have
+    # The latest runs of the models that a recording of another model has superseded.
+    of_other_models: list[CurrentRun] = []
 
     def verdicts_of(self, run_id: str) -> Verdicts | None:
         position = self.positions.get(run_id)
@@ -67,12 +75,10 @@ class State(Struct):
 
 
 def state_of(grading: Grading) -> State:
-    counted = grading.counted_failures
-    runs = [result.run for result in grading.graded]
     state = State(
         distinct=[],
         positions={},
-        current=[CurrentRun(run.id, run.scenario, run.model, counts=run.id in counted) for run in runs],
+        current=current_runs(grading),
         rules=rules_of(grading.graders.all),
         pins={run_id: pin.verdict for run_id, pin in grading.pins.items()},
         rate_gate=grading.rate_gate,
@@ -80,6 +86,12 @@ def state_of(grading: Grading) -> State:
     )
     state.add(verdicts_of(grading))
     return state
+
+
+def current_runs(grading: Grading) -> list[CurrentRun]:
+    counted = grading.counted_failures
+    runs = [result.run for result in grading.graded]
+    return [CurrentRun(run.id, run.scenario, run.model, counts=run.id in counted) for run in runs]
 
 
 def verdicts_of(grading: Grading) -> dict[str, Verdicts]:

@@ -27,7 +27,7 @@ from tracekit.grading.rates import read_rate
 from tracekit.grading.results import RunResult
 from tracekit.grading.stimulus import stale_runs
 from tracekit.index.catalog import Catalog
-from tracekit.project.current import latest_is_older, missing_from_newest, older_ids, recording_notices
+from tracekit.project.current import latest_is_older, missing_from_newest, newest, older_ids, recording_notices
 from tracekit.project.loading import GraderLoader
 from tracekit.project.selection import EVERYTHING, Selection, recording_named
 from tracekit.store.layout import LATEST, Store
@@ -253,6 +253,7 @@ class Project:
             self.remember_graders(evaluator)
         if pins is None:
             pins = {} if selection.names_runs else read_pins(self.graders_path)
+        rate_is_floor = min_pass_rate is not None
         if min_pass_rate is None:
             min_pass_rate = self._min_pass_rate_in_settings()
 
@@ -273,7 +274,10 @@ class Project:
             unfiltered = replace(unfiltered, recording=recording_named(selection.recording, self.catalog))
         runs = [result.run for result in whole.selected]
         baseline = evaluate_baseline(self, evaluator.against, unfiltered, runs, self._named_judge)
-        return against(evaluator.against, grading, whole, baseline)
+        newest_unseen = {run.id for run in newest([run for run in runs if run.id in baseline.unseen])}
+        return against(
+            evaluator.against, grading, whole, baseline, newest_unseen=newest_unseen, rate_is_floor=rate_is_floor
+        )
 
     def _min_pass_rate_in_settings(self) -> float | None:
         written = self.settings.min_pass_rate

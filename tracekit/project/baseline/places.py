@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from tracekit.core import git
 from tracekit.core.errors import TracekitError
 from tracekit.core.settings import FILE_NAME, Settings
-from tracekit.grading.sources import is_grader_file
+from tracekit.grading.sources import is_grader_file, read_sources
 from tracekit.index.cache import BASELINE_FOLDER
 from tracekit.project.baseline.checkout import Checkout
 from tracekit.project.baseline.request import Place
@@ -37,7 +37,7 @@ def baseline_place(project: "Project", against: str) -> Iterator[Place]:
     else:
         raise TracekitError(
             f"--against {against!r} is neither a git ref nor a path. In a shallow clone, fetch it first, "
-            f"as in `git fetch origin main`, and then give origin/main."
+            f"as in `git fetch origin main:refs/remotes/origin/main`, and then give origin/main."
         )
 
 
@@ -53,6 +53,10 @@ def _repository(project: "Project") -> Path | None:
 def _at_path(project: "Project", path: Path) -> Place:
     is_project = (path / FILE_NAME).is_file() or (path / Settings().graders).is_dir()
     if not is_project:
+        # A folder of that name may be there by chance, where the branch that was meant is not.
+        is_graders = is_grader_file(path.name) if path.is_file() else any(map(is_grader_file, read_sources(path).files))
+        if not is_graders:
+            raise TracekitError(f"--against {str(path)!r} is no git ref, and that path holds no project and no graders")
         return Place(folder=os.getcwd(), store=project.named_store, graders=str(path))
     root = path.resolve()
     todays_root = project.root.resolve()
@@ -78,6 +82,9 @@ def _at_commit(project: "Project", checkout: Checkout, commit: str) -> Place:
     checkout.lend([path.relative_to(repository).as_posix() for path in loans])
 
     folder = _moved(Path.cwd(), repository, checkout.root)
+    former_root = _former_root(project, checkout, commit)
+    if former_root:
+        folder = _moved(Path.cwd(), project.root.resolve(), former_root)
     folder.mkdir(parents=True, exist_ok=True)
 
     def named(path: str | None) -> str | None:
@@ -98,6 +105,23 @@ def _at_commit(project: "Project", checkout: Checkout, commit: str) -> Place:
         may_borrow_runs=not (store.is_relative_to(repository) and git.tracks(store, SUFFIX, repository)),
         missing_files=list(map(str, missing)),
     )
+
+
+def _former_root(project: "Project", checkout: Checkout, commit: str) -> Path | None:
+    """Find the project's folder in the baseline's tree, if it has been moved within the repository since."""
+    root = project.root.resolve()
+    graders = project.graders_path.resolve()
+    if project.named_graders or not Path.cwd().resolve().is_relative_to(root) or not graders.is_relative_to(root):
+        return None
+    if _moved(graders, checkout.repository, checkout.root).exists():
+        return None
+    for old_name, new_name in git.renamed_since(commit, checkout.repository):
+        new = checkout.repository / new_name
+        if new.is_relative_to(graders):
+            within_project = f"/{new.relative_to(root).as_posix()}"
+            if f"/{old_name}".endswith(within_project):
+                return checkout.root / f"/{old_name}".removesuffix(within_project).lstrip("/")
+    return None
 
 
 def _may_be_lent(path: Path, store: Path, graders: Path) -> bool:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from tracekit.core.errors import TracekitError
 from tracekit.grading.cache import ResultCache
 from tracekit.grading.grading import Grading
-from tracekit.grading.state import State, state_of, verdicts_of
+from tracekit.grading.state import State, current_runs, state_of, verdicts_of
 from tracekit.index.cache import Cache, shard_of_entry
 from tracekit.project.baseline.isolation import isolate
 from tracekit.project.baseline.request import Answer, Place, Request
@@ -37,6 +37,7 @@ def main(request_file: str, answer_file: str) -> None:
 def _grade(request: Request) -> State:
     place = request.place
     own = Project(place.store, place.graders, warn=lambda _: None)
+    own = _with_own_store(own, place)
     _require_files(own, place)
     todays = own.with_store(request.todays_store)
     if place.root and not own.graders_path.resolve().is_relative_to(place.root):
@@ -54,12 +55,17 @@ def _grade(request: Request) -> State:
         selection = replace(selection, recording=None)
     with project.on_cluster(request.cluster) if request.cluster else nullcontext():
         evaluator = project.evaluator(judge=request.judge)
-        state = state_of(project.grade(selection, evaluator, afresh=True, remember=False))
+        grading = project.grade(selection, evaluator, afresh=True, remember=False)
+        state = state_of(grading)
+        if grading.older and len({result.run.model for result in grading.selected}) > 1:
+            per_model = project.grade(replace(selection, per_model=True), evaluator, remember=False)
+            state.of_other_models = [run for run in current_runs(per_model) if run.id in grading.older]
     # Other graders are expected to grade the same runs, and that needs no notice.
     state.has_own_runs = has_own_runs or place.root is None
     state.problems = [_without_root(problem, place) for problem in state.problems]
 
     new_ids = [run_id for run_id in request.todays_runs if run_id not in state.positions]
+    state.unseen = set(new_ids)
     if new_ids:
         catalog = todays.catalog
         # The judge's answers on the new runs are in today's store, so the graders are loaded again.
@@ -67,6 +73,16 @@ def _grade(request: Request) -> State:
         results = result_cache.results([catalog.run(run_id) for run_id in new_ids if run_id in catalog.places])
         state.add(verdicts_of(Grading(selected=results, covered=results, result_cache=result_cache)))
     return state
+
+
+def _with_own_store(project: Project, place: Place) -> Project:
+    """Give the baseline its version of a store that an absolute path or a link puts in today's tree."""
+    if place.root is None or place.todays_root is None or "://" in str(project.store):
+        return project
+    store = project.store.root.resolve()
+    if store.is_relative_to(place.root) or not store.is_relative_to(place.todays_root):
+        return project
+    return project.with_store(str(place.root / store.relative_to(place.todays_root)))
 
 
 def _require_files(project: Project, place: Place) -> None:

@@ -86,12 +86,18 @@ def _run_cases(grading: Grading, results: list[RunResult]) -> dict[str, Element]
     distinct = {result.run.id: result for result in results}.values()
     cases = {}
     for title, namesakes in grouped(distinct, lambda result: _xml_text(result.run.title)).items():
+        in_recording = Counter(result.run.recording for result in namesakes)
+        of_model = Counter((result.run.recording, result.run.model) for result in namesakes)
         for result in namesakes:
+            run = result.run
             name = title
             # CI tools merge cases of one name, and trials are numbered afresh in each recording.
             if len(namesakes) > 1:
-                name += _xml_text(f" in {result.run.recording}")
-            cases[result.run.id] = _run_case(name, result, grading)
+                name += _xml_text(f" in {run.recording}")
+            if in_recording[run.recording] > 1:
+                is_told_by_model = run.model and of_model[run.recording, run.model] == 1
+                name += _xml_text(f" for {run.model}") if is_told_by_model else f" ({run.short_id})"
+            cases[run.id] = _run_case(name, result, grading)
     return cases
 
 
