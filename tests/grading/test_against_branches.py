@@ -112,10 +112,12 @@ def test_junit_gives_each_models_trial_a_name_of_its_own(tk):
     assert [case.get("name") for case in cases] == ["s #1 in both for a", "s #1 in both for b"]
 
 
-def test_an_import_of_nothing_but_repeats_is_a_recording_like_any_other(tk):
-    tk.add(*trials("s", "fffff"), name="first")
-    tk.add(*trials("s", "ppppp"), name="second")
-    tk.add(*trials("s", "fffff"), name="third")
+def test_the_heading_does_not_call_an_unknown_recording_no_worse(tk):
+    tk.add(*trials("s", "p"))
     tk.grader(GRADER)
-    assert tracekit.grade(recording="latest").exit_status == 1
-    assert "from second to third" in tk("compare", "second", "third", status=1).stdout
+    commit(tk)
+    tk.add(*trials("s", "u"), name="branch")
+    assert (
+        "worse in none of 1 newly recorded scenario, and unknown in 1"
+        in tk("grade", "--against", "main", status=3).stdout
+    )

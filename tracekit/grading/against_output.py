@@ -18,7 +18,11 @@ def print_agent_changes(screen: Screen, grading: Grading) -> None:
     moved = [change for change in changes if change.has_moved]
     worse = sum(change.is_regression for change in changes)
     recorded = plural(len(changes), "newly recorded scenario")
-    screen.section((f"The agent against {contrast.name}: worse in {worse or 'none'} of {recorded}", "bold"))
+    title = f"The agent against {contrast.name}: worse in {worse or 'none'} of {recorded}"
+    undecided_runs = [result.run for result in grading.covered if result.ci_verdict in ("unknown", "error")]
+    undecided = {(run.scenario, run.model) for run in undecided_runs}
+    in_doubt = sum((change.scenario, change.model) in undecided for change in changes if not change.is_regression)
+    screen.section((f"{title}, and unknown in {in_doubt:,}" if in_doubt else title, "bold"))
 
     has_several_models = len({change.model for change in changes}) > 1
     rows: list[list[Span]] = []
