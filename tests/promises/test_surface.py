@@ -58,8 +58,9 @@ def json_keys(value, path):
 def outputs(tk):
     """Of a store in which every list that a command prints has something in it."""
     tk.copy_shipped()
+    for folder in ("graders", "traces"):
+        shutil.copytree(tk.path / folder, tk.path / "earlier" / folder)
     shutil.copytree(ROOT / "examples/recall-traces/recall", tk.path / "traces/recall")
-    shutil.copytree(tk.path / "graders", tk.path / "earlier")
     shutil.copy(ROOT / "examples/recall.yaml", tk.path / "graders")
     tk.grader("{scenario: '*', pass_if: 2/3, checks: [max_seconds: 1, does_not_call: stock_levle]}")
     first = tk.project.catalog.runs[0].id
