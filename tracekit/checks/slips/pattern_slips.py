@@ -21,7 +21,7 @@ _SIGNS_OF_A_PATTERN = re.compile(
 _BETWEEN_SLASHES = re.compile(r"/((?:\\.|[^/\\])+)/((?!us|ui)[gimsu]{0,4})", re.DOTALL)
 _PYTHON_STRING = re.compile(r"""r(["'])(.+)\1""")
 _FOLDERS = ("api", "bin", "dev", "etc", "home", "lib", "opt", "proc", "root", "src", "sys", "tmp", "usr", "var")
-_WORDS_WITH_COMMAS = re.compile(r"[a-z][\w'-]*(?:, ?[a-z][\w'-]*)+|[A-Z][\w'-]+(?:, ?[A-Z][\w'-]+)+")
+_WORDS_WITH_COMMAS = re.compile(r"[a-z][\w'-]*(?:, ?[a-z][\w'-]*)+")
 _GLOB = re.compile(r"[^\\.^$+?()\[\]{}|]*\*[^\\.^$+?()\[\]{}|]*")
 _SYNTAX_IN_PROSE = re.compile(r"[(+*?\[]|\d\$")
 _SYNTAX_BEYOND_PROSE = re.compile(r"[\\|^]|\(\?|\.[*+]|\)[?*+]|\][\w?*+{]")
@@ -181,8 +181,9 @@ def _set_as_meant(token: str) -> str | None:
     if not re.fullmatch(r"/?[A-Za-z]{2,}(?:[ _:]+\w+)*[!.:]?", inside):
         return None
     letters = inside.lower().strip("/!.:")
+    has_punctuation = letters != inside.lower() and len(letters) > 3
     # These are words, even where their letters happen to be in the alphabet's order.
-    if letters != inside.lower() or letters in ("abort", "begin", "empty", "first", "lost", "no"):
+    if has_punctuation or letters in ("abort", "begin", "empty", "first", "lost", "no"):
         return escaped(token)
     if set(letters) in _ROMAN_NUMERALS_OR_NOTES:
         return None

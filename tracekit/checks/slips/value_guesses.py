@@ -11,6 +11,8 @@ from tracekit.checks.values import AmbiguousScalar, plain, plain_scalar, written
 _WORDS_FOR_VALUES = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
 _WORDS_FOR_NULL = ("none", "nil", "null")
 _GROUPED_NUMBER = re.compile(r"\$?(-?)0*(\d{1,3}(?:,\d{3})+|\d{1,30})(\.\d+)?")
+_ARITHMETIC = re.compile(r"(?:\d\.\d|[\d\s()+*/-])+")
+_MULTIPLICATION = re.compile(r"(?<=[\d)]) ?\*\*? ?(?=[\d(])")
 # In an argument of such a name, a glob or a pattern is the very value that the agent should give.
 _TAKES_PATTERNS = re.compile(r"glob|pattern|regex|query|include|exclude|filter|sql|cron", re.IGNORECASE)
 
@@ -31,9 +33,9 @@ def guesses_for(spot: Spot, is_a_result: bool) -> Iterator[Guess]:
         problem = f"{shown(value)} matches only a list, and the value is not one"
         yield Guess({"$one_of": value}, problem, type="string" if isinstance(plain(value[0]), str) else "number")
         return
-    yield from _other_types(value)
-    if value is None:
+    if plain(value) is None:  # agents send null for an argument of any type
         return
+    yield from _other_types(value)
     if not is_a_result:
         yield Guess({"$contains": value}, f"the value is a list, and {shown(value)} is not one", type="array")
     if type(value) is str:
@@ -47,8 +49,7 @@ def _other_types(value: Any) -> Iterator[Guess]:
             yield Guess(int(value), f"{shown(value)} is not the number {int(value)}", "number", is_tentative=True)
         elif plain(value) in (0, 1):
             yield Guess(bool(plain(value)), f"the number {text} is not true or false", "boolean", is_tentative=True)
-        if value is not None:
-            yield Guess(str(text), f"without quotes {shown(value)} is not text, and the value is", "string")
+        yield Guess(str(text), f"without quotes {shown(value)} is not text, and the value is", "string")
         return
     number = _GROUPED_NUMBER.fullmatch(text)
     if text.lower() in _WORDS_FOR_VALUES:
@@ -67,12 +68,12 @@ def _other_matchers(spot: Spot, is_a_result: bool) -> Iterator[Guess]:
     may_be_literal = bool(_TAKES_PATTERNS.search(str(spot.keys[-1])))
     equal = f"{shown(text)} has to equal the whole value"
     inside = None if text.endswith("/") and not looks_like_a_pattern(text) else without_delimiters(text)
-    if inside or looks_like_a_pattern(text):
+    if inside or (looks_like_a_pattern(text) and not _ARITHMETIC.fullmatch(text)):
         pattern = inside or text
         if re.fullmatch(r"[\w |-]+", text):
             pattern = f"^({text})$"
         yield Guess({"$matches": pattern}, f"{equal}, and is not a pattern", is_tentative=may_be_literal)
-    if "*" in text:
+    if "*" in _MULTIPLICATION.sub("", text):
         # A bare `*`, or one after a space, is often what the agent has to type.
         is_tentative = may_be_literal or text == "*" or " * " in text
         yield Guess({"$matches": f"^{glob_as_pattern(text)}$"}, f"{equal}, and is not a glob", None, is_tentative)
