@@ -118,3 +118,19 @@ def test_a_trial_that_came_again_votes_with_the_rest_of_its_new_recording(tk):
     tk.add(bad(trial=1), *[good(words="yes please!", trial=trial) for trial in (2, 3)], name="second")
     for selection, recording in (({}, "second"), ({"recording": "first"}, "first"), ({"verdict": "fail"}, "second")):
         assert [(gate.recording, gate.verdict) for gate in tk.grade(**selection).gates] == [(recording, "pass")]
+
+
+@pytest.mark.parametrize("later", ["a", "misnamed"])
+def test_require_all_refuses_passes_that_the_newest_recording_lacks(tk, later):
+    tk.grader(GRADER.replace("'*'", "[a, b]"))
+    tk.add(good("a"), good("b"), name="first")
+    tk.add(good(later, "yes please!"), name="second")
+    assert tk("grade", "--require-all", status=3).stdout.count("lacks") == 1
+
+
+def test_a_python_check_that_changes_its_folder_moves_nothing_else(tk):
+    tk.write("graders/checks.py", "import os\ndef wanders(run):\n    os.chdir('/')\n    return True\n")
+    tk.grader("scenario: s\nchecks:\n  - python: checks.py:wanders\n")
+    tk.add(good())
+    tk("grade", "-o", "result.json", status=0)
+    assert (tk.path / "result.json").exists()

@@ -38,6 +38,7 @@ class ImportScope:
         """Run the user's code in this block. What it prints goes to stderr, so that it can't spoil the output."""
         with _lock:
             outer_path = list(sys.path)
+            outer_folder = os.getcwd()
             outer_stdout = sys.stdout
             dont_write_bytecode = sys.dont_write_bytecode
             was_listening = INPUT_FILES.is_listening
@@ -55,6 +56,7 @@ class ImportScope:
                 INPUT_FILES.is_listening = was_listening
                 sys.dont_write_bytecode = dont_write_bytecode
                 sys.stdout = outer_stdout
+                os.chdir(outer_folder)
                 if len(sys.modules) > module_count:
                     self._note_imports(len(sys.modules) - module_count)
                 if sys.path != entered_path:

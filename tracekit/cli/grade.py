@@ -62,7 +62,8 @@ def grade(
         with project.on_cluster(cluster) if cluster else nullcontext():
             evaluator = project.evaluator(flips=True, against=against, judge=judge)
             grading = project.grade(selection, evaluator, afresh=True, min_pass_rate=rate, require_all=require_all)
-            grading = grading.with_notices(slip_warnings(grading))
+            # With a cluster, no run is read on this machine, so only the slips that show in the graders are warned of.
+            grading = grading.with_notices(slip_warnings(grading.subset([]) if cluster else grading))
             out.write(grading, grading=grading)
             return grading.exit_status
 

@@ -78,14 +78,15 @@ def _newest_recording(runs: list[Run]) -> str | None:
 def missing_from_newest(covered: list[RunResult]) -> list[str]:
     """Return the scenarios that the totals have, and that the newest recording among them lacks."""
     runs = [result.run for result in covered if result.verdict]
-    recording = _newest_recording(runs)
+    # One that no grader matches counts too, since its scenarios may be misnamed.
+    recording = _newest_recording([result.run for result in covered])
     if recording is None:
         return []
     present = {run.scenario for run in runs if run.is_in(recording)}
     return sorted({run.scenario for run in runs} - present - {UNLABELLED})
 
 
-def recording_notices(selected: list[RunResult], older: Set[str]) -> list[str]:
+def recording_notices(selected: list[RunResult], older: Set[str], *, requires_all: bool) -> list[str]:
     """Say where newer runs make the totals look better than like-for-like runs would. `selected` is in store order."""
     if not older:
         return []
@@ -93,7 +94,7 @@ def recording_notices(selected: list[RunResult], older: Set[str]) -> list[str]:
     superseded = [result for result in selected if result.run.id in older]
     notices = (
         _hidden_failures(current, superseded),
-        _borrowed_passes(current, superseded),
+        None if requires_all else _borrowed_passes(current, superseded),
         latest_is_older([result.run for result in selected], older),
     )
     return [notice for notice in notices if notice]
@@ -139,7 +140,7 @@ def _borrowed_passes(current: list[RunResult], superseded: list[RunResult]) -> s
     ]
     if not borrowed:
         return None
-    recording = _newest_recording([result.run for result in current if result.verdict])
+    recording = _newest_recording([result.run for result in current])
     scenarios = list(dict.fromkeys(map(_scenario_of, borrowed)))
     return (
         f"the newest recording, {recording}, lacks {_some_of(scenarios)}, so the totals count "

@@ -319,14 +319,16 @@ class Project:
             min_pass_rate=min_pass_rate,
             require_all=require_all,
             missing_from_newest=missing_from_newest(covered) if require_all else (),
-            read_notices=cache(lambda: self._notices(selection, selected, older)),
+            read_notices=cache(lambda: self._notices(selection, selected, older, require_all)),
         )
 
-    def _notices(self, selection: Selection, selected: list[RunResult], older: set[str]) -> list[str]:
+    def _notices(
+        self, selection: Selection, selected: list[RunResult], older: set[str], require_all: bool
+    ) -> list[str]:
         if selection.recording == LATEST and selected:
             notice = latest_is_older(self.catalog.runs, older_ids(self.catalog.runs))
             return [notice] if notice else []
-        return [] if selection.needs_grading else recording_notices(selected, older)
+        return [] if selection.needs_grading else recording_notices(selected, older, requires_all=require_all)
 
     def database(self, evaluator: Evaluator | None = None) -> "Database":
         """Connect to the SQL views, whose verdicts are those of `evaluator`, or else of today's graders."""
