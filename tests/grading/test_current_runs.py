@@ -47,6 +47,11 @@ def test_a_named_import_counts_although_nothing_in_it_is_new(tk):
     assert tk.json("compare", "second", "third")["overall"]["difference"] == -1
 
 
+def test_a_night_that_recorded_nothing_is_no_all_clear(tk):
+    tk.add(good(), name="baseline")
+    assert tk.json("compare", "baseline", "latest", status=3)["doubts"] == ["nothing has been recorded since baseline"]
+
+
 def test_an_old_log_that_is_imported_last_is_latest_and_not_current(tk):
     for name, began in (("new", 1.8e9), ("old", 1.7e9)):
         store_traffic(tk, chat([user("Well?")], said(name), started_at=began), recording=name)

@@ -41,6 +41,7 @@ class Comparison:
     checks: list[CheckMove]
     contracts: list[BrokenContract]
     require_all: bool
+    has_nothing_new: bool  # B was asked for as `latest`, and is A itself
     modes: dict[str, tuple[int, int]]  # the number of runs with each failure mode, commonest first
     per_run: dict[str, tuple[float | None, float | None]]  # the mean of each of `_PER_RUN_FIELDS`
 
@@ -61,6 +62,8 @@ class Comparison:
     def doubts(self) -> list[str]:
         """The reasons why finding no regression wouldn't show that there is none."""
         doubts = []
+        if self.has_nothing_new:
+            doubts.append(f"nothing has been recorded since {self.name_a}")
         if not self.pairing.strata:
             doubts.append("no runs could be paired")
         elif self.pairing.is_ambiguous:
@@ -117,6 +120,7 @@ def make_comparison(
         checks=moved_checks(strata),
         contracts=broken_contracts(strata, all_of_a, all_of_b),
         require_all=require_all,
+        has_nothing_new=candidate == LATEST and name_a == name_b,
         modes=_failure_modes(a, b),
         per_run={field: _means_per_run(field, strata) for field in _PER_RUN_FIELDS},
     )
