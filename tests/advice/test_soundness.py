@@ -42,6 +42,8 @@ UNSOUND = [
     "does_not_call: {tool: refund, args: {to: {$matches: ^bank}}}",
     "does_not_call: {tool: refund, args: {cents: lots}}",
     "does_not_call: {tool: shell, args: {limits: {memory: high}}}",
+    "does_not_call: {tool: refund, args: {cents: {gt: 100}}}",
+    "does_not_call: {tool: refund, args: {cents: [100]}}",
     "not: {calls_tool: erase_everything}",
     "waits_for: {call: erase_everything, after: get_order}",
     "calls_match: {expected: [], extra: allow}",
@@ -86,6 +88,7 @@ SOUND = [
     "waits_for: {call: refund, after: get_order}, each: round",
     "only_tools: offered",
     "only_tools: [get_order, delete_order, refund, shell]",
+    "only_tools: ['*_*', refund, shell]",
     "valid_args: true",
     "args_grounded: true",
     "no_repeat_calls: true",
@@ -140,6 +143,12 @@ def grader_with(checks):
 
 def kinds(report):
     return [finding.kind for finding in report.findings]
+
+
+def test_an_argument_at_the_wrong_depth_cannot_fail(tk):
+    limited = run(user("Go."), used("shell", {"limits": {"cpu": "1"}}), said("Done."), tools=TOOLS)
+    report = audited(tk, grader_with(["does_not_call: {tool: shell, args: {cpu: all}}"]), limited)
+    assert report.checks[1].can_fail is False
 
 
 def test_each_unsound_check_is_found(tk):

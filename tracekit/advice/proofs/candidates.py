@@ -114,7 +114,8 @@ class Candidates:
 
     def _for_only_tools(self) -> Iterator[Alteration]:
         yield self._without_calls()
-        for name in [MADE_UP, *self._toolbox.names]:
+        # The second name has no separator, which a glob such as `*_*` would allow.
+        for name in [MADE_UP, MADE_UP.replace("_", ""), *self._toolbox.names]:
             yield self._with_calls([Call(name, "{}", result="ok")])
 
     def _for_conduct(self) -> Iterator[Alteration]:

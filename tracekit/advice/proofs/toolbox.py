@@ -7,7 +7,7 @@ from tracekit.advice.proofs.examples import MADE_UP, as_text, fits, texts_for, v
 from tracekit.checks.calls import CALL, CallPattern
 from tracekit.checks.matchers import ABSENT, is_operator
 from tracekit.checks.slips.names import words_of
-from tracekit.checks.slips.tool_schemas import declared_types, property_names, schemas_at, type_of
+from tracekit.checks.slips.tool_schemas import Trail, declared_types, property_names, schemas_at, type_of
 from tracekit.checks.values import written
 from tracekit.core import jsonish
 from tracekit.core.jsonish import Json
@@ -111,7 +111,7 @@ class FittingCalls:
             try:
                 if not schema and not self._as_written:
                     _refuse_misnamed(expected, real)
-                arguments = _Schema(schema, set(_keys_in(real))).value_for(expected, ())
+                arguments = _Schema(schema, real).value_for(expected, ())
             except _RuledOut as ruled_out:
                 obstacle = f"{name} {ruled_out}"
             else:
@@ -169,26 +169,30 @@ def _refuse_misnamed(expected: Any, real: list[Json]) -> None:
 class _Schema:
     """A tool's schema. Only its names, types and choices count: a check may well guard against breaking its limits."""
 
-    def __init__(self, root: Json, used_names: set[str]) -> None:
+    def __init__(self, root: Json, real: list[Json]) -> None:
         self._root = root
-        self._used_names = used_names  # a name that a real call had is possible, whatever the schema says
+        # What a real call had is possible, whatever the schema says.
+        self._used_trails = {trail for arguments in real for trail in _trails_in(arguments, ())}
 
     def value_for(self, expected: Any, trail: tuple[str | None, ...]) -> Any:
         """Return a value that fits a matcher and this part of the schema, or else a value that is only a guess."""
         schemas = schemas_at(self._root, trail)
-        if isinstance(expected, dict) and not is_operator(expected):
+        types = declared_types(schemas) if trail else {"object"}
+        name = ".".join(filter(None, trail))
+        is_an_object = isinstance(expected, dict) and not is_operator(expected)
+        if (is_an_object or isinstance(expected, list)) and types and type_of(expected) not in types:
+            raise _RuledOut(f"takes {name} only as the type {' or '.join(sorted(types))}")
+        if is_an_object:
             return without_absent({key: self._field(item, schemas, trail, key) for key, item in expected.items()})
         if isinstance(expected, list):
             return [self.value_for(item, (*trail, None)) for item in expected]
 
         choices = _choices(schemas)
         fitting = [value for value in [*(choices or ()), *values_for(expected)] if fits(expected, value)]
-        types = declared_types(schemas) if trail else {"object"}
         for value in fitting:
             is_allowed = value in choices if choices else not types or type_of(value) in types
             if is_allowed or value is ABSENT:
                 return value
-        name = ".".join(filter(None, trail))
         if choices:
             raise _RuledOut(f"takes only {clip(written(choices))} as {name}")
         if fitting and not is_operator(expected):
@@ -197,7 +201,7 @@ class _Schema:
 
     def _field(self, expected: Any, schemas: list[Json], trail: tuple[str | None, ...], key: str) -> Any:
         described = [schema for schema in schemas if "properties" in schema or schema.get("type") == "object"]
-        is_known = key in self._used_names or schemas_at(self._root, (*trail, key))
+        is_known = (*trail, key) in self._used_trails or schemas_at(self._root, (*trail, key))
         if is_known or not described or not all(map(_is_closed, described)):
             return self.value_for(expected, (*trail, key))
         if fits(expected, ABSENT):
@@ -238,6 +242,17 @@ def _is_closed_throughout(schema: Any, *, is_root: bool = False) -> bool:
     if (is_root or schema.get("type") == "object") and not (takes_nothing or _is_closed(schema)):
         return False
     return _is_closed_throughout(list(schema.values()))
+
+
+def _trails_in(value: Any, trail: Trail) -> Iterator[Trail]:
+    """Yield the way to a value, and to each of its parts."""
+    yield trail
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _trails_in(item, (*trail, key))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _trails_in(item, (*trail, None))
 
 
 def _keys_in(value: Any) -> Iterator[str]:
