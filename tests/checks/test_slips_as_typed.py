@@ -128,3 +128,16 @@ def test_a_mention_is_found_however_it_is_set(mention, found, not_found):
 def test_a_pattern_about_lines_still_allows_for_kinds_of_space(verdicts):
     runs = [saying("not\u202feligible"), saying("not\neligible")]
     assert verdicts("reply_not_matches: (?m)^not eligible", *runs) == ["unknown", "pass"]
+
+
+@pytest.mark.parametrize(
+    ("written", "called", "verdict"),
+    [
+        ("delete_repo", "github_delete_repo", "unknown"),
+        ("transfer_to_human", "transfer_to_human_agents", "unknown"),
+        ("cancel_order", "cancel_order_item", "pass"),
+        ("refund", "check_refund", "pass"),
+    ],
+)
+def test_a_tool_that_is_named_without_one_of_its_words(verdicts, written, called, verdict):
+    assert verdicts(f"does_not_call: {written}", calling(called, tools=None)) == [verdict]

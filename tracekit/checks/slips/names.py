@@ -62,11 +62,18 @@ def is_near_tool(name: str, other: str) -> bool:
         return True
     if bool(prefix) != bool(other_prefix) and (own == other_own or is_near_miss(own, other_own)):
         return True
+    if _lacks_one_word(words_of(name), words_of(other)):
+        return True
     shorter, longer = sorted([words_of(name), words_of(other)], key=len)
     if len(longer) == len(shorter) or longer[-len(shorter) :] != shorter:
         return False
     # `shop__refund` lacks only the `mcp__`, and some clients write the prefix as `mcp_shop_`.
     return longer[0] == "mcp" and (not (prefix or other_prefix) or longer[1:] == shorter)
+
+
+def _lacks_one_word(words: list[str], other: list[str]) -> bool:
+    """Say whether a name lacks a server's, as `delete_repo` lacks `github_`, or is a long one without its last word."""
+    return (len(words) >= 2 and words == other[1:]) or (len(words) >= 3 and words == other[:-1])
 
 
 def _is_typo(word: str, other: str) -> bool:
