@@ -114,7 +114,7 @@ def examples_world(tk, clone, upstream, monkeypatch):
     tk.write("results.json.gz", gzip.compress(SAMPLES["chat"]))
     tk.write("codex.jsonl", SAMPLES["codex-exec"])
     tk.grader("{scenario: '*', checks: [max_rounds: 9]}", "every-run.yaml")
-    for name in ("nightly-0301", "last-week"):
+    for name in ("nightly-0301", "last-week", "last-night"):
         tk.add(run(said(name), scenario="nightly"), name=name)
 
 
