@@ -4,11 +4,12 @@ import json
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 
 from tests.importers.samples import SAMPLES, imported
 from tests.support.chat import run, said, used, user
 from tests.support.traffic import chat, exchange, store_traffic
-from tracekit.checks.answers import Answer, AnswerFile, kept_answers
+from tracekit.checks.answers import Answer, AnswerFile, kept_judgements
 from tracekit.core.errors import TracekitError
 from tracekit.store import writer as writer_module
 from tracekit.store.records import Header, Opening
@@ -128,6 +129,11 @@ def test_upkeep_leaves_a_running_recorders_files_alone(tk, monkeypatch):
     assert prune_recording(tk, "live").deleted == 6 and not tk.project.store.files()
 
 
+def _what_a_scrub_keeps(transcript):
+    """All of a run but its count of gaps, since what was redacted is one."""
+    return replace(transcript.run, gaps=0), transcript.detail.origin.digest
+
+
 def test_scrub_takes_a_secret_out_of_everything_and_keeps_ids_and_answers(tk):
     deltas = [{"choices": [{"delta": {"content": text}}]} for text in ("It is op", 'en "ses', 'ame".')]
     stream = "".join(f"data: {json.dumps(delta)}\n\n" for delta in deltas).encode() + b"data: [DONE]\n\n"
@@ -136,13 +142,13 @@ def test_scrub_takes_a_secret_out_of_everything_and_keeps_ids_and_answers(tk):
     imported(tk, SAMPLES["codex"])
     label_runs(tk.project, [stored.id], facts={"word": SECRET})
     AnswerFile(tk.project.store, tk.project.secrets()).keep(Answer("q", "m", 1, "pass", f"It says {SECRET}."))
-    before = [(transcript.run.id, transcript.detail.origin.digest) for transcript in tk.transcripts()]
+    before = [_what_a_scrub_keeps(transcript) for transcript in tk.transcripts()]
     assert len(scrub(tk.project, [SECRET], dry_run=True).changed) == 4 and b"sesame" in tk.stored_bytes()
     assert "Scrubbed 4 files" in tk("scrub", "--secret", "-", input=SECRET, status=0).stderr
     assert b"sesame" not in tk.stored_bytes() and not verify(tk.project).findings
     after = tk.transcripts()
-    assert [(transcript.run.id, transcript.detail.origin.digest) for transcript in after] == before
+    assert [_what_a_scrub_keeps(transcript) for transcript in after] == before
     assert (after[0].reply, after[1].calls[0].args) == ("It is [redacted].", {"word": "[redacted]"})
-    assert kept_answers(tk.project.store)["q"].reason == "It says [redacted]."
+    assert kept_judgements(tk.project.store).answers["q"].reason == "It says [redacted]."
     with pytest.raises(TracekitError, match="8 characters"):
         scrub(tk.project, ["role"])

@@ -88,10 +88,6 @@ def kept_judgements(store: Store, judge: str | None = None) -> Judgements:
     return Judgements(by_key, judge)
 
 
-def kept_answers(store: Store, judge: str | None = None) -> Mapping[str, Answer]:
-    return kept_judgements(store, judge).answers
-
-
 def name_judge(store: Store, judge: str) -> None:
     """Make `judge` the judge that was last named. Nothing is written if it already is."""
     _, last_naming = _read(store)

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from tracekit.checks.logic import Test
 from tracekit.core.text import clip
 from tracekit.core.transcript import Reading, Transcript
-from tracekit.core.verdicts import Outcome
+from tracekit.core.verdicts import VERBS, Outcome
 
-_WOULD = {"pass": "passes", "fail": "fails", "unknown": "is unknown", "error": "breaks"}
 _MAX_READINGS_NAMED = 4
 _MAX_REASON_LENGTH = 100
 
@@ -47,5 +46,5 @@ def _agreed_outcome(test: Test, run: Transcript, reply_from: Sequence[str]) -> O
 
 
 def _alternative(reading: Reading, outcome: Outcome) -> str:
-    line = f"if {reading.claim}, it {_WOULD[outcome.verdict]} ({clip(outcome.reason, _MAX_REASON_LENGTH)})"
+    line = f"if {reading.claim}, it {VERBS[outcome.verdict]} ({clip(outcome.reason, _MAX_REASON_LENGTH)})"
     return f"{line}:\n  {reading.setting}" if reading.setting else line

@@ -13,6 +13,8 @@ UNGRADED = "ungraded"
 VERDICT_WORDS = (*WORST_FIRST, UNGRADED)
 # Shown beside every verdict, so that none is told by colour alone. None is an ungraded run.
 SIGNS = {"pass": "✓", "fail": "✗", "unknown": "?", "error": "!", None: "·"}
+# What a check does, as in "as written, it passes".
+VERBS = {"pass": "passes", "fail": "fails", "unknown": "is unknown", "error": "breaks"}
 # A command's exit status.
 FINE = 0
 FAILED = 1

@@ -4,7 +4,7 @@ from tracekit.core.grouping import grouped
 from tracekit.core.terminal import Screen, Span, sign_span
 from tracekit.core.text import plural
 from tracekit.grading.grading import Grading
-from tracekit.grading.objections import some_of
+from tracekit.grading.objections import first_few
 
 _MAX_ROWS = 20
 
@@ -38,9 +38,9 @@ def rule_change_lines(grading: Grading) -> list[str]:
     contrast = grading.contrast
     if contrast is None:
         return []
-    lines = [f"{some_of(names)}: {change}" if names else change for change, names in contrast.rule_changes]
+    lines = [f"{first_few(names)}: {change}" if names else change for change, names in contrast.rule_changes]
     if contrast.dropped_scenarios:
-        lines.insert(0, f"{some_of(contrast.dropped_scenarios)}: no longer graded")
+        lines.insert(0, f"{first_few(contrast.dropped_scenarios)}: no longer graded")
     return lines
 
 
@@ -62,6 +62,6 @@ def print_regressions(screen: Screen, grading: Grading) -> None:
     screen.section((f"{plural(len(contrast.regressions), 'regression')} against {contrast.name}", "bold"))
     groups = grouped(contrast.regressions.values(), lambda regression: (regression.cause, regression.reason))
     for (cause, reason), regressions in list(groups.items())[:_MAX_ROWS]:
-        titles = some_of([regression.result.run.title for regression in regressions])
+        titles = first_few([regression.result.run.title for regression in regressions])
         screen.line(sign_span("fail"), f" {cause}: {reason}", (f"  {titles}", "dim"), indent=2)
     screen.rest(len(groups) - _MAX_ROWS)

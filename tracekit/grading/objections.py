@@ -3,15 +3,17 @@
 The exit status, the warnings, JSON, JUnit and the pytest plugin all draw on this one list, and so they agree.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from tracekit.core.text import nearest, plural
+from tracekit.core.text import nearest, plural, some_of
 
 if TYPE_CHECKING:
     from tracekit.grading.grading import Grading
 
-_MAX_LISTED = 5
+# How a grading's messages list names.
+first_few = partial(some_of, limit=5)
 # The output has other places for these kinds.
 _SHOWN_ELSEWHERE = ("pass-rate", "broken-pin", "damaged-store", "nothing-graded")
 
@@ -28,12 +30,6 @@ class Objection(NamedTuple):
         return self.kind not in _SHOWN_ELSEWHERE
 
 
-def some_of(names: Sequence[str]) -> str:
-    """List the first few names, and count the rest."""
-    listed = ", ".join(names[:_MAX_LISTED])
-    return f"{listed} and {len(names) - _MAX_LISTED:,} more" if len(names) > _MAX_LISTED else listed
-
-
 def find_objections(grading: "Grading") -> list[Objection]:
     objections = [*_idle_names(grading), *_against_baseline(grading)]
     rate_gate = grading.rate_gate
@@ -41,7 +37,7 @@ def find_objections(grading: "Grading") -> list[Objection]:
         objections.append(Objection("pass-rate", "fail", rate_gate.reason))
     missing = grading.missing_from_newest
     if missing:
-        message = f"--require-all: the newest recording lacks {plural(len(missing), 'scenario')}: {some_of(missing)}"
+        message = f"--require-all: the newest recording lacks {plural(len(missing), 'scenario')}: {first_few(missing)}"
         objections.append(Objection("missing-scenarios", "unknown", message))
     if grading.catalog.is_damaged:
         message = "a file of the store is damaged, so runs may be missing; `tracekit verify` says which"
@@ -69,7 +65,7 @@ def _idle_names(grading: "Grading") -> Iterator[Objection]:
     for grader, names in grading.idle_graders.items():
         near = nearest(names[0].replace("*", ""), scenarios, cutoff=0)
         hint = f"; the nearest is {near!r}" if near else ""
-        message = f"{grader.place}: scenario {some_of([repr(name) for name in names])} matches no run{hint}"
+        message = f"{grader.place}: scenario {first_few([repr(name) for name in names])} matches no run{hint}"
         yield Objection("idle-grader", "unknown", message)
 
 
@@ -83,11 +79,11 @@ def _against_baseline(grading: "Grading") -> Iterator[Objection]:
         yield Objection("baseline", "unknown", f"{contrast.name} can't be evaluated in full: {problem}")
     if contrast.overtaken:
         message = (
-            f"{some_of(contrast.overtaken)} was recorded here and fails more than {contrast.name} does, but a later "
+            f"{first_few(contrast.overtaken)} was recorded here and fails more than {contrast.name} does, but a later "
             f"recording from {contrast.name} keeps it out of the totals; record again, or delete it"
         )
         yield Objection("overtaken", "unknown", message)
     dropped = contrast.dropped_scenarios
     if dropped and grading.require_all:
-        message = f"--require-all: graded at {contrast.name}, and not here: {some_of(dropped)}"
+        message = f"--require-all: graded at {contrast.name}, and not here: {first_few(dropped)}"
         yield Objection("missing-scenarios", "unknown", message)

@@ -9,7 +9,7 @@ from tracekit.core.text import plural
 from tracekit.core.verdicts import WORST_FIRST
 from tracekit.grading.against_output import print_agent_changes, print_regressions, print_rule_changes
 from tracekit.grading.grading import Grading
-from tracekit.grading.objections import broken_pin_messages, some_of
+from tracekit.grading.objections import broken_pin_messages, first_few
 from tracekit.grading.results import CheckResult, RunResult
 from tracekit.grading.sources import PINS
 
@@ -203,7 +203,7 @@ def print_gates(screen: Screen, grading: Grading) -> None:
         screen.section(sign_span("pass" if rate_gate.holds else "fail"), f" min_pass_rate: {rate_gate.reason}")
         broken = [result for result in grading.graded if result.run.id in grading.counted_failures]
         if rate_gate.holds and broken:
-            titles = some_of([result.run.title for result in broken])
+            titles = first_few([result.run.title for result in broken])
             screen.line(
                 sign_span("fail"), f" but it doesn't excuse a contract, a pass_if or an error: {titles}", indent=2
             )
@@ -228,7 +228,7 @@ def warnings(grading: Grading) -> list[str]:
     messages = broken_pin_messages(grading)
     orphans = grading.orphaned_pins
     if orphans and grading.catalog.runs:
-        listed = some_of([run_id[:SHORT_ID] for run_id in orphans])
+        listed = first_few([run_id[:SHORT_ID] for run_id in orphans])
         messages.append(f"{PINS} has {plural(len(orphans), 'pin')} whose run is gone from the store: {listed}")
     messages += [objection.message for objection in grading.objections if objection.is_warning]
     messages += grading.read_notices()

@@ -15,6 +15,7 @@ from tracekit.importers.files.limits import BadRecord
 
 _YEAR_2100 = 4_102_444_800
 _MAX_AMOUNT = 1e12
+_MAX_EXIT_CODE = 2**32
 _Shape = TypeVar("_Shape")
 
 # These types are for the fields of tracekit's own exports, where a wrong value is refused rather than ignored.
@@ -41,6 +42,11 @@ def as_amount(value: Any) -> float | None:
     except (TypeError, ValueError, OverflowError):
         return None
     return number if 0 <= number < _MAX_AMOUNT else None
+
+
+def as_exit_code(value: Any) -> int | None:
+    """Return a value that can be a command's exit code, or None."""
+    return value if type(value) is int and abs(value) < _MAX_EXIT_CODE else None
 
 
 def as_score(value: Any) -> Any:

@@ -1,7 +1,5 @@
 """Phrases that several commands and formats share, so that a pass rate reads the same everywhere."""
 
-from collections.abc import Sequence
-
 from tracekit.core.text import percent, plural
 from tracekit.grading.grading import Grading
 from tracekit.reports.results import pass_interval
@@ -26,11 +24,3 @@ def undecided(grading: Grading) -> str:
     if grading.errors:
         counts.append(plural(grading.errors, "error"))
     return ", ".join(counts)
-
-
-def some_of(names: Sequence[str], limit: int = 3) -> str:
-    """List the first few names, and count the rest."""
-    listed = ", ".join(names[:limit])
-    if len(names) > limit:
-        return f"{listed} and {len(names) - limit:,} more"
-    return listed

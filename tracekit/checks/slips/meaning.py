@@ -13,11 +13,10 @@ from tracekit.checks.slips.suspects import find_suspects
 from tracekit.checks.values import InvalidValue
 from tracekit.core.text import clip
 from tracekit.core.transcript import Transcript
-from tracekit.core.verdicts import Outcome, Verdict
+from tracekit.core.verdicts import VERBS, Outcome, Verdict
 
 _MAX_CORRECTIONS = 20
 _MAX_REASON_LENGTH = 160
-_WOULD = {"pass": "passes", "fail": "fails", "unknown": "is unknown", "error": "breaks"}
 # When one of these passes, what it describes was found in the run, and so was spelt rightly.
 _KINDS_THAT_FIND = ("calls_tool", "tool_args", "calls_tool_any", "fact")
 
@@ -180,4 +179,4 @@ def _evident_corrections(suspect: Suspect) -> list[Correction]:
 
 
 def _alternative(lead: str, outcome: Outcome) -> str:
-    return f"{lead}, it {_WOULD[outcome.verdict]} ({clip(outcome.reason, _MAX_REASON_LENGTH)})"
+    return f"{lead}, it {VERBS[outcome.verdict]} ({clip(outcome.reason, _MAX_REASON_LENGTH)})"

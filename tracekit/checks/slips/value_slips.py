@@ -1,5 +1,6 @@
 """The slips in an expected value: in the arguments or the result of a call, or in a fact."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import takewhile
@@ -97,15 +98,16 @@ def value_suspects(spot: Spot, subject: Subject) -> list[Suspect]:
     return [*evident, _ExpectedValue(subject, expected)] if expected else evident
 
 
-class _Expected:
+class _Expected(ABC):
     """A part of an expected value, which can be compared with the same part of a run's values."""
 
     def __init__(self, spot: Spot, subject: Subject) -> None:
         self.spot = spot
         self.subject = subject
 
+    @abstractmethod
     def compare(self, values: list[Any], run: Transcript, thorough: bool) -> list[Correction]:
-        raise NotImplementedError
+        """Return the corrections that these values of a run bear out."""
 
 
 class _ExpectedValue(Suspect):

@@ -11,13 +11,12 @@ from typing import Any
 
 from tracekit.checks.values import MissingEvidence
 from tracekit.core.transcript import Transcript
-from tracekit.core.verdicts import Outcome
+from tracekit.core.verdicts import VERBS, Outcome
 
 _CheckFunction = Callable[[Transcript, Any], Outcome]
 # Says what a pattern found under only one reading, and how to settle that.
 _Explain = Callable[[], str]
 
-_WOULD = {"pass": "passes", "fail": "fails", "unknown": "is unknown", "error": "breaks"}
 
 # It only ever grows. Another thread's additions cost a needless second evaluation, and nothing more.
 _disagreements = 0
@@ -84,6 +83,6 @@ def _agreed_outcome(first: Outcome, function: _CheckFunction, run: Transcript, a
         _explanations.reset(token)
     if second.verdict == first.verdict or not explanations:
         return first
-    lead = f"it {_WOULD[first.verdict]} on the text as written, but {_WOULD[second.verdict]} on plain text"
+    lead = f"it {VERBS[first.verdict]} on the text as written, but {VERBS[second.verdict]} on plain text"
     evidence = tuple(dict.fromkeys([*second.evidence, *first.evidence]))
     return Outcome("unknown", f"{lead}: {explanations[0]()}\nto mind it, add `as_written: true`", evidence)

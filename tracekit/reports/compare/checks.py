@@ -121,7 +121,7 @@ def _contract_failures(results: list[RunResult]) -> dict[_CheckKey, list[Run]]:
         if result.ci_verdict != "fail":
             continue
         for check in result.checks:
-            if check.contract and check.verdict == "fail" and not check.known_gap:
+            if check.breaks_contract:
                 failures[check.name, check.place].append(result.run)
     return failures
 

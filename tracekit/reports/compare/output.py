@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from tracekit.core.terminal import Screen, Span, print_some
-from tracekit.core.text import dollars, duration, percent, plural
+from tracekit.core.text import dollars, duration, percent, plural, some_of
 from tracekit.grading.grading import Grading
 from tracekit.reports.compare.checks import BrokenContract, CheckMove
 from tracekit.reports.compare.figures import Comparison
 from tracekit.reports.compare.pairing import Stratum
 from tracekit.reports.compare.significance import Change, Changes, Models, ScenarioChange
-from tracekit.reports.wording import fraction, interval, some_of, undecided
+from tracekit.reports.wording import fraction, interval, undecided
 
 _CHANGE_STYLES = {"better": "pass", "worse": "fail", "none": "dim"}
 # For each field of `Comparison.per_run`: its title, and how its value is written.

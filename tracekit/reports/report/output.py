@@ -4,7 +4,7 @@ from collections import Counter
 
 from tracekit.core.grouping import grouped
 from tracekit.core.terminal import Screen, Span, print_some, sign_span, verdict_span
-from tracekit.core.text import clip, duration, moment, percent, plural
+from tracekit.core.text import clip, duration, moment, percent, plural, some_of
 from tracekit.core.transcript import Transcript
 from tracekit.grading.gap_summary import print_gaps
 from tracekit.grading.grading import Grading
@@ -12,7 +12,7 @@ from tracekit.grading.output import print_gates, print_warnings, run_spans, tota
 from tracekit.grading.results import RunResult
 from tracekit.reports.report.figures import Report, Scenario, TrendPoint
 from tracekit.reports.report.wording import header_fields, posts, shown_reliability, worst_first
-from tracekit.reports.wording import fraction, interval, some_of, undecided
+from tracekit.reports.wording import fraction, interval, undecided
 from tracekit.transcripts.captions import bracketed, call_origin, call_outcome, describe_gaps
 
 _BAR_WIDTH = 12

@@ -2,9 +2,8 @@
 
 from tracekit.core import jsonish
 from tracekit.core.jsonish import Json
-from tracekit.core.text import duration, moment
+from tracekit.core.text import duration, moment, some_of
 from tracekit.reports.report.figures import Header, Reliability, Report, Scenario
-from tracekit.reports.wording import some_of
 
 _SHOWN_KS = (1, 2, 3, 4, 5, 10, 20)
 _COMMIT_DIGITS = 7

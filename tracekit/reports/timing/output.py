@@ -6,12 +6,11 @@ from math import inf
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
 from tracekit.core.terminal import Screen, Span, print_some
-from tracekit.core.text import duration, percent, plural
+from tracekit.core.text import duration, percent, plural, some_of
 from tracekit.grading.output import left_out_note, print_warnings
 from tracekit.reports.timing.figures import RecordingTime, RunPhases, ScenarioTime, Timing
 from tracekit.reports.timing.headroom import ENOUGH_RUNS, OVER_ABOVE, Headroom
 from tracekit.reports.timing.phases import TimeSpent
-from tracekit.reports.wording import some_of
 
 _NO_BUDGET = "no budget"
 # The totals list the statuses in this order.

@@ -18,7 +18,6 @@ _STEP_FIELDS = {
     *("model_name", "reasoning_effort", "metrics", "llm_call_count", "is_copied_context", "extra"),
 }
 _RESULT_FIELDS = ("source_call_id", "content", "subagent_trajectory_ref", "extra")
-_MAX_EXIT_CODE = 2**32
 
 
 def gaps_of_step(step: object) -> list[Gap]:
@@ -93,9 +92,7 @@ def read_result(result: Json, step: Json, step_message: Message) -> Message:
     is_error = fields.first_present(extra, "tool_result_is_error", "is_error")
     if isinstance(is_error, bool):
         message.ok = not is_error
-    exit_code = fields.first_present(extra, "exit_code", "return_code", "returncode")
-    if type(exit_code) is int and abs(exit_code) < _MAX_EXIT_CODE:
-        message.exit_code = exit_code
+    message.exit_code = fields.as_exit_code(fields.first_present(extra, "exit_code", "return_code", "returncode"))
     return message
 
 

@@ -8,6 +8,7 @@ from tracekit.core import jsonish
 from tracekit.core.gaps import MODEL_CALL, UNSEEN_SUB_AGENT, Gap
 from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Call, Message
+from tracekit.importers import fields
 from tracekit.importers.formats.codex.lines import EXTENSION_TOOLS
 from tracekit.providers.drafts import arguments_text, error_text
 
@@ -25,7 +26,6 @@ _ITEM_TYPES = {
 }
 _COMMAND_TOOLS = ("exec_command", "shell_command", "shell", "local_shell", "container.exec", "write_stdin")
 _OUTCOMES = {"completed": True, "failed": False, "declined": False}
-_MAX_EXIT_CODE = 2**32
 # A command may span lines, and its own output may quote anything, so this is the line after the first wall time.
 _HEADER = re.compile(r"^Wall time: [\d.]+ seconds\n(?:Process exited with code (-?\d{1,10})$)?", re.MULTILINE)
 _OPENINGS = {
@@ -44,8 +44,8 @@ _ABORTED = re.compile(r"(?:Wall time: [\d.]+ seconds\n)?aborted(?: by user.*)?")
 
 def outcome_of(item: Json) -> tuple[bool | None, int | None]:
     """Return whether the call in an event succeeded, and its exit code."""
-    code = item.get("exit_code")
-    if type(code) is int and abs(code) < _MAX_EXIT_CODE:
+    code = fields.as_exit_code(item.get("exit_code"))
+    if code is not None:
         return code == 0 and item.get("status") != "declined", code
     result = as_dict(item.get("result"))
     if item.get("error") or "Err" in result or as_dict(result.get("Ok", result)).get("isError"):

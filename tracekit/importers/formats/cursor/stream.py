@@ -170,8 +170,8 @@ def _read_result(outcome: object, call_id: str) -> Message:
         if key in _OK_BY_OUTCOME:
             result.text = jsonish.as_text(details)
             result.ok = _OK_BY_OUTCOME[key] and not as_dict(details).get("isError")
-            exit_code = as_dict(details).get("exitCode")
-            if type(exit_code) is int and abs(exit_code) < 2**32:
+            exit_code = fields.as_exit_code(as_dict(details).get("exitCode"))
+            if exit_code is not None:
                 result.exit_code = exit_code
                 result.ok = result.ok and exit_code == 0
     return result
