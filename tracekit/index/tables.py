@@ -86,7 +86,13 @@ COLUMNS = {
         "run_by": "VARCHAR",
     },
     # Grading supplies the rows of these two.
-    "check_results": {"run": "VARCHAR", "name": "VARCHAR", "verdict": "VARCHAR", "reason": "VARCHAR"},
+    "check_results": {
+        "run": "VARCHAR",
+        "name": "VARCHAR",
+        "verdict": "VARCHAR",
+        "reason": "VARCHAR",
+        "cause": "VARCHAR",
+    },
     "run_results": {"run": "VARCHAR", "verdict": "VARCHAR", "failure_mode": "VARCHAR", "category": "VARCHAR"},
 }
 
