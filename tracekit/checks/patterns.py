@@ -1,12 +1,8 @@
 """The two ways in which a check looks for text: patterns (regular expressions) and mentions (substrings)."""
 
 import re
-import warnings
-from collections.abc import Callable
-from contextlib import suppress
 from functools import cached_property, lru_cache
-from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tracekit.checks.text.characters import with_plain_characters
 from tracekit.checks.text.differences import SPACES, Difference, ignored_by, plain_source, words_needed_by
@@ -15,25 +11,11 @@ from tracekit.checks.text.escapes import CODE_POINTS, unescaped
 from tracekit.checks.text.phrases import Phrase
 from tracekit.checks.text.second_reading import takes_second_reading
 from tracekit.checks.values import InvalidValue
-
-TIMEOUT_SECONDS = 1.0
-# A pattern with no repeats, and at most this many groups and options, is searched without a timeout.
-_MAX_UNTIMED_CHOICES = 8
-_MAX_UNROLLED_REPEATS = 100_000
-
-# Repeats, and the syntax that only the `regex` package reads: nested sets and recursion.
-_NEEDS_REGEX = re.compile(r"[*+{]|\[\[|\(\?[R\d&]")
-# `regex` would take `{e}` or `{i<=2}` for fuzzy matching, where `re` reads them literally.
-_FUZZY_BRACES = re.compile(r"(?<!\\)\{(?=[\d<=+,]*[deis][\d<=+,deis]*\})")
+from tracekit.core.patterns import BadPattern, Search, compile_search
+from tracekit.core.patterns import PatternTimeout as PatternTimeout
 
 # A mention with one of these may be about the very marks that plain text leaves out.
 _MARKS = re.compile(r"[*_`\\]")
-
-Search = Callable[[str], "re.Match[str] | None"]
-
-
-class PatternTimeout(Exception):
-    """A pattern's search ran past the timeout."""
 
 
 class _SecondReading(NamedTuple):
@@ -113,42 +95,11 @@ class Pattern:
         return explain(self._source, text, found, self._second_reading.differences, settles)
 
 
-@lru_cache(maxsize=4096)
 def _compile_search(source: str, flags: int) -> Search:
-    # A simple pattern can't run for long, and a timeout costs five times what its search does.
-    choices = source.count("?") + source.count("(")
-    if choices <= _MAX_UNTIMED_CHOICES and not _NEEDS_REGEX.search(source):
-        with suppress(re.error), warnings.catch_warnings(action="ignore"):
-            return re.compile(source, flags).search
-    return _compile_timed_search(source, flags)
-
-
-def _compile_timed_search(source: str, flags: int) -> Search:
-    import regex
-
-    if _repeats_too_often(source):
-        raise InvalidValue(f"bad pattern /{source}/: it repeats too many times")
     try:
-        search = regex.compile(_FUZZY_BRACES.sub(r"\\{", source), flags).search
-    except (regex.error, ValueError, RecursionError, OverflowError) as error:
-        raise InvalidValue(f"bad pattern /{source}/: {error}") from None
-
-    def timed_search(text: str) -> Any:
-        try:
-            # Keeping the GIL saves a quarter of the call's time.
-            return search(text, concurrent=False, timeout=TIMEOUT_SECONDS)
-        except TimeoutError:
-            advice = "look for nested repeats such as (a+)+"
-            raise PatternTimeout(f"the pattern /{source}/ ran for over {TIMEOUT_SECONDS:g} s; {advice}") from None
-
-    return timed_search
-
-
-def _repeats_too_often(source: str) -> bool:
-    """Say whether a pattern is too big to compile. `regex` unrolls counted repeats, and no timeout covers that."""
-    group_repeats = [max(int(count), 1) for count in re.findall(r"\)\{(\d{1,9})", source)]
-    has_a_count_in_millions = bool(re.search(r"\{\d{7}", source))
-    return prod(group_repeats) > _MAX_UNROLLED_REPEATS or has_a_count_in_millions
+        return compile_search(source, flags)
+    except BadPattern as error:
+        raise InvalidValue(str(error)) from None
 
 
 class Mention:
