@@ -45,7 +45,7 @@ def test_one_check_against_the_pins(tk, stored):
         ("--truth fact:note", 'is "fine"; a truth is true or false'),
         ("--truth pins", "none of the graded runs is pinned"),
         ("--truth fact:reward --check tome", "did you mean 'tone'"),
-        ("--check tone", "it needs --truth"),
+        ("--check tonne", "no grader has the check 'tonne'; did you mean 'tone'?"),
     ],
 )
 def test_a_mistake_is_named(tk, stored, arguments, message):

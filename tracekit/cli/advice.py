@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
+from msgspec.structs import replace
 from typer import Argument, Exit, Option
 
 from tracekit.cli import console, options
@@ -41,9 +42,10 @@ def audit(
     truth: Annotated[
         str | None, Option(metavar="fact:PATH|pins", help="Measure the verdicts against this fact, or the pins.")
     ] = None,
-    check: Annotated[str | None, Option(metavar="NAME", help="With --truth, measure only this check.")] = None,
 ) -> None:
     """Test the graders against runs that they must not pass.
+
+    With --truth, --check measures that check over all the runs, and not only over those that fail it.
 
     \b
     Example:
@@ -54,6 +56,10 @@ def audit(
     from tracekit.advice.output import print_audit
     from tracekit.advice.truth import validate_truth
 
+    check = None
+    if truth is not None:
+        check = selection.check
+        selection = replace(selection, check=None)
     validate_truth(truth, check)
     grading = project.grade(selection)
     report = audit(grading, truth, check)

@@ -55,6 +55,7 @@ _SELECTION_OPTIONS = {
         "Only runs that are pass, fail, unknown, error or ungraded.",
         completion.one_of(*VERDICT_WORDS),
     ),
+    "check": _text_option("--check", "NAME", "Only runs that fail this check."),
     "where": _text_option("--where", "SQL", "Only runs for which this holds in the `runs` view."),
 }
 _PROJECT_OPTIONS = {

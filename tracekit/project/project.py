@@ -15,11 +15,12 @@ from tracekit.core.errors import FileError, TracekitError
 from tracekit.core.progress import Progress, no_progress
 from tracekit.core.run import Run
 from tracekit.core.settings import Settings, find_settings, load_settings
-from tracekit.core.text import printable
+from tracekit.core.text import did_you_mean, printable
 from tracekit.core.verdicts import UNGRADED
 from tracekit.core.workers import Pool, local_pool
 from tracekit.grading.cache import ResultCache
 from tracekit.grading.evaluator import Evaluator
+from tracekit.grading.flips import name_checks
 from tracekit.grading.graders import Graders
 from tracekit.grading.grading import Grading
 from tracekit.grading.pins import Pin, read_pins, write_pin
@@ -220,10 +221,23 @@ class Project:
         if selection.verdict is not None:
             results = self._results_under(evaluator).results(runs)
             runs = [result.run for result in results if (result.verdict or UNGRADED) == selection.verdict]
+        if selection.check is not None:
+            self._require_check(selection.check, evaluator.graders)
+            results = self._results_under(evaluator).results(runs)
+            runs = [result.run for result in results if selection.check in result.failed_checks]
         if selection.where is not None:
             ids = self.database(evaluator).ids_where(selection.where, among=[run.id for run in runs])
             runs = [run for run in runs if run.id in ids]
         return runs
+
+    def _require_check(self, name: str, graders: Graders) -> None:
+        """Refuse a name that no check has, since a typo would otherwise read as a check that no run fails."""
+        # A repeated name is numbered among all the graders of a scenario.
+        together = {graders.matching(scenario) for scenario in {run.scenario for run in self.catalog.runs}}
+        together.update((grader,) for grader in graders.all)
+        names = {named.name for some in together for named in name_checks(some)}
+        if name not in names:
+            raise TracekitError(f"no grader has the check {name!r}{did_you_mean(name, names)}")
 
     def select_or_warn(self, selection: Selection = EVERYTHING, evaluator: Evaluator | None = None) -> list[Run]:
         """Select runs, and say why if there are none."""
@@ -266,7 +280,7 @@ class Project:
         from tracekit.project.baseline.evaluation import evaluate_baseline
 
         # The baseline's runs have other verdicts, so a filter on those would choose other runs there.
-        unfiltered = replace(selection, verdict=None, where=None)
+        unfiltered = selection.whatever_the_verdicts
         whole = grading
         if selection.needs_grading:
             whole = self._grading(unfiltered, result_cache, pins, min_pass_rate, require_all)
@@ -351,11 +365,11 @@ class Project:
     def _voters(
         self, covered: list[RunResult], older: set[str], selection: Selection, evaluator: Evaluator
     ) -> list[Run] | None:
-        """Find the runs that `pass_if` counts. A trial that --verdict or --where leaves out still has its vote."""
+        """Find the runs that `pass_if` counts. A trial that --verdict or the like leaves out still has its vote."""
         if not selection.needs_grading or not any(grader.pass_if for grader in evaluator.graders.all):
             return None
         scenarios = {result.run.scenario for result in covered}
-        unfiltered = self.select(replace(selection, verdict=None, where=None))
+        unfiltered = self.select(selection.whatever_the_verdicts)
         trials = [run for run in unfiltered if run.scenario in scenarios and run.id not in older]
         stale = self._stale(trials, selection, evaluator)
         return [run for run in trials if run.id not in stale]

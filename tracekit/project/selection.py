@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tracekit.core.errors import TracekitError
 from tracekit.core.run import Run
@@ -15,7 +16,7 @@ from tracekit.project.current import latest_recording
 from tracekit.store.layout import LATEST
 
 # The fields of a selection that every command has an option for.
-FILTERS = ("recording", "scenario", "model", "verdict", "where")
+FILTERS = ("recording", "scenario", "model", "verdict", "check", "where")
 
 
 class Selection(Struct, frozen=True):
@@ -25,6 +26,7 @@ class Selection(Struct, frozen=True):
     scenario: str | None = None  # a glob
     model: str | None = None  # a glob
     verdict: str | None = None
+    check: str | None = None  # the name of a check that they fail
     where: str | None = None  # an SQL condition over the `runs` view
     ids: tuple[str, ...] = ()  # any unique prefix of each run's id
     writer: str | None = None  # the id of the recorder's writer that stored them
@@ -48,7 +50,12 @@ class Selection(Struct, frozen=True):
 
     @property
     def needs_grading(self) -> bool:
-        return self.verdict is not None or self.where is not None
+        return self.verdict is not None or self.check is not None or self.where is not None
+
+    @property
+    def whatever_the_verdicts(self) -> "Selection":
+        """The same selection without the filters that need grading."""
+        return replace(self, verdict=None, check=None, where=None)
 
     @property
     def takes_whole_recordings(self) -> bool:
@@ -90,6 +97,9 @@ class Selection(Struct, frozen=True):
             names = {getattr(run, field) or "" for run in catalog.runs}
             if not any(map(glob_matcher(pattern), names)):
                 return f"no run has the {field} {pattern!r}{did_you_mean(pattern, names - {''})}"
+        if self.check is not None:
+            among = " that matches the other filters" if replace(self, check=None).has_filters else ""
+            return f"no run{among} fails the check {self.check!r}"
         return "no run matches the filters; `tracekit list` shows what there is"
 
 

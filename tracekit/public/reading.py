@@ -50,13 +50,16 @@ def runs(
     scenario: str | None = None,
     model: str | None = None,
     verdict: str | None = None,
+    check: str | None = None,
     where: str | None = None,
     store: PathLike | None = None,
     graders: PathLike | None = None,
 ) -> Iterator[Transcript]:
     """Read the stored runs. The arguments narrow them as the commands' options of the same names do."""
     project = Project(store, graders)
-    selection = Selection(recording=recording, scenario=scenario, model=model, verdict=verdict, where=where)
+    selection = Selection(
+        recording=recording, scenario=scenario, model=model, verdict=verdict, check=check, where=where
+    )
     return project.catalog.transcripts(project.select(selection))
 
 
@@ -65,6 +68,7 @@ def grade(
     recording: str | None = None,
     scenario: str | None = None,
     model: str | None = None,
+    check: str | None = None,
     where: str | None = None,
     all: bool = False,
     against: str | None = None,
@@ -76,7 +80,7 @@ def grade(
     """Do what `tracekit grade` does, with the options of the same names."""
     project = Project(store, graders)
     project.require_graders()
-    selection = Selection(recording=recording, scenario=scenario, model=model, where=where, every_run=all)
+    selection = Selection(recording=recording, scenario=scenario, model=model, check=check, where=where, every_run=all)
     rate = None if min_pass_rate is None else read_rate(min_pass_rate)
     evaluator = project.evaluator(flips=True, against=against)
     grading = project.grade(selection, evaluator, afresh=True, min_pass_rate=rate, require_all=require_all)

@@ -42,7 +42,7 @@ class ViewOptions(Struct, frozen=True):
     @classmethod
     def of(cls, selection: Selection, search: str = "", grouping: Grouping = "category") -> "ViewOptions":
         """Make the options for a new filter or search. One that asks by content shows passing runs too."""
-        asks_by_content = bool(search or selection.verdict or selection.where)
+        asks_by_content = bool(search or selection.needs_grading)
         return cls(selection=selection, search=search, grouping=grouping, show_everything=asks_by_content)
 
 
