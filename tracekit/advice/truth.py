@@ -2,16 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from msgspec import Struct
 
 from tracekit.core import jsonish
 from tracekit.core.errors import TracekitError
+from tracekit.core.run import Run
 from tracekit.core.text import clip, did_you_mean
 from tracekit.core.verdicts import Verdict
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
+from tracekit.index.catalog import Catalog
 
 _FACT_PREFIX = "fact:"
 _WORDS: dict[str, Verdict] = {
@@ -41,17 +44,34 @@ def validate_truth(truth: str | None, check_name: str | None) -> None:
         raise TracekitError(f"--truth takes `pins` or `fact:PATH`, such as fact:reward, not {truth!r}")
 
 
+def known_verdicts(grading: Grading, truth: str | None) -> dict[str, Verdict]:
+    """Return what the selected runs' verdicts ought to be, by run id, whether or not a grader applies to them.
+
+    `truth` is the value of `--truth`. The pins always count, and a run's pin overrules its fact. A run with neither is
+    left out. Raises TracekitError if no run has the fact, or if its value is not a verdict.
+    """
+    validate_truth(truth, None)
+    runs = [result.run for result in grading.selected]
+    verdicts: dict[str, Verdict] = {}
+    if truth is not None and truth != "pins":
+        verdicts = _verdicts_from_fact(grading.catalog, runs, truth.removeprefix(_FACT_PREFIX))
+    return verdicts | {run.id: grading.pins[run.id].verdict for run in runs if run.id in grading.pins}
+
+
 def measure(grading: Grading, truth: str, check_name: str | None = None) -> Agreement:
     """Compare the verdicts of the selected runs with the truth. A run that lacks either is left out."""
     verdicts = dict(_verdicts(grading, check_name))
-    if truth == "pins":
-        truths = {result: grading.pins[result.run.id].verdict for result in verdicts if result.run.id in grading.pins}
-        if verdicts and not truths:
-            raise TracekitError("none of the graded runs is pinned; `tracekit pin RUN pass|fail` pins one")
-    else:
-        truths = _truths_from_fact(grading, list(verdicts), truth.removeprefix(_FACT_PREFIX))
+    # A fact is measured by itself, so that the figures for a benchmark don't depend on the pins.
+    measured = replace(grading, selected=list(verdicts), pins=grading.pins if truth == "pins" else {})
+    truths = known_verdicts(measured, truth)
+    if verdicts and not truths:
+        raise TracekitError("none of the graded runs is pinned; `tracekit pin RUN pass|fail` pins one")
 
-    pairs = {result.run.id: (verdicts[result], true_verdict) for result, true_verdict in truths.items()}
+    pairs = {
+        result.run.id: (verdict, truths[result.run.id])
+        for result, verdict in verdicts.items()
+        if result.run.id in truths
+    }
     counts = Counter(pairs.values())
     false_passes = [run_id for run_id, pair in pairs.items() if pair == ("pass", "fail")]
     false_failures = [run_id for run_id, pair in pairs.items() if pair == ("fail", "pass")]
@@ -75,11 +95,11 @@ def _verdicts(grading: Grading, check_name: str | None) -> Iterator[tuple[RunRes
         raise TracekitError(f"no selected run has the check {check_name!r}{did_you_mean(check_name, names)}")
 
 
-def _truths_from_fact(grading: Grading, results: list[RunResult], path: str) -> dict[RunResult, Verdict]:
+def _verdicts_from_fact(catalog: Catalog, runs: list[Run], path: str) -> dict[str, Verdict]:
     truths = {}
     known_names: set[str] = set()
-    for result in results:
-        facts = grading.catalog.transcript(result.run).facts
+    for run in runs:
+        facts = catalog.transcript(run).facts
         try:
             value = jsonish.lookup(facts, path)
         except LookupError:
@@ -89,12 +109,12 @@ def _truths_from_fact(grading: Grading, results: list[RunResult], path: str) -> 
             continue
         verdict = _as_verdict(value)
         if verdict is None:
-            found = f"the fact {path} of {result.run.title} ({result.run.short_id}) is {clip(jsonish.dumps(value), 60)}"
+            found = f"the fact {path} of {run.title} ({run.short_id}) is {clip(jsonish.dumps(value), 60)}"
             raise TracekitError(f"{found}; a truth is true or false, pass or fail, or a number from 0 to 1")
-        truths[result] = verdict
-    if results and not truths:
+        truths[run.id] = verdict
+    if runs and not truths:
         suggestion = did_you_mean(path, known_names) if known_names else ""
-        raise TracekitError(f"no graded run has a value for the fact {path!r}{suggestion}")
+        raise TracekitError(f"no selected run has a value for the fact {path!r}{suggestion}")
     return truths
 
 
