@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from tracekit.core.errors import TracekitError
 from tracekit.core.files import write_whole
-from tracekit.store.layout import CACHE, Store, StoreFile, homes
+from tracekit.store.layout import CACHE, Store, StoreFile, homes, listing_again
 from tracekit.store.reader import read_records
 from tracekit.store.records import Closing, Opening
 
@@ -33,6 +33,7 @@ class LedgerEntry(Struct, array_like=True, gc=False):
 _EntriesByFile = dict[str, tuple[str, list[LedgerEntry]]]
 
 
+@listing_again
 def read_ledger(store: Store) -> dict[str, LedgerEntry]:
     """Return a store's closed lanes by id. If a lane was copied, the first copy counts, as it does for readers."""
     files = store.files()

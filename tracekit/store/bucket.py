@@ -64,8 +64,11 @@ class BucketStore(Store):
         with suppress(OSError):
             return download.read_bytes()
         filesystem, base = _connect(self.url, os.getpid())
-        with self._translating_errors():
-            data: bytes = filesystem.cat_file(f"{base}/{file.path}")[: file.size]
+        data: bytes | None = None
+        with self._translating_errors(), suppress(FileNotFoundError):
+            data = filesystem.cat_file(f"{base}/{file.path}")
+        if data is None or len(data) != file.size:
+            raise self.changed(file)
         with suppress(OSError):
             write_whole(download, data)
         return data

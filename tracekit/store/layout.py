@@ -3,10 +3,11 @@
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import wraps
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, ParamSpec, TypeVar
 
 from tracekit.core.errors import TracekitError
 from tracekit.core.files import write_whole
@@ -22,6 +23,14 @@ LATEST = "latest"
 _FILE_NAME = re.compile(r"(?P<writer>[^.]+)\.(?P<segment>\d{1,6})\.(?P<earliest>\d{1,6})(?P<amendment>\.[^.]+)?\.trace")
 _GIT_FILES = {".gitignore": f"{CACHE}/\n*.partial\n", ".gitattributes": "*.trace binary\n"}
 _MAX_FOLDER_LENGTH = 80
+_MAX_LISTINGS = 10
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+class StoreChanged(TracekitError):
+    """A file was deleted or replaced after it was listed, as by a prune or `git checkout`. List the store again."""
 
 
 class StoreFile(NamedTuple):
@@ -30,6 +39,9 @@ class StoreFile(NamedTuple):
     path: str  # from the store's root
     size: int
     stamp: str  # changes whenever the content may have
+    # Its `Store.content_key`, which whoever knows it should fill in. Reading then goes by the content, so a file
+    # with a new stamp and the same bytes (checked out again, or a worker's own copy) doesn't count as changed.
+    key: str = ""
 
 
 class Home(NamedTuple):
@@ -76,13 +88,27 @@ class Store:
                     elif entry.name.endswith(suffix):
                         with suppress(FileNotFoundError):
                             stat = entry.stat()
-                            files.append(StoreFile(path, stat.st_size, f"{stat.st_size}-{stat.st_ctime_ns}"))
+                            files.append(StoreFile(path, stat.st_size, _stamp_of(stat)))
         return sorted(files)
 
     def read(self, file: StoreFile) -> bytes:
-        """Read a file as it was when it was listed, though a recorder may have added to it since."""
-        with open(self.root / file.path, "rb") as stream:
-            return stream.read(file.size)
+        """Read a file as it was when it was listed, though a recorder may have added to it since.
+
+        Raises StoreChanged if it is gone, or has changed in any other way.
+        """
+        try:
+            with open(self.root / file.path, "rb") as stream:
+                data = stream.read(file.size)
+                stat = os.fstat(stream.fileno())
+        except (FileNotFoundError, NotADirectoryError):
+            raise self.changed(file) from None
+        if not _is_as_listed(file, data, stat):
+            raise self.changed(file)
+        return data
+
+    def changed(self, file: StoreFile) -> StoreChanged:
+        """Make the error for a file that is no longer as it was listed."""
+        return StoreChanged(f"{self}/{file.path} was removed or replaced while it was being read; try again")
 
     def content_key(self, file: StoreFile) -> str:
         """Return a key that changes only when the file's content does."""
@@ -111,6 +137,33 @@ class Store:
 
         with FileLock(self.make_folder(f"{CACHE}/locks") / digest(name), mode=0o600):
             yield
+
+
+def listing_again(read: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Decorate a function that lists a store and reads it, so that it starts again if the store changes meanwhile."""
+
+    @wraps(read)
+    def read_until_steady(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        for _ in range(_MAX_LISTINGS - 1):
+            with suppress(StoreChanged):
+                return read(*args, **kwargs)
+        return read(*args, **kwargs)
+
+    return read_until_steady
+
+
+def _stamp_of(stat: os.stat_result) -> str:
+    return f"{stat.st_ino}-{stat.st_size}-{stat.st_ctime_ns}"
+
+
+def _is_as_listed(file: StoreFile, data: bytes, stat: os.stat_result) -> bool:
+    """Tell whether `data` is what a file held when it was listed. `stat` was taken after it was read."""
+    if _stamp_of(stat) == file.stamp:
+        return True
+    if file.key:
+        return digest(data) == file.key
+    is_same_file = file.stamp.startswith(f"{stat.st_ino}-")
+    return is_same_file and stat.st_size > file.size
 
 
 def recording_name(chosen: str | None, prefix: str = "") -> str:

@@ -74,14 +74,12 @@ class FileRecords(NamedTuple):
 
 
 def read_records(store: Store, file: StoreFile) -> FileRecords:
-    """Read a file's records, up to any damage. A file that was deleted since it was listed has none."""
+    """Read a file's records, up to any damage. Raises StoreChanged if it is no longer as it was listed."""
     records: list[AnyRecord] = []
     try:
         payloads, condition, good_bytes = read_frames(store.read(file), f"{store}/{file.path}")
         for payload in payloads:
             records += _decode_records(payload)
-    except FileNotFoundError:
-        return FileRecords([], "sealed", None)
     except (OSError, msgspec.DecodeError) as error:
         return FileRecords(records, "damaged", Fault(file.path, f"can't be read: {error}", is_damage=True))
     fault = None

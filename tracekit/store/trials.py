@@ -1,10 +1,11 @@
 """Numbering the trials of a recording, so that new runs continue from those that it has already."""
 
-from tracekit.store.layout import Store, folder_of
+from tracekit.store.layout import Store, folder_of, listing_again
 from tracekit.store.reader import read_records
 from tracekit.store.records import Opening, Reservation
 
 
+@listing_again
 def highest_trials(store: Store, recording: str) -> dict[str, int]:
     """Return the highest trial that a recording has stored or reserved for each scenario."""
     highest: dict[str, int] = {}

@@ -11,7 +11,7 @@ from tracekit.core.run import UNLABELLED
 from tracekit.index.decoding import decode_home
 from tracekit.project.project import Project
 from tracekit.store.frames import read_roster
-from tracekit.store.layout import SUFFIX, Home, Store, StoreFile, homes, writer_of
+from tracekit.store.layout import SUFFIX, Home, Store, StoreFile, homes, listing_again, writer_of
 from tracekit.store.reader import Fault, HomeContents, read_home
 from tracekit.store.records import Roster
 from tracekit.upkeep.deleting import live_writers
@@ -47,6 +47,7 @@ class VerifyReport(Struct):
         return any(finding.damage for finding in self.findings)
 
 
+@listing_again
 def verify(project: Project) -> VerifyReport:
     project.require_store()
     store = project.store
