@@ -136,7 +136,7 @@ def destination(output: Path | None, format: str) -> Iterator[BinaryIO]:
 
 
 def print_json(value: object) -> None:
-    import msgspec
+    from tracekit.core.json_output import encode_json
 
     with destination(None, "json") as stream:
-        stream.write(msgspec.json.encode(value, enc_hook=str) + b"\n")
+        stream.write(encode_json(value) + b"\n")

@@ -4,9 +4,8 @@
 the key `tracekit`, which is left out where it would say nothing.
 """
 
-import msgspec
-
 from tracekit.core import jsonish
+from tracekit.core.json_output import encode_json
 from tracekit.core.jsonish import Json
 from tracekit.core.transcript import Call, Message, Step, Tool, Transcript, Usage
 from tracekit.exporting.gaps import gaps_by_message, placeless_gaps
@@ -60,7 +59,7 @@ def chat_line(transcript: Transcript) -> bytes:
         "facts": transcript.facts or None,
         "tracekit": None if extras == Extras() else extras,
     }
-    return msgspec.json.encode(_without_nones(line)) + b"\n"
+    return encode_json(_without_nones(line)) + b"\n"
 
 
 def _answering_conversation(transcript: Transcript, mains: tuple[int, ...]) -> int:

@@ -6,9 +6,8 @@ from datetime import UTC, datetime
 from http.client import responses
 from urllib.parse import parse_qsl
 
-import msgspec
-
 from tracekit.core.exchange import Exchange, Headers, header
+from tracekit.core.json_output import encode_json
 from tracekit.core.jsonish import Json
 from tracekit.core.run import Run
 from tracekit.core.transcript import Transcript
@@ -20,7 +19,7 @@ from tracekit.providers.endpoints import upstream_url
 
 def har_document(catalog: Catalog, runs: list[Run]) -> Iterator[bytes]:
     """Yield the archive's JSON a little at a time, so that it is never all in memory."""
-    creator = msgspec.json.encode({"name": "tracekit", "version": __version__})
+    creator = encode_json({"name": "tracekit", "version": __version__})
     yield b'{"log":{"version":"1.2","creator":%s,"pages":[' % creator
     yield from _array_items(map(_page, catalog.transcripts(runs)))
     yield b'],"entries":['
@@ -32,7 +31,7 @@ def _array_items(items: Iterable[Json]) -> Iterator[bytes]:
     """Encode the items of a JSON array, each on a line of its own."""
     separator = b"\n"
     for item in items:
-        yield separator + msgspec.json.encode(item)
+        yield separator + encode_json(item)
         separator = b",\n"
 
 

@@ -7,9 +7,8 @@ import tempfile
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import msgspec
-
 from tracekit.core import jsonish
+from tracekit.core.json_output import encode_json
 from tracekit.core.terminal import Span, screen_on
 from tracekit.index.database import Database, Rows
 from tracekit.project.project import Project
@@ -20,8 +19,6 @@ _FORMAT_BY_SUFFIX = {".json": "json", ".csv": "csv", ".parquet": "parquet"}
 _JSON_TYPES = (list, dict, bool)
 # A column is aligned to the right if it has a number in this many first rows.
 _SAMPLE_ROWS = 100
-
-_encode = msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode
 
 
 def format_suggested_by(path: Path | None) -> str:
@@ -64,7 +61,7 @@ def _write_json(result: Rows, stream: BinaryIO) -> None:
     stream.write(b"[")
     separator = b""
     for row in result.rows:
-        stream.write(separator + _encode(dict(zip(result.columns, row, strict=True))))
+        stream.write(separator + encode_json(dict(zip(result.columns, row, strict=True))))
         separator = b","
     stream.write(b"]\n")
 
@@ -74,7 +71,7 @@ def _write_csv(result: Rows, stream: BinaryIO) -> None:
     writer = csv.writer(codecs.getwriter("utf-8")(stream))
     writer.writerow(result.columns)
     for row in result.rows:
-        writer.writerow([_encode(value).decode() if isinstance(value, _JSON_TYPES) else value for value in row])
+        writer.writerow([encode_json(value).decode() if isinstance(value, _JSON_TYPES) else value for value in row])
 
 
 def _write_text(result: Rows, stream: BinaryIO) -> None:
@@ -95,5 +92,5 @@ def _cell(value: Any) -> Span:
     if isinstance(value, float):
         return f"{value:.10g}"
     if isinstance(value, _JSON_TYPES):
-        return jsonish.as_text(jsonish.loads(_encode(value)))
+        return jsonish.as_text(jsonish.loads(encode_json(value)))
     return str(value)

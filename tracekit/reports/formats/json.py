@@ -9,8 +9,7 @@ from __future__ import annotations
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, BinaryIO
 
-import msgspec
-
+from tracekit.core.json_output import encode_json
 from tracekit.core.jsonish import Json
 from tracekit.core.transcript import Call, Conversation, Message, Transcript
 from tracekit.grading.grading import Grading
@@ -24,11 +23,9 @@ if TYPE_CHECKING:
     from tracekit.reports.report.figures import Report, Scenario, TrendPoint
     from tracekit.reports.timing.figures import RecordingTime, RunPhases, ScenarioTime, Timing
 
-_encode = msgspec.json.Encoder().encode
-
 
 def _write(document: Json, stream: BinaryIO) -> None:
-    stream.writelines([_encode(document), b"\n"])
+    stream.writelines([encode_json(document), b"\n"])
 
 
 def _date(timestamp: float | None) -> datetime | None:
@@ -53,10 +50,10 @@ def grade(grading: Grading, stream: BinaryIO) -> None:
         "orphaned_pins": grading.orphaned_pins,
         "exit_status": grading.exit_status,
     }
-    stream.write(_encode(opening).removesuffix(b"}") + b',"runs":[')
+    stream.write(encode_json(opening).removesuffix(b"}") + b',"runs":[')
     separator = b""
     for result in grading.graded:
-        stream.write(separator + _encode(_graded_run(result)))
+        stream.write(separator + encode_json(_graded_run(result)))
         separator = b","
     stream.write(b"]}\n")
 

@@ -8,9 +8,8 @@ scenario with a row for each of its runs. `older` holds the rows of the examples
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-import msgspec
-
 from tracekit.core import jsonish
+from tracekit.core.json_output import encode_json
 from tracekit.core.jsonish import Json
 from tracekit.core.text import duration, plural, printable
 from tracekit.core.transcript import Call, Detail, Message, Part, Step
@@ -29,8 +28,6 @@ MAX_RUNS_WITH_PASSING = 2_000  # a report of more runs has no transcripts of pas
 _MAX_TEXT = 20_000
 # One huge run shouldn't cost the rest their place, but after this many that don't fit, the file is taken to be full.
 _MAX_MISSES = 20
-
-_encode = msgspec.json.Encoder().encode
 
 
 class PageData(NamedTuple):
@@ -268,4 +265,4 @@ def _encode_with_texts(document: Json, texts: _Texts) -> bytes:
 
 def _script_json(value: object) -> bytes:
     """Encode JSON for a <script> element. It has no "<", so nothing in it can end the element."""
-    return _encode(value).replace(b"<", b"\\u003c")
+    return encode_json(value).replace(b"<", b"\\u003c")
