@@ -48,6 +48,9 @@ def sql(
     query: Annotated[str, Argument(metavar="QUERY", help="DuckDB SQL.")],
     format: Annotated[Literal["text", "json", "csv", "parquet"] | None, options.FORMAT] = None,
     output: options.OutputOption = None,
+    raw: Annotated[
+        bool, Option("--raw", help="In CSV, write text exactly, even if a spreadsheet would run it as a formula.")
+    ] = False,
 ) -> None:
     """Query the views runs, exchanges, tool_calls and verdicts.
 
@@ -61,6 +64,8 @@ def sql(
     chosen_format = format or format_suggested_by(output)
     if chosen_format == "parquet" and output is None and sys.stdout.isatty():
         raise TracekitError("Parquet can't be written to a terminal; give -o FILE")
+    if raw and chosen_format == "text":
+        raise TracekitError("a table can't show exact values; use --raw with --format csv")
     database = open_database(project, selection)
     with console.destination(output, chosen_format) as stream:
-        write_rows(database, query, format=chosen_format, stream=stream)
+        write_rows(database, query, format=chosen_format, stream=stream, raw=raw)

@@ -2,12 +2,15 @@
 
 import codecs
 import csv
+import re
 import shutil
 import tempfile
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from tracekit.core import jsonish
+from tracekit.core.csv_output import safe_cell
 from tracekit.core.json_output import encode_json
 from tracekit.core.terminal import Span, screen_on
 from tracekit.index.database import Database, Rows
@@ -19,6 +22,8 @@ _FORMAT_BY_SUFFIX = {".json": "json", ".csv": "csv", ".parquet": "parquet"}
 _JSON_TYPES = (list, dict, bool)
 # A column is aligned to the right if it has a number in this many first rows.
 _SAMPLE_ROWS = 100
+# A spreadsheet may also split at these, and would then find a formula inside a cell that is not quoted.
+_OTHER_SEPARATOR = re.compile("[;\t]")
 
 
 def format_suggested_by(path: Path | None) -> str:
@@ -38,13 +43,14 @@ def open_database(project: Project, selection: Selection) -> Database:
     return database
 
 
-def write_rows(database: Database, query: str, *, format: str, stream: BinaryIO) -> None:
+def write_rows(database: Database, query: str, *, format: str, stream: BinaryIO, raw: bool = False) -> None:
+    """Write a query's rows. With `raw`, CSV has each text exactly, even one that a spreadsheet would run."""
     if format == "parquet":
         _write_parquet(database, query, stream)
     elif format == "json":
         _write_json(database.query(query), stream)
     elif format == "csv":
-        _write_csv(database.query(query), stream)
+        _write_csv(database.query(query), stream, raw=raw)
     else:
         _write_text(database.query(query), stream)
 
@@ -66,12 +72,19 @@ def _write_json(result: Rows, stream: BinaryIO) -> None:
     stream.write(b"]\n")
 
 
-def _write_csv(result: Rows, stream: BinaryIO) -> None:
+def _write_csv(result: Rows, stream: BinaryIO, *, raw: bool) -> None:
     """Write rows as CSV. NULL is an empty field, and a list or an object is JSON."""
-    writer = csv.writer(codecs.getwriter("utf-8")(stream))
-    writer.writerow(result.columns)
-    for row in result.rows:
-        writer.writerow([encode_json(value).decode() if isinstance(value, _JSON_TYPES) else value for value in row])
+    text = codecs.getwriter("utf-8")(stream)
+    writer = csv.writer(text)
+    quoting_writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    for row in chain([result.columns], result.rows):
+        cells = [encode_json(value).decode() if isinstance(value, _JSON_TYPES) else value for value in row]
+        if raw:
+            writer.writerow(cells)
+        elif any(isinstance(cell, str) and _OTHER_SEPARATOR.search(cell) for cell in cells):
+            quoting_writer.writerow(map(safe_cell, cells))
+        else:
+            writer.writerow(map(safe_cell, cells))
 
 
 def _write_text(result: Rows, stream: BinaryIO) -> None:

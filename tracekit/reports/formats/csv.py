@@ -5,7 +5,7 @@ from datetime import datetime
 from io import StringIO
 from typing import BinaryIO
 
-from tracekit.core.text import printable
+from tracekit.core.csv_output import safe_cell
 from tracekit.reports.formats.json import run_json
 from tracekit.reports.report.figures import Report
 
@@ -29,7 +29,6 @@ _COLUMNS = (
     "cost",
     "seconds",
 )
-_FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 
 def report(report: Report, stream: BinaryIO) -> None:
@@ -50,9 +49,4 @@ def _cell(value: object) -> object:
         return str(value).lower()
     if isinstance(value, datetime):
         return value.isoformat()
-    if not isinstance(value, str):
-        return value
-    text = printable(value)
-    could_be_formula = text.startswith("\t") or text.lstrip().startswith(_FORMULA_STARTS)
-    # A spreadsheet treats what follows an apostrophe as text.
-    return f"'{text}" if could_be_formula else text
+    return safe_cell(value)
