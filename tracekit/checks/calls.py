@@ -24,13 +24,13 @@ class NameFilter(dict[str, bool]):
 
     def __init__(self, items: list[str | Matcher]) -> None:
         self.globs = [item for item in items if isinstance(item, str)]
-        self._matchers = [item for item in items if callable(item)]
+        self.matchers = [item for item in items if callable(item)]
 
     def __missing__(self, name: str) -> bool:
         fits = (
             name in self.globs
             or any(fnmatchcase(name, glob) for glob in self.globs)
-            or any(matcher(name) for matcher in self._matchers)
+            or any(matcher(name) for matcher in self.matchers)
         )
         self[name] = fits
         return fits
@@ -48,23 +48,37 @@ class CallPattern:
         self._ok: bool | None = fields.get("ok")
         self._exit_code: Matcher | None = fields.get("exit_code")
         self._looks_at_name_only = not (self._args or self._result or self._exit_code) and self._ok is None
-        self._source = source if isinstance(source, dict) else {"tool": source}  # as written, for reasons
+        # As written, but always a mapping: a bare name is under "tool".
+        self.source: dict[str, Any] = (
+            source if isinstance(source, dict) and not is_operator(source) else {"tool": source}
+        )
 
     def __str__(self) -> str:
         return self.text
 
     @cached_property
+    def args(self) -> dict[str, Any] | None:
+        """The matcher of the arguments as it is written, under either key. None if the pattern has none."""
+        args: dict[str, Any] | None = _parse_args(_args_field(self.source))
+        return args
+
+    @cached_property
+    def key(self) -> str:
+        """A text that is equal only for patterns which fit the same calls."""
+        return _with_types(self.source)
+
+    @cached_property
     def text(self) -> str:
         """The pattern in words, such as `book with {cabin: economy}`."""
-        text = written(_tool_field(self._source, default="any tool"))
+        text = written(_tool_field(self.source, default="any tool"))
         if self._args:
-            text += f" with {clip(written(_args_field(self._source)), 200)}"
+            text += f" with {clip(written(_args_field(self.source)), 200)}"
         if self._result:
-            text += f" giving {clip(written(self._source['result']))}"
+            text += f" giving {clip(written(self.source['result']))}"
         if self._ok is not None:
             text += " that succeeded" if self._ok else " that failed"
         if self._exit_code:
-            text += f" with the exit code {clip(written(self._source['exit_code']))}"
+            text += f" with the exit code {clip(written(self.source['exit_code']))}"
         return text
 
     def test(self, call: Call) -> bool | None:
@@ -99,7 +113,7 @@ class CallPattern:
         args = call.args
         if call.hides_arguments or args is None:
             return None
-        expected = _args_field(self._source)
+        expected = _args_field(self.source)
         fits = matcher(args)
         if PLACEHOLDER not in call.arguments:
             return fits
@@ -114,7 +128,7 @@ class CallPattern:
         if call.result is None:
             return None
         fits = matcher(ResultText(call.result))
-        return _despite_gap(fits, self._source["result"]) if call.result_has_gap else fits
+        return _despite_gap(fits, self.source["result"]) if call.result_has_gap else fits
 
     def describe(self, call: Call) -> str:
         """Describe a call that was made, showing what this pattern looks at."""
@@ -130,7 +144,7 @@ class CallPattern:
         return description
 
     def _describe_arguments(self, call: Call) -> str:
-        expected = _args_field(self._source)
+        expected = _args_field(self.source)
         if len(call.arguments) <= _ARGUMENT_CHARS or not isinstance(expected, dict):
             return format_call(call)
         actual = call.args
@@ -145,6 +159,17 @@ class CallPattern:
         if absent:
             return f"{format_call(call)} without {', '.join(absent)}"
         return format_call(call)
+
+
+def _with_types(value: Any) -> str:
+    """Spell a value with its types, which `repr` doesn't tell apart: `1.10` in a grader is more than "1.10"."""
+    if isinstance(value, dict):
+        inner = ",".join([f"{key!r}:{_with_types(item)}" for key, item in value.items()])
+    elif isinstance(value, list):
+        inner = ",".join(map(_with_types, value))
+    else:
+        inner = repr(value)
+    return f"{type(value).__name__}({inner})"
 
 
 def _despite_gap(fits: bool, expected: Any) -> bool | None:
@@ -189,12 +214,17 @@ def _read_tools(value: Any) -> NameFilter:
     return NameFilter(_TOOL_LIST.read(value))
 
 
-def _read_args(value: Any) -> Matcher:
+def _parse_args(value: Any) -> Any:
     # OpenAI writes arguments as JSON text, and facts that are copied from it keep that form.
     if isinstance(value, str):
         parsed = jsonish.loads_or(str(value))
         if isinstance(parsed, dict):
-            value = RunData(parsed)
+            return RunData(parsed)
+    return value
+
+
+def _read_args(value: Any) -> Matcher:
+    value = _parse_args(value)
     if not isinstance(value, dict):
         raise wrong_value(value, "a mapping of arguments")
     matcher: Matcher = MATCHER.read(value)

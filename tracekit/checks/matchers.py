@@ -10,6 +10,8 @@ from tracekit.checks.values import AmbiguousScalar, InvalidValue, RunData, writt
 from tracekit.core import jsonish
 
 Matcher = Callable[[Any], bool]
+# The way down into a value, by key and list position.
+Keys = tuple[str | int, ...]
 
 # Stands for the value of a key that isn't there, which only `$not` matches.
 ABSENT = object()
@@ -30,7 +32,7 @@ def is_negated(value: Any) -> bool:
     return "$not" in text or "(?!" in text
 
 
-def _parsed(actual: Any) -> Any:
+def parsed(actual: Any) -> Any:
     """Parse a tool's result as JSON. Any other value is returned as it is."""
     return jsonish.loads_or(str(actual), ABSENT) if isinstance(actual, ResultText) else actual
 
@@ -52,7 +54,7 @@ def _read_matcher(expected: Any) -> Matcher:
         return lambda actual: actual == expected
     if _is_number(expected):
         return _number_matcher(expected)
-    return lambda actual: _parsed(actual) is expected  # True, False or None
+    return lambda actual: parsed(actual) is expected  # True, False or None
 
 
 def _operators_matcher(expected: dict[str, Any]) -> Matcher:
@@ -63,7 +65,7 @@ def _operators_matcher(expected: dict[str, Any]) -> Matcher:
 
 def _subset_matcher(fields: dict[str, Matcher]) -> Matcher:
     def matches(actual: Any) -> bool:
-        actual = _parsed(actual)
+        actual = parsed(actual)
         if not isinstance(actual, dict):
             return False
         return all(matcher(actual.get(key, ABSENT)) for key, matcher in fields.items())
@@ -73,7 +75,7 @@ def _subset_matcher(fields: dict[str, Matcher]) -> Matcher:
 
 def _list_matcher(matchers: list[Matcher]) -> Matcher:
     def matches(actual: Any) -> bool:
-        actual = _parsed(actual)
+        actual = parsed(actual)
         if not isinstance(actual, list) or len(actual) != len(matchers):
             return False
         return all(matcher(item) for matcher, item in zip(matchers, actual, strict=True))
@@ -91,7 +93,7 @@ def _ambiguous_matcher(expected: AmbiguousScalar) -> Matcher:
 
 def _number_matcher(expected: float) -> Matcher:
     def matches(actual: Any) -> bool:
-        actual = _parsed(actual)
+        actual = parsed(actual)
         return _is_number(actual) and actual == expected
 
     return matches
@@ -127,7 +129,7 @@ def _read_contains(operand: Any) -> Matcher:
     def matches(actual: Any) -> bool:
         if isinstance(actual, str) and mention:
             return mention.count(actual) > 0
-        items = _parsed(actual)
+        items = parsed(actual)
         if isinstance(items, list):
             return any(map(matcher, items))
         return isinstance(actual, str) and is_operator(operand) and matcher(actual)

@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct
 
 from tracekit.core.run import Run
-from tracekit.core.verdicts import WORST_FIRST, Outcome, Verdict
+from tracekit.core.verdicts import WORST_FIRST, Outcome, Verdict, cause_of
 
 
 class CheckResult(Struct, frozen=True, eq=False, gc=False):
@@ -29,6 +29,11 @@ class CheckResult(Struct, frozen=True, eq=False, gc=False):
     @property
     def outcome(self) -> Outcome:
         return self.read_outcome()
+
+    @property
+    def cause(self) -> str | None:
+        """A label that is the same for runs that failed in the same way. None unless it failed."""
+        return cause_of(self.outcome, self.name) if self.verdict == "fail" else None
 
     @property
     def place(self) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tracekit.checks.absence import gaps_hiding
+from tracekit.checks.call_index import CallIndex
 from tracekit.checks.calls import CALL, CALLS, CallPattern, NameFilter, format_call, format_call_names, tool_names_in
 from tracekit.checks.kind import (
     DEPENDENCY_VIOLATION,
@@ -15,7 +16,7 @@ from tracekit.checks.kind import (
     from_absence,
     from_evidence,
 )
-from tracekit.checks.pairing import Candidates, find_candidates, pair_in_any_order, pair_in_order
+from tracekit.checks.pairing import Pairing, fitting_none, may_fit, pair_in_any_order, pair_in_order
 from tracekit.checks.shapes import TEXT, TRUE, TRUE_WORDS, Shape, choice, list_of, mapping_with
 from tracekit.checks.text.characters import with_plain_characters
 from tracekit.checks.text.escapes import unescaped
@@ -85,33 +86,28 @@ class _CallComparison:
         self._doubtful = {position for position, call in enumerate(self._calls) if only.test(call) is None}
 
     def outcome(self) -> Outcome:
-        certain, possible = find_candidates(self._expected, self._calls)
-        return self._extra_call_failure(possible) or self._missing_call_failure(possible) or self._pass(certain)
+        index = CallIndex(self._calls)
+        pairing = self._pair(self._expected, index, may_fit(index))
+        return self._extra_call_failure(index, pairing) or self._missing_call_failure(pairing) or self._pass(index)
 
-    def _extra_call_failure(self, possible: Candidates) -> Outcome | None:
+    def _extra_call_failure(self, index: CallIndex, pairing: Pairing) -> Outcome | None:
         if self._allows_extra:
             return None
-        extra = self._first_extra_call(possible)
-        if extra is None:
+        counted = set(range(len(self._calls))) - self._doubtful
+        unpaired = counted - set(pairing.values())
+        positions = fitting_none(self._expected, index, unpaired)
+        if not positions and len(counted) > len(self._expected):
+            positions = unpaired
+        if not positions:
             return None
+        extra = self._calls[min(positions)]
         # If it is a call to the right tool with the wrong arguments, say what was expected.
-        for pattern, positions in zip(self._expected, possible, strict=True):
-            if not positions and pattern.tools[extra.name]:
+        for number, pattern in enumerate(self._expected):
+            if number not in pairing and pattern.tools[extra.name] and pattern.test(extra) is False:
                 return from_evidence("fail", f"expected {pattern}; got {pattern.describe(extra)}", (extra.message,))
         return from_evidence("fail", f"{format_call(extra)} was not expected", (extra.message,))
 
-    def _first_extra_call(self, possible: Candidates) -> Call | None:
-        """Return the first call that fits no expected one, or else the first left over if there are too many."""
-        counted = [position for position in range(len(self._calls)) if position not in self._doubtful]
-        fitting = {position for positions in possible for position in positions}
-        extra = [position for position in counted if position not in fitting]
-        if not extra and len(counted) > len(self._expected):
-            paired = self._pair(possible).values()
-            extra = [position for position in counted if position not in paired]
-        return self._calls[extra[0]] if extra else None
-
-    def _missing_call_failure(self, possible: Candidates) -> Outcome | None:
-        pairing = self._pair(possible)
+    def _missing_call_failure(self, pairing: Pairing) -> Outcome | None:
         for position, pattern in enumerate(self._expected):
             if position not in pairing:
                 after = f" after {self._expected[position - 1]}" if self._is_ordered and position > 0 else ""
@@ -121,9 +117,13 @@ class _CallComparison:
                 return from_absence("fail", reason, calling_responses(self._run))
         return None
 
-    def _pass(self, certain: Candidates) -> Outcome:
+    def _pass(self, index: CallIndex) -> Outcome:
         """Make the passing outcome. Raises MissingEvidence if it would depend on a call that is in doubt."""
-        pairing = self._pair([[position for position in row if position not in self._doubtful] for row in certain])
+
+        def certainly_fits(pattern: CallPattern, position: int) -> bool:
+            return position not in self._doubtful and bool(pattern.test(self._calls[position]))
+
+        pairing = self._pair(self._expected, index, certainly_fits)
         if len(pairing) < len(self._expected) or (self._doubtful and not self._allows_extra):
             raise MissingEvidence("it depends on arguments or a result that the run doesn't show")
         messages = {self._calls[position].message for position in pairing.values()}
