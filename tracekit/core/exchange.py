@@ -1,7 +1,8 @@
 """The exchange: the unit of traffic that is relayed, stored and replayed."""
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import Literal, overload
 from urllib.parse import unquote
 
 from msgspec import Struct
@@ -25,6 +26,75 @@ def header(headers: Headers, name: str) -> str:
     return ""
 
 
+class Pieces(Sequence[bytes]):
+    """A stored request's pieces. The start that it shares with the request before it is not copied.
+
+    Indexing and `len` take constant time. A slice is a list, and costs only its own length. So the requests of a long
+    run take linear time to go through as `pieces[shared_start(last_pieces, pieces):]`.
+    """
+
+    __slots__ = ("_own", "_shared", "_trunk")
+
+    def __init__(self, own: list[bytes], trunk: list[bytes] | None = None, shared: int = 0) -> None:
+        """Stand for `trunk[:shared] + own`. Many requests have one trunk, which is only ever appended to."""
+        self._trunk = [] if trunk is None else trunk
+        self._shared = shared
+        self._own = own
+
+    def continued(self, shared: int, own: list[bytes]) -> "Pieces":
+        """Return the request that has the first `shared` of these pieces, and then `own`."""
+        shared = min(shared, len(self))
+        trunk = self._trunk
+        if shared > self._shared:
+            if len(trunk) > self._shared:  # the history was rewound, and the trunk goes on another way
+                trunk = trunk[: self._shared]
+            trunk += self._own[: shared - self._shared]
+        return Pieces(own, trunk, shared)
+
+    def __len__(self) -> int:
+        return self._shared + len(self._own)
+
+    def __iter__(self) -> Iterator[bytes]:
+        return chain(islice(self._trunk, self._shared), self._own)
+
+    @overload
+    def __getitem__(self, index: int) -> bytes: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> list[bytes]: ...
+
+    def __getitem__(self, index: int | slice) -> bytes | list[bytes]:
+        shared = self._shared
+        if not isinstance(index, slice):
+            position = range(len(self))[index]
+            return self._trunk[position] if position < shared else self._own[position - shared]
+        start, stop, step = index.indices(len(self))
+        if step != 1:
+            return list(self)[index]
+        return self._trunk[start : min(stop, shared)] + self._own[max(start - shared, 0) : max(stop - shared, 0)]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Pieces | list) and len(self) == len(other) == shared_start(self, other)
+
+    def __repr__(self) -> str:
+        return f"Pieces({list(self)!r})"
+
+
+def shared_start(first: Sequence[bytes], second: Sequence[bytes]) -> int:
+    """Count the leading pieces that two requests share.
+
+    For stored requests of one conversation, this doesn't go through the history that they have in common.
+    """
+    count = 0
+    if isinstance(first, Pieces) and isinstance(second, Pieces) and first._trunk is second._trunk:
+        count = min(first._shared, second._shared)
+    for piece, other in zip(first[count:], second[count:], strict=False):
+        if piece != other:
+            break
+        count += 1
+    return count
+
+
 class Exchange(Struct, kw_only=True):
     """One request and its response, over HTTP or on a WebSocket, as bytes with timings.
 
@@ -39,6 +109,7 @@ class Exchange(Struct, kw_only=True):
     path: str  # as the client wrote it after the provider's name, query included
     request_headers: Headers = []
     # In pieces that the exchanges of a conversation share, since each request repeats the history.
+    # A stored exchange has `Pieces`, and `shared_start` tells quickly how many two requests have in common.
     request_pieces: Sequence[bytes] = ()
     status: int | None = None
     response_headers: Headers = []

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from tracekit.core.exchange import Exchange, Headers
+from tracekit.core.exchange import Exchange, Headers, Pieces
 from tracekit.store.frames import Condition, read_frames
 from tracekit.store.layout import Home, Store, StoreFile
 from tracekit.store.records import AnyRecord, Body, Closing, Facts, Header, Label, Opening, Source, StoredExchange
@@ -132,7 +132,7 @@ class _FileReader:
         self._labels = labels
         self._declared: list[StoredLane] = []  # by position in the file
         self._pieces: list[bytes] = []  # by number
-        self._last_requests: dict[int, list[bytes]] = {}  # by lane position
+        self._last_requests: dict[int, Pieces] = {}  # by lane position
 
     def read(self, records: list[AnyRecord]) -> None:
         """Add the records in order. Raises LookupError if one refers to a missing header, lane or piece."""
@@ -190,11 +190,11 @@ class _FileReader:
             too_large=record.too_large,
         )
 
-    def _resolve_request(self, record: StoredExchange) -> list[bytes]:
+    def _resolve_request(self, record: StoredExchange) -> Pieces:
         """Return a request's pieces, with those at the start that it shares with the lane's last request."""
         first = record.request[0] if record.request else None
         shared = -first if isinstance(first, int) and first < 0 else 0
-        pieces = self._last_requests.get(record.lane, [])[:shared] + self._resolve(record.request)
+        pieces = self._last_requests.get(record.lane, Pieces([])).continued(shared, self._resolve(record.request))
         self._last_requests[record.lane] = pieces
         return pieces
 

@@ -6,13 +6,14 @@ segment until it is done or killed.
 
 import fcntl
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
+from tracekit.core.exchange import Pieces, shared_start
 from tracekit.core.files import private
 from tracekit.store import layout
 from tracekit.store.frames import MAGIC, FrameEncoder, encode_ending
@@ -44,7 +45,7 @@ class Segment:
 
         self._lane_positions: dict[str, int] = {}  # by lane id
         self._roster: Roster = []
-        self._last_requests: dict[int, list[bytes]] = {}  # by lane position
+        self._last_requests: dict[int, Pieces] = {}  # by lane position
         self._piece_numbers: dict[bytes, int] = {}
         self._unwritten: list[Record] = [header]
 
@@ -86,18 +87,20 @@ class Segment:
                 body.append(number)
         return body
 
-    def encode_request(self, lane: int, request: bytes, redact: Callable[[bytes], bytes]) -> Body:
+    def encode_request(self, lane: int, request: Sequence[bytes], redact: Callable[[bytes], bytes]) -> Body:
         """Return a request's stored form, in which one number stands for the start that it shares with the last."""
-        pieces = cut(request)
-        last_pieces = self._last_requests.get(lane, [])
-        shared = 0
-        for piece, earlier in zip(pieces, last_pieces, strict=False):
-            if piece != earlier:
-                break
-            shared += 1
-        # Keeping the earlier copies of the shared pieces lets the new copies be freed.
-        self._last_requests[lane] = last_pieces[:shared] + pieces[shared:]
-        self._largest_request = max(self._largest_request, len(request))
+        last_pieces = self._last_requests.get(lane, Pieces([]))
+        if isinstance(request, Pieces):  # it was cut when it was first stored
+            pieces = request
+            shared = shared_start(last_pieces, pieces)
+        else:
+            body = b"".join(request)
+            self._largest_request = max(self._largest_request, len(body))
+            new_pieces = cut(body)
+            shared = shared_start(last_pieces, new_pieces)
+            # Keeping the earlier copies of the shared pieces lets the new copies be freed.
+            pieces = last_pieces.continued(shared, new_pieces[shared:])
+        self._last_requests[lane] = pieces
         rest = self.encode_body(pieces[shared:], redact)
         return [-shared, *rest] if shared else rest
 

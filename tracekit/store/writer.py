@@ -129,7 +129,7 @@ class Writer:
                 number=exchange.number,
                 started_ms=round((exchange.started_at - (lane.opening.started_at or 0)) * 1000),
                 route=segment.encode_body([route]),
-                request=segment.encode_request(position, exchange.request_body, self.secrets.redact),
+                request=segment.encode_request(position, exchange.request_pieces, self.secrets.redact),
                 answer=segment.encode_body([answer]),
                 response=segment.encode_body(response_pieces, lambda body: redact_response(body, self.secrets)),
                 gaps=[later - earlier for earlier, later in pairwise(times_ms)],
