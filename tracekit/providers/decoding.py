@@ -14,9 +14,10 @@ from tracekit.core.jsonish import as_str
 from tracekit.core.text import clip
 from tracekit.core.transcript import Ended, Message, Tool
 from tracekit.core.wire.events import Events, read_events
-from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
+from tracekit.providers.dialect import Dialect, Request, Response
 from tracekit.providers.dialects import DIALECTS, gemini_interactions, openai_responses
 from tracekit.providers.drafts import error_text
+from tracekit.providers.fields import RequestFields
 from tracekit.providers.stop_reasons import gaps_of_ending
 from tracekit.providers.undecoded import gaps_of_undecoded
 
@@ -125,10 +126,10 @@ def _dialect_of_fetch(path: str) -> Dialect | None:
 
 
 def _request_fields(exchange: Exchange, memo: dict[Any, Any] | None) -> RequestFields:
-    body = exchange.request_body
-    if not body and exchange.too_large:
-        body = _PLACEHOLDER_REQUEST
-    return RequestFields(body, {} if memo is None else memo)
+    pieces = exchange.request_pieces
+    if exchange.too_large and not any(pieces):
+        pieces = [_PLACEHOLDER_REQUEST]
+    return RequestFields(pieces, {} if memo is None else memo)
 
 
 def _may_be_model_call(exchange: Exchange, fields: RequestFields, events: Events) -> bool:

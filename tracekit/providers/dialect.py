@@ -1,25 +1,20 @@
 """This module defines what a dialect provides: the `Request` and `Response` that it reads from an exchange."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Struct
 
-from tracekit.core import jsonish
-from tracekit.core.jsonish import Json, as_dict
+from tracekit.core.jsonish import Json
 from tracekit.core.transcript import Message, Tool, Usage
-
-T = TypeVar("T")
-
-_split_object = msgspec.json.Decoder(dict[str, Raw]).decode
-_split_array = msgspec.json.Decoder(list[Raw]).decode
+from tracekit.providers.fields import RequestFields
 
 
 class Request(Struct):
     """The request of one model call, in provider-neutral form."""
 
-    messages: list[Message] = []
+    messages: Sequence[Message] = ()  # a dialect gives `RequestMessages`, which requests share
     tools: list[Tool] = []
     model: str | None = None
     previous_response_id: str | None = None  # the server puts that response and its history before `messages`
@@ -48,53 +43,6 @@ class Response(Struct):
     stop_reason: str | None = None  # in the provider's words; `decode` makes a gap of one that isn't a finish
     answered_by: str | None = None  # the model that the provider used in place of the one asked for
     alternatives: list[Message] = []  # the other answers, if several were asked for
-
-
-class RequestFields:
-    """The top-level JSON fields of a request body, each parsed only when it is asked for.
-
-    Every request of a conversation repeats its history and tools. `memo` keeps what was read from earlier requests,
-    so that each value is read once. The results are therefore shared, and callers must not change them.
-    """
-
-    def __init__(self, body: bytes, memo: dict[Any, Any]) -> None:
-        self._body = body
-        self._memo = memo
-        try:
-            self._raw = _split_object(body)
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
-            repaired = jsonish.dumps(as_dict(jsonish.loads_or(body)))
-            self._raw = _split_object(repaired)
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._raw
-
-    def mentions(self, text: bytes) -> bool:
-        """Return whether the text occurs anywhere in the body."""
-        return text in self._body
-
-    def get(self, name: str) -> Any:
-        """Parse a field, without the memo. Returns None if it is missing."""
-        return jsonish.loads(bytes(self._raw[name])) if name in self._raw else None
-
-    def read(self, name: str, reader: Callable[[Any], T]) -> T:
-        """Apply `reader` to a field's value, or to None if the field is missing."""
-        return self._read_once(bytes(self._raw.get(name, b"null")), reader)
-
-    def read_each(self, name: str, reader: Callable[[Any], list[T]]) -> list[T]:
-        """Apply `reader` to each item of an array field, and join the results. Any other value counts as one item."""
-        raw = self._raw.get(name, Raw(b"[]"))
-        is_array = memoryview(raw)[0] == ord("[")
-        items = _split_array(raw) if is_array else [raw]
-        return [value for item in items for value in self._read_once(bytes(item), reader)]
-
-    def _read_once(self, raw: bytes, reader: Callable[[Any], T]) -> T:
-        key = (reader, raw)
-        value: T | None = self._memo.get(key)
-        if value is None:
-            value = reader(jsonish.loads(raw))
-            self._memo[key] = value
-        return value
 
 
 class Dialect(NamedTuple):

@@ -1,6 +1,7 @@
 """This module weighs the evidence that a message in a history echoes an earlier reply, and recognises asides."""
 
 import re
+from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -39,7 +40,7 @@ _ASIDE_PROMPT = re.compile(
 )
 
 
-def ends_with_aside_prompt(history: list[Message]) -> bool:
+def ends_with_aside_prompt(history: Sequence[Message]) -> bool:
     for message in reversed(history):
         if message.role != "system":
             return message.role == "user" and _ASIDE_PROMPT.search(message.text) is not None
@@ -67,10 +68,9 @@ def match_echo(call: ModelCall, index: int, answer: Answer) -> EchoMatch | None:
     if earlier.role != call.role:
         return None
     echo = call.history[index]
-    # Another request with the same prefill has a part of this answer, but doesn't echo it.
-    if answer.replaces_prefill and call.keys[index] == earlier.keys[-1]:
+    if is_only_the_prefill(call.keys[index], answer):
         return None
-    same_history = len(answer.keys_before) == index and answer.keys_before == call.keys[:index]
+    same_history = len(answer.keys_before) == index and answer.keys_before.common_length(call.keys) == index
     match = EchoMatch(
         same_history=same_history,
         same_reply=call.keys[index] == answer.key,
@@ -91,10 +91,15 @@ def match_echo(call: ModelCall, index: int, answer: Answer) -> EchoMatch | None:
             return None
 
     if match.same_history:
-        is_echo = match.same_reply or (not answer.replaces_prefill and _is_edited_copy(echo, reply))
+        is_echo = match.same_reply or (not answer.replaces_prefill and is_edited_copy(echo, reply))
     else:
         is_echo = match.same_reply and _is_more_than_chance(match, reply, index)
     return match if is_echo else None
+
+
+def is_only_the_prefill(key: int, answer: Answer) -> bool:
+    """Say whether a message is an answer's prefill. Another request with that has a part of it, but doesn't echo it."""
+    return answer.replaces_prefill and key == answer.call.keys[-1]
 
 
 def _is_more_than_chance(match: EchoMatch, reply: Message, echo_index: int) -> bool:
@@ -111,7 +116,7 @@ def _is_more_than_chance(match: EchoMatch, reply: Message, echo_index: int) -> b
     return is_sliding_window or match.shared_messages > 1
 
 
-def _count_shared_messages(call: ModelCall, index: int, earlier_keys: list[int]) -> int:
+def _count_shared_messages(call: ModelCall, index: int, earlier_keys: Sequence[int]) -> int:
     """Count the messages just before `call.history[index]` that are also the end of the earlier call's history."""
     limit = min(index, len(earlier_keys))
     count = 0
@@ -121,11 +126,15 @@ def _count_shared_messages(call: ModelCall, index: int, earlier_keys: list[int])
 
 
 def _have_same_call_ids(echo: Message, reply: Message) -> bool:
-    ids = [call.id for call in reply.calls if call.awaits_result]
-    return bool(ids) and ids == [call.id for call in echo.calls if call.awaits_result]
+    ids = call_ids(reply)
+    return bool(ids) and ids == call_ids(echo)
 
 
-def _is_edited_copy(echo: Message, reply: Message) -> bool:
+def call_ids(message: Message) -> tuple[str, ...]:
+    return tuple([call.id for call in message.calls if call.awaits_result])
+
+
+def is_edited_copy(echo: Message, reply: Message) -> bool:
     """Return whether a message is a reply as a client edited it.
 
     Clients strip thinking, drop the text beside calls, or repair arguments, before they echo a reply.

@@ -14,20 +14,24 @@ An *aside* is a side request that a client makes on a copy of a conversation, su
 but doesn't carry the parent's conversation on.
 """
 
-from typing import NamedTuple, TypeVar
+from collections import deque
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from tracekit.core import jsonish
 from tracekit.core.gaps import Gap
 from tracekit.core.settings import Settings
+from tracekit.core.shared_list import SharedList
 from tracekit.core.transcript import Message
 from tracekit.providers.decoding import DecodedExchange
 from tracekit.providers.dialect import Request
 from tracekit.providers.dialects.blocks import late_result
 from tracekit.providers.drafts import is_reference, reference
+from tracekit.providers.history import RequestMessages
+from tracekit.transcripts.answers import AnswerIndex
 from tracekit.transcripts.draft import role_of, system_text
-from tracekit.transcripts.echoes import ends_with_aside_prompt, match_echo
+from tracekit.transcripts.echoes import ends_with_aside_prompt
 from tracekit.transcripts.model_calls import Answer, MessageKeys, ModelCall
 from tracekit.transcripts.settling import (
     give_late_result,
@@ -41,10 +45,6 @@ from tracekit.transcripts.settling import (
 
 __all__ = ["LinkedExchange", "MessageKeys", "ModelCall", "begins_aside", "link_traffic"]
 
-T = TypeVar("T")
-
-# A stock reply can end thousands of conversations. A request is compared with only the latest of them.
-_MAX_CANDIDATES = 256
 _UNSEEN_HISTORY = Gap("missing", "a request goes on from history that isn't in the run", ("prompt",))
 
 
@@ -112,9 +112,9 @@ class _Linker:
         self._empty_conversations = empty_conversations
         self._keys = keys
         self._settings = settings
-        self._by_history_hash: dict[int, list[ModelCall]] = {}
-        self._answers_by_history_hash: dict[int, list[Answer]] = {}
-        self._answers_by_key: dict[int, list[Answer]] = {}
+        self._failed_calls: dict[tuple[int, str], deque[ModelCall]] = {}  # by history hash and system prompt
+        self._answers = AnswerIndex()
+        self._system_texts: dict[str, str] = {}  # so that the calls share one copy of each
         self._choices_by_call_id: dict[str, Answer] = {}
         self._awaiting_outcome: dict[str, ModelCall] = {}  # by the id of a hosted tool call that hasn't run yet
         self._by_server_id: dict[str, ModelCall] = {}  # by the id of its response, or of its conversation
@@ -123,10 +123,7 @@ class _Linker:
     def link(self, decoded: DecodedExchange, request: Request) -> ModelCall:
         """Add the next model call, and return it with its parent set."""
         named_call = self._by_server_id.get(request.previous_response_id or request.conversation_id or "")
-        call = self._new_call(decoded, request, named_call)
-        prefix_hashes = _prefix_hashes(call.keys, named_call.prefix_hashes if named_call else [0])
-        if call.request.previous_response_id or call.request.conversation_id:
-            call.prefix_hashes = prefix_hashes
+        call, prefix_hashes = self._new_call(decoded, request, named_call)
 
         failed_call = self._find_failed_call(call, prefix_hashes, length=len(call.history))
         if failed_call:
@@ -146,7 +143,8 @@ class _Linker:
             if not begins_aside(call):
                 call.parent.is_continued = True
 
-        self._by_history_hash.setdefault(prefix_hashes[-1], []).append(call)
+        if decoded.ended != "whole":
+            self._failed_calls.setdefault((prefix_hashes[-1], call.system_text), deque()).append(call)
         self._add_response(call, prefix_hashes)
         return call
 
@@ -167,30 +165,44 @@ class _Linker:
             return True
         if request.conversation_id and call.parent is None:
             return request.conversation_id not in self._empty_conversations
-        unechoed = call.history[0 if call.echo_index is None else call.echo_index + 1 :]
-        return any(is_reference(part) for message in unechoed for part in message.parts)
+        _, last_reference = call.history.fold("references", _find_last_reference, (0, -1))
+        return last_reference > (-1 if call.echo_index is None else call.echo_index)
 
-    def _new_call(self, decoded: DecodedExchange, request: Request, named_call: ModelCall | None) -> ModelCall:
-        """Make an unlinked call, putting back what the request left for the server to fill in."""
-        system, history = _split_off_system(request.messages)
+    def _new_call(
+        self, decoded: DecodedExchange, request: Request, named_call: ModelCall | None
+    ) -> tuple[ModelCall, SharedList[int]]:
+        """Make an unlinked call, putting back what the request left for the server to fill in.
+
+        Also returns the hash of each prefix of its history.
+        """
+        messages = request.messages
+        if not isinstance(messages, RequestMessages):
+            messages = RequestMessages(messages)
+        system = messages.system
+        history = messages.history
         if self._replies_by_reference:
-            history = [self._resolve_reference(message) for message in history]
-        known_keys: list[int] = []
+            # The history may be linked again, as part of a smaller run, so what is remembered is this linking's.
+            history = history.flat_map((self._keys, "resolved"), lambda message: (self._resolve_reference(message),))
         if named_call:
             system = system or named_call.system
             named_reply = [named_call.reply] if named_call.reply else []
-            history = named_call.history + named_reply + history
-            known_keys = named_call.keys
+            history = named_call.history.extended([*named_reply, *history])
             request = _with_kept_tools(request, named_call.request)
-        return ModelCall(
+        keys, prefix_hashes = self._keys.of_history(history)
+        call = ModelCall(
             decoded=decoded,
             request=request,
             system=system,
-            system_text=system_text(system),
+            system_text=self._system_text(system),
             history=history,
-            keys=known_keys + [self._keys.key(message) for message in history[len(known_keys) :]],
+            keys=keys,
             role=role_of(system, self._settings),
         )
+        return call, prefix_hashes
+
+    def _system_text(self, system: list[Message]) -> str:
+        text = system_text(system)
+        return self._system_texts.setdefault(text, text)
 
     def _resolve_reference(self, message: Message) -> Message:
         """Return the reply that a message refers to by id, as the Vercel SDK's do, or else the message itself."""
@@ -199,21 +211,22 @@ class _Linker:
                 return self._replies_by_reference[part.text]
         return message
 
-    def _find_failed_call(self, call: ModelCall, prefix_hashes: list[int], length: int) -> ModelCall | None:
+    def _find_failed_call(self, call: ModelCall, prefix_hashes: SharedList[int], length: int) -> ModelCall | None:
         """Find a failed call that nothing has continued, whose history was the first `length` messages of this one."""
-        for earlier in _latest_candidates(self._by_history_hash, prefix_hashes[length]):
-            if earlier.decoded.ended == "whole" or earlier.is_continued:
-                continue
-            if earlier.keys == call.keys[:length] and earlier.system_text == call.system_text:
+        failed_calls = self._failed_calls.get((prefix_hashes[length], call.system_text))
+        while failed_calls and failed_calls[0].is_continued:
+            failed_calls.popleft()
+        for earlier in failed_calls or ():
+            if not earlier.is_continued and len(earlier.keys) == earlier.keys.common_length(call.keys) == length:
                 return earlier
         return None
 
-    def _link_by_echo(self, call: ModelCall, prefix_hashes: list[int]) -> None:
+    def _link_by_echo(self, call: ModelCall, prefix_hashes: SharedList[int]) -> None:
         """Set a call's parent from the latest assistant message in its history that an earlier call accounts for."""
         for index in reversed(range(len(call.history))):
             if call.history[index].role != "assistant":
                 continue
-            answers = self._find_echoed_answers(call, prefix_hashes, index)
+            answers = self._answers.echoed_by(call, index, prefix_hashes[index])
             if answers:
                 call.parent = answers[0].call
                 call.echo_index = index
@@ -226,26 +239,6 @@ class _Linker:
                 call.parent = failed_call
                 return
 
-    def _find_echoed_answers(self, call: ModelCall, prefix_hashes: list[int], index: int) -> list[Answer]:
-        """Find the answer that `call.history[index]` best echoes, with any other choice of its call that fits as well.
-
-        In a tie between calls, the first candidate wins.
-        """
-        with_same_history = _latest_candidates(self._answers_by_history_hash, prefix_hashes[index])
-        with_same_reply = _latest_candidates(self._answers_by_key, call.keys[index])
-        best: list[Answer] = []
-        best_match = None
-        for answer in with_same_history + with_same_reply:
-            match = match_echo(call, index, answer)
-            if match is None:
-                continue
-            if best_match is None or match > best_match:
-                best = [answer]
-                best_match = match
-            elif match == best_match and answer.call is best[0].call and answer.key != best[0].key:
-                best.append(answer)
-        return best
-
     def _note_choices_acted_on(self, call: ModelCall) -> None:
         """Note the choices whose tool calls a request has results for, even if it doesn't echo them."""
         for message in reversed(call.history):
@@ -255,7 +248,7 @@ class _Linker:
             if answer and not answer.call.used_choices:
                 use_choice(answer)
 
-    def _add_response(self, call: ModelCall, prefix_hashes: list[int]) -> None:
+    def _add_response(self, call: ModelCall, prefix_hashes: SharedList[int]) -> None:
         """Set a call's reply, and index the call by everything in its response that a later request may use."""
         response = call.decoded.response
         if response is None:
@@ -277,16 +270,17 @@ class _Linker:
                 if server_id:
                     self._by_server_id[server_id] = call
 
-    def _add_answers(self, call: ModelCall, choice: int, reply: Message, prefix_hashes: list[int]) -> None:
+    def _add_answers(self, call: ModelCall, choice: int, reply: Message, prefix_hashes: SharedList[int]) -> None:
         """Index each form in which a later request may echo one of a call's replies."""
         answers = [Answer(call, choice, reply, self._keys.key(reply), call.keys)]
         if call.prefill:
             for message in (replace(reply, text=reply.reply or ""), reply):
                 key = self._keys.key(message)
-                answers.append(Answer(call, choice, message, key, call.keys[:-1], replaces_prefill=True))
+                answers.append(
+                    Answer(call, choice, message, key, call.keys.first(len(call.keys) - 1), replaces_prefill=True)
+                )
         for answer in answers:
-            self._answers_by_history_hash.setdefault(prefix_hashes[len(answer.keys_before)], []).append(answer)
-            self._answers_by_key.setdefault(answer.key, []).append(answer)
+            self._answers.add(answer, prefix_hashes[len(answer.keys_before)])
         if call.choices:
             other_ids = {made.id for other in call.choices if other is not reply for made in other.calls}
             for made in reply.client_calls:
@@ -328,21 +322,10 @@ def begins_aside(call: ModelCall) -> bool:
     return call.is_aside and call.parent is not None and not call.parent.is_aside
 
 
-def _split_off_system(messages: list[Message]) -> tuple[list[Message], list[Message]]:
-    """Split a request's messages into its leading system messages and its history."""
-    count = 0
-    while count < len(messages) and messages[count].role == "system":
-        count += 1
-    return messages[:count], messages[count:]
-
-
-def _prefix_hashes(keys: list[int], known: list[int]) -> list[int]:
-    """Hash each prefix of a history, going on from the `known` ones. Item n is the hash of the first n messages."""
-    hashes = list(known)
-    for key in keys[len(known) - 1 :]:
-        hashes.append(hash((hashes[-1], key)))
-    return hashes
-
-
-def _latest_candidates(candidates: dict[int, list[T]], key: int) -> list[T]:
-    return candidates.get(key, [])[-_MAX_CANDIDATES:]
+def _find_last_reference(state: tuple[int, int], messages: tuple[Message, ...]) -> tuple[int, int]:
+    """Count a history's messages, and keep the index of the last that refers to something by id, or else -1."""
+    count, last_index = state
+    for index, message in enumerate(messages, start=count):
+        if message.parts and any(map(is_reference, message.parts)):
+            last_index = index
+    return count + len(messages), last_index

@@ -3,13 +3,15 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
-import msgspec
 from msgspec import Struct
 
 from tracekit.core import jsonish
+from tracekit.core.shared_list import EMPTY, SharedList
 from tracekit.core.transcript import Message
 from tracekit.providers.decoding import DecodedExchange
 from tracekit.providers.dialect import Request
+
+_EMPTY_HISTORY_HASHES = SharedList.of([0])
 
 
 class MessageKeys:
@@ -31,6 +33,22 @@ class MessageKeys:
         key = self._by_content.setdefault(_comparable_content(message), len(self._by_content))
         self._by_object_id[id(message)] = (key, message)
         return key
+
+    def of_history(self, history: SharedList[Message]) -> tuple[SharedList[int], SharedList[int]]:
+        """Return each message's key, and a hash of each prefix, where item n is that of the first n messages."""
+        return history.fold(self, self._add_keys, (EMPTY, _EMPTY_HISTORY_HASHES))
+
+    def _add_keys(
+        self, state: tuple[SharedList[int], SharedList[int]], messages: tuple[Message, ...]
+    ) -> tuple[SharedList[int], SharedList[int]]:
+        keys, hashes = state
+        new_keys = [self.key(message) for message in messages]
+        new_hashes = []
+        last_hash = hashes[-1]
+        for key in new_keys:
+            last_hash = hash((last_hash, key))
+            new_hashes.append(last_hash)
+        return keys.extended(new_keys), hashes.extended(new_hashes)
 
 
 def _comparable_content(message: Message) -> Hashable:
@@ -61,9 +79,8 @@ class ModelCall(Struct, eq=False, kw_only=True):
     request: Request
     system: list[Message]
     system_text: str
-    history: list[Message]
-    keys: list[int]  # the key of each message of `history`
-    prefix_hashes: list[int] = msgspec.field(default_factory=lambda: [0])  # kept where the server keeps the history
+    history: SharedList[Message]
+    keys: SharedList[int]  # the key of each message of `history`
     role: str | None  # its name under [roles], or None if the call is the agent's
     reply: Message | None = None  # None for a warm-up, and if it failed with nothing said
     choices: list[Message] = []  # the replies that it was given to choose from, if they were several
@@ -83,5 +100,5 @@ class Answer(NamedTuple):
     choice: int  # 0 unless the call has several
     message: Message
     key: int
-    keys_before: list[int]  # of the history that comes before it
+    keys_before: SharedList[int]  # of the history that comes before it
     replaces_prefill: bool = False

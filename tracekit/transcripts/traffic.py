@@ -5,8 +5,8 @@ either found in the draft or added to it. An *index* is a place in a request's h
 the draft's messages.
 """
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Reversible, Sequence
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct
@@ -14,12 +14,14 @@ from msgspec.structs import replace
 
 from tracekit.core.exchange import Exchange, replayed_model
 from tracekit.core.settings import Settings
+from tracekit.core.shared_list import EMPTY, SharedList
 from tracekit.core.transcript import Call, Message, Step
 from tracekit.providers import prices
 from tracekit.providers.decoding import DecodedExchange, decode
 from tracekit.transcripts.conversations import ConversationFinder
 from tracekit.transcripts.draft import TranscriptDraft, pair_result
 from tracekit.transcripts.linking import MessageKeys, ModelCall, link_traffic
+from tracekit.transcripts.positions import KeyCounts, as_ranges
 
 
 def decode_all(exchanges: Iterable[Exchange]) -> list[DecodedExchange]:
@@ -108,9 +110,12 @@ class _PlacedCall(Struct, kw_only=True):
     """Where a model call's messages are in the draft."""
 
     conversation: int
-    keys: list[int]  # of its history's messages
-    history: list[int]  # their positions
-    reply: int | None  # its position; None if the call has no reply or was retried
+    keys: SharedList[int]  # of its history's messages
+    history: SharedList[int]  # their positions
+    # So many of its first messages are where `_find` gives them. An echo that the client edited, for one, is not.
+    findable: int
+    counts: KeyCounts
+    reply: int | None = None  # its position; None if the call has no reply or was retried
 
 
 class _DraftBuilder:
@@ -135,14 +140,14 @@ class _DraftBuilder:
         first_new_position = len(self._messages)
         # An aside shares its parent's messages, system prompt included.
         system = self._place_system(call, previous.conversation if previous and call.is_aside else conversation)
-        history = self._place_history(call, previous, conversation)
+        placed = self._place_history(call, previous, conversation)
         # If the conversation's last call got no reply, this one answers the user's messages in its place.
         unanswered_opening = self._unanswered_openings.pop(conversation, ())
-        opening = self._new_opening(history, first_new_position) or unanswered_opening
+        opening = self._new_opening(placed.history, first_new_position) or unanswered_opening
         if call.request.generates:
             step.conversation = conversation
             step.opening = opening
-            step.prompt = _as_ranges(system + history)
+            step.prompt = as_ranges(system, placed.history)
             step.toolset = self.draft.add_toolset(call.request.tools)
             step.has_unlisted_tools = call.request.has_unlisted_tools
             step.forces_call = call.request.forces_call
@@ -154,7 +159,7 @@ class _DraftBuilder:
             step.text = None  # the message has it now
             self.draft.conversations[conversation].model = _model_that_answered(call)
 
-        placed = _PlacedCall(conversation=conversation, keys=call.keys, history=history, reply=step.response)
+        placed.reply = step.response
         self._placed[call] = placed
         self._conversations.add(call, conversation, step.response)
 
@@ -165,18 +170,29 @@ class _DraftBuilder:
             positions.append(self._add(message, conversation) if position is None else position)
         return positions
 
-    def _place_history(self, call: ModelCall, previous: _PlacedCall | None, conversation: int) -> list[int]:
-        """Return the position of each message of a call's history, adding those that are new."""
-        positions: list[int] = []
-        if previous and call.keys[: len(previous.keys)] == previous.keys:
-            positions += previous.history  # the usual case: the history only grew
-        # A history can say the same thing twice, and the draft then has it twice.
-        times_seen = Counter(call.keys[: len(positions)])
+    def _place_history(self, call: ModelCall, previous: _PlacedCall | None, conversation: int) -> _PlacedCall:
+        """Find the position of each message of a call's history, adding those that are new."""
         first_new_index = self._first_surely_new_index(call, previous)
+        known: SharedList[int] = EMPTY
+        findable = 0
+        if previous:
+            if self._threads[previous.conversation] == self._threads[conversation]:
+                findable = previous.findable
+            common_length = call.keys.common_length(previous.keys)
+            if common_length == len(previous.keys):
+                known = previous.history  # the usual case: the history only grew
+            else:
+                # Some of it was rewritten, as when old results are cleared. What came before would be found again.
+                echo_index = len(call.history) if call.echo_index is None else call.echo_index
+                findable = min(findable, common_length, first_new_index, echo_index)
+                known = previous.history.first(findable)
+        # A history can say the same thing twice, and the draft then has it twice.
+        counts = KeyCounts.of(call.keys.first(len(known)), previous.counts if previous else None)
+        positions: list[int] = []  # of the messages after those that are known
         last_reply_index = _last_assistant_index(call.history)
         original_ids: dict[str, str] = {}
 
-        for index in range(len(positions), len(call.history)):
+        for index in range(len(known), len(call.history)):
             message = call.history[index]
             key = call.keys[index]
             position = None
@@ -184,7 +200,7 @@ class _DraftBuilder:
                 position = previous.reply
                 original_ids = _original_call_ids(echo=message, reply=self._messages[position])
             elif index < first_new_index:
-                position = self._find(message, conversation, occurrence=times_seen[key])
+                position = self._find(message, conversation, occurrence=counts[key])
 
             if position is None:
                 position = self._add(message, conversation)
@@ -193,12 +209,16 @@ class _DraftBuilder:
                 follows_last_reply = index > last_reply_index
                 # A result of no recorded call, and whatever is new before the last reply, was made up by the client.
                 if added.role == "tool":
-                    added.seeded = not self._pair_result(position, positions, follows_last_reply)
+                    nearest_reply = self._last_with_role("assistant", chain(reversed(positions), reversed(known)))
+                    added.seeded = not self._pair_result(position, nearest_reply, follows_last_reply)
                 else:
                     added.seeded = not follows_last_reply
-            times_seen[key] += 1
+            if findable == index and position == self._find(message, conversation, occurrence=counts[key]):
+                findable += 1
+            counts.add(key)
             positions.append(position)
-        return positions
+        history = known.extended(positions)
+        return _PlacedCall(conversation=conversation, keys=call.keys, history=history, findable=findable, counts=counts)
 
     def _first_surely_new_index(self, call: ModelCall, previous: _PlacedCall | None) -> int:
         """Return the index from which a history's messages are new, even if the draft has the same words."""
@@ -215,13 +235,12 @@ class _DraftBuilder:
         ends_with_question = bool(call.history) and call.history[-1].role == "user"
         if not (had_answered and ends_with_question):
             return False
-        last_question = self._last_with_role("user", previous.history)
+        last_question = self._last_with_role("user", reversed(previous.history))
         return last_question is None or self._messages[last_question].text != call.history[-1].text
 
-    def _pair_result(self, position: int, earlier_positions: list[int], follows_last_reply: bool) -> bool:
+    def _pair_result(self, position: int, nearest_reply: int | None, follows_last_reply: bool) -> bool:
         """Give the tool result at `position` to the call that it answers. Returns False if there is no such call."""
         result = self._messages[position]
-        nearest_reply = self._last_with_role("assistant", earlier_positions)
         if nearest_reply is not None and pair_result(self._unanswered_calls.get(nearest_reply, []), result, position):
             return True
         if not follows_last_reply or not result.call_id:
@@ -233,7 +252,7 @@ class _DraftBuilder:
                 return pair_result(calls, result, position)
         return False
 
-    def _new_opening(self, history: list[int], first_new_position: int) -> tuple[int, ...]:
+    def _new_opening(self, history: Reversible[int], first_new_position: int) -> tuple[int, ...]:
         """Return the positions of the new user messages after the last thing that the model said."""
         questions: list[int] = []
         for position in reversed(history):
@@ -271,8 +290,8 @@ class _DraftBuilder:
         positions = self._occurrences.get((self._threads[conversation], self._keys.key(message)), [])
         return positions[occurrence] if occurrence < len(positions) else None
 
-    def _last_with_role(self, role: str, positions: list[int]) -> int | None:
-        for position in reversed(positions):
+    def _last_with_role(self, role: str, newest_first: Iterable[int]) -> int | None:
+        for position in newest_first:
             if self._messages[position].role == role:
                 return position
         return None
@@ -285,7 +304,7 @@ def _model_that_answered(call: ModelCall) -> str | None:
     return stand_in or replayed_model(call.decoded.exchange) or call.request.model
 
 
-def _last_assistant_index(history: list[Message]) -> int:
+def _last_assistant_index(history: Sequence[Message]) -> int:
     """Return the index of the last assistant message, or -1 if there is none."""
     for index in reversed(range(len(history))):
         if history[index].role == "assistant":
@@ -305,19 +324,3 @@ def _original_call_ids(echo: Message, reply: Message) -> dict[str, str]:
     original_ids = {echoed.id: made.id for echoed, made in zip(echoed_calls, made_calls, strict=True) if echoed.id}
     kept_the_models_ids = original_ids.keys() == set(original_ids.values())  # perhaps in another order
     return {} if kept_the_models_ids else original_ids
-
-
-def _as_ranges(positions: list[int]) -> tuple[tuple[int, int], ...]:
-    """Compress positions into (start, stop) ranges: [0, 1, 2, 5] becomes ((0, 3), (5, 6))."""
-    if not positions:
-        return ()
-    ranges = []
-    start = positions[0]
-    stop = start
-    for position in positions:
-        if position != stop:
-            ranges.append((start, stop))
-            start = position
-        stop = position + 1
-    ranges.append((start, stop))
-    return tuple(ranges)

@@ -8,12 +8,14 @@ from tracekit.core import jsonish
 from tracekit.core.gaps import Gap, unknown_content
 from tracekit.core.jsonish import Json, as_count, as_dict, as_str
 from tracekit.core.transcript import Message, Part
-from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
+from tracekit.providers.dialect import Dialect, Request, Response
 from tracekit.providers.dialects.anthropic_content import read_content, read_message
 from tracekit.providers.dialects.anthropic_tools import Offer, read_offer, read_tool_changes, read_tools, with_changes
 from tracekit.providers.dialects.anthropic_usage import fallback_model, read_usage
 from tracekit.providers.dialects.blocks import as_response, ends_with_prefill, list_blocks, unreadable
 from tracekit.providers.drafts import error_text, flag_text_beside_results
+from tracekit.providers.fields import RequestFields
+from tracekit.providers.history import read_history
 
 __all__ = ["DIALECT", "read_content", "read_message", "read_system", "read_tools", "read_usage"]
 
@@ -37,13 +39,14 @@ def read_system(system: Any) -> list[Message]:
 
 
 def read_request(fields: RequestFields, path: str) -> Request:
-    history = flag_text_beside_results(fields.read_each("messages", read_message))
-    changes = fields.read_each("messages", read_tool_changes) if _may_change_tools(history) else []
+    history = read_history(fields, "messages", read_message, flag_text_beside_results)
+    may_change_tools = fields.read_each("messages", read_message, keep=_may_change_tools)
+    changes = fields.read_each("messages", read_tool_changes) if may_change_tools else []
     offer = with_changes(fields.read("tools", read_offer), changes)
     previous_id = as_str(as_dict(fields.get("thread")).get("previous_message_id")) or None
     leaves_tools_to_thread = previous_id is not None and "tools" not in fields
     return Request(
-        messages=fields.read("system", read_system) + history,
+        messages=history.after(fields.read("system", read_system)),
         tools=offer.tools,
         model=as_str(fields.get("model")) or _model_in_path(path),
         previous_response_id=previous_id,
@@ -54,9 +57,9 @@ def read_request(fields: RequestFields, path: str) -> Request:
     )
 
 
-def _may_change_tools(history: list[Message]) -> bool:
-    """Rule out the usual history, so that it isn't read a second time. A change of tools shows as an "other" part."""
-    return any(part.kind == "other" for message in history for part in message.parts)
+def _may_change_tools(message: Message) -> bool:
+    """Rule out the usual message, so that it isn't read a second time. A change of tools shows as an "other" part."""
+    return any(part.kind == "other" for part in message.parts)
 
 
 def _model_in_path(path: str) -> str | None:

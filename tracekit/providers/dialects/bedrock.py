@@ -8,7 +8,7 @@ from tracekit.core import jsonish
 from tracekit.core.gaps import Gap, unknown_content
 from tracekit.core.jsonish import Json, add_counts, as_count, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Message, Part, Role, Tool, Usage
-from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
+from tracekit.providers.dialect import Dialect, Request, Response
 from tracekit.providers.dialects.anthropic_tools import Offer, ToolChange, read_offer, with_changes
 from tracekit.providers.dialects.blocks import (
     ProviderResult,
@@ -25,6 +25,8 @@ from tracekit.providers.dialects.blocks import (
     unreadable,
 )
 from tracekit.providers.drafts import MessageDraft, attachment, error_text, flag_text_beside_results, make_tool
+from tracekit.providers.fields import RequestFields
+from tracekit.providers.history import is_system, read_history
 
 _ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "system": "system"}
 _OK_BY_STATUS = {"success": True, "error": False}
@@ -143,19 +145,19 @@ def _read_tool_changes(message: Any) -> list[ToolChange]:
 
 
 def read_request(fields: RequestFields, path: str) -> Request:
-    history = flag_text_beside_results(fields.read_each("messages", read_message))
+    history = read_history(fields, "messages", read_message, flag_text_beside_results)
     model_in_path = re.search(r"/model/(.+)/converse", path)
     model = unquote(model_in_path[1]) if model_in_path else None
 
     # Anthropic's own tools, such as for computer use, go in the fields that Bedrock passes on.
     passed_on = as_dict(fields.get("additionalModelRequestFields"))
     changes = [ToolChange(read_offer(passed_on["tools"]))] if "tools" in passed_on else []
-    if any(message.role == "system" for message in history):
+    if fields.read_each("messages", read_message, keep=is_system):
         changes += fields.read_each("messages", _read_tool_changes)
     offer = with_changes(fields.read("toolConfig", _read_offer), changes)
     uses_stored_prompt = ":prompt/" in (model or "")
     return Request(
-        messages=fields.read("system", _read_system) + history,
+        messages=history.after(fields.read("system", _read_system)),
         tools=offer.tools,
         model=model,
         has_unlisted_tools=offer.has_unlisted or uses_stored_prompt,

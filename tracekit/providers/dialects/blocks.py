@@ -1,6 +1,6 @@
 """This module has what the dialects whose content is a list of blocks share: Anthropic's, Bedrock's and Gemini's."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -109,7 +109,7 @@ def as_response(draft: MessageDraft) -> Message:
     return draft.message()
 
 
-def ends_with_prefill(history: list[Message]) -> bool:
+def ends_with_prefill(history: Sequence[Message]) -> bool:
     return bool(history) and history[-1].role == "assistant"
 
 

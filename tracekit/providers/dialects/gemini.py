@@ -7,7 +7,7 @@ from tracekit.core import jsonish
 from tracekit.core.gaps import Gap, unknown_content
 from tracekit.core.jsonish import Json, add_counts, as_count, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Call, Message, Part, Tool, Usage
-from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
+from tracekit.providers.dialect import Dialect, Request, Response
 from tracekit.providers.dialects.blocks import (
     as_response,
     ends_with_prefill,
@@ -23,6 +23,8 @@ from tracekit.providers.dialects.gemini_content import (
     with_camel_case_keys,
 )
 from tracekit.providers.drafts import error_text, flag_text_beside_results, join_assistant_items, make_tool
+from tracekit.providers.fields import RequestFields
+from tracekit.providers.history import read_history
 from tracekit.providers.stop_reasons import gaps_of_stop
 
 __all__ = ["DIALECT", "read_message"]
@@ -100,20 +102,24 @@ def _as_json_schema(declared: Any) -> Json:
     return schema
 
 
+def _join_contents(messages: list[Message]) -> list[Message]:
+    return flag_text_beside_results(join_assistant_items(messages))
+
+
 def read_request(fields: RequestFields, path: str) -> Request:
     model = as_str(fields.get("model")) or None
     model_in_path = re.search(r"/(?:models|tunedModels|endpoints)/([^/]+):\w+$", path)
     if model_in_path:
         model = model_in_path[1]
     if "request" in fields:  # the Code Assist API wraps the request and its response
-        fields = RequestFields(jsonish.dumps(fields.get("request")).encode(), memo={})
+        fields = fields.within("request")
     system = fields.read("systemInstruction" if "systemInstruction" in fields else "system_instruction", _read_system)
-    history = flag_text_beside_results(join_assistant_items(fields.read_each("contents", read_message)))
+    history = read_history(fields, "contents", read_message, _join_contents)
     tool_config = with_camel_case_keys(fields.get("toolConfig") or fields.get("tool_config"))
     mode = jsonish.as_text(as_dict(tool_config.get("functionCallingConfig")).get("mode"))
     uses_cache = bool(fields.get("cachedContent") or fields.get("cached_content"))
     return Request(
-        messages=system + history,
+        messages=history.after(system),
         tools=fields.read("tools", _read_tools),
         model=model,
         has_unlisted_tools=uses_cache or fields.read("tools", _has_unlisted_tools),

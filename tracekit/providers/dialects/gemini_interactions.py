@@ -6,7 +6,7 @@ from tracekit.core import jsonish
 from tracekit.core.gaps import Gap, unknown_content
 from tracekit.core.jsonish import Json, add_counts, as_count, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Message, Tool, Usage
-from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
+from tracekit.providers.dialect import Dialect, Request, Response
 from tracekit.providers.dialects.blocks import ends_with_prefill, list_blocks, unreadable
 from tracekit.providers.dialects.gemini_steps import (
     CONTENT_TYPES,
@@ -14,8 +14,11 @@ from tracekit.providers.dialects.gemini_steps import (
     STEPS_WITH_DELTAS,
     read_input,
     read_output,
+    role_of_step,
 )
 from tracekit.providers.drafts import error_text, make_tool
+from tracekit.providers.fields import RequestFields
+from tracekit.providers.history import RequestMessages, read_history
 
 # A request for this path fetches the response of a background call.
 FETCH_PATH = r"/v1\w*/(?:projects/.+/)?interactions/[^/]+$"
@@ -27,19 +30,19 @@ _HARMLESS_DELTAS = ("thought_signature", "text_annotation_delta", "image_annotat
 
 
 def read_request(fields: RequestFields, path: str) -> Request:
-    history = fields.read("input", read_input)
+    history = _read_history(fields)
     instruction = jsonish.as_text(fields.get("system_instruction"))
     system = [Message("system", instruction)] if instruction else []
 
     declared = as_dicts(fields.get("tools"))
-    added, removed_names = _tool_changes(fields.get("input"))
+    added, removed_names = _tool_changes(fields.read_each("input", _as_step, keep=_changes_tools))
     entries = declared + added
     # The server has the tools of an agent, a cache, an MCP server and computer use.
     has_unlisted = any(entry.get("type") not in ("function", *HOSTED_TOOLS) for entry in entries)
     choice = as_dict(fields.get("generation_config")).get("tool_choice")
     mode = as_dict(choice.get("allowed_tools")).get("mode") if isinstance(choice, dict) else choice
     return Request(
-        messages=system + history,
+        messages=history.after(system),
         tools=[tool for tool in map(_read_tool, entries) if tool.name not in removed_names],
         model=as_str(fields.get("model")) or as_str(fields.get("agent")) or None,
         previous_response_id=as_str(fields.get("previous_interaction_id")) or None,
@@ -56,14 +59,33 @@ def _read_tool(entry: Json) -> Tool:
     return make_tool(name, entry.get("description"), entry.get("parameters"))
 
 
-def _tool_changes(steps: Any) -> tuple[list[Json], set[str]]:
+def _read_history(fields: RequestFields) -> RequestMessages:
+    if not fields.is_array("input"):
+        return RequestMessages(fields.read("input", read_input))
+    return read_history(fields, "input", _as_step, read_input, role_of_step)
+
+
+def _as_step(item: Any) -> list[Any]:
+    return [item]
+
+
+def _changes_tools(step: Any) -> bool:
+    return isinstance(step, dict) and bool(_added_tools(step) or step.get("removed_tools"))
+
+
+def _added_tools(step: Json) -> list[Json]:
+    entries = as_dicts(step.get("added_tools"))
+    if step.get("type") in ("tool_search_result", "function_result") and isinstance(step.get("result"), list):
+        entries += [item for item in as_dicts(step["result"]) if item.get("type") == "function"]
+    return entries
+
+
+def _tool_changes(steps: list[Json]) -> tuple[list[Json], set[str]]:
     """Return the tools that an input's steps add or load, and the names of those that they leave removed."""
     added: list[Json] = []
     removed_names: set[str] = set()
-    for step in as_dicts(steps):
-        entries = as_dicts(step.get("added_tools"))
-        if step.get("type") in ("tool_search_result", "function_result") and isinstance(step.get("result"), list):
-            entries += [item for item in as_dicts(step["result"]) if item.get("type") == "function"]
+    for step in steps:
+        entries = _added_tools(step)
         removed_names.update(_read_tool(entry).name for entry in as_dicts(step.get("removed_tools")))
         removed_names.difference_update(_read_tool(entry).name for entry in entries)
         added += entries

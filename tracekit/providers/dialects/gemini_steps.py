@@ -81,6 +81,11 @@ def read_input(value: Any) -> list[Message]:
     return flag_text_beside_results([message for draft in drafts for message in draft.messages()])
 
 
+def role_of_step(step: Any) -> str:
+    """Return "assistant" for a step of the model's, and "" for any other, which the next may add content to."""
+    return "assistant" if isinstance(step, dict) and as_str(step.get("type")) in _MODEL_STEPS else ""
+
+
 def read_output(steps: Sequence[Json | str]) -> Message:
     """Read a response's steps. A fetched response repeats its input among them, which is left out."""
     draft = MessageDraft("assistant")

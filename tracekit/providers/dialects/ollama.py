@@ -5,10 +5,12 @@ from typing import Any
 from tracekit.core.gaps import Gap, unknown_content
 from tracekit.core.jsonish import Json, as_count, as_dict, as_str, as_text
 from tracekit.core.transcript import Message, Part, Usage
-from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
+from tracekit.providers.dialect import Dialect, Request, Response
 from tracekit.providers.dialects import openai_chat
 from tracekit.providers.dialects.blocks import gaps_in_other_fields
 from tracekit.providers.drafts import error_text, join_assistant_items
+from tracekit.providers.fields import RequestFields
+from tracekit.providers.history import RequestMessages, read_history
 
 _EVENT_FIELDS = frozenset(
     (
@@ -31,13 +33,15 @@ def read_message(item: Any) -> list[Message]:
 
 
 def read_request(fields: RequestFields, path: str) -> Request:
-    messages = fields.read_each("messages", read_message)
+    listed = read_history(fields, "messages", read_message, list)
+    added = []
     system = as_str(fields.get("system"))
     if system:
-        messages.append(Message("system", system))
+        added.append(Message("system", system))
     prompt = as_str(fields.get("prompt"))
     if prompt:
-        messages += read_message({"role": "user", "content": prompt, "images": fields.get("images")})
+        added += read_message({"role": "user", "content": prompt, "images": fields.get("images")})
+    messages = RequestMessages(listed.system, listed.history.extended(added))
     # With nothing to answer, the call only loads or unloads the model.
     only_loads_model = not messages and "model" in fields
     return Request(

@@ -6,12 +6,14 @@ from tracekit.core import jsonish
 from tracekit.core.gaps import Gap, unknown_content
 from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Message, Part, Role, Usage
-from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
+from tracekit.providers.dialect import Dialect, Request, Response
 from tracekit.providers.dialects.blocks import gaps_in_other_fields
 from tracekit.providers.dialects.openai_chat_calls import CALL_FIELDS, CallCollector
 from tracekit.providers.dialects.openai_content import read_content, read_role
 from tracekit.providers.dialects.openai_tools import forces_call, has_unlisted_tools, read_tools
 from tracekit.providers.drafts import MessageDraft, attachment, error_text, join_assistant_items, reference
+from tracekit.providers.fields import RequestFields
+from tracekit.providers.history import RequestMessages, read_history
 from tracekit.providers.stop_reasons import gaps_of_stop
 
 __all__ = ["DIALECT", "read_content", "read_message", "read_tools", "read_usage"]
@@ -196,7 +198,7 @@ def _parts_beside_content(message: Json) -> list[Part]:
 def read_request(fields: RequestFields, path: str) -> Request:
     # Azure names the model in the path alone.
     model = as_str(fields.get("model")) or path.partition("/deployments/")[2].partition("/")[0]
-    history = _join_split_responses(fields.read_each("messages", read_message))
+    history = read_history(fields, "messages", read_message, _join_split_responses)
     return Request(
         messages=history,
         tools=fields.read("tools" if "tools" in fields else "functions", read_tools),
@@ -207,11 +209,11 @@ def read_request(fields: RequestFields, path: str) -> Request:
     )
 
 
-def _ends_with_prefill(fields: RequestFields, history: list[Message], model: str) -> bool:
+def _ends_with_prefill(fields: RequestFields, history: RequestMessages, model: str) -> bool:
     """Return whether the model is to go on writing the last message. Each vendor has its own flag for that."""
     if not history or history[-1].role != "assistant" or history[-1].calls:
         return False
-    last = as_dicts(fields.get("messages"))[-1]
+    last = as_dict(jsonish.loads(fields.items("messages").rest[-1]))
     is_flagged = last.get("prefix") or last.get("partial") or fields.get("continue_final_message")
     # Claude needs no flag, whichever gateway it is behind.
     return bool(is_flagged) or "claude" in model

@@ -7,11 +7,13 @@ from tracekit.core import jsonish
 from tracekit.core.gaps import Gap, unknown_content
 from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Message, Usage
-from tracekit.providers.dialect import Dialect, Request, RequestFields, Response
+from tracekit.providers.dialect import Dialect, Request, Response
 from tracekit.providers.dialects.openai_item_stream import ItemStream
 from tracekit.providers.dialects.openai_items import read_item, read_output
 from tracekit.providers.dialects.openai_tools import forces_call, has_unlisted_tools, read_tools
 from tracekit.providers.drafts import error_text, join_assistant_items
+from tracekit.providers.fields import RequestFields
+from tracekit.providers.history import RequestMessages, read_history
 
 __all__ = ["CLOSING_EVENTS", "DIALECT", "FETCH_PATH", "OPENING_MESSAGE", "read_item", "read_usage"]
 
@@ -37,12 +39,10 @@ def read_request(fields: RequestFields, path: str, events: Sequence[Json] = ()) 
     """Read a request. Given the events of its response, it also has the tools that the server found meanwhile."""
     instructions = fields.read("instructions", as_str)
     system = [Message("system", instructions)] if instructions else []
-    history = join_assistant_items(_without_hosted_results(fields.read_each("input", read_item)))
+    history = _read_input(fields)
     conversation = fields.get("conversation")  # its id, or an object with one
 
-    tool_lists = []
-    if any(fields.mentions(kind.encode()) for kind in _TOOL_LISTS):
-        tool_lists += fields.read_each("input", _tool_lists_in)
+    tool_lists = fields.read_each("input", _tool_lists_in)
     for event in events:
         for item in as_dicts(event.get("item") or (as_dict(event.get("response")) or event).get("output")):
             tool_lists += _tool_lists_in(item)
@@ -53,7 +53,7 @@ def read_request(fields: RequestFields, path: str, events: Sequence[Json] = ()) 
 
     is_prewarm = as_dict(fields.get("prompt_cache_options")).get("prewarm") is True
     return Request(
-        messages=system + history,
+        messages=history.after(system),
         tools=declared_tools + [tool for tool in history_tools if tool not in declared_tools],
         model=as_str(fields.get("model")) or None,
         previous_response_id=as_str(fields.get("previous_response_id")) or None,
@@ -66,12 +66,20 @@ def read_request(fields: RequestFields, path: str, events: Sequence[Json] = ()) 
     )
 
 
-def _without_hosted_results(messages: list[Message]) -> list[Message]:
-    """Leave out the outputs of calls that the provider ran, which were part of the response that a history echoes."""
-    hosted_ids = {call.id for message in messages for call in message.calls if call.run_by == "provider"}
-    if not hosted_ids:
-        return messages
-    return [message for message in messages if not (message.call_id and message.call_id in hosted_ids)]
+def _read_input(fields: RequestFields) -> RequestMessages:
+    """Read the history, without the outputs of calls that the provider ran: those were part of the echoed response."""
+    hosted_ids = set(fields.read_each("input", _hosted_call_ids))
+
+    def join(messages: list[Message]) -> list[Message]:
+        return join_assistant_items(message for message in messages if message.call_id not in hosted_ids)
+
+    return read_history(fields, "input", read_item, join)
+
+
+def _hosted_call_ids(item: Any) -> list[str]:
+    if as_dict(item).get("type") in (None, "message", "reasoning", "function_call_output"):  # a shortcut
+        return []
+    return [call.id for message in read_item(item) for call in message.calls if call.run_by == "provider" and call.id]
 
 
 def _has_unlisted_tools(fields: RequestFields, tool_lists: list[Json]) -> bool:
