@@ -5,14 +5,14 @@ import functools
 import os
 import re
 import time
-from collections.abc import Container
-from contextlib import suppress
+from collections.abc import Container, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import zstandard
 
 from tracekit.core.errors import TracekitError
-from tracekit.core.files import write_whole
+from tracekit.core.files import private
 from tracekit.core.keys import KEY_LENGTH
 from tracekit.store.layout import CACHE, Store
 
@@ -40,8 +40,10 @@ def shard_of_entry(name: str) -> str | None:
 class Cache:
     """A folder of compressed, checksummed entries."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, lease_folder: Path | None = None) -> None:
+        """With the folder of a `Lease`, entries can be held, and are written only for as long as that is there."""
         self.folder = folder
+        self.lease_folder = lease_folder
 
     @classmethod
     def of(cls, store: Store) -> "Cache":
@@ -53,41 +55,89 @@ class Cache:
                 return cls(store.cache)
         return cls(_scratch_folder())
 
+    def under(self, lease_folder: Path) -> "Cache":
+        return Cache(self.folder, lease_folder)
+
+    @property
+    def private_folder(self) -> Path:
+        """Where temporary files go."""
+        return self.lease_folder or self.folder
+
     def has(self, name: str) -> bool:
-        return os.path.exists(os.path.join(self.folder, name))
+        return any(map(os.path.exists, self._copies(name)))
 
     def get(self, name: str) -> bytes | None:
-        try:
-            with open(os.path.join(self.folder, name), "rb") as file:
+        for path in self._copies(name):
+            with suppress(OSError, zstandard.ZstdError, MemoryError), open(path, "rb") as file:
                 return decompress(file.read())
-        except (OSError, zstandard.ZstdError, MemoryError):
-            return None
+        return None
 
-    def put(self, name: str, data: bytes) -> None:
-        # With a full disk, everything is only slower.
+    def put(self, name: str, data: bytes, *, hold: bool = False) -> None:
+        # With a full disk, or a lost lease, everything is only slower.
         with suppress(OSError):
             # Renaming over a file makes ext4 wait for the disk.
-            if self.has(name) and self.get(name) == data:
+            if self.get(name) == data and (not hold or self.hold(name)):
                 return
+            with self.draft() as draft:
+                with open(draft, "xb", opener=private) as file:
+                    file.write(compress(data))
+                self.publish(draft, name, hold=hold)
+
+    def hold(self, name: str) -> bool:
+        """Keep an entry readable while the lease lasts, even if it is deleted. Returns whether there is one."""
+        if self.lease_folder:
+            with suppress(OSError):
+                os.link(os.path.join(self.folder, name), os.path.join(self.lease_folder, name))
+                return True
+        return self.has(name)
+
+    def path(self, name: str) -> Path:
+        """Return where an entry can be read from: the copy that is held, if there is one."""
+        if self.lease_folder and (self.lease_folder / name).exists():
+            return self.lease_folder / name
+        return self.folder / name
+
+    @contextmanager
+    def draft(self) -> Iterator[Path]:
+        """Give the path for a temporary file, which is gone after the block."""
+        if self.lease_folder is None:
             self.folder.mkdir(0o700, exist_ok=True)
-            write_whole(self.folder / name, compress(data))
+        path = self.private_folder / f".{os.urandom(6).hex()}.partial"
+        try:
+            yield path
+        finally:
+            path.unlink(missing_ok=True)
+
+    def publish(self, draft: Path, name: str, *, hold: bool) -> None:
+        """Make a draft the entry with this name."""
+        if hold and self.lease_folder:
+            (self.lease_folder / name).unlink(missing_ok=True)
+            # Some file systems have no hard links.
+            with suppress(OSError):
+                os.link(draft, self.lease_folder / name)
+        draft.replace(self.folder / name)
+
+    def _copies(self, name: str) -> list[str]:
+        return [os.path.join(folder, name) for folder in (self.folder, self.lease_folder) if folder]
 
     def sweep(self, shard_keys: Container[str]) -> None:
         """Delete the oldest results, and the entries of shards that are gone, once they outgrow their room."""
+        bytes_in_use = 0
+        spare_entries = []
         with suppress(OSError):
-            bytes_in_use = 0
-            spare_entries = []
             for entry in os.scandir(self.folder):
-                if entry.name.partition(".")[0] in shard_keys:
-                    bytes_in_use += entry.stat().st_size
-                elif shard_of_entry(entry.name):
-                    spare_entries.append(entry)
+                # Another process may be sweeping too.
+                with suppress(FileNotFoundError):
+                    if entry.name.partition(".")[0] in shard_keys:
+                        bytes_in_use += entry.stat().st_size
+                    elif shard_of_entry(entry.name):
+                        spare_entries.append((entry.stat().st_mtime, entry.stat().st_size, entry.path))
 
             room = max(_SPARE_BYTES, bytes_in_use)
-            for entry in sorted(spare_entries, key=lambda entry: -entry.stat().st_mtime):
-                room -= entry.stat().st_size
-                if room < 0 and time.time() - entry.stat().st_mtime > _GRACE_SECONDS:
-                    os.unlink(entry)
+            for written_at, size, path in sorted(spare_entries, reverse=True):
+                room -= size
+                if room < 0 and time.time() - written_at > _GRACE_SECONDS:
+                    Path(path).unlink(missing_ok=True)
 
 
 def compress(data: bytes) -> bytes:

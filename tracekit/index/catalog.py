@@ -11,8 +11,9 @@ from tracekit.core.settings import Settings
 from tracekit.core.transcript import Transcript
 from tracekit.core.workers import Pool, collector_paused, local_pool
 from tracekit.index.cache import Cache, entry_name
-from tracekit.index.shards import Listing, Shard, ShardReader, plan_shards
-from tracekit.store.layout import Store
+from tracekit.index.leases import Lease
+from tracekit.index.shards import SECTIONS, Listing, Shard, ShardReader, plan_shards, require_listed
+from tracekit.store.layout import Store, StoreChanged, listing_again
 from tracekit.store.reader import Fault, StoredLane, read_home
 
 _DECODING_SECONDS_PER_BYTE = 5e-7
@@ -24,17 +25,27 @@ Place = tuple[int, int]
 class Catalog:
     """The runs of a store, as it was when the catalog was opened."""
 
-    def __init__(self, store: Store, cache: Cache, shards: list[Shard], live_keys: set[str], progress: Progress):
-        """`live_keys` are the keys of all the store's shards, of which `shards` may be only some."""
+    def __init__(self, store: Store, settings: Settings, progress: Progress, writer: str | None) -> None:
+        """List the store. `open` also decodes it."""
+        cache = Cache.of(store)
+        # It is taken before any file is read, so that a scrub of those files takes it away.
+        self._lease = Lease(cache.folder)
+        self.cache = cache.under(self._lease.folder)
         self.store = store
-        self.cache = cache
+        self._settings = settings
+
+        shards = plan_shards(store, self.cache, settings)
+        self._live_keys = {shard.key for shard in shards}
+        if writer:
+            shards = [shard for shard in shards if any(writer in home.name for home in shard.homes)]
         self.shards = shards
         self.progress = progress
-        self._live_keys = live_keys
+        self._successor: Catalog | None = None
         self._reader = lru_cache(maxsize=2)(lambda number: ShardReader(shards[number]))
         self._lanes = lru_cache(maxsize=2)(lambda home: read_home(store, home).lanes)
 
     @classmethod
+    @listing_again
     def open(
         cls,
         store: Store,
@@ -44,17 +55,27 @@ class Catalog:
         writer: str | None = None,
     ) -> "Catalog":
         """Decode whatever the cache lacks. With `writer`, only the shards that hold that writer's files are read."""
-        cache = Cache.of(store)
-        shards = plan_shards(store, cache, settings)
-        live_keys = {shard.key for shard in shards}
-        if writer:
-            shards = [shard for shard in shards if any(writer in home.name for home in shard.homes)]
-        catalog = cls(store, cache, shards, live_keys=live_keys, progress=progress)
+        catalog = cls(store, settings, progress, writer)
         catalog._decode_missing_shards(pool)
         return catalog
 
+    def _hold_cached_shards(self) -> list[Shard]:
+        """Hold what the cache has of each shard, and return the shards that have yet to be decoded."""
+        missing = []
+        files_still_needed = []
+        for shard in self.shards:
+            held = shard.hold_sections()
+            if "runs" not in held:
+                missing.append(shard)
+            elif len(held) < len(SECTIONS):
+                files_still_needed += [file for home in shard.homes for file in home.files]
+        # A prune may be halfway through deleting a shard's entries, and then its files have gone before them.
+        if files_still_needed:
+            require_listed(self.store, files_still_needed, among=self.store.files())
+        return missing
+
     def _decode_missing_shards(self, pool: Pool) -> None:
-        missing = [shard for shard in self.shards if not shard.is_decoded]
+        missing = self._hold_cached_shards()
         if not missing:
             return
         seconds = sum(shard.size for shard in missing) * _DECODING_SECONDS_PER_BYTE
@@ -62,13 +83,29 @@ class Catalog:
             shard = missing[position]
             # A worker on another machine keeps the transcripts in a cache of its own.
             if not shard.is_decoded:
-                self.cache.put(entry_name(shard.key, "runs"), listing)
+                self.cache.put(entry_name(shard.key, "runs"), listing, hold=True)
             self.progress("Indexing", position + 1, len(missing))
         self.sweep_cache()
 
     @property
     def shard_keys(self) -> list[str]:
         return [shard.key for shard in self.shards]
+
+    def renew_lease(self) -> bool:
+        """Take the lease again if it was lost. Returns whether that was done, and then nothing is held any more.
+
+        Raises StoreChanged if the store is no longer as it was, since a scrub may be why.
+        """
+        if not self._lease.is_lost:
+            return False
+        self._lease.take()
+        if self._lease.is_lost:  # the disk may be full
+            return False
+        todays_keys = {shard.key for shard in plan_shards(self.store, self.cache, self._settings)}
+        if not todays_keys.issuperset(self.shard_keys):
+            self._lease.give_up()
+            raise StoreChanged(f"{self.store} was changed and its cache emptied while it was being read; try again")
+        return True
 
     def sweep_cache(self) -> None:
         self.cache.sweep(self._live_keys)
@@ -159,6 +196,20 @@ class Catalog:
 
     def lane(self, transcript: Transcript) -> StoredLane:
         """Read the stored records of a run. For an unlabelled run, they include those of the runs beside it."""
+        try:
+            return self._listed_lane(transcript)
+        except StoreChanged:
+            return self._moved_lane(transcript.run)
+
+    def _moved_lane(self, run: Run) -> StoredLane:
+        """Find a run in the store as it is now. A prune of the runs beside it moves it to a new file."""
+        if self._successor is None:
+            self._successor = Catalog.open(self.store, self._settings)
+        if run.id not in self._successor.places:
+            raise StoreChanged(f"run {run.id} was removed from {self.store} while it was being read")
+        return self._successor.lane(self._successor.transcript(run))
+
+    def _listed_lane(self, transcript: Transcript) -> StoredLane:
         origin = transcript.detail.origin
         home = next(home for shard in self.shards for home in shard.homes if home.name == origin.home)
         for lane in self._lanes(home):

@@ -55,7 +55,7 @@ class Database:
     def connect(cls, catalog: Catalog, result_files: ResultFiles) -> "Database":
         offline = {
             "autoinstall_known_extensions": False,
-            "temp_directory": str(catalog.cache.folder / "spill"),
+            "temp_directory": str(catalog.cache.private_folder / "spill"),
         }
         connection = duckdb.connect(config=offline)  # type: ignore[arg-type]
         connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; CREATE SCHEMA cached")
@@ -125,9 +125,18 @@ class Database:
             return running.result()
 
     def _load_tables(self, needed: set[str]) -> None:
-        with _readable_errors():
-            for table in needed - self._loaded_tables:
-                self._load_table(table)
+        """Load what a query needs. If the cache is emptied before that or meanwhile, all is loaded again."""
+        if self._catalog.renew_lease():
+            self._loaded_tables.clear()
+        try:
+            with _readable_errors():
+                for table in needed - self._loaded_tables:
+                    self._load_table(table)
+        except TracekitError:
+            if not self._catalog.renew_lease():
+                raise
+            self._loaded_tables.clear()
+            self._load_tables(needed)
 
     def _load_table(self, table: str) -> None:
         if table in TRANSCRIPT_TABLES:

@@ -1,9 +1,10 @@
 """Shards: groups of the store's files, each decoded, cached, graded and given to a worker as one unit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import Literal, NamedTuple
+from pathlib import Path
+from typing import Literal, NamedTuple, get_args
 from zlib import crc32
 
 import msgspec
@@ -17,7 +18,7 @@ from tracekit.core.run import Run
 from tracekit.core.settings import Settings
 from tracekit.core.transcript import NO_CAVEATS, Caveats, Detail, Round, Transcript
 from tracekit.index.cache import Cache, entry_name
-from tracekit.store.layout import Home, Store, StoreFile, homes
+from tracekit.store.layout import Home, Store, StoreFile, homes, listing_again
 from tracekit.store.reader import Fault, read_home
 
 # Small files are gathered up to this size on disk, so that 5,000 one-run recordings are a hundred shards.
@@ -29,6 +30,7 @@ _CONTENT_KEYS_ENTRY = "contents"
 
 # A shard is cached in three sections, so that listing runs reads no rounds, and most checks read no prompts.
 Section = Literal["runs", "briefs", "details"]
+SECTIONS: tuple[Section, ...] = get_args(Section)
 
 
 class Listing(Struct, array_like=True):
@@ -60,10 +62,14 @@ class Shard(NamedTuple):
     homes: tuple[Home, ...]
     store: Store
     settings: Settings
+    lease_folder: Path | None
 
     @property
     def cache(self) -> Cache:
-        return Cache.of(self.store)
+        cache = Cache.of(self.store)
+        # A cluster's worker has a cache of its own for a bucket, which no scrub can change.
+        is_workers_own = self.lease_folder and "://" in str(self.store) and not self.lease_folder.exists()
+        return Cache(cache.folder, None if is_workers_own else self.lease_folder)
 
     @property
     def size(self) -> int:
@@ -73,6 +79,11 @@ class Shard(NamedTuple):
     @property
     def is_decoded(self) -> bool:
         return self.cache.has(entry_name(self.key, "runs"))
+
+    def hold_sections(self) -> list[Section]:
+        """Keep the cached sections from being deleted under this reader. Returns those that are there."""
+        cache = self.cache
+        return [section for section in SECTIONS if cache.hold(entry_name(self.key, section))]
 
     def section(self, section: Section) -> bytes:
         """Read a section from the cache, decoding the shard if it isn't there."""
@@ -113,7 +124,7 @@ class Shard(NamedTuple):
         }
         cache = self.cache
         for section, data in sections.items():
-            cache.put(entry_name(self.key, section), data)
+            cache.put(entry_name(self.key, section), data, hold=True)
         return sections
 
 
@@ -147,10 +158,10 @@ class ShardReader:
         return _split_by_run(self._shard.section("details"))
 
 
+@listing_again
 def plan_shards(store: Store, cache: Cache, settings: Settings) -> list[Shard]:
     """Group the store's files into shards, each with a key made of its content, the settings and the decoders."""
-    files = store.files()
-    content_keys = _content_keys(store, cache, files)
+    files = _files_with_keys(store, cache)
     decoding_key = cache_key(
         settings.roles,
         settings.agents,
@@ -164,8 +175,9 @@ def plan_shards(store: Store, cache: Cache, settings: Settings) -> list[Shard]:
     )
     shards = []
     for group in _group_homes(homes(files)):
-        sources = [f"{home.name} {file.path} {content_keys[file.path]}" for home in group for file in home.files]
-        shards.append(Shard(cache_key(decoding_key, "\n".join(sources)), tuple(group), store, settings))
+        sources = [f"{home.name} {file.path} {file.key or file.stamp}" for home in group for file in home.files]
+        key = cache_key(decoding_key, "\n".join(sources))
+        shards.append(Shard(key, tuple(group), store, settings, cache.lease_folder))
     return shards
 
 
@@ -186,19 +198,40 @@ def _group_homes(in_order: list[Home]) -> list[list[Home]]:
     return groups
 
 
-def _content_keys(store: Store, cache: Cache, files: list[StoreFile]) -> dict[str, str]:
-    """Return a key for each file's content, by path. A file is read again only when its stamp has changed."""
+def _files_with_keys(store: Store, cache: Cache) -> list[StoreFile]:
+    """List the store's files, each with the key of its content. A file is read again only if its stamp has changed."""
+    files = store.files()
     cached = cache.get(_CONTENT_KEYS_ENTRY)
     known: dict[str, list[str]] = msgspec.msgpack.decode(cached) if cached else {}
+    if known.keys() != {file.path for file in files}:
+        files = _steady_listing(store, files)
     current = {}
     for file in files:
         stamp, key = known.get(file.path, ("", ""))
-        if stamp != file.stamp:
-            key = file.stamp
+        if stamp != file.stamp or not key:
+            key = ""
             # If it can't be read, reading its runs will say so.
             with suppress(OSError):
                 key = store.content_key(file)
         current[file.path] = [file.stamp, key]
     if current != known:
         cache.put(_CONTENT_KEYS_ENTRY, _encode(current))
-    return {path: key for path, (_, key) in current.items()}
+    return [StoreFile(file.path, file.size, file.stamp, key=current[file.path][1]) for file in files]
+
+
+def _steady_listing(store: Store, first: list[StoreFile]) -> list[StoreFile]:
+    """List the store a second time. A listing takes a while, so it can miss both a pruned file and its replacement.
+
+    Raises StoreChanged if files are still going.
+    """
+    second = store.files()
+    require_listed(store, first, among=second)
+    return second
+
+
+def require_listed(store: Store, files: Iterable[StoreFile], *, among: list[StoreFile]) -> None:
+    """Raise StoreChanged if a later listing lacks one of these files."""
+    paths = {file.path for file in among}
+    for file in files:
+        if file.path not in paths:
+            raise store.changed(file)

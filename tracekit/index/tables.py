@@ -1,10 +1,11 @@
 """The rows behind the SQL views, kept as one immutable Parquet file for each shard and table."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
+from zlib import crc32
 
 import msgspec
 
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 Row = dict[str, object]
 
 _LEAST_OBJECT_LIMIT = 1 << 20
-_PARQUET_ENDING = b"PAR1"
 
 # Every table also has the column `shard`, which tells copies of one run apart.
 COLUMNS = {
@@ -197,28 +197,29 @@ def table_file(
     connection: "DuckDBPyConnection", shard: Shard, table: str, rows: Iterable[Row], *, graded_by: str | None = None
 ) -> Path:
     """Return the path of a shard's Parquet file for a table. `rows` are read only if it has yet to be written."""
-    path = shard.cache.folder / entry_name(shard.key, f"{table}.parquet", graded_by)
-    if _is_whole(path):
-        return path
+    cache = shard.cache
+    name = entry_name(shard.key, f"{table}.parquet", graded_by)
+    # DuckDB checks no checksum, so damage to a file would otherwise be read as values.
+    checksum_name = entry_name(shard.key, f"{table}.checksum", graded_by)
+    if cache.hold(name):
+        with suppress(OSError):
+            if cache.get(checksum_name) == _checksum(cache.path(name), name):
+                return cache.path(name)
 
-    # Rows go through NDJSON, which is a thousand times quicker than inserts.
-    json_path = path.with_name(f".{os.urandom(6).hex()}.json.partial")
-    draft_path = path.with_name(f".{os.urandom(6).hex()}.parquet.partial")
     try:
-        path.parent.mkdir(0o700, exist_ok=True)
-        longest_line = _write_json_lines(json_path, rows, shard.key)
-        columns = {**COLUMNS[table], "shard": "VARCHAR"}
-        object_limit = max(longest_line, _LEAST_OBJECT_LIMIT) + 1
-        source = f"read_ndjson({sql_path(json_path)}, columns={columns}, maximum_object_size={object_limit})"
-        connection.execute(f"COPY (FROM {source}) TO {sql_text(str(draft_path))} (FORMAT parquet, COMPRESSION zstd)")
-        draft_path.chmod(0o600)
-        draft_path.replace(path)
+        with cache.draft() as json_path, cache.draft() as draft:
+            # Rows go through NDJSON, which is a thousand times quicker than inserts.
+            longest_line = _write_json_lines(json_path, rows, shard.key)
+            columns = {**COLUMNS[table], "shard": "VARCHAR"}
+            object_limit = max(longest_line, _LEAST_OBJECT_LIMIT) + 1
+            source = f"read_ndjson({sql_path(json_path)}, columns={columns}, maximum_object_size={object_limit})"
+            connection.execute(f"COPY (FROM {source}) TO {sql_text(str(draft))} (FORMAT parquet, COMPRESSION zstd)")
+            draft.chmod(0o600)
+            cache.put(checksum_name, _checksum(draft, name))
+            cache.publish(draft, name, hold=True)
     except OSError as error:
-        raise TracekitError(f"can't write the index in {path.parent}: {error.strerror}") from None
-    finally:
-        json_path.unlink(missing_ok=True)
-        draft_path.unlink(missing_ok=True)
-    return path
+        raise TracekitError(f"can't write the index in {cache.folder}: {error.strerror}") from None
+    return cache.path(name)
 
 
 def _write_json_lines(path: Path, rows: Iterable[Row], shard_key: str) -> int:
@@ -232,13 +233,9 @@ def _write_json_lines(path: Path, rows: Iterable[Row], shard_key: str) -> int:
     return longest
 
 
-def _is_whole(path: Path) -> bool:
-    try:
-        with open(path, "rb") as file:
-            file.seek(-len(_PARQUET_ENDING), os.SEEK_END)
-            return file.read() == _PARQUET_ENDING
-    except OSError:
-        return False
+def _checksum(path: Path, name: str) -> bytes:
+    """Sum a file's content with its entry's name, so that one entry can't stand in for another."""
+    return b"%08x" % crc32(path.read_bytes(), crc32(name.encode()))
 
 
 def sql_text(text: str) -> str:

@@ -12,6 +12,7 @@ from tracekit.grading.graders import Graders, load_graders
 from tracekit.grading.history import EditHistory
 from tracekit.grading.sources import Sources, read_sources
 from tracekit.index.cache import Cache
+from tracekit.index.leases import Lease
 from tracekit.store.layout import Store
 
 
@@ -43,7 +44,7 @@ class GraderLoader(NamedTuple):
         return judge
 
     def before_last_edit(self, current: Graders, judge: str | None) -> Graders | None:
-        sources = self._history().before_last_edit(current.sources)
+        sources = EditHistory(self.graders_path, Cache.of(self.store)).before_last_edit(current.sources)
         if sources is None:
             return None
         try:
@@ -53,7 +54,7 @@ class GraderLoader(NamedTuple):
             return None
 
     def remember(self, graders: Graders) -> None:
-        self._history().remember(graders.sources)
-
-    def _history(self) -> EditHistory:
-        return EditHistory(self.graders_path, Cache.of(self.store))
+        cache = Cache.of(self.store)
+        # The history is read and written back, and a scrub may come in between.
+        lease = Lease(cache.folder)
+        EditHistory(self.graders_path, cache.under(lease.folder)).remember(graders.sources)

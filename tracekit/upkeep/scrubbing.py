@@ -15,6 +15,7 @@ from tracekit.core.run import Origin
 from tracekit.core.transcript import PLACEHOLDER
 from tracekit.grading.history import scrubbed_histories
 from tracekit.index.cache import Cache
+from tracekit.index.leases import revoke_leases
 from tracekit.project.project import Project
 from tracekit.store.layout import Store, StoreFile, writer_of
 from tracekit.store.reader import read_records
@@ -61,6 +62,8 @@ def scrub(project: Project, values: Sequence[str] = (), *, dry_run: bool = False
 
 def _clear_cache(store: Store, secrets: Secrets) -> None:
     """Empty the cache, except for the graders' earlier versions. Those can't be made again, so they are scrubbed."""
+    # A reader that is at work may have the old text, and must not write it back.
+    revoke_leases(store.cache)
     cache = Cache(store.cache)
     histories = scrubbed_histories(cache, secrets.redact)
     deleting.clear_cache(store)
