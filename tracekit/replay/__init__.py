@@ -1,5 +1,7 @@
 """`tracekit replay`: answering a program from stored exchanges.
 
-`plan` chooses the runs to replay. `matching` says when two requests are the same, and how they differ if not. `lookup`
-finds the stored response to each request, and `responder` sends it. `replaying` puts these behind a proxy.
+`plan` chooses the runs to replay. `canonical` says when two requests are the same, once `masks` are applied, and
+`redacted` when they are so but for a secret. `lookup` finds each request's run, `stored` its response in that run, and
+`responder` sends it. For a miss, `differences` makes the diff and `suggestions` the masks that would hide it.
+`replaying` puts these behind a proxy.
 """

@@ -1,67 +1,29 @@
 """Finding the stored response to each request, and keeping count of what was replayed and what was missed."""
 
-from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from tracekit.core.exchange import WEBSOCKET, Exchange, Headers
+from tracekit.core.exchange import Exchange, Headers
+from tracekit.core.patterns import PatternTimeout
 from tracekit.core.run import Run
 from tracekit.core.text import plural
 from tracekit.record.launch import Launch, RunLabel, Target
-from tracekit.replay.matching import CanonicalRequest, Masks, explain_miss
+from tracekit.replay.masks import Masks
 from tracekit.replay.plan import PlannedLaunch, ReplayableRuns
+from tracekit.replay.stored import StoredResponses
 
 
 class Miss(NamedTuple):
     """A request that no stored response answers."""
 
     title: str
-    explanation: list[str]
+    explanation: list[str]  # empty after the first few misses of a run
 
     def __str__(self) -> str:
         indented = [f"  {line}" for line in self.explanation]
         return "\n".join([self.title, *indented])
-
-
-class StoredResponses:
-    """The responses of one run, by request. Each is given once, and identical requests get theirs in recorded order."""
-
-    def __init__(self, name: str, unused: dict[CanonicalRequest, deque[Exchange]]) -> None:
-        self.name = name
-        self.went_live = False
-        self._unused = unused
-        self._with_redactions = [request for request in unused if request.has_redactions]
-
-    @classmethod
-    def index(cls, name: str, exchanges: Iterable[Exchange], masks: Masks) -> "StoredResponses":
-        by_request: dict[CanonicalRequest, deque[Exchange]] = {}
-        for exchange in exchanges:
-            if not exchange.too_large:
-                request = masks.canonical(
-                    exchange.method, exchange.path, exchange.request_headers, exchange.request_body
-                )
-                by_request.setdefault(request, deque()).append(exchange)
-        return cls(name, by_request)
-
-    def take(self, request: CanonicalRequest) -> Exchange | None:
-        """Use up the next exchange that answers a request, if there is one."""
-        exchanges = self._unused.get(request)
-        if exchanges:
-            return exchanges.popleft()
-        # A secret that was known when this was recorded may be another value now, or none that is known.
-        for stored in self._with_redactions:
-            if self._unused[stored] and stored.matches_despite_redactions(request):
-                return self._unused[stored].popleft()
-        return None
-
-    def requests(self) -> list[CanonicalRequest]:
-        """List the stored requests in recorded order, but with those that are used up last."""
-        return sorted(self._unused, key=lambda request: not self._unused[request])
-
-    def unused(self) -> list[Exchange]:
-        exchanges = [exchange for queue in self._unused.values() for exchange in queue]
-        return sorted(exchanges, key=lambda exchange: exchange.started_at)
 
 
 class ResponseLookup:
@@ -82,7 +44,17 @@ class ResponseLookup:
         self._on_miss = on_miss
         self._plans: dict[Launch, PlannedLaunch] = {}
         self._responses: dict[tuple[Launch, RunLabel], StoredResponses] = {}
+        self._exchanges: dict[str, list[Exchange]] = {}  # by run id
         self._loaded_run_ids: set[str] = set()
+        self._timeout: PatternTimeout | None = None
+
+    def exchanges(self, runs: list[Run]) -> list[Exchange]:
+        """Return the exchanges of some runs, in the order in which they were made. A run is read only once."""
+        self._exchanges |= self._runs.exchanges([run for run in runs if run.id not in self._exchanges])
+        exchanges = [exchange for run in runs for exchange in self._exchanges[run.id]]
+        if len(runs) > 1:
+            exchanges.sort(key=lambda exchange: (exchange.started_at, exchange.number))
+        return exchanges
 
     def add_launch(self, launch: Launch, planned: PlannedLaunch) -> None:
         self._masks.secrets.add(launch.token)
@@ -100,30 +72,46 @@ class ResponseLookup:
 
         # The credentials in the headers are what has to be redacted in the body.
         self._masks.secrets.learn(headers)
-        request = self._masks.canonical(method, target.path, headers, body)
-        exchange = responses.take(request)
-        if exchange:
+        match = self._match(responses, method, target.path, headers, body)
+        if isinstance(match, Exchange):
             self.replayed_count += 1
-            return exchange
+            return match
 
-        title = f"no stored response for {request.route} in {responses.name}"
-        miss = Miss(title, explain_miss(request, responses.requests()))
         if self._on_miss:
-            self._on_miss(miss)
-        if self.goes_live and may_go_live:
+            self._on_miss(match)
+        # After a timeout it isn't known whether the request differs, and going live costs money.
+        if self.goes_live and may_go_live and not self._timeout:
             responses.went_live = True
             self.live_count += 1
             return None
-        self.misses.append(miss)
-        return miss
+        self.misses.append(match)
+        return match
+
+    def _match(
+        self, responses: StoredResponses, method: str, path: str, headers: Headers, body: bytes
+    ) -> Exchange | Miss:
+        # A pattern that has timed out once isn't tried again, since every later request repeats that text.
+        if not self._timeout:
+            try:
+                request = responses.canonical(method, path, headers, body)
+                exchange = responses.take(request)
+                if exchange:
+                    return exchange
+                title = f"no stored response for {request.route} in {responses.name}"
+                return Miss(title, responses.explain_miss(request))
+            except PatternTimeout as timeout:
+                self._timeout = timeout
+        return Miss(f"a request can't be compared with those of {responses.name}", [str(self._timeout)])
 
     def used_websocket(self, target: Target) -> bool:
         """Say whether the stored run has exchanges over a WebSocket."""
-        return any(request.route.startswith(WEBSOCKET) for request in self._responses_for(target).requests())
+        return self._responses_for(target).used_websocket
 
     def skip(self, target: Target, method: str, headers: Headers) -> None:
         """Count a request with no body as asked for, if it was stored."""
-        self._responses_for(target).take(self._masks.canonical(method, target.path, headers, b""))
+        responses = self._responses_for(target)
+        with suppress(PatternTimeout):  # the next request reports it
+            responses.take(responses.canonical(method, target.path, headers, b""))
 
     def unused_warnings(self) -> list[str]:
         """Describe what was stored for these launches and never asked for. Call this once, when they have ended."""
@@ -158,7 +146,8 @@ class ResponseLookup:
     def _runs_under(self, label: RunLabel, planned: PlannedLaunch) -> list[Run]:
         if label.scenario is None:
             return planned.runs
-        return [run for run in self._runs.trials(label.scenario) if run.trial == label.trial][:1]
+        run = self._runs.trial(label.scenario, label.trial)
+        return [run] if run else []
 
     def _replayed_run(self, launch: Launch, label: RunLabel) -> str | None:
         planned = self._plans[launch]
@@ -167,7 +156,7 @@ class ResponseLookup:
 
     def _load(self, runs: list[Run], name: str) -> StoredResponses:
         self._loaded_run_ids.update(run.id for run in runs)
-        return StoredResponses.index(name, self._runs.exchanges(runs), self._masks)
+        return StoredResponses(name, self.exchanges(runs), self._masks)
 
 
 def _other_run_label(launch: Launch, label: RunLabel, planned: PlannedLaunch) -> RunLabel:

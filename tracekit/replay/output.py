@@ -18,7 +18,7 @@ class MissPrinter:
         self._shown: list[list[str]] = []
 
     def __call__(self, miss: Miss) -> None:
-        if miss.explanation in self._shown or len(self._shown) >= _MAX_SHOWN:
+        if not miss.explanation or miss.explanation in self._shown or len(self._shown) >= _MAX_SHOWN:
             return
         self._shown.append(miss.explanation)
         self._screen.line(self._heading, miss.title)

@@ -1,5 +1,6 @@
 """Choosing the stored runs that a replay is answered from, and the launches that replay them."""
 
+from bisect import bisect_left
 from functools import cached_property
 from typing import NamedTuple
 
@@ -47,14 +48,19 @@ class ReplayableRuns:
             self._trials[scenario] = self._find_trials(scenario)
         return self._trials[scenario]
 
-    def exchanges(self, runs: list[Run]) -> list[Exchange]:
-        """Read the exchanges of some runs, in the order in which they were made."""
-        exchanges: list[Exchange] = []
-        for transcript in self._catalog.transcripts(runs):
-            exchanges += self._catalog.exchanges(transcript)
-        if len(runs) > 1:
-            exchanges.sort(key=lambda exchange: (exchange.started_at, exchange.number))
-        return exchanges
+    def trial(self, scenario: str, trial: int | None) -> Run | None:
+        """Return the run among a scenario's `trials` that has some number."""
+        runs = self.trials(scenario)
+        position = bisect_left(runs, trial or 0, key=lambda run: run.trial)
+        return runs[position] if position < len(runs) and runs[position].trial == trial else None
+
+    def exchanges(self, runs: list[Run]) -> dict[str, list[Exchange]]:
+        """Read the exchanges of some runs, by run id."""
+        # In the store's order, each file is read once.
+        in_order = sorted(runs, key=lambda run: self._catalog.places[run.id])
+        return {
+            transcript.run.id: self._catalog.exchanges(transcript) for transcript in self._catalog.transcripts(in_order)
+        }
 
     def plan(self, scenario: str | None, trial: int | None, command: list[str] | None = None) -> list[PlannedLaunch]:
         """Plan the launches that replay a scenario.

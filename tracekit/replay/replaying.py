@@ -16,7 +16,7 @@ from tracekit.record.proxy.address import Address
 from tracekit.record.proxy.proxy import Proxy
 from tracekit.record.recorder import Recorder, body_limit
 from tracekit.replay.lookup import Miss, ResponseLookup
-from tracekit.replay.matching import Masks
+from tracekit.replay.masks import Masks
 from tracekit.replay.plan import PlannedLaunch, ReplayableRuns
 
 if TYPE_CHECKING:
@@ -73,14 +73,13 @@ class Replay:
             paths=[*settings.mask_paths, *options.mask_paths],
             patterns=[*settings.mask_patterns, *options.mask_patterns],
         )
-        stored_upstreams = {}
-        for planned in plan:
-            for exchange in runs.exchanges(planned.runs):
-                stored_upstreams[exchange.provider] = exchange.upstream
+        lookup = ResponseLookup(runs, masks, goes_live=options.goes_live, on_miss=on_miss)
+        exchanges = lookup.exchanges([run for planned in plan for run in planned.runs])
+        stored_upstreams = {exchange.provider: exchange.upstream for exchange in exchanges}
         return cls(
             project=project,
             options=options,
-            lookup=ResponseLookup(runs, masks, goes_live=options.goes_live, on_miss=on_miss),
+            lookup=lookup,
             upstreams=_resolve_with_stored(options, stored_upstreams),
             stored_providers=frozenset(stored_upstreams),
         )

@@ -1,18 +1,20 @@
 """The responder sends stored responses to a client as they once came: statuses, streams, errors and cuts."""
 
 import asyncio
+import re
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, suppress
 from urllib.parse import quote
 
 from aiohttp import WSMsgType, web
+from msgspec.structs import replace
 
 from tracekit.core import jsonish
 from tracekit.core.exchange import REPLAYED_MODEL_HEADER, WEBSOCKET, Exchange, Headers, header, replayed_model
 from tracekit.core.transcript import PLACEHOLDER
 from tracekit.core.wire.codings import TooLarge, Undecodable, decode_chunks
-from tracekit.providers.decoding import decode
+from tracekit.providers.decoding import DecodedExchange, decode
 from tracekit.record.capture import Capture
 from tracekit.record.launch import Target
 from tracekit.record.proxy.relay import Relay
@@ -25,6 +27,8 @@ from tracekit.replay.lookup import Miss, ResponseLookup
 # SDKs retry 408, 409, 429 and 5xx, and a miss would only miss again.
 _MISS_STATUS = 400
 _UPGRADE_REQUIRED = 426
+# How the piece of each message but the first begins.
+_LATER_MESSAGE = re.compile(rb"\s*,\s*\{")
 
 
 class Responder(Handler):
@@ -150,7 +154,7 @@ class Responder(Handler):
             return []
         model = replayed_model(stored)
         if model is None:
-            decoded = decode(stored)
+            decoded = _decode_without_history(stored)
             model = decoded.request.model if decoded.request else None
         return [(REPLAYED_MODEL_HEADER, quote(model, safe="/:@", errors="replace"))] if model else []
 
@@ -192,7 +196,13 @@ def _miss_event(miss: Miss) -> str:
 
 def _was_cut(stored: Exchange) -> bool:
     """Say whether a response lacks its end. One that its client left does, unless that was at its last event."""
-    return stored.transfer == "cut" or (stored.transfer == "left" and decode(stored).ended == "cut")
+    return stored.transfer == "cut" or (stored.transfer == "left" and _decode_without_history(stored).ended == "cut")
+
+
+def _decode_without_history(stored: Exchange) -> DecodedExchange:
+    """Decode an exchange with only the first of its messages, which is enough to tell its model and its ending."""
+    pieces = [piece for piece in stored.request_pieces if not _LATER_MESSAGE.match(piece)]
+    return decode(replace(stored, request_pieces=pieces))
 
 
 def _timed_chunks(stored: Exchange) -> Iterator[tuple[int, bytes]]:

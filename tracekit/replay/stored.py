@@ -1,0 +1,100 @@
+"""The stored responses of one run, and the search for the one that answers a request."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from heapq import nsmallest
+
+from tracekit.core.exchange import WEBSOCKET, Exchange, Headers
+from tracekit.replay.canonical import Canonicalizer, CanonicalRequest
+from tracekit.replay.differences import explain_differences
+from tracekit.replay.masks import Masks
+from tracekit.replay.redacted import RedactedRequests
+from tracekit.store.pieces import cut
+
+_MAX_CANDIDATES = 30
+_MAX_ROUTES_SHOWN = 3
+# A client that carries on after a miss usually misses every time, and only the first few are ever shown.
+_MAX_EXPLAINED = 10
+
+
+@dataclass(eq=False)
+class _StoredRequest:
+    """A request that was made once or more. Its canonical form is made again from `first` when a miss needs it."""
+
+    route: str
+    size: int
+    first: Exchange
+    unused: deque[Exchange] = field(default_factory=deque)
+
+
+class StoredResponses:
+    """The responses of one run, by request. Each is given once, and identical requests get theirs in recorded order."""
+
+    def __init__(self, name: str, exchanges: list[Exchange], masks: Masks) -> None:
+        self.name = name
+        self.went_live = False
+        self._exchanges = [exchange for exchange in exchanges if not exchange.too_large]
+        self._canonicalizer = Canonicalizer(masks)
+        self._requests: dict[bytes, _StoredRequest] = {}  # by key, in recorded order
+        self._redacted = RedactedRequests(is_unused=self._is_unused)
+        self._unindexed = deque(self._exchanges)
+        self._explained_count = 0
+
+    @cached_property
+    def used_websocket(self) -> bool:
+        return any(exchange.method == WEBSOCKET for exchange in self._exchanges)
+
+    def canonical(self, method: str, path: str, headers: Headers, body: bytes) -> CanonicalRequest:
+        """Put a new request in canonical form. `body` has been decompressed."""
+        return self._canonicalizer.request(method, path, headers, cut(body))
+
+    def take(self, request: CanonicalRequest) -> Exchange | None:
+        """Use up the next exchange that answers a request, if there is one."""
+        # Indexing only as far as is needed spreads its cost over the requests, so that the first isn't held up.
+        while self._unindexed and not self._is_unused(request.key):
+            self._index(self._unindexed[0])
+            self._unindexed.popleft()
+        key = request.key if self._is_unused(request.key) else self._redacted.find(request)
+        return self._requests[key].unused.popleft() if key else None
+
+    def unused(self) -> list[Exchange]:
+        exchanges = [exchange for stored in self._requests.values() for exchange in stored.unused]
+        return sorted([*exchanges, *self._unindexed], key=lambda exchange: exchange.started_at)
+
+    def explain_miss(self, request: CanonicalRequest) -> list[str]:
+        """Say why `take` found no answer to a request. Returns nothing once a few misses have been explained."""
+        if self._explained_count == _MAX_EXPLAINED:
+            return []
+        self._explained_count += 1
+        if request.key in self._requests:
+            return ["This request was stored, but it has been made more often now than it was then."]
+        unused_first = sorted(self._requests.values(), key=lambda stored: not stored.unused)
+        same_route = [stored for stored in unused_first if stored.route == request.route]
+        if not same_route:
+            routes = list(dict.fromkeys(stored.route for stored in unused_first))
+            listed = ", ".join(routes[:_MAX_ROUTES_SHOWN]) or "no exchanges"
+            return [f"Nothing was stored for that method and path; the run has {listed}."]
+        return explain_differences(request, self._likeliest(request, same_route))
+
+    def _likeliest(self, request: CanonicalRequest, stored: list[_StoredRequest]) -> Iterator[CanonicalRequest]:
+        """Yield the stored requests that are worth comparing: the next that was due, and those closest in size."""
+        by_size = nsmallest(_MAX_CANDIDATES, stored, key=lambda candidate: abs(candidate.size - request.size))
+        for candidate in list(dict.fromkeys([stored[0], *by_size]))[:_MAX_CANDIDATES]:
+            yield self._canonical_of(candidate.first)
+
+    def _index(self, exchange: Exchange) -> None:
+        request = self._canonical_of(exchange)
+        if request.key not in self._requests:
+            self._requests[request.key] = _StoredRequest(request.route, request.size, first=exchange)
+            self._redacted.add(request)
+        self._requests[request.key].unused.append(exchange)
+
+    def _canonical_of(self, exchange: Exchange) -> CanonicalRequest:
+        return self._canonicalizer.request(
+            exchange.method, exchange.path, exchange.request_headers, exchange.request_pieces
+        )
+
+    def _is_unused(self, key: bytes) -> bool:
+        return key in self._requests and bool(self._requests[key].unused)

@@ -1,0 +1,128 @@
+"""Suggesting the masks that would hide the differences between two requests."""
+
+import re
+import shlex
+from bisect import bisect_left
+from typing import Any
+
+from tracekit.replay.masks import MASKED
+
+# What tends to differ from one day or machine to the next, most specific first.
+_VOLATILE_TEXT = (
+    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*",
+    r"\d{4}-\d\d-\d\d",
+    r"(\w+day, )?[A-Z][a-z]+ \d\d?, \d{4}",
+    r"\d\d?:\d\d:\d\d",
+    r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+)
+# A character of a file's path, or a stretch of one that an earlier pattern has masked.
+_IN_PATH = rf"(?:[\w./-]|{re.escape(MASKED)})"
+# A folder or a label is looked for among this many characters before a difference.
+_LOOK_BACK_CHARS = 1000
+_MAX_PLACES_IN_A_TEXT = 6
+
+
+class MaskSuggester:
+    """Gathers masks, one difference at a time."""
+
+    def __init__(self) -> None:
+        self._patterns: list[str] = []
+        self._paths: list[str] = []
+
+    @property
+    def count(self) -> int:
+        return len(self._patterns) + len(self._paths)
+
+    def hide(self, path: str, stored: Any, sent: Any) -> None:
+        """Add what it takes to hide the difference between two values: patterns, or else their path."""
+        if isinstance(stored, str) and isinstance(sent, str):
+            # Patterns apply in order, so new ones are looked for in what the earlier ones leave.
+            patterns = _patterns_that_hide(_masked(stored, self._patterns), _masked(sent, self._patterns))
+            if patterns is not None:
+                self._patterns += patterns
+                return
+        if path and not path[-1].isdigit() and path not in self._paths:
+            self._paths.append(path)
+
+    def options(self) -> list[str]:
+        """Return the masks as options, quoted for a shell."""
+        options = [f"--mask-pattern {shlex.quote(pattern)}" for pattern in self._patterns]
+        return options + [f"--mask-path {shlex.quote(path)}" for path in self._paths]
+
+
+def _patterns_that_hide(stored: str, sent: str) -> list[str] | None:
+    """Find patterns that make two texts the same when they are masked. Returns None if there are none."""
+    if stored == sent:
+        return []
+    patterns: list[str] = []
+    for pattern in _VOLATILE_TEXT:
+        if _matches(pattern, _masked(stored, patterns)) != _matches(pattern, _masked(sent, patterns)):
+            patterns.append(pattern)
+
+    # What still differs is masked one place at a time, since each pattern is found where the texts first diverge.
+    for _ in range(_MAX_PLACES_IN_A_TEXT):
+        masked_stored = _masked(stored, patterns)
+        masked_sent = _masked(sent, patterns)
+        if masked_stored == masked_sent:
+            return patterns
+        next_pattern = _folders_pattern(masked_stored, masked_sent) or _label_pattern(masked_stored, masked_sent)
+        if next_pattern is None or next_pattern in patterns:
+            return None
+        patterns.append(next_pattern)
+    return None
+
+
+def _matches(pattern: str, text: str) -> list[str]:
+    return [match[0] for match in re.finditer(pattern, text)]
+
+
+def _masked(text: str, patterns: list[str]) -> str:
+    for pattern in patterns:
+        text = re.sub(pattern, MASKED, text)
+    return text
+
+
+def _folders_pattern(stored: str, sent: str) -> str | None:
+    """Return a pattern for the two working directories, if the texts diverge inside a path."""
+    shared_path = _search_before_difference(rf"/{_IN_PATH}*\Z", stored, sent)
+    if not shared_path:
+        return None
+    stored_names = _leading_path(stored[shared_path.start() :])
+    sent_names = _leading_path(sent[shared_path.start() :])
+    if stored_names == sent_names:
+        return None
+    # The end that both share is a file inside the directory. A top-level folder, which splits in two, always stays.
+    while len(stored_names) > 2 and len(sent_names) > 2 and stored_names[-1] == sent_names[-1]:
+        stored_names.pop()
+        sent_names.pop()
+    folders = sorted(["/".join(stored_names), "/".join(sent_names)], key=len, reverse=True)
+    return "|".join(map(_escape, folders))
+
+
+def _label_pattern(stored: str, sent: str) -> str | None:
+    """Return a pattern for what follows a label such as "Session:", if one stands just before the difference."""
+    label = _search_before_difference(r"[^\n]{3,40}[:=] ?(?=\S*\Z)", stored, sent)
+    return _escape(label[0].lstrip()) + ".*" if label else None
+
+
+def _search_before_difference(pattern: str, stored: str, sent: str) -> re.Match[str] | None:
+    shared = common_prefix(stored, sent)
+    return re.compile(pattern).search(shared, max(len(shared) - _LOOK_BACK_CHARS, 0))
+
+
+def _leading_path(text: str) -> list[str]:
+    """Split the path that a text begins with at its slashes."""
+    path = re.match(rf"{_IN_PATH}*", text)
+    return path[0].rstrip(".").split("/") if path else []
+
+
+def _escape(text: str) -> str:
+    """Escape text for a pattern. Unlike `re.escape`, this leaves spaces and dashes readable."""
+    return re.sub(r"[][\\.^$*+?{}|()]", r"\\\g<0>", text)
+
+
+def common_prefix(first: str, second: str) -> str:
+    """Return the start that two texts share."""
+    # Comparing slices by bisection is far quicker on a long prompt than a loop over its characters.
+    lengths = range(1, len(first) + 1)
+    return first[: bisect_left(lengths, True, key=lambda length: first[:length] != second[:length])]
