@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tracekit.core.errors import TracekitError
-from tracekit.project.selection import Selection
-from tracekit.tui.filters import format_filter, parse_filter
+from tracekit.project.selection import Selection, format_filter
+from tracekit.tui.filters import parse_filter
 
 
 @pytest.mark.parametrize("line", ["--where \"model = 'a b'\" --scenario=x*", "--scenario 'x*' --where model = 'a b'"])

@@ -2,10 +2,12 @@
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
+from msgspec.structs import replace
 from typer import Argument, Exit, Option
 
 from tracekit.cli import completion, options
 from tracekit.cli.shared import Out
+from tracekit.core.verdicts import FAILED, FINE
 
 if TYPE_CHECKING:
     from tracekit.project.project import Project
@@ -26,7 +28,7 @@ def report(
     ] = None,
     every_run: options.AllOption = False,
 ) -> None:
-    """Show pass rates with their intervals, flaky scenarios, failure modes and the trend.
+    """Show pass rates with their intervals, flaky scenarios, the causes of failures and the trend.
 
     \b
     Example:
@@ -87,5 +89,9 @@ def timing(
     from tracekit.reports.timing.figures import make_timing
 
     figures = make_timing(project, selection, runs or (), by=by, every_run=every_run)
+    if selection.check is not None and figures.exit_status == FINE:
+        without_check = make_timing(project, replace(selection, check=None), runs or (), every_run=every_run)
+        if without_check.exit_status == FAILED:
+            project.warn("--check leaves out runs that are over their budget: without it, the exit status is 1")
     out.write(figures)
     raise Exit(figures.exit_status)

@@ -76,7 +76,7 @@ def against(
 ) -> Grading:
     """Return the grading with its flips against a baseline, and with the exit status that follows from that.
 
-    `whole` also has the runs that --verdict or --where left out, since a scenario is judged by all of its trials.
+    `whole` also has the runs that --verdict or the like left out, since a scenario is judged by all of its trials.
     `newest_unseen` has the ids of the runs that would be current if the baseline's weren't there.
     """
     today = verdicts_of(whole)

@@ -62,6 +62,6 @@ def print_regressions(screen: Screen, grading: Grading) -> None:
     screen.section((f"{plural(len(contrast.regressions), 'regression')} against {contrast.name}", "bold"))
     groups = grouped(contrast.regressions.values(), lambda regression: (regression.cause, regression.reason))
     for (cause, reason), regressions in list(groups.items())[:_MAX_ROWS]:
-        titles = first_few([regression.result.run.title for regression in regressions])
+        titles = first_few([grading.titles.of(regression.result.run) for regression in regressions])
         screen.line(sign_span("fail"), f" {cause}: {reason}", (f"  {titles}", "dim"), indent=2)
     screen.rest(len(groups) - _MAX_ROWS)

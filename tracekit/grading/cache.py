@@ -22,7 +22,7 @@ from tracekit.checks.user_inputs import INPUT_FILES
 from tracekit.core.keys import cache_key
 from tracekit.core.packages import package_versions
 from tracekit.core.run import Run
-from tracekit.core.verdicts import Outcome, Verdict
+from tracekit.core.verdicts import Outcome, Verdict, cause_of
 from tracekit.core.workers import Pool, collector_paused
 from tracekit.grading.evaluator import Evaluator
 from tracekit.grading.results import CheckChange, CheckResult, RunResult
@@ -52,6 +52,7 @@ class _PackedRun(Struct, frozen=True, eq=False, array_like=True):
     before: Verdict | None
     changes: tuple[CheckChange, ...]
     checks: list[_PackedCheck]
+    causes: list[str | None]  # one for each check
 
 
 class _PackedShard(Struct, array_like=True):
@@ -67,6 +68,14 @@ class _PackedShard(Struct, array_like=True):
         return self.distinct[index]
 
 
+class CheckGroup(NamedTuple):
+    """The runs on which one check has one verdict, with one cause if it fails."""
+
+    check: CheckResult  # on the first of the runs
+    cause: str | None
+    runs: list[Run]
+
+
 class _Job(NamedTuple):
     """What a worker, here or in a cluster, is given to grade."""
 
@@ -77,7 +86,7 @@ class _Job(NamedTuple):
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_shard = msgspec.msgpack.Decoder(_PackedShard).decode
-_decode_outcomes = msgspec.msgpack.Decoder(list[list[Outcome]]).decode
+_decode_outcomes = msgspec.msgpack.Decoder(list[Outcome]).decode
 _split_by_run = msgspec.msgpack.Decoder(list[Raw]).decode
 
 
@@ -91,7 +100,8 @@ class ResultCache:
         self._pool = pool
         self._afresh = afresh
         self._shards: dict[int, _PackedShard] = {}
-        self._unpack_outcomes = lru_cache(maxsize=4)(_unpack_outcomes)
+        self._outcomes_by_run = lru_cache(maxsize=4)(_outcomes_by_run)
+        self._unpack_outcomes = lru_cache(maxsize=1)(self._outcomes)
         self._path_prefix = evaluator.graders.sources.shown("")
         self._merging = threading.Lock()
 
@@ -115,6 +125,27 @@ class ResultCache:
                 )
             )
         return results
+
+    def check(self, run: Run, name: str) -> CheckResult:
+        """Return the result of a check that applies to a run whose result has been asked for."""
+        return next(check for check in self._checks(run) if check.name == name)
+
+    def check_groups(self, runs: list[Run]) -> list[CheckGroup]:
+        """Group the checks of runs whose results have been asked for, without reading any reason."""
+        places = self.catalog.places
+        groups: dict[tuple[_PackedCheck, str | None], CheckGroup] = {}
+        groups_by_result: dict[_PackedRun, list[CheckGroup]] = {}
+        for run in runs:
+            number, position = places[run.id]
+            packed = self._shards[number].result(position)
+            if packed not in groups_by_result:
+                groups_by_result[packed] = [
+                    groups.setdefault((fields, cause), CheckGroup(check, cause, runs=[]))
+                    for check, fields, cause in zip(self._checks(run), packed.checks, packed.causes, strict=True)
+                ]
+            for group in groups_by_result[packed]:
+                group.runs.append(run)
+        return list(groups.values())
 
     def table_files(
         self, connection: "DuckDBPyConnection", table: str, run_ids: Collection[str] | None = None
@@ -146,7 +177,10 @@ class ResultCache:
         return checks
 
     def _outcome(self, number: int, position: int, index: int) -> Outcome:
-        return self._unpack_outcomes(self._shards[number].compressed_outcomes)[position][index]
+        return self._unpack_outcomes(number, position)[index]
+
+    def _outcomes(self, number: int, position: int) -> list[Outcome]:
+        return _decode_outcomes(self._outcomes_by_run(self._shards[number].compressed_outcomes)[position])
 
     def _load(self, places: list[Place]) -> None:
         """Get the results of the runs at these places into memory: from the cache, or else by grading them."""
@@ -253,8 +287,7 @@ def _grade_shard(job: _Job) -> tuple[_PackedShard, set[str]]:
                 outcomes_by_run.append([])
                 continue
             conditions, outcomes = evaluator.evaluate(transcript)
-            # A mode is the user's own text, and may be spelled like a verdict.
-            signature = (conditions, *[(one.verdict, one.mode) if one.mode else one.verdict for one in outcomes])
+            signature = (conditions, *[_signature(outcome) for outcome in outcomes])
             packed = packed_by_signature.get(signature)
             if packed is None:
                 packed = _pack(evaluator.conclude(transcript.run, conditions, outcomes), path_prefix)
@@ -262,6 +295,13 @@ def _grade_shard(job: _Job) -> tuple[_PackedShard, set[str]]:
             positions.append(distinct.setdefault(packed, len(distinct)))
             outcomes_by_run.append(outcomes)
         return _PackedShard(list(distinct), positions, compress(_encode(outcomes_by_run))), INPUT_FILES.paths
+
+
+def _signature(outcome: Outcome) -> Hashable:
+    """Return all of an outcome that is packed with its verdict. Its check's name follows from the run's conditions."""
+    if outcome.verdict != "fail" and not outcome.mode:
+        return outcome.verdict
+    return outcome.verdict, outcome.mode, cause_of(outcome, check_name="")
 
 
 @lru_cache(maxsize=1)
@@ -290,18 +330,19 @@ def _pack(result: RunResult, path_prefix: str) -> _PackedRun:
             )
             for check in result.checks
         ],
+        causes=[check.cause for check in result.checks],
     )
 
 
-def _unpack_outcomes(compressed: bytes) -> list[list[Outcome]]:
-    return _decode_outcomes(decompress(compressed))
+def _outcomes_by_run(compressed: bytes) -> list[Raw]:
+    return _split_by_run(decompress(compressed))
 
 
 def _merged(earlier: _PackedShard, later: _PackedShard) -> _PackedShard:
     """Combine the results of two gradings of different runs of one shard."""
     positions = list(earlier.positions)
-    outcomes = _split_by_run(decompress(earlier.compressed_outcomes))
-    later_outcomes = _split_by_run(decompress(later.compressed_outcomes))
+    outcomes = _outcomes_by_run(earlier.compressed_outcomes)
+    later_outcomes = _outcomes_by_run(later.compressed_outcomes)
     for position, index in enumerate(later.positions):
         if index is not None and positions[position] is None:
             positions[position] = len(earlier.distinct) + index
@@ -322,10 +363,19 @@ def _run_rows(runs: list[Run], shard: _PackedShard) -> "Iterator[Row]":
 
 
 def _check_rows(runs: list[Run], shard: _PackedShard) -> "Iterator[Row]":
-    for run, index, outcomes in zip(runs, shard.positions, _unpack_outcomes(shard.compressed_outcomes), strict=True):
+    for run, index, outcomes in zip(runs, shard.positions, _outcomes_by_run(shard.compressed_outcomes), strict=True):
         if index is not None:
-            for (name, *_), outcome in zip(shard.distinct[index].checks, outcomes, strict=True):
-                yield {"run": run.id, "name": name, "verdict": outcome.verdict, "reason": outcome.reason}
+            packed = shard.distinct[index]
+            for (name, *_), cause, outcome in zip(
+                packed.checks, packed.causes, _decode_outcomes(outcomes), strict=True
+            ):
+                yield {
+                    "run": run.id,
+                    "name": name,
+                    "verdict": outcome.verdict,
+                    "reason": outcome.reason,
+                    "cause": cause,
+                }
 
 
 def _without_baseline(shard: _PackedShard) -> _PackedShard:

@@ -8,6 +8,7 @@ from tracekit.core.run import Run
 from tracekit.core.terminal import Screen
 from tracekit.core.text import clip, plural
 from tracekit.core.transcript import Transcript
+from tracekit.grading.titles import RunTitles
 from tracekit.index.catalog import Catalog
 
 # Naming a run's gaps means opening it, which a large store has no time for.
@@ -72,12 +73,13 @@ class GapSummary(NamedTuple):
         return "; ".join(clauses)
 
 
-def print_gaps(screen: Screen, summary: GapSummary) -> None:
+def print_gaps(screen: Screen, summary: GapSummary, titles: RunTitles | None = None) -> None:
     if not summary.runs:
         return
     screen.section((summary.title, "bold"))
     for group in summary.shown_groups:
-        example = f"{group.example.title} {group.example.short_id}"
+        title = titles.of(group.example) if titles else group.example.title
+        example = f"{title} {group.example.short_id}"
         where = example if group.runs == 1 else f"{group.runs:,} runs, such as {example}"
         screen.line((clip(group.detail, _MAX_DETAIL_LENGTH), "unknown"), (f"  {where}", "dim"), indent=2)
     if summary.footnote:

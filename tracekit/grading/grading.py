@@ -5,18 +5,19 @@ from collections.abc import Callable, Container, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
 from tracekit.core.verdicts import FAILED, FINE, INCONCLUSIVE, Verdict
-from tracekit.grading.cache import ResultCache
+from tracekit.grading.cache import CheckGroup, ResultCache
 from tracekit.grading.evaluator import Evaluator
 from tracekit.grading.graders import Grader, Graders, is_glob
 from tracekit.grading.objections import Objection, find_objections
 from tracekit.grading.pins import Pin
 from tracekit.grading.rates import RateGate
 from tracekit.grading.results import RunResult
+from tracekit.grading.titles import CheckTitles, RunTitles
 from tracekit.index.catalog import Catalog
 
 if TYPE_CHECKING:
@@ -24,6 +25,13 @@ if TYPE_CHECKING:
     from tracekit.grading.gates import Gate
 
 _Key = TypeVar("_Key")
+
+
+class Scope(NamedTuple):
+    """A selection before the filters that need grading, such as --verdict."""
+
+    runs: Sequence[Run] = ()
+    options: str = ""  # that choose those runs on the command line
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -47,6 +55,8 @@ class Grading:
     # Says where a recording hides the failures of an earlier one, or borrows its passes.
     read_notices: Callable[[], list[str]] = list
     contrast: "Contrast | None" = None  # under --against
+    scope: Scope = field(default_factory=Scope)
+    hides_failure: bool = False  # the runs that --check leaves out would make the exit status 1
 
     @property
     def catalog(self) -> Catalog:
@@ -64,7 +74,30 @@ class Grading:
         """Return the results of any of the catalog's runs under the same graders, selected or not."""
         return self.result_cache.results(runs)
 
+    # Titles
+
+    @cached_property
+    def titles(self) -> RunTitles:
+        """The titles that tell the covered runs apart."""
+        return RunTitles([result.run for result in self.covered])
+
+    @cached_property
+    def selected_titles(self) -> RunTitles:
+        """The titles that tell all the selected runs apart, for lists such as the flips, which have older runs too."""
+        if len(self.selected) == len(self.covered):
+            return self.titles
+        return RunTitles([result.run for result in self.selected])
+
+    @cached_property
+    def check_titles(self) -> CheckTitles:
+        return CheckTitles(self.graders)
+
     # Groups
+
+    @cached_property
+    def check_groups(self) -> list[CheckGroup]:
+        """The covered runs, grouped for each check by its verdict and cause."""
+        return self.result_cache.check_groups([result.run for result in self.covered])
 
     def subset(self, results: list[RunResult]) -> "Grading":
         """Return a grading whose totals cover just these results."""

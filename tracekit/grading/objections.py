@@ -42,6 +42,9 @@ def find_objections(grading: "Grading") -> list[Objection]:
     if grading.catalog.is_damaged:
         message = "a file of the store is damaged, so runs may be missing; `tracekit verify` says which"
         objections.append(Objection("damaged-store", "unknown", message))
+    if grading.hides_failure:
+        message = "--check leaves out failures: without it, the exit status is 1"
+        objections.append(Objection("hidden-failure", "unknown", message))
     if not grading.total:
         objections.append(Objection("nothing-graded", "unknown", grading.why_empty or "no current run was graded"))
     return objections
@@ -54,7 +57,8 @@ def broken_pin_messages(grading: "Grading") -> list[str]:
         pin = grading.pins[run.id]
         note = f" ({pin.note})" if pin.note else ""
         verdict = result.verdict or "ungraded"
-        messages.append(f"{run.title} {run.short_id} is pinned as {pin.verdict}{note}, but is now {verdict}")
+        title = grading.selected_titles.of(run)
+        messages.append(f"{title} {run.short_id} is pinned as {pin.verdict}{note}, but is now {verdict}")
     return messages
 
 

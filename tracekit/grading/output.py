@@ -1,29 +1,38 @@
-"""A grading as text: what changed, then what fails, then the totals."""
+"""A grading as text: what changed, then what fails and why, then the totals."""
 
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain
 
+from tracekit.core.grouping import grouped
 from tracekit.core.run import SHORT_ID, Run
 from tracekit.core.terminal import Screen, Span, sign_span, verdict_span
 from tracekit.core.text import plural
 from tracekit.core.verdicts import WORST_FIRST
 from tracekit.grading.against_output import print_agent_changes, print_regressions, print_rule_changes
+from tracekit.grading.cache import CheckGroup
+from tracekit.grading.causes import varied_examples
+from tracekit.grading.causes_output import print_fix_hint, print_shared_causes
 from tracekit.grading.grading import Grading
 from tracekit.grading.objections import broken_pin_messages, first_few
 from tracekit.grading.results import CheckResult, RunResult
 from tracekit.grading.sources import PINS
+from tracekit.grading.titles import CheckTitles, RunTitles
 
 _MAX_ROWS = 20
 _MAX_GROUPS = 10
+_GROUPS_OF_A_LONG_LIST = 5  # where not all can be shown anyway, the causes give the overview
 _MAX_EXAMPLES = 3
 _VERBS = {"fail": "fails", "error": "broke on", "unknown": "is unknown on"}
 
 
 def print_grading(screen: Screen, grading: Grading) -> None:
     _print_changes(screen, grading)
-    print_failures(screen, grading)
+    print_shared_causes(screen, grading)
+    is_long_list = len(_failures_by_check(grading)) > _MAX_GROUPS
+    print_failures(screen, grading, _GROUPS_OF_A_LONG_LIST if is_long_list else _MAX_GROUPS)
     print_gates(screen, grading)
     print_regressions(screen, grading)
+    print_fix_hint(screen, grading)
     print_warnings(screen, grading)
     screen.section(*totals(grading))
 
@@ -43,8 +52,9 @@ def _print_changes(screen: Screen, grading: Grading) -> None:
     print_rule_changes(screen, grading)
 
 
-def run_spans(run: Run) -> list[Span]:
-    return [f"{run.title} ", (run.short_id, "dim")]
+def run_spans(run: Run, titles: RunTitles | None = None) -> list[Span]:
+    """Name a run. One that is listed among others takes its title from `titles`."""
+    return [f"{titles.of(run) if titles else run.title} ", (run.short_id, "dim")]
 
 
 # Flips
@@ -70,7 +80,8 @@ def _print_flips(screen: Screen, grading: Grading) -> None:
     flips = grading.worst_flips_first
     screen.section((flips_title(grading), "bold"))
     for result in flips[:_MAX_ROWS]:
-        spans = [verdict_span(result.before), " → ", verdict_span(result.verdict), "  ", *run_spans(result.run)]
+        spans = [verdict_span(result.before), " → ", verdict_span(result.verdict), "  "]
+        spans += run_spans(result.run, grading.selected_titles)
         if result.run.id in grading.older:
             spans.append((" (older)", "dim"))
         screen.line(*spans, "  ", (result.why_flipped, "note"), indent=2)
@@ -87,20 +98,25 @@ class _PassCounts:
     runs: int = 0
     before: int = 0
     after: int = 0
+    scenarios: set[str] = field(default_factory=set)
 
 
 def print_changed_checks(screen: Screen, grading: Grading) -> None:
     counts_by_check: dict[tuple[str, str, str], _PassCounts] = {}
-    for change, runs in Counter([change for result in grading.selected for change in result.changes]).items():
-        counts = counts_by_check.setdefault((change.name, change.how, change.place), _PassCounts())
-        counts.runs += runs
-        if change.before == "pass":
-            counts.before += runs
-        if change.after == "pass":
-            counts.after += runs
+    changed = [result for result in grading.selected if result.changes]
+    for changes, results in grouped(changed, lambda result: result.changes).items():
+        for change in changes:
+            counts = counts_by_check.setdefault((change.name, change.how, change.place), _PassCounts())
+            counts.runs += len(results)
+            counts.scenarios.update([result.run.scenario for result in results])
+            if change.before == "pass":
+                counts.before += len(results)
+            if change.after == "pass":
+                counts.after += len(results)
     if not counts_by_check:
         return
 
+    titles = CheckTitles(grading.graders, removed=[name for name, how, _ in counts_by_check if how == "removed"])
     rows: list[list[Span]] = []
     for (name, how, place), counts in list(counts_by_check.items())[:_MAX_ROWS]:
         if how == "added":
@@ -109,7 +125,8 @@ def print_changed_checks(screen: Screen, grading: Grading) -> None:
             passes = f"{counts.before:,}"
         else:
             passes = f"{counts.before:,} → {counts.after:,}"
-        rows.append([(name, "note"), how, f"{passes} of {counts.runs:,} pass", (place, "dim")])
+        title = titles.of(name, sorted(counts.scenarios))
+        rows.append([(title, "note"), how, f"{passes} of {counts.runs:,} pass", (place, "dim")])
     screen.section(("Checks that changed", "bold"))
     screen.table((), rows, indent=2)
     if len(counts_by_check) > len(rows):
@@ -119,52 +136,44 @@ def print_changed_checks(screen: Screen, grading: Grading) -> None:
 # Failures
 
 
-@dataclass
-class _FailureGroup:
-    """The runs on which one check has one verdict, with the first few of them."""
-
-    check: CheckResult  # on the first of the runs
-    examples: list[tuple[Run, CheckResult]]
-    runs: int = 0
-
-
 def print_failures(screen: Screen, grading: Grading, max_groups: int = _MAX_GROUPS) -> None:
     """Print what didn't pass, grouped by check, since one wrong assertion usually fails many runs."""
-    groups = _failure_groups(grading)
-    for group in groups[:max_groups]:
-        _print_failure_group(screen, group)
-    if len(groups) > max_groups:
-        rest = plural(len(groups) - max_groups, "more check")
+    failures = _failures_by_check(grading)
+    for groups in failures[:max_groups]:
+        _print_check(screen, grading, groups)
+    if len(failures) > max_groups:
+        rest = plural(len(failures) - max_groups, "more check")
         screen.section((f"{rest} didn't pass; `tracekit browse` or --format json shows them all", "dim"))
     _print_only_incomplete(screen, grading)
 
 
-def _failure_groups(grading: Grading) -> list[_FailureGroup]:
-    """Group the checks that didn't pass: the worst verdict first, and then the most runs."""
-    groups: dict[tuple[object, ...], _FailureGroup] = {}
-    for result in grading.covered:
-        if result.verdict == "pass":
-            continue
-        for check in result.checks:
-            if check.verdict == "pass":
-                continue
-            key = (check.name, check.verdict, check.path, check.line, check.mode, check.known_gap)
-            if key not in groups:
-                groups[key] = _FailureGroup(check, examples=[])
-            group = groups[key]
-            group.runs += 1
-            if len(group.examples) <= _MAX_EXAMPLES:
-                group.examples.append((result.run, check))
-    return sorted(groups.values(), key=lambda group: (group.check.severity, -group.runs))
+def _failures_by_check(grading: Grading) -> list[list[CheckGroup]]:
+    """List each check that didn't pass, with its runs by cause: the worst verdict first, and then the most runs."""
+
+    def identity(group: CheckGroup) -> tuple[object, ...]:
+        check = group.check
+        return check.name, check.verdict, check.path, check.line, check.mode, check.known_gap
+
+    by_check = grouped([group for group in grading.check_groups if group.check.verdict != "pass"], identity)
+    return sorted(by_check.values(), key=lambda groups: (groups[0].check.severity, -_count_runs(groups)))
 
 
-def _print_failure_group(screen: Screen, group: _FailureGroup) -> None:
-    check = group.check
+def _count_runs(groups: list[CheckGroup]) -> int:
+    return sum(len(group.runs) for group in groups)
+
+
+def _print_check(screen: Screen, grading: Grading, groups: list[CheckGroup]) -> None:
+    """Print a check that didn't pass, with examples of its commonest causes."""
+    check = groups[0].check
+    by_cause = sorted((group.runs for group in groups), key=len, reverse=True)
+    runs = list(chain(*by_cause))
+    scope = grading.check_titles.scope(check.name, sorted({run.scenario for run in runs}))
     heading: list[Span] = [
         sign_span(check.verdict),
         " ",
         (check.name, "bold"),
-        f" {_VERBS[check.verdict]} {plural(group.runs, 'run')}",
+        f" {_VERBS[check.verdict]} {plural(len(runs), 'run')}",
+        f" in {scope}" if scope else "",
         (f"  {check.place}", "dim"),
     ]
     if check.known_gap:
@@ -172,11 +181,12 @@ def _print_failure_group(screen: Screen, group: _FailureGroup) -> None:
     screen.section(*heading)
 
     # One example more than the limit is shown if it is the last, since "and 1 more" would save nothing.
-    examples = group.examples if len(group.examples) == group.runs else group.examples[:_MAX_EXAMPLES]
-    for run, example in examples:
-        screen.line(*run_spans(run), "  ", example.outcome.reason.replace("\n", "\n    "), indent=2)
-    if group.runs > len(examples):
-        screen.line((f"and {group.runs - len(examples):,} more", "dim"), indent=2)
+    examples = runs if len(runs) <= _MAX_EXAMPLES + 1 else varied_examples(by_cause)
+    for run in examples:
+        reason = grading.result_cache.check(run, check.name).outcome.reason
+        screen.line(*run_spans(run, grading.titles), "  ", reason.replace("\n", "\n    "), indent=2)
+    if len(runs) > len(examples):
+        screen.line((f"and {len(runs) - len(examples):,} more", "dim"), indent=2)
 
 
 def _print_only_incomplete(screen: Screen, grading: Grading) -> None:
@@ -190,7 +200,7 @@ def _print_only_incomplete(screen: Screen, grading: Grading) -> None:
         return
     screen.section(sign_span("unknown"), f" {plural(len(runs), 'run')} passed every check, but can't be trusted")
     for run in runs[:_MAX_EXAMPLES]:
-        screen.line(*run_spans(run), f"  incomplete: {run.incomplete}", indent=2)
+        screen.line(*run_spans(run, grading.titles), f"  incomplete: {run.incomplete}", indent=2)
 
 
 # Gates, warnings and totals
@@ -203,7 +213,7 @@ def print_gates(screen: Screen, grading: Grading) -> None:
         screen.section(sign_span("pass" if rate_gate.holds else "fail"), f" min_pass_rate: {rate_gate.reason}")
         broken = [result for result in grading.graded if result.run.id in grading.counted_failures]
         if rate_gate.holds and broken:
-            titles = first_few([result.run.title for result in broken])
+            titles = first_few([grading.titles.of(result.run) for result in broken])
             screen.line(
                 sign_span("fail"), f" but it doesn't excuse a contract, a pass_if or an error: {titles}", indent=2
             )

@@ -1,6 +1,7 @@
 """A project: a store with its graders and settings."""
 
 import copy
+import dataclasses
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -16,13 +17,13 @@ from tracekit.core.progress import Progress, no_progress
 from tracekit.core.run import Run
 from tracekit.core.settings import Settings, find_settings, load_settings
 from tracekit.core.text import did_you_mean, printable
-from tracekit.core.verdicts import UNGRADED
+from tracekit.core.verdicts import FAILED, FINE, UNGRADED
 from tracekit.core.workers import Pool, local_pool
 from tracekit.grading.cache import ResultCache
 from tracekit.grading.evaluator import Evaluator
 from tracekit.grading.flips import name_checks
 from tracekit.grading.graders import Graders
-from tracekit.grading.grading import Grading
+from tracekit.grading.grading import Grading, Scope
 from tracekit.grading.pins import Pin, read_pins, write_pin
 from tracekit.grading.rates import read_rate
 from tracekit.grading.results import RunResult
@@ -30,7 +31,7 @@ from tracekit.grading.stimulus import stale_runs
 from tracekit.index.catalog import Catalog
 from tracekit.project.current import latest_is_older, missing_from_newest, newest, older_ids, recording_notices
 from tracekit.project.loading import GraderLoader
-from tracekit.project.selection import EVERYTHING, Selection, recording_named
+from tracekit.project.selection import EVERYTHING, Selection, format_filter, recording_named
 from tracekit.store.layout import LATEST, Store
 from tracekit.store.reader import Fault
 
@@ -224,7 +225,8 @@ class Project:
         if selection.check is not None:
             self._require_check(selection.check, evaluator.graders)
             results = self._results_under(evaluator).results(runs)
-            runs = [result.run for result in results if selection.check in result.failed_checks]
+            failures = [result for result in results if result.verdict == "fail"]
+            runs = [result.run for result in failures if selection.check in result.failed_checks]
         if selection.where is not None:
             ids = self.database(evaluator).ids_where(selection.where, among=[run.id for run in runs])
             runs = [run for run in runs if run.id in ids]
@@ -272,26 +274,39 @@ class Project:
             min_pass_rate = self._min_pass_rate_in_settings()
 
         result_cache = self._results_under(evaluator, afresh=afresh)
-        grading = self._grading(selection, result_cache, pins, min_pass_rate, require_all)
-        if evaluator.against is None:
-            return grading
 
+        def grade_runs(chosen: Selection) -> Grading:
+            return self._grading(chosen, result_cache, pins, min_pass_rate, require_all)
+
+        def grade_in_full(chosen: Selection) -> Grading:
+            if evaluator.against is None:
+                return grade_runs(chosen)
+            return self._grading_against(evaluator.against, chosen, grade_runs, rate_is_floor=rate_is_floor)
+
+        grading = grade_in_full(selection)
+        if selection.check is None or grading.exit_status != FINE:
+            return grading
+        # The runs that fail this check are all excused, but others may not be.
+        without_check = grade_in_full(replace(selection, check=None))
+        return dataclasses.replace(grading, hides_failure=without_check.exit_status == FAILED)
+
+    def _grading_against(
+        self, name: str, selection: Selection, grade_runs: Callable[[Selection], Grading], *, rate_is_floor: bool
+    ) -> Grading:
+        """Grade a selection, and compare it with the project as it is at a git ref or a path."""
         from tracekit.grading.against import against
         from tracekit.project.baseline.evaluation import evaluate_baseline
 
         # The baseline's runs have other verdicts, so a filter on those would choose other runs there.
         unfiltered = selection.whatever_the_verdicts
-        whole = grading
-        if selection.needs_grading:
-            whole = self._grading(unfiltered, result_cache, pins, min_pass_rate, require_all)
+        grading = grade_runs(selection)
+        whole = grade_runs(unfiltered) if selection.needs_grading else grading
         if selection.recording:
             unfiltered = replace(unfiltered, recording=recording_named(selection.recording, self.catalog))
         runs = [result.run for result in whole.selected]
-        baseline = evaluate_baseline(self, evaluator.against, unfiltered, runs, self._named_judge)
+        baseline = evaluate_baseline(self, name, unfiltered, runs, self._named_judge)
         newest_unseen = {run.id for run in newest([run for run in runs if run.id in baseline.unseen])}
-        return against(
-            evaluator.against, grading, whole, baseline, newest_unseen=newest_unseen, rate_is_floor=rate_is_floor
-        )
+        return against(name, grading, whole, baseline, newest_unseen=newest_unseen, rate_is_floor=rate_is_floor)
 
     def _min_pass_rate_in_settings(self) -> float | None:
         written = self.settings.min_pass_rate
@@ -320,7 +335,10 @@ class Project:
         if older or stale:
             covered = [result for result in selected if result.run.id not in older and result.run.id not in stale]
 
+        unfiltered = selection.whatever_the_verdicts
+        scope = Scope(unfiltered.match(self.catalog) if selection.needs_grading else runs, format_filter(unfiltered))
         return Grading(
+            scope=scope,
             selected=selected,
             covered=covered,
             result_cache=result_cache,

@@ -1,11 +1,13 @@
 """Choosing runs: which ones a command is about."""
 
+import re
+import shlex
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import cache
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from tracekit.core.errors import TracekitError
 from tracekit.core.run import Run
@@ -120,3 +122,19 @@ def recording_named(name: str, catalog: Catalog) -> str:
         catalog.require_runs()
         raise TracekitError(f"there is no recording {name!r}{did_you_mean(name, {run.recording for run in runs})}")
     return name
+
+
+def format_filter(selection: Selection) -> str:
+    """Write a selection's filters as command-line options."""
+    options = []
+    for name, value in asdict(selection).items():
+        if name in FILTERS and value is not None:
+            options.append(f"--{name} {_quoted(value)}")
+    return " ".join(options)
+
+
+def _quoted(value: str) -> str:
+    # SQL is full of single quotes, which the shell's usual quoting makes unreadable.
+    if "'" in value and not re.search(r'["\\]', value):
+        return f'"{value}"'
+    return shlex.quote(value)

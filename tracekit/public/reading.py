@@ -1,7 +1,7 @@
 """Reading and grading a store from Python."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tracekit.core.run import Run
 from tracekit.core.transcript import Transcript
@@ -24,6 +24,8 @@ class GradedRun:
     """By name, in the graders' order."""
     before: Verdict | None
     """Under the graders from before their last edit, or at `against`."""
+    causes: dict[str, str] = field(default_factory=dict)
+    """By the name of each failed check: a label that is the same for runs that failed in the same way."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,14 @@ class Grades:
 
 def graded_run(result: RunResult) -> GradedRun:
     checks = {check.name: check.outcome for check in result.checks}
+    causes = {check.name: check.cause for check in result.checks if check.cause}
     return GradedRun(
-        run=result.run, verdict=result.verdict, failure_mode=result.failure_mode, checks=checks, before=result.before
+        run=result.run,
+        verdict=result.verdict,
+        failure_mode=result.failure_mode,
+        checks=checks,
+        before=result.before,
+        causes=causes,
     )
 
 

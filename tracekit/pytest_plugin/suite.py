@@ -25,4 +25,4 @@ def suite_problems(scenarios: set[str]) -> Iterator[str]:
     for result in grading.graded:
         run = result.run
         if run.scenario in scenarios and run.id not in excused:
-            yield from (f"{run.title} {run.short_id}: {problem}" for problem in problems_of(result))
+            yield from (f"{grading.titles.of(run)} {run.short_id}: {problem}" for problem in problems_of(result))

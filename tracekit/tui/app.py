@@ -17,6 +17,7 @@ from textual.worker import get_current_worker
 from tracekit.core.errors import TracekitError
 from tracekit.core.text import plural, printable
 from tracekit.grading.results import RunResult
+from tracekit.grading.titles import RunTitles
 from tracekit.project.project import Project
 from tracekit.project.selection import EVERYTHING, Selection
 from tracekit.project.watching import watch
@@ -163,13 +164,13 @@ class BrowseApp(App[None]):
         previous = self.state
         self.state = state
         if previous and previous.graders_digest != state.graders_digest:
-            self._announce_flips(state.flips)
+            self._announce_flips(state.flips, state.grading.selected_titles)
         for screen in self.screen_stack:
             if isinstance(screen, BaseScreen) and screen.has_widgets:
                 screen.show_state(state)
 
-    def _announce_flips(self, flips: list[RunResult]) -> None:
-        lines = [f"{flip.before} → {flip.verdict}  {flip.run.title}" for flip in flips[:_MAX_FLIPS_ANNOUNCED]]
+    def _announce_flips(self, flips: list[RunResult], titles: RunTitles) -> None:
+        lines = [f"{flip.before} → {flip.verdict}  {titles.of(flip.run)}" for flip in flips[:_MAX_FLIPS_ANNOUNCED]]
         if len(flips) > _MAX_FLIPS_ANNOUNCED:
             lines.append(f"and {len(flips) - _MAX_FLIPS_ANNOUNCED:,} more, at the top of the overview")
         self.clear_notifications()

@@ -1,10 +1,8 @@
-"""Reading and writing a selection as command-line options, for the filter prompt, which has no shell."""
+"""Reading a selection from command-line options, for the filter prompt, which has no shell."""
 
 import re
 import shlex
 from typing import Any
-
-from msgspec.structs import asdict
 
 from tracekit.core.errors import TracekitError
 from tracekit.core.text import did_you_mean
@@ -48,19 +46,3 @@ def _option_value(option: str, words: list[str]) -> str:
     except ValueError:
         raise TracekitError(f"{option} takes one value, with any quotes closed") from None
     return value
-
-
-def format_filter(selection: Selection) -> str:
-    """Write a selection's filters as the options that `parse_filter` reads."""
-    options = []
-    for name, value in asdict(selection).items():
-        if name in FILTERS and value is not None:
-            options.append(f"--{name} {_quoted(value)}")
-    return " ".join(options)
-
-
-def _quoted(value: str) -> str:
-    # SQL is full of single quotes, which the shell's usual quoting makes unreadable.
-    if "'" in value and not re.search(r'["\\]', value):
-        return f'"{value}"'
-    return shlex.quote(value)

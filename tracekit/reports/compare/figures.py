@@ -1,7 +1,7 @@
 """The figures of a comparison between a baseline, A, and a candidate, B."""
 
+import dataclasses
 from collections import Counter
-from dataclasses import dataclass
 from statistics import fmean
 
 from msgspec.structs import replace
@@ -23,7 +23,7 @@ from tracekit.store.layout import LATEST
 _PER_RUN_FIELDS = ("input_tokens", "output_tokens", "cost", "seconds")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Comparison:
     """Everything that `compare` says. Every figure covers only the runs that could be paired.
 
@@ -41,6 +41,7 @@ class Comparison:
     checks: list[CheckMove]
     contracts: list[BrokenContract]
     require_all: bool
+    hides_regression: bool = False  # there is one among the runs that --check leaves out
     has_nothing_new: bool  # B was asked for as `latest`, and is A itself
     modes: dict[str, tuple[int, int]]  # the number of runs with each failure mode, commonest first
     per_run: dict[str, tuple[float | None, float | None]]  # the mean of each of `_PER_RUN_FIELDS`
@@ -72,6 +73,8 @@ class Comparison:
             doubts.append(f"{self.name_b} lacks scenarios that {self.name_a} has")
         if any(not contract.is_new for contract in self.contracts):
             doubts.append(f"{self.name_b} breaks a contract on which {self.name_a} has no verdict")
+        if self.hides_regression:
+            doubts.append("--check leaves out runs, and without it there is a regression")
         if self.a.catalog.is_damaged:
             doubts.append("the store is damaged")
         results = self.a.covered + self.b.covered
@@ -91,6 +94,14 @@ def make_comparison(
 ) -> Comparison:
     """Grade two sides with today's graders, and compare them. Each side names a recording, or else a model."""
     project.catalog.require_runs()
+    comparison = _compare(project, baseline, candidate, selection, require_all)
+    if selection.check is None or comparison.exit_status != FINE:
+        return comparison
+    without_check = _compare(project, baseline, candidate, replace(selection, check=None), require_all)
+    return dataclasses.replace(comparison, hides_regression=without_check.is_regression)
+
+
+def _compare(project: Project, baseline: str, candidate: str, selection: Selection, require_all: bool) -> Comparison:
     grading = grade_or_warn(project, replace(selection, every_run=True))
     name_a, all_of_a = _find_side(baseline, project, selection, grading)
     name_b, all_of_b = _find_side(candidate, project, selection, grading)

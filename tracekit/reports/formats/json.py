@@ -17,6 +17,7 @@ from tracekit.grading.results import CheckResult, RunResult
 
 if TYPE_CHECKING:
     from tracekit.grading.against import Contrast
+    from tracekit.grading.causes import Cause
     from tracekit.grading.gates import Gate
     from tracekit.grading.rates import RateGate
     from tracekit.reports.compare.figures import Comparison
@@ -142,7 +143,13 @@ def _graded_run(result: RunResult) -> Json:
 
 def _check(check: CheckResult) -> Json:
     outcome = check.outcome
-    return {"name": check.name, "verdict": check.verdict, "reason": outcome.reason, "evidence": outcome.evidence}
+    return {
+        "name": check.name,
+        "verdict": check.verdict,
+        "reason": outcome.reason,
+        "evidence": outcome.evidence,
+        "cause": check.cause,
+    }
 
 
 # list and show
@@ -233,6 +240,13 @@ def report(report: Report, stream: BinaryIO) -> None:
         "gates": [_gate(gate) for gate in report.grading.gates],
         "groups": [{"name": name, **rate_json(group)} for name, group in report.groups.items()],
         "failure_modes": _failure_modes(report),
+        "causes": [_cause(cause) for cause in report.causes],
+        "checks": [check._asdict() for check in report.checks],
+        "grid": [
+            {"scenario": scenario, "model": model, **rate_json(cell)}
+            for scenario, by_model in report.grid.items()
+            for model, cell in by_model.items()
+        ],
         "trend": [_trend_point(point) for point in report.trend],
     }
     _write(document, stream)
@@ -283,6 +297,11 @@ def _failure_modes(report: Report) -> list[Json]:
             examples = [result.run.id for result in count.examples]
             rows.append({"mode": mode, "group": group, "runs": count.runs, "examples": examples})
     return rows
+
+
+def _cause(cause: Cause) -> Json:
+    examples = [run.id for run in cause.examples]
+    return {"cause": cause.label, "check": cause.check, "runs": cause.runs, "examples": examples}
 
 
 def _trend_point(point: TrendPoint) -> Json:

@@ -52,8 +52,10 @@ def _suites(grading: Grading, flips: list[RunResult]) -> list[tuple[str, list[El
     by_scenario = {}
     for scenario, results in grouped(grading.graded, lambda result: result.run.scenario).items():
         by_scenario[scenario] = [cases[result.run.id] for result in results if result.run.id not in flipped_ids]
-    for gate in grading.gates:
-        by_scenario[gate.scenario].append(_gate_case(gate, grading))
+    for namesakes in grouped(grading.gates, _gate_name).values():
+        for gate in namesakes:
+            name = f"{_gate_name(gate)} in {gate.recording}" if len(namesakes) > 1 else _gate_name(gate)
+            by_scenario[gate.scenario].append(_gate_case(name, gate, grading))
     return [
         ("flips", [cases[result.run.id] for result in flips]),
         *by_scenario.items(),
@@ -172,10 +174,12 @@ def _excuse(result: RunResult, grading: Grading) -> str | None:
     return None
 
 
-def _gate_case(gate: Gate, grading: Grading) -> Element:
+def _gate_name(gate: Gate) -> str:
     name = f"{gate.scenario} pass_if {gate.rule}"
-    if gate.model:
-        name += f" for {gate.model}"
+    return f"{name} for {gate.model}" if gate.model else name
+
+
+def _gate_case(name: str, gate: Gate, grading: Grading) -> Element:
     case = Element("testcase", classname=_xml_text(gate.scenario), name=_xml_text(name))
     contrast = grading.contrast
     if gate.verdict == "fail" and contrast and not any(run.id in contrast.regressions for run in gate.runs):

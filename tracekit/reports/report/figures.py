@@ -1,7 +1,7 @@
 """The figures of a report, which every format draws from."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -12,6 +12,7 @@ from tracekit.core.grouping import grouped
 from tracekit.core.keys import digest
 from tracekit.core.spending import Spending
 from tracekit.core.text import did_you_mean
+from tracekit.grading.causes import Cause, find_causes, varied_examples
 from tracekit.grading.gap_summary import GapSummary
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
@@ -19,6 +20,7 @@ from tracekit.index.catalog import Catalog
 from tracekit.project.project import Project
 from tracekit.project.selection import EVERYTHING, Selection
 from tracekit.reports.clock import summed_seconds, wall_seconds
+from tracekit.reports.report.checks import CheckTally, tally_checks
 from tracekit.reports.results import by_model, grade_or_warn
 from tracekit.reports.statistics import Count, pass_at, pass_hat
 
@@ -26,10 +28,7 @@ ONLY_GROUP = "all"  # the name of the one group that there is without --by
 NO_GROUP = "(none)"  # the name of the group of the runs that lack the category, model or fact
 _BY_FACT = "fact:"
 _MAX_K = 50
-_MAX_EXAMPLES = 3
 _SCENARIO_SET_DIGITS = 12
-
-_Item = TypeVar("_Item")
 
 
 class Header(NamedTuple):
@@ -108,13 +107,16 @@ class Report:
     categories: dict[str, Grading]
     groups: dict[str, Grading]
     modes: dict[str, dict[str, ModeCount]]  # by failure mode, in order of precedence, and then by group
+    causes: list[Cause]
+    checks: list[CheckTally]
+    grid: dict[str, dict[str, Grading]]  # by scenario, and then by model; empty without --by model
     trend: list[TrendPoint]
     gaps: GapSummary  # of the runs that the totals cover, graded or not
 
     def examples(self, mode: str) -> list[tuple[str, RunResult]]:
         """Return a few runs with a failure mode, each with its group, from as many different groups as have it."""
         by_group = [[(group, result) for result in count.examples] for group, count in self.modes[mode].items()]
-        return _varied_examples(by_group)
+        return varied_examples(by_group)
 
 
 def make_report(
@@ -141,6 +143,9 @@ def make_report(
         categories=_categories(grading),
         groups=groups,
         modes=_failure_modes(groups, grading.evaluator.mode_order),
+        causes=find_causes(grading),
+        checks=tally_checks(grading),
+        grid={scenario.name: _groups(scenario.grading, by) for scenario in scenarios} if by == "model" else {},
         trend=[_trend_point(name, recording) for name, recording in recordings.items()],
         gaps=GapSummary.of_runs((result.run for result in grading.covered), grading.catalog),
     )
@@ -285,14 +290,6 @@ def _failure_modes(groups: dict[str, Grading], mode_order: list[str]) -> dict[st
                 continue
             # Three scenarios show more of a mode than three trials of one.
             by_scenario = grouped(failures, lambda result: result.run.scenario)
-            examples = _varied_examples(list(by_scenario.values()))
+            examples = varied_examples(list(by_scenario.values()))
             modes.setdefault(mode, {})[name] = ModeCount(len(failures), examples)
     return {mode: counts for mode, counts in modes.items() if counts}
-
-
-def _varied_examples(sources: list[list[_Item]]) -> list[_Item]:
-    """Pick a few examples from as many sources as possible: the first of each source, then the second, and so on."""
-    examples = []
-    for rank in range(_MAX_EXAMPLES):
-        examples += [source[rank] for source in sources[:_MAX_EXAMPLES] if rank < len(source)]
-    return examples[:_MAX_EXAMPLES]

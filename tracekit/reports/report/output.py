@@ -6,18 +6,23 @@ from tracekit.core.grouping import grouped
 from tracekit.core.terminal import Screen, Span, print_some, sign_span, verdict_span
 from tracekit.core.text import clip, duration, moment, percent, plural, some_of
 from tracekit.core.transcript import Transcript
+from tracekit.grading.causes_output import print_causes
 from tracekit.grading.gap_summary import print_gaps
 from tracekit.grading.grading import Grading
 from tracekit.grading.output import print_gates, print_warnings, run_spans, totals
 from tracekit.grading.results import RunResult
+from tracekit.grading.titles import RunTitles
+from tracekit.reports.report.checks import CheckTally
+from tracekit.reports.report.columns import print_columns
 from tracekit.reports.report.figures import Report, Scenario, TrendPoint
 from tracekit.reports.report.wording import header_fields, posts, shown_reliability, worst_first
 from tracekit.reports.wording import fraction, interval, undecided
 from tracekit.transcripts.captions import bracketed, call_origin, call_outcome, describe_gaps
 
 _BAR_WIDTH = 12
-_GROUPS_PER_TABLE = 4
-_MAX_GROUPS = 16
+_MAX_GROUPS = 60
+_MAX_GRID_ROWS = 60
+_MAX_CHECKS = 20
 _MAX_TREND_POINTS = 12
 _MAX_WHYS = 10
 # Recorded text is clipped to these widths.
@@ -38,13 +43,16 @@ def print_report(screen: Screen, report: Report, max_rows: int = 40) -> None:
             screen.section((f"By {report.by}", "bold"))
             _print_rates(screen, "group", report.groups, max_rows)
         _print_scenarios(screen, report, max_rows)
+        _print_grid(screen, report)
         print_gates(screen, report.grading)
+        _print_checks(screen, report)
+        print_causes(screen, report.grading, report.causes, with_reasons=True)
         _print_failure_modes(screen, report)
         _print_trend(screen, report.trend)
         if report.in_detail:
             for scenario in worst_first(report.scenarios)[:max_rows]:
-                _print_trials(screen, scenario, max_rows)
-    print_gaps(screen, report.gaps)
+                _print_trials(screen, scenario, report.grading.titles, max_rows)
+    print_gaps(screen, report.gaps, report.grading.titles)
     print_warnings(screen, report.grading)
     screen.section(*totals(report.grading))
 
@@ -170,6 +178,70 @@ def _print_notes(screen: Screen, notes: dict[str, str | None]) -> None:
             screen.line((f"{label}: ", "dim"), text, indent=2)
 
 
+def _print_grid(screen: Screen, report: Report) -> None:
+    """Print each scenario's passes with each model. A long list leaves out the scenarios that always passed."""
+    if not report.grid or len(report.groups) < 2:
+        return
+    scenarios = worst_first(report.scenarios)
+    if len(scenarios) > _MAX_GRID_ROWS:
+        scenarios = [scenario for scenario in scenarios if scenario.grading.pass_rate < 1]
+    names = [scenario.name for scenario in scenarios[:_MAX_GRID_ROWS]]
+    if not names:
+        return
+    screen.section(("Passes by scenario and model", "bold"))
+    models = _shown_groups(report)
+    cells = {model: [_grid_cell(report.grid[name].get(model)) for name in names] for model in models}
+    print_columns(screen, "scenario", names, cells)
+    screen.rest(len(report.scenarios) - len(names))
+    if any(undecided(cell) for name in names for cell in report.grid[name].values()):
+        screen.line(("? marks runs that are unknown or in error", "dim"), indent=2)
+    _print_groups_left_out(screen, report)
+
+
+def _grid_cell(grading: Grading | None) -> Span:
+    if grading is None:
+        return "–", "dim"
+    text = f"?{fraction(grading)}" if undecided(grading) else fraction(grading)
+    if grading.failed:
+        return text, "fail"
+    return text, "unknown" if undecided(grading) else "pass"
+
+
+def _shown_groups(report: Report) -> list[str]:
+    """Name the groups that get a column: all of them, or of very many, those with the most failures."""
+    worst = set(sorted(report.groups, key=lambda name: -report.groups[name].failed)[:_MAX_GROUPS])
+    return [name for name in report.groups if name in worst]
+
+
+def _print_groups_left_out(screen: Screen, report: Report) -> None:
+    if len(report.groups) > _MAX_GROUPS:
+        rest = plural(len(report.groups) - _MAX_GROUPS, "more group")
+        screen.line((f"and {rest}, with no more failures than these; --format json lists them all", "dim"), indent=2)
+
+
+# Checks
+
+
+def _print_checks(screen: Screen, report: Report) -> None:
+    def row(check: CheckTally) -> list[Span]:
+        return [
+            report.grading.check_titles.of(check.name, check.scenarios),
+            f"{check.runs:,}",
+            f"{check.passed:,}",
+            (f"{check.failed:,}", "fail" if check.failed else "dim"),
+            (f"{check.unknown:,}", "unknown" if check.unknown else "dim"),
+            (f"{check.errors:,}" if check.errors else "", "error"),
+            ("known gap" if check.known_gap else "", "note"),
+        ]
+
+    imperfect = [check for check in report.checks if check.passed < check.runs]
+    summary = f"{len(imperfect):,} did not always pass" if imperfect else "all passed"
+    screen.section((f"{plural(len(report.checks), 'check')}: {summary}", "bold"))
+    listed = report.checks if len(report.checks) <= _MAX_CHECKS else imperfect
+    head = ("check", "runs", "passed", "failed", "unknown", "errors", "")
+    print_some(screen, head, listed, row, most=_MAX_CHECKS, right=range(1, 6))
+
+
 # Failure modes
 
 
@@ -177,34 +249,26 @@ def _print_failure_modes(screen: Screen, report: Report) -> None:
     if not report.modes:
         return
     screen.section(("Failure modes", "bold"))
-    group_names = list(report.groups)[-_MAX_GROUPS:]
-    for start in range(0, len(group_names), _GROUPS_PER_TABLE):
-        if start > 0:
-            screen.line()
-        _print_mode_table(screen, report, group_names[start : start + _GROUPS_PER_TABLE])
-    screen.rest(len(report.groups) - len(group_names))
+    _print_mode_table(screen, report)
+    _print_groups_left_out(screen, report)
     for mode in report.modes:
         _print_examples(screen, report, mode)
 
 
-def _print_mode_table(screen: Screen, report: Report, group_names: list[str]) -> None:
-    """Print a table with a row for each failure mode, and a column for each of these groups."""
-    groups = [report.groups[name] for name in group_names]
+def _print_mode_table(screen: Screen, report: Report) -> None:
+    """Print a table with a row for each failure mode, and a column for each group."""
+    groups = {name: report.groups[name] for name in _shown_groups(report)}
+    rows = [(mode, {name: count.runs for name, count in by_group.items()}) for mode, by_group in report.modes.items()]
+    rows.append(("all failures", {name: group.failed for name, group in groups.items()}))
+    if any(group.unknown for group in groups.values()):
+        rows.append(("unknown", {name: group.unknown for name, group in groups.items()}))
+    if any(group.errors for group in groups.values()):
+        rows.append(("error", {name: group.errors for name, group in groups.items()}))
 
-    def row(title: str, counts: list[int]) -> list[Span]:
-        return [title, *(_count_cell(runs, group) for runs, group in zip(counts, groups, strict=True))]
-
-    counts_by_mode = {}
-    for mode, by_group in report.modes.items():
-        counts_by_mode[mode] = [by_group[name].runs if name in by_group else 0 for name in group_names]
-    counts_by_mode["all failures"] = [group.failed for group in groups]
-    rows = [row(mode, counts) for mode, counts in counts_by_mode.items()]
-    if any(group.unknown for group in groups):
-        rows.append(row("unknown", [group.unknown for group in groups]))
-    if any(group.errors for group in groups):
-        rows.append(row("error", [group.errors for group in groups]))
-    head = ["mode", *group_names] if report.by else ["mode", "runs"]
-    screen.table(head, rows, right=range(1, len(head)), indent=2)
+    cells = {}
+    for name, group in groups.items():
+        cells[name if report.by else "runs"] = [_count_cell(counts.get(name, 0), group) for _, counts in rows]
+    print_columns(screen, "mode", [title for title, _ in rows], cells)
 
 
 def _count_cell(runs: int, group: Grading) -> Span:
@@ -217,24 +281,27 @@ def _print_examples(screen: Screen, report: Report, mode: str) -> None:
     screen.section(sign_span("fail"), " ", (mode, "bold"), (", for example", "dim"))
     for group_name, result in report.examples(mode):
         check = next(check for check in result.checks if check.verdict == "fail" and check.mode == mode)
-        group_note = f"  {group_name}" if report.by else ""
+        titles = report.grading.titles
+        is_in_title = group_name in titles.distinction(result.run).split(", ")
+        group_note = f"  {group_name}" if report.by and not is_in_title else ""
         reason = f"  {check.name}: {clip(check.outcome.reason, _SHORT_CLIP)}"
-        screen.line(*run_spans(result.run), (group_note, "note"), reason, indent=2)
+        screen.line(*run_spans(result.run, titles), (group_note, "note"), reason, indent=2)
 
 
 # Trials
 
 
-def _print_trials(screen: Screen, scenario: Scenario, max_trials: int) -> None:
+def _print_trials(screen: Screen, scenario: Scenario, titles: RunTitles, max_trials: int) -> None:
     screen.section((f"{scenario.name}: {fraction(scenario.grading)}", "bold"))
     _print_notes(screen, {"category": scenario.category, "why": scenario.why, "known gap": scenario.known_gap})
     for trial in scenario.trials[:max_trials]:
-        _print_trial(screen, trial, scenario.grading.catalog.transcript(trial.run))
+        _print_trial(screen, trial, titles, scenario.grading.catalog.transcript(trial.run))
     screen.rest(len(scenario.trials) - max_trials)
 
 
-def _print_trial(screen: Screen, trial: RunResult, transcript: Transcript) -> None:
-    screen.line(verdict_span(trial.verdict), "  ", *run_spans(trial.run), f"  {duration(trial.run.seconds)}", indent=2)
+def _print_trial(screen: Screen, trial: RunResult, titles: RunTitles, transcript: Transcript) -> None:
+    run = trial.run
+    screen.line(verdict_span(trial.verdict), "  ", *run_spans(run, titles), f"  {duration(run.seconds)}", indent=2)
     for check in trial.checks:
         if check.verdict != "pass":
             screen.line(sign_span(check.verdict), f" {check.name}: {clip(check.outcome.reason, _LONG_CLIP)}", indent=4)

@@ -10,8 +10,9 @@ from tracekit.core.text import dollars, percent, plural
 from tracekit.core.verdicts import SIGNS
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
+from tracekit.grading.titles import RunTitles
+from tracekit.project.selection import format_filter
 from tracekit.tui.blocks import Block, fold, fold_arrow
-from tracekit.tui.filters import format_filter
 from tracekit.tui.groups import Group, Trials, needs_attention
 from tracekit.tui.pages.verdicts import flip_text
 from tracekit.tui.state import ProjectState, ViewOptions
@@ -134,7 +135,7 @@ class ScenarioList:
     def _make_blocks(self) -> Iterator[Block]:
         flips = self._state.flips
         if flips:
-            rows = [_flip_row(result) for result in flips]
+            rows = [_flip_row(result, self._state.grading.selected_titles) for result in flips]
             title = line((f"⇅ {plural(len(flips), 'flip')}", "bold cyan"), (" since the graders' last edit", "dim"))
             yield fold(_FLIPS_KEY, title, rows.copy, starts_open=True)
         for group in self._state.groups:
@@ -229,10 +230,10 @@ def _rate(grading: Grading) -> str:
     return f"{fraction:>7}{percent(grading.pass_rate):>5}"
 
 
-def _flip_row(result: RunResult) -> Block:
+def _flip_row(result: RunResult, titles: RunTitles) -> Block:
     trials = Trials(result.run.scenario, [result], is_flip=True)
-    return Block((_FLIPS_KEY, result.run.id), partial(_draw_flip, result), subject=trials)
+    return Block((_FLIPS_KEY, result.run.id), partial(_draw_flip, result, titles), subject=trials)
 
 
-def _draw_flip(result: RunResult, width: int, is_open: bool) -> list[Text]:
-    return [line("  ", flip_text(result), f"  {result.run.title}  ", (result.why_flipped, "dim"))]
+def _draw_flip(result: RunResult, titles: RunTitles, width: int, is_open: bool) -> list[Text]:
+    return [line("  ", flip_text(result), f"  {titles.of(result.run)}  ", (result.why_flipped, "dim"))]

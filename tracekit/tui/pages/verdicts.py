@@ -16,9 +16,9 @@ PASSED_CHECKS_KEY = "passed"
 _REASON_INDENT = 2
 
 
-def title(result: RunResult) -> Text:
+def title(result: RunResult, run_title: str) -> Text:
     mode = f"  {result.failure_mode}" if result.failure_mode else ""
-    return line(verdict_text(result.verdict), "  ", (result.run.title, "bold"), (mode, "red"))
+    return line(verdict_text(result.verdict), "  ", (run_title, "bold"), (mode, "red"))
 
 
 def figures(run: Run) -> Text:

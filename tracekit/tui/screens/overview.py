@@ -17,9 +17,9 @@ from tracekit.core.run import Run
 from tracekit.core.transcript import Transcript
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
-from tracekit.project.selection import EVERYTHING, Selection
+from tracekit.project.selection import EVERYTHING, Selection, format_filter
 from tracekit.tui.blocks import Block, note
-from tracekit.tui.filters import format_filter, parse_filter
+from tracekit.tui.filters import parse_filter
 from tracekit.tui.groups import GROUP_NAME, Trials, needs_attention
 from tracekit.tui.keys import COMPARE, EDIT, with_priority
 from tracekit.tui.pager import Pager
@@ -205,7 +205,11 @@ class OverviewScreen(BaseScreen):
     def _show_preview(self, result: RunResult, transcript: Transcript, grading: Grading) -> None:
         run = result.run
         title = self.query_one("#preview-title", TextPanel)
-        title.show(lambda width: [spread(verdicts.title(result), line((run.short_id, "dim")), width)])
+        title.show(
+            lambda width: [
+                spread(verdicts.title(result, grading.selected_titles.of(run)), line((run.short_id, "dim")), width)
+            ]
+        )
 
         preview = self.query_one("#preview", Pager)
         search = self.browse_app.options.search
@@ -297,7 +301,7 @@ class OverviewScreen(BaseScreen):
             if text is not None:
                 self._narrow(parse_filter(text), search=self.browse_app.options.search)
 
-        hint = "--recording NAME  --scenario GLOB  --model GLOB  --verdict V  --where SQL"
+        hint = "--recording NAME  --scenario GLOB  --model GLOB  --verdict V  --check NAME  --where SQL"
         current_filter = format_filter(self.browse_app.options.selection)
         await self.app.push_screen(Prompt("Filter", hint, value=current_filter, validate=parse_filter), apply)
 

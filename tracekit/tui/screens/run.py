@@ -112,7 +112,9 @@ class RunScreen(BaseScreen):
         self._transcript = transcript
         self._grading = grading
         self._current_tabs = set()
-        self.query_one("#header", TextPanel).show(lambda _: [verdicts.title(result), verdicts.figures(result.run)])
+        self.query_one("#header", TextPanel).show(
+            lambda _: [verdicts.title(result, result.run.title), verdicts.figures(result.run)]
+        )
         self._show_evidence()
         self._fill_tab()
 

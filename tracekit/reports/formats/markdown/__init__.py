@@ -4,6 +4,7 @@ from typing import BinaryIO
 
 from tracekit.core.terminal import Span, print_some, verdict_span
 from tracekit.grading import against_output, output
+from tracekit.grading.causes_output import print_shared_causes
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
 from tracekit.reports.compare.figures import Comparison
@@ -29,6 +30,7 @@ def grade(grading: Grading, stream: BinaryIO) -> None:
     against_output.print_rule_changes(page, grading)
     output.print_gates(page, grading)
     output.print_changed_checks(page, grading)
+    print_shared_causes(page, grading)
     if grading.passed < grading.total:
         with page.folded("Checks that don't pass"):
             output.print_failures(page, grading)
@@ -38,11 +40,12 @@ def grade(grading: Grading, stream: BinaryIO) -> None:
 def _print_flips(page: MarkdownPage, grading: Grading) -> None:
     def row(flip: RunResult) -> list[Span]:
         run = flip.run
+        distinction = grading.selected_titles.distinction(run)
         return [
             verdict_span(flip.before),
             verdict_span(flip.verdict),
             f"{run.scenario} (older)" if run.id in grading.older else run.scenario,
-            str(run.trial),
+            f"{run.trial} ({distinction})" if distinction else str(run.trial),
             run.short_id,
             flip.why_flipped,
             "; ".join(check.outcome.reason for check in output.blamed_checks(flip)),
