@@ -1,7 +1,5 @@
 """A request that shares its start with the last behaves as the list of its pieces would."""
 
-from os.path import commonprefix
-
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -21,4 +19,5 @@ def test_pieces_are_the_lists_that_they_stand_for(steps, part):
         assert pieces[part] == as_list[part]
         assert [pieces[index] for index in range(-len(pieces), len(pieces))] == as_list * 2
         for other, other_list in requests:
-            assert shared_start(pieces, other) == len(commonprefix([as_list, other_list]))
+            shared = max(count for count in range(len(as_list) + 1) if as_list[:count] == other_list[:count])
+            assert shared_start(pieces, other) == shared
