@@ -1,7 +1,11 @@
 """Validation of a value against a JSON Schema, offline and in bounded time. `jsonschema` loads only when needed."""
 
+import re
+import time
 from collections.abc import Iterator
-from functools import lru_cache
+from contextvars import ContextVar
+from functools import cache, lru_cache
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from tracekit.checks.patterns import Pattern
@@ -12,12 +16,23 @@ from tracekit.core.text import clip
 if TYPE_CHECKING:
     from jsonschema.protocols import Validator
 
+# The processor time for one value, in which its references are followed and its patterns are searched.
+MAX_SECONDS = 5.0
+
+# When the validation under way must be over. It is None for anyone else who uses `jsonschema` in this process.
+_deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
+
 
 def schema_problem(schema_text: str, value: Any) -> str | None:
     """Say why a value doesn't fit a schema. Returns None if it fits."""
     from jsonschema.exceptions import best_match
 
-    error = best_match(compile_schema(schema_text).iter_errors(value))
+    validator = compile_schema(schema_text)
+    token = _deadline.set(time.thread_time() + MAX_SECONDS)
+    try:
+        error = best_match(validator.iter_errors(value))
+    finally:
+        _deadline.reset(token)
     if error is None:
         return None
     path = ".".join(map(str, error.absolute_path))
@@ -27,14 +42,10 @@ def schema_problem(schema_text: str, value: Any) -> str | None:
 @lru_cache(maxsize=1024)
 def compile_schema(schema_text: str) -> "Validator":
     """Make the validator for a schema. Raises InvalidValue if it is not a valid schema."""
-    from jsonschema import Draft7Validator, Draft202012Validator, SchemaError, ValidationError, validators
+    from jsonschema import Draft7Validator, Draft202012Validator, SchemaError, validators
     from referencing import Registry
 
-    # This replaces the library's `pattern` keyword, whose searches have no timeout.
-    def timed_pattern(_validator: object, source: str, value: Any, _schema: object) -> Iterator[ValidationError]:
-        if isinstance(value, str) and not Pattern(source, flags=0).search(value):
-            yield ValidationError(f"{value!r} does not match {source!r}")
-
+    _limit_searches()
     schema = jsonish.loads(schema_text)
     first_problem = ""
     # Tool schemas seldom say which draft they follow.
@@ -45,8 +56,45 @@ def compile_schema(schema_text: str) -> "Validator":
         except SchemaError as error:
             first_problem = first_problem or error.message
             continue
-        validator_class = validators.extend(draft, {"pattern": timed_pattern})  # type: ignore[no-untyped-call]
         # With a registry of its own, a `$ref` to a URL is never fetched.
-        validator: Validator = validator_class(schema, registry=Registry())
+        validator: Validator = _with_limited_references(draft)(schema, registry=Registry())
         return validator
     raise InvalidValue(f"not a valid JSON Schema: {clip(first_problem, 200)}")
+
+
+@cache
+def _limit_searches() -> None:
+    """Have `jsonschema` search with a time limit.
+
+    It has no hook for that. Its helpers call `re.search` for `additionalProperties` and `unevaluatedProperties`, and
+    it drops replaced keywords wherever a schema names its draft.
+    """
+    from jsonschema import _keywords, _legacy_keywords, _utils
+
+    for module in (_keywords, _legacy_keywords, _utils):
+        vars(module)["re"] = SimpleNamespace(**(vars(re) | {"search": _search}))
+
+
+def _search(source: str, text: str) -> re.Match[str] | None:
+    if _deadline.get() is None:
+        return re.search(source, text)
+    _check_deadline()
+    return Pattern(source, flags=0).search(text)
+
+
+@cache
+def _with_limited_references(draft: Any) -> Any:
+    """Extend a draft so that it watches the time. A few references that each lead to two can take for ever."""
+    from jsonschema import validators
+
+    def follow_reference(*arguments: Any) -> Iterator[Any]:
+        _check_deadline()
+        yield from draft.VALIDATORS["$ref"](*arguments)
+
+    return validators.extend(draft, {"$ref": follow_reference})  # type: ignore[no-untyped-call]
+
+
+def _check_deadline() -> None:
+    deadline = _deadline.get()
+    if deadline is not None and time.thread_time() > deadline:
+        raise InvalidValue(f"checking a value against the JSON Schema took over {MAX_SECONDS:g} s")

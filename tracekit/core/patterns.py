@@ -17,6 +17,7 @@ TIMEOUT_SECONDS = 1.0
 # A pattern with no repeats, and at most this many ways to match at one place, is searched without a timeout.
 _MAX_UNTIMED_WAYS = 1000
 _MAX_UNROLLED_REPEATS = 100_000
+_LONG_TEXT = 100_000
 
 # Repeats, and the syntax that only the `regex` package reads: nested sets and recursion.
 _NEEDS_REGEX = re.compile(r"[*+{]|\[\[|\(\?[R\d&]")
@@ -48,7 +49,7 @@ class TimedPattern:
     def __init__(self, source: str, flags: int = 0) -> None:
         import regex
 
-        if _repeats_too_often(source):
+        if repeats_too_often(source):
             raise BadPattern(source, "it repeats too many times")
         try:
             self._compiled: Any = regex.compile(_FUZZY_BRACES.sub(r"\\{", source), int(flags))
@@ -65,9 +66,9 @@ class TimedPattern:
         return match
 
     def finditer(self, text: str, seconds: float = TIMEOUT_SECONDS) -> Iterator[re.Match[str]]:
-        """Yield every match. The time limit is for all of them together, and other threads run meanwhile."""
+        """Yield every match. Other threads run while a long text is searched."""
         try:
-            yield from self._compiled.finditer(text, concurrent=True, timeout=seconds)
+            yield from self._compiled.finditer(text, concurrent=len(text) > _LONG_TEXT, timeout=seconds)
         except TimeoutError:
             raise self._timeout(seconds) from None
 
@@ -103,7 +104,7 @@ def _is_simple(source: str) -> bool:
     return bool(alternatives**groups * 2**options <= _MAX_UNTIMED_WAYS)
 
 
-def _repeats_too_often(source: str) -> bool:
+def repeats_too_often(source: str) -> bool:
     """Say whether a pattern is too big to compile. `regex` unrolls counted repeats, and no timeout covers that."""
     group_repeats = [max(int(count), 1) for count in re.findall(r"\)\{(\d{1,9})", source)]
     has_a_count_in_millions = bool(re.search(r"\{\d{7}", source))

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from tracekit.core.errors import FileError
+from tracekit.core.patterns import repeats_too_often
 from tracekit.core.text import did_you_mean
 
 FILE_NAME = "tracekit.toml"
@@ -85,9 +86,7 @@ def load_settings(path: Path) -> Settings:
         prompt_patterns = [*settings.roles.values(), *settings.agents.values()]
         prompt_patterns += [entry for entry in settings.reply_from if entry not in settings.agents]
         for pattern in (*prompt_patterns, *settings.secrets.patterns, *settings.replay.mask_patterns):
-            re.compile(pattern)
-    except re.error as error:
-        raise FileError(str(path), None, f"bad pattern {error.pattern!r}: {error}") from None
+            _check_pattern(pattern)
     except msgspec.ValidationError as error:
         raise FileError(str(path), None, _with_key_first(error)) from None
     except UnicodeDecodeError:
@@ -95,6 +94,15 @@ def load_settings(path: Path) -> Settings:
     except (OSError, ValueError) as error:
         raise FileError(str(path), None, str(error)) from None
     return settings
+
+
+def _check_pattern(source: str) -> None:
+    try:
+        re.compile(source)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"bad pattern {source!r}: {error}") from None
+    if repeats_too_often(source):
+        raise ValueError(f"bad pattern {source!r}: it repeats too many times")
 
 
 def _check_agent_names(settings: Settings) -> None:
