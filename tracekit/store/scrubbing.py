@@ -23,6 +23,8 @@ _pack = msgspec.msgpack.Encoder().encode
 
 def scrub_file(stored: FileRecords, secrets: Secrets) -> bytes | None:
     """Return a file's new content, or None if it holds no secret. A torn record can't be searched, so it is dropped."""
+    # What a scrub hides is lost for good, and nobody is waiting for it.
+    secrets = secrets.refusing_timeouts()
     records = [_redact_record(record, secrets) for record in stored.records]
     drops_torn_record = bool(records) and stored.condition == "torn"
     if records == stored.records and not drops_torn_record:
@@ -41,7 +43,11 @@ def _encode_file(records: list[AnyRecord]) -> bytes:
 
 
 def _redact_record(record: AnyRecord, secrets: Secrets) -> AnyRecord:
-    changes = {name: _redact_value(getattr(record, name), secrets) for name in _TEXT_FIELDS if hasattr(record, name)}
+    changes = {
+        name: _redact_value(getattr(record, name), secrets, secrets.text)
+        for name in _TEXT_FIELDS
+        if hasattr(record, name)
+    }
     if isinstance(record, Source):
         changes["body"] = _redact_body(record.body, secrets.redact)
     elif isinstance(record, StoredExchange):
@@ -59,15 +65,15 @@ def _redact_body(body: Body, redact: Callable[[bytes], bytes]) -> Body:
 
 def _redact_head(piece: bytes, secrets: Secrets) -> bytes:
     """Redact an exchange's `route` or `answer`, which is MessagePack."""
-    return _pack(_redact_value(msgspec.msgpack.decode(piece), secrets))
+    return _pack(_redact_value(msgspec.msgpack.decode(piece), secrets, secrets.head_text))
 
 
-def _redact_value(value: Any, secrets: Secrets) -> Any:
+def _redact_value(value: Any, secrets: Secrets, redact_text: Callable[[str], str]) -> Any:
     """Redact text or bytes, also inside lists. Any other value is returned as it is."""
     if isinstance(value, list):
-        return [_redact_value(item, secrets) for item in value]
+        return [_redact_value(item, secrets, redact_text) for item in value]
     if isinstance(value, bytes):
         return secrets.redact(value)
     if isinstance(value, str):
-        return secrets.text(value)
+        return redact_text(value)
     return value

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import quote
 
-from tracekit.store.redaction.spans import Span
+from tracekit.store.redaction.edits import Edit
 
 # Shorter values, such as the "local" that a local server takes for a key, would match ordinary text.
 MIN_LENGTH = 16
@@ -28,37 +28,40 @@ _NAMED_VALUE = re.compile(
 # The shapes of well-known keys. Each choice begins with a literal, which lets a search skip ahead.
 _KEY_SHAPE = re.compile(
     rb"(?:sk-[\w-]{20,}|sk_(?:live|test)_\w{20,}|rk_(?:live|test)_\w{20,}"
-    rb"|AIza[\w-]{35,}|ya29\.[\w.-]{20,}|A[KS]IA[A-Z0-9]{16}\b"
+    rb"|AIza[\w-]{35,}|ya29\.[\w.-]{20,}|A[KS]IA[A-Z0-9]{16}(?![A-Z0-9])"
     rb"|gh[pousr]_\w{36,}|github_pat_\w{40,}|glpat-[\w-]{20,}|xox[abprs]-[\w-]{20,}|hf_[A-Za-z0-9]{30,}"
     rb"|gsk_\w{40,}|xai-[A-Za-z0-9]{40,}|pplx-[A-Za-z0-9]{40,}|csk-[A-Za-z0-9]{40,}"
     rb"|nvapi-[\w-]{40,}|r8_\w{35,}|ABSK[A-Za-z0-9+/=]{60,}"
-    rb"|eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,})"
+    rb"|eyJ[\w-]{10,2000}+\.eyJ[\w-]{10,}+\.[\w-]{10,})"
 )
-# A word also starts after a JSON or URL escape.
-_KEY_SHAPE_AT_WORD_START = re.compile(
-    rb"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=\\u00[0-9a-fA-F]{2})|(?<=%[0-9A-F]{2}))" + _KEY_SHAPE.pattern
+# Where a key may start. Many escapes end in a letter or a digit, though what they stand for is neither.
+_KEY_START = (
+    rb"(?<![A-Za-z0-9])"
+    rb"|(?<=\\[abefnrtv0])|(?<=\\[0-7]{3})|(?<=\\x[0-9a-fA-F]{2})|(?<=\\u[0-9a-fA-F]{4})|(?<=\\U[0-9a-fA-F]{8})"
+    rb"|(?<=%[0-9a-fA-F]{2})|(?<=%25[0-9a-fA-F]{2})"
+    rb"|(?<=[\[;0-9][mA-HJKhl])|(?<=\(B)"  # the end of a terminal's code
+    rb"|(?=sk-(?:proj|svcacct|ant-api|or-v1)[-0-9]|AIzaSy|AKIA|ghp_|github_pat_|glpat-|xox.-)"  # these end no word
 )
-_PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY-----[\w+/=\\\s]+(?:-----END [A-Z ]*PRIVATE KEY-----)?")
+_KEY_SHAPE_AT_WORD_START = re.compile(rb"(?:%s)%s" % (_KEY_START, _KEY_SHAPE.pattern))
 
 # Text that says that a key comes next, such as `"api_key": "`. Each such text has one of the words.
 _KEY_INTRODUCTION = re.compile(
     rb"(?:(?:authorization|(?:authorization|access|refresh|id|session)_?token|client_?secret|api[_-]?key)"
-    rb'\\?"\s?:\s?\\?"|bearer |(?:client_secret|_token|x-amz-signature|x-goog-signature)=)\Z',
+    rb"""\\*["']\s?:\s?\\*["']|bearer |(?:client_secret|_token|x-amz-signature|x-goog-signature)=)\Z""",
     re.I,
 )
 _KEY_INTRODUCTION_WORD = re.compile(rb"authorization|token|secret|key|bearer|signature")
-_MAX_INTRODUCTION_BYTES = 28
+_MAX_INTRODUCTION_BYTES = 40
 
 # Every key is a long stretch of these characters. With them as 1 and the rest as 0, a quick `find` locates each one.
 _KEY_CHARACTER_MASK = bytes(1 if re.fullmatch(rb"[\w.+/-]", bytes([byte])) else 0 for byte in range(256))
 _LONG_STRETCH = b"\x01" * 20
-# A longer stretch is base64, where a key shape in the middle is chance.
-_MAX_SEARCHED_STRETCH = 400
+# In base64 that is longer than this, a key shape is chance unless it comes first, after any escape.
+_MAX_SEARCHED_BASE64 = 400
+_MAX_ESCAPE_BYTES = 10
 
-# PHP escapes slashes, also in JSON inside JSON.
-_ESCAPED_SLASHES = ("\\/", "\\\\/", "\\\\\\/")
-# Go, Gson and .NET each escape some characters for the sake of HTML. With each set is the format of its hex digits.
-_HTML_ESCAPES = (("<>&", "04x"), ("<>&='", "04x"), ("<>&'+", "04X"))
+# The escapes that may stand inside a key: those of its own characters, and a terminal's codes.
+_ESCAPE_IN_KEY = re.compile(rb"\\(?=[/ux0e])(?i:/|u00(?:1b|2[bdef]|3[0-9d]|[46][1-9a-f]|[57][0-9a]|5f)|x1b|033|e\[)")
 
 
 def is_credential(name: str, value: str) -> bool:
@@ -100,8 +103,8 @@ def is_opaque(word: str) -> bool:
     return is_mixed and not os.path.exists(word)
 
 
-def find_keys_by_shape(data: bytes) -> Iterator[Span]:
-    """Yield the span of each value that has a well-known key's shape, or that is introduced as a key."""
+def find_keys_by_shape(data: bytes) -> Iterator[Edit]:
+    """Find each value that has a well-known key's shape, or that is introduced as a key."""
     mask = data.translate(_KEY_CHARACTER_MASK) + b"\x00"
     start = mask.find(_LONG_STRETCH)
     while start >= 0:
@@ -109,21 +112,30 @@ def find_keys_by_shape(data: bytes) -> Iterator[Span]:
         before = data[max(start - _MAX_INTRODUCTION_BYTES, 0) : start]
         # Nearly every stretch is an id or a name, and the first search of each pair rejects it five times sooner.
         if _KEY_INTRODUCTION_WORD.search(before.lower()) and _KEY_INTRODUCTION.search(before):
-            yield start, end
-        elif end - start <= _MAX_SEARCHED_STRETCH:
-            if _KEY_SHAPE.search(data, start, end):
-                for match in _KEY_SHAPE_AT_WORD_START.finditer(data, start, end):
-                    yield match.span()
-        else:
-            # After a backslash, the first letter belongs to an escape such as `\n`.
-            word_start = start + 1 if data[start - 1] == ord("\\") else start
-            leading_key = _KEY_SHAPE_AT_WORD_START.match(data, word_start, end)
-            if leading_key:
-                yield leading_key.span()
+            yield Edit(start, end)
+        elif end - start > _MAX_SEARCHED_BASE64 and _is_base64(data[start:end]):
+            yield from _leading_key(data, start, end)
+        elif _KEY_SHAPE.search(data, start, end):
+            for match in _KEY_SHAPE_AT_WORD_START.finditer(data, start, end):
+                yield Edit(*match.span())
         start = mask.find(_LONG_STRETCH, end)
-    if b"PRIVATE KEY-----" in data:
-        for match in _PRIVATE_KEY.finditer(data):
-            yield match.span()
+
+
+def _is_base64(stretch: bytes) -> bool:
+    mixes_alphabets = (b"/" in stretch or b"+" in stretch) and (b"-" in stretch or b"_" in stretch)
+    return b"." not in stretch and not mixes_alphabets
+
+
+def _leading_key(data: bytes, start: int, end: int) -> Iterator[Edit]:
+    for position in range(start, start + _MAX_ESCAPE_BYTES):
+        match = _KEY_SHAPE_AT_WORD_START.match(data, position, end)
+        if match:
+            yield Edit(*match.span())
+
+
+def may_have_escaped_key(data: bytes) -> bool:
+    """Tell whether a body has an escape or a colour code that could break up a key."""
+    return b"\x1b" in data or (b"\\" in data and _ESCAPE_IN_KEY.search(data) is not None)
 
 
 @lru_cache(maxsize=256)
@@ -150,13 +162,13 @@ def spellings(secret: str) -> tuple[bytes, ...]:
     """Return a secret as it is, and as JSON and URLs escape it. Returns nothing if it is too short to search for."""
     if len(secret) < MIN_LENGTH:
         return ()
-    in_json = json.dumps(secret)[1:-1]
-    in_unicode_json = json.dumps(secret, ensure_ascii=False)[1:-1]
+    in_json = json.dumps(secret, ensure_ascii=False)[1:-1]
     in_url = quote(secret, safe="", errors="replace")
-    forms = {secret, in_json, in_unicode_json, in_url}
-    for slash in _ESCAPED_SLASHES:
-        forms.add(in_json.replace("/", slash))
-    for characters, hex_format in _HTML_ESCAPES:
-        escapes = {ord(character): f"\\u{ord(character):{hex_format}}" for character in characters}
-        forms.add(in_json.translate(escapes))
-    return tuple(form.encode("utf-8", "replace") for form in forms)
+    return tuple(form.encode("utf-8", "replace") for form in {secret, in_json, in_url})
+
+
+def unescapable_part(secret: bytes) -> bytes | None:
+    """Return the longest part of a secret that no encoder escapes, or None if it has only a key's characters."""
+    if re.fullmatch(rb"[\w.+/=%-]+", secret):
+        return None
+    return max(re.split(rb"[^\w.-]+", secret), key=len)

@@ -9,9 +9,11 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
 
-from tracekit.core.transcript import PLACEHOLDER
 from tracekit.core.wire import eventstream
+from tracekit.store.redaction.edits import Edit, apply_edits
+from tracekit.store.redaction.escapes import Unescaped
 from tracekit.store.redaction.secrets import Secrets
+from tracekit.store.redaction.structure import is_json
 
 # The fields that carry a stream's deltas in any dialect.
 _FRAGMENT = re.compile(
@@ -32,15 +34,13 @@ _LOGPROB_TEXT = re.compile(rb'("token":\s*")[^"\\]*+(?:\\.[^"\\]*+)*+|("bytes":\
 _PAYLOAD_SEPARATOR = b"\n\x00"
 
 _Channel = list[re.Match[bytes]]
-# Changes to a body. For each start, they give the end of the bytes to replace, and the replacement.
-_Edits = dict[int, tuple[int, bytes]]
 
 
 def redact_response(body: bytes, secrets: Secrets) -> bytes:
     """Redact a response body, whether it is streamed or not."""
     if eventstream.is_eventstream(body):
         return _redact_eventstream(body, secrets)
-    redacted = secrets.redact(_redact_deltas(body, secrets))
+    redacted = _redact_events(body, secrets)
     has_logprobs = b"ogprobs" in body  # with either case of "l"
     if has_logprobs and redacted != body:
         # This keeps each field's name, and empties its value.
@@ -52,7 +52,7 @@ def _redact_eventstream(body: bytes, secrets: Secrets) -> bytes:
     """Redact an AWS event stream. Frames carry lengths and checksums, so their payloads are framed again."""
     frames = list(eventstream.frames(body))
     joined = _PAYLOAD_SEPARATOR.join([frame.wrapped or frame.payload for frame in frames])
-    redacted = secrets.redact(_redact_deltas(joined, secrets))
+    redacted = _redact_events(joined, secrets)
     if redacted == joined:
         # What follows the whole frames, such as a torn one, has not been searched yet.
         frames_end = sum(frame.size for frame in frames)
@@ -65,40 +65,61 @@ def _redact_eventstream(body: bytes, secrets: Secrets) -> bytes:
     return b"".join(rebuilt)
 
 
-def _redact_deltas(body: bytes, secrets: Secrets) -> bytes:
+def _redact_events(body: bytes, secrets: Secrets) -> bytes:
+    """Redact the joined text of each channel, and then the rest of the body."""
+    body = apply_edits(body, _edits_of_deltas(body, secrets))
+    edits = secrets.edits(body)
+    if not edits:
+        return body
+    # A fragment of a call's arguments isn't JSON on its own, so only its channel can tell what is safe to replace.
+    fragments = sorted(
+        fragment.span(_TEXT) for channel in _channels(body) if _is_object(channel) for fragment in channel
+    )
+    return apply_edits(body, [edit for edit in edits if not edit.is_inside_one_of(fragments)])
+
+
+def _edits_of_deltas(body: bytes, secrets: Secrets) -> list[Edit]:
     """Put the placeholder in the delta where a secret begins, and take the rest out of those that follow."""
-    edits: _Edits = {}
-    for channel in _channels(body):
-        _add_edits(edits, channel, secrets)
-    kept = []
-    position = 0
-    for start, (end, replacement) in sorted(edits.items()):
-        kept += [body[position:start], replacement]
-        position = max(position, end)
-    kept.append(body[position:])
-    return b"".join(kept)
+    channels = list(_channels(body))
+    found = [_secrets_in(channel, secrets) for channel in channels]
+    if not any(found):
+        return []
+    edits: list[Edit] = []
+    settled: set[int] = set()  # the starts of the fragments that a narrower channel has dealt with
+    for channel, secrets_found in zip(channels, found, strict=True):
+        rest = [fragment for fragment in channel if fragment.start() not in settled]
+        if len(rest) < len(channel):
+            secrets_found = _secrets_in(rest, secrets)
+        new_edits = list(_split_by_fragment(secrets_found, rest))
+        edits += new_edits
+        if new_edits or _is_object(rest):
+            settled.update(fragment.start() for fragment in rest)
+    return sorted(edits)
 
 
-def _add_edits(edits: _Edits, channel: _Channel, secrets: Secrets) -> None:
-    """Find the secrets in a channel's joined text, and add an edit for each fragment that holds some of one."""
-    texts = [fragment[_TEXT] for fragment in channel]
-    spans = secrets.find(b"".join(texts))
-    if not spans:
-        return
-    # Where each fragment ends in the joined text, and what to add to a position in it to get that in the body.
-    ends = list(accumulate(map(len, texts)))
-    shifts = [fragment.end(_TEXT) - end for fragment, end in zip(channel, ends, strict=True)]
-    for start, secret_end in spans:
-        # It was found in a narrower channel already. Here the next block would look like more of the key.
-        if start + shifts[bisect_right(ends, start)] in edits:
-            continue
-        replacement = PLACEHOLDER.encode()
+def _secrets_in(channel: _Channel, secrets: Secrets) -> list[Edit]:
+    """Return the edits of a channel's joined text, which is the content of a JSON string."""
+    edits = secrets.edits(b'"%s"' % b"".join([fragment[_TEXT] for fragment in channel]))
+    return [Edit(start - 1, end - 1, replacement) for start, end, replacement in edits]
+
+
+def _is_object(channel: _Channel) -> bool:
+    """Tell whether a channel's joined text is a JSON object."""
+    text = Unescaped.json_string(b"".join([fragment[_TEXT] for fragment in channel]).decode("latin-1")).text.strip()
+    return text.startswith("{") and text.endswith("}") and is_json(text)
+
+
+def _split_by_fragment(edits: list[Edit], channel: _Channel) -> Iterator[Edit]:
+    """Turn edits of a channel's joined text into edits of the body, with one for each fragment that they touch."""
+    ends = list(accumulate(len(fragment[_TEXT]) for fragment in channel))
+    for start, secret_end, replacement in edits:
         while start < secret_end:
             index = bisect_right(ends, start)
             end = min(secret_end, ends[index])
-            edits.setdefault(start + shifts[index], (end + shifts[index], replacement))
+            shift = channel[index].end(_TEXT) - ends[index]
+            yield Edit(start + shift, end + shift, replacement)
             start = end
-            replacement = b""
+            replacement = ""
 
 
 def _channels(body: bytes) -> Iterator[_Channel]:
@@ -121,7 +142,8 @@ def _split_by_index(channel: _Channel, body: bytes) -> list[_Channel]:
     by_index: dict[tuple[bytes, ...], _Channel] = {}
     for fragment in channel:
         start, end = fragment.span()
-        line_start = max(body.rfind(b"\n", 0, start), start - _MAX_INDEX_DISTANCE, 0)
+        earliest = max(start - _MAX_INDEX_DISTANCE, 0)
+        line_start = max(body.rfind(b"\n", earliest, start), earliest)
         line_end = max(body.find(b"\n", end, end + _MAX_INDEX_DISTANCE), end)
         indexes = _INDEX.findall(body, line_start, line_end)
         by_index.setdefault(tuple(indexes), []).append(fragment)

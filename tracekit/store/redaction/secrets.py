@@ -6,7 +6,8 @@ import os
 import re
 import threading
 from collections.abc import Mapping
-from typing import Any
+from functools import partial
+from typing import Any, AnyStr
 from urllib.parse import unquote
 
 from tracekit.core.exchange import REPLAYED_MODEL_HEADER, Headers
@@ -18,11 +19,19 @@ from tracekit.store.redaction.credentials import (
     is_credential,
     is_opaque,
     is_setting_a_key,
+    may_have_escaped_key,
     named_values,
     secrets_in,
     spellings,
+    unescapable_part,
 )
-from tracekit.store.redaction.spans import Span, find_patterns, merge_spans, replace_spans
+from tracekit.store.redaction.edits import Edit, apply_edits, in_bytes, merge_edits
+from tracekit.store.redaction.escapes import Unescaped
+from tracekit.store.redaction.format_words import is_format_word
+from tracekit.store.redaction.nested import Finder, find_as_it_reads
+from tracekit.store.redaction.private_keys import PRIVATE_KEY_WORD, find_private_keys
+from tracekit.store.redaction.structure import fit_edits
+from tracekit.store.redaction.user_patterns import UserPattern
 
 # Cookies and short-lived tokens keep coming, and each one remembered costs a search of every new piece.
 _MAX_LEARNED = 256
@@ -48,8 +57,9 @@ _KEPT_PARAMETERS = frozenset({
 
 # A Google project id, or an AWS account id.
 _ACCOUNT_IN_PATH = re.compile(r"(?<=/projects/)[^/]+(?=/locations/)|(?:(?<=:)|(?<=%3[Aa]))\d{12}(?=:|%3[Aa])")
-_URL = re.compile(r"\b[a-z][\w+]*://[^\s'\"]+")
+_URL = re.compile(r"\b[a-z][\w+]{0,30}://[^\s'\"]+")
 _URL_LOGIN = re.compile(r"(?P<scheme>\w+://)(?P<login>[^/@]*)@")
+_WORD_OF_HEAD = re.compile(rb"[\w.-]+")
 
 # The options and variables of a command line whose values are hidden however short they are.
 _ALWAYS_SECRET_NAME = re.compile(r"(?:passw(?:or)?d|secret|api[_-]?key)$", re.I)
@@ -63,12 +73,14 @@ class Secrets:
     """A redactor, which hides the credentials that it has seen, well-known key shapes and the user's patterns."""
 
     def __init__(self, settings: SecretSettings, environ: Mapping[str, str] = os.environ) -> None:
-        self._patterns = [re.compile(pattern) for pattern in settings.patterns]
+        self._patterns = [UserPattern(source, number) for number, source in enumerate(settings.patterns, 1)]
+        self._refuses_timeouts = False
         kept_headers = [*_KEPT_HEADERS, *map(str.lower, settings.keep_headers)]
         self._kept_headers = re.compile("|".join(map(fnmatch.translate, kept_headers)))
         self._permanent: tuple[bytes, ...] = ()  # the spellings of the secrets given to `add`
         self._learned: dict[str, tuple[bytes, ...]] = {}  # the spellings of each secret seen, least recent first
         self._known: tuple[bytes, ...] = ()  # all the spellings of both kinds
+        self._escapable: dict[str, bytes] = {}  # each spelling that JSON may escape, with a part that it won't
         self._lock = threading.Lock()  # large exchanges are stored from other threads
         for name, value in environ.items():
             if is_setting_a_key(name, value):
@@ -88,6 +100,12 @@ class Secrets:
         """Return a copy that knows the secrets known now, and doesn't change when this one learns more."""
         with self._lock:
             return copy.deepcopy(self)
+
+    def refusing_timeouts(self) -> "Secrets":
+        """Return a copy that raises PatternTimeout, where this one would hide the text that it couldn't search."""
+        secrets = copy.copy(self)
+        secrets._refuses_timeouts = True
+        return secrets
 
     def add(self, secret: str) -> None:
         """Hide this value from now on. Unlike a learned credential, it is never forgotten."""
@@ -126,6 +144,8 @@ class Secrets:
 
     def _update_known(self) -> None:
         self._known = tuple(set(self._permanent).union(*self._learned.values()))
+        parts = {secret.decode(): unescapable_part(secret) for secret in self._known}
+        self._escapable = {secret: part for secret, part in parts.items() if part is not None}
 
     def headers(self, headers: Headers) -> Headers:
         """Redact headers, and learn their credentials. Names come out in lower case, and values by allow-list."""
@@ -141,7 +161,7 @@ class Secrets:
         if name == "location":
             return self.url(value)
         if self._kept_headers.match(name):
-            return self.text(value)
+            return self.head_text(value)
         return PLACEHOLDER
 
     def url(self, url: str) -> str:
@@ -154,7 +174,7 @@ class Secrets:
             address = match["scheme"] + address[match.end() :]
         address = _ACCOUNT_IN_PATH.sub(PLACEHOLDER, address)
         parameters = [self._query_parameter(parameter) for parameter in query.split("&")]
-        return self.text(address + question_mark + "&".join(parameters))
+        return self.head_text(address + question_mark + "&".join(parameters))
 
     def _query_parameter(self, parameter: str) -> str:
         name, equals, value = parameter.partition("=")
@@ -192,40 +212,65 @@ class Secrets:
 
     def text(self, text: str) -> str:
         """Redact plain text."""
-        for pattern in self._patterns:
-            text = pattern.sub(_hide_unless_empty, text)
         # Bytes that weren't UTF-8, in a header or an argument, come out as U+FFFD.
+        return self.redact(text.encode("utf-8", "surrogatepass")).decode("utf-8", "replace")
+
+    def head_text(self, text: str) -> str:
+        """Redact a path or a header. The words that tell its format stay, such as `completions`."""
         data = text.encode("utf-8", "surrogatepass")
-        spans = merge_spans(self._find_credentials(data))
-        return replace_spans(data, spans).decode("utf-8", "replace")
+        edits = self.edits(data)
+        for word in _WORD_OF_HEAD.finditer(data) if edits else ():
+            if is_format_word(word[0].decode()):
+                edits = [edit for edit in edits if edit.start < word.start() or edit.end > word.end()]
+        return apply_edits(data, edits).decode("utf-8", "replace")
 
     def redact(self, data: bytes) -> bytes:
-        """Redact a body. JSON stays JSON: a number that held a secret becomes a string."""
-        return replace_spans(data, self.find(data))
+        """Redact a body. JSON stays JSON, also inside a string: a number that held a secret becomes a string."""
+        return apply_edits(data, self.edits(data))
 
-    def find(self, data: bytes) -> list[Span]:
-        """Return where the secrets in a body are, in order and without overlaps."""
-        spans = self._find_credentials(data)
-        if self._patterns:
-            spans += find_patterns(self._patterns, data)
-        return merge_spans(spans) if spans else spans
+    def edits(self, data: bytes) -> list[Edit]:
+        """Return the edits that redact a body, in order and without overlaps."""
+        edits = self._find_credentials(data)
+        plain_data = data
+        if may_have_escaped_key(data):
+            # In Latin-1, a position in the text is a position in the bytes.
+            unescaped = Unescaped.within_words(data.decode("latin-1"))
+            plain_data = unescaped.text.encode("latin-1", "replace")
+            edits += map(unescaped.to_written, self._find_credentials(plain_data))
+        for find in self._finders(plain_data):
+            text = data.decode("utf-8", "surrogateescape")
+            edits += in_bytes(find_as_it_reads(find, text), text)
+        return fit_edits(data.decode("latin-1"), merge_edits(edits)) if edits else edits
 
-    def _find_credentials(self, data: bytes) -> list[Span]:
+    def _finders(self, data: bytes) -> list[Finder]:
+        """Return the slow searches, which unescape each JSON string, that may find something in a body."""
+        finders: list[Finder] = [find_private_keys] if PRIVATE_KEY_WORD in data else []
+        for secret, part in self._escapable.items():
+            if part in data:
+                finders.append(partial(_occurrences, secret))
+        for pattern in self._patterns:
+            finders.append(pattern.find_or_raise if self._refuses_timeouts else pattern.find)
+        return finders
+
+    def _find_credentials(self, data: bytes) -> list[Edit]:
         if len(data) < MIN_LENGTH:
             return []
-        spans = list(find_keys_by_shape(data))
+        edits = list(find_keys_by_shape(data))
         for secret in self._known:
-            start = data.find(secret)
-            while start >= 0:
-                end = start + len(secret)
-                spans.append((start, end))
-                start = data.find(secret, end)
-        return spans
+            if secret in data:
+                edits += _occurrences(secret, data)
+        return edits
+
+
+def _occurrences(secret: AnyStr, text: AnyStr) -> list[Edit]:
+    edits = []
+    start = text.find(secret)
+    while start >= 0:
+        end = start + len(secret)
+        edits.append(Edit(start, end))
+        start = text.find(secret, end)
+    return edits
 
 
 def _hide_if_opaque(match: re.Match[str]) -> str:
     return PLACEHOLDER if is_opaque(match[0]) else match[0]
-
-
-def _hide_unless_empty(match: re.Match[str]) -> str:
-    return PLACEHOLDER if match[0] else ""
