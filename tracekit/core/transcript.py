@@ -197,6 +197,10 @@ class Step(Struct, array_like=True, gc=False, omit_defaults=True):
     has_unlisted_tools: bool = False  # it offered more than its toolset shows, as through a stored prompt
     forces_call: bool = False  # the model had to call a tool
 
+    def was_sent(self, position: int) -> bool:
+        """Say whether its request has the message at a position."""
+        return any(start <= position < stop for start, stop in reversed(self.prompt))
+
 
 # How a conversation stands to the user. A "stage" is other work of the agent's, such as a researcher's or a guard's.
 Relation = Literal["main", "sub-agent", "stage", "side"]
@@ -360,6 +364,8 @@ class Transcript:
         first = self.step(self.rounds[0])
         last = self.step(self.rounds[-1])
         if first.started_at is None or last.started_at is None or last.ms is None:
+            return None
+        if last.started_at + last.ms / 1000 < first.started_at:  # the clock stepped back
             return None
         return round(last.started_at + last.ms / 1000 - first.started_at, 3)
 

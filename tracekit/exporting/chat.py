@@ -7,6 +7,7 @@ the key `tracekit`, which is left out where it would say nothing.
 from tracekit.core import jsonish
 from tracekit.core.json_output import encode_json
 from tracekit.core.jsonish import Json
+from tracekit.core.prompts import Range, Ranges
 from tracekit.core.transcript import Call, Message, Step, Tool, Transcript, Usage
 from tracekit.exporting.gaps import gaps_by_message, placeless_gaps
 from tracekit.importers.formats.chat.extras import CallEntry, Entry, Extras, Pricing, TokenCounts
@@ -154,7 +155,7 @@ def _timeline(
 ) -> list[Entry]:
     """Make an entry for each message, with what a chat message can't say about it."""
     timeline = []
-    histories: dict[int, list[int]] = {}  # by conversation, the positions of its messages so far
+    histories: dict[int, list[Range]] = {}  # by conversation, the ranges of its messages so far
     gaps = gaps_by_message(transcript)
     for position, message in enumerate(transcript.messages):
         entry = _entry(message, transcript)
@@ -165,7 +166,7 @@ def _timeline(
             _add_model_call(entry, step, transcript, history)
             if step.conversation not in with_usual_tools or step.toolset != usual_toolset:
                 entry.toolset = step.toolset
-        history.append(position)
+        _add_range(history, position, position + 1)
         timeline.append(entry)
     return timeline
 
@@ -205,7 +206,7 @@ def _call_entry(call: Call, transcript: Transcript) -> CallEntry:
     return entry
 
 
-def _add_model_call(entry: Entry, step: Step, transcript: Transcript, history: list[int]) -> None:
+def _add_model_call(entry: Entry, step: Step, transcript: Transcript, history: list[Range]) -> None:
     """Add a model call's figures to its response's entry, and whatever reading the messages in order wouldn't give."""
     entry.usage = _token_counts(step.usage)
     entry.pricing = _pricing(step.usage)
@@ -217,16 +218,34 @@ def _add_model_call(entry: Entry, step: Step, transcript: Transcript, history: l
     entry.ms = step.ms
     if step.model != transcript.run.model:
         entry.model = step.model
-    if transcript.request(step) != history:
+    if not _is_whole_history(step.prompt, history):
         entry.prompt = step.prompt
     if step.opening != _unanswered_user_messages(transcript, history):
         entry.opening = step.opening
 
 
-def _unanswered_user_messages(transcript: Transcript, history: list[int]) -> tuple[int, ...]:
+def _add_range(ranges: list[Range], start: int, stop: int) -> None:
+    if ranges and ranges[-1][1] == start:
+        ranges[-1] = (ranges[-1][0], stop)
+    elif start < stop:
+        ranges.append((start, stop))
+
+
+def _is_whole_history(prompt: Ranges, history: list[Range]) -> bool:
+    """Say whether a request is all of its conversation so far. A log's ranges may be empty, or adjoin."""
+    ranges = list(prompt[:-1])
+    if ranges != history[: len(ranges)]:
+        ranges = []
+    for start, stop in prompt[len(ranges) :]:
+        _add_range(ranges, start, stop)
+    return ranges == history
+
+
+def _unanswered_user_messages(transcript: Transcript, history: list[Range]) -> tuple[int, ...]:
     """Return the positions of the user messages at the end of a history, which an import takes to open a turn."""
     positions = []
-    for position in reversed(history):
+    newest_first = (position for start, stop in reversed(history) for position in reversed(range(start, stop)))
+    for position in newest_first:
         message = transcript.messages[position]
         if message.seeded or message.role == "assistant":
             break

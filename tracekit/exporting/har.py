@@ -82,10 +82,11 @@ def _request(exchange: Exchange) -> Json:
     url = upstream_url(exchange.provider, upstream, exchange.path)
     query = url.partition("?")[2]
     request: Json = {"method": exchange.method, "url": url, "queryString": _name_value_pairs(parse_qsl(query))}
-    if exchange.request_body:
+    body = exchange.request_body
+    if body:
         # The specification has `encoding` only for responses, and a custom field begins with an underscore.
-        request["postData"] = _content(exchange.request_body, exchange.request_headers, encoding_key="_encoding")
-    return request | _message_fields(exchange.request_headers, exchange.request_body)
+        request["postData"] = _content(body, exchange.request_headers, encoding_key="_encoding")
+    return request | _message_fields(exchange.request_headers, body)
 
 
 def _response(exchange: Exchange) -> Json:

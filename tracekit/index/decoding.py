@@ -1,10 +1,11 @@
 """Turning the stored lanes and labels of one home into transcripts."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from tracekit.core import jsonish
-from tracekit.core.exchange import Exchange, header
+from tracekit.core.exchange import WEBSOCKET, Exchange, header
 from tracekit.core.grouping import grouped
 from tracekit.core.jsonish import Json
 from tracekit.core.keys import digest
@@ -20,6 +21,9 @@ from tracekit.transcripts.assembly import assemble
 from tracekit.transcripts.draft import TranscriptDraft
 from tracekit.transcripts.logs import Log, draft_from_log
 from tracekit.transcripts.traffic import decode_all, draft_from_traffic, split_by_conversation
+
+# Times are noted by different tasks, a moment after what they are the times of.
+_CLOCK_TOLERANCE_SECONDS = 0.25
 
 
 class _RunDraft(NamedTuple):
@@ -142,6 +146,8 @@ def _imported_run(home: str, lane: StoredLane, source: tuple[str, bytes], settin
         run.output_tokens = log.usage.output
         if log.cost is None and any(step.usage is None for step in transcript.steps):
             run.cost = prices.cost(log.usage, (log.model,), settings.prices, timestamp=log.started_at)
+    if (run.seconds or 0) < 0:
+        _distrust_clock(run, transcript)
     return _RunDraft(transcript, run, origin, log.facts | _merge_facts(lane.facts))
 
 
@@ -177,6 +183,8 @@ def _recorded_run(
     _set_times(run, lane, exchanges)
     if lane.header.kind == "staged" and exchanges and not any(exchange.ms or exchange.chunks for exchange in exchanges):
         _clear_durations(run, transcript)
+    elif _clock_stepped_back(lane, exchanges):
+        _distrust_clock(run, transcript)
 
     model_calls = [decoded.exchange for decoded in traffic if decoded.request]
     if exchanges:
@@ -198,6 +206,29 @@ def _set_times(run: Run, lane: StoredLane, exchanges: list[Exchange]) -> None:
     if run.started_at:
         run.time = run.started_at
         run.seconds = round(ended_at - run.started_at, 3) if ended_at else None
+
+
+def _clock_stepped_back(lane: StoredLane, exchanges: list[Exchange]) -> bool:
+    """Say whether a run's times are in an order in which things can't have happened."""
+    ended_at = lane.closing.ended_at if lane.closing else None
+    starts = [exchange.started_at for exchange in exchanges]
+    if ended_at and lane.opening.started_at:
+        if ended_at < lane.opening.started_at:
+            return True
+        starts.insert(0, lane.opening.started_at)
+    if any(later < earlier - _CLOCK_TOLERANCE_SECONDS for earlier, later in pairwise(starts)):
+        return True
+    # The command can't have ended before a response that it read to the end. A socket may be closed afterwards.
+    whole = [exchange for exchange in exchanges if exchange.transfer == "whole" and exchange.method != WEBSOCKET]
+    ends = [exchange.started_at + exchange.ms / 1000 for exchange in whole]
+    return ended_at is not None and ended_at < max(ends, default=0) - _CLOCK_TOLERANCE_SECONDS
+
+
+def _distrust_clock(run: Run, transcript: TranscriptDraft) -> None:
+    """Make the time between any two moments of a run unknown. Each call's own duration had a steady clock."""
+    run.seconds = None
+    for step in transcript.steps:
+        step.started_at = None
 
 
 def _clear_durations(run: Run, transcript: TranscriptDraft) -> None:

@@ -1,9 +1,13 @@
 """The `show` command's text: one run's verdicts and transcript, or the bytes that were stored for it."""
 
 import shlex
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import NamedTuple
 
 from tracekit.core import jsonish
 from tracekit.core.exchange import Headers
+from tracekit.core.prompts import Ranges, Repeat, find_repeats
 from tracekit.core.spending import spending
 from tracekit.core.terminal import Screen, Span, sign_span, verdict_span
 from tracekit.core.text import clip, duration, moment, plural
@@ -21,6 +25,8 @@ _MAX_COMMAND = 200
 _MAX_PASSING_REASON = 100
 _MAX_EVIDENCE = 6
 _COMMIT_DIGITS = 7
+# Each request repeats the history, so those of a longer run would print it thousands of times.
+_MAX_WHOLE_REQUESTS = 50
 
 
 def print_run(screen: Screen, transcript: Transcript, result: RunResult, *, whys: list[str], full: bool) -> None:
@@ -209,14 +215,63 @@ def _describe_step(step: Step) -> str:
 
 
 def print_requests(screen: Screen, transcript: Transcript) -> None:
-    """Print each request as the model saw it."""
-    for step in transcript.detail.model_calls:
+    """Print each request as the model saw it. In a long run, one line stands for messages that were shown before."""
+    steps = transcript.detail.model_calls
+    is_shown = bytearray(len(transcript.messages))
+    folds = len(steps) > _MAX_WHOLE_REQUESTS
+    for step, repeat in zip(steps, find_repeats(step.prompt for step in steps), strict=True):
         screen.section((f"Request {step.seq}", "bold"), (f"  {_describe_step(step)}", "dim"))
         tools = transcript.detail.tools(step)
         if tools:
             screen.line(("tools: " + ", ".join(tool.name for tool in tools), "dim"), indent=2)
-        for position in transcript.request(step):
-            _print_message(screen, transcript.messages[position], position=None, full=True)
+        if folds:
+            _print_what_is_new(screen, transcript, _stretches(step.prompt, repeat, is_shown))
+        else:
+            _print_whole_messages(screen, transcript, transcript.request(step))
+
+
+class _Stretch(NamedTuple):
+    """Some of a request's messages, by the positions of the first and the last."""
+
+    first: int
+    last: int
+    is_new: bool
+
+
+def _stretches(prompt: Ranges, repeat: Repeat | None, is_shown: bytearray) -> Iterator[_Stretch]:
+    """Split a request into what earlier ones had and what is new, and mark its messages as shown."""
+    if repeat:
+        end = repeat.start + repeat.length
+        yield from _stretches(prompt[: repeat.start], None, is_shown)
+        yield _Stretch(prompt[repeat.start][0], prompt[end - 1][1] - 1, is_new=False)
+        prompt = prompt[end:]
+    for start, stop in prompt:
+        while start < stop:
+            is_new = not is_shown[start]
+            end = is_shown.find(is_new, start, stop)
+            end = stop if end < 0 else end
+            yield _Stretch(start, end - 1, is_new)
+            if is_new:
+                is_shown[start:end] = b"\x01" * (end - start)
+            start = end
+
+
+def _print_what_is_new(screen: Screen, transcript: Transcript, stretches: Iterator[_Stretch]) -> None:
+    for is_new, group in groupby(stretches, lambda stretch: stretch.is_new):
+        neighbours = list(group)
+        if is_new:
+            for stretch in neighbours:
+                _print_whole_messages(screen, transcript, range(stretch.first, stretch.last + 1))
+        else:
+            first = neighbours[0].first
+            last = neighbours[-1].last
+            messages = f"[{first}]" if first == last else f"[{first}] to [{last}]"
+            screen.line((f"… {messages}, as in earlier requests", "dim"), indent=2)
+
+
+def _print_whole_messages(screen: Screen, transcript: Transcript, positions: Iterable[int]) -> None:
+    for position in positions:
+        _print_message(screen, transcript.messages[position], position=None, full=True)
 
 
 def print_raw(screen: Screen, transcript: Transcript, catalog: Catalog) -> None:

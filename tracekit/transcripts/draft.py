@@ -1,6 +1,5 @@
 """This module defines the draft of a transcript, and the rules that apply to it whatever its source is."""
 
-import re
 from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
@@ -8,6 +7,7 @@ from msgspec import Struct
 from tracekit.core.gaps import Gap
 from tracekit.core.settings import Settings
 from tracekit.core.transcript import Call, Conversation, Message, Step, Tool
+from tracekit.transcripts.prompt_patterns import is_in_prompt
 
 
 class TranscriptDraft(Struct):
@@ -43,7 +43,7 @@ def role_of(system: Iterable[Message], settings: Settings) -> str | None:
 def name_for_prompt(prompt: str, patterns: Mapping[str, str]) -> str | None:
     """Return the first name whose pattern is found in a prompt."""
     for name, pattern in patterns.items():
-        if re.search(pattern, prompt, re.IGNORECASE | re.DOTALL):
+        if is_in_prompt(pattern, prompt):
             return name
     return None
 

@@ -8,7 +8,7 @@ from tracekit.core.gaps import MODEL_CALL, Gap
 from tracekit.core.transcript import PLACEHOLDER, Call, Detail, Message, Step
 from tracekit.transcripts.draft import TranscriptDraft
 from tracekit.transcripts.speakers import opening_text
-from tracekit.transcripts.wording import is_copy
+from tracekit.transcripts.wording import copy_key
 
 
 def gather_gaps(draft: TranscriptDraft, detail: Detail, agent_steps: list[Step]) -> list[Gap]:
@@ -45,19 +45,20 @@ def _steps_made_good(agent_steps: list[Step], detail: Detail) -> set[int]:
     """
     last_steps = {(step.conversation, step.turn): step for step in agent_steps}
     made_good = {step.seq for step in agent_steps} - {step.seq for step in last_steps.values()}
-    for step in last_steps.values():
-        if step.response is None and any(_replaces(later, step, detail) for later in agent_steps):
+    unanswered = [step for step in last_steps.values() if step.response is None]
+    if not unanswered:
+        return made_good
+    answered = [step for step in agent_steps if step.response is not None]
+    latest_by_conversation = {step.conversation: step.seq for step in answered}
+    latest_by_question = {
+        copy_key(opening_text(detail, step)): step.seq for step in answered if detail.conversation(step).main
+    }
+    for step in unanswered:
+        question = opening_text(detail, step)
+        is_asked_again = bool(question.strip()) and latest_by_question.get(copy_key(question), 0) > step.seq
+        if is_asked_again or latest_by_conversation.get(step.conversation, 0) > step.seq:
             made_good.add(step.seq)
     return made_good
-
-
-def _replaces(later: Step, unanswered: Step, detail: Detail) -> bool:
-    if later.seq <= unanswered.seq or later.response is None:
-        return False
-    if later.conversation == unanswered.conversation:
-        return True
-    is_main = detail.conversation(later).main
-    return is_main and is_copy(opening_text(detail, later), opening_text(detail, unanswered))
 
 
 def _gaps_of_response(step: Step, draft: TranscriptDraft, made_good: Container[int]) -> Iterator[Gap]:
@@ -85,7 +86,8 @@ def _gaps_of_response(step: Step, draft: TranscriptDraft, made_good: Container[i
 
 def _is_failed_attempt(step: Step, draft: TranscriptDraft) -> bool:
     """Say whether a call that was written as text ended a conversation whose other calls were all native."""
-    if any(later.conversation == step.conversation for later in draft.steps[step.seq :]):
+    later_steps = (draft.steps[index] for index in range(step.seq, len(draft.steps)))
+    if any(later.conversation == step.conversation for later in later_steps):
         return False
     return any(message.calls and message.conversation == step.conversation for message in draft.messages)
 

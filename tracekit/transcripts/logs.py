@@ -3,9 +3,11 @@
 A log has no requests to compare, so every assistant message that isn't seeded is a model call.
 """
 
-from itertools import islice, takewhile
+from collections.abc import Hashable
+from itertools import takewhile
+from operator import itemgetter
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from tracekit.core.exchange import Exchange
@@ -19,9 +21,6 @@ from tracekit.providers.dialect import Request, Response
 from tracekit.providers.stop_reasons import gaps_of_stop
 from tracekit.transcripts.draft import TranscriptDraft, pair_result, role_of
 from tracekit.transcripts.traffic import draft_from_traffic
-
-# How many replies with unanswered calls a result is looked for among. Its call stays without a result beyond that.
-_MAX_WAITING_REPLIES = 256
 
 
 class CallDetails(Struct):
@@ -90,6 +89,42 @@ class Log(Struct):
         self.gaps.append(replace(gap, message=len(self.messages) - 1 if self.messages else None))
 
 
+class _UnansweredCalls:
+    """The calls of one conversation that have no result yet, by reply."""
+
+    __slots__ = ("_by_feature", "_count", "_latest")
+
+    def __init__(self) -> None:
+        self._latest: list[Call] = []
+        self._count = 0
+        # The earlier replies' calls, each with its reply's number, under everything by which a result may find them.
+        self._by_feature: dict[Hashable, list[tuple[int, Call, list[Call]]]] = {}
+
+    def add(self, calls: list[Call]) -> None:
+        self._count += 1
+        for call in self._latest:
+            has_id = bool(call.id)
+            for feature in (call.id, (has_id, call.name), (has_id, "")):
+                self._by_feature.setdefault(feature, []).append((self._count, call, self._latest))
+        self._latest = calls
+
+    def pair(self, result: Message, position: int) -> None:
+        """Give a result to the latest reply that could be meant. Ids repeat, even within a run."""
+        if pair_result(self._latest, result, position):
+            return
+        # Two ids have to be the same. If either is missing, the tool's name decides.
+        features = [(False, result.name), result.call_id or (True, result.name)]
+        candidates = []
+        for feature in features:
+            waiting = self._by_feature.get(feature, [])
+            while waiting and not any(call is waiting[-1][1] for call in waiting[-1][2]):
+                waiting.pop()
+            candidates += waiting[-1:]
+        if candidates:
+            _, _, calls = max(candidates, key=itemgetter(0))
+            pair_result(calls, result, position)
+
+
 class _ConversationState(Struct, gc=False):
     """What one conversation of a log has had so far. Other conversations' messages may come between its own."""
 
@@ -98,7 +133,7 @@ class _ConversationState(Struct, gc=False):
     toolset: int | None
     earlier_ranges: tuple[tuple[int, int], ...] = ()
     opening: tuple[int, ...] = ()  # the user's messages since the last reply
-    unanswered_calls: list[list[Call]] = []  # for each reply that made calls
+    unanswered_calls: _UnansweredCalls = field(default_factory=_UnansweredCalls)
 
 
 def draft_from_log(log: Log, format: str, settings: Settings) -> TranscriptDraft:
@@ -161,25 +196,17 @@ def _draft_from_messages(log: Log, format: str, settings: Settings) -> Transcrip
             state.opening = ()
             client_calls = message.client_calls if message.calls else None
             if client_calls:
-                state.unanswered_calls.append(client_calls)
+                state.unanswered_calls.add(client_calls)
         elif message.role == "user":
             state.opening += (position,)
         elif message.role == "tool":
-            _pair_with_latest(state.unanswered_calls, message, position)
+            state.unanswered_calls.pair(message, position)
     return draft
 
 
-def _pair_with_latest(unanswered_calls: list[list[Call]], result: Message, position: int) -> None:
-    """Give a result to the latest reply that could be meant. Ids repeat, even within a run."""
-    for back, calls in enumerate(islice(reversed(unanswered_calls), _MAX_WAITING_REPLIES), 1):
-        if pair_result(calls, result, position):
-            if not calls:
-                del unanswered_calls[-back]
-            return
-
-
 def _conversation_starting_at(position: int, log: Log, settings: Settings) -> Conversation:
-    system = takewhile(lambda message: message.role == "system", log.messages[position:])
+    following = (log.messages[index] for index in range(position, len(log.messages)))
+    system = takewhile(lambda message: message.role == "system", following)
     return Conversation(role=role_of(system, settings), model=log.model)
 
 

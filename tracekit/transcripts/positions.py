@@ -2,9 +2,8 @@
 
 from collections import Counter
 
+from tracekit.core.prompts import Range, Ranges
 from tracekit.core.shared_list import EMPTY, SharedList
-
-Range = tuple[int, int]
 
 # Counts that would have to move further than this are left to the branch that they belong to.
 _MAX_KEYS_TAKEN_BACK = 256
@@ -40,7 +39,7 @@ class KeyCounts:
         self._keys = self._keys.extended((key,))
 
 
-def as_ranges(system: list[int], history: SharedList[int]) -> tuple[Range, ...]:
+def as_ranges(system: list[int], history: SharedList[int]) -> Ranges:
     """Compress a request's positions into (start, stop) ranges: [0, 1, 2, 5] becomes ((0, 3), (5, 6))."""
     first = tuple(_add_positions(EMPTY, tuple(system)))
     second = tuple(history.fold("ranges", _add_positions, EMPTY))

@@ -10,6 +10,7 @@ from tracekit.core.grouping import grouped
 from tracekit.core.settings import Settings, is_agent_name
 from tracekit.core.transcript import Detail, Reading, Round, Step, Transcript
 from tracekit.transcripts.draft import TranscriptDraft, name_for_prompt
+from tracekit.transcripts.prompt_patterns import is_in_prompt
 from tracekit.transcripts.replies import AnswerTools, answer_by_call, answer_tools_line
 from tracekit.transcripts.speakers import Speaker, identifying_prompt
 from tracekit.transcripts.structure import Candidate, find_candidates
@@ -109,7 +110,7 @@ def _with_their_lines(listed: list[int], detail: Detail) -> tuple[int, ...]:
 def _is_listed(entry: str, agent: str | None, prompt: str) -> bool:
     if entry == agent or is_agent_name(entry):
         return entry == agent
-    return name_for_prompt(prompt, {entry: entry}) is not None
+    return is_in_prompt(entry, prompt)
 
 
 def _described(reading: Reading, detail: Detail) -> Reading:

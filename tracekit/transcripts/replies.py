@@ -114,7 +114,7 @@ def _continues(step: Step, previous: Round, draft: TranscriptDraft) -> bool:
     cut = draft.messages[previous.message]
     if not cut.gaps or cut.client_calls or not any(gap.kind == "cut-short" for gap in cut.gaps):
         return False
-    if not any(start <= previous.message < stop for start, stop in step.prompt):
+    if not step.was_sent(previous.message):
         return not step.opening and draft.steps[previous.seq - 1].stop_reason in _CONTINUED_BY_TOKEN
     requests = [draft.messages[position].text for position in step.opening]
     return all(len(text) <= _MAX_GO_ON_LENGTH and _ASKS_TO_GO_ON.search(text) for text in requests)

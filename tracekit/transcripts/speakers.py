@@ -33,7 +33,8 @@ def identifying_prompt(detail: Detail, step: Step) -> str:
     """Return the text that says whose step this is: its system prompt, or else its first user message."""
     system: list[str] = []
     for start, stop in step.prompt:
-        for message in detail.messages[start:stop]:
+        for position in range(start, stop):
+            message = detail.messages[position]
             if message.role != "system":
                 return "\n".join(system) or wording.user_words(message.text)
             system.append(message.text)
@@ -121,18 +122,17 @@ class Speaker:
 
     def question_before(self, seq: int) -> str:
         """Return the latest thing that it was asked before a step."""
-        for step in reversed(self.steps):
-            if step.seq < seq and step.opening:
-                return opening_text(self._detail, step)
-        return ""
+        count = bisect_left(self._asked_steps, seq, key=lambda step: step.seq)
+        return opening_text(self._detail, self._asked_steps[count - 1]) if count else ""
 
     @cached_property
+    def _asked_steps(self) -> list[Step]:
+        return [step for step in self.steps if step.opening]
+
+    @property
     def entry(self) -> Step:
         """The step at which it was last given something to answer."""
-        for step in reversed(self.steps):
-            if step.opening:
-                return step
-        return self.steps[0]
+        return self._asked_steps[-1] if self._asked_steps else self.steps[0]
 
     def input_at(self, step: Step) -> str:
         """Return what a step was given to work on: its opening, or else the last message of its history."""

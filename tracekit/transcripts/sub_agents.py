@@ -1,6 +1,7 @@
 """This module finds the conversations that work inside another one's tool call, and the call that each serves."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 from tracekit.core.transcript import Call, Detail, Round, Step
 from tracekit.transcripts import wording
@@ -28,25 +29,18 @@ class CallFinder:
         self._calls = [
             (round_.conversation, call) for round_ in rounds if not round_.answers_by_call for call in round_.calls
         ]
-        self._resumed_positions = _results_that_resume(detail)
         self._served: set[int] = set()  # the calls that have a sub-agent, by object id
 
     def by_id(self, call_id: str) -> Call | None:
-        for _, call in self._calls:
-            if call.id == call_id:
-                return call
-        return None
+        return self._first_calls_by_id.get(call_id)
 
     def waiting_during(self, speaker: Speaker, step: Step) -> list[Call]:
         """Return the other conversations' calls that were made before a step, and went on with their results after."""
-        position = _last_position(step)
+        messages = self._detail.messages
         return [
             call
-            for conversation, call in self._calls
-            if conversation != speaker.conversation
-            and call.result_message in self._resumed_positions
-            and call.message <= position < call.result_message
-            and self._detail.messages[call.result_message].conversation != speaker.conversation
+            for conversation, call in self._waiting_calls.get(_last_position(step), ())
+            if speaker.conversation not in (conversation, messages[call.result_message or 0].conversation)
         ]
 
     def served_by(self, speaker: Speaker) -> Call | None:
@@ -73,15 +67,50 @@ class CallFinder:
         """Return the call whose argument is this very task, if its caller went on without waiting."""
         position = _last_position(speaker.steps[0])
         messages = self._detail.messages
-        for conversation, call in reversed(self._calls):
+        key = wording.copy_key(task)
+        for conversation, call in reversed(self._calls_by_argument.get(key, [])):
             if conversation == speaker.conversation or call.message > position or call.result_message is None:
                 continue
-            went_on = messages[call.result_message].conversation == conversation and not is_handoff(call)
-            if went_on and any(wording.is_copy(task, text) for text in wording.texts_in(call.args)):
+            if messages[call.result_message].conversation == conversation and not is_handoff(call):
                 # A search for the user's own question, which a later stage is asked too, starts nobody.
-                asked = [message.text for message in messages[: call.message] if message.role == "user"]
-                return None if any(wording.is_copy(task, text) for text in asked) else call
+                was_asked = self._first_user_messages.get(key, call.message) < call.message
+                return None if was_asked else call
         return None
+
+    @cached_property
+    def _first_calls_by_id(self) -> dict[str, Call]:
+        return {call.id: call for _, call in reversed(self._calls)}
+
+    @cached_property
+    def _waiting_calls(self) -> dict[int, list[tuple[int, Call]]]:
+        """The calls, with their conversations, by each position from their own up to that of their result."""
+        resumed_positions = _results_that_resume(self._detail)
+        waiting: dict[int, list[tuple[int, Call]]] = {}
+        for made in self._calls:
+            _, call = made
+            if call.result_message is not None and call.result_message in resumed_positions:
+                for position in range(call.message, call.result_message):
+                    waiting.setdefault(position, []).append(made)
+        return waiting
+
+    @cached_property
+    def _calls_by_argument(self) -> dict[str, list[tuple[int, Call]]]:
+        """The calls, with their conversations, by the `copy_key` of each text among their arguments."""
+        calls: dict[str, list[tuple[int, Call]]] = {}
+        for conversation, call in self._calls:
+            for text in wording.texts_in(call.args):
+                if text.strip():
+                    calls.setdefault(wording.copy_key(text), []).append((conversation, call))
+        return calls
+
+    @cached_property
+    def _first_user_messages(self) -> dict[str, int]:
+        """The position at which the user first said each thing, by its `copy_key`."""
+        positions: dict[str, int] = {}
+        for position, message in enumerate(self._detail.messages):
+            if message.role == "user" and message.text.strip():
+                positions.setdefault(wording.copy_key(message.text), position)
+        return positions
 
 
 def _last_position(step: Step) -> int:

@@ -130,6 +130,7 @@ class _DraftBuilder:
         self._threads = self._conversations.threads
         self._occurrences: dict[tuple[int, int], list[int]] = {}  # by thread and key: the message's positions
         self._unanswered_calls: dict[int, list[Call]] = {}  # by the position of their reply
+        self._replies_by_call_id: dict[tuple[int, str], list[int]] = {}  # by thread and id: the replies with that call
         self._unanswered_openings: dict[int, tuple[int, ...]] = {}  # by conversation
 
     def add_call(self, step: Step, call: ModelCall, was_retried: bool) -> None:
@@ -246,9 +247,10 @@ class _DraftBuilder:
         if not follows_last_reply or not result.call_id:
             return False
         # The call may have been rewritten or left out of the history, and then only its id tells.
-        for reply, calls in reversed(self._unanswered_calls.items()):
-            in_same_thread = self._threads[self._messages[reply].conversation] == self._threads[result.conversation]
-            if in_same_thread and any(call.id == result.call_id for call in calls):
+        replies = self._replies_by_call_id.get((self._threads[result.conversation], result.call_id), [])
+        while replies:
+            calls = self._unanswered_calls[replies.pop()]
+            if any(call.id == result.call_id for call in calls):
                 return pair_result(calls, result, position)
         return False
 
@@ -276,6 +278,8 @@ class _DraftBuilder:
             for call in message.calls:
                 call.partial = call.partial or call.args in (None, {})
         self._unanswered_calls[position] = message.client_calls
+        for call in message.client_calls:
+            self._replies_by_call_id.setdefault((self._threads[conversation], call.id), []).append(position)
         return position
 
     def _add(self, message: Message, conversation: int) -> int:

@@ -34,10 +34,9 @@ def _begins_turn(step: Step, previous: Step, detail: Detail) -> bool:
         return False
     # In a history that several agents share, an earlier stage was the first to be sent the user's message.
     return any(
-        start <= between.opening[-1] < stop
+        step.was_sent(between.opening[-1])
         for between in detail.steps[previous.seq : step.seq - 1]
         if between.opening and detail.conversation(between).relation in ("main", "stage")
-        for start, stop in step.prompt
     )
 
 
@@ -50,7 +49,7 @@ def _is_asked_by_user(step: Step, previous: Step, detail: Detail) -> bool:
     last_response = detail.messages[previous.response or 0]
     if last_response.client_calls:
         return False
-    if any(start <= (previous.response or 0) < stop for start, stop in step.prompt):
+    if step.was_sent(previous.response or 0):
         return True
     question = opening_text(detail, step)
     return not wording.quotes(question, last_response.text) and not _was_asked_before(question, previous, detail)
@@ -76,7 +75,8 @@ def _outputs(response: Message) -> list[str]:
 
 def _was_asked_before(question: str, previous: Step, detail: Detail) -> bool:
     """Say whether this is the question that the previous round was answering."""
-    for step in reversed(detail.steps[: previous.seq]):
+    for index in reversed(range(previous.seq)):
+        step = detail.steps[index]
         if step.conversation == previous.conversation and step.opening:
             return wording.is_copy(question, opening_text(detail, step))
     return False

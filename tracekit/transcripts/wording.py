@@ -70,6 +70,11 @@ def is_copy(text: str, source: str) -> bool:
     return bool(source.strip()) and _words(text) == _words(source)
 
 
+def copy_key(text: str) -> str:
+    """Return a key that a text shares with its copies."""
+    return _words(text)
+
+
 def overlaps(first: str, second: str) -> bool:
     """Say whether two prompts pass on one question: one quotes the other, or they share their end or a passage."""
     if quotes(first, second) or quotes(second, first):

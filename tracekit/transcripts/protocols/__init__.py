@@ -12,7 +12,7 @@ from tracekit.core.gaps import Gap
 from tracekit.core.registry import Registry
 from tracekit.core.settings import Settings
 from tracekit.core.transcript import Message, Round, Step
-from tracekit.transcripts.protocols.following import positions_after
+from tracekit.transcripts.protocols.following import Neighbours
 from tracekit.transcripts.protocols.protocol import (
     Action,
     ProtocolFailed,
@@ -69,7 +69,7 @@ def apply_protocol(
     if isinstance(protocol, RunProtocol):
         protocol.read_run(rounds, messages, steps)
         return None
-    reply_positions = {round_.message for round_ in rounds}
+    neighbours = Neighbours(rounds, messages)
     first_failure = None
     for round_ in rounds:
         reply = messages[round_.message]
@@ -78,7 +78,7 @@ def apply_protocol(
         try:
             action = protocol.read_action(_written_in(reply))
             apply_action(action, round_, reply)
-            for position in positions_after(round_.message, messages, reply_positions):
+            for position in neighbours.after(round_.message):
                 if messages[position].role == "user":
                     _read_results(protocol, action, reply, messages[position], position)
         except ProtocolFailed as failure:

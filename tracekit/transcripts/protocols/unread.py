@@ -12,7 +12,7 @@ from itertools import islice
 from tracekit.core import jsonish
 from tracekit.core.gaps import Gap, Hidden
 from tracekit.core.transcript import Message, Round, Tool
-from tracekit.transcripts.protocols.following import positions_after
+from tracekit.transcripts.protocols.following import Neighbours
 from tracekit.transcripts.protocols.shapes import BARE_JSON, CODE_ACTIONS, JSON_ACTIONS, RESULTS, SHAPES, Shape
 
 # Every shape has one of these, and most answers have none.
@@ -54,7 +54,7 @@ class _Evidence:
     """What a run shows about whether its text holds calls. Each part is worked out when it is first needed."""
 
     def __init__(self, rounds: list[Round], messages: list[Message], toolsets: Iterable[list[Tool]]) -> None:
-        self._rounds = rounds
+        self._neighbours = Neighbours(rounds, messages)
         self._messages = messages
         self._toolsets = toolsets
         self._shapes_in_use: set[tuple[int, Shape]] = set()  # by conversation
@@ -70,7 +70,7 @@ class _Evidence:
 
     def got_observation(self, position: int) -> bool:
         """Say whether a response was answered in the way in which smolagents answers native calls."""
-        following = positions_after(position, self._messages, self._response_positions)
+        following = self._neighbours.after(position)
         messages = [self._messages[later] for later in following]
         return any(message.role == "user" and message.text.startswith("Observation:\n") for message in messages)
 
@@ -95,7 +95,7 @@ class _Evidence:
         return any(self._is_taught(shape, name, response.conversation) for name in names)
 
     def _got_results(self, position: int) -> bool:
-        for later in positions_after(position, self._messages, self._response_positions):
+        for later in self._neighbours.after(position):
             message = self._messages[later]
             if message.role == "tool" or RESULTS.match(message.text):
                 return True
@@ -106,10 +106,6 @@ class _Evidence:
             return False
         pattern = shape.taught_by.replace("NAME", re.escape(name))
         return any(re.search(pattern, prompt) for prompt in self._system_prompts.get(conversation, ()))
-
-    @cached_property
-    def _response_positions(self) -> set[int]:
-        return {round_.message for round_ in self._rounds}
 
     @cached_property
     def _offered_names(self) -> set[str]:

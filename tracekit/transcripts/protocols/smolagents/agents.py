@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tracekit.core import jsonish
 from tracekit.core.gaps import Gap
 from tracekit.core.transcript import Call, Message, Round, Step
-from tracekit.transcripts.protocols.following import positions_after
+from tracekit.transcripts.protocols.following import Neighbours
 from tracekit.transcripts.protocols.protocol import Action, apply_action
 from tracekit.transcripts.protocols.smolagents import prompts
 from tracekit.transcripts.protocols.smolagents.code import FINAL_ANSWER, CodeReader, answer_text, parse
@@ -33,6 +33,10 @@ class _RunReader:
         self._messages = messages
         self._steps = steps
         self._responses = {round_.message for round_ in rounds}
+        self._neighbours = Neighbours(rounds, messages)
+        self._first_system_prompts = {
+            message.conversation: message.text for message in reversed(messages) if message.role == "system"
+        }
         self._agents: dict[int, tuple[Instructions, CodeReader]] = {}  # by conversation
 
     def read(self, round_: Round) -> None:
@@ -62,9 +66,7 @@ class _RunReader:
 
     def _agent(self, conversation: int) -> tuple[Instructions, CodeReader]:
         if conversation not in self._agents:
-            own_messages = (message for message in self._messages if message.conversation == conversation)
-            prompt = next((message.text for message in own_messages if message.role == "system"), "")
-            instructions = prompts.read_instructions(prompt)
+            instructions = prompts.read_instructions(self._first_system_prompts.get(conversation, ""))
             self._agents[conversation] = instructions, CodeReader(instructions.signatures)
         return self._agents[conversation]
 
@@ -72,17 +74,8 @@ class _RunReader:
 
     def _requests_before(self, response_position: int) -> list[int]:
         """Return the positions of the user messages between a response and the one before it in its conversation."""
-        conversation = self._messages[response_position].conversation
-        positions = []
-        for position in reversed(range(response_position)):
-            message = self._messages[position]
-            if message.conversation != conversation:
-                continue
-            if position in self._responses:
-                break
-            if message.role == "user":
-                positions.append(position)
-        return positions[::-1]
+        earlier = self._neighbours.before(response_position)
+        return [position for position in earlier if self._messages[position].role == "user"]
 
     def _mark_what_the_library_said(self, round_: Round, requests: list[int]) -> None:
         """Mark the messages that aren't the user's. Where a plan follows a task, the task is what begins the turn."""
@@ -117,7 +110,7 @@ class _RunReader:
         return None, None
 
     def _possible_feedback(self, response_position: int) -> list[int]:
-        following = positions_after(response_position, self._messages, self._responses)
+        following = self._neighbours.after(response_position)
         positions = [position for position in following if self._messages[position].role == "user"]
         if positions:
             return positions
