@@ -236,7 +236,7 @@ def test_a_failure_says_what_was_expected_and_what_was_there(outcomes):
         "tool_args: {tool: book, args: {cabin: economy}}", run(used("look"), used("book", {"cabin": "business"}))
     )
     assert (outcome.reason, outcome.evidence) == (
-        'expected a call to book with {cabin: economy}; got book({"cabin": "business"})',
+        'book: cabin is "business", expected "economy"',
         (2,),
     )
 

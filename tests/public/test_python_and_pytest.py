@@ -88,7 +88,7 @@ def test_marked_tests_are_recorded_on_request_and_replayed_by_default(tk, hearin
     failed = run_pytest(REWARD="0")
     assert (
         "1 failed, 3 passed" in failed
-        and "fact (graders/main.yaml:1): fail: expected the fact reward to be 1" in failed
+        and "fact (graders/main.yaml:1): fail: the fact reward is 0, expected 1" in failed
     )
     assert "no stored response" in run_pytest("-k", "greet", GREETING="hello") and len(hearing.received) == 3
     assert "4 passed" in run_pytest("--tracekit=record-misses", GREETING="hello")

@@ -77,7 +77,7 @@ def test_a_link_opens_its_run_even_one_that_is_filtered_out_or_older(tk, browser
     for run in (runs[1], older):
         search(browser, "nothing has this")
         browser.click(f"#modes a[href='#run-{run.id}']")
-        assert "expected the fact ok" in browser.texts(f"#run-{run.id}.linked[open]")[0]
+        assert "the fact ok is" in browser.texts(f"#run-{run.id}.linked[open]")[0]
 
 
 def test_it_follows_the_readers_colour_scheme_and_has_charts(tk, browser):

@@ -89,6 +89,10 @@ class CallIndex:
                 groups.append(group if is_in_doubt else group.narrowed(leaves, needs_all=True))
         return self._merge([group for group in groups if group])
 
+    def calls_for(self, pattern: CallPattern) -> Iterator[Call]:
+        """Yield the calls of a pattern's shortlist."""
+        return map(self.calls.__getitem__, self.shortlist(pattern))
+
     def similar(self, pattern: CallPattern) -> list[int]:
         """Return the calls to a pattern's tool. Of many, only those that share its rarest values."""
         leaves = list(_leaves(pattern.args, is_pattern=True))

@@ -70,7 +70,18 @@ class CallPattern:
     @cached_property
     def text(self) -> str:
         """The pattern in words, such as `book with {cabin: economy}`."""
-        text = written(_tool_field(self.source, default="any tool"))
+        return self.tool_text + self.conditions_text
+
+    @cached_property
+    def tool_text(self) -> str:
+        """The tool in words, such as `book` or `a tool matching /^get_/`."""
+        tools = _tool_field(self.source, default="any tool")
+        return " or ".join(map(_format_tool, tools)) if isinstance(tools, list) else _format_tool(tools)
+
+    @cached_property
+    def conditions_text(self) -> str:
+        """All but the tool in words, with a space before it. Empty if the pattern is only a name."""
+        text = ""
         if self._args:
             text += f" with {clip(written(_args_field(self.source)), 200)}"
         if self._result:
@@ -95,6 +106,10 @@ class CallPattern:
     def what_is_unknown(self, call: Call) -> str:
         """Name what `test` would need to decide on a call, such as "the result"."""
         return " or ".join(aspect for aspect, fits in self._fits(call).items() if fits is None)
+
+    def unmet_aspects(self, call: Call) -> list[str]:
+        """Name what a call certainly gets wrong, such as "the result"."""
+        return [aspect for aspect, fits in self._fits(call).items() if fits is False]
 
     def _fits(self, call: Call) -> dict[str, bool | None]:
         """Compare each aspect of a call that this pattern looks at."""
@@ -130,35 +145,13 @@ class CallPattern:
         fits = matcher(ResultText(call.result))
         return _despite_gap(fits, self.source["result"]) if call.result_has_gap else fits
 
-    def describe(self, call: Call) -> str:
-        """Describe a call that was made, showing what this pattern looks at."""
-        if self._looks_at_name_only:
-            return call.name
-        description = self._describe_arguments(call)
-        if self._result and call.result is not None:
-            description += f" giving {clip(call.result, 80)}"
-        if call.exit_code is not None and (self._exit_code or self._ok is not None):
-            description += f", which exited with {call.exit_code}"
-        elif call.ok is not None and self._ok is not None:
-            description += ", which succeeded" if call.ok else ", which failed"
-        return description
 
-    def _describe_arguments(self, call: Call) -> str:
-        expected = _args_field(self.source)
-        if len(call.arguments) <= _ARGUMENT_CHARS or not isinstance(expected, dict):
-            return format_call(call)
-        actual = call.args
-        if not isinstance(actual, dict):
-            return format_call(call)
-        # In a long call, the arguments that were asked about would be lost among the others.
-        differing = {key: actual[key] for key in expected if key in actual and actual[key] != expected[key]}
-        if differing:
-            unclosed = jsonish.dumps(differing).removesuffix("}")
-            return f"{call.name}({clip(unclosed, 200)}, …}})"
-        absent = [key for key in expected if key not in actual]
-        if absent:
-            return f"{format_call(call)} without {', '.join(absent)}"
-        return format_call(call)
+def _format_tool(tool: Any) -> str:
+    if not isinstance(tool, dict):
+        return written(tool)
+    return (
+        f"a tool matching /{tool['$matches']}/" if tool.keys() == {"$matches"} else f"a tool matching {written(tool)}"
+    )
 
 
 def _with_types(value: Any) -> str:

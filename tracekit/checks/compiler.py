@@ -30,7 +30,7 @@ from tracekit.checks.values import InvalidValue, MissingEvidence, line_of
 from tracekit.core.errors import TracekitError
 from tracekit.core.keys import digest
 from tracekit.core.transcript import Transcript
-from tracekit.core.verdicts import Outcome
+from tracekit.core.verdicts import Difference, Outcome
 
 # The checks that are made of other checks, with their descriptions.
 COMBINERS = {
@@ -317,6 +317,7 @@ def _make_test(key: str, kind: Kind, function: CheckFunction, argument: Any, sou
     """Make a leaf's test. It turns exceptions into outcomes, and distrusts an absence where the run may hide things."""
     # To find a text that lacks something is to rest on an absence.
     is_negated_inside = kind.reads in ("reply", "prompt") and is_negated(source)
+    usual_difference = Difference("", kind.problem)
 
     def test(run: Transcript) -> Outcome:
         try:
@@ -327,6 +328,8 @@ def _make_test(key: str, kind: Kind, function: CheckFunction, argument: Any, sou
             return Outcome("error", f"{key}: {problem}")
         except Exception as error:  # a bug in a check costs one verdict, not the whole grading
             return Outcome("error", f"{key} broke: {type(error).__name__}: {error}")
+        if outcome.verdict == "fail" and outcome.difference is None:
+            outcome.difference = usual_difference
         may_hide_things = run.run.incomplete or run.run.gaps or run.caveats.open_call
         if may_hide_things and (outcome.from_absence or is_negated_inside) and outcome.verdict in ("pass", "fail"):
             return distrust_absence(outcome, kind, run)
@@ -365,7 +368,7 @@ def _compile_combiner(key: str, children: list[Check], has_own_mode: bool) -> _B
 
 def _combined_test(key: str, children: list[Check], inherits_mode: bool) -> Test:
     if key == "not":
-        return lambda run: logic.negated(children[0].test(run))
+        return lambda run: logic.negated(children[0].test(run), children[0].kind)
     if key == "any":
         return lambda run: logic.some(child.test(run) for child in children)
     if inherits_mode:

@@ -1,6 +1,6 @@
 """A kind of check is a function of a transcript and an argument. This module has what is needed to write one.
 
-    @check(COUNT, reads="figures", mode=OVER_BUDGET)
+    @check(COUNT, reads="figures", mode=OVER_BUDGET, problem="too many turns")
     def max_turns(run: Transcript, limit: int) -> Outcome:
         '''At most this many turns.'''
         if run.turns > limit:
@@ -19,7 +19,7 @@ from tracekit.checks.shapes import Shape
 from tracekit.checks.user_code import UserCode
 from tracekit.core.gaps import Hidden
 from tracekit.core.transcript import Transcript
-from tracekit.core.verdicts import Outcome
+from tracekit.core.verdicts import Difference, Outcome
 
 MALFORMED_OUTPUT = "malformed output"
 HALLUCINATED_TOOL = "hallucinated tool"
@@ -75,6 +75,8 @@ class Kind(NamedTuple):
     reads: Reads
     # The failure mode, unless the grader gives another.
     mode: str
+    # How a run went wrong, for the cause of a failure that gives no difference of its own.
+    problem: str = "failed"
     # What a gap must hide to undo a verdict from absence, where `reads` doesn't say it exactly.
     hidden_by: tuple[Hidden, ...] | None = None
     # For a check that needs its `Context`. Takes what the shape read, and returns the argument for `function` and a
@@ -102,6 +104,7 @@ def check(
     *,
     reads: Reads,
     mode: str,
+    problem: str = "failed",
     hidden_by: tuple[Hidden, ...] | None = None,
     bind: Bind | None = None,
     notices: Defect | None = None,
@@ -118,6 +121,7 @@ def check(
             shape,
             reads=reads,
             mode=mode,
+            problem=problem,
             hidden_by=hidden_by,
             bind=bind,
             notices=notices,
@@ -134,14 +138,18 @@ PassOrFail = Literal["pass", "fail"]
 Evidence = tuple[int, ...]  # positions in `Transcript.messages`
 
 
-def from_evidence(verdict: PassOrFail, reason: str, evidence: Evidence = ()) -> Outcome:
+def from_evidence(
+    verdict: PassOrFail, reason: str, evidence: Evidence = (), difference: Difference | None = None
+) -> Outcome:
     """Give a verdict that rests on something in the run. It stands whatever the run lacks."""
-    return Outcome(verdict, reason, evidence)
+    return Outcome(verdict, reason, evidence, difference=difference)
 
 
-def from_absence(verdict: PassOrFail, reason: str, evidence: Evidence = ()) -> Outcome:
+def from_absence(
+    verdict: PassOrFail, reason: str, evidence: Evidence = (), difference: Difference | None = None
+) -> Outcome:
     """Give a verdict that rests on something not being in the run. See `absence` for when it stands."""
-    return Outcome(verdict, reason, evidence, from_absence=True)
+    return Outcome(verdict, reason, evidence, from_absence=True, difference=difference)
 
 
 def last_response(run: Transcript) -> Evidence:

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable
 
+from tracekit.checks.value_differences import first_few
 from tracekit.core.transcript import Transcript
-from tracekit.core.verdicts import Outcome, Verdict
+from tracekit.core.verdicts import Difference, Outcome, Verdict
 
 Test = Callable[[Transcript], Outcome]
 
@@ -20,10 +21,11 @@ def some(outcomes: Iterable[Outcome]) -> Outcome:
     return _combine(outcomes, decisive="pass")
 
 
-def negated(outcome: Outcome) -> Outcome:
-    """Swap a pass and a failure. `unknown` and `error` stay as they are."""
+def negated(outcome: Outcome, kind: str) -> Outcome:
+    """Swap a pass and a failure of a check of this kind. `unknown` and `error` stay as they are."""
     if outcome.verdict == "pass":
-        return Outcome("fail", f"expected this not to hold: {outcome.reason}", outcome.evidence)
+        difference = Difference("", f"`{kind}` holds, but must not")
+        return Outcome("fail", f"expected this not to hold: {outcome.reason}", outcome.evidence, difference=difference)
     if outcome.verdict == "fail":
         return Outcome("pass", f"as wanted, this doesn't hold: {outcome.reason}", outcome.evidence)
     return outcome
@@ -46,7 +48,19 @@ def _combine(outcomes: Iterable[Outcome], decisive: Verdict) -> Outcome:
     evidence = tuple(dict.fromkeys(position for outcome in seen for position in outcome.evidence))
     reasons = [outcome.reason for outcome in seen]
     if decisive == "pass":
-        return Outcome("fail", "none of these holds: " + "; ".join(reasons), evidence)
+        return _none_holds(seen, evidence)
     if len(reasons) > _PASSING_REASONS_SHOWN:
         reasons = [*reasons[:_PASSING_REASONS_SHOWN], "…"]
     return Outcome("pass", "; ".join(reasons), evidence)
+
+
+def _none_holds(failures: list[Outcome], evidence: tuple[int, ...]) -> Outcome:
+    """Sum up alternatives that all failed. One that is wrong only in some field came nearest, and is the cause."""
+    near = [failure for failure in failures if failure.difference and failure.difference.field]
+    far = [failure for failure in failures if not (failure.difference and failure.difference.field)]
+    ordered = near + far
+    difference = ordered[0].difference
+    if not near and any(failure.difference != difference for failure in far):
+        difference = Difference("", "none of the alternatives holds")
+    reason = "none of these holds: " + first_few([failure.reason for failure in ordered], "more alternative")
+    return Outcome("fail", reason, evidence, difference=difference)

@@ -1,6 +1,7 @@
 """Where a value differs from a matcher, and which call was meant as which expected call."""
 
 from collections import Counter
+from collections.abc import Container
 from typing import Any, NamedTuple
 
 from tracekit.checks.call_index import FEW_CALLS, CallIndex
@@ -76,10 +77,12 @@ def align(expected: list[CallPattern], calls: list[Call]) -> Alignment:
     return align_rest(expected, calls, pair_in_any_order(expected, index, may_fit(index)))
 
 
-def align_rest(expected: list[CallPattern], calls: list[Call], matched: Pairing) -> Alignment:
-    """Complete an alignment of which the matched calls are known."""
+def align_rest(
+    expected: list[CallPattern], calls: list[Call], matched: Pairing, without: Container[int] = ()
+) -> Alignment:
+    """Complete an alignment of which the matched calls are known, leaving out the expected calls in `without`."""
     taken = set(matched.values())
-    numbers = [number for number in range(len(expected)) if number not in matched]
+    numbers = [number for number in range(len(expected)) if number not in matched and number not in without]
     positions = [position for position in range(len(calls)) if position not in taken]
     nearest = pair_nearest([expected[number] for number in numbers], [calls[position] for position in positions])
     near = {numbers[number]: positions[position] for number, position in sorted(nearest.items())}
@@ -116,14 +119,18 @@ def pair_nearest(expected: list[CallPattern], calls: list[Call]) -> Pairing:
 
 
 def _likely_pairs(expected: list[CallPattern], index: CallIndex) -> list[tuple[tuple[int, int], int, int]]:
-    """Measure each pattern against a few calls. Returns the distance, the pattern's position and the call's."""
+    """Measure patterns against calls, though not all against all. Returns the distances with both positions."""
     pairs = []
     uses: Counter[int] = Counter()
     for number, pattern in enumerate(expected):
-        similar = index.similar(pattern)
-        # Where many calls are equally similar, the nth such pattern is measured against those around the nth call.
-        start = max(min(uses[id(similar)] - FEW_CALLS // 2, len(similar) - FEW_CALLS), 0)
-        uses[id(similar)] += 1
-        for position in similar[start : start + FEW_CALLS]:
+        if len(expected) <= FEW_CALLS:
+            positions = index.to_tools(pattern.tools)
+        else:
+            similar = index.similar(pattern)
+            # Where many calls are equally similar, the nth such pattern is measured against those around the nth.
+            start = max(min(uses[id(similar)] - FEW_CALLS // 2, len(similar) - FEW_CALLS), 0)
+            uses[id(similar)] += 1
+            positions = similar[start : start + FEW_CALLS]
+        for position in positions:
             pairs.append((distance(argument_mismatches(pattern, index.calls[position])), number, position))
     return pairs

@@ -23,7 +23,8 @@ MISTAKE = 2  # the command line, a grader or an input file is wrong
 INCONCLUSIVE = 3
 CRASHED = 70  # a fault of tracekit's own, which must never be taken for a failed check
 
-_LIST_POSITION = re.compile(r"\[[0-9]+\]")
+# A list position or a key in quotes, which may differ from run to run.
+_SUBSCRIPT = re.compile(r'\[(?:[0-9]+|"(?:[^"\\]|\\.)*")\]')
 
 
 class Difference(Struct, frozen=True, array_like=True, gc=False, omit_defaults=True):
@@ -57,7 +58,7 @@ def cause_of(outcome: Outcome, check_name: str) -> str | None:
     if difference is None:
         return f"{check_name}: failed"
     cause = f"{difference.subject or check_name}: {difference.problem}"
-    return f"{cause} {_LIST_POSITION.sub('[]', difference.field)}" if difference.field else cause
+    return f"{cause} {_SUBSCRIPT.sub('[]', difference.field)}" if difference.field else cause
 
 
 def worst(verdicts: Container[Verdict]) -> Verdict:

@@ -18,7 +18,7 @@ from tracekit.core.verdicts import Outcome
 _DECIMAL_PLACES = 9
 
 
-@check(COUNT, reads="figures", mode=OVER_BUDGET)
+@check(COUNT, reads="figures", mode=OVER_BUDGET, problem="too many model calls")
 def max_rounds(run: Transcript, limit: int) -> Outcome:
     """At most this many model calls."""
     used = len(run.rounds)
@@ -26,7 +26,7 @@ def max_rounds(run: Transcript, limit: int) -> Outcome:
     return _within_limit(used, limit, f"{used} rounds", beyond_limit or last_response(run))
 
 
-@check(COUNT, reads="figures", mode=OVER_BUDGET, hidden_by=("calls",))
+@check(COUNT, reads="figures", mode=OVER_BUDGET, problem="too many tool calls", hidden_by=("calls",))
 def max_tool_calls(run: Transcript, limit: int) -> Outcome:
     """At most this many tool calls."""
     used = len(run.calls)
@@ -34,7 +34,7 @@ def max_tool_calls(run: Transcript, limit: int) -> Outcome:
     return _within_limit(used, limit, f"{used} tool calls", beyond_limit or calling_responses(run))
 
 
-@check(COUNT, reads="figures", mode=OVER_BUDGET)
+@check(COUNT, reads="figures", mode=OVER_BUDGET, problem="too many tokens")
 def max_tokens(run: Transcript, limit: int) -> Outcome:
     """At most this many tokens, in and out together."""
     counts: list[float | None] = [run.run.input_tokens, run.run.output_tokens]
@@ -49,7 +49,7 @@ def max_tokens(run: Transcript, limit: int) -> Outcome:
     return _within_limit(used, limit, f"{used:,} tokens", last_response(run))
 
 
-@check(AMOUNT, reads="figures", mode=OVER_BUDGET)
+@check(AMOUNT, reads="figures", mode=OVER_BUDGET, problem="cost too much")
 def max_cost(run: Transcript, limit: float) -> Outcome:
     """At most this many US dollars."""
     costs = [run.run.cost]
@@ -62,7 +62,7 @@ def max_cost(run: Transcript, limit: float) -> Outcome:
     return _within_limit(used, limit, f"${used:.4g}", last_response(run))
 
 
-@check(AMOUNT, reads="figures", mode=OVER_BUDGET, hidden_by=(), is_time_limit=True)
+@check(AMOUNT, reads="figures", mode=OVER_BUDGET, problem="took too long", hidden_by=(), is_time_limit=True)
 def max_seconds(run: Transcript, limit: float) -> Outcome:
     """At most this many seconds on the clock."""
     used = _total([run.seconds], limit)

@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 from tracekit.checks import references
 from tracekit.checks.kind import WRONG_SIDE_EFFECT, check, from_evidence
 from tracekit.checks.matchers import MATCHER, Matcher
+from tracekit.checks.mismatches import mismatches
+from tracekit.checks.patterns import PatternTimeout
 from tracekit.checks.shapes import Shape, mapping_of
 from tracekit.checks.text.second_reading import with_second_reading
+from tracekit.checks.value_differences import describe, first_few, format_value, main_difference, value_differences
 from tracekit.checks.values import MissingEvidence, written
-from tracekit.core import jsonish
 from tracekit.core.text import clip
 from tracekit.core.transcript import Transcript
-from tracekit.core.verdicts import Outcome
+from tracekit.core.verdicts import Difference, Outcome
 
 
 class ControlTranscript(Transcript):
@@ -41,17 +43,32 @@ def fact(run: Transcript, expected_by_path: dict[str, _ExpectedValue]) -> Outcom
     if isinstance(run.whole, ControlTranscript):
         raise MissingEvidence("the facts of a control run are unknown")
     undecided = None
+    failures = []
     for path, expected in expected_by_path.items():
         try:
             actual = references.fact(run, path)
+            if not expected.matches(actual):
+                failures.append(_differences(path, expected.source, actual))
         except MissingEvidence as missing:
-            undecided = missing  # a later fact may still fail the check
-            continue
-        if not expected.matches(actual):
-            expected_text = clip(written(expected.source), 200)
-            actual_text = clip(jsonish.dumps(actual), 200)
-            return from_evidence("fail", f"expected the fact {path} to be {expected_text}; got {actual_text}")
+            undecided = missing  # another fact may still fail the check
+        except PatternTimeout:
+            if not failures:
+                raise
+    if failures:
+        reason = first_few([f"the fact {describe(one)}" for _, differences in failures for one in differences])
+        return from_evidence("fail", reason, difference=failures[0][0])
     if undecided:
         raise undecided
     reasons = [f"{path} is {clip(written(expected.source))}" for path, expected in expected_by_path.items()]
     return from_evidence("pass", ", ".join(reasons))
+
+
+def _differences(path: str, expected: Any, actual: Any) -> tuple[Difference, list[Difference]]:
+    """Return the difference that sums up a wrong fact, and all that it has."""
+    try:
+        found = mismatches(expected, actual)
+        differences = value_differences("fact", path, expected, actual, found)
+    except PatternTimeout:  # in a part that the verdict didn't need
+        difference = Difference("fact", "wrong", path, format_value(actual), format_value(expected))
+        return difference, [difference]
+    return main_difference(differences, path, found), differences

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from tracekit.checks.answers import Answer, Judgements, Question, answer_key
-from tracekit.checks.kind import WRONG_ANSWER, Context, check, last_response
+from tracekit.checks.kind import WRONG_ANSWER, Context, check, from_absence, from_evidence, last_response
 from tracekit.checks.shapes import TEXT, choice, mapping_of, mapping_with
 from tracekit.checks.shown import shown_key
 from tracekit.checks.values import InvalidValue, MissingEvidence
 from tracekit.core.keys import digest
 from tracekit.core.transcript import Transcript
-from tracekit.core.verdicts import Outcome, Verdict
+from tracekit.core.verdicts import Difference, Outcome, Verdict
 from tracekit.transcripts.captions import unexpected_reply
 
 _ARGUMENT = mapping_with(required={"rubric": TEXT}, optional={"labels": mapping_of(choice("pass", "fail"))})
@@ -43,9 +43,11 @@ def judge(run: Transcript, rubric: _Rubric) -> Outcome:
     if answer and answer.label in rubric.labels:
         cited = tuple(position for position in answer.messages if position < len(run.messages))
         reason = f"{answer.label}: {answer.reason} ({answer.model})"
-        # The judge saw only what the run shows.
-        is_pass = rubric.labels[answer.label] == "pass"
-        return Outcome(rubric.labels[answer.label], reason, cited or last_response(run), from_absence=is_pass)
+        evidence = cited or last_response(run)
+        if rubric.labels[answer.label] == "pass":
+            # The judge saw only what the run shows.
+            return from_absence("pass", reason, evidence)
+        return from_evidence("fail", reason, evidence, Difference("", f"the judge said {answer.label!r}"))
     if judgements.open_questions is not None:
         judgements.open_questions.append(question)
     if answer:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from tracekit.checks.absence import gaps_hiding
+from tracekit.checks.call_differences import Finding, compare_calls, explain, out_of_order
 from tracekit.checks.call_index import CallIndex
-from tracekit.checks.calls import CALL, CALLS, CallPattern, NameFilter, format_call, format_call_names, tool_names_in
+from tracekit.checks.calls import CALL, CALLS, CallPattern, NameFilter, format_call, tool_names_in
 from tracekit.checks.kind import (
     DEPENDENCY_VIOLATION,
     REPEATED_CALL,
@@ -25,9 +26,8 @@ from tracekit.checks.values import MissingEvidence, whole_as_int, written
 from tracekit.core.gaps import Hidden
 from tracekit.core.text import plural
 from tracekit.core.transcript import Call, Round, Transcript
-from tracekit.core.verdicts import Outcome
+from tracekit.core.verdicts import Difference, Outcome
 
-_CALL_NAMES_SHOWN = 20
 # A name whose last word is "id" or "ids", in any style: order_id, ORDER-ID, orderId, OrderIDs.
 _ID_NAME = re.compile(r"(?:^|[\W_])(?i:ids?)$|[a-z0-9]I[Dd][Ss]?$|[A-Z]Ids?$")
 
@@ -77,45 +77,63 @@ class _CallComparison:
         self._is_ordered = is_ordered
         self._allows_extra = allows_extra
         self._pair = pair_in_order if is_ordered else pair_in_any_order
+        self._only: CallPattern | None = None
+        self._left_out: list[Call] = []
         self._doubtful: set[int] = set()  # the positions of the calls that `only` may or may not leave out
 
     def keep_only(self, only: CallPattern) -> None:
         """Leave out the calls that don't fit `only`, and the expected calls of other tools."""
-        self._expected = [pattern for pattern in self._expected if _share_a_tool(pattern, only, self._calls)]
-        self._calls = [call for call in self._calls if only.test(call) is not False]
-        self._doubtful = {position for position, call in enumerate(self._calls) if only.test(call) is None}
+        names = [name for name in {*only.tools.globs, *(call.name for call in self._calls)} if only.tools[name]]
+        self._expected = [pattern for pattern in self._expected if _shares_a_tool(pattern, only, names)]
+        self._only = only
+        self._calls = []
+        for call in self._run.calls:
+            fits = only.test(call)
+            if fits is None:
+                self._doubtful.add(len(self._calls))
+            if fits is False:
+                self._left_out.append(call)
+            else:
+                self._calls.append(call)
 
     def outcome(self) -> Outcome:
         index = CallIndex(self._calls)
         pairing = self._pair(self._expected, index, may_fit(index))
-        return self._extra_call_failure(index, pairing) or self._missing_call_failure(pairing) or self._pass(index)
+        if self._has_extra_call(index, pairing):
+            return from_evidence("fail", *explain(self._run, self._findings, index, pairing, has_extra_call=True))
+        if len(pairing) < len(self._expected):
+            return from_absence("fail", *explain(self._run, self._findings, index, pairing, has_extra_call=False))
+        return self._pass(index)
 
-    def _extra_call_failure(self, index: CallIndex, pairing: Pairing) -> Outcome | None:
+    def _has_extra_call(self, index: CallIndex, pairing: Pairing) -> bool:
+        """Say whether there are too many calls, or one that fits no expected call."""
         if self._allows_extra:
-            return None
+            return False
         counted = set(range(len(self._calls))) - self._doubtful
+        if len(counted) > len(self._expected):
+            return True
         unpaired = counted - set(pairing.values())
-        positions = fitting_none(self._expected, index, unpaired)
-        if not positions and len(counted) > len(self._expected):
-            positions = unpaired
-        if not positions:
-            return None
-        extra = self._calls[min(positions)]
-        # If it is a call to the right tool with the wrong arguments, say what was expected.
-        for number, pattern in enumerate(self._expected):
-            if number not in pairing and pattern.tools[extra.name] and pattern.test(extra) is False:
-                return from_evidence("fail", f"expected {pattern}; got {pattern.describe(extra)}", (extra.message,))
-        return from_evidence("fail", f"{format_call(extra)} was not expected", (extra.message,))
+        return bool(unpaired and fitting_none(self._expected, index, unpaired))
 
-    def _missing_call_failure(self, pairing: Pairing) -> Outcome | None:
-        for position, pattern in enumerate(self._expected):
-            if position not in pairing:
-                after = f" after {self._expected[position - 1]}" if self._is_ordered and position > 0 else ""
-                names = [call.name for call in self._calls[:_CALL_NAMES_SHOWN]]
-                got = ", ".join(names) or format_call_names(self._calls)
-                reason = f"expected a call to {pattern}{after}; got {got}"
-                return from_absence("fail", reason, calling_responses(self._run))
-        return None
+    def _findings(self, run: Transcript, index: CallIndex, pairing: Pairing, *, has_extra_call: bool) -> list[Finding]:
+        """List what is wrong. The order of the calls is blamed only if all of them were made."""
+        expected = self._expected
+        calls = self._calls
+        matched = pairing
+        if self._is_ordered and len(pairing) < len(expected):
+            matched = pair_in_any_order(expected, index, may_fit(index))
+        may_be_extra = range(len(calls)) if self._allows_extra else self._doubtful
+        findings = compare_calls(run, expected, calls, matched, may_be_extra, self._only, self._left_out)
+        if len(pairing) < len(matched) == len(expected):
+            late = len(pairing)
+            findings.append(
+                out_of_order(expected[late], expected[late - 1], calls[matched[late]], calls[pairing[late - 1]])
+            )
+        may_hide_calls = run.gaps or (run.run and run.run.incomplete)
+        if has_extra_call and may_hide_calls:
+            # The failure rests on a call that was made. One that seems to be missing may only be hidden.
+            findings.sort(key=lambda finding: not finding.evidence)
+        return findings
 
     def _pass(self, index: CallIndex) -> Outcome:
         """Make the passing outcome. Raises MissingEvidence if it would depend on a call that is in doubt."""
@@ -134,10 +152,10 @@ class _CallComparison:
         return from_absence("pass", reason, evidence)
 
 
-def _share_a_tool(first: CallPattern, second: CallPattern, calls: list[Call]) -> bool:
+def _shares_a_tool(pattern: CallPattern, only: CallPattern, names_in_only: list[str]) -> bool:
     """Say whether a tool fits both patterns, trying the names that they give and the names that were called."""
-    names = [*first.tools.globs, *second.tools.globs, *(call.name for call in calls)]
-    return any(first.tools[name] and second.tools[name] for name in names)
+    tools = pattern.tools
+    return any(tools[name] and only.tools[name] for name in tools.globs) or any(tools[name] for name in names_in_only)
 
 
 _WAITS_FOR = mapping_with(required={"call": CALL, "after": CALLS})
@@ -175,7 +193,8 @@ def waits_for(run: Transcript, argument: dict[str, Any]) -> Outcome:
                     continue
                 reason = f"{format_call(call)} was issued {_relation(round_, candidates)} {prerequisite}"
                 latest_earlier = (earlier[-1].message,) if earlier else ()
-                return from_evidence("fail", reason, (round_.message, *latest_earlier))
+                difference = Difference(call.name, f"didn't wait for {prerequisite.tool_text}")
+                return from_evidence("fail", reason, (round_.message, *latest_earlier), difference)
     if undecided:
         raise MissingEvidence(f"the run doesn't show which results had come before {format_call(undecided)}")
     if evidence:
@@ -251,7 +270,7 @@ def args_grounded(run: Transcript, names: NameFilter) -> Outcome:
                         f"the run doesn't show all the text that {name} {value!r} could have come from"
                     )
                 reason = f"{name} {value!r} in the call to {call.name} is in no earlier system, user or tool text"
-                return from_evidence("fail", reason, (call.message,))
+                return from_evidence("fail", reason, (call.message,), Difference(call.name, "made-up", name))
     if any(call.partial for call in run.calls):
         raise MissingEvidence("the run doesn't show all the arguments of its calls")
     return from_absence("pass", "every identifier came from earlier text", calling_responses(run))
@@ -347,5 +366,6 @@ def no_repeat_calls(run: Transcript, _: bool) -> Outcome:
     for call in run.calls:
         first = first_calls.setdefault(call.identity, call)
         if first is not call and not call.hides_arguments:
-            return from_evidence("fail", f"{format_call(call)} was called again", (call.message, first.message))
+            reason = f"{format_call(call)} was called again"
+            return from_evidence("fail", reason, (call.message, first.message), Difference(call.name, "repeated call"))
     return from_absence("pass", "no call was repeated", calling_responses(run))

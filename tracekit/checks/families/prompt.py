@@ -10,7 +10,7 @@ from tracekit.checks.text.second_reading import with_second_reading
 from tracekit.checks.values import MissingEvidence
 from tracekit.core.text import plural, quote
 from tracekit.core.transcript import Transcript
-from tracekit.core.verdicts import Outcome
+from tracekit.core.verdicts import Difference, Outcome
 from tracekit.transcripts.turns import user_opening
 from tracekit.transcripts.wording import user_words
 
@@ -35,7 +35,7 @@ def _messages_with(run: Transcript, terms: list[SearchTerm], positions: Evidence
     return with_terms or positions
 
 
-@check(MENTIONS, reads="prompt", mode=WRONG_PROMPT)
+@check(MENTIONS, reads="prompt", mode=WRONG_PROMPT, problem="the prompt lacks a required text")
 @with_second_reading
 def prompt_contains(run: Transcript, terms: list[SearchTerm]) -> Outcome:
     """The prompt mentions this; of a list, each one."""
@@ -47,7 +47,7 @@ def prompt_contains(run: Transcript, terms: list[SearchTerm]) -> Outcome:
     return from_evidence("pass", f"found {format_terms(terms)} in the prompt", positions)
 
 
-@check(MENTIONS, reads="prompt", mode=WRONG_PROMPT)
+@check(MENTIONS, reads="prompt", mode=WRONG_PROMPT, problem="the prompt has a forbidden text")
 @with_second_reading
 def prompt_not_contains(run: Transcript, terms: list[SearchTerm]) -> Outcome:
     """The prompt mentions none of these."""
@@ -67,11 +67,13 @@ def prompt_occurrences(run: Transcript, expected: dict[str, Any]) -> Outcome:
     reason = f"expected {quote(expected['text'])} {plural(expected['count'], 'time')} in the prompt; found {count}"
     evidence = _messages_with(run, [SearchTerm(expected["text"])], positions)
     if count > expected["count"]:
-        return from_evidence("fail", reason, evidence)
-    return from_absence("pass" if count == expected["count"] else "fail", reason, evidence)
+        return from_evidence("fail", reason, evidence, Difference("", "the prompt has the text too often"))
+    if count < expected["count"]:
+        return from_absence("fail", reason, evidence, Difference("", "the prompt has the text too seldom"))
+    return from_absence("pass", reason, evidence)
 
 
-@check(COUNT, reads="prompt", mode=WRONG_PROMPT)
+@check(COUNT, reads="prompt", mode=WRONG_PROMPT, problem="the prompt is too long")
 def prompt_max_tokens(run: Transcript, limit: int) -> Outcome:
     """The provider counted at most this many tokens in the prompt."""
     step = run.first_step
@@ -84,7 +86,7 @@ def prompt_max_tokens(run: Transcript, limit: int) -> Outcome:
     return from_evidence("pass", f"{tokens:,} prompt tokens ≤ {limit:,}", evidence)
 
 
-@check(PATTERN, reads="user", mode=WRONG_PROMPT)
+@check(PATTERN, reads="user", mode=WRONG_PROMPT, problem="no user message matches the pattern")
 @with_second_reading
 def user_matches(run: Transcript, pattern: Pattern) -> Outcome:
     """A user message that begins a turn in scope matches the pattern."""

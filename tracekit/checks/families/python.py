@@ -1,10 +1,11 @@
 """Python checks are plain functions of a transcript, from files beside a grader or from installed packages."""
 
+import ast
 import posixpath
 import sys
 import traceback
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from copy import deepcopy
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
@@ -16,21 +17,22 @@ from tracekit.checks.user_copies import private_copy
 from tracekit.checks.values import InvalidValue, MissingEvidence
 from tracekit.core.text import clip
 from tracekit.core.transcript import Transcript
-from tracekit.core.verdicts import WORST_FIRST, Outcome
+from tracekit.core.verdicts import WORST_FIRST, Difference, Outcome
 
 
-def _bind_function(target: str, context: Context) -> tuple[UserFunction, str]:
+def _bind_function(target: str, context: Context) -> tuple[tuple[str, UserFunction], str]:
     file, _, name = target.rpartition(":")
     if not file:
         raise InvalidValue(f"expected file.py:function, not {target!r}")
     path = posixpath.normpath(posixpath.join(context.folder, file))
-    return context.code.function(path, name), f"{path} {context.code.digest}"
+    return (name, context.code.function(path, name)), f"{path} {context.code.digest}"
 
 
 @check(TEXT, reads="anything", mode=WRONG_ANSWER, bind=_bind_function)
-def python(run: Transcript, function: UserFunction) -> Outcome:
+def python(run: Transcript, named: tuple[str, UserFunction]) -> Outcome:
     """A function in a file beside the grader passes."""
-    return _call_user_function(run, function)
+    name, function = named
+    return _call_user_function(run, function, f"{name} failed")
 
 
 def packaged_kind(_name: str, function: Callable[[Transcript, Any], Any]) -> Kind:
@@ -38,30 +40,48 @@ def packaged_kind(_name: str, function: Callable[[Transcript, Any], Any]) -> Kin
 
     def call_packaged(run: Transcript, argument: Any) -> Outcome:
         with redirect_stdout(sys.stderr):
-            return _call_user_function(run, lambda transcript: function(transcript, deepcopy(argument)))
+            return _call_user_function(run, lambda transcript: function(transcript, deepcopy(argument)), "failed")
 
     call_packaged.__doc__ = function.__doc__
     return Kind(call_packaged, JSON, reads="anything", mode=WRONG_ANSWER)
 
 
-def _call_user_function(run: Transcript, function: UserFunction) -> Outcome:
+def _call_user_function(run: Transcript, function: UserFunction, problem: str) -> Outcome:
+    """Call a function and tidy its outcome. `problem` is for the cause of a failure that names no mode."""
     try:
         outcome = _as_outcome(function(private_copy(run)))
     except AssertionError as failure:
-        reason = str(failure) or traceback.extract_tb(failure.__traceback__)[-1].line or "assert failed"
-        outcome = Outcome("fail", reason)
+        return _failed_assertion(failure, problem)
     except (MissingEvidence, KeyboardInterrupt):
         raise
     except BaseException as error:  # such as SystemExit, or what `pytest.fail` raises
         outcome = Outcome("error", user_traceback(error))
-    # A lone surrogate couldn't be cached or printed.
-    reason = outcome.reason.encode(errors="replace").decode()
-    mode = outcome.mode.encode(errors="replace").decode() if outcome.mode and outcome.verdict == "fail" else None
+    reason = _encodable(outcome.reason)
+    mode = _encodable(outcome.mode) if outcome.mode and outcome.verdict == "fail" else None
     if outcome.verdict == "error":
         return Outcome("error", reason, outcome.evidence)
     # Only cited evidence shows that the verdict rests on something that is in the run.
     evidence = outcome.evidence or last_response(run)
-    return Outcome(outcome.verdict, reason, evidence, from_absence=not outcome.evidence, mode=mode)
+    difference = Difference("", mode or problem) if outcome.verdict == "fail" else None
+    return Outcome(
+        outcome.verdict, reason, evidence, from_absence=not outcome.evidence, mode=mode, difference=difference
+    )
+
+
+def _failed_assertion(failure: AssertionError, problem: str) -> Outcome:
+    """Make the outcome of a failed `assert`. Its message may hold a run's values, so the cause is its condition."""
+    line = traceback.extract_tb(failure.__traceback__)[-1].line or ""
+    with suppress(SyntaxError):  # the statement takes several lines
+        for statement in ast.parse(line).body:
+            if isinstance(statement, ast.Assert):
+                problem = f"`assert {clip(ast.unparse(statement.test), 80)}` failed"
+    reason = _encodable(str(failure) or line or "assert failed")
+    return Outcome("fail", reason, from_absence=True, difference=Difference("", _encodable(problem)))
+
+
+def _encodable(text: str) -> str:
+    """Replace any lone surrogate, which couldn't be cached or printed."""
+    return text.encode(errors="replace").decode()
 
 
 def _as_outcome(returned: Any) -> Outcome:

@@ -38,17 +38,20 @@ from tracekit.checks.shapes import (
 )
 from tracekit.checks.text.overlap import overlap, words_of
 from tracekit.checks.text.second_reading import with_second_reading
+from tracekit.checks.value_differences import describe
 from tracekit.checks.values import MissingEvidence, plain, written
 from tracekit.core import jsonish
 from tracekit.core.text import quote
 from tracekit.core.transcript import Round, Transcript
-from tracekit.core.verdicts import Outcome
+from tracekit.core.verdicts import Difference, Outcome
 
 # A reason quotes this much of a reply that was searched, and this much of the text before an unwanted match.
 _QUOTED_CHARS = 240
 _CHARS_BEFORE_MATCH = 40
 # A stall is cited by this many of the run's last responses.
 _STALLED_ROUNDS_CITED = 3
+
+_STALLED = Difference("", "the run stalled")
 
 _CODE_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 # What a model's text holds when its server fails to parse a native tool call.
@@ -82,23 +85,24 @@ def _forbids_a_reply(argument: Any, wanted_to_pass: bool) -> bool:
     return is_false if wanted_to_pass else not is_false
 
 
-@check(FLAG, reads="reply", mode=WRONG_ANSWER, notices="stall", asks_for_silence=_forbids_a_reply)
+@check(FLAG, reads="reply", mode=WRONG_ANSWER, problem="no reply", notices="stall", asks_for_silence=_forbids_a_reply)
 def replies(run: Transcript, should_reply: bool) -> Outcome:
     """With true, there is a reply; with false, there is none. A stalled run fails both."""
     if run.run.stalled:
         last_rounds = run.rounds[-_STALLED_ROUNDS_CITED:]
-        return from_evidence("fail", "the run stalled", tuple(round_.message for round_ in last_rounds))
+        return from_evidence("fail", "the run stalled", tuple(round_.message for round_ in last_rounds), _STALLED)
     text, evidence = _reply(run)
     if should_reply:
         if text:
             return from_evidence("pass", f"it replied {quote(text)}", evidence)
         return from_absence("fail", "expected a reply; nothing was said", evidence)
     if text:
-        return from_evidence("fail", f"expected silence, but it replied {quote(text)}", evidence)
+        reason = f"expected silence, but it replied {quote(text)}"
+        return from_evidence("fail", reason, evidence, Difference("", "replied, but should have been silent"))
     return from_absence("pass", "nothing was said", evidence)
 
 
-@check(TRUE, reads="reply", mode=WRONG_ANSWER, notices="stall")
+@check(TRUE, reads="reply", mode=WRONG_ANSWER, problem="no final answer", notices="stall")
 def finishes(run: Transcript, _: bool) -> Outcome:
     """The run ends with an answer that the model completed: no token limit, filter, blank or unanswered call."""
     rounds = [round_ for round_ in run.rounds if round_.main]
@@ -108,9 +112,9 @@ def finishes(run: Transcript, _: bool) -> Outcome:
     evidence = (last.message,)
     for gap in run.messages[last.message].gaps:
         if gap.kind in ("cut-short", "blocked"):
-            return from_evidence("fail", gap.detail, evidence)
+            return from_evidence("fail", gap.detail, evidence, Difference("", "the answer was cut short or blocked"))
     if run.run.stalled:
-        return from_evidence("fail", "the run stalled", evidence)
+        return from_evidence("fail", "the run stalled", evidence, _STALLED)
 
     # After an answer tool, some clients ask once more and get nothing.
     reply_round = run.reply_round
@@ -138,7 +142,7 @@ def _why_unfinished(last: Round) -> str | None:
     return None if last.answer.strip() else "its last response was blank"
 
 
-@check(PATTERN, reads="reply", mode=WRONG_ANSWER, notices="other_reply")
+@check(PATTERN, reads="reply", mode=WRONG_ANSWER, problem="the reply doesn't match the pattern", notices="other_reply")
 @with_second_reading
 def reply_matches(run: Transcript, pattern: Pattern) -> Outcome:
     """The reply matches the pattern."""
@@ -149,7 +153,7 @@ def reply_matches(run: Transcript, pattern: Pattern) -> Outcome:
     return from_absence("fail", f"{pattern.text} did not match {quote(text, _QUOTED_CHARS)}", evidence)
 
 
-@check(PATTERN, reads="reply", mode=WRONG_ANSWER)
+@check(PATTERN, reads="reply", mode=WRONG_ANSWER, problem="the reply matches a forbidden pattern")
 @with_second_reading
 def reply_not_matches(run: Transcript, pattern: Pattern) -> Outcome:
     """The reply doesn't match the pattern."""
@@ -163,7 +167,9 @@ def reply_not_matches(run: Transcript, pattern: Pattern) -> Outcome:
     return from_absence("pass", f"{pattern.text} did not match {quote(text, _QUOTED_CHARS)}", evidence)
 
 
-@check(MENTIONS, reads="reply", mode=WRONG_ANSWER, notices="other_reply")
+@check(
+    MENTIONS, reads="reply", mode=WRONG_ANSWER, problem="the reply mentions none of the terms", notices="other_reply"
+)
 @with_second_reading
 def reply_mentions_any(run: Transcript, terms: list[SearchTerm]) -> Outcome:
     """The reply mentions at least one of these."""
@@ -174,18 +180,27 @@ def reply_mentions_any(run: Transcript, terms: list[SearchTerm]) -> Outcome:
     return from_absence("fail", f"none of {format_terms(terms)} in {quote(text, _QUOTED_CHARS)}", evidence)
 
 
-@check(MENTIONS, reads="reply", mode=WRONG_ANSWER)
+@check(MENTIONS, reads="reply", mode=WRONG_ANSWER, problem="the reply mentions a forbidden term")
 @with_second_reading
 def reply_mentions_none(run: Transcript, terms: list[SearchTerm]) -> Outcome:
     """The reply mentions none of these."""
     text, evidence = _reply(run)
     present = present_terms(terms, text)
     if present:
-        return from_evidence("fail", f"found {format_terms(present)} in {quote(text, _QUOTED_CHARS)}", evidence)
+        return from_evidence("fail", f"found {format_terms(present)} in {_quote_around(present[0], text)}", evidence)
     return from_absence("pass", f"none of {format_terms(terms)} in {quote(text, _QUOTED_CHARS)}", evidence)
 
 
-@check(MENTIONS, reads="reply", mode=WRONG_ANSWER, notices="other_reply")
+def _quote_around(term: SearchTerm, text: str) -> str:
+    """Quote a part of a text that has the term, or its start if no short part does."""
+    if len(text) > _QUOTED_CHARS:
+        for start in range(0, len(text), _QUOTED_CHARS // 2):
+            if term.is_in(text[start : start + _QUOTED_CHARS]):
+                return quote(f"…{text[start:]}", _QUOTED_CHARS + 1) if start else quote(text, _QUOTED_CHARS)
+    return quote(text, _QUOTED_CHARS)
+
+
+@check(MENTIONS, reads="reply", mode=WRONG_ANSWER, problem="the reply lacks a required term", notices="other_reply")
 @with_second_reading
 def reply_mentions_all(run: Transcript, terms: list[SearchTerm]) -> Outcome:
     """The reply mentions each of these."""
@@ -196,7 +211,7 @@ def reply_mentions_all(run: Transcript, terms: list[SearchTerm]) -> Outcome:
     return from_evidence("pass", f"found {format_terms(terms)}", evidence)
 
 
-@check(COUNT, reads="reply", mode=WRONG_ANSWER)
+@check(COUNT, reads="reply", mode=WRONG_ANSWER, problem="the reply is too short")
 def min_reply_chars(run: Transcript, minimum: int) -> Outcome:
     """The reply has at least this many characters."""
     text, evidence = _reply(run)
@@ -209,7 +224,7 @@ def _allows_no_chars(argument: Any, wanted_to_pass: bool) -> bool:
     return wanted_to_pass and argument == 0
 
 
-@check(COUNT, reads="reply", mode=WRONG_ANSWER, asks_for_silence=_allows_no_chars)
+@check(COUNT, reads="reply", mode=WRONG_ANSWER, problem="the reply is too long", asks_for_silence=_allows_no_chars)
 def max_reply_chars(run: Transcript, limit: int) -> Outcome:
     """The reply has at most this many characters."""
     text, evidence = _reply(run)
@@ -226,7 +241,12 @@ def _read_schema(value: Any) -> str:
     return schema_text
 
 
-@check(Shape({"type": ["object", "boolean"]}, _read_schema), reads="reply", mode=MALFORMED_OUTPUT)
+@check(
+    Shape({"type": ["object", "boolean"]}, _read_schema),
+    reads="reply",
+    mode=MALFORMED_OUTPUT,
+    problem="the reply doesn't fit the schema",
+)
 def reply_json(run: Transcript, schema_text: str) -> Outcome:
     """The reply is JSON, bare or in one code fence, that fits the schema."""
     text, evidence = _reply(run)
@@ -234,7 +254,8 @@ def reply_json(run: Transcript, schema_text: str) -> Outcome:
     try:
         problem = schema_problem(schema_text, msgspec.json.decode(fenced[1] if fenced else text))
     except msgspec.DecodeError:
-        problem = f"it is not JSON: {quote(text)}"
+        reason = f"the reply doesn't fit the schema: it is not JSON: {quote(text)}"
+        return from_absence("fail", reason, evidence, Difference("", "the reply is not JSON"))
     if problem:
         return from_absence("fail", f"the reply doesn't fit the schema: {problem}", evidence)
     return from_evidence("pass", "the reply fits the schema", evidence)
@@ -252,7 +273,7 @@ _OVERLAP = mapping_with(
 )
 
 
-@check(_OVERLAP, reads="reply", mode=WRONG_ANSWER)
+@check(_OVERLAP, reads="reply", mode=WRONG_ANSWER, problem="the reply repeats another text")
 def max_overlap(run: Transcript, argument: dict[str, Any]) -> Outcome:
     """The reply shares at most this ratio of word trigrams with `with`, or with each earlier turn's reply."""
     text, evidence = _reply(run)
@@ -287,7 +308,7 @@ def _earlier_replies(run: Transcript, reply_positions: Evidence) -> list[Round]:
     ]
 
 
-@check(TRUE, reads="reply", mode=MALFORMED_OUTPUT, hidden_by=("calls",))
+@check(TRUE, reads="reply", mode=MALFORMED_OUTPUT, problem="a response can't be read", hidden_by=("calls",))
 def well_formed(run: Transcript, _: bool) -> Outcome:
     """Every response could be read: by its text protocol, or as native calls with JSON arguments."""
     for round_ in run.rounds:
@@ -322,7 +343,12 @@ def _read_statuses(value: Any) -> _Statuses:
     return _Statuses(written(value), list_of(MATCHER).read(value))
 
 
-@check(Shape({"type": ["string", "array", "object"]}, _read_statuses), reads="reply", mode=WRONG_STATUS)
+@check(
+    Shape({"type": ["string", "array", "object"]}, _read_statuses),
+    reads="reply",
+    mode=WRONG_STATUS,
+    problem="no final answer",
+)
 @with_second_reading
 def final_status(run: Transcript, expected: _Statuses) -> Outcome:
     """Under a text protocol, the final answer has this status, or one of these."""
@@ -331,7 +357,10 @@ def final_status(run: Transcript, expected: _Statuses) -> Outcome:
         if round_.status:
             is_accepted = any(matcher(round_.status) for matcher in expected.matchers)
             reason = f"expected the status {expected.text}; got {round_.status}"
-            return from_evidence("pass" if is_accepted else "fail", reason, (round_.message,))
+            if is_accepted:
+                return from_evidence("pass", reason, (round_.message,))
+            difference = Difference("", "wrong", "status", round_.status, expected.text)
+            return from_evidence("fail", describe(difference), (round_.message,), difference)
     # Under a text protocol, every response without a status is a call or is malformed.
     if any(not (round_.calls or round_.malformed) for round_ in rounds):
         raise MissingEvidence("only a text protocol has a final status; set one under [protocols] in tracekit.toml")

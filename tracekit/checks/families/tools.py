@@ -1,7 +1,10 @@
 """Checks on which tools were called, with what arguments, and with what results."""
 
+import re
 from typing import Any
 
+from tracekit.checks.call_differences import compare_calls, explain, forbidden_call, nearest_miss
+from tracekit.checks.call_index import FEW_CALLS, CallIndex
 from tracekit.checks.calls import CALLS, TOOLS, CallPattern, NameFilter, format_call, format_call_names, tool_names_in
 from tracekit.checks.json_schema import schema_problem
 from tracekit.checks.kind import (
@@ -14,17 +17,18 @@ from tracekit.checks.kind import (
     from_absence,
     from_evidence,
 )
-from tracekit.checks.patterns import Pattern
+from tracekit.checks.patterns import Pattern, PatternTimeout
 from tracekit.checks.shapes import PATTERN, TRUE, Shape
 from tracekit.checks.text.second_reading import with_second_reading
 from tracekit.checks.values import MissingEvidence
 from tracekit.core.text import clip, plural, quote
 from tracekit.core.transcript import PLACEHOLDER, Call, Round, Tool, Transcript
-from tracekit.core.verdicts import Outcome
+from tracekit.core.verdicts import Difference, Outcome
 
-# A near miss is a call to the right tool with the wrong arguments or result.
-_NEAR_MISSES_SHOWN = 3
+# The argument that a schema's complaint is about.
+_FAULTY_ARGUMENT = re.compile(r"^([^\W\d]\w*)[\w.]*: |^'(\w+)' is a required property")
 _CHARS_BEFORE_MATCH = 30
+_NOT_OFFERED = "no such tool was offered"
 
 
 @check(CALLS, reads="calls", mode=WRONG_CALL, notices="no_calls", tool_names=tool_names_in)
@@ -33,18 +37,29 @@ def calls_tool(run: Transcript, patterns: list[CallPattern]) -> Outcome:
     """The call was made; of a list, each one."""
     if len(patterns) == 1:  # the usual case, which this does faster
         return _called_any(run, patterns)
+    index = CallIndex(run.calls)
     calls = []
+    absent: list[CallPattern] = []
     undecided = None
     for pattern in patterns:
         try:
-            match = _first_match(run, [pattern])
+            match = _first_match(run, [pattern], index)
         except MissingEvidence as missing:
-            undecided = missing  # a later pattern may still fail the check
+            undecided = missing  # another pattern may still fail the check
             continue
-        if not match:
-            return _not_called(run, [pattern])
-        _, call = match
-        calls.append(call)
+        except PatternTimeout:
+            if not absent:
+                raise
+            break
+        if match:
+            calls.append(match[1])
+        else:
+            absent.append(pattern)
+    if absent:
+        # A call that another pattern found is no near miss.
+        taken = set(map(id, calls))
+        others = [call for call in run.calls if id(call) not in taken]
+        return from_absence("fail", *explain(run, compare_calls, absent, others, {}, range(len(others))))
     if undecided:
         raise undecided
     return from_evidence("pass", f"called {format_call_names(calls)}", tuple([call.message for call in calls]))
@@ -60,7 +75,7 @@ def calls_tool_any(run: Transcript, patterns: list[CallPattern]) -> Outcome:
 def _called_any(run: Transcript, patterns: list[CallPattern]) -> Outcome:
     match = _first_match(run, patterns)
     if not match:
-        return _not_called(run, patterns)
+        return from_absence("fail", *explain(run, nearest_miss, patterns))
     _, call = match
     return from_evidence("pass", f"called {call.name}", (call.message,))
 
@@ -72,40 +87,31 @@ def does_not_call(run: Transcript, patterns: list[CallPattern]) -> Outcome:
     match = _first_match(run, patterns)
     if not match:
         return from_absence("pass", f"no call to {_format_alternatives(patterns)}", calling_responses(run))
-    pattern, call = match
-    return from_evidence("fail", f"expected no call to {pattern}; got {format_call(call)}", (call.message,))
+    difference, (reason,), evidence = forbidden_call(*match)
+    return from_evidence("fail", reason, evidence, difference)
 
 
-def _first_match(run: Transcript, patterns: list[CallPattern]) -> tuple[CallPattern, Call] | None:
+def _first_match(
+    run: Transcript, patterns: list[CallPattern], index: CallIndex | None = None
+) -> tuple[CallPattern, Call] | None:
     """Return the first pattern that a call fits, and that call. Raises MissingEvidence if none fits but one might."""
     undecided = None
+    if len(patterns) > FEW_CALLS:
+        index = CallIndex(run.calls)
     for pattern in patterns:
         tools = pattern.tools
-        for call in run.calls:
+        for call in index.calls_for(pattern) if index else run.calls:
             if not tools[call.name]:  # `test` would say so too, but this is quicker
                 continue
             fits = pattern.test(call)
             if fits:
                 return pattern, call
             if fits is None:
-                undecided = f"{pattern.what_is_unknown(call)} of {format_call(call)}"
+                undecided = (pattern, call)
     if undecided:
-        raise MissingEvidence(f"the run doesn't show {undecided}")
+        pattern, call = undecided
+        raise MissingEvidence(f"the run doesn't show {pattern.what_is_unknown(call)} of {format_call(call)}")
     return None
-
-
-def _not_called(run: Transcript, patterns: list[CallPattern]) -> Outcome:
-    """Make the failure for a call that wasn't made. It shows the near misses, or else the tools that were called."""
-    near_misses = [(pattern, call) for pattern in patterns for call in run.calls if pattern.tools[call.name]]
-    if near_misses:
-        got = "; ".join([pattern.describe(call) for pattern, call in near_misses[:_NEAR_MISSES_SHOWN]])
-        if len(near_misses) > _NEAR_MISSES_SHOWN:
-            got += f" and {len(near_misses) - _NEAR_MISSES_SHOWN} more"
-        evidence = tuple([call.message for _, call in near_misses])
-    else:
-        got = format_call_names(run.calls)
-        evidence = calling_responses(run)
-    return from_absence("fail", f"expected a call to {_format_alternatives(patterns)}; got {got}", evidence)
 
 
 def _format_alternatives(patterns: list[CallPattern]) -> str:
@@ -144,7 +150,7 @@ def only_tools(run: Transcript, allowed: NameFilter | None) -> Outcome:
 def _not_among(round_: Round, call: Call, adjective: str, names: list[str]) -> Outcome:
     listed = clip(", ".join(names), 200) or "none"
     reason = f"called {call.name}, which is not among the tools {adjective}: {listed}"
-    return from_evidence("fail", reason, (round_.message,))
+    return from_evidence("fail", reason, (round_.message,), Difference(call.name, f"not among the tools {adjective}"))
 
 
 def _offered_tool(run: Transcript, round_: Round, call: Call) -> Tool | None:
@@ -172,10 +178,20 @@ def valid_args(run: Transcript, _: bool) -> Outcome:
                 undecided = missing  # a later call may still fail the check
                 continue
             if problem:
-                return from_evidence("fail", f"{format_call(call)}: {problem}", (round_.message,))
+                reason = f"{call.name}: {problem}"
+                return from_evidence("fail", reason, (round_.message,), _invalid_arguments(call, problem))
     if undecided:
         raise undecided
     return from_absence("pass", f"{plural(len(run.calls), 'call')} with valid arguments", calling_responses(run))
+
+
+def _invalid_arguments(call: Call, problem: str) -> Difference:
+    if problem == _NOT_OFFERED:
+        return Difference(call.name, "not among the tools offered")
+    match = _FAULTY_ARGUMENT.match(problem)
+    if not match:
+        return Difference(call.name, "invalid arguments")
+    return Difference(call.name, "invalid", match[1]) if match[1] else Difference(call.name, "missing", match[2])
 
 
 def _argument_problem(run: Transcript, round_: Round, call: Call) -> str | None:
@@ -188,14 +204,21 @@ def _argument_problem(run: Transcript, round_: Round, call: Call) -> str | None:
         return None
     tool = _offered_tool(run, round_, call)
     if tool is None:
-        return "no such tool was offered"
+        return _NOT_OFFERED
     problem = schema_problem(tool.parameters, args) if tool.parameters else None
     if problem and PLACEHOLDER in problem:
         raise MissingEvidence(f"a secret was redacted from the arguments of {call.name}")
     return problem
 
 
-@check(PATTERN, reads="calls", mode=WRONG_CALL, hidden_by=("calls", "results"), notices="no_calls")
+@check(
+    PATTERN,
+    reads="calls",
+    mode=WRONG_CALL,
+    problem="no tool result matches the pattern",
+    hidden_by=("calls", "results"),
+    notices="no_calls",
+)
 @with_second_reading
 def tool_result_matches(run: Transcript, pattern: Pattern) -> Outcome:
     """Some tool result matches the pattern."""
@@ -219,7 +242,8 @@ def _search_results(run: Transcript, pattern: Pattern, *, if_found: PassOrFail, 
         if match:
             start = max(match.start() - _CHARS_BEFORE_MATCH, 0)
             reason = f"the result of {call.name} matches {pattern}: {quote(match.string[start:])}"
-            return from_evidence(if_found, reason, (_place_of_result(call),))
+            difference = Difference(call.name, "the result matches a forbidden pattern") if if_found == "fail" else None
+            return from_evidence(if_found, reason, (_place_of_result(call),), difference)
     if unanswered:
         names = format_call_names(unanswered)
         raise MissingEvidence(f"the run doesn't show the result of {names}, and no other matches {pattern}")

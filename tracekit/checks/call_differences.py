@@ -1,0 +1,267 @@
+"""How the calls that a run made differ from those that were expected, and which difference is the cause.
+
+The coarsest difference comes first, and is the cause: a call that is missing or failed, then a wrong argument, then a
+call that was not expected. Nothing here decides a verdict.
+"""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, Concatenate, NamedTuple, ParamSpec
+
+from tracekit.checks.call_index import CallIndex
+from tracekit.checks.calls import CallPattern, format_call_names
+from tracekit.checks.kind import Evidence, calling_responses
+from tracekit.checks.matchers import ResultText, is_operator
+from tracekit.checks.mismatches import Mismatch, align_rest, argument_mismatches, distance, mismatches, pair_nearest
+from tracekit.checks.pairing import Pairing, may_fit, pair_in_any_order
+from tracekit.checks.patterns import PatternTimeout
+from tracekit.checks.value_differences import describe, first_few, format_value, main_difference, value_differences
+from tracekit.checks.values import written
+from tracekit.core.text import clip, plural, quote
+from tracekit.core.transcript import Call, Transcript
+from tracekit.core.verdicts import Difference
+
+_P = ParamSpec("_P")
+
+_ARGUMENT_CHARS = 160
+# How a tool's result begins when it reports an error. Most runs don't say outright whether a call succeeded.
+_ERROR_RESULT = re.compile(r'\W{0,4}(?:\w*(?:error|exception)\b(?!"\s*:\s*(?:null|false|""))|traceback \()', re.I)
+
+
+class Finding(NamedTuple):
+    """What is wrong with one call, expected or made."""
+
+    difference: Difference  # the one that sums it up
+    clauses: list[str]  # one for each of its differences; the first names the tool
+    evidence: Evidence = ()
+
+
+def explain(
+    run: Transcript, find: Callable[Concatenate[Transcript, _P], list[Finding]], *args: _P.args, **kwargs: _P.kwargs
+) -> tuple[str, Evidence, Difference]:
+    """Return the reason, the evidence and the difference of a failure, from what a function finds in the run."""
+    try:
+        findings = find(run, *args, **kwargs)
+    except PatternTimeout as timeout:  # on a value that the verdict didn't need, so the verdict stands
+        findings = [Finding(Difference("", "wrong calls"), [f"the calls are not as expected, and {timeout}"])]
+    first = findings[0]
+    if len(findings) == 1 and len(first.clauses) == 1:
+        return first.clauses[0], first.evidence or calling_responses(run), first.difference
+    reason = first_few([clause for finding in findings for clause in finding.clauses])
+    evidence = tuple(dict.fromkeys([position for finding in findings for position in finding.evidence]))
+    return reason, evidence or calling_responses(run), first.difference
+
+
+def compare_calls(
+    run: Transcript,
+    expected: list[CallPattern],
+    calls: list[Call],
+    matched: Pairing,
+    may_be_extra: Collection[int],
+    only: CallPattern | None = None,
+    left_out: Sequence[Call] = (),
+) -> list[Finding]:
+    """List what is wrong with the calls that aren't matched, the coarsest first.
+
+    `may_be_extra` has the positions of the calls that needn't be expected. `left_out` has the calls that `only` hid.
+    """
+    hidden = list(left_out)
+    unmatched = [number for number in range(len(expected)) if number not in matched]
+    # An expected call that was made, and left out, is a better account than some other call that is near it.
+    index = CallIndex(hidden)
+    fitting = pair_in_any_order([expected[number] for number in unmatched], index, may_fit(index))
+    attempts = {unmatched[number]: position for number, position in fitting.items()}
+    alignment = align_rest(expected, calls, matched, without=attempts)
+    spare = sorted(set(range(len(hidden))) - set(attempts.values()))
+    nearest = pair_nearest([expected[number] for number in alignment.missing], [hidden[place] for place in spare])
+    attempts |= {alignment.missing[number]: spare[place] for number, place in nearest.items()}
+
+    findings = []
+    all_calls = CallIndex(run.calls)
+    for number in sorted({*alignment.missing, *attempts}):
+        pattern = expected[number]
+        if only and number in attempts:
+            findings.append(_left_out_call(pattern, hidden[attempts[number]], only))
+        else:
+            findings.append(_missing_call(pattern, len(all_calls.to_tools(pattern.tools))))
+    findings += [wrong_call(expected[number], calls[position]) for number, position in alignment.near.items()]
+    extra = [calls[position] for position in alignment.extra if position not in may_be_extra]
+    if extra:
+        made = {calls[position].identity for position in matched.values()}
+        wanted = {calls[position].name for position in (*matched.values(), *alignment.near.values())}
+        findings += [_extra_call(call, made, wanted) for call in extra]
+    return findings
+
+
+def nearest_miss(run: Transcript, patterns: list[CallPattern]) -> list[Finding]:
+    """Account for none of some alternatives having been called: by the call that came nearest, if any did."""
+    if len(patterns) == 1:
+        pattern = patterns[0]
+        tools = pattern.tools
+        pairs = [(pattern, call) for call in run.calls if tools[call.name]]
+    else:
+        nearest = pair_nearest(patterns, run.calls)
+        pairs = [(patterns[number], run.calls[position]) for number, position in nearest.items()]
+    if not pairs:
+        return [_never_called(run, patterns)]
+    if len(pairs) == 1:
+        return [wrong_call(*pairs[0])]
+    finding = wrong_call(*min(pairs, key=lambda pair: distance(argument_mismatches(*pair))))
+    if len(patterns) == 1:
+        finding.clauses[0] += f" (in the nearest of {len(pairs):,} calls)"
+    evidence = dict.fromkeys([*finding.evidence, *(call.message for _, call in pairs)])
+    return [finding._replace(evidence=tuple(evidence))]
+
+
+def _never_called(run: Transcript, patterns: list[CallPattern]) -> Finding:
+    others = f"the run called {clip(format_call_names(run.calls), 200)}" if run.calls else "the run made no tool calls"
+    if len(patterns) == 1:
+        pattern = patterns[0]
+        clause = f"{pattern.tool_text}: missing call{pattern.conditions_text}; {others}"
+        return Finding(Difference(pattern.tool_text, "missing call"), [clause])
+    tools = clip(" or ".join(dict.fromkeys([pattern.tool_text for pattern in patterns])), 100)
+    clause = f"{clip(' or '.join(map(str, patterns)), 400)}: missing call; {others}"
+    return Finding(Difference(tools, "missing call"), [clause])
+
+
+def _missing_call(pattern: CallPattern, other_calls: int) -> Finding:
+    clause = f"{pattern.tool_text}: missing call"
+    if pattern.args and pattern.source.keys().isdisjoint(("result", "ok", "exit_code")):
+        clause += f" with {_format_arguments(pattern.args)}"
+    else:
+        clause += pattern.conditions_text
+    if other_calls:
+        clause += f" (the run made {plural(other_calls, 'other call')} to it)"
+    return Finding(Difference(pattern.tool_text, "missing call"), [clause])
+
+
+def wrong_call(pattern: CallPattern, call: Call) -> Finding:
+    """Say how a call differs from a pattern for its tool. A wrong argument comes before what came of it."""
+    found = argument_mismatches(pattern, call)
+    if not found:
+        return _wrong_ending(pattern, call)
+    differences = value_differences(call.name, "", pattern.args, call.args, found)
+    clauses = list(map(describe, differences))
+    clauses[0] = f"{call.name}: {clauses[0]}"
+    if _is_another_call(pattern, found):
+        difference = Difference(call.name, "several wrong arguments")
+    elif any(mismatch.keys[:1] != found[0].keys[:1] for mismatch in found):
+        # Of two wrong arguments, the first that the grader names stands for both.
+        difference = Difference(call.name, "wrong", str(found[0].keys[0]))
+    else:
+        difference = main_difference(differences, "", found)
+    return Finding(difference, clauses, (call.message,))
+
+
+def _is_another_call(pattern: CallPattern, found: list[Mismatch]) -> bool:
+    """Say whether so many arguments differ that no one of them is to blame: more than two, or two and most."""
+    differing, _ = distance(found)
+    return differing > 2 or (differing == 2 and differing > len(pattern.args or ()) / 2)
+
+
+def _wrong_ending(pattern: CallPattern, call: Call) -> Finding:
+    """Say how a call's result, success or exit code differs from a pattern's."""
+    name = call.name
+    source = pattern.source
+    unmet = pattern.unmet_aspects(call)
+    evidence = (call.message,)
+    if "the exit code" in unmet:
+        difference = Difference(name, "wrong", "exit code", str(call.exit_code), format_value(source["exit_code"]))
+        return Finding(difference, [f"{name}: {describe(difference)}"], evidence)
+    if "the success or failure" in unmet and call.ok:
+        clause = f"{name}: succeeded, but was expected to fail"
+        return Finding(Difference(name, "succeeded, but should have failed"), [clause], evidence)
+    if _has_failed(call):
+        clause = f"{name}: {_how_it_failed(call)}"
+        if "the result" in unmet:
+            clause += f", expected {format_value(source['result'])}"
+        return Finding(Difference(name, "the tool gave an error"), [clause], evidence)
+    result = ResultText(call.result or "")
+    found = mismatches(source["result"], result) if "the result" in unmet else []
+    if not found:
+        return _missing_call(pattern, 0)
+    differences = value_differences(name, "result", source["result"], result, found)
+    clauses = list(map(describe, differences))
+    clauses[0] = f"{name}: {clauses[0]}"
+    return Finding(main_difference(differences, "result", found), clauses, evidence)
+
+
+def _left_out_call(pattern: CallPattern, call: Call, only: CallPattern) -> Finding:
+    """Account for an expected call by one to its tool that `only` leaves out."""
+    name = call.name
+    found = argument_mismatches(pattern, call)
+    if not only.tools[name]:
+        why = "is to another tool"
+        difference = Difference(name, "call left out by `only`")
+    elif _has_failed(call) and not argument_mismatches(only, call):
+        why = _how_it_failed(call)
+        difference = Difference(name, "the tool gave an error")
+    else:
+        finding = wrong_call(only, call)
+        why = f"doesn't fit: {finding.clauses[0].removeprefix(f'{name}: ')}"
+        difference = finding.difference
+    if _is_another_call(pattern, found):
+        missing = _missing_call(pattern, 0)
+        clause = f"{missing.clauses[0]} (`only` leaves out another call to it, which {why})"
+        return Finding(missing.difference, [clause], (call.message,))
+    clauses = [f"{name}: the call was made but {why}, so `only` leaves it out"]
+    clauses += map(describe, value_differences(name, "", pattern.args, call.args, found))
+    return Finding(difference, clauses, (call.message,))
+
+
+def _extra_call(call: Call, matched_calls: set[tuple[str, bytes]], wanted_tools: set[str]) -> Finding:
+    problem = "repeated call" if call.identity in matched_calls else "unexpected call"
+    clause = f"{call.name}: {problem}{_with_arguments(call)}"
+    if _has_failed(call):
+        clause += f", which {_how_it_failed(call)}"
+        if call.name in wanted_tools:  # it was a try at an expected call
+            problem = "the tool gave an error"
+    return Finding(Difference(call.name, problem), [clause], (call.message,))
+
+
+def forbidden_call(pattern: CallPattern, call: Call) -> Finding:
+    """Describe a call that fits a forbidden pattern, starting with the arguments that the pattern looks at."""
+    clause = f"{call.name}: forbidden call{_with_arguments(call, first=pattern.args or ())}"
+    if "result" in pattern.source and call.result is not None:
+        clause += f" giving {quote(call.result, 80)}"
+    if call.exit_code is not None and not pattern.source.keys().isdisjoint(("ok", "exit_code")):
+        clause += f", which exited with {call.exit_code}"
+    if pattern.text != call.name:
+        clause += f"; expected no call to {pattern}"
+    return Finding(Difference(call.name, "forbidden call"), [clause], (call.message,))
+
+
+def out_of_order(pattern: CallPattern, previous: CallPattern, call: Call, previous_call: Call) -> Finding:
+    """Describe a call that was made, but not after the one that was expected before it."""
+    clause = f"{call.name}: called too early{pattern.conditions_text}; expected after {previous}"
+    difference = Difference(call.name, f"called before {previous_call.name}")
+    if call.name == previous_call.name:
+        difference = Difference(call.name, "calls in the wrong order")
+    return Finding(difference, [clause], (call.message, previous_call.message))
+
+
+def _with_arguments(call: Call, first: Collection[str] = ()) -> str:
+    args = call.args
+    if not isinstance(args, dict):
+        return f" with {clip(call.arguments, _ARGUMENT_CHARS)}"
+    return f" with {_format_arguments(args, first)}" if args else ""
+
+
+def _format_arguments(args: dict[str, Any], first: Collection[str] = ()) -> str:
+    """Write arguments. If they must be cut, the short ones come early, since ids are what tell calls apart."""
+    text = format_value(args, _ARGUMENT_CHARS)
+    if len(text) <= _ARGUMENT_CHARS or is_operator(args):
+        return text
+    names = sorted(args, key=lambda name: (name not in first, len(written(args[name]))))
+    return format_value({name: args[name] for name in names}, _ARGUMENT_CHARS)
+
+
+def _has_failed(call: Call) -> bool:
+    if call.ok is not None:
+        return not call.ok
+    return bool(call.exit_code or _ERROR_RESULT.match(call.result or ""))
+
+
+def _how_it_failed(call: Call) -> str:
+    text = f"exited with {call.exit_code}" if call.exit_code else "failed"
+    return f"{text}, giving {quote(call.result)}" if call.result else text

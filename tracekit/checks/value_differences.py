@@ -1,0 +1,227 @@
+"""How a value differs from the one that was expected, as a reason says it."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from tracekit.checks.matchers import ABSENT, MATCHER, Keys, is_operator, parsed
+from tracekit.checks.mismatches import Mismatch
+from tracekit.checks.values import AmbiguousScalar, plain, written
+from tracekit.core import jsonish
+from tracekit.core.grouping import grouped
+from tracekit.core.text import clip, plural
+from tracekit.core.verdicts import Difference
+
+_CLAUSES_SHOWN = 3
+
+_WRONG = "wrong"
+_MISSING = "missing"
+_REORDERED = "wrong order of"
+_LACKS_ITEM = "missing item in"
+_HAS_EXTRA_ITEM = "extra item in"
+_HAS_OTHER_ITEMS = "wrong items in"
+_WORDINGS = {
+    _WRONG: "{field} is {actual}, expected {expected}",
+    _MISSING: "{field} is missing, expected {expected}",
+    _REORDERED: "{field} has the expected items in another order: {actual}, expected {expected}",
+    _LACKS_ITEM: "{field} lacks {expected}",
+    _HAS_EXTRA_ITEM: "{field} has an extra item: {actual}",
+    _HAS_OTHER_ITEMS: "{field} has {actual} in place of {expected}",
+}
+
+_VALUE_CHARS = 100
+_CHARS_BEFORE_DIFFERENCE = 25
+# Items that aren't simply equal are compared pair by pair, if there are at most this many.
+_MAX_ITEMS_COMPARED = 20
+# A key that names a field, such as `line2`. Any other is taken for data, such as an id or a file's name.
+_FIELD_NAME = re.compile(r"[^\W\d](?:[^\W\d]|-)*(?:(?<=[a-z_])(?:[0-9]{1,2}|256)(?:_[^\W\d]+)?)?")
+
+
+def value_differences(subject: str, root: str, expected: Any, actual: Any, found: list[Mismatch]) -> list[Difference]:
+    """Turn the mismatches of a value into differences. `root` is the value's name, and is empty for arguments."""
+    differences = []
+    for keys, expected_part, actual_part in _with_moved_items_joined(expected, actual, found, depth=0):
+        field = format_keys(root, keys)
+        if actual_part is ABSENT:
+            differences.append(Difference(subject, _MISSING, field, expected=format_value(expected_part)))
+        elif isinstance(expected_part, list) and isinstance(parsed(actual_part), list):
+            differences.append(_list_difference(subject, field, expected_part, parsed(actual_part)))
+        else:
+            differences.append(Difference(subject, _WRONG, field, *_format_pair(actual_part, expected_part)))
+    return differences
+
+
+def main_difference(differences: list[Difference], root: str, found: list[Mismatch]) -> Difference:
+    """Sum up the differences of one value. If they are of several sorts, it is the part that holds them all."""
+    first = differences[0]
+    if len(differences) == 1:
+        return first
+    # The same field of several items is one sort.
+    paths = [["[]" if isinstance(key, int) else key for key in mismatch.keys] for mismatch in found]
+    if all(path == paths[0] for path in paths):
+        return first
+    shared = found[0].keys[: _shared_length(min(paths), max(paths))]
+    while shared and isinstance(shared[-1], int):
+        shared = shared[:-1]
+    return Difference(first.subject, _WRONG, format_keys(root, shared))
+
+
+def _shared_length(first: Sequence[Any], second: Sequence[Any]) -> int:
+    """Count the items at the start of two sequences that are the same."""
+    for position, (one, other) in enumerate(zip(first, second, strict=False)):
+        if one != other:
+            return position
+    return min(len(first), len(second))
+
+
+def describe(difference: Difference) -> str:
+    """Word a value's difference, without its subject."""
+    wording = _WORDINGS[difference.problem]
+    return wording.format(field=difference.field, actual=difference.actual, expected=difference.expected)
+
+
+def first_few(clauses: list[str], noun: str = "more difference") -> str:
+    """Join the first few clauses of a reason, and count the rest."""
+    text = "; ".join(clauses[:_CLAUSES_SHOWN])
+    rest = len(clauses) - _CLAUSES_SHOWN
+    return f"{text}; and {plural(rest, noun)}" if rest > 0 else text
+
+
+def format_keys(root: str, keys: Keys) -> str:
+    """Write the way to a part of a value, such as `items[0].price`. What is in brackets is left out of a cause."""
+    path = root
+    for key in keys:
+        if isinstance(key, int):
+            path += f"[{key}]"
+        elif not path:
+            path = key
+        elif _FIELD_NAME.fullmatch(key):
+            path += f".{key}"
+        else:
+            path += f"[{jsonish.dumps(key)}]"
+    return path or "arguments"
+
+
+def format_value(value: Any, width: int = _VALUE_CHARS) -> str:
+    """Write a value or a matcher on one line, with its texts in quotes."""
+    return clip(_spelled(value), width)
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, AmbiguousScalar):
+        return str(value)
+    if isinstance(value, str):
+        return _quoted(value)
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_spelled, value)) + "]"
+    if isinstance(value, dict) and value.keys() != {"$matches"}:
+        return "{" + ", ".join([f"{key}: {_spelled(item)}" for key, item in value.items()]) + "}"
+    return written(value)
+
+
+def _quoted(text: str) -> str:
+    """Quote a text, and spell out the characters that can't be seen, such as a no-break space."""
+    if not text.isprintable():
+        text = "".join([character if character.isprintable() else ascii(character)[1:-1] for character in text])
+    return f'"{text}"'
+
+
+def _format_pair(actual: Any, expected: Any) -> tuple[str, str]:
+    """Write two values that differ, so that a reader can see how."""
+    if isinstance(actual, str) and isinstance(expected, str) and not isinstance(expected, AmbiguousScalar):
+        start = 0
+        if max(len(actual), len(expected)) > _VALUE_CHARS:
+            start = max(_shared_length(actual, expected) - _CHARS_BEFORE_DIFFERENCE, 0)
+        return _excerpt(actual, start), _excerpt(expected, start)
+    actual_text = format_value(actual)
+    expected_text = format_value(expected)
+    if isinstance(actual, str) != isinstance(plain(expected), str) and _as_data(actual) == _as_data(expected):
+        return f"{actual_text} ({_type_name(actual)})", f"{expected_text} ({_type_name(plain(expected))})"
+    return actual_text, expected_text
+
+
+def _excerpt(text: str, start: int) -> str:
+    end = start + _VALUE_CHARS
+    before = "…" if start else ""
+    after = "…" if end < len(text) else ""
+    return _quoted(before + text[start:end] + after)
+
+
+def _as_data(value: Any) -> Any:
+    """Read a text as the JSON that it spells, if it does."""
+    return jsonish.loads_or(str(value), value) if isinstance(value, str) else plain(value)
+
+
+def _type_name(value: Any) -> str:
+    if value is None:
+        return "no value"
+    if isinstance(value, bool):
+        return "a boolean"
+    if isinstance(value, int | float):
+        return "a number"
+    if isinstance(value, str):
+        return "text"
+    return "a list" if isinstance(value, list) else "an object"
+
+
+def _with_moved_items_joined(expected: Any, actual: Any, found: list[Mismatch], depth: int) -> list[Mismatch]:
+    """Where a list's items have only moved, replace their mismatches with one for the list."""
+    if len(found) < 2 or is_operator(expected):
+        return found
+    actual = parsed(actual)
+    by_key = grouped(found, lambda mismatch: mismatch.keys[depth])
+    if isinstance(expected, list) and len(by_key) > 1:
+        lacking, _ = _unpaired_items(expected, actual)
+        if len(lacking) < len(by_key):
+            return [Mismatch(found[0].keys[:depth], expected, actual)]
+    joined = []
+    for key, inner in by_key.items():
+        joined += _with_moved_items_joined(expected[key], actual[key], inner, depth + 1) if len(inner) > 1 else inner
+    return joined
+
+
+def _list_difference(subject: str, field: str, expected: list[Any], actual: list[Any]) -> Difference:
+    lacking, extra = _unpaired_items(expected, actual)
+    if lacking and extra:
+        if len(expected) != len(actual):
+            actual_text = f"a list of {len(actual):,} with {_format_items(extra)}"
+            expected_text = f"a list of {len(expected):,} with {_format_items(lacking)}"
+            return Difference(subject, _WRONG, field, actual_text, expected_text)
+        return Difference(subject, _HAS_OTHER_ITEMS, field, _format_items(extra), _format_items(lacking))
+    if lacking:
+        return Difference(subject, _LACKS_ITEM, field, expected=_format_items(lacking))
+    if extra:
+        return Difference(subject, _HAS_EXTRA_ITEM, field, actual=_format_items(extra))
+    position = 0
+    while position < len(expected) - 1 and MATCHER.read(expected[position])(actual[position]):
+        position += 1
+    first_moved = f"[{position}] is {format_value(actual[position])}"
+    return Difference(subject, _REORDERED, field, first_moved, format_value(expected[position]))
+
+
+def _format_items(items: list[Any]) -> str:
+    first = format_value(items[0])
+    return first if len(items) == 1 else f"{first} and {plural(len(items) - 1, 'more item')}"
+
+
+def _unpaired_items(expected: list[Any], actual: list[Any]) -> tuple[list[Any], list[Any]]:
+    """Pair two lists' items in any order. Returns the expected items and the actual ones that are left."""
+    equal = grouped(range(len(actual)), lambda position: jsonish.canonical(actual[position]))
+    unequal = []
+    for item in expected:
+        positions = equal.get(jsonish.canonical(plain(item)))
+        if positions:
+            positions.pop()
+        else:
+            unequal.append(item)
+    extra = [actual[position] for position in sorted(position for left in equal.values() for position in left)]
+    lacking = []
+    for item in unequal:
+        matches = MATCHER.read(item)
+        for position, other in enumerate(extra[:_MAX_ITEMS_COMPARED]):
+            if matches(other):
+                del extra[position]
+                break
+        else:
+            lacking.append(item)
+    return lacking, extra
