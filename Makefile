@@ -2,7 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: demo test bench format docs
+LOWEST ?= .venv-lowest
+
+.PHONY: demo test test-lowest bench format docs
 
 demo: $(VENV)/.demo
 	@PATH="$(BIN):$$PATH" sh examples/demo.sh
@@ -13,6 +15,15 @@ test: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/pytest -q -n auto
+
+# Only what users install is held at its floor. The tools that test it, and indirect dependencies, are the newest that fit.
+test-lowest:
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/python -m pip install --quiet --disable-pip-version-check uv
+	$(LOWEST)/bin/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --no-deps --no-annotate \
+		--extra s3 --extra cluster --output-file $(LOWEST)/floors.txt pyproject.toml
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --constraint $(LOWEST)/floors.txt --editable '.[dev]'
+	$(LOWEST)/bin/pytest -q $(or $(ONLY),-n auto)
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks $(ONLY)
