@@ -40,7 +40,7 @@ class Capture:
 
     def __init__(self, target: Target, method: str, headers: Headers, limit: int) -> None:
         self.exchange = Exchange(
-            started_at=time.time(),
+            started_at=0,  # the recorder sets it, by its own clock
             provider=target.provider,
             upstream=target.upstream,
             method=method,

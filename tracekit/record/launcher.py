@@ -23,6 +23,7 @@ from tracekit.project.selection import Selection
 from tracekit.providers.endpoints import resolve_upstreams
 from tracekit.record.commands import Commands
 from tracekit.record.launch import Ending, Launch
+from tracekit.record.log import make_stderr_never_fail
 from tracekit.record.proxy.address import Address
 from tracekit.record.proxy.proxy import Proxy
 from tracekit.record.recorder import Recorder
@@ -106,6 +107,7 @@ class Launcher:
         self, work: Callable[[], Awaitable[_Value]], *, handler: "Handler | None" = None, defer_server: bool = False
     ) -> _Value:
         """Do `work` in a new event loop, with the proxy open and signals passed on. See `Proxy.serving`."""
+        make_stderr_never_fail()
 
         async def main() -> _Value:
             with self.commands.passing_signals():

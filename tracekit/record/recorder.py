@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tracekit.core import git
@@ -14,7 +15,10 @@ from tracekit.core.keys import digest
 from tracekit.core.settings import Settings
 from tracekit.core.version import __version__
 from tracekit.record.capture import Capture
+from tracekit.record.clock import Clock
 from tracekit.record.launch import Launch, RunLabel, Target
+from tracekit.record.log import never_failing
+from tracekit.record.writing import WriteQueue
 from tracekit.store.layout import Store, folder_of, recording_name
 from tracekit.store.records import Header, Opening
 from tracekit.store.redaction.secrets import Secrets
@@ -35,7 +39,7 @@ class OpenLane:
     """A lane that is being written, with what tells when it has fallen quiet."""
 
     lane: Lane
-    in_flight: int = 0  # exchanges that have begun and aren't stored yet
+    in_flight: int = 0  # exchanges that have begun and aren't over
     last_active: float = 0
     is_closed: bool = False  # for being idle, so a later request opens it again
 
@@ -44,23 +48,33 @@ class Recorder:
     """Writes one recording. Each launch has a lane for every label that its requests carry."""
 
     def __init__(
-        self, name: str, store: Store, writer: Writer, *, secrets: Secrets, limit: int, warn: Callable[[str], None]
+        self,
+        name: str,
+        store: Store,
+        writer: Writer,
+        *,
+        secrets: Secrets,
+        settings: Settings,
+        warn: Callable[[str], None],
     ) -> None:
         self.name = name
         self.writer = writer
         self.secrets = secrets
-        self.body_limit = limit
+        self.body_limit = body_limit(settings)
         self.exchanges = 0
         self.faults = 0
         self.on_exchange: Callable[[Exchange], None] | None = None  # called with each exchange once it is over
 
         self._store = store
-        self._warn = warn
+        self._clock = Clock()
+        self._writes = WriteQueue()
+        # The user's own patterns may take long on a text of any size.
+        self._is_redaction_slow = bool(settings.secrets.patterns)
+        self._warn = never_failing(warn)
         self._warnings: set[str] = set()
         self._lanes: dict[Launch, dict[RunLabel, OpenLane]] = {}
         self._launch_times: dict[Launch, float] = {}
         self._lanes_opened = 0
-        self._saves_in_threads = 0
         self._trial_numbers = TrialNumbers({})
         self._reserved_trials: dict[str, list[int]] = {}
         self._taken_trials: set[tuple[str, int]] = set()
@@ -88,12 +102,12 @@ class Recorder:
             git_dirty=git_dirty,
         )
         writer = Writer(project.store, header, secrets)
-        limit = body_limit(project.settings)
-        recorder = cls(name, project.store, writer, secrets=secrets, limit=limit, warn=project.warn)
+        recorder = cls(name, project.store, writer, secrets=secrets, settings=project.settings, warn=project.warn)
         recorder._reserve_trials(trial_counts or {})
         return recorder
 
     def close(self) -> None:
+        self._writes.close()
         with self.reporting_faults():
             self.writer.close()
 
@@ -127,6 +141,15 @@ class Recorder:
             cause = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
             self.warn(f"could not store part of the recording ({cause}); requests are still relayed")
 
+    def _write(self, write: Callable[[], None], *, is_slow: bool = False) -> None:
+        """Do a write in its turn, which may be in another thread, and report any fault in it."""
+
+        def write_or_report() -> None:
+            with self.reporting_faults():
+                write()
+
+        self._writes.add(write_or_report, is_slow=is_slow)
+
     # Trial numbers
 
     def next_trial(self, scenario: str) -> int:
@@ -159,9 +182,9 @@ class Recorder:
     def begin_launch(self, launch: Launch) -> None:
         self.secrets.add(launch.token)
         self._lanes[launch] = {}
-        self._launch_times[launch] = time.time()
+        self._launch_times[launch] = self._clock.now()
 
-    def end_launch(self, launch: Launch) -> None:
+    async def end_launch(self, launch: Launch) -> None:
         """Close a launch's runs.
 
         A problem leaves all of them incomplete. A failing exit status does so only to its own run, or to its only one.
@@ -178,14 +201,18 @@ class Recorder:
                 continue
             is_whole_launch = command_is_a_run and label == launch.label
             is_only_run = len(lanes) == 1 and label.scenario is not None
-            with self.reporting_faults():
-                self.writer.close_lane(
-                    open_lane.lane,
-                    ended_at=time.time() if is_whole_launch else None,
-                    exit_status=ending.status,
-                    problem=ending.failure if is_whole_launch or is_only_run else ending.problem,
-                )
+            close_lane = partial(
+                self.writer.close_lane,
+                open_lane.lane,
+                ended_at=self._clock.now() if is_whole_launch else None,
+                exit_status=ending.status,
+                problem=ending.failure if is_whole_launch or is_only_run else ending.problem,
+            )
+            self._write(close_lane)
         del self._launch_times[launch]
+        writing = self._writes.unfinished()
+        if writing:
+            await wait_despite_cancellation(writing)
 
     # Exchanges and facts
 
@@ -195,7 +222,13 @@ class Recorder:
         open_lane = self._lane_for(target.launch, target.label)
         open_lane.in_flight += 1
         self.exchanges += 1
-        capture.exchange.number = open_lane.lane.next_number()
+        capture.exchange.started_at = self._clock.now()
+
+        # It is numbered in its turn, so that a closing or a fact that is still waiting doesn't count it.
+        def number_exchange() -> None:
+            capture.exchange.number = open_lane.lane.next_number()
+
+        self._write(number_exchange)
         return open_lane
 
     def end_exchange(self, open_lane: OpenLane, capture: Capture) -> "asyncio.Future[None] | None":
@@ -204,36 +237,35 @@ class Recorder:
         A thread is used if the exchange would hold up other streams, or would have to wait for one that does.
         """
         capture.stop()
-        if not (capture.is_heavy or self._saves_in_threads):
-            self._save(open_lane, capture)
-            open_lane.in_flight -= 1
-            return None
-
-        def on_saved(_: object) -> None:
-            open_lane.in_flight -= 1
-            self._saves_in_threads -= 1
-
-        self._saves_in_threads += 1
-        saving = asyncio.get_running_loop().run_in_executor(None, self._save, open_lane, capture)
-        saving.add_done_callback(on_saved)
-        return saving
-
-    def _save(self, open_lane: OpenLane, capture: Capture) -> None:
-        """Write an exchange to its lane. This is safe to call from another thread."""
-        with self.reporting_faults():
-            exchange = capture.finish()
-            self.writer.add_exchange(open_lane.lane, exchange)
-            if exchange.too_large:
-                self.warn(f"{exchange.method} {self.secrets.url(exchange.path)} was relayed, but {exchange.error}")
+        open_lane.in_flight -= 1
         open_lane.last_active = time.monotonic()
-        if self.on_exchange:
+        if capture.is_heavy:
+            self._write(lambda: self._save(open_lane.lane, self._finish(capture)), is_slow=True)
+        else:
+            # It is finished at once, so that a spending cap has counted it before the next request.
             with self.reporting_faults():
-                self.on_exchange(capture.exchange)
+                exchange = self._finish(capture)
+                self._write(partial(self._save, open_lane.lane, exchange), is_slow=self._is_redaction_slow)
+        return self._writes.unfinished()
+
+    def _finish(self, capture: Capture) -> Exchange:
+        try:
+            return capture.finish()
+        finally:
+            if self.on_exchange:
+                with self.reporting_faults():
+                    self.on_exchange(capture.exchange)
+
+    def _save(self, lane: Lane, exchange: Exchange) -> None:
+        self.writer.add_exchange(lane, exchange)
+        if exchange.too_large:
+            self.warn(f"{exchange.method} {self.secrets.url(exchange.path)} was relayed, but {exchange.error}")
 
     def add_facts(self, launch: Launch, facts: Json, label: RunLabel | None = None) -> None:
         """Add facts to the run with a label, or else to the launch's own."""
         with self.reporting_faults():
-            self.writer.add_facts(self._lane_for(launch, label or RunLabel()).lane, facts)
+            lane = self._lane_for(launch, label or RunLabel()).lane
+            self._write(partial(self.writer.add_facts, lane, facts), is_slow=self._is_redaction_slow)
 
     # Lanes
 
@@ -244,8 +276,7 @@ class Recorder:
                 if open_lane.is_closed or open_lane.in_flight or time.monotonic() - open_lane.last_active < seconds:
                     continue
                 open_lane.is_closed = True
-                with self.reporting_faults():
-                    self.writer.close_lane(open_lane.lane)
+                self._write(partial(self.writer.close_lane, open_lane.lane))
                 # A lane is read as a whole, so the unlabelled one must not go on for ever.
                 if label.scenario is None and not self.writer.began_in_current_segment(open_lane.lane):
                     del lanes[label]
@@ -260,8 +291,7 @@ class Recorder:
             open_lane = OpenLane(self._new_lane(launch, label))
             lanes[label] = open_lane
             # It goes to disk at once, so that a kill during the first call leaves an incomplete run rather than none.
-            with self.reporting_faults():
-                self.writer.begin(open_lane.lane)
+            self._write(partial(self.writer.begin, open_lane.lane))
         open_lane.is_closed = False
         open_lane.last_active = time.monotonic()
         return open_lane
@@ -278,7 +308,7 @@ class Recorder:
             id=digest(self.writer.id, self.name, scenario or self._lanes_opened, trial),
             scenario=self.secrets.text(scenario) if scenario else None,
             trial=trial,
-            started_at=self._launch_times[launch] if is_own_run and launch.command else time.time(),
+            started_at=self._launch_times[launch] if is_own_run and launch.command else self._clock.now(),
             stimulus=launch.stimulus if scenario == launch.scenario else None,
             command=launch.command,
             launch_trial=launch.trial,

@@ -11,6 +11,7 @@ from tracekit.providers.aws_config import AwsConfig
 from tracekit.providers.endpoints import endpoint, own_url
 from tracekit.providers.hosts import Site, bypasses_interception, is_intercepted
 from tracekit.record.launch import Launch, RunLabel
+from tracekit.record.log import never_failing
 from tracekit.record.proxy.address import Address
 from tracekit.record.recorder import Recorder
 
@@ -37,7 +38,7 @@ class Proxy:
         self.recorder = recorder
         self._address = address
         self._upstreams = upstreams
-        self._warn = recorder.warn if recorder else warn
+        self._warn = recorder.warn if recorder else never_failing(warn)
         self._intercept = intercept
         self._handler: Handler | None = None
         self._authority: Authority | None = None
@@ -108,7 +109,7 @@ class Proxy:
             else:
                 self._admitted_before_server.remove(launch)
             if self.recorder:
-                self.recorder.end_launch(launch)
+                await self.recorder.end_launch(launch)
 
     def variables(self, launch: Launch) -> dict[str, str]:
         """Return what a client needs in its environment to go through the proxy."""
