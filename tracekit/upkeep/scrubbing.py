@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tracekit.checks import answers
-from tracekit.core import jsonish
+from tracekit.core import git, jsonish
 from tracekit.core.errors import TracekitError
 from tracekit.core.files import write_whole
 from tracekit.core.progress import counted
@@ -17,7 +17,7 @@ from tracekit.grading.history import scrubbed_histories
 from tracekit.index.cache import Cache
 from tracekit.index.leases import revoke_leases
 from tracekit.project.project import Project
-from tracekit.store.layout import Store, StoreFile, writer_of
+from tracekit.store.layout import CACHE, Store, StoreFile, writer_of
 from tracekit.store.reader import read_records
 from tracekit.store.records import Label
 from tracekit.store.redaction.secrets import Secrets
@@ -41,6 +41,7 @@ def scrub(project: Project, values: Sequence[str] = (), *, dry_run: bool = False
     store = project.store
     secrets = _secrets_with(values, project)
     project.require_store()
+    _refuse_committed_link(store)
 
     with deleting.lock_for_rewriting(store) as finished_writers:
         answer_files = store.files(answers.FOLDER, answers.SUFFIX)
@@ -58,6 +59,13 @@ def scrub(project: Project, values: Sequence[str] = (), *, dry_run: bool = False
 
     project.refresh()
     return report
+
+
+def _refuse_committed_link(store: Store) -> None:
+    """Refuse a cache that is a link which came with a commit. Emptying it would empty whatever folder it leads to."""
+    cache = store.root.resolve() / CACHE
+    if cache.is_symlink() and git.tracks(cache, "", cache.parent):
+        raise TracekitError(f"{store.cache} is a committed link to another folder; `git rm {store.cache}` removes it")
 
 
 def _clear_cache(store: Store, secrets: Secrets) -> None:

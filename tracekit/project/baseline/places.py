@@ -13,7 +13,7 @@ from tracekit.grading.sources import is_grader_file, read_sources
 from tracekit.index.cache import BASELINE_FOLDER
 from tracekit.project.baseline.checkout import Checkout
 from tracekit.project.baseline.request import Place
-from tracekit.store.layout import SUFFIX
+from tracekit.store.layout import CACHE, SUFFIX
 
 if TYPE_CHECKING:
     from tracekit.project.project import Project
@@ -27,6 +27,7 @@ def baseline_place(project: "Project", against: str) -> Iterator[Place]:
     if repository and commit:
         import fcntl
 
+        _refuse_committed_cache(project, repository)
         home = project.catalog.cache.folder.resolve() / BASELINE_FOLDER
         home.mkdir(0o700, parents=True, exist_ok=True)
         with open(home / "lock", "wb") as lock:
@@ -39,6 +40,15 @@ def baseline_place(project: "Project", against: str) -> Iterator[Place]:
             f"--against {against!r} is neither a git ref nor a path. In a shallow clone, fetch it first, "
             f"as in `git fetch origin main:refs/remotes/origin/main`, and then give origin/main."
         )
+
+
+def _refuse_committed_cache(project: "Project", repository: Path) -> None:
+    """Refuse a cache that came with a commit. It is believed in place of the traces, and no review can read it."""
+    # The cache itself may be a committed link, so only the folder above it is resolved.
+    cache = project.store.root.resolve() / CACHE
+    if cache.is_relative_to(repository) and git.tracks(cache, "", repository):
+        path = os.path.relpath(cache)
+        raise TracekitError(f"{path} is committed, so its verdicts can't be trusted; `git rm -r {path}` removes it")
 
 
 def _repository(project: "Project") -> Path | None:
