@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from tracekit.checks.kind import Kind, Reads
 from tracekit.checks.scopes import AllText, unknown_as_incomplete
 from tracekit.core.gaps import Gap, Hidden
-from tracekit.core.transcript import Transcript
+from tracekit.core.transcript import PLACEHOLDER, Transcript
 from tracekit.core.verdicts import Outcome
 
 # What a gap must hide to matter to a check, unless its kind says otherwise.
@@ -77,6 +77,9 @@ def _gaps_that_matter(kind: Kind, run: Transcript) -> list[Gap]:
     if kind.reads == "prompt":
         return _in_prompt(_hiding(hidden, run.gaps), run)
     gaps = gaps_hiding(hidden, run)
+    # The reply may come from a fact, a refusal or a call's arguments, where no gap hides "text".
+    if kind.reads == "reply" and PLACEHOLDER in run.reply:
+        return [*_in_reply(gaps, run), Gap("redacted", "a secret was redacted from the reply")]
     if kind.reads == "reply":
         return _in_reply(gaps, run)
     if kind.reads == "user":

@@ -2,16 +2,17 @@
 
 import re
 import time
-from collections.abc import Iterator
 from contextvars import ContextVar
-from functools import cache, lru_cache
+from dataclasses import dataclass
+from functools import cache, lru_cache, partial
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from tracekit.checks.patterns import Pattern
-from tracekit.checks.values import InvalidValue
+from tracekit.checks.values import InvalidValue, MissingEvidence
 from tracekit.core import jsonish
 from tracekit.core.text import clip
+from tracekit.core.transcript import PLACEHOLDER
 
 if TYPE_CHECKING:
     from jsonschema.protocols import Validator
@@ -19,20 +20,39 @@ if TYPE_CHECKING:
 # The processor time for one value, in which its references are followed and its patterns are searched.
 MAX_SECONDS = 5.0
 
-# When the validation under way must be over. It is None for anyone else who uses `jsonschema` in this process.
-_deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
+# The keywords that look at the characters of a string.
+_KEYWORDS_OF_CONTENT = ("pattern", "minLength", "maxLength", "enum", "const")
+
+
+@dataclass
+class _Validation:
+    """A validation that is under way."""
+
+    deadline: float
+    has_read_a_placeholder: bool = False
+
+    def check_deadline(self) -> None:
+        if time.thread_time() > self.deadline:
+            raise InvalidValue(f"checking a value against the JSON Schema took over {MAX_SECONDS:g} s")
+
+
+# It is not set for anyone else who uses `jsonschema` in this process.
+_validation: ContextVar[_Validation] = ContextVar("validation")
 
 
 def schema_problem(schema_text: str, value: Any) -> str | None:
-    """Say why a value doesn't fit a schema. Returns None if it fits."""
+    """Say why a value doesn't fit a schema, or return None. Raises MissingEvidence if it may fit only as redacted."""
     from jsonschema.exceptions import best_match
 
     validator = compile_schema(schema_text)
-    token = _deadline.set(time.thread_time() + MAX_SECONDS)
+    validation = _Validation(deadline=time.thread_time() + MAX_SECONDS)
+    token = _validation.set(validation)
     try:
         error = best_match(validator.iter_errors(value))
     finally:
-        _deadline.reset(token)
+        _validation.reset(token)
+    if error is None and validation.has_read_a_placeholder:
+        raise MissingEvidence("a secret was redacted from a value that the schema constrains")
     if error is None:
         return None
     path = ".".join(map(str, error.absolute_path))
@@ -57,7 +77,7 @@ def compile_schema(schema_text: str) -> "Validator":
             first_problem = first_problem or error.message
             continue
         # With a registry of its own, a `$ref` to a URL is never fetched.
-        validator: Validator = _with_limited_references(draft)(schema, registry=Registry())
+        validator: Validator = _watched(draft)(schema, registry=Registry())
         return validator
     raise InvalidValue(f"not a valid JSON Schema: {clip(first_problem, 200)}")
 
@@ -76,25 +96,27 @@ def _limit_searches() -> None:
 
 
 def _search(source: str, text: str) -> re.Match[str] | None:
-    if _deadline.get() is None:
+    validation = _validation.get(None)
+    if validation is None:
         return re.search(source, text)
-    _check_deadline()
+    validation.check_deadline()
     return Pattern(source, flags=0).search(text)
 
 
 @cache
-def _with_limited_references(draft: Any) -> Any:
-    """Extend a draft so that it watches the time. A few references that each lead to two can take for ever."""
+def _watched(draft: Any) -> Any:
+    """Extend a draft so that it watches the time, and notes when it looks into redacted text."""
     from jsonschema import validators
 
-    def follow_reference(*arguments: Any) -> Iterator[Any]:
-        _check_deadline()
-        yield from draft.VALIDATORS["$ref"](*arguments)
+    # A few references that each lead to two can take for ever.
+    def follow_reference(*arguments: Any) -> Any:
+        _validation.get().check_deadline()
+        return draft.VALIDATORS["$ref"](*arguments)
 
-    return validators.extend(draft, {"$ref": follow_reference})  # type: ignore[no-untyped-call]
+    def read_content(keyword: str, validator: object, expected: Any, value: Any, schema: object) -> Any:
+        if isinstance(value, str) and PLACEHOLDER in value:
+            _validation.get().has_read_a_placeholder = True
+        return draft.VALIDATORS[keyword](validator, expected, value, schema)
 
-
-def _check_deadline() -> None:
-    deadline = _deadline.get()
-    if deadline is not None and time.thread_time() > deadline:
-        raise InvalidValue(f"checking a value against the JSON Schema took over {MAX_SECONDS:g} s")
+    keywords = {name: partial(read_content, name) for name in _KEYWORDS_OF_CONTENT if name in draft.VALIDATORS}
+    return validators.extend(draft, {"$ref": follow_reference, **keywords})  # type: ignore[no-untyped-call]

@@ -13,9 +13,15 @@ from tracekit.checks.text.second_reading import takes_second_reading
 from tracekit.checks.values import InvalidValue
 from tracekit.core.patterns import BadPattern, Search, compile_search
 from tracekit.core.patterns import PatternTimeout as PatternTimeout
+from tracekit.core.transcript import PLACEHOLDER
 
 # A mention with one of these may be about the very marks that plain text leaves out.
 _MARKS = re.compile(r"[*_`\\]")
+
+# What a redacted secret may have been. A match that needs the placeholder's own letters or length fails on one of them.
+_POSSIBLE_SECRETS = ("sk-Made_up.0123456789+abcdefghijklmnopqrstuvwxyz/ABCDEFGHIJKLMNOPQRSTUVWXYZ@example", "1234")
+# A lookahead that can see far, such as `(?!.*password)`.
+_FAR_NEGATION = re.compile(r"\(\?![^)]*[*+]")
 
 
 class _SecondReading(NamedTuple):
@@ -44,7 +50,29 @@ class Pattern:
         return self.text
 
     def find(self, text: str) -> re.Match[str] | None:
-        """Search a text under the reading that is in force, and note it if the other reading disagrees."""
+        """Search a text under the reading that is in force, and note it if the other reading disagrees.
+
+        A match that may be due to a redaction is none. The check then rests on an absence, beside that gap.
+        """
+        match = self._find(text)
+        if match and PLACEHOLDER in match.string and self._may_be_due_to_redaction(match):
+            return None
+        return match
+
+    def _may_be_due_to_redaction(self, match: re.Match[str]) -> bool:
+        if PLACEHOLDER.strip("[]") in self._source.lower():  # the pattern is about the placeholder
+            return False
+        if _FAR_NEGATION.search(self._source):
+            return True
+        text = match.string
+        if PLACEHOLDER not in text[max(match.start() - len(PLACEHOLDER) + 1, 0) : match.end() + len(PLACEHOLDER) - 1]:
+            return False
+        if self._has_negation:
+            return True
+        search = self.search if self.search(text) else self._second_reading.search
+        return not all(search(text.replace(PLACEHOLDER, secret)) for secret in _POSSIBLE_SECRETS)
+
+    def _find(self, text: str) -> re.Match[str] | None:
         match = self.search(text)
         if match and not self._has_negation:
             return match

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tracekit.core.transcript import PLACEHOLDER
 
-# This stands for text that a pattern had no time to search. It has the placeholder, so it is a gap like any other.
+# This stands for text that a pattern had no time to search. It has the placeholder, so that it is a gap too.
 UNSEARCHED = f"{PLACEHOLDER}[unsearched]"
 
 
