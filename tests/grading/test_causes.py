@@ -1,6 +1,7 @@
 """Causes, the titles that tell runs and checks apart, --check, and the line that points to `fix`."""
 
 import io
+import json
 
 import pytest
 
@@ -44,6 +45,38 @@ def grade_text(tk, **selection):
 # Causes
 
 
+def test_every_output_gives_the_same_causes(tk):
+    tk.grader(PAY_TEN)
+    first, second, third, mute, _ = tk.add(pays(11, "a"), pays(12, "a"), pays(13, "b"), silent("c"), pays(10, "c"))
+
+    runs = json.loads(written("grade", tk.grade(), "json"))["runs"]
+    by_run = {one["id"]: one["checks"][0]["cause"] for one in runs}
+    wrong, missing = by_run[first.id], by_run[mute.id]
+    assert list(by_run.values()) == [wrong, wrong, wrong, missing, None]
+    assert wrong == "pay: wrong amount" != missing
+    assert dict(tk.rows("SELECT run, cause FROM verdicts")) == by_run
+    assert [one.causes for one in tracekit.grade().runs] == [{"pays": wrong}] * 3 + [{"pays": missing}, {}]
+
+    report = make_report(tk.project)
+    assert json.loads(written("report", report, "json"))["causes"] == [
+        {"cause": wrong, "check": "pays", "runs": 3, "examples": [first.id, third.id, second.id]},
+        {"cause": missing, "check": "pays", "runs": 1, "examples": [mute.id]},
+    ]
+    assert grade_text(tk).startswith(
+        f"Causes of 4 failed runs\n  3  {wrong}  pays in 2 scenarios  e.g. {first.short_id}\n"
+    )
+    assert f"  3  {wrong}  pays in 2 scenarios\n     a #1 {first.short_id}  " in written("report", report)
+    assert f"- 3 · {wrong} · pays in 2 scenarios" in written("report", report, "markdown")
+
+
+def test_causes_on_known_gaps_come_last(tk):
+    tk.grader(PAY_TEN.replace("'*'", "a\n    known_gap: later"), "a.yaml")
+    tk.grader(PAY_TEN.replace("'*'", "b"), "b.yaml")
+    tk.add(pays(11, "a"), pays(12, "a"), silent("b"))
+    assert [(cause.runs, cause.on_known_gaps) for cause in find_causes(tk.grade())] == [(1, 0), (2, 2)]
+    assert "pays in a, a known gap" in grade_text(tk)
+
+
 def test_counting_causes_reads_no_reason_and_the_text_reads_few(tk, monkeypatch):
     tk.grader(PAY_TEN)
     tk.add(*[pays(100 + number, f"s{number % 200}") for number in range(800)])
@@ -54,7 +87,7 @@ def test_counting_causes_reads_no_reason_and_the_text_reads_few(tk, monkeypatch)
     assert [cause.runs for cause in find_causes(grading)] == [800]
     assert not decoded
     written("grade", grading)
-    assert len(decoded) < 400
+    assert len(decoded) < 600
 
 
 # Titles

@@ -1,6 +1,7 @@
 """Agreement: runs that fail a check in the same way, which suggests that the check is wrong rather than they."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from tracekit.checks.kind import PERMISSION_VIOLATION
@@ -11,7 +12,7 @@ from tracekit.grading.results import CheckResult
 
 MIN_AGREEING_RUNS = 3
 # Reasons are slow to read, so in a large store only the likeliest failures are compared.
-_MAX_RUNS_COMPARED = 300
+_MAX_RUNS_COMPARED = 500
 
 
 def is_consensus(agreeing: int, passing: int) -> bool:
@@ -60,17 +61,17 @@ def scenarios_with_consensus(grading: Grading) -> list[str]:
     return [scenario for scenario, _ in support.most_common()]
 
 
-def _candidates(grading: Grading) -> list[_Candidate]:
-    """List the failures that may be agreed on, from the verdicts alone. Those that most outnumber the passes lead."""
+def _candidates(grading: Grading) -> Iterator[_Candidate]:
+    """Yield the failures that may be agreed on, from the verdicts alone. The scenarios that fail most come first."""
     failing = {result.run.scenario for result in grading.covered if result.ci_verdict == "fail"}
-    trials = grading.results_of([run for run in grading.scope.runs if run.scenario in failing])
+    trials = grading.selected
+    if len(grading.scope.runs) > len(trials):
+        trials = grading.results_of([run for run in grading.scope.runs if run.scenario in failing])
     passes = Counter([result.run.scenario for result in trials if result.verdict == "pass"])
-    failures = [result.run for result in trials if result.verdict == "fail"]
+    failures = grouped([result.run for result in trials if result.verdict == "fail"], lambda run: run.scenario)
 
-    candidates = []
-    for group in grading.result_cache.check_groups(failures):
-        if group.cause and yields_to_consensus(group.check):
-            for scenario, runs in grouped(group.runs, lambda run: run.scenario).items():
-                if is_consensus(len(runs), passes[scenario]):
-                    candidates.append(_Candidate(scenario, group.check.name, runs, passes[scenario]))
-    return sorted(candidates, key=lambda candidate: candidate.passing - len(candidate.runs))
+    likely = [name for name, runs in failures.items() if name in failing and is_consensus(len(runs), passes[name])]
+    for scenario in sorted(likely, key=lambda name: passes[name] - len(failures[name])):
+        for check, cause, runs in grading.result_cache.check_groups(failures[scenario]):
+            if cause and yields_to_consensus(check) and is_consensus(len(runs), passes[scenario]):
+                yield _Candidate(scenario, check.name, runs, passes[scenario])

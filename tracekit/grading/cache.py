@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 
 _SECONDS_PER_RUN = 5e-5
 _SECONDS_PER_RUN_READ_WHOLE = 2e-4  # as by a Python check
+_SECONDS_TO_LOAD_A_CHECK = 2e-4
 
 # The fields of a `CheckResult`, in order, without its outcome. Its path is within the graders, wherever those are.
 _PackedCheck = tuple[str, Verdict, str, int, str, str | None, bool]
@@ -213,7 +214,7 @@ class ResultCache:
         numbers = sorted(wanted)
         jobs = [_Job(catalog.shards[number], self.evaluator, wanted[number]) for number in numbers]
         run_count = sum(len(wanted[number] or catalog.listings[number].runs) for number in numbers)
-        graded = self._pool(_grade_shard, jobs, self._seconds_per_run() * run_count)
+        graded = self._pool(_grade_shard, jobs, self._seconds_to_share(run_count))
         for position, (packed, input_paths) in enumerate(graded):
             number = numbers[position]
             if wanted[number] is None:
@@ -234,12 +235,13 @@ class ResultCache:
             # Kept again for the commands that don't look for flips.
             cache.put(self._entry_name(number, self._key_without_baseline), _encode(_without_baseline(packed)))
 
-    def _seconds_per_run(self) -> float:
-        """Estimate what grading one run takes, which decides whether workers are worth starting."""
-        leaves = (leaf for grader in self.evaluator.graders.all for leaf in grader.leaves)
+    def _seconds_to_share(self, run_count: int) -> float:
+        """Estimate the time that workers could take over, which decides whether they are worth starting."""
+        leaves = [leaf for grader in self.evaluator.graders.all for leaf in grader.leaves]
         if any("anything" in leaf.reads for leaf in leaves):
-            return _SECONDS_PER_RUN_READ_WHOLE
-        return _SECONDS_PER_RUN
+            return _SECONDS_PER_RUN_READ_WHOLE * run_count
+        # Each worker loads the graders for itself, which with one for every scenario takes longer than grading.
+        return max(0, _SECONDS_PER_RUN * run_count - _SECONDS_TO_LOAD_A_CHECK * len(leaves))
 
     def _entry_name(self, number: int, key: str) -> str:
         return entry_name(self.catalog.shards[number].key, "verdicts", graded_by=key)

@@ -2,8 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator
-from fnmatch import translate
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,12 +21,14 @@ from tracekit.checks.slips.meaning import SlipSearch
 from tracekit.checks.user_code import UserCode
 from tracekit.checks.values import InvalidValue, YamlMap, line_of, written
 from tracekit.core.errors import FileError
+from tracekit.core.grouping import grouped
 from tracekit.core.keys import digest
 from tracekit.grading.sources import Sources, is_grader_file
 from tracekit.grading.stimulus import STIMULUS_FIELDS, Stimulus, read_stimulus
 from tracekit.grading.yaml_reader import read_yaml
 
 _PASS_IF_PATTERN = r"^([0-9]{1,6}) */ *([0-9]{1,6})$"
+_WILDCARD = re.compile(r"[*?[]")
 _WORDS_FOR_NO_GAP = ("", "false", "no", "off", "null", "none")
 
 
@@ -109,7 +111,7 @@ class Grader(Struct, eq=False):
 
 
 def is_glob(scenario: str) -> bool:
-    return bool(re.search(r"[*?[]", scenario))
+    return bool(_WILDCARD.search(scenario))
 
 
 class Graders:
@@ -120,19 +122,24 @@ class Graders:
         self.sources = sources
         self.judgements = judgements
         self.stimuli = _stimuli_by_scenario(self.all)
-        # These two find a scenario's graders, as positions in `all`.
-        self._by_name: dict[str, set[int]] = {}
-        self._by_glob: list[tuple[Callable[[str], object], int]] = []
+        self._by_name: dict[str, set[int]] = {}  # the positions in `all` of the graders that have a name or glob
         for position, grader in enumerate(self.all):
             for scenario in grader.scenario:
                 self._by_name.setdefault(scenario, set()).add(position)
-                if is_glob(scenario):
-                    self._by_glob.append((re.compile(translate(scenario)).match, position))
+        # Globs are found by their text before the first wildcard, since there may be one for every scenario.
+        self._globs_by_start = grouped(filter(is_glob, self._by_name), lambda glob: _WILDCARD.split(glob)[0])
+        self._start_lengths = {len(start) for start in self._globs_by_start}
+
+    def names_matching(self, scenario: str) -> list[str]:
+        """Return the names and globs in the graders' `scenario` that cover a scenario."""
+        names = [scenario] if scenario in self._by_name else []
+        for length in self._start_lengths:
+            names += [glob for glob in self._globs_by_start.get(scenario[:length], ()) if fnmatchcase(scenario, glob)]
+        return names
 
     def matching(self, scenario: str) -> tuple[Grader, ...]:
         """Return the graders that cover a scenario, in the order in which they are written."""
-        positions = {position for matches, position in self._by_glob if matches(scenario)}
-        positions.update(self._by_name.get(scenario, ()))
+        positions = {position for name in self.names_matching(scenario) for position in self._by_name[name]}
         return tuple([self.all[position] for position in sorted(positions)])
 
     def whys(self, scenario: str) -> list[str]:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Container, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -12,7 +11,7 @@ from tracekit.core.run import Run
 from tracekit.core.verdicts import FAILED, FINE, INCONCLUSIVE, Verdict
 from tracekit.grading.cache import CheckGroup, ResultCache
 from tracekit.grading.evaluator import Evaluator
-from tracekit.grading.graders import Grader, Graders, is_glob
+from tracekit.grading.graders import Grader, Graders
 from tracekit.grading.objections import Objection, find_objections
 from tracekit.grading.pins import Pin
 from tracekit.grading.rates import RateGate
@@ -212,11 +211,8 @@ class Grading:
         if not self.expects_every_grader:
             return {}
         scenarios = {result.run.scenario for result in self.covered}
-
-        def has_run(name: str) -> bool:
-            return name in scenarios or (is_glob(name) and any(fnmatchcase(one, name) for one in scenarios))
-
-        idle = {grader: [name for name in grader.scenario if not has_run(name)] for grader in self.graders.all}
+        matched = {name for scenario in scenarios for name in self.graders.names_matching(scenario)}
+        idle = {grader: [name for name in grader.scenario if name not in matched] for grader in self.graders.all}
         return {grader: names for grader, names in idle.items() if names}
 
     @cached_property

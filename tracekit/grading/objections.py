@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 # How a grading's messages list names.
 first_few = partial(some_of, limit=5)
+# Finding the nearest name takes a search of all the scenarios, so only the first graders that match no run get one.
+_MAX_HINTS = 10
 # The output has other places for these kinds.
 _SHOWN_ELSEWHERE = ("pass-rate", "broken-pin", "damaged-store", "nothing-graded")
 
@@ -66,8 +68,8 @@ def _idle_names(grading: "Grading") -> Iterator[Objection]:
     if not grading.idle_graders or not grading.catalog.runs:
         return
     scenarios = {result.run.scenario for result in grading.covered}
-    for grader, names in grading.idle_graders.items():
-        near = nearest(names[0].replace("*", ""), scenarios, cutoff=0)
+    for position, (grader, names) in enumerate(grading.idle_graders.items()):
+        near = nearest(names[0].replace("*", ""), scenarios, cutoff=0) if position < _MAX_HINTS else None
         hint = f"; the nearest is {near!r}" if near else ""
         message = f"{grader.place}: scenario {first_few([repr(name) for name in names])} matches no run{hint}"
         yield Objection("idle-grader", "unknown", message)
