@@ -1,11 +1,13 @@
 """The commands that help with the graders: `pin`, `audit` and `init`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec.structs import replace
 from typer import Argument, Exit, Option
 
 from tracekit.cli import console, options
+from tracekit.core.errors import TracekitError
 from tracekit.core.text import plural
 
 if TYPE_CHECKING:
@@ -72,13 +74,44 @@ def audit(
     raise Exit(report.exit_status)
 
 
-def init(project: "Project", selection: "Selection") -> None:
-    """Write a starter grader for each recorded scenario that has none.
+def init(
+    project: "Project",
+    selection: "Selection",
+    from_passing: Annotated[
+        bool, Option("--from-passing", help="Learn the checks from the runs that are known to pass and to fail.")
+    ] = False,
+    truth: Annotated[
+        str | None,
+        Option(
+            metavar="fact:PATH|pins", help="With --from-passing, take verdicts from this fact, as well as the pins."
+        ),
+    ] = None,
+) -> None:
+    """Write a first grader for each recorded scenario that has none.
 
     \b
     Example:
       tracekit init --scenario refund
+      tracekit init --from-passing --truth fact:reward
     """
+    if from_passing:
+        _init_from_passing(project, selection, truth)
+    elif truth is None:
+        _init_starters(project, selection)
+    else:
+        raise TracekitError("--truth says which runs to learn from, so it needs --from-passing")
+
+
+def _init_from_passing(project: "Project", selection: "Selection", truth: str | None) -> None:
+    from tracekit.advice.learning.graders import learn_graders
+    from tracekit.advice.learning.output import print_learning
+
+    learning = learn_graders(project, selection, truth)
+    _list_written(list(learning.paths.values()))
+    print_learning(console.err(), learning)
+
+
+def _init_starters(project: "Project", selection: "Selection") -> None:
     from tracekit.advice.starters import write_starters
 
     runs = project.select_or_warn(selection)
@@ -90,8 +123,13 @@ def init(project: "Project", selection: "Selection") -> None:
     if not paths:
         screen.line("Every selected scenario already has a grader, so nothing was written.")
         return
+    _list_written(paths)
+    screen.line(f"{plural(len(paths), 'starter grader')}. Choose from the commented checks, then run `tracekit grade`.")
+
+
+def _list_written(paths: list[Path]) -> None:
+    screen = console.err()
     for path in paths[:_MAX_LISTED_FILES]:
         screen.line(f"Wrote {path}")
     if len(paths) > _MAX_LISTED_FILES:
         screen.line(f"and {len(paths) - _MAX_LISTED_FILES:,} more")
-    screen.line(f"{plural(len(paths), 'starter grader')}. Choose from the commented checks, then run `tracekit grade`.")

@@ -1,0 +1,68 @@
+"""Writing values as YAML that a grader reads back as the same values, whatever their text holds."""
+
+import json
+import re
+from typing import Any
+
+from tracekit.core.text import printable
+
+_WIDTH = 110
+_PLAIN_WORD = re.compile(r"[A-Za-z_$][\w./-]*", re.ASCII)
+# Unquoted, these are values here, or else to editors that follow YAML 1.1.
+_KEYWORDS = ("true", "false", "null", "yes", "no", "on", "off")
+# YAML forbids these, or takes them for line breaks.
+_UNSAFE_CHARACTER = re.compile("[\u2028\u2029\ufeff\ufffe\uffff]")
+
+
+def inline(value: Any) -> str:
+    """Write a value on one line."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{inline(key)}: {inline(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(inline, value)) + "]"
+    if not isinstance(value, str):
+        return json.dumps(value)
+    if _PLAIN_WORD.fullmatch(value) and value.lower() not in _KEYWORDS:
+        return value
+    if "\\" in value and value.isprintable() and "'" not in value:
+        return f"'{value}'"  # a pattern reads better without doubled backslashes
+    return _escaped(json.dumps(value, ensure_ascii=False))
+
+
+def mapping_lines(mapping: dict[str, Any], indent: int) -> list[str]:
+    """Write a mapping with a line for each key. A value that is too long for its line gets lines of its own."""
+    lines = []
+    for key, value in mapping.items():
+        start = f"{' ' * indent}{inline(key)}:"
+        line = f"{start} {inline(value)}"
+        if len(line) <= _WIDTH or not value or not isinstance(value, dict | list):
+            lines.append(line)
+        elif isinstance(value, dict):
+            lines += [start, *mapping_lines(value, indent + 2)]
+        else:
+            lines.append(start)
+            for item in value:
+                lines += _item_lines(item, indent + 2)
+    return lines
+
+
+def mapping_item_lines(mapping: dict[str, Any], indent: int) -> list[str]:
+    """Write a mapping as an item of a list, with a line for each key."""
+    first, *rest = mapping_lines(mapping, indent + 2)
+    return [f"{' ' * indent}- {first.lstrip()}", *rest]
+
+
+def comment(text: str) -> str:
+    """Write text as a comment that stays on one line."""
+    return "# " + _escaped(text).replace("\n", "\\n")
+
+
+def _item_lines(item: Any, indent: int) -> list[str]:
+    line = f"{' ' * indent}- {inline(item)}"
+    if len(line) > _WIDTH and isinstance(item, dict):
+        return mapping_item_lines(item, indent)
+    return [line]
+
+
+def _escaped(text: str) -> str:
+    return _UNSAFE_CHARACTER.sub(lambda match: f"\\u{ord(match[0]):04x}", printable(text))
