@@ -140,7 +140,7 @@ def test_users_text_stays_text(tk):
 def test_what_was_skipped_or_gets_through_is_said(tk):
     pay = used("pay", {"cents": 5})
     tk.grader("{scenario: graded, checks: [replies: true]}", "partly.yaml")
-    unfinished = trial(True, pay, scenario="cut") | {"incomplete": "it crashed"}
+    unfinished = trial(True, pay, scenario="cut") | {"facts": {"ok": True, "incomplete": True}}
     tk.add(
         trial(True, pay, scenario="graded"),
         trial(False, pay, scenario="red"),

@@ -8,7 +8,7 @@ from pathlib import Path
 from tracekit.advice.grader_files import SCHEMA_LINE, add_grader_files, scenario_line
 from tracekit.advice.opening import transcripts_by_group
 from tracekit.advice.sharing import in_all
-from tracekit.advice.yaml_writer import inline
+from tracekit.advice.yaml_writer import as_json, inline
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
 from tracekit.core.text import plural
@@ -134,9 +134,9 @@ def _shared_arguments(calls: list[Call]) -> str | None:
         if all(key in arguments and arguments[key] == value for arguments in all_arguments):
             shared[key] = value
 
-    text = inline(shared)
+    text = as_json(shared)
     # In a grader, `$` begins an operator or a reference.
-    if not shared or len(text) >= _MAX_ARGUMENT_CHARS or "$" in text:
+    if not shared or len(text) >= _MAX_ARGUMENT_CHARS or '"$' in text:
         return None
     return text
 

@@ -26,6 +26,11 @@ def inline(value: Any) -> str:
         return value
     if "\\" in value and value.isprintable() and "'" not in value:
         return f"'{value}'"  # a pattern reads better without doubled backslashes
+    return as_json(value)
+
+
+def as_json(value: Any) -> str:
+    """Write a value as JSON, which is YAML once a few more characters are escaped."""
     return _escaped(json.dumps(value, ensure_ascii=False))
 
 
