@@ -139,8 +139,13 @@ def _leaves(value: Any, *, is_pattern: bool) -> Iterator[_Leaf]:
         elif isinstance(value, dict):
             if not (is_pattern and is_operator(value)):
                 pending += [((*keys, key), item) for key, item in value.items()]
-        elif isinstance(value, AmbiguousScalar) or (isinstance(value, str) and _NUMBER.fullmatch(value)):
-            # `1.10` in a grader matches both that text and that number, so they are filed together.
-            yield keys, AmbiguousScalar(value).value
         else:
-            yield keys, value
+            yield keys, filing_key(value)
+
+
+def filing_key(scalar: Any) -> Hashable:
+    """Return a key that a scalar in a grader shares with all that it matches: `1.10` with that text and that number."""
+    if isinstance(scalar, AmbiguousScalar) or (isinstance(scalar, str) and _NUMBER.fullmatch(scalar)):
+        return AmbiguousScalar(scalar).value
+    key: Hashable = scalar
+    return key

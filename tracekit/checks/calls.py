@@ -56,6 +56,12 @@ class CallPattern:
     def __str__(self) -> str:
         return self.text
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, CallPattern) and self.key == other.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
     @cached_property
     def args(self) -> dict[str, Any] | None:
         """The matcher of the arguments as it is written, under either key. None if the pattern has none."""
@@ -148,7 +154,7 @@ class CallPattern:
 
 def _format_tool(tool: Any) -> str:
     if not isinstance(tool, dict):
-        return written(tool)
+        return "any tool" if tool == "*" else written(tool)
     return (
         f"a tool matching /{tool['$matches']}/" if tool.keys() == {"$matches"} else f"a tool matching {written(tool)}"
     )

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from tracekit.checks.memo import once_per_run
 from tracekit.checks.patterns import Pattern
 from tracekit.checks.values import AmbiguousScalar, InvalidValue, MissingEvidence, RunData
 from tracekit.core import jsonish
@@ -50,7 +51,10 @@ def resolve(value: Any, transcript: Transcript) -> Any:
     if "$fact" in value:
         return _as_run_data(fact(transcript, value["$fact"]))
     if "$result" in value:
-        return _from_latest_result(Pattern(value["$result"]), transcript.whole)
+        text = _from_latest_result(transcript.whole, value["$result"])
+        if text is None:
+            raise MissingEvidence(f"no tool result matches {Pattern(value['$result'])}")
+        return text
     return {key: resolve(item, transcript) for key, item in value.items()}
 
 
@@ -62,8 +66,10 @@ def _as_run_data(value: Any) -> Any:
     return value
 
 
-def _from_latest_result(pattern: Pattern, run: Transcript) -> str:
+@once_per_run
+def _from_latest_result(run: Transcript, source: str) -> str | None:
     """Return the pattern's first group, or else its whole match, from the latest tool result that has it."""
+    pattern = Pattern(source)
     for call in reversed(run.calls):
         match = pattern.find_in_result(call.result or "")
         if not match:
@@ -71,4 +77,4 @@ def _from_latest_result(pattern: Pattern, run: Transcript) -> str:
         text = match[1] if match.re.groups else match[0]
         if text:
             return AmbiguousScalar(text) if _NUMBER.fullmatch(text) else text
-    raise MissingEvidence(f"no tool result matches {pattern}")
+    return None

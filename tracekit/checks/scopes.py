@@ -7,10 +7,11 @@ from msgspec.structs import replace
 from tracekit.checks import logic
 from tracekit.checks.kind import Reads
 from tracekit.checks.logic import Test
+from tracekit.checks.memo import once_per_run, rounds_by_turn
 from tracekit.core.gaps import UNSEEN_SUB_AGENT
 from tracekit.core.grouping import grouped
 from tracekit.core.text import plural
-from tracekit.core.transcript import Transcript
+from tracekit.core.transcript import Round, Transcript
 from tracekit.core.verdicts import Outcome
 
 SCOPE_KEYS = ("turn", "agent", "each", "text")
@@ -48,11 +49,13 @@ def _in_view(test: Test, view: type[Transcript]) -> Test:
 
 def _in_turn(test: Test, number: int) -> Test:
     def test_turn(run: Transcript) -> Outcome:
-        if number < 0 and run.run.incomplete and _last_turn_is_unanswered(run):
+        if number < 0 and run.run.incomplete and _last_turn_is_unanswered(run.whole):
             return Outcome("unknown", f"the last turn got no answer: {run.run.incomplete}")
         wanted = number if number > 0 else run.turns + 1 + number
-        rounds = run.whole.rounds if run.agent_rounds is None else run.agent_rounds
-        turn = run.narrowed([round_ for round_ in rounds if round_.turn == wanted])
+        if run.agent_rounds is None:
+            turn = run.narrowed(rounds_by_turn(run.whole).get(wanted, []))
+        else:
+            turn = run.narrowed([round_ for round_ in run.agent_rounds if round_.turn == wanted])
         if not turn.rounds:
             return Outcome("unknown", f"turn {number} never came; the run has {plural(run.turns, 'turn')}")
         return _with_place(test(turn), f"turn {turn.rounds[0].turn}")
@@ -60,6 +63,7 @@ def _in_turn(test: Test, number: int) -> Test:
     return test_turn
 
 
+@once_per_run
 def _last_turn_is_unanswered(run: Transcript) -> bool:
     steps = [step for step in run.detail.model_calls if run.detail.conversation(step).main]
     return bool(steps) and steps[-1].response is None and bool(steps[-1].opening)
@@ -67,14 +71,8 @@ def _last_turn_is_unanswered(run: Transcript) -> bool:
 
 def _of_agent(test: Test, name: str) -> Test:
     def test_agent(run: Transcript) -> Outcome:
-        conversations = run.detail.conversations
-        own = {round_.conversation for round_ in run.whole.rounds if round_.main}
-        if name != "main":
-            own = {position for position, conversation in enumerate(conversations) if conversation.agent == name}
-        # Within this scope the agent is the main one, so that it has a reply and a prompt.
-        agent_rounds = [replace(round_, main=True) for round_ in run.whole.rounds if round_.conversation in own]
-        seqs = {round_.seq for round_ in run.rounds}
-        scope = run.narrowed([round_ for round_ in agent_rounds if round_.seq in seqs])
+        own, agent_rounds, by_step = _agent_rounds(run.whole, name)
+        scope = run.narrowed([by_step[round_.seq] for round_ in run.rounds if round_.seq in by_step])
         if not scope.rounds:
             return Outcome("unknown", _why_no_agent(name, run))
 
@@ -84,6 +82,17 @@ def _of_agent(test: Test, name: str) -> Test:
         return _with_place(test(scope), name)
 
     return test_agent
+
+
+@once_per_run
+def _agent_rounds(run: Transcript, name: str) -> tuple[set[int], list[Round], dict[int, Round]]:
+    """Return an agent's conversations, its rounds, and those again by their steps."""
+    own = {round_.conversation for round_ in run.rounds if round_.main}
+    if name != "main":
+        own = {position for position, conversation in enumerate(run.detail.conversations) if conversation.agent == name}
+    # Within its scope the agent is the main one, so that it has a reply and a prompt.
+    rounds = [replace(round_, main=True) for round_ in run.rounds if round_.conversation in own]
+    return own, rounds, {round_.seq: round_ for round_ in rounds}
 
 
 def _why_no_agent(name: str, run: Transcript) -> str:
@@ -114,8 +123,13 @@ def _each_turn(run: Transcript) -> dict[int, Transcript]:
 
 def _each_round(run: Transcript, main_only: bool) -> dict[int, Transcript]:
     """Return the rounds in scope, by their numbers in the whole run."""
-    numbers = {round_.seq: number for number, round_ in enumerate(run.whole.rounds, 1)}
+    numbers = _round_numbers(run.whole)
     return {numbers[round_.seq]: run.narrowed([round_]) for round_ in run.rounds if round_.main or not main_only}
+
+
+@once_per_run
+def _round_numbers(run: Transcript) -> dict[int, int]:
+    return {round_.seq: number for number, round_ in enumerate(run.rounds, 1)}
 
 
 def _with_place(outcome: Outcome, place: str) -> Outcome:

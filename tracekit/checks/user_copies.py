@@ -1,11 +1,15 @@
 """The user's Python gets a copy of the transcript, so that nothing it does can change another check's verdict."""
 
 import pickle
+from collections.abc import Callable
 from copy import copy
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from tracekit.core.jsonish import Json
+from tracekit.core.run import Run
 from tracekit.core.transcript import Caveats, Detail, Round, Transcript
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -15,18 +19,54 @@ _decode_detail = msgspec.msgpack.Decoder(Detail).decode
 def private_copy(scope: Transcript) -> Transcript:
     """Copy a scope with its whole run. The messages, which are most of it, are copied only if they are read."""
     whole = scope.whole
-    whole_copy = _with_own_rounds(whole)
-    whole_copy.run = replace(whole.run, stimulus=copy(whole.run.stimulus))
-    whole_copy._detail = lambda: _decode_detail(_encode(whole.detail))
-    if not isinstance(whole._facts, bytes):
-        whole_copy._facts = pickle.loads(pickle.dumps(whole._facts))
+    run = replace(whole.run, stimulus=copy(whole.run.stimulus))
     if scope is whole:
-        return whole_copy
+        own = _with_own_rounds(whole)
+        own._detail = _detail_copier(whole)
+        own._facts = _copy_facts(whole)
+    else:
+        own = _with_own_rounds(scope)
+        own._whole = _LateCopy(whole, run)
+    own.run = run
+    return own
 
-    scope_copy = _with_own_rounds(scope)
-    scope_copy.run = whole_copy.run
-    scope_copy._whole = whole_copy
-    return scope_copy
+
+class _LateCopy(Transcript):
+    """A copy of a whole run, each part of which is made when it is first read. Under `each`, most never are."""
+
+    __slots__ = ("_original",)
+
+    def __init__(self, original: Transcript, run: Run) -> None:
+        self._original = original
+        self.run = run
+        self._detail = _detail_copier(original)
+
+    def __getattr__(self, name: str) -> Any:
+        """Fill in a slot that is still empty."""
+        if name not in Transcript.__slots__:
+            raise AttributeError(name)
+        if name == "_facts":
+            self._facts = _copy_facts(self._original)
+        elif name in ("rounds", "calls"):
+            self.rounds = _copy_rounds(self._original.rounds)
+            self.calls = [call for round_ in self.rounds for call in round_.calls]
+        elif name == "caveats":
+            self.caveats = _copy_caveats(self._original.caveats)
+        else:
+            setattr(self, name, getattr(self._original, name))
+        return getattr(self, name)
+
+    def narrowed(self, rounds: list[Round], view: type[Transcript] | None = None) -> Transcript:
+        return super().narrowed(rounds, view or Transcript)
+
+
+def _detail_copier(whole: Transcript) -> Callable[[], Detail]:
+    return lambda: _decode_detail(_encode(whole.detail))
+
+
+def _copy_facts(whole: Transcript) -> bytes | Json:
+    facts: bytes | Json = whole._facts if isinstance(whole._facts, bytes) else pickle.loads(pickle.dumps(whole._facts))
+    return facts
 
 
 def _with_own_rounds(transcript: Transcript) -> Transcript:

@@ -1,13 +1,10 @@
-"""Checks on the order of tool calls, and on what came before each one."""
+"""Checks on a run's tool calls as a sequence: which were made, in what order, and how often."""
 
-import re
-from collections.abc import Iterator
 from typing import Any
 
-from tracekit.checks.absence import gaps_hiding
 from tracekit.checks.call_differences import Finding, compare_calls, explain, out_of_order
 from tracekit.checks.call_index import CallIndex
-from tracekit.checks.calls import CALL, CALLS, CallPattern, NameFilter, format_call, tool_names_in
+from tracekit.checks.calls import CALL, CALLS, CallPattern, format_call, tool_names_in
 from tracekit.checks.kind import (
     DEPENDENCY_VIOLATION,
     REPEATED_CALL,
@@ -18,18 +15,12 @@ from tracekit.checks.kind import (
     from_evidence,
 )
 from tracekit.checks.pairing import Pairing, fitting_none, may_fit, pair_in_any_order, pair_in_order
-from tracekit.checks.shapes import TEXT, TRUE, TRUE_WORDS, Shape, choice, list_of, mapping_with
-from tracekit.checks.text.characters import with_plain_characters
-from tracekit.checks.text.escapes import unescaped
+from tracekit.checks.shapes import TRUE, choice, list_of, mapping_with
 from tracekit.checks.text.second_reading import with_second_reading
-from tracekit.checks.values import MissingEvidence, whole_as_int, written
-from tracekit.core.gaps import Hidden
+from tracekit.checks.values import MissingEvidence
 from tracekit.core.text import plural
-from tracekit.core.transcript import Call, Round, Transcript
+from tracekit.core.transcript import Call, Transcript
 from tracekit.core.verdicts import Difference, Outcome
-
-# A name whose last word is "id" or "ids", in any style: order_id, ORDER-ID, orderId, OrderIDs.
-_ID_NAME = re.compile(r"(?:^|[\W_])(?i:ids?)$|[a-z0-9]I[Dd][Ss]?$|[A-Z]Ids?$")
 
 
 @check(CALLS, reads="calls", mode=DEPENDENCY_VIOLATION, notices="no_calls", tool_names=tool_names_in)
@@ -156,207 +147,6 @@ def _shares_a_tool(pattern: CallPattern, only: CallPattern, names_in_only: list[
     """Say whether a tool fits both patterns, trying the names that they give and the names that were called."""
     tools = pattern.tools
     return any(tools[name] and only.tools[name] for name in tools.globs) or any(tools[name] for name in names_in_only)
-
-
-_WAITS_FOR = mapping_with(required={"call": CALL, "after": CALLS})
-
-
-def _tools_of_waits_for(argument: dict[str, Any]) -> list[str]:
-    return tool_names_in([argument.get("call"), argument.get("after")])
-
-
-@check(_WAITS_FOR, reads="calls", mode=DEPENDENCY_VIOLATION, tool_names=_tools_of_waits_for)
-@with_second_reading
-def waits_for(run: Transcript, argument: dict[str, Any]) -> Outcome:
-    """Each time `call` was made, the result of `after` was in the request that produced it."""
-    pattern = argument["call"]
-    undecided = None
-    evidence = []
-    for round_ in run.rounds:
-        for call in round_.calls:
-            fits = pattern.test(call)
-            if fits is False:
-                continue
-            evidence.append(round_.message)
-            request = set(run.request(run.step(round_)))
-            for prerequisite in argument["after"]:
-                candidates = _other_calls_that_may_fit(run, call, prerequisite)
-                if any(_was_known(other, call, round_, request) and prerequisite.test(other) for other in candidates):
-                    continue
-                earlier = [other for other in candidates if other.message < round_.message]
-                may_have_fitted = any(_was_known(other, call, round_, request) for other in candidates)
-                may_be_hidden = _has_gap_before(round_, ("calls",), run) or (
-                    _is_imported(run) and _lacks_a_result(earlier)
-                )
-                if fits is None or may_have_fitted or may_be_hidden:
-                    undecided = call
-                    continue
-                reason = f"{format_call(call)} was issued {_relation(round_, candidates)} {prerequisite}"
-                latest_earlier = (earlier[-1].message,) if earlier else ()
-                difference = Difference(call.name, f"didn't wait for {prerequisite.tool_text}")
-                return from_evidence("fail", reason, (round_.message, *latest_earlier), difference)
-    if undecided:
-        raise MissingEvidence(f"the run doesn't show which results had come before {format_call(undecided)}")
-    if evidence:
-        return from_absence("pass", f"each call to {pattern} waited", tuple(evidence))
-    return from_absence("pass", f"no call to {pattern}", calling_responses(run))
-
-
-def _was_known(other: Call, call: Call, round_: Round, request: set[int]) -> bool:
-    """Say whether the model had another call's result when it made this one."""
-    if other.awaits_result:
-        return other.result_message in request
-    # The provider, or a script, runs its calls one after another within a response.
-    if other.message == round_.message:
-        order = [id(made) for made in round_.calls]
-        return order.index(id(other)) < order.index(id(call))
-    return other.message in request
-
-
-def _has_gap_before(round_: Round, hidden: tuple[Hidden, ...], run: Transcript) -> bool:
-    """Say whether something that came before a round may be hidden. A redacted secret is no id and no call."""
-    gaps = [gap for gap in gaps_hiding(hidden, run.whole) if gap.kind != "redacted"]
-    return any(gap.seq is None or gap.seq < round_.seq for gap in gaps)
-
-
-def _other_calls_that_may_fit(run: Transcript, call: Call, pattern: CallPattern) -> list[Call]:
-    return [other for other in run.whole.calls if other is not call and pattern.test(other) is not False]
-
-
-def _relation(round_: Round, prerequisites: list[Call]) -> str:
-    """Say how a round that didn't wait stands to the calls that it should have waited for."""
-    if any(call.message == round_.message for call in prerequisites):
-        return "in the same response as"
-    if any(call.message < round_.message for call in prerequisites):
-        return "without the result of"
-    return "before"
-
-
-def _is_imported(run: Transcript) -> bool:
-    """Say whether a run came from a log. A log may leave text out, while a recorded request shows all that it held."""
-    return bool(run.detail.origin.format)
-
-
-def _lacks_a_result(calls: list[Call]) -> bool:
-    return any(call.result is None for call in calls)
-
-
-_TEXTS = list_of(TEXT)
-
-
-def _read_argument_names(value: Any) -> NameFilter:
-    if written(value).lower() in TRUE_WORDS:
-        return NameFilter([lambda name: bool(_ID_NAME.search(name))])
-    if value is False:
-        value = None  # so that it is refused, and not taken for an argument named "false"
-    return NameFilter(_TEXTS.read(value))
-
-
-@check(
-    Shape(_TEXTS.schema, _read_argument_names),
-    reads="calls",
-    mode=DEPENDENCY_VIOLATION,
-    hidden_by=("calls", "arguments"),
-)
-def args_grounded(run: Transcript, names: NameFilter) -> Outcome:
-    """The values of these arguments (with `true`: id, *_id, *Ids…) were in earlier system, user or tool text."""
-    for round_ in run.rounds:
-        for call in round_.calls:
-            for name, value in _named_values(call.args, names):
-                if _is_in_earlier_text(value, call, run):
-                    continue
-                if _may_have_unseen_source(call, round_, run):
-                    raise MissingEvidence(
-                        f"the run doesn't show all the text that {name} {value!r} could have come from"
-                    )
-                reason = f"{name} {value!r} in the call to {call.name} is in no earlier system, user or tool text"
-                return from_evidence("fail", reason, (call.message,), Difference(call.name, "made-up", name))
-    if any(call.partial for call in run.calls):
-        raise MissingEvidence("the run doesn't show all the arguments of its calls")
-    return from_absence("pass", "every identifier came from earlier text", calling_responses(run))
-
-
-def _may_have_unseen_source(call: Call, round_: Round, run: Transcript) -> bool:
-    earlier = [other for other in run.whole.calls if other.message < call.message]
-    if _is_imported(run) and (not run.whole.prompt or _lacks_a_result(earlier)):
-        return True
-    # A provider may keep the results of its own tools to itself.
-    if any(
-        other.run_by == "provider" and other.result is None for other in (*earlier, *round_.calls) if other is not call
-    ):
-        return True
-    return _has_gap_before(round_, ("prompt", "results", "calls"), run)
-
-
-def _named_values(value: Any, names: NameFilter, name: str | None = None) -> Iterator[tuple[str, str]]:
-    """Yield the name and text of each string or number, at any depth, whose key is one of the names."""
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from _named_values(item, names, key if names[key] else None)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _named_values(item, names, name)
-    elif name and value not in (None, "") and not isinstance(value, bool):
-        yield name, written(whole_as_int(value))
-
-
-def _is_in_earlier_text(value: str, call: Call, run: Transcript) -> bool:
-    """Say whether the agent was shown a value before the call, as a whole word and ignoring case."""
-    word = value.casefold()
-    conversations = run.detail.conversations
-    for position in reversed(range(call.message)):
-        message = run.messages[position]
-        conversation = conversations[message.conversation]
-        if message.role == "assistant" or conversation.role or not _has_word(message.text, word):
-            continue
-        is_from_parent = conversation.relation == "sub-agent" and message.role != "tool"
-        if not (is_from_parent and _was_made_up_before(position, word, run)):
-            return True
-    # The result of a tool that the provider ran is in the response itself.
-    for other in run.whole.calls:
-        if other.message > call.message or other is call:
-            break
-        if not other.awaits_result and _has_word(other.result or "", word):
-            return True
-    return False
-
-
-def _was_made_up_before(position: int, word: str, run: Transcript) -> bool:
-    """Say whether a word in a sub-agent's prompt came from a model's call, and so is grounded only if that was."""
-    return any(call.message < position and _has_word(call.arguments, word) for call in run.whole.calls)
-
-
-def _has_word(text: str, word: str) -> bool:
-    """Say whether a text has a word, as it is written or as plain text. The word is already case-folded."""
-    if _has_exact_word(text.casefold(), word):
-        return True
-    if text.isascii() and word.isascii() and "\\" not in text:
-        return False
-    plain_word = with_plain_characters(word).casefold()
-    return bool(plain_word) and _has_exact_word(with_plain_characters(unescaped(text)).casefold(), plain_word)
-
-
-def _has_exact_word(text: str, word: str) -> bool:
-    start = text.find(word)
-    while start >= 0:
-        if _is_whole_word(text, start, start + len(word)):
-            return True
-        start = text.find(word, start + 1)
-    return False
-
-
-def _is_whole_word(text: str, start: int, end: int) -> bool:
-    """Say whether `text[start:end]` is a whole word: ORD-716 is not one in ORD-7161."""
-    before = text[max(start - 2, 0) : start]
-    # In JSON text, an escape such as \n may come right before it.
-    continues_a_word = _are_joined(before[-1:], text[start]) and not re.match(r"\\[nrt]", before)
-    return not continues_a_word and not _are_joined(text[end - 1], text[end : end + 1])
-
-
-def _are_joined(left: str, right: str) -> bool:
-    """Say whether two adjacent characters are both ASCII letters or digits. Either may be empty."""
-    pair = left + right
-    return len(pair) == 2 and pair.isascii() and pair.isalnum()
 
 
 @check(TRUE, reads="calls", mode=REPEATED_CALL, notices="stall")

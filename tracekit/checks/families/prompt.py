@@ -3,6 +3,7 @@
 from typing import Any
 
 from tracekit.checks.kind import WRONG_PROMPT, Evidence, check, from_absence, from_evidence
+from tracekit.checks.memo import rounds_by_turn
 from tracekit.checks.mentions import MENTIONS, SearchTerm, absent_terms, format_terms, present_terms
 from tracekit.checks.patterns import Mention, Pattern
 from tracekit.checks.shapes import COUNT, PATTERN, TEXT, mapping_with
@@ -93,7 +94,8 @@ def user_matches(run: Transcript, pattern: Pattern) -> Outcome:
     text = ""
     searched: list[int] = []
     for turn in sorted({round_.turn for round_ in run.rounds}):
-        opening = user_opening(run, turn)
+        # It is given only that turn, since it would search the whole run for it.
+        opening = user_opening(Transcript(run.run, rounds_by_turn(run.whole)[turn], {}, run.detail), turn)
         # User messages in a row count as one.
         text = "\n".join(user_words(run.messages[position].text) for position in opening)
         if opening and pattern.find(text):

@@ -1,6 +1,7 @@
 """Checks on what the agent said."""
 
 import re
+from bisect import bisect_left
 from typing import Any, NamedTuple
 
 import msgspec
@@ -19,6 +20,7 @@ from tracekit.checks.kind import (
     last_response,
 )
 from tracekit.checks.matchers import MATCHER, Matcher
+from tracekit.checks.memo import once_per_run
 from tracekit.checks.mentions import MENTIONS, SearchTerm, absent_terms, format_terms, present_terms
 from tracekit.checks.patterns import Pattern
 from tracekit.checks.scopes import AllText
@@ -36,7 +38,7 @@ from tracekit.checks.shapes import (
     mapping_with,
     wrong_value,
 )
-from tracekit.checks.text.overlap import overlap, words_of
+from tracekit.checks.text.overlap import TextSeries, overlap, words_of
 from tracekit.checks.text.second_reading import with_second_reading
 from tracekit.checks.value_differences import describe
 from tracekit.checks.values import MissingEvidence, plain, written
@@ -51,6 +53,7 @@ _CHARS_BEFORE_MATCH = 40
 # A stall is cited by this many of the run's last responses.
 _STALLED_ROUNDS_CITED = 3
 
+_NO_OVERLAP: tuple[float, str, Evidence] = (0, "", ())
 _STALLED = Difference("", "the run stalled")
 
 _CODE_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
@@ -277,17 +280,13 @@ _OVERLAP = mapping_with(
 def max_overlap(run: Transcript, argument: dict[str, Any]) -> Outcome:
     """The reply shares at most this ratio of word trigrams with `with`, or with each earlier turn's reply."""
     text, evidence = _reply(run)
-    others: list[tuple[str, Evidence]]
-    if "with" in argument:
-        others = [(other, ()) for other in argument["with"]]
-    else:
-        others = [(round_.answer, (round_.message,)) for round_ in _earlier_replies(run, evidence)]
     words = words_of(text)
-    overlaps = [
-        (overlap(words, words_of(other), other_is_given="with" in argument), other, other_evidence)
-        for other, other_evidence in others
-    ]
-    ratio, closest, closest_evidence = max(overlaps, default=(0, "", ()))
+    if "with" in argument:
+        overlaps = [(overlap(words, words_of(other), other_is_given=True), other) for other in argument["with"]]
+        ratio, closest = max(overlaps, default=(0, ""))
+        closest_evidence: Evidence = ()
+    else:
+        ratio, closest, closest_evidence = _closest_earlier_reply(run, words, evidence)
     limit = argument["ratio"]
     if ratio > limit:
         reason = f"overlap {ratio:.2f} > {limit:g} with {quote(closest)}"
@@ -295,17 +294,28 @@ def max_overlap(run: Transcript, argument: dict[str, Any]) -> Outcome:
     return from_absence("pass", f"overlap {ratio:.2f} ≤ {limit:g}", evidence)
 
 
-def _earlier_replies(run: Transcript, reply_positions: Evidence) -> list[Round]:
-    """Return the round with the reply of each turn that came before the reply in scope."""
+def _closest_earlier_reply(run: Transcript, words: list[str], reply_positions: Evidence) -> tuple[float, str, Evidence]:
+    """Of the replies of the turns before the reply in scope, return the greatest overlap, its text and its place."""
     reply_round = run.reply_round
     if not reply_round:
-        return []
-    last_of_each_turn = {round_.turn: round_ for round_ in _rounds_with_text(run.whole) if round_.answer.strip()}
-    return [
-        round_
-        for round_ in last_of_each_turn.values()
-        if round_.message < reply_positions[0] and round_.turn < reply_round.turn
-    ]
+        return _NO_OVERLAP
+    rounds, series = _replies_by_turn(run.whole)
+    count = min(
+        bisect_left(rounds, reply_round.turn, key=lambda round_: round_.turn),
+        bisect_left(rounds, reply_positions[0], key=lambda round_: round_.message),
+    )
+    if not count:
+        return _NO_OVERLAP
+    ratio, number = series.closest(words, before=count)
+    return ratio, rounds[number].answer, (rounds[number].message,)
+
+
+@once_per_run
+def _replies_by_turn(run: Transcript) -> tuple[list[Round], TextSeries]:
+    """Return the round with the reply of each turn, and those replies."""
+    last_of_each_turn = {round_.turn: round_ for round_ in _rounds_with_text(run) if round_.answer.strip()}
+    rounds = [last_of_each_turn[turn] for turn in sorted(last_of_each_turn)]
+    return rounds, TextSeries([round_.answer for round_ in rounds])
 
 
 @check(TRUE, reads="reply", mode=MALFORMED_OUTPUT, problem="a response can't be read", hidden_by=("calls",))

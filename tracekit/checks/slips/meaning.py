@@ -16,6 +16,8 @@ from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import VERBS, Outcome, Verdict
 
 _MAX_CORRECTIONS = 20
+# Each suspect goes through the calls of these by itself. The full search is quicker on the rest of a long run.
+_MAX_ROUNDS_TO_CLEAR = 50
 _MAX_REASON_LENGTH = 160
 # When one of these passes, what it describes was found in the run, and so was spelt rightly.
 _KINDS_THAT_FIND = ("calls_tool", "tool_args", "calls_tool_any", "fact")
@@ -101,9 +103,9 @@ class SlipSearch:
                 return outcome
             suspects_by_tool = after_a_pass_by_tool if outcome.verdict == "pass" else all_by_tool
             roused = suspects_of_any_run
-            for call in run.calls:
-                if suspects_by_tool[call.name]:
-                    roused = roused + suspects_by_tool[call.name]
+            for name in {call.name for call in run.calls}:
+                if suspects_by_tool[name]:
+                    roused = roused + suspects_by_tool[name]
             return self._after_search(outcome, roused, run) if roused else outcome
 
         return test
@@ -120,7 +122,8 @@ class SlipSearch:
 
     def is_cleared_by(self, runs: list[Transcript]) -> bool:
         """Say whether these runs show, without their prompts being read, that the check has no slip."""
-        return all(suspect.is_cleared_by(runs) for suspect in self._written.suspects)
+        starts = [run.narrowed(run.rounds[:_MAX_ROUNDS_TO_CLEAR]) for run in runs]
+        return all(suspect.is_cleared_by(starts) for suspect in self._written.suspects)
 
     def corrections_on(self, run: Transcript | None) -> list[Correction]:
         """Return the corrections that a run bears out, even if they leave its verdict as it is.

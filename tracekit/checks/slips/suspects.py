@@ -7,6 +7,7 @@ from typing import Any
 from tracekit.checks.calls import TOOLS, NameFilter, tool_names_in
 from tracekit.checks.compiler import Check
 from tracekit.checks.matchers import ResultText, is_operator
+from tracekit.checks.memo import once_per_run
 from tracekit.checks.references import is_reference
 from tracekit.checks.shapes import Deferred
 from tracekit.checks.slips import yaml_traps
@@ -15,8 +16,9 @@ from tracekit.checks.slips.fact_slips import fact_suspects, reference_suspects
 from tracekit.checks.slips.mention_slips import mention_suspects
 from tracekit.checks.slips.pattern_slips import pattern_suspects
 from tracekit.checks.slips.schema_slips import schema_corrections
+from tracekit.checks.slips.seen_values import SeenValues
 from tracekit.checks.slips.tool_schemas import offered_schemas
-from tracekit.checks.slips.tool_slips import NO_SELECTOR, Selector, argument_name_suspects, tool_suspects
+from tracekit.checks.slips.tool_slips import NO_SELECTOR, Selector, argument_name_suspects, tool_suspects, tools_called
 from tracekit.checks.slips.value_slips import Subject, value_suspects
 from tracekit.core.transcript import Transcript
 
@@ -108,7 +110,7 @@ def _name_patterns(spot: Spot) -> Iterator[Suspect]:
     for item in spot.items():
         pattern = item.field("$matches")
         if pattern:
-            yield from pattern_suspects(pattern, _tools_called, is_for_a_value=True)
+            yield from pattern_suspects(pattern, tools_called, is_for_a_value=True)
         for operator in ("$one_of", "$not"):
             names = item.field(operator)
             if names:
@@ -141,19 +143,29 @@ def _read_tools(spot: Spot | None) -> NameFilter:
 
 
 def _arguments(tools: NameFilter, run: Transcript) -> list[Any]:
-    return [call.args for call in run.calls if tools[call.name]]
+    return _arguments_of(run, _names_called(tools, run))
 
 
 def _results(tools: NameFilter, run: Transcript) -> list[Any]:
-    return [ResultText(call.result) for call in run.calls if tools[call.name] and call.result is not None]
+    return _results_of(run, _names_called(tools, run))
+
+
+def _names_called(tools: NameFilter, run: Transcript) -> frozenset[str]:
+    return frozenset([name for name in tools_called(run) if tools[name]])
+
+
+@once_per_run
+def _arguments_of(run: Transcript, names: frozenset[str]) -> SeenValues:
+    return SeenValues([call.args for call in run.calls if call.name in names])
+
+
+@once_per_run
+def _results_of(run: Transcript, names: frozenset[str]) -> SeenValues:
+    return SeenValues([ResultText(call.result) for call in run.calls if call.name in names and call.result is not None])
 
 
 def _all_results(run: Transcript) -> list[str]:
     return [call.result for call in run.calls if call.result]
-
-
-def _tools_called(run: Transcript) -> list[str]:
-    return [call.name for call in run.calls]
 
 
 def _statuses(run: Transcript) -> list[Any]:

@@ -8,12 +8,13 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from tracekit.checks.calls import NameFilter
+from tracekit.checks.memo import once_per_run
 from tracekit.checks.slips import yaml_traps
 from tracekit.checks.slips.corrections import Correction, EvidentSlip, SlipIfSeen, Spot, Suspect, new_value, shown
 from tracekit.checks.slips.names import is_near_miss, is_near_tool, split_namespace, words_of
 from tracekit.checks.slips.pattern_slips import compiled, is_found, without_delimiters
 from tracekit.checks.slips.tool_schemas import offered_schemas, offered_tools, property_names
-from tracekit.core.transcript import Call, Transcript
+from tracekit.core.transcript import Transcript
 
 _NAME = re.compile(r"[\w.*?/:-]+")
 _BETWEEN_NAMES = re.compile(r"""[\s,|;，、；'"“”‘’]+""")
@@ -38,8 +39,9 @@ def tool_suspects(spot: Spot, *, is_a_call: bool = False, selector: Selector = N
     """List the suspects in a tool's name, or in a list of them. With `is_a_call`, the spot takes no list."""
     yield from _list_suspects(spot, is_a_call)
     names = [item for item in spot.items() if isinstance(item.value, str)]
+    siblings = {name.value for name in names}
     for item in names:
-        yield _ToolName(item, siblings={name.value for name in names}, selector=selector)
+        yield _ToolName(item, siblings=siblings, selector=selector)
 
 
 def argument_name_suspects(spot: Spot) -> Iterator[Suspect]:
@@ -211,16 +213,14 @@ class _ToolName(_Name):
             self.minds_tool = lambda tool: bool(self._lookalikes([tool]))
 
     def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
-        called = self._lookalikes([call.name for call in run.calls])
+        called = self._lookalikes(tools_called(run))
         # The tools that were offered are slow to read, so they come last.
         if not (called or self._matters_with_no_call or thorough) or self._is_in(run):
             return ()
         offered = [tool.name for tool in offered_tools(run)]
         corrections = []
         for name in dict.fromkeys([*called, *self._hinted, *self._lookalikes(offered)]):
-            is_invented = name not in offered and any(
-                _is_invented(call, offered, run) for call in run.calls if call.name == name
-            )
+            is_invented = name not in offered and _is_invented(run, name)
             corrections.append(self._correction(name)._replace(is_tentative=is_invented))
         return corrections
 
@@ -234,17 +234,24 @@ class _ToolName(_Name):
         return {"$matches": pattern}
 
     def _is_in(self, run: Transcript) -> bool:
-        if any(self._fits(call.name) for call in run.calls):
+        if any(map(self._fits, tools_called(run))):
             return True
         return any(self._fits(tool.name) for tool in offered_tools(run))
 
 
-def _is_invented(call: Call, offered: list[str], run: Transcript) -> bool:
-    """Say whether a call that is to no listed tool is to one that the model made up."""
-    if _REFUSAL.search((call.result or "")[:_REFUSAL_CHARS]):
+@once_per_run
+def tools_called(run: Transcript) -> list[str]:
+    return list(dict.fromkeys([call.name for call in run.calls]))
+
+
+@once_per_run
+def _is_invented(run: Transcript, name: str) -> bool:
+    """Say whether a tool that isn't listed is one that the model made up."""
+    calls = [call for call in run.calls if call.name == name]
+    if any(_REFUSAL.search((call.result or "")[:_REFUSAL_CHARS]) for call in calls):
         return True
     has_unlisted_tools = any(step.has_unlisted_tools for step in run.detail.steps)
-    return bool(offered) and call.awaits_result and not has_unlisted_tools
+    return bool(offered_tools(run)) and any(call.awaits_result for call in calls) and not has_unlisted_tools
 
 
 class _ArgumentName(_Name):
@@ -262,9 +269,11 @@ class _ArgumentName(_Name):
         return any(map(self._fits, _keys_given(run))) or any(map(self._fits, _keys_offered(run)))
 
 
+@once_per_run
 def _keys_given(run: Transcript) -> list[str]:
     # This is much quicker than parsing, and a stray match only makes a slip less or more likely to be looked into.
-    return re.findall(r'(?<!\\)"([^"\\]+)"\s*:', " ".join([call.arguments for call in run.calls]))
+    keys = re.findall(r'(?<!\\)"([^"\\]+)"\s*:', " ".join([call.arguments for call in run.calls]))
+    return list(dict.fromkeys(keys))
 
 
 def _keys_offered(run: Transcript) -> list[str]:

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from tracekit.checks.matchers import MATCHER, Matcher, ResultText, is_operator
+from tracekit.checks.matchers import MATCHER, Matcher, is_operator
 from tracekit.checks.patterns import PatternTimeout
 from tracekit.checks.references import is_reference
 from tracekit.checks.shapes import Deferred
@@ -15,6 +15,7 @@ from tracekit.checks.slips.corrections import Correction, EvidentSlip, Spot, Sus
 from tracekit.checks.slips.mention_slips import pattern_meant_by
 from tracekit.checks.slips.names import closest, is_near_miss, words_of
 from tracekit.checks.slips.pattern_slips import pattern_suspects
+from tracekit.checks.slips.seen_values import SeenValues, parsed_if_json
 from tracekit.checks.slips.tool_schemas import Trail, declared_types, schemas_at, type_of
 from tracekit.checks.slips.value_guesses import Guess, guesses_for
 from tracekit.checks.values import InvalidValue, plain, plain_scalar
@@ -24,6 +25,8 @@ from tracekit.core.transcript import Transcript
 
 _MAX_TEXTS_REMEMBERED = 200
 _MAX_CHOICE_LENGTH = 40
+# Of more values than this, only those that could match are tried.
+_MAX_VALUES_TRIED = 16
 _OPERATORS_BY_NAME = {
     "matches": "$matches",
     "match": "$matches",
@@ -56,10 +59,11 @@ class Subject(NamedTuple):
     def part(self, key: str | None) -> "Subject":
         return Subject(self.noun, self.roots, self.root_schemas, self.is_of_tool, (*self.trail, key))
 
-    def values(self, run: Transcript) -> list[Any]:
-        values = self.roots(run)
+    def values(self, run: Transcript) -> SeenValues:
+        roots = self.roots(run)
+        values = roots if isinstance(roots, SeenValues) else SeenValues(roots)
         for key in self.trail:
-            values = _parts(values, key)
+            values = values.part(key)
         return values
 
     def texts(self, run: Transcript) -> list[str]:
@@ -71,24 +75,6 @@ class Subject(NamedTuple):
 
     def declared_keys(self, run: Transcript) -> list[str]:
         return [key for schema in self.schemas(run) for key in jsonish.as_dict(schema.get("properties"))]
-
-
-def _parsed(value: Any) -> Any:
-    return jsonish.loads_or(str(value), value) if type(value) is ResultText else value
-
-
-def _parts(values: list[Any], key: str | None) -> list[Any]:
-    """Return what the values have at a key, or with None, the items of those that are lists."""
-    parts = []
-    for value in values:
-        if type(value) is ResultText:
-            value = _parsed(value)
-        if key is None:
-            if isinstance(value, list):
-                parts += value
-        elif isinstance(value, dict) and key in value:
-            parts.append(value[key])
-    return parts
 
 
 def value_suspects(spot: Spot, subject: Subject) -> list[Suspect]:
@@ -106,7 +92,7 @@ class _Expected(ABC):
         self.subject = subject
 
     @abstractmethod
-    def compare(self, values: list[Any], run: Transcript, thorough: bool) -> list[Correction]:
+    def compare(self, values: SeenValues, run: Transcript, thorough: bool) -> list[Correction]:
         """Return the corrections that these values of a run bear out."""
 
 
@@ -122,7 +108,7 @@ class _ExpectedValue(Suspect):
             self.literal_keys = expected.spot.keys
 
     def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
-        values = self.subject.roots(run)
+        values = self.subject.values(run)
         if not values and not thorough:
             return ()
         try:
@@ -191,7 +177,7 @@ class _Several(_Expected):
         super().__init__(spot, subject)
         self._parts = [part for part in parts if part]
 
-    def compare(self, values: list[Any], run: Transcript, thorough: bool) -> list[Correction]:
+    def compare(self, values: SeenValues, run: Transcript, thorough: bool) -> list[Correction]:
         return [correction for part in self._parts for correction in part.compare(values, run, thorough)]
 
 
@@ -202,8 +188,8 @@ class _Items(_Expected):
         super().__init__(spot, subject)
         self._item = item
 
-    def compare(self, values: list[Any], run: Transcript, thorough: bool) -> list[Correction]:
-        return self._item.compare(_parts(values, None), run, thorough) if self._item else []
+    def compare(self, values: SeenValues, run: Transcript, thorough: bool) -> list[Correction]:
+        return self._item.compare(values.part(None), run, thorough) if self._item else []
 
 
 class _Object(_Expected):
@@ -214,21 +200,20 @@ class _Object(_Expected):
         self._fields = fields
         self._spells_operators = bool(fields) and fields.keys() <= _OPERATORS_BY_NAME.keys()
 
-    def compare(self, values: list[Any], run: Transcript, thorough: bool) -> list[Correction]:
+    def compare(self, values: SeenValues, run: Transcript, thorough: bool) -> list[Correction]:
         corrections: list[Correction] = []
         if self._spells_operators:
             corrections += self._operators_as_keys(values, run)
         for key, expected in self._fields.items():
-            found = _parts(values, key)
+            found = values.part(key)
             if not found and (values or thorough):
-                corrections += self._missing_key(key, list(map(_parsed, values)), run)
+                corrections += self._missing_key(key, values, run)
             if expected and (found or thorough):
                 corrections += expected.compare(found, run, thorough)
         return corrections
 
-    def _missing_key(self, key: str, values: list[Any], run: Transcript) -> Iterator[Correction]:
-        objects = [value for value in values if isinstance(value, dict)]
-        given = {name for value in objects for name in value} - self._fields.keys()
+    def _missing_key(self, key: str, values: SeenValues, run: Transcript) -> Iterator[Correction]:
+        given = values.keys - self._fields.keys()
         declared = self.subject.declared_keys(run)
         if key in declared:
             return
@@ -268,12 +253,11 @@ class _Object(_Expected):
         problem = f"the comma ends the value of {shown(previous)}, so {shown(key)} is a key with no value"
         return new_entry(self.spot, [previous, *others], previous, choices, problem)._replace(is_tentative=True)
 
-    def _operators_as_keys(self, values: list[Any], run: Transcript) -> Iterator[Correction]:
+    def _operators_as_keys(self, values: SeenValues, run: Transcript) -> Iterator[Correction]:
         """Offer the operators that the keys spell, where the value is no object with such keys."""
         keys = list(self._fields)
-        objects = [value for value in map(_parsed, values) if isinstance(value, dict)]
         types = declared_types(self.subject.schemas(run))
-        if self._has_key(keys[0], run) or (keys != ["not"] and (objects or "object" in types)):
+        if self._has_key(keys[0], run) or (keys != ["not"] and (values.objects or "object" in types)):
             return
         if not (values or types or (keys == ["not"] and self.subject.trail)):
             return
@@ -323,7 +307,9 @@ class _Scalar(_Expected):
             guesses = [Guess(self.spot.value.rstrip("\n"), problem), *guesses]
         return [(guess, _matcher_of_guess(guess)) for guess in guesses]
 
-    def compare(self, values: list[Any], run: Transcript, thorough: bool) -> list[Correction]:
+    def compare(self, values: SeenValues, run: Transcript, thorough: bool) -> list[Correction]:
+        if len(values) > _MAX_VALUES_TRIED:
+            values = self._shortlist(values, run)
         if not thorough and not any(map(self._is_alike, values)):
             return []
         if any(map(self._matches, values)):
@@ -337,6 +323,21 @@ class _Scalar(_Expected):
         if type(expected) is str:
             corrections += self._misspelt_choice(run)
         return corrections
+
+    def _shortlist(self, values: SeenValues, run: Transcript) -> SeenValues:
+        """Keep the values that could bear out a correction, or rule one out."""
+        if self._given_guesses or (self.subject.noun == "field" and not self.subject.trail):
+            return values  # a part of a text may match
+        if type(self.spot.value) is str and any(self._misspelt_choice(run)):
+            return values
+        scalars = []
+        for value in [self.spot.value, *(guess.value for guess, _ in self._guesses)]:
+            if isinstance(value, dict):
+                if "$matches" in value:
+                    return values
+                [value] = value.values()
+            scalars += value if isinstance(value, list) else [value]
+        return SeenValues(values.having(scalars))
 
     def _is_alike(self, value: Any) -> bool:
         """Say whether a value that doesn't match may be what was meant."""
@@ -396,7 +397,7 @@ def _matcher_of_guess(guess: Guess) -> Matcher:
     matches = _matcher(guess.value)
     if guess.type is None:
         return matches
-    return lambda actual: type_of(_parsed(actual)) == guess.type and matches(actual)
+    return lambda actual: type_of(parsed_if_json(actual)) == guess.type and matches(actual)
 
 
 def _matcher(expected: Any) -> Matcher:

@@ -7,7 +7,7 @@ the second differs, and then the whole check is evaluated again under the second
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import wraps
-from typing import Any
+from typing import Any, TypeVar
 
 from tracekit.checks.values import MissingEvidence
 from tracekit.core.transcript import Transcript
@@ -16,6 +16,7 @@ from tracekit.core.verdicts import VERBS, Outcome
 _CheckFunction = Callable[[Transcript, Any], Outcome]
 # Says what a pattern found under only one reading, and how to settle that.
 _Explain = Callable[[], str]
+_Value = TypeVar("_Value")
 
 
 # It only ever grows. Another thread's additions cost a needless second evaluation, and nothing more.
@@ -36,6 +37,30 @@ def takes_second_reading(explain: _Explain) -> bool:
         return False
     explanations.append(explain)
     return True
+
+
+def reading_in_force() -> tuple[bool, bool]:
+    """Return all that a pattern's answer depends on, besides its text."""
+    return _is_as_written.get(), _explanations.get() is None
+
+
+def with_disagreements_kept(compute: Callable[[], _Value]) -> Callable[[], _Value]:
+    """Compute a value now. The function that is returned gives it, and notes again that its readings disagreed."""
+    before = _disagreements
+    count = len(_explanations.get() or [])
+    value = compute()
+    has_disagreed = _disagreements != before
+    noted = (_explanations.get() or [])[count : count + 1]
+
+    def recall() -> _Value:
+        global _disagreements
+        if has_disagreed:
+            _disagreements += 1
+        for explain in noted:
+            takes_second_reading(explain)
+        return value
+
+    return recall
 
 
 def with_second_reading(function: _CheckFunction) -> _CheckFunction:

@@ -1,0 +1,57 @@
+"""The values that a run has at one place, arranged once for all the expected values that are compared with them."""
+
+from collections.abc import Hashable, Iterable
+from functools import cached_property
+from typing import Any
+
+from tracekit.checks.call_index import filing_key
+from tracekit.checks.matchers import ResultText
+from tracekit.core import jsonish
+
+
+class SeenValues(list[Any]):
+    """The values of a run at one place, such as one argument of all the calls to a tool."""
+
+    def part(self, key: str | None) -> "SeenValues":
+        """Return what the values have at a key, or with None, the items of those that are lists."""
+        if key not in self._parts:
+            if key is None:
+                parts = [item for value in self._parsed if isinstance(value, list) for item in value]
+            else:
+                parts = [value[key] for value in self.objects if key in value]
+            self._parts[key] = SeenValues(parts)
+        return self._parts[key]
+
+    @cached_property
+    def objects(self) -> list[dict[str, Any]]:
+        return [value for value in self._parsed if isinstance(value, dict)]
+
+    @cached_property
+    def keys(self) -> set[str]:
+        return {key for value in self.objects for key in value}
+
+    def having(self, scalars: Iterable[Any]) -> list[Any]:
+        """Return the distinct values that could equal one of these scalars, or are lists with such an item."""
+        return [value for scalar in scalars for value in self._by_scalar.get(filing_key(scalar), ())]
+
+    @cached_property
+    def _parts(self) -> dict[str | None, "SeenValues"]:
+        return {}
+
+    @cached_property
+    def _parsed(self) -> list[Any]:
+        return list(map(parsed_if_json, self))
+
+    @cached_property
+    def _by_scalar(self) -> dict[Hashable, list[Any]]:
+        by_scalar: dict[Hashable, list[Any]] = {}
+        for value in {repr(value): value for value in self}.values():
+            for item in value if isinstance(value, list) else [value]:
+                if not isinstance(item, dict | list):
+                    by_scalar.setdefault(filing_key(item), []).append(value)
+        return by_scalar
+
+
+def parsed_if_json(value: Any) -> Any:
+    """Parse a tool's result if it is JSON. Anything else is returned as it is."""
+    return jsonish.loads_or(str(value), value) if type(value) is ResultText else value
