@@ -17,7 +17,8 @@ TIMEOUT_SECONDS = 1.0
 # A pattern with no repeats, and at most this many ways to match at one place, is searched without a timeout.
 _MAX_UNTIMED_WAYS = 1000
 _MAX_UNROLLED_REPEATS = 100_000
-_LONG_TEXT = 100_000
+# Handing the GIL over costs more than the search of a shorter text.
+_LONG_TEXT = 10_000
 
 # Repeats, and the syntax that only the `regex` package reads: nested sets and recursion.
 _NEEDS_REGEX = re.compile(r"[*+{]|\[\[|\(\?[R\d&]")

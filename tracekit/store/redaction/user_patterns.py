@@ -8,7 +8,7 @@ from contextlib import suppress
 from tracekit.core.patterns import PatternTimeout, TimedPattern
 from tracekit.store.redaction.edits import UNSEARCHED, Edit
 
-# A search may hold up the proxy, so it has little time. An ordinary pattern needs a tenth of this.
+# Exchanges wait in memory for a search, so it has little time. An ordinary pattern needs a tenth of this.
 _SECONDS_PER_CHARACTER = 2e-6
 _SECONDS_PER_SEARCH = 0.025
 _SECONDS_PER_SEARCH_ONCE_SLOW = 0.002
@@ -44,6 +44,7 @@ class UserPattern:
         while time.thread_time() < deadline:
             with suppress(PatternTimeout):
                 return self._find_within(text, seconds)
+            seconds *= 2
         self._warn_once()
         return [Edit(0, len(text), UNSEARCHED)] if text else []
 
