@@ -1,7 +1,6 @@
 """Storing the runs that an importer found: as new runs, as later versions of stored ones, or not at all."""
 
 import os
-import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -15,13 +14,12 @@ from tracekit.importing.batches import BatchWriter
 from tracekit.importing.ledger import LedgerEntry, read_ledger
 from tracekit.project.project import Project
 from tracekit.store.layout import folder_of
+from tracekit.store.publishing import Publication
 from tracekit.store.records import Label, Opening
 from tracekit.store.trials import TrialNumbers, highest_trials
+from tracekit.store.versions import CHECKSUM_BYTES, SEPARATOR, extent, own_checksums
 from tracekit.store.writer import Writer
 
-_CHECKSUM_BYTES = 4
-# Stands between the checksums of a run's own items and those of its joined files, if it has any.
-_SEPARATOR = bytes(2 * _CHECKSUM_BYTES)
 # A file's own trial number is ignored from here up.
 _MAX_TRIAL = 10**9
 
@@ -57,8 +55,9 @@ class Intake:
         self._trials = TrialNumbers(highest_trials(project.store, recording))
         self._times_seen = Counter[str]()  # how often each name has come in the current file
         self._writers = ExitStack()
-        writer = self._writers.enter_context(Writer.staged(project.store, recording, self._secrets))
-        self._batches = BatchWriter(writer, _write_lane)
+        # Entered first, it ends last, once every writer has handed over its files.
+        self._publication = self._writers.enter_context(Publication(project.store))
+        self._batches = BatchWriter(self._new_writer(), _write_lane)
         self._amendment_writers: dict[str, Writer] = {}  # by home
 
     def __enter__(self) -> "Intake":
@@ -87,11 +86,11 @@ class Intake:
         runs = self._count_runs(record, scenario)
         all_checksums = b"".join(checksums)
         if found.joined_items:
-            all_checksums += _SEPARATOR + b"".join(_checksums(found.joined_items))
+            all_checksums += SEPARATOR + b"".join(_checksums(found.joined_items))
 
         if stored and scenario and os.path.dirname(stored.home) != folder_of(self._recording):
             self.repeats[lane_id] = self._secrets.text(scenario)
-        if stored and (stored.content == content or _extent(stored.checksums) > _extent(all_checksums)):
+        if stored and (stored.content == content or extent(stored.checksums) > extent(all_checksums)):
             self.already_there += runs
             return
 
@@ -125,7 +124,7 @@ class Intake:
 
     def count_repeats(self) -> None:
         """Make the runs that other recordings have already count for this one too."""
-        now = time.time()
+        now = self._publication.clock.now()
         for lane_id, scenario in self.repeats.items():
             label = Label(lane_id, repeated_in=self._recording, repeated_as=scenario, repeated_at=now)
             self._amendment_writer(self._ledger[lane_id].home).add_label(label, {})
@@ -146,7 +145,7 @@ class Intake:
         If not, another id is derived and tried.
         """
         while stored := self._ledger.get(lane_id):
-            stored_checksums = _split_checksums(_own_checksums(stored.checksums))
+            stored_checksums = _split_checksums(own_checksums(stored.checksums))
             if stored_checksums.issubset(checksums) or stored_checksums.issuperset(checksums):
                 break
             new_checksums = [checksum for checksum in checksums if checksum not in stored_checksums]
@@ -186,9 +185,12 @@ class Intake:
 
     def _amendment_writer(self, home: str) -> Writer:
         if home not in self._amendment_writers:
-            writer = Writer.staged(self._project.store, self._recording, self._secrets, amends=home)
-            self._amendment_writers[home] = self._writers.enter_context(writer)
+            self._amendment_writers[home] = self._new_writer(amends=home)
         return self._amendment_writers[home]
+
+    def _new_writer(self, amends: str | None = None) -> Writer:
+        writer = Writer.staged(self._project.store, self._recording, self._secrets, amends, self._publication)
+        return self._writers.enter_context(writer)
 
     def _add_to_ledger(self, lane: _PendingLane, home: str) -> None:
         """Remember a lane, in case a later file of this import has the same run."""
@@ -225,27 +227,13 @@ def _checksums(items: Sequence[bytes]) -> list[bytes]:
     times_seen = Counter[bytes]()
     checksums = []
     for item in items:
-        checksums.append(crc32(item, times_seen[item]).to_bytes(_CHECKSUM_BYTES))
+        checksums.append(crc32(item, times_seen[item]).to_bytes(CHECKSUM_BYTES))
         times_seen[item] += 1
     return checksums
 
 
-def _own_checksums(all_checksums: bytes) -> bytes:
-    """Leave out the checksums of a run's joined files."""
-    position = all_checksums.find(_SEPARATOR)
-    # A checksum before the separator may end in zeros.
-    while position > 0 and position % _CHECKSUM_BYTES:
-        position = all_checksums.find(_SEPARATOR, position + 1)
-    return all_checksums if position < 0 else all_checksums[:position]
-
-
-def _extent(all_checksums: bytes) -> tuple[int, int]:
-    """Return a key by which the later of two versions of a run is the greater."""
-    return len(_own_checksums(all_checksums)), len(all_checksums)
-
-
 def _split_checksums(joined: bytes) -> set[bytes]:
-    return {joined[start : start + _CHECKSUM_BYTES] for start in range(0, len(joined), _CHECKSUM_BYTES)}
+    return {joined[start : start + CHECKSUM_BYTES] for start in range(0, len(joined), CHECKSUM_BYTES)}
 
 
 def _start_time(traffic: Traffic) -> float | None:

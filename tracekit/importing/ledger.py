@@ -11,9 +11,10 @@ from msgspec.structs import replace
 
 from tracekit.core.errors import TracekitError
 from tracekit.core.files import write_whole
-from tracekit.store.layout import CACHE, Store, StoreFile, homes, listing_again
+from tracekit.store.layout import CACHE, Home, Store, StoreFile, homes, listing_again
 from tracekit.store.reader import read_records
 from tracekit.store.records import Closing, Opening
+from tracekit.store.versions import extent
 
 _CACHE_FILE = "ledger-1"
 
@@ -43,11 +44,18 @@ def read_ledger(store: Store) -> dict[str, LedgerEntry]:
         for file in home.files:
             _, entries = entries_by_file[file.path]
             for entry in entries:
-                began_here = home.segment in (None, entry.segment)
-                is_later_copy = entry.id in ledger and ledger[entry.id].home != home.name
-                if began_here and not is_later_copy:
+                if _is_latest_version(entry, ledger.get(entry.id), home, file):
                     ledger[entry.id] = replace(entry, home=home.name)
     return ledger
+
+
+def _is_latest_version(entry: LedgerEntry, known: LedgerEntry | None, home: Home, file: StoreFile) -> bool:
+    """Tell whether an entry in one of a home's files counts, as it does for readers. `known` is the one so far."""
+    is_borrowed = file.path in home.borrowed
+    if known is None:
+        return not is_borrowed and home.holds(entry.segment)
+    is_of_this_copy = known.home == home.name and (is_borrowed or home.holds(entry.segment))
+    return is_of_this_copy and extent(entry.checksums) >= extent(known.checksums)
 
 
 def _read_through_cache(store: Store, files: list[StoreFile]) -> _EntriesByFile:

@@ -10,7 +10,7 @@ from typing import Any
 from tracekit.core.errors import TracekitError
 from tracekit.core.files import write_whole
 from tracekit.core.keys import cache_key, digest
-from tracekit.store.layout import SUFFIX, Store, StoreFile
+from tracekit.store.layout import Store, StoreFile
 
 
 class BucketStore(Store):
@@ -42,7 +42,10 @@ class BucketStore(Store):
         """Return True. A missing bucket is reported when its files are listed."""
         return True
 
-    def files(self, folder: str = "", suffix: str = SUFFIX) -> list[StoreFile]:
+    def _root_stamp(self) -> None:
+        """Return None: nothing is published in a bucket, and `root` is only its cache."""
+
+    def _list(self, folder: str, suffix: str) -> list[StoreFile]:
         filesystem, base = _connect(self.url, os.getpid())
         with self._translating_errors():
             filesystem.invalidate_cache()

@@ -7,6 +7,7 @@ from zlib import crc32
 import zstandard
 
 from tracekit.core.errors import TracekitError
+from tracekit.store.limits import WEIGHT_PER_BYTE, Scale, allowance
 
 FORMAT = 1
 MAGIC = b"tracekit %d\n" % FORMAT
@@ -20,9 +21,15 @@ _ROSTER_LENGTH_BYTES = 4
 # What follows the roster: its length, its checksum and the seal.
 _FOOTER_BYTES = _ROSTER_LENGTH_BYTES + _CHECKSUM_BYTES + len(SEAL)
 _MAX_VARINT_BYTES = 6
+_FREE_ROSTER_BYTES = 16 << 20
+# zstd expands at most 32,768 times, so no step of decompression gives more than 32 MB.
+_STEP_BYTES = 1024
+# A zstd block with nothing in it.
+_EMPTY_BLOCK = bytes(3)
 
 # sealed: its writer closed it. open: it is whole so far. torn: it ends inside a frame. damaged: a checksum fails.
-Condition = Literal["sealed", "open", "torn", "damaged"]
+# refused: it is over a limit.
+Condition = Literal["sealed", "open", "torn", "damaged", "refused"]
 
 
 class NewerFormat(TracekitError):
@@ -36,20 +43,36 @@ class FrameEncoder:
         # The window spans a whole file, with tables small enough for a recorder to stay light.
         parameters = zstandard.ZstdCompressionParameters.from_level(level, window_log=22, hash_log=min(15 + level, 18))
         self._stream = zstandard.ZstdCompressor(compression_params=parameters).compressobj()
+        self._scale = Scale()
+        self._file_bytes = len(MAGIC)
 
     def encode(self, payload: bytes) -> bytes:
+        """Make the frame of some packed records. If they compress too well for the limits, the frame is padded."""
+        for _ in self._scale.weigh(payload):
+            pass
         data = self._stream.compress(payload) + self._stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
-        return _encode_varint(len(data)) + _checksum(data) + data
+        excess = self._scale.weight - allowance(self._file_bytes + len(data))
+        if excess > 0:
+            data += _EMPTY_BLOCK * (excess // (WEIGHT_PER_BYTE * len(_EMPTY_BLOCK)) + 1)
+        frame = _encode_varint(len(data)) + _checksum(data) + data
+        self._file_bytes += len(frame)
+        return frame
 
 
 def encode_ending(roster: bytes) -> bytes:
     """Return the bytes that close a file. The roster is compressed on its own, and is found from the end."""
     packed = zstandard.compress(roster)
+    if len(roster) > _roster_limit(packed):
+        return SEAL
     return _ROSTER_START + packed + len(packed).to_bytes(_ROSTER_LENGTH_BYTES) + _checksum(packed) + SEAL
 
 
-def read_roster(data: bytes) -> bytes | None:
-    """Return the roster at the end of a file, or None if it is missing or damaged."""
+def _roster_limit(packed: bytes) -> int:
+    return _FREE_ROSTER_BYTES + WEIGHT_PER_BYTE * len(packed)
+
+
+def read_roster(data: bytes) -> bytearray | None:
+    """Return the roster at the end of a file, or None if it is missing, damaged or over its limit."""
     end = len(data) - _FOOTER_BYTES
     checksum_start = end + _ROSTER_LENGTH_BYTES
     size = int.from_bytes(data[end:checksum_start])
@@ -59,7 +82,7 @@ def read_roster(data: bytes) -> bytes | None:
     if _checksum(packed) != data[checksum_start : checksum_start + _CHECKSUM_BYTES]:
         return None
     try:
-        return zstandard.ZstdDecompressor().decompressobj().decompress(packed)
+        return _decompress(zstandard.ZstdDecompressor().decompressobj(), packed, _roster_limit(packed))
     except zstandard.ZstdError:
         return None
 
@@ -67,33 +90,52 @@ def read_roster(data: bytes) -> bytes | None:
 class Frames(NamedTuple):
     """The readable frames of a file, and the condition that the file is in."""
 
-    payloads: list[bytes]
+    payloads: list[bytearray]
+    ends: list[int]  # where each of those frames ends
     condition: Condition
-    good_bytes: int  # where the last readable frame ends
+    good_bytes: int  # where the readable part ends
 
 
 def read_frames(data: bytes, name: str) -> Frames:
-    """Decompress a file's frames, up to the first that is torn or damaged. `name` is for error messages."""
+    """Decompress a file's frames, up to the first that is torn, damaged or too large. `name` is for errors."""
     if not data.startswith(MAGIC):
         _refuse_newer_format(data, name)
-        return Frames([], "torn" if MAGIC.startswith(data) else "damaged", 0)
+        return Frames([], [], "torn" if MAGIC.startswith(data) else "damaged", 0)
     stream = zstandard.ZstdDecompressor().decompressobj()
-    payloads: list[bytes] = []
+    payloads: list[bytearray] = []
+    ends: list[int] = []
+    payload_bytes = 0
     position = len(MAGIC)
     while position < len(data):
         size, checksum_start = _read_varint(data, position)
         frame_start = checksum_start + _CHECKSUM_BYTES
         frame = data[frame_start : frame_start + size]
         if size == 0 or len(frame) < size:
-            return Frames(payloads, _condition_of_tail(data[position:]), position)
+            return Frames(payloads, ends, _condition_of_tail(data[position:]), position)
         if _checksum(frame) != data[checksum_start:frame_start]:
-            return Frames(payloads, "damaged", position)
+            return Frames(payloads, ends, "damaged", position)
+        end = frame_start + size
         try:
-            payloads.append(stream.decompress(frame))
+            payload = _decompress(stream, frame, allowance(end) - payload_bytes)
         except zstandard.ZstdError:
-            return Frames(payloads, "damaged", position)
-        position = frame_start + size
-    return Frames(payloads, "open", position)
+            return Frames(payloads, ends, "damaged", position)
+        if payload is None:
+            return Frames(payloads, ends, "refused", position)
+        payloads.append(payload)
+        ends.append(end)
+        payload_bytes += len(payload)
+        position = end
+    return Frames(payloads, ends, "open", position)
+
+
+def _decompress(stream: "zstandard.ZstdDecompressionObj", data: bytes, limit: int) -> bytearray | None:
+    """Decompress in steps, and return None as soon as there are more than `limit` bytes."""
+    payload = bytearray()
+    for start in range(0, len(data), _STEP_BYTES):
+        payload += stream.decompress(data[start : start + _STEP_BYTES])
+        if len(payload) > limit:
+            return None
+    return payload
 
 
 def _refuse_newer_format(data: bytes, name: str) -> None:

@@ -3,14 +3,18 @@
 import os
 import re
 import time
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from functools import wraps
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, ParamSpec, TypeVar
 
 from tracekit.core.errors import TracekitError
 from tracekit.core.files import write_whole
+from tracekit.core.grouping import grouped
 from tracekit.core.keys import digest
 
 SUFFIX = ".trace"
@@ -19,8 +23,21 @@ CACHE = ".cache"
 REWRITE_LOCK = "import"
 # It stands for the newest recording, so no recording may have this name.
 LATEST = "latest"
+# Where the files that are being published together are listed. See `publishing`.
+MANIFEST_FOLDER = "_publishing"
+MANIFEST_SUFFIX = ".manifest"
 
-_FILE_NAME = re.compile(r"(?P<writer>[^.]+)\.(?P<segment>\d{1,6})\.(?P<earliest>\d{1,6})(?P<amendment>\.[^.]+)?\.trace")
+MAX_SEGMENT = 999_999
+# How many times in all a writer's files may reach back to an earlier home, since each time has to be planned.
+MAX_REACH = 2_000_000
+# A time from the year 9000 on orders nothing, since stamps would soon run out of digits.
+LAST_TIME = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
+
+_FILE_NAME = re.compile(
+    r"(?P<writer>[^.]+)\.(?P<segment>\d{1,6})\.(?P<earliest>\d{1,6})(?:\.(?P<amendment>[^.]+))?\.trace"
+)
+_STAMP_TIME = re.compile(r"\d{8}T\d{12}(?=-)")
+_STAMP_TIME_FORMAT = "%Y%m%dT%H%M%S%f"
 _GIT_FILES = {".gitignore": f"{CACHE}/\n*.partial\n", ".gitattributes": "*.trace binary\n"}
 _MAX_FOLDER_LENGTH = 80
 _MAX_LISTINGS = 10
@@ -44,12 +61,43 @@ class StoreFile(NamedTuple):
     key: str = ""
 
 
-class Home(NamedTuple):
-    """A segment in which lanes began, with all the files that hold those lanes' records."""
+class FileName(NamedTuple):
+    """What a file's path says about it."""
 
-    name: str  # FOLDER/WRITER.SEGMENT
+    folder: str
+    writer: str
+    segment: int
+    earliest: int
+    amendment: str  # its stamp, or "" for a segment
+
+
+class Home(NamedTuple):
+    """A segment in which lanes began, with all the files that may hold those lanes' records.
+
+    Missing segments that follow each other are one home, so that a number in a name can't make many.
+    """
+
+    name: str  # FOLDER/WRITER.SEGMENT, or FOLDER/WRITER.FIRST-LAST
     segment: int | None  # None for a renamed file, which is read alone and whole
     files: tuple[StoreFile, ...]  # in the order in which they apply
+    last_segment: int = 0
+    # The paths, among `files`, of amendments to other copies of its runs. A prune on another branch makes those.
+    borrowed: frozenset[str] = frozenset()
+    is_refused: bool = False  # its writer's files are over `MAX_REACH`
+
+    def holds(self, segment: int) -> bool:
+        """Tell whether a lane that began in a segment of its writer is one of this home's."""
+        return self.segment is None or self.segment <= segment <= self.last_segment
+
+    @property
+    def own_files(self) -> list[StoreFile]:
+        return [file for file in self.files if file.path not in self.borrowed]
+
+    @property
+    def has_only_amendments(self) -> bool:
+        """Whether the segment that they amend is gone, as when it was pruned on another branch."""
+        names = [parse_name(file.path) for file in self.files]
+        return all(name and name.amendment for name in names)
 
 
 class Store:
@@ -61,6 +109,13 @@ class Store:
     def __str__(self) -> str:
         return str(self.root)
 
+    def __eq__(self, other: object) -> bool:
+        """Compare by place, so that what a worker remembers of a store serves all the copies that it is sent."""
+        return isinstance(other, Store) and self.root == other.root
+
+    def __hash__(self) -> int:
+        return hash(self.root)
+
     @property
     def cache(self) -> Path:
         return self.root / CACHE
@@ -69,9 +124,50 @@ class Store:
         return self.root.is_dir()
 
     def files(self, folder: str = "", suffix: str = SUFFIX) -> list[StoreFile]:
-        """List the files under a folder, at any depth, sorted by path. Hidden files and folders are left out."""
+        """List the files under a folder, at any depth, sorted by path.
+
+        Hidden files and folders are left out, and so are the files of a publication that isn't whole.
+        """
+        for _ in range(_MAX_LISTINGS - 1):
+            # A publication that began meanwhile may have been seen in part. Its manifest's folder is in the root.
+            root_before = self._root_stamp()
+            with suppress(StoreChanged):
+                files = self._published_files(folder, suffix)
+                if self._root_stamp() == root_before:
+                    return files
+        return self._published_files(folder, suffix)
+
+    def _published_files(self, folder: str, suffix: str) -> list[StoreFile]:
+        manifests = self.manifests()
+        if not manifests or suffix != SUFFIX:
+            return self._list(folder, suffix)
+        files = self._list("", SUFFIX)
+        hidden = self.half_published(manifests, files)
+        prefix = f"{folder}/".lstrip("/")
+        return [file for file in files if file.path.startswith(prefix) and file.path not in hidden]
+
+    def manifests(self) -> list[StoreFile]:
+        return self._list(MANIFEST_FOLDER, MANIFEST_SUFFIX)
+
+    def half_published(self, manifests: list[StoreFile], files: list[StoreFile] | None = None) -> set[str]:
+        """Return the paths of the files that a manifest lists together with one that is missing."""
+        present = {file.path for file in (self._list("", SUFFIX) if files is None else files)}
+        paths: set[str] = set()
+        for manifest in manifests:
+            listed = set(self.read(manifest).decode(errors="surrogateescape").splitlines())
+            if not listed <= present:
+                paths |= listed & present
+        return paths
+
+    def _root_stamp(self) -> int | None:
+        with suppress(OSError):
+            return self.root.stat().st_mtime_ns
+        return None
+
+    def _list(self, folder: str, suffix: str) -> list[StoreFile]:
         files = []
         unvisited = [folder]
+        followed_links: set[str] = set()
         while unvisited:
             folder = unvisited.pop()
             # A folder or file may be pruned while this runs.
@@ -84,7 +180,8 @@ class Store:
                         continue
                     path = f"{folder}/{entry.name}" if folder else entry.name
                     if entry.is_dir():
-                        unvisited.append(path)
+                        if not entry.is_symlink() or _is_new_link(entry.path, followed_links):
+                            unvisited.append(path)
                     elif entry.name.endswith(suffix):
                         with suppress(FileNotFoundError):
                             stat = entry.stat()
@@ -152,6 +249,14 @@ def listing_again(read: Callable[_Arguments, _Result]) -> Callable[_Arguments, _
     return read_until_steady
 
 
+def _is_new_link(path: str, followed: set[str]) -> bool:
+    """Tell whether a link leads to a folder that none has led to yet, and note it. Links may go in circles."""
+    target = os.path.realpath(path)
+    is_new = target not in followed
+    followed.add(target)
+    return is_new
+
+
 def _stamp_of(stat: os.stat_result) -> str:
     return f"{stat.st_ino}-{stat.st_size}-{stat.st_ctime_ns}"
 
@@ -184,11 +289,40 @@ def folder_of(recording: str) -> str:
     return f"{safe}-{digest(recording)[:6]}".lstrip("-")
 
 
-def new_stamp() -> str:
+def new_stamp(not_before: float = 0) -> str:
     """Make a name that sorts by time. It is unique across machines, so that stores merge."""
-    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
-    moment = time.strftime("%Y%m%dT%H%M%S", time.gmtime(seconds))
-    return f"{moment}{nanoseconds // 1000:06}-{os.urandom(3).hex()}"
+    moment = datetime.fromtimestamp(max(time.time(), not_before), UTC)
+    return f"{moment.strftime(_STAMP_TIME_FORMAT)}-{os.urandom(3).hex()}"
+
+
+def last_stamp_time(files: Iterable[StoreFile]) -> float:
+    """Return the time of the last stamp in these files' names, or 0 if they have none."""
+    stamps = [stamp for file in files for stamp in _STAMP_TIME.findall(file.path.rpartition("/")[2])]
+    for stamp in sorted(stamps, reverse=True):
+        with suppress(ValueError):
+            moment = datetime.strptime(stamp, _STAMP_TIME_FORMAT).replace(tzinfo=UTC).timestamp()
+            if moment < LAST_TIME:
+                return moment
+    return 0
+
+
+def rewritten_writer(home: str, stamp: str, position: int) -> str:
+    """Make the id of a writer of the runs that a prune keeps from a home. `stamp` is that of the prune.
+
+    It begins with the time in the old id. So the runs keep their place in the store, and their amendments.
+    """
+    old_writer = home.rpartition("/")[2].partition(".")[0]
+    return f"{_family_of(old_writer)}-{stamp.replace('-', '')}-{position:06}"
+
+
+def _family_of(writer: str) -> str:
+    """Return what a writer's id has in common with those that prunes derive from it."""
+    return writer.partition("-")[0]
+
+
+def _generation_of(name: FileName) -> str:
+    """Return what the ids of one prune's writers have in common. No two of them have the same run."""
+    return "-".join(name.writer.split("-")[:2])
 
 
 def segment_name(writer: str, segment: int, earliest: int) -> str:
@@ -197,8 +331,8 @@ def segment_name(writer: str, segment: int, earliest: int) -> str:
 
 
 def segment_of(home: str) -> int:
-    """Return the segment number in a home's name."""
-    return int(home.rpartition(".")[2])
+    """Return the first segment number in a home's name."""
+    return int(home.rpartition(".")[2].partition("-")[0])
 
 
 def staging_path(path: Path) -> Path:
@@ -206,44 +340,110 @@ def staging_path(path: Path) -> Path:
     return path.with_name(f".{path.name}.partial")
 
 
-def amendment_path(home: str) -> str:
-    """Make the path of a new file beside a home, for labels and other records that come later."""
-    return f"{home}.{segment_of(home)}.{new_stamp()}{SUFFIX}"
+def amendment_path(home: str, stamp: str) -> str:
+    """Return the path of a new file beside a home, for labels and other records that come later."""
+    segment = segment_of(home)
+    return f"{home.rpartition('.')[0]}.{segment}.{segment}.{stamp}{SUFFIX}"
+
+
+def parse_name(path: str) -> FileName | None:
+    """Read a file's path. Returns None for a file that was renamed."""
+    folder, _, name = path.rpartition("/")
+    match = _FILE_NAME.fullmatch(name)
+    if match is None or int(match["earliest"]) > int(match["segment"]):
+        return None
+    return FileName(folder, match["writer"], int(match["segment"]), int(match["earliest"]), match["amendment"] or "")
 
 
 def writer_of(path: str) -> str:
     """Return FOLDER/WRITER, which is the same for all of a writer's segments and the amendments to them."""
-    folder, _, name = path.rpartition("/")
-    match = _FILE_NAME.fullmatch(name)
-    writer = match["writer"] if match else digest(name)
-    return f"{folder}/{writer}".lstrip("/")
+    folder, _, file_name = path.rpartition("/")
+    name = parse_name(path)
+    return f"{folder}/{name.writer if name else digest(file_name)}".lstrip("/")
+
+
+_NamedFile = tuple[FileName, StoreFile]
 
 
 def homes(files: Iterable[StoreFile]) -> list[Home]:
     """Group files by home. The oldest home is first, so that a new recording leaves the others' order as it was."""
-    # A key is (writer, folder, segment), and a member is (amendment, segment, file). Both sort into reading order.
-    members: dict[tuple[str, str, int], list[tuple[str, int, StoreFile]]] = {}
-    renamed = set()
+    families: dict[str, list[_NamedFile]] = {}
+    homes_by_family: dict[str, list[Home]] = {}
     for file in files:
-        folder, _, name = file.path.rpartition("/")
-        match = _FILE_NAME.fullmatch(name)
-        if match and int(match["earliest"]) <= int(match["segment"]):
-            segment = int(match["segment"])
-            member = (match["amendment"] or "", segment, file)
-            for home_segment in range(int(match["earliest"]), segment + 1):
-                members.setdefault((match["writer"], folder, home_segment), []).append(member)
+        name = parse_name(file.path)
+        if name:
+            families.setdefault(_family_of(name.writer), []).append((name, file))
         else:
-            key = (digest(name), folder, 0)
-            renamed.add(key)
-            members.setdefault(key, []).append(("", 0, file))
+            home = Home(f"{writer_of(file.path)}.0", None, (file,))
+            homes_by_family.setdefault(digest(file.path.rpartition("/")[2]), []).append(home)
+    for family, members in families.items():
+        homes_by_family.setdefault(family, []).extend(_homes_of_family(members))
+    return [home for family in sorted(homes_by_family) for home in homes_by_family[family]]
 
-    in_order = []
-    for key in sorted(members):
-        writer, folder, segment = key
-        home = Home(
-            name=f"{folder}/{writer}.{segment}".lstrip("/"),
-            segment=None if key in renamed else segment,
-            files=tuple(file for _, _, file in sorted(members[key])),
-        )
-        in_order.append(home)
-    return in_order
+
+def _homes_of_family(members: list[_NamedFile]) -> list[Home]:
+    """Return the homes of one writer, and of those that prunes have derived from it."""
+    if len(members) == 1 and members[0][0].earliest == members[0][0].segment:  # most are so, and a store has many
+        return [_home(members, members[0][0].segment, members[0][0].segment)]
+
+    members.sort(key=_reading_order)
+    by_writer = grouped(members, lambda member: (member[0].writer, member[0].folder))
+    amendments = grouped([member for member in members if member[0].amendment], lambda one: _generation_of(one[0]))
+    found: list[Home] = []
+    borrowings = 0
+    for writer in sorted(by_writer):
+        own = by_writer[writer]
+        generation = _generation_of(own[0][0])
+        others = [member for other in amendments if other != generation for member in amendments[other]]
+        for home in _homes_of_writer(own):
+            borrowings += len(others)
+            if borrowings > MAX_REACH:
+                return [_refused_home(members)]
+            found.append(_with_borrowed(home, others) if others and not home.has_only_amendments else home)
+    # A later version of an import has no scenario or trial, so it must not come before a whole copy of its run.
+    return sorted(found, key=lambda home: home.has_only_amendments)
+
+
+def _homes_of_writer(members: list[_NamedFile]) -> list[Home]:
+    """Return the homes of one writer's files, which are in reading order."""
+    segments = [name for name, _ in members if not name.amendment]
+    # From each of these numbers to the next, the same files reach back.
+    starts = sorted({number for name in segments for number in (name.earliest, name.segment, name.segment + 1)})
+    reaches = [range(bisect_left(starts, name.earliest), bisect_left(starts, name.segment) + 1) for name in segments]
+    # Nothing can be read from an empty file. It joins its earliest home only so that a prune takes it too.
+    places = [reach if file.size else {reach[0], reach[-1]} for reach, (_, file) in zip(reaches, members, strict=False)]
+    if sum(map(len, places)) - len(places) > MAX_REACH:
+        return [_refused_home(members)]
+
+    spans = [(start, following - 1) for start, following in pairwise(starts)]
+    by_span: dict[tuple[int, int], list[_NamedFile]] = {}
+    for member, positions in zip(members, places, strict=False):
+        for position in positions:
+            by_span.setdefault(spans[position], []).append(member)
+    for name, file in members[len(segments) :]:
+        position = bisect_right(starts, name.segment) - 1
+        has_home = 0 <= position < len(spans) and spans[position] in by_span
+        by_span.setdefault(spans[position] if has_home else (name.segment, name.segment), []).append((name, file))
+    return [_home(by_span[span], *span) for span in sorted(by_span)]
+
+
+def _reading_order(member: _NamedFile) -> tuple[str, int, StoreFile]:
+    name, file = member
+    return name.amendment, name.segment, file
+
+
+def _home(members: list[_NamedFile], first: int, last: int) -> Home:
+    name, _ = members[0]
+    numbers = first if first == last else f"{first}-{last}"
+    files = tuple([file for _, file in members])
+    return Home(f"{name.folder}/{name.writer}.{numbers}".lstrip("/"), first, files, last)
+
+
+def _refused_home(members: list[_NamedFile]) -> Home:
+    return _home(members, 0, MAX_SEGMENT)._replace(is_refused=True)
+
+
+def _with_borrowed(home: Home, amendments: list[_NamedFile]) -> Home:
+    own = [(name, file) for file in home.files if (name := parse_name(file.path))]
+    files = tuple(file for _, file in sorted(own + amendments, key=_reading_order))
+    return home._replace(files=files, borrowed=frozenset(file.path for _, file in amendments))

@@ -5,6 +5,8 @@ from itertools import pairwise
 import msgspec
 from msgspec import Raw
 
+from tracekit.store.records import MAX_ITEMS
+
 _decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 _decode_items = msgspec.json.Decoder(list[Raw]).decode
 
@@ -22,6 +24,8 @@ def cut(body: bytes) -> list[bytes]:
     try:
         boundaries = _boundaries(body)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return [body]
+    if len(boundaries) > MAX_ITEMS:
         return [body]
     return [body[start:end] for start, end in pairwise(boundaries) if start < end]
 

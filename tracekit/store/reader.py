@@ -1,6 +1,7 @@
 """Reading lanes back from a store's files."""
 
 from collections.abc import Hashable
+from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -8,11 +9,27 @@ import msgspec
 from msgspec import Struct
 
 from tracekit.core.exchange import Exchange, Headers, Pieces
-from tracekit.store.frames import Condition, read_frames
-from tracekit.store.layout import Home, Store, StoreFile
-from tracekit.store.records import AnyRecord, Body, Closing, Facts, Header, Label, Opening, Source, StoredExchange
+from tracekit.core.grouping import grouped
+from tracekit.store.frames import Condition, read_frames, read_roster
+from tracekit.store.layout import MAX_REACH, FileName, Home, Store, StoreFile, parse_name
+from tracekit.store.limits import TOO_HEAVY, Scale, allowance
+from tracekit.store.records import (
+    AnyRecord,
+    Body,
+    Closing,
+    Facts,
+    Header,
+    Label,
+    Opening,
+    Roster,
+    Source,
+    StoredExchange,
+)
+from tracekit.store.versions import extent
 
-_decode_records = msgspec.msgpack.Decoder(list[AnyRecord]).decode
+_MISSING_RECORD = "is damaged: a record refers to one that isn't there"
+_EMPTY = "is empty; restore it, or delete it if a recorder on a full disk left it"
+
 _decode_route = msgspec.msgpack.Decoder(tuple[str, str, str, str, Headers]).decode
 _decode_answer = msgspec.msgpack.Decoder(tuple[int | None, Headers]).decode
 
@@ -26,6 +43,7 @@ class StoredLane(Struct):
     source: tuple[str, bytes] | None = None  # an import's format and record
     facts: list[Facts] = []
     closing: Closing | None = None
+    version_stamp: str = ""  # that of the amendment which has its latest version, if any has
 
     @property
     def problem(self) -> str | None:
@@ -63,6 +81,8 @@ class HomeContents(NamedTuple):
     faults: list[Fault]
     # The failed launches that also have lanes in other homes, by `StoredLane.failed_launch`.
     shared_launches: frozenset[Hashable] = frozenset()
+    # For each label, the stamp of the amendment that it is in, or "".
+    label_stamps: tuple[str, ...] = ()
 
 
 class FileRecords(NamedTuple):
@@ -73,64 +93,168 @@ class FileRecords(NamedTuple):
     fault: Fault | None
 
 
+class _FileContents(NamedTuple):
+    """What one file has of each lane, and its labels. It may be kept for other homes, so it is never changed."""
+
+    lanes_by_home: dict[int, list[StoredLane]]
+    labels: list[Label]
+    fault: Fault | None
+    is_sealed: bool
+    # The homes that have lanes of each failed launch, by `StoredLane.failed_launch`.
+    homes_of_launch: dict[Hashable, set[int]]
+
+
 def read_records(store: Store, file: StoreFile) -> FileRecords:
     """Read a file's records, up to any damage. Raises StoreChanged if it is no longer as it was listed."""
     records: list[AnyRecord] = []
+
+    def damaged(problem: str) -> FileRecords:
+        return FileRecords(records, "damaged", Fault(file.path, problem, is_damage=True))
+
+    scale = Scale()
     try:
-        payloads, condition, good_bytes = read_frames(store.read(file), f"{store}/{file.path}")
-        for payload in payloads:
-            records += _decode_records(payload)
-    except (OSError, msgspec.DecodeError) as error:
-        return FileRecords(records, "damaged", Fault(file.path, f"can't be read: {error}", is_damage=True))
+        payloads, ends, condition, good_bytes = read_frames(store.read(file), f"{store}/{file.path}")
+        for payload, end in zip(payloads, ends, strict=True):
+            limit = allowance(end)
+            for record in scale.weigh(payload):
+                if scale.weight > limit:
+                    return damaged(TOO_HEAVY)
+                records.append(record)
+    except IndexError:
+        return damaged(_MISSING_RECORD)
+    except (OSError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        return damaged(f"can't be read: {error}")
+
+    if not file.size:
+        return damaged(_EMPTY)
+    if condition == "refused":
+        return damaged(TOO_HEAVY)
     fault = None
-    if condition == "damaged" or (condition != "sealed" and _should_be_sealed(records, file)):
+    if condition == "damaged" or (condition != "sealed" and _should_be_sealed(records)):
         fault = Fault(file.path, f"is damaged from byte {good_bytes:,}; what comes before is read", is_damage=True)
     elif condition == "torn":
         fault = Fault(file.path, "ends in a torn record; what comes before is read", is_damage=False)
     return FileRecords(records, condition, fault)
 
 
-def _should_be_sealed(records: list[AnyRecord], file: StoreFile) -> bool:
-    """Tell whether a missing seal means damage, as it does in a staged file."""
-    if not records:
-        # Without its header, nothing says how much the file held.
-        return file.size > 0
-    return isinstance(records[0], Header) and records[0].kind == "staged"
+def _should_be_sealed(records: list[AnyRecord]) -> bool:
+    """Tell whether a missing seal means damage: in a staged file, or where no header says what the file was."""
+    return not records or (isinstance(records[0], Header) and records[0].kind == "staged")
+
+
+def roster_of(store: Store, file: StoreFile) -> Roster | None:
+    """Read the list of lanes at the end of a file. Returns None if it can't be read."""
+    try:
+        roster: Roster = msgspec.msgpack.decode(read_roster(store.read(file)) or b"", type=Roster)
+    except (OSError, msgspec.DecodeError, UnicodeError):
+        return None
+    return roster
 
 
 def read_home(store: Store, home: Home) -> HomeContents:
     """Read the lanes that began in a home, and the labels in its files."""
+    if home.is_refused:
+        problem = f"and the other files of its writer refer to each other more than the limit of {MAX_REACH:,} times"
+        return HomeContents([], [], [Fault(home.files[0].path, problem, is_damage=True)])
+
     lanes: dict[str, StoredLane] = {}
     labels: list[Label] = []
+    label_stamps: list[str] = []
     faults = []
     shared_launches: set[Hashable] = set()
+    knows_its_lanes = False
     for file in home.files:
-        records, _, fault = read_records(store, file)
-        reader = _FileReader(home.segment, lanes, labels)
-        try:
-            reader.read(records)
-        except (LookupError, msgspec.DecodeError):
-            fault = Fault(file.path, "is damaged: a record refers to one that isn't there", is_damage=True)
-        if fault:
-            faults.append(fault)
-        # A launch's lanes are closed together, so the file that closes one of them has the others too.
-        shared_launches.update(lane.failed_launch for lane in reader.lanes_of_other_homes if lane.failed_launch)
+        name = parse_name(file.path)
+        stamp = name.amendment if name else ""
+        # Such a file is read with its own home, which reports any fault in it.
+        if knows_its_lanes and not stamp and not _may_have_any(store, file, lanes):
+            continue
+        contents = _read_file_for(home, store, file, name)
+        if contents.fault:
+            faults.append(contents.fault)
+        elif contents.is_sealed and name and not stamp and name.segment == home.segment:
+            knows_its_lanes = True
+        labels += contents.labels
+        label_stamps += [stamp] * len(contents.labels)
+        for part in _parts_for(home, file, contents, lanes):
+            _add_part(lanes, part, stamp)
+            # A launch's lanes are closed together, so the file that closes one of them has the others too.
+            if not all(map(home.holds, contents.homes_of_launch.get(part.failed_launch, ()))):
+                shared_launches.add(part.failed_launch)
+
     for lane in lanes.values():
         # An amendment may hold an exchange again, and then the later copy counts.
         by_number = {exchange.number: exchange for exchange in lane.exchanges}
         lane.exchanges = [by_number[number] for number in sorted(by_number)]
-    return HomeContents(list(lanes.values()), labels, faults, frozenset(shared_launches))
+    return HomeContents(list(lanes.values()), labels, faults, frozenset(shared_launches), tuple(label_stamps))
+
+
+def _may_have_any(store: Store, file: StoreFile, lanes: dict[str, StoredLane]) -> bool:
+    """Tell whether a later segment may have records of these lanes. Its name only says how far back it could reach."""
+    lane_ids = _lane_ids(store, file)
+    return lane_ids is None or not lane_ids.isdisjoint(lanes)
+
+
+@lru_cache(maxsize=4096)
+def _lane_ids(store: Store, file: StoreFile) -> frozenset[str] | None:
+    roster = roster_of(store, file)
+    return None if roster is None else frozenset(lane_id for lane_id, _, _ in roster)
+
+
+def _read_file_for(home: Home, store: Store, file: StoreFile, name: FileName | None) -> _FileContents:
+    """Read a file, or take it from memory if it is one that several homes need."""
+    if file.path in home.borrowed or (name and name.earliest < name.segment):
+        return _read_shared_file(store, file)
+    return _read_file(store, file)
+
+
+def _read_file(store: Store, file: StoreFile) -> _FileContents:
+    records, condition, fault = read_records(store, file)
+    reader = _FileReader()
+    try:
+        reader.read(records)
+    except (LookupError, msgspec.DecodeError, UnicodeError):
+        fault = Fault(file.path, _MISSING_RECORD, is_damage=True)
+    homes_of_launch: dict[Hashable, set[int]] = {}
+    for lane in reader.lanes:
+        if lane.failed_launch:
+            homes_of_launch.setdefault(lane.failed_launch, set()).add(lane.opening.home)
+    lanes_by_home = grouped(reader.lanes, lambda lane: lane.opening.home)
+    return _FileContents(lanes_by_home, reader.labels, fault, condition == "sealed", homes_of_launch)
+
+
+# A home often needs its own segment, the next one, and the last, in which a harness's lanes are all closed.
+_read_shared_file = lru_cache(maxsize=3)(_read_file)
+
+
+def _parts_for(home: Home, file: StoreFile, contents: _FileContents, lanes: dict[str, StoredLane]) -> list[StoredLane]:
+    """Return what a file has of a home's lanes. `lanes` are those that the home is known to have so far."""
+    if file.path in home.borrowed:
+        return [part for parts in contents.lanes_by_home.values() for part in parts if part.opening.id in lanes]
+    return [part for segment, parts in contents.lanes_by_home.items() if home.holds(segment) for part in parts]
+
+
+def _add_part(lanes: dict[str, StoredLane], part: StoredLane, stamp: str) -> None:
+    """Add what one file has of a lane. `stamp` is the file's, if it is an amendment."""
+    lane = lanes.get(part.opening.id)
+    if lane is None:
+        lane = StoredLane(part.header, part.opening)
+        lanes[part.opening.id] = lane
+    elif lane.closing and part.closing and extent(part.closing.checksums) < extent(lane.closing.checksums):
+        return  # an earlier version of an import, which another branch stored later
+    lane.exchanges += part.exchanges
+    lane.facts += part.facts
+    lane.source = part.source or lane.source
+    lane.closing = part.closing or lane.closing
+    lane.version_stamp = stamp
 
 
 class _FileReader:
-    """One pass over a file's records, which adds them to a home's `lanes` (by id) and `labels`."""
+    """One pass over a file's records, which gathers them into `lanes` and `labels`."""
 
-    def __init__(self, home_segment: int | None, lanes: dict[str, StoredLane], labels: list[Label]) -> None:
-        self.lanes_of_other_homes: list[StoredLane] = []
-        self._home_segment = home_segment
-        self._lanes = lanes
-        self._labels = labels
-        self._declared: list[StoredLane] = []  # by position in the file
+    def __init__(self) -> None:
+        self.lanes: list[StoredLane] = []  # by position in the file
+        self.labels: list[Label] = []
         self._pieces: list[bytes] = []  # by number
         self._last_requests: dict[int, Pieces] = {}  # by lane position
 
@@ -138,29 +262,26 @@ class _FileReader:
         """Add the records in order. Raises LookupError if one refers to a missing header, lane or piece."""
         for record in records:
             if isinstance(record, StoredExchange):
-                lane = self._declared[record.lane]
+                lane = self.lanes[record.lane]
                 lane.exchanges.append(self._exchange(record, lane.opening.started_at or 0))
             elif isinstance(record, Opening):
-                self._declare(record, header=records[0])
+                if not isinstance(records[0], Header):
+                    raise LookupError
+                self.lanes.append(StoredLane(records[0], record))
             elif isinstance(record, Source):
-                self._declared[record.lane].source = (record.format, b"".join(self._resolve(record.body)))
+                self.lanes[record.lane].source = (record.format, b"".join(self._resolve(record.body)))
             elif isinstance(record, Closing):
-                self._declared[record.lane].closing = record
+                self._close(self.lanes[record.lane], record)
             elif isinstance(record, Facts):
-                self._declared[record.lane].facts.append(record)
+                self.lanes[record.lane].facts.append(record)
             elif isinstance(record, Label):
-                self._labels.append(record)
+                self.labels.append(record)
 
-    def _declare(self, opening: Opening, header: AnyRecord) -> None:
-        if not isinstance(header, Header):
-            raise LookupError
-        lane = StoredLane(header, opening)
-        if self._home_segment in (None, opening.home):
-            lane = self._lanes.setdefault(opening.id, lane)
-        else:
-            self.lanes_of_other_homes.append(lane)
-        # Another home's lane is still followed, since later records may use its pieces.
-        self._declared.append(lane)
+    def _close(self, lane: StoredLane, closing: Closing) -> None:
+        # A clock that stepped back says nothing about how long the run took, so its exchanges have to.
+        if closing.ended_at and closing.ended_at < (lane.opening.started_at or 0):
+            closing.ended_at = None
+        lane.closing = closing
 
     def _exchange(self, record: StoredExchange, lane_started_at: float) -> Exchange:
         # Pieces are numbered as they come, so the four bodies must be resolved in this order.
@@ -192,9 +313,8 @@ class _FileReader:
 
     def _resolve_request(self, record: StoredExchange) -> Pieces:
         """Return a request's pieces, with those at the start that it shares with the lane's last request."""
-        first = record.request[0] if record.request else None
-        shared = -first if isinstance(first, int) and first < 0 else 0
-        pieces = self._last_requests.get(record.lane, Pieces([])).continued(shared, self._resolve(record.request))
+        last_pieces = self._last_requests.get(record.lane) or Pieces([])
+        pieces = last_pieces.continued(record.shared_pieces, self._resolve(record.request))
         self._last_requests[record.lane] = pieces
         return pieces
 

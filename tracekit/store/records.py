@@ -1,14 +1,18 @@
 """The records that a trace file holds. Files are kept for ever: add fields with defaults, and never change one."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from tracekit.core.exchange import Transfer
 
+# No list in a record is longer than this, so that none can be large before it is weighed (see `limits`).
+MAX_ITEMS = 2_000_000
+_BOUNDED = Meta(max_length=MAX_ITEMS)
+
 # A body as it is stored: new pieces as bytes, and earlier ones by their number in the file.
 # In a request, -k at the start stands for the first k pieces of the lane's last request.
-Body = list[int | bytes]
+Body = Annotated[list[int | bytes], _BOUNDED]
 
 
 class Record(Struct, omit_defaults=True, tag_field="t"):
@@ -22,9 +26,11 @@ class Header(Record, tag="header"):
     created_at: float
     tracekit: str  # its version
     kind: Literal["live", "staged"] = "live"  # a staged file is published only once it is closed
-    command: list[str] | None = None
+    command: Annotated[list[str], _BOUNDED] | None = None
     git_commit: str | None = None
     git_dirty: bool | None = None
+    # Set if a recorder's clock was behind the store. Its runs count as no earlier than this.
+    not_before: float = 0
 
 
 class Opening(Record, tag="open"):
@@ -35,8 +41,8 @@ class Opening(Record, tag="open"):
     trial: int = 1
     started_at: float | None = None
     home: int = 0  # the segment that it began in
-    stimulus: dict[str, str] | None = None
-    command: list[str] | None = None  # set if it differs from the header's
+    stimulus: Annotated[dict[str, str], _BOUNDED] | None = None
+    command: Annotated[list[str], _BOUNDED] | None = None  # set if it differs from the header's
     launch_trial: int = field(name="start", default=1)  # the TRACEKIT_TRIAL of the launch that made it
     replays: str | None = None  # the id of the run that it is a replay of
 
@@ -58,11 +64,17 @@ class StoredExchange(Record, tag="x"):
     request: Body
     answer: Body  # status and response headers
     response: Body
-    gaps: list[int] = []  # ms before each chunk, then before the end
-    sizes: list[int] = []  # of each chunk but the last
+    gaps: Annotated[list[int], _BOUNDED] = []  # ms before each chunk, then before the end
+    sizes: Annotated[list[int], _BOUNDED] = []  # of each chunk but the last
     transfer: Transfer = "whole"
     error: str = ""
     too_large: bool = False
+
+    @property
+    def shared_pieces(self) -> int:
+        """How many pieces the request takes from the start of the lane's last one."""
+        first = self.request[0] if self.request else None
+        return -first if isinstance(first, int) and first < 0 else 0
 
 
 class Source(Record, tag="source"):
@@ -112,6 +124,6 @@ class Label(Record, tag="label"):
 
 
 # The id, scenario and trial of each lane that has records in a file.
-Roster = list[tuple[str, str | None, int]]
+Roster = Annotated[list[tuple[str, str | None, int]], _BOUNDED]
 
 AnyRecord = Header | Opening | Reservation | StoredExchange | Source | Facts | Closing | Label

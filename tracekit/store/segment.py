@@ -56,11 +56,13 @@ class Segment:
 
         self._encoder = FrameEncoder(_STAGED_LEVEL if self.staged else LIVE_LEVEL)
         # It is claimed before it has its name, so that no one can see it free while it is being written.
-        staging_path = layout.staging_path(path)
-        self._file = open(staging_path, "xb", buffering=0, opener=private)  # noqa: SIM115
+        self._path = path
+        self._staging_path = layout.staging_path(path)
+        self._file = open(self._staging_path, "xb", buffering=0, opener=private)  # noqa: SIM115
         _claim(self._file.fileno())
+        self.has_records = False  # whether any have reached the disk
         # Even a rename to the same name fails if a prune has deleted the file before it was claimed.
-        staging_path.replace(staging_path if self.staged else path)
+        self._staging_path.replace(self._staging_path)
 
     def is_full(self, roll_bytes: int) -> bool:
         content_limit = max(roll_bytes, _MIN_LARGEST_REQUESTS * self._largest_request)
@@ -124,7 +126,10 @@ class Segment:
             os.fsync(self._file.fileno())
 
     def abandon(self) -> None:
-        """Close the file without sealing it."""
+        """Close the file without sealing it. One with no record is deleted, since a full disk would leave many."""
+        if not self.has_records:
+            with suppress(OSError):
+                self._staging_path.unlink()
         self._file.close()
 
     def keep_claim(self) -> int:
@@ -136,6 +141,10 @@ class Segment:
             return
         frame = self._encoder.encode(_pack(self._unwritten))
         self._write(frame if self._file_bytes else MAGIC + frame)
+        # A live file gets its name with its first record, so that an empty one always means damage.
+        if not (self.has_records or self.staged):
+            self._staging_path.replace(self._path)
+        self.has_records = True
         self._unwritten = []
         self._written_content_bytes = self._content_bytes
 

@@ -2,9 +2,8 @@
 
 import os
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -13,11 +12,14 @@ import msgspec
 from msgspec.structs import replace
 
 from tracekit.core import jsonish
+from tracekit.core.errors import TracekitError
 from tracekit.core.exchange import Exchange, Headers
 from tracekit.core.jsonish import Json
 from tracekit.core.version import __version__
 from tracekit.store import layout
+from tracekit.store.clock import Clock
 from tracekit.store.layout import Store
+from tracekit.store.publishing import Publication, delete_staged_files
 from tracekit.store.records import Closing, Facts, Header, Label, Opening, Record, Reservation, Source, StoredExchange
 from tracekit.store.redaction.deltas import redact_response
 from tracekit.store.redaction.secrets import Secrets
@@ -39,12 +41,13 @@ _MakeRecord = Callable[[Segment, int], Record]
 class Lane:
     """A writer's handle on a lane."""
 
-    __slots__ = ("begun", "home", "opening")
+    __slots__ = ("begun", "busy_until", "home", "opening")
 
     def __init__(self, opening: Opening) -> None:
         self.opening = opening
         self.home: int | None = None  # None until it is first written
         self.begun = 0  # how many of its exchanges have begun
+        self.busy_until = opening.started_at or 0  # when the last of them ended
 
     def next_number(self) -> int:
         """Number an exchange as it begins, so that one which is never stored leaves a gap."""
@@ -69,12 +72,31 @@ class Writer:
     closes, or none. The header's `kind` says which this is.
     """
 
-    def __init__(self, store: Store, header: Header, secrets: Secrets, amends: str | None = None) -> None:
-        """Prepare to write a new series or, if `amends` names a home, an amendment to that home."""
-        self.id = layout.new_stamp()
+    def __init__(
+        self,
+        store: Store,
+        header: Header,
+        secrets: Secrets,
+        amends: str | None = None,
+        *,
+        publication: Publication | None = None,
+        stamp: str | None = None,
+    ) -> None:
+        """Prepare to write a new series or, if `amends` names a home, an amendment to that home.
+
+        With a `publication`, staged files are handed to that when the writer closes. `stamp` names and orders the
+        files. By default, they come after all that the store has.
+        """
+        if stamp is None:
+            clock = publication.clock if publication else Clock(store)
+            if header.kind == "live" and clock.is_ahead:
+                header = replace(header, not_before=clock.now())
+            stamp = clock.stamp()
+        self.id = stamp
         self.secrets = secrets
         self._store = store
         self._header = replace(header, command=self._redact_command(header.command))
+        self._publication = publication
         self._amends = amends
         self._folder = os.path.dirname(amends) if amends else layout.folder_of(header.recording)
         self._next_segment = layout.segment_of(amends) if amends else 0
@@ -84,14 +106,24 @@ class Writer:
         self._segment: Segment | None = None
         self._unpublished: list[Path] = []  # the paths that the staged files will have
         self._open_homes: dict[str, int] = {}  # by id, for each lane that isn't closed
+        self._active_lanes: set[str] = set()  # the ids of those with records in the latest segment
+        self._reach = 0  # how many earlier segments its files reach back to, in all
         self._head_cache: dict[object, bytes] = {}
         self._claim: int | None = None  # a descriptor that keeps the first segment claimed
 
     @classmethod
-    def staged(cls, store: Store, recording: str, secrets: Secrets, amends: str | None = None) -> "Writer":
+    def staged(
+        cls,
+        store: Store,
+        recording: str,
+        secrets: Secrets,
+        amends: str | None = None,
+        publication: Publication | None = None,
+    ) -> "Writer":
         """Make a staged writer. With `amends`, a home's name, its records are read after that home's own."""
-        header = Header(recording=recording, created_at=time.time(), tracekit=__version__, kind="staged")
-        return cls(store, header, secrets, amends=amends)
+        clock = publication.clock if publication else Clock(store)
+        header = Header(recording=recording, created_at=clock.now(), tracekit=__version__, kind="staged")
+        return cls(store, header, secrets, amends, publication=publication, stamp=clock.stamp())
 
     def __enter__(self) -> "Writer":
         return self
@@ -124,15 +156,20 @@ class Writer:
             answer = self._encode_head((exchange.status,), exchange.response_headers)
             times_ms = [0, *(ms for ms, _ in exchange.chunks), exchange.ms]
             response_pieces = [exchange.response_body] if exchange.response_body else []
+            started_ms = round((exchange.started_at - (lane.opening.started_at or 0)) * 1000)
+            if not segment.staged:  # the clock may have stepped back since the lane began
+                started_ms = max(started_ms, 0)
+            ended_at = (lane.opening.started_at or 0) + (started_ms + exchange.ms) / 1000
+            lane.busy_until = max(lane.busy_until, ended_at)
             return StoredExchange(
                 lane=position,
                 number=exchange.number,
-                started_ms=round((exchange.started_at - (lane.opening.started_at or 0)) * 1000),
+                started_ms=started_ms,
                 route=segment.encode_body([route]),
                 request=segment.encode_request(position, exchange.request_pieces, self.secrets.redact),
                 answer=segment.encode_body([answer]),
                 response=segment.encode_body(response_pieces, lambda body: redact_response(body, self.secrets)),
-                gaps=[later - earlier for earlier, later in pairwise(times_ms)],
+                gaps=[max(later - earlier, 0) for earlier, later in pairwise(times_ms)],
                 sizes=[size for _, size in exchange.chunks[:-1]],
                 # msgspec leaves a default out only if it is the same object, which an unpickled string is not.
                 transfer="whole" if exchange.transfer == "whole" else exchange.transfer,
@@ -172,6 +209,8 @@ class Writer:
         checksums: bytes = b"",
     ) -> None:
         """Record that a lane is over. The arguments are described in `Closing`."""
+        if ended_at and self._header.kind == "live":  # the clock may have stepped back meanwhile
+            ended_at = max(ended_at, lane.busy_until)
 
         def make_record(segment: Segment, position: int) -> Closing:
             return Closing(
@@ -190,9 +229,14 @@ class Writer:
         """Tell whether a lane began in the segment that is being written."""
         return self._segment is not None and lane.home == self._segment.number
 
+    def home_of(self, lane: Lane) -> str:
+        """Return the name of the home of a lane that has been written."""
+        return f"{self._folder}/{self.id}.{lane.home}"
+
     def reserve_segment(self) -> ReservedSegment:
         """Set a staged segment aside. `Writer.filling` writes it, and this writer's `close` publishes it."""
-        number = self._take_segment_number()
+        number = self._free_segment_number()
+        self._next_segment += 1
         self._unpublished.append(self._store.root / self._folder / layout.segment_name(self.id, number, number))
         home = f"{self._folder}/{self.id}.{number}"
         return ReservedSegment(store=self._store, header=self._header, writer_id=self.id, number=number, home=home)
@@ -201,8 +245,7 @@ class Writer:
     @contextmanager
     def filling(cls, reserved: ReservedSegment, secrets: Secrets) -> Iterator["Writer"]:
         """Yield a writer of just the reserved segment, and seal the segment at the end of the block."""
-        writer = cls(reserved.store, reserved.header, secrets)
-        writer.id = reserved.writer_id
+        writer = cls(reserved.store, reserved.header, secrets, stamp=reserved.writer_id)
         writer._next_segment = reserved.number
         writer._never_rolls = True
         try:
@@ -214,12 +257,12 @@ class Writer:
             writer.discard()
 
     def close(self) -> None:
-        """Seal the open segment, and publish any staged files."""
+        """Seal the open segment, and publish any staged files or hand them to the publication."""
         with self._lock:
             self._seal_segment()
-            while self._unpublished:
-                path = self._unpublished.pop()
-                layout.staging_path(path).replace(path)
+            with nullcontext(self._publication) if self._publication else Publication(self._store) as publication:
+                publication.add(self._unpublished)
+                self._unpublished = []
             self._release_claim()
 
     def discard(self) -> None:
@@ -227,10 +270,7 @@ class Writer:
         if self._segment:
             self._segment.abandon()
             self._segment = None
-        for path in self._unpublished:
-            layout.staging_path(path).unlink(missing_ok=True)
-            with suppress(OSError):
-                path.parent.rmdir()
+        delete_staged_files(self._unpublished)
         self._unpublished = []
         self._release_claim()
 
@@ -258,24 +298,38 @@ class Writer:
                 segment.flush_if_due()
             except BaseException:
                 # The stream and the piece numbers no longer match the disk, so the next record starts a new segment.
-                segment.abandon()
-                self._segment = None
+                self._abandon(segment)
                 raise
+            if self._claim is None:
+                self._claim = segment.keep_claim()
             if lane is None:
                 return
             lane.home = home
+            self._active_lanes.add(lane.opening.id)
             if isinstance(record, Closing):
                 self._open_homes.pop(lane.opening.id, None)
                 segment.forget_last_request(position)
             else:
                 self._open_homes[lane.opening.id] = home
 
+    def _abandon(self, segment: Segment) -> None:
+        segment.abandon()
+        self._segment = None
+        if not (segment.has_records or segment.staged):  # it has left no file, so its number is free
+            self._next_segment = segment.number
+            self._reach -= segment.number - segment.earliest
+
     def _segment_for(self, home: int | None) -> Segment:
         """Return the segment for the next record. `home` is that of the record's lane, if it has one yet."""
         if self._segment and self._can_continue(self._segment, home):
             return self._segment
+        # A harness leaves its lanes open to the end, so a segment reaches back only to those that are in use. When a
+        # quiet one wakes, the next reaches back to all, or each of them might need a segment of its own.
+        has_woken = self._segment is None or (home is not None and home < self._segment.earliest)
+        lane_ids = self._open_homes.keys() if has_woken else self._open_homes.keys() & self._active_lanes
+        homes = [self._open_homes[lane_id] for lane_id in lane_ids]
         self._seal_segment()
-        return self._start_segment(home)
+        return self._start_segment(homes if home is None else [*homes, home])
 
     def _can_continue(self, segment: Segment, home: int | None) -> bool:
         # A staged lane is written in one go, so it can stay in one file however long it is.
@@ -286,13 +340,14 @@ class Writer:
         # A reader looks for a lane only in the files whose names reach back to its home.
         return home is None or segment.earliest <= home
 
-    def _start_segment(self, home: int | None) -> Segment:
-        number = self._take_segment_number()
-        earliest = min([number, *self._open_homes.values()])
-        if home is not None:
-            earliest = min(earliest, home)
+    def _start_segment(self, homes: list[int]) -> Segment:
+        """Begin a segment that can take records of lanes with these homes."""
+        number = self._free_segment_number()
+        earliest = min([number, *homes])
+        if self._reach + number - earliest > layout.MAX_REACH:
+            raise TracekitError("runs have been open for more segments than can be read; begin a new recording")
         if self._amends:
-            name = os.path.basename(layout.amendment_path(self._amends))
+            name = os.path.basename(layout.amendment_path(self._amends, self.id))
         else:
             name = layout.segment_name(self.id, number, earliest)
         path = self._store.make_folder(self._folder) / name
@@ -302,16 +357,17 @@ class Writer:
             self._store.make_folder(self._folder)
             segment = Segment(path, number=number, earliest=earliest, header=self._header)
         self._segment = segment
-        if self._claim is None:
-            self._claim = segment.keep_claim()
+        self._next_segment += 1
+        self._reach += number - earliest
+        self._active_lanes = set()
         if segment.staged:
             self._unpublished.append(path)
         return segment
 
-    def _take_segment_number(self) -> int:
-        number = self._next_segment
-        self._next_segment += 1
-        return number
+    def _free_segment_number(self) -> int:
+        if self._next_segment > layout.MAX_SEGMENT:
+            raise TracekitError(f"one writer can have only {layout.MAX_SEGMENT + 1:,} segments; begin a new recording")
+        return self._next_segment
 
     def _seal_segment(self) -> None:
         segment = self._segment

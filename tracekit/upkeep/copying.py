@@ -1,7 +1,7 @@
 """Copying runs. Each is written out again as a lane of its own, with its id, its bytes and its labels."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -9,24 +9,45 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tracekit.core.errors import TracekitError
+from tracekit.core.exchange import Exchange
+from tracekit.core.grouping import grouped
 from tracekit.core.jsonish import Json
 from tracekit.core.run import Run
 from tracekit.core.transcript import Transcript
 from tracekit.index.catalog import Catalog
-from tracekit.index.decoding import read_source, stored_digest
+from tracekit.index.decoding import read_source
 from tracekit.project.project import Project
-from tracekit.store.layout import REWRITE_LOCK, Store
-from tracekit.store.reader import StoredLane
+from tracekit.store.layout import REWRITE_LOCK, Store, listing_again
+from tracekit.store.publishing import Publication
+from tracekit.store.reader import HomeContents, StoredLane, read_home
 from tracekit.store.records import Closing, Header, Label
-from tracekit.store.redaction.secrets import Secrets
-from tracekit.store.writer import Writer
+from tracekit.store.writer import Lane, Writer
 
 
 class StoredRun(NamedTuple):
-    """A run's transcript, with the lane that it was decoded from."""
+    """A run's transcript, with the records that it was decoded from."""
 
     transcript: Transcript
     lane: StoredLane
+    exchanges: list[Exchange]  # a lane of unlabelled traffic holds those of other runs too
+    labels: list[tuple[str, Label]]  # each after the stamp of its amendment, or ""
+
+
+class HomeRecords:
+    """A home's records, arranged so that each run's can be found at once."""
+
+    def __init__(self, contents: HomeContents) -> None:
+        self._lanes = {lane.opening.id: lane for lane in contents.lanes}
+        self._exchanges = {
+            (lane.opening.id, exchange.number): exchange for lane in contents.lanes for exchange in lane.exchanges
+        }
+        self._labels = grouped(zip(contents.label_stamps, contents.labels, strict=True), lambda pair: pair[1].run)
+
+    def stored_run(self, transcript: Transcript) -> StoredRun:
+        lane = self._lanes[transcript.detail.origin.lane]
+        numbers = sorted({step.number for step in transcript.detail.steps if step.number is not None})
+        exchanges = [self._exchanges[lane.opening.id, number] for number in numbers]
+        return StoredRun(transcript, lane, exchanges, self._labels.get(transcript.run.id, []))
 
 
 class CopyReport(NamedTuple):
@@ -44,58 +65,64 @@ def copy_runs(project: Project, runs: Sequence[Run], to: Path) -> CopyReport:
     with target.lock(REWRITE_LOCK):
         target_catalog = Catalog.open(target, project.settings, progress=project.progress, pool=project.pool)
         new_runs = [run for run in runs if run.id not in target_catalog.places]
-        transcripts = project.catalog.transcripts(new_runs, "Copying")
-        stored_runs = (StoredRun(transcript, project.catalog.lane(transcript)) for transcript in transcripts)
-        write_runs(stored_runs, target, project.secrets())
+        _copy(project, [run.id for run in new_runs], target)
     return CopyReport(added=len(new_runs), already_there=len(runs) - len(new_runs))
 
 
-def write_runs(runs: Iterable[StoredRun], target: Store, secrets: Secrets, *, in_place: bool = False) -> None:
-    """Write runs into new files of a store. With `in_place`, they keep their position in the store's order."""
-    for header, runs_with_header in groupby(runs, _new_header):
-        with Writer(target, header, secrets) as writer:
-            for position, run in enumerate(runs_with_header):
-                if in_place and position == 0:
-                    writer.id = _id_beside(run.transcript.detail.origin.home, writer.id)
-                _write_run(run, writer)
+@listing_again
+def _copy(project: Project, run_ids: list[str], target: Store) -> None:
+    project.refresh_if_changed()
+    catalog = project.catalog
+    for run_id in run_ids:
+        if run_id not in catalog.places:
+            raise TracekitError(f"nothing was copied: run {run_id} was removed from {project.store} meanwhile")
+    runs = stored_runs(catalog, catalog.transcripts(map(catalog.run, run_ids), "Copying"))
+    secrets = project.secrets()
+    with Publication(target) as publication:
+        for header, runs_with_header in groupby(runs, new_header):
+            with Writer(target, header, secrets, publication=publication) as writer:
+                for run in runs_with_header:
+                    write_run(run, writer)
 
 
-def _new_header(run: StoredRun) -> Header:
+def stored_runs(catalog: Catalog, transcripts: Iterable[Transcript]) -> Iterator[StoredRun]:
+    """Read the records of a catalog's runs, which is quickest in the catalog's order."""
+    homes = {home.name: home for shard in catalog.shards for home in shard.homes}
+    records_of = lru_cache(maxsize=2)(lambda name: HomeRecords(read_home(catalog.store, homes[name])))
+    for transcript in transcripts:
+        yield records_of(transcript.detail.origin.home).stored_run(transcript)
+
+
+def new_header(run: StoredRun) -> Header:
     return replace(run.lane.header, recording=run.transcript.run.recording, kind="staged")
 
 
-def _id_beside(home: str, unique_id: str) -> str:
-    """Make a writer's id that sorts beside the writer of `home`, since a store is in the order of those ids."""
-    file_name = home.rpartition("/")[2]
-    timestamp = re.split("[-.]", file_name)[0]
-    return f"{timestamp}-{unique_id.replace('-', '')}"
+def write_run(stored_run: StoredRun, writer: Writer) -> Lane:
+    """Write a run as a lane of its own, with all that its labels have made of it."""
+    run = stored_run.transcript.run
+    lane = write_version(stored_run, writer)
+    for _, label in stored_run.labels:
+        # The judge's answers about a scrubbed run are filed under the digest from before the scrub.
+        if label.scrubbed:
+            writer.add_label(Label(run.id, scrubbed=label.scrubbed), {}, lane)
+    for recording, time in run.repeats:
+        writer.add_label(Label(run.id, repeated_in=recording, repeated_as=run.scenario, repeated_at=time), {}, lane)
+    return lane
 
 
-def _write_run(stored_run: StoredRun, writer: Writer) -> None:
-    transcript, old_lane = stored_run
-    run = transcript.run
-    # A lane of unlabelled traffic holds the exchanges of other runs too.
-    numbers = {step.number for step in transcript.detail.steps}
-    exchanges = [exchange for exchange in old_lane.exchanges if exchange.number in numbers]
-
+def write_version(stored_run: StoredRun, writer: Writer) -> Lane:
+    """Write a run's bytes and facts, and close its lane."""
+    run = stored_run.transcript.run
+    old_lane = stored_run.lane
     lane = writer.open_lane(replace(old_lane.opening, id=run.id, scenario=run.scenario, trial=run.trial))
     if old_lane.source:
         writer.add_source(lane, *old_lane.source)
-    for exchange in exchanges:
+    for exchange in stored_run.exchanges:
         writer.add_exchange(lane, replace(exchange, number=lane.next_number()))
 
     facts = _added_facts(stored_run)
     if facts:
         writer.add_facts(lane, facts)
-
-    # The judge's answers about a scrubbed run are filed under the digest from before the scrub.
-    original_digest = transcript.detail.origin.digest
-    current_digest = stored_digest(old_lane, exchanges)
-    if current_digest != original_digest:
-        writer.add_label(Label(run.id, scrubbed=(current_digest, original_digest)), {}, lane)
-
-    for recording, time in run.repeats:
-        writer.add_label(Label(run.id, repeated_in=recording, repeated_as=run.scenario, repeated_at=time), {}, lane)
 
     closing = old_lane.closing or Closing(lane=0, exchanges=0)
     is_blamed_for_exit = run.incomplete == f"its command exited with {closing.exit_status}"
@@ -107,6 +134,7 @@ def _write_run(stored_run: StoredRun, writer: Writer) -> None:
         content=closing.content,
         checksums=closing.checksums,
     )
+    return lane
 
 
 def _added_facts(run: StoredRun) -> Json:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tracekit.index.cache import BASELINE_FOLDER, shard_of_entry
 from tracekit.store.layout import CACHE, REWRITE_LOCK, Store, StoreFile, writer_of
+from tracekit.store.publishing import settle_manifests
 from tracekit.store.segment import is_claimed
 
 
@@ -36,6 +37,7 @@ def delete_file(store: Store, path: str) -> None:
 
 def delete_unpublished_files(store: Store) -> None:
     """Delete what a killed import wrote and never published. Call this inside `lock_for_rewriting`."""
+    settle_manifests(store)
     for path in store.root.glob("*/.*.trace*.partial"):
         if path.parent.name != CACHE and not is_claimed(path):
             path.unlink(missing_ok=True)

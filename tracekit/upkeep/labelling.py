@@ -9,6 +9,7 @@ from tracekit.core.run import Run
 from tracekit.project.project import Project
 from tracekit.project.selection import Selection
 from tracekit.store.layout import REWRITE_LOCK, recording_name
+from tracekit.store.publishing import Publication
 from tracekit.store.records import Label
 from tracekit.store.writer import Writer
 
@@ -42,6 +43,7 @@ def label_runs(
     with project.store.lock(REWRITE_LOCK):
         secrets = project.secrets()
         recording = recording_name(name)
+        project.refresh()
         runs_by_id = _select_in_order(project, prefixes)
         last_trial = _last_trial(project, recording, scenario, ignored_ids=runs_by_id) if name else 0
 
@@ -54,10 +56,11 @@ def label_runs(
             home = project.catalog.transcript(run).detail.origin.home
             labels_by_home.setdefault(home, []).append(label)
 
-        for home, labels in labels_by_home.items():
-            with Writer.staged(project.store, recording, secrets, amends=home) as writer:
-                for label in labels:
-                    writer.add_label(label, facts or {})
+        with Publication(project.store) as publication:
+            for home, labels in labels_by_home.items():
+                with Writer.staged(project.store, recording, secrets, home, publication) as writer:
+                    for label in labels:
+                        writer.add_label(label, facts or {})
 
     project.refresh()
     return [LabelledRun(project.catalog.find(run.id).run, run.recording) for run in runs_by_id.values()]

@@ -15,10 +15,12 @@ from tracekit.index.decoding import decode_home
 from tracekit.index.shards import plan_shards
 from tracekit.project.project import Project
 from tracekit.project.selection import Selection
-from tracekit.store.layout import Home, Store, StoreFile, homes, writer_of
+from tracekit.store.layout import Home, Store, homes, listing_again, writer_of
+from tracekit.store.publishing import Publication
 from tracekit.store.reader import read_home
 from tracekit.upkeep import deleting
-from tracekit.upkeep.copying import StoredRun, write_runs
+from tracekit.upkeep.copying import HomeRecords, StoredRun, stored_runs
+from tracekit.upkeep.rewriting import Rewriter
 
 _SECONDS_PER_UNIT = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
@@ -36,6 +38,14 @@ class PruneReport(NamedTuple):
     deleted: int
     freed_bytes: int
     kept: dict[str, int]  # the number of runs, by the reason for keeping them
+
+
+class _Removal(NamedTuple):
+    """The files that a prune can delete, the runs that go with them, and those that have to stay."""
+
+    paths: set[str]
+    run_ids: set[str]
+    reasons_to_keep: dict[str, str]  # by run id
 
 
 class _GroupSurvey(NamedTuple):
@@ -91,17 +101,36 @@ def prune(project: Project, runs: Collection[Run]) -> PruneReport:
     """Delete runs, except those that are still being recorded or that share a damaged file with other runs."""
     store = project.store
     unwanted_ids = {run.id for run in runs}
-    deleted_ids: set[str] = set()
-    reasons_to_keep: dict[str, str] = {}  # by run id
-    obsolete_paths: set[str] = set()
 
     with deleting.lock_for_rewriting(store) as finished_writers:
-        groups = _groups_sharing_files(homes(store.files()))
+        # A manifest that outlived its publication would hide its other files once one of them was pruned.
+        deleting.delete_unpublished_files(store)
         size_before = _size_of(store)
-        project.refresh()
-        affected_homes = _homes_that_may_hold(unwanted_ids, project.catalog)
+        removal = _rewrite_without(unwanted_ids, project, finished_writers)
+        # A prune that is stopped before this leaves two copies of some runs, which read as one.
+        _delete_files(project, removal.paths)
+        freed_bytes = max(size_before - _size_of(store), 0)
 
-        for group in counted(groups, "Pruning", project.progress):
+    project.refresh()
+    return PruneReport(
+        deleted=len(removal.run_ids - removal.reasons_to_keep.keys()),
+        freed_bytes=freed_bytes,
+        kept=Counter(removal.reasons_to_keep.values()),
+    )
+
+
+@listing_again
+def _rewrite_without(unwanted_ids: set[str], project: Project, finished_writers: set[str]) -> _Removal:
+    """Write out again the runs that share files with unwanted ones, and return what can then be deleted."""
+    store = project.store
+    removal = _Removal(paths=set(), run_ids=set(), reasons_to_keep={})
+    all_homes = homes(store.files())
+    project.refresh()
+    affected_homes = _homes_that_may_hold(unwanted_ids, project.catalog)
+
+    with Publication(store) as publication:
+        rewriter = Rewriter(store, project.secrets(), publication)
+        for group in counted(_groups_sharing_files(all_homes), "Pruning", project.progress):
             if not any(home.name in affected_homes for home in group):
                 continue
             survey = _survey(project, group)
@@ -110,45 +139,48 @@ def prune(project: Project, runs: Collection[Run]) -> PruneReport:
             if not going:
                 continue
 
-            paths = {file.path for file in _files_of(group)}
+            paths = _paths_of(group)
             if any(writer_of(path) not in finished_writers for path in paths):
-                reasons_to_keep |= dict.fromkeys(going, "still being recorded")
+                removal.reasons_to_keep.update(dict.fromkeys(going, "still being recorded"))
             elif staying and survey.is_damaged:
-                reasons_to_keep |= dict.fromkeys(going, "in a damaged file with other runs")
+                removal.reasons_to_keep.update(dict.fromkeys(going, "in a damaged file with other runs"))
             else:
                 if staying:
-                    write_runs(_runs_except(going, project, group), store, project.secrets(), in_place=True)
-                obsolete_paths |= paths
-                deleted_ids |= going
+                    rewriter.write(_runs_except(going, project, group), in_place_of=group[0].name)
+                removal.paths.update(paths)
+                removal.run_ids.update(going)
 
-        # A prune that is stopped before this leaves two copies of some runs, which read as one.
-        _delete_files(project, obsolete_paths)
-        freed_bytes = max(size_before - _size_of(store), 0)
+    deleted_ids = removal.run_ids - removal.reasons_to_keep.keys()
+    removal.paths.update(_paths_of([home for home in all_homes if _only_labels(deleted_ids, store, home)]))
+    return removal
 
-    project.refresh()
-    return PruneReport(
-        deleted=len(deleted_ids - reasons_to_keep.keys()),
-        freed_bytes=freed_bytes,
-        kept=Counter(reasons_to_keep.values()),
-    )
+
+def _only_labels(run_ids: set[str], store: Store, home: Home) -> bool:
+    """Tell whether a home is nothing but labels of these runs, as another branch may have added."""
+    if not home.has_only_amendments:
+        return False
+    contents = read_home(store, home)
+    return not (contents.lanes or contents.faults) and all(label.run in run_ids for label in contents.labels)
 
 
 def _size_of(store: Store) -> int:
     return sum(file.size for file in store.files())
 
 
-def _files_of(group: list[Home]) -> set[StoreFile]:
-    return {file for home in group for file in home.files}
+def _paths_of(group: list[Home]) -> set[str]:
+    return {file.path for home in group for file in home.own_files}
 
 
 def _groups_sharing_files(ordered_homes: list[Home]) -> list[list[Home]]:
-    """Group homes so that none shares a file with a home outside its group."""
+    """Group homes so that none shares a file of its own with a home outside its group."""
+    last_users = {file.path: position for position, home in enumerate(ordered_homes) for file in home.own_files}
     groups: list[list[Home]] = []
-    for home in ordered_homes:
-        if groups and not _files_of(groups[-1]).isdisjoint(home.files):
-            groups[-1].append(home)
-        else:
-            groups.append([home])
+    group_end = -1
+    for position, home in enumerate(ordered_homes):
+        if position > group_end:
+            groups.append([])
+        groups[-1].append(home)
+        group_end = max(group_end, *(last_users[file.path] for file in home.own_files))
     return groups
 
 
@@ -169,7 +201,10 @@ def _survey(project: Project, group: list[Home]) -> _GroupSurvey:
         contents = read_home(project.store, home)
         if any(fault.is_damage for fault in contents.faults):
             is_damaged = True
-        run_ids.update(transcript.run.id for transcript in decode_home(home.name, contents, project.settings))
+        # Only unlabelled traffic has to be decoded to tell which runs it is.
+        run_ids.update(lane.opening.id for lane in contents.lanes if lane.opening.scenario is not None)
+        unlabelled = contents._replace(lanes=[lane for lane in contents.lanes if lane.opening.scenario is None])
+        run_ids.update(transcript.run.id for transcript in decode_home(home.name, unlabelled, project.settings))
     return _GroupSurvey(run_ids, is_damaged)
 
 
@@ -177,18 +212,21 @@ def _runs_except(run_ids: set[str], project: Project, group: list[Home]) -> Iter
     """Yield a group's other runs. They are decoded one home at a time, so that a large group fits in memory."""
     for home in group:
         contents = read_home(project.store, home)
-        lanes = {lane.opening.id: lane for lane in contents.lanes}
-        for transcript in decode_home(home.name, contents, project.settings):
-            if transcript.run.id not in run_ids:
-                yield StoredRun(transcript, lanes[transcript.detail.origin.lane])
+        decoded = decode_home(home.name, contents, project.settings)
+        transcripts = (transcript for transcript in decoded if transcript.run.id not in run_ids)
+        if home.has_only_amendments:
+            # Later versions whose first was pruned on another branch. The copy that was kept there has their names.
+            catalog = project.catalog
+            yield from stored_runs(catalog, (catalog.transcript(transcript.run) for transcript in transcripts))
+        else:
+            yield from map(HomeRecords(contents).stored_run, transcripts)
 
 
 def _delete_files(project: Project, paths: set[str]) -> None:
-    """Delete files, with the other copies of their runs: unpublished files, and what the cache decoded from them."""
+    """Delete files, and what the cache decoded from them."""
     store = project.store
     for path in paths:
         deleting.delete_file(store, path)
-    deleting.delete_unpublished_files(store)
     if paths:
         remaining_shards = plan_shards(store, project.catalog.cache, project.settings)
         deleting.clear_cache_of_other_shards(store, {shard.key for shard in remaining_shards})

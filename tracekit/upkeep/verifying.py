@@ -3,16 +3,14 @@
 The fields of the classes here are the keys of `tracekit verify --format json`.
 """
 
-import msgspec
 from msgspec import Struct
 
 from tracekit.core.progress import counted
 from tracekit.core.run import UNLABELLED
 from tracekit.index.decoding import decode_home
 from tracekit.project.project import Project
-from tracekit.store.frames import read_roster
-from tracekit.store.layout import SUFFIX, Home, Store, StoreFile, homes, listing_again, writer_of
-from tracekit.store.reader import Fault, HomeContents, read_home
+from tracekit.store.layout import SUFFIX, Home, homes, listing_again, writer_of
+from tracekit.store.reader import HomeContents, read_home, roster_of
 from tracekit.store.records import Roster
 from tracekit.upkeep.deleting import live_writers
 
@@ -64,7 +62,7 @@ def verify(project: Project) -> VerifyReport:
             if not fault.is_damage and writer_of(fault.path) in still_writing:
                 continue
             if fault.path not in findings:
-                findings[fault.path] = _finding_for(fault, files[fault.path])
+                findings[fault.path] = Finding(fault.path, fault.problem, damage=fault.is_damage)
             findings[fault.path].runs += _incomplete_runs(project, home, contents)
 
         if _lacks_first_file(home):
@@ -75,14 +73,8 @@ def verify(project: Project) -> VerifyReport:
 
     for finding in findings.values():
         if finding.damage and finding.file in files:
-            _add_lost_runs(finding, _roster(store, files[finding.file]), readable_ids)
+            _add_lost_runs(finding, roster_of(store, files[finding.file]), readable_ids)
     return VerifyReport(len(files), list(findings.values()))
-
-
-def _finding_for(fault: Fault, file: StoreFile) -> Finding:
-    if file.size == 0:
-        return Finding(file.path, "is empty", damage=True)
-    return Finding(file.path, fault.problem, damage=fault.is_damage)
 
 
 def _lacks_first_file(home: Home) -> bool:
@@ -108,11 +100,3 @@ def _add_lost_runs(finding: Finding, roster: Roster | None, readable_ids: set[st
     for run_id, scenario, trial in roster:
         if run_id not in readable_ids:
             finding.runs.append(AffectedRun(run_id, scenario or UNLABELLED, trial, lost=True))
-
-
-def _roster(store: Store, file: StoreFile) -> Roster | None:
-    """Read the list of runs at the end of a file. Returns None if it can't be read."""
-    try:
-        return msgspec.msgpack.decode(read_roster(store.read(file)) or b"", type=Roster)
-    except (OSError, msgspec.DecodeError):
-        return None

@@ -1,0 +1,63 @@
+"""The work of reading and copying grows with what is stored, and no faster."""
+
+import pytest
+
+from tests.store.test_files import add, live_writer, pairs_of, read
+from tests.support.chat import said, user
+from tests.support.traffic import chat, store_traffic
+from tracekit.core.exchange import Exchange
+from tracekit.store import reader, segment
+from tracekit.store import writer as writer_module
+from tracekit.store.layout import Store, homes
+from tracekit.store.records import Opening
+from tracekit.upkeep.copying import copy_runs
+
+
+def record_harness(root, runs):
+    """Record runs one after another, and close them all at the end, as happens under a harness."""
+    with live_writer(root) as writer:
+        lanes = [writer.open_lane(Opening(f"lane{number}", "s", number + 1)) for number in range(runs)]
+        for number, lane in enumerate(lanes):
+            writer.begin(lane)
+            add(writer, lane, b"{}", response=b"%600d" % number)
+        for lane in lanes:
+            writer.close_lane(lane)
+
+
+@pytest.mark.parametrize("reaches_back_to_the_start", [False, True])
+def test_a_harness_is_read_in_linear_time(tmp_path, monkeypatch, reaches_back_to_the_start):
+    monkeypatch.setattr(writer_module, "ROLL_BYTES", 2000)
+    record_harness(tmp_path, runs=90)
+    paths = list(tmp_path.rglob("*.trace"))
+    if reaches_back_to_the_start:  # as earlier releases named them
+        for path in paths:
+            path.rename(path.with_name(path.name.rsplit(".", 2)[0] + ".0.trace"))
+    decoded = []
+    read_records = reader.read_records
+    monkeypatch.setattr(reader, "read_records", lambda store, file: decoded.append(file) or read_records(store, file))
+    lanes, faults = read(tmp_path)
+    assert [(pairs_of(lane), lane.problem) for lane in lanes] == [([(b"{}", b"%600d" % n)], None) for n in range(90)]
+    assert not faults and len(paths) > 25 and len(decoded) <= 2 * len(paths)
+
+
+def test_a_harnesss_files_reach_back_only_as_far_as_they_need(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer_module, "ROLL_BYTES", 20_000)
+    record_harness(tmp_path, runs=300)
+    assert max(len(home.files) for home in homes(Store(tmp_path).files())) <= 5
+
+
+def test_a_copy_neither_joins_nor_cuts_a_request(tk, monkeypatch):
+    history = [user("q" * 200)]
+    exchanges = []
+    for number in range(20):
+        exchanges.append(chat(list(history), said(f"a{number}")))
+        history += [said(f"a{number}"), user(f"q{number}")]
+    store_traffic(tk, *exchanges)
+    project = tk.project
+    runs = project.catalog.runs
+    with monkeypatch.context() as patch:
+        patch.setattr(segment, "cut", None)
+        patch.setattr(Exchange, "request_body", None)
+        copy_runs(project, runs, tk.path / "other")
+    [lane], _ = read(tk.path / "other")
+    assert pairs_of(lane) == [(one.request_body, one.response_body) for one in exchanges]
