@@ -73,7 +73,7 @@ CASES = [
      "cancel: called too early with {id: B}; expected after cancel with {id: A}"),
     ("calls_in_order: [cancel, book]", run(book(), cancel("A")),
      "book: called before cancel", "book: called too early; expected after cancel"),
-    ("does_not_call: cancel", run(cancel("A")), "cancel: forbidden call", 'cancel: forbidden call with {id: "A"}'),
+    ("does_not_call: cancel", run(cancel("A")), "cancel: forbidden call", 'cancel: forbidden call with {"id": "A"}'),
     ("valid_args: true", run(cancel("A"), tools=[offered("cancel", required=["why"])]),
      "cancel: missing why", "cancel: 'why' is a required property"),
     ("fact: {cart: {items: [{n: 1}]}}", run(said("Hi"), facts={"cart": {"items": [{"n": 2}]}}),

@@ -6,11 +6,13 @@ call that was not expected. Nothing here decides a verdict.
 
 import re
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, Concatenate, NamedTuple, ParamSpec
+from typing import Any, Concatenate, ParamSpec
+
+from msgspec import Struct
 
 from tracekit.checks.call_index import CallIndex
 from tracekit.checks.calls import CallPattern, format_call_names
-from tracekit.checks.kind import Evidence, calling_responses
+from tracekit.checks.kind import Evidence, calling_responses, from_absence, from_evidence
 from tracekit.checks.matchers import ResultText, is_operator
 from tracekit.checks.mismatches import Mismatch, align_rest, argument_mismatches, distance, mismatches, pair_nearest
 from tracekit.checks.pairing import Pairing, may_fit, pair_in_any_order
@@ -19,7 +21,7 @@ from tracekit.checks.value_differences import describe, first_few, format_value,
 from tracekit.checks.values import written
 from tracekit.core.text import clip, plural, quote
 from tracekit.core.transcript import Call, Transcript
-from tracekit.core.verdicts import Difference
+from tracekit.core.verdicts import Difference, Outcome
 
 _P = ParamSpec("_P")
 
@@ -28,7 +30,7 @@ _ARGUMENT_CHARS = 160
 _ERROR_RESULT = re.compile(r'\W{0,4}(?:\w*(?:error|exception)\b(?!"\s*:\s*(?:null|false|""))|traceback \()', re.I)
 
 
-class Finding(NamedTuple):
+class Finding(Struct, gc=False):
     """What is wrong with one call, expected or made."""
 
     difference: Difference  # the one that sums it up
@@ -94,39 +96,48 @@ def compare_calls(
 
 
 def nearest_miss(run: Transcript, patterns: list[CallPattern]) -> list[Finding]:
-    """Account for none of some alternatives having been called: by the call that came nearest, if any did."""
+    """Account for none of some alternatives having been called, by the call that came nearest."""
     if len(patterns) == 1:
-        pattern = patterns[0]
-        tools = pattern.tools
-        pairs = [(pattern, call) for call in run.calls if tools[call.name]]
+        tools = patterns[0].tools
+        pairs = [(patterns[0], call) for call in run.calls if tools[call.name]]
     else:
         nearest = pair_nearest(patterns, run.calls)
         pairs = [(patterns[number], run.calls[position]) for number, position in nearest.items()]
-    if not pairs:
-        return [_never_called(run, patterns)]
     if len(pairs) == 1:
         return [wrong_call(*pairs[0])]
-    finding = wrong_call(*min(pairs, key=lambda pair: distance(argument_mismatches(*pair))))
+    nearest_pair = pairs[0]
+    least = None
+    for pair in pairs:
+        how_far = distance(argument_mismatches(*pair))
+        if least is None or how_far < least:
+            nearest_pair = pair
+            least = how_far
+        if how_far == (1, 1) and pair[0].looks_at_arguments_only:  # none can be nearer
+            break
+    finding = wrong_call(*nearest_pair)
     if len(patterns) == 1:
         finding.clauses[0] += f" (in the nearest of {len(pairs):,} calls)"
-    evidence = dict.fromkeys([*finding.evidence, *(call.message for _, call in pairs)])
-    return [finding._replace(evidence=tuple(evidence))]
+    finding.evidence = tuple(dict.fromkeys([*finding.evidence, *[call.message for _, call in pairs]]))
+    return [finding]
 
 
-def _never_called(run: Transcript, patterns: list[CallPattern]) -> Finding:
-    others = f"the run called {clip(format_call_names(run.calls), 200)}" if run.calls else "the run made no tool calls"
+def never_called(run: Transcript, patterns: list[CallPattern]) -> Outcome:
+    """Make the failure of a run that called no tool of some alternatives."""
     if len(patterns) == 1:
-        pattern = patterns[0]
-        clause = f"{pattern.tool_text}: missing call{pattern.conditions_text}; {others}"
-        return Finding(Difference(pattern.tool_text, "missing call"), [clause])
-    tools = clip(" or ".join(dict.fromkeys([pattern.tool_text for pattern in patterns])), 100)
-    clause = f"{clip(' or '.join(map(str, patterns)), 400)}: missing call; {others}"
-    return Finding(Difference(tools, "missing call"), [clause])
+        tools = patterns[0].tool_text
+        wanted = f"{tools}: missing call{patterns[0].conditions_text}"
+    else:
+        tools = clip(" or ".join(dict.fromkeys([pattern.tool_text for pattern in patterns])), 100)
+        wanted = f"{clip(' or '.join(map(str, patterns)), 400)}: missing call"
+    others = f"called {format_call_names(run.calls)}" if run.calls else "made no tool calls"
+    return from_absence(
+        "fail", f"{wanted}; the run {others}", calling_responses(run), Difference(tools, "missing call")
+    )
 
 
 def _missing_call(pattern: CallPattern, other_calls: int) -> Finding:
     clause = f"{pattern.tool_text}: missing call"
-    if pattern.args and pattern.source.keys().isdisjoint(("result", "ok", "exit_code")):
+    if pattern.args and pattern.looks_at_arguments_only:
         clause += f" with {_format_arguments(pattern.args)}"
     else:
         clause += pattern.conditions_text
@@ -143,7 +154,9 @@ def wrong_call(pattern: CallPattern, call: Call) -> Finding:
     differences = value_differences(call.name, "", pattern.args, call.args, found)
     clauses = list(map(describe, differences))
     clauses[0] = f"{call.name}: {clauses[0]}"
-    if _is_another_call(pattern, found):
+    if len(found) == 1:
+        difference = differences[0]
+    elif _is_another_call(pattern, found):
         difference = Difference(call.name, "several wrong arguments")
     elif any(mismatch.keys[:1] != found[0].keys[:1] for mismatch in found):
         # Of two wrong arguments, the first that the grader names stands for both.
@@ -219,16 +232,18 @@ def _extra_call(call: Call, matched_calls: set[tuple[str, bytes]], wanted_tools:
     return Finding(Difference(call.name, problem), [clause], (call.message,))
 
 
-def forbidden_call(pattern: CallPattern, call: Call) -> Finding:
-    """Describe a call that fits a forbidden pattern, starting with the arguments that the pattern looks at."""
+def forbidden_call(pattern: CallPattern, call: Call) -> Outcome:
+    """Make the failure for a call that fits a forbidden pattern. It shows the arguments that the pattern looks at."""
+    difference = Difference(call.name, "forbidden call")
+    if pattern.text == call.name:  # the usual case, for which the arguments needn't be parsed
+        reason = f"{call.name}: forbidden call with {clip(call.arguments, _ARGUMENT_CHARS)}"
+        return from_evidence("fail", reason, (call.message,), difference)
     clause = f"{call.name}: forbidden call{_with_arguments(call, first=pattern.args or ())}"
     if "result" in pattern.source and call.result is not None:
         clause += f" giving {quote(call.result, 80)}"
     if call.exit_code is not None and not pattern.source.keys().isdisjoint(("ok", "exit_code")):
         clause += f", which exited with {call.exit_code}"
-    if pattern.text != call.name:
-        clause += f"; expected no call to {pattern}"
-    return Finding(Difference(call.name, "forbidden call"), [clause], (call.message,))
+    return from_evidence("fail", f"{clause}; expected no call to {pattern}", (call.message,), difference)
 
 
 def out_of_order(pattern: CallPattern, previous: CallPattern, call: Call, previous_call: Call) -> Finding:

@@ -48,6 +48,7 @@ class CallPattern:
         self._ok: bool | None = fields.get("ok")
         self._exit_code: Matcher | None = fields.get("exit_code")
         self._looks_at_name_only = not (self._args or self._result or self._exit_code) and self._ok is None
+        self.looks_at_arguments_only = not (self._result or self._exit_code) and self._ok is None
         # As written, but always a mapping: a bare name is under "tool".
         self.source: dict[str, Any] = (
             source if isinstance(source, dict) and not is_operator(source) else {"tool": source}
@@ -104,6 +105,8 @@ class CallPattern:
             return False
         if self._looks_at_name_only:
             return True
+        if self._args and self.looks_at_arguments_only:
+            return self._arguments_fit(self._args, call)
         fits = self._fits(call).values()
         if False in fits:
             return False
@@ -134,10 +137,10 @@ class CallPattern:
         args = call.args
         if call.hides_arguments or args is None:
             return None
-        expected = _args_field(self.source)
         fits = matcher(args)
         if PLACEHOLDER not in call.arguments:
             return fits
+        expected = _args_field(self.source)
         looked_at = args
         if isinstance(args, dict) and isinstance(expected, dict) and not is_operator(expected):
             looked_at = [args.get(key) for key in expected]

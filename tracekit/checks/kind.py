@@ -142,14 +142,14 @@ def from_evidence(
     verdict: PassOrFail, reason: str, evidence: Evidence = (), difference: Difference | None = None
 ) -> Outcome:
     """Give a verdict that rests on something in the run. It stands whatever the run lacks."""
-    return Outcome(verdict, reason, evidence, difference=difference)
+    return Outcome(verdict, reason, evidence, False, None, difference)  # by position, which is quicker
 
 
 def from_absence(
     verdict: PassOrFail, reason: str, evidence: Evidence = (), difference: Difference | None = None
 ) -> Outcome:
     """Give a verdict that rests on something not being in the run. See `absence` for when it stands."""
-    return Outcome(verdict, reason, evidence, from_absence=True, difference=difference)
+    return Outcome(verdict, reason, evidence, True, None, difference)
 
 
 def last_response(run: Transcript) -> Evidence:

@@ -23,7 +23,11 @@ class ResultText(str):
 
 def is_operator(value: Any) -> bool:
     """Say whether a value is a mapping of operators, such as `{$not: 1}`."""
-    return isinstance(value, dict) and not isinstance(value, RunData) and any(key.startswith("$") for key in value)
+    if isinstance(value, dict) and not isinstance(value, RunData):
+        for key in value:
+            if key.startswith("$"):
+                return True
+    return False
 
 
 def is_negated(value: Any) -> bool:
@@ -68,7 +72,10 @@ def _subset_matcher(fields: dict[str, Matcher]) -> Matcher:
         actual = parsed(actual)
         if not isinstance(actual, dict):
             return False
-        return all(matcher(actual.get(key, ABSENT)) for key, matcher in fields.items())
+        for key, matcher in fields.items():  # noqa: SIM110 (`all` is slower)
+            if not matcher(actual.get(key, ABSENT)):
+                return False
+        return True
 
     return matches
 

@@ -129,9 +129,9 @@ def _quoted(text: str) -> str:
 def _format_pair(actual: Any, expected: Any) -> tuple[str, str]:
     """Write two values that differ, so that a reader can see how."""
     if isinstance(actual, str) and isinstance(expected, str) and not isinstance(expected, AmbiguousScalar):
-        start = 0
-        if max(len(actual), len(expected)) > _VALUE_CHARS:
-            start = max(_shared_length(actual, expected) - _CHARS_BEFORE_DIFFERENCE, 0)
+        if len(actual) <= _VALUE_CHARS and len(expected) <= _VALUE_CHARS:
+            return _quoted(actual), _quoted(expected)
+        start = max(_shared_length(actual, expected) - _CHARS_BEFORE_DIFFERENCE, 0)
         return _excerpt(actual, start), _excerpt(expected, start)
     actual_text = format_value(actual)
     expected_text = format_value(expected)

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from tracekit.checks.call_differences import compare_calls, explain, forbidden_call, nearest_miss
+from tracekit.checks.call_differences import compare_calls, explain, forbidden_call, nearest_miss, never_called
 from tracekit.checks.call_index import FEW_CALLS, CallIndex
 from tracekit.checks.calls import CALLS, TOOLS, CallPattern, NameFilter, format_call, format_call_names, tool_names_in
 from tracekit.checks.json_schema import schema_problem
@@ -73,11 +73,25 @@ def calls_tool_any(run: Transcript, patterns: list[CallPattern]) -> Outcome:
 
 
 def _called_any(run: Transcript, patterns: list[CallPattern]) -> Outcome:
+    if not _calls_a_tool_of(run, patterns):
+        return never_called(run, patterns)
     match = _first_match(run, patterns)
     if not match:
         return from_absence("fail", *explain(run, nearest_miss, patterns))
     _, call = match
     return from_evidence("pass", f"called {call.name}", (call.message,))
+
+
+def _calls_a_tool_of(run: Transcript, patterns: list[CallPattern]) -> bool:
+    if len(patterns) > FEW_CALLS:
+        index = CallIndex(run.calls)
+        return any(index.to_tools(pattern.tools) for pattern in patterns)
+    for pattern in patterns:
+        tools = pattern.tools
+        for call in run.calls:
+            if tools[call.name]:
+                return True
+    return False
 
 
 @check(CALLS, reads="calls", mode=PERMISSION_VIOLATION, tool_names=tool_names_in)
@@ -87,8 +101,7 @@ def does_not_call(run: Transcript, patterns: list[CallPattern]) -> Outcome:
     match = _first_match(run, patterns)
     if not match:
         return from_absence("pass", f"no call to {_format_alternatives(patterns)}", calling_responses(run))
-    difference, (reason,), evidence = forbidden_call(*match)
-    return from_evidence("fail", reason, evidence, difference)
+    return forbidden_call(*match)
 
 
 def _first_match(
