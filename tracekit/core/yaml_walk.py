@@ -11,6 +11,11 @@ from yaml import events
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
+def parse_events(source: str | IO[bytes]) -> Iterator[events.Event]:
+    parsed: Iterator[events.Event] = yaml.parse(source, _Loader)
+    return parsed
+
+
 def line_of_event(event: events.Event) -> int:
     return event.start_mark.line + 1 if event.start_mark else 1
 
@@ -27,7 +32,7 @@ class YamlWalk(ABC):
     """The base of a YAML reader. It resolves aliases and measures; a subclass builds the values and sets the limits."""
 
     def __init__(self, source: str | IO[bytes]) -> None:
-        self.events: Iterator[events.Event] = yaml.parse(source, _Loader)
+        self.events = parse_events(source)
         self.size = 0  # the weight of all that has been read, with an alias counted as all that it stands for
         self._anchors: dict[str, _Anchored] = {}
         self._deepest = 0  # the greatest depth so far inside the value that is being built
