@@ -26,6 +26,7 @@ COMMANDS = {
     "import": "import_:import_",
     "label": "upkeep:label",
     "grade": "grade:grade",
+    "fix": "fix:fix",
     "pin": "advice:pin",
     "audit": "advice:audit",
     "init": "advice:init",

@@ -1,0 +1,114 @@
+"""Writing fixes into the grader files, and remembering what was shown, so that a file which has changed is refused."""
+
+import os
+import stat
+from collections.abc import Sequence
+
+import msgspec
+from msgspec import Struct
+
+from tracekit.advice.fix.grader_file import GraderFile
+from tracekit.advice.fix.proof import Proved, Refuted
+from tracekit.advice.fix.proposals import Proposal
+from tracekit.advice.fix.search import Search
+from tracekit.core.errors import FileError, TracekitError
+from tracekit.core.files import write_whole
+from tracekit.core.grouping import grouped
+from tracekit.core.keys import digest
+from tracekit.index.cache import Cache
+from tracekit.project.project import Project
+
+_MAX_REMEMBERED = 10_000
+
+
+class Request(Struct, frozen=True):
+    """The evidence that a search was given, besides its filters."""
+
+    named: tuple[str, ...] = ()
+    truth: str | None = None
+
+
+class _Shown(Struct):
+    """How a fix was found, and the digest that each of its files had then."""
+
+    request: Request
+    files: dict[str, str]
+
+
+class ShownFixes:
+    """The fixes that `fix` has shown. They are only in the cache: without it, `--apply` needs the same arguments."""
+
+    def __init__(self, project: Project) -> None:
+        self._cache = Cache.of(project.store)
+        self._entry = f"fixes-{digest(str(project.graders_path.resolve()))}"
+        try:
+            self._shown = msgspec.msgpack.decode(self._cache.get(self._entry) or b"", type=dict[str, _Shown])
+        except msgspec.DecodeError:
+            self._shown = {}
+
+    def request_for(self, fix_ids: Sequence[str]) -> Request | None:
+        """Return the evidence with which these fixes were found, if that is known and the same for all."""
+        requests = {self._shown[fix_id].request for fix_id in fix_ids if fix_id in self._shown}
+        return requests.pop() if len(requests) == 1 else None
+
+    def remember(self, proposals: list[Proposal], request: Request) -> None:
+        for proposal in proposals:
+            self._shown.pop(proposal.id, None)
+            self._shown[proposal.id] = _Shown(
+                request, {patch.file.path: patch.file.digest for patch in proposal.patches}
+            )
+        if proposals:
+            self._save()
+
+    def refuse_changed_files(self, fix_ids: Sequence[str], files: dict[str, GraderFile]) -> None:
+        """Raise an error if a fix's file isn't as it was when the fix was shown."""
+        digests = {file.path: file.digest for file in files.values()}
+        for fix_id in fix_ids:
+            for path, shown_digest in self._shown[fix_id].files.items() if fix_id in self._shown else ():
+                if digests.get(path) != shown_digest:
+                    problem = f"{path} has changed since {fix_id} was proposed, so nothing was written"
+                    raise TracekitError(f"{problem}; run `tracekit fix` again to see what it would do now")
+
+    def note_written(self, file: GraderFile, content: bytes) -> None:
+        """Let the other fixes for a file still be applied after one of them has changed it."""
+        for shown in self._shown.values():
+            if shown.files.get(file.path) == file.digest:
+                shown.files[file.path] = digest(content)
+        self._save()
+
+    def _save(self) -> None:
+        latest = dict(list(self._shown.items())[-_MAX_REMEMBERED:])
+        self._cache.put(self._entry, msgspec.msgpack.encode(latest))
+
+
+def prove_together(proposals: list[Proposal], search: Search) -> Proved:
+    """Prove fixes as one edit, since two that are harmless alone may together let a bad run pass."""
+    try:
+        return search.prover.prove([patch for proposal in proposals for patch in proposal.patches])
+    except Refuted as refuted:
+        raise TracekitError(f"these fixes can't be applied together, since {refuted}") from None
+
+
+def apply(proposals: list[Proposal], search: Search, project: Project, shown: ShownFixes) -> Proved:
+    """Write fixes, and return what they do together. Nothing is written if any of their files has changed."""
+    proved = prove_together(proposals, search)
+    root = search.evidence.grading.graders.sources.root
+    assert root is not None
+    by_file = grouped((patch for proposal in proposals for patch in proposal.patches), lambda patch: patch.file)
+    # A link is kept, and the file that it leads to is edited.
+    paths = {file: (root / file.path).resolve() for file in by_file}
+    for file, path in paths.items():
+        if path.read_bytes() != file.content:
+            raise FileError(file.shown_path, None, "has changed since it was read, so nothing was written")
+        if not os.access(path, os.W_OK):
+            raise FileError(file.shown_path, None, "is read-only, so nothing was written")
+
+    # The next `grade` then shows the fixes' flips.
+    project.remember_graders(search.evidence.grading.evaluator)
+    for file, path in paths.items():
+        content = file.patched(by_file[file])
+        mode = stat.S_IMODE(path.stat().st_mode)
+        write_whole(path, content, mode=mode, durable=True)
+        path.chmod(mode)
+        shown.note_written(file, content)
+    return proved

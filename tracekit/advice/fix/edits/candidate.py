@@ -1,0 +1,81 @@
+"""A candidate is another version of a check, or of a part of one."""
+
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+from tracekit.checks.slips.corrections import Keys, as_yaml
+from tracekit.core.text import clip
+from tracekit.core.transcript import Transcript
+
+_MAX_VALUE_SHOWN = 80
+
+
+class Style(IntEnum):
+    """What an edit does about a value that a run doesn't have. Of two that do as well, the earlier is proposed."""
+
+    CORRECT = 0  # it expects the run's value instead
+    ACCEPT = 1  # it expects either
+    LOOSEN = 2  # it no longer looks
+
+
+class Candidate(NamedTuple):
+    """A new value, and how it differs from the old one."""
+
+    value: Any
+    changes: tuple[str, ...]  # in words
+    style: Style = Style.CORRECT
+    # Why runs that agree on this edit are no evidence for it, if they aren't. It then takes a person's word.
+    caution: str = ""
+    bound: float | None = None  # where it moves a bound to
+
+    def then(self, later: "Candidate") -> "Candidate":
+        """Join this edit and a further one, which was made from its value."""
+        changes = tuple(dict.fromkeys([*self.changes, *later.changes]))
+        if self.bound is not None and later.bound is not None:
+            changes = later.changes
+        return Candidate(later.value, changes, max(self.style, later.style), self.caution or later.caution, later.bound)
+
+
+class Failure(NamedTuple):
+    """A check that combines no others, with a run that doesn't pass it."""
+
+    kind: str
+    argument: Any
+    run: Transcript  # narrowed to the check's scope
+    passes_with: Callable[[Any], bool]  # tries another argument on the run
+
+
+def unmarked(value: Any) -> Any:
+    """Copy a value from a grader file into plain lists and dicts, which have no lines to keep in step."""
+    if isinstance(value, dict):
+        return {key: unmarked(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [unmarked(item) for item in value]
+    return value
+
+
+def as_list(value: Any) -> list[Any]:
+    """Return the items of an argument that may be a list, or one item written alone."""
+    return value if isinstance(value, list) else [value]
+
+
+def in_form_of(argument: Any, items: list[Any]) -> Any:
+    """Write items as an argument was written: one alone stays alone."""
+    return items[0] if len(items) == 1 and not isinstance(argument, list) else items
+
+
+def without(container: Any, key: str | int) -> Any:
+    if isinstance(container, list):
+        return [item for position, item in enumerate(container) if position != key]
+    return {name: item for name, item in container.items() if name != key}
+
+
+def at(value: Any, keys: Keys) -> Any:
+    for key in keys:
+        value = value[key]
+    return value
+
+
+def shown(value: Any) -> str:
+    return clip(as_yaml(value), _MAX_VALUE_SHOWN)

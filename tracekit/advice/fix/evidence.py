@@ -1,0 +1,171 @@
+"""What is known of the runs: which ought to pass or to fail, and which may speak as independent witnesses."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from tracekit.advice.truth import known_verdicts
+from tracekit.checks.compiler import Check
+from tracekit.core.grouping import grouped
+from tracekit.core.run import Run, originals_of
+from tracekit.core.transcript import Transcript
+from tracekit.core.verdicts import Verdict
+from tracekit.grading.agreement import is_consensus
+from tracekit.grading.evaluator import applicable
+from tracekit.grading.graders import Grader
+from tracekit.grading.results import CheckResult, RunResult
+from tracekit.grading.stimulus import stale_runs
+from tracekit.project.project import Project
+from tracekit.project.selection import Selection
+
+Basis = Literal["named", "pins", "truth", "consensus"]
+STRONGEST_FIRST: tuple[Basis, ...] = ("named", "pins", "truth", "consensus")
+
+
+class Statement(NamedTuple):
+    """What a run's verdict ought to be, and who says so."""
+
+    verdict: Verdict
+    basis: Basis
+
+
+class Tried(NamedTuple):
+    """One run's result on one check."""
+
+    result: RunResult
+    check: CheckResult
+
+    @property
+    def run(self) -> Run:
+        return self.result.run
+
+
+class CheckRecord(NamedTuple):
+    """One check as it is written, with how it did on every stored run."""
+
+    grader: Grader
+    check: Check
+    tried: list[Tried]
+
+    @property
+    def name(self) -> str:
+        return self.tried[0].check.name if self.tried else self.check.name or self.check.kind
+
+
+class Evidence:
+    """The whole history, graded. A selection says which runs a fix is sought for, and never hides one from a proof."""
+
+    def __init__(self, project: Project, selection: Selection, named: Sequence[str], truth: str | None) -> None:
+        evaluator = project.evaluator()
+        self.grading = project.grade(Selection(every_run=True), evaluator, remember=False)
+        self.results = {result.run.id: result for result in self.grading.selected}
+        self.runs_by_scenario = grouped(project.catalog.runs, lambda run: run.scenario)
+        self.named = [project.catalog.find(prefix).run for prefix in named]
+        selected = project.select_or_warn(selection, evaluator)
+        self.selected = {run.id for run in self.named or selected}
+
+        self.statements = {run.id: Statement("pass", "named") for run in self.named}
+        for run_id, verdict in known_verdicts(self.grading, truth).items():
+            if verdict != "pass" or run_id not in self.statements:
+                self.statements[run_id] = Statement(verdict, "pins" if run_id in self.grading.pins else "truth")
+
+        # A filter on verdicts must not hide the passing runs that the failing ones have to outnumber.
+        voters = [] if self.named else project.select(selection.whatever_the_verdicts)
+        stale = stale_runs(voters, evaluator.graders.stimuli, project.root)
+        self.witnesses = _independent(run for run in voters if run.id not in stale)
+        self._transcripts: dict[str, Transcript] = {}
+
+    def notes(self) -> Iterator[str]:
+        """Say why no fix can be sought for some of the named runs."""
+        for run in self.named:
+            name = f"{run.title} ({run.short_id})"
+            statement = self.statements[run.id]
+            verdict = self.results[run.id].verdict
+            if statement.verdict != "pass":
+                yield f"{name} ought to fail, by {'its pin' if statement.basis == 'pins' else '--truth'}"
+            elif verdict is None:
+                yield f"no check applies to {name}; `tracekit init` writes a first grader"
+            elif verdict == "pass":
+                yield f"{name} passes already; if it ought to fail, `tracekit pin {run.short_id} fail` says so"
+            elif run.incomplete:
+                yield f"{name} can't pass under any grader, since it is incomplete: {run.incomplete}"
+
+    def ought(self, run: Run) -> Verdict | None:
+        statement = self.statements.get(run.id)
+        return statement.verdict if statement else None
+
+    def is_misjudged(self, tried: Tried) -> bool:
+        """Say whether a fix is sought for a run's verdict, and this check has a part in that."""
+        if tried.run.id not in self.selected:
+            return False
+        if self.ought(tried.run) == "pass":
+            return tried.check.verdict != "pass" and tried.run.complete
+        return self.ought(tried.run) == "fail" and tried.result.verdict == "pass"
+
+    def passing_witnesses(self, tried: list[Tried]) -> list[Run]:
+        """Return the runs that speak for a check as it is."""
+        passing = [one.run for one in tried if one.check.verdict == "pass"]
+        return [run for run in passing if run.id in self.witnesses and self.ought(run) != "fail"]
+
+    def failing_witnesses(self, tried: list[Tried]) -> list[Tried]:
+        """Return the results that may speak against a check. A run that broke down says nothing about it."""
+        return [
+            one
+            for one in tried
+            if one.check.verdict == "fail"
+            and one.run.id in self.witnesses
+            and one.run.id in self.selected
+            and self.ought(one.run) != "fail"
+            and one.run.complete
+            and not one.run.stalled
+            and not one.check.known_gap
+        ]
+
+    def check_records(self) -> list[CheckRecord]:
+        """Gather the results by check. Graders that share a check through a YAML anchor share its record."""
+        records: dict[int, CheckRecord] = {}
+        graders = self.grading.graders
+        for grader in graders.all:
+            for check in grader.checks:
+                records.setdefault(id(check.source), CheckRecord(grader, check, []))
+        for result in self.grading.selected:
+            matching = graders.matching(result.run.scenario)
+            if any(grader.when for grader in matching):
+                matching = applicable(matching, self.grading.catalog.transcript(result.run), {})
+            checks = [check for grader in matching for check in grader.checks]
+            for check, check_result in zip(checks, result.checks, strict=False):
+                records[id(check.source)].tried.append(Tried(result, check_result))
+        return list(records.values())
+
+    def keep_open(self, runs: Iterable[Run]) -> None:
+        """Read runs that will be wanted again and again. They are read in the store's order, which is far quicker."""
+        catalog = self.grading.catalog
+        wanted = {run.id: run for run in runs if run.id not in self._transcripts}
+        for transcript in catalog.transcripts(sorted(wanted.values(), key=lambda run: catalog.places[run.id])):
+            self._transcripts[transcript.run.id] = transcript
+
+    def transcript(self, run: Run) -> Transcript:
+        return self._transcripts.get(run.id) or self.grading.catalog.transcript(run)
+
+
+def _independent(runs: Iterable[Run]) -> set[str]:
+    """Return the ids of the runs, with one for each run and all the replays of it."""
+    runs = list(runs)
+    originals = originals_of([run for run in runs if run.replays])
+    return set({originals.get(run.id, run.id): run.id for run in runs}.values())
+
+
+def outweigh(agreeing: list[Run], passing: list[Run]) -> bool:
+    """Say whether runs that fail alike outweigh those that pass: run for run, and with one vote for each model."""
+    if not is_consensus(len(agreeing), len(passing)):
+        return False
+    runs_by_model = Counter(run.model for run in [*agreeing, *passing])
+
+    def votes(runs: list[Run]) -> float:
+        return sum(1 / runs_by_model[run.model] for run in runs)
+
+    return votes(agreeing) > votes(passing)
+
+
+def models_of(runs: Iterable[Run]) -> list[str]:
+    return sorted({run.model for run in runs if run.model})

@@ -1,0 +1,140 @@
+"""The whole search: an inquiry into each check that runs speak against, and new checks where none would do."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from tracekit.advice.fix.edits.candidate import shown
+from tracekit.advice.fix.edits.values import literal
+from tracekit.advice.fix.evidence import STRONGEST_FIRST, CheckRecord, Evidence
+from tracekit.advice.fix.grader_file import grader_files
+from tracekit.advice.fix.inquiry import Inquiry
+from tracekit.advice.fix.proof import Prover, Refuted
+from tracekit.advice.fix.proposals import Findings, Proposal, Suspect
+from tracekit.advice.fix.suspects import suspects_of
+from tracekit.advice.learning.separating import separating_checks
+from tracekit.core.grouping import grouped
+from tracekit.core.progress import counted
+from tracekit.core.run import Run
+from tracekit.core.text import some_of
+from tracekit.grading.slips import find_slips
+
+_RUNS_LEARNT_FROM = 30
+_MAX_NEW_CHECKS_PROVED = 5
+
+
+class Search:
+    """One search for fixes."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence = evidence
+        self.prover = Prover(evidence)
+        self.files = grader_files(evidence.grading.graders)
+
+    def findings(self) -> Findings:
+        evidence = self.evidence
+        inquiries = list(self._inquiries())
+        open_inquiries = [inquiry for inquiry in inquiries if inquiry.has_cause_to_look]
+        evidence.keep_open(tried.run for inquiry in open_inquiries for tried in inquiry.sample)
+
+        proposals: dict[Inquiry, Proposal] = {}
+        caught: set[str] = set()
+        for inquiry in counted(open_inquiries, "Trying edits", evidence.grading.catalog.progress):
+            # One check that fails a bad run is enough.
+            inquiry.misjudged = [tried for tried in inquiry.misjudged if tried.run.id not in caught]
+            proposal = inquiry.propose(self.prover)
+            if proposal:
+                proposals[inquiry] = proposal
+                caught.update(run.id for run in proposal.support if evidence.ought(run) == "fail")
+
+        suspects: list[Suspect] = []
+        for inquiry in inquiries:
+            settled = {run.id for run in proposals[inquiry].support} if inquiry in proposals else set()
+            suspects += suspects_of(inquiry, settled, evidence)
+        fixes = self._joined(list(proposals.values()))
+        for scenario, runs in self._wrong_passes(caught).items():
+            found = self._with_new_check(scenario, runs)
+            if isinstance(found, Proposal):
+                fixes.append(found)
+            else:
+                suspects.append(found)
+        return Findings(sorted(fixes, key=lambda proposal: proposal.rank), suspects)
+
+    def _inquiries(self) -> Iterator[Inquiry]:
+        evidence = self.evidence
+        selected = evidence.grading.restricted_to(evidence.selected)
+        scenarios = {result.run.scenario for result in selected.selected}
+        graders = {grader for scenario in scenarios for grader in selected.graders.matching(scenario)}
+        slips = grouped(find_slips(selected), lambda slip: id(slip.check.source))
+        records = evidence.check_records()
+        # A condition has no results of its own, but it may have a slip.
+        conditions = {
+            id(check.source): CheckRecord(grader, check, [])
+            for grader in selected.graders.all
+            for check in [*grader.when, *grader.given]
+        }
+        for record in [*records, *conditions.values()]:
+            is_selected = record.grader in graders or any(tried.run.id in evidence.selected for tried in record.tried)
+            if is_selected:
+                own_slips = slips.pop(id(record.check.source), [])
+                yield Inquiry(record, own_slips, self.files[record.grader.path], evidence)
+
+    def _joined(self, proposals: list[Proposal]) -> list[Proposal]:
+        """Make one proposal of those that flip a run only together, because it fails several checks."""
+        whole = [proposal for proposal in proposals if not _is_partial(proposal)]
+        partial = [proposal for proposal in proposals if _is_partial(proposal)]
+        for group in grouped(partial, lambda proposal: proposal.support[0].id).values():
+            whole += self._as_one(group) if len(group) > 1 else group
+        return whole
+
+    def _as_one(self, group: list[Proposal]) -> list[Proposal]:
+        patches = [patch for proposal in group for patch in proposal.patches]
+        try:
+            proved = self.prover.prove(patches)
+        except Refuted:
+            return group
+        first = group[0]
+        changes = tuple(f"{proposal.check}: {change}" for proposal in group for change in proposal.changes)
+        support = list({run.id: run for proposal in group for run in proposal.support}.values())
+        return [Proposal(patches, first.check, first.place, first.basis, changes, support, proved)]
+
+    def _wrong_passes(self, caught: set[str]) -> dict[str, list[Run]]:
+        """Return, by scenario, the selected runs that ought to fail and still pass."""
+        evidence = self.evidence
+        results = [evidence.results[run_id] for run_id in evidence.statements if run_id in evidence.selected]
+        runs = [result.run for result in results if result.verdict == "pass" and evidence.ought(result.run) == "fail"]
+        by_scenario = grouped((run for run in runs if run.id not in caught), lambda run: run.scenario)
+        evidence.keep_open(run for scenario in by_scenario for run in evidence.runs_by_scenario[scenario])
+        return by_scenario
+
+    def _with_new_check(self, scenario: str, wrong: list[Run]) -> Proposal | Suspect:
+        """Propose a check that the wrongly passing runs of a scenario fail, and its good runs pass."""
+        evidence = self.evidence
+        runs = evidence.runs_by_scenario[scenario]
+        good = [run for run in runs if evidence.ought(run) == "pass"]
+        if not good:
+            good = [run for run in runs if evidence.results[run.id].verdict == "pass" and not evidence.ought(run)]
+        graders = [grader for grader in evidence.grading.graders.matching(scenario) if grader.checks]
+        grader = min(graders, key=lambda grader: grader.scenario != [scenario])
+
+        passing, failing = ([evidence.transcript(run) for run in some[:_RUNS_LEARNT_FROM]] for some in (good, wrong))
+        for source in map(literal, separating_checks(passing, failing)[:_MAX_NEW_CHECKS_PROVED]):
+            patch = self.files[grader.path].adding(grader, scenario, source)
+            with suppress(Refuted):
+                proved = self.prover.prove([patch])
+                support = [run for run in wrong if proved.check_verdicts.get(run.id) == "fail"]
+                if support:
+                    basis = min((evidence.statements[run.id].basis for run in support), key=STRONGEST_FIRST.index)
+                    changes = (f"add the check {shown(source)}",)
+                    return Proposal([patch], next(iter(source)), grader.place, basis, changes, support, proved)
+
+        ids = some_of([run.short_id for run in wrong])
+        why = "No simple check tells that from the good runs." if good else "There is no good run to compare with."
+        first_check = evidence.results[wrong[0].id].checks[0]
+        return Suspect(
+            scenario, first_check.name, first_check.place, f"{ids} ought to fail, but every check passes. {why}"
+        )
+
+
+def _is_partial(proposal: Proposal) -> bool:
+    flipped = {flip.run.id for flip in proposal.flips}
+    return proposal.basis != "consensus" and not any(run.id in flipped for run in proposal.support)

@@ -1,0 +1,83 @@
+"""Saying which checks look wrong although no edit to them is proposed, and why none is."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from tracekit.advice.fix.edits.repairs import caution_about
+from tracekit.advice.fix.evidence import Evidence, Tried, models_of, outweigh
+from tracekit.advice.fix.inquiry import Inquiry
+from tracekit.advice.fix.proposals import Suspect
+from tracekit.core.grouping import grouped
+from tracekit.core.run import Run
+from tracekit.core.text import clip, plural, some_of
+from tracekit.core.verdicts import VERBS
+from tracekit.grading.agreement import MIN_AGREEING_RUNS
+
+_MAX_REASON_CHARS = 200
+
+
+def runs_of_models(runs: list[Run]) -> str:
+    """Count runs and their models, as in "5 runs of 3 models"."""
+    models = models_of(runs)
+    if not models:
+        return plural(len(runs), "run")
+    return f"{plural(len(runs), 'run')} of {models[0] if len(models) == 1 else plural(len(models), 'model')}"
+
+
+def suspects_of(inquiry: Inquiry, settled: set[str], evidence: Evidence) -> Iterator[Suspect]:
+    """Yield a suspect for each scenario that speaks against a check. `settled` has the runs that a fix sets right."""
+    misjudged = grouped(inquiry.misjudged, lambda tried: tried.run.scenario)
+    for scenario, results in grouped(inquiry.record.tried, lambda tried: tried.run.scenario).items():
+        wronged = [one for one in misjudged.get(scenario, []) if one.check.verdict != "pass"]
+        wronged = [one for one in wronged if one.run.id not in settled]
+        detail: str | None
+        if wronged:
+            detail = _about_wronged_runs(wronged, inquiry)
+        elif any(one.run.id in settled for one in results):
+            continue
+        else:
+            detail = _about_failing_runs(results, inquiry, evidence)
+        if detail:
+            yield Suspect(scenario, results[0].check.name, results[0].check.place, detail)
+
+
+def _about_wronged_runs(wronged: list[Tried], inquiry: Inquiry) -> str:
+    first = wronged[0].check
+    ids = some_of([tried.run.short_id for tried in wronged])
+    reason = clip(first.outcome.reason, _MAX_REASON_CHARS)
+    obstacle = inquiry.obstacle or "No small edit to the check changes that."
+    return f"{ids} ought to pass, but the check {VERBS[first.verdict]}: {reason}. {obstacle}"
+
+
+def _about_failing_runs(results: list[Tried], inquiry: Inquiry, evidence: Evidence) -> str | None:
+    failing = evidence.failing_witnesses(results)
+    if len(failing) < MIN_AGREEING_RUNS:
+        return None
+    passing = evidence.passing_witnesses(results)
+    [(cause, _)] = Counter(tried.check.cause for tried in failing).most_common(1)
+    alike = [tried.run for tried in failing if tried.check.cause == cause]
+    failed = [tried.run for tried in failing]
+    defeats_every_model = not passing and len(models_of(failed)) > 1
+    if not outweigh(alike, passing) and not defeats_every_model:
+        return None
+
+    counts = f"{runs_of_models(failed)} fail, and {len(passing) or 'none'} pass{'es' if len(passing) == 1 else ''}."
+    elsewhere = len(inquiry.passing) - len(passing)
+    caution = caution_about(inquiry.record.check)
+    if inquiry.obstacle:
+        return f"{counts} {inquiry.obstacle}"
+    same_cause = f'{len(alike)} have the cause "{cause}"' if len(alike) > 1 else "No two have the same cause"
+    if caution:
+        return f"{counts} {same_cause}. But {caution}."
+    if elsewhere >= len(inquiry.failing) - len(passing) and elsewhere:
+        return f"{counts} {same_cause}. But other scenarios share the check, and {elsewhere:,} of their runs pass it."
+    return (
+        f"{counts} {_common_ground(results[0].run.scenario, inquiry) or same_cause}, but no one edit lets enough pass."
+    )
+
+
+def _common_ground(scenario: str, inquiry: Inquiry) -> str | None:
+    for (name, change), runs in inquiry.shared_changes.most_common():
+        if name == scenario and runs > 1:
+            return f"{runs} need this edit among others ({change})"
+    return None
