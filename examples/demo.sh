@@ -15,10 +15,12 @@ grade() { echo "\$ tracekit grade $*"; tracekit grade "$@" || [ $? -eq 1 ]; }
 step "1. Grade the runs of a small real model."
 grade
 
-step "2. 'The pump is not in stock' is a right answer, so the assertion is at fault. Fix it."
-sed 's/reply_matches: out of stock/reply_matches: (out of|not in) stock/' graders/shop.yaml > fixed.yaml
-diff graders/shop.yaml fixed.yaml || true
-mv fixed.yaml graders/shop.yaml
+step "2. 'The pump is not in stock' is a right answer, so the assertion is at fault. Have tracekit correct it."
+echo '$ tracekit fix --scenario out-of-stock'
+tracekit fix --scenario out-of-stock | tee proposed.txt
+id=$(sed -n 's/^\(fix-[0-9a-f]*\) .*/\1/p' proposed.txt)
+printf '\n$ tracekit fix --apply %s\n' "$id"
+tracekit fix --apply "$id"
 
 step "3. Grade again. No model is called."
 grade --scenario out-of-stock
