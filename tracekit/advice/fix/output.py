@@ -1,6 +1,5 @@
 """Printing proposals and suspects."""
 
-import os
 import textwrap
 from itertools import pairwise
 
@@ -10,6 +9,7 @@ from tracekit.advice.fix.proposals import Findings, Proposal, Suspect
 from tracekit.advice.fix.suspects import runs_of_models
 from tracekit.core.terminal import Screen, Span, verdict_span
 from tracekit.core.text import clip, plural, some_of
+from tracekit.replay.suggestions import common_prefix
 
 _MAX_PROPOSALS = 30
 _MAX_SUSPECTS = 15
@@ -76,11 +76,11 @@ def _print_diff(screen: Screen, diff: str) -> None:
 
 
 def _fitted(lines: list[str], width: int) -> list[str]:
-    """Cut the long lines of a diff that stay as they are, and the start that a changed line shares with its new form."""
+    """Cut a diff's long lines of context, and the start that a changed line shares with its new form."""
     fitted = [clip(line, width - 1) if line.startswith(" ") else line for line in lines]
     for position, (old, new) in enumerate(pairwise(lines)):
         if old.startswith("-") and new.startswith("+") and len(new) > width:
-            shared = len(os.path.commonprefix([old[1:], new[1:]]))
+            shared = len(common_prefix(old[1:], new[1:]))
             if shared > width // 2:
                 start = shared - width // 3
                 fitted[position : position + 2] = [f"- …{old[start:]}", f"+ …{new[start:]}"]

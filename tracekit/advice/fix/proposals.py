@@ -77,7 +77,7 @@ class Proposal:
 
     @property
     def rank(self) -> tuple[int, bool, int, int]:
-        """A sort key that puts the best-supported first. Runs that give up agree by that alone, which counts for less."""
+        """A sort key that puts the best-supported first. Agreement on doing nothing counts for less."""
         return (
             STRONGEST_FIRST.index(self.basis),
             self.proved.check_passes_silence,

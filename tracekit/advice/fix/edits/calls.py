@@ -17,7 +17,7 @@ from tracekit.advice.fix.edits.values import (
 )
 from tracekit.checks import references
 from tracekit.checks.calls import CALL, TOOLS, CallPattern
-from tracekit.checks.families.order import _share_a_tool as share_a_tool
+from tracekit.checks.families.order import _shares_a_tool as shares_a_tool
 from tracekit.checks.matchers import ResultText, is_operator
 from tracekit.checks.mismatches import align, argument_mismatches
 from tracekit.core.text import clip
@@ -74,7 +74,7 @@ class _ListEdit:
         counted = [
             number
             for number, pattern in enumerate(patterns)
-            if self.only is None or share_a_tool(pattern, self.only, self.run.calls)
+            if self.only is None or shares_a_tool(pattern, self.only, [call.name for call in self.calls])
         ]
         matched, near, missing, extra = align([patterns[number] for number in counted], self.calls)
         if len(near) + len(missing) + len(extra) * self.forbids_extra > _MAX_CHANGED_CALLS:
