@@ -4,7 +4,7 @@ import json
 from functools import cache
 from typing import NamedTuple
 
-from tracekit.core.exchange import Exchange
+from tracekit.core.exchange import Exchange, Pieces, shared_start
 from tracekit.core.settings import Settings
 from tracekit.index.decoding import decode_home
 from tracekit.store.reader import HomeContents, StoredLane
@@ -151,6 +151,10 @@ class Traffic:
         first, *others = [piece for said in history for piece in _pieces_of(self.dialect, said)]
         start = json.dumps({"model": "m", **fields, history_field: 0}).encode().removesuffix(b"0}")
         pieces = [start, b"[" + first[1:], *others, b'], "tools": ', self._tools, b"}"]
+
+        last_pieces = self.exchanges[-1].request_pieces if self.exchanges else Pieces([])
+        shared = shared_start(list(last_pieces), pieces)
+        pieces = last_pieces.continued(shared, pieces[shared:])
 
         number = len(self.exchanges) + 1
         id = f"resp_{number}"

@@ -6,12 +6,14 @@ share whole blocks of items, and what is worked out from a block is remembered w
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import chain
+from operator import attrgetter
 from typing import Any, Generic, TypeVar, overload
 
 T = TypeVar("T")
 U = TypeVar("U")
 
 _BLOCK_SIZE = 32
+_items_of = attrgetter("items")
 
 
 class _Block(Generic[T]):
@@ -38,31 +40,15 @@ class SharedList(Sequence[T]):
     def of(items: Iterable[U]) -> "SharedList[U]":
         return EMPTY.extended(items)
 
-    @staticmethod
-    def interned(items: tuple[U, ...], known: dict[Any, Any]) -> "SharedList[U]":
-        """Make a list of hashable items that shares its blocks with every other list that was made with `known`."""
-        whole_length = len(items) - len(items) % _BLOCK_SIZE
-        start: SharedList[U] = EMPTY
-        for index in range(0, whole_length, _BLOCK_SIZE):
-            block = items[index : index + _BLOCK_SIZE]
-            key = (id(start), block)
-            longer = known.get(key)
-            if longer is None:
-                longer = start.extended(block)
-                known[key] = longer
-            start = longer
-        return SharedList(start._blocks, items[whole_length:])
-
     def __len__(self) -> int:
         return self._length
 
     def __iter__(self) -> Iterator[T]:
-        return chain(*[block.items for block in self._blocks], self._rest)
+        return chain(chain.from_iterable(map(_items_of, self._blocks)), self._rest)
 
     def __reversed__(self) -> Iterator[T]:
-        yield from reversed(self._rest)
-        for block in reversed(self._blocks):
-            yield from reversed(block.items)
+        earlier = chain.from_iterable(map(reversed, map(_items_of, reversed(self._blocks))))
+        return chain(reversed(self._rest), earlier)
 
     @overload
     def __getitem__(self, index: int) -> T: ...
@@ -76,7 +62,7 @@ class SharedList(Sequence[T]):
         if not -self._length <= index < self._length:
             raise IndexError(index)
         number, offset = divmod(index % self._length, _BLOCK_SIZE)
-        return self._items_of_block(number)[offset]
+        return self._rest[offset] if number == len(self._blocks) else self._blocks[number].items[offset]
 
     def extended(self, items: Iterable[T]) -> "SharedList[T]":
         """Return this list with more items at its end."""
@@ -86,6 +72,17 @@ class SharedList(Sequence[T]):
         whole_length = len(rest) - len(rest) % _BLOCK_SIZE
         added = [_Block(rest[index : index + _BLOCK_SIZE]) for index in range(0, whole_length, _BLOCK_SIZE)]
         return SharedList((*self._blocks, *added), rest[whole_length:])
+
+    def extended_alike(self, items: Iterable[T], known: dict[Any, Any]) -> "SharedList[T]":
+        """Extend a list of hashable items, sharing blocks with every list that was made with the same `known`."""
+        rest = (*self._rest, *items)
+        whole_length = len(rest) - len(rest) % _BLOCK_SIZE
+        blocks = self._blocks
+        for index in range(0, whole_length, _BLOCK_SIZE):
+            block_items = rest[index : index + _BLOCK_SIZE]
+            key = (blocks[-1] if blocks else None, block_items)
+            blocks = known.get(key) or known.setdefault(key, (*blocks, _Block(block_items)))
+        return SharedList(blocks, rest[whole_length:])
 
     def first(self, count: int) -> "SharedList[T]":
         """Return the list of its first `count` items."""
@@ -115,6 +112,8 @@ class SharedList(Sequence[T]):
         `key` names the work. `step` takes the state and the next items, and returns a new state. States are shared,
         so it must not change the one that it was given.
         """
+        if not self._blocks:  # a shortcut for short conversations
+            return step(initial, self._rest)
         done = len(self._blocks)
         while done and key not in self._blocks[done - 1].folds:
             done -= 1

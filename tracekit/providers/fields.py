@@ -2,15 +2,17 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, takewhile
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Raw
 
 from tracekit.core import jsonish
+from tracekit.core.exchange import shared_start
 from tracekit.core.jsonish import as_dict
-from tracekit.core.shared_list import SharedList
+from tracekit.core.shared_list import EMPTY, SharedList
 
 T = TypeVar("T")
 
@@ -44,7 +46,7 @@ class RequestFields:
 
     def __init__(self, pieces: Sequence[bytes], memo: dict[Any, Any]) -> None:
         self._memo = memo
-        self._pieces = tuple(pieces)
+        self._pieces = pieces
         self._raw: dict[str, Raw] = {}
         self._items: dict[str, Items] = {}
         self._history_name: str | None = None  # the field that is a stand-in in `_raw`
@@ -89,9 +91,9 @@ class RequestFields:
         if name not in self._items:
             raw = self._raw.get(name)
             values = _split_array(raw) if raw and self.is_array(name) else filter(None, [raw])
-            texts = tuple([self._kept_copy(bytes(value)) for value in values])
-            count = self._count_system_items(texts, bytes)
-            self._items[name] = Items(list(texts[:count]), SharedList.interned(texts[count:], self._known("items")))
+            texts = [self._kept_copy(bytes(value)) for value in values]
+            count = len(self._system_items(texts))
+            self._items[name] = Items(texts[:count], EMPTY.extended_alike(texts[count:], self._known("items")))
         return self._items[name]
 
     def read_once(self, raw: bytes, reader: Callable[[Any], T]) -> T:
@@ -120,17 +122,31 @@ class RequestFields:
             raw = _split_object(b"".join([*pieces[:start], b"[", _STAND_IN, *pieces[stop:]]))
             if not bytes(raw.get(name, b"")).startswith(b"[" + _STAND_IN):
                 return False
-            # Only the first item comes after a bracket. With a comma, it is like the others.
-            item_pieces = (self._kept_copy(b"," + pieces[start][1:]), *pieces[start + 1 : stop])
-            count = self._count_system_items(item_pieces, self._item_in)
-            system = [self._item_in(piece) for piece in item_pieces[:count]]
-            rest = SharedList.interned(item_pieces[count:], self._known("pieces"))
-            self._items[name] = Items(system, rest.flat_map("items", lambda piece: (self._item_in(piece),)))
+            self._items[name] = self._items_in_pieces(start, stop)
         except (ValueError, *_NOT_JSON):
             return False
         self._raw = raw
         self._history_name = name
         return True
+
+    def _items_in_pieces(self, start: int, stop: int) -> Items:
+        """Read the items that are the pieces from `start` up to `stop`, going on from those of the last request."""
+        pieces = self._pieces
+        # Only the first item comes after a bracket. With a comma, it is like the others.
+        first = self._kept_copy(b"," + pieces[start][1:])
+        others = (pieces[index] for index in range(start + 1, stop))
+        system = self._system_items(map(self._item_in, chain([first], others)))
+        offset = start + len(system)
+
+        known: SharedList[bytes] = EMPTY if system else SharedList.of([first])
+        last_pieces, last_offset, last_rest = self._memo.get("last request", ((), None, EMPTY))
+        if last_offset == offset and last_rest:
+            shared = min(shared_start(last_pieces, pieces), stop) - offset
+            if shared > 0:
+                known = last_rest.first(shared)
+        rest = known.extended_alike(pieces[offset + len(known) : stop], self._known("pieces"))
+        self._memo["last request"] = (pieces, offset, rest)
+        return Items(system, rest.flat_map("items", lambda piece: (self._item_in(piece),)))
 
     def _item_in(self, piece: bytes) -> bytes:
         """Return the one value that follows a piece's comma. Raises ValueError if the piece is anything else."""
@@ -143,11 +159,8 @@ class RequestFields:
             self._memo[piece] = item
         return item
 
-    def _count_system_items(self, texts: tuple[bytes, ...], item_in: Callable[[bytes], bytes]) -> int:
-        count = 0
-        while count < len(texts) and self.read_once(item_in(texts[count]), _has_system_role):
-            count += 1
-        return count
+    def _system_items(self, items: Iterable[bytes]) -> list[bytes]:
+        return list(takewhile(lambda item: self.read_once(item, _has_system_role), items))
 
     def _kept_copy(self, text: bytes) -> bytes:
         """Return the first of the equal texts that were given, so that the others can be freed."""
@@ -166,7 +179,7 @@ def _split_body(body: bytes) -> dict[str, Raw]:
         return _split_object(jsonish.dumps(as_dict(jsonish.loads_or(body))))
 
 
-def _find_history(pieces: tuple[bytes, ...]) -> tuple[str, int, int] | None:
+def _find_history(pieces: Sequence[bytes]) -> tuple[str, int, int] | None:
     """Guess the name of the field that was cut into items, and where their pieces start and stop."""
     for start in range(1, len(pieces)):
         key = _ENDS_WITH_HISTORY_KEY.search(pieces[start - 1][-_MAX_KEY_BYTES:])

@@ -41,7 +41,7 @@ class KeyCounts:
 
 def as_ranges(system: list[int], history: SharedList[int]) -> Ranges:
     """Compress a request's positions into (start, stop) ranges: [0, 1, 2, 5] becomes ((0, 3), (5, 6))."""
-    first = tuple(_add_positions(EMPTY, tuple(system)))
+    first = tuple(_add_positions(EMPTY, tuple(system))) if system else ()
     second = tuple(history.fold("ranges", _add_positions, EMPTY))
     if first and second and first[-1][1] == second[0][0]:
         return (*first[:-1], (first[-1][0], second[0][1]), *second[1:])
