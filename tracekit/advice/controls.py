@@ -1,9 +1,11 @@
 """Negative controls for the audit. Each is a real run, changed so that a sound grader must not pass it."""
 
+from functools import partial
+
 from msgspec.structs import replace
 
 from tracekit.checks.families.facts import ControlTranscript
-from tracekit.core.transcript import Call, Round, Transcript
+from tracekit.core.transcript import Call, Detail, Round, Transcript
 
 _STALL_REPEATS = 3
 
@@ -53,15 +55,18 @@ def _last_calls(transcript: Transcript) -> tuple[Call, ...]:
 
 def _with_rounds(transcript: Transcript, rounds: list[Round], *, is_stalled: bool = False) -> Transcript:
     """Copy a transcript with other rounds, and make its messages and its counts agree with them."""
+    tool_calls = sum(len(round_.calls) for round_ in rounds)
+    run = replace(transcript.run, model_calls=len(rounds), tool_calls=tool_calls, stalled=is_stalled)
+    # Most checks never read the messages, and copying them is most of the cost of a control.
+    return ControlTranscript(run, rounds, facts=transcript.facts, detail=partial(_detail_with, transcript, rounds))
+
+
+def _detail_with(transcript: Transcript, rounds: list[Round]) -> Detail:
     messages = list(transcript.messages)
     for round_ in transcript.rounds:
         messages[round_.message] = replace(messages[round_.message], text="", calls=(), parts=())
     for round_ in rounds:
         messages[round_.message] = replace(messages[round_.message], text=round_.text, calls=round_.calls)
-
     # Under another digest, the judge's answers about the real run don't apply.
     origin = replace(transcript.detail.origin, digest="")
-    detail = replace(transcript.detail, messages=messages, origin=origin)
-    tool_calls = sum(len(round_.calls) for round_ in rounds)
-    run = replace(transcript.run, model_calls=len(rounds), tool_calls=tool_calls, stalled=is_stalled)
-    return ControlTranscript(run, rounds, facts=transcript.facts, detail=detail)
+    return replace(transcript.detail, messages=messages, origin=origin)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from tracekit.advice.findings import Finding, finding_at
@@ -29,53 +30,59 @@ def runs_by_check(grading: Grading) -> list[CheckRuns]:
     """List the checks of the graders that match a selected run, in the order in which they are written."""
     found: dict[Check, CheckRuns] = {}
     names: dict[Check, str] = {}
-    for scenario, results in grouped(grading.selected, lambda result: result.run.scenario).items():
-        matching = grading.graders.matching(scenario)
-        every_check = name_checks(matching)
-        unconditional = name_checks(tuple(grader for grader in matching if not grader.when))
-        for named in every_check:
-            found.setdefault(named.check, CheckRuns(named.grader, named.check, named.name, []))
-        for result in results:
-            check_results = result.checks
-            if len(check_results) == len(every_check):
-                named_checks = every_check
-            elif len(check_results) == len(unconditional):
-                named_checks = unconditional
-            else:
-                named_checks = name_checks(applicable(matching, grading.catalog.transcript(result.run), {}))
-            # The two differ in length only if a `when` in Python gives another answer each time.
-            for named, check_result in zip(named_checks, check_results, strict=False):
-                found[named.check].verdicts.append((result.run, check_result.verdict))
-                names.setdefault(named.check, named.name)
+    matching = cache(grading.graders.matching)
+    named_checks_of = cache(name_checks)
+    # In the order of the store, so that each shard is read once.
+    for result in grading.selected:
+        graders = matching(result.run.scenario)
+        for named in named_checks_of(graders):
+            if named.check not in found:
+                found[named.check] = CheckRuns(named.grader, named.check, named.name, [])
+        check_results = result.checks
+        applied = named_checks_of(graders)
+        if len(check_results) != len(applied):
+            applied = named_checks_of(tuple(grader for grader in graders if not grader.when))
+        if len(check_results) != len(applied):
+            applied = named_checks_of(applicable(graders, grading.catalog.transcript(result.run), {}))
+        # The two differ in length only if a `when` in Python gives another answer each time.
+        for named, check_result in zip(applied, check_results, strict=False):
+            found[named.check].verdicts.append((result.run, check_result.verdict))
+            names.setdefault(named.check, named.name)
     checks = [found[check] for grader in grading.graders.all for check in grader.checks if check in found]
     return [runs._replace(name=names.get(runs.check, runs.name)) for runs in checks]
 
 
 def graders_that_never_apply(grading: Grading, checks: list[CheckRuns]) -> Iterator[Finding]:
     """Find each `when` or `given` that holds on no stored run, and each `scenario` that matches none."""
+    undecided = []
     for grader, own_checks in grouped(checks, lambda runs: runs.grader).items():
         is_ever_decided = any(verdict in ("pass", "fail") for runs in own_checks for _, verdict in runs.verdicts)
         if (grader.when or grader.given) and not is_ever_decided:
-            yield from _unmet_conditions(grader, grading)
-
-    if not checks:
-        return  # there is nothing to audit, which has an exit status of its own
+            undecided.append(grader)
     in_use = {runs.grader for runs in checks}
-    for grader in grading.idle_graders:
-        # One with a stimulus is only waiting to be run.
-        if grader.checks and grader not in in_use and not grader.stimulus and not _stored_runs(grader, grading):
+    # One with a stimulus is only waiting to be run. With no checks at all, there is an exit status of its own.
+    unused = [one for one in grading.idle_graders if checks and one.checks and one not in in_use and not one.stimulus]
+
+    stored_runs = _stored_runs([*undecided, *unused], grading)
+    for grader in undecided:
+        yield from _unmet_conditions(grader, stored_runs[grader], grading)
+    for grader in unused:
+        if not stored_runs[grader]:
             yield finding_at(grader, grader.line, "never-applies", "`scenario` matches no run")
 
 
-def _stored_runs(grader: Grader, grading: Grading) -> list[Run]:
-    """Return all the runs whose scenario a grader matches, since a filter may leave out those that it applies to."""
-    runs = grading.catalog.runs
-    scenarios = {name for name in {run.scenario for run in runs} if grader in grading.graders.matching(name)}
-    return [run for run in runs if run.scenario in scenarios]
+def _stored_runs(graders: list[Grader], grading: Grading) -> dict[Grader, list[Run]]:
+    """Find all the runs whose scenario each grader matches, since a filter may leave out those that it applies to."""
+    runs_by_grader: dict[Grader, list[Run]] = {grader: [] for grader in graders}
+    matching = cache(grading.graders.matching)
+    for run in grading.catalog.runs if graders else ():
+        for grader in matching(run.scenario):
+            if grader in runs_by_grader:
+                runs_by_grader[grader].append(run)
+    return runs_by_grader
 
 
-def _unmet_conditions(grader: Grader, grading: Grading) -> Iterator[Finding]:
-    runs = _stored_runs(grader, grading)
+def _unmet_conditions(grader: Grader, runs: list[Run], grading: Grading) -> Iterator[Finding]:
     conditions = [*grader.when, *grader.given]
     passes = Counter[Check]()
     reasons: dict[Check, str] = {}

@@ -1,6 +1,7 @@
 """Whether each check can fail: it did on a stored run, or it does on an altered one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import chain, islice, zip_longest
 from typing import Any
 
@@ -27,6 +28,7 @@ from tracekit.index.catalog import Catalog
 
 _RUNS_ALWAYS_ALTERED = 3
 _MAX_RUNS_ALTERED = 200
+_RUNS_KEPT_OPEN = 8
 
 
 class AuditedCheck(Struct):
@@ -45,10 +47,16 @@ def audit_checks(
     """Try to make each check fail. Returns how each did, and a finding for each that can't."""
     audited = []
     findings = []
+    slips_by_place = grouped(slips, lambda slip: (slip.path, slip.check.line))
+    # A grader's checks mostly alter the same few runs, each of which may lie in a shard of its own.
+    open_run = lru_cache(maxsize=_RUNS_KEPT_OPEN)(lambda run_id: catalog.transcript(catalog.run(run_id)))
     for runs in counted(checks, "Altering runs", catalog.progress):
         grader, check, name, verdicts = runs
         failed = sum(verdict == "fail" for _, verdict in verdicts)
-        proof = Proof(can_fail=True) if failed else _prove_on_some_run(runs, slips, toolbox, catalog)
+        # Graders that share a check through a YAML anchor have a copy each, on the same line.
+        on_its_line = slips_by_place.get((grader.path, check.line), [])
+        own_slips = [slip for slip in on_its_line if slip.check.content == check.content]
+        proof = Proof(can_fail=True) if failed else _prove_on_some_run(runs, own_slips, toolbox, catalog, open_run)
         place = f"{grader.path}:{check.line or grader.line}"
         audited.append(AuditedCheck(place, name, len(verdicts), failed, proof.can_fail))
         if proof.can_fail is False:
@@ -56,12 +64,14 @@ def audit_checks(
     return audited, findings
 
 
-def _prove_on_some_run(runs: CheckRuns, slips: list[Slip], toolbox: Toolbox, catalog: Catalog) -> Proof:
+def _prove_on_some_run(
+    runs: CheckRuns, slips: list[Slip], toolbox: Toolbox, catalog: Catalog, open_run: Callable[[str], Transcript]
+) -> Proof:
     grader = runs.grader
-    check = _aimed_at_its_meaning(_as_written(runs.check, grader), [slip for slip in slips if _is_in(slip, runs)])
+    check = _aimed_at_its_meaning(_as_written(runs.check, grader), slips)
     # The judge is never asked about an altered run, so a condition that needs it is taken to hold still.
     conditions = [_as_written(one, grader) for one in (*grader.when, *grader.given) if not one.asks_judge]
-    transcripts = _sample(check, list(_most_varied_first(runs)), catalog)
+    transcripts = _sample(check, list(_most_varied_first(runs)), catalog, open_run)
     proofs = []
     for transcript in islice(transcripts, _MAX_RUNS_ALTERED):
         proof = prove(check, conditions, without_doubts(transcript, grader.reply_from), toolbox)
@@ -74,7 +84,9 @@ def _prove_on_some_run(runs: CheckRuns, slips: list[Slip], toolbox: Toolbox, cat
     return proofs[0]
 
 
-def _sample(check: Check, runs: list[Run], catalog: Catalog) -> Iterator[Transcript]:
+def _sample(
+    check: Check, runs: list[Run], catalog: Catalog, open_run: Callable[[str], Transcript]
+) -> Iterator[Transcript]:
     """Yield the first few runs, and then each that is unlike those before it in a way that may decide the matter.
 
     A check that takes a value from each run is another check on each, and one that compares turns needs two of them.
@@ -85,7 +97,7 @@ def _sample(check: Check, runs: list[Run], catalog: Catalog) -> Iterator[Transcr
         # Out of the catalog's order, each run would cost the opening of a shard.
         chosen += sorted(runs[_RUNS_ALWAYS_ALTERED:], key=lambda run: catalog.places[run.id])
     seen = set()
-    for position, transcript in enumerate(catalog.transcripts(chosen)):
+    for position, transcript in enumerate(open_run(run.id) for run in chosen):
         try:
             values = repr(resolve(check.source, transcript)) if has_references else ""
         except (MissingEvidence, PatternTimeout):
@@ -109,12 +121,6 @@ def _as_written(check: Check, grader: Grader) -> Check:
     """Return a check with a test that gives its verdict as it is written, where a slip would make it `unknown`."""
     search = grader.slip_searches.get(check)
     return search.check if search else check
-
-
-def _is_in(slip: Slip, runs: CheckRuns) -> bool:
-    # Graders that share a check through a YAML anchor have a copy each, on the same line.
-    is_same_line = (slip.path, slip.check.line) == (runs.grader.path, runs.check.line)
-    return is_same_line and slip.check.content == runs.check.content
 
 
 def _aimed_at_its_meaning(check: Check, slips: list[Slip]) -> Check:
