@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from tracekit.advice.proofs.examples import MADE_UP, as_text, fits, texts_for, values_for, without_absent
@@ -99,7 +100,7 @@ class FittingCalls:
             arguments, obstacle = self._arguments_for(name)
             obstacles.append(obstacle)
             if arguments is not None:
-                calls += self._calls_with(name, arguments)[:1]
+                calls += islice(self._calls_with(name, arguments), 1)
         if obstacles and all(obstacles):
             self.obstacle = obstacles[0]
         return calls[:_MAX_CALLS_PER_PATTERN]
@@ -125,18 +126,18 @@ class FittingCalls:
                 return (arguments if isinstance(arguments, dict) else None), None
         return None, obstacle
 
-    def _calls_with(self, name: str, arguments: Json) -> list[Call]:
+    def _calls_with(self, name: str, arguments: Json) -> Iterator[Call]:
         results = values_for(self._fields["result"]) if "result" in self._fields else ["ok"]
         exit_codes = values_for(self._fields["exit_code"]) if "exit_code" in self._fields else [0]
-        calls = [
+        calls = (
             Call(name, as_text(arguments), result=as_text(result), ok=ok, exit_code=exit_code)
             for result in results
             if result is not ABSENT
             for exit_code in exit_codes
             if type(exit_code) is int
             for ok in (True, False)
-        ]
-        return [call for call in calls if self._pattern.test(call)]
+        )
+        return (call for call in calls if self._pattern.test(call))
 
 
 def _names_for(tools: Any) -> list[str]:
