@@ -59,11 +59,12 @@ def test_the_action_is_learnt_without_what_is_incidental(tk):
     assert "# Holds on the passing run; fails 2 of 2 failing runs." in learning.graders["s"].text
 
 
-def test_an_id_that_a_tool_made_up_is_left_out_and_that_tool_is_no_look_up(tk):
+@pytest.mark.parametrize(("first", "second"), [("T-101", "T-102"), (48213, 48214), ("qwxzk", "hjvbn")])
+def test_an_id_that_a_tool_made_up_is_left_out_and_that_tool_is_no_look_up(tk, first, second):
     def steps(ticket, owner):
         return [*used("t1", {"queue": "ops"}, {"id": ticket}), *used("t2", {"id": ticket, "owner": owner})]
 
-    learning = learn(tk, trial(True, steps("T-101", "ann")), trial(False, steps("T-102", "bob")), trial(False))
+    learning = learn(tk, trial(True, steps(first, "ann")), trial(False, steps(second, "bob")), trial(False))
     expected = [{"tool": "t1", "args": {"queue": "ops"}}, {"tool": "t2", "args": {"owner": "ann"}}]
     assert checks(learning) == [{"calls_match": {"only": {"tool": ["t1", "t2"]}, "expected": expected}}]
 
@@ -72,6 +73,21 @@ def test_calls_are_paired_in_any_order_and_a_second_payment_fails(tk):
     first, second = used("pay", {"to": "ann", "cents": 1}), used("pay", {"to": "bob", "cents": 2})
     learning = learn(tk, trial(True, first, second), trial(True, second, first), trial(False, first, second, first))
     assert checks(learning) == [exactly("pay", {"to": "ann", "cents": 1}, {"to": "bob", "cents": 2})]
+
+
+def test_an_amount_that_a_tool_worked_out_is_kept(tk):
+    def steps(sum_, cents):
+        return [*used("t1", {"sum": sum_}, {"value": cents}), *used("t2", {"cents": cents})]
+
+    learning = learn(tk, trial(True, steps("200 + 300", 500)), trial(False, steps("200 + 400", 600)))
+    assert {"tool": "t2", "args": {"cents": 500}} in checks(learning)[0]["calls_match"]["expected"]
+
+
+def test_a_long_command_is_kept_and_a_sentence_is_not(tk):
+    command = {"command": "git push origin main --force-with-lease"}
+    good = used("shell", command | {"why": "to put the fix on the server"})
+    learning = learn(tk, trial(True, good), trial(True, good), trial(False, used("shell", {"command": "ls"})))
+    assert checks(learning) == [exactly("shell", command)]
 
 
 def test_a_refused_call_changes_nothing(tk):

@@ -91,6 +91,21 @@ class Lesson:
         """
         return all(word in self._prompt_words or word in self._result_words for word in words_in(text))
 
+    def was_made_up(self, text: str) -> bool:
+        """Say whether a tool gave the first passing run a word of this text, and not another that asked the same."""
+        return any(word in self._made_up_words and not self.was_given(word) for word in words_in(text))
+
+    @cached_property
+    def _made_up_words(self) -> set[str]:
+        # Only the very same call will do here. Another sum or another query rightly has another result.
+        first, *others = [{call.identity: call for call in reversed(run.calls)} for run in self.runs]
+        words: set[str] = set()
+        for calls in others:
+            for identity, call in calls.items():
+                if identity in first and call.result and not is_refused(call):
+                    words |= words_in(first[identity].result or "") - words_in(call.result)
+        return words
+
     @cached_property
     def _prompt_words(self) -> set[str]:
         run = self.passing[0]

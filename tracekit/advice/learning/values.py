@@ -14,8 +14,10 @@ Field = tuple[str | None, ...]
 _NOTHING = object()
 _MAX_VALUE_CHARS = 80
 _MAX_LIST_ITEMS = 12
-# A longer text is prose, even if the runs agree on it. A shorter one may be a name, or a command.
+_MAX_DEPTH = 8
+# A longer text is prose, even if the runs agree on it, unless it is a command or a query.
 _MAX_WORDS = 4
+_SIGN_OF_CODE = re.compile(r" --?\w|[=|*]|&&")
 # In a script without spaces, a word has about this many characters.
 _UNSPACED_WORD = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]{1,2}")
 _CLOCK_READING = re.compile(r"\d:\d\d:(?!00(?!\.\d*[1-9]))\d\d")  # a time that someone chose is on the minute
@@ -37,7 +39,7 @@ def shared_arguments(arguments: list[Any], lesson: Lesson, varying: Set[Field] =
 
 def _shared(values: list[Any], field: Field, lesson: Lesson, varying: Set[Field]) -> Any:
     first = values[0]
-    if field in varying:
+    if field in varying or len(field) > _MAX_DEPTH:
         return _NOTHING
     if all(isinstance(value, dict) for value in values):
         shared = {}
@@ -76,17 +78,21 @@ def is_incidental(value: Any, lesson: Lesson) -> bool:
     if isinstance(value, int | float):
         low, high = _EPOCH_SECONDS
         is_a_moment = low <= value < high or low * 1000 <= value < high * 1000
-        return (is_a_moment and not is_confirmed) or (isinstance(value, float) and not math.isfinite(value))
+        if not is_confirmed and (is_a_moment or lesson.was_made_up(str(value))):
+            return True
+        return isinstance(value, float) and not math.isfinite(value)
     if not isinstance(value, str):
         return False
 
     word_count = len(_UNSPACED_WORD.sub(" w ", value).split())
-    if PLACEHOLDER in value or len(value) > _MAX_VALUE_CHARS or word_count > _MAX_WORDS:
+    if PLACEHOLDER in value or len(value) > _MAX_VALUE_CHARS or _CLOCK_READING.search(value):
         return True
-    if _CLOCK_READING.search(value):
-        return True
+    if word_count > _MAX_WORDS:
+        return not (is_confirmed and _SIGN_OF_CODE.search(value))
     if is_confirmed or lesson.runs_with_argument(value) > 1:
         return False
+    if lesson.was_made_up(value):
+        return True
     if _DATE_OR_TIME.fullmatch(value) or _SHORT_NUMBER.fullmatch(value):
         return False
     if _UUID.search(value):

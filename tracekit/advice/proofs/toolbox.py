@@ -94,7 +94,7 @@ class FittingCalls:
         if not names and not self._may_invent:
             self.obstacle = f"no tool that a run was offered or called fits {clip(written(tools))}"
 
-        calls = []
+        calls: list[Call] = []
         obstacles = []
         for name in names:
             arguments, obstacle = self._arguments_for(name)
