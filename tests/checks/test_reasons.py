@@ -104,6 +104,12 @@ def test_a_forbidden_mention_is_quoted_where_it_is(outcomes):
     assert outcome.reason.endswith('I am sorry."')
 
 
+def test_values_that_are_hard_to_show_still_fail(verdicts):
+    values = ["[" * 700 + "]" * 700, "9" * 400, '"\\ud800"', "[NaN, 1e999]"]
+    runs = [run(used("set", f'{{"to": {value}}}'), used("set", f'{{"from": {value}}}')) for value in values]
+    assert verdicts("calls_match: {expected: [{args: {to: [1, 2, 3]}}]}", *runs) == ["fail"] * len(runs)
+
+
 def test_a_failed_assert_cites_nothing_and_its_cause_has_no_values(tk):
     tk.write("graders/own.py", "def is_polite(run):\n    assert 'please' in run.reply, f'it said {run.reply}'\n")
     stored = tk.add(run(said("No")), run(said("Yes, please")))

@@ -18,7 +18,6 @@ from tracekit.checks.mismatches import Mismatch, align_rest, argument_mismatches
 from tracekit.checks.pairing import Pairing, may_fit, pair_in_any_order
 from tracekit.checks.patterns import PatternTimeout
 from tracekit.checks.value_differences import describe, first_few, format_value, main_difference, value_differences
-from tracekit.checks.values import written
 from tracekit.core.text import clip, plural, quote
 from tracekit.core.transcript import Call, Transcript
 from tracekit.core.verdicts import Difference, Outcome
@@ -267,7 +266,7 @@ def _format_arguments(args: dict[str, Any], first: Collection[str] = ()) -> str:
     text = format_value(args, _ARGUMENT_CHARS)
     if len(text) <= _ARGUMENT_CHARS or is_operator(args):
         return text
-    names = sorted(args, key=lambda name: (name not in first, len(written(args[name]))))
+    names = sorted(args, key=lambda name: (name not in first, len(format_value(args[name]))))
     return format_value({name: args[name] for name in names}, _ARGUMENT_CHARS)
 
 

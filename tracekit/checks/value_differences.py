@@ -30,6 +30,7 @@ _WORDINGS = {
 }
 
 _VALUE_CHARS = 100
+_MAX_DEPTH_SHOWN = 20
 _CHARS_BEFORE_DIFFERENCE = 25
 # Items that aren't simply equal are compared pair by pair, if there are at most this many.
 _MAX_ITEMS_COMPARED = 20
@@ -107,15 +108,17 @@ def format_value(value: Any, width: int = _VALUE_CHARS) -> str:
     return clip(_spelled(value), width)
 
 
-def _spelled(value: Any) -> str:
+def _spelled(value: Any, depth: int = 0) -> str:
+    if depth > _MAX_DEPTH_SHOWN:
+        return "…"
     if isinstance(value, AmbiguousScalar):
         return str(value)
     if isinstance(value, str):
         return _quoted(value)
     if isinstance(value, list):
-        return "[" + ", ".join(map(_spelled, value)) + "]"
+        return "[" + ", ".join([_spelled(item, depth + 1) for item in value]) + "]"
     if isinstance(value, dict) and value.keys() != {"$matches"}:
-        return "{" + ", ".join([f"{key}: {_spelled(item)}" for key, item in value.items()]) + "}"
+        return "{" + ", ".join([f"{key}: {_spelled(item, depth + 1)}" for key, item in value.items()]) + "}"
     return written(value)
 
 
