@@ -22,7 +22,7 @@ from tracekit.core.files import write_whole
 from tracekit.core.run import Run
 from tracekit.core.text import printable
 from tracekit.core.verdicts import Verdict
-from tracekit.grading.pins_layout import layout_of, with_entry
+from tracekit.grading.pins_text import top_node, with_entry
 from tracekit.grading.sources import PINS
 from tracekit.grading.yaml_reader import decode_yaml, read_yaml
 
@@ -141,7 +141,7 @@ def _quoted(text: str) -> str:
 def _read_text(path: Path) -> str:
     """Read the file with every line ended as on Unix. A missing file is empty."""
     text = decode_yaml(path.read_bytes(), str(path)) if path.is_file() else ""
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     return text + "\n" if text and not text.endswith("\n") else text
 
 
@@ -181,15 +181,15 @@ def _read_document(text: str, path: Path) -> YamlMap:
 def _with_repeats_renamed(text: str) -> str:
     """Give each repeat of a run's id a key of its own. Every line keeps its number."""
     try:
-        entries = layout_of(text).entries
-    except yaml.YAMLError:
+        entries = top_node(text).entries
+    except (yaml.YAMLError, RecursionError):
         return text
     seen = set()
     pieces = []
     position = 0
     for entry in entries:
-        if entry.run_id in seen:
-            pieces += [text[position : entry.start], json.dumps(f"{entry.run_id}{_REPEAT}{entry.start}")]
-            position = entry.key_end
-        seen.add(entry.run_id)
+        if entry.key and entry.name in seen:
+            pieces += [text[position : entry.start], json.dumps(f"{entry.name}{_REPEAT}{entry.start}")]
+            position = entry.key.end
+        seen.add(entry.name)
     return "".join(pieces) + text[position:]

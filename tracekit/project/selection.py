@@ -135,6 +135,6 @@ def format_filter(selection: Selection) -> str:
 
 def _quoted(value: str) -> str:
     # SQL is full of single quotes, which the shell's usual quoting makes unreadable.
-    if "'" in value and not re.search(r'["\\]', value):
+    if "'" in value and not re.search(r'["\\$`]', value):
         return f'"{value}"'
     return shlex.quote(value)

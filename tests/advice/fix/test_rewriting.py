@@ -7,9 +7,9 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tracekit.advice.fix.layout import Layout
 from tracekit.advice.fix.rewriting import Rewriter, spliced
 from tracekit.checks.values import plain
+from tracekit.grading.yaml_layout import Layout
 from tracekit.grading.yaml_reader import read_yaml
 
 

@@ -10,7 +10,6 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from tracekit.advice.fix.layout import Entry, Layout, Node
 from tracekit.advice.fix.rewriting import Rewriter, Splice, spliced
 from tracekit.checks.compiler import Check
 from tracekit.checks.compiler import _canonical as canonical
@@ -22,6 +21,7 @@ from tracekit.core.keys import digest
 from tracekit.grading.graders import CHECK_LISTS, Grader, Graders
 from tracekit.grading.graders import _read_file as read_graders
 from tracekit.grading.sources import is_grader_file
+from tracekit.grading.yaml_layout import Entry, Layout, Node
 from tracekit.grading.yaml_reader import decode_yaml
 
 _CONTEXT_LINES = 3

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
-from tracekit.advice.fix.layout import Entry, Node
 from tracekit.checks.compiler import _canonical as canonical
 from tracekit.checks.slips.corrections import as_yaml
 from tracekit.core.errors import FileError
+from tracekit.grading.yaml_layout import Entry, Node
 from tracekit.grading.yaml_reader import read_yaml
 
 # A new value that would be longer than this on one line is laid out on several.
@@ -84,7 +84,7 @@ class Rewriter:
 
     def _change_mapping(self, entry: Entry, old: dict[str, Any], new: dict[str, Any]) -> Iterator[Splice]:
         node = entry.value
-        own = {one.key.text: one for one in node.entries if one.key and not one.is_merge}
+        own = {one.name: one for one in node.entries if not one.is_merge}
         # A key that comes from a merge is written here only if it changes.
         new_items = [
             item

@@ -1,4 +1,4 @@
-"""Where each value of a YAML text is written. The text must be one that `read_yaml` accepts."""
+"""Where each value of a YAML text is written, so that one can be edited. `read_yaml` is what checks a text."""
 
 import re
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ class Node:
         if isinstance(key, int):
             return self.entries[key]
         for entry in self._entries_with_merged():
-            if entry.key and entry.key.text == key:
+            if entry.name == key:
                 return entry
         raise KeyError(key)
 
@@ -59,6 +59,11 @@ class Entry:
     key: Node | None
     value: Node
     start: int  # for an item of a block list, where its dash is
+
+    @property
+    def name(self) -> str:
+        """The text of its key, or "" if it has none."""
+        return self.key.text if self.key else ""
 
     @property
     def end(self) -> int:
@@ -85,7 +90,7 @@ class Layout:
     def _node(self, event: events.NodeEvent, is_in_flow: bool) -> Node:
         start, end = _span(event)
         if isinstance(event, events.AliasEvent):
-            return Node("alias", start, end, is_in_flow, target=self._anchored[event.anchor or ""])
+            return Node("alias", start, end, is_in_flow, target=self._anchored.get(event.anchor or ""))
         prefix = _ANCHOR_AND_TAG.match(self._text, start, end)
         start = prefix.end() if prefix else start
         if isinstance(event, events.ScalarEvent):
