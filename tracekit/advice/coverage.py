@@ -12,9 +12,10 @@ from tracekit.core.run import Run
 from tracekit.core.text import clip, plural
 from tracekit.core.verdicts import Verdict
 from tracekit.grading.evaluator import applicable
-from tracekit.grading.flips import name_checks
+from tracekit.grading.flips import NamedCheck, name_checks
 from tracekit.grading.graders import Grader
 from tracekit.grading.grading import Grading
+from tracekit.grading.results import CheckResult, RunResult
 
 
 class CheckRuns(NamedTuple):
@@ -26,18 +27,12 @@ class CheckRuns(NamedTuple):
     verdicts: list[tuple[Run, Verdict]]
 
 
-def runs_by_check(grading: Grading) -> list[CheckRuns]:
-    """List the checks of the graders that match a selected run, in the order in which they are written."""
-    found: dict[Check, CheckRuns] = {}
-    names: dict[Check, str] = {}
+def applied_checks(grading: Grading) -> Iterator[tuple[RunResult, NamedCheck, CheckResult]]:
+    """Yield each check that applied to a selected run. They come in the store's order, so each shard is read once."""
     matching = cache(grading.graders.matching)
     named_checks_of = cache(name_checks)
-    # In the order of the store, so that each shard is read once.
     for result in grading.selected:
         graders = matching(result.run.scenario)
-        for named in named_checks_of(graders):
-            if named.check not in found:
-                found[named.check] = CheckRuns(named.grader, named.check, named.name, [])
         check_results = result.checks
         applied = named_checks_of(graders)
         if len(check_results) != len(applied):
@@ -46,8 +41,20 @@ def runs_by_check(grading: Grading) -> list[CheckRuns]:
             applied = named_checks_of(applicable(graders, grading.catalog.transcript(result.run), {}))
         # The two differ in length only if a `when` in Python gives another answer each time.
         for named, check_result in zip(applied, check_results, strict=False):
-            found[named.check].verdicts.append((result.run, check_result.verdict))
-            names.setdefault(named.check, named.name)
+            yield result, named, check_result
+
+
+def runs_by_check(grading: Grading) -> list[CheckRuns]:
+    """List the checks of the graders that match a selected run, in the order in which they are written."""
+    found: dict[Check, CheckRuns] = {}
+    scenarios = dict.fromkeys(result.run.scenario for result in grading.selected)
+    for graders in dict.fromkeys(map(grading.graders.matching, scenarios)):
+        for named in name_checks(graders):
+            found.setdefault(named.check, CheckRuns(named.grader, named.check, named.name, []))
+    names: dict[Check, str] = {}
+    for result, named, check_result in applied_checks(grading):
+        found[named.check].verdicts.append((result.run, check_result.verdict))
+        names.setdefault(named.check, named.name)
     checks = [found[check] for grader in grading.graders.all for check in grader.checks if check in found]
     return [runs._replace(name=names.get(runs.check, runs.name)) for runs in checks]
 

@@ -3,7 +3,7 @@
 import glob
 from pathlib import Path
 
-from tracekit.advice.yaml_writer import inline
+from tracekit.checks.yaml_writer import as_yaml
 from tracekit.core.errors import TracekitError
 from tracekit.core.files import write_whole
 from tracekit.grading.schema import grader_schema
@@ -15,7 +15,7 @@ SCHEMA_LINE = f"# yaml-language-server: $schema={_SCHEMA_FILE}"
 
 def scenario_line(scenario: str) -> str:
     """Return the line that applies a grader to this scenario alone, even if its name looks like a glob."""
-    return f"scenario: {inline(glob.escape(scenario))}"
+    return f"scenario: {as_yaml(glob.escape(scenario))}"
 
 
 def add_grader_files(folder: Path, texts_by_scenario: dict[str, str]) -> dict[str, Path]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from tracekit.advice.grader_files import SCHEMA_LINE, add_grader_files, scenario_line
 from tracekit.advice.opening import transcripts_by_group
 from tracekit.advice.sharing import in_all
-from tracekit.advice.yaml_writer import as_json, inline
+from tracekit.checks.yaml_writer import as_json, as_yaml
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
 from tracekit.core.text import plural
@@ -79,7 +79,7 @@ def _suggested_checks(trials: list[Transcript]) -> Iterator[str]:
     yield from _suggested_tool_checks(trials)
     words = in_all([re.findall(_NOTABLE_WORD, trial.reply.lower()) for trial in trials])
     if words:
-        yield f"reply_mentions_all: {inline(words[:_MAX_WORDS])}"
+        yield f"reply_mentions_all: {as_yaml(words[:_MAX_WORDS])}"
     yield f"max_rounds: {max(len(trial.rounds) for trial in trials)}"
     yield f"max_tool_calls: {max(len(trial.calls) for trial in trials)}"
 
@@ -90,10 +90,10 @@ def _suggested_tool_checks(trials: list[Transcript]) -> Iterator[str]:
     always_called = in_all(call_orders)
 
     for name in always_called:
-        yield f"calls_tool: {inline(glob.escape(name))}"
+        yield f"calls_tool: {as_yaml(glob.escape(name))}"
         arguments = _shared_arguments([first_calls[name] for first_calls in first_calls_of_trials])
         if arguments:
-            yield f"tool_args: {{tool: {inline(glob.escape(name))}, args: {arguments}}}"
+            yield f"tool_args: {{tool: {as_yaml(glob.escape(name))}, args: {arguments}}}"
 
     if len(always_called) > 1 and all(_has_in_order(order, always_called) for order in call_orders):
         yield f"calls_in_order: {_tool_list(always_called)}"
@@ -142,4 +142,4 @@ def _shared_arguments(calls: list[Call]) -> str | None:
 
 
 def _tool_list(names: list[str]) -> str:
-    return inline([glob.escape(name) for name in names])
+    return as_yaml([glob.escape(name) for name in names])

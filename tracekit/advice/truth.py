@@ -35,12 +35,13 @@ class Agreement(Struct):
     disagreements: list[str]  # the ids of the false passes, and then of the false failures
 
 
-def validate_truth(truth: str | None, check_name: str | None) -> None:
-    """Raise TracekitError unless these are values for `--truth` and `--check`."""
-    if truth is None:
-        if check_name is not None:
-            raise TracekitError("--check says which check to measure, so it needs --truth fact:PATH or --truth pins")
-    elif truth != "pins" and not (truth.startswith(_FACT_PREFIX) and truth.removeprefix(_FACT_PREFIX)):
+def validate_truth(truth: str | None) -> None:
+    """Raise TracekitError unless this is a value for `--truth`."""
+    if (
+        truth is not None
+        and truth != "pins"
+        and not (truth.startswith(_FACT_PREFIX) and truth.removeprefix(_FACT_PREFIX))
+    ):
         raise TracekitError(f"--truth takes `pins` or `fact:PATH`, such as fact:reward, not {truth!r}")
 
 
@@ -50,7 +51,7 @@ def known_verdicts(grading: Grading, truth: str | None) -> dict[str, Verdict]:
     `truth` is the value of `--truth`. The pins always count, and a run's pin overrules its fact. A run with neither is
     left out. Raises TracekitError if no run has the fact, or if its value is not a verdict.
     """
-    validate_truth(truth, None)
+    validate_truth(truth)
     runs = [result.run for result in grading.selected]
     verdicts: dict[str, Verdict] = {}
     if truth is not None and truth != "pins":

@@ -17,7 +17,7 @@ from tracekit.checks.matchers import ResultText, is_operator
 from tracekit.checks.mismatches import Mismatch, align_rest, argument_mismatches, distance, mismatches, pair_nearest
 from tracekit.checks.pairing import Pairing, may_fit, pair_in_any_order
 from tracekit.checks.patterns import PatternTimeout
-from tracekit.checks.value_differences import describe, first_few, format_value, main_difference, value_differences
+from tracekit.checks.value_differences import describe, format_value, join_clauses, main_difference, value_differences
 from tracekit.core.text import clip, plural, quote
 from tracekit.core.transcript import Call, Transcript
 from tracekit.core.verdicts import Difference, Outcome
@@ -48,7 +48,7 @@ def explain(
     first = findings[0]
     if len(findings) == 1 and len(first.clauses) == 1:
         return first.clauses[0], first.evidence or calling_responses(run), first.difference
-    reason = first_few([clause for finding in findings for clause in finding.clauses])
+    reason = join_clauses([clause for finding in findings for clause in finding.clauses])
     evidence = tuple(dict.fromkeys([position for finding in findings for position in finding.evidence]))
     return reason, evidence or calling_responses(run), first.difference
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from tracekit.checks.matchers import MATCHER, Matcher, ResultText, is_negated, is_operator
 from tracekit.checks.shapes import FLAG, TEXT, Shape, list_of, mapping_with, wrong_value
-from tracekit.checks.values import InvalidValue, RunData, plain, written
+from tracekit.checks.values import InvalidValue, RunData, canonical, plain, written
 from tracekit.core import jsonish
 from tracekit.core.text import clip
 from tracekit.core.transcript import PLACEHOLDER, Call
@@ -72,7 +72,7 @@ class CallPattern:
     @cached_property
     def key(self) -> str:
         """A text that is equal only for patterns which fit the same calls."""
-        return _with_types(self.source)
+        return canonical(self.source)
 
     @cached_property
     def text(self) -> str:
@@ -161,17 +161,6 @@ def _format_tool(tool: Any) -> str:
     return (
         f"a tool matching /{tool['$matches']}/" if tool.keys() == {"$matches"} else f"a tool matching {written(tool)}"
     )
-
-
-def _with_types(value: Any) -> str:
-    """Spell a value with its types, which `repr` doesn't tell apart: `1.10` in a grader is more than "1.10"."""
-    if isinstance(value, dict):
-        inner = ",".join([f"{key!r}:{_with_types(item)}" for key, item in value.items()])
-    elif isinstance(value, list):
-        inner = ",".join(map(_with_types, value))
-    else:
-        inner = repr(value)
-    return f"{type(value).__name__}({inner})"
 
 
 def _despite_gap(fits: bool, expected: Any) -> bool | None:

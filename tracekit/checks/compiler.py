@@ -26,7 +26,7 @@ from tracekit.checks.shapes import (
     wrong_value,
 )
 from tracekit.checks.text.second_reading import with_second_reading, without_second_reading
-from tracekit.checks.values import InvalidValue, MissingEvidence, line_of
+from tracekit.checks.values import InvalidValue, MissingEvidence, canonical, line_of
 from tracekit.core.errors import TracekitError
 from tracekit.core.keys import digest
 from tracekit.core.transcript import Transcript
@@ -287,7 +287,7 @@ def _compile_leaf(key: str, kind: Kind, source: Any, context: Context) -> _Body:
         raise InvalidValue(f"{key}: {invalid.problem}", invalid.line or line_of(source, key)) from None
     # Two names for one built-in check have the same content, so that swapping them is no edit.
     identity = kind.function.__name__ if key in CHECKS.built_in_names else key
-    content = f"{identity} {_canonical(source[key])} {dependencies}"
+    content = f"{identity} {canonical(source[key])} {dependencies}"
     return _Body(test, reads=frozenset([kind.reads]), mode=kind.mode, content=content)
 
 
@@ -336,16 +336,6 @@ def _make_test(key: str, kind: Kind, function: CheckFunction, argument: Any, sou
         return outcome
 
     return test
-
-
-def _canonical(value: Any) -> str:
-    """Spell a value so that 1 differs from "1", and the order of a mapping's keys makes no difference."""
-    if isinstance(value, dict):
-        fields = sorted((key, _canonical(item)) for key, item in value.items())
-        return f"{{{fields}}}"
-    if isinstance(value, list):
-        return str([_canonical(item) for item in value])
-    return f"{type(value).__name__} {value}"
 
 
 def _compile_combiner(key: str, children: list[Check], has_own_mode: bool) -> _Body:

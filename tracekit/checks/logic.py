@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from tracekit.checks.value_differences import first_few
+from tracekit.checks.value_differences import join_clauses
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Difference, Outcome, Verdict
 
@@ -62,5 +62,5 @@ def _none_holds(failures: list[Outcome], evidence: tuple[int, ...]) -> Outcome:
     difference = ordered[0].difference
     if not near and any(failure.difference != difference for failure in far):
         difference = Difference("", "none of the alternatives holds")
-    reason = "none of these holds: " + first_few([failure.reason for failure in ordered], "more alternative")
+    reason = "none of these holds: " + join_clauses([failure.reason for failure in ordered], "more alternative")
     return Outcome("fail", reason, evidence, difference=difference)

@@ -1,7 +1,6 @@
 """How a value differs from the one that was expected, as a reason says it."""
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
 from tracekit.checks.matchers import ABSENT, MATCHER, Keys, is_operator, parsed
@@ -9,7 +8,7 @@ from tracekit.checks.mismatches import Mismatch
 from tracekit.checks.values import AmbiguousScalar, plain, written
 from tracekit.core import jsonish
 from tracekit.core.grouping import grouped
-from tracekit.core.text import clip, plural
+from tracekit.core.text import clip, plural, shared_length
 from tracekit.core.verdicts import Difference
 
 _CLAUSES_SHOWN = 3
@@ -61,18 +60,10 @@ def main_difference(differences: list[Difference], root: str, found: list[Mismat
     paths = [["[]" if isinstance(key, int) else key for key in mismatch.keys] for mismatch in found]
     if all(path == paths[0] for path in paths):
         return first
-    shared = found[0].keys[: _shared_length(min(paths), max(paths))]
+    shared = found[0].keys[: shared_length(min(paths), max(paths))]
     while shared and isinstance(shared[-1], int):
         shared = shared[:-1]
     return Difference(first.subject, _WRONG, format_keys(root, shared))
-
-
-def _shared_length(first: Sequence[Any], second: Sequence[Any]) -> int:
-    """Count the items at the start of two sequences that are the same."""
-    for position, (one, other) in enumerate(zip(first, second, strict=False)):
-        if one != other:
-            return position
-    return min(len(first), len(second))
 
 
 def describe(difference: Difference) -> str:
@@ -81,7 +72,7 @@ def describe(difference: Difference) -> str:
     return wording.format(field=difference.field, actual=difference.actual, expected=difference.expected)
 
 
-def first_few(clauses: list[str], noun: str = "more difference") -> str:
+def join_clauses(clauses: list[str], noun: str = "more difference") -> str:
     """Join the first few clauses of a reason, and count the rest."""
     text = "; ".join(clauses[:_CLAUSES_SHOWN])
     rest = len(clauses) - _CLAUSES_SHOWN
@@ -134,7 +125,7 @@ def _format_pair(actual: Any, expected: Any) -> tuple[str, str]:
     if isinstance(actual, str) and isinstance(expected, str) and not isinstance(expected, AmbiguousScalar):
         if len(actual) <= _VALUE_CHARS and len(expected) <= _VALUE_CHARS:
             return _quoted(actual), _quoted(expected)
-        start = max(_shared_length(actual, expected) - _CHARS_BEFORE_DIFFERENCE, 0)
+        start = max(shared_length(actual, expected) - _CHARS_BEFORE_DIFFERENCE, 0)
         return _excerpt(actual, start), _excerpt(expected, start)
     actual_text = format_value(actual)
     expected_text = format_value(expected)

@@ -109,6 +109,17 @@ def written(value: Any) -> str:
     return str(value)
 
 
+def canonical(value: Any) -> str:
+    """Spell a value so that 1 differs from "1", and the order of a mapping's keys makes no difference."""
+    if isinstance(value, dict):
+        fields = ",".join([f"{key!r}:{canonical(value[key])}" for key in sorted(value)])
+        # In an object from a run, a key such as `$not` means something else.
+        return f"data{{{fields}}}" if isinstance(value, RunData) else f"{{{fields}}}"
+    if isinstance(value, list):
+        return f"[{','.join(map(canonical, value))}]"
+    return f"{type(value).__name__}({value!r})"
+
+
 def whole_as_int(value: Any) -> Any:
     """Convert a whole float to an int, so that 5.0 is looked for as 5. Any other value is returned as it is."""
     if isinstance(value, float) and value.is_integer():

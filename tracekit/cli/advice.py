@@ -62,7 +62,7 @@ def audit(
     if truth is not None:
         check = selection.check
         selection = replace(selection, check=None)
-    validate_truth(truth, check)
+    validate_truth(truth)
     grading = project.grade(selection)
     report = audit(grading, truth, check)
     if grading.why_empty:

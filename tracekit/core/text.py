@@ -2,6 +2,7 @@
 
 import re
 import time
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
 # Control characters, and the direction overrides that can make a line read backwards.
@@ -34,6 +35,13 @@ def some_of(names: Sequence[str], limit: int = 3) -> str:
     if len(names) > limit:
         return f"{listed} and {len(names) - limit:,} more"
     return listed
+
+
+def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
+    """Count the characters, or the items, at the start of two sequences of one type that are the same."""
+    # Comparing slices by bisection is far quicker on a long prompt than a loop over its characters.
+    lengths = range(1, len(first) + 1)
+    return bisect_left(lengths, True, key=lambda length: first[:length] != second[:length])
 
 
 def dollars(cost: float | None) -> str:

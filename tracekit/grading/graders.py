@@ -159,11 +159,11 @@ def load_graders(sources: Sources, judgements: Judgements | None = None) -> Grad
     for path, content in sources.files.items():
         if is_grader_file(path):
             context = Context(folder=posixpath.dirname(path), code=code, judgements=judgements)
-            graders += _read_file(content, sources.shown(path), context)
+            graders += read_graders(content, sources.shown(path), context)
     return Graders(graders, sources, judgements)
 
 
-def _read_file(content: bytes, path: str, context: Context) -> Iterator[Grader]:
+def read_graders(content: bytes, path: str, context: Context) -> Iterator[Grader]:
     """Yield a file's graders. Each of its YAML documents is a grader, a list of graders, or empty."""
     for document in read_yaml(content, path):
         if document is None:

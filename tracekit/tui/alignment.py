@@ -5,6 +5,7 @@ from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import Literal, NamedTuple
 
+from tracekit.core.text import shared_length
 from tracekit.core.transcript import Transcript
 from tracekit.transcripts.outline import Entry, Outline
 
@@ -76,7 +77,7 @@ def _first_role(entries: list[Entry]) -> str | None:
 
 def _matches(left: Sequence[Hashable], right: Sequence[Hashable]) -> Iterator[_Match]:
     # A shared start is paired as it stands, since the matcher would prefer the longest match, wherever it is.
-    shared = _shared_start_length(left, right)
+    shared = shared_length(left, right)
     if shared:
         yield _Match(is_equal=True, left=slice(shared), right=slice(shared))
     is_long = len(right) - shared > _MAX_ITEMS_MATCHED_EXACTLY
@@ -87,10 +88,3 @@ def _matches(left: Sequence[Hashable], right: Sequence[Hashable]) -> Iterator[_M
             left=slice(shared + left_start, shared + left_stop),
             right=slice(shared + right_start, shared + right_stop),
         )
-
-
-def _shared_start_length(left: Sequence[Hashable], right: Sequence[Hashable]) -> int:
-    for position, (left_item, right_item) in enumerate(zip(left, right, strict=False)):
-        if left_item != right_item:
-            return position
-    return min(len(left), len(right))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from tracekit.advice.coverage import applied_checks
 from tracekit.advice.truth import known_verdicts
 from tracekit.checks.compiler import Check
 from tracekit.core.grouping import grouped
@@ -11,7 +12,6 @@ from tracekit.core.run import Run, originals_of
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Verdict
 from tracekit.grading.agreement import is_consensus
-from tracekit.grading.evaluator import applicable
 from tracekit.grading.graders import Grader
 from tracekit.grading.results import CheckResult, RunResult
 from tracekit.grading.stimulus import stale_runs
@@ -124,17 +124,11 @@ class Evidence:
     def check_records(self) -> list[CheckRecord]:
         """Gather the results by check. Graders that share a check through a YAML anchor share its record."""
         records: dict[int, CheckRecord] = {}
-        graders = self.grading.graders
-        for grader in graders.all:
+        for grader in self.grading.graders.all:
             for check in grader.checks:
                 records.setdefault(id(check.source), CheckRecord(grader, check, []))
-        for result in self.grading.selected:
-            matching = graders.matching(result.run.scenario)
-            if any(grader.when for grader in matching):
-                matching = applicable(matching, self.grading.catalog.transcript(result.run), {})
-            checks = [check for grader in matching for check in grader.checks]
-            for check, check_result in zip(checks, result.checks, strict=False):
-                records[id(check.source)].tried.append(Tried(result, check_result))
+        for result, named, check_result in applied_checks(self.grading):
+            records[id(named.check.source)].tried.append(Tried(result, check_result))
         return list(records.values())
 
     def keep_open(self, runs: Iterable[Run]) -> None:

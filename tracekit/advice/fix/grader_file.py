@@ -12,14 +12,13 @@ from typing import Any, NamedTuple
 
 from tracekit.advice.fix.rewriting import Rewriter, Splice, spliced
 from tracekit.checks.compiler import Check
-from tracekit.checks.compiler import _canonical as canonical
 from tracekit.checks.kind import Context
 from tracekit.checks.user_code import UserCode
+from tracekit.checks.values import canonical
 from tracekit.core.errors import FileError
 from tracekit.core.grouping import grouped
 from tracekit.core.keys import digest
-from tracekit.grading.graders import CHECK_LISTS, Grader, Graders
-from tracekit.grading.graders import _read_file as read_graders
+from tracekit.grading.graders import CHECK_LISTS, Grader, Graders, read_graders
 from tracekit.grading.sources import is_grader_file
 from tracekit.grading.yaml_layout import Entry, Layout, Node
 from tracekit.grading.yaml_reader import decode_yaml

@@ -16,8 +16,8 @@ from tracekit.advice.fix.evidence import STRONGEST_FIRST, Basis, CheckRecord, Ev
 from tracekit.advice.fix.grader_file import GraderFile
 from tracekit.advice.fix.proof import Prover, Refuted
 from tracekit.advice.fix.proposals import Proposal
-from tracekit.checks.compiler import _canonical as canonical
 from tracekit.checks.slips.corrections import with_value
+from tracekit.checks.values import canonical
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
 from tracekit.core.transcript import Transcript

@@ -8,8 +8,7 @@ from tracekit.advice.fix.proof import Flip
 from tracekit.advice.fix.proposals import Findings, Proposal, Suspect
 from tracekit.advice.fix.suspects import runs_of_models
 from tracekit.core.terminal import Screen, Span, verdict_span
-from tracekit.core.text import clip, plural, some_of
-from tracekit.replay.suggestions import common_prefix
+from tracekit.core.text import clip, plural, shared_length, some_of
 
 _MAX_PROPOSALS = 30
 _MAX_SUSPECTS = 15
@@ -80,7 +79,7 @@ def _fitted(lines: list[str], width: int) -> list[str]:
     fitted = [clip(line, width - 1) if line.startswith(" ") else line for line in lines]
     for position, (old, new) in enumerate(pairwise(lines)):
         if old.startswith("-") and new.startswith("+") and len(new) > width:
-            shared = len(common_prefix(old[1:], new[1:]))
+            shared = shared_length(old[1:], new[1:])
             if shared > width // 2:
                 start = shared - width // 3
                 fitted[position : position + 2] = [f"- …{old[start:]}", f"+ …{new[start:]}"]

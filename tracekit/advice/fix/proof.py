@@ -10,7 +10,7 @@ from tracekit.advice.proofs.edits import without_doubts
 from tracekit.advice.proofs.search import prove
 from tracekit.advice.proofs.toolbox import Toolbox
 from tracekit.checks.compiler import Check
-from tracekit.checks.compiler import _canonical as canonical
+from tracekit.checks.values import canonical
 from tracekit.core.errors import FileError
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run

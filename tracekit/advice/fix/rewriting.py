@@ -1,19 +1,16 @@
 """Changing a value in a YAML text by changing as few characters as will do, so that comments and layout stay."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
-from tracekit.checks.compiler import _canonical as canonical
-from tracekit.checks.slips.corrections import as_yaml
+from tracekit.checks.values import canonical
+from tracekit.checks.yaml_writer import as_json, as_yaml, mapping_item_lines, mapping_lines, single_quoted
 from tracekit.core.errors import FileError
 from tracekit.grading.yaml_layout import Entry, Node
 from tracekit.grading.yaml_reader import read_yaml
 
-# A new value that would be longer than this on one line is laid out on several.
-_MAX_LINE = 100
 _INDENT = "  "
 _COLON = re.compile(r"\s*:")
 _NOTHING_BUT_A_COMMA = re.compile(r"[ \t]*,?[ \t]*(#.*)?\r?")
@@ -241,9 +238,9 @@ def _in_style_of(node: Node, value: Any) -> str:
     if node.kind != "scalar" or type(value) is not str or not value.isprintable():
         return as_yaml(value)
     if node.quote == '"':
-        return json.dumps(value, ensure_ascii=False)
+        return as_json(value)
     if node.quote == "'":
-        return "'" + value.replace("'", "''") + "'"
+        return single_quoted(value)
     return value if _needs_no_quotes(value, node.is_in_flow) else as_yaml(value)
 
 
@@ -256,17 +253,11 @@ def _needs_no_quotes(text: str, is_in_flow: bool) -> bool:
 
 
 def _block_lines(collection: list[Any] | dict[str, Any]) -> list[str]:
-    """Lay a collection out by indentation. What is short enough, and every call in a list, stays on one line."""
+    """Lay a collection out by indentation, as far as it is too long for one line."""
+    if isinstance(collection, dict):
+        return mapping_lines(collection, indent=0)
     lines = []
-    for key, value in _items(collection):
-        is_long = len(as_yaml(value)) > _MAX_LINE and isinstance(value, dict | list)
-        if key is None and isinstance(value, dict) and value and "tool" not in value:
-            first, *rest = _block_lines(value)
-            lines += [f"- {first}", *(_INDENT + line for line in rest)]
-        elif key is None:
-            lines.append(f"- {as_yaml(value)}")
-        elif is_long or key == "checks":
-            lines += [f"{as_yaml(key)}:", *(_INDENT + line for line in _block_lines(value))]
-        else:
-            lines.append(_Item(key, value).text)
+    for item in collection:
+        is_a_check = isinstance(item, dict) and item and "tool" not in item
+        lines += mapping_item_lines(item, indent=0) if is_a_check else [f"- {as_yaml(item)}"]
     return lines

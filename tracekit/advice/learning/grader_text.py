@@ -6,7 +6,7 @@ from tracekit.advice import controls
 from tracekit.advice.grader_files import SCHEMA_LINE, scenario_line
 from tracekit.advice.learning.choice import uncaught
 from tracekit.advice.learning.lesson import Candidate, Lesson
-from tracekit.advice.yaml_writer import comment, mapping_item_lines
+from tracekit.checks.yaml_writer import comment, mapping_item_lines
 from tracekit.core.errors import FileError
 from tracekit.core.run import Run
 from tracekit.core.text import plural, some_of

@@ -9,7 +9,7 @@ from tracekit.checks.mismatches import mismatches
 from tracekit.checks.patterns import PatternTimeout
 from tracekit.checks.shapes import Shape, mapping_of
 from tracekit.checks.text.second_reading import with_second_reading
-from tracekit.checks.value_differences import describe, first_few, format_value, main_difference, value_differences
+from tracekit.checks.value_differences import describe, format_value, join_clauses, main_difference, value_differences
 from tracekit.checks.values import MissingEvidence, written
 from tracekit.core.text import clip
 from tracekit.core.transcript import Transcript
@@ -55,7 +55,7 @@ def fact(run: Transcript, expected_by_path: dict[str, _ExpectedValue]) -> Outcom
             if not failures:
                 raise
     if failures:
-        reason = first_few([f"the fact {describe(one)}" for _, differences in failures for one in differences])
+        reason = join_clauses([f"the fact {describe(one)}" for _, differences in failures for one in differences])
         return from_evidence("fail", reason, difference=failures[0][0])
     if undecided:
         raise undecided

@@ -4,7 +4,7 @@ from typing import Any
 
 from tracekit.checks.call_differences import Finding, compare_calls, explain, out_of_order
 from tracekit.checks.call_index import CallIndex
-from tracekit.checks.calls import CALL, CALLS, CallPattern, format_call, tool_names_in
+from tracekit.checks.calls import CALL, CALLS, CallPattern, NameFilter, format_call, tool_names_in
 from tracekit.checks.kind import (
     DEPENDENCY_VIOLATION,
     REPEATED_CALL,
@@ -74,8 +74,7 @@ class _CallComparison:
 
     def keep_only(self, only: CallPattern) -> None:
         """Leave out the calls that don't fit `only`, and the expected calls of other tools."""
-        names = [name for name in {*only.tools.globs, *(call.name for call in self._calls)} if only.tools[name]]
-        self._expected = [pattern for pattern in self._expected if _shares_a_tool(pattern, only, names)]
+        self._expected = [self._expected[number] for number in kept_by_only(self._expected, only, self._calls)]
         self._only = only
         self._calls = []
         for call in self._run.calls:
@@ -143,10 +142,14 @@ class _CallComparison:
         return from_absence("pass", reason, evidence)
 
 
-def _shares_a_tool(pattern: CallPattern, only: CallPattern, names_in_only: list[str]) -> bool:
-    """Say whether a tool fits both patterns, trying the names that they give and the names that were called."""
-    tools = pattern.tools
-    return any(tools[name] and only.tools[name] for name in tools.globs) or any(tools[name] for name in names_in_only)
+def kept_by_only(expected: list[CallPattern], only: CallPattern, calls: list[Call]) -> list[int]:
+    """Return the positions of the patterns that share a tool with `only`, by the names that are given or called."""
+    names = [name for name in {*only.tools.globs, *(call.name for call in calls)} if only.tools[name]]
+
+    def shares_a_tool(tools: NameFilter) -> bool:
+        return any(tools[name] and only.tools[name] for name in tools.globs) or any(tools[name] for name in names)
+
+    return [number for number, pattern in enumerate(expected) if shares_a_tool(pattern.tools)]
 
 
 @check(TRUE, reads="calls", mode=REPEATED_CALL, notices="stall")

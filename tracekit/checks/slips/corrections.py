@@ -1,22 +1,20 @@
 """A correction is a new value for one spot in a check, and a suspect is something that may offer one."""
 
 import copy
-import json
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from tracekit.checks.values import AmbiguousScalar, Spelling, YamlList, YamlMap, line_of, written
+from tracekit.checks.matchers import Keys
+from tracekit.checks.values import Spelling, YamlList, YamlMap, line_of, written
+from tracekit.checks.yaml_writer import as_yaml
 from tracekit.core.text import clip, printable
 from tracekit.core.transcript import Transcript
 
-Keys = tuple[str | int, ...]
 RunTest = Callable[[Transcript], bool]
 # Gives the texts of a run that a pattern or a mention is looked for in.
 Texts = Callable[[Transcript], list[str]]
 
-_NEEDS_NO_QUOTES = re.compile(r"[^\W\d][\w.*/-]*(?: [\w.*/-]+)*|\$\w+")
 _MAX_VALUE_SHOWN = 80
 
 
@@ -147,21 +145,6 @@ def with_value(source: Any, keys: Keys, value: Any) -> Any:
     if len(keys) == 1 and isinstance(changed, YamlMap | YamlList):
         changed.spellings = {key: spelling for key, spelling in source.spellings.items() if key != keys[0]}
     return changed
-
-
-def as_yaml(value: Any) -> str:
-    """Write a value on one line, so that a grader file reads it back as it is."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(_entry(key, item) for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(as_yaml, value)) + "]"
-    if not isinstance(value, str) or isinstance(value, AmbiguousScalar):
-        return written(value)
-    if not value.isprintable():
-        return json.dumps(value, ensure_ascii=False)
-    if _NEEDS_NO_QUOTES.fullmatch(value) and value.lower() not in ("true", "false", "null"):
-        return value
-    return "'" + value.replace("'", "''") + "'"
 
 
 def shown(value: Any) -> str:

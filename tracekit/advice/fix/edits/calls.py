@@ -17,7 +17,7 @@ from tracekit.advice.fix.edits.values import (
 )
 from tracekit.checks import references
 from tracekit.checks.calls import CALL, TOOLS, CallPattern
-from tracekit.checks.families.order import _shares_a_tool as shares_a_tool
+from tracekit.checks.families.order import kept_by_only
 from tracekit.checks.matchers import ResultText, is_operator
 from tracekit.checks.mismatches import align, argument_mismatches
 from tracekit.core.text import clip
@@ -71,11 +71,7 @@ class _ListEdit:
     def edit(self, sources: list[Any]) -> Candidate | None:
         """Returns None if this style has no such edit."""
         patterns = [_read(source, self.run) for source in sources]
-        counted = [
-            number
-            for number, pattern in enumerate(patterns)
-            if self.only is None or shares_a_tool(pattern, self.only, [call.name for call in self.calls])
-        ]
+        counted = kept_by_only(patterns, self.only, self.run.calls) if self.only else list(range(len(patterns)))
         matched, near, missing, extra = align([patterns[number] for number in counted], self.calls)
         if len(near) + len(missing) + len(extra) * self.forbids_extra > _MAX_CHANGED_CALLS:
             return None
@@ -117,7 +113,7 @@ class _ListEdit:
                 continue
             if name == key and not isinstance(source[key], dict):
                 return False
-            edit = edit_value(source[name], actual, self.style, self.run, name=() if name == key else (name,))
+            edit = edit_value(source[name], actual, self.style, self.run, name="" if name == key else name)
             if edit is None:
                 return False
             source[name] = edit.value

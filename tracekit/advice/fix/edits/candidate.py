@@ -4,7 +4,8 @@ from collections.abc import Callable
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from tracekit.checks.slips.corrections import Keys, as_yaml
+from tracekit.checks.matchers import Keys
+from tracekit.checks.yaml_writer import as_yaml
 from tracekit.core.text import clip
 from tracekit.core.transcript import Transcript
 

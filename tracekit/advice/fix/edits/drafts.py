@@ -5,11 +5,10 @@ from typing import Any
 
 from tracekit.advice.proofs.edits import without_doubts
 from tracekit.checks.compiler import Check, compile_check
-from tracekit.checks.compiler import _canonical as canonical
 from tracekit.checks.kind import Context
 from tracekit.checks.readings import under_each_reading
 from tracekit.checks.scopes import scoped
-from tracekit.checks.values import InvalidValue
+from tracekit.checks.values import InvalidValue, canonical
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome, Verdict
 

@@ -10,8 +10,8 @@ from tracekit.advice.fix.edits.drafts import Drafts
 from tracekit.advice.fix.edits.values import can_be_expected, is_prose, literal
 from tracekit.checks import references
 from tracekit.checks.calls import CALL
-from tracekit.checks.matchers import is_operator
-from tracekit.checks.slips.corrections import Keys, with_value
+from tracekit.checks.matchers import Keys, is_operator
+from tracekit.checks.slips.corrections import with_value
 from tracekit.checks.values import written
 from tracekit.core.transcript import Transcript
 

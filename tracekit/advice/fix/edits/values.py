@@ -6,9 +6,10 @@ from typing import Any
 from tracekit.advice.fix.edits import phrases, texts
 from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style, as_list, at, shown, without
 from tracekit.checks import references
-from tracekit.checks.matchers import ABSENT, is_negated, is_operator
+from tracekit.checks.matchers import ABSENT, Keys, is_negated, is_operator
 from tracekit.checks.mismatches import Mismatch, mismatches
-from tracekit.checks.slips.corrections import Keys, with_value
+from tracekit.checks.slips.corrections import with_value
+from tracekit.checks.value_differences import format_keys
 from tracekit.checks.values import plain_scalar, whole_as_int, written
 from tracekit.core import jsonish
 from tracekit.core.transcript import PLACEHOLDER, Transcript
@@ -48,7 +49,7 @@ def literal(value: Any) -> Any:
     return str(value) if isinstance(value, str) else plain_scalar(written(whole_as_int(value)))
 
 
-def edit_value(expected: Any, actual: Any, style: Style, run: Transcript, name: Keys = ()) -> Candidate | None:
+def edit_value(expected: Any, actual: Any, style: Style, run: Transcript, name: str = "") -> Candidate | None:
     """Edit a matcher so that a value fits it. Returns None if this style has no such edit. `name` is its path."""
     found = mismatches(references.resolve(expected, run), actual)
     # Two choices of two values each would also let through the two pairs that no run had.
@@ -74,14 +75,14 @@ def _comes_from_the_run(expected: Any, keys: Keys) -> bool:
     return any(key in written(expected) for key in references.REFERENCE_KEYS)
 
 
-def _edit_place(whole: Any, mismatch: Mismatch, style: Style, name: Keys) -> Candidate | None:
+def _edit_place(whole: Any, mismatch: Mismatch, style: Style, name: str) -> Candidate | None:
     keys, expected, actual = mismatch
     if style is Style.LOOSEN or (actual is ABSENT and style is Style.CORRECT):
         return _without_place(whole, mismatch, style, name)
     if actual is ABSENT or not can_be_expected(actual):
         return None
 
-    place = _path((*name, *keys))
+    place = format_keys(name, keys)
     value = literal(_with_keys_of(expected, actual))
     if is_operator(expected):
         edit = _edit_operator(expected, value)
@@ -95,7 +96,7 @@ def _edit_place(whole: Any, mismatch: Mismatch, style: Style, name: Keys) -> Can
     return Candidate(with_value(whole, keys, value), (f"expect {place} {shown(value)}, not {shown(expected)}",))
 
 
-def _without_place(whole: Any, mismatch: Mismatch, style: Style, name: Keys) -> Candidate | None:
+def _without_place(whole: Any, mismatch: Mismatch, style: Style, name: str) -> Candidate | None:
     """Remove the innermost key that leads to a mismatch. A list's item can't go alone, since its length counts."""
     keys = mismatch.keys
     while keys and isinstance(keys[-1], int):
@@ -112,7 +113,7 @@ def _without_place(whole: Any, mismatch: Mismatch, style: Style, name: Keys) -> 
     elif mismatch.actual is not ABSENT and not (is_prose(mismatch.expected) and is_prose(mismatch.actual)):
         caution = _DIFFERENT_VALUES
     value = with_value(whole, keys[:-1], without(parent, keys[-1]))
-    return Candidate(value, (f"stop checking {_path((*name, *keys))}",), style, caution)
+    return Candidate(value, (f"stop checking {format_keys(name, keys)}",), style, caution)
 
 
 def _with_keys_of(expected: Any, actual: Any) -> Any:
@@ -142,10 +143,6 @@ def _edit_operator(expected: dict[str, Any], value: Any) -> Candidate | None:
     return edit._replace(value={operator: edit.value}) if edit else None
 
 
-def _path(keys: Keys) -> str:
-    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).removeprefix(".")
-
-
 def fact_edits(failure: Failure) -> Iterator[Candidate]:
     """Edit the first fact that doesn't fit."""
     for path, expected in failure.argument.items():
@@ -153,7 +150,7 @@ def fact_edits(failure: Failure) -> Iterator[Candidate]:
             continue
         actual = references.fact(failure.run, path)
         for style in Style:
-            edit = edit_value(expected, actual, style, failure.run, name=(path,))
+            edit = edit_value(expected, actual, style, failure.run, name=path)
             if edit:
                 is_outcome = isinstance(actual, str) or actual in _OUTCOMES
                 caution = edit.caution or (AGREES_ON_FAILING if is_outcome else "")

@@ -4,29 +4,34 @@ import json
 import re
 from typing import Any
 
+from tracekit.checks.values import AmbiguousScalar, written
 from tracekit.core.text import printable
 
 _WIDTH = 110
-_PLAIN_WORD = re.compile(r"[A-Za-z_$][\w./-]*", re.ASCII)
+_NEEDS_NO_QUOTES = re.compile(r"[^\W\d][\w.*/-]*(?: [\w.*/-]+)*|\$\w+")
 # Unquoted, these are values here, or else to editors that follow YAML 1.1.
 _KEYWORDS = ("true", "false", "null", "yes", "no", "on", "off")
 # YAML forbids these, or takes them for line breaks.
 _UNSAFE_CHARACTER = re.compile("[\u2028\u2029\ufeff\ufffe\uffff]")
 
 
-def inline(value: Any) -> str:
+def as_yaml(value: Any) -> str:
     """Write a value on one line."""
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{inline(key)}: {inline(item)}" for key, item in value.items()) + "}"
+        return "{" + ", ".join(f"{as_yaml(key)}: {as_yaml(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
-        return "[" + ", ".join(map(inline, value)) + "]"
-    if not isinstance(value, str):
-        return json.dumps(value)
-    if _PLAIN_WORD.fullmatch(value) and value.lower() not in _KEYWORDS:
+        return "[" + ", ".join(map(as_yaml, value)) + "]"
+    if not isinstance(value, str) or isinstance(value, AmbiguousScalar):
+        return written(value)
+    if not value.isprintable():
+        return as_json(value)
+    if _NEEDS_NO_QUOTES.fullmatch(value) and value.lower() not in _KEYWORDS:
         return value
-    if "\\" in value and value.isprintable() and "'" not in value:
-        return f"'{value}'"  # a pattern reads better without doubled backslashes
-    return as_json(value)
+    return single_quoted(value)
+
+
+def single_quoted(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
 
 
 def as_json(value: Any) -> str:
@@ -38,8 +43,8 @@ def mapping_lines(mapping: dict[str, Any], indent: int) -> list[str]:
     """Write a mapping with a line for each key. A value that is too long for its line gets lines of its own."""
     lines = []
     for key, value in mapping.items():
-        start = f"{' ' * indent}{inline(key)}:"
-        line = f"{start} {inline(value)}"
+        start = f"{' ' * indent}{as_yaml(key)}:"
+        line = f"{start} {as_yaml(value)}"
         if len(line) <= _WIDTH or not value or not isinstance(value, dict | list):
             lines.append(line)
         elif isinstance(value, dict):
@@ -63,7 +68,7 @@ def comment(text: str) -> str:
 
 
 def _item_lines(item: Any, indent: int) -> list[str]:
-    line = f"{' ' * indent}- {inline(item)}"
+    line = f"{' ' * indent}- {as_yaml(item)}"
     if len(line) > _WIDTH and isinstance(item, dict):
         return mapping_item_lines(item, indent)
     return [line]
