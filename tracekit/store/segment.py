@@ -95,6 +95,8 @@ class Segment:
         if isinstance(request, Pieces):  # it was cut when it was first stored
             pieces = request
             shared = shared_start(last_pieces, pieces)
+            # Only what isn't shared is measured, which is all of a lane's first request in the segment.
+            self._largest_request = max(self._largest_request, sum(map(len, pieces[shared:])))
         else:
             body = b"".join(request)
             self._largest_request = max(self._largest_request, len(body))
