@@ -12,6 +12,7 @@ from tests.support.chat import user
 from tests.support.traffic import chat, exchange, store_traffic
 from tracekit.core import patterns
 from tracekit.core.settings import SecretSettings
+from tracekit.replay.history import cut_after
 from tracekit.replay.masks import Masks
 from tracekit.replay.stored import StoredResponses
 from tracekit.store.pieces import cut
@@ -119,6 +120,19 @@ def test_ten_times_the_rounds_read_about_ten_times_the_text(monkeypatch, history
     sizes = []
     monkeypatch.setattr(Secrets, "redact", lambda self, data: sizes.append(len(data)) or data)
     assert redacted_bytes(100) < 15 * redacted_bytes(10)
+
+
+def test_a_body_is_cut_the_same_whatever_came_before_it():
+    chance = random.Random(1)
+    messages = []
+    pieces = []
+    for _ in range(500):
+        del messages[max(len(messages) - chance.randrange(3), 0) :]
+        messages += chance.choices([user(LONG), user("short"), 1, 12], k=chance.randrange(4))
+        body = as_bytes({"system": LONG, "messages": messages, "input": messages[:3]})
+        body = chance.choice([body, body, body, body[:-1]])
+        pieces = cut_after(pieces, body)
+        assert pieces == cut(body)
 
 
 def test_a_miss_late_in_a_long_run_shows_only_what_differs():

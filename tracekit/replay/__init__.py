@@ -3,5 +3,5 @@
 `plan` chooses the runs to replay. `canonical` says when two requests are the same, once `masks` are applied, and
 `redacted` when they are so but for a secret. `lookup` finds each request's run, `stored` its response in that run, and
 `responder` sends it. For a miss, `differences` makes the diff and `suggestions` the masks that would hide it.
-`replaying` puts these behind a proxy.
+`history` passes over the messages that a request repeats. `replaying` puts these behind a proxy.
 """

@@ -81,6 +81,7 @@ class Canonicalizer:
 
     def __init__(self, masks: Masks) -> None:
         self._masks = masks
+        self._pieces: dict[bytes, bytes] = {}  # the first copy that was met of each
         self._abridged: dict[bytes, bytes] = {}  # by piece
         self._referred: dict[str, tuple[bytes, int]] = {}  # by reference: the piece, and where its value starts
         self._parts: dict[bytes, Part] = {}  # by digest
@@ -98,6 +99,10 @@ class Canonicalizer:
         shape = jsonish.canonical(_shape(body))
         return CanonicalRequest(route, body, self._part(lambda: shape))
 
+    def without_copies(self, pieces: list[bytes]) -> list[bytes]:
+        """Return the same pieces, as the objects that are kept already where there are any."""
+        return list(map(self._pieces.get, pieces, pieces))
+
     def _body(self, pieces: Sequence[bytes]) -> Tree:
         abridged = b"".join([self._abridged.get(piece) or self._abridge(piece) for piece in pieces])
         outline = jsonish.loads_or(abridged)
@@ -114,6 +119,7 @@ class Canonicalizer:
             reference = f"{_REFERENCE_PREFIX}{len(self._referred)}"
             self._referred[reference] = (piece, start)
             abridged = piece[:start] + f'"{reference}"'.encode()
+        self._pieces[piece] = piece
         self._abridged[piece] = abridged
         return abridged
 

@@ -1,19 +1,20 @@
 """Explaining a miss: how the nearest stored request differs from the one that was sent."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import zip_longest
+from math import inf
 from typing import Any, NamedTuple
 
 from tracekit.core import jsonish
 from tracekit.core.text import clip
 from tracekit.replay.canonical import CanonicalRequest, Part
-from tracekit.replay.suggestions import MaskSuggester, common_prefix
+from tracekit.replay.suggestions import MaskSuggester, common_prefix, shared_ends
 
 _MAX_DIFFERENCES_SHOWN = 4
 _MAX_MASKS_SHOWN = 8
 # Masks are suggested for this many differences. Those of a long history repeat.
 _MAX_DIFFERENCES_MASKED = 500
-# The search for the nearest request stops once it has met this many differences, and has compared two requests.
+# The search for the nearest request stops once it has met this many differences.
 _MAX_DIFFERENCES_WEIGHED = 5000
 _CONTEXT_CHARS = 40
 _MAX_LINE_CHARS = 150
@@ -36,7 +37,7 @@ class _Comparison(NamedTuple):
     size: int
 
 
-def explain_differences(request: CanonicalRequest, candidates: Iterable[CanonicalRequest]) -> list[str]:
+def explain_differences(request: CanonicalRequest, candidates: Iterator[CanonicalRequest]) -> list[str]:
     """Show how the nearest of some stored requests differs from this one, and which masks would hide that."""
     nearest = _nearest(request, candidates)
     lines = ["Against the nearest stored request:"]
@@ -53,17 +54,21 @@ def explain_differences(request: CanonicalRequest, candidates: Iterable[Canonica
     return lines
 
 
-def _nearest(request: CanonicalRequest, candidates: Iterable[CanonicalRequest]) -> _Comparison:
-    comparisons: list[_Comparison] = []
+def _nearest(request: CanonicalRequest, candidates: Iterator[CanonicalRequest]) -> _Comparison:
+    nearest = _comparison(next(candidates), request, max_size=inf)
+    weighed = 0
     for candidate in candidates:
-        comparisons.append(_comparison(candidate, request))
-        weighed = sum(comparison.difference_count for comparison in comparisons)
-        if weighed > _MAX_DIFFERENCES_WEIGHED and len(comparisons) > 1:
+        comparison = _comparison(candidate, request, max_size=nearest.size)
+        if comparison.size < nearest.size:
+            nearest = comparison
+        weighed += comparison.difference_count
+        if weighed > _MAX_DIFFERENCES_WEIGHED:
             break
-    return min(comparisons, key=lambda comparison: comparison.size)
+    return nearest
 
 
-def _comparison(stored: CanonicalRequest, sent: CanonicalRequest) -> _Comparison:
+def _comparison(stored: CanonicalRequest, sent: CanonicalRequest, max_size: float) -> _Comparison:
+    """Compare two requests, but only until their differences come to `max_size`."""
     first_differences = []
     count = 0
     size = 0
@@ -72,6 +77,8 @@ def _comparison(stored: CanonicalRequest, sent: CanonicalRequest) -> _Comparison
             first_differences.append(difference)
         count += 1
         size += _size(difference)
+        if size >= max_size:
+            break
     return _Comparison(first_differences, count, size)
 
 
@@ -112,8 +119,7 @@ def _size(difference: _Difference) -> int:
     """Measure a difference by the characters between the start and the end that its two sides share."""
     stored = _as_text(difference.stored)
     sent = _as_text(difference.sent)
-    prefix = len(common_prefix(stored, sent))
-    suffix = len(common_prefix(stored[prefix:][::-1], sent[prefix:][::-1]))
+    prefix, suffix = shared_ends(stored, sent)
     return 1 + len(stored) + len(sent) - 2 * (prefix + suffix)
 
 

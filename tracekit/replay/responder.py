@@ -1,7 +1,6 @@
 """The responder sends stored responses to a client as they once came: statuses, streams, errors and cuts."""
 
 import asyncio
-import re
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, suppress
@@ -22,13 +21,12 @@ from tracekit.record.proxy.responses import VerbatimResponse, cut_connection, en
 from tracekit.record.proxy.server import Handler
 from tracekit.record.proxy.websocket import is_websocket
 from tracekit.record.recorder import Recorder, capturing
+from tracekit.replay.history import without_later_messages
 from tracekit.replay.lookup import Miss, ResponseLookup
 
 # SDKs retry 408, 409, 429 and 5xx, and a miss would only miss again.
 _MISS_STATUS = 400
 _UPGRADE_REQUIRED = 426
-# How the piece of each message but the first begins.
-_LATER_MESSAGE = re.compile(rb"\s*,\s*\{")
 
 
 class Responder(Handler):
@@ -201,8 +199,7 @@ def _was_cut(stored: Exchange) -> bool:
 
 def _decode_without_history(stored: Exchange) -> DecodedExchange:
     """Decode an exchange with only the first of its messages, which is enough to tell its model and its ending."""
-    pieces = [piece for piece in stored.request_pieces if not _LATER_MESSAGE.match(piece)]
-    return decode(replace(stored, request_pieces=pieces))
+    return decode(replace(stored, request_pieces=without_later_messages(stored.request_pieces)))
 
 
 def _timed_chunks(stored: Exchange) -> Iterator[tuple[int, bytes]]:

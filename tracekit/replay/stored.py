@@ -9,9 +9,9 @@ from heapq import nsmallest
 from tracekit.core.exchange import WEBSOCKET, Exchange, Headers
 from tracekit.replay.canonical import Canonicalizer, CanonicalRequest
 from tracekit.replay.differences import explain_differences
+from tracekit.replay.history import cut_after
 from tracekit.replay.masks import Masks
 from tracekit.replay.redacted import RedactedRequests
-from tracekit.store.pieces import cut
 
 _MAX_CANDIDATES = 30
 _MAX_ROUTES_SHOWN = 3
@@ -40,6 +40,7 @@ class StoredResponses:
         self._requests: dict[bytes, _StoredRequest] = {}  # by key, in recorded order
         self._redacted = RedactedRequests(is_unused=self._is_unused)
         self._unindexed = deque(self._exchanges)
+        self._last_pieces: list[bytes] = []
         self._explained_count = 0
 
     @cached_property
@@ -48,14 +49,17 @@ class StoredResponses:
 
     def canonical(self, method: str, path: str, headers: Headers, body: bytes) -> CanonicalRequest:
         """Put a new request in canonical form. `body` has been decompressed."""
-        return self._canonicalizer.request(method, path, headers, cut(body))
+        # The request that is due is indexed first, so that the store's copies of its pieces are the ones kept.
+        if self._unindexed:
+            self._index_next()
+        self._last_pieces = self._canonicalizer.without_copies(cut_after(self._last_pieces, body))
+        return self._canonicalizer.request(method, path, headers, self._last_pieces)
 
     def take(self, request: CanonicalRequest) -> Exchange | None:
         """Use up the next exchange that answers a request, if there is one."""
         # Indexing only as far as is needed spreads its cost over the requests, so that the first isn't held up.
         while self._unindexed and not self._is_unused(request.key):
-            self._index(self._unindexed[0])
-            self._unindexed.popleft()
+            self._index_next()
         key = request.key if self._is_unused(request.key) else self._redacted.find(request)
         return self._requests[key].unused.popleft() if key else None
 
@@ -84,8 +88,10 @@ class StoredResponses:
         for candidate in list(dict.fromkeys([stored[0], *by_size]))[:_MAX_CANDIDATES]:
             yield self._canonical_of(candidate.first)
 
-    def _index(self, exchange: Exchange) -> None:
-        request = self._canonical_of(exchange)
+    def _index_next(self) -> None:
+        # It stays in the queue if a pattern times out, and so is still counted as unused.
+        request = self._canonical_of(self._unindexed[0])
+        exchange = self._unindexed.popleft()
         if request.key not in self._requests:
             self._requests[request.key] = _StoredRequest(request.route, request.size, first=exchange)
             self._redacted.add(request)

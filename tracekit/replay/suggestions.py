@@ -11,14 +11,14 @@ from tracekit.replay.masks import MASKED
 _VOLATILE_TEXT = (
     r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*",
     r"\d{4}-\d\d-\d\d",
-    r"(\w+day, )?[A-Z][a-z]+ \d\d?, \d{4}",
+    r"([A-Z][a-z]+day, )?[A-Z][a-z]+ \d\d?, \d{4}",
     r"\d\d?:\d\d:\d\d",
     r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
 )
 # A character of a file's path, or a stretch of one that an earlier pattern has masked.
 _IN_PATH = rf"(?:[\w./-]|{re.escape(MASKED)})"
-# A folder or a label is looked for among this many characters before a difference.
-_LOOK_BACK_CHARS = 1000
+# A pattern is looked for among this many characters on each side of a difference.
+_MARGIN_CHARS = 1000
 _MAX_PLACES_IN_A_TEXT = 6
 
 
@@ -36,6 +36,7 @@ class MaskSuggester:
     def hide(self, path: str, stored: Any, sent: Any) -> None:
         """Add what it takes to hide the difference between two values: patterns, or else their path."""
         if isinstance(stored, str) and isinstance(sent, str):
+            stored, sent = _around_difference(stored, sent)
             # Patterns apply in order, so new ones are looked for in what the earlier ones leave.
             patterns = _patterns_that_hide(_masked(stored, self._patterns), _masked(sent, self._patterns))
             if patterns is not None:
@@ -48,6 +49,14 @@ class MaskSuggester:
         """Return the masks as options, quoted for a shell."""
         options = [f"--mask-pattern {shlex.quote(pattern)}" for pattern in self._patterns]
         return options + [f"--mask-path {shlex.quote(path)}" for path in self._paths]
+
+
+def _around_difference(stored: str, sent: str) -> tuple[str, str]:
+    """Leave out all but a margin of the start and the end that two texts share."""
+    prefix, suffix = shared_ends(stored, sent)
+    start = max(prefix - _MARGIN_CHARS, 0)
+    dropped = max(suffix - _MARGIN_CHARS, 0)
+    return stored[start : len(stored) - dropped], sent[start : len(sent) - dropped]
 
 
 def _patterns_that_hide(stored: str, sent: str) -> list[str] | None:
@@ -107,7 +116,7 @@ def _label_pattern(stored: str, sent: str) -> str | None:
 
 def _search_before_difference(pattern: str, stored: str, sent: str) -> re.Match[str] | None:
     shared = common_prefix(stored, sent)
-    return re.compile(pattern).search(shared, max(len(shared) - _LOOK_BACK_CHARS, 0))
+    return re.compile(pattern).search(shared, max(len(shared) - _MARGIN_CHARS, 0))
 
 
 def _leading_path(text: str) -> list[str]:
@@ -121,8 +130,14 @@ def _escape(text: str) -> str:
     return re.sub(r"[][\\.^$*+?{}|()]", r"\\\g<0>", text)
 
 
+def shared_ends(first: str, second: str) -> tuple[int, int]:
+    """Count the characters that two texts share at their start, and those of the rest that they share at their end."""
+    prefix = len(common_prefix(first, second))
+    return prefix, len(common_prefix(first[prefix:][::-1], second[prefix:][::-1]))
+
+
 def common_prefix(first: str, second: str) -> str:
     """Return the start that two texts share."""
     # Comparing slices by bisection is far quicker on a long prompt than a loop over its characters.
-    lengths = range(1, len(first) + 1)
+    lengths = range(1, min(len(first), len(second)) + 1)
     return first[: bisect_left(lengths, True, key=lambda length: first[:length] != second[:length])]
