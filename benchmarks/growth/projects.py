@@ -1,0 +1,130 @@
+"""Projects of a given size, whose runs are stored as traffic, with the history repeated in every request."""
+
+import json
+import shutil
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+from benchmarks.growth.client import exchanges
+from benchmarks.harness import TRACEKIT, run
+from tests.support import chat, traffic
+from tracekit.core.keys import digest
+from tracekit.project.project import Project
+from tracekit.store.records import Opening
+from tracekit.store.writer import Writer
+
+DATE = "2026-03-01"
+LAST_QUESTION = "One last question"
+# Every run has this, for `scrub` to take out.
+ACCOUNT = "account-of-the-benchmark"
+RECORDINGS = ("before", "after")
+
+_TOOL = chat.offered("look_up", properties={"order_id": {"type": "string"}}, required=["order_id"])
+_WORDS = [Random(number).randbytes(3).hex() for number in range(3000)]
+_CHECKS = """checks:
+  - reply_matches: shipped
+  - calls_tool: look_up
+  - does_not_call: delete_order
+  - tool_args: {tool: look_up, args: {order_id: ID-0, detail: full}}
+  - max_seconds: 100000
+"""
+
+
+class Size(NamedTuple):
+    """The size of each of a project's two recordings."""
+
+    rounds: int = 4  # of each run
+    runs: int = 1  # of each scenario
+    scenarios: int = 1
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A project that is indexed and not yet graded. Its `runs.jsonl` has the runs of one recording."""
+
+    folder: Path
+    size: Size
+    run_id: str  # of a run that fails
+    request_bytes: int  # of one recording
+
+
+@cache
+def sample(scratch, size):
+    folder = scratch / "-".join(map(str, size))
+    folder.mkdir()
+    runs = [_run(size.rounds, scenario, trial + 1) for scenario in range(size.scenarios) for trial in range(size.runs)]
+    (folder / "runs.jsonl").write_text("".join(json.dumps(one) + "\n" for one in runs))
+    for day, recording in enumerate(RECORDINGS):
+        request_bytes = _store(Project(folder / "traces"), recording, runs, started_at=1.7e9 + day * 86_400)
+    listed = run([*TRACEKIT, "list", "--recording", RECORDINGS[-1], "--format", "json"], folder, statuses=[0])
+
+    (folder / "graders").mkdir()
+    for scenario in range(size.scenarios):
+        (folder / f"graders/task-{scenario}.yaml").write_text(f"scenario: task-{scenario}\n{_CHECKS}")
+    return Sample(folder, size, run_id=json.loads(listed.stdout)[0]["id"], request_bytes=request_bytes)
+
+
+def fresh_copy(sample):
+    """Return a copy of a project, for one command to use and change."""
+    folder = sample.folder.with_name("copy")
+    shutil.rmtree(folder, ignore_errors=True)
+    return shutil.copytree(sample.folder, folder)
+
+
+def response_body(message):
+    choice = {"message": message, "finish_reason": "tool_calls" if message.get("tool_calls") else "stop"}
+    usage = {"prompt_tokens": 100, "completion_tokens": 10}
+    return json.dumps({"object": "chat.completion", "model": "gpt-4o", "choices": [choice], "usage": usage}).encode()
+
+
+def _run(rounds, scenario, trial):
+    """Make a run in which each turn has two rounds: a call, and a reply. One run in three fails its grader."""
+    random = Random(f"{scenario} {trial}")
+    passes = (scenario + trial) % 3 != 1
+    messages = [chat.system(f"It is {DATE}. You look up orders for {ACCOUNT}. " + "Be brief and exact. " * 50)]
+    expected = []
+    turns = rounds // 2
+    for turn in range(turns):
+        arguments = {"order_id": f"ID-{turn}", "detail": "full" if passes else "brief"}
+        expected.append({"name": "look_up", "arguments": arguments})
+        call = chat.asks(("look_up", arguments))
+        call["tool_calls"][0]["id"] = f"call_{turn}"
+        question = LAST_QUESTION if turn == turns - 1 else "A question"
+        messages += [
+            chat.user(f"{question}: where is ID-{turn}? {_words(random, 10)}"),
+            call,
+            chat.result(f"found {_words(random, 100)}", f"call_{turn}"),
+            chat.said(json.dumps({"status": "shipped", "note": _words(random, 30)})),
+        ]
+    facts = {"reward": int(passes), "expected": expected}
+    return chat.run(*messages, scenario=f"task-{scenario}", trial=trial, model="gpt-4o", tools=[_TOOL], facts=facts)
+
+
+def _words(random, count):
+    return " ".join(random.choices(_WORDS, k=count))
+
+
+def _store(project, recording, runs, started_at):
+    """Store runs as a recorder would, and return the size of all their requests."""
+    request_bytes = 0
+    with Writer.staged(project.store, recording, project.secrets()) as writer:
+        for one in runs:
+            lane_id = digest(recording, one["scenario"], one["trial"])
+            lane = writer.open_lane(Opening(lane_id, one["scenario"], one["trial"], started_at))
+            for request, answer in exchanges(one):
+                started_at += 0.02
+                exchange = traffic.exchange(
+                    "/v1/chat/completions",
+                    request,
+                    response_body(answer),
+                    number=lane.next_number(),
+                    started_at=started_at,
+                )
+                writer.add_exchange(lane, exchange)
+                request_bytes += len(request)
+            writer.add_facts(lane, one["facts"])
+            writer.close_lane(lane)
+    return request_bytes
