@@ -183,7 +183,7 @@ def _wrong_ending(pattern: CallPattern, call: Call) -> Finding:
     if "the success or failure" in unmet and call.ok:
         clause = f"{name}: succeeded, but was expected to fail"
         return Finding(Difference(name, "succeeded, but should have failed"), [clause], evidence)
-    if _has_failed(call):
+    if has_failed(call):
         clause = f"{name}: {_how_it_failed(call)}"
         if "the result" in unmet:
             clause += f", expected {format_value(source['result'])}"
@@ -205,7 +205,7 @@ def _left_out_call(pattern: CallPattern, call: Call, only: CallPattern) -> Findi
     if not only.tools[name]:
         why = "is to another tool"
         difference = Difference(name, "call left out by `only`")
-    elif _has_failed(call) and not argument_mismatches(only, call):
+    elif has_failed(call) and not argument_mismatches(only, call):
         why = _how_it_failed(call)
         difference = Difference(name, "the tool gave an error")
     else:
@@ -224,7 +224,7 @@ def _left_out_call(pattern: CallPattern, call: Call, only: CallPattern) -> Findi
 def _extra_call(call: Call, matched_calls: set[tuple[str, bytes]], wanted_tools: set[str]) -> Finding:
     problem = "repeated call" if call.identity in matched_calls else "unexpected call"
     clause = f"{call.name}: {problem}{_with_arguments(call)}"
-    if _has_failed(call):
+    if has_failed(call):
         clause += f", which {_how_it_failed(call)}"
         if call.name in wanted_tools:  # it was a try at an expected call
             problem = "the tool gave an error"
@@ -270,7 +270,8 @@ def _format_arguments(args: dict[str, Any], first: Collection[str] = ()) -> str:
     return format_value({name: args[name] for name in names}, _ARGUMENT_CHARS)
 
 
-def _has_failed(call: Call) -> bool:
+def has_failed(call: Call) -> bool:
+    """Say whether a call seems to have ended in an error. This is for explanations, and never for a verdict."""
     if call.ok is not None:
         return not call.ok
     return bool(call.exit_code or _ERROR_RESULT.match(call.result or ""))

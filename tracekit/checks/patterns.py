@@ -1,6 +1,7 @@
 """The two ways in which a check looks for text: patterns (regular expressions) and mentions (substrings)."""
 
 import re
+from collections.abc import Callable
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -110,17 +111,33 @@ class Pattern:
             search = self.search
         return _SecondReading(search, ignored_by(source), words_needed_by(source))
 
+    def settled_for(self, text: str) -> str | None:
+        """Return a wider pattern that finds in a text what this one finds only in its plain form, if there is one."""
+        from tracekit.checks.text.advice import settling_edit
+
+        plain_match = None if self.search(text) else self._search_plain(text, None)
+        if plain_match is None:
+            return None
+        edit = settling_edit(self._source, text, self._second_reading.differences, _settles(text, plain_match))
+        return edit[0] if edit else None
+
     def _explain(self, text: str, plain_match: re.Match[str] | None) -> str:
         from tracekit.checks.text.advice import explain  # most gradings never need it
 
-        def settles(source: str) -> bool:
-            try:
-                return (Pattern(source).search(text) is None) == (plain_match is None)
-            except (InvalidValue, PatternTimeout):
-                return False
-
         found = plain_match[0] if plain_match else None
-        return explain(self._source, text, found, self._second_reading.differences, settles)
+        return explain(self._source, text, found, self._second_reading.differences, _settles(text, plain_match))
+
+
+def _settles(text: str, plain_match: re.Match[str] | None) -> Callable[[str], bool]:
+    """Make the test of whether a pattern gives, on a text as it is written, the result that its plain form had."""
+
+    def settles(source: str) -> bool:
+        try:
+            return (Pattern(source).search(text) is None) == (plain_match is None)
+        except (InvalidValue, PatternTimeout):
+            return False
+
+    return settles
 
 
 def _compile_search(source: str, flags: int) -> Search:

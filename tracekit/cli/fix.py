@@ -15,7 +15,10 @@ if TYPE_CHECKING:
     from tracekit.project.project import Project
     from tracekit.project.selection import Selection
 
-_ANSWERS = "y applies it, n skips it, a applies it and all the rest, q stops and writes those chosen so far"
+_ANSWERS = """y: apply this fix
+n: skip it
+a: apply it and all the rest
+q: stop, and write those that were chosen"""
 
 
 def fix(

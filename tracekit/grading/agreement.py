@@ -4,15 +4,37 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tracekit.checks.kind import PERMISSION_VIOLATION
+from tracekit.checks.compiler import Check
+from tracekit.checks.kind import HALLUCINATED_TOOL, PERMISSION_VIOLATION
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
+from tracekit.grading.flips import name_checks
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import CheckResult
 
 MIN_AGREEING_RUNS = 3
 # Reasons are slow to read, so in a large store only the likeliest failures are compared.
 _MAX_RUNS_COMPARED = 500
+# The kinds that forbid something, although their failure mode doesn't say so.
+_ALSO_PROHIBITIONS = (
+    "not",
+    "reply_not_matches",
+    "reply_mentions_none",
+    "tool_result_not_matches",
+    "prompt_not_contains",
+    "max_overlap",
+    "waits_for",
+    "args_grounded",
+    "no_repeat_calls",
+)
+# What a model didn't write is the same in every run, so runs that share it are no witnesses.
+_NOT_THE_MODELS_WORK = (
+    "prompt_contains",
+    "prompt_occurrences",
+    "prompt_max_tokens",
+    "user_matches",
+    "tool_result_matches",
+)
 
 
 def is_consensus(agreeing: int, passing: int) -> bool:
@@ -20,9 +42,24 @@ def is_consensus(agreeing: int, passing: int) -> bool:
     return agreeing >= MIN_AGREEING_RUNS and agreeing > passing
 
 
-def yields_to_consensus(check: CheckResult) -> bool:
-    """Say whether agreement on this failure tells against the check. Models can agree on doing what is forbidden."""
-    return not (check.contract or check.known_gap or check.mode == PERMISSION_VIOLATION)
+def caution_about(check: Check) -> str:
+    """Say why runs that agree on failing a check are no reason to weaken it. Returns "" if they may be."""
+    if check.contract:
+        return "it is a contract, and models can agree on doing wrong"
+    if _forbids(check):
+        return "it is a prohibition, and models can agree on doing wrong"
+    if check.kind in _NOT_THE_MODELS_WORK:
+        return "it checks what the models were given, so their agreement shows nothing"
+    return ""
+
+
+def _forbids(check: Check) -> bool:
+    if check.source.get("mode") in (PERMISSION_VIOLATION, HALLUCINATED_TOOL) or check.kind in _ALSO_PROHIBITIONS:
+        return True
+    if check.definition:
+        return check.definition.mode in (PERMISSION_VIOLATION, HALLUCINATED_TOOL)
+    # Beside a prohibition, the other options say when the forbidden thing is allowed.
+    return check.kind == "any" and any(map(_forbids, check.children))
 
 
 class _Candidate(NamedTuple):
@@ -70,8 +107,28 @@ def _candidates(grading: Grading) -> Iterator[_Candidate]:
     passes = Counter([result.run.scenario for result in trials if result.verdict == "pass"])
     failures = grouped([result.run for result in trials if result.verdict == "fail"], lambda run: run.scenario)
 
+    upheld = _upheld_places(grading)
     likely = [name for name, runs in failures.items() if name in failing and is_consensus(len(runs), passes[name])]
     for scenario in sorted(likely, key=lambda name: passes[name] - len(failures[name])):
         for check, cause, runs in grading.result_cache.check_groups(failures[scenario]):
-            if cause and yields_to_consensus(check) and is_consensus(len(runs), passes[scenario]):
+            is_agreed = cause and is_consensus(len(runs), passes[scenario])
+            if is_agreed and check.place not in upheld and _may_yield(check, scenario, grading):
                 yield _Candidate(scenario, check.name, runs, passes[scenario])
+
+
+def _upheld_places(grading: Grading) -> set[str]:
+    """Return the places of the checks that pass as often as they fail, over all the scenarios that share them."""
+    upheld = set()
+    for place, groups in grouped(grading.check_groups, lambda group: group.check.place).items():
+        passes = [run for group in groups if group.check.verdict == "pass" for run in group.runs]
+        failures = [run for group in groups if group.cause for run in group.runs]
+        if len(failures) <= len(passes):
+            upheld.add(place)
+    return upheld
+
+
+def _may_yield(result: CheckResult, scenario: str, grading: Grading) -> bool:
+    """Say whether a consensus could lead `fix` to edit a check."""
+    named = name_checks(grading.graders.matching(scenario))
+    checks = [one.check for one in named if (one.grader.path, one.check.line) == (result.path, result.line)]
+    return not result.known_gap and any(not caution_about(check) and "anything" not in check.reads for check in checks)

@@ -26,6 +26,7 @@ class Node:
     quote: str = ""  # of a scalar: its quote, or a block's `|` or `>`
     entries: list["Entry"] = field(default_factory=list)
     target: "Node | None" = None  # of an alias
+    anchor_start: int | None = None  # where its anchor is written, if it has one
 
     @property
     def is_block(self) -> bool:
@@ -81,16 +82,14 @@ class Layout:
         self._text = text
         self._events = parse_events(text)
         self._anchored: dict[str, Node] = {}
+        self.aliases: list[Node] = []  # in the order in which they are written
         self.documents = [self._node(event, False) for event in self._events if isinstance(event, events.NodeEvent)]
-
-    @property
-    def has_anchors(self) -> bool:
-        return bool(self._anchored)
 
     def _node(self, event: events.NodeEvent, is_in_flow: bool) -> Node:
         start, end = _span(event)
         if isinstance(event, events.AliasEvent):
-            return Node("alias", start, end, is_in_flow, target=self._anchored.get(event.anchor or ""))
+            self.aliases.append(Node("alias", start, end, is_in_flow, target=self._anchored.get(event.anchor or "")))
+            return self.aliases[-1]
         prefix = _ANCHOR_AND_TAG.match(self._text, start, end)
         start = prefix.end() if prefix else start
         if isinstance(event, events.ScalarEvent):
@@ -100,6 +99,7 @@ class Layout:
         else:
             node = self._collection(event, start, is_in_flow)
         if event.anchor:
+            node.anchor_start = _span(event)[0]
             self._anchored[event.anchor] = node
         return node
 

@@ -58,6 +58,7 @@ class Evidence:
     def __init__(self, project: Project, selection: Selection, named: Sequence[str], truth: str | None) -> None:
         evaluator = project.evaluator()
         self.grading = project.grade(Selection(every_run=True), evaluator, remember=False)
+        self.root = project.root
         self.results = {result.run.id: result for result in self.grading.selected}
         self.runs_by_scenario = grouped(project.catalog.runs, lambda run: run.scenario)
         self.named = [project.catalog.find(prefix).run for prefix in named]

@@ -1,13 +1,17 @@
 """A grader file as text: making a patch for it, loading the patched graders, and showing the patch as a diff."""
 
 import bisect
+import codecs
 import difflib
 import glob
 import json
+import os
 import posixpath
 import re
+import textwrap
 from functools import cached_property
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from tracekit.advice.fix.rewriting import Rewriter, Splice, spliced
@@ -50,10 +54,13 @@ class Reloaded(NamedTuple):
 class GraderFile:
     """One file of today's graders."""
 
-    def __init__(self, path: str, content: bytes, graders: list[Grader], context: Context) -> None:
-        """`path` is within the graders, and `graders` are all that the file holds, in order."""
+    def __init__(self, path: str, content: bytes, graders: list[Grader], context: Context, root: Path) -> None:
+        """`path` is within the graders, `graders` are all that the file holds, and `root` is the project's."""
         self.path = path
         self.shown_path = graders[0].path
+        # `git apply` and `patch` refuse a path that leads out of their folder.
+        leads_out = os.path.isabs(self.shown_path) or self.shown_path.startswith(os.pardir)
+        self._diff_path = os.path.relpath(self.shown_path, root) if leads_out else self.shown_path
         self.content = content
         self.context = context
         self._graders = graders
@@ -98,14 +105,29 @@ class GraderFile:
         if _is_a_list(entry):
             entry = entry.value.entry(getattr(grader, key).index(check))
         splices = self._rewriter.change(entry, check.source, source)
-        return Patch(self, grader, None, tuple(splices), source, self._identity(grader.scenario, check.source, source))
+        return Patch(self, grader, None, tuple(splices), source, self._identity(self._name_of(grader, check), source))
+
+    def _name_of(self, grader: Grader, check: Check) -> list[Any]:
+        """Describe a check without its line. One that is written just like an earlier one is told by its number."""
+        equals = [
+            other
+            for namesake in self._by_scenario[tuple(grader.scenario)]
+            for other in [*namesake.when, *namesake.given, *namesake.checks]
+            if canonical(other.source) == canonical(check.source)
+        ]
+        return [grader.scenario, check.source, equals.index(check)]
+
+    @cached_property
+    def _by_scenario(self) -> dict[tuple[str, ...], list[Grader]]:
+        return grouped(self._graders, lambda grader: tuple(grader.scenario))
 
     def adding(self, grader: Grader, scenario: str, source: Any) -> Patch:
         """Make the patch that adds a check for a scenario: to this grader if it has no others, else in a new one."""
         is_its_own = grader.scenario == [scenario] and not (grader.when or grader.given or grader.known_gap)
         entry = self._nodes[grader].entry("checks")
         identity = self._identity(scenario, source)
-        if is_its_own and entry.value.kind == "list":
+        is_shared = self._is_shared(Splice(entry.value.start, entry.value.start, ""))
+        if is_its_own and entry.value.kind == "list" and not is_shared:
             sources = [check.source for check in grader.checks]
             splices = self._rewriter.change(entry, sources, [*sources, source])
             return Patch(self, grader, scenario, tuple(splices), source, identity)
@@ -126,26 +148,61 @@ class GraderFile:
     def reloaded(self, patches: list[Patch]) -> list[Reloaded]:
         """Load the graders that the patches may have changed. Raises FileError if they don't load."""
         by_grader = grouped(patches, lambda patch: patch.grader)
-        if self._layout.has_anchors:
+        if any(map(self._is_shared, _splices_of(patches))):
             graders = self._read(spliced(self._text, _splices_of(patches)))
             earlier = [*self._graders, *[None] * len(by_grader.get(None, []))]
             if len(graders) != len(earlier):
                 raise FileError(self.shown_path, None, "the edit changes the number of graders")
             return [Reloaded(before, after) for before, after in zip(earlier, graders, strict=True)]
 
-        # Without anchors each grader stands alone, so a file of thousands isn't read again for each proposal.
+        # No other grader is affected, so a file of thousands isn't read again for each proposal.
         reloaded = []
         for grader, own in by_grader.items():
-            text = self._own_text(grader, own) if grader else self._added_text(own)
-            reloaded += [Reloaded(grader, after) for after in self._read(text)]
+            if grader is None:
+                reloaded += [Reloaded(None, after) for after in self._read(self._added_text(own))]
+            else:
+                items = [self._as_item(other, []) for other in self._anchoring(grader)]
+                reloaded.append(Reloaded(grader, self._read("".join([*items, self._as_item(grader, own)]))[-1]))
         return reloaded
 
-    def _own_text(self, grader: Grader, patches: list[Patch]) -> str:
+    @cached_property
+    def _shared_nodes(self) -> list[Node]:
+        """The values that an alias stands for."""
+        return list(dict.fromkeys(alias.target for alias in self._layout.aliases if alias.target))
+
+    def _is_shared(self, splice: Splice) -> bool:
+        # An item is added to a block at the end of its last line, after any comment.
+        line = self._line_at(splice.start)
+        return any(node.start <= splice.end and line <= self._line_at(node.end) for node in self._shared_nodes)
+
+    def _anchoring(self, grader: Grader) -> list[Grader]:
+        """List the other graders without whose anchors this one can't be read, in the order of the file."""
+        needed: set[Grader] = set()
+        waiting = [grader]
+        while waiting:
+            for alias in self._aliases_by_grader.get(waiting.pop(), []):
+                owner = self._grader_at(alias.target.start) if alias.target else grader
+                if owner is not grader and owner not in needed:
+                    needed.add(owner)
+                    waiting.append(owner)
+        return sorted(needed, key=lambda other: self._nodes[other].start)
+
+    @cached_property
+    def _aliases_by_grader(self) -> dict[Grader, list[Node]]:
+        return grouped(self._layout.aliases, lambda alias: self._grader_at(alias.start))
+
+    def _grader_at(self, position: int) -> Grader:
+        after = bisect.bisect_right(self._graders, position, key=lambda grader: self._nodes[grader].start)
+        return self._graders[after - 1]
+
+    def _as_item(self, grader: Grader, patches: list[Patch]) -> str:
+        """Return a grader's own text, with the patches made, as an item of a list."""
         node = self._nodes[grader]
         splices = _splices_of(patches)
+        start = node.start if node.anchor_start is None else node.anchor_start
         end = max([node.end, *(splice.end for splice in splices)])
-        margin = node.start - self._line_starts[self._line_at(node.start)]
-        return " " * margin + spliced(self._text, splices, node.start, end) + "\n"
+        margin = " " * (start - self._line_starts[self._line_at(start)])
+        return "-\n" + textwrap.indent(margin + spliced(self._text, splices, start, end), " ") + "\n"
 
     def _added_text(self, patches: list[Patch]) -> str:
         text = "".join(splice.text for splice in _splices_of(patches))
@@ -164,9 +221,12 @@ class GraderFile:
         end = self._line_starts[last + 1] if last + 1 < len(self._line_starts) else len(self._text)
         before = _LINE.findall(self._text[start:end])
         after = _LINE.findall(spliced(self._text, splices, start, end))
+        if first == 0 and self.content.startswith(codecs.BOM_UTF8):
+            before[0] = _BYTE_ORDER_MARK + before[0]
+            after[0] = _BYTE_ORDER_MARK + after[0]
 
         lines = []
-        for line in difflib.unified_diff(before, after, f"a/{self.shown_path}", f"b/{self.shown_path}"):
+        for line in difflib.unified_diff(before, after, f"a/{self._diff_path}", f"b/{self._diff_path}"):
             if line.startswith("@@"):
                 line = _HUNK_NUMBER.sub(lambda number: str(int(number[0]) + first), line)
             lines.append(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")
@@ -180,7 +240,7 @@ class GraderFile:
         return bisect.bisect_right(self._line_starts, position) - 1
 
 
-def grader_files(graders: Graders) -> dict[str, GraderFile]:
+def grader_files(graders: Graders, root: Path) -> dict[str, GraderFile]:
     """Return the files that hold the graders, by their paths as messages show them."""
     sources = graders.sources
     code = UserCode(sources.files, sources.root)
@@ -189,7 +249,7 @@ def grader_files(graders: Graders) -> dict[str, GraderFile]:
     for path, content in sources.files.items():
         if is_grader_file(path) and sources.shown(path) in by_path:
             context = Context(folder=posixpath.dirname(path), code=code, judgements=graders.judgements)
-            files[sources.shown(path)] = GraderFile(path, content, by_path[sources.shown(path)], context)
+            files[sources.shown(path)] = GraderFile(path, content, by_path[sources.shown(path)], context, root)
     return files
 
 

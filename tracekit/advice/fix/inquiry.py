@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tracekit.advice.fix.edits.candidate import Candidate, Style, unmarked
 from tracekit.advice.fix.edits.drafts import Drafts
 from tracekit.advice.fix.edits.narrowings import narrowings
-from tracekit.advice.fix.edits.repairs import caution_about, repairs
+from tracekit.advice.fix.edits.repairs import repairs
 from tracekit.advice.fix.evidence import STRONGEST_FIRST, Basis, CheckRecord, Evidence, Tried, outweigh
 from tracekit.advice.fix.grader_file import GraderFile
 from tracekit.advice.fix.proof import Prover, Refuted
@@ -20,8 +20,10 @@ from tracekit.checks.slips.corrections import with_value
 from tracekit.checks.values import canonical
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
+from tracekit.core.text import some_of
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Verdict
+from tracekit.grading.agreement import caution_about
 from tracekit.grading.slips import Slip
 
 # Edits are made from a few runs, and tried on more. Only the best are proved, on all.
@@ -56,6 +58,10 @@ class Inquiry:
         self._file = file
         self._evidence = evidence
         self._drafts = Drafts(file.context, record.grader.reply_from)
+
+    @property
+    def has_slips(self) -> bool:
+        return bool(self._slips)
 
     @property
     def has_cause_to_look(self) -> bool:
@@ -113,7 +119,9 @@ class Inquiry:
     def _from_statements(self, prover: Prover) -> Proposal | None:
         scored = [self._score_by_statements(candidate) for candidate in _distinct(self._stated_candidates())]
         useful = [one for one in scored if one.support]
-        useful.sort(key=lambda one: (self._weight(one.support), one.losses, one.candidate.style))
+        useful.sort(
+            key=lambda one: (self._weight(one.support), one.losses, one.candidate.is_guess, one.candidate.style)
+        )
         sound = [one for one in useful if not self._goes_against_a_statement(one.candidate)]
         # If none is sound, the proof of the best says why.
         for one in sound[:_MAX_PROOFS] or useful[:1]:
@@ -214,14 +222,19 @@ class Inquiry:
                     self._turn_down(candidate, candidate.caution)
                 continue
             proposal = self._prove(candidate, prover, self.failing, "consensus")
-            if proposal and outweigh(proposal.support, self._opposing(proposal)):
+            if proposal and self._is_agreed_everywhere(proposal, candidate):
                 return proposal
         return None
 
-    def _opposing(self, proposal: Proposal) -> list[Run]:
-        """List the runs that speak for the check as it is, and those that the edit reaches through an anchor."""
-        losses = [run for run in proposal.losses if run.id in self._evidence.witnesses]
-        return list({run.id: run for run in [*self.passing, *losses]}.values())
+    def _is_agreed_everywhere(self, proposal: Proposal, candidate: Candidate) -> bool:
+        """Say whether the support outweighs the passes: in all, and in each scenario where the edit costs a pass."""
+        support = grouped(proposal.support, lambda run: run.scenario)
+        passing = grouped(self.passing, lambda run: run.scenario)
+        for scenario in dict.fromkeys(run.scenario for run in proposal.losses if run.scenario in passing):
+            if len(support.get(scenario, [])) <= len(passing[scenario]):
+                self._turn_down(candidate, f"{scenario} shares the check, and its runs would stop passing")
+                return False
+        return outweigh(proposal.support, self.passing)
 
     # Slips
 
@@ -252,12 +265,25 @@ class Inquiry:
         except Refuted as refuted:
             self._turn_down(candidate, str(refuted))
             return None
+        if basis == "consensus" and proved.also_changed:
+            self._turn_down(candidate, f"a YAML anchor would pass it on to {some_of(proved.also_changed)}")
+            return None
         support = [tried.run for tried in sought if self._is_set_right(tried, proved.check_verdicts.get(tried.run.id))]
         if basis is None:
             bases = {self._evidence.statements[run.id].basis for run in support}
             basis = min(bases, key=STRONGEST_FIRST.index, default="consensus")
         place = f"{grader.path}:{check.line or grader.line}"
-        return Proposal([patch], self.record.name, place, basis, candidate.changes, support, proved)
+        return Proposal(
+            [patch],
+            self.record.name,
+            place,
+            basis,
+            candidate.changes,
+            support,
+            proved,
+            doubt=candidate.caution if candidate.is_guess else "",
+            moves_bound=candidate.bound is not None,
+        )
 
     def _is_set_right(self, tried: Tried, verdict: Verdict | None) -> bool:
         ought = self._evidence.ought(tried.run)

@@ -7,6 +7,7 @@ from tracekit.advice.fix.evidence import Evidence
 from tracekit.advice.fix.proof import Flip
 from tracekit.advice.fix.proposals import Findings, Proposal, Suspect
 from tracekit.advice.fix.suspects import runs_of_models
+from tracekit.core.grouping import grouped
 from tracekit.core.terminal import Screen, Span, verdict_span
 from tracekit.core.text import clip, plural, shared_length, some_of
 
@@ -113,10 +114,13 @@ def _print_suspects(screen: Screen, suspects: list[Suspect]) -> None:
     if not suspects:
         return
     screen.section(("Suspects", "bold"), ("  they look wrong, but the runs support no edit", "dim"))
-    for suspect in suspects[:_MAX_SUSPECTS]:
-        screen.line((f"{suspect.scenario}  {suspect.check}", "bold"), "  ", (suspect.place, "dim"), indent=2)
-        _paragraph(screen, suspect.detail, indent=4)
-    screen.rest(len(suspects) - _MAX_SUSPECTS)
+    by_check = list(grouped(suspects, lambda suspect: (suspect.place, suspect.check)).values())
+    for first, *others in by_check[:_MAX_SUSPECTS]:
+        screen.line((f"{first.scenario}  {first.check}", "bold"), "  ", (first.place, "dim"), indent=2)
+        _paragraph(screen, first.detail, indent=4)
+        if others:
+            _paragraph(screen, f"Also in {some_of([other.scenario for other in others])}.", "dim", indent=4)
+    screen.rest(len(by_check) - _MAX_SUSPECTS)
 
 
 def _paragraph(screen: Screen, text: str, style: str = "", indent: int = 2) -> None:

@@ -20,7 +20,7 @@ from tracekit.grading.evaluator import Evaluator
 from tracekit.grading.graders import Grader, Graders
 
 _RUNS_ALTERED = 3
-_SCENARIOS_SILENCED = 10
+_SCENARIOS_SILENCED = 200
 
 
 class Refuted(Exception):
@@ -46,6 +46,7 @@ class Proved(NamedTuple):
     check_verdicts: dict[str, Verdict]  # by run id, the verdict of the first patch's check
     silent_scenarios: list[str]  # those that an agent which says and does nothing would pass, and doesn't today
     check_passes_silence: bool  # an edited check would, and doesn't today
+    also_changed: list[str]  # the places of the other checks and conditions that a YAML anchor passes the edit on to
 
 
 class _Written(NamedTuple):
@@ -104,7 +105,8 @@ class Prover:
         for one in written:
             if one.check in one.grader.checks and one.check.content not in failing_checks:
                 self._prove_that_it_can_fail(one, evaluator, runs)
-        return Proved(flips, check_verdicts, *self._silence(evaluator, written, scenarios))
+        also_changed = _also_changed(changed, written)
+        return Proved(flips, check_verdicts, *self._silence(evaluator, written, scenarios), also_changed)
 
     def _evaluator(self, changed: list[Reloaded], scenarios: list[str]) -> Evaluator:
         replacements = {before: after for before, after in changed if before}
@@ -115,12 +117,14 @@ class Prover:
 
     def _flip(self, run: Run, after: Verdict | None) -> Flip:
         statement = self._evidence.statements.get(run.id)
-        if statement and statement.verdict != after:
+        before = self._evidence.results[run.id].verdict
+        # A run that becomes `unknown` has not gone against a statement, unless it agreed with it before.
+        if statement and statement.verdict != after and (statement.verdict == before or after != "unknown"):
             name = f"{printable(run.title)} ({run.short_id})"
             if statement.basis == "pins":
                 raise Refuted(f"it would break the pin of {name}")
             raise Refuted(f"it would flip {name}, which ought to {statement.verdict}")
-        return Flip(run, self._evidence.results[run.id].verdict, after)
+        return Flip(run, before, after)
 
     def _prove_that_it_can_fail(self, written: _Written, evaluator: Evaluator, runs: list[Run]) -> None:
         check, grader, _ = written
@@ -170,6 +174,18 @@ def _all_checks(grader: Grader) -> list[Check]:
 
 def _contents(grader: Grader) -> list[str]:
     return [check.content for check in _all_checks(grader)]
+
+
+def _also_changed(changed: list[Reloaded], written: list[_Written]) -> list[str]:
+    edited = {id(one.before.source) for one in written if one.before}
+    meant = {one.check for one in written}
+    places = []
+    for before, after in changed:
+        for old, new in zip(_all_checks(before) if before else [], _all_checks(after), strict=False):
+            is_the_same_check = id(old.source) in edited and new in after.checks
+            if old.content != new.content and new not in meant and not is_the_same_check:
+                places.append(f"{after.path}:{old.line}")
+    return list(dict.fromkeys(places))
 
 
 def _written_check(patch: Patch, changed: list[Reloaded]) -> _Written:

@@ -27,6 +27,8 @@ class Proposal:
     changes: tuple[str, ...]
     support: list[Run]  # the runs that speak for it
     proved: Proved
+    doubt: str = ""  # about the edit itself
+    moves_bound: bool = False
 
     @property
     def id(self) -> str:
@@ -57,6 +59,10 @@ class Proposal:
     @property
     def warnings(self) -> list[str]:
         warnings = []
+        if self.doubt:
+            warnings.append(f"Read it with care, since {self.doubt}.")
+        if self.proved.also_changed:
+            warnings.append(f"Through a YAML anchor, it also changes {some_of(self.proved.also_changed)}.")
         silent_agent = "A silent agent, which says and does nothing, would then pass"
         if self.proved.silent_scenarios:
             warnings.append(f"{silent_agent} {some_of(self.proved.silent_scenarios)}.")

@@ -148,13 +148,16 @@ class Rewriter:
 
     def _remove(self, node: Node, entries: list[Entry], position: int, *, is_at_end: bool) -> Splice:
         entry = entries[position]
-        if node.is_flow and not self._has_own_lines(node):
-            if is_at_end:
-                return Splice(entries[position - 1].end, entry.end, "")
-            return Splice(entry.start, entries[position + 1].start, "")
-        shares_line_with_dash = not self._begins_line(node.entries[0].start)
-        if shares_line_with_dash and not is_at_end:
-            return Splice(entry.start, entries[position + 1].start, "")
+        is_among_others = node.is_flow and not self._has_own_lines(node)
+        shares_line_with_dash = node.is_block and not self._begins_line(entry.start)
+        if is_among_others and is_at_end:
+            gap = self._text[entries[position - 1].end : entry.start]
+            return Splice(entry.start if "#" in gap else entries[position - 1].end, entry.end, "")
+        if is_among_others or shares_line_with_dash:
+            gap = self._text[entry.end : entries[position + 1].start]
+            # A comment between two items may be about the one that stays.
+            end = entry.end + len(gap) - len(gap.lstrip(" ,")) if "#" in gap else entries[position + 1].start
+            return Splice(entry.start, end, "")
         return self._remove_lines(entry.start, entry.end)
 
     def _remove_lines(self, start: int, end: int) -> Splice:
@@ -167,6 +170,12 @@ class Rewriter:
         if node.is_block and colon:
             yield Splice(colon.end(), colon.end(), f" {as_yaml(new)}")
             yield self._remove_lines(node.start, node.end)
+        elif _fits_block(node, new):
+            # The header stays, with its comment.
+            start = self._text.index("\n", node.start) + 1
+            lines = self._text[start : node.end]
+            margin = " " * (len(lines) - len(lines.lstrip(" ")))
+            yield Splice(start, node.end, self._newline.join(margin + line for line in new.rstrip("\n").split("\n")))
         else:
             space = " " if node.start == node.end else ""
             yield Splice(node.start, node.end, space + _in_style_of(node, new))
@@ -231,6 +240,16 @@ def _most_alike(
 
 def _is_first_option(old: _Item, new: _Item) -> bool:
     return isinstance(new.value, list) and canonical(new.value[:1]) == canonical([{old.key: old.value}])
+
+
+def _fits_block(node: Node, value: Any) -> bool:
+    """Say whether text can take the place of a block's lines, and read back the same under the block's header."""
+    if node.quote not in ("|", ">") or type(value) is not str or not node.text.strip():
+        return False
+    lines = value.rstrip("\n").split("\n")
+    has_same_ending = value[len(value.rstrip("\n")) :] == node.text[len(node.text.rstrip("\n")) :]
+    is_plain = value.strip() == value.rstrip("\n") and all(line.isprintable() for line in lines)
+    return bool(value.strip()) and has_same_ending and is_plain and (node.quote == "|" or len(lines) == 1)
 
 
 def _in_style_of(node: Node, value: Any) -> str:

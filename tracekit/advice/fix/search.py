@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from tracekit.advice.fix.edits.bounds import BOUNDS
 from tracekit.advice.fix.edits.candidate import shown
 from tracekit.advice.fix.edits.values import literal
 from tracekit.advice.fix.evidence import STRONGEST_FIRST, CheckRecord, Evidence
@@ -28,7 +29,7 @@ class Search:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
         self.prover = Prover(evidence)
-        self.files = grader_files(evidence.grading.graders)
+        self.files = grader_files(evidence.grading.graders, evidence.root)
 
     def findings(self) -> Findings:
         evidence = self.evidence
@@ -37,26 +38,22 @@ class Search:
         evidence.keep_open(tried.run for inquiry in open_inquiries for tried in inquiry.sample)
 
         proposals: dict[Inquiry, Proposal] = {}
-        caught: set[str] = set()
         for inquiry in counted(open_inquiries, "Trying edits", evidence.grading.catalog.progress):
-            # One check that fails a bad run is enough.
-            inquiry.misjudged = [tried for tried in inquiry.misjudged if tried.run.id not in caught]
             proposal = inquiry.propose(self.prover)
             if proposal:
                 proposals[inquiry] = proposal
-                caught.update(run.id for run in proposal.support if evidence.ought(run) == "fail")
 
         suspects: list[Suspect] = []
         for inquiry in inquiries:
             settled = {run.id for run in proposals[inquiry].support} if inquiry in proposals else set()
             suspects += suspects_of(inquiry, settled, evidence)
-        fixes = self._joined(list(proposals.values()))
+
+        stricter = [proposal for proposal in proposals.values() if self._only_tightens(proposal)]
+        fixes = self._joined([proposal for proposal in proposals.values() if not self._only_tightens(proposal)])
+        caught = {run.id for proposal in fixes for run in proposal.support}
+        fixes += self._least_tightening(stricter, caught)
         for scenario, runs in self._wrong_passes(caught).items():
-            found = self._with_new_check(scenario, runs)
-            if isinstance(found, Proposal):
-                fixes.append(found)
-            else:
-                suspects.append(found)
+            suspects.append(self._about_wrong_passes(scenario, runs))
         return Findings(sorted(fixes, key=lambda proposal: proposal.rank), suspects)
 
     def _inquiries(self) -> Iterator[Inquiry]:
@@ -95,44 +92,90 @@ class Search:
         first = group[0]
         changes = tuple(f"{proposal.check}: {change}" for proposal in group for change in proposal.changes)
         support = list({run.id: run for proposal in group for run in proposal.support}.values())
-        return [Proposal(patches, first.check, first.place, first.basis, changes, support, proved)]
+        return [
+            Proposal(
+                patches,
+                first.check,
+                first.place,
+                first.basis,
+                changes,
+                support,
+                proved,
+                max(one.doubt for one in group),
+            )
+        ]
+
+    # Runs that pass, and ought to fail
+
+    def _only_tightens(self, proposal: Proposal) -> bool:
+        is_stated = proposal.basis != "consensus"
+        return is_stated and all(self.evidence.ought(run) == "fail" for run in proposal.support)
+
+    def _least_tightening(self, edits: list[Proposal], caught: set[str]) -> list[Proposal]:
+        """Choose among these edits and new checks, since one that fails a bad run is enough. It adds to `caught`."""
+        wrong_passes = self._wrong_passes(caught)
+        self.evidence.keep_open(run for scenario in wrong_passes for run in self.evidence.runs_by_scenario[scenario])
+        new_checks = [self._with_new_check(scenario, runs) for scenario, runs in wrong_passes.items()]
+        options = [option for option in [*edits, *new_checks] if option and self._leaves_a_pass(option)]
+        # Any two runs differ in length or in time, so one run that is past a bound may be so by chance.
+        options.sort(key=lambda one: (one.moves_bound and len(one.support) == 1, len(one.losses), -len(one.support)))
+        chosen = []
+        for option in options:
+            if any(run.id not in caught for run in option.support):
+                chosen.append(option)
+                caught.update(run.id for run in option.support)
+        return chosen
+
+    def _leaves_a_pass(self, proposal: Proposal) -> bool:
+        """Say whether an edit tells bad runs from others. A bound, or one that costs passes, must leave a pass."""
+        if not proposal.moves_bound and not proposal.losses:
+            return True
+        flipped = {flip.run.id for flip in proposal.flips}
+        runs = self.evidence.runs_by_scenario[proposal.support[0].scenario]
+        return any(self.evidence.results[run.id].verdict == "pass" and run.id not in flipped for run in runs)
 
     def _wrong_passes(self, caught: set[str]) -> dict[str, list[Run]]:
         """Return, by scenario, the selected runs that ought to fail and still pass."""
         evidence = self.evidence
         results = [evidence.results[run_id] for run_id in evidence.statements if run_id in evidence.selected]
         runs = [result.run for result in results if result.verdict == "pass" and evidence.ought(result.run) == "fail"]
-        by_scenario = grouped((run for run in runs if run.id not in caught), lambda run: run.scenario)
-        evidence.keep_open(run for scenario in by_scenario for run in evidence.runs_by_scenario[scenario])
-        return by_scenario
+        return grouped((run for run in runs if run.id not in caught), lambda run: run.scenario)
 
-    def _with_new_check(self, scenario: str, wrong: list[Run]) -> Proposal | Suspect:
-        """Propose a check that the wrongly passing runs of a scenario fail, and its good runs pass."""
+    def _good_runs(self, scenario: str) -> list[Run]:
+        """Return the runs that ought to pass, or failing any, those that do and of which nothing is known."""
         evidence = self.evidence
         runs = evidence.runs_by_scenario[scenario]
-        good = [run for run in runs if evidence.ought(run) == "pass"]
-        if not good:
-            good = [run for run in runs if evidence.results[run.id].verdict == "pass" and not evidence.ought(run)]
+        stated = [run for run in runs if evidence.ought(run) == "pass"]
+        return stated or [run for run in runs if evidence.results[run.id].verdict == "pass" and not evidence.ought(run)]
+
+    def _with_new_check(self, scenario: str, wrong: list[Run]) -> Proposal | None:
+        """Propose a check that the wrongly passing runs of a scenario fail, and its good runs pass."""
+        evidence = self.evidence
         graders = [grader for grader in evidence.grading.graders.matching(scenario) if grader.checks]
         grader = min(graders, key=lambda grader: grader.scenario != [scenario])
-
-        passing, failing = ([evidence.transcript(run) for run in some[:_RUNS_LEARNT_FROM]] for some in (good, wrong))
+        passing = [evidence.transcript(run) for run in self._good_runs(scenario)[:_RUNS_LEARNT_FROM]]
+        failing = [evidence.transcript(run) for run in wrong[:_RUNS_LEARNT_FROM]]
         for source in map(literal, separating_checks(passing, failing)[:_MAX_NEW_CHECKS_PROVED]):
             patch = self.files[grader.path].adding(grader, scenario, source)
             with suppress(Refuted):
                 proved = self.prover.prove([patch])
                 support = [run for run in wrong if proved.check_verdicts.get(run.id) == "fail"]
                 if support:
+                    kind = next(iter(source))
                     basis = min((evidence.statements[run.id].basis for run in support), key=STRONGEST_FIRST.index)
                     changes = (f"add the check {shown(source)}",)
-                    return Proposal([patch], next(iter(source)), grader.place, basis, changes, support, proved)
+                    return Proposal(
+                        [patch], kind, grader.place, basis, changes, support, proved, moves_bound=kind in BOUNDS
+                    )
+        return None
 
-        ids = some_of([run.short_id for run in wrong])
-        why = "No simple check tells that from the good runs." if good else "There is no good run to compare with."
-        first_check = evidence.results[wrong[0].id].checks[0]
-        return Suspect(
-            scenario, first_check.name, first_check.place, f"{ids} ought to fail, but every check passes. {why}"
-        )
+    def _about_wrong_passes(self, scenario: str, wrong: list[Run]) -> Suspect:
+        why = "There is no good run to compare with."
+        if self._good_runs(scenario):
+            why = "No simple check tells that from the good runs."
+        detail = f"{some_of([run.short_id for run in wrong])} ought to fail, but every check passes. {why}"
+        first_check = self.evidence.results[wrong[0].id].checks[0]
+        return Suspect(scenario, first_check.name, first_check.place, detail)
 
 
 def _is_partial(proposal: Proposal) -> bool:

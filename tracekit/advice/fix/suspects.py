@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from tracekit.advice.fix.edits.repairs import caution_about
 from tracekit.advice.fix.evidence import Evidence, Tried, models_of, outweigh
 from tracekit.advice.fix.inquiry import Inquiry
 from tracekit.advice.fix.proposals import Suspect
@@ -11,7 +10,7 @@ from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
 from tracekit.core.text import clip, plural, some_of
 from tracekit.core.verdicts import VERBS
-from tracekit.grading.agreement import MIN_AGREEING_RUNS
+from tracekit.grading.agreement import MIN_AGREEING_RUNS, caution_about
 
 _MAX_REASON_CHARS = 200
 
@@ -36,7 +35,7 @@ def suspects_of(inquiry: Inquiry, settled: set[str], evidence: Evidence) -> Iter
         elif any(one.run.id in settled for one in results):
             continue
         else:
-            detail = _about_failing_runs(results, inquiry, evidence)
+            detail = _about_failing_runs(results, inquiry, evidence) or _about_a_slip(results, inquiry)
         if detail:
             yield Suspect(scenario, results[0].check.name, results[0].check.place, detail)
 
@@ -47,6 +46,13 @@ def _about_wronged_runs(wronged: list[Tried], inquiry: Inquiry) -> str:
     reason = clip(first.outcome.reason, _MAX_REASON_CHARS)
     obstacle = inquiry.obstacle or "No small edit to the check changes that."
     return f"{ids} ought to pass, but the check {VERBS[first.verdict]}: {reason}. {obstacle}"
+
+
+def _about_a_slip(results: list[Tried], inquiry: Inquiry) -> str | None:
+    undecided = [tried for tried in results if tried.check.verdict == "unknown"]
+    if not undecided or not inquiry.has_slips or not inquiry.obstacle:
+        return None
+    return f"A likely slip leaves {plural(len(undecided), 'run')} unknown. {inquiry.obstacle}"
 
 
 def _about_failing_runs(results: list[Tried], inquiry: Inquiry, evidence: Evidence) -> str | None:

@@ -22,7 +22,7 @@ def explain(
     `found` is None if it matched only the text as written. `settles` says whether another pattern would leave no doubt.
     """
     present = [difference for difference in differences if difference.remove(text) != text]
-    edit = next((edit for edit in _edits(source, present) if settles(edit[0])), None)
+    edit = settling_edit(source, text, differences, settles)
     names = " and ".join(difference.name for difference in (edit[1] if edit else present)) or "typography"
     verb = "doesn't match" if found is None else "matches"
     problem = f'/{source}/ {verb} "{_visible(_excerpt(text, found or source))}" if you ignore {names}'
@@ -30,6 +30,14 @@ def explain(
         return f"{problem}\nto ignore that, use a mention or allow for it in the pattern"
     in_yaml = edit[0].replace("'", "''")
     return f"{problem}\nto ignore that, write the pattern as '{in_yaml}'"
+
+
+def settling_edit(
+    source: str, text: str, differences: list[Difference], settles: Callable[[str], bool]
+) -> tuple[str, list[Difference]] | None:
+    """Return the least wider pattern that leaves no doubt about a text, with what it allows for."""
+    present = [difference for difference in differences if difference.remove(text) != text]
+    return next((edit for edit in _edits(source, present) if settles(edit[0])), None)
 
 
 def _edits(source: str, differences: list[Difference]) -> Iterator[tuple[str, list[Difference]]]:

@@ -34,7 +34,7 @@ def _with_bound(kind: str, argument: Any, bound: float) -> Any:
 
 def _moved(kind: str, argument: Any, bound: float) -> Candidate:
     old = _bound_of(kind, argument)
-    change = f"{'raise' if bound > old else 'lower'} {kind} from {old} to {literal(bound)}"
+    change = f"{'raise' if bound > old else 'lower'} {kind} to {literal(bound)}"
     caution = WEAKENS_PROHIBITION if old == 0 else ""
     return Candidate(_with_bound(kind, argument, bound), (change,), caution=caution, bound=bound)
 

@@ -16,6 +16,7 @@ from tracekit.advice.fix.edits.values import (
     literal,
 )
 from tracekit.checks import references
+from tracekit.checks.call_differences import has_failed
 from tracekit.checks.calls import CALL, TOOLS, CallPattern
 from tracekit.checks.families.order import kept_by_only
 from tracekit.checks.matchers import ResultText, is_operator
@@ -118,7 +119,8 @@ class _ListEdit:
                 return False
             source[name] = edit.value
             for change in edit.changes:
-                self._note(f"{call.name}: {change}", edit.caution or ("" if name == key else AGREES_ON_FAILING))
+                caution = AGREES_ON_FAILING if name != key or has_failed(call) else ""
+                self._note(f"{call.name}: {change}", edit.caution or caution)
         item.source = without(source, key) if source.get(key) == {} else source
         return True
 
@@ -132,8 +134,8 @@ class _ListEdit:
                 old = item.source
                 item.source = _with_tool(old, glob.escape(call.name))
                 item.position = position
-                # With `extra: allow`, a look-up by the same id would fit too.
-                caution = "" if is_alike or self.forbids_extra else _ANOTHER_TOOL
+                # Where all calls are listed, this is to drop one and add one. Elsewhere, any look-up would fit.
+                caution = "" if self.forbids_extra else _ANOTHER_TOOL
                 self._note(f"expect {call.name} in place of {shown(_tool_of(old))}", caution)
                 return True
         return False
@@ -158,6 +160,8 @@ class _ListEdit:
         caution = ""
         if not siblings:  # an empty list forbids every call
             caution = WEAKENS_PROHIBITION
+        elif has_failed(call):
+            caution = AGREES_ON_FAILING
         elif self.style is Style.LOOSEN:
             caution = "the runs don't agree on its arguments"
         self._note(f"also expect {clip(CALL.read(source).text, _MAX_CALL_SHOWN)}", caution)

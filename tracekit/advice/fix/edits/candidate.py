@@ -28,6 +28,7 @@ class Candidate(NamedTuple):
     style: Style = Style.CORRECT
     # Why runs that agree on this edit are no evidence for it, if they aren't. It then takes a person's word.
     caution: str = ""
+    is_guess: bool = False  # its caution is a doubt about the edit itself, which a person should hear too
     bound: float | None = None  # where it moves a bound to
 
     def then(self, later: "Candidate") -> "Candidate":
@@ -35,7 +36,9 @@ class Candidate(NamedTuple):
         changes = tuple(dict.fromkeys([*self.changes, *later.changes]))
         if self.bound is not None and later.bound is not None:
             changes = later.changes
-        return Candidate(later.value, changes, max(self.style, later.style), self.caution or later.caution, later.bound)
+        doubtful = self if self.is_guess or (self.caution and not later.is_guess) else later
+        style = max(self.style, later.style)
+        return Candidate(later.value, changes, style, doubtful.caution, doubtful.is_guess, later.bound)
 
 
 class Failure(NamedTuple):

@@ -12,6 +12,8 @@ _TOKEN = re.compile(
 )
 _SPACE = re.compile(r"(?: |\\s)[+*?]?")
 _QUANTIFIERS = "?*+{"
+_ESCAPED_JOINS = (r"\.", r"\/", r"\-", r"\:", r"\@")
+_LITERAL = re.compile(r"\w+(?:(?:[-'’,:@/]|\\[./:@-]|(?<=\d)\.(?=\d))\w+)*")
 
 
 class Span(NamedTuple):
@@ -61,14 +63,12 @@ def alternatives(source: str) -> list[Alternative]:
 
 
 def literals(source: str) -> Iterator[Span]:
-    """Yield the runs of letters and digits that a pattern has as they are, with any decimals."""
-    masked = "".join(token[0] if len(token[0]) == 1 else "\0" * len(token[0]) for token in _TOKEN.finditer(source))
-    for word in re.finditer(r"\w+(?:[-'’]\w+)*", masked):
-        decimals = re.match(r"\\\.\d+", source[word.end() :]) if word[0].isdigit() else None
-        end = word.end() + (decimals.end() if decimals else 0)
-        is_decimals = word[0].isdigit() and re.search(r"\d\\\.$", source[: word.start()])
-        if not is_decimals and not source.startswith(tuple(_QUANTIFIERS), end):
-            yield Span(word.start(), end)
+    r"""Yield the words and the values that a pattern spells as they are, such as `1,200`, `14:30` or `a@b\.com`."""
+    tokens = (token[0] for token in _TOKEN.finditer(source))
+    masked = "".join(token if len(token) == 1 or token in _ESCAPED_JOINS else "\0" * len(token) for token in tokens)
+    for word in _LITERAL.finditer(masked):
+        if not source.startswith(tuple(_QUANTIFIERS), word.end()):
+            yield Span(*word.span())
 
 
 def choices(source: str) -> Iterator[tuple[str, str]]:
@@ -105,7 +105,7 @@ def escaped(phrase: str) -> str:
 
 def letters(source: str) -> str:
     """Return the letters and digits that a stretch of a pattern spells, to compare it with a word."""
-    return "".join(token[0] for token in _TOKEN.finditer(source) if token[0].isalnum() or token[0] == " ")
+    return "".join(token[0] for token in _TOKEN.finditer(source) if token[0].isalnum() or token[0] in " @")
 
 
 def _is_one_group(source: str) -> bool:

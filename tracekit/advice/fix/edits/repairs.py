@@ -6,12 +6,11 @@ from typing import Any
 from tracekit.advice.fix.edits import bounds, calls, texts, values
 from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style, as_list, in_form_of
 from tracekit.advice.fix.edits.drafts import Drafts
-from tracekit.checks.compiler import Check
-from tracekit.checks.kind import DEPENDENCY_VIOLATION, HALLUCINATED_TOOL, PERMISSION_VIOLATION
 from tracekit.checks.references import is_reference
 from tracekit.checks.values import InvalidValue, MissingEvidence
 from tracekit.core.patterns import PatternTimeout
 from tracekit.core.transcript import Transcript
+from tracekit.grading.agreement import caution_about
 
 Editor = Callable[[Failure], Iterator[Candidate]]
 
@@ -38,26 +37,9 @@ _EDITORS: dict[str, Editor] = {
     "final_status": values.status_edits,
     **dict.fromkeys(bounds.BOUNDS, bounds.bound_edits),
 }
-_FORBIDDEN_TEXTS = ("reply_not_matches", "tool_result_not_matches", "reply_mentions_none", "prompt_not_contains")
-# What a model didn't write is the same in every run, so runs that share it are no witnesses.
-_NOT_THE_MODELS_WORK = ("prompt_contains", "user_matches", "prompt_max_tokens", "tool_result_matches")
 # The checks for which a second right answer can be more than another choice of one value.
 _WITH_WHOLE_ANSWERS = ("calls_match", "calls_in_order", "calls_tool", "tool_args", "fact")
 _MAX_STEPS = 6
-
-
-def caution_about(check: Check) -> str:
-    """Say why runs that agree on failing a check are no reason to weaken it. Returns "" if they may be."""
-    if check.contract:
-        return "it is a contract, and models can agree on doing wrong"
-    forbids = check.kind in ("not", *_FORBIDDEN_TEXTS) or check.mode in (PERMISSION_VIOLATION, HALLUCINATED_TOOL)
-    if check.definition and check.definition.mode in (PERMISSION_VIOLATION, HALLUCINATED_TOOL, DEPENDENCY_VIOLATION):
-        forbids = forbids or check.kind != "calls_in_order"
-    if forbids and (check.kind not in ("any", "all") or "mode" in check.source):
-        return "it is a prohibition, and models can agree on doing wrong"
-    if check.kind in _NOT_THE_MODELS_WORK:
-        return "it checks what the models were given, so their agreement shows nothing"
-    return ""
 
 
 def repairs(start: Candidate, run: Transcript, drafts: Drafts) -> Iterator[Candidate]:
@@ -91,7 +73,8 @@ def _steps(source: dict[str, Any], run: Transcript, drafts: Drafts, is_option: b
         edits = _leaf_steps(check.kind, argument, failed_scopes[0], drafts)
     second_answers = []
     for edit in edits:
-        edit = edit._replace(caution=caution_about(check) or edit.caution)
+        if not edit.is_guess:
+            edit = edit._replace(caution=caution_about(check) or edit.caution)
         yield edit._replace(value=source | {check.kind: edit.value})
         if edit.style is Style.CORRECT and check.kind in _WITH_WHOLE_ANSWERS and not is_option:
             second_answers.append(_as_second_answer(edit, _with_either(source, check.kind, edit.value)))
@@ -131,4 +114,4 @@ def _with_either(source: dict[str, Any], kind: str, other: Any) -> dict[str, Any
 
 def _as_second_answer(edit: Candidate, value: Any) -> Candidate:
     change = f"accept a second answer ({'; '.join(edit.changes)})"
-    return Candidate(value, (change,), Style.ACCEPT, edit.caution)
+    return edit._replace(value=value, changes=(change,), style=Style.ACCEPT)

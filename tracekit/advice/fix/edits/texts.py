@@ -1,34 +1,37 @@
 """Edits to the patterns and mentions that a check looks for in a text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tracekit.advice.fix.edits import pattern_parts, phrases
 from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style, as_list, in_form_of, shown, without
 from tracekit.advice.fix.edits.pattern_parts import Span, escaped, letters, with_choice
 from tracekit.advice.fix.edits.phrases import Phrase
+from tracekit.checks.call_differences import has_failed
 from tracekit.checks.patterns import Pattern
 from tracekit.checks.scopes import AllText
-from tracekit.checks.values import InvalidValue, written
+from tracekit.checks.values import InvalidValue, plain_scalar, written
 from tracekit.core.transcript import Transcript
 
-_UNRELATED_WORDS = "nothing shows that the runs' words mean the same as the expected ones"
 _DROPS_A_MENTION = "runs can agree on leaving something out"
+_AFTER_AN_ERROR = "the runs' last tool call failed, so their replies may only report that"
 
 _MAX_WORDS_REPLACED = 2
 # The rest of a phrase must have this many letters to show that other words stand in the same place.
 _MIN_LETTERS_KEPT = 4
 _MIN_LETTERS_OF_A_WORD = 4
 _MAX_PATTERN_CHARS = 1000
+_MAX_CHANGE_OF_A_COUNT = 3
+# A word, or a command's option.
+_WORD = rf"-{{0,2}}{phrases.WORD}"
 
 
 class _Substitute(NamedTuple):
     """Words that a text has where a pattern wanted others."""
 
     span: Span
-    words: str
-    is_alike: bool
+    phrase: Phrase
     letters_kept: int
 
 
@@ -47,9 +50,17 @@ def _user_text(run: Transcript) -> str:
     return "\n".join(message.text for message in run.messages if message.role == "user")
 
 
-def _as_in(phrase: str, text: str) -> str:
-    excerpt = phrases.excerpt(phrase, text)
-    return f", as in {excerpt}" if excerpt else ""
+def _edit(value: Any, change: str, phrase: Phrase, text: str, style: Style) -> Candidate:
+    """Make an edit that takes a phrase from a text. Its description quotes the text there."""
+    excerpt = phrases.excerpt(phrase.text, text)
+    change += f", as in {excerpt}" if excerpt else ""
+    return Candidate(value, (change,), style, caution=phrase.doubt, is_guess=bool(phrase.doubt))
+
+
+def _minding_errors(edits: Iterator[Candidate], run: Transcript) -> Iterator[Candidate]:
+    ended_on_an_error = bool(run.calls) and has_failed(run.calls[-1])
+    for edit in edits:
+        yield edit._replace(caution=edit.caution or _AFTER_AN_ERROR) if ended_on_an_error else edit
 
 
 # Patterns
@@ -61,24 +72,26 @@ def pattern_edits(failure: Failure) -> Iterator[Candidate]:
     source = written(failure.argument)
     text = _searched_text(failure)
     given = _user_text(failure.run)
-    yield from widened_patterns(source, text, given)
-    for phrase in phrases.own_words(text, given):
-        change = f'also accept "{phrase.text}"{_as_in(phrase.text, text)}'
-        yield Candidate(f"{source}|{escaped(phrase.text)}", (change,), Style.LOOSEN, _UNRELATED_WORDS)
+    yield from _minding_errors(widened_patterns(source, text, given), failure.run)
+    # No words can stand in for a value.
+    if not phrases.is_value(letters(source)):
+        for phrase in phrases.own_words(text, given):
+            yield _edit(f"{source}|{escaped(phrase.text)}", f'also accept "{phrase.text}"', phrase, text, Style.LOOSEN)
 
 
 def widened_patterns(source: str, text: str, given: str = "") -> Iterator[Candidate]:
     """Yield the patterns that differ from this one by a word or two and match a text, the most natural first."""
     if len(source) > _MAX_PATTERN_CHARS:
         return
-    substitutes = _substitutes(source, text)
-    alike = [substitute for substitute in substitutes if substitute.is_alike]
-    others = [substitute for substitute in substitutes if not substitute.is_alike]
+    settled = Pattern(source).settled_for(text)
+    if settled:
+        yield Candidate(settled, ("allow for how the text is set, such as its Markdown or its quotes",), Style.ACCEPT)
     edits = [
         *_with_near_literals(source, text, given),
-        *(_with_substitute(source, substitute, text) for substitute in [*alike, *others]),
+        *(_with_substitute(source, substitute, text) for substitute in _substitutes(source, text)),
+        *_with_other_counts(source),
     ]
-    yield from (edit for edit in edits if _find(edit.value, text))
+    yield from sorted((edit for edit in edits if _find(edit.value, text)), key=lambda edit: edit.is_guess)
 
 
 def _with_near_literals(source: str, text: str, given: str) -> Iterator[Candidate]:
@@ -87,14 +100,19 @@ def _with_near_literals(source: str, text: str, given: str) -> Iterator[Candidat
         old = source[span.start : span.end].replace("\\", "")
         if old.isalpha() and len(old) < _MIN_LETTERS_OF_A_WORD and not old.isupper():
             continue
-        for phrase in phrases.near(old, text, given):
-            as_in = _as_in(phrase.text, text)
+        found = phrases.near(old, text, given)
+        corrections = [source[: span.start] + escaped(phrase.text) + source[span.end :] for phrase in found]
+        # The rest of the pattern may single one value out, as `\$290` does an amount of money.
+        matching = [corrected for corrected in corrections if _find(corrected, text)]
+        has_context = len(source) > span.end - span.start
+        for phrase, corrected in zip(found, corrections, strict=True):
+            if phrase.is_value and has_context and matching == [corrected] and phrase.text not in given:
+                phrase = phrase._replace(doubt="")
             if phrase.is_value:
-                corrected = source[: span.start] + escaped(phrase.text) + source[span.end :]
-                yield Candidate(corrected, (f"expect {phrase.text}, not {old}{as_in}",))
+                yield _edit(corrected, f"expect {phrase.text}, not {old}", phrase, text, Style.CORRECT)
             words = _in_case_for(source, phrase)
-            change = f'accept "{words}" as well as "{old}"{as_in}'
-            yield Candidate(with_choice(source, span, escaped(words)), (change,), Style.ACCEPT)
+            widened = with_choice(source, span, escaped(words))
+            yield _edit(widened, f'accept "{words}" as well as "{old}"', phrase, text, Style.ACCEPT)
 
 
 def _substitutes(source: str, text: str) -> list[_Substitute]:
@@ -109,26 +127,38 @@ def _substitutes(source: str, text: str) -> list[_Substitute]:
                 old = letters(source[span.start : span.end])
                 kept = len(letters(before + after).replace(" ", ""))
                 for words in _words_between(before, after, count, text):
-                    is_alike = phrases.similarity(old, words) >= phrases.MIN_SIMILARITY
                     replaces_too_much = not set(old.casefold().split()).isdisjoint(words.casefold().split())
-                    if (is_alike or kept >= _MIN_LETTERS_KEPT) and not replaces_too_much:
-                        found.append(_Substitute(span, words, is_alike, kept))
-    return sorted(found, key=lambda substitute: -substitute.letters_kept)
+                    # Only at a phrase's start is a negation before the words no part of the pattern already.
+                    phrase = phrases.in_place_of(old, words, "" if before else text)
+                    is_anchored = kept >= _MIN_LETTERS_KEPT or not phrase.doubt
+                    if is_anchored and not replaces_too_much and not any(map(str.isdigit, old)):
+                        found.append(_Substitute(span, phrase, kept))
+    return sorted(found, key=lambda substitute: (bool(substitute.phrase.doubt), -substitute.letters_kept))
 
 
 def _words_between(before: str, after: str, count: int, text: str) -> Iterator[str]:
     # Only between other words can more of them be told from those that merely come before or after.
     for length in (count, count + 1) if before and after else (count,):
-        match = _find(rf"{before}\b(?P<words>{phrases.WORD}(?: {phrases.WORD}){{{length - 1}}})\b{after}", text)
+        match = _find(rf"{before}(?<![\w'’-])(?P<words>{_WORD}(?: {_WORD}){{{length - 1}}})\b{after}", text)
         if match:
             yield match["words"]
 
 
 def _with_substitute(source: str, substitute: _Substitute, text: str) -> Candidate:
-    words = _in_case_for(source, Phrase(substitute.words))
-    old = source[substitute.span.start : substitute.span.end]
-    change = f'accept "{words}" as well as "{old}"{_as_in(words, text)}'
-    return Candidate(with_choice(source, substitute.span, escaped(words)), (change,), Style.ACCEPT)
+    span, phrase, _ = substitute
+    words = _in_case_for(source, phrase)
+    change = f'accept "{words}" as well as "{source[span.start : span.end]}"'
+    return _edit(with_choice(source, span, escaped(words)), change, phrase, text, Style.ACCEPT)
+
+
+def _with_other_counts(source: str) -> Iterator[Candidate]:
+    """Let a part that must come so many times, such as an id's digits, come a few times more or fewer."""
+    for count in re.finditer(r"(?<!\\)\{(\d{1,3})\}", source):
+        number = int(count[1])
+        for change in range(1, _MAX_CHANGE_OF_A_COUNT + 1):
+            for least, most in ((max(number - change, 1), number), (number, number + change)):
+                widened = f"{source[: count.start()]}{{{least},{most}}}{source[count.end() :]}"
+                yield Candidate(widened, (f"accept {least} to {most} in place of {count[0]}",), Style.ACCEPT)
 
 
 def _in_case_for(source: str, phrase: Phrase) -> str:
@@ -161,9 +191,11 @@ def forbidden_pattern_edits(failure: Failure) -> Iterator[Candidate]:
 def any_mention_edits(failure: Failure) -> Iterator[Candidate]:
     terms = as_list(failure.argument)
     for position, edit in _term_edits(failure, range(len(terms))):
-        kept = terms if edit.style else terms[:position]
-        after = [] if edit.style else terms[position + 1 :]
-        yield edit._replace(value=in_form_of(failure.argument, [*kept, edit.value, *after]))
+        if edit.style is Style.CORRECT:
+            edited = [*terms[:position], edit.value, *terms[position + 1 :]]
+        else:
+            edited = [*terms, edit.value]
+        yield edit._replace(value=in_form_of(failure.argument, edited))
 
 
 def every_mention_edits(failure: Failure) -> Iterator[Candidate]:
@@ -172,37 +204,39 @@ def every_mention_edits(failure: Failure) -> Iterator[Candidate]:
     missing = [position for position, term in enumerate(terms) if not failure.passes_with([term])][:1]
     for position, edit in _term_edits(failure, missing):
         term = terms[position]
-        if edit.style:
+        if edit.style is Style.CORRECT:
+            term = edit.value
+        else:
             is_a_choice = isinstance(term, dict) and list(term) == ["$one_of"]
             term = {"$one_of": [*(as_list(term["$one_of"]) if is_a_choice else [term]), edit.value]}
-        else:
-            term = edit.value
         yield edit._replace(value=in_form_of(failure.argument, [*terms[:position], term, *terms[position + 1 :]]))
     if missing and len(terms) > 1:
         change = f"no longer expect {shown(terms[missing[0]])}"
         yield Candidate(without(terms, missing[0]), (change,), Style.LOOSEN, _DROPS_A_MENTION)
 
 
-def _term_edits(failure: Failure, positions: "range | list[int]") -> Iterator[tuple[int, Candidate]]:
+def _term_edits(failure: Failure, positions: Sequence[int]) -> Iterator[tuple[int, Candidate]]:
     """Yield terms that the text has, each with the position of the one that it corrects, or else may stand beside."""
     terms = as_list(failure.argument)
     text = _searched_text(failure)
     given = _user_text(failure.run)
-    expected_already = {written(term).casefold() for term in terms}
+    # What answers one term can't answer another too.
+    taken = set(re.findall(phrases.WORD, written(terms)))
     for position in positions:
-        for edit in _other_terms(terms[position], text, given):
-            if written(edit.value).casefold() not in expected_already:
+        edits = other_terms(terms[position], text, f"{given} {written(terms)}")
+        for edit in _minding_errors(edits, failure.run):
+            if written(edit.value) not in taken:
                 yield position, edit
     for position in positions[:1]:
-        for phrase in phrases.own_words(text, given):
-            change = f'also accept "{phrase.text}"{_as_in(phrase.text, text)}'
-            yield position, Candidate(phrase.text, (change,), Style.LOOSEN, _UNRELATED_WORDS)
+        for phrase in [] if phrases.is_value(written(terms[position])) else phrases.own_words(text, given):
+            yield position, _edit(phrase.text, f'also accept "{phrase.text}"', phrase, text, Style.LOOSEN)
 
 
-def _other_terms(term: Any, text: str, given: str) -> Iterator[Candidate]:
+def other_terms(term: Any, text: str, given: str = "") -> Iterator[Candidate]:
+    """Yield what a text has for a term. With the style CORRECT it takes the term's place, and otherwise joins it."""
     if isinstance(term, dict):
         for option in as_list(term.get("$one_of", [])):
-            yield from (edit for edit in _other_terms(option, text, given) if edit.style)
+            yield from (edit for edit in other_terms(option, text, given) if edit.style is not Style.CORRECT)
         if list(term) == ["$matches"] and not isinstance(term["$matches"], dict):
             # The new pattern takes the old one's place, since it matches all that the old one did.
             for edit in widened_patterns(written(term["$matches"]), text, given):
@@ -210,16 +244,19 @@ def _other_terms(term: Any, text: str, given: str) -> Iterator[Candidate]:
         return
 
     wanted = written(term)
-    for phrase in phrases.near(wanted, text, given):
-        as_in = _as_in(phrase.text, text)
-        if phrase.is_value:
-            yield Candidate(phrase.value, (f"expect {phrase.text}, not {wanted}{as_in}",))
-        value = phrase.value if phrase.is_value else phrase.text.lower()
-        yield Candidate(value, (f'accept "{value}" as well as "{wanted}"{as_in}',), Style.ACCEPT)
+    found = phrases.near(wanted, text, given)
     source = escaped(wanted)
-    for (start, end), words, _, _ in _substitutes(source, text):
-        other = re.sub(r"\\(.)", r"\1", source[:start] + escaped(words.lower()) + source[end:])
-        yield Candidate(other, (f'accept "{other}" as well as "{wanted}"{_as_in(other, text)}',), Style.ACCEPT)
+    for (start, end), phrase, _ in _substitutes(source, text):
+        found.append(
+            phrase._replace(text=re.sub(r"\\(.)", r"\1", source[:start] + escaped(phrase.text) + source[end:]))
+        )
+    for phrase in sorted(found, key=lambda phrase: bool(phrase.doubt)):
+        value: Any = phrase.text if phrase.is_value else phrase.text.lower()
+        if phrases.is_number(value):
+            value = plain_scalar(value.replace(",", ""))
+        if phrase.is_value:
+            yield _edit(value, f"expect {phrase.text}, not {wanted}", phrase, text, Style.CORRECT)
+        yield _edit(value, f'accept "{value}" as well as "{wanted}"', phrase, text, Style.ACCEPT)
 
 
 def forbidden_mention_edits(failure: Failure) -> Iterator[Candidate]:

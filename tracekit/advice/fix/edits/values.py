@@ -3,25 +3,24 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tracekit.advice.fix.edits import phrases, texts
+from tracekit.advice.fix.edits import texts
 from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style, as_list, at, shown, without
 from tracekit.checks import references
 from tracekit.checks.matchers import ABSENT, Keys, is_negated, is_operator
 from tracekit.checks.mismatches import Mismatch, mismatches
 from tracekit.checks.slips.corrections import with_value
 from tracekit.checks.value_differences import format_keys
-from tracekit.checks.values import plain_scalar, whole_as_int, written
+from tracekit.checks.values import plain, plain_scalar, whole_as_int, written
 from tracekit.core import jsonish
 from tracekit.core.transcript import PLACEHOLDER, Transcript
 
 AGREES_ON_FAILING = "runs can agree on failing"
 WEAKENS_PROHIBITION = "it weakens a prohibition, and models can agree on doing wrong"
+_DROPS_A_FLAG = "a flag may be a safeguard, and models can agree on leaving it out"
 _DIFFERENT_VALUES = "the runs don't agree on a value"
 
 # Text of this many words is a model's own wording, which no other run repeats.
 _WORDS_OF_PROSE = 4
-# A fact with one of these values says how a run ended, and not what it found.
-_OUTCOMES = (0, 1, None)
 
 
 def is_prose(value: Any) -> bool:
@@ -85,11 +84,12 @@ def _edit_place(whole: Any, mismatch: Mismatch, style: Style, name: str) -> Cand
     place = format_keys(name, keys)
     value = literal(_with_keys_of(expected, actual))
     if is_operator(expected):
-        edit = _edit_operator(expected, value)
-        if edit is None:
+        if is_negated(expected):
             return None
-        changes = tuple(f"{place}: {change}" for change in edit.changes)
-        return edit._replace(value=with_value(whole, keys, edit.value), changes=changes)
+        edit = _edit_operator(expected, value)
+        if edit:
+            changes = tuple(f"{place}: {change}" for change in edit.changes)
+            return edit._replace(value=with_value(whole, keys, edit.value), changes=changes)
     if style is Style.ACCEPT:
         change = f"accept {place} {shown(value)} as well as {shown(expected)}"
         return Candidate(with_value(whole, keys, {"$one_of": [expected, value]}), (change,), style)
@@ -110,6 +110,8 @@ def _without_place(whole: Any, mismatch: Mismatch, style: Style, name: str) -> C
     caution = ""
     if is_negated(mismatch.expected):
         caution = WEAKENS_PROHIBITION
+    elif isinstance(plain(mismatch.expected), bool):
+        caution = _DROPS_A_FLAG
     elif mismatch.actual is not ABSENT and not (is_prose(mismatch.expected) and is_prose(mismatch.actual)):
         caution = _DIFFERENT_VALUES
     value = with_value(whole, keys[:-1], without(parent, keys[-1]))
@@ -127,7 +129,7 @@ def _with_keys_of(expected: Any, actual: Any) -> Any:
 
 
 def _edit_operator(expected: dict[str, Any], value: Any) -> Candidate | None:
-    if len(expected) > 1 or is_negated(expected):
+    if len(expected) > 1:
         return None
     [(operator, operand)] = expected.items()
     edit = None
@@ -137,9 +139,7 @@ def _edit_operator(expected: dict[str, Any], value: Any) -> Candidate | None:
         edit = next(texts.widened_patterns(written(operand), written(value)), None)
     elif operator == "$contains" and not isinstance(operand, dict | list):
         text = " ".join(map(written, as_list(value)))
-        for phrase in phrases.near(written(operand), text)[:1]:
-            change = f"look for {shown(phrase.value)}, not {shown(operand)}"
-            edit = Candidate(phrase.value, (change,))
+        edit = next((edit for edit in texts.other_terms(operand, text) if edit.style is Style.CORRECT), None)
     return edit._replace(value={operator: edit.value}) if edit else None
 
 
@@ -152,10 +152,19 @@ def fact_edits(failure: Failure) -> Iterator[Candidate]:
         for style in Style:
             edit = edit_value(expected, actual, style, failure.run, name=path)
             if edit:
-                is_outcome = isinstance(actual, str) or actual in _OUTCOMES
-                caution = edit.caution or (AGREES_ON_FAILING if is_outcome else "")
+                found = mismatches(references.resolve(expected, failure.run), actual)
+                is_data = all(_is_data(one.expected) and _is_data(one.actual) for one in found)
+                caution = edit.caution or ("" if is_data else AGREES_ON_FAILING)
                 yield edit._replace(value=failure.argument | {path: edit.value}, caution=caution)
         return
+
+
+def _is_data(fact: Any) -> bool:
+    """Say whether a fact is an amount, a date or an id. A flag, a word, a score or a list may say how the run ended."""
+    fact = plain(fact)
+    if isinstance(fact, str):
+        return any(map(str.isdigit, fact))
+    return isinstance(fact, int | float) and fact > 1
 
 
 def status_edits(failure: Failure) -> Iterator[Candidate]:
