@@ -63,6 +63,17 @@ class Judgements(Struct):
     open_questions: list[Question] | None = None
     # Where a list is given, it gathers the answers that were used but lack `shown`, with that filled in.
     completed_answers: list[Answer] | None = None
+    store: Store | None = None  # where the answers and their runs are
+
+    def digest_of(self, run: Transcript) -> str:
+        """Return the digest of a run's bytes. That of a long run is "" if there is nothing to look up or to ask."""
+        known = run.detail.origin.digest
+        if known or (not self.answers and self.open_questions is None):
+            return known
+        from tracekit.index.decoding import run_digest  # it loads every decoder
+
+        assert self.store is not None
+        return run_digest(self.store, run)
 
 
 _decode_answer = msgspec.json.Decoder(Answer).decode

@@ -65,4 +65,4 @@ def show(
     else:
         print_run(screen, transcript, result, whys=evaluator.graders.whys(transcript.run.scenario), full=full)
         if requests:
-            print_requests(screen, transcript)
+            print_requests(screen, transcript, full=full)

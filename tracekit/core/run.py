@@ -59,7 +59,7 @@ class Origin(Struct, array_like=True, gc=False, omit_defaults=True):
 
     home: str  # the name that the files holding it share
     lane: str
-    digest: str  # of its stored bytes
+    digest: str  # of its stored bytes; "" for a long run, until `index.decoding.run_digest` is asked for it
     format: str | None = None  # the importer that reads it; None for wire traffic
     command: list[str] | None = None
     exit_status: int | None = None

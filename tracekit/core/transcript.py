@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tracekit.core import jsonish
 from tracekit.core.gaps import Gap
 from tracekit.core.jsonish import Json
+from tracekit.core.prompts import Repeat, find_repeats
 from tracekit.core.run import Origin, Run
 
 Role = Literal["system", "user", "assistant", "tool"]
@@ -196,6 +198,7 @@ class Step(Struct, array_like=True, gc=False, omit_defaults=True):
     stop_reason: str | None = None  # in the provider's words
     has_unlisted_tools: bool = False  # it offered more than its toolset shows, as through a stored prompt
     forces_call: bool = False  # the model had to call a tool
+    repeat: Repeat | None = None  # only in the cache: the ranges that are left out of `prompt`
 
     def was_sent(self, position: int) -> bool:
         """Say whether its request has the message at a position."""
@@ -262,6 +265,28 @@ class Detail(Struct, array_like=True, gc=False):
     def tools(self, step: Step) -> list[Tool]:
         """Return the tools that a step offered, as far as they were kept."""
         return [] if step.toolset is None else self.toolsets[step.toolset]
+
+    def packed(self) -> "Detail":
+        """Return the form for the cache, in which a step leaves out the ranges that an earlier one has."""
+        if all(len(step.prompt) < 2 for step in self.steps):
+            return self
+        steps = []
+        for step, repeat in zip(self.steps, find_repeats(step.prompt for step in self.steps), strict=True):
+            if repeat:
+                own_ranges = step.prompt[: repeat.start] + step.prompt[repeat.start + repeat.length :]
+                step = replace(step, prompt=own_ranges, repeat=repeat)
+            steps.append(step)
+        return replace(self, steps=steps)
+
+    def unpack(self) -> "Detail":
+        """Put back what `packed` left out, in place."""
+        for step in self.steps:
+            if step.repeat:
+                start, length, earlier, earlier_start = step.repeat
+                repeated = self.steps[earlier].prompt[earlier_start : earlier_start + length]
+                step.prompt = step.prompt[:start] + repeated + step.prompt[start:]
+                step.repeat = None
+        return self
 
 
 class Transcript:

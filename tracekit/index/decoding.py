@@ -5,23 +5,28 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tracekit.core import jsonish
+from tracekit.core.errors import TracekitError
 from tracekit.core.exchange import WEBSOCKET, Exchange, header
 from tracekit.core.grouping import grouped
 from tracekit.core.jsonish import Json
-from tracekit.core.keys import digest
+from tracekit.core.keys import cache_key, digest
 from tracekit.core.run import UNLABELLED, Origin, Run
 from tracekit.core.settings import Settings
 from tracekit.core.transcript import Transcript
 from tracekit.importers.formats import IMPORTERS
+from tracekit.index.cache import Cache, entry_name
 from tracekit.providers import prices
 from tracekit.providers.decoding import DecodedExchange, decode
-from tracekit.store.reader import HomeContents, StoredLane
+from tracekit.store.layout import Store, homes
+from tracekit.store.reader import HomeContents, StoredLane, read_home
 from tracekit.store.records import Facts, Label
 from tracekit.transcripts.assembly import assemble
 from tracekit.transcripts.draft import TranscriptDraft
 from tracekit.transcripts.logs import Log, draft_from_log
 from tracekit.transcripts.traffic import decode_all, draft_from_traffic, split_by_conversation
 
+# A digest takes in every whole request, which for a longer run is far more than the store holds.
+_MAX_EXCHANGES_DIGESTED = 50
 # Times are noted by different tasks, a moment after what they are the times of.
 _CLOCK_TOLERANCE_SECONDS = 0.25
 
@@ -59,6 +64,47 @@ def stored_digest(lane: StoredLane, exchanges: list[Exchange]) -> str:
     return digest(*(digest(exchange.request_body, exchange.response_body) for exchange in exchanges))
 
 
+def run_digest(store: Store, transcript: Transcript) -> str:
+    """Return the digest that the judge's answers about a run are filed under. A long run's is worked out only now."""
+    origin = transcript.detail.origin
+    if origin.digest:
+        return origin.digest
+    numbers = [step.number for step in transcript.detail.steps]
+    for home in homes(store.files()):
+        if home.name != origin.home:
+            continue
+        cache = Cache.of(store)
+        key = cache_key(transcript.run.id, numbers, [(file.path, file.stamp) for file in home.files])
+        name = entry_name(key, "digest")
+        origin.digest = (cache.get(name) or b"").decode() or _digest_in(read_home(store, home), transcript)
+        if origin.digest:
+            cache.put(name, origin.digest.encode())
+            return origin.digest
+    raise TracekitError(f"the files of run {transcript.run.id} changed while it was being read; try again")
+
+
+def _digest_in(contents: HomeContents, transcript: Transcript) -> str:
+    """Work out a recorded run's digest from its home. Returns "" if that no longer has all of the run."""
+    numbers = {step.number for step in transcript.detail.steps}
+    for lane in contents.lanes:
+        if lane.opening.id == transcript.detail.origin.lane:
+            exchanges = [exchange for exchange in lane.exchanges if exchange.number in numbers]
+            if len(exchanges) == len(numbers):
+                labels = [label for label in contents.labels if label.run == transcript.run.id]
+                return _before_scrubs(stored_digest(lane, exchanges), labels)
+    return ""
+
+
+def _before_scrubs(current: str, labels: Sequence[Label]) -> str:
+    """Return the digest that a run had before any scrub, since the judge's answers are filed under that."""
+    for label in reversed(labels):
+        if label.scrubbed:
+            after, before = label.scrubbed
+            if after == current:
+                current = before
+    return current
+
+
 def read_source(format: str, record: bytes) -> Log:
     try:
         return IMPORTERS[format].read(record)
@@ -90,12 +136,7 @@ def _apply_labels(draft: _RunDraft, labels: Sequence[Label]) -> None:
         if label.repeated_in and label.repeated_as == run.scenario and not run.is_in(label.repeated_in):
             run.repeats += ((label.repeated_in, run.started_at or label.repeated_at),)
         draft.facts.update(jsonish.loads(label.facts or b"{}"))
-    # The judge's answers are filed under the digest that the run had before any scrub.
-    for label in reversed(labels):
-        if label.scrubbed:
-            after, before = label.scrubbed
-            if after == draft.origin.digest:
-                draft.origin.digest = before
+    draft.origin.digest = _before_scrubs(draft.origin.digest, labels)
 
 
 def _run_and_origin(home: str, lane: StoredLane, run_id: str, content_digest: str) -> tuple[Run, Origin]:
@@ -178,7 +219,8 @@ def _recorded_run(
     home: str, lane: StoredLane, traffic: list[DecodedExchange], *, run_id: str, facts: list[Facts], settings: Settings
 ) -> _RunDraft:
     exchanges = [decoded.exchange for decoded in traffic]
-    run, origin = _run_and_origin(home, lane, run_id, stored_digest(lane, exchanges))
+    content_digest = stored_digest(lane, exchanges) if len(exchanges) <= _MAX_EXCHANGES_DIGESTED else ""
+    run, origin = _run_and_origin(home, lane, run_id, content_digest)
     transcript, run.retries = draft_from_traffic(traffic, settings)
     _set_times(run, lane, exchanges)
     if lane.header.kind == "staged" and exchanges and not any(exchange.ms or exchange.chunks for exchange in exchanges):

@@ -114,7 +114,7 @@ class Shard(NamedTuple):
                 facts = jsonish.dumps(transcript.facts).encode()
                 caveats = None if transcript.caveats == NO_CAVEATS else transcript.caveats
                 briefs.append(Raw(_encode(_Brief(transcript.rounds, facts, caveats))))
-                details.append(Raw(_encode(transcript.detail)))
+                details.append(Raw(_encode(transcript.detail.packed())))
 
         # The listing is written last, since it is what says that a shard is decoded.
         sections: dict[Section, bytes] = {
@@ -143,7 +143,7 @@ class ShardReader:
         return Transcript(self._runs[position], brief.rounds, brief.facts, detail, brief.caveats or NO_CAVEATS)
 
     def _detail(self, position: int) -> Detail:
-        return _decode_detail(self._details[position])
+        return _decode_detail(self._details[position]).unpack()
 
     @cached_property
     def _runs(self) -> list[Run]:

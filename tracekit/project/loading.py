@@ -34,6 +34,7 @@ class GraderLoader(NamedTuple):
             kept = kept_judgements(self.store, judge or self._judge_in_settings())
             graders.judgements.answers = kept.answers
             graders.judgements.judge = kept.judge
+            graders.judgements.store = self.store
         return graders
 
     def _judge_in_settings(self) -> str | None:

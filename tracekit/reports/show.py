@@ -214,11 +214,11 @@ def _describe_step(step: Step) -> str:
 # --requests and --raw
 
 
-def print_requests(screen: Screen, transcript: Transcript) -> None:
-    """Print each request as the model saw it. In a long run, one line stands for messages that were shown before."""
+def print_requests(screen: Screen, transcript: Transcript, *, full: bool = False) -> None:
+    """Print each request as the model saw it. Without `full`, a long run has one line for what was shown before."""
     steps = transcript.detail.model_calls
     is_shown = bytearray(len(transcript.messages))
-    folds = len(steps) > _MAX_WHOLE_REQUESTS
+    folds = not full and len(steps) > _MAX_WHOLE_REQUESTS
     for step, repeat in zip(steps, find_repeats(step.prompt for step in steps), strict=True):
         screen.section((f"Request {step.seq}", "bold"), (f"  {_describe_step(step)}", "dim"))
         tools = transcript.detail.tools(step)
@@ -266,7 +266,7 @@ def _print_what_is_new(screen: Screen, transcript: Transcript, stretches: Iterat
             first = neighbours[0].first
             last = neighbours[-1].last
             messages = f"[{first}]" if first == last else f"[{first}] to [{last}]"
-            screen.line((f"… {messages}, as in earlier requests", "dim"), indent=2)
+            screen.line((f"… {messages}, as in earlier requests (--full shows them)", "dim"), indent=2)
 
 
 def _print_whole_messages(screen: Screen, transcript: Transcript, positions: Iterable[int]) -> None:

@@ -15,6 +15,7 @@ from tracekit.core.run import Origin
 from tracekit.core.transcript import PLACEHOLDER
 from tracekit.grading.history import scrubbed_histories
 from tracekit.index.cache import Cache
+from tracekit.index.decoding import run_digest
 from tracekit.index.leases import revoke_leases
 from tracekit.project.project import Project
 from tracekit.store.layout import CACHE, Store, StoreFile, writer_of
@@ -136,7 +137,10 @@ def _origins(project: Project) -> dict[str, Origin]:
     """Read the store again, and return each run's origin by its id."""
     project.refresh()
     transcripts = project.catalog.transcripts(project.catalog.runs)
-    return {transcript.run.id: transcript.detail.origin for transcript in transcripts}
+    return {
+        transcript.run.id: replace(transcript.detail.origin, digest=run_digest(project.store, transcript))
+        for transcript in transcripts
+    }
 
 
 def _keep_answers(project: Project, origins_before: dict[str, Origin], secrets: Secrets) -> None:

@@ -82,4 +82,4 @@ def _was_shown_otherwise(answer: Answer, run: Transcript) -> bool:
 def _question_key(run: Transcript, rubric: _Rubric) -> str:
     """Make the key that an answer is stored under. It omits the labels' verdicts, so that changing those is free."""
     scope = [round_.seq for round_ in run.rounds] if run.is_narrowed else []
-    return digest(rubric.text, "\n".join(sorted(rubric.labels)), run.detail.origin.digest, *scope)
+    return digest(rubric.text, "\n".join(sorted(rubric.labels)), rubric.judgements.digest_of(run), *scope)

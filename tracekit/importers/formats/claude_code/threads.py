@@ -6,6 +6,7 @@ own. This module sorts them into threads, finds the call that each serves, and p
 
 import re
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
@@ -128,14 +129,16 @@ class Session:
                     self._link_result(line, block, delegations)
 
         served = {call_id for thread in self.sub_agents for call_id in thread.call_ids}
+        unserved: dict[str | None, deque[str]] = {}  # by prompt
+        for call_id, arguments in delegations.items():
+            if call_id not in served:
+                unserved.setdefault(as_str(arguments.get("prompt")).strip(), deque()).append(call_id)
+        order = {call_id: number for number, call_id in enumerate(delegations)}
         for thread in self.sub_agents:
-            for call_id, arguments in delegations.items():
-                has_its_prompt = as_str(arguments.get("prompt")).strip() == thread.prompt
-                if has_its_prompt and not thread.call_ids and call_id not in served:
-                    thread.call_ids.append(call_id)
-                    served.add(call_id)
-                if call_id in thread.call_ids:
-                    thread.agent_type = thread.agent_type or as_str(arguments.get("subagent_type"))
+            if not thread.call_ids and unserved.get(thread.prompt):
+                thread.call_ids.append(unserved[thread.prompt].popleft())
+            for call_id in sorted(order.keys() & thread.call_ids, key=order.__getitem__):
+                thread.agent_type = thread.agent_type or as_str(delegations[call_id].get("subagent_type"))
 
     def _link_result(self, line: Json, result: Json, delegations: dict[str, Json]) -> None:
         call_id = as_str(result.get("tool_use_id"))
