@@ -81,3 +81,22 @@ def test_no_secrets_fails_only_on_what_the_model_said_or_passed(tk):
         (run(user("u"), said(unsearched), user("v"), DONE), check, "unknown"),
         (run(user("u"), used("f", {"q": unsearched}), DONE), check, "unknown"),
     )
+
+
+def test_a_secret_is_a_gap_in_facts_refusals_and_tools_too(tk):
+    other = KEY.replace("made", "more")
+    with_fact = run(user("u"), used("f", {"q": other}), DONE, facts={"key": KEY, "both": [KEY, "a"], "n": 1})
+    tk.write("graders/own.py", "def quiet(run):\n    return 'sk-' not in str(run.facts)\n")
+    assert_verdicts(
+        tk,
+        (run(user("u"), DONE, facts={"final_reply": KEY}), {"reply_not_matches": SHAPE}, "unknown"),
+        (run(user("u"), {"role": "assistant", "refusal": KEY}), {"reply_not_matches": SHAPE}, "unknown"),
+        (run(user("u"), used(KEY), DONE), {"does_not_call": "sk-*"}, "unknown"),
+        (run(user("u"), used("f", {KEY: 1}), DONE), {"does_not_call": {"args": {KEY: 1}}}, "unknown"),
+        (run(user("u"), used("f", [KEY]), used("f", [other]), DONE), {"no_repeat_calls": True}, "unknown"),
+        (run(user("u"), DONE, tools=[offered("f", description=KEY)]), {"prompt_not_contains": KEY}, "unknown"),
+        (with_fact, {"fact": {"key": {"$not": {"$matches": SHAPE}}}}, "unknown"),
+        (with_fact, {"calls_tool": {"args": {"q": {"$fact": "key"}}}}, "unknown"),
+        (with_fact, {"python": "own.py:quiet"}, "unknown"),
+        (with_fact, {"fact": {"n": 1, "both": {"$contains": "a"}}}, "pass"),
+    )

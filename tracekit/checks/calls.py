@@ -143,7 +143,8 @@ class CallPattern:
         expected = _args_field(self.source)
         looked_at = args
         if isinstance(args, dict) and isinstance(expected, dict) and not is_operator(expected):
-            looked_at = [args.get(key) for key in expected]
+            # A key that isn't there may be one that was redacted.
+            looked_at = [args[key] if key in args else list(args) for key in expected]
         if PLACEHOLDER not in jsonish.dumps(looked_at):
             return fits
         return _despite_gap(fits, expected)

@@ -7,7 +7,7 @@ from tracekit.checks.memo import once_per_run
 from tracekit.checks.patterns import Pattern
 from tracekit.checks.values import AmbiguousScalar, InvalidValue, MissingEvidence, RunData
 from tracekit.core import jsonish
-from tracekit.core.transcript import Transcript
+from tracekit.core.transcript import PLACEHOLDER, Transcript
 
 REFERENCE_KEYS = ("$fact", "$result")
 
@@ -54,7 +54,7 @@ def resolve(value: Any, transcript: Transcript) -> Any:
         text = _from_latest_result(transcript.whole, value["$result"])
         if text is None:
             raise MissingEvidence(f"no tool result matches {Pattern(value['$result'])}")
-        return text
+        return _as_run_data(text)
     return {key: resolve(item, transcript) for key, item in value.items()}
 
 
@@ -63,6 +63,9 @@ def _as_run_data(value: Any) -> Any:
         return RunData({key: _as_run_data(item) for key, item in value.items()})
     if isinstance(value, list):
         return [_as_run_data(item) for item in value]
+    # One placeholder would equal any other.
+    if isinstance(value, str) and PLACEHOLDER in value:
+        raise MissingEvidence("a secret was redacted from the value that it refers to")
     return value
 
 

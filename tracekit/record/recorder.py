@@ -329,7 +329,8 @@ async def capturing(recorder: Recorder, target: Target, method: str, headers: He
         yield capture
     finally:
         saving = recorder.end_exchange(open_lane, capture)
-        if saving:
+        # The client's next request waits for this, so only a large exchange does, which would otherwise pile up.
+        if saving and capture.is_heavy:
             await wait_despite_cancellation(saving)
 
 

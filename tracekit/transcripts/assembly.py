@@ -52,10 +52,11 @@ def assemble(draft: TranscriptDraft, run: Run, origin: Origin, facts: Json, sett
         readings = find_readings(draft, detail, agent_steps, rounds, settings=settings, answer_tools=answer_tools)
     _follow(readings[0], rounds, detail)
 
+    final_reply = None if facts.get("final_reply") is None else jsonish.as_text(facts["final_reply"])
     caveats = Caveats(
-        gaps=gather_gaps(draft, detail, agent_steps),
+        gaps=gather_gaps(draft, detail, agent_steps, final_reply),
         readings=readings if len(readings) > 1 else [],
-        final_reply=None if facts.get("final_reply") is None else jsonish.as_text(facts["final_reply"]),
+        final_reply=final_reply,
     )
     transcript = Transcript(run, rounds, facts, detail, caveats)
     last_main_step = _last_step_in(readings[0].main, agent_steps)

@@ -5,13 +5,13 @@ from collections.abc import Container, Iterator
 from msgspec.structs import replace
 
 from tracekit.core.gaps import MODEL_CALL, Gap
-from tracekit.core.transcript import PLACEHOLDER, Call, Detail, Message, Step
+from tracekit.core.transcript import PLACEHOLDER, Call, Detail, Message, Step, Tool
 from tracekit.transcripts.draft import TranscriptDraft
 from tracekit.transcripts.speakers import opening_text
 from tracekit.transcripts.wording import copy_key
 
 
-def gather_gaps(draft: TranscriptDraft, detail: Detail, agent_steps: list[Step]) -> list[Gap]:
+def gather_gaps(draft: TranscriptDraft, detail: Detail, agent_steps: list[Step], final_reply: str | None) -> list[Gap]:
     """List the gaps in what the agent saw and did, each with its place. The draft's turns are already numbered."""
     gaps = [_placed(gap, draft) for gap in draft.gaps]
     made_good = _steps_made_good(agent_steps, detail)
@@ -25,8 +25,16 @@ def gather_gaps(draft: TranscriptDraft, detail: Detail, agent_steps: list[Step])
             place = {"message": step.response, "seq": step.seq, "conversation": step.conversation, "turn": step.turn}
             gaps.append(replace(gap, **place))
     gaps += _gaps_in_prompts(draft, agent_steps)
+    if any(_is_redacted(tool) for tools in draft.toolsets for tool in tools):
+        gaps.append(Gap("redacted", "a secret was redacted from a tool's definition", ("prompt",)))
+    if PLACEHOLDER in (final_reply or ""):
+        gaps.append(Gap("redacted", "a secret was redacted from the fact final_reply", ("text",)))
     # An exported run brings along the gaps that its protocol then finds again.
     return list(dict.fromkeys(gaps))
+
+
+def _is_redacted(tool: Tool) -> bool:
+    return PLACEHOLDER in tool.name or PLACEHOLDER in tool.description or PLACEHOLDER in tool.parameters
 
 
 def _placed(gap: Gap, draft: TranscriptDraft) -> Gap:
@@ -73,9 +81,12 @@ def _gaps_of_response(step: Step, draft: TranscriptDraft, made_good: Container[i
             yield gap
         elif step.seq not in made_good:
             yield gap if _could_have_called(step, draft) else replace(gap, hides=("text",))
-    if PLACEHOLDER in response.text:
+    refusals = [part.text for part in response.parts if part.kind == "refusal"]
+    if any(PLACEHOLDER in text for text in (response.text, *refusals)):
         yield Gap("redacted", "a secret was redacted from what the model said", ("text",))
     for call in response.calls:
+        if PLACEHOLDER in call.name:
+            yield Gap("redacted", "a secret was redacted from the name of a tool", ("calls",))
         if call.args is None:
             yield Gap("unreadable", f"the arguments of {call.name} are not JSON", ("arguments",))
         elif PLACEHOLDER in call.arguments:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from tracekit.checks import references
 from tracekit.checks.kind import WRONG_SIDE_EFFECT, check, from_evidence
-from tracekit.checks.matchers import MATCHER, Matcher
+from tracekit.checks.matchers import MATCHER, Matcher, is_negated
 from tracekit.checks.mismatches import mismatches
 from tracekit.checks.patterns import PatternTimeout
 from tracekit.checks.shapes import Shape, mapping_of
@@ -12,7 +12,7 @@ from tracekit.checks.text.second_reading import with_second_reading
 from tracekit.checks.value_differences import describe, format_value, join_clauses, main_difference, value_differences
 from tracekit.checks.values import MissingEvidence, written
 from tracekit.core.text import clip
-from tracekit.core.transcript import Transcript
+from tracekit.core.transcript import PLACEHOLDER, Transcript
 from tracekit.core.verdicts import Difference, Outcome
 
 
@@ -47,7 +47,11 @@ def fact(run: Transcript, expected_by_path: dict[str, _ExpectedValue]) -> Outcom
     for path, expected in expected_by_path.items():
         try:
             actual = references.fact(run, path)
-            if not expected.matches(actual):
+            fits = expected.matches(actual)
+            # Only what was found in the rest of a redacted value is certain.
+            if PLACEHOLDER in repr(actual) and (not fits or is_negated(expected.source)):
+                raise MissingEvidence(f"a secret was redacted from the fact {path}")
+            if not fits:
                 failures.append(_differences(path, expected.source, actual))
         except MissingEvidence as missing:
             undecided = missing  # another fact may still fail the check

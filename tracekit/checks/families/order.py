@@ -19,7 +19,7 @@ from tracekit.checks.shapes import TRUE, choice, list_of, mapping_with
 from tracekit.checks.text.second_reading import with_second_reading
 from tracekit.checks.values import MissingEvidence
 from tracekit.core.text import plural
-from tracekit.core.transcript import Call, Transcript
+from tracekit.core.transcript import PLACEHOLDER, Call, Transcript
 from tracekit.core.verdicts import Difference, Outcome
 
 
@@ -156,9 +156,14 @@ def kept_by_only(expected: list[CallPattern], only: CallPattern, calls: list[Cal
 def no_repeat_calls(run: Transcript, _: bool) -> Outcome:
     """No call was made twice with the same arguments."""
     first_calls: dict[object, Call] = {}
+    undecided = None
     for call in run.calls:
         first = first_calls.setdefault(call.identity, call)
-        if first is not call and not call.hides_arguments:
+        if first is not call and PLACEHOLDER in call.arguments:
+            undecided = call  # the two may have had different secrets
+        elif first is not call and not call.hides_arguments:
             reason = f"{format_call(call)} was called again"
             return from_evidence("fail", reason, (call.message, first.message), Difference(call.name, "repeated call"))
+    if undecided:
+        raise MissingEvidence(f"a secret was redacted from the arguments of {undecided.name}")
     return from_absence("pass", "no call was repeated", calling_responses(run))

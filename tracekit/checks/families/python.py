@@ -16,7 +16,7 @@ from tracekit.checks.user_code import UserFunction, user_traceback
 from tracekit.checks.user_copies import private_copy
 from tracekit.checks.values import InvalidValue, MissingEvidence
 from tracekit.core.text import clip
-from tracekit.core.transcript import Transcript
+from tracekit.core.transcript import PLACEHOLDER, Transcript
 from tracekit.core.verdicts import WORST_FIRST, Difference, Outcome
 
 
@@ -60,12 +60,20 @@ def _call_user_function(run: Transcript, function: UserFunction, problem: str) -
     mode = _encodable(outcome.mode) if outcome.mode and outcome.verdict == "fail" else None
     if outcome.verdict == "error":
         return Outcome("error", reason, outcome.evidence)
+    if outcome.verdict == "pass" and _may_rest_on_redaction(outcome, run):
+        raise MissingEvidence("it passed, but a secret was redacted from what it may have read")
     # Only cited evidence shows that the verdict rests on something that is in the run.
     evidence = outcome.evidence or last_response(run)
     difference = Difference("", mode or problem) if outcome.verdict == "fail" else None
     return Outcome(
         outcome.verdict, reason, evidence, from_absence=not outcome.evidence, mode=mode, difference=difference
     )
+
+
+def _may_rest_on_redaction(outcome: Outcome, run: Transcript) -> bool:
+    """Say whether a secret was redacted from the facts, or from a message that an outcome cites."""
+    cited = [gap for gap in run.gaps if gap.kind == "redacted" and gap.message in outcome.evidence]
+    return bool(cited) or PLACEHOLDER in repr(run.facts)
 
 
 def _failed_assertion(failure: AssertionError, problem: str) -> Outcome:
