@@ -15,6 +15,7 @@ from tracekit.core.settings import Settings
 from tracekit.core.transcript import Transcript
 from tracekit.importers.formats import IMPORTERS
 from tracekit.index.cache import Cache, entry_name
+from tracekit.index.idle import ended_by, idle_cutoff
 from tracekit.providers import prices
 from tracekit.providers.decoding import DecodedExchange, decode
 from tracekit.store.layout import Store, homes
@@ -204,6 +205,7 @@ def _recorded_runs(home: str, lane: StoredLane, settings: Settings) -> list[_Run
         for position, run_traffic in enumerate(traffic_by_run)
         for decoded in run_traffic
     }
+    cutoff = idle_cutoff(lane)
     drafts = []
     for position, run_traffic in enumerate(traffic_by_run):
         # An unlabelled fact belongs to the run that was in progress.
@@ -211,6 +213,9 @@ def _recorded_runs(home: str, lane: StoredLane, settings: Settings) -> list[_Run
         run_id = digest(lane.opening.id, run_traffic[0].exchange.number)
         draft = _recorded_run(home, lane, run_traffic, run_id=run_id, facts=facts, settings=settings)
         draft.run.trial += position
+        exchanges = [decoded.exchange for decoded in run_traffic]
+        if draft.run.incomplete and ended_by(exchanges, cutoff):
+            draft.run.incomplete = _too_large(run_traffic)
         drafts.append(draft)
     return drafts
 
@@ -232,10 +237,16 @@ def _recorded_run(
     if exchanges:
         first = (model_calls or exchanges)[0]
         run.client = header(first.request_headers, "user-agent") or None
-    for exchange in model_calls:
-        if exchange.too_large and not run.incomplete:
-            run.incomplete = f"a model call was too large: {exchange.error}"
+    run.incomplete = run.incomplete or _too_large(traffic)
     return _RunDraft(transcript, run, origin, _merge_facts(facts))
+
+
+def _too_large(traffic: list[DecodedExchange]) -> str | None:
+    """Say why a run is incomplete if one of its model calls was left out."""
+    for decoded in traffic:
+        if decoded.request and decoded.exchange.too_large:
+            return f"a model call was too large: {decoded.exchange.error}"
+    return None
 
 
 def _set_times(run: Run, lane: StoredLane, exchanges: list[Exchange]) -> None:

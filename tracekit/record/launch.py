@@ -54,6 +54,7 @@ class Launch:
     cursors: dict[str, RunLabel] = field(default_factory=dict)
     # In a replay: gives the id of the stored run that the requests under a label are answered from, if that is one.
     replayed_run: Callable[[RunLabel], str | None] | None = None
+    idle_seconds: float | None = None  # for a standing recorder: after how much quiet a run is over
     token: str = field(default_factory=new_token)
     # Its runs are closed with this when the proxy dismisses it.
     ending: Ending = field(default_factory=Ending)

@@ -313,6 +313,7 @@ class Recorder:
             command=launch.command,
             launch_trial=launch.trial,
             replays=launch.replayed_run(label) if launch.replayed_run and scenario else None,
+            idle_seconds=None if scenario else launch.idle_seconds,
         )
         return self.writer.open_lane(opening)
 

@@ -120,6 +120,7 @@ def record_standing(
         intercept=access.intercept,
     )
     launch = launcher.new_launch(scenario)
+    launch.idle_seconds = idle_seconds
 
     async def record_until_stopped() -> None:
         access.apply_to(launch, launcher.proxy)

@@ -45,6 +45,7 @@ class Opening(Record, tag="open"):
     command: Annotated[list[str], _BOUNDED] | None = None  # set if it differs from the header's
     launch_trial: int = field(name="start", default=1)  # the TRACEKIT_TRIAL of the launch that made it
     replays: str | None = None  # the id of the run that it is a replay of
+    idle_seconds: float | None = None  # for unlabelled traffic: after how much quiet each of its runs is over
 
 
 class Reservation(Record, tag="reserve"):

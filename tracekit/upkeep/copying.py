@@ -130,7 +130,7 @@ def write_version(stored_run: StoredRun, writer: Writer) -> Lane:
         lane,
         ended_at=closing.ended_at,
         exit_status=closing.exit_status,
-        problem=run.incomplete if is_blamed_for_exit else old_lane.problem,
+        problem=run.incomplete if is_blamed_for_exit or run.complete else old_lane.problem,
         content=closing.content,
         checksums=closing.checksums,
     )
