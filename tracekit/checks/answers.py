@@ -16,7 +16,7 @@ from msgspec import Struct
 from tracekit.core.errors import TracekitError
 from tracekit.core.files import private
 from tracekit.core.transcript import Transcript
-from tracekit.store.layout import Store, new_stamp
+from tracekit.store.layout import Store, last_stamp_time, new_stamp
 
 if TYPE_CHECKING:
     from tracekit.store.redaction.secrets import Secrets
@@ -136,7 +136,10 @@ class AnswerFile:
 
 
 def _new_path(store: Store) -> Path:
-    return store.make_folder(FOLDER) / f"{new_stamp()}{SUFFIX}"
+    folder = store.make_folder(FOLDER)
+    # A later file overrules an earlier one, even if the clock has stepped back.
+    stamp = new_stamp(not_before=last_stamp_time(store.files(FOLDER, SUFFIX)) + 0.001)
+    return folder / f"{stamp}{SUFFIX}"
 
 
 def _append(path: Path, line: Answer | _Naming) -> None:

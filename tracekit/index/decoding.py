@@ -257,7 +257,8 @@ def _set_times(run: Run, lane: StoredLane, exchanges: list[Exchange]) -> None:
         run.started_at = exchanges[0].started_at
         ended_at = max(exchange.started_at + exchange.ms / 1000 for exchange in exchanges)
     if run.started_at:
-        run.time = run.started_at
+        # After the clock stepped back, a new recording must still supersede those before it.
+        run.time = max(run.started_at, lane.header.not_before)
         run.seconds = round(ended_at - run.started_at, 3) if ended_at else None
 
 

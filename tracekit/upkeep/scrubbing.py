@@ -19,6 +19,7 @@ from tracekit.index.decoding import run_digest
 from tracekit.index.leases import revoke_leases
 from tracekit.project.project import Project
 from tracekit.store.layout import CACHE, Store, StoreFile, writer_of
+from tracekit.store.publishing import Publication
 from tracekit.store.reader import read_records
 from tracekit.store.records import Label
 from tracekit.store.redaction.secrets import Secrets
@@ -152,7 +153,8 @@ def _keep_answers(project: Project, origins_before: dict[str, Origin], secrets: 
             label = Label(run_id, scrubbed=(origin.digest, before.digest))
             labels_by_home.setdefault(origin.home, []).append(label)
 
-    for home, labels in labels_by_home.items():
-        with Writer.staged(project.store, "scrub", secrets, amends=home) as writer:
-            for label in labels:
-                writer.add_label(label, {})
+    with Publication(project.store) as publication:
+        for home, labels in labels_by_home.items():
+            with Writer.staged(project.store, "scrub", secrets, home, publication) as writer:
+                for label in labels:
+                    writer.add_label(label, {})
