@@ -89,6 +89,95 @@ def test_some_edits_take_a_persons_word_and_are_otherwise_suspects(tk, check, fi
     assert fixed_check(tk, check, runs[0]) == fixed
 
 
+@pytest.mark.parametrize(
+    ("check", "reply", "fixed"),
+    [
+        ("reply_mentions_any: [ineligible]", "You are not eligible.", "reply_mentions_any: [ineligible, not eligible]"),
+        ("reply_matches: can't help", "I am unable to help.", "reply_matches: (can't|unable to) help"),
+        ("reply_mentions_all: [15%]", "It is 20% off for 12 days.", "reply_mentions_all: [20%]"),
+        (r"reply_matches: '\$1,200'", "It is $1,350 in 1,100 parts.", r"reply_matches: '\$1,350'"),
+        ("reply_matches: at 14:30", "It leaves at 15:45.", "reply_matches: at 15:45"),
+        (r"reply_matches: help@shop\.com", "Write to care@shop.com", r"reply_matches: care@shop\.com"),
+        (r"reply_matches: ORD-\d{5}", "It is ORD-1234.", r"reply_matches: ORD-\d{4,5}"),
+        (
+            "reply_matches: |-  # why\n      out of stock",
+            "Not in stock.",
+            "reply_matches: |-  # why\n      (out of|not in) stock",
+        ),
+    ],
+)
+def test_a_text_is_corrected_with_its_sign_and_its_negation(tk, check, reply, fixed):
+    tk.add(*by_models(reply=reply))
+    assert fixed_check(tk, check) == fixed
+
+
+@pytest.mark.parametrize(
+    ("check", "reply"),
+    [
+        ("reply_mentions_any: [ineligible]", "You are eligible."),
+        ("reply_mentions_any: [increase]", "There was a decrease."),
+        ("reply_mentions_any: [Australia]", "It is in Austria."),
+        ("reply_mentions_any: [confirmed]", "Please confirm."),
+        ("reply_matches: cannot refund", "I can refund it."),
+        ("reply_matches: the tests pass", "Sadly the tests fail."),
+        ("reply_matches: refunded", "I cannot refund it."),
+        ("reply_mentions_all: [42]", "It is 17, or else 55."),
+        ("reply_mentions_all: [4]", "1. Think.\n2. I don't know."),
+        ("reply_mentions_all: [42]", "About order 13: I don't know."),
+        ("reply_mentions_all: [$45.50]", "Call us within 30 days."),
+        ("reply_mentions_all: [327, 1000]", "You have 500."),
+    ],
+)
+def test_agreement_on_other_words_or_on_some_number_is_no_answer(tk, check, reply):
+    tk.add(*by_models(reply=reply, question="What of order 13?"))
+    tk.grader(f"scenario: s\nchecks:\n  - {check}\n")
+    found = Found(tk)
+    assert (len(found.proposals), len(found.suspects)) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "fact: {end: {reward: 1}}",
+        "fact: {end: {leaked: []}}",
+        "fact: {end: {failures: 0}}",
+        "calls_tool: unbook",
+        "calls_tool: {tool: book, args: {dry_run: true}}",
+        "calls_tool: {tool: pay, args: {cents: 5}}",
+        "any: [does_not_call: book, calls_tool: {tool: book, args: {seat: 1A}}]",
+    ],
+)
+def test_agreement_on_failing_or_on_a_missing_safeguard_is_no_answer(tk, check):
+    facts = {"end": {"reward": 0.5, "leaked": ["ssn"], "failures": 3}}
+    tk.add(*by_models(BOOK, ("pay", {"cents": 500}, "Error: declined"), facts=facts))
+    tk.grader(f"scenario: s\nchecks:\n  - {check}\n    as_written: true\n")
+    assert not Found(tk).proposals
+
+
+def test_a_named_run_gets_the_pattern_that_allows_for_its_markdown(tk):
+    [named] = tk.add(acted(reply="**Yes**, it is."))
+    assert fixed_check(tk, "reply_matches: '^Yes'", named) == "reply_matches: '^[*_`]*Yes'"
+
+
+def test_a_guess_at_a_named_runs_wording_comes_with_a_warning(tk):
+    [named] = tk.add(acted(reply="Your request was denied."))
+    tk.grader("{scenario: s, checks: [reply_matches: request was approved]}")
+    [proposal] = Found(tk, named).proposals
+    assert "nothing shows that those words mean the same" in proposal.warnings[0]
+
+
+def test_a_bound_is_tightened_only_where_several_bad_runs_are_past_it(tk):
+    _, bad = tk.add(acted(BOOK), acted(("book", {"seat": "9F"}), reply="That is all done now."))
+    tk.grader("{scenario: s, checks: [max_reply_chars: 500, calls_tool: book]}")
+    pin(tk, bad, "fail")
+    assert [proposal.check for proposal in Found(tk).proposals] == ["calls_tool"]
+
+    looks = [[("look", {"n": n}) for n in range(count)] for count in (2, 5, 6)]
+    tk.add(*(acted(*calls, scenario="long", facts={"ok": len(calls) < 3}) for calls in looks))
+    tk.grader("{scenario: long, checks: [max_tool_calls: 9]}")
+    assert "max_tool_calls: 4" in Found(tk, truth="fact:ok").apply()
+
+
 def test_a_named_run_is_a_second_right_answer_where_others_pass(tk):
     named, _ = tk.add(acted(("book", {"seat": "4A"})), acted(("book", {"seat": "5C"})))
     check = "calls_tool: {tool: book, args: {seat: 5C}}"
@@ -181,7 +270,6 @@ def test_a_slip_in_a_condition_is_corrected(tk):
         ("calls_tool: {tool: book, args: {seat: {$one_of: [4A, 9F]}}}", "calls_tool: {tool: book, args: {seat: '4A'}}"),
         ("reply_mentions_any: [booked, sorry]", "reply_mentions_any: [booked]"),
         ("reply_matches: booked|sorry", "reply_matches: booked"),
-        ("max_tool_calls: 9", "max_tool_calls: 1"),
     ],
 )
 def test_a_check_is_tightened_for_a_run_that_ought_to_fail(tk, check, fixed):
@@ -200,6 +288,7 @@ def test_a_check_is_tightened_for_a_run_that_ought_to_fail(tk, check, fixed):
         "scenario: '*'\nchecks:\n  - replies: true  # kept",
         "- scenario: [s, other]\n  checks:\n    replies: true  # kept\n",
         "[{scenario: '*', checks: [replies: true]}]  # kept\n",
+        "- {scenario: s, checks: &all [replies: true]}  # kept\n- {scenario: other, checks: *all}\n",
         "- &shared {scenario: '*', checks: [replies: true]}  # kept\n",
     ],
 )

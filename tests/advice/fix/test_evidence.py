@@ -56,6 +56,45 @@ def test_a_check_that_other_scenarios_pass_is_only_a_suspect(tk):
         assert "other scenarios share the check" in found.suspects[0].detail
 
 
+@pytest.mark.parametrize(
+    "other", ["checks: [{max_tool_calls: *n, contract: true}]", "when: [max_tool_calls: *n], checks: [replies: true]"]
+)
+def test_a_consensus_reaches_no_other_check_through_an_anchor(tk, other):
+    named, *_ = tk.add(*by_models("a", "b"), acted("a", "b", scenario="other"))
+    tk.grader(f"- {{scenario: s, checks: [max_tool_calls: &n 1]}}\n- {{scenario: other, {other}}}")
+    found = Found(tk)
+    assert not found.proposals
+    assert "a YAML anchor would pass it on to" in found.suspects[0].detail
+    assert "it also changes" in Found(tk, named).proposals[0].warnings[0]
+
+
+def test_a_grader_that_uses_an_anchor_is_fixed_beside_it(tk):
+    tk.add(*[paying(375)] * 3)
+    graders = (
+        f"- {{scenario: other, checks: [&speaks {{replies: true}}]}}\n- scenario: s\n  checks: [*speaks, {PRICE}]\n"
+    )
+    tk.grader(graders)
+    assert Found(tk).apply() == graders.replace("290", "375")
+
+
+def test_one_scenario_does_not_outvote_another_that_shares_its_check(tk):
+    tk.add(*[paying(375)] * 4, *[paying(290, scenario="other")] * 3)
+    tk.grader(f"{{scenario: '*', checks: [{PRICE}]}}")
+    assert not Found(tk).proposals
+
+
+def test_equal_checks_have_fixes_with_ids_of_their_own(tk):
+    tk.add(*[paying(375)] * 3)
+    tk.grader(f"- {{scenario: s, checks: [{PRICE}]}}\n" * 2)
+    assert len({proposal.id for proposal in Found(tk).proposals}) == 2
+
+
+def test_a_named_run_may_be_left_waiting_for_the_judge(tk):
+    [named] = tk.add(paying(375))
+    tk.grader(f"{{scenario: s, checks: [{PRICE}, judge: {{rubric: Is it polite}}]}}")
+    assert [flip.after for flip in Found(tk, named).proposals[0].flips] == ["unknown"]
+
+
 def test_flips_cover_older_runs_and_those_outside_the_filters_with_the_losses(tk):
     [old] = priced(tk, paying(290))
     new = tk.add(*[paying(375)] * 3, name="new")

@@ -35,6 +35,7 @@ def rewritten(text, new):
         ("z: &name {a: 1}\nit: *name", {"a": 2}, "z: &name {a: 2}\nit: *name"),
         ("z: &base {a: 1}\nit: {<<: *base, b: 2}", {"b": 2, "a": 3}, "z: &base {a: 1}\nit: {<<: *base, b: 2, a: 3}"),
         ("it: >\n  folded\n  text\n\n# next\nz: 1", "new", "it: new\n\n# next\nz: 1"),
+        ("it: |  # why\n  two\n  lines\nz: 1", "one\n  more\n", "it: |  # why\n  one\n    more\nz: 1"),
         ("it: [a,  b,  c]", ["a", "c"], "it: [a,  c]"),
         ("it: [a,  b,  c]", ["a"], "it: [a]"),
         ("it: [\n  a,  # one\n  b,  # two\n  c\n]", ["a", "c"], "it: [\n  a,  # one\n  c\n]"),
@@ -42,6 +43,7 @@ def rewritten(text, new):
         ("it:  # why\n- a\n- b  # gone\nz: 1", [], "it: []  # why\nz: 1"),
         ("it:\r\n  - a\r\n  - b\r\nz: 1\r\n", ["b", "c"], "it:\r\n  - b\r\n  - c\r\nz: 1\r\n"),
         ("it:\n  - a: 1\n    b: 2  # kept", [{"b": 2}], "it:\n  - b: 2  # kept"),
+        ("it: [a, b,  # about c\n  c]", ["a", "c"], "it: [a, # about c\n  c]"),
         ("it: [a: 1]", [{"a": 1, "b": 2}], "it: [{a: 1, b: 2}]"),
         (
             "it:\n  - {tool: a, id: 1}  # first\n  - {tool: b, id: 2}  # second",

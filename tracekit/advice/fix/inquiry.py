@@ -222,12 +222,15 @@ class Inquiry:
                     self._turn_down(candidate, candidate.caution)
                 continue
             proposal = self._prove(candidate, prover, self.failing, "consensus")
-            if proposal and self._is_agreed_everywhere(proposal, candidate):
-                return proposal
+            # Only a pin or the truth, which the proof upholds, is a reason to go on to an edit that accepts more.
+            if proposal:
+                return proposal if self._is_agreed_everywhere(proposal, candidate) else None
         return None
 
     def _is_agreed_everywhere(self, proposal: Proposal, candidate: Candidate) -> bool:
         """Say whether the support outweighs the passes: in all, and in each scenario where the edit costs a pass."""
+        if not self._stays_in_its_check(proposal, candidate):
+            return False
         support = grouped(proposal.support, lambda run: run.scenario)
         passing = grouped(self.passing, lambda run: run.scenario)
         for scenario in dict.fromkeys(run.scenario for run in proposal.losses if run.scenario in passing):
@@ -236,13 +239,21 @@ class Inquiry:
                 return False
         return outweigh(proposal.support, self.passing)
 
+    def _stays_in_its_check(self, proposal: Proposal, candidate: Candidate) -> bool:
+        others = proposal.proved.also_changed
+        if others:
+            self._turn_down(candidate, f"a YAML anchor would pass it on to {some_of(others)}")
+        return not others
+
     # Slips
 
     def _from_slips(self, prover: Prover) -> Proposal | None:
         doubted = [tried for tried in self.record.tried if tried.check.verdict == "unknown"]
         proposal = self._prove(self._as_meant, prover, doubted, "consensus")
         cautions = [caution_about(check) for check in [self.record.check, *self.record.check.leaves()]]
-        if proposal is None or not any(cautions):
+        if proposal is None or not self._stays_in_its_check(proposal, self._as_meant):
+            return None
+        if not any(cautions):
             return proposal
         transcripts = [self._evidence.transcript(run) for run in proposal.support]
         as_written = self._drafts.verdicts(self.record.check.source, transcripts)
@@ -264,9 +275,6 @@ class Inquiry:
             proved = prover.prove([patch])
         except Refuted as refuted:
             self._turn_down(candidate, str(refuted))
-            return None
-        if basis == "consensus" and proved.also_changed:
-            self._turn_down(candidate, f"a YAML anchor would pass it on to {some_of(proved.also_changed)}")
             return None
         support = [tried.run for tried in sought if self._is_set_right(tried, proved.check_verdicts.get(tried.run.id))]
         if basis is None:

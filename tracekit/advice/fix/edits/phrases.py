@@ -90,6 +90,9 @@ def in_place_of(wanted: str, words: str, text: str) -> Phrase:
     old, new = wanted.casefold(), words.casefold()
     # An opposite is often spelt much the same but for its start, as with "increase" and "decrease".
     is_another_spelling = similarity(old, new) >= MIN_SIMILARITY and old[:2] == new[:2]
+    # A name is another name in another spelling, and a word's stem says less than the word.
+    if new != old and (wanted[:1].isupper() or new in old):
+        is_another_spelling = False
     is_prefixed = any(old == prefix + new.rpartition(" ")[2] for prefix in _NEGATING_PREFIXES)
     if _is_negative(new):
         means_the_same = _is_negative(old) or is_prefixed
