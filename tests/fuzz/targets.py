@@ -19,6 +19,7 @@ from tests.importers import samples
 from tests.importers.agent_samples import AGENT_SAMPLES
 from tests.support.chat import said, user
 from tests.support.environment import ROOT
+from tests.support.forging import forged
 from tests.support.traffic import chat, exchange
 from tracekit.core.errors import TracekitError
 from tracekit.core.settings import SecretSettings
@@ -35,7 +36,7 @@ from tracekit.importing.files import import_files
 from tracekit.project.project import Project
 from tracekit.providers.decoding import decode
 from tracekit.record.proxy import websocket_frames
-from tracekit.store.frames import MAGIC, FrameEncoder, read_frames
+from tracekit.store.frames import read_frames
 from tracekit.store.pieces import cut
 from tracekit.store.redaction.deltas import redact_response
 from tracekit.store.redaction.secrets import Secrets
@@ -118,7 +119,7 @@ def store(random):
                 if is_typed
                 else spoil_bytes(payload, random)
             )
-        data = MAGIC + FrameEncoder(1).encode(payload)
+        data = forged(payload)
     with tempfile.TemporaryDirectory() as folder, suppress(TracekitError):
         project = _project(folder)
         (project.store.make_folder("r") / "w.0.0.trace").write_bytes(data)

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import duckdb
 import pytest
 
 from tests.support.chat import run, said, used, user
@@ -172,8 +173,9 @@ def test_a_reader_writes_no_scrubbed_secret_back(tk, monkeypatch, moment):
     except StoreChanged as error:
         assert "try again" in str(error)
     assert SECRET.encode() not in tk.stored_bytes()
-    for path in tk.path.glob("traces/.cache/**/*.parquet"):
-        assert SECRET not in str(tk.rows(f"from '{path}'"))
+    for path in tk.stored_files():
+        if path.suffix == ".parquet":
+            assert SECRET not in str(duckdb.read_parquet(str(path)).fetchall())
 
 
 def test_a_reader_caches_no_result_that_may_quote_a_scrubbed_secret(tk, monkeypatch):

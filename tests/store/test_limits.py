@@ -8,6 +8,7 @@ import zstandard
 
 from tests.store.test_files import add, live_writer, pairs_of, read, write
 from tests.support.chat import run, said
+from tests.support.forging import forged
 from tracekit.core.errors import TracekitError
 from tracekit.store import frames, layout, limits
 from tracekit.store import writer as writer_module
@@ -23,16 +24,6 @@ LARGE = bytes(100_000)
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
     monkeypatch.setattr(limits, "FREE_WEIGHT", 1 << 20)
-
-
-def forged(*payloads):
-    """Return a file with these frames, from a writer that heeds no limit."""
-    stream = zstandard.ZstdCompressor().compressobj()
-    content = frames.MAGIC
-    for payload in payloads:
-        data = stream.compress(payload) + stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
-        content += frames._encode_varint(len(data)) + crc32(data).to_bytes(4) + data
-    return content + frames.SEAL
 
 
 def stored(request=(), response=(), route=(0,), **fields):

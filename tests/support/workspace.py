@@ -1,5 +1,6 @@
 """A scratch project, driven through the real command."""
 
+import gc
 import json
 import os
 import shlex
@@ -113,10 +114,15 @@ class Workspace:
     def rows(self, query):
         return list(self.project.database().query(query).rows)
 
+    def stored_files(self):
+        """Every file in the store and its cache."""
+        gc.collect()  # or a reader that is gone may give up its lease while the files are being read
+        return [path for path in (self.path / "traces").rglob("*") if path.is_file()]
+
     def stored_bytes(self):
         """Everything in the store and its cache, as it is and decompressed."""
         found = []
-        for path in (one for one in (self.path / "traces").rglob("*") if one.is_file()):
+        for path in self.stored_files():
             found += [str(path).encode(), data := path.read_bytes()]
             if path.suffix == ".trace":
                 found += read_frames(data, path.name).payloads

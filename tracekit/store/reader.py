@@ -271,17 +271,11 @@ class _FileReader:
             elif isinstance(record, Source):
                 self.lanes[record.lane].source = (record.format, b"".join(self._resolve(record.body)))
             elif isinstance(record, Closing):
-                self._close(self.lanes[record.lane], record)
+                self.lanes[record.lane].closing = record
             elif isinstance(record, Facts):
                 self.lanes[record.lane].facts.append(record)
             elif isinstance(record, Label):
                 self.labels.append(record)
-
-    def _close(self, lane: StoredLane, closing: Closing) -> None:
-        # A clock that stepped back says nothing about how long the run took, so its exchanges have to.
-        if closing.ended_at and closing.ended_at < (lane.opening.started_at or 0):
-            closing.ended_at = None
-        lane.closing = closing
 
     def _exchange(self, record: StoredExchange, lane_started_at: float) -> Exchange:
         # Pieces are numbered as they come, so the four bodies must be resolved in this order.
