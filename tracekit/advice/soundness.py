@@ -14,11 +14,11 @@ from tracekit.advice.proofs.edits import without_doubts
 from tracekit.advice.proofs.search import Proof, prove
 from tracekit.advice.proofs.toolbox import Toolbox
 from tracekit.checks.compiler import Check
-from tracekit.checks.patterns import PatternTimeout
 from tracekit.checks.references import REFERENCE_KEYS, resolve
 from tracekit.checks.slips.corrections import with_value
 from tracekit.checks.values import MissingEvidence, written
 from tracekit.core.grouping import grouped
+from tracekit.core.patterns import PatternTimeout
 from tracekit.core.progress import counted
 from tracekit.core.run import Run
 from tracekit.core.transcript import Transcript

@@ -16,8 +16,8 @@ from tracekit.checks.kind import Evidence, calling_responses, from_absence, from
 from tracekit.checks.matchers import ResultText, is_operator
 from tracekit.checks.mismatches import Mismatch, align_rest, argument_mismatches, distance, mismatches, pair_nearest
 from tracekit.checks.pairing import Pairing, may_fit, pair_in_any_order
-from tracekit.checks.patterns import PatternTimeout
 from tracekit.checks.value_differences import describe, format_value, join_clauses, main_difference, value_differences
+from tracekit.core.patterns import PatternTimeout
 from tracekit.core.text import clip, plural, quote
 from tracekit.core.transcript import Call, Transcript
 from tracekit.core.verdicts import Difference, Outcome

@@ -11,7 +11,6 @@ from tracekit.checks.families import CHECKS
 from tracekit.checks.kind import CheckFunction, Context, Defect, Kind, Reads, last_response
 from tracekit.checks.logic import Test
 from tracekit.checks.matchers import is_negated
-from tracekit.checks.patterns import PatternTimeout
 from tracekit.checks.scopes import SCOPE_KEYS, scoped
 from tracekit.checks.shapes import (
     AMOUNT,
@@ -29,6 +28,7 @@ from tracekit.checks.text.second_reading import with_second_reading, without_sec
 from tracekit.checks.values import InvalidValue, MissingEvidence, canonical, line_of
 from tracekit.core.errors import TracekitError
 from tracekit.core.keys import digest
+from tracekit.core.patterns import PatternTimeout
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Difference, Outcome
 

@@ -12,8 +12,7 @@ from tracekit.checks.text.escapes import CODE_POINTS, unescaped
 from tracekit.checks.text.phrases import Phrase
 from tracekit.checks.text.second_reading import takes_second_reading
 from tracekit.checks.values import InvalidValue
-from tracekit.core.patterns import BadPattern, Search, compile_search
-from tracekit.core.patterns import PatternTimeout as PatternTimeout
+from tracekit.core.patterns import BadPattern, PatternTimeout, Search, compile_search
 from tracekit.core.transcript import PLACEHOLDER
 
 # A mention with one of these may be about the very marks that plain text leaves out.

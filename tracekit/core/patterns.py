@@ -110,3 +110,8 @@ def repeats_too_often(source: str) -> bool:
     group_repeats = [max(int(count), 1) for count in re.findall(r"\)\{(\d{1,9})", source)]
     has_a_count_in_millions = bool(re.search(r"\{\d{7}", source))
     return prod(group_repeats) > _MAX_UNROLLED_REPEATS or has_a_count_in_millions
+
+
+def escaped(text: str) -> str:
+    """Make the pattern for a plain text. `re.escape` would escape spaces and dashes too, which is hard to read."""
+    return re.sub(r"[\\.^$*+?()\[\]{}|]", r"\\\g<0>", text)

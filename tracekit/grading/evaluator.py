@@ -10,9 +10,9 @@ from tracekit.checks import logic, references
 from tracekit.checks.compiler import Check
 from tracekit.checks.families import CHECKS
 from tracekit.checks.kind import MODES
-from tracekit.checks.patterns import PatternTimeout
 from tracekit.checks.references import is_reference
 from tracekit.checks.values import MissingEvidence, written
+from tracekit.core.patterns import PatternTimeout
 from tracekit.core.run import Run
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome, Verdict, worst

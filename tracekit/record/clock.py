@@ -6,7 +6,7 @@ import time
 _ELAPSED = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 
-class Clock:
+class SteadyClock:
     """The time of day, which is read once and then counted on. Setting the system's clock changes no duration."""
 
     def __init__(self) -> None:

@@ -15,7 +15,7 @@ from tracekit.core.keys import digest
 from tracekit.core.settings import Settings
 from tracekit.core.version import __version__
 from tracekit.record.capture import Capture
-from tracekit.record.clock import Clock
+from tracekit.record.clock import SteadyClock
 from tracekit.record.launch import Launch, RunLabel, Target
 from tracekit.record.log import never_failing
 from tracekit.record.writing import WriteQueue
@@ -66,7 +66,7 @@ class Recorder:
         self.on_exchange: Callable[[Exchange], None] | None = None  # called with each exchange once it is over
 
         self._store = store
-        self._clock = Clock()
+        self._clock = SteadyClock()
         self._writes = WriteQueue()
         # The user's own patterns may take long on a text of any size.
         self._is_redaction_slow = bool(settings.secrets.patterns)

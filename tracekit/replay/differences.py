@@ -6,9 +6,9 @@ from math import inf
 from typing import Any, NamedTuple
 
 from tracekit.core import jsonish
-from tracekit.core.text import clip
+from tracekit.core.text import clip, shared_length
 from tracekit.replay.canonical import CanonicalRequest, Part
-from tracekit.replay.suggestions import MaskSuggester, common_prefix, shared_ends
+from tracekit.replay.suggestions import MaskSuggester, shared_ends
 
 _MAX_DIFFERENCES_SHOWN = 4
 _MAX_MASKS_SHOWN = 8
@@ -127,7 +127,7 @@ def _difference_lines(difference: _Difference) -> list[str]:
     """Show both sides of a difference, from a little before the place where they diverge."""
     stored = _as_text(difference.stored)
     sent = _as_text(difference.sent)
-    start = max(len(common_prefix(stored, sent)) - _CONTEXT_CHARS, 0)
+    start = max(shared_length(stored, sent) - _CONTEXT_CHARS, 0)
     ellipsis = "…" if start else ""
     return [
         f"  {difference.path or 'body'}",

@@ -2,9 +2,10 @@
 
 import re
 import shlex
-from bisect import bisect_left
 from typing import Any
 
+from tracekit.core.patterns import escaped
+from tracekit.core.text import shared_length
 from tracekit.replay.masks import MASKED
 
 # What tends to differ from one day or machine to the next, most specific first.
@@ -105,17 +106,17 @@ def _folders_pattern(stored: str, sent: str) -> str | None:
         stored_names.pop()
         sent_names.pop()
     folders = sorted(["/".join(stored_names), "/".join(sent_names)], key=len, reverse=True)
-    return "|".join(map(_escape, folders))
+    return "|".join(map(escaped, folders))
 
 
 def _label_pattern(stored: str, sent: str) -> str | None:
     """Return a pattern for what follows a label such as "Session:", if one stands just before the difference."""
     label = _search_before_difference(r"[^\n]{3,40}[:=] ?(?=\S*\Z)", stored, sent)
-    return _escape(label[0].lstrip()) + ".*" if label else None
+    return escaped(label[0].lstrip()) + ".*" if label else None
 
 
 def _search_before_difference(pattern: str, stored: str, sent: str) -> re.Match[str] | None:
-    shared = common_prefix(stored, sent)
+    shared = stored[: shared_length(stored, sent)]
     return re.compile(pattern).search(shared, max(len(shared) - _MARGIN_CHARS, 0))
 
 
@@ -125,19 +126,7 @@ def _leading_path(text: str) -> list[str]:
     return path[0].rstrip(".").split("/") if path else []
 
 
-def _escape(text: str) -> str:
-    """Escape text for a pattern. Unlike `re.escape`, this leaves spaces and dashes readable."""
-    return re.sub(r"[][\\.^$*+?{}|()]", r"\\\g<0>", text)
-
-
 def shared_ends(first: str, second: str) -> tuple[int, int]:
     """Count the characters that two texts share at their start, and those of the rest that they share at their end."""
-    prefix = len(common_prefix(first, second))
-    return prefix, len(common_prefix(first[prefix:][::-1], second[prefix:][::-1]))
-
-
-def common_prefix(first: str, second: str) -> str:
-    """Return the start that two texts share."""
-    # Comparing slices by bisection is far quicker on a long prompt than a loop over its characters.
-    lengths = range(1, min(len(first), len(second)) + 1)
-    return first[: bisect_left(lengths, True, key=lambda length: first[:length] != second[:length])]
+    prefix = shared_length(first, second)
+    return prefix, shared_length(first[prefix:][::-1], second[prefix:][::-1])

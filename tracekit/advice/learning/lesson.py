@@ -14,6 +14,7 @@ from tracekit.checks.user_code import UserCode
 from tracekit.checks.values import InvalidValue
 from tracekit.core.grouping import grouped
 from tracekit.core.transcript import Call, Transcript
+from tracekit.transcripts.wording import texts_in
 
 Source = dict[str, Any]  # a check, as a grader's mapping
 
@@ -152,12 +153,3 @@ def is_refused(call: Call) -> bool:
 
 def words_in(text: str) -> set[str]:
     return set(_WORD.findall(text.lower()))
-
-
-def texts_in(value: Any) -> Iterator[str]:
-    """Yield the strings in a JSON value, without its keys."""
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from texts_in(item)

@@ -7,9 +7,9 @@ from tracekit.advice.proofs.candidates import Alteration, Candidates
 from tracekit.advice.proofs.edits import Editor
 from tracekit.advice.proofs.toolbox import Toolbox
 from tracekit.checks.compiler import Check
-from tracekit.checks.patterns import PatternTimeout
 from tracekit.checks.scopes import scoped
 from tracekit.checks.values import InvalidValue, MissingEvidence, written
+from tracekit.core.patterns import PatternTimeout
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Verdict
 

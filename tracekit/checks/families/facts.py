@@ -6,11 +6,11 @@ from tracekit.checks import references
 from tracekit.checks.kind import WRONG_SIDE_EFFECT, check, from_evidence
 from tracekit.checks.matchers import MATCHER, Matcher, is_negated
 from tracekit.checks.mismatches import mismatches
-from tracekit.checks.patterns import PatternTimeout
 from tracekit.checks.shapes import Shape, mapping_of
 from tracekit.checks.text.second_reading import with_second_reading
 from tracekit.checks.value_differences import describe, format_value, join_clauses, main_difference, value_differences
 from tracekit.checks.values import MissingEvidence, written
+from tracekit.core.patterns import PatternTimeout
 from tracekit.core.text import clip
 from tracekit.core.transcript import PLACEHOLDER, Transcript
 from tracekit.core.verdicts import Difference, Outcome

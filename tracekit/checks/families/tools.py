@@ -17,10 +17,11 @@ from tracekit.checks.kind import (
     from_absence,
     from_evidence,
 )
-from tracekit.checks.patterns import Pattern, PatternTimeout
+from tracekit.checks.patterns import Pattern
 from tracekit.checks.shapes import PATTERN, TRUE, Shape
 from tracekit.checks.text.second_reading import with_second_reading
 from tracekit.checks.values import MissingEvidence
+from tracekit.core.patterns import PatternTimeout
 from tracekit.core.text import clip, plural, quote
 from tracekit.core.transcript import PLACEHOLDER, Call, Round, Tool, Transcript
 from tracekit.core.verdicts import Difference, Outcome

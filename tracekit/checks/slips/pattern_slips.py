@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from tracekit.checks.patterns import Pattern, PatternTimeout
+from tracekit.checks.patterns import Pattern
 from tracekit.checks.slips import yaml_traps
 from tracekit.checks.slips.corrections import EvidentSlip, SlipIfSeen, Spot, Suspect, Texts, new_value, shown
 from tracekit.checks.values import InvalidValue
+from tracekit.core.patterns import PatternTimeout, escaped
 from tracekit.core.transcript import Transcript
 
 # An escape, a set, the opening of a group, or one character.
@@ -53,11 +54,6 @@ def is_found(pattern: Pattern | None, texts: Iterable[str]) -> bool:
         return pattern is not None and any(map(pattern.search, texts))
     except PatternTimeout:
         return False
-
-
-def escaped(text: str) -> str:
-    """Make the pattern for a plain text. `re.escape` would escape spaces and dashes too, which is hard to read."""
-    return _SPECIAL.sub(r"\\\g<0>", text)
 
 
 def glob_as_pattern(glob: str) -> str:

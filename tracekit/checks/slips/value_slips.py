@@ -7,7 +7,6 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from tracekit.checks.matchers import MATCHER, Matcher, is_operator
-from tracekit.checks.patterns import PatternTimeout
 from tracekit.checks.references import is_reference
 from tracekit.checks.shapes import Deferred
 from tracekit.checks.slips import yaml_traps
@@ -21,6 +20,7 @@ from tracekit.checks.slips.value_guesses import Guess, guesses_for
 from tracekit.checks.values import InvalidValue, plain, plain_scalar
 from tracekit.core import jsonish
 from tracekit.core.jsonish import Json
+from tracekit.core.patterns import PatternTimeout
 from tracekit.core.transcript import Transcript
 
 _MAX_TEXTS_REMEMBERED = 200

@@ -98,11 +98,6 @@ def with_choice(source: str, span: Span, choice: str) -> str:
     return source[:start] + new + source[end:]
 
 
-def escaped(phrase: str) -> str:
-    """Spell a phrase as a pattern. `re.escape` would escape its spaces and hyphens too."""
-    return re.sub(r"[\\.^$*+?{}\[\]|()]", r"\\\g<0>", phrase)
-
-
 def letters(source: str) -> str:
     """Return the letters and digits that a stretch of a pattern spells, to compare it with a word."""
     return "".join(token[0] for token in _TOKEN.finditer(source) if token[0].isalnum() or token[0] in " @")

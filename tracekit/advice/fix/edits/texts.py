@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 from tracekit.advice.fix.edits import pattern_parts, phrases
 from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style, as_list, in_form_of, shown, without
-from tracekit.advice.fix.edits.pattern_parts import Span, escaped, letters, with_choice
+from tracekit.advice.fix.edits.pattern_parts import Span, letters, with_choice
 from tracekit.advice.fix.edits.phrases import Phrase
 from tracekit.checks.call_differences import has_failed
 from tracekit.checks.patterns import Pattern
 from tracekit.checks.scopes import AllText
 from tracekit.checks.values import InvalidValue, plain_scalar, written
+from tracekit.core.patterns import escaped
 from tracekit.core.transcript import Transcript
 
 _DROPS_A_MENTION = "runs can agree on leaving something out"
