@@ -4,6 +4,7 @@ import pytest
 
 from tests.store.test_files import add, live_writer, pairs_of, read
 from tests.support.chat import said, user
+from tests.support.long_runs import long_run
 from tests.support.traffic import chat, store_traffic
 from tracekit.core.exchange import Exchange
 from tracekit.store import reader, segment
@@ -33,17 +34,31 @@ def test_a_harness_is_read_in_linear_time(tmp_path, monkeypatch, reaches_back_to
         for path in paths:
             path.rename(path.with_name(path.name.rsplit(".", 2)[0] + ".0.trace"))
     decoded = []
-    read_records = reader.read_records
-    monkeypatch.setattr(reader, "read_records", lambda store, file: decoded.append(file) or read_records(store, file))
+    read_frames = reader.read_frames
+    monkeypatch.setattr(reader, "read_frames", lambda data, name: decoded.append(name) or read_frames(data, name))
     lanes, faults = read(tmp_path)
     assert [(pairs_of(lane), lane.problem) for lane in lanes] == [([(b"{}", b"%600d" % n)], None) for n in range(90)]
-    assert not faults and len(paths) > 25 and len(decoded) <= 2 * len(paths)
+    assert not faults and 25 < len(paths) <= len(decoded) <= 2 * len(paths)
 
 
 def test_a_harnesss_files_reach_back_only_as_far_as_they_need(tmp_path, monkeypatch):
     monkeypatch.setattr(writer_module, "ROLL_BYTES", 20_000)
     record_harness(tmp_path, runs=300)
     assert max(len(home.files) for home in homes(Store(tmp_path).files())) <= 5
+
+
+@pytest.mark.parametrize("shape", ["sub-agents", "clock"])
+def test_requests_that_are_stored_with_all_their_history_share_it_when_read(tmp_path, shape):
+    exchanges = long_run(100, shape=shape).exchanges
+    with live_writer(tmp_path) as writer:
+        lane = writer.open_lane(Opening("a", "s"))
+        for exchange in exchanges:
+            writer.add_exchange(lane, exchange)
+    [stored], _ = read(tmp_path)
+    assert [one.request_body for one in stored.exchanges] == [one.request_body for one in exchanges]
+    requests = [one.request_pieces for one in stored.exchanges]
+    lists = {id(part): part for request in requests for part in (request._head, request._trunk, request._own)}
+    assert sum(map(len, lists.values())) < 30 * len(requests)
 
 
 def test_a_copy_neither_joins_nor_cuts_a_request(tk, monkeypatch):

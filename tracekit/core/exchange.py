@@ -33,29 +33,38 @@ class Pieces(Sequence[bytes]):
     run take linear time to go through as `pieces[shared_start(last_pieces, pieces):]`.
     """
 
-    __slots__ = ("_own", "_shared", "_trunk")
+    __slots__ = ("_head", "_own", "_shared", "_trunk")
 
-    def __init__(self, own: list[bytes], trunk: list[bytes] | None = None, shared: int = 0) -> None:
-        """Stand for `trunk[:shared] + own`. Many requests have one trunk, which is only ever appended to."""
+    def __init__(
+        self, own: list[bytes], trunk: list[bytes] | None = None, shared: int = 0, head: tuple[bytes, ...] = ()
+    ) -> None:
+        """Stand for `head + trunk[:shared] + own`. Many requests have one trunk, which is only ever appended to."""
+        self._head = head
         self._trunk = [] if trunk is None else trunk
         self._shared = shared
         self._own = own
 
     def continued(self, shared: int, own: list[bytes]) -> "Pieces":
         """Return the request that has the first `shared` of these pieces, and then `own`."""
-        shared = min(shared, len(self))
+        if shared < len(self._head):
+            return Pieces(own, head=self._head[:shared])
+        shared = min(shared, len(self)) - len(self._head)
         trunk = self._trunk
         if shared > self._shared:
             if len(trunk) > self._shared:  # the history was rewound, and the trunk goes on another way
                 trunk = trunk[: self._shared]
             trunk += self._own[: shared - self._shared]
-        return Pieces(own, trunk, shared)
+        return Pieces(own, trunk, shared, self._head)
+
+    def after(self, head: Sequence[bytes]) -> "Pieces":
+        """Return the request that has a few other pieces before these."""
+        return Pieces(self._own, self._trunk, self._shared, (*head, *self._head))
 
     def __len__(self) -> int:
-        return self._shared + len(self._own)
+        return len(self._head) + self._shared + len(self._own)
 
     def __iter__(self) -> Iterator[bytes]:
-        return chain(islice(self._trunk, self._shared), self._own)
+        return chain(self._head, islice(self._trunk, self._shared), self._own)
 
     @overload
     def __getitem__(self, index: int) -> bytes: ...
@@ -64,14 +73,19 @@ class Pieces(Sequence[bytes]):
     def __getitem__(self, index: slice) -> list[bytes]: ...
 
     def __getitem__(self, index: int | slice) -> bytes | list[bytes]:
-        shared = self._shared
+        trunk_start = len(self._head)
+        own_start = trunk_start + self._shared
         if not isinstance(index, slice):
             position = range(len(self))[index]
-            return self._trunk[position] if position < shared else self._own[position - shared]
+            if position < trunk_start:
+                return self._head[position]
+            return self._trunk[position - trunk_start] if position < own_start else self._own[position - own_start]
         start, stop, step = index.indices(len(self))
         if step != 1:
             return list(self)[index]
-        return self._trunk[start : min(stop, shared)] + self._own[max(start - shared, 0) : max(stop - shared, 0)]
+        from_trunk = self._trunk[max(start - trunk_start, 0) : max(min(stop, own_start) - trunk_start, 0)]
+        from_own = self._own[max(start - own_start, 0) : max(stop - own_start, 0)]
+        return [*self._head[start:stop], *from_trunk, *from_own]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Pieces | list) and len(self) == len(other) == shared_start(self, other)
@@ -86,8 +100,10 @@ def shared_start(first: Sequence[bytes], second: Sequence[bytes]) -> int:
     For stored requests of one conversation, this doesn't go through the history that they have in common.
     """
     count = 0
-    if isinstance(first, Pieces) and isinstance(second, Pieces) and first._trunk is second._trunk:
-        count = min(first._shared, second._shared)
+    if isinstance(first, Pieces) and isinstance(second, Pieces):
+        has_same_start = first._trunk is second._trunk and first._head == second._head
+        if has_same_start:
+            count = len(first._head) + min(first._shared, second._shared)
     for piece, other in zip(first[count:], second[count:], strict=False):
         if piece != other:
             break

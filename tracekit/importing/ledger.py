@@ -3,20 +3,17 @@
 It is made without decoding any run. Each file is read once, and its entries are then cached.
 """
 
-from contextlib import suppress
-
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tracekit.core.errors import TracekitError
-from tracekit.core.files import write_whole
-from tracekit.store.layout import CACHE, Home, Store, StoreFile, homes, listing_again
-from tracekit.store.reader import read_records
+from tracekit.index.cache import Cache
+from tracekit.store.layout import Home, Store, StoreFile, homes, listing_again
+from tracekit.store.reader import read_outline
 from tracekit.store.records import Closing, Opening
 from tracekit.store.versions import extent
 
-_CACHE_FILE = "ledger-1"
+_CACHE_ENTRY = "ledger-2"
 
 
 class LedgerEntry(Struct, array_like=True, gc=False):
@@ -60,9 +57,9 @@ def _is_latest_version(entry: LedgerEntry, known: LedgerEntry | None, home: Home
 
 def _read_through_cache(store: Store, files: list[StoreFile]) -> _EntriesByFile:
     """Return each file's entries, reading only the files that have changed, and bring the cache up to date."""
-    cached: _EntriesByFile = {}
-    with suppress(OSError, msgspec.DecodeError):
-        cached = msgspec.msgpack.decode((store.cache / _CACHE_FILE).read_bytes(), type=_EntriesByFile)
+    cache = Cache.of(store)
+    content = cache.get(_CACHE_ENTRY)
+    cached = msgspec.msgpack.decode(content, type=_EntriesByFile) if content else {}
     current: _EntriesByFile = {}
     for file in files:
         stamp, entries = cached.get(file.path, ("", []))
@@ -70,15 +67,14 @@ def _read_through_cache(store: Store, files: list[StoreFile]) -> _EntriesByFile:
             entries = _read_entries(store, file)
         current[file.path] = (file.stamp, entries)
     if current != cached:
-        with suppress(OSError, TracekitError):
-            write_whole(store.make_folder(CACHE) / _CACHE_FILE, msgspec.msgpack.encode(current))
+        cache.put(_CACHE_ENTRY, msgspec.msgpack.encode(current))
     return current
 
 
 def _read_entries(store: Store, file: StoreFile) -> list[LedgerEntry]:
     openings: list[Opening] = []
     entries = []
-    for record in read_records(store, file).records:
+    for record in read_outline(store, file):
         if isinstance(record, Opening):
             openings.append(record)
         elif isinstance(record, Closing) and 0 <= record.lane < len(openings):

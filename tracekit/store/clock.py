@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from tracekit.core.errors import TracekitError
 from tracekit.store.layout import LAST_TIME, Store, StoreFile, last_stamp_time, new_stamp, parse_name
-from tracekit.store.reader import read_records
+from tracekit.store.reader import read_outline
 from tracekit.store.records import Header, Opening, StoredExchange
 
 # More than the rounding of any stored time, so that what comes later never ties.
@@ -50,7 +50,7 @@ def _last_recorded_time(store: Store, files: Iterable[StoreFile]) -> float:
     if not segments:
         return 0
     *_, file = max(segments)
-    records = read_records(store, file).records
+    records = read_outline(store, file)
     if not records or not isinstance(records[0], Header) or records[0].kind != "live":
         return 0
     starts = [record.started_at or 0 for record in records if isinstance(record, Opening)]

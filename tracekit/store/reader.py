@@ -1,6 +1,6 @@
 """Reading lanes back from a store's files."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from tracekit.core.exchange import Exchange, Headers, Pieces
+from tracekit.core.exchange import Exchange, Headers, Pieces, shared_start
 from tracekit.core.grouping import grouped
 from tracekit.store.frames import Condition, read_frames, read_roster
 from tracekit.store.layout import MAX_REACH, FileName, Home, Store, StoreFile, parse_name
@@ -29,6 +29,9 @@ from tracekit.store.versions import extent
 
 _MISSING_RECORD = "is damaged: a record refers to one that isn't there"
 _EMPTY = "is empty; restore it, or delete it if a recorder on a full disk left it"
+
+# A request's settings, tools and system prompts are within this many pieces of its start.
+_HEAD_PIECES = 16
 
 _decode_route = msgspec.msgpack.Decoder(tuple[str, str, str, str, Headers]).decode
 _decode_answer = msgspec.msgpack.Decoder(tuple[int | None, Headers]).decode
@@ -107,11 +110,31 @@ class _FileContents(NamedTuple):
 def read_records(store: Store, file: StoreFile) -> FileRecords:
     """Read a file's records, up to any damage. Raises StoreChanged if it is no longer as it was listed."""
     records: list[AnyRecord] = []
+    condition, fault = _scan_records(store, file, records.append)
+    return FileRecords(records, condition, fault)
 
-    def damaged(problem: str) -> FileRecords:
-        return FileRecords(records, "damaged", Fault(file.path, problem, is_damage=True))
+
+def read_outline(store: Store, file: StoreFile) -> list[AnyRecord]:
+    """Read a file's records without their requests, whose lists of pieces can take much memory."""
+    records: list[AnyRecord] = []
+
+    def take(record: AnyRecord) -> None:
+        if isinstance(record, StoredExchange):
+            record.request = []
+        records.append(record)
+
+    _scan_records(store, file, take)
+    return records
+
+
+def _scan_records(store: Store, file: StoreFile, take: Callable[[AnyRecord], None]) -> tuple[Condition, Fault | None]:
+    """Do as `read_records`, but hand over each record and keep none. `take` raises LookupError for a broken one."""
+
+    def damaged(problem: str) -> tuple[Condition, Fault]:
+        return "damaged", Fault(file.path, problem, is_damage=True)
 
     scale = Scale()
+    first_record = None
     try:
         payloads, ends, condition, good_bytes = read_frames(store.read(file), f"{store}/{file.path}")
         for payload, end in zip(payloads, ends, strict=True):
@@ -119,8 +142,9 @@ def read_records(store: Store, file: StoreFile) -> FileRecords:
             for record in scale.weigh(payload):
                 if scale.weight > limit:
                     return damaged(TOO_HEAVY)
-                records.append(record)
-    except IndexError:
+                first_record = first_record or record
+                take(record)
+    except LookupError:
         return damaged(_MISSING_RECORD)
     except (OSError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
         return damaged(f"can't be read: {error}")
@@ -130,16 +154,16 @@ def read_records(store: Store, file: StoreFile) -> FileRecords:
     if condition == "refused":
         return damaged(TOO_HEAVY)
     fault = None
-    if condition == "damaged" or (condition != "sealed" and _should_be_sealed(records)):
+    if condition == "damaged" or (condition != "sealed" and _should_be_sealed(first_record)):
         fault = Fault(file.path, f"is damaged from byte {good_bytes:,}; what comes before is read", is_damage=True)
     elif condition == "torn":
         fault = Fault(file.path, "ends in a torn record; what comes before is read", is_damage=False)
-    return FileRecords(records, condition, fault)
+    return condition, fault
 
 
-def _should_be_sealed(records: list[AnyRecord]) -> bool:
+def _should_be_sealed(first_record: AnyRecord | None) -> bool:
     """Tell whether a missing seal means damage: in a staged file, or where no header says what the file was."""
-    return not records or (isinstance(records[0], Header) and records[0].kind == "staged")
+    return first_record is None or (isinstance(first_record, Header) and first_record.kind == "staged")
 
 
 def roster_of(store: Store, file: StoreFile) -> Roster | None:
@@ -209,12 +233,8 @@ def _read_file_for(home: Home, store: Store, file: StoreFile, name: FileName | N
 
 
 def _read_file(store: Store, file: StoreFile) -> _FileContents:
-    records, condition, fault = read_records(store, file)
     reader = _FileReader()
-    try:
-        reader.read(records)
-    except (LookupError, msgspec.DecodeError, UnicodeError):
-        fault = Fault(file.path, _MISSING_RECORD, is_damage=True)
+    condition, fault = _scan_records(store, file, reader.add)
     homes_of_launch: dict[Hashable, set[int]] = {}
     for lane in reader.lanes:
         if lane.failed_launch:
@@ -255,27 +275,30 @@ class _FileReader:
     def __init__(self) -> None:
         self.lanes: list[StoredLane] = []  # by position in the file
         self.labels: list[Label] = []
+        self._header: Header | None = None
         self._pieces: list[bytes] = []  # by number
         self._last_requests: dict[int, Pieces] = {}  # by lane position
+        self._histories: dict[bytes, Pieces] = {}  # what last followed a request's head, by its first piece
 
-    def read(self, records: list[AnyRecord]) -> None:
-        """Add the records in order. Raises LookupError if one refers to a missing header, lane or piece."""
-        for record in records:
-            if isinstance(record, StoredExchange):
-                lane = self.lanes[record.lane]
-                lane.exchanges.append(self._exchange(record, lane.opening.started_at or 0))
-            elif isinstance(record, Opening):
-                if not isinstance(records[0], Header):
-                    raise LookupError
-                self.lanes.append(StoredLane(records[0], record))
-            elif isinstance(record, Source):
-                self.lanes[record.lane].source = (record.format, b"".join(self._resolve(record.body)))
-            elif isinstance(record, Closing):
-                self.lanes[record.lane].closing = record
-            elif isinstance(record, Facts):
-                self.lanes[record.lane].facts.append(record)
-            elif isinstance(record, Label):
-                self.labels.append(record)
+    def add(self, record: AnyRecord) -> None:
+        """Add the next record. Raises LookupError if it refers to a missing header, lane or piece."""
+        if isinstance(record, StoredExchange):
+            lane = self.lanes[record.lane]
+            lane.exchanges.append(self._exchange(record, lane.opening.started_at or 0))
+        elif isinstance(record, Header):
+            self._header = self._header or record
+        elif isinstance(record, Opening):
+            if self._header is None:
+                raise LookupError
+            self.lanes.append(StoredLane(self._header, record))
+        elif isinstance(record, Source):
+            self.lanes[record.lane].source = (record.format, b"".join(self._resolve(record.body)))
+        elif isinstance(record, Closing):
+            self.lanes[record.lane].closing = record
+        elif isinstance(record, Facts):
+            self.lanes[record.lane].facts.append(record)
+        elif isinstance(record, Label):
+            self.labels.append(record)
 
     def _exchange(self, record: StoredExchange, lane_started_at: float) -> Exchange:
         # Pieces are numbered as they come, so the four bodies must be resolved in this order.
@@ -308,9 +331,26 @@ class _FileReader:
     def _resolve_request(self, record: StoredExchange) -> Pieces:
         """Return a request's pieces, with those at the start that it shares with the lane's last request."""
         last_pieces = self._last_requests.get(record.lane) or Pieces([])
-        pieces = last_pieces.continued(record.shared_pieces, self._resolve(record.request))
+        own = self._resolve(record.request)
+        if record.shared_pieces < _HEAD_PIECES < len(own):
+            pieces = self._sharing_history(last_pieces[: record.shared_pieces] + own)
+        else:
+            pieces = last_pieces.continued(record.shared_pieces, own)
         self._last_requests[record.lane] = pieces
         return pieces
+
+    def _sharing_history(self, request: list[bytes]) -> Pieces:
+        """Let a request that is stored with all of its history share that with an earlier one.
+
+        A request is stored so if it follows another conversation's, or if its system prompt has changed.
+        """
+        head = request[:_HEAD_PIECES]
+        rest = request[_HEAD_PIECES:]
+        earlier = self._histories.get(rest[0]) or Pieces([])
+        shared = shared_start(earlier, rest)
+        history = earlier.continued(shared, rest[shared:])
+        self._histories[rest[0]] = history
+        return history.after(head)
 
     def _resolve(self, body: Body) -> list[bytes]:
         """Return a body's pieces, and remember the new ones. A negative number is left to `_resolve_request`."""

@@ -1,7 +1,7 @@
 """Numbering the trials of a recording, so that new runs continue from those that it has already."""
 
 from tracekit.store.layout import Store, folder_of, listing_again
-from tracekit.store.reader import read_records
+from tracekit.store.reader import read_outline
 from tracekit.store.records import Opening, Reservation
 
 
@@ -10,7 +10,7 @@ def highest_trials(store: Store, recording: str) -> dict[str, int]:
     """Return the highest trial that a recording has stored or reserved for each scenario."""
     highest: dict[str, int] = {}
     for file in store.files(folder_of(recording)):
-        for record in read_records(store, file).records:
+        for record in read_outline(store, file):
             if isinstance(record, Opening | Reservation) and record.scenario:
                 highest[record.scenario] = max(highest.get(record.scenario, 0), record.trial)
     return highest
