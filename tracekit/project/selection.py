@@ -81,7 +81,8 @@ class Selection(Struct, frozen=True):
             matches_model = glob_matcher(self.model)
             runs = [run for run in runs if matches_model(run.model or "")]
         if self.started_before is not None:
-            runs = [run for run in runs if run.time < self.started_before]
+            # A run's `time` orders it, and is in the future if the store has a file from a clock that was ahead.
+            runs = [run for run in runs if (run.started_at or run.time) < self.started_before]
         if self.ids:
             ids = {catalog.find(prefix).run.id for prefix in self.ids}
             runs = [run for run in runs if run.id in ids]
