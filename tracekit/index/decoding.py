@@ -18,7 +18,7 @@ from tracekit.index.cache import Cache, entry_name
 from tracekit.index.idle import ended_by, idle_cutoff
 from tracekit.providers import prices
 from tracekit.providers.decoding import DecodedExchange, decode
-from tracekit.store.layout import Store, homes
+from tracekit.store.layout import Home, Store, homes
 from tracekit.store.reader import HomeContents, StoredLane, read_home
 from tracekit.store.records import Facts, Label
 from tracekit.transcripts.assembly import assemble
@@ -82,6 +82,15 @@ def run_digest(store: Store, transcript: Transcript) -> str:
             cache.put(name, origin.digest.encode())
             return origin.digest
     raise TracekitError(f"the files of run {transcript.run.id} changed while it was being read; try again")
+
+
+def digests_of_home(store: Store, home: Home, settings: Settings) -> dict[str, str]:
+    """Return what `run_digest` would for each run of a home, by its id, without the cache."""
+    contents = read_home(store, home)
+    return {
+        transcript.run.id: transcript.detail.origin.digest or _digest_in(contents, transcript)
+        for transcript in decode_home(home.name, contents, settings)
+    }
 
 
 def _digest_in(contents: HomeContents, transcript: Transcript) -> str:

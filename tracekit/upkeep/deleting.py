@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Container, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from tracekit.index.cache import BASELINE_FOLDER, shard_of_entry
@@ -25,14 +25,6 @@ def lock_for_rewriting(store: Store) -> Iterator[set[str]]:
     with store.lock(REWRITE_LOCK):
         files = store.files()
         yield {writer_of(file.path) for file in files} - live_writers(store, files)
-
-
-def delete_file(store: Store, path: str) -> None:
-    """Delete a file of the store, and its recording's folder if that is then empty."""
-    (store.root / path).unlink(missing_ok=True)
-    if "/" in path:
-        with suppress(OSError):
-            (store.root / path).parent.rmdir()
 
 
 def delete_unpublished_files(store: Store) -> None:

@@ -16,7 +16,7 @@ from tracekit.index.shards import plan_shards
 from tracekit.project.project import Project
 from tracekit.project.selection import Selection
 from tracekit.store.layout import Home, Store, homes, listing_again, writer_of
-from tracekit.store.publishing import Publication
+from tracekit.store.publishing import Publication, withdraw
 from tracekit.store.reader import read_home
 from tracekit.upkeep import deleting
 from tracekit.upkeep.copying import HomeRecords, StoredRun, stored_runs
@@ -225,8 +225,7 @@ def _runs_except(run_ids: set[str], project: Project, group: list[Home]) -> Iter
 def _delete_files(project: Project, paths: set[str]) -> None:
     """Delete files, and what the cache decoded from them."""
     store = project.store
-    for path in paths:
-        deleting.delete_file(store, path)
+    withdraw(store, paths)
     if paths:
         remaining_shards = plan_shards(store, project.catalog.cache, project.settings)
         deleting.clear_cache_of_other_shards(store, {shard.key for shard in remaining_shards})

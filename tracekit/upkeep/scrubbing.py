@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,16 +11,16 @@ from tracekit.checks import answers
 from tracekit.core import git, jsonish
 from tracekit.core.errors import TracekitError
 from tracekit.core.files import write_whole
+from tracekit.core.keys import digest
 from tracekit.core.progress import counted
-from tracekit.core.run import Origin
 from tracekit.core.transcript import PLACEHOLDER
 from tracekit.grading.history import scrubbed_histories
 from tracekit.index.cache import Cache
-from tracekit.index.decoding import run_digest
+from tracekit.index.decoding import digests_of_home
 from tracekit.index.leases import revoke_leases
 from tracekit.project.project import Project
-from tracekit.store.layout import CACHE, Store, StoreFile, writer_of
-from tracekit.store.publishing import Publication
+from tracekit.store.layout import CACHE, Store, StoreFile, homes, staging_path, writer_of
+from tracekit.store.publishing import Publication, delete_staged_files
 from tracekit.store.reader import read_records
 from tracekit.store.records import Label
 from tracekit.store.redaction.secrets import Secrets
@@ -38,6 +39,33 @@ class ScrubReport(NamedTuple):
     skipped: dict[str, str]  # by path, why the file may still hold one
 
 
+class _ScrubbedStore(Store):
+    """A store as it will be after a scrub. The new files wait under hidden names until `replace_files`."""
+
+    def __init__(self, root: Path) -> None:
+        super().__init__(root)
+        self.new_files: dict[str, StoreFile] = {}  # by path
+
+    def __enter__(self) -> "_ScrubbedStore":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        delete_staged_files([self.root / path for path in self.new_files])
+
+    def add(self, path: str, content: bytes) -> None:
+        write_whole(staging_path(self.root / path), content, durable=True)
+        self.new_files[path] = StoreFile(path, len(content), stamp=digest(content))
+
+    def read(self, file: StoreFile) -> bytes:
+        if file.path in self.new_files:
+            return staging_path(self.root / file.path).read_bytes()
+        return super().read(file)
+
+    def replace_files(self) -> None:
+        for path in self.new_files:
+            staging_path(self.root / path).replace(self.root / path)
+
+
 def scrub(project: Project, values: Sequence[str] = (), *, dry_run: bool = False) -> ScrubReport:
     """Replace `values`, and all that a new recording would have replaced. Runs keep their ids."""
     store = project.store
@@ -47,15 +75,18 @@ def scrub(project: Project, values: Sequence[str] = (), *, dry_run: bool = False
 
     with deleting.lock_for_rewriting(store) as finished_writers:
         answer_files = store.files(answers.FOLDER, answers.SUFFIX)
-        origins_before = _origins(project) if answer_files and not dry_run else {}
+        if not dry_run:
+            deleting.delete_unpublished_files(store)
 
-        report = _scrub_traces(project, secrets, finished_writers, dry_run=dry_run)
+        with _ScrubbedStore(store.root) as scrubbed:
+            report = _scrub_traces(project, secrets, finished_writers, None if dry_run else scrubbed)
+            # The labels come first, so that a scrub which is stopped at any moment loses no answer.
+            if answer_files:
+                _keep_answers(project, scrubbed, secrets)
+            scrubbed.replace_files()
         report.changed.extend(_scrub_answers(store, answer_files, secrets, dry_run=dry_run))
 
         if not dry_run:
-            if origins_before and report.changed:
-                _keep_answers(project, origins_before, secrets)
-            deleting.delete_unpublished_files(store)
             # Even if no file changed, the cache may have runs from another branch.
             _clear_cache(store, secrets)
 
@@ -103,8 +134,9 @@ def _secrets_with(values: Sequence[str], project: Project) -> Secrets:
 
 
 def _scrub_traces(
-    project: Project, secrets: Secrets, finished_writers: Container[str], *, dry_run: bool
+    project: Project, secrets: Secrets, finished_writers: Container[str], scrubbed: _ScrubbedStore | None
 ) -> ScrubReport:
+    """Find the files that hold a secret, and add what is to replace them to `scrubbed`, if that is given."""
     store = project.store
     report = ScrubReport(changed=[], skipped={})
     for file in counted(store.files(), "Scrubbing", project.progress):
@@ -116,8 +148,8 @@ def _scrub_traces(
             report.skipped[file.path] = "it is still being recorded; scrub again once that has ended"
         elif new_content:
             report.changed.append(file.path)
-            if not dry_run:
-                write_whole(store.root / file.path, new_content, durable=True)
+            if scrubbed:
+                scrubbed.add(file.path, new_content)
     return report
 
 
@@ -134,27 +166,17 @@ def _scrub_answers(store: Store, files: list[StoreFile], secrets: Secrets, *, dr
     return changed
 
 
-def _origins(project: Project) -> dict[str, Origin]:
-    """Read the store again, and return each run's origin by its id."""
-    project.refresh()
-    transcripts = project.catalog.transcripts(project.catalog.runs)
-    return {
-        transcript.run.id: replace(transcript.detail.origin, digest=run_digest(project.store, transcript))
-        for transcript in transcripts
-    }
-
-
-def _keep_answers(project: Project, origins_before: dict[str, Origin], secrets: Secrets) -> None:
-    """Label each changed run with its old digest. The judge's answers were paid for, and are filed under that."""
-    labels_by_home: dict[str, list[Label]] = {}
-    for run_id, origin in _origins(project).items():
-        before = origins_before.get(run_id)
-        if before is not None and before.digest != origin.digest:
-            label = Label(run_id, scrubbed=(origin.digest, before.digest))
-            labels_by_home.setdefault(origin.home, []).append(label)
-
-    with Publication(project.store) as publication:
-        for home, labels in labels_by_home.items():
-            with Writer.staged(project.store, "scrub", secrets, home, publication) as writer:
-                for label in labels:
-                    writer.add_label(label, {})
+def _keep_answers(project: Project, scrubbed: _ScrubbedStore, secrets: Secrets) -> None:
+    """Label each run that will change with its old digest, which the judge's answers are filed under."""
+    store = project.store
+    with Publication(store) as publication:
+        for home in homes(store.files()):
+            files = tuple(scrubbed.new_files.get(file.path, file) for file in home.files)
+            if files == home.files:
+                continue
+            before = digests_of_home(store, home, project.settings)
+            after = digests_of_home(scrubbed, home._replace(files=files), project.settings)
+            with Writer.staged(store, "scrub", secrets, home.name, publication) as writer:
+                for run_id, new_digest in after.items():
+                    if before.get(run_id, new_digest) != new_digest:
+                        writer.add_label(Label(run_id, scrubbed=(new_digest, before[run_id])), {})
