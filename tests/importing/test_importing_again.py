@@ -54,7 +54,7 @@ def test_another_run_with_the_same_id_replaces_nothing(tk):
 def test_stored_files_are_read_once_to_learn_their_ids(tk, monkeypatch):
     imported(tk, SAMPLES["chat"])
     imported(tk, SAMPLES["chat"])
-    monkeypatch.setattr(ledger, "read_records", None)
+    monkeypatch.setattr(ledger, "read_outline", None)
     assert import_files(tk.project, [tk.path / "input"]).already_there == 1
 
 
