@@ -10,6 +10,7 @@ from tracekit.core.exchange import Exchange
 from tracekit.store import reader, segment
 from tracekit.store import writer as writer_module
 from tracekit.store.layout import Store, homes
+from tracekit.store.pieces import cut
 from tracekit.store.records import Opening
 from tracekit.upkeep.copying import copy_runs
 
@@ -76,3 +77,11 @@ def test_a_copy_neither_joins_nor_cuts_a_request(tk, monkeypatch):
         copy_runs(project, runs, tk.path / "other")
     [lane], _ = read(tk.path / "other")
     assert pairs_of(lane) == [(one.request_body, one.response_body) for one in exchanges]
+
+
+def test_a_wrapped_request_is_cut_at_each_message():
+    messages = [b'{"role":"user","parts":[{"text":"%s"}]}' % (letter * 200) for letter in (b"a", b"b", b"c")]
+    body = b'{"model":"m","request":{"contents":[%s],"session_id":"1"}}' % b",".join(messages)
+    pieces = cut(body)
+    assert b"".join(pieces) == body
+    assert [piece[1:] for piece in pieces if len(piece) > 200] == messages

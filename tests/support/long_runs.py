@@ -105,6 +105,8 @@ def _response(dialect, items, id):
         return {"type": "message", "stop_reason": "end_turn", **items[0]}
     if dialect == "bedrock-converse":
         return {"output": {"message": items[0]}, "stopReason": "end_turn"}
+    if dialect == "gemini-code-assist":
+        return {"response": _response("gemini", items, id)}
     if dialect == "gemini":
         return {"candidates": [{"content": items[0], "finishReason": "STOP"}]}
     return {"id": id, "object": "interaction", "status": "completed", "steps": items}
@@ -118,6 +120,7 @@ DIALECTS = {
     "anthropic": ("/v1/messages", "messages", _anthropic, "system"),
     "bedrock-converse": ("/model/m/converse", "messages", _bedrock, "system"),
     "gemini": ("/v1beta/models/m:generateContent", "contents", _gemini, "systemInstruction"),
+    "gemini-code-assist": ("/v1internal:generateContent", "contents", _gemini, "systemInstruction"),
     "gemini-interactions": ("/v1beta/interactions", "input", _interactions, "system_instruction"),
 }
 _TOOLS = [
@@ -144,13 +147,15 @@ class Traffic:
         path, history_field, write, system_field = DIALECTS[self.dialect]
         if system_field is None:
             history = [Said("system", system), *history]
-        elif self.dialect == "gemini":
+        elif write is _gemini:
             fields[system_field] = {"parts": [{"text": system}]}
         else:
             fields[system_field] = [{"text": system}] if self.dialect == "bedrock-converse" else system
         first, *others = [piece for said in history for piece in _pieces_of(self.dialect, said)]
         start = json.dumps({"model": "m", **fields, history_field: 0}).encode().removesuffix(b"0}")
         pieces = [start, b"[" + first[1:], *others, b'], "tools": ', self._tools, b"}"]
+        if self.dialect == "gemini-code-assist":
+            pieces = [b'{"model": "m", "request": ', *pieces, b"}"]
 
         last_pieces = self.exchanges[-1].request_pieces if self.exchanges else Pieces([])
         shared = shared_start(list(last_pieces), pieces)

@@ -21,12 +21,13 @@ _split_array = msgspec.json.Decoder(list[Raw]).decode
 _check_value = msgspec.json.Decoder(Raw).decode
 
 _NOT_JSON = (msgspec.DecodeError, UnicodeError, RecursionError)
-_ENDS_WITH_HISTORY_KEY = re.compile(rb'"(messages|input|contents)"\s*:\s*\Z')
+_ENDS_WITH_HISTORY_KEY = re.compile(rb'"(?:messages|input|contents)"\s*:\s*\Z')
 _MAX_KEY_BYTES = 64
 _COMMA = re.compile(rb"[ \t\r\n]*,")
 _ENDS_ARRAY = re.compile(rb"[ \t\r\n]*\]")
 # This stands in for the history's items while the rest of a body is parsed. It is random, so that no body has it.
 _STAND_IN = b'"%s"' % os.urandom(16).hex().encode()
+_STAND_IN_ARRAY = re.compile(rb"\[" + _STAND_IN)
 
 
 class Items(NamedTuple):
@@ -49,7 +50,7 @@ class RequestFields:
         self._pieces = pieces
         self._raw: dict[str, Raw] = {}
         self._items: dict[str, Items] = {}
-        self._history_name: str | None = None  # the field that is a stand-in in `_raw`
+        self._history: Items | None = None  # what the stand-in in `_raw` stands for
         if not self._split_by_pieces():
             self._raw = _split_body(b"".join(self._pieces))
 
@@ -58,7 +59,9 @@ class RequestFields:
 
     def within(self, name: str) -> "RequestFields":
         """Return the fields of the object that a field holds."""
-        return RequestFields([self._value(name)], self._memo)
+        fields = RequestFields([bytes(self._raw.get(name, b"null"))], self._memo)
+        fields._history = self._history
+        return fields
 
     def is_array(self, name: str) -> bool:
         return name in self._raw and memoryview(self._raw[name])[0] == ord("[")
@@ -88,8 +91,10 @@ class RequestFields:
 
     def items(self, name: str) -> Items:
         """Return the items of an array field. Any other value counts as one item."""
+        if self._history is not None and _STAND_IN_ARRAY.match(self._raw.get(name, b"")):
+            return self._history
         if name not in self._items:
-            raw = self._raw.get(name)
+            raw = self._value(name) if name in self._raw else None
             values = _split_array(raw) if raw and self.is_array(name) else filter(None, [raw])
             texts = [self._kept_copy(bytes(value)) for value in values]
             count = len(self._system_items(texts))
@@ -106,10 +111,11 @@ class RequestFields:
         return value
 
     def _value(self, name: str) -> bytes:
-        if name == self._history_name:
-            system, rest = self._items[name]
-            return b"[%s]" % b",".join([*system, *rest])
-        return bytes(self._raw.get(name, b"null"))
+        value = bytes(self._raw.get(name, b"null"))
+        if self._history is None or _STAND_IN not in value:
+            return value
+        system, rest = self._history
+        return value.replace(_STAND_IN, b",".join([*system, *rest]))
 
     def _split_by_pieces(self) -> bool:
         """Split the body, if its history has a piece for each item. Returns False if it hasn't, or isn't plain JSON."""
@@ -117,16 +123,13 @@ class RequestFields:
         found = _find_history(pieces)
         if found is None:
             return False
-        name, start, stop = found
+        start, stop = found
         try:
             raw = _split_object(b"".join([*pieces[:start], b"[", _STAND_IN, *pieces[stop:]]))
-            if not bytes(raw.get(name, b"")).startswith(b"[" + _STAND_IN):
-                return False
-            self._items[name] = self._items_in_pieces(start, stop)
+            self._history = self._items_in_pieces(start, stop)
         except (ValueError, *_NOT_JSON):
             return False
         self._raw = raw
-        self._history_name = name
         return True
 
     def _items_in_pieces(self, start: int, stop: int) -> Items:
@@ -179,14 +182,14 @@ def _split_body(body: bytes) -> dict[str, Raw]:
         return _split_object(jsonish.dumps(as_dict(jsonish.loads_or(body))))
 
 
-def _find_history(pieces: Sequence[bytes]) -> tuple[str, int, int] | None:
-    """Guess the name of the field that was cut into items, and where their pieces start and stop."""
+def _find_history(pieces: Sequence[bytes]) -> tuple[int, int] | None:
+    """Guess where the pieces start and stop that are the items of the history."""
     for start in range(1, len(pieces)):
         key = _ENDS_WITH_HISTORY_KEY.search(pieces[start - 1][-_MAX_KEY_BYTES:])
         if key and pieces[start].startswith(b"["):
             for stop in range(len(pieces) - 1, start, -1):
                 if _ENDS_ARRAY.match(pieces[stop]):
-                    return key[1].decode(), start, stop
+                    return start, stop
             return None
     return None
 

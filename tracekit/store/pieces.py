@@ -14,6 +14,8 @@ _decode_items = msgspec.json.Decoder(list[Raw]).decode
 _MIN_PIECE_BYTES = 128
 # The fields that hold a conversation's messages, in any dialect.
 _HISTORY_KEYS = frozenset({"messages", "input", "contents"})
+# Gemini's Code Assist API has the whole request in this field.
+_WRAPPER_KEY = "request"
 _SEARCH_PREFIX_BYTES = 64
 
 
@@ -30,7 +32,7 @@ def cut(body: bytes) -> list[bytes]:
     return [body[start:end] for start, end in pairwise(boundaries) if start < end]
 
 
-def _boundaries(body: bytes) -> list[int]:
+def _boundaries(body: bytes, *, is_wrapped: bool = False) -> list[int]:
     """Return the positions at which to cut, with the body's own start and end."""
     boundaries = [0]
     for key, raw in _decode_fields(body).items():
@@ -44,6 +46,8 @@ def _boundaries(body: bytes) -> list[int]:
         boundaries.append(start)
         if key in _HISTORY_KEYS and value.startswith(b"["):
             boundaries += _item_ends(body, value, start)
+        elif key == _WRAPPER_KEY and value.startswith(b"{") and not is_wrapped:
+            boundaries += [start + position for position in _boundaries(value, is_wrapped=True)]
         else:
             boundaries.append(start + len(value))
     boundaries.append(len(body))
