@@ -106,6 +106,8 @@ async def complete(
         except httpx.HTTPError as error:
             failure = CallFailed(f"no answer ({type(error).__name__})", None)
         else:
+            # The spent stream refers back to its response. That cycle would keep each request until a collection.
+            http_response.stream = httpx.ByteStream(b"")
             exchange = Exchange(
                 started_at=0,
                 provider=model.provider,
