@@ -12,7 +12,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def once_per_run(function: _Function) -> _Function:
-    """Decorate a function of a transcript and some hashable arguments. What it returns must not be changed."""
+    """Decorate a function of a transcript and some hashable arguments. What it returns is shared by its callers."""
 
     @wraps(function)
     def remembered(run: Transcript, *args: Hashable) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 from tracekit.checks.matchers import is_operator
 from tracekit.checks.patterns import Mention
 from tracekit.checks.shapes import PATTERN, TEXT, Shape, list_of, mapping_with
+from tracekit.checks.text.growing import GrowingText
 from tracekit.checks.values import whole_as_int, written
 
 
@@ -26,13 +27,13 @@ class SearchTerm:
             return f'"{self._source}"'
         return written(self._source)
 
-    def is_in(self, text: str) -> bool:
+    def is_in(self, text: str | GrowingText) -> bool:
         """Say whether a text has this term."""
         if self._mention:
-            return self._mention.count(text) > 0
+            return self._mention.count(text) > 0 if isinstance(text, str) else text.has(self._mention)
         for operator, operand in self._operators.items():
             if operator == "$matches":
-                holds = bool(operand.find(text))
+                holds = bool(operand.find(str(text)))
             else:
                 has_any = any(term.is_in(text) for term in operand)
                 holds = not has_any if operator == "$not" else has_any
@@ -45,11 +46,11 @@ MENTIONS = list_of(Shape({"type": ["string", "number", "boolean", "object"]}, Se
 _OPERATORS = mapping_with(optional={"$matches": PATTERN, "$one_of": MENTIONS, "$contains": MENTIONS, "$not": MENTIONS})
 
 
-def present_terms(terms: list[SearchTerm], text: str) -> list[SearchTerm]:
+def present_terms(terms: list[SearchTerm], text: str | GrowingText) -> list[SearchTerm]:
     return [term for term in terms if term.is_in(text)]
 
 
-def absent_terms(terms: list[SearchTerm], text: str) -> list[SearchTerm]:
+def absent_terms(terms: list[SearchTerm], text: str | GrowingText) -> list[SearchTerm]:
     return [term for term in terms if not term.is_in(text)]
 
 

@@ -1,5 +1,6 @@
 """A check's scope says what it looks at: a `turn`, an `agent`, `each` turn or round, or all `text`."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from tracekit.checks.logic import Test
 from tracekit.checks.memo import once_per_run, rounds_by_turn
 from tracekit.core.gaps import UNSEEN_SUB_AGENT
 from tracekit.core.grouping import grouped
+from tracekit.core.prompts import Ranges
 from tracekit.core.text import plural
 from tracekit.core.transcript import Round, Transcript
 from tracekit.core.verdicts import Outcome
@@ -28,8 +30,7 @@ def scoped(test: Test, scope: dict[str, Any], reads: frozenset[Reads]) -> Test:
     if "text" in scope:
         test = _in_view(test, AllText if scope["text"] == "all" else Transcript)
     if "each" in scope:
-        # Only the main conversation has a reply and a prompt.
-        test = _in_each(test, scope["each"], main_only=reads <= {"reply", "prompt", "user"})
+        test = _in_each(test, scope["each"], reads)
     if "agent" in scope:
         test = _of_agent(test, scope["agent"])
     if "turn" in scope:
@@ -102,18 +103,40 @@ def _why_no_agent(name: str, run: Transcript) -> str:
     return f"the run has no agent {name!r}; it has {', '.join(sorted(names))}, and [agents] in tracekit.toml names more"
 
 
-def _in_each(test: Test, unit: str, main_only: bool) -> Test:
+def _in_each(test: Test, unit: str, reads: frozenset[Reads]) -> Test:
+    # Only the main conversation has a reply and a prompt.
+    main_only = reads <= {"reply", "prompt", "user"}
+    # A user's function, which may read anything, must not be called twice.
+    cites_prompts = "prompt" in reads and "anything" not in reads
+
     def test_each(run: Transcript) -> Outcome:
         scopes = _each_turn(run) if unit == "turn" else _each_round(run, main_only)
         if not scopes:
             return Outcome("unknown", f"the run has no {unit}")
-        outcome = logic.every(_with_place(test(scope), f"{unit} {number}") for number, scope in scopes.items())
+        outcomes = _citing_history_once(test, scopes.values()) if cites_prompts else map(test, scopes.values())
+        outcome = logic.every(map(_with_place, outcomes, (f"{unit} {number}" for number in scopes)))
         if outcome.verdict != "pass":
             return outcome
         outcome.reason = f"it holds in {plural(len(scopes), unit)}"
         return unknown_as_incomplete(outcome, run) if run.run.incomplete else outcome
 
     return test_each
+
+
+def _citing_history_once(test: Test, scopes: Iterable[Transcript]) -> Iterator[Outcome]:
+    """Test each scope. Only the first to have a verdict other than a pass cites all of its prompt, as it is shown."""
+    verdicts = {"pass"}
+    cited: Ranges = ()
+    for scope in scopes:
+        scope.cited_prompt = cited
+        outcome = test(scope)
+        if cited and outcome.verdict not in verdicts:
+            scope.cited_prompt = ()
+            outcome = test(scope)
+        verdicts.add(outcome.verdict)
+        step = scope.first_step
+        cited = step.prompt if step else cited
+        yield outcome
 
 
 def _each_turn(run: Transcript) -> dict[int, Transcript]:

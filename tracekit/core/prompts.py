@@ -40,6 +40,19 @@ def find_repeats(prompts: Iterable[Ranges]) -> Iterator[Repeat | None]:
         yield repeat
 
 
+def added_positions(earlier: Ranges, later: Ranges) -> list[int] | None:
+    """Return the positions that a request adds at the end of an earlier one. Returns None if it begins otherwise."""
+    last = len(earlier) - 1
+    if not earlier or len(later) <= last or later[:last] != earlier[:last]:
+        return None
+    earlier_start, earlier_stop = earlier[last]
+    later_start, later_stop = later[last]
+    if later_start != earlier_start or later_stop < earlier_stop:
+        return None
+    added = [(earlier_stop, later_stop), *later[last + 1 :]]
+    return [position for start, stop in added for position in range(start, stop)]
+
+
 def _common_length(first: Ranges, second: Ranges) -> int:
     differences = compress(count(), map(ne, first, second))
     return next(differences, min(len(first), len(second)))

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from tracekit.core import jsonish
 from tracekit.core.gaps import Gap
 from tracekit.core.jsonish import Json
-from tracekit.core.prompts import Repeat, find_repeats
+from tracekit.core.prompts import Ranges, Repeat, find_repeats
 from tracekit.core.run import Origin, Run
 
 Role = Literal["system", "user", "assistant", "tool"]
@@ -295,7 +295,19 @@ class Transcript:
     `messages` always covers the whole run, since evidence is a position in it.
     """
 
-    __slots__ = ("_detail", "_facts", "_gap_places", "_whole", "agent_rounds", "calls", "caveats", "rounds", "run")
+    __slots__ = (
+        "_detail",
+        "_facts",
+        "_gap_places",
+        "_last_seq",
+        "_whole",
+        "agent_rounds",
+        "calls",
+        "caveats",
+        "cited_prompt",
+        "rounds",
+        "run",
+    )
 
     def __init__(
         self,
@@ -309,6 +321,7 @@ class Transcript:
         self.run = run
         self.caveats = caveats
         self.agent_rounds: list[Round] | None = None  # all the rounds of the one agent that the scope is limited to
+        self.cited_prompt: Ranges = ()  # under `each`: the prompt of the scope before, which needn't be cited again
         self.rounds = rounds
         self.calls = [call for round_ in rounds for call in round_.calls]
         # These two are decoded when they are first read.
@@ -316,6 +329,7 @@ class Transcript:
         self._detail = detail
         self._whole = whole
         self._gap_places: dict[tuple[str, int | None], list[int]] | None = None
+        self._last_seq: int | None = None
 
     @property
     def whole(self) -> "Transcript":
@@ -405,13 +419,18 @@ class Transcript:
         return None
 
     @property
+    def has_last_round(self) -> bool:
+        """Whether the scope takes in the main conversation's last round, or there is none."""
+        whole = self.whole
+        if whole._last_seq is None:
+            whole._last_seq = next((round_.seq for round_ in reversed(whole.rounds) if round_.main), 0)
+        return not whole._last_seq or any(round_.seq == whole._last_seq for round_ in reversed(self.rounds))
+
+    @property
     def declared_reply(self) -> str | None:
         """The fact `final_reply`, if the run has it and the scope takes in the main conversation's last round."""
-        if self.caveats.final_reply is None:
-            return None
-        last_seqs = [round_.seq for round_ in self.whole.rounds if round_.main][-1:]
-        has_last_round = not last_seqs or any(round_.seq in last_seqs for round_ in self.rounds)
-        return self.caveats.final_reply if has_last_round else None
+        declared = self.caveats.final_reply
+        return declared if declared is not None and self.has_last_round else None
 
     @property
     def reply(self) -> str:

@@ -38,6 +38,9 @@ def judge(run: Transcript, rubric: _Rubric) -> Outcome:
     if run.run.incomplete:
         raise MissingEvidence(f"an incomplete run is not sent to the judge: {run.run.incomplete}")
     judgements = rubric.judgements
+    # The key of what is shown covers all the history, so it isn't made for nothing.
+    if not judgements.answers and judgements.open_questions is None:
+        raise _not_asked(judgements)
     question = Question(_question_key(run, rubric), shown_key(run), rubric.text, tuple(rubric.labels), run)
     answer = _find_answer(question, judgements)
     if answer and answer.label in rubric.labels:
@@ -52,7 +55,11 @@ def judge(run: Transcript, rubric: _Rubric) -> Outcome:
         judgements.open_questions.append(question)
     if answer:
         return Outcome("error", f"the judge {answer.model} gave no label: {answer.reason}")
-    raise MissingEvidence(
+    raise _not_asked(judgements)
+
+
+def _not_asked(judgements: Judgements) -> MissingEvidence:
+    return MissingEvidence(
         f"the judge hasn't been asked; run `tracekit grade --judge {judgements.judge or 'PROVIDER/MODEL'}`"
     )
 

@@ -1,39 +1,73 @@
 """Checks on what the agent's model was shown."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from tracekit.checks.kind import WRONG_PROMPT, Evidence, check, from_absence, from_evidence
-from tracekit.checks.memo import rounds_by_turn
+from tracekit.checks.memo import once_per_run, rounds_by_turn
 from tracekit.checks.mentions import MENTIONS, SearchTerm, absent_terms, format_terms, present_terms
 from tracekit.checks.patterns import Mention, Pattern
 from tracekit.checks.shapes import COUNT, PATTERN, TEXT, mapping_with
+from tracekit.checks.text.growing import GrowingText
 from tracekit.checks.text.second_reading import with_second_reading
 from tracekit.checks.values import MissingEvidence
+from tracekit.core.prompts import added_positions
 from tracekit.core.text import plural, quote
-from tracekit.core.transcript import Transcript
+from tracekit.core.transcript import Step, Transcript
 from tracekit.core.verdicts import Difference, Outcome
 from tracekit.transcripts.turns import user_opening
 from tracekit.transcripts.wording import user_words
 
 
-def _prompt(run: Transcript) -> tuple[str, Evidence]:
+class _LastPrompt(NamedTuple):
+    """The prompt that was last read in a conversation. The next one mostly adds to it."""
+
+    step: Step
+    text: GrowingText
+
+
+@once_per_run
+def _last_prompts(_run: Transcript) -> dict[int | None, _LastPrompt]:
+    """Return the place where a run's last prompts are kept, by conversation."""
+    return {}
+
+
+def _prompt(run: Transcript) -> tuple[GrowingText, Evidence]:
     """Return the text of the first request in scope, with its tools, and the positions of its messages."""
     step = run.first_step
-    positions = run.request(step) if step else []
-    if not step or not positions:
+    if not step or not any(start < stop for start, stop in step.prompt):
         raise MissingEvidence("the run doesn't show its prompt")
-    texts = [f"{tool.name}\n{tool.description}\n{tool.parameters}" for tool in run.detail.tools(step)]
+    last_prompts = _last_prompts(run.whole)
+    last = last_prompts.get(step.conversation)
+    added = added_positions(last.step.prompt, step.prompt) if last and last.step.toolset == step.toolset else None
+    if last and added is not None:
+        text = last.text
+        if added:
+            text.add_line("\n".join(_texts(run, added)))
+    else:
+        tools = [f"{tool.name}\n{tool.description}\n{tool.parameters}" for tool in run.detail.tools(step)]
+        text = GrowingText("\n".join([*tools, *_texts(run, run.request(step))]))
+    last_prompts[step.conversation] = _LastPrompt(step, text)
+    return text, _positions_to_cite(run, step)
+
+
+def _texts(run: Transcript, positions: list[int]) -> list[str]:
+    texts = []
     for position in positions:
         message = run.messages[position]
         texts.append(message.text)
         texts += [call.arguments for call in message.calls]
-    return "\n".join(texts), tuple(positions)
+    return texts
+
+
+def _positions_to_cite(run: Transcript, step: Step) -> Evidence:
+    added = added_positions(run.cited_prompt, step.prompt)
+    return tuple(run.request(step) if added is None else added)
 
 
 def _messages_with(run: Transcript, terms: list[SearchTerm], positions: Evidence) -> Evidence:
-    """Cite those of the messages whose text has one of the terms, or all of them if none does."""
+    """Cite those of the messages whose text has one of the terms, or all of them if none does and none is cited yet."""
     with_terms = tuple(position for position in positions if present_terms(terms, run.messages[position].text))
-    return with_terms or positions
+    return with_terms if with_terms or run.cited_prompt else positions
 
 
 @check(MENTIONS, reads="prompt", mode=WRONG_PROMPT, problem="the prompt lacks a required text")
@@ -64,7 +98,7 @@ def prompt_not_contains(run: Transcript, terms: list[SearchTerm]) -> Outcome:
 def prompt_occurrences(run: Transcript, expected: dict[str, Any]) -> Outcome:
     """The prompt mentions the text exactly this many times."""
     text, positions = _prompt(run)
-    count = Mention(expected["text"]).count(text)
+    count = text.count(Mention(expected["text"]))
     reason = f"expected {quote(expected['text'])} {plural(expected['count'], 'time')} in the prompt; found {count}"
     evidence = _messages_with(run, [SearchTerm(expected["text"])], positions)
     if count > expected["count"]:
@@ -81,7 +115,7 @@ def prompt_max_tokens(run: Transcript, limit: int) -> Outcome:
     if not step or not step.usage or step.usage.input is None:
         raise MissingEvidence("the run doesn't show how many tokens its prompt had")
     tokens = step.usage.input
-    evidence = tuple(run.request(step))
+    evidence = _positions_to_cite(run, step)
     if tokens > limit:
         return from_evidence("fail", f"{tokens:,} prompt tokens > {limit:,}", evidence)
     return from_evidence("pass", f"{tokens:,} prompt tokens ≤ {limit:,}", evidence)

@@ -9,6 +9,8 @@ _BOLD_PATH = re.compile(r"\*\*/[\w.][^*\s]*(?: [^*\s]+){0,8}(?<!/)\*\*")
 _OPENING_UNDERSCORE = re.compile(r"_(?<!\w_)")
 _BOLD_LETTERS = re.compile(r"\*\*[^\W\d_]{2,}\*\*")
 _MAX_MARKS = 3
+# It would close any emphasis or fence, and so reads differently after an open one.
+_CLOSING_MARKS = "\na* b_ ```*c*"
 
 
 def may_have_emphasis(text: str) -> bool:
@@ -42,6 +44,11 @@ def without_emphasis(text: str) -> str:
                 runs.append(len(pieces))
         pieces.append(token)
     return "".join(pieces) + text[position:]
+
+
+def leaves_marks_open(text: str) -> bool:
+    """Say whether a text ends inside emphasis or a fence, which a later line could close."""
+    return without_emphasis(text + _CLOSING_MARKS) != without_emphasis(text) + _CLOSING_MARKS
 
 
 def _in_fence(block: str) -> str:
