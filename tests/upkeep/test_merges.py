@@ -14,7 +14,7 @@ from tracekit.upkeep.scrubbing import scrub
 from tracekit.upkeep.verifying import verify
 
 
-def merge(tk, ours, theirs):
+def merge(tk, ours, theirs, *, faults=0):
     """Do each list of actions on a branch of its own, and merge the two."""
     tk.git("init", "-b", "base")
     tk.git("add", "traces")
@@ -26,7 +26,7 @@ def merge(tk, ours, theirs):
         tk.git("add", "--all", "traces")
         tk.git("commit", "-m", branch)
     tk.git("merge", "ours", "-m", "merged")
-    assert not verify(tk.project).findings
+    assert len(verify(tk.project).findings) == len(tk.project.catalog.faults) == faults
 
 
 def pruning(tk, *runs):
@@ -118,3 +118,19 @@ def test_the_longer_of_two_branches_versions_counts(tk):
     merge(tk, [lambda: import_sessions(tk, a=3)], [lambda: import_sessions(tk, a=2)])
     assert "reply 3" in tk.transcripts()[0].reply
     assert import_sessions(tk, a=3).already_there == 1
+
+
+@pytest.mark.parametrize("next_reply", ["bad", "better"])
+def test_a_repeat_whose_run_was_pruned_is_damage_until_it_is_imported_again_or_superseded(tk, next_reply):
+    failure, _ = tk.add(run(said("bad")), run(said("good")), name="first")
+    merge(tk, [pruning(tk, failure)], [lambda: tk.add(run(said("bad")), run(said("fine")), name="second")], faults=1)
+    [fault] = tk.project.catalog.faults
+    assert fault.is_damage and "second repeats 1 run" in fault.problem and (tk.path / "traces" / fault.path).exists()
+    tk.add(run(said(next_reply)))
+    assert not tk.project.catalog.faults
+
+
+def test_a_repeat_survives_a_prune_of_the_runs_beside_it(tk):
+    kept, other = tk.add(run(said("bad")), run(said("good")), name="first")
+    merge(tk, [pruning(tk, other)], [lambda: tk.add(run(said("bad")), name="second")])
+    assert tk.project.catalog.run(kept.id).is_in("second")

@@ -12,6 +12,7 @@ from tracekit.core.transcript import Transcript
 from tracekit.core.workers import Pool, collector_paused, local_pool
 from tracekit.index.cache import Cache, entry_name
 from tracekit.index.leases import Lease
+from tracekit.index.lost_repeats import faults_of_lost_repeats
 from tracekit.index.shards import SECTIONS, Listing, Shard, ShardReader, plan_shards, require_listed
 from tracekit.store.layout import Store, StoreChanged, listing_again
 from tracekit.store.reader import Fault, StoredLane, read_home
@@ -132,7 +133,12 @@ class Catalog:
 
     @cached_property
     def faults(self) -> list[Fault]:
-        return list(dict.fromkeys(fault for listing in self.listings for fault in listing.faults))
+        faults = list(dict.fromkeys(fault for listing in self.listings for fault in listing.faults))
+        strays = [stray for listing in self.listings for stray in listing.stray_repeats]
+        # Only all of the shards can show that a run is in none.
+        if strays and len(self.shards) == len(self._live_keys):
+            faults += faults_of_lost_repeats(strays, self.runs)
+        return faults
 
     @property
     def is_damaged(self) -> bool:

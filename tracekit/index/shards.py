@@ -18,6 +18,7 @@ from tracekit.core.run import Run
 from tracekit.core.settings import Settings
 from tracekit.core.transcript import NO_CAVEATS, Caveats, Detail, Round, Transcript
 from tracekit.index.cache import Cache, entry_name
+from tracekit.index.lost_repeats import StrayRepeat, stray_repeats
 from tracekit.store.layout import Home, Store, StoreFile, homes, listing_again
 from tracekit.store.reader import Fault, read_home
 
@@ -38,6 +39,7 @@ class Listing(Struct, array_like=True):
 
     runs: list[Run]
     faults: list[Fault]
+    stray_repeats: list[StrayRepeat] = []
 
 
 class _Brief(Struct, array_like=True, gc=False):
@@ -106,6 +108,7 @@ class Shard(NamedTuple):
         for home in self.homes:
             contents = read_home(self.store, home)
             listing.faults += contents.faults
+            listing.stray_repeats += stray_repeats(home, contents)
             for transcript in decode_home(home.name, contents, self.settings):
                 if transcript.run.id in seen_ids:  # a copy of its file is in this shard too
                     continue

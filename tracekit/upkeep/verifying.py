@@ -1,4 +1,4 @@
-"""Reading every record of a store against its checksum. Nothing comes from the cache.
+"""Reading every record of a store against its checksum. No record comes from the cache.
 
 The fields of the classes here are the keys of `tracekit verify --format json`.
 """
@@ -8,6 +8,7 @@ from msgspec import Struct
 from tracekit.core.progress import counted
 from tracekit.core.run import UNLABELLED
 from tracekit.index.decoding import decode_home
+from tracekit.index.lost_repeats import StrayRepeat, faults_of_lost_repeats, stray_repeats
 from tracekit.project.project import Project
 from tracekit.store.layout import SUFFIX, Home, homes, listing_again, writer_of
 from tracekit.store.reader import HomeContents, read_home, roster_of
@@ -53,10 +54,12 @@ def verify(project: Project) -> VerifyReport:
     still_writing = live_writers(store, files.values())
     findings: dict[str, Finding] = {}
     readable_ids: set[str] = set()
+    strays: list[StrayRepeat] = []
 
     for home in counted(homes(files.values()), "Verifying", project.progress):
         contents = read_home(store, home)
         readable_ids.update(lane.opening.id for lane in contents.lanes)
+        strays += stray_repeats(home, contents)
         for fault in contents.faults:
             # A recorder may be halfway through writing its last record.
             if not fault.is_damage and writer_of(fault.path) in still_writing:
@@ -74,6 +77,9 @@ def verify(project: Project) -> VerifyReport:
     for finding in findings.values():
         if finding.damage and finding.file in files:
             _add_lost_runs(finding, roster_of(store, files[finding.file]), readable_ids)
+    if strays:
+        for fault in faults_of_lost_repeats(strays, project.catalog.runs):
+            findings.setdefault(fault.path, Finding(fault.path, fault.problem, damage=True))
     return VerifyReport(len(files), list(findings.values()))
 
 
