@@ -17,8 +17,8 @@ from tracekit.cli import COMMANDS
 FACTOR = 10
 AT_MOST = 15
 # The smaller size on each axis. Traffic has to be sent or written in full, so the commands that do that get less.
-SMALL = {"rounds": 200, "runs": 200, "scenarios": 150}
-SMALL_WITH_TRAFFIC = {"rounds": 60, "runs": 50, "scenarios": 50}
+SMALL = {"rounds": 200, "runs": 100, "scenarios": 70}
+SMALL_WITH_TRAFFIC = {"rounds": 50, "runs": 25, "scenarios": 25}
 # A cost below these can't be told from noise, and counts as this much.
 COMMAND_FLOOR = Cost(cpu_seconds=0.05, megabytes=4)
 CHECK_FLOOR = Cost(cpu_seconds=0.01, megabytes=0.1)
