@@ -11,6 +11,7 @@ from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
 
 from tracekit.checks.kind import WRONG_ANSWER, Context, Evidence, Kind, check, last_response
+from tracekit.checks.memo import once_per_run
 from tracekit.checks.shapes import JSON, TEXT
 from tracekit.checks.user_code import UserFunction, user_traceback
 from tracekit.checks.user_copies import private_copy
@@ -73,7 +74,12 @@ def _call_user_function(run: Transcript, function: UserFunction, problem: str) -
 def _may_rest_on_redaction(outcome: Outcome, run: Transcript) -> bool:
     """Say whether a secret was redacted from the facts, or from a message that an outcome cites."""
     cited = [gap for gap in run.gaps if gap.kind == "redacted" and gap.message in outcome.evidence]
-    return bool(cited) or PLACEHOLDER in repr(run.facts)
+    return bool(cited) or _has_redacted_fact(run.whole)
+
+
+@once_per_run
+def _has_redacted_fact(run: Transcript) -> bool:
+    return PLACEHOLDER in repr(run.facts)
 
 
 def _failed_assertion(failure: AssertionError, problem: str) -> Outcome:
