@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from tracekit.checks.matchers import MATCHER, Matcher, ResultText, is_negated, is_operator
@@ -203,7 +203,14 @@ def _read_tool(value: Any) -> str | Matcher:
 
 
 def _read_tools(value: Any) -> NameFilter:
-    return NameFilter(_TOOL_LIST.read(value))
+    items = _TOOL_LIST.read(value)
+    return NameFilter(items) if any(map(callable, items)) else _filter_of_globs(*items)
+
+
+# Each run's facts may name the same few tools again, and a shared filter already knows which names fit.
+@lru_cache(maxsize=1024)
+def _filter_of_globs(*globs: str) -> NameFilter:
+    return NameFilter(list(globs))
 
 
 def _parse_args(value: Any) -> Any:
@@ -242,7 +249,7 @@ def _read_call(value: Any) -> CallPattern:
     if _tool_field(value) == []:
         raise InvalidValue("the list of tools is empty, so no call could match")
     fields = _CALL_MAPPING.read(value)
-    tools = _tool_field(fields, default=NameFilter(["*"]))
+    tools = _tool_field(fields, default=_filter_of_globs("*"))
     return CallPattern(value, tools=tools, fields=fields)
 
 

@@ -48,6 +48,11 @@ _NAMES_IN_OTHER_TOOLS = {
     "regex": "reply_matches",
 }
 
+_MAX_RECENT_ARGUMENTS = 256
+_MAX_RECENT_ARGUMENT_LENGTH = 4000
+# By the identity of an argument as written, and its values in a run: that argument, and what was read from it.
+_recent_arguments: dict[tuple[int, int, str], tuple[Any, Any]] = {}
+
 
 def _read_turn(value: Any) -> int:
     if type(value) is not int or value == 0:
@@ -296,13 +301,13 @@ def _bind(kind: Kind, argument: Any, context: Context) -> tuple[Any, str]:
 
 
 def _resolving_references(kind: Kind, context: Context) -> CheckFunction:
-    """Wrap a kind's function so that it takes the argument as written, and reads it afresh for each run."""
+    """Wrap a kind's function so that it takes the argument as written, and reads it with each run's values."""
 
     @with_second_reading  # for the pattern of a `$result`
     def function(run: Transcript, source: Any) -> Outcome:
         resolved = references.resolve(source, run)
         try:
-            argument = kind.shape.read(resolved)
+            argument = _read_resolved(kind.shape, source, resolved)
         except InvalidValue:
             if resolved is None or (isinstance(resolved, list) and None in resolved):
                 raise MissingEvidence("the fact that it refers to is null") from None
@@ -311,6 +316,21 @@ def _resolving_references(kind: Kind, context: Context) -> CheckFunction:
         return kind.function(run, argument)
 
     return function
+
+
+def _read_resolved(shape: Shape, source: Any, resolved: Any) -> Any:
+    """Read an argument whose references are resolved, once for all the trials that give them the same values."""
+    text = repr(resolved)
+    if len(text) > _MAX_RECENT_ARGUMENT_LENGTH:
+        return shape.read(resolved)
+    key = (id(shape), id(source), text)
+    recent = _recent_arguments.get(key)
+    if recent is None:
+        if len(_recent_arguments) >= _MAX_RECENT_ARGUMENTS:
+            _recent_arguments.clear()
+        recent = (source, shape.read(resolved))  # keeping `source` keeps its id from being used again
+        _recent_arguments[key] = recent
+    return recent[1]
 
 
 def _make_test(key: str, kind: Kind, function: CheckFunction, argument: Any, source: Any) -> Test:
