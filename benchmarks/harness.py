@@ -18,9 +18,6 @@ from tests.support.environment import ROOT
 TRACEKIT = [str(Path(sys.executable).with_name("tracekit"))]
 PEERS = Path(os.environ.get("BENCH_PEERS", ROOT / ".venv-peers"))
 
-# Users' processes start from cached bytecode.
-os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-
 
 class Row(NamedTuple):
     what: str

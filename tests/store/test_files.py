@@ -14,7 +14,8 @@ from tracekit.core.exchange import Exchange
 from tracekit.core.settings import SecretSettings
 from tracekit.store import writer as writer_module
 from tracekit.store.frames import NewerFormat
-from tracekit.store.layout import Store, homes
+from tracekit.store.homes import homes
+from tracekit.store.layout import Store
 from tracekit.store.pieces import cut
 from tracekit.store.reader import read_home
 from tracekit.store.records import Header, Opening

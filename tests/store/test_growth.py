@@ -9,7 +9,8 @@ from tests.support.traffic import chat, store_traffic
 from tracekit.core.exchange import Exchange
 from tracekit.store import reader, segment
 from tracekit.store import writer as writer_module
-from tracekit.store.layout import Store, homes
+from tracekit.store.homes import homes
+from tracekit.store.layout import Store
 from tracekit.store.pieces import cut
 from tracekit.store.records import Opening
 from tracekit.upkeep.copying import copy_runs

@@ -10,9 +10,10 @@ from tests.store.test_files import add, live_writer, pairs_of, read, write
 from tests.support.chat import run, said
 from tests.support.forging import forged
 from tracekit.core.errors import TracekitError
-from tracekit.store import frames, layout, limits
+from tracekit.store import frames, limits
 from tracekit.store import writer as writer_module
-from tracekit.store.layout import Store, StoreFile, homes
+from tracekit.store.homes import homes
+from tracekit.store.layout import Store, StoreFile
 from tracekit.store.records import MAX_ITEMS, Header, Opening, Source, StoredExchange
 
 pack = msgspec.msgpack.encode
@@ -103,7 +104,8 @@ def test_runs_are_found_behind_several_missing_segments(tmp_path, monkeypatch):
 
 
 def test_files_that_reach_back_too_often_are_refused_and_never_written(tmp_path, monkeypatch):
-    monkeypatch.setattr(layout, "MAX_REACH", 10)
+    monkeypatch.setattr("tracekit.store.homes.MAX_REACH", 10)
+    monkeypatch.setattr(writer_module, "MAX_REACH", 10)
     monkeypatch.setattr(writer_module, "ROLL_BYTES", 1)
     with pytest.raises(TracekitError, match="begin a new recording"):
         write(tmp_path, [(b"", b"%d" % number) for number in range(10)])

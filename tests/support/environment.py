@@ -26,3 +26,5 @@ def isolate():
     for name in foreign_variables():
         del os.environ[name]
     os.environ.update(OPENAI_API_KEY=KEY, ANTHROPIC_API_KEY=KEY)
+    # Users' commands start from cached bytecode. Without it, each one here would compile tracekit again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

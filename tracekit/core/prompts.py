@@ -5,9 +5,9 @@ run lists nearly the same hundreds of ranges as the one before.
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import compress, count
-from operator import ne
 from typing import NamedTuple
+
+from tracekit.core.text import shared_length
 
 Range = tuple[int, int]
 Ranges = tuple[Range, ...]
@@ -35,7 +35,7 @@ def find_repeats(prompts: Iterable[Ranges]) -> Iterator[Repeat | None]:
             beginning = prompt[start : start + _MIN_REPEATED_RANGES]
             if repeat is None and beginning in latest:
                 earlier, earlier_start, ranges = latest[beginning]
-                repeat = Repeat(start, _common_length(prompt[start:], ranges[earlier_start:]), earlier, earlier_start)
+                repeat = Repeat(start, shared_length(prompt[start:], ranges[earlier_start:]), earlier, earlier_start)
             latest[beginning] = (number, start, prompt)
         yield repeat
 
@@ -51,8 +51,3 @@ def added_positions(earlier: Ranges, later: Ranges) -> list[int] | None:
         return None
     added = [(earlier_stop, later_stop), *later[last + 1 :]]
     return [position for start, stop in added for position in range(start, stop)]
-
-
-def _common_length(first: Ranges, second: Ranges) -> int:
-    differences = compress(count(), map(ne, first, second))
-    return next(differences, min(len(first), len(second)))

@@ -8,7 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tracekit.index.cache import Cache
-from tracekit.store.layout import Home, Store, StoreFile, homes, listing_again
+from tracekit.store.homes import Home, homes
+from tracekit.store.layout import Store, StoreFile, listing_again
 from tracekit.store.reader import read_outline
 from tracekit.store.records import Closing, Opening
 from tracekit.store.versions import extent

@@ -8,7 +8,8 @@ from collections.abc import Container, Iterator
 from tracekit.core.transcript import Transcript
 from tracekit.index.decoding import decode_home
 from tracekit.project.project import Project
-from tracekit.store.layout import Store, StoreFile, homes
+from tracekit.store.homes import homes
+from tracekit.store.layout import Store, StoreFile
 from tracekit.store.reader import HomeContents, StoredLane, read_home
 
 # No further run is decoded once either of these is reached.

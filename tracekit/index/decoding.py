@@ -18,7 +18,8 @@ from tracekit.index.cache import Cache, entry_name
 from tracekit.index.idle import ended_by, idle_cutoff
 from tracekit.providers import prices
 from tracekit.providers.decoding import DecodedExchange, decode
-from tracekit.store.layout import Home, Store, homes
+from tracekit.store.homes import Home, homes
+from tracekit.store.layout import Store
 from tracekit.store.reader import HomeContents, StoredLane, read_home
 from tracekit.store.records import Facts, Label
 from tracekit.transcripts.assembly import assemble

@@ -11,7 +11,8 @@ from msgspec import Struct
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
 from tracekit.core.text import plural
-from tracekit.store.layout import Home, amendment_path
+from tracekit.store.homes import Home
+from tracekit.store.layout import amendment_path
 from tracekit.store.reader import Fault, HomeContents
 
 

@@ -19,7 +19,8 @@ from tracekit.core.settings import Settings
 from tracekit.core.transcript import NO_CAVEATS, Caveats, Detail, Round, Transcript
 from tracekit.index.cache import Cache, entry_name
 from tracekit.index.lost_repeats import StrayRepeat, stray_repeats
-from tracekit.store.layout import Home, Store, StoreFile, homes, listing_again
+from tracekit.store.homes import Home, homes
+from tracekit.store.layout import Store, StoreFile, listing_again
 from tracekit.store.reader import Fault, read_home
 
 # Small files are gathered up to this size on disk, so that 5,000 one-run recordings are a hundred shards.

@@ -5,7 +5,7 @@ one run, except that unlabelled traffic is split by conversation when it is read
 it began in. An *amendment* is a later file that adds records to a home. A body is stored as *pieces*, so that what
 requests repeat is stored once in each file.
 
-`layout` names the files, `frames` wraps their bytes, and `records` defines what is inside. `writer` and `reader`
-are the ways in and out. `limits` bounds what a file may cost to read, `publishing` makes several files appear at
-once, and `clock` keeps them in order.
+`layout` names the files, `homes` groups them, `frames` wraps their bytes, and `records` defines what is inside.
+`writer` and `reader` are the ways in and out. `limits` bounds what a file may cost to read, `publishing` makes several
+files appear at once, and `clock` keeps them in order.
 """

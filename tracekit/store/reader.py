@@ -11,7 +11,8 @@ from msgspec import Struct
 from tracekit.core.exchange import Exchange, Headers, Pieces, shared_start
 from tracekit.core.grouping import grouped
 from tracekit.store.frames import Condition, read_frames, read_roster
-from tracekit.store.layout import MAX_REACH, FileName, Home, Store, StoreFile, parse_name
+from tracekit.store.homes import MAX_REACH, Home
+from tracekit.store.layout import FileName, Store, StoreFile, parse_name
 from tracekit.store.limits import TOO_HEAVY, Scale, allowance
 from tracekit.store.records import (
     AnyRecord,

@@ -18,6 +18,7 @@ from tracekit.core.jsonish import Json
 from tracekit.core.version import __version__
 from tracekit.store import layout
 from tracekit.store.clock import Clock
+from tracekit.store.homes import MAX_REACH
 from tracekit.store.layout import Store
 from tracekit.store.publishing import Publication, delete_staged_files
 from tracekit.store.records import Closing, Facts, Header, Label, Opening, Record, Reservation, Source, StoredExchange
@@ -344,7 +345,7 @@ class Writer:
         """Begin a segment that can take records of lanes with these homes."""
         number = self._free_segment_number()
         earliest = min([number, *homes])
-        if self._reach + number - earliest > layout.MAX_REACH:
+        if self._reach + number - earliest > MAX_REACH:
             raise TracekitError("runs have been open for more segments than can be read; begin a new recording")
         if self._amends:
             name = os.path.basename(layout.amendment_path(self._amends, self.id))

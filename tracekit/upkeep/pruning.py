@@ -15,7 +15,8 @@ from tracekit.index.decoding import decode_home
 from tracekit.index.shards import plan_shards
 from tracekit.project.project import Project
 from tracekit.project.selection import Selection
-from tracekit.store.layout import Home, Store, homes, listing_again, writer_of
+from tracekit.store.homes import Home, homes
+from tracekit.store.layout import Store, listing_again, writer_of
 from tracekit.store.publishing import Publication, withdraw
 from tracekit.store.reader import read_home
 from tracekit.upkeep import deleting

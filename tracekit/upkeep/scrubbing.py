@@ -19,7 +19,8 @@ from tracekit.index.cache import Cache
 from tracekit.index.decoding import digests_of_home
 from tracekit.index.leases import revoke_leases
 from tracekit.project.project import Project
-from tracekit.store.layout import CACHE, Store, StoreFile, homes, staging_path, writer_of
+from tracekit.store.homes import homes
+from tracekit.store.layout import CACHE, Store, StoreFile, staging_path, writer_of
 from tracekit.store.publishing import Publication, delete_staged_files
 from tracekit.store.reader import read_records
 from tracekit.store.records import Label

@@ -10,7 +10,8 @@ from tracekit.core.run import UNLABELLED
 from tracekit.index.decoding import decode_home
 from tracekit.index.lost_repeats import StrayRepeat, faults_of_lost_repeats, stray_repeats
 from tracekit.project.project import Project
-from tracekit.store.layout import SUFFIX, Home, homes, listing_again, writer_of
+from tracekit.store.homes import Home, homes
+from tracekit.store.layout import SUFFIX, listing_again, writer_of
 from tracekit.store.reader import HomeContents, read_home, roster_of
 from tracekit.store.records import Roster
 from tracekit.upkeep.deleting import live_writers
