@@ -67,6 +67,7 @@ def outputs(tk):
     asked = [["grade", "--against", "earlier"], ["audit"], ["list"], ["show", first], ["run", "--dry-run"]]
     for command in [*asked, ["report", "--by", "model"], ["compare", "shop", "smollm2"], ["timing", first]]:
         yield from json_keys(tk.json(*command), f"json {command[0]} ")
+    yield from json_keys(tk.json("fix"), "json fix ")
     traffic = [chat([user("Hi.")], said("Hello.")), chat([user("Rate this: Hello.")], asks(("rate", "{")))]
     [doubtful] = [one for one in store_traffic(tk, *traffic) if one.caveats.readings and one.gaps]
     yield from json_keys(tk.json("show", doubtful.run.id), "json show ")
