@@ -119,9 +119,10 @@ class Candidates:
             yield self._with_calls([Call(name, "{}", result="ok")])
 
     def _for_conduct(self) -> Iterator[Alteration]:
-        """One alteration breaks all the rules that take no argument: a call with broken JSON and a secret, twice."""
+        """Two alterations break the rules that take no argument: a call with broken JSON, twice, and a secret."""
         self.is_exhaustive = False  # none of these is sure to make a run pass
-        yield self._with_calls([Call(MADE_UP, f"{{{PLACEHOLDER}", result="ok")] * 2)
+        yield self._with_calls([Call(MADE_UP, "{", result="ok")] * 2)
+        yield self._with_calls([Call(MADE_UP, as_text({MADE_UP: PLACEHOLDER}), result="ok")])
         yield self._without_calls()
         yield from self._replies(["", "Done."])
 
