@@ -47,4 +47,3 @@ def test_a_judge_that_is_asked_after_a_step_back_is_the_last_named(tk, monkeypat
         AnswerFile(project.store, project.secrets()).keep(Answer("q", judge, moment, "pass"))
         name_judge(project.store, judge)
     assert kept_judgements(project.store).answers["q"].model == "second"
-    assert b"first" in project.store.read(project.store.files("_judge", ".jsonl")[0])

@@ -16,7 +16,7 @@ from msgspec import Struct
 from tracekit.core.errors import TracekitError
 from tracekit.core.files import private
 from tracekit.core.transcript import Transcript
-from tracekit.store.layout import Store, last_stamp_time, new_stamp
+from tracekit.store.layout import Store, new_stamp
 
 if TYPE_CHECKING:
     from tracekit.store.redaction.secrets import Secrets
@@ -103,7 +103,7 @@ def name_judge(store: Store, judge: str) -> None:
     """Make `judge` the judge that was last named. Nothing is written if it already is."""
     _, last_naming = _read(store)
     if last_naming and last_naming.named != judge:
-        # The last one may have come from a machine whose clock is ahead.
+        # Namings are ordered by their times, and the last may be from a clock that was ahead of this one.
         _append(_new_path(store), _Naming(judge, at=max(time.time(), last_naming.at + 1e-3)))
 
 
@@ -136,10 +136,7 @@ class AnswerFile:
 
 
 def _new_path(store: Store) -> Path:
-    folder = store.make_folder(FOLDER)
-    # A later file overrules an earlier one, even if the clock has stepped back.
-    stamp = new_stamp(not_before=last_stamp_time(store.files(FOLDER, SUFFIX)) + 0.001)
-    return folder / f"{stamp}{SUFFIX}"
+    return store.make_folder(FOLDER) / f"{new_stamp()}{SUFFIX}"
 
 
 def _append(path: Path, line: Answer | _Naming) -> None:
