@@ -100,3 +100,20 @@ def test_a_secret_is_a_gap_in_facts_refusals_and_tools_too(tk):
         (with_fact, {"python": "own.py:quiet"}, "unknown"),
         (with_fact, {"fact": {"n": 1, "both": {"$contains": "a"}}}, "pass"),
     )
+
+
+def test_a_placeholder_is_taken_for_no_word_or_number_and_is_still_an_answer(tk):
+    tk.write("tracekit.toml", "[secrets]\npatterns = ['\\d{9}']")
+    leak = run(user("u"), used("f", {"q": KEY}), said(f"It is {KEY}"))
+    as_json = run(user("u"), said(json.dumps({"n": 123456789, "all": [KEY], KEY: 1})))
+    assert_verdicts(
+        tk,
+        (leak, {"calls_tool": {"args": {"q": {"$contains": "red"}}}}, "unknown"),
+        (leak, {"reply_mentions_any": ["act"]}, "unknown"),
+        (leak, {"reply_mentions_any": ["[redacted]"]}, "pass"),
+        (leak, {"finishes": True}, "pass"),
+        (as_json, {"reply_json": {"properties": {"n": {"maximum": 5}}}}, "unknown"),
+        (as_json, {"reply_json": {"properties": {"n": {"not": {"type": "integer"}}}}}, "unknown"),
+        (as_json, {"reply_json": {"properties": {"all": {"not": {"const": [KEY]}}}}}, "unknown"),
+        (as_json, {"reply_json": {"patternProperties": {"^sk-": {"type": "string"}}}}, "unknown"),
+    )

@@ -42,8 +42,8 @@ def _unless_reply_is_unseen(outcome: Outcome, kind: Kind, run: Transcript) -> Ou
     rests_on_reply = kind.reads == "reply" and kind.hidden_by is None and kind.asks_for_silence is None
     if name is None or not rests_on_reply or run.declared_reply is not None:
         return outcome
-    last_seqs = [round_.seq for round_ in run.whole.rounds if round_.main][-1:]
-    if not any(round_.seq in last_seqs for round_ in run.rounds):
+    last_seq = next((round_.seq for round_ in reversed(run.whole.rounds) if round_.main), None)
+    if not any(round_.seq == last_seq for round_ in reversed(run.rounds)):
         return outcome
     from tracekit.transcripts.replies import answer_tools_line
 
@@ -77,6 +77,9 @@ def _gaps_that_matter(kind: Kind, run: Transcript) -> list[Gap]:
     if kind.reads == "prompt":
         return _in_prompt(_hiding(hidden, run.gaps), run)
     gaps = gaps_hiding(hidden, run)
+    # A redaction can't decide whether there was an answer, which is all that a check for stalls asks.
+    if kind.reads == "reply" and kind.notices == "stall":
+        return _in_reply([gap for gap in gaps if gap.kind != "redacted"], run)
     # The reply may come from a fact, a refusal or a call's arguments, where no gap hides "text".
     if kind.reads == "reply" and PLACEHOLDER in run.reply:
         return [*_in_reply(gaps, run), Gap("redacted", "a secret was redacted from the reply")]

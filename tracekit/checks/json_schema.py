@@ -20,8 +20,17 @@ if TYPE_CHECKING:
 # The processor time for one value, in which its references are followed and its patterns are searched.
 MAX_SECONDS = 5.0
 
-# The keywords that look at the characters of a string.
-_KEYWORDS_OF_CONTENT = ("pattern", "minLength", "maxLength", "enum", "const")
+# The keywords whose result a redaction can change, by what they look at.
+_KEYWORDS_OF_TEXT = ("pattern", "minLength", "maxLength")
+_KEYWORDS_OF_WHOLE_VALUE = ("enum", "const")
+_KEYWORDS_OF_NUMBER = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
+_KEYWORDS_OF_CONTENT = (
+    *_KEYWORDS_OF_TEXT,
+    *_KEYWORDS_OF_WHOLE_VALUE,
+    *_KEYWORDS_OF_NUMBER,
+    "type",
+    "patternProperties",
+)
 
 
 @dataclass
@@ -114,9 +123,20 @@ def _watched(draft: Any) -> Any:
         return draft.VALIDATORS["$ref"](*arguments)
 
     def read_content(keyword: str, validator: object, expected: Any, value: Any, schema: object) -> Any:
-        if isinstance(value, str) and PLACEHOLDER in value:
+        if _reads_a_placeholder(keyword, expected, value):
             _validation.get().has_read_a_placeholder = True
         return draft.VALIDATORS[keyword](validator, expected, value, schema)
 
     keywords = {name: partial(read_content, name) for name in _KEYWORDS_OF_CONTENT if name in draft.VALIDATORS}
     return validators.extend(draft, {"$ref": follow_reference, **keywords})  # type: ignore[no-untyped-call]
+
+
+def _reads_a_placeholder(keyword: str, expected: Any, value: Any) -> bool:
+    if keyword in _KEYWORDS_OF_TEXT:
+        return isinstance(value, str) and PLACEHOLDER in value
+    if keyword in _KEYWORDS_OF_WHOLE_VALUE:
+        return PLACEHOLDER in repr(value)
+    if keyword == "patternProperties":
+        return isinstance(value, dict) and any(PLACEHOLDER in key for key in value)
+    # A number that held a secret has become this string.
+    return value == PLACEHOLDER and (keyword in _KEYWORDS_OF_NUMBER or "integer" in expected or "number" in expected)

@@ -14,6 +14,7 @@ from tracekit.checks.text.second_reading import takes_second_reading
 from tracekit.checks.values import InvalidValue
 from tracekit.core.patterns import BadPattern, PatternTimeout, Search, compile_search
 from tracekit.core.transcript import PLACEHOLDER
+from tracekit.store.redaction.edits import UNSEARCHED
 
 # A mention with one of these may be about the very marks that plain text leaves out.
 _MARKS = re.compile(r"[*_`\\]")
@@ -60,7 +61,7 @@ class Pattern:
         return match
 
     def _may_be_due_to_redaction(self, match: re.Match[str]) -> bool:
-        if PLACEHOLDER.strip("[]") in self._source.lower():  # the pattern is about the placeholder
+        if _is_about_placeholder(self._source):
             return False
         if _FAR_NEGATION.search(self._source):
             return True
@@ -127,6 +128,10 @@ class Pattern:
         return explain(self._source, text, found, self._second_reading.differences, _settles(text, plain_match))
 
 
+def _is_about_placeholder(source: str) -> bool:
+    return PLACEHOLDER.strip("[]") in source.lower()
+
+
 def _settles(text: str, plain_match: re.Match[str] | None) -> Callable[[str], bool]:
     """Make the test of whether a pattern gives, on a text as it is written, the result that its plain form had."""
 
@@ -163,7 +168,9 @@ class Mention:
         return self.text
 
     def count(self, text: str) -> int:
-        """Count the occurrences in a text."""
+        """Count the occurrences in a text. The letters of a redaction's placeholder are no part of it."""
+        if PLACEHOLDER in text and not _is_about_placeholder(self.text):
+            text = text.replace(UNSEARCHED, PLACEHOLDER).replace(PLACEHOLDER, "\N{REPLACEMENT CHARACTER}")
         phrase = self._phrase
         if phrase is None:
             # `'` finds a curly quote too, but `—` finds only itself.
