@@ -174,3 +174,13 @@ def test_a_mask_that_runs_too_long_is_a_miss_that_says_so_and_does_not_go_live(t
     with pytest.raises(tracekit.ReplayMiss, match="ran for over"), replaying:
         assert ask(text) == 400
     assert not upstream.received
+
+
+def test_a_miss_takes_no_secret_for_a_difference():
+    responses = responses_to([{"messages": [user("KEY=[redacted]\nDAY=2026-01-01")]}])
+    explanation = answer(responses, {"messages": [user("KEY=dummy\nDAY=2027-02-02")]})
+    assert "KEY" not in explanation
+    assert explanation.endswith(r"mask it: --mask-pattern '\d{4}-\d\d-\d\d'")
+    again = {"messages": [user("KEY=dummy\nDAY=2026-01-01")]}
+    assert answer(responses, again) == 0
+    assert "made more often" in answer(responses, again)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from tracekit.core import jsonish
 from tracekit.core.text import clip, shared_length
 from tracekit.replay.canonical import CanonicalRequest, Part
+from tracekit.replay.redacted import is_same_but_for_secrets
 from tracekit.replay.suggestions import MaskSuggester, shared_ends
 
 _MAX_DIFFERENCES_SHOWN = 4
@@ -19,6 +20,8 @@ _MAX_DIFFERENCES_WEIGHED = 5000
 _CONTEXT_CHARS = 40
 _MAX_LINE_CHARS = 150
 _ABSENT = object()
+
+MADE_TOO_OFTEN = "This request was stored, but it has been made more often now than it was then."
 
 
 class _Difference(NamedTuple):
@@ -40,6 +43,8 @@ class _Comparison(NamedTuple):
 def explain_differences(request: CanonicalRequest, candidates: Iterator[CanonicalRequest]) -> list[str]:
     """Show how the nearest of some stored requests differs from this one, and which masks would hide that."""
     nearest = _nearest(request, candidates)
+    if not nearest.difference_count:
+        return [MADE_TOO_OFTEN]
     lines = ["Against the nearest stored request:"]
     for difference in nearest.first_differences[:_MAX_DIFFERENCES_SHOWN]:
         lines += _difference_lines(difference)
@@ -96,7 +101,7 @@ def _compare(stored: Any, sent: Any, path: str) -> Iterator[_Difference]:
             yield from _compare(stored_item, sent_item, _child_path(path, position))
     elif isinstance(stored, str) and isinstance(sent, str) and stored.count("\n") == sent.count("\n"):
         for stored_line, sent_line in zip(stored.split("\n"), sent.split("\n"), strict=True):
-            if stored_line != sent_line:
+            if stored_line != sent_line and not is_same_but_for_secrets(stored_line, sent_line):
                 yield _Difference(path, stored_line, sent_line)
     elif type(stored) is not type(sent) or stored != sent:
         yield _Difference(path, _value_of(stored), _value_of(sent))

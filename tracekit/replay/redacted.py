@@ -81,6 +81,12 @@ class RedactedRequests:
         return None
 
 
+def is_same_but_for_secrets(stored: str, sent: str) -> bool:
+    """Say whether a text is a stored one, with any one word for each redaction."""
+    stored_texts = stored.encode(errors="surrogatepass").split(REDACTED)
+    return _is_texts_around_words(sent.encode(errors="surrogatepass"), stored_texts)
+
+
 def _is_texts_around_words(sent: bytes, texts: list[bytes]) -> bool:
     """Say whether `sent` is these texts, with any one word between each and the next."""
     prefix, *texts_after_secrets = texts

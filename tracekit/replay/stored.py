@@ -8,7 +8,7 @@ from heapq import nsmallest
 
 from tracekit.core.exchange import WEBSOCKET, Exchange, Headers
 from tracekit.replay.canonical import Canonicalizer, CanonicalRequest
-from tracekit.replay.differences import explain_differences
+from tracekit.replay.differences import MADE_TOO_OFTEN, explain_differences
 from tracekit.replay.history import cut_after
 from tracekit.replay.masks import Masks
 from tracekit.replay.redacted import RedactedRequests
@@ -73,7 +73,7 @@ class StoredResponses:
             return []
         self._explained_count += 1
         if request.key in self._requests:
-            return ["This request was stored, but it has been made more often now than it was then."]
+            return [MADE_TOO_OFTEN]
         unused_first = sorted(self._requests.values(), key=lambda stored: not stored.unused)
         same_route = [stored for stored in unused_first if stored.route == request.route]
         if not same_route:
