@@ -31,13 +31,14 @@ _KEY_SHAPE = re.compile(
     rb"|AIza[\w-]{35,}|ya29\.[\w.-]{20,}|A[KS]IA[A-Z0-9]{16}(?![A-Z0-9])"
     rb"|gh[pousr]_\w{36,}|github_pat_\w{40,}|glpat-[\w-]{20,}|xox[abprs]-[\w-]{20,}|hf_[A-Za-z0-9]{30,}"
     rb"|gsk_\w{40,}|xai-[A-Za-z0-9]{40,}|pplx-[A-Za-z0-9]{40,}|csk-[A-Za-z0-9]{40,}"
-    rb"|nvapi-[\w-]{40,}|r8_\w{35,}|ABSK[A-Za-z0-9+/=]{60,}"
+    rb"|nvapi-[\w-]{40,}|r8_\w{35,}|ABSK[A-Za-z0-9+/=]{60,}|npm_[A-Za-z0-9]{36,}|pypi-AgE[\w-]{50,}"
+    rb"|tvly-[\w-]{32,}|lsv2_(?:pt|sk)_\w{32,}|whsec_[A-Za-z0-9+/]{32,}"
     rb"|eyJ[\w-]{10,2000}+\.eyJ[\w-]{10,}+\.[\w-]{10,})"
 )
 # Where a key may start. Many escapes end in a letter or a digit, though what they stand for is neither.
 _KEY_START = (
     rb"(?<![A-Za-z0-9])"
-    rb"|(?<=\\[abefnrtv0])|(?<=\\[0-7]{3})|(?<=\\x[0-9a-fA-F]{2})|(?<=\\u[0-9a-fA-F]{4})|(?<=\\U[0-9a-fA-F]{8})"
+    rb"|(?<=\\[befnrtv0])|(?<=\\[0-7]{3})|(?<=\\x[0-9a-fA-F]{2})|(?<=\\u[0-9a-fA-F]{4})|(?<=\\U[0-9a-fA-F]{8})"
     rb"|(?<=%[0-9a-fA-F]{2})|(?<=%25[0-9a-fA-F]{2})"
     rb"|(?<=[\[;0-9][mA-HJKhl])|(?<=\(B)"  # the end of a terminal's code
     rb"|(?=sk-(?:proj|svcacct|ant-api|or-v1)[-0-9]|AIzaSy|AKIA|ghp_|github_pat_|glpat-|xox.-)"  # these end no word
@@ -50,8 +51,24 @@ _KEY_INTRODUCTION = re.compile(
     rb"""\\*["']\s?:\s?\\*["']|bearer |(?:client_secret|_token|x-amz-signature|x-goog-signature)=)\Z""",
     re.I,
 )
-_KEY_INTRODUCTION_WORD = re.compile(rb"authorization|token|secret|key|bearer|signature")
+# A setting as .env, YAML, a header or code writes it. Most other tokens are ids, such as that of a next page.
+_SETTING_OF_KEY = re.compile(
+    rb"(?:(?:(?i:(?:api|access|secret|account|subscription)[_-]?key|secret|passw(?:or)?d"
+    rb"|(?:api|auth|access|refresh|session|security|private)[_-]?token)|_TOKEN)"
+    rb"""\\*["']? *[:=] *\\*["']?|(?i:authorization)\\*["']?: *\\*["']?(?i:basic|token) )\Z"""
+)
+_USER_OF_URL = re.compile(rb"://[\w.%+-]*:\Z")
+_KEY_INTRODUCTION_WORD = re.compile(rb"authorization|token|secret|key|bearer|signature|passw|://")
 _MAX_INTRODUCTION_BYTES = 40
+# What code has in place of a key, such as `settings.CLIENT_SECRET` or `YOUR_API_KEY_HERE`.
+_NAME_IN_CODE = re.compile(rb"(?:[a-z_]+[./])+(?:[a-z_]+|[A-Z_]+)|[A-Z]+(?:_[A-Z]+)+")
+# What a key has and a name or a path hasn't: a long run of letters and digits, base64, or a UUID.
+_RANDOM_PART = re.compile(
+    rb"(?=[A-Za-z]*+[0-9])(?=[0-9]*+[A-Za-z])[A-Za-z0-9]{16}"
+    rb"|\A(?=.*[0-9])(?=.*[a-z])(?=(?:[^A-Z]*+[A-Z]){6})[\w+/-]+\Z"
+    rb"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+)
+_MAX_SAMPLE_BYTES = 100
 
 # Every key is a long stretch of these characters. With them as 1 and the rest as 0, a quick `find` locates each one.
 _KEY_CHARACTER_MASK = bytes(1 if re.fullmatch(rb"[\w.+/-]", bytes([byte])) else 0 for byte in range(256))
@@ -111,7 +128,8 @@ def find_keys_by_shape(data: bytes) -> Iterator[Edit]:
         end = mask.find(0, start)
         before = data[max(start - _MAX_INTRODUCTION_BYTES, 0) : start]
         # Nearly every stretch is an id or a name, and the first search of each pair rejects it five times sooner.
-        if _KEY_INTRODUCTION_WORD.search(before.lower()) and _KEY_INTRODUCTION.search(before):
+        may_be_introduced = _KEY_INTRODUCTION_WORD.search(before.lower())
+        if may_be_introduced and _is_introduced(before, data[start:end], after=data[end : end + 1]):
             yield Edit(start, end)
         elif end - start > _MAX_SEARCHED_BASE64 and _is_base64(data[start:end]):
             yield from _leading_key(data, start, end)
@@ -119,6 +137,15 @@ def find_keys_by_shape(data: bytes) -> Iterator[Edit]:
             for match in _KEY_SHAPE_AT_WORD_START.finditer(data, start, end):
                 yield Edit(*match.span())
         start = mask.find(_LONG_STRETCH, end)
+
+
+def _is_introduced(before: bytes, value: bytes, after: bytes) -> bool:
+    """Tell whether the text around a value says that it is a key."""
+    sample = value[:_MAX_SAMPLE_BYTES]
+    if _KEY_INTRODUCTION.search(before):
+        return not _NAME_IN_CODE.fullmatch(sample)
+    is_password_of_url = after == b"@" and _USER_OF_URL.search(before)
+    return bool((is_password_of_url or _SETTING_OF_KEY.search(before)) and _RANDOM_PART.search(sample))
 
 
 def _is_base64(stretch: bytes) -> bool:
@@ -163,8 +190,8 @@ def spellings(secret: str) -> tuple[bytes, ...]:
     if len(secret) < MIN_LENGTH:
         return ()
     in_json = json.dumps(secret, ensure_ascii=False)[1:-1]
-    in_url = quote(secret, safe="", errors="replace")
-    return tuple(form.encode("utf-8", "replace") for form in {secret, in_json, in_url})
+    in_urls = [quote(secret, safe=safe, errors="replace") for safe in ("", "/")]
+    return tuple(form.encode("utf-8", "replace") for form in {secret, in_json, *in_urls})
 
 
 def unescapable_part(secret: bytes) -> bytes | None:

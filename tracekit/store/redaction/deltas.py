@@ -9,6 +9,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
 
+from tracekit.core.grouping import grouped
 from tracekit.core.wire import eventstream
 from tracekit.store.redaction.edits import Edit, apply_edits
 from tracekit.store.redaction.escapes import Unescaped
@@ -28,6 +29,9 @@ _TEXT = 2
 _INDEX = re.compile(rb'"(?:index|output_index|contentBlockIndex|thought)":\s*(\d+|true)')
 _MAX_INDEX_DISTANCE = 1000
 _HAS_PARALLEL_DELTAS = re.compile(rb'ndex":\s*[1-9]|"thought":')
+_START_OF_EVENT = re.compile(rb"\n(?:data:|[{\x00])")
+_START_OF_MESSAGE = re.compile(rb'"message":\s*\{[^{}]*\Z')
+_MAX_ROLE_BYTES = 60
 
 # Log probabilities spell the text out again, token by token and byte by byte, among their alternatives.
 _LOGPROB_TEXT = re.compile(rb'("token":\s*")[^"\\]*+(?:\\.[^"\\]*+)*+|("bytes":\s*\[)[\d,\s]+')
@@ -113,13 +117,22 @@ def _split_by_fragment(edits: list[Edit], channel: _Channel) -> Iterator[Edit]:
     """Turn edits of a channel's joined text into edits of the body, with one for each fragment that they touch."""
     ends = list(accumulate(len(fragment[_TEXT]) for fragment in channel))
     for start, secret_end, replacement in edits:
+        last = None
         while start < secret_end:
             index = bisect_right(ends, start)
+            fragment = channel[index]
             end = min(secret_end, ends[index])
-            shift = channel[index].end(_TEXT) - ends[index]
-            yield Edit(start + shift, end + shift, replacement)
+            shift = fragment.end(_TEXT) - ends[index]
+            # A match may run on from one text into another, as from a thought into the answer. Each shows its loss.
+            yield Edit(start + shift, end + shift, "" if last and _continues(last, fragment) else replacement)
             start = end
-            replacement = ""
+            last = fragment
+
+
+def _continues(last: re.Match[bytes], fragment: re.Match[bytes]) -> bool:
+    """Tell whether a fragment is surely a later delta of the same text as an earlier one."""
+    is_later_event = _START_OF_EVENT.search(last.string, last.end(), fragment.start()) is not None
+    return is_later_event and _indexes(last) == _indexes(fragment)
 
 
 def _channels(body: bytes) -> Iterator[_Channel]:
@@ -130,21 +143,26 @@ def _channels(body: bytes) -> Iterator[_Channel]:
     if b"delta" in by_field and b'"response.' in body:
         # In the Responses API the other fields repeat whole texts.
         by_field = {b"delta": by_field[b"delta"]}
+    elif b"content" in by_field and b'"message"' in body and b'"delta"' in body:
+        # Perplexity repeats the whole text so far beside each delta.
+        by_field[b"content"] = [fragment for fragment in by_field[b"content"] if not _is_in_message(fragment)]
     channels = [channel for channel in by_field.values() if len(channel) > 1]
     if channels and _HAS_PARALLEL_DELTAS.search(body):
         for channel in channels:
-            yield from _split_by_index(channel, body)
+            yield from grouped(channel, _indexes).values()
     yield from channels
 
 
-def _split_by_index(channel: _Channel, body: bytes) -> list[_Channel]:
-    """Group a channel's fragments by the indexes on their lines."""
-    by_index: dict[tuple[bytes, ...], _Channel] = {}
-    for fragment in channel:
-        start, end = fragment.span()
-        earliest = max(start - _MAX_INDEX_DISTANCE, 0)
-        line_start = max(body.rfind(b"\n", earliest, start), earliest)
-        line_end = max(body.find(b"\n", end, end + _MAX_INDEX_DISTANCE), end)
-        indexes = _INDEX.findall(body, line_start, line_end)
-        by_index.setdefault(tuple(indexes), []).append(fragment)
-    return list(by_index.values())
+def _indexes(fragment: re.Match[bytes]) -> tuple[bytes, ...]:
+    """Return the indexes on a fragment's line."""
+    body = fragment.string
+    start, end = fragment.span()
+    earliest = max(start - _MAX_INDEX_DISTANCE, 0)
+    line_start = max(body.rfind(b"\n", earliest, start), earliest)
+    line_end = max(body.find(b"\n", end, end + _MAX_INDEX_DISTANCE), end)
+    return tuple(_INDEX.findall(body, line_start, line_end))
+
+
+def _is_in_message(fragment: re.Match[bytes]) -> bool:
+    start = fragment.start()
+    return _START_OF_MESSAGE.search(fragment.string, max(start - _MAX_ROLE_BYTES, 0), start) is not None

@@ -39,6 +39,14 @@ _WORD_OF_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _KEY_OF_KIND = re.compile(r"role|type|subtype|kind|object|event|status|key|\w+(?:_r|R)eason")
 _KEY_OF_COUNT = re.compile(r"index|\w+(?:_index|Index|_tokens|Tokens|TokenCount)")
 
+# A pattern for telephone or card numbers finds these too. A client that validates its responses refuses a string in
+# place of a time or of an embedding's number, and a model without its date has no price.
+_KEY_OF_TIME = re.compile(r"created|(?:created|started|completed|expires)_at|(?:total|load|eval|prompt_eval)_duration")
+_KEY_OF_FRACTIONS = re.compile(r"embeddings?|values|logprob|avgLogprobs")
+_SMALL_FRACTION = re.compile(r"-?\d{1,2}\.")
+_KEYS_OF_MODEL = ("model", "modelVersion")
+_VERSION_AND_DATE = re.compile(r"(?:\d{1,2}[.-]){0,2}20\d\d-?\d\d-?\d\d")
+
 
 def is_format_word(name: str) -> bool:
     """Tell whether a name is made only of those words, such as `assistant`, `tool_calls` or `finishReason`."""
@@ -53,3 +61,15 @@ def is_format_value(key: str, value: str) -> bool:
     if value.isdigit():
         return len(value) < 8 and _KEY_OF_COUNT.fullmatch(key) is not None
     return _KEY_OF_KIND.fullmatch(key) is not None and is_format_word(value)
+
+
+def is_measurement(key: str, number: str) -> bool:
+    """Tell whether a key's number is a response's time, a log probability or a part of an embedding."""
+    if _KEY_OF_TIME.fullmatch(key):
+        return True
+    return bool(_KEY_OF_FRACTIONS.fullmatch(key) and _SMALL_FRACTION.match(number))
+
+
+def is_date_of_model(key: str, matched: str) -> bool:
+    """Tell whether a match in a key's value is the date in a model's name."""
+    return key in _KEYS_OF_MODEL and _VERSION_AND_DATE.fullmatch(matched) is not None

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from tracekit.core.transcript import PLACEHOLDER
 from tracekit.store.redaction.edits import Edit, merge_edits
 from tracekit.store.redaction.escapes import Unescaped
-from tracekit.store.redaction.format_words import is_format_value, is_format_word
+from tracekit.store.redaction.format_words import is_date_of_model, is_format_value, is_format_word, is_measurement
 
 # JSON inside more strings than this is taken for text.
 MAX_DEPTH = 8
@@ -27,6 +27,7 @@ _FRAMING = r"(?m:^data:(?: ?\[DONE\])?|^event: ?[a-z_.-]{1,60}(?=\s))|[\x00\ufef
 _ALL_JSON = re.compile(rf"(?:{_FRAMING}|{_TOKEN})*+", re.S)
 _OBJECT_IN_TEXT = re.compile(rf'\{{\s*+"{_CONTENT}"\s*+:(?:{_TOKEN})*+', re.S)
 _KEY_OR_VALUE = re.compile(rf'"({_CONTENT})"?(\s*+:)?|{_NUMBER}', re.S)
+_NEXT_NUMBER = re.compile(r"[\s,\[\]]++[-0-9]")
 STRING_CONTENT = re.compile(rf'"({_CONTENT})"?', re.S)
 
 
@@ -36,7 +37,7 @@ class _Part(NamedTuple):
     start: int
     end: int
     kind: Literal["key", "string", "number", "text"]
-    key: str = ""  # the key that comes just before it
+    key: str = ""  # the key that comes just before it, or before its list of numbers
 
 
 def is_json(text: str) -> bool:
@@ -79,9 +80,11 @@ def _parts(text: str) -> Iterator[_Part]:
             content, colon = match.groups()
             if content is None:
                 yield _Part(*match.span(), "number", key)
+                if not _NEXT_NUMBER.match(text, match.end()):
+                    key = ""
             else:
                 yield _Part(*match.span(1), "key" if colon else "string", key)
-            key = content if colon else ""
+                key = content if colon else ""
         position = end
     yield _Part(position, len(text), "text")
 
@@ -96,11 +99,15 @@ def _fit_to_part(text: str, part: _Part, edits: list[Edit], depth: int) -> list[
     elif is_format_value(part.key, content):
         return []
     if part.kind == "number":
+        names_its_key = '"' in text[edits[0].start : part.start]
+        if not names_its_key and is_measurement(part.key, content):
+            return []
         return [Edit(part.start, part.end, f'"{edits[0].replacement}"')]
 
     inside = [
         Edit(max(start - part.start, 0), min(end, part.end) - part.start, replacement)
         for start, end, replacement in edits
+        if not is_date_of_model(part.key, text[start:end])
     ]
     if part.kind == "text":
         inside = [edit for edit in inside if not _is_in_placeholder(content, edit)]

@@ -14,12 +14,10 @@ _SECONDS_PER_SEARCH = 0.025
 _SECONDS_PER_SEARCH_ONCE_SLOW = 0.002
 
 _CHARACTER_CLASS = r"\\[wWsSdD]|\.|\[\^?\]?(?:\\.|[^\]\[\\])*\]"
-_LEADING_REPEAT = re.compile(
-    r"(?P<flags>(?:\(\?[aimsu]+\))*)(?P<before>(?:\\b|\((?:\?:|\?P<\w+>)?)*)"
-    rf"(?P<characters>{_CHARACTER_CLASS})(?:[+*]|\{{\d+,\}})"
-)
-_BACKREFERENCE = re.compile(r"\\[1-9g]|\(\?P=|\(\?\(")
-_REPEATED_GROUP = re.compile(r"\)[+*{]")
+_REPEATED_CLASS = re.compile(rf"(?P<characters>{_CHARACTER_CLASS})(?:[+*]|\{{\d+,\}})")
+_TOKEN = re.compile(rf"{_CHARACTER_CLASS}|\\.|\(\?[aimsu]+\)|\((?:\?[aimsu]*:|\?P<\w+>|\?)?|\)[+*{{]?|.", re.S)
+# Backreferences, conditions, comments and verbose patterns.
+_IS_BEYOND_REWRITING = re.compile(r"\\[1-9g]|\(\?P=|\(\?[(#]|\(\?[a-zA-Z]*x")
 
 
 class UserPattern:
@@ -77,11 +75,42 @@ def _without_futile_starts(source: str) -> str:
 
     If it fails at one place in a run of those characters, it fails at every later one. To try each is quadratic.
     """
-    lead = _LEADING_REPEAT.match(source)
-    if not lead or _BACKREFERENCE.search(source) or ("(" in lead["before"] and _REPEATED_GROUP.search(source)):
+    if _IS_BEYOND_REWRITING.search(source):
         return source
-    # No earlier start in this run has been tried since the last match, which ended at \G.
-    earlier = rf"{lead['characters']}(?!\G)"
-    is_first_start = rf"(?<!\b(?:{earlier})+?)" if r"\b" in lead["before"] else f"(?<!{earlier})"
-    position = lead.start("characters")
-    return source[:position] + is_first_start + source[position:]
+    for position, is_at_boundary in reversed(_beginnings(source)):
+        repeat = _REPEATED_CLASS.match(source, position)
+        if repeat:
+            # No earlier start in this run has been tried since the last match, which ended at \G.
+            earlier = rf"{repeat['characters']}(?!\G)"
+            is_first_start = rf"(?<!\b(?:{earlier})+?)" if is_at_boundary else f"(?<!{earlier})"
+            source = source[:position] + is_first_start + source[position:]
+    return source
+
+
+def _beginnings(source: str) -> list[tuple[int, bool]]:
+    r"""Return the position of the first thing that each alternative matches, and whether a `\b` comes before it."""
+    beginnings: list[tuple[int, bool]] = []
+    # This is None once something has been matched, and until then says whether a `\b` has been passed.
+    state: bool | None = False
+    # For each open group: the state at its start, and how many beginnings come before it.
+    groups: list[tuple[bool | None, int]] = []
+    for token in _TOKEN.finditer(source):
+        text = token[0]
+        if text == "|":
+            state = groups[-1][0] if groups else False
+        elif text.startswith("("):
+            if text == "(?":  # a lookaround, or the like
+                state = None
+            if not text.endswith(")"):  # which flags do
+                groups.append((state, len(beginnings)))
+        elif text.startswith(")") and groups:
+            _, count = groups.pop()
+            if text != ")":  # a repeated group begins again in the middle of a match
+                del beginnings[count:]
+            state = None
+        elif state is not None and text == r"\b":
+            state = True
+        elif state is not None:
+            beginnings.append((token.start(), state))
+            state = None
+    return beginnings
