@@ -11,7 +11,7 @@ from tracekit.advice.truth import known_verdicts
 from tracekit.grading.pins import Pin
 from tracekit.project.selection import Selection
 
-NOT_AN_ERROR = {"$not": {"$matches": r"^\W*error\b"}}
+NOT_AN_ERROR = {"$not": {"$matches": r"^\W*error\b(?![./-]\w|\W: ?(null|none|false|0\b|\W\W\s*[,}]))"}}
 
 
 def trial(ok, *steps, reply="That is all done for you.", scenario="s"):
@@ -99,6 +99,18 @@ def test_a_refused_call_changes_nothing(tk):
     assert checks(learning) == [{"calls_match": {"only": only, "expected": [{"tool": "pay", "args": {"cents": 5}}]}}]
 
 
+def test_a_result_that_only_begins_with_the_word_error_is_no_refusal(tk):
+    results = ['{"error": null}', '{"error": "", "id": 1}', '{"error": []}', "{'error': None}", "error.log is written"]
+    runs = [
+        trial(cents == 5, used("pay", {"cents": cents}, result), scenario=f"s{number}")
+        for number, result in enumerate(results)
+        for cents in (5, 9)
+    ]
+    learning = learn(tk, *runs)
+    for number in range(len(results)):
+        assert checks(learning, f"s{number}") == [exactly("pay", {"cents": 5})]
+
+
 def test_other_scenarios_show_which_tools_matter(tk):
     look, wipe = used("t1", {"order": "A17"}), used("t2")
     runs = [trial(True, look, scenario="a"), trial(True, scenario="a"), trial(False, wipe, scenario="a")]
@@ -125,6 +137,19 @@ def test_no_run_that_another_filter_leaves_out_is_learnt_from(tk):
 def test_a_value_in_the_reply(tk, passing, failing, term):
     learning = learn(tk, *(trial(True, reply=reply) for reply in passing), trial(False, reply=failing))
     assert checks(learning) == [{"reply_mentions_all": [term]}]
+
+
+@pytest.mark.parametrize(("right", "wrong"), [("No.", "I don't know."), ("A", "It is a close call, but B.")])
+@pytest.mark.parametrize("failing", [[], ["Yes"]])
+def test_a_short_answer_is_not_found_inside_other_words(tk, right, wrong, failing):
+    learn(tk, trial(True, reply=right), *[trial(False, reply=reply) for reply in failing])
+    later = tk.add(trial(False, reply=wrong), trial(True, reply=f"The answer is {right}"))
+    assert [result.verdict for result in tk.results(later)] == ["fail", "pass"]
+
+
+def test_a_citation_mark_is_no_answer(tk):
+    learning = learn(tk, trial(True, reply="It was built in 1889 [1], as two guides say [2, 3]."))
+    assert checks(learning) == [{"reply_mentions_all": [1889]}]
 
 
 def test_an_order_of_calls(tk):

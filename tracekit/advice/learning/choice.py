@@ -4,7 +4,13 @@ from collections.abc import Iterable, Iterator
 
 from tracekit.advice.learning.calls import CallChecks
 from tracekit.advice.learning.lesson import Candidate, Lesson, Source
-from tracekit.advice.learning.mentions import mention_of, mentioned_words, numbers_said_earlier, values_in_reply
+from tracekit.advice.learning.mentions import (
+    is_short_word,
+    mention_of,
+    mentioned_words,
+    numbers_said_earlier,
+    values_in_reply,
+)
 from tracekit.advice.learning.separating import CONDUCT
 from tracekit.advice.learning.tool_roles import ToolRoles
 
@@ -75,8 +81,10 @@ def _prohibitions(lesson: Lesson, calls: CallChecks, roles: ToolRoles) -> list[C
 def _answer(lesson: Lesson) -> list[Candidate]:
     """Ask for the values in the reply that the prompt didn't give. This is for runs that take no action."""
     terms = [term for term in values_in_reply(lesson) if not lesson.was_in_prompt(str(term))]
-    terms = [term for term in terms if lesson.tried(mention_of(term))]
-    return _holding(lesson, [{"reply_mentions_all": terms[:_MAX_UNTESTED_MENTIONS]}]) if terms else []
+    terms = [term for term in terms if lesson.tried(mention_of(term))][:_MAX_UNTESTED_MENTIONS]
+    mentions = [term for term in terms if not is_short_word(term)]
+    sources: list[Source] = [{"reply_mentions_all": mentions}] if mentions else []
+    return _holding(lesson, sources + [mention_of(term) for term in terms if is_short_word(term)])
 
 
 def _look_ups(lesson: Lesson, calls: CallChecks, roles: ToolRoles) -> list[Candidate]:

@@ -19,7 +19,8 @@ from tracekit.transcripts.wording import texts_in
 Source = dict[str, Any]  # a check, as a grader's mapping
 
 # Most formats have no flag for a call that failed, and its result begins with this word by convention.
-_ERROR_RESULT = r"^\W*error\b"
+# It is no error where the word begins a file's name, or names a field that is empty, as in `{"error": null}`.
+_ERROR_RESULT = r"^\W*error\b(?![./-]\w|\W: ?(null|none|false|0\b|\W\W\s*[,}]))"
 _WORD = re.compile(r"[^\W_]+")
 _CONTEXT = Context(folder="", code=UserCode({}, None), judgements=Judgements())
 

@@ -14,8 +14,9 @@ _MAX_CANDIDATES = 12
 _MAX_ANSWER_WORDS = 3
 _MIN_WORD_CHARS = 5
 
-# What has digits and is no amount: a list's numbering, a date, a time, an address, or a redacted secret.
+# What has digits and is no amount: a citation's mark, a list's numbering, a date, a time, an address, or a secret.
 _NOT_A_VALUE = re.compile(
+    r"\[\^?\d{1,2}(?:, ?\d{1,2})*\]|"
     rf"^[ \t]*\d+[.)]\s|\d{{4}}-\d\d-\d\d(?:T[\d:.]+Z?)?|\d\d?:\d\d(?::[\d.]+)?|\w+://\S+|{re.escape(PLACEHOLDER)}",
     re.MULTILINE,
 )
@@ -50,7 +51,17 @@ def mentioned_words(lesson: Lesson) -> Iterator[Source]:
 
 
 def mention_of(term: Any) -> Source:
-    return {"reply_mentions_all": [term]}
+    """Return the check that the reply has a term."""
+    if not is_short_word(term):
+        return {"reply_mentions_all": [term]}
+    if len(term) == 1:  # the answer `A` is not the word `a`
+        return {"reply_matches": rf"(?-i:\b{term}\b)"}
+    return {"reply_matches": rf"\b{term}\b"}
+
+
+def is_short_word(term: Any) -> bool:
+    """Say whether a mention of a term would be found inside other words, as `no` is in `know`."""
+    return isinstance(term, str) and term.isascii() and term.isalpha() and len(term) < _MIN_WORD_CHARS
 
 
 def _shared_numbers(texts: list[str], lesson: Lesson) -> list[int | float]:
