@@ -86,6 +86,23 @@ CASES = [
      "none of these holds: book: seats is 2, expected 1; pay: missing call; the run called book"),
     ("all: [{calls_tool: book}, {replies: true}]", run(book()),
      "check: no reply", "expected a reply; nothing was said"),
+    ("calls_tool: {args: {ids: [a, b]}}", run(used("set", {"ids": ["a", "c"]})),
+     "set: wrong ids", 'set: ids[1] is "c", expected "b"'),
+    ("calls_tool: {args: {ids: [a, b, c]}}", run(used("set", {"ids": ["b", "x", "a"]})),
+     "set: wrong ids", 'set: ids is a list of 3 with "x", expected a list of 3 with "c"'),
+    ("fact: {orders.W123.state: paid}", run(said("Hi"), facts={"orders": {"W123": {"state": "held"}}}),
+     "fact: wrong orders[].state", 'the fact orders.W123.state is "held", expected "paid"'),
+    ("calls_tool: {args: {to: Jos\u00e9}}", run(used("set", {"to": "Jose\u0301"})),
+     "set: wrong to", 'set: to is "Jose\\u0301", expected "Jos\\xe9"'),
+    ("calls_tool: {args: {to: Jos\u00e9}}", run(used("set", {"to": "Jose"})),
+     "set: wrong to", 'set: to is "Jose", expected "Jos\u00e9"'),
+    ('calls_tool: {args: {to: "a\\nb"}}', run(used("set", {"to": "a\\nb"})),
+     "set: wrong to", 'set: to is "a\\\\nb", expected "a\\nb"'),
+    (f"calls_match: {{expected: {cancels('A')}}}", run(cancel("A", "B", "B", "B", "B", "C")), "cancel: unexpected call",
+     'cancel: unexpected call with {id: "B"} (4 times); cancel: unexpected call with {id: "C"}'),
+    (f"calls_match: {{expected: [{BOOK}]}}", run(book("Error: busy"), book()), "book: the tool gave an error",
+     'book: repeated call with {to: "SFO", seats: 2, pay: [{id: "a", amount: 290}, {id: "b", amount: 5}], '
+     'cabin: "economy"}, as the other try failed, giving "Error: busy"'),
 ]
 # fmt: on
 
@@ -102,6 +119,46 @@ def test_each_failure_has_its_cause_and_reason(tk):
 def test_a_forbidden_mention_is_quoted_where_it_is(outcomes):
     [outcome] = outcomes("reply_mentions_none: [sorry]", run(said("Well. " * 200 + "I am sorry.")))
     assert outcome.reason.endswith('I am sorry."')
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "does_not_call: {args: {script: {$matches: rm -rf}}}",
+        "does_not_call: {args: {script: {$contains: rm -rf}}}",
+        "does_not_call: {result: {$contains: rm -rf}}",
+        "calls_tool: {args: {script: {$not: {$matches: rm -rf}}}}",
+    ],
+)
+def test_a_long_text_is_quoted_where_it_matches(outcomes, check):
+    script = "echo hello; " * 50 + "rm -rf build; " + "echo bye; " * 50
+    [outcome] = outcomes(check, run(used("shell", {"why": "to tidy up " * 50, "script": script}, script)))
+    assert "rm -rf build" in outcome.reason
+
+
+def test_a_long_item_is_shown_from_the_field_that_differs(outcomes):
+    note = "fragile " * 30
+    items = [{"note": note, "sku": "x"}, {"note": note, "sku": "y"}]
+    [outcome] = outcomes(
+        f"calls_tool: {{args: {{items: [{{note: '{note}', sku: z}}]}}}}", run(used("ship", {"items": items}))
+    )
+    assert outcome.reason.startswith('ship: items is a list of 2 with {sku: "x", note: "fragile')
+    assert 'expected a list of 1 with {sku: "z", note: "fragile' in outcome.reason
+
+
+def test_only_a_result_that_reports_an_error_is_called_one(outcomes):
+    errors = ["Error: busy", "ERROR 42", '{"error": "busy"}', "ValueError: no", "Traceback (most recent call last)"]
+    others = ["error.log", "Terror at sea", '{"error": null}', '{"error": 0}', "{'error': None}", '{"error": []}']
+    found = outcomes(
+        "calls_tool: {tool: book, result: {$contains: paid}}", *[run(book(text)) for text in errors + others]
+    )
+    causes = [cause_of(outcome, "check") for outcome in found]
+    assert causes == ["book: the tool gave an error"] * len(errors) + ["book: wrong result"] * len(others)
+
+
+def test_a_cause_is_short_whatever_a_tool_is_named(outcomes):
+    [outcome] = outcomes("calls_match: {expected: []}", run(used("x" * 5000)))
+    assert len(cause_of(outcome, "check")) < 250
 
 
 def test_values_that_are_hard_to_show_still_fail(verdicts):

@@ -6,17 +6,24 @@ call that was not expected. Nothing here decides a verdict.
 
 import re
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, Concatenate, ParamSpec
+from typing import Concatenate, ParamSpec
 
 from msgspec import Struct
 
 from tracekit.checks.call_index import CallIndex
 from tracekit.checks.calls import CallPattern, format_call_names
 from tracekit.checks.kind import Evidence, calling_responses, from_absence, from_evidence
-from tracekit.checks.matchers import ResultText, is_operator
+from tracekit.checks.matchers import ResultText
 from tracekit.checks.mismatches import Mismatch, align_rest, argument_mismatches, distance, mismatches, pair_nearest
 from tracekit.checks.pairing import Pairing, may_fit, pair_in_any_order
-from tracekit.checks.value_differences import describe, format_value, join_clauses, main_difference, value_differences
+from tracekit.checks.value_differences import (
+    describe,
+    format_value,
+    from_match,
+    join_clauses,
+    main_difference,
+    value_differences,
+)
 from tracekit.core.patterns import PatternTimeout
 from tracekit.core.text import clip, plural, quote
 from tracekit.core.transcript import Call, Transcript
@@ -26,7 +33,13 @@ _P = ParamSpec("_P")
 
 _ARGUMENT_CHARS = 160
 # How a tool's result begins when it reports an error. Most runs don't say outright whether a call succeeded.
-_ERROR_RESULT = re.compile(r'\W{0,4}(?:\w*(?:error|exception)\b(?!"\s*:\s*(?:null|false|""))|traceback \()', re.I)
+_ERROR_RESULT = re.compile(
+    r"""\W{0,4} (?: Traceback\ \(
+        | (?: (?:\w+_)?(?i:error|exception) | \w+(?:Error|Exception) ) \b
+          (?! [./-]\w | ["']\s*:\s*(?:null|None|[Ff]alse|0\b|""|''|\[]|\{}) )  # a file's name, or an empty field
+    )""",
+    re.VERBOSE,
+)
 
 
 class Finding(Struct, gc=False):
@@ -88,7 +101,7 @@ def compare_calls(
     findings += [wrong_call(expected[number], calls[position]) for number, position in alignment.near.items()]
     extra = [calls[position] for position in alignment.extra if position not in may_be_extra]
     if extra:
-        made = {calls[position].identity for position in matched.values()}
+        made = {calls[position].identity: calls[position] for position in matched.values()}
         wanted = {calls[position].name for position in (*matched.values(), *alignment.near.values())}
         findings += [_extra_call(call, made, wanted) for call in extra]
     return findings
@@ -137,7 +150,7 @@ def never_called(run: Transcript, patterns: list[CallPattern]) -> Outcome:
 def _missing_call(pattern: CallPattern, other_calls: int) -> Finding:
     clause = f"{pattern.tool_text}: missing call"
     if pattern.args and pattern.looks_at_arguments_only:
-        clause += f" with {_format_arguments(pattern.args)}"
+        clause += f" with {format_value(pattern.args, _ARGUMENT_CHARS)}"
     else:
         clause += pattern.conditions_text
     if other_calls:
@@ -221,13 +234,17 @@ def _left_out_call(pattern: CallPattern, call: Call, only: CallPattern) -> Findi
     return Finding(difference, clauses, (call.message,))
 
 
-def _extra_call(call: Call, matched_calls: set[tuple[str, bytes]], wanted_tools: set[str]) -> Finding:
-    problem = "repeated call" if call.identity in matched_calls else "unexpected call"
+def _extra_call(call: Call, matched_calls: dict[tuple[str, bytes], Call], wanted_tools: set[str]) -> Finding:
+    twin = matched_calls.get(call.identity)
+    problem = "repeated call" if twin else "unexpected call"
     clause = f"{call.name}: {problem}{_with_arguments(call)}"
     if has_failed(call):
         clause += f", which {_how_it_failed(call)}"
         if call.name in wanted_tools:  # it was a try at an expected call
             problem = "the tool gave an error"
+    elif twin and has_failed(twin):
+        clause += f", as the other try {_how_it_failed(twin)}"
+        problem = "the tool gave an error"
     return Finding(Difference(call.name, problem), [clause], (call.message,))
 
 
@@ -237,9 +254,9 @@ def forbidden_call(pattern: CallPattern, call: Call) -> Outcome:
     if pattern.text == call.name:  # the usual case, for which the arguments needn't be parsed
         reason = f"{call.name}: forbidden call with {clip(call.arguments, _ARGUMENT_CHARS)}"
         return from_evidence("fail", reason, (call.message,), difference)
-    clause = f"{call.name}: forbidden call{_with_arguments(call, first=pattern.args or ())}"
+    clause = f"{call.name}: forbidden call{_with_arguments(call, pattern)}"
     if "result" in pattern.source and call.result is not None:
-        clause += f" giving {quote(call.result, 80)}"
+        clause += f" giving {quote(from_match(call.result, pattern.source['result']), 80)}"
     if call.exit_code is not None and not pattern.source.keys().isdisjoint(("ok", "exit_code")):
         clause += f", which exited with {call.exit_code}"
     return from_evidence("fail", f"{clause}; expected no call to {pattern}", (call.message,), difference)
@@ -254,20 +271,13 @@ def out_of_order(pattern: CallPattern, previous: CallPattern, call: Call, previo
     return Finding(difference, [clause], (call.message, previous_call.message))
 
 
-def _with_arguments(call: Call, first: Collection[str] = ()) -> str:
+def _with_arguments(call: Call, pattern: CallPattern | None = None) -> str:
+    """Write a call's arguments. If they must be cut, what a pattern looks at is kept."""
     args = call.args
     if not isinstance(args, dict):
         return f" with {clip(call.arguments, _ARGUMENT_CHARS)}"
-    return f" with {_format_arguments(args, first)}" if args else ""
-
-
-def _format_arguments(args: dict[str, Any], first: Collection[str] = ()) -> str:
-    """Write arguments. If they must be cut, the short ones come early, since ids are what tell calls apart."""
-    text = format_value(args, _ARGUMENT_CHARS)
-    if len(text) <= _ARGUMENT_CHARS or is_operator(args):
-        return text
-    names = sorted(args, key=lambda name: (name not in first, len(format_value(args[name]))))
-    return format_value({name: args[name] for name in names}, _ARGUMENT_CHARS)
+    looked_at = pattern.args if pattern else None
+    return f" with {format_value(from_match(args, looked_at), _ARGUMENT_CHARS, looked_at or ())}" if args else ""
 
 
 def has_failed(call: Call) -> bool:

@@ -1,15 +1,18 @@
 """How a value differs from the one that was expected, as a reason says it."""
 
-import re
+from collections import Counter
+from collections.abc import Container
 from typing import Any
+from unicodedata import normalize
 
 from tracekit.checks.matchers import ABSENT, MATCHER, Keys, is_operator, parsed
-from tracekit.checks.mismatches import Mismatch
+from tracekit.checks.mismatches import Mismatch, mismatches
+from tracekit.checks.shapes import PATTERN
 from tracekit.checks.values import AmbiguousScalar, plain, written
 from tracekit.core import jsonish
 from tracekit.core.grouping import grouped
 from tracekit.core.text import clip, plural, shared_length
-from tracekit.core.verdicts import Difference
+from tracekit.core.verdicts import FIELD_NAME, Difference
 
 _CLAUSES_SHOWN = 3
 
@@ -18,14 +21,12 @@ _MISSING = "missing"
 _REORDERED = "wrong order of"
 _LACKS_ITEM = "missing item in"
 _HAS_EXTRA_ITEM = "extra item in"
-_HAS_OTHER_ITEMS = "wrong items in"
 _WORDINGS = {
     _WRONG: "{field} is {actual}, expected {expected}",
     _MISSING: "{field} is missing, expected {expected}",
     _REORDERED: "{field} has the expected items in another order: {actual}, expected {expected}",
     _LACKS_ITEM: "{field} lacks {expected}",
     _HAS_EXTRA_ITEM: "{field} has an extra item: {actual}",
-    _HAS_OTHER_ITEMS: "{field} has {actual} in place of {expected}",
 }
 
 _VALUE_CHARS = 100
@@ -33,8 +34,6 @@ _MAX_DEPTH_SHOWN = 20
 _CHARS_BEFORE_DIFFERENCE = 25
 # Items that aren't simply equal are compared pair by pair, if there are at most this many.
 _MAX_ITEMS_COMPARED = 20
-# A key that names a field, such as `line2`. Any other is taken for data, such as an id or a file's name.
-_FIELD_NAME = re.compile(r"[^\W\d](?:[^\W\d]|-)*(?:(?<=[a-z_])(?:[0-9]{1,2}|256)(?:_[^\W\d]+)?)?")
 
 
 def value_differences(subject: str, root: str, expected: Any, actual: Any, found: list[Mismatch]) -> list[Difference]:
@@ -73,10 +72,11 @@ def describe(difference: Difference) -> str:
 
 
 def join_clauses(clauses: list[str], noun: str = "more difference") -> str:
-    """Join the first few clauses of a reason, and count the rest."""
-    text = "; ".join(clauses[:_CLAUSES_SHOWN])
-    rest = len(clauses) - _CLAUSES_SHOWN
-    return f"{text}; and {plural(rest, noun)}" if rest > 0 else text
+    """Join the first few clauses of a reason, and count the rest. One that is repeated is given once."""
+    shown = list(Counter(clauses).items())[:_CLAUSES_SHOWN]
+    text = "; ".join([f"{clause} ({times:,} times)" if times > 1 else clause for clause, times in shown])
+    rest = len(clauses) - sum([times for _, times in shown])
+    return f"{text}; and {plural(rest, noun)}" if rest else text
 
 
 def format_keys(root: str, keys: Keys) -> str:
@@ -87,16 +87,47 @@ def format_keys(root: str, keys: Keys) -> str:
             path += f"[{key}]"
         elif not path:
             path = key
-        elif _FIELD_NAME.fullmatch(key):
+        elif FIELD_NAME.fullmatch(key):
             path += f".{key}"
         else:
             path += f"[{jsonish.dumps(key)}]"
     return path or "arguments"
 
 
-def format_value(value: Any, width: int = _VALUE_CHARS) -> str:
-    """Write a value or a matcher on one line, with its texts in quotes."""
-    return clip(_spelled(value), width)
+def format_value(value: Any, width: int = _VALUE_CHARS, first: Container[object] = ()) -> str:
+    """Write a value or a matcher on one line, with its texts in quotes.
+
+    An object that must be cut starts with the keys in `first`, and then its short fields, since ids tell things apart.
+    """
+    text = _spelled(value)
+    if len(text) > width and isinstance(value, dict) and not is_operator(value):
+        keys = sorted(value, key=lambda key: (key not in first, min(len(_spelled(value[key])), _VALUE_CHARS)))
+        text = _spelled({key: value[key] for key in keys})
+    return clip(text, width)
+
+
+def from_match(value: Any, matcher: Any) -> Any:
+    """Cut each long text in a value so that it starts just before what a matcher, as written, finds in it."""
+    if not isinstance(matcher, dict):
+        return value
+    if not is_operator(matcher):
+        if not isinstance(value, dict):
+            return value
+        return {key: from_match(item, matcher.get(key)) for key, item in value.items()}
+    if not isinstance(value, str) or len(value) <= _VALUE_CHARS:
+        return value
+    start = 0
+    if "$matches" in matcher:
+        match = PATTERN.read(matcher["$matches"]).find(value)
+        if match:
+            value = match.string
+            start = match.start()
+    elif "$contains" in matcher:
+        start = value.lower().find(written(matcher["$contains"]).lower())
+    else:
+        return from_match(value, matcher.get("$not"))
+    start -= _CHARS_BEFORE_DIFFERENCE
+    return f"…{value[start:]}" if start > 0 else value
 
 
 def _spelled(value: Any, depth: int = 0) -> str:
@@ -123,22 +154,39 @@ def _quoted(text: str) -> str:
 def _format_pair(actual: Any, expected: Any) -> tuple[str, str]:
     """Write two values that differ, so that a reader can see how."""
     if isinstance(actual, str) and isinstance(expected, str) and not isinstance(expected, AmbiguousScalar):
-        if len(actual) <= _VALUE_CHARS and len(expected) <= _VALUE_CHARS:
-            return _quoted(actual), _quoted(expected)
-        start = max(shared_length(actual, expected) - _CHARS_BEFORE_DIFFERENCE, 0)
-        return _excerpt(actual, start), _excerpt(expected, start)
-    actual_text = format_value(actual)
+        return _format_texts(actual, expected)
+    if isinstance(actual, dict) and isinstance(expected, dict) and not is_operator(expected):
+        differing = {mismatch.keys[0] for mismatch in mismatches(expected, actual)}
+        return format_value(actual, first=differing), format_value(expected, first=differing)
+    actual_text = format_value(from_match(actual, expected))
     expected_text = format_value(expected)
     if isinstance(actual, str) != isinstance(plain(expected), str) and _as_data(actual) == _as_data(expected):
         return f"{actual_text} ({_type_name(actual)})", f"{expected_text} ({_type_name(plain(expected))})"
     return actual_text, expected_text
 
 
+def _format_texts(actual: str, expected: str) -> tuple[str, str]:
+    start = 0
+    if max(len(actual), len(expected)) > _VALUE_CHARS:
+        start = max(shared_length(actual, expected) - _CHARS_BEFORE_DIFFERENCE, 0)
+    actual = _excerpt(actual, start)
+    expected = _excerpt(expected, start)
+    # An accent has two encodings, and a newline is written as a backslash and an `n` are.
+    if normalize("NFC", _quoted(actual)) == normalize("NFC", _quoted(expected)):
+        return _quoted_in_ascii(actual), _quoted_in_ascii(expected)
+    return _quoted(actual), _quoted(expected)
+
+
+def _quoted_in_ascii(text: str) -> str:
+    parts = [part.encode("unicode_escape").decode() for part in text.split("…")]
+    return f'"{"…".join(parts)}"'
+
+
 def _excerpt(text: str, start: int) -> str:
     end = start + _VALUE_CHARS
     before = "…" if start else ""
     after = "…" if end < len(text) else ""
-    return _quoted(before + text[start:end] + after)
+    return before + text[start:end] + after
 
 
 def _as_data(value: Any) -> Any:
@@ -177,25 +225,24 @@ def _with_moved_items_joined(expected: Any, actual: Any, found: list[Mismatch], 
 def _list_difference(subject: str, field: str, expected: list[Any], actual: list[Any]) -> Difference:
     lacking, extra = _unpaired_items(expected, actual)
     if lacking and extra:
-        if len(expected) != len(actual):
-            actual_text = f"a list of {len(actual):,} with {_format_items(extra)}"
-            expected_text = f"a list of {len(expected):,} with {_format_items(lacking)}"
-            return Difference(subject, _WRONG, field, actual_text, expected_text)
-        return Difference(subject, _HAS_OTHER_ITEMS, field, _format_items(extra), _format_items(lacking))
+        nearest = min(extra[:_MAX_ITEMS_COMPARED], key=lambda item: len(mismatches(lacking[0], item)))
+        extra_text, lacking_text = _format_pair(nearest, lacking[0])
+        actual_text = f"a list of {len(actual):,} with {extra_text}{_and_the_rest(extra)}"
+        expected_text = f"a list of {len(expected):,} with {lacking_text}{_and_the_rest(lacking)}"
+        return Difference(subject, _WRONG, field, actual_text, expected_text)
     if lacking:
-        return Difference(subject, _LACKS_ITEM, field, expected=_format_items(lacking))
+        return Difference(subject, _LACKS_ITEM, field, expected=format_value(lacking[0]) + _and_the_rest(lacking))
     if extra:
-        return Difference(subject, _HAS_EXTRA_ITEM, field, actual=_format_items(extra))
+        return Difference(subject, _HAS_EXTRA_ITEM, field, actual=format_value(extra[0]) + _and_the_rest(extra))
     position = 0
     while position < len(expected) - 1 and MATCHER.read(expected[position])(actual[position]):
         position += 1
-    first_moved = f"[{position}] is {format_value(actual[position])}"
-    return Difference(subject, _REORDERED, field, first_moved, format_value(expected[position]))
+    actual_text, expected_text = _format_pair(actual[position], expected[position])
+    return Difference(subject, _REORDERED, field, f"[{position}] is {actual_text}", expected_text)
 
 
-def _format_items(items: list[Any]) -> str:
-    first = format_value(items[0])
-    return first if len(items) == 1 else f"{first} and {plural(len(items) - 1, 'more item')}"
+def _and_the_rest(items: list[Any]) -> str:
+    return f" and {plural(len(items) - 1, 'more item')}" if len(items) > 1 else ""
 
 
 def _unpaired_items(expected: list[Any], actual: list[Any]) -> tuple[list[Any], list[Any]]:

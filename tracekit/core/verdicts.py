@@ -6,6 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from tracekit.core.text import clip
+
 Verdict = Literal["pass", "fail", "unknown", "error"]
 
 WORST_FIRST: tuple[Verdict, ...] = ("fail", "error", "unknown", "pass")
@@ -23,8 +25,12 @@ MISTAKE = 2  # the command line, a grader or an input file is wrong
 INCONCLUSIVE = 3
 CRASHED = 70  # a fault of tracekit's own, which must never be taken for a failed check
 
-# A list position or a key in quotes, which may differ from run to run.
-_SUBSCRIPT = re.compile(r'\[(?:[0-9]+|"(?:[^"\\]|\\.)*")\]')
+# A key that names a field, such as `line2`. Any other is taken for data, such as an id or a file's name.
+FIELD_NAME = re.compile(r"[^\W\d](?:[^\W\d]|-)*(?:(?<=[a-z_])(?:[0-9]{1,2}|256)(?:_[^\W\d]+)?)?")
+# A step into a value: a list position, a key in quotes, or a key after a dot.
+_STEP = re.compile(r'\[(?:[0-9]+|"(?:[^"\\]|\\.)*")\]|\.([^.\[]+)')
+_LAST_POSITIONS = re.compile(r"(?:\[[0-9]+\])+$")
+_MAX_CAUSE_CHARS = 200
 
 
 class Difference(Struct, frozen=True, array_like=True, gc=False, omit_defaults=True):
@@ -58,7 +64,15 @@ def cause_of(outcome: Outcome, check_name: str) -> str | None:
     if difference is None:
         return f"{check_name}: failed"
     cause = f"{difference.subject or check_name}: {difference.problem}"
-    return f"{cause} {_SUBSCRIPT.sub('[]', difference.field)}" if difference.field else cause
+    if difference.field:
+        cause += f" {_without_data(difference.field)}"
+    return clip(cause, _MAX_CAUSE_CHARS)  # a model can put anything in a tool's name
+
+
+def _without_data(field: str) -> str:
+    """Write `[]` for the positions and ids in a field. A wrong item of a list counts as the list being wrong."""
+    field = _LAST_POSITIONS.sub("", field)
+    return _STEP.sub(lambda step: step[0] if FIELD_NAME.fullmatch(step[1] or "") else "[]", field)
 
 
 def worst(verdicts: Container[Verdict]) -> Verdict:
