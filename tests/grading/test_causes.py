@@ -90,6 +90,31 @@ def test_counting_causes_reads_no_reason_and_the_text_reads_few(tk, monkeypatch)
     assert len(decoded) < 600
 
 
+def test_a_report_shows_both_of_two_long_values(tk):
+    tk.grader(f"scenario: s\nchecks: [{{calls_tool: {{args: {{amount: {'b' * 90}}}}}}}]")
+    tk.add(pays("a" * 90))
+    lines = [line for line in written("report", make_report(tk.project)).splitlines() if "amount is" in line]
+    assert lines
+    assert all(line.endswith(f'expected "{"b" * 90}"') for line in lines)
+
+
+class Terminal(io.BytesIO):
+    def isatty(self):
+        return True
+
+
+def test_a_narrow_terminal_breaks_no_word_of_a_cause_or_a_reason(tk, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    monkeypatch.setenv("NO_COLOR", "1")
+    tk.grader(PAY_TEN)
+    first, _ = tk.add(pays("gift-card-number-one", "a"), pays(12, "b"))
+    stream = Terminal()
+    formats.writer("grade", "text")(tk.grade(), stream)
+    text = stream.getvalue().decode()
+    assert f"  2  pay: wrong amount\n     pays in 2 scenarios  e.g. {first.short_id}\n" in text
+    assert f'{first.short_id}\n    pay: amount is\n    "gift-card-number-one", expected 10\n' in text
+
+
 # Titles
 
 

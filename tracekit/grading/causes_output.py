@@ -1,13 +1,13 @@
 """Causes as text, and the line that points to `fix`."""
 
 from tracekit.core.terminal import Screen, Span
-from tracekit.core.text import clip, plural
+from tracekit.core.text import plural
 from tracekit.grading.agreement import scenarios_with_consensus
 from tracekit.grading.causes import Cause, find_causes
 from tracekit.grading.grading import Grading
+from tracekit.grading.reasons_output import brief_reason, fits_a_line, print_reason
 
 _MAX_CAUSES = 10
-_MAX_REASON_LENGTH = 160
 
 
 def print_shared_causes(screen: Screen, grading: Grading) -> None:
@@ -27,14 +27,19 @@ def print_causes(screen: Screen, grading: Grading, causes: list[Cause], *, with_
     screen.section((f"Causes of {plural(grading.failed, 'failed run')}", "bold"))
     for cause in shown:
         example = cause.examples[0]
-        spans: list[Span] = [f"{cause.runs:>{count_width},}", f"  {cause.label}", (f"  {_where(cause)}", "note")]
-        if with_reasons:
-            screen.line(*spans, indent=2)
-            reason = clip(grading.result_cache.check(example, cause.check).outcome.reason, _MAX_REASON_LENGTH)
-            title = grading.titles.of(example)
-            screen.line(f"{title} ", (example.short_id, "dim"), f"  {reason}", indent=count_width + 4)
+        label: list[Span] = [f"{cause.runs:>{count_width},}", f"  {cause.label}"]
+        notes: list[Span] = [(f"  {_where(cause)}", "note")]
+        if not with_reasons:
+            notes.append((f"  e.g. {example.short_id}", "dim"))
+        if fits_a_line(screen, [*label, *notes], indent=2):
+            screen.line(*label, *notes, indent=2)
         else:
-            screen.line(*spans, (f"  e.g. {example.short_id}", "dim"), indent=2)
+            screen.line(*label, indent=2)
+            screen.line(*notes, indent=count_width + 2)
+        if with_reasons:
+            reason = brief_reason(grading.result_cache.check(example, cause.check).outcome.reason)
+            title: list[Span] = [f"{grading.titles.of(example)} ", (example.short_id, "dim")]
+            print_reason(screen, title, reason, indent=count_width + 4)
     if len(causes) > len(shown):
         rest = plural(len(causes) - len(shown), "more cause")
         screen.line((f"and {rest}; `tracekit report --format json` lists them all", "dim"), indent=2)

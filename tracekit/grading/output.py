@@ -14,6 +14,7 @@ from tracekit.grading.causes import varied_examples
 from tracekit.grading.causes_output import print_fix_hint, print_shared_causes
 from tracekit.grading.grading import Grading
 from tracekit.grading.objections import broken_pin_messages, first_few
+from tracekit.grading.reasons_output import print_reason
 from tracekit.grading.results import CheckResult, RunResult
 from tracekit.grading.sources import PINS
 from tracekit.grading.titles import CheckTitles, RunTitles
@@ -184,7 +185,7 @@ def _print_check(screen: Screen, grading: Grading, groups: list[CheckGroup]) -> 
     examples = runs if len(runs) <= _MAX_EXAMPLES + 1 else varied_examples(by_cause)
     for run in examples:
         reason = grading.result_cache.check(run, check.name).outcome.reason
-        screen.line(*run_spans(run, grading.titles), "  ", reason.replace("\n", "\n    "), indent=2)
+        print_reason(screen, run_spans(run, grading.titles), reason, indent=2)
     if len(runs) > len(examples):
         screen.line((f"and {len(runs) - len(examples):,} more", "dim"), indent=2)
 

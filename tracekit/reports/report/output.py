@@ -10,6 +10,7 @@ from tracekit.grading.causes_output import print_causes
 from tracekit.grading.gap_summary import print_gaps
 from tracekit.grading.grading import Grading
 from tracekit.grading.output import print_gates, print_warnings, run_spans, totals
+from tracekit.grading.reasons_output import brief_reason, print_reason
 from tracekit.grading.results import RunResult
 from tracekit.grading.titles import RunTitles
 from tracekit.reports.report.checks import CheckTally
@@ -284,8 +285,8 @@ def _print_examples(screen: Screen, report: Report, mode: str) -> None:
         titles = report.grading.titles
         is_in_title = group_name in titles.distinction(result.run).split(", ")
         group_note = f"  {group_name}" if report.by and not is_in_title else ""
-        reason = f"  {check.name}: {clip(check.outcome.reason, _SHORT_CLIP)}"
-        screen.line(*run_spans(result.run, titles), (group_note, "note"), reason, indent=2)
+        reason = f"{check.name}: {brief_reason(check.outcome.reason)}"
+        print_reason(screen, [*run_spans(result.run, titles), (group_note, "note")], reason, indent=2)
 
 
 # Trials
@@ -304,7 +305,7 @@ def _print_trial(screen: Screen, trial: RunResult, titles: RunTitles, transcript
     screen.line(verdict_span(trial.verdict), "  ", *run_spans(run, titles), f"  {duration(run.seconds)}", indent=2)
     for check in trial.checks:
         if check.verdict != "pass":
-            screen.line(sign_span(check.verdict), f" {check.name}: {clip(check.outcome.reason, _LONG_CLIP)}", indent=4)
+            screen.line(sign_span(check.verdict), f" {check.name}: {brief_reason(check.outcome.reason)}", indent=4)
     for gap in describe_gaps(transcript.gaps, with_places=False):
         screen.line((f"gap: {clip(gap, _LONG_CLIP)}", "unknown"), indent=4)
     for call in transcript.calls:
