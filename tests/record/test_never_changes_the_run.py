@@ -7,7 +7,8 @@ import time
 import httpx
 import pytest
 
-from tests.support.chat import user
+from tests.support.chat import said, user
+from tests.support.traffic import chat, store_traffic
 from tracekit.record.recorder import Recorder
 from tracekit.store.writer import Writer
 
@@ -103,3 +104,14 @@ def test_other_clients_are_answered_while_an_exchange_is_searched_for_patterns(t
     found = [(one.run.scenario, one.run.model_calls, one.run.complete, one.facts) for one in tk.transcripts()]
     assert found == [("a", 1, True, {}), ("b", 1, True, {"reward": 1})]
     assert b"made-up-123" not in tk.stored_bytes()
+
+
+def test_a_warning_that_cannot_be_written_before_the_launch_does_not_stop_a_replay(tk):
+    store_traffic(tk, chat([user("hi")], said("Hello.")), recording="damaged")
+    [file] = tk.project.store.files()
+    (tk.path / "traces" / file.path).write_bytes(b"not a recording" * 10)
+    store_traffic(tk, chat([user("hi")], said("Hello.")), recording="whole")
+    with full_disk() as log:
+        process = tk.start("replay", "--recording", "whole", "--", *tk.script("open('started', 'w')"), stderr=log)
+        process.communicate(timeout=60)
+    assert (tk.path / "started").exists()

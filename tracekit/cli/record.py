@@ -54,9 +54,11 @@ def record(
     Example:
       tracekit record --scenario refund --repeat 3 -- python agent.py
     """
+    from tracekit.record.log import make_stderr_never_fail
     from tracekit.record.output import TrialPrinter, print_recording
     from tracekit.record.recording import Access, record_command, record_standing
 
+    make_stderr_never_fail()
     access = Access(
         intercept=intercept,
         listen=listen,

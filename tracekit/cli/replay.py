@@ -52,9 +52,11 @@ def replay(
     Example:
       tracekit replay --scenario refund -- python agent.py
     """
+    from tracekit.record.log import make_stderr_never_fail
     from tracekit.replay.output import MissPrinter, print_replay
     from tracekit.replay.replaying import ReplayOptions, replay_command
 
+    make_stderr_never_fail()
     replay_options = ReplayOptions(
         on_miss=on_miss,
         paced=pace,
