@@ -132,6 +132,26 @@ def test_the_judge_in_the_settings_counts_or_else_the_last_named(tk, ask):
         verdict(tk)
 
 
+def test_a_pass_is_asked_again_after_a_scrub_and_the_judge_is_told_of_the_redaction(tk, ask, upstream):
+    tk.write("tracekit.toml", ROLES)
+    assert (ask("fail"), ask("pass"), verdict(tk)) == (1, 1, "pass")
+    scrub(tk.project, ["You help"])
+    assert "run `tracekit grade --judge openai/pass` to ask again" in tk("grade").stdout
+    assert (verdict(tk), ask("pass"), verdict(tk), ask("pass")) == ("unknown", 1, "pass", 0)
+    assert (ask("fail"), verdict(tk)) == (0, "fail")
+
+    upstream.model = lambda request: Says("cannot tell" if "stands for a secret" in str(request) else "pass")
+    assert (ask("careful"), verdict(tk), ask("careful")) == (1, "unknown", 0)
+
+
+def test_no_pass_counts_once_a_secret_is_scrubbed_from_the_reply(tk, ask):
+    tk.write("tracekit.toml", ROLES)
+    ask("pass")
+    tk.write("tracekit.toml", f"{ROLES}\n[secrets]\npatterns = ['Hello', 'You help']")
+    scrub(tk.project)
+    assert (verdict(tk), ask("pass")) == ("unknown", 0)
+
+
 def test_an_answer_counts_only_for_what_the_judge_was_shown(tk, ask):
     tk.write("tracekit.toml", ROLES)
     assert (ask("pass"), verdict(tk)) == (1, "pass")

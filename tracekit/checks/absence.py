@@ -77,6 +77,9 @@ def _gaps_that_matter(kind: Kind, run: Transcript) -> list[Gap]:
     if kind.reads == "prompt":
         return _in_prompt(_hiding(hidden, run.gaps), run)
     gaps = gaps_hiding(hidden, run)
+    # A judge is told of these, and says so itself if its label depends on one.
+    if kind.asks_judge:
+        return [gap for gap in gaps if not gap.is_redacted_input]
     # A redaction can't decide whether there was an answer, which is all that a check for stalls asks.
     if kind.reads == "reply" and kind.notices == "stall":
         return _in_reply([gap for gap in gaps if gap.kind != "redacted"], run)

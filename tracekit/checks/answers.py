@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 FOLDER = "_judge"
 SUFFIX = ".jsonl"
+# The label for a run whose verdict depends on a redacted secret.
+CANNOT_TELL = "cannot tell"
 
 
 class Question(NamedTuple):
@@ -33,6 +35,7 @@ class Question(NamedTuple):
     rubric: str
     labels: tuple[str, ...]
     transcript: Transcript
+    explains_redactions: bool = False  # then CANNOT_TELL is among the labels
 
 
 class Answer(Struct, omit_defaults=True):

@@ -53,6 +53,11 @@ class Gap(Struct, array_like=True, gc=False, omit_defaults=True, frozen=True):
     conversation: int | None = None  # None if it could belong to any
     turn: int | None = None  # None if it could be in any
 
+    @property
+    def is_redacted_input(self) -> bool:
+        """Whether this is a secret that was redacted from what the model was given, not from what it wrote."""
+        return self.kind == "redacted" and set(self.hides) <= {"prompt", "results"}
+
 
 def unknown_content(noun: str, name: object, hides: tuple[Hidden, ...] = RESPONSE) -> Gap:
     """Make the gap for something of an unknown type. `noun` is what it is, such as "block" or "event"."""

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from tracekit.checks.answers import Answer, Judgements, Question, answer_key
+from tracekit.checks.answers import CANNOT_TELL, Answer, Judgements, Question, answer_key
 from tracekit.checks.kind import WRONG_ANSWER, Context, check, from_absence, from_evidence, last_response
 from tracekit.checks.shapes import TEXT, choice, mapping_of, mapping_with
 from tracekit.checks.shown import shown_key
@@ -43,6 +43,14 @@ def judge(run: Transcript, rubric: _Rubric) -> Outcome:
         raise _not_asked(judgements)
     question = Question(_question_key(run, rubric), shown_key(run), rubric.text, tuple(rubric.labels), run)
     answer = _find_answer(question, judgements)
+    has_outdated_pass = False
+    if _has_only_redacted_inputs(run):
+        question = _explaining_redactions(question)
+        # A judge that wasn't told of the redactions may have passed what it couldn't see. A failure stands.
+        earlier_verdict = rubric.labels.get(answer.label) if answer and answer.label else None
+        has_outdated_pass = earlier_verdict == "pass"
+        earlier_failure = answer if earlier_verdict == "fail" else None
+        answer = judgements.answers.get(answer_key(question.key, question.shown), earlier_failure)
     if answer and answer.label in rubric.labels:
         cited = tuple(position for position in answer.messages if position < len(run.messages))
         reason = f"{answer.label}: {answer.reason} ({answer.model})"
@@ -51,11 +59,29 @@ def judge(run: Transcript, rubric: _Rubric) -> Outcome:
             # The judge saw only what the run shows.
             return from_absence("pass", reason, evidence)
         return from_evidence("fail", reason, evidence, Difference("", f"the judge said {answer.label!r}"))
+    if answer and answer.label == CANNOT_TELL:
+        raise MissingEvidence(f"the judge can't tell without a redacted secret: {answer.reason} ({answer.model})")
     if judgements.open_questions is not None:
         judgements.open_questions.append(question)
     if answer:
         return Outcome("error", f"the judge {answer.model} gave no label: {answer.reason}")
+    if has_outdated_pass:
+        raise MissingEvidence(
+            "the judge passed this run, but wasn't told that a secret is redacted from it; "
+            f"run `tracekit grade --judge {judgements.judge}` to ask again"
+        )
     raise _not_asked(judgements)
+
+
+def _has_only_redacted_inputs(run: Transcript) -> bool:
+    """Say whether there are redactions, and none is in what the model wrote, where no pass could count."""
+    redactions = [gap for gap in run.gaps_in_scope if gap.kind == "redacted"]
+    return bool(redactions) and all(gap.is_redacted_input for gap in redactions)
+
+
+def _explaining_redactions(question: Question) -> Question:
+    labels = tuple(dict.fromkeys([*question.labels, CANNOT_TELL]))
+    return question._replace(shown=digest(question.shown, "redactions"), labels=labels, explains_redactions=True)
 
 
 def _not_asked(judgements: Judgements) -> MissingEvidence:
