@@ -99,7 +99,10 @@ CASES = [
     ('calls_tool: {args: {to: "a\\nb"}}', run(used("set", {"to": "a\\nb"})),
      "set: wrong to", 'set: to is "a\\\\nb", expected "a\\nb"'),
     (f"calls_match: {{expected: {cancels('A')}}}", run(cancel("A", "B", "B", "B", "B", "C")), "cancel: unexpected call",
-     'cancel: unexpected call with {id: "B"} (4 times); cancel: unexpected call with {id: "C"}'),
+     'cancel: unexpected call with {id: "B"} (and 3 like it); cancel: unexpected call with {id: "C"}'),
+    ("calls_match: {expected: [{tool: a, args: {x: 1, y: 1}}, {tool: b, args: {x: 1, y: 1}}]}",
+     run(used("a", {"x": 2, "y": 2}), used("b", {"x": 2, "y": 2})), "a: several wrong arguments",
+     "a: x is 2, expected 1; y is 2, expected 1; b: x is 2, expected 1; and 1 more difference"),
     (f"calls_match: {{expected: [{BOOK}]}}", run(book("Error: busy"), book()), "book: the tool gave an error",
      'book: repeated call with {to: "SFO", seats: 2, pay: [{id: "a", amount: 290}, {id: "b", amount: 5}], '
      'cabin: "economy"}, as the other try failed, giving "Error: busy"'),

@@ -1,7 +1,7 @@
 """How a value differs from the one that was expected, as a reason says it."""
 
-from collections import Counter
 from collections.abc import Container
+from itertools import groupby
 from typing import Any
 from unicodedata import normalize
 
@@ -72,10 +72,10 @@ def describe(difference: Difference) -> str:
 
 
 def join_clauses(clauses: list[str], noun: str = "more difference") -> str:
-    """Join the first few clauses of a reason, and count the rest. One that is repeated is given once."""
-    shown = list(Counter(clauses).items())[:_CLAUSES_SHOWN]
-    text = "; ".join([f"{clause} ({times:,} times)" if times > 1 else clause for clause, times in shown])
-    rest = len(clauses) - sum([times for _, times in shown])
+    """Join the first few clauses of a reason, and count the rest. Neighbours that read alike are given once."""
+    shown = [(clause, len(list(alike))) for clause, alike in groupby(clauses)][:_CLAUSES_SHOWN]
+    text = "; ".join([f"{clause} (and {count - 1:,} like it)" if count > 1 else clause for clause, count in shown])
+    rest = len(clauses) - sum([count for _, count in shown])
     return f"{text}; and {plural(rest, noun)}" if rest else text
 
 
