@@ -75,6 +75,15 @@ def test_calls_are_paired_in_any_order_and_a_second_payment_fails(tk):
     assert checks(learning) == [exactly("pay", {"to": "ann", "cents": 1}, {"to": "bob", "cents": 2})]
 
 
+def test_a_list_in_two_orders_is_still_asked_for_whole(tk):
+    def mails(ok, *names):
+        return trial(ok, used("mail", {"to": names}))
+
+    learn(tk, mails(True, "ann", "bob"), mails(True, "bob", "ann"), mails(False, "cy"))
+    later = tk.add(mails(False, "ann"), mails(False, "ann", "bob", "eve"))
+    assert [result.verdict for result in tk.results(later)] == ["fail", "fail"]
+
+
 def test_an_amount_that_a_tool_worked_out_is_kept(tk):
     def steps(sum_, cents):
         return [*used("t1", {"sum": sum_}, {"value": cents}), *used("t2", {"cents": cents})]
@@ -130,8 +139,7 @@ def test_no_run_that_another_filter_leaves_out_is_learnt_from(tk):
     ("passing", "failing", "term"),
     [
         (["1. On 2025-03-01 it is $1,250.", "1. It is 1250.00 as of 2025-03-01"], "It is 1,205.", 1250),
-        (["The capital is Paris.", "That would be **Paris**"], "The capital is Lyon.", "Paris"),
-        (["approved"], "denied", "approved"),
+        (["Use room B12.", "B12 is free."], "Use room C3.", "B12"),
     ],
 )
 def test_a_value_in_the_reply(tk, passing, failing, term):
@@ -139,12 +147,26 @@ def test_a_value_in_the_reply(tk, passing, failing, term):
     assert checks(learning) == [{"reply_mentions_all": [term]}]
 
 
-@pytest.mark.parametrize(("right", "wrong"), [("No.", "I don't know."), ("A", "It is a close call, but B.")])
+@pytest.mark.parametrize(
+    ("passing", "right", "wrong"),
+    [
+        (["No."], "no", "I don't know."),
+        (["Valid"], "**Valid**.", "Invalid"),
+        (["Approved"], "approved", "Not\napproved"),
+        (["Not eligible"], "not eligible.", "Eligible, why not"),
+        (["是"], "是。", "不是"),
+        (["A", "Option A"], "The answer is A", "It is a close call, but B."),
+        (["It is Paris."], "That would be **Paris**", "By comparison, it is Lyon."),
+        (["It is 42."], "42", "It is 420."),
+    ],
+)
 @pytest.mark.parametrize("failing", [[], ["Yes"]])
-def test_a_short_answer_is_not_found_inside_other_words(tk, right, wrong, failing):
-    learn(tk, trial(True, reply=right), *[trial(False, reply=reply) for reply in failing])
-    later = tk.add(trial(False, reply=wrong), trial(True, reply=f"The answer is {right}"))
-    assert [result.verdict for result in tk.results(later)] == ["fail", "pass"]
+def test_an_answer_is_not_found_inside_another(tk, passing, right, wrong, failing):
+    runs = [trial(True, reply=reply) for reply in passing] + [trial(False, reply=reply) for reply in failing]
+    tk.add(*runs)
+    learn_graders(tk.project, Selection(), "fact:ok")
+    later = tk.add(trial(True, reply=right), trial(False, reply=wrong))
+    assert [result.verdict for result in tk.results(later)] == ["pass", "fail"]
 
 
 def test_a_citation_mark_is_no_answer(tk):

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from tracekit.advice.learning.calls import CallChecks
 from tracekit.advice.learning.lesson import Candidate, Lesson, Source
 from tracekit.advice.learning.mentions import (
-    is_short_word,
+    is_word,
     mention_of,
     mentioned_words,
     numbers_said_earlier,
     values_in_reply,
+    whole_answer,
 )
 from tracekit.advice.learning.separating import CONDUCT
 from tracekit.advice.learning.tool_roles import ToolRoles
@@ -80,11 +81,14 @@ def _prohibitions(lesson: Lesson, calls: CallChecks, roles: ToolRoles) -> list[C
 
 def _answer(lesson: Lesson) -> list[Candidate]:
     """Ask for the values in the reply that the prompt didn't give. This is for runs that take no action."""
+    answer = whole_answer(lesson)
+    if answer:
+        return _holding(lesson, answer)
     terms = [term for term in values_in_reply(lesson) if not lesson.was_in_prompt(str(term))]
     terms = [term for term in terms if lesson.tried(mention_of(term))][:_MAX_UNTESTED_MENTIONS]
-    mentions = [term for term in terms if not is_short_word(term)]
+    mentions = [term for term in terms if not is_word(term)]
     sources: list[Source] = [{"reply_mentions_all": mentions}] if mentions else []
-    return _holding(lesson, sources + [mention_of(term) for term in terms if is_short_word(term)])
+    return _holding(lesson, sources + [mention_of(term) for term in terms if is_word(term)])
 
 
 def _look_ups(lesson: Lesson, calls: CallChecks, roles: ToolRoles) -> list[Candidate]:
@@ -98,6 +102,7 @@ def _further_checks(lesson: Lesson, roles: ToolRoles, *, has_actions: bool) -> I
     calls = CallChecks(lesson)
     yield [source for tool in calls.tools if not roles.is_incidental(tool) for source in calls.of_tool(tool)]
     yield CONDUCT
+    yield whole_answer(lesson)
     yield map(mention_of, values_in_reply(lesson))
     yield calls.orders()
     yield [source for tool in calls.tools if not roles.varies(tool) for source in calls.of_tool(tool)]

@@ -26,6 +26,16 @@ _WORD = re.compile(r"\w+(?:-\w+)*")
 _NAME = re.compile(r"(?<=[a-z,] )[*\"']{0,2}([A-Z][^\W\d_]{2,})\b")
 
 
+def whole_answer(lesson: Lesson) -> list[Source]:
+    """Return a check for the whole reply, if all the passing runs give the same short answer.
+
+    To ask only for its words would pass `not approved` for `approved`.
+    """
+    words = _short_answer(lesson.passing[0].reply)
+    source = {"reply_matches": r"\A\W*" + r"\W+".join(words) + r"\W*\Z"}
+    return [source] if words and lesson.tried(source) else []
+
+
 def values_in_reply(lesson: Lesson) -> list[Any]:
     """Return the numbers, ids and names that all the passing runs have in their reply, the likeliest first."""
     replies = [run.reply for run in lesson.passing]
@@ -52,16 +62,17 @@ def mentioned_words(lesson: Lesson) -> Iterator[Source]:
 
 def mention_of(term: Any) -> Source:
     """Return the check that the reply has a term."""
-    if not is_short_word(term):
+    if not is_word(term):
         return {"reply_mentions_all": [term]}
     if len(term) == 1:  # the answer `A` is not the word `a`
         return {"reply_matches": rf"(?-i:\b{term}\b)"}
     return {"reply_matches": rf"\b{term}\b"}
 
 
-def is_short_word(term: Any) -> bool:
-    """Say whether a mention of a term would be found inside other words, as `no` is in `know`."""
-    return isinstance(term, str) and term.isascii() and term.isalpha() and len(term) < _MIN_WORD_CHARS
+def is_word(term: Any) -> bool:
+    """Say whether a term must be matched as a whole word, since a mention of `valid` is found in `invalid`."""
+    # The scripts that have capitals all put spaces between words.
+    return isinstance(term, str) and term.isalpha() and term.lower() != term.upper()
 
 
 def _shared_numbers(texts: list[str], lesson: Lesson) -> list[int | float]:
@@ -84,8 +95,11 @@ def _ids_in(text: str) -> list[str]:
 
 
 def _short_answer(reply: str) -> list[str]:
+    """Return the words of a short reply, unless they only surround a number, an id or a name."""
     words = _WORD.findall(_values_text(reply))
-    return [word for word in words if word.isalpha()] if len(words) <= _MAX_ANSWER_WORDS else []
+    if len(words) > _MAX_ANSWER_WORDS or _NAME.search(reply) or re.search(r"\d", "".join(words)):
+        return []
+    return words
 
 
 def _values_text(text: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Set
 from typing import Any
 
 from tracekit.advice.learning.lesson import Lesson
+from tracekit.core import jsonish
 from tracekit.core.transcript import PLACEHOLDER
 
 # The way to a value within a call's arguments. None stands for any item of a list.
@@ -58,8 +59,14 @@ def _shared(values: list[Any], field: Field, lesson: Lesson, varying: Set[Field]
 
 
 def _shared_items(lists: list[list[Any]], field: Field, lesson: Lesson, varying: Set[Field]) -> Any:
-    """Match lists item by item. Failing that, ask for one item that they all have."""
+    """Match lists item by item, or in one of the orders seen. Failing that, ask for one item that they all have."""
     first = lists[0]
+    orders = {jsonish.canonical(items): items for items in lists}
+    contents = {tuple(sorted(map(jsonish.canonical, items))) for items in lists}
+    if len(orders) > 1 and len(contents) == 1:
+        alternatives = [_shared_items([items], field, lesson, varying) for items in orders.values()]
+        if all(isinstance(alternative, list) for alternative in alternatives):
+            return {"$one_of": alternatives}
     if len(first) <= _MAX_LIST_ITEMS and all(len(items) == len(first) for items in lists):
         shared = [_shared(list(items), field, lesson, varying) for items in zip(*lists, strict=True)]
         if all(item is not _NOTHING for item in shared):
