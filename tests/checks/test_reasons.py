@@ -106,6 +106,8 @@ CASES = [
     (f"calls_match: {{expected: [{BOOK}]}}", run(book("Error: busy"), book()), "book: the tool gave an error",
      'book: repeated call with {to: "SFO", seats: 2, pay: [{id: "a", amount: 290}, {id: "b", amount: 5}], '
      'cabin: "economy"}, as the other try failed, giving "Error: busy"'),
+    ("calls_match: {expected: [pay]}", run(used("pay"), used("pay", {}, "Error: paid already")),
+     "pay: repeated call", 'pay: repeated call, which failed, giving "Error: paid already"'),
 ]
 # fmt: on
 

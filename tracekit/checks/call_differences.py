@@ -240,7 +240,8 @@ def _extra_call(call: Call, matched_calls: dict[tuple[str, bytes], Call], wanted
     clause = f"{call.name}: {problem}{_with_arguments(call)}"
     if has_failed(call):
         clause += f", which {_how_it_failed(call)}"
-        if call.name in wanted_tools:  # it was a try at an expected call
+        was_done_already = twin is not None and twin.message < call.message and not has_failed(twin)
+        if call.name in wanted_tools and not was_done_already:  # it was a try at an expected call
             problem = "the tool gave an error"
     elif twin and has_failed(twin):
         clause += f", as the other try {_how_it_failed(twin)}"
