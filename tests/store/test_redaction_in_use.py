@@ -13,6 +13,12 @@ from tracekit.store.redaction.deltas import redact_response
 from tracekit.store.redaction.user_patterns import _without_futile_starts
 
 PHONE = r"\+?\d[\d\s().-]{7,}\d"
+RANDOM_VALUES = [
+    "0123456789abcdef" * 2,
+    "mAdE1/uP2+VaLuE3/wItH4/sLaShEs",
+    "01234567-89ab-cdef-0123-456789abcdef",
+    "abc8Q~made.up-value~of_an.Azure-client00",
+]
 
 
 @pytest.mark.parametrize(
@@ -20,6 +26,15 @@ PHONE = r"\+?\d[\d\s().-]{7,}\d"
     [
         "AZURE_OPENAI_API_KEY={}\nDEBUG=1",
         'export SERVICE_TOKEN="{}"',
+        "AZURE_OPENAI_KEY={}",
+        "DB_PASS={}",
+        "SECRET_KEY_BASE={}",
+        "deploy --api-key {} --yes",
+        "<password>{}</password>",
+        'api_key: str = "{}"',
+        'os.environ["MY_API_KEY"] = "{}"',
+        "'api_key' => '{}'",
+        'apiKey := "{}"',
         "aws_secret_access_key = {}",
         "db:\n  password: {}\n",
         '{{"SecretAccessKey":  "{}"}}',
@@ -31,7 +46,7 @@ PHONE = r"\+?\d[\d\s().-]{7,}\d"
     ],
 )
 def test_a_random_value_that_is_set_as_a_key_is_replaced(form):
-    for value in ["0123456789abcdef" * 2, "mAdE1/uP2+VaLuE3/wItH4/sLaShEs", "01234567-89ab-cdef-0123-456789abcdef"]:
+    for value in RANDOM_VALUES:
         assert redacted([form.format(value)]) == [form.format("[redacted]")]
 
 
@@ -42,6 +57,9 @@ def test_a_random_value_that_is_set_as_a_key_is_replaced(form):
         "client_secret=settings.GOOGLE_CLIENT_SECRET",
         '{"api_key": "YOUR_OPENAI_API_KEY_HERE"}',
         "Bearer authentication/authorization",
+        '{"api_key": "~/.config/openai/key"}',
+        "STRIPE_PUBLIC_KEY=Zq8Lm3Xv7Rt2Bn6Kp9Wd4Hs1",
+        "OPENAI_API_KEY=\nAWS_S3_BUCKET_NAME_FOR_UPLOADS=",
         "secret: my-app-tls-secret-2024",
         "password: /run/secrets/db1/password",
         "api_key = get_api_key_from_environment()",
@@ -71,6 +89,7 @@ def test_a_pattern_for_coordinates_takes_those_near_zero_too():
 def test_the_keys_of_package_registries_and_agent_tools_are_known_by_their_shapes():
     for prefix in ["npm_", "pypi-AgE", "tvly-", "lsv2_pt_", "whsec_"]:
         assert redacted([f"use {prefix}{'madeUp0123' * 6} here"]) == ["use [redacted] here"]
+    assert redacted([f"SG.{'a' * 22}.{'b' * 43}"]) == ["[redacted]"]
 
 
 def test_a_credential_is_found_in_a_url_that_leaves_its_slashes_as_they_are():

@@ -32,7 +32,7 @@ _KEY_SHAPE = re.compile(
     rb"|gh[pousr]_\w{36,}|github_pat_\w{40,}|glpat-[\w-]{20,}|xox[abprs]-[\w-]{20,}|hf_[A-Za-z0-9]{30,}"
     rb"|gsk_\w{40,}|xai-[A-Za-z0-9]{40,}|pplx-[A-Za-z0-9]{40,}|csk-[A-Za-z0-9]{40,}"
     rb"|nvapi-[\w-]{40,}|r8_\w{35,}|ABSK[A-Za-z0-9+/=]{60,}|npm_[A-Za-z0-9]{36,}|pypi-AgE[\w-]{50,}"
-    rb"|tvly-[\w-]{32,}|lsv2_(?:pt|sk)_\w{32,}|whsec_[A-Za-z0-9+/]{32,}"
+    rb"|tvly-[\w-]{32,}|lsv2_(?:pt|sk)_\w{32,}|whsec_[A-Za-z0-9+/]{32,}|SG\.[\w-]{22}\.[\w-]{43,}"
     rb"|eyJ[\w-]{10,2000}+\.eyJ[\w-]{10,}+\.[\w-]{10,})"
 )
 # Where a key may start. Many escapes end in a letter or a digit, though what they stand for is neither.
@@ -51,27 +51,34 @@ _KEY_INTRODUCTION = re.compile(
     rb"""\\*["']\s?:\s?\\*["']|bearer |(?:client_secret|_token|x-amz-signature|x-goog-signature)=)\Z""",
     re.I,
 )
-# A setting as .env, YAML, a header or code writes it. Most other tokens are ids, such as that of a next page.
+# The end of a setting's name. Most other keys and tokens are ids, such as that of a next page.
+_NAME_OF_KEY = (
+    rb"(?i:(?:api|access|secret|account|subscription|private|encryption|signing)[_-]?key(?:_base)?|secret|passw(?:or)?d"
+    rb"|(?:api|auth|access|refresh|session|security|private)[_-]?token)"
+    rb"|_TOKEN|_PASS|(?<!PUBLIC)(?<!CACHE)(?<!IDEMPOTENCY)_KEY"
+)
+# What stands between a name and its value in .env, YAML, XML, a header or code.
+_ASSIGNMENT = rb"""(?:\\*["']\]?)? *(?:: str =|:=|=>|[:=>]) *"""
+_QUOTE = rb"""(?:\\*["'])?"""
 _SETTING_OF_KEY = re.compile(
-    rb"(?:(?:(?i:(?:api|access|secret|account|subscription)[_-]?key|secret|passw(?:or)?d"
-    rb"|(?:api|auth|access|refresh|session|security|private)[_-]?token)|_TOKEN)"
-    rb"""\\*["']? *[:=] *\\*["']?|(?i:authorization)\\*["']?: *\\*["']?(?i:basic|token) )\Z"""
+    rb"(?:(?:%s)%s|--[a-z-]*(?:api-key|token|secret|password) |(?i:authorization)%s%s(?i:basic|token) )%s\Z"
+    % (_NAME_OF_KEY, _ASSIGNMENT, _ASSIGNMENT, _QUOTE, _QUOTE)
 )
 _USER_OF_URL = re.compile(rb"://[\w.%+-]*:\Z")
-_KEY_INTRODUCTION_WORD = re.compile(rb"authorization|token|secret|key|bearer|signature|passw|://")
+_KEY_INTRODUCTION_WORD = re.compile(rb"authorization|token|secret|key|bearer|signature|pass|://")
 _MAX_INTRODUCTION_BYTES = 40
 # What code has in place of a key, such as `settings.CLIENT_SECRET` or `YOUR_API_KEY_HERE`.
-_NAME_IN_CODE = re.compile(rb"(?:[a-z_]+[./])+(?:[a-z_]+|[A-Z_]+)|[A-Z]+(?:_[A-Z]+)+")
-# What a key has and a name or a path hasn't: a long run of letters and digits, base64, or a UUID.
+_NAME_IN_CODE = re.compile(rb"(?:~/\.?)?(?:[a-z_]+[./])+(?:[a-z_]+|[A-Z_]+)|[A-Z]+(?:_[A-Z]+)+")
+# What a key has and a name or a path hasn't: a long run of letters and digits, base64, Azure's mark, or a UUID.
 _RANDOM_PART = re.compile(
     rb"(?=[A-Za-z]*+[0-9])(?=[0-9]*+[A-Za-z])[A-Za-z0-9]{16}"
-    rb"|\A(?=.*[0-9])(?=.*[a-z])(?=(?:[^A-Z]*+[A-Z]){6})[\w+/-]+\Z"
+    rb"|\A(?=.*[0-9])(?=.*[a-z])(?=(?:[^A-Z]*+[A-Z]){6})[\w+/-]+\Z|\A\w{3}\dQ~[\w.~-]{30}"
     rb"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 )
 _MAX_SAMPLE_BYTES = 100
 
 # Every key is a long stretch of these characters. With them as 1 and the rest as 0, a quick `find` locates each one.
-_KEY_CHARACTER_MASK = bytes(1 if re.fullmatch(rb"[\w.+/-]", bytes([byte])) else 0 for byte in range(256))
+_KEY_CHARACTER_MASK = bytes(1 if re.fullmatch(rb"[\w.+/~-]", bytes([byte])) else 0 for byte in range(256))
 _LONG_STRETCH = b"\x01" * 20
 # In base64 that is longer than this, a key shape is chance unless it comes first, after any escape.
 _MAX_SEARCHED_BASE64 = 400
