@@ -39,7 +39,7 @@ def replay(
         list[str] | None, Option(metavar="PATTERN", help="Ignore the text that matches this, such as a date.")
     ] = None,
     name: Annotated[
-        str | None, Option(metavar="NAME", help="Keep the replay as a new recording, and grade it.")
+        str | None, Option("--name", metavar="NAME", help="Keep the replay as a new recording, and grade it.")
     ] = None,
     jobs: options.JobsOption = 1,
     timeout: options.TimeoutOption = None,
