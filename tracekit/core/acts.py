@@ -1,0 +1,43 @@
+"""An act is one thing that a tool call did: it ran a command, or read or edited a file.
+
+Acts are the same whichever agent made the call, and whatever its tool is named. They are what the model asked for, so a
+command behind `&&` or in an `if` counts, and so does an edit that the tool then refused.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+ActKind = Literal["run", "read", "edit"]
+# What a call's exit status says about one of its commands.
+Status = Literal[
+    "same",  # it is the command's own, as for `pytest` or the last of `cd x && pytest`
+    "if-ok",  # success shows that the command succeeded, and failure shows nothing, as for the first of `a && b`
+    "hidden",  # nothing, as for the first of `a | b`, `a; b` or `a || b`
+]
+# It stands for text that can't be known, such as `$X`, in a word or a path. No real word or path can contain it.
+UNKNOWN = "\0"
+
+
+class Act(Struct, array_like=True, gc=False, omit_defaults=True, frozen=True):
+    """A command that a call ran, or a file that it read or edited.
+
+    A command that can't be known at all, such as `eval "$X"`, is three acts: a run whose only word is `UNKNOWN`, and a
+    read and an edit whose path is.
+    """
+
+    kind: ActKind
+    # Of a run: the program's name without its folder, and then its arguments without their quotes.
+    words: tuple[str, ...] = ()
+    # Of a read or an edit: normalised, and relative to the working folder. It is absolute if the file is outside that
+    # folder, or if the call gave it so and the folder isn't known.
+    path: str = ""
+    status: Status = "same"
+    # The path is a shell glob, such as `src/*.py`.
+    is_glob: bool = False
+    # The path may be a folder, and then the act is on all that is in it, as for `rm -r`.
+    is_tree: bool = False
+    # The path is absolute, and may be in the working folder, which isn't known.
+    is_unplaced: bool = False
+    # Of an edit: whether it made a new file. None where the run doesn't say.
+    creates: bool | None = None
