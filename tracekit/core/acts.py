@@ -41,3 +41,14 @@ class Act(Struct, array_like=True, gc=False, omit_defaults=True, frozen=True):
     is_unplaced: bool = False
     # Of an edit: whether it made a new file. None where the run doesn't say.
     creates: bool | None = None
+
+    @property
+    def is_known(self) -> bool:
+        """Whether all of its words, or all of its path, are known."""
+        return UNKNOWN not in self.path and not any(UNKNOWN in word for word in self.words)
+
+
+UNKNOWN_RUN = Act("run", words=(UNKNOWN,), status="hidden")
+UNKNOWN_READ = Act("read", path=UNKNOWN, status="hidden")
+UNKNOWN_EDIT = Act("edit", path=UNKNOWN, status="hidden")
+UNKNOWN_COMMAND = (UNKNOWN_RUN, UNKNOWN_READ, UNKNOWN_EDIT)

@@ -12,7 +12,8 @@ from tracekit.core.text import clip
 
 # "calls" are whole tool calls, "text" is what the model said, and "usage" is model calls with their tokens and cost.
 # "attempts" are calls that the model tried to make, and that nobody ran.
-Hidden = Literal["calls", "attempts", "arguments", "results", "text", "prompt", "usage"]
+# "commands" are what a call ran, read or edited. Its acts say which of those are in doubt.
+Hidden = Literal["calls", "attempts", "arguments", "results", "text", "prompt", "usage", "commands"]
 GapKind = Literal[
     "cut-short",  # a response stopped at a limit, or its stream broke off
     "blocked",  # a filter stopped a response, or the provider threw it away
@@ -24,6 +25,7 @@ GapKind = Literal[
     "missing",  # the source leaves something out, such as a sub-agent's file
     "text-protocol",  # tool calls were written as text, and no protocol is set
     "redacted",
+    "unknown-command",  # it can't be known what a call ran, or which files it read or edited
 ]
 # The kinds which say that the model didn't finish its response.
 STOP_KINDS = ("cut-short", "blocked", "unknown-stop")

@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tracekit.core import jsonish
+from tracekit.core.acts import Act
 from tracekit.core.gaps import Gap
 from tracekit.core.jsonish import Json
 from tracekit.core.prompts import Ranges, Repeat, find_repeats
@@ -47,6 +48,7 @@ class Call(Struct, array_like=True, gc=False, omit_defaults=True):
     # It was made from inside another call's code, as in Codex's code mode. The client sends it no result of its own.
     nested: bool = False
     result_has_gap: bool = False
+    acts: tuple[Act, ...] = ()  # the commands that it ran and the files that it read or edited, in order
 
     @property
     def awaits_result(self) -> bool:
