@@ -1,4 +1,4 @@
-"""A stimulus is what a scenario gives the agent: a script or a command, with any input files.
+"""A stimulus is what a scenario gives the agent: a script, a command or a function, with any input files.
 
 A run keeps the fingerprint of its stimulus, and is *stale* once the stimulus has changed.
 """
@@ -25,13 +25,14 @@ from tracekit.core import jsonish
 from tracekit.core.keys import digest
 from tracekit.core.run import Run
 
-# A digest for each key of the script, for the command, and for each input file.
+# A digest for each key of the script, for the command, for the function and each argument, and for each input file.
 Fingerprint = dict[str, str]
 
 _MAX_RANDOM_CHARS = 1000
 _CHANGES_LISTED = 3
 _IGNORED_FOLDERS = {"__pycache__", ".git"}
 _SEEDED_ROLES = ("user", "assistant")
+_KINDS = ("script", "command", "function")
 
 
 def _read_object(value: Any) -> Any:
@@ -71,6 +72,14 @@ def _read_random_value(value: Any) -> dict[str, Any]:
     return rule
 
 
+def _read_function(value: Any) -> str:
+    target: str = TEXT.read(value)
+    source, _, name = target.rpartition(":")
+    if not source or not all(part.isidentifier() for part in name.split(".")):
+        raise wrong_value(value, "file.py:function or module:function")
+    return target
+
+
 _OBJECT = Shape({"type": "object"}, _read_object)
 _SEEDED_MESSAGE = mapping_with(required={"role": choice(*_SEEDED_ROLES), "content": TEXT})
 _RANDOM_RULE = mapping_with(optional={"between": list_of(COUNT), "one_of": list_of(TEXT), "chars": COUNT})
@@ -90,16 +99,24 @@ SCRIPT = mapping_with(
         "parameters": _OBJECT,
     },
 )
-STIMULUS_FIELDS = {"script": SCRIPT, "command": list_of(TEXT), "inputs": list_of(TEXT, may_be_empty=True)}
+STIMULUS_FIELDS = {
+    "script": SCRIPT,
+    "command": list_of(TEXT),
+    "function": Shape({"type": "string"}, _read_function),
+    "arguments": _OBJECT,
+    "inputs": list_of(TEXT, may_be_empty=True),
+}
 
 
 class Stimulus(NamedTuple):
-    """What a scenario gives the agent. It has a script or a command, never both."""
+    """What a scenario gives the agent. It has exactly one of a script, a command and a function."""
 
     script: YamlMap | None  # as written, since each trial puts its own random values in
     command: list[str] | None
     inputs: list[str]  # paths and globs
     folder: Path  # of its grader file
+    function: str | None = None  # file.py:name or module:name
+    arguments: jsonish.Json | None = None  # the function's, by name
 
     def input_files(self, root: Path) -> dict[str, Path | None]:
         """Return the input files by name. A pattern that matches nothing is listed with None."""
@@ -121,6 +138,10 @@ class Stimulus(NamedTuple):
             contents[f"script.{key}"] = jsonish.canonical(_as_typed(value))
         if self.command:
             contents["command"] = jsonish.canonical(self.command)
+        if self.function:
+            contents["function"] = jsonish.canonical(self.function)
+        for name, value in (self.arguments or {}).items():
+            contents[f"arguments.{name}"] = jsonish.canonical(value)
         for name, path in self.input_files(root).items():
             # A checkout on Windows changes line ends, but not what the agent is asked.
             contents[name] = path.read_bytes().replace(b"\r\n", b"\n") if path else b"\0missing"
@@ -156,13 +177,22 @@ def read_stimulus(source: YamlMap, folder: Path) -> Stimulus | None:
     fields = read_fixed_keys(STIMULUS_FIELDS, source)
     if not fields:
         return None
-    if len(fields.keys() & {"script", "command"}) != 1:
-        last_key = list(fields)[-1]
-        raise InvalidValue("a stimulus is either a `script` or a `command`, with any `inputs`", source.lines[last_key])
+    if "arguments" in fields and "function" not in fields:
+        raise InvalidValue("`arguments` are for a `function`, and this grader has none", source.lines["arguments"])
+    if len(fields.keys() & _KINDS) != 1:
+        problem = "a stimulus is either a `script` or a `command` or a `function`, with any `inputs`"
+        raise InvalidValue(problem, source.lines[list(fields)[-1]])
     command = fields.get("command")
     if command and not isinstance(source["command"], list):
         command = ["sh", "-c", *command]
-    return Stimulus(script=source.get("script"), command=command, inputs=fields.get("inputs", []), folder=folder)
+    return Stimulus(
+        script=source.get("script"),
+        command=command,
+        inputs=fields.get("inputs", []),
+        folder=folder,
+        function=fields.get("function"),
+        arguments=fields.get("arguments"),
+    )
 
 
 def stale_runs(runs: Iterable[Run], stimuli: Mapping[str, Stimulus], root: Path) -> dict[str, str]:
