@@ -236,7 +236,7 @@ def test_pins_are_the_default_and_overrule_a_fact(tk):
     first, second = tk.add(trial(False, used("pay", {"cents": 5})), trial(False, used("pay", {"cents": 6})))
     assert "none of the selected runs is pinned" in tk("init", "--from-passing", status=2).stderr
     assert "needs --from-passing" in tk("init", "--truth", "fact:ok", status=2).stderr
-    tk.project.pin(first, Pin("pass"))
+    tk.project.pin([first], Pin("pass"))
     assert known_verdicts(tk.grade(), None) == {first.id: "pass"}
     assert known_verdicts(tk.grade(), "fact:ok") == {first.id: "pass", second.id: "fail"}
     assert checks(learn_graders(tk.project, Selection(), None)) == [exactly("pay", {"cents": 5})]

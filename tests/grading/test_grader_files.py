@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.chat import asks, run, said
 from tracekit.core.errors import FileError
-from tracekit.grading.pins import Pin, read_pins, write_pin
+from tracekit.grading.pins import Pin, read_pins, write_pins
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(40))
 
@@ -125,6 +125,6 @@ def test_a_file_in_another_encoding_is_refused_with_its_line(tk, encoding, line)
 def test_a_pin_can_be_added_to_a_file_in_any_encoding_that_is_read(tk, encoding):
     [stored] = tk.add(run(said("Hi")))
     path = tk.write("graders/pins.yaml", "# café\r\nother:\r\n  verdict: fail\r\n".encode(encoding))
-    write_pin(path.parent, stored, Pin("pass"))
+    write_pins(path.parent, [stored], Pin("pass"))
     assert read_pins(path.parent) == {"other": Pin("fail"), stored.id: Pin("pass")}
     assert path.read_text("utf-8").startswith("# café\n")

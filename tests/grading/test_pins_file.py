@@ -8,7 +8,7 @@ import yaml
 
 from tracekit.core.errors import FileError
 from tracekit.core.run import Run
-from tracekit.grading.pins import Pin, read_pins, write_pin
+from tracekit.grading.pins import Pin, read_pins, write_pins
 
 GRADERS = Path("graders")
 RELEASED = '"aa":\n  verdict: pass\n  scenario: "s"\n  trial: 1\n"bb":\n  verdict: pass\n  scenario: "s"\n  trial: 2\n'
@@ -16,7 +16,7 @@ BOTH_PASS = {"aa": Pin("pass"), "bb": Pin("pass")}
 
 
 def pin(run_id, verdict, note=None):
-    write_pin(GRADERS, Run(id=run_id, recording="r", scenario="s", trial=1, time=0), Pin(verdict, note))
+    write_pins(GRADERS, [Run(id=run_id, recording="r", scenario="s", trial=1, time=0)], Pin(verdict, note))
 
 
 def merge(tk, ours, theirs):

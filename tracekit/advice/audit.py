@@ -17,10 +17,13 @@ from tracekit.advice.truth import Agreement, measure
 from tracekit.checks.compiler import Check
 from tracekit.checks.slips.names import closest
 from tracekit.core.grouping import grouped
+from tracekit.core.run import Run
 from tracekit.core.text import nearest
-from tracekit.core.verdicts import FAILED, FINE, INCONCLUSIVE
+from tracekit.core.verdicts import FAILED, FINE, INCONCLUSIVE, Verdict, worst
 from tracekit.grading.graders import Grader, Graders, is_glob
 from tracekit.grading.grading import Grading
+from tracekit.grading.pins import Pin, pin_key
+from tracekit.grading.results import CheckResult
 from tracekit.grading.slips import Slip, find_slips
 from tracekit.index.catalog import Catalog
 
@@ -93,11 +96,11 @@ def _read_tools_and_replies(catalog: Catalog) -> tuple[Toolbox, dict[str, str]]:
 def _broken_pins(grading: Grading) -> Iterator[Finding]:
     for result in grading.broken_pins:
         run = result.run
-        pin = grading.pins[run.id]
-        detail = f"trial {run.trial} ({run.id}) is pinned as {pin.verdict}, but is {result.verdict or 'ungraded'}"
-        if pin.note:
-            detail += f": {pin.note}"
-        yield Finding(run.scenario, "pin-broken", detail)
+        for pin in grading.pins_broken_by(result):
+            detail = f"trial {run.trial} ({run.id}) is {pin.claim}, but is {pin.actual(result) or 'ungraded'}"
+            if pin.note:
+                detail += f": {pin.note}"
+            yield Finding(run.scenario, "pin-broken", detail)
 
 
 def _closed_gaps(grading: Grading) -> Iterator[Finding]:
@@ -164,14 +167,22 @@ def _judge_agreement(grading: Grading) -> JudgeAgreement:
 
     agreement = JudgeAgreement(agreed=0, pinned=0)
     for result in grading.selected:
-        pin = grading.pins.get(result.run.id)
-        if pin is None:
+        if result.run.id not in grading.pins_by_run:
             continue
-        verdicts = {check.verdict for check in result.checks if (check.path, check.line) in judge_places}
-        if not verdicts or not verdicts.issubset({"pass", "fail"}):
-            continue
-        agreement.pinned += 1
-        judge_verdict = "fail" if "fail" in verdicts else "pass"
-        if judge_verdict == pin.verdict:
-            agreement.agreed += 1
+        checks = [check for check in result.checks if (check.path, check.line) in judge_places]
+        for verdict, pin in _judged_and_pinned(checks, result.run, grading):
+            if verdict in ("pass", "fail"):
+                agreement.pinned += 1
+            if verdict == pin.verdict:
+                agreement.agreed += 1
     return agreement
+
+
+def _judged_and_pinned(checks: list[CheckResult], run: Run, grading: Grading) -> list[tuple[Verdict, Pin]]:
+    """Pair a run's judge checks with their own pins. If they have none, pair their joint verdict with the run's pin."""
+    keys = [(check.verdict, pin_key(run.id, check.name)) for check in checks]
+    pairs = [(verdict, grading.pins[key]) for verdict, key in keys if key in grading.pins]
+    verdicts = {check.verdict for check in checks}
+    if not pairs and run.id in grading.pins and verdicts and verdicts <= {"pass", "fail"}:
+        return [(worst(verdicts), grading.pins[run.id])]
+    return pairs

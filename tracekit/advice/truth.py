@@ -13,6 +13,7 @@ from tracekit.core.run import Run
 from tracekit.core.text import clip, did_you_mean
 from tracekit.core.verdicts import Verdict
 from tracekit.grading.grading import Grading
+from tracekit.grading.pins import pin_key
 from tracekit.grading.results import RunResult
 from tracekit.index.catalog import Catalog
 
@@ -65,6 +66,11 @@ def measure(grading: Grading, truth: str, check_name: str | None = None) -> Agre
     # A fact is measured by itself, so that the figures for a benchmark don't depend on the pins.
     measured = replace(grading, selected=list(verdicts), pins=grading.pins if truth == "pins" else {})
     truths = known_verdicts(measured, truth)
+    for result in verdicts:
+        # A run's pin only stands in for that of the check, since the run may fail for another reason.
+        pin = measured.pins.get(pin_key(result.run.id, check_name))
+        if pin:
+            truths[result.run.id] = pin.verdict
     if verdicts and not truths:
         raise TracekitError("none of the graded runs is pinned; `tracekit pin RUN pass|fail` pins one")
 

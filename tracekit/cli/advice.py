@@ -1,12 +1,12 @@
 """The commands that help with the graders: `pin`, `audit` and `init`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from msgspec.structs import replace
 from typer import Argument, Exit, Option
 
-from tracekit.cli import console, options
+from tracekit.cli import completion, console, options
 from tracekit.core.errors import TracekitError
 from tracekit.core.text import plural
 
@@ -19,22 +19,41 @@ _MAX_LISTED_FILES = 10
 
 def pin(
     project: "Project",
-    run: options.RunArgument,
-    verdict: Annotated[Literal["pass", "fail"], Argument(metavar="pass|fail", help="What it ought to be.")],
+    runs_and_verdict: Annotated[
+        list[str],
+        Argument(
+            metavar="RUN... pass|fail",
+            help="Each run, by any unique prefix of its id, and then what its verdict ought to be.",
+            autocompletion=completion.RUNS,
+            show_default=False,
+        ),
+    ],
+    check: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Pin this check's verdict only. With no RUN, on every current run that fails it."),
+    ] = None,
     note: Annotated[str | None, Option(metavar="TEXT", help="Why, for whoever reviews the pin.")] = None,
 ) -> None:
-    """Say what a run's verdict ought to be.
+    """Say what the verdict of some runs, or of one check on them, ought to be.
 
     \b
     Example:
       tracekit pin 3fa8 pass --note "'cannot' is as good as 'can't'"
+      tracekit pin 3fa8 77c1 fail --check polite
     """
+    from tracekit.advice.pinning import runs_to_pin
     from tracekit.grading.output import run_spans
     from tracekit.grading.pins import Pin, pins_path
 
-    pinned_run = project.catalog.find(run).run
-    project.pin(pinned_run, Pin(verdict, note))
-    console.err().line("Pinned ", *run_spans(pinned_run), f" as {verdict} in {pins_path(project.graders_path)}")
+    *prefixes, verdict = runs_and_verdict
+    if verdict not in ("pass", "fail"):
+        raise TracekitError(f"the verdict comes last, and is `pass` or `fail`, not {verdict!r}")
+    runs = runs_to_pin(project, prefixes, check)
+    project.pin(runs, Pin("pass" if verdict == "pass" else "fail", note, check))
+
+    on_check = "" if check is None else f" on the check {check}"
+    which = run_spans(runs[0]) if len(runs) == 1 else [plural(len(runs), "run")]
+    console.err().line("Pinned ", *which, f" as {verdict}{on_check} in {pins_path(project.graders_path)}")
 
 
 def audit(

@@ -13,7 +13,7 @@ from tracekit.grading.cache import CheckGroup, ResultCache
 from tracekit.grading.evaluator import Evaluator
 from tracekit.grading.graders import Grader, Graders
 from tracekit.grading.objections import Objection, find_objections
-from tracekit.grading.pins import Pin
+from tracekit.grading.pins import Pin, pins_by_run
 from tracekit.grading.rates import RateGate
 from tracekit.grading.results import RunResult
 from tracekit.grading.titles import CheckTitles, RunTitles
@@ -40,7 +40,7 @@ class Grading:
     selected: list[RunResult]  # flips and pins cover all of these
     covered: list[RunResult]  # the totals cover these, which are the selected runs that are neither older nor stale
     result_cache: ResultCache
-    pins: Mapping[str, Pin] = field(default_factory=dict)
+    pins: Mapping[str, Pin] = field(default_factory=dict)  # by `pin_key`
     older: Set[str] = frozenset()  # the ids of the runs whose scenario a later recording has
     stale: Mapping[str, str] = field(default_factory=dict)  # by run id, what changed in its stimulus
     # The runs that `pass_if` counts, where those are more than the covered ones.
@@ -192,16 +192,21 @@ class Grading:
         return sorted(self.flips, key=lambda result: (result.before != "pass", result.run.id in self.older))
 
     @cached_property
+    def pins_by_run(self) -> dict[str, list[Pin]]:
+        return pins_by_run(self.pins)
+
+    def pins_broken_by(self, result: RunResult) -> list[Pin]:
+        return [pin for pin in self.pins_by_run.get(result.run.id, ()) if pin.actual(result) != pin.verdict]
+
+    @cached_property
     def broken_pins(self) -> list[RunResult]:
-        if not self.pins:
-            return []
-        pinned = [result for result in self.selected if result.run.id in self.pins]
-        return [result for result in pinned if result.verdict != self.pins[result.run.id].verdict]
+        """The selected runs that contradict a pin."""
+        return [result for result in self.selected if self.pins_broken_by(result)] if self.pins else []
 
     @property
     def orphaned_pins(self) -> list[str]:
         """The ids of the pinned runs that the store doesn't have, so that their pins guard nothing."""
-        return [run_id for run_id in self.pins if run_id not in self.catalog.places]
+        return [run_id for run_id in self.pins_by_run if run_id not in self.catalog.places]
 
     # The exit status
 

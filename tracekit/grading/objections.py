@@ -55,12 +55,10 @@ def find_objections(grading: "Grading") -> list[Objection]:
 def broken_pin_messages(grading: "Grading") -> list[str]:
     messages = []
     for result in grading.broken_pins:
-        run = result.run
-        pin = grading.pins[run.id]
-        note = f" ({pin.note})" if pin.note else ""
-        verdict = result.verdict or "ungraded"
-        title = grading.selected_titles.of(run)
-        messages.append(f"{title} {run.short_id} is pinned as {pin.verdict}{note}, but is now {verdict}")
+        title = f"{grading.selected_titles.of(result.run)} {result.run.short_id}"
+        for pin in grading.pins_broken_by(result):
+            note = f" ({pin.note})" if pin.note else ""
+            messages.append(f"{title} is {pin.claim}{note}, but is now {pin.actual(result) or 'ungraded'}")
     return messages
 
 

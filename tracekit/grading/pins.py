@@ -1,6 +1,7 @@
-"""Pins are the verdicts that a person says runs should get. They are kept in `pins.yaml`, beside the graders.
+"""Pins are the verdicts that a person says runs, or single checks on them, should get.
 
-Each is written on one line, and git is told to merge the file by keeping the lines of both sides. A run can then be
+They are kept in `pins.yaml`, beside the graders. A pin's key is its run's id, followed by a check's name if it has one.
+Each is written on one line, and git is told to merge the file by keeping the lines of both sides. A key can then be
 in it twice, which is an error only if the verdicts differ.
 """
 
@@ -8,7 +9,8 @@ import fcntl
 import json
 import os
 import re
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -19,10 +21,11 @@ from tracekit.checks.shapes import TEXT, choice, mapping_with, read_fixed, wrong
 from tracekit.checks.values import InvalidValue, YamlMap
 from tracekit.core.errors import FileError, TracekitError
 from tracekit.core.files import write_whole
-from tracekit.core.run import Run
+from tracekit.core.run import SHORT_ID, Run
 from tracekit.core.text import printable
 from tracekit.core.verdicts import Verdict
-from tracekit.grading.pins_text import top_node, with_entry
+from tracekit.grading.pins_text import top_node, with_entries
+from tracekit.grading.results import RunResult
 from tracekit.grading.sources import PINS
 from tracekit.grading.yaml_reader import decode_yaml, read_yaml
 
@@ -33,15 +36,54 @@ _PIN = mapping_with(
 _GIT_ATTRIBUTES = ".gitattributes"
 _MERGE_RULE = f"/{PINS} merge=union"
 _CONFLICT_MARKER = re.compile(r"^<{7} ", re.MULTILINE)
-# It comes between a run's id and a number, in the key under which a repeat of that id is read.
-_REPEAT = " again "
+# It comes between a key and a number, in the key under which a repeat of it is read.
+_REPEAT = "\nagain "
 
 
 class Pin(NamedTuple):
-    """The verdict that one run should get, with an optional note on why."""
+    """The verdict that one run should get, or one check on it, with an optional note on why."""
 
     verdict: Verdict
     note: str | None = None
+    check: str | None = None  # its name
+
+    def actual(self, result: RunResult) -> Verdict | None:
+        """Return the verdict that this pin is about. It is None if no such check applies to the run."""
+        if self.check is None:
+            return result.verdict
+        return next((check.verdict for check in result.checks if check.name == self.check), None)
+
+    @property
+    def claim(self) -> str:
+        """What it says, such as "pinned as fail on the check polite"."""
+        return f"pinned as {self.verdict}{_on_check(self.check)}"
+
+
+def pin_key(run_id: str, check: str | None) -> str:
+    return run_id if check is None else f"{run_id} {check}"
+
+
+def split_key(key: str) -> tuple[str, str | None]:
+    """Return the run's id in a pin's key, and the check's name if there is one."""
+    run_id, _, check = key.partition(" ")
+    return run_id, check or None
+
+
+def pins_by_run(pins: Mapping[str, Pin]) -> dict[str, list[Pin]]:
+    by_run: dict[str, list[Pin]] = {}
+    for key, pin in pins.items():
+        run_id, _ = split_key(key)
+        by_run.setdefault(run_id, []).append(pin)
+    return by_run
+
+
+def format_key(key: str) -> str:
+    run_id, check = split_key(key)
+    return run_id[:SHORT_ID] + _on_check(check)
+
+
+def _on_check(check: str | None) -> str:
+    return "" if check is None else f" on the check {check}"
 
 
 class _WrittenPin(NamedTuple):
@@ -58,24 +100,26 @@ def pins_path(graders: Path) -> Path:
 
 
 def read_pins(graders: Path) -> dict[str, Pin]:
-    """Return the pins by run id."""
+    """Return the pins by their keys. To look up a run's id gives the pin of its own verdict."""
     path = pins_path(graders)
     pins = {}
-    for run_id, written in _parse(_read_text(path), path).items():
+    for key, written in _parse(_read_text(path), path).items():
+        run_id, check = split_key(key)
         first = written[0]
         for other in written:
             if other.pin.verdict != first.pin.verdict:
+                option = "" if check is None else f" --check {shlex.quote(check)}"
                 problem = (
-                    f"run {run_id} is pinned as {other.pin.verdict} here and as {first.pin.verdict} on line "
-                    f"{first.line}, as after a merge; delete one, or settle it with `tracekit pin {run_id} pass|fail`"
+                    f"run {run_id} is {other.pin.claim} here and as {first.pin.verdict} on line {first.line}, "
+                    f"as after a merge; delete one, or settle it with `tracekit pin {run_id} pass|fail{option}`"
                 )
                 raise FileError(str(path), other.line, problem)
-        pins[run_id] = Pin(first.pin.verdict, _note_of(written))
+        pins[key] = first.pin._replace(note=_note_of(written))
     return pins
 
 
-def write_pin(graders: Path, run: Run, pin: Pin) -> None:
-    """Add or replace a run's pin. A pin with no note keeps the earlier note.
+def write_pins(graders: Path, runs: Sequence[Run], pin: Pin) -> None:
+    """Add or replace a pin for each run. A pin with no note keeps the earlier note.
 
     The file is edited as text, so that comments and other pins stay as they were written. It is saved as UTF-8.
     """
@@ -84,11 +128,15 @@ def write_pin(graders: Path, run: Run, pin: Pin) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         with _locked(path.parent):
             text = _read_text(path)
-            earlier = _parse(text, path).get(run.id, [])
-            # Of opposite pins, the note of the one that is overruled goes with it.
-            upheld = [written for written in earlier if written.pin.verdict == pin.verdict]
-            pin = Pin(pin.verdict, pin.note or _note_of(upheld or earlier))
-            text = with_entry(text, run.id, _format_entry(run, pin))
+            earlier_by_key = _parse(text, path)
+            lines = {}
+            for run in runs:
+                key = pin_key(run.id, pin.check)
+                earlier = earlier_by_key.get(key, [])
+                # Of opposite pins, the note of the one that is overruled goes with it.
+                upheld = [written for written in earlier if written.pin.verdict == pin.verdict]
+                lines[key] = _format_entry(run, pin._replace(note=pin.note or _note_of(upheld or earlier)))
+            text = with_entries(text, lines)
             _parse(text, path)  # never save a file that can't be read again
             _add_merge_rule(path.with_name(_GIT_ATTRIBUTES))
             write_whole(path, text.encode(), mode=0o666)
@@ -131,7 +179,7 @@ def _format_entry(run: Run, pin: Pin) -> str:
         fields.append(f"trial: {run.trial}")
     if pin.note:
         fields.append(f"note: {_quoted(pin.note)}")
-    return f"{_quoted(run.id)}: {{{', '.join(fields)}}}"
+    return f"{_quoted(pin_key(run.id, pin.check))}: {{{', '.join(fields)}}}"
 
 
 def _quoted(text: str) -> str:
@@ -146,16 +194,18 @@ def _read_text(path: Path) -> str:
 
 
 def _parse(text: str, path: Path) -> dict[str, list[_WrittenPin]]:
-    """Return every pin of each run, by its id."""
+    """Return all the pins that are written under each key."""
     document = _read_document(text, path)
     pins: dict[str, list[_WrittenPin]] = {}
-    for key in document:
+    for unique_key in document:
         try:
-            fields = read_fixed(_PIN, document, key)
+            fields = read_fixed(_PIN, document, unique_key)
         except InvalidValue as invalid:
             raise FileError(str(path), invalid.line, invalid.problem) from None
-        written = _WrittenPin(Pin(fields["verdict"], fields.get("note")), document.lines[key])
-        pins.setdefault(key.partition(_REPEAT)[0], []).append(written)
+        key, _, _ = unique_key.partition(_REPEAT)
+        _, check = split_key(key)
+        pin = Pin(fields["verdict"], fields.get("note"), check)
+        pins.setdefault(key, []).append(_WrittenPin(pin, document.lines[unique_key]))
     return pins
 
 
@@ -179,7 +229,7 @@ def _read_document(text: str, path: Path) -> YamlMap:
 
 
 def _with_repeats_renamed(text: str) -> str:
-    """Give each repeat of a run's id a key of its own. Every line keeps its number."""
+    """Give each repeated key a new name. Every line keeps its number."""
     try:
         entries = top_node(text).entries
     except (yaml.YAMLError, RecursionError):

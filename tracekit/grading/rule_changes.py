@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tracekit.core.run import SHORT_ID
 from tracekit.grading.flips import pair_checks
 from tracekit.grading.grading import Grading
+from tracekit.grading.pins import format_key
 from tracekit.grading.rates import format_rate
 from tracekit.grading.state import Rules, State, rules_of
 
@@ -29,11 +29,14 @@ def find_rule_changes(baseline: State, grading: Grading) -> list[RuleChange]:
     rate = "none" if grading.min_pass_rate is None else format_rate(grading.min_pass_rate)
     if rate != rate_before and baseline.current:
         changes.append(RuleChange(f"min_pass_rate {rate_before} → {rate}", []))
-    for run_id, verdict in baseline.pins.items():
-        pin = grading.pins.get(run_id)
+    for key, verdict in baseline.pins.items():
+        pin = grading.pins.get(key)
         if pin is None or pin.verdict != verdict:
             how = f"changed to {pin.verdict}" if pin else "removed"
-            changes.append(RuleChange(f"pin of {run_id[:SHORT_ID]} as {verdict} {how}", []))
+            changes.append(RuleChange(f"pin of {format_key(key)} as {verdict} {how}", []))
+    judge = grading.graders.judgements.judge
+    if baseline.judge and judge and baseline.judge != judge:
+        changes.append(RuleChange(f"judge {baseline.judge} → {judge}, so its flips compare two judges", []))
     return changes
 
 

@@ -55,6 +55,7 @@ class State(Struct):
     pins: dict[str, Verdict]
     rate_gate: RateGate | None
     problems: list[str]  # what kept it from being evaluated in full
+    judge: str | None  # whose answers counted
     has_own_runs: bool = True  # False if it has no store, and was given today's
     unseen: set[str] = set()  # the ids of today's runs that it doesn't have
     # The latest runs of the models that a recording of another model has superseded.
@@ -80,9 +81,10 @@ def state_of(grading: Grading) -> State:
         positions={},
         current=current_runs(grading),
         rules=rules_of(grading.graders.all),
-        pins={run_id: pin.verdict for run_id, pin in grading.pins.items()},
+        pins={key: pin.verdict for key, pin in grading.pins.items()},
         rate_gate=grading.rate_gate,
         problems=_problems(grading),
+        judge=grading.graders.judgements.judge,
     )
     state.add(verdicts_of(grading))
     return state

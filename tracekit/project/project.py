@@ -24,7 +24,7 @@ from tracekit.grading.evaluator import Evaluator
 from tracekit.grading.flips import name_checks
 from tracekit.grading.graders import Graders
 from tracekit.grading.grading import Grading, Scope
-from tracekit.grading.pins import Pin, read_pins, write_pin
+from tracekit.grading.pins import Pin, read_pins, write_pins
 from tracekit.grading.rates import read_rate
 from tracekit.grading.results import RunResult
 from tracekit.grading.stimulus import stale_runs
@@ -204,11 +204,11 @@ class Project:
     def _grader_loader(self) -> GraderLoader:
         return GraderLoader(self.graders_path, self.root, self.store, self.settings, self.warn)
 
-    def pin(self, run: Run, pin: Pin) -> None:
-        """Write down what a run's verdict ought to be."""
+    def pin(self, runs: list[Run], pin: Pin) -> None:
+        """Write down what some runs' verdicts ought to be."""
         if pin.note:
             pin = pin._replace(note=self.secrets().text(pin.note))
-        write_pin(self.graders_path, run, pin)
+        write_pins(self.graders_path, runs, pin)
 
     # Selecting and grading
 

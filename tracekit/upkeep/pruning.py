@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tracekit.core.errors import TracekitError
 from tracekit.core.progress import counted
 from tracekit.core.run import Run
-from tracekit.grading.pins import read_pins
+from tracekit.grading.pins import pins_by_run, read_pins
 from tracekit.index.catalog import Catalog
 from tracekit.index.decoding import decode_home
 from tracekit.index.shards import plan_shards
@@ -68,7 +68,7 @@ def plan_pruning(project: Project, recordings: Collection[str] = (), older_than:
     if not recordings and older_than is None:
         raise TracekitError("say what to delete: --recording NAME, --older-than AGE, or both")
     all_runs = project.select_or_warn()
-    pins = read_pins(project.graders_path)
+    pins = pins_by_run(read_pins(project.graders_path))
     if not all_runs:
         return PrunePlan(to_delete=[], pinned=[])
 

@@ -19,7 +19,7 @@ def by_models(*calls, count=3, **fields):
 
 
 def pin(tk, pinned, verdict):
-    tk.project.pin(pinned, Pin(verdict))
+    tk.project.pin([pinned], Pin(verdict))
 
 
 class Found:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from typing import Literal, NamedTuple
 
 from tracekit.advice.coverage import applied_checks
@@ -13,6 +14,7 @@ from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Verdict
 from tracekit.grading.agreement import is_consensus
 from tracekit.grading.graders import Grader
+from tracekit.grading.pins import pin_key
 from tracekit.grading.results import CheckResult, RunResult
 from tracekit.grading.stimulus import stale_runs
 from tracekit.project.project import Project
@@ -75,6 +77,19 @@ class Evidence:
         stale = stale_runs(voters, evaluator.graders.stimuli, project.root)
         self.witnesses = _independent(run for run in voters if run.id not in stale)
         self._transcripts: dict[str, Transcript] = {}
+        self._pinned_on_check: set[str] = set()
+
+    def about(self, record: CheckRecord) -> "Evidence":
+        """Return the evidence on one check, in which that check's pins overrule what is said of their whole runs."""
+        pins = self.grading.pins
+        keys = {tried.run.id: pin_key(tried.run.id, tried.check.name) for tried in record.tried} if pins else {}
+        own = {run_id: Statement(pins[key].verdict, "pins") for run_id, key in keys.items() if key in pins}
+        if not own:
+            return self
+        evidence = copy(self)
+        evidence.statements = self.statements | own
+        evidence._pinned_on_check = set(own)
+        return evidence
 
     def notes(self) -> Iterator[str]:
         """Say why no fix can be sought for some of the named runs."""
@@ -101,7 +116,8 @@ class Evidence:
             return False
         if self.ought(tried.run) == "pass":
             return tried.check.verdict != "pass" and tried.run.complete
-        return self.ought(tried.run) == "fail" and tried.result.verdict == "pass"
+        verdict = tried.check.verdict if tried.run.id in self._pinned_on_check else tried.result.verdict
+        return self.ought(tried.run) == "fail" and verdict == "pass"
 
     def passing_witnesses(self, tried: list[Tried]) -> list[Run]:
         """Return the runs that speak for a check as it is."""

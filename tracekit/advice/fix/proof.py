@@ -18,6 +18,7 @@ from tracekit.core.text import printable
 from tracekit.core.verdicts import Verdict
 from tracekit.grading.evaluator import Evaluator
 from tracekit.grading.graders import Grader, Graders
+from tracekit.grading.pins import pin_key
 
 _RUNS_ALTERED = 3
 _SCENARIOS_SILENCED = 200
@@ -99,6 +100,7 @@ class Prover:
                     failing_checks.add(check.content)
                 if check.content == written[0].check.content:
                     check_verdicts[run.id] = outcome.verdict
+            self._uphold_pins_of_checks(run, [outcome.verdict for outcome in outcomes])
             if after != self._evidence.results[run.id].verdict:
                 flips.append(self._flip(run, after))
 
@@ -114,6 +116,16 @@ class Prover:
         graders = [replacements.get(grader, grader) for grader in todays]
         graders += [after for before, after in changed if before is None]
         return Evaluator(Graders(graders, self._graders.sources, self._graders.judgements))
+
+    def _uphold_pins_of_checks(self, run: Run, verdicts: list[Verdict]) -> None:
+        """Refute the patches if a pinned check loses its verdict. A check that they add comes after all the others."""
+        grading = self._evidence.grading
+        if run.id not in grading.pins_by_run:
+            return
+        for check, after in zip(self._evidence.results[run.id].checks, verdicts, strict=False):
+            pin = grading.pins.get(pin_key(run.id, check.name))
+            if pin and pin.verdict == check.verdict and pin.verdict != after:
+                raise Refuted(f"it would break the pin of {check.name} on {printable(run.title)} ({run.short_id})")
 
     def _flip(self, run: Run, after: Verdict | None) -> Flip:
         statement = self._evidence.statements.get(run.id)

@@ -73,7 +73,7 @@ class Search:
             is_selected = record.grader in graders or any(tried.run.id in evidence.selected for tried in record.tried)
             if is_selected:
                 own_slips = slips.pop(id(record.check.source), [])
-                yield Inquiry(record, own_slips, self.files[record.grader.path], evidence)
+                yield Inquiry(record, own_slips, self.files[record.grader.path], evidence.about(record))
 
     def _joined(self, proposals: list[Proposal]) -> list[Proposal]:
         """Make one proposal of those that flip a run only together, because it fails several checks."""

@@ -209,7 +209,7 @@ def _remarks(grading: Grading) -> Iterator[Span]:
         yield f"⇅{len(grading.flips)} ", "bold cyan"
     if grading.broken_pins:
         yield "⚑ broken ", "red"
-    elif any(result.run.id in grading.pins for result in results):
+    elif any(result.run.id in grading.pins_by_run for result in results):
         yield "⚑ ", "cyan"
     if grading.failed_on_known_gaps:
         yield "known gap ", "yellow"

@@ -62,8 +62,8 @@ def verdict_blocks(result: RunResult, grading: Grading) -> Iterator[Block]:
     run = result.run
     if result.flipped:
         yield note("flip", line(("⇅ flipped  ", "bold cyan"), flip_text(result), (f"  {result.why_flipped}", "cyan")))
-    if run.id in grading.pins:
-        yield _pin_block(grading.pins[run.id], result)
+    for pin in grading.pins_by_run.get(run.id, ()):
+        yield _pin_block(pin, result)
     if run.incomplete:
         yield note("incomplete", line((f"? incomplete: {run.incomplete}", "yellow")))
     if run.stalled:
@@ -94,11 +94,12 @@ def check_reminder(check: CheckResult, width: int) -> list[Text]:
 
 
 def _pin_block(pin: Pin, result: RunResult) -> Block:
-    if pin.verdict == result.verdict:
-        status = (f"⚑ pinned as {pin.verdict}", "cyan")
+    actual = pin.actual(result)
+    if actual == pin.verdict:
+        status = (f"⚑ {pin.claim}", "cyan")
     else:
-        status = (f"⚑ pinned as {pin.verdict}, but is {result.verdict or 'ungraded'}", "red")
-    return note("pin", line(status, (f"  {pin.note or ''}", "dim")))
+        status = (f"⚑ {pin.claim}, but is {actual or 'ungraded'}", "red")
+    return note(("pin", pin.check), line(status, (f"  {pin.note or ''}", "dim")))
 
 
 def _check_block(check: CheckResult) -> Block:

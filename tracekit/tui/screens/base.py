@@ -142,7 +142,7 @@ class BaseScreen(Screen[None]):
 
         def write_pin(note: str | None) -> None:
             if note is not None:
-                write = partial(self.browse_app.project.pin, run, Pin(verdict, note or None))
+                write = partial(self.browse_app.project.pin, [run], Pin(verdict, note or None))
                 self.run_in_background(run.id, write, then=announce)
 
         def announce(_: None) -> None:
