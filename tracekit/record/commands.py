@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -65,6 +65,27 @@ class Commands:
         after_start: Callable[[], Awaitable[None]],
     ) -> Ending:
         """Run a command to its end. `after_start` is awaited as soon as its process exists."""
+        process = await self.start(command, variables, stdout=stdout, folder=folder)
+        try:
+            await after_start()
+            status = await asyncio.wait_for(process.wait(), timeout)
+        except TimeoutError:
+            await self.terminate(process)
+            return Ending(_TIMED_OUT_STATUS, f"its command timed out after {timeout:g} s")
+        finally:
+            self._running.discard(process)
+        return self._ending(status)
+
+    async def start(
+        self,
+        command: list[str],
+        variables: Mapping[str, str],
+        *,
+        stdout: int | None,
+        folder: Path | None,
+        pass_fds: Sequence[int] = (),
+    ) -> asyncio.subprocess.Process:
+        """Start a command. Signals are passed on to it until `terminate` is called."""
         try:
             process = await asyncio.create_subprocess_exec(
                 *command,
@@ -72,20 +93,24 @@ class Commands:
                 cwd=folder,
                 stdin=self._stdin,
                 stdout=stdout,
+                pass_fds=pass_fds,
                 process_group=None if self._shares_terminal else 0,
             )
         except OSError as error:
             raise TracekitError(f"can't run {command[0]!r}: {error.strerror}") from None
         self._running.add(process)
-        try:
-            await after_start()
-            status = await asyncio.wait_for(process.wait(), timeout)
-        except TimeoutError:
-            await self._terminate(process)
-            return Ending(_TIMED_OUT_STATUS, f"its command timed out after {timeout:g} s")
-        finally:
-            self._running.discard(process)
-        return self._ending(status)
+        return process
+
+    async def terminate(self, process: asyncio.subprocess.Process) -> None:
+        """End a command and whatever it started, by force if it doesn't obey."""
+        if process not in self._running:
+            return
+        self._send_signal(process, signal.SIGTERM)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
+        self._send_signal(process, signal.SIGKILL)
+        await process.wait()
+        self._running.discard(process)
 
     async def run_each(self, items: Iterable[_Item], run: Callable[[_Item], Awaitable[int]], *, jobs: int) -> int:
         """Call `run` on each item, `jobs` at a time, until a signal comes. Returns the first status that isn't 0."""
@@ -115,13 +140,6 @@ class Commands:
         if self.stopped.is_set() and not finished_anyway:
             return Ending(status, "its command was interrupted")
         return Ending(status)
-
-    async def _terminate(self, process: asyncio.subprocess.Process) -> None:
-        self._send_signal(process, signal.SIGTERM)
-        with suppress(TimeoutError):
-            await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
-        self._send_signal(process, signal.SIGKILL)
-        await process.wait()
 
     def _on_signal(self, number: int) -> None:
         self.stopped.set()

@@ -43,7 +43,8 @@ def check_token(token: str) -> None:
 class Launch:
     """One execution of the recorded command.
 
-    A standing recorder, a `with` block and a trial of a script each count as one launch too, with no command.
+    A standing recorder, a `with` block and a trial of a script or a function each count as one launch too, with no
+    command.
     """
 
     scenario: str | None = None
@@ -55,6 +56,7 @@ class Launch:
     # In a replay: gives the id of the stored run that the requests under a label are answered from, if that is one.
     replayed_run: Callable[[RunLabel], str | None] | None = None
     idle_seconds: float | None = None  # for a standing recorder: after how much quiet a run is over
+    is_stored: bool = True  # False while a worker imports a function, since what it sends then belongs to no run
     token: str = field(default_factory=new_token)
     # Its runs are closed with this when the proxy dismisses it.
     ending: Ending = field(default_factory=Ending)

@@ -42,6 +42,7 @@ class OpenLane:
     in_flight: int = 0  # exchanges that have begun and aren't over
     last_active: float = 0
     is_closed: bool = False  # for being idle, so a later request opens it again
+    is_stored: bool = True
 
 
 class Recorder:
@@ -221,7 +222,8 @@ class Recorder:
         self.secrets.learn(capture.exchange.request_headers, capture.exchange.path)
         open_lane = self._lane_for(target.launch, target.label)
         open_lane.in_flight += 1
-        self.exchanges += 1
+        if open_lane.is_stored:
+            self.exchanges += 1
         capture.exchange.started_at = self._clock.now()
 
         # It is numbered in its turn, so that a closing or a fact that is still waiting doesn't count it.
@@ -240,12 +242,12 @@ class Recorder:
         open_lane.in_flight -= 1
         open_lane.last_active = time.monotonic()
         if capture.is_heavy:
-            self._write(lambda: self._save(open_lane.lane, self._finish(capture)), is_slow=True)
+            self._write(lambda: self._save(open_lane, self._finish(capture)), is_slow=True)
         else:
             # It is finished at once, so that a spending cap has counted it before the next request.
             with self.reporting_faults():
                 exchange = self._finish(capture)
-                self._write(partial(self._save, open_lane.lane, exchange), is_slow=self._is_redaction_slow)
+                self._write(partial(self._save, open_lane, exchange), is_slow=self._is_redaction_slow)
         return self._writes.unfinished()
 
     def _finish(self, capture: Capture) -> Exchange:
@@ -256,16 +258,19 @@ class Recorder:
                 with self.reporting_faults():
                     self.on_exchange(capture.exchange)
 
-    def _save(self, lane: Lane, exchange: Exchange) -> None:
-        self.writer.add_exchange(lane, exchange)
+    def _save(self, open_lane: OpenLane, exchange: Exchange) -> None:
+        if not open_lane.is_stored:
+            return
+        self.writer.add_exchange(open_lane.lane, exchange)
         if exchange.too_large:
             self.warn(f"{exchange.method} {self.secrets.url(exchange.path)} was relayed, but {exchange.error}")
 
     def add_facts(self, launch: Launch, facts: Json, label: RunLabel | None = None) -> None:
         """Add facts to the run with a label, or else to the launch's own."""
         with self.reporting_faults():
-            lane = self._lane_for(launch, label or RunLabel()).lane
-            self._write(partial(self.writer.add_facts, lane, facts), is_slow=self._is_redaction_slow)
+            open_lane = self._lane_for(launch, label or RunLabel())
+            if open_lane.is_stored:
+                self._write(partial(self.writer.add_facts, open_lane.lane, facts), is_slow=self._is_redaction_slow)
 
     # Lanes
 
@@ -283,6 +288,9 @@ class Recorder:
 
     def _lane_for(self, launch: Launch, label: RunLabel) -> OpenLane:
         """Find or open the lane of a label, whose blanks are filled in from the launch."""
+        if not launch.is_stored:
+            self.warn("what a function's code sends while it is imported is relayed, but is in no run")
+            return OpenLane(Lane(Opening(id="")), is_stored=False)
         scenario = label.scenario or launch.scenario
         label = RunLabel(scenario, label.trial or launch.trial) if scenario else RunLabel()
         lanes = self._lanes[launch]

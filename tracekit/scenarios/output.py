@@ -6,11 +6,22 @@ from typing import TYPE_CHECKING
 from tracekit.core.jsonish import Json
 from tracekit.core.terminal import Screen, Span
 from tracekit.core.text import dollars, duration, plural
+from tracekit.grading.output import run_spans
+from tracekit.record.launcher import RecordingSummary
 from tracekit.record.output import print_recording
 from tracekit.scenarios.plan import PlannedScenario, wall_seconds
 
 if TYPE_CHECKING:
     from tracekit.scenarios.running import TrialsSummary
+
+
+def why_nothing_to_run(*, only_stale: bool, verdicts: Sequence[str]) -> str:
+    reasons = []
+    if only_stale:
+        reasons.append("every scenario has a current run")
+    if verdicts:
+        reasons.append(f"no scenario's latest recording has a run whose verdict is {' or '.join(verdicts)}")
+    return ", and ".join(reasons) or "this slice is empty"
 
 
 def print_plan(screen: Screen, plan: Sequence[PlannedScenario], repeat: int, jobs: int) -> None:
@@ -63,7 +74,21 @@ def _estimate(quantity: str, total: str, *, terms: list[float | None]) -> str:
 
 def print_trials(screen: Screen, summary: "TrialsSummary") -> None:
     print_recording(screen, summary.recording)
+    _print_first_traceback(screen, summary.recording)
     cap_cut_a_trial = summary.cap_reason and any(run.incomplete for run in summary.recording.runs)
     if summary.not_started or cap_cut_a_trial:
         reason = summary.cap_reason or "it was interrupted"
         screen.line((f"Stopped with {plural(summary.not_started, 'trial')} not started: {reason}", "unknown"))
+
+
+def _print_first_traceback(screen: Screen, recording: RecordingSummary) -> None:
+    """Print one traceback of a function, since many trials tend to fail alike. The others are in their runs."""
+    incomplete = recording.catalog.transcripts([run for run in recording.runs if run.incomplete])
+    raised = [transcript for transcript in incomplete if isinstance(transcript.facts.get("traceback"), str)]
+    if not raised:
+        return
+    screen.section(*run_spans(raised[0].run))
+    for line in raised[0].facts["traceback"].splitlines():
+        screen.line(line, indent=2)
+    if len(raised) > 1:
+        screen.line((f"`tracekit show RUN` has the tracebacks of the {plural(len(raised) - 1, 'other run')}.", "dim"))

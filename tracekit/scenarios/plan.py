@@ -37,7 +37,13 @@ class PlannedScenario(NamedTuple):
 
 
 def plan_run(
-    project: Project, model_names: Sequence[str], *, scenario: str | None, only_stale: bool, shard: str | None
+    project: Project,
+    model_names: Sequence[str],
+    *,
+    scenario: str | None,
+    only_stale: bool,
+    shard: str | None,
+    verdicts: Sequence[str] = (),
 ) -> list[PlannedScenario]:
     """Choose what to run, longest first. An input that is missing is refused here, before anything is paid for."""
     models: list[Model | None] = list(dict.fromkeys(map(Model.parse, model_names)))
@@ -49,9 +55,16 @@ def plan_run(
     if shard:
         names = history.scenarios_in_slice(names, _Slice.parse(shard))
     plan = [history.estimate(name, stimuli[name], model) for name in names for model in models or [None]]
-    if only_stale:
-        stale = stale_runs(runs, stimuli, project.root)
-        plan = [planned for planned in plan if not history.has_current_run(planned, stale)]
+    if only_stale or verdicts:
+        # Each option names scenarios that need another run, so together they name both kinds.
+        stale = stale_runs(runs, stimuli, project.root) if only_stale else {}
+        with_verdict = _ids_with_verdicts(project, scenario, verdicts)
+        plan = [
+            planned
+            for planned in plan
+            if (only_stale and not history.has_current_run(planned, stale))
+            or (verdicts and history.has_latest_run_among(planned, with_verdict))
+        ]
 
     for planned in plan:
         for name, path in planned.stimulus.input_files(project.root).items():
@@ -69,11 +82,20 @@ def wall_seconds(plan: Sequence[PlannedScenario], repeat: int, jobs: int) -> flo
     return max(loads)
 
 
+def _ids_with_verdicts(project: Project, scenario: str | None, verdicts: Sequence[str]) -> set[str]:
+    """Return the ids of the runs that have one of these verdicts under today's graders."""
+    selections = [Selection(scenario=scenario, verdict=verdict) for verdict in verdicts]
+    if not selections:
+        return set()
+    evaluator = project.evaluator()
+    return {run.id for selection in selections for run in project.select(selection, evaluator)}
+
+
 def _matching_stimuli(project: Project, pattern: str | None) -> dict[str, Stimulus]:
     stimuli = project.graders().stimuli
     if not stimuli:
         raise TracekitError(
-            f"no grader in {project.graders_path} has a `script` or a `command` to run; "
+            f"no grader in {project.graders_path} has a `script` or a `command` to run, or a `function`; "
             "add one beside its `scenario`, such as `command: python agent.py`"
         )
     if pattern is None:
@@ -123,6 +145,14 @@ class _History:
         """Say whether the model's latest recording of the scenario has a complete run that isn't stale."""
         runs = _of_model(self._runs(planned.scenario), planned.model)
         return any(run.complete and run.id not in stale for run in newest(runs))
+
+    def has_latest_run_among(self, planned: PlannedScenario, ids: set[str]) -> bool:
+        """Say whether the model's latest recording of the scenario has one of these runs, even if that is stale.
+
+        For a model that has never run it, the latest of all counts, so that failures can be tried on another model.
+        """
+        runs = self._runs(planned.scenario)
+        return any(run.id in ids for run in newest(_of_model(runs, planned.model) or runs))
 
     def scenarios_in_slice(self, scenarios: list[str], wanted: _Slice) -> list[str]:
         """Deal the scenarios into slices of about the same expected time, and return those of one slice."""

@@ -1,9 +1,11 @@
 """Recording the trials of a plan, all through one proxy."""
 
 import asyncio
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -22,6 +24,8 @@ from tracekit.record.launch import Ending, Launch
 from tracekit.record.launcher import FinishedTrial, Launcher, RecordingSummary
 from tracekit.record.proxy.relay import Relay
 from tracekit.scenarios import script
+from tracekit.scenarios.functions.pool import WorkerPool
+from tracekit.scenarios.functions.targets import UncallableFunction
 from tracekit.scenarios.plan import SHARD_FACT, PlannedScenario
 from tracekit.scenarios.spending_cap import SpendingCap
 
@@ -56,6 +60,7 @@ def run_plan(
     max_cost: float | None,
     shard: str | None,
     upstreams: Mapping[str, str],
+    python: str | None = None,
 ) -> TrialsSummary:
     """Record `repeat` trials of each planned scenario. What would stop one from starting is refused before any does."""
     for planned in plan:
@@ -71,12 +76,17 @@ def run_plan(
     runner = _TrialRunner(
         launcher=launcher,
         cap=cap,
+        workers=WorkerPool(launcher, root=project.root, python=python or sys.executable, jobs=jobs, timeout=timeout),
         root=project.root,
         timeout=timeout,
         facts={SHARD_FACT: shard} if shard else {},
         on_finish=on_finish,
     )
-    launcher.serve(partial(runner.run_all, trials, jobs), handler=cap)
+    try:
+        launcher.serve(partial(runner.run_all, trials, jobs), handler=cap)
+    except UncallableFunction:
+        recorder.discard()  # it holds only the trials' reservations
+        raise
 
     recording = launcher.read_back()
     not_started = len(trials) - runner.finished_count
@@ -88,6 +98,8 @@ def _check_startable(planned: PlannedScenario, root: Path, upstreams: Mapping[st
     if planned.stimulus.command:
         program = planned.stimulus.command[0]
         check_runnable([str(root / program) if "/" in program else program])
+    elif planned.stimulus.function:
+        return  # it takes a worker to check one
     elif planned.model is None:
         raise TracekitError(
             f"{planned.scenario} is a script, so it needs --model PROVIDER/MODEL, such as openai/gpt-4o"
@@ -108,10 +120,11 @@ def _exit_status(recording: RecordingSummary, not_started: int) -> int:
 
 @dataclass(kw_only=True)
 class _TrialRunner:
-    """Runs each trial as one launch, by starting its command or by playing its script."""
+    """Runs each trial as one launch, by starting its command, calling its function or playing its script."""
 
     launcher: Launcher
     cap: SpendingCap
+    workers: WorkerPool
     root: Path
     timeout: float | None
     facts: Json  # added to every run
@@ -119,7 +132,8 @@ class _TrialRunner:
     finished_count: int = 0
 
     async def run_all(self, trials: Sequence[_Trial], jobs: int) -> None:
-        async with new_http_client(trust_env=False) as http:
+        async with new_http_client(trust_env=False) as http, aclosing(self.workers):
+            await self.workers.check(trial.planned for trial in trials)
 
             async def run_unless_capped(trial: _Trial) -> int:
                 if not self.cap.stop_reason:
@@ -138,10 +152,17 @@ class _TrialRunner:
             command=planned.stimulus.command,
             ending=Ending(problem="it could not be run"),  # this stands if the block raises
         )
-        async with self.launcher.proxy.admitting(launch):
+        async with AsyncExitStack() as stack:
+            worker = None
+            if planned.stimulus.function:
+                worker = await stack.enter_async_context(self.workers.lending(planned))
+                launch.token = worker.token
+            await stack.enter_async_context(self.launcher.proxy.admitting(launch))
             if self.facts:
                 self.launcher.recorder.add_facts(launch, self.facts)
-            if launch.command:
+            if worker:
+                launch.ending = await self.workers.call(worker, launch, planned, folder=self.root)
+            elif launch.command:
                 launch.ending = await self._run_command(launch, planned)
             else:
                 launch.ending = await self._play_script(launch, planned, http)

@@ -110,8 +110,10 @@ class Secrets:
     def add(self, secret: str) -> None:
         """Hide this value from now on. Unlike a learned credential, it is never forgotten."""
         with self._lock:
-            self._permanent += spellings(secret.strip())
-            self._update_known()
+            new = tuple(spelling for spelling in spellings(secret.strip()) if spelling not in self._permanent)
+            if new:
+                self._permanent += new
+                self._update_known()
 
     def learn(self, headers: Headers, url: str = "") -> None:
         """Hide the credentials in these headers and this URL from now on."""
