@@ -99,3 +99,58 @@ def test_audit_shows_how_far_the_judge_agrees_with_the_pins(tk, judged):
     for stored in tk.project.catalog.runs:
         tk("pin", stored.id, "pass", status=0)
     assert "The judge agrees with 1 of 2 pins" in tk("audit", status=1).stdout
+
+
+WITH_REFERENCE = "{scenario: s, checks: [judge: {rubric: Does it agree, reference: %s}]}"
+
+
+def test_the_reference_is_quoted_and_a_corrected_one_is_asked_again(tk, upstream):
+    upstream.model = lambda request: Says("pass" if '"007"' in request["messages"][0]["content"] else "fail")
+    tk.add(run(user("hi"), said("007"), facts={"answer": {"a": [1]}, "blank": " "}))
+    for reference, status, questions in [("008", 1, 1), ("007", 0, 2), ("008", 1, 2), ("{$fact: answer}", 1, 3)]:
+        tk.grader(WITH_REFERENCE % reference)
+        tk("grade", "--judge", "openai/gpt-4o", status=status)
+        assert len(upstream.received) == questions
+    assert json.dumps('{"a":[1]}') in upstream.received[-1].json["messages"][0]["content"]
+
+    tk.grader(WITH_REFERENCE % "{$fact: blank}")
+    assert "the reference is blank" in tk("grade", "--judge", "openai/gpt-4o", status=3).stdout
+    assert len(upstream.received) == 3
+
+
+def test_a_dry_run_counts_and_prices_the_questions_and_neither_asks_nor_names_the_judge(tk, upstream, judged):
+    assert "name one with --judge" in tk("grade", "--judge", "--dry-run", status=2).stderr
+    tk.write("tracekit.toml", "[prices]\nmine = {input = 1e6, output = 2e6}\n")
+    planned = tk.json("grade", "--judge", "openai/mine", "--dry-run", status=0)
+    assert planned["questions"] == 4
+    assert planned["cost"] == planned["input_tokens"] + 2 * planned["output_tokens"] > 0
+    assert not upstream.received and not (tk.path / "traces/_judge").exists()
+
+    judged("--judge", "openai/mine")
+    assert "4 questions" in tk("grade", "--judge", "openai/unpriced", "--dry-run").stdout
+    tk.grader(GRADER % ("Is it friendly?", "fail"))
+    assert "Would ask openai/mine 2 questions" in tk("grade", "--judge", "--dry-run", status=0).stdout
+
+
+def test_reports_name_their_judge_and_say_when_there_are_two(tk, upstream, judged):
+    judged("--judge", "openai/first")
+    tk.git("init", "-q", "-b", "main")
+    tk.git("add", "graders", "traces")
+    tk.git("commit", "-qm", "Judge")
+    judged("--judge", "openai/second")
+    for command in (["grade"], ["report"], ["report", "--format", "html"], ["compare", "latest", "latest"]):
+        shown = tk(*command).stdout
+        assert "openai/second" in shown and "openai/first" not in shown, command
+    assert tk.json("grade")["judged_by"] == tk.json("report")["header"]["judged_by"] == "openai/second"
+    assert "judge openai/first → openai/second" in tk("grade", "--against", "main").stdout
+
+
+def test_answers_from_two_models_behind_one_name_are_pointed_out_while_both_are_used(tk, upstream, judged):
+    judged("--judge", "openai/alias")
+    [path] = (tk.path / "traces/_judge").iterdir()
+    path.write_text(path.read_text().replace('"answered_by":"', '"answered_by":"old-'))
+    assert "more than one model" not in tk("grade").stdout
+    tk.grader(GRADER % ("Is it friendly?", "fail"))
+    assert "2 answers from old-" in tk("grade", "--judge", "openai/alias").stdout
+    tk.grader("{scenario: s, checks: [judge: {rubric: 'Is it short?'}]}")
+    assert "more than one model" not in tk("grade").stdout

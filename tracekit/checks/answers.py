@@ -30,11 +30,12 @@ CANNOT_TELL = "cannot tell"
 class Question(NamedTuple):
     """A rubric to put to the judge about one run, or one turn or round of it."""
 
-    key: str  # of the rubric, the labels, the run's bytes and the scope
+    key: str  # of the rubric, any reference, the labels, the run's bytes and the scope
     shown: str  # a key of what the judge is shown of those bytes
     rubric: str
     labels: tuple[str, ...]
     transcript: Transcript
+    reference: str | None = None
     explains_redactions: bool = False  # then CANNOT_TELL is among the labels
 
 
@@ -48,6 +49,7 @@ class Answer(Struct, omit_defaults=True):
     reason: str = ""
     messages: tuple[int, ...] = ()
     shown: str = ""  # as in its question; empty in the answers of versions that didn't keep it
+    answered_by: str = ""  # the model as its response named it, which for an alias changes over time
 
 
 class _Naming(Struct):
@@ -66,6 +68,7 @@ class Judgements(Struct):
     open_questions: list[Question] | None = None
     # Where a list is given, it gathers the answers that were used but lack `shown`, with that filled in.
     completed_answers: list[Answer] | None = None
+    used_answers: list[Answer] | None = None  # where a list is given, it gathers those that gave a verdict
     store: Store | None = None  # where the answers and their runs are
 
     def digest_of(self, run: Transcript) -> str:

@@ -33,6 +33,9 @@ def grade(
     judge: Annotated[
         str | None, Option(metavar="PROVIDER/MODEL", help="Ask this model the rubrics that it hasn't answered yet.")
     ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Say how many questions the judge would get, and their cost. Ask none.")
+    ] = False,
     jobs: Annotated[
         int, Option("--jobs", "-j", min=1, metavar="J", help="How many questions to the judge at a time.")
     ] = 8,
@@ -52,6 +55,10 @@ def grade(
 
     selection = replace(selection, every_run=every_run)
     rate = None if min_pass_rate is None else read_rate(min_pass_rate)
+    # In `--judge --dry-run`, the second option is taken for the value of the first.
+    if dry_run or judge == "--dry-run":
+        _estimate_judge(project, selection, out, None if judge == "--dry-run" else judge)
+        return
 
     def grade_once() -> int:
         if judge:
@@ -81,3 +88,14 @@ def grade(
         except TracekitError as error:
             console.complain(str(error))
         console.err().line((f"Watching {project.graders_path} and {project.store}. Press Ctrl-C to stop.", "dim"))
+
+
+def _estimate_judge(project: "Project", selection: "Selection", out: Out, judge: str | None) -> None:
+    from tracekit.project.judging import estimate, print_estimate
+
+    project.require_graders()
+    planned = estimate(project, judge, selection)
+    if out.format == "json":
+        console.print_json(planned)
+    else:
+        print_estimate(console.out(), planned)

@@ -24,12 +24,12 @@ class Out:
 
     def __init__(self, command: str, format: str | None, output: Path | None) -> None:
         self._path = output
-        self._format = format or formats.suggested_by(output)
-        self._write = formats.writer(command, self._format)
+        self.format = format or formats.suggested_by(output)
+        self._write = formats.writer(command, self.format)
 
     def write(self, result: object, grading: "Grading | None" = None) -> None:
         """Write a result. What a person would otherwise not see of `grading` goes to standard error."""
-        with console.destination(self._path, self._format) as stream:
+        with console.destination(self._path, self.format) as stream:
             self._write(result, stream)
         if grading is None:
             return
@@ -37,7 +37,7 @@ class Out:
 
         if console.is_a_file(self._path):
             print_summary(console.err(), grading)
-        elif self._format != "text":
+        elif self.format != "text":
             print_warnings(console.err(), grading)
 
 

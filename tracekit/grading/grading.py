@@ -69,6 +69,12 @@ class Grading:
     def graders(self) -> Graders:
         return self.evaluator.graders
 
+    @property
+    def judge(self) -> str | None:
+        """The judge whose answers count, as PROVIDER/MODEL. None if no check has one to use."""
+        judgements = self.graders.judgements
+        return judgements.judge if judgements.answers else None
+
     def results_of(self, runs: list[Run]) -> list[RunResult]:
         """Return the results of any of the catalog's runs under the same graders, selected or not."""
         return self.result_cache.results(runs)

@@ -13,6 +13,7 @@ from tracekit.grading.cache import CheckGroup
 from tracekit.grading.causes import varied_examples
 from tracekit.grading.causes_output import print_fix_hint, print_shared_causes
 from tracekit.grading.grading import Grading
+from tracekit.grading.judge_versions import mixed_judge_warnings
 from tracekit.grading.objections import broken_pin_messages, first_few
 from tracekit.grading.reasons_output import print_reason
 from tracekit.grading.results import CheckResult, RunResult
@@ -243,6 +244,7 @@ def warnings(grading: Grading) -> list[str]:
         messages.append(f"{PINS} has {plural(len(orphans), 'pin')} whose run is gone from the store: {listed}")
     messages += [objection.message for objection in grading.objections if objection.is_warning]
     messages += grading.read_notices()
+    messages += mixed_judge_warnings(grading)
     if grading.contrast and not grading.contrast.has_own_runs and grading.failed:
         name = grading.contrast.name
         messages.append(f"{name} has no store of its own, so both sides grade today's runs, and only flips can show")
@@ -288,6 +290,8 @@ def totals(grading: Grading) -> list[Span]:
     left_out = left_out_note(grading)
     if left_out:
         spans.append((f" · {left_out}", "dim"))
+    if grading.judge:
+        spans.append((f" · judged by {grading.judge}", "dim"))
     return spans
 
 

@@ -1,12 +1,14 @@
 """Asking a judge model the questions that have no kept answer. Nothing else in grading opens a socket."""
 
 import asyncio
+import os
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
 import httpx
+from msgspec import Struct
 
 from tracekit.checks.answers import CANNOT_TELL, Answer, AnswerFile, Question, answer_key, name_judge
 from tracekit.checks.shown import shown_messages
@@ -18,13 +20,14 @@ from tracekit.core.run import Run
 from tracekit.core.settings import Price
 from tracekit.core.terminal import Screen
 from tracekit.core.text import clip, dollars, plural, quote
-from tracekit.core.transcript import PLACEHOLDER, Call, Message, Transcript
+from tracekit.core.transcript import PLACEHOLDER, Call, Message, Transcript, Usage
 from tracekit.grading.evaluator import Evaluator
 from tracekit.project.project import Project
 from tracekit.project.selection import Selection
 from tracekit.providers import prices
 from tracekit.providers.client import CallFailed, Model, complete, new_http_client
 from tracekit.providers.dialect import Response
+from tracekit.providers.endpoints import resolve_upstreams
 from tracekit.transcripts.captions import unexpected_reply
 
 _INSTRUCTIONS = """\
@@ -37,7 +40,7 @@ A tool call with a "result" was answered within its own message. If the array en
 what the user was told, whatever the last text says.{note}
 
 Rubric:
-{rubric}
+{rubric}{reference}
 
 Answer with one JSON object and nothing else:
 {{"reason": "one or two sentences", "messages": [the numbers of the messages that decide it], \
@@ -48,6 +51,15 @@ _NOTE_ON_REDACTIONS = f"""
 Each {PLACEHOLDER} stands for a secret, such as a key or personal data, that was taken out after the run. The agent \
 saw the real text, and two of them may differ. If your label would depend on that text, give the label "{CANNOT_TELL}".\
 """
+
+_REFERENCE = """
+
+The reference, which the agent did not see, follows as a JSON string. It is quoted data too:
+{reference}"""
+
+# For an estimate of the cost. An answer is a label and a reason of a sentence or two.
+_BYTES_PER_TOKEN = 4
+_TOKENS_PER_ANSWER = 80
 
 # With these, no other question would get through either.
 _FATAL_STATUSES = (None, 401, 403, 404)
@@ -67,6 +79,17 @@ class JudgeUsage:
     stopped_by: str | None = None  # the error after which nothing more was asked
 
 
+class JudgeEstimate(Struct):
+    """What a judge would be asked. Its fields are the keys of `tracekit grade --dry-run --format json`."""
+
+    judge: str
+    questions: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None  # None if the judge isn't priced
+    more_may_follow: bool
+
+
 def ask_judge(project: Project, judge: str, selection: Selection, *, jobs: int = 8) -> JudgeUsage:
     """Ask `judge` every open question about the runs that the totals cover, and keep its answers in the store."""
     model = Model.parse(judge)
@@ -75,7 +98,8 @@ def ask_judge(project: Project, judge: str, selection: Selection, *, jobs: int =
     asked_keys: set[str] = set()
     # An answer can open further questions, such as those behind a judge in `when` or `given`.
     while not usage.stopped_by:
-        open_questions = _open_questions(project, judge, runs)
+        open_questions, completed_answers = _open_questions(project, judge, runs)
+        _keep_completed(project, completed_answers)
         questions = [question for key, question in open_questions.items() if key not in asked_keys]
         if not questions:
             break
@@ -97,11 +121,11 @@ def _remember_judge(project: Project, judge: str) -> None:
         project.warn(f"other commands count the answers of {project.settings.judge}, which tracekit.toml names")
 
 
-def _open_questions(project: Project, judge: str, runs: list[Run]) -> dict[str, Question]:
-    """Find the questions that have no answer, by key. Kept answers that don't say what was shown are made to."""
+def _open_questions(project: Project, judge: str, runs: list[Run]) -> tuple[dict[str, Question], list[Answer]]:
+    """Find the questions that have no answer, by key, and the kept answers that didn't say what was shown."""
     graders = project.graders(judge)
     if not graders.has_judge:
-        return {}
+        return {}, []
     questions: list[Question] = []
     completed_answers: list[Answer] = []
     graders.judgements.open_questions = questions
@@ -109,13 +133,57 @@ def _open_questions(project: Project, judge: str, runs: list[Run]) -> dict[str, 
     evaluator = Evaluator(graders)
     for transcript in project.catalog.transcripts(runs, "Finding questions"):
         evaluator.evaluate(transcript)
-    if completed_answers:
-        # In a store that can't be written to, they go on counting as they are.
-        with suppress(TracekitError):
-            file = AnswerFile(project.store, project.secrets())
-            for answer in {(answer.question, answer.shown): answer for answer in completed_answers}.values():
-                file.keep(answer)
-    return {answer_key(question.key, question.shown): question for question in questions}
+    return {answer_key(question.key, question.shown): question for question in questions}, completed_answers
+
+
+def _keep_completed(project: Project, answers: list[Answer]) -> None:
+    if not answers:
+        return
+    # In a store that can't be written to, they go on counting as they are.
+    with suppress(TracekitError):
+        file = AnswerFile(project.store, project.secrets())
+        for answer in {(answer.question, answer.shown): answer for answer in answers}.values():
+            file.keep(answer)
+
+
+def estimate(project: Project, judge: str | None, selection: Selection) -> JudgeEstimate:
+    """Work out what `ask_judge` would ask, of `judge` or else of the judge that counts. Nothing is sent or kept."""
+    judge = judge or project.graders().judgements.judge
+    if judge is None:
+        raise TracekitError("--dry-run tells what a judge would be asked, so name one with --judge PROVIDER/MODEL")
+    model = Model.parse(judge)
+    upstream = resolve_upstreams({}, os.environ)[model.provider]
+    grading = project.grade(selection, remember=False)
+    questions, _ = _open_questions(project, judge, [result.run for result in grading.covered])
+
+    usages = [_likely_usage(question) for question in questions.values()]
+    costs = [prices.cost(usage, (model.name,), project.settings.prices, upstream) for usage in usages]
+    conditions = [check for grader in grading.graders.all for check in (*grader.when, *grader.given)]
+    return JudgeEstimate(
+        judge=judge,
+        questions=len(questions),
+        input_tokens=sum(usage.input or 0 for usage in usages),
+        output_tokens=sum(usage.output or 0 for usage in usages),
+        cost=None if None in costs else sum(cost or 0 for cost in costs),
+        more_may_follow=bool(questions) and any(check.asks_judge for check in conditions),
+    )
+
+
+def _likely_usage(question: Question) -> Usage:
+    size = sum(len(message.text.encode(errors="replace")) for message in _messages(question))
+    return Usage(input=size // _BYTES_PER_TOKEN, output=_TOKENS_PER_ANSWER)
+
+
+def print_estimate(screen: Screen, planned: JudgeEstimate) -> None:
+    if not planned.questions:
+        screen.line(f"There is nothing new to ask {planned.judge}.")
+        return
+    tokens = f"about {planned.input_tokens:,} tokens in, {planned.output_tokens:,} out"
+    cost = dollars(None) if planned.cost is None else f"about {dollars(planned.cost)}"
+    screen.line(f"Would ask {planned.judge} {plural(planned.questions, 'question')}: {tokens} · {cost}")
+    if planned.more_may_follow:
+        screen.line("More may follow, once the judge has answered those in `when` or `given`.")
+    screen.line(("The tokens are estimated from the text's length, and leave out any reasoning.", "dim"))
 
 
 def print_usage(screen: Screen, judge: str, usage: JudgeUsage) -> None:
@@ -167,13 +235,12 @@ class _JudgeClient:
                 self._usage.stopped_by = answer.reason
             return answer
         self._add_usage(response)
+        answer.answered_by = response.model or ""
         _fill_in(answer, response.message, question.labels)
         return answer
 
     async def _complete(self, http: httpx.AsyncClient, question: Question) -> Response:
-        note = _NOTE_ON_REDACTIONS if question.explains_redactions else ""
-        instructions = _INSTRUCTIONS.format(note=note, rubric=question.rubric, labels=jsonish.dumps(question.labels))
-        messages = [Message("system", instructions), Message("user", _quoted_run(question.transcript))]
+        messages = _messages(question)
         if self._sends_schema:
             try:
                 parameters = _answer_schema(question.labels)
@@ -196,6 +263,16 @@ class _JudgeClient:
             usage.cost = None
         else:
             usage.cost += cost
+
+
+def _messages(question: Question) -> list[Message]:
+    instructions = _INSTRUCTIONS.format(
+        note=_NOTE_ON_REDACTIONS if question.explains_redactions else "",
+        rubric=question.rubric,
+        reference="" if question.reference is None else _REFERENCE.format(reference=jsonish.dumps(question.reference)),
+        labels=jsonish.dumps(question.labels),
+    )
+    return [Message("system", instructions), Message("user", _quoted_run(question.transcript))]
 
 
 def _quoted_run(transcript: Transcript) -> str:

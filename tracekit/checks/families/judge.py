@@ -6,21 +6,34 @@ from msgspec.structs import replace
 
 from tracekit.checks.answers import CANNOT_TELL, Answer, Judgements, Question, answer_key
 from tracekit.checks.kind import WRONG_ANSWER, Context, check, from_absence, from_evidence, last_response
-from tracekit.checks.shapes import TEXT, choice, mapping_of, mapping_with
+from tracekit.checks.shapes import JSON, TEXT, Shape, choice, mapping_of, mapping_with, wrong_value
 from tracekit.checks.shown import shown_key
-from tracekit.checks.values import InvalidValue, MissingEvidence
+from tracekit.checks.values import InvalidValue, MissingEvidence, written
+from tracekit.core import jsonish
 from tracekit.core.keys import digest
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Difference, Outcome, Verdict
 from tracekit.transcripts.captions import unexpected_reply
 
-_ARGUMENT = mapping_with(required={"rubric": TEXT}, optional={"labels": mapping_of(choice("pass", "fail"))})
+
+def _read_reference(value: Any) -> str:
+    """Read the answer that a run is compared with. One that isn't text, as a fact may be, is given as JSON."""
+    if value is None:
+        raise wrong_value(value, "the answer to compare with")
+    return jsonish.dumps(JSON.read(value)) if isinstance(value, dict | list) else written(value)
+
+
+_ARGUMENT = mapping_with(
+    required={"rubric": TEXT},
+    optional={"labels": mapping_of(choice("pass", "fail")), "reference": Shape({}, _read_reference)},
+)
 
 
 class _Rubric(NamedTuple):
     """What the judge is asked, the verdict that each label means, and where the answers are."""
 
     text: str
+    reference: str | None
     labels: dict[str, Verdict]
     judgements: Judgements
 
@@ -29,7 +42,7 @@ def _bind_rubric(argument: dict[str, Any], context: Context) -> tuple[_Rubric, s
     labels = argument.get("labels", {"pass": "pass", "fail": "fail"})
     if len(labels) < 2:
         raise InvalidValue("a judge needs at least two labels to choose from")
-    return _Rubric(argument["rubric"].strip(), labels, context.judgements), ""
+    return _Rubric(argument["rubric"].strip(), argument.get("reference"), labels, context.judgements), ""
 
 
 @check(_ARGUMENT, reads="anything", mode=WRONG_ANSWER, bind=_bind_rubric, asks_judge=True)
@@ -37,11 +50,15 @@ def judge(run: Transcript, rubric: _Rubric) -> Outcome:
     """A model gives the run a passing label."""
     if run.run.incomplete:
         raise MissingEvidence(f"an incomplete run is not sent to the judge: {run.run.incomplete}")
+    if rubric.reference is not None and not rubric.reference.strip():
+        raise MissingEvidence("the reference is blank, so the judge has nothing to compare with")
     judgements = rubric.judgements
     # The key of what is shown covers all the history, so it isn't made for nothing.
     if not judgements.answers and judgements.open_questions is None:
         raise _not_asked(judgements)
-    question = Question(_question_key(run, rubric), shown_key(run), rubric.text, tuple(rubric.labels), run)
+    question = Question(
+        _question_key(run, rubric), shown_key(run), rubric.text, tuple(rubric.labels), run, rubric.reference
+    )
     answer = _find_answer(question, judgements)
     has_outdated_pass = False
     if _has_only_redacted_inputs(run):
@@ -52,6 +69,8 @@ def judge(run: Transcript, rubric: _Rubric) -> Outcome:
         earlier_failure = answer if earlier_verdict == "fail" else None
         answer = judgements.answers.get(answer_key(question.key, question.shown), earlier_failure)
     if answer and answer.label in rubric.labels:
+        if judgements.used_answers is not None:
+            judgements.used_answers.append(answer)
         cited = tuple(position for position in answer.messages if position < len(run.messages))
         reason = f"{answer.label}: {answer.reason} ({answer.model})"
         evidence = cited or last_response(run)
@@ -115,4 +134,5 @@ def _was_shown_otherwise(answer: Answer, run: Transcript) -> bool:
 def _question_key(run: Transcript, rubric: _Rubric) -> str:
     """Make the key that an answer is stored under. It omits the labels' verdicts, so that changing those is free."""
     scope = [round_.seq for round_ in run.rounds] if run.is_narrowed else []
-    return digest(rubric.text, "\n".join(sorted(rubric.labels)), rubric.judgements.digest_of(run), *scope)
+    key = digest(rubric.text, "\n".join(sorted(rubric.labels)), rubric.judgements.digest_of(run), *scope)
+    return key if rubric.reference is None else digest(key, rubric.reference)

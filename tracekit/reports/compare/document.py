@@ -14,6 +14,7 @@ def comparison_json(comparison: Comparison) -> Json:
     return {
         "regression": comparison.is_regression,
         "doubts": comparison.doubts,
+        "judged_by": comparison.a.judge,
         "overall": changes.overall._asdict(),
         "a": {
             "name": comparison.name_a,

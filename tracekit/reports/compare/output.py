@@ -36,6 +36,8 @@ def print_comparison(screen: Screen, comparison: Comparison, max_rows: int = 40)
         _print_failure_modes(screen, comparison, max_rows)
         _print_means_per_run(screen, comparison, max_rows)
     _print_left_out(screen, comparison, max_rows)
+    if comparison.a.judge:
+        screen.section((f"Both sides are judged by {comparison.a.judge}.", "dim"))
 
 
 def _headline(comparison: Comparison) -> str:

@@ -48,6 +48,7 @@ def grade(grading: Grading, stream: BinaryIO) -> None:
             {"kind": objection.kind, "verdict": objection.verdict, "message": objection.message}
             for objection in grading.objections
         ],
+        "judged_by": grading.judge,
         "orphaned_pins": grading.orphaned_pins,
         "exit_status": grading.exit_status,
     }

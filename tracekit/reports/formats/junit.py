@@ -34,6 +34,10 @@ def _write(grading: Grading, stream: BinaryIO, *, flips: list[RunResult]) -> Non
     for name, cases in _suites(grading, flips):
         if cases:
             suite = SubElement(root, "testsuite", name=_xml_text(name))
+            if grading.judge:
+                SubElement(
+                    SubElement(suite, "properties"), "property", name="judged_by", value=_xml_text(grading.judge)
+                )
             suite.extend(cases)
             _set_totals(suite)
     _set_totals(root)

@@ -50,6 +50,7 @@ class Header(NamedTuple):
     cost: float | None
     retries: int
     judge: bool
+    judged_by: str | None
 
 
 class Scenario(NamedTuple):
@@ -207,7 +208,6 @@ def _reliability(repeats: list[Count]) -> list[Reliability]:
 def _header(grading: Grading, repeats: list[Count], spending: Spending) -> Header:
     runs = [result.run for result in grading.graded]
     trial_counts = [trials for _, trials in repeats]
-    graders = grading.graders
     return Header(
         models=sorted({run.model for run in runs if run.model}),
         clients=sorted({run.client for run in runs if run.client}),
@@ -221,7 +221,8 @@ def _header(grading: Grading, repeats: list[Count], spending: Spending) -> Heade
         output_tokens=spending.output_tokens.exact,
         cost=spending.cost.exact,
         retries=sum(run.retries for run in runs),
-        judge=graders.has_judge and bool(graders.judgements.answers),
+        judge=grading.judge is not None,
+        judged_by=grading.judge,
     )
 
 

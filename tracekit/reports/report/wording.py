@@ -24,7 +24,7 @@ def header_fields(report: Report) -> dict[str, str]:
         "Tokens": report.spending.tokens_text or "not reported",
         "Cost": report.spending.cost_text,
         "Retries": f"{header.retries:,}",
-        "Judge": "on" if header.judge else "off",
+        "Judge": header.judged_by or "off",
     }
     return {label: value for label, value in fields.items() if value}
 

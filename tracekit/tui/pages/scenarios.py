@@ -77,6 +77,7 @@ def totals(grading: Grading) -> Text:
         (grading.ungraded, f"{grading.ungraded:,} ungraded", "dim"),
         (grading.older_count, f"+{grading.older_count:,} older", "dim"),
         (grading.stale_count, f"+{grading.stale_count:,} stale", "dim"),
+        (grading.judge, f"judged by {grading.judge}", "dim"),
     ):
         if count:
             spans.append((f"{words}  ", style))
