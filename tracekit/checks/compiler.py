@@ -1,5 +1,6 @@
 """The compiler turns a check, as a grader file has it, into a `Check`, whose `test` is a function of a transcript."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 from tracekit.checks import logic, references
 from tracekit.checks.absence import distrust_absence
 from tracekit.checks.families import CHECKS
+from tracekit.checks.families.python import PYTHON_KEYS
 from tracekit.checks.kind import CheckFunction, Context, Defect, Kind, Reads, last_response
 from tracekit.checks.logic import Test
 from tracekit.checks.matchers import is_negated
@@ -20,6 +22,7 @@ from tracekit.checks.shapes import (
     Shape,
     choice,
     read_at,
+    read_fields,
     read_fixed_keys,
     refuse_unknown_keys,
     wrong_value,
@@ -48,6 +51,7 @@ _NAMES_IN_OTHER_TOOLS = {
     "regex": "reply_matches",
 }
 
+_MAX_WEIGHT = 1_000_000
 _MAX_RECENT_ARGUMENTS = 256
 _MAX_RECENT_ARGUMENT_LENGTH = 4000
 # By the identity of an argument as written, and its values in a run: that argument, and what was read from it.
@@ -60,6 +64,13 @@ def _read_turn(value: Any) -> int:
     return value
 
 
+def _read_weight(value: Any) -> float:
+    weight: float = AMOUNT.read(value)
+    if weight > _MAX_WEIGHT:
+        raise wrong_value(value, f"a number from 0 to {_MAX_WEIGHT:,}")
+    return weight
+
+
 # The keys that may stand beside any check.
 MODIFIERS = {
     "name": TEXT,
@@ -70,6 +81,7 @@ MODIFIERS = {
     "mode": TEXT,
     "contract": FLAG,
     "as_written": FLAG,
+    "weight": Shape(AMOUNT.schema, _read_weight),
 }
 
 
@@ -108,6 +120,7 @@ class Check(Struct, eq=False, kw_only=True):
     mode: str  # its failure mode
     contract: bool  # it, or a check inside it, has `contract: true`
     as_written: bool  # no slip is looked for in it
+    weight: float  # of its score, in that of the run
     scope: dict[str, Any]  # its `turn`, `agent`, `each` and `text`, where given
     reads: frozenset[Reads]  # all that its leaves look at
     content: str  # a digest; two checks with the same one give the same verdict on any run
@@ -205,6 +218,10 @@ def compile_check(source: Any, line: int | None, context: Context) -> Check:
     """Compile one check. Raises InvalidValue at its first mistake."""
     key, kind = _identify(source)
     modifiers = read_fixed_keys(MODIFIERS, source)
+    for own_key in PYTHON_KEYS:
+        if own_key in source and not (kind and own_key in kind.own_keys):
+            problem = f"`{own_key}` is for Python checks, and {key} is not one"
+            raise InvalidValue(f"{problem}; if it belongs to {key}, indent it further", line_of(source, own_key))
     if kind:
         children = []
         body = _compile_leaf(key, kind, source, context)
@@ -228,6 +245,7 @@ def compile_check(source: Any, line: int | None, context: Context) -> Check:
         mode=modifiers.get("mode", body.mode),
         contract=modifiers.get("contract", False) or any(child.contract for child in children),
         as_written=as_written,
+        weight=modifiers.get("weight", 1),
         scope=scope,
         reads=body.reads,
         content=digest(content, repr(scope)),
@@ -247,7 +265,7 @@ def _identify(source: Any) -> tuple[str, Kind | None]:
             kinds[key] = _load_kind(key)
     keys = list(kinds)
 
-    known_keys = {*CHECKS.built_in_names, *COMBINERS, *MODIFIERS, *keys}
+    known_keys = {*CHECKS.built_in_names, *COMBINERS, *MODIFIERS, *PYTHON_KEYS, *keys}
     if not keys:
         for key in source:
             if key in _NAMES_IN_OTHER_TOOLS:
@@ -281,19 +299,30 @@ def _load_kind(name: str) -> Kind:
 
 
 def _compile_leaf(key: str, kind: Kind, source: Any, context: Context) -> _Body:
+    written = source[key]
+    if kind.own_keys:
+        kind, written = _with_own_keys(key, kind, source)
     try:
-        argument, dependencies = _bind(kind, read_at(kind.shape, source, key), context)
-        test = _make_test(key, kind, kind.function, argument, source[key])
+        read = kind.shape.read(written) if kind.own_keys else read_at(kind.shape, source, key)
+        argument, dependencies = _bind(kind, read, context)
+        test = _make_test(key, kind, kind.function, argument, written)
     except Deferred:
         # Each run names its own function, which may be any of this folder's.
         dependencies = f"{context.folder} {context.code.digest}" if key == "python" else ""
-        test = _make_test(key, kind, _resolving_references(kind, context), source[key], source[key])
+        test = _make_test(key, kind, _resolving_references(kind, context), written, written)
     except InvalidValue as invalid:
         raise InvalidValue(f"{key}: {invalid.problem}", invalid.line or line_of(source, key)) from None
     # Two names for one built-in check have the same content, so that swapping them is no edit.
     identity = kind.function.__name__ if key in CHECKS.built_in_names else key
-    content = f"{identity} {canonical(source[key])} {dependencies}"
+    content = f"{identity} {canonical(written)} {dependencies}"
     return _Body(test, reads=frozenset([kind.reads]), mode=kind.mode, content=content)
+
+
+def _with_own_keys(key: str, kind: Kind, source: Any) -> tuple[Kind, dict[str, Any]]:
+    """Gather a check's value and the keys beside it into one argument. Returns that, after a kind that reads it."""
+    shapes = {"value": kind.shape, **kind.own_keys}
+    argument = {"value": source[key]} | {name: source[name] for name in kind.own_keys if name in source}
+    return kind._replace(shape=Shape({}, partial(read_fields, shapes))), argument
 
 
 def _bind(kind: Kind, argument: Any, context: Context) -> tuple[Any, str]:
@@ -363,6 +392,10 @@ def _compile_combiner(key: str, children: list[Check], has_own_mode: bool) -> _B
         raise InvalidValue(f"`{key}` is empty")
     if key == "not" and len(children) > 1:
         raise InvalidValue("`not` takes one check; put several under `any` or `all`")
+    for child in children:
+        if "weight" in child.source:
+            problem = f"`{key}` scores 1 or 0 as a whole, so `weight` goes beside it and not inside it"
+            raise InvalidValue(problem, line_of(child.source, "weight"))
     # Unless an `all` is given a mode, it fails with the mode of the child that failed.
     inherits_mode = key == "all" and not has_own_mode
     content = " ".join([key, *(child.content for child in children)])

@@ -11,7 +11,7 @@ The function's docstring is the check's description in the JSON Schema. If the r
 needs, it raises `MissingEvidence`, and the verdict is `unknown`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from tracekit.checks.answers import Judgements
@@ -93,6 +93,9 @@ class Kind(NamedTuple):
     is_time_limit: bool = False
     # The verdict needs an answer from the judge.
     asks_judge: bool = False
+    # The keys that may stand beside this kind alone. If there are any, the argument is a dict of those that are given,
+    # with what `shape` read under "value".
+    own_keys: Mapping[str, Shape] = {}
 
     @property
     def summary(self) -> str:
@@ -112,6 +115,7 @@ def check(
     asks_for_silence: Callable[[Any, bool], bool] | None = None,
     is_time_limit: bool = False,
     asks_judge: bool = False,
+    own_keys: Mapping[str, Shape] | None = None,
 ) -> Callable[[CheckFunction], Kind]:
     """Make the decorator that turns a function into a `Kind`. That class explains the parameters."""
 
@@ -129,6 +133,7 @@ def check(
             asks_for_silence=asks_for_silence,
             is_time_limit=is_time_limit,
             asks_judge=asks_judge,
+            own_keys=own_keys or {},
         )
 
     return make_kind

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
+from msgspec.structs import replace
+
 from tracekit.checks.value_differences import join_clauses
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Difference, Outcome, Verdict
@@ -14,6 +16,22 @@ _PASSING_REASONS_SHOWN = 3
 def every(outcomes: Iterable[Outcome]) -> Outcome:
     """Combine outcomes of which all must pass."""
     return _combine(outcomes, decisive="fail")
+
+
+def every_with_lowest_score(outcomes: Iterable[Outcome]) -> Outcome:
+    """Do as `every` does, for one check in several scopes. If it gives scores, the lowest is that of the whole."""
+    seen = []
+    for outcome in outcomes:
+        seen.append(outcome)
+        if outcome.verdict == "fail" and outcome.score is None:  # nothing can be lower
+            break
+    failures = [outcome for outcome in seen if outcome.verdict == "fail"]
+    if failures:
+        return min(failures, key=lambda failure: failure.score or 0)
+    combined = every(seen)
+    if combined.verdict == "pass":
+        combined.score = min((outcome.score for outcome in seen if outcome.score is not None), default=None)
+    return combined
 
 
 def some(outcomes: Iterable[Outcome]) -> Outcome:
@@ -39,7 +57,8 @@ def _combine(outcomes: Iterable[Outcome], decisive: Verdict) -> Outcome:
     seen = []
     for outcome in outcomes:
         if outcome.verdict == decisive:
-            return outcome
+            # The score of one part is not that of the whole.
+            return outcome if outcome.score is None else replace(outcome, score=None)
         seen.append(outcome)
     for verdict in ("error", "unknown"):
         for outcome in seen:

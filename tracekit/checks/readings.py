@@ -28,7 +28,7 @@ def _agreed_outcome(test: Test, run: Transcript, reply_from: Sequence[str]) -> O
     readings = readings_under(reply_from, run) if reply_from else run.caveats.readings
     outcomes = [test(as_read(run, reading)) for reading in readings]
     if len({outcome.verdict for outcome in outcomes}) == 1:
-        return outcomes[0]
+        return min(outcomes, key=lambda outcome: outcome.score or 0)  # a doubt never raises a score
 
     # Of two readings with one main conversation and one verdict, the first says enough.
     alternatives: dict[object, str] = {}

@@ -114,7 +114,8 @@ def _in_each(test: Test, unit: str, reads: frozenset[Reads]) -> Test:
         if not scopes:
             return Outcome("unknown", f"the run has no {unit}")
         outcomes = _citing_history_once(test, scopes.values()) if cites_prompts else map(test, scopes.values())
-        outcome = logic.every(map(_with_place, outcomes, (f"{unit} {number}" for number in scopes)))
+        placed = map(_with_place, outcomes, (f"{unit} {number}" for number in scopes))
+        outcome = logic.every_with_lowest_score(placed) if "anything" in reads else logic.every(placed)
         if outcome.verdict != "pass":
             return outcome
         outcome.reason = f"it holds in {plural(len(scopes), unit)}"

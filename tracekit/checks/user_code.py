@@ -5,7 +5,7 @@ import posixpath
 import sys
 import traceback
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import cached_property
 from importlib.util import module_from_spec, spec_from_file_location
@@ -21,7 +21,7 @@ from tracekit.core.transcript import Transcript
 if TYPE_CHECKING:
     from tracekit.checks.user_imports import ImportScope
 
-UserFunction = Callable[[Transcript], Any]
+UserFunction = Callable[..., Any]  # takes a transcript, and then by name the values of `with`
 
 _YAML_SUFFIXES = (".yaml", ".yml")
 
@@ -37,6 +37,7 @@ class UserCode:
         self._root = root
         self._modules: dict[str, ModuleType] = {}
         self._scopes: dict[str, ImportScope] = {}  # by folder
+        self._passes_on_none: dict[tuple[str, str], bool] = {}  # by a function's path and name
 
     @cached_property
     def digest(self) -> str:
@@ -47,8 +48,8 @@ class UserCode:
                 contents += [path, without_layout(content) if path.endswith(".py") else content]
         return digest(*contents)
 
-    def function(self, path: str, name: str) -> UserFunction:
-        """Load a function from one of the files. Raises InvalidValue if it isn't there, or if the file doesn't load."""
+    def function(self, path: str, name: str, keywords: Collection[str] = ()) -> UserFunction:
+        """Load a function from one of the files. Raises InvalidValue unless it loads, and takes these keywords."""
         python_files = [file for file in self._files if file.endswith(".py")]
         if path not in python_files:
             raise InvalidValue(f"there is no Python file {path!r} among the graders{did_you_mean(path, python_files)}")
@@ -59,12 +60,16 @@ class UserCode:
         if name not in functions:
             raise InvalidValue(f"{path} has no function {name!r}{did_you_mean(name, functions)}")
         function = functions[name]
+        if keywords:
+            _require_keywords(function, name, keywords)
         # A function that only asserts passes by returning None. In any other, that is a forgotten `return`.
-        passes_on_none = self._only_asserts(function, path, name)
+        if (path, name) not in self._passes_on_none:
+            self._passes_on_none[path, name] = self._only_asserts(function, path, name)
+        passes_on_none = self._passes_on_none[path, name]
 
-        def call_in_scope(run: Transcript) -> Any:
+        def call_in_scope(run: Transcript, /, **values: Any) -> Any:
             with scope.entered():
-                returned = function(run)
+                returned = function(run, **values)
             return True if returned is None and passes_on_none else returned
 
         return call_in_scope
@@ -150,6 +155,22 @@ class UserCode:
             file = folder / path
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(content)
+
+
+def _require_keywords(function: UserFunction, name: str, keywords: Collection[str]) -> None:
+    import inspect
+
+    try:
+        signature = inspect.signature(function)
+    except ValueError:  # a function that isn't written in Python may have none
+        return
+    transcript = None
+    values = dict.fromkeys(keywords)
+    try:
+        signature.bind_partial(transcript, **values)  # this names a misspelt keyword, and not the one that it lacks
+        signature.bind(transcript, **values)
+    except TypeError as error:
+        raise InvalidValue(f"`with` doesn't fit {name}{signature}: {error}") from None
 
 
 def _link_missing_files(copy: Path, original: Path) -> None:

@@ -47,13 +47,15 @@ class Difference(Struct, frozen=True, array_like=True, gc=False, omit_defaults=T
 class Outcome(Struct, array_like=True, gc=False, omit_defaults=True):
     """What a check concludes: a verdict, its reason, and the positions in `Transcript.messages` that it rests on."""
 
-    verdict: Verdict
+    # Only a user's function may leave this out, and then its score decides.
+    verdict: Verdict = None  # type: ignore[assignment]
     reason: str = ""
     evidence: tuple[int, ...] = ()
     # It rests on something not having happened, which an incomplete run can't show.
     from_absence: bool = False
     mode: str | None = None  # of a failure, where it isn't the check's own
     difference: Difference | None = None  # of a failure; of several, the one that best explains it
+    score: float | None = None  # from 0 to 1, where a user's function gave one
 
 
 def cause_of(outcome: Outcome, check_name: str) -> str | None:

@@ -125,14 +125,25 @@ def _with_flips(results: list[RunResult], today: dict[str, Verdicts], baseline: 
 
     @cache
     def changes(before: Verdicts, after: Verdicts) -> tuple[CheckChange, ...]:
-        return tuple(changes_between(before.checks, before.check_verdicts, after.checks, after.check_verdicts))
+        return tuple(changes_between(before.side, after.side))
+
+    @cache
+    def scoring(before: Verdicts) -> tuple[float | None, bool]:
+        return before.side.run_score, before.side.uses_scores
 
     by_id = {}
     for result in results:
         run_id = result.run.id
         before = baseline.verdicts_of(run_id)
         if before is not None:
-            result = structs.replace(result, before=before.verdict, changes=changes(before, today[run_id]))
+            score_before, used_scores = scoring(before)
+            result = structs.replace(
+                result,
+                before=before.verdict,
+                changes=changes(before, today[run_id]),
+                score_before=score_before,
+                uses_scores=result.uses_scores or used_scores,
+            )
         by_id[run_id] = result
     return by_id
 

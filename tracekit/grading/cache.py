@@ -22,6 +22,7 @@ from tracekit.checks.user_inputs import INPUT_FILES
 from tracekit.core.keys import cache_key
 from tracekit.core.packages import package_versions
 from tracekit.core.run import Run
+from tracekit.core.scores import check_score
 from tracekit.core.verdicts import Outcome, Verdict, cause_of
 from tracekit.core.workers import Pool, collector_paused
 from tracekit.grading.evaluator import Evaluator
@@ -40,7 +41,7 @@ _SECONDS_PER_RUN_READ_WHOLE = 2e-4  # as by a Python check
 _SECONDS_TO_LOAD_A_CHECK = 2e-4
 
 # The fields of a `CheckResult`, in order, without its outcome. Its path is within the graders, wherever those are.
-_PackedCheck = tuple[str, Verdict, str, int, str, str | None, bool]
+_PackedCheck = tuple[str, Verdict, str, int, str, str | None, bool, float | None]
 
 
 class _PackedRun(Struct, frozen=True, eq=False, array_like=True):
@@ -54,6 +55,9 @@ class _PackedRun(Struct, frozen=True, eq=False, array_like=True):
     changes: tuple[CheckChange, ...]
     checks: list[_PackedCheck]
     causes: list[str | None]  # one for each check
+    score: float | None
+    score_before: float | None
+    uses_scores: bool
 
 
 class _PackedShard(Struct, array_like=True):
@@ -123,6 +127,9 @@ class ResultCache:
                     before=packed.before,
                     changes=packed.changes,
                     read_checks=read_checks,
+                    score=packed.score,
+                    score_before=packed.score_before,
+                    uses_scores=packed.uses_scores,
                 )
             )
         return results
@@ -134,14 +141,14 @@ class ResultCache:
     def check_groups(self, runs: list[Run]) -> list[CheckGroup]:
         """Group the checks of runs whose results have been asked for, without reading any reason."""
         places = self.catalog.places
-        groups: dict[tuple[_PackedCheck, str | None], CheckGroup] = {}
+        groups: dict[Hashable, CheckGroup] = {}
         groups_by_result: dict[_PackedRun, list[CheckGroup]] = {}
         for run in runs:
             number, position = places[run.id]
             packed = self._shards[number].result(position)
             if packed not in groups_by_result:
                 groups_by_result[packed] = [
-                    groups.setdefault((fields, cause), CheckGroup(check, cause, runs=[]))
+                    groups.setdefault((fields[:-1], cause), CheckGroup(check, cause, runs=[]))  # whatever the score
                     for check, fields, cause in zip(self._checks(run), packed.checks, packed.causes, strict=True)
                 ]
             for group in groups_by_result[packed]:
@@ -171,10 +178,10 @@ class ResultCache:
         number, position = self.catalog.places[run.id]
         checks = []
         for index, fields in enumerate(self._shards[number].result(position).checks):
-            name, verdict, path, line, mode, known_gap, contract = fields
+            name, verdict, path, line, mode, known_gap, contract, own_score = fields
             path = self._path_prefix + path
             read_outcome = partial(self._outcome, number, position, index)
-            checks.append(CheckResult(name, verdict, path, line, mode, known_gap, contract, read_outcome))
+            checks.append(CheckResult(name, verdict, path, line, mode, known_gap, contract, own_score, read_outcome))
         return checks
 
     def _outcome(self, number: int, position: int, index: int) -> Outcome:
@@ -301,9 +308,9 @@ def _grade_shard(job: _Job) -> tuple[_PackedShard, set[str]]:
 
 def _signature(outcome: Outcome) -> Hashable:
     """Return all of an outcome that is packed with its verdict. Its check's name follows from the run's conditions."""
-    if outcome.verdict != "fail" and not outcome.mode:
+    if outcome.verdict != "fail" and not outcome.mode and outcome.score is None:
         return outcome.verdict
-    return outcome.verdict, outcome.mode, cause_of(outcome, check_name="")
+    return outcome.verdict, outcome.mode, outcome.score, cause_of(outcome, check_name="")
 
 
 @lru_cache(maxsize=1)
@@ -329,10 +336,14 @@ def _pack(result: RunResult, path_prefix: str) -> _PackedRun:
                 check.mode,
                 check.known_gap,
                 check.contract,
+                check.own_score,
             )
             for check in result.checks
         ],
         causes=[check.cause for check in result.checks],
+        score=result.score,
+        score_before=result.score_before,
+        uses_scores=result.uses_scores,
     )
 
 
@@ -361,6 +372,7 @@ def _run_rows(runs: list[Run], shard: _PackedShard) -> "Iterator[Row]":
                 "verdict": packed.verdict,
                 "failure_mode": packed.failure_mode,
                 "category": packed.category,
+                "score": packed.score,
             }
 
 
@@ -377,8 +389,11 @@ def _check_rows(runs: list[Run], shard: _PackedShard) -> "Iterator[Row]":
                     "verdict": outcome.verdict,
                     "reason": outcome.reason,
                     "cause": cause,
+                    "score": check_score(outcome.verdict, outcome.score),
                 }
 
 
 def _without_baseline(shard: _PackedShard) -> _PackedShard:
-    return replace(shard, distinct=[replace(packed, before=None, changes=()) for packed in shard.distinct])
+    return replace(
+        shard, distinct=[replace(packed, before=None, score_before=None, changes=()) for packed in shard.distinct]
+    )

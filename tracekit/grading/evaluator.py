@@ -14,9 +14,10 @@ from tracekit.checks.references import is_reference
 from tracekit.checks.values import MissingEvidence, written
 from tracekit.core.patterns import PatternTimeout
 from tracekit.core.run import Run
+from tracekit.core.scores import run_score
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome, Verdict, worst
-from tracekit.grading.flips import NamedCheck, find_changes, name_checks
+from tracekit.grading.flips import NamedCheck, Side, changes_between, name_checks, outline_checks
 from tracekit.grading.graders import Grader, Graders, load_graders
 from tracekit.grading.results import CheckResult, RunResult
 
@@ -32,6 +33,7 @@ class Conditions(NamedTuple):
     is_complete: bool
     baseline_graders: tuple[Grader, ...]
     baseline_verdicts: tuple[Verdict, ...]
+    baseline_scores: tuple[float | None, ...]  # their own; empty if none of the baseline's checks can give one
 
 
 class _ScenarioPlan:
@@ -45,15 +47,20 @@ class _ScenarioPlan:
         )
         self.checks = [check for grader in graders for check in grader.checks]
         self.baseline_checks = [check for grader in baseline for check in grader.checks]
+        self.baseline_may_score = any("anything" in check.reads for check in self.baseline_checks)
         self.positions = {check.content: position for position, check in enumerate(self.checks)}
 
     def evaluate(self, transcript: Transcript) -> tuple[Conditions, list[Outcome]]:
-        if self.depends_on_run:
+        baseline_scores: tuple[float | None, ...] = ()
+        if self.depends_on_run or self.baseline_may_score:
             memo: Memo = {}
             graders = applicable(self.graders, transcript, memo)
             baseline = applicable(self.baseline, transcript, memo)
             outcomes = evaluate_checks(graders, transcript, memo)
-            baseline_verdicts = [outcome.verdict for outcome in evaluate_checks(baseline, transcript, memo)]
+            baseline_outcomes = evaluate_checks(baseline, transcript, memo)
+            baseline_verdicts = [outcome.verdict for outcome in baseline_outcomes]
+            if self.baseline_may_score:
+                baseline_scores = tuple([outcome.score for outcome in baseline_outcomes])
         else:
             # The usual case, and the hot path of a re-grade.
             graders = self.graders
@@ -66,7 +73,7 @@ class _ScenarioPlan:
                 baseline_verdicts.append(outcome.verdict)
         category = _category(graders, transcript)
         is_complete = transcript.run.incomplete is None
-        return Conditions(graders, category, is_complete, baseline, tuple(baseline_verdicts)), outcomes
+        return Conditions(graders, category, is_complete, baseline, tuple(baseline_verdicts), baseline_scores), outcomes
 
 
 class Evaluator:
@@ -104,9 +111,17 @@ class Evaluator:
         verdicts = [check.verdict for check in checks]
         ci_verdicts: list[Verdict] = ["pass" if check.is_known_failure else check.verdict for check in checks]
         baseline_verdicts = list(conditions.baseline_verdicts)
+        weights = [named.check.weight for named in named_checks]
+        own_scores = [outcome.score for outcome in outcomes]
+        uses_scores = any(weight != 1 for weight in weights) or any(score is not None for score in own_scores)
         changes = []
+        score_before = None
         if self.baseline:
-            changes = find_changes(name_checks(conditions.baseline_graders), baseline_verdicts, named_checks, verdicts)
+            baseline_scores = conditions.baseline_scores or [None] * len(baseline_verdicts)
+            before = Side(outline_checks(conditions.baseline_graders), baseline_verdicts, baseline_scores)
+            changes = changes_between(before, Side([named.outline for named in named_checks], verdicts, own_scores))
+            score_before = before.run_score
+            uses_scores = uses_scores or before.uses_scores
         return RunResult(
             run=run,
             verdict=_run_verdict(verdicts, conditions.is_complete),
@@ -116,6 +131,9 @@ class Evaluator:
             before=_run_verdict(baseline_verdicts, conditions.is_complete),
             changes=tuple(changes),
             read_checks=lambda _: checks,
+            score=run_score(zip([check.score for check in checks], weights, strict=True)),
+            score_before=score_before,
+            uses_scores=uses_scores,
         )
 
     def runs_user_code(self, scenarios: Iterable[str]) -> bool:
@@ -233,6 +251,7 @@ def _check_result(named: NamedCheck, outcome: Outcome) -> CheckResult:
         mode=outcome.mode or named.check.mode,
         known_gap=named.grader.known_gap,
         contract=named.check.contract,
+        own_score=outcome.score,
         read_outcome=lambda: outcome,
     )
 

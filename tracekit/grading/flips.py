@@ -1,10 +1,11 @@
 """Naming a run's checks, and finding which of them changed between two versions of the graders."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from tracekit.checks.compiler import Check
+from tracekit.core.scores import check_score, is_same_score, run_score
 from tracekit.core.verdicts import Verdict
 from tracekit.grading.graders import Grader
 from tracekit.grading.results import CheckChange
@@ -31,6 +32,7 @@ class NamedCheck(NamedTuple):
             line=check.line,
             contract=check.contract,
             known_gap=grader.known_gap,
+            weight=check.weight,
         )
 
 
@@ -46,6 +48,7 @@ class CheckOutline(NamedTuple):
     line: int | None
     contract: bool
     known_gap: str | None
+    weight: float
 
     @property
     def place(self) -> str:
@@ -82,37 +85,49 @@ def outline_checks(graders: tuple[Grader, ...]) -> list[CheckOutline]:
     return [named.outline for named in name_checks(graders)]
 
 
-def find_changes(
-    before: list[NamedCheck], verdicts_before: list[Verdict], after: list[NamedCheck], verdicts_after: list[Verdict]
-) -> list[CheckChange]:
-    """Do what `changes_between` does, for two versions of the graders that are both loaded."""
-    outlines_before = [named.outline for named in before]
-    return changes_between(outlines_before, verdicts_before, [named.outline for named in after], verdicts_after)
+class Side(NamedTuple):
+    """One run's checks under one version of the graders, with how each fared."""
+
+    checks: Sequence[CheckOutline]
+    verdicts: Sequence[Verdict]
+    own_scores: Sequence[float | None]
+
+    def score(self, position: int) -> float | None:
+        return check_score(self.verdicts[position], self.own_scores[position])
+
+    @property
+    def run_score(self) -> float | None:
+        return run_score((self.score(position), check.weight) for position, check in enumerate(self.checks))
+
+    @property
+    def uses_scores(self) -> bool:
+        return any(score is not None for score in self.own_scores) or any(check.weight != 1 for check in self.checks)
 
 
-def changes_between(
-    before: list[CheckOutline], verdicts_before: list[Verdict], after: list[CheckOutline], verdicts_after: list[Verdict]
-) -> list[CheckChange]:
+def changes_between(before: Side, after: Side) -> list[CheckChange]:
     """List the checks that were added, edited, affected or removed, with their verdicts on one run."""
-    pairs = pair_checks(before, after)
+    pairs = pair_checks(before.checks, after.checks)
     changes = []
-    for position, check in enumerate(after):
-        verdict = verdicts_after[position]
+    for position, check in enumerate(after.checks):
+        verdict = after.verdicts[position]
         old_position = pairs.get(position)
         if old_position is None:
-            changes.append(CheckChange(check.name, "added", check.place, before=None, after=verdict))
+            changes.append(CheckChange(check.name, "added", check.place, None, verdict, moves_score=True))
             continue
-        old_verdict = verdicts_before[old_position]
-        if check.definition != before[old_position].definition:
-            changes.append(CheckChange(check.name, "edited", check.place, before=old_verdict, after=verdict))
-        elif verdict != old_verdict:
-            changes.append(CheckChange(check.name, "affected", check.place, before=old_verdict, after=verdict))
+        old_check = before.checks[old_position]
+        old_verdict = before.verdicts[old_position]
+        is_reweighted = check.weight != old_check.weight
+        moves_score = is_reweighted or not is_same_score(before.score(old_position), after.score(position))
+        if is_reweighted or check.definition != old_check.definition:
+            changes.append(CheckChange(check.name, "edited", check.place, old_verdict, verdict, moves_score))
+        elif moves_score or verdict != old_verdict:
+            changes.append(CheckChange(check.name, "affected", check.place, old_verdict, verdict, moves_score))
 
     kept = set(pairs.values())
-    for position, check in enumerate(before):
+    for position, check in enumerate(before.checks):
         if position not in kept:
-            old_verdict = verdicts_before[position]
-            changes.append(CheckChange(check.name, "removed", check.path, before=old_verdict, after=None))
+            old_verdict = before.verdicts[position]
+            changes.append(CheckChange(check.name, "removed", check.path, old_verdict, None, moves_score=True))
     return changes
 
 
@@ -125,7 +140,7 @@ _PAIRING_KEYS: tuple[Callable[[CheckOutline], Hashable], ...] = (
 )
 
 
-def pair_checks(before: list[CheckOutline], after: list[CheckOutline]) -> dict[int, int]:
+def pair_checks(before: Sequence[CheckOutline], after: Sequence[CheckOutline]) -> dict[int, int]:
     """Map the position of each check of `after` that `before` had too to its position there."""
     pairs: dict[int, int] = {}
     for key in _PAIRING_KEYS:

@@ -10,6 +10,7 @@ from typing import Literal
 from msgspec import Struct
 
 from tracekit.core.run import Run
+from tracekit.core.scores import check_score, is_same_score
 from tracekit.core.verdicts import WORST_FIRST, Outcome, Verdict, cause_of
 
 
@@ -23,12 +24,18 @@ class CheckResult(Struct, frozen=True, eq=False, gc=False):
     mode: str  # the failure mode that it gives the run if it fails
     known_gap: str | None
     contract: bool
+    own_score: float | None  # the number that a user's function gave
     # The reasons of a large store don't fit in memory, so each is read when it is wanted.
     read_outcome: Callable[[], Outcome]
 
     @property
     def outcome(self) -> Outcome:
         return self.read_outcome()
+
+    @property
+    def score(self) -> float | None:
+        """Its own score, or else 1 for a pass and 0 for a failure. None if it is `unknown` or in error."""
+        return check_score(self.verdict, self.own_score)
 
     @property
     def cause(self) -> str | None:
@@ -64,6 +71,7 @@ class CheckChange(Struct, frozen=True, array_like=True):
     place: str
     before: Verdict | None
     after: Verdict | None
+    moves_score: bool = False  # its score or its weight differs
 
 
 class RunResult(Struct, frozen=True, eq=False, gc=False):
@@ -77,6 +85,10 @@ class RunResult(Struct, frozen=True, eq=False, gc=False):
     before: Verdict | None  # the verdict under the baseline graders
     changes: tuple[CheckChange, ...]
     read_checks: Callable[[Run], list[CheckResult]]
+    score: float | None  # the weighted mean of its checks' scores; None if one is missing
+    score_before: float | None  # under the baseline graders
+    # A check has a score of its own or a weight, today or in the baseline. Otherwise the score only counts passes.
+    uses_scores: bool
 
     @property
     def checks(self) -> list[CheckResult]:
@@ -94,6 +106,12 @@ class RunResult(Struct, frozen=True, eq=False, gc=False):
     @property
     def flipped(self) -> bool:
         return self.verdict is not None and self.before is not None and self.verdict != self.before
+
+    @property
+    def score_moved(self) -> bool:
+        if not self.uses_scores or self.verdict is None or self.before is None:
+            return False
+        return not is_same_score(self.score_before, self.score)
 
     @property
     def deciding_changes(self) -> list[CheckChange]:

@@ -41,6 +41,7 @@ def _check_properties() -> Json:
     for name in CHECKS.built_in_names:
         kind = CHECKS[name]
         properties[name] = {"description": kind.summary, **or_reference(kind.shape)}
+        properties.update({key: or_reference(shape) for key, shape in kind.own_keys.items()})
     for name, summary in COMBINERS.items():
         properties[name] = {"description": summary, **_one_or_list("check")}
     for name, shape in MODIFIERS.items():

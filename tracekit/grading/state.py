@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from tracekit.core.verdicts import Verdict
 from tracekit.grading.evaluator import applicable
-from tracekit.grading.flips import CheckOutline, outline_checks
+from tracekit.grading.flips import CheckOutline, Side, outline_checks
 from tracekit.grading.graders import Grader
 from tracekit.grading.grading import Grading
 from tracekit.grading.rates import RateGate
@@ -21,6 +21,11 @@ class Verdicts(Struct, frozen=True, eq=False, array_like=True):
     ci_verdict: Verdict | None
     checks: list[CheckOutline]
     check_verdicts: list[Verdict]
+    own_scores: list[float | None]
+
+    @property
+    def side(self) -> Side:
+        return Side(self.checks, self.check_verdicts, self.own_scores)
 
     @property
     def breaks_contract(self) -> bool:
@@ -104,12 +109,14 @@ def verdicts_of(grading: Grading) -> dict[str, Verdicts]:
     by_run = {}
     for result in grading.selected:
         graders = matching(result.run.scenario)
-        check_verdicts = [check.verdict for check in result.checks]
+        checks = result.checks
+        check_verdicts = [check.verdict for check in checks]
+        own_scores = [check.own_score for check in checks]
         if len(check_verdicts) != len(outlines(graders)):  # a `when` has left some out
             graders = applicable(graders, grading.catalog.transcript(result.run), {})
-        key = (graders, result.verdict, result.ci_verdict, *check_verdicts)
+        key = (graders, result.verdict, result.ci_verdict, *check_verdicts, *own_scores)
         if key not in shared:
-            shared[key] = Verdicts(result.verdict, result.ci_verdict, outlines(graders), check_verdicts)
+            shared[key] = Verdicts(result.verdict, result.ci_verdict, outlines(graders), check_verdicts, own_scores)
         by_run[result.run.id] = shared[key]
     return by_run
 

@@ -172,7 +172,7 @@ class Database:
         self.connection.execute(f"""
             CREATE OR REPLACE VIEW runs AS
                 SELECT r.* EXCLUDE (shard, gaps) REPLACE ({started_at}, facts::JSON AS facts),
-                    verdict, failure_mode, category, gaps
+                    verdict, failure_mode, category, gaps, score
                 FROM cached.runs r LEFT JOIN cached.run_results g ON g.run = r.id {where_id};
             CREATE OR REPLACE VIEW exchanges AS
                 SELECT * EXCLUDE (shard) REPLACE ({started_at}) FROM cached.exchanges {where_run};

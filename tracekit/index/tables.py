@@ -92,8 +92,15 @@ COLUMNS = {
         "verdict": "VARCHAR",
         "reason": "VARCHAR",
         "cause": "VARCHAR",
+        "score": "DOUBLE",
     },
-    "run_results": {"run": "VARCHAR", "verdict": "VARCHAR", "failure_mode": "VARCHAR", "category": "VARCHAR"},
+    "run_results": {
+        "run": "VARCHAR",
+        "verdict": "VARCHAR",
+        "failure_mode": "VARCHAR",
+        "category": "VARCHAR",
+        "score": "DOUBLE",
+    },
 }
 
 

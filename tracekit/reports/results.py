@@ -5,6 +5,7 @@ from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
 from tracekit.project.project import Project
 from tracekit.project.selection import Selection
+from tracekit.reports.score_statistics import MeanScore, mean_with_interval
 from tracekit.reports.statistics import Count, wilson
 
 
@@ -35,3 +36,13 @@ def pass_count(grading: Grading) -> Count:
 def pass_interval(grading: Grading) -> tuple[float, float]:
     """Return the 95% interval of a grading's pass rate."""
     return wilson(grading.passed, grading.total)
+
+
+def scores_of(grading: Grading) -> list[float]:
+    return [result.score for result in grading.covered if result.score is not None]
+
+
+def mean_score(grading: Grading) -> MeanScore | None:
+    """Average the scores of the runs that have one. Returns None if none has."""
+    scores = scores_of(grading)
+    return mean_with_interval(scores) if scores else None

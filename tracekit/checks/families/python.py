@@ -7,50 +7,86 @@ import traceback
 from collections.abc import Callable
 from contextlib import redirect_stdout, suppress
 from copy import deepcopy
+from functools import partial
+from numbers import Number
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
-from typing import Any
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from tracekit.checks.kind import WRONG_ANSWER, Context, Evidence, Kind, check, last_response
 from tracekit.checks.memo import once_per_run
-from tracekit.checks.shapes import JSON, TEXT
+from tracekit.checks.shapes import JSON, TEXT, Shape, read_values, wrong_value
 from tracekit.checks.user_code import UserFunction, user_traceback
 from tracekit.checks.user_copies import private_copy
-from tracekit.checks.values import InvalidValue, MissingEvidence
+from tracekit.checks.values import InvalidValue, MissingEvidence, plain
+from tracekit.core.scores import ROUNDING_ERROR
 from tracekit.core.text import clip
 from tracekit.core.transcript import PLACEHOLDER, Transcript
-from tracekit.core.verdicts import WORST_FIRST, Difference, Outcome
+from tracekit.core.verdicts import WORST_FIRST, Difference, Outcome, Verdict
 
 
-def _bind_function(target: str, context: Context) -> tuple[tuple[str, UserFunction], str]:
+def _read_min(value: Any) -> float:
+    number = plain(value)
+    if isinstance(number, bool) or not isinstance(number, int | float) or not 0 <= number <= 1:
+        raise wrong_value(value, "`min` to be a score from 0 to 1")
+    return number
+
+
+def _read_with(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise wrong_value(value, "`with` to be a mapping of the function's parameters, such as {k: 3}")
+    return read_values(JSON, value)
+
+
+_MIN = Shape({"type": "number", "minimum": 0, "maximum": 1}, _read_min)
+# The keys that may stand beside `python`.
+PYTHON_KEYS = {"min": _MIN, "with": Shape({"type": "object"}, _read_with)}
+
+
+class _BoundFunction(NamedTuple):
+    """A user's function, with what the grader says beside it."""
+
+    name: str
+    function: UserFunction
+    values: dict[str, Any]  # of `with`
+    minimum: float | None
+
+
+def _bind_function(argument: dict[str, Any], context: Context) -> tuple[_BoundFunction, str]:
+    target = argument["value"]
     file, _, name = target.rpartition(":")
     if not file:
         raise InvalidValue(f"expected file.py:function, not {target!r}")
     path = posixpath.normpath(posixpath.join(context.folder, file))
-    return (name, context.code.function(path, name)), f"{path} {context.code.digest}"
+    values = argument.get("with", {})
+    function = context.code.function(path, name, keywords=values)
+    return _BoundFunction(name, function, values, argument.get("min")), f"{path} {context.code.digest}"
 
 
-@check(TEXT, reads="anything", mode=WRONG_ANSWER, bind=_bind_function)
-def python(run: Transcript, named: tuple[str, UserFunction]) -> Outcome:
-    """A function in a file beside the grader passes."""
-    name, function = named
-    return _call_user_function(run, function, f"{name} failed")
+@check(TEXT, reads="anything", mode=WRONG_ANSWER, bind=_bind_function, own_keys=PYTHON_KEYS)
+def python(run: Transcript, bound: _BoundFunction) -> Outcome:
+    """A function in a file beside the grader passes, or gives a score of at least `min`."""
+    function = partial(bound.function, **deepcopy(bound.values)) if bound.values else bound.function
+    return _call_user_function(run, function, f"{bound.name} failed", bound.minimum)
 
 
 def packaged_kind(_name: str, function: Callable[[Transcript, Any], Any]) -> Kind:
     """Make a kind from a package's entry point, which is a function of a transcript and the check's argument."""
 
-    def call_packaged(run: Transcript, argument: Any) -> Outcome:
+    def call_packaged(run: Transcript, argument: dict[str, Any]) -> Outcome:
+        value = deepcopy(argument["value"])
         with redirect_stdout(sys.stderr):
-            return _call_user_function(run, lambda transcript: function(transcript, deepcopy(argument)), "failed")
+            return _call_user_function(run, lambda copy: function(copy, value), "failed", argument.get("min"))
 
     call_packaged.__doc__ = function.__doc__
-    return Kind(call_packaged, JSON, reads="anything", mode=WRONG_ANSWER)
+    return Kind(call_packaged, JSON, reads="anything", mode=WRONG_ANSWER, own_keys={"min": _MIN})
 
 
-def _call_user_function(run: Transcript, function: UserFunction, problem: str) -> Outcome:
+def _call_user_function(run: Transcript, function: UserFunction, problem: str, minimum: float | None) -> Outcome:
     """Call a function and tidy its outcome. `problem` is for the cause of a failure that names no mode."""
     try:
-        outcome = _as_outcome(function(private_copy(run)))
+        outcome = _as_outcome(function(private_copy(run)), minimum)
     except AssertionError as failure:
         return _failed_assertion(failure, problem)
     except (MissingEvidence, KeyboardInterrupt):
@@ -66,8 +102,8 @@ def _call_user_function(run: Transcript, function: UserFunction, problem: str) -
     # Only cited evidence shows that the verdict rests on something that is in the run.
     evidence = outcome.evidence or last_response(run)
     difference = Difference("", mode or problem) if outcome.verdict == "fail" else None
-    return Outcome(
-        outcome.verdict, reason, evidence, from_absence=not outcome.evidence, mode=mode, difference=difference
+    return replace(
+        outcome, reason=reason, evidence=evidence, from_absence=not outcome.evidence, mode=mode, difference=difference
     )
 
 
@@ -98,26 +134,63 @@ def _encodable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _as_outcome(returned: Any) -> Outcome:
-    """Convert what a user's function returned: a bool, a verdict, either of them with a reason, or an Outcome."""
+def _as_outcome(returned: Any, minimum: float | None) -> Outcome:
+    """Convert what a user's function returned: a bool, a verdict, a score, one of them with a reason, or an Outcome."""
     verdict = returned
+    score = None
     reason = ""
     evidence: Evidence = ()
     mode = None
     if isinstance(returned, Outcome):
         verdict = returned.verdict
+        score = returned.score
         reason = returned.reason
         evidence = tuple(map(int, returned.evidence))
         mode = str(returned.mode) if returned.mode else None
     elif isinstance(returned, tuple) and len(returned) == 2:
         verdict, reason = returned
+    if score is None and _is_number(verdict):
+        score = verdict
+        verdict = None
+
+    default_reason = f"it returned {verdict!r}"
     if isinstance(verdict, bool):
-        return Outcome("pass" if verdict else "fail", str(reason) or f"it returned {verdict}", evidence, mode=mode)
+        verdict = "pass" if verdict else "fail"
+    if score is not None and (verdict is None or verdict in ("pass", "fail")):
+        return _scored(Outcome(verdict, str(reason), evidence, mode=mode), score, minimum)
     for known in WORST_FIRST:
         if isinstance(verdict, str) and verdict == known:
-            return Outcome(known, str(reason) or f"it returned {verdict!r}", evidence, mode=mode)
-    expected = "a bool, a verdict such as 'pass', or either with a reason"
+            return Outcome(known, str(reason) or default_reason, evidence, mode=mode)
+    expected = "a bool, a verdict such as 'pass', a score from 0 to 1, or one of those with a reason"
     return Outcome("error", f"a Python check must return {expected}, not {_describe(returned)}")
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Number) and not isinstance(value, bool | complex)
+
+
+def _scored(outcome: Outcome, score: Any, minimum: float | None) -> Outcome:
+    """Add a score to an outcome, and hold it to `min`. Without a `min`, a verdict that the function gave stands."""
+    if not (isinstance(score, bool) or _is_number(score)) or not -ROUNDING_ERROR < float(score) < 1 + ROUNDING_ERROR:
+        return Outcome("error", f"a score must be a number from 0 to 1, not {clip(repr(score))}")
+    score = min(max(0.0, float(score)), 1.0)
+    has_verdict = bool(outcome.verdict)
+    if minimum is None and not has_verdict:
+        minimum = 1
+
+    if minimum is not None and score < minimum - ROUNDING_ERROR:
+        verdict: Verdict = "fail"
+        # Rounding must not make the two look equal.
+        shown = f"{score:.4g}" if float(f"{score:.4g}") < minimum else repr(score)
+        summary = f"score {shown} < {minimum}"
+    elif minimum is None or outcome.verdict == "fail":
+        verdict = outcome.verdict
+        summary = f"score {score:.4g}"
+    else:
+        verdict = "pass"
+        summary = f"score {score:.4g} ≥ {minimum}"
+    reason = f"{summary}: {outcome.reason}" if outcome.reason else summary
+    return replace(outcome, verdict=verdict, reason=reason, score=score)
 
 
 def _describe(returned: Any) -> str:
