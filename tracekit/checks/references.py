@@ -1,6 +1,10 @@
-"""References are values in a grader that each run supplies for itself: `{$fact: path}` and `{$result: pattern}`."""
+"""References are values in a grader that each run supplies for itself: `{$fact: path}` and `{$result: pattern}`.
+
+In a grader with `cases`, so is whatever the cells of the run's row fill.
+"""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from tracekit.checks.memo import once_per_run
@@ -9,10 +13,17 @@ from tracekit.checks.values import AmbiguousScalar, InvalidValue, MissingEvidenc
 from tracekit.core import jsonish
 from tracekit.core.transcript import PLACEHOLDER, Transcript
 
-REFERENCE_KEYS = ("$fact", "$result")
+CASE = "$case"
+REFERENCE_KEYS = ("$fact", "$result", CASE)
 
 _FACTS_LISTED = 8
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+
+
+class CaseReference(str):
+    """The argument of `$case`, once its grader has been joined with a table."""
+
+    value_for: Callable[[str], Any]  # takes a scenario; raises MissingEvidence or InvalidValue
 
 
 def is_reference(value: Any) -> bool:
@@ -26,6 +37,8 @@ def validate_reference(reference: dict[str, Any]) -> None:
     keys = [key for key in reference if key in REFERENCE_KEYS]
     key = keys[0]
     argument = reference[key]
+    if key == CASE and not isinstance(argument, CaseReference):
+        raise InvalidValue("$case stands for a cell, so the grader needs a table, as in `cases: cases.csv`")
     if len(reference) > 1 or not isinstance(argument, str) or not argument:
         takes = "a path" if key == "$fact" else "a pattern"
         raise InvalidValue(f"{key} must be the only key in its mapping, and takes {takes}")
@@ -48,6 +61,8 @@ def resolve(value: Any, transcript: Transcript) -> Any:
         return [resolve(item, transcript) for item in value]
     if not isinstance(value, dict):
         return value
+    if CASE in value:
+        return value[CASE].value_for(transcript.run.scenario)
     if "$fact" in value:
         return _as_run_data(fact(transcript, value["$fact"]))
     if "$result" in value:

@@ -2,10 +2,10 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -26,6 +26,9 @@ from tracekit.core.keys import digest
 from tracekit.grading.sources import Sources, is_grader_file
 from tracekit.grading.stimulus import STIMULUS_FIELDS, Stimulus, read_stimulus
 from tracekit.grading.yaml_reader import read_yaml
+
+if TYPE_CHECKING:
+    from tracekit.grading.cases.cases import Cases
 
 _PASS_IF_PATTERN = r"^([0-9]{1,6}) */ *([0-9]{1,6})$"
 _WILDCARD = re.compile(r"[*?[]")
@@ -69,7 +72,7 @@ def _read_known_gap(value: Any) -> str | None:
     return reason
 
 
-# A grader's keys are these fields, these lists of checks, `category`, and the fields of a stimulus.
+# A grader's keys are these fields, these lists of checks, `category`, `cases`, and the fields of a stimulus.
 GRADER_FIELDS: dict[str, Shape] = {
     "scenario": list_of(TEXT),
     "why": TEXT,
@@ -79,7 +82,7 @@ GRADER_FIELDS: dict[str, Shape] = {
     "reply_from": list_of(Shape(TEXT.schema, _read_speaker)),
 }
 CHECK_LISTS = ("when", "given", "checks")
-_KEYS = (*GRADER_FIELDS, *CHECK_LISTS, "category", *STIMULUS_FIELDS)
+_KEYS = (*GRADER_FIELDS, *CHECK_LISTS, "category", "cases", *STIMULUS_FIELDS)
 
 
 class Grader(Struct, eq=False):
@@ -99,6 +102,8 @@ class Grader(Struct, eq=False):
     phases: dict[str, CallPattern] = {}  # in order, each with the call that begins it
     reply_from: list[str] = []  # who answers the user, in place of the setting of that name
     slip_searches: dict[Check, SlipSearch] = {}  # for those of its checks and conditions that could hold a slip
+    # With cases, `scenario` has the names of the rows, and `stimulus` and `why` are those of the first.
+    cases: "Cases | None" = None
 
     @property
     def leaves(self) -> list[Check]:
@@ -121,13 +126,14 @@ class Graders:
         self.all = graders
         self.sources = sources
         self.judgements = judgements
-        self.stimuli = _stimuli_by_scenario(self.all)
+        self.stimuli = _Stimuli(self.all)
         self._by_name: dict[str, set[int]] = {}  # the positions in `all` of the graders that have a name or glob
         for position, grader in enumerate(self.all):
             for scenario in grader.scenario:
                 self._by_name.setdefault(scenario, set()).add(position)
         # Globs are found by their text before the first wildcard, since there may be one for every scenario.
-        self._globs_by_start = grouped(filter(is_glob, self._by_name), lambda glob: _WILDCARD.split(glob)[0])
+        names = dict.fromkeys(name for grader in self.all if not grader.cases for name in grader.scenario)
+        self._globs_by_start = grouped(filter(is_glob, names), lambda glob: _WILDCARD.split(glob)[0])
         self._start_lengths = {len(start) for start in self._globs_by_start}
 
     def names_matching(self, scenario: str) -> list[str]:
@@ -144,7 +150,15 @@ class Graders:
 
     def whys(self, scenario: str) -> list[str]:
         """Return the `why` of each of a scenario's graders that has one."""
-        return [grader.why for grader in self.matching(scenario) if grader.why]
+        whys = [grader.cases.why(scenario) if grader.cases else grader.why for grader in self.matching(scenario)]
+        return [why for why in whys if why]
+
+    def case_place(self, scenario: str) -> str | None:
+        """Return the table and the line of a scenario's row, if it is a case."""
+        for grader in self.matching(scenario):
+            if grader.cases:
+                return grader.cases.place(scenario)
+        return None
 
     @property
     def has_judge(self) -> bool:
@@ -154,16 +168,16 @@ class Graders:
 def load_graders(sources: Sources, judgements: Judgements | None = None) -> Graders:
     """Read and compile one version of the graders. Raises FileError at the first mistake in them."""
     judgements = judgements or Judgements()
-    code = UserCode(sources.files, sources.root)
+    code = UserCode(sources.files_but_tables, sources.root)
     graders: list[Grader] = []
     for path, content in sources.files.items():
         if is_grader_file(path):
             context = Context(folder=posixpath.dirname(path), code=code, judgements=judgements)
-            graders += read_graders(content, sources.shown(path), context)
+            graders += read_graders(content, sources.shown(path), context, sources)
     return Graders(graders, sources, judgements)
 
 
-def read_graders(content: bytes, path: str, context: Context) -> Iterator[Grader]:
+def read_graders(content: bytes, path: str, context: Context, sources: Sources) -> Iterator[Grader]:
     """Yield a file's graders. Each of its YAML documents is a grader, a list of graders, or empty."""
     for document in read_yaml(content, path):
         if document is None:
@@ -171,19 +185,40 @@ def read_graders(content: bytes, path: str, context: Context) -> Iterator[Grader
         items = document if isinstance(document, list) else [document]
         for position, item in enumerate(items):
             try:
-                yield _read_grader(item, path, context)
+                _check_keys(item)
+                if "cases" in item:
+                    yield from _read_grader_of_cases(item, path, context, sources)
+                else:
+                    yield _read_grader(item, path, context)
             except InvalidValue as invalid:
                 item_line = item.line if isinstance(item, YamlMap) else line_of(items, position)
                 raise FileError(path, invalid.line or item_line or 1, invalid.problem) from None
 
 
-def _read_grader(source: Any, path: str, context: Context) -> Grader:
+def _check_keys(source: Any) -> None:
     if not isinstance(source, YamlMap):
         raise wrong_value(source, "a grader: a mapping with `scenario` and `checks`")
     refuse_unknown_keys(source, _KEYS)
     if "scenario" not in source:
-        raise InvalidValue("`scenario` is missing; use '*' for every run")
-    fields = read_fixed_keys(GRADER_FIELDS, source)
+        advice = 'name each row\'s, as in "calc-{{id}}"' if "cases" in source else "use '*' for every run"
+        raise InvalidValue(f"`scenario` is missing; {advice}")
+
+
+def _read_grader_of_cases(source: YamlMap, path: str, context: Context, sources: Sources) -> Iterator[Grader]:
+    from tracekit.grading.cases.cases import Cases  # most projects have none
+
+    cases = Cases(source, CHECK_LISTS, path, context.folder, sources)
+    for scenarios, variant in cases.variants():
+        first = scenarios[0]
+        try:
+            grader = _read_grader(variant, path, context, cases)
+        except InvalidValue as invalid:
+            raise cases.blaming(first, invalid) from None
+        yield replace(grader, scenario=scenarios, stimulus=cases.stimulus(first), why=cases.why(first))
+
+
+def _read_grader(source: YamlMap, path: str, context: Context, cases: "Cases | None" = None) -> Grader:
+    fields = {"scenario": [], **read_fixed_keys(GRADER_FIELDS, source)}
     fields["slip_searches"] = {}
     for key in CHECK_LISTS:
         if source.get(key) is None:
@@ -191,7 +226,8 @@ def _read_grader(source: Any, path: str, context: Context) -> Grader:
         fields[key] = []
         for check in compile_checks(source, key, context):
             search = SlipSearch(check, context, harmless_verdict="fail" if key == "when" else "pass")
-            fields[key].append(_under_readings(_minding_slips(check, search), fields.get("reply_from", [])))
+            check = _under_readings(_minding_slips(check, search), fields.get("reply_from", []))
+            fields[key].append(cases.citing_rows(check) if cases else check)
             if search.has_suspects:
                 fields["slip_searches"][fields[key][-1]] = search
     if "category" in source:
@@ -199,7 +235,7 @@ def _read_grader(source: Any, path: str, context: Context) -> Grader:
     stimulus = read_stimulus(source, Path(path).parent)
     if stimulus and any(map(is_glob, fields["scenario"])):
         raise InvalidValue("a grader with a stimulus must name its scenarios, not glob them", source.lines["scenario"])
-    return Grader(path, source.line, stimulus=stimulus, **fields)
+    return Grader(path, source.line, stimulus=stimulus, cases=cases, **fields)
 
 
 def _minding_slips(check: Check, search: SlipSearch) -> Check:
@@ -226,16 +262,29 @@ def _read_category(source: YamlMap) -> Any:
         raise InvalidValue(f"category: {invalid.problem}", source.lines["category"]) from None
 
 
-def _stimuli_by_scenario(graders: list[Grader]) -> dict[str, Stimulus]:
-    """Collect each scenario's stimulus. Raises FileError if two graders give a scenario one."""
-    stimuli = {}
-    first_graders: dict[str, Grader] = {}
-    for grader in graders:
-        if not grader.stimulus:
-            continue
-        for scenario in grader.scenario:
-            first = first_graders.setdefault(scenario, grader)
-            if first is not grader:
-                raise FileError(grader.path, grader.line, f"{scenario!r} already has a stimulus, at {first.place}")
-            stimuli[scenario] = grader.stimulus
-    return stimuli
+class _Stimuli(Mapping[str, Stimulus]):
+    """Each scenario's stimulus. That of a case is made when it is wanted."""
+
+    def __init__(self, graders: list[Grader]) -> None:
+        """Raises FileError if two graders give a scenario one."""
+        self._graders: dict[str, Grader] = {}
+        for grader in graders:
+            for scenario in grader.scenario if grader.stimulus else ():
+                first = self._graders.setdefault(scenario, grader)
+                if first is not grader:
+                    raise FileError(grader.path, grader.line, f"{scenario!r} already has a stimulus, at {first.place}")
+
+    def __getitem__(self, scenario: str) -> Stimulus:
+        grader = self._graders[scenario]
+        stimulus = grader.cases.stimulus(scenario) if grader.cases else grader.stimulus
+        assert stimulus is not None
+        return stimulus
+
+    def __contains__(self, scenario: object) -> bool:
+        return scenario in self._graders
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._graders)
+
+    def __len__(self) -> int:
+        return len(self._graders)

@@ -13,7 +13,7 @@ from tracekit.checks.values import AmbiguousScalar
 from tracekit.core.errors import FileError
 from tracekit.core.keys import cache_key, digest
 from tracekit.core.transcript import PLACEHOLDER
-from tracekit.grading.sources import Files, Sources, is_grader_file
+from tracekit.grading.sources import Files, Sources, is_grader_file, is_table
 from tracekit.grading.yaml_reader import read_yaml
 from tracekit.index.cache import Cache
 
@@ -42,7 +42,7 @@ class EditHistory:
         for path in files.keys() & current.files.keys():
             if scrubbed and digest(files[path]) in scrubbed and self._is_same(path, files[path], current.files[path]):
                 files[path] = current.files[path]
-        return Sources(files, current.label, current.root)
+        return current._replace(files=files)
 
     def remember(self, current: Sources) -> None:
         """Make `current` the version that the next edit is compared with. Call it only with graders that load."""
@@ -60,10 +60,10 @@ class EditHistory:
         return [*earlier, current]
 
     def _is_edit(self, before: Files, after: Files) -> bool:
-        """Say whether a grader or Python file says something else. A comment, a new layout or a README is no edit."""
+        """Say whether a grader, a table or a Python file has changed. A comment, a layout or a README is no edit."""
         for path in before.keys() | after.keys():
-            is_code = is_grader_file(path) or path.endswith(".py")
-            if is_code and not self._is_same(path, before.get(path, b""), after.get(path, b"")):
+            counts = is_grader_file(path) or is_table(path) or path.endswith(".py")
+            if counts and not self._is_same(path, before.get(path, b""), after.get(path, b"")):
                 return True
         return False
 

@@ -1,20 +1,27 @@
 """One version of the graders' files: today's, those at a git ref, or those from before the last edit."""
 
 import os
-from collections.abc import Mapping
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from tracekit.core.errors import FileError
 from tracekit.core.keys import digest
+from tracekit.grading.yaml_reader import decode_yaml, read_yaml
 
 PINS = "pins.yaml"
 _YAML_SUFFIXES = (".yaml", ".yml")
 # Python checks may read files beside them, so those belong to a version too, up to this size.
 _MAX_DATA_BYTES = 1 << 20
+MAX_TABLE_BYTES = 64 << 20
+# A table may be YAML, and may lie outside the graders, so it has a key that is no file's path.
+_TABLE_MARK = " (cases)"
+_CASES_KEY = re.compile(r"""cases["']? *:""")
 
-Files = dict[str, bytes]  # by path within the graders
+Files = dict[str, bytes]  # by path within the graders, or by `table_key`
 
 
 class Sources(NamedTuple):
@@ -23,6 +30,11 @@ class Sources(NamedTuple):
     files: Files
     label: str  # put before their paths in messages
     root: Path | None = None  # where they are on this machine, if they are
+    table_paths: Mapping[str, str] = {}  # where each table of cases is, by its key
+
+    @property
+    def files_but_tables(self) -> Files:
+        return {path: content for path, content in self.files.items() if not is_table(path)}
 
     @property
     def digest(self) -> str:
@@ -37,8 +49,17 @@ def is_grader_file(path: str) -> bool:
     return path.lower().endswith(_YAML_SUFFIXES) and os.path.basename(path) not in (PINS, "pins.yml")
 
 
-def read_sources(graders: Path) -> Sources:
-    """Read a folder of graders, or a single file. A folder that isn't there has no graders."""
+def table_key(folder: str, name: str) -> str:
+    """Make the key of the table that a grader in this folder names in its `cases`."""
+    return posixpath.join(folder, name) + _TABLE_MARK
+
+
+def is_table(key: str) -> bool:
+    return key.endswith(_TABLE_MARK)
+
+
+def read_sources(graders: Path, project_root: Path = Path()) -> Sources:
+    """Read a folder of graders, or a single file, with their tables. A folder that isn't there has no graders."""
     root, only_file = _split(graders)
     sizes = {}
     try:
@@ -50,10 +71,40 @@ def read_sources(graders: Path) -> Sources:
                 with suppress(FileNotFoundError):
                     sizes[path.relative_to(root).as_posix()] = path.stat().st_size
         files = {path: (root / path).read_bytes() for path in _paths_in_version(sizes, only_file)}
+        table_paths = _add_tables(files, root, project_root)
     except OSError as error:
         raise FileError(error.filename or str(root), None, f"can't be read: {error.strerror}") from None
     label = "" if root == Path() else str(root)
-    return Sources(files, label, root)
+    return Sources(files, label, root, table_paths)
+
+
+def _add_tables(files: Files, root: Path, project_root: Path) -> dict[str, str]:
+    """Read the tables that the graders name into `files`, and return where they are."""
+    table_paths = {}
+    for grader_path, content in list(files.items()):
+        folder = posixpath.dirname(grader_path)
+        for name in _tables_named_in(content, grader_path) if is_grader_file(grader_path) else ():
+            for base in (root / folder, Path(os.path.relpath(project_root)), root / os.pardir):
+                path = os.path.normpath(base / name)
+                if os.path.isfile(path):
+                    with open(path, "rb") as file:
+                        files[table_key(folder, name)] = file.read(MAX_TABLE_BYTES + 1)
+                    table_paths[table_key(folder, name)] = path
+                    break
+    for path in table_paths.values():
+        if is_grader_file(path):
+            files.pop(Path(os.path.relpath(path, root)).as_posix(), None)
+    return table_paths
+
+
+def _tables_named_in(content: bytes, path: str) -> Iterator[str]:
+    # A mistake in the file is reported when it is loaded.
+    with suppress(FileError):
+        documents = read_yaml(content, path) if _CASES_KEY.search(decode_yaml(content, path)) else []
+        for document in documents:
+            for grader in document if isinstance(document, list) else [document]:
+                if isinstance(grader, dict) and isinstance(grader.get("cases"), str):
+                    yield grader["cases"]
 
 
 def _split(graders: Path) -> tuple[Path, str | None]:

@@ -26,7 +26,7 @@ class GraderLoader(NamedTuple):
     warn: Callable[[str], None]
 
     def current(self, judge: str | None) -> Graders:
-        return self.load(read_sources(self.graders_path), judge)
+        return self.load(read_sources(self.graders_path, self.root), judge)
 
     def load(self, sources: Sources, judge: str | None) -> Graders:
         graders = load_graders(sources)

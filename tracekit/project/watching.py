@@ -49,7 +49,7 @@ def _state_of_graders(project: Project) -> object:
     pins = pins_path(project.graders_path)
     # Whoever reads them next will say what is wrong.
     with suppress(TracekitError, OSError):
-        return read_sources(project.graders_path).files, pins.read_bytes() if pins.is_file() else None
+        return read_sources(project.graders_path, project.root).files, pins.read_bytes() if pins.is_file() else None
     return None
 
 

@@ -23,7 +23,7 @@ from tracekit.core.errors import FileError
 from tracekit.core.grouping import grouped
 from tracekit.core.keys import digest
 from tracekit.grading.graders import CHECK_LISTS, Grader, Graders, read_graders
-from tracekit.grading.sources import is_grader_file
+from tracekit.grading.sources import Sources, is_grader_file
 from tracekit.grading.yaml_layout import Entry, Layout, Node
 from tracekit.grading.yaml_reader import decode_yaml
 
@@ -54,7 +54,9 @@ class Reloaded(NamedTuple):
 class GraderFile:
     """One file of today's graders."""
 
-    def __init__(self, path: str, content: bytes, graders: list[Grader], context: Context, root: Path) -> None:
+    def __init__(
+        self, path: str, content: bytes, graders: list[Grader], context: Context, sources: Sources, root: Path
+    ) -> None:
         """`path` is within the graders, `graders` are all that the file holds, and `root` is the project's."""
         self.path = path
         self.shown_path = graders[0].path
@@ -64,6 +66,7 @@ class GraderFile:
         self.content = content
         self.context = context
         self._graders = graders
+        self._sources = sources
 
     @cached_property
     def digest(self) -> str:
@@ -210,7 +213,7 @@ class GraderFile:
         return f"[{text[1:]}]" if text.startswith(",") else text
 
     def _read(self, text: str) -> list[Grader]:
-        return list(read_graders(text.encode(), self.shown_path, self.context))
+        return list(read_graders(text.encode(), self.shown_path, self.context, self._sources))
 
     def diff(self, patches: list[Patch]) -> str:
         """Write the patches as a unified diff. Only the lines around them are compared."""
@@ -243,13 +246,13 @@ class GraderFile:
 def grader_files(graders: Graders, root: Path) -> dict[str, GraderFile]:
     """Return the files that hold the graders, by their paths as messages show them."""
     sources = graders.sources
-    code = UserCode(sources.files, sources.root)
+    code = UserCode(sources.files_but_tables, sources.root)
     by_path = grouped(graders.all, lambda grader: grader.path)
     files = {}
     for path, content in sources.files.items():
         if is_grader_file(path) and sources.shown(path) in by_path:
             context = Context(folder=posixpath.dirname(path), code=code, judgements=graders.judgements)
-            files[sources.shown(path)] = GraderFile(path, content, by_path[sources.shown(path)], context, root)
+            files[sources.shown(path)] = GraderFile(path, content, by_path[sources.shown(path)], context, sources, root)
     return files
 
 

@@ -1,0 +1,181 @@
+"""A grader joined with its table: the scenario of each row, and what the row's cells make of the grader."""
+
+import copy
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from tracekit.checks.compiler import Check
+from tracekit.checks.references import CASE
+from tracekit.checks.shapes import TEXT, read_fixed
+from tracekit.checks.values import InvalidValue, MissingEvidence, YamlMap, canonical, written
+from tracekit.core.errors import FileError
+from tracekit.core.grouping import grouped
+from tracekit.core.keys import digest
+from tracekit.core.transcript import Transcript
+from tracekit.core.verdicts import Outcome
+from tracekit.grading.cases.slots import Slot, slot_at, slots_in, text_of, with_cells, with_slots
+from tracekit.grading.cases.table import MissingColumn, Row, read_table
+from tracekit.grading.sources import Sources, table_key
+from tracekit.grading.stimulus import STIMULUS_FIELDS, Stimulus, read_stimulus
+
+# These are filled for a row when they are wanted, so rows that differ only in them share one compiled grader.
+_FILLED_WHEN_WANTED = ("scenario", "why", *STIMULUS_FIELDS)
+_WILDCARD = re.compile(r"[*?[]")
+
+
+class Cases:
+    """The cases of one grader."""
+
+    def __init__(self, source: YamlMap, check_lists: Sequence[str], path: str, folder: str, sources: Sources) -> None:
+        """`path` is the grader file's, as shown, and `folder` is its folder within the graders."""
+        self.name: str = read_fixed(TEXT, source, "cases")
+        self.key = table_key(folder, self.name)
+        if self.key not in sources.files:
+            problem = f"cases: there is no file {self.name!r} beside the grader, or at the project's root"
+            raise InvalidValue(problem, source.lines["cases"])
+        self.path = sources.table_paths.get(self.key, self.name)  # as messages show it
+        self._grader_path = path
+        self._source = with_slots(source, check_lists)
+        self._identity = digest(self.key, canonical(source["scenario"]))
+        self._stimulus = self._part(STIMULUS_FIELDS)
+
+        names = self._scenario_slots()
+        slots = list(slots_in(self._source))
+        columns = list(dict.fromkeys(column for slot in slots for column in slot.columns))
+        try:
+            self.table = read_table(sources.files[self.key], self.path, columns)
+        except MissingColumn as missing:
+            line = next(slot.setting.line for slot in slots if missing.column in slot.columns)
+            raise InvalidValue(str(missing), line) from None
+        self._has_types = self.table.header is None
+        self.rows = self._rows_by_scenario(names)
+        for slot in slots:
+            slot.value_for = partial(self._value_in_check, slot)
+
+    def place(self, scenario: str) -> str:
+        return f"{self.path}:{self.rows[scenario].line}"
+
+    # Scenarios
+
+    def _scenario_slots(self) -> list[Slot]:
+        value = self._source["scenario"]
+        line = self._source.lines["scenario"]
+        slots = []
+        for item in value if isinstance(value, list) and value else [value]:
+            slot = slot_at(item)
+            if slot is None:
+                example = f"{written(item).rstrip('*-')}-{{{{id}}}}".lstrip("-")
+                raise InvalidValue(f'with `cases`, `scenario` needs a column, as in "{example}"', line)
+            if any(map(_WILDCARD.search, slot.texts)):
+                raise InvalidValue("with `cases`, `scenario` names each row's scenario, and can't be a glob", line)
+            slots.append(slot)
+        return slots
+
+    def _rows_by_scenario(self, names: list[Slot]) -> dict[str, Row]:
+        rows: dict[str, Row] = {}
+        for row in self.table.rows:
+            for slot in names:
+                scenario = self._scenario_of(row, slot)
+                first = rows.setdefault(scenario, row)
+                if first is not row:
+                    problem = f"the scenario {scenario!r} is repeated; it is also on line {first.line}"
+                    raise FileError(self.path, row.line, f"{problem}; give each row its own {slot.columns[-1]!r}")
+        return rows
+
+    def _scenario_of(self, row: Row, slot: Slot) -> str:
+        scenario = slot.texts[0]
+        for column, after in zip(slot.columns, slot.texts[1:], strict=True):
+            text = text_of(row.cells[column]).strip()
+            if not text:
+                raise FileError(self.path, row.line, f"the cell {column!r} is empty, but it names the scenario")
+            scenario += text + after
+        return scenario if scenario.isascii() else unicodedata.normalize("NFC", scenario)
+
+    # The grader
+
+    def variants(self) -> Iterator[tuple[list[str], YamlMap]]:
+        """Yield each mapping that is to be compiled, after its scenarios.
+
+        There is only one, unless cells fill something that a compiled grader has fixed, such as `known_gap` or `turn`.
+        """
+        compiled = self._part([key for key in self._source if key not in _FILLED_WHEN_WANTED and key != "cases"])
+        columns = [column for slot in slots_in(compiled) if not slot.setting.is_per_run for column in slot.columns]
+        groups = [list(self.rows)]
+        if columns:
+            groups = list(grouped(self.rows, lambda scenario: self.cells_text(scenario, columns)).values())
+        for scenarios in groups:
+            try:
+                yield scenarios, with_cells(compiled, partial(self._fill_if_fixed, self.rows[scenarios[0]]))
+            except InvalidValue as invalid:
+                raise self.blaming(scenarios[0], invalid) from None
+
+    def _fill_if_fixed(self, row: Row, slot: Slot) -> Any:
+        return {CASE: slot} if slot.setting.is_per_run else self.fill(row, slot)
+
+    def blaming(self, scenario: str, invalid: InvalidValue) -> InvalidValue:
+        """Add a row's place to an error, if its cells fill the line that is wrong."""
+        slots = [slot for slot in slots_in(self._source) if not slot.setting.is_per_run]
+        if any(slot.setting.line == invalid.line for slot in slots) or invalid.line is None:
+            return InvalidValue(f"{invalid.problem} (for the case at {self.place(scenario)})", invalid.line)
+        return invalid
+
+    def _part(self, keys: Sequence[str] | dict[str, Any]) -> YamlMap:
+        part = copy.copy(self._source)
+        for key in self._source.keys() - keys:
+            del part[key]
+        return part
+
+    def fill(self, row: Row, slot: Slot) -> Any:
+        return slot.filled(row.cells, has_types=self._has_types)
+
+    def stimulus(self, scenario: str) -> Stimulus | None:
+        """Return what a case gives the agent. Raises FileError if its cells make no stimulus."""
+        try:
+            filled = with_cells(self._stimulus, partial(self.fill, self.rows[scenario]))
+            return read_stimulus(filled, Path(self._grader_path).parent)
+        except InvalidValue as invalid:
+            problem = self.blaming(scenario, invalid).problem
+            raise FileError(self._grader_path, invalid.line or self._source.line, problem) from None
+
+    def why(self, scenario: str) -> str | None:
+        slot = slot_at(self._source.get("why"))
+        return text_of(self.fill(self.rows[scenario], slot) if slot else self._source.get("why")) or None
+
+    # Its checks
+
+    def _value_in_check(self, slot: Slot, scenario: str) -> Any:
+        row = self.rows.get(scenario)
+        if row is None:
+            raise MissingEvidence(f"{self.name} has no row for {scenario}")
+        # Any reply has an empty text in it, so a check on one would pass whatever the agent did.
+        if slot.setting.use != "text":
+            for column in slot.columns:
+                if row.cells[column] in ("", None):
+                    raise MissingEvidence(f"the cell {column!r} is empty")
+        return slot.filled(row.cells, has_types=self._has_types)
+
+    def citing_rows(self, check: Check) -> Check:
+        """Make a check give its row's line as part of the reason why a run doesn't pass."""
+        test = check.test
+
+        def test_citing_row(run: Transcript) -> Outcome:
+            outcome = test(run)
+            row = None if outcome.verdict == "pass" else self.rows.get(run.run.scenario)
+            return replace(outcome, reason=f"{self.name}:{row.line}: {outcome.reason}") if row else outcome
+
+        return replace(check, test=test_citing_row, content=digest(check.content, self._identity))
+
+    def cells_text(self, scenario: str, columns: Sequence[str]) -> str:
+        """Spell some of a row's cells, so that they can be compared with those of another version of the table."""
+        cells = self.rows[scenario].cells
+        return canonical([cells[column] for column in columns])
+
+
+def columns_used_by(checks: Sequence[Check]) -> list[str]:
+    return list(dict.fromkeys(column for check in checks for slot in slots_in(check.source) for column in slot.columns))

@@ -1,0 +1,305 @@
+"""Slots are the places in a grader that cells fill: text that has `{{column}}` in it, and `{$case: column}`."""
+
+import copy
+import glob
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple
+
+from tracekit.checks.compiler import COMBINERS, MODIFIERS
+from tracekit.checks.families import CHECKS
+from tracekit.checks.references import CASE, CaseReference
+from tracekit.checks.shapes import choice
+from tracekit.checks.values import AmbiguousScalar, InvalidValue, YamlList, YamlMap, plain, plain_scalar, written
+from tracekit.core import jsonish
+from tracekit.core.patterns import escaped
+from tracekit.grading.cases.shell import ShellTemplate
+from tracekit.grading.cases.table import column_key, read_json_cell
+
+# JSON's `{{"a": 1}}` and a Go template's `{{.Name}}` name no column. `{{"{{"}}` stands for the braces themselves.
+PLACEHOLDER = re.compile(r"""\{\{ *(?:([\w#][^{}\n":]*?)|"\{\{"|'\{\{') *\}\}""")
+
+# What the text in a slot is read as, and so what it takes for a cell to stay text there:
+# - a `value` is compared with a run's, so a cell that spells a number matches that number too;
+# - `text` is handed on as it is, to the user's Python or to the judge;
+# - in a `pattern`, a `glob` and a `shell` command, a cell is escaped.
+Use = Literal["value", "text", "pattern", "glob", "shell"]
+
+_USES_IN_A_GRADER: dict[str, Use] = {
+    "scenario": "text",
+    "arguments": "text",
+    "command": "shell",
+    "verifier": "shell",
+    "inputs": "glob",
+    "reply_from": "pattern",
+    "phases": "glob",
+}
+_USES_IN_A_CHECK: dict[str, Use] = {"with": "text", "judge": "text", "only_edits": "glob", "changes_only": "glob"}
+# The keys of a call that hold no name of a tool or a file.
+_VALUES_OF_A_CALL = ("args", "arguments", "result", "runs")
+_SHELLS = ("sh", "bash", "dash", "zsh")
+_SHELL_COMMAND_FLAG = re.compile(r"-[a-z]*c[a-z]*")
+_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,98})(?:\.[0-9]+)?")
+
+
+class Setting(NamedTuple):
+    """Where in a grader a slot is."""
+
+    use: Use
+    line: int
+    # A slot in a check's argument is filled for each run. Any other is filled before the grader is compiled.
+    is_per_run: bool = False
+    in_schema: bool = False
+    own_names: Sequence[str] = ()  # the placeholders that a script fills with random values
+
+
+class Slot(CaseReference):
+    """One slot. As text, it is what the grader has there."""
+
+    setting: Setting
+    columns: list[str]
+    texts: list[str]  # before, between and after the columns
+    is_value: bool = False  # it is written `{$case: …}`
+    read_as: str | None = None  # that mapping's `as`
+    _shell: ShellTemplate | None = None
+
+    @property
+    def is_one_cell(self) -> bool:
+        return self.texts == ["", ""]
+
+    def filled(self, cells: dict[str, Any], *, has_types: bool) -> Any:
+        """Return what stands here for a row. `has_types` is false of a spreadsheet, whose cells are all text."""
+        use = self.setting.use
+        if self.is_one_cell and use != "shell":
+            cell = cells[self.columns[0]]
+            if self.read_as == "json" and isinstance(cell, str):
+                return _as_json(cell, self.columns[0])
+            if self.read_as == "pattern":
+                return cell
+            if has_types and self.is_value:
+                return _escaped_value(cell, use)
+            may_be_a_number = use in ("value", "glob") and not (has_types and type(cell) is str)
+            if may_be_a_number and _spells_a_value(text_of(cell)):
+                return AmbiguousScalar(text_of(cell))
+        texts = [text_of(cells[column]) for column in self.columns]
+        if self._shell:
+            return self._shell.command(texts)
+        return self.texts[0] + "".join(
+            [_escaped(text, use) + after for text, after in zip(texts, self.texts[1:], strict=True)]
+        )
+
+
+def text_of(cell: Any) -> str:
+    """Return a cell as text. A list or an object is written as JSON."""
+    if isinstance(cell, str):
+        return str(cell)
+    if isinstance(cell, dict | list):
+        return jsonish.dumps(plain(cell))
+    return "" if cell is None else written(cell)
+
+
+def _spells_a_value(text: str) -> bool:
+    if _PLAIN_NUMBER.fullmatch(text) or text.lower() in ("true", "false"):
+        return True
+    return text[-1:].isdigit() and type(plain_scalar(text)) is not str
+
+
+def _as_json(text: str, column: str) -> Any:
+    try:
+        return read_json_cell(text)
+    except ValueError as error:
+        raise InvalidValue(f"the cell {column!r} is not JSON: {error}") from None
+
+
+def _escaped(text: str, use: Use) -> str:
+    if use == "pattern":
+        return escaped(text)
+    return glob.escape(text) if use == "glob" else text
+
+
+def _escaped_value(cell: Any, use: Use) -> Any:
+    if isinstance(cell, list):
+        return [_escaped_value(item, use) for item in cell]
+    if use == "pattern" and isinstance(cell, str | int | float):
+        return escaped(text_of(cell))
+    return _escaped(cell, use) if type(cell) is str else cell
+
+
+# Finding the slots
+
+
+def with_slots(grader: YamlMap, check_lists: Sequence[str]) -> YamlMap:
+    """Copy a grader's mapping, with `{$case: Slot}` in place of each value that a cell fills. Raises InvalidValue."""
+    script = grader.get("script")
+    random = script.get("random") if isinstance(script, dict) else None
+    own_names = list(random) if isinstance(random, dict) else []
+    marked = copy.copy(grader)
+    for key, value in grader.items():
+        setting = Setting(_USES_IN_A_GRADER.get(key, "value"), grader.lines[key], is_per_run=key == "category")
+        if key in check_lists:
+            marked[key] = _marked_checks(value, setting)
+        elif setting.use == "shell" and isinstance(value, YamlList):
+            marked[key] = _marked_words(value, setting)
+        elif key != "cases":
+            marked[key] = _marked(value, setting._replace(own_names=own_names if key == "script" else ()))
+    return marked
+
+
+def _marked_words(words: YamlList, setting: Setting) -> YamlList:
+    """Mark a command that is a list. No shell reads its words, but for the script of `sh -c`."""
+    marked = copy.copy(words)
+    has_shell = False
+    for position, word in enumerate(words):
+        is_script = has_shell and _SHELL_COMMAND_FLAG.fullmatch(written(words[position - 1]))
+        marked[position] = _marked(word, setting._replace(use="shell" if is_script else "text"))
+        has_shell = has_shell or written(word).rpartition("/")[2] in _SHELLS
+    return marked
+
+
+def _marked_checks(checks: Any, setting: Setting) -> Any:
+    marked = copy.copy(checks)
+    if isinstance(checks, YamlList):
+        marked[:] = [_marked_checks(check, setting) for check in checks]
+    elif isinstance(checks, YamlMap):
+        if CASE in checks:
+            raise InvalidValue("a cell can't be a check; put `$case` in a check's value", checks.line)
+        for key, value in checks.items():
+            own = setting._replace(line=checks.lines[key])
+            if key in COMBINERS:
+                marked[key] = _marked_checks(value, own)
+            elif key in MODIFIERS:
+                marked[key] = _marked(value, own)
+            else:
+                argument = own._replace(use=_use_in_check(key), is_per_run=True, in_schema=key == "reply_json")
+                marked[key] = _marked(value, argument)
+    return marked
+
+
+def _use_in_check(key: str) -> Use:
+    if key.endswith("_matches"):
+        return "pattern"
+    if key in CHECKS.built_in_names and CHECKS[key].tool_names:
+        return "glob"
+    return _USES_IN_A_CHECK.get(key, "value")
+
+
+def _marked(value: Any, setting: Setting) -> Any:
+    if isinstance(value, YamlMap):
+        return {CASE: _value_slot(value, setting)} if CASE in value else _marked_mapping(value, setting)
+    if isinstance(value, YamlList):
+        marked = copy.copy(value)
+        marked[:] = [_marked(item, setting._replace(line=line)) for item, line in zip(value, value.lines, strict=True)]
+        return marked
+    text = _marked_text(value, setting) if isinstance(value, str) else value
+    return {CASE: text} if isinstance(text, Slot) else text
+
+
+def _marked_mapping(mapping: YamlMap, setting: Setting) -> YamlMap:
+    marked = copy.copy(mapping)
+    marked.clear()
+    for key, value in mapping.items():
+        own = setting._replace(line=mapping.lines[key])
+        marked[_marked_text(key, own._replace(use="text", is_per_run=False))] = _marked(value, _under(key, own))
+    return _with_lines(marked, mapping)
+
+
+def _under(key: str, setting: Setting) -> Setting:
+    """Return the setting of a key's value."""
+    if key in ("$fact", "$result"):  # one reference can't hold another
+        return setting._replace(use="pattern" if key == "$result" else "text", is_per_run=False)
+    if key == "$matches" or (key == "pattern" and setting.in_schema):
+        return setting._replace(use="pattern")
+    if setting.use == "glob" and (key in _VALUES_OF_A_CALL or key.startswith("$")):
+        return setting._replace(use="value")
+    return setting
+
+
+def _value_slot(mapping: YamlMap, setting: Setting) -> Slot:
+    if not mapping.keys() <= {CASE, "as"} or isinstance(mapping[CASE], dict | list | None):
+        raise InvalidValue("$case takes a column's name, and only `as` may stand beside it", mapping.line)
+    read_as = choice("json", "pattern").read(mapping["as"]) if "as" in mapping else None
+    column = written(mapping[CASE])
+    slot = _slot(f"{column} as {read_as}" if read_as else column, [column], ["", ""], setting)
+    slot.is_value = True
+    slot.read_as = read_as
+    return slot
+
+
+def _marked_text(text: str, setting: Setting) -> str:
+    """Return the slot for a text that names columns. Any other text is returned as what it stands for."""
+    columns = []
+    texts = [""]
+    end = 0
+    for placeholder in PLACEHOLDER.finditer(text):
+        texts[-1] += text[end : placeholder.start()]
+        end = placeholder.end()
+        if placeholder[1] is None:
+            texts[-1] += "{{"
+        elif placeholder[1] in setting.own_names:
+            texts[-1] += placeholder[0]
+        else:
+            columns.append(placeholder[1])
+            texts.append("")
+    if not end:
+        return text
+    texts[-1] += text[end:]
+    return _slot(text, columns, texts, setting) if columns else texts[0]
+
+
+def _slot(text: str, columns: list[str], texts: list[str], setting: Setting) -> Slot:
+    slot = Slot(text)
+    slot.setting = setting
+    slot.columns = [column_key(column) for column in columns]
+    slot.texts = texts
+    if setting.use == "shell":
+        try:
+            slot._shell = ShellTemplate(texts, slot.columns)
+        except InvalidValue as invalid:
+            raise InvalidValue(invalid.problem, setting.line) from None
+    return slot
+
+
+# Using them
+
+
+def slot_at(value: Any) -> Slot | None:
+    """Return the slot that a value stands for, if it stands for one."""
+    slot = value.get(CASE) if isinstance(value, dict) else None
+    return slot if isinstance(slot, Slot) else None
+
+
+def slots_in(value: Any) -> Iterator[Slot]:
+    if isinstance(value, Slot):
+        yield value
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from slots_in(key)
+            yield from slots_in(item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from slots_in(item)
+
+
+def with_cells(value: Any, fill: Callable[[Slot], Any]) -> Any:
+    """Copy a value, with what `fill` gives in place of each slot."""
+    if isinstance(value, YamlList):
+        items = copy.copy(value)
+        items[:] = [with_cells(item, fill) for item in value]
+        return items
+    if isinstance(value, YamlMap):
+        mapping = YamlMap()
+        for key, item in value.items():
+            mapping[fill(key) if isinstance(key, Slot) else key] = with_cells(item, fill)
+        if len(mapping) < len(value):
+            raise InvalidValue("a cell makes two keys of a mapping the same", value.line)
+        return _with_lines(mapping, value)
+    slot = slot_at(value)
+    return value if slot is None else fill(slot)
+
+
+def _with_lines(mapping: YamlMap, original: YamlMap) -> YamlMap:
+    """Give a mapping the lines of the one that it was made from, key for key."""
+    mapping.line = original.line
+    mapping.lines = {key: original.lines[old_key] for key, old_key in zip(mapping, original, strict=True)}
+    mapping.spellings = original.spellings
+    return mapping

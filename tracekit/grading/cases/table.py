@@ -1,0 +1,259 @@
+"""Reading a table of cases, as a spreadsheet, an editor or a program saved it."""
+
+import csv
+import io
+import json
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import PurePath
+from typing import Any, NamedTuple
+
+from tracekit.checks.values import AmbiguousScalar, RunData, YamlList
+from tracekit.core.errors import FileError
+from tracekit.core.text import clip, did_you_mean, plural
+from tracekit.grading.sources import MAX_TABLE_BYTES
+from tracekit.grading.yaml_reader import MAX_DEPTH, read_yaml
+
+_DELIMITERS = {".csv": ",;\t|", ".tsv": "\t,;|"}
+_SUFFIXES = (*_DELIMITERS, ".jsonl", ".json", ".yaml", ".yml")
+# A title and the details of an export may come before the header.
+_ROWS_SEARCHED_FOR_HEADER = 50
+_BEFORE_AN_ITEM = re.compile(r"\s*[\[,]\s*")
+_JSON = json.JSONDecoder(parse_float=AmbiguousScalar)  # so that 1.10 stays as it was typed
+
+
+class Row(NamedTuple):
+    """One case: the line that it begins on, and those of its cells that the grader uses."""
+
+    line: int
+    cells: dict[str, Any]  # by `column_key`
+
+
+class Header(NamedTuple):
+    """The row of a spreadsheet that names its columns."""
+
+    line: int
+    names: list[str]
+    delimiter: str
+
+    def position(self, column: str) -> int:
+        return [column_key(name) for name in self.names].index(column)
+
+
+class Table(NamedTuple):
+    """A table's rows. Only a spreadsheet has a header; its cells are all text, where JSON's and YAML's have types."""
+
+    rows: list[Row]
+    header: Header | None
+
+
+class MissingColumn(Exception):
+    """A table lacks a column. The text says so, and the grader's own line is added to it."""
+
+    def __init__(self, column: str, place: str, names: Sequence[str]) -> None:
+        known = [column_key(name) for name in names if name.strip()]
+        super().__init__(f"{place} has no column {column!r}{did_you_mean(column, known)}")
+        self.column = column
+
+
+def column_key(name: str) -> str:
+    """Return what a column is known by, whatever its case and the spaces around it."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def read_table(content: bytes, path: str, columns: Sequence[str]) -> Table:
+    """Read these columns of a table. Raises FileError or MissingColumn."""
+    suffix = PurePath(path).suffix.lower()
+    if suffix not in _SUFFIXES:
+        raise FileError(path, None, "a table of cases is a .csv, .tsv, .jsonl, .json or .yaml file; save it as CSV")
+    if len(content) > MAX_TABLE_BYTES:
+        raise FileError(path, None, f"a table may have at most {MAX_TABLE_BYTES >> 20} MB; split it")
+    text = _text_of(content, path)
+    if not text.strip():
+        raise FileError(path, None, "the file is empty, so there are no cases")
+
+    if suffix in _DELIMITERS:
+        table = _read_spreadsheet(unicodedata.normalize("NFC", text), path, columns, _DELIMITERS[suffix])
+    elif suffix == ".jsonl":
+        table = _read_objects(list(_json_lines(text, path)), path, columns)
+    elif suffix == ".json":
+        table = _read_objects(list(_json_items(text, path)), path, columns)
+    else:
+        table = _read_objects(list(_yaml_items(content, path)), path, columns)
+    if not table.rows:
+        raise FileError(path, None, "the table has no rows, so there are no cases")
+    return table
+
+
+def _text_of(content: bytes, path: str) -> str:
+    """Return a file's text, with each kind of line end as a newline."""
+    try:
+        return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise FileError(path, line, 'not UTF-8 text; save it as UTF-8, which Excel calls "CSV UTF-8"') from None
+
+
+# Spreadsheets
+
+
+def _read_spreadsheet(text: str, path: str, columns: Sequence[str], delimiters: str) -> Table:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_TABLE_BYTES))
+    header = _find_header(text, columns, delimiters)
+    keys = [column_key(name) for name in header.names]
+    for column in columns:
+        if column not in keys:
+            raise MissingColumn(column, f"{path}:{header.line}", header.names)
+        if keys.count(column) > 1:
+            raise FileError(path, header.line, f"two columns are named {column!r}; rename one")
+    positions = {column: keys.index(column) for column in columns}
+
+    records = list(_records_below(header, text, path))
+    widths = {len(cells) for _, cells in records}
+    rows = []
+    for line, cells in records:
+        if len(cells) != len(keys):
+            _check_width(cells, header, positions, is_like_the_rest=len(widths) == 1, place=(path, line))
+        if len(columns) > 2 and cells.count("") == len(cells) - 1:
+            problem = f"this row has only {clip(''.join(cells), 40)!r}; fill it in, or delete it if it is a note"
+            raise FileError(path, line, problem)
+        rows.append(Row(line, {column: cells[position] for column, position in positions.items()}))
+    return Table(rows, header)
+
+
+def _find_header(text: str, columns: Sequence[str], delimiters: str) -> Header:
+    """Find the row, and the delimiter, that give most of these columns. Of equals, the widest and first is taken."""
+    candidates = [Header(1, [], delimiters[0])]
+    for delimiter in delimiters:
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        line = 1
+        with suppress(csv.Error):
+            for names in islice(reader, _ROWS_SEARCHED_FOR_HEADER):
+                candidates.append(Header(line, names, delimiter))
+                line = reader.line_num + 1
+
+    def fit(header: Header) -> tuple[int, int]:
+        keys = [column_key(name) for name in header.names if name.strip()]
+        return len(set(columns).intersection(keys)), len(keys)
+
+    return max(candidates, key=fit)
+
+
+def _records_below(header: Header, text: str, path: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row's line and cells. Empty rows are left out, and so is a copy of the header."""
+    lines = islice(io.StringIO(text), header.line - 1, None)
+    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
+    names = [_trimmed(name) for name in header.names]
+    line = header.line
+    try:
+        for record in reader:
+            cells = [_trimmed(cell) for cell in record]
+            if any(cells) and cells != names:
+                yield line, cells
+            line = header.line + reader.line_num
+    except csv.Error as error:
+        advice = 'a cell that begins with a quote must end with one, and a quote inside it is written ""'
+        raise FileError(path, line, f"this row can't be read ({error}); {advice}") from None
+
+
+def _trimmed(cell: str) -> str:
+    """Remove the spaces around a cell. One of several lines, such as code, keeps its indentation."""
+    return cell if "\n" in cell and cell.strip() else cell.strip()
+
+
+def _check_width(
+    cells: list[str], header: Header, positions: dict[str, int], *, is_like_the_rest: bool, place: tuple[str, int]
+) -> None:
+    """Refuse a row that is wider or narrower than the header, unless only empty or unused cells at its end differ."""
+    counts = f"this row has {plural(len(cells), 'cell')}, and the header on line {header.line} has {len(header.names)}"
+    if len(cells) > len(header.names):
+        if any(cells[len(header.names) :]) or not is_like_the_rest:
+            raise FileError(*place, f"{counts}; put a cell that holds {header.delimiter!r} in double quotes")
+    elif max(positions.values()) >= len(cells):
+        missing = next(column for column, position in positions.items() if position >= len(cells))
+        raise FileError(*place, f"{counts}, so {missing!r} is missing; fill it in, or delete the row if it is a note")
+
+
+# JSON and YAML
+
+
+def _json_lines(text: str, path: str) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.strip():
+            yield number, _parse_json(line, path, number)
+
+
+def _json_items(text: str, path: str) -> Iterator[tuple[int, Any]]:
+    items = _parse_json(text, path, 1)
+    if not isinstance(items, list):
+        raise FileError(path, 1, "expected a list with an object for each case")
+    line = 1
+    start = end = 0
+    for item in items:
+        separator = _BEFORE_AN_ITEM.match(text, end)
+        assert separator is not None
+        line += text.count("\n", start, separator.end())
+        start = separator.end()
+        _, end = _JSON.raw_decode(text, start)
+        yield line, item
+
+
+def _parse_json(text: str, path: str, first_line: int) -> Any:
+    try:
+        return _JSON.decode(text)
+    except json.JSONDecodeError as error:
+        advice = "; a .jsonl file has one whole object on each line, and a .json file has one list"
+        raise FileError(path, first_line + error.lineno - 1, f"not valid JSON: {error.msg}{advice}") from None
+    except (RecursionError, ValueError):
+        raise FileError(path, first_line, "this JSON nests too deeply, or has a number that is too long") from None
+
+
+def _yaml_items(content: bytes, path: str) -> Iterator[tuple[int, Any]]:
+    for document in read_yaml(content, path):
+        if isinstance(document, YamlList):
+            yield from zip(document.lines, document, strict=True)
+        elif document is not None:
+            raise FileError(path, getattr(document, "line", 1), "expected a list with a mapping for each case")
+
+
+def _read_objects(items: list[tuple[int, Any]], path: str, columns: Sequence[str]) -> Table:
+    rows = []
+    for line, item in items:
+        if item is None or item == {}:
+            continue
+        if not isinstance(item, dict):
+            raise FileError(path, line, "expected a case, with a key for each column")
+        cells = {}
+        for name, value in item.items():
+            column = name if name in columns else column_key(name)
+            if column in cells:
+                raise FileError(path, line, f"two columns are named {column!r}; rename one")
+            if column in columns:
+                cells[column] = _as_data(value, (path, line))
+        for column in columns:
+            if column not in cells:
+                raise MissingColumn(column, f"{path}:{line}", list(item))
+        rows.append(Row(line, cells))
+    return Table(rows, header=None)
+
+
+def read_json_cell(text: str) -> Any:
+    """Read a spreadsheet's cell as JSON. Raises ValueError if it isn't that."""
+    try:
+        return _as_data(_JSON.decode(text), ("", 0))
+    except (FileError, RecursionError):
+        raise ValueError("it nests too deeply") from None
+
+
+def _as_data(value: Any, place: tuple[str, int], depth: int = 0) -> Any:
+    """Mark a cell's objects as data, so that a key such as `$not` in one is no operator."""
+    if depth > MAX_DEPTH:
+        raise FileError(*place, f"a cell nests more than {MAX_DEPTH} deep")
+    if isinstance(value, dict):
+        return RunData({key: _as_data(item, place, depth + 1) for key, item in value.items()})
+    if isinstance(value, list):
+        return [_as_data(item, place, depth + 1) for item in value]
+    return value
