@@ -52,10 +52,19 @@ def print_run(screen: Screen, transcript: Transcript, result: RunResult, *, whys
             [f"#{step.seq}", _describe_step(step), (step.error, "fail")] for step in outline.unanswered_steps
         ]
         screen.table((), rows, indent=2)
-    if transcript.facts:
+    _print_facts(screen, transcript.facts, full=full)
+
+
+def _print_facts(screen: Screen, facts: jsonish.Json, *, full: bool) -> None:
+    """Print the facts. A traceback is never folded, since its end matters most."""
+    others = dict(facts)
+    if isinstance(facts.get("traceback"), str):
+        screen.section(("Traceback", "bold"))
+        screen.line(others.pop("traceback").rstrip(), indent=2)
+    if others:
         screen.section(("Facts", "bold"))
-        for key, value in transcript.facts.items():
-            screen.line((f"{key}: ", "note"), _folded(jsonish.dumps(value), full), indent=2)
+    for key, value in others.items():
+        screen.line((f"{key}: ", "note"), _folded(jsonish.dumps(value), full), indent=2)
 
 
 # The heading and the checks

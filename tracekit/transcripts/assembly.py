@@ -9,7 +9,7 @@ from tracekit.core.settings import Settings
 from tracekit.core.text import clip
 from tracekit.core.transcript import Call, Caveats, Detail, Message, Reading, Round, Step, Transcript
 from tracekit.transcripts.draft import TranscriptDraft
-from tracekit.transcripts.gaps import gather_gaps
+from tracekit.transcripts.gaps import NO_MODEL_CALL, gather_gaps
 from tracekit.transcripts.protocols import apply_protocol, flag_unread_calls, protocol_for
 from tracekit.transcripts.readings import apply_reading, find_readings
 from tracekit.transcripts.replies import answer_tools_of, fill_in_replies
@@ -53,6 +53,8 @@ def assemble(draft: TranscriptDraft, run: Run, origin: Origin, facts: Json, sett
     _follow(readings[0], rounds, detail)
 
     final_reply = None if facts.get("final_reply") is None else jsonish.as_text(facts["final_reply"])
+    if final_reply is not None and not detail.model_calls and "function" in (run.stimulus or ()):
+        draft.gaps.append(NO_MODEL_CALL)
     caveats = Caveats(
         gaps=gather_gaps(draft, detail, agent_steps, final_reply),
         readings=readings if len(readings) > 1 else [],
@@ -175,7 +177,7 @@ def _why_incomplete(transcript: Transcript, last_main_step: Step | None) -> str 
         return storage_problem or reason
     if storage_problem:
         return storage_problem
-    if transcript.rounds:
+    if transcript.rounds or NO_MODEL_CALL in transcript.gaps:
         return None
     if transcript.detail.model_calls and all(conversation.role for conversation in transcript.detail.conversations):
         return "the agent made no model call: every one matches a pattern under [roles]"

@@ -4,11 +4,14 @@ from collections.abc import Container, Iterator
 
 from msgspec.structs import replace
 
-from tracekit.core.gaps import MODEL_CALL, Gap
+from tracekit.core.gaps import EVERYTHING, MODEL_CALL, Gap
 from tracekit.core.transcript import PLACEHOLDER, Call, Detail, Message, Step, Tool
 from tracekit.transcripts.draft import TranscriptDraft
 from tracekit.transcripts.speakers import opening_text
 from tracekit.transcripts.wording import copy_key
+
+# A function may answer by a rule or from a cache, but its client may also have gone past the proxy.
+NO_MODEL_CALL = Gap("missing", "its function returned with no model call recorded", EVERYTHING)
 
 
 def gather_gaps(draft: TranscriptDraft, detail: Detail, agent_steps: list[Step], final_reply: str | None) -> list[Gap]:

@@ -110,6 +110,8 @@ def finishes(run: Transcript, _: bool) -> Outcome:
     """The run ends with an answer that the model completed: no token limit, filter, blank or unanswered call."""
     rounds = [round_ for round_ in run.rounds if round_.main]
     if not rounds:
+        if run.declared_reply is not None:
+            raise MissingEvidence("the run has a reply, but no model call that shows whether it was completed")
         return from_absence("fail", "the model never answered")
     last = rounds[-1]
     evidence = (last.message,)
