@@ -28,6 +28,7 @@ _COLUMNS = (
     "output_tokens",
     "cost",
     "seconds",
+    "score",
 )
 
 

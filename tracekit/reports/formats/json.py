@@ -14,6 +14,7 @@ from tracekit.core.jsonish import Json
 from tracekit.core.transcript import Call, Conversation, Message, Transcript
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import CheckResult, RunResult
+from tracekit.grading.scores import moved_scores
 
 if TYPE_CHECKING:
     from tracekit.grading.against import Contrast
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from tracekit.grading.rates import RateGate
     from tracekit.reports.compare.figures import Comparison
     from tracekit.reports.report.figures import Report, Scenario, TrendPoint
+    from tracekit.reports.score_statistics import MeanScore
     from tracekit.reports.timing.figures import RecordingTime, RunPhases, ScenarioTime, Timing
 
 
@@ -41,6 +43,7 @@ def grade(grading: Grading, stream: BinaryIO) -> None:
     opening = {
         "summary": _summary(grading),
         "flips": [_flip(result) for result in grading.flips],
+        "moved_scores": [_moved_score(result) for result in moved_scores(grading)],
         "gates": [_gate(gate) for gate in grading.gates],
         "min_pass_rate": _rate_gate(grading.rate_gate),
         "against": _contrast(grading.contrast) if grading.contrast else None,
@@ -83,6 +86,17 @@ def _flip(result: RunResult) -> Json:
         "after": result.verdict,
         "checks": [change.name for change in changes],
         "changes": [{"name": change.name, "change": change.how} for change in changes],
+    }
+
+
+def _moved_score(result: RunResult) -> Json:
+    return {
+        "run": result.run.id,
+        "scenario": result.run.scenario,
+        "trial": result.run.trial,
+        "before": result.score_before,
+        "after": result.score,
+        "checks": [change.name for change in result.changes if change.moves_score],
     }
 
 
@@ -138,6 +152,7 @@ def _graded_run(result: RunResult) -> Json:
         "verdict": result.verdict,
         "failure_mode": result.failure_mode,
         "incomplete": run.incomplete,
+        "score": result.score,
         "checks": [_check(check) for check in result.checks],
     }
 
@@ -150,6 +165,7 @@ def _check(check: CheckResult) -> Json:
         "reason": outcome.reason,
         "evidence": outcome.evidence,
         "cause": check.cause,
+        "score": check.score,
     }
 
 
@@ -177,6 +193,7 @@ def run_json(result: RunResult) -> Json:
         "cost": run.cost,
         "seconds": run.seconds,
         "gaps": run.gaps,
+        "score": result.score,
     }
 
 
@@ -254,7 +271,7 @@ def report(report: Report, stream: BinaryIO) -> None:
 
 
 def rate_json(grading: Grading) -> Json:
-    from tracekit.reports.results import pass_interval  # it loads the statistics
+    from tracekit.reports.results import mean_score, pass_interval  # it loads the statistics
 
     low, high = pass_interval(grading)
     return {
@@ -265,6 +282,16 @@ def rate_json(grading: Grading) -> Json:
         "runs": grading.total,
         "low": low,
         "high": high,
+        **score_json(mean_score(grading)),
+    }
+
+
+def score_json(mean: MeanScore | None) -> Json:
+    return {
+        "mean_score": mean.mean if mean else None,
+        "score_low": mean.low if mean else None,
+        "score_high": mean.high if mean else None,
+        "scored": mean.runs if mean else 0,
     }
 
 
@@ -286,6 +313,7 @@ def _trial(result: RunResult) -> Json:
         "trial": result.run.trial,
         "verdict": result.verdict,
         "failure_mode": result.failure_mode,
+        "score": result.score,
         # Listing a run's checks is slow, and a run that passes has no failed ones.
         "failed_checks": [] if result.verdict == "pass" else result.failed_checks,
     }
