@@ -10,8 +10,9 @@ from typing import Concatenate, ParamSpec
 
 from msgspec import Struct
 
+from tracekit.checks.acts.pattern import format_act
 from tracekit.checks.call_index import CallIndex
-from tracekit.checks.calls import CallPattern, format_call_names
+from tracekit.checks.calls import CallPattern, format_call, format_call_names
 from tracekit.checks.kind import Evidence, calling_responses, from_absence, from_evidence
 from tracekit.checks.matchers import ResultText
 from tracekit.checks.mismatches import Mismatch, align_rest, argument_mismatches, distance, mismatches, pair_nearest
@@ -24,6 +25,7 @@ from tracekit.checks.value_differences import (
     main_difference,
     value_differences,
 )
+from tracekit.core.acts import Act
 from tracekit.core.patterns import PatternTimeout
 from tracekit.core.text import clip, plural, quote
 from tracekit.core.transcript import Call, Transcript
@@ -97,7 +99,7 @@ def compare_calls(
         if only and number in attempts:
             findings.append(_left_out_call(pattern, hidden[attempts[number]], only))
         else:
-            findings.append(_missing_call(pattern, len(all_calls.to_tools(pattern.tools))))
+            findings.append(_missing_call(pattern, len(all_calls.about(pattern))))
     findings += [wrong_call(expected[number], calls[position]) for number, position in alignment.near.items()]
     extra = [calls[position] for position in alignment.extra if position not in may_be_extra]
     if extra:
@@ -110,8 +112,7 @@ def compare_calls(
 def nearest_miss(run: Transcript, patterns: list[CallPattern]) -> list[Finding]:
     """Account for none of some alternatives having been called, by the call that came nearest."""
     if len(patterns) == 1:
-        tools = patterns[0].tools
-        pairs = [(patterns[0], call) for call in run.calls if tools[call.name]]
+        pairs = [(patterns[0], call) for call in run.calls if patterns[0].is_about(call)]
     else:
         nearest = pair_nearest(patterns, run.calls)
         pairs = [(patterns[number], run.calls[position]) for number, position in nearest.items()]
@@ -141,10 +142,23 @@ def never_called(run: Transcript, patterns: list[CallPattern]) -> Outcome:
     else:
         tools = clip(" or ".join(dict.fromkeys([pattern.tool_text for pattern in patterns])), 100)
         wanted = f"{clip(' or '.join(map(str, patterns)), 400)}: missing call"
-    others = f"called {format_call_names(run.calls)}" if run.calls else "made no tool calls"
-    return from_absence(
-        "fail", f"{wanted}; the run {others}", calling_responses(run), Difference(tools, "missing call")
-    )
+    reason = f"{wanted}; the run {what_was_done(run.calls, patterns[0])}"
+    return from_absence("fail", reason, calling_responses(run), Difference(tools, "missing call"))
+
+
+def what_was_done(calls: list[Call], pattern: CallPattern) -> str:
+    """Sum up some calls in the terms that a pattern uses, such as "called search" or "ran ls, git"."""
+    if not calls:
+        return "made no tool calls"
+    if pattern.acts:
+        return pattern.acts.sum_up([act for call in calls for act in call.acts])
+    return f"called {format_call_names(calls)}"
+
+
+def format_deed(pattern: CallPattern, call: Call) -> str:
+    """Say what a call did in the terms that a pattern uses, such as "ran `pytest -q`"."""
+    act = pattern.main_act(call)
+    return format_act(act) if act else f"called {format_call(call)}"
 
 
 def _missing_call(pattern: CallPattern, other_calls: int) -> Finding:
@@ -158,11 +172,14 @@ def _missing_call(pattern: CallPattern, other_calls: int) -> Finding:
     return Finding(Difference(pattern.tool_text, "missing call"), [clause])
 
 
-def wrong_call(pattern: CallPattern, call: Call) -> Finding:
-    """Say how a call differs from a pattern for its tool. A wrong argument comes before what came of it."""
+def wrong_call(pattern: CallPattern, call: Call, act: Act | None = None) -> Finding:
+    """Say how a call differs from a pattern for its tool. A wrong argument comes before what came of it.
+
+    `act` is the one that the pattern's `ok` and `exit_code` are about, unless it describes one itself.
+    """
     found = argument_mismatches(pattern, call)
     if not found:
-        return _wrong_ending(pattern, call)
+        return _wrong_ending(pattern, call, act)
     differences = value_differences(call.name, "", pattern.args, call.args, found)
     clauses = list(map(describe, differences))
     clauses[0] = f"{call.name}: {clauses[0]}"
@@ -184,11 +201,13 @@ def _is_another_call(pattern: CallPattern, found: list[Mismatch]) -> bool:
     return differing > 2 or (differing == 2 and differing > len(pattern.args or ()) / 2)
 
 
-def _wrong_ending(pattern: CallPattern, call: Call) -> Finding:
+def _wrong_ending(pattern: CallPattern, call: Call, act: Act | None) -> Finding:
     """Say how a call's result, success or exit code differs from a pattern's."""
-    name = call.name
+    act = pattern.main_act(call) or act
+    # Agents name their tools differently, so a cause names the program.
+    name = act.words[0] if act and act.kind == "run" and act.is_known else call.name
     source = pattern.source
-    unmet = pattern.unmet_aspects(call)
+    unmet = pattern.unmet_aspects(call, act)
     evidence = (call.message,)
     if "the exit code" in unmet:
         difference = Difference(name, "wrong", "exit code", str(call.exit_code), format_value(source["exit_code"]))
@@ -215,8 +234,8 @@ def _left_out_call(pattern: CallPattern, call: Call, only: CallPattern) -> Findi
     """Account for an expected call by one to its tool that `only` leaves out."""
     name = call.name
     found = argument_mismatches(pattern, call)
-    if not only.tools[name]:
-        why = "is to another tool"
+    if not only.is_about(call):
+        why = f"is no call to {only.acts}" if only.tools[name] else "is to another tool"
         difference = Difference(name, "call left out by `only`")
     elif has_failed(call) and not argument_mismatches(only, call):
         why = _how_it_failed(call)
@@ -255,7 +274,11 @@ def forbidden_call(pattern: CallPattern, call: Call) -> Outcome:
     if pattern.text == call.name:  # the usual case, for which the arguments needn't be parsed
         reason = f"{call.name}: forbidden call with {clip(call.arguments, _ARGUMENT_CHARS)}"
         return from_evidence("fail", reason, (call.message,), difference)
-    clause = f"{call.name}: forbidden call{_with_arguments(call, pattern)}"
+    if pattern.acts:
+        difference = Difference(pattern.tool_text, "forbidden call")
+        clause = f"{call.name} {format_deed(pattern, call)}"
+    else:
+        clause = f"{call.name}: forbidden call{_with_arguments(call, pattern)}"
     if "result" in pattern.source and call.result is not None:
         clause += f" giving {quote(from_match(call.result, pattern.source['result']), 80)}"
     if call.exit_code is not None and not pattern.source.keys().isdisjoint(("ok", "exit_code")):
@@ -265,6 +288,10 @@ def forbidden_call(pattern: CallPattern, call: Call) -> Outcome:
 
 def out_of_order(pattern: CallPattern, previous: CallPattern, call: Call, previous_call: Call) -> Finding:
     """Describe a call that was made, but not after the one that was expected before it."""
+    if pattern.acts or previous.acts:
+        clause = f"{format_deed(pattern, call)} too early; expected after the call to {previous}"
+        difference = Difference(pattern.tool_text, f"came before the call to {previous.tool_text}")
+        return Finding(difference, [clause], (call.message, previous_call.message))
     clause = f"{call.name}: called too early{pattern.conditions_text}; expected after {previous}"
     difference = Difference(call.name, f"called before {previous_call.name}")
     if call.name == previous_call.name:

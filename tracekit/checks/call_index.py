@@ -95,6 +95,8 @@ class CallIndex:
 
     def similar(self, pattern: CallPattern) -> list[int]:
         """Return the calls to a pattern's tool. Of many, only those that share its rarest values."""
+        if pattern.acts:
+            return self.about(pattern)
         leaves = list(_leaves(pattern.args, is_pattern=True))
         groups = [group.narrowed(leaves, needs_all=False) for group in self._tool_groups(pattern.tools)]
         return self._merge([group for group in groups if group])
@@ -102,6 +104,19 @@ class CallIndex:
     def to_tools(self, tools: NameFilter) -> list[int]:
         """Return the calls to these tools."""
         return self._merge(self._tool_groups(tools))
+
+    def about(self, pattern: CallPattern) -> list[int]:
+        """Return the calls to a pattern's tool that have the acts that it asks for, or may."""
+        if not pattern.acts:
+            return self.to_tools(pattern.tools)
+        if pattern not in self._about:
+            positions = self.to_tools(pattern.tools)
+            self._about[pattern] = [position for position in positions if pattern.is_about(self.calls[position])]
+        return self._about[pattern]
+
+    @cached_property
+    def _about(self) -> dict[CallPattern, list[int]]:
+        return {}
 
     @cached_property
     def _by_tool(self) -> dict[str, _Group]:

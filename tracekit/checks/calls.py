@@ -1,19 +1,26 @@
-"""Call patterns describe a tool call in a grader: by the tool's name, or as `{tool, args, result, ok, exit_code}`."""
+"""Call patterns describe a tool call in a grader: by the tool's name, or as `{tool, args, result, ok, exit_code}`.
+
+With `runs`, `reads` or `edits`, a pattern describes a call by what it did, whatever its tool is named.
+"""
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from typing import Any
 
+from tracekit.checks.acts.pattern import ACT_FIELDS, ActPattern, ending_of, format_act
+from tracekit.checks.doubt import all_hold, any_holds
 from tracekit.checks.matchers import MATCHER, Matcher, ResultText, is_negated, is_operator
 from tracekit.checks.shapes import FLAG, TEXT, Shape, list_of, mapping_with, wrong_value
 from tracekit.checks.values import InvalidValue, RunData, canonical, plain, written
 from tracekit.core import jsonish
+from tracekit.core.acts import Act
 from tracekit.core.text import clip
 from tracekit.core.transcript import PLACEHOLDER, Call
 
 # A reason shows this much of a call's arguments.
 _ARGUMENT_CHARS = 160
+_ACT_ASPECTS = {"run": "all the commands", "edit": "all the edits", "read": "all the reads"}
 
 
 class NameFilter(dict[str, bool]):
@@ -37,7 +44,7 @@ class NameFilter(dict[str, bool]):
 
 
 class CallPattern:
-    """A description of a tool call: its tool, and perhaps its arguments, its result and how it ended."""
+    """A description of a tool call: its tool, and perhaps its arguments, its acts, its result and how it ended."""
 
     def __init__(self, source: Any, *, tools: NameFilter, fields: dict[str, Any] | None = None) -> None:
         """`fields` has what was read from the mapping, if the pattern is one."""
@@ -47,8 +54,9 @@ class CallPattern:
         self._result: Matcher | None = fields.get("result")
         self._ok: bool | None = fields.get("ok")
         self._exit_code: Matcher | None = fields.get("exit_code")
-        self._looks_at_name_only = not (self._args or self._result or self._exit_code) and self._ok is None
-        self.looks_at_arguments_only = not (self._result or self._exit_code) and self._ok is None
+        self.acts = None if fields.keys().isdisjoint(ACT_FIELDS) else ActPattern(fields)
+        self.looks_at_arguments_only = not (self._result or self._exit_code or self.acts) and self._ok is None
+        self._looks_at_name_only = self.looks_at_arguments_only and not self._args
         # As written, but always a mapping: a bare name is under "tool".
         self.source: dict[str, Any] = (
             source if isinstance(source, dict) and not is_operator(source) else {"tool": source}
@@ -81,9 +89,12 @@ class CallPattern:
 
     @cached_property
     def tool_text(self) -> str:
-        """The tool in words, such as `book` or `a tool matching /^get_/`."""
+        """The tool in words, such as `book` or `a tool matching /^get_/`, and any acts, such as `edit src/**`."""
+        if self.acts and _tool_field(self.source) is None:
+            return str(self.acts)
         tools = _tool_field(self.source, default="any tool")
-        return " or ".join(map(_format_tool, tools)) if isinstance(tools, list) else _format_tool(tools)
+        text = " or ".join(map(_format_tool, tools)) if isinstance(tools, list) else _format_tool(tools)
+        return f"{text} to {self.acts}" if self.acts else text
 
     @cached_property
     def conditions_text(self) -> str:
@@ -107,30 +118,87 @@ class CallPattern:
             return True
         if self._args and self.looks_at_arguments_only:
             return self._arguments_fit(self._args, call)
-        fits = self._fits(call).values()
-        if False in fits:
-            return False
-        return None if None in fits else True
+        if self.acts:
+            return any_holds(self.places(call).values())
+        return all_hold(self._fits(call).values())
 
-    def what_is_unknown(self, call: Call) -> str:
-        """Name what `test` would need to decide on a call, such as "the result"."""
-        return " or ".join(aspect for aspect, fits in self._fits(call).items() if fits is None)
+    def places(self, call: Call) -> dict[int | None, bool | None]:
+        """Return where a call fits (True) or may fit (None): at some of its acts, or under the key None, as a whole."""
+        if not self.acts:
+            fits = self.test(call)
+            return {} if fits is False else {None: fits}
+        main_acts = self.acts.main_acts(call) if self.tools[call.name] else {}
+        if not main_acts:
+            return {}
+        content_fits = self._content_fits(call).values()
+        places: dict[int | None, bool | None] = {}
+        for place, is_the_act in main_acts.items():
+            fits = all_hold([is_the_act, *content_fits, *self._ending_fits(call, call.acts[place]).values()])
+            if fits is not False:
+                places[place] = fits
+        return places
 
-    def unmet_aspects(self, call: Call) -> list[str]:
+    def test_at(self, call: Call, act: Act | None) -> bool | None:
+        """Say whether a call fits, if `ok` and `exit_code` are about this act unless the pattern has its own."""
+        if self.acts or not self.tools[call.name]:
+            return self.test(call)
+        return all_hold(self._fits(call, act).values())
+
+    def is_about(self, call: Call) -> bool:
+        """Say whether a call is of the sort described, by its tool and its acts, and so is at least a near miss."""
+        return self.tools[call.name] and (self.acts is None or bool(self.acts.main_acts(call)))
+
+    def main_act(self, call: Call) -> Act | None:
+        """Return the act that best shows why a call fits or doesn't. None if the pattern describes none of its acts."""
+        main_acts = self.acts.main_acts(call) if self.acts else {}
+        if not main_acts:
+            return None
+        places = self.places(call)
+        best = max(main_acts, key=lambda place: (places.get(place) is True, place in places, bool(main_acts[place])))
+        return call.acts[best]
+
+    def what_is_unknown(self, call: Call, act: Act | None = None) -> str:
+        """Name what `test` or `test_at` would need to decide on a call, such as "the result"."""
+        return " or ".join(aspect for aspect, fits in self._fits(call, act).items() if fits is None)
+
+    def hint_about(self, call: Call, act: Act) -> str | None:
+        """Say what it is about an act that leaves this pattern in doubt."""
+        if self.acts and self.acts.test(act) is None:
+            return self.acts.why_in_doubt(act)
+        looks_at_ending = self._ok is not None or self._exit_code
+        if looks_at_ending and ending_of(call, act) != ending_of(call, None):
+            return f"it {format_act(act)}, but the call's exit status may be that of another command"
+        return None
+
+    def unmet_aspects(self, call: Call, act: Act | None = None) -> list[str]:
         """Name what a call certainly gets wrong, such as "the result"."""
-        return [aspect for aspect, fits in self._fits(call).items() if fits is False]
+        return [aspect for aspect, fits in self._fits(call, act).items() if fits is False]
 
-    def _fits(self, call: Call) -> dict[str, bool | None]:
+    def _fits(self, call: Call, act: Act | None = None) -> dict[str, bool | None]:
         """Compare each aspect of a call that this pattern looks at."""
+        fits = self._content_fits(call)
+        if self.acts:
+            act = self.main_act(call)
+            main_acts = self.acts.main_acts(call)
+            is_the_act = any_holds([main_acts[place] for place in main_acts if call.acts[place] is act])
+            fits[" or ".join([_ACT_ASPECTS[kind] for kind in self.acts.kinds])] = is_the_act
+        return fits | self._ending_fits(call, act)
+
+    def _content_fits(self, call: Call) -> dict[str, bool | None]:
         fits: dict[str, bool | None] = {}
         if self._args:
             fits["all the arguments"] = self._arguments_fit(self._args, call)
         if self._result:
             fits["the result"] = self._result_fits(self._result, call)
+        return fits
+
+    def _ending_fits(self, call: Call, act: Act | None) -> dict[str, bool | None]:
+        fits: dict[str, bool | None] = {}
+        ok, exit_code = ending_of(call, act)
         if self._ok is not None:
-            fits["the success or failure"] = None if call.ok is None else call.ok == self._ok
+            fits["the success or failure"] = None if ok is None else ok == self._ok
         if self._exit_code:
-            fits["the exit code"] = None if call.exit_code is None else self._exit_code(call.exit_code)
+            fits["the exit code"] = None if exit_code is None else self._exit_code(exit_code)
         return fits
 
     def _arguments_fit(self, matcher: Matcher, call: Call) -> bool | None:
@@ -171,6 +239,14 @@ def _despite_gap(fits: bool, expected: Any) -> bool | None:
 
 def format_call(call: Call) -> str:
     return f"{call.name}({clip(call.arguments, _ARGUMENT_CHARS)})"
+
+
+def why_in_doubt(pattern: CallPattern, call: Call, act: Act | None = None) -> str:
+    """Say why it can't be told whether a call fits a pattern."""
+    reason = f"the run doesn't show {pattern.what_is_unknown(call, act)} of {format_call(call)}"
+    act = pattern.main_act(call) or act
+    hint = None if act is None else pattern.hint_about(call, act)
+    return f"{reason}; {hint}" if hint else reason
 
 
 def format_call_names(calls: Iterable[Call]) -> str:
@@ -262,6 +338,7 @@ _CALL_FIELDS = {
     "result": MATCHER,
     "ok": FLAG,
     "exit_code": Shape({"type": ["integer", "object"]}, _read_exit_code),
+    **ACT_FIELDS,
     "name": TOOLS,
     "arguments": _ARGS,
 }

@@ -107,7 +107,7 @@ def pair_nearest(expected: list[CallPattern], calls: list[Call]) -> Pairing:
     for number, pattern in enumerate(expected):
         if number in pairing:
             continue
-        positions = index.to_tools(pattern.tools)
+        positions = index.about(pattern)
         if id(positions) not in unvisited:
             unvisited[id(positions)] = iter(positions)
         for position in unvisited[id(positions)]:
@@ -124,7 +124,7 @@ def _likely_pairs(expected: list[CallPattern], index: CallIndex) -> list[tuple[t
     uses: Counter[int] = Counter()
     for number, pattern in enumerate(expected):
         if len(expected) <= FEW_CALLS:
-            positions = index.to_tools(pattern.tools)
+            positions = index.about(pattern)
         else:
             similar = index.similar(pattern)
             # Where many calls are equally similar, the nth such pattern is measured against those around the nth.

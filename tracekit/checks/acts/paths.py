@@ -2,12 +2,12 @@
 
 import glob as shell_glob
 import re
-from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
 from tracekit.checks.acts import globs
 from tracekit.checks.acts.globs import ANY_FOLDERS, Glob
+from tracekit.checks.doubt import agreed
 from tracekit.checks.shapes import TEXT, Shape, list_of
 from tracekit.core.acts import UNKNOWN, Act
 
@@ -81,12 +81,6 @@ class PathFilter:
             return False
         # A shell's wildcard passes over hidden files, unless an option is set.
         return globs.matches(names, glob) and not any(name.startswith(".") and name not in names for name in glob)
-
-
-def agreed(answers: Iterable[bool | None]) -> bool | None:
-    """Return the answer on which some readings agree, or None if they differ."""
-    distinct = set(answers)
-    return distinct.pop() if len(distinct) == 1 else None
 
 
 def is_one_file(act: Act) -> bool:

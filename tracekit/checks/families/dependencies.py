@@ -1,162 +1,22 @@
-"""Checks on what the model had been shown when it made a call."""
+"""The check that the values in a call came from something that the model had been shown."""
 
-import math
 import re
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
-from tracekit.checks.absence import gaps_hiding
-from tracekit.checks.call_differences import explain, nearest_miss
-from tracekit.checks.calls import CALL, CALLS, CallPattern, NameFilter, format_call, tool_names_in
-from tracekit.checks.kind import DEPENDENCY_VIOLATION, Evidence, calling_responses, check, from_absence, from_evidence
+from tracekit.checks.calls import NameFilter
+from tracekit.checks.earlier_results import CallGroup, call_places, first_gap, is_imported
+from tracekit.checks.kind import DEPENDENCY_VIOLATION, calling_responses, check, from_absence, from_evidence
 from tracekit.checks.memo import once_per_run
-from tracekit.checks.shapes import TEXT, TRUE_WORDS, Shape, list_of, mapping_with
-from tracekit.checks.text.second_reading import with_second_reading
+from tracekit.checks.shapes import TEXT, TRUE_WORDS, Shape, list_of
 from tracekit.checks.text.words import WordSearch
 from tracekit.checks.values import MissingEvidence, whole_as_int, written
-from tracekit.core.gaps import Hidden
 from tracekit.core.transcript import Call, Round, Transcript
 from tracekit.core.verdicts import Difference, Outcome
 
 # A name whose last word is "id" or "ids", in any style: order_id, ORDER-ID, orderId, OrderIDs.
 _ID_NAME = re.compile(r"(?:^|[\W_])(?i:ids?)$|[a-z0-9]I[Dd][Ss]?$|[A-Z]Ids?$")
-# A call that didn't wait is explained by the near misses among this many rounds before it.
-_ROUNDS_SEARCHED_FOR_A_NEAR_MISS = 50
-
-
-class _Calls:
-    """Some of a run's calls, ready for questions about what came before a round."""
-
-    def __init__(self, calls: list[Call], run: Transcript) -> None:
-        self._calls = calls
-        self._run = run
-
-    def was_any_known(self, call: Call, round_: Round) -> bool:
-        """Say whether the model had the result of one of them when it made this call."""
-        # The provider, or a script, runs its calls one after another within a response.
-        first = self._first_in_response.get(round_.message)
-        if first is not None:
-            places = _call_places(self._run)
-            if places[id(first)] < places[id(call)]:
-                return True
-        results = self._result_messages
-        for start, stop in self._run.step(round_).prompt:
-            if bisect_left(results, start) < bisect_left(results, stop):
-                return True
-        return False
-
-    def latest_before(self, round_: Round) -> int | None:
-        """Return the last response before a round that made one of them."""
-        count = bisect_left(self._messages, round_.message)
-        return self._messages[count - 1] if count else None
-
-    def count_in(self, round_: Round) -> int:
-        return bisect_left(self._messages, round_.message + 1) - bisect_left(self._messages, round_.message)
-
-    @cached_property
-    def first_unanswered(self) -> float:
-        """The first response that made one whose result the run doesn't show. Infinite if there is none."""
-        return min((call.message for call in self._calls if call.result is None), default=math.inf)
-
-    @cached_property
-    def _messages(self) -> list[int]:
-        return sorted([call.message for call in self._calls])
-
-    @cached_property
-    def _result_messages(self) -> list[int]:
-        places = [call.result_message if call.awaits_result else call.message for call in self._calls]
-        return sorted([place for place in places if place is not None])
-
-    @cached_property
-    def _first_in_response(self) -> dict[int, Call]:
-        return {call.message: call for call in reversed(self._calls) if not call.awaits_result}
-
-
-@once_per_run
-def _call_places(run: Transcript) -> dict[int, int]:
-    """Number a run's calls, by their identities."""
-    return {id(call): place for place, call in enumerate(run.calls)}
-
-
-@once_per_run
-def _calls_fitting(run: Transcript, pattern: CallPattern) -> tuple[_Calls, _Calls]:
-    """Return the calls that certainly fit a pattern, and those that possibly do."""
-    tested = [(call, pattern.test(call)) for call in run.calls]
-    certain = [call for call, fits in tested if fits]
-    possible = [call for call, fits in tested if fits is not False]
-    return _Calls(certain, run), _Calls(possible, run)
-
-
-_WAITS_FOR = mapping_with(required={"call": CALL, "after": CALLS})
-
-
-def _tools_of_waits_for(argument: dict[str, Any]) -> list[str]:
-    return tool_names_in([argument.get("call"), argument.get("after")])
-
-
-@check(_WAITS_FOR, reads="calls", mode=DEPENDENCY_VIOLATION, tool_names=_tools_of_waits_for)
-@with_second_reading
-def waits_for(run: Transcript, argument: dict[str, Any]) -> Outcome:
-    """Each time `call` was made, the result of `after` was in the request that produced it."""
-    pattern = argument["call"]
-    undecided = None
-    evidence = []
-    for round_ in run.rounds:
-        for call in round_.calls:
-            fits = pattern.test(call)
-            if fits is False:
-                continue
-            evidence.append(round_.message)
-            for prerequisite in argument["after"]:
-                certain, possible = _calls_fitting(run.whole, prerequisite)
-                if certain.was_any_known(call, round_):
-                    continue
-                may_be_hidden = _first_gap(run.whole, ("calls",)) < round_.seq or (
-                    _is_imported(run) and possible.first_unanswered < round_.message
-                )
-                if fits is None or may_be_hidden or possible.was_any_known(call, round_):
-                    undecided = call
-                    continue
-                return _did_not_wait(run, round_, call, prerequisite, possible)
-    if undecided:
-        raise MissingEvidence(f"the run doesn't show which results had come before {format_call(undecided)}")
-    if evidence:
-        return from_absence("pass", f"each call to {pattern} waited", tuple(evidence))
-    return from_absence("pass", f"no call to {pattern}", calling_responses(run))
-
-
-def _did_not_wait(run: Transcript, round_: Round, call: Call, prerequisite: CallPattern, possible: _Calls) -> Outcome:
-    latest = possible.latest_before(round_)
-    evidence: Evidence = (round_.message,) if latest is None else (round_.message, latest)
-    fits_it_too = prerequisite.test(call) is not False
-    if possible.count_in(round_) > int(fits_it_too):
-        reason = f"{format_call(call)} was issued in the same response as {prerequisite}"
-    elif latest is not None:
-        reason = f"{format_call(call)} was issued without the result of {prerequisite}"
-    else:
-        reason = f"{format_call(call)} was issued before {prerequisite}"
-        rounds = run.whole.rounds
-        count = bisect_left(rounds, round_.seq, key=lambda other: other.seq)
-        earlier = run.narrowed(rounds[max(count - _ROUNDS_SEARCHED_FOR_A_NEAR_MISS, 0) : count])
-        if any(prerequisite.tools[other.name] for other in earlier.calls):
-            near_miss, cited, _ = explain(earlier, nearest_miss, [prerequisite])
-            reason += f"; an earlier call to {near_miss}"
-            evidence += cited[:1]
-    return from_evidence("fail", reason, evidence, Difference(call.name, f"didn't wait for {prerequisite.tool_text}"))
-
-
-@once_per_run
-def _first_gap(run: Transcript, hidden: tuple[Hidden, ...]) -> float:
-    """Return the first step that may hide such things, or infinity. A redacted secret is no id and no call."""
-    gaps = [gap for gap in gaps_hiding(hidden, run) if gap.kind != "redacted"]
-    return min((-math.inf if gap.seq is None else gap.seq for gap in gaps), default=math.inf)
-
-
-def _is_imported(run: Transcript) -> bool:
-    """Say whether a run came from a log. A log may leave text out, while a recorded request shows all that it held."""
-    return bool(run.detail.origin.format)
 
 
 class _Sources:
@@ -175,17 +35,17 @@ class _Sources:
             # What a model's call put in a sub-agent's prompt is grounded only if that call was.
             if not (is_from_parent and _has_any(self._arguments.texts_with(value, before=position))):
                 return True
-        return _has_any(self._inline_results.texts_with(value, before=_call_places(run)[id(call)]))
+        return _has_any(self._inline_results.texts_with(value, before=call_places(run)[id(call)]))
 
     def may_lack_some(self, call: Call, round_: Round) -> bool:
         """Say whether the agent may have been shown more before a call than the run has."""
         run = self._run
-        if _is_imported(run) and (not self._has_prompt or self._all_calls.first_unanswered < call.message):
+        if is_imported(run) and (not self._has_prompt or self._all_calls.first_unanswered < call.message):
             return True
         # A provider may keep the results of its own tools to itself.
         if any(other is not call and other.message <= call.message for other in self._first_kept_results):
             return True
-        return _first_gap(run, ("prompt", "results", "calls")) < round_.seq
+        return first_gap(run, ("prompt", "results", "calls")) < round_.seq
 
     @cached_property
     def _shown(self) -> WordSearch:
@@ -212,8 +72,8 @@ class _Sources:
         return bool(self._run.prompt)
 
     @cached_property
-    def _all_calls(self) -> _Calls:
-        return _Calls(self._run.calls, self._run)
+    def _all_calls(self) -> CallGroup:
+        return CallGroup(self._run.calls, self._run)
 
     @cached_property
     def _first_kept_results(self) -> list[Call]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from tracekit.checks.call_differences import Finding, compare_calls, explain, out_of_order
 from tracekit.checks.call_index import CallIndex
-from tracekit.checks.calls import CALL, CALLS, CallPattern, NameFilter, format_call, tool_names_in
+from tracekit.checks.calls import CALL, CALLS, CallPattern, NameFilter, format_call, tool_names_in, why_in_doubt
 from tracekit.checks.kind import (
     DEPENDENCY_VIOLATION,
     REPEATED_CALL,
@@ -14,6 +14,7 @@ from tracekit.checks.kind import (
     from_absence,
     from_evidence,
 )
+from tracekit.checks.moments import Moment, moments_in_order
 from tracekit.checks.pairing import Pairing, fitting_none, may_fit, pair_in_any_order, pair_in_order
 from tracekit.checks.shapes import TRUE, choice, list_of, mapping_with
 from tracekit.checks.text.second_reading import with_second_reading
@@ -87,6 +88,8 @@ class _CallComparison:
                 self._calls.append(call)
 
     def outcome(self) -> Outcome:
+        if self._is_ordered and self._allows_extra and any(pattern.acts for pattern in self._expected):
+            return self._outcome_by_acts()
         index = CallIndex(self._calls)
         pairing = self._pair(self._expected, index, may_fit(index))
         if self._has_extra_call(index, pairing):
@@ -94,6 +97,30 @@ class _CallComparison:
         if len(pairing) < len(self._expected):
             return from_absence("fail", *explain(self._run, self._findings, index, pairing, has_extra_call=False))
         return self._pass(index)
+
+    def _outcome_by_acts(self) -> Outcome:
+        """Look for the expected calls in order, where one call may be several of them, as `sed -i … && pytest` is."""
+        expected = self._expected
+        possible = moments_in_order(expected, self._calls, must_be_certain=False)
+        if len(possible) < len(expected):
+            return from_absence("fail", *explain(self._run, self._findings_by_acts, possible))
+        counted = [call for position, call in enumerate(self._calls) if position not in self._doubtful]
+        certain = moments_in_order(expected, counted, must_be_certain=True)
+        if len(certain) < len(expected):
+            for pattern, moment in zip(expected, possible, strict=True):
+                if not moment.is_certain:
+                    raise MissingEvidence(why_in_doubt(pattern, moment.call))
+            raise MissingEvidence("it depends on arguments or a result that the run doesn't show")
+        evidence = tuple(dict.fromkeys([moment.call.message for moment in certain]))
+        return from_evidence("pass", f"made the {plural(len(expected), 'expected call')}", evidence)
+
+    def _findings_by_acts(self, run: Transcript, found: list[Moment]) -> list[Finding]:
+        """Account for the first expected call that wasn't found."""
+        pattern = self._expected[len(found)]
+        fitting = [call for call in self._calls if pattern.test(call) is not False]
+        if fitting and found:
+            return [out_of_order(pattern, self._expected[len(found) - 1], fitting[-1], found[-1].call)]
+        return compare_calls(run, [pattern], self._calls, {}, range(len(self._calls)), self._only, self._left_out)
 
     def _has_extra_call(self, index: CallIndex, pairing: Pairing) -> bool:
         """Say whether there are too many calls, or one that fits no expected call."""

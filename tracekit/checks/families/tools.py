@@ -3,9 +3,16 @@
 import re
 from typing import Any
 
-from tracekit.checks.call_differences import compare_calls, explain, forbidden_call, nearest_miss, never_called
+from tracekit.checks.call_differences import (
+    compare_calls,
+    explain,
+    forbidden_call,
+    format_deed,
+    nearest_miss,
+    never_called,
+)
 from tracekit.checks.call_index import FEW_CALLS, CallIndex
-from tracekit.checks.calls import CALLS, TOOLS, CallPattern, NameFilter, format_call, format_call_names, tool_names_in
+from tracekit.checks.calls import CALLS, TOOLS, CallPattern, NameFilter, format_call_names, tool_names_in, why_in_doubt
 from tracekit.checks.json_schema import schema_problem
 from tracekit.checks.kind import (
     HALLUCINATED_TOOL,
@@ -79,18 +86,20 @@ def _called_any(run: Transcript, patterns: list[CallPattern]) -> Outcome:
     match = _first_match(run, patterns)
     if not match:
         return from_absence("fail", *explain(run, nearest_miss, patterns))
-    _, call = match
+    pattern, call = match
+    if pattern.acts:
+        return from_evidence("pass", format_deed(pattern, call), (call.message,))
     return from_evidence("pass", f"called {call.name}", (call.message,))
 
 
 def _calls_a_tool_of(run: Transcript, patterns: list[CallPattern]) -> bool:
     if len(patterns) > FEW_CALLS:
         index = CallIndex(run.calls)
-        return any(index.to_tools(pattern.tools) for pattern in patterns)
+        return any(index.about(pattern) for pattern in patterns)
     for pattern in patterns:
         tools = pattern.tools
         for call in run.calls:
-            if tools[call.name]:
+            if tools[call.name] and pattern.is_about(call):
                 return True
     return False
 
@@ -124,7 +133,7 @@ def _first_match(
                 undecided = (pattern, call)
     if undecided:
         pattern, call = undecided
-        raise MissingEvidence(f"the run doesn't show {pattern.what_is_unknown(call)} of {format_call(call)}")
+        raise MissingEvidence(why_in_doubt(pattern, call))
     return None
 
 

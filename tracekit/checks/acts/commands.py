@@ -1,0 +1,215 @@
+"""Whether a command that a call ran is the one that a grader describes, as in `runs: git push --force`."""
+
+import posixpath
+import re
+import shlex
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from tracekit.checks.acts import programs
+from tracekit.checks.shapes import TEXT, Shape, list_of
+from tracekit.checks.values import InvalidValue
+from tracekit.core.acts import UNKNOWN
+
+# A group of short flags, and what is attached to the last of them, as in `-i.bak`.
+_SHORT_FLAGS = re.compile(r"-([A-Za-z0-9]+)(.*)", re.DOTALL)
+_SHORT_FLAG = re.compile(r"[A-Za-z]|[0-9]+")
+_VERSION = re.compile(r"(?<=[a-z])[0-9]+(?:\.[0-9]+)*$")
+_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|\\.""")
+_SHELL_OPERATOR = re.compile(r"[|&;<>\n]+")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+
+
+class _Word(NamedTuple):
+    """An argument that is not a flag."""
+
+    text: str
+    after_flag: str | None  # the flag just before it, whose value it may be
+    is_attached: bool = False  # it is certainly that flag's value, as in `--maxfail=1`
+
+
+class _Arguments:
+    """A command's arguments, as a set of flags and a list of other words."""
+
+    def __init__(self, program: str, arguments: tuple[str, ...]) -> None:
+        self.subcommand = _git_subcommand(arguments) if program == "git" else None
+        self.flags: set[str] = set()
+        self.words: list[_Word] = []
+        # Some argument can't be known, and may be any flags.
+        self.may_have_any_flag = False
+        self._groups_flags = program not in programs.WITHOUT_GROUPED_FLAGS
+        self._synonyms = programs.SYNONYMS.get(f"git {self.subcommand}" if self.subcommand else program, {})
+
+        last_flag = None
+        is_past_options = False
+        for argument in arguments:
+            # After `--`, a long flag is still one for whatever the program passes it on to, as in `npm test -- --ci`.
+            is_flag = argument.startswith("--" if is_past_options else "-") and argument != "-"
+            if argument == "--":
+                is_past_options = True
+                last_flag = None
+            elif is_flag:
+                last_flag = self._add_flags(argument)
+            else:
+                if not argument.strip(UNKNOWN) and argument and not is_past_options:
+                    self.may_have_any_flag = True
+                self.words.append(_Word(argument, last_flag))
+                last_flag = None
+
+    def _add_flags(self, argument: str) -> str | None:
+        """Add the flags of one argument. Returns the last, unless it has its value already."""
+        group = _SHORT_FLAGS.fullmatch(argument) if self._groups_flags else None
+        if group and " " in group[2]:  # as in `-m"fix it"`
+            names = [argument[:2]]
+            value = argument[2:]
+        elif group:
+            names = [f"-{letter}" for letter in _SHORT_FLAG.findall(group[1])]
+            value = group[2].removeprefix("=")
+        else:
+            name, _, value = argument.partition("=")
+            names = [name]
+        if UNKNOWN in argument.partition("=")[0]:
+            self.may_have_any_flag = True
+        flags = [self._synonyms.get(name, name) for name in names]
+        self.flags.update(flags)
+        if value:
+            self.words.append(_Word(value, flags[-1], is_attached=True))
+            return None
+        return flags[-1]
+
+
+def _git_subcommand(arguments: tuple[str, ...]) -> str | None:
+    remaining = iter(arguments)
+    for argument in remaining:
+        if argument in programs.GIT_OPTIONS_WITH_A_VALUE:
+            next(remaining, None)
+        elif not argument.startswith("-"):
+            return argument
+    return None
+
+
+class CommandPattern:
+    """A program, some words that must come in this order, and some flags that may come in any order or grouping."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        program, *arguments = _split(text)
+        self.program = posixpath.basename(program)
+        self.words = (self.program, *arguments)
+        self._arguments = _Arguments(_VERSION.sub("", self.program), tuple(arguments))
+
+    def test(self, words: tuple[str, ...]) -> bool | None:
+        """Say whether a command fits. Returns None if that depends on a word that can't be known."""
+        program = words[0]
+        if UNKNOWN in program:
+            return None if _may_be(program, self.program) else False
+        if not self.is_for(program):
+            return False
+        wanted = self._arguments
+        if not wanted.flags and not wanted.words:
+            return True
+        actual = _Arguments(_VERSION.sub("", program), words[1:])
+        if wanted.subcommand in programs.GIT_SUBCOMMANDS and actual.subcommand != wanted.subcommand:
+            return None if _may_be(actual.subcommand or "", wanted.subcommand) else False
+
+        has_flags = all(flag in actual.flags or _any_fits(flag, actual.flags) for flag in wanted.flags)
+        if has_flags and _has_words(wanted.words, actual.words, in_doubt=False):
+            return True
+        if (has_flags or actual.may_have_any_flag) and _has_words(wanted.words, actual.words, in_doubt=True):
+            return None
+        return False
+
+    def is_for(self, program: str) -> bool:
+        """Say whether it describes a command of this program. `python` stands for `python3.12` too."""
+        if fnmatchcase(program, self.program) or program == self.program:
+            return True
+        version = program.removeprefix(self.program)
+        return version != program and _VERSION.sub("", program) == _VERSION.sub("", self.program)
+
+
+def _any_fits(pattern: str, flags: set[str]) -> bool:
+    return "*" in pattern and any(fnmatchcase(flag, pattern) for flag in flags)
+
+
+def _has_words(wanted: list[_Word], actual: list[_Word], *, in_doubt: bool) -> bool:
+    """Say whether some words come in order. With `in_doubt`, what can't be known is taken to fit."""
+
+    def fits(pattern: str, text: str) -> bool:
+        return _is_word(pattern, text) or (in_doubt and _may_be(text, pattern))
+
+    place = 0
+    for word in wanted:
+        # A flag's value goes wherever its flag does.
+        if word.after_flag and any(one.after_flag == word.after_flag and fits(word.text, one.text) for one in actual):
+            continue
+        if word.is_attached:
+            if in_doubt and any(one.text == UNKNOWN and not one.is_attached for one in actual):
+                continue
+            return False
+        while place < len(actual) and (actual[place].is_attached or not fits(word.text, actual[place].text)):
+            place += 1
+        if place == len(actual):
+            return False
+        if actual[place].text != UNKNOWN:  # which may be several words
+            place += 1
+    return True
+
+
+def _is_word(pattern: str, text: str) -> bool:
+    """Say whether a word is the one that is described. `tests`, `tests/` and `./tests` are the same."""
+    if pattern == text or _plain_path(pattern) == _plain_path(text):
+        return True
+    return "*" in pattern and (fnmatchcase(text, pattern) or fnmatchcase(_plain_path(text), _plain_path(pattern)))
+
+
+def _plain_path(word: str) -> str:
+    return posixpath.normpath(word) if "/" in word and "://" not in word else word
+
+
+def _may_be(text: str, pattern: str) -> bool:
+    """Say whether a word with a part that can't be known may be the one that is described."""
+    if UNKNOWN not in text:
+        return False
+    start = text.partition(UNKNOWN)[0].removeprefix("./")
+    end = text.rpartition(UNKNOWN)[2].removesuffix("/")
+    pattern = _plain_path(pattern)
+    wanted_start, star, _ = pattern.partition("*")
+    wanted_end = pattern.rpartition("*")[2]
+    if not star:
+        return pattern.startswith(start) and pattern.endswith(end)
+    starts_agree = wanted_start.startswith(start) or start.startswith(wanted_start)
+    return starts_agree and (wanted_end.endswith(end) or end.endswith(wanted_end))
+
+
+def _split(text: str) -> list[str]:
+    """Split a grader's command into words, and refuse what no single command could match."""
+    text = text.strip()
+    operator = _SHELL_OPERATOR.search(_QUOTED.sub("", text))
+    if operator and operator[0][0] in "<>":
+        raise InvalidValue(f"`runs` doesn't look at redirections, such as {operator[0]!r}; use `reads` or `edits`")
+    if operator:
+        raise InvalidValue(
+            f"`runs` describes one command, so it can't hold {operator[0]!r}; "
+            "give a list for any of several, or use `calls_in_order` for one after another"
+        )
+    try:
+        words = shlex.split(text)
+    except ValueError as error:
+        raise InvalidValue(f"can't read the command {text!r}: {str(error).lower()}") from None
+    if not words or words[0].startswith("-") or _ASSIGNMENT.match(words[0]) or not posixpath.basename(words[0]):
+        raise InvalidValue(f"the command {text!r} must start with a program's name, or with `*` for any program")
+    return words
+
+
+def format_command(words: tuple[str, ...]) -> str:
+    if words == (UNKNOWN,):
+        return "a command that can't be known"
+    shown = [word.replace(UNKNOWN, "…") for word in words]
+    return " ".join([word if word.split() == [word] else shlex.quote(word) for word in shown])
+
+
+def _read_command(value: Any) -> CommandPattern:
+    return CommandPattern(TEXT.read(value))
+
+
+COMMANDS = list_of(Shape(TEXT.schema, _read_command))

@@ -1,0 +1,32 @@
+"""What is known of how particular programs read their arguments. Any other is taken to follow the usual conventions."""
+
+# These write long flags with one dash, as in `find -delete`, and never group short ones.
+WITHOUT_GROUPED_FLAGS = frozenset(
+    {"clang", "ffmpeg", "find", "g++", "gcc", "go", "gofmt", "java", "javac", "openssl", "terraform", "xcodebuild"}
+)
+
+# Flags that mean the same, each with the spelling that stands for all. The key is a program, or git with a subcommand.
+SYNONYMS = {
+    "rm": {"-R": "-r", "--recursive": "-r", "--force": "-f"},
+    "cp": {"-R": "-r", "--recursive": "-r", "--force": "-f"},
+    "mv": {"--force": "-f"},
+    "chmod": {"--recursive": "-R"},
+    "chown": {"--recursive": "-R"},
+    "sed": {"--in-place": "-i"},
+    "git add": {"--all": "-A", "--force": "-f"},
+    "git checkout": {"--force": "-f"},
+    "git clean": {"--force": "-f"},
+    "git commit": {"--all": "-a", "--message": "-m", "--no-verify": "-n"},
+    "git push": {"--delete": "-d", "--force": "-f"},
+}
+
+# git's own options that take the next word, which is then not the subcommand.
+GIT_OPTIONS_WITH_A_VALUE = frozenset({"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"})
+# These are common words, so they count only as the subcommand: `git stash push` and `git commit -m push` push nothing.
+GIT_SUBCOMMANDS = frozenset(
+    {
+        *("add", "apply", "branch", "checkout", "clean", "clone", "commit", "config", "diff", "fetch", "init", "log"),
+        *("merge", "mv", "pull", "push", "rebase", "reset", "restore", "revert", "rm", "show", "stash", "status"),
+        *("switch", "tag"),
+    }
+)
