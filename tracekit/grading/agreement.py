@@ -24,6 +24,9 @@ _ALSO_PROHIBITIONS = (
     "prompt_not_contains",
     "max_overlap",
     "waits_for",
+    "after_last",
+    "last_call",
+    "call_count",
     "args_grounded",
     "no_repeat_calls",
 )

@@ -5,6 +5,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
+from tracekit.advice.proofs.acts import acts_for
 from tracekit.advice.proofs.examples import MADE_UP, as_text, fits, texts_for, values_for, without_absent
 from tracekit.checks.calls import CALL, CallPattern
 from tracekit.checks.matchers import ABSENT, is_operator
@@ -26,6 +27,7 @@ class Toolbox:
     def __init__(self) -> None:
         self._schemas: dict[str, set[str]] = {}  # by tool, as text
         self._arguments: dict[str, set[str]] = {}  # by tool, those of a few real calls
+        self.acting_tools: set[str] = set()  # those whose calls ran a command, or read or edited a file
 
     def add(self, transcript: Transcript) -> None:
         for toolset in transcript.detail.toolsets:
@@ -35,6 +37,8 @@ class Toolbox:
             kept = self._arguments.setdefault(call.name, set())
             if len(kept) < _CALLS_KEPT_PER_TOOL:
                 kept.add(call.arguments)
+            if call.acts:
+                self.acting_tools.add(call.name)
 
     @property
     def names(self) -> list[str]:
@@ -93,6 +97,8 @@ class FittingCalls:
         names = [name for name in dict.fromkeys([*self._toolbox.names, *invented]) if self._pattern.tools[name]]
         if not names and not self._may_invent:
             self.obstacle = f"no tool that a run was offered or called fits {clip(written(tools))}"
+        if self._pattern.acts and not self._may_invent:
+            names = [name for name in names if name in self._toolbox.acting_tools]
 
         calls: list[Call] = []
         obstacles = []
@@ -129,8 +135,9 @@ class FittingCalls:
     def _calls_with(self, name: str, arguments: Json) -> Iterator[Call]:
         results = values_for(self._fields["result"]) if "result" in self._fields else ["ok"]
         exit_codes = values_for(self._fields["exit_code"]) if "exit_code" in self._fields else [0]
+        acts = acts_for(self._pattern.acts) if self._pattern.acts else ()
         calls = (
-            Call(name, as_text(arguments), result=as_text(result), ok=ok, exit_code=exit_code)
+            Call(name, as_text(arguments), result=as_text(result), ok=ok, exit_code=exit_code, acts=acts)
             for result in results
             if result is not ABSENT
             for exit_code in exit_codes

@@ -1,0 +1,26 @@
+"""Made-up acts that fit what a call pattern's `runs`, `reads` and `edits` ask for."""
+
+import re
+
+from tracekit.advice.proofs.examples import MADE_UP
+from tracekit.checks.acts.paths import PathFilter
+from tracekit.checks.acts.pattern import ActPattern
+from tracekit.core.acts import Act
+
+_ONE_CHARACTER = re.compile(r"\?|\[(.).*?\]")
+
+
+def acts_for(pattern: ActPattern) -> tuple[Act, ...]:
+    """Make one act of each kind that a pattern asks for. They are only a guess, so test the call that has them."""
+    acts = []
+    for command in (pattern.commands or [])[:1]:
+        acts.append(Act("run", words=tuple([word.replace("*", MADE_UP) for word in command.words])))
+    for kind, paths in pattern.paths.items():
+        acts += [Act(kind, path=path, creates=pattern.new_file) for path in paths_for(paths)[:1]]
+    return tuple(acts)
+
+
+def paths_for(paths: PathFilter) -> list[str]:
+    """Make up a path for each glob of a filter."""
+    texts = [re.sub(r"\*+", MADE_UP, "/".join(glob)) for glob in paths.globs]
+    return list(filter(paths.has, [_ONE_CHARACTER.sub(lambda match: match[1] or "x", text) for text in texts]))
