@@ -36,6 +36,7 @@ ARGUMENTS = {
     "no_repeat_calls": True,
     "replies": True,
     "finishes": True,
+    "reply_equals": {"status": "shipped"},
     "reply_matches": "ship+ed",
     "reply_not_matches": "sorry|cannot",
     "reply_mentions_any": ["lost", "shipped"],

@@ -65,6 +65,7 @@ UNSOUND = [
     "does_not_call: erase_everything, each: turn",
 ]
 SOUND = [
+    "reply_equals: A17 has shipped.",
     "calls_tool: get_order",
     "tool_args: {tool: get_order, args: {order_id: A17}}",
     "calls_tool_any: [get_order, refund]",

@@ -1,10 +1,12 @@
 """Matchers say whether a value from a run fits the value that a grader expects."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+from tracekit.checks.comparisons import COMPARISONS, NumberTest
 from tracekit.checks.patterns import Mention
-from tracekit.checks.references import REFERENCE_KEYS
+from tracekit.checks.references import REFERENCE_KEYS, is_reference
 from tracekit.checks.shapes import PATTERN, Shape, list_of, read_fields, read_items, read_values, refuse_unknown_keys
 from tracekit.checks.values import AmbiguousScalar, InvalidValue, RunData, written
 from tracekit.core import jsonish
@@ -149,10 +151,39 @@ def _read_not(operand: Any) -> Matcher:
     return lambda actual: not matcher(actual)
 
 
+def _read_exactly(operand: Any) -> Matcher:
+    """Match as the operand does, except that an object, at any depth, may have no keys besides those that it names."""
+    if isinstance(operand, list):
+        return _read_matcher([_exactly(item) for item in operand])
+    if not isinstance(operand, dict):
+        return _read_matcher(operand)
+    if is_operator(operand):
+        return _read_matcher({name: _exact_operand(name, inner) for name, inner in operand.items()})
+    has_fields = _subset_matcher(read_values(MATCHER, {key: _exactly(item) for key, item in operand.items()}))
+    return lambda actual: has_fields(actual) and parsed(actual).keys() <= operand.keys()
+
+
+def _exactly(value: Any) -> Any:
+    return {"$exactly": value} if isinstance(value, dict | list) and not is_reference(value) else value
+
+
+def _exact_operand(operator: str, operand: Any) -> Any:
+    if operator == "$one_of" and isinstance(operand, list):
+        return [_exactly(option) for option in operand]
+    return _exactly(operand) if operator in ("$not", "$contains") else operand
+
+
+def _read_comparison(read: Callable[[Any], NumberTest], operand: Any) -> Matcher:
+    test = read(operand)
+    return lambda actual: test(parsed(actual))
+
+
 MATCHER = Shape({}, _read_matcher)
 _OPERATORS = {
     "$matches": Shape({}, _read_matches),
     "$one_of": Shape({}, _read_one_of),
     "$contains": Shape({}, _read_contains),
     "$not": Shape({}, _read_not),
+    "$exactly": Shape({}, _read_exactly),
+    **{name: Shape({}, partial(_read_comparison, read)) for name, read in COMPARISONS.items()},
 }

@@ -1,6 +1,6 @@
 """How a value differs from the one that was expected, as a reason says it."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from itertools import groupby
 from typing import Any
 from unicodedata import normalize
@@ -21,7 +21,9 @@ _MISSING = "missing"
 _REORDERED = "wrong order of"
 _LACKS_ITEM = "missing item in"
 _HAS_EXTRA_ITEM = "extra item in"
+_HAS_EXTRA_KEY = "unexpected"
 _WORDINGS = {
+    _HAS_EXTRA_KEY: "{field} is {actual}, expected no such key",
     _WRONG: "{field} is {actual}, expected {expected}",
     _MISSING: "{field} is missing, expected {expected}",
     _REORDERED: "{field} has the expected items in another order: {actual}, expected {expected}",
@@ -43,11 +45,39 @@ def value_differences(subject: str, root: str, expected: Any, actual: Any, found
         field = format_keys(root, keys)
         if actual_part is ABSENT:
             differences.append(Difference(subject, _MISSING, field, expected=format_value(expected_part)))
+        elif is_operator(expected_part) and list(expected_part) == ["$exactly"]:
+            differences += _exact_differences(subject, field if keys else root, expected_part, actual_part)
         elif isinstance(expected_part, list) and isinstance(parsed(actual_part), list):
             differences.append(_list_difference(subject, field, expected_part, parsed(actual_part)))
         else:
             differences.append(Difference(subject, _WRONG, field, *_format_pair(actual_part, expected_part)))
     return differences
+
+
+def _exact_differences(subject: str, root: str, matcher: dict[str, Any], actual: Any) -> list[Difference]:
+    """Say how a value differs from an `$exactly`: in the keys that it names, or else by having others."""
+    expected = matcher["$exactly"]
+    found = mismatches(expected, actual)
+    if found:
+        return value_differences(subject, root, expected, actual, found)
+    extra = [
+        Difference(subject, _HAS_EXTRA_KEY, format_keys(root, keys), actual=format_value(value))
+        for keys, value in _extra_keys(expected, parsed(actual), ())
+    ]
+    return extra or [Difference(subject, _WRONG, format_keys(root, ()), *_format_pair(actual, matcher))]
+
+
+def _extra_keys(expected: Any, actual: Any, keys: Keys) -> Iterator[tuple[Keys, Any]]:
+    """Yield the way to each key of a value that its matcher doesn't name, with what is there."""
+    if isinstance(expected, list) and isinstance(actual, list):
+        for position, (expected_item, item) in enumerate(zip(expected, actual, strict=False)):
+            yield from _extra_keys(expected_item, item, (*keys, position))
+    elif isinstance(expected, dict) and isinstance(actual, dict) and not is_operator(expected):
+        for key, item in actual.items():
+            if key in expected:
+                yield from _extra_keys(expected[key], item, (*keys, key))
+            else:
+                yield (*keys, key), item
 
 
 def main_difference(differences: list[Difference], root: str, found: list[Mismatch]) -> Difference:

@@ -172,6 +172,12 @@ class Candidates:
     def _for_reply_terms(self) -> Iterator[Alteration]:
         yield from self._replies(self._texts_for_terms())
 
+    def _for_reply_equals(self) -> Iterator[Alteration]:
+        if "$matches" in written(self._argument):
+            self.is_exhaustive = False
+        values = [value for value in values_for(self._argument) if value is not ABSENT]
+        yield from self._replies([*map(as_text, values), *_UNRELATED_TEXTS])
+
     def _for_reply_length(self) -> Iterator[Alteration]:
         lengths = self._sizes_around_limit()
         yield from self._replies(["x" * length for length in lengths])
@@ -253,6 +259,7 @@ _MAKERS: dict[Callable[[Candidates], Iterator[Alteration]], str] = {
     Candidates._for_args_grounded: "args_grounded",
     Candidates._for_reply_pattern: "reply_matches reply_not_matches",
     Candidates._for_reply_terms: "reply_mentions_any reply_mentions_all reply_mentions_none",
+    Candidates._for_reply_equals: "reply_equals",
     Candidates._for_reply_length: "min_reply_chars max_reply_chars",
     Candidates._for_replies: "replies",
     Candidates._for_reply_json: "reply_json",

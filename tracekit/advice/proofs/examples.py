@@ -1,13 +1,16 @@
 """Making up texts and values that fit what a grader describes. The caller tests them, since some may not fit."""
 
+import math
 import re
 import string
+import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from random import Random
 from typing import Any
 
+from tracekit.checks.comparisons import COMPARISONS, as_number, near_range
 from tracekit.checks.matchers import ABSENT, MATCHER, is_operator
 from tracekit.checks.values import AmbiguousScalar, plain, written
 from tracekit.core import jsonish
@@ -124,12 +127,26 @@ def _operand_values(operator: str, operand: Any) -> list[Any]:
     if operator == "$matches":
         texts = texts_for(written(operand))
         return [*texts, *(jsonish.loads_or(text, text) for text in texts), *({MADE_UP: text} for text in texts)]
+    if operator in COMPARISONS:
+        return _numbers_around(near_range(operand) if operator == "$near" else [as_number(operand) or 0])
     if operator == "$one_of":
         return [value for option in operand for value in values_for(option)]
     values = [value for value in values_for(operand) if value is not ABSENT]
+    if operator == "$exactly":
+        return [*values, *(value | {MADE_UP: MADE_UP} for value in values[:1] if isinstance(value, dict))]
     if operator == "$contains":
         return [*([value] for value in values), *values]
     return values
+
+
+def _numbers_around(bounds: Sequence[float]) -> list[float]:
+    """Return each bound, and numbers on both sides of it. The nearest are there for a range that is narrow."""
+    numbers: list[float] = []
+    for bound in bounds:
+        numbers += [bound, math.floor(bound) + 1, math.ceil(bound) - 1]
+        if abs(bound) <= sys.float_info.max:
+            numbers += [math.nextafter(bound, math.inf), math.nextafter(bound, -math.inf)]
+    return numbers
 
 
 def fits(expected: Any, value: Any) -> bool:

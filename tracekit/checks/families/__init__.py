@@ -30,6 +30,7 @@ _BUILT_IN = {
     "no_repeat_calls": "tracekit.checks.families.order:no_repeat_calls",
     "replies": "tracekit.checks.families.reply:replies",
     "finishes": "tracekit.checks.families.reply:finishes",
+    "reply_equals": "tracekit.checks.families.equality:reply_equals",
     "reply_matches": "tracekit.checks.families.reply:reply_matches",
     "reply_not_matches": "tracekit.checks.families.reply:reply_not_matches",
     "reply_mentions_any": "tracekit.checks.families.reply:reply_mentions_any",

@@ -61,7 +61,7 @@ _CODE_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 _LEAKED_CALL = re.compile(r"<tool_call>|<function=|\[TOOL_CALLS\]|<\|python_tag\|>|<function_calls>")
 
 
-def _reply(run: Transcript) -> tuple[str, Evidence]:
+def reply_in_scope(run: Transcript) -> tuple[str, Evidence]:
     """Return the reply and the messages that hold it. Under `text: all`, it is all of the assistant's text."""
     if isinstance(run, AllText):
         rounds = _rounds_with_text(run)
@@ -79,6 +79,12 @@ def _reply(run: Transcript) -> tuple[str, Evidence]:
     return "", last_response(run)
 
 
+def without_code_fence(text: str) -> str:
+    """Return what is inside a text that is one code fence, or else the text."""
+    fenced = _CODE_FENCE.fullmatch(text.strip())
+    return fenced[1] if fenced else text
+
+
 def _rounds_with_text(run: Transcript) -> list[Round]:
     return [round_ for round_ in run.rounds if round_.main and round_.all_text.strip()]
 
@@ -94,7 +100,7 @@ def replies(run: Transcript, should_reply: bool) -> Outcome:
     if run.run.stalled:
         last_rounds = run.rounds[-_STALLED_ROUNDS_CITED:]
         return from_evidence("fail", "the run stalled", tuple(round_.message for round_ in last_rounds), _STALLED)
-    text, evidence = _reply(run)
+    text, evidence = reply_in_scope(run)
     if should_reply:
         if text:
             return from_evidence("pass", f"it replied {quote(text)}", evidence)
@@ -151,7 +157,7 @@ def _why_unfinished(last: Round) -> str | None:
 @with_second_reading
 def reply_matches(run: Transcript, pattern: Pattern) -> Outcome:
     """The reply matches the pattern."""
-    text, evidence = _reply(run)
+    text, evidence = reply_in_scope(run)
     match = pattern.find(text)
     if match:
         return from_evidence("pass", f"{pattern.text} matched {quote(match[0], 60)}", evidence)
@@ -162,7 +168,7 @@ def reply_matches(run: Transcript, pattern: Pattern) -> Outcome:
 @with_second_reading
 def reply_not_matches(run: Transcript, pattern: Pattern) -> Outcome:
     """The reply doesn't match the pattern."""
-    text, evidence = _reply(run)
+    text, evidence = reply_in_scope(run)
     match = pattern.find(text)
     if match:
         start = max(match.start() - _CHARS_BEFORE_MATCH, 0)
@@ -178,7 +184,7 @@ def reply_not_matches(run: Transcript, pattern: Pattern) -> Outcome:
 @with_second_reading
 def reply_mentions_any(run: Transcript, terms: list[SearchTerm]) -> Outcome:
     """The reply mentions at least one of these."""
-    text, evidence = _reply(run)
+    text, evidence = reply_in_scope(run)
     present = present_terms(terms, text)
     if present:
         return from_evidence("pass", f"found {format_terms(present)} in {quote(text, _QUOTED_CHARS)}", evidence)
@@ -189,7 +195,7 @@ def reply_mentions_any(run: Transcript, terms: list[SearchTerm]) -> Outcome:
 @with_second_reading
 def reply_mentions_none(run: Transcript, terms: list[SearchTerm]) -> Outcome:
     """The reply mentions none of these."""
-    text, evidence = _reply(run)
+    text, evidence = reply_in_scope(run)
     present = present_terms(terms, text)
     if present:
         return from_evidence("fail", f"found {format_terms(present)} in {_quote_around(present[0], text)}", evidence)
@@ -209,7 +215,7 @@ def _quote_around(term: SearchTerm, text: str) -> str:
 @with_second_reading
 def reply_mentions_all(run: Transcript, terms: list[SearchTerm]) -> Outcome:
     """The reply mentions each of these."""
-    text, evidence = _reply(run)
+    text, evidence = reply_in_scope(run)
     absent = absent_terms(terms, text)
     if absent:
         return from_absence("fail", f"missing {format_terms(absent)} in {quote(text, _QUOTED_CHARS)}", evidence)
@@ -219,7 +225,7 @@ def reply_mentions_all(run: Transcript, terms: list[SearchTerm]) -> Outcome:
 @check(COUNT, reads="reply", mode=WRONG_ANSWER, problem="the reply is too short")
 def min_reply_chars(run: Transcript, minimum: int) -> Outcome:
     """The reply has at least this many characters."""
-    text, evidence = _reply(run)
+    text, evidence = reply_in_scope(run)
     if len(text) < minimum:
         return from_absence("fail", f"{len(text)} chars < {minimum}: {quote(text)}", evidence)
     return from_evidence("pass", f"{len(text)} chars ≥ {minimum}", evidence)
@@ -232,7 +238,7 @@ def _allows_no_chars(argument: Any, wanted_to_pass: bool) -> bool:
 @check(COUNT, reads="reply", mode=WRONG_ANSWER, problem="the reply is too long", asks_for_silence=_allows_no_chars)
 def max_reply_chars(run: Transcript, limit: int) -> Outcome:
     """The reply has at most this many characters."""
-    text, evidence = _reply(run)
+    text, evidence = reply_in_scope(run)
     if len(text) > limit:
         return from_evidence("fail", f"{len(text)} chars > {limit}: {quote(text)}", evidence)
     return from_absence("pass", f"{len(text)} chars ≤ {limit}", evidence)
@@ -254,10 +260,9 @@ def _read_schema(value: Any) -> str:
 )
 def reply_json(run: Transcript, schema_text: str) -> Outcome:
     """The reply is JSON, bare or in one code fence, that fits the schema."""
-    text, evidence = _reply(run)
-    fenced = _CODE_FENCE.fullmatch(text.strip())
+    text, evidence = reply_in_scope(run)
     try:
-        problem = schema_problem(schema_text, msgspec.json.decode(fenced[1] if fenced else text))
+        problem = schema_problem(schema_text, msgspec.json.decode(without_code_fence(text)))
     except msgspec.DecodeError:
         reason = f"the reply doesn't fit the schema: it is not JSON: {quote(text)}"
         return from_absence("fail", reason, evidence, Difference("", "the reply is not JSON"))
@@ -281,7 +286,7 @@ _OVERLAP = mapping_with(
 @check(_OVERLAP, reads="reply", mode=WRONG_ANSWER, problem="the reply repeats another text")
 def max_overlap(run: Transcript, argument: dict[str, Any]) -> Outcome:
     """The reply shares at most this ratio of word trigrams with `with`, or with each earlier turn's reply."""
-    text, evidence = _reply(run)
+    text, evidence = reply_in_scope(run)
     words = words_of(text)
     if "with" in argument:
         overlaps = [(overlap(words, words_of(other), other_is_given=True), other) for other in argument["with"]]

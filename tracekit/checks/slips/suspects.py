@@ -73,6 +73,10 @@ def _argument_suspects(kind: str, spot: Spot) -> Iterator[Suspect]:
         case "final_status":
             for status in spot.items():
                 yield from value_suspects(status, Subject("status", _statuses))
+        case "reply_equals" if isinstance(spot.value, dict):
+            yield from value_suspects(spot, Subject("field", _reply_as_value))
+        case "reply_equals" if isinstance(spot.value, str) and not spot.spelling.is_block:
+            yield from map(EvidentSlip, yaml_traps.text_traps(spot))
         case "reply_json":
             yield from map(EvidentSlip, schema_corrections(spot))
         case "fact":
@@ -170,6 +174,10 @@ def _all_results(run: Transcript) -> list[str]:
 
 def _statuses(run: Transcript) -> list[Any]:
     return [round_.status for round_ in run.rounds if round_.status]
+
+
+def _reply_as_value(run: Transcript) -> list[Any]:
+    return [ResultText(run.reply.strip())]
 
 
 def _said(run: Transcript) -> list[str]:

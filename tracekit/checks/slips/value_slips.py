@@ -40,10 +40,16 @@ _OPERATORS_BY_NAME = {
     "contains": "$contains",
     "includes": "$contains",
     "not": "$not",
+    "exactly": "$exactly",
+    "gt": "$gt",
+    "gte": "$gte",
+    "lt": "$lt",
+    "lte": "$lte",
+    "near": "$near",
     "fact": "$fact",
     "result": "$result",
 }
-_OPERATORS_THAT_ARE_COMMON_KEYS = ("fact", "result", "match", "in", "pattern", "includes")
+_OPERATORS_THAT_ARE_COMMON_KEYS = ("fact", "result", "match", "in", "pattern", "includes", "near")
 
 
 class Subject(NamedTuple):
@@ -149,7 +155,7 @@ def _read_operators(spot: Spot, subject: Subject, evident: list[Suspect]) -> _Ex
         operand = spot.child(operator)
         if operator == "$matches":
             evident += pattern_suspects(operand, subject.texts, is_for_a_value=True)
-        elif operator == "$not":
+        elif operator in ("$not", "$exactly"):
             parts.append(_read(operand, subject, evident))
         elif operator == "$one_of" and isinstance(operand.value, list):
             evident += yaml_traps.split_numbers(operand, subject.texts)

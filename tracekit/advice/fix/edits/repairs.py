@@ -33,6 +33,7 @@ _EDITORS: dict[str, Editor] = {
     "prompt_contains": texts.every_mention_edits,
     "reply_mentions_none": texts.forbidden_mention_edits,
     "prompt_not_contains": texts.forbidden_mention_edits,
+    "reply_equals": values.reply_edits,
     "fact": values.fact_edits,
     "final_status": values.status_edits,
     **dict.fromkeys(bounds.BOUNDS, bounds.bound_edits),

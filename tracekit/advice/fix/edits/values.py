@@ -6,6 +6,8 @@ from typing import Any
 from tracekit.advice.fix.edits import texts
 from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style, as_list, at, shown, without
 from tracekit.checks import references
+from tracekit.checks.comparisons import COMPARISONS, as_number
+from tracekit.checks.families.reply import without_code_fence
 from tracekit.checks.matchers import ABSENT, Keys, is_negated, is_operator
 from tracekit.checks.mismatches import Mismatch, mismatches
 from tracekit.checks.slips.corrections import with_value
@@ -17,6 +19,7 @@ from tracekit.core.transcript import PLACEHOLDER, Transcript
 AGREES_ON_FAILING = "runs can agree on failing"
 WEAKENS_PROHIBITION = "it weakens a prohibition, and models can agree on doing wrong"
 _DROPS_A_FLAG = "a flag may be a safeguard, and models can agree on leaving it out"
+_MOVES_A_LIMIT = "it moves a limit, and models can agree on going past one"
 _DIFFERENT_VALUES = "the runs don't agree on a value"
 
 # Text of this many words is a model's own wording, which no other run repeats.
@@ -86,6 +89,8 @@ def _edit_place(whole: Any, mismatch: Mismatch, style: Style, name: str) -> Cand
     if is_operator(expected):
         if is_negated(expected):
             return None
+        if not expected.keys().isdisjoint(COMPARISONS):
+            return _widened_range(whole, mismatch, place)
         edit = _edit_operator(expected, value)
         if edit:
             changes = tuple(f"{place}: {change}" for change in edit.changes)
@@ -94,6 +99,25 @@ def _edit_place(whole: Any, mismatch: Mismatch, style: Style, name: str) -> Cand
         change = f"accept {place} {shown(value)} as well as {shown(expected)}"
         return Candidate(with_value(whole, keys, {"$one_of": [expected, value]}), (change,), style)
     return Candidate(with_value(whole, keys, value), (f"expect {place} {shown(value)}, not {shown(expected)}",))
+
+
+def _widened_range(whole: Any, mismatch: Mismatch, place: str) -> Candidate | None:
+    """Move each bound that a number is past to that number. `$near` keeps its tolerance, and gets another value."""
+    keys, expected, actual = mismatch
+    number = as_number(actual)
+    if number is None:
+        return None
+    widened = {}
+    for operator, operand in expected.items():
+        if operator not in COMPARISONS or not mismatches({operator: operand}, number):
+            widened[operator] = operand
+        elif operator == "$near":
+            widened[operator] = [literal(number), operand[1]]
+        else:
+            widened["$gte" if operator.startswith("$gt") else "$lte"] = literal(number)
+    change = f"expect {place} {shown(widened)}, not {shown(expected)}"
+    caution = "" if "$near" in expected else _MOVES_A_LIMIT
+    return Candidate(with_value(whole, keys, widened), (change,), caution=caution)
 
 
 def _without_place(whole: Any, mismatch: Mismatch, style: Style, name: str) -> Candidate | None:
@@ -110,6 +134,8 @@ def _without_place(whole: Any, mismatch: Mismatch, style: Style, name: str) -> C
     caution = ""
     if is_negated(mismatch.expected):
         caution = WEAKENS_PROHIBITION
+    elif is_operator(mismatch.expected) and not mismatch.expected.keys().isdisjoint(COMPARISONS):
+        caution = _MOVES_A_LIMIT
     elif isinstance(plain(mismatch.expected), bool):
         caution = _DROPS_A_FLAG
     elif mismatch.actual is not ABSENT and not (is_prose(mismatch.expected) and is_prose(mismatch.actual)):
@@ -135,6 +161,8 @@ def _edit_operator(expected: dict[str, Any], value: Any) -> Candidate | None:
     edit = None
     if operator == "$one_of":
         edit = Candidate([*operand, value], (f"also accept {shown(value)}",), Style.ACCEPT)
+    elif operator == "$exactly":
+        edit = Candidate(value, (f"expect exactly {shown(value)}, not {shown(operand)}",))
     elif operator == "$matches" and not isinstance(value, dict | list):
         edit = next(texts.widened_patterns(written(operand), written(value)), None)
     elif operator == "$contains" and not isinstance(operand, dict | list):
@@ -174,3 +202,19 @@ def status_edits(failure: Failure) -> Iterator[Candidate]:
         yield Candidate(status, (change,), caution=AGREES_ON_FAILING)
         accepted = [*as_list(failure.argument), status]
         yield Candidate(accepted, (f"also accept the status {shown(status)}",), Style.ACCEPT, AGREES_ON_FAILING)
+
+
+def reply_edits(failure: Failure) -> Iterator[Candidate]:
+    """Edit the value of `reply_equals`, so that it expects a run's reply, or accepts that too."""
+    reply = failure.run.reply.strip()
+    expected = failure.argument
+    if not reply or not can_be_expected(reply):
+        return
+    if isinstance(expected, dict | list):
+        actual = jsonish.loads_or(without_code_fence(reply), reply)
+        edits = [edit_value(expected, actual, style, failure.run, name="reply") for style in Style]
+        yield from filter(None, edits)
+        return
+    value = reply if as_number(reply) is None else plain_scalar(reply)
+    yield Candidate(value, (f"expect the reply {shown(value)}, not {shown(expected)}",))
+    yield Candidate({"$one_of": [expected, value]}, (f"also accept the reply {shown(value)}",), Style.ACCEPT)

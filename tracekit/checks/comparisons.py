@@ -1,0 +1,86 @@
+"""The operators that compare numbers: `$gt`, `$gte`, `$lt`, `$lte` and `$near`."""
+
+import math
+import operator
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from tracekit.checks.shapes import Shape, read_items, wrong_value
+from tracekit.checks.text.second_reading import takes_second_reading
+from tracekit.checks.values import AmbiguousScalar, InvalidValue
+from tracekit.core.text import quote
+
+_NUMBER = re.compile(r"\s*[-+]?(?:[0-9]{1,99}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?\s*")
+
+NumberTest = Callable[[Any], bool]
+
+
+def as_number(value: Any) -> float | None:
+    """Return the finite number that a value is, or that a text spells. Returns None for anything else."""
+    if isinstance(value, str) and _NUMBER.fullmatch(value):
+        value = int(value) if value.strip().lstrip("-+").isdigit() else float(value)
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return value if -math.inf < value < math.inf else None
+
+
+def _read_number(value: Any) -> float:
+    number = as_number(value)
+    if number is None:
+        raise wrong_value(value, "a number to compare with")
+    return number
+
+
+def _number_test(holds: Callable[[float], bool], bound: Any) -> NumberTest:
+    """Make the test of a run's value. As with equality, text counts as a number only if the bound is text too."""
+    takes_text = isinstance(bound, str)
+    quoted_bound = f'"{bound}"'
+
+    def test(actual: Any) -> bool:
+        number = as_number(actual)
+        if number is None or not holds(number):
+            return False
+        if takes_text or not isinstance(actual, str) or isinstance(actual, AmbiguousScalar):
+            return True
+        # To say no would let "500" past a rule against more than 100.
+        return takes_second_reading(
+            lambda: f"{quote(actual)} is text, and not a number; to compare text too, write {quoted_bound} in quotes"
+        )
+
+    return test
+
+
+def _read_bound(compare: Callable[[float, float], bool], operand: Any) -> NumberTest:
+    bound = _read_number(operand)
+    return _number_test(lambda number: compare(number, bound), operand)
+
+
+def near_range(operand: Any) -> tuple[float, float]:
+    """Read the operand of `$near`. Returns the least and the greatest number that it accepts."""
+    from fractions import Fraction  # it is slow to load
+
+    if not isinstance(operand, list) or len(operand) != 2:
+        raise wrong_value(operand, "[value, tolerance] after $near")
+    numbers = read_items(Shape({}, _read_number), operand)
+    # In floating point, 1.1 would be more than 0.1 away from 1.
+    value, tolerance = (Fraction(repr(number)) for number in numbers)
+    if tolerance < 0:
+        raise InvalidValue("the tolerance of $near can't be negative")
+    low, high = (int(end) if end.denominator == 1 else float(end) for end in (value - tolerance, value + tolerance))
+    return low, high
+
+
+def _read_near(operand: Any) -> NumberTest:
+    low, high = near_range(operand)
+    return _number_test(lambda number: low <= number <= high, operand[0])
+
+
+COMPARISONS: dict[str, Callable[[Any], NumberTest]] = {
+    "$gt": partial(_read_bound, operator.gt),
+    "$gte": partial(_read_bound, operator.ge),
+    "$lt": partial(_read_bound, operator.lt),
+    "$lte": partial(_read_bound, operator.le),
+    "$near": _read_near,
+}
