@@ -11,7 +11,7 @@ from tracekit.checks.compiler import Check
 from tracekit.checks.families import CHECKS
 from tracekit.checks.kind import MODES
 from tracekit.checks.references import is_reference
-from tracekit.checks.values import MissingEvidence, written
+from tracekit.checks.values import InvalidValue, MissingEvidence, written
 from tracekit.core.patterns import PatternTimeout
 from tracekit.core.run import Run
 from tracekit.core.scores import run_score
@@ -34,6 +34,7 @@ class Conditions(NamedTuple):
     baseline_graders: tuple[Grader, ...]
     baseline_verdicts: tuple[Verdict, ...]
     baseline_scores: tuple[float | None, ...]  # their own; empty if none of the baseline's checks can give one
+    edited_case: str | None = None  # the run's scenario, if its row in a table is not as it was in the baseline
 
 
 class _ScenarioPlan:
@@ -49,6 +50,7 @@ class _ScenarioPlan:
         self.baseline_checks = [check for grader in baseline for check in grader.checks]
         self.baseline_may_score = any("anything" in check.reads for check in self.baseline_checks)
         self.positions = {check.content: position for position, check in enumerate(self.checks)}
+        self.tables = [(now.cases, then.cases) for now in graders for then in baseline if now.cases and then.cases]
 
     def evaluate(self, transcript: Transcript) -> tuple[Conditions, list[Outcome]]:
         baseline_scores: tuple[float | None, ...] = ()
@@ -74,6 +76,28 @@ class _ScenarioPlan:
         category = _category(graders, transcript)
         is_complete = transcript.run.incomplete is None
         return Conditions(graders, category, is_complete, baseline, tuple(baseline_verdicts), baseline_scores), outcomes
+
+
+class _EditedCasePlan(_ScenarioPlan):
+    """The plan for a case whose row has been edited. A check that reads the same in both versions may still differ."""
+
+    def evaluate(self, transcript: Transcript) -> tuple[Conditions, list[Outcome]]:
+        memo: Memo = {}
+        graders = applicable(self.graders, transcript, memo)
+        outcomes = evaluate_checks(graders, transcript, memo)
+        baseline_memo: Memo = {}
+        baseline = applicable(self.baseline, transcript, baseline_memo)
+        baseline_outcomes = evaluate_checks(baseline, transcript, baseline_memo)
+        conditions = Conditions(
+            graders=graders,
+            category=_category(graders, transcript),
+            is_complete=transcript.run.incomplete is None,
+            baseline_graders=baseline,
+            baseline_verdicts=tuple(outcome.verdict for outcome in baseline_outcomes),
+            baseline_scores=tuple(outcome.score for outcome in baseline_outcomes),
+            edited_case=transcript.run.scenario,
+        )
+        return conditions, outcomes
 
 
 class Evaluator:
@@ -118,8 +142,10 @@ class Evaluator:
         score_before = None
         if self.baseline:
             baseline_scores = conditions.baseline_scores or [None] * len(baseline_verdicts)
-            before = Side(outline_checks(conditions.baseline_graders), baseline_verdicts, baseline_scores)
-            changes = changes_between(before, Side([named.outline for named in named_checks], verdicts, own_scores))
+            case = conditions.edited_case
+            before = Side(outline_checks(conditions.baseline_graders, case), baseline_verdicts, baseline_scores)
+            outlines = [named.outline_for(case) for named in named_checks]
+            changes = changes_between(before, Side(outlines, verdicts, own_scores))
             score_before = before.run_score
             uses_scores = uses_scores or before.uses_scores
         return RunResult(
@@ -164,6 +190,8 @@ class Evaluator:
         if (graders, baseline) not in self._plans_by_graders:
             self._plans_by_graders[graders, baseline] = _ScenarioPlan(graders, baseline)
         plan = self._plans_by_graders[graders, baseline]
+        if plan.tables and any(cases.has_edited_row(earlier, scenario) for cases, earlier in plan.tables):
+            plan = _EditedCasePlan(graders, baseline)
         self._plans_by_scenario[scenario] = plan
         return plan
 
@@ -237,7 +265,7 @@ def _category(graders: tuple[Grader, ...], transcript: Transcript) -> str | None
             continue
         try:
             return written(references.resolve(grader.category, transcript))
-        except (MissingEvidence, PatternTimeout):
+        except (MissingEvidence, InvalidValue, PatternTimeout):
             continue
     return None
 

@@ -35,6 +35,14 @@ class NamedCheck(NamedTuple):
             weight=check.weight,
         )
 
+    def outline_for(self, scenario: str | None) -> "CheckOutline":
+        """Outline the check with the cells that it reads, if it is given a scenario and that is one of its cases."""
+        grader = self.grader
+        if scenario is None or grader.cases is None:
+            return self.outline
+        cells = grader.cases.cells_read_by([*grader.when, *grader.given, self.check], scenario)
+        return self.outline._replace(cells=cells, row=grader.cases.place(scenario))
+
 
 class CheckOutline(NamedTuple):
     """What it takes to recognise a check in another version of the graders, as plain data."""
@@ -49,6 +57,9 @@ class CheckOutline(NamedTuple):
     contract: bool
     known_gap: str | None
     weight: float
+    # For one case, a digest of the cells that it reads, and the place of their row.
+    cells: str = ""
+    row: str = ""
 
     @property
     def place(self) -> str:
@@ -81,8 +92,8 @@ def name_checks(graders: tuple[Grader, ...]) -> list[NamedCheck]:
     return named
 
 
-def outline_checks(graders: tuple[Grader, ...]) -> list[CheckOutline]:
-    return [named.outline for named in name_checks(graders)]
+def outline_checks(graders: tuple[Grader, ...], scenario: str | None = None) -> list[CheckOutline]:
+    return [named.outline_for(scenario) for named in name_checks(graders)]
 
 
 class Side(NamedTuple):
@@ -120,6 +131,10 @@ def changes_between(before: Side, after: Side) -> list[CheckChange]:
         moves_score = is_reweighted or not is_same_score(before.score(old_position), after.score(position))
         if is_reweighted or check.definition != old_check.definition:
             changes.append(CheckChange(check.name, "edited", check.place, old_verdict, verdict, moves_score))
+        elif check.cells != old_check.cells:
+            changes.append(
+                CheckChange(check.name, "edited", check.row, old_verdict, verdict, moves_score, is_cell=True)
+            )
         elif moves_score or verdict != old_verdict:
             changes.append(CheckChange(check.name, "affected", check.place, old_verdict, verdict, moves_score))
 

@@ -127,6 +127,7 @@ class Graders:
         self.sources = sources
         self.judgements = judgements
         self.stimuli = _Stimuli(self.all)
+        self.has_cases = any(grader.cases for grader in self.all)
         self._by_name: dict[str, set[int]] = {}  # the positions in `all` of the graders that have a name or glob
         for position, grader in enumerate(self.all):
             for scenario in grader.scenario:
@@ -155,10 +156,18 @@ class Graders:
 
     def case_place(self, scenario: str) -> str | None:
         """Return the table and the line of a scenario's row, if it is a case."""
-        for grader in self.matching(scenario):
+        for grader in self.matching(scenario) if self.has_cases else ():
             if grader.cases:
                 return grader.cases.place(scenario)
         return None
+
+    def warnings(self) -> list[str]:
+        """List the rubrics with a placeholder that nothing fills, and the columns that are likely misread."""
+        if not self.has_cases and not self.has_judge:
+            return []
+        from tracekit.grading.cases.warnings import case_warnings
+
+        return case_warnings(self.all)
 
     @property
     def has_judge(self) -> bool:

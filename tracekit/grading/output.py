@@ -86,7 +86,11 @@ def _print_flips(screen: Screen, grading: Grading) -> None:
         spans += run_spans(result.run, grading.selected_titles)
         if result.run.id in grading.older:
             spans.append((" (older)", "dim"))
-        screen.line(*spans, "  ", (result.why_flipped, "note"), indent=2)
+        spans += ["  ", (result.why_flipped, "note")]
+        row = grading.graders.case_place(result.run.scenario)
+        if row and row not in result.why_flipped:
+            spans.append((f"  {row}", "dim"))
+        screen.line(*spans, indent=2)
         for check in blamed_checks(result):
             screen.line((check.outcome.reason, "dim"), indent=6)
     screen.rest(len(flips) - _MAX_ROWS)
@@ -244,13 +248,18 @@ def warnings(grading: Grading) -> list[str]:
         messages.append(f"{PINS} has {plural(len(orphans), 'pin')} whose run is gone from the store: {listed}")
     messages += [objection.message for objection in grading.objections if objection.is_warning]
     messages += grading.read_notices()
+    messages += grading.graders.warnings()
     messages += mixed_judge_warnings(grading)
     if grading.contrast and not grading.contrast.has_own_runs and grading.failed:
         name = grading.contrast.name
         messages.append(f"{name} has no store of its own, so both sides grade today's runs, and only flips can show")
 
-    for reason, runs in grading.stale_reasons.items():
+    stale_reasons = list(grading.stale_reasons.items())
+    for reason, runs in stale_reasons[:_MAX_GROUPS]:
         messages.append(f"{plural(runs, 'run')} stale: {reason}; `tracekit run --stale` records it again")
+    if len(stale_reasons) > _MAX_GROUPS:
+        rest = sum(runs for _, runs in stale_reasons[_MAX_GROUPS:])
+        messages.append(f"{plural(rest, 'more run')} stale, in other scenarios")
 
     if grading.why_empty:
         messages.append(grading.why_empty)

@@ -105,6 +105,7 @@ def verdicts_of(grading: Grading) -> dict[str, Verdicts]:
     """Return the verdicts of the selected runs, by run id."""
     matching = cache(grading.graders.matching)
     outlines = cache(outline_checks)
+    has_cases = grading.graders.has_cases
     shared: dict[Hashable, Verdicts] = {}
     by_run = {}
     for result in grading.selected:
@@ -114,9 +115,12 @@ def verdicts_of(grading: Grading) -> dict[str, Verdicts]:
         own_scores = [check.own_score for check in checks]
         if len(check_verdicts) != len(outlines(graders)):  # a `when` has left some out
             graders = applicable(graders, grading.catalog.transcript(result.run), {})
-        key = (graders, result.verdict, result.ci_verdict, *check_verdicts, *own_scores)
+        case = result.run.scenario if has_cases and any(grader.cases for grader in graders) else None
+        key = (graders, case, result.verdict, result.ci_verdict, *check_verdicts, *own_scores)
         if key not in shared:
-            shared[key] = Verdicts(result.verdict, result.ci_verdict, outlines(graders), check_verdicts, own_scores)
+            shared[key] = Verdicts(
+                result.verdict, result.ci_verdict, outlines(graders, case), check_verdicts, own_scores
+            )
         by_run[result.run.id] = shared[key]
     return by_run
 

@@ -126,6 +126,8 @@ def _open_questions(project: Project, judge: str, runs: list[Run]) -> tuple[dict
     graders = project.graders(judge)
     if not graders.has_judge:
         return {}, []
+    for warning in graders.warnings():  # before any answer is paid for
+        project.warn(warning)
     questions: list[Question] = []
     completed_answers: list[Answer] = []
     graders.judgements.open_questions = questions

@@ -4,7 +4,7 @@ import copy
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -171,11 +171,27 @@ class Cases:
 
         return replace(check, test=test_citing_row, content=digest(check.content, self._identity))
 
+    def cells_read_by(self, checks: Sequence[Check], scenario: str) -> str:
+        """Make a digest of the cells that some checks read in a row."""
+        return digest(self.cells_text(scenario, [column for check in checks for column in _columns_used_by(check)]))
+
+    def has_edited_row(self, earlier: "Cases", scenario: str) -> bool:
+        """Say whether a cell of a scenario's row differs from that in an earlier version of this grader's table."""
+        if earlier._identity != self._identity:
+            return False
+        cells = self.rows[scenario].cells
+        earlier_cells = earlier.rows[scenario].cells
+        if not self._has_types and cells == earlier_cells:
+            return False
+        columns = [column for column in cells if column in earlier_cells]
+        return self.cells_text(scenario, columns) != earlier.cells_text(scenario, columns)
+
     def cells_text(self, scenario: str, columns: Sequence[str]) -> str:
         """Spell some of a row's cells, so that they can be compared with those of another version of the table."""
         cells = self.rows[scenario].cells
         return canonical([cells[column] for column in columns])
 
 
-def columns_used_by(checks: Sequence[Check]) -> list[str]:
-    return list(dict.fromkeys(column for check in checks for slot in slots_in(check.source) for column in slot.columns))
+@lru_cache(maxsize=256)
+def _columns_used_by(check: Check) -> list[str]:
+    return [column for slot in slots_in(check.source) for column in slot.columns]

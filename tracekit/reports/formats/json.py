@@ -42,7 +42,7 @@ def grade(grading: Grading, stream: BinaryIO) -> None:
     """Write a grading. The runs go out one by one, since all the reasons of a large store wouldn't fit in memory."""
     opening = {
         "summary": _summary(grading),
-        "flips": [_flip(result) for result in grading.flips],
+        "flips": [_flip(result) | _case(result, grading) for result in grading.flips],
         "moved_scores": [_moved_score(result) for result in moved_scores(grading)],
         "gates": [_gate(gate) for gate in grading.gates],
         "min_pass_rate": _rate_gate(grading.rate_gate),
@@ -58,7 +58,7 @@ def grade(grading: Grading, stream: BinaryIO) -> None:
     stream.write(encode_json(opening).removesuffix(b"}") + b',"runs":[')
     separator = b""
     for result in grading.graded:
-        stream.write(separator + encode_json(_graded_run(result)))
+        stream.write(separator + encode_json(_graded_run(result) | _case(result, grading)))
         separator = b","
     stream.write(b"]}\n")
 
@@ -74,6 +74,12 @@ def _summary(grading: Grading) -> Json:
         "older": grading.older_count,
         "stale": grading.stale_count,
     }
+
+
+def _case(result: RunResult, grading: Grading) -> Json:
+    """Give the place of a run's row, if its scenario is a case."""
+    place = grading.graders.case_place(result.run.scenario)
+    return {"case": place} if place else {}
 
 
 def _flip(result: RunResult) -> Json:
