@@ -125,8 +125,8 @@ def test_every_changed_byte_is_noticed(tmp_path):
 def test_a_newer_format_is_refused_by_name(tmp_path):
     write(tmp_path, growing(1))
     [path] = tmp_path.rglob("*.trace")
-    path.write_bytes(path.read_bytes().replace(b"tracekit 1\n", b"tracekit 2\n"))
-    with pytest.raises(NewerFormat, match=f"{path.name} is in store format 2"):
+    path.write_bytes(path.read_bytes().replace(b"tracekit 1\n", b"tracekit 3\n"))
+    with pytest.raises(NewerFormat, match=f"{path.name} is in store format 3"):
         read(tmp_path)
 
 

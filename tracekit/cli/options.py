@@ -43,6 +43,12 @@ UpstreamOption = Annotated[
 InterceptOption = Annotated[
     bool, Option("--intercept", help="Serve HTTPS_PROXY too, for clients that ignore base URLs or sign requests.")
 ]
+WorkspaceOption = Annotated[
+    Path | None, Option("--workspace", metavar="DIR", help="Start CMD in a fresh copy of this folder for each trial.")
+]
+VerifierOption = Annotated[
+    str | None, Option("--verifier", metavar="CMD", help="A shell command that tests the copy afterwards.")
+]
 DryRunOption = Annotated[bool, Option("--dry-run", help="Say what it would do, and do nothing.")]
 RunsArgument = Annotated[
     list[str] | None,

@@ -27,6 +27,8 @@ def record(
     jobs: options.JobsOption = 1,
     timeout: options.TimeoutOption = None,
     name: options.NameOption = None,
+    workspace: options.WorkspaceOption = None,
+    verifier: options.VerifierOption = None,
     upstream: options.UpstreamOption = None,
     intercept: options.InterceptOption = False,
     listen: Annotated[
@@ -54,6 +56,7 @@ def record(
     Example:
       tracekit record --scenario refund --repeat 3 -- python agent.py
     """
+    from tracekit.project.workspaces import setup_from_options
     from tracekit.record.log import make_stderr_never_fail
     from tracekit.record.output import TrialPrinter, print_recording
     from tracekit.record.recording import Access, record_command, record_standing
@@ -82,7 +85,10 @@ def record(
             upstreams=upstreams,
             access=access,
             on_finish=TrialPrinter(console.err(), repeat) if repeat > 1 else None,
+            setup=setup_from_options(project, workspace, verifier),
         )
+    elif workspace or verifier:
+        raise TracekitError("--workspace and --verifier need a command, as in `tracekit record --workspace DIR -- CMD`")
     elif repeat != 1 or jobs != 1 or timeout is not None:
         raise TracekitError("--repeat, --jobs and --timeout need a command, as in `tracekit record --repeat 3 -- CMD`")
     else:

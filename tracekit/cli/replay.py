@@ -41,6 +41,8 @@ def replay(
     name: Annotated[
         str | None, Option("--name", metavar="NAME", help="Keep the replay as a new recording, and grade it.")
     ] = None,
+    workspace: options.WorkspaceOption = None,
+    verifier: options.VerifierOption = None,
     jobs: options.JobsOption = 1,
     timeout: options.TimeoutOption = None,
     upstream: options.UpstreamOption = None,
@@ -53,6 +55,7 @@ def replay(
       tracekit replay --scenario refund -- python agent.py
     """
     from tracekit.record.log import make_stderr_never_fail
+    from tracekit.record.output import print_verifications
     from tracekit.replay.output import MissPrinter, print_replay
     from tracekit.replay.replaying import ReplayOptions, replay_command
 
@@ -76,6 +79,9 @@ def replay(
         keep_as=name,
         jobs=jobs,
         timeout=timeout,
+        workspace=workspace,
+        verifier=verifier,
     )
+    print_verifications(console.err(), summary.verifications)
     print_replay(console.err(), summary)
     raise Exit(summary.exit_status)

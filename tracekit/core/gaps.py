@@ -13,7 +13,8 @@ from tracekit.core.text import clip
 # "calls" are whole tool calls, "text" is what the model said, and "usage" is model calls with their tokens and cost.
 # "attempts" are calls that the model tried to make, and that nobody ran.
 # "commands" are what a call ran, read or edited. Its acts say which of those are in doubt.
-Hidden = Literal["calls", "attempts", "arguments", "results", "text", "prompt", "usage", "commands"]
+# "changes" are what the command did to its workspace.
+Hidden = Literal["calls", "attempts", "arguments", "results", "text", "prompt", "usage", "commands", "changes"]
 GapKind = Literal[
     "cut-short",  # a response stopped at a limit, or its stream broke off
     "blocked",  # a filter stopped a response, or the provider threw it away
@@ -58,7 +59,7 @@ class Gap(Struct, array_like=True, gc=False, omit_defaults=True, frozen=True):
     @property
     def is_redacted_input(self) -> bool:
         """Whether this is a secret that was redacted from what the model was given, not from what it wrote."""
-        return self.kind == "redacted" and set(self.hides) <= {"prompt", "results"}
+        return self.kind == "redacted" and set(self.hides) <= {"prompt", "results", "changes"}
 
 
 def unknown_content(noun: str, name: object, hides: tuple[Hidden, ...] = RESPONSE) -> Gap:

@@ -61,6 +61,17 @@ def ignored_paths(repository: Path) -> list[str]:
     return _names(_git(repository, arguments))
 
 
+def tracked_but_ignored(repository: Path) -> list[str]:
+    """List the files that are tracked although a `.gitignore` covers them."""
+    return _names(_git(repository, ["ls-files", "-z", "--cached", "--ignored", "--exclude-per-directory=.gitignore"]))
+
+
+def uncommitted_paths(repository: Path) -> list[str]:
+    """List the files that differ from the last commit, and those that are neither tracked nor ignored."""
+    arguments = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"]
+    return [entry[len("XY ") :] for entry in _names(_git(repository, arguments, timeout=_STATUS_SECONDS))]
+
+
 def changed_since(commit: str, repository: Path) -> list[str]:
     """List the files that aren't as they are in a commit, whether or not they are tracked."""
     # Unlike `git diff`, this never rewrites the index, but it also lists a file that was only touched.

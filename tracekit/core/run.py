@@ -64,6 +64,7 @@ class Origin(Struct, array_like=True, gc=False, omit_defaults=True):
     command: list[str] | None = None
     exit_status: int | None = None
     git_dirty: bool | None = None
+    workspace: str | None = None  # the absolute path of the copy that its command ran in
 
 
 def originals_of(replays: list[Run]) -> dict[str, str]:

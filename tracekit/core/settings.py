@@ -45,6 +45,7 @@ class Settings(Struct, forbid_unknown_fields=True):
     store: str = "traces"
     graders: str = "graders"
     max_body_mb: Annotated[float, Meta(gt=0)] = 256
+    max_diff_mb: Annotated[float, Meta(gt=0)] = 10
     failure_modes: list[str] = []
     min_pass_rate: str | float | None = None
     judge: str | None = None  # PROVIDER/MODEL

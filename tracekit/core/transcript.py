@@ -15,6 +15,7 @@ from tracekit.core.gaps import Gap
 from tracekit.core.jsonish import Json
 from tracekit.core.prompts import Ranges, Repeat, find_repeats
 from tracekit.core.run import Origin, Run
+from tracekit.core.workspace import WorkspaceResult
 
 Role = Literal["system", "user", "assistant", "tool"]
 PartKind = Literal["reasoning", "refusal", "image", "file", "provider_tool", "raw", "other"]
@@ -255,6 +256,7 @@ class Detail(Struct, array_like=True, gc=False):
     messages: list[Message]
     steps: list[Step]
     toolsets: list[list[Tool]]
+    workspace: WorkspaceResult | None = None
 
     @property
     def model_calls(self) -> list[Step]:

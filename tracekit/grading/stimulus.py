@@ -3,7 +3,9 @@
 A run keeps the fingerprint of its stimulus, and is *stale* once the stimulus has changed.
 """
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +26,7 @@ from tracekit.checks.values import InvalidValue, YamlMap, written
 from tracekit.core import jsonish
 from tracekit.core.keys import digest
 from tracekit.core.run import Run
+from tracekit.core.workspace import WORKSPACE_KEY
 
 # A digest for each key of the script, for the command, for the function and each argument, and for each input file.
 Fingerprint = dict[str, str]
@@ -105,11 +108,12 @@ STIMULUS_FIELDS = {
     "function": Shape({"type": "string"}, _read_function),
     "arguments": _OBJECT,
     "inputs": list_of(TEXT, may_be_empty=True),
+    "workspace": TEXT,
 }
 
 
 class Stimulus(NamedTuple):
-    """What a scenario gives the agent. It has exactly one of a script, a command and a function."""
+    """What a scenario gives the agent. It has one of a script, a command and a function, or only a workspace."""
 
     script: YamlMap | None  # as written, since each trial puts its own random values in
     command: list[str] | None
@@ -117,6 +121,18 @@ class Stimulus(NamedTuple):
     folder: Path  # of its grader file
     function: str | None = None  # file.py:name or module:name
     arguments: jsonish.Json | None = None  # the function's, by name
+    workspace: str | None = None  # as written
+
+    @property
+    def is_runnable(self) -> bool:
+        return bool(self.script or self.command or self.function)
+
+    def workspace_folder(self, root: Path) -> Path | None:
+        """Find the workspace where an input would be found. One that is nowhere is taken to be under `root`."""
+        if self.workspace is None:
+            return None
+        candidates = [base / os.path.expanduser(self.workspace) for base in (root, self.folder, self.folder.parent)]
+        return next((folder for folder in candidates if folder.is_dir()), candidates[0])
 
     def input_files(self, root: Path) -> dict[str, Path | None]:
         """Return the input files by name. A pattern that matches nothing is listed with None."""
@@ -132,7 +148,10 @@ class Stimulus(NamedTuple):
         return files
 
     def fingerprint(self, root: Path) -> Fingerprint:
-        """Digest each element of the stimulus on its own, so that a stale run can say which one changed."""
+        """Digest each element of the stimulus on its own, so that a stale run can say which one changed.
+
+        The workspace's digest is added by whoever copies or reads it.
+        """
         contents = {}
         for key, value in (self.script or {}).items():
             contents[f"script.{key}"] = jsonish.canonical(_as_typed(value))
@@ -179,7 +198,11 @@ def read_stimulus(source: YamlMap, folder: Path) -> Stimulus | None:
         return None
     if "arguments" in fields and "function" not in fields:
         raise InvalidValue("`arguments` are for a `function`, and this grader has none", source.lines["arguments"])
-    if len(fields.keys() & _KINDS) != 1:
+    if "workspace" in fields and "script" in fields:
+        raise InvalidValue("a `script` touches no file, so it takes no `workspace`", source.lines["workspace"])
+    if "workspace" in fields and not fields["workspace"].strip():
+        raise InvalidValue("`workspace` is empty; give the path of a folder", source.lines["workspace"])
+    if len(fields.keys() & _KINDS) != 1 and fields.keys() != {"workspace"}:
         problem = "a stimulus is either a `script` or a `command` or a `function`, with any `inputs`"
         raise InvalidValue(problem, source.lines[list(fields)[-1]])
     command = fields.get("command")
@@ -192,25 +215,49 @@ def read_stimulus(source: YamlMap, folder: Path) -> Stimulus | None:
         folder=folder,
         function=fields.get("function"),
         arguments=fields.get("arguments"),
+        workspace=fields.get("workspace"),
     )
 
 
-def stale_runs(runs: Iterable[Run], stimuli: Mapping[str, Stimulus], root: Path) -> dict[str, str]:
-    """Find the runs whose stimulus has changed since they were made. Returns what changed, by run id."""
+def stale_runs(
+    runs: Iterable[Run], stimuli: Mapping[str, Stimulus], root: Path, own_paths: Sequence[Path]
+) -> dict[str, str]:
+    """Find the runs whose stimulus has changed since they were made. Returns what changed, by run id.
+
+    `own_paths` are the project's, which are no part of a workspace.
+    """
     if not stimuli:
         return {}
+
+    @cache  # many scenarios may share one
+    def workspace_digest(folder: Path) -> str:
+        from tracekit.workspaces.copies import Original
+
+        return Original.at(folder, root, own_paths).digest()
+
     fingerprints: dict[str, Fingerprint] = {}
     stale = {}
     for run in runs:
         if not run.stimulus or run.scenario not in stimuli:
             continue
         if run.scenario not in fingerprints:
-            fingerprints[run.scenario] = stimuli[run.scenario].fingerprint(root)
-        differences = run.stimulus.items() ^ fingerprints[run.scenario].items()
-        if differences:
-            changed = sorted({name for name, _ in differences})
+            stimulus = stimuli[run.scenario]
+            fingerprints[run.scenario] = stimulus.fingerprint(root)
+            folder = stimulus.workspace_folder(root)
+            if folder:
+                fingerprints[run.scenario][WORKSPACE_KEY] = workspace_digest(folder)
+        changed = _changed_elements(run.stimulus, fingerprints[run.scenario])
+        if changed:
             stale[run.id] = f"{_format_changes(changed)} of {run.scenario} changed"
     return stale
+
+
+def _changed_elements(recorded: Fingerprint, todays: Fingerprint) -> list[str]:
+    changed = {name for name, _ in recorded.items() ^ todays.items()}
+    # `record --workspace` takes its command from the command line, so only the workspace can be compared.
+    if recorded.keys() == {WORKSPACE_KEY}:
+        changed &= recorded.keys() & todays.keys()
+    return sorted(changed)
 
 
 def _format_changes(names: list[str]) -> str:

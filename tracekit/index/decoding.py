@@ -16,6 +16,7 @@ from tracekit.core.transcript import Transcript
 from tracekit.importers.formats import IMPORTERS
 from tracekit.index.cache import Cache, entry_name
 from tracekit.index.idle import ended_by, idle_cutoff
+from tracekit.index.workspaces import add_workspace
 from tracekit.providers import prices
 from tracekit.providers.decoding import DecodedExchange, decode
 from tracekit.store.homes import Home, homes
@@ -55,8 +56,12 @@ def decode_home(name: str, contents: HomeContents, settings: Settings) -> Iterat
         if is_as_recorded and lane.failed_launch and lane.failed_launch not in contents.shared_launches:
             _blame_only_run(lane, drafts, failed_launches[lane.failed_launch])
         for draft in drafts:
-            _apply_labels(draft, labels_by_run.get(draft.run.id, ()))
-            yield assemble(draft.transcript, draft.run, draft.origin, draft.facts, settings=settings)
+            labels = labels_by_run.get(draft.run.id, ())
+            _apply_labels(draft, labels)
+            transcript = assemble(draft.transcript, draft.run, draft.origin, draft.facts, settings=settings)
+            if lane.opening.workspace:
+                add_workspace(transcript, lane.opening.workspace, lane.changes, labels)
+            yield transcript
 
 
 def stored_digest(lane: StoredLane, exchanges: list[Exchange]) -> str:
@@ -170,6 +175,7 @@ def _run_and_origin(home: str, lane: StoredLane, run_id: str, content_digest: st
         command=lane.opening.command or lane.header.command,
         exit_status=lane.closing.exit_status if lane.closing else None,
         git_dirty=lane.header.git_dirty,
+        workspace=lane.opening.workspace.path if lane.opening.workspace else None,
     )
     return run, origin
 

@@ -92,6 +92,11 @@ class Project:
         self._has_checked_roles = False
         self._reported_faults: set[Fault] = set()
 
+    @property
+    def own_paths(self) -> list[Path]:
+        """Where the store, the graders and the settings are."""
+        return [path for path in (self.store.root, self.graders_path, self.settings_path) if path]
+
     # The store
 
     @property
@@ -378,7 +383,7 @@ class Project:
     def _stale(self, runs: list[Run], selection: Selection, evaluator: Evaluator) -> dict[str, str]:
         if not selection.covers_only_current_runs:
             return {}
-        return stale_runs(runs, evaluator.graders.stimuli, self.root)
+        return stale_runs(runs, evaluator.graders.stimuli, self.root, self.own_paths)
 
     def _voters(
         self, covered: list[RunResult], older: set[str], selection: Selection, evaluator: Evaluator

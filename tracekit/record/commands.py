@@ -23,7 +23,13 @@ _GRACE_SECONDS = 3
 _FORWARDED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def check_runnable(command: list[str]) -> None:
+def is_in_workspace(program: str, workspace: Path) -> bool:
+    return "/" in program and shutil.which(workspace / program) is not None
+
+
+def check_runnable(command: list[str], *, workspace: Path | None = None) -> None:
+    if workspace and is_in_workspace(command[0], workspace):
+        return
     if not shutil.which(command[0]):
         raise TracekitError(f"can't run {command[0]!r}: no such command, or it isn't executable")
 
@@ -57,17 +63,18 @@ class Commands:
     async def run(
         self,
         command: list[str],
-        variables: Mapping[str, str],
+        variables: Mapping[str, str | None],
         *,
         timeout: float | None,
         stdout: int | None,
         folder: Path | None,
-        after_start: Callable[[], Awaitable[None]],
+        after_start: Callable[[], Awaitable[None]] | None = None,
     ) -> Ending:
         """Run a command to its end. `after_start` is awaited as soon as its process exists."""
         process = await self.start(command, variables, stdout=stdout, folder=folder)
         try:
-            await after_start()
+            if after_start:
+                await after_start()
             status = await asyncio.wait_for(process.wait(), timeout)
         except TimeoutError:
             await self.terminate(process)
@@ -79,17 +86,18 @@ class Commands:
     async def start(
         self,
         command: list[str],
-        variables: Mapping[str, str],
+        variables: Mapping[str, str | None],
         *,
         stdout: int | None,
         folder: Path | None,
         pass_fds: Sequence[int] = (),
     ) -> asyncio.subprocess.Process:
-        """Start a command. Signals are passed on to it until `terminate` is called."""
+        """Start a command. Signals are passed on to it until `terminate` is called. A variable of None is unset."""
+        environment = {name: value for name, value in {**os.environ, **variables}.items() if value is not None}
         try:
             process = await asyncio.create_subprocess_exec(
                 *command,
-                env={**os.environ, **variables},
+                env=environment,
                 cwd=folder,
                 stdin=self._stdin,
                 stdout=stdout,

@@ -4,9 +4,13 @@ import re
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tracekit.core.errors import TracekitError
+from tracekit.core.workspace import Diff, Verification
+
+if TYPE_CHECKING:
+    from tracekit.workspaces.copies import Copy
 
 
 class RunLabel(NamedTuple):
@@ -60,6 +64,14 @@ class Launch:
     token: str = field(default_factory=new_token)
     # Its runs are closed with this when the proxy dismisses it.
     ending: Ending = field(default_factory=Ending)
+    workspace: "Copy | None" = None  # where it runs
+    # What it left there, which is stored with each of its runs.
+    diff: Diff | None = None
+    verification: Verification | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.scenario or 'start'} #{self.trial}"
 
     @property
     def label(self) -> RunLabel:

@@ -12,13 +12,14 @@ block leaves signals to its program, so it takes steps 2 and 3 from `serving_lau
 import asyncio
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from tracekit.core.errors import TracekitError
 from tracekit.core.run import Run
 from tracekit.core.transcript import Transcript
+from tracekit.core.workspace import Verification
 from tracekit.project.selection import Selection
 from tracekit.providers.endpoints import resolve_upstreams
 from tracekit.record.commands import Commands
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from tracekit.grading.grading import Grading
     from tracekit.index.catalog import Catalog
     from tracekit.project.project import Project
+    from tracekit.project.workspaces import Setup
     from tracekit.record.proxy.server import Handler
 
 _Value = TypeVar("_Value")
@@ -43,6 +45,7 @@ class FinishedTrial(NamedTuple):
     title: str
     seconds: float
     failure: str | None
+    verification: Verification | None = None
 
 
 class RecordingSummary(NamedTuple):
@@ -78,13 +81,16 @@ class Launcher:
         listen: Callable[[], Address] = Address.listen,
         intercept: bool = False,
         interactive: bool = False,
+        has_workspaces: bool = False,
     ) -> "Launcher":
         """Make a launcher that records. `trial_counts` is how many trials of each scenario to reserve."""
         resolved = resolve_upstreams(upstreams or {}, os.environ)
         # A port that is taken must be refused before any trial is reserved.
         address = listen()
         try:
-            recorder = Recorder.open(project, name, command=command, trial_counts=trial_counts)
+            recorder = Recorder.open(
+                project, name, command=command, trial_counts=trial_counts, has_workspaces=has_workspaces
+            )
         except BaseException:
             address.close()
             raise
@@ -122,12 +128,27 @@ class Launcher:
         async with self.proxy.serving(handler), self.proxy.admitting(launch):
             yield
 
+    def admitting(
+        self, launch: Launch, setup: "Setup | None", *, timeout: float | None
+    ) -> AbstractAsyncContextManager[None]:
+        """Admit a launch for a block. With a `setup`, it gets a workspace, and `timeout` is for the verifier."""
+        if setup is None:
+            return self.proxy.admitting(launch)
+        from tracekit.record.workspaces import admitting_in_workspace
+
+        return admitting_in_workspace(launch, setup, self._project, self.proxy, self.commands, timeout=timeout)
+
     async def execute(
-        self, launch: Launch, *, timeout: float | None, variables: Mapping[str, str] | None = None
+        self,
+        launch: Launch,
+        *,
+        timeout: float | None,
+        variables: Mapping[str, str] | None = None,
+        setup: "Setup | None" = None,
     ) -> int:
         """Admit a launch, run its command, and dismiss it. Returns the exit status."""
         launch.ending = Ending(1, "its command could not be run")
-        async with self.proxy.admitting(launch):
+        async with self.admitting(launch, setup, timeout=timeout):
             launch.ending = await self.run_command(launch, timeout=timeout, variables=variables)
         return launch.ending.status or 0
 
@@ -142,9 +163,15 @@ class Launcher:
     ) -> Ending:
         """Run the command of a launch that has been admitted, with the proxy's variables added to `variables`."""
         assert launch.command
+        command = launch.command
+        environment: dict[str, str | None] = {**(variables or {}), **self.proxy.variables(launch)}
+        if launch.workspace:
+            command = launch.workspace.with_program_found(command, outside=folder or Path.cwd())
+            environment |= launch.workspace.variables
+            folder = launch.workspace.folder
         return await self.commands.run(
-            launch.command,
-            {**(variables or {}), **self.proxy.variables(launch)},
+            command,
+            environment,
             timeout=timeout,
             stdout=stdout,
             folder=folder,

@@ -1,11 +1,13 @@
 """What a recording prints as its trials finish, and when it ends."""
 
 import shlex
+from collections.abc import Iterable
 
 from tracekit.core.run import UNLABELLED
 from tracekit.core.spending import spending
-from tracekit.core.terminal import Screen
+from tracekit.core.terminal import Screen, Span
 from tracekit.core.text import duration, plural
+from tracekit.core.workspace import Verification
 from tracekit.grading.gap_summary import GapSummary, print_gaps
 from tracekit.grading.output import print_failures, run_spans, totals
 from tracekit.record.launcher import FinishedTrial, RecordingSummary
@@ -71,4 +73,16 @@ class TrialPrinter:
             trial.title,
             (f" {duration(trial.seconds)}", "dim"),
             (f"  {trial.failure}" if trial.failure else "", "unknown"),
+            *(["  ", verifier_span(trial.verification)] if trial.verification else []),
         )
+
+
+def print_verifications(screen: Screen, verifications: Iterable[tuple[str, Verification]]) -> None:
+    """Print a line for each trial's verifier, with the last words of one that didn't pass."""
+    for title, verification in verifications:
+        last_line = verification.last_line if verification.verdict != "pass" else ""
+        screen.line(f"{title}  ", verifier_span(verification), (f"  {last_line}" if last_line else "", "dim"))
+
+
+def verifier_span(verification: Verification) -> Span:
+    return f"the verifier {verification.summary}", verification.verdict

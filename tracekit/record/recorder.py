@@ -20,7 +20,7 @@ from tracekit.record.launch import Launch, RunLabel, Target
 from tracekit.record.log import never_failing
 from tracekit.record.writing import WriteQueue
 from tracekit.store.layout import Store, folder_of, recording_name
-from tracekit.store.records import Header, Opening
+from tracekit.store.records import FORMAT_WITH_WORKSPACES, Header, Opening
 from tracekit.store.redaction.secrets import Secrets
 from tracekit.store.trials import TrialNumbers, highest_trials
 from tracekit.store.writer import Lane, Writer
@@ -75,6 +75,7 @@ class Recorder:
         self._warnings: set[str] = set()
         self._lanes: dict[Launch, dict[RunLabel, OpenLane]] = {}
         self._launch_times: dict[Launch, float] = {}
+        self._end_times: dict[Launch, float] = {}
         self._lanes_opened = 0
         self._trial_numbers = TrialNumbers({})
         self._reserved_trials: dict[str, list[int]] = {}
@@ -88,6 +89,7 @@ class Recorder:
         *,
         command: list[str] | None = None,
         trial_counts: Mapping[str, int] | None = None,
+        has_workspaces: bool = False,
     ) -> "Recorder":
         """Begin a recording, or add to one. `trial_counts` is how many trials of each scenario to reserve."""
         name = recording_name(name)
@@ -101,6 +103,7 @@ class Recorder:
             command=command,
             git_commit=git_commit,
             git_dirty=git_dirty,
+            format=FORMAT_WITH_WORKSPACES if has_workspaces else 1,
         )
         writer = Writer(project.store, header, secrets)
         recorder = cls(name, project.store, writer, secrets=secrets, settings=project.settings, warn=project.warn)
@@ -185,6 +188,10 @@ class Recorder:
         self._lanes[launch] = {}
         self._launch_times[launch] = self._clock.now()
 
+    def stop_clock(self, launch: Launch) -> None:
+        """Note that a launch's command has ended, so that the time until it is dismissed isn't counted."""
+        self._end_times[launch] = self._clock.now()
+
     async def end_launch(self, launch: Launch) -> None:
         """Close a launch's runs.
 
@@ -197,15 +204,19 @@ class Recorder:
             # A command that sent nothing is still a run of its scenario.
             self._lane_for(launch, launch.label)
         lanes = self._lanes.pop(launch)
+        ended_at = self._end_times.pop(launch, None) or self._clock.now()
         for label, open_lane in lanes.items():
             if open_lane.is_closed:
                 continue
             is_whole_launch = command_is_a_run and label == launch.label
             is_only_run = len(lanes) == 1 and label.scenario is not None
+            if launch.diff is not None:
+                add_changes = partial(self.writer.add_changes, open_lane.lane, launch.diff, launch.verification)
+                self._write(add_changes, is_slow=True)
             close_lane = partial(
                 self.writer.close_lane,
                 open_lane.lane,
-                ended_at=self._clock.now() if is_whole_launch else None,
+                ended_at=ended_at if is_whole_launch else None,
                 exit_status=ending.status,
                 problem=ending.failure if is_whole_launch or is_only_run else ending.problem,
             )
@@ -322,6 +333,7 @@ class Recorder:
             launch_trial=launch.trial,
             replays=launch.replayed_run(label) if launch.replayed_run and scenario else None,
             idle_seconds=None if scenario else launch.idle_seconds,
+            workspace=launch.workspace.workspace if launch.workspace else None,
         )
         return self.writer.open_lane(opening)
 

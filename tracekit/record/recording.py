@@ -14,9 +14,11 @@ from tracekit.record.launcher import FinishedTrial, Launcher, RecordingSummary
 from tracekit.record.proxy.address import Address
 from tracekit.record.proxy.proxy import Proxy
 from tracekit.record.recorder import Recorder
+from tracekit.record.work_tree import WorkTreeWatch
 
 if TYPE_CHECKING:
     from tracekit.project.project import Project
+    from tracekit.project.workspaces import Setup
 
 _MAX_IDLE_CHECK_SECONDS = 5
 
@@ -62,9 +64,10 @@ def record_command(
     upstreams: Mapping[str, str],
     access: Access,
     on_finish: Callable[[FinishedTrial], None] | None,
+    setup: "Setup | None" = None,
 ) -> RecordingSummary:
     """Launch the command `repeat` times behind the proxy. With a scenario, each launch is one run."""
-    check_runnable(command)
+    check_runnable(command, workspace=setup.original.folder if setup else None)
     is_parallel = min(jobs, repeat) > 1
     if is_parallel and (access.token or access.env_file):
         raise TracekitError("trials are told apart by their tokens, so --token and --env-file need --jobs 1")
@@ -77,7 +80,13 @@ def record_command(
         listen=access.open_address,
         intercept=access.intercept,
         interactive=not is_parallel,
+        has_workspaces=setup is not None,
     )
+    watch = None
+    if repeat > 1 and setup is None:
+        watch = WorkTreeWatch(
+            Path.cwd(), project.store.root, trials=repeat, remedy="--workspace DIR", warn=project.warn
+        )
     trials = list(range(1, repeat + 1))
     if scenario:
         # A scenario's trials are numbered on from those that the recording already has.
@@ -87,10 +96,11 @@ def record_command(
         launch = Launch(scenario, trial, command=command)
         access.apply_to(launch, launcher.proxy)
         began = time.monotonic()
-        status = await launcher.execute(launch, timeout=timeout)
+        status = await launcher.execute(launch, timeout=timeout, setup=setup)
         if on_finish:
-            title = f"{scenario or 'start'} #{trial}"
-            on_finish(FinishedTrial(title, time.monotonic() - began, launch.ending.failure))
+            on_finish(FinishedTrial(launch.title, time.monotonic() - began, launch.ending.failure, launch.verification))
+        if watch:
+            await watch.after_trial()
         return status
 
     async def record_trials() -> int:

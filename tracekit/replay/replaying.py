@@ -3,9 +3,11 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from tracekit.core.errors import TracekitError
+from tracekit.core.workspace import WORKSPACE_KEY, Verification
 from tracekit.project.project import Project
 from tracekit.project.selection import EVERYTHING
 from tracekit.providers.endpoints import ENDPOINTS, endpoint, resolve_upstreams
@@ -18,6 +20,7 @@ from tracekit.record.recorder import Recorder, body_limit
 from tracekit.replay.lookup import Miss, ResponseLookup
 from tracekit.replay.masks import Masks
 from tracekit.replay.plan import PlannedLaunch, ReplayableRuns
+from tracekit.replay.setups import setups_for
 
 if TYPE_CHECKING:
     from tracekit.record.proxy.server import Handler
@@ -108,7 +111,7 @@ class Replay:
         self, planned: PlannedLaunch, *, command: list[str] | None = None, token: str | None = None
     ) -> Launch:
         launch = Launch(planned.scenario, planned.trial, command=command, token=token or new_token())
-        if any(run.stimulus for run in planned.runs):
+        if any(run.stimulus and run.stimulus.keys() != {WORKSPACE_KEY} for run in planned.runs):
             # Without a fingerprint, the new run would stay current whatever was edited later.
             stimulus = self.project.graders().stimuli.get(planned.scenario or "")
             if stimulus:
@@ -136,6 +139,7 @@ class ReplaySummary(NamedTuple):
     source_recordings: list[str]  # where the responses came from
     lookup: ResponseLookup
     new_recording: RecordingSummary | None  # None if the replay wasn't kept
+    verifications: Sequence[tuple[str, Verification]] = ()  # each after the title of its launch
 
 
 def replay_command(
@@ -150,29 +154,35 @@ def replay_command(
     keep_as: str | None,
     jobs: int,
     timeout: float | None,
+    workspace: Path | None = None,
+    verifier: str | None = None,
 ) -> ReplaySummary:
     """Launch the command once for each stored launch. The replay is kept if it has a name, or if it went live."""
-    check_runnable(command)
     project.warn_of_faults()
     runs = ReplayableRuns.select(project, recording)
     plan = runs.plan(scenario, trial, command)
+    setups = setups_for(project, plan, workspace, verifier)
+    for setup in set(setups):
+        check_runnable(command, workspace=setup.original.folder if setup else None)
     replay = Replay.prepare(project, runs, plan, options, on_miss=on_miss)
     if keep_as and any(run.recording == keep_as for run in project.select(EVERYTHING)):
         raise TracekitError(f"there is a recording {keep_as!r} already, and a replay keeps its trials' numbers")
 
     # Until the replay ends, any of it may have to be kept.
-    recorder = Recorder.open(project, keep_as, command=command) if keep_as or options.goes_live else None
+    recorder = None
+    if keep_as or options.goes_live:
+        recorder = Recorder.open(project, keep_as, command=command, has_workspaces=any(setups))
     proxy = replay.new_proxy(Address.listen(), recorder)
     launcher = Launcher(project, proxy, interactive=min(jobs, len(plan)) == 1)
     launches: list[Launch] = []
 
-    async def replay_launch(planned: PlannedLaunch) -> int:
-        launch = replay.new_launch(planned, command=command)
+    async def replay_launch(position: int) -> int:
+        launch = replay.new_launch(plan[position], command=command)
         launches.append(launch)
-        return await launcher.execute(launch, timeout=timeout, variables=replay.dummy_keys())
+        return await launcher.execute(launch, timeout=timeout, variables=replay.dummy_keys(), setup=setups[position])
 
     async def replay_launches() -> int:
-        return await launcher.commands.run_each(plan, replay_launch, jobs=jobs)
+        return await launcher.commands.run_each(range(len(plan)), replay_launch, jobs=jobs)
 
     exit_status = launcher.serve(replay_launches, handler=replay.new_handler(recorder))
     if exit_status == 0 and replay.lookup.misses:
@@ -189,4 +199,5 @@ def replay_command(
         source_recordings=list(dict.fromkeys(run.recording for planned in plan for run in planned.runs)),
         lookup=replay.lookup,
         new_recording=new_recording,
+        verifications=[(launch.title, launch.verification) for launch in launches if launch.verification],
     )

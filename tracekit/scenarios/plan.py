@@ -12,11 +12,13 @@ from tracekit.core.errors import TracekitError
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
 from tracekit.core.text import did_you_mean
+from tracekit.grading.graders import Graders
 from tracekit.grading.stimulus import Stimulus, stale_runs
 from tracekit.index.catalog import Catalog
 from tracekit.project.current import newest
 from tracekit.project.project import Project
 from tracekit.project.selection import Selection, glob_matcher
+from tracekit.project.workspaces import Setup, setup_from_graders
 from tracekit.providers.client import Model
 
 SHARD_FACT = "shard"
@@ -34,6 +36,7 @@ class PlannedScenario(NamedTuple):
     model: Model | None
     seconds: float | None
     cost: float | None
+    setup: Setup | None = None
 
 
 def plan_run(
@@ -47,7 +50,8 @@ def plan_run(
 ) -> list[PlannedScenario]:
     """Choose what to run, longest first. An input that is missing is refused here, before anything is paid for."""
     models: list[Model | None] = list(dict.fromkeys(map(Model.parse, model_names)))
-    stimuli = _matching_stimuli(project, scenario)
+    graders = project.graders()
+    stimuli = _matching_stimuli(project, graders, scenario)
     runs = Selection(scenario=scenario).match(project.catalog)
     history = _History(project.catalog, grouped(runs, lambda run: run.scenario))
 
@@ -57,7 +61,7 @@ def plan_run(
     plan = [history.estimate(name, stimuli[name], model) for name in names for model in models or [None]]
     if only_stale or verdicts:
         # Each option names scenarios that need another run, so together they name both kinds.
-        stale = stale_runs(runs, stimuli, project.root) if only_stale else {}
+        stale = stale_runs(runs, stimuli, project.root, project.own_paths) if only_stale else {}
         with_verdict = _ids_with_verdicts(project, scenario, verdicts)
         plan = [
             planned
@@ -70,6 +74,7 @@ def plan_run(
         for name, path in planned.stimulus.input_files(project.root).items():
             if path is None:
                 raise TracekitError(f"{planned.scenario} has the input {name!r}, which matches no file")
+    plan = [planned._replace(setup=setup_from_graders(project, graders, planned.scenario)) for planned in plan]
     return _longest_first(plan)
 
 
@@ -91,15 +96,15 @@ def _ids_with_verdicts(project: Project, scenario: str | None, verdicts: Sequenc
     return {run.id for selection in selections for run in project.select(selection, evaluator)}
 
 
-def _matching_stimuli(project: Project, pattern: str | None) -> dict[str, Stimulus]:
-    stimuli = project.graders().stimuli
+def _matching_stimuli(project: Project, graders: Graders, pattern: str | None) -> dict[str, Stimulus]:
+    stimuli = {scenario: stimulus for scenario, stimulus in graders.stimuli.items() if stimulus.is_runnable}
     if not stimuli:
         raise TracekitError(
             f"no grader in {project.graders_path} has a `script` or a `command` to run, or a `function`; "
             "add one beside its `scenario`, such as `command: python agent.py`"
         )
     if pattern is None:
-        return dict(stimuli)
+        return stimuli
     matches = glob_matcher(pattern)
     matching = {scenario: stimulus for scenario, stimulus in stimuli.items() if matches(scenario)}
     if not matching:

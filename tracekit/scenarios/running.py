@@ -19,10 +19,11 @@ from tracekit.core.verdicts import FINE, INCONCLUSIVE
 from tracekit.project.project import Project
 from tracekit.providers.client import CallFailed, complete, new_http_client
 from tracekit.providers.endpoints import endpoint
-from tracekit.record.commands import check_runnable
+from tracekit.record.commands import check_runnable, is_in_workspace
 from tracekit.record.launch import Ending, Launch
 from tracekit.record.launcher import FinishedTrial, Launcher, RecordingSummary
 from tracekit.record.proxy.relay import Relay
+from tracekit.record.work_tree import WorkTreeWatch
 from tracekit.scenarios import script
 from tracekit.scenarios.functions.pool import WorkerPool
 from tracekit.scenarios.functions.targets import UncallableFunction
@@ -67,7 +68,13 @@ def run_plan(
         _check_startable(planned, project.root, upstreams)
     plan_with_repeats = [planned for planned in plan for _ in range(repeat)]
     trial_counts = Counter(planned.scenario for planned in plan_with_repeats)
-    launcher = Launcher.for_recording(project, name=name, upstreams=upstreams, trial_counts=trial_counts)
+    launcher = Launcher.for_recording(
+        project,
+        name=name,
+        upstreams=upstreams,
+        trial_counts=trial_counts,
+        has_workspaces=any(planned.setup for planned in plan),
+    )
     recorder = launcher.recorder
     trials = [_Trial(planned, recorder.next_trial(planned.scenario)) for planned in plan_with_repeats]
 
@@ -82,6 +89,12 @@ def run_plan(
         facts={SHARD_FACT: shard} if shard else {},
         on_finish=on_finish,
     )
+    in_place = sum(1 for planned in plan_with_repeats if planned.stimulus.command and not planned.setup)
+    if repeat > 1 and in_place:
+        remedy = "a `workspace` in the grader"
+        runner.watch = WorkTreeWatch(
+            project.root, project.store.root, trials=in_place, remedy=remedy, warn=project.warn
+        )
     try:
         launcher.serve(partial(runner.run_all, trials, jobs), handler=cap)
     except UncallableFunction:
@@ -97,7 +110,8 @@ def run_plan(
 def _check_startable(planned: PlannedScenario, root: Path, upstreams: Mapping[str, str]) -> None:
     if planned.stimulus.command:
         program = planned.stimulus.command[0]
-        check_runnable([str(root / program) if "/" in program else program])
+        if not (planned.setup and is_in_workspace(program, planned.setup.original.folder)):
+            check_runnable([str(root / program) if "/" in program else program])
     elif planned.stimulus.function:
         return  # it takes a worker to check one
     elif planned.model is None:
@@ -129,6 +143,7 @@ class _TrialRunner:
     timeout: float | None
     facts: Json  # added to every run
     on_finish: Callable[[FinishedTrial], None]
+    watch: WorkTreeWatch | None = None  # over the commands that have no workspace
     finished_count: int = 0
 
     async def run_all(self, trials: Sequence[_Trial], jobs: int) -> None:
@@ -157,11 +172,12 @@ class _TrialRunner:
             if planned.stimulus.function:
                 worker = await stack.enter_async_context(self.workers.lending(planned))
                 launch.token = worker.token
-            await stack.enter_async_context(self.launcher.proxy.admitting(launch))
+            await stack.enter_async_context(self.launcher.admitting(launch, planned.setup, timeout=self.timeout))
             if self.facts:
                 self.launcher.recorder.add_facts(launch, self.facts)
             if worker:
-                launch.ending = await self.workers.call(worker, launch, planned, folder=self.root)
+                folder = launch.workspace.folder if launch.workspace else self.root
+                launch.ending = await self.workers.call(worker, launch, planned, folder=folder)
             elif launch.command:
                 launch.ending = await self._run_command(launch, planned)
             else:
@@ -171,7 +187,9 @@ class _TrialRunner:
 
         self.finished_count += 1
         title = f"{planned.scenario} #{trial.number} {planned.model or ''}".strip()
-        self.on_finish(FinishedTrial(title, time.monotonic() - began, launch.ending.failure))
+        self.on_finish(FinishedTrial(title, time.monotonic() - began, launch.ending.failure, launch.verification))
+        if self.watch and launch.command and not launch.workspace:
+            await self.watch.after_trial()
 
     async def _run_command(self, launch: Launch, planned: PlannedScenario) -> Ending:
         variables = {"TRACEKIT_SCENARIO": planned.scenario}

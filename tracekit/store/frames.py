@@ -8,9 +8,12 @@ import zstandard
 
 from tracekit.core.errors import TracekitError
 from tracekit.store.limits import WEIGHT_PER_BYTE, Scale, allowance
+from tracekit.store.records import FORMAT_WITH_WORKSPACES
 
-FORMAT = 1
-MAGIC = b"tracekit %d\n" % FORMAT
+NEWEST_FORMAT = FORMAT_WITH_WORKSPACES
+# A file's first line, by its format. All are of one length.
+FIRST_LINES = {number: b"tracekit %d\n" % number for number in range(1, NEWEST_FORMAT + 1)}
+MAGIC = FIRST_LINES[1]
 # No frame is empty, so the leading zero can't be taken for a frame's length.
 SEAL = b"\x00closed\n"
 # Before the seal, a file names its lanes again, so that damage can't hide which runs it cost.
@@ -98,9 +101,10 @@ class Frames(NamedTuple):
 
 def read_frames(data: bytes, name: str) -> Frames:
     """Decompress a file's frames, up to the first that is torn, damaged or too large. `name` is for errors."""
-    if not data.startswith(MAGIC):
+    if data[: len(MAGIC)] not in FIRST_LINES.values():
         _refuse_newer_format(data, name)
-        return Frames([], [], "torn" if MAGIC.startswith(data) else "damaged", 0)
+        is_torn = any(line.startswith(data) for line in FIRST_LINES.values())
+        return Frames([], [], "torn" if is_torn else "damaged", 0)
     stream = zstandard.ZstdDecompressor().decompressobj()
     payloads: list[bytearray] = []
     ends: list[int] = []
@@ -140,9 +144,9 @@ def _decompress(stream: "zstandard.ZstdDecompressionObj", data: bytes, limit: in
 
 def _refuse_newer_format(data: bytes, name: str) -> None:
     match = re.match(rb"tracekit (\d{1,6})\n", data)
-    if match and int(match[1]) > FORMAT:
+    if match and int(match[1]) > NEWEST_FORMAT:
         raise NewerFormat(
-            f"{name} is in store format {int(match[1])}, and this tracekit reads up to {FORMAT}. "
+            f"{name} is in store format {int(match[1])}, and this tracekit reads up to {NEWEST_FORMAT}. "
             "Upgrade tracekit to open it."
         )
 

@@ -10,7 +10,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Raw
 
-from tracekit.store.records import AnyRecord, Body, Header, Opening, Source, StoredExchange
+from tracekit.store.records import AnyRecord, Body, Changes, Header, Opening, Source, StoredExchange
 
 # Room for a body of the largest size that is recorded by default, however well it compresses.
 FREE_WEIGHT = 300 << 20
@@ -61,6 +61,8 @@ class Scale:
                 self._weigh_exchange(record)
             elif isinstance(record, Source):
                 self._weigh_response(record.body)
+            elif isinstance(record, Changes):
+                self._total += _RECORD_WEIGHT * len(record.diff.files)
             elif isinstance(record, Header | Opening) and record.command:
                 self._total += _ITEM_WEIGHT * len(record.command)
             yield record

@@ -17,6 +17,7 @@ from tracekit.store.limits import TOO_HEAVY, Scale, allowance
 from tracekit.store.records import (
     AnyRecord,
     Body,
+    Changes,
     Closing,
     Facts,
     Header,
@@ -48,6 +49,7 @@ class StoredLane(Struct):
     facts: list[Facts] = []
     closing: Closing | None = None
     version_stamp: str = ""  # that of the amendment which has its latest version, if any has
+    changes: Changes | None = None
 
     @property
     def problem(self) -> str | None:
@@ -266,6 +268,7 @@ def _add_part(lanes: dict[str, StoredLane], part: StoredLane, stamp: str) -> Non
     lane.exchanges += part.exchanges
     lane.facts += part.facts
     lane.source = part.source or lane.source
+    lane.changes = part.changes or lane.changes
     lane.closing = part.closing or lane.closing
     lane.version_stamp = stamp
 
@@ -298,6 +301,8 @@ class _FileReader:
             self.lanes[record.lane].closing = record
         elif isinstance(record, Facts):
             self.lanes[record.lane].facts.append(record)
+        elif isinstance(record, Changes):
+            self.lanes[record.lane].changes = record
         elif isinstance(record, Label):
             self.labels.append(record)
 

@@ -1,10 +1,14 @@
 """The records that a trace file holds. Files are kept for ever: add fields with defaults, and never change one."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
 from msgspec import Meta, Struct, field
 
 from tracekit.core.exchange import Transfer
+from tracekit.core.workspace import Diff, Verification, Workspace
+
+# A file is in this format only if it may hold a workspace, which a reader of format 1 would neither keep nor scrub.
+FORMAT_WITH_WORKSPACES: Final = 2
 
 # No list in a record is longer than this, so that none can be large before it is weighed (see `limits`).
 MAX_ITEMS = 2_000_000
@@ -31,6 +35,7 @@ class Header(Record, tag="header"):
     git_dirty: bool | None = None
     # Set if a recorder's clock was behind the store. Its runs count as no earlier than this.
     not_before: float = 0
+    format: Literal[1, 2] = 1  # as the file's first line gives it
 
 
 class Opening(Record, tag="open"):
@@ -46,6 +51,7 @@ class Opening(Record, tag="open"):
     launch_trial: int = field(name="start", default=1)  # the TRACEKIT_TRIAL of the launch that made it
     replays: str | None = None  # the id of the run that it is a replay of
     idle_seconds: float | None = None  # for unlabelled traffic: after how much quiet each of its runs is over
+    workspace: Workspace | None = None
 
 
 class Reservation(Record, tag="reserve"):
@@ -94,6 +100,14 @@ class Facts(Record, tag="facts"):
     after: int = 0  # how many of the lane's exchanges had begun
 
 
+class Changes(Record, tag="changes"):
+    """What a lane's command left in its workspace, and what the verifier then made of it."""
+
+    lane: int
+    diff: Diff
+    verification: Verification | None = None
+
+
 class Closing(Record, tag="close"):
     """The end of a lane. Its runs are over, unless more exchanges follow than this counts."""
 
@@ -122,9 +136,10 @@ class Label(Record, tag="label"):
     repeated_in: str | None = None
     repeated_as: str | None = None
     repeated_at: float = 0
+    verification: Verification | None = None  # from a verifier that was run later
 
 
 # The id, scenario and trial of each lane that has records in a file.
 Roster = Annotated[list[tuple[str, str | None, int]], _BOUNDED]
 
-AnyRecord = Header | Opening | Reservation | StoredExchange | Source | Facts | Closing | Label
+AnyRecord = Header | Opening | Reservation | StoredExchange | Source | Facts | Changes | Closing | Label

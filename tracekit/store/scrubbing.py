@@ -7,11 +7,12 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from tracekit.store.frames import MAGIC, FrameEncoder, encode_ending
+from tracekit.store.frames import FIRST_LINES, FrameEncoder, encode_ending
 from tracekit.store.reader import FileRecords
-from tracekit.store.records import AnyRecord, Body, Opening, Source, StoredExchange
+from tracekit.store.records import AnyRecord, Body, Changes, Header, Label, Opening, Source, StoredExchange
 from tracekit.store.redaction.deltas import redact_response
 from tracekit.store.redaction.secrets import Secrets
+from tracekit.store.redaction.workspaces import redact_diff, redact_verification, redact_workspace
 from tracekit.store.segment import LIVE_LEVEL
 
 # The fields of free text, in any record that has them. A recording's name is its folder's too, so it stays.
@@ -34,7 +35,8 @@ def scrub_file(stored: FileRecords, secrets: Secrets) -> bytes | None:
 
 def _encode_file(records: list[AnyRecord]) -> bytes:
     encoder = FrameEncoder(LIVE_LEVEL)
-    blocks = [MAGIC]
+    header = records[0]
+    blocks = [FIRST_LINES[header.format if isinstance(header, Header) else 1]]
     for start in range(0, len(records), _RECORDS_PER_FRAME):
         blocks.append(encoder.encode(_pack(records[start : start + _RECORDS_PER_FRAME])))
     roster = [(record.id, record.scenario, record.trial) for record in records if isinstance(record, Opening)]
@@ -56,6 +58,12 @@ def _redact_record(record: AnyRecord, secrets: Secrets) -> AnyRecord:
         changes["request"] = _redact_body(record.request, secrets.redact)
         changes["answer"] = _redact_body(record.answer, redact_head)
         changes["response"] = _redact_body(record.response, partial(redact_response, secrets=secrets))
+    elif isinstance(record, Opening) and record.workspace:
+        changes["workspace"] = redact_workspace(record.workspace, secrets)
+    elif isinstance(record, Changes):
+        changes["diff"] = redact_diff(record.diff, secrets)
+    if isinstance(record, Changes | Label) and record.verification:
+        changes["verification"] = redact_verification(record.verification, secrets)
     return replace(record, **changes)
 
 

@@ -16,9 +16,9 @@ from msgspec.structs import replace
 from tracekit.core.exchange import Pieces, shared_start
 from tracekit.core.files import private
 from tracekit.store import layout
-from tracekit.store.frames import MAGIC, FrameEncoder, encode_ending
+from tracekit.store.frames import FIRST_LINES, FrameEncoder, encode_ending
 from tracekit.store.pieces import cut
-from tracekit.store.records import Body, Header, Opening, Record, Roster
+from tracekit.store.records import Body, Changes, Header, Opening, Record, Roster
 
 # The zstd levels. A staged writer has many runs to write at once, so it uses a quicker one.
 LIVE_LEVEL = 9
@@ -43,6 +43,7 @@ class Segment:
         self.earliest = earliest  # the earliest home that a lane with records here may have
         self.staged = header.kind == "staged"
 
+        self._first_line = FIRST_LINES[header.format]
         self._lane_positions: dict[str, int] = {}  # by lane id
         self._roster: Roster = []
         self._last_requests: dict[int, Pieces] = {}  # by lane position
@@ -114,6 +115,8 @@ class Segment:
     def add(self, record: Record) -> None:
         self._unwritten.append(record)
         self._content_bytes += _BYTES_PER_RECORD
+        if isinstance(record, Changes):
+            self._content_bytes += sum(len(change.before) + len(change.after) for change in record.diff.files)
 
     def flush_if_due(self) -> None:
         """Write the added records: at once if the segment is live, and once they fill a frame if it is staged."""
@@ -142,7 +145,7 @@ class Segment:
         if not self._unwritten:
             return
         frame = self._encoder.encode(_pack(self._unwritten))
-        self._write(frame if self._file_bytes else MAGIC + frame)
+        self._write(frame if self._file_bytes else self._first_line + frame)
         # A live file gets its name with its first record, so that an empty one always means damage.
         if not (self.has_records or self.staged):
             self._staging_path.replace(self._path)

@@ -16,14 +16,27 @@ from tracekit.core.errors import TracekitError
 from tracekit.core.exchange import Exchange, Headers
 from tracekit.core.jsonish import Json
 from tracekit.core.version import __version__
+from tracekit.core.workspace import Diff, Verification
 from tracekit.store import layout
 from tracekit.store.clock import Clock
 from tracekit.store.homes import MAX_REACH
 from tracekit.store.layout import Store
 from tracekit.store.publishing import Publication, delete_staged_files
-from tracekit.store.records import Closing, Facts, Header, Label, Opening, Record, Reservation, Source, StoredExchange
+from tracekit.store.records import (
+    Changes,
+    Closing,
+    Facts,
+    Header,
+    Label,
+    Opening,
+    Record,
+    Reservation,
+    Source,
+    StoredExchange,
+)
 from tracekit.store.redaction.deltas import redact_response
 from tracekit.store.redaction.secrets import Secrets
+from tracekit.store.redaction.workspaces import redact_diff, redact_verification, redact_workspace
 from tracekit.store.segment import Segment
 
 # A file is read from its start, so a new segment begins after this much content, before compression.
@@ -139,7 +152,8 @@ class Writer:
 
     def open_lane(self, opening: Opening) -> Lane:
         """Return a handle on a new lane. Nothing is written until `begin`, or the lane's first record."""
-        return Lane(replace(opening, command=self._redact_command(opening.command)))
+        workspace = opening.workspace and redact_workspace(opening.workspace, self.secrets)
+        return Lane(replace(opening, command=self._redact_command(opening.command), workspace=workspace))
 
     def begin(self, lane: Lane) -> None:
         """Write a lane's opening without waiting for its first record."""
@@ -192,11 +206,18 @@ class Writer:
     def add_facts(self, lane: Lane, facts: Json) -> None:
         self._append(lane, lambda segment, position: Facts(position, self._encode_facts(facts), after=lane.begun))
 
+    def add_changes(self, lane: Lane, diff: Diff, verification: Verification | None) -> None:
+        """Store what a lane's command left in its workspace."""
+        diff = redact_diff(diff, self.secrets)
+        verification = verification and redact_verification(verification, self.secrets)
+        self._append(lane, lambda segment, position: Changes(position, diff, verification))
+
     def add_label(self, label: Label, facts: Json, beside: Lane | None = None) -> None:
         """Store a label with these facts. With `beside`, it goes in a file that is read with that lane."""
 
         def make_record(segment: Segment, position: int) -> Label:
-            return replace(label, facts=self._encode_facts(facts) if facts else None)
+            verification = label.verification and redact_verification(label.verification, self.secrets)
+            return replace(label, facts=self._encode_facts(facts) if facts else None, verification=verification)
 
         self._append(beside, make_record)
 

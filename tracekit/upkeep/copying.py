@@ -20,7 +20,7 @@ from tracekit.project.project import Project
 from tracekit.store.layout import REWRITE_LOCK, Store, listing_again
 from tracekit.store.publishing import Publication
 from tracekit.store.reader import HomeContents, StoredLane, read_home
-from tracekit.store.records import Closing, Header, Label
+from tracekit.store.records import FORMAT_WITH_WORKSPACES, Closing, Header, Label
 from tracekit.store.writer import Lane, Writer
 
 
@@ -94,7 +94,8 @@ def stored_runs(catalog: Catalog, transcripts: Iterable[Transcript]) -> Iterator
 
 
 def new_header(run: StoredRun) -> Header:
-    return replace(run.lane.header, recording=run.transcript.run.recording, kind="staged")
+    format = FORMAT_WITH_WORKSPACES if run.lane.opening.workspace else 1
+    return replace(run.lane.header, recording=run.transcript.run.recording, kind="staged", format=format)
 
 
 def write_run(stored_run: StoredRun, writer: Writer) -> Lane:
@@ -105,6 +106,8 @@ def write_run(stored_run: StoredRun, writer: Writer) -> Lane:
         # The judge's answers about a scrubbed run are filed under the digest from before the scrub.
         if label.scrubbed:
             writer.add_label(Label(run.id, scrubbed=label.scrubbed), {}, lane)
+        if label.verification:
+            writer.add_label(Label(run.id, verification=label.verification), {}, lane)
     for recording, time in run.repeats:
         writer.add_label(Label(run.id, repeated_in=recording, repeated_as=run.scenario, repeated_at=time), {}, lane)
     return lane
@@ -123,6 +126,8 @@ def write_version(stored_run: StoredRun, writer: Writer) -> Lane:
     facts = _added_facts(stored_run)
     if facts:
         writer.add_facts(lane, facts)
+    if old_lane.changes:
+        writer.add_changes(lane, old_lane.changes.diff, old_lane.changes.verification)
 
     closing = old_lane.closing or Closing(lane=0, exchanges=0)
     is_blamed_for_exit = run.incomplete == f"its command exited with {closing.exit_status}"

@@ -1,0 +1,62 @@
+"""Trials in workspaces, through `record`, `run` and `replay`."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.coding import BROKEN, FIX, VERIFIER
+
+
+def test_trials_side_by_side_each_begin_with_the_original_and_leave_it_alone(tk, calc):
+    calc.will_run(f"{FIX} && echo $TRACEKIT_TRIAL >> trial.txt")
+    done = calc.record("--repeat", 3, "--jobs", 3, "--verifier", f"touch verified; echo ok; {VERIFIER}")
+
+    assert all(BROKEN in received.json["messages"][0]["content"] for received in calc.upstream.received)
+    assert [path.name for path in calc.folder.rglob("*")] == ["src", "calc.py"] and calc.source.read_text() == BROKEN
+    assert done.stderr.count("the verifier passed") == 3
+    for transcript in tk.transcripts():
+        result = transcript.detail.workspace
+        files = {change.name: change.after.decode() for change in result.diff.files}
+        assert files == {"src/calc.py": BROKEN.replace("-", "+"), "trial.txt": f"{transcript.run.trial}\n"}
+        assert [(one.exit_status, one.output) for one in result.verifications] == [(0, "ok\n")]
+    copies = {transcript.detail.origin.workspace for transcript in tk.transcripts()}
+    assert len(copies) == 3 and len(set(map(len, copies))) == 1
+    assert all(Path(copy).name == "calc" and not Path(copy).parent.exists() for copy in copies)
+
+
+def test_a_replay_gets_the_recorded_workspace_but_never_runs_the_recorded_verifier(tk, calc):
+    calc.record("--verifier", f"echo once >> {tk.path}/verified")
+    done = tk("replay", "--name", "again", "--", *calc.agent, status=0)
+    assert "no miss" in done.stderr and calc.source.read_text() == BROKEN
+    assert (tk.path / "verified").read_text() == "once\n"
+    recorded, replayed = calc.results()
+    assert replayed.diff == recorded.diff and replayed.workspace.path != recorded.workspace.path
+
+    done = tk("replay", "--verifier", "echo 1 failed; exit 4", "--", *calc.agent, status=0)
+    assert "fix-add #1  the verifier exited with 4  1 failed" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--workspace", "clac", "--", "true"], "the workspace clac is not there"),
+        (["--workspace", "calc/src/calc.py", "--", "true"], "is not a folder"),
+        (["--verifier", "true", "--", "true"], "needs --workspace"),
+        (["--workspace", "calc", "--verifier", " ", "--", "true"], "empty"),
+        (["--workspace", "calc"], "need a command"),
+    ],
+)
+def test_a_mistake_in_the_options_is_refused_before_anything_is_stored(tk, calc, options, message):
+    assert message in tk("record", *options, status=2).stderr
+    assert not (tk.path / "traces").exists()
+
+
+def test_repeating_without_a_workspace_warns_once_if_the_work_tree_changes(tk, calc):
+    tk.git("init", "-q")
+    assert "work tree" not in tk("record", "--repeat", 2, "--", "true").stderr
+    warned = tk("record", "--repeat", 3, "--", "sh", "-c", "echo more >> calc/src/calc.py").stderr
+    assert warned.count("a trial changed the git work tree (calc/src/calc.py)") == 1 and "--workspace" in warned
+
+    tk.grader(json.dumps({"scenario": "edit", "command": "rm -f calc/src/calc.py"}))
+    assert "a `workspace` in the grader" in tk("run", "--repeat", 2).stderr

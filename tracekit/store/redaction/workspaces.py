@@ -1,0 +1,28 @@
+"""Redacting what is kept of a workspace. Files are searched whole, since a private key spans many lines."""
+
+from msgspec.structs import replace
+
+from tracekit.core.workspace import Diff, FileChange, Verification, Workspace
+from tracekit.store.redaction.secrets import Secrets
+
+
+def redact_workspace(workspace: Workspace, secrets: Secrets) -> Workspace:
+    return replace(workspace, path=secrets.text(workspace.path), source=secrets.text(workspace.source))
+
+
+def redact_diff(diff: Diff, secrets: Secrets) -> Diff:
+    files = [_redact_change(change, secrets) for change in diff.files]
+    return Diff(files, diff.problem and secrets.text(diff.problem))
+
+
+def _redact_change(change: FileChange, secrets: Secrets) -> FileChange:
+    path = secrets.redact(change.path)
+    after = secrets.redact(change.after)
+    is_redacted = change.is_redacted or path != change.path or after != change.after
+    return replace(change, path=path, before=secrets.redact(change.before), after=after, is_redacted=is_redacted)
+
+
+def redact_verification(verification: Verification, secrets: Secrets) -> Verification:
+    [command] = secrets.command([verification.command])
+    inputs = {secrets.text(name): digest for name, digest in verification.inputs.items()}
+    return replace(verification, command=command, output=secrets.text(verification.output), inputs=inputs)
