@@ -241,6 +241,9 @@ WITHOUT_A_MODEL_CALL = {
     "reply_mentions_all: [five]": "fail",
     "reply_mentions_none: [five]": "pass",
     "max_seconds: 600": "pass",
+    "python: own.py:scores_the_reply": "pass",
+    "python: own.py:asserts_another_reply": "fail",
+    "python: own.py:made_no_call": "unknown",
     "does_not_call: refund": "unknown",
     "calls_tool: add": "unknown",
     "not: {calls_tool: add}": "unknown",
@@ -255,6 +258,12 @@ WITHOUT_A_MODEL_CALL = {
 
 
 def test_without_a_model_call_only_the_reply_is_known_and_an_export_keeps_that(tk):
+    own_checks = """
+        def scores_the_reply(run): return float(run.reply == run.facts["final_reply"] == "four")
+        def asserts_another_reply(run): assert run.reply == "five"
+        def made_no_call(run): return not run.whole.calls
+    """
+    tk.grader(own_checks, "own.py")
     checks = json.dumps(list(WITHOUT_A_MODEL_CALL)).replace('"', "")
     write_agent(tk, "def answer(question): return 'four' if question == 'sum' else None", ["sum", "mute"], checks)
     runs = run(tk)

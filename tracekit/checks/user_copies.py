@@ -14,6 +14,7 @@ from tracekit.core.transcript import Caveats, Detail, Round, Transcript
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_detail = msgspec.msgpack.Decoder(Detail).decode
+_SAME_WHATEVER_THE_MODEL_DID = ("reply", "facts", "whole", "caveats", "was_read_beyond_reply")
 
 
 def private_copy(scope: Transcript) -> Transcript:
@@ -29,6 +30,29 @@ def private_copy(scope: Transcript) -> Transcript:
         own._whole = _LateCopy(whole, run)
     own.run = run
     return own
+
+
+class WatchedCopy(Transcript):
+    """A copy of a run that has a reply and no model call. It notes whether anything else than that is read."""
+
+    __slots__ = ("was_read_beyond_reply",)
+
+    def __init__(self, scope: Transcript) -> None:
+        own = private_copy(scope.whole)
+        super().__init__(own.run, own.rounds, own._facts, own._detail, own.caveats)
+        self.was_read_beyond_reply = False
+
+    def __getattribute__(self, name: str) -> Any:
+        if name not in _SAME_WHATEVER_THE_MODEL_DID and not name.startswith("_"):
+            self.was_read_beyond_reply = True
+        return super().__getattribute__(name)
+
+    @property
+    def reply(self) -> str:
+        return self.caveats.final_reply or ""
+
+    def narrowed(self, rounds: list[Round], view: type[Transcript] | None = None) -> Transcript:
+        return super().narrowed(rounds, view or Transcript)
 
 
 class _LateCopy(Transcript):

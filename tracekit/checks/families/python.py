@@ -18,7 +18,7 @@ from tracekit.checks.kind import WRONG_ANSWER, Context, Evidence, Kind, check, l
 from tracekit.checks.memo import once_per_run
 from tracekit.checks.shapes import JSON, TEXT, Shape, read_values, wrong_value
 from tracekit.checks.user_code import UserFunction, user_traceback
-from tracekit.checks.user_copies import private_copy
+from tracekit.checks.user_copies import WatchedCopy, private_copy
 from tracekit.checks.values import InvalidValue, MissingEvidence, plain
 from tracekit.core.scores import ROUNDING_ERROR
 from tracekit.core.text import clip
@@ -84,9 +84,19 @@ def packaged_kind(_name: str, function: Callable[[Transcript, Any], Any]) -> Kin
 
 
 def _call_user_function(run: Transcript, function: UserFunction, problem: str, minimum: float | None) -> Outcome:
-    """Call a function and tidy its outcome. `problem` is for the cause of a failure that names no mode."""
+    """Call a function on a copy of the run. `problem` is for the cause of a failure that names no mode."""
+    has_only_a_reply = not run.whole.rounds and run.run.complete and run.declared_reply is not None
+    if not has_only_a_reply or PLACEHOLDER in run.reply:
+        return _tidy_outcome(run, partial(function, private_copy(run)), problem, minimum)
+    # Such a run has a gap that hides all but its reply and facts, which is no reason to doubt a verdict on those.
+    watched = WatchedCopy(run)
+    outcome = _tidy_outcome(run, partial(function, watched), problem, minimum)
+    return replace(outcome, from_absence=outcome.from_absence and watched.was_read_beyond_reply)
+
+
+def _tidy_outcome(run: Transcript, call: Callable[[], Any], problem: str, minimum: float | None) -> Outcome:
     try:
-        outcome = _as_outcome(function(private_copy(run)), minimum)
+        outcome = _as_outcome(call(), minimum)
     except AssertionError as failure:
         return _failed_assertion(failure, problem)
     except (MissingEvidence, KeyboardInterrupt):
