@@ -19,13 +19,17 @@ if TYPE_CHECKING:
     from tracekit.public.blocks import recording as recording
     from tracekit.public.blocks import replaying as replaying
     from tracekit.public.reading import GradedRun as GradedRun
+    from tracekit.public.reading import GradedTranscript as GradedTranscript
     from tracekit.public.reading import Grades as Grades
     from tracekit.public.reading import grade as grade
+    from tracekit.public.reading import run as run
     from tracekit.public.reading import runs as runs
+    from tracekit.public.reading import sql as sql
 
 _MODULES = {
     "Call": "core.transcript",
     "GradedRun": "public.reading",
+    "GradedTranscript": "public.reading",
     "Grades": "public.reading",
     "Message": "core.transcript",
     "Outcome": "core.verdicts",
@@ -38,9 +42,16 @@ _MODULES = {
     "grade": "public.reading",
     "recording": "public.blocks",
     "replaying": "public.blocks",
+    "run": "public.reading",
     "runs": "public.reading",
+    "sql": "public.reading",
 }
 __all__ = list(_MODULES)
+
+
+def __dir__() -> list[str]:
+    """List the names that haven't loaded yet too, so that a notebook can complete them."""
+    return sorted({*globals(), *_MODULES})
 
 
 def __getattr__(name: str) -> Any:

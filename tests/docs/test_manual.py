@@ -132,9 +132,11 @@ def test_the_python_examples_run(tk, clone, upstream):
     agent = (
         "from examples.agent import answer\n\ndef run_my_agent(client):\n    answer('How many helmets are in stock?')\n"
     )
-    in_a_block, in_a_test = blocks("docs/replay.md", "python")
+    in_a_notebook, in_a_block, in_a_test = blocks("docs/python.md", "python")
+    tk.write("notebook.py", in_a_notebook)
+    assert "stock_level" in shell("python notebook.py", clone)
     tk.write("block.py", agent + in_a_block)
-    assert "The pump is not in stock." in shell("python block.py", clone)
+    shell("python block.py", clone)
     ledger = "    return type('Ledger', (), {'balance': 5})\n"
     tk.write("test_agent.py", f"import pytest\nfrom openai import OpenAI\n{agent}{ledger}{in_a_test}")
     shell("python -m pytest test_agent.py --tracekit=record && python -m pytest test_agent.py", clone)

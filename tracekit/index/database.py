@@ -1,6 +1,7 @@
 """The four SQL views, in an in-memory DuckDB. A database file would lock every other process out."""
 
 import re
+import weakref
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -77,6 +78,17 @@ class Database:
         if not cursor.description:
             return Rows([], iter(()))
         return Rows([column[0] for column in cursor.description], self._fetch(cursor))
+
+    def relation(self, sql: str, parameters: object = None) -> duckdb.DuckDBPyRelation:
+        """Return a query as a lazy relation, which outlives this object."""
+        self._load_tables(_tables_named_in(sql))
+        relation = self._interruptibly(partial(self.connection.sql, sql, params=parameters))
+        if relation is None:
+            raise TracekitError('the SQL gives no rows; end it with a SELECT, or try "from runs"')
+        # The relation, and any that is made from it, holds the connection. That must hold the catalog in turn, since
+        # the files that it reads are in the catalog's lease.
+        weakref.finalize(self.connection, lambda catalog: None, self._catalog)
+        return relation
 
     def write_parquet(self, sql: str, path: Path) -> None:
         """Write a query's result. DuckDB does it, so that the columns keep their types."""

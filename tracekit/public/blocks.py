@@ -54,7 +54,7 @@ class Session:
         """Grade `runs` under today's graders."""
         evaluator = self._project.evaluator()
         self._project.remember_graders(evaluator)
-        return [graded_run(evaluator.grade(transcript)) for transcript in self.runs]
+        return [graded_run(evaluator.grade(transcript), transcript) for transcript in self.runs]
 
 
 @contextmanager
