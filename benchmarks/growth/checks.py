@@ -32,6 +32,10 @@ ARGUMENTS = {
     "calls_in_order": {"$fact": "expected"},
     "calls_match": {"expected": {"$fact": "expected"}},
     "waits_for": {"call": {"tool": "look_up", "args": {"order_id": {"$not": "ID-0"}}}, "after": "look_up"},
+    "after_last": {"call": "delete_order", "then": {"runs": "pytest"}},
+    "last_call": {"of": {"args": {"order_id": "ID-0"}}, "is": {"result": {"$contains": "found"}}},
+    "call_count": {"call": {"tool": "look_up", "result": {"$contains": "found"}}, "min": 1, "max": _MANY},
+    "only_edits": "src/**",
     "args_grounded": True,
     "no_repeat_calls": True,
     "replies": True,
@@ -69,7 +73,7 @@ ARGUMENTS = {
 # The runs have no text protocol, and no judge is asked.
 _UNKNOWN = ("final_status", "judge")
 # Each check is also applied to each turn, but for these, whose argument is about the whole run.
-_WHOLE_RUN = ("calls_in_order", "calls_match", "waits_for")
+_WHOLE_RUN = ("calls_in_order", "calls_match", "waits_for", "last_call")
 
 
 def cost(name, sample):

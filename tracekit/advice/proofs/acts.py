@@ -24,3 +24,9 @@ def paths_for(paths: PathFilter) -> list[str]:
     """Make up a path for each glob of a filter."""
     texts = [re.sub(r"\*+", MADE_UP, "/".join(glob)) for glob in paths.globs]
     return list(filter(paths.has, [_ONE_CHARACTER.sub(lambda match: match[1] or "x", text) for text in texts]))
+
+
+def paths_outside(paths: PathFilter) -> list[str]:
+    """Make up some paths of which a filter leaves one out, unless it takes in everything."""
+    excluded = PathFilter([text[1:] for text in paths.texts if text.startswith("!")])
+    return [MADE_UP, f"{MADE_UP}/" * 20 + "x", f"/{MADE_UP}", *paths_for(excluded)]

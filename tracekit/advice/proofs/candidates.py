@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from tracekit.advice.proofs.acts import paths_outside
 from tracekit.advice.proofs.edits import Editor
 from tracekit.advice.proofs.examples import (
     CHARACTERS,
@@ -16,13 +17,15 @@ from tracekit.advice.proofs.examples import (
 )
 from tracekit.advice.proofs.toolbox import FittingCalls, Toolbox, shows_every_tool
 from tracekit.checks import references
+from tracekit.checks.acts.paths import ALLOWED_PATHS
 from tracekit.checks.calls import CALL, format_call
 from tracekit.checks.compiler import Check
 from tracekit.checks.matchers import ABSENT, is_negated
 from tracekit.checks.patterns import Pattern
 from tracekit.checks.shapes import AMOUNT, COUNT
 from tracekit.checks.values import written
-from tracekit.core.text import quote
+from tracekit.core.acts import Act
+from tracekit.core.text import plural, quote
 from tracekit.core.transcript import PLACEHOLDER, Call, Transcript
 
 # No run is made with more rounds, calls or characters than this.
@@ -111,6 +114,31 @@ class Candidates:
         for call in self._fitting(self._argument["call"])[:1]:
             run = Editor(without_any, self._editor.scope).adding_calls([call])
             yield Alteration(run, f"{format_call(call)} as its only call")
+
+    def _for_after_last(self) -> Iterator[Alteration]:
+        yield from self._around_calls([self._argument["call"], *_as_list(self._argument["then"])])
+
+    def _for_last_call(self) -> Iterator[Alteration]:
+        self.is_exhaustive = False  # no call is made to fit both patterns
+        yield from self._around_calls([self._argument.get("of", "*"), self._argument["is"]])
+
+    def _for_call_count(self) -> Iterator[Alteration]:
+        yield self._without_fitting(self._argument["call"])
+        least = COUNT.read(self._argument.get("min", 0))
+        counts = [least, COUNT.read(self._argument.get("max", least)) + 1]
+        if max(counts) > _MAX_SIZE:
+            self.is_exhaustive = False
+            return
+        for call in self._fitting(self._argument["call"])[:1]:
+            for count in counts:
+                run = self._editor.adding_calls([call] * count, alone=True)
+                yield Alteration(run, f"{plural(count, 'call')} to {format_call(call)}")
+
+    def _for_only_edits(self) -> Iterator[Alteration]:
+        yield self._without_calls()
+        for path in paths_outside(ALLOWED_PATHS.read(self._argument)):
+            call = Call(MADE_UP, "{}", result="ok", acts=(Act("edit", path=path),))
+            yield Alteration(self._editor.adding_calls([call]), f"an edit of {path}")
 
     def _for_only_tools(self) -> Iterator[Alteration]:
         yield self._without_calls()
@@ -253,6 +281,10 @@ _MAKERS: dict[Callable[[Candidates], Iterator[Alteration]], str] = {
     Candidates._for_calls: "calls_tool tool_args calls_tool_any does_not_call does_not_call_with calls_in_order",
     Candidates._for_calls_match: "calls_match",
     Candidates._for_waits_for: "waits_for",
+    Candidates._for_after_last: "after_last",
+    Candidates._for_last_call: "last_call",
+    Candidates._for_call_count: "call_count",
+    Candidates._for_only_edits: "only_edits",
     Candidates._for_only_tools: "only_tools",
     Candidates._for_conduct: "valid_args no_repeat_calls well_formed no_secrets finishes",
     Candidates._for_results: "tool_result_matches tool_result_not_matches",

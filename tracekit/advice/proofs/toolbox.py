@@ -97,7 +97,7 @@ class FittingCalls:
         names = [name for name in dict.fromkeys([*self._toolbox.names, *invented]) if self._pattern.tools[name]]
         if not names and not self._may_invent:
             self.obstacle = f"no tool that a run was offered or called fits {clip(written(tools))}"
-        if self._pattern.acts and not self._may_invent:
+        if self._pattern.acts and tools != "*" and not self._may_invent:
             names = [name for name in names if name in self._toolbox.acting_tools]
 
         calls: list[Call] = []

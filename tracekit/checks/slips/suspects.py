@@ -11,6 +11,7 @@ from tracekit.checks.memo import once_per_run
 from tracekit.checks.references import is_reference
 from tracekit.checks.shapes import Deferred
 from tracekit.checks.slips import yaml_traps
+from tracekit.checks.slips.act_slips import act_suspects, command_as_tool_suspects, glob_suspects
 from tracekit.checks.slips.corrections import EvidentSlip, Spot, Suspect
 from tracekit.checks.slips.fact_slips import fact_suspects, reference_suspects
 from tracekit.checks.slips.mention_slips import mention_suspects
@@ -51,6 +52,12 @@ def _argument_suspects(kind: str, spot: Spot) -> Iterator[Suspect]:
             selector = Selector(only=NameFilter([*counted]) if counted else None)
             yield from _call_suspects(spot.field("expected"), selector=selector)
             yield from _call_suspects(only, is_one=True, selector=Selector(tool_names_in(spot.value["expected"])))
+        case "after_last" | "last_call" | "call_count":
+            for key in ("call", "of", "is"):
+                yield from _call_suspects(spot.field(key), is_one=True)
+            yield from _call_suspects(spot.field("then"))
+        case "only_edits":
+            yield from glob_suspects(spot, "edit")
         case "waits_for":
             yield from _call_suspects(spot.field("call"), is_one=True)
             yield from _call_suspects(spot.field("after"))
@@ -87,6 +94,7 @@ def _call_suspects(spot: Spot | None, *, is_one: bool = False, selector: Selecto
     """List the suspects in a call pattern, or in a list of them."""
     if spot is None:
         return
+    yield from command_as_tool_suspects(spot)
     yield from tool_suspects(spot, is_a_call=is_one, selector=selector)
     for call in spot.items():
         if not isinstance(call.value, dict) or is_reference(call.value):
@@ -98,6 +106,7 @@ def _call_suspects(spot: Spot | None, *, is_one: bool = False, selector: Selecto
         if tool:
             yield from tool_suspects(tool, selector=selector)
             yield from _name_patterns(tool)
+        yield from act_suspects(call)
         tools = _read_tools(tool)
         args = call.field("args", "arguments")
         if args and isinstance(args.value, dict):

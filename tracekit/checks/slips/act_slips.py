@@ -1,0 +1,246 @@
+"""The slips in a command under `runs`, and in a glob under `reads`, `edits` or `only_edits`."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from tracekit.checks.acts import globs
+from tracekit.checks.acts.commands import CommandPattern
+from tracekit.checks.acts.paths import PathFilter
+from tracekit.checks.memo import once_per_run
+from tracekit.checks.slips import yaml_traps
+from tracekit.checks.slips.corrections import Correction, EvidentSlip, Spot, Suspect, new_value, shown
+from tracekit.checks.slips.names import is_near_miss
+from tracekit.checks.slips.tool_schemas import offered_tools
+from tracekit.checks.values import InvalidValue
+from tracekit.core.acts import Act, ActKind
+from tracekit.core.transcript import Transcript
+
+_BETWEEN_ITEMS = re.compile(r"\s*,\s+(?:or )?| or ")
+_BETWEEN_GLOBS = re.compile(r"\s*[,|]\s*")
+# What a word processor makes of a flag's dashes.
+_LONG_DASH = re.compile(r"(?<= )[–—−]+(\w+)")
+_PATTERN_IN_A_COMMAND = re.compile(r"^\^|\\s[*+]?|\\b|\.[*+](?= ?-)|(?<=\w)\.[*+](?=\w)")
+_PATTERN_IN_A_GLOB = re.compile(r"^\^|\$$|\\\.|\.[*+](?=\\)|\.\+")
+_SHELL_TOOL = re.compile(r"bash|shell|exec|command|cmd|terminal", re.IGNORECASE)
+# Many short names of real programs are a letter apart, as `pip` and `pipx` are.
+_MIN_MISSPELT_PROGRAM = 5
+
+
+def act_suspects(call: Spot) -> Iterator[Suspect]:
+    """List the suspects in a call pattern's `runs`, `reads` and `edits`."""
+    if "runs" in call.value:
+        yield from _command_suspects(call.child("runs"))
+    if "reads" in call.value:
+        yield from glob_suspects(call.child("reads"), "read")
+    if "edits" in call.value:
+        yield from glob_suspects(call.child("edits"), "edit")
+
+
+def _command_suspects(spot: Spot) -> Iterator[Suspect]:
+    """List the suspects in a command, or in a list of them."""
+    for position, item in enumerate(spot.items()):
+        if not isinstance(item.value, str):
+            continue
+        text = item.value
+        yield from map(EvidentSlip, yaml_traps.comment_trap(item))
+        if not {"'", '"'} & set(text):
+            yield from _list_in_one_text(spot, position, _BETWEEN_ITEMS, "command")
+            yield from map(EvidentSlip, _mistyped_commands(item))
+        yield _ProgramName(item)
+
+
+def _mistyped_commands(spot: Spot) -> Iterator[Correction]:
+    text = spot.value
+    if _LONG_DASH.search(text):
+        # A long word was a long flag, and a few letters were short ones.
+        meant = _LONG_DASH.sub(lambda flag: f"--{flag[1]}" if len(flag[1]) > 3 else f"-{flag[1]}", text)
+        yield new_value(spot, meant, f"{shown(text)} has a long dash where a flag has hyphens")
+    if _PATTERN_IN_A_COMMAND.search(text):
+        meant = " ".join(_PATTERN_IN_A_COMMAND.sub(" ", text).removesuffix("$").split())
+        yield new_value(spot, meant, f"{shown(text)} is read as a command, and not as a pattern")
+
+
+def _list_in_one_text(spot: Spot, position: int, separator: re.Pattern[str], noun: str) -> Iterator[Suspect]:
+    items = spot.items()
+    text = items[position].value
+    parts = [part for part in separator.split(text) if part]
+    if len(parts) > 1:
+        values = [item.value for item in items]
+        values[position : position + 1] = parts
+        correction = new_value(spot, values, f"{shown(text)} is one {noun}, and not a list")
+        yield EvidentSlip(correction._replace(line=items[position].line))
+
+
+class _ProgramName(Suspect):
+    """A command's program, which is a slip on a run that never ran it but ran one of nearly that name."""
+
+    def __init__(self, spot: Spot) -> None:
+        self._spot = spot
+        self._command = CommandPattern(spot.value)
+
+    def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
+        program = self._command.program
+        if len(program) < _MIN_MISSPELT_PROGRAM or self._is_in(run):
+            return ()
+        corrections = []
+        for other in _programs_run(run):
+            if is_near_miss(program, other):
+                problem = f"no program named {shown(program)} was run, but one named {shown(other)} was"
+                correction = new_value(self._spot, self._spot.value.replace(program, other, 1), problem)
+                corrections.append(correction._replace(is_refuted_by=self._is_in, name=program))
+        return corrections
+
+    def is_cleared_by(self, runs: list[Transcript]) -> bool:
+        return any(map(self._is_in, runs))
+
+    def _is_in(self, run: Transcript) -> bool:
+        return any(map(self._command.is_for, _programs_run(run)))
+
+
+def command_as_tool_suspects(spot: Spot) -> Iterator[Suspect]:
+    """List the calls, of one or a list, that are given by a bare name which may be a command."""
+    for item in spot.items():
+        if isinstance(item.value, str) and (" " in item.value or not globs.has_wildcard(item.value)):
+            yield _CommandAsTool(item)
+
+
+class _CommandAsTool(Suspect):
+    """A tool's name, which is a slip on a run that has no such tool but ran it as a command."""
+
+    def __init__(self, spot: Spot) -> None:
+        self._spot = spot
+        self.minds_tool = lambda tool: bool(_SHELL_TOOL.search(tool))
+
+    def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
+        text = self._spot.value
+        commands = _acts_of(run, "run")
+        if not commands:
+            return ()
+        try:
+            command = CommandPattern(text)
+        except InvalidValue:
+            return ()
+        if not any(command.test(act.words) for act in commands) or self._is_a_tool_in(run):
+            return ()
+        problem = f"no tool is named {shown(text)}, but such a command was run"
+        return [new_value(self._spot, {"runs": text}, problem)._replace(is_refuted_by=self._is_a_tool_in, name=text)]
+
+    def is_cleared_by(self, runs: list[Transcript]) -> bool:
+        return any(call.name == self._spot.value for run in runs for call in run.calls)
+
+    def _is_a_tool_in(self, run: Transcript) -> bool:
+        return self.is_cleared_by([run]) or any(tool.name == self._spot.value for tool in offered_tools(run))
+
+
+def glob_suspects(spot: Spot, kind: ActKind) -> Iterator[Suspect]:
+    """List the suspects in a glob for the files that are read or edited, or in a list of them."""
+    for position, item in enumerate(spot.items()):
+        if not isinstance(item.value, str) or item.value.startswith("!"):
+            continue
+        text = item.value
+        yield from map(EvidentSlip, yaml_traps.text_traps(item))
+        if "{" not in text:
+            yield from _list_in_one_text(spot, position, _BETWEEN_GLOBS, "glob")
+        yield from map(EvidentSlip, _mistyped_globs(item))
+        if text != globs.ANY_FOLDERS:
+            yield _Glob(item, kind)
+
+
+def _mistyped_globs(spot: Spot) -> Iterator[Correction]:
+    text = spot.value
+    if _PATTERN_IN_A_GLOB.search(text):
+        meant = re.sub(r"\.[*+](?=.)", "**/*", text.removeprefix("^").removesuffix("$"))
+        meant = re.sub(r"\.[*+]$", "**", meant).replace("\\.", ".")
+        yield new_value(spot, meant, f"{shown(text)} is read as a glob, and not as a pattern")
+    elif "\\" in text:
+        yield new_value(spot, text.replace("\\", "/"), "a glob has `/` between folders")
+    elif re.search(r"\*\*[^/*]", text):
+        meant = re.sub(r"\*\*(?=[^/*])", "**/*", text)
+        yield new_value(spot, meant, "`**` crosses folders only where it stands alone between slashes")
+
+
+class _Glob(Suspect):
+    """A glob, which is a slip on a run with a file that it misses and that a glob much like it takes in."""
+
+    def __init__(self, spot: Spot, kind: ActKind) -> None:
+        self._spot = spot
+        self._kind = kind
+        self._text: str = spot.value
+        self._written = PathFilter([self._text])
+        self._variants = [(PathFilter([one.value]), one) for one in self._likely_meanings()]
+
+    def _likely_meanings(self) -> Iterator[Correction]:
+        text = self._text
+        folder, _, name = text.rpartition("/")
+        if name and not globs.has_wildcard(name):
+            yield new_value(self._spot, f"{text}/**", f"{shown(text)} is a folder, and matches no file in it")
+        # The rest may well be meant as they are written.
+        if not folder and text.startswith(("*", ".")):
+            problem = f"{shown(text)} matches only at the top of the working folder"
+            yield new_value(self._spot, f"**/{text}", problem)._replace(is_tentative=True)
+        if folder not in ("", ".") and name.startswith("*") and globs.ANY_FOLDERS not in text:
+            deeper = f"{folder}/**" if name == "*" else f"{folder}/**/{name}"
+            yield new_value(self._spot, deeper, "`*` doesn't cross folders")._replace(is_tentative=True)
+
+    def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
+        acts = _acts_of(run, self._kind)
+        missed = [act for act in acts if self._written.has_any_of(act) is False]
+        corrections = [one for paths, one in self._variants if any(map(paths.has_any_of, missed))]
+        if missed and not self._is_in(run):
+            corrections += self._misspellings(missed)
+            corrections += self._without_working_folder(missed, run)
+        return corrections
+
+    def _is_in(self, run: Transcript) -> bool:
+        return any(map(self._written.has_any_of, [*_acts_of(run, "read"), *_acts_of(run, "edit")]))
+
+    def _misspellings(self, missed: list[Act]) -> Iterator[Correction]:
+        names = self._text.split("/")
+        seen = dict.fromkeys([name for act in missed for name in act.path.split("/")])
+        for place, name in enumerate(names):
+            for other in () if globs.has_wildcard(name) else seen:
+                meant = "/".join([*names[:place], other, *names[place + 1 :]])
+                if _is_misspelt(name, other) and any(map(PathFilter([meant]).has_any_of, missed)):
+                    problem = f"the run has no {shown(name)}, but it has {shown(other)}"
+                    correction = new_value(self._spot, meant, problem)
+                    yield correction._replace(is_tentative=True, is_refuted_by=self._is_in, name=name)
+
+    def _without_working_folder(self, missed: list[Act], run: Transcript) -> Iterator[Correction]:
+        """Find an absolute glob for files in the working folder, whose paths are relative."""
+        if not self._text.startswith("/"):
+            return
+        inside = [act for act in missed if not act.path.startswith(("/", "~"))]
+        for slash in re.finditer("/", self._text):
+            folder = self._text[: slash.start()]
+            rest = self._text[slash.end() :]
+            # Any file fits the end of `/etc/**`, so that needs a call which gave one of them by such a path.
+            if not rest or not any(map(PathFilter([rest]).has_any_of, inside)):
+                continue
+            if not globs.has_wildcard(rest.partition("/")[0]) or _was_given_in(folder, inside, run):
+                problem = "paths in the working folder are relative to it"
+                yield new_value(self._spot, rest, problem)._replace(is_tentative=True)
+                return
+
+
+def _is_misspelt(name: str, other: str) -> bool:
+    """Say whether two names are a near miss. Files with other endings, such as `a.ts` and `a.tsx`, are other files."""
+    stem, _, ending = name.lstrip(".").partition(".")
+    other_stem, _, other_ending = other.lstrip(".").partition(".")
+    return ending.lower() == other_ending.lower() and is_near_miss(stem, other_stem)
+
+
+def _was_given_in(folder: str, acts: list[Act], run: Transcript) -> bool:
+    paths = set(acts)
+    return bool(folder) and any(
+        f'"{folder}/{act.path}"' in call.arguments for call in run.calls for act in call.acts if act in paths
+    )
+
+
+@once_per_run
+def _acts_of(run: Transcript, kind: ActKind) -> list[Act]:
+    return list(dict.fromkeys([act for call in run.calls for act in call.acts if act.kind == kind]))
+
+
+@once_per_run
+def _programs_run(run: Transcript) -> list[str]:
+    return list(dict.fromkeys([act.words[0] for act in _acts_of(run, "run")]))
