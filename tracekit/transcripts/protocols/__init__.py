@@ -35,6 +35,8 @@ PROTOCOLS: Registry[TextProtocol | RunProtocol | None] = Registry(
         "native": "tracekit.transcripts.protocols:NATIVE",
         "json-actions": "tracekit.transcripts.protocols.json_actions:PROTOCOL",
         "smolagents": "tracekit.transcripts.protocols.smolagents:PROTOCOL",
+        "terminus": "tracekit.transcripts.protocols.terminals:TERMINUS",
+        "bash-blocks": "tracekit.transcripts.protocols.terminals:BASH_BLOCKS",
     },
     entry_point_group="tracekit.protocols",
     adapt=adapt,

@@ -17,7 +17,7 @@ _MAX_ATTEMPTS = 200
 
 
 def read_action(text: str) -> Action:
-    split = _split_first_object(_THINKING.sub("", text))
+    split = split_first_object(_THINKING.sub("", text))
     if split is None:
         return Action(text, malformed="no JSON object found")
     action, prose = split
@@ -45,7 +45,7 @@ def read_results(text: str) -> list[str] | None:
     return None
 
 
-def _split_first_object(text: str) -> tuple[Json, str] | None:
+def split_first_object(text: str) -> tuple[Json, str] | None:
     """Return the first JSON object in a text, and the text around it without code fences. Returns None if none."""
     for match in islice(_OBJECT_START.finditer(text), _MAX_ATTEMPTS):
         start = match.start()

@@ -64,6 +64,9 @@ SHAPES = (
     _unmistakable("tool_code blocks", "tool_code", r"^```tool_code\b|<tool_code>"),
     _unmistakable("ReAct actions", "Action Input", rf"^\W{{0,4}}Action[ \d*]*:[ *`]*{_NAME}.*\s+\W{{0,4}}Action Input"),
     _unmistakable('JSON after "Action:"', "Action:", rf'^Action:\s*\{{\s*"name"\s*:\s*"{_NAME}"', "smolagents"),
+    _unmistakable("keystrokes", "<keystrokes", r"<keystrokes\b[^<>]{0,100}>", "terminus"),
+    _unmistakable("shell blocks", "mswea_bash_command", r"<mswea_bash_command>", "bash-blocks"),
+    Shape("keystrokes", '"keystrokes"', re.compile(r'"keystrokes"\s*:'), taught_by="keystrokes", protocol="terminus"),
     Shape(
         "ReAct actions",
         "Action",
@@ -87,6 +90,13 @@ SHAPES = (
     CODE_ACTIONS._replace(marker="<code>"),
     CODE_ACTIONS._replace(marker='"code"'),
     CODE_ACTIONS._replace(marker="```"),
+    Shape(
+        "shell blocks",
+        "```",
+        re.compile(r"^```(?:bash|sh|mswea_bash_command)$|^DISCUSSION$", re.MULTILINE),
+        taught_by=r"exactly ONE bash code block|\(Open file: <path>\)",
+        protocol="bash-blocks",
+    ),
     Shape("code", "```", re.compile(r"^```", re.MULTILINE)),
     Shape("code", "<execute", re.compile(r"<execute\w*>"), taught_by=r"<execute\w*>"),
 )
@@ -98,6 +108,8 @@ RESULTS = re.compile(
         | (?i:tool|function)[ _](?i:results?|response|output)s?\b[^\n:]{0,60}: | EXECUTION\ RESULT
         | <(?:tool_response|tool_results?|tool_output|function_results?|function_response|observation|returncode)\b
         | \[TOOL_RESULTS?\] | ```tool_outputs? | \[\w+(?:\ [^\n]*)?\]\ Result:
+        | (?:Previous\ response\ had\ (?s:.{0,2000}))?(?:New\ Terminal\ Output|Current\ [Tt]erminal\ (?:Screen|state)):
+        | \S(?s:.*)\(Current\ directory:\ .{1,1000}\)\nbash-\$
     )""",
     re.VERBOSE,
 )

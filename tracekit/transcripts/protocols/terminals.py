@@ -1,0 +1,100 @@
+"""These are the protocols of agents that write shell commands as text, and get back whatever the terminal shows.
+
+Their calls get the names that the same agents' native tools have, so that one grader serves both.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from tracekit.core import jsonish
+from tracekit.core.gaps import Gap
+from tracekit.core.jsonish import Json, as_dict, as_str
+from tracekit.core.transcript import Call, Message, Round, Step
+from tracekit.transcripts.protocols.following import Neighbours
+from tracekit.transcripts.protocols.json_actions import split_first_object
+from tracekit.transcripts.protocols.protocol import Action, RunProtocol, apply_action
+
+_UNREAD_COMMANDS = Gap("unreadable", "a response has commands that can't be read", ("calls",))
+_KEYSTROKES_TAG = re.compile(r"<keystrokes\b[^<>]*>((?:(?!<keystrokes\b).)*?)</keystrokes>", re.DOTALL)
+_CODE_BLOCK = re.compile(r"^```(\w*)[ \t]*\n(.*?)(?:^```[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
+_COMMAND_TAG = re.compile(r"<(mswea_bash_command|bash_code)>(.*?)(?:</\1>|\Z)", re.DOTALL)
+_SHELL_LANGUAGES = ("", "bash", "sh", "mswea_bash_command")
+_WORD = r"""["']?(?P<{}>(?<=")[^"\n]+|(?<=')[^'\n]+|\S+)"""
+# SWE-agent's own commands, whose groups are the arguments of its native tools.
+_EDITOR_COMMANDS = {
+    "open": re.compile(rf"open +{_WORD.format('path')}"),
+    "create": re.compile(rf"create +{_WORD.format('filename')}"),
+    "edit": re.compile(r"edit\s(?P<replacement_text>.*)", re.DOTALL),
+    "insert": re.compile(r"insert\s(?P<replacement_text>.*)", re.DOTALL),
+    "str_replace_editor": re.compile(rf"str_replace_editor +(?P<command>\w+) +{_WORD.format('path')}"),
+}
+
+
+def _read_keystrokes(text: str) -> Action:
+    """Read a reply of Terminus's, which is a JSON object or XML."""
+    split = split_first_object(text) if "<keystrokes" not in text else None
+    fields = split[0] if split else {}
+    commands = fields.get("commands")
+    if isinstance(commands, list):
+        calls = [_call("bash_command", as_dict(command)) for command in commands]
+        prose = [as_str(fields.get(key)) for key in ("analysis", "state_analysis", "plan", "explanation")]
+        text = "\n".join(filter(None, prose))
+        is_done = str(fields.get("task_complete", fields.get("is_task_complete"))).lower() == "true"
+    else:
+        calls = [_call("bash_command", {"keystrokes": keys}) for keys in _KEYSTROKES_TAG.findall(text)]
+        is_done = "<task_complete>true" in text
+        if not calls and not is_done:
+            # Terminus repairs some broken replies, and then runs them.
+            gaps = (_UNREAD_COMMANDS,) if "keystrokes" in text else ()
+            return Action(text, malformed=None if "<commands" in text else "it has no list of commands", gaps=gaps)
+    if is_done:
+        calls.append(_call("mark_task_complete", {}))
+    return Action(text, calls=tuple(calls))
+
+
+def _read_code_blocks(text: str) -> Action:
+    """Read a reply of SWE-agent's or mini-SWE-agent's. Of several blocks, the former runs the last."""
+    scripts = [script for _, script in _COMMAND_TAG.findall(text)]
+    scripts = scripts or [script for language, script in _CODE_BLOCK.findall(text) if language in _SHELL_LANGUAGES]
+    if not scripts:
+        return Action(text, malformed="it has no block of commands")
+    script = scripts[-1].strip()
+    for name, pattern in _EDITOR_COMMANDS.items():
+        command = pattern.match(script)
+        if command:
+            # Whatever follows `open a.py &&` is the shell's.
+            rest = re.split(r"&&|;|\n", script, maxsplit=1)[1:] if name in ("open", "create") else []
+            return Action(text, calls=(_call(name, command.groupdict()), *(_bash(more) for more in rest)))
+    return Action(text, calls=(_bash(script),))
+
+
+def _bash(script: str) -> Call:
+    return _call("bash", {"command": script.strip()})
+
+
+def _call(name: str, arguments: Json) -> Call:
+    return Call(name, jsonish.dumps(arguments))
+
+
+def _read_run(
+    read_action: Callable[[str], Action], rounds: list[Round], messages: list[Message], _steps: Sequence[Step]
+) -> None:
+    """Read each reply. The next user message is the terminal's, and is the result of all of that reply's calls."""
+    neighbours = Neighbours(rounds, messages)
+    for round_ in rounds:
+        response = messages[round_.message]
+        if response.client_calls:
+            continue
+        action = read_action(response.text)
+        apply_action(action, round_, response)
+        position = next((later for later in neighbours.after(round_.message) if messages[later].role == "user"), None)
+        if position is not None:
+            messages[position].continues = True
+            for call in action.calls:
+                call.result = messages[position].text
+                call.result_message = position
+
+
+TERMINUS = RunProtocol(partial(_read_run, _read_keystrokes))
+BASH_BLOCKS = RunProtocol(partial(_read_run, _read_code_blocks))
