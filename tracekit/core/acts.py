@@ -4,6 +4,10 @@ Acts are the same whichever agent made the call, and whatever its tool is named.
 command behind `&&` or in an `if` counts, and so does an edit that the tool then refused.
 """
 
+import shlex
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Literal
 
 from msgspec import Struct
@@ -52,3 +56,30 @@ UNKNOWN_RUN = Act("run", words=(UNKNOWN,), status="hidden")
 UNKNOWN_READ = Act("read", path=UNKNOWN, status="hidden")
 UNKNOWN_EDIT = Act("edit", path=UNKNOWN, status="hidden")
 UNKNOWN_COMMAND = (UNKNOWN_RUN, UNKNOWN_READ, UNKNOWN_EDIT)
+
+_doubts: ContextVar[list[Act] | None] = ContextVar("doubts", default=None)
+
+
+def describe_acts(acts: Iterable[Act], kind: ActKind) -> list[str]:
+    """Write the acts of one kind as text, with `…` for what can't be known."""
+    chosen = [act for act in acts if act.kind == kind]
+    doubts = _doubts.get()
+    if doubts is not None:
+        doubts += [act for act in chosen if act.is_unplaced or not act.is_known]
+    texts = [" ".join(map(_quoted, act.words)) if kind == "run" else act.path for act in chosen]
+    return [text.replace(UNKNOWN, "…") for text in texts]
+
+
+def _quoted(word: str) -> str:
+    return word if word == UNKNOWN else shlex.quote(word)
+
+
+@contextmanager
+def noting_doubts() -> Iterator[list[Act]]:
+    """Collect the acts in doubt that are described meanwhile, so that a Python check's verdict can allow for them."""
+    doubts: list[Act] = []
+    token = _doubts.set(doubts)
+    try:
+        yield doubts
+    finally:
+        _doubts.reset(token)

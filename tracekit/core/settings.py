@@ -39,6 +39,18 @@ class ReplaySettings(Struct, forbid_unknown_fields=True):
     mask_patterns: list[str] = []
 
 
+class ToolSettings(Struct, forbid_unknown_fields=True):
+    """An entry under `[tools]`. It names the arguments in which a tool takes a command, a path or a patch."""
+
+    runs: str | list[str] = []
+    reads: str | list[str] = []
+    edits: str | list[str] = []
+    patch: str | list[str] = []
+    folder: str | None = None  # the argument that says where the tool works
+    keeps_folder: bool = False  # a `cd` holds for the next call
+    exit_code: str | None = None  # a pattern for the result, whose one group is the exit code
+
+
 class Settings(Struct, forbid_unknown_fields=True):
     """The whole of `tracekit.toml`."""
 
@@ -54,6 +66,7 @@ class Settings(Struct, forbid_unknown_fields=True):
     agents: dict[str, str] = {}
     roles: dict[str, str] = {}
     protocols: dict[str, str] = {}
+    tools: dict[str, ToolSettings] = {}
     prices: dict[str, Price] = {}
     secrets: SecretSettings = msgspec.field(default_factory=SecretSettings)
     replay: ReplaySettings = msgspec.field(default_factory=ReplaySettings)
@@ -82,6 +95,7 @@ def load_settings(path: Path) -> Settings:
         document = tomllib.loads(path.read_text("utf-8-sig"))
         _refuse_misplaced_keys(document)
         _refuse_unknown_keys(document, Settings)
+        _check_tools(document.get("tools"))
         settings = msgspec.convert(document, Settings)
         _check_agent_names(settings)
         prompt_patterns = [*settings.roles.values(), *settings.agents.values()]
@@ -104,6 +118,24 @@ def _check_pattern(source: str) -> None:
         raise ValueError(f"bad pattern {source!r}: {error}") from None
     if repeats_too_often(source):
         raise ValueError(f"bad pattern {source!r}: it repeats too many times")
+
+
+def _check_tools(tools: object) -> None:
+    """Check the entries under `[tools]` one by one, so that a message can name the tool."""
+    for name, entry in tools.items() if isinstance(tools, dict) else ():
+        try:
+            if not isinstance(entry, dict):
+                raise ValueError('expected a table that names its arguments, such as {runs = "command"}')
+            _refuse_unknown_keys(entry, ToolSettings)
+            pattern = msgspec.convert(entry, ToolSettings).exit_code
+            if pattern is not None:
+                _check_pattern(pattern)
+                if re.compile(pattern).groups != 1:
+                    raise ValueError("exit_code: the pattern needs one group in parentheses, around the number")
+        except msgspec.ValidationError as error:
+            raise ValueError(f"[tools]: {name}: {_with_key_first(error)}") from None
+        except ValueError as error:
+            raise ValueError(f"[tools]: {name}: {error}") from None
 
 
 def _check_agent_names(settings: Settings) -> None:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tracekit.core import jsonish
-from tracekit.core.acts import Act
+from tracekit.core.acts import Act, describe_acts
 from tracekit.core.gaps import Gap
 from tracekit.core.jsonish import Json
 from tracekit.core.prompts import Ranges, Repeat, find_repeats
@@ -65,6 +65,21 @@ class Call(Struct, array_like=True, gc=False, omit_defaults=True):
     def args(self) -> Any:
         """The parsed arguments, or None where they aren't JSON."""
         return jsonish.loads_or(self.arguments) if self.arguments.strip() else {}
+
+    @property
+    def commands(self) -> list[str]:
+        """The shell commands that it ran, each as a line such as `git push --force`."""
+        return describe_acts(self.acts, "run")
+
+    @property
+    def reads(self) -> list[str]:
+        """The paths of the files that it read."""
+        return describe_acts(self.acts, "read")
+
+    @property
+    def edits(self) -> list[str]:
+        """The paths of the files that it created, changed or deleted."""
+        return describe_acts(self.acts, "edit")
 
     @property
     def identity(self) -> tuple[str, bytes]:
@@ -256,6 +271,7 @@ class Detail(Struct, array_like=True, gc=False):
     messages: list[Message]
     steps: list[Step]
     toolsets: list[list[Tool]]
+    folder: str | None = None  # the working folder, if it is known and a call used a shell or a file
     workspace: WorkspaceResult | None = None
 
     @property

@@ -39,6 +39,7 @@ def chat_line(transcript: Transcript) -> bytes:
         cost=run.cost,
         started_at=run.started_at,
         incomplete=run.incomplete,
+        folder=transcript.detail.folder,
         main=mains if len(mains) > 1 else main,
         agents={number: conversation.agent for number, conversation in enumerate(conversations) if conversation.agent},
         gaps=placeless_gaps(transcript),

@@ -172,8 +172,9 @@ def plan_shards(store: Store, cache: Cache, settings: Settings) -> list[Shard]:
         settings.reply_from,
         settings.answer_tools,
         settings.protocols,
+        settings.tools,
         settings.prices,
-        package_versions("genai_prices"),
+        package_versions("genai_prices", "tree_sitter_bash"),
         plugin_versions("tracekit.importers", "tracekit.protocols"),
         code=_DECODING_PACKAGES,
     )

@@ -84,6 +84,9 @@ COLUMNS = {
         "exit_code": "BIGINT",  # those of Windows are unsigned
         "agent": "VARCHAR",
         "run_by": "VARCHAR",
+        "commands": "VARCHAR[]",
+        "reads": "VARCHAR[]",
+        "edits": "VARCHAR[]",
     },
     # Grading supplies the rows of these two.
     "check_results": {
@@ -177,6 +180,9 @@ def _call_rows(transcript: Transcript) -> Iterator[Row]:
                 "exit_code": call.exit_code,
                 "agent": _agent(transcript.detail.conversations[round_.conversation]),
                 "run_by": call.run_by,
+                "commands": call.commands,
+                "reads": call.reads,
+                "edits": call.edits,
             }
 
 

@@ -8,6 +8,7 @@ from tracekit.core.run import Origin, Run
 from tracekit.core.settings import Settings
 from tracekit.core.text import clip
 from tracekit.core.transcript import Call, Caveats, Detail, Message, Reading, Round, Step, Transcript
+from tracekit.transcripts.acts.filling import fill_in_acts
 from tracekit.transcripts.draft import TranscriptDraft
 from tracekit.transcripts.gaps import NO_MODEL_CALL, gather_gaps
 from tracekit.transcripts.protocols import apply_protocol, flag_unread_calls, protocol_for
@@ -33,6 +34,7 @@ def assemble(draft: TranscriptDraft, run: Run, origin: Origin, facts: Json, sett
         messages=draft.messages,
         steps=draft.steps,
         toolsets=draft.toolsets,
+        folder=draft.folder,
     )
     agent_steps = [step for step in detail.model_calls if not detail.conversation(step).role]
     rounds = [Round(step.seq, step.response) for step in agent_steps if step.response is not None]
@@ -56,7 +58,7 @@ def assemble(draft: TranscriptDraft, run: Run, origin: Origin, facts: Json, sett
     if final_reply is not None and not detail.model_calls and "function" in (run.stimulus or ()):
         draft.gaps.append(NO_MODEL_CALL)
     caveats = Caveats(
-        gaps=gather_gaps(draft, detail, agent_steps, final_reply),
+        gaps=gather_gaps(draft, detail, agent_steps, final_reply) + fill_in_acts(detail, agent_steps, settings),
         readings=readings if len(readings) > 1 else [],
         final_reply=final_reply,
     )

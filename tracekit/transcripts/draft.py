@@ -20,6 +20,7 @@ class TranscriptDraft(Struct):
     main: tuple[int, ...] | None = None  # the conversations that answer the user, if the source says which those are
     served_calls: dict[int, str] = {}  # by a sub-agent's conversation: the id of its call, if the source gives that
     gaps: list[Gap] = []  # those that belong to no message
+    folder: str | None = None  # the working folder, if the source gives it
 
     def add_toolset(self, tools: list[Tool]) -> int:
         """Add a list of offered tools, unless the draft has it already. Returns its index in `toolsets`."""

@@ -72,6 +72,7 @@ class Log(Struct):
     seconds: float | None = None
     client: str | None = None
     git_commit: str | None = None
+    folder: str | None = None  # the agent's working folder
     incomplete: str | None = None  # why the source doesn't show the run to its end
     # The conversations that answer the user, such as both sides of a handoff. With None, they are worked out.
     main: tuple[int, ...] | None = (0,)
@@ -161,7 +162,7 @@ def draft_from_log(log: Log, format: str, settings: Settings) -> TranscriptDraft
 def _draft_from_messages(log: Log, format: str, settings: Settings) -> TranscriptDraft:
     """Make a step for each reply, whose prompt is its conversation so far, and pair the results with their calls."""
     steps: list[Step] = []
-    draft = TranscriptDraft(messages=log.messages, steps=steps, main=log.main, gaps=log.gaps)
+    draft = TranscriptDraft(messages=log.messages, steps=steps, main=log.main, gaps=log.gaps, folder=log.folder)
     main_toolset = None if log.tools is None else draft.add_toolset(log.tools)
     states: list[_ConversationState] = []
     for position, message in enumerate(log.messages):

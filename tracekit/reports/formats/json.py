@@ -247,6 +247,9 @@ def _call(call: Call) -> Json:
         "ok": call.ok,
         "exit_code": call.exit_code,
         "run_by": call.run_by,
+        "commands": call.commands,
+        "reads": call.reads,
+        "edits": call.edits,
     }
 
 

@@ -47,6 +47,11 @@ def place(act: Act, working_folder: str | None) -> Act:
     return replace(act, is_unplaced=path.startswith("~") and _may_lead_into(folder, path))
 
 
+def is_inside(path: str, folder: str) -> bool:
+    """Say whether an absolute path is a folder, or in it."""
+    return not is_absolute(place(Act("read", path=path), folder).path)
+
+
 def _without_link(path: str) -> str:
     link = _MACOS_LINK.match(path)
     return path[link.end() :] if link else path

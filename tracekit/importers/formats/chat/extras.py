@@ -95,6 +95,7 @@ class Extras(_Figures, omit_defaults=True):
     """The value of the `tracekit` key."""
 
     incomplete: str | None = None
+    folder: str | None = None  # the working folder
     main: Count | tuple[Count, ...] | None = 0  # with None, the main conversations are worked out
     agents: dict[Count, str] = {}  # by conversation
     gaps: list[GapEntry] = []  # those that belong to no message
@@ -109,6 +110,7 @@ def apply_extras(log: Log, value: Any) -> None:
     log.cost = extras.cost
     log.started_at = extras.started_at
     log.incomplete = extras.incomplete
+    log.folder = extras.folder
     if extras.timeline:
         _apply_timeline(log, extras)
         log.main = (extras.main,) if isinstance(extras.main, int) else extras.main

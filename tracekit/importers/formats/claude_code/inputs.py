@@ -8,6 +8,7 @@ from tracekit.core.transcript import Call, Message
 from tracekit.importers.formats.claude_code.lines import CONTEXT_ATTACHMENTS, content_of, is_message
 from tracekit.providers.dialects import anthropic
 from tracekit.providers.drafts import flag_text_beside_results
+from tracekit.transcripts.acts.results import CLAUDE_SHELLS, claude_ending
 
 INTERRUPTION = "[Request interrupted"
 COMMAND_OUTPUT = "<local-command-std"
@@ -29,12 +30,6 @@ _HARNESS_OPENINGS = (
 _HARNESS_FLAGS = ("isMeta", "isCompactSummary", "isSynthetic")
 # A channel relays a person's message from a chat app.
 _HUMAN_ORIGINS = (None, "human", "channel", "unclassified")
-
-_SHELL_TOOLS = ("Bash", "PowerShell")
-_EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})\b")
-_IN_BACKGROUND = ("Command running in background", "Command was manually backgrounded")
-# Claude Code reports no error when one of these exits with 1.
-_MAY_EXIT_WITH_ONE = re.compile(r"(?:^|[|;&\n])\s*(?:git )?(?:[ef]?grep|rg|find|diff|test|\[)\s")
 
 
 def read_input(line: Json) -> list[Message]:
@@ -87,20 +82,16 @@ def details_of_result(line: Json) -> Json:
 
 
 def set_exit_code(result: Message, call: Call, details: Json) -> None:
-    """Set how a shell command ended, where its result shows that."""
-    if call.name not in _SHELL_TOOLS:
+    """Set how a shell command ended, where its result or its details show that."""
+    if call.name not in CLAUDE_SHELLS:
         return
-    arguments = as_dict(call.args)
-    if result.ok is False:
-        match = _EXIT_CODE.match(result.text)
-        result.exit_code = int(match[1]) if match else None
-    elif details.get("interrupted"):
+    ending = claude_ending(call, result.text, result.ok)
+    if details.get("interrupted"):
         result.ok = False
-    elif (
-        arguments.get("run_in_background") or details.get("backgroundTaskId") or result.text.startswith(_IN_BACKGROUND)
-    ):
+    elif ending:
+        result.ok = ending.ok
+        result.exit_code = ending.exit_code
+    elif details.get("backgroundTaskId"):
         result.ok = None  # it has only started
-    elif details:
-        result.exit_code = None if details.get("returnCodeInterpretation") else 0
-    elif not _MAY_EXIT_WITH_ONE.search(as_str(arguments.get("command"))):
+    elif details and not details.get("returnCodeInterpretation"):
         result.exit_code = 0

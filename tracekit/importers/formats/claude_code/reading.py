@@ -284,6 +284,7 @@ def read(record: bytes) -> Log:
     timestamps = []
     for line, thread in session.entries:
         builder.add(line, thread)
+        log.folder = log.folder or as_str(line.get("cwd")) or None
         version = as_str(line.get("version") or line.get("claude_code_version"))
         if version:
             log.client = f"claude-code/{version}"

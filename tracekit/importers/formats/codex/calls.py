@@ -1,6 +1,8 @@
 """What a rollout's events and outputs say about tool calls: how each ended, and which ones a script made."""
 
 import re
+import shlex
+from urllib.parse import unquote
 
 from msgspec.structs import replace
 
@@ -11,6 +13,7 @@ from tracekit.core.transcript import Call, Message
 from tracekit.importers import fields
 from tracekit.importers.formats.codex.lines import EXTENSION_TOOLS
 from tracekit.providers.drafts import arguments_text, error_text
+from tracekit.transcripts.acts.results import codex_ending
 
 MISSING_SUB_AGENT = Gap(
     "missing", "a sub-agent's work is in a rollout of its own", (*MODEL_CALL, "results"), conversation=UNSEEN_SUB_AGENT
@@ -24,22 +27,7 @@ _ITEM_TYPES = {
     "dynamic_tool_call_response": "DynamicToolCall",
     "view_image_tool_call": "ImageView",
 }
-_COMMAND_TOOLS = ("exec_command", "shell_command", "shell", "local_shell", "container.exec", "write_stdin")
 _OUTCOMES = {"completed": True, "failed": False, "declined": False}
-# A command may span lines, and its own output may quote anything, so this is the line after the first wall time.
-_HEADER = re.compile(r"^Wall time: [\d.]+ seconds\n(?:Process exited with code (-?\d{1,10})$)?", re.MULTILINE)
-_OPENINGS = {
-    "Script completed\n": True,
-    "Script failed\n": False,
-    "Script terminated\n": False,
-    "Success. Updated the following files:": True,
-    "apply_patch verification failed": False,
-    "exec command rejected by user": False,
-    "patch rejected by user": False,
-    "failed to parse function arguments": False,
-    "unsupported call: ": False,
-}
-_ABORTED = re.compile(r"(?:Wall time: [\d.]+ seconds\n)?aborted(?: by user.*)?")
 
 
 def outcome_of(item: Json) -> tuple[bool | None, int | None]:
@@ -57,14 +45,10 @@ def outcome_of(item: Json) -> tuple[bool | None, int | None]:
 
 def set_outcome_from_text(result: Message, tool: str) -> None:
     """Set how a call ended from the words with which Codex begins its output."""
-    header = _HEADER.search(result.text) if tool in _COMMAND_TOOLS else None
-    if header and header[1] and result.exit_code is None:
-        result.exit_code = int(header[1])
-        result.ok = result.exit_code == 0
-    elif _ABORTED.fullmatch(result.text):
-        result.ok = False
-    elif result.ok is None:
-        result.ok = next((ok for opening, ok in _OPENINGS.items() if result.text.startswith(opening)), None)
+    ending = codex_ending(result.text, tool)
+    if ending and result.exit_code is None and (result.ok is None or ending.ok is False):
+        result.ok = ending.ok
+        result.exit_code = ending.exit_code
 
 
 def read_call_event(event: Json) -> Call | None:
@@ -88,7 +72,9 @@ def _call_of_item(kind: str, item: Json) -> Call | None:
         command = item.get("command")
         words = [as_str(word) for word in command] if isinstance(command, list) else [as_str(command)]
         is_shell_script = len(words) == 3 and words[1] in ("-c", "-lc", "-Command")
-        arguments = {"cmd": words[2] if is_shell_script else " ".join(words)}
+        arguments = {"cmd": words[2] if is_shell_script else _command_line(words)}
+        if item.get("cwd"):
+            arguments["workdir"] = _path_in(as_str(item["cwd"]))
         return Call("exec_command", jsonish.dumps(arguments), result=as_str(item.get("aggregated_output")))
     if kind == "FileChange":
         changes = jsonish.dumps({"changes": item.get("changes")})
@@ -105,6 +91,15 @@ def _call_of_item(kind: str, item: Json) -> Call | None:
     if kind == "Extension" and as_str(item.get("kind")) in EXTENSION_TOOLS:
         return Call(EXTENSION_TOOLS[item["kind"]], "{}", partial=True)
     return None
+
+
+def _command_line(words: list[str]) -> str:
+    return words[0] if len(words) == 1 else shlex.join(words)
+
+
+def _path_in(place: str) -> str:
+    """Read a folder, which newer versions write as a URL."""
+    return unquote(place.removeprefix("file://")) if place.startswith("file://") else place
 
 
 def _mcp_result(item: Json) -> str | None:

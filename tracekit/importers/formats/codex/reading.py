@@ -274,5 +274,6 @@ def read(record: bytes) -> Log:
     log.started_at, log.seconds = fields.start_and_duration(timestamps)
     version = as_str(session.get("cli_version"))
     log.client = f"codex/{version}" if version else None
+    log.folder = as_str(session.get("cwd")) or None
     log.git_commit = as_str(as_dict(session.get("git")).get("commit_hash")) or None
     return log

@@ -66,6 +66,7 @@ class _StreamReader(StreamedLog):
         content = as_dict(event.get("message")).get("content")
         if kind == "system" and event.get("subtype") == "init":
             self.log.model = self.log.model or as_str(event.get("model")) or None
+            self.log.folder = self.log.folder or as_str(event.get("cwd")) or None
             self.log.incomplete = NEVER_ENDED
         elif kind == "user":
             self.log.incomplete = NEVER_ENDED

@@ -8,8 +8,9 @@ from tracekit.core.jsonish import as_dict, as_str
 from tracekit.core.transcript import Call, Message
 from tracekit.importers.formats.omissions import unreadable
 from tracekit.providers.dialects import gemini
+from tracekit.transcripts.acts.results import GEMINI_SHELL, gemini_ending
 
-SHELL = "run_shell_command"
+SHELL = GEMINI_SHELL
 # Some versions have one tool for all sub-agents, and others a tool for each.
 _DELEGATING_TOOLS = ("invoke_agent", "delegate_to_agent")
 _BUILT_IN_AGENTS = ("codebase_investigator", "cli_help", "generalist", "browser_agent")
@@ -20,12 +21,6 @@ _INJECTED_TEXT = re.compile(
     r"\s*(?:<(?:session_context|hook_context|state_snapshot)>|This is the Gemini CLI\. We are setting up"
     r"|\[System: |System: (?:Potential loop detected|Please continue)|Please continue\.\Z)"
 )
-# The lines that end a command's result. Newer versions leave out an exit code of 0.
-_SHELL_TRAILER = re.compile(
-    r"(?:\nExit Code: (?P<code>-?\d{1,10}|\(none\)))?(?:\nSignal: (?P<signal>.*))?(?:\nBackground PIDs: .*)?"
-    r"(?P<group>\nProcess Group PGID: .*)?(?:\n</untrusted_context>)?\s*\Z"
-)
-_MAX_TRAILER_LENGTH = 500
 
 
 def sub_agent_name(call: Call, result: str = "") -> str | None:
@@ -64,16 +59,6 @@ def _unwrap_result(result: Message) -> None:
     elif response.keys() == {"output"}:
         result.text = jsonish.as_text(response["output"])
         if result.name == SHELL:
-            _read_exit(result)
-
-
-def _read_exit(result: Message) -> None:
-    trailer = _SHELL_TRAILER.search(result.text[-_MAX_TRAILER_LENGTH:])
-    assert trailer  # every part of the pattern is optional
-    result.ok = None  # having an `output` doesn't make a command a success
-    if trailer["signal"] not in (None, "0", "(none)"):
-        result.ok = False
-    elif trailer["code"] not in (None, "(none)"):
-        result.exit_code = int(trailer["code"])
-    elif trailer["group"] and not trailer["code"]:
-        result.exit_code = 0
+            ending = gemini_ending(result.text)
+            result.ok = ending.ok
+            result.exit_code = ending.exit_code

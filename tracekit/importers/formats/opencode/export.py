@@ -39,6 +39,8 @@ def read_export(export: Json, sub_agents: dict[str, Json | None]) -> Log:
     log = Log([], client=fields.join_known("/", "opencode", version))
     if is_sanitized(export):
         log.gaps.append(_SANITIZED)
+    else:
+        log.folder = as_str(session.get("directory")) or None
     messages = omissions.listed_objects(export.get("messages"), "a list of messages", log.gaps)
     times: list[float | None] = []
     for message in _without_undone(messages, as_dict(session.get("revert"))):
