@@ -21,9 +21,9 @@ def report(
     by: Annotated[
         str | None,
         Option(
-            metavar="model|recording|fact:PATH",
+            metavar="model|recording|category|fact:PATH",
             help="Set rates and failure modes side by side.",
-            autocompletion=completion.one_of("model", "recording", "fact:"),
+            autocompletion=completion.one_of("model", "recording", "category", "fact:"),
         ),
     ] = None,
     every_run: options.AllOption = False,
@@ -55,16 +55,24 @@ def compare(
     require_all: Annotated[
         bool, Option("--require-all", help="Exit with 3 if B lacks a scenario that A has, with any of its models.")
     ] = False,
+    by: Annotated[
+        str | None,
+        Option(
+            metavar="category|fact:PATH",
+            help="Also compare each group of scenarios.",
+            autocompletion=completion.one_of("category", "fact:"),
+        ),
+    ] = None,
 ) -> None:
     """Tell whether B really differs from A. It exits with 1 on a significant regression or a newly broken contract.
 
     \b
     Example:
-      tracekit compare last-week latest
+      tracekit compare last-week latest --by category -o compare.html
     """
     from tracekit.reports.compare.figures import make_comparison
 
-    figures = make_comparison(project, baseline, candidate, selection, require_all=require_all)
+    figures = make_comparison(project, baseline, candidate, selection, require_all=require_all, by=by)
     out.write(figures)
     raise Exit(figures.exit_status)
 

@@ -45,3 +45,7 @@ def score_text(score: float | None) -> str:
     if ROUNDING_ERROR < score < 1 - ROUNDING_ERROR:
         score = min(max(score, 0.001), 0.999)
     return f"{score:.3f}"
+
+
+def labelled_score(score: float | None) -> str:
+    return score_text(score) if score is None else f"score {score_text(score)}"

@@ -17,6 +17,7 @@ from tracekit.grading.judge_versions import mixed_judge_warnings
 from tracekit.grading.objections import broken_pin_messages, first_few
 from tracekit.grading.reasons_output import print_reason
 from tracekit.grading.results import CheckResult, RunResult
+from tracekit.grading.scores_output import mean_score_note, print_moved_scores
 from tracekit.grading.sources import PINS
 from tracekit.grading.titles import CheckTitles, RunTitles
 
@@ -94,6 +95,7 @@ def _print_flips(screen: Screen, grading: Grading) -> None:
         for check in blamed_checks(result):
             screen.line((check.outcome.reason, "dim"), indent=6)
     screen.rest(len(flips) - _MAX_ROWS)
+    print_moved_scores(screen, grading, _MAX_ROWS)
     print_changed_checks(screen, grading)
 
 
@@ -294,6 +296,9 @@ def totals(grading: Grading) -> list[Span]:
         spans += [", ", (f"{grading.unknown:,} unknown", "unknown")]
     if grading.errors:
         spans += [", ", (plural(grading.errors, "error"), "error")]
+    mean_score = mean_score_note(grading)
+    if mean_score:
+        spans.append(f" · {mean_score}")
     if grading.ungraded:
         spans.append((f" · {grading.ungraded:,} ungraded", "dim"))
     left_out = left_out_note(grading)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tracekit.core import jsonish
 from tracekit.core.exchange import Headers
 from tracekit.core.prompts import Ranges, Repeat, find_repeats
+from tracekit.core.scores import labelled_score
 from tracekit.core.spending import spending
 from tracekit.core.terminal import Screen, Span, sign_span, verdict_span
 from tracekit.core.text import clip, duration, moment, plural
@@ -74,7 +75,8 @@ def _print_heading(screen: Screen, transcript: Transcript, result: RunResult, wh
     run = transcript.run
     origin = transcript.detail.origin
     mode = f" ({result.failure_mode})" if result.failure_mode else ""
-    screen.line((run.title, "bold"), "  ", verdict_span(result.verdict), mode, (f"  {run.id}", "dim"))
+    score = f"  {labelled_score(result.score)}" if result.uses_scores else ""
+    screen.line((run.title, "bold"), "  ", verdict_span(result.verdict), mode, score, (f"  {run.id}", "dim"))
 
     commit = (run.git_commit or "")[:_COMMIT_DIGITS]
     if commit and origin.git_dirty:

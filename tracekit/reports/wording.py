@@ -1,8 +1,9 @@
 """Phrases that several commands and formats share, so that a pass rate reads the same everywhere."""
 
+from tracekit.core.scores import labelled_score, score_text
 from tracekit.core.text import percent, plural
 from tracekit.grading.grading import Grading
-from tracekit.reports.results import pass_interval
+from tracekit.reports.results import mean_score, pass_interval
 
 
 def fraction(grading: Grading) -> str:
@@ -24,3 +25,18 @@ def undecided(grading: Grading) -> str:
     if grading.errors:
         counts.append(plural(grading.errors, "error"))
     return ", ".join(counts)
+
+
+def mean_and_interval(grading: Grading) -> tuple[str, str]:
+    """Write the mean score and its 95% interval. The interval also counts the runs that have no score, if any do."""
+    mean = mean_score(grading)
+    if mean is None:
+        return score_text(None), ""
+    span = f"{mean.low:.2f}–{mean.high:.2f}"
+    unscored = grading.total - mean.runs
+    return score_text(mean.mean), f"{span} ({unscored:,} with no score)" if unscored else span
+
+
+def labelled_mean(grading: Grading) -> str:
+    mean = mean_score(grading)
+    return labelled_score(mean.mean if mean else None)

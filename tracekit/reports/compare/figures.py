@@ -10,11 +10,16 @@ from tracekit.core.errors import TracekitError
 from tracekit.core.text import did_you_mean
 from tracekit.core.verdicts import FAILED, FINE, INCONCLUSIVE
 from tracekit.grading.grading import Grading
+from tracekit.grading.scores import uses_scores
 from tracekit.project.project import Project
 from tracekit.project.selection import EVERYTHING, Selection, recording_named
+from tracekit.reports.compare.cases import ChangedCase, changed_cases
 from tracekit.reports.compare.checks import BrokenContract, CheckMove, broken_contracts, moved_checks
+from tracekit.reports.compare.groups import Group, check_grouping, compare_groups
 from tracekit.reports.compare.pairing import Pairing, Stratum, pair_up
-from tracekit.reports.compare.significance import Changes, Tally, find_changes
+from tracekit.reports.compare.scores import ScoreChange, score_change
+from tracekit.reports.compare.significance import Changes, find_changes
+from tracekit.reports.report.figures import NO_GROUP
 from tracekit.reports.results import grade_or_warn
 from tracekit.reports.statistics import ALPHA, trials_to_tell
 from tracekit.store.layout import LATEST
@@ -38,6 +43,11 @@ class Comparison:
     changes: Changes
     # The same tests with failures on known gaps taken as passes. These set the exit status.
     ci_changes: Changes
+    uses_scores: bool  # whether the text and the page show scores
+    score: ScoreChange | None
+    by: str | None = None  # category or fact:PATH
+    groups: list[Group] = dataclasses.field(default_factory=list)
+    cases: list[ChangedCase]
     checks: list[CheckMove]
     contracts: list[BrokenContract]
     require_all: bool
@@ -90,11 +100,23 @@ class Comparison:
 
 
 def make_comparison(
-    project: Project, baseline: str, candidate: str, selection: Selection = EVERYTHING, *, require_all: bool = False
+    project: Project,
+    baseline: str,
+    candidate: str,
+    selection: Selection = EVERYTHING,
+    *,
+    require_all: bool = False,
+    by: str | None = None,
 ) -> Comparison:
     """Grade two sides with today's graders, and compare them. Each side names a recording, or else a model."""
+    check_grouping(by)
     project.catalog.require_runs()
     comparison = _compare(project, baseline, candidate, selection, require_all)
+    if by and comparison.pairing.strata:
+        groups = compare_groups(comparison.pairing.strata, comparison.a, by)
+        comparison = dataclasses.replace(comparison, by=by, groups=groups)
+        if [group.name for group in groups] == [NO_GROUP]:
+            project.warn("none of these runs has a category; a grader gives one with `category`")
     if selection.check is None or comparison.exit_status != FINE:
         return comparison
     without_check = _compare(project, baseline, candidate, replace(selection, check=None), require_all)
@@ -120,6 +142,7 @@ def _compare(project: Project, baseline: str, candidate: str, selection: Selecti
     b = grading.subset([result for stratum in strata for result in stratum.b.covered])
     changes = _changes(strata, excuse_known_gaps=False)
     has_known_gaps = a.failed_on_known_gaps or b.failed_on_known_gaps
+    with_scores = uses_scores(a) or uses_scores(b)
     return Comparison(
         name_a=name_a,
         name_b=name_b,
@@ -128,6 +151,9 @@ def _compare(project: Project, baseline: str, candidate: str, selection: Selecti
         pairing=pairing,
         changes=changes,
         ci_changes=_changes(strata, excuse_known_gaps=True) if has_known_gaps else changes,
+        uses_scores=with_scores,
+        score=score_change(strata),
+        cases=changed_cases(strata, with_scores=with_scores),
         checks=moved_checks(strata),
         contracts=broken_contracts(strata, all_of_a, all_of_b),
         require_all=require_all,
@@ -156,11 +182,7 @@ def _find_side(name: str, project: Project, selection: Selection, grading: Gradi
 
 
 def _changes(strata: list[Stratum], *, excuse_known_gaps: bool) -> Changes:
-    def tally(side: Grading) -> Tally:
-        verdicts = [result.ci_verdict if excuse_known_gaps else result.verdict for result in side.covered]
-        return Tally(passed=verdicts.count("pass"), failed=verdicts.count("fail"), runs=len(verdicts))
-
-    return find_changes({stratum.subject: (tally(stratum.a), tally(stratum.b)) for stratum in strata})
+    return find_changes({stratum.subject: stratum.tallies(excuse_known_gaps=excuse_known_gaps) for stratum in strata})
 
 
 # Moves that are shown but not tested

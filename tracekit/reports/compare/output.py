@@ -2,14 +2,18 @@
 
 from collections.abc import Callable
 
+from tracekit.core.scores import is_same_score, score_text
 from tracekit.core.terminal import Screen, Span, print_some
 from tracekit.core.text import dollars, duration, percent, plural, some_of
 from tracekit.grading.grading import Grading
 from tracekit.reports.compare.checks import BrokenContract, CheckMove
 from tracekit.reports.compare.figures import Comparison
+from tracekit.reports.compare.groups import Group
 from tracekit.reports.compare.pairing import Stratum
+from tracekit.reports.compare.replies import print_changed_cases
+from tracekit.reports.compare.scores import ScoreChange, score_move
 from tracekit.reports.compare.significance import Change, Changes, Models, ScenarioChange
-from tracekit.reports.wording import fraction, interval, undecided
+from tracekit.reports.wording import fraction, interval, mean_and_interval, undecided
 
 _CHANGE_STYLES = {"better": "pass", "worse": "fail", "none": "dim"}
 # For each field of `Comparison.per_run`: its title, and how its value is written.
@@ -25,13 +29,22 @@ _NO_MODEL = "(no model)"
 
 def print_comparison(screen: Screen, comparison: Comparison, max_rows: int = 40) -> None:
     """Print a comparison, with at most `max_rows` rows in a table."""
-    screen.section((_headline(comparison), "bold"))
+    screen.section((headline(comparison), "bold"))
     if comparison.pairing.strata:
         _print_sides(screen, comparison)
-        _print_overall_change(screen, comparison)
+        print_overall_change(screen, comparison)
+    print_details(screen, comparison, max_rows)
+    print_changed_cases(screen, comparison)
+
+
+def print_details(screen: Screen, comparison: Comparison, max_rows: int) -> None:
+    """Print the tables that lie behind the overall change, and what was left out."""
+    if comparison.pairing.strata:
         _print_contracts(screen, comparison, max_rows)
         _print_models(screen, comparison, max_rows)
+        _print_groups(screen, comparison, max_rows)
         _print_scenarios(screen, comparison, max_rows)
+        _print_moved_scores(screen, comparison, max_rows)
         _print_checks(screen, comparison, max_rows)
         _print_failure_modes(screen, comparison, max_rows)
         _print_means_per_run(screen, comparison, max_rows)
@@ -40,7 +53,7 @@ def print_comparison(screen: Screen, comparison: Comparison, max_rows: int = 40)
         screen.section((f"Both sides are judged by {comparison.a.judge}.", "dim"))
 
 
-def _headline(comparison: Comparison) -> str:
+def headline(comparison: Comparison) -> str:
     a = comparison.name_a
     b = comparison.name_b
     if not comparison.pairing.strata:
@@ -54,14 +67,17 @@ def _headline(comparison: Comparison) -> str:
         contracts = {(contract.name, contract.place) for contract in comparison.newly_broken_contracts}
         return f"{b} is worse than {a}: it newly breaks {plural(len(contracts), 'contract')}"
 
-    headline = (
+    text = (
         _significant_change(comparison.changes, "worse", a, b)
         or _significant_change(comparison.changes, "better", a, b)
         or f"No significant change from {a} to {b}"
     )
+    score = comparison.score
+    if comparison.uses_scores and score and score.change not in ("none", comparison.changes.overall.change):
+        text += f" in pass rate; the mean score {'fell' if score.change == 'worse' else 'rose'}"
     if comparison.doubts:
-        return f"{headline}, but {' and '.join(comparison.doubts)}"
-    return headline
+        return f"{text}, but {' and '.join(comparison.doubts)}"
+    return text
 
 
 def _significant_change(changes: Changes, direction: Change, a: str, b: str) -> str:
@@ -116,20 +132,23 @@ def _print_sides(screen: Screen, comparison: Comparison) -> None:
 
     def row(letter: str) -> list[Span]:
         name, grading = sides[letter]
+        mean, span = mean_and_interval(grading) if comparison.uses_scores else ("", "")
         return [
             (letter, "dim"),
             name,
             fraction(grading),
             percent(grading.pass_rate, 1),
             (interval(grading, 1), "dim"),
+            mean,
+            (span, "dim"),
             (undecided(grading), "unknown"),
         ]
 
-    head = ("", "", "passed", "rate", "95% interval", "")
-    print_some(screen, head, list(sides), row, most=len(sides), right=(2, 3, 4))
+    head = ("", "", "passed", "rate", "95% interval", "score", "95% interval", "")
+    print_some(screen, head, list(sides), row, most=len(sides), right=(2, 3, 4, 5))
 
 
-def _print_overall_change(screen: Screen, comparison: Comparison) -> None:
+def print_overall_change(screen: Screen, comparison: Comparison) -> None:
     overall = comparison.changes.overall
     style = "" if overall.change == "none" else _CHANGE_STYLES[overall.change]
     screen.section(
@@ -152,6 +171,76 @@ def _print_overall_change(screen: Screen, comparison: Comparison) -> None:
             f"Too few trials to tell a change this small from noise: "
             f"it would take about {overall.trials_needed:,} of each scenario on each side."
         )
+    if comparison.uses_scores:
+        _print_score_change(screen, comparison.score)
+
+
+def _print_score_change(screen: Screen, score: ScoreChange | None) -> None:
+    if score is None:
+        screen.line("No scenario has a score on both sides.")
+        return
+    style = "" if score.change == "none" else _CHANGE_STYLES[score.change]
+    screen.line(
+        f"Mean score over {plural(score.scenarios, 'scenario')}: ",
+        (f"{score.difference:+.3f}", style),
+        f" (95% interval {score.low:+.3f} to {score.high:+.3f}), {_p_is(score.p)}",
+        (f"; it leaves out {plural(score.unscored, 'run')} with no score" if score.unscored else "", "unknown"),
+    )
+
+
+def _print_groups(screen: Screen, comparison: Comparison, max_rows: int) -> None:
+    def rate_row(group: Group) -> list[Span]:
+        rate = group.rate
+        return [
+            group.name,
+            _passes(group.a),
+            _passes(group.b),
+            f"{_points(rate.difference)} points",
+            (f"{_points(rate.low)} to {_points(rate.high)}", "dim"),
+            _p_value(rate.p),
+            _change_cell(rate.change),
+        ]
+
+    def score_row(name: str) -> list[Span]:
+        score = scores[name]
+        return [
+            name,
+            score_text(score.a),
+            score_text(score.b),
+            f"{score.difference:+.3f}",
+            (f"{score.low:+.3f} to {score.high:+.3f}", "dim"),
+            _p_value(score.p),
+            _change_cell(score.change),
+        ]
+
+    if not comparison.by:
+        return
+    head = (comparison.by, "A", "B", "move", "95% interval", "p", "change")
+    screen.section((f"By {comparison.by}", "bold"))
+    print_some(screen, head, comparison.groups, rate_row, most=max_rows, right=range(1, 6))
+    scores = {group.name: group.score for group in comparison.groups if group.score}
+    if comparison.uses_scores and scores:
+        screen.section((f"Mean score by {comparison.by}", "bold"))
+        worst_first = sorted(scores, key=lambda name: scores[name].difference)
+        print_some(screen, head, worst_first, score_row, most=max_rows, right=range(1, 6))
+
+
+def _print_moved_scores(screen: Screen, comparison: Comparison, max_rows: int) -> None:
+    def row(stratum: Stratum) -> list[Span]:
+        mean_a, _ = mean_and_interval(stratum.a)
+        mean_b, _ = mean_and_interval(stratum.b)
+        models = _model_cell(stratum.subject.models, comparison)
+        return [stratum.subject.scenario, models, mean_a, mean_b, f"{moves[stratum.subject]:+.3f}"]
+
+    if not comparison.uses_scores:
+        return
+    strata = comparison.pairing.strata
+    moves = {stratum.subject: score_move(stratum) or 0 for stratum in strata}
+    moved = [stratum for stratum in strata if not is_same_score(moves[stratum.subject], 0)]
+    moved.sort(key=lambda stratum: moves[stratum.subject])
+    scenarios = plural(_count_scenarios(strata), "scenario")
+    screen.section((f"The score moved in {_count_scenarios(moved):,} of {scenarios}", "bold"))
+    print_some(screen, ("scenario", "model", "A", "B", "move"), moved, row, most=max_rows, right=(2, 3, 4))
 
 
 def _print_contracts(screen: Screen, comparison: Comparison, max_rows: int) -> None:

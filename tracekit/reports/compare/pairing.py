@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tracekit.core.grouping import grouped
 from tracekit.grading.grading import Grading
-from tracekit.reports.compare.significance import Models, Subject
+from tracekit.reports.compare.significance import Models, Subject, Tallies, Tally
 from tracekit.reports.results import by_model
 
 
@@ -16,6 +16,13 @@ class Stratum(NamedTuple):
     subject: Subject
     a: Grading
     b: Grading
+
+    def tallies(self, *, excuse_known_gaps: bool = False) -> Tallies:
+        def tally(side: Grading) -> Tally:
+            verdicts = [result.ci_verdict if excuse_known_gaps else result.verdict for result in side.covered]
+            return Tally(passed=verdicts.count("pass"), failed=verdicts.count("fail"), runs=len(verdicts))
+
+        return tally(self.a), tally(self.b)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -114,9 +114,9 @@ def find_changes(tallies: Mapping[Subject, Tallies]) -> Changes:
 
     if len(subjects_by_models) > 1:
         of_each_model = [[tallies[subject] for subject in subjects] for subjects in subjects_by_models.values()]
-        overall, *by_model = _overall_changes([suite, *of_each_model])
+        overall, *by_model = overall_changes([suite, *of_each_model])
     else:
-        [overall] = _overall_changes([suite])
+        [overall] = overall_changes([suite])
         if len(suite) == 1:  # the suite's test and the scenario's are one and the same
             [only] = scenarios.values()
             overall = overall._replace(p=only.p, change=only.change, trials_needed=only.trials_needed)
@@ -217,7 +217,8 @@ def _sharp_falls(tallies: Mapping[Subject, Tallies]) -> SharpFalls:
     return SharpFalls([too_small[position] for position in positions], p, change)
 
 
-def _overall_changes(suites: Sequence[Sequence[Tallies]]) -> list[OverallChange]:
+def overall_changes(suites: Sequence[Sequence[Tallies]]) -> list[OverallChange]:
+    """Test several sets of scenarios, with Holm's correction for their number."""
     family = [_evidence(suite) for suite in suites]
     return [
         _overall_change(suite, evidence.p, change)

@@ -27,7 +27,7 @@ FORMATS = {
     "markdown": Format(suffixes=(".md", ".markdown")),
     "junit": Format(suffixes=(".xml",), commands=("grade", "report")),
     "csv": Format(suffixes=(".csv",), commands=("report",)),
-    "html": Format(suffixes=(".html", ".htm"), commands=("report",)),
+    "html": Format(suffixes=(".html", ".htm"), commands=("report", "compare")),
 }
 
 

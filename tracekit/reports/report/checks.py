@@ -4,8 +4,11 @@ from collections import Counter
 from typing import NamedTuple
 
 from tracekit.core.grouping import grouped
+from tracekit.core.scores import check_score
 from tracekit.grading.cache import CheckGroup
 from tracekit.grading.grading import Grading
+
+_OwnScores = dict[tuple[str, str], float]  # by a run's id and a check's name
 
 
 class CheckTally(NamedTuple):
@@ -20,6 +23,7 @@ class CheckTally(NamedTuple):
     failed: int
     unknown: int
     errors: int
+    mean_score: float | None  # over the runs that it passed or failed
 
 
 def tally_checks(grading: Grading) -> list[CheckTally]:
@@ -29,10 +33,33 @@ def tally_checks(grading: Grading) -> list[CheckTally]:
         return tally.passed == tally.runs, bool(tally.known_gap), -tally.failed, tally.passed / tally.runs
 
     by_check = grouped(grading.check_groups, lambda group: (group.check.name, group.check.place, group.check.known_gap))
-    return sorted(map(_tally, by_check.values()), key=rank)
+    own_scores = _own_scores(grading)
+    return sorted([_tally(groups, own_scores) for groups in by_check.values()], key=rank)
 
 
-def _tally(groups: list[CheckGroup]) -> CheckTally:
+def _own_scores(grading: Grading) -> _OwnScores:
+    scores: _OwnScores = {}
+    for result in grading.covered:
+        if result.uses_scores:
+            for check in result.checks:
+                if check.own_score is not None:
+                    scores[result.run.id, check.name] = check.own_score
+    return scores
+
+
+def _mean_score(groups: list[CheckGroup], own_scores: _OwnScores) -> float | None:
+    total = 0.0
+    count = 0
+    for check, _, runs in groups:
+        usual = check_score(check.verdict, own_score=None)
+        if usual is None:
+            continue
+        count += len(runs)
+        total += sum(own_scores.get((run.id, check.name), usual) for run in runs) if own_scores else usual * len(runs)
+    return total / count if count else None
+
+
+def _tally(groups: list[CheckGroup], own_scores: _OwnScores) -> CheckTally:
     check = groups[0].check
     verdicts: Counter[str] = Counter()
     for group in groups:
@@ -47,4 +74,5 @@ def _tally(groups: list[CheckGroup]) -> CheckTally:
         failed=verdicts["fail"],
         unknown=verdicts["unknown"],
         errors=verdicts["error"],
+        mean_score=_mean_score(groups, own_scores),
     )

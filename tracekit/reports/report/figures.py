@@ -16,6 +16,7 @@ from tracekit.grading.causes import Cause, find_causes, varied_examples
 from tracekit.grading.gap_summary import GapSummary
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
+from tracekit.grading.scores import uses_scores
 from tracekit.index.catalog import Catalog
 from tracekit.project.project import Project
 from tracekit.project.selection import EVERYTHING, Selection
@@ -99,7 +100,8 @@ class Report:
     """Everything that `report` says. Ungraded runs are counted in `grading`, and are left out of the rest."""
 
     grading: Grading
-    by: str | None  # model, recording or fact:PATH
+    by: str | None  # model, recording, category or fact:PATH
+    uses_scores: bool  # whether the text and the page show scores
     in_detail: bool  # whether the text shows each trial, as it does with --scenario
     header: Header
     spending: Spending
@@ -123,7 +125,7 @@ class Report:
 def make_report(
     project: Project, selection: Selection = EVERYTHING, *, by: str | None = None, every_run: bool = False
 ) -> Report:
-    """Grade a selection and compute its report. `by` is model, recording or fact:PATH."""
+    """Grade a selection and compute its report. `by` is model, recording, category or fact:PATH."""
     _check_grouping(by)
     grading = grade_or_warn(project, replace(selection, every_run=every_run, per_model=by == "model"))
 
@@ -132,10 +134,11 @@ def make_report(
     repeats = _repeats(scenarios)
     spending = Spending.of(result.run for result in grading.graded)
     recordings = _recordings(grading)
-    groups = recordings if by == "recording" else _groups(grading, by)
+    groups = recordings if by == "recording" else group_runs(grading, by)
     return Report(
         grading=grading,
         by=by,
+        uses_scores=uses_scores(grading),
         in_detail=bool(selection.scenario),
         header=_header(grading, repeats, spending),
         spending=spending,
@@ -146,7 +149,7 @@ def make_report(
         modes=_failure_modes(groups, grading.evaluator.mode_order),
         causes=find_causes(grading),
         checks=tally_checks(grading),
-        grid={scenario.name: _groups(scenario.grading, by) for scenario in scenarios} if by == "model" else {},
+        grid={scenario.name: group_runs(scenario.grading, by) for scenario in scenarios} if by == "model" else {},
         trend=[_trend_point(name, recording) for name, recording in recordings.items()],
         gaps=GapSummary.of_runs((result.run for result in grading.covered), grading.catalog),
     )
@@ -250,18 +253,21 @@ def _trend_point(name: str, recording: Grading) -> TrendPoint:
 
 
 def _check_grouping(by: str | None) -> None:
-    if by is None or by in ("model", "recording"):
+    if by is None or by in ("model", "recording", "category"):
         return
     if not by.startswith(_BY_FACT) or by == _BY_FACT:
-        raise TracekitError(f"--by takes model, recording or fact:PATH, not {by!r}")
+        raise TracekitError(f"--by takes model, recording, category or fact:PATH, not {by!r}")
 
 
-def _groups(grading: Grading, by: str | None) -> dict[str, Grading]:
-    """Group the covered runs by model or by a fact. Without `by`, they form one group."""
+def group_runs(grading: Grading, by: str | None) -> dict[str, Grading]:
+    """Group the covered runs by model, by category or by a fact. Without `by`, they form one group."""
     if by is None:
         return grading.group_by(lambda _: ONLY_GROUP)
     if by == "model":
         return grading.group_by(lambda result: result.run.model or NO_GROUP)
+
+    if by == "category":
+        return _categories(grading) or grading.group_by(lambda _: NO_GROUP)
 
     path = by.removeprefix(_BY_FACT)
     groups = grading.group_by(lambda result: _fact_as_text(grading.catalog, result, path) or NO_GROUP)

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from tracekit.core.grouping import grouped
+from tracekit.core.scores import labelled_score, score_text
 from tracekit.core.terminal import Screen, Span, print_some, sign_span, verdict_span
 from tracekit.core.text import clip, duration, moment, percent, plural, some_of
 from tracekit.core.transcript import Transcript
@@ -17,7 +18,7 @@ from tracekit.reports.report.checks import CheckTally
 from tracekit.reports.report.columns import print_columns
 from tracekit.reports.report.figures import Report, Scenario, TrendPoint
 from tracekit.reports.report.wording import header_fields, posts, shown_reliability, worst_first
-from tracekit.reports.wording import fraction, interval, undecided
+from tracekit.reports.wording import fraction, interval, mean_and_interval, undecided
 from tracekit.transcripts.captions import bracketed, call_origin, call_outcome, describe_gaps
 
 _BAR_WIDTH = 12
@@ -29,7 +30,7 @@ _MAX_WHYS = 10
 # Recorded text is clipped to these widths.
 _SHORT_CLIP = 160
 _LONG_CLIP = 200
-_RATE_COLUMNS = ("passed", "rate", "95% interval", "", "")
+_RATE_COLUMNS = ("passed", "rate", "95% interval", "", "score", "95% interval", "")
 
 
 def print_report(screen: Screen, report: Report, max_rows: int = 40) -> None:
@@ -39,17 +40,17 @@ def print_report(screen: Screen, report: Report, max_rows: int = 40) -> None:
         _print_reliability(screen, report)
         if report.categories:
             screen.section(("Categories", "bold"))
-            _print_rates(screen, "category", report.categories, max_rows)
-        if report.by:
+            _print_rates(screen, report, "category", report.categories, max_rows)
+        if report.by and not (report.by == "category" and report.categories):
             screen.section((f"By {report.by}", "bold"))
-            _print_rates(screen, "group", report.groups, max_rows)
+            _print_rates(screen, report, "group", report.groups, max_rows)
         _print_scenarios(screen, report, max_rows)
         _print_grid(screen, report)
         print_gates(screen, report.grading)
         _print_checks(screen, report)
         print_causes(screen, report.grading, report.causes, with_reasons=True)
         _print_failure_modes(screen, report)
-        _print_trend(screen, report.trend)
+        _print_trend(screen, report)
         if report.in_detail:
             for scenario in worst_first(report.scenarios)[:max_rows]:
                 _print_trials(screen, scenario, report.grading.titles, max_rows)
@@ -67,6 +68,9 @@ def _print_header(screen: Screen, report: Report) -> None:
     screen.section((headline, "bold"))
     undecided_note = f" · {undecided(grading)}" if undecided(grading) else ""
     screen.line(f"95% interval {interval(grading, 1)}", (undecided_note, "unknown"))
+    if report.uses_scores:
+        mean, span = mean_and_interval(grading)
+        screen.line(f"Mean score {mean}, 95% interval {span}" if span else "No run has a score")
     screen.line()
     fields = header_fields(report)
     label_width = max(map(len, fields)) + len(": ")
@@ -89,16 +93,19 @@ def _print_reliability(screen: Screen, report: Report) -> None:
     screen.table(head, rows, right=range(1, len(head)), indent=2)
 
 
-def _print_rates(screen: Screen, noun: str, groups: dict[str, Grading], max_rows: int) -> None:
+def _print_rates(screen: Screen, report: Report, noun: str, groups: dict[str, Grading], max_rows: int) -> None:
     def row(name: str) -> list[Span]:
-        return [name, *_rate_cells(groups[name])]
+        return [name, *_rate_cells(groups[name], report)]
 
-    print_some(screen, (noun, *_RATE_COLUMNS), list(groups), row, most=max_rows, right=(1, 2, 3))
+    print_some(screen, (noun, *_RATE_COLUMNS), list(groups), row, most=max_rows, right=(1, 2, 3, 5))
 
 
-def _print_trend(screen: Screen, points: list[TrendPoint]) -> None:
+def _print_trend(screen: Screen, report: Report) -> None:
+    points = report.trend
+
     def row(point: TrendPoint) -> list[Span]:
-        return [point.recording, (moment(point.date), "dim"), f"{point.scenarios:,}", *_rate_cells(point.grading)]
+        date = (moment(point.date), "dim")
+        return [point.recording, date, f"{point.scenarios:,}", *_rate_cells(point.grading, report)]
 
     if len(points) < 2:
         return
@@ -107,18 +114,25 @@ def _print_trend(screen: Screen, points: list[TrendPoint]) -> None:
         title += f", the last {_MAX_TREND_POINTS} of {len(points):,}"
     screen.section((title, "bold"))
     head = ("recording", "date", "scenarios", *_RATE_COLUMNS)
-    print_some(screen, head, points[-_MAX_TREND_POINTS:], row, most=_MAX_TREND_POINTS, right=(2, 3, 4, 5))
+    print_some(screen, head, points[-_MAX_TREND_POINTS:], row, most=_MAX_TREND_POINTS, right=(2, 3, 4, 5, 7))
 
 
-def _rate_cells(grading: Grading) -> list[Span]:
+def _rate_cells(grading: Grading, report: Report) -> list[Span]:
     """Return the cells that go under `_RATE_COLUMNS`."""
     return [
         fraction(grading),
         percent(grading.pass_rate),
         (interval(grading), "dim"),
-        _bar(grading),
+        "" if report.uses_scores else _bar(grading),  # there is no room for both
+        *_score_cells(grading, report),
         (undecided(grading), "unknown"),
     ]
+
+
+def _score_cells(grading: Grading, report: Report) -> list[Span]:
+    """Return a mean score and its interval. If the graders use no scores they are empty, and so are left out."""
+    mean, span = mean_and_interval(grading) if report.uses_scores else ("", "")
+    return [mean, (span, "dim")]
 
 
 def _bar(grading: Grading) -> Span:
@@ -142,12 +156,13 @@ def _print_scenarios(screen: Screen, report: Report, max_rows: int) -> None:
     screen.section((f"{plural(len(scenarios), 'scenario')}: {summary}", "bold"))
 
     listed = scenarios if len(scenarios) <= max_rows else imperfect
-    print_some(screen, ("scenario", "passed", "interval", ""), listed, _scenario_row, most=max_rows, right=(1, 2))
+    head = ("scenario", "passed", "interval", "score", "")
+    print_some(screen, head, listed, lambda scenario: _scenario_row(scenario, report), most=max_rows, right=(1, 2, 3))
     if not report.in_detail:  # a detailed report gives these beside the trials
         _print_whys(screen, imperfect)
 
 
-def _scenario_row(scenario: Scenario) -> list[Span]:
+def _scenario_row(scenario: Scenario, report: Report) -> list[Span]:
     grading = scenario.grading
     # The remarks share one column, so that a narrow terminal has room left for the names.
     remarks = []
@@ -161,7 +176,8 @@ def _scenario_row(scenario: Scenario) -> list[Span]:
     failed_checks = ", ".join(f"{name} ×{runs}" if runs > 1 else name for name, runs in failures.most_common())
     if failed_checks:
         remarks.append(f"fails {failed_checks}")
-    return [scenario.name, fraction(grading), (interval(grading), "dim"), (" · ".join(remarks), "note")]
+    score, _ = _score_cells(grading, report)
+    return [scenario.name, fraction(grading), (interval(grading), "dim"), score, (" · ".join(remarks), "note")]
 
 
 def _print_whys(screen: Screen, scenarios: list[Scenario]) -> None:
@@ -232,6 +248,7 @@ def _print_checks(screen: Screen, report: Report) -> None:
             (f"{check.failed:,}", "fail" if check.failed else "dim"),
             (f"{check.unknown:,}", "unknown" if check.unknown else "dim"),
             (f"{check.errors:,}" if check.errors else "", "error"),
+            score_text(check.mean_score) if report.uses_scores else "",
             ("known gap" if check.known_gap else "", "note"),
         ]
 
@@ -239,8 +256,8 @@ def _print_checks(screen: Screen, report: Report) -> None:
     summary = f"{len(imperfect):,} did not always pass" if imperfect else "all passed"
     screen.section((f"{plural(len(report.checks), 'check')}: {summary}", "bold"))
     listed = report.checks if len(report.checks) <= _MAX_CHECKS else imperfect
-    head = ("check", "runs", "passed", "failed", "unknown", "errors", "")
-    print_some(screen, head, listed, row, most=_MAX_CHECKS, right=range(1, 6))
+    head = ("check", "runs", "passed", "failed", "unknown", "errors", "score", "")
+    print_some(screen, head, listed, row, most=_MAX_CHECKS, right=range(1, 7))
 
 
 # Failure modes
@@ -302,7 +319,10 @@ def _print_trials(screen: Screen, scenario: Scenario, titles: RunTitles, max_tri
 
 def _print_trial(screen: Screen, trial: RunResult, titles: RunTitles, transcript: Transcript) -> None:
     run = trial.run
-    screen.line(verdict_span(trial.verdict), "  ", *run_spans(run, titles), f"  {duration(run.seconds)}", indent=2)
+    score = f"  {labelled_score(trial.score)}" if trial.uses_scores else ""
+    screen.line(
+        verdict_span(trial.verdict), "  ", *run_spans(run, titles), score, f"  {duration(run.seconds)}", indent=2
+    )
     for check in trial.checks:
         if check.verdict != "pass":
             screen.line(sign_span(check.verdict), f" {check.name}: {brief_reason(check.outcome.reason)}", indent=4)

@@ -1,5 +1,7 @@
 """The wording and ordering that a report's text and its HTML page share."""
 
+from statistics import fmean
+
 from tracekit.core import jsonish
 from tracekit.core.jsonish import Json
 from tracekit.core.text import duration, moment, some_of
@@ -47,11 +49,12 @@ def shown_reliability(report: Report) -> list[Reliability]:
 
 
 def worst_first(scenarios: list[Scenario]) -> list[Scenario]:
-    """Sort scenarios by pass rate, with known gaps after the other scenarios that didn't always pass."""
+    """Sort scenarios by pass rate and then by score, with known gaps after the others that didn't always pass."""
 
-    def rank(scenario: Scenario) -> tuple[bool, bool, float]:
+    def rank(scenario: Scenario) -> tuple[bool, bool, float, float]:
         pass_rate = scenario.grading.pass_rate
-        return pass_rate == 1, bool(scenario.known_gap), pass_rate
+        scores = [trial.score for trial in scenario.trials if trial.uses_scores and trial.score is not None]
+        return pass_rate == 1, bool(scenario.known_gap), pass_rate, fmean(scores) if scores else 0
 
     return sorted(scenarios, key=rank)
 

@@ -1,6 +1,7 @@
 """The HTML format: one file that needs nothing else.
 
 The template `report.html` draws the totals, and `report.js` draws the runs from the JSON that `data.py` makes.
+`compare.html` draws a comparison, from the tables of its text and the replies that `replies.py` prepares.
 """
 
 from base64 import b64encode
@@ -8,23 +9,42 @@ from hashlib import sha256
 from importlib.resources import files
 from typing import BinaryIO
 
-from jinja2 import Environment, StrictUndefined, Template
+from jinja2 import Environment, FunctionLoader, StrictUndefined, Template
 from markupsafe import Markup
 
+from tracekit.core.scores import labelled_score
 from tracekit.core.text import clip, moment, percent, plural, printable
+from tracekit.core.verdicts import SIGNS
 from tracekit.core.version import __version__
 from tracekit.grading.output import left_out_note, warnings
 from tracekit.grading.results import RunResult
+from tracekit.reports.compare.figures import Comparison
+from tracekit.reports.compare.output import headline, print_details, print_overall_change
+from tracekit.reports.formats.html.cards import Cards
 from tracekit.reports.formats.html.data import make_page_data
+from tracekit.reports.formats.html.replies import shown_cases
 from tracekit.reports.report.figures import ModeCount, Report
 from tracekit.reports.report.wording import header_fields, shown_reliability
 from tracekit.reports.results import pass_interval
-from tracekit.reports.wording import fraction, interval, undecided
+from tracekit.reports.wording import fraction, interval, labelled_mean, mean_and_interval, undecided
 
 _MAX_ROWS = 60
 _MAX_GROUPS = 24
+_MAX_OPEN_CASES = 20
 _MAX_TREND_POINTS = 60
 _MAX_CHARACTERS = 500  # of any one text in the template
+_FILTERS = (
+    plural,
+    moment,
+    percent,
+    fraction,
+    interval,
+    undecided,
+    pass_interval,
+    mean_and_interval,
+    labelled_mean,
+    labelled_score,
+)
 
 
 def report(report: Report, stream: BinaryIO) -> None:
@@ -34,7 +54,7 @@ def report(report: Report, stream: BinaryIO) -> None:
     data = make_page_data(report, _linked_examples(modes, list(groups)) + gap_examples)
     style = _read("report.css")
     script = _read("report.js")
-    page = _template().render(
+    page = _template("report.html").render(
         report=report,
         grading=report.grading,
         fields=header_fields(report) if report.grading.total else {},
@@ -53,6 +73,28 @@ def report(report: Report, stream: BinaryIO) -> None:
         style=Markup(style),
         script=Markup(script),
         data=Markup(data.json.decode()),
+    )
+    stream.write(page.encode())
+
+
+def compare(comparison: Comparison, stream: BinaryIO) -> None:
+    overall = Cards()
+    if comparison.pairing.strata:
+        print_overall_change(overall, comparison)
+    details = Cards()
+    print_details(details, comparison, _MAX_ROWS)
+    style = _read("report.css") + _read("compare.css")
+    page = _template("compare.html").render(
+        comparison=comparison,
+        headline=headline(comparison),
+        overall=overall.cards,
+        details=details.cards,
+        cases=shown_cases(comparison),
+        open_cases=_MAX_OPEN_CASES,
+        signs=SIGNS,
+        version=__version__,
+        policy=f"default-src 'none'; base-uri 'none'; style-src {_csp_hash(style)}",
+        style=Markup(style),
     )
     stream.write(page.encode())
 
@@ -77,13 +119,18 @@ def _read(name: str) -> str:
     return (files(__name__) / name).read_text("utf-8")
 
 
-def _template() -> Template:
+def _template(name: str) -> Template:
     environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_displayed
+        loader=FunctionLoader(_read),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_displayed,
     )
-    for function in (plural, moment, percent, fraction, interval, undecided, pass_interval):
+    for function in _FILTERS:
         environment.filters[function.__name__] = function
-    return environment.from_string(_read("report.html"))
+    return environment.get_template(name)
 
 
 def _displayed(value: object) -> object:

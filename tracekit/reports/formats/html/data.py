@@ -11,14 +11,16 @@ from typing import NamedTuple
 from tracekit.core import jsonish
 from tracekit.core.json_output import encode_json
 from tracekit.core.jsonish import Json
+from tracekit.core.scores import labelled_score
 from tracekit.core.text import duration, plural, printable
 from tracekit.core.transcript import Call, Detail, Message, Part, Step
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
+from tracekit.grading.scores import uses_scores
 from tracekit.index.catalog import Catalog
 from tracekit.reports.report.figures import Report, Scenario
 from tracekit.reports.report.wording import posts, worst_first
-from tracekit.reports.wording import fraction, interval, undecided
+from tracekit.reports.wording import fraction, interval, labelled_mean, undecided
 from tracekit.transcripts import captions
 from tracekit.transcripts.captions import bracketed
 from tracekit.transcripts.outline import Entry, Outline
@@ -117,6 +119,8 @@ class _Rows:
             "verdict": result.verdict,
             "about": [self.texts.number(text) for text in about],
         }
+        if result.uses_scores:
+            row["score"] = self.texts.number(labelled_score(result.score))
         if run.gaps:
             row["gap_count"] = run.gaps
         return self.by_id.setdefault(run.id, row)
@@ -252,6 +256,7 @@ def _scenario(scenario: Scenario, gates: list[tuple[str, int]], rows: _Rows) -> 
         "why": number(scenario.why),
         "known_gap": number(scenario.known_gap),
         "rate": [number(fraction(grading)), number(interval(grading)), number(undecided(grading))],
+        "score": number(labelled_mean(grading)) if uses_scores(grading) else 0,
         "flaky": int(scenario.flaky),
         "gates": gates,
         "runs": [rows.add(trial) for trial in scenario.trials],

@@ -151,6 +151,7 @@ function drawRun(run, { isOpen, namesScenario = false }) {
     element("span", "verdict", `${SIGNS[run.verdict]} ${run.verdict}`),
     element("span", "", namesScenario ? `${scenario}, trial ${run.trial}` : `Trial ${run.trial}`),
     tag(mode),
+    run.score && tag(texts[run.score]),
     run.gap_count && tag(plural(run.gap_count, "gap"), "unknown"),
     element("span", "dim small", [duration, model, recording].filter(Boolean).join(" · ")),
     link,
@@ -168,6 +169,7 @@ function drawScenarioSummary(scenario) {
   return [
     element("b", "", texts[scenario.name]),
     tag(texts[scenario.category]),
+    tag(texts[scenario.score]),
     scenario.known_gap && tag("known gap", "first"),
     scenario.flaky && tag("flaky", "unknown"),
     tag(undecided, "unknown"),

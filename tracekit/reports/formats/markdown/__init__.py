@@ -7,6 +7,7 @@ from tracekit.grading import against_output, output
 from tracekit.grading.causes_output import print_shared_causes
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
+from tracekit.grading.scores_output import print_moved_scores
 from tracekit.reports.compare.figures import Comparison
 from tracekit.reports.compare.output import print_comparison
 from tracekit.reports.formats.markdown.page import MarkdownPage
@@ -29,6 +30,7 @@ def grade(grading: Grading, stream: BinaryIO) -> None:
     against_output.print_regressions(page, grading)
     against_output.print_rule_changes(page, grading)
     output.print_gates(page, grading)
+    print_moved_scores(page, grading, _MAX_ROWS)
     output.print_changed_checks(page, grading)
     print_shared_causes(page, grading)
     if grading.passed < grading.total:
