@@ -343,6 +343,30 @@ def test_a_changed_argument_makes_its_run_stale(tk):
     assert list(run(tk, stale=True)) == ["b"]
 
 
+def test_an_edit_while_a_worker_has_the_old_code_leaves_its_later_runs_stale_too(tk):
+    tk.write("agent.py", CLIENT + "def answer(): ask('hi'); open('agent.py', 'w').write('edited')")
+    tk.grader("{scenario: [a, b], function: agent.py:answer, inputs: [agent.py], checks: [replies: true]}")
+    run(tk)
+    assert list(tk.grade().stale.values()) == ["agent.py of a changed", "agent.py of b changed"]
+
+
+def test_each_row_of_a_table_is_a_call_in_its_own_copy_of_a_workspace(tk):
+    source = """
+        def answer(code):
+            ask(code)
+            with open("notes.txt", "a") as notes:
+                notes.write(repr(code))
+            return open("notes.txt").read()
+    """
+    tk.write("agent.py", CLIENT + textwrap.dedent(source))
+    tk.write("fixture/notes.txt", "code: ")
+    tk.grader("id,code\na,007\nb,1.10\n", "cases.csv")
+    stimulus = 'function: agent.py:answer, arguments: {code: "{{code}}"}, workspace: fixture'
+    tk.grader('{cases: cases.csv, scenario: "{{id}}", ' + stimulus + ", checks: [replies: true]}")
+    assert {name: one.reply for name, one in run(tk).items()} == {"a": "code: '007'", "b": "code: '1.10'"}
+    assert tk.grade().exit_status == 0
+
+
 def test_a_verdict_chooses_the_scenarios_to_record_again(tk):
     def planned(*verdicts, models=()):
         plan = plan_run(tk.project, models, scenario=None, only_stale=False, shard=None, verdicts=verdicts)

@@ -134,20 +134,7 @@ class Stimulus(NamedTuple):
         candidates = [base / os.path.expanduser(self.workspace) for base in (root, self.folder, self.folder.parent)]
         return next((folder for folder in candidates if folder.is_dir()), candidates[0])
 
-    def input_files(self, root: Path) -> dict[str, Path | None]:
-        """Return the input files by name. A pattern that matches nothing is listed with None."""
-        files: dict[str, Path | None] = {}
-        for pattern in self.inputs:
-            for base in (root, self.folder, self.folder.parent):
-                matched = _matching_files(base, pattern)
-                if matched:
-                    files.update(matched)
-                    break
-            else:
-                files[pattern] = None
-        return files
-
-    def fingerprint(self, root: Path) -> Fingerprint:
+    def fingerprint(self, files: "InputFiles") -> Fingerprint:
         """Digest each element of the stimulus on its own, so that a stale run can say which one changed.
 
         The workspace's digest is added by whoever copies or reads it.
@@ -161,10 +148,35 @@ class Stimulus(NamedTuple):
             contents["function"] = jsonish.canonical(self.function)
         for name, value in (self.arguments or {}).items():
             contents[f"arguments.{name}"] = jsonish.canonical(value)
-        for name, path in self.input_files(root).items():
+        return {name: digest(content) for name, content in contents.items()} | files.digests(self)
+
+
+class InputFiles:
+    """The files of stimuli's `inputs`. Each pattern is read once, since all the rows of a table may share it."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._digests: dict[tuple[str, Path], Fingerprint] = {}  # by pattern and grader's folder
+
+    def digests(self, stimulus: Stimulus) -> Fingerprint:
+        """Digest each input file, by its name. A pattern that matches nothing has a digest that stands for that."""
+        digests: Fingerprint = {}
+        for pattern in stimulus.inputs:
+            digests |= self._matched(pattern, stimulus.folder) or {pattern: digest(b"\0missing")}
+        return digests
+
+    def unmatched(self, stimulus: Stimulus) -> list[str]:
+        return [pattern for pattern in stimulus.inputs if not self._matched(pattern, stimulus.folder)]
+
+    def _matched(self, pattern: str, folder: Path) -> Fingerprint:
+        if (pattern, folder) not in self._digests:
+            found = (_matching_files(base, pattern) for base in (self._root, folder, folder.parent))
+            files: dict[str, Path] = next(filter(None, found), {})
             # A checkout on Windows changes line ends, but not what the agent is asked.
-            contents[name] = path.read_bytes().replace(b"\r\n", b"\n") if path else b"\0missing"
-        return {name: digest(content) for name, content in contents.items()}
+            self._digests[pattern, folder] = {
+                name: digest(path.read_bytes().replace(b"\r\n", b"\n")) for name, path in files.items()
+            }
+        return self._digests[pattern, folder]
 
 
 def _as_typed(value: Any) -> Any:
@@ -235,6 +247,7 @@ def stale_runs(
 
         return Original.at(folder, root, own_paths).digest()
 
+    files = InputFiles(root)
     fingerprints: dict[str, Fingerprint] = {}
     stale = {}
     for run in runs:
@@ -242,7 +255,7 @@ def stale_runs(
             continue
         if run.scenario not in fingerprints:
             stimulus = stimuli[run.scenario]
-            fingerprints[run.scenario] = stimulus.fingerprint(root)
+            fingerprints[run.scenario] = stimulus.fingerprint(files)
             folder = stimulus.workspace_folder(root)
             if folder:
                 fingerprints[run.scenario][WORKSPACE_KEY] = workspace_digest(folder)

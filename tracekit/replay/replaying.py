@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tracekit.core.errors import TracekitError
 from tracekit.core.workspace import WORKSPACE_KEY, Verification
+from tracekit.grading.stimulus import InputFiles
 from tracekit.project.project import Project
 from tracekit.project.selection import EVERYTHING
 from tracekit.providers.endpoints import ENDPOINTS, endpoint, resolve_upstreams
@@ -115,7 +116,7 @@ class Replay:
             # Without a fingerprint, the new run would stay current whatever was edited later.
             stimulus = self.project.graders().stimuli.get(planned.scenario or "")
             if stimulus:
-                launch.stimulus = stimulus.fingerprint(self.project.root)
+                launch.stimulus = stimulus.fingerprint(InputFiles(self.project.root))
         self.lookup.add_launch(launch, planned)
         return launch
 

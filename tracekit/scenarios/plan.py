@@ -13,7 +13,7 @@ from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
 from tracekit.core.text import did_you_mean
 from tracekit.grading.graders import Graders
-from tracekit.grading.stimulus import Stimulus, stale_runs
+from tracekit.grading.stimulus import InputFiles, Stimulus, stale_runs
 from tracekit.index.catalog import Catalog
 from tracekit.project.current import newest
 from tracekit.project.project import Project
@@ -70,10 +70,11 @@ def plan_run(
             or (verdicts and history.has_latest_run_among(planned, with_verdict))
         ]
 
+    files = InputFiles(project.root)
     for planned in plan:
-        for name, path in planned.stimulus.input_files(project.root).items():
-            if path is None:
-                raise TracekitError(f"{planned.scenario} has the input {name!r}, which matches no file")
+        unmatched = files.unmatched(planned.stimulus)
+        if unmatched:
+            raise TracekitError(f"{planned.scenario} has the input {unmatched[0]!r}, which matches no file")
     plan = [planned._replace(setup=setup_from_graders(project, graders, planned.scenario)) for planned in plan]
     return _longest_first(plan)
 

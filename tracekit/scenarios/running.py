@@ -16,6 +16,7 @@ import httpx
 from tracekit.core.errors import TracekitError
 from tracekit.core.jsonish import Json
 from tracekit.core.verdicts import FINE, INCONCLUSIVE
+from tracekit.grading.stimulus import Fingerprint, InputFiles
 from tracekit.project.project import Project
 from tracekit.providers.client import CallFailed, complete, new_http_client
 from tracekit.providers.endpoints import endpoint
@@ -47,6 +48,8 @@ class _Trial(NamedTuple):
 
     planned: PlannedScenario
     number: int
+    # Of a function, whose workers go on with the code that they imported, whatever is edited while they run.
+    fingerprint: Fingerprint | None
 
 
 def run_plan(
@@ -76,7 +79,11 @@ def run_plan(
         has_workspaces=any(planned.setup for planned in plan),
     )
     recorder = launcher.recorder
-    trials = [_Trial(planned, recorder.next_trial(planned.scenario)) for planned in plan_with_repeats]
+    files = InputFiles(project.root)
+    trials = []
+    for planned in plan_with_repeats:
+        fingerprint = planned.stimulus.fingerprint(files) if planned.stimulus.function else None
+        trials.append(_Trial(planned, recorder.next_trial(planned.scenario), fingerprint))
 
     cap = SpendingCap(Relay(recorder), max_cost, project.settings.prices)
     recorder.on_exchange = cap.count
@@ -163,7 +170,7 @@ class _TrialRunner:
         launch = Launch(
             scenario=planned.scenario,
             trial=trial.number,
-            stimulus=planned.stimulus.fingerprint(self.root),
+            stimulus=trial.fingerprint or planned.stimulus.fingerprint(InputFiles(self.root)),
             command=planned.stimulus.command,
             ending=Ending(problem="it could not be run"),  # this stands if the block raises
         )
