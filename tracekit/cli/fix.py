@@ -67,7 +67,7 @@ def fix(
     if fix_ids and request == applying.Request():
         request = shown.request_for(fix_ids) or request
     search = Search(Evidence(project, selection, request.named, request.truth))
-    shown.refuse_changed_files(fix_ids, search.files)
+    shown.refuse_changed_files(fix_ids, [*search.files.values(), *search.tables.values()])
     for note in search.evidence.notes():
         console.warn(note)
     findings = search.findings()

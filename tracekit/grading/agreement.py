@@ -115,7 +115,9 @@ def _candidates(grading: Grading) -> Iterator[_Candidate]:
     for scenario in sorted(likely, key=lambda name: passes[name] - len(failures[name])):
         for check, cause, runs in grading.result_cache.check_groups(failures[scenario]):
             is_agreed = cause and is_consensus(len(runs), passes[scenario])
-            if is_agreed and check.place not in upheld and _may_yield(check, scenario, grading):
+            # That a check passes on other cases says nothing for this one's cells.
+            is_upheld = check.place in upheld and not grading.graders.case_place(scenario)
+            if is_agreed and not is_upheld and _may_yield(check, scenario, grading):
                 yield _Candidate(scenario, check.name, runs, passes[scenario])
 
 

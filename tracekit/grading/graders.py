@@ -214,9 +214,13 @@ def _check_keys(source: Any) -> None:
 
 
 def _read_grader_of_cases(source: YamlMap, path: str, context: Context, sources: Sources) -> Iterator[Grader]:
-    from tracekit.grading.cases.cases import Cases  # most projects have none
+    from tracekit.grading.cases.cases import read_cases  # most projects have none
 
-    cases = Cases(source, CHECK_LISTS, path, context.folder, sources)
+    yield from compile_cases(read_cases(source, CHECK_LISTS, path, context.folder, sources), path, context)
+
+
+def compile_cases(cases: "Cases", path: str, context: Context) -> Iterator[Grader]:
+    """Yield the graders of some cases, which are mostly one. Raises InvalidValue."""
     for scenarios, variant in cases.variants():
         first = scenarios[0]
         try:

@@ -74,9 +74,6 @@ class CheckChange(Struct, frozen=True, array_like=True):
     moves_score: bool = False  # its score or its weight differs
     is_cell: bool = False  # the edit is in a table of cases, and `place` is the row
 
-    def __str__(self) -> str:
-        return f"{self.name} {self.how} at {self.place}" if self.is_cell else f"{self.name} {self.how}"
-
 
 class RunResult(Struct, frozen=True, eq=False, gc=False):
     """One run's result: its verdict, its checks, and how it differs from that under the baseline graders."""
@@ -125,7 +122,10 @@ class RunResult(Struct, frozen=True, eq=False, gc=False):
     @property
     def why_flipped(self) -> str:
         changes = self.deciding_changes
-        text = ", ".join(map(str, changes)) or "affected"
+        text = ", ".join(f"{change.name} {change.how}" for change in changes) or "affected"
         if not changes or changes[-1].how == "affected":
             text += " by settings, data or labels"
+        rows = dict.fromkeys(change.place for change in changes if change.is_cell)
+        if rows:
+            text += f" at {', '.join(rows)}"
         return text

@@ -2,12 +2,12 @@
 
 import os
 import stat
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import msgspec
 from msgspec import Struct
 
-from tracekit.advice.fix.grader_file import GraderFile
+from tracekit.advice.fix.grader_file import PatchedFile
 from tracekit.advice.fix.proof import Proved, Refuted
 from tracekit.advice.fix.proposals import Proposal
 from tracekit.advice.fix.search import Search
@@ -60,16 +60,16 @@ class ShownFixes:
         if proposals:
             self._save()
 
-    def refuse_changed_files(self, fix_ids: Sequence[str], files: dict[str, GraderFile]) -> None:
+    def refuse_changed_files(self, fix_ids: Sequence[str], files: Iterable[PatchedFile]) -> None:
         """Raise an error if a fix's file isn't as it was when the fix was shown."""
-        digests = {file.path: file.digest for file in files.values()}
+        digests = {file.path: file.digest for file in files}
         for fix_id in fix_ids:
             for path, shown_digest in self._shown[fix_id].files.items() if fix_id in self._shown else ():
                 if digests.get(path) != shown_digest:
                     problem = f"{path} has changed since {fix_id} was proposed, so nothing was written"
                     raise TracekitError(f"{problem}; run `tracekit fix` again to see what it would do now")
 
-    def note_written(self, file: GraderFile, content: bytes) -> None:
+    def note_written(self, file: PatchedFile, content: bytes) -> None:
         """Let the other fixes for a file still be applied after one of them has changed it."""
         for shown in self._shown.values():
             if shown.files.get(file.path) == file.digest:

@@ -9,6 +9,7 @@ import os
 import posixpath
 import re
 import textwrap
+from abc import ABC, abstractmethod
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -34,9 +35,9 @@ _BYTE_ORDER_MARK = "\ufeff"
 
 
 class Patch(NamedTuple):
-    """One edit to a grader file."""
+    """One edit to a grader file, or to a table of cases."""
 
-    file: "GraderFile"
+    file: "PatchedFile"
     grader: Grader | None  # None where it adds a grader
     scenario: str | None  # the scenario that it adds a check for, if it adds one
     splices: tuple[Splice, ...]
@@ -51,22 +52,17 @@ class Reloaded(NamedTuple):
     after: Grader
 
 
-class GraderFile:
-    """One file of today's graders."""
+class PatchedFile(ABC):
+    """A file that patches are made for."""
 
-    def __init__(
-        self, path: str, content: bytes, graders: list[Grader], context: Context, sources: Sources, root: Path
-    ) -> None:
-        """`path` is within the graders, `graders` are all that the file holds, and `root` is the project's."""
+    def __init__(self, path: str, shown_path: str, content: bytes, root: Path) -> None:
+        """`path` is from the graders' folder, and `root` is the project's."""
         self.path = path
-        self.shown_path = graders[0].path
+        self.shown_path = shown_path
         # `git apply` and `patch` refuse a path that leads out of their folder.
-        leads_out = os.path.isabs(self.shown_path) or self.shown_path.startswith(os.pardir)
-        self._diff_path = os.path.relpath(self.shown_path, root) if leads_out else self.shown_path
+        leads_out = os.path.isabs(shown_path) or shown_path.startswith(os.pardir)
+        self._diff_path = os.path.relpath(shown_path, root) if leads_out else shown_path
         self.content = content
-        self.context = context
-        self._graders = graders
-        self._sources = sources
 
     @cached_property
     def digest(self) -> str:
@@ -80,6 +76,55 @@ class GraderFile:
     def _text(self) -> str:
         # The parser doesn't count a doubled byte order mark among the characters.
         return self._decoded.lstrip(_BYTE_ORDER_MARK)
+
+    @abstractmethod
+    def reloaded(self, patches: list[Patch]) -> list[Reloaded]:
+        """Load the graders that the patches may have changed. Raises FileError if they don't load."""
+
+    def patched(self, patches: list[Patch]) -> bytes:
+        """Return the file's bytes with the patches made, in the encoding that it has."""
+        marks = self._decoded.removesuffix(self._text)
+        return (marks + spliced(self._text, _splices_of(patches))).encode(json.detect_encoding(self.content))
+
+    def diff(self, patches: list[Patch]) -> str:
+        """Write the patches as a unified diff. Only the lines around them are compared."""
+        splices = _splices_of(patches)
+        first = max(self._line_at(min(splice.start for splice in splices)) - _CONTEXT_LINES, 0)
+        last = self._line_at(max(splice.end for splice in splices)) + _CONTEXT_LINES
+        start = self._line_starts[first]
+        end = self._line_starts[last + 1] if last + 1 < len(self._line_starts) else len(self._text)
+        before = _LINE.findall(self._text[start:end])
+        after = _LINE.findall(spliced(self._text, splices, start, end))
+        if first == 0 and self.content.startswith(codecs.BOM_UTF8):
+            before[0] = _BYTE_ORDER_MARK + before[0]
+            after[0] = _BYTE_ORDER_MARK + after[0]
+
+        lines = []
+        for line in difflib.unified_diff(before, after, f"a/{self._diff_path}", f"b/{self._diff_path}"):
+            if line.startswith("@@"):
+                line = _HUNK_NUMBER.sub(lambda number: str(int(number[0]) + first), line)
+            lines.append(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")
+        return "".join(lines)
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(line_break.end() for line_break in re.finditer("\n", self._text))]
+
+    def _line_at(self, position: int) -> int:
+        return bisect.bisect_right(self._line_starts, position) - 1
+
+
+class GraderFile(PatchedFile):
+    """One file of today's graders."""
+
+    def __init__(
+        self, path: str, content: bytes, graders: list[Grader], context: Context, sources: Sources, root: Path
+    ) -> None:
+        """`graders` are all that the file holds."""
+        super().__init__(path, graders[0].path, content, root)
+        self.context = context
+        self._graders = graders
+        self._sources = sources
 
     @cached_property
     def _layout(self) -> Layout:
@@ -97,7 +142,9 @@ class GraderFile:
                 nodes += [entry.value for entry in document.entries]
             elif document.kind == "mapping":
                 nodes.append(document)
-        return dict(zip(self._graders, nodes, strict=True))
+        # A mapping with `cases` may have been compiled to several graders.
+        by_mapping = grouped(self._graders, lambda grader: grader.cases or grader).values()
+        return {grader: node for graders, node in zip(by_mapping, nodes, strict=True) for grader in graders}
 
     # Making patches
 
@@ -126,7 +173,8 @@ class GraderFile:
 
     def adding(self, grader: Grader, scenario: str, source: Any) -> Patch:
         """Make the patch that adds a check for a scenario: to this grader if it has no others, else in a new one."""
-        is_its_own = grader.scenario == [scenario] and not (grader.when or grader.given or grader.known_gap)
+        has_more_to_it = grader.when or grader.given or grader.known_gap or grader.cases
+        is_its_own = grader.scenario == [scenario] and not has_more_to_it
         entry = self._nodes[grader].entry("checks")
         identity = self._identity(scenario, source)
         is_shared = self._is_shared(Splice(entry.value.start, entry.value.start, ""))
@@ -143,15 +191,9 @@ class GraderFile:
 
     # What patches come to
 
-    def patched(self, patches: list[Patch]) -> bytes:
-        """Return the file's bytes with the patches made, in the encoding that it has."""
-        marks = self._decoded.removesuffix(self._text)
-        return (marks + spliced(self._text, _splices_of(patches))).encode(json.detect_encoding(self.content))
-
     def reloaded(self, patches: list[Patch]) -> list[Reloaded]:
-        """Load the graders that the patches may have changed. Raises FileError if they don't load."""
         by_grader = grouped(patches, lambda patch: patch.grader)
-        if any(map(self._is_shared, _splices_of(patches))):
+        if any(grader and grader.cases for grader in by_grader) or any(map(self._is_shared, _splices_of(patches))):
             graders = self._read(spliced(self._text, _splices_of(patches)))
             earlier = [*self._graders, *[None] * len(by_grader.get(None, []))]
             if len(graders) != len(earlier):
@@ -214,33 +256,6 @@ class GraderFile:
 
     def _read(self, text: str) -> list[Grader]:
         return list(read_graders(text.encode(), self.shown_path, self.context, self._sources))
-
-    def diff(self, patches: list[Patch]) -> str:
-        """Write the patches as a unified diff. Only the lines around them are compared."""
-        splices = _splices_of(patches)
-        first = max(self._line_at(min(splice.start for splice in splices)) - _CONTEXT_LINES, 0)
-        last = self._line_at(max(splice.end for splice in splices)) + _CONTEXT_LINES
-        start = self._line_starts[first]
-        end = self._line_starts[last + 1] if last + 1 < len(self._line_starts) else len(self._text)
-        before = _LINE.findall(self._text[start:end])
-        after = _LINE.findall(spliced(self._text, splices, start, end))
-        if first == 0 and self.content.startswith(codecs.BOM_UTF8):
-            before[0] = _BYTE_ORDER_MARK + before[0]
-            after[0] = _BYTE_ORDER_MARK + after[0]
-
-        lines = []
-        for line in difflib.unified_diff(before, after, f"a/{self._diff_path}", f"b/{self._diff_path}"):
-            if line.startswith("@@"):
-                line = _HUNK_NUMBER.sub(lambda number: str(int(number[0]) + first), line)
-            lines.append(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")
-        return "".join(lines)
-
-    @cached_property
-    def _line_starts(self) -> list[int]:
-        return [0, *(line_break.end() for line_break in re.finditer("\n", self._text))]
-
-    def _line_at(self, position: int) -> int:
-        return bisect.bisect_right(self._line_starts, position) - 1
 
 
 def grader_files(graders: Graders, root: Path) -> dict[str, GraderFile]:

@@ -13,7 +13,7 @@ from tracekit.advice.fix.edits.drafts import Drafts
 from tracekit.advice.fix.edits.narrowings import narrowings
 from tracekit.advice.fix.edits.repairs import repairs
 from tracekit.advice.fix.evidence import STRONGEST_FIRST, Basis, CheckRecord, Evidence, Tried, outweigh
-from tracekit.advice.fix.grader_file import GraderFile
+from tracekit.advice.fix.grader_file import GraderFile, Patch
 from tracekit.advice.fix.proof import Prover, Refuted
 from tracekit.advice.fix.proposals import Proposal
 from tracekit.checks.slips.corrections import with_value
@@ -58,6 +58,11 @@ class Inquiry:
         self._file = file
         self._evidence = evidence
         self._drafts = Drafts(file.context, record.grader.reply_from)
+
+    @property
+    def place(self) -> str:
+        grader, check, _ = self.record
+        return f"{grader.path}:{check.line or grader.line}"
 
     @property
     def has_slips(self) -> bool:
@@ -267,8 +272,7 @@ class Inquiry:
 
     def _prove(self, candidate: Candidate, prover: Prover, sought: list[Tried], basis: Basis | None) -> Proposal | None:
         """Prove an edit for the `sought` results. With no `basis`, it has that of the runs which it sets right."""
-        grader, check, _ = self.record
-        patch = self._file.replacing(grader, check, candidate.value)
+        patch = self._patch_for(candidate)
         if not patch.splices:
             return None
         try:
@@ -280,11 +284,10 @@ class Inquiry:
         if basis is None:
             bases = {self._evidence.statements[run.id].basis for run in support}
             basis = min(bases, key=STRONGEST_FIRST.index, default="consensus")
-        place = f"{grader.path}:{check.line or grader.line}"
         return Proposal(
             [patch],
             self.record.name,
-            place,
+            self.place,
             basis,
             candidate.changes,
             support,
@@ -292,6 +295,9 @@ class Inquiry:
             doubt=candidate.caution if candidate.is_guess else "",
             moves_bound=candidate.bound is not None,
         )
+
+    def _patch_for(self, candidate: Candidate) -> Patch:
+        return self._file.replacing(self.record.grader, self.record.check, candidate.value)
 
     def _is_set_right(self, tried: Tried, verdict: Verdict | None) -> bool:
         ought = self._evidence.ought(tried.run)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tracekit.advice import controls
 from tracekit.advice.fix.evidence import Evidence
-from tracekit.advice.fix.grader_file import Patch, Reloaded, clash
+from tracekit.advice.fix.grader_file import GraderFile, Patch, Reloaded, clash
 from tracekit.advice.proofs.edits import without_doubts
 from tracekit.advice.proofs.search import prove
 from tracekit.advice.proofs.toolbox import Toolbox
@@ -79,7 +79,11 @@ class Prover:
         changed = _changed_graders(patches)
         written = [_written_check(patch, changed) for patch in patches]
         scenarios = [patch.scenario for patch in patches if patch.scenario]
-        scenarios += [name for before, _ in changed if before for name in self._scenarios_by_grader[before]]
+        for before, edited in changed:
+            if edited.cases:  # after an edit to a table, it has only the edited rows
+                scenarios += [name for name in edited.scenario if name in self._runs_by_scenario]
+            elif before:
+                scenarios += self._scenarios_by_grader[before]
         scenarios = list(dict.fromkeys(scenarios))
         evaluator = self._evaluator(changed, scenarios)
 
@@ -171,13 +175,22 @@ class Prover:
 def _changed_graders(patches: list[Patch]) -> list[Reloaded]:
     if clash(patches):
         raise Refuted("it would change the same text twice")
-    reloaded = []
+    reloaded: list[Reloaded] = []
     for file, own in grouped(patches, lambda patch: patch.file).items():
         try:
-            reloaded += file.reloaded(own)
+            versions = file.reloaded(own)
         except FileError:
             raise _not_written() from None
-    return [one for one in reloaded if one.before is None or _contents(one.before) != _contents(one.after)]
+        # An edit to a table changes what a check is given, and not the check.
+        reloaded += filter(_has_other_checks, versions) if isinstance(file, GraderFile) else versions
+    edited = [one.before for one in reloaded if one.before]
+    if len(set(edited)) < len(edited):
+        raise Refuted("it would edit both a grader and its table; apply one, and then run `tracekit fix` again")
+    return reloaded
+
+
+def _has_other_checks(reloaded: Reloaded) -> bool:
+    return reloaded.before is None or _contents(reloaded.before) != _contents(reloaded.after)
 
 
 def _all_checks(grader: Grader) -> list[Check]:

@@ -1,8 +1,10 @@
 """The whole search: an inquiry into each check that runs speak against, and new checks where none would do."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
+from tracekit.advice.fix.cell_inquiry import CellInquiry, cell_inquiries
 from tracekit.advice.fix.edits.bounds import BOUNDS
 from tracekit.advice.fix.edits.candidate import shown
 from tracekit.advice.fix.edits.values import literal
@@ -12,7 +14,9 @@ from tracekit.advice.fix.inquiry import Inquiry
 from tracekit.advice.fix.proof import Prover, Refuted
 from tracekit.advice.fix.proposals import Findings, Proposal, Suspect
 from tracekit.advice.fix.suspects import suspects_of
+from tracekit.advice.fix.table_file import table_files
 from tracekit.advice.learning.separating import separating_checks
+from tracekit.checks.compiler import Check
 from tracekit.core.grouping import grouped
 from tracekit.core.progress import counted
 from tracekit.core.run import Run
@@ -30,6 +34,8 @@ class Search:
         self.evidence = evidence
         self.prover = Prover(evidence)
         self.files = grader_files(evidence.grading.graders, evidence.root)
+        contexts = {path: file.context for path, file in self.files.items()}
+        self.tables = table_files(evidence.grading.graders, contexts, evidence.root)
 
     def findings(self) -> Findings:
         evidence = self.evidence
@@ -43,11 +49,8 @@ class Search:
             if proposal:
                 proposals[inquiry] = proposal
 
-        suspects: list[Suspect] = []
-        for inquiry in inquiries:
-            settled = {run.id for run in proposals[inquiry].support} if inquiry in proposals else set()
-            suspects += suspects_of(inquiry, settled, evidence)
-
+        suspects = list(self._suspects(inquiries, proposals))
+        proposals = _preferring_cells(proposals)
         stricter = [proposal for proposal in proposals.values() if self._only_tightens(proposal)]
         fixes = self._joined([proposal for proposal in proposals.values() if not self._only_tightens(proposal)])
         caught = {run.id for proposal in fixes for run in proposal.support}
@@ -55,6 +58,16 @@ class Search:
         for scenario, runs in self._wrong_passes(caught).items():
             suspects.append(self._about_wrong_passes(scenario, runs))
         return Findings(sorted(fixes, key=lambda proposal: proposal.rank), suspects)
+
+    def _suspects(self, inquiries: list[Inquiry], proposals: dict[Inquiry, Proposal]) -> Iterator[Suspect]:
+        """Find the suspects. Those of a check that reads cells are its rows."""
+        settled: dict[Check, set[str]] = defaultdict(set)
+        for inquiry, proposal in proposals.items():
+            settled[inquiry.record.check].update(run.id for run in proposal.support)
+        with_cells = {inquiry.record.check for inquiry in inquiries if isinstance(inquiry, CellInquiry)}
+        for inquiry in inquiries:
+            if isinstance(inquiry, CellInquiry) or inquiry.record.check not in with_cells:
+                yield from suspects_of(inquiry, settled[inquiry.record.check], self.evidence)
 
     def _inquiries(self) -> Iterator[Inquiry]:
         evidence = self.evidence
@@ -73,7 +86,9 @@ class Search:
             is_selected = record.grader in graders or any(tried.run.id in evidence.selected for tried in record.tried)
             if is_selected:
                 own_slips = slips.pop(id(record.check.source), [])
-                yield Inquiry(record, own_slips, self.files[record.grader.path], evidence.about(record))
+                file = self.files[record.grader.path]
+                yield Inquiry(record, own_slips, file, evidence.about(record))
+                yield from cell_inquiries(record, file, self.tables, evidence)
 
     def _joined(self, proposals: list[Proposal]) -> list[Proposal]:
         """Make one proposal of those that flip a run only together, because it fails several checks."""
@@ -176,6 +191,24 @@ class Search:
         detail = f"{some_of([run.short_id for run in wrong])} ought to fail, but every check passes. {why}"
         first_check = self.evidence.results[wrong[0].id].checks[0]
         return Suspect(scenario, first_check.name, first_check.place, detail)
+
+
+def _preferring_cells(proposals: dict[Inquiry, Proposal]) -> dict[Inquiry, Proposal]:
+    """Keep one proposal for each cell, and none that edits a check for all its cases where their cells will do."""
+    of_cells = {inquiry: proposal for inquiry, proposal in proposals.items() if isinstance(inquiry, CellInquiry)}
+    corrected = {(inquiry.record.check, run.id) for inquiry, proposal in of_cells.items() for run in proposal.support}
+    kept: dict[Inquiry, Proposal] = {}
+    cells = set()
+    for inquiry, proposal in proposals.items():
+        if isinstance(inquiry, CellInquiry):
+            [patch] = proposal.patches
+            cell = (patch.file, patch.splices[0].start)
+            if cell not in cells:
+                kept[inquiry] = proposal
+            cells.add(cell)
+        elif not proposal.support or any((inquiry.record.check, run.id) not in corrected for run in proposal.support):
+            kept[inquiry] = proposal
+    return kept
 
 
 def _is_partial(proposal: Proposal) -> bool:

@@ -37,7 +37,7 @@ def suspects_of(inquiry: Inquiry, settled: set[str], evidence: Evidence) -> Iter
         else:
             detail = _about_failing_runs(results, inquiry, evidence) or _about_a_slip(results, inquiry)
         if detail:
-            yield Suspect(scenario, results[0].check.name, results[0].check.place, detail)
+            yield Suspect(scenario, results[0].check.name, inquiry.place, detail)
 
 
 def _about_wronged_runs(wronged: list[Tried], inquiry: Inquiry) -> str:

@@ -3,10 +3,10 @@
 import copy
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -20,7 +20,7 @@ from tracekit.core.keys import digest
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome
 from tracekit.grading.cases.slots import Slot, slot_at, slots_in, text_of, with_cells, with_slots
-from tracekit.grading.cases.table import MissingColumn, Row, read_table
+from tracekit.grading.cases.table import MissingColumn, Row, Table, read_table
 from tracekit.grading.sources import Sources, table_key
 from tracekit.grading.stimulus import STIMULUS_FIELDS, Stimulus, read_stimulus
 
@@ -29,34 +29,59 @@ _FILLED_WHEN_WANTED = ("scenario", "why", *STIMULUS_FIELDS)
 _WILDCARD = re.compile(r"[*?[]")
 
 
+class Template(NamedTuple):
+    """A grader that has `cases`, as it is written."""
+
+    source: YamlMap
+    check_lists: Sequence[str]  # the keys that hold checks
+    path: str  # of its file, as messages show it
+    table_key: str
+    table_path: str  # as messages show it
+
+
+def read_cases(source: YamlMap, check_lists: Sequence[str], path: str, folder: str, sources: Sources) -> "Cases":
+    """Join a grader with its table. `folder` is that of its file, within the graders. Raises InvalidValue."""
+    name = read_fixed(TEXT, source, "cases")
+    key = table_key(folder, name)
+    if key not in sources.files:
+        problem = f"cases: there is no file {name!r} beside the grader, or at the project's root"
+        raise InvalidValue(problem, source.lines["cases"])
+    template = Template(source, check_lists, path, key, sources.table_paths.get(key, name))
+    return Cases(template, partial(read_table, sources.files[key], template.table_path))
+
+
 class Cases:
     """The cases of one grader."""
 
-    def __init__(self, source: YamlMap, check_lists: Sequence[str], path: str, folder: str, sources: Sources) -> None:
-        """`path` is the grader file's, as shown, and `folder` is its folder within the graders."""
-        self.name: str = read_fixed(TEXT, source, "cases")
-        self.key = table_key(folder, self.name)
-        if self.key not in sources.files:
-            problem = f"cases: there is no file {self.name!r} beside the grader, or at the project's root"
-            raise InvalidValue(problem, source.lines["cases"])
-        self.path = sources.table_paths.get(self.key, self.name)  # as messages show it
-        self._grader_path = path
-        self._source = with_slots(source, check_lists)
-        self._identity = digest(self.key, canonical(source["scenario"]))
+    def __init__(self, template: Template, read_columns: Callable[[list[str]], Table]) -> None:
+        self.name = written(template.source["cases"])
+        self.key = template.table_key
+        self.path = template.table_path
+        self._template = template
+        self._source = with_slots(template.source, template.check_lists)
+        self._identity = digest(self.key, canonical(template.source["scenario"]))
         self._stimulus = self._part(STIMULUS_FIELDS)
+        self._names = self._scenario_slots()
 
-        names = self._scenario_slots()
         slots = list(slots_in(self._source))
-        columns = list(dict.fromkeys(column for slot in slots for column in slot.columns))
         try:
-            self.table = read_table(sources.files[self.key], self.path, columns)
+            self.table = read_columns(list(dict.fromkeys(column for slot in slots for column in slot.columns)))
         except MissingColumn as missing:
             line = next(slot.setting.line for slot in slots if missing.column in slot.columns)
             raise InvalidValue(str(missing), line) from None
         self._has_types = self.table.header is None
-        self.rows = self._rows_by_scenario(names)
+        self.rows = self._rows_by_scenario()
         for slot in slots:
             slot.value_for = partial(self._value_in_check, slot)
+
+    def with_rows(self, rows: list[Row]) -> "Cases":
+        return Cases(self._template, lambda _: self.table._replace(rows=rows))
+
+    @cached_property
+    def fixed_columns(self) -> set[str]:
+        """The columns that do more than fill a check's argument, such as those of the name and of the stimulus."""
+        slots = slots_in(self._part([key for key in self._source if key != "why"]))
+        return {column for slot in slots if not slot.setting.is_per_run for column in slot.columns}
 
     def place(self, scenario: str) -> str:
         return f"{self.path}:{self.rows[scenario].line}"
@@ -77,16 +102,19 @@ class Cases:
             slots.append(slot)
         return slots
 
-    def _rows_by_scenario(self, names: list[Slot]) -> dict[str, Row]:
+    def _rows_by_scenario(self) -> dict[str, Row]:
         rows: dict[str, Row] = {}
         for row in self.table.rows:
-            for slot in names:
+            for slot in self._names:
                 scenario = self._scenario_of(row, slot)
                 first = rows.setdefault(scenario, row)
                 if first is not row:
                     problem = f"the scenario {scenario!r} is repeated; it is also on line {first.line}"
                     raise FileError(self.path, row.line, f"{problem}; give each row its own {slot.columns[-1]!r}")
         return rows
+
+    def scenario_of(self, row_number: int) -> str:
+        return self._scenario_of(self.table.rows[row_number], self._names[0])
 
     def _scenario_of(self, row: Row, slot: Slot) -> str:
         scenario = slot.texts[0]
@@ -138,10 +166,10 @@ class Cases:
         """Return what a case gives the agent. Raises FileError if its cells make no stimulus."""
         try:
             filled = with_cells(self._stimulus, partial(self.fill, self.rows[scenario]))
-            return read_stimulus(filled, Path(self._grader_path).parent)
+            return read_stimulus(filled, Path(self._template.path).parent)
         except InvalidValue as invalid:
             problem = self.blaming(scenario, invalid).problem
-            raise FileError(self._grader_path, invalid.line or self._source.line, problem) from None
+            raise FileError(self._template.path, invalid.line or self._source.line, problem) from None
 
     def why(self, scenario: str) -> str | None:
         slot = slot_at(self._source.get("why"))

@@ -28,6 +28,7 @@ _JSON = json.JSONDecoder(parse_float=AmbiguousScalar)  # so that 1.10 stays as i
 class Row(NamedTuple):
     """One case: the line that it begins on, and those of its cells that the grader uses."""
 
+    number: int  # its position among the rows
     line: int
     cells: dict[str, Any]  # by `column_key`
 
@@ -113,14 +114,14 @@ def _read_spreadsheet(text: str, path: str, columns: Sequence[str], delimiters: 
 
     records = list(_records_below(header, text, path))
     widths = {len(cells) for _, cells in records}
-    rows = []
+    rows: list[Row] = []
     for line, cells in records:
         if len(cells) != len(keys):
             _check_width(cells, header, positions, is_like_the_rest=len(widths) == 1, place=(path, line))
         if len(columns) > 2 and cells.count("") == len(cells) - 1:
             problem = f"this row has only {clip(''.join(cells), 40)!r}; fill it in, or delete it if it is a note"
             raise FileError(path, line, problem)
-        rows.append(Row(line, {column: cells[position] for column, position in positions.items()}))
+        rows.append(Row(len(rows), line, {column: cells[position] for column, position in positions.items()}))
     return Table(rows, header)
 
 
@@ -220,7 +221,7 @@ def _yaml_items(content: bytes, path: str) -> Iterator[tuple[int, Any]]:
 
 
 def _read_objects(items: list[tuple[int, Any]], path: str, columns: Sequence[str]) -> Table:
-    rows = []
+    rows: list[Row] = []
     for line, item in items:
         if item is None or item == {}:
             continue
@@ -236,7 +237,7 @@ def _read_objects(items: list[tuple[int, Any]], path: str, columns: Sequence[str
         for column in columns:
             if column not in cells:
                 raise MissingColumn(column, f"{path}:{line}", list(item))
-        rows.append(Row(line, cells))
+        rows.append(Row(len(rows), line, cells))
     return Table(rows, header=None)
 
 

@@ -85,7 +85,7 @@ def _other_values(wanted: str, text: str, words: list[str], given: set[str]) -> 
 def in_place_of(wanted: str, words: str, text: str) -> Phrase:
     """Judge whether some words of a text may mean what was wanted. They take in a negation that comes before them."""
     negated = re.search(rf"{_NEGATION}(?: \w+)?? {re.escape(words)}(?!\w)", text, re.IGNORECASE)
-    if negated and not _is_negative(words):
+    if negated and not is_negative(words):
         words = negated[0]
     old, new = wanted.casefold(), words.casefold()
     # An opposite is often spelt much the same but for its start, as with "increase" and "decrease".
@@ -94,14 +94,14 @@ def in_place_of(wanted: str, words: str, text: str) -> Phrase:
     if new != old and (wanted[:1].isupper() or new in old):
         is_another_spelling = False
     is_prefixed = any(old == prefix + new.rpartition(" ")[2] for prefix in _NEGATING_PREFIXES)
-    if _is_negative(new):
-        means_the_same = _is_negative(old) or is_prefixed
+    if is_negative(new):
+        means_the_same = is_negative(old) or is_prefixed
     else:
-        means_the_same = is_another_spelling and not _is_negative(old)
+        means_the_same = is_another_spelling and not is_negative(old)
     return Phrase(words, doubt="" if means_the_same else OTHER_MEANING)
 
 
-def _is_negative(phrase: str) -> bool:
+def is_negative(phrase: str) -> bool:
     return re.search(_NEGATION, phrase, re.IGNORECASE) is not None
 
 

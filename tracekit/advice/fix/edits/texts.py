@@ -16,7 +16,7 @@ from tracekit.core.patterns import escaped
 from tracekit.core.transcript import Transcript
 
 _DROPS_A_MENTION = "runs can agree on leaving something out"
-_AFTER_AN_ERROR = "the runs' last tool call failed, so their replies may only report that"
+AFTER_AN_ERROR = "the runs' last tool call failed, so their replies may only report that"
 
 _MAX_WORDS_REPLACED = 2
 # The rest of a phrase must have this many letters to show that other words stand in the same place.
@@ -61,7 +61,7 @@ def _edit(value: Any, change: str, phrase: Phrase, text: str, style: Style) -> C
 def _minding_errors(edits: Iterator[Candidate], run: Transcript) -> Iterator[Candidate]:
     ended_on_an_error = bool(run.calls) and has_failed(run.calls[-1])
     for edit in edits:
-        yield edit._replace(caution=edit.caution or _AFTER_AN_ERROR) if ended_on_an_error else edit
+        yield edit._replace(caution=edit.caution or AFTER_AN_ERROR) if ended_on_an_error else edit
 
 
 # Patterns

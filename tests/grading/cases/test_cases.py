@@ -1,0 +1,242 @@
+"""One grader and one table make a scenario for each row."""
+
+import csv
+import io
+import json
+import subprocess
+
+import pytest
+from msgspec.structs import replace
+
+from tests.support.chat import run, said, used, user
+from tracekit.core.errors import FileError
+from tracekit.grading.output import warnings
+from tracekit.grading.stimulus import InputFiles, stale_runs
+
+TABLE = "id,question,answer,topic\na,Two and two?,4,sums\nb,Capital of Peru?,Lima,places\n"
+HEAD = "cases: cases.csv\nscenario: q-{{id}}\n"
+GRADER = HEAD + "checks:\n  - reply_mentions_all: [{$case: answer}]\n  - finishes: true\n"
+
+
+def answered(scenario, reply, *calls):
+    return run(user("Well?"), *calls, said(reply), scenario=scenario)
+
+
+def table_of(*cells):
+    """A table whose rows are numbered from 0, and have these cells in the column `x`."""
+    text = io.StringIO()
+    csv.writer(text).writerows([("id", "x"), *enumerate(cells)])
+    return text.getvalue()
+
+
+def verdicts(grading):
+    return [result.verdict for result in grading.selected]
+
+
+@pytest.fixture
+def quiz(tk):
+    tk.add(answered("q-a", "It is 4."), answered("q-b", "Cusco."))
+    tk.write("graders/cases.csv", TABLE)
+    tk.grader(GRADER)
+    return tk
+
+
+def test_each_row_grades_its_own_scenario_and_a_failure_cites_it(quiz):
+    quiz.grader(GRADER + 'category: "{{Topic}}"\nwhy: It asks {{question}}')
+    grading = quiz.grade()
+    assert [(one.verdict, one.category) for one in grading.selected] == [("pass", "sums"), ("fail", "places")]
+    assert grading.selected[1].checks[0].outcome.reason == 'cases.csv:3: missing [Lima] in "Cusco."'
+    assert grading.graders.whys("q-b") == ["It asks Capital of Peru?"]
+
+
+@pytest.mark.parametrize("condition", ["", "when: [finishes: true]"])
+def test_a_corrected_cell_is_one_flip_at_its_row(quiz, condition):
+    quiz.grader(GRADER + condition)
+    quiz.grade()
+    quiz.write("graders/cases.csv", TABLE.replace("Lima", "Cusco").replace("\na,", "\nnew,Why?,1,x\na,"))
+    grading = quiz.grade()
+    [flip] = grading.flips
+    assert (flip.run.scenario, flip.before, flip.verdict) == ("q-b", "fail", "pass")
+    assert flip.why_flipped.startswith("reply_mentions_all edited at ") and flip.why_flipped.endswith("cases.csv:4")
+    assert [len(result.changes) for result in grading.selected] == [0, 1]
+    assert list(grading.idle_graders.values()) == [["q-new"]]
+
+
+def test_against_reads_the_table_at_that_ref(quiz):
+    (quiz.path / "graders/cases.csv").rename(quiz.path / "cases.csv")
+    quiz.git("init", "-qb", "main")
+    quiz.git("add", ".")
+    quiz.git("commit", "-qm", "Start")
+    quiz.write("cases.csv", TABLE.replace(",4,", ",5,"))
+    document = quiz.json("grade", "--against", "main", status=1)
+    [flip] = document["flips"]
+    assert (flip["scenario"], flip["after"], flip["case"]) == ("q-a", "fail", "cases.csv:2")
+    assert flip["changes"] == [{"name": "reply_mentions_all", "change": "edited"}]
+
+
+def test_a_yaml_table_among_the_graders_is_not_taken_for_one(quiz):
+    quiz.write("graders/cases.yaml", "- {id: a, answer: 4}\n- {id: b, answer: Cusco}")
+    quiz.grader(GRADER.replace("cases.csv", "cases.yaml"))
+    assert verdicts(quiz.grade()) == ["pass", "pass"]
+
+
+def test_only_the_columns_of_the_stimulus_make_a_run_stale(quiz):
+    quiz.grader(GRADER + 'script: {turns: ["{{question}} ({{n}})"], random: {n: {chars: 3}}}')
+    stimuli = quiz.project.graders().stimuli
+    assert stimuli["q-b"].script["turns"] == ["Capital of Peru? ({{n}})"]
+    files = InputFiles(quiz.path)
+    runs = [replace(one, stimulus=stimuli[one.scenario].fingerprint(files)) for one in quiz.project.catalog.runs]
+    quiz.write("graders/cases.csv", TABLE.replace(",4,", ",5,").replace("Peru", "Chile").replace(",", ";"))
+    stale = stale_runs(runs, quiz.project.graders().stimuli, quiz.path, ())
+    assert stale == {runs[1].id: "script.turns of q-b changed"}
+
+
+@pytest.mark.parametrize(
+    ("check", "cell", "passing", "failing"),
+    [
+        ("reply_matches: '^{{x}}$'", "1+1 (a.c)", "1+1 (a.c)", "11 abc"),
+        ("reply_matches: {$case: x}", "a.c", "a.c", "abc"),
+        ("reply_matches: {$case: x, as: pattern}", "^a.c", "abc", "xabc"),
+        ("reply_mentions_all: [{$matches: 'is {{x}}'}]", ".*", "is .*", "is it"),
+        ("reply_mentions_all: '{{x}}'", "Lima, Peru", "Lima, Peru", "Peru and Lima"),
+        ("reply_mentions_all: [{$case: x}]", "{$not: a}", "{$not: a}", "b"),
+        ("reply_mentions_all: [{$case: x}]", "007", "007", "7"),
+        ("reply_mentions_all: [{$case: x}]", "{{id}}", "{{id}}", "0"),
+        ("reply_mentions_all: {$case: x, as: json}", '["a", "b"]', "b a", "a"),
+        ("reply_mentions_all: ['{{\"{{\"}}{{x}}}}']", "a", "{{a}}", "a"),
+        ("max_reply_chars: {$case: x}", "3", "abc", "abcd"),
+        ("reply_json: {type: string, pattern: '^{{x}}$'}", "a.c", '"a.c"', '"abc"'),
+        ("not: {reply_mentions_any: [z, '{{x}}']}", "no", "yes", "no"),
+    ],
+)
+def test_a_cell_stays_text_in_a_check_on_the_reply(tk, check, cell, passing, failing):
+    tk.add(answered("q-0", passing), answered("q-0", failing))
+    tk.write("graders/cases.csv", table_of(cell))
+    tk.grader(f"{HEAD}checks:\n  - {check}")
+    assert verdicts(tk.grade()) == ["pass", "fail"]
+
+
+@pytest.mark.parametrize(
+    ("check", "cell", "passing", "failing"),
+    [
+        ("calls_tool: '{{x}}'", "add*", [("add*",)], ("adder",)),
+        ("calls_tool: {tool: 'get_{{x}}*'}", "a", [("get_ab",)], ("get_b",)),
+        ("calls_tool: {tool: f, args: {n: '{{x}}'}}", "17", [("f", {"n": 17}), ("f", {"n": "17"})], ("f", {"n": 1})),
+        ("calls_tool: {tool: f, args: {n: {$case: x}}}", "007", [("f", {"n": "007"})], ("f", {"n": 7})),
+        ("calls_tool: {tool: f, args: {n: {$case: x}}}", "a*", [("f", {"n": "a*"})], ("f", {"n": "ab"})),
+        ("calls_tool: {tool: f, args: {n: {$case: x}}}", "null", [("f", {"n": "null"})], ("f", {"n": None})),
+        ("calls_tool: {tool: f, args: {n: {$case: x}}}", "TRUE", [("f", {"n": True})], ("f", {"n": False})),
+        ("calls_tool: {tool: f, args: {'{{x}}': 1}}", "n", [("f", {"n": 1})], ("f", {"m": 1})),
+        ("calls_tool: {tool: f, args: {$case: x, as: json}}", '{"$not": 1}', [("f", {"$not": 1})], ("f", {})),
+    ],
+)
+def test_a_cell_stays_text_in_a_check_on_calls(tk, check, cell, passing, failing):
+    tk.add(*(answered("q-0", "Done.", used(*call)) for call in [*passing, failing]))
+    tk.write("graders/cases.csv", table_of(cell))
+    tk.grader(f"{HEAD}checks:\n  - {check}")
+    assert verdicts(tk.grade()) == ["pass"] * len(passing) + ["fail"]
+
+
+@pytest.mark.parametrize(
+    ("command", "printed"),
+    [
+        ("printf '%s|' {{x}} a{{x}}", "@|a@|"),
+        ("printf '%s|' \"<{{x}}>\" 'it is {{x}}!'", "<@>|it is @!|"),
+        ("# don't\nprintf '%s|' \"#$(printf %s {{x}})\" \\\"{{x}}", '#@|"@|'),
+        ("cat <<END\nit's {{x}}\nEND\nprintf %s {{x}}", "it's @\n@"),
+        (["printf", "%s|", "{{x}}", {"$case": "x"}], "@|@|"),
+        (["env", "/bin/sh", "-ec", "printf %s {{x}}", "{{x}}"], "@"),
+    ],
+)
+def test_a_cell_is_one_word_of_a_command_and_runs_nothing(tk, command, printed):
+    cell = 'a  b\'; touch x; "$(touch y)" `touch z` $HOME \\ *\nEND\nc'
+    tk.write("graders/cases.csv", table_of(cell))
+    tk.grader(f"{HEAD}command: {json.dumps(command)}")
+    words = tk.project.graders().stimuli["q-0"].command
+    done = subprocess.run(words, cwd=tk.path, capture_output=True, text=True, check=True)
+    assert done.stdout == printed.replace("@", cell)
+    assert not list(tk.path.glob("[xyz]"))
+
+
+def test_python_gets_a_spreadsheets_cells_as_text_and_jsons_with_their_types(tk):
+    arguments = 'function: agent.py:f\narguments: {value: {$case: x}, text: "{{x}}"}'
+    tk.write("graders/cases.csv", table_of("1.10"))
+    tk.grader(HEAD + arguments)
+    assert tk.project.graders().stimuli["q-0"].arguments == {"value": "1.10", "text": "1.10"}
+    tk.write("graders/cases.jsonl", '{"id": 0, "x": [1.5, {"a": null}]}')
+    tk.grader(HEAD.replace(".csv", ".jsonl") + arguments)
+    expected = {"value": [1.5, {"a": None}], "text": '[1.5,{"a":null}]'}
+    assert tk.project.graders().stimuli["q-0"].arguments == expected
+
+
+def test_a_python_check_takes_cells_in_with(quiz):
+    quiz.write("graders/c.py", "def has(run, wanted):\n    return type(wanted) is str and wanted in run.reply")
+    quiz.grader(HEAD + "checks: [{python: c.py:has, with: {wanted: {$case: answer}}}]")
+    assert verdicts(quiz.grade()) == ["pass", "fail"]
+
+
+def test_an_empty_cell_is_no_pass_and_a_wrong_one_is_an_error(tk):
+    tk.add(*(answered(f"q-{number}", "abc") for number in range(2)))
+    tk.write("graders/cases.csv", table_of("", "many"))
+    tk.grader(HEAD + "checks: [reply_matches: 'a{{x}}', max_reply_chars: {$case: x}]")
+    empty, wrong = tk.grade().selected
+    assert [check.outcome.reason for check in empty.checks] == ["cases.csv:2: the cell 'x' is empty"] * 2
+    assert (empty.verdict, wrong.checks[1].verdict) == ("unknown", "error")
+    assert wrong.checks[1].outcome.reason.startswith("cases.csv:3: max_reply_chars: expected a whole number")
+
+
+def test_cells_fill_what_a_grader_has_fixed(tk):
+    tk.add(*(answered(f"q-{number}", "abc") for number in range(3)))
+    tk.write("graders/cases.csv", table_of("", "later", ""))
+    tk.grader(HEAD + "known_gap: {$case: x}\nchecks: [{replies: false, name: 'silent-{{id}}'}]")
+    results = tk.grade().selected
+    assert [(one.ci_verdict, one.checks[0].name) for one in results] == [
+        ("fail", "silent-0"),
+        ("pass", "silent-1"),
+        ("fail", "silent-2"),
+    ]
+
+
+def test_an_id_is_no_glob(tk):
+    tk.add(answered("q-a*", "4"), answered("q-ab", "4"))
+    tk.write("graders/cases.csv", "id,answer\na*,4")
+    tk.grader(GRADER)
+    assert verdicts(tk.grade()) == ["pass", None]
+
+
+@pytest.mark.parametrize(
+    ("grader", "table", "message"),
+    [
+        (GRADER, TABLE + "a,Again?,1,x\n", r"cases.csv:4: the scenario 'q-a' is repeated; it is also on line 2"),
+        (GRADER, TABLE + ",Who?,1,x\n", r"cases.csv:4: the cell 'id' is empty"),
+        (GRADER.replace("answer", "anser"), TABLE, r"main.yaml:4: .*cases.csv:1 has no column 'anser'; did you"),
+        (GRADER.replace("cases.csv", "other.csv"), TABLE, r"main.yaml:1: cases: there is no file 'other.csv'"),
+        (GRADER.replace("q-{{id}}", "q"), TABLE, r"main.yaml:2: .* needs a column, as in \"q-\{\{id\}\}\""),
+        (GRADER.replace("{{id}}", "{{id}}*"), TABLE, r"main.yaml:2: .* can't be a glob"),
+        (GRADER.removeprefix("cases: cases.csv\n"), TABLE, r"main.yaml:3: .*the grader needs a table"),
+        (GRADER + "pass_if: '{{topic}}'", TABLE, r"main.yaml:6: pass_if: .* \(for the case at .*cases.csv:2\)"),
+        (GRADER + "command: |\n  cat <<'E'\n  {{id}}\n  E", TABLE, r"main.yaml:6: .*here-document"),
+    ],
+)
+def test_a_mistake_names_its_line(tk, grader, table, message):
+    tk.write("graders/cases.csv", table)
+    tk.grader(grader)
+    with pytest.raises(FileError, match=message):
+        tk.project.graders()
+
+
+def test_a_grader_without_cases_keeps_its_braces_and_is_warned_of_them_in_a_rubric(tk):
+    tk.add(answered("s", "Dear {{name}}"))
+    tk.grader("scenario: s\nchecks:\n  - reply_mentions_all: ['{{name}}']\n  - judge: {rubric: 'Is it {{answer}}?'}")
+    grading = tk.grade()
+    assert grading.selected[0].checks[0].verdict == "pass"
+    [warning] = warnings(grading)
+    assert "main.yaml:4: nothing fills {{answer}}" in warning
+
+
+def test_a_column_of_patterns_that_is_read_as_text_is_warned_of(tk):
+    tk.add(answered("q-0", "sorry"))
+    tk.write("graders/cases.csv", table_of(r"\b(sorry|apolog\w+)"))
+    tk.grader(HEAD + "checks: [reply_not_matches: {$case: x}]")
+    [warning] = warnings(tk.grade())
+    assert "cases.csv:2 looks like a pattern" in warning
