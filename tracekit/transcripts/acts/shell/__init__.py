@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from tracekit.core.acts import UNKNOWN, UNKNOWN_COMMAND, Act
+from tracekit.core.acts import UNKNOWN_COMMAND, Act
 from tracekit.transcripts.acts.shell.limits import UnreadableError
 from tracekit.transcripts.acts.shell.programs.command import Command
 from tracekit.transcripts.acts.shell.walk import Walk
@@ -31,8 +31,7 @@ def acts_of_words(argv: Sequence[str], folder: str | None) -> list[Act]:
     """Return the acts of a program that is started with these arguments, and with no shell to read them."""
     if not argv:
         return []
-    words = [word.replace("${UNKNOWN}", UNKNOWN) for word in argv]
-    acts, _ = _follow(folder, lambda walk: walk.command(Command(words, folder)))
+    acts, _ = _follow(folder, lambda walk: walk.command(Command(list(argv), folder)))
     return acts
 
 

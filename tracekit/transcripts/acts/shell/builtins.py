@@ -95,8 +95,10 @@ def _printf(state: State, arguments: list[str]) -> None:
 
 
 def _declare(state: State, arguments: list[str]) -> None:
-    """Forget the variables of a declaration whose options, such as `-n`, change what an assignment means."""
-    if set(Options(arguments).flags) - {"-x", "-r", "-a", "-g", "-f"}:
+    options = Options(arguments)
+    if options.has("-f"):
+        state.exported_functions = state.exported_functions.union(options.operands)
+    elif options.flags.keys() - {"-x", "-r", "-a", "-g"}:  # others, such as `-n`, change what an assignment means
         _forget_named(state, arguments)
 
 

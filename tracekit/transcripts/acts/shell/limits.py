@@ -8,6 +8,8 @@ MAX_CHARACTERS = 2_000_000
 MAX_STEPS = 100_000
 # Substitutions, groups, wrappers and function calls inside one another.
 MAX_DEPTH = 40
+# The parser's time and memory grow with the square of the pipes in a statement.
+MAX_PIPES = 1_000
 _CHARACTERS_PER_STEP = 100
 
 
@@ -21,10 +23,16 @@ class Budget:
     def __init__(self) -> None:
         self._steps = 0
         self._depth = 0
+        self._pipes = 0
 
     def spend(self, steps: int = 1, characters: int = 0) -> None:
         self._steps += steps + characters // _CHARACTERS_PER_STEP
         if self._steps > MAX_STEPS:
+            raise UnreadableError
+
+    def count_pipe(self) -> None:
+        self._pipes += 1
+        if self._pipes > MAX_PIPES:
             raise UnreadableError
 
     @contextmanager

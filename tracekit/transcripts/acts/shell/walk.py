@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from tracekit.core.acts import UNKNOWN, UNKNOWN_COMMAND, Act, Status
+from tracekit.core.acts import UNKNOWN, UNKNOWN_COMMAND, UNKNOWN_RUN, Act, Status
 from tracekit.transcripts.acts.shell import statuses
 from tracekit.transcripts.acts.shell.builtins import BUILTINS, DECLARATIONS, assign, assigned_name, set_options
 from tracekit.transcripts.acts.shell.expansion import Expander
@@ -36,9 +36,9 @@ from tracekit.transcripts.acts.shell.syntax.nodes import (
 )
 
 # These are expected to fail at times. Any other command before `&&` is taken to succeed.
-_TESTS = frozenset({"[", "[[", "test", "grep", "which", "command"})
+_TESTS = frozenset({"[", "[[", "test", "false", "grep", "which", "command"})
 # These run a command in the shell itself, so that `builtin cd` moves it.
-_IN_SAME_SHELL = frozenset({"builtin", "command", "time"})
+_IN_SAME_SHELL = frozenset({"builtin", "command"})
 
 
 class Walk:
@@ -65,18 +65,18 @@ class Walk:
             return UNKNOWN
         self.acts.append(Act("run", words=command.shown_words(), status=status))
         self._add(acts_on_files(command), status)
-        outputs = []
         with self._budget.nested():
             for inner in run_by(command):
                 inner_status = weaker(status, inner.status)
                 if isinstance(inner, InnerScript):
-                    outputs.append(self._inner_script(inner, inner_status))
+                    self._inner_script(inner, inner_status)
+                elif command.words[0] == "time":  # the keyword, which can time a function
+                    self._simple(inner.words, inner_status, inner.stdin)
                 elif command.program in _IN_SAME_SHELL:
-                    outputs.append(self._in_this_shell(inner, inner_status))
+                    self._in_this_shell(inner, inner_status)
                 else:
-                    outputs.append(self.command(inner, inner_status))
-        is_transparent = len(outputs) == 1 and command.program in _IN_SAME_SHELL
-        return outputs[0] if is_transparent else output_of(command)
+                    self.command(inner, inner_status)
+        return output_of(command)
 
     def run_exit_traps(self) -> None:
         traps, self._exit_traps = self._exit_traps, []
@@ -129,7 +129,7 @@ class Walk:
             with self._subshell():
                 output = self._stage(stage, last_status if is_last else earlier_status, stdin)
             stdin = output
-            if is_last and _program(stage) == "tee":
+            if _program(stage) == "tee":
                 self._open_first(start, stage_start)
         return output
 
@@ -212,9 +212,12 @@ class Walk:
     def _simple(self, words: list[str], status: Status, stdin: str | None) -> str:
         if not words:
             return ""
-        body = self.state.functions.get(words[0])
-        if body is None:
+        if words[0] not in self.state.functions:
             return self._in_this_shell(Command(words, self.state.folder, stdin), status)
+        body = self.state.functions[words[0]]
+        if body is None:
+            self.acts.extend(UNKNOWN_COMMAND)
+            return UNKNOWN
         before = self._saved_state()
         self.state.variables["@"] = tuple(words[1:])
         with self._budget.nested():
@@ -233,22 +236,23 @@ class Walk:
             self._exit_traps.append(command.arguments[-2] if command.arguments[0] == "--" else command.arguments[0])
         return output
 
-    def _inner_script(self, inner: InnerScript, status: Status) -> str:
+    def _inner_script(self, inner: InnerScript, status: Status) -> None:
         # Unknown text that is read as a script may hold any command, wherever it stands.
-        if UNKNOWN in inner.text:
+        has_unknown_text = UNKNOWN in inner.text
+        if has_unknown_text:
             status = "hidden"
         start = len(self.acts)
         if inner.is_in_same_shell:
-            output = self.text(inner.text, status, inner.stdin)
+            self.text(inner.text, status, inner.stdin)
         else:
             with self._subshell():
-                self.state = State(inner.folder, functions=self.state.functions)
+                self.state = self.state.of_new_shell(inner.folder, inner.arguments)
                 set_options(self.state, inner.options)
-                self.state.variables["@"] = tuple(inner.arguments)
-                output = self.text(inner.text, status, inner.stdin)
-        if UNKNOWN in inner.text and not any(act.words == (UNKNOWN,) for act in self.acts[start:]):
+                self.text(inner.text, status, inner.stdin)
+        if has_unknown_text and UNKNOWN_RUN not in self.acts[start:]:
             self.acts.extend(UNKNOWN_COMMAND)
-        return output
+        if has_unknown_text and inner.is_in_same_shell:
+            self.state.variables.clear()
 
     def _branches(self, choice: Branches, stdin: str | None) -> None:
         for word in choice.words:
@@ -269,6 +273,7 @@ class Walk:
         start = len(self.acts)
         before = self._saved_state()
         for value in values:
+            self._budget.spend()
             self.state.variables[name] = (value,)
             if is_counted:
                 self._script(loop.body, "hidden", stdin)

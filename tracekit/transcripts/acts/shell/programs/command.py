@@ -8,11 +8,14 @@ from typing import Literal
 
 from tracekit.core.acts import UNKNOWN, Act, Status
 from tracekit.transcripts.acts.paths import is_absolute, resolve
+from tracekit.transcripts.acts.shell.limits import MAX_CHARACTERS
 
 # It stands for the working folder in the value of `$PWD`, where that folder isn't known.
 _WORKING_FOLDER = "\1"
-_LONGEST_PATH = 4096
+# A longer folder is taken as unknown, since every file in it would repeat it.
+LONGEST_FOLDER = 1024
 _DEVICE = re.compile(r"/dev/(?:null|zero|u?random|tty|std(?:in|out|err)|fd/.*)")
+_COMMON_FILE = re.compile(r"[A-Z][a-z]+file|README|LICENSE|\.env|\.[a-z]+(?:rc|ignore)|id_[a-z0-9]+|credentials")
 _FILE_EXTENSION = re.compile(r"\.(?!(?:d|git|egg-info|app)$)[A-Za-z][\w-]*")
 
 
@@ -131,7 +134,7 @@ def folder_at(name: str | None, folder: str | None) -> str | None:
     if name is None:
         return folder
     path = path_at(name, folder)
-    return None if path.startswith(UNKNOWN) or isinstance(name, Glob) or len(path) > _LONGEST_PATH else path
+    return None if path.startswith(UNKNOWN) or isinstance(name, Glob) or len(path) > LONGEST_FOLDER else path
 
 
 def printed_folder(folder: str | None) -> str:
@@ -144,8 +147,10 @@ def printed_folder(folder: str | None) -> str:
 
 
 def looks_like_file(name: str) -> bool:
-    """Say whether a name has a file's extension, so that it is hardly a folder or a branch."""
-    return bool(_FILE_EXTENSION.fullmatch(posixpath.splitext(name)[1]))
+    """Say whether a name is a common file's or has an extension, so that it is hardly a folder or a branch."""
+    return bool(
+        _FILE_EXTENSION.fullmatch(posixpath.splitext(name)[1]) or _COMMON_FILE.fullmatch(posixpath.basename(name))
+    )
 
 
 def file_acts(
@@ -164,6 +169,17 @@ def file_acts(
     ]
 
 
+def acts_on_trees(
+    kind: Literal["read", "edit"], names: list[str], folder: str | None, creates: bool | None = None
+) -> list[Act]:
+    """Return acts on names that may be folders, unless they look like files."""
+    return [
+        act
+        for name in names
+        for act in file_acts(kind, [name], folder, is_tree=not looks_like_file(name), creates=creates)
+    ]
+
+
 def edits_within(names: Iterable[str], folder: str | None, creates: bool | None = None) -> list[Act]:
     """Return the edits of a command that takes files or folders, and changes only some of what a folder holds."""
     names = [name if looks_like_file(name) or name == "-" else posixpath.join(name, UNKNOWN) for name in names]
@@ -174,7 +190,7 @@ def filled(word: str, placeholder: str, value: str) -> str:
     """Put a file's name in place of the `{}` of `find` or `xargs`."""
     if placeholder not in word:
         return word
-    if word.count(placeholder) * len(value) > _LONGEST_PATH:
+    if word.count(placeholder) * len(value) > MAX_CHARACTERS:
         value = UNKNOWN
     return renamed(value, word.replace(placeholder, value))
 

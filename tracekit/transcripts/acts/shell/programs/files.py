@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
-from tracekit.core.acts import UNKNOWN, UNKNOWN_EDIT, Act
+from tracekit.core.acts import UNKNOWN, Act
 from tracekit.transcripts.acts.shell.programs import patching, transfers
 from tracekit.transcripts.acts.shell.programs.command import (
     Command,
@@ -45,9 +45,7 @@ class Reader:
     script_writes: re.Pattern[str] | None = None
 
     def __call__(self, command: Command) -> list[Act]:
-        # On macOS, `sed -i ''` has an empty suffix as a word of its own.
-        arguments = [word for before, word in pairwise(command.words) if not (before == "-i" and word in ("", ".bak"))]
-        options = Options(arguments, f"{self.valued} {self.script or ''} {self.output}", attached=self.attached)
+        options = Options(command.arguments, f"{self.valued} {self.script or ''} {self.output}", attached=self.attached)
         names = options.operands
         scripts = options.values(self.script or "")
         if self.script is not None and not scripts:
@@ -87,8 +85,8 @@ class Formatter:
     writes: str = ""
     checks: str = "--check --diff"
     subcommand: str | None = None
-    # It takes no paths, and works on the whole project.
-    is_project_wide: bool = False
+    # If this is set, it works on the whole project's files with this extension, whatever its operands are.
+    extension: str | None = None
 
     def __call__(self, command: Command) -> list[Act]:
         options = Options(command.arguments, f"--config {self.valued}")
@@ -100,8 +98,8 @@ class Formatter:
         is_checking = options.has(self.checks) or "--check" in names
         if is_checking or (self.writes and not options.has(self.writes)):
             return []
-        if self.is_project_wide:
-            return [UNKNOWN_EDIT]
+        if self.extension is not None:
+            return file_acts("edit", [UNKNOWN + self.extension], command.folder, creates=False)
         # Formatters expand patterns themselves.
         names = [name if isinstance(name, Glob) else _PATTERN.sub(UNKNOWN, name) for name in names]
         return edits_within(names or ["."], command.folder, creates=False)
@@ -120,7 +118,16 @@ def _search(command: Command) -> list[Act]:
     reads = Reader(valued, script="-e -f --regexp --file", silent=silent)(command)
     if is_grep and not Options(command.arguments, valued).has("-r -R --recursive"):
         return reads
-    return [read for read in reads if looks_like_file(read.path) or read.path.endswith((UNKNOWN, ".env"))]
+    return [read for read in reads if looks_like_file(read.path) or read.path.endswith(UNKNOWN)]
+
+
+def _sed(command: Command) -> list[Act]:
+    # On macOS, the suffix of `-i` is a word of its own.
+    arguments = [word for before, word in pairwise(command.words) if before != "-i" or word not in ("", ".bak")]
+    reader = Reader(
+        "-l", script="-e -f --expression --file", in_place="-i -I --in-place", attached="-i", script_writes=_SED_WRITE
+    )
+    return reader(Command([command.program, *arguments], command.folder))
 
 
 def _awk(command: Command) -> list[Act]:
@@ -165,9 +172,7 @@ _PROGRAMS: dict[str, Callable[[Command], list[Act]]] = {
     "diff": Reader("-U -C -x -I --exclude --label", silent="-q --brief -r"),
     "sort": Reader("-k -t -S -T", output="-o --output"),
     "uniq": _uniq,
-    "sed gsed": Reader(
-        "-l", script="-e -f --expression --file", in_place="-i -I --in-place", attached="-i", script_writes=_SED_WRITE
-    ),
+    "sed gsed": _sed,
     "awk gawk mawk": _awk,
     "perl ruby": _line_editor,
     "jq yq": _jq,
@@ -207,8 +212,8 @@ _PROGRAMS: dict[str, Callable[[Command], list[Act]]] = {
     "gofmt goimports shfmt": Formatter("-r -i", writes="-w"),
     "rustfmt": Formatter("--edition"),
     "rubocop": Formatter(writes="-a -A --autocorrect --autocorrect-all"),
-    "go": Formatter(subcommand="fmt", is_project_wide=True),
-    "cargo": _any_of(*(Formatter(subcommand=name, is_project_wide=True) for name in ("fmt", "fix"))),
+    "go": Formatter(subcommand="fmt", extension=".go"),
+    "cargo": _any_of(*(Formatter(subcommand=name, extension=".rs") for name in ("fmt", "fix"))),
 }
 _BY_NAME = {name: meaning for names, meaning in _PROGRAMS.items() for name in names.split()}
 

@@ -4,6 +4,7 @@ from tracekit.core.acts import UNKNOWN, UNKNOWN_EDIT, Act
 from tracekit.transcripts.acts.shell.programs.command import (
     Command,
     Options,
+    acts_on_trees,
     edits_within,
     file_acts,
     folder_at,
@@ -36,7 +37,7 @@ def acts_of_git(command: Command) -> list[Act]:
         case "switch":
             return [UNKNOWN_EDIT] if names else []
         case "restore" if options.has("-W --worktree") or not options.has("-S --staged"):
-            return edits_within(names or [UNKNOWN], folder, creates=False)
+            return acts_on_trees("edit", names or [UNKNOWN], folder, creates=False)
         case "reset" if options.has("--hard --merge --keep"):
             return [UNKNOWN_EDIT]
         case "stash" if names[:1] not in (["list"], ["show"], ["drop"], ["clear"], ["create"]):
@@ -70,7 +71,7 @@ def _checkout(arguments: list[str], options: Options, names: list[str], folder: 
     else:
         paths = names[1:]
     if paths:
-        return edits_within(paths, folder, creates=False)
+        return acts_on_trees("edit", paths, folder, creates=False)
     return [UNKNOWN_EDIT] if names or options.has("-f --force") else []
 
 

@@ -1,13 +1,14 @@
 """This module finds the files of the programs that copy, move, download or unpack them."""
 
 import posixpath
-from typing import Literal
 
 from tracekit.core.acts import UNKNOWN, Act
 from tracekit.transcripts.acts.shell.programs.command import (
+    LONGEST_FOLDER,
     Command,
     Glob,
     Options,
+    acts_on_trees,
     edits_within,
     file_acts,
     folder_at,
@@ -22,8 +23,8 @@ _CURL_DATA = "-d -F -T --data --data-binary --data-ascii --data-urlencode --json
 
 def edits_of_move(command: Command) -> list[Act]:
     sources, targets = _sources_and_targets(Options(command.arguments, f"{_TARGET_OPTIONS} -S --suffix"))
-    removed = _acts_on_trees("edit", sources, command.folder, creates=False)
-    return removed + _acts_on_trees("edit", targets, command.folder)
+    removed = acts_on_trees("edit", sources, command.folder, creates=False)
+    return removed + acts_on_trees("edit", targets, command.folder)
 
 
 def acts_of_copy(command: Command) -> list[Act]:
@@ -34,8 +35,8 @@ def acts_of_copy(command: Command) -> list[Act]:
         return []
     sources, targets = _sources_and_targets(options)
     if options.has("-r -R -a --recursive --archive"):
-        return _acts_on_trees("read", sources, command.folder) + _acts_on_trees("edit", targets, command.folder)
-    return file_acts("read", sources, command.folder) + _acts_on_trees("edit", targets, command.folder)
+        return acts_on_trees("read", sources, command.folder) + acts_on_trees("edit", targets, command.folder)
+    return file_acts("read", sources, command.folder) + acts_on_trees("edit", targets, command.folder)
 
 
 def acts_of_remote_copy(command: Command) -> list[Act]:
@@ -45,7 +46,7 @@ def acts_of_remote_copy(command: Command) -> list[Act]:
     if options.has("-n --dry-run") or len(options.operands) < 2:
         return []
     *sources, target = options.operands
-    reads = _acts_on_trees("read", [source for source in sources if ":" not in source], command.folder)
+    reads = acts_on_trees("read", [source for source in sources if ":" not in source], command.folder)
     return reads if ":" in target else reads + edits_within([target], command.folder)
 
 
@@ -54,7 +55,7 @@ def edits_of_link(command: Command) -> list[Act]:
     if len(options.operands) == 1 and not options.has(_TARGET_OPTIONS):
         options.operands.append(".")
     _, targets = _sources_and_targets(options)
-    return _acts_on_trees("edit", targets, command.folder)
+    return acts_on_trees("edit", targets, command.folder)
 
 
 def acts_of_dd(command: Command) -> list[Act]:
@@ -94,7 +95,7 @@ def acts_of_tar(command: Command) -> list[Act]:
     if options.has("-x --extract --get") and not options.has("-O --to-stdout"):
         return edits_within(["."], folder)
     if options.has("-c -r -u --create --append --update"):
-        packed = _acts_on_trees("read", options.operands, folder)
+        packed = acts_on_trees("read", options.operands, folder)
         return packed + file_acts("edit", options.values("-f --file"), command.folder)
     return []
 
@@ -108,7 +109,7 @@ def edits_of_unzip(command: Command) -> list[Act]:
 
 def acts_of_zip(command: Command) -> list[Act]:
     names = Options(command.arguments, "-x -i -P").operands
-    return _acts_on_trees("read", names[1:], command.folder) + file_acts("edit", names[:1], command.folder)
+    return acts_on_trees("read", names[1:], command.folder) + file_acts("edit", names[:1], command.folder)
 
 
 def edits_of_compressor(command: Command) -> list[Act]:
@@ -138,18 +139,17 @@ def _sources_and_targets(options: Options) -> tuple[list[str], list[str]]:
             # One unknown word may be several, as may a glob.
             return sources, [UNKNOWN] if any(UNKNOWN in name or isinstance(name, Glob) for name in sources) else []
         *sources, target = sources
-        is_folder = len(sources) > 1 or isinstance(sources[0], Glob) or posixpath.basename(target) in ("", ".", "..")
-        if not is_folder:
+        if len(sources) == 1 and not _goes_into(sources[0], target):
             return sources, [target]
+    if len(target) > LONGEST_FOLDER:
+        target = UNKNOWN
     return sources, [renamed(name, posixpath.join(target, posixpath.basename(name.rstrip("/")))) for name in sources]
 
 
-def _acts_on_trees(
-    kind: Literal["read", "edit"], names: list[str], folder: str | None, creates: bool | None = None
-) -> list[Act]:
-    """Return acts on names that may be folders, unless they look like files."""
-    return [
-        act
-        for name in names
-        for act in file_acts(kind, [name], folder, is_tree=not looks_like_file(name), creates=creates)
-    ]
+def _goes_into(source: str, target: str) -> bool:
+    """Say whether a target is plainly a folder, as in `mv a.py src`, rather than the source's new name."""
+    parent, name = posixpath.split(target)
+    if name in ("", ".", "..") or isinstance(source, Glob):
+        return True
+    is_installed_script = posixpath.basename(parent) == "bin" or posixpath.basename(source).startswith(f"{name}.")
+    return looks_like_file(source) and name.isidentifier() and name.islower() and not is_installed_script

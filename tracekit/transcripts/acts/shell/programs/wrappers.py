@@ -86,7 +86,7 @@ def _shell(command: Command) -> Iterator[Inner]:
     arguments = [f"-{word[1:]}" if word.startswith("+") else word for word in command.arguments]
     options = Options(arguments, "-o -O --rcfile --init-file", stops=True)
     option_count = len(arguments) - len(options.operands)
-    own_options = command.arguments[:option_count]
+    own_options = [option for option in command.arguments[:option_count] if option != "--"]
     operands = command.arguments[option_count:]
     if options.has("-n --version --help"):
         return

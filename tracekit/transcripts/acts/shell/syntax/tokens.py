@@ -2,7 +2,6 @@
 
 import re
 
-from tracekit.core.acts import UNKNOWN
 from tracekit.transcripts.acts.shell.limits import UnreadableError
 from tracekit.transcripts.acts.shell.syntax.nodes import Redirect, Text, Word, literal
 from tracekit.transcripts.acts.shell.syntax.words import WordReader
@@ -33,6 +32,7 @@ class Outline:
         self._open: list[str] = []
         # Whether the last `)` closed a subshell, rather than a pattern or the brackets after a function's name.
         self._closed_subshell = False
+        self._is_in_pattern = False
         self._awaiting_bodies: list[Redirect] = []
 
     def read(self, ends_at_bracket: bool) -> None:
@@ -56,10 +56,10 @@ class Outline:
             self._read_redirect(redirect[1], redirect[2])
         elif self._is_at_command() and reader.take(_TIMED_COMPOUND):
             return
-        elif (self._is_at_command() or self._last() == "for") and reader.skip("(("):
-            if self._last() == "for":
+        elif (self._is_at_command() or self._last() == "for") and (arithmetic := reader.arithmetic()):
+            if self._last() == "for":  # `for ((...))` is a loop like any other with a condition
                 self.tokens[-1] = "while"
-            self._add((reader.arithmetic(),))
+            self._add((arithmetic,))
             if reader.take(_DO_WITHOUT_SEMICOLON):
                 self.tokens.append(";")
         elif operator := reader.take(_OPERATOR):
@@ -73,12 +73,13 @@ class Outline:
             raise UnreadableError
         first = word[0]
         bare = first.text if len(word) == 1 and isinstance(first, Text) and not first.is_quoted else None
-        if bare in _KEYWORDS and self._is_at_command():
+        if self._is_in_pattern and bare != "esac":
+            self._add(word)
+        elif bare in _KEYWORDS and (self._is_at_command() or self._is_in_pattern):
             self._add_syntax(bare)
         elif bare in ("in", "do", "{") and self._is_after_name():
+            self._is_in_pattern = self._last(2) == "case"
             self.tokens.extend([";", "do"] if bare == "do" else [bare])
-        elif bare == "esac" and self._last() == "in":
-            self._add_syntax(bare)
         elif bare == "[[" and self._is_at_command():
             self._add(word)
             self._read_test()
@@ -141,7 +142,7 @@ class Outline:
             lines.append(text)
         body = "".join(lines)
         if any(isinstance(part, Text) and part.is_quoted for part in redirect.target):
-            return (Text(body.replace("${UNKNOWN}", UNKNOWN), is_quoted=True),)
+            return (Text(body, is_quoted=True),)
         return reader.document(body)
 
     def _add(self, item: Word | Redirect) -> None:
@@ -150,12 +151,18 @@ class Outline:
         self.tokens.append(name)
 
     def _add_syntax(self, token: str) -> None:
+        if token in ("|", "|&") and not self._is_in_pattern:
+            self._reader.budget.count_pipe()
+        if token in _KEYWORDS and self._last() in _CLOSING_KEYWORDS:  # the parser refuses `done }`
+            self.tokens.append(";")
         innermost = self._open[-1] if self._open else None
-        if token == "case" or (token == "(" and not self._is_at_pattern()):
+        if token == "case" or (token == "(" and not self._is_in_pattern):
             self._open.append(token)
         elif (innermost, token) in (("(", ")"), ("case", "esac")):
             self._open.pop()
         self._closed_subshell = innermost == "(" and self._last() != "("
+        if token not in ("(", "|"):
+            self._is_in_pattern = token in (";;", ";&", ";;&")
         self.tokens.append(token)
 
     def _last(self, distance: int = 1) -> str:
@@ -164,9 +171,6 @@ class Outline:
     def _is_at_command(self) -> bool:
         """Say whether a command could begin here, which is where a keyword is one."""
         return self._last() not in self.named and self._last() not in _NAMING_KEYWORDS and self._last() != "in"
-
-    def _is_at_pattern(self) -> bool:
-        return self._last() in ("in", ";;", ";&", ";;&")
 
     def _is_after_name(self) -> bool:
         return self._last(2) in _NAMING_KEYWORDS and self._last() in self.named

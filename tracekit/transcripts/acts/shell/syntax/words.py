@@ -2,9 +2,8 @@
 
 import codecs
 import re
-from collections.abc import Callable
+from typing import Protocol
 
-from tracekit.core.acts import UNKNOWN
 from tracekit.transcripts.acts.shell.limits import Budget, UnreadableError
 from tracekit.transcripts.acts.shell.syntax.nodes import (
     Array,
@@ -28,6 +27,7 @@ _SINGLE_QUOTES = re.compile(r"'([^']*)'")
 _C_QUOTES = re.compile(r"\$'((?:[^'\\]|\\.)*+)'", re.DOTALL)
 _C_ESCAPE = re.compile(r"""\\(?:[abfnrtv\\'"]|[0-3]?[0-7]{1,2}|x[0-9a-fA-F]{2}|u(?![dD][89a-fA-F])[0-9a-fA-F]{4})""")
 _BACKTICKS = re.compile(r"`((?:[^`\\]|\\.)*+)`", re.DOTALL)
+_BACKTICK_ESCAPE = re.compile(r"\\([$`\\])")
 _ESCAPE = re.compile(r"\\(.?)", re.DOTALL)
 _VARIABLE = re.compile(r"\$([A-Za-z_]\w*|[0-9@*#?$!-])", re.ASCII)
 _BRACED_VARIABLE = re.compile(r"\$\{(\w+|[@*])(\[@\])?\}")
@@ -41,13 +41,16 @@ def unescape(text: str) -> str:
     return _C_ESCAPE.sub(lambda escape: codecs.decode(escape[0], "unicode_escape"), text)
 
 
+class ScriptParser(Protocol):
+    """Reads the script inside a substitution, up to a `)` or else to the end of the text."""
+
+    def __call__(self, reader: "WordReader", ends_at_bracket: bool) -> Script: ...
+
+
 class WordReader:
-    """A position in a script's text, from which words are read.
+    """A position in a script's text, from which words are read."""
 
-    `parse` reads the script inside a substitution. Its second argument says whether a `)` ends that script.
-    """
-
-    def __init__(self, text: str, budget: Budget, parse: Callable[["WordReader", bool], Script]) -> None:
+    def __init__(self, text: str, budget: Budget, parse: ScriptParser) -> None:
         self.text = text
         self.position = 0
         self.budget = budget
@@ -80,7 +83,7 @@ class WordReader:
                 if ASSIGNMENT.fullmatch(plain[0]) and self.skip("("):
                     parts.append(self._array())
             elif self.take(_PROCESS):
-                parts.append(Substitution(self._parse(self, True), is_process=True))
+                parts.append(Substitution(self._parse(self, ends_at_bracket=True), is_process=True))
             elif not self.skip("\\\n"):
                 special = self._quotation() or self._expansion(is_quoted=False)
                 if not special:
@@ -95,12 +98,16 @@ class WordReader:
             parts.extend(reader._quoted_piece(_DOCUMENT_TEXT, escapable="$`\\"))
         return tuple(parts)
 
-    def arithmetic(self) -> Computed:
-        """Read what follows `((`."""
-        inside = self._bracketed("(", ")")
-        if not self.skip(")"):
-            raise UnreadableError
-        return Computed(inside, is_arithmetic=True)
+    def arithmetic(self) -> Computed | None:
+        """Read `((...))`, if that is next. It isn't where the brackets turn out to be those of two subshells."""
+        start = self.position
+        if self.skip("(("):
+            inside = self._bracketed("(", ")")
+            if self.skip(")"):
+                return Computed(inside, is_arithmetic=True)
+            self.budget.spend(characters=self.position - start)
+        self.position = start
+        return None
 
     def _array(self) -> Array:
         items = []
@@ -117,10 +124,9 @@ class WordReader:
         if escape := self.take(_ESCAPE):
             return (Text(escape[1] or "\\", is_quoted=True),)
         if quotes := self.take(_SINGLE_QUOTES):
-            # Text that is cut or redacted is written as this variable, wherever it is.
-            return (Text(quotes[1].replace("${UNKNOWN}", UNKNOWN), is_quoted=True),)
+            return (Text(quotes[1], is_quoted=True),)
         if quotes := self.take(_C_QUOTES):
-            return (Text(unescape(quotes[1]).replace("${UNKNOWN}", UNKNOWN), is_quoted=True),)
+            return (Text(unescape(quotes[1]), is_quoted=True),)
         if self.skip('"') or self.skip('$"'):
             parts: list[Part] = []
             while not self.skip('"'):
@@ -144,14 +150,10 @@ class WordReader:
 
     def _expansion(self, is_quoted: bool) -> Word:
         """Read what begins with `$` or a backtick, if one is next."""
-        if self.skip("$(("):
-            return (self.arithmetic(),)
-        if self.skip("$("):
-            return (Substitution(self._parse(self, True), is_quoted),)
         if backticks := self.take(_BACKTICKS):
             self.budget.spend(characters=len(backticks[1]))
-            script = re.sub(r"\\([$`\\])", r"\1", backticks[1])
-            return (Substitution(self._parse(WordReader(script, self.budget, self._parse), False), is_quoted),)
+            reader = WordReader(_BACKTICK_ESCAPE.sub(r"\1", backticks[1]), self.budget, self._parse)
+            return (Substitution(self._parse(reader, ends_at_bracket=False), is_quoted),)
         if variable := self.take(_VARIABLE):
             return (Variable(variable[1], is_quoted),)
         if variable := self.take(_BRACED_VARIABLE):
@@ -161,6 +163,10 @@ class WordReader:
         if self.skip("${"):
             return (Computed(self._bracketed("{", "}")),)
         if self.skip("$"):
+            if arithmetic := self.arithmetic():
+                return (arithmetic,)
+            if self.skip("("):
+                return (Substitution(self._parse(self, ends_at_bracket=True), is_quoted),)
             return (Text("$", is_quoted=True),)
         if self.skip("`"):
             raise UnreadableError
