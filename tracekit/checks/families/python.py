@@ -20,6 +20,7 @@ from tracekit.checks.shapes import JSON, TEXT, Shape, read_values, wrong_value
 from tracekit.checks.user_code import UserFunction, user_traceback
 from tracekit.checks.user_copies import WatchedCopy, private_copy
 from tracekit.checks.values import InvalidValue, MissingEvidence, plain
+from tracekit.core.acts import describe_acts, noting_doubts
 from tracekit.core.scores import ROUNDING_ERROR
 from tracekit.core.text import clip
 from tracekit.core.transcript import PLACEHOLDER, Transcript
@@ -87,11 +88,24 @@ def _call_user_function(run: Transcript, function: UserFunction, problem: str, m
     """Call a function on a copy of the run. `problem` is for the cause of a failure that names no mode."""
     has_only_a_reply = not run.whole.rounds and run.run.complete and run.declared_reply is not None
     if not has_only_a_reply or PLACEHOLDER in run.reply:
-        return _tidy_outcome(run, partial(function, private_copy(run)), problem, minimum)
+        return _outcome_unless_in_doubt(run, partial(function, private_copy(run)), problem, minimum)
     # Such a run has a gap that hides all but its reply and facts, which is no reason to doubt a verdict on those.
     watched = WatchedCopy(run)
     outcome = _tidy_outcome(run, partial(function, watched), problem, minimum)
     return replace(outcome, from_absence=outcome.from_absence and watched.was_read_beyond_reply)
+
+
+def _outcome_unless_in_doubt(run: Transcript, call: Callable[[], Any], problem: str, minimum: float | None) -> Outcome:
+    """Return a function's outcome, unless it cites nothing and read commands or paths that are in doubt."""
+    with noting_doubts() as doubts:
+        outcome = _tidy_outcome(run, call, problem, minimum)
+    if doubts and outcome.from_absence and outcome.verdict in ("pass", "fail"):
+        doubt = doubts[0]
+        what = "a command" if doubt.kind == "run" else "a path"
+        why = "may be in the working folder, which isn't known" if doubt.is_known else "can't be known"
+        [text] = describe_acts([doubt], doubt.kind)
+        raise MissingEvidence(f"it read {what} that {why} ({clip(text)}); apart from that, {outcome.reason}")
+    return outcome
 
 
 def _tidy_outcome(run: Transcript, call: Callable[[], Any], problem: str, minimum: float | None) -> Outcome:
