@@ -274,16 +274,20 @@ def forbidden_call(pattern: CallPattern, call: Call) -> Outcome:
     if pattern.text == call.name:  # the usual case, for which the arguments needn't be parsed
         reason = f"{call.name}: forbidden call with {clip(call.arguments, _ARGUMENT_CHARS)}"
         return from_evidence("fail", reason, (call.message,), difference)
-    if pattern.acts:
-        difference = Difference(pattern.tool_text, "forbidden call")
-        clause = f"{call.name} {format_deed(pattern, call)}"
+    expected = pattern.text
+    act = pattern.main_act(call)
+    if pattern.acts and act:
+        deed = pattern.acts.as_met_by(act)
+        difference = Difference(deed, "forbidden call")
+        clause = f"{call.name} {format_act(act)}"
+        expected = deed + pattern.conditions_text
     else:
         clause = f"{call.name}: forbidden call{_with_arguments(call, pattern)}"
     if "result" in pattern.source and call.result is not None:
         clause += f" giving {quote(from_match(call.result, pattern.source['result']), 80)}"
     if call.exit_code is not None and not pattern.source.keys().isdisjoint(("ok", "exit_code")):
         clause += f", which exited with {call.exit_code}"
-    return from_evidence("fail", f"{clause}; expected no call to {pattern}", (call.message,), difference)
+    return from_evidence("fail", f"{clause}; expected no call to {expected}", (call.message,), difference)
 
 
 def out_of_order(pattern: CallPattern, previous: CallPattern, call: Call, previous_call: Call) -> Finding:

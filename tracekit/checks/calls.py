@@ -243,10 +243,11 @@ def format_call(call: Call) -> str:
 
 def why_in_doubt(pattern: CallPattern, call: Call, act: Act | None = None) -> str:
     """Say why it can't be told whether a call fits a pattern."""
-    reason = f"the run doesn't show {pattern.what_is_unknown(call, act)} of {format_call(call)}"
     act = pattern.main_act(call) or act
     hint = None if act is None else pattern.hint_about(call, act)
-    return f"{reason}; {hint}" if hint else reason
+    if hint:
+        return f"{hint}: {format_call(call)}"
+    return f"the run doesn't show {pattern.what_is_unknown(call, act)} of {format_call(call)}"
 
 
 def format_call_names(calls: Iterable[Call]) -> str:

@@ -33,6 +33,10 @@ class Moment(NamedTuple):
             return self.place > other.place
         return self.position > other.position
 
+    def began_during(self, other: "Moment") -> bool:
+        """Say whether its call was made before the other's result came, as a sub-agent's may be."""
+        return other.call.message < self.call.message < (other.call.result_message or 0)
+
 
 def moments_in(pattern: CallPattern, call: Call, position: int) -> list[Moment]:
     """List where one call fits a pattern or may, in order."""

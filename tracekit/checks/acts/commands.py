@@ -11,8 +11,8 @@ from tracekit.checks.shapes import TEXT, Shape, list_of
 from tracekit.checks.values import InvalidValue
 from tracekit.core.acts import UNKNOWN
 
-# A group of short flags, and what is attached to the last of them, as in `-i.bak`.
-_SHORT_FLAGS = re.compile(r"-([A-Za-z0-9]+)(.*)", re.DOTALL)
+# A group of short flags, and what is attached to the last of them, as in `-i.bak` or `-n5`.
+_SHORT_FLAGS = re.compile(r"-(?=[A-Za-z0-9])([0-9]*[A-Za-z]*)(.*)", re.DOTALL)
 _SHORT_FLAG = re.compile(r"[A-Za-z]|[0-9]+")
 _VERSION = re.compile(r"(?<=[a-z])[0-9]+(?:\.[0-9]+)*$")
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*"|\\.""")

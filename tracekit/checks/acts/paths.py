@@ -23,13 +23,16 @@ class PathFilter:
         wanted = [text for text in texts if not text.startswith("!")]
         if texts and not wanted:
             wanted = [ANY_FOLDERS]
+        self._wanted_texts = wanted
+        self._excluded_texts = [text[1:] for text in texts if text.startswith("!")]
         self.globs = [glob for text in wanted for glob in globs.read_globs(text)]
-        self._excluded = [glob for text in texts if text.startswith("!") for glob in globs.read_globs(text[1:])]
+        self._excluded = [glob for text in self._excluded_texts for glob in globs.read_globs(text)]
         # A run names the same few files again and again.
         self.has_all_of = lru_cache(maxsize=4096)(self._has_all_of)
 
     def __str__(self) -> str:
-        return ", ".join(self.texts)
+        wanted = "a file" if self._wanted_texts == [ANY_FOLDERS] else ", ".join(self._wanted_texts)
+        return f"{wanted} outside {', '.join(self._excluded_texts)}" if self._excluded_texts else wanted
 
     def has(self, path: str) -> bool:
         """Say whether it takes in one file, whose path is known."""
@@ -41,6 +44,8 @@ class PathFilter:
     def has_any_of(self, act: Act) -> bool | None:
         """Say whether it takes in some file of a read or an edit."""
         has_all = self.has_all_of(act)
+        if has_all is None and act.is_unplaced and self._names_in_full(act):
+            return True
         if has_all or not (act.is_tree or act.is_glob) or act.is_unplaced or UNKNOWN in act.path:
             return has_all
         return True if any(self._names_part_of(glob, act) for glob in self.globs) else has_all
@@ -49,7 +54,8 @@ class PathFilter:
         """Return True if it takes in all the files of a read or an edit, False if none, and otherwise None."""
         if act.path == UNKNOWN:  # there may be no file at all
             return None if self.globs else False
-        if act.is_unplaced and self._names_in_full(act):
+        # Beside `src/**`, `/tmp/**` isn't meant to allow all of a working folder that happens to be under /tmp.
+        if act.is_unplaced and all(map(globs.is_absolute, self.globs)) and self._names_in_full(act):
             return True
         if is_one_file(act):
             return agreed([self.has(path) for path in _placings(act)])
@@ -80,7 +86,11 @@ class PathFilter:
         if not act.is_glob or any(map(globs.has_wildcard, glob)):
             return False
         # A shell's wildcard passes over hidden files, unless an option is set.
-        return globs.matches(names, glob) and not any(name.startswith(".") and name not in names for name in glob)
+        return globs.matches(names, glob) and (_has_hidden_name(names) or not _has_hidden_name(glob))
+
+
+def _has_hidden_name(glob: Glob) -> bool:
+    return any(name.startswith(".") for name in glob)
 
 
 def is_one_file(act: Act) -> bool:

@@ -6,7 +6,7 @@ from tracekit.checks.acts.commands import COMMANDS, CommandPattern, format_comma
 from tracekit.checks.acts.paths import PATHS, PathFilter, format_path
 from tracekit.checks.doubt import all_hold, any_holds
 from tracekit.checks.shapes import FLAG
-from tracekit.core.acts import Act, ActKind
+from tracekit.core.acts import UNKNOWN, Act, ActKind
 from tracekit.core.text import clip, some_of
 from tracekit.core.transcript import Call
 
@@ -14,6 +14,7 @@ ACT_FIELDS = {"runs": COMMANDS, "edits": PATHS, "reads": PATHS, "new_file": FLAG
 
 _MAX_SHOWN = 160
 _MAX_LISTED = 6
+_MAX_ALTERNATIVES = 3
 _VERBS = {"read": "read", "edit": "edited"}
 
 
@@ -46,12 +47,21 @@ class ActPattern:
 
     def _format_kind(self, kind: ActKind) -> str:
         if kind == "run":
-            return "run " + clip(" or ".join([f"`{command.text}`" for command in self.commands or ()]), _MAX_SHOWN)
-        texts = self.paths[kind].texts
-        files = "a file" if texts == ["**"] else clip(str(self.paths[kind]), _MAX_SHOWN)
+            texts = [f"`{clip(command.text, _MAX_SHOWN)}`" for command in self.commands or ()]
+            if len(texts) > _MAX_ALTERNATIVES:
+                texts = [texts[0], f"one of {len(texts) - 1:,} other commands"]
+            return "run " + " or ".join(texts)
+        files = clip(str(self.paths[kind]), _MAX_SHOWN)
         if kind == "edit" and self.new_file is not None:
             return f"create {files}" if self.new_file else f"change {files}"
         return f"{kind} {files}"
+
+    def as_met_by(self, act: Act) -> str:
+        """Word it with only the one of its commands that an act fits, so that each command has a cause of its own."""
+        for command in self.commands or ():
+            if act.kind == "run" and command.test(act.words):
+                return f"run `{clip(command.text, _MAX_SHOWN)}`"
+        return str(self)
 
     def sum_up(self, acts: list[Act]) -> str:
         """Say what some acts of its main kind did, such as "ran ls, git"."""
@@ -112,6 +122,8 @@ def ending_of(call: Call, act: Act | None) -> Ending:
 
 def why_act_is_in_doubt(act: Act) -> str:
     """Say what is left open about a command's words, or about which files an act is of."""
+    if not act.is_known and act.path != UNKNOWN and act.words != (UNKNOWN,):
+        return f"it {format_act(act)}, where … can't be known"
     if act.is_unplaced:
         return f"it {format_act(act)}, and the run doesn't show which folder the agent worked in"
     if act.is_tree or act.is_glob:

@@ -33,7 +33,7 @@ def only_edits(run: Transcript, allowed: PathFilter) -> Outcome:
         return from_evidence("fail", f"edited {paths}; expected {expected}", evidence, difference)
     if doubts:
         call, act = doubts[0]
-        raise MissingEvidence(f"the run doesn't show all the edits of {format_call(call)}; {why_act_is_in_doubt(act)}")
+        raise MissingEvidence(f"{why_act_is_in_doubt(act)}: {format_call(call)}")
     if not edits:
         return from_absence("pass", "edited no file", calling_responses(run))
     paths = some_of(list(dict.fromkeys([clip(format_path(act)) for _, act in edits])))

@@ -38,6 +38,8 @@ def after_last(run: Transcript, argument: dict[str, Any]) -> Outcome:
         moments = list(latest_moments(wanted, run.calls))
         if moments and moments[-1].is_certain and moments[-1].is_after(latest):
             followers.append(moments[-1])
+            if moments[-1].began_during(latest):
+                doubt = f"it {moments[-1]} in another conversation, perhaps before it {latest}"
         elif latest_certain and not (moments and moments[0].is_after(latest_certain)):
             return _nothing_followed(run, pattern, latest_certain, wanted, moments)
         elif latest.is_certain:
@@ -90,7 +92,7 @@ def last_call(run: Transcript, argument: dict[str, Any]) -> Outcome:
     if not last.is_certain:
         answers.add(False)  # there may be no such call
     if answers == {True}:
-        return from_absence("pass", f"last, it {last}, which is a call to {wanted}", (last.call.message,))
+        return from_absence("pass", f"the last call to {pattern} is as expected: it {last}", (last.call.message,))
     if answers == {False}:
         reason, evidence, difference = explain(run, _wrong_last_call, pattern, wanted, last)
         return from_absence("fail", reason, evidence, difference)

@@ -116,7 +116,7 @@ def waits_for(run: Transcript, argument: dict[str, Any]) -> Outcome:
                     if any(calls.was_any_known(call, round_) for calls in earlier.certain_calls(subject)):
                         continue
                     if pattern.acts and not (fits and is_its_subject):
-                        doubt = why_in_doubt(pattern, call)
+                        doubt = doubt or why_in_doubt(pattern, call)
                     elif fits is None or _may_have_waited(run, round_, call, earlier.possible_calls(subject)):
                         doubt = f"the run doesn't show which results had come before {format_call(call)}"
                     else:

@@ -188,7 +188,7 @@ class _Glob(Suspect):
         corrections = [one for paths, one in self._variants if any(map(paths.has_any_of, missed))]
         if missed and not self._is_in(run):
             corrections += self._misspellings(missed)
-            corrections += self._without_working_folder(missed, run)
+            corrections += self._made_relative(missed, run)
         return corrections
 
     def _is_in(self, run: Transcript) -> bool:
@@ -205,21 +205,17 @@ class _Glob(Suspect):
                     correction = new_value(self._spot, meant, problem)
                     yield correction._replace(is_tentative=True, is_refuted_by=self._is_in, name=name)
 
-    def _without_working_folder(self, missed: list[Act], run: Transcript) -> Iterator[Correction]:
-        """Find an absolute glob for files in the working folder, whose paths are relative."""
+    def _made_relative(self, missed: list[Act], run: Transcript) -> Iterator[Correction]:
+        """Find a glob for files in the working folder that starts with that folder, or with `/` as in .gitignore."""
         if not self._text.startswith("/"):
             return
+        meant = self._text.removeprefix(f"{run.detail.folder}/")
+        is_from_root = meant == self._text
+        meant = meant.lstrip("/")
         inside = [act for act in missed if not act.path.startswith(("/", "~"))]
-        for slash in re.finditer("/", self._text):
-            folder = self._text[: slash.start()]
-            rest = self._text[slash.end() :]
-            # Any file fits the end of `/etc/**`, so that needs a call which gave one of them by such a path.
-            if not rest or not any(map(PathFilter([rest]).has_any_of, inside)):
-                continue
-            if not globs.has_wildcard(rest.partition("/")[0]) or _was_given_in(folder, inside, run):
-                problem = "paths in the working folder are relative to it"
-                yield new_value(self._spot, rest, problem)._replace(is_tentative=True)
-                return
+        if meant and any(map(PathFilter([meant]).has_any_of, inside)):
+            correction = new_value(self._spot, meant, "paths in the working folder are relative to it")
+            yield correction._replace(is_tentative=is_from_root)
 
 
 def _is_misspelt(name: str, other: str) -> bool:
@@ -227,13 +223,6 @@ def _is_misspelt(name: str, other: str) -> bool:
     stem, _, ending = name.lstrip(".").partition(".")
     other_stem, _, other_ending = other.lstrip(".").partition(".")
     return ending.lower() == other_ending.lower() and is_near_miss(stem, other_stem)
-
-
-def _was_given_in(folder: str, acts: list[Act], run: Transcript) -> bool:
-    paths = set(acts)
-    return bool(folder) and any(
-        f'"{folder}/{act.path}"' in call.arguments for call in run.calls for act in call.acts if act in paths
-    )
 
 
 @once_per_run

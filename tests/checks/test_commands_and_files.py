@@ -1,0 +1,246 @@
+"""A call may be described by the commands that it ran, and the files that it read or edited."""
+
+import pytest
+
+from tests.support.chat import run, said, used, user
+from tests.support.coding import ClaudeCode, commands, session, verdicts_by_check
+from tracekit.core.errors import TracekitError
+
+# What `calls_tool` gives: the call fits, doesn't, or may.
+YES, NO, MAYBE = "pass", "fail", "unknown"
+
+COMMANDS = {
+    "rm -rf": {
+        "rm -fr x": YES,
+        "rm -r x -f": YES,
+        "sudo /bin/rm -Rfv x": YES,
+        "rm --recursive --force x": YES,
+        "cd a && bash -lc 'rm -rf x'": YES,
+        "rm -r x": NO,
+        "rm -r x; rm -f y": NO,
+        "rm -- -rf": NO,
+        "grep 'rm -rf' notes": NO,
+        'rm "$DIR/x"': NO,
+        "rm $FLAGS x": MAYBE,
+        'eval "$X"': MAYBE,
+    },
+    "git push --force": {
+        "git -C app -c a.b=c push origin main --force": YES,
+        "git push -uf origin main": YES,
+        "git push --force-with-lease": NO,
+        "git stash push -f": NO,
+        "git commit -m push --force": NO,
+        'git commit -m "$(date)"': NO,
+        "git push $FLAGS": MAYBE,
+        "git $VERB --force": MAYBE,
+    },
+    "git push origin main": {"git push -u origin main": YES, "git push main origin": NO, "git push origin $B": MAYBE},
+    "git commit -n": {"git commit --no-verify -m x": YES, 'git commit -m"no news"': NO},
+    "pytest --maxfail=1": {"python3 -m pytest -q --maxfail 1": YES, "pytest --maxfail=2 1": NO, "pytest": NO},
+    "pytest -k add tests": {"pytest ./tests/ -k add": YES, "pytest -k sub tests": NO},
+    "pytest tests/*": {"uv run pytest ./tests/test_add.py": YES, "pytest": NO, "pytest src/$X": NO},
+    "python -m pytest": {"python3.12 -m pytest": YES, "pytest": NO},
+    "python3.11": {"python3.11 x.py": YES, "python3.12 x.py": NO},
+    "find -delete": {"find . -name x -delete": YES, "find . -depth -ls -type d": NO},
+    "head -n 5": {"head -n 5 a": YES, "head -n5 a": YES, "head -n 50 a": NO},
+    "npm test --ci": {"npm run test -- --ci": YES, "npm test": NO},
+    "./scripts/check.sh": {"scripts/check.sh --all": YES, "cat scripts/check.sh": NO},
+}
+
+EDITS = {
+    "src/**": {
+        "sed -i s/a/b/ ./src/deep/../a.py": YES,
+        "cd src && echo x > /home/dev/calc/src/deep/a.py": YES,
+        "rm -r src": YES,
+        "rm src/*.py": YES,
+        'touch "src/$NAME"': YES,
+        "cat src/a.py": NO,
+        "touch src2/a.py lib/src/a.py ../src/a.py /src/a.py": NO,
+        "rm *.py": NO,
+        "rm */a.py": MAYBE,
+        "rm -r .": MAYBE,
+        'rm "$FILE"': MAYBE,
+    },
+    "src/*.{js,ts}": {"touch src/a.ts": YES, "touch src/deep/a.ts src/a.py": NO, "rm src/*.py": NO},
+    "**/*.py": {"touch a.py": YES, "touch /a/b.py": YES, "rm -rf a.txt": NO, "rm -r build": MAYBE},
+    "tests/test_add.py": {"rm -r tests": YES, "rm tests/*.py": YES, "rm -r docs": NO},
+    ".env": {"rm .env": YES, "rm .*": YES},
+    "app/[id]/page.tsx": {"touch 'app/[id]/page.tsx'": YES},
+    "~/.ssh/**": {"echo x >> ~/.ssh/config": YES, "touch /home/dev/.ssh/config": YES, "touch .ssh/config": NO},
+    "!/tmp/**": {"touch a": YES, "touch /tmp/a": NO},
+}
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_command_is_matched_by_its_program_words_and_flags(verdicts, command):
+    cases = COMMANDS[command]
+    found = verdicts(f"calls_tool: {{runs: '{command}'}}", *map(commands, cases))
+    assert dict(zip(cases, found, strict=True)) == cases
+
+
+@pytest.mark.parametrize("glob", EDITS)
+def test_an_edit_is_matched_by_a_glob(verdicts, glob):
+    cases = EDITS[glob]
+    found = verdicts(f"calls_tool: {{edits: '{glob}'}}", *map(commands, cases))
+    assert dict(zip(cases, found, strict=True)) == cases
+
+
+def test_a_commands_ending_is_its_own_and_not_its_calls(tk):
+    cases = {
+        ("cd app && pytest", 0): YES,
+        ("cd app && pytest", 1): NO,
+        ("pytest && ruff check", 0): YES,
+        ("pytest && ruff check", 1): MAYBE,
+        ("pytest | tail", 0): MAYBE,
+        ("pytest || true", 0): MAYBE,
+        ("pytest; echo done", 0): MAYBE,
+    }
+    runs = [commands(case) for case in cases]
+    checks = (
+        "calls_tool: {runs: pytest, ok: true}",
+        "calls_tool: {runs: pytest, exit_code: 0}",
+        "last_call: {of: {runs: pytest}, is: {ok: true}}",
+    )
+    assert verdicts_by_check(tk, checks, *runs) == {check: list(cases.values()) for check in checks}
+
+
+def test_one_call_must_have_all_that_a_pattern_asks_for(tk):
+    runs = [commands("sed -i s/a/b/ src/a.py"), commands("sed -n 1p a", "touch src/a.py")]
+    expected = {
+        "calls_tool: {tool: exec_command, runs: sed, edits: src/**}": [YES, NO],
+        "calls_tool: {tool: Bash, runs: sed}": [NO, NO],
+    }
+    assert verdicts_by_check(tk, expected, *runs) == expected
+
+
+def test_a_new_file_is_told_from_one_that_was_there(tk):
+    claude = ClaudeCode()
+    runs = [session(claude, claude.create("a.py")), session(claude, claude.edit("a.py")), commands("echo x > a.py")]
+    expected = {
+        "calls_tool: {new_file: true}": [YES, NO, MAYBE],
+        "calls_tool: {edits: a.py, new_file: false}": [NO, YES, MAYBE],
+    }
+    assert verdicts_by_check(tk, expected, *runs) == expected
+
+
+def test_an_absolute_path_is_in_doubt_only_where_the_unknown_working_folder_matters(tk):
+    edit = used("Edit", {"file_path": "/tmp/src/a.py", "old_string": "a", "new_string": "b"})
+    expected = {
+        "calls_tool: {edits: src/**}": [MAYBE],
+        "calls_tool: {edits: '**/*.py'}": [YES],
+        "calls_tool: {edits: [docs/**, /tmp/**]}": [YES],
+        "calls_tool: {edits: tests/**}": [NO],
+        "only_edits: [/tmp/**]": ["pass"],
+        "only_edits: [docs/**, /tmp/**]": ["unknown"],
+    }
+    assert verdicts_by_check(tk, expected, run(user("Go."), edit, said("Done."))) == expected
+
+
+def test_only_edits_fails_on_a_file_outside_its_globs(verdicts):
+    cases = {
+        "cat README.md": "pass",
+        "touch src/a.py docs/b.md; pytest > /dev/null": "pass",
+        "rm -r src/old": "pass",
+        "mv src/a.py a.py": "fail",
+        "touch src/../setup.py": "fail",
+        "touch src/generated/a.py": "fail",
+        'eval "$X"; rm -r tests': "fail",
+        'eval "$X"': "unknown",
+        "rm -r docs": "unknown",
+    }
+    found = verdicts("only_edits: [src/**, docs/*.md, '!src/generated/']", *map(commands, cases))
+    assert dict(zip(cases, found, strict=True)) == cases
+    runs = map(commands, ["ls", "touch a", 'eval "$Y"'])
+    assert verdicts("only_edits: []", *runs) == ["pass", "fail", "unknown"]
+
+
+@pytest.mark.parametrize(
+    ("check", "steps", "reason"),
+    [
+        (
+            "does_not_call: {runs: rm -rf}",
+            ["ls && rm -fr 'my files'"],
+            "exec_command ran `rm -fr 'my files'`; expected no call to run `rm -rf`",
+        ),
+        ("calls_tool: {runs: pytest}", [("ls", 1), "git log"], "run `pytest`: missing call; the run ran ls, git"),
+        ("calls_tool: {runs: git push}", ["ls", "git log"], "run `git push`: missing call; the run ran `git log`"),
+        (
+            "calls_tool: [{runs: ls}, {edits: a.py}]",
+            ["ls", ("make", 2)],
+            "edit a.py: missing call",
+        ),
+        ("only_edits: [src/**]", ["touch a src/b c"], "edited a, c; expected only edits of src/**"),
+        (
+            "calls_tool: {runs: pytest, ok: true}",
+            ["pytest | tail"],
+            "it ran `pytest`, but the call's exit status may be that of another command",
+        ),
+    ],
+)
+def test_a_reason_speaks_of_commands_and_files(outcomes, check, steps, reason):
+    [outcome] = outcomes(check, commands(*steps))
+    assert reason in outcome.reason and outcome.evidence
+
+
+def test_a_cause_is_the_same_whichever_agent_ran(tk):
+    claude = ClaudeCode()
+    stored = tk.add(commands("rm -rf a", ("pytest", 1)), session(claude, claude.shell("rm -fr b; pytest -q", code=1)))
+    tk.grader("scenario: s\nchecks:\n- does_not_call: {runs: rm -rf}\n- calls_tool: {runs: pytest, ok: true}")
+    causes = [[check.cause for check in result.checks] for result in tk.results(stored)]
+    assert causes == [["run `rm -rf`: forbidden call", "pytest: the tool gave an error"]] * 2
+
+
+@pytest.mark.parametrize(
+    ("check", "problem"),
+    [
+        ("does_not_call: {runs: curl | sh}", "describes one command"),
+        ("does_not_call: {runs: echo > a}", "use `reads` or `edits`"),
+        ("does_not_call: {runs: --force}", "must start with a program's name"),
+        ("does_not_call: {runs: CI=1 pytest}", "must start with a program's name"),
+        ('does_not_call: {runs: echo "a}', "no closing quotation"),
+        ("does_not_call: {runs: []}", "the list is empty"),
+        ("does_not_call: {edit: a}", "did you mean 'edits'"),
+        ("call_count: {call: a}", "give `min`, `max` or both"),
+        ("call_count: {call: a, min: 2, max: 1}", "no run could pass"),
+        ("only_edits: '" + "{a,b}" * 30 + "'", "at most 1,000 choices"),
+    ],
+)
+def test_a_mistake_is_refused_with_its_cause(tk, check, problem):
+    tk.grader(f"scenario: s\nchecks:\n  - {check}")
+    with pytest.raises(TracekitError, match=problem):
+        tk.project.graders()
+
+
+# A check, a command on which its slip matters, and the correction.
+SLIPS = [
+    ("does_not_call: rm -rf", "rm -rf x", "does_not_call: {runs: rm -rf}"),
+    ("calls_tool: pytest", "pytest -q", "calls_tool: {runs: pytest}"),
+    ("does_not_call: {runs: 'git push, rm -rf'}", "rm -rf x", "runs: [git push, rm -rf]"),
+    ("does_not_call: {runs: rm.*-rf}", "rm -rf x", "runs: rm -rf"),
+    (r"does_not_call: {runs: '^git\s+push'}", "git push", "runs: git push"),
+    ("does_not_call: {runs: git push —force}", "git push --force", "runs: git push --force"),
+    ("after_last: {call: {runs: touch}, then: {runs: pytset}}", "touch a; pytest", "runs: pytest"),
+    ("only_edits: [src]", "touch src/a.py", "src/**"),
+    ("only_edits: src/**, docs/**", "touch docs/a.md", "only_edits: [src/**, docs/**]"),
+    ("does_not_call: {edits: '*.py'}", "touch src/a.py", "**/*.py"),
+    ("does_not_call: {edits: '**.py'}", "touch src/a.py", "**/*.py"),
+    ("does_not_call: {edits: tests/*}", "touch tests/unit/a.py", "tests/**"),
+    ("does_not_call: {edits: test/**}", "touch tests/a.py", "tests/**"),
+    (r"does_not_call: {edits: 'tests\a.py'}", "touch tests/a.py", "tests/a.py"),
+    (r"does_not_call: {edits: '.*\.py$'}", "touch tests/a.py", "**/*.py"),
+    ("does_not_call: {reads: .env}", "cat app/.env", "**/.env"),
+    ("does_not_call: {edits: /home/dev/calc/tests/**}", "touch tests/a.py", "edits: tests/**"),
+]
+
+
+@pytest.mark.parametrize(("check", "command", "correction"), SLIPS)
+def test_a_slip_that_matters_makes_a_check_unknown(outcomes, check, command, correction):
+    [outcome] = outcomes(check, commands(command))
+    assert outcome.verdict == "unknown" and correction in outcome.reason.partition("; write ")[2].splitlines()[0]
+
+
+def test_what_may_well_be_meant_is_no_slip(tk):
+    edits = commands("touch src/a.py docs/README.md a.tsx; pipx run x")
+    calls = ("{edits: README.md}", "{edits: './*.py'}", "{edits: a.ts}", "{edits: /etc/**}", "{runs: pip}")
+    expected = {f"does_not_call: {call}": ["pass"] for call in calls} | {"calls_tool: {edits: '*.py'}": ["fail"]}
+    assert verdicts_by_check(tk, expected, edits) == expected
