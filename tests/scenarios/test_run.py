@@ -104,7 +104,9 @@ def test_a_command_is_started_for_each_trial_and_its_inputs_are_its_stimulus(tk,
     tk.grader(f"{{scenario: s, {stimulus}, checks: [prompt_contains: 'brief: s']}}")
     assert tk.json("run", "--model", "openai/m", "--repeat", 2, status=0)["summary"]["passed"] == 2
     tk.write("prompts/main.txt", "Be kind: ")
-    assert "prompts/main.txt of s changed" in tk("grade", status=3).stdout
+    told = tk("grade", status=3).stdout
+    assert "prompts/main.txt of s changed" in told and "matches no run" not in told
+    assert "stale-scenario" in [objection.kind for objection in tk.grade().objections]
     tk.write("tracekit.toml", ""), tk.write("sub/empty", "")
     named = {"TRACEKIT_SCENARIO": "s", "TRACEKIT_MODEL": "m"}
     tk("replay", "--scenario", "s", "--on-miss", "record", "--", sys.executable, "agent.py", env=named, status=0)

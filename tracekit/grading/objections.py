@@ -17,7 +17,7 @@ first_few = partial(some_of, limit=5)
 # Finding the nearest name takes a search of all the scenarios, so only the first graders that match no run get one.
 _MAX_HINTS = 10
 # The output has other places for these kinds.
-_SHOWN_ELSEWHERE = ("pass-rate", "broken-pin", "damaged-store", "nothing-graded")
+_SHOWN_ELSEWHERE = ("pass-rate", "broken-pin", "damaged-store", "nothing-graded", "stale-scenario")
 
 
 class Objection(NamedTuple):
@@ -66,7 +66,16 @@ def _idle_names(grading: "Grading") -> Iterator[Objection]:
     if not grading.idle_graders or not grading.catalog.runs:
         return
     scenarios = {result.run.scenario for result in grading.covered}
-    for position, (grader, names) in enumerate(grading.idle_graders.items()):
+    stale_scenarios = {result.run.scenario for result in grading.selected if result.run.id in grading.stale}
+    stale_names = {name for scenario in stale_scenarios for name in grading.graders.names_matching(scenario)}
+    for position, (grader, idle_names) in enumerate(grading.idle_graders.items()):
+        stale = [repr(name) for name in idle_names if name in stale_names]
+        if stale:
+            problem = f"{grader.place}: scenario {first_few(stale)} has only stale runs"
+            yield Objection("stale-scenario", "unknown", f"{problem}; `tracekit run --stale` records it again")
+        names = [name for name in idle_names if name not in stale_names]
+        if not names:
+            continue
         near = nearest(names[0].replace("*", ""), scenarios, cutoff=0) if position < _MAX_HINTS else None
         hint = f"; the nearest is {near!r}" if near else ""
         message = f"{grader.place}: scenario {first_few([repr(name) for name in names])} matches no run{hint}"
