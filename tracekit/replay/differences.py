@@ -21,7 +21,10 @@ _CONTEXT_CHARS = 40
 _MAX_LINE_CHARS = 150
 _ABSENT = object()
 
+# How the error that a client gets for a miss begins.
+ERROR_PREFIX = "tracekit replay: "
 MADE_TOO_OFTEN = "This request was stored, but it has been made more often now than it was then."
+_RESULT_DIFFERS = "A tool gave another result than it did then, so the stored responses may no longer fit."
 
 
 class _Difference(NamedTuple):
@@ -30,19 +33,54 @@ class _Difference(NamedTuple):
     path: str
     stored: Any
     sent: Any
+    is_in_result: bool  # of a tool
+
+
+class _Cause(NamedTuple):
+    """The lines that a request which missed had gained and lost, wherever in it they were."""
+
+    added: frozenset[str]
+    removed: frozenset[str]
+
+    def is_in(self, lines: frozenset[str]) -> bool:
+        """Say whether a request with these lines differs in the same way, as a retry in another form does."""
+        return bool(self.added or self.removed) and self.added <= lines and self.removed.isdisjoint(lines)
 
 
 class _Comparison(NamedTuple):
     """How one stored request differs from a new one."""
 
+    stored: CanonicalRequest
     first_differences: list[_Difference]
     difference_count: int
     size: int
 
 
-def explain_differences(request: CanonicalRequest, candidates: Iterator[CanonicalRequest]) -> list[str]:
-    """Show how the nearest of some stored requests differs from this one, and which masks would hide that."""
-    nearest = _nearest(request, candidates)
+class MissExplainer:
+    """Explains the misses of one run, and each cause only once."""
+
+    def __init__(self) -> None:
+        self._causes: list[_Cause] = []
+
+    def explain(self, request: CanonicalRequest, candidates: Iterator[CanonicalRequest]) -> list[str]:
+        """Show how the nearest of some stored requests differs from this one, and which masks would hide that.
+
+        Returns nothing if the request has the difference of an earlier miss. Claude Code tries a dozen other forms of a
+        request that was refused, and their diffs would bury the first. Nor is a request explained that tells the
+        model of an earlier miss, as when a sub-agent has failed on one.
+        """
+        sent_lines = frozenset(_lines_in(_value_of(request.body)))
+        if any(cause.is_in(sent_lines) for cause in self._causes):
+            return []
+        if self._causes and any(ERROR_PREFIX in line for line in sent_lines):
+            return []
+        nearest = _nearest(request, candidates)
+        stored_lines = frozenset(_lines_in(_value_of(nearest.stored.body)))
+        self._causes.append(_Cause(added=sent_lines - stored_lines, removed=stored_lines - sent_lines))
+        return _explanation(nearest)
+
+
+def _explanation(nearest: _Comparison) -> list[str]:
     if not nearest.difference_count:
         return [MADE_TOO_OFTEN]
     lines = ["Against the nearest stored request:"]
@@ -50,13 +88,30 @@ def explain_differences(request: CanonicalRequest, candidates: Iterator[Canonica
         lines += _difference_lines(difference)
     if nearest.difference_count > _MAX_DIFFERENCES_SHOWN:
         lines.append(f"  and {nearest.difference_count - _MAX_DIFFERENCES_SHOWN} more differences")
+    return lines + _advice(nearest.first_differences)
+
+
+def _advice(differences: list[_Difference]) -> list[str]:
     suggester = MaskSuggester()
-    for path, stored, sent in nearest.first_differences:
-        if suggester.count < _MAX_MASKS_SHOWN:
+    for path, stored, sent, is_in_result in differences:
+        if suggester.count >= _MAX_MASKS_SHOWN:
+            break
+        if not is_in_result:
             suggester.hide(path, stored, sent)
-    if suggester.count:
-        lines.append(f"If that doesn't matter, mask it: {' '.join(suggester.options())}")
-    return lines
+        elif not suggester.hide_in_result(stored, sent):
+            return [_RESULT_DIFFERS]
+    if not suggester.count:
+        return []
+    return [f"If that doesn't matter, mask it: {' '.join(suggester.options())}"]
+
+
+def _lines_in(value: Any) -> Iterator[str]:
+    """Yield the lines of all the strings in a value, and its other values as JSON."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _lines_in(item)
+    else:
+        yield from (line.strip() for line in _as_text(value).split("\n"))
 
 
 def _nearest(request: CanonicalRequest, candidates: Iterator[CanonicalRequest]) -> _Comparison:
@@ -77,34 +132,44 @@ def _comparison(stored: CanonicalRequest, sent: CanonicalRequest, max_size: floa
     first_differences = []
     count = 0
     size = 0
-    for difference in _compare(stored.body, sent.body, path=""):
+    for difference in _compare(stored.body, sent.body, path="", is_in_result=False):
         if count < _MAX_DIFFERENCES_MASKED:
             first_differences.append(difference)
         count += 1
         size += _size(difference)
         if size >= max_size:
             break
-    return _Comparison(first_differences, count, size)
+    return _Comparison(stored, first_differences, count, size)
 
 
-def _compare(stored: Any, sent: Any, path: str) -> Iterator[_Difference]:
+def _compare(stored: Any, sent: Any, path: str, is_in_result: bool) -> Iterator[_Difference]:
     """Yield the differences between two trees or values. A part is read only if it differs."""
     if stored is sent:
         return
     if isinstance(stored, Part) or isinstance(sent, Part):
-        yield from _compare(_value_of(stored), _value_of(sent), path)
+        yield from _compare(_value_of(stored), _value_of(sent), path, is_in_result)
     elif isinstance(stored, dict) and isinstance(sent, dict):
+        is_in_result = is_in_result or (_is_result(stored) and _is_result(sent))
         for key in stored | sent:
-            yield from _compare(stored.get(key, _ABSENT), sent.get(key, _ABSENT), _child_path(path, key))
+            yield from _compare(stored.get(key, _ABSENT), sent.get(key, _ABSENT), _child_path(path, key), is_in_result)
     elif isinstance(stored, list) and isinstance(sent, list):
         for position, (stored_item, sent_item) in enumerate(zip_longest(stored, sent, fillvalue=_ABSENT)):
-            yield from _compare(stored_item, sent_item, _child_path(path, position))
+            yield from _compare(stored_item, sent_item, _child_path(path, position), is_in_result)
     elif isinstance(stored, str) and isinstance(sent, str) and stored.count("\n") == sent.count("\n"):
         for stored_line, sent_line in zip(stored.split("\n"), sent.split("\n"), strict=True):
             if stored_line != sent_line and not is_same_but_for_secrets(stored_line, sent_line):
-                yield _Difference(path, stored_line, sent_line)
+                yield _Difference(path, stored_line, sent_line, is_in_result)
     elif type(stored) is not type(sent) or stored != sent:
-        yield _Difference(path, _value_of(stored), _value_of(sent))
+        yield _Difference(path, _value_of(stored), _value_of(sent), is_in_result)
+
+
+def _is_result(value: dict[str, Any]) -> bool:
+    """Say whether a message or a block is a tool's result, in any dialect."""
+    return (
+        value.get("role") in ("tool", "function")
+        or jsonish.as_str(value.get("type")).endswith(("tool_result", "call_output"))
+        or not value.keys().isdisjoint(("functionResponse", "function_response", "toolResult"))
+    )
 
 
 def _value_of(tree: Any) -> Any:

@@ -9,6 +9,10 @@ from tracekit.store.pieces import cut
 _LATER_MESSAGE = re.compile(rb"\s*,\s*\{")
 
 
+def is_later_message(piece: bytes) -> bool:
+    return _LATER_MESSAGE.match(piece) is not None
+
+
 def without_later_messages(pieces: Iterable[bytes]) -> list[bytes]:
     """Return the pieces of a request that has only the first of its messages."""
     return [piece for piece in pieces if not _LATER_MESSAGE.match(piece)]

@@ -10,6 +10,7 @@ from tracekit.core.patterns import PatternTimeout
 from tracekit.core.run import Run
 from tracekit.core.text import plural
 from tracekit.record.launch import Launch, RunLabel, Target
+from tracekit.replay.local_names import LocalNames
 from tracekit.replay.masks import Masks
 from tracekit.replay.plan import PlannedLaunch, ReplayableRuns
 from tracekit.replay.stored import StoredResponses
@@ -19,7 +20,7 @@ class Miss(NamedTuple):
     """A request that no stored response answers."""
 
     title: str
-    explanation: list[str]  # empty after the first few misses of a run
+    explanation: list[str]  # empty for a retry, and after the first few misses of a run
 
     def __str__(self) -> str:
         indented = [f"  {line}" for line in self.explanation]
@@ -77,6 +78,7 @@ class ResponseLookup:
             self.replayed_count += 1
             return match
 
+        responses.order.give_up()
         if self._on_miss:
             self._on_miss(match)
         # After a timeout it isn't known whether the request differs, and going live costs money.
@@ -94,7 +96,7 @@ class ResponseLookup:
         if not self._timeout:
             try:
                 request = responses.canonical(method, path, headers, body)
-                exchange = responses.take(request)
+                exchange = responses.take(request) or responses.repeat_answer(method, path, headers)
                 if exchange:
                     return exchange
                 title = f"no stored response for {request.route} in {responses.name}"
@@ -102,6 +104,10 @@ class ResponseLookup:
             except PatternTimeout as timeout:
                 self._timeout = timeout
         return Miss(f"a request can't be compared with those of {responses.name}", [str(self._timeout)])
+
+    async def wait_for_turn(self, target: Target, exchange: Exchange) -> None:
+        """Wait until an exchange that `take` gave is due."""
+        await self._responses_for(target).order.wait_for_turn(exchange)
 
     def used_websocket(self, target: Target) -> bool:
         """Say whether the stored run has exchanges over a WebSocket."""
@@ -116,10 +122,10 @@ class ResponseLookup:
     def unused_warnings(self) -> list[str]:
         """Describe what was stored for these launches and never asked for. Call this once, when they have ended."""
         all_responses = list(self._responses.values())
-        for planned in self._plans.values():
+        for launch, planned in self._plans.items():
             never_loaded = [run for run in planned.runs if run.id not in self._loaded_run_ids]
             if never_loaded:
-                all_responses.append(self._load(never_loaded, _name_of(never_loaded)))
+                all_responses.append(self._load(never_loaded, _name_of(never_loaded), launch))
 
         warnings = []
         for responses in all_responses:
@@ -140,7 +146,7 @@ class ResponseLookup:
                 name = _name_of(runs)
             else:
                 name = f"{label.scenario or planned.scenario} #{label.trial or planned.trial}, which was never recorded"
-            self._responses[key] = self._load(runs, name)
+            self._responses[key] = self._load(runs, name, target.launch)
         return self._responses[key]
 
     def _runs_under(self, label: RunLabel, planned: PlannedLaunch) -> list[Run]:
@@ -154,9 +160,12 @@ class ResponseLookup:
         runs = self._runs_under(_other_run_label(launch, label, planned), planned)
         return runs[0].id if len(runs) == 1 else None
 
-    def _load(self, runs: list[Run], name: str) -> StoredResponses:
+    def _load(self, runs: list[Run], name: str, launch: Launch) -> StoredResponses:
         self._loaded_run_ids.update(run.id for run in runs)
-        return StoredResponses(name, self.exchanges(runs), self._masks)
+        local_names = LocalNames()
+        if launch.workspace:
+            local_names.add_workspaces(self._runs.workspaces(runs), str(launch.workspace.folder))
+        return StoredResponses(name, self.exchanges(runs), self._masks, local_names)
 
 
 def _other_run_label(launch: Launch, label: RunLabel, planned: PlannedLaunch) -> RunLabel:

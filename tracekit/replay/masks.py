@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tracekit.core.errors import TracekitError
 from tracekit.core.patterns import BadPattern, TimedPattern
+from tracekit.replay.local_names import LocalNames
 from tracekit.store.redaction.secrets import Secrets
 
 MASKED = "[masked]"
@@ -33,14 +34,27 @@ _VOLATILE_AFTER_LABEL = {
         (b"x-anthropic-billing-header:", rb'[^"\\]*'),  # Claude Code
         (b"Chunk ID: ", rb"[0-9a-f]+"),  # Codex, in a command's result
         (b"Wall time", rb":? [\d.]+ seconds"),
+        (b"Original token count: ", rb"\d+"),
         (b"Process Group PGID: ", rb"\d+"),  # Gemini CLI, likewise
+        (b"<total_tokens>", rb"\d+(?= tokens left)"),  # Claude Code
     )
 }
+_BEFORE_TEST_TIME = rb"x?passed|x?failed|errors?|warnings?|skipped|deselected|tests?|tests ran|out; finished"
+# Other values are known by what surrounds them. The first group is kept, and the label only makes the search quick.
+_VOLATILE_IN_CONTEXT = (
+    # Claude Code, in a sub-agent's result
+    (b"duration_ms: ", re.compile(rb"(tool_uses: \d+\\nduration_ms: )\d+")),
+    # Codex's code mode, where a command's result is JSON inside a string
+    (b"wall_time_seconds", re.compile(rb'(chunk_id\\+": ?\\+")[0-9a-f]+')),
+    (b"wall_time_seconds", re.compile(rb'((?:wall_time_seconds|original_token_count)\\+": ?)[\d.e-]+')),
+    # How long the tests took, in the last line of pytest, unittest and cargo
+    (b" in ", re.compile(rb"( (?:%b) in )\d+\.\d+s(?: \([\d:]+\))?" % _BEFORE_TEST_TIME)),
+)
 
 
 @dataclass(frozen=True)
 class Masks:
-    """What is ignored in a request: secrets, the fields at some paths, and the text that matches some patterns.
+    """What is ignored in a request: secrets, local names, the fields at some paths, and the matches of some patterns.
 
     Applying a pattern may raise PatternTimeout.
     """
@@ -48,6 +62,7 @@ class Masks:
     secrets: Secrets
     paths: Paths
     patterns: list[TimedPattern]
+    local_names: LocalNames = field(default_factory=LocalNames)  # each run has its own
 
     @classmethod
     def parse(cls, secrets: Secrets, paths: Iterable[str], patterns: Iterable[str]) -> "Masks":
@@ -69,10 +84,13 @@ class Masks:
 
     def clean(self, piece: bytes) -> bytes:
         """Take the secrets, and the text that is known to vary, out of a piece of a body."""
-        piece = self.secrets.redact(piece)
+        piece = self.local_names.mask(self.secrets.redact(piece))
         for label, pattern in _VOLATILE_AFTER_LABEL.items():
             if label in piece:
                 piece = pattern.sub(label, piece)
+        for label, pattern in _VOLATILE_IN_CONTEXT:
+            if label in piece:
+                piece = pattern.sub(rb"\1", piece)
         return piece
 
     def mask_value(self, value: Any, paths: Paths) -> Any:

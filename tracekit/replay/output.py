@@ -40,6 +40,8 @@ def print_replay(screen: Screen, summary: ReplaySummary) -> None:
         screen.line(("warning: ", "unknown"), warning)
     if len(warnings) > _MAX_SHOWN:
         screen.line(("warning: ", "unknown"), f"the same holds for {plural(len(warnings) - _MAX_SHOWN, 'more run')}")
+    if any(not miss.explanation for miss in summary.lookup.misses):
+        screen.line(("Retries of a request that missed, and other later misses, are counted but not shown.", "dim"))
     if summary.exit_status:
         sources = ", ".join(summary.source_recordings)
         screen.line((f"The responses are those of {sources}; --recording chooses others.", "dim"))

@@ -62,6 +62,11 @@ class ReplayableRuns:
             transcript.run.id: self._catalog.exchanges(transcript) for transcript in self._catalog.transcripts(in_order)
         }
 
+    def workspaces(self, runs: list[Run]) -> set[str]:
+        """Return the paths of the copies that some runs were made in."""
+        origins = [transcript.detail.origin for transcript in self._catalog.transcripts(runs)]
+        return {origin.workspace for origin in origins if origin.workspace}
+
     def plan(self, scenario: str | None, trial: int | None, command: list[str] | None = None) -> list[PlannedLaunch]:
         """Plan the launches that replay a scenario.
 

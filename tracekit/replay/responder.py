@@ -21,6 +21,7 @@ from tracekit.record.proxy.responses import VerbatimResponse, cut_connection, en
 from tracekit.record.proxy.server import Handler
 from tracekit.record.proxy.websocket import is_websocket
 from tracekit.record.recorder import Recorder, capturing
+from tracekit.replay.differences import ERROR_PREFIX
 from tracekit.replay.history import without_later_messages
 from tracekit.replay.lookup import Miss, ResponseLookup
 
@@ -61,10 +62,11 @@ class Responder(Handler):
             return await self._relay.answer(request, target, body)
         async with self._capturing(target, request.method, headers, body) as capture:
             if isinstance(match, Exchange):
+                await self._lookup.wait_for_turn(target, match)
                 return await self._send_response(request, match, capture)
             _capture_miss(match, capture)
         # The diff is left out, since clients that see a field's name in an error try again without that field.
-        response = error_response(target.provider, _MISS_STATUS, f"tracekit replay: {match.title}")
+        response = error_response(target.provider, _MISS_STATUS, ERROR_PREFIX + match.title)
         response.headers["x-should-retry"] = "false"
         return response
 
@@ -111,7 +113,7 @@ class Responder(Handler):
         if not self._lookup.used_websocket(target):
             # A client that is refused falls back to HTTP, as it did when this was recorded.
             self._lookup.skip(target, request.method, headers)
-            return error_response(target.provider, _UPGRADE_REQUIRED, "tracekit replay: no WebSocket was recorded")
+            return error_response(target.provider, _UPGRADE_REQUIRED, f"{ERROR_PREFIX}no WebSocket was recorded")
         socket = web.WebSocketResponse(max_msg_size=self._body_limit)
         await socket.prepare(request)
         async for message in socket:
@@ -188,7 +190,7 @@ def _capture_miss(miss: Miss, capture: Capture) -> None:
 
 
 def _miss_event(miss: Miss) -> str:
-    error = {"type": "invalid_request_error", "message": f"tracekit replay: {miss.title}"}
+    error = {"type": "invalid_request_error", "message": ERROR_PREFIX + miss.title}
     return jsonish.dumps({"type": "error", "status": _MISS_STATUS, "error": error})
 
 

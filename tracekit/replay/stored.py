@@ -1,16 +1,21 @@
 """The stored responses of one run, and the search for the one that answers a request."""
 
 from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from heapq import nsmallest
 
+from msgspec import structs
+
 from tracekit.core.exchange import WEBSOCKET, Exchange, Headers
 from tracekit.replay.canonical import Canonicalizer, CanonicalRequest
-from tracekit.replay.differences import MADE_TOO_OFTEN, explain_differences
+from tracekit.replay.differences import MADE_TOO_OFTEN, MissExplainer
 from tracekit.replay.history import cut_after
+from tracekit.replay.local_names import LocalNames
 from tracekit.replay.masks import Masks
+from tracekit.replay.notifications import Notifications
+from tracekit.replay.order import RecordedOrder
 from tracekit.replay.redacted import RedactedRequests
 
 _MAX_CANDIDATES = 30
@@ -27,20 +32,28 @@ class _StoredRequest:
     size: int
     first: Exchange
     unused: deque[Exchange] = field(default_factory=deque)
+    last_used: Exchange | None = None
 
 
 class StoredResponses:
     """The responses of one run, by request. Each is given once, and identical requests get theirs in recorded order."""
 
-    def __init__(self, name: str, exchanges: list[Exchange], masks: Masks) -> None:
+    def __init__(
+        self, name: str, exchanges: list[Exchange], masks: Masks, local_names: LocalNames | None = None
+    ) -> None:
         self.name = name
         self.went_live = False
         self._exchanges = [exchange for exchange in exchanges if not exchange.too_large]
-        self._canonicalizer = Canonicalizer(masks)
+        self._local_names = local_names or LocalNames()
+        self._canonicalizer = Canonicalizer(replace(masks, local_names=self._local_names))
+        self._notifications = Notifications(self._exchanges)
+        first_told = self._notifications.first_told
+        self.order = RecordedOrder(self._exchanges if first_told else [], first_told)
         self._requests: dict[bytes, _StoredRequest] = {}  # by key, in recorded order
         self._redacted = RedactedRequests(is_unused=self._is_unused)
         self._unindexed = deque(self._exchanges)
         self._last_pieces: list[bytes] = []
+        self._explainer = MissExplainer()
         self._explained_count = 0
 
     @cached_property
@@ -53,22 +66,38 @@ class StoredResponses:
         if self._unindexed:
             self._index_next()
         self._last_pieces = self._canonicalizer.without_copies(cut_after(self._last_pieces, body))
-        return self._canonicalizer.request(method, path, headers, self._last_pieces)
+        return self._canonicalizer.request(method, path, headers, self._notifications.leave_out(self._last_pieces))
 
     def take(self, request: CanonicalRequest) -> Exchange | None:
-        """Use up the next exchange that answers a request, if there is one."""
+        """Use up the next exchange that answers the request that `canonical` last gave, if there is one."""
         # Indexing only as far as is needed spreads its cost over the requests, so that the first isn't held up.
         while self._unindexed and not self._is_unused(request.key):
             self._index_next()
         key = request.key if self._is_unused(request.key) else self._redacted.find(request)
-        return self._requests[key].unused.popleft() if key else None
+        if key is None:
+            return None
+        exchange = self._requests[key].unused.popleft()
+        self._requests[key].last_used = exchange
+        self._local_names.pair(self._compared_pieces(exchange), self._notifications.leave_out(self._last_pieces))
+        return self._with_new_names(exchange)
+
+    def repeat_answer(self, method: str, path: str, headers: Headers) -> Exchange | None:
+        """Give the last answer again, if all that is new in the last request is a notification that came after it.
+
+        When the run was recorded, the model had seen that notification before it answered.
+        """
+        pieces = self._notifications.before_last_answer(self._last_pieces)
+        if pieces is None:
+            return None
+        stored = self._requests.get(self._canonicalizer.request(method, path, headers, pieces).key)
+        return self._with_new_names(stored.last_used) if stored and stored.last_used else None
 
     def unused(self) -> list[Exchange]:
         exchanges = [exchange for stored in self._requests.values() for exchange in stored.unused]
         return sorted([*exchanges, *self._unindexed], key=lambda exchange: exchange.started_at)
 
     def explain_miss(self, request: CanonicalRequest) -> list[str]:
-        """Say why `take` found no answer to a request. Returns nothing once a few misses have been explained."""
+        """Say why `take` found no answer to a request. Returns nothing for a retry, or after the first few misses."""
         if self._explained_count == _MAX_EXPLAINED:
             return []
         self._explained_count += 1
@@ -80,7 +109,7 @@ class StoredResponses:
             routes = list(dict.fromkeys(stored.route for stored in unused_first))
             listed = ", ".join(routes[:_MAX_ROUTES_SHOWN]) or "no exchanges"
             return [f"Nothing was stored for that method and path; the run has {listed}."]
-        return explain_differences(request, self._likeliest(request, same_route))
+        return self._explainer.explain(request, self._likeliest(request, same_route))
 
     def _likeliest(self, request: CanonicalRequest, stored: list[_StoredRequest]) -> Iterator[CanonicalRequest]:
         """Yield the stored requests that are worth comparing: the next that was due, and those closest in size."""
@@ -99,8 +128,14 @@ class StoredResponses:
 
     def _canonical_of(self, exchange: Exchange) -> CanonicalRequest:
         return self._canonicalizer.request(
-            exchange.method, exchange.path, exchange.request_headers, exchange.request_pieces
+            exchange.method, exchange.path, exchange.request_headers, self._compared_pieces(exchange)
         )
+
+    def _compared_pieces(self, exchange: Exchange) -> Sequence[bytes]:
+        return self._notifications.leave_out(exchange.request_pieces)
+
+    def _with_new_names(self, exchange: Exchange) -> Exchange:
+        return structs.replace(exchange, response_body=self._local_names.renew(exchange.response_body))
 
     def _is_unused(self, key: bytes) -> bool:
         return key in self._requests and bool(self._requests[key].unused)

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Callable
 from typing import Any
 
 from tracekit.core.patterns import escaped
@@ -15,12 +16,20 @@ _VOLATILE_TEXT = (
     r"([A-Z][a-z]+day, )?[A-Z][a-z]+ \d\d?, \d{4}",
     r"\d\d?:\d\d:\d\d",
     r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+    r"\b\d+(\.\d+)? ?(ms|s|seconds)\b",
+    r"0x[0-9a-f]{6,}",
 )
+# The label of a value that says when or where a tool ran, and not what it found.
+_INCIDENTAL_LABEL = r"(?i)\b(pid|(request|session|trace|run)[ _-]?id|time|timestamp|duration|elapsed)\W{0,2}[:=] ?\W?"
+# The content of a message after the first two. An agent that writes its calls as text gets their results there.
+_LATER_CONTENT = re.compile(r"(messages|input|contents)\.(?![01]\.)\d+\.(content|parts)\b")
 # A character of a file's path, or a stretch of one that an earlier pattern has masked.
 _IN_PATH = rf"(?:[\w./-]|{re.escape(MASKED)})"
 # A pattern is looked for among this many characters on each side of a difference.
 _MARGIN_CHARS = 1000
 _MAX_PLACES_IN_A_TEXT = 6
+
+_FindPattern = Callable[[str, str], str | None]
 
 
 class MaskSuggester:
@@ -36,15 +45,28 @@ class MaskSuggester:
 
     def hide(self, path: str, stored: Any, sent: Any) -> None:
         """Add what it takes to hide the difference between two values: patterns, or else their path."""
-        if isinstance(stored, str) and isinstance(sent, str):
-            stored, sent = _around_difference(stored, sent)
-            # Patterns apply in order, so new ones are looked for in what the earlier ones leave.
-            patterns = _patterns_that_hide(_masked(stored, self._patterns), _masked(sent, self._patterns))
-            if patterns is not None:
-                self._patterns += patterns
-                return
-        if path and not path[-1].isdigit() and path not in self._paths:
+        if self._hide_by_patterns(stored, sent, _label_pattern):
+            return
+        if path and not path[-1].isdigit() and not _LATER_CONTENT.match(path) and path not in self._paths:
             self._paths.append(path)
+
+    def hide_in_result(self, stored: Any, sent: Any) -> bool:
+        """Add patterns for what is incidental in a tool's result. Returns False if more than that differs.
+
+        With the result itself masked, a replay would say that the tests pass whatever they did.
+        """
+        return self._hide_by_patterns(stored, sent, _incidental_value_pattern)
+
+    def _hide_by_patterns(self, stored: Any, sent: Any, pattern_by_label: _FindPattern) -> bool:
+        if not isinstance(stored, str) or not isinstance(sent, str):
+            return False
+        stored, sent = _around_difference(stored, sent)
+        # Patterns apply in order, so new ones are looked for in what the earlier ones leave.
+        patterns = _patterns_that_hide(_masked(stored, self._patterns), _masked(sent, self._patterns), pattern_by_label)
+        if patterns is None:
+            return False
+        self._patterns += patterns
+        return True
 
     def options(self) -> list[str]:
         """Return the masks as options, quoted for a shell."""
@@ -60,7 +82,7 @@ def _around_difference(stored: str, sent: str) -> tuple[str, str]:
     return stored[start : len(stored) - dropped], sent[start : len(sent) - dropped]
 
 
-def _patterns_that_hide(stored: str, sent: str) -> list[str] | None:
+def _patterns_that_hide(stored: str, sent: str, pattern_by_label: _FindPattern) -> list[str] | None:
     """Find patterns that make two texts the same when they are masked. Returns None if there are none."""
     if stored == sent:
         return []
@@ -75,7 +97,7 @@ def _patterns_that_hide(stored: str, sent: str) -> list[str] | None:
         masked_sent = _masked(sent, patterns)
         if masked_stored == masked_sent:
             return patterns
-        next_pattern = _folders_pattern(masked_stored, masked_sent) or _label_pattern(masked_stored, masked_sent)
+        next_pattern = _folders_pattern(masked_stored, masked_sent) or pattern_by_label(masked_stored, masked_sent)
         if next_pattern is None or next_pattern in patterns:
             return None
         patterns.append(next_pattern)
@@ -113,6 +135,12 @@ def _label_pattern(stored: str, sent: str) -> str | None:
     """Return a pattern for what follows a label such as "Session:", if one stands just before the difference."""
     label = _search_before_difference(r"[^\n]{3,40}[:=] ?(?=\S*\Z)", stored, sent)
     return escaped(label[0].lstrip()) + ".*" if label else None
+
+
+def _incidental_value_pattern(stored: str, sent: str) -> str | None:
+    """Return a pattern for the one word after a label such as "pid:", if the texts diverge in it."""
+    label = _search_before_difference(_INCIDENTAL_LABEL + r"(?=[\w.-]*\Z)", stored, sent)
+    return escaped(label[0]) + r"[\w.-]+" if label else None
 
 
 def _search_before_difference(pattern: str, stored: str, sent: str) -> re.Match[str] | None:
