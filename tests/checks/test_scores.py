@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.chat import run, said, user
+from tracekit.core.errors import FileError
 
 RUN = run(user("go"), said("Done."), facts={"k": 3})
 
@@ -98,6 +99,8 @@ def test_with_gives_the_function_its_own_copy_of_each_value(graded):
         ("{python: own.py:check, min: 80}", "`min` to be a score from 0 to 1, not 80"),
         ("{python: own.py:check, with: 3}", "`with` to be a mapping"),
         ("{python: own.py:check, with: {kk: 3}}", "unexpected keyword argument 'kk'"),
+        ("{python: own.py:check, with: {kk: {$fact: k}}}", "unexpected keyword argument 'kk'"),
+        ("{python: own.py:chek, with: {k: {$fact: k}}}", "did you mean 'check'?"),
         ("{replies: true, min: 0.5}", "`min` is for Python checks"),
         ("{all: [python: own.py:check], with: {k: 3}}", "`with` is for Python checks"),
         ("{replies: true, weight: -1}", "weight: expected a number, 0 or more"),
@@ -105,7 +108,7 @@ def test_with_gives_the_function_its_own_copy_of_each_value(graded):
     ],
 )
 def test_a_key_that_would_do_nothing_is_refused(graded, check, message):
-    with pytest.raises(Exception, match=r"main\.yaml:2: ") as refused:
+    with pytest.raises(FileError, match=r"main\.yaml:2: ") as refused:
         graded("return 1", check, parameters=", k=1")
     assert message in str(refused.value)
 
@@ -115,3 +118,17 @@ def test_sql_has_the_scores(tk, graded):
     assert tk.rows("select score from runs") == [(0.4375,)]
     assert tk.rows("select name, score from verdicts") == [("python", 0.25), ("replies", 1)]
     assert len(tk.grade(where="score < 0.5").covered) == 1
+
+
+def test_each_row_of_a_table_gives_its_own_values(tk):
+    tk.add(*(run(user("go"), said("3.1"), scenario=name) for name in "ab"))
+    tk.grader("def check(run, want):\n    return 1 if run.reply == want else 0.5", "own.py")
+    tk.grader("id,answer,least,tolerance\na,3.1,1,0\nb,3.10,0.5,0.001\n", "cases.csv")
+    tk.grader("""
+        cases: cases.csv
+        scenario: "{{id}}"
+        checks:
+          - {python: own.py:check, with: {want: {$case: answer}}, min: {$case: least}}
+          - reply_equals: {$near: [{$case: answer}, {$case: tolerance}]}
+    """)
+    assert [(result.verdict, result.score) for result in tk.grade().covered] == [("pass", 1), ("pass", 0.75)]

@@ -7,6 +7,7 @@ from tests.reports.samples import GRADER, HOSTILE, add_hostile_runs, trials
 from tests.support import chat
 from tracekit.core.text import printable
 from tracekit.reports import formats
+from tracekit.reports.compare.figures import make_comparison
 from tracekit.reports.formats.html import data as html_data
 from tracekit.reports.report.figures import make_report
 
@@ -120,3 +121,29 @@ def test_passing_transcripts_go_first_when_there_is_no_room_and_the_page_says_so
     assert "10 passing runs and 6 other runs are left out" in cut
     assert ("failing-0" in cut, "passing-0" in cut) == (True, False)
     assert len(html_data.make_page_data(make_report(tk.project), []).json) <= 55_000
+
+
+def comparison_page(tk, *sides, **options):
+    path = tk.path / "compare.html"
+    with open(path, "wb") as file:
+        formats.writer("compare", "html")(make_comparison(tk.project, *sides, **options), file)
+    return path
+
+
+def test_a_comparison_marks_where_two_replies_differ(tk, browser):
+    for name, city in (("old", "Paris"), ("new", "Rome")):
+        tk.add(chat.run(chat.user("Which city?"), chat.said(f"It is {city}, I think.")), name=name)
+    tk.grader("{scenario: s, category: maps, checks: [reply_mentions_all: [Paris]]}")
+    browser.open(comparison_page(tk, "old", "new", by="category"))
+    assert browser.texts(".reply") == ["It is Paris, I think.", "It is Rome, I think."]
+    assert browser.texts("mark") == ["Paris", "Rome"]
+    assert "By category" in browser.texts("h2") and not browser.seen("Log.entryAdded")
+
+
+def test_hostile_text_in_a_comparison_is_shown_and_never_obeyed(tk, browser):
+    add_hostile_runs(tk)
+    browser.open(comparison_page(tk, "first", "=<b>second<b>|@x", by="category"), width=360)
+    assert printable(HOSTILE) in browser.texts(".reply")
+    assert browser("document.querySelectorAll('script, img, a').length") == 0
+    assert browser("document.documentElement.scrollWidth") <= 360
+    assert len(browser.seen("Network.requestWillBeSent")) == 1

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tracekit.checks import logic, references
 from tracekit.checks.absence import distrust_absence
 from tracekit.checks.families import CHECKS
-from tracekit.checks.families.python import PYTHON_KEYS
+from tracekit.checks.families.python import PYTHON_KEYS, deferred_dependencies
 from tracekit.checks.kind import CheckFunction, Context, Defect, Kind, Reads, last_response
 from tracekit.checks.logic import Test
 from tracekit.checks.matchers import is_negated
@@ -307,8 +307,7 @@ def _compile_leaf(key: str, kind: Kind, source: Any, context: Context) -> _Body:
         argument, dependencies = _bind(kind, read, context)
         test = _make_test(key, kind, kind.function, argument, written)
     except Deferred:
-        # Each run names its own function, which may be any of this folder's.
-        dependencies = f"{context.folder} {context.code.digest}" if key == "python" else ""
+        dependencies = deferred_dependencies(written, context) if key == "python" else ""
         test = _make_test(key, kind, _resolving_references(kind, context), written, written)
     except InvalidValue as invalid:
         raise InvalidValue(f"{key}: {invalid.problem}", invalid.line or line_of(source, key)) from None

@@ -37,7 +37,7 @@ class UserCode:
         self._root = root
         self._modules: dict[str, ModuleType] = {}
         self._scopes: dict[str, ImportScope] = {}  # by folder
-        self._passes_on_none: dict[tuple[str, str], bool] = {}  # by a function's path and name
+        self._functions: dict[tuple[str, ...], UserFunction] = {}  # by path, name and keywords
 
     @cached_property
     def digest(self) -> str:
@@ -50,6 +50,12 @@ class UserCode:
 
     def function(self, path: str, name: str, keywords: Collection[str] = ()) -> UserFunction:
         """Load a function from one of the files. Raises InvalidValue unless it loads, and takes these keywords."""
+        key = (path, name, *keywords)
+        if key not in self._functions:  # a check whose `with` holds a reference asks again for each run
+            self._functions[key] = self._load_function(path, name, keywords)
+        return self._functions[key]
+
+    def _load_function(self, path: str, name: str, keywords: Collection[str]) -> UserFunction:
         python_files = [file for file in self._files if file.endswith(".py")]
         if path not in python_files:
             raise InvalidValue(f"there is no Python file {path!r} among the graders{did_you_mean(path, python_files)}")
@@ -63,9 +69,7 @@ class UserCode:
         if keywords:
             _require_keywords(function, name, keywords)
         # A function that only asserts passes by returning None. In any other, that is a forgotten `return`.
-        if (path, name) not in self._passes_on_none:
-            self._passes_on_none[path, name] = self._only_asserts(function, path, name)
-        passes_on_none = self._passes_on_none[path, name]
+        passes_on_none = self._only_asserts(function, path, name)
 
         def call_in_scope(run: Transcript, /, **values: Any) -> Any:
             with scope.entered():

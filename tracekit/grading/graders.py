@@ -238,6 +238,8 @@ def _read_grader(source: YamlMap, path: str, context: Context, cases: "Cases | N
             continue
         fields[key] = []
         for check in compile_checks(source, key, context):
+            if key != "checks" and "weight" in check.source:
+                raise InvalidValue(f"a check under `{key}` has no score, so it takes no `weight`", check.line)
             search = SlipSearch(check, context, harmless_verdict="fail" if key == "when" else "pass")
             check = _under_readings(_minding_slips(check, search), fields.get("reply_from", []))
             fields[key].append(cases.citing_rows(check) if cases else check)

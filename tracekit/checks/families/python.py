@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from tracekit.checks.kind import WRONG_ANSWER, Context, Evidence, Kind, check, last_response
 from tracekit.checks.memo import once_per_run
+from tracekit.checks.references import is_reference
 from tracekit.checks.shapes import JSON, TEXT, Shape, read_values, wrong_value
 from tracekit.checks.user_code import UserFunction, user_traceback
 from tracekit.checks.user_copies import WatchedCopy, private_copy
@@ -63,6 +64,16 @@ def _bind_function(argument: dict[str, Any], context: Context) -> tuple[_BoundFu
     values = argument.get("with", {})
     function = context.code.function(path, name, keywords=values)
     return _BoundFunction(name, function, values, argument.get("min")), f"{path} {context.code.digest}"
+
+
+def deferred_dependencies(written: dict[str, Any], context: Context) -> str:
+    """Do what `_bind_function` can before there is a run, for an argument that holds a reference."""
+    if not is_reference(written["value"]):
+        # A misspelt function or parameter is refused now, at its line.
+        values = written.get("with", {})
+        _bind_function({"value": TEXT.read(written["value"]), "with": {} if is_reference(values) else values}, context)
+    # Each run may name its own function, which may be any of this folder's.
+    return f"{context.folder} {context.code.digest}"
 
 
 @check(TEXT, reads="anything", mode=WRONG_ANSWER, bind=_bind_function, own_keys=PYTHON_KEYS)

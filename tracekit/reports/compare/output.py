@@ -67,17 +67,27 @@ def headline(comparison: Comparison) -> str:
         contracts = {(contract.name, contract.place) for contract in comparison.newly_broken_contracts}
         return f"{b} is worse than {a}: it newly breaks {plural(len(contracts), 'contract')}"
 
+    other_changes = _other_changes(comparison)
     text = (
         _significant_change(comparison.changes, "worse", a, b)
         or _significant_change(comparison.changes, "better", a, b)
-        or f"No significant change from {a} to {b}"
+        or f"No significant change {'in the overall pass rate ' if other_changes else ''}from {a} to {b}"
     )
+    if comparison.doubts:
+        text += f", but {' and '.join(comparison.doubts)}"
+    return "; ".join([text, *other_changes])
+
+
+def _other_changes(comparison: Comparison) -> list[str]:
+    """Word the significant changes that set no exit status, and that the overall pass rate doesn't show."""
+    changes = []
     score = comparison.score
     if comparison.uses_scores and score and score.change not in ("none", comparison.changes.overall.change):
-        text += f" in pass rate; the mean score {'fell' if score.change == 'worse' else 'rose'}"
-    if comparison.doubts:
-        return f"{text}, but {' and '.join(comparison.doubts)}"
-    return text
+        changes.append(f"the mean score {'fell' if score.change == 'worse' else 'rose'}")
+    worse_groups = [group.name for group in comparison.groups if group.rate.change == "worse"]
+    if worse_groups and not comparison.changes.any_worse:
+        changes.append(f"the rate fell in {some_of(worse_groups)}")
+    return changes
 
 
 def _significant_change(changes: Changes, direction: Change, a: str, b: str) -> str:
@@ -218,6 +228,7 @@ def _print_groups(screen: Screen, comparison: Comparison, max_rows: int) -> None
     head = (comparison.by, "A", "B", "move", "95% interval", "p", "change")
     screen.section((f"By {comparison.by}", "bold"))
     print_some(screen, head, comparison.groups, rate_row, most=max_rows, right=range(1, 6))
+    screen.line(("`change` allows for the number of groups. No group sets the exit status.", "dim"), indent=2)
     scores = {group.name: group.score for group in comparison.groups if group.score}
     if comparison.uses_scores and scores:
         screen.section((f"Mean score by {comparison.by}", "bold"))

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator
 from rich.text import Text
 
 from tracekit.core.run import Run
+from tracekit.core.scores import labelled_score
 from tracekit.core.text import clip, dollars, duration, plural
 from tracekit.grading.grading import Grading
 from tracekit.grading.pins import Pin
@@ -18,7 +19,8 @@ _REASON_INDENT = 2
 
 def title(result: RunResult, run_title: str) -> Text:
     mode = f"  {result.failure_mode}" if result.failure_mode else ""
-    return line(verdict_text(result.verdict), "  ", (run_title, "bold"), (mode, "red"))
+    score = f"  {labelled_score(result.score)}" if result.uses_scores else ""
+    return line(verdict_text(result.verdict), "  ", (run_title, "bold"), score, (mode, "red"))
 
 
 def figures(run: Run) -> Text:
