@@ -53,7 +53,8 @@ CASES = {
     "cargo fmt": "edit ?.rs",
     "black --check .; ruff check .; prettier a.js; cargo fmt -- --check; cargo test; go test": "",
     # git
-    "git checkout -- a.py Makefile src; git -C lib restore b.py": "edit a.py, edit Makefile, edit src/..., edit lib/b.py",
+    "git checkout -- a.py Makefile src": "edit a.py, edit Makefile, edit src/...",
+    "git -C lib restore b.py": "edit lib/b.py",
     "git checkout HEAD~1 a.py; git rm b.py; git mv c.py d.py": "edit a.py, edit b.py, edit c.py, edit d.py",
     "git reset --hard; git stash; git checkout main; git pull; git clean -fd": "edit ?, edit ?, edit ?, edit ?, edit ?",
     "git checkout -b fix; git switch -c fix; git reset a; git restore --staged a; git rm --cached a": "",

@@ -1,5 +1,8 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from tests.support.shell import needs_bash, run_in_bash
 from tracekit.transcripts.acts.shell import acts_of_script
 
 SAME = [
@@ -12,6 +15,7 @@ SAME = [
     "bash -c 'timeout 5 pytest'",
     "f() { pytest; }; f",
     "cd x || exit 1; pytest",
+    "cd x || exit; pytest",
 ]
 IF_OK = [
     "pytest && echo done",
@@ -38,6 +42,7 @@ HIDDEN = [
     "[ -f x ] || exit 0; pytest",
     "set -e; pytest && a; b",
     "set -e; pytest | tail; a",
+    "set -e; { pytest && a; }; b",
     "set -e; set +e; pytest; a",
     "set -e; { pytest; a; } && b",
     "set -o pipefail; bash -c 'pytest | tail'",
@@ -65,3 +70,26 @@ def test_a_call_s_exit_status_says_only_so_much_about_a_command(script, status):
 def test_a_file_has_the_status_of_its_command():
     acts = acts_of_script("cat a; sed -i s/x/y/ b && echo x > c", ".")
     assert {act.path: act.status for act in acts if act.path} == {"a": "hidden", "b": "if-ok", "c": "same"}
+
+
+_FORMS = ["% && %", "% || %", "% | %", "%; %", "( %; % )", "{ %; %; }", "if %; then %; fi", "% || exit; %"]
+_SCRIPTS = st.recursive(
+    st.sampled_from(["p# 0", "p# 0", "p# 1", "exit 0", "exit 1"]),
+    lambda inner: st.builds(lambda form, a, b: form.replace("%", "%s") % (a, b), st.sampled_from(_FORMS), inner, inner),
+    max_leaves=6,
+)
+
+
+@needs_bash
+@given(st.sampled_from(["", "set -e; ", "set -o pipefail; "]), _SCRIPTS)
+def test_statuses_claim_nothing_that_bash_contradicts(tmp_path, options, body):
+    first, *pieces = body.split("#")
+    script = options + first + "".join(f"{number}{piece}" for number, piece in enumerate(pieces))
+    ran, exit_status = run_in_bash(script, tmp_path)
+    for act in acts_of_script(script, "."):
+        if act.words[0].startswith("p") and act.status != "hidden":
+            succeeded = list(act.words) in ran and act.words[1] == "0"
+            if exit_status == 0:
+                assert succeeded
+            elif act.status == "same":
+                assert not succeeded

@@ -1,22 +1,12 @@
 """The commands that a script runs are compared with those that bash itself runs."""
 
-import shutil
-import subprocess
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.shell import commands
+from tests.support.shell import commands, needs_bash, run_in_bash
 from tracekit.core.acts import UNKNOWN_COMMAND, UNKNOWN_RUN
 from tracekit.transcripts.acts.shell import acts_of_script, limits
-
-# With an empty PATH no program is found, so bash reports each one and runs none.
-_REPORTER = r"""
-exec 9>&1 >/dev/null
-PATH=/nonexistent
-command_not_found_handle() { local line; printf -v line '%s\1' "$@"; printf '%s\2' "${line//$'\n'/$'\3'}" >&9; }
-"""
 
 SCRIPTS = [
     "p1 a; p2 b && p3 c\np4 | p5 |& p6 & wait",
@@ -49,17 +39,10 @@ SCRIPTS = [
 ]
 
 
-def run_by_bash(script, folder):
-    bash = shutil.which("bash")
-    done = subprocess.run([bash, "-c", _REPORTER + script], cwd=folder, env={}, capture_output=True, text=True)
-    return [line.replace("\3", "\n").split("\1")[:-1] for line in done.stdout.split("\2")[:-1]]
-
-
+@needs_bash
 @pytest.mark.parametrize("script", SCRIPTS)
 def test_a_script_runs_what_bash_runs(script, tmp_path):
-    expected = run_by_bash(script, tmp_path) if shutil.which("bash") and run_by_bash("p", tmp_path) else None
-    if expected is None:
-        pytest.skip("needs bash 4 or later")
+    expected, _ = run_in_bash(script, tmp_path)
     acts = acts_of_script(script, ".")
     found = [list(act.words) for act in acts if act.kind == "run" and act.words[0][1:].isdigit()]
     assert UNKNOWN_RUN not in acts

@@ -2,9 +2,13 @@
 
 from tracekit.core.acts import Status
 from tracekit.transcripts.acts.shell.builtins import exits_with_failure
-from tracekit.transcripts.acts.shell.syntax.nodes import Group, Pipeline, Simple, literal
+from tracekit.transcripts.acts.shell.syntax.nodes import Group, Pipeline, Simple, Text, Variable, literal
 
 _WEAKEST_FIRST: tuple[Status, ...] = ("hidden", "if-ok", "same")
+_EXITS_WITH_LAST_STATUS = (
+    [Simple([(Text("exit"),)])],
+    [Simple([(Text("exit"),), (Variable("?", is_quoted=False),)])],
+)
 
 
 def weaker(first: Status, second: Status) -> Status:
@@ -17,7 +21,8 @@ def of_pipelines(pipelines: list[Pipeline], stops_on_failure: bool, is_last: boo
     status: Status = "hidden"
     if is_last:
         status = "same"
-    elif stops_on_failure and len(pipelines) == 1:  # `set -e` passes over a failure before `&&`
+    elif stops_on_failure and len(pipelines) == 1 and not _is_in_braces(pipelines[0]):
+        # `set -e` passes over a failure before `&&`, also where that is the last thing in braces.
         status = "if-ok"
     statuses: list[Status] = []
     for pipeline in reversed(pipelines):
@@ -26,8 +31,21 @@ def of_pipelines(pipelines: list[Pipeline], stops_on_failure: bool, is_last: boo
         if pipeline.operator == "&&":
             status = weaker(status, "if-ok")
         else:
-            status = "if-ok" if _ends_in_failure(pipeline) else "hidden"
+            status = "if-ok" if passes_failure_on(pipeline) else "hidden"
     return statuses[::-1]
+
+
+def passes_failure_on(pipeline: Pipeline) -> bool:
+    """Say whether a pipeline makes the script fail if the one before it has failed, as `|| exit` does."""
+    if pipeline.operator != "||":
+        return False
+    is_bare_exit = [stage.command for stage in pipeline.stages] in _EXITS_WITH_LAST_STATUS
+    return is_bare_exit or _ends_in_failure(pipeline)
+
+
+def _is_in_braces(pipeline: Pipeline) -> bool:
+    command = pipeline.stages[0].command
+    return len(pipeline.stages) == 1 and isinstance(command, Group) and not command.is_subshell
 
 
 def _ends_in_failure(pipeline: Pipeline) -> bool:

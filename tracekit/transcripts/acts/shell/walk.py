@@ -108,7 +108,9 @@ class Walk:
             before = self._saved_state() if may_be_skipped else None
             with self._without_errexit(pipeline is not pipelines[-1]):
                 output = self._pipeline(pipeline, weaker(status, own_status), stdin)
-            if before is not None:
+            if before is not None and statuses.passes_failure_on(pipeline):
+                self.state = before  # the script goes on only if this didn't run
+            elif before is not None:
                 self.state.keep_common(before)
             outputs.append(UNKNOWN if may_be_skipped and output else output)
             follows_test = follows_test or pipeline.operator == "||" or _is_test(pipeline)
