@@ -1,6 +1,7 @@
 """This module gives the acts of the tools that read and edit files."""
 
 import posixpath
+import re
 from typing import Any
 
 from tracekit.core.acts import UNKNOWN, UNKNOWN_EDIT, Act
@@ -25,10 +26,17 @@ def acts_of_file_tool(meaning: Meaning, value: Any, arguments: Json, result: str
     for text in texts:
         text = text.replace(PLACEHOLDER, UNKNOWN)
         if meaning.content == "patch":
-            acts += acts_of_patch(text, folder) if "*** Begin Patch" in text else acts_of_diff(text, folder)
+            acts += _acts_of_any_patch(text, folder)
         elif text:
             acts += _acts_on_path(meaning.content, resolve(text, folder), arguments, result)
     return acts
+
+
+def _acts_of_any_patch(text: str, folder: str | None) -> list[Act]:
+    if re.search(r"^\*\*\* (?:Begin Patch|\w+ File:)", text, re.MULTILINE):
+        return acts_of_patch(text, folder)
+    has_git_prefixes = re.search(r'^(?:--- "?a/|\+\+\+ "?b/|diff --git "?a/)', text, re.MULTILINE)
+    return acts_of_diff(text, folder, strip=1 if has_git_prefixes else 0)
 
 
 def _acts_on_path(content: Content, path: str, arguments: Json, result: str) -> list[Act]:

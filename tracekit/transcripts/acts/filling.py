@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from tracekit.core import jsonish
 from tracekit.core.acts import UNKNOWN
 from tracekit.core.gaps import Gap
@@ -11,39 +13,40 @@ from tracekit.core.transcript import PLACEHOLDER, Call, Detail, Message, Step
 from tracekit.transcripts.acts.folders import folder_in_prompt, folder_in_results
 from tracekit.transcripts.acts.following import Follower
 from tracekit.transcripts.acts.paths import is_inside, place, resolve
-from tracekit.transcripts.acts.table import BUILT_IN, meanings_in_settings
+from tracekit.transcripts.acts.results import ending_of_nested_commands
+from tracekit.transcripts.acts.table import BUILT_IN, Meaning, meanings_in_settings
 from tracekit.transcripts.acts.unlisted import suspect
 
 _MAX_NAME_LENGTH = 60
 
 
 def fill_in_acts(detail: Detail, agent_steps: list[Step], settings: Settings) -> list[Gap]:
-    """Set the acts of the agent's calls, and return the gaps among them."""
-    meanings_by_tool = BUILT_IN
-    if settings.tools:
-        meanings_by_tool = BUILT_IN | {name: meanings_in_settings(tool) for name, tool in settings.tools.items()}
-    agents = None
+    """Set the acts of the agent's calls and the run's working folder, and return the gaps among the acts."""
+    declared = {name: meanings_in_settings(tool) for name, tool in settings.tools.items()}
+    agents = None  # most runs have no call that needs them
     gaps = []
     for step, response, call in _calls_of(agent_steps, detail):
-        meanings = meanings_by_tool.get(call.name)
-        declared = settings.tools.get(call.name)
-        if declared is not None and not meanings:
-            continue
-        acts = None
-        if meanings:
-            agents = agents or _Agents(detail, agent_steps)
-            acts = agents.follower(step).follow(call, meanings, declared.exit_code if declared else None)
-            if acts is None and _hides_arguments(call, response):
-                acts = list(dict.fromkeys(act for meaning in meanings for act in meaning.unknown_acts))
-        if agents and acts is not None:
-            call.acts = tuple(place(act, agents.working_folder) for act in acts)
-            problem = _what_is_unknown(call)
-        else:
+        if call is response.calls[0] and len(response.calls) > 1:
+            _set_nested_endings(response)
+        meanings = declared.get(call.name, BUILT_IN.get(call.name))
+        if meanings is None:
             problem = _doubt_unlisted(call)
+        elif not meanings:
+            continue
+        else:
+            agents = agents or _Agents(detail, agent_steps)
+            acts = agents.follower(step).follow(call, meanings)
+            if acts is None:
+                problem = _doubt_unfitting(call, response, meanings, is_declared=call.name in declared)
+            else:
+                call.acts = tuple(place(act, agents.working_folder) for act in acts)
+                problem = _what_is_unknown(call)
         # Arguments that are unreadable or redacted have a gap already.
         if problem and call.args is not None and PLACEHOLDER not in call.arguments:
-            where = {"message": step.response, "seq": step.seq, "conversation": step.conversation, "turn": step.turn}
-            gaps.append(Gap("unknown-command", problem, ("commands",), **where))
+            gap = Gap("unknown-command", problem, ("commands",))
+            gaps.append(
+                replace(gap, message=step.response, seq=step.seq, conversation=step.conversation, turn=step.turn)
+            )
     detail.folder = agents.working_folder if agents else None
     return list(dict.fromkeys(gaps))
 
@@ -100,8 +103,31 @@ class _Agents:
         return folder_in_prompt(message for start, stop in step.prompt for message in messages[start:stop])
 
 
-def _hides_arguments(call: Call, response: Message) -> bool:
-    return call.args is None or call.hides_arguments or any("arguments" in gap.hides for gap in response.gaps)
+def _set_nested_endings(response: Message) -> None:
+    """Give the commands of a script in Codex's code mode the exit code that the script printed."""
+    commands: list[Call] = []
+    for call in reversed(response.calls):  # a script's calls come after it
+        if not call.nested:
+            ending = ending_of_nested_commands(call.result or "", len(commands)) if commands else None
+            for command in commands:
+                if ending and command.ok is None:
+                    command.ok = ending.ok
+                    command.exit_code = ending.exit_code
+            commands = []
+        elif call.name in ("exec_command", "write_stdin"):
+            commands.append(call)
+
+
+def _doubt_unfitting(call: Call, response: Message, meanings: tuple[Meaning, ...], *, is_declared: bool) -> str | None:
+    """Deal with a call of a listed tool that has none of the tool's arguments, and word any gap."""
+    is_hidden = call.args is None or call.hides_arguments or any("arguments" in gap.hides for gap in response.gaps)
+    if not is_hidden and not is_declared:
+        return _doubt_unlisted(call)  # another program's tool of the same name
+    call.acts = tuple(dict.fromkeys(act for meaning in meanings for act in meaning.unknown_acts))
+    if is_hidden:
+        return _what_is_unknown(call)
+    names = " or ".join(repr(name) for meaning in meanings for name in meaning.arguments)
+    return f"a call of {call.name} has no argument {names}, which [tools] in tracekit.toml says that it takes"
 
 
 def _what_is_unknown(call: Call) -> str | None:

@@ -46,49 +46,50 @@ class Follower:
         self._sessions: dict[str, Terminal] = {}
         self._open_file: str | None = None
 
-    def follow(self, call: Call, meanings: tuple[Meaning, ...], exit_code_pattern: str | None) -> list[Act] | None:
+    def follow(self, call: Call, meanings: tuple[Meaning, ...]) -> list[Act] | None:
         """Return a call's acts, and set its outcome from its result. Returns None if no meaning fits it."""
-        parsed = call.args
-        arguments = {"input": parsed} if isinstance(parsed, str) else as_dict(parsed)
+        arguments = _arguments_of(call)
         result = results.text_of(call)
-        acts: list[Act] | None = None
-        for meaning in meanings:
-            value = first_argument(arguments, meaning.arguments)
-            if value is None or (meaning.content == "text for the open file" and acts is not None):
-                continue
-            if meaning.runs_commands or meaning.content == "session":
-                ending = results.ending_by_pattern(exit_code_pattern, result) if exit_code_pattern else None
-                new_acts = self._run(call, meaning, value, arguments, result, ending)
-            elif meaning.content == "text for the open file":
-                open_file = results.open_file_after(result) or self._open_file
-                if open_file is None and "replacement_text" not in arguments:
-                    continue  # some other program's `edit` or `insert`
-                new_acts = [Act("edit", path=open_file or UNKNOWN, creates=False)]
-            else:
-                folder = self._folder_of(call, meaning, arguments) if meaning.content == "patch" else None
-                new_acts = acts_of_file_tool(
-                    meaning, value, arguments, result, folder or self._folder_for(meaning.shell)
-                )
-            if not meaning.runs_commands and any(act.kind == "edit" for act in new_acts):
-                self._set_ending(call, results.edit_ending(call, result))
-            acts = (acts or []) + new_acts
-
-        if call.name == "write_stdin" and acts is None and not call.hides_arguments:
-            acts = self._run(call, meanings[0], "", arguments, result, None)  # it only waits
-        if call.name in ("open", "create") and acts:
-            self._open_file = acts[0].path
+        self._open_file = results.open_file_after(result) or self._open_file
         if call.name == "bash" and arguments.get("restart"):
             self.shell = Terminal(self._first_folder)
-        self._open_file = results.open_file_after(result) or self._open_file
+
+        fitting = [meaning for meaning in meanings if self._fits(meaning, arguments)]
+        acts: list[Act] = []
+        for meaning in fitting:
+            value = _first_argument(arguments, meaning.arguments)
+            if meaning.runs_commands or meaning.content == "session":
+                acts += self._run(call, meaning, value, arguments, result)
+            else:
+                acts += self._use_files(call, meaning, value, arguments, result)
+        if call.name in ("open", "create") and acts:
+            self._open_file = results.open_file_after(result) or acts[0].path
+        return acts if fitting else None
+
+    def _fits(self, meaning: Meaning, arguments: Json) -> bool:
+        if _first_argument(arguments, meaning.arguments) is None:
+            return False
+        # Other programs have an `edit` or an `insert` that takes text too.
+        is_for_open_file = self._open_file is not None or "replacement_text" in arguments
+        return meaning.content != "text for the open file" or is_for_open_file
+
+    def _use_files(self, call: Call, meaning: Meaning, value: Any, arguments: Json, result: str) -> list[Act]:
+        if meaning.content == "text for the open file":
+            acts = [Act("edit", path=self._open_file or UNKNOWN, creates=False)]
+        else:
+            acts = acts_of_file_tool(meaning, value, arguments, result, self._folder_of(call, meaning, arguments))
+        if any(act.kind == "edit" for act in acts):
+            self._set_ending(call, results.edit_ending(call, result))
         return acts
 
-    def _run(
-        self, call: Call, meaning: Meaning, value: Any, arguments: Json, result: str, ending: Ending | None
-    ) -> list[Act]:
+    def _run(self, call: Call, meaning: Meaning, value: Any, arguments: Json, result: str) -> list[Act]:
         """Follow a call that starts a command, types into one, or waits for one."""
-        ending = ending or results.command_ending(call, result)
+        if meaning.exit_code_pattern:
+            ending = results.ending_by_pattern(meaning.exit_code_pattern, result)
+        else:
+            ending = results.command_ending(call, result)
         self._set_ending(call, ending)
-        session_id = first_argument(arguments, _SESSION_ARGUMENTS)
+        session_id = _first_argument(arguments, _SESSION_ARGUMENTS)
         session = self._sessions.get(as_text(session_id))
         if session and session.started_by and call.exit_code is not None:
             self._set_ending(session.started_by, Ending.of_code(call.exit_code), is_in_its_result=False)
@@ -122,10 +123,9 @@ class Follower:
         if reported_folder:
             self.shell.folder = resolve(reported_folder, None)
         elif shell == "kept if it succeeds":
-            if call.ok and self._keeps_folder:
+            is_running = results.claude_ending(call, result, call.ok) is not None
+            if call.ok is not False and not is_running and self._keeps_folder:
                 self.shell.folder = end_folder
-            elif call.ok is None and end_folder != folder and not arguments.get("run_in_background"):
-                self.shell.folder = None
         elif shell != "fresh" and end_folder != self.shell.folder:
             has_moved = shell == "kept" and "cd: " not in result
             self.shell.folder = end_folder if has_moved else None
@@ -140,16 +140,14 @@ class Follower:
         is_opencode_or_inspect = not arguments.keys().isdisjoint(("description", "workdir", "cmd"))
         return "fresh" if is_opencode_or_inspect or results.is_from_mini_swe_agent(result) else "unknown"
 
-    def _folder_for(self, shell: Shell) -> str | None:
-        return self._first_folder if shell == "fresh" else self.shell.folder
-
     def _folder_of(self, call: Call, meaning: Meaning, arguments: Json) -> str | None:
-        """Return the folder in which a call's command begins."""
-        given = first_argument(arguments, meaning.folder_arguments)
+        """Return the folder in which a call begins."""
+        given = _first_argument(arguments, meaning.folder_arguments)
         if isinstance(given, str) and given:
             return resolve(given.replace(PLACEHOLDER, UNKNOWN), self._first_folder)
-        # The folder may be among the arguments that a script computed.
-        return None if call.partial else self._folder_for(meaning.shell)
+        if call.partial and meaning.runs_commands:
+            return None  # the folder may be among the arguments that a script computed
+        return self._first_folder if meaning.shell == "fresh" else self.shell.folder
 
     def _set_ending(self, call: Call, ending: Ending | None, *, is_in_its_result: bool = True) -> None:
         """Give a call its outcome, unless its source has already given an exit code."""
@@ -164,7 +162,16 @@ class Follower:
                 message.exit_code = ending.exit_code
 
 
-def first_argument(arguments: Json, names: tuple[str, ...]) -> Any:
+def _arguments_of(call: Call) -> Json:
+    parsed = call.args
+    if isinstance(parsed, str):  # a free-form tool's text
+        return {"input": parsed}
+    if call.name == "write_stdin" and isinstance(parsed, dict) and not call.partial:
+        return {"chars": ""} | parsed  # it may only wait
+    return as_dict(parsed)
+
+
+def _first_argument(arguments: Json, names: tuple[str, ...]) -> Any:
     """Return the value of the first of these arguments that a call has, or None."""
     for name in names:
         value: Any = arguments

@@ -6,7 +6,7 @@ import re
 from tracekit.core.acts import UNKNOWN_EDIT, Act
 from tracekit.transcripts.acts.paths import resolve
 
-_PATCH_HEADER = re.compile(r"^[ \t]*\*\*\* (Add File|Update File|Delete File|Move to): *(.*\S)", re.MULTILINE)
+_PATCH_HEADER = re.compile(r"^[ \t]*\*\*\* (Add File|Update File|Delete File|Move to):(.+)", re.MULTILINE)
 # An added file may replace one that was there, but a patch's author takes it to be new.
 _CREATES = {"Add File": True, "Update File": False, "Delete File": False, "Move to": True}
 
@@ -25,7 +25,8 @@ _DIFF_HEADER = re.compile(
 def acts_of_patch(text: str, folder: str | None) -> list[Act]:
     """Return the edits of a patch that begins with `*** Begin Patch`. They are unknown if it names no file."""
     edits = [
-        Act("edit", path=resolve(path, folder), creates=_CREATES[verb]) for verb, path in _PATCH_HEADER.findall(text)
+        Act("edit", path=resolve(path.strip(), folder), creates=_CREATES[verb])
+        for verb, path in _PATCH_HEADER.findall(text)
     ]
     return edits or [UNKNOWN_EDIT]
 

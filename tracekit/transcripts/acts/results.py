@@ -43,6 +43,9 @@ _CODEX_OPENINGS = {
 }
 _CODEX_ABORTED = re.compile(r"(?:Wall time: [\d.]+ seconds\n)?aborted(?: by user.*)?")
 
+# This is how a script of Codex's code mode prints the whole result of a command.
+_CODEX_PRINTED_RESULT = re.compile(rf'\{{"chunk_id":"\w+","wall_time_seconds":[\d.e-]+,(?:"exit_code":{_CODE}[,}}])?')
+
 CLAUDE_SHELLS = ("Bash", "PowerShell")
 _CLAUDE_EXIT_CODE = re.compile(rf"(?:Error: )?Exit code {_CODE}\b")
 _CLAUDE_BACKGROUND = re.compile(
@@ -112,6 +115,14 @@ def codex_ending(text: str, tool: str) -> Ending | None:
     return next((Ending(ok) for opening, ok in _CODEX_OPENINGS.items() if text.startswith(opening)), None)
 
 
+def ending_of_nested_commands(script_result: str, count: int) -> Ending | None:
+    """Read how a script's commands ended. Nothing says which result is whose, so all must be there and agree."""
+    codes = _CODEX_PRINTED_RESULT.findall(script_result)
+    if len(codes) == count and len(set(codes)) == 1 and codes[0]:
+        return Ending.of_code(codes[0])
+    return None
+
+
 def claude_ending(call: Call, text: str, ok: bool | None) -> Ending | None:
     """Read how one of Claude Code's commands ended, if it failed or has only started."""
     failure = None if ok else _CLAUDE_EXIT_CODE.match(text)
@@ -155,7 +166,9 @@ def command_ending(call: Call, text: str) -> Ending | None:
         or _CLAUDE_TASK_STATUS.match(text[:_MAX_TRAILER_LENGTH])
     )
     if stated:
-        return Ending.of_code(stated["code"])
+        # Older versions of OpenHands give -1 for a command that is still running.
+        is_running = stated.re is _OPENHANDS_TRAILER and stated["code"] == "-1"
+        return Ending(ok=None) if is_running else Ending.of_code(stated["code"])
     if _OPENCODE_STOPPED.search(trailer):
         return Ending(ok=False)
     return _ending_in_json(text)

@@ -41,13 +41,20 @@ class Meaning(NamedTuple):
     content: Content
     arguments: tuple[str, ...]  # the names that the argument has had; a dot leads into an object
     shell: Shell = "fresh"
-    folder_arguments: tuple[str, ...] = _FOLDER_ARGUMENTS  # those that say where a command runs
+    folder_argument: str | None = None  # the one that says where it works, in place of the usual ones
     # The tool reports an error when its command fails. Most don't, and then only an exit code shows success.
     reports_failure: bool = False
+    exit_code_pattern: str | None = None  # finds the exit code in a result, in place of the usual ways
 
     @property
     def runs_commands(self) -> bool:
         return self.content in ("command", "commands", "powershell", "keys", "cell")
+
+    @property
+    def folder_arguments(self) -> tuple[str, ...]:
+        if self.folder_argument:
+            return (self.folder_argument,)
+        return _FOLDER_ARGUMENTS if self.runs_commands or self.content == "patch" else ()
 
     @property
     def unknown_acts(self) -> tuple[Act, ...]:
@@ -140,7 +147,8 @@ def meanings_in_settings(tool: ToolSettings) -> tuple[Meaning, ...]:
             content,
             arguments=(name,),
             shell="kept" if tool.keeps_folder else "fresh",
-            folder_arguments=(tool.folder,) if tool.folder else (),
+            folder_argument=tool.folder,
+            exit_code_pattern=tool.exit_code,
         )
         for content, names in arguments.items()
         for name in ([names] if isinstance(names, str) else names)

@@ -54,6 +54,8 @@ def suspect(call: Call) -> Suspicion | None:
         return None
     arguments = _with_inner_arguments(as_dict(call.args))
     if call.args is None or call.hides_arguments:
+        if re.search(r'"(?:command|cmd)"\s*:', call.arguments):
+            return Suspicion(UNKNOWN_COMMAND, "run a command", "runs", "command")
         # Nothing shows that it lacked these.
         arguments = {"command": "", "path": ""} | arguments
 
