@@ -165,7 +165,10 @@ def test_an_exception_leaves_its_run_incomplete_with_a_traceback_and_the_worker_
 def test_a_timeout_says_where_the_function_was_and_the_rest_go_on(tk):
     source = """
         async def wait_for_ever():
-            await asyncio.sleep(600)
+            try:
+                await asyncio.sleep(600)
+            finally:
+                open("cleaned-up", "w")
 
         def answer(question):
             if question == "sleeps":
@@ -176,7 +179,7 @@ def test_a_timeout_says_where_the_function_was_and_the_rest_go_on(tk):
     runs = run(tk, timeout=1)
     assert runs["sleeps"].run.incomplete == runs["awaits"].run.incomplete == "its function timed out after 1 s"
     assert "time.sleep(600)" in runs["sleeps"].facts["traceback"]
-    assert "in wait_for_ever" in runs["awaits"].facts["traceback"]
+    assert "in wait_for_ever" in runs["awaits"].facts["traceback"] and (tk.path / "cleaned-up").exists()
     assert runs["fine"].reply == "re fine" and not any(map(is_running, worker_pids(tk)))
 
 
@@ -331,7 +334,7 @@ def test_another_python_can_call_the_function(tk):
     write_agent(tk, "def answer(question): return os.environ['CHOSEN']", "a")
     tk("run", "--python", "bin/python", status=0)
     assert tk.transcripts()[0].reply == "yes"
-    assert "can't run 'bin/pithon'" in tk("run", "--python", "bin/pithon", status=2).stderr
+    assert "bin/pithon': No such file" in tk("run", "--python", "bin/pithon", status=2).stderr
 
 
 def test_a_changed_argument_makes_its_run_stale(tk):

@@ -91,4 +91,4 @@ def _print_first_traceback(screen: Screen, recording: RecordingSummary) -> None:
     for line in raised[0].facts["traceback"].splitlines():
         screen.line(line, indent=2)
     if len(raised) > 1:
-        screen.line((f"`tracekit show RUN` has the tracebacks of the {plural(len(raised) - 1, 'other run')}.", "dim"))
+        screen.line((f"{plural(len(raised), 'run')} have a traceback; `tracekit show RUN` prints each.", "dim"))

@@ -1,6 +1,7 @@
 """The workers of one `run`: starting them when they are needed, and reusing them."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -47,7 +48,8 @@ class WorkerPool:
     def __init__(self, launcher: Launcher, *, root: Path, python: str, jobs: int, timeout: float | None) -> None:
         self._launcher = launcher
         self._root = root.absolute()
-        self._python = python
+        # A link is not resolved, since that would lead out of its virtual environment.
+        self._python = os.path.abspath(python) if os.sep in python else python
         self._max_idle = jobs + _SPARE_WORKERS
         self._timeout = timeout
         self._idle: list[Worker] = []  # the one that was used last comes last
@@ -57,6 +59,8 @@ class WorkerPool:
         """Raise UncallableFunction if a function can't be imported, or doesn't take its arguments."""
         functions = [planned for planned in plan if planned.stimulus.function]
         for of_one_purpose in grouped(functions, self._purpose).values():
+            if self._launcher.commands.stopped.is_set():
+                return
             # The rows of a table make the same call with other values.
             calls = {(self._target(one).name, *(one.stimulus.arguments or ())): one for one in of_one_purpose}
             async with self.lending(of_one_purpose[0]) as worker:

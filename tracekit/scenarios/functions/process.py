@@ -41,6 +41,7 @@ class WorkerProcess:
         self._process = process
         self._reader = reader
         self._writer = writer
+        self._enforcing = asyncio.create_task(self._enforce_signal())
 
     @classmethod
     async def start(
@@ -104,10 +105,17 @@ class WorkerProcess:
         answer = None
         with suppress(TimeoutError, ValueError, asyncio.LimitOverrunError):  # it was in the middle of an answer
             answer = await asyncio.wait_for(self._read_answer(), _GRACE_SECONDS)
-        self._writer.close()
+        await self._end()
         return answer.traceback if answer else None
 
+    async def _enforce_signal(self) -> None:
+        """End a worker that outlasts Ctrl-C. Python handles no signal while it is in a long call of native code."""
+        await self._commands.stopped.wait()
+        await asyncio.sleep(_GRACE_SECONDS)
+        await self._commands.terminate(self._process)
+
     async def _end(self) -> None:
+        self._enforcing.cancel()
         self._writer.close()
         await self._commands.terminate(self._process)
 

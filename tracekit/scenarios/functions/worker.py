@@ -46,6 +46,7 @@ class Worker:
         self._loop = asyncio.new_event_loop()
         asyncio.set_event_loop(self._loop)
         self._task: asyncio.Task[Any] | None = None  # of the call in progress, if that is async
+        self._is_stopping = False
 
     def serve(self) -> None:
         actions: dict[str, Callable[..., Any]] = {"load": self._load, "check": self._check, "call": self._call}
@@ -58,10 +59,13 @@ class Worker:
                 answer = {"problem": str(mistake)}
             except BaseException as error:  # such as the SystemExit of a function that was written for a script
                 answer = _describe_error(error)
+            if self._is_stopping:
+                return
             self._send(answer)
 
     def report_stack_and_exit(self, number: int, frame: FrameType | None) -> None:
         """Handle a signal by saying where the user's code was, which is what explains a timeout."""
+        self._is_stopping = True
         frames = traceback.extract_stack(frame)
         is_awaiting = self._task is not None and asyncio.current_task(self._loop) is None
         if self._task and is_awaiting:
@@ -73,7 +77,8 @@ class Worker:
                 {"problem": problem, "traceback": f"Traceback (most recent call last):\n{stack}", "is_last": True}
             )
         signal.signal(number, signal.SIG_DFL)
-        signal.raise_signal(number)
+        # An exception lets the function's `finally` blocks clean up, as they would after Ctrl-C in a script.
+        raise SystemExit(1)
 
     def _send(self, answer: dict[str, Any]) -> None:
         self._connection.sendall(json.dumps(answer).encode() + b"\n")
@@ -223,14 +228,17 @@ def main() -> None:
         signal.signal(number, worker.report_stack_and_exit)
 
     def leave_worker() -> None:
-        with suppress(OSError):  # in a grandchild it is closed already
+        with suppress(OSError):  # in a child that leaves twice, it is closed already
             os.close(connection.detach())
         for number in _STOP_SIGNALS:
             signal.signal(number, signal.SIG_DFL)
 
     os.register_at_fork(after_in_child=leave_worker)
-    with suppress(ConnectionError):  # tracekit was killed
-        worker.serve()
+    try:
+        with suppress(ConnectionError):  # tracekit was killed
+            worker.serve()
+    finally:
+        leave_worker()  # Python may now wait for the user's threads, and a signal must simply end that
 
 
 if __name__ == "__main__":
