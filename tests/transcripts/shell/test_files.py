@@ -47,6 +47,12 @@ CASES = {
     "find src ! -name '*.py' -exec rm {} +": "edit src/**/*",
     "find src -name '*.py' -print0 | xargs -0 sed -i s/x/y/": "edit src/**/*.py",
     "find . -name '*.py'": "",
+    "grep -rl x src/lib | xargs sed -i s/x/y/; rm $(rg -l x)": "edit src/lib/?, edit ?",
+    # Code in another language
+    "python - <<'EOF'\nPath('a.py').write_text(text)\nEOF": "edit ?",
+    """python3 -c "open(name, 'w').write(text)"; node -e 'fs.writeFileSync(a, b)'""": "edit ?, edit ?",
+    """python -c 'import os; os.system("rm -rf a")'""": "read ?, edit ?",
+    """python -c 'print("rm -rf", platform.system(), json.load(open("a")))'; python -m pytest -k subprocess""": "",
     # Formatters
     "black -l 100 a.py src; ruff format": "edit a.py, edit src/?, edit ?",
     "ruff check --fix a.py; npx prettier --write 'src/**/*.ts'": "edit a.py, edit src/?.ts",

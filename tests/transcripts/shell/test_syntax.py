@@ -145,7 +145,7 @@ def test_a_command_past_a_limit_is_unknown(script):
 
 
 def test_a_large_file_can_be_written_with_a_here_document():
-    assert commands("cat > f <<EOF\n" + "a line of a file\n" * 100_000 + "EOF\npytest") == ["cat", "pytest"]
+    assert commands("cat > f <<EOF\n" + "a line of a file\n" * 50_000 + "EOF\npytest") == ["cat", "pytest"]
 
 
 _PIECES = (

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-MAX_CHARACTERS = 2_000_000
+MAX_CHARACTERS = 1_000_000
 # Words and operators, counted when they are read, and again each time that a loop or a function repeats them.
 MAX_STEPS = 100_000
 # Substitutions, groups, wrappers and function calls inside one another.

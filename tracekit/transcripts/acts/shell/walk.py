@@ -13,6 +13,7 @@ from tracekit.transcripts.acts.shell.expansion import Expander
 from tracekit.transcripts.acts.shell.limits import Budget
 from tracekit.transcripts.acts.shell.programs.command import Command, Glob, InnerScript, file_acts
 from tracekit.transcripts.acts.shell.programs.files import acts_on_files
+from tracekit.transcripts.acts.shell.programs.inline import acts_of_inline_code
 from tracekit.transcripts.acts.shell.programs.outputs import output_of
 from tracekit.transcripts.acts.shell.programs.wrappers import run_by
 from tracekit.transcripts.acts.shell.state import State
@@ -59,12 +60,12 @@ class Walk:
 
     def command(self, command: Command, status: Status = "same") -> str:
         """Add the acts of one command whose words are expanded, and of any that it runs."""
-        self._budget.spend(len(command.words), characters=sum(map(len, command.words)))
+        self._budget.spend(len(command.words), characters=sum(map(len, command.words)) + len(command.stdin or ""))
         if UNKNOWN in command.program:
             self.acts.extend(UNKNOWN_COMMAND)
             return UNKNOWN
         self.acts.append(Act("run", words=command.shown_words(), status=status))
-        self._add(acts_on_files(command), status)
+        self._add(acts_on_files(command) + acts_of_inline_code(command), status)
         with self._budget.nested():
             for inner in run_by(command):
                 inner_status = weaker(status, inner.status)

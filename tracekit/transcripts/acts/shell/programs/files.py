@@ -17,10 +17,10 @@ from tracekit.transcripts.acts.shell.programs.command import (
     Options,
     edits_within,
     file_acts,
-    looks_like_file,
 )
 from tracekit.transcripts.acts.shell.programs.find import edits_of_find
 from tracekit.transcripts.acts.shell.programs.git import acts_of_git
+from tracekit.transcripts.acts.shell.programs.searches import SEARCHERS, reads_of_search
 
 # The `w` command of sed, or the `w` flag of its `s`, and a redirection in awk.
 _SED_WRITE = re.compile(r"(?:^|[;{/$\d])[gpI]*+w +([^\s/;]*+(?:/[^\s/;]++)*+)$", re.MULTILINE)
@@ -109,18 +109,6 @@ def _any_of(*meanings: Callable[[Command], list[Act]]) -> Callable[[Command], li
     return lambda command: [act for meaning in meanings for act in meaning(command)]
 
 
-def _search(command: Command) -> list[Act]:
-    """Return the reads of `grep` or `rg`, which are the files that it is given by name."""
-    is_grep = command.program.endswith("grep")
-    valued = "-A -B -C -m --include --exclude --exclude-dir --context --max-count --after-context --before-context"
-    valued += " -d" if is_grep else " -g -t -T -r -M -j -d --glob --iglob --type --type-not --max-depth --sort --color"
-    silent = "-l -L -q -c --files-with-matches --files-without-match --quiet --count --files"
-    reads = Reader(valued, script="-e -f --regexp --file", silent=silent)(command)
-    if is_grep and not Options(command.arguments, valued).has("-r -R --recursive"):
-        return reads
-    return [read for read in reads if looks_like_file(read.path) or read.path.endswith(UNKNOWN)]
-
-
 def _sed(command: Command) -> list[Act]:
     # On macOS, the suffix of `-i` is a word of its own.
     arguments = [word for before, word in pairwise(command.words) if before != "-i" or word not in ("", ".bak")]
@@ -176,7 +164,7 @@ _PROGRAMS: dict[str, Callable[[Command], list[Act]]] = {
     "awk gawk mawk": _awk,
     "perl ruby": _line_editor,
     "jq yq": _jq,
-    "grep egrep fgrep rg ag": _search,
+    SEARCHERS: reads_of_search,
     "tee sponge": Writer(),
     "touch": Writer("-d -r -t --date --reference"),
     "truncate": Writer("-s -r --size"),

@@ -7,6 +7,7 @@ from tracekit.core.acts import UNKNOWN
 from tracekit.transcripts.acts.shell.limits import MAX_CHARACTERS
 from tracekit.transcripts.acts.shell.programs.command import Command, Glob, Options, looks_like_file, printed_folder
 from tracekit.transcripts.acts.shell.programs.find import found_files
+from tracekit.transcripts.acts.shell.programs.searches import SEARCHERS, output_of_search
 from tracekit.transcripts.acts.shell.syntax.words import unescape
 
 _SILENT = frozenset({"cd", "true", ":", "set", "export"})
@@ -36,6 +37,8 @@ def output_of(command: Command) -> str:
             return files[0] if len(files) == 1 else UNKNOWN
         case "ls" if len(arguments) == 1 and isinstance(arguments[0], Glob) and looks_like_file(arguments[0]):
             return arguments[0]
+    if command.program in SEARCHERS.split():
+        return output_of_search(command)
     return "" if command.program in _SILENT else UNKNOWN
 
 

@@ -1,0 +1,29 @@
+"""This module glances at code in another language that a command carries, as `python -c` does.
+
+The code isn't parsed. But where it plainly writes files or starts programs, a check must not pass on their absence.
+"""
+
+import re
+
+from tracekit.core.acts import UNKNOWN_COMMAND, UNKNOWN_EDIT, Act
+from tracekit.transcripts.acts.shell.programs.command import Command
+
+_INTERPRETER = re.compile(r"(?:python|pypy)[\d.]*|py|node|deno|bun|ruby|perl|php|[gm]?awk")
+_STARTS_PROGRAMS = re.compile(
+    r"(?<![\w.])system\s*[(\"']|\bos\.(?:system|popen|exec\w+)\(|\bsubprocess\b|child_process"
+)
+_WRITES_FILES = re.compile(
+    r"""(?:\bopen\([^\n]{0,200}?(?:,|mode=) *|\.open\()["'](?:[wax][bt+]{0,2}|rb?\+b?)["']\s*[,)]"""
+    r"|\.(?:write_text|write_bytes|unlink|touch)\("
+    r"|\bos\.(?:remove|rename|replace)\(|\bshutil\.(?:rmtree|move|copy\w*)\(|\binplace=True"
+    r"|\b(?:writeFile|appendFile|rmSync|unlinkSync|renameSync|copyFile|File\.write|FileUtils|file_put_contents)"
+)
+
+
+def acts_of_inline_code(command: Command) -> list[Act]:
+    if not _INTERPRETER.fullmatch(command.program) or command.arguments[:1] == ["-m"]:
+        return []
+    code = "\n".join([*command.arguments, command.stdin or ""])
+    if _STARTS_PROGRAMS.search(code):
+        return list(UNKNOWN_COMMAND)
+    return [UNKNOWN_EDIT] if _WRITES_FILES.search(code) else []
