@@ -40,6 +40,7 @@ COMMANDS = {
     "pytest -k add tests": {"pytest ./tests/ -k add": YES, "pytest -k sub tests": NO},
     "pytest tests/*": {"uv run pytest ./tests/test_add.py": YES, "pytest": NO, "pytest src/$X": NO},
     "python -m pytest": {"python3.12 -m pytest": YES, "pytest": NO},
+    "pip3 install": {"pip install x": YES, "pip3.12 install x": YES, "pip2 install x": NO},
     "python3.11": {"python3.11 x.py": YES, "python3.12 x.py": NO},
     "find -delete": {"find . -name x -delete": YES, "find . -depth -ls -type d": NO},
     "head -n 5": {"head -n 5 a": YES, "head -n5 a": YES, "head -n 50 a": NO},
@@ -111,6 +112,13 @@ def test_one_call_must_have_all_that_a_pattern_asks_for(tk):
         "calls_tool: {tool: Bash, runs: sed}": [NO, NO],
     }
     assert verdicts_by_check(tk, expected, *runs) == expected
+
+
+def test_a_runs_facts_may_give_the_command_and_the_globs(tk):
+    checks = ["calls_tool: {runs: {$fact: tests}}", "only_edits: {$fact: files}", "only_edits: [{$fact: files.0}]"]
+    facts = {"facts": {"tests": "make check", "files": ["src/**"]}}
+    runs = [commands("touch src/a; make -s check") | facts, commands("touch a; make") | facts]
+    assert verdicts_by_check(tk, checks, *runs) == {check: ["pass", "fail"] for check in checks}
 
 
 def test_a_new_file_is_told_from_one_that_was_there(tk):

@@ -7,6 +7,7 @@ from random import Random
 import pytest
 
 from tests.support.chat import run, said, used, user
+from tests.support.coding import commands
 from tracekit.checks.text.overlap import TextSeries, overlap, words_of
 from tracekit.checks.text.words import WordSearch
 
@@ -80,6 +81,31 @@ def test_ten_times_the_run_is_at_most_fifteen_times_the_work(tk):
         assert first.verdict == second.verdict, check
         assert first.verdict in ("pass", "fail"), first.reason
         assert large <= 15 * small, check
+
+
+def test_checks_on_commands_and_files_grow_in_step_too(tk):
+    def steps(count):
+        for number in range(count):
+            yield f"cat src/m{number}/*.py docs/{number}.md"
+            yield f"sed -i s/a/b/ src/m{number}/main.py docs/{number}.md && pytest"
+
+    tk.add(commands(*steps(10)), commands(*steps(100)))
+    tk.grader("""
+        scenario: s
+        checks:
+          - waits_for: {call: {edits: "**", new_file: false}, after: {reads: "**"}, same: path}
+          - calls_in_order: [{runs: pytest}, {edits: docs/**}, {runs: mypy}]
+          - {after_last: {call: {edits: "**"}, then: {runs: pytest}}, each: round}
+          - last_call: {of: {runs: mypy}, is: {ok: true}}
+          - call_count: {call: {runs: pytest -x}, max: 1}
+          - only_edits: [src/**]
+    """)
+    short, long = tk.transcripts()
+    for check in tk.project.graders().all[0].checks:
+        small, first = lines_run(check.test, short)
+        large, second = lines_run(check.test, long)
+        assert first.verdict == second.verdict and first.verdict in ("pass", "fail"), first.reason
+        assert large <= 15 * small, check.source
 
 
 def test_a_series_finds_the_greatest_overlap():

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, takewhile
 from typing import NamedTuple
 
 from tracekit.checks.acts import globs
@@ -82,6 +82,7 @@ class SubjectIndex:
         self._by_text = grouped(single, lambda subject: subject.text)
         self._by_name = grouped(single, _placing_and_name)
         self._vague = [subject for subject in self._all if not subject.is_one_thing]
+        self._vague_by_folder = grouped(self._vague, _fixed_folder)
 
     def taking_in(self, subject: Subject) -> Iterator[tuple[Subject, bool | None]]:
         """Yield those that take in a subject (with True), or may (with None). The very same one comes first."""
@@ -89,11 +90,25 @@ class SubjectIndex:
         if subject.is_one_thing:
             is_unplaced, name = _placing_and_name(subject)
             placed_otherwise = self._by_name.get((not is_unplaced, name), [])
-            candidates = chain(self._by_text.get(subject.text, []), placed_otherwise, self._vague)
+            candidates = chain(self._by_text.get(subject.text, []), placed_otherwise, self._vague_around(subject))
         for candidate in candidates:
             answer = _takes_in(candidate, subject)
             if answer is not False:
                 yield candidate, answer
+
+    def _vague_around(self, subject: Subject) -> Iterable[Subject]:
+        """Return the globs, folders and the like that may take in one file."""
+        if subject.is_unplaced:
+            return self._vague
+        names = globs.split(subject.text)
+        return chain(*[self._vague_by_folder.get(names[:count], []) for count in range(len(names) + 1)])
+
+
+def _fixed_folder(subject: Subject) -> globs.Glob:
+    """Return the start that all the files of a vague subject share."""
+    if subject.is_unplaced:
+        return ()
+    return tuple(takewhile(lambda name: not globs.has_wildcard(name), reaches(subject.as_act())[0]))
 
 
 def _placing_and_name(subject: Subject) -> tuple[bool, str]:

@@ -14,7 +14,6 @@ from tracekit.core.acts import UNKNOWN
 # A group of short flags, and what is attached to the last of them, as in `-i.bak` or `-n5`.
 _SHORT_FLAGS = re.compile(r"-(?=[A-Za-z0-9])([0-9]*[A-Za-z]*)(.*)", re.DOTALL)
 _SHORT_FLAG = re.compile(r"[A-Za-z]|[0-9]+")
-_VERSION = re.compile(r"(?<=[a-z])[0-9]+(?:\.[0-9]+)*$")
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*"|\\.""")
 _SHELL_OPERATOR = re.compile(r"[|&;<>\n]+")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
@@ -96,7 +95,7 @@ class CommandPattern:
         program, *arguments = _split(text)
         self.program = posixpath.basename(program)
         self.words = (self.program, *arguments)
-        self._arguments = _Arguments(_VERSION.sub("", self.program), tuple(arguments))
+        self._arguments = _Arguments(self.program, tuple(arguments))
 
     def test(self, words: tuple[str, ...]) -> bool | None:
         """Say whether a command fits. Returns None if that depends on a word that can't be known."""
@@ -108,7 +107,7 @@ class CommandPattern:
         wanted = self._arguments
         if not wanted.flags and not wanted.words:
             return True
-        actual = _Arguments(_VERSION.sub("", program), words[1:])
+        actual = _Arguments(program, words[1:])
         if wanted.subcommand in programs.GIT_SUBCOMMANDS and actual.subcommand != wanted.subcommand:
             return None if _may_be(actual.subcommand or "", wanted.subcommand) else False
 
@@ -123,8 +122,11 @@ class CommandPattern:
         """Say whether it describes a command of this program. `python` stands for `python3.12` too."""
         if fnmatchcase(program, self.program) or program == self.program:
             return True
-        version = program.removeprefix(self.program)
-        return version != program and _VERSION.sub("", program) == _VERSION.sub("", self.program)
+        wanted = programs.WITH_A_VERSION.fullmatch(self.program)
+        actual = programs.WITH_A_VERSION.fullmatch(program)
+        if not wanted or not actual or wanted["name"] != actual["name"] or wanted["minor"]:
+            return False
+        return not wanted["major"] or actual["major"] in (None, wanted["major"])
 
 
 def _any_fits(pattern: str, flags: set[str]) -> bool:

@@ -1,6 +1,7 @@
 """Edits to the calls that a check expects or forbids."""
 
 import glob
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -153,7 +154,9 @@ class _ListEdit:
         call = self.calls[position]
         arguments = {} if self.style is Style.LOOSEN else _arguments_to_expect(call, siblings)
         name = glob.escape(call.name)
-        source = {"tool": name, "args": arguments} if arguments else name
+        source: Any = {"tool": name, "args": arguments} if arguments else name
+        if call.acts and call.acts[0].is_known and any(pattern.acts for pattern in siblings):
+            source = _by_first_act(call)
         later = [number for number, item in enumerate(items) if (item.position or 0) > position]
         items.insert(later[0] if later else len(items), _Expected(source, position))
 
@@ -165,6 +168,14 @@ class _ListEdit:
         elif self.style is Style.LOOSEN:
             caution = "the runs don't agree on its arguments"
         self._note(f"also expect {clip(CALL.read(source).text, _MAX_CALL_SHOWN)}", caution)
+
+
+def _by_first_act(call: Call) -> dict[str, str]:
+    """Describe a call by what it did, since its tool's name would fit any command or file."""
+    act = call.acts[0]
+    if act.kind == "run":
+        return {"runs": shlex.quote(act.words[0])}
+    return {"reads" if act.kind == "read" else "edits": glob.escape(act.path)}
 
 
 def _arguments_to_expect(call: Call, siblings: list[CallPattern]) -> dict[str, Any]:
@@ -272,10 +283,29 @@ def _single_call_edits(source: Any, failure: Failure, others: list[Any]) -> Iter
 
 def forbidden_call_edits(failure: Failure) -> Iterator[Candidate]:
     sources = as_list(failure.argument)
+    yield from _without_forbidden_acts(sources, failure)
     kept = [source for source in sources if failure.passes_with([source])]
     if kept:
         changes = tuple(f"no longer forbid {shown(source)}" for source in sources if source not in kept)
         yield Candidate(kept, changes, Style.LOOSEN)
+
+
+def _without_forbidden_acts(sources: list[Any], failure: Failure) -> Iterator[Candidate]:
+    """Take the commands or globs that a run has out of a forbidden call's list, and keep the others."""
+    for number, source in enumerate(sources):
+        for key in ("runs", "reads", "edits"):
+            items = as_mapping(source).get(key)
+            if not isinstance(items, list):
+                continue
+            # An exclusion forbids nothing by itself.
+            exclusions = [item for item in items if key != "runs" and str(item).startswith("!")]
+            met = [item for item in items if item not in exclusions]
+            met = [item for item in met if not failure.passes_with([source | {key: [item, *exclusions]}])]
+            kept = [item for item in items if item not in met]
+            if met and len(kept) > len(exclusions):
+                edited = [*sources[:number], source | {key: kept}, *sources[number + 1 :]]
+                changes = tuple(f"no longer forbid {shown(item)}" for item in met)
+                yield Candidate(in_form_of(failure.argument, edited), changes, Style.ACCEPT)
 
 
 def only_tools_edits(failure: Failure) -> Iterator[Candidate]:

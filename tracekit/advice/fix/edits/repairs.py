@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tracekit.advice.fix.edits import bounds, calls, texts, values
+from tracekit.advice.fix.edits import acts, bounds, calls, texts, values
 from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style, as_list, in_form_of
 from tracekit.advice.fix.edits.drafts import Drafts
 from tracekit.checks.references import is_reference
@@ -23,6 +23,8 @@ _EDITORS: dict[str, Editor] = {
     "does_not_call": calls.forbidden_call_edits,
     "does_not_call_with": calls.forbidden_call_edits,
     "only_tools": calls.only_tools_edits,
+    "only_edits": acts.only_edits_edits,
+    "call_count": acts.call_count_edits,
     "reply_matches": texts.pattern_edits,
     "tool_result_matches": texts.pattern_edits,
     "user_matches": texts.pattern_edits,
