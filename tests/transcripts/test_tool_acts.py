@@ -46,6 +46,10 @@ def recorded(*calls, system=IN_CALC, dialect="openai-chat", **settings):
     return transcript
 
 
+def reminder(text):
+    return f"<system-reminder>\n{text}\n</system-reminder>"
+
+
 def deeds(call):
     reads = [f"read {path}" for path in call.reads]
     return [*call.commands, *reads, *(f"edit {path}" for path in call.edits)]
@@ -157,6 +161,10 @@ def test_a_log_gives_the_working_folder_and_an_export_keeps_it(tk):
         ("Bash", {}, "Exit code 1", "a.py"),
         ("Bash", {"run_in_background": True}, "Command running in background with ID: b1", "a.py"),
         ("Bash", {}, "Shell cwd was reset to /work/calc", "a.py"),
+        ("Bash", {}, f"Shell cwd was reset to /work/calc\n\n{reminder('Be brief.')}", "a.py"),
+        ("Bash", {}, "\n" + reminder("# Environment update\n - Primary working directory: /a (was /b)"), "/a/a.py"),
+        ("Bash", {"command": "cd src; grep x y"}, "x = 1", "src/a.py"),
+        ("Bash", {"command": "cd src; grep x y"}, "(Bash completed with no output)", "…/a.py"),
         ("run_shell_command", {}, "", "a.py"),
         ("execute_bash", {}, "[Current working directory: /work/calc/lib]", "lib/a.py"),
         ("Shell", {}, "cd: no such file or directory: src", "…/a.py"),

@@ -14,7 +14,8 @@ _STATEMENTS = tuple(
     re.compile(pattern, re.MULTILINE)
     for pattern in (
         rf"<cwd>{_PATH}</cwd>",  # Codex
-        rf"^[ -]{{0,4}}(?:Primary working|Working|Current working) directory: {_PATH}\r?$",  # Claude Code, OpenCode
+        # Claude Code and OpenCode. An update only says where the shell has gone.
+        rf"^(?<!Environment update\n)[ -]{{0,4}}(?:Primary working|Working|Current working) directory: {_PATH}\r?$",
         rf"\*\*Workspace Directories:\*\*\n +- {_PATH}$",  # Gemini CLI
         rf"^I'm currently working in the directory: {_PATH}$",  # older Gemini CLI
         rf"^Workspace Path: {_PATH}$",  # Cursor

@@ -125,7 +125,10 @@ class Follower:
         elif shell == "kept if it succeeds":
             is_running = results.claude_ending(call, result, call.ok) is not None
             if call.ok is not False and not is_running and self._keeps_folder:
-                self.shell.folder = end_folder
+                # A search that found nothing has failed, although no error is reported.
+                may_have_failed = call.exit_code is None and any(map(_may_exit_with_one, acts))
+                is_in_doubt = may_have_failed and end_folder != folder and not results.has_output(result)
+                self.shell.folder = None if is_in_doubt else end_folder
         elif shell != "fresh" and end_folder != self.shell.folder:
             has_moved = shell == "kept" and "cd: " not in result
             self.shell.folder = end_folder if has_moved else None

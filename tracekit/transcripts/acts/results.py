@@ -90,6 +90,9 @@ _FOLDER_TRAILER = re.compile(
     r"|\(Current directory: (.+)\)\nbash-\$"  # SWE-agent
     r"|Shell cwd was reset to (.+))\s*\Z"  # Claude Code
 )
+_REMINDER_START = "\n<system-reminder>"
+_REMINDER_END = "</system-reminder>"
+_FOLDER_REMINDER = re.compile(r"# Environment update\n - Primary working directory: (.+?)(?: \(was .*\))?$", re.M)
 _OPEN_FILE_TRAILER = re.compile(r"\(Open file: (/.+)\)\n\(Current directory: .+\)\nbash-\$\s*\Z")
 
 
@@ -178,8 +181,8 @@ def _ending_in_json(text: str) -> Ending | None:
     fields = as_dict(jsonish.loads_or(text)) if text.startswith("{") else {}
     for key in _EXIT_CODE_KEYS:
         # A command may itself print JSON, so the object must also hold the command's output.
-        has_output = any(name.startswith(("output", "stdout")) for name in fields)
-        if has_output and type(fields.get(key)) is int and abs(fields[key]) < 10**10:
+        holds_output = any(name.startswith(("output", "stdout")) for name in fields)
+        if holds_output and type(fields.get(key)) is int and abs(fields[key]) < 10**10:
             return Ending.of_code(fields[key])
     return None
 
@@ -214,8 +217,24 @@ def is_from_mini_swe_agent(text: str) -> bool:
 
 def folder_after(text: str) -> str | None:
     """Return the folder in which a result says that the shell now is."""
-    trailer = _FOLDER_TRAILER.search(text[-_MAX_TRAILER_LENGTH:])
+    output, reminders = _split_reminders(text)
+    update = _FOLDER_REMINDER.search(reminders)
+    if update:
+        return update[1]
+    trailer = _FOLDER_TRAILER.search(output[-_MAX_TRAILER_LENGTH:])
     return next(filter(None, trailer.groups())) if trailer else None
+
+
+def has_output(text: str) -> bool:
+    """Say whether one of Claude Code's commands printed anything."""
+    output, _ = _split_reminders(text)
+    return output.strip() not in ("", "(Bash completed with no output)", "No matches found")
+
+
+def _split_reminders(text: str) -> tuple[str, str]:
+    """Split a result from the reminders that Claude Code adds to its end."""
+    start = text.find(_REMINDER_START) if text.rstrip().endswith(_REMINDER_END) else -1
+    return (text, "") if start < 0 else (text[:start], text[start:])
 
 
 def open_file_after(text: str) -> str | None:
