@@ -8,8 +8,8 @@ import pytest
 
 from tests.coding_agents.model import responses_stream
 from tests.replay.stored_run import Run, called, result
+from tests.support.calc import BROKEN
 from tests.support.chat import user
-from tests.support.coding import BROKEN
 from tests.support.upstream import Says, anthropic_body, anthropic_stream, openai_body, openai_stream, sse
 from tracekit.core.wire import eventstream
 from tracekit.core.wire.events import read_events

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.coding import Calc
+from tests.support.calc import Calc
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.coding import BROKEN, FIX, VERIFIER
+from tests.support.calc import BROKEN, FIX, VERIFIER
 
 
 def test_trials_side_by_side_each_begin_with_the_original_and_leave_it_alone(tk, calc):

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 from msgspec import Struct
 
+from tracekit.checks.verifiers import Verifiers
 from tracekit.core.errors import TracekitError
 from tracekit.core.files import private
 from tracekit.core.transcript import Transcript
@@ -70,6 +71,7 @@ class Judgements(Struct):
     completed_answers: list[Answer] | None = None
     used_answers: list[Answer] | None = None  # where a list is given, it gathers those that gave a verdict
     store: Store | None = None  # where the answers and their runs are
+    verifiers: Verifiers = msgspec.field(default_factory=Verifiers)  # which `verifier_passes` looks up in the same way
 
     def digest_of(self, run: Transcript) -> str:
         """Return the digest of a run's bytes. That of a long run is "" if there is nothing to look up or to ask."""

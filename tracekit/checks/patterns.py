@@ -60,6 +60,13 @@ class Pattern:
             return None
         return match
 
+    def find_as_written(self, text: str) -> re.Match[str] | None:
+        """Search code, whose quotes and asterisks are no typography, and so have no second reading."""
+        match = self.search(text)
+        if match and PLACEHOLDER in text and self._may_be_due_to_redaction(match):
+            return None
+        return match
+
     def _may_be_due_to_redaction(self, match: re.Match[str]) -> bool:
         if _is_about_placeholder(self._source):
             return False

@@ -38,6 +38,7 @@ COMMANDS = {
     "compare": "report:compare",
     "timing": "report:timing",
     "export": "exporting:export",
+    "checkout": "checkout:checkout",
     "copy": "upkeep:copy",
     "verify": "upkeep:verify",
     "prune": "upkeep:prune",

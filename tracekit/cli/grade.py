@@ -13,6 +13,9 @@ from tracekit.core.errors import TracekitError
 if TYPE_CHECKING:
     from tracekit.project.project import Project
     from tracekit.project.selection import Selection
+    from tracekit.upkeep.reverifying import Reverification
+
+_QUESTIONS_AT_A_TIME = 8
 
 
 def grade(
@@ -36,9 +39,13 @@ def grade(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Say how many questions the judge would get, and their cost. Ask none.")
     ] = False,
+    run_verifiers: Annotated[
+        bool, Option("--run-verifiers", help="Rebuild each run's workspace, and run today's verifier on it.")
+    ] = False,
     jobs: Annotated[
-        int, Option("--jobs", "-j", min=1, metavar="J", help="How many questions to the judge at a time.")
-    ] = 8,
+        int | None,
+        Option("--jobs", "-j", min=1, metavar="J", help="How many at a time. [default: 8 questions, or 1 verifier]"),
+    ] = None,
     cluster: Annotated[
         str | None, Option(metavar="ADDRESS", help="Grade on the workers of this Dask scheduler.")
     ] = None,
@@ -64,10 +71,13 @@ def grade(
         if judge:
             from tracekit.project.judging import ask_judge, print_usage
 
-            print_usage(console.err(), judge, ask_judge(project, judge, selection, jobs=jobs))
+            print_usage(console.err(), judge, ask_judge(project, judge, selection, jobs=jobs or _QUESTIONS_AT_A_TIME))
         project.require_graders()
+        reverification = _run_verifiers(project, selection, jobs or 1) if run_verifiers else None
         with project.on_cluster(cluster) if cluster else nullcontext():
             evaluator = project.evaluator(flips=True, against=against, judge=judge)
+            if reverification:
+                evaluator = reverification.with_flips(evaluator, project)
             grading = project.grade(selection, evaluator, afresh=True, min_pass_rate=rate, require_all=require_all)
             # With a cluster, no run is read on this machine, so only the slips that show in the graders are warned of.
             grading = grading.with_notices(slip_warnings(grading.subset([]) if cluster else grading))
@@ -88,6 +98,16 @@ def grade(
         except TracekitError as error:
             console.complain(str(error))
         console.err().line((f"Watching {project.graders_path} and {project.store}. Press Ctrl-C to stop.", "dim"))
+
+
+def _run_verifiers(project: "Project", selection: "Selection", jobs: int) -> "Reverification":
+    from tracekit.upkeep.reverifying import print_reverification, run_verifiers
+
+    reverification = run_verifiers(project, selection, jobs=jobs)
+    print_reverification(console.err(), reverification)
+    if reverification.stop_status:
+        raise Exit(reverification.stop_status)
+    return reverification
 
 
 def _estimate_judge(project: "Project", selection: "Selection", out: Out, judge: str | None) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from tracekit.core.text import clip, printable
+from tracekit.core.text import clip, printable, some_of
 
 # A diff lists no more files than this.
 MAX_CHANGED_FILES = 10_000
@@ -33,6 +33,7 @@ class FileChange(Struct, omit_defaults=True):
     after: bytes = b""
     is_binary: bool = False
     is_redacted: bool = False  # a secret was taken out of `path` or `after`
+    has_only_old_secrets: bool = False  # each is on a line that the original has too, so a rebuild restores it
     left_out: str | None = None  # why its content isn't kept
 
     @property
@@ -49,6 +50,27 @@ class Diff(Struct, omit_defaults=True):
 
     files: Annotated[list[FileChange], Meta(max_length=MAX_CHANGED_FILES)] = []
     problem: str | None = None  # why changed files may be missing from the list
+
+    @property
+    def lacks(self) -> list[str]:
+        """A clause for each reason why files, or their content, are missing."""
+        clauses = [self.problem] if self.problem else []
+        for reason in dict.fromkeys(change.left_out for change in self.files if change.left_out):
+            names = [change.shown_name for change in self.files if change.left_out == reason]
+            clauses.append(f"the content of {some_of(names)} is not kept: {reason}")
+        return clauses
+
+    @property
+    def redaction(self) -> str | None:
+        """A clause that names the files whose secrets can't be restored, if there are any."""
+        names = [change.shown_name for change in self.files if change.is_redacted and not change.has_only_old_secrets]
+        return f"a secret was redacted from {some_of(names)} in the workspace" if names else None
+
+    @property
+    def omission(self) -> str | None:
+        """What keeps the files from being rebuilt exactly, if anything does."""
+        lacks = self.lacks
+        return lacks[0] if lacks else self.redaction
 
 
 class Verification(Struct, omit_defaults=True):

@@ -11,6 +11,7 @@ from tracekit.core.prompts import Range, Ranges
 from tracekit.core.transcript import Call, Message, Step, Tool, Transcript, Usage
 from tracekit.exporting.gaps import gaps_by_message, placeless_gaps
 from tracekit.importers.formats.chat.extras import CallEntry, Entry, Extras, Pricing, TokenCounts
+from tracekit.importers.workspaces import WorkspaceEntry
 
 
 def chat_line(transcript: Transcript) -> bytes:
@@ -43,6 +44,7 @@ def chat_line(transcript: Transcript) -> bytes:
         main=mains if len(mains) > 1 else main,
         agents={number: conversation.agent for number, conversation in enumerate(conversations) if conversation.agent},
         gaps=placeless_gaps(transcript),
+        workspace=WorkspaceEntry.of(transcript.detail.workspace) if transcript.detail.workspace else None,
     )
     if is_in_doubt:
         extras.main = None  # so that an import has the same doubt

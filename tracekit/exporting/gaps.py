@@ -31,7 +31,8 @@ def placeless_gaps(transcript: Transcript) -> list[GapEntry]:
     """Return the gaps that belong to no message, among them those of model calls that gave no response."""
     entries = []
     for gap in transcript.gaps:
-        if _comes_from_a_message(gap, transcript):
+        # An import finds the gaps of a workspace again in its diff.
+        if "changes" in gap.hides or _comes_from_a_message(gap, transcript):
             continue
         entry = GapEntry(gap.kind, gap.detail, gap.hides, after=gap.message, conversation=gap.conversation)
         if gap.seq is not None and "prompt" not in gap.hides:

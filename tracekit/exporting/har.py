@@ -13,6 +13,7 @@ from tracekit.core.run import Run
 from tracekit.core.transcript import Transcript
 from tracekit.core.version import __version__
 from tracekit.importers.formats.har import EXTRAS, EntryExtras, PageExtras
+from tracekit.importers.workspaces import WorkspaceEntry
 from tracekit.index.catalog import Catalog
 from tracekit.providers.endpoints import upstream_url
 
@@ -50,6 +51,7 @@ def _page(transcript: Transcript) -> Json:
             started_at=run.started_at,
             seconds=run.seconds,
             stimulus=run.stimulus,
+            workspace=WorkspaceEntry.of(transcript.detail.workspace) if transcript.detail.workspace else None,
         ),
     }
 

@@ -78,8 +78,10 @@ class _ScenarioPlan:
         return Conditions(graders, category, is_complete, baseline, tuple(baseline_verdicts), baseline_scores), outcomes
 
 
-class _EditedCasePlan(_ScenarioPlan):
-    """The plan for a case whose row has been edited. A check that reads the same in both versions may still differ."""
+class _UnsharedPlan(_ScenarioPlan):
+    """A plan in which a check that reads the same in both versions may still differ, as its verifier may."""
+
+    is_edited_case = False
 
     def evaluate(self, transcript: Transcript) -> tuple[Conditions, list[Outcome]]:
         memo: Memo = {}
@@ -95,9 +97,15 @@ class _EditedCasePlan(_ScenarioPlan):
             baseline_graders=baseline,
             baseline_verdicts=tuple(outcome.verdict for outcome in baseline_outcomes),
             baseline_scores=tuple(outcome.score for outcome in baseline_outcomes),
-            edited_case=transcript.run.scenario,
+            edited_case=transcript.run.scenario if self.is_edited_case else None,
         )
         return conditions, outcomes
+
+
+class _EditedCasePlan(_UnsharedPlan):
+    """The plan for a case whose row has been edited."""
+
+    is_edited_case = True
 
 
 class Evaluator:
@@ -188,7 +196,9 @@ class Evaluator:
         graders = self.graders.matching(scenario)
         baseline = self.baseline.matching(scenario) if self.baseline else ()
         if (graders, baseline) not in self._plans_by_graders:
-            self._plans_by_graders[graders, baseline] = _ScenarioPlan(graders, baseline)
+            has_verifier = any(leaf.kind == "verifier_passes" for grader in baseline for leaf in grader.leaves)
+            plan_type = _UnsharedPlan if has_verifier else _ScenarioPlan
+            self._plans_by_graders[graders, baseline] = plan_type(graders, baseline)
         plan = self._plans_by_graders[graders, baseline]
         if plan.tables and any(cases.has_edited_row(earlier, scenario) for cases, earlier in plan.tables):
             plan = _EditedCasePlan(graders, baseline)
@@ -216,7 +226,8 @@ def _load_in_worker(pickled_sources: bytes) -> Evaluator:
 
 
 def _is_user_code(leaf: Check) -> bool:
-    return leaf.kind == "python" or leaf.kind not in CHECKS.built_in_names
+    # A verifier is the user's code too, and its result counts only while its files are as they were.
+    return leaf.kind in ("python", "verifier_passes") or leaf.kind not in CHECKS.built_in_names
 
 
 def applicable(graders: tuple[Grader, ...], transcript: Transcript, memo: Memo) -> tuple[Grader, ...]:

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -72,6 +73,14 @@ def _read_known_gap(value: Any) -> str | None:
     return reason
 
 
+def _read_verifier(value: Any) -> str:
+    """Read a verifier as a shell command. A list is the words of one."""
+    words: list[str] = list_of(TEXT).read(value)
+    if not "".join(words).strip():
+        raise InvalidValue("it is empty, and an empty command always passes")
+    return shlex.join(words) if isinstance(value, list) else words[0]
+
+
 # A grader's keys are these fields, these lists of checks, `category`, `cases`, and the fields of a stimulus.
 GRADER_FIELDS: dict[str, Shape] = {
     "scenario": list_of(TEXT),
@@ -80,6 +89,7 @@ GRADER_FIELDS: dict[str, Shape] = {
     "pass_if": Shape({"type": "string", "pattern": _PASS_IF_PATTERN}, _read_pass_if),
     "phases": mapping_of(CALL),
     "reply_from": list_of(Shape(TEXT.schema, _read_speaker)),
+    "verifier": Shape(list_of(TEXT).schema, _read_verifier),
 }
 CHECK_LISTS = ("when", "given", "checks")
 _KEYS = (*GRADER_FIELDS, *CHECK_LISTS, "category", "cases", *STIMULUS_FIELDS)
@@ -101,6 +111,7 @@ class Grader(Struct, eq=False):
     pass_if: PassIf | None = None
     phases: dict[str, CallPattern] = {}  # in order, each with the call that begins it
     reply_from: list[str] = []  # who answers the user, in place of the setting of that name
+    verifier: str | None = None
     slip_searches: dict[Check, SlipSearch] = {}  # for those of its checks and conditions that could hold a slip
     # With cases, `scenario` has the names of the rows, and `stimulus` and `why` are those of the first.
     cases: "Cases | None" = None
@@ -149,6 +160,14 @@ class Graders:
         positions = {position for name in self.names_matching(scenario) for position in self._by_name[name]}
         return tuple([self.all[position] for position in sorted(positions)])
 
+    def verifier(self, scenario: str) -> str | None:
+        """Return a scenario's verifier. Raises FileError if two graders give it different ones."""
+        graders = [grader for grader in self.matching(scenario) if grader.verifier]
+        for other in graders[1:]:
+            if other.verifier != graders[0].verifier:
+                raise FileError(other.path, other.line, f"{scenario!r} already has a verifier, at {graders[0].place}")
+        return graders[0].verifier if graders else None
+
     def whys(self, scenario: str) -> list[str]:
         """Return the `why` of each of a scenario's graders that has one."""
         whys = [grader.cases.why(scenario) if grader.cases else grader.why for grader in self.matching(scenario)]
@@ -183,7 +202,9 @@ def load_graders(sources: Sources, judgements: Judgements | None = None) -> Grad
         if is_grader_file(path):
             context = Context(folder=posixpath.dirname(path), code=code, judgements=judgements)
             graders += read_graders(content, sources.shown(path), context, sources)
-    return Graders(graders, sources, judgements)
+    loaded = Graders(graders, sources, judgements)
+    judgements.verifiers.command_of = loaded.verifier
+    return loaded
 
 
 def read_graders(content: bytes, path: str, context: Context, sources: Sources) -> Iterator[Grader]:
@@ -242,6 +263,7 @@ def _read_grader(source: YamlMap, path: str, context: Context, cases: "Cases | N
                 raise InvalidValue(f"a check under `{key}` has no score, so it takes no `weight`", check.line)
             search = SlipSearch(check, context, harmless_verdict="fail" if key == "when" else "pass")
             check = _under_readings(_minding_slips(check, search), fields.get("reply_from", []))
+            check = _with_verifier(check, fields.get("verifier"))
             fields[key].append(cases.citing_rows(check) if cases else check)
             if search.has_suspects:
                 fields["slip_searches"][fields[key][-1]] = search
@@ -263,6 +285,13 @@ def _minding_slips(check: Check, search: SlipSearch) -> Check:
 def _under_readings(check: Check, reply_from: list[str]) -> Check:
     content = digest(check.content, *reply_from) if reply_from else check.content
     return replace(check, test=under_each_reading(check.test, reply_from), content=content)
+
+
+def _with_verifier(check: Check, verifier: str | None) -> Check:
+    """Make an edit of a grader's verifier count as an edit of the checks that read its result."""
+    if verifier and any(leaf.kind == "verifier_passes" for leaf in check.leaves()):
+        return replace(check, content=digest(check.content, verifier))
+    return check
 
 
 def _read_category(source: YamlMap) -> Any:

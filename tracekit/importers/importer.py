@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from tracekit.core.exchange import Exchange
 from tracekit.core.jsonish import Json
+from tracekit.core.workspace import WorkspaceResult
 from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.files.limits import BadRecord
 from tracekit.transcripts.logs import Log
@@ -27,6 +28,7 @@ class Traffic(Struct):
     started_at: float | None = None
     ended_at: float | None = None
     stimulus: dict[str, str] | None = None
+    workspace: WorkspaceResult | None = None
 
 
 class FoundRun(Struct):

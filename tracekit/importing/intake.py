@@ -4,21 +4,24 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 from zlib import crc32
+
+from msgspec.structs import replace
 
 from tracekit.core.keys import digest
 from tracekit.core.run import UNLABELLED
+from tracekit.core.workspace import WorkspaceResult
 from tracekit.importers.importer import FoundRun, Traffic
 from tracekit.importing.batches import BatchWriter
 from tracekit.importing.ledger import LedgerEntry, read_ledger
 from tracekit.project.project import Project
 from tracekit.store.layout import folder_of
 from tracekit.store.publishing import Publication
-from tracekit.store.records import Label, Opening
+from tracekit.store.records import FORMAT_WITH_WORKSPACES, Label, Opening
 from tracekit.store.trials import TrialNumbers, highest_trials
 from tracekit.store.versions import CHECKSUM_BYTES, SEPARATOR, extent, own_checksums
-from tracekit.store.writer import Writer
+from tracekit.store.writer import Lane, Writer
 
 # A file's own trial number is ignored from here up.
 _MAX_TRIAL = 10**9
@@ -59,6 +62,7 @@ class Intake:
         self._publication = self._writers.enter_context(Publication(project.store))
         self._batches = BatchWriter(self._new_writer(), _write_lane)
         self._amendment_writers: dict[str, Writer] = {}  # by home
+        self._workspace_writer: Writer | None = None
 
     def __enter__(self) -> "Intake":
         return self
@@ -119,7 +123,10 @@ class Intake:
             self.added += runs
             for _ in range(runs - 1):  # unlabelled traffic has a trial for each conversation
                 self._trials.next(UNLABELLED)
-            home = self._batches.add(lane, found.size)
+            if isinstance(record, Traffic) and record.workspace:
+                home = self._write_with_workspace(lane, record.workspace)
+            else:
+                home = self._batches.add(lane, found.size)
         self._add_to_ledger(lane, home)
 
     def count_repeats(self) -> None:
@@ -183,13 +190,25 @@ class Intake:
             stimulus=found.record.stimulus,
         )
 
+    def _write_with_workspace(self, pending: _PendingLane, result: WorkspaceResult) -> str:
+        """Write a lane to a file of its own format, so that the others stay in the first. Returns its home."""
+        if self._workspace_writer is None:
+            self._workspace_writer = self._new_writer(format=FORMAT_WITH_WORKSPACES)
+        writer = self._workspace_writer
+        lane = writer.open_lane(replace(pending.opening, workspace=result.workspace))
+        writer.add_changes(lane, result.diff, verification=None)
+        for verification in result.verifications:
+            writer.add_label(Label(pending.opening.id, verification=verification), {}, lane)
+        _fill_lane(lane, pending, writer)
+        return writer.home_of(lane)
+
     def _amendment_writer(self, home: str) -> Writer:
         if home not in self._amendment_writers:
             self._amendment_writers[home] = self._new_writer(amends=home)
         return self._amendment_writers[home]
 
-    def _new_writer(self, amends: str | None = None) -> Writer:
-        writer = Writer.staged(self._project.store, self._recording, self._secrets, amends, self._publication)
+    def _new_writer(self, amends: str | None = None, format: Literal[1, 2] = 1) -> Writer:
+        writer = Writer.staged(self._project.store, self._recording, self._secrets, amends, self._publication, format)
         return self._writers.enter_context(writer)
 
     def _add_to_ledger(self, lane: _PendingLane, home: str) -> None:
@@ -247,9 +266,12 @@ def _start_time(traffic: Traffic) -> float | None:
 
 
 def _write_lane(pending: _PendingLane, writer: Writer) -> None:
+    _fill_lane(writer.open_lane(pending.opening), pending, writer)
+
+
+def _fill_lane(lane: Lane, pending: _PendingLane, writer: Writer) -> None:
     opening = pending.opening
     record = pending.record
-    lane = writer.open_lane(opening)
     ended_at = None
     if isinstance(record, Traffic):
         for exchange in record.exchanges:

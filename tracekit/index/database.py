@@ -183,8 +183,9 @@ class Database:
         started_at = "make_timestamp((started_at * 1e6)::BIGINT) AS started_at"
         self.connection.execute(f"""
             CREATE OR REPLACE VIEW runs AS
-                SELECT r.* EXCLUDE (shard, gaps) REPLACE ({started_at}, facts::JSON AS facts),
-                    verdict, failure_mode, category, gaps, score
+                SELECT r.* EXCLUDE (shard, gaps, changed_files, verifier_status)
+                    REPLACE ({started_at}, facts::JSON AS facts),
+                    verdict, failure_mode, category, gaps, score, changed_files, verifier_status
                 FROM cached.runs r LEFT JOIN cached.run_results g ON g.run = r.id {where_id};
             CREATE OR REPLACE VIEW exchanges AS
                 SELECT * EXCLUDE (shard) REPLACE ({started_at}) FROM cached.exchanges {where_run};

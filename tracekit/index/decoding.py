@@ -13,10 +13,11 @@ from tracekit.core.keys import cache_key, digest
 from tracekit.core.run import UNLABELLED, Origin, Run
 from tracekit.core.settings import Settings
 from tracekit.core.transcript import Transcript
+from tracekit.core.workspace import WorkspaceResult
 from tracekit.importers.formats import IMPORTERS
 from tracekit.index.cache import Cache, entry_name
 from tracekit.index.idle import ended_by, idle_cutoff
-from tracekit.index.workspaces import add_workspace
+from tracekit.index.workspaces import add_workspace, stored_workspace
 from tracekit.providers import prices
 from tracekit.providers.decoding import DecodedExchange, decode
 from tracekit.store.homes import Home, homes
@@ -41,6 +42,7 @@ class _RunDraft(NamedTuple):
     run: Run
     origin: Origin
     facts: Json
+    workspace: WorkspaceResult | None
 
 
 def decode_home(name: str, contents: HomeContents, settings: Settings) -> Iterator[Transcript]:
@@ -58,9 +60,10 @@ def decode_home(name: str, contents: HomeContents, settings: Settings) -> Iterat
         for draft in drafts:
             labels = labels_by_run.get(draft.run.id, ())
             _apply_labels(draft, labels)
+            draft.origin.workspace = draft.workspace.workspace.path if draft.workspace else None
             transcript = assemble(draft.transcript, draft.run, draft.origin, draft.facts, settings=settings)
-            if lane.opening.workspace:
-                add_workspace(transcript, lane.opening.workspace, lane.changes, labels)
+            if draft.workspace:
+                add_workspace(transcript, draft.workspace, labels)
             yield transcript
 
 
@@ -175,7 +178,6 @@ def _run_and_origin(home: str, lane: StoredLane, run_id: str, content_digest: st
         command=lane.opening.command or lane.header.command,
         exit_status=lane.closing.exit_status if lane.closing else None,
         git_dirty=lane.header.git_dirty,
-        workspace=lane.opening.workspace.path if lane.opening.workspace else None,
     )
     return run, origin
 
@@ -206,7 +208,7 @@ def _imported_run(home: str, lane: StoredLane, source: tuple[str, bytes], settin
             run.cost = prices.cost(log.usage, (log.model,), settings.prices, timestamp=log.started_at)
     if (run.seconds or 0) < 0:
         _distrust_clock(run, transcript)
-    return _RunDraft(transcript, run, origin, log.facts | _merge_facts(lane.facts))
+    return _RunDraft(transcript, run, origin, log.facts | _merge_facts(lane.facts), log.workspace)
 
 
 def _recorded_runs(home: str, lane: StoredLane, settings: Settings) -> list[_RunDraft]:
@@ -254,7 +256,7 @@ def _recorded_run(
         first = (model_calls or exchanges)[0]
         run.client = header(first.request_headers, "user-agent") or None
     run.incomplete = run.incomplete or _too_large(traffic)
-    return _RunDraft(transcript, run, origin, _merge_facts(facts))
+    return _RunDraft(transcript, run, origin, _merge_facts(facts), stored_workspace(lane))
 
 
 def _too_large(traffic: list[DecodedExchange]) -> str | None:

@@ -50,6 +50,8 @@ COLUMNS = {
         "command": "VARCHAR[]",
         "exit_status": "INTEGER",
         "gaps": "INTEGER",
+        "changed_files": "VARCHAR[]",
+        "verifier_status": "INTEGER",
     },
     "exchanges": {
         "run": "VARCHAR",
@@ -110,6 +112,7 @@ COLUMNS = {
 def _run_rows(transcript: Transcript) -> Iterator[Row]:
     run = transcript.run
     origin = transcript.detail.origin
+    workspace = transcript.detail.workspace
     yield {
         "id": run.id,
         "recording": run.recording,
@@ -135,6 +138,8 @@ def _run_rows(transcript: Transcript) -> Iterator[Row]:
         "command": origin.command,
         "exit_status": origin.exit_status,
         "gaps": run.gaps,
+        "changed_files": [change.shown_name for change in workspace.diff.files] if workspace else None,
+        "verifier_status": workspace.verifications[-1].exit_status if workspace and workspace.verifications else None,
     }
 
 

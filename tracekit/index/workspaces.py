@@ -1,34 +1,33 @@
 """Giving a transcript what was kept of its workspace, with a gap for whatever that lacks."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+
+from msgspec.structs import replace
 
 from tracekit.core.gaps import Gap
-from tracekit.core.text import some_of
 from tracekit.core.transcript import Transcript
-from tracekit.core.workspace import Diff, Workspace, WorkspaceResult
-from tracekit.store.records import Changes, Label
+from tracekit.core.workspace import Diff, WorkspaceResult
+from tracekit.store.reader import StoredLane
+from tracekit.store.records import Label
 
-_NOT_STORED = "the workspace's diff was not stored"
+
+def stored_workspace(lane: StoredLane) -> WorkspaceResult | None:
+    if lane.opening.workspace is None:
+        return None
+    if lane.changes is None:
+        return WorkspaceResult(lane.opening.workspace, Diff(problem="the workspace's diff was not stored"), [])
+    verification = lane.changes.verification
+    return WorkspaceResult(lane.opening.workspace, lane.changes.diff, [verification] if verification else [])
 
 
-def add_workspace(
-    transcript: Transcript, workspace: Workspace, changes: Changes | None, labels: Iterable[Label]
-) -> None:
-    diff = changes.diff if changes else Diff(problem=_NOT_STORED)
-    stored = [changes.verification if changes else None, *(label.verification for label in labels)]
+def add_workspace(transcript: Transcript, result: WorkspaceResult, labels: Iterable[Label]) -> None:
+    verifications = [*result.verifications, *(label.verification for label in labels if label.verification)]
     # A prune writes a label twice, so that it merges with those of other branches.
-    distinct = {(verification.at, verification.key): verification for verification in stored if verification}
-    transcript.detail.workspace = WorkspaceResult(workspace, diff, [distinct[key] for key in sorted(distinct)])
-    transcript.caveats.gaps += _gaps_in(diff)
-    transcript.run.gaps = len(transcript.caveats.gaps)
+    distinct = {(verification.at, verification.key): verification for verification in verifications}
+    transcript.detail.workspace = replace(result, verifications=[distinct[key] for key in sorted(distinct)])
 
-
-def _gaps_in(diff: Diff) -> Iterator[Gap]:
-    if diff.problem:
-        yield Gap("missing", diff.problem, ("changes",))
-    for reason in dict.fromkeys(change.left_out for change in diff.files if change.left_out):
-        names = [change.shown_name for change in diff.files if change.left_out == reason]
-        yield Gap("missing", f"the content of {some_of(names)} is not kept: {reason}", ("changes",))
-    redacted = [change.shown_name for change in diff.files if change.is_redacted]
-    if redacted:
-        yield Gap("redacted", f"a secret was redacted from the changed file {some_of(redacted)}", ("changes",))
+    gaps = transcript.caveats.gaps
+    gaps += [Gap("missing", lack, ("changes",)) for lack in result.diff.lacks]
+    if result.diff.redaction:
+        gaps.append(Gap("redacted", result.diff.redaction, ("changes",)))
+    transcript.run.gaps = len(gaps)

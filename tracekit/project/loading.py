@@ -30,6 +30,7 @@ class GraderLoader(NamedTuple):
 
     def load(self, sources: Sources, judge: str | None) -> Graders:
         graders = load_graders(sources)
+        graders.judgements.verifiers.root = self.root.absolute()
         if graders.has_judge:
             kept = kept_judgements(self.store, judge or self._judge_in_settings())
             graders.judgements.answers = kept.answers

@@ -30,7 +30,7 @@ def named_workspace(project: "Project", graders: Graders, scenario: str) -> Path
 
 def setup_from_graders(project: "Project", graders: Graders, scenario: str) -> Setup | None:
     folder = named_workspace(project, graders, scenario)
-    verifier = None
+    verifier = graders.verifier(scenario)
     if folder is None and verifier:
         raise TracekitError(
             f"{scenario} has a `verifier`, which runs in a copy of a `workspace`; add one to its grader"

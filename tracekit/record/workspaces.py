@@ -37,6 +37,8 @@ async def admitting_in_workspace(
                 launch.diff = await asyncio.to_thread(take_diff, copy, project.settings.max_diff_mb)
             if setup.verifier and not commands.stopped.is_set():
                 secrets = proxy.recorder.secrets if proxy.recorder else project.secrets()
-                launch.verification = await run_verifier(setup.verifier, copy, commands, secrets, timeout=timeout)
+                launch.verification = await run_verifier(
+                    setup.verifier, copy, launch.label, commands, secrets, timeout=timeout
+                )
     finally:
         await asyncio.to_thread(cleanup.close)

@@ -29,7 +29,7 @@ def setups_for(
             continue
         scenario = planned.scenario or ""
         folder = workspace or named_workspace(project, load_graders(), scenario) or project.root / recorded.source
-        command = verifier
+        command = load_graders().verifier(scenario) if verifier is None else verifier
         setup = setup_from_options(project, folder, command)
         if setup and digest_of(setup.original) != recorded.digest:
             changed.add(setup.original)

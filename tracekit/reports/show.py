@@ -13,15 +13,19 @@ from tracekit.core.spending import spending
 from tracekit.core.terminal import Screen, Span, sign_span, verdict_span
 from tracekit.core.text import clip, duration, moment, plural
 from tracekit.core.transcript import Call, Message, Part, Step, Transcript
+from tracekit.core.workspace import WorkspaceResult
 from tracekit.grading.results import CheckResult, RunResult
 from tracekit.index.catalog import Catalog
 from tracekit.transcripts import captions
 from tracekit.transcripts.captions import Reply, bracketed
 from tracekit.transcripts.outline import Entry, Outline
+from tracekit.workspaces.captions import passages
 
 # Without --full, a long text is folded to its first characters. One that is only a little longer is shown whole.
 _FOLDED_CHARACTERS = 600
 _FOLD_ABOVE = 720
+_FOLDED_LINES = 30
+_DIFF_STYLES = {"+": "pass", "-": "fail", "@": "dim"}
 _MAX_COMMAND = 200
 _MAX_PASSING_REASON = 100
 _MAX_EVIDENCE = 6
@@ -53,7 +57,24 @@ def print_run(screen: Screen, transcript: Transcript, result: RunResult, *, whys
             [f"#{step.seq}", _describe_step(step), (step.error, "fail")] for step in outline.unanswered_steps
         ]
         screen.table((), rows, indent=2)
+    if transcript.detail.workspace:
+        _print_workspace(screen, transcript.detail.workspace, full=full)
     _print_facts(screen, transcript.facts, full=full)
+
+
+def _print_workspace(screen: Screen, result: WorkspaceResult, *, full: bool) -> None:
+    """Print the diff, and the verifier's output. A long text keeps its end too, where a test runner sums up."""
+    screen.section(("Workspace", "bold"), (f"  a copy of {result.workspace.source}", "dim"))
+    for passage in passages(result):
+        screen.line((passage.title, "note"), indent=2)
+        lines = passage.text.splitlines()
+        if not full and len(lines) > _FOLDED_LINES:
+            fold = f"… {plural(len(lines) - _FOLDED_LINES, 'more line')}; --full shows them"
+            half = _FOLDED_LINES // 2
+            lines = [*lines[:half], fold, *lines[-half:]]
+        for line in lines:
+            style = _DIFF_STYLES.get(line[:1], "") if passage.is_diff else ""
+            screen.line((_folded(line, full), style), indent=4)
 
 
 def _print_facts(screen: Screen, facts: jsonish.Json, *, full: bool) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -133,10 +133,11 @@ class Writer:
         secrets: Secrets,
         amends: str | None = None,
         publication: Publication | None = None,
+        format: Literal[1, 2] = 1,
     ) -> "Writer":
         """Make a staged writer. With `amends`, a home's name, its records are read after that home's own."""
         clock = publication.clock if publication else Clock(store)
-        header = Header(recording=recording, created_at=clock.now(), tracekit=__version__, kind="staged")
+        header = Header(recording=recording, created_at=clock.now(), tracekit=__version__, kind="staged", format=format)
         return cls(store, header, secrets, amends, publication=publication, stamp=clock.stamp())
 
     def __enter__(self) -> "Writer":

@@ -15,6 +15,7 @@ from tracekit.core.gaps import Gap
 from tracekit.core.jsonish import Json
 from tracekit.core.settings import Settings
 from tracekit.core.transcript import Call, Conversation, Message, Step, Tool, Usage
+from tracekit.core.workspace import WorkspaceResult
 from tracekit.providers import prices
 from tracekit.providers.decoding import DecodedExchange
 from tracekit.providers.dialect import Request, Response
@@ -77,6 +78,7 @@ class Log(Struct):
     # The conversations that answer the user, such as both sides of a handoff. With None, they are worked out.
     main: tuple[int, ...] | None = (0,)
     sub_agents: dict[int, SubAgent] = {}  # by conversation
+    workspace: WorkspaceResult | None = None  # only tracekit's own exports have one
     gaps: list[Gap] = []  # those that belong to no message; see `add_gap`
     observed_calls: list[ObservedCall] = []  # in place of `messages`; these are linked as recorded traffic is
 

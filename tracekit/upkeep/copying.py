@@ -94,7 +94,7 @@ def stored_runs(catalog: Catalog, transcripts: Iterable[Transcript]) -> Iterator
 
 
 def new_header(run: StoredRun) -> Header:
-    format = FORMAT_WITH_WORKSPACES if run.lane.opening.workspace else 1
+    format = FORMAT_WITH_WORKSPACES if run.transcript.detail.workspace else 1
     return replace(run.lane.header, recording=run.transcript.run.recording, kind="staged", format=format)
 
 

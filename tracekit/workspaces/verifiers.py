@@ -5,12 +5,12 @@ workspace, such as a hidden test. So an edit of that test is an edit of the veri
 """
 
 import os
-import re
 import shlex
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path
+from string import Template
 from typing import NamedTuple
 
 from tracekit.core.keys import digest
@@ -19,7 +19,6 @@ from tracekit.workspaces.files import IgnoreRules, folder_digest, state_of, walk
 # A command in a workspace finds the project's own files through this variable.
 ROOT_VARIABLE = "TRACEKIT_ROOT"
 
-_ROOT = re.compile(rf"^\$(?:{ROOT_VARIABLE}\b|\{{{ROOT_VARIABLE}\}})")
 # A larger folder is taken for something other than tests, such as a library.
 _MAX_INPUT_FILES = 1000
 
@@ -31,41 +30,46 @@ class InputState(NamedTuple):
     times: tuple[int, ...]
 
 
+# The state of a path that isn't there, can't be read, or has too many files.
+_NOTHING = InputState("", ())
+
+
 def verifier_key(command: str) -> str:
     return digest(command.strip())
 
 
-def input_states(command: str, root: Path) -> dict[str, InputState]:
+def input_states(command: str, root: Path, variables: Mapping[str, str]) -> dict[str, InputState]:
     """Read a verifier's inputs. Those in the project are named from its root, so that a clone has the same names."""
     states = {}
-    for path in _named_paths(command, root):
+    for path in _named_paths(command, root, variables):
         state = input_state(path)
-        if state:
-            states[str(path.relative_to(root) if path.is_relative_to(root) else path)] = state
+        if path.is_relative_to(root):
+            states[str(path.relative_to(root))] = state
+        elif state != _NOTHING:
+            states[str(path)] = state
     return states
 
 
-def input_state(path: Path) -> InputState | None:
-    """Read a file or a folder. Returns None if it isn't there, can't be read, or has too many files."""
+def input_state(path: Path) -> InputState:
     try:
         if path.is_dir():
             files = {name: path / name for name in islice(walk(path, IgnoreRules(path)), _MAX_INPUT_FILES + 1)}
         else:
             files = {"": path.resolve()} if path.is_file() else {}
         if not 0 < len(files) <= _MAX_INPUT_FILES:
-            return None
+            return _NOTHING
         states = {name: state_of(file) for name, file in files.items()}
         return InputState(folder_digest(states), tuple(sorted(file.lstat().st_mtime_ns for file in files.values())))
     except (OSError, ValueError):
-        return None
+        return _NOTHING
 
 
-def _named_paths(command: str, root: Path) -> Iterator[Path]:
+def _named_paths(command: str, root: Path, variables: Mapping[str, str]) -> Iterator[Path]:
     temporary_folder = Path(tempfile.gettempdir()).resolve()
     for word in _words(command):
         # As in `--config=PATH`, and pytest's `PATH::test_name`.
         written = word.rpartition("=")[2].partition("::")[0]
-        written = os.path.expanduser(os.path.expandvars(_ROOT.sub(lambda _: str(root), written)))
+        written = os.path.expanduser(Template(written).safe_substitute(variables))
         if not os.path.isabs(written):
             continue
         path = Path(os.path.normpath(written))

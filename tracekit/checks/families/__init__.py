@@ -54,6 +54,9 @@ _BUILT_IN = {
     "max_cost": "tracekit.checks.families.budget:max_cost",
     "max_seconds": "tracekit.checks.families.budget:max_seconds",
     "fact": "tracekit.checks.families.facts:fact",
+    "changes_only": "tracekit.checks.families.workspace:changes_only",
+    "diff_matches": "tracekit.checks.families.workspace:diff_matches",
+    "verifier_passes": "tracekit.checks.families.workspace:verifier_passes",
     "judge": "tracekit.checks.families.judge:judge",
     "python": "tracekit.checks.families.python:python",
 }

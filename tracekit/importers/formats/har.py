@@ -22,6 +22,7 @@ from tracekit.importers.traffic import (
     decode_body,
     fingerprints,
 )
+from tracekit.importers.workspaces import WorkspaceEntry
 
 # The key under which tracekit's own exports keep what HAR has no field for.
 EXTRAS = "_tracekit"
@@ -41,6 +42,7 @@ class PageExtras(Struct, omit_defaults=True):
     started_at: Seconds | None = None
     seconds: Seconds | None = None
     stimulus: dict[str, str] | None = None
+    workspace: WorkspaceEntry | None = None
 
 
 class EntryExtras(Struct, omit_defaults=True):
@@ -93,6 +95,7 @@ def _exported_run(page_id: str, page: PageExtras | None, exchanges: list[Exchang
     if page is None:
         return FoundRun(Traffic(exchanges), key=page_id, stable_items=stable_items)
     traffic = Traffic(exchanges, facts=page.facts, started_at=page.started_at, stimulus=page.stimulus)
+    traffic.workspace = page.workspace.result() if page.workspace else None
     if page.started_at and page.seconds:
         traffic.ended_at = page.started_at + page.seconds
     return FoundRun(

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from tracekit.core.json_output import encode_json
 from tracekit.core.jsonish import Json
 from tracekit.core.transcript import Call, Conversation, Message, Transcript
+from tracekit.core.workspace import WorkspaceResult
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import CheckResult, RunResult
 from tracekit.grading.scores import moved_scores
@@ -210,6 +211,7 @@ def transcript_json(transcript: Transcript, result: RunResult) -> Json:
         "incomplete": transcript.run.incomplete,
         "reply": transcript.reply,
         "facts": transcript.facts,
+        "workspace": _workspace(transcript.detail.workspace) if transcript.detail.workspace else None,
         "checks": [_check(check) for check in result.checks],
         "messages": [_message(message) for message in transcript.messages],
         "gaps": [{"kind": gap.kind, "detail": gap.detail} for gap in transcript.gaps],
@@ -225,6 +227,20 @@ def _conversation(conversation: Conversation) -> Json:
         "role": conversation.role,
         "note": conversation.note or None,
     }
+
+
+def _workspace(result: WorkspaceResult) -> Json:
+    from tracekit.workspaces.captions import diff_text
+
+    files = [
+        {"path": change.shown_name, "status": change.status, "binary": change.is_binary, "diff": diff_text(change)}
+        for change in result.diff.files
+    ]
+    verifier = None
+    if result.verifications:
+        last = result.verifications[-1]
+        verifier = {"command": last.command, "exit_status": last.exit_status, "output": last.output}
+    return {"source": result.workspace.source, "path": result.workspace.path, "files": files, "verifier": verifier}
 
 
 def _message(message: Message) -> Json:

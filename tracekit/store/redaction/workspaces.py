@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from tracekit.core.workspace import Diff, FileChange, Verification, Workspace
 from tracekit.store.redaction.secrets import Secrets
+from tracekit.workspaces.lines import with_secrets_restored
 
 
 def redact_workspace(workspace: Workspace, secrets: Secrets) -> Workspace:
@@ -18,8 +19,14 @@ def redact_diff(diff: Diff, secrets: Secrets) -> Diff:
 def _redact_change(change: FileChange, secrets: Secrets) -> FileChange:
     path = secrets.redact(change.path)
     after = secrets.redact(change.after)
-    is_redacted = change.is_redacted or path != change.path or after != change.after
-    return replace(change, path=path, before=secrets.redact(change.before), after=after, is_redacted=is_redacted)
+    before = secrets.redact(change.before)
+    redacted = replace(change, path=path, before=before, after=after)
+    if path != change.path or after != change.after or (change.is_redacted and before != change.before):
+        was_exact = change.has_only_old_secrets or not change.is_redacted
+        is_restorable = path == change.path and with_secrets_restored(after, before, change.before) == change.after
+        redacted.is_redacted = True
+        redacted.has_only_old_secrets = was_exact and is_restorable
+    return redacted
 
 
 def redact_verification(verification: Verification, secrets: Secrets) -> Verification:

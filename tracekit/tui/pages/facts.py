@@ -1,4 +1,4 @@
-"""The Facts tab: a run's facts, and how the run was made."""
+"""The Facts tab: a run's facts, what became of its workspace, and how the run was made."""
 
 import shlex
 import time
@@ -8,6 +8,7 @@ from tracekit.core import jsonish
 from tracekit.core.transcript import Transcript
 from tracekit.tui.blocks import Block, FoldableText, headed, note
 from tracekit.tui.text import line
+from tracekit.workspaces.captions import passages
 
 _MAX_MARGIN = 24
 
@@ -24,6 +25,11 @@ def fact_blocks(transcript: Transcript) -> Iterator[Block]:
     if not facts:
         facts.append(note("none", line(("None. `tracekit label RUN --fact KEY=VALUE` adds one.", "dim"))))
     yield from headed("Facts", facts)
+
+    workspace = transcript.detail.workspace
+    if workspace:
+        texts = [FoldableText(f"{one.title}\n{one.text}".rstrip(), folded_lines=12) for one in passages(workspace)]
+        yield from headed("Workspace", [text.block(("workspace", number)) for number, text in enumerate(texts)])
 
     known_details = [
         FoldableText(str(value), label=(name, "dim"), margin=margin).block(name)

@@ -13,6 +13,7 @@ from tracekit.core.transcript import Call, Message, Part, Tool, Usage
 from tracekit.importers import fields
 from tracekit.importers.fields import Amount, Count, Seconds
 from tracekit.importers.files.limits import BadRecord
+from tracekit.importers.workspaces import WorkspaceEntry
 from tracekit.providers.dialects import openai_chat
 from tracekit.transcripts.logs import CallDetails, Log, SubAgent
 
@@ -101,6 +102,7 @@ class Extras(_Figures, omit_defaults=True):
     gaps: list[GapEntry] = []  # those that belong to no message
     toolsets: list[list[Json]] = []
     timeline: list[Entry] = []
+    workspace: WorkspaceEntry | None = None
 
 
 def apply_extras(log: Log, value: Any) -> None:
@@ -110,6 +112,7 @@ def apply_extras(log: Log, value: Any) -> None:
     log.cost = extras.cost
     log.started_at = extras.started_at
     log.incomplete = extras.incomplete
+    log.workspace = extras.workspace.result() if extras.workspace else None
     log.folder = extras.folder
     if extras.timeline:
         _apply_timeline(log, extras)

@@ -24,6 +24,7 @@ from tracekit.reports.wording import fraction, interval, labelled_mean, undecide
 from tracekit.transcripts import captions
 from tracekit.transcripts.captions import bracketed
 from tracekit.transcripts.outline import Entry, Outline
+from tracekit.workspaces.captions import passages
 
 MAX_BYTES = 18_000_000  # which leaves room under 20 MB for the page around it
 MAX_RUNS_WITH_PASSING = 2_000  # a report of more runs has no transcripts of passing ones
@@ -175,10 +176,12 @@ class _Rows:
         }
         conversations = outline.conversations if outline.names_speakers else []
         readings = transcript.caveats.readings
+        workspace = passages(detail.workspace) if detail.workspace else []
         # Most runs have none of these, and are smaller without the keys.
         unusual = {
             "reply_source": number(reply.source) if reply else 0,
             "gaps": [number(gap) for gap in captions.describe_gaps(transcript.gaps)],
+            "workspace": [(number(one.title), number(f"\n{one.text}".rstrip())) for one in workspace],
             "doubt": number(f"{captions.DOUBT} {captions.HOW_TO_SETTLE}") if readings else 0,
             "readings": [(number(reading.claim), number(reading.setting)) for reading in readings],
             "conversations": [(number(each.title), number(each.description)) for each in conversations],

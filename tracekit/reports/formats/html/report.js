@@ -118,6 +118,7 @@ function drawTranscript(run) {
     titled("How it was read", (run.conversations ?? []).map(drawNamedText)),
     fold(`Conversation · ${plural(run.messages.length, "message")}`, () => drawConversation(run)),
     run.requests.length > 0 && fold(`Assembled requests · ${plural(run.requests.length, "call")}`, drawRequests),
+    run.workspace && fold("Workspace", () => run.workspace.map(drawNamedText)),
     run.facts.length > 0 && fold("Facts", () => run.facts.map(drawNamedText)),
   ];
 }

@@ -1,0 +1,140 @@
+"""The checks on a workspace, and verifying stored runs again."""
+
+import json
+import sys
+
+from tests.support.calc import BROKEN, FIX, KEY, VERIFIER
+
+VERIFIED = {"verifier_passes": True}
+
+
+def flips(report):
+    return [(flip["before"], flip["after"]) for flip in report["flips"]]
+
+
+def test_the_checks_read_the_diff_and_the_verifier(tk, calc):
+    calc.will_run(f"{FIX}; echo '# Notes' > notes.md; printf 'x\\0 blob' > src/data.bin")
+    calc.grader(
+        {"changes_only": ["src/**", "*.md"]},
+        {"changes_only": ["src/**"]},
+        {"changes_only": []},
+        {"diff_matches": [r"^ +return a \+ b$", "Notes"]},
+        {"diff_matches": "def add"},
+        {"diff_matches": "a - b|blob|notes"},
+        VERIFIED,
+        verifier="echo running; echo 1 failed >&2; exit 1",
+    )
+    tk("run", status=1)
+    in_files = "in notes.md, src/calc.py, src/data.bin"
+    assert calc.checks() == [
+        ("pass", "3 files changed, within src/**, *.md"),
+        ("fail", "added notes.md, outside src/**"),
+        ("fail", "added notes.md, changed src/calc.py, added src/data.bin, but nothing may change"),
+        ("pass", 'src/calc.py gained "return a + b"; notes.md gained "Notes"'),
+        ("fail", f"no added line matches /def add/ {in_files}"),
+        ("fail", f"no added line matches /a - b|blob|notes/ {in_files}"),
+        ("fail", "the verifier exited with 1: 1 failed"),
+    ]
+    shown = tk("show", tk.transcripts()[0].run.id).stdout
+    assert "-    return a - b\n    +    return a + b" in shown and "added src/data.bin (binary, 7 bytes)" in shown
+    assert tk.rows("select changed_files, verifier_status from runs") == [
+        (["notes.md", "src/calc.py", "src/data.bin"], 1)
+    ]
+
+
+def test_without_a_workspace_no_such_check_passes(tk, calc):
+    tk.add(
+        {
+            "scenario": "fix-add",
+            "messages": [{"role": "user", "content": "Fix."}, {"role": "assistant", "content": "Done."}],
+        }
+    )
+    calc.grader({"changes_only": ["**"]}, {"not": {"diff_matches": "x"}}, VERIFIED)
+    assert [verdict for verdict, reason in calc.checks() if "had no workspace" in reason] == ["unknown"] * 3
+
+
+def test_what_is_redacted_or_over_the_limit_is_a_gap_for_just_the_checks_that_need_it(tk, calc):
+    tk.write("tracekit.toml", "max_diff_mb = 0.01")
+    tk.write("key", KEY)
+    calc.will_run(f'{FIX}; seq 9000 > src/big; cp "$TRACEKIT_ROOT/key" src/key')
+    checks = [{"changes_only": "src/**"}, {"diff_matches": r"a \+ b"}, {"not": {"diff_matches": "8999"}}, VERIFIED]
+    calc.grader(*checks, {"does_not_call": "drop_table"}, verifier="cat src/key")
+    tk("run", status=3)
+    assert [verdict for verdict, _ in calc.checks()] == ["pass", "pass", "unknown", "pass", "pass"]
+    [transcript] = tk.transcripts()
+    assert [gap.kind for gap in transcript.gaps] == ["missing", "redacted"] and KEY.encode() not in tk.stored_bytes()
+
+    calc.grader(VERIFIED, verifier="! grep -r sk-ant src")
+    done = tk("grade", "--run-verifiers", status=3)
+    assert "1 run could not be verified: the content of src/big is not kept" in done.stderr
+    assert "a secret was redacted from src/key" in tk("checkout", transcript.run.id, "out", status=3).stderr
+
+
+def test_an_edited_verifier_is_unknown_until_it_is_run_again_and_then_flips_with_no_request(tk, calc):
+    calc.grader(VERIFIED, verifier="grep -q 'a plus b' src/calc.py")
+    tk("run", status=1)
+    requests = len(calc.upstream.received)
+
+    calc.grader(VERIFIED, verifier=f"echo ran >> {tk.path}/log; {VERIFIER}")
+    assert calc.checks() == [
+        ("unknown", "the verifier has been edited since it ran; run `tracekit grade --run-verifiers`")
+    ]
+    assert tk.grade().exit_status == 3 and not tk.grade().stale
+    assert flips(tk.json("grade", "--run-verifiers", status=0)) == [("fail", "pass")]
+
+    files = tk.project.store.files()
+    assert "Ran the verifier on 1 run: 1 passed" in tk("grade", "--run-verifiers", status=0).stderr
+    assert tk.project.store.files() == files  # it had nothing new to keep
+    assert tk.grade().exit_status == 0 and (tk.path / "log").read_text() == "ran\nran\n"
+    assert len(calc.upstream.received) == requests and calc.source.read_text() == BROKEN
+
+
+def test_an_edit_of_a_hidden_test_is_an_edit_of_the_verifier(tk, calc):
+    tk.write("hidden/fix-add.py", "from src.calc import add\nassert add(2, 2) == 5")
+    calc.grader(verifier=None)
+    verifier = f'PYTHONPATH=. {sys.executable} "$TRACEKIT_ROOT/hidden/$TRACEKIT_SCENARIO.py"'
+    tk.grader(json.dumps({"scenario": "*", "verifier": verifier}), "verifier.yaml")
+    tk.grader(json.dumps({"scenario": "fix-*", "checks": [VERIFIED]}), "checks.yaml")
+    tk("run", status=1)
+    assert tk.project.grade().exit_status == 1
+
+    tk.write("hidden/fix-add.py", "from src.calc import add\nassert add(2, 2) == 4")
+    assert "the verifier's hidden/fix-add.py has been edited" in calc.checks()[0][1]
+    assert tk.project.grade().exit_status == 3  # no cached result stands in
+    assert flips(tk.json("grade", "--run-verifiers", status=0)) == [("fail", "pass")]
+
+
+def test_a_stored_verifier_counts_but_is_never_run(tk, calc):
+    calc.record("--verifier", f"echo ran >> {tk.path}/log")
+    tk.grader(json.dumps({"scenario": "fix-add", "checks": [VERIFIED]}))
+    assert "no grader gives fix-add a `verifier`" in tk("grade", "--run-verifiers", status=0).stderr
+    assert (tk.path / "log").read_text() == "ran\n"
+
+
+def test_a_verifier_that_times_out_decides_nothing(tk, calc):
+    calc.grader(VERIFIED)
+    tk("record", "--scenario", "fix-add", "--workspace", "calc", "--verifier", "sleep 60", "--timeout", 1, "--", "true")
+    calc.grader(VERIFIED, verifier="sleep 60")
+    assert calc.checks() == [("unknown", "the verifier timed out after 1 s")]
+
+
+def test_the_workspace_is_part_of_the_stimulus_but_its_ignored_files_are_not(tk, calc):
+    tk.write("calc/.gitignore", "*.log")
+    calc.grader(VERIFIED)
+    tk("run", status=0)
+    calc.record("--verifier", VERIFIER)
+    tk.write("calc/debug.log", "noise")
+    calc.source.write_bytes(BROKEN.replace("\n", "\r\n").encode())
+    assert not tk.grade().stale
+
+    tk.write("calc/README", "Hint: use +.")
+    assert list(tk.grade().stale.values()) == ["the workspace of fix-add changed"] * 2
+    run_id = tk.transcripts()[0].run.id
+    assert "has changed since the run was recorded" in tk("checkout", run_id, "out", status=2).stderr
+    assert not (tk.path / "out").exists()
+
+    tk.write("old/.gitignore", "*.log")
+    tk.write("old/src/calc.py", BROKEN)
+    tk("checkout", run_id, "out", "--workspace", "old", status=0)
+    assert (tk.path / "out/src/calc.py").read_text() == BROKEN.replace("-", "+")
+    assert "not an empty folder" in tk("checkout", run_id, "out", "--workspace", "old", status=2).stderr
