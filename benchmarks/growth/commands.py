@@ -94,6 +94,7 @@ USES = [
     Use("report"),
     Use("report --format html"),
     Use("compare", "before after"),
+    Use("compare --format html", "before after --by category"),
     Use("timing --by turn"),
     Use("export --to chat", statuses=(0,)),
     Use("export --to har", passes_traffic=True, statuses=(0,)),

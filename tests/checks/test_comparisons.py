@@ -88,6 +88,7 @@ def test_a_wrong_operand_names_its_line(outcomes, check, message):
         ("Paris", {"Paris": "pass", " Paris\n": "pass", "paris": "fail", "Paris.": "fail", "**Paris**": "unknown"}),
         ("Paris", {"Not Paris": "fail", "": "fail"}),
         ("42", {"42": "pass", "42.0": "pass", "420": "fail", "It is 42": "fail", "**42**": "unknown"}),
+        ("1000", {"1,000": "unknown", "1,001": "fail", "10,00": "fail"}),
         ("007", {"007": "pass", "7": "fail"}),
         ("True", {"True": "pass", "true": "pass", "1": "fail"}),
         ("a.*", {"a.*": "pass", "abc": "fail"}),

@@ -1,5 +1,6 @@
 """The check that holds the whole reply against one value."""
 
+import re
 from typing import Any, NamedTuple
 
 from tracekit.checks.families.reply import reply_in_scope, without_code_fence
@@ -16,6 +17,7 @@ from tracekit.core.text import quote
 from tracekit.core.transcript import PLACEHOLDER, Transcript
 from tracekit.core.verdicts import Difference, Outcome
 
+_GROUPED_NUMBER = re.compile(r"-?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?")
 _ANOTHER_REPLY = Difference("", "the reply is not the expected one")
 
 
@@ -56,7 +58,8 @@ def _read_reply_matcher(value: Any) -> Matcher:
 
 
 def _plain(text: str) -> str:
-    return " ".join(with_plain_characters(without_emphasis(text)).split())
+    text = " ".join(with_plain_characters(without_emphasis(text)).split())
+    return text.replace(",", "") if _GROUPED_NUMBER.fullmatch(text) else text
 
 
 @check(
