@@ -181,9 +181,9 @@ def test_only_what_was_seen_stands_on_a_run_that_was_cut_short(tk):
         ),
         (
             READS_FIRST,
-            [EDIT],
+            [f"cat src/a.py && {EDIT}"],
             "edit a file: didn't wait for a call to read a file with the same path",
-            "was issued before a call to read a file with the same path (src/a.py)",
+            "was issued in the same response as a call to read a file with the same path (src/a.py)",
         ),
     ],
 )

@@ -149,8 +149,11 @@ def _did_not_wait(
     pattern = argument["call"]
     same = argument.get("same")
     groups = _prerequisite(run.whole, prerequisite, same).possible_calls(subject)
-    possible = CallGroup([other for group in groups for other in group.calls if other is not call], run)
-    awaited = f"a call to {prerequisite}" if prerequisite.acts else str(prerequisite)
+    calls = [other for group in groups for other in group.calls]
+    # A call isn't its own prerequisite, though one of its acts may be, as in `cat a && sed -i … a`.
+    possible = CallGroup(calls if prerequisite.acts else [other for other in calls if other is not call], run)
+    lead = "a call to " if prerequisite.acts else ""
+    awaited = f"{lead}{prerequisite}"
     if same:
         awaited += f" with the same {same} ({subject})"
     latest = possible.latest_before(round_)
@@ -168,9 +171,8 @@ def _did_not_wait(
             near_miss, cited, _ = explain(earlier, nearest_miss, [prerequisite])
             reason += f"; an earlier call to {near_miss}"
             evidence += cited[:1]
-    problem = f"didn't wait for {'a call to ' if prerequisite.acts else ''}{prerequisite.tool_text}"
+    problem = f"didn't wait for {lead}{prerequisite.tool_text}"
     if same:
         problem += f" with the same {same}"
-    return from_evidence(
-        "fail", reason, evidence, Difference(pattern.tool_text if pattern.acts else call.name, problem)
-    )
+    difference = Difference(pattern.tool_text if pattern.acts else call.name, problem)
+    return from_evidence("fail", reason, evidence, difference)
