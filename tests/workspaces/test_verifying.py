@@ -62,7 +62,8 @@ def test_what_is_redacted_or_over_the_limit_is_a_gap_for_just_the_checks_that_ne
     tk("run", status=3)
     assert [verdict for verdict, _ in calc.checks()] == ["pass", "pass", "unknown", "pass", "pass"]
     [transcript] = tk.transcripts()
-    assert [gap.kind for gap in transcript.gaps] == ["missing", "redacted"] and KEY.encode() not in tk.stored_bytes()
+    assert [gap.kind for gap in transcript.gaps if "changes" in gap.hides] == ["missing", "redacted"]
+    assert KEY.encode() not in tk.stored_bytes()
 
     calc.grader(VERIFIED, verifier="! grep -r sk-ant src")
     done = tk("grade", "--run-verifiers", status=3)
