@@ -99,6 +99,7 @@ def using(name, arguments, result="ok"):
         ("execute_ipython_cell", {"code": "%%writefile a.py\nx = 1"}, ["edit a.py"]),
         ("bash_command", {"keystrokes": "rm a.py\n"}, ["rm a.py", "edit a.py"]),
         ("bash_command", {"keystrokes": "C-c"}, []),
+        ("exec", {"command": "ls"}, ["ls"]),
         ("bash", {"restart": True}, []),
         ("Bash", {"command": 7}, ["…", "read …", "edit …"]),
         ("Bash", {"command": "curl -u [redacted] x"}, ["curl -u … x"]),

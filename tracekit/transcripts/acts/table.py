@@ -122,6 +122,8 @@ _ROWS: list[tuple[str, Meaning]] = [
     ("edit insert", Meaning("text for the open file", ("replacement_text", "replace", "text"))),
     # Terminus
     ("bash_command", Meaning("keys", ("keystrokes",), shell="kept")),
+    # OpenClaw, whose other tools are named as OpenCode's are. Codex's `exec` takes JavaScript, as `input`.
+    ("exec", Meaning("command", ("command",))),
     # Anthropic's own tools. OpenCode, SWE-agent, mini-SWE-agent and Inspect have a `bash` too.
     ("bash", Meaning("command", ("command", "cmd"), shell="unknown")),
     ("bash_code_execution", Meaning("command", ("command",), shell="unknown")),
