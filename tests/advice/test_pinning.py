@@ -22,7 +22,7 @@ def runs(tk):
 def test_several_runs_are_pinned_at_once_or_not_at_all(tk, runs):
     _, curt, long = runs
     assert "no run" in tk("pin", curt.id, "zzz", "fail", status=2).stderr
-    assert "the verdict comes last" in tk("pin", "fail", curt.id, status=2).stderr
+    assert "is not one of 'pass', 'fail'" in tk("pin", "fail", curt.id, status=2).stderr
     assert "name the runs" in tk("pin", "fail", status=2).stderr
     assert "did you mean 'short'" in tk("pin", curt.id, "fail", "--check", "shrot", status=2).stderr
     assert not read_pins(tk.path / "graders")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from msgspec.structs import replace
 from typer import Argument, Exit, Option
 
-from tracekit.cli import completion, console, options
+from tracekit.cli import console, options
 from tracekit.core.errors import TracekitError
 from tracekit.core.text import plural
 
@@ -19,15 +19,9 @@ _MAX_LISTED_FILES = 10
 
 def pin(
     project: "Project",
-    runs_and_verdict: Annotated[
-        list[str],
-        Argument(
-            metavar="RUN... pass|fail",
-            help="Each run, by any unique prefix of its id, and then what its verdict ought to be.",
-            autocompletion=completion.RUNS,
-            show_default=False,
-        ),
-    ],
+    *,
+    run: options.RunsArgument = None,
+    verdict: Annotated[Literal["pass", "fail"], Argument(metavar="pass|fail", help="What it ought to be.")],
     check: Annotated[
         str | None,
         Option(metavar="NAME", help="Pin this check's verdict only. With no RUN, on every current run that fails it."),
@@ -45,11 +39,8 @@ def pin(
     from tracekit.grading.output import run_spans
     from tracekit.grading.pins import Pin, pins_path
 
-    *prefixes, verdict = runs_and_verdict
-    if verdict not in ("pass", "fail"):
-        raise TracekitError(f"the verdict comes last, and is `pass` or `fail`, not {verdict!r}")
-    runs = runs_to_pin(project, prefixes, check)
-    project.pin(runs, Pin("pass" if verdict == "pass" else "fail", note, check))
+    runs = runs_to_pin(project, run or [], check)
+    project.pin(runs, Pin(verdict, note, check))
 
     on_check = "" if check is None else f" on the check {check}"
     which = run_spans(runs[0]) if len(runs) == 1 else [plural(len(runs), "run")]
