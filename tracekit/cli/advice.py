@@ -1,7 +1,7 @@
 """The commands that help with the graders: `pin`, `audit` and `init`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec.structs import replace
 from typer import Argument, Exit, Option
