@@ -15,7 +15,7 @@ from tracekit.core.transcript import PLACEHOLDER, Call
 # To try a pattern on this many calls is quicker than to index them.
 FEW_CALLS = 8
 
-_NUMBER = re.compile(r"-?(?:[0-9]+|(?=\.[0-9]))(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
+_NUMBER_OR_FLAG = re.compile(r"-?(?:[0-9]+|(?=\.[0-9]))(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|(?ai:true|false)")
 _WILDCARD = re.compile(r"[*?\[]")
 
 # A plain value in some arguments, with the way down to it.
@@ -160,7 +160,7 @@ def _leaves(value: Any, *, is_pattern: bool) -> Iterator[_Leaf]:
 
 def filing_key(scalar: Any) -> Hashable:
     """Return a key that a scalar in a grader shares with all that it matches: `1.10` with that text and that number."""
-    if isinstance(scalar, AmbiguousScalar) or (isinstance(scalar, str) and _NUMBER.fullmatch(scalar)):
+    if isinstance(scalar, AmbiguousScalar) or (isinstance(scalar, str) and _NUMBER_OR_FLAG.fullmatch(scalar)):
         return AmbiguousScalar(scalar).value
     key: Hashable = scalar
     return key

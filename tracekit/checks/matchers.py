@@ -8,7 +8,7 @@ from tracekit.checks.comparisons import COMPARISONS, NumberTest
 from tracekit.checks.patterns import Mention
 from tracekit.checks.references import REFERENCE_KEYS, is_reference
 from tracekit.checks.shapes import PATTERN, Shape, list_of, read_fields, read_items, read_values, refuse_unknown_keys
-from tracekit.checks.values import AmbiguousScalar, InvalidValue, RunData, written
+from tracekit.checks.values import AmbiguousCell, AmbiguousScalar, InvalidValue, RunData, written
 from tracekit.core import jsonish
 
 Matcher = Callable[[Any], bool]
@@ -93,9 +93,9 @@ def _list_matcher(matchers: list[Matcher]) -> Matcher:
 
 
 def _ambiguous_matcher(expected: AmbiguousScalar) -> Matcher:
-    """Match `1.10` as that text or that number, and a word such as `NULL` only as its value."""
+    """Match `1.10` as that text or that number, and a word such as `NULL` only as its value, unless it is a cell."""
     matches_value = _read_matcher(expected.value)
-    if not _is_number(expected.value):
+    if not _is_number(expected.value) and not isinstance(expected, AmbiguousCell):
         return matches_value
     return lambda actual: actual == expected or matches_value(actual)
 

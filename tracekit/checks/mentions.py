@@ -30,7 +30,9 @@ class SearchTerm:
     def is_in(self, text: str | GrowingText) -> bool:
         """Say whether a text has this term."""
         if self._mention:
-            return self._mention.count(text) > 0 if isinstance(text, str) else text.has(self._mention)
+            return (
+                self._mention.count(text, one_is_enough=True) > 0 if isinstance(text, str) else text.has(self._mention)
+            )
         for operator, operand in self._operators.items():
             if operator == "$matches":
                 holds = bool(operand.find(str(text)))

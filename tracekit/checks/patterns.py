@@ -174,7 +174,7 @@ class Mention:
     def __str__(self) -> str:
         return self.text
 
-    def count(self, text: str) -> int:
+    def count(self, text: str, *, one_is_enough: bool = False) -> int:
         """Count the occurrences in a text. The letters of a redaction's placeholder are no part of it."""
         if PLACEHOLDER in text and not _is_about_placeholder(self.text):
             text = text.replace(UNSEARCHED, PLACEHOLDER).replace(PLACEHOLDER, "\N{REPLACEMENT CHARACTER}")
@@ -187,7 +187,7 @@ class Mention:
             return max(form.count(symbols) for form in forms)
         if phrase.anchor not in _roughly_plain(text) and not self._has_marks:
             return 0
-        count = phrase.count(_plain(text))
+        count = phrase.count(_plain(text), one_is_enough=one_is_enough)
         if self._has_marks:
             for marked in {text, unescaped(text)}:
                 count = max(count, phrase.count(with_plain_characters(marked).casefold()))
@@ -197,8 +197,10 @@ class Mention:
 @lru_cache(maxsize=4096)
 def _phrase(mention: str) -> Phrase | None:
     """Return what to look for, or None for a mention that is only about typography, such as `—` or `**`."""
-    if not any(character.isalnum() for character in mention):
+    if not any(map(str.isalnum, mention)):
         return None
+    if mention.isascii() and "\\" not in mention:
+        return Phrase(mention.casefold())
     if not CODE_POINTS.fullmatch(mention):
         mention = CODE_POINTS.sub(lambda match: unescaped(match[0]), mention)
     # A long dash is found with or without spaces around it.

@@ -67,6 +67,10 @@ class AmbiguousScalar(str):
         return float(self)
 
 
+class AmbiguousCell(AmbiguousScalar):
+    """Such a text from a spreadsheet, where no quotes can say that `true` is meant as text."""
+
+
 def plain_scalar(text: str) -> Any:
     """Read an unquoted scalar. It is ambiguous if reading it as a number or a word would lose how it was typed."""
     if text in _UNAMBIGUOUS_WORDS:

@@ -10,7 +10,6 @@ from tracekit.checks import logic, references
 from tracekit.checks.compiler import Check
 from tracekit.checks.families import CHECKS
 from tracekit.checks.kind import MODES
-from tracekit.checks.references import is_reference
 from tracekit.checks.values import InvalidValue, MissingEvidence, written
 from tracekit.core.patterns import PatternTimeout
 from tracekit.core.run import Run
@@ -43,9 +42,7 @@ class _ScenarioPlan:
     def __init__(self, graders: tuple[Grader, ...], baseline: tuple[Grader, ...]) -> None:
         self.graders = graders
         self.baseline = baseline
-        self.depends_on_run = any(
-            grader.when or grader.given or is_reference(grader.category) for grader in graders + baseline
-        )
+        self.depends_on_run = any(grader.when or grader.given for grader in graders + baseline)
         self.checks = [check for grader in graders for check in grader.checks]
         self.baseline_checks = [check for grader in baseline for check in grader.checks]
         self.baseline_may_score = any("anything" in check.reads for check in self.baseline_checks)

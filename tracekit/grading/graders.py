@@ -81,7 +81,7 @@ def _read_verifier(value: Any) -> str:
     return shlex.join(words) if isinstance(value, list) else words[0]
 
 
-# A grader's keys are these fields, these lists of checks, `category`, `cases`, and the fields of a stimulus.
+# A grader's keys are these fields, these lists of checks, `category`, those of cases, and the fields of a stimulus.
 GRADER_FIELDS: dict[str, Shape] = {
     "scenario": list_of(TEXT),
     "why": TEXT,
@@ -92,7 +92,7 @@ GRADER_FIELDS: dict[str, Shape] = {
     "verifier": Shape(list_of(TEXT).schema, _read_verifier),
 }
 CHECK_LISTS = ("when", "given", "checks")
-_KEYS = (*GRADER_FIELDS, *CHECK_LISTS, "category", "cases", *STIMULUS_FIELDS)
+_KEYS = (*GRADER_FIELDS, *CHECK_LISTS, "category", "cases", "rows_with", *STIMULUS_FIELDS)
 
 
 class Grader(Struct, eq=False):
@@ -229,6 +229,8 @@ def _check_keys(source: Any) -> None:
     if not isinstance(source, YamlMap):
         raise wrong_value(source, "a grader: a mapping with `scenario` and `checks`")
     refuse_unknown_keys(source, _KEYS)
+    if "rows_with" in source and "cases" not in source:
+        raise InvalidValue("`rows_with` chooses among `cases`, and this grader has none", source.lines["rows_with"])
     if "scenario" not in source:
         advice = 'name each row\'s, as in "calc-{{id}}"' if "cases" in source else "use '*' for every run"
         raise InvalidValue(f"`scenario` is missing; {advice}")

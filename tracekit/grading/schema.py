@@ -6,7 +6,7 @@ from tracekit.checks.calls import CALL_SCHEMA
 from tracekit.checks.compiler import COMBINERS, MODIFIERS
 from tracekit.checks.families import CHECKS
 from tracekit.checks.references import REFERENCE_KEYS
-from tracekit.checks.shapes import TEXT, or_reference
+from tracekit.checks.shapes import TEXT, list_of, or_reference
 from tracekit.core.jsonish import Json
 from tracekit.grading.graders import CHECK_LISTS, GRADER_FIELDS
 from tracekit.grading.stimulus import STIMULUS_FIELDS
@@ -22,10 +22,14 @@ def grader_schema() -> str:
             "grader": _closed_object(_grader_properties(), required=["scenario"]),
             "check": _closed_object(_check_properties(), minProperties=1),
             "call": CALL_SCHEMA,
-            "reference": _closed_object({key: {"type": "string"} for key in REFERENCE_KEYS}, minProperties=1),
+            "reference": _closed_object(_reference_properties(), minProperties=1),
         },
     }
     return json.dumps(schema, indent=1) + "\n"
+
+
+def _reference_properties() -> Json:
+    return {key: {"type": "string"} for key in REFERENCE_KEYS} | {"as": {"enum": ["json", "pattern"]}}
 
 
 def _grader_properties() -> Json:
@@ -33,6 +37,8 @@ def _grader_properties() -> Json:
     for key in CHECK_LISTS:
         properties[key] = _one_or_list("check")
     properties["category"] = or_reference(TEXT)
+    properties["cases"] = {"type": "string"}
+    properties["rows_with"] = list_of(TEXT).schema
     return properties
 
 

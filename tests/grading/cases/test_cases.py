@@ -125,13 +125,18 @@ def test_a_cell_stays_text_in_a_check_on_the_reply(tk, check, cell, passing, fai
         ("calls_tool: {tool: f, args: {n: {$case: x}}}", "007", [("f", {"n": "007"})], ("f", {"n": 7})),
         ("calls_tool: {tool: f, args: {n: {$case: x}}}", "a*", [("f", {"n": "a*"})], ("f", {"n": "ab"})),
         ("calls_tool: {tool: f, args: {n: {$case: x}}}", "null", [("f", {"n": "null"})], ("f", {"n": None})),
-        ("calls_tool: {tool: f, args: {n: {$case: x}}}", "TRUE", [("f", {"n": True})], ("f", {"n": False})),
+        (
+            "calls_tool: {tool: f, args: {n: {$case: x}}}",
+            "TRUE",
+            [("f", {"n": True}), ("f", {"n": "TRUE"})],
+            ("f", {"n": False}),
+        ),
         ("calls_tool: {tool: f, args: {'{{x}}': 1}}", "n", [("f", {"n": 1})], ("f", {"m": 1})),
         ("calls_tool: {tool: f, args: {$case: x, as: json}}", '{"$not": 1}', [("f", {"$not": 1})], ("f", {})),
     ],
 )
 def test_a_cell_stays_text_in_a_check_on_calls(tk, check, cell, passing, failing):
-    tk.add(*(answered("q-0", "Done.", used(*call)) for call in [*passing, failing]))
+    tk.add(*(answered("q-0", "Done.", *[used("f", {"z": 0})] * 9, used(*call)) for call in [*passing, failing]))
     tk.write("graders/cases.csv", table_of(cell))
     tk.grader(f"{HEAD}checks:\n  - {check}")
     assert verdicts(tk.grade()) == ["pass"] * len(passing) + ["fail"]
@@ -180,7 +185,8 @@ def test_an_empty_cell_is_no_pass_and_a_wrong_one_is_an_error(tk):
     tk.write("graders/cases.csv", table_of("", "many"))
     tk.grader(HEAD + "checks: [reply_matches: 'a{{x}}', max_reply_chars: {$case: x}]")
     empty, wrong = tk.grade().selected
-    assert [check.outcome.reason for check in empty.checks] == ["cases.csv:2: the cell 'x' is empty"] * 2
+    reason = "cases.csv:2: the cell 'x' is empty; fill it in, or see `rows_with`"
+    assert [check.outcome.reason for check in empty.checks] == [reason] * 2
     assert (empty.verdict, wrong.checks[1].verdict) == ("unknown", "error")
     assert wrong.checks[1].outcome.reason.startswith("cases.csv:3: max_reply_chars: expected a whole number")
 
@@ -195,6 +201,16 @@ def test_cells_fill_what_a_grader_has_fixed(tk):
         ("pass", "silent-1"),
         ("fail", "silent-2"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "table"), [("cases.csv", table_of("", "b")), ("cases.jsonl", '{"id": 0}\n{"id": 1, "x": "b"}')]
+)
+def test_rows_with_leaves_out_the_rows_that_lack_a_cell(tk, name, table):
+    tk.add(answered("q-0", "abc"), answered("q-1", "abc"))
+    tk.write(f"graders/{name}", table)
+    tk.grader(HEAD.replace("cases.csv", name) + "rows_with: X\nchecks: [reply_mentions_none: [{$case: x}]]")
+    assert verdicts(tk.grade()) == [None, "fail"]
 
 
 def test_an_id_is_no_glob(tk):

@@ -14,7 +14,7 @@ JSON_B = '{" ID": "b", "question": "Perú?", "Answer": "007", "more": 1}'
 
 
 def read(content, name="t.csv", columns=COLUMNS):
-    return read_table(content.encode() if isinstance(content, str) else content, name, columns).rows
+    return read_table(content.encode() if isinstance(content, str) else content, name, tuple(columns)).rows
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ class CellInquiry(Inquiry):
         ]:
             [column] = slot.columns
             edit = CellEdit(self._row.number, column, self._as_cell(value, slot))
-            source = self._filled(self._row._replace(cells=self._row.cells | {column: edit.value}))
+            source = self._filled(self._row.with_cell(column, edit.value))
             is_blank = not text_of(edit.value).strip()
             if not is_blank and self._table.is_editable(column) and self._drafts.passes(source, transcript):
                 self._edits.setdefault(canonical(source), edit)

@@ -74,7 +74,7 @@ class TableFile(PatchedFile):
             rows = {edit.row: cases.table.rows[edit.row] for edit in edits}
             for number, column, value in edits:
                 if column in rows[number].cells:
-                    rows[number] = rows[number]._replace(cells=rows[number].cells | {column: value})
+                    rows[number] = rows[number].with_cell(column, value)
             path = graders[0].path
             try:
                 afters = list(compile_cases(cases.with_rows(list(rows.values())), path, self._contexts[path]))

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from tracekit.checks.compiler import Check
 from tracekit.checks.references import CASE
-from tracekit.checks.shapes import TEXT, read_fixed
+from tracekit.checks.shapes import TEXT, list_of, read_fixed
 from tracekit.checks.values import InvalidValue, MissingEvidence, YamlMap, canonical, written
 from tracekit.core.errors import FileError
 from tracekit.core.grouping import grouped
@@ -20,12 +20,13 @@ from tracekit.core.keys import digest
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome
 from tracekit.grading.cases.slots import Slot, slot_at, slots_in, text_of, with_cells, with_slots
-from tracekit.grading.cases.table import MissingColumn, Row, Table, read_table
+from tracekit.grading.cases.table import MissingColumn, Row, Table, column_key, read_table
 from tracekit.grading.sources import Sources, table_key
 from tracekit.grading.stimulus import STIMULUS_FIELDS, Stimulus, read_stimulus
 
 # These are filled for a row when they are wanted, so rows that differ only in them share one compiled grader.
 _FILLED_WHEN_WANTED = ("scenario", "why", *STIMULUS_FIELDS)
+_EMPTY = ("", None)
 _WILDCARD = re.compile(r"[*?[]")
 
 
@@ -47,35 +48,43 @@ def read_cases(source: YamlMap, check_lists: Sequence[str], path: str, folder: s
         problem = f"cases: there is no file {name!r} beside the grader, or at the project's root"
         raise InvalidValue(problem, source.lines["cases"])
     template = Template(source, check_lists, path, key, sources.table_paths.get(key, name))
-    return Cases(template, partial(read_table, sources.files[key], template.table_path))
+    cases = Cases(template, partial(read_table, sources.files[key], template.table_path))
+    if not cases.rows:
+        raise InvalidValue(f"rows_with: no row of {cases.path} has such a cell", source.lines["rows_with"])
+    return cases
 
 
 class Cases:
     """The cases of one grader."""
 
-    def __init__(self, template: Template, read_columns: Callable[[list[str]], Table]) -> None:
+    def __init__(self, template: Template, read_columns: Callable[[tuple[str, ...], tuple[str, ...]], Table]) -> None:
         self.name = written(template.source["cases"])
         self.key = template.table_key
         self.path = template.table_path
         self._template = template
+        self._folder = Path(template.path).parent
         self._source = with_slots(template.source, template.check_lists)
         self._identity = digest(self.key, canonical(template.source["scenario"]))
         self._stimulus = self._part(STIMULUS_FIELDS)
         self._names = self._scenario_slots()
 
         slots = list(slots_in(self._source))
+        lines = {column: slot.setting.line for slot in slots for column in slot.columns}
+        self._rows_with: tuple[str, ...] = ()
+        if "rows_with" in self._source:
+            self._rows_with = tuple(map(column_key, read_fixed(list_of(TEXT), self._source, "rows_with")))
+            lines |= dict.fromkeys(self._rows_with, self._source.lines["rows_with"])
         try:
-            self.table = read_columns(list(dict.fromkeys(column for slot in slots for column in slot.columns)))
+            self.table = read_columns(tuple(lines), self._rows_with)
         except MissingColumn as missing:
-            line = next(slot.setting.line for slot in slots if missing.column in slot.columns)
-            raise InvalidValue(str(missing), line) from None
+            raise InvalidValue(str(missing), lines[missing.column]) from None
         self._has_types = self.table.header is None
         self.rows = self._rows_by_scenario()
         for slot in slots:
             slot.value_for = partial(self._value_in_check, slot)
 
     def with_rows(self, rows: list[Row]) -> "Cases":
-        return Cases(self._template, lambda _: self.table._replace(rows=rows))
+        return Cases(self._template, lambda *_: self.table._replace(rows=rows))
 
     @cached_property
     def fixed_columns(self) -> set[str]:
@@ -105,6 +114,8 @@ class Cases:
     def _rows_by_scenario(self) -> dict[str, Row]:
         rows: dict[str, Row] = {}
         for row in self.table.rows:
+            if self._rows_with and any(row.cells[column] in _EMPTY for column in self._rows_with):
+                continue
             for slot in self._names:
                 scenario = self._scenario_of(row, slot)
                 first = rows.setdefault(scenario, row)
@@ -118,11 +129,11 @@ class Cases:
 
     def _scenario_of(self, row: Row, slot: Slot) -> str:
         scenario = slot.texts[0]
-        for column, after in zip(slot.columns, slot.texts[1:], strict=True):
+        for position, column in enumerate(slot.columns, 1):
             text = text_of(row.cells[column]).strip()
             if not text:
                 raise FileError(self.path, row.line, f"the cell {column!r} is empty, but it names the scenario")
-            scenario += text + after
+            scenario += text + slot.texts[position]
         return scenario if scenario.isascii() else unicodedata.normalize("NFC", scenario)
 
     # The grader
@@ -132,9 +143,9 @@ class Cases:
 
         There is only one, unless cells fill something that a compiled grader has fixed, such as `known_gap` or `turn`.
         """
-        compiled = self._part([key for key in self._source if key not in _FILLED_WHEN_WANTED and key != "cases"])
+        compiled = self._part([key for key in self._source if key not in (*_FILLED_WHEN_WANTED, "cases", "rows_with")])
         columns = [column for slot in slots_in(compiled) if not slot.setting.is_per_run for column in slot.columns]
-        groups = [list(self.rows)]
+        groups = [list(self.rows)] if self.rows else []
         if columns:
             groups = list(grouped(self.rows, lambda scenario: self.cells_text(scenario, columns)).values())
         for scenarios in groups:
@@ -160,13 +171,13 @@ class Cases:
         return part
 
     def fill(self, row: Row, slot: Slot) -> Any:
-        return slot.filled(row.cells, has_types=self._has_types)
+        return slot.filled(row.cells, self._has_types)
 
     def stimulus(self, scenario: str) -> Stimulus | None:
         """Return what a case gives the agent. Raises FileError if its cells make no stimulus."""
         try:
             filled = with_cells(self._stimulus, partial(self.fill, self.rows[scenario]))
-            return read_stimulus(filled, Path(self._template.path).parent)
+            return read_stimulus(filled, self._folder)
         except InvalidValue as invalid:
             problem = self.blaming(scenario, invalid).problem
             raise FileError(self._template.path, invalid.line or self._source.line, problem) from None
@@ -184,9 +195,9 @@ class Cases:
         # Any reply has an empty text in it, so a check on one would pass whatever the agent did.
         if slot.setting.use != "text":
             for column in slot.columns:
-                if row.cells[column] in ("", None):
-                    raise MissingEvidence(f"the cell {column!r} is empty")
-        return slot.filled(row.cells, has_types=self._has_types)
+                if row.cells[column] in _EMPTY:
+                    raise MissingEvidence(f"the cell {column!r} is empty; fill it in, or see `rows_with`")
+        return slot.filled(row.cells, self._has_types)
 
     def citing_rows(self, check: Check) -> Check:
         """Make a check give its row's line as part of the reason why a run doesn't pass."""

@@ -4,13 +4,14 @@ import copy
 import glob
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 from tracekit.checks.compiler import COMBINERS, MODIFIERS
 from tracekit.checks.families import CHECKS
 from tracekit.checks.references import CASE, CaseReference
 from tracekit.checks.shapes import choice
-from tracekit.checks.values import AmbiguousScalar, InvalidValue, YamlList, YamlMap, plain, plain_scalar, written
+from tracekit.checks.values import AmbiguousCell, InvalidValue, YamlList, YamlMap, plain, written
 from tracekit.core import jsonish
 from tracekit.core.patterns import escaped
 from tracekit.grading.cases.shell import ShellTemplate
@@ -39,7 +40,7 @@ _USES_IN_A_CHECK: dict[str, Use] = {"with": "text", "judge": "text", "only_edits
 _VALUES_OF_A_CALL = ("args", "arguments", "result", "runs")
 _SHELLS = ("sh", "bash", "dash", "zsh")
 _SHELL_COMMAND_FLAG = re.compile(r"-[a-z]*c[a-z]*")
-_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,98})(?:\.[0-9]+)?")
+_NUMBER_OR_FLAG = re.compile(r"-?(?:0|[1-9][0-9]{0,97})(?:\.[0-9]+)?(?:e[-+]?[0-9]{1,2})?|true|false", re.I | re.ASCII)
 
 
 class Setting(NamedTuple):
@@ -59,34 +60,30 @@ class Slot(CaseReference):
     setting: Setting
     columns: list[str]
     texts: list[str]  # before, between and after the columns
+    is_one_cell: bool  # it has one column, and no other text
     is_value: bool = False  # it is written `{$case: …}`
     read_as: str | None = None  # that mapping's `as`
     _shell: ShellTemplate | None = None
 
-    @property
-    def is_one_cell(self) -> bool:
-        return self.texts == ["", ""]
-
-    def filled(self, cells: dict[str, Any], *, has_types: bool) -> Any:
+    def filled(self, cells: dict[str, Any], has_types: bool) -> Any:
         """Return what stands here for a row. `has_types` is false of a spreadsheet, whose cells are all text."""
-        use = self.setting.use
-        if self.is_one_cell and use != "shell":
-            cell = cells[self.columns[0]]
-            if self.read_as == "json" and isinstance(cell, str):
-                return _as_json(cell, self.columns[0])
-            if self.read_as == "pattern":
-                return cell
-            if has_types and self.is_value:
-                return _escaped_value(cell, use)
-            may_be_a_number = use in ("value", "glob") and not (has_types and type(cell) is str)
-            if may_be_a_number and _spells_a_value(text_of(cell)):
-                return AmbiguousScalar(text_of(cell))
-        texts = [text_of(cells[column]) for column in self.columns]
         if self._shell:
-            return self._shell.command(texts)
-        return self.texts[0] + "".join(
-            [_escaped(text, use) + after for text, after in zip(texts, self.texts[1:], strict=True)]
-        )
+            return self._shell.command([text_of(cells[column]) for column in self.columns])
+        use = self.setting.use
+        if not self.is_one_cell:
+            texts = [_escaped(text_of(cells[column]), use) for column in self.columns]
+            return "".join(chain.from_iterable(zip(self.texts, [*texts, ""], strict=True)))
+
+        cell = cells[self.columns[0]]
+        if self.read_as and isinstance(cell, str):
+            return _as_json(cell, self.columns[0]) if self.read_as == "json" else cell
+        if has_types:
+            if self.is_value or type(cell) is str:
+                return _escaped_value(cell, use)
+            cell = text_of(cell)
+        if use in ("value", "glob") and _NUMBER_OR_FLAG.fullmatch(cell):
+            return AmbiguousCell(cell)
+        return _escaped(cell, use)
 
 
 def text_of(cell: Any) -> str:
@@ -96,12 +93,6 @@ def text_of(cell: Any) -> str:
     if isinstance(cell, dict | list):
         return jsonish.dumps(plain(cell))
     return "" if cell is None else written(cell)
-
-
-def _spells_a_value(text: str) -> bool:
-    if _PLAIN_NUMBER.fullmatch(text) or text.lower() in ("true", "false"):
-        return True
-    return text[-1:].isdigit() and type(plain_scalar(text)) is not str
 
 
 def _as_json(text: str, column: str) -> Any:
@@ -140,7 +131,7 @@ def with_slots(grader: YamlMap, check_lists: Sequence[str]) -> YamlMap:
             marked[key] = _marked_checks(value, setting)
         elif setting.use == "shell" and isinstance(value, YamlList):
             marked[key] = _marked_words(value, setting)
-        elif key != "cases":
+        elif key not in ("cases", "rows_with"):
             marked[key] = _marked(value, setting._replace(own_names=own_names if key == "script" else ()))
     return marked
 
@@ -196,11 +187,12 @@ def _marked(value: Any, setting: Setting) -> Any:
 
 def _marked_mapping(mapping: YamlMap, setting: Setting) -> YamlMap:
     marked = copy.copy(mapping)
-    marked.clear()
+    keys = []
     for key, value in mapping.items():
         own = setting._replace(line=mapping.lines[key])
-        marked[_marked_text(key, own._replace(use="text", is_per_run=False))] = _marked(value, _under(key, own))
-    return _with_lines(marked, mapping)
+        marked[key] = _marked(value, _under(key, own))
+        keys.append(_marked_text(key, own._replace(use="text", is_per_run=False)))
+    return _with_keys(marked, keys)
 
 
 def _under(key: str, setting: Setting) -> Setting:
@@ -251,6 +243,7 @@ def _slot(text: str, columns: list[str], texts: list[str], setting: Setting) -> 
     slot.setting = setting
     slot.columns = [column_key(column) for column in columns]
     slot.texts = texts
+    slot.is_one_cell = texts == ["", ""]
     if setting.use == "shell":
         try:
             slot._shell = ShellTemplate(texts, slot.columns)
@@ -283,23 +276,24 @@ def slots_in(value: Any) -> Iterator[Slot]:
 def with_cells(value: Any, fill: Callable[[Slot], Any]) -> Any:
     """Copy a value, with what `fill` gives in place of each slot."""
     if isinstance(value, YamlList):
-        items = copy.copy(value)
-        items[:] = [with_cells(item, fill) for item in value]
+        items = YamlList([with_cells(item, fill) for item in value])
+        items.__dict__ = value.__dict__  # its lines and spellings
         return items
     if isinstance(value, YamlMap):
-        mapping = YamlMap()
-        for key, item in value.items():
-            mapping[fill(key) if isinstance(key, Slot) else key] = with_cells(item, fill)
-        if len(mapping) < len(value):
-            raise InvalidValue("a cell makes two keys of a mapping the same", value.line)
-        return _with_lines(mapping, value)
-    slot = slot_at(value)
-    return value if slot is None else fill(slot)
+        mapping = YamlMap({key: with_cells(item, fill) for key, item in value.items()})
+        mapping.__dict__ = value.__dict__
+        if Slot in map(type, value):
+            return _with_keys(mapping, [fill(key) if isinstance(key, Slot) else key for key in value])
+        return mapping
+    return fill(value[CASE]) if isinstance(value, dict) else value
 
 
-def _with_lines(mapping: YamlMap, original: YamlMap) -> YamlMap:
-    """Give a mapping the lines of the one that it was made from, key for key."""
-    mapping.line = original.line
-    mapping.lines = {key: original.lines[old_key] for key, old_key in zip(mapping, original, strict=True)}
-    mapping.spellings = original.spellings
-    return mapping
+def _with_keys(mapping: YamlMap, keys: list[str]) -> YamlMap:
+    """Copy a mapping, with other keys in the same order."""
+    renamed = YamlMap(zip(keys, mapping.values(), strict=True))
+    if len(renamed) < len(mapping):
+        raise InvalidValue("a cell makes two keys of a mapping the same", mapping.line)
+    renamed.line = mapping.line
+    renamed.lines = {key: mapping.lines[old_key] for key, old_key in zip(keys, mapping, strict=True)}
+    renamed.spellings = mapping.spellings
+    return renamed

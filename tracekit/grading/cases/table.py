@@ -7,9 +7,12 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from pathlib import PurePath
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from tracekit.checks.values import AmbiguousScalar, RunData, YamlList
 from tracekit.core.errors import FileError
@@ -25,12 +28,15 @@ _BEFORE_AN_ITEM = re.compile(r"\s*[\[,]\s*")
 _JSON = json.JSONDecoder(parse_float=AmbiguousScalar)  # so that 1.10 stays as it was typed
 
 
-class Row(NamedTuple):
+class Row(Struct, frozen=True, gc=False):
     """One case: the line that it begins on, and those of its cells that the grader uses."""
 
     number: int  # its position among the rows
     line: int
     cells: dict[str, Any]  # by `column_key`
+
+    def with_cell(self, column: str, value: Any) -> "Row":
+        return Row(self.number, self.line, self.cells | {column: value})
 
 
 class Header(NamedTuple):
@@ -65,8 +71,9 @@ def column_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
-def read_table(content: bytes, path: str, columns: Sequence[str]) -> Table:
-    """Read these columns of a table. Raises FileError or MissingColumn."""
+@lru_cache(maxsize=4)  # the graders from before the last edit mostly have the same table
+def read_table(content: bytes, path: str, columns: tuple[str, ...], sparse: tuple[str, ...] = ()) -> Table:
+    """Read these columns of a table. An object may leave out the `sparse` ones. Raises FileError or MissingColumn."""
     suffix = PurePath(path).suffix.lower()
     if suffix not in _SUFFIXES:
         raise FileError(path, None, "a table of cases is a .csv, .tsv, .jsonl, .json or .yaml file; save it as CSV")
@@ -77,13 +84,13 @@ def read_table(content: bytes, path: str, columns: Sequence[str]) -> Table:
         raise FileError(path, None, "the file is empty, so there are no cases")
 
     if suffix in _DELIMITERS:
-        table = _read_spreadsheet(unicodedata.normalize("NFC", text), path, columns, _DELIMITERS[suffix])
+        table = _read_spreadsheet(unicodedata.normalize("NFC", text), path, columns, sparse, _DELIMITERS[suffix])
     elif suffix == ".jsonl":
-        table = _read_objects(list(_json_lines(text, path)), path, columns)
+        table = _read_objects(_json_lines(text, path), path, columns, sparse)
     elif suffix == ".json":
-        table = _read_objects(list(_json_items(text, path)), path, columns)
+        table = _read_objects(_json_items(text, path), path, columns, sparse)
     else:
-        table = _read_objects(list(_yaml_items(content, path)), path, columns)
+        table = _read_objects(_yaml_items(content, path), path, columns, sparse)
     if not table.rows:
         raise FileError(path, None, "the table has no rows, so there are no cases")
     return table
@@ -101,7 +108,7 @@ def _text_of(content: bytes, path: str) -> str:
 # Spreadsheets
 
 
-def _read_spreadsheet(text: str, path: str, columns: Sequence[str], delimiters: str) -> Table:
+def _read_spreadsheet(text: str, path: str, columns: Sequence[str], sparse: Sequence[str], delimiters: str) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_TABLE_BYTES))
     header = _find_header(text, columns, delimiters)
     keys = [column_key(name) for name in header.names]
@@ -118,7 +125,7 @@ def _read_spreadsheet(text: str, path: str, columns: Sequence[str], delimiters: 
     for line, cells in records:
         if len(cells) != len(keys):
             _check_width(cells, header, positions, is_like_the_rest=len(widths) == 1, place=(path, line))
-        if len(columns) > 2 and cells.count("") == len(cells) - 1:
+        if len(columns) - len(sparse) > 2 and cells.count("") == len(cells) - 1:
             problem = f"this row has only {clip(''.join(cells), 40)!r}; fill it in, or delete it if it is a note"
             raise FileError(path, line, problem)
         rows.append(Row(len(rows), line, {column: cells[position] for column, position in positions.items()}))
@@ -128,8 +135,10 @@ def _read_spreadsheet(text: str, path: str, columns: Sequence[str], delimiters: 
 def _find_header(text: str, columns: Sequence[str], delimiters: str) -> Header:
     """Find the row, and the delimiter, that give most of these columns. Of equals, the widest and first is taken."""
     candidates = [Header(1, [], delimiters[0])]
+    lines = io.StringIO(text)
     for delimiter in delimiters:
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        lines.seek(0)
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         line = 1
         with suppress(csv.Error):
             for names in islice(reader, _ROWS_SEARCHED_FOR_HEADER):
@@ -147,14 +156,15 @@ def _records_below(header: Header, text: str, path: str) -> Iterator[tuple[int, 
     """Yield each row's line and cells. Empty rows are left out, and so is a copy of the header."""
     lines = islice(io.StringIO(text), header.line - 1, None)
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
-    names = [_trimmed(name) for name in header.names]
+    names = list(map(_trimmed, header.names))
     line = header.line
     try:
         for record in reader:
-            cells = [_trimmed(cell) for cell in record]
+            next_line = header.line + reader.line_num
+            cells = list(map(str.strip if next_line == line + 1 else _trimmed, record))
             if any(cells) and cells != names:
                 yield line, cells
-            line = header.line + reader.line_num
+            line = next_line
     except csv.Error as error:
         advice = 'a cell that begins with a quote must end with one, and a quote inside it is written ""'
         raise FileError(path, line, f"this row can't be read ({error}); {advice}") from None
@@ -220,7 +230,7 @@ def _yaml_items(content: bytes, path: str) -> Iterator[tuple[int, Any]]:
             raise FileError(path, getattr(document, "line", 1), "expected a list with a mapping for each case")
 
 
-def _read_objects(items: list[tuple[int, Any]], path: str, columns: Sequence[str]) -> Table:
+def _read_objects(items: Iterator[tuple[int, Any]], path: str, columns: Sequence[str], sparse: Sequence[str]) -> Table:
     rows: list[Row] = []
     for line, item in items:
         if item is None or item == {}:
@@ -235,8 +245,9 @@ def _read_objects(items: list[tuple[int, Any]], path: str, columns: Sequence[str
             if column in columns:
                 cells[column] = _as_data(value, (path, line))
         for column in columns:
-            if column not in cells:
+            if column not in cells and column not in sparse:
                 raise MissingColumn(column, f"{path}:{line}", list(item))
+            cells.setdefault(column, None)
         rows.append(Row(len(rows), line, cells))
     return Table(rows, header=None)
 
