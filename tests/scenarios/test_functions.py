@@ -353,10 +353,12 @@ def test_an_edit_while_a_worker_has_the_old_code_leaves_its_later_runs_stale_too
     assert list(tk.grade().stale.values()) == ["agent.py of a changed", "agent.py of b changed"]
 
 
-def test_each_row_of_a_table_is_a_call_in_its_own_copy_of_a_workspace(tk):
+def test_each_row_of_a_table_is_a_call_in_its_own_copy_of_a_workspace(tk, monkeypatch):
+    monkeypatch.setenv("GIT_INDEX_FILE", str(tk.path / "index"))  # as under a git hook
     source = """
         def answer(code):
             ask(code)
+            assert "GIT_INDEX_FILE" not in os.environ and os.path.samefile(os.environ["PWD"], ".")
             with open("notes.txt", "a") as notes:
                 notes.write(repr(code))
             return open("notes.txt").read()
@@ -365,7 +367,7 @@ def test_each_row_of_a_table_is_a_call_in_its_own_copy_of_a_workspace(tk):
     tk.write("fixture/notes.txt", "code: ")
     tk.grader("id,code\na,007\nb,1.10\n", "cases.csv")
     stimulus = 'function: agent.py:answer, arguments: {code: "{{code}}"}, workspace: fixture'
-    tk.grader('{cases: cases.csv, scenario: "{{id}}", ' + stimulus + ", checks: [replies: true]}")
+    tk.grader('{cases: cases.csv, scenario: "{{id}}", ' + stimulus + ", checks: [changes_only: [notes.txt]]}")
     assert {name: one.reply for name, one in run(tk).items()} == {"a": "code: '007'", "b": "code: '1.10'"}
     assert tk.grade().exit_status == 0
 

@@ -183,8 +183,7 @@ class _TrialRunner:
             if self.facts:
                 self.launcher.recorder.add_facts(launch, self.facts)
             if worker:
-                folder = launch.workspace.folder if launch.workspace else self.root
-                launch.ending = await self.workers.call(worker, launch, planned, folder=folder)
+                launch.ending = await self.workers.call(worker, launch, planned)
             elif launch.command:
                 launch.ending = await self._run_command(launch, planned)
             else:

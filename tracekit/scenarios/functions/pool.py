@@ -82,7 +82,7 @@ class WorkerPool:
         finally:
             await self._take_back(worker)
 
-    async def call(self, worker: Worker, launch: Launch, planned: PlannedScenario, folder: Path) -> Ending:
+    async def call(self, worker: Worker, launch: Launch, planned: PlannedScenario) -> Ending:
         """Call the function for a launch that was admitted under the worker's token, and store what comes of it."""
         recorder = self._launcher.recorder
         # This begins the run, so that its time is the function's, and a kill leaves it incomplete.
@@ -91,14 +91,7 @@ class WorkerPool:
         subject = "its function's import"
         if not answer.problem:
             subject = "its function"
-            answer = await worker.process.ask(
-                "call",
-                timeout=self._timeout,
-                name=self._target(planned).name,
-                arguments=planned.stimulus.arguments or {},
-                variables={"TRACEKIT_SCENARIO": planned.scenario, "TRACEKIT_TRIAL": str(launch.trial)},
-                folder=str(folder.absolute()),
-            )
+            answer = await self._ask_to_call(worker, launch, planned)
 
         if answer.traceback:
             recorder.add_facts(launch, {"traceback": answer.traceback})
@@ -111,6 +104,21 @@ class WorkerPool:
 
     async def aclose(self) -> None:
         await asyncio.gather(*(worker.process.close() for worker in self._idle))
+
+    async def _ask_to_call(self, worker: Worker, launch: Launch, planned: PlannedScenario) -> Answer:
+        variables: dict[str, str | None] = {"TRACEKIT_SCENARIO": planned.scenario, "TRACEKIT_TRIAL": str(launch.trial)}
+        folder = self._root
+        if launch.workspace:
+            variables |= launch.workspace.variables
+            folder = launch.workspace.folder
+        return await worker.process.ask(
+            "call",
+            timeout=self._timeout,
+            name=self._target(planned).name,
+            arguments=planned.stimulus.arguments or {},
+            variables=variables,
+            folder=str(folder.absolute()),
+        )
 
     async def _check_call(self, worker: Worker, planned: PlannedScenario) -> None:
         answer = worker.imported

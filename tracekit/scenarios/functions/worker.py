@@ -22,7 +22,7 @@ import sys
 import traceback
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
 from types import FrameType, ModuleType
 from typing import Any
@@ -102,17 +102,16 @@ class Worker:
             given = ", ".join(argument_names) or "nothing"
             raise Mistake(f"takes {signature}, and `arguments` gives {given}: {error}") from None
 
-    def _call(self, name: str, arguments: dict[str, Any], variables: dict[str, str], folder: str) -> str | None:
+    def _call(self, name: str, arguments: dict[str, Any], variables: dict[str, str | None], folder: str) -> str | None:
         """Call the function, and return what it returned as JSON text."""
-        os.environ.update(variables)
-        os.chdir(folder)
-        returned = self._find(name)(**arguments)
-        if inspect.isawaitable(returned):
-            returned = self._wait_for(returned)
-        if isinstance(returned, AsyncIterator):
-            returned = _joined(self._wait_for(_collect(returned)))
-        elif isinstance(returned, Iterator):
-            returned = _joined(list(returned))
+        with _surroundings(variables, folder):
+            returned = self._find(name)(**arguments)
+            if inspect.isawaitable(returned):
+                returned = self._wait_for(returned)
+            if isinstance(returned, AsyncIterator):
+                returned = _joined(self._wait_for(_collect(returned)))
+            elif isinstance(returned, Iterator):
+                returned = _joined(list(returned))
         try:
             return None if returned is None else json.dumps(returned, default=_as_json, allow_nan=False)
         except (TypeError, ValueError) as error:
@@ -165,6 +164,28 @@ def _import_file(path: Path) -> ModuleType:
     # It is compiled afresh, as a script is. Cached bytecode can miss an edit that was made within the same second.
     exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
     return module
+
+
+@contextmanager
+def _surroundings(variables: dict[str, str | None], folder: str) -> Iterator[None]:
+    """Give one call its variables and its working folder, which may be a copy that is deleted afterwards."""
+    variables_before = {name: os.environ.get(name) for name in variables}
+    folder_before = os.getcwd()
+    _set_variables(variables)
+    os.chdir(folder)
+    try:
+        yield
+    finally:
+        _set_variables(variables_before)
+        os.chdir(folder_before)
+
+
+def _set_variables(variables: dict[str, str | None]) -> None:
+    for name, value in variables.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
 
 
 async def _collect(items: AsyncIterator[Any]) -> list[Any]:
