@@ -56,7 +56,7 @@ def test_a_script_runs_what_bash_runs(script, tmp_path):
         ("a $(b) <(c)", ["b", "c", "a ? /dev/fd/63"]),
         ("if a; then b; elif c; then d; else e; fi", ["a", "b", "c", "d", "e"]),
         ("case $x in a) b;; *) c;; esac", ["b", "c"]),
-        ("while a; do b; done; for ((i=0; i<3; i++)) do c; done", ["a", "b", "c"]),
+        ("while a; do b; done; for ((i=0; i<3; i++)) do c; done", ["a", "b", "a", "c"]),
         ("/usr/bin/git status; ./node_modules/.bin/jest; $VENV/bin/pytest", ["git status", "jest", "pytest"]),
         ("$(which pytest) -q", ["which pytest", "pytest -q"]),
         ("a\r\nb\r\n", ["a", "b"]),

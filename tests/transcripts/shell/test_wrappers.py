@@ -13,7 +13,7 @@ from tracekit.transcripts.acts.shell import acts_of_words
         "echo 'pytest -q' | bash",
         "bash -s -- -q <<< 'pytest $1'",
         "sudo -E -u me A=1 pytest -q",
-        "su me -c 'pytest -q'",
+        "su - me -c 'pytest -q'",
         "env -i -u B A=1 pytest -q",
         "env -S 'pytest -q'",
         "timeout -s KILL 5m pytest -q",
@@ -47,6 +47,10 @@ from tracekit.transcripts.acts.shell import acts_of_words
 )
 def test_a_wrapper_runs_its_command(script):
     assert commands(script)[-1] == "pytest -q"
+
+
+def test_a_package_manager_runs_a_well_known_program_by_its_name():
+    assert commands("yarn jest --ci; pnpm rm left-pad") == ["yarn jest --ci", "jest --ci", "pnpm rm left-pad"]
 
 
 def test_each_wrapper_is_a_command_too():

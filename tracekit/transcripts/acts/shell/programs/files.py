@@ -9,12 +9,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
-from tracekit.core.acts import UNKNOWN, Act
+from tracekit.core.acts import UNKNOWN, UNKNOWN_EDIT, Act
 from tracekit.transcripts.acts.shell.programs import patching, transfers
 from tracekit.transcripts.acts.shell.programs.command import (
     Command,
     Glob,
     Options,
+    acts_on_trees,
     edits_within,
     file_acts,
 )
@@ -53,11 +54,11 @@ class Reader:
         written = options.values(self.output)
         if self.script_writes:
             written.extend(name for script in scripts for name in self.script_writes.findall(script))
-        if self.in_place and UNKNOWN in options.operands[:-1]:  # it may be the option that edits in place
-            written.append(UNKNOWN)
         if options.has(self.in_place):
             acts = file_acts("edit", names, command.folder, creates=False)
         else:
+            if self.in_place and UNKNOWN in options.operands[:-1]:  # it may be the option that edits in place
+                written.append(UNKNOWN)
             acts = [] if options.has(self.silent) else file_acts("read", names, command.folder)
         return acts + file_acts("edit", written, command.folder)
 
@@ -169,6 +170,11 @@ _PROGRAMS: dict[str, Callable[[Command], list[Act]]] = {
     "touch": Writer("-d -r -t --date --reference"),
     "truncate": Writer("-s -r --size"),
     "rm unlink": Writer(recursive="-r -R --recursive", creates=False),
+    "rimraf trash": lambda command: acts_on_trees(
+        "edit", Options(command.arguments).operands, command.folder, creates=False
+    ),
+    "rename": lambda command: [UNKNOWN_EDIT],
+    "sd": lambda command: file_acts("edit", Options(command.arguments, "-f -n").operands[2:], command.folder),
     "shred": Writer("-n -s", creates=False),
     "dos2unix unix2dos": Writer(creates=False),
     "vi vim nvim ex ed nano emacs": Writer("-c -u -S --cmd --eval"),

@@ -15,6 +15,7 @@ Inner = Command | InnerScript
 
 _VERSIONED_PYTHON = re.compile(r"(?:python|pypy)[\d.]*")
 _PACKAGE_VERSION = re.compile(r"(?<=\w)(?:@|==)[^/@=]*$")
+_PACKAGE_BINS = frozenset({"jest", "vitest", "mocha", "playwright", "tsc", "eslint", "prettier", "biome", "rimraf"})
 _STANDARD_INPUT = ("-", "/dev/stdin")
 
 
@@ -78,7 +79,7 @@ class Wrapper:
             if self.takes_package:
                 words[0] = _PACKAGE_VERSION.sub("", words[0])
             yield Command(words, folder, command.stdin, status)
-        elif command.stdin and (self.joins or command.program in ("sudo", "su")):  # these then start a shell
+        elif command.stdin and (self.joins or command.program == "sudo"):  # it then starts a shell
             yield InnerScript(command.stdin, folder, status=status)
 
 
@@ -113,6 +114,19 @@ def _script_file(words: list[str], command: Command) -> Command:
 
 def _eval(command: Command) -> Iterator[Inner]:
     yield InnerScript(" ".join(command.arguments), command.folder, command.stdin, is_in_same_shell=True)
+
+
+def _su(command: Command) -> Iterator[Inner]:
+    options = Options(command.arguments, "-c -s -g --command --shell")
+    is_login = "-" in options.operands or options.has("-l --login")
+    script = options.value("-c --command") or command.stdin or ""
+    yield InnerScript(script, None if is_login else command.folder)
+
+
+def _package_bin(command: Command) -> Iterator[Inner]:
+    """Read `yarn jest`. Any other name there may be a script of package.json, or a subcommand such as `rm`."""
+    if command.arguments and command.arguments[0] in _PACKAGE_BINS:
+        yield Command(command.arguments, command.folder, command.stdin)
 
 
 def _other_language(command: Command) -> Iterator[Inner]:
@@ -172,7 +186,7 @@ def _tmux(command: Command) -> Iterator[Inner]:
         yield InnerScript(" ".join(words), None, status="hidden")
 
 
-def _any_of(*wrappers: Wrapper) -> Callable[[Command], Iterable[Inner]]:
+def _any_of(*wrappers: Callable[[Command], Iterable[Inner]]) -> Callable[[Command], Iterable[Inner]]:
     return lambda command: [inner for wrapper in wrappers for inner in wrapper(command)]
 
 
@@ -197,7 +211,7 @@ _WRAPPERS: dict[str, Callable[[Command], Iterable[Inner]]] = {
     "find": run_by_find,
     "tmux": _tmux,
     "sudo doas": Wrapper("-u -g -h -p -C -R -T -U --user --group", folder="-D --chdir", idle="-l -v", detached="-b"),
-    "su": Wrapper("-s -g --shell", leading=1, script="-c --command"),
+    "su": _su,
     "env": Wrapper("-u --unset", folder="-C --chdir", script="-S --split-string"),
     "timeout gtimeout": Wrapper("-s -k --signal --kill-after", leading=1),
     "time": Wrapper("-f -o --format --output"),
@@ -232,12 +246,15 @@ _WRAPPERS: dict[str, Callable[[Command], Iterable[Inner]]] = {
     "conda mamba micromamba": Wrapper("-n -p --name --prefix", "run", folder="--cwd"),
     "coverage": Wrapper("--source --include --omit --rcfile --data-file --context", "run"),
     "npx bunx pnpx": Wrapper("-p -w --package --workspace", script="-c --call", takes_package=True),
-    "npm pnpm yarn bun": Wrapper(
-        "-p -F --package --workspace --filter",
-        "exec, dlx, x",
-        folder="-C --prefix --dir --cwd",
-        script="--call",
-        takes_package=True,
+    "npm pnpm yarn bun": _any_of(
+        _package_bin,
+        Wrapper(
+            "-p -F --package --workspace --filter",
+            "exec, dlx, x",
+            folder="-C --prefix --dir --cwd",
+            script="--call",
+            takes_package=True,
+        ),
     ),
     "bundle rbenv pyenv asdf": Wrapper(subcommands="exec"),
     "direnv": Wrapper(subcommands="exec", leading=1),

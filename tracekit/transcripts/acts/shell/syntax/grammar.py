@@ -119,7 +119,7 @@ class _Builder:
                 return Stage(self._for(node))
             case "while_statement":
                 *condition, body = node.children
-                return Stage(While(self._script([*condition, *body.children])))
+                return Stage(While(self._script([*condition, *body.children, *condition])))
             case "function_definition":
                 with self._budget.nested():
                     body_stage = self._stage(_field(node, "body"))

@@ -89,7 +89,7 @@ class For:
 
 @dataclass(slots=True)
 class While:
-    """A `while` or an `until`. The body begins with the condition."""
+    """A `while` or an `until`. The body begins and ends with the condition, which is the last thing to run."""
 
     body: Script
 
