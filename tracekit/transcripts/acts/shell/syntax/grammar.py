@@ -1,4 +1,4 @@
-"""This module has tree-sitter-bash parse a script's outline, and builds the script's tree from the result."""
+"""This module has tree-sitter-bash parse a script's skeleton, and builds the script's tree from the result."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -24,7 +24,7 @@ from tracekit.transcripts.acts.shell.syntax.nodes import (
     While,
     Word,
 )
-from tracekit.transcripts.acts.shell.syntax.tokens import Outline
+from tracekit.transcripts.acts.shell.syntax.tokens import Skeleton
 from tracekit.transcripts.acts.shell.syntax.words import WordReader
 
 _BASH = Language(tree_sitter_bash.language())
@@ -38,30 +38,30 @@ def parse(text: str, budget: Budget) -> Script:
     if len(text) > MAX_CHARACTERS:
         return [_UNKNOWN_STATEMENT]
     budget.spend(characters=len(text))
-    outline = Outline(WordReader(text.replace("\r\n", "\n"), budget, _parse_substitution))
+    skeleton = Skeleton(WordReader(text.replace("\r\n", "\n"), budget, _parse_substitution))
     try:
-        outline.read(ends_at_bracket=False)
+        skeleton.read(ends_at_bracket=False)
     except UnreadableError:
-        whole_lines = outline.tokens[: outline.tokens_on_whole_lines]
-        statements, _ = _Builder(outline, budget).statements(whole_lines)
+        whole_lines = skeleton.tokens[: skeleton.tokens_on_whole_lines]
+        statements, _ = _Builder(skeleton, budget).statements(whole_lines)
         return [*statements, _UNKNOWN_STATEMENT]
-    statements, is_whole = _Builder(outline, budget).statements(outline.tokens)
+    statements, is_whole = _Builder(skeleton, budget).statements(skeleton.tokens)
     return statements if is_whole else [*statements, _UNKNOWN_STATEMENT]
 
 
 def _parse_substitution(reader: WordReader, ends_at_bracket: bool) -> Script:
     with reader.budget.nested():
-        outline = Outline(reader)
-        outline.read(ends_at_bracket)
-        statements, is_whole = _Builder(outline, reader.budget).statements(outline.tokens)
+        skeleton = Skeleton(reader)
+        skeleton.read(ends_at_bracket)
+        statements, is_whole = _Builder(skeleton, reader.budget).statements(skeleton.tokens)
     return statements if is_whole else [*statements, _UNKNOWN_STATEMENT]
 
 
 class _Builder:
     """Turns the parser's nodes into ours, and puts the words back in place of their names."""
 
-    def __init__(self, outline: Outline, budget: Budget) -> None:
-        self._named = outline.named
+    def __init__(self, skeleton: Skeleton, budget: Budget) -> None:
+        self._named = skeleton.named
         self._budget = budget
 
     def statements(self, tokens: list[str]) -> tuple[Script, bool]:

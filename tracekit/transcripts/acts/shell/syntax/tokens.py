@@ -1,4 +1,4 @@
-"""This module makes a script's outline: its keywords and operators, with a name such as `w3` for all else."""
+"""This module makes a script's skeleton: its keywords and operators, with a name such as `w3` for all else."""
 
 import re
 
@@ -19,7 +19,7 @@ _NAMING_KEYWORDS = frozenset({"for", "select", "case", "function"})
 _KEYWORDS = _CLOSING_KEYWORDS | _NAMING_KEYWORDS | {"if", "then", "elif", "else", "while", "until", "do", "{", "!"}
 
 
-class Outline:
+class Skeleton:
     """A script's tokens, and the words and redirections that the names among them stand for."""
 
     def __init__(self, reader: WordReader) -> None:
