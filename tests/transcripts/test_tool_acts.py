@@ -217,6 +217,11 @@ def test_a_result_that_is_merely_not_an_error_says_nothing_of_the_command():
     assert (call.ok, [act.status for act in call.acts]) == (True, ["hidden"])
 
 
+def test_claude_code_may_report_no_error_if_the_last_command_is_a_search():
+    [call] = recorded(("Bash", {"command": "pytest && grep -r x ."}, "1 failed"), dialect="anthropic").calls
+    assert (call.exit_code, [act.status for act in call.acts if act.kind == "run"]) == (None, ["hidden", "hidden"])
+
+
 RUNNING = "Wall time: 1.0 seconds\nProcess running with session ID 7\nOutput:\n"
 
 
@@ -379,6 +384,18 @@ def test_commands_that_are_written_as_text_are_a_gap_until_their_protocol_is_set
     assert [result.verdict for result in tk.results(tk.project.catalog.runs)] == ["fail"]
     [transcript] = tk.transcripts()
     assert (transcript.calls[0].result, transcript.turns) == (answer, 1)
+
+
+def test_swe_agents_own_commands_are_calls_of_its_editor(tk):
+    tk.write("tracekit.toml", '[protocols]\n"*" = "bash-blocks"')
+    scripts = [
+        'open "my a.py" 10 && ls',
+        "edit 1:1\nrm -rf x\nend_of_edit\npytest",
+        "str_replace_editor create b.py --file_text 'x; y\nz'",
+    ]
+    tk.add(chat.run(chat.user("Go"), *([chat.said(f"```\n{script}\n```"), chat.user("ok")] for script in scripts)))
+    found = [deed for call in tk.transcripts()[0].calls for deed in deeds(call)]
+    assert found == ["read my a.py", "ls", "edit my a.py", "pytest", "edit b.py"]
 
 
 _ARGUMENT_NAMES = sorted({name for meanings in BUILT_IN.values() for one in meanings for name in one.arguments})

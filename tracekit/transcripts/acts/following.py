@@ -107,7 +107,9 @@ class Follower:
         if call.ok and call.exit_code is None:
             if not meaning.reports_failure:
                 return with_status_hidden(acts)
-            if call.name in results.CLAUDE_SHELLS and not any(map(_may_exit_with_one, acts)):
+            if call.name in results.CLAUDE_SHELLS:
+                if _may_hide_failure(acts):
+                    return with_status_hidden(acts)
                 self._set_ending(call, Ending.of_code(0))
         return acts
 
@@ -126,7 +128,7 @@ class Follower:
             is_running = results.claude_ending(call, result, call.ok) is not None
             if call.ok is not False and not is_running and self._keeps_folder:
                 # A search that found nothing has failed, although no error is reported.
-                may_have_failed = call.exit_code is None and any(map(_may_exit_with_one, acts))
+                may_have_failed = call.exit_code is None and _may_hide_failure(acts)
                 is_in_doubt = may_have_failed and end_folder != folder and not results.has_output(result)
                 self.shell.folder = None if is_in_doubt else end_folder
         elif shell != "fresh" and end_folder != self.shell.folder:
@@ -213,6 +215,10 @@ def _last_operand(act: Act) -> str:
     return next((word for word in reversed(act.words) if not word.startswith("-")), "")
 
 
-def _may_exit_with_one(act: Act) -> bool:
-    program = act.words[1:2] if act.words[:1] == ("git",) else act.words[:1]
-    return act.status == "same" and not _MAY_EXIT_WITH_ONE.isdisjoint(program)
+def _may_hide_failure(acts: list[Act]) -> bool:
+    """Say whether Claude Code would take an exit code of 1 for success. It goes by the last command alone."""
+    runs = [act for act in acts if act.kind == "run"]
+    # A command's own acts may follow it, as with `find -exec`.
+    last_commands = [act.words for act in runs if act.status == "same" or act is runs[-1]]
+    programs = {words[1] if words[0] == "git" and len(words) > 1 else words[0] for words in last_commands}
+    return not programs.isdisjoint(_MAY_EXIT_WITH_ONE)

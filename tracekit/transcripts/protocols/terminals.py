@@ -20,6 +20,7 @@ _KEYSTROKES_TAG = re.compile(r"<keystrokes\b[^<>]*>((?:(?!<keystrokes\b).)*?)</k
 _CODE_BLOCK = re.compile(r"^```(\w*)[ \t]*\n(.*?)(?:^```[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
 _COMMAND_TAG = re.compile(r"<(mswea_bash_command|bash_code)>(.*?)(?:</\1>|\Z)", re.DOTALL)
 _SHELL_LANGUAGES = ("", "bash", "sh", "mswea_bash_command")
+_ONE_COMMAND = re.compile(r"""(?:'[^']*'|"(?:[^"\\]|\\.)*+"|\\.|[^'"\\&|;\n])*+""", re.DOTALL)
 _WORD = r"""["']?(?P<{}>(?<=")[^"\n]+|(?<=')[^'\n]+|\S+)"""
 # SWE-agent's own commands, whose groups are the arguments of its native tools.
 _EDITOR_COMMANDS = {
@@ -63,10 +64,17 @@ def _read_code_blocks(text: str) -> Action:
     for name, pattern in _EDITOR_COMMANDS.items():
         command = pattern.match(script)
         if command:
-            # Whatever follows `open a.py &&` is the shell's.
-            rest = re.split(r"&&|;|\n", script, maxsplit=1)[1:] if name in ("open", "create") else []
-            return Action(text, calls=(_call(name, command.groupdict()), *(_bash(more) for more in rest)))
+            rest = _after_first_command(script)
+            return Action(text, calls=(_call(name, command.groupdict()), *([_bash(rest)] if rest else [])))
     return Action(text, calls=(_bash(script),))
+
+
+def _after_first_command(script: str) -> str:
+    """Return what follows one of SWE-agent's own commands, which is the shell's to run."""
+    _, terminator, rest = script.partition("\nend_of_edit")
+    if not terminator:
+        rest = _ONE_COMMAND.sub("", script, count=1)
+    return rest.lstrip("&|; \n")
 
 
 def _bash(script: str) -> Call:
