@@ -150,4 +150,4 @@ def _doubt_unlisted(call: Call) -> str | None:
     name = clip(call.name, _MAX_NAME_LENGTH)
     key = name if name.isascii() and name.replace("-", "_").isidentifier() else jsonish.dumps(name)
     entry = f"{key} = {{{suspicion.key} = {jsonish.dumps(clip(suspicion.argument, _MAX_NAME_LENGTH))}}}"
-    return f"{name} seems to {suspicion.deed}; under [tools] in tracekit.toml, add {entry}, or leave the braces empty"
+    return f"{name} seems to {suspicion.deed}; under [tools] in tracekit.toml, add {entry}, or {{}} if it does not"
