@@ -3,9 +3,11 @@
 import asyncio
 from itertools import permutations
 
+import httpx
 import pytest
 
-from tests.replay.stored_run import Run, called, result, stored_exchange
+import tracekit
+from tests.replay.stored_run import Run, body_of, called, result, stored_exchange
 from tests.support.chat import user
 from tracekit.replay import order
 from tracekit.replay.notifications import Notifications
@@ -144,3 +146,11 @@ def test_a_request_that_is_never_made_holds_nothing_up_for_long_or_after_a_miss(
     assert answered_in_order(exchanges, exchanges[1:]) == [2]
     monkeypatch.setattr(order, "PATIENCE_SECONDS", 3600)
     assert answered_in_order(exchanges, exchanges[1:], gives_up=True) == [2]
+
+
+def test_the_store_keeps_the_header_that_tells_the_agents_apart(tk, upstream):
+    with tracekit.recording("s") as session:
+        url = session.env["ANTHROPIC_BASE_URL"] + "/v1/messages"
+        httpx.post(url, content=body_of([user("Look")]), headers={"x-claude-code-agent-id": OLD_AGENT})
+    [stored] = tk.exchanges()
+    assert ("x-claude-code-agent-id", OLD_AGENT) in stored.request_headers

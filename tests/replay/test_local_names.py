@@ -159,6 +159,14 @@ def test_two_agents_keep_their_own_ids():
     assert run.answer(launched("a333333333", "a444444444")) == "Stop a444444444, not a333333333"
 
 
+def test_the_receipt_for_a_message_to_an_agent_is_ignored():
+    def history(agent, receipt):
+        pin = json.dumps({"pin": {"name": agent, "ref": receipt}}, separators=(",", ":"))
+        return [user("Go"), result("one", f"agentId: {agent}"), result("two", pin)]
+
+    assert Run([(history("a111111111", "2c71cd"), "Done")]).answer(history("a222222222", "1007de")) == "Done"
+
+
 def test_text_that_only_looks_like_an_id_still_counts():
     def history(agent, commit):
         return [user("Go"), result("one", f"agentId: {agent}"), result("two", f"HEAD is {commit}")]

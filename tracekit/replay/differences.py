@@ -69,13 +69,13 @@ class MissExplainer:
         request that was refused, and their diffs would bury the first. Nor is a request explained that tells the
         model of an earlier miss, as when a sub-agent has failed on one.
         """
-        sent_lines = frozenset(_lines_in(_value_of(request.body)))
+        sent_lines = _lines_in(request)
         if any(cause.is_in(sent_lines) for cause in self._causes):
             return []
         if self._causes and any(ERROR_PREFIX in line for line in sent_lines):
             return []
         nearest = _nearest(request, candidates)
-        stored_lines = frozenset(_lines_in(_value_of(nearest.stored.body)))
+        stored_lines = _lines_in(nearest.stored)
         self._causes.append(_Cause(added=sent_lines - stored_lines, removed=stored_lines - sent_lines))
         return _explanation(nearest)
 
@@ -105,13 +105,19 @@ def _advice(differences: list[_Difference]) -> list[str]:
     return [f"If that doesn't matter, mask it: {' '.join(suggester.options())}"]
 
 
-def _lines_in(value: Any) -> Iterator[str]:
-    """Yield the lines of all the strings in a value, and its other values as JSON."""
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _lines_in(item)
-    else:
-        yield from (line.strip() for line in _as_text(value).split("\n"))
+def _lines_in(request: CanonicalRequest) -> frozenset[str]:
+    """Return the lines of all the strings in a request, and its other values as JSON."""
+    lines: set[str] = set()
+    waiting = [_value_of(request.body)]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict):
+            waiting += value.values()
+        elif isinstance(value, list):
+            waiting += value
+        else:
+            lines.update(line.strip() for line in _as_text(value).split("\n"))
+    return frozenset(lines)
 
 
 def _nearest(request: CanonicalRequest, candidates: Iterator[CanonicalRequest]) -> _Comparison:

@@ -15,7 +15,7 @@ from tracekit.replay.rewriting import Substitution, rewrite_response
 _UUID = rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _AGENT_ID = rb"a[0-9a-f]{6,31}"
 _TASK_ID = rb"b[0-9a-z]{6,8}"
-_FOLDER = rb"/[\w./-]{0,300}?"
+_FOLDER = rb"(?:/[\w.-]++){1,16}?"
 
 
 def _word(pattern: bytes) -> bytes:

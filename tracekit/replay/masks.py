@@ -39,16 +39,20 @@ _VOLATILE_AFTER_LABEL = {
         (b"<total_tokens>", rb"\d+(?= tokens left)"),  # Claude Code
     )
 }
-_BEFORE_TEST_TIME = rb"x?passed|x?failed|errors?|warnings?|skipped|deselected|tests?|tests ran|out; finished"
+# The search starts from " in " and looks back for these, which is much quicker than starting from them.
+_WORDS_BEFORE_TEST_TIME = b"passed failed skipped deselected error errors warning warnings test tests ran finished"
+_AFTER_TEST_WORD = b"|".join(b"(?<=%b in )" % word for word in _WORDS_BEFORE_TEST_TIME.split())
 # Other values are known by what surrounds them. The first group is kept, and the label only makes the search quick.
 _VOLATILE_IN_CONTEXT = (
     # Claude Code, in a sub-agent's result
     (b"duration_ms: ", re.compile(rb"(tool_uses: \d+\\nduration_ms: )\d+")),
+    # Claude Code, in the result of a message to a sub-agent
+    (b"[agent]", re.compile(rb'(\[agent\]\\",\\"ref\\":\\")[0-9a-f]+')),
     # Codex's code mode, where a command's result is JSON inside a string
     (b"wall_time_seconds", re.compile(rb'(chunk_id\\+": ?\\+")[0-9a-f]+')),
     (b"wall_time_seconds", re.compile(rb'((?:wall_time_seconds|original_token_count)\\+": ?)[\d.e-]+')),
     # How long the tests took, in the last line of pytest, unittest and cargo
-    (b" in ", re.compile(rb"( (?:%b) in )\d+\.\d+s(?: \([\d:]+\))?" % _BEFORE_TEST_TIME)),
+    (b" in ", re.compile(rb"( in )(?=\d)(?:%b)\d+\.\d+s(?: \([\d:]+\))?" % _AFTER_TEST_WORD)),
 )
 
 

@@ -13,10 +13,10 @@ from tracekit.core.exchange import Exchange, shared_start
 from tracekit.replay.history import is_later_message
 
 _OUTPUT_FILE = re.compile(rb"/tasks/\w+\.output")
-_TASK_ID = re.compile(rb"<task-notification>\\n<task-id>([\w-]+)")
+_TASK_ID = re.compile(r"<task-id>([^<]*)")
 # What may lead up to a notification, in the same text or in a block of its own.
 _TOOLS_USED = r"<tools-used-before-summary>[^<]*</tools-used-before-summary>"
-_PREAMBLE = r"\[SYSTEM NOTIFICATION[^<]*"
+_PREAMBLE = r"\[SYSTEM NOTIFICATION[^<]{0,2000}+"
 _BODY = r"<task-notification>(?:(?!</?task-notification>).)*+</task-notification>"
 _NOTIFICATION = re.compile(rf"(?:{_PREAMBLE})?(?P<body>{_BODY})\s*|{_TOOLS_USED}\s*", re.DOTALL)
 _EMPTY_REMINDER = re.compile(r"<system-reminder>\s*</system-reminder>\s*")
@@ -33,17 +33,19 @@ class Notifications:
         self.first_told: dict[str, list[Exchange]] = {}
         self._endings: dict[str, set[str]] = {}  # by the id of the call that began the task
         self._without: dict[bytes, bytes] = {}  # by piece; empty for one that has nothing else
-        seen: set[bytes] = set()
+        seen: set[str] = set()
         for exchange, piece in _new_pieces(exchanges):
             if _OUTPUT_FILE.search(piece):
                 self.has_background_work = True
-            for match in _TASK_ID.finditer(piece):
-                self.has_background_work = True
-                body = piece[match.start() :].partition(b"</task-notification>")[0]
-                if body not in seen:
-                    seen.add(body)
-                    self.first_told.setdefault(match[1].decode(), []).append(exchange)
-                    call_id, ending = _call_and_ending(body.decode(errors="replace"))
+            if b"<task-id>" not in piece:
+                continue
+            for notification in re.findall(_BODY, piece.decode(errors="replace")):
+                task_id = _TASK_ID.search(notification)
+                if task_id and notification not in seen:
+                    seen.add(notification)
+                    self.has_background_work = True
+                    self.first_told.setdefault(task_id[1], []).append(exchange)
+                    call_id, ending = _call_and_ending(notification)
                     self._endings.setdefault(call_id, set()).add(ending)
 
     def leave_out(self, pieces: Sequence[bytes]) -> Sequence[bytes]:

@@ -40,6 +40,7 @@ _MAX_LEARNED = 256
 _KEPT_HEADERS = (
     "accept", "accept-encoding", "accept-language", "content-type", "content-encoding", "cache-control",
     "user-agent", "originator", "x-app", "x-stainless-*", "x-goog-api-client", "server", "vary",
+    "x-claude-code-agent-id",
     "anthropic-version", "anthropic-beta", "openai-beta", "openai-version", "openai-model",
     "request-id", "x-request-id", "x-amzn-requestid", "openai-processing-ms",
     "retry-after", "retry-after-ms", "x-should-retry", "x-ratelimit-*", "anthropic-ratelimit-*",
