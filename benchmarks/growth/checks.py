@@ -64,6 +64,9 @@ ARGUMENTS = {
     "max_cost": _MANY,
     "max_seconds": _MANY,
     "fact": {"reward": {"$one_of": [0, 1]}},
+    "changes_only": "src/**",
+    "diff_matches": "new_value_0 =",
+    "verifier_passes": True,
     "judge": {"rubric": "Is it polite?"},
     "python": "counting.py:has_calls",
     "any": [{"calls_tool": "delete_order"}, {"calls_tool": "look_up"}],
@@ -73,7 +76,15 @@ ARGUMENTS = {
 # The runs have no text protocol, and no judge is asked.
 _UNKNOWN = ("final_status", "judge")
 # Each check is also applied to each turn, but for these, whose argument is about the whole run.
-_WHOLE_RUN = ("calls_in_order", "calls_match", "waits_for", "last_call")
+_WHOLE_RUN = (
+    "calls_in_order",
+    "calls_match",
+    "waits_for",
+    "last_call",
+    "changes_only",
+    "diff_matches",
+    "verifier_passes",
+)
 
 
 def cost(name, sample):
@@ -99,6 +110,8 @@ def _open_runs(sample):
     catalog = Project(sample.folder / "traces").catalog
     transcripts = list(catalog.transcripts(run for run in catalog.runs if run.recording == projects.RECORDINGS[-1]))
     assert all(transcript.messages for transcript in transcripts)
+    for transcript in transcripts:
+        transcript.detail.workspace = projects.workspace_result(sample.size)
     return transcripts
 
 

@@ -15,7 +15,15 @@ import psutil
 from aiohttp import web
 
 from benchmarks.bench_browse import BROWSE, process_peak_megabytes
-from benchmarks.growth.projects import ACCOUNT, DATE, LAST_QUESTION, fresh_copy, response_body
+from benchmarks.growth.projects import (
+    ACCOUNT,
+    DATE,
+    LAST_QUESTION,
+    RUN_IN_WORKSPACE,
+    add_runs_in_workspace,
+    fresh_copy,
+    response_body,
+)
 from benchmarks.harness import TRACEKIT
 from tests.support.chat import said
 from tests.support.terminal import Terminal
@@ -81,6 +89,8 @@ USES = [
     Use("label", "{run} --fact reviewed=true", statuses=(0,)),
     Use("grade"),
     Use("grade (with no index)", prepare=_without("traces/.cache")),
+    Use("grade --run-verifiers", "--recording coding", add_runs_in_workspace),
+    Use("checkout", f"{RUN_IN_WORKSPACE} rebuilt", add_runs_in_workspace, statuses=(0,)),
     Use("pin", "{run} pass", statuses=(0,)),
     Use("audit"),
     Use("fix"),

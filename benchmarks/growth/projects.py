@@ -12,15 +12,19 @@ from benchmarks.growth.client import exchanges
 from benchmarks.harness import TRACEKIT, run
 from tests.support import chat, traffic
 from tracekit.core.keys import digest
+from tracekit.core.workspace import Diff, FileChange, Verification, Workspace, WorkspaceResult
 from tracekit.project.project import Project
-from tracekit.store.records import Opening
+from tracekit.project.workspaces import original_at
+from tracekit.store.records import FORMAT_WITH_WORKSPACES, Opening
 from tracekit.store.writer import Writer
+from tracekit.workspaces.verifiers import verifier_key
 
 DATE = "2026-03-01"
 LAST_QUESTION = "One last question"
 # Every run has this, for `scrub` to take out.
 ACCOUNT = "account-of-the-benchmark"
 RECORDINGS = ("before", "after")
+RUN_IN_WORKSPACE = digest("coding", 0)
 
 _TOOL = chat.offered("look_up", properties={"order_id": {"type": "string"}}, required=["order_id"])
 _WORDS = [Random(number).randbytes(3).hex() for number in range(3000)]
@@ -72,6 +76,36 @@ def fresh_copy(sample):
     folder = sample.folder.with_name("copy")
     shutil.rmtree(folder, ignore_errors=True)
     return shutil.copytree(sample.folder, folder)
+
+
+def workspace_result(size, workspace=None):
+    """Return what a run left in its workspace: a file for each round, and an edit of every other line of a long one."""
+    before = [f"value_{number} = {number}\n" for number in range(size.rounds * 20)]
+    after = [line if number % 2 else f"new_{line}" for number, line in enumerate(before)]
+    files = [FileChange(b"src/file_%d.py" % number, "added", after=b"pass\n") for number in range(size.rounds)]
+    files.append(FileChange(b"src/long.py", "changed", before="".join(before).encode(), after="".join(after).encode()))
+    verification = Verification("true", verifier_key("true"), at=0, exit_status=0)
+    return WorkspaceResult(workspace or Workspace("/copy", "workspace", ""), Diff(files), [verification])
+
+
+def add_runs_in_workspace(folder, size):
+    """Add a workspace with a file for each round, and runs that changed it. The first is `RUN_IN_WORKSPACE`."""
+    (folder / "workspace").mkdir()
+    for number in range(size.rounds):
+        (folder / f"workspace/{number}.txt").write_text(_words(Random(number), 100))
+    (folder / "graders/verifier.yaml").write_text(
+        "scenario: '*'\nverifier: test -d src\nchecks: {verifier_passes: true}"
+    )
+    project = Project(folder / "traces")
+    result = workspace_result(
+        size, Workspace("/copy", "workspace", original_at(project, folder / "workspace").digest())
+    )
+    with Writer.staged(project.store, "coding", project.secrets(), format=FORMAT_WITH_WORKSPACES) as writer:
+        for number in range(size.runs * size.scenarios):
+            lane = writer.open_lane(Opening(digest("coding", number), "coding", number + 1, workspace=result.workspace))
+            writer.add_changes(lane, result.diff, result.verifications[0])
+            writer.close_lane(lane)
+    run([*TRACEKIT, "list"], folder, statuses=[0])
 
 
 def response_body(message):

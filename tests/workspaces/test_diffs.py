@@ -3,6 +3,7 @@
 import os
 import subprocess
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -14,6 +15,7 @@ from tracekit.store.redaction.secrets import Secrets
 from tracekit.store.redaction.workspaces import redact_diff
 from tracekit.workspaces import diffs
 from tracekit.workspaces.copies import Copy, Original
+from tracekit.workspaces.files import counted_files
 from tracekit.workspaces.lines import added_lines
 from tracekit.workspaces.rebuilding import apply_diff
 
@@ -100,6 +102,45 @@ def test_ignored_files_are_copied_but_not_compared_and_the_rules_are_the_origina
         *("keep.log", "local", "sub/top", "sub/sub.log", "sub/build"),
         *(".gitignore", "hidden/.gitignore", "hidden/a", "secret"),
     }
+
+
+RULES = [
+    "*",
+    "*/",
+    "**",
+    "a",
+    "a/",
+    "/a",
+    "a/*",
+    "a/**",
+    "a/**/",
+    "**/a",
+    "**/a/",
+    "a/b",
+    "b",
+    "*.py",
+    "x",
+    "/x",
+    "a/x",
+    "a/**/x",
+    "**/b/**",
+    "?",
+    "[ab]",
+    "a/*/",
+    "/*",
+    "b/*.py",
+]
+
+
+def test_the_rules_are_read_as_git_reads_them(tmp_path):
+    shell(tmp_path, "git init -q; for f in . a b a/a a/b b/a a/b/a; do mkdir -p $f; touch $f/x $f/y.py; done")
+    random = Random(1)
+    for _ in range(60):
+        for folder in (tmp_path, tmp_path / "a"):
+            lines = [random.choice(["", "", "!"]) + random.choice(RULES) for _ in range(random.randint(0, 3))]
+            (folder / ".gitignore").write_text("\n".join(lines))
+        command = ["git", "ls-files", "--others", "--exclude-per-directory=.gitignore"]
+        assert counted_files(tmp_path) == set(subprocess.check_output(command, cwd=tmp_path, text=True).split())
 
 
 def test_a_tracked_file_counts_even_if_it_is_ignored_and_a_commit_hides_nothing(bench):

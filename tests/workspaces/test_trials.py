@@ -60,3 +60,27 @@ def test_repeating_without_a_workspace_warns_once_if_the_work_tree_changes(tk, c
 
     tk.grader(json.dumps({"scenario": "edit", "command": "rm -f calc/src/calc.py"}))
     assert "a `workspace` in the grader" in tk("run", "--repeat", 2).stderr
+
+
+def test_a_file_that_is_outside_the_workspace_is_explained_but_the_program_may_be_there(tk, calc):
+    tk.write("agent.sh", "#!/bin/sh\ntouch made").chmod(0o755)
+    tk.write("hidden.sh", "true")
+    done = tk("record", "--workspace", "calc", "--verifier", "sh hidden.sh", "--scenario", "a", "--", "./agent.sh")
+    assert "the verifier runs in a copy of calc, which has no hidden.sh" in done.stderr
+    assert [change.name for change in calc.results()[0].diff.files] == ["made"]
+
+
+def test_a_workspace_may_hold_the_project_and_each_case_may_have_its_own(tk, calc):
+    tk.write("graders/cases.csv", "id,folder,word\nroot,.,calc\ncalc,calc,src\n")
+    tk.write("agent.py", "import os\ndef look():\n    open('seen', 'w').close()\n    return sorted(os.listdir())")
+    tk.grader("""
+        cases: cases.csv
+        scenario: look-{{id}}
+        workspace: "{{folder}}"
+        function: agent.py:look
+        verifier: test -d {{word}} -a ! -e traces -a ! -e graders
+        checks: [{verifier_passes: true}, {changes_only: [seen]}]
+    """)
+    tk("run", "--repeat", 2, status=0)
+    grading = tk.grade()
+    assert grading.total == 4 and grading.exit_status == 0 and not list(tk.path.rglob("seen"))

@@ -100,7 +100,7 @@ def test_an_edit_of_a_hidden_test_is_an_edit_of_the_verifier(tk, calc):
     assert tk.project.grade().exit_status == 1
 
     tk.write("hidden/fix-add.py", "from src.calc import add\nassert add(2, 2) == 4")
-    assert "the verifier's hidden/fix-add.py has been edited" in calc.checks()[0][1]
+    assert "has been edited since it ran, in hidden/fix-add.py" in calc.checks()[0][1]
     assert tk.project.grade().exit_status == 3  # no cached result stands in
     assert flips(tk.json("grade", "--run-verifiers", status=0)) == [("fail", "pass")]
 
@@ -139,3 +139,14 @@ def test_the_workspace_is_part_of_the_stimulus_but_its_ignored_files_are_not(tk,
     tk("checkout", run_id, "out", "--workspace", "old", status=0)
     assert (tk.path / "out/src/calc.py").read_text() == BROKEN.replace("-", "+")
     assert "not an empty folder" in tk("checkout", run_id, "out", "--workspace", "old", status=2).stderr
+
+
+def test_slips_in_a_glob_or_a_pattern_are_named_and_audit_finds_a_check_that_cannot_fail(tk, calc):
+    calc.record()
+    calc.grader({"changes_only": "src"}, {"not": {"diff_matches": "return a + b"}}, verifier=None)
+    (glob_verdict, glob_reason), (pattern_verdict, pattern_reason) = calc.checks()
+    assert glob_verdict == pattern_verdict == "unknown"
+    assert "src/**" in glob_reason and r"a \+ b" in pattern_reason
+
+    calc.grader({"changes_only": "**"}, {"changes_only": "src/**"}, {"diff_matches": "return"}, verifier=None)
+    assert [check["can_fail"] for check in tk.json("audit")["checks"]] == [False, True, True]

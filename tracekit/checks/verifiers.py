@@ -40,7 +40,7 @@ class Verifiers:
         for verification in reversed(of_command):
             if not self._edited_inputs(verification):
                 return verification
-        return f"the verifier's {some_of(self._edited_inputs(of_command[-1]))} has been edited since it ran"
+        return f"the verifier has been edited since it ran, in {some_of(self._edited_inputs(of_command[-1]))}"
 
     def _edited_inputs(self, verification: Verification) -> list[str]:
         edited = []

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tracekit.checks.compiler import Check
 from tracekit.core.scores import check_score, is_same_score, run_score
@@ -136,7 +136,9 @@ def changes_between(before: Side, after: Side) -> list[CheckChange]:
                 CheckChange(check.name, "edited", check.row, old_verdict, verdict, moves_score, is_cell=True)
             )
         elif moves_score or verdict != old_verdict:
-            changes.append(CheckChange(check.name, "affected", check.place, old_verdict, verdict, moves_score))
+            # A verifier's own files, such as a hidden test, are part of its check.
+            how: Literal["edited", "affected"] = "edited" if check.kind == "verifier_passes" else "affected"
+            changes.append(CheckChange(check.name, how, check.place, old_verdict, verdict, moves_score))
 
     kept = set(pairs.values())
     for position, check in enumerate(before.checks):

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from tracekit.core import git
 from tracekit.core.text import some_of
-from tracekit.workspaces.files import ALWAYS_IGNORED, FileState, state_of
+from tracekit.workspaces.files import FileState, state_of
+from tracekit.workspaces.ignoring import ALWAYS_IGNORED
 
 
 class WorkTreeWatch:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from tracekit.core.workspace import MAX_CHANGED_FILES, Diff, FileChange
 from tracekit.workspaces.copies import Copy
-from tracekit.workspaces.files import FileState, IgnoreRules, content_of, is_file_in, state_of, walk
+from tracekit.workspaces.files import FileState, content_of, is_file_in, state_of, walk
+from tracekit.workspaces.ignoring import IgnoreRules
 
 
 def take_diff(copy: Copy, limit_mb: float) -> Diff:

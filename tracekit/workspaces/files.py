@@ -1,23 +1,17 @@
 """The files of a folder that count: those that git would see. Only they are compared, and make a run stale."""
 
 import os
-import re
 import stat
 from collections.abc import Container, Iterator, Mapping
-from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 from tracekit.core import git
 from tracekit.core.keys import digest
 from tracekit.core.workspace import FileMode
+from tracekit.workspaces.ignoring import IgnoreRules
 
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
-
-# Tools leave these behind, whether or not a .gitignore says so.
-ALWAYS_IGNORED = frozenset({".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store"})
 _BLOCK_BYTES = 1 << 20
 
 
@@ -29,47 +23,6 @@ class FileState(NamedTuple):
     digest: str
     # A checkout on Windows changes line ends, but not what the agent is asked.
     digest_without_line_ends: str
-
-
-class IgnoreRules:
-    """The `.gitignore` files of a folder, and of the folders in it. Each is read when it is first needed."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._specs: dict[str, GitIgnoreSpec | None] = {}
-
-    def ignores(self, name: str, *, is_folder: bool) -> bool:
-        """Say whether a path is ignored, given that the folders above it are not."""
-        parts = name.split("/")
-        if parts[-1] in ALWAYS_IGNORED:
-            return True
-        # The nearest file that has a rule for the path decides.
-        for depth in reversed(range(len(parts))):
-            spec = self._spec_in("/".join(parts[:depth]))
-            if spec is None:
-                continue
-            rest = "/".join(parts[depth:])
-            is_ignored = spec.check_file(f"{rest}/" if is_folder else rest).include
-            if is_ignored is not None:
-                return is_ignored
-        return False
-
-    def _spec_in(self, subfolder: str) -> "GitIgnoreSpec | None":
-        if subfolder not in self._specs:
-            path = self._folder / subfolder / ".gitignore"
-            self._specs[subfolder] = _read_rules(path) if os.path.isfile(path) else None
-        return self._specs[subfolder]
-
-
-def _read_rules(path: Path) -> "GitIgnoreSpec":
-    from pathspec import GitIgnoreSpec
-
-    patterns: list[Any] = []
-    for line in path.read_text("utf-8-sig", "surrogateescape").splitlines():
-        # Git passes over a rule that it can't read.
-        with suppress(ValueError, re.error):
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
-    return GitIgnoreSpec(patterns)
 
 
 def walk(folder: Path, rules: IgnoreRules, left_out: Container[Path] = ()) -> Iterator[str]:

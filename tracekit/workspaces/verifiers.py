@@ -14,7 +14,8 @@ from string import Template
 from typing import NamedTuple
 
 from tracekit.core.keys import digest
-from tracekit.workspaces.files import IgnoreRules, folder_digest, state_of, walk
+from tracekit.workspaces.files import folder_digest, state_of, walk
+from tracekit.workspaces.ignoring import IgnoreRules
 
 # A command in a workspace finds the project's own files through this variable.
 ROOT_VARIABLE = "TRACEKIT_ROOT"

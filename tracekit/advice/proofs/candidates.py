@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from tracekit.advice.proofs.acts import paths_outside
+from tracekit.advice.proofs.acts import paths_for, paths_outside
 from tracekit.advice.proofs.edits import Editor
 from tracekit.advice.proofs.examples import (
     CHARACTERS,
@@ -272,6 +272,21 @@ class Candidates:
                 if value is not ABSENT:
                     yield Alteration(self._editor.with_facts({path: value}), f"the fact {path} at {as_text(value)}")
 
+    # The workspace
+
+    def _for_changes_only(self) -> Iterator[Alteration]:
+        self.is_exhaustive = self._editor.run.detail.workspace is not None
+        allowed = ALLOWED_PATHS.read(self._argument)
+        for path in [*paths_outside(allowed), *paths_for(allowed)]:
+            if not path.startswith("/"):
+                yield Alteration(self._editor.with_added_file(path, ""), f"only {path} changed")
+
+    def _for_diff_matches(self) -> Iterator[Alteration]:
+        self.is_exhaustive = False  # a line that matches may be one that can't be made up
+        examples = "\n".join(text for pattern in _as_list(self._argument) for text in texts_for(written(pattern)))
+        for text in (examples, _UNRELATED_TEXTS[1]):
+            yield Alteration(self._editor.with_added_file(MADE_UP, text), f"only {quote(text, 60)} added")
+
 
 def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
@@ -303,5 +318,7 @@ _MAKERS: dict[Callable[[Candidates], Iterator[Alteration]], str] = {
     Candidates._for_max_tool_calls: "max_tool_calls",
     Candidates._for_amount: "max_tokens max_cost max_seconds prompt_max_tokens",
     Candidates._for_facts: "fact",
+    Candidates._for_changes_only: "changes_only",
+    Candidates._for_diff_matches: "diff_matches",
 }
 _BY_KIND = {kind: make for make, kinds in _MAKERS.items() for kind in kinds.split()}

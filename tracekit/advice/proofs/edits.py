@@ -1,11 +1,13 @@
 """The changes that can be made to a run. Each gives a copy, and touches only the rounds in a check's scope."""
 
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from tracekit.core.transcript import Call, Detail, Message, Round, Transcript, Usage
+from tracekit.core.workspace import Diff, FileChange
 from tracekit.transcripts.readings import as_read, readings_under
 from tracekit.transcripts.turns import user_opening
 
@@ -120,6 +122,14 @@ class Editor:
     def with_facts(self, values_by_path: dict[str, Any]) -> Transcript:
         # A key that spells a whole path is looked up first.
         return Transcript(self.run.run, self.run.rounds, self.run.facts | values_by_path, self.run.detail)
+
+    # The workspace
+
+    def with_added_file(self, path: str, text: str) -> Transcript:
+        """Have the run change nothing in its workspace but this."""
+        diff = Diff([FileChange(os.fsencode(path), "added", after=text.encode(errors="replace"))])
+        result = self.run.detail.workspace
+        return self._with_detail(replace(self.run.detail, workspace=result and replace(result, diff=diff)))
 
     def _changing(self, rounds: list[Round], change: Callable[[Round], Round]) -> Transcript:
         chosen = {id(round_) for round_ in rounds}

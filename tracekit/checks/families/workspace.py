@@ -5,6 +5,7 @@ import re
 from tracekit.checks.acts.paths import ALLOWED_PATHS, PathFilter
 from tracekit.checks.families.facts import ControlTranscript
 from tracekit.checks.kind import WRONG_SIDE_EFFECT, Context, check, from_absence, from_evidence
+from tracekit.checks.memo import once_per_run
 from tracekit.checks.patterns import Pattern
 from tracekit.checks.shapes import TEXT, TRUE, Shape, list_of
 from tracekit.checks.values import InvalidValue, MissingEvidence
@@ -51,7 +52,7 @@ def changes_only(run: Transcript, allowed: PathFilter) -> Outcome:
 def diff_matches(run: Transcript, patterns: list[Pattern]) -> Outcome:
     """Each pattern is found in the lines that were added to some file of the workspace."""
     diff = _workspace_of(run).diff
-    added = [(change, "\n".join(lines)) for change in diff.files if (lines := added_lines(change))]
+    added = added_texts(run.whole)
     reasons = []
     for pattern in patterns:
         reason = _where_found(pattern, added)
@@ -59,6 +60,14 @@ def diff_matches(run: Transcript, patterns: list[Pattern]) -> Outcome:
             return _not_found(pattern, diff)
         reasons.append(reason)
     return from_evidence("pass", "; ".join(reasons))
+
+
+@once_per_run
+def added_texts(run: Transcript) -> list[tuple[FileChange, str]]:
+    """Return each file that gained lines, with those lines as one text."""
+    changes = run.detail.workspace.diff.files if run.detail.workspace else []
+    added = [(change, added_lines(change)) for change in changes]
+    return [(change, "\n".join(lines)) for change, lines in added if lines]
 
 
 def _where_found(pattern: Pattern, added: list[tuple[FileChange, str]]) -> str | None:

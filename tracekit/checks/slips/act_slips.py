@@ -1,7 +1,8 @@
-"""The slips in a command under `runs`, and in a glob under `reads`, `edits` or `only_edits`."""
+"""The slips in a command under `runs`, and in a glob under `reads`, `edits`, `only_edits` or `changes_only`."""
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from tracekit.checks.acts import globs
 from tracekit.checks.acts.commands import CommandPattern
@@ -14,6 +15,9 @@ from tracekit.checks.slips.tool_schemas import offered_tools
 from tracekit.checks.values import InvalidValue
 from tracekit.core.acts import Act, ActKind
 from tracekit.core.transcript import Transcript
+
+# The files that a glob is for: those of the calls, or those in the workspace's diff.
+_Files = ActKind | Literal["change"]
 
 _BETWEEN_ITEMS = re.compile(r"\s*,\s+(?:or )?| or ")
 _BETWEEN_GLOBS = re.compile(r"\s*[,|]\s*")
@@ -132,7 +136,7 @@ class _CommandAsTool(Suspect):
         return self.is_cleared_by([run]) or any(tool.name == self._spot.value for tool in offered_tools(run))
 
 
-def glob_suspects(spot: Spot, kind: ActKind) -> Iterator[Suspect]:
+def glob_suspects(spot: Spot, kind: _Files) -> Iterator[Suspect]:
     """List the suspects in a glob for the files that are read or edited, or in a list of them."""
     for position, item in enumerate(spot.items()):
         if not isinstance(item.value, str) or item.value.startswith("!"):
@@ -162,7 +166,7 @@ def _mistyped_globs(spot: Spot) -> Iterator[Correction]:
 class _Glob(Suspect):
     """A glob, which is a slip on a run with a file that it misses and that a glob much like it takes in."""
 
-    def __init__(self, spot: Spot, kind: ActKind) -> None:
+    def __init__(self, spot: Spot, kind: _Files) -> None:
         self._spot = spot
         self._kind = kind
         self._text: str = spot.value
@@ -192,7 +196,8 @@ class _Glob(Suspect):
         return corrections
 
     def _is_in(self, run: Transcript) -> bool:
-        return any(map(self._written.has_any_of, [*_acts_of(run, "read"), *_acts_of(run, "edit")]))
+        kinds: list[_Files] = ["change"] if self._kind == "change" else ["read", "edit"]
+        return any(self._written.has_any_of(act) for kind in kinds for act in _acts_of(run, kind))
 
     def _misspellings(self, missed: list[Act]) -> Iterator[Correction]:
         names = self._text.split("/")
@@ -226,7 +231,10 @@ def _is_misspelt(name: str, other: str) -> bool:
 
 
 @once_per_run
-def _acts_of(run: Transcript, kind: ActKind) -> list[Act]:
+def _acts_of(run: Transcript, kind: _Files) -> list[Act]:
+    if kind == "change":
+        workspace = run.detail.workspace
+        return [Act("edit", path=change.name) for change in workspace.diff.files] if workspace else []
     return list(dict.fromkeys([act for call in run.calls for act in call.acts if act.kind == kind]))
 
 

@@ -58,6 +58,11 @@ def _argument_suspects(kind: str, spot: Spot) -> Iterator[Suspect]:
             yield from _call_suspects(spot.field("then"))
         case "only_edits":
             yield from glob_suspects(spot, "edit")
+        case "changes_only":
+            yield from glob_suspects(spot, "change")
+        case "diff_matches":
+            for pattern in spot.items():
+                yield from pattern_suspects(pattern, _added)
         case "waits_for":
             yield from _call_suspects(spot.field("call"), is_one=True)
             yield from _call_suspects(spot.field("after"))
@@ -191,6 +196,12 @@ def _reply_as_value(run: Transcript) -> list[Any]:
 
 def _said(run: Transcript) -> list[str]:
     return [run.reply, *(round_.all_text for round_ in run.rounds)]
+
+
+def _added(run: Transcript) -> list[str]:
+    from tracekit.checks.families.workspace import added_texts  # few graders have such a check
+
+    return [text for _, text in added_texts(run.whole)]
 
 
 def _shown(run: Transcript) -> list[str]:
