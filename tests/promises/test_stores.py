@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tracekit.upkeep.checkout import check_out
+
 STORES = sorted(Path(__file__).with_name("stores").iterdir())
 
 
@@ -36,3 +38,20 @@ def test_a_released_store_opens_whole(tk, folder):
     assert json.loads(json.dumps(list(contents(tk)))) == json.loads((folder / "expected.json").read_text())
     assert not tk.project.catalog.faults and not tk.grade(every_run=True).broken_pins
     tk("verify", status=0)
+
+
+def test_a_released_diff_still_rebuilds_its_files(tk):
+    shutil.copytree(Path(__file__).with_name("stores") / "format-2", tk.path, dirs_exist_ok=True)
+    first = tk.transcripts()[0]
+    check_out(tk.project, first, tk.path / "out")
+    files = {str(path.relative_to("out")): path.read_bytes() for path in Path("out").rglob("*") if path.is_file()}
+    assert files == {
+        "src/calc.py": b"def add(a, b):\n    return a + b\n",
+        "src/logo": b"\0\xff",
+        "src/alias": b"\0\xff",
+    }
+    assert [(one.exit_status, one.output) for one in first.detail.workspace.verifications] == [
+        (1, "1 failed\n"),
+        (0, ""),
+    ]
+    assert not tk.grade().stale
