@@ -69,6 +69,16 @@ def _write_scripts(folder, size):
         grader.write_text(f"{grader.read_text()}script: {json.dumps({'turns': turns})}\n")
 
 
+def _write_cases(folder, size):
+    """Put one grader and a table in place of the graders. One row in three has a wrong cell."""
+    for grader in (folder / "graders").iterdir():
+        grader.unlink()
+    rows = [f"{number},{'shipped' if number % 3 else 'shiped'}\n" for number in range(size.scenarios)]
+    (folder / "graders/cases.csv").write_text("id,status\n" + "".join(rows))
+    grader = "cases: cases.csv\nscenario: task-{{id}}\nchecks: [reply_mentions_all: [{$case: status}]]"
+    (folder / "graders/tasks.yaml").write_text(grader)
+
+
 REPLAY_WITH_MASKS = Use("replay --mask-pattern", _ON_ANOTHER_DAY, passes_traffic=True, statuses=(0,))
 REPLAY_GOING_LIVE = Use(
     "replay --on-miss record",
@@ -94,6 +104,8 @@ USES = [
     Use("pin", "{run} pass", statuses=(0,)),
     Use("audit"),
     Use("fix"),
+    Use("grade (with cases)", prepare=_write_cases),
+    Use("fix (with cases)", prepare=_write_cases),
     Use("init", prepare=_without("graders"), statuses=(0,)),
     Use("list"),
     Use("show", "{run}"),

@@ -57,8 +57,8 @@ class CheckOutline(NamedTuple):
     contract: bool
     known_gap: str | None
     weight: float
-    # For one case, a digest of the cells that it reads, and the place of their row.
-    cells: str = ""
+    # For one case, the columns that it reads, each with a digest of its cell, and the place of their row.
+    cells: tuple[tuple[str, str], ...] = ()
     row: str = ""
 
     @property
@@ -69,6 +69,11 @@ class CheckOutline(NamedTuple):
     def definition(self) -> Hashable:
         """All in the graders that its verdict depends on."""
         return self.content, self.conditions
+
+    def has_other_cells_than(self, earlier: "CheckOutline") -> bool:
+        """Say whether a column that both versions of a check read has another cell now."""
+        earlier_cells = dict(earlier.cells)
+        return any(earlier_cells.get(column, cell) != cell for column, cell in self.cells)
 
 
 def name_checks(graders: tuple[Grader, ...]) -> list[NamedCheck]:
@@ -129,12 +134,13 @@ def changes_between(before: Side, after: Side) -> list[CheckChange]:
         old_verdict = before.verdicts[old_position]
         is_reweighted = check.weight != old_check.weight
         moves_score = is_reweighted or not is_same_score(before.score(old_position), after.score(position))
-        if is_reweighted or check.definition != old_check.definition:
-            changes.append(CheckChange(check.name, "edited", check.place, old_verdict, verdict, moves_score))
-        elif check.cells != old_check.cells:
+        # This comes first, since a table beside a Python check is part of its definition too.
+        if check.has_other_cells_than(old_check):
             changes.append(
                 CheckChange(check.name, "edited", check.row, old_verdict, verdict, moves_score, is_cell=True)
             )
+        elif is_reweighted or check.definition != old_check.definition:
+            changes.append(CheckChange(check.name, "edited", check.place, old_verdict, verdict, moves_score))
         elif moves_score or verdict != old_verdict:
             # A verifier's own files, such as a hidden test, are part of its check.
             how: Literal["edited", "affected"] = "edited" if check.kind == "verifier_passes" else "affected"

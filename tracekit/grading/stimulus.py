@@ -205,30 +205,29 @@ def _matching_files(base: Path, pattern: str) -> dict[str, Path]:
 
 def read_stimulus(source: YamlMap, folder: Path) -> Stimulus | None:
     """Read the stimulus from a grader's mapping. Returns None if it has none."""
-    fields = read_fixed_keys(STIMULUS_FIELDS, source)
+    fields = read_stimulus_fields(source)
     if not fields:
         return None
     if "arguments" in fields and "function" not in fields:
         raise InvalidValue("`arguments` are for a `function`, and this grader has none", source.lines["arguments"])
     if "workspace" in fields and "script" in fields:
         raise InvalidValue("a `script` touches no file, so it takes no `workspace`", source.lines["workspace"])
-    if "workspace" in fields and not fields["workspace"].strip():
-        raise InvalidValue("`workspace` is empty; give the path of a folder", source.lines["workspace"])
     if len(fields.keys() & _KINDS) != 1 and fields.keys() != {"workspace"}:
         problem = "a stimulus is either a `script` or a `command` or a `function`, with any `inputs`"
         raise InvalidValue(problem, source.lines[list(fields)[-1]])
-    command = fields.get("command")
-    if command and not isinstance(source["command"], list):
-        command = ["sh", "-c", *command]
-    return Stimulus(
-        script=source.get("script"),
-        command=command,
-        inputs=fields.get("inputs", []),
-        folder=folder,
-        function=fields.get("function"),
-        arguments=fields.get("arguments"),
-        workspace=fields.get("workspace"),
-    )
+    return Stimulus(**{"script": None, "command": None, "inputs": [], "folder": folder} | fields)
+
+
+def read_stimulus_fields(source: YamlMap) -> dict[str, Any]:
+    """Read those fields of a `Stimulus` that a mapping has."""
+    fields = read_fixed_keys(STIMULUS_FIELDS, source)
+    if "workspace" in fields and not fields["workspace"].strip():
+        raise InvalidValue("`workspace` is empty; give the path of a folder", source.lines["workspace"])
+    if "script" in fields:
+        fields["script"] = source["script"]
+    if "command" in fields and not isinstance(source["command"], list):
+        fields["command"] = ["sh", "-c", *fields["command"]]
+    return fields
 
 
 def stale_runs(
@@ -259,6 +258,8 @@ def stale_runs(
             folder = stimulus.workspace_folder(root)
             if folder:
                 fingerprints[run.scenario][WORKSPACE_KEY] = workspace_digest(folder)
+        if run.stimulus == fingerprints[run.scenario]:
+            continue
         changed = _changed_elements(run.stimulus, fingerprints[run.scenario])
         if changed:
             stale[run.id] = f"{_format_changes(changed)} of {run.scenario} changed"

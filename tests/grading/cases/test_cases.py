@@ -104,6 +104,8 @@ def test_only_the_columns_of_the_stimulus_make_a_run_stale(quiz):
         ("reply_mentions_all: [{$case: x}]", "{{id}}", "{{id}}", "0"),
         ("reply_mentions_all: {$case: x, as: json}", '["a", "b"]', "b a", "a"),
         ("reply_mentions_all: ['{{\"{{\"}}{{x}}}}']", "a", "{{a}}", "a"),
+        ("reply_equals: {$case: x}", "1.10", "1.10", "1.2"),
+        ("{reply_mentions_all: [a], turn: {$case: x}}", "1", "a", "b"),
         ("max_reply_chars: {$case: x}", "3", "abc", "abcd"),
         ("reply_json: {type: string, pattern: '^{{x}}$'}", "a.c", '"a.c"', '"abc"'),
         ("not: {reply_mentions_any: [z, '{{x}}']}", "no", "yes", "no"),
@@ -130,6 +132,26 @@ def test_a_cell_stays_text_in_a_check_on_the_reply(tk, check, cell, passing, fai
             "TRUE",
             [("f", {"n": True}), ("f", {"n": "TRUE"})],
             ("f", {"n": False}),
+        ),
+        ("calls_tool: {args: {n: {$near: [{$case: x}, 0.1]}}}", "1.5", [("f", {"n": 1.55})], ("f", {"n": 2})),
+        ("calls_tool: {args: {n: {$gt: '{{x}}'}}}", "-2", [("f", {"n": 0})], ("f", {"n": -3})),
+        (
+            "calls_tool: {edits: 'app/{{x}}/*'}",
+            "[id]",
+            [("Write", {"file_path": "app/[id]/a", "content": ""})],
+            ("Write", {"file_path": "app/i/a", "content": ""}),
+        ),
+        (
+            "only_edits: ['{{x}}']",
+            "a*",
+            [("Write", {"file_path": "a*", "content": ""})],
+            ("Write", {"file_path": "ab", "content": ""}),
+        ),
+        (
+            "calls_tool: {runs: 'pytest {{x}}'}",
+            "a.py",
+            [("Bash", {"command": "pytest a.py"})],
+            ("Bash", {"command": "pytest b.py"}),
         ),
         ("calls_tool: {tool: f, args: {'{{x}}': 1}}", "n", [("f", {"n": 1})], ("f", {"m": 1})),
         ("calls_tool: {tool: f, args: {$case: x, as: json}}", '{"$not": 1}', [("f", {"$not": 1})], ("f", {})),
@@ -178,6 +200,15 @@ def test_a_python_check_takes_cells_in_with(quiz):
     quiz.write("graders/c.py", "def has(run, wanted):\n    return type(wanted) is str and wanted in run.reply")
     quiz.grader(HEAD + "checks: [{python: c.py:has, with: {wanted: {$case: answer}}}]")
     assert verdicts(quiz.grade()) == ["pass", "fail"]
+
+
+def test_a_corrected_cell_that_python_reads_is_cited_too(quiz):
+    quiz.write("graders/c.py", "def has(run, wanted):\n    return wanted in run.reply")
+    quiz.grader(HEAD + "checks: [{python: c.py:has, with: {wanted: {$case: answer}}}]")
+    quiz.grade()
+    quiz.write("graders/cases.csv", TABLE.replace("Lima", "Cusco"))
+    [flip] = quiz.grade().flips
+    assert flip.why_flipped.endswith("cases.csv:3")
 
 
 def test_an_empty_cell_is_no_pass_and_a_wrong_one_is_an_error(tk):

@@ -13,7 +13,15 @@ from msgspec.structs import replace
 from tracekit.checks.compiler import Check
 from tracekit.checks.references import CASE
 from tracekit.checks.shapes import TEXT, list_of, read_fixed
-from tracekit.checks.values import InvalidValue, MissingEvidence, YamlMap, canonical, written
+from tracekit.checks.values import (
+    AmbiguousCell,
+    InvalidValue,
+    MissingEvidence,
+    YamlMap,
+    canonical,
+    plain_scalar,
+    written,
+)
 from tracekit.core.errors import FileError
 from tracekit.core.grouping import grouped
 from tracekit.core.keys import digest
@@ -22,11 +30,10 @@ from tracekit.core.verdicts import Outcome
 from tracekit.grading.cases.slots import Slot, slot_at, slots_in, text_of, with_cells, with_slots
 from tracekit.grading.cases.table import MissingColumn, Row, Table, column_key, read_table
 from tracekit.grading.sources import Sources, table_key
-from tracekit.grading.stimulus import STIMULUS_FIELDS, Stimulus, read_stimulus
+from tracekit.grading.stimulus import STIMULUS_FIELDS, Stimulus, read_stimulus, read_stimulus_fields
 
 # These are filled for a row when they are wanted, so rows that differ only in them share one compiled grader.
 _FILLED_WHEN_WANTED = ("scenario", "why", *STIMULUS_FIELDS)
-_EMPTY = ("", None)
 _WILDCARD = re.compile(r"[*?[]")
 
 
@@ -65,7 +72,8 @@ class Cases:
         self._folder = Path(template.path).parent
         self._source = with_slots(template.source, template.check_lists)
         self._identity = digest(self.key, canonical(template.source["scenario"]))
-        self._stimulus = self._part(STIMULUS_FIELDS)
+        self._first_stimulus: Stimulus | None = None
+        self._varying_stimulus = self._part([key for key in STIMULUS_FIELDS if any(slots_in(self._source.get(key)))])
         self._names = self._scenario_slots()
 
         slots = list(slots_in(self._source))
@@ -114,7 +122,7 @@ class Cases:
     def _rows_by_scenario(self) -> dict[str, Row]:
         rows: dict[str, Row] = {}
         for row in self.table.rows:
-            if self._rows_with and any(row.cells[column] in _EMPTY for column in self._rows_with):
+            if self._rows_with and any(_is_empty(row.cells[column]) for column in self._rows_with):
                 continue
             for slot in self._names:
                 scenario = self._scenario_of(row, slot)
@@ -155,7 +163,10 @@ class Cases:
                 raise self.blaming(scenarios[0], invalid) from None
 
     def _fill_if_fixed(self, row: Row, slot: Slot) -> Any:
-        return {CASE: slot} if slot.setting.is_per_run else self.fill(row, slot)
+        if slot.setting.is_per_run:
+            return {CASE: slot}
+        value = self.fill(row, slot)
+        return plain_scalar(str(value)) if isinstance(value, AmbiguousCell) else value  # `turn` takes only a number
 
     def blaming(self, scenario: str, invalid: InvalidValue) -> InvalidValue:
         """Add a row's place to an error, if its cells fill the line that is wrong."""
@@ -175,9 +186,13 @@ class Cases:
 
     def stimulus(self, scenario: str) -> Stimulus | None:
         """Return what a case gives the agent. Raises FileError if its cells make no stimulus."""
+        fill = partial(self.fill, self.rows[scenario])
         try:
-            filled = with_cells(self._stimulus, partial(self.fill, self.rows[scenario]))
-            return read_stimulus(filled, self._folder)
+            if self._first_stimulus is None:
+                self._first_stimulus = read_stimulus(with_cells(self._part(STIMULUS_FIELDS), fill), self._folder)
+                return self._first_stimulus
+            # Grading needs the stimulus of every case, so only what differs between them is read again.
+            return self._first_stimulus._replace(**read_stimulus_fields(with_cells(self._varying_stimulus, fill)))
         except InvalidValue as invalid:
             problem = self.blaming(scenario, invalid).problem
             raise FileError(self._template.path, invalid.line or self._source.line, problem) from None
@@ -195,7 +210,7 @@ class Cases:
         # Any reply has an empty text in it, so a check on one would pass whatever the agent did.
         if slot.setting.use != "text":
             for column in slot.columns:
-                if row.cells[column] in _EMPTY:
+                if _is_empty(row.cells[column]):
                     raise MissingEvidence(f"the cell {column!r} is empty; fill it in, or see `rows_with`")
         return slot.filled(row.cells, self._has_types)
 
@@ -210,9 +225,10 @@ class Cases:
 
         return replace(check, test=test_citing_row, content=digest(check.content, self._identity))
 
-    def cells_read_by(self, checks: Sequence[Check], scenario: str) -> str:
-        """Make a digest of the cells that some checks read in a row."""
-        return digest(self.cells_text(scenario, [column for check in checks for column in _columns_used_by(check)]))
+    def cells_read_by(self, checks: Sequence[Check], scenario: str) -> tuple[tuple[str, str], ...]:
+        """List the columns that some checks read, each with a digest of its cell in a row."""
+        columns = [column for check in checks for column in _columns_used_by(check)]
+        return tuple((column, digest(self.cells_text(scenario, [column]))) for column in columns)
 
     def has_edited_row(self, earlier: "Cases", scenario: str) -> bool:
         """Say whether a cell of a scenario's row differs from that in an earlier version of this grader's table."""
@@ -229,6 +245,10 @@ class Cases:
         """Spell some of a row's cells, so that they can be compared with those of another version of the table."""
         cells = self.rows[scenario].cells
         return canonical([cells[column] for column in columns])
+
+
+def _is_empty(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
 
 
 @lru_cache(maxsize=256)

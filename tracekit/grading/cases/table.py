@@ -121,11 +121,12 @@ def _read_spreadsheet(text: str, path: str, columns: Sequence[str], sparse: Sequ
 
     records = list(_records_below(header, text, path))
     widths = {len(cells) for _, cells in records}
+    needs_several_cells = len(columns) - len(sparse) > 2
     rows: list[Row] = []
     for line, cells in records:
         if len(cells) != len(keys):
             _check_width(cells, header, positions, is_like_the_rest=len(widths) == 1, place=(path, line))
-        if len(columns) - len(sparse) > 2 and cells.count("") == len(cells) - 1:
+        if needs_several_cells and cells.count("") == len(cells) - 1:
             problem = f"this row has only {clip(''.join(cells), 40)!r}; fill it in, or delete it if it is a note"
             raise FileError(path, line, problem)
         rows.append(Row(len(rows), line, {column: cells[position] for column, position in positions.items()}))
