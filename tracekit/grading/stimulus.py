@@ -215,7 +215,7 @@ def read_stimulus(source: YamlMap, folder: Path) -> Stimulus | None:
     if len(fields.keys() & _KINDS) != 1 and fields.keys() != {"workspace"}:
         problem = "a stimulus is either a `script` or a `command` or a `function`, with any `inputs`"
         raise InvalidValue(problem, source.lines[list(fields)[-1]])
-    return Stimulus(**{"script": None, "command": None, "inputs": [], "folder": folder} | fields)
+    return Stimulus(script=None, command=None, inputs=[], folder=folder)._replace(**fields)
 
 
 def read_stimulus_fields(source: YamlMap) -> dict[str, Any]:
