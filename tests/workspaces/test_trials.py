@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.calc import BROKEN, FIX, VERIFIER
+from tests.support.workspace import wait_until
 
 
 def test_trials_side_by_side_each_begin_with_the_original_and_leave_it_alone(tk, calc):
@@ -84,3 +85,14 @@ def test_a_workspace_may_hold_the_project_and_each_case_may_have_its_own(tk, cal
     tk("run", "--repeat", 2, status=0)
     grading = tk.grade()
     assert grading.total == 4 and grading.exit_status == 0 and not list(tk.path.rglob("seen"))
+
+
+def test_a_signal_stops_the_verifier_keeps_the_diff_and_deletes_the_copy(tk, calc):
+    verifier = 'touch "$TRACEKIT_ROOT/began"; sleep 60'
+    process = tk.start("record", "--scenario", "a", "--workspace", "calc", "--verifier", verifier, "--", *calc.agent)
+    wait_until((tk.path / "began").exists)
+    process.terminate()
+    process.communicate(timeout=30)
+    [result] = calc.results()
+    assert process.returncode == 143 and result.verifications[0].verdict == "unknown"
+    assert [change.name for change in result.diff.files] == ["src/calc.py"] and not Path(result.workspace.path).exists()

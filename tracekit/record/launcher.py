@@ -150,6 +150,8 @@ class Launcher:
         launch.ending = Ending(1, "its command could not be run")
         async with self.admitting(launch, setup, timeout=timeout):
             launch.ending = await self.run_command(launch, timeout=timeout, variables=variables)
+        if launch.verification and launch.verification.problem and self.commands.stopped.is_set():
+            return self.commands.stop_status
         return launch.ending.status or 0
 
     async def run_command(
