@@ -13,7 +13,7 @@ def graded(tk):
     """Grade a run with these checks, of which `own.py:check` has this body."""
 
     def grade(body, checks, stored=RUN, parameters=""):
-        imports = "from fractions import Fraction\nfrom tracekit import Outcome"
+        imports = "import numpy as np\nfrom fractions import Fraction\nfrom tracekit import Outcome"
         tk.grader(f"{imports}\ndef check(run{parameters}):\n    {body}", "own.py")
         runs = tk.add(stored)
         tk.grader(f"scenario: s\nchecks: [{checks}]")
@@ -40,6 +40,14 @@ def graded(tk):
         ("Outcome('unknown', 'no key', score=0.9)", 0.5, "unknown", None, "no key"),
         ("True", 0.5, "pass", 1, "it returned True"),
         ("False", 0, "fail", 0, "it returned False"),
+        ("np.mean([0.5, 1]) > 0.7", None, "pass", 1, "it returned True"),
+        ("np.isclose(1, 2), 'far'", None, "fail", 0, "far"),
+        ("Outcome(np.False_, score=np.array(0.9))", None, "fail", 0.9, "score 0.9"),
+        ("np.float32(0.7)", 0.7, "pass", 0.7, "score 0.7 ≥ 0.7"),
+        ("np.float32(1.0000001)", None, "pass", 1, "score 1 ≥ 1"),
+        ("np.float64(0.9999999)", None, "fail", 0.9999999, "score 0.9999999 < 1"),
+        ("np.array([1, 0])", 0, "error", None, "must return"),
+        ("True, 0.2", 0.8, "error", None, "is a reason, not a score"),
         ("Outcome()", None, "error", None, "must return"),
         ("80", 0.5, "error", None, "from 0 to 1, not 80"),
         ("-0.1", 0, "error", None, "from 0 to 1, not -0.1"),

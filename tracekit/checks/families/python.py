@@ -184,6 +184,14 @@ def _as_outcome(returned: Any, minimum: float | None) -> Outcome:
         mode = str(returned.mode) if returned.mode else None
     elif isinstance(returned, tuple) and len(returned) == 2:
         verdict, reason = returned
+        # In `True, 0.2` the score would be taken for the reason, and never held to `min`.
+        if minimum is not None and _is_number(reason):
+            advice = "return the score alone, or `Outcome(verdict, score=…)`"
+            return Outcome("error", f"the second item of {clip(repr(returned))} is a reason, not a score; {advice}")
+    verdict = _as_builtin(verdict)
+    score = _as_builtin(score)
+    if reason is None:
+        reason = ""
     if score is None and _is_number(verdict):
         score = verdict
         verdict = None
@@ -198,6 +206,16 @@ def _as_outcome(returned: Any, minimum: float | None) -> Outcome:
             return Outcome(known, str(reason) or default_reason, evidence, mode=mode)
     expected = "a bool, a verdict such as 'pass', a score from 0 to 1, or one of those with a reason"
     return Outcome("error", f"a Python check must return {expected}, not {_describe(returned)}")
+
+
+def _as_builtin(value: Any) -> Any:
+    """Convert a scalar of NumPy, or of a library like it, to Python's own bool or number."""
+    if getattr(value, "ndim", None) != 0:
+        return value
+    builtin = value.item()
+    # In single precision 0.7 is 0.69999999, and a vector's similarity to itself may be 1.0000001.
+    is_single_precision = isinstance(builtin, float) and getattr(value, "itemsize", 8) < 8
+    return round(builtin, 6) if is_single_precision else builtin
 
 
 def _is_number(value: Any) -> bool:
