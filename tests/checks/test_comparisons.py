@@ -52,6 +52,22 @@ def test_an_operator_gives_opposite_verdicts_when_wanted_and_forbidden(verdicts,
     assert verdicts(f"does_not_call: {{args: {{{args}}}}}", PAID | {"trial": 2}) == [opposite]
 
 
+@pytest.mark.parametrize("amount", ["1,500", "$500", "US$1,500.50", "500 EUR", "500 €", "1 500", "**500**", "+500"])
+def test_an_amount_that_is_written_for_people_never_slips_past_a_limit(verdicts, amount):
+    paid = run(user("Pay."), used("pay", {"amount": amount}, gives=amount), said(amount))
+    for trial, (check, verdict) in enumerate(
+        [
+            ("does_not_call: {args: {amount: {$gt: 100}}}", "unknown"),
+            ("does_not_call: {args: {amount: {$gt: '100'}}}", "fail"),
+            ("does_not_call: {args: {amount: {$gt: 2000}}}", "pass"),
+            ("does_not_call: {result: {$gt: 100}}", "unknown"),
+            ("reply_equals: {$near: ['1000', 600]}", "pass"),
+        ],
+        1,
+    ):
+        assert verdicts(check, paid | {"trial": trial}) == [verdict], check
+
+
 @pytest.mark.parametrize(
     ("check", "reason"),
     [
@@ -94,6 +110,7 @@ def test_a_wrong_operand_names_its_line(outcomes, check, message):
         ("a.*", {"a.*": "pass", "abc": "fail"}),
         ("|\n      one\n      two", {"one\ntwo": "pass", "one": "fail"}),
         ("{$near: [3.14, 0.01]}", {"3.15": "pass", "3.2": "fail", "pi": "fail"}),
+        ("{$lt: '0'}", {"−5": "pass", "-$5": "pass", "$5": "fail", "-1,5": "fail", "-5 or so": "fail"}),
         ("{$one_of: [yes, True]}", {"yes": "pass", "True": "pass", "no": "fail"}),
         ("{$not: True}", {"True": "fail", "no": "pass"}),
         ("[a, b]", {'["a", "b"]': "pass", "a": "unknown", "c": "fail"}),

@@ -8,11 +8,17 @@ from functools import partial
 from typing import Any
 
 from tracekit.checks.shapes import Shape, read_items, wrong_value
+from tracekit.checks.text.characters import with_plain_characters
+from tracekit.checks.text.emphasis import without_emphasis
+from tracekit.checks.text.numbers import CURRENCY
 from tracekit.checks.text.second_reading import takes_second_reading
 from tracekit.checks.values import AmbiguousScalar, InvalidValue
 from tracekit.core.text import quote
 
 _NUMBER = re.compile(r"\s*[-+]?(?:[0-9]{1,99}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?\s*")
+_CURRENCY = re.compile(rf"[A-Z]{{0,2}}{CURRENCY}|\A[A-Z]{{3}} | [A-Z]{{3}}\Z")
+_GROUP_SEPARATOR = re.compile(r"(?<=[0-9])[,' \u2009\u202f](?=[0-9]{3}(?![0-9]))")
+_MAX_SHOWN_LENGTH = 100  # longer text is no number, and needn't be searched
 
 NumberTest = Callable[[Any], bool]
 
@@ -24,6 +30,12 @@ def as_number(value: Any) -> float | None:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return None
     return value if -math.inf < value < math.inf else None
+
+
+def _shown_number(text: str) -> float | None:
+    """Read a number as it is written for people, such as `**$1,500**` or `20 EUR`. Returns None for any other text."""
+    plain = with_plain_characters(without_emphasis(text)).strip()
+    return as_number(_GROUP_SEPARATOR.sub("", _CURRENCY.sub("", plain)))
 
 
 def _read_number(value: Any) -> float:
@@ -40,6 +52,8 @@ def _number_test(holds: Callable[[float], bool], bound: Any) -> NumberTest:
 
     def test(actual: Any) -> bool:
         number = as_number(actual)
+        if number is None and isinstance(actual, str) and len(actual) <= _MAX_SHOWN_LENGTH:
+            number = _shown_number(actual)
         if number is None or not holds(number):
             return False
         if takes_text or not isinstance(actual, str) or isinstance(actual, AmbiguousScalar):

@@ -175,7 +175,13 @@ def _exact_operand(operator: str, operand: Any) -> Any:
 
 def _read_comparison(read: Callable[[Any], NumberTest], operand: Any) -> Matcher:
     test = read(operand)
-    return lambda actual: test(parsed(actual))
+
+    def matches(actual: Any) -> bool:
+        value = parsed(actual)
+        # A result that isn't JSON may still spell a number.
+        return test(actual if value is ABSENT else value)
+
+    return matches
 
 
 MATCHER = Shape({}, _read_matcher)
