@@ -4,6 +4,9 @@ import json
 import sys
 
 from tests.support.calc import BROKEN, FIX, KEY, VERIFIER
+from tracekit.checks.verifiers import Verifiers
+from tracekit.core.workspace import Verification
+from tracekit.workspaces.verifiers import input_state, verifier_key
 
 VERIFIED = {"verifier_passes": True}
 
@@ -103,6 +106,16 @@ def test_an_edit_of_a_hidden_test_is_an_edit_of_the_verifier(tk, calc):
     assert "has been edited since it ran, in hidden/fix-add.py" in calc.checks()[0][1]
     assert tk.project.grade().exit_status == 3  # no cached result stands in
     assert flips(tk.json("grade", "--run-verifiers", status=0)) == [("fail", "pass")]
+
+
+def test_an_earlier_result_counts_again_only_if_it_had_the_same_inputs(tmp_path):
+    def result(status, **inputs):
+        return Verification("check", verifier_key("check"), at=status, exit_status=status, inputs=inputs)
+
+    (tmp_path / "hidden").write_text("today's")
+    todays = result(0, hidden=input_state(tmp_path / "hidden").digest)
+    assert Verifiers(tmp_path).find("a", [todays, result(1, hidden="another")]) == todays
+    assert "edited" in Verifiers(tmp_path).find("a", [result(0), result(1, hidden="another")])
 
 
 def test_a_stored_verifier_counts_but_is_never_run(tk, calc):

@@ -38,7 +38,9 @@ class Verifiers:
         if not of_command:
             return "the verifier has been edited since it ran"
         for verification in reversed(of_command):
-            if not self._edited_inputs(verification):
+            # An earlier result says nothing about an input that it didn't have.
+            has_every_input = verification.inputs.keys() >= of_command[-1].inputs.keys()
+            if has_every_input and not self._edited_inputs(verification):
                 return verification
         return f"the verifier has been edited since it ran, in {some_of(self._edited_inputs(of_command[-1]))}"
 

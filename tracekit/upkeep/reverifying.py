@@ -59,6 +59,7 @@ def run_verifiers(project: Project, selection: Selection, *, jobs: int) -> Rever
 
     Only a grader's verifier is run, and never a stored one, since a store may come from a pull request.
     """
+    project.require_store()
     project.store.make_folder("")  # a store that can't be written to is refused before anything is run
     runner = _Runner(project, project.graders(), Commands(interactive=False), Reverification())
     runs = project.select(selection)
@@ -102,13 +103,10 @@ class _Runner(NamedTuple):
         last = result.verifications[-1] if result.verifications else None
         if last is None:
             self.outcome.new[run.id] = verification
-        elif (last.key, last.inputs, last.exit_status) != (
-            verification.key,
-            verification.inputs,
-            verification.exit_status,
-        ):
+        elif not _says_the_same(last, verification):
             self.outcome.new[run.id] = replace(verification, at=max(verification.at, last.at + _TICK_SECONDS))
-            self.outcome.has_edited_inputs |= last.key == verification.key
+            if last.key == verification.key:
+                self.outcome.has_edited_inputs = True
         return 0
 
     async def _run_on_rebuilt_files(self, command: str, run: Run, result: WorkspaceResult) -> Verification:
@@ -123,6 +121,11 @@ class _Runner(NamedTuple):
         with folder_for_copy(original) as folder:
             copy = await asyncio.to_thread(rebuild, result, original, folder)
             return await run_verifier(command, copy, label, self.commands, self.project.secrets())
+
+
+def _says_the_same(first: Verification, second: Verification) -> bool:
+    """Say whether one verifier gave the same status twice. Its output doesn't count, since that has timings."""
+    return first.key == second.key and first.inputs == second.inputs and first.exit_status == second.exit_status
 
 
 def _keep(project: Project, verifications: dict[str, Verification]) -> None:
