@@ -29,7 +29,7 @@ class CaseReference(str):
 def is_reference(value: Any) -> bool:
     if not isinstance(value, dict) or isinstance(value, RunData):
         return False
-    return any(key in value for key in REFERENCE_KEYS)
+    return not value.keys().isdisjoint(REFERENCE_KEYS)
 
 
 def validate_reference(reference: dict[str, Any]) -> None:

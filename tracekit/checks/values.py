@@ -102,6 +102,8 @@ def plain(value: Any) -> Any:
 
 def written(value: Any) -> str:
     """Format a value as someone would type it in a grader, for a reason or a message."""
+    if isinstance(value, str):
+        return str(value)
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key}: {written(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):

@@ -3,7 +3,7 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -25,7 +25,7 @@ from tracekit.core.errors import FileError
 from tracekit.core.grouping import grouped
 from tracekit.core.keys import digest
 from tracekit.grading.sources import Sources, is_grader_file
-from tracekit.grading.stimulus import STIMULUS_FIELDS, Stimulus, read_stimulus
+from tracekit.grading.stimulus import STIMULUS_FIELDS, Fingerprint, Stimuli, Stimulus, read_stimulus
 from tracekit.grading.yaml_reader import read_yaml
 
 if TYPE_CHECKING:
@@ -308,7 +308,7 @@ def _read_category(source: YamlMap) -> Any:
         raise InvalidValue(f"category: {invalid.problem}", source.lines["category"]) from None
 
 
-class _Stimuli(Mapping[str, Stimulus]):
+class _Stimuli(Stimuli):
     """Each scenario's stimulus. That of a case is made when it is wanted."""
 
     def __init__(self, graders: list[Grader]) -> None:
@@ -325,6 +325,11 @@ class _Stimuli(Mapping[str, Stimulus]):
         stimulus = grader.cases.stimulus(scenario) if grader.cases else grader.stimulus
         assert stimulus is not None
         return stimulus
+
+    def likeness(self, scenario: str) -> tuple[str, Fingerprint]:
+        grader = self._graders[scenario]
+        own_elements = grader.cases.own_elements(scenario) if grader.cases else None
+        return (scenario, {}) if own_elements is None else (grader.scenario[0], own_elements)
 
     def __contains__(self, scenario: object) -> bool:
         return scenario in self._graders

@@ -4,6 +4,7 @@ A run keeps the fingerprint of its stimulus, and is *stale* once the stimulus ha
 """
 
 import os
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -22,7 +23,7 @@ from tracekit.checks.shapes import (
     read_fixed_keys,
     wrong_value,
 )
-from tracekit.checks.values import InvalidValue, YamlMap, written
+from tracekit.checks.values import InvalidValue, YamlMap, plain, written
 from tracekit.core import jsonish
 from tracekit.core.keys import digest
 from tracekit.core.run import Run
@@ -139,16 +140,31 @@ class Stimulus(NamedTuple):
 
         The workspace's digest is added by whoever copies or reads it.
         """
-        contents = {}
+        fingerprint = {}
         for key, value in (self.script or {}).items():
-            contents[f"script.{key}"] = jsonish.canonical(_as_typed(value))
+            fingerprint[f"script.{key}"] = element_digest("script", value)
         if self.command:
-            contents["command"] = jsonish.canonical(self.command)
+            fingerprint["command"] = element_digest("command", self.command)
         if self.function:
-            contents["function"] = jsonish.canonical(self.function)
+            fingerprint["function"] = element_digest("function", self.function)
         for name, value in (self.arguments or {}).items():
-            contents[f"arguments.{name}"] = jsonish.canonical(value)
-        return {name: digest(content) for name, content in contents.items()} | files.digests(self)
+            fingerprint[f"arguments.{name}"] = element_digest("arguments", value)
+        return fingerprint | files.digests(self)
+
+
+def element_digest(field: str, value: Any) -> str:
+    """Digest a field of a stimulus, or one key of its `script` or its `arguments`."""
+    if type(value) is not str:
+        value = _as_typed(value) if field == "script" else plain(value)
+    return digest(jsonish.canonical(value))
+
+
+class Stimuli(Mapping[str, Stimulus]):
+    """The stimulus of each scenario that has one."""
+
+    @abstractmethod
+    def likeness(self, scenario: str) -> tuple[str, Fingerprint]:
+        """Return a scenario whose stimulus is this one's but for some elements, and this one's digests of those."""
 
 
 class InputFiles:
@@ -205,7 +221,7 @@ def _matching_files(base: Path, pattern: str) -> dict[str, Path]:
 
 def read_stimulus(source: YamlMap, folder: Path) -> Stimulus | None:
     """Read the stimulus from a grader's mapping. Returns None if it has none."""
-    fields = read_stimulus_fields(source)
+    fields = _read_fields(source)
     if not fields:
         return None
     if "arguments" in fields and "function" not in fields:
@@ -218,7 +234,7 @@ def read_stimulus(source: YamlMap, folder: Path) -> Stimulus | None:
     return Stimulus(script=None, command=None, inputs=[], folder=folder)._replace(**fields)
 
 
-def read_stimulus_fields(source: YamlMap) -> dict[str, Any]:
+def _read_fields(source: YamlMap) -> dict[str, Any]:
     """Read those fields of a `Stimulus` that a mapping has."""
     fields = read_fixed_keys(STIMULUS_FIELDS, source)
     if "workspace" in fields and not fields["workspace"].strip():
@@ -230,9 +246,7 @@ def read_stimulus_fields(source: YamlMap) -> dict[str, Any]:
     return fields
 
 
-def stale_runs(
-    runs: Iterable[Run], stimuli: Mapping[str, Stimulus], root: Path, own_paths: Sequence[Path]
-) -> dict[str, str]:
+def stale_runs(runs: Iterable[Run], stimuli: Stimuli, root: Path, own_paths: Sequence[Path]) -> dict[str, str]:
     """Find the runs whose stimulus has changed since they were made. Returns what changed, by run id.
 
     `own_paths` are the project's, which are no part of a workspace.
@@ -247,17 +261,24 @@ def stale_runs(
         return Original.at(folder, root, own_paths).digest()
 
     files = InputFiles(root)
+
+    @cache
+    def fingerprint_of(scenario: str) -> Fingerprint:
+        stimulus = stimuli[scenario]
+        fingerprint = stimulus.fingerprint(files)
+        folder = stimulus.workspace_folder(root)
+        if folder:
+            fingerprint[WORKSPACE_KEY] = workspace_digest(folder)
+        return fingerprint
+
     fingerprints: dict[str, Fingerprint] = {}
     stale = {}
     for run in runs:
         if not run.stimulus or run.scenario not in stimuli:
             continue
         if run.scenario not in fingerprints:
-            stimulus = stimuli[run.scenario]
-            fingerprints[run.scenario] = stimulus.fingerprint(files)
-            folder = stimulus.workspace_folder(root)
-            if folder:
-                fingerprints[run.scenario][WORKSPACE_KEY] = workspace_digest(folder)
+            similar, own_elements = stimuli.likeness(run.scenario)
+            fingerprints[run.scenario] = fingerprint_of(similar) | own_elements
         if run.stimulus == fingerprints[run.scenario]:
             continue
         changed = _changed_elements(run.stimulus, fingerprints[run.scenario])

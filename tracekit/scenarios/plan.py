@@ -61,7 +61,7 @@ def plan_run(
     plan = [history.estimate(name, stimuli[name], model) for name in names for model in models or [None]]
     if only_stale or verdicts:
         # Each option names scenarios that need another run, so together they name both kinds.
-        stale = stale_runs(runs, stimuli, project.root, project.own_paths) if only_stale else {}
+        stale = stale_runs(runs, graders.stimuli, project.root, project.own_paths) if only_stale else {}
         with_verdict = _ids_with_verdicts(project, scenario, verdicts)
         plan = [
             planned

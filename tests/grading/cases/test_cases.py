@@ -80,15 +80,28 @@ def test_a_yaml_table_among_the_graders_is_not_taken_for_one(quiz):
     assert verdicts(quiz.grade()) == ["pass", "pass"]
 
 
-def test_only_the_columns_of_the_stimulus_make_a_run_stale(quiz):
+def test_a_script_keeps_its_random_values(quiz):
     quiz.grader(GRADER + 'script: {turns: ["{{question}} ({{n}})"], random: {n: {chars: 3}}}')
+    assert quiz.project.graders().stimuli["q-b"].script["turns"] == ["Capital of Peru? ({{n}})"]
+
+
+@pytest.mark.parametrize(
+    ("stimulus", "element"),
+    [
+        ('script: {system: Be brief., turns: ["{{question}}", 1.10]}', "script.turns"),
+        ('function: a.py:f\narguments: {k: 1.10, asked: {text: ["{{question}}", 1.10]}}', "arguments.asked"),
+        ("command: ask {{question}}", "command"),
+    ],
+)
+def test_only_the_columns_of_the_stimulus_make_a_run_stale(quiz, stimulus, element):
+    quiz.grader(GRADER + stimulus)
     stimuli = quiz.project.graders().stimuli
-    assert stimuli["q-b"].script["turns"] == ["Capital of Peru? ({{n}})"]
     files = InputFiles(quiz.path)
     runs = [replace(one, stimulus=stimuli[one.scenario].fingerprint(files)) for one in quiz.project.catalog.runs]
+    assert stale_runs(runs, stimuli, quiz.path, ()) == {}
     quiz.write("graders/cases.csv", TABLE.replace(",4,", ",5,").replace("Peru", "Chile").replace(",", ";"))
     stale = stale_runs(runs, quiz.project.graders().stimuli, quiz.path, ())
-    assert stale == {runs[1].id: "script.turns of q-b changed"}
+    assert stale == {runs[1].id: f"{element} of q-b changed"}
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ from tracekit.core.verdicts import Outcome
 from tracekit.grading.cases.slots import Slot, slot_at, slots_in, text_of, with_cells, with_slots
 from tracekit.grading.cases.table import MissingColumn, Row, Table, column_key, read_table
 from tracekit.grading.sources import Sources, table_key
-from tracekit.grading.stimulus import STIMULUS_FIELDS, Stimulus, read_stimulus, read_stimulus_fields
+from tracekit.grading.stimulus import STIMULUS_FIELDS, Fingerprint, Stimulus, element_digest, read_stimulus
 
 # These are filled for a row when they are wanted, so rows that differ only in them share one compiled grader.
 _FILLED_WHEN_WANTED = ("scenario", "why", *STIMULUS_FIELDS)
@@ -72,8 +72,7 @@ class Cases:
         self._folder = Path(template.path).parent
         self._source = with_slots(template.source, template.check_lists)
         self._identity = digest(self.key, canonical(template.source["scenario"]))
-        self._first_stimulus: Stimulus | None = None
-        self._varying_stimulus = self._part([key for key in STIMULUS_FIELDS if any(slots_in(self._source.get(key)))])
+        self._stimulus = self._part(STIMULUS_FIELDS)
         self._names = self._scenario_slots()
 
         slots = list(slots_in(self._source))
@@ -186,16 +185,38 @@ class Cases:
 
     def stimulus(self, scenario: str) -> Stimulus | None:
         """Return what a case gives the agent. Raises FileError if its cells make no stimulus."""
-        fill = partial(self.fill, self.rows[scenario])
         try:
-            if self._first_stimulus is None:
-                self._first_stimulus = read_stimulus(with_cells(self._part(STIMULUS_FIELDS), fill), self._folder)
-                return self._first_stimulus
-            # Grading needs the stimulus of every case, so only what differs between them is read again.
-            return self._first_stimulus._replace(**read_stimulus_fields(with_cells(self._varying_stimulus, fill)))
+            return read_stimulus(with_cells(self._stimulus, partial(self.fill, self.rows[scenario])), self._folder)
         except InvalidValue as invalid:
             problem = self.blaming(scenario, invalid).problem
             raise FileError(self._template.path, invalid.line or self._source.line, problem) from None
+
+    def own_elements(self, scenario: str) -> Fingerprint | None:
+        """Digest the elements of a case's stimulus that cells fill. Returns None if it takes the whole stimulus.
+
+        Each grading asks whether every case is stale, and this is several times quicker than making its stimulus.
+        """
+        if self._filled_elements is None:
+            return None
+        fill = partial(self.fill, self.rows[scenario])
+        try:
+            return {
+                f"{field}.{key}": element_digest(field, with_cells(value, fill))
+                for field, key, value in self._filled_elements
+            }
+        except InvalidValue:
+            return None
+
+    @cached_property
+    def _filled_elements(self) -> list[tuple[str, str, Any]] | None:
+        """The entries of `script` and `arguments` that have slots, or None if the stimulus has slots elsewhere."""
+        elements = []
+        for field, entries in self._stimulus.items():
+            if field in ("script", "arguments") and isinstance(entries, YamlMap) and not any(slots_in(list(entries))):
+                elements += [(field, key, value) for key, value in entries.items() if any(slots_in(value))]
+            elif any(slots_in(entries)):
+                return None
+        return elements
 
     def why(self, scenario: str) -> str | None:
         slot = slot_at(self._source.get("why"))

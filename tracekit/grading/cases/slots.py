@@ -83,7 +83,7 @@ class Slot(CaseReference):
             cell = text_of(cell)
         if use in ("value", "glob") and _NUMBER_OR_FLAG.fullmatch(cell):
             return AmbiguousCell(cell)
-        return _escaped(cell, use)
+        return cell if use in ("value", "text") else _escaped(cell, use)
 
 
 def text_of(cell: Any) -> str:
@@ -275,6 +275,8 @@ def slots_in(value: Any) -> Iterator[Slot]:
 
 def with_cells(value: Any, fill: Callable[[Slot], Any]) -> Any:
     """Copy a value, with what `fill` gives in place of each slot."""
+    if type(value) is dict:  # all other mappings are from the file
+        return fill(value[CASE])
     if isinstance(value, YamlList):
         items = YamlList([with_cells(item, fill) for item in value])
         items.__dict__ = value.__dict__  # its lines and spellings
@@ -285,7 +287,7 @@ def with_cells(value: Any, fill: Callable[[Slot], Any]) -> Any:
         if Slot in map(type, value):
             return _with_keys(mapping, [fill(key) if isinstance(key, Slot) else key for key in value])
         return mapping
-    return fill(value[CASE]) if isinstance(value, dict) else value
+    return value
 
 
 def _with_keys(mapping: YamlMap, keys: list[str]) -> YamlMap:
