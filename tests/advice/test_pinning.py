@@ -43,6 +43,15 @@ def test_a_pin_on_a_check_is_about_that_check_alone(tk, runs):
     assert not tk.grade().broken_pins
     tk.grader("{scenario: s, checks: [max_reply_chars: 20]}")
     assert [result.run for result in tk.grade().broken_pins] == [long]
+    assert "no check of that name applies" in tk("grade").stdout
+
+
+def test_pinning_every_failure_keeps_a_label_that_says_otherwise(tk, runs):
+    _, curt, long = runs
+    tk("pin", curt.id, "fail", "--check", "is polite", status=0)
+    assert "left out 1 run" in tk("pin", "pass", "--check", "is polite", status=0).stderr
+    verdicts = {run_id: pin.verdict for run_id, [pin] in tk.grade().pins_by_run.items()}
+    assert verdicts == {curt.id: "fail", long.id: "pass"}
 
 
 def test_with_no_run_the_runs_that_fail_the_check_are_pinned_and_outlast_a_prune(tk, runs):

@@ -39,8 +39,9 @@ def pin(
     from tracekit.grading.output import run_spans
     from tracekit.grading.pins import Pin, pins_path
 
-    runs = runs_to_pin(project, run or [], check)
-    project.pin(runs, Pin(verdict, note, check))
+    new_pin = Pin(verdict, note, check)
+    runs = runs_to_pin(project, run or [], new_pin)
+    project.pin(runs, new_pin)
 
     on_check = "" if check is None else f" on the check {check}"
     which = run_spans(runs[0]) if len(runs) == 1 else [plural(len(runs), "run")]

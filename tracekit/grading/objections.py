@@ -58,7 +58,11 @@ def broken_pin_messages(grading: "Grading") -> list[str]:
         title = f"{grading.selected_titles.of(result.run)} {result.run.short_id}"
         for pin in grading.pins_broken_by(result):
             note = f" ({pin.note})" if pin.note else ""
-            messages.append(f"{title} is {pin.claim}{note}, but is now {pin.actual(result) or 'ungraded'}")
+            actual = pin.actual(result)
+            now = (
+                "no check of that name applies to it" if pin.check and not actual else f"is now {actual or 'ungraded'}"
+            )
+            messages.append(f"{title} is {pin.claim}{note}, but {now}")
     return messages
 
 
