@@ -94,6 +94,25 @@ def test_a_refused_key_stops_the_asking(tk, upstream, judged):
     assert len(upstream.received) == 1
 
 
+def test_a_judge_that_gave_no_label_does_not_replace_one_that_did(tk, upstream, judged):
+    async def refuse(request, body):
+        return web.json_response({"error": {"message": "no such model"}}, status=404)
+
+    judged("--judge", "openai/m")
+    upstream.handler = refuse
+    assert "still count the answers of openai/m" in tk("grade", "--judge", "openai/typo", status=3).stderr
+    assert judged() == (["pass", "fail"], 0)
+
+
+def test_compare_says_how_to_have_an_older_side_judged(tk, judged):
+    tk.add(run(user("hi"), said("Dear reader")))
+    older, newer = dict.fromkeys(stored.recording for stored in tk.project.catalog.runs)
+    judged("--judge", "openai/m")
+    assert "`tracekit grade --judge openai/m --all`" in tk("compare", older, newer).stdout
+    judged("--judge", "openai/m", "--all")
+    assert "Both sides are judged by openai/m" in tk("compare", older, newer).stdout
+
+
 def test_audit_shows_how_far_the_judge_agrees_with_the_pins(tk, judged):
     judged("--judge", "openai/m")
     for stored in tk.project.catalog.runs:
@@ -125,6 +144,9 @@ def test_a_dry_run_counts_and_prices_the_questions_and_neither_asks_nor_names_th
     assert planned["questions"] == 4
     assert planned["cost"] == planned["input_tokens"] + 2 * planned["output_tokens"] > 0
     assert not upstream.received and not (tk.path / "traces/_judge").exists()
+    tk("grade", "--judge", "openai/mine", "--dry-run", "-o", "planned.json", status=0)
+    assert json.loads((tk.path / "planned.json").read_text()) == planned
+    assert "nope" in tk("grade", "--judge", "openai/mine", "--dry-run", "--scenario", "nope").stderr
 
     judged("--judge", "openai/mine")
     assert "4 questions" in tk("grade", "--judge", "openai/unpriced", "--dry-run").stdout

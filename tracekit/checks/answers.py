@@ -26,6 +26,8 @@ FOLDER = "_judge"
 SUFFIX = ".jsonl"
 # The label for a run whose verdict depends on a redacted secret.
 CANNOT_TELL = "cannot tell"
+# How the reason begins for a question that has no answer.
+NOT_ASKED = "the judge hasn't been asked"
 
 
 class Question(NamedTuple):
@@ -116,7 +118,10 @@ def name_judge(store: Store, judge: str) -> None:
 
 
 def _read(store: Store) -> tuple[list[Answer], _Naming | None]:
-    """Return all the answers, and the last time that a judge was named. To ask a judge is to name it."""
+    """Return all the answers, and the last time that a judge was named. To ask a judge is to name it.
+
+    A judge that has never given a label, such as a mistyped one, doesn't take the place of one that has.
+    """
     answers = []
     namings = []
     for file in store.files(FOLDER, SUFFIX):
@@ -128,7 +133,8 @@ def _read(store: Store) -> tuple[list[Answer], _Naming | None]:
                 else:
                     answers.append(_decode_answer(line))
     namings += [_Naming(answer.model, answer.at) for answer in answers]
-    return answers, max(namings, key=lambda naming: naming.at, default=None)
+    usable = {answer.model for answer in answers if answer.label is not None}
+    return answers, max(namings, key=lambda naming: (naming.named in usable, naming.at), default=None)
 
 
 class AnswerFile:

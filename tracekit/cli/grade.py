@@ -111,11 +111,16 @@ def _run_verifiers(project: "Project", selection: "Selection", jobs: int) -> "Re
 
 
 def _estimate_judge(project: "Project", selection: "Selection", out: Out, judge: str | None) -> None:
+    from tracekit.core.json_output import encode_json
+    from tracekit.core.terminal import screen_on
     from tracekit.project.judging import estimate, print_estimate
 
     project.require_graders()
     planned = estimate(project, judge, selection)
-    if out.format == "json":
-        console.print_json(planned)
-    else:
-        print_estimate(console.out(), planned)
+    format = "json" if out.format == "json" else "text"
+    with console.destination(out.path, format) as stream:
+        if format == "json":
+            stream.write(encode_json(planned) + b"\n")
+        else:
+            with screen_on(stream) as screen:
+                print_estimate(screen, planned)

@@ -23,19 +23,19 @@ class Out:
     """Where a command's result goes, and in which of the report formats."""
 
     def __init__(self, command: str, format: str | None, output: Path | None) -> None:
-        self._path = output
+        self.path = output
         self.format = format or formats.suggested_by(output)
         self._write = formats.writer(command, self.format)
 
     def write(self, result: object, grading: "Grading | None" = None) -> None:
         """Write a result. What a person would otherwise not see of `grading` goes to standard error."""
-        with console.destination(self._path, self.format) as stream:
+        with console.destination(self.path, self.format) as stream:
             self._write(result, stream)
         if grading is None:
             return
         from tracekit.grading.output import print_summary, print_warnings
 
-        if console.is_a_file(self._path):
+        if console.is_a_file(self.path):
             print_summary(console.err(), grading)
         elif self.format != "text":
             print_warnings(console.err(), grading)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import httpx
 from msgspec import Struct
 
-from tracekit.checks.answers import CANNOT_TELL, Answer, AnswerFile, Question, answer_key, name_judge
+from tracekit.checks.answers import CANNOT_TELL, Answer, AnswerFile, Question, answer_key, kept_judgements, name_judge
 from tracekit.checks.shown import shown_messages
 from tracekit.core import jsonish
 from tracekit.core.errors import TracekitError
@@ -119,6 +119,10 @@ def _remember_judge(project: Project, judge: str) -> None:
         project.warn(f"other commands won't count the answers of {judge}: {error}")
     if project.settings.judge not in (None, judge):
         project.warn(f"other commands count the answers of {project.settings.judge}, which tracekit.toml names")
+        return
+    counted = project.settings.judge or kept_judgements(project.store).judge
+    if counted not in (None, judge):
+        project.warn(f"other commands still count the answers of {counted}, and not those of {judge}")
 
 
 def _open_questions(project: Project, judge: str, runs: list[Run]) -> tuple[dict[str, Question], list[Answer]]:
@@ -156,6 +160,8 @@ def estimate(project: Project, judge: str | None, selection: Selection) -> Judge
     model = Model.parse(judge)
     upstream = resolve_upstreams({}, os.environ)[model.provider]
     grading = project.grade(selection, remember=False)
+    if grading.why_empty:
+        project.warn(grading.why_empty)
     questions, _ = _open_questions(project, judge, [result.run for result in grading.covered])
 
     usages = [_likely_usage(question) for question in questions.values()]

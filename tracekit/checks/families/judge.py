@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from tracekit.checks.answers import CANNOT_TELL, Answer, Judgements, Question, answer_key
+from tracekit.checks.answers import CANNOT_TELL, NOT_ASKED, Answer, Judgements, Question, answer_key
 from tracekit.checks.kind import WRONG_ANSWER, Context, check, from_absence, from_evidence, last_response
 from tracekit.checks.shapes import JSON, TEXT, Shape, choice, mapping_of, mapping_with, wrong_value
 from tracekit.checks.shown import shown_key
@@ -104,9 +104,7 @@ def _explaining_redactions(question: Question) -> Question:
 
 
 def _not_asked(judgements: Judgements) -> MissingEvidence:
-    return MissingEvidence(
-        f"the judge hasn't been asked; run `tracekit grade --judge {judgements.judge or 'PROVIDER/MODEL'}`"
-    )
+    return MissingEvidence(f"{NOT_ASKED}; run `tracekit grade --judge {judgements.judge or 'PROVIDER/MODEL'}`")
 
 
 def _find_answer(question: Question, judgements: Judgements) -> Answer | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from tracekit.checks.answers import NOT_ASKED
 from tracekit.core.scores import is_same_score, score_text
 from tracekit.core.terminal import Screen, Span, print_some
 from tracekit.core.text import dollars, duration, percent, plural, some_of
@@ -49,8 +50,24 @@ def print_details(screen: Screen, comparison: Comparison, max_rows: int) -> None
         _print_failure_modes(screen, comparison, max_rows)
         _print_means_per_run(screen, comparison, max_rows)
     _print_left_out(screen, comparison, max_rows)
-    if comparison.a.judge:
-        screen.section((f"Both sides are judged by {comparison.a.judge}.", "dim"))
+    _print_judge(screen, comparison)
+
+
+def _print_judge(screen: Screen, comparison: Comparison) -> None:
+    judge = comparison.a.judge
+    if _has_open_questions(comparison.a) or _has_open_questions(comparison.b):
+        # Without --all, only current runs are put to the judge, and a baseline's seldom are.
+        command = f"tracekit grade --judge {judge or 'PROVIDER/MODEL'} --all"
+        screen.section((f"The judge hasn't been asked about some runs; `{command}` takes in older ones.", "unknown"))
+    elif judge:
+        screen.section((f"Both sides are judged by {judge}.", "dim"))
+
+
+def _has_open_questions(side: Grading) -> bool:
+    if not side.graders.has_judge:
+        return False
+    unknown = (check for result in side.covered for check in result.checks if check.verdict == "unknown")
+    return any(NOT_ASKED in check.outcome.reason for check in unknown)
 
 
 def headline(comparison: Comparison) -> str:
@@ -134,7 +151,7 @@ def _p_is(p: float) -> str:
 
 def _points(difference: float | None) -> str:
     """Write a difference between two shares in percentage points, with its sign."""
-    return f"{100 * (difference or 0):+.1f}"
+    return f"{100 * (difference or 0):+z.1f}"
 
 
 def _print_sides(screen: Screen, comparison: Comparison) -> None:
@@ -192,8 +209,8 @@ def _print_score_change(screen: Screen, score: ScoreChange | None) -> None:
     style = "" if score.change == "none" else _CHANGE_STYLES[score.change]
     screen.line(
         f"Mean score over {plural(score.scenarios, 'scenario')}: ",
-        (f"{score.difference:+.3f}", style),
-        f" (95% interval {score.low:+.3f} to {score.high:+.3f}), {_p_is(score.p)}",
+        (f"{score.difference:+z.3f}", style),
+        f" (95% interval {score.low:+z.3f} to {score.high:+z.3f}), {_p_is(score.p)}",
         (f"; it leaves out {plural(score.unscored, 'run')} with no score" if score.unscored else "", "unknown"),
     )
 
@@ -217,8 +234,8 @@ def _print_groups(screen: Screen, comparison: Comparison, max_rows: int) -> None
             name,
             score_text(score.a),
             score_text(score.b),
-            f"{score.difference:+.3f}",
-            (f"{score.low:+.3f} to {score.high:+.3f}", "dim"),
+            f"{score.difference:+z.3f}",
+            (f"{score.low:+z.3f} to {score.high:+z.3f}", "dim"),
             _p_value(score.p),
             _change_cell(score.change),
         ]
@@ -228,7 +245,7 @@ def _print_groups(screen: Screen, comparison: Comparison, max_rows: int) -> None
     head = (comparison.by, "A", "B", "move", "95% interval", "p", "change")
     screen.section((f"By {comparison.by}", "bold"))
     print_some(screen, head, comparison.groups, rate_row, most=max_rows, right=range(1, 6))
-    screen.line(("`change` allows for the number of groups. No group sets the exit status.", "dim"), indent=2)
+    screen.line(("The last column allows for the number of groups. No group sets the exit status.", "dim"), indent=2)
     scores = {group.name: group.score for group in comparison.groups if group.score}
     if comparison.uses_scores and scores:
         screen.section((f"Mean score by {comparison.by}", "bold"))
@@ -241,12 +258,13 @@ def _print_moved_scores(screen: Screen, comparison: Comparison, max_rows: int) -
         mean_a, _ = mean_and_interval(stratum.a)
         mean_b, _ = mean_and_interval(stratum.b)
         models = _model_cell(stratum.subject.models, comparison)
-        return [stratum.subject.scenario, models, mean_a, mean_b, f"{moves[stratum.subject]:+.3f}"]
+        return [stratum.subject.scenario, models, mean_a, mean_b, f"{moves[stratum.subject]:+z.3f}"]
 
-    if not comparison.uses_scores:
+    if not comparison.uses_scores or comparison.score is None:
         return
-    strata = comparison.pairing.strata
-    moves = {stratum.subject: score_move(stratum) or 0 for stratum in strata}
+    all_moves = {stratum.subject: score_move(stratum) for stratum in comparison.pairing.strata}
+    moves = {subject: move for subject, move in all_moves.items() if move is not None}
+    strata = [stratum for stratum in comparison.pairing.strata if stratum.subject in moves]
     moved = [stratum for stratum in strata if not is_same_score(moves[stratum.subject], 0)]
     moved.sort(key=lambda stratum: moves[stratum.subject])
     scenarios = plural(_count_scenarios(strata), "scenario")
