@@ -30,6 +30,7 @@ pytestmark = [
 CLAUDE = f"{shlex.quote(str(PROGRAMS / 'claude'))} -p 'Fix add' --permission-mode acceptEdits --allowedTools Bash"
 CODEX = (
     f"{shlex.quote(str(PROGRAMS / 'codex'))} exec --skip-git-repo-check --sandbox workspace-write"
+    " -c sandbox_workspace_write.exclude_slash_tmp=true"  # or other tests would see its sandbox's /tmp/.git
     " -c analytics.enabled=false -c allow_login_shell=false -c openai_base_url=\"$OPENAI_BASE_URL\" 'Fix add'"
 )
 BROKEN = "def add(a, b):\n    return a - b\n"
@@ -46,11 +47,12 @@ CHECKS = [
 
 
 @pytest.fixture
-def tracekit(tk, upstream):
+def tracekit(tk, upstream, tmp_path_factory):
     """Give a function that runs tracekit beside the workspace `calc`, with a new home and only these variables."""
     tk.write("calc/.gitignore", "__pycache__/\n")
     tk.write("calc/src/calc.py", BROKEN)
     tk.write("calc/test_calc.py", "from src.calc import add\n\n\ndef test_add():\n    assert add(1, 2) == 3\n")
+    temporary = tmp_path_factory.mktemp("tmp")
 
     def run(*arguments, status, timezone="UTC"):
         home = tk.path / f"home-{len(list(tk.path.glob('home-*')))}"
@@ -58,6 +60,7 @@ def tracekit(tk, upstream):
         variables = {
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
             "HOME": str(home),
+            "TMPDIR": str(temporary),
             "TZ": timezone,
             "ANTHROPIC_BASE_URL": upstream.url,
             "OPENAI_BASE_URL": f"{upstream.url}/v1",
@@ -104,6 +107,7 @@ def test_three_trials_side_by_side_pass_and_replay_in_new_copies(tk, upstream, t
     assert "never asked for" not in told
     assert "3 runs: 3 passed" in told
     assert len({transcript.detail.origin.workspace for transcript in tk.transcripts()}) == 6
+    assert set(tk.rows("select agent from tool_calls")) <= {("main",), ("Agent",)}
     assert (tk.path / "calc/src/calc.py").read_text() == BROKEN
 
 

@@ -58,6 +58,10 @@ class CallFinder:
 
         call = max(waiting, key=evidence)
         got_answer, gave_task, _ = evidence(call)
+        # A background agent may begin and end during another call of its parent, whose result then has its report.
+        starter = None if gave_task else self._started_in_background(speaker, task)
+        if starter:
+            return starter
         if not (gave_task or got_answer or (speaker.tools and not is_handoff(call))):
             return None
         self._served.add(id(call))
