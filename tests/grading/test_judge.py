@@ -123,6 +123,12 @@ def test_audit_shows_how_far_the_judge_agrees_with_the_pins(tk, judged):
 WITH_REFERENCE = "{scenario: s, checks: [judge: {rubric: Does it agree, reference: %s}]}"
 
 
+def test_a_reference_beside_the_judge_is_told_to_go_inside(tk):
+    tk.add(run(user("hi"), said("007")))
+    tk.grader("{scenario: s, checks: [{judge: {rubric: Does it agree}, reference: x}]}")
+    assert "`reference` goes inside judge" in tk("grade", status=2).stderr
+
+
 def test_the_reference_is_quoted_and_a_corrected_one_is_asked_again(tk, upstream):
     upstream.model = lambda request: Says("pass" if '"007"' in request["messages"][0]["content"] else "fail")
     tk.add(run(user("hi"), said("007"), facts={"answer": {"a": [1]}, "blank": " "}))

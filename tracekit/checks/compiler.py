@@ -272,6 +272,11 @@ def _identify(source: Any) -> tuple[str, Kind | None]:
                 raise InvalidValue(f"unknown check {key!r}; did you mean {_NAMES_IN_OTHER_TOOLS[key]!r}?")
         refuse_unknown_keys(source, known_keys, "check")
         raise InvalidValue("this item has no check, such as `calls_tool`; its keys must line up under the first")
+    first_kind = kinds[keys[0]]
+    inner_keys = first_kind.shape.schema.get("properties", {}) if first_kind else {}
+    for key in inner_keys:
+        if key in source and key not in known_keys:
+            raise InvalidValue(f"`{key}` goes inside {keys[0]}, so indent it further", line_of(source, key))
     refuse_unknown_keys(source, known_keys)
     if len(keys) > 1:
         problem = f"{keys[0]} and {keys[1]} are in one item; start each with its own '-'"
