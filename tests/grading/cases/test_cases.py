@@ -271,6 +271,7 @@ def test_an_id_is_no_glob(tk):
         (GRADER, TABLE + ",Who?,1,x\n", r"cases.csv:4: the cell 'id' is empty"),
         (GRADER.replace("answer", "anser"), TABLE, r"main.yaml:4: .*cases.csv:1 has no column 'anser'; did you"),
         (GRADER.replace("cases.csv", "other.csv"), TABLE, r"main.yaml:1: cases: there is no file 'other.csv'"),
+        (GRADER.replace("cases.csv", "[{id: a}]"), TABLE, r"main.yaml:1: `cases` takes the path of a table"),
         (GRADER.replace("q-{{id}}", "q"), TABLE, r"main.yaml:2: .* needs a column, as in \"q-\{\{id\}\}\""),
         (GRADER.replace("{{id}}", "{{id}}*"), TABLE, r"main.yaml:2: .* can't be a glob"),
         (GRADER.removeprefix("cases: cases.csv\n"), TABLE, r"main.yaml:3: .*the grader needs a table"),

@@ -49,7 +49,9 @@ class Template(NamedTuple):
 
 def read_cases(source: YamlMap, check_lists: Sequence[str], path: str, folder: str, sources: Sources) -> "Cases":
     """Join a grader with its table. `folder` is that of its file, within the graders. Raises InvalidValue."""
-    name = read_fixed(TEXT, source, "cases")
+    name = source["cases"]
+    if not isinstance(name, str):
+        raise InvalidValue("`cases` takes the path of a table, such as cases.csv or cases.yaml", source.lines["cases"])
     key = table_key(folder, name)
     if key not in sources.files:
         problem = f"cases: there is no file {name!r} beside the grader, or at the project's root"

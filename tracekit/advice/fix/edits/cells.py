@@ -25,12 +25,14 @@ def answers_in_reply(wanted: str, run: Transcript) -> Iterator[Phrase]:
     given = "\n".join(message.text for message in run.messages if message.role == "user")
     if PLACEHOLDER in reply:
         return
+    wants_a_value = phrases.is_value(wanted)
     bare = reply.strip("*`\"'").removesuffix(".").strip("*`\"'")
     is_like_the_answer = len(bare.split()) <= len(wanted.split()) + 1 and not phrases.is_negative(bare)
-    if bare and is_like_the_answer and phrases.is_value(bare) == phrases.is_value(wanted):
-        yield from phrases.near(wanted, reply, given) if phrases.is_value(wanted) else ()
+    if bare and is_like_the_answer and phrases.is_value(bare) == wants_a_value:
+        if wants_a_value:  # so that 42 comes before "42 apples"
+            yield from phrases.near(wanted, reply, given)
         yield Phrase(bare)
-    if wanted[:1].isupper() and not phrases.is_value(wanted):
+    if wanted[:1].isupper() and not wants_a_value:
         names = list(dict.fromkeys(name for name in _NAME.findall(reply) if name.casefold() not in given.casefold()))
         is_clear = len(names) == 1 and not phrases.is_negative(reply)
         for name in names[:_MAX_NAMES]:
