@@ -4,6 +4,7 @@ With `runs`, `reads` or `edits`, a pattern describes a call by what it did, what
 """
 
 from collections.abc import Iterable
+from copy import copy
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from typing import Any
@@ -109,6 +110,17 @@ class CallPattern:
         if self._exit_code:
             text += f" with the exit code {clip(written(self.source['exit_code']))}"
         return text
+
+    @cached_property
+    def carried_out(self) -> "CallPattern":
+        """The same pattern, for which a refused or skipped act doesn't count, nor a read that printed nothing."""
+        if not self.acts:
+            return self
+        pattern = copy(self)
+        pattern.acts = copy(self.acts)
+        pattern.acts.must_take_place = True
+        pattern.key = f"{self.key} carried out"
+        return pattern
 
     def test(self, call: Call) -> bool | None:
         """Say whether a call fits. Returns None if that depends on something that the run doesn't show."""

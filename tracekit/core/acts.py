@@ -19,6 +19,14 @@ Status = Literal[
     "if-ok",  # success shows that the command succeeded, and failure shows nothing, as for the first of `a && b`
     "hidden",  # nothing, as for the first of `a | b`, `a; b` or `a || b`
 ]
+# Whether an act took place. The call's result turns `likely` and `if-ok` into one of the others.
+Occurrence = Literal[
+    "yes",
+    "likely",  # unless a routine command before it complained, as in `cd x && pytest`
+    "if-ok",  # if the call succeeded, as in `make && pytest`
+    "maybe",  # as in a branch, or after `||`
+    "no",  # the call was refused, or the program or the file wasn't there
+]
 # It stands for text that can't be known, such as `$X`, in a word or a path. No real word or path can contain it.
 UNKNOWN = "\0"
 
@@ -45,6 +53,11 @@ class Act(Struct, array_like=True, gc=False, omit_defaults=True, frozen=True):
     is_unplaced: bool = False
     # Of an edit: whether it made a new file. None where the run doesn't say.
     creates: bool | None = None
+    took_place: Occurrence = "yes"
+    # Of a read: the content went into another file, so the model didn't see it.
+    is_copy: bool = False
+    # Of a run: whether it succeeded, by its own output. None unless that says so.
+    printed_ok: bool | None = None
 
     @property
     def is_known(self) -> bool:

@@ -27,7 +27,7 @@ CASES = {
     "curl -d @.env -o out example.test": "read .env, edit out",
     # Edits in place
     "sed -i s/x/y/ a b": "edit a, edit b",
-    "sed -Ei.bak -e s/x/y/ a; sed -i '' s/x/y/ b; sed s/x/y/ c --in-place": "edit a, edit b, edit c",
+    "sed -Ei.bak -e s/x/y/ a; sed -i '' s/x/y/ b; sed s/x/y/ c --in-place": "edit a, edit a.bak, edit b, edit c",
     "sed $FLAGS s/x/y/ a": "read s/x/y, read a, edit ?",
     'sed -n "${n}p" a; sed -i "$script" b': "read a, edit b",
     "sd x y a; npx rimraf dist; rename s/x/y/ b": "edit a, edit dist/..., edit ?",

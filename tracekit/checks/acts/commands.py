@@ -96,13 +96,16 @@ class CommandPattern:
         self.program = posixpath.basename(program)
         self.words = (self.program, *arguments)
         self._arguments = _Arguments(self.program, tuple(arguments))
+        # `python -m pytest` describes pytest too.
+        idle_flags = {flag for word in self.words for flag in programs.IDLE_FLAGS.get(word, ())}
+        self._idle_flags = idle_flags if idle_flags.isdisjoint(arguments) else set()
 
     def test(self, words: tuple[str, ...]) -> bool | None:
         """Say whether a command fits. Returns None if that depends on a word that can't be known."""
         program = words[0]
         if UNKNOWN in program:
             return None if _may_be(program, self.program) else False
-        if not self.is_for(program):
+        if not self.is_for(program) or not self._idle_flags.isdisjoint(words):
             return False
         wanted = self._arguments
         if not wanted.flags and not wanted.words:

@@ -32,6 +32,7 @@ class ActPattern:
     """
 
     def __init__(self, fields: dict[str, Any]) -> None:
+        self.must_take_place = False  # if set, it is not enough that the model asked for an act
         self.commands: list[CommandPattern] | None = fields.get("runs")
         self.new_file: bool | None = fields.get("new_file")
         self.paths: dict[ActKind, PathFilter] = {}
@@ -79,6 +80,14 @@ class ActPattern:
 
     def test(self, act: Act) -> bool | None:
         """Say whether an act is one that it asks for."""
+        fits = self._describes(act)
+        if not self.must_take_place:
+            return fits
+        if act.took_place == "no" or act.is_copy:
+            return False
+        return fits if act.took_place == "yes" else all_hold([fits, None])
+
+    def _describes(self, act: Act) -> bool | None:
         if act.kind == "run":
             return any_holds([command.test(act.words) for command in self.commands or ()])
         if act.kind not in self.paths:
@@ -90,6 +99,8 @@ class ActPattern:
 
     def why_in_doubt(self, act: Act) -> str:
         """Explain an act for which `test` gives None."""
+        if self._describes(act):
+            return f"nothing shows whether it really {format_act(act)}"
         if act.kind != "run" and self.paths[act.kind].has_any_of(act):
             return f"it {format_act(act)}, and nothing shows whether that file was there before"
         return why_act_is_in_doubt(act)
@@ -111,13 +122,14 @@ class ActPattern:
 
 
 def ending_of(call: Call, act: Act | None) -> Ending:
-    """Say how an act ended, as far as the ending of its call shows. Without an act, it is the call's own."""
-    if act is None or act.status == "same":
+    """Say how an act ended, by the ending of its call or else its own output. Without an act, it is the call's."""
+    if act is None:
         return Ending(call.ok, call.exit_code)
     has_failed = call.ok is False or bool(call.exit_code)
-    if act.status == "if-ok" and not has_failed:
+    is_shown = act.status == "same" or (act.status == "if-ok" and not has_failed)
+    if is_shown and (call.ok is not None or call.exit_code is not None):
         return Ending(call.ok, call.exit_code)
-    return Ending(None, None)
+    return Ending(act.printed_ok, None)
 
 
 def why_act_is_in_doubt(act: Act) -> str:

@@ -25,6 +25,17 @@ SYNONYMS = {
     "git push": {"--delete": "-d", "--force": "-f"},
 }
 
+# With one of these flags, a test runner or a linter only describes itself or its tests.
+_ABOUT_ITSELF = ("--help", "--version")
+IDLE_FLAGS = {
+    "pytest": (*_ABOUT_ITSELF, "-h", "-V", "--collect-only", "--co", "--fixtures", "--markers", "--setup-plan"),
+    "unittest": ("--help", "-h"),
+    "tox": (*_ABOUT_ITSELF, "-l", "--listenvs"),
+    "jest": (*_ABOUT_ITSELF, "--listTests", "--showConfig"),
+    "cargo": ("--help", "--no-run", "--list"),
+    **dict.fromkeys(["vitest", "mocha", "ruff", "mypy", "eslint", "tsc"], _ABOUT_ITSELF),
+}
+
 # git's own options that take the next word, which is then not the subcommand.
 GIT_OPTIONS_WITH_A_VALUE = frozenset({"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"})
 # These are common words, so they count only as the subcommand: `git stash push` and `git commit -m push` push nothing.

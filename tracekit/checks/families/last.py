@@ -3,12 +3,13 @@
 from typing import Any
 
 from tracekit.checks.call_differences import Finding, explain, never_called, what_was_done, wrong_call
-from tracekit.checks.calls import CALL, CALLS, CallPattern, tool_names_in, why_in_doubt
+from tracekit.checks.calls import CALL, CALLS, CallPattern, format_call, tool_names_in, why_in_doubt
 from tracekit.checks.kind import DEPENDENCY_VIOLATION, WRONG_CALL, calling_responses, check, from_absence
 from tracekit.checks.moments import Moment, latest_moments
 from tracekit.checks.shapes import mapping_with
 from tracekit.checks.text.second_reading import with_second_reading
 from tracekit.checks.values import MissingEvidence
+from tracekit.core.text import quote
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Difference, Outcome
 
@@ -35,7 +36,7 @@ def after_last(run: Transcript, argument: dict[str, Any]) -> Outcome:
     doubt = None
     followers = []
     for wanted in argument["then"]:
-        moments = list(latest_moments(wanted, run.calls))
+        moments = list(latest_moments(wanted.carried_out, run.calls))
         if moments and moments[-1].is_certain and moments[-1].is_after(latest):
             followers.append(moments[-1])
             if moments[-1].began_during(latest):
@@ -43,7 +44,7 @@ def after_last(run: Transcript, argument: dict[str, Any]) -> Outcome:
         elif latest_certain and not (moments and moments[0].is_after(latest_certain)):
             return _nothing_followed(run, pattern, latest_certain, wanted, moments)
         elif latest.is_certain:
-            doubt = why_in_doubt(wanted, moments[0].call)
+            doubt = why_in_doubt(wanted.carried_out, moments[0].call)
         else:
             doubt = why_in_doubt(pattern, latest.call)
     if doubt:
@@ -63,7 +64,13 @@ def _nothing_followed(
     problem = "missing"
     later = run.calls[last.position + 1 :]
     near_misses = [call for call in later if wanted.is_about(call)]
-    if near_misses:
+    attempt = next(latest_moments(wanted, run.calls), None)
+    if attempt and attempt.is_after(last):
+        reason = f"it {last}, and its later call to {wanted} was not carried out: {format_call(attempt.call)}"
+        reason += f" gave {quote(attempt.call.result or '', 80)}"
+        evidence.append(attempt.call.message)
+        problem = "not carried out"
+    elif near_misses:
         finding = wrong_call(wanted, near_misses[-1])
         reason += f"; the nearest was {finding.clauses[0]}"
         evidence.append(near_misses[-1].message)

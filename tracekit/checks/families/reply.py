@@ -132,7 +132,8 @@ def finishes(run: Transcript, _: bool) -> Outcome:
     if reply_round and reply_round.answers_by_call and reply_round.turn == last.turn and not last.calls:
         last = reply_round
     problem = _why_unfinished(last)
-    if problem and last.calls and not (run.run.incomplete or run.gaps):
+    has_gaps = any(gap.kind != "unknown-command" for gap in run.gaps)
+    if problem and last.calls and not (run.run.incomplete or has_gaps):
         return from_evidence("fail", problem, evidence)
     if problem:
         return from_absence("fail", problem, evidence)

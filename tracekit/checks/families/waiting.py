@@ -53,7 +53,7 @@ class _Prerequisite:
 
 @once_per_run
 def _prerequisite(run: Transcript, pattern: CallPattern, same: str | None) -> _Prerequisite:
-    return _Prerequisite(run, pattern, same)
+    return _Prerequisite(run, pattern.carried_out, same)
 
 
 def _subjects(call: Call, pattern: CallPattern, same: str | None, fits: bool | None) -> dict[Subject, bool | None]:
@@ -74,9 +74,12 @@ def _first_creations(run: Transcript) -> dict[str, int]:
     return places
 
 
-def _is_exempt(run: Transcript, pattern: CallPattern, call: Call, subject: Subject) -> bool:
-    """Say whether `new_file: false` leaves a file out because the run itself had created it."""
-    if not pattern.acts or pattern.acts.new_file is not False:
+def _is_exempt(run: Transcript, pattern: CallPattern, prerequisite: CallPattern, call: Call, subject: Subject) -> bool:
+    """Say whether a file is left out because the run itself created it, so that there was nothing to read."""
+    if not pattern.acts or pattern.acts.new_file:
+        return False
+    awaits_read = prerequisite.acts is not None and prerequisite.acts.kinds == ["read"]
+    if pattern.acts.new_file is None and not awaits_read:
         return False
     return _first_creations(run).get(subject.text, math.inf) <= call_places(run)[id(call)]
 
@@ -109,16 +112,17 @@ def waits_for(run: Transcript, argument: dict[str, Any]) -> Outcome:
             if not subjects:
                 doubt = _lacks_subject(call, argument["same"])
             for subject, is_its_subject in subjects.items():
-                if _is_exempt(run.whole, pattern, call, subject):
-                    continue
                 for prerequisite in argument["after"]:
+                    if _is_exempt(run.whole, pattern, prerequisite, call, subject):
+                        continue
                     earlier = _prerequisite(run.whole, prerequisite, same)
                     if any(calls.was_any_known(call, round_) for calls in earlier.certain_calls(subject)):
                         continue
                     if pattern.acts and not (fits and is_its_subject):
                         doubt = doubt or why_in_doubt(pattern, call)
                     elif fits is None or _may_have_waited(run, round_, call, earlier.possible_calls(subject)):
-                        doubt = f"the run doesn't show which results had come before {format_call(call)}"
+                        possible = earlier.possible_calls(subject)
+                        doubt = doubt or _why_wait_is_in_doubt(round_, call, prerequisite, possible)
                     else:
                         return _did_not_wait(run, round_, call, argument, prerequisite, subject)
     if doubt:
@@ -132,6 +136,16 @@ def _lacks_subject(call: Call, same: str) -> str:
     names = list(call.args)
     hint = did_you_mean(same, names) if names else ""
     return f"`same` can't be compared, since {format_call(call)} has no {same!r}{hint}"
+
+
+def _why_wait_is_in_doubt(round_: Round, call: Call, prerequisite: CallPattern, possible: Iterable[CallGroup]) -> str:
+    wanted = prerequisite.carried_out
+    if wanted.acts:
+        for group in possible:
+            first = group.calls[0]
+            if first.message < round_.message and wanted.test(first) is None:
+                return why_in_doubt(wanted, first)
+    return f"the run doesn't show which results had come before {format_call(call)}"
 
 
 def _may_have_waited(run: Transcript, round_: Round, call: Call, possible: Iterable[CallGroup]) -> bool:

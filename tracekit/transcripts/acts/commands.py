@@ -19,10 +19,14 @@ _KEY_NAME = re.compile(r"[CM]-\w|Enter|Escape|Tab|BSpace|Up|Down|Left|Right|Page
 _CONTROL_CHARACTERS = re.compile(r"[\x01-\x08\x0b\x0c\x0e-\x1f\x7f]")
 
 
-def acts_of_commands(content: Content, value: Any, folder: str | None) -> tuple[list[Act], str | None]:
+def acts_of_commands(
+    content: Content, value: Any, folder: str | None, repository: str | None = None
+) -> tuple[list[Act], str | None]:
     """Return the acts of the commands in an argument, and the folder in which they end."""
     if isinstance(value, str):
-        acts, end_folder = _follow(_script_of_cell(value) if content == "cell" else value, folder)
+        acts, end_folder = _follow(_script_of_cell(value) if content == "cell" else value, folder, repository)
+        if content == "cell" and not _SHELL_CELL.match(value) and not _CELL_TO_FILE.match(value):
+            acts += _acts_of_python(value)
         if content == "powershell":
             return [*acts, *UNKNOWN_COMMAND], None
         return (with_status_hidden(acts) if content in ("keys", "cell") else acts), end_folder
@@ -37,13 +41,13 @@ def acts_of_commands(content: Content, value: Any, folder: str | None) -> tuple[
     return _with_redactions_unknown(acts_of_words(words, folder)), folder
 
 
-def _follow(script: str, folder: str | None) -> tuple[list[Act], str | None]:
+def _follow(script: str, folder: str | None, repository: str | None = None) -> tuple[list[Act], str | None]:
     if not script.strip():
         return [], folder
     # The parser takes time to load, and most runs have no commands.
     from tracekit.transcripts.acts.shell import follow_script
 
-    acts, end_folder = follow_script(script.replace(PLACEHOLDER, _REDACTED_WORD), folder)
+    acts, end_folder = follow_script(script.replace(PLACEHOLDER, _REDACTED_WORD), folder, repository)
     return _with_redactions_unknown(acts), end_folder and end_folder.replace(_REDACTED_WORD, UNKNOWN)
 
 
@@ -67,7 +71,7 @@ def _acts_of_scripts(scripts: list[str], folder: str | None) -> list[Act]:
 
 
 def _script_of_cell(code: str) -> str:
-    """Return the shell commands in an IPython cell. Its Python is a script's inside, which isn't seen."""
+    """Return the shell commands in an IPython cell."""
     header = _SHELL_CELL.match(code)
     if header:
         return code[header.end() :]
@@ -76,6 +80,12 @@ def _script_of_cell(code: str) -> str:
         return f"> {written[1]}"
     # IPython fills in `{name}` from Python's variables.
     return "\n".join(re.sub(r"\$?\{\w+\}", "${python}", line) for line in _CELL_COMMAND.findall(code))
+
+
+def _acts_of_python(code: str) -> list[Act]:
+    from tracekit.transcripts.acts.shell.programs.inline import acts_of_code
+
+    return acts_of_code(code)
 
 
 def typed_text(keys: str) -> str:

@@ -14,6 +14,7 @@ from tracekit.core.transcript import PLACEHOLDER, Call, Message
 from tracekit.transcripts.acts import results
 from tracekit.transcripts.acts.commands import acts_of_commands, typed_text, with_status_hidden
 from tracekit.transcripts.acts.files import acts_of_file_tool
+from tracekit.transcripts.acts.outcomes import with_outcomes
 from tracekit.transcripts.acts.paths import resolve
 from tracekit.transcripts.acts.results import Ending
 from tracekit.transcripts.acts.table import Meaning, Shell
@@ -64,7 +65,10 @@ class Follower:
                 acts += self._use_files(call, meaning, value, arguments, result)
         if call.name in ("open", "create") and acts:
             self._open_file = results.open_file_after(result) or acts[0].path
-        return acts if fitting else None
+        if not fitting:
+            return None
+        is_typed = any(meaning.content == "keys" for meaning in fitting)
+        return with_outcomes(call, acts, result, shows_earlier_output=is_typed)
 
     def _fits(self, meaning: Meaning, arguments: Json) -> bool:
         if _first_argument(arguments, meaning.arguments) is None:
@@ -119,7 +123,7 @@ class Follower:
         """Return a command's acts and the folder that it ends in, and move the shell if it keeps that."""
         shell = self._shell_of(call, meaning, arguments, result)
         folder = self._folder_of(call, meaning._replace(shell=shell), arguments)
-        acts, end_folder = acts_of_commands(meaning.content, value, folder)
+        acts, end_folder = acts_of_commands(meaning.content, value, folder, self._first_folder)
 
         reported_folder = results.folder_after(result)
         if reported_folder:

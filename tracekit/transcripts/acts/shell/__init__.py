@@ -22,21 +22,23 @@ def acts_of_script(text: str, folder: str | None) -> list[Act]:
     return acts
 
 
-def follow_script(text: str, folder: str | None) -> tuple[list[Act], str | None]:
-    """Return the acts of a command that is written for a shell, and the folder that it leaves the shell in."""
-    return _follow(folder, lambda walk: walk.text(text))
+def follow_script(text: str, folder: str | None, repository: str | None = None) -> tuple[list[Act], str | None]:
+    """Return the acts of a command that is written for a shell, and the folder that it leaves the shell in.
+
+    `repository` is the folder that git is taken to name as the top of its work tree.
+    """
+    return _follow(Walk(folder, repository), lambda walk: walk.text(text))
 
 
 def acts_of_words(argv: Sequence[str], folder: str | None) -> list[Act]:
     """Return the acts of a program that is started with these arguments, and with no shell to read them."""
     if not argv:
         return []
-    acts, _ = _follow(folder, lambda walk: walk.command(Command(list(argv), folder)))
+    acts, _ = _follow(Walk(folder), lambda walk: walk.command(Command(list(argv), folder)))
     return acts
 
 
-def _follow(folder: str | None, start: Callable[[Walk], object]) -> tuple[list[Act], str | None]:
-    walk = Walk(folder)
+def _follow(walk: Walk, start: Callable[[Walk], object]) -> tuple[list[Act], str | None]:
     try:
         start(walk)
         walk.run_exit_traps()

@@ -23,6 +23,15 @@ from tracekit.transcripts.acts.shell.syntax.nodes import (
 PROCESS_FILE = "/dev/fd/63"
 NAME = re.compile(r"[A-Za-z_]\w*")
 
+# What these variables are taken to hold, unless the command sets them.
+_USUAL_VALUES = {
+    "HOME": "~",
+    "PYTHON": f"{UNKNOWN}/python",
+    "PYTHON_BIN": f"{UNKNOWN}/python",
+    "PYTEST": f"{UNKNOWN}/pytest",
+    "PIP": f"{UNKNOWN}/pip",
+    "MAKE": f"{UNKNOWN}/make",
+}
 _WILDCARD = re.compile(r"[*?]|\[[^\[\]]+\]")
 _RANGE = re.compile(r"(-?\d{1,9})\.\.(-?\d{1,9})")
 _LONGEST_RANGE = 100
@@ -124,7 +133,7 @@ class Expander:
             return list(variables["@"][int(name) - 1 : int(name)]) or [""]
         values = variables.get("@" if name == "*" else name)
         if values is None:
-            return ["~" if name == "HOME" else UNKNOWN]
+            return [_USUAL_VALUES.get(name, UNKNOWN)]
         if name == "*":
             return [" ".join(values)]
         return list(values) if variable.is_array or name == "@" else list(values[:1]) or [""]

@@ -6,12 +6,12 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from tracekit.core.acts import UNKNOWN, UNKNOWN_COMMAND, UNKNOWN_RUN, Act, Status
+from tracekit.core.acts import UNKNOWN, UNKNOWN_COMMAND, UNKNOWN_RUN, Act, Occurrence, Status
 from tracekit.transcripts.acts.shell import statuses
 from tracekit.transcripts.acts.shell.builtins import BUILTINS, DECLARATIONS, assign, assigned_name, set_options
 from tracekit.transcripts.acts.shell.expansion import Expander
 from tracekit.transcripts.acts.shell.limits import Budget
-from tracekit.transcripts.acts.shell.programs.command import Command, Glob, InnerScript, file_acts
+from tracekit.transcripts.acts.shell.programs.command import Command, Glob, InnerScript, as_copies, file_acts
 from tracekit.transcripts.acts.shell.programs.files import acts_on_files
 from tracekit.transcripts.acts.shell.programs.inline import acts_of_inline_code
 from tracekit.transcripts.acts.shell.programs.outputs import output_of
@@ -38,6 +38,12 @@ from tracekit.transcripts.acts.shell.syntax.nodes import (
 
 # These are expected to fail at times. Any other command before `&&` is taken to succeed.
 _TESTS = frozenset({"[", "[[", "test", "false", "grep", "which", "command"})
+# These seldom fail, and say why if they do.
+_ROUTINE = frozenset(
+    {"cd", "pushd", "source", ".", "export", "set", "unset", "true", "echo", "printf", "pwd", "ls", "cat", "sed", "nl"}
+    | {"head", "tail", "wc", "mkdir", "touch", "cp", "mv", "rm", "chmod", "sleep"}
+)
+_SUREST_FIRST: tuple[Occurrence, ...] = ("yes", "likely", "if-ok", "maybe")
 # These run a command in the shell itself, so that `builtin cd` moves it.
 _IN_SAME_SHELL = frozenset({"builtin", "command"})
 
@@ -49,11 +55,14 @@ class Walk:
     if nothing is piped in. It returns what they print.
     """
 
-    def __init__(self, folder: str | None) -> None:
+    def __init__(self, folder: str | None, repository: str | None = None) -> None:
+        self._repository = repository
         self.acts: list[Act] = []
         self.state = State(folder)
         self._budget = Budget()
         self._exit_traps: list[str] = []
+        # Whether the script got this far. A failure may have ended it, through `set -e` or `|| exit 1`.
+        self._goes_on: Occurrence = "yes"
 
     def text(self, text: str, status: Status = "same", stdin: str | None = None) -> str:
         return self._script(parse(text, self._budget), status, stdin)
@@ -77,7 +86,7 @@ class Walk:
                     self._in_this_shell(inner, inner_status)
                 else:
                     self.command(inner, inner_status)
-        return output_of(command)
+        return output_of(command, self._repository)
 
     def run_exit_traps(self) -> None:
         traps, self._exit_traps = self._exit_traps, []
@@ -104,11 +113,20 @@ class Walk:
         own_statuses = statuses.of_pipelines(pipelines, "errexit" in self.state.options, is_last)
         outputs = []
         follows_test = False
+        follows_routine = True
         for pipeline, own_status in zip(pipelines, own_statuses, strict=True):
             may_be_skipped = pipeline.operator == "||" or follows_test
             before = self._saved_state() if may_be_skipped else None
-            with self._without_errexit(pipeline is not pipelines[-1]):
-                output = self._pipeline(pipeline, weaker(status, own_status), stdin)
+            pipeline_status = weaker(status, own_status)
+            with (
+                self._without_errexit(pipeline is not pipelines[-1]),
+                self._at_best(self._occurrence(pipeline, pipeline_status, follows_routine)),
+            ):
+                output = self._pipeline(pipeline, pipeline_status, stdin)
+            follows_routine = follows_routine and _is_routine(pipeline)
+            stops_on_failure = "errexit" in self.state.options and pipeline is pipelines[-1]
+            if stops_on_failure or statuses.passes_failure_on(pipeline):
+                self._goes_on = _least_sure(self._goes_on, "likely" if _is_routine(pipelines[0]) else "if-ok")
             if before is not None and statuses.passes_failure_on(pipeline):
                 self.state = before  # the script goes on only if this didn't run
             elif before is not None:
@@ -116,6 +134,15 @@ class Walk:
             outputs.append(UNKNOWN if may_be_skipped and output else output)
             follows_test = follows_test or pipeline.operator == "||" or _is_test(pipeline)
         return self._joined(outputs)
+
+    def _occurrence(self, pipeline: Pipeline, status: Status, follows_routine: bool) -> Occurrence:
+        """Say whether a pipeline runs, if its statement is reached."""
+        if pipeline.operator == "||" or self.state.may_have_ended:
+            return "maybe"
+        occurrence = self._goes_on
+        if pipeline.operator == "&&":
+            occurrence = _least_sure(occurrence, "likely" if follows_routine else "if-ok")
+        return "maybe" if occurrence == "if-ok" and status == "hidden" else occurrence
 
     def _pipeline(self, pipeline: Pipeline, status: Status, stdin: str | None) -> str:
         if self.state.may_have_ended:
@@ -147,6 +174,7 @@ class Walk:
         self._budget.spend()
         command = stage.command
         words = self._expand_command(command) if isinstance(command, Simple) else []
+        start = len(self.acts)
         is_output_moved = False
         for redirect in stage.redirects:
             stdin = self._redirect(redirect, status, stdin)
@@ -169,6 +197,8 @@ class Walk:
             case Function():
                 self.state.functions[literal(command.name) or UNKNOWN] = command.body
                 output = ""
+        if is_output_moved:
+            self.acts[start:] = as_copies(self.acts[start:])
         return UNKNOWN if is_output_moved else output
 
     def _expand_command(self, simple: Simple) -> list[str]:
@@ -264,7 +294,8 @@ class Walk:
         before = self._saved_state()
         after = self._saved_state()
         for branch in choice.branches:
-            self._script(branch, "hidden", stdin)
+            with self._at_best("maybe"):
+                self._script(branch, "hidden", stdin)
             after.keep_common(self.state)
             self.state = self._saved_state(before)
         self.state = after
@@ -316,6 +347,18 @@ class Walk:
         return state.copy()
 
     @contextmanager
+    def _at_best(self, occurrence: Occurrence) -> Iterator[None]:
+        """Mark the acts that are added meanwhile as no surer than this to have taken place."""
+        start = len(self.acts)
+        yield
+        if occurrence == "yes":
+            return
+        for place in range(start, len(self.acts)):
+            act = self.acts[place]
+            if act not in UNKNOWN_COMMAND:
+                self.acts[place] = replace(act, took_place=_least_sure(act.took_place, occurrence))
+
+    @contextmanager
     def _subshell(self) -> Iterator[None]:
         outer = self.state
         self.state = self._saved_state()
@@ -337,6 +380,14 @@ def _program(stage: Stage) -> str | None:
     """Return the first word of a simple command, if it is written out."""
     words: list[Word] = stage.command.words if isinstance(stage.command, Simple) else []
     return literal(words[0]) if words else None
+
+
+def _least_sure(first: Occurrence, second: Occurrence) -> Occurrence:
+    return max(first, second, key=_SUREST_FIRST.index)
+
+
+def _is_routine(pipeline: Pipeline) -> bool:
+    return not pipeline.is_negated and _program(pipeline.stages[-1]) in _ROUTINE
 
 
 def _is_test(pipeline: Pipeline) -> bool:

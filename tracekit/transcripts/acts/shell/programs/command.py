@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from tracekit.core.acts import UNKNOWN, Act, Status
+from msgspec.structs import replace
+
+from tracekit.core.acts import UNKNOWN, UNKNOWN_READ, Act, Status
 from tracekit.transcripts.acts.paths import is_absolute, resolve
 from tracekit.transcripts.acts.shell.limits import MAX_CHARACTERS
 
@@ -167,6 +169,11 @@ def file_acts(
         for name in names
         if name not in ("", "-") and not _DEVICE.fullmatch(name)
     ]
+
+
+def as_copies(acts: list[Act]) -> list[Act]:
+    """Say of the reads among some acts that they print nothing."""
+    return [replace(act, is_copy=True) if act.kind == "read" and act != UNKNOWN_READ else act for act in acts]
 
 
 def acts_on_trees(

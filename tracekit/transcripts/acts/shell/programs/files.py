@@ -16,8 +16,10 @@ from tracekit.transcripts.acts.shell.programs.command import (
     Glob,
     Options,
     acts_on_trees,
+    as_copies,
     edits_within,
     file_acts,
+    renamed,
 )
 from tracekit.transcripts.acts.shell.programs.find import edits_of_find
 from tracekit.transcripts.acts.shell.programs.git import acts_of_git
@@ -26,6 +28,7 @@ from tracekit.transcripts.acts.shell.programs.searches import SEARCHERS, reads_o
 # The `w` command of sed, or the `w` flag of its `s`, and a redirection in awk.
 _SED_WRITE = re.compile(r"(?:^|[;{/$\d])[gpI]*+w +([^\s/;]*+(?:/[^\s/;]++)*+)$", re.MULTILINE)
 _AWK_WRITE = re.compile(r'\bprintf?\b[^;{}>\n]{0,200}>>? *"([^"]*)"')
+_COPIERS = frozenset({"cp", "install", "rsync", "scp", "curl", "tar", "zip"})
 _PATTERN = re.compile(r"\*\*/\*|\*+|\{[^{}]*\}")
 
 
@@ -42,6 +45,8 @@ class Reader:
     # The values of these are files that it writes.
     output: str = ""
     attached: str = ""
+    # The value of one of these is the suffix of the copies that it keeps when it edits in place.
+    backup: str = ""
     # It finds the names of more files that the script writes.
     script_writes: re.Pattern[str] | None = None
 
@@ -56,6 +61,10 @@ class Reader:
             written.extend(name for script in scripts for name in self.script_writes.findall(script))
         if options.has(self.in_place):
             acts = file_acts("edit", names, command.folder, creates=False)
+            suffix = options.value(self.backup)
+            if suffix:
+                backups = [renamed(name, name + suffix) for name in names]
+                acts += file_acts("edit", backups, command.folder, creates=True)
         else:
             if self.in_place and UNKNOWN in options.operands[:-1]:  # it may be the option that edits in place
                 written.append(UNKNOWN)
@@ -112,9 +121,19 @@ def _any_of(*meanings: Callable[[Command], list[Act]]) -> Callable[[Command], li
 
 def _sed(command: Command) -> list[Act]:
     # On macOS, the suffix of `-i` is a word of its own.
-    arguments = [word for before, word in pairwise(command.words) if before != "-i" or word not in ("", ".bak")]
+    arguments: list[str] = []
+    for word in command.arguments:
+        if arguments[-1:] == ["-i"] and word in ("", ".bak"):
+            arguments[-1] += word
+        else:
+            arguments.append(word)
     reader = Reader(
-        "-l", script="-e -f --expression --file", in_place="-i -I --in-place", attached="-i", script_writes=_SED_WRITE
+        "-l",
+        script="-e -f --expression --file",
+        in_place="-i -I --in-place",
+        attached="-i",
+        backup="-i --in-place",
+        script_writes=_SED_WRITE,
     )
     return reader(Command([command.program, *arguments], command.folder))
 
@@ -130,7 +149,7 @@ def _line_editor(command: Command) -> list[Act]:
     attached = "-i -M -m -I -F -r -x -C"
     if not Options(command.arguments, "-e -E", attached=attached, stops=True).has("-i -p -n"):
         return []
-    return Reader(script="-e -E", in_place="-i", attached=attached)(command)
+    return Reader(script="-e -E", in_place="-i", attached=attached, backup="-i")(command)
 
 
 def _jq(command: Command) -> list[Act]:
@@ -216,4 +235,4 @@ def acts_on_files(command: Command) -> list[Act]:
     meaning = _BY_NAME.get(command.program)
     if meaning is None or command.arguments in (["--help"], ["--version"]):
         return []
-    return meaning(command)
+    return as_copies(meaning(command)) if command.program in _COPIERS else meaning(command)

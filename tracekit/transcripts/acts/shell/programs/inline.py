@@ -10,7 +10,7 @@ from tracekit.transcripts.acts.shell.programs.command import Command
 
 _INTERPRETER = re.compile(r"(?:python|pypy)[\d.]*|py|node|deno|bun|ruby|perl|php|[gm]?awk")
 _STARTS_PROGRAMS = re.compile(
-    r"(?<![\w.])system\s*[(\"']|\bos\.(?:system|popen|exec\w+)\(|\bsubprocess\b|child_process"
+    r"(?<![\w.])system\s*[(\"']|\.system\([^)]|\bos\.(?:popen|exec\w+)\(|\bsubprocess\b|child_process"
 )
 _WRITES_FILES = re.compile(
     r"""(?:\bopen\([^\n]{0,200}?(?:,|mode=) *|\.open\()["'](?:[wax][bt+]{0,2}|rb?\+b?)["']\s*[,)]"""
@@ -23,7 +23,11 @@ _WRITES_FILES = re.compile(
 def acts_of_inline_code(command: Command) -> list[Act]:
     if not _INTERPRETER.fullmatch(command.program) or command.arguments[:1] == ["-m"]:
         return []
-    code = "\n".join([*command.arguments, command.stdin or ""])
+    return acts_of_code("\n".join([*command.arguments, command.stdin or ""]))
+
+
+def acts_of_code(code: str) -> list[Act]:
+    """Return the unknown acts of code that plainly starts programs or writes files."""
     if _STARTS_PROGRAMS.search(code):
         return list(UNKNOWN_COMMAND)
     return [UNKNOWN_EDIT] if _WRITES_FILES.search(code) else []

@@ -4,6 +4,7 @@ import re
 from itertools import takewhile
 
 from tracekit.core.acts import UNKNOWN
+from tracekit.transcripts.acts.paths import is_inside
 from tracekit.transcripts.acts.shell.limits import MAX_CHARACTERS
 from tracekit.transcripts.acts.shell.programs.command import Command, Glob, Options, looks_like_file, printed_folder
 from tracekit.transcripts.acts.shell.programs.find import found_files
@@ -11,10 +12,15 @@ from tracekit.transcripts.acts.shell.programs.searches import SEARCHERS, output_
 from tracekit.transcripts.acts.shell.syntax.words import unescape
 
 _SILENT = frozenset({"cd", "true", ":", "set", "export"})
+# These print code for `eval` that only sets up the environment.
+_SET_UP = re.compile(
+    r"(?:pyenv|rbenv|nodenv) (?:virtualenv-)?init|(?:conda|mamba|micromamba) shell[. ]|brew shellenv|(?:fnm|opam) env"
+    r"|mise activate|direnv (?:hook|export)|poetry env activate|ssh-agent"
+)
 _ECHO_OPTION = re.compile(r"-[neE]+")
 
 
-def output_of(command: Command) -> str:
+def output_of(command: Command, repository: str | None) -> str:
     """Return what a command prints. A `Glob` stands for the names of the files that match it."""
     arguments = command.arguments
     match command.program:
@@ -26,6 +32,8 @@ def output_of(command: Command) -> str:
             return UNKNOWN if command.stdin is None else command.stdin
         case "pwd":
             return printed_folder(command.folder) + "\n"
+        case "git" if arguments == ["rev-parse", "--show-toplevel"]:
+            return printed_folder(repository if _is_within(command.folder, repository) else None) + "\n"
         case "which" if len(arguments) == 1:
             return f"{UNKNOWN}/{arguments[0]}\n"
         case "command" if len(arguments) == 2 and arguments[0] == "-v":
@@ -39,7 +47,14 @@ def output_of(command: Command) -> str:
             return arguments[0]
     if command.program in SEARCHERS.split():
         return output_of_search(command)
-    return "" if command.program in _SILENT else UNKNOWN
+    is_set_up = _SET_UP.match(" ".join([command.program, *arguments[:2]]))
+    return "" if is_set_up or command.program in _SILENT else UNKNOWN
+
+
+def _is_within(folder: str | None, outer: str | None) -> bool:
+    if folder is None or outer is None:
+        return False
+    return is_inside(folder, outer) and not folder.startswith("..")
 
 
 def _echo(arguments: list[str]) -> str:

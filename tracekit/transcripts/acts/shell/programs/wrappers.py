@@ -16,6 +16,7 @@ Inner = Command | InnerScript
 _VERSIONED_PYTHON = re.compile(r"(?:python|pypy)[\d.]*")
 _PACKAGE_VERSION = re.compile(r"(?<=\w)(?:@|==)[^/@=]*$")
 _PACKAGE_BINS = frozenset({"jest", "vitest", "mocha", "playwright", "tsc", "eslint", "prettier", "biome", "rimraf"})
+_COMMON_PROGRAMS = frozenset({"pytest", "python", "python3", "node", "npm", "make", "bash", "sh", "git", "rm", "ruff"})
 _STANDARD_INPUT = ("-", "/dev/stdin")
 
 
@@ -79,8 +80,19 @@ class Wrapper:
             if self.takes_package:
                 words[0] = _PACKAGE_VERSION.sub("", words[0])
             yield Command(words, folder, command.stdin, status)
+            later_words = self._after_unlisted_value(options, words)
+            if later_words:
+                yield Command(later_words, folder, command.stdin, status)
         elif command.stdin and (self.joins or command.program == "sudo"):  # it then starts a shell
             yield InnerScript(command.stdin, folder, status=status)
+
+    def _after_unlisted_value(self, options: Options, words: list[str]) -> list[str]:
+        """Return the command that follows if the first word is no program, but the value of an unlisted option."""
+        may_lack_value = any(name.startswith("--") and not values for name, values in options.flags.items())
+        if not may_lack_value or words[0] in _COMMON_PROGRAMS or words[0] in _BY_NAME:
+            return []
+        later_words = self._options(words[1:]).operands
+        return later_words if later_words and later_words[0].rpartition("/")[2] in _COMMON_PROGRAMS else []
 
 
 def _shell(command: Command) -> Iterator[Inner]:
@@ -193,7 +205,8 @@ def _any_of(*wrappers: Callable[[Command], Iterable[Inner]]) -> Callable[[Comman
 _UV_OPTIONS = (
     "-p -w --python --with --with-editable --with-requirements --from --project --package --extra --group --only-group "
     "--no-group --no-extra --env-file --index --index-url --extra-index-url --default-index --cache-dir --config-file "
-    "--color --resolution --prerelease --exclude-newer --link-mode --python-preference"
+    "--color --resolution --prerelease --exclude-newer --link-mode --python-preference --index-strategy "
+    "-i -f -P --find-links --upgrade-package --reinstall-package --refresh-package --python-platform"
 )
 _CONTAINER_OPTIONS = (
     "-e -u -w -v -p -f -l -m -h -H --env --env-file --user --workdir --volume --publish --name --network --net --mount "
