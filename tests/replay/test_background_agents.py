@@ -8,7 +8,7 @@ import pytest
 
 import tracekit
 from tests.replay.stored_run import Run, body_of, called, result, stored_exchange
-from tests.support.chat import user
+from tests.support.chat import asks, user
 from tracekit.replay import order
 from tracekit.replay.notifications import Notifications
 
@@ -77,6 +77,11 @@ def test_what_stands_beside_a_notification_still_counts():
     sent = in_result(NEW_AGENT)
     sent[-1]["content"][0]["content"] = "not " + sent[-1]["content"][0]["content"]
     assert "+ not ok" in Run([(in_result(OLD_AGENT), "Done")]).miss(sent)
+
+
+def test_a_call_in_a_message_that_has_no_content_still_counts():
+    run = Run([([*not_yet(OLD_AGENT), asks(("pay", {"sum": 5}))], "Done")])
+    assert "arguments" in run.miss([*not_yet(NEW_AGENT), asks(("pay", {"sum": 6}))])
 
 
 def test_a_notification_that_began_a_turn_gets_that_turns_answer():

@@ -159,6 +159,16 @@ def test_two_agents_keep_their_own_ids():
     assert run.answer(launched("a333333333", "a444444444")) == "Stop a444444444, not a333333333"
 
 
+def test_neighbouring_calls_of_a_whole_response_each_get_the_new_id():
+    names = LocalNames()
+    stored, sent = b"agentId: a111111111", b"agentId: a222222222"
+    names.notice(stored)
+    names.notice(sent)
+    names.pair([stored], [sent])
+    body = json.dumps(anthropic_body(Says(calls=[("Stop", {"ids": ["a111111111"] * 2})] * 2))).encode()
+    assert json.loads(names.renew(body)) == json.loads(body.replace(b"a111111111", b"a222222222"))
+
+
 def test_the_receipt_for_a_message_to_an_agent_is_ignored():
     def history(agent, receipt):
         pin = json.dumps({"pin": {"name": agent, "ref": receipt}}, separators=(",", ":"))
@@ -180,7 +190,7 @@ def test_text_that_only_looks_like_an_id_still_counts():
     [
         ("1 passed in 0.01s", "1 passed in 61.52s (0:01:01)", "1 failed in 0.01s"),
         ("Ran 2 tests in 0.001s\n\nOK", "Ran 2 tests in 0.030s\n\nOK", "Ran 3 tests in 0.001s\n\nOK"),
-        ("tool_uses: 1\nduration_ms: 118", "tool_uses: 1\nduration_ms: 9", "tool_uses: 2\nduration_ms: 118"),
+        ("1\nduration_ms: 118</usage>", "1\nduration_ms: 9</usage>", "2\nduration_ms: 118</usage>"),
         (
             '{"chunk_id":"6f3576","wall_time_seconds":0.25,"exit_code":0,"original_token_count":12}',
             '{"chunk_id":"77891e","wall_time_seconds":9.8e-6,"exit_code":0,"original_token_count":13}',

@@ -45,7 +45,7 @@ _AFTER_TEST_WORD = b"|".join(b"(?<=%b in )" % word for word in _WORDS_BEFORE_TES
 # Other values are known by what surrounds them. The first group is kept, and the label only makes the search quick.
 _VOLATILE_IN_CONTEXT = (
     # Claude Code, in a sub-agent's result
-    (b"duration_ms: ", re.compile(rb"(tool_uses: \d+\\nduration_ms: )\d+")),
+    (b"duration_ms: ", re.compile(rb"(duration_ms: )\d+(?=(?:\\n)?</usage>)")),
     # Claude Code, in the result of a message to a sub-agent
     (b"[agent]", re.compile(rb'(\[agent\]\\",\\"ref\\":\\")[0-9a-f]+')),
     # Codex's code mode, where a command's result is JSON inside a string

@@ -79,10 +79,11 @@ class Notifications:
         start = piece.find(b"{")
         is_message = start > 0 and piece[:start].strip() in (b"[", b",")
         message = jsonish.loads_or(piece[start:]) if is_message else None
-        if not isinstance(message, dict) or "role" not in message:
+        if not isinstance(message, dict) or message.get("role") not in ("user", "system", "assistant"):
             return piece
-        message["content"] = self._content_without(message.get("content"), is_models=message["role"] == "assistant")
-        if not message["content"] and is_later_message(piece):
+        is_models = message["role"] == "assistant"
+        message["content"] = self._content_without(message.get("content"), is_models=is_models)
+        if not message["content"] and not is_models and is_later_message(piece):
             return b""
         return piece[:start] + jsonish.canonical(message)
 

@@ -18,6 +18,8 @@ from tracekit.core.grouping import grouped
 # A request is waited for this long, and twice as long as its agent once took to come to it.
 PATIENCE_SECONDS = 5.0
 _ROUNDING_SECONDS = 0.002
+# How the path of Claude Code's model calls ends: at Anthropic, on Bedrock and on Vertex.
+_MODEL_CALLS = ("/messages", "/invoke-with-response-stream", ":streamRawPredict")
 _AGENT_HEADER = "x-claude-code-agent-id"
 
 
@@ -38,7 +40,7 @@ class RecordedOrder:
 
     def __init__(self, exchanges: list[Exchange], first_told: Mapping[str, list[Exchange]]) -> None:
         """`first_told` has, by the id of an agent, the requests that first told its parent that it had ended."""
-        model_calls = [exchange for exchange in exchanges if exchange.path.partition("?")[0].endswith("/messages")]
+        model_calls = [exchange for exchange in exchanges if exchange.path.partition("?")[0].endswith(_MODEL_CALLS)]
         by_agent = grouped(sorted(model_calls, key=_start_of), _agent_of)
         self._awaited: dict[_Start, _Awaited] = {}
         for calls in by_agent.values():

@@ -14,7 +14,7 @@ from tracekit.core.wire import eventstream
 # An event on a line of its own: a server-sent one, or one of a WebSocket or of newline-delimited JSON.
 _EVENT_LINE = re.compile(rb"^((?:data: ?)?)(\{.*\})(?=\r?$)", re.MULTILINE)
 # The fields that say which block, call or choice a piece of text continues.
-_POSITION_KEYS = ("index", "output_index", "content_index", "contentBlockIndex")
+_POSITION_KEYS = ("index", "item_id", "output_index", "content_index", "contentBlockIndex")
 # The provider signs its reasoning, and would refuse an altered copy if the replay went live.
 _SIGNED_KEYS = ("thinking", "reasoningContent")
 
@@ -111,7 +111,11 @@ def _strings(value: Any, place: str) -> Iterator[tuple[str, Any, str | int]]:
         position = [value.get(key) for key in ("type", *_POSITION_KEYS)]
         children = [(f"{place}{position}.{key}", key) for key in value if key not in _SIGNED_KEYS]
     elif isinstance(value, list):
-        children = [(place, number) for number in range(len(value))]
+        # An item that gives its own index may be anywhere in its event's list.
+        children = [
+            (place if "index" in jsonish.as_dict(item) else f"{place}.{number}", number)
+            for number, item in enumerate(value)
+        ]
     for child_place, key in children:
         if isinstance(value[key], str):
             yield child_place, value, key
