@@ -96,3 +96,10 @@ def test_a_signal_stops_the_verifier_keeps_the_diff_and_deletes_the_copy(tk, cal
     [result] = calc.results()
     assert process.returncode == 143 and result.verifications[0].verdict == "unknown"
     assert [change.name for change in result.diff.files] == ["src/calc.py"] and not Path(result.workspace.path).exists()
+
+
+def test_what_a_command_leaves_running_does_not_change_what_is_verified(tk, calc):
+    command = "(until test -e verifying; do sleep 0.01; done; touch late) >/dev/null 2>&1 &"
+    verifier = "touch verifying; sleep 0.2; test ! -e late"
+    tk("record", "--scenario", "a", "--workspace", "calc", "--verifier", verifier, "--", "sh", "-c", command)
+    assert calc.results()[0].verifications[0].verdict == "pass"

@@ -3,10 +3,12 @@
 import json
 import sys
 
+import pytest
+
 from tests.support.calc import BROKEN, FIX, KEY, VERIFIER
 from tracekit.checks.verifiers import Verifiers
 from tracekit.core.workspace import Verification
-from tracekit.workspaces.verifiers import input_state, verifier_key
+from tracekit.workspaces.verifiers import input_state, input_states, verifier_key
 
 VERIFIED = {"verifier_passes": True}
 
@@ -116,6 +118,51 @@ def test_an_earlier_result_counts_again_only_if_it_had_the_same_inputs(tmp_path)
     todays = result(0, hidden=input_state(tmp_path / "hidden").digest)
     assert Verifiers(tmp_path).find("a", [todays, result(1, hidden="another")]) == todays
     assert "edited" in Verifiers(tmp_path).find("a", [result(0), result(1, hidden="another")])
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cp $TRACEKIT_ROOT/hidden/*.py . && pytest",
+        'cp -R "$TRACEKIT_ROOT"/hid*/* .',
+        "bash -c 'pytest -q $TRACEKIT_ROOT/hidden'",
+        "PYTHONPATH=.:$TRACEKIT_ROOT/hidden python -m unittest discover",
+        "sh $TRACEKIT_ROOT/verify.sh",
+    ],
+)
+def test_a_new_hidden_test_is_an_edit_however_the_tests_are_named(tk, command):
+    tk.write("hidden/test_old.py", "")
+    tk.write("verify.sh", '# the agent\'s work\npytest "${TRACEKIT_ROOT}/hidden"\n')
+    states = input_states(command, tk.path, {"TRACEKIT_ROOT": str(tk.path)})
+    inputs = {name: state.digest for name, state in states.items()}
+    kept = Verification(command, verifier_key(command), at=0, exit_status=0, inputs=inputs)
+    tk.write("hidden/__pycache__/test_old.pyc", "")
+    assert Verifiers(tk.path).find("a", [kept]) == kept
+    tk.write("hidden/test_new.py", "")
+    assert "edited" in Verifiers(tk.path).find("a", [kept])
+
+
+def test_verifiers_as_people_write_them(tk, calc):
+    tk.write("hidden/a test", "")
+    tk.write("graders/check.sh", "true")
+    calc.record()
+
+    def verified(verifier):
+        calc.grader(VERIFIED, verifier=verifier)
+        warnings = tk("grade", "--run-verifiers").stderr
+        [(verdict, reason)] = calc.checks()
+        return verdict, f"{reason}\n{warnings}"
+
+    assert verified("false\necho checked")[0] == "fail"
+    assert verified(["test", "-f", "$TRACEKIT_ROOT/hidden/a test"])[0] == "pass"
+    assert verified("no-such-runner -q")[0] == verified("$TRACEKIT_ROOT/graders/check.sh")[0] == "unknown"
+    assert verified("./made-by-the-agent")[0] == "fail"
+    assert "is $TRACEKIT_ROOT/hidden" in verified("ls ./hidden")[1]
+    assert "is $TRACEKIT_ROOT/graders/check.sh" in verified("sh check.sh")[1]
+    assert verified(r"printf '\033[32m=== 1 passed ===\033[0m'")[1].startswith("the verifier passed: 1 passed\n")
+
+    calc.grader(VERIFIED, verifier=["ruff check", "pytest -q"])
+    assert "the words of one command" in tk("grade", status=2).stderr
 
 
 def test_a_stored_verifier_counts_but_is_never_run(tk, calc):

@@ -100,7 +100,7 @@ class Verification(Struct, omit_defaults=True):
     @property
     def last_line(self) -> str:
         """The end of its output, where a test runner sums up."""
-        return clip(self.output.strip().rpartition("\n")[2])
+        return clip(self.output.strip().rpartition("\n")[2].strip("= "))
 
 
 class WorkspaceResult(Struct, array_like=True):

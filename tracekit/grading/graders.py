@@ -78,7 +78,18 @@ def _read_verifier(value: Any) -> str:
     words: list[str] = list_of(TEXT).read(value)
     if not "".join(words).strip():
         raise InvalidValue("it is empty, and an empty command always passes")
-    return shlex.join(words) if isinstance(value, list) else words[0]
+    if not isinstance(value, list):
+        return words[0]
+    if " " in words[0] and not words[0].startswith(("/", "$")):
+        raise InvalidValue("a list is the words of one command; write several as one text, with && between them")
+    return " ".join(map(_shell_word, words))
+
+
+def _shell_word(word: str) -> str:
+    """Quote a word, but for the variable that leads from a workspace to the project."""
+    if word.startswith("$TRACEKIT_ROOT/"):
+        return '"$TRACEKIT_ROOT"' + shlex.quote(word.removeprefix("$TRACEKIT_ROOT"))
+    return shlex.quote(word)
 
 
 # A grader's keys are these fields, these lists of checks, `category`, those of cases, and the fields of a stimulus.

@@ -69,6 +69,7 @@ class Commands:
         stdout: int | None,
         folder: Path | None,
         after_start: Callable[[], Awaitable[None]] | None = None,
+        leave_nothing_running: bool = False,
     ) -> Ending:
         """Run a command to its end. `after_start` is awaited as soon as its process exists."""
         process = await self.start(command, variables, stdout=stdout, folder=folder)
@@ -81,6 +82,9 @@ class Commands:
             return Ending(_TIMED_OUT_STATUS, f"its command timed out after {timeout:g} s")
         finally:
             self._running.discard(process)
+            # A command that shares the terminal has no process group of its own to end.
+            if leave_nothing_running and not self._shares_terminal:
+                self._send_signal(process, signal.SIGKILL)
         return self._ending(status)
 
     async def start(

@@ -178,6 +178,8 @@ class Launcher:
             stdout=stdout,
             folder=folder,
             after_start=self.proxy.start_server,
+            # What goes on writing after the diff is taken would be verified, and not stored.
+            leave_nothing_running=launch.workspace is not None,
         )
 
     # Reading back

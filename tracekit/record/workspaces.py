@@ -2,18 +2,18 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import ExitStack, asynccontextmanager
 from typing import TYPE_CHECKING
 
-from tracekit.core.workspace import WORKSPACE_KEY
+from tracekit.core.workspace import WORKSPACE_KEY, Verification
 from tracekit.record.commands import Commands
 from tracekit.record.launch import Launch
 from tracekit.record.proxy.proxy import Proxy
 from tracekit.record.verifier import run_verifier
 from tracekit.workspaces.copies import Copy, folder_for_copy
 from tracekit.workspaces.diffs import take_diff
-from tracekit.workspaces.verifiers import ROOT_VARIABLE
+from tracekit.workspaces.verifiers import ROOT_VARIABLE, names_in
 
 if TYPE_CHECKING:
     from tracekit.project.project import Project
@@ -44,19 +44,33 @@ async def admitting_in_workspace(
                     setup.verifier, copy, launch.label, commands, secrets, timeout=timeout
                 )
             if launch.ending.status and launch.command:
-                _warn_of_outside_files("command", " ".join(launch.command[1:]), copy, warn)
-            if launch.verification and launch.verification.exit_status:
-                _warn_of_outside_files("verifier", launch.verification.command, copy, warn)
+                # A prompt's words often name folders, so only files count.
+                words = " ".join(launch.command[1:]).split()
+                files = [word for word in words if os.path.isfile(project.root / word)]
+                _warn_of_outside_paths("command", files, copy, project, warn)
+            if launch.verification:
+                explain_failure(launch.verification, copy, project, warn)
     finally:
         await asyncio.to_thread(cleanup.close)
 
 
-def _warn_of_outside_files(noun: str, command: str, copy: Copy, warn: Callable[[str], None]) -> None:
-    """Explain the likeliest reason why a command failed: it names a file from the project's root."""
-    for word in command.split():
-        is_in_project = not os.path.isabs(word) and os.path.isfile(copy.original.root / word)
-        if is_in_project and not os.path.lexists(copy.folder / word):
-            warn(
-                f"the {noun} runs in a copy of {copy.original}, which has no {word}; "
-                f"give its absolute path, which in a shell command is ${ROOT_VARIABLE}/{word}"
-            )
+def explain_failure(verification: Verification, copy: Copy, project: "Project", warn: Callable[[str], None]) -> None:
+    if verification.verdict != "pass":
+        _warn_of_outside_paths("verifier", names_in(verification.command, {}), copy, project, warn)
+
+
+def _warn_of_outside_paths(
+    noun: str, names: Iterable[str], copy: Copy, project: "Project", warn: Callable[[str], None]
+) -> None:
+    """Explain the likeliest reason for a failure: a path is written from the project's root, or from its graders."""
+    for name in names:
+        if os.path.lexists(copy.folder / name) or os.path.lexists(copy.original.folder / name):
+            continue
+        for folder in (project.root, project.graders_path):
+            if os.path.exists(folder / name):
+                path = os.path.relpath(folder / name, project.root)
+                warn(
+                    f"the {noun} runs in a copy of {copy.original}, which has no {name}; "
+                    f"give its absolute path, which in a shell command is ${ROOT_VARIABLE}/{path}"
+                )
+                break

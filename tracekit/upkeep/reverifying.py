@@ -2,7 +2,9 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -21,6 +23,7 @@ from tracekit.project.workspaces import named_workspace
 from tracekit.record.commands import Commands
 from tracekit.record.launch import RunLabel
 from tracekit.record.verifier import run_verifier
+from tracekit.record.workspaces import explain_failure
 from tracekit.store.layout import REWRITE_LOCK
 from tracekit.store.publishing import Publication
 from tracekit.store.records import FORMAT_WITH_WORKSPACES, Label
@@ -61,7 +64,8 @@ def run_verifiers(project: Project, selection: Selection, *, jobs: int) -> Rever
     """
     project.require_store()
     project.store.make_folder("")  # a store that can't be written to is refused before anything is run
-    runner = _Runner(project, project.graders(), Commands(interactive=False), Reverification())
+    warn_once = cache(project.warn)
+    runner = _Runner(project, project.graders(), Commands(interactive=False), Reverification(), warn_once)
     runs = project.select(selection)
 
     async def verify_all() -> None:
@@ -83,6 +87,7 @@ class _Runner(NamedTuple):
     graders: Graders
     commands: Commands
     outcome: Reverification
+    warn: Callable[[str], None]
 
     async def verify(self, run: Run) -> int:
         result = self.project.catalog.transcript(run).detail.workspace
@@ -120,7 +125,9 @@ class _Runner(NamedTuple):
         label = RunLabel(run.scenario, run.trial)
         with folder_for_copy(original) as folder:
             copy = await asyncio.to_thread(rebuild, result, original, folder)
-            return await run_verifier(command, copy, label, self.commands, self.project.secrets())
+            verification = await run_verifier(command, copy, label, self.commands, self.project.secrets())
+            explain_failure(verification, copy, self.project, self.warn)
+            return verification
 
 
 def _says_the_same(first: Verification, second: Verification) -> bool:

@@ -4,10 +4,13 @@ A verifier is its command, together with its *inputs*: the files and folders tha
 workspace, such as a hidden test. So an edit of that test is an edit of the verifier.
 """
 
+import glob
 import os
+import re
 import shlex
 import tempfile
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from string import Template
@@ -15,13 +18,16 @@ from typing import NamedTuple
 
 from tracekit.core.keys import digest
 from tracekit.workspaces.files import folder_digest, state_of, walk
-from tracekit.workspaces.ignoring import IgnoreRules
+from tracekit.workspaces.ignoring import ALWAYS_IGNORED, IgnoreRules
 
 # A command in a workspace finds the project's own files through this variable.
 ROOT_VARIABLE = "TRACEKIT_ROOT"
 
 # A larger folder is taken for something other than tests, such as a library.
 _MAX_INPUT_FILES = 1000
+# A larger file is taken for a program, and not for a shell script.
+_MAX_SCRIPT_BYTES = 100_000
+_SHELL_SHEBANG = re.compile(r"#!.*[/ ](?:ba|da|z)?sh\b")
 
 
 class InputState(NamedTuple):
@@ -41,8 +47,11 @@ def verifier_key(command: str) -> str:
 
 def input_states(command: str, root: Path, variables: Mapping[str, str]) -> dict[str, InputState]:
     """Read a verifier's inputs. Those in the project are named from its root, so that a clone has the same names."""
+    paths = list(_named_paths(command, root, variables))
+    for script in [_shell_script_at(path) for path in paths]:
+        paths += _named_paths(script, root, variables)
     states = {}
-    for path in _named_paths(command, root, variables):
+    for path in paths:
         state = input_state(path)
         if path.is_relative_to(root):
             states[str(path.relative_to(root))] = state
@@ -53,10 +62,7 @@ def input_states(command: str, root: Path, variables: Mapping[str, str]) -> dict
 
 def input_state(path: Path) -> InputState:
     try:
-        if path.is_dir():
-            files = {name: path / name for name in islice(walk(path, IgnoreRules(path)), _MAX_INPUT_FILES + 1)}
-        else:
-            files = {"": path.resolve()} if path.is_file() else {}
+        files = dict(islice(_files_of(path), _MAX_INPUT_FILES + 1))
         if not 0 < len(files) <= _MAX_INPUT_FILES:
             return _NOTHING
         states = {name: state_of(file) for name, file in files.items()}
@@ -65,23 +71,48 @@ def input_state(path: Path) -> InputState:
         return _NOTHING
 
 
+def _files_of(path: Path) -> Iterator[tuple[str, Path]]:
+    """Yield the files of a folder, a file or a pattern with `*`, each with a name that is the same in a clone."""
+    if path.is_dir():
+        yield from ((name, path / name) for name in walk(path, IgnoreRules(path)))
+    elif path.is_file():
+        yield "", path.resolve()
+    elif "*" in str(path):
+        top = next(folder for folder in path.parents if "*" not in str(folder))
+        for match in glob.iglob(str(path.relative_to(top)), root_dir=top):
+            if Path(match).name not in ALWAYS_IGNORED and (top / match).exists():
+                yield from ((f"{match}/{name}", file) for name, file in _files_of(top / match))
+
+
+def _shell_script_at(path: Path) -> str:
+    """Return a shell script's text, and nothing for any other path."""
+    with suppress(OSError, ValueError):
+        if path.is_file() and path.stat().st_size <= _MAX_SCRIPT_BYTES:
+            text = path.read_text("utf-8")
+            if path.suffix == ".sh" or _SHELL_SHEBANG.match(text):
+                return text
+    return ""
+
+
 def _named_paths(command: str, root: Path, variables: Mapping[str, str]) -> Iterator[Path]:
     temporary_folder = Path(tempfile.gettempdir()).resolve()
+    for name in names_in(command, variables):
+        if os.path.isabs(name):
+            path = Path(os.path.normpath(name))
+            holds_everything = root.is_relative_to(path) or temporary_folder.is_relative_to(path)
+            if not holds_everything and not _is_installed(path):
+                yield path
+
+
+def names_in(command: str, variables: Mapping[str, str]) -> Iterator[str]:
+    """Yield the parts of a shell command that may name a file or a program."""
     for word in _words(command):
-        # As in `--config=PATH`, and pytest's `PATH::test_name`.
-        written = word.rpartition("=")[2].partition("::")[0]
-        written = os.path.expanduser(Template(written).safe_substitute(variables))
-        if not os.path.isabs(written):
-            continue
-        path = Path(os.path.normpath(written))
-        for match in _matches(path):
-            holds_everything = root.is_relative_to(match) or temporary_folder.is_relative_to(match)
-            if not holds_everything and not _is_installed(match):
-                yield match
-
-
-def _matches(path: Path) -> list[Path]:
-    return sorted(Path("/").glob(str(path.relative_to(path.anchor)))) if "*" in path.name else [path]
+        # A word with spaces is a path or a command, as in `bash -c '…'`.
+        inner_words = _words(word) if " " in word else []
+        for written in [word, *inner_words]:
+            # As in `--config=PATH`, `PYTHONPATH=PATH:PATH`, and pytest's `PATH::test_name`.
+            for part in written.rpartition("=")[2].partition("::")[0].split(":"):
+                yield os.path.expanduser(Template(part).safe_substitute(variables))
 
 
 def _words(command: str) -> list[str]:
