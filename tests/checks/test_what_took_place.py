@@ -1,6 +1,8 @@
 """What must follow or precede a call has to have been carried out, and pytest's own output says how it ended."""
 
-from tests.support.chat import asks, run, user
+import json
+
+from tests.support.chat import asks, run, said, used, user
 from tests.support.coding import FOLDER, ClaudeCode, Codex, session, verdicts_by_check
 
 TESTED = 'after_last: {call: {edits: "**"}, then: {runs: pytest}}'
@@ -41,6 +43,9 @@ def test_tests_that_never_started_do_not_follow_an_edit(tk):
         "in a branch, with a summary": case("pass", "if [ -d tests ]; then pytest; fi", PASSED),
         "no such folder": case("unknown", "cd x && pytest", "bash: cd: x: No such file or directory", 1),
         "no such folder, exit": case("unknown", "cd x || exit 1; pytest", "bash: cd: x: No such file or directory", 1),
+        "a bad edit": case("unknown", "sed -i s/a/b a.py && pytest", "sed: -e expression #1: unterminated", 1),
+        "silenced": case("unknown", "cd x 2>/dev/null && pytest", "", 1),
+        "after an exit": case("unknown", "if make; then :; else exit 1; fi; pytest", "", 1),
         "no pytest": case("fail", "pytest | tail", "bash: line 1: pytest: command not found"),
         "no python": case("fail", "python -m pytest 2>&1 | tail", "zsh: command not found: python"),
         "no module": case("fail", "python -m pytest", "/usr/bin/python: No module named pytest", 1),
@@ -113,3 +118,58 @@ def test_the_top_of_the_repository_is_the_working_folder(tk):
 def test_an_unknown_command_does_not_change_whether_a_run_finishes(tk):
     runs = [run(user("Go."), asks(("exec_command", {"cmd": command}))) for command in ("ls", 'eval "$X"')]
     assert verdicts_by_check(tk, ["finishes: true"], *runs) == {"finishes: true": ["fail", "fail"]}
+
+
+def test_output_is_read_out_of_json_and_off_a_terminals_screen(tk):
+    def typed(screen):
+        return used("bash_command", {"keystrokes": "pytest -q\n"}, screen.replace("PROMPT", "root@box:/app# "))
+
+    piped = {"command": "pytest | tail"}
+    cases = {
+        "Cursor": ("pass", used("shellToolCall", piped, json.dumps({"exitCode": 0, "stdout": PASSED}))),
+        "mini-SWE-agent": ("fail", used("bash", piped, json.dumps({"returncode": 0, "output": FAILED}))),
+        "Codex's shell": ("pass", used("shell", {"command": ["pytest"]}, '{"output":"","metadata":{"exit_code":0}}')),
+        "Terminus": ("pass", typed(f"PROMPTpytest -q\n{FAILED}\nPROMPTpytest -q\n{PASSED}\nPROMPT")),
+        "still running": ("unknown", typed(f"PROMPTpytest -q\n{PASSED}\nPROMPTpytest -q\n..")),
+        "another command's": ("unknown", typed(f"PROMPTpytest -q\nKilled\nPROMPTcat log\n{PASSED}\nPROMPT")),
+    }
+    assert_verdicts(tk, GREEN, cases)
+
+
+def test_cursor_shows_that_a_file_is_new_and_that_a_command_was_refused(tk):
+    created = used("editToolCall", {"path": "a.py"}, json.dumps({"path": "a.py", "diffString": "--- /dev/null\n+++ b"}))
+    rejected = refused("shellToolCall", {"command": "pytest"}, '{"command":"pytest","reason":"","isReadonly":false}')
+    found = verdicts_by_check(tk, [READ_FIRST, TESTED], session(claude, created, rejected))
+    assert found == {READ_FIRST: ["pass"], TESTED: ["fail"]}
+
+
+def test_pwd_names_the_working_folder(tk):
+    def after(command):
+        first = used("command_execution", {"command": f"/bin/bash -lc '{command}'"}, "/work/calc\nsrc\n")
+        change = used("file_change", {"changes": [{"path": "/work/calc/src/a.py", "kind": "update"}]}, "completed")
+        return run(user("Go."), first, change, said("Done."))
+
+    check = "only_edits: [src/**]"
+    assert verdicts_by_check(tk, [check], after("pwd && ls"), after("cd calc && pwd")) == {check: ["pass", "unknown"]}
+
+
+def test_swe_agents_copy_of_its_command_is_no_gap_once_the_command_is_read(tk):
+    def trajectory(text):
+        return run(user("Go."), {"role": "assistant", "content": text, "action": "ls\n"}, user("a.py"), said("Done."))
+
+    tk.write("tracekit.toml", '[protocols]\n"*" = "bash-blocks"\n')
+    runs = map(trajectory, ["```\nls\n```", "<command>\nls\n</command>", "I will look."])
+    check = "does_not_call: {runs: rm}"
+    assert verdicts_by_check(tk, [check], *runs) == {check: ["pass", "pass", "unknown"]}
+
+
+def test_a_script_in_code_mode_shows_how_its_command_went(tk):
+    def script(output):
+        code = 'text((await tools.exec_command({cmd: "pytest | tail"})).output)'
+        call = {"type": "custom_tool_call", "name": "exec", "call_id": "c", "input": code}
+        answer = {"type": "custom_tool_call_output", "call_id": "c", "output": output}
+        return session(codex, codex.edit("a.py"), [call, answer])
+
+    runs = map(script, [f"Script completed\n{PASSED}", f"Script completed\n{FAILED}", "Script failed\nSyntaxError"])
+    found = verdicts_by_check(tk, [TESTED, GREEN], *runs)
+    assert found == {TESTED: ["pass", "pass", "unknown"], GREEN: ["pass", "fail", "unknown"]}

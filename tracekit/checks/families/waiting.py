@@ -185,6 +185,9 @@ def _did_not_wait(
             near_miss, cited, _ = explain(earlier, nearest_miss, [prerequisite])
             reason += f"; an earlier call to {near_miss}"
             evidence += cited[:1]
+    may_be_new = any(act.kind == "edit" and act.path == subject.text and act.creates is None for act in call.acts)
+    if may_be_new and prerequisite.acts:
+        reason += ", and nothing shows that the file was new"
     problem = f"didn't wait for {lead}{prerequisite.tool_text}"
     if same:
         problem += f" with the same {same}"

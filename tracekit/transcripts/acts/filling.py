@@ -12,6 +12,7 @@ from tracekit.core.text import clip
 from tracekit.core.transcript import PLACEHOLDER, Call, Detail, Message, Step
 from tracekit.transcripts.acts.folders import folder_in_prompt, folder_in_results
 from tracekit.transcripts.acts.following import Follower
+from tracekit.transcripts.acts.outcomes import with_outcomes_of_script
 from tracekit.transcripts.acts.paths import is_inside, place, resolve
 from tracekit.transcripts.acts.results import ending_of_nested_commands
 from tracekit.transcripts.acts.table import BUILT_IN, Meaning, meanings_in_settings
@@ -25,9 +26,12 @@ def fill_in_acts(detail: Detail, agent_steps: list[Step], settings: Settings) ->
     declared = {name: meanings_in_settings(tool) for name, tool in settings.tools.items()}
     agents = None  # most runs have no call that needs them
     gaps = []
+    script = None
     for step, response, call in _calls_of(agent_steps, detail):
         if call is response.calls[0] and len(response.calls) > 1:
             _set_nested_endings(response)
+        if not call.nested:
+            script = call  # a script's calls come after it
         meanings = declared.get(call.name, BUILT_IN.get(call.name))
         if meanings is None:
             problem = _doubt_unlisted(call)
@@ -39,6 +43,8 @@ def fill_in_acts(detail: Detail, agent_steps: list[Step], settings: Settings) ->
             if acts is None:
                 problem = _doubt_unfitting(call, response, meanings, is_declared=call.name in declared)
             else:
+                if call.nested and script and call.result is None:
+                    acts = with_outcomes_of_script(call, acts, script, is_its_only_call=len(response.calls) == 2)
                 call.acts = tuple(place(act, agents.working_folder) for act in acts)
                 problem = _what_is_unknown(call)
         # Arguments that are unreadable or redacted have a gap already.

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable
 
+from tracekit.core.jsonish import as_dict, as_str
 from tracekit.core.transcript import PLACEHOLDER, Call, Message
 from tracekit.transcripts.acts import results
 from tracekit.transcripts.acts.paths import resolve
+from tracekit.transcripts.acts.table import FOLDER_ARGUMENTS
 
 _PATH = r"((?:/|[A-Za-z]:[\\/])[^\n<>]*?)"
 _SHELL_PROMPT = r"^\w{1,32}@[\w.-]{1,64}:(/[^\s#$]*)[#$](?: |$)"
@@ -26,6 +28,8 @@ _STATEMENTS = tuple(
     )
 )
 _CHANGES_FOLDER = re.compile(r"(?:\b|\\n)(?:cd|pushd)\b")
+_PWD = re.compile(r"""(?:\S*sh -l?c ['"]?)?pwd *(?:&&|;|\n|['"]?$)""")
+_PRINTED_FOLDER = re.compile(r"(/[^\n:]*)$", re.MULTILINE)
 
 
 def folder_in_prompt(prompt: Iterable[Message]) -> str | None:
@@ -46,9 +50,19 @@ def folder_in_results(calls: Iterable[Call]) -> str | None:
         prompt = re.search(_SHELL_PROMPT, call.result or "", re.MULTILINE) if call.name == "bash_command" else None
         if prompt:
             return resolve(prompt[1], None)
+        printed = _PRINTED_FOLDER.match(results.output_in(call.result or "")) if _begins_with_pwd(call) else None
+        if printed:
+            return resolve(printed[1], None)
         if _CHANGES_FOLDER.search(call.arguments):
             return None
         folder = results.folder_after(call.result or "")
         if folder:
             return resolve(folder, None)
     return None
+
+
+def _begins_with_pwd(call: Call) -> bool:
+    """Say whether a call's output begins with the folder that the agent is in, as that of `pwd && ls` does."""
+    arguments = as_dict(call.args)
+    names_a_folder = any(arguments.get(name) for name in FOLDER_ARGUMENTS)
+    return not names_a_folder and bool(_PWD.match(as_str(arguments.get("command"))))

@@ -67,8 +67,9 @@ class Follower:
             self._open_file = results.open_file_after(result) or acts[0].path
         if not fitting:
             return None
-        is_typed = any(meaning.content == "keys" for meaning in fitting)
-        return with_outcomes(call, acts, result, shows_earlier_output=is_typed)
+        if fitting[0].content == "keys":
+            result = results.output_after_typing(as_text(_first_argument(arguments, fitting[0].arguments)), result)
+        return with_outcomes(call, acts, results.output_in(result))
 
     def _fits(self, meaning: Meaning, arguments: Json) -> bool:
         if _first_argument(arguments, meaning.arguments) is None:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from tracekit.core.acts import UNKNOWN_COMMAND, Act, Occurrence
 from tracekit.core.transcript import Call
+from tracekit.transcripts.acts import results
 
 # How the agents say, in a result's first line, that a person, a rule or a hook stopped the call.
 _REFUSAL = re.compile(
@@ -15,7 +16,8 @@ _REFUSAL = re.compile(
     r"requires? (?:\w+ )?approval|requested permissions to|doesn't want to (?:proceed|take this action)"
     r"|[Pp]ermission (?:to|for) .{1,200} denied|(?:was|were) (?:blocked|denied|rejected)|PreToolUse:"
     r"|rejected (?:by user|permission)|(?:denied|blocked) by policy|Operation Cancelled|specified a rule which prevents"
-    r"|<tool_use_error>)"
+    r"|<tool_use_error>"
+    r'|"isReadonly":)'  # only a refusal of Cursor's has this key
 )
 _FILE_NOT_READ = re.compile(r"ERROR:\n|(?:Error: )?File (?:not found|does not exist|\S+ not found)")
 _NOT_FOUND_EXIT_CODE = 127
@@ -23,6 +25,10 @@ _NOT_FOUND_EXIT_CODE = 127
 _COMPLAINT = re.compile(
     r"[Nn]o such file or directory|not found|can't cd to|Permission denied|Is a directory"
     r"|No module named|Failed to spawn"
+)
+# Who or what a line of error is about, as in `sed: ...` or `bash: line 1: cd: ...`.
+_SUBJECT_OF_LINE = re.compile(
+    r"^(?:Output: )?(?:\S{0,40}sh: ?(?:(?:line )?\d+: )?|\(eval\):)?([^\s:]{1,200}):", re.MULTILINE
 )
 _MAX_COMPLAINT_LENGTH = 500
 _NAME_IN_COMPLAINT = re.compile(r"""[^\s:'"`]+""")
@@ -40,8 +46,8 @@ _PYTEST_SUMMARY = re.compile(
 _PYTEST_GAVE_UP = re.compile(r"Required test coverage .{1,20} not reached|!!!!! |INTERNALERROR")
 
 
-def with_outcomes(call: Call, acts: list[Act], result: str, *, shows_earlier_output: bool) -> list[Act]:
-    """Settle what the text of a call left open about its acts. A terminal's screen may show earlier output too."""
+def with_outcomes(call: Call, acts: list[Act], result: str) -> list[Act]:
+    """Settle what the text of a call left open about its acts."""
     if not any(act.kind == "run" for act in acts):
         has_failed = call.ok is False or (call.ok is None and bool(_FILE_NOT_READ.match(result)))
         return [_having(act, "no") for act in acts] if has_failed else acts
@@ -54,7 +60,15 @@ def with_outcomes(call: Call, acts: list[Act], result: str, *, shows_earlier_out
         acts = [_having(act, "maybe") for act in acts]
     else:
         acts = _settled(call, acts, _Complaints(result))
-    return acts if shows_earlier_output else _with_pytest_summaries(acts, result)
+    return _with_pytest_summaries(acts, result)
+
+
+def with_outcomes_of_script(call: Call, acts: list[Act], script: Call, *, is_its_only_call: bool) -> list[Act]:
+    """Settle the acts of a call that a script made in Codex's code mode, where only the script has a result."""
+    output = results.output_of_script(script.result or "")
+    if call.exit_code is None and output.startswith(("Script failed", "Script terminated")):
+        acts = [_having(act, "maybe") for act in acts]  # the script may not have got that far
+    return with_outcomes(call, acts, output) if is_its_only_call else acts
 
 
 def _having(act: Act, occurrence: Occurrence) -> Act:
@@ -65,7 +79,7 @@ class _Complaints:
     """The error lines in a result, such as `cat: a.py: No such file or directory`."""
 
     def __init__(self, result: str) -> None:
-        self.names: set[str] = set()
+        self._subjects = set(_SUBJECT_OF_LINE.findall(result))
         self._missing_programs: Counter[str] = Counter()
         self._missing_files: set[tuple[str, str]] = set()  # each after the program that complained
         for line in result.splitlines() if _COMPLAINT.search(result) else ():
@@ -74,11 +88,14 @@ class _Complaints:
 
     def _add(self, line: str) -> None:
         names = [posixpath.basename(name) for name in _NAME_IN_COMPLAINT.findall(line)]
-        self.names.update(names)
         self._missing_files.update((names[0], name) for name in names[1:])
         missing = _MISSING_PROGRAM.search(line)
         if missing:
             self._missing_programs[posixpath.basename(missing[1] or missing[2])] += 1
+
+    def is_about(self, words: tuple[str, ...]) -> bool:
+        """Say whether a line is about a command. The shell names only the file that `source` couldn't find."""
+        return not self._subjects.isdisjoint(words[:2] if words[0] in ("source", ".") else words[:1])
 
     def take_missing_program(self, program: str) -> bool:
         """Say whether a program wasn't found. Each line counts once, as in `pytest || python -m pytest`."""
@@ -92,12 +109,14 @@ class _Complaints:
 def _settled(call: Call, acts: list[Act], complaints: _Complaints) -> list[Act]:
     settled = []
     program = ""
-    follows_complaint = False
+    has_complaint = False
+    follows_complaint = False  # an earlier command than the current one complained
     # The words of a command that wasn't found. What it would have run comes next, as `pytest` after `uv run pytest`.
     missing_words: set[str] = set()
     for act in acts:
         if act.kind == "run":
-            follows_complaint = follows_complaint or program in complaints.names
+            follows_complaint = has_complaint
+            has_complaint = has_complaint or complaints.is_about(act.words)
             program = act.words[0]
             is_missing = program in missing_words or complaints.take_missing_program(program)
             missing_words = set(map(posixpath.basename, act.words[1:])) if is_missing else set()

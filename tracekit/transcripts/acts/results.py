@@ -78,6 +78,7 @@ _EDIT_FAILED = re.compile(
 )
 _FILE_CREATED = re.compile(
     r"File created successfully at|Successfully created and wrote to new file|Created new file: "
+    r'|\{.{0,1000}?"diffString": ?"--- /dev/null'
 )
 _FILE_CHANGED = re.compile(
     r"The file .{1,1000} has been (?:updated|edited)|Successfully (?:overwrote|modified) file"
@@ -93,6 +94,7 @@ _FOLDER_TRAILER = re.compile(
 _REMINDER_START = "\n<system-reminder>"
 _REMINDER_END = "</system-reminder>"
 _FOLDER_REMINDER = re.compile(r"# Environment update\n - Primary working directory: (.+?)(?: \(was .*\))?$", re.M)
+_PROMPT = re.compile(r"^(?:\(.{1,64}\) )?(?:\S{1,100}@\S{1,200}|bash-[\d.]+)?[#$](?: |$)", re.MULTILINE)
 _OPEN_FILE_TRAILER = re.compile(r"\(Open file: (/.+)\)\n\(Current directory: .+\)\nbash-\$\s*\Z")
 
 
@@ -104,6 +106,24 @@ def text_of(call: Call) -> str:
         if fields.keys() == {"output"}:
             return as_str(fields["output"])
     return text
+
+
+def output_in(text: str) -> str:
+    """Return what a command printed. Some agents put that into JSON, beside the exit code."""
+    fields = as_dict(jsonish.loads_or(text)) if text.startswith("{") else {}
+    outputs = [fields[key] for key in ("stdout", "stderr", "output") if isinstance(fields.get(key), str)]
+    return "\n".join(outputs) if outputs else text
+
+
+def output_of_script(text: str) -> str:
+    """Return what a script printed in Codex's code mode, with the output of any whole result taken out of its JSON."""
+    return "\n".join(map(output_in, text.split("\n")))
+
+
+def output_after_typing(keys: str, screen: str) -> str:
+    """Return what a terminal shows between some typed text and the next prompt. The rest is other commands'."""
+    _, echo, output = screen.replace("\r\n", "\n").rpartition(f"{keys.strip()}\n")
+    return _PROMPT.split(output, maxsplit=1)[0] if echo else ""
 
 
 def codex_ending(text: str, tool: str) -> Ending | None:
@@ -179,10 +199,12 @@ def command_ending(call: Call, text: str) -> Ending | None:
 
 def _ending_in_json(text: str) -> Ending | None:
     fields = as_dict(jsonish.loads_or(text)) if text.startswith("{") else {}
+    # A command may itself print JSON, so the object must also hold the command's output.
+    if not any(name.startswith(("output", "stdout")) for name in fields):
+        return None
+    fields = as_dict(fields.get("metadata")) | fields  # where Codex's `shell` has it
     for key in _EXIT_CODE_KEYS:
-        # A command may itself print JSON, so the object must also hold the command's output.
-        holds_output = any(name.startswith(("output", "stdout")) for name in fields)
-        if holds_output and type(fields.get(key)) is int and abs(fields[key]) < 10**10:
+        if type(fields.get(key)) is int and abs(fields[key]) < 10**10:
             return Ending.of_code(fields[key])
     return None
 

@@ -32,7 +32,7 @@ Content = Literal[
 # Whether a call begins in the folder where the last command ended.
 Shell = Literal["fresh", "kept", "kept if it succeeds", "unknown"]
 
-_FOLDER_ARGUMENTS = ("workdir", "working_directory", "workingDirectory", "dir_path", "directory", "cwd")
+FOLDER_ARGUMENTS = ("workdir", "working_directory", "workingDirectory", "dir_path", "directory", "cwd")
 
 
 class Meaning(NamedTuple):
@@ -54,7 +54,7 @@ class Meaning(NamedTuple):
     def folder_arguments(self) -> tuple[str, ...]:
         if self.folder_argument:
             return (self.folder_argument,)
-        return _FOLDER_ARGUMENTS if self.runs_commands or self.content == "patch" else ()
+        return FOLDER_ARGUMENTS if self.runs_commands or self.content == "patch" else ()
 
     @property
     def unknown_acts(self) -> tuple[Act, ...]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from tracekit.core import jsonish
-from tracekit.core.gaps import Gap
+from tracekit.core.gaps import Gap, unknown_content
 from tracekit.core.jsonish import Json, as_dict, as_str
 from tracekit.core.transcript import Call, Message, Round, Step
 from tracekit.transcripts.protocols.following import Neighbours
@@ -16,9 +16,13 @@ from tracekit.transcripts.protocols.json_actions import split_first_object
 from tracekit.transcripts.protocols.protocol import Action, RunProtocol, apply_action
 
 _UNREAD_COMMANDS = Gap("unreadable", "a response has commands that can't be read", ("calls",))
+# SWE-agent's log repeats a response's command in this field, which hides nothing once the command is read.
+_COPY_OF_COMMAND = unknown_content("message field", "action")
 _KEYSTROKES_TAG = re.compile(r"<keystrokes\b[^<>]*>((?:(?!<keystrokes\b).)*?)</keystrokes>", re.DOTALL)
 _CODE_BLOCK = re.compile(r"^```(\w*)[ \t]*\n(.*?)(?:^```[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
 _COMMAND_TAG = re.compile(r"<(mswea_bash_command|bash_code)>(.*?)(?:</\1>|\Z)", re.DOTALL)
+# SWE-agent's XML format. The tag is common in files too, so it counts only around the end of a reply.
+_LAST_COMMAND_TAG = re.compile(r"<command>((?:(?!<command>).)*)</command>\s*\Z", re.DOTALL)
 _SHELL_LANGUAGES = ("", "bash", "sh", "mswea_bash_command")
 _ONE_COMMAND = re.compile(r"""(?:'[^']*'|"(?:[^"\\]|\\.)*+"|\\.|[^'"\\&|;\n])*+""", re.DOTALL)
 _WORD = r"""["']?(?P<{}>(?<=")[^"\n]+|(?<=')[^'\n]+|\S+)"""
@@ -56,7 +60,7 @@ def _read_keystrokes(text: str) -> Action:
 
 def _read_code_blocks(text: str) -> Action:
     """Read a reply of SWE-agent's or mini-SWE-agent's. Of several blocks, the former runs the last."""
-    scripts = [script for _, script in _COMMAND_TAG.findall(text)]
+    scripts = [script for _, script in _COMMAND_TAG.findall(text)] or _LAST_COMMAND_TAG.findall(text)
     scripts = scripts or [script for language, script in _CODE_BLOCK.findall(text) if language in _SHELL_LANGUAGES]
     if not scripts:
         return Action(text, malformed="it has no block of commands")
@@ -96,6 +100,8 @@ def _read_run(
             continue
         action = read_action(response.text)
         apply_action(action, round_, response)
+        if action.calls:
+            response.gaps = tuple(gap for gap in response.gaps if gap.detail != _COPY_OF_COMMAND.detail)
         position = next((later for later in neighbours.after(round_.message) if messages[later].role == "user"), None)
         if position is not None:
             messages[position].continues = True

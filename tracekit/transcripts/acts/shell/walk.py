@@ -61,7 +61,7 @@ class Walk:
         self.state = State(folder)
         self._budget = Budget()
         self._exit_traps: list[str] = []
-        # Whether the script got this far. A failure may have ended it, through `set -e` or `|| exit 1`.
+        # Whether the script got this far. A failure may have ended it, through `set -e` or `exit 1`.
         self._goes_on: Occurrence = "yes"
 
     def text(self, text: str, status: Status = "same", stdin: str | None = None) -> str:
@@ -123,10 +123,13 @@ class Walk:
                 self._at_best(self._occurrence(pipeline, pipeline_status, follows_routine)),
             ):
                 output = self._pipeline(pipeline, pipeline_status, stdin)
-            follows_routine = follows_routine and _is_routine(pipeline)
             stops_on_failure = "errexit" in self.state.options and pipeline is pipelines[-1]
-            if stops_on_failure or statuses.passes_failure_on(pipeline):
-                self._goes_on = _least_sure(self._goes_on, "likely" if _is_routine(pipelines[0]) else "if-ok")
+            if stops_on_failure:
+                self._goes_on = _least_sure(self._goes_on, "likely" if _is_routine(pipeline) else "if-ok")
+            elif _program(pipeline.stages[0]) == "exit":
+                is_guard = pipeline.operator == "||" and follows_routine
+                self._goes_on = _least_sure(self._goes_on, "likely" if is_guard else "if-ok")
+            follows_routine = follows_routine and _is_routine(pipeline)
             if before is not None and statuses.passes_failure_on(pipeline):
                 self.state = before  # the script goes on only if this didn't run
             elif before is not None:
@@ -387,7 +390,9 @@ def _least_sure(first: Occurrence, second: Occurrence) -> Occurrence:
 
 
 def _is_routine(pipeline: Pipeline) -> bool:
-    return not pipeline.is_negated and _program(pipeline.stages[-1]) in _ROUTINE
+    stage = pipeline.stages[-1]
+    is_silenced = any(literal(redirect.target) == "/dev/null" for redirect in stage.redirects)
+    return _program(stage) in _ROUTINE and not pipeline.is_negated and not is_silenced
 
 
 def _is_test(pipeline: Pipeline) -> bool:
