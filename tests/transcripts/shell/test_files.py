@@ -132,3 +132,9 @@ def test_an_edit_says_whether_it_could_make_a_new_file(script, creates):
 )
 def test_a_log_is_opened_before_the_command_that_fills_it(script, expected):
     assert [act.path or act.words[0] for act in acts_of_script(script, ".")] == expected
+
+
+def test_less_usual_ways_to_edit_are_edits():
+    assert files("sed -i .orig s/x/y/ a; ruff --fix b.py") == "edit a, edit a.orig, edit b.py"
+    for code in ('Path("a").rename("b")', 'open(name,\n"w")'):
+        assert files(f"python -c '{code}'") == files("git reset --hard")

@@ -28,6 +28,7 @@ from tracekit.transcripts.acts.shell.programs.searches import SEARCHERS, reads_o
 # The `w` command of sed, or the `w` flag of its `s`, and a redirection in awk.
 _SED_WRITE = re.compile(r"(?:^|[;{/$\d])[gpI]*+w +([^\s/;]*+(?:/[^\s/;]++)*+)$", re.MULTILINE)
 _AWK_WRITE = re.compile(r'\bprintf?\b[^;{}>\n]{0,200}>>? *"([^"]*)"')
+_BACKUP_SUFFIX = re.compile(r"|\.(?:bak|backup|orig|old|tmp)")
 _COPIERS = frozenset({"cp", "install", "rsync", "scp", "curl", "tar", "zip"})
 _PATTERN = re.compile(r"\*\*/\*|\*+|\{[^{}]*\}")
 
@@ -123,7 +124,7 @@ def _sed(command: Command) -> list[Act]:
     # On macOS, the suffix of `-i` is a word of its own.
     arguments: list[str] = []
     for word in command.arguments:
-        if arguments[-1:] == ["-i"] and word in ("", ".bak"):
+        if arguments[-1:] == ["-i"] and _BACKUP_SUFFIX.fullmatch(word):
             arguments[-1] += word
         else:
             arguments.append(word)
@@ -168,6 +169,15 @@ def _uniq(command: Command) -> list[Act]:
 
 
 _RUFF_OPTIONS = "--select --ignore --extend-select --exclude --line-length --target-version --output-format"
+
+
+def _ruff(command: Command) -> list[Act]:
+    if "format" in command.arguments:
+        return Formatter(_RUFF_OPTIONS, subcommand="format")(command)
+    subcommand = "check" if "check" in command.arguments else None  # older versions need none
+    return Formatter(_RUFF_OPTIONS, writes="--fix --fix-only --add-noqa", subcommand=subcommand)(command)
+
+
 _PROGRAMS: dict[str, Callable[[Command], list[Act]]] = {
     "cat tac rev more less strings zcat comm": Reader(),
     "paste": Reader("-d"),
@@ -214,10 +224,7 @@ _PROGRAMS: dict[str, Callable[[Command], list[Act]]] = {
     "git": acts_of_git,
     "black": Formatter("-l -t --line-length --target-version --exclude --include", checks="--check --diff -c"),
     "isort": Formatter("-l --profile --line-length --skip", checks="--check --check-only -c --diff"),
-    "ruff": _any_of(
-        Formatter(_RUFF_OPTIONS, subcommand="format"),
-        Formatter(_RUFF_OPTIONS, writes="--fix --fix-only --add-noqa", subcommand="check"),
-    ),
+    "ruff": _ruff,
     "autopep8 autoflake yapf clang-format": Formatter("--style --max-line-length", writes="-i --in-place"),
     "prettier": Formatter("--parser --ignore-path --log-level", writes="-w --write", checks=""),
     "eslint stylelint": Formatter("-c -f --ext --format --rule --max-warnings", writes="--fix"),

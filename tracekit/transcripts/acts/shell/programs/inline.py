@@ -13,8 +13,8 @@ _STARTS_PROGRAMS = re.compile(
     r"(?<![\w.])system\s*[(\"']|\.system\([^)]|\bos\.(?:popen|exec\w+)\(|\bsubprocess\b|child_process"
 )
 _WRITES_FILES = re.compile(
-    r"""(?:\bopen\([^\n]{0,200}?(?:,|mode=) *|\.open\()["'](?:[wax][bt+]{0,2}|rb?\+b?)["']\s*[,)]"""
-    r"|\.(?:write_text|write_bytes|unlink|touch)\("
+    r"""(?:\bopen\([^\n]{0,200}?(?:,\s{0,40}|mode= *)|\.open\()["'](?:[wax][bt+]{0,2}|rb?\+b?)["']\s*[,)]"""
+    r"|\.(?:write_text|write_bytes|unlink|touch)\(|\bPath\([^\n]{0,200}?\)\.rename\(|\bfs\.(?:rm|rename|cp)\("
     r"|\bos\.(?:remove|rename|replace)\(|\bshutil\.(?:rmtree|move|copy\w*)\(|\binplace=True"
     r"|\b(?:writeFile|appendFile|rmSync|unlinkSync|renameSync|copyFile|File\.write|FileUtils|file_put_contents)"
 )
