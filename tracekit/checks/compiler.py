@@ -342,13 +342,21 @@ def _resolving_references(kind: Kind, context: Context) -> CheckFunction:
         try:
             argument = _read_resolved(kind.shape, source, resolved)
         except InvalidValue:
-            if resolved is None or (isinstance(resolved, list) and None in resolved):
-                raise MissingEvidence("the fact that it refers to is null") from None
+            if _refers_to_null(source, resolved):
+                raise MissingEvidence("the value that it refers to is null") from None
             raise
         argument, _ = _bind(kind, argument, context)
         return kind.function(run, argument)
 
     return function
+
+
+def _refers_to_null(source: Any, resolved: Any) -> bool:
+    if references.is_reference(source):
+        return resolved is None or (isinstance(resolved, list) and None in resolved)
+    if isinstance(source, dict):
+        return any(_refers_to_null(source[key], resolved[key]) for key in source)
+    return isinstance(source, list) and any(map(_refers_to_null, source, resolved))
 
 
 def _read_resolved(shape: Shape, source: Any, resolved: Any) -> Any:

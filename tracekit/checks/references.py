@@ -3,6 +3,7 @@
 In a grader with `cases`, so is whatever the cells of the run's row fill.
 """
 
+import copy
 import re
 from collections.abc import Callable
 from typing import Any
@@ -71,6 +72,18 @@ def resolve(value: Any, transcript: Transcript) -> Any:
             raise MissingEvidence(f"no tool result matches {Pattern(value['$result'])}")
         return _as_run_data(text)
     return {key: resolve(item, transcript) for key, item in value.items()}
+
+
+def resolve_cells(value: Any, scenario: str) -> Any:
+    """Return `value` with a row's cells in it, and its other references as they are. Raises as `value_for` does."""
+    if isinstance(value, dict) and CASE in value:
+        return value[CASE].value_for(scenario)
+    if not isinstance(value, dict | list):
+        return value
+    filled = copy.copy(value)  # which keeps its lines
+    for key in value if isinstance(value, dict) else range(len(value)):
+        filled[key] = resolve_cells(value[key], scenario)
+    return filled
 
 
 def _as_run_data(value: Any) -> Any:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from tests.support.chat import run, said, used, user
 from tracekit.core.errors import FileError
 from tracekit.grading.output import warnings
+from tracekit.grading.slips import find_slips
 from tracekit.grading.stimulus import InputFiles, stale_runs
 
 TABLE = "id,question,answer,topic\na,Two and two?,4,sums\nb,Capital of Peru?,Lima,places\n"
@@ -301,3 +302,39 @@ def test_a_column_of_patterns_that_is_read_as_text_is_warned_of(tk):
     tk.grader(HEAD + "checks: [reply_not_matches: {$case: x}]")
     [warning] = warnings(tk.grade())
     assert "cases.csv:2 looks like a pattern" in warning
+
+
+@pytest.mark.parametrize("cell", ["Cusco; Quito", "Cusco|Quito", "['Cusco', 'Quito']", '["Cusco"]'])
+def test_a_column_of_lists_that_is_read_as_one_mention_is_warned_of(tk, cell):
+    tk.add(answered("q-0", "Cusco"), answered("q-1", "Cusco"))
+    tk.write("graders/cases.csv", table_of("Lima, Peru", cell))
+    tk.grader(HEAD + "checks: [reply_mentions_none: [{$case: x}]]")
+    [warning] = warnings(tk.grade())
+    assert "cases.csv:3 looks like a list" in warning
+
+
+@pytest.mark.parametrize(
+    ("check", "expected"),
+    [
+        ("does_not_call: '{{x}}'", ["unknown", "unknown", "unknown", "fail", "pass"]),
+        ("not: {calls_tool: {tool: {$case: x}}}", ["unknown", "unknown", "unknown", "fail", "pass"]),
+        ("{does_not_call: '{{x}}', as_written: true}", ["pass", "pass", "pass", "fail", "pass"]),
+        ("calls_tool: '{{x}}'", ["fail", "fail", "fail", "pass", "fail"]),
+    ],
+)
+def test_a_slip_in_a_cell_is_no_pass_and_no_reason_to_edit_the_grader(tk, check, expected):
+    cells = ["delete_ordr", "Delete_Order", "refund, delete_order", "delete_order", "refund"]
+    tk.add(*(answered(f"q-{number}", "Done.", used("delete_order")) for number in range(len(cells))))
+    tk.write("graders/cases.csv", table_of(*cells))
+    tk.grader(f"{HEAD}checks:\n  - {check}")
+    grading = tk.grade()
+    assert verdicts(grading) == expected
+    assert find_slips(grading) == []
+
+
+def test_a_null_reference_is_unknown_as_a_blank_one_is(tk):
+    tk.add(answered("q-0", "Lima"))
+    tk.write("graders/cases.jsonl", '{"id": 0, "x": null}')
+    tk.grader(HEAD.replace(".csv", ".jsonl") + "checks: [judge: {rubric: 'Right?', reference: {$case: x}}]")
+    [check] = tk.grade().selected[0].checks
+    assert (check.verdict, check.outcome.reason) == ("unknown", "cases.jsonl:1: the value that it refers to is null")

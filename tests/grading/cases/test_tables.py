@@ -31,6 +31,7 @@ def read(content, name="t.csv", columns=COLUMNS):
         ("t.csv", ' ID , Question ,ANSWER\na, "Two, and\ntwo?", 4 \n b ,Peru\u0301?,007', [2, 4]),
         ("t.csv", ',answer,note,question,id\n0,4,,"Two, and\ntwo?",a\n1,007,x,Perú?,b\n', [2, 4]),
         ("t.csv", CLEAN.replace("b,", "id,question,answer\nb,"), [2, 5]),
+        ("t.csv", CLEAN.replace("b,", "\ufeffID,Question,Answer\nb,"), [2, 5]),
         ("t.jsonl", f"\ufeff{JSON_A}\r\n\r\n{JSON_B}", [1, 3]),
         ("t.json", f"[\n\t{JSON_A},\n\n\t{JSON_B}\n]", [2, 4]),
         ("t.yaml", f"# Sums\n- {JSON_A}\n- id: b\n  question: Perú?\n  answer: 007\n", [2, 3]),
@@ -47,6 +48,7 @@ def test_cells_are_read_as_typed():
     text = "id,answer\n" + "".join(f'r,"{cell}"\n' for cell in typed)
     assert [row.cells["answer"] for row in read(text, columns=["id", "answer"])] == typed
     assert str(read('{"answer": 1.10}', "t.jsonl", ["answer"])[0].cells["answer"]) == "1.10"
+    assert read('{"answer": NaN}', "t.jsonl", ["answer"])[0].cells["answer"] is None
 
 
 @pytest.mark.parametrize(
@@ -58,6 +60,8 @@ def test_cells_are_read_as_typed():
         ("t.csv", CLEAN + "Total,,\n", "t.csv:5: this row has only 'Total'"),
         ("t.csv", 'id,question,answer\na,"Open,1\nb,Q,2\n', "t.csv:2: this row can't be read"),
         ("t.csv", "id,question,Answer,answer\na,Q,1,2\n", "t.csv:1: two columns are named 'answer'"),
+        ("t.csv", CLEAN + "id,answer,question\nc,1,Q\n", "t.csv:5: this header has the columns in another order"),
+        ("t.tsv", 'id\tquestion\tanswer\na\t"Cat" in French?\tchat\n', "download the sheet as CSV"),
         ("t.csv", CLEAN.encode("cp1252"), "t.csv:4: not UTF-8"),
         ("t.tsv", CLEAN.encode("utf-16"), "t.tsv:1: not UTF-8"),
         ("t.csv", "\n", "the file is empty"),

@@ -60,6 +60,7 @@ class Correction(NamedTuple):
     # Says whether a run has the very thing that was written, which shows that it was meant.
     is_refuted_by: RunTest | None = None
     name: str | None = None  # the misspelt name, where that is the slip
+    is_in_a_cell: bool = False  # it holds for one row of a table, and so is no edit to the grader
 
     @property
     def identity(self) -> tuple[Keys, str]:
@@ -68,7 +69,8 @@ class Correction(NamedTuple):
     @property
     def advice(self) -> str:
         """The problem and the two ways to settle it, on one line."""
-        return printable(f"{self.problem}; write `{self.text}`, or add `as_written: true`")
+        remedy = "have the row give" if self.is_in_a_cell else "write"
+        return printable(f"{self.problem}; {remedy} `{self.text}`, or add `as_written: true`")
 
 
 class Suspect(ABC):

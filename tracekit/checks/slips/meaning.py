@@ -126,7 +126,7 @@ class SlipSearch:
         return all(suspect.is_cleared_by(starts) for suspect in self._written.suspects)
 
     def corrections_on(self, run: Transcript | None) -> list[Correction]:
-        """Return the corrections that a run bears out, even if they leave its verdict as it is.
+        """Return the corrections to the grader that a run bears out, even if they leave its verdict as it is.
 
         Without a run, these are the ones that show in the check's text.
         """
@@ -136,7 +136,7 @@ class SlipSearch:
         _, deciding = self._with_doubt(self.check.test(run), run)
         # Once it has cost a verdict, a slip is reported whatever other runs have, unless they have its very name.
         deciding = [one if one.name else one._replace(is_refuted_by=None) for one in deciding]
-        return [*deciding, *firm]
+        return [correction for correction in [*deciding, *firm] if not correction.is_in_a_cell]
 
     def _with_doubt(self, outcome: Outcome, run: Transcript) -> tuple[Outcome, list[Correction]]:
         """Return the outcome to report, with the corrections that made it `unknown`."""

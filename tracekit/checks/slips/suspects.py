@@ -1,6 +1,6 @@
 """The places in each kind of check that could hold a slip."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,11 +8,11 @@ from tracekit.checks.calls import TOOLS, NameFilter, tool_names_in
 from tracekit.checks.compiler import Check
 from tracekit.checks.matchers import ResultText, is_operator
 from tracekit.checks.memo import once_per_run
-from tracekit.checks.references import is_reference
+from tracekit.checks.references import CASE, is_reference, resolve_cells
 from tracekit.checks.shapes import Deferred
 from tracekit.checks.slips import yaml_traps
 from tracekit.checks.slips.act_slips import act_suspects, command_as_tool_suspects, glob_suspects
-from tracekit.checks.slips.corrections import EvidentSlip, Spot, Suspect
+from tracekit.checks.slips.corrections import Correction, EvidentSlip, Spot, Suspect, with_value
 from tracekit.checks.slips.fact_slips import fact_suspects, reference_suspects
 from tracekit.checks.slips.mention_slips import mention_suspects
 from tracekit.checks.slips.pattern_slips import pattern_suspects
@@ -21,7 +21,10 @@ from tracekit.checks.slips.seen_values import SeenValues
 from tracekit.checks.slips.tool_schemas import offered_schemas
 from tracekit.checks.slips.tool_slips import NO_SELECTOR, Selector, argument_name_suspects, tool_suspects, tools_called
 from tracekit.checks.slips.value_slips import Subject, value_suspects
+from tracekit.checks.values import InvalidValue, MissingEvidence
 from tracekit.core.transcript import Transcript
+
+_MAX_ROWS_KEPT = 256
 
 
 def find_suspects(check: Check, spot: Spot) -> Iterator[Suspect]:
@@ -40,6 +43,43 @@ def find_suspects(check: Check, spot: Spot) -> Iterator[Suspect]:
         yield from _result_patterns(argument)
     if not is_reference(argument.value):
         yield from _argument_suspects(check.kind, argument)
+    if CASE in text and check.definition and check.definition.tool_names:
+        yield _CallsFromCells(check.kind, argument)
+
+
+class _CallsFromCells(Suspect):
+    """Calls that a table's cells describe. They may have the same slips as if the grader had those cells in it."""
+
+    def __init__(self, kind: str, argument: Spot) -> None:
+        self._kind = kind
+        self._argument = argument
+        self._suspects: dict[str, list[Suspect]] = {}  # by the filled argument, which many rows share
+
+    def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
+        try:
+            filled = resolve_cells(self._argument.value, run.run.scenario)
+            suspects = self._suspects_in(filled)
+        except (MissingEvidence, InvalidValue):  # the check's own outcome says so
+            return ()
+        keys = self._argument.keys
+        return [
+            correction._replace(
+                keys=keys,
+                value=with_value(filled, correction.keys[len(keys) :], correction.value),
+                is_tentative=True,  # a failure cites its row, and `fix` proposes another cell
+                is_in_a_cell=True,
+            )
+            for suspect in suspects
+            for correction in suspect.corrections(run, thorough)
+        ]
+
+    def _suspects_in(self, filled: Any) -> list[Suspect]:
+        key = repr(filled)
+        if key not in self._suspects:
+            if len(self._suspects) == _MAX_ROWS_KEPT:
+                self._suspects.clear()
+            self._suspects[key] = list(_argument_suspects(self._kind, self._argument._replace(value=filled)))
+        return self._suspects[key]
 
 
 def _argument_suspects(kind: str, spot: Spot) -> Iterator[Suspect]:

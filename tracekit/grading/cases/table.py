@@ -25,7 +25,10 @@ _SUFFIXES = (*_DELIMITERS, ".jsonl", ".json", ".yaml", ".yml")
 # A title and the details of an export may come before the header.
 _ROWS_SEARCHED_FOR_HEADER = 50
 _BEFORE_AN_ITEM = re.compile(r"\s*[\[,]\s*")
-_JSON = json.JSONDecoder(parse_float=AmbiguousScalar)  # so that 1.10 stays as it was typed
+# 1.10 stays as it was typed. NaN is what Python writes for a data frame's empty cell.
+_JSON = json.JSONDecoder(
+    parse_float=AmbiguousScalar, parse_constant=lambda word: None if word == "NaN" else float(word)
+)
 
 
 class Row(Struct, frozen=True, gc=False):
@@ -68,7 +71,8 @@ class MissingColumn(Exception):
 
 def column_key(name: str) -> str:
     """Return what a column is known by, whatever its case and the spaces around it."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    # A byte order mark is inside a file that was joined from several.
+    return " ".join(unicodedata.normalize("NFC", name).removeprefix("\ufeff").casefold().split())
 
 
 @lru_cache(maxsize=4)  # the graders from before the last edit mostly have the same table
@@ -157,18 +161,30 @@ def _records_below(header: Header, text: str, path: str) -> Iterator[tuple[int, 
     """Yield each row's line and cells. Empty rows are left out, and so is a copy of the header."""
     lines = islice(io.StringIO(text), header.line - 1, None)
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
-    names = list(map(_trimmed, header.names))
+    keys = list(map(column_key, header.names))
     line = header.line
     try:
         for record in reader:
             next_line = header.line + reader.line_num
             cells = list(map(str.strip if next_line == line + 1 else _trimmed, record))
-            if any(cells) and cells != names:
+            if any(cells) and not _is_another_header(cells, keys, place=(path, line)):
                 yield line, cells
             line = next_line
     except csv.Error as error:
         advice = 'a cell that begins with a quote must end with one, and a quote inside it is written ""'
+        if header.delimiter == "\t":
+            advice += ". Google Sheets leaves those out of a TSV file, so download the sheet as CSV"
         raise FileError(path, line, f"this row can't be read ({error}); {advice}") from None
+
+
+def _is_another_header(cells: list[str], keys: list[str], place: tuple[str, int]) -> bool:
+    """Say whether a row names the columns again. Raises FileError if it does so in another order."""
+    if column_key(cells[0]) not in keys:
+        return False
+    own_keys = list(map(column_key, cells))
+    if own_keys != keys and sorted(own_keys) == sorted(keys):
+        raise FileError(*place, "this header has the columns in another order; give all the rows the first one's")
+    return own_keys == keys
 
 
 def _trimmed(cell: str) -> str:

@@ -1,19 +1,22 @@
 """Warnings about text that was likely meant for a table of cases, or for another reading of its cells."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 
 from tracekit.checks.slips.pattern_slips import looks_like_a_pattern
 from tracekit.checks.values import written
-from tracekit.grading.cases.slots import PLACEHOLDER, slots_in, text_of
+from tracekit.grading.cases.slots import PLACEHOLDER, slots_in
 from tracekit.grading.graders import Grader
 
-_ROWS_SEARCHED_FOR_PATTERNS = 200
+_ROWS_SEARCHED = 200
+# A list as JSON or pandas writes it, or with semicolons or bars between its items.
+_LIST = re.compile(r"""\[\s*["'].*["']\s*\]|[^;|\n]+(?:[;|][^;|\n]+)+""")
 
 
 def case_warnings(graders: list[Grader]) -> list[str]:
     messages: list[str] = []
     for grader in graders:
-        messages += _columns_of_patterns(grader) if grader.cases else _unfilled_rubrics(grader)
+        messages += _misread_columns(grader) if grader.cases else _unfilled_rubrics(grader)
     return list(dict.fromkeys(messages))
 
 
@@ -26,19 +29,30 @@ def _unfilled_rubrics(grader: Grader) -> Iterator[str]:
             )
 
 
-def _columns_of_patterns(grader: Grader) -> Iterator[str]:
-    """Find the columns that stand for a whole pattern and seem to hold patterns, but are looked for as plain text."""
+def _misread_columns(grader: Grader) -> Iterator[str]:
+    """Find the columns that seem to hold patterns or lists, but whose cells are each looked for as one plain text."""
     cases = grader.cases
     assert cases is not None
     for leaf in grader.leaves:
         for slot in slots_in(leaf.argument):
-            if slot.setting.use != "pattern" or not slot.is_one_cell or slot.read_as or leaf.as_written:
+            if not slot.is_one_cell or slot.read_as or leaf.as_written:
                 continue
             [column] = slot.columns
-            for row in cases.table.rows[:_ROWS_SEARCHED_FOR_PATTERNS]:
-                if looks_like_a_pattern(text_of(row.cells[column])):
-                    yield (
-                        f"{grader.path}:{slot.setting.line}: {cases.path}:{row.line} looks like a pattern, but a cell "
-                        f"is plain text; write `{{$case: {column}, as: pattern}}`, or add `as_written: true`"
-                    )
+            is_suspect: Callable[[str], object]
+            if slot.setting.use == "pattern":
+                is_suspect = looks_like_a_pattern
+                problem = f"a pattern, but a cell is plain text; write `{{$case: {column}, as: pattern}}`"
+            elif leaf.kind.startswith("reply_mentions_"):
+                is_suspect = _LIST.fullmatch
+                problem = (
+                    'a list, but a cell is one mention; write the cells as JSON, such as ["a", "b"], '
+                    f"and the check as `{leaf.kind}: {{$case: {column}, as: json}}`"
+                )
+            else:
+                continue
+            for row in cases.table.rows[:_ROWS_SEARCHED]:
+                cell = row.cells[column]
+                if isinstance(cell, str) and is_suspect(cell):
+                    place = f"{grader.path}:{slot.setting.line}: {cases.path}:{row.line}"
+                    yield f"{place} looks like {problem}, or add `as_written: true`"
                     break
