@@ -98,6 +98,7 @@ class FoldableText:
     label: Span = ""  # in the margin
     prefix: Sequence[Span] = ()  # at the start of its first line
     style: str = ""
+    highlight: re.Pattern[str] | None = None  # the name of each of its groups is a style
     folded_lines: int = 8  # how many lines are shown while it is folded
     margin: int = _LABEL_WIDTH
     hanging_indent: int = 0  # of all lines but the first
@@ -168,6 +169,8 @@ class FoldableText:
         text = plain(chunk.removesuffix("\n"), self.style)
         if self._formatted_json:
             text.highlight_regex(_JSON_TOKEN)
+        elif self.highlight:
+            text.highlight_regex(self.highlight)
         return text
 
     def _chunk_end(self, start: int) -> int:

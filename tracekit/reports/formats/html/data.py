@@ -181,7 +181,7 @@ class _Rows:
         unusual = {
             "reply_source": number(reply.source) if reply else 0,
             "gaps": [number(gap) for gap in captions.describe_gaps(transcript.gaps)],
-            "workspace": [(number(one.title), number(f"\n{one.text}".rstrip())) for one in workspace],
+            "workspace": [(number(one.title), number(one.text), one.is_diff) for one in workspace],
             "doubt": number(f"{captions.DOUBT} {captions.HOW_TO_SETTLE}") if readings else 0,
             "readings": [(number(reading.claim), number(reading.setting)) for reading in readings],
             "conversations": [(number(each.title), number(each.description)) for each in conversations],

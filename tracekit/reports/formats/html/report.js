@@ -8,6 +8,7 @@ const MAX_RESULT_CHARACTERS = 200;
 const MAX_DOTS = 10;
 const SHORT_ID = 8;
 const RUN_LINK = "#run-";
+const DIFF_CLASSES = { "+": "diff pass", "-": "diff fail", "@": "dim" };
 const SIGNS = { pass: "✓", fail: "✗", unknown: "?", error: "!" };
 
 // Building blocks
@@ -107,6 +108,13 @@ function drawNamedText([name, text]) {
   return element("pre", "", name && element("b", "", `${texts[name]}: `), texts[text]);
 }
 
+// Draws a changed file with its hunks, or a verifier with its output.
+function drawPassage([title, text, isDiff]) {
+  const lines = text ? texts[text].split("\n") : [];
+  const drawLine = (line) => element("span", isDiff && DIFF_CLASSES[line[0]], `\n${line}`);
+  return element("pre", "", element("b", "", texts[title]), lines.map(drawLine));
+}
+
 function drawTranscript(run) {
   const reply = run.reply ? paragraph(texts[run.reply]) : element("p", "dim", "Nothing was said.");
   const drawRequests = () => run.requests.map((request, position) => drawRequest(run, request, position));
@@ -118,7 +126,7 @@ function drawTranscript(run) {
     titled("How it was read", (run.conversations ?? []).map(drawNamedText)),
     fold(`Conversation · ${plural(run.messages.length, "message")}`, () => drawConversation(run)),
     run.requests.length > 0 && fold(`Assembled requests · ${plural(run.requests.length, "call")}`, drawRequests),
-    run.workspace && fold("Workspace", () => run.workspace.map(drawNamedText)),
+    run.workspace && fold("Workspace", () => run.workspace.map(drawPassage)),
     run.facts.length > 0 && fold("Facts", () => run.facts.map(drawNamedText)),
   ];
 }
