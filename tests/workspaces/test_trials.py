@@ -103,3 +103,11 @@ def test_what_a_command_leaves_running_does_not_change_what_is_verified(tk, calc
     verifier = "touch verifying; sleep 0.2; test ! -e late"
     tk("record", "--scenario", "a", "--workspace", "calc", "--verifier", verifier, "--", "sh", "-c", command)
     assert calc.results()[0].verifications[0].verdict == "pass"
+
+
+@pytest.mark.parametrize("then", ["true", 'ln -s "$TRACEKIT_ROOT/calc" calc'])
+def test_a_command_that_removes_its_copy_is_not_verified_and_stops_no_other_trial(tk, calc, then):
+    options = ["--scenario", "a", "--workspace", "calc", "--verifier", "touch made", "--repeat", 2]
+    tk("record", *options, "--", "sh", "-c", f"cd ..; rm -r calc; {then}", status=0)
+    assert [(bool(result.diff.problem), result.verifications) for result in calc.results()] == [(True, [])] * 2
+    assert not (calc.folder / "made").exists()

@@ -156,6 +156,7 @@ def test_verifiers_as_people_write_them(tk, calc):
     assert verified("false\necho checked")[0] == "fail"
     assert verified(["test", "-f", "$TRACEKIT_ROOT/hidden/a test"])[0] == "pass"
     assert verified("no-such-runner -q")[0] == verified("$TRACEKIT_ROOT/graders/check.sh")[0] == "unknown"
+    assert verified("sh -c 'kill -9 $$'; true")[0] == "unknown"
     assert verified("./made-by-the-agent")[0] == "fail"
     assert "is $TRACEKIT_ROOT/hidden" in verified("ls ./hidden")[1]
     assert "is $TRACEKIT_ROOT/graders/check.sh" in verified("sh check.sh")[1]

@@ -21,6 +21,8 @@ _KEPT_OUTPUT_CHARS = 32_000
 # Far more is redacted than is kept, so that the cut can't leave part of a secret.
 _READ_OUTPUT_BYTES = 1 << 20
 _COLOUR_CODE = re.compile(rb"\x1b\[[0-9;]*m")
+# A shell's status for a program that got SIGKILL, as when the machine runs out of memory.
+_KILLED_STATUS = 137
 # A shell exits with one of these if it can't run a program, and its last line says which.
 _CANNOT_RUN_STATUSES = (126, 127)
 _MAX_COMPLAINT_CHARS = 1000
@@ -51,6 +53,8 @@ async def run_verifier(
     problem = ending.problem and ending.problem.removeprefix("its command ")
     if ending.status in _CANNOT_RUN_STATUSES and _lacks_program(command, text, environment, copy):
         problem = "could not start"
+    elif ending.status == _KILLED_STATUS and not problem:
+        problem = "was killed"
     return Verification(
         command=command,
         key=verifier_key(command),

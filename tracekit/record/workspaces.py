@@ -38,7 +38,7 @@ async def admitting_in_workspace(
                 proxy.recorder.stop_clock(launch)
                 # This comes first, so that what the verifier writes isn't taken for the agent's work.
                 launch.diff = await asyncio.to_thread(take_diff, copy, project.settings.max_diff_mb)
-            if setup.verifier and not commands.stopped.is_set():
+            if setup.verifier and copy.is_there and not commands.stopped.is_set():
                 secrets = proxy.recorder.secrets if proxy.recorder else project.secrets()
                 launch.verification = await run_verifier(
                     setup.verifier, copy, launch.label, commands, secrets, timeout=timeout

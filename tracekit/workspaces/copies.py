@@ -124,6 +124,11 @@ class Copy(NamedTuple):
         return Workspace(path=str(self.folder), source=source, digest=self.digest)
 
     @property
+    def is_there(self) -> bool:
+        """False if a command has deleted the folder, or put something else in its place."""
+        return self.folder.is_dir() and not self.folder.is_symlink()
+
+    @property
     def variables(self) -> dict[str, str | None]:
         """The changes to the environment of a command that runs here. None unsets a variable."""
         # Under a git hook, these would lead git from the copy to the project's repository.

@@ -11,6 +11,8 @@ from tracekit.workspaces.ignoring import IgnoreRules
 
 def take_diff(copy: Copy, limit_mb: float) -> Diff:
     """List the changed files. The smallest keep their content, up to `limit_mb` in all."""
+    if not copy.is_there:
+        return Diff(problem="the workspace could not be read: the command removed its folder")
     try:
         states = _states_now(copy)
         names = sorted(name for name in states.keys() | copy.states.keys() if states.get(name) != copy.states.get(name))

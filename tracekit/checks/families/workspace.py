@@ -45,7 +45,7 @@ def changes_only(run: Transcript, allowed: PathFilter) -> Outcome:
         raise MissingEvidence(f"the run has a gap: a secret was redacted from the name {others[0].shown_name}")
     if not diff.files:
         return from_absence("pass", "no file changed")
-    return from_absence("pass", f"{plural(len(diff.files), 'file')} changed, within {allowed}")
+    return from_absence("pass", f"{plural(len(diff.files), 'file')} changed, within {', '.join(allowed.texts)}")
 
 
 @check(_PATTERNS, reads="facts", mode=WRONG_SIDE_EFFECT)
