@@ -10,6 +10,7 @@ from tracekit.store.pieces import cut
 from tracekit.store.redaction.secrets import Secrets
 
 PATH = "/v1/messages"
+CLAUDE_CODE = "claude-cli/2.1.0 (external, sdk-cli)"
 
 
 def called(call_id, **arguments):
@@ -30,12 +31,17 @@ def stored_exchange(messages, answer):
     return stored
 
 
+def masks_of(patterns=()):
+    return Masks.parse(Secrets(SecretSettings(), {}), (), patterns)
+
+
 class Run:
-    def __init__(self, rounds, local_names=None, patterns=()):
+    def __init__(self, rounds, local_names=None, patterns=(), client=CLAUDE_CODE):
         """Each round is a request's messages and the text of its answer."""
-        masks = Masks.parse(Secrets(SecretSettings(), {}), (), patterns)
         exchanges = [stored_exchange(messages, answer) for messages, answer in rounds]
-        self.responses = StoredResponses("s #1", exchanges, masks, local_names)
+        for stored in exchanges:
+            stored.request_headers = [("user-agent", client)]
+        self.responses = StoredResponses("s #1", exchanges, masks_of(patterns), local_names)
 
     def answer(self, messages):
         request = self.responses.canonical("POST", PATH, [], body_of(messages))

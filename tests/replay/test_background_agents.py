@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 import tracekit
-from tests.replay.stored_run import Run, body_of, called, result, stored_exchange
+from tests.replay.stored_run import Run, body_of, called, masks_of, result, stored_exchange
 from tests.support.chat import asks, user
 from tracekit.replay import order
 from tracekit.replay.notifications import Notifications
@@ -73,6 +73,34 @@ def test_a_task_that_ends_in_another_way_is_a_miss():
     assert "task-notification" in Run([(as_message(OLD_AGENT), "Done")]).miss(as_message(NEW_AGENT, "failed"))
 
 
+def test_a_task_that_was_still_running_may_now_end_but_not_fail():
+    run = Run([(not_yet(OLD_AGENT), "Done")])
+    assert "task-notification" in run.miss(as_message(NEW_AGENT, "failed"))
+    assert run.answer(as_message(NEW_AGENT)) == "Done"
+
+
+def test_what_a_monitor_printed_counts_however_it_is_shared_among_notifications():
+    def watched(task, *events):
+        told = [
+            f"<task-notification><task-id>{task}</task-id><event>{text}</event></task-notification>" for text in events
+        ]
+        return [
+            user("Go"),
+            called("watch"),
+            result("watch", f"Monitor started (task {task}, expires"),
+            *map(user, told),
+        ]
+
+    run = Run([(watched("bq35iargq", '10:01 "db" up\n10:02 ready'), "Stop bq35iargq")], patterns=[r"\d\d:\d\d"])
+    assert "task-notification" in run.miss(watched("bagc79hak", '11:01 "db" lost', "11:02 ready"))
+    assert run.answer(watched("bagc79hak", '11:01 "db" up', "11:02 ready")) == "Stop bagc79hak"
+
+
+def test_another_client_has_no_notifications():
+    run = Run([(in_result(OLD_AGENT), "Done")], client="Anthropic/Python 1.0")
+    assert "Against the nearest" in run.miss(not_yet(OLD_AGENT))
+
+
 def test_what_stands_beside_a_notification_still_counts():
     sent = in_result(NEW_AGENT)
     sent[-1]["content"][0]["content"] = "not " + sent[-1]["content"][0]["content"]
@@ -114,7 +142,7 @@ def answered_in_order(exchanges, asked, *, gives_up=False):
     """Ask for some exchanges one after another, without waiting. Returns the seconds of those answered, in order."""
 
     async def replay():
-        recorded_order = order.RecordedOrder(exchanges, Notifications(exchanges).first_told)
+        recorded_order = order.RecordedOrder(exchanges, Notifications(exchanges, masks_of()).first_told)
         answered = []
 
         async def ask(exchange):

@@ -99,6 +99,8 @@ def test_bedrocks_frames_are_rewritten_with_their_checksums():
     "body",
     [
         b"".join(anthropic_stream(Says("Nothing to change", thinking=f"Signed, in {OLD}"))),
+        json.dumps({"parts": [{"text": OLD, "thought": True, "thoughtSignature": "c2ln"}]}).encode(),
+        json.dumps({"reasoning_details": [{"text": OLD, "signature": "c2ln"}]}).encode(),
         b'data: {"text": "/tmp/tracekit-old/to',
         b"\xff no JSON",
         b"",
@@ -189,6 +191,8 @@ def test_text_that_only_looks_like_an_id_still_counts():
     ("was", "now", "other"),
     [
         ("1 passed in 0.01s", "1 passed in 61.52s (0:01:01)", "1 failed in 0.01s"),
+        ("== 1 failed in 0.01s ==\n", "== 1 failed in 0.20s ==\n", "== 2 failed in 0.01s ==\n"),
+        ("0 filtered out; finished in 0.00s", "0 filtered out; finished in 0.31s", "1 filtered out; finished in 0.00s"),
         ("Ran 2 tests in 0.001s\n\nOK", "Ran 2 tests in 0.030s\n\nOK", "Ran 3 tests in 0.001s\n\nOK"),
         ("1\nduration_ms: 118</usage>", "1\nduration_ms: 9</usage>", "2\nduration_ms: 118</usage>"),
         (
@@ -202,6 +206,25 @@ def test_how_long_a_tool_took_is_ignored_and_what_it_found_is_not(was, now, othe
     run = Run([([user("Go"), result("one", was)], "Done")])
     assert "A tool gave another result" in run.miss([user("Go"), result("one", other)])
     assert run.answer([user("Go"), result("one", now)]) == "Done"
+
+
+@pytest.mark.parametrize(
+    ("text", "was", "now"),
+    [
+        ("Assigned to agentId: {}", "a1000001", "a2000002"),
+        ("Open /customers/{}/scratchpad", OLD_SESSION, NEW_SESSION),
+        ("Delete /home/{}/.claude/projects/x", "alice", "bob"),
+        ("The export is running with session ID {}", "1001", "2002"),
+        ('{{"wall_time_seconds": {}}}', "1.5", "900"),
+        ("Original token count: {}", "10", "90000"),
+        ("She ran in {}s", "9.58", "12.01"),
+        ("The backup finished in {}s", "1.5", "900.5"),
+        ("Lap 3 passed in {}s, which is a record", "61.5", "75.0"),
+    ],
+)
+def test_the_same_words_from_an_ordinary_agent_count(text, was, now):
+    run = Run([([user(text.format(was))], "Done")], client="OpenAI/Python 2.0")
+    assert now in run.miss([user(text.format(now))])
 
 
 AGENT_THAT_SAYS_WHERE_IT_IS = """

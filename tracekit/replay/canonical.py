@@ -112,7 +112,8 @@ class Canonicalizer:
         return self._part(partial(self._plain_text, pieces))
 
     def _abridge(self, piece: bytes) -> bytes:
-        self._masks.local_names.notice(piece)
+        if self._masks.for_coding_agent:
+            self._masks.local_names.notice(piece)
         start = _start_of_value(piece)
         if start is None:
             abridged = self._masks.clean(piece)

@@ -36,6 +36,7 @@ _KINDS = (
     # Claude Code
     _Kind(b"[agent]", b"agentId: ", rb"agentId: (%b)\b" % _AGENT_ID, _word(_AGENT_ID)),
     _Kind(b"[task]", b"/tasks/", rb"%b/tasks/(%b)\.output" % (_UUID, _TASK_ID), _word(_TASK_ID)),
+    _Kind(b"[task]", b"Monitor started", rb"Monitor started \(task (%b)\b" % _TASK_ID, _word(_TASK_ID)),
     _Kind(b"[task]", b"/tool-results/", rb"%b/tool-results/(%b)\.txt" % (_UUID, _TASK_ID), _word(_TASK_ID)),
     _Kind(b"[session]", b"/tasks/", rb"/(%b)/tasks/\w+\.output" % _UUID, _UUID),
     _Kind(b"[session]", b"/tool-results/", rb"/(%b)/tool-results/" % _UUID, _UUID),

@@ -34,16 +34,22 @@ _VOLATILE_AFTER_LABEL = {
         (b"x-anthropic-billing-header:", rb'[^"\\]*'),  # Claude Code
         (b"Chunk ID: ", rb"[0-9a-f]+"),  # Codex, in a command's result
         (b"Wall time", rb":? [\d.]+ seconds"),
-        (b"Original token count: ", rb"\d+"),
         (b"Process Group PGID: ", rb"\d+"),  # Gemini CLI, likewise
-        (b"<total_tokens>", rb"\d+(?= tokens left)"),  # Claude Code
     )
 }
-# The search starts from " in " and looks back for these, which is much quicker than starting from them.
-_WORDS_BEFORE_TEST_TIME = b"passed failed skipped deselected error errors warning warnings test tests ran finished"
-_AFTER_TEST_WORD = b"|".join(b"(?<=%b in )" % word for word in _WORDS_BEFORE_TEST_TIME.split())
-# Other values are known by what surrounds them. The first group is kept, and the label only makes the search quick.
-_VOLATILE_IN_CONTEXT = (
+# How long the tests took. The first group is kept. Prose such as "the job finished in 9.5s" must not match.
+_TEST_TIME = re.compile(
+    rb"(\d (?:subtests )?(?:x?passed|x?failed|skipped|deselected|errors?|warnings?) in |no tests ran in "  # pytest
+    rb"|Ran \d+ tests? in "  # unittest
+    rb"|filtered out; finished in )"  # cargo
+    rb"\d+\.\d{2,3}s(?: \([\d:]+\))?"
+)
+# It is much quicker to search for this first.
+_IN_SECONDS = re.compile(rb" in \d+\.\d+s")
+# What varies in a coding agent's own wording. The first group is kept, and the label only makes the search quick.
+_VOLATILE_FOR_CODING_AGENTS = (
+    # Claude Code
+    (b"<total_tokens>", re.compile(rb"(<total_tokens>)\d+(?= tokens left)")),
     # Claude Code, in a sub-agent's result
     (b"duration_ms: ", re.compile(rb"(duration_ms: )\d+(?=(?:\\n)?</usage>)")),
     # Claude Code, in the result of a message to a sub-agent
@@ -51,8 +57,8 @@ _VOLATILE_IN_CONTEXT = (
     # Codex's code mode, where a command's result is JSON inside a string
     (b"wall_time_seconds", re.compile(rb'(chunk_id\\+": ?\\+")[0-9a-f]+')),
     (b"wall_time_seconds", re.compile(rb'((?:wall_time_seconds|original_token_count)\\+": ?)[\d.e-]+')),
-    # How long the tests took, in the last line of pytest, unittest and cargo
-    (b" in ", re.compile(rb"( in )(?=\d)(?:%b)\d+\.\d+s(?: \([\d:]+\))?" % _AFTER_TEST_WORD)),
+    # Codex, in a command's result
+    (b"Original token count: ", re.compile(rb"(Original token count: )\d+")),
 )
 
 
@@ -67,6 +73,7 @@ class Masks:
     paths: Paths
     patterns: list[TimedPattern]
     local_names: LocalNames = field(default_factory=LocalNames)  # each run has its own
+    for_coding_agent: bool = False  # another client may use the same words for something that matters
 
     @classmethod
     def parse(cls, secrets: Secrets, paths: Iterable[str], patterns: Iterable[str]) -> "Masks":
@@ -92,9 +99,12 @@ class Masks:
         for label, pattern in _VOLATILE_AFTER_LABEL.items():
             if label in piece:
                 piece = pattern.sub(label, piece)
-        for label, pattern in _VOLATILE_IN_CONTEXT:
-            if label in piece:
-                piece = pattern.sub(rb"\1", piece)
+        if _IN_SECONDS.search(piece):
+            piece = _TEST_TIME.sub(rb"\1", piece)
+        if self.for_coding_agent:
+            for label, pattern in _VOLATILE_FOR_CODING_AGENTS:
+                if label in piece:
+                    piece = pattern.sub(rb"\1", piece)
         return piece
 
     def mask_value(self, value: Any, paths: Paths) -> Any:

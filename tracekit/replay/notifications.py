@@ -6,13 +6,15 @@ are taken out of the requests before those are compared.
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 from tracekit.core import jsonish
 from tracekit.core.exchange import Exchange, shared_start
 from tracekit.replay.history import is_later_message
+from tracekit.replay.masks import Masks
 
-_OUTPUT_FILE = re.compile(rb"/tasks/\w+\.output")
+_TASK_BEGUN = re.compile(rb"/tasks/\w+\.output|Monitor started \(task ")
 _TASK_ID = re.compile(r"<task-id>([^<]*)")
 # What may lead up to a notification, in the same text or in a block of its own.
 _TOOLS_USED = r"<tools-used-before-summary>[^<]*</tools-used-before-summary>"
@@ -22,20 +24,25 @@ _NOTIFICATION = re.compile(rf"(?:{_PREAMBLE})?(?P<body>{_BODY})\s*|{_TOOLS_USED}
 _EMPTY_REMINDER = re.compile(r"<system-reminder>\s*</system-reminder>\s*")
 _CALL_ID = re.compile(r"<tool-use-id>([^<]*)")
 _ENDING = re.compile(r"<status>[^<]*</status>|\(exit code \d+\)")
+_FAILED = "<status>failed</status>"
+# What a watched command printed. How its lines are shared among notifications depends on their timing.
+_EVENT = re.compile(r"<event>(.*)</event>", re.DOTALL)
 
 
 class Notifications:
     """The notifications of a stored run, and the way to leave them out of a request."""
 
-    def __init__(self, exchanges: list[Exchange]) -> None:
+    def __init__(self, exchanges: list[Exchange], masks: Masks) -> None:
+        self._masks = masks
         self.has_background_work = False
         # By the id of a task, the requests that were the first to tell of one of its endings.
         self.first_told: dict[str, list[Exchange]] = {}
         self._endings: dict[str, set[str]] = {}  # by the id of the call that began the task
         self._without: dict[bytes, bytes] = {}  # by piece; empty for one that has nothing else
+        self._event_lines: set[str] = set()
         seen: set[str] = set()
         for exchange, piece in _new_pieces(exchanges):
-            if _OUTPUT_FILE.search(piece):
+            if _TASK_BEGUN.search(piece):
                 self.has_background_work = True
             if b"<task-id>" not in piece:
                 continue
@@ -47,6 +54,7 @@ class Notifications:
                     self.first_told.setdefault(task_id[1], []).append(exchange)
                     call_id, ending = _call_and_ending(notification)
                     self._endings.setdefault(call_id, set()).add(ending)
+                    self._event_lines.update(_event_lines_in(_unescaped(notification)))
 
     def leave_out(self, pieces: Sequence[bytes]) -> Sequence[bytes]:
         """Return a request's pieces without its notifications, and without the answers that were only repeated."""
@@ -112,11 +120,38 @@ class Notifications:
         return _EMPTY_REMINDER.sub("", text).strip()
 
     def _what_must_match(self, notification: re.Match[str]) -> str:
-        """Keep a notification that tells of another ending than the stored one, so that its request misses."""
-        call_id, ending = _call_and_ending(notification["body"] or "")
-        if call_id in self._endings and ending not in self._endings[call_id]:
-            return notification[0]
-        return ""
+        """Keep a notification that tells of something else than the stored ones did, so that its request misses."""
+        body = notification["body"] or ""
+        return "" if self._ends_as_stored(body) and self._prints_as_stored(body) else notification[0]
+
+    def _ends_as_stored(self, notification: str) -> bool:
+        call_id, ending = _call_and_ending(notification)
+        if call_id in self._endings:
+            return ending in self._endings[call_id]
+        # The stored run never heard of an end. A task may be quicker now, but a server that crashes is news.
+        return _FAILED not in ending
+
+    def _prints_as_stored(self, notification: str) -> bool:
+        return all(
+            line in self._event_lines or self._masked(line) in self._masked_event_lines
+            for line in _event_lines_in(notification)
+        )
+
+    @cached_property
+    def _masked_event_lines(self) -> set[str]:
+        return set(map(self._masked, self._event_lines))
+
+    def _masked(self, line: str) -> str:
+        return self._masks.mask_text(self._masks.clean(line.encode(errors="replace")).decode(errors="replace"))
+
+
+def _unescaped(text_in_json: str) -> str:
+    return jsonish.as_str(jsonish.loads_or(f'"{text_in_json}"'))
+
+
+def _event_lines_in(notification: str) -> list[str]:
+    event = _EVENT.search(notification.partition("<result>")[0])
+    return event[1].splitlines() if event else []
 
 
 def _call_and_ending(notification: str) -> tuple[str, str]:

@@ -16,7 +16,7 @@ _EVENT_LINE = re.compile(rb"^((?:data: ?)?)(\{.*\})(?=\r?$)", re.MULTILINE)
 # The fields that say which block, call or choice a piece of text continues.
 _POSITION_KEYS = ("index", "item_id", "output_index", "content_index", "contentBlockIndex")
 # The provider signs its reasoning, and would refuse an altered copy if the replay went live.
-_SIGNED_KEYS = ("thinking", "reasoningContent")
+_SIGNED_KEYS = ("thinking", "reasoningContent", "reasoning_details")
 
 
 class Substitution(NamedTuple):
@@ -107,7 +107,7 @@ def _rewrite_events(texts: list[bytes], substitution: Substitution) -> list[byte
 def _strings(value: Any, place: str) -> Iterator[tuple[str, Any, str | int]]:
     """Yield the place, the container and the key of each string in a value."""
     children: list[tuple[str, str | int]] = []
-    if isinstance(value, dict):
+    if isinstance(value, dict) and value.get("thought") is not True:  # Gemini marks its reasoning so
         position = [value.get(key) for key in ("type", *_POSITION_KEYS)]
         children = [(f"{place}{position}.{key}", key) for key in value if key not in _SIGNED_KEYS]
     elif isinstance(value, list):

@@ -8,7 +8,7 @@ from heapq import nsmallest
 
 from msgspec import structs
 
-from tracekit.core.exchange import WEBSOCKET, Exchange, Headers
+from tracekit.core.exchange import WEBSOCKET, Exchange, Headers, header
 from tracekit.replay.canonical import Canonicalizer, CanonicalRequest
 from tracekit.replay.differences import MADE_TOO_OFTEN, MissExplainer
 from tracekit.replay.history import cut_after
@@ -22,6 +22,8 @@ _MAX_CANDIDATES = 30
 _MAX_ROUTES_SHOWN = 3
 # A client that carries on after a miss usually misses every time, and only the first few are ever shown.
 _MAX_EXPLAINED = 10
+# How the user agents of Claude Code and Codex begin.
+_CODING_AGENTS = ("claude-cli/", "codex")
 
 
 @dataclass(eq=False)
@@ -45,8 +47,10 @@ class StoredResponses:
         self.went_live = False
         self._exchanges = [exchange for exchange in exchanges if not exchange.too_large]
         self._local_names = local_names or LocalNames()
-        self._canonicalizer = Canonicalizer(replace(masks, local_names=self._local_names))
-        self._notifications = Notifications(self._exchanges)
+        is_coding_agent = any(map(_is_from_coding_agent, self._exchanges))
+        masks = replace(masks, local_names=self._local_names, for_coding_agent=is_coding_agent)
+        self._canonicalizer = Canonicalizer(masks)
+        self._notifications = Notifications(self._exchanges if is_coding_agent else [], masks)
         first_told = self._notifications.first_told
         self.order = RecordedOrder(self._exchanges if first_told else [], first_told)
         self._requests: dict[bytes, _StoredRequest] = {}  # by key, in recorded order
@@ -139,3 +143,7 @@ class StoredResponses:
 
     def _is_unused(self, key: bytes) -> bool:
         return key in self._requests and bool(self._requests[key].unused)
+
+
+def _is_from_coding_agent(exchange: Exchange) -> bool:
+    return header(exchange.request_headers, "user-agent").lower().startswith(_CODING_AGENTS)
