@@ -23,12 +23,12 @@ category: "{{topic}}"
 function: agent.py:answer
 arguments: {question: "{{question}}"}
 checks:
-  - reply_mentions_all: [{$case: answer}]
+  - CHECK: {$case: answer}
 """
 PLAIN = """
 scenario: q-*
 checks:
-  - reply_mentions_all: [answer]
+  - CHECK: answer
 """
 
 
@@ -49,10 +49,10 @@ def write_table(folder, first_answer):
     (folder / "graders/cases.csv").write_text("id,question,answer,topic\n" + "".join(rows))
 
 
-def make_project(folder):
+def make_project(folder, check):
     for name, grader in (("graders", WITH_CASES), ("plain", PLAIN)):
         (folder / name).mkdir(parents=True)
-        (folder / name / "quiz.yaml").write_text(grader)
+        (folder / name / "quiz.yaml").write_text(grader.replace("CHECK", check))
     write_table(folder, answer_of(0))
 
 
@@ -83,7 +83,7 @@ def record_runs(folder):
             writer.close_lane(lane)
 
 
-def timers(folder):
+def timers(folder, check):
     """Return a timer that corrects a cell and grades, and one that edits the plain grader and grades."""
     first_answers = cycle(["1", answer_of(0)])
     mentions = cycle(["is", "answer"])
@@ -95,7 +95,7 @@ def timers(folder):
         return ran.seconds
 
     def grade_plainly():
-        (folder / "plain/quiz.yaml").write_text(PLAIN.replace("answer", next(mentions)))
+        (folder / "plain/quiz.yaml").write_text(PLAIN.replace("CHECK", check).replace("answer", next(mentions)))
         return run([*TRACEKIT, "grade", "--graders", "plain"], folder, [0]).seconds
 
     for graders in ("graders", "plain"):
@@ -104,9 +104,13 @@ def timers(folder):
 
 
 def measure(scratch):
-    for how, add_runs in (("imported", import_runs), ("recorded with a stimulus", record_runs)):
-        folder = scratch / add_runs.__name__
-        make_project(folder)
+    for how, add_runs, check in (
+        ("imported", import_runs, "reply_mentions_all"),
+        ("recorded with a stimulus", record_runs, "reply_mentions_all"),
+        ("each with its own pattern", import_runs, "reply_matches"),
+    ):
+        folder = scratch / f"{add_runs.__name__}-{check}"
+        make_project(folder, check)
         add_runs(folder)
         what = f"re-grade of {CASES:,} cases, {how}, against the same runs under one plain grader"
-        yield ratio(what, *medians(*timers(folder), times=8), 2)
+        yield ratio(what, *medians(*timers(folder, check), times=8), 2)

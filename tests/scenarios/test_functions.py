@@ -223,6 +223,44 @@ def test_a_task_that_one_case_leaves_behind_makes_no_call_in_the_next(tk):
     assert [round_.text for round_ in run(tk)["second"].rounds] == ["re second"]
 
 
+def test_nor_does_a_task_that_a_sync_function_leaves_on_the_loop(tk):
+    source = """
+        async def straggle():
+            while os.environ["TRACEKIT_SCENARIO"] == "first":
+                await asyncio.sleep(0)
+            ask("late")
+
+        def answer(question):
+            loop = asyncio.get_event_loop()
+            if question == "first":
+                loop.create_task(straggle())
+            loop.run_until_complete(asyncio.sleep(0))
+            ask(question)
+    """
+    write_agent(tk, source, ["first", "second"])
+    assert [round_.text for round_ in run(tk)["second"].rounds] == ["re second"]
+
+
+def test_nor_does_a_thread_of_a_function_that_raised(tk):
+    source = """
+        from concurrent.futures import ThreadPoolExecutor
+        pool = ThreadPoolExecutor(1)
+
+        def answer(question):
+            if question == "first":
+                pool.submit(lambda: (time.sleep(0.2), ask("late")))
+                time.sleep(0.05)
+                raise KeyError
+            pool.submit(ask, question).result()
+    """
+    write_agent(tk, source, ["first", "second"])
+    runs = run(tk)
+    assert [[round_.text for round_ in runs[name].rounds] for name in ("first", "second")] == [
+        ["re late"],
+        ["re second"],
+    ]
+
+
 def test_a_call_at_import_time_is_answered_and_is_in_no_run(tk, upstream):
     write_agent(tk, "WARM = ask('warm up')\ndef answer(question): return WARM + ask(question)", "a")
     assert run(tk)["a"].reply == "re warm upre a"

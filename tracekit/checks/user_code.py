@@ -32,8 +32,10 @@ class UserCode:
     If the files aren't on disk at `root`, they are written to a temporary folder when a check needs them.
     """
 
-    def __init__(self, files: Mapping[str, bytes], root: Path | None) -> None:
+    def __init__(self, files: Mapping[str, bytes], root: Path | None, tables: Collection[bytes] = ()) -> None:
+        """`tables` has the content of each table of cases."""
         self._files = files
+        self._tables = tables
         self._root = root
         self._modules: dict[str, ModuleType] = {}
         self._scopes: dict[str, ImportScope] = {}  # by folder
@@ -41,10 +43,10 @@ class UserCode:
 
     @cached_property
     def digest(self) -> str:
-        """A digest of every file but the grader files, since a check may import or read any of them."""
+        """A digest of every file but the grader files and their tables, since a check may import or read any."""
         contents: list[str | bytes] = []
         for path, content in sorted(self._files.items()):
-            if not path.endswith(_YAML_SUFFIXES):
+            if not path.endswith(_YAML_SUFFIXES) and content not in self._tables:
                 contents += [path, without_layout(content) if path.endswith(".py") else content]
         return digest(*contents)
 
@@ -58,7 +60,8 @@ class UserCode:
     def _load_function(self, path: str, name: str, keywords: Collection[str]) -> UserFunction:
         python_files = [file for file in self._files if file.endswith(".py")]
         if path not in python_files:
-            raise InvalidValue(f"there is no Python file {path!r} among the graders{did_you_mean(path, python_files)}")
+            hint = did_you_mean(path, python_files) or "; a check's file goes beside its grader"
+            raise InvalidValue(f"there is no Python file {path!r} among the graders{hint}")
         scope = self._scope(posixpath.dirname(path))
         if path not in self._modules:
             self._modules[path] = self._load(path, scope)

@@ -24,6 +24,9 @@ _LONG_TEXT = 10_000
 _NEEDS_REGEX = re.compile(r"[*+{]|\[\[|\(\?[R\d&]")
 # `regex` would take `{e}` or `{i<=2}` for fuzzy matching, where `re` reads them literally.
 _FUZZY_BRACES = re.compile(r"(?<!\\)\{(?=[\d<=+,]*[deis][\d<=+,deis]*\})")
+# A pattern that is only ASCII text, with its special characters escaped.
+_PLAIN_TEXT = re.compile(r"(?:[^\\.^$*+?()\[\]{}|]|\\\W)+")
+_ALL = re.compile(".*", re.DOTALL)
 
 Search = Callable[[str], "re.Match[str] | None"]
 
@@ -88,11 +91,29 @@ class TimedPattern:
 @lru_cache(maxsize=4096)
 def compile_search(source: str, flags: int = 0) -> Search:
     """Return the function that searches a text for a pattern, and may raise PatternTimeout. Raises BadPattern."""
+    if flags == re.IGNORECASE | re.DOTALL and source.isascii() and _PLAIN_TEXT.fullmatch(source):
+        return _plain_text_search(source, flags)
     # A simple pattern can't run for long, and a timeout costs five times what its search does.
     if _is_simple(source):
         with suppress(re.error), warnings.catch_warnings(action="ignore"):
             return re.compile(source, flags).search
     return TimedPattern(source, flags).search
+
+
+def _plain_text_search(source: str, flags: int) -> Search:
+    """Search without compiling, which would cost more than all else where each row of a table has its own pattern."""
+    wanted = source.lower()
+    if "\\" in wanted:
+        wanted = re.sub(r"\\(\W)", lambda escape: escape[1], wanted)
+
+    def search(text: str) -> re.Match[str] | None:
+        # `re` takes these for cases of i and s, and `lower` doesn't.
+        if "İ" in text or "ı" in text or "ſ" in text:
+            return re.search(source, text, flags)
+        start = text.lower().find(wanted)
+        return None if start < 0 else _ALL.match(text, start, start + len(wanted))
+
+    return search
 
 
 def _is_simple(source: str) -> bool:

@@ -182,6 +182,10 @@ class Evaluator:
         graders = self.graders.all + (self.baseline.all if self.baseline else [])
         return {grader for grader in graders if any(map(_is_user_code, grader.leaves))}
 
+    @cached_property
+    def _has_edited_table(self) -> bool:
+        return self.baseline is not None and self.baseline.sources.tables != self.graders.sources.tables
+
     def _failure_mode(self, checks: list[CheckResult]) -> str | None:
         failed_modes = [check.mode for check in checks if check.verdict == "fail"]
         for mode in (*self.mode_order, *MODES, *failed_modes):
@@ -194,7 +198,9 @@ class Evaluator:
         baseline = self.baseline.matching(scenario) if self.baseline else ()
         if (graders, baseline) not in self._plans_by_graders:
             has_verifier = any(leaf.kind == "verifier_passes" for grader in baseline for leaf in grader.leaves)
-            plan_type = _UnsharedPlan if has_verifier else _ScenarioPlan
+            # A Python check may open a table itself.
+            may_read_edited_table = self._has_edited_table and not self._graders_with_user_code.isdisjoint(baseline)
+            plan_type = _UnsharedPlan if has_verifier or may_read_edited_table else _ScenarioPlan
             self._plans_by_graders[graders, baseline] = plan_type(graders, baseline)
         plan = self._plans_by_graders[graders, baseline]
         if plan.tables and any(cases.has_edited_row(earlier, scenario) for cases, earlier in plan.tables):

@@ -134,7 +134,6 @@ def changes_between(before: Side, after: Side) -> list[CheckChange]:
         old_verdict = before.verdicts[old_position]
         is_reweighted = check.weight != old_check.weight
         moves_score = is_reweighted or not is_same_score(before.score(old_position), after.score(position))
-        # This comes first, since a table beside a Python check is part of its definition too.
         if check.has_other_cells_than(old_check):
             changes.append(
                 CheckChange(check.name, "edited", check.row, old_verdict, verdict, moves_score, is_cell=True)

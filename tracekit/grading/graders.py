@@ -207,7 +207,7 @@ class Graders:
 def load_graders(sources: Sources, judgements: Judgements | None = None) -> Graders:
     """Read and compile one version of the graders. Raises FileError at the first mistake in them."""
     judgements = judgements or Judgements()
-    code = UserCode(sources.files_but_tables, sources.root)
+    code = UserCode(sources.files_but_tables, sources.root, sources.tables)
     graders: list[Grader] = []
     for path, content in sources.files.items():
         if is_grader_file(path):

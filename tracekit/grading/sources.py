@@ -37,6 +37,10 @@ class Sources(NamedTuple):
         return {path: content for path, content in self.files.items() if not is_table(path)}
 
     @property
+    def tables(self) -> list[bytes]:
+        return [content for path, content in sorted(self.files.items()) if is_table(path)]
+
+    @property
     def digest(self) -> str:
         return digest(*(value for path_and_content in sorted(self.files.items()) for value in path_and_content))
 

@@ -225,6 +225,26 @@ def test_a_corrected_cell_that_python_reads_is_cited_too(quiz):
     assert flip.why_flipped.endswith("cases.csv:3")
 
 
+def test_a_corrected_cell_is_no_edit_of_the_python_beside_it(quiz):
+    source = """
+from pathlib import Path
+
+def always(run):
+    return True
+
+def opens_the_table(run):
+    return run.run.scenario == "q-a" or "Cusco" in Path(__file__).with_name("cases.csv").read_text()
+"""
+    quiz.write("graders/c.py", source)
+    quiz.grader(HEAD + "checks: [python: c.py:always, python: c.py:opens_the_table]")
+    quiz.grade()
+    quiz.write("graders/cases.csv", TABLE.replace("Lima", "Cusco"))
+    grading = quiz.grade()
+    assert [len(result.changes) for result in grading.selected] == [0, 1]
+    [flip] = grading.flips
+    assert (flip.before, flip.verdict) == ("fail", "pass") and "python#2 affected" in flip.why_flipped
+
+
 def test_an_empty_cell_is_no_pass_and_a_wrong_one_is_an_error(tk):
     tk.add(*(answered(f"q-{number}", "abc") for number in range(2)))
     tk.write("graders/cases.csv", table_of("", "many"))

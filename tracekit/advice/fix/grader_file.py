@@ -261,7 +261,7 @@ class GraderFile(PatchedFile):
 def grader_files(graders: Graders, root: Path) -> dict[str, GraderFile]:
     """Return the files that hold the graders, by their paths as messages show them."""
     sources = graders.sources
-    code = UserCode(sources.files_but_tables, sources.root)
+    code = UserCode(sources.files_but_tables, sources.root, sources.tables)
     by_path = grouped(graders.all, lambda grader: grader.path)
     files = {}
     for path, content in sources.files.items():

@@ -19,6 +19,7 @@ import os
 import signal
 import socket
 import sys
+import threading
 import traceback
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
@@ -58,7 +59,8 @@ class Worker:
             except Mistake as mistake:
                 answer = {"problem": str(mistake)}
             except BaseException as error:  # such as the SystemExit of a function that was written for a script
-                answer = _describe_error(error)
+                # It had no chance to wait for its threads, whose model calls would be recorded in the next run.
+                answer = {**_describe_error(error), "is_last": _has_busy_threads()}
             if self._is_stopping:
                 return
             self._send(answer)
@@ -104,7 +106,7 @@ class Worker:
 
     def _call(self, name: str, arguments: dict[str, Any], variables: dict[str, str | None], folder: str) -> str | None:
         """Call the function, and return what it returned as JSON text."""
-        with _surroundings(variables, folder):
+        with _surroundings(variables, folder), self._cancelling_leftover_tasks():
             returned = self._find(name)(**arguments)
             if inspect.isawaitable(returned):
                 returned = self._wait_for(returned)
@@ -115,7 +117,8 @@ class Worker:
         try:
             return None if returned is None else json.dumps(returned, default=_as_json, allow_nan=False)
         except (TypeError, ValueError) as error:
-            raise Mistake(f"returned something that is neither text nor JSON: {error}") from None
+            problem = f"returned something that is neither text nor JSON: {error}"
+            raise Mistake(f"{problem}; return the reply, in place of the {type(returned).__name__}") from None
 
     def _find(self, name: str) -> Callable[..., Any]:
         found: Any = self._module
@@ -130,19 +133,37 @@ class Worker:
         return function
 
     def _wait_for(self, awaitable: Awaitable[Any]) -> Any:
-        """Run the loop until this is done. Tasks that it leaves behind are cancelled, as `asyncio.run` does."""
-        earlier_tasks = asyncio.all_tasks(self._loop)
         self._task = asyncio.ensure_future(awaitable, loop=self._loop)
         try:
             return self._loop.run_until_complete(self._task)
         finally:
             self._task = None
+
+    @contextmanager
+    def _cancelling_leftover_tasks(self) -> Iterator[None]:
+        """Cancel the tasks that a call leaves behind. A sync function may have some, from a framework's `run_sync`."""
+        earlier_tasks = asyncio.all_tasks(self._loop)
+        try:
+            yield
+        finally:
             # They would otherwise go on during the next trial, whose run would get their model calls.
             left_behind = asyncio.all_tasks(self._loop) - earlier_tasks
             for task in left_behind:
                 task.cancel()
-            if left_behind:
+            if left_behind and not self._loop.is_closed():
                 self._loop.run_until_complete(asyncio.gather(*left_behind, return_exceptions=True))
+
+
+def _has_busy_threads() -> bool:
+    """Say whether another thread is at work. Daemons don't count, nor do those of an executor that wait for a job."""
+    frames = sys._current_frames()
+    for thread in threading.enumerate():
+        frame = frames.get(thread.ident or 0)
+        if frame is None or thread.daemon or thread is threading.current_thread():
+            continue
+        if frame.f_globals.get("__name__") != "concurrent.futures.thread":
+            return True
+    return False
 
 
 def _import_file(path: Path) -> ModuleType:
