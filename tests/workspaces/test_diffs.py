@@ -208,6 +208,12 @@ def test_a_stored_path_never_leads_out_of_the_folder(bench, path, status):
     assert tree(bench.path / "outside") == {"kept": (b"kept\n", False)}
 
 
+def test_a_very_deep_stored_path_is_refused(bench):
+    bench.diff("touch a", "true")
+    with pytest.raises(TracekitError, match="folders deep"):
+        bench.rebuild(Diff([FileChange(b"d/" * 1500 + b"file", "added")]))
+
+
 def test_nothing_is_written_through_a_stored_link(bench):
     bench.diff("mkdir ../outside; echo kept > ../outside/kept", "true")
     changes = [

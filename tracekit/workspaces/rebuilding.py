@@ -13,6 +13,8 @@ from tracekit.workspaces.lines import with_secrets_restored
 
 # A file under `.git` could be a hook, which the next git command would run.
 _FORBIDDEN_NAMES = (b"", b".", b"..", b".git")
+# Python makes and deletes folders by recursion.
+_MAX_DEPTH = 200
 
 
 def apply_diff(result: WorkspaceResult, copy: Copy) -> None:
@@ -21,6 +23,8 @@ def apply_diff(result: WorkspaceResult, copy: Copy) -> None:
     for change in changes:
         if b"\0" in change.path or any(name in _FORBIDDEN_NAMES for name in change.path.lower().split(b"/")):
             raise TracekitError(f"the stored diff has the path {change.shown_name!r}, which is not in a workspace")
+        if change.path.count(b"/") > _MAX_DEPTH:
+            raise TracekitError(f"the stored diff has a path that is over {_MAX_DEPTH} folders deep")
     # Deletions come first, since a folder may take the place of a file or a link.
     for change in sorted(changes, key=lambda change: change.status != "deleted"):
         try:

@@ -25,7 +25,9 @@ def _workspace_of(run: Transcript) -> WorkspaceResult:
         raise MissingEvidence("the files of a control run are unknown")
     result = run.detail.workspace
     if result is None:
-        raise MissingEvidence("the run had no workspace; give its grader a `workspace`, or use `record --workspace`")
+        raise MissingEvidence(
+            "the run had no workspace; use `tracekit run` with a `workspace` in the grader, or `record --workspace`"
+        )
     return result
 
 
