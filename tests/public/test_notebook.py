@@ -90,3 +90,8 @@ def test_a_mistake_in_a_grader_stops_only_the_verdicts(tk, stored):
 def test_a_mistake_names_its_cause(stored, function, argument, problem):
     with pytest.raises(tracekit.TracekitError, match=problem):
         getattr(tracekit, function)(argument)
+
+
+def test_a_list_for_a_filter_is_refused_with_the_way_to_choose_several(stored):
+    with pytest.raises(tracekit.TracekitError, match="`scenario` takes one text"):
+        tracekit.runs(scenario=["a", "b"])

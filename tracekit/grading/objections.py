@@ -80,8 +80,11 @@ def _idle_names(grading: "Grading") -> Iterator[Objection]:
         names = [name for name in idle_names if name not in stale_names]
         if not names:
             continue
-        near = nearest(names[0].replace("*", ""), scenarios, cutoff=0) if position < _MAX_HINTS else None
-        hint = f"; the nearest is {near!r}" if near else ""
+        if grader.cases and grader.stimulus:
+            hint = f"; `tracekit run --stale` records new rows, such as {grader.cases.place(names[0])}"
+        else:
+            near = nearest(names[0].replace("*", ""), scenarios, cutoff=0) if position < _MAX_HINTS else None
+            hint = f"; the nearest is {near!r}" if near else ""
         message = f"{grader.place}: scenario {first_few([repr(name) for name in names])} matches no run{hint}"
         yield Objection("idle-grader", "unknown", message)
 

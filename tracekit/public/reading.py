@@ -113,6 +113,13 @@ def graded_run(result: RunResult, transcript: Transcript) -> GradedRun:
     )
 
 
+def _selection(**filters: Any) -> Selection:
+    for name, value in filters.items():
+        if isinstance(value, list | tuple | set):
+            raise TracekitError(f"`{name}` takes one text; for several values, write SQL's `in (…)` in `where`")
+    return Selection(**filters)
+
+
 def _with_verdicts(project: Project, transcripts: Iterable[Transcript]) -> Iterator[GradedTranscript]:
     """Give transcripts their verdicts. The graders load late, so that runs can be read despite a mistake in one."""
 
@@ -153,7 +160,7 @@ def runs(
 ) -> Iterator[GradedTranscript]:
     """Read the stored runs. The arguments narrow them as the commands' options of the same names do."""
     project = Project(store, graders)
-    selection = Selection(
+    selection = _selection(
         recording=recording, scenario=scenario, model=model, verdict=verdict, check=check, where=where
     )
     return _with_verdicts(project, project.catalog.transcripts(project.select(selection)))
@@ -177,7 +184,7 @@ def sql(
 
     project = Project(store, graders)
     project.require_graders()
-    selection = Selection(
+    selection = _selection(
         recording=recording, scenario=scenario, model=model, verdict=verdict, check=check, where=where
     )
     return open_database(project, selection).relation(query, params)
@@ -200,7 +207,7 @@ def grade(
     """Do what `tracekit grade` does, with the options of the same names."""
     project = Project(store, graders)
     project.require_graders()
-    selection = Selection(recording=recording, scenario=scenario, model=model, check=check, where=where, every_run=all)
+    selection = _selection(recording=recording, scenario=scenario, model=model, check=check, where=where, every_run=all)
     rate = None if min_pass_rate is None else read_rate(min_pass_rate)
     evaluator = project.evaluator(flips=True, against=against)
     grading = project.grade(selection, evaluator, afresh=True, min_pass_rate=rate, require_all=require_all)

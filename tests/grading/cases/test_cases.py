@@ -358,3 +358,20 @@ def test_a_null_reference_is_unknown_as_a_blank_one_is(tk):
     tk.grader(HEAD.replace(".csv", ".jsonl") + "checks: [judge: {rubric: 'Right?', reference: {$case: x}}]")
     [check] = tk.grade().selected[0].checks
     assert (check.verdict, check.outcome.reason) == ("unknown", "cases.jsonl:1: the value that it refers to is null")
+
+
+@pytest.mark.parametrize(
+    ("cell", "amount"), [("2,5", 2.5), ("1.500,25", 1500.25), ("1\u00a0500", 1500), ("1,500", 1500)]
+)
+def test_a_forbidden_amount_that_a_spreadsheet_formatted_is_no_pass(tk, cell, amount):
+    tk.add(*(answered("q-0", "Paid.", used("pay", {"amount": paid})) for paid in (amount, 7)))
+    tk.write("graders/cases.csv", table_of(cell))
+    tk.grader(HEAD + "checks: [does_not_call: {tool: pay, args: {amount: {$case: x}}}]")
+    assert verdicts(tk.grade()) == ["unknown", "pass"]
+
+
+def test_a_new_row_is_cited_with_the_way_to_record_it(quiz):
+    quiz.write("graders/cases.csv", TABLE + "c,Why?,So,x\n")
+    quiz.grader(GRADER + "command: echo {{question}}")
+    [warning] = warnings(quiz.grade())
+    assert "'q-c' matches no run; `tracekit run --stale`" in warning and warning.endswith("cases.csv:4")

@@ -11,6 +11,8 @@ from tracekit.checks.values import AmbiguousScalar, plain, plain_scalar, written
 _WORDS_FOR_VALUES = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
 _WORDS_FOR_NULL = ("none", "nil", "null")
 _GROUPED_NUMBER = re.compile(r"\$?(-?)0*(\d{1,3}(?:,\d{3})+|\d{1,30})(\.\d+)?")
+# As spreadsheets write them in much of the world: 2,5 and 1.500,25 and 1 500.
+_DECIMAL_COMMA_NUMBER = re.compile(r"(-?\d{1,3}(?:[.\s]\d{3}){1,9}|-?\d{1,30})(?:,(\d+))?")
 _ARITHMETIC = re.compile(r"(?:\d\.\d|[\d\s()+*/-])+")
 _MULTIPLICATION = re.compile(r"(?<=[\d)]) ?\*\*? ?(?=[\d(])")
 # In an argument of such a name, a glob or a pattern is the very value that the agent should give.
@@ -52,6 +54,8 @@ def _other_types(value: Any) -> Iterator[Guess]:
         yield Guess(str(text), f"without quotes {shown(value)} is not text, and the value is", "string")
         return
     number = _GROUPED_NUMBER.fullmatch(text)
+    with_decimal_comma = _DECIMAL_COMMA_NUMBER.fullmatch(text)
+    not_a_number = f"{shown(text)} is read as text, and the value is a number"
     if text.lower() in _WORDS_FOR_VALUES:
         problem = f"{shown(text)} is read as text, and the value is true or false"
         yield Guess(_WORDS_FOR_VALUES[text.lower()], problem, "boolean")
@@ -60,7 +64,11 @@ def _other_types(value: Any) -> Iterator[Guess]:
     elif number:
         meant = plain_scalar("".join(number.groups("")).replace(",", ""))
         meant = meant.value if isinstance(meant, AmbiguousScalar) else meant
-        yield Guess(meant, f"{shown(text)} is read as text, and the value is a number", "number")
+        yield Guess(meant, not_a_number, "number")
+    elif with_decimal_comma:
+        whole, decimals = with_decimal_comma.groups()
+        digits = re.sub(r"[.\s]", "", whole)
+        yield Guess(float(f"{digits}.{decimals}") if decimals else int(digits), not_a_number, "number")
 
 
 def _other_matchers(spot: Spot, is_a_result: bool) -> Iterator[Guess]:
