@@ -92,7 +92,7 @@ def test_what_a_monitor_printed_counts_however_it_is_shared_among_notifications(
         ]
 
     run = Run([(watched("bq35iargq", '10:01 "db" up\n10:02 ready'), "Stop bq35iargq")], patterns=[r"\d\d:\d\d"])
-    assert "task-notification" in run.miss(watched("bagc79hak", '11:01 "db" lost', "11:02 ready"))
+    assert "lost" in run.miss(watched("bagc79hak", '11:01 "db" lost', "11:02 ready"))
     assert run.answer(watched("bagc79hak", '11:01 "db" up', "11:02 ready")) == "Stop bagc79hak"
 
 

@@ -11,6 +11,7 @@ from tests.replay.stored_run import Run, called, result
 from tests.support.calc import BROKEN
 from tests.support.chat import user
 from tests.support.upstream import Says, anthropic_body, anthropic_stream, openai_body, openai_stream, sse
+from tracekit.core import jsonish
 from tracekit.core.wire import eventstream
 from tracekit.core.wire.events import read_events
 from tracekit.replay.local_names import LocalNames
@@ -66,6 +67,14 @@ def test_a_whole_response_names_the_new_workspace(make_body):
     body = json.dumps(make_body(Says(f"See {OLD}", [("Read", {"paths": [OLD]})])), indent=2).encode()
     expected = body.replace(b"/tmp/tracekit-old", b"/var/longer/tracekit-new")
     assert json.loads(moved().renew(body)) == json.loads(expected)
+
+
+def test_a_path_is_found_as_a_key_and_with_its_slashes_escaped():
+    def call(folder):
+        escaped = json.dumps({"path": folder}).replace("/", "\\/")
+        return {"input": {"files": {f"{folder}/a.py": "x", "b.py": "y"}}, "arguments": escaped}
+
+    assert moved().renew(json.dumps(call(OLD)).encode()) == jsonish.dumps(call(NEW)).encode()
 
 
 def test_a_path_is_found_however_interleaved_calls_split_it():

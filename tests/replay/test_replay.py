@@ -77,6 +77,16 @@ def test_a_miss_is_loud_even_if_it_is_swallowed(tk, counting):
         assert words in done.stderr
 
 
+def test_a_kept_replay_that_missed_neither_answers_that_miss_nor_hides_the_recording(tk, counting):
+    agent = tk.script(AGENT)
+    tk("record", "--scenario", "s", "--", *agent, "a", "b", status=0)
+    tk("replay", "--name", "ci", "--", *agent, "a", "changed", status=1)
+    for choice in (["--scenario", "s"], [], ["--recording", "ci"]):
+        assert "1 miss" in tk("replay", *choice, "--", *agent, "a", "changed", status=1).stderr
+    for choice in (["--scenario", "s"], []):
+        assert tk("replay", *choice, "--", *agent, "a", "b", status=0).stdout.startswith("a=1 b=2")
+
+
 def test_a_command_that_asks_for_nothing_is_not_said_to_have_had_no_miss(tk, counting):
     tk("record", "--scenario", "s", "--", *tk.script(AGENT), "the first", status=0)
     told = tk("replay", "--", "true", status=0).stderr

@@ -23,6 +23,10 @@ _ABSENT = object()
 
 # How the error that a client gets for a miss begins.
 ERROR_PREFIX = "tracekit replay: "
+# How the title of a miss begins. A kept replay stores that title as the error of the exchange.
+NOT_STORED = "no stored response for"
+NOT_COMPARABLE = "a request can't be compared with"
+MISS_TITLES = (NOT_STORED, NOT_COMPARABLE)
 MADE_TOO_OFTEN = "This request was stored, but it has been made more often now than it was then."
 _RESULT_DIFFERS = "A tool gave another result than it did then, so the stored responses may no longer fit."
 

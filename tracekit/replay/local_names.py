@@ -134,6 +134,7 @@ def _spellings(workspace: str) -> dict[bytes, bytes]:
     return {
         b"[workspace]": os.fsencode(workspace),
         b"[workspace]/..": os.fsencode(parent),
+        rb"[workspace]\/..": os.fsencode(parent).replace(b"/", rb"\/"),  # as some writers of JSON have it
         b"[workspace-name]": _with_dashes(workspace),
     }
 

@@ -10,6 +10,7 @@ from tracekit.core.patterns import PatternTimeout
 from tracekit.core.run import Run
 from tracekit.core.text import plural
 from tracekit.record.launch import Launch, RunLabel, Target
+from tracekit.replay.differences import NOT_COMPARABLE, NOT_STORED
 from tracekit.replay.local_names import LocalNames
 from tracekit.replay.masks import Masks
 from tracekit.replay.plan import PlannedLaunch, ReplayableRuns
@@ -99,11 +100,11 @@ class ResponseLookup:
                 exchange = responses.take(request) or responses.repeat_answer(method, path, headers)
                 if exchange:
                     return exchange
-                title = f"no stored response for {request.route} in {responses.name}"
+                title = f"{NOT_STORED} {request.route} in {responses.name}"
                 return Miss(title, responses.explain_miss(request))
             except PatternTimeout as timeout:
                 self._timeout = timeout
-        return Miss(f"a request can't be compared with those of {responses.name}", [str(self._timeout)])
+        return Miss(f"{NOT_COMPARABLE} those of {responses.name}", [str(self._timeout)])
 
     async def wait_for_turn(self, target: Target, exchange: Exchange) -> None:
         """Wait until an exchange that `take` gave is due."""

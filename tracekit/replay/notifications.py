@@ -120,9 +120,13 @@ class Notifications:
         return _EMPTY_REMINDER.sub("", text).strip()
 
     def _what_must_match(self, notification: re.Match[str]) -> str:
-        """Keep a notification that tells of something else than the stored ones did, so that its request misses."""
+        """Keep what a notification tells that the stored ones didn't, so that its request misses and shows it."""
         body = notification["body"] or ""
-        return "" if self._ends_as_stored(body) and self._prints_as_stored(body) else notification[0]
+        news = [line for line in _event_lines_in(body) if not self._was_printed(line)]
+        if not self._ends_as_stored(body):
+            _, ending = _call_and_ending(body)
+            news.insert(0, ending)
+        return f"<task-notification>{' '.join(news)}</task-notification>" if news else ""
 
     def _ends_as_stored(self, notification: str) -> bool:
         call_id, ending = _call_and_ending(notification)
@@ -131,11 +135,8 @@ class Notifications:
         # The stored run never heard of an end. A task may be quicker now, but a server that crashes is news.
         return _FAILED not in ending
 
-    def _prints_as_stored(self, notification: str) -> bool:
-        return all(
-            line in self._event_lines or self._masked(line) in self._masked_event_lines
-            for line in _event_lines_in(notification)
-        )
+    def _was_printed(self, line: str) -> bool:
+        return line in self._event_lines or self._masked(line) in self._masked_event_lines
 
     @cached_property
     def _masked_event_lines(self) -> set[str]:

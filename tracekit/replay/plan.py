@@ -13,6 +13,7 @@ from tracekit.index.catalog import Catalog
 from tracekit.project.current import newest
 from tracekit.project.project import Project
 from tracekit.project.selection import Selection, recording_named
+from tracekit.replay.differences import MISS_TITLES
 
 # A command is looked for among this many runs, so that choosing a recording never reads a whole large store.
 _RECENT_RUNS = 1000
@@ -34,6 +35,7 @@ class ReplayableRuns:
         self._runs = runs
         self._recording = recording
         self._trials: dict[str, list[Run]] = {}
+        self._has_missed: dict[str, bool] = {}  # by recording
 
     @classmethod
     def select(cls, project: Project, recording: str | None = None) -> "ReplayableRuns":
@@ -119,13 +121,14 @@ class ReplayableRuns:
     def _latest_recording_of(self, command: list[str] | None) -> str | None:
         if command:
             for transcript in self._catalog.transcripts(reversed(self._runs[-_RECENT_RUNS:])):
-                if transcript.rounds and transcript.detail.origin.command == command:
+                is_of_command = transcript.rounds and transcript.detail.origin.command == command
+                if is_of_command and not self._is_passed_over(transcript.run.recording):
                     return transcript.run.recording
         return None
 
     def _latest_recording(self) -> str:
         for run in reversed(self._runs):
-            if self._has_exchanges(run):
+            if self._has_exchanges(run) and not self._is_passed_over(run.recording):
                 return run.recording
         raise TracekitError(f"there are no exchanges to replay in {self._catalog.store}; `tracekit record` makes some")
 
@@ -133,6 +136,10 @@ class ReplayableRuns:
         remaining = self._by_scenario.get(scenario, [])
         while remaining:
             latest = newest(remaining)
+            passed_over = {run.id for run in latest if self._is_passed_over(run.recording)}
+            if passed_over:
+                remaining = [run for run in remaining if run.id not in passed_over]
+                continue
             with_exchanges = [run for run in latest if self._has_exchanges(run)]
             if with_exchanges:
                 return sorted(with_exchanges, key=lambda run: run.trial)
@@ -143,6 +150,20 @@ class ReplayableRuns:
     @cached_property
     def _by_scenario(self) -> dict[str, list[Run]]:
         return grouped(self._runs, lambda run: run.scenario)
+
+    def _is_passed_over(self, recording: str) -> bool:
+        """Say whether a recording is a kept replay that missed, and wasn't asked for. It lacks the later responses."""
+        if recording not in self._has_missed:
+            transcripts = self._catalog.transcripts(self._replays_by_recording.get(recording, []))
+            errors = (step.error for transcript in transcripts for step in transcript.detail.steps)
+            self._has_missed[recording] = any(error.startswith(MISS_TITLES) for error in errors)
+        return self._recording is None and self._has_missed[recording]
+
+    @cached_property
+    def _replays_by_recording(self) -> dict[str, list[Run]]:
+        """The runs that may be kept replays. One with no label doesn't say what it replays."""
+        replays = [run for run in self._runs if run.replays or run.scenario == UNLABELLED]
+        return grouped(replays, lambda run: run.recording)
 
     def _has_exchanges(self, run: Run) -> bool:
         return any(step.number is not None for step in self._catalog.transcript(run).detail.steps)

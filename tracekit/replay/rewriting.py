@@ -101,7 +101,28 @@ def _rewrite_events(texts: list[bytes], substitution: Substitution) -> list[byte
             if new_fragment != fragment:
                 slot.container[slot.key] = new_fragment.decode(errors="surrogatepass")
                 changed.add(slot.event_number)
+    for number, event in enumerate(events):
+        if _rename_keys(event, substitution):
+            changed.add(number)
     return [jsonish.dumps(events[number]).encode() if number in changed else text for number, text in enumerate(texts)]
+
+
+def _rename_keys(value: Any, substitution: Substitution) -> bool:
+    """Rewrite the keys that are paths, as in a call's contents by file name. Returns whether any changed."""
+    if not isinstance(value, dict | list):
+        return False
+    children = value.values() if isinstance(value, dict) else value
+    has_changed = False
+    for child in children:
+        has_changed |= _rename_keys(child, substitution)
+    if isinstance(value, dict) and any("/" in key for key in value):
+        items = list(value.items())
+        value.clear()
+        for key, child in items:
+            [new_key] = substitution.apply([key.encode(errors="surrogatepass")])
+            value[new_key.decode(errors="surrogatepass")] = child
+        has_changed |= list(value) != [key for key, _ in items]
+    return has_changed
 
 
 def _strings(value: Any, place: str) -> Iterator[tuple[str, Any, str | int]]:

@@ -10,7 +10,7 @@ from msgspec import structs
 
 from tracekit.core.exchange import WEBSOCKET, Exchange, Headers, header
 from tracekit.replay.canonical import Canonicalizer, CanonicalRequest
-from tracekit.replay.differences import MADE_TOO_OFTEN, MissExplainer
+from tracekit.replay.differences import MADE_TOO_OFTEN, MISS_TITLES, MissExplainer
 from tracekit.replay.history import cut_after
 from tracekit.replay.local_names import LocalNames
 from tracekit.replay.masks import Masks
@@ -45,7 +45,7 @@ class StoredResponses:
     ) -> None:
         self.name = name
         self.went_live = False
-        self._exchanges = [exchange for exchange in exchanges if not exchange.too_large]
+        self._exchanges = [exchange for exchange in exchanges if _has_answer(exchange)]
         self._local_names = local_names or LocalNames()
         is_coding_agent = any(map(_is_from_coding_agent, self._exchanges))
         masks = replace(masks, local_names=self._local_names, for_coding_agent=is_coding_agent)
@@ -143,6 +143,11 @@ class StoredResponses:
 
     def _is_unused(self, key: bytes) -> bool:
         return key in self._requests and bool(self._requests[key].unused)
+
+
+def _has_answer(exchange: Exchange) -> bool:
+    """Say whether an exchange can answer a request. The miss of a kept replay has to miss again."""
+    return not exchange.too_large and not exchange.error.startswith(MISS_TITLES)
 
 
 def _is_from_coding_agent(exchange: Exchange) -> bool:
