@@ -183,7 +183,8 @@ def test_each_sound_check_is_shown_to_fail(tk, stored):
 
 def test_the_sound_checks_cover_every_kind():
     used_kinds = set(re.findall(r"(\w+):", grader_with(SOUND)))
-    assert set(CHECKS.built_in_names) - used_kinds == {"judge", "python"}
+    audited_with_workspaces = {"changes_only", "diff_matches", "verifier_passes"}  # in tests/workspaces
+    assert set(CHECKS.built_in_names) - used_kinds == {"judge", "python", *audited_with_workspaces}
 
 
 @pytest.mark.parametrize(

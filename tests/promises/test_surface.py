@@ -12,6 +12,7 @@ import tracekit
 from tests.support.chat import asks, said, user
 from tests.support.environment import ROOT
 from tests.support.traffic import chat, store_traffic
+from tests.support.workspace import Workspace
 from tracekit.cli import build_app
 from tracekit.core.settings import Settings
 from tracekit.grading.schema import grader_schema
@@ -71,9 +72,20 @@ def outputs(tk):
     traffic = [chat([user("Hi.")], said("Hello.")), chat([user("Rate this: Hello.")], asks(("rate", "{")))]
     [doubtful] = [one for one in store_traffic(tk, *traffic) if one.caveats.readings and one.gaps]
     yield from json_keys(tk.json("show", doubtful.run.id), "json show ")
+    yield from json_keys(tk.json("compare", "shop", "smollm2", "--by", "category"), "json compare ")
+    yield from json_keys(tk.json("grade", "--judge", "openai/gpt-4o", "--dry-run"), "json grade --dry-run ")
+    yield from outputs_of_other_projects(tk)
     [path, *_] = tk.path.glob("traces/shop/*.trace")
     path.write_bytes(path.read_bytes()[:-200] + bytes(1) + path.read_bytes()[-199:])
     yield from json_keys(tk.json("verify"), "json verify ")
+
+
+def outputs_of_other_projects(tk):
+    """Of a table of cases, and of a coding agent with a workspace."""
+    quiz = Workspace(shutil.copytree(ROOT / "examples/quiz", tk.path / "quiz"))
+    yield from json_keys(quiz.json("grade"), "json grade ")
+    coding = Workspace(shutil.copytree(Path(__file__).with_name("stores") / "format-2", tk.path / "coding"))
+    yield from json_keys(coding.json("show", coding.project.catalog.runs[0].id), "json show ")
 
 
 def surface(tk):
