@@ -70,12 +70,21 @@ def test_a_request_matches_wherever_its_notification_is(stored, sent):
 
 
 def test_a_task_that_ends_in_another_way_is_a_miss():
-    assert "task-notification" in Run([(as_message(OLD_AGENT), "Done")]).miss(as_message(NEW_AGENT, "failed"))
+    assert "<status>failed" in Run([(as_message(OLD_AGENT), "Done")]).miss(as_message(NEW_AGENT, "failed"))
+
+
+def test_a_task_that_failed_on_an_earlier_miss_gets_no_diff_of_its_own():
+    run = Run([(as_message(OLD_AGENT), "Done")])
+    assert run.miss([user("Something else")])
+    sent = as_message(NEW_AGENT, "failed")
+    [block] = sent[-1]["content"]
+    block["text"] = block["text"].replace("Line <b>2</b>", "API Error: 400 tracekit replay: no stored response")
+    assert not run.miss(sent)
 
 
 def test_a_task_that_was_still_running_may_now_end_but_not_fail():
     run = Run([(not_yet(OLD_AGENT), "Done")])
-    assert "task-notification" in run.miss(as_message(NEW_AGENT, "failed"))
+    assert "<status>failed" in run.miss(as_message(NEW_AGENT, "failed"))
     assert run.answer(as_message(NEW_AGENT)) == "Done"
 
 

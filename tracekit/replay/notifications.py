@@ -120,13 +120,14 @@ class Notifications:
         return _EMPTY_REMINDER.sub("", text).strip()
 
     def _what_must_match(self, notification: re.Match[str]) -> str:
-        """Keep what a notification tells that the stored ones didn't, so that its request misses and shows it."""
+        """Keep a notification that tells something which the stored ones didn't, so that its request misses."""
         body = notification["body"] or ""
         news = [line for line in _event_lines_in(body) if not self._was_printed(line)]
         if not self._ends_as_stored(body):
             _, ending = _call_and_ending(body)
             news.insert(0, ending)
-        return f"<task-notification>{' '.join(news)}</task-notification>" if news else ""
+        # The news leads, since a diff shows only the start. On lines of its own, it is recognised in a retry.
+        return "\n".join(["", *news, notification[0]]) if news else ""
 
     def _ends_as_stored(self, notification: str) -> bool:
         call_id, ending = _call_and_ending(notification)
