@@ -29,6 +29,8 @@ pytestmark = [
 
 CLAUDE = f"{shlex.quote(str(PROGRAMS / 'claude'))} -p 'Fix add' --permission-mode acceptEdits --allowedTools Bash"
 CODEX = (
+    # Trials that unpack Codex's skills into one new home at the same time each see only some of them.
+    'export CODEX_HOME="$HOME/codex-$TRACEKIT_TRIAL" && mkdir "$CODEX_HOME" && '
     f"{shlex.quote(str(PROGRAMS / 'codex'))} exec --skip-git-repo-check --sandbox workspace-write"
     " -c sandbox_workspace_write.exclude_slash_tmp=true"  # or other tests would see its sandbox's /tmp/.git
     " -c analytics.enabled=false -c allow_login_shell=false -c openai_base_url=\"$OPENAI_BASE_URL\" 'Fix add'"
