@@ -74,7 +74,12 @@ def test_the_history_is_searched_and_cited_once(tk, monkeypatch):
     transcripts = {transcript.run.scenario: transcript for transcript in tk.transcripts()}
     searched = []
     count = Mention.count
-    monkeypatch.setattr(Mention, "count", lambda mention, text: searched.append(len(text)) or count(mention, text))
+
+    def measured_count(mention, text, **options):
+        searched.append(len(text))
+        return count(mention, text, **options)
+
+    monkeypatch.setattr(Mention, "count", measured_count)
 
     def work(check, scenario):
         searched.clear()

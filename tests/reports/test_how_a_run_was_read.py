@@ -125,7 +125,7 @@ def test_a_stop_reason_and_its_gap_through_the_commands(tk):
     assert tk.json("list")[0]["gaps"] == 1
     assert tk("list", "--where", "gaps > 0").stdout.endswith("1 gap\n")
     assert tk.rows("select stop_reason from exchanges") == [("max_tokens",)]
-    assert tk.project.database().query("from runs").columns[-3:] == ["category", "gaps", "score"]
+    assert tk.rows("select gaps from runs") == [(1,)]
 
 
 def test_a_recording_names_its_gaps(tk, upstream):
