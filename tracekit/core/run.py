@@ -6,6 +6,13 @@ UNLABELLED = "unlabelled"
 SHORT_ID = 8
 
 
+class Fork(Struct, frozen=True, omit_defaults=True):
+    """Where a run branches off another. Stores hold it: add fields with defaults, and never change one."""
+
+    parent: str  # the id of the run that it was forked from, which may have been pruned since
+    round: int  # the first of the parent's rounds that it doesn't keep, counted from 1
+
+
 class Run(Struct, array_like=True, gc=False, omit_defaults=True):
     """One attempt at a scenario. Counts cover the agent's own rounds, and what isn't known is None."""
 
@@ -31,6 +38,8 @@ class Run(Struct, array_like=True, gc=False, omit_defaults=True):
     gaps: int = 0  # how many things in it may hide evidence
     replays: str | None = None  # the id of the run that it is a kept replay of
     repeats: tuple[tuple[str, float], ...] = ()  # the later imports that had it too: each one's recording and time
+    fork: Fork | None = None
+    inherited_steps: frozenset[int] = frozenset()  # a fork's, by `seq`; its tokens and cost leave them out
 
     @property
     def recordings(self) -> tuple[str, ...]:

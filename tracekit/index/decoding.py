@@ -26,6 +26,7 @@ from tracekit.store.reader import HomeContents, StoredLane, read_home
 from tracekit.store.records import Facts, Label
 from tracekit.transcripts.assembly import assemble
 from tracekit.transcripts.draft import TranscriptDraft
+from tracekit.transcripts.forks import join_fork, mark_replayed_steps
 from tracekit.transcripts.logs import Log, draft_from_log
 from tracekit.transcripts.traffic import decode_all, draft_from_traffic, split_by_conversation
 
@@ -49,7 +50,7 @@ def decode_home(name: str, contents: HomeContents, settings: Settings) -> Iterat
     labels_by_run = grouped(contents.labels, lambda label: label.run)
     failed_launches = grouped(contents.lanes, lambda lane: lane.failed_launch)
     for lane in contents.lanes:
-        if lane.source:
+        if lane.source and not lane.opening.fork:
             drafts = [_imported_run(name, lane, lane.source, settings)]
         else:
             drafts = _recorded_runs(name, lane, settings)
@@ -68,10 +69,9 @@ def decode_home(name: str, contents: HomeContents, settings: Settings) -> Iterat
 
 
 def stored_digest(lane: StoredLane, exchanges: list[Exchange]) -> str:
-    """Make the digest of one run's bytes: its imported record, or else its exchanges."""
-    if lane.source:
-        return digest(lane.source[1])
-    return digest(*(digest(exchange.request_body, exchange.response_body) for exchange in exchanges))
+    """Make the digest of one run's bytes: its imported record and its exchanges. Only a fork has both."""
+    source = [lane.source[1]] if lane.source else []
+    return digest(*source, *(digest(exchange.request_body, exchange.response_body) for exchange in exchanges))
 
 
 def run_digest(store: Store, transcript: Transcript) -> str:
@@ -104,7 +104,7 @@ def digests_of_home(store: Store, home: Home, settings: Settings) -> dict[str, s
 
 def _digest_in(contents: HomeContents, transcript: Transcript) -> str:
     """Work out a recorded run's digest from its home. Returns "" if that no longer has all of the run."""
-    numbers = {step.number for step in transcript.detail.steps}
+    numbers = {step.number for step in transcript.detail.steps if step.number is not None}
     for lane in contents.lanes:
         if lane.opening.id == transcript.detail.origin.lane:
             exchanges = [exchange for exchange in lane.exchanges if exchange.number in numbers]
@@ -170,6 +170,7 @@ def _run_and_origin(home: str, lane: StoredLane, run_id: str, content_digest: st
         git_commit=lane.header.git_commit,
         stimulus=lane.opening.stimulus,
         replays=lane.opening.replays,
+        fork=lane.opening.fork,
     )
     origin = Origin(
         home=home,
@@ -256,6 +257,11 @@ def _recorded_run(
         first = (model_calls or exchanges)[0]
         run.client = header(first.request_headers, "user-agent") or None
     run.incomplete = run.incomplete or _too_large(traffic)
+    if run.fork and lane.source:
+        inherited = draft_from_log(read_source(*lane.source), lane.source[0], settings)
+        transcript = join_fork(inherited, transcript, run)
+    elif run.fork:
+        mark_replayed_steps(transcript, exchanges, run)
     return _RunDraft(transcript, run, origin, _merge_facts(facts), stored_workspace(lane))
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from tracekit.core.errors import TracekitError
+from tracekit.core.run import Fork
 from tracekit.core.workspace import Diff, Verification
 
 if TYPE_CHECKING:
@@ -59,6 +60,7 @@ class Launch:
     cursors: dict[str, RunLabel] = field(default_factory=dict)
     # In a replay: gives the id of the stored run that the requests under a label are answered from, if that is one.
     replayed_run: Callable[[RunLabel], str | None] | None = None
+    fork: Fork | None = None  # its runs are forks
     idle_seconds: float | None = None  # for a standing recorder: after how much quiet a run is over
     is_stored: bool = True  # False while a worker imports a function, since what it sends then belongs to no run
     token: str = field(default_factory=new_token)

@@ -82,6 +82,7 @@ class Launcher:
         intercept: bool = False,
         interactive: bool = False,
         has_workspaces: bool = False,
+        has_forks: bool = False,
     ) -> "Launcher":
         """Make a launcher that records. `trial_counts` is how many trials of each scenario to reserve."""
         resolved = resolve_upstreams(upstreams or {}, os.environ)
@@ -89,7 +90,12 @@ class Launcher:
         address = listen()
         try:
             recorder = Recorder.open(
-                project, name, command=command, trial_counts=trial_counts, has_workspaces=has_workspaces
+                project,
+                name,
+                command=command,
+                trial_counts=trial_counts,
+                has_workspaces=has_workspaces,
+                has_forks=has_forks,
             )
         except BaseException:
             address.close()

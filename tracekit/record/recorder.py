@@ -20,7 +20,7 @@ from tracekit.record.launch import Launch, RunLabel, Target
 from tracekit.record.log import never_failing
 from tracekit.record.writing import WriteQueue
 from tracekit.store.layout import Store, folder_of, recording_name
-from tracekit.store.records import FORMAT_WITH_WORKSPACES, Header, Opening
+from tracekit.store.records import FORMAT_WITH_FORKS, FORMAT_WITH_WORKSPACES, Header, Opening
 from tracekit.store.redaction.secrets import Secrets
 from tracekit.store.trials import TrialNumbers, highest_trials
 from tracekit.store.writer import Lane, Writer
@@ -90,6 +90,7 @@ class Recorder:
         command: list[str] | None = None,
         trial_counts: Mapping[str, int] | None = None,
         has_workspaces: bool = False,
+        has_forks: bool = False,
     ) -> "Recorder":
         """Begin a recording, or add to one. `trial_counts` is how many trials of each scenario to reserve."""
         name = recording_name(name)
@@ -105,6 +106,8 @@ class Recorder:
             git_dirty=git_dirty,
             format=FORMAT_WITH_WORKSPACES if has_workspaces else 1,
         )
+        if has_forks:
+            header.format = FORMAT_WITH_FORKS
         writer = Writer(project.store, header, secrets)
         recorder = cls(name, project.store, writer, secrets=secrets, settings=project.settings, warn=project.warn)
         recorder._reserve_trials(trial_counts or {})
@@ -283,6 +286,11 @@ class Recorder:
             if open_lane.is_stored:
                 self._write(partial(self.writer.add_facts, open_lane.lane, facts), is_slow=self._is_redaction_slow)
 
+    def add_inheritance(self, launch: Launch, record: bytes) -> None:
+        """Store the rounds that a fork keeps of its parent, as a line of the chat format."""
+        lane = self._lane_for(launch, launch.label).lane
+        self._write(partial(self.writer.add_source, lane, "chat", record), is_slow=self._is_redaction_slow)
+
     # Lanes
 
     def close_idle(self, seconds: float) -> None:
@@ -334,6 +342,7 @@ class Recorder:
             replays=launch.replayed_run(label) if launch.replayed_run and scenario else None,
             idle_seconds=None if scenario else launch.idle_seconds,
             workspace=launch.workspace.workspace if launch.workspace else None,
+            fork=launch.fork,
         )
         return self.writer.open_lane(opening)
 

@@ -5,10 +5,13 @@ from typing import Annotated, Final, Literal
 from msgspec import Meta, Struct, field
 
 from tracekit.core.exchange import Transfer
+from tracekit.core.run import Fork
 from tracekit.core.workspace import Diff, Verification, Workspace
 
-# A file is in this format only if it may hold a workspace, which a reader of format 1 would neither keep nor scrub.
+# A file is in format 2 only if it may hold a workspace, which a reader of format 1 would neither keep nor scrub,
+# or a fork, which it would count as a whole run.
 FORMAT_WITH_WORKSPACES: Final = 2
+FORMAT_WITH_FORKS: Final = 2
 
 # No list in a record is longer than this, so that none can be large before it is weighed (see `limits`).
 MAX_ITEMS = 2_000_000
@@ -52,6 +55,7 @@ class Opening(Record, tag="open"):
     replays: str | None = None  # the id of the run that it is a replay of
     idle_seconds: float | None = None  # for unlabelled traffic: after how much quiet each of its runs is over
     workspace: Workspace | None = None
+    fork: Fork | None = None
 
 
 class Reservation(Record, tag="reserve"):
@@ -85,7 +89,7 @@ class StoredExchange(Record, tag="x"):
 
 
 class Source(Record, tag="source"):
-    """An imported run, as its file had it. A later one for the same lane replaces it."""
+    """An imported run, as its file had it, or what a fork inherits. A later one for the same lane replaces it."""
 
     lane: int
     format: str

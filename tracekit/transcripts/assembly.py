@@ -141,6 +141,8 @@ def _set_totals(transcript: Transcript, agent_steps: list[Step]) -> None:
     run.tool_calls = len(transcript.calls)
     # A failed call that reported usage was paid for too.
     paid_steps = [step for step in agent_steps if step.response is not None or step.usage]
+    if run.inherited_steps:
+        paid_steps = [step for step in paid_steps if step.seq not in run.inherited_steps]
     if not paid_steps:
         return
     # A source's own totals stand, since they may cover calls that it doesn't show.

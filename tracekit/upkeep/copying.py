@@ -20,7 +20,7 @@ from tracekit.project.project import Project
 from tracekit.store.layout import REWRITE_LOCK, Store, listing_again
 from tracekit.store.publishing import Publication
 from tracekit.store.reader import HomeContents, StoredLane, read_home
-from tracekit.store.records import FORMAT_WITH_WORKSPACES, Closing, Header, Label
+from tracekit.store.records import FORMAT_WITH_FORKS, FORMAT_WITH_WORKSPACES, Closing, Header, Label
 from tracekit.store.writer import Lane, Writer
 
 
@@ -95,6 +95,8 @@ def stored_runs(catalog: Catalog, transcripts: Iterable[Transcript]) -> Iterator
 
 def new_header(run: StoredRun) -> Header:
     format = FORMAT_WITH_WORKSPACES if run.transcript.detail.workspace else 1
+    if run.transcript.run.fork:
+        format = FORMAT_WITH_FORKS
     return replace(run.lane.header, recording=run.transcript.run.recording, kind="staged", format=format)
 
 

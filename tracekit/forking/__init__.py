@@ -1,0 +1,1 @@
+"""`fork`: keeping a run's first rounds, and going live from there."""
