@@ -66,6 +66,8 @@ def test_show_says_how_a_run_was_read(tk, handoff):
         "← a page about refunds",
         "Now the shell.",
         "→ shell(",
+        "      Sub-agent researcher  1 round · 0 calls · conversation 2\n      │  [3] user\n",
+        "      │    Thirty days\n",
         "← [2] (failed, exit 2) no such file",
         "→ (nested) read(",
         "gap: the block",
@@ -73,7 +75,6 @@ def test_show_says_how_a_run_was_read(tk, handoff):
         "Conversation 3  billing · answers the user · took over from conversation 1",
         "stop reason: max_tokens",
         "Reply  from [6]\n  Refunded.\n",
-        "Conversation 2  researcher · a sub-agent · serves the call to shell in [1]",
     )
     assert "None" not in text and "\x1b" not in text and text.count("Turn 1") == 1
 

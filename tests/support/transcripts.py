@@ -24,7 +24,7 @@ def handed_over(stored):
     ]
     conversations = [
         Conversation(main=True, agent="triage", relation="main"),
-        Conversation(agent="researcher", relation="sub-agent", note="serves the call to shell in [1]"),
+        Conversation(agent="researcher", relation="sub-agent", note="serves the call to shell in [1]", begun_by=(1, 1)),
         Conversation(main=True, agent="billing", relation="main", note="took over from conversation 1"),
     ]
     steps = [

@@ -24,4 +24,5 @@ def test_it_does_not_belong_to_the_command_that_its_parent_ran_meanwhile(tk, tes
         chat([*launched, run_tests, result(test_output)], said("Done."), tools),
     )
     assert transcript.reply == "Done."
-    assert "Explore · a sub-agent · serves the call to Agent" in tk("show", transcript.run.id, status=0).stdout
+    shown = tk("show", transcript.run.id, status=0).stdout
+    assert shown.index("Sub-agent Explore") < shown.index(f"│    {REPORT}") < shown.index("Launched.")

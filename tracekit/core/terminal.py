@@ -35,6 +35,7 @@ class Screen:
         wants_colour = self.is_terminal and os.environ.get("TERM") != "dumb"
         self._coloured = not os.environ.get("NO_COLOR") and (wants_colour or bool(os.environ.get("FORCE_COLOR")))
         self._has_written = False
+        self._margin = ""
 
     @property
     def width(self) -> int | None:
@@ -44,8 +45,19 @@ class Screen:
     def line(self, *spans: Span, indent: int = 0) -> None:
         text = "".join(map(self._painted, spans))
         lines = text.split("\n")
-        self._stream.write("".join([f"{' ' * indent}{line}\n" if line else "\n" for line in lines]))
+        start = self._margin + " " * indent
+        self._stream.write("".join([f"{start}{line}\n" if line else f"{self._margin}\n" for line in lines]))
         self._has_written = True
+
+    @contextmanager
+    def beside_bar(self, indent: int) -> Iterator[None]:
+        """Put a vertical bar before each line that is written meanwhile."""
+        outer_margin = self._margin
+        self._margin += " " * indent + self._painted(("│", "dim"))
+        try:
+            yield
+        finally:
+            self._margin = outer_margin
 
     def section(self, *spans: Span) -> None:
         """Write a line, after a blank one unless it is the first."""

@@ -238,6 +238,8 @@ class Conversation(Struct, array_like=True, gc=False, omit_defaults=True):
     note: str = ""  # how it was read, such as "took over from conversation 1"
     line: int | None = None  # the first of the conversations that passed the user on to this one, or else its own
     is_aside: bool = False  # it is a side request on a copy of another conversation
+    # Of a sub-agent, the call that began it: the position of its message, and its own among that message's calls.
+    begun_by: tuple[int, int] | None = None
 
 
 class Reading(Struct, array_like=True, gc=False):

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import count, groupby
 from typing import NamedTuple
 
 from tracekit.core import jsonish
@@ -18,7 +18,7 @@ from tracekit.grading.results import CheckResult, RunResult
 from tracekit.index.catalog import Catalog
 from tracekit.transcripts import captions
 from tracekit.transcripts.captions import Reply, bracketed
-from tracekit.transcripts.outline import Entry, Outline
+from tracekit.transcripts.outline import ConversationOutline, Entry, Outline
 from tracekit.workspaces.captions import passages
 
 # Without --full, a long text is folded to its first characters. One that is only a little longer is shown whole.
@@ -175,34 +175,45 @@ def _print_main_conversations(screen: Screen, outline: Outline, reply: Reply | N
 
 
 def _print_entry(screen: Screen, entry: Entry, *, full: bool) -> None:
-    _print_message(screen, entry.message, position=entry.position, full=full)
+    _print_message(screen, entry.message, entry=entry, full=full)
     for warning in entry.warnings:
         screen.line((warning, "unknown"), indent=4)
 
 
-def _print_message(screen: Screen, message: Message, *, position: int | None, full: bool) -> None:
-    """Print a message. With a position, it is numbered, and each of its calls is followed by the result."""
+def _print_message(screen: Screen, message: Message, *, entry: Entry | None, full: bool) -> None:
+    """Print a message. With its entry, it is numbered, and each call is followed by its sub-agents and its result."""
     is_dialogue = message.role in ("user", "assistant") and not message.seeded
     outcome = captions.call_outcome(message)
     screen.line(
-        ("" if position is None else f"[{position}] ", "dim"),
+        (f"[{entry.position}] " if entry else "", "dim"),
         (message.role, "note" if is_dialogue else "dim"),
         (" (seeded)" if message.seeded else "", "dim"),
         (f" ({outcome})" if outcome else "", _outcome_style(message)),
         indent=2,
     )
     is_models_answer = is_dialogue and message.role == "assistant"
+    sub_agents = entry.sub_agents if entry else {}
+    call_numbers = count()
     for item in message.in_order():
         if isinstance(item, Call):
             _print_call(screen, item, full=full)
+            for sub_agent in sub_agents.get(next(call_numbers), []):
+                _print_sub_agent(screen, sub_agent, full=full)
             # A request has the client's results as messages of their own.
-            if position is not None or item.result_message is None:
+            if entry or item.result_message is None:
                 _print_result(screen, item, full=full)
         elif isinstance(item, Part):
             if full or item.kind != "raw":
                 screen.line((f"({item.kind.replace('_', ' ')}) {_folded(item.text, full)}", "dim"), indent=4)
         elif item.strip():
             screen.line(_folded(item.strip(), full or is_models_answer), indent=4)
+
+
+def _print_sub_agent(screen: Screen, sub_agent: ConversationOutline, *, full: bool) -> None:
+    screen.line((sub_agent.title, "bold"), (f"  {sub_agent.summary}", "dim"), indent=6)
+    with screen.beside_bar(indent=6):
+        for entry in sub_agent.entries:
+            _print_entry(screen, entry, full=full)
 
 
 def _print_call(screen: Screen, call: Call, *, full: bool) -> None:
@@ -303,7 +314,7 @@ def _print_what_is_new(screen: Screen, transcript: Transcript, stretches: Iterat
 
 def _print_whole_messages(screen: Screen, transcript: Transcript, positions: Iterable[int]) -> None:
     for position in positions:
-        _print_message(screen, transcript.messages[position], position=None, full=True)
+        _print_message(screen, transcript.messages[position], entry=None, full=True)
 
 
 def print_raw(screen: Screen, transcript: Transcript, catalog: Catalog) -> None:

@@ -9,13 +9,16 @@ from msgspec import Struct
 
 from tracekit.core.gaps import Gap
 from tracekit.core.grouping import grouped
-from tracekit.core.transcript import Conversation, Message, Step, Transcript
+from tracekit.core.text import plural
+from tracekit.core.transcript import Conversation, Detail, Message, Step, Transcript
 from tracekit.transcripts.captions import describe_conversation, describe_gaps, name_conversation, unusual_stop
 
 # "side" is a sub-agent, a stage or a side request. "role" is a conversation named under [roles], which checks ignore.
 ConversationKind = Literal["main", "side", "role"]
 
 _PLAIN_CONVERSATION = describe_conversation(Conversation(main=True))
+# A sub-agent that is deeper than this is shown by itself, since there would be no room left for its text.
+_MAX_NESTING = 5
 
 
 class Entry(Struct, frozen=True, gc=False):
@@ -28,6 +31,8 @@ class Entry(Struct, frozen=True, gc=False):
     remark: str | None  # what a text protocol made of this response
     warnings: list[str]  # its gaps and those of its results, after its stop reason if that isn't a plain finish
     reply: str | None  # what it answers the user, where that isn't its text; "" if its text is no answer at all
+    # By a call's position among the message's calls, the sub-agents that it began. They go between it and its result.
+    sub_agents: "dict[int, list[ConversationOutline]]"
 
     @property
     def turn(self) -> int:
@@ -53,10 +58,25 @@ class ConversationOutline(Struct, frozen=True):
     label: str  # a few words for it, to go beside each of its messages
     description: str  # how it was read
     entries: list[Entry]
+    name: str | None  # the agent's
+    depth: int  # how many calls it is nested under; 0 unless it is in some entry's `sub_agents`
 
     @property
     def title(self) -> str:
+        if self.depth:
+            return f"Sub-agent {self.name}"
         return f"Conversation {self.position + 1}"
+
+    @property
+    def summary(self) -> str:
+        """Its size, to go beside a sub-agent's title."""
+        responses = [entry for entry in self.entries if entry.message.role == "assistant" and not entry.message.seeded]
+        calls = sum(len(entry.message.calls) for entry in responses)
+        warnings = sum(len(entry.warnings) for entry in self.entries)
+        words = [plural(len(responses), "round"), plural(calls, "call")]
+        if warnings:
+            words.append(plural(warnings, "warning"))
+        return " · ".join([*words, f"conversation {self.position + 1}"])
 
 
 class Outline(Struct, frozen=True):
@@ -78,6 +98,8 @@ class Outline(Struct, frozen=True):
                 label=name_conversation(conversation, position),
                 description=describe_conversation(conversation),
                 entries=[],
+                name=conversation.agent,
+                depth=_depth(conversation, detail),
             )
             for position, conversation in enumerate(detail.conversations)
         ]
@@ -91,6 +113,7 @@ class Outline(Struct, frozen=True):
         warnings = _warnings(transcript, call_positions)
         replies = _replies(transcript)
         remarks = _protocol_remarks(transcript)
+        sub_agents = _sub_agents(conversations, detail)
 
         entries = []
         for position, message in enumerate(detail.messages):
@@ -103,6 +126,7 @@ class Outline(Struct, frozen=True):
                 remark=remarks.get(position),
                 warnings=warnings.get(position, []),
                 reply=replies.get(position),
+                sub_agents=sub_agents.get(position, {}),
             )
             entries.append(entry)
             if not entry.is_under_call:
@@ -117,18 +141,24 @@ class Outline(Struct, frozen=True):
         return [entry for entry in self.entries if not entry.is_under_call]
 
     @property
+    def unnested_entries(self) -> list[Entry]:
+        """The top-level entries, without those of the sub-agents that are shown under their calls."""
+        return [entry for entry in self.top_level_entries if not self.conversations[entry.conversation].depth]
+
+    @property
     def main_entries(self) -> list[Entry]:
         """The top-level entries of all the conversations that answer the user. After a handoff there are several."""
         return [entry for entry in self.top_level_entries if entry.conversation_kind == "main"]
 
     @property
     def other_conversations(self) -> list[ConversationOutline]:
-        return [conversation for conversation in self.conversations if conversation.kind != "main"]
+        """The conversations that neither answer the user nor are shown under a call."""
+        return [one for one in self.conversations if one.kind != "main" and not one.depth]
 
     @property
     def names_speakers(self) -> bool:
-        """Whether there is anything to say of its conversations. Most runs have one, which answers the user."""
-        return [conversation.description for conversation in self.conversations] != [_PLAIN_CONVERSATION]
+        """Whether there is anything to say of its unnested conversations. Most runs have one, the main one."""
+        return [one.description for one in self.conversations if not one.depth] != [_PLAIN_CONVERSATION]
 
     @property
     def has_main_conversation(self) -> bool:
@@ -144,6 +174,28 @@ def _kind(conversation: Conversation) -> ConversationKind:
     if conversation.main:
         return "main"
     return "role" if conversation.role else "side"
+
+
+def _depth(conversation: Conversation, detail: Detail) -> int:
+    """Count the calls that a conversation is nested under. Returns 0 if there are too many, or they form a loop."""
+    for depth in range(_MAX_NESTING + 1):
+        if conversation.begun_by is None or _kind(conversation) != "side":
+            return depth
+        message_position, _ = conversation.begun_by
+        conversation = detail.conversations[detail.messages[message_position].conversation]
+    return 0
+
+
+def _sub_agents(
+    conversations: list[ConversationOutline], detail: Detail
+) -> dict[int, dict[int, list[ConversationOutline]]]:
+    """Index the nested conversations by the position of a message, and then by that of a call within it."""
+    sub_agents: dict[int, dict[int, list[ConversationOutline]]] = {}
+    for outline, conversation in zip(conversations, detail.conversations, strict=True):
+        if outline.depth and conversation.begun_by:
+            message_position, call_number = conversation.begun_by
+            sub_agents.setdefault(message_position, {}).setdefault(call_number, []).append(outline)
+    return sub_agents
 
 
 def _warnings(transcript: Transcript, call_positions: dict[int, int]) -> dict[int, list[str]]:

@@ -121,12 +121,19 @@ def _find_sub_agents(speakers: list[Speaker], draft: TranscriptDraft, detail: De
         call = finder.by_id(call_id) if call_id else finder.served_by(speaker)
         if call:
             conversation.agent = conversation.agent or type_asked_for(call)
+            conversation.begun_by = _place_of(call, detail)
             _describe(speaker, detail, "sub-agent", f"serves the call to {call.name} in [{call.message}]")
         elif draft.main is not None:
             is_sub_agent = bool(call_id or conversation.agent or speaker.tools)
             _describe(speaker, detail, "sub-agent" if is_sub_agent else "side", "the log sets it apart")
         elif not speaker.tools and all(finder.waiting_during(speaker, step) for step in speaker.steps):
             _describe(speaker, detail, "side", "ran while the agent waited for a tool")
+
+
+def _place_of(call: Call, detail: Detail) -> tuple[int, int]:
+    # Two calls of one message may be equal, so this goes by identity.
+    is_the_call = [sibling is call for sibling in detail.messages[call.message].calls]
+    return call.message, is_the_call.index(True)
 
 
 # Lines

@@ -226,6 +226,9 @@ def _conversation(conversation: Conversation) -> Json:
         "agent": conversation.agent,
         "role": conversation.role,
         "note": conversation.note or None,
+        "begun_by": dict(zip(("message", "call"), conversation.begun_by, strict=True))
+        if conversation.begun_by
+        else None,
     }
 
 

@@ -11,6 +11,7 @@ from tracekit.transcripts import captions
 from tracekit.transcripts.captions import bracketed
 from tracekit.transcripts.outline import Entry, Outline
 from tracekit.tui.blocks import Block, FoldableText, fold, headed, note
+from tracekit.tui.pages.sub_agents import sub_agent_block
 from tracekit.tui.text import Span, line
 
 _ROLE_STYLES = {"system": "bold dim", "user": "bold cyan", "assistant": "bold magenta", "tool": "bold dim"}
@@ -38,7 +39,7 @@ def transcript_blocks(transcript: Transcript) -> Iterator[Block]:
     yield from headed("Gaps", gap_blocks(transcript))
     yield from headed("Doubt", _reading_blocks(transcript))
     page = _Turns(transcript)
-    for turn, entries in groupby(page.outline.top_level_entries, lambda entry: entry.turn):
+    for turn, entries in groupby(page.outline.unnested_entries, lambda entry: entry.turn):
         yield from headed(f"Turn {turn}", page.turn_blocks(list(entries)))
     yield from headed("Reply", reply_blocks(transcript))
     yield from headed("Calls that didn't end well", map(_broken_step_block, page.outline.broken_steps))
@@ -77,7 +78,8 @@ class _Turns:
         self.outline = Outline.of(transcript)
         self._speaker: int | None = None
         # A conversation's note may name a message by its number.
-        self._is_numbered = any(conversation.note for conversation in transcript.detail.conversations)
+        conversations = zip(transcript.detail.conversations, self.outline.conversations, strict=True)
+        self._is_numbered = any(conversation.note and not outline.depth for conversation, outline in conversations)
 
     def turn_blocks(self, turn_entries: list[Entry]) -> Iterator[Block]:
         for (position, aside), group in groupby(turn_entries, lambda entry: (entry.conversation, self._aside(entry))):
@@ -106,7 +108,11 @@ class _Turns:
 
     def _entry_blocks(self, entries: list[Entry]) -> Iterator[Block]:
         for entry in entries:
-            yield from entry_blocks(entry, is_numbered=self._is_numbered).values()
+            for slot, block in entry_blocks(entry, is_numbered=self._is_numbered).items():
+                yield block
+                if slot.kind == "call":
+                    for sub_agent in entry.sub_agents.get(slot.number, []):
+                        yield sub_agent_block(sub_agent, partial(self._entry_blocks, sub_agent.entries))
 
 
 def _broken_step_block(step: Step) -> Block:
