@@ -97,6 +97,7 @@ USES = [
     Use("run", f"{_UPSTREAM} --model openai/gpt-4o --repeat {{runs}}", _write_scripts, passes_traffic=True),
     Use("import", "runs.jsonl", statuses=(0,)),
     Use("label", "{run} --fact reviewed=true", statuses=(0,)),
+    Use("tag", "reviewed --recording after --note seen", statuses=(0,)),
     Use("grade"),
     Use("grade (with no index)", prepare=_without("traces/.cache")),
     Use("grade --run-verifiers", "--recording coding", add_runs_in_workspace),

@@ -25,6 +25,7 @@ COMMANDS = {
     "run": "run:run",
     "import": "import_:import_",
     "label": "upkeep:label",
+    "tag": "tag:tag",
     "grade": "grade:grade",
     "fix": "fix:fix",
     "pin": "advice:pin",

@@ -10,6 +10,7 @@ from tracekit.cli import console, options
 if TYPE_CHECKING:
     from tracekit.project.project import Project
     from tracekit.project.selection import Selection
+    from tracekit.store.tags import Tags
 
 
 def list_(
@@ -31,9 +32,9 @@ def list_(
     if grading.why_empty:
         console.warn(grading.why_empty)
     if format == "json":
-        console.print_json([run_json(result) for result in grading.selected])
+        console.print_json([run_json(result) | _tags_json(grading.tags, result.run.id) for result in grading.selected])
     elif grading.selected:
-        print_runs(console.out(), grading.selected)
+        print_runs(console.out(), grading.selected, grading.tags)
 
 
 def show(
@@ -52,17 +53,25 @@ def show(
     """
     from tracekit.reports.formats.json import transcript_json
     from tracekit.reports.show import print_raw, print_requests, print_run
+    from tracekit.store.tags import read_tags
 
     evaluator = project.evaluator()
     project.remember_graders(evaluator)
     transcript = project.catalog.find(run)
     result = evaluator.grade(transcript)
+    tags = read_tags(project.store)
     screen = console.out()
     if format == "json":
-        console.print_json(transcript_json(transcript, result))
+        console.print_json(transcript_json(transcript, result) | _tags_json(tags, transcript.run.id))
     elif raw:
         print_raw(screen, transcript, project.catalog)
     else:
+        for name, note in tags.get(transcript.run.id, {}).items():
+            screen.line((f"#{name}", "bold"), f"  {note}".rstrip())
         print_run(screen, transcript, result, whys=evaluator.graders.whys(transcript.run.scenario), full=full)
         if requests:
             print_requests(screen, transcript, full=full)
+
+
+def _tags_json(tags: "Tags", run_id: str) -> dict[str, object]:
+    return {"tags": [{"name": name, "note": note or None} for name, note in tags.get(run_id, {}).items()]}

@@ -56,6 +56,7 @@ _SELECTION_OPTIONS = {
         completion.one_of(*VERDICT_WORDS),
     ),
     "check": _text_option("--check", "NAME", "Only runs that fail this check."),
+    "tag": _text_option("--tag", "TAG", "Only runs that have this tag."),
     "where": _text_option("--where", "SQL", "Only runs for which this holds in the `runs` view."),
 }
 _PROJECT_OPTIONS = {

@@ -18,6 +18,7 @@ from tracekit.grading.rates import RateGate
 from tracekit.grading.results import RunResult
 from tracekit.grading.titles import CheckTitles, RunTitles
 from tracekit.index.catalog import Catalog
+from tracekit.store.tags import Tags, read_tags
 
 if TYPE_CHECKING:
     from tracekit.grading.against import Contrast
@@ -74,6 +75,11 @@ class Grading:
         """The judge whose answers count, as PROVIDER/MODEL. None if no check has one to use."""
         judgements = self.graders.judgements
         return judgements.judge if judgements.answers else None
+
+    @cached_property
+    def tags(self) -> Tags:
+        """The tags of all the store's runs, as they were when this was first asked."""
+        return read_tags(self.catalog.store)
 
     def results_of(self, runs: list[Run]) -> list[RunResult]:
         """Return the results of any of the catalog's runs under the same graders, selected or not."""

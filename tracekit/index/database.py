@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import duckdb
+import msgspec
 
 from tracekit.core.errors import TracekitError
 from tracekit.core.progress import counted
 from tracekit.index.catalog import Catalog
 from tracekit.index.tables import COLUMNS, TRANSCRIPT_TABLES, sql_path, sql_text, table_file, transcript_rows
+from tracekit.store.tags import read_tags
 
 # Returns the Parquet files of `run_results` or `check_results`, which grading supplies. They hold at least the runs
 # with the given ids, or with None, all.
@@ -26,7 +28,7 @@ _ROWS_PER_FETCH = 4096
 
 # Each view, with the tables that it reads.
 VIEWS = {
-    "runs": ("runs", "run_results"),
+    "runs": ("runs", "run_results", "tags"),
     "exchanges": ("exchanges",),
     "tool_calls": ("tool_calls",),
     "verdicts": ("check_results",),
@@ -63,6 +65,7 @@ class Database:
         for table, columns in COLUMNS.items():
             nulls = ", ".join(f"NULL::{sql_type} AS {name}" for name, sql_type in columns.items())
             connection.execute(f"CREATE VIEW cached.{table} AS SELECT {nulls}, '' AS shard WHERE false")
+        connection.execute("CREATE TABLE cached.tags (tagged VARCHAR, tags VARCHAR[], notes VARCHAR[])")
         database = cls(connection, catalog, result_files)
         database._define_views()
         return database
@@ -106,7 +109,7 @@ class Database:
         tables = _tables_named_in(condition)
         if among is not None and not tables:
             self.narrow(among)
-        tables.add("runs")
+        tables.update(("runs", "tags"))
         if _MAY_READ_RESULTS.search(condition):
             tables.add("run_results")
         self._load_tables(tables)
@@ -143,12 +146,25 @@ class Database:
         try:
             with _readable_errors():
                 for table in needed - self._loaded_tables:
-                    self._load_table(table)
+                    if table == "tags":
+                        self._load_tags()
+                    else:
+                        self._load_table(table)
         except TracekitError:
             if not self._catalog.renew_lease():
                 raise
             self._loaded_tables.clear()
             self._load_tables(needed)
+
+    def _load_tags(self) -> None:
+        tags = read_tags(self._catalog.store)
+        rows = [{"tagged": run, "tags": list(notes), "notes": list(notes.values())} for run, notes in tags.items()]
+        if rows:
+            # As one JSON text, since DuckDB takes Python's values in slowly.
+            shape = '[{"tagged": "VARCHAR", "tags": ["VARCHAR"], "notes": ["VARCHAR"]}]'
+            parsed = f"from_json({sql_text(msgspec.json.encode(rows).decode())}, '{shape}')"
+            self.connection.execute(f"CREATE OR REPLACE TABLE cached.tags AS SELECT unnest({parsed}, max_depth := 2)")
+        self._loaded_tables.add("tags")
 
     def _load_table(self, table: str) -> None:
         if table in TRANSCRIPT_TABLES:
@@ -185,8 +201,10 @@ class Database:
             CREATE OR REPLACE VIEW runs AS
                 SELECT r.* EXCLUDE (shard, gaps, changed_files, verifier_status)
                     REPLACE ({started_at}, facts::JSON AS facts),
-                    verdict, failure_mode, category, gaps, score, changed_files, verifier_status
-                FROM cached.runs r LEFT JOIN cached.run_results g ON g.run = r.id {where_id};
+                    verdict, failure_mode, category, gaps, score, changed_files, verifier_status,
+                    coalesce(t.tags, []) AS tags, map(coalesce(t.tags, []), coalesce(t.notes, [])) AS tag_notes
+                FROM cached.runs r LEFT JOIN cached.run_results g ON g.run = r.id
+                    LEFT JOIN cached.tags t ON t.tagged = r.id {where_id};
             CREATE OR REPLACE VIEW exchanges AS
                 SELECT * EXCLUDE (shard) REPLACE ({started_at}) FROM cached.exchanges {where_run};
             CREATE OR REPLACE VIEW tool_calls AS SELECT * EXCLUDE (shard) FROM cached.tool_calls {where_run};

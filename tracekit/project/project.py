@@ -34,6 +34,7 @@ from tracekit.project.loading import GraderLoader
 from tracekit.project.selection import EVERYTHING, Selection, format_filter, recording_named
 from tracekit.store.layout import LATEST, Store
 from tracekit.store.reader import Fault
+from tracekit.store.tags import read_tags
 
 if TYPE_CHECKING:
     from tracekit.index.database import Database
@@ -221,7 +222,10 @@ class Project:
         """Find a selection's runs, in the order in which they were stored. They are graded only if it needs that."""
         self.warn_of_faults()
         runs = selection.match(self.catalog)
-        if not selection.needs_grading:
+        if selection.tag is not None:
+            tags = read_tags(self.store)
+            runs = [run for run in runs if selection.tag in tags.get(run.id, ())]
+        if not replace(selection, tag=None).needs_grading:
             return runs
         evaluator = evaluator or self.evaluator()
         if selection.verdict is not None:

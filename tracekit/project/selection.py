@@ -16,9 +16,10 @@ from tracekit.core.verdicts import VERDICT_WORDS
 from tracekit.index.catalog import Catalog
 from tracekit.project.current import latest_recording
 from tracekit.store.layout import LATEST
+from tracekit.store.tags import read_tags
 
 # The fields of a selection that every command has an option for.
-FILTERS = ("recording", "scenario", "model", "verdict", "check", "where")
+FILTERS = ("recording", "scenario", "model", "verdict", "check", "tag", "where")
 
 
 class Selection(Struct, frozen=True):
@@ -29,6 +30,7 @@ class Selection(Struct, frozen=True):
     model: str | None = None  # a glob
     verdict: str | None = None
     check: str | None = None  # the name of a check that they fail
+    tag: str | None = None
     where: str | None = None  # an SQL condition over the `runs` view
     ids: tuple[str, ...] = ()  # any unique prefix of each run's id
     writer: str | None = None  # the id of the recorder's writer that stored them
@@ -52,12 +54,13 @@ class Selection(Struct, frozen=True):
 
     @property
     def needs_grading(self) -> bool:
-        return self.verdict is not None or self.check is not None or self.where is not None
+        """Whether it chooses runs by how they fared. A tag does, so it too hides no trial from a gate."""
+        return any(value is not None for value in (self.verdict, self.check, self.tag, self.where))
 
     @property
     def whatever_the_verdicts(self) -> "Selection":
         """The same selection without the filters that need grading."""
-        return replace(self, verdict=None, check=None, where=None)
+        return replace(self, verdict=None, check=None, tag=None, where=None)
 
     @property
     def takes_whole_recordings(self) -> bool:
@@ -100,6 +103,11 @@ class Selection(Struct, frozen=True):
             names = {getattr(run, field) or "" for run in catalog.runs}
             if not any(map(glob_matcher(pattern), names)):
                 return f"no run has the {field} {pattern!r}{did_you_mean(pattern, names - {''})}"
+        if self.tag is not None:
+            tags = read_tags(catalog.store)
+            names = {name for run in catalog.runs for name in tags.get(run.id, ())}
+            if self.tag not in names:
+                return f"no run has the tag {self.tag!r}{did_you_mean(self.tag, names)}"
         if self.check is not None:
             among = " that matches the other filters" if replace(self, check=None).has_filters else ""
             return f"no run{among} fails the check {self.check!r}"

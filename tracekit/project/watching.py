@@ -15,6 +15,7 @@ from tracekit.core.errors import TracekitError
 from tracekit.grading.pins import pins_path
 from tracekit.grading.sources import read_sources
 from tracekit.project.project import Project
+from tracekit.store.tags import tag_files
 
 _LEAST_PAUSE_SECONDS = 0.25
 # With thousands of files a poll takes a while, and polling may take no more than this share of a core.
@@ -59,5 +60,5 @@ def _state_of_inputs() -> dict[str, Stamp]:
 
 def _state_of_store(project: Project) -> object:
     with suppress(OSError):
-        return project.store.files(), project.store.files(answers.FOLDER, answers.SUFFIX)
+        return project.store.files(), project.store.files(answers.FOLDER, answers.SUFFIX), tag_files(project.store)
     return None

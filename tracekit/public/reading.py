@@ -154,6 +154,7 @@ def runs(
     model: str | None = None,
     verdict: str | None = None,
     check: str | None = None,
+    tag: str | None = None,
     where: str | None = None,
     store: PathLike | None = None,
     graders: PathLike | None = None,
@@ -161,7 +162,7 @@ def runs(
     """Read the stored runs. The arguments narrow them as the commands' options of the same names do."""
     project = Project(store, graders)
     selection = _selection(
-        recording=recording, scenario=scenario, model=model, verdict=verdict, check=check, where=where
+        recording=recording, scenario=scenario, model=model, verdict=verdict, check=check, tag=tag, where=where
     )
     return _with_verdicts(project, project.catalog.transcripts(project.select(selection)))
 
@@ -175,6 +176,7 @@ def sql(
     model: str | None = None,
     verdict: str | None = None,
     check: str | None = None,
+    tag: str | None = None,
     where: str | None = None,
     store: PathLike | None = None,
     graders: PathLike | None = None,
@@ -185,7 +187,7 @@ def sql(
     project = Project(store, graders)
     project.require_graders()
     selection = _selection(
-        recording=recording, scenario=scenario, model=model, verdict=verdict, check=check, where=where
+        recording=recording, scenario=scenario, model=model, verdict=verdict, check=check, tag=tag, where=where
     )
     return open_database(project, selection).relation(query, params)
 
@@ -196,6 +198,7 @@ def grade(
     scenario: str | None = None,
     model: str | None = None,
     check: str | None = None,
+    tag: str | None = None,
     where: str | None = None,
     all: bool = False,
     against: str | None = None,
@@ -207,7 +210,9 @@ def grade(
     """Do what `tracekit grade` does, with the options of the same names."""
     project = Project(store, graders)
     project.require_graders()
-    selection = _selection(recording=recording, scenario=scenario, model=model, check=check, where=where, every_run=all)
+    selection = _selection(
+        recording=recording, scenario=scenario, model=model, check=check, tag=tag, where=where, every_run=all
+    )
     rate = None if min_pass_rate is None else read_rate(min_pass_rate)
     evaluator = project.evaluator(flips=True, against=against)
     grading = project.grade(selection, evaluator, afresh=True, min_pass_rate=rate, require_all=require_all)

@@ -4,14 +4,15 @@ from tracekit.core.run import Run
 from tracekit.core.terminal import Screen, Span, verdict_span
 from tracekit.core.text import duration, plural
 from tracekit.grading.results import RunResult
+from tracekit.store.tags import Tags
 
 
-def print_runs(screen: Screen, results: list[RunResult]) -> None:
+def print_runs(screen: Screen, results: list[RunResult], tags: Tags) -> None:
     head = ("run", "verdict", "scenario", "trial", "model", "rounds", "calls", "time", "recording", "")
-    screen.table(head, [_row(result) for result in results], right=(3, 5, 6, 7))
+    screen.table(head, [_row(result, tags) for result in results], right=(3, 5, 6, 7))
 
 
-def _row(result: RunResult) -> list[Span]:
+def _row(result: RunResult, tags: Tags) -> list[Span]:
     run = result.run
     return [
         (run.short_id, "dim"),
@@ -23,14 +24,14 @@ def _row(result: RunResult) -> list[Span]:
         str(run.tool_calls),
         duration(run.seconds),
         run.recording,
-        (_caveats(run), "unknown"),
+        (_remarks(run, tags), "unknown"),
     ]
 
 
-def _caveats(run: Run) -> str:
-    caveats = []
+def _remarks(run: Run, tags: Tags) -> str:
+    remarks = [f"#{name}" for name in tags.get(run.id, ())]
     if run.incomplete:
-        caveats.append("incomplete")
+        remarks.append("incomplete")
     if run.gaps:
-        caveats.append(plural(run.gaps, "gap"))
-    return ", ".join(caveats)
+        remarks.append(plural(run.gaps, "gap"))
+    return ", ".join(remarks)

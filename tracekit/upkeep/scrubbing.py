@@ -26,6 +26,7 @@ from tracekit.store.reader import read_records
 from tracekit.store.records import Label
 from tracekit.store.redaction.secrets import Secrets
 from tracekit.store.scrubbing import scrub_file
+from tracekit.store.tags import tag_files
 from tracekit.store.writer import Writer
 from tracekit.upkeep import deleting
 
@@ -85,7 +86,7 @@ def scrub(project: Project, values: Sequence[str] = (), *, dry_run: bool = False
             if answer_files:
                 _keep_answers(project, scrubbed, secrets)
             scrubbed.replace_files()
-        report.changed.extend(_scrub_answers(store, answer_files, secrets, dry_run=dry_run))
+        report.changed.extend(_scrub_json_lines(store, answer_files + tag_files(store), secrets, dry_run=dry_run))
 
         if not dry_run:
             # Even if no file changed, the cache may have runs from another branch.
@@ -154,8 +155,8 @@ def _scrub_traces(
     return report
 
 
-def _scrub_answers(store: Store, files: list[StoreFile], secrets: Secrets, *, dry_run: bool) -> list[str]:
-    """Scrub the files of the judge's answers. Returns the paths of those that held a secret."""
+def _scrub_json_lines(store: Store, files: list[StoreFile], secrets: Secrets, *, dry_run: bool) -> list[str]:
+    """Scrub files such as the judge's answers and the tags. Returns the paths of those that held a secret."""
     changed = []
     for file in files:
         content = store.read(file)
