@@ -46,7 +46,7 @@ def test_hostile_text_is_shown_and_never_obeyed(tk, browser, by):
     browser.open(path, width=360)
     browser(OPEN_EVERYTHING)
     assert browser("[window.owned, document.scripts.length, document.images.length]") == [None, 2, 0]
-    assert browser("[...document.links].every(link => /^#run-[0-9a-f]+$/.test(link.getAttribute('href')))")
+    assert browser("[...document.links].every(link => /^#(run|runs|model)[-0-9a-f]*$/.test(link.getAttribute('href')))")
     assert [event["request"]["url"] for event in browser.seen("Network.requestWillBeSent")] == [path.as_uri()]
     assert browser.seen("Runtime.exceptionThrown") + browser.seen("Log.entryAdded") == []
     for selector in (".scenario > summary > b", ".scenario .tag", ".run .tag", ".said", ".said b", "pre", "pre b"):
@@ -79,6 +79,30 @@ def test_a_link_opens_its_run_even_one_that_is_filtered_out_or_older(tk, browser
         search(browser, "nothing has this")
         browser.click(f"#modes a[href='#run-{run.id}']")
         assert "the fact ok is" in browser.texts(f"#run-{run.id}.linked[open]")[0]
+
+
+def test_a_cause_a_check_and_a_cell_of_the_grid_each_lead_to_their_runs(tk, browser):
+    runs = tk.add(*trials("a", "pf", model="x"), *trials("b", "fu", model="x"), *trials("c", "p", model="y"))
+    tk.grader(GRADER)
+    browser.open(page(tk))
+
+    def runs_behind(selector):
+        search(browser, "nothing has this")
+        browser.click(selector)
+        browser(OPEN_EVERYTHING)
+        listed = browser.texts(".run .id")
+        return [position for position, run in enumerate(runs) if run.short_id in listed]
+
+    assert runs_behind("#causes a") == [1, 2]
+    assert browser.texts("#subset") == browser.texts("#causes a")
+    assert runs_behind("#causes a") == [1, 2]
+    assert runs_behind("#checks a.pass") == [0, 4]
+    assert runs_behind("#checks a.unknown") == [3]
+    assert browser.texts("#grid td") == ["?1/4", "1/1", "?0/2", "–", "1/2", "–", "–", "1/1"]
+    assert runs_behind("#grid a.fail") == [2, 3]
+    assert runs_behind("#grid .total a") == [0, 1, 2, 3]
+    browser.click("#subset")
+    assert browser.texts("#count") == ["3 scenarios, 5 runs"]
 
 
 def test_it_follows_the_readers_colour_scheme_and_has_charts(tk, browser):
@@ -120,7 +144,7 @@ def test_passing_transcripts_go_first_when_there_is_no_room_and_the_page_says_so
     cut = page(tk).read_text()
     assert "10 passing runs and 6 other runs are left out" in cut
     assert ("failing-0" in cut, "passing-0" in cut) == (True, False)
-    assert len(html_data.make_page_data(make_report(tk.project), []).json) <= 55_000
+    assert len(html_data.make_page_data(make_report(tk.project), [], []).json) <= 55_000
 
 
 def comparison_page(tk, *sides, **options):

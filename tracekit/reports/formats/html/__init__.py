@@ -1,6 +1,6 @@
 """The HTML format: one file that needs nothing else.
 
-The template `report.html` draws the totals, and `report.js` draws the runs from the JSON that `data.py` makes.
+The template `report.html` draws the totals, and the scripts draw the runs from the JSON that `data.py` makes.
 `compare.html` draws a comparison, from the tables of its text and the replies that `replies.py` prepares.
 """
 
@@ -12,7 +12,7 @@ from typing import BinaryIO
 from jinja2 import Environment, FunctionLoader, StrictUndefined, Template
 from markupsafe import Markup
 
-from tracekit.core.scores import labelled_score
+from tracekit.core.scores import labelled_score, score_text
 from tracekit.core.text import clip, moment, percent, plural, printable
 from tracekit.core.verdicts import SIGNS
 from tracekit.core.version import __version__
@@ -23,6 +23,7 @@ from tracekit.reports.compare.output import headline, print_details, print_overa
 from tracekit.reports.formats.html.cards import Cards
 from tracekit.reports.formats.html.data import make_page_data
 from tracekit.reports.formats.html.replies import shown_cases
+from tracekit.reports.formats.html.subsets import Tables
 from tracekit.reports.report.figures import ModeCount, Report
 from tracekit.reports.report.wording import header_fields, shown_reliability
 from tracekit.reports.results import pass_interval
@@ -33,6 +34,7 @@ _MAX_GROUPS = 24
 _MAX_OPEN_CASES = 20
 _MAX_TREND_POINTS = 60
 _MAX_CHARACTERS = 500  # of any one text in the template
+_SCRIPTS = ("elements.js", "transcript.js", "grid.js", "report.js")
 _FILTERS = (
     plural,
     moment,
@@ -44,6 +46,7 @@ _FILTERS = (
     mean_and_interval,
     labelled_mean,
     labelled_score,
+    score_text,
 )
 
 
@@ -51,9 +54,12 @@ def report(report: Report, stream: BinaryIO) -> None:
     groups = dict(list(report.groups.items())[-_MAX_GROUPS:])
     modes = dict(list(report.modes.items())[:_MAX_ROWS])
     gap_examples = _gap_examples(report)
-    data = make_page_data(report, _linked_examples(modes, list(groups)) + gap_examples)
+    tables = Tables(report, _MAX_ROWS)
+    cause_examples = report.grading.results_of([run for row in tables.causes for run in row.cause.examples])
+    examples = _linked_examples(modes, list(groups)) + gap_examples + cause_examples
+    data = make_page_data(report, examples, tables.subsets)
     style = _read("report.css")
-    script = _read("report.js")
+    script = "\n".join(_read(name) for name in _SCRIPTS)
     page = _template("report.html").render(
         report=report,
         grading=report.grading,
@@ -61,6 +67,7 @@ def report(report: Report, stream: BinaryIO) -> None:
         reliability=shown_reliability(report),
         groups=groups,
         modes=modes,
+        tables=tables,
         listed_ids={example.run.id for example in gap_examples},
         points=report.trend[-_MAX_TREND_POINTS:],
         max_rows=_MAX_ROWS,

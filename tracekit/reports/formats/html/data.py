@@ -1,8 +1,9 @@
 """The JSON from which the HTML report's script draws the runs.
 
-It is kept to a size that a browser and a CI artifact can bear, and has three keys. `texts` holds each distinct text
+It is kept to a size that a browser and a CI artifact can bear, and has four keys. `texts` holds each distinct text
 once, since runs repeat their prompts; everything else refers to a text by its position there. `scenarios` holds each
 scenario with a row for each of its runs. `older` holds the rows of the examples that are in none of those.
+`subsets` holds the title of each subset of the runs that the page links to, and a row lists the subsets that it is in.
 """
 
 from collections.abc import Callable, Iterator
@@ -18,6 +19,7 @@ from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
 from tracekit.grading.scores import uses_scores
 from tracekit.index.catalog import Catalog
+from tracekit.reports.formats.html.subsets import Subset
 from tracekit.reports.report.figures import Report, Scenario
 from tracekit.reports.report.wording import posts, worst_first
 from tracekit.reports.wording import fraction, interval, labelled_mean, undecided
@@ -40,7 +42,7 @@ class PageData(NamedTuple):
     without_transcript: str  # such as "10 passing runs and 6 other runs", or "" if every run has its transcript
 
 
-def make_page_data(report: Report, examples: list[RunResult]) -> PageData:
+def make_page_data(report: Report, examples: list[RunResult], subsets: list[Subset]) -> PageData:
     """Give every run a row, and then add checks and transcripts to the rows for as long as there is room.
 
     The examples come first, then the runs that didn't pass, and then those that did.
@@ -54,7 +56,11 @@ def make_page_data(report: Report, examples: list[RunResult]) -> PageData:
     scenarios = [_scenario(scenario, gates.get(scenario.name, []), rows) for scenario in worst_first(report.scenarios)]
     # With --by recording, an example may be older than the runs that are listed.
     older = [rows.add(example) for example in examples if example.run.id not in rows.by_id]
-    document = {"scenarios": scenarios, "older": older}
+    for subset in subsets:
+        for run_id in subset.run_ids:
+            rows.by_id[run_id].setdefault("subsets", []).append(subset.number)
+    titles = [rows.texts.number(subset.title) for subset in subsets]
+    document = {"scenarios": scenarios, "older": older, "subsets": titles}
 
     room = MAX_BYTES - len(_encode_with_texts(document, rows.texts))
     room = rows.fill(examples, rows.checks_and_transcript, room)

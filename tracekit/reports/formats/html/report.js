@@ -1,135 +1,7 @@
-// Draws the report's scenarios and runs, each when it is opened. Recorded text only ever becomes text nodes.
-// The data is made by data.py. A text in it is a position in `texts`, where 0 is the empty text.
-"use strict";
-const byId = (id) => document.getElementById(id);
-const { texts, scenarios, older } = JSON.parse(byId("data").textContent);
-const PAGE_SIZE = 200;
-const MAX_RESULT_CHARACTERS = 200;
+// Draws the list of scenarios and their runs, each when it is opened, and follows the page's links.
 const MAX_DOTS = 10;
 const SHORT_ID = 8;
 const RUN_LINK = "#run-";
-const DIFF_CLASSES = { "+": "diff pass", "-": "diff fail", "@": "dim" };
-const SIGNS = { pass: "✓", fail: "✗", unknown: "?", error: "!" };
-
-// Building blocks
-
-const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-
-// Makes an element. Children may be nested in arrays, and falsy ones are skipped, so `condition && child` works.
-function element(tagName, classes, ...children) {
-  const node = document.createElement(tagName);
-  if (classes) node.className = classes;
-  for (const child of children.flat(Infinity)) {
-    if (child) node.append(child);
-  }
-  return node;
-}
-
-// Makes a <details> element whose body is drawn when it is first opened.
-function collapsible(classes, summary, drawBody, isOpen = false) {
-  const node = element("details", classes, element("summary", "", summary));
-  function fillIfOpen() {
-    const hasBody = node.children.length > 1;
-    if (node.open && !hasBody) node.append(element("div", "body", drawBody()));
-  }
-  node.addEventListener("toggle", fillIfOpen);
-  node.open = isOpen;
-  fillIfOpen();
-  return node;
-}
-
-// Draws the first page of a list, or as many items as it takes to show `wanted`, and a button for the next page.
-function paged(items, drawItem, wanted) {
-  const count = Math.max(PAGE_SIZE, items.indexOf(wanted) + 1);
-  const nodes = items.slice(0, count).map(drawItem);
-  if (items.length > count) {
-    const more = element("button", "", `Show more (${(items.length - count).toLocaleString("en")} left)`);
-    more.addEventListener("click", () => more.replaceWith(...paged(items.slice(count), drawItem)));
-    nodes.push(more);
-  }
-  return nodes;
-}
-
-// These two draw nothing if they have nothing to show.
-const tag = (text, tone = "") => text && element("span", `tag ${tone}`, text);
-const titled = (title, nodes) => nodes.length > 0 && [element("h3", "", title), nodes];
-
-const fold = (title, drawBody) => collapsible("fold", title, drawBody);
-const paragraph = (...children) => element("p", "said", children);
-const verdictLine = (verdict, ...words) => paragraph(element("span", `verdict ${verdict}`, `${SIGNS[verdict]} `), words);
-
-// Transcripts
-
-function drawMessage([label, ...contents], prefix = "") {
-  return [element("h3", "", prefix, texts[label]), contents.map((content) => element("pre", "", texts[content]))];
-}
-
-// Draws a run's messages with their numbers, which gaps and conversations refer to, and with what is noted of each.
-function drawConversation(run) {
-  return run.messages.map((message, position) => [
-    drawMessage(message, `[${position}] `),
-    run.notes?.[position]?.map((note) => element("p", "said remark", texts[note])),
-  ]);
-}
-
-function drawRequest(run, [ranges, tokens, tools], position) {
-  const messages = ranges.flatMap(([start, stop]) => run.messages.slice(start, stop));
-  const title = [`Call ${position + 1}`, plural(messages.length, "message")];
-  if (tokens !== null) title.push(plural(tokens, "token"));
-  return fold(title.join(" · "), () => [
-    tools && titled("tools offered", [element("pre", "", texts[tools])]),
-    messages.map((message) => drawMessage(message)),
-  ]);
-}
-
-function drawCall([name, args, result, origin, outcome]) {
-  const bracketed = (mark) => mark && element("span", "remark", `(${texts[mark]}) `);
-  const node = element("pre", "", bracketed(origin), element("b", "", texts[name]), `(${texts[args]})`);
-  let resultText = texts[result];
-  if (resultText.length > MAX_RESULT_CHARACTERS) resultText = `${resultText.slice(0, MAX_RESULT_CHARACTERS)}…`;
-  if (resultText || outcome) node.append(element("span", "dim", "\n← ", bracketed(outcome), resultText));
-  return node;
-}
-
-function drawReading([claim, setting]) {
-  return [verdictLine("unknown", texts[claim]), element("pre", "", texts[setting])];
-}
-
-// Draws what may hide evidence in a run, and any doubt about how to read it.
-function drawCaveats({ gaps = [], doubt, readings }) {
-  return [
-    titled("Gaps that may hide evidence", gaps.map((gap) => verdictLine("unknown", texts[gap]))),
-    doubt && titled("Doubt", [paragraph(texts[doubt]), readings.map(drawReading)]),
-  ];
-}
-
-// Draws a post, a fact, or how a conversation was read.
-function drawNamedText([name, text]) {
-  return element("pre", "", name && element("b", "", `${texts[name]}: `), texts[text]);
-}
-
-// Draws a changed file with its hunks, or a verifier with its output.
-function drawPassage([title, text, isDiff]) {
-  const lines = text ? texts[text].split("\n") : [];
-  const drawLine = (line) => element("span", isDiff && DIFF_CLASSES[line[0]], `\n${line}`);
-  return element("pre", "", element("b", "", texts[title]), lines.map(drawLine));
-}
-
-function drawTranscript(run) {
-  const reply = run.reply ? paragraph(texts[run.reply]) : element("p", "dim", "Nothing was said.");
-  const drawRequests = () => run.requests.map((request, position) => drawRequest(run, request, position));
-  return [
-    drawCaveats(run),
-    titled(run.reply_source ? `Reply · ${texts[run.reply_source]}` : "Reply", [reply]),
-    titled(`Tool calls (${run.calls.length})`, run.calls.map(drawCall)),
-    titled(`Posted (${run.posts.length})`, run.posts.map(drawNamedText)),
-    titled("How it was read", (run.conversations ?? []).map(drawNamedText)),
-    fold(`Conversation · ${plural(run.messages.length, "message")}`, () => drawConversation(run)),
-    run.requests.length > 0 && fold(`Assembled requests · ${plural(run.requests.length, "call")}`, drawRequests),
-    run.workspace && fold("Workspace", () => run.workspace.map(drawPassage)),
-    run.facts.length > 0 && fold("Facts", () => run.facts.map(drawNamedText)),
-  ];
-}
 
 // Runs and scenarios
 
@@ -153,9 +25,8 @@ function drawRunBody(run, incomplete) {
 
 function drawRun(run, { isOpen, namesScenario = false }) {
   const [scenario, mode, duration, model, recording, incomplete] = run.about.map((number) => texts[number]);
-  const link = element("a", "id", run.id.slice(0, SHORT_ID));
-  link.href = RUN_LINK + run.id;
-  link.title = "A link to this run";
+  const permalink = link(RUN_LINK + run.id, "id", run.id.slice(0, SHORT_ID));
+  permalink.title = "A link to this run";
   const summary = [
     element("span", "verdict", `${SIGNS[run.verdict]} ${run.verdict}`),
     element("span", "", namesScenario ? `${scenario}, trial ${run.trial}` : `Trial ${run.trial}`),
@@ -163,7 +34,7 @@ function drawRun(run, { isOpen, namesScenario = false }) {
     run.score && tag(texts[run.score]),
     run.gap_count && tag(plural(run.gap_count, "gap"), "unknown"),
     element("span", "dim small", [duration, model, recording].filter(Boolean).join(" · ")),
-    link,
+    permalink,
   ];
   const node = collapsible(`run ${run.verdict}`, summary, () => drawRunBody(run, incomplete), isOpen);
   node.id = `run-${run.id}`;
@@ -188,7 +59,7 @@ function drawScenarioSummary(scenario) {
 }
 
 // Draws a scenario with `runs`, which are those of its runs that the filters let through. One of them is open.
-function drawScenario({ scenario, runs }, linkedRun) {
+function drawScenario({ scenario, runs }, linkedRun, isOpen) {
   const hasLinkedRun = runs.includes(linkedRun);
   const firstNotPassing = runs.find((run) => run.verdict !== "pass");
   const openRun = hasLinkedRun ? linkedRun : (firstNotPassing ?? runs[0]);
@@ -198,12 +69,13 @@ function drawScenario({ scenario, runs }, linkedRun) {
     scenario.gates.map(([verdict, description]) => verdictLine(verdict, texts[description])),
     paged(runs, (run) => drawRun(run, { isOpen: run === openRun }), linkedRun),
   ];
-  return collapsible("scenario", drawScenarioSummary(scenario), drawBody, hasLinkedRun);
+  return collapsible("scenario", drawScenarioSummary(scenario), drawBody, isOpen);
 }
 
 // Searching, filtering and links
 
 let lowerCaseTexts; // made on the first search
+let subset; // what a cause, a check or a cell has narrowed the list to, as `findLinkedSubset` gives it
 
 // Returns a function that tells whether a run, or its scenario, has the query in any of its texts.
 function matcher(query) {
@@ -220,13 +92,15 @@ function matcher(query) {
     hasMatch([run.about, run.checks, run.messages, run.posts, run.facts, run.reply, run.gaps, run.conversations]);
 }
 
-// Returns each scenario that has runs which the search and the switch let through, with those runs.
+// Returns each scenario that has runs which the subset, the search and the switch let through, with those runs.
 function filteredScenarios() {
   const matches = matcher(byId("search").value.trim().toLowerCase());
   const onlyFailures = byId("failures").checked;
   const groups = [];
   for (const scenario of scenarios) {
-    const runs = scenario.runs.filter((run) => !(onlyFailures && run.verdict === "pass") && matches(scenario, run));
+    const runs = scenario.runs
+      .filter((run) => !subset || subset.has(scenario, run))
+      .filter((run) => !(onlyFailures && run.verdict === "pass") && matches(scenario, run));
     if (runs.length > 0) groups.push({ scenario, runs });
   }
   return groups;
@@ -236,7 +110,9 @@ function filteredScenarios() {
 function drawList(linkedRun) {
   const groups = filteredScenarios();
   const linkedGroup = groups.find(({ runs }) => runs.includes(linkedRun));
-  byId("scenarios").replaceChildren(...paged(groups, (group) => drawScenario(group, linkedRun), linkedGroup));
+  const openGroup = subset && groups.length === 1 ? groups[0] : linkedGroup;
+  const drawGroup = (group) => drawScenario(group, linkedRun, group === openGroup);
+  byId("scenarios").replaceChildren(...paged(groups, drawGroup, linkedGroup));
   byId("linked").replaceChildren();
   if (linkedRun && !linkedGroup) byId("linked").append(drawRun(linkedRun, { isOpen: true, namesScenario: true }));
   const runCount = groups.reduce((sum, group) => sum + group.runs.length, 0);
@@ -251,22 +127,47 @@ function findLinkedRun() {
   return runs.find((run) => run.id.startsWith(prefix));
 }
 
+// Finds the subset that the address links to: #runs-SUBSET, #model-MODEL or #model-MODEL-SCENARIO, each a number.
+function findLinkedSubset() {
+  const [kind, ...rest] = location.hash.split("-");
+  const [number, position] = rest.map(Number);
+  if (kind === "#runs" && subsets[number]) {
+    return { title: texts[subsets[number]], has: (_, run) => run.subsets?.includes(number) };
+  }
+  if (kind === "#model" && number in texts) {
+    const only = scenarios[position];
+    return {
+      title: only ? `${texts[only.name]} with ${modelName(number)}` : modelName(number),
+      has: (scenario, run) => modelOf(run) === number && (!only || scenario === only),
+    };
+  }
+  return undefined;
+}
+
 function followLink() {
   const run = findLinkedRun();
-  if (!run) {
-    drawList();
-    return;
-  }
-  // Clear the filters that would hide it.
-  byId("search").value = "";
-  if (run.verdict === "pass") byId("failures").checked = false;
+  subset = findLinkedSubset();
+  byId("subset").hidden = !subset;
+  byId("subset").textContent = subset?.title;
+  // Clear the filters that would hide what is linked.
+  if (run || subset) byId("search").value = "";
+  if (subset || run?.verdict === "pass") byId("failures").checked = false;
   drawList(run);
-  const node = byId(`run-${run.id}`);
-  node.classList.add("linked");
-  node.scrollIntoView();
+  if (run) {
+    const node = byId(`run-${run.id}`);
+    node.classList.add("linked");
+    node.scrollIntoView();
+  } else if (subset) {
+    byId("list").scrollIntoView();
+  }
 }
 
 byId("search").addEventListener("input", () => drawList());
 byId("failures").addEventListener("change", () => drawList());
 addEventListener("hashchange", followLink);
+// A link to the present address changes nothing, and so would not be followed a second time.
+addEventListener("click", (event) => {
+  if (event.target.closest("a")?.hash === location.hash) followLink();
+});
+drawGrid();
 followLink();
