@@ -29,6 +29,16 @@ _RESULT_OPENINGS = ("Observation:\n", "Call id: ")
 _NEXT_TASK = "New task:\n"
 
 
+def split_harness_text(text: str) -> Iterator[tuple[str, str | None]]:
+    """Yield the stretches of a user message, each with the name of the harness's tag, or None for other words."""
+    position = 0
+    for block in _HARNESS_BLOCK.finditer(text):
+        yield text[position : block.start()], None
+        yield block[0], block[1]
+        position = block.end()
+    yield text[position:], None
+
+
 def user_words(text: str) -> str:
     """Return a user message's text without the reminders and notifications that a harness put there."""
     if _HARNESS_MESSAGE.match(text) or text.endswith(_RETRY_ENDINGS):

@@ -239,7 +239,7 @@ def is_from_mini_swe_agent(text: str) -> bool:
 
 def folder_after(text: str) -> str | None:
     """Return the folder in which a result says that the shell now is."""
-    output, reminders = _split_reminders(text)
+    output, reminders = split_reminders(text)
     update = _FOLDER_REMINDER.search(reminders)
     if update:
         return update[1]
@@ -249,11 +249,11 @@ def folder_after(text: str) -> str | None:
 
 def has_output(text: str) -> bool:
     """Say whether one of Claude Code's commands printed anything."""
-    output, _ = _split_reminders(text)
+    output, _ = split_reminders(text)
     return output.strip() not in ("", "(Bash completed with no output)", "No matches found")
 
 
-def _split_reminders(text: str) -> tuple[str, str]:
+def split_reminders(text: str) -> tuple[str, str]:
     """Split a result from the reminders that Claude Code adds to its end."""
     start = text.find(_REMINDER_START) if text.rstrip().endswith(_REMINDER_END) else -1
     return (text, "") if start < 0 else (text[:start], text[start:])

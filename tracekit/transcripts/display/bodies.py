@@ -1,0 +1,71 @@
+"""A body is a stretch of recorded text, together with what kind of text it is."""
+
+import posixpath
+from typing import Literal, NamedTuple
+
+from tracekit.core import jsonish
+from tracekit.core.jsonish import Json
+from tracekit.core.text import plural
+
+BodyKind = Literal[
+    "text",
+    "markdown",
+    "code",
+    "diff",
+    "harness",  # a harness wrote it, and not the user or the tool, so it is folded to its `summary`
+]
+# Some text and its style, such as "bold red". A style is made of `bold`, `dim`, `italic`, `underline`, `strike`, `red`,
+# `green`, `yellow`, `blue`, `magenta` and `cyan`.
+Styled = tuple[str, str]
+
+
+class Body(NamedTuple):
+    """Recorded text with its own line breaks."""
+
+    kind: BodyKind
+    text: str
+    label: str = ""  # the name of its field, or of a harness's tag
+    language: str = ""  # of code: a language's name or a file's extension, as on a Markdown fence
+
+    @property
+    def summary(self) -> str:
+        """One line that stands for it while it is folded."""
+        return f"{self.label} · {plural(len(self.text), 'character')}"
+
+
+def code_of_file(text: str, path: str) -> Body:
+    extension = posixpath.basename(path).rpartition(".")[2]
+    return Body("code", text, language=extension.lower())
+
+
+def split_fields(fields: Json) -> tuple[Json, list[Body]]:
+    """Take the texts of several lines out of an object. Returns the other fields, and a body for each such text."""
+    others = {}
+    bodies = []
+    for name, value in fields.items():
+        if isinstance(value, str) and "\n" in value.strip():
+            bodies.append(Body("text", value, label=name))
+        else:
+            others[name] = value
+    return others, bodies
+
+
+def describe_fields(fields: Json) -> str:
+    """Write an object's fields on one line, as in `timeout: 5 · workdir: src`."""
+    return " · ".join(
+        f"{name}: {jsonish.as_text(value).strip() or jsonish.dumps(value)}" for name, value in fields.items()
+    )
+
+
+def head_and_tail(text: str, *, lines: int, characters: int) -> tuple[str, str, str]:
+    """Split a long text into its head, its middle and its tail, which is where a test runner sums up.
+
+    The head and the tail each have at most so many lines and characters. A text whose middle would be too short to be
+    worth hiding is all head.
+    """
+    head = "\n".join(text[:characters].split("\n")[:lines])
+    tail = "\n".join(text[-characters:].split("\n")[-lines:])
+    middle = text[len(head) : len(text) - len(tail)]
+    if len(middle) <= characters // 2 and middle.count("\n") <= 3:
+        return text, "", ""
+    return head, middle, tail

@@ -1,0 +1,233 @@
+"""A call as what it is: a command, an edit with its diff, a read, or some other tool with its arguments."""
+
+import shlex
+from collections import Counter
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from tracekit.core import jsonish
+from tracekit.core.jsonish import Json, as_dict
+from tracekit.core.text import clip, plural
+from tracekit.core.transcript import Call
+from tracekit.transcripts.acts.table import BUILT_IN, Content
+from tracekit.transcripts.display import diffs
+from tracekit.transcripts.display.bodies import Body, Styled, code_of_file, describe_fields, split_fields
+
+CallKind = Literal["command", "edit", "read", "tool"]
+
+_COMMAND_LANGUAGES: dict[Content, str] = {
+    "command": "bash",
+    "commands": "bash",
+    "keys": "bash",
+    "powershell": "powershell",
+    "cell": "python",
+}
+_EDIT_VERBS: dict[Content, str] = {
+    "file to write": "write",
+    "file to create": "create",
+    "file to change": "edit",
+    "tree to delete": "delete",
+    "file for the editor": "edit",
+    "text for the open file": "edit",
+}
+# The arguments that hold a file's new text.
+_NEW_TEXT_ARGUMENTS = (
+    "content",
+    "contents",
+    "file_text",
+    "fileText",
+    "new_source",
+    "new_str",
+    "insert_text",
+    "code_edit",
+    "replacement_text",
+    "text",
+)
+# The tools whose argument is a program, and which have no acts of their own.
+_SCRIPT_LANGUAGES = {
+    ("exec", "input"): "javascript",
+    ("python", "code"): "python",
+    ("code_interpreter", "code"): "python",
+}
+_MAX_COMMAND_IN_HEADLINE = 300
+_SHORTENED_COMMAND = 60
+_MAX_ARGUMENTS_IN_SUMMARY = 200
+_MAX_PATHS_IN_HEADLINE = 2
+
+
+class CallView(Struct, kw_only=True):
+    """A call, described for a reader. Each of its arguments is in the headline, in `arguments` or in a body."""
+
+    call: Call
+    kind: CallKind
+    verb: str  # "$", "edit", "read" and the like, or else the tool's name
+    subject: str = ""  # the command or the paths, on one line
+    added: int = 0
+    removed: int = 0
+    # What the headline and the bodies don't show. It is JSON for the kind "tool", and otherwise a line of fields.
+    arguments: str = ""
+    bodies: list[Body] = []
+
+    @property
+    def title(self) -> list[Styled]:
+        """What the call asks for, with the counts of the lines that it adds and removes."""
+        spans = [(self.verb, "bold" if self.kind == "tool" else "bold blue")]
+        if self.subject:
+            spans.append((f" {self.subject}", "bold"))
+        if self.added:
+            spans.append((f" +{self.added:,}", "green"))
+        if self.removed:
+            spans.append((f" −{self.removed:,}", "red"))
+        return spans
+
+    @property
+    def ending(self) -> Styled:
+        """How the call ended, such as ` ✗ 1`. Success is worth a sign only for a command."""
+        code = f" {self.call.exit_code}" if self.call.exit_code else ""
+        if self.call.ok is False:
+            return f" ✗{code}", "bold red"
+        if self.call.ok and self.kind == "command":
+            return f" ✓{code}", "green"
+        return f" exit{code}" if code else "", "dim"
+
+    @property
+    def headline(self) -> list[Styled]:
+        """The call on one line, such as `$ pytest ✗ 1`. Any other tool has the start of its arguments."""
+        if self.kind == "tool":
+            return [*self.title, self.ending, (f" {clip(self.call.arguments, _MAX_ARGUMENTS_IN_SUMMARY)}", "")]
+        return [*self.title, self.ending]
+
+    @property
+    def details(self) -> str:
+        """The tool's name, which a check may need, and the other arguments. It is "" where the verb is that name."""
+        if self.kind == "tool":
+            return ""
+        return f"{self.call.name} · {self.arguments}" if self.arguments else self.call.name
+
+
+def describe_call(call: Call) -> CallView:
+    arguments = as_dict(call.args)  # parsed afresh, so each step can take out what it shows
+    view = _built_in(call, arguments) or _declared(call)
+    others, texts = split_fields(arguments)
+    if view:
+        view.arguments = describe_fields(others)
+        view.bodies += texts
+        return view
+    view = CallView(call=call, kind="tool", verb=clip(call.name), arguments=call.arguments)
+    if texts:
+        view.arguments = jsonish.dumps(others) if others else ""
+        view.bodies = [_as_script(body, call.name) for body in texts]
+    return view
+
+
+def _as_script(body: Body, tool: str) -> Body:
+    language = _SCRIPT_LANGUAGES.get((tool, body.label))
+    return Body("code", body.text, language=language) if language else body
+
+
+def _built_in(call: Call, arguments: Json) -> CallView | None:
+    """Describe a call of a tool that is in the table of tools. Returns None if no meaning fits it."""
+    if call.name == "apply_patch" and isinstance(arguments.get("operation"), dict):
+        arguments.update(arguments.pop("operation"))
+    for meaning in BUILT_IN.get(call.name, ()):
+        for name in meaning.arguments:
+            view = _with_meaning(call, meaning.content, name, arguments) if arguments.get(name) else None
+            if view:
+                return view
+    return None
+
+
+def _with_meaning(call: Call, content: Content, name: str, arguments: Json) -> CallView | None:
+    if content == "changes" and isinstance(arguments[name], list | dict):
+        return _edit(call, "edit", _paths(call.edits), diffs.diff_of_changes(arguments.pop(name)))
+    text = _as_one_text(arguments[name], content)
+    if text is None or content in ("session", "place to search", "changes"):
+        return None
+    if content == "text for the open file":
+        return _file_edit(call, "edit", _paths(call.edits), arguments)
+    del arguments[name]
+    if content in _COMMAND_LANGUAGES:
+        return _command(call, text, _COMMAND_LANGUAGES[content])
+    if content == "patch":
+        return _edit(call, "edit", _paths(call.edits), diffs.without_envelope(text))
+
+    # An act's path is relative to the working folder, and so is shorter than the argument.
+    is_placed = len(call.acts) == 1 and call.acts[0].is_known
+    path = call.acts[0].path if is_placed else text
+    verb = _EDIT_VERBS.get(content, "read")
+    if content == "file for the editor" and arguments.get("command") in ("view", "create", "str_replace"):
+        verb = {"view": "read", "create": "create", "str_replace": "edit"}[arguments.pop("command")]
+    if verb == "read":
+        return CallView(call=call, kind="read", verb=verb, subject=path)
+    return _file_edit(call, verb, path, arguments)
+
+
+def _as_one_text(value: Any, content: Content) -> str | None:
+    """Join a list of words, of scripts or of paths. Returns None for a value that is neither text nor such a list."""
+    if isinstance(value, str):
+        return value
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        return None
+    if content == "commands":
+        return "\n".join(value)
+    is_shell_script = len(value) == 3 and value[0].endswith("sh") and value[1] in ("-c", "-lc")
+    return value[2] if is_shell_script else shlex.join(value)
+
+
+def _declared(call: Call) -> CallView | None:
+    """Describe a call by its acts alone, as for a tool under [tools] in `tracekit.toml`."""
+    if not all(act.is_known for act in call.acts) or call.name in BUILT_IN:
+        return None
+    if call.commands:
+        return CallView(call=call, kind="command", verb="$", subject=clip("; ".join(call.commands)))
+    if call.edits:
+        return CallView(call=call, kind="edit", verb="edit", subject=_paths(call.edits))
+    if call.reads:
+        return CallView(call=call, kind="read", verb="read", subject=_paths(call.reads))
+    return None
+
+
+def _command(call: Call, script: str, language: str) -> CallView:
+    script = script.strip()
+    first_line, has_more_lines, _ = script.partition("\n")
+    if not has_more_lines and len(script) <= _MAX_COMMAND_IN_HEADLINE:
+        return CallView(call=call, kind="command", verb="$", subject=script)
+    subject = f"{first_line[:_SHORTENED_COMMAND]} …"
+    bodies = [Body("code", script, language=language)]
+    return CallView(call=call, kind="command", verb="$", subject=subject, bodies=bodies)
+
+
+def _file_edit(call: Call, verb: str, path: str, arguments: Json) -> CallView:
+    diff = diffs.take_replacements(arguments)
+    if diff is None and isinstance(arguments.get("diff"), str):
+        verb = "edit"
+        diff = arguments.pop("diff")
+    if diff is not None:
+        return _edit(call, verb, path, diff)
+    view = CallView(call=call, kind="edit", verb=verb, subject=path)
+    for name in _NEW_TEXT_ARGUMENTS:
+        if isinstance(arguments.get(name), str):
+            text = arguments.pop(name)
+            view.added = len(text.splitlines())
+            view.bodies = [code_of_file(text, path)]
+            break
+    return view
+
+
+def _edit(call: Call, verb: str, subject: str, diff: str) -> CallView:
+    counts = Counter(kind for kind, _ in diffs.diff_lines(diff))
+    return CallView(
+        call=call,
+        kind="edit",
+        verb=verb,
+        subject=subject,
+        added=counts["added"],
+        removed=counts["removed"],
+        bodies=[Body("diff", diff)],
+    )
+
+
+def _paths(paths: list[str]) -> str:
+    paths = list(dict.fromkeys(paths))
+    return ", ".join(paths) if len(paths) <= _MAX_PATHS_IN_HEADLINE else plural(len(paths), "file")

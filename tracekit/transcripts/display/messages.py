@@ -1,0 +1,63 @@
+"""A message's text as what it is, with a harness's text set apart, and its attachments in a line each."""
+
+import re
+
+from tracekit.core import jsonish
+from tracekit.core.text import clip
+from tracekit.core.transcript import Message, Part
+from tracekit.transcripts.display.bodies import Body
+from tracekit.transcripts.wording import split_harness_text
+
+# Instructions that a harness sends as a message of their own, with no tag around them.
+_UNTAGGED_INSTRUCTIONS = re.compile(r"\s*(?:# (AGENTS\.md instructions)|This is the (Gemini CLI)\. We are setting)")
+_MEDIA_TYPE = re.compile(r'(?:"data:|"(?:media_?type|mime_?type|format)":")([\w.+/-]+)', re.IGNORECASE)
+# An attachment's part keeps the start of its data, and how long that was.
+_SHORTENED_DATA = re.compile(r'"(?!https?:)(?P<scheme>data:[^",]*,)?[^"]*… \((?P<length>[\d,]+) characters\)"')
+_SHORT_DATA = re.compile(r'(?:;base64,|"(?:data|bytes)":")([\w+/]+)=*"')
+_NAME = re.compile(r'"(?:file_?name|name|title|path|file_?id)":"([^"]+)"|"((?:https?|gs|s3|file)://[^"]+)"', re.I)
+
+
+def describe_text(text: str, message: Message) -> list[Body]:
+    """Split some text of a message into bodies. Only what the model wrote is taken for Markdown."""
+    if message.role == "assistant":
+        is_json = text.lstrip().startswith(("{", "[")) and jsonish.loads_or(text) is not None
+        return [Body("text" if is_json else "markdown", text)]
+    if message.role != "user":
+        return [Body("text", text)]
+    instructions = _UNTAGGED_INSTRUCTIONS.match(text)
+    bodies: list[Body] = []
+    for stretch, tag in split_harness_text(text):
+        if not stretch.strip():
+            continue
+        if instructions and not bodies:
+            tag = instructions[1] or instructions[2]
+        bodies.append(Body("harness", stretch, label=tag) if tag else Body("text", stretch))
+    return bodies
+
+
+def describe_attachment(part: Part) -> str | None:
+    """Word an image or a file on one line, such as `image/png · 13.7 kB`. Returns None for any other part."""
+    if part.kind not in ("image", "file"):
+        return None
+    media_type = _MEDIA_TYPE.search(part.text)
+    name = _NAME.search(part.text)
+    words = [media_type[1] if media_type else "", _data_size(part.text), clip(name[1] or name[2]) if name else ""]
+    if not words[0].startswith(part.kind):
+        words.insert(0, part.kind)
+    return " · ".join(word for word in words if word)
+
+
+def _data_size(description: str) -> str:
+    shortened = _SHORTENED_DATA.search(description)
+    short = _SHORT_DATA.search(description)
+    if shortened:
+        characters = int(shortened["length"].replace(",", "")) - len(shortened["scheme"] or "")
+    elif short:
+        characters = len(short[1])
+    else:
+        return ""
+    is_base64 = '"type":"text"' not in description
+    size = characters * 3 // 4 if is_base64 else characters
+    if size < 1000:
+        return f"{size} B"
+    return f"{size / 1e3:.1f} kB" if size < 1e6 else f"{size / 1e6:.1f} MB"
