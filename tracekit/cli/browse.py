@@ -25,7 +25,7 @@ def browse(project: "Project", selection: "Selection") -> None:
     if not (sys.stdin.isatty() and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb":
         console.fail("browse needs a terminal; `tracekit list` and `tracekit show RUN` print the same runs")
 
-    from tracekit.core.workers import collector_paused
+    from tracekit.core.workers import background_pool, collector_paused
 
     # Importing makes no garbage, and looking for some is a tenth of the wait for the first screen.
     with collector_paused():
@@ -33,6 +33,7 @@ def browse(project: "Project", selection: "Selection") -> None:
 
     # While a thread grades, each key waits this long for the interpreter many times over. The default is 5 ms.
     sys.setswitchinterval(0.001)
+    project.pool = background_pool
     app = BrowseApp(project, selection)
     threading.Thread(target=_exit_when_terminal_closes, daemon=True).start()
     app.run()

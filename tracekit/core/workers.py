@@ -7,7 +7,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from tracekit.core.errors import TracekitError
@@ -20,6 +20,12 @@ Result = TypeVar("Result")
 
 # Loading and starting the pool takes about a third of this.
 _WORTH_WORKERS_SECONDS = 0.15
+# A worker that isn't forked has to start Python and import tracekit.
+_WORTH_SPAWNING_SECONDS = 1.0
+_SPAWNED_NICENESS = 10
+
+# A pool that fails stops every worker that was started after it, so there must not be two.
+_spawned_pool_in_use = threading.Lock()
 
 
 class WorkerDied(TracekitError):
@@ -35,8 +41,10 @@ class Pool(Protocol):
 
 def usable_cores() -> int:
     """Return how many workers to start. Beside other threads that is one, since forking isn't safe then."""
-    if threading.active_count() > 1:
-        return 1
+    return 1 if threading.active_count() > 1 else _core_count()
+
+
+def _core_count() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
@@ -52,15 +60,33 @@ def local_pool(work: Callable[[Job], Result], jobs: Sequence[Job], seconds: floa
         yield from pool.map(work, jobs)
 
 
+def background_pool(work: Callable[[Job], Result], jobs: Sequence[Job], seconds: float) -> Iterator[Result]:
+    """Do the jobs for an interactive program, which has threads: in new processes that give way to it."""
+    workers = min(_core_count(), len(jobs))
+    if workers < 2 or seconds < _WORTH_SPAWNING_SECONDS or not _spawned_pool_in_use.acquire(blocking=False):
+        yield from map(work, jobs)
+        return
+    try:
+        with process_pool(workers, spawn=True) as pool:
+            yield from pool.map(work, jobs)
+    finally:
+        _spawned_pool_in_use.release()
+
+
 @contextmanager
-def process_pool(workers: int) -> "Iterator[Executor]":
+def process_pool(workers: int, *, spawn: bool = False) -> "Iterator[Executor]":
     """Start the standard library's pool. If the block fails or is interrupted, the workers are stopped at once."""
     import multiprocessing
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
     earlier_children = set(multiprocessing.active_children())
-    # The other start methods run the caller's script again, which would break one that has no `__main__` guard.
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), initializer=_prepare_worker)
+    if spawn:
+        # This starts a helper process with the descriptor of `sys.stderr`, and Textual's stand-in has none.
+        with redirect_stderr(sys.__stderr__):
+            pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _prepare_background_worker)
+    else:
+        # Spawning runs the caller's script again, which would break one that has no `__main__` guard.
+        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _prepare_worker)
     try:
         # The first job forks the workers. Python then warns of any other thread, even DuckDB's idle ones.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
@@ -83,6 +109,15 @@ def _prepare_worker() -> None:
     # Ctrl-C reaches the whole process group, and it is for the parent to act on.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _prepare_background_worker() -> None:
+    _prepare_worker()
+    os.nice(_SPAWNED_NICENESS)
+    # Whatever a check prints would be drawn over the parent's screen.
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        os.dup2(nowhere.fileno(), sys.stderr.fileno())
 
 
 def _exit_with_parent() -> None:

@@ -1,7 +1,5 @@
 """Writing fixes into the grader files, and remembering what was shown, so that a file which has changed is refused."""
 
-import os
-import stat
 from collections.abc import Iterable, Sequence
 
 import msgspec
@@ -11,9 +9,8 @@ from tracekit.advice.fix.grader_file import PatchedFile
 from tracekit.advice.fix.proof import Proved, Refuted
 from tracekit.advice.fix.proposals import Proposal
 from tracekit.advice.fix.search import Search
-from tracekit.core.errors import FileError, TracekitError
-from tracekit.core.files import write_whole
-from tracekit.core.grouping import grouped
+from tracekit.advice.fix.writing import edits_by_file, write_edits
+from tracekit.core.errors import TracekitError
 from tracekit.core.keys import digest
 from tracekit.index.cache import Cache
 from tracekit.project.project import Project
@@ -94,21 +91,11 @@ def apply(proposals: list[Proposal], search: Search, project: Project, shown: Sh
     proved = prove_together(proposals, search)
     root = search.evidence.grading.graders.sources.root
     assert root is not None
-    by_file = grouped((patch for proposal in proposals for patch in proposal.patches), lambda patch: patch.file)
-    # A link is kept, and the file that it leads to is edited.
-    paths = {file: (root / file.path).resolve() for file in by_file}
-    for file, path in paths.items():
-        if path.read_bytes() != file.content:
-            raise FileError(file.shown_path, None, "has changed since it was read, so nothing was written")
-        if not os.access(path, os.W_OK):
-            raise FileError(file.shown_path, None, "is read-only, so nothing was written")
-
+    edits = edits_by_file((patch for proposal in proposals for patch in proposal.patches), root)
+    write_edits(list(edits.values()))
     # The next `grade` then shows the fixes' flips.
     project.remember_graders(search.evidence.grading.evaluator)
-    for file, path in paths.items():
-        content = file.patched(by_file[file])
-        mode = stat.S_IMODE(path.stat().st_mode)
-        write_whole(path, content, mode=mode, durable=True)
-        path.chmod(mode)
-        shown.note_written(file, content)
+    for file, edit in edits.items():
+        assert edit.after is not None
+        shown.note_written(file, edit.after)
     return proved

@@ -171,20 +171,24 @@ class GraderFile(PatchedFile):
     def _by_scenario(self) -> dict[tuple[str, ...], list[Grader]]:
         return grouped(self._graders, lambda grader: tuple(grader.scenario))
 
-    def adding(self, grader: Grader, scenario: str, source: Any) -> Patch:
+    def adding(self, grader: Grader, scenario: str, source: Any, *, is_glob: bool = False) -> Patch:
         """Make the patch that adds a check for a scenario: to this grader if it has no others, else in a new one."""
         has_more_to_it = grader.when or grader.given or grader.known_gap or grader.cases
         is_its_own = grader.scenario == [scenario] and not has_more_to_it
         entry = self._nodes[grader].entry("checks")
-        identity = self._identity(scenario, source)
         is_shared = self._is_shared(Splice(entry.value.start, entry.value.start, ""))
         if is_its_own and entry.value.kind == "list" and not is_shared:
             sources = [check.source for check in grader.checks]
             splices = self._rewriter.change(entry, sources, [*sources, source])
-            return Patch(self, grader, scenario, tuple(splices), source, identity)
+            return Patch(self, grader, scenario, tuple(splices), source, self._identity(scenario, source))
+        return self.adding_grader(scenario, source, is_glob=is_glob)
+
+    def adding_grader(self, scenario: str, source: Any, *, is_glob: bool = False) -> Patch:
+        """Make the patch that ends the file with a new grader of one check."""
+        pattern = scenario if is_glob else glob.escape(scenario)
         last_document = [document for document in self._layout.documents if document.kind != "scalar"][-1]
-        splices = self._rewriter.append(last_document, {"scenario": glob.escape(scenario), "checks": [source]})
-        return Patch(self, None, scenario, tuple(splices), source, identity)
+        splices = self._rewriter.append(last_document, {"scenario": pattern, "checks": [source]})
+        return Patch(self, None, scenario, tuple(splices), source, self._identity(scenario, source))
 
     def _identity(self, *values: Any) -> str:
         return digest(self.path, *map(canonical, values))

@@ -48,7 +48,7 @@ def print_proposal(screen: Screen, proposal: Proposal, evidence: Evidence) -> No
     for change in proposal.changes[:_MAX_CHANGES]:
         _paragraph(screen, change)
     screen.rest(len(proposal.changes) - _MAX_CHANGES)
-    _paragraph(screen, _support(proposal), "dim")
+    _paragraph(screen, describe_support(proposal), "dim")
     for warning in proposal.warnings:
         _paragraph(screen, warning, "unknown")
     screen.line()
@@ -60,7 +60,7 @@ def print_proposal(screen: Screen, proposal: Proposal, evidence: Evidence) -> No
         _paragraph(screen, "If the runs that stop passing are right too, pin one as a pass to accept both.", "dim")
 
 
-def _support(proposal: Proposal) -> str:
+def describe_support(proposal: Proposal) -> str:
     if not proposal.support:
         return "It is a likely slip, which changes this check's verdict on no stored run."
     return _SUPPORT[proposal.basis].format(runs=runs_of_models(proposal.support)) + "."
@@ -87,10 +87,15 @@ def _fitted(lines: list[str], width: int) -> list[str]:
     return fitted
 
 
+def describe_flips(flips: list[Flip]) -> str:
+    losses = sum(flip.is_loss for flip in flips)
+    count = plural(len(flips), "flip") if flips else "No flips"
+    return f"{count}, {losses:,} of them from a pass" if losses else count
+
+
 def print_flips(screen: Screen, flips: list[Flip]) -> None:
+    screen.line(describe_flips(flips), indent=2)
     losses = [flip for flip in flips if flip.is_loss]
-    heading = plural(len(flips), "flip") if flips else "No flips"
-    screen.line(f"{heading}, {len(losses):,} of them from a pass" if losses else heading, indent=2)
     ordered = [*losses, *(flip for flip in flips if not flip.is_loss)]
     rows: list[list[Span]] = [
         [verdict_span(before), "→", verdict_span(after), run.title, (run.short_id, "dim"), run.model or run.recording]
