@@ -8,7 +8,7 @@ from tests.support import chat, traffic
 from tracekit.core.errors import TracekitError
 from tracekit.core.exchange import Exchange
 from tracekit.reports.timing.figures import make_timing
-from tracekit.reports.timing.periods import periods
+from tracekit.reports.timing.periods import periods, tool_waits
 
 BUDGET = "{scenario: s, checks: [max_seconds: 180]}"
 START = 1.7e9
@@ -123,6 +123,28 @@ def test_sub_agents_side_by_side_are_counted_once(tk):
     drawn = [(period.spender, period.end - period.start, period.counted) for period in periods(tk.transcripts()[0])]
     assert [row for row in drawn if row[0] == "model"][1:3] == [("model", 10, 10), ("model", 11, 2)]
     assert sum(counted for _, _, counted in drawn) == 17
+
+
+def test_tool_time_goes_to_the_round_that_made_the_call_while_a_sub_agent_works_too(tk):
+    def call(messages, answer, at):
+        return traffic.chat(messages, answer, [chat.offered("work")], started_at=START + at, ms=1000)
+
+    main = [chat.system("You lead."), chat.user("Test it")]
+    helper = [chat.system("Help."), chat.user("Read the docs")]
+    [transcript] = traffic.store_traffic(
+        tk,
+        call(main, chat.asks(("work", {})), at=0),
+        call(helper, chat.asks(("work", {})), at=1),
+        call([*main, *chat.used("work")], chat.said("Tested"), at=10),
+        call([*helper, *chat.used("work")], chat.said("Read"), at=12),
+    )
+    run_periods = periods(transcript)
+    assert [(period.step.seq, period.counted) for period in run_periods if period.spender == "tools"] == [
+        (1, 8),
+        (2, 1),
+    ]
+    waits = tool_waits(transcript, run_periods)
+    assert {seq: (wait.start, wait.end) for seq, wait in waits.items()} == {1: (1, 10), 2: (2, 12)}
 
 
 def test_wall_time_is_kept_apart_and_the_critical_path_is_the_chain_that_set_it(tk):

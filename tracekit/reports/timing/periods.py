@@ -52,6 +52,23 @@ def periods(transcript: Transcript) -> list[Period]:
     return sorted(timeline, key=lambda period: period.start)
 
 
+def tool_waits(transcript: Transcript, run_periods: list[Period]) -> dict[int, Period]:
+    """Return the whole time for which each round's tools ran, by its `seq`: up to its conversation's next request.
+
+    Unlike the `tools` periods, these go on while other conversations call the model, so they can't be added up.
+    """
+    waits = {period.step.seq: period for period in run_periods if period.spender == "tools"}
+    latest_calls: dict[int | None, Period] = {}  # by conversation
+    for period in run_periods:
+        if period.spender != "model":
+            continue
+        previous = latest_calls.get(period.step.conversation)
+        latest_calls[period.step.conversation] = period
+        if previous and previous.step.response is not None and transcript.messages[previous.step.response].client_calls:
+            waits[previous.step.seq] = _wait("tools", previous.step, previous.end, max(period.start, previous.end))
+    return waits
+
+
 def _agent_periods(transcript: Transcript, steps: list[Step], began_at: float) -> list[Period]:
     """List the agent's model calls, the wait before each, and the wait from the last to the end of the run."""
     # A provider runs its own tools within the model call, so there is no wait for those.
@@ -67,8 +84,9 @@ def _agent_periods(transcript: Transcript, steps: list[Step], began_at: float) -
         start = _started_at(step) - began_at
         end = start + _seconds(step)
         if start > counted_until and awaiting_tools:
-            latest_asker = list(awaiting_tools.values())[-1]
-            timeline.append(_wait("tools", latest_asker, counted_until, start))
+            # Several conversations may be waiting at once. The one that now goes on has got its results.
+            asker = awaiting_tools.get(step.conversation) or next(reversed(awaiting_tools.values()))
+            timeline.append(_wait("tools", asker, counted_until, start))
         elif start > counted_until:
             timeline.append(_wait("idle", step, counted_until, start))
         timeline.append(Period("model", step, start=start, end=end, counted_from=max(start, counted_until)))
