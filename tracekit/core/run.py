@@ -40,6 +40,7 @@ class Run(Struct, array_like=True, gc=False, omit_defaults=True):
     repeats: tuple[tuple[str, float], ...] = ()  # the later imports that had it too: each one's recording and time
     fork: Fork | None = None
     inherited_steps: frozenset[int] = frozenset()  # a fork's, by `seq`; its tokens and cost leave them out
+    first_prompt: str | None = None  # its start, for an imported run that has no scenario
 
     @property
     def recordings(self) -> tuple[str, ...]:
@@ -51,7 +52,17 @@ class Run(Struct, array_like=True, gc=False, omit_defaults=True):
         return self.recording == recording or (bool(self.repeats) and recording in dict(self.repeats))
 
     @property
+    def name(self) -> str:
+        """What a reader knows it by: its scenario, or else its first prompt in quotes."""
+        return f"“{self.first_prompt}”" if self.first_prompt else self.scenario
+
+    @property
     def title(self) -> str:
+        return f"{self.name} #{self.trial}"
+
+    @property
+    def label(self) -> str:
+        """Its scenario and trial, by which other programs know it."""
         return f"{self.scenario} #{self.trial}"
 
     @property

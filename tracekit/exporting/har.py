@@ -40,7 +40,7 @@ def _page(transcript: Transcript) -> Json:
     run = transcript.run
     return {
         "id": run.id,
-        "title": run.title,
+        "title": run.label,
         "startedDateTime": _iso_time(run.time),
         "pageTimings": {},
         EXTRAS: PageExtras(

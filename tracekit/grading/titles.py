@@ -13,7 +13,7 @@ class RunTitles:
     """The titles of some runs. Trials are numbered afresh for each recording, so several may be `refund #1`."""
 
     def __init__(self, runs: Iterable[Run]) -> None:
-        self._namesakes = grouped(runs, lambda run: (run.scenario, run.trial))
+        self._namesakes = grouped(runs, lambda run: (run.name, run.trial))
 
     def of(self, run: Run) -> str:
         """Return a run's scenario and trial, and whatever else it takes to tell it from the others."""
@@ -22,7 +22,7 @@ class RunTitles:
 
     def distinction(self, run: Run) -> str:
         """Return a run's model, its recording or both, if other runs have its scenario and trial. Otherwise ""."""
-        namesakes = self._namesakes.get((run.scenario, run.trial), [])
+        namesakes = self._namesakes.get((run.name, run.trial), [])
         words = []
         if run.model and any(other.model != run.model for other in namesakes):
             words.append(run.model)

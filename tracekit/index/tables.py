@@ -52,6 +52,7 @@ COLUMNS = {
         "gaps": "INTEGER",
         "changed_files": "VARCHAR[]",
         "verifier_status": "INTEGER",
+        "first_prompt": "VARCHAR",
     },
     "exchanges": {
         "run": "VARCHAR",
@@ -140,6 +141,7 @@ def _run_rows(transcript: Transcript) -> Iterator[Row]:
         "gaps": run.gaps,
         "changed_files": [change.shown_name for change in workspace.diff.files] if workspace else None,
         "verifier_status": workspace.verifications[-1].exit_status if workspace and workspace.verifications else None,
+        "first_prompt": run.first_prompt,
     }
 
 

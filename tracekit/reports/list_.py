@@ -17,7 +17,7 @@ def _row(result: RunResult, tags: Tags) -> list[Span]:
     return [
         (run.short_id, "dim"),
         verdict_span(result.verdict),
-        run.scenario,
+        run.name,
         str(run.trial),
         run.model or "",
         str(run.model_calls),

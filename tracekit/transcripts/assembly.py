@@ -4,12 +4,13 @@ from typing import TypeVar
 
 from tracekit.core import jsonish
 from tracekit.core.jsonish import Json
-from tracekit.core.run import Origin, Run
+from tracekit.core.run import UNLABELLED, Origin, Run
 from tracekit.core.settings import Settings
 from tracekit.core.text import clip
 from tracekit.core.transcript import Call, Caveats, Detail, Message, Reading, Round, Step, Transcript
 from tracekit.transcripts.acts.filling import fill_in_acts
 from tracekit.transcripts.draft import TranscriptDraft
+from tracekit.transcripts.first_prompt import first_prompt
 from tracekit.transcripts.gaps import NO_MODEL_CALL, gather_gaps
 from tracekit.transcripts.protocols import apply_protocol, flag_unread_calls, protocol_for
 from tracekit.transcripts.readings import apply_reading, find_readings
@@ -66,6 +67,8 @@ def assemble(draft: TranscriptDraft, run: Run, origin: Origin, facts: Json, sett
     last_main_step = _last_step_in(readings[0].main, agent_steps)
     if last_main_step:
         run.model = detail.conversation(last_main_step).model or run.model
+    if origin.format and run.scenario == UNLABELLED:
+        run.first_prompt = first_prompt(transcript)
     run.gaps = len(caveats.gaps)
     _set_totals(transcript, agent_steps)
     run.incomplete = protocol_failure or _why_incomplete(transcript, last_main_step)

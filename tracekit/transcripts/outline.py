@@ -9,7 +9,8 @@ from msgspec import Struct
 
 from tracekit.core.gaps import Gap
 from tracekit.core.grouping import grouped
-from tracekit.core.text import plural
+from tracekit.core.jsonish import as_dict, as_str
+from tracekit.core.text import clip, plural
 from tracekit.core.transcript import Conversation, Detail, Message, Step, Transcript
 from tracekit.transcripts.captions import describe_conversation, describe_gaps, name_conversation, unusual_stop
 
@@ -19,6 +20,7 @@ ConversationKind = Literal["main", "side", "role"]
 _PLAIN_CONVERSATION = describe_conversation(Conversation(main=True))
 # A sub-agent that is deeper than this is shown by itself, since there would be no room left for its text.
 _MAX_NESTING = 5
+_MAX_NAME_LENGTH = 40
 
 
 class Entry(Struct, frozen=True, gc=False):
@@ -58,7 +60,7 @@ class ConversationOutline(Struct, frozen=True):
     label: str  # a few words for it, to go beside each of its messages
     description: str  # how it was read
     entries: list[Entry]
-    name: str | None  # the agent's
+    name: str  # of a sub-agent: its type, and what its parent called its task
     depth: int  # how many calls it is nested under; 0 unless it is in some entry's `sub_agents`
 
     @property
@@ -98,7 +100,7 @@ class Outline(Struct, frozen=True):
                 label=name_conversation(conversation, position),
                 description=describe_conversation(conversation),
                 entries=[],
-                name=conversation.agent,
+                name=_name(conversation, detail),
                 depth=_depth(conversation, detail),
             )
             for position, conversation in enumerate(detail.conversations)
@@ -174,6 +176,20 @@ def _kind(conversation: Conversation) -> ConversationKind:
     if conversation.main:
         return "main"
     return "role" if conversation.role else "side"
+
+
+def _name(conversation: Conversation, detail: Detail) -> str:
+    """Name a sub-agent. Several may be of one type, so its task is named too where its call has a short text for it."""
+    agent = clip(conversation.agent or "", _MAX_NAME_LENGTH)
+    if conversation.begun_by is None:
+        return agent
+    message_position, call_number = conversation.begun_by
+    call = detail.messages[message_position].calls[call_number]
+    task = clip(as_str(as_dict(call.args).get("description")), _MAX_NAME_LENGTH)
+    if not task:
+        return agent
+    # With no type asked for, the agent has only its tool's name.
+    return f"“{task}”" if conversation.agent == call.name else f"{agent} “{task}”"
 
 
 def _depth(conversation: Conversation, detail: Detail) -> int:

@@ -201,6 +201,7 @@ def run_json(result: RunResult) -> Json:
         "seconds": run.seconds,
         "gaps": run.gaps,
         "score": result.score,
+        "first_prompt": run.first_prompt,
     }
 
 

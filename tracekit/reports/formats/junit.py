@@ -91,7 +91,7 @@ def _run_cases(grading: Grading, results: list[RunResult]) -> dict[str, Element]
     """Make one case for each distinct run, by run id."""
     distinct = {result.run.id: result for result in results}.values()
     cases = {}
-    for title, namesakes in grouped(distinct, lambda result: _xml_text(result.run.title)).items():
+    for title, namesakes in grouped(distinct, lambda result: _xml_text(result.run.label)).items():
         in_recording = Counter(result.run.recording for result in namesakes)
         of_model = Counter((result.run.recording, result.run.model) for result in namesakes)
         for result in namesakes:
