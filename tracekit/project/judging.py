@@ -28,6 +28,7 @@ from tracekit.providers import prices
 from tracekit.providers.client import CallFailed, Model, complete, new_http_client
 from tracekit.providers.dialect import Response
 from tracekit.providers.endpoints import resolve_upstreams
+from tracekit.providers.requests.prompt import Entry, Prompt
 from tracekit.transcripts.captions import unexpected_reply
 
 _INSTRUCTIONS = """\
@@ -248,16 +249,16 @@ class _JudgeClient:
         return answer
 
     async def _complete(self, http: httpx.AsyncClient, question: Question) -> Response:
-        messages = _messages(question)
+        entries = [Entry(message) for message in _messages(question)]
         if self._sends_schema:
             try:
-                parameters = _answer_schema(question.labels)
-                return await complete(http, self._upstream, self._model, messages, parameters=parameters)
+                prompt = Prompt(entries, parameters=_answer_schema(question.labels))
+                return await complete(http, self._upstream, self._model, prompt)
             except CallFailed as failure:
                 # Not every server that speaks the protocol takes a schema.
                 if failure.status not in _BAD_REQUEST_STATUSES:
                     raise
-        response = await complete(http, self._upstream, self._model, messages)
+        response = await complete(http, self._upstream, self._model, Prompt(entries))
         self._sends_schema = False
         return response
 

@@ -69,9 +69,14 @@ def attachment(kind: PartKind, block: Json) -> Part:
 def _without_data(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _without_data(item) for key, item in value.items() if key != "cache_control"}
-    if isinstance(value, str) and len(value) > _MAX_ATTACHMENT_STRING:
-        return f"{value[:_DATA_PREVIEW_LENGTH]}… ({len(value):,} characters)"
-    return value
+    return shortened(value) if isinstance(value, str) else value
+
+
+def shortened(text: str) -> str:
+    """Return a string of an attachment as a transcript keeps it."""
+    if len(text) > _MAX_ATTACHMENT_STRING:
+        return f"{text[:_DATA_PREVIEW_LENGTH]}… ({len(text):,} characters)"
+    return text
 
 
 class MessageDraft:

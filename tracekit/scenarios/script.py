@@ -3,7 +3,7 @@
 import re
 import secrets
 import string
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from tracekit.checks.values import written
@@ -12,11 +12,12 @@ from tracekit.core.jsonish import Json
 from tracekit.core.transcript import Call, Message, Tool
 from tracekit.grading.stimulus import SCRIPT
 from tracekit.providers.dialect import Response
+from tracekit.providers.requests.prompt import Prompt
 
 DEFAULT_MAX_ROUNDS = 10
 
-# Calls the model with the messages so far, the tools, and any further parameters for the request.
-Ask = Callable[[Sequence[Message], Sequence[Tool], Json | None], Awaitable[Response]]
+# Calls the model, and adds its answer to the prompt.
+Ask = Callable[[Prompt], Awaitable[Response]]
 
 _RANDOM_CHARACTERS = string.ascii_uppercase + string.digits
 _PLACEHOLDER = re.compile(r"\{\{\s*([\w-]+)\s*\}\}")
@@ -59,22 +60,21 @@ async def play(source: Json, values: Json, ask: Ask) -> bool:
         Tool(name, tool.get("description", ""), jsonish.as_text(tool.get("parameters")))
         for name, tool in scripted_tools.items()
     ]
-    messages = []
+    prompt = Prompt(tools=tools, parameters=script.get("parameters") or {})
     if "system" in script:
-        messages.append(Message("system", script["system"]))
+        prompt.add(Message("system", script["system"]))
     for seeded in script.get("history", []):
-        messages.append(Message(seeded["role"], seeded["content"]))
+        prompt.add(Message(seeded["role"], seeded["content"]))
 
     for turn in script["turns"]:
-        messages.append(Message("user", turn))
+        prompt.add(Message("user", turn))
         for _ in range(script.get("max_rounds") or DEFAULT_MAX_ROUNDS):
-            response = await ask(messages, tools, script.get("parameters"))
-            reply = response.message
-            messages.append(reply)
-            if not reply.calls:
+            response = await ask(prompt)
+            calls = response.message.client_calls
+            if not calls:
                 break
-            for call in reply.calls:
-                messages.append(Message("tool", _tool_result(call, scripted_tools), call_id=call.id))
+            for call in calls:
+                prompt.add(Message("tool", _tool_result(call, scripted_tools), call_id=call.id))
         else:
             return False
     return True
