@@ -169,10 +169,10 @@ class Launcher:
         stdout: int | None = None,
         folder: Path | None = None,
     ) -> Ending:
-        """Run the command of a launch that has been admitted, with the proxy's variables added to `variables`."""
+        """Run the command of a launch that has been admitted, with `variables` added to the proxy's."""
         assert launch.command
         command = launch.command
-        environment: dict[str, str | None] = {**(variables or {}), **self.proxy.variables(launch)}
+        environment: dict[str, str | None] = {**self.proxy.variables(launch), **(variables or {})}
         if launch.workspace:
             command = launch.workspace.with_program_found(command, outside=folder or Path.cwd())
             environment |= launch.workspace.variables

@@ -312,6 +312,8 @@ class Recorder:
             return OpenLane(Lane(Opening(id="")), is_stored=False)
         scenario = label.scenario or launch.scenario
         label = RunLabel(scenario, label.trial or launch.trial) if scenario else RunLabel()
+        if launch.fork and scenario == launch.scenario:
+            label = launch.label  # its command is told the parent's trial
         lanes = self._lanes[launch]
         open_lane = lanes.get(label)
         if open_lane is None:

@@ -95,7 +95,9 @@ class Canonicalizer:
         if boundary:
             pieces = [b"".join(pieces).replace(b"--" + boundary[1].encode(errors="replace"), b"--boundary")]
         route = f"{method} {self._masks.mask_url(path)}"
-        body = self._body(pieces)
+        return self.request_of(route, self._body(pieces))
+
+    def request_of(self, route: str, body: Tree) -> CanonicalRequest:
         shape = jsonish.canonical(_shape(body))
         return CanonicalRequest(route, body, self._part(lambda: shape))
 

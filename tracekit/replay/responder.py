@@ -30,45 +30,13 @@ _MISS_STATUS = 400
 _UPGRADE_REQUIRED = 426
 
 
-class Responder(Handler):
-    """The handler that answers from stored exchanges.
+class StoredSender:
+    """The part of a handler that sends stored responses, and with a recorder stores them again."""
 
-    With a recorder, it stores what it replays, and has a relay for the requests that go live.
-    """
-
-    def __init__(self, lookup: ResponseLookup, recorder: Recorder | None, *, body_limit: int, paced: bool) -> None:
-        self._lookup = lookup
+    def __init__(self, recorder: Recorder | None, *, body_limit: int, paced: bool) -> None:
         self._recorder = recorder
-        self._relay = Relay(recorder) if recorder else None
         self._body_limit = body_limit
         self._paced = paced
-
-    def open(self) -> None:
-        if self._relay:
-            self._relay.open()
-
-    async def close(self) -> None:
-        if self._relay:
-            await self._relay.close()
-
-    async def answer(self, request: web.BaseRequest, target: Target) -> web.StreamResponse:
-        headers = end_to_end(request.headers)
-        if is_websocket(request):
-            return await self._answer_websocket(request, target, headers)
-        body = await request.content.read()
-        match = self._lookup.take(target, request.method, headers, self._decompress(body, headers))
-        if match is None:
-            assert self._relay is not None
-            return await self._relay.answer(request, target, body)
-        async with self._capturing(target, request.method, headers, body) as capture:
-            if isinstance(match, Exchange):
-                await self._lookup.wait_for_turn(target, match)
-                return await self._send_response(request, match, capture)
-            _capture_miss(match, capture)
-        # The diff is left out, since clients that see a field's name in an error try again without that field.
-        response = error_response(target.provider, _MISS_STATUS, ERROR_PREFIX + match.title)
-        response.headers["x-should-retry"] = "false"
-        return response
 
     def _decompress(self, body: bytes, headers: Headers) -> bytes:
         """Undo a body's content encoding. One that can't be undone is compared as it is."""
@@ -108,30 +76,6 @@ class Responder(Handler):
         if is_cut:
             cut_connection(request)
         return response
-
-    async def _answer_websocket(self, request: web.BaseRequest, target: Target, headers: Headers) -> web.StreamResponse:
-        if not self._lookup.used_websocket(target):
-            # A client that is refused falls back to HTTP, as it did when this was recorded.
-            self._lookup.skip(target, request.method, headers)
-            return error_response(target.provider, _UPGRADE_REQUIRED, f"{ERROR_PREFIX}no WebSocket was recorded")
-        socket = web.WebSocketResponse(max_msg_size=self._body_limit)
-        await socket.prepare(request)
-        async for message in socket:
-            if message.type not in (WSMsgType.TEXT, WSMsgType.BINARY):
-                break
-            body = message.data.encode() if message.type == WSMsgType.TEXT else message.data
-            # The upstream knows nothing of the exchanges that were replayed, so this one can't go live.
-            match = self._lookup.take(target, WEBSOCKET, headers, body, may_go_live=False)
-            assert match is not None
-            async with self._capturing(target, WEBSOCKET, headers, body) as capture:
-                if isinstance(match, Miss):
-                    _capture_miss(match, capture)
-                    await socket.send_str(_miss_event(match))
-                else:
-                    await self._send_events(socket, match, capture)
-                    if _was_cut(match):
-                        cut_connection(request)
-        return socket
 
     async def _send_events(self, socket: web.WebSocketResponse, stored: Exchange, capture: Capture) -> None:
         """Send each line of a stored response as one message."""
@@ -181,6 +125,69 @@ class Responder(Handler):
         async with capturing(self._recorder, target, method, headers) as capture:
             capture.sent(body)
             yield capture
+
+
+class Responder(StoredSender, Handler):
+    """The handler that answers from stored exchanges.
+
+    With a recorder, it stores what it replays, and has a relay for the requests that go live.
+    """
+
+    def __init__(self, lookup: ResponseLookup, recorder: Recorder | None, *, body_limit: int, paced: bool) -> None:
+        super().__init__(recorder, body_limit=body_limit, paced=paced)
+        self._lookup = lookup
+        self._relay = Relay(recorder) if recorder else None
+
+    def open(self) -> None:
+        if self._relay:
+            self._relay.open()
+
+    async def close(self) -> None:
+        if self._relay:
+            await self._relay.close()
+
+    async def answer(self, request: web.BaseRequest, target: Target) -> web.StreamResponse:
+        headers = end_to_end(request.headers)
+        if is_websocket(request):
+            return await self._answer_websocket(request, target, headers)
+        body = await request.content.read()
+        match = self._lookup.take(target, request.method, headers, self._decompress(body, headers))
+        if match is None:
+            assert self._relay is not None
+            return await self._relay.answer(request, target, body)
+        async with self._capturing(target, request.method, headers, body) as capture:
+            if isinstance(match, Exchange):
+                await self._lookup.wait_for_turn(target, match)
+                return await self._send_response(request, match, capture)
+            _capture_miss(match, capture)
+        # The diff is left out, since clients that see a field's name in an error try again without that field.
+        response = error_response(target.provider, _MISS_STATUS, ERROR_PREFIX + match.title)
+        response.headers["x-should-retry"] = "false"
+        return response
+
+    async def _answer_websocket(self, request: web.BaseRequest, target: Target, headers: Headers) -> web.StreamResponse:
+        if not self._lookup.used_websocket(target):
+            # A client that is refused falls back to HTTP, as it did when this was recorded.
+            self._lookup.skip(target, request.method, headers)
+            return error_response(target.provider, _UPGRADE_REQUIRED, f"{ERROR_PREFIX}no WebSocket was recorded")
+        socket = web.WebSocketResponse(max_msg_size=self._body_limit)
+        await socket.prepare(request)
+        async for message in socket:
+            if message.type not in (WSMsgType.TEXT, WSMsgType.BINARY):
+                break
+            body = message.data.encode() if message.type == WSMsgType.TEXT else message.data
+            # The upstream knows nothing of the exchanges that were replayed, so this one can't go live.
+            match = self._lookup.take(target, WEBSOCKET, headers, body, may_go_live=False)
+            assert match is not None
+            async with self._capturing(target, WEBSOCKET, headers, body) as capture:
+                if isinstance(match, Miss):
+                    _capture_miss(match, capture)
+                    await socket.send_str(_miss_event(match))
+                else:
+                    await self._send_events(socket, match, capture)
+                    if _was_cut(match):
+                        cut_connection(request)
+        return socket
 
 
 def _capture_miss(miss: Miss, capture: Capture) -> None:

@@ -1,7 +1,7 @@
 """The stored responses of one run, and the search for the one that answers a request."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from heapq import nsmallest
@@ -41,7 +41,12 @@ class StoredResponses:
     """The responses of one run, by request. Each is given once, and identical requests get theirs in recorded order."""
 
     def __init__(
-        self, name: str, exchanges: list[Exchange], masks: Masks, local_names: LocalNames | None = None
+        self,
+        name: str,
+        exchanges: list[Exchange],
+        masks: Masks,
+        local_names: LocalNames | None = None,
+        new_canonicalizer: Callable[[Masks], Canonicalizer] = Canonicalizer,
     ) -> None:
         self.name = name
         self.went_live = False
@@ -49,7 +54,7 @@ class StoredResponses:
         self._local_names = local_names or LocalNames()
         is_coding_agent = any(map(_is_from_coding_agent, self._exchanges))
         masks = replace(masks, local_names=self._local_names, for_coding_agent=is_coding_agent)
-        self._canonicalizer = Canonicalizer(masks)
+        self._canonicalizer = new_canonicalizer(masks)
         self._notifications = Notifications(self._exchanges if is_coding_agent else [], masks)
         first_told = self._notifications.first_told
         self.order = RecordedOrder(self._exchanges if first_told else [], first_told)
@@ -72,15 +77,19 @@ class StoredResponses:
         self._last_pieces = self._canonicalizer.without_copies(cut_after(self._last_pieces, body))
         return self._canonicalizer.request(method, path, headers, self._notifications.leave_out(self._last_pieces))
 
-    def take(self, request: CanonicalRequest) -> Exchange | None:
-        """Use up the next exchange that answers the request that `canonical` last gave, if there is one."""
+    def take(
+        self, request: CanonicalRequest, choose: Callable[[Sequence[Exchange]], Exchange] | None = None
+    ) -> Exchange | None:
+        """Use up an exchange that answers the request that `canonical` last gave: the next, or the one chosen."""
         # Indexing only as far as is needed spreads its cost over the requests, so that the first isn't held up.
-        while self._unindexed and not self._is_unused(request.key):
+        while self._unindexed and (choose or not self._is_unused(request.key)):
             self._index_next()
         key = request.key if self._is_unused(request.key) else self._redacted.find(request)
         if key is None:
             return None
-        exchange = self._requests[key].unused.popleft()
+        unused = self._requests[key].unused
+        exchange = choose(unused) if choose else unused[0]
+        unused.remove(exchange)
         self._requests[key].last_used = exchange
         self._local_names.pair(self._compared_pieces(exchange), self._notifications.leave_out(self._last_pieces))
         return self._with_new_names(exchange)
@@ -119,18 +128,18 @@ class StoredResponses:
         """Yield the stored requests that are worth comparing: the next that was due, and those closest in size."""
         by_size = nsmallest(_MAX_CANDIDATES, stored, key=lambda candidate: abs(candidate.size - request.size))
         for candidate in list(dict.fromkeys([stored[0], *by_size]))[:_MAX_CANDIDATES]:
-            yield self._canonical_of(candidate.first)
+            yield self.canonical_of(candidate.first)
 
     def _index_next(self) -> None:
         # It stays in the queue if a pattern times out, and so is still counted as unused.
-        request = self._canonical_of(self._unindexed[0])
+        request = self.canonical_of(self._unindexed[0])
         exchange = self._unindexed.popleft()
         if request.key not in self._requests:
             self._requests[request.key] = _StoredRequest(request.route, request.size, first=exchange)
             self._redacted.add(request)
         self._requests[request.key].unused.append(exchange)
 
-    def _canonical_of(self, exchange: Exchange) -> CanonicalRequest:
+    def canonical_of(self, exchange: Exchange) -> CanonicalRequest:
         return self._canonicalizer.request(
             exchange.method, exchange.path, exchange.request_headers, self._compared_pieces(exchange)
         )
