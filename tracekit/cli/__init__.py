@@ -23,6 +23,7 @@ COMMANDS = {
     "record": "record:record",
     "replay": "replay:replay",
     "run": "run:run",
+    "fork": "fork:fork",
     "import": "import_:import_",
     "label": "upkeep:label",
     "tag": "tag:tag",

@@ -45,6 +45,7 @@ def chat_line(transcript: Transcript) -> bytes:
         agents={number: conversation.agent for number, conversation in enumerate(conversations) if conversation.agent},
         gaps=placeless_gaps(transcript),
         workspace=WorkspaceEntry.of(transcript.detail.workspace) if transcript.detail.workspace else None,
+        fork=run.fork,
     )
     if is_in_doubt:
         extras.main = None  # so that an import has the same doubt

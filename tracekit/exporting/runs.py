@@ -40,6 +40,10 @@ def export_runs(project: Project, selection: Selection, format: ExportFormat) ->
     from tracekit.exporting.har import har_document
 
     recorded_runs = _with_http_traffic(project, runs)
+    if any(run.fork for run in recorded_runs):
+        project.warn(
+            "an HTTP Archive has only a fork's own traffic, and doesn't mark it as a fork; --to chat keeps all"
+        )
     return Export(recorded_runs, har_document(project.catalog, recorded_runs))
 
 

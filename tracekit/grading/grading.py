@@ -186,7 +186,16 @@ class Grading:
     @property
     def older_count(self) -> int:
         """The number of selected runs that are left out of the totals only for being older."""
-        return len(self.selected) - len(self.covered) - self.stale_count
+        return len(self.selected) - len(self.covered) - self.stale_count - self.fork_count
+
+    @cached_property
+    def fork_count(self) -> int:
+        """The number of selected runs that are left out of the totals for being forks."""
+        if len(self.selected) == len(self.covered):
+            return 0
+        selected_forks = [result for result in self.selected if result.run.fork]
+        covered_forks = [result for result in self.covered if result.run.fork]
+        return len(selected_forks) - len(covered_forks)
 
     # Flips and pins
 

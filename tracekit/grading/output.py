@@ -285,6 +285,8 @@ def left_out_note(grading: Grading) -> str:
         counts.append(f"{grading.older_count:,} older")
     if grading.stale_count:
         counts.append(f"{grading.stale_count:,} stale")
+    if grading.fork_count:
+        counts.append(plural(grading.fork_count, "fork"))
     return f"{' and '.join(counts)} left out (--all takes them in)" if counts else ""
 
 

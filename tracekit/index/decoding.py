@@ -202,6 +202,9 @@ def _imported_run(home: str, lane: StoredLane, source: tuple[str, bytes], settin
     run.git_commit = log.git_commit or run.git_commit
     run.incomplete = run.incomplete or log.incomplete
     run.cost = log.cost
+    if log.fork:
+        run.fork = log.fork
+        run.inherited_steps = frozenset(step.seq for step in transcript.steps if step.seq < log.fork.round)
     if log.usage:
         run.input_tokens = log.usage.input
         run.output_tokens = log.usage.output

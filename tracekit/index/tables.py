@@ -52,6 +52,8 @@ COLUMNS = {
         "gaps": "INTEGER",
         "changed_files": "VARCHAR[]",
         "verifier_status": "INTEGER",
+        "parent": "VARCHAR",
+        "forked_at": "INTEGER",
         "first_prompt": "VARCHAR",
     },
     "exchanges": {
@@ -141,6 +143,8 @@ def _run_rows(transcript: Transcript) -> Iterator[Row]:
         "gaps": run.gaps,
         "changed_files": [change.shown_name for change in workspace.diff.files] if workspace else None,
         "verifier_status": workspace.verifications[-1].exit_status if workspace and workspace.verifications else None,
+        "parent": run.fork.parent if run.fork else None,
+        "forked_at": run.fork.round if run.fork else None,
         "first_prompt": run.first_prompt,
     }
 
@@ -163,7 +167,7 @@ def _exchange_rows(transcript: Transcript) -> Iterator[Row]:
             "first_byte_ms": step.first_byte_ms,
             "ms": step.ms,
             "started_at": step.started_at,
-            "cost": step.cost,
+            "cost": 0.0 if step.seq in transcript.run.inherited_steps else step.cost,
             "turn": step.turn,
             "error": step.error or None,
             "stop_reason": step.stop_reason,

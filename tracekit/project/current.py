@@ -1,10 +1,10 @@
 """Which runs are current, and what to say when newer runs hide failures or lean on old passes.
 
 A scenario's current runs are those of its latest recording. A run that an import found again is in that recording too.
-A kept replay takes the place of the run that it replays, and of no other.
+A kept replay takes the place of the run that it replays, and of no other. A fork takes no run's place.
 """
 
-from collections.abc import Hashable, Set
+from collections.abc import Hashable, Iterable, Set
 
 from tracekit.core.grouping import grouped
 from tracekit.core.run import UNLABELLED, Run, originals_of
@@ -14,8 +14,14 @@ from tracekit.grading.results import RunResult
 _MAX_NAMED = 3
 
 
+def without_forks(runs: Iterable[Run]) -> list[Run]:
+    """Leave out the forks, which share their first rounds with another run, and so are no trials of their own."""
+    return [run for run in runs if not run.fork]
+
+
 def older_ids(runs: list[Run], *, per_model: bool = False) -> set[str]:
     """Return the ids of the runs that later ones among `runs` have superseded. Unlabelled runs are never older."""
+    runs = without_forks(runs)
     if len({run.recording for run in runs}) < 2 and not any(run.repeats for run in runs):
         return set()
     subjects: list[Hashable] = [(run.scenario, run.model) if per_model else run.scenario for run in runs]
@@ -54,7 +60,7 @@ def _superseded_by_replays(replays: list[Run]) -> set[str]:
 def newest(runs: list[Run]) -> list[Run]:
     """Keep, for each scenario, the current runs among `runs`."""
     older = older_ids(runs)
-    return [run for run in runs if run.id not in older]
+    return [run for run in without_forks(runs) if run.id not in older]
 
 
 def latest_recording(runs: list[Run]) -> str:
@@ -90,7 +96,7 @@ def recording_notices(selected: list[RunResult], older: Set[str], *, requires_al
     """Say where newer runs make the totals look better than like-for-like runs would. `selected` is in store order."""
     if not older:
         return []
-    current = [result for result in selected if result.run.id not in older]
+    current = [result for result in selected if result.run.id not in older and not result.run.fork]
     superseded = [result for result in selected if result.run.id in older]
     notices = (
         _hidden_failures(current, superseded),

@@ -29,7 +29,14 @@ from tracekit.grading.rates import read_rate
 from tracekit.grading.results import RunResult
 from tracekit.grading.stimulus import stale_runs
 from tracekit.index.catalog import Catalog
-from tracekit.project.current import latest_is_older, missing_from_newest, newest, older_ids, recording_notices
+from tracekit.project.current import (
+    latest_is_older,
+    missing_from_newest,
+    newest,
+    older_ids,
+    recording_notices,
+    without_forks,
+)
 from tracekit.project.loading import GraderLoader
 from tracekit.project.selection import EVERYTHING, Selection, format_filter, recording_named
 from tracekit.store.layout import LATEST, Store
@@ -343,6 +350,8 @@ class Project:
         covered = selected
         if older or stale:
             covered = [result for result in selected if result.run.id not in older and result.run.id not in stale]
+        if selection.covers_only_current_runs:
+            covered = [result for result in covered if not result.run.fork]
 
         unfiltered = selection.whatever_the_verdicts
         scope = Scope(unfiltered.match(self.catalog) if selection.needs_grading else runs, format_filter(unfiltered))
@@ -387,7 +396,7 @@ class Project:
     def _stale(self, runs: list[Run], selection: Selection, evaluator: Evaluator) -> dict[str, str]:
         if not selection.covers_only_current_runs:
             return {}
-        return stale_runs(runs, evaluator.graders.stimuli, self.root, self.own_paths)
+        return stale_runs(without_forks(runs), evaluator.graders.stimuli, self.root, self.own_paths)
 
     def _voters(
         self, covered: list[RunResult], older: set[str], selection: Selection, evaluator: Evaluator
@@ -398,6 +407,8 @@ class Project:
         scenarios = {result.run.scenario for result in covered}
         unfiltered = self.select(selection.whatever_the_verdicts)
         trials = [run for run in unfiltered if run.scenario in scenarios and run.id not in older]
+        if selection.covers_only_current_runs:
+            trials = without_forks(trials)
         stale = self._stale(trials, selection, evaluator)
         return [run for run in trials if run.id not in stale]
 

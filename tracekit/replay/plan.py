@@ -10,7 +10,7 @@ from tracekit.core.grouping import grouped
 from tracekit.core.run import UNLABELLED, Run
 from tracekit.core.text import did_you_mean
 from tracekit.index.catalog import Catalog
-from tracekit.project.current import newest
+from tracekit.project.current import newest, without_forks
 from tracekit.project.project import Project
 from tracekit.project.selection import Selection, recording_named
 from tracekit.replay.differences import MISS_TITLES
@@ -42,7 +42,7 @@ class ReplayableRuns:
         catalog = project.catalog
         if recording is not None:
             recording = recording_named(recording, catalog)
-        return cls(catalog, Selection(recording=recording).match(catalog), recording)
+        return cls(catalog, without_forks(Selection(recording=recording).match(catalog)), recording)
 
     def trials(self, scenario: str) -> list[Run]:
         """Return a scenario's runs in the order of their trials, from the latest recording where it has exchanges."""

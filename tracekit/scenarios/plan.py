@@ -15,7 +15,7 @@ from tracekit.core.text import did_you_mean
 from tracekit.grading.graders import Graders
 from tracekit.grading.stimulus import InputFiles, Stimulus, stale_runs
 from tracekit.index.catalog import Catalog
-from tracekit.project.current import newest
+from tracekit.project.current import newest, without_forks
 from tracekit.project.project import Project
 from tracekit.project.selection import Selection, glob_matcher
 from tracekit.project.workspaces import Setup, setup_from_graders
@@ -52,7 +52,7 @@ def plan_run(
     models: list[Model | None] = list(dict.fromkeys(map(Model.parse, model_names)))
     graders = project.graders()
     stimuli = _matching_stimuli(project, graders, scenario)
-    runs = Selection(scenario=scenario).match(project.catalog)
+    runs = without_forks(Selection(scenario=scenario).match(project.catalog))
     history = _History(project.catalog, grouped(runs, lambda run: run.scenario))
 
     names = list(stimuli)

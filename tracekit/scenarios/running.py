@@ -4,7 +4,7 @@ import asyncio
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass
 from functools import partial
@@ -108,8 +108,12 @@ def run_plan(
         recorder.discard()  # it holds only the trials' reservations
         raise
 
+    return summarise_trials(launcher, cap, not_started=len(trials) - runner.finished_count)
+
+
+def summarise_trials(launcher: Launcher, cap: SpendingCap, not_started: int) -> TrialsSummary:
+    """Read back and grade the trials of a launcher that has finished serving."""
     recording = launcher.read_back()
-    not_started = len(trials) - runner.finished_count
     exit_status = launcher.commands.stop_status or _exit_status(recording, not_started)
     return TrialsSummary(recording, not_started, cap_reason=cap.stop_reason, exit_status=exit_status)
 
@@ -217,21 +221,32 @@ class _TrialRunner:
         # They are written even when there are none, so that a trial which gets no further is still a run.
         recorder.add_facts(launch, values)
         base_url = self.launcher.proxy.variables(launch)[endpoint(model.provider).variables[0]]
-        playing = asyncio.create_task(script.play(source, values, partial(complete, http, base_url, model)))
-        awaiting_signal = asyncio.create_task(stopped.wait())
-        await asyncio.wait([playing, awaiting_signal], timeout=self.timeout, return_when=asyncio.FIRST_COMPLETED)
-        awaiting_signal.cancel()
 
-        if not playing.done():
-            playing.cancel()
-            await asyncio.wait([playing])
-            if stopped.is_set():
-                return Ending(problem="it was interrupted")
-            return Ending(problem=f"it timed out after {self.timeout:g} s")
-        try:
-            reached_the_end = playing.result()
-        except CallFailed as failure:
-            return Ending(problem=f"a model call failed ({failure})")
-        if not reached_the_end:
-            recorder.add_facts(launch, {"stalled": True})
-        return Ending()
+        async def play() -> Ending:
+            reached_the_end = await script.play(source, values, partial(complete, http, base_url, model))
+            if not reached_the_end:
+                recorder.add_facts(launch, {"stalled": True})
+            return Ending()
+
+        return await play_until_stopped(play(), stopped, self.timeout)
+
+
+async def play_until_stopped(
+    play: Coroutine[None, None, Ending], stopped: asyncio.Event, timeout: float | None
+) -> Ending:
+    """Await a trial whose model calls are tracekit's own, until it ends, fails, times out or is interrupted."""
+    playing = asyncio.create_task(play)
+    awaiting_signal = asyncio.create_task(stopped.wait())
+    await asyncio.wait([playing, awaiting_signal], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+    awaiting_signal.cancel()
+
+    if not playing.done():
+        playing.cancel()
+        await asyncio.wait([playing])
+        if stopped.is_set():
+            return Ending(problem="it was interrupted")
+        return Ending(problem=f"it timed out after {timeout:g} s")
+    try:
+        return playing.result()
+    except CallFailed as failure:
+        return Ending(problem=f"a model call failed ({failure})")

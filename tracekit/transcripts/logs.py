@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from tracekit.core.exchange import Exchange
 from tracekit.core.gaps import Gap
 from tracekit.core.jsonish import Json
+from tracekit.core.run import Fork
 from tracekit.core.settings import Settings
 from tracekit.core.transcript import Call, Conversation, Message, Step, Tool, Usage
 from tracekit.core.workspace import WorkspaceResult
@@ -79,6 +80,7 @@ class Log(Struct):
     main: tuple[int, ...] | None = (0,)
     sub_agents: dict[int, SubAgent] = {}  # by conversation
     workspace: WorkspaceResult | None = None  # only tracekit's own exports have one
+    fork: Fork | None = None  # likewise
     gaps: list[Gap] = []  # those that belong to no message; see `add_gap`
     observed_calls: list[ObservedCall] = []  # in place of `messages`; these are linked as recorded traffic is
 

@@ -75,7 +75,7 @@ class Evidence:
         # A filter on verdicts must not hide the passing runs that the failing ones have to outnumber.
         voters = [] if self.named else project.select(selection.whatever_the_verdicts)
         stale = stale_runs(voters, evaluator.graders.stimuli, project.root, project.own_paths)
-        self.witnesses = _independent(run for run in voters if run.id not in stale)
+        self.witnesses = _independent(run for run in voters if run.id not in stale and not run.fork)
         self._transcripts: dict[str, Transcript] = {}
         self._pinned_on_check: set[str] = set()
 

@@ -38,7 +38,7 @@ def max_tool_calls(run: Transcript, limit: int) -> Outcome:
 def max_tokens(run: Transcript, limit: int) -> Outcome:
     """At most this many tokens, in and out together."""
     counts: list[float | None] = [run.run.input_tokens, run.run.output_tokens]
-    if None in counts or run.is_narrowed:
+    if None in counts or run.is_narrowed or run.run.inherited_steps:
         counts = []
         for round_ in run.rounds:
             usage = run.step(round_).usage
@@ -53,7 +53,7 @@ def max_tokens(run: Transcript, limit: int) -> Outcome:
 def max_cost(run: Transcript, limit: float) -> Outcome:
     """At most this many US dollars."""
     costs = [run.run.cost]
-    if None in costs or run.is_narrowed:
+    if None in costs or run.is_narrowed or run.run.inherited_steps:
         costs = [run.step(round_).cost for round_ in run.rounds]
     used = _total(costs, limit)
     if used is None:

@@ -11,8 +11,9 @@ from tracekit.core.text import did_you_mean
 from tracekit.core.verdicts import FAILED, FINE, INCONCLUSIVE
 from tracekit.grading.grading import Grading
 from tracekit.grading.scores import uses_scores
+from tracekit.project.current import latest_recording, without_forks
 from tracekit.project.project import Project
-from tracekit.project.selection import EVERYTHING, Selection, recording_named
+from tracekit.project.selection import EVERYTHING, Selection
 from tracekit.reports.compare.cases import ChangedCase, changed_cases
 from tracekit.reports.compare.checks import BrokenContract, CheckMove, broken_contracts, moved_checks
 from tracekit.reports.compare.groups import Group, check_grouping, compare_groups
@@ -168,8 +169,11 @@ def _find_side(name: str, project: Project, selection: Selection, grading: Gradi
     stored = project.catalog.runs
     recordings = {recording for run in stored for recording in run.recordings}
     if name in recordings or (name == LATEST and stored):
-        name = recording_named(name, project.catalog)
-        return name, grading.restricted_to({run.id for run in project.select(Selection(recording=name))})
+        name = latest_recording(without_forks(stored) or stored) if name == LATEST else name
+        runs = project.select(Selection(recording=name))
+        if not without_forks(runs):
+            project.warn(f"{name} has only forks, which are not independent trials")
+        return name, grading.restricted_to({run.id for run in without_forks(runs) or runs})
 
     # A model's name may be the start of another's, so only a glob takes in several.
     if not project.select(Selection(model=name)):
@@ -178,7 +182,7 @@ def _find_side(name: str, project: Project, selection: Selection, grading: Gradi
     of_model = project.grade(Selection(model=name, recording=selection.recording), grading.evaluator)
     if of_model.stale_count:
         project.warn(f"{name} has stale runs, which are left out; `tracekit run` records them again")
-    return name, grading.restricted_to({result.run.id for result in of_model.covered})
+    return name, grading.restricted_to({result.run.id for result in of_model.covered if not result.run.fork})
 
 
 def _changes(strata: list[Stratum], *, excuse_known_gaps: bool) -> Changes:

@@ -74,6 +74,7 @@ def _summary(grading: Grading) -> Json:
         "ungraded": grading.ungraded,
         "older": grading.older_count,
         "stale": grading.stale_count,
+        "forks": grading.fork_count,
     }
 
 
@@ -201,6 +202,8 @@ def run_json(result: RunResult) -> Json:
         "seconds": run.seconds,
         "gaps": run.gaps,
         "score": result.score,
+        "parent": run.fork.parent if run.fork else None,
+        "forked_at": run.fork.round if run.fork else None,
         "first_prompt": run.first_prompt,
     }
 

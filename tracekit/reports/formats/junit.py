@@ -166,6 +166,8 @@ def _excuse(result: RunResult, grading: Grading) -> str | None:
         return None
     if run_id in grading.older or run_id in grading.stale:
         return f"{result.verdict}, but no longer current"
+    if result.run.fork and grading.fork_count:
+        return f"{result.verdict}, but a fork"
     if result.ci_verdict == "pass":
         known_gaps = [check.known_gap for check in result.checks if check.is_known_failure]
         return f"known gap: {known_gaps[0]}"

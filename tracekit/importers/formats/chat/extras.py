@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from tracekit.core.gaps import UNSEEN_SUB_AGENT, Gap, GapKind, Hidden
 from tracekit.core.jsonish import Json
+from tracekit.core.run import Fork
 from tracekit.core.transcript import Call, Message, Part, Tool, Usage
 from tracekit.importers import fields
 from tracekit.importers.fields import Amount, Count, Seconds
@@ -103,6 +104,7 @@ class Extras(_Figures, omit_defaults=True):
     toolsets: list[list[Json]] = []
     timeline: list[Entry] = []
     workspace: WorkspaceEntry | None = None
+    fork: Fork | None = None
 
 
 def apply_extras(log: Log, value: Any) -> None:
@@ -114,6 +116,7 @@ def apply_extras(log: Log, value: Any) -> None:
     log.incomplete = extras.incomplete
     log.workspace = extras.workspace.result() if extras.workspace else None
     log.folder = extras.folder
+    log.fork = extras.fork
     if extras.timeline:
         _apply_timeline(log, extras)
         log.main = (extras.main,) if isinstance(extras.main, int) else extras.main

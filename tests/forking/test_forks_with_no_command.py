@@ -1,0 +1,146 @@
+"""A fork with no command sends a round again, and takes tool results only from stored runs."""
+
+import pytest
+
+from tests.support.chat import offered, run, said, system, used, user
+from tests.support.traffic import chat, store_traffic
+from tests.support.upstream import Says
+from tracekit.core.errors import TracekitError
+from tracekit.forking.plan import plan_fork
+from tracekit.forking.request import request_to_resend
+from tracekit.forking.resending import fork_without_command
+
+TOOLS = [offered("look"), offered("cancel"), offered("track")]
+OPENING = [system("Be brief."), user("Where is A17?"), *used("look", {"id": "A17"}, "shipped")]
+GRADER = "scenario: s\nchecks:\n- calls_tool: look\n- does_not_call: cancel\n"
+
+
+def record_failure(tk):
+    """Store a run that cancels the order in its second round."""
+    tk.grader(GRADER)
+    cancelling = used("cancel", {"id": "A17"}, "cancelled")
+    [parent] = store_traffic(
+        tk,
+        chat(OPENING[:2], OPENING[2], TOOLS),
+        chat(OPENING, cancelling[0], TOOLS),
+        chat(OPENING + cancelling, said("Cancelled."), TOOLS),
+    )
+    return parent.run
+
+
+def fork(tk, parent, repeat=1, max_cost=None, **choices):
+    project = tk.project
+    plan = plan_fork(project, parent.id, **choices)
+    request = request_to_resend(plan, project)
+    how = {"name": "tried", "jobs": 1, "timeout": None, "upstreams": {}}
+    summary = fork_without_command(project, plan, request, repeat=repeat, max_cost=max_cost, **how)
+    return [tk.project.catalog.transcript(one) for one in summary.recording.runs]
+
+
+def verdicts(tk, transcript):
+    return [check.verdict for check in tk.project.evaluator().grade(transcript).checks]
+
+
+def test_only_the_rounds_from_the_first_cited_one_are_sent_and_paid_for(tk, upstream):
+    parent = record_failure(tk)
+    upstream.script(Says("It has shipped."))
+    report = tk.json("fork", parent.id, "--replace", "brief", "careful", "--replace", "Be", "Stay", status=0)
+
+    [sent] = upstream.received
+    assert [message["content"] for message in sent.json["messages"]] == [
+        "Stay careful.",
+        "Where is A17?",
+        None,
+        "shipped",
+    ]
+    assert (report["forked_at"], report["parent"]["calls"][0]["name"]) == (2, "cancel")
+    [made] = report["forks"]
+    assert (made["verdict"], made["text"]) == ("pass", "It has shipped.")
+    assert report["whole_cost"] == pytest.approx(report["cost"] + parent.cost / 3)
+    rows = tk.rows("select parent, forked_at, model_calls, cost from runs where parent is not null")
+    assert rows == [(parent.id, 2, 2, report["cost"])]
+
+
+def test_inherited_rounds_count_for_checks(tk, upstream):
+    parent = record_failure(tk)
+    tk.grader(f"{GRADER}- max_cost: {parent.cost * 0.6}\n- max_tokens: 200\n- max_seconds: 100\n")
+    [made] = fork(tk, parent, round_number=3)
+    assert verdicts(tk, made) == ["pass", "fail", "fail", "fail", "unknown"]
+
+
+def test_a_result_comes_from_a_run_that_made_the_same_calls_in_the_same_order(tk, upstream):
+    parent = record_failure(tk)
+    tracking = used("track", {"a": 1, "b": 2}, "in Bonn")
+    tk.add(run(user("?"), used("track", {"a": 1, "b": 2}, "lost"), said("No.")), run(OPENING, tracking, said("Bonn.")))
+    upstream.script(Says(calls=[("track", {"b": 2, "a": 1})]), Says("Bonn."), Says(calls=[("track", {"a": 3})]))
+    answered, unanswered = fork(tk, parent, repeat=2)
+
+    assert [call.result for call in answered.calls] == ["shipped", "in Bonn"]
+    assert (verdicts(tk, answered), answered.turns, answered.gaps) == (["pass", "pass"], 1, [])
+    assert [gap.detail for gap in unanswered.gaps] == ["no stored run has a result for its call to track"]
+    assert verdicts(tk, unanswered) == ["pass", "unknown"]
+    assert len(upstream.received) == 3
+
+
+def test_an_imported_run_forks_without_its_later_turns_or_its_facts(tk, upstream):
+    tk.grader(GRADER)
+    messages = [OPENING, said("Shipped."), user("Cancel it."), used("cancel"), said("Done.")]
+    [parent] = tk.add(run(*messages, tools=TOOLS, facts={"reward": 1}))
+    [made] = fork(tk, parent, round_number=2, model="anthropic/claude-sonnet-4-5")
+    assert (made.run.model, made.facts, len(upstream.received)) == ("claude-sonnet-4-5", {}, 1)
+    assert "never speaks for the user" in made.gaps[0].detail
+    assert verdicts(tk, made) == ["pass", "unknown"]
+
+    [again] = fork(tk, made.run, round_number=2)
+    assert [call.result for call in again.calls] == ["shipped"]
+    assert verdicts(tk, again) == ["pass", "unknown"]
+
+
+@pytest.mark.parametrize(
+    ("stored", "choices", "message"),
+    [
+        (run(OPENING, said("Hi.")), {}, "the definitions of the tools"),
+        (run(OPENING[:3], said("Hi."), tools=TOOLS), {}, "result of .*look"),
+        (run(OPENING, said("Hi."), tools=TOOLS, model="m"), {}, "give --model PROVIDER/m"),
+        (run(OPENING, said("Hi."), tools=TOOLS), {"replacements": [("A17", "B")]}, "in neither the system prompt"),
+        (run(OPENING, said("Hi.")), {"round_number": 3}, "has 2 rounds"),
+        (run(OPENING, said("Hi.")), {"round_number": None}, "no check fails"),
+    ],
+)
+def test_what_cannot_be_forked_is_refused_with_its_cause(tk, stored, choices, message):
+    [parent] = tk.add(stored)
+    with pytest.raises(TracekitError, match=message):
+        fork(tk, parent, **{"round_number": 2} | choices)
+
+
+def test_a_dry_run_sends_nothing_and_the_cap_stops_later_forks(tk, upstream):
+    parent = record_failure(tk)
+    plan = tk.json("fork", parent.id, "--repeat", 3, "--dry-run", status=0)
+    assert plan["cost"] == pytest.approx(parent.cost * 2)
+    assert (upstream.received, len(tk.transcripts())) == ([], 1)
+    assert len(fork(tk, parent, repeat=3, max_cost=1e-9)) == 1
+
+
+def test_forks_are_in_the_totals_only_when_asked_for(tk, upstream):
+    parent = record_failure(tk)
+    fork(tk, parent, repeat=3)
+    grading = tk.grade()
+    assert (grading.passed, grading.failed, grading.older_count, grading.fork_count) == (0, 1, 0, 3)
+    assert (tk.grade(recording="tried").passed, tk.grade(every_run=True).passed) == (3, 3)
+
+
+def test_a_fork_stays_whole_through_upkeep_without_its_parent(tk, upstream):
+    parent = record_failure(tk)
+    [made] = fork(tk, parent)
+    tk("prune", "--recording", "r", "--yes", status=0)
+    tk("scrub", "--secret", "Where is A17", status=0)
+    tk("copy", "--to", "other", status=0)
+    tk("export", "--store", "other", "-o", "fork.jsonl", status=0)
+    tk("import", "fork.jsonl", "--store", "third", status=0)
+
+    for store in ("traces", "other", "third"):
+        catalog = tk.project.with_store(store).catalog
+        [kept] = catalog.transcripts(catalog.runs)
+        assert (kept.run.fork, kept.run.cost) == (made.run.fork, made.run.cost)
+        assert [message.text for message in kept.messages] == ["Be brief.", "[redacted]?", "", "shipped", "Hello."]
+        assert all(catalog.store.read(file).startswith(b"tracekit 2\n") for file in catalog.store.files())

@@ -1,0 +1,50 @@
+"""What a fork with no command keeps of its parent. It has its own copy, so it stays whole if the parent is pruned."""
+
+from msgspec.structs import replace
+
+from tracekit.core import jsonish
+from tracekit.core.jsonish import Json
+from tracekit.core.transcript import Call, Message, Transcript
+from tracekit.exporting.chat import chat_line
+from tracekit.forking.plan import ForkPlan
+from tracekit.index.catalog import Catalog
+
+
+def inherited_record(plan: ForkPlan) -> bytes:
+    """Write the parent in the chat format, up to the round that is forked, whose response is left empty."""
+    parent = plan.parent
+    end = plan.round.message
+    messages = [
+        replace(message, calls=tuple(_as_it_stood(call, end) for call in message.calls))
+        for message in parent.messages[:end]
+    ]
+    messages.append(Message("assistant", conversation=plan.round.conversation))
+    steps = [*parent.detail.steps[: plan.round.seq - 1], replace(plan.step, stop_reason=None, ended="whole")]
+    conversations = parent.detail.conversations[: max(message.conversation for message in messages) + 1]
+    detail = replace(parent.detail, messages=messages, steps=steps, conversations=conversations, workspace=None)
+
+    # A gap with no place may lie anywhere, so it is kept.
+    gaps = [gap for gap in parent.gaps if (gap.message or 0) < end and (gap.seq or 0) < plan.round.seq]
+    run = replace(
+        parent.run, incomplete=None, seconds=None, cost=None, input_tokens=None, output_tokens=None, fork=None
+    )
+    rounds = parent.rounds[: plan.fork.round]
+    return chat_line(Transcript(run, rounds, {}, detail, replace(parent.caveats, gaps=gaps)))
+
+
+def _as_it_stood(call: Call, end: int) -> Call:
+    """Take from a call a result that had yet to come, such as that of the sub-agent which is being forked."""
+    if call.result_message is None or call.result_message < end:
+        return call
+    return replace(call, result=None, result_message=None, ok=None, exit_code=None)
+
+
+def inherited_facts(plan: ForkPlan, catalog: Catalog) -> Json:
+    """Return the facts that were posted before the round. A later or imported one may tell how the run ended."""
+    facts: Json = {}
+    if plan.step.number is not None:
+        for record in catalog.lane(plan.parent).facts:
+            if record.after < plan.step.number:
+                facts |= jsonish.loads(record.values)
+    # The lane of unlabelled traffic has the facts of other runs too.
+    return {key: value for key, value in facts.items() if plan.parent.facts.get(key) == value}

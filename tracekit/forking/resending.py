@@ -1,0 +1,152 @@
+"""Recording forks with no command: tracekit calls the model itself, and takes tool results from stored runs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import httpx
+from msgspec.structs import replace
+
+from tracekit.core.jsonish import Json
+from tracekit.core.settings import Settings
+from tracekit.core.transcript import Call, Message, Round
+from tracekit.forking.inheritance import inherited_facts, inherited_record
+from tracekit.forking.plan import ForkPlan
+from tracekit.forking.request import ForkRequest
+from tracekit.forking.stored_results import StoredResults
+from tracekit.project.project import Project
+from tracekit.providers.client import complete, new_http_client
+from tracekit.providers.endpoints import endpoint
+from tracekit.record.launch import Ending, Launch
+from tracekit.record.launcher import Launcher
+from tracekit.record.proxy.relay import Relay
+from tracekit.scenarios.running import TrialsSummary, play_until_stopped, summarise_trials
+from tracekit.scenarios.spending_cap import SpendingCap
+from tracekit.transcripts.protocols import apply_protocol, protocol_for
+from tracekit.transcripts.replies import answer_tools_of
+
+
+def fork_without_command(
+    project: Project,
+    plan: ForkPlan,
+    request: ForkRequest,
+    *,
+    name: str | None,
+    repeat: int,
+    jobs: int,
+    timeout: float | None,
+    max_cost: float | None,
+    upstreams: Mapping[str, str],
+) -> TrialsSummary:
+    """Record `repeat` forks, each of which begins by sending `request`."""
+    request.model.upstream(upstreams)  # raises if the model can't be reached
+    record = inherited_record(plan)
+    facts = inherited_facts(plan, project.catalog)
+    results = StoredResults(plan, project.catalog)
+
+    trial_counts = {plan.parent.run.scenario: repeat}
+    launcher = Launcher.for_recording(
+        project, name=name, upstreams=upstreams, trial_counts=trial_counts, has_forks=True
+    )
+    cap = SpendingCap(Relay(launcher.recorder), max_cost, project.settings.prices)
+    launcher.recorder.on_exchange = cap.count
+    runner = _ForkRunner(
+        plan=plan,
+        request=request,
+        record=record,
+        facts=facts,
+        results=results,
+        settings=project.settings,
+        launcher=launcher,
+        cap=cap,
+        timeout=timeout,
+    )
+    launcher.serve(partial(runner.run_all, repeat, jobs), handler=cap)
+    return summarise_trials(launcher, cap, not_started=repeat - runner.finished_count)
+
+
+@dataclass(kw_only=True)
+class _ForkRunner:
+    """Runs each fork as one launch."""
+
+    plan: ForkPlan
+    request: ForkRequest
+    record: bytes  # of the inherited rounds
+    facts: Json
+    results: StoredResults
+    settings: Settings
+    launcher: Launcher
+    cap: SpendingCap
+    timeout: float | None
+    finished_count: int = 0
+
+    async def run_all(self, repeat: int, jobs: int) -> None:
+        async with new_http_client(trust_env=False) as http:
+
+            async def run_unless_capped(_: int) -> int:
+                if not self.cap.stop_reason:
+                    await self._run(http)
+                return 0
+
+            await self.launcher.commands.run_each(range(repeat), run_unless_capped, jobs=jobs)
+
+    async def _run(self, http: httpx.AsyncClient) -> None:
+        launch = self.launcher.new_launch(self.plan.parent.run.scenario)
+        launch.fork = self.plan.fork
+        launch.ending = Ending(problem="it could not be run")  # this stands if the block raises
+        async with self.launcher.proxy.admitting(launch):
+            self.launcher.recorder.add_inheritance(launch, self.record)
+            self.launcher.recorder.add_facts(launch, self.facts)
+            stopped = self.launcher.commands.stopped
+            launch.ending = await play_until_stopped(self._play(launch, http), stopped, self.timeout)
+            if launch in self.cap.refused_launches:
+                launch.ending = Ending(problem=self.cap.stop_reason)
+        self.finished_count += 1
+
+    async def _play(self, launch: Launch, http: httpx.AsyncClient) -> Ending:
+        """Call the model until it answers, or wants something that no stored run has. So it can't outlast them all."""
+        model = self.request.model
+        base_url = self.launcher.proxy.variables(launch)[endpoint(model.provider).variables[0]]
+        answer_tools = answer_tools_of(
+            None if self.settings.answer_tools is None else tuple(self.settings.answer_tools)
+        )
+        prompt = self.request.prompt.copy()
+        calls: list[Call] = []
+        while True:
+            response = await complete(http, base_url, model, prompt)
+            reply = response.message
+            if self._has_calls_in_text(reply):
+                return Ending(problem="only the agent's command can answer a call that is written as text")
+            if all(call.name in answer_tools for call in reply.client_calls):
+                return Ending(problem=_what_would_follow(self.plan))
+            for call in reply.client_calls:
+                calls.append(call)
+                result = self.results.result_of_last(calls)
+                if result is None:
+                    return Ending(problem=f"no stored run has a result for its call to {call.name}")
+                prompt.add(replace(result, call_id=call.id, name=call.name))
+
+    def _has_calls_in_text(self, reply: Message) -> bool:
+        """Say whether the scenario's text protocol finds anything but an answer in a reply."""
+        protocol = protocol_for(self.plan.parent.run.scenario, self.settings)
+        if not protocol or reply.client_calls:
+            return False
+        read = replace(reply)
+        round_ = Round(seq=1, message=0)
+        apply_protocol(protocol, [round_], [read])
+        return bool(read.calls or round_.malformed)
+
+
+def _what_would_follow(plan: ForkPlan) -> str | None:
+    """Say why the forked conversation's answer doesn't end the run. Returns None if it does."""
+    parent = plan.parent
+    if not plan.round.main:
+        return "only the agent's command can take this answer back to the main conversation"
+    if plan.round.turn < parent.turns:
+        return f"the parent goes on to turn {plan.round.turn + 1}, and a fork never speaks for the user"
+    conversations = parent.detail.conversations
+    work = [round_ for round_ in parent.rounds if conversations[round_.conversation].relation != "side"]
+    last_own = [round_ for round_ in work if round_.conversation == plan.round.conversation][-1]
+    if last_own is not work[-1] and not last_own.calls:
+        return "the parent goes on in another conversation, which only the agent's command can begin"
+    return None
