@@ -94,6 +94,7 @@ def grade(
         project.refresh()
         console.clear_terminal()
         try:
+            project.refresh_settings()
             grade_once()
         except TracekitError as error:
             console.complain(str(error))

@@ -76,15 +76,6 @@ class Project:
         store = store or os.environ.get("TRACEKIT_STORE")
         graders = graders or os.environ.get("TRACEKIT_GRADERS")
 
-        folders = [Path.cwd()]
-        if store and "://" not in str(store):
-            folders.append(Path(store).absolute().parent)
-        self.settings_path = find_settings(*folders)
-        self.settings = load_settings(self.settings_path) if self.settings_path else Settings()
-        self.root = self.settings_path.parent if self.settings_path else Path.cwd()
-
-        self.store = _store_at(os.fspath(store), Path()) if store else _store_at(self.settings.store, self.root)
-        self.graders_path = Path(graders or os.path.relpath(self.root / self.settings.graders))
         self.warn = warn
         self.progress = progress
         self.pool = pool
@@ -99,6 +90,33 @@ class Project:
         self._result_cache: ResultCache | None = None
         self._has_checked_roles = False
         self._reported_faults: set[Fault] = set()
+        self._take_settings(self.find_settings())
+
+    def find_settings(self) -> Path | None:
+        """Find the `tracekit.toml` that applies now."""
+        folders = [Path.cwd()]
+        if self.named_store and "://" not in self.named_store:
+            folders.append(Path(self.named_store).absolute().parent)
+        return find_settings(*folders)
+
+    def _take_settings(self, path: Path | None) -> None:
+        settings = load_settings(path) if path else Settings()
+        root = path.parent if path else Path.cwd()
+        self.store = _store_at(self.named_store, Path()) if self.named_store else _store_at(settings.store, root)
+        self.graders_path = Path(self.named_graders or os.path.relpath(root / settings.graders))
+        self.settings_path = path
+        self.settings = settings
+        self.root = root
+
+    def refresh_settings(self) -> None:
+        """Take up an edited `tracekit.toml`. One with a mistake raises an error, and the last settings stay."""
+        path = self.find_settings()
+        settings = load_settings(path) if path else Settings()
+        if path != self.settings_path or settings != self.settings:
+            _min_pass_rate_in(settings, path)  # only to refuse a bad one
+            self._take_settings(path)
+            self._has_checked_roles = False
+            self.refresh()
 
     @property
     def own_paths(self) -> list[Path]:
@@ -134,6 +152,15 @@ class Project:
         # The faults of the files that happen to share those shards are not this writer's business.
         narrowed._reported_faults = set(narrowed._catalog.faults)
         return narrowed
+
+    def for_another_thread(self, progress: Progress) -> "Project":
+        """Return a project that reads the store for itself, so that it can be used while this one is."""
+        other = copy.copy(self)
+        other.progress = progress
+        other._catalog = None
+        other._result_cache = None
+        other._reported_faults = set(self._reported_faults)
+        return other
 
     def with_store(self, place: str) -> "Project":
         """Return a project with the same graders and settings, and another store."""
@@ -287,7 +314,7 @@ class Project:
             pins = {} if selection.names_runs else read_pins(self.graders_path)
         rate_is_floor = min_pass_rate is not None
         if min_pass_rate is None:
-            min_pass_rate = self._min_pass_rate_in_settings()
+            min_pass_rate = _min_pass_rate_in(self.settings, self.settings_path)
 
         result_cache = self._results_under(evaluator, afresh=afresh)
 
@@ -323,13 +350,6 @@ class Project:
         baseline = evaluate_baseline(self, name, unfiltered, runs, self._named_judge)
         newest_unseen = {run.id for run in newest([run for run in runs if run.id in baseline.unseen])}
         return against(name, grading, whole, baseline, newest_unseen=newest_unseen, rate_is_floor=rate_is_floor)
-
-    def _min_pass_rate_in_settings(self) -> float | None:
-        written = self.settings.min_pass_rate
-        try:
-            return None if written is None else read_rate(written)
-        except TracekitError as error:
-            raise FileError(str(self.settings_path), None, f"min_pass_rate: {error}") from None
 
     def _grading(
         self,
@@ -411,6 +431,13 @@ class Project:
             trials = without_forks(trials)
         stale = self._stale(trials, selection, evaluator)
         return [run for run in trials if run.id not in stale]
+
+
+def _min_pass_rate_in(settings: Settings, path: Path | None) -> float | None:
+    try:
+        return None if settings.min_pass_rate is None else read_rate(settings.min_pass_rate)
+    except TracekitError as error:
+        raise FileError(str(path), None, f"min_pass_rate: {error}") from None
 
 
 def _store_at(place: str, base: Path) -> Store:

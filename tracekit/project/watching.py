@@ -25,24 +25,24 @@ _SETTLE_SECONDS = 0.05
 
 
 def watch(project: Project, stop: Event) -> Iterator[None]:
-    """Yield at once, and again after any change to the runs, the graders, the pins, or what the checks read."""
-    graders = _state_of_graders(project)
+    """Yield at once, and again after any change to the runs, graders, pins or settings, or what the checks read."""
+    edited_files = _state_of_edited_files(project)
     runs = _state_of_store(project)
     pause = _LEAST_PAUSE_SECONDS
     yield
     inputs = _state_of_inputs()
     while not stop.wait(pause):
         began = time.thread_time()
-        before = (graders, runs)
-        while (latest := _state_of_graders(project)) != graders and not stop.wait(_SETTLE_SECONDS):
-            graders = latest
+        before = (edited_files, runs)
+        while (latest := _state_of_edited_files(project)) != edited_files and not stop.wait(_SETTLE_SECONDS):
+            edited_files = latest
         runs = _state_of_store(project)
         earlier_inputs = inputs
         inputs = _state_of_inputs()
         # That a check has read one more file is no change.
         has_new_input = any(inputs.get(path, stamp) != stamp for path, stamp in earlier_inputs.items())
         pause = max(_LEAST_PAUSE_SECONDS, (time.thread_time() - began) / _BUSY_SHARE)
-        if (graders, runs) != before or has_new_input:
+        if (edited_files, runs) != before or has_new_input:
             yield
 
 
@@ -52,6 +52,17 @@ def _state_of_graders(project: Project) -> object:
     with suppress(TracekitError, OSError):
         return read_sources(project.graders_path, project.root).files, pins.read_bytes() if pins.is_file() else None
     return None
+
+
+def _state_of_settings(project: Project) -> object:
+    with suppress(OSError):
+        path = project.find_settings()
+        return (path, path.read_bytes()) if path else None
+    return None
+
+
+def _state_of_edited_files(project: Project) -> object:
+    return _state_of_graders(project), _state_of_settings(project)
 
 
 def _state_of_inputs() -> dict[str, Stamp]:
