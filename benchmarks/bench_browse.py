@@ -28,7 +28,8 @@ def peak_megabytes(folder):
     """Return the browser's peak memory, after it has regrouped, re-graded, taken in new runs and opened one."""
     with Terminal(BROWSE, folder, size=(120, 40)) as terminal:
         terminal.shows(FIRST_SCREEN)
-        terminal.press("b").shows("by recording")
+        for grouping in ("cause", "check", "recording"):
+            terminal.press("b").shows(f"by {grouping}")
         for pattern in (airline.FIXED, airline.NARROW) * 2:
             (folder / "graders/airline.yaml").write_text(airline.five_checks(pattern))
             terminal.press("").shows("fail → pass" if pattern == airline.FIXED else "pass → fail", 300)

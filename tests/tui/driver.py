@@ -118,7 +118,14 @@ class Driver:
         await self.until(lambda: text in self.text)
 
 
-_NAMES = {"/": "slash", "?": "question_mark", "]": "right_square_bracket", "[": "left_square_bracket", " ": "space"}
+_NAMES = {
+    "#": "number_sign",
+    "/": "slash",
+    "?": "question_mark",
+    "]": "right_square_bracket",
+    "[": "left_square_bracket",
+    " ": "space",
+}
 
 
 @asynccontextmanager

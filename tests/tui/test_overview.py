@@ -46,7 +46,7 @@ async def test_a_group_folds_and_unfolds(shop):
 
 async def test_regrouping_keeps_the_run(shop):
     async with browsing() as ui:
-        await ui.press("n")
+        await ui.press("n", "b", "b")
         for by, group in [
             ("recording", "monday"),
             ("model", "large"),
@@ -97,7 +97,7 @@ async def test_older_runs_are_shown_with_everything_and_never_counted(shop, tk):
         assert "2 of 4 pass" in ui.text and "+3 older" in ui.text and "monday" not in ui.text
         await ui.press("a")
         assert "older: monday" in ui.text and "2 of 4 pass" in ui.text
-        await ui.press("b")
+        await ui.press("b", "b", "b")
         assert "3 of 7 pass" in ui.text
 
 

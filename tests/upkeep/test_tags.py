@@ -6,7 +6,9 @@ from tests.support.chat import run, said, user
 from tests.upkeep.test_merges import merge
 from tracekit.core.errors import TracekitError
 from tracekit.project.selection import Selection
+from tracekit.store.layout import Store
 from tracekit.store.tags import read_tags
+from tracekit.upkeep.copying import copy_runs
 from tracekit.upkeep.pruning import prune
 from tracekit.upkeep.scrubbing import scrub
 from tracekit.upkeep.tagging import tag_runs, untag_runs
@@ -42,6 +44,12 @@ def test_the_tags_of_two_branches_merge_although_one_pruned(tk, runs):
     theirs = [lambda: tag_runs(tk.project, runs[:1], "old"), lambda: prune(tk.project, runs[2:])]
     merge(tk, ours, theirs)
     assert read_tags(tk.project.store) == {runs[0].id: {"old": "first", "ours": ""}}
+
+
+def test_a_copy_has_the_tags_of_its_own_runs(tk, runs):
+    tag_runs(tk.project, runs, "flaky", "why")
+    copy_runs(tk.project, runs[:1], tk.path / "other")
+    assert read_tags(Store(tk.path / "other")) == {runs[0].id: {"flaky": "why"}}
 
 
 def test_a_note_loses_its_secrets(tk, runs):

@@ -4,9 +4,11 @@ import os
 import sys
 import threading
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from tracekit.cli import console
+from typer import Argument
+
+from tracekit.cli import completion, console
 from tracekit.core.verdicts import CRASHED, FINE
 
 if TYPE_CHECKING:
@@ -14,16 +16,29 @@ if TYPE_CHECKING:
     from tracekit.project.selection import Selection
 
 
-def browse(project: "Project", selection: "Selection") -> None:
+def browse(
+    project: "Project",
+    selection: "Selection",
+    run: Annotated[
+        str | None,
+        Argument(
+            metavar="[RUN]", help="Open this run, by any unique prefix of its id.", autocompletion=completion.RUNS
+        ),
+    ] = None,
+) -> None:
     """Explore runs in the terminal: from a failure to its cause, and to the fix.
 
     \b
     Example:
       tracekit browse --recording latest
+      tracekit browse 3fa8
     """
 
     if not (sys.stdin.isatty() and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb":
         console.fail("browse needs a terminal; `tracekit list` and `tracekit show RUN` print the same runs")
+
+    first_run = None if run is None else project.catalog.find(run).run
+    console.progress.clear()
 
     from tracekit.core.workers import background_pool, collector_paused
 
@@ -34,7 +49,7 @@ def browse(project: "Project", selection: "Selection") -> None:
     # While a thread grades, each key waits this long for the interpreter many times over. The default is 5 ms.
     sys.setswitchinterval(0.001)
     project.pool = background_pool
-    app = BrowseApp(project, selection)
+    app = BrowseApp(project, selection, first_run)
     threading.Thread(target=_exit_when_terminal_closes, daemon=True).start()
     app.run()
     # Textual prints a crash itself, and then gives 1.

@@ -15,6 +15,7 @@ from textual.screen import Screen
 from textual.worker import get_current_worker
 
 from tracekit.core.errors import TracekitError
+from tracekit.core.run import Run
 from tracekit.core.text import plural, printable
 from tracekit.grading.results import RunResult
 from tracekit.grading.titles import RunTitles
@@ -51,7 +52,7 @@ class BrowseApp(App[None]):
     class FilesChanged(Message):
         """The runs, the graders or the pins have changed on disk."""
 
-    def __init__(self, project: Project, selection: Selection = EVERYTHING) -> None:
+    def __init__(self, project: Project, selection: Selection = EVERYTHING, first_run: Run | None = None) -> None:
         # Under NO_COLOR, Textual leaves colours out only in this mode. Otherwise it paints in greys.
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.project = project
@@ -61,6 +62,7 @@ class BrowseApp(App[None]):
         self.marked_run_id: str | None = None  # the run to set others beside
         self.overview_screen = OverviewScreen()
 
+        self._first_run = first_run  # to open in place of the overview
         self._loader = StateLoader(project)
         self._options_being_loaded: ViewOptions | None = None
         self._needs_load = False
@@ -77,6 +79,11 @@ class BrowseApp(App[None]):
 
     def on_mount(self) -> None:
         Thread(target=self._watch_files, daemon=True).start()
+        if self._first_run:
+            from tracekit.tui.screens.run import RunScreen
+
+            self.overview_screen.start_on(self._first_run)
+            self.push_screen(RunScreen(self._first_run.id))
 
     def on_unmount(self) -> None:
         self._stopping.set()

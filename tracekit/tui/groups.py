@@ -10,26 +10,47 @@ from tracekit.core.grouping import grouped
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
 
-Grouping = Literal["category", "recording", "model", "failure mode"]
+Grouping = Literal["category", "cause", "check", "recording", "model", "failure mode", "scenario and model"]
+
+GRID: Grouping = "scenario and model"
+# The others, in the order in which one key goes through them.
+LIST_GROUPINGS: tuple[Grouping, ...] = ("category", "cause", "check", "recording", "model", "failure mode")
 
 _MODE_OF_VERDICT = {"pass": "passed", "unknown": "unknown", "error": "a check broke", "fail": "other", None: "ungraded"}
+# With fewer failures than this, the list itself says as much as their causes would.
+_MIN_FAILURES_TO_SHOW_CAUSES = 6
+_TOP_CAUSES = 3
 
-# For each way of grouping, the name of a run's group.
-GROUP_NAME: dict[Grouping, Callable[[RunResult], str]] = {
+
+def model_name(result: RunResult) -> str:
+    return result.run.model or "no model"
+
+
+# The name of a run's group, for the groupings in which it has just one.
+_GROUP_NAME: dict[Grouping, Callable[[RunResult], str]] = {
     "category": lambda result: result.category or ("no category" if result.verdict else "ungraded"),
     "recording": lambda result: result.run.recording,
-    "model": lambda result: result.run.model or "no model",
+    "model": model_name,
     "failure mode": lambda result: result.failure_mode or _MODE_OF_VERDICT[result.verdict],
+    GRID: lambda result: "",
 }
+
+
+class GroupKey(NamedTuple):
+    """What tells a group from the others. Two checks may have causes of the same name."""
+
+    name: str
+    check: str | None = None
 
 
 class Trials(Struct, eq=False, gc=False):
     """A scenario's runs within one group. It is one row of the overview."""
 
-    scenario: str
+    scenario: str  # as `Run.name` has it, so that each imported session has a row of its own
     unordered: list[RunResult]
     why_left_out: str = ""  # why the totals don't cover them, if they don't
     is_flip: bool = False  # it is listed among the flips, and not in a group
+    check: str | None = None  # its group's
 
     @property
     def results(self) -> list[RunResult]:
@@ -38,11 +59,23 @@ class Trials(Struct, eq=False, gc=False):
 
 
 class Group(NamedTuple):
-    """A category, recording, model or failure mode in the overview."""
+    """A category, cause, check, recording, model or failure mode in the overview."""
 
     name: str
+    check: str | None  # for a cause or a check, the check that its runs didn't pass
     scenarios: list[Trials]  # only the ones that are shown
     grading: Grading  # of all its current runs, whether or not they are shown
+
+    @property
+    def key(self) -> GroupKey:
+        return GroupKey(self.name, self.check)
+
+
+class TopCauses(NamedTuple):
+    """The commonest causes, and how many there are in all."""
+
+    groups: list[Group]
+    count_in_all: int
 
 
 def needs_attention(result: RunResult) -> bool:
@@ -57,24 +90,70 @@ def group_scenarios(
 
     Without `show_everything`, only the current scenarios that didn't pass, have a broken pin or are kept are shown.
     """
-    current = grouped(grading.covered, GROUP_NAME[grouping])
+    current = _split(grading.covered, grading, grouping)
     left_out = _left_out_trials(grading, grouping) if show_everything else {}
-    always_shown = kept_scenarios | {result.run.scenario for result in grading.broken_pins}
+    always_shown = kept_scenarios | {result.run.name for result in grading.broken_pins}
 
     groups = []
-    for name in current | left_out:
-        results = current.get(name, [])
+    for key in current | left_out:
+        results = current.get(key, [])
         shown = [
-            Trials(scenario, trials)
-            for scenario, trials in grouped(results, lambda result: result.run.scenario).items()
-            if show_everything or scenario in always_shown or any(map(needs_attention, trials))
+            trials
+            for trials in _by_scenario(results, key.check)
+            if show_everything or trials.scenario in always_shown or any(map(needs_attention, trials.unordered))
         ]
-        shown += left_out.get(name, [])
+        shown += left_out.get(key, [])
         if shown:
-            group = Group(name, shown, grading.subset(results))
-            _ = group.grading.total  # counted now, rather than on the thread that draws it
-            groups.append(group)
+            groups.append(_group(key, shown, grading.subset(results)))
     return _in_display_order(groups, grouping)
+
+
+def top_causes(grading: Grading) -> TopCauses | None:
+    """Find the causes to put at the head of the list. Returns None unless many runs fail, and some of them alike."""
+    if grading.failed < _MIN_FAILURES_TO_SHOW_CAUSES:
+        return None
+    causes = _split([result for result in grading.covered if needs_attention(result)], grading, "cause")
+    commonest = sorted(causes, key=lambda key: _commonest_first(key, causes[key]))[:_TOP_CAUSES]
+    groups = [_group(key, _by_scenario(causes[key], key.check), grading.subset(causes[key])) for key in commonest]
+    return TopCauses(groups, len(causes)) if any(len(results) > 1 for results in causes.values()) else None
+
+
+def _group(key: GroupKey, scenarios: list[Trials], grading: Grading) -> Group:
+    _ = grading.total  # counted now, rather than on the thread that draws it
+    return Group(key.name, key.check, scenarios, grading)
+
+
+def _split(results: list[RunResult], grading: Grading, grouping: Grouping) -> dict[GroupKey, list[RunResult]]:
+    """Sort runs into groups. By cause or by check, a run is in a group for each check that it didn't pass."""
+    if grouping in _GROUP_NAME:
+        return {GroupKey(name): members for name, members in grouped(results, _GROUP_NAME[grouping]).items()}
+
+    groups: dict[GroupKey, list[RunResult]] = defaultdict(list)
+    failures = {}
+    for result in results:
+        if needs_attention(result):
+            failures[result.run.id] = result
+        else:
+            groups[GroupKey(_MODE_OF_VERDICT[result.verdict])].append(result)
+    for check, cause, runs in grading.result_cache.check_groups([result.run for result in failures.values()]):
+        if check.verdict != "pass":
+            name = check.name if grouping == "check" else cause or f"{check.name}: {check.verdict}"
+            groups[GroupKey(name, check.name)] += [failures[run.id] for run in runs]
+    return dict(groups)
+
+
+def _by_scenario(results: list[RunResult], check: str | None) -> list[Trials]:
+    by_scenario = grouped(results, lambda result: result.run.name)
+    rows = [Trials(scenario, trials, check=check) for scenario, trials in by_scenario.items()]
+    if check:
+        rows.sort(key=lambda trials: (-len(trials.unordered), trials.scenario))
+    return rows
+
+
+def _commonest_first(key: GroupKey, results: list[RunResult]) -> tuple[bool, int, int, str]:
+    """Make a sort key for a cause or a check. Runs that fail only on known gaps count last."""
+    unexcused = sum([result.ci_verdict != "pass" for result in results])
+    return key.check is None, -unexcused, -len(results), key.name
 
 
 def _in_display_order(groups: list[Group], grouping: Grouping) -> list[Group]:
@@ -85,23 +164,27 @@ def _in_display_order(groups: list[Group], grouping: Grouping) -> list[Group]:
         return groups[::-1]
     if grouping == "failure mode":
         return sorted(groups, key=largest_failure_first)
+    if grouping in ("cause", "check"):
+        return sorted(groups, key=lambda group: _commonest_first(group.key, group.grading.covered))
     return sorted(groups, key=lambda group: (group.grading.total == 0, group.name))
 
 
-def _left_out_trials(grading: Grading, grouping: Grouping) -> dict[str, list[Trials]]:
-    """Gather the stale and older runs, which the totals don't cover, by the name of their group."""
+def _left_out_trials(grading: Grading, grouping: Grouping) -> dict[GroupKey, list[Trials]]:
+    """Gather the stale and older runs, which the totals don't cover, by their group."""
     if not grading.older and not grading.stale:
         return {}
-    group_name = GROUP_NAME[grouping]
-    rows: dict[tuple[str, str, str], list[RunResult]] = defaultdict(list)
-    for result in grading.selected:
-        run = result.run
-        if run.id in grading.stale:
-            rows[group_name(result), run.scenario, f"stale: {run.recording}"].append(result)
-        elif run.id in grading.older:
-            rows[group_name(result), run.scenario, f"older: {run.recording}"].append(result)
 
-    trials_by_group: dict[str, list[Trials]] = defaultdict(list)
-    for (name, scenario, why), results in rows.items():
-        trials_by_group[name].append(Trials(scenario, results, why_left_out=why))
-    return trials_by_group
+    def row_of(result: RunResult) -> tuple[str, str]:
+        run = result.run
+        return run.name, f"{'stale' if run.id in grading.stale else 'older'}: {run.recording}"
+
+    left_out = [
+        result for result in grading.selected if result.run.id in grading.stale or result.run.id in grading.older
+    ]
+    return {
+        key: [
+            Trials(scenario, trials, why_left_out=why, check=key.check)
+            for (scenario, why), trials in grouped(results, row_of).items()
+        ]
+        for key, results in _split(left_out, grading, grouping).items()
+    }

@@ -1,12 +1,15 @@
-"""Finding runs by their names, or by anything that was said in them."""
+"""Finding runs by their names, their tags, the checks that they failed, or anything that was said in them."""
 
 from collections.abc import Iterator
 
 from tracekit.core.progress import counted
 from tracekit.core.run import Run
 from tracekit.core.transcript import Transcript
+from tracekit.grading.grading import Grading
+from tracekit.grading.results import RunResult
 from tracekit.index.catalog import Catalog
 from tracekit.index.shards import Shard, ShardReader
+from tracekit.tui.groups import needs_attention
 
 # Fewer letters would be the start of many ids by chance.
 _MIN_ID_PREFIX_LENGTH = 4
@@ -19,9 +22,21 @@ class Search:
         self._text = ""
         self._matching_ids: dict[str, set[str]] = {}  # by the shard's key
 
-    def among(self, runs: list[Run], text: str, catalog: Catalog) -> list[Run]:
-        """Return those of the runs whose names or transcript contain the text."""
+    def among(self, grading: Grading, text: str) -> set[str]:
+        """Return the ids of the selected runs that have the text.
+
+        Checks that passed count only if nothing else has it, or else a check's name would find every run.
+        """
         text = text.lower()
+        found = self._in_names_and_transcripts([result.run for result in grading.selected], text, grading.catalog)
+        for run_id, notes in grading.tags.items():
+            if any(text in f"#{name}\n{note}".lower() for name, note in notes.items()):
+                found.add(run_id)
+        failures = [result for result in grading.selected if needs_attention(result) and result.run.id not in found]
+        found |= _in_checks(failures, text, grading.catalog, passed=False)
+        return found or _in_checks(grading.selected, text, grading.catalog, passed=True)
+
+    def _in_names_and_transcripts(self, runs: list[Run], text: str, catalog: Catalog) -> set[str]:
         if text != self._text:
             self._text = text
             self._matching_ids = {}
@@ -32,7 +47,19 @@ class Search:
             if shard.key not in self._matching_ids:
                 self._matching_ids[shard.key] = _search_shard(shard, text)
             unmatched_ids -= self._matching_ids[shard.key]
-        return [run for run in runs if run.id not in unmatched_ids]
+        return {run.id for run in runs} - unmatched_ids
+
+
+def _in_checks(results: list[RunResult], text: str, catalog: Catalog, *, passed: bool) -> set[str]:
+    """Find the text in the names, causes and reasons of the checks that passed, or else of those that didn't."""
+    found = set()
+    for result in counted(results, "Searching checks", catalog.progress):
+        for check in result.checks:
+            if (check.verdict == "pass") != passed:
+                continue
+            if text in f"{check.name}\n{check.cause or ''}\n{check.outcome.reason}".lower():
+                found.add(result.run.id)
+    return found
 
 
 def _matches_name(run: Run, text: str) -> bool:

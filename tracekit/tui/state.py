@@ -3,6 +3,7 @@
 Everything here may be slow, so the app calls it on background threads.
 """
 
+import dataclasses
 import gc
 import glob
 import math
@@ -12,6 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tracekit.core.errors import TracekitError
+from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
 from tracekit.core.spending import Spending
 from tracekit.core.transcript import Transcript
@@ -24,7 +26,7 @@ from tracekit.grading.results import CheckResult, RunResult
 from tracekit.grading.sources import Sources
 from tracekit.project.project import Project
 from tracekit.project.selection import EVERYTHING, Selection
-from tracekit.tui.groups import Group, Grouping, group_scenarios
+from tracekit.tui.groups import GRID, Group, Grouping, TopCauses, group_scenarios, model_name, top_causes
 from tracekit.tui.search import Search
 
 # No run matches this, so grading it grades no shard.
@@ -53,6 +55,8 @@ class ProjectState:
     options: ViewOptions
     grading: Grading
     groups: list[Group]
+    top_causes: TopCauses | None  # only above the categories
+    model_totals: dict[str, Grading]  # only for the grid
     spending: Spending
     models: list[str]
     commits: list[str]
@@ -102,6 +106,8 @@ class StateLoader:
                 options=options,
                 grading=grading,
                 groups=groups,
+                top_causes=top_causes(grading) if options.grouping == "category" else None,
+                model_totals=_model_totals(grading) if options.grouping == GRID else {},
                 spending=Spending.of(runs),
                 models=sorted({run.model for run in runs if run.model}),
                 commits=sorted({run.git_commit for run in runs if run.git_commit}),
@@ -117,16 +123,19 @@ class StateLoader:
     def _grade(self, options: ViewOptions, evaluator: Evaluator) -> tuple[Grading, TracekitError | None]:
         """Grade the runs that match the filter and the search. A bad filter gives no runs, and its error."""
         selection = replace(
-            options.selection, every_run=options.grouping == "recording", per_model=options.grouping == "model"
+            options.selection, every_run=options.grouping == "recording", per_model=options.grouping in ("model", GRID)
         )
         try:
             grading = self._project.grade(selection, evaluator, pins=self._pins)
         except TracekitError as error:
             return self._project.grade(_NO_RUNS, evaluator, pins=self._pins), error
         if options.search:
-            runs = [result.run for result in grading.selected]
-            matches = self._search.among(runs, options.search, grading.catalog)
-            grading = grading.restricted_to({run.id for run in matches})
+            # A trial that the search leaves out still has its vote in a gate.
+            grading = dataclasses.replace(grading, voters=grading.voters or [result.run for result in grading.covered])
+            grading = grading.restricted_to(self._search.among(grading, options.search))
+        if options.search or selection.every_run or selection.per_model:
+            # These totals are not the ones that `grade` holds to the minimum.
+            grading = dataclasses.replace(grading, min_pass_rate=None)
         return grading, None
 
     def _read_changes(self) -> Evaluator:
@@ -157,6 +166,11 @@ class StateLoader:
 def _cache_totals(grading: Grading) -> None:
     """Have a grading work out its lazy totals now, rather than on the thread that draws them."""
     _ = grading.total, grading.failed_on_known_gaps, grading.stale_count, grading.worst_flips_first, grading.broken_pins
+    _ = grading.gates, grading.rate_gate, grading.tags
+
+
+def _model_totals(grading: Grading) -> dict[str, Grading]:
+    return {model: grading.subset(results) for model, results in grouped(grading.covered, model_name).items()}
 
 
 def read_run(grading: Grading, run_id: str) -> tuple[RunResult, Transcript]:

@@ -21,6 +21,7 @@ from tracekit.store.layout import REWRITE_LOCK, Store, listing_again
 from tracekit.store.publishing import Publication
 from tracekit.store.reader import HomeContents, StoredLane, read_home
 from tracekit.store.records import FORMAT_WITH_FORKS, FORMAT_WITH_WORKSPACES, Closing, Header, Label
+from tracekit.store.tags import TagChange, read_tags, write_tags
 from tracekit.store.writer import Lane, Writer
 
 
@@ -65,8 +66,20 @@ def copy_runs(project: Project, runs: Sequence[Run], to: Path) -> CopyReport:
     with target.lock(REWRITE_LOCK):
         target_catalog = Catalog.open(target, project.settings, progress=project.progress, pool=project.pool)
         new_runs = [run for run in runs if run.id not in target_catalog.places]
+        # The tags come first, so that a copy which is stopped leaves no run without them.
+        _copy_tags(project, new_runs, target)
         _copy(project, [run.id for run in new_runs], target)
     return CopyReport(added=len(new_runs), already_there=len(runs) - len(new_runs))
+
+
+def _copy_tags(project: Project, runs: Sequence[Run], target: Store) -> None:
+    tags = read_tags(project.store)
+    secrets = project.secrets()
+    changes = []
+    for run in runs:
+        for name, note in tags.get(run.id, {}).items():
+            changes.append(TagChange(run.id, secrets.text(name), secrets.text(note)))
+    write_tags(target, changes)
 
 
 @listing_again

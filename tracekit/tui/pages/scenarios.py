@@ -6,19 +6,25 @@ from functools import partial
 
 from rich.text import Text
 
+from tracekit.core.grouping import grouped
+from tracekit.core.scores import labelled_score
 from tracekit.core.text import dollars, percent, plural
-from tracekit.core.verdicts import SIGNS
+from tracekit.core.verdicts import SIGNS, worst
 from tracekit.grading.grading import Grading
+from tracekit.grading.rates import format_rate
 from tracekit.grading.results import RunResult
+from tracekit.grading.scores_output import mean_score_note
 from tracekit.grading.titles import RunTitles
 from tracekit.project.selection import format_filter
 from tracekit.tui.blocks import Block, fold, fold_arrow
-from tracekit.tui.groups import Group, Trials, needs_attention
+from tracekit.tui.groups import Group, TopCauses, Trials, needs_attention
+from tracekit.tui.pages.groups import cause_row, mean_score, tag_spans
 from tracekit.tui.pages.verdicts import flip_text
 from tracekit.tui.state import ProjectState, ViewOptions
-from tracekit.tui.text import COLOURS, Span, dotted, fit, line, pass_meter, token_counts
+from tracekit.tui.text import COLOURS, Span, dotted, fit, line, pass_meter, sign, token_counts
 
 _FLIPS_KEY = ("flips",)  # a tuple, so that it can't be a group's name
+CAUSES_KEY = ("causes",)
 _MAX_MODELS_NAMED = 2
 
 # The columns of a row are its name, a sign for each trial, the pass rate, and remarks.
@@ -84,6 +90,23 @@ def totals(grading: Grading) -> Text:
     return line(*spans)
 
 
+def gates_and_score(grading: Grading) -> list[Text]:
+    """Draw the header's third line, if the project has gates or scores."""
+    spans: list[Span] = []
+    rate_gate = grading.rate_gate
+    if rate_gate:
+        relation = "meets" if rate_gate.holds else "is below"
+        words = f" {percent(rate_gate.share, 1)} {relation} min_pass_rate {format_rate(rate_gate.minimum)}  "
+        spans += [sign("pass" if rate_gate.holds else "fail"), words]
+    if grading.gates:
+        verdicts = [gate.verdict for gate in grading.gates]
+        spans += [sign(worst(verdicts)), f" pass_if holds for {verdicts.count('pass'):,} of {len(verdicts):,}  "]
+    score = mean_score_note(grading)
+    if score:
+        spans.append(score)
+    return [line(*spans)] if spans else []
+
+
 def scope(options: ViewOptions) -> Text:
     """Draw the list's title: what it shows, how that is grouped, and any search or filter."""
     shown = "Everything" if options.show_everything else "Failures"
@@ -98,6 +121,7 @@ def scope(options: ViewOptions) -> Text:
 class ScenarioList:
     """The blocks of the overview's list. The subject of a scenario's row, or a flip's, is its `Trials`.
 
+    That of a group's row, or of one of the top causes, is its `Group`.
     In each row one run is chosen: by the user, or else the first that didn't pass.
     """
 
@@ -105,8 +129,10 @@ class ScenarioList:
         """`chosen_ids` has the id of the run that the user chose in each scenario. The screen keeps it up to date."""
         self._state = state
         self._chosen_ids = chosen_ids
-        # Among the runs of one failure mode, the pass rate would always be zero.
-        self._shows_rates = state.options.grouping != "failure mode"
+        self._is_by_check = state.options.grouping in ("cause", "check")
+        # Among the runs that went wrong in one way, the pass rate would always be zero.
+        self._shows_rates = not self._is_by_check and state.options.grouping != "failure mode"
+        self._gates = grouped(state.grading.gates, lambda gate: gate.scenario)
         self.current: Trials | None = None  # the row under the cursor
 
         rows = [trials for group in state.groups for trials in group.scenarios]
@@ -115,6 +141,20 @@ class ScenarioList:
         self.blocks = list(self._make_blocks())
         # With nothing folded. Each top-level block takes a line for its title, and one for its gap.
         self.height = len(state.flips) + len(rows) + 2 * len(self.blocks)
+        if state.top_causes:
+            self.height += len(state.top_causes.groups)
+
+    def heading(self, width: int) -> list[Text]:
+        """Draw the lines that stay in view above the rows. A list has none."""
+        return []
+
+    def choose(self, result: RunResult) -> None:
+        self._chosen_ids[result.run.name] = result.run.id
+
+    def beside(self, trials: Trials, direction: int) -> RunResult:
+        """Return the run to the right or the left of a row's chosen one."""
+        results = trials.results
+        return results[(results.index(self.chosen(trials)) + direction) % len(results)]
 
     def chosen(self, trials: Trials) -> RunResult:
         results = trials.results
@@ -139,12 +179,29 @@ class ScenarioList:
             rows = [_flip_row(result, self._state.grading.selected_titles) for result in flips]
             title = line((f"⇅ {plural(len(flips), 'flip')}", "bold cyan"), (" since the graders' last edit", "dim"))
             yield fold(_FLIPS_KEY, title, rows.copy, starts_open=True)
-        for group in self._state.groups:
+        if self._state.top_causes:
+            yield self._top_causes_block(self._state.top_causes)
+        # Causes and checks start folded, so that they can be seen together.
+        starts_open = not self._is_by_check or len(self._state.groups) == 1
+        for number, group in enumerate(self._state.groups):
             rows = [self._scenario_row(group, trials) for trials in group.scenarios]
-            yield Block(group.name, partial(self._draw_group, group), children=rows.copy, starts_open=True, gap=True)
+            draw = partial(self._draw_group, group)
+            gap = starts_open or number == 0
+            yield Block(group.key, draw, children=rows.copy, starts_open=starts_open, gap=gap, subject=group)
+
+    def _top_causes_block(self, causes: TopCauses) -> Block:
+        def draw(group: Group, width: int, is_open: bool) -> list[Text]:
+            return [cause_row(group, "  ", self._state.grading, width)]
+
+        rows = [Block((CAUSES_KEY, group.key), partial(draw, group), subject=group) for group in causes.groups]
+        words = plural(causes.count_in_all, "cause")
+        if causes.count_in_all > len(rows):
+            words = f"Top {len(rows)} of {words}"
+        title = line((words, "bold"), ("  b groups by cause", "dim"))
+        return fold(CAUSES_KEY, title, rows.copy, starts_open=True, gap=True)
 
     def _scenario_row(self, group: Group, trials: Trials) -> Block:
-        key = (group.name, trials.scenario, trials.why_left_out)
+        key = (group.key, trials.scenario, trials.why_left_out)
         return Block(key, partial(self._draw_trials, trials), subject=trials)
 
     def _signs_shown(self, width: int) -> int:
@@ -166,10 +223,13 @@ class ScenarioList:
         return results[start : start + page_size]
 
     def _draw_group(self, group: Group, width: int, is_open: bool) -> list[Text]:
+        if self._is_by_check:
+            return [cause_row(group, fold_arrow(is_open), self._state.grading, width)]
         grading = group.grading
         name = fit(line(fold_arrow(is_open), (group.name, "bold")), self._name_width(width) + self._signs_width(width))
         if self._shows_rates and grading.total:
-            return [line(name, (_rate(grading), "bold"), "  ", pass_meter(grading.passed, grading.total))]
+            meter = pass_meter(grading.passed, grading.total)
+            return [line(name, (_rate(grading), "bold"), "  ", meter, " ", *_score_spans(grading))]
         if grading.covered:
             return [line(name, (plural(len(grading.covered), "run").rjust(_RATE_WIDTH), "bold"))]
         return [line(name)]
@@ -186,15 +246,32 @@ class ScenarioList:
             fit(name, self._name_width(width) - 1),
             " ",
             fit(line(*signs), self._signs_width(width)),
-            f"{rate:>{_RATE_WIDTH}}  ",
+            f"{rate:>{_RATE_WIDTH}}  " if self._shows_rates else " ",
         ]
         hidden_count = len(grading.covered) - len(shown)
         if hidden_count:
             spans.append((f"+{hidden_count:,} ", "dim"))
         if trials.why_left_out:
             spans.append((f"{trials.why_left_out} ", "dim italic"))
+        spans += self._gate_spans(trials)
+        spans += _score_spans(grading)
+        spans += tag_spans(grading.covered, self._state.grading)
         spans += _remarks(grading)
         return [line(*spans)]
+
+    def _gate_spans(self, trials: Trials) -> Iterator[Span]:
+        run_ids = {result.run.id for result in trials.unordered}
+        of_scenario = self._gates.get(trials.unordered[0].run.scenario, ())
+        gates = [gate for gate in of_scenario if any(run.id in run_ids for run in gate.runs)]
+        if gates:
+            verdict = worst([gate.verdict for gate in gates])
+            yield f"gate {SIGNS[verdict]} ", COLOURS[verdict]
+
+
+def _score_spans(grading: Grading) -> Iterator[Span]:
+    score = mean_score(grading.covered)
+    if score is not None:
+        yield f"{labelled_score(score)} "
 
 
 def _trial_sign(result: RunResult, *, is_chosen: bool) -> Span:
@@ -232,7 +309,7 @@ def _rate(grading: Grading) -> str:
 
 
 def _flip_row(result: RunResult, titles: RunTitles) -> Block:
-    trials = Trials(result.run.scenario, [result], is_flip=True)
+    trials = Trials(result.run.name, [result], is_flip=True)
     return Block((_FLIPS_KEY, result.run.id), partial(_draw_flip, result, titles), subject=trials)
 
 

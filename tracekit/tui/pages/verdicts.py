@@ -66,6 +66,13 @@ def verdict_blocks(result: RunResult, grading: Grading) -> Iterator[Block]:
         yield note("flip", line(("⇅ flipped  ", "bold cyan"), flip_text(result), (f"  {result.why_flipped}", "cyan")))
     for pin in grading.pins_by_run.get(run.id, ()):
         yield _pin_block(pin, result)
+    for name, words in grading.tags.get(run.id, {}).items():
+        yield note(("tag", name), line((f"#{name}", "magenta"), (f"  {words}", "dim")))
+    for gate in grading.gates:
+        if gate.scenario == run.scenario and any(trial.id == run.id for trial in gate.runs):
+            yield note(
+                ("gate", gate.rule), line(sign(gate.verdict), f" pass_if {gate.rule}", (f"  {gate.reason}", "dim"))
+            )
     if run.incomplete:
         yield note("incomplete", line((f"? incomplete: {run.incomplete}", "yellow")))
     if run.stalled:
@@ -114,6 +121,8 @@ def _check_block(check: CheckResult) -> Block:
         if check.known_gap:
             heading.append((f"  known gap: {clip(check.known_gap)}", "yellow"))
         reason = FoldableText(check.outcome.reason, folded_lines=6, margin=0)
+    if check.own_score is not None:
+        heading.append(f"  {labelled_score(check.score)}")
 
     def draw(width: int, is_open: bool) -> list[Text]:
         first_line = spread(line(*heading), line((check.place, "dim")), width)

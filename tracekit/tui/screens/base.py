@@ -152,6 +152,13 @@ class BaseScreen(Screen[None]):
         prompt = Prompt(f"Pin {run.title} as {verdict}", "Add a note on why, if you like.")
         await self.app.push_screen(prompt, write_pin)
 
+    async def action_tag(self) -> None:
+        from tracekit.tui.screens.tagging import prompt_for_tag
+
+        result = self.current_result
+        if result:
+            await prompt_for_tag(self, result.run.title, [result.run])
+
     def action_mark(self) -> None:
         result = self.current_result
         if result is None:

@@ -14,16 +14,19 @@ from textual.containers import Container, Vertical
 from textual.widgets import Footer
 
 from tracekit.core.run import Run
+from tracekit.core.text import plural
 from tracekit.core.transcript import Transcript
 from tracekit.grading.grading import Grading
-from tracekit.grading.results import RunResult
+from tracekit.grading.results import CheckResult, RunResult
 from tracekit.project.selection import EVERYTHING, Selection, format_filter
 from tracekit.tui.blocks import Block, note
 from tracekit.tui.filters import parse_filter
-from tracekit.tui.groups import GROUP_NAME, Trials, needs_attention
-from tracekit.tui.keys import COMPARE, EDIT, with_priority
+from tracekit.tui.groups import GRID, LIST_GROUPINGS, Group, Grouping, GroupKey, Trials, needs_attention
+from tracekit.tui.keys import COMPARE, EDIT, TAG, with_priority
 from tracekit.tui.pager import Pager
 from tracekit.tui.pages import scenarios, verdicts
+from tracekit.tui.pages.grid import ScenarioGrid
+from tracekit.tui.pages.groups import summary_blocks
 from tracekit.tui.pages.messages import transcript_blocks
 from tracekit.tui.screens.base import BaseScreen, evidence_test, go_to_search_match
 from tracekit.tui.screens.dialogs import Prompt
@@ -52,9 +55,12 @@ class OverviewScreen(BaseScreen):
         Binding("right,l", "switch_trial(1)", "Next trial", show=False),
         Binding("left,h", "switch_trial(-1)", "Previous trial", show=False),
         Binding("a", "toggle_everything", "All", tooltip="Show everything, or only failures"),
-        Binding("b", "regroup", "Group", tooltip="Group by category, recording, model or failure mode"),
-        Binding("slash", "search", "Search", tooltip="Search names and transcripts"),
-        Binding("f", "filter", "Filter", tooltip="Filter with the options of the command line"),
+        Binding("b", "regroup(1)", "Group", tooltip="Group by category, cause, check, recording, model or mode"),
+        Binding("B", "regroup(-1)", "Go back to the grouping before", show=False),
+        Binding("v", "toggle_grid", "Grid", tooltip="Show scenarios against models in a grid, or the list"),
+        Binding("slash", "search", "Search", tooltip="Search names, checks, reasons, tags and transcripts"),
+        Binding("f", "filter", "Filter", tooltip="Filter with the options of the command line", show=False),
+        TAG,
         Binding("escape", "clear", "Clear the search and the filter", show=False),
         dataclasses.replace(COMPARE, show=False),  # the footer is full at 80 columns
         EDIT,
@@ -66,6 +72,10 @@ class OverviewScreen(BaseScreen):
         self._list: scenarios.ScenarioList | None = None
         self._chosen_ids: dict[str, str] = {}  # by scenario, the run that is chosen in its row
         self._previewed_id: str | None = None
+        self._previewed_group: GroupKey | None = None
+        self._last_run: Run | None = None  # the one last chosen in a scenario's row, which regrouping keeps
+        self._list_grouping: Grouping = "category"  # what the grid goes back to
+        self._cause_to_open: GroupKey | None = None  # once the list is grouped by cause
 
     def compose(self) -> ComposeResult:
         yield TextPanel(line(("tracekit", "bold blue")), line(), id="header")
@@ -90,8 +100,30 @@ class OverviewScreen(BaseScreen):
 
     @property
     def current_result(self) -> RunResult | None:
-        trials = self._current_trials
+        """The chosen run. On the row of a cause or a check, it is an example."""
+        cause = self._current_cause
+        trials = cause.scenarios[0] if cause else self._current_trials
         return self._list.chosen(trials) if self._list and trials else None
+
+    @property
+    def _current_group(self) -> Group | None:
+        block = self.pager.current
+        return block.subject if block and isinstance(block.subject, Group) else None
+
+    @property
+    def _current_cause(self) -> Group | None:
+        """The group under the cursor, if it is a cause or a check."""
+        group = self._current_group
+        return group if group and group.check else None
+
+    @property
+    def followed_check(self) -> CheckResult | None:
+        """Within the group of a cause or a check, that check on the chosen run."""
+        row = self._current_cause or self._current_trials
+        result = self.current_result
+        if row is None or result is None:
+            return None
+        return next((check for check in result.checks if check.name == row.check), None)
 
     @property
     def scenarios_to_keep(self) -> frozenset[str]:
@@ -106,25 +138,35 @@ class OverviewScreen(BaseScreen):
     def show_state(self, state: ProjectState) -> None:
         super().show_state(state)
         previous = self._state
-        previous_result = self.current_result
         previous_key = self._current_key
         is_new_list = previous is None or previous.options != state.options or not (previous.groups or previous.flips)
         graders_changed = previous is not None and previous.graders_digest != state.graders_digest
 
         self._state = state
-        header = [scenarios.provenance(state), scenarios.totals(state.grading)]
+        header = [
+            scenarios.provenance(state),
+            scenarios.totals(state.grading),
+            *scenarios.gates_and_score(state.grading),
+        ]
         self.query_one("#header", TextPanel).show(lambda _: header)
         self._show_list(state, afresh=is_new_list)
 
-        if is_new_list or graders_changed or self._current_key != previous_key:
-            found = previous_result is not None and self._go_to_run(previous_result.run, among_flips=graders_changed)
+        if self._cause_to_open and state.options.grouping == "cause":
+            self._open_cause(self._cause_to_open)
+        elif is_new_list or graders_changed or self._current_key != previous_key:
+            found = self._last_run is not None and self._go_to_run(self._last_run, among_flips=graders_changed)
             if is_new_list and not found:
                 self._go_to_first_row()
         self.show_scope()
         self._follow_cursor()
 
     def _show_list(self, state: ProjectState, *, afresh: bool) -> None:
-        self._list = scenarios.ScenarioList(state, self._chosen_ids)
+        is_grid = state.options.grouping == GRID
+        self.set_class(is_grid, "-grid")
+        self._list = (ScenarioGrid if is_grid else scenarios.ScenarioList)(state, self._chosen_ids)
+        if self._last_run and self._last_run.id in state.grading.catalog.places:
+            [last_result] = state.grading.results_of([self._last_run])
+            self._list.choose(last_result)
         blocks = self._list.blocks
         self.query_one("#preview-pane").display = bool(blocks)
         # A short list leaves the rest of a narrow screen to the preview.
@@ -146,7 +188,9 @@ class OverviewScreen(BaseScreen):
         activity = line((f" {self.browse_app.activity}…", "bold cyan")) if self.browse_app.activity else line()
 
         def draw(width: int) -> list[Text]:
-            return [activity if scope is None else rule(scope, width - activity.cell_len) + activity]
+            if scope is None or self._list is None:
+                return [activity]
+            return [rule(scope, width - activity.cell_len) + activity, *self._list.heading(width)]
 
         self.query_one("#scope", TextPanel).show(draw)
 
@@ -156,6 +200,10 @@ class OverviewScreen(BaseScreen):
             if isinstance(block.subject, Trials):
                 yield position, block.subject
 
+    def start_on(self, run: Run) -> None:
+        """Have the first list open with this run chosen, if it has a row."""
+        self._last_run = run
+
     def _go_to_run(self, run: Run, *, among_flips: bool) -> bool:
         """Put the cursor on a run's row. Returns False if it has none.
 
@@ -164,7 +212,7 @@ class OverviewScreen(BaseScreen):
         positions = [
             position
             for position, trials in self._rows()
-            if trials.scenario == run.scenario and any(result.run.id == run.id for result in trials.unordered)
+            if trials.scenario == run.name and any(result.run.id == run.id for result in trials.unordered)
         ]
         if positions:
             self.pager.go_to(positions[0] if among_flips else positions[-1])
@@ -173,10 +221,21 @@ class OverviewScreen(BaseScreen):
     def _go_to_first_row(self) -> None:
         for position, _ in self._rows():
             self.pager.go_to(position)
-            return
+            break
+        result = self.current_result
+        if self._list and result:
+            self._list.choose(result)
+
+    def _open_cause(self, key: GroupKey) -> None:
+        self._cause_to_open = None
+        position = self.pager.position_of(key)
+        if position is not None:
+            self.pager.set_open(self.pager.blocks[position], True)
+            self.pager.go_to(position + 1)
 
     def _choose(self, result: RunResult) -> None:
-        self._chosen_ids[result.run.scenario] = result.run.id
+        if self._list:
+            self._list.choose(result)
         self._follow_cursor()
 
     # The preview
@@ -188,10 +247,13 @@ class OverviewScreen(BaseScreen):
         if self._list:
             self._list.current = self._current_trials
             self.pager.redraw()
+            self.show_scope()
         if result is None or self._state is None:
             self._clear_preview()
             return
-        self._chosen_ids[result.run.scenario] = result.run.id
+        if self._current_trials:
+            self._chosen_ids[result.run.name] = result.run.id
+            self._last_run = result.run
         grading = self._state.grading
         read = partial(read_run, grading, result.run.id)
         self.run_in_background("preview", read, then=lambda run: self._show_preview(*run, grading))
@@ -213,23 +275,32 @@ class OverviewScreen(BaseScreen):
 
         preview = self.query_one("#preview", Pager)
         search = self.browse_app.options.search
-        is_new = run.id != self._previewed_id or preview.search_text != search
-        preview.is_evidence = evidence_test(verdicts.worst_failure(result))
+        cause = self._current_cause
+        group_key = cause.key if cause else None
+        is_new = run.id != self._previewed_id or group_key != self._previewed_group or preview.search_text != search
+        preview.is_evidence = evidence_test(self.followed_check or verdicts.worst_failure(result))
         preview.search_text = search
         blocks = chain(
-            verdicts.verdict_blocks(result, grading), verdicts.why_blocks(run, grading), transcript_blocks(transcript)
+            summary_blocks(cause, grading) if cause else (),
+            verdicts.verdict_blocks(result, grading),
+            verdicts.why_blocks(run, grading),
+            transcript_blocks(transcript),
         )
         preview.show(blocks, afresh=is_new)
         if is_new:
             go_to_search_match(preview, run)
         self._previewed_id = run.id
+        self._previewed_group = group_key
 
     # Choosing and opening a run
 
     async def on_pager_clicked(self, event: Pager.Clicked) -> None:
         trials = self._current_trials
         if self._list is None or trials is None:
-            if not event.is_double:
+            is_top_cause = self._current_cause and not event.block.children
+            if is_top_cause and event.is_double:
+                await self.action_open()
+            elif not is_top_cause and not event.is_double:
                 self.pager.action_fold()
             return
         if len(trials.unordered) > 1:
@@ -243,18 +314,20 @@ class OverviewScreen(BaseScreen):
         from tracekit.tui.screens.run import RunScreen
 
         result = self.current_result
-        if result:
+        cause = self._current_cause
+        if result and self._current_trials:
             await self.app.push_screen(RunScreen(result.run.id))
+        elif cause and self.browse_app.options.grouping == "category":
+            self._cause_to_open = cause.key
+            self._group_by("cause")
         else:
             self.pager.action_fold()
 
     def action_switch_trial(self, direction: int) -> None:
         """Choose the next or previous trial. On a group's row, unfold or fold the group."""
         trials = self._current_trials
-        result = self.current_result
-        if trials and result:
-            results = trials.results
-            self._choose(results[(results.index(result) + direction) % len(results)])
+        if trials and self._list:
+            self._choose(self._list.beside(trials, direction))
         elif self.pager.current:
             self.pager.set_open(self.pager.current, direction > 0)
 
@@ -276,24 +349,43 @@ class OverviewScreen(BaseScreen):
         results = trials.results[::direction]
         return [result for result in results[results.index(chosen) + 1 :] if needs_attention(result)]
 
+    async def action_tag(self) -> None:
+        """Tag the chosen run, or else a group's runs. While only failures are listed, its passes are left out."""
+        from tracekit.tui.screens.tagging import prompt_for_tag
+
+        group = self._current_group
+        if group is None or self._state is None:
+            await super().action_tag()
+            return
+        results = [result for trials in group.scenarios for result in trials.unordered]
+        if not self._state.options.show_everything:
+            results = list(filter(needs_attention, results)) or results
+        await prompt_for_tag(self, f"{plural(len(results), 'run')}: {group.name}", [result.run for result in results])
+
     # Changing the view options
 
     def action_toggle_everything(self) -> None:
         options = self.browse_app.options
         self.browse_app.change_options(replace(options, show_everything=not options.show_everything))
 
-    def action_regroup(self) -> None:
-        options = self.browse_app.options
-        groupings = list(GROUP_NAME)
-        next_grouping = groupings[(groupings.index(options.grouping) + 1) % len(groupings)]
-        self.browse_app.change_options(replace(options, grouping=next_grouping))
+    def action_regroup(self, direction: int) -> None:
+        position = LIST_GROUPINGS.index(self._list_grouping) + direction
+        self._group_by(LIST_GROUPINGS[position % len(LIST_GROUPINGS)])
+
+    def action_toggle_grid(self) -> None:
+        self._group_by(self._list_grouping if self.browse_app.options.grouping == GRID else GRID)
+
+    def _group_by(self, grouping: Grouping) -> None:
+        if grouping != GRID:
+            self._list_grouping = grouping
+        self.browse_app.change_options(replace(self.browse_app.options, grouping=grouping))
 
     async def action_search(self) -> None:
         def apply(text: str | None) -> None:
             if text is not None:
                 self._narrow(self.browse_app.options.selection, search=text)
 
-        hint = "Scenario, recording and model names, run ids, and all that was said."
+        hint = "Names, run ids, checks and their reasons, tags, and all that was said. To filter, press Esc and f."
         await self.app.push_screen(Prompt("Search", hint, value=self.browse_app.options.search), apply)
 
     async def action_filter(self) -> None:
@@ -301,7 +393,7 @@ class OverviewScreen(BaseScreen):
             if text is not None:
                 self._narrow(parse_filter(text), search=self.browse_app.options.search)
 
-        hint = "--recording NAME  --scenario GLOB  --model GLOB  --verdict V  --check NAME  --where SQL"
+        hint = "--recording NAME  --scenario GLOB  --model GLOB  --verdict V  --check NAME  --tag TAG  --where SQL"
         current_filter = format_filter(self.browse_app.options.selection)
         await self.app.push_screen(Prompt("Filter", hint, value=current_filter, validate=parse_filter), apply)
 

@@ -11,7 +11,7 @@ from tracekit.core.transcript import Step, Transcript
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import CheckResult, RunResult
 from tracekit.tui.blocks import Block, headed
-from tracekit.tui.keys import COMPARE, EDIT, with_priority
+from tracekit.tui.keys import COMPARE, EDIT, TAG, with_priority
 from tracekit.tui.pager import Pager
 from tracekit.tui.pages import verdicts
 from tracekit.tui.pages.facts import fact_blocks
@@ -49,6 +49,7 @@ class RunScreen(BaseScreen):
         Binding("slash", "find", "Find", tooltip="Find text in this tab"),
         COMPARE,
         EDIT,
+        TAG,
         Binding("y", "copy", "Copy", tooltip="Copy the message under the cursor"),
     )
 

@@ -1,0 +1,72 @@
+"""What the overview says of a whole group of runs: the row of a cause or a check, and its summary in the preview."""
+
+from collections import Counter
+from collections.abc import Iterator
+from math import fsum
+
+from rich.text import Text
+
+from tracekit.core.text import percent, plural
+from tracekit.grading.grading import Grading
+from tracekit.grading.results import RunResult
+from tracekit.tui.blocks import Block, note
+from tracekit.tui.groups import Group, model_name
+from tracekit.tui.text import Span, dotted, fit, line
+
+_BAR_WIDTH = 8
+_MAX_NAMED = 4
+
+
+def mean_score(results: list[RunResult]) -> float | None:
+    """Average the scores that these runs have. Returns None if their graders use no scores."""
+    if not any(result.uses_scores for result in results):
+        return None
+    scores = [result.score for result in results if result.score is not None]
+    return fsum(scores) / len(scores) if scores else None
+
+
+def tag_spans(results: list[RunResult], grading: Grading) -> Iterator[Span]:
+    """Name the tags of some runs, each with a count unless all of the runs have it."""
+    if not grading.tags:
+        return
+    counts = Counter(name for result in results for name in grading.tags.get(result.run.id, ()))
+    for name, count in counts.most_common():
+        yield f"#{name} " if count == len(results) else f"#{name} ({count:,}) ", "magenta"
+
+
+def cause_row(group: Group, margin: Span, grading: Grading, width: int) -> Text:
+    """Draw a cause or a check on one line, with a bar for its share of all the runs that didn't pass."""
+    results = group.grading.covered
+    not_passed = grading.total - grading.passed
+    filled = max(round(_BAR_WIDTH * len(results) / not_passed), 1) if results and group.check else 0
+    is_known_gap = bool(results) and group.grading.failed_on_known_gaps == len(results)
+    colour = "red" if group.grading.failed and not is_known_gap else "yellow"
+    count = f"{len(results):,}".rjust(len(f"{len(grading.covered):,}"))
+    left = line(margin, (count, "bold"), " ", (("■" * filled).ljust(_BAR_WIDTH), colour), " ", (group.name, "bold"))
+
+    remarks = list(tag_spans(results, grading))
+    if is_known_gap:
+        remarks.append(("known gap ", "yellow"))
+    if group.check and not group.name.startswith(group.check):
+        remarks.append((f"{group.check} · ", "dim"))
+    scenarios = group.scenarios
+    remarks.append((scenarios[0].scenario if len(scenarios) == 1 else plural(len(scenarios), "scenario"), "dim"))
+    return fit(line(left, "  ", *remarks), width)
+
+
+def summary_blocks(group: Group, grading: Grading) -> Iterator[Block]:
+    """Say what the runs of a cause or a check have in common, for the top of an example's preview."""
+    results = group.grading.covered
+    share = percent(len(results) / (grading.total - grading.passed))
+    count = f"  {plural(len(results), 'run')}, {share} of those that didn't pass"
+    yield note("group", line(("One of ", "dim"), (group.name, "bold"), count))
+    scenarios = _commonest(Counter(result.run.name for result in results))
+    models = _commonest(Counter(map(model_name, results)))
+    yield note("group's runs", line((dotted(scenarios, models), "dim")))
+
+
+def _commonest(counts: Counter[str]) -> str:
+    named = [f"{name} ×{count:,}" if count > 1 else name for name, count in counts.most_common(_MAX_NAMED)]
+    if len(counts) > _MAX_NAMED:
+        named.append(f"{len(counts) - _MAX_NAMED:,} more")
+    return ", ".join(named)
