@@ -16,6 +16,7 @@ from tracekit.transcripts.captions import call_origin, call_outcome
 from tracekit.transcripts.outline import Entry, Outline
 from tracekit.tui.alignment import align
 from tracekit.tui.blocks import Block, headed
+from tracekit.tui.pages.forks import Parting
 from tracekit.tui.pages.messages import Slot, entry_blocks, gap_blocks, reply_blocks
 from tracekit.tui.pages.verdicts import PASSED_CHECKS_KEY, verdict_blocks
 from tracekit.tui.text import Span, fit, line
@@ -23,6 +24,8 @@ from tracekit.tui.text import Span, fit, line
 # The subjects of the pairs whose sides aren't the same.
 DIFFERS = "differs"
 CALL_DIFFERS = "call differs"
+# The key of the first pair that a fork didn't inherit.
+PARTING_KEY = "parting"
 
 _DIVIDER_WIDTH = 3
 _WORD = re.compile(r"\w+")
@@ -83,6 +86,7 @@ def _pairs_by_key(left: Iterable[Block], right: Iterable[Block]) -> Iterator[Blo
 def _aligned_messages(left: Transcript, right: Transcript) -> Iterator[Block]:
     left_entries = Outline.of(left).entries
     right_entries = Outline.of(right).entries
+    parting = Parting.of(left, right)
     for left_position, right_position in align(left, right):
         left_sides = _sides_by_slot(left_entries, left_position)
         right_sides = _sides_by_slot(right_entries, right_position)
@@ -96,6 +100,10 @@ def _aligned_messages(left: Transcript, right: Transcript) -> Iterator[Block]:
             slot = left_slot or right_slot
             if differs and slot and slot.kind == "call":
                 block.subject = CALL_DIFFERS
+            if parting and parting.is_reached(left_position, right_position):
+                block.key = PARTING_KEY
+                block.heading = line((f"They part at round {parting.round}", "bold cyan"))
+                parting = None
             yield block
 
 

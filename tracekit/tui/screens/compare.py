@@ -1,4 +1,4 @@
-"""The screen that shows two runs side by side. It opens where they first differ."""
+"""The screen that shows two runs side by side. It opens where they first differ, or where a fork parts."""
 
 from functools import partial
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from tracekit.tui.blocks import Block
 from tracekit.tui.keys import EDIT, with_priority
 from tracekit.tui.pager import Pager
 from tracekit.tui.pages import verdicts
-from tracekit.tui.pages.pairs import CALL_DIFFERS, DIFFERS, check_pairs, columns, message_pairs
+from tracekit.tui.pages.pairs import CALL_DIFFERS, DIFFERS, PARTING_KEY, check_pairs, columns, message_pairs
 from tracekit.tui.screens.base import BaseScreen
 from tracekit.tui.state import ProjectState, read_run
 from tracekit.tui.text import fit, line, verdict_text
@@ -107,7 +107,9 @@ class CompareScreen(BaseScreen):
         self.pager.show(comparison.blocks, afresh=is_new)
         if not is_new:
             return
-        if any(map(_differs, comparison.blocks)):
+        if any(map(_is_parting, comparison.blocks)):
+            self.call_after_refresh(self.pager.seek_first, _is_parting, unfold=False)
+        elif any(map(_differs, comparison.blocks)):
             self.call_after_refresh(self.pager.seek_first, _differs, unfold=False)
         else:
             self.browse_app.tell(_NO_DIFFERENCE)
@@ -124,6 +126,10 @@ def _differs(block: Block) -> bool:
     return block.subject in (DIFFERS, CALL_DIFFERS)
 
 
+def _is_parting(block: Block) -> bool:
+    return block.key == PARTING_KEY
+
+
 def _header(left: RunResult, right: RunResult, width: int) -> list[Text]:
     divider = ("│", "dim")
     return [
@@ -134,6 +140,7 @@ def _header(left: RunResult, right: RunResult, width: int) -> list[Text]:
 
 def _title(result: RunResult, width: int) -> Text:
     """Draw one side's title. If it is too long the scenario is cut, since the trial is what tells the sides apart."""
+    fork = " fork" if result.run.fork else ""
     name = line((result.run.scenario, "bold"))
-    name = fit(name, min(name.cell_len, width // 2 - _VERDICT_AND_TRIAL_WIDTH))
-    return line(verdict_text(result.verdict), "  ", name, (f" #{result.run.trial}", "bold"))
+    name = fit(name, min(name.cell_len, width // 2 - _VERDICT_AND_TRIAL_WIDTH - len(fork)))
+    return line(verdict_text(result.verdict), "  ", name, (f" #{result.run.trial}", "bold"), (fork, "cyan"))
