@@ -34,9 +34,10 @@ def test_the_transcript_says_how_it_was_read(handoff):
         "web_search (run by the provider)",
         "← a page about refunds",
         "Now the shell.",
+        "$ ls ✗ 2  shell",
         "▸ Sub-agent researcher  1 round · 0 calls · conversation 2",
-        "← (failed, exit 2) no such file",
-        "read (nested)",
+        "← no such file",
+        "read a  (nested)",
         "gap: the block",
         "Conversation 3  billing · answers the user · took over from conversation 1",
         "stop reason: max_tokens",
@@ -48,5 +49,5 @@ def test_each_side_keeps_its_own_order(handoff):
     other = handed_over(handoff)
     other.messages[1].order = ("call", "call", "call")
     lines = drawn(message_pairs(handoff, other)).splitlines()
-    in_order("\n".join(line[:78] for line in lines), "Let me look.", "web_search", "Now the shell.", "shell {")
-    in_order("\n".join(line[80:] for line in lines), "web_search", "shell {", "Let me look.Now the shell.")
+    in_order("\n".join(line[:78] for line in lines), "Let me look.", "web_search", "Now the shell.", "$ ls")
+    in_order("\n".join(line[80:] for line in lines), "web_search", "$ ls", "Let me look.Now the shell.")

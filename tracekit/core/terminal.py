@@ -14,6 +14,8 @@ from tracekit.core.verdicts import SIGNS
 Span = str | tuple[str, str]  # text, or text and its style
 
 _CODES = {"bold": "1", "dim": "2", "pass": "32", "fail": "31", "unknown": "33", "error": "35", "note": "36"}
+# Recorded content has the terminal's own names for its styles, and may have several at once, as in "bold red".
+_CODES |= {"italic": "3", "red": "31", "green": "32", "yellow": "33", "blue": "34", "magenta": "35", "cyan": "36"}
 _COLUMN_GAP = "  "
 _MIN_COLUMN_WIDTH = 12
 
@@ -33,7 +35,7 @@ class Screen:
         self._stream = stream
         self.is_terminal = stream.isatty()
         wants_colour = self.is_terminal and os.environ.get("TERM") != "dumb"
-        self._coloured = not os.environ.get("NO_COLOR") and (wants_colour or bool(os.environ.get("FORCE_COLOR")))
+        self.is_coloured = not os.environ.get("NO_COLOR") and (wants_colour or bool(os.environ.get("FORCE_COLOR")))
         self._has_written = False
         self._margin = ""
 
@@ -77,7 +79,7 @@ class Screen:
         cells = [[_one_line(cell) for cell in row] for row in rows]
         if head:
             cells.insert(0, [_one_line((title, "bold")) for title in head])
-        widths = [max(_display_width(text) for text, _ in column) for column in zip(*cells, strict=True)]
+        widths = [max(display_width(text) for text, _ in column) for column in zip(*cells, strict=True)]
         terminal_width = self.width
         if terminal_width and widths:
             _shrink(widths, room=terminal_width - indent - len(_COLUMN_GAP) * (len(widths) - 1))
@@ -87,7 +89,7 @@ class Screen:
             spans: list[Span] = []
             for column, (text, style) in enumerate(row):
                 text = _cut(text, widths[column])
-                padding = " " * (widths[column] - _display_width(text))
+                padding = " " * (widths[column] - display_width(text))
                 if column in aligned_right:
                     spans += [padding, (text, style), _COLUMN_GAP]
                 else:
@@ -100,7 +102,10 @@ class Screen:
         if isinstance(span, str):
             return printable(span)
         text, style = span
-        return f"\x1b[{_CODES[style]}m{printable(text)}\x1b[0m" if self._coloured and style else printable(text)
+        if not (self.is_coloured and style and text):
+            return printable(text)
+        codes = ";".join(_CODES[name] for name in style.split())
+        return f"\x1b[{codes}m{printable(text)}\x1b[0m"
 
 
 def _one_line(cell: Span) -> tuple[str, str]:
@@ -116,17 +121,17 @@ def _shrink(widths: list[int], room: int) -> None:
         widths[widths.index(widest)] = max(widest - 1 - widest // 500, _MIN_COLUMN_WIDTH)
 
 
-def _display_width(text: str) -> int:
+def display_width(text: str) -> int:
     if text.isascii():
         return len(text)
     return sum(2 if east_asian_width(character) in "WF" else 1 for character in text if not combining(character))
 
 
 def _cut(text: str, width: int) -> str:
-    if _display_width(text) <= width:
+    if display_width(text) <= width:
         return text
     text = text[: width - 1]
-    while _display_width(text) >= width:
+    while display_width(text) >= width:
         text = text[:-1]
     return text + "…"
 

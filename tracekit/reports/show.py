@@ -16,14 +16,12 @@ from tracekit.core.transcript import Call, Message, Part, Step, Transcript
 from tracekit.core.workspace import WorkspaceResult
 from tracekit.grading.results import CheckResult, RunResult
 from tracekit.index.catalog import Catalog
+from tracekit.reports.show_content import folded, print_call, print_part, print_raw_call, print_result, print_text
 from tracekit.transcripts import captions
-from tracekit.transcripts.captions import Reply, bracketed
+from tracekit.transcripts.captions import Reply
 from tracekit.transcripts.outline import ConversationOutline, Entry, Outline
 from tracekit.workspaces.captions import passages
 
-# Without --full, a long text is folded to its first characters. One that is only a little longer is shown whole.
-_FOLDED_CHARACTERS = 600
-_FOLD_ABOVE = 720
 _FOLDED_LINES = 30
 _DIFF_STYLES = {"+": "pass", "-": "fail", "@": "dim"}
 _MAX_COMMAND = 200
@@ -74,7 +72,7 @@ def _print_workspace(screen: Screen, result: WorkspaceResult, *, full: bool) -> 
             lines = [*lines[:half], fold, *lines[-half:]]
         for line in lines:
             style = _DIFF_STYLES.get(line[:1], "") if passage.is_diff else ""
-            screen.line((_folded(line, full), style), indent=4)
+            screen.line((folded(line, full), style), indent=4)
 
 
 def _print_facts(screen: Screen, facts: jsonish.Json, *, full: bool) -> None:
@@ -86,7 +84,7 @@ def _print_facts(screen: Screen, facts: jsonish.Json, *, full: bool) -> None:
     if others:
         screen.section(("Facts", "bold"))
     for key, value in others.items():
-        screen.line((f"{key}: ", "note"), _folded(jsonish.dumps(value), full), indent=2)
+        screen.line((f"{key}: ", "note"), folded(jsonish.dumps(value), full), indent=2)
 
 
 # The heading and the checks
@@ -171,7 +169,7 @@ def _print_main_conversations(screen: Screen, outline: Outline, reply: Reply | N
         _print_entry(screen, entry, full=full)
         has_own_section = reply is not None and reply.message == entry.position
         if entry.reply is not None and not has_own_section:
-            screen.line((_folded(captions.describe_answer(entry.reply), full), "note"), indent=4)
+            screen.line((folded(captions.describe_answer(entry.reply), full), "note"), indent=4)
 
 
 def _print_entry(screen: Screen, entry: Entry, *, full: bool) -> None:
@@ -191,22 +189,25 @@ def _print_message(screen: Screen, message: Message, *, entry: Entry | None, ful
         (f" ({outcome})" if outcome else "", _outcome_style(message)),
         indent=2,
     )
-    is_models_answer = is_dialogue and message.role == "assistant"
     sub_agents = entry.sub_agents if entry else {}
     call_numbers = count()
     for item in message.in_order():
         if isinstance(item, Call):
-            _print_call(screen, item, full=full)
+            if entry:
+                print_call(screen, item, full=full)
+            else:
+                print_raw_call(screen, item)
             for sub_agent in sub_agents.get(next(call_numbers), []):
                 _print_sub_agent(screen, sub_agent, full=full)
             # A request has the client's results as messages of their own.
             if entry or item.result_message is None:
-                _print_result(screen, item, full=full)
+                print_result(screen, item, full=full)
+            for part in entry.result_parts(item) if entry else ():
+                print_part(screen, part, full=full, indent=8)
         elif isinstance(item, Part):
-            if full or item.kind != "raw":
-                screen.line((f"({item.kind.replace('_', ' ')}) {_folded(item.text, full)}", "dim"), indent=4)
+            print_part(screen, item, full=full)
         elif item.strip():
-            screen.line(_folded(item.strip(), full or is_models_answer), indent=4)
+            print_text(screen, item, message, full=full)
 
 
 def _print_sub_agent(screen: Screen, sub_agent: ConversationOutline, *, full: bool) -> None:
@@ -216,28 +217,8 @@ def _print_sub_agent(screen: Screen, sub_agent: ConversationOutline, *, full: bo
             _print_entry(screen, entry, full=full)
 
 
-def _print_call(screen: Screen, call: Call, *, full: bool) -> None:
-    arrow = f"→ {bracketed(captions.call_origin(call))}"
-    screen.line((arrow, "note"), (call.name, "bold"), f"({_folded(call.arguments, full)})", indent=4)
-
-
-def _print_result(screen: Screen, call: Call, *, full: bool) -> None:
-    outcome = captions.call_outcome(call)
-    if call.result is None and not outcome:
-        return
-    arrow = "← " if call.result_message is None else f"← [{call.result_message}] "
-    result = _folded(call.result or "", full)
-    screen.line((arrow, "dim"), (bracketed(outcome), _outcome_style(call)), (result, "dim"), indent=6)
-
-
-def _outcome_style(answered: Call | Message) -> str:
-    return "fail" if answered.ok is False else "dim"
-
-
-def _folded(text: str, full: bool) -> str:
-    if full or len(text) <= _FOLD_ABOVE:
-        return text
-    return f"{text[:_FOLDED_CHARACTERS]}… ({len(text) - _FOLDED_CHARACTERS:,} more characters; --full shows them)"
+def _outcome_style(message: Message) -> str:
+    return "fail" if message.ok is False else "dim"
 
 
 def _describe_step(step: Step) -> str:

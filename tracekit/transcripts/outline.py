@@ -11,7 +11,7 @@ from tracekit.core.gaps import Gap
 from tracekit.core.grouping import grouped
 from tracekit.core.jsonish import as_dict, as_str
 from tracekit.core.text import clip, plural
-from tracekit.core.transcript import Conversation, Detail, Message, Step, Transcript
+from tracekit.core.transcript import Call, Conversation, Detail, Message, Part, Step, Transcript
 from tracekit.transcripts.captions import describe_conversation, describe_gaps, name_conversation, unusual_stop
 
 # "side" is a sub-agent, a stage or a side request. "role" is a conversation named under [roles], which checks ignore.
@@ -35,6 +35,11 @@ class Entry(Struct, frozen=True, gc=False):
     reply: str | None  # what it answers the user, where that isn't its text; "" if its text is no answer at all
     # By a call's position among the message's calls, the sub-agents that it began. They go between it and its result.
     sub_agents: "dict[int, list[ConversationOutline]]"
+    messages: list[Message]  # all of the run's
+
+    def result_parts(self, call: Call) -> tuple[Part, ...]:
+        """Return the images and other parts that came with the result of one of its calls."""
+        return () if call.result_message is None else self.messages[call.result_message].parts
 
     @property
     def turn(self) -> int:
@@ -129,6 +134,7 @@ class Outline(Struct, frozen=True):
                 warnings=warnings.get(position, []),
                 reply=replies.get(position),
                 sub_agents=sub_agents.get(position, {}),
+                messages=detail.messages,
             )
             entries.append(entry)
             if not entry.is_under_call:
@@ -217,8 +223,11 @@ def _sub_agents(
 def _warnings(transcript: Transcript, call_positions: dict[int, int]) -> dict[int, list[str]]:
     """Word the unusual stop reasons and the gaps, by the position of the message at which they are shown."""
 
+    last_messages = _last_messages(transcript.detail.steps) if transcript.gaps else {}
+
     def shown_at(gap: Gap) -> int | None:
-        return None if gap.message is None else call_positions.get(gap.message, gap.message)
+        position = last_messages.get(gap.seq) if gap.message is None else gap.message
+        return None if position is None else call_positions.get(position, position)
 
     warnings: dict[int, list[str]] = {}
     for step in transcript.detail.steps:
@@ -230,6 +239,20 @@ def _warnings(transcript: Transcript, call_positions: dict[int, int]) -> dict[in
             lines = [f"gap: {gap}" for gap in describe_gaps(gaps, with_places=False)]
             warnings.setdefault(position, []).extend(lines)
     return warnings
+
+
+def _last_messages(steps: list[Step]) -> dict[int | None, int]:
+    """Find the last message that had appeared by the end of each step. A gap with no message is shown after it."""
+    last_messages: dict[int | None, int] = {}
+    last = None
+    for step in steps:
+        if step.response is not None:
+            last = step.response
+        elif step.prompt:
+            last = step.prompt[-1][1] - 1
+        if last is not None:
+            last_messages[step.seq] = last
+    return last_messages
 
 
 def _replies(transcript: Transcript) -> dict[int, str]:

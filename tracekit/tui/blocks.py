@@ -95,11 +95,14 @@ class FoldableText:
 
     text: str
     _: KW_ONLY
+    render: Callable[[], Text] | None = None  # makes what is shown in place of the text, once it is in view
+    summary: str = ""  # if given, it is all that is shown while the text is folded
     label: Span = ""  # in the margin
     prefix: Sequence[Span] = ()  # at the start of its first line
     style: str = ""
     highlight: re.Pattern[str] | None = None  # the name of each of its groups is a style
     folded_lines: int = 8  # how many lines are shown while it is folded
+    tail_lines: int = 0  # how many of those come from its end
     margin: int = _LABEL_WIDTH
     hanging_indent: int = 0  # of all lines but the first
 
@@ -108,49 +111,58 @@ class FoldableText:
         return Block(key, self.draw, children=lambda: self._later_chunks(key), gap=gap, text=self.text, message=message)
 
     def draw(self, width: int, is_open: bool) -> list[Text]:
-        lines = self._first_chunk_lines(width - self._margin_at(width) - self.hanging_indent)
-        if not is_open:
-            lines = self._folded(lines)
+        room = width - self._margin_at(width) - self.hanging_indent
+        if self.summary and not is_open:
+            lines = [line(*self.prefix, (f"▸ {self.summary}", "dim italic"))]
+        else:
+            lines = self._first_chunk_lines(room)
+            if not is_open:
+                lines = self._folded(lines, room)
         return self._beside_label(lines[:1] + indented(lines[1:], self.hanging_indent), width)
 
     @cached_property
+    def _rendered(self) -> Text | None:
+        return self.render() if self.render else None
+
+    @cached_property
     def _formatted_json(self) -> str | None:
-        """The text as indented JSON, or None if it isn't a JSON array or object."""
-        if not re.match(r"\s*[\[{]", self.text):
-            return None
-        try:
-            formatted = msgspec.json.format(self.text, indent=2)
-        except (msgspec.DecodeError, RecursionError, UnicodeError):
-            return None
-        if len(formatted) >= _MAX_JSON_LENGTH_TO_JOIN:
-            return formatted
-        return _INNERMOST_CONTAINER.sub(_joined_if_short, formatted)
+        return None if self.render else _indented_json(self.text)
 
     @cached_property
     def _shown_text(self) -> str:
+        if self._rendered is not None:
+            return self._rendered.plain
         return self._formatted_json or self.text.strip("\n")
 
     def _first_chunk_lines(self, width: int) -> list[Text]:
         prefix = line(*self.prefix)
-        chunk = self._shown_text[: self._chunk_end(0)]
         if self._formatted_json and len(self.text) < 2 * width:
             one_line_json = msgspec.json.format(self.text, indent=0)
             if prefix.cell_len + len(one_line_json) <= width:
-                chunk = one_line_json
-        return wrap(prefix + self._styled(chunk), width)
+                return [prefix + _coloured_json(one_line_json, self.style)]
+        return wrap(prefix + self._styled(0, self._chunk_end(0)), width)
 
-    def _folded(self, lines: list[Text]) -> list[Text]:
-        has_later_chunks = self._chunk_end(0) < len(self._shown_text)
+    def _folded(self, lines: list[Text], width: int) -> list[Text]:
+        """Keep the head of the first chunk's lines, and the tail of the whole text."""
+        length = len(self._shown_text)
+        has_later_chunks = self._chunk_end(0) < length
         # A line that says "1 more line" would save nothing.
         if len(lines) <= self.folded_lines + 1 and not has_later_chunks:
             return lines
-        without_blanks = lines[:1] + [text for text in lines[1:] if text.plain.strip()]
-        kept = without_blanks[: self.folded_lines]
+        without_blanks = lines[:1] + _without_blanks(lines[1:])
+        head = without_blanks[: self.folded_lines - self.tail_lines]
+        if not self.tail_lines:
+            tail = []
+        elif has_later_chunks:
+            last_lines = wrap(self._styled(max(length - self.tail_lines * width, 0), length), width)
+            tail = _without_blanks(last_lines)[-self.tail_lines :]
+        else:
+            tail = without_blanks[len(head) :][-self.tail_lines :]
         if has_later_chunks:
             hidden = f"{short_count(len(self.text))} characters in all"
         else:
-            hidden = plural(len(lines) - len(kept), "more line")
-        return [*kept, line((f"▸ {hidden}", "dim italic"))]
+            hidden = plural(len(lines) - len(head) - len(tail), "more line")
+        return [*head, line((f"▸ {hidden}", "dim italic")), *tail]
 
     def _margin_at(self, width: int) -> int:
         return self.margin if width >= _MIN_WIDTH_FOR_MARGIN else 0
@@ -165,11 +177,15 @@ class FoldableText:
             return [label, *lines]
         return [label + lines[0][label.cell_len :], *lines[1:]]
 
-    def _styled(self, chunk: str) -> Text:
-        text = plain(chunk.removesuffix("\n"), self.style)
+    def _styled(self, start: int, end: int) -> Text:
+        """Style a stretch of what is shown."""
+        chunk = self._shown_text[start:end].removesuffix("\n")
+        if self._rendered is not None:
+            return self._rendered[start : start + len(chunk)]
         if self._formatted_json:
-            text.highlight_regex(_JSON_TOKEN)
-        elif self.highlight:
+            return _coloured_json(chunk, self.style)
+        text = plain(chunk, self.style)
+        if self.highlight:
             text.highlight_regex(self.highlight)
         return text
 
@@ -189,15 +205,49 @@ class FoldableText:
         start = self._chunk_end(0)
         while start < len(self._shown_text):
             end = self._chunk_end(start)
-            yield self._chunk_block((key, start), self._shown_text[start:end])
+            yield self._chunk_block((key, start), start, end)
             start = end
 
-    def _chunk_block(self, key: Hashable, chunk: str) -> Block:
+    def _chunk_block(self, key: Hashable, start: int, end: int) -> Block:
         def draw(width: int, is_open: bool) -> list[Text]:
             indent = self._margin_at(width) + self.hanging_indent
-            return indented(wrap(self._styled(chunk), width - indent), indent)
+            return indented(wrap(self._styled(start, end), width - indent), indent)
 
-        return Block(key, draw, text=chunk, subject=self)
+        return Block(key, draw, text=self._shown_text[start:end], subject=self)
+
+
+def _without_blanks(lines: list[Text]) -> list[Text]:
+    return [text for text in lines if text.plain.strip()]
+
+
+def formatted_json(text: str) -> Text:
+    """Colour a JSON array or object, and indent it unless it is short. Any other text stays as it is."""
+    formatted = _indented_json(text)
+    if formatted is None:
+        return plain(text)
+    if len(text) <= _MAX_JOINED_LINE_LENGTH:
+        formatted = msgspec.json.format(text, indent=0)
+    # All of it is coloured at once, which would hold up the screen for a very long one.
+    return _coloured_json(formatted) if len(formatted) < _MAX_JSON_LENGTH_TO_JOIN else plain(formatted)
+
+
+def _coloured_json(json: str, style: str = "") -> Text:
+    text = plain(json, style)
+    text.highlight_regex(_JSON_TOKEN)
+    return text
+
+
+def _indented_json(text: str) -> str | None:
+    """Indent a JSON array or object. Returns None for any other text."""
+    if not re.match(r"\s*[\[{]", text):
+        return None
+    try:
+        formatted = msgspec.json.format(text, indent=2)
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        return None
+    if len(formatted) >= _MAX_JSON_LENGTH_TO_JOIN:
+        return formatted
+    return _INNERMOST_CONTAINER.sub(_joined_if_short, formatted)
 
 
 def _joined_if_short(container: re.Match[str]) -> str:

@@ -19,6 +19,7 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
+from tracekit.core import jsonish
 from tracekit.tui.blocks import Block, lines_above
 from tracekit.tui.keys import with_priority
 from tracekit.tui.text import CONSOLE, fit
@@ -291,7 +292,10 @@ class Pager(Widget, can_focus=True):
     # Seeking
 
     def has_search_text(self, block: Block) -> bool:
-        return self.search_text.lower() in (block.text or "").lower()
+        """Whether a block has the search text. A call's text is JSON, whose escapes the screen doesn't show."""
+        wanted = self.search_text.lower()
+        text = (block.text or "").lower()
+        return wanted in text or jsonish.dumps(wanted)[1:-1] in text
 
     def seek(self, is_wanted: BlockTest, direction: int = 1, *, after: int | None = None, unfold: bool = True) -> bool:
         """Go to the next wanted block, round the end if need be, and unfold whatever hides it.

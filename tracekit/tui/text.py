@@ -3,6 +3,9 @@
 Styles name the terminal's own colours, which each theme maps to shades that suit it.
 """
 
+import re
+from collections.abc import Iterable
+
 from rich.console import Console
 from rich.text import Text
 
@@ -16,12 +19,20 @@ COLOURS = {"pass": "green", "fail": "red", "unknown": "yellow", "error": "magent
 CONSOLE = Console(color_system=None)  # Rich needs one to wrap text and to resolve styles
 
 _MIN_WRAP_WIDTH = 8
+_INDENT = re.compile(r" *(?:[•▏] )?")
 _MIN_COUNT_TO_SHORTEN = 10_000
 
 
 def plain(text: str, style: str = "") -> Text:
     """Make recorded text safe to show: no markup is parsed, and control characters are spelled out."""
     return Text.assemble((printable(text).expandtabs(4), style))
+
+
+def styled(spans: Iterable[tuple[str, str]]) -> Text:
+    """Join stretches of recorded text, each with its style. They are made as safe as by `plain`."""
+    text = Text.assemble(*((printable(words), style) for words, style in spans))
+    text.expand_tabs(4)
+    return text
 
 
 def line(*spans: Span) -> Text:
@@ -59,17 +70,17 @@ def indented(lines: list[Text], indent: int) -> list[Text]:
 
 
 def wrap(text: Text, width: int) -> list[Text]:
-    """Break text into lines that fit the width. A line that is wrapped keeps its indent."""
+    """Break text into lines that fit the width. A line that is wrapped keeps its indent, or hangs from its bullet."""
     width = max(width, _MIN_WRAP_WIDTH)
     lines = []
     for paragraph in text.split(allow_blank=True):
         if paragraph.cell_len <= width:
             lines.append(paragraph)
             continue
-        leading_spaces = len(paragraph.plain) - len(paragraph.plain.lstrip(" "))
-        indent = min(leading_spaces, width // 2)
-        wrapped = paragraph[indent:].wrap(CONSOLE, width - indent, overflow="fold", no_wrap=False)
-        lines += indented(list(wrapped), indent)
+        leading = _INDENT.match(paragraph.plain)
+        indent = min(leading.end() if leading else 0, width // 2)
+        first, *rest = paragraph[indent:].wrap(CONSOLE, width - indent, overflow="fold", no_wrap=False)
+        lines += [paragraph[:indent] + first, *indented(rest, indent)]
     return lines
 
 

@@ -14,8 +14,7 @@ BodyKind = Literal[
     "diff",
     "harness",  # a harness wrote it, and not the user or the tool, so it is folded to its `summary`
 ]
-# Some text and its style, such as "bold red". A style is made of `bold`, `dim`, `italic`, `underline`, `strike`, `red`,
-# `green`, `yellow`, `blue`, `magenta` and `cyan`.
+# Some text and its style, which is any of `bold`, `dim` and `italic` with one of the terminal's six colours.
 Styled = tuple[str, str]
 
 

@@ -21,11 +21,15 @@ _DIFF_START = re.compile(r"\s*(?:diff --git |--- .*\n\+\+\+ .*\n@@)")
 
 def describe_result(call: Call, *, whole: bool = False) -> list[Body]:
     """Describe a call's result. Unless `whole`, an agent's preamble to a command's output is left out."""
-    text, reminders = split_reminders(call.result or "")
+    text, _ = split_reminders(call.result or "")
     bodies = _fields(text) or [_output(call, text, whole)]
-    if reminders:
-        bodies.append(Body("harness", reminders.strip(), label="system-reminder"))
-    return [body for body in bodies if body.text.strip()]
+    return [body for body in bodies if body.text.strip()] + reminders_in(call)
+
+
+def reminders_in(call: Call) -> list[Body]:
+    """Find the text that a harness added to the end of a result."""
+    _, reminders = split_reminders(call.result or "")
+    return [Body("harness", reminders.strip(), label="system-reminder")] if reminders else []
 
 
 def _fields(text: str) -> list[Body]:

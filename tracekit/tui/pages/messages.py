@@ -9,22 +9,26 @@ from tracekit.core.text import clip, plural
 from tracekit.core.transcript import Call, Message, Part, Step, Transcript
 from tracekit.transcripts import captions
 from tracekit.transcripts.captions import bracketed
+from tracekit.transcripts.display.messages import describe_text
+from tracekit.transcripts.display.results import reminders_in
 from tracekit.transcripts.outline import Entry, Outline
 from tracekit.tui.blocks import Block, FoldableText, fold, headed, note
+from tracekit.tui.pages import content
 from tracekit.tui.pages.sub_agents import sub_agent_block
 from tracekit.tui.text import Span, line
 
 _ROLE_STYLES = {"system": "bold dim", "user": "bold cyan", "assistant": "bold magenta", "tool": "bold dim"}
-_FOLDED_LINES = {"system": 3, "user": 12, "assistant": 40, "tool": 6}
-_PART_NAMES = {"raw": "as written", "provider_tool": "provider's tool"}
 _MAX_ERROR_LENGTH = 400
 
 
 class Slot(NamedTuple):
     """Which of a message's blocks this is. Two runs are compared slot by slot."""
 
-    kind: Literal["part", "text", "call count", "call", "result", "remark", "warning", "reply"]
+    kind: Literal[
+        "part", "text", "harness", "call count", "call", "result", "with result", "remark", "warning", "reply"
+    ]
     number: int = 0  # its position among the message's blocks of that kind
+    extra: int = 0  # of an image or a reminder that came with a result: its position among those
 
 
 class _Element(NamedTuple):
@@ -35,10 +39,10 @@ class _Element(NamedTuple):
     message: int | None  # the position of the message that it shows
 
 
-def transcript_blocks(transcript: Transcript) -> Iterator[Block]:
+def transcript_blocks(transcript: Transcript, *, raw: bool = False) -> Iterator[Block]:
     yield from headed("Gaps", gap_blocks(transcript))
     yield from headed("Doubt", _reading_blocks(transcript))
-    page = _Turns(transcript)
+    page = _Turns(transcript, raw)
     for turn, entries in groupby(page.outline.unnested_entries, lambda entry: entry.turn):
         yield from headed(f"Turn {turn}", page.turn_blocks(list(entries)))
     yield from headed("Reply", reply_blocks(transcript))
@@ -67,14 +71,15 @@ def reply_blocks(transcript: Transcript) -> Iterator[Block]:
     if reply:
         # A source that is a message names it by a number, which the page may not show.
         prefix: list[Span] = [(bracketed(reply.source), "dim italic")] if reply.message is None else []
-        text = FoldableText(reply.text, prefix=prefix, margin=0, folded_lines=_FOLDED_LINES["assistant"])
+        text = FoldableText(reply.text, prefix=prefix, margin=0, folded_lines=content.FOLDED_LINES["assistant"])
         yield text.block("reply")
 
 
 class _Turns:
     """A maker of the blocks of a run's turns, in order. It remembers who spoke last, to say where that changes."""
 
-    def __init__(self, transcript: Transcript) -> None:
+    def __init__(self, transcript: Transcript, raw: bool) -> None:
+        self._raw = raw
         self.outline = Outline.of(transcript)
         self._speaker: int | None = None
         # A conversation's note may name a message by its number.
@@ -108,7 +113,7 @@ class _Turns:
 
     def _entry_blocks(self, entries: list[Entry]) -> Iterator[Block]:
         for entry in entries:
-            for slot, block in entry_blocks(entry, is_numbered=self._is_numbered).items():
+            for slot, block in entry_blocks(entry, is_numbered=self._is_numbered, raw=self._raw).items():
                 yield block
                 if slot.kind == "call":
                     for sub_agent in entry.sub_agents.get(slot.number, []):
@@ -121,9 +126,9 @@ def _broken_step_block(step: Step) -> Block:
     return note(("broken step", step.seq), line((f"Request {step.seq} {ending}", "red"), f"  {detail}"))
 
 
-def entry_blocks(entry: Entry, *, is_numbered: bool = False) -> dict[Slot, Block]:
+def entry_blocks(entry: Entry, *, is_numbered: bool = False, raw: bool = False) -> dict[Slot, Block]:
     """Make a message's blocks, and then those of what the outline says about it."""
-    elements = _message_elements(entry.message, entry.position, with_results=True)
+    elements = _message_elements(entry.message, entry.position, entry, raw)
     if is_numbered:
         first = elements[0].text
         first.prefix = [(f"[{entry.position}] ", "dim"), *first.prefix]
@@ -138,11 +143,11 @@ def entry_blocks(entry: Entry, *, is_numbered: bool = False) -> dict[Slot, Block
 
 
 def request_message_blocks(message: Message, position: int, *, key_prefix: Hashable) -> dict[Slot, Block]:
-    """Make the blocks of a message as a request has it, where the client's results are messages of their own.
+    """Make a message's blocks as a request has it, in raw text. The client's results are messages of their own.
 
     `key_prefix` keeps their keys apart on a page that shows the same message more than once.
     """
-    return _blocks(_message_elements(message, position, with_results=False), position, key_prefix)
+    return _blocks(_message_elements(message, position, entry=None, raw=True), position, key_prefix)
 
 
 def _blocks(elements: list[_Element], position: int, key_prefix: Hashable) -> dict[Slot, Block]:
@@ -153,67 +158,46 @@ def _blocks(elements: list[_Element], position: int, key_prefix: Hashable) -> di
     return blocks
 
 
-def _message_elements(message: Message, position: int, *, with_results: bool) -> list[_Element]:
+def _message_elements(message: Message, position: int, entry: Entry | None, raw: bool) -> list[_Element]:
     """List a message's text, calls and parts in the order in which they came. The first has its role as a label."""
     elements: list[_Element] = []
-    numbers = {"call": count(), "part": count(), "text": count()}
+    numbers = {"call": count(), "part": count(), "text": count(), "harness": count()}
     for item in message.in_order():
         if isinstance(item, Call):
-            elements += _call_elements(message, next(numbers["call"]), position, with_results)
+            elements += _call_elements(message, next(numbers["call"]), position, entry, raw)
         elif isinstance(item, Part):
-            elements.append(_Element(Slot("part", next(numbers["part"])), _part_text(item), position))
+            elements.append(_Element(Slot("part", next(numbers["part"])), content.part_text(item, raw=raw), position))
         elif item.strip():
-            elements.append(_Element(Slot("text", next(numbers["text"])), _said_text(item, message), position))
+            for body in describe_text(item, message):
+                kind: Literal["harness", "text"] = "harness" if body.kind == "harness" else "text"
+                text = content.said_text(body, message, raw=raw)
+                elements.append(_Element(Slot(kind, next(numbers[kind])), text, position))
     if not elements:
-        nothing = FoldableText("", prefix=[_outcome_span(message), ("(nothing)", "dim italic")])
+        nothing = FoldableText("", prefix=[content.outcome_span(message), ("(nothing)", "dim italic")])
         elements.append(_Element(Slot("text"), nothing, position))
     elements[0].text.label = (message.role, _ROLE_STYLES[message.role])
     return elements
 
 
-def _part_text(part: Part) -> FoldableText:
-    name = _PART_NAMES.get(part.kind, part.kind)
-    return FoldableText(part.text, prefix=[(f"{name}: ", "magenta")], style="dim italic", folded_lines=1)
-
-
-def _said_text(text: str, message: Message) -> FoldableText:
-    return FoldableText(
-        text,
-        prefix=[(f"← {message.name} " if message.name else "", "dim"), _outcome_span(message)],
-        style="dim" if message.role == "system" else "",
-        folded_lines=_FOLDED_LINES[message.role],
-    )
-
-
-def _call_elements(message: Message, number: int, position: int, with_results: bool) -> Iterator[_Element]:
+def _call_elements(message: Message, number: int, position: int, entry: Entry | None, raw: bool) -> Iterator[_Element]:
     """Yield one of a message's calls, and its result. The first of several calls comes after their count."""
     call = message.calls[number]
     total = len(message.calls)
-    prefix: list[Span] = [("→ ", "green")]
-    if total > 1:
-        prefix.append((f"{number + 1}/{total} ", "dim"))
-        if number == 0:
-            heading = FoldableText(f"{total} calls in one response", style="dim italic")
-            yield _Element(Slot("call count"), heading, None)
-    prefix.append((f"{clip(call.name)} ", "bold"))
-    prefix.append((bracketed(captions.call_origin(call)), "yellow"))
-    arguments = FoldableText(call.arguments, prefix=prefix, folded_lines=12, hanging_indent=2)
-    yield _Element(Slot("call", number), arguments, position)
+    if total > 1 and number == 0:
+        heading = FoldableText(f"{total} calls in one response", style="dim italic")
+        yield _Element(Slot("call count"), heading, None)
+    text = content.call_text(call, number=f"{number + 1}/{total} " if total > 1 else "", raw=raw)
+    yield _Element(Slot("call", number), text, position)
 
-    if call.result is None and not captions.call_outcome(call):
+    # A request has the client's results as messages of their own.
+    if entry is None and call.result_message is not None:
         return
-    if call.result_message is None:
-        yield _Element(Slot("result", number), _result_text(call), position)
-    elif with_results:
-        yield _Element(Slot("result", number), _result_text(call), call.result_message)
+    if call.result is None and not (raw and captions.call_outcome(call)):
+        return
+    result_position = position if call.result_message is None else call.result_message
+    yield _Element(Slot("result", number), content.result_text(call, raw=raw), result_position)
 
-
-def _result_text(call: Call) -> FoldableText:
-    prefix: list[Span] = [("← ", "green"), _outcome_span(call)]
-    if call.result is not None and not call.result.strip():
-        prefix.append(("(empty)", "dim italic"))
-    return FoldableText(call.result or "", prefix=prefix, folded_lines=5, hanging_indent=2)
-
-
-def _outcome_span(answered: Call | Message) -> Span:
-    return bracketed(captions.call_outcome(answered)), "red" if answered.ok is False else "dim"
+    extras = [content.part_text(part, raw=raw, indent=2) for part in (entry.result_parts(call) if entry else ())]
+    extras += [content.harness_text(body, indent=2) for body in reminders_in(call)]
+    for extra_number, extra in enumerate(extras):
+        yield _Element(Slot("with result", number, extra_number), extra, result_position)

@@ -1,0 +1,117 @@
+"""What a message holds, as foldable text: its words, its calls and their results.
+
+Each is drawn as what it is, or with `raw` as it was recorded. Nothing is described or coloured until it is in view.
+"""
+
+from collections.abc import Iterable
+from functools import partial
+
+from rich.text import Text
+
+from tracekit.core.text import clip
+from tracekit.core.transcript import Call, Message, Part
+from tracekit.reports.styling import style_body
+from tracekit.transcripts import captions
+from tracekit.transcripts.acts.results import split_reminders
+from tracekit.transcripts.captions import bracketed
+from tracekit.transcripts.display.bodies import Body
+from tracekit.transcripts.display.calls import describe_call
+from tracekit.transcripts.display.messages import describe_attachment
+from tracekit.transcripts.display.results import describe_result
+from tracekit.tui.blocks import FoldableText, formatted_json
+from tracekit.tui.text import Span, line, styled
+
+FOLDED_LINES = {"system": 3, "user": 12, "assistant": 40, "tool": 6}
+_FOLDED_LINES_OF_A_CALL = 16
+_FOLDED_LINES_OF_A_RESULT = 8
+_TAIL_LINES = 5
+_PART_NAMES = {"raw": "as written", "provider_tool": "provider's tool"}
+
+
+def said_text(body: Body, message: Message, *, raw: bool) -> FoldableText:
+    if body.kind == "harness":
+        return harness_text(body)
+    return FoldableText(
+        body.text,
+        render=partial(_body_text, body) if body.kind == "markdown" and not raw else None,
+        prefix=[(f"← {message.name} " if message.name else "", "dim"), outcome_span(message)],
+        style="dim" if message.role == "system" else "",
+        folded_lines=FOLDED_LINES[message.role],
+        tail_lines=0 if message.role == "system" else FOLDED_LINES[message.role] // 3,
+    )
+
+
+def harness_text(body: Body, *, indent: int = 0) -> FoldableText:
+    return FoldableText(body.text, prefix=[" " * indent], summary=body.summary, style="dim", hanging_indent=indent)
+
+
+def part_text(part: Part, *, raw: bool, indent: int = 0) -> FoldableText:
+    attachment = None if raw else describe_attachment(part)
+    if attachment:
+        return FoldableText(part.text, prefix=[" " * indent, ("▣ ", "magenta")], render=lambda: line(attachment))
+    name = _PART_NAMES.get(part.kind, part.kind)
+    prefix: list[Span] = [" " * indent, (f"{name}: ", "magenta")]
+    return FoldableText(part.text, prefix=prefix, style="dim italic", folded_lines=1, hanging_indent=indent)
+
+
+def call_text(call: Call, *, number: str, raw: bool) -> FoldableText:
+    """Show a call. `number` says which of its response's calls it is, or is "" for an only one."""
+    text = FoldableText(call.arguments, folded_lines=_FOLDED_LINES_OF_A_CALL, hanging_indent=2)
+    if raw:
+        text.prefix = [(number, "dim"), ("→ ", "blue"), (f"{clip(call.name)} ", "bold"), _origin_span(call)]
+    else:
+        text.prefix = [(number, "dim")]
+        text.render = partial(_rendered_call, call)
+    return text
+
+
+def _rendered_call(call: Call) -> Text:
+    view = describe_call(call)
+    if view.kind == "tool":
+        headline = styled([("→ ", "blue"), *view.title, view.ending, (" ", ""), _origin_span(call)])
+        headline += formatted_json(view.arguments)
+    else:
+        headline = styled([*view.headline, ("  ", ""), _origin_span(call), (view.details, "dim")])
+    return _joined([headline, *map(_body_text, view.bodies)])
+
+
+def _origin_span(call: Call) -> tuple[str, str]:
+    return bracketed(captions.call_origin(call)), "yellow"
+
+
+def result_text(call: Call, *, raw: bool) -> FoldableText:
+    """Show a call's result, without the reminders that a harness added to it."""
+    output, _ = split_reminders(call.result or "")
+    prefix: list[Span] = [("← ", "bold red" if call.ok is False else "dim")]
+    if raw:
+        prefix.append(outcome_span(call))
+    return FoldableText(
+        output,
+        render=None if raw else partial(_rendered_result, call),
+        prefix=prefix,
+        folded_lines=_FOLDED_LINES_OF_A_RESULT,
+        tail_lines=_TAIL_LINES,
+        hanging_indent=2,
+    )
+
+
+def _rendered_result(call: Call) -> Text:
+    bodies = [body for body in describe_result(call) if body.kind != "harness"]
+    if not bodies:
+        return line(("(no text)", "dim italic"))
+    if len(bodies) == 1 and bodies[0].kind == "text" and not bodies[0].label:
+        return formatted_json(bodies[0].text.strip("\r\n"))
+    return _joined(map(_body_text, bodies))
+
+
+def _body_text(body: Body) -> Text:
+    text = styled(style_body(body))
+    return _joined([line((f"{body.label}:", "blue")), text]) if body.label else text
+
+
+def _joined(texts: Iterable[Text]) -> Text:
+    return Text("\n").join(texts)
+
+
+def outcome_span(answered: Call | Message) -> Span:
+    return bracketed(captions.call_outcome(answered)), "red" if answered.ok is False else "dim"
