@@ -100,7 +100,7 @@ def test_an_imported_run_forks_without_its_later_turns_or_its_facts(tk, upstream
     ("stored", "choices", "message"),
     [
         (run(OPENING, said("Hi.")), {}, "the definitions of the tools"),
-        (run(OPENING[:3], said("Hi."), tools=TOOLS), {}, "result of .*look"),
+        (run(OPENING[:3], said("Hi."), tools=TOOLS), {"model": "openai/m"}, "a call to look with no result"),
         (run(OPENING, said("Hi."), tools=TOOLS, model="m"), {}, "give --model PROVIDER/m"),
         (run(OPENING, said("Hi."), tools=TOOLS), {"replacements": [("A17", "B")]}, "in neither the system prompt"),
         (run(OPENING, said("Hi.")), {"round_number": 3}, "has 2 rounds"),
@@ -143,4 +143,5 @@ def test_a_fork_stays_whole_through_upkeep_without_its_parent(tk, upstream):
         [kept] = catalog.transcripts(catalog.runs)
         assert (kept.run.fork, kept.run.cost) == (made.run.fork, made.run.cost)
         assert [message.text for message in kept.messages] == ["Be brief.", "[redacted]?", "", "shipped", "Hello."]
-        assert all(catalog.store.read(file).startswith(b"tracekit 2\n") for file in catalog.store.files())
+    for path in [*tk.path.glob("traces/*/*.trace"), *tk.path.glob("other/*/*.trace")]:
+        assert path.read_bytes().startswith(b"tracekit 2\n")

@@ -11,6 +11,8 @@ class Fork(Struct, frozen=True, omit_defaults=True):
 
     parent: str  # the id of the run that it was forked from, which may have been pruned since
     round: int  # the first of the parent's rounds that it doesn't keep, counted from 1
+    # With no command: why the model's answer doesn't end the run. It is kept for the forks of this fork.
+    goes_on: str | None = None
 
 
 class Run(Struct, array_like=True, gc=False, omit_defaults=True):

@@ -92,7 +92,7 @@ class _ForkRunner:
 
     async def _run(self, http: httpx.AsyncClient) -> None:
         launch = self.launcher.new_launch(self.plan.parent.run.scenario)
-        launch.fork = self.plan.fork
+        launch.fork = replace(self.plan.fork, goes_on=_what_would_follow(self.plan))
         launch.ending = Ending(problem="it could not be run")  # this stands if the block raises
         async with self.launcher.proxy.admitting(launch):
             self.launcher.recorder.add_inheritance(launch, self.record)
@@ -149,4 +149,4 @@ def _what_would_follow(plan: ForkPlan) -> str | None:
     last_own = [round_ for round_ in work if round_.conversation == plan.round.conversation][-1]
     if last_own is not work[-1] and not last_own.calls:
         return "the parent goes on in another conversation, which only the agent's command can begin"
-    return None
+    return parent.run.fork.goes_on if parent.run.fork else None
