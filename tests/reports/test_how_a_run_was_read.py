@@ -14,6 +14,7 @@ from tests.support.traffic import exchange, store_traffic
 from tests.support.transcripts import handed_over
 from tests.support.upstream import Says
 from tracekit.core.terminal import Screen
+from tracekit.core.workspace import Diff, FileChange, Verification, Workspace, WorkspaceResult
 from tracekit.grading import gap_summary
 from tracekit.importing import sample
 from tracekit.index.catalog import Catalog
@@ -189,11 +190,16 @@ def test_only_some_runs_with_gaps_are_opened(tk, monkeypatch):
 
 @pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH")
 def test_the_html_report_says_how_a_run_was_read(tk, handoff, monkeypatch, tmp_path):
+    change = FileChange(b"calc.py", "changed", before=b"old\n", after=b"new\n")
+    verification = Verification("pytest", key="", at=0, exit_status=1, output="1 failed")
+    handoff.detail.workspace = WorkspaceResult(Workspace("copy", "original", ""), Diff([change]), [verification])
     monkeypatch.setattr(Catalog, "transcript", lambda *_: handoff)
     with chromium(tmp_path / "profile") as browser:
         browser.open(page(tk))
         browser(OPEN_EVERYTHING)
         [text] = browser.texts(".run")
+        assert browser.texts(".call .sub-agent .said") == ["Thirty days"]
+        assert browser.texts(".diff .green") == ["+new"]
         assert browser.seen("Runtime.exceptionThrown") == []
     in_order(
         text,
@@ -201,12 +207,16 @@ def test_the_html_report_says_how_a_run_was_read(tk, handoff, monkeypatch, tmp_p
         'reply_from = ["billing"]',
         "Reply · from [6]Refunded.",
         "(run by the provider) web_search",
-        "← (failed, exit 2) no such file",
+        "$ ls ✗ 2",
+        "gap: the block",
+        "changed calc.py",
+        "$ pytest\n1 failed",
         "Conversation 3: billing · answers the user · took over from conversation 1",
         "[1] assistant · main triage (conversation 1)Let me look.",
-        "← a page about refundsNow the shell.",
-        "[2] tool · shell · failed, exit 2",
+        "a page about refundsNow the shell.",
+        "Sub-agent researcher",
         "[4] assistant · sub-agent researcher (conversation 2)",
+        "← [2] resultno such file",
         "stop reason: max_tokens",
     )
 

@@ -9,7 +9,9 @@ from tracekit.core.text import printable
 from tracekit.reports import formats
 from tracekit.reports.compare.figures import make_comparison
 from tracekit.reports.formats.html import data as html_data
+from tracekit.reports.formats.html.markup import mark_up
 from tracekit.reports.report.figures import make_report
+from tracekit.transcripts.display.bodies import Body
 
 OPEN_EVERYTHING = """(async () => {
   for (let closed; (closed = document.querySelectorAll("details:not([open])")).length; ) {
@@ -103,6 +105,42 @@ def test_a_cause_a_check_and_a_cell_of_the_grid_each_lead_to_their_runs(tk, brow
     assert runs_behind("#grid .total a") == [0, 1, 2, 3]
     browser.click("#subset")
     assert browser.texts("#count") == ["3 scenarios, 5 runs"]
+
+
+def test_calls_are_drawn_as_what_they_are_and_a_switch_gives_the_raw_text(tk, browser):
+    output = "\n".join(["Exit code 1", *(f"test_{number} passed" for number in range(3000)), "1 failed"])
+    reply = "It is **fixed**; see [calc](//a.test).\n\n3. third\n\n```python\nreturn 1\n```"
+    [run] = tk.add(
+        chat.run(
+            chat.user("<system-reminder>Be brief.</system-reminder>Fix it"),
+            chat.used("Edit", {"file_path": "calc.py", "old_string": "a - b", "new_string": "a + b"}),
+            chat.used("Bash", {"command": "pytest"}, output),
+            chat.said(reply),
+        )
+    )
+    tk.grader(GRADER)
+    tk("tag", "fixture-bug", run.id, "--note", "The clock is wrong.")
+    browser.open(page(tk), f"#run-{run.id}")
+    assert "#fixture-bug The clock is wrong." in browser.texts(".said")
+    assert browser.texts(".call > summary") == ["edit calc.py +1 −1", "$ pytest ✗ 1"]
+    assert browser.texts(".diff .red, .diff .green") == ["-a - b", "+a + b"]
+    assert browser.texts(".markdown :is(strong, ol[start='3'], .magenta, a)") == ["fixed", "third", "return"]
+    folded = browser.texts(".call pre")[-1]
+    assert folded.startswith("test_0 ") and folded.endswith("1 failed") and "test_20 " not in folded
+    browser.click(".call pre button")
+    assert "test_20 " in browser.texts(".call pre")[-1]
+
+    browser(OPEN_EVERYTHING)
+    assert browser.texts(".user > .prose") == ["Fix it"]
+    assert browser.texts(".user summary")[0].startswith("system-reminder")
+    browser.click("#raw")
+    assert reply in browser.texts(".said") and browser.texts(".markdown, .call") == []
+
+
+def test_markdown_that_is_nested_too_deeply_is_left_as_it_was_written():
+    assert mark_up(Body("markdown", "> " * 3 + "kept")) is not None
+    assert mark_up(Body("markdown", "> " * 30 + "kept")) is None
+    assert mark_up(Body("markdown", "*" * 2000 + "kept" + "*" * 2000)) is None
 
 
 def test_it_follows_the_readers_colour_scheme_and_has_charts(tk, browser):

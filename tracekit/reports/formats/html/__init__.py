@@ -34,7 +34,7 @@ _MAX_GROUPS = 24
 _MAX_OPEN_CASES = 20
 _MAX_TREND_POINTS = 60
 _MAX_CHARACTERS = 500  # of any one text in the template
-_SCRIPTS = ("elements.js", "transcript.js", "grid.js", "report.js")
+_SCRIPTS = ("elements.js", "bodies.js", "transcript.js", "grid.js", "report.js")
 _FILTERS = (
     plural,
     moment,
@@ -58,7 +58,7 @@ def report(report: Report, stream: BinaryIO) -> None:
     cause_examples = report.grading.results_of([run for row in tables.causes for run in row.cause.examples])
     examples = _linked_examples(modes, list(groups)) + gap_examples + cause_examples
     data = make_page_data(report, examples, tables.subsets)
-    style = _read("report.css")
+    style = _read("report.css") + _read("transcript.css")
     script = "\n".join(_read(name) for name in _SCRIPTS)
     page = _template("report.html").render(
         report=report,

@@ -1,36 +1,35 @@
 """The JSON from which the HTML report's script draws the runs.
 
-It is kept to a size that a browser and a CI artifact can bear, and has four keys. `texts` holds each distinct text
-once, since runs repeat their prompts; everything else refers to a text by its position there. `scenarios` holds each
-scenario with a row for each of its runs. `older` holds the rows of the examples that are in none of those.
-`subsets` holds the title of each subset of the runs that the page links to, and a row lists the subsets that it is in.
+It is kept to a size that a browser and a CI artifact can bear, and has four keys. `texts` is the table of texts.
+`scenarios` holds each scenario with a row for each of its runs, and `older` the rows of the examples that are in none
+of those. `subsets` holds the title of each subset of the runs that the page links to; a row lists those that it is in.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 from tracekit.core import jsonish
-from tracekit.core.json_output import encode_json
 from tracekit.core.jsonish import Json
 from tracekit.core.scores import labelled_score
-from tracekit.core.text import duration, plural, printable
-from tracekit.core.transcript import Call, Detail, Message, Part, Step
+from tracekit.core.text import duration, plural
+from tracekit.core.transcript import Detail, Message, Step
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
 from tracekit.grading.scores import uses_scores
-from tracekit.index.catalog import Catalog
+from tracekit.reports.formats.html.messages import pack_message, without_empty
 from tracekit.reports.formats.html.subsets import Subset
+from tracekit.reports.formats.html.texts import Texts, script_json
 from tracekit.reports.report.figures import Report, Scenario
 from tracekit.reports.report.wording import posts, worst_first
 from tracekit.reports.wording import fraction, interval, labelled_mean, undecided
 from tracekit.transcripts import captions
-from tracekit.transcripts.captions import bracketed
-from tracekit.transcripts.outline import Entry, Outline
-from tracekit.workspaces.captions import passages
+from tracekit.transcripts.display.bodies import Body
+from tracekit.transcripts.display.messages import describe_text
+from tracekit.transcripts.outline import Outline
+from tracekit.workspaces.captions import Passage, passages
 
 MAX_BYTES = 18_000_000  # which leaves room under 20 MB for the page around it
 MAX_RUNS_WITH_PASSING = 2_000  # a report of more runs has no transcripts of passing ones
-_MAX_TEXT = 20_000
 # One huge run shouldn't cost the rest their place, but after this many that don't fit, the file is taken to be full.
 _MAX_MISSES = 20
 
@@ -51,7 +50,7 @@ def make_page_data(report: Report, examples: list[RunResult], subsets: list[Subs
     passing = [result for result in results if result.verdict == "pass"]
     not_passing = [result for result in results if result.verdict != "pass"]
 
-    rows = _Rows(report.grading.catalog)
+    rows = _Rows(report.grading)
     gates = _gates_by_scenario(report.grading, rows.texts)
     scenarios = [_scenario(scenario, gates.get(scenario.name, []), rows) for scenario in worst_first(report.scenarios)]
     # With --by recording, an example may be older than the runs that are listed.
@@ -77,50 +76,20 @@ def make_page_data(report: Report, examples: list[RunResult], subsets: list[Subs
     return PageData(json=_encode_with_texts(document, rows.texts), without_transcript=" and ".join(counts))
 
 
-class _Texts:
-    """The table of distinct texts. The empty text is number 0, so the script can test a number for truth."""
-
-    def __init__(self) -> None:
-        self._numbers: dict[str, int] = {"": 0}
-        self.encoded = [b'""']
-
-    def number(self, text: str | None) -> int:
-        """Return a text's position in the table, adding it if it is new."""
-        text = text or ""
-        number = self._numbers.get(text)
-        if number is None:
-            number = len(self.encoded)
-            self._numbers[text] = number
-            shown = printable(text[:_MAX_TEXT])
-            if len(text) > _MAX_TEXT:
-                shown += f"\n… {len(text) - _MAX_TEXT:,} more characters; `tracekit show --full` has them"
-            self.encoded.append(_script_json(shown))
-        return number
-
-    def bytes_after(self, count: int) -> int:
-        """Return the size in the JSON of all but the first `count` texts, with their commas."""
-        return sum(len(text) + 1 for text in self.encoded[count:])
-
-    def truncate(self, count: int) -> None:
-        """Forget all but the first `count` texts."""
-        while len(self.encoded) > count:
-            self._numbers.popitem()
-            self.encoded.pop()
-
-
 class _Rows:
     """The runs' rows, with the texts that they refer to. A row starts small, and `fill` adds to it."""
 
-    def __init__(self, catalog: Catalog) -> None:
-        self.texts = _Texts()
+    def __init__(self, grading: Grading) -> None:
+        self.texts = Texts()
         self.by_id: dict[str, Json] = {}
-        self._catalog = catalog
+        self._catalog = grading.catalog
+        self._tags = grading.tags
 
     def add(self, result: RunResult) -> Json:
         """Give a run a row, and return it."""
         run = result.run
         about = (run.scenario, result.failure_mode, duration(run.seconds), run.model, run.recording, run.incomplete)
-        row = {
+        row: Json = {
             "id": run.id,
             "trial": run.trial,
             "verdict": result.verdict,
@@ -130,6 +99,10 @@ class _Rows:
             row["score"] = self.texts.number(labelled_score(result.score))
         if run.gaps:
             row["gap_count"] = run.gaps
+        if run.first_prompt:
+            row["name"] = self.texts.number(run.name)
+        for tag, note in self._tags.get(run.id, {}).items():
+            row.setdefault("tags", []).append((self.texts.number(tag), self.texts.number(note)))
         return self.by_id.setdefault(run.id, row)
 
     def fill(self, results: list[RunResult], fields_of: Callable[[RunResult], Json], room: int) -> int:
@@ -139,7 +112,7 @@ class _Rows:
             row = self.by_id[result.run.id]
             texts_before = len(self.texts.encoded)
             new_fields = {key: value for key, value in fields_of(result).items() if key not in row}
-            size = len(_script_json(new_fields)) + self.texts.bytes_after(texts_before)
+            size = len(script_json(new_fields)) + self.texts.bytes_after(texts_before)
             if size <= room:
                 room -= size
                 row.update(new_fields)
@@ -171,48 +144,30 @@ class _Rows:
             del facts["posts"]
         outline = Outline.of(transcript)
         reply = captions.unexpected_reply(transcript)
+        reply_text = transcript.reply.strip()
         fields: Json = {
-            "reply": number(transcript.reply.strip()),
-            "calls": [self._call(call) for call in transcript.calls],
+            "reply": number(reply_text),
+            "reply_bodies": [self.texts.body(body) for body in describe_text(reply_text, Message("assistant"))],
             "posts": [(number(room), number(body)) for room, body in posted],
             "facts": [(number(key), number(jsonish.dumps(value))) for key, value in facts.items()],
             # Tools' results are entries too, since a request refers to its messages by position.
-            "messages": [self._message(entry, outline) for entry in outline.entries],
+            "messages": [pack_message(entry, outline, self.texts) for entry in outline.entries],
+            "unnested": [entry.position for entry in outline.unnested_entries],
+            # The messages whose calls count. Those of seeded history, or of a conversation under [roles], don't.
+            "calling": [model_round.message for model_round in transcript.rounds if model_round.calls],
             "requests": [self._request(step, detail) for step in detail.model_calls if _has_prompt(step)],
         }
         conversations = outline.conversations if outline.names_speakers else []
         readings = transcript.caveats.readings
         workspace = passages(detail.workspace) if detail.workspace else []
-        # Most runs have none of these, and are smaller without the keys.
-        unusual = {
-            "reply_source": number(reply.source) if reply else 0,
-            "gaps": [number(gap) for gap in captions.describe_gaps(transcript.gaps)],
-            "workspace": [(number(one.title), number(one.text), one.is_diff) for one in workspace],
-            "doubt": number(f"{captions.DOUBT} {captions.HOW_TO_SETTLE}") if readings else 0,
-            "readings": [(number(reading.claim), number(reading.setting)) for reading in readings],
-            "conversations": [(number(each.title), number(each.description)) for each in conversations],
-            "notes": {entry.position: list(map(number, _notes(entry))) for entry in outline.entries if _notes(entry)},
-        }
-        return fields | {key: value for key, value in unusual.items() if value}
-
-    def _call(self, call: Call) -> list[int]:
-        texts = (call.name, call.arguments, call.result, captions.call_origin(call), captions.call_outcome(call))
-        return [self.texts.number(text) for text in texts]
-
-    def _message(self, entry: Entry, outline: Outline) -> list[int]:
-        """Return a message's label, and then a text for each thing that it says or calls."""
-        message = entry.message
-        labels: list[str] = [message.role]
-        if message.name:
-            labels.append(message.name)
-        if message.seeded:
-            labels.append("seeded")
-        outcome = captions.call_outcome(message)
-        if outcome:
-            labels.append(outcome)
-        if outline.names_speakers:
-            labels.append(outline.conversations[entry.conversation].label)
-        return [self.texts.number(text) for text in (" · ".join(labels), *_contents(message))]
+        return fields | without_empty(
+            reply_source=number(reply.source) if reply else 0,
+            gaps=[number(gap) for gap in captions.describe_gaps(transcript.gaps)],
+            workspace=[self.texts.body(_passage_body(passage)) for passage in workspace],
+            doubt=number(f"{captions.DOUBT} {captions.HOW_TO_SETTLE}") if readings else 0,
+            readings=[(number(reading.claim), number(reading.setting)) for reading in readings],
+            conversations=[(number(each.title), number(each.description)) for each in conversations],
+        )
 
     def _request(self, step: Step, detail: Detail) -> tuple[object, ...]:
         """Return a request's ranges of messages, its input tokens, and the tools that it offered."""
@@ -221,34 +176,15 @@ class _Rows:
         return step.prompt, tokens, self.texts.number(tool_names)
 
 
-def _contents(message: Message) -> Iterator[str]:
-    """Word a message's text, calls and parts, in the order in which they came."""
-    for item in message.in_order():
-        if isinstance(item, Call):
-            yield f"→ {bracketed(captions.call_origin(item))}{item.name}({item.arguments})"
-            outcome = captions.call_outcome(item)
-            # Any other result is a message of its own.
-            if item.result_message is None and (item.result is not None or outcome):
-                yield f"← {bracketed(outcome)}{item.result or ''}"
-        elif isinstance(item, Part):
-            if item.kind != "raw":
-                yield f"({item.kind.replace('_', ' ')}) {item.text}"
-        elif item.strip():
-            yield item.strip()
-
-
-def _notes(entry: Entry) -> list[str]:
-    """List what tracekit has to say about a message."""
-    if entry.reply is None:
-        return entry.warnings
-    return [*entry.warnings, captions.describe_answer(entry.reply)]
+def _passage_body(passage: Passage) -> Body:
+    return Body("diff" if passage.is_diff else "text", passage.text, label=passage.title)
 
 
 def _has_prompt(step: Step) -> bool:
     return any(start < stop for start, stop in step.prompt)
 
 
-def _gates_by_scenario(grading: Grading, texts: _Texts) -> dict[str, list[tuple[str, int]]]:
+def _gates_by_scenario(grading: Grading, texts: Texts) -> dict[str, list[tuple[str, int]]]:
     gates: dict[str, list[tuple[str, int]]] = {}
     for gate in grading.gates:
         description = texts.number(f"pass_if {gate.rule} in {gate.recording}: {gate.reason}")
@@ -272,11 +208,6 @@ def _scenario(scenario: Scenario, gates: list[tuple[str, int]], rows: _Rows) -> 
     }
 
 
-def _encode_with_texts(document: Json, texts: _Texts) -> bytes:
+def _encode_with_texts(document: Json, texts: Texts) -> bytes:
     """Encode a document with the key `texts` put first. The texts are already encoded."""
-    return b'{"texts":[' + b",".join(texts.encoded) + b"]," + _script_json(document).removeprefix(b"{")
-
-
-def _script_json(value: object) -> bytes:
-    """Encode JSON for a <script> element. It has no "<", so nothing in it can end the element."""
-    return encode_json(value).replace(b"<", b"\\u003c")
+    return b'{"texts":[' + b",".join(texts.encoded) + b"]," + script_json(document).removeprefix(b"{")

@@ -18,6 +18,7 @@ function drawRunBody(run, incomplete) {
   return [
     incomplete && verdictLine("unknown", `Incomplete: ${incomplete}`),
     run.verdict !== "pass" && drawChecks(),
+    run.tags?.map(([name, note]) => note && paragraph(tag(`#${texts[name]}`, "first"), ` ${texts[note]}`)),
     transcript,
     run.verdict === "pass" && run.checks && fold("Checks", drawChecks),
   ];
@@ -27,10 +28,12 @@ function drawRun(run, { isOpen, namesScenario = false }) {
   const [scenario, mode, duration, model, recording, incomplete] = run.about.map((number) => texts[number]);
   const permalink = link(RUN_LINK + run.id, "id", run.id.slice(0, SHORT_ID));
   permalink.title = "A link to this run";
+  const trial = namesScenario ? `${scenario}, trial ${run.trial}` : `Trial ${run.trial}`;
   const summary = [
     element("span", "verdict", `${SIGNS[run.verdict]} ${run.verdict}`),
-    element("span", "", namesScenario ? `${scenario}, trial ${run.trial}` : `Trial ${run.trial}`),
+    element("span", "", run.name ? texts[run.name] : trial),
     tag(mode),
+    run.tags?.map(([name]) => tag(`#${texts[name]}`, "first")),
     run.score && tag(texts[run.score]),
     run.gap_count && tag(plural(run.gap_count, "gap"), "unknown"),
     element("span", "dim small", [duration, model, recording].filter(Boolean).join(" · ")),
@@ -80,7 +83,7 @@ let subset; // what a cause, a check or a cell has narrowed the list to, as `fin
 // Returns a function that tells whether a run, or its scenario, has the query in any of its texts.
 function matcher(query) {
   if (!query) return () => true;
-  lowerCaseTexts ??= texts.map((text) => text.toLowerCase());
+  lowerCaseTexts ??= texts.map((text) => plainText(text).toLowerCase());
   const textMatches = lowerCaseTexts.map((text) => text.includes(query));
   function hasMatch(item) {
     if (Array.isArray(item)) return item.some(hasMatch);
@@ -89,7 +92,7 @@ function matcher(query) {
   return (scenario, run) =>
     run.id.startsWith(query) ||
     hasMatch([scenario.category, scenario.why, scenario.known_gap]) ||
-    hasMatch([run.about, run.checks, run.messages, run.posts, run.facts, run.reply, run.gaps, run.conversations]);
+    hasMatch([run.about, run.name, run.checks, run.tags, searchedTexts(run)]);
 }
 
 // Returns each scenario that has runs which the subset, the search and the switch let through, with those runs.
@@ -164,6 +167,7 @@ function followLink() {
 
 byId("search").addEventListener("input", () => drawList());
 byId("failures").addEventListener("change", () => drawList());
+byId("raw").addEventListener("change", () => document.querySelectorAll(".switchable").forEach((node) => node.redraw()));
 addEventListener("hashchange", followLink);
 // A link to the present address changes nothing, and so would not be followed a second time.
 addEventListener("click", (event) => {

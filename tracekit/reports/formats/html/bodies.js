@@ -1,0 +1,71 @@
+// Draws recorded text as what it is: prose, Markdown, code, a diff or a harness's text. markup.py makes the nodes.
+const END_LINES = 8; // a long output keeps this much of its head, and as much of its tail
+const END_CHARACTERS = 1000;
+const LINK_ADDRESS = /(?<=\])(\([^\s()]+\))/;
+
+// A Markdown link stays text, with its address dimmed so that the words around it can be read.
+function drawWords(text) {
+  return text.split(LINK_ADDRESS).map((piece, position) => (position % 2 ? element("span", "address", piece) : piece));
+}
+
+function drawNode(node) {
+  if (typeof node === "string") return drawWords(node);
+  const [tagName, style, ...children] = node;
+  if (tagName !== "ol") return element(tagName, style, children.map(drawNode));
+  const list = element("ol", "", children.map(drawNode));
+  list.start = style ?? 1;
+  return list;
+}
+
+const spanText = (span) => (typeof span === "string" ? span : span[2]);
+
+// Returns the words of an entry of `texts`, without their markup.
+function plainText(nodes) {
+  if (typeof nodes === "string") return nodes;
+  return nodes.map((node) => (typeof node === "string" ? node : plainText(node.slice(2)))).join("");
+}
+
+// Draws the part of some spans that lies between two offsets in their text.
+function drawSpansBetween(spans, start, stop) {
+  let offset = 0;
+  return spans.map((span) => {
+    const text = spanText(span).slice(Math.max(start - offset, 0), Math.max(stop - offset, 0));
+    offset += spanText(span).length;
+    return text && (typeof span === "string" ? text : element("span", span[1], text));
+  });
+}
+
+// Draws a text or its spans, with its own line breaks. The middle of a long one is behind a button.
+function drawOutput(content, classes = "") {
+  const spans = typeof content === "string" ? [content] : content;
+  const text = plainText(spans).trimEnd();
+  const head = text.slice(0, END_CHARACTERS).split("\n").slice(0, END_LINES).join("\n");
+  const tail = text.slice(-END_CHARACTERS).split("\n").slice(-END_LINES).join("\n");
+  const tailStart = text.length - tail.length;
+  const middle = text.slice(head.length, tailStart);
+  const hiddenLines = middle.split("\n").length - 2;
+  const drawWhole = () => element("pre", classes, drawSpansBetween(spans, 0, text.length));
+  if (hiddenLines < END_LINES && middle.length < END_CHARACTERS) return drawWhole();
+
+  const hidden = hiddenLines > 1 ? plural(hiddenLines, "more line") : plural(middle.length, "more character");
+  const more = element("button", "", `Show ${hidden}`);
+  const node = element("pre", classes, drawSpansBetween(spans, 0, head.length), more);
+  node.append(element("span", "", drawSpansBetween(spans, tailStart, text.length)));
+  more.addEventListener("click", () => node.replaceWith(drawWhole()));
+  return node;
+}
+
+// Draws a body of a call or of a result.
+function drawBody([kind, label, content]) {
+  if (kind === "harness") return fold(texts[label], () => drawOutput(texts[content]));
+  return [label && element("p", "dim small", texts[label]), drawOutput(texts[content], kind)];
+}
+
+// Draws a body of a message, whose plain text is prose.
+function drawProse(body) {
+  const [kind, , content] = body;
+  if (kind === "harness") return drawBody(body);
+  if (kind === "text") return drawOutput(texts[content].trim(), "prose");
+  if (typeof texts[content] === "string") return paragraph(drawWords(texts[content].trim()));
+  return element("div", "markdown", texts[content].map(drawNode));
+}
