@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable
 from functools import partial
 from threading import Event, Thread
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 from textual.app import App, SystemCommand
@@ -29,6 +30,9 @@ from tracekit.tui.screens.dialogs import Help
 from tracekit.tui.screens.overview import OverviewScreen
 from tracekit.tui.state import ProjectState, StateLoader, ViewOptions
 
+if TYPE_CHECKING:
+    from tracekit.advice.fix.writing import FileEdit
+
 _MAX_FLIPS_ANNOUNCED = 4
 _LOADING_WORKER = "load"  # the name of the worker that keeps the state up to date
 
@@ -50,7 +54,7 @@ class BrowseApp(App[None]):
     ]
 
     class FilesChanged(Message):
-        """The runs, the graders or the pins have changed on disk."""
+        """The runs, the graders, the pins or the settings have changed on disk."""
 
     def __init__(self, project: Project, selection: Selection = EVERYTHING, first_run: Run | None = None) -> None:
         # Under NO_COLOR, Textual leaves colours out only in this mode. Otherwise it paints in greys.
@@ -69,6 +73,9 @@ class BrowseApp(App[None]):
         self._may_fall_back_to_everything = True
         self._warnings_shown: set[str] = set()
         self._stopping = Event()
+        self._settings_shown = project.settings
+        self._undo_stack: list[tuple[str, list[FileEdit]]] = []  # each edit made here, with its description
+        self._edit_notice = ""  # said with the flips of the next re-grade
 
         project.warn = self._warn
         project.progress = self._report_progress
@@ -106,6 +113,28 @@ class BrowseApp(App[None]):
     def tell(self, message: str, severity: SeverityLevel = "information", title: str = "") -> None:
         """Show a notification, which may quote recorded text."""
         self.notify(printable(message), title=title, severity=severity, markup=False)
+
+    def note_edit(self, description: str, edits: "list[FileEdit]") -> None:
+        """Take up an edit that a screen has written into the graders, and keep it for `u`."""
+        self._undo_stack.append((description, edits))
+        self._edit_notice = f"Wrote {description} in {edits[0].shown_path}. Press u to undo."
+        self.reload()
+
+    def action_undo(self) -> None:
+        from tracekit.advice.fix.writing import undo_edits
+
+        if not self._undo_stack:
+            self.tell("There is no fix or new check to undo.")
+            return
+        description, edits = self._undo_stack[-1]
+        try:
+            undo_edits(edits)
+        except (TracekitError, OSError) as error:
+            self.tell(str(error), "error")
+        else:
+            self._undo_stack.pop()
+            self._edit_notice = f"Undid {description}."
+            self.reload()
 
     async def action_help(self) -> None:
         await self.push_screen(Help(self.screen))
@@ -172,6 +201,9 @@ class BrowseApp(App[None]):
         self.state = state
         if previous and previous.graders_digest != state.graders_digest:
             self._announce_flips(state.flips, state.grading.selected_titles)
+        if self.project.settings != self._settings_shown:
+            self._settings_shown = self.project.settings
+            self.tell("The settings have changed, so the runs were graded again.")
         for screen in self.screen_stack:
             if isinstance(screen, BaseScreen) and screen.has_widgets:
                 screen.show_state(state)
@@ -182,6 +214,9 @@ class BrowseApp(App[None]):
             lines.append(f"and {len(flips) - _MAX_FLIPS_ANNOUNCED:,} more, at the top of the overview")
         self.clear_notifications()
         self.tell("\n".join(lines) or "No verdict changed.", title=f"Re-graded: {plural(len(flips), 'flip')}")
+        if self._edit_notice:
+            self.tell(self._edit_notice)
+            self._edit_notice = ""
 
     def _set_activity(self, activity: str) -> None:
         # A report of progress may arrive after the work is done.

@@ -1,0 +1,151 @@
+"""The screen on which a check is drafted from a call or a reply, with a count that follows each key."""
+
+import asyncio
+import glob
+import time
+from functools import cache, partial
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal
+from textual.widgets import Footer, Input
+
+from tracekit.advice.drafting import Drafter, Source, Tally, add_check, checks_for_call, checks_for_reply
+from tracekit.advice.fix.writing import FileEdit
+from tracekit.core.errors import TracekitError
+from tracekit.core.transcript import Call, Transcript
+from tracekit.grading.grading import Grading
+from tracekit.tui.blocks import Block
+from tracekit.tui.keys import with_priority
+from tracekit.tui.pages.draft import tally_lines
+from tracekit.tui.pages.messages import Slot
+from tracekit.tui.screens.editing import EditingScreen
+from tracekit.tui.text import dotted, line, plain, wrap
+from tracekit.tui.text_panel import TextPanel
+
+_SECONDS_BETWEEN_COUNTS = 0.25  # on a store that is too large to count at once
+
+
+def suggestions_for(block: Block, transcript: Transcript) -> list[Source]:
+    """Suggest checks from the call, the result or the model's text that a block shows. Other blocks give none."""
+    if isinstance(block.subject, Call):
+        return checks_for_call(block.subject)
+    match block.key:
+        case (_, int(position), Slot("call" | "result", number)):
+            return checks_for_call(transcript.messages[position].calls[number])
+        case "reply":
+            return checks_for_reply(transcript.reply or "", is_last=True)
+    message = None if block.message is None else transcript.messages[block.message]
+    if message and message.role == "assistant" and message.text.strip():
+        return checks_for_reply(message.text, is_last=message.text.strip() == (transcript.reply or "").strip())
+    return []
+
+
+class _Field(Input):
+    """An input that acts on keys in order. Textual's lets a character overtake the Backspace before it."""
+
+    async def on_key(self, event: events.Key) -> None:
+        for binding in Binding.make_bindings(Input.BINDINGS):
+            if binding.key == event.key and await self.run_action(binding.action):
+                event.stop()
+                event.prevent_default()
+
+
+class DraftScreen(EditingScreen):
+    """A field for the check, one for its scenarios, and how the stored runs fare on them."""
+
+    AUTO_FOCUS = "#check"
+    BINDINGS = with_priority(
+        Binding("escape", "app.pop_screen", "Cancel"),
+        Binding("enter", "save", "Save", tooltip="Add the check to the graders; u then undoes it"),
+        Binding("down", "suggest(1)", "Next suggestion"),
+        Binding("up", "suggest(-1)", "Previous suggestion", show=False),
+        Binding("tab", "app.focus_next", "Other field"),
+    )
+
+    def __init__(self, suggestions: list[Source], transcript: Transcript, grading: Grading) -> None:
+        super().__init__()
+        self._run = transcript.run
+        self._drafter = Drafter(grading.graders, grading.catalog, transcript)
+        self._suggestions = self._drafter.usable(suggestions) or [""]
+        self._position = 0  # among the suggestions
+        self._draft = ("", "")  # the check and the scenarios, as they were last typed
+
+    def compose(self) -> ComposeResult:
+        run = self._run
+        about = dotted(run.title, run.short_id, run.model)
+        yield TextPanel(line(("New check", "bold blue"), f"  from {about}"), id="header")
+        yield TextPanel(id="suggestions")
+        fields = {"check": self._suggestions[0], "scenario": glob.escape(run.scenario)}
+        for name, value in fields.items():
+            with Horizontal():
+                yield TextPanel(line((name.title(), "bold")))
+                yield _Field(value, id=name, compact=True, select_on_focus=False)
+        yield TextPanel(line(("Counting…", "cyan")), id="tally")
+        yield Footer(compact=True)
+
+    def on_mount(self) -> None:
+        self._show_suggestions()
+
+    def action_suggest(self, direction: int) -> None:
+        self._position = (self._position + direction) % len(self._suggestions)
+        field = self.query_one("#check", Input)
+        field.value = self._suggestions[self._position]
+        field.cursor_position = len(field.value)
+        self._show_suggestions()
+
+    def _show_suggestions(self) -> None:
+        lines = [
+            line(("▸ ", "blue"), text) if position == self._position else line((f"  {text}", "dim"))
+            for position, text in enumerate(self._suggestions)
+        ]
+        self.query_one("#suggestions", TextPanel).show(lambda _: lines)
+
+    def _typed(self) -> tuple[str, str]:
+        return self.query_one("#check", Input).value, self.query_one("#scenario", Input).value.strip()
+
+    def on_input_changed(self) -> None:
+        draft = self._typed()
+        if draft != self._draft:
+            self._draft = draft
+            self.run_worker(partial(self._count, draft), thread=True)
+
+    def _count(self, draft: tuple[str, str]) -> None:
+        """Count on a background thread, until that is done or another key has changed the draft."""
+        text, scenarios = draft
+        next_showing = time.monotonic() + _SECONDS_BETWEEN_COUNTS
+        try:
+            for tally in self._drafter.tallies(self._drafter.compile(text), scenarios):
+                if draft is not self._draft or self.is_closed:
+                    return
+                if not tally.uncounted or time.monotonic() > next_showing:
+                    self.call_later(self._show_result, draft, tally.copy())
+                    next_showing = time.monotonic() + _SECONDS_BETWEEN_COUNTS
+        except (TracekitError, OSError) as error:
+            self.call_later(self._show_result, draft, error)
+
+    def _show_result(self, draft: tuple[str, str], result: Tally | Exception) -> None:
+        @cache
+        def draw(width: int) -> list[Text]:
+            if isinstance(result, Tally):
+                return tally_lines(result, width)
+            return wrap(plain(f"! {result}", "red"), width)
+
+        if draft is self._draft:
+            for panel in self.query("#tally").results(TextPanel):
+                panel.show(draw)
+
+    async def action_save(self) -> None:
+        # This key has overtaken those that the field has yet to take in.
+        caught_up = asyncio.Event()
+        (self.focused or self).call_later(caught_up.set)
+        await caught_up.wait()
+        text, scenarios = self._typed()
+        project = self.browse_app.project
+
+        def write() -> list[FileEdit]:
+            return add_check(project, self._drafter.compile(text), scenarios, near=self._run)
+
+        await self.write_and_close(f"the new check for {scenarios}", write)
