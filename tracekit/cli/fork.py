@@ -1,5 +1,6 @@
 """The `fork` command."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
@@ -39,6 +40,11 @@ def fork(
     timeout: options.TimeoutOption = None,
     max_cost: Annotated[float | None, Option(min=0, metavar="USD", help="Stop once this much is spent.")] = None,
     upstream: options.UpstreamOption = None,
+    mask_path: options.MaskPathOption = None,
+    mask_pattern: options.MaskPatternOption = None,
+    workspace: options.WorkspaceOption = None,
+    verifier: options.VerifierOption = None,
+    intercept: options.InterceptOption = False,
     format: options.TextOrJson = "text",
 ) -> None:
     """Keep a run's first rounds, and go live from there with another model or prompt.
@@ -51,12 +57,29 @@ def fork(
       tracekit fork 3fa85f64 --round 4 --replace "Be brief." "Check the order first."
       tracekit fork 3fa85f64 -- python agent.py
     """
+    from tracekit.core.errors import TracekitError
     from tracekit.forking import output
+    from tracekit.forking.command.launching import CommandForks
     from tracekit.forking.plan import plan_fork
     from tracekit.forking.request import request_to_resend
+    from tracekit.forking.resending import fork_without_command
 
     plan = plan_fork(project, run, round_number=round_number, model=model, replacements=replace or ())
-    request = None if command else request_to_resend(plan, project)
+    if command:
+        forks = CommandForks(
+            project,
+            plan,
+            command,
+            mask_paths=mask_path or (),
+            mask_patterns=mask_pattern or (),
+            workspace=workspace,
+            verifier=verifier,
+        )
+        make_forks = partial(forks.run, intercept=intercept)
+    elif mask_path or mask_pattern or workspace or verifier or intercept:
+        raise TracekitError("masks, --workspace, --verifier and --intercept are for a fork with a command: -- CMD")
+    else:
+        make_forks = partial(fork_without_command, project, plan, request_to_resend(plan, project))
     if dry_run:
         if format == "json":
             console.print_json(output.plan_json(plan, repeat))
@@ -65,12 +88,9 @@ def fork(
         return
 
     output.print_heading(console.err(), plan)
-    how: dict[str, Any] = {"name": name, "repeat": repeat, "jobs": jobs, "timeout": timeout, "max_cost": max_cost}
-    upstreams = options.upstreams(upstream)
-    from tracekit.forking.resending import fork_without_command
-
-    assert request
-    summary = fork_without_command(project, plan, request, upstreams=upstreams, **how)
+    summary = make_forks(
+        name=name, repeat=repeat, jobs=jobs, timeout=timeout, max_cost=max_cost, upstreams=options.upstreams(upstream)
+    )
 
     report = output.ForkReport.of(plan, summary.recording)
     if format == "json":

@@ -49,6 +49,14 @@ WorkspaceOption = Annotated[
 VerifierOption = Annotated[
     str | None, Option("--verifier", metavar="CMD", help="A shell command that tests the copy afterwards.")
 ]
+MaskPathOption = Annotated[
+    list[str] | None,
+    Option("--mask-path", metavar="PATH", help="Ignore this field of a request, such as metadata.session."),
+]
+MaskPatternOption = Annotated[
+    list[str] | None,
+    Option("--mask-pattern", metavar="PATTERN", help="Ignore the text that matches this, such as a date."),
+]
 DryRunOption = Annotated[bool, Option("--dry-run", help="Say what it would do, and do nothing.")]
 RunsArgument = Annotated[
     list[str] | None,

@@ -32,12 +32,8 @@ def replay(
         Literal["fail", "record"], Option(help="Fail, or go live from the first difference and store a new run.")
     ] = "fail",
     pace: Annotated[bool, Option("--pace", help="Answer at the recorded pace, not at once.")] = False,
-    mask_path: Annotated[
-        list[str] | None, Option(metavar="PATH", help="Ignore this field of a request, such as metadata.session.")
-    ] = None,
-    mask_pattern: Annotated[
-        list[str] | None, Option(metavar="PATTERN", help="Ignore the text that matches this, such as a date.")
-    ] = None,
+    mask_path: options.MaskPathOption = None,
+    mask_pattern: options.MaskPatternOption = None,
     name: Annotated[
         str | None, Option("--name", metavar="NAME", help="Keep the replay as a new recording, and grade it.")
     ] = None,

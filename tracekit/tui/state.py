@@ -194,13 +194,19 @@ def _with_outcome_read(check: CheckResult) -> CheckResult:
 def runs_to_compare(grading: Grading, run: Run, marked_run_id: str | None = None) -> list[str]:
     """List the ids of the runs to set beside this one.
 
-    The marked run comes first, then the scenario's runs that fared otherwise, then the rest of the scenario's.
+    The marked run comes first, then its parent and its forks, then the scenario's runs that fared otherwise.
     """
     [own_result] = grading.results_of([run])
     opposite_verdict = "fail" if own_result.verdict == "pass" else "pass"
 
-    def distance(other: RunResult) -> tuple[bool, bool, bool]:
-        return other.verdict != opposite_verdict, other.run.recording != run.recording, other.run.model != run.model
+    def distance(other: RunResult) -> tuple[bool, ...]:
+        return (
+            run.fork is None or other.run.id != run.fork.parent,
+            other.run.fork is None or other.run.fork.parent != run.id,
+            other.verdict != opposite_verdict,
+            other.run.recording != run.recording,
+            other.run.model != run.model,
+        )
 
     trials = Selection(scenario=glob.escape(run.scenario)).match(grading.catalog)
     others = grading.results_of([trial for trial in trials if trial.id != run.id])

@@ -1,0 +1,132 @@
+"""`fork -- CMD`: the agent runs for real, and the upstream sees only the rounds from the fork on."""
+
+import json
+
+import pytest
+from aiohttp import web
+
+from tests.support.upstream import Says
+
+# It looks things up until the model answers. Variables stand for edits to it.
+AGENT = """
+import json, os, urllib.error, urllib.request
+setting = os.environ.get
+
+def ask(messages):
+    tools = [{"type": "function", "function": {"name": "look", "description": "Look it up."}}]
+    body = json.dumps({"model": "gpt-4o", "messages": messages, "tools": tools}).encode()
+    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+    try:
+        return json.load(urllib.request.urlopen(url, body))["choices"][0]["message"]
+    except urllib.error.HTTPError as error:
+        if error.code == 500:
+            return ask(messages)
+        raise
+
+def work(system, task):
+    messages = [{"role": "system", "content": system}, {"role": "user", "content": task}]
+    while calls := (message := ask(messages)).get("tool_calls"):
+        result = setting("RESULT", "found")
+        if setting("NOTES"):
+            with open("notes.txt", "a") as notes:
+                notes.write(calls[0]["function"]["arguments"] + "\\n")
+        messages += [message | {"reasoning_content": "Hm, " + calls[0]["id"]}]
+        messages += [{"role": "tool", "tool_call_id": calls[0]["id"], "content": result}]
+
+for task in setting("FIRST", "").split():
+    work("You research " + task, "Look into " + task)
+work(setting("SYSTEM", "Be brief."), setting("TASK", "Where is A17?"))
+"""
+
+
+def three_rounds(request):
+    results = sum(message["role"] == "tool" for message in request["messages"])
+    return Says(calls=[("look", {"page": results + 1})]) if results < 2 else Says("Shipped.")
+
+
+@pytest.fixture
+def fork(tk, upstream):
+    """Give a function that records the agent the first time, and forks that run at a round."""
+    upstream.model = three_rounds
+    agent = tk.script(AGENT)
+
+    def record_and_fork(round_number, *options, status=0, recorded=None, record_options=(), **edits):
+        if not (tk.path / "traces").exists():
+            tk("record", "--scenario", "order", *record_options, "--", *agent, env=recorded, status=0)
+        upstream.received.clear()
+        parent = tk.project.catalog.runs[0]
+        return tk("fork", parent.id, "--round", round_number, *options, "--", *agent, env=edits, status=status)
+
+    return record_and_fork
+
+
+def forks_in(tk):
+    return [transcript for transcript in tk.transcripts() if transcript.run.fork]
+
+
+def test_earlier_rounds_are_answered_under_a_new_prompt_and_cost_nothing(tk, upstream, fork):
+    fork(3, "--repeat", 2, SYSTEM="Be thorough.", TASK="Think first. Where is A17?")
+    assert [len(received.json["messages"]) for received in upstream.received] == [6, 6]
+    assert upstream.received[0].json["messages"][0]["content"] == "Be thorough."
+    parent, *forks = tk.transcripts()
+    for forked in forks:
+        assert [call.id for call in forked.calls] == [call.id for call in parent.calls]
+        assert (forked.run.fork.parent, forked.run.fork.round, forked.run.incomplete) == (parent.run.id, 3, None)
+        assert forked.run.cost == pytest.approx(parent.run.cost / 3)
+
+
+@pytest.mark.parametrize(
+    ("edit", "where", "shown"),
+    [({"RESULT": "lost"}, "at round 2", "+ lost"), ({"TASK": "Where is B42?"}, "at round 1", "+ Where is B42?")],
+)
+def test_an_agent_that_strays_is_stopped_before_any_model_is_called(tk, upstream, fork, edit, where, shown):
+    told = fork(3, status=2, **edit).stderr
+    assert f"no longer follow order #1 {where}" in told
+    assert shown in told
+    assert not upstream.received
+    assert not forks_in(tk)
+
+
+def test_a_mask_or_the_live_round_lets_a_result_differ(upstream, fork):
+    assert "differs" not in fork(3, "--mask-pattern", "lost|found", RESULT="lost").stderr
+    assert "the first live request differs" in fork(2, RESULT="lost").stderr
+    assert len(upstream.received) == 2
+
+
+def test_the_model_and_the_text_are_replaced_in_live_requests_which_keep_only_their_own_reasoning(tk, upstream, fork):
+    fork(2, "--model", "openai/gpt-4o-mini", "--replace", "brief", "kind", "--replace", "Look", "Read")
+    last = upstream.received[-1].json
+    assert (last["model"], last["messages"][0]["content"]) == ("gpt-4o-mini", "Be kind.")
+    assert last["tools"][0]["function"]["description"] == "Read it up."
+    assert ["reasoning_content" in message for message in last["messages"][2::2]] == [False, True]
+    [forked] = forks_in(tk)
+    assert [(round_.main, round_.turn) for round_ in forked.rounds] == [(True, 1)] * 3
+    assert [call.result for call in forked.calls] == ["found", "found"]
+    assert (forked.run.model, forked.gaps) == ("gpt-4o-mini", [])
+
+    assert "own client calls openai" in fork(2, "--model", "anthropic/claude-sonnet-4-5", status=2).stderr
+
+
+def test_each_conversation_gets_its_own_rounds_in_any_order_and_no_retried_failure(tk, upstream, fork):
+    failures = [web.Response(status=500)]
+
+    async def failing_once(request, body):
+        return failures.pop() if failures else await upstream.as_model(request, body)
+
+    upstream.handler = failing_once
+    fork(8, recorded={"FIRST": "stock prices"}, FIRST="prices stock")
+    assert [received.json["messages"][1]["content"] for received in upstream.received] == ["Where is A17?"] * 2
+    [forked] = forks_in(tk)
+    assert (len(forked.rounds), forked.run.retries) == (9, 0)
+
+
+def test_the_workspace_reaches_the_same_state_and_the_cap_counts_only_live_rounds(tk, upstream, fork):
+    tk.write("desk/notes.txt", "")
+    fork(3, "--max-cost", 0.0001, recorded={"NOTES": "1"}, record_options=("--workspace", "desk"), NOTES="1")
+    parent, forked = tk.transcripts()
+    assert forked.detail.workspace.diff == parent.detail.workspace.diff
+    assert (tk.path / "desk/notes.txt").read_text() == ""
+
+    report = json.loads(fork(2, "--max-cost", 0.0001, "--format", "json", status=3).stdout)
+    assert len(upstream.received) == 1
+    assert "the cap is" in json.dumps(report)

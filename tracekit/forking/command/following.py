@@ -1,0 +1,195 @@
+"""Following one launch along its parent's path, up to the point where it goes live or strays."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from tracekit.core.exchange import Exchange
+from tracekit.core.patterns import PatternTimeout
+from tracekit.core.transcript import Message
+from tracekit.forking.command.histories import HistoryCanonicalizer
+from tracekit.forking.command.inheritance import Inheritance
+from tracekit.providers.decoding import decode
+from tracekit.record.launch import Ending
+from tracekit.replay.canonical import CanonicalRequest
+from tracekit.replay.local_names import LocalNames
+from tracekit.replay.masks import Masks
+from tracekit.replay.order import PATIENCE_SECONDS
+from tracekit.replay.stored import StoredResponses
+from tracekit.transcripts.wording import user_words
+
+
+class Strayed(Exception):
+    """The agent's requests no longer follow the parent's, so no stored response fits."""
+
+
+class Follower:
+    """Answers one launch's requests from the parent, for as long as they have the parent's histories.
+
+    No model call goes live until every inherited round has been asked for, and none is inherited after that.
+    """
+
+    def __init__(
+        self, inheritance: Inheritance, masks: Masks, local_names: LocalNames, warn: Callable[[str], None]
+    ) -> None:
+        self.is_live = False
+        self.problem: str | None = None  # why the fork was stopped
+        self.explanation: list[str] = []
+        self._inheritance = inheritance
+        self._secrets = masks.secrets
+        self._warn = warn
+        self._title = inheritance.parent.run.title
+        self._responses = StoredResponses(self._title, inheritance.exchanges, masks, local_names, self._canonicalizer)
+        self._owed = {exchange.number: exchange for exchange in inheritance.required}
+        self._unused_openers = {exchange.number: exchange for exchange in inheritance.openers}
+        self._progress = asyncio.Event()
+
+    def _canonicalizer(self, masks: Masks) -> HistoryCanonicalizer:
+        self._histories = HistoryCanonicalizer(masks)
+        return self._histories
+
+    async def answer(self, sent: Exchange) -> Exchange | None:
+        """Return the stored exchange that answers a request, or None if it is to go upstream. Raises Strayed."""
+        if self.is_live:
+            return None
+        try:
+            if not self.problem:
+                return await self._answer(sent)
+        except PatternTimeout as timeout:
+            self._stop(f"the agent's requests can't be compared with those of {self._title}", [str(timeout)])
+        raise Strayed(self.problem)
+
+    def finish(self, ending: Ending) -> None:
+        """Note that the command has ended."""
+        if not self.is_live:
+            cause = f": {ending.failure}" if ending.failure else ""
+            self._stop(f"the agent ended without asking for round {self._next_round} of {self._title}{cause}", [])
+
+    async def _answer(self, sent: Exchange) -> Exchange | None:
+        # The credentials in the headers are what has to be redacted in the body.
+        self._secrets.learn(sent.request_headers)
+        request = self._canonical(sent)
+        stored = self._take(request, sent)
+        if stored and self._inheritance.is_kept(stored):
+            self._owed.pop(stored.number, None)
+            self._unused_openers.pop(stored.number, None)
+            self._progress.set()
+            await self._responses.order.wait_for_turn(stored)
+            return stored
+        if decode(sent).request is None:
+            return None  # it is no model call, and so leaves the fork where it is
+        if stored:
+            await self._responses.order.wait_for_turn(stored)
+
+        explanation = [] if stored else self._responses.explain_miss(request)
+        await self._wait_for_other_conversations()
+        if self._owed:
+            self._stop(f"the agent's requests no longer follow {self._title} at round {self._next_round}", explanation)
+        if self.problem:
+            raise Strayed(self.problem)
+        if explanation and self._inheritance.required and not self.is_live:
+            heading = f"the first live request differs from those of {self._title} in more than its prompt"
+            self._warn("\n  ".join([heading, *explanation]))
+        self.is_live = True
+        self._responses.order.give_up()
+        return None
+
+    @property
+    def _next_round(self) -> int:
+        first_owed = next(iter(self._owed.values()), None)
+        if first_owed is None:
+            return self._inheritance.forked_at
+        return self._inheritance.round_of(self._inheritance.step(first_owed))
+
+    def _stop(self, problem: str, explanation: list[str]) -> None:
+        if not self.problem:
+            self.problem = problem
+            self.explanation = explanation
+        self._responses.order.give_up()
+        self._progress.set()
+
+    def _canonical(self, sent: Exchange) -> CanonicalRequest:
+        return self._responses.canonical(sent.method, sent.path, sent.request_headers, sent.request_body)
+
+    def _take(self, request: CanonicalRequest, sent: Exchange) -> Exchange | None:
+        choose = partial(self._with_nearest_prompt, sent)
+        stored = self._responses.take(request, choose)
+        if stored is None and self._equate_with_an_opener(request, sent):
+            stored = self._responses.take(self._canonical(sent), choose)
+        if stored is None and self._owed:
+            stored = self._responses.repeat_answer(sent.method, sent.path, sent.request_headers)
+        return stored
+
+    def _with_nearest_prompt(self, sent: Exchange, candidates: Sequence[Exchange]) -> Exchange:
+        """Choose among stored requests with one history, such as a guard's and the agent's, by their system prompts."""
+        if len(candidates) == 1:
+            return candidates[0]
+        words = _system_words(_messages_of(sent))
+        return min(candidates, key=lambda stored: len(words ^ _system_words(self._inheritance.messages(stored))))
+
+    def _equate_with_an_opener(self, request: CanonicalRequest, sent: Exchange) -> bool:
+        """Find the conversation that a request begins, although its examples or its first message were edited."""
+        if not self._unused_openers:
+            return False
+        messages = _messages_of(sent)
+        openers = [
+            opener
+            for opener in self._unused_openers.values()
+            if _is_same_task(self._inheritance.messages(opener), messages)
+        ]
+        if not openers:
+            return False
+        words = set(_task(messages).split())
+        opener = min(openers, key=lambda opener: len(words ^ set(_task(self._inheritance.messages(opener)).split())))
+        if _task(self._inheritance.messages(opener)) != _task(messages):
+            round_ = self._inheritance.round_of(self._inheritance.step(opener))
+            self._warn(f"the user's message at round {round_} was edited, and is answered as in {self._title}")
+        self._histories.equate_openings(request, self._responses.canonical_of(opener))
+        return True
+
+    async def _wait_for_other_conversations(self) -> None:
+        """Give agents that work side by side the time to ask for their inherited rounds."""
+        if len(self._inheritance.parent.detail.conversations) == 1:
+            return
+        with suppress(TimeoutError):
+            while self._owed and not self.problem:
+                self._progress.clear()
+                await asyncio.wait_for(self._progress.wait(), self._patience())
+
+    def _patience(self) -> float:
+        """Allow twice as long for the next inherited round as its agent once took to come to it."""
+        due = next(iter(self._owed.values()))
+        step = self._inheritance.step
+        earlier = [
+            exchange.started_at
+            for exchange in self._inheritance.required
+            if exchange.started_at < due.started_at and step(exchange).conversation == step(due).conversation
+        ]
+        since = max(earlier, default=self._inheritance.required[0].started_at)
+        return PATIENCE_SECONDS + 2 * (due.started_at - since)
+
+
+def _messages_of(sent: Exchange) -> Sequence[Message]:
+    request = decode(sent).request
+    return request.messages if request else []
+
+
+def _system_words(messages: Sequence[Message]) -> set[str]:
+    return {word for message in messages if message.role == "system" for word in message.text.split()}
+
+
+def _task(messages: Sequence[Message]) -> str:
+    """Return the user's last words in a request, without what a harness added."""
+    texts = [user_words(message.text).strip() for message in messages if message.role == "user"]
+    return next(filter(None, reversed(texts)), "")
+
+
+def _is_same_task(stored: Sequence[Message], sent: Sequence[Message]) -> bool:
+    """Say whether a request may be a conversation's first with an edited prompt, and not another question."""
+    if len(stored) == len(sent) == 1:
+        return True  # with no system prompt, that message is the only place for one
+    if not sent or sent[-1].role == "tool":
+        return False
+    task = _task(stored)
+    return bool(task) and f" {' '.join(task.split())} " in f" {' '.join(_task(sent).split())} "
