@@ -147,8 +147,12 @@ class StateLoader:
             # Results and catalogs are cycles, and of a large store each one that is left over holds 80 MB.
             gc.collect()
 
-        self._project.refresh_if_changed()
         self._grader_error = None
+        try:
+            self._project.refresh_settings()
+        except TracekitError as error:
+            self._grader_error = error
+        self._project.refresh_if_changed()
         try:
             self._pins = read_pins(self._project.graders_path)
         except TracekitError as error:
