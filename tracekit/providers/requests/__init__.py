@@ -36,11 +36,12 @@ def build_request(model: Model, prompt: Prompt) -> HttpRequest:
         body = {name: value for name, value in original.body.items() if name not in _DELIVERY_FIELDS}
         added = paired(prompt.entries[original.length :], model, writer.dialect)
         body[writer.history_field] = body[writer.history_field] + writer.write_history(model, added)
-        headers = original.headers | headers
     else:
-        writer = WRITERS[model.dialect(has_tools=bool(prompt.tools))]
+        writer = WRITERS[prompt.dialect_for(model)]
         if prompt.is_stored:
             check_tool_names(prompt.tools, model)
         entries = paired(prompt.entries, model, writer.dialect)
-        body = writer.write_body(model, entries, prompt.tools, prompt.parameters_for(model, writer.dialect))
+        body = writer.write_body(model, entries, prompt.tools, prompt.parameters_for(model))
+    if prompt.original and prompt.original.was_sent_to(model):
+        headers = prompt.original.headers | headers
     return HttpRequest(writer, writer.path.format(model=model.name.removeprefix("models/")), body, headers)

@@ -1,9 +1,11 @@
 """This module gets a message's images and files back, of which a transcript keeps only the start."""
 
+import base64
 import mimetypes
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tracekit.core import jsonish
@@ -11,6 +13,7 @@ from tracekit.core.errors import TracekitError
 from tracekit.core.jsonish import as_str
 from tracekit.core.transcript import Message, Part
 from tracekit.providers.drafts import shortened
+from tracekit.providers.requests.model import Model
 
 _URL_KEYS = ("url", "image_url", "file_url", "file_data", "fileUri")
 _DATA_KEYS = ("data", "bytes", "file_data")
@@ -31,16 +34,24 @@ class Attachment(NamedTuple):
     def url(self) -> str:
         return self.link or f"data:{self.media_type};base64,{self.data}"
 
-    def check(self, model: object) -> None:
+    @property
+    def text(self) -> str | None:
+        """The content of a text file, which any model can be sent as text."""
+        if self.data and self.media_type.startswith("text/"):
+            with suppress(ValueError):
+                return base64.b64decode(self.data).decode(errors="replace")
+        return None
+
+    def check(self, model: Model) -> None:
         """Refuse what can't be written in every dialect."""
         if not self.data and not self.link:
             noun = "an image" if self.is_image else "a file"
             raise TracekitError(
-                f"the history has {noun} whose content the run didn't keep, so {model} can't be sent it"
+                f"{model} can't be sent {noun} in the history, since the run has only a reference to it"
             )
         if not self.is_image and self.media_type != "application/pdf":
             kind = self.media_type or "unknown"
-            raise TracekitError(f"the history has a file of type {kind}; only images and PDFs can be sent to {model}")
+            raise TracekitError(f"{model} can be sent images, PDFs and text, but the history has a file of type {kind}")
 
 
 def attachments_of(messages: Sequence[Message], bodies: Sequence[bytes]) -> list[tuple[Attachment, ...]]:
@@ -108,4 +119,5 @@ def _read(part: Part, originals: dict[str, Iterator[str]]) -> Attachment | None:
     media_type = first(_TYPE_KEYS) or mimetypes.guess_type(name)[0] or ""
     if url.startswith(("http://", "https://")):
         return Attachment(is_image, media_type, link=url)
-    return Attachment(is_image, media_type, data=first(_DATA_KEYS) if media_type else "")
+    data = first(_DATA_KEYS).replace("-", "+").replace("_", "/")  # Gemini's SDK uses the URL-safe alphabet
+    return Attachment(is_image, media_type, data=data if media_type else "")

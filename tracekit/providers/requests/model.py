@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tracekit.core.errors import TracekitError
 from tracekit.core.text import did_you_mean
 from tracekit.providers.endpoints import endpoint, resolve_upstreams
+from tracekit.providers.requests.headers import headers_for
 
 # The dialects in which each provider can be called. The first is the usual one.
 DIALECTS_BY_PROVIDER = {
@@ -21,7 +22,7 @@ _ONLY_IN_RESPONSES = re.compile(
     r"(o\d|gpt-[5-9]).*-(pro|codex|cyber|deep-research)|codex-|computer-use-|gpt-(daybreak|rosalind)"
 )
 # From GPT-5.4 on, Chat Completions refuses function tools while the model reasons.
-_TOOLS_ONLY_IN_RESPONSES = re.compile(r"gpt-(5\.([4-9]|\d\d)|[6-9])")
+_TOOLS_IN_RESPONSES = re.compile(r"gpt-(5\.([4-9]|\d\d)|[6-9])")
 
 
 class Model(NamedTuple):
@@ -50,15 +51,15 @@ class Model(NamedTuple):
         has_key = any(os.environ.get(variable) for variable in api.key_variables)
         if url == api.default and not has_key:
             raise TracekitError(f"{self} needs a key: set {api.key_variables[0]}, or point {api.variables[0]} at it")
+        headers_for(self.provider)  # raises if a variable can't be sent
         return url
 
-    def dialect(self, has_tools: bool) -> str:
+    def dialect(self, has_tools: bool, reasoning_effort: str | None) -> str:
         """Choose the dialect to call it in. Most servers that copy OpenAI's API have only Chat Completions."""
-        needs_responses = _ONLY_IN_RESPONSES.match(self.name) or (
-            has_tools and _TOOLS_ONLY_IN_RESPONSES.match(self.name)
-        )
-        if self.provider == "openai" and needs_responses:
-            return "openai-responses"
+        if self.provider == "openai":
+            reasons_with_tools = has_tools and reasoning_effort != "none"
+            if _ONLY_IN_RESPONSES.match(self.name) or (reasons_with_tools and _TOOLS_IN_RESPONSES.match(self.name)):
+                return "openai-responses"
         return DIALECTS_BY_PROVIDER[self.provider][0]
 
     @property

@@ -22,6 +22,7 @@ def paired(entries: Sequence[Entry], model: Model, dialect: str) -> list[Entry]:
     Results come straight after their calls and in their order, ids are ones that any provider takes, and only the
     model's own answers still have their native form.
     """
+    entries = [_with_text_files_inline(entry) for entry in entries]
     taken_ids = {call.id for entry in entries for call in entry.message.calls}
     new_ids = (name for name in (f"call{number:05}" for number in count(1)) if name not in taken_ids)
     used_ids: set[str] = set()
@@ -47,7 +48,8 @@ def paired(entries: Sequence[Entry], model: Model, dialect: str) -> list[Entry]:
         for call in message.client_calls:
             position = _find_result(call, entries, index + 1, answered)
             answered.add(position)
-            if not is_own and (call.id in used_ids or not _PORTABLE_ID.fullmatch(call.id)):
+            is_portable = call.id not in used_ids and _PORTABLE_ID.fullmatch(call.id)
+            if not is_own and not is_portable:
                 call = replace(call, id=next(new_ids))
             used_ids.add(call.id)
             calls.append(call)
@@ -56,6 +58,14 @@ def paired(entries: Sequence[Entry], model: Model, dialect: str) -> list[Entry]:
         answer = replace(message, text=_text_of(message), calls=tuple(calls))
         history += [Entry(answer, native=entry.native if is_own else None), *results]
     return history
+
+
+def _with_text_files_inline(entry: Entry) -> Entry:
+    texts = [attachment.text for attachment in entry.attachments if attachment.text is not None]
+    if not texts:
+        return entry
+    message = replace(entry.message, text="\n".join([entry.message.text, *texts]))
+    return Entry(message, tuple(attachment for attachment in entry.attachments if attachment.text is None))
 
 
 def _find_result(call: Call, entries: Sequence[Entry], start: int, answered: set[int]) -> int:

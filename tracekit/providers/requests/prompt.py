@@ -12,16 +12,7 @@ from tracekit.core.transcript import Call, Message, Tool
 from tracekit.providers.requests.attachments import Attachment
 from tracekit.providers.requests.editing import replace_in_body
 from tracekit.providers.requests.model import DIALECTS_BY_PROVIDER, Model
-
-# Another model gets these settings of a stored Chat Completions request.
-_FORMAT_SETTINGS = ("response_format", "tool_choice", "parallel_tool_calls")
-_SAMPLING_SETTINGS = ("temperature", "top_p", "seed", "stop")
-# These are no settings, or none that change the answer.
-_PLAIN_FIELDS = {
-    *("model", "messages", "input", "contents", "system", "instructions", "systemInstruction", "tools"),
-    *("stream", "stream_options", "store", "include", "metadata", "user", "prompt_cache_key", "type"),
-    "previous_response_id",
-}
+from tracekit.providers.requests.settings import TOOL_SETTINGS, portable_settings, settings_in
 
 
 class Native(NamedTuple):
@@ -49,6 +40,9 @@ class Original(NamedTuple):
     headers: dict[str, str]  # those that turn features on
     length: int  # how many of the prompt's entries it has
     is_whole: bool  # it can be sent again as it is, since it leaves no history to the server
+
+    def was_sent_to(self, model: Model) -> bool:
+        return model.name in self.models and self.dialect in DIALECTS_BY_PROVIDER[model.provider]
 
 
 @dataclass
@@ -100,14 +94,25 @@ class Prompt:
     def original_for(self, model: Model) -> Original | None:
         """Return the stored request, if this model can be sent it as it is."""
         original = self.original
-        if original and original.is_whole and model.name in original.models:
-            return original if original.dialect in DIALECTS_BY_PROVIDER[model.provider] else None
-        return None
+        return original if original and original.is_whole and original.was_sent_to(model) else None
 
-    def parameters_for(self, model: Model, dialect: str) -> Json:
+    def dialect_for(self, model: Model) -> str:
+        """Choose the dialect of a request that is written afresh."""
+        if self.original and self.original.was_sent_to(model):
+            return self.original.dialect
+        return model.dialect(has_tools=bool(self.tools), reasoning_effort=self.parameters.get("reasoning_effort"))
+
+    def parameters_for(self, model: Model) -> Json:
         """Return the settings of a request that is written afresh."""
-        stored = self.original.body if self.original else {}
-        return {name: stored[name] for name in self._kept_settings(model, dialect)} | self.parameters
+        original = self.original
+        if not original:
+            return self.parameters
+        settings = settings_in(original.body)
+        if not original.was_sent_to(model):
+            settings = portable_settings(settings, original.dialect, model, self.dialect_for(model))
+        if not self.tools:
+            settings = {name: value for name, value in settings.items() if name not in TOOL_SETTINGS}
+        return settings | self.parameters
 
     def losses(self, model: Model) -> list[str]:
         """Say what the stored request had that this model won't be sent."""
@@ -117,25 +122,11 @@ class Prompt:
         if self.hosted_tools:
             losses.append(f"{model} is not offered the provider's own tools: {', '.join(self.hosted_tools)}")
         if self.original:
-            kept = self._kept_settings(model, model.dialect(has_tools=bool(self.tools)))
-            dropped = [name for name in self._settings() if name not in kept]
+            kept = self.parameters_for(model)
+            dropped = [name for name in settings_in(self.original.body) if name not in kept]
             if dropped:
                 losses.append(f"{model} is not sent these settings of the stored request: {', '.join(dropped)}")
         return losses
-
-    def _settings(self) -> list[str]:
-        body = self.original.body if self.original else {}
-        return [name for name, value in body.items() if name not in _PLAIN_FIELDS and value not in (None, {}, [])]
-
-    def _kept_settings(self, model: Model, dialect: str) -> list[str]:
-        if not self.original:
-            return []
-        if model.name in self.original.models and dialect == self.original.dialect:
-            return [name for name in self._settings() if name not in ("conversation", "thread", "background")]
-        if model.provider != "openai" or self.original.dialect != "openai-chat":
-            return []
-        portable = _FORMAT_SETTINGS if model.is_openai_reasoning_model else _FORMAT_SETTINGS + _SAMPLING_SETTINGS
-        return [name for name in self._settings() if name in portable]
 
 
 class Writer(NamedTuple):

@@ -5,12 +5,16 @@ from collections.abc import Sequence
 from tracekit.core import jsonish
 from tracekit.core.errors import TracekitError
 from tracekit.core.exchange import Exchange, header
+from tracekit.core.jsonish import Json, as_dicts
 from tracekit.core.transcript import Message, Step, Tool, Transcript
 from tracekit.core.wire.events import read_events
 from tracekit.providers.decoding import decode
+from tracekit.providers.dialects.openai_tools import read_tools
 from tracekit.providers.requests import WRITERS
 from tracekit.providers.requests.attachments import attachments_of
 from tracekit.providers.requests.prompt import Entry, Native, Original, Prompt
+
+_FREE_TEXT_SCHEMA = '{"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}'
 
 
 def stored_prompt(transcript: Transcript, step: Step, exchanges: Sequence[Exchange]) -> Prompt:
@@ -32,9 +36,10 @@ def stored_prompt(transcript: Transcript, step: Step, exchanges: Sequence[Exchan
         prompt = _new_prompt(transcript, list(map(Entry, messages, attachments)), request.tools)
     else:
         prompt = _from_transcript(transcript, step, by_number)
+    prompt.tools = _with_schemas_for_custom_tools(prompt.tools, body)
 
     writer = WRITERS.get(step.dialect or "")
-    if writer and writer.history_field == "input" and isinstance(body.get("input"), str):
+    if step.dialect == "openai-responses" and isinstance(body.get("input"), str):
         body["input"] = [{"role": "user", "content": body["input"]}]
     betas = header(exchange.request_headers, "anthropic-beta")
     prompt.original = Original(
@@ -48,6 +53,12 @@ def stored_prompt(transcript: Transcript, step: Step, exchanges: Sequence[Exchan
     if "model" not in body and step.dialect != "gemini":  # Azure and the clouds name it in the path
         body["model"] = request.model
     return prompt
+
+
+def _with_schemas_for_custom_tools(tools: list[Tool], body: Json) -> list[Tool]:
+    """Give OpenAI's custom tools, which take free text, the one argument under which their calls are read."""
+    custom = read_tools([tool for tool in as_dicts(body.get("tools")) if tool.get("type") == "custom"])
+    return [Tool(tool.name, tool.description, _FREE_TEXT_SCHEMA) if tool in custom else tool for tool in tools]
 
 
 def _from_transcript(transcript: Transcript, step: Step, exchanges: dict[int, Exchange]) -> Prompt:
