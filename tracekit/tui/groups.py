@@ -1,7 +1,7 @@
 """Arranging graded runs for the overview: in groups, and within a group by scenario."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -51,6 +51,7 @@ class Trials(Struct, eq=False, gc=False):
     why_left_out: str = ""  # why the totals don't cover them, if they don't
     is_flip: bool = False  # it is listed among the flips, and not in a group
     check: str | None = None  # its group's
+    branch: str = ""  # for forks that are listed under their parent's row: of which trial, and at which round
 
     @property
     def results(self) -> list[RunResult]:
@@ -92,6 +93,7 @@ def group_scenarios(
     """
     current = _split(grading.covered, grading, grouping)
     left_out = _left_out_trials(grading, grouping) if show_everything else {}
+    forks = _left_out_forks(grading)
     always_shown = kept_scenarios | {result.run.name for result in grading.broken_pins}
 
     groups = []
@@ -104,7 +106,7 @@ def group_scenarios(
         ]
         shown += left_out.get(key, [])
         if shown:
-            groups.append(_group(key, shown, grading.subset(results)))
+            groups.append(_group(key, list(_with_forks(shown, forks)), grading.subset(results)))
     return _in_display_order(groups, grouping)
 
 
@@ -169,18 +171,48 @@ def _in_display_order(groups: list[Group], grouping: Grouping) -> list[Group]:
     return sorted(groups, key=lambda group: (group.grading.total == 0, group.name))
 
 
+def _left_out_forks(grading: Grading) -> dict[str, list[RunResult]]:
+    """Gather the forks that the totals don't cover, by their parent's id."""
+    forks = defaultdict(list)
+    if grading.fork_count:
+        for result in grading.selected:
+            if result.run.fork:
+                forks[result.run.fork.parent].append(result)
+    return forks
+
+
+def _with_forks(rows: list[Trials], forks: dict[str, list[RunResult]]) -> Iterator[Trials]:
+    """Follow each row with the forks of its runs: a row for each time that one was forked."""
+    for trials in rows:
+        yield trials
+        parents = [result.run for result in trials.results if result.run.id in forks] if forks else []
+        for parent in parents:
+            attempts = grouped(forks[parent.id], lambda result: (result.run.fork, result.run.recording))
+            for (fork, recording), results in attempts.items():
+                assert fork
+                branch = f"#{parent.trial} from round {fork.round}"
+                row = Trials(trials.scenario, results, why_left_out=f"forks: {recording}", branch=branch)
+                yield from _with_forks([row], forks)
+
+
 def _left_out_trials(grading: Grading, grouping: Grouping) -> dict[GroupKey, list[Trials]]:
-    """Gather the stale and older runs, which the totals don't cover, by their group."""
-    if not grading.older and not grading.stale:
+    """Gather the runs that the totals don't cover, by their group. Forks are among them only without their parent."""
+    if len(grading.selected) == len(grading.covered):
         return {}
 
     def row_of(result: RunResult) -> tuple[str, str]:
         run = result.run
+        if run.fork:
+            return run.name, f"forks: {run.recording}"
         return run.name, f"{'stale' if run.id in grading.stale else 'older'}: {run.recording}"
 
     left_out = [
         result for result in grading.selected if result.run.id in grading.stale or result.run.id in grading.older
     ]
+    selected_ids = {result.run.id for result in grading.selected}
+    for parent_id, forks in _left_out_forks(grading).items():
+        if parent_id not in selected_ids:
+            left_out += forks
     return {
         key: [
             Trials(scenario, trials, why_left_out=why, check=key.check)

@@ -201,7 +201,7 @@ class ScenarioList:
         return fold(CAUSES_KEY, title, rows.copy, starts_open=True, gap=True)
 
     def _scenario_row(self, group: Group, trials: Trials) -> Block:
-        key = (group.key, trials.scenario, trials.why_left_out)
+        key = (group.key, trials.scenario, trials.why_left_out, trials.branch)
         return Block(key, partial(self._draw_trials, trials), subject=trials)
 
     def _signs_shown(self, width: int) -> int:
@@ -239,7 +239,8 @@ class ScenarioList:
         shown = self._results_in_view(trials, width)
         chosen = self.chosen(trials) if trials is self.current else None
 
-        name = line("  ", (trials.scenario, "dim" if trials.why_left_out else ""))
+        title = f"↳ {trials.branch}" if trials.branch else trials.scenario
+        name = line("  ", (title, "dim" if trials.why_left_out else ""))
         signs = [_trial_sign(result, is_chosen=result is chosen) for result in shown]
         rate = _rate(grading) if self._shows_rates and grading.total else ""
         spans: list[Span] = [
