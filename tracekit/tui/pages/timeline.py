@@ -1,39 +1,95 @@
-"""The Timeline tab: a run's model time and tool time, as bars."""
+"""The Timeline tab: a run's model time and tool time as bars, with a lane for each sub-agent."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 from rich.text import Text
 
+from tracekit.core.grouping import grouped
 from tracekit.core.text import clip, duration, percent
-from tracekit.core.transcript import Round, Transcript
-from tracekit.reports.timing.periods import Period, periods
+from tracekit.core.transcript import Call, Round, Step, Transcript
+from tracekit.reports.timing.periods import Period, periods, tool_waits
+from tracekit.transcripts.outline import Outline
 from tracekit.tui.blocks import Block, note
+from tracekit.tui.pages.outline import call_line
 from tracekit.tui.text import Span, dotted, fit, line, token_counts
 
 # The character and the colour of a bar, by what spent the time.
 _BARS = {"model": ("█", "blue"), "tools": ("▒", "green"), "idle": ("·", "yellow"), "other": ("─", "dim")}
 _BEFORE_FIRST_BYTE = "░"
+_EXPLANATION = "Tool time is the wait from a response with calls to its conversation's next request."
 
-_MAX_NAME_WIDTH = 46
+_MAX_NAME_WIDTH = 56
 _DURATION_WIDTH = 10
 _MAX_WIDTH_WITHOUT_TOKENS = 100
 _MAX_ROUND_TEXT_LENGTH = 200
 _INSTANT_RUN_SECONDS = 0.001  # the scale for a run that took no time at all
 
 
+class _Row(NamedTuple):
+    """A line of the timeline, before it is put in its lane."""
+
+    step: Step
+    draw: Callable[[Text, int], Text]  # given the bars of the lanes that it is in, and the width
+    has_calls: bool  # it stands for the calls of its step, so their sub-agents' lanes follow it
+
+
 def timeline_blocks(transcript: Transcript) -> Iterator[Block]:
     run_periods = periods(transcript)
     if not run_periods:
-        yield from _untimed_blocks(transcript)
+        seconds = transcript.run.seconds
+        took = f" The whole run took {duration(seconds)}." if seconds else ""
+        yield note("none", line((f"This run has no timings for its model calls.{took} These are its rounds.", "dim")))
+        rows = [_Row(transcript.step(one), partial(_draw_round, one), has_calls=True) for one in transcript.rounds]
+        yield from _in_lanes(transcript, rows)
         return
     total_seconds = max(period.end for period in run_periods) or _INSTANT_RUN_SECONDS
     yield note("legend", _legend(run_periods, total_seconds))
-    for number, period in enumerate(run_periods):
-        draw = partial(_draw_period, transcript, period, total_seconds)
-        yield Block(number, draw, gap=number == 0, message=period.step.response, subject=period.step)
-    explanation = "Tool time is the wait from a response with calls to the next request."
-    yield note("explanation", line((explanation, "dim")), gap=True)
+    yield from _in_lanes(transcript, list(_timed_rows(transcript, run_periods, total_seconds)))
+    yield note("explanation", line((_EXPLANATION, "dim")), gap=True)
+
+
+def _timed_rows(transcript: Transcript, run_periods: list[Period], total_seconds: float) -> Iterator[_Row]:
+    """List the periods, with the whole wait for a round's tools straight after that round."""
+    waits = tool_waits(transcript, run_periods)
+    draw = partial(_draw_period, transcript, total_seconds)
+    for period in run_periods:
+        if period.spender == "tools":
+            continue
+        wait = waits.get(period.step.seq) if period.spender == "model" else None
+        yield _Row(period.step, partial(draw, period), has_calls=period.spender == "model" and wait is None)
+        if wait:
+            yield _Row(period.step, partial(draw, wait), has_calls=True)
+
+
+def _in_lanes(transcript: Transcript, rows: list[_Row]) -> list[Block]:
+    """Make the rows' blocks. Those of a sub-agent are together in a lane, under the call that began it."""
+    outline = Outline.of(transcript)
+    nested = {conversation.position for conversation in outline.conversations if conversation.depth}
+    rows_by_lane = grouped(rows, lambda row: row.step.conversation if row.step.conversation in nested else None)
+    blocks: list[Block] = []
+
+    def add_lane(lane: int | None, bars: Text) -> None:
+        for row in rows_by_lane.get(lane, []):
+            response = row.step.response
+            draw = partial(_draw_row, row, bars)
+            blocks.append(Block(len(blocks), draw, gap=not blocks, message=response, subject=row.step))
+            if not row.has_calls or response is None:
+                continue
+            for _, sub_agents in sorted(outline.entries[response].sub_agents.items()):
+                for sub_agent in sub_agents:
+                    title = line(bars, ("   ┌ ", "blue"), (sub_agent.title, "bold blue"))
+                    blocks.append(note(len(blocks), title))
+                    add_lane(sub_agent.position, line(bars, ("   │ ", "blue")))
+
+    add_lane(None, line())
+    return blocks
+
+
+def _draw_row(row: _Row, bars: Text, width: int, is_open: bool) -> list[Text]:
+    return [row.draw(bars, width)]
 
 
 def _legend(run_periods: list[Period], total_seconds: float) -> Text:
@@ -50,19 +106,19 @@ def _legend(run_periods: list[Period], total_seconds: float) -> Text:
     return line(*spans)
 
 
-def _draw_period(transcript: Transcript, period: Period, total_seconds: float, width: int, is_open: bool) -> list[Text]:
-    name = _period_name(transcript, period, with_tokens=width > _MAX_WIDTH_WITHOUT_TOKENS)
-    name_width = min(width // 3, _MAX_NAME_WIDTH)
+def _draw_period(transcript: Transcript, total_seconds: float, period: Period, bars: Text, width: int) -> Text:
+    name_width = min(width * 2 // 5, _MAX_NAME_WIDTH)
+    room = name_width - bars.cell_len
+    name = _period_name(transcript, period, room, with_tokens=width > _MAX_WIDTH_WITHOUT_TOKENS)
     took = f"{duration(period.end - period.start)}  ".rjust(_DURATION_WIDTH)
     bar = _bar(period, total_seconds, width - name_width - _DURATION_WIDTH)
-    return [line(fit(name, name_width), took, bar)]
+    return line(fit(bars + name, name_width), took, bar)
 
 
-def _period_name(transcript: Transcript, period: Period, *, with_tokens: bool) -> Text:
+def _period_name(transcript: Transcript, period: Period, width: int, *, with_tokens: bool) -> Text:
     step = period.step
     if period.spender == "tools":
-        calls = transcript.messages[step.response or 0].client_calls
-        return line(("   → " + ", ".join(call.name for call in calls), "green"))
+        return line("   ", _calls_line(transcript.messages[step.response or 0].calls, width - 3))
     if period.spender == "idle":
         return line(("   idle", "dim"))
 
@@ -90,17 +146,18 @@ def _bar(period: Period, total_seconds: float, width: int) -> Text:
     return line(" " * start, (bar, colour))
 
 
-def _untimed_blocks(transcript: Transcript) -> Iterator[Block]:
-    """List the rounds of a run that has no timings."""
-    seconds = transcript.run.seconds
-    took = f" The whole run took {duration(seconds)}." if seconds else ""
-    yield note("none", line((f"This run has no timings for its model calls.{took} These are its rounds.", "dim")))
-    for number, model_round in enumerate(transcript.rounds):
-        draw = partial(_draw_round, model_round)
-        yield Block(number, draw, gap=number == 0, message=model_round.message, subject=transcript.step(model_round))
+def _draw_round(model_round: Round, bars: Text, width: int) -> Text:
+    start = line(bars, (f"#{model_round.seq:<4}", "bold"), (f"turn {model_round.turn:<4}", "dim"))
+    if model_round.calls:
+        return start + _calls_line(model_round.calls, width - start.cell_len)
+    return line(start, clip(model_round.text.strip(), _MAX_ROUND_TEXT_LENGTH))
 
 
-def _draw_round(model_round: Round, width: int, is_open: bool) -> list[Text]:
-    calls = ", ".join(call.name for call in model_round.calls)
-    action: Span = (f"→ {calls}", "green") if calls else clip(model_round.text.strip(), _MAX_ROUND_TEXT_LENGTH)
-    return [line((f"#{model_round.seq:<4}", "bold"), (f"turn {model_round.turn:<4}", "dim"), action)]
+def _calls_line(calls: tuple[Call, ...], width: int) -> Text:
+    """Draw a round's one call, or else name the tools of all. A script's own calls say more than it does."""
+    shown = [call for call in calls if call.nested] or calls
+    if len(shown) == 1:
+        return call_line(shown[0], width)
+    counts = Counter(call.name for call in shown)
+    names = ", ".join(f"{name} ×{count}" if count > 1 else name for name, count in counts.items())
+    return line((names, "bold"))
