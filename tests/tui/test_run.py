@@ -37,6 +37,7 @@ async def test_each_tab_shows_its_side_of_the_run(shop):
         await ui.press("enter")
         assert "2 calls in one response" in ui.text
         shown = {"1": "Checks ─", "2": "Request 2", "3": '"scenario": "stock"', "4": "no timings", "5": "monday"}
+        shown["6"] = "no workspace"
         for key, tab in [
             *zip(shown, shown, strict=True),
             ("tab", "1"),
@@ -44,7 +45,7 @@ async def test_each_tab_shows_its_side_of_the_run(shop):
             ("right", "3"),
             ("h", "2"),
             ("left", "1"),
-            ("shift+tab", "5"),
+            ("shift+tab", "6"),
         ]:
             await ui.press(key)
             assert shown[tab] in ui.text, key

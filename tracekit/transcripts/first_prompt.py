@@ -17,10 +17,15 @@ def first_prompt(transcript: Transcript) -> str | None:
     for round_ in transcript.rounds:
         if not round_.main:
             continue
-        text = opening_text(transcript.detail, transcript.step(round_)).strip()[:_MAX_SEARCHED]
-        if text.startswith("<command-"):
-            text = " ".join(_SLASH_COMMAND.findall(text))
-        words = text.split()
-        if words:
-            return clip(" ".join(words), _MAX_LENGTH)
+        typed = prompt_on_one_line(opening_text(transcript.detail, transcript.step(round_)))
+        if typed:
+            return clip(typed, _MAX_LENGTH)
     return None
+
+
+def prompt_on_one_line(prompt: str) -> str:
+    """Put the start of a prompt on one line, with a slash command as it was typed."""
+    start = prompt.strip()[:_MAX_SEARCHED]
+    if start.startswith("<command-"):
+        start = " ".join(_SLASH_COMMAND.findall(start))
+    return " ".join(start.split())

@@ -16,7 +16,7 @@ class Passage(NamedTuple):
 
 def passages(result: WorkspaceResult) -> list[Passage]:
     """Describe each changed file, and then the verifier that ran last."""
-    found = [Passage(_title(change), diff_text(change), is_diff=True) for change in result.diff.files]
+    found = [Passage(file_title(change), diff_text(change), is_diff=True) for change in result.diff.files]
     if not found and not result.diff.problem:
         found.append(Passage("no file changed", "", is_diff=False))
     if result.verifications:
@@ -31,7 +31,7 @@ def diff_text(change: FileChange) -> str:
     return "\n".join(diff_lines(change))
 
 
-def _title(change: FileChange) -> str:
+def file_title(change: FileChange) -> str:
     notes: list[str] = []
     if change.mode != "file":
         notes.append(change.mode)

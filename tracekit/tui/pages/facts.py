@@ -1,18 +1,15 @@
-"""The Facts tab: a run's facts, what became of its workspace, and how the run was made."""
+"""The Facts tab: a run's facts, and how the run was made."""
 
-import re
 import shlex
 import time
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 
 from tracekit.core import jsonish
 from tracekit.core.transcript import Transcript
 from tracekit.tui.blocks import Block, FoldableText, headed, note
 from tracekit.tui.text import line
-from tracekit.workspaces.captions import Passage, passages
 
 _MAX_MARGIN = 24
-_DIFF_LINE = re.compile(r"(?m)^(?:(?P<green>\+.*)|(?P<red>-.*)|(?P<dim>@.*))")
 
 
 def fact_blocks(transcript: Transcript) -> Iterator[Block]:
@@ -28,27 +25,12 @@ def fact_blocks(transcript: Transcript) -> Iterator[Block]:
         facts.append(note("none", line(("None. `tracekit label RUN --fact KEY=VALUE` adds one.", "dim"))))
     yield from headed("Facts", facts)
 
-    workspace = transcript.detail.workspace
-    if workspace:
-        blocks = [_passage_block(("workspace", number), one) for number, one in enumerate(passages(workspace))]
-        yield from headed("Workspace", blocks)
-
     known_details = [
         FoldableText(str(value), label=(name, "dim"), margin=margin).block(name)
         for name, value in details.items()
         if value is not None
     ]
     yield from headed("Run", known_details)
-
-
-def _passage_block(key: Hashable, passage: Passage) -> Block:
-    title = (passage.title, "cyan")
-    if not passage.text:
-        return note(key, line(title))
-    highlight = _DIFF_LINE if passage.is_diff else None
-    block = FoldableText(passage.text, label=title, highlight=highlight, folded_lines=12, margin=2).block(key)
-    block.text = f"{passage.title}\n{passage.text}"  # so that a search finds a file's name
-    return block
 
 
 def _run_details(transcript: Transcript) -> dict[str, object]:
@@ -60,6 +42,7 @@ def _run_details(transcript: Transcript) -> dict[str, object]:
         commit += " (dirty)"
     return {
         "id": run.id,
+        "scenario": run.scenario,
         "recording": run.recording,
         "model": run.model,
         "started": run.started_at and time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(run.started_at)),

@@ -4,9 +4,12 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
+from tracekit.core.jsonish import as_dict, as_str
 from tracekit.core.text import clip
 from tracekit.core.transcript import Call, Transcript
+from tracekit.transcripts.display.bodies import describe_fields
 from tracekit.transcripts.display.calls import describe_call
+from tracekit.transcripts.first_prompt import prompt_on_one_line
 from tracekit.transcripts.outline import Entry, Outline
 from tracekit.transcripts.wording import user_words
 from tracekit.tui.blocks import Block
@@ -45,12 +48,15 @@ def outline_blocks(transcript: Transcript) -> list[Block]:
 def call_line(call: Call, width: int) -> Text:
     """Draw a call on one line. If it is too long it is cut, but never so that its ending is lost."""
     view = describe_call(call)
-    indent = "↳ " if call.nested else ""
-    headline = line((indent, "dim"), *view.headline)
-    if headline.cell_len <= width or view.kind == "tool":
-        return headline
+    title = line(*view.title)
     ending = line(view.ending)
-    return fit(line((indent, "dim"), *view.title), width - ending.cell_len) + ending
+    if title.cell_len + ending.cell_len > width:
+        return fit(title, width - ending.cell_len) + ending
+    if view.kind != "tool":
+        return line(title, ending)
+    arguments = as_dict(call.args)
+    gist = as_str(arguments.get("description")) or describe_fields(arguments)
+    return line(title, ending, " ", (clip(gist, _MAX_TEXT_LENGTH), "dim"))
 
 
 def _words(entry: Entry) -> Text | None:
@@ -61,7 +67,7 @@ def _words(entry: Entry) -> Text | None:
         return None
     if message.role == "user" and not message.continues:
         label = ("user ", "bold cyan")
-        text = user_words(message.text)
+        text = prompt_on_one_line(user_words(message.text))
     elif message.role == "assistant" and not message.calls:
         label = ("assistant ", "bold magenta")
         text = message.text
@@ -75,6 +81,9 @@ def _text_block(key: tuple[str, int], text: Text, message: int | None) -> Block:
 
 
 def _call_block(entry: Entry, call_number: int, call: Call, margin: Text) -> Block:
+    if call.nested:
+        margin = line(margin, ("↳ ", "dim"))
+
     def draw(width: int, is_open: bool) -> list[Text]:
         return [line(margin, call_line(call, width - margin.cell_len))]
 

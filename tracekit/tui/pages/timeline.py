@@ -126,7 +126,7 @@ def _period_name(transcript: Transcript, period: Period, width: int, *, with_tok
     if step.ended != "whole":
         spans.append((f"{step.ended} ", "red"))
     tokens = token_counts(step.usage.input, step.usage.output) if step.usage and with_tokens else None
-    spans.append(dotted(step.model or step.path, tokens))
+    spans.append(dotted(tokens, step.model or step.path))
     return line(*spans)
 
 

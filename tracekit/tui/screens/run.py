@@ -1,4 +1,4 @@
-"""The screen of one run, with tabs for its transcript, requests, raw exchanges, timeline and facts."""
+"""The screen of one run, with tabs for its transcript, requests, raw exchanges, timeline, facts and changes."""
 
 from functools import partial
 
@@ -7,25 +7,29 @@ from textual.binding import Binding
 from textual.widgets import Footer, Tab, Tabs
 
 from tracekit.core.run import Run
-from tracekit.core.transcript import Step, Transcript
+from tracekit.core.transcript import Call, Step, Transcript
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import CheckResult, RunResult
 from tracekit.tui.blocks import Block, headed
 from tracekit.tui.keys import COMPARE, EDIT, TAG, with_priority
 from tracekit.tui.pager import Pager
 from tracekit.tui.pages import verdicts
+from tracekit.tui.pages.changes import change_blocks
 from tracekit.tui.pages.facts import fact_blocks
 from tracekit.tui.pages.messages import transcript_blocks
+from tracekit.tui.pages.outline import outline_blocks
 from tracekit.tui.pages.raw import raw_blocks
 from tracekit.tui.pages.requests import request_blocks
 from tracekit.tui.pages.timeline import timeline_blocks
 from tracekit.tui.screens.base import BaseScreen, evidence_test, go_to_search_match
 from tracekit.tui.screens.dialogs import Prompt
+from tracekit.tui.screens.outline import OutlineDialog, line_nearest_to
 from tracekit.tui.state import ProjectState, read_run
 from tracekit.tui.text import line
 from tracekit.tui.text_panel import TextPanel
 
-_TABS = ("transcript", "requests", "raw", "timeline", "facts")
+_TABS = ("transcript", "requests", "raw", "timeline", "facts", "changes")
+_WORKSPACE_CHECKS = ("changes_only", "diff_matches", "verifier_passes")
 _TAB_BINDINGS = [
     Binding(str(number), f"show_tab('{tab}')", f"Show the {tab} tab", show=False) for number, tab in enumerate(_TABS, 1)
 ]
@@ -46,11 +50,12 @@ class RunScreen(BaseScreen):
         Binding("right,l,tab", "switch_tab(1)", "Next tab", show=False),
         Binding("left,h,shift+tab", "switch_tab(-1)", "Previous tab", show=False),
         *_TAB_BINDINGS,
-        Binding("slash", "find", "Find", tooltip="Find text in this tab"),
+        Binding("o", "outline", "Outline", tooltip="Outline the run, with a line for each call"),
+        Binding("slash", "find", "Find text in this tab", show=False),
         COMPARE,
         EDIT,
         TAG,
-        Binding("y", "copy", "Copy", tooltip="Copy the message under the cursor"),
+        Binding("y", "copy", "Copy the message under the cursor", show=False),
     )
 
     def __init__(self, run_id: str) -> None:
@@ -163,6 +168,28 @@ class RunScreen(BaseScreen):
             self._go_to_followed_check()
             go_to_search_match(pager, run)
 
+    # The outline
+
+    async def action_outline(self) -> None:
+        if self._transcript is None:
+            return
+        lines = outline_blocks(self._transcript)
+        start = line_nearest_to(self.pager.current, lines)
+        dialog = OutlineDialog(lines, start=start, is_evidence=evidence_test(self.followed_check))
+        await self.app.push_screen(dialog, self._go_to_outline_line)
+
+    def _go_to_outline_line(self, chosen: Block | None) -> None:
+        if chosen is None:
+            return
+
+        def is_chosen(block: Block) -> bool:
+            if chosen.message is None or isinstance(chosen.subject, Call):
+                return block.key == chosen.key
+            return block.message == chosen.message
+
+        self.action_show_tab("transcript")
+        self.call_after_refresh(self.pager.seek_first, is_chosen)
+
     # Checks and their evidence
 
     def on_pager_clicked(self, event: Pager.Clicked) -> None:
@@ -189,8 +216,9 @@ class RunScreen(BaseScreen):
         self._followed_name = check.name
         self._show_evidence()
         self._set_search_text("")
-        if self._result and self._grading and _reads_facts(check, self._result.run, self._grading):
-            self.action_show_tab("facts")
+        tab = _tab_with_evidence(check, self._result.run, self._grading) if self._result and self._grading else None
+        if tab:
+            self.action_show_tab(tab)
         elif check.outcome.evidence:
             # By then the reason has taken its lines from the pager.
             self.call_after_refresh(self.pager.seek_first, self.pager.is_evidence)
@@ -209,7 +237,7 @@ class RunScreen(BaseScreen):
         check = self.followed_check
         self._pager_of("transcript").is_evidence = evidence_test(check)
         reminder = self.query_one("#followed", TextPanel)
-        if check and self._followed_name and self._tab in ("transcript", "facts"):
+        if check and self._followed_name and self._tab in ("transcript", "facts", "changes"):
             reminder.show(partial(verdicts.check_reminder, check))
         else:
             reminder.show(lambda _: [])
@@ -251,6 +279,8 @@ def _tab_blocks(tab: str, *, result: RunResult, transcript: Transcript, grading:
             return list(timeline_blocks(transcript))
         case "facts":
             return list(fact_blocks(transcript))
+        case "changes":
+            return list(change_blocks(transcript))
         case _:
             blocks = list(verdicts.why_blocks(result.run, grading))
             blocks += headed("Checks", verdicts.verdict_blocks(result, grading))
@@ -258,11 +288,13 @@ def _tab_blocks(tab: str, *, result: RunResult, transcript: Transcript, grading:
             return blocks
 
 
-def _reads_facts(check_result: CheckResult, run: Run, grading: Grading) -> bool:
-    """Whether the check that gave this result is one on the run's facts."""
+def _tab_with_evidence(check_result: CheckResult, run: Run, grading: Grading) -> str | None:
+    """Name the tab that has what a check read. Returns None if it read only the transcript."""
     for grader in grading.graders.matching(run.scenario):
         if grader.path == check_result.path:
             for check in grader.checks:
-                if check.line == check_result.line and check.reads_facts:
-                    return True
-    return False
+                # Several checks may be written on one line.
+                is_named_alike = check.name is not None or check_result.name.startswith(check.kind)
+                if check.line == check_result.line and is_named_alike and check.reads_facts:
+                    return "changes" if any(leaf.kind in _WORKSPACE_CHECKS for leaf in check.leaves()) else "facts"
+    return None
