@@ -35,7 +35,7 @@ async def test_the_first_screen_leads_to_a_cause_whose_runs_are_tagged_together(
     async with browsing() as ui:
         assert "2 causes" in ui.text and "task-a" in ui.cursor
         await ui.press("g", "j", "j")
-        assert " 4 ■" in ui.cursor and "look_up: missing call" in ui.cursor and "44% of those" in ui.text
+        assert " 4 ■" in ui.cursor and "look_up: missing call" in ui.cursor and "One of 4 runs  task-c ×2" in ui.text
         await ui.enter("#", "fixture-bug the tool is down")
         assert list(read_tags(tk.project.store).values()) == [{"fixture-bug": "the tool is down"}] * 4
         await ui.sees("#fixture-bug  the tool is down")

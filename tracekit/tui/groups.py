@@ -15,6 +15,7 @@ Grouping = Literal["category", "cause", "check", "recording", "model", "failure 
 GRID: Grouping = "scenario and model"
 # The others, in the order in which one key goes through them.
 LIST_GROUPINGS: tuple[Grouping, ...] = ("category", "cause", "check", "recording", "model", "failure mode")
+NO_MODEL = "no model"
 
 _MODE_OF_VERDICT = {"pass": "passed", "unknown": "unknown", "error": "a check broke", "fail": "other", None: "ungraded"}
 # With fewer failures than this, the list itself says as much as their causes would.
@@ -23,7 +24,7 @@ _TOP_CAUSES = 3
 
 
 def model_name(result: RunResult) -> str:
-    return result.run.model or "no model"
+    return result.run.model or NO_MODEL
 
 
 # The name of a run's group, for the groupings in which it has just one.

@@ -1,6 +1,6 @@
 """The overview's list as a grid, with a row for each scenario and a column for each model."""
 
-import textwrap
+import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import zip_longest
@@ -8,13 +8,14 @@ from itertools import zip_longest
 from rich.text import Text
 
 from tracekit.core.grouping import grouped
+from tracekit.core.run import Run
 from tracekit.core.scores import score_text
 from tracekit.core.text import percent
 from tracekit.core.verdicts import SIGNS, worst
 from tracekit.grading.results import RunResult
 from tracekit.grading.scores import uses_scores
 from tracekit.tui.blocks import Block
-from tracekit.tui.groups import Trials, model_name
+from tracekit.tui.groups import NO_MODEL, Trials, model_name
 from tracekit.tui.pages.groups import mean_score
 from tracekit.tui.pages.scenarios import ScenarioList
 from tracekit.tui.state import ProjectState
@@ -38,9 +39,9 @@ class ScenarioGrid(ScenarioList):
         super().__init__(state, chosen_ids)
         self.height = len(self.blocks) + _MAX_HEADING_LINES + 1
 
-    def choose(self, result: RunResult) -> None:
-        super().choose(result)
-        self._chosen_model = model_name(result)
+    def choose(self, run: Run) -> None:
+        super().choose(run)
+        self._chosen_model = run.model or NO_MODEL
 
     def chosen(self, trials: Trials) -> RunResult:
         cell = _cells(trials).get(self._chosen_model or "")
@@ -63,10 +64,7 @@ class ScenarioGrid(ScenarioList):
         if not self.blocks:
             return []
         models = self._models_in_view(width)
-        names = [
-            textwrap.wrap(model, self._cell_width(width) - 2, max_lines=_MAX_HEADING_LINES, placeholder="…")
-            for model in models
-        ]
+        names = [_wrapped_name(model, self._cell_width(width) - 1) for model in models]
         lines = []
         for parts in zip_longest(*names, fillvalue=""):
             lines.append(self._row(line(), [line((f" {part}", "bold")) for part in parts], "", width))
@@ -122,13 +120,24 @@ class ScenarioGrid(ScenarioList):
         verdicts = [result.verdict for result in results if result.verdict]
         verdict = worst(verdicts) if verdicts else None
         text = SIGNS[verdict]
-        if verdicts:
-            text += f" {verdicts.count('pass')}/{len(verdicts)}{self._score(results)}"
+        if len(verdicts) > 1:
+            text += f" {verdicts.count('pass')}/{len(verdicts)}"
+        text += self._score(results)
         return line((f"[{text}]", f"bold {COLOURS[verdict]}") if is_chosen else (f" {text}", COLOURS[verdict]))
 
     def _score(self, results: list[RunResult]) -> str:
         score = mean_score(results) if self._shows_scores else None
         return "" if score is None else f" {score_text(score)}"
+
+
+def _wrapped_name(model: str, width: int) -> list[str]:
+    """Break a model's name at its punctuation. The last line takes whatever is left."""
+    lines = [""]
+    for piece in re.split(r"(?<=[-/:_])", model):
+        if lines[-1] and len(lines[-1] + piece) > width and len(lines) < _MAX_HEADING_LINES:
+            lines.append("")
+        lines[-1] += piece
+    return lines
 
 
 def _cells(trials: Trials) -> dict[str, list[RunResult]]:

@@ -6,12 +6,12 @@ from math import fsum
 
 from rich.text import Text
 
-from tracekit.core.text import percent, plural
+from tracekit.core.text import plural
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
-from tracekit.tui.blocks import Block, note
+from tracekit.tui.blocks import Block
 from tracekit.tui.groups import Group, model_name
-from tracekit.tui.text import Span, dotted, fit, line
+from tracekit.tui.text import Span, fit, line
 
 _BAR_WIDTH = 8
 _MAX_NAMED = 4
@@ -54,15 +54,17 @@ def cause_row(group: Group, margin: Span, grading: Grading, width: int) -> Text:
     return fit(line(left, "  ", *remarks), width)
 
 
-def summary_blocks(group: Group, grading: Grading) -> Iterator[Block]:
-    """Say what the runs of a cause or a check have in common, for the top of an example's preview."""
+def summary_blocks(group: Group) -> Iterator[Block]:
+    """Say where a cause or a check occurs, above the preview of one of its runs."""
     results = group.grading.covered
-    share = percent(len(results) / (grading.total - grading.passed))
-    count = f"  {plural(len(results), 'run')}, {share} of those that didn't pass"
-    yield note("group", line(("One of ", "dim"), (group.name, "bold"), count))
+    if len(results) < 2:
+        return
     scenarios = _commonest(Counter(result.run.name for result in results))
-    models = _commonest(Counter(map(model_name, results)))
-    yield note("group's runs", line((dotted(scenarios, models), "dim")))
+    lines = [line((f"One of {len(results):,} runs", "cyan"), (f"  {scenarios}", "dim"))]
+    models = Counter(map(model_name, results))
+    if len(models) > 1:
+        lines.append(line((f"by {len(models):,} models", "cyan"), (f"  {_commonest(models)}", "dim")))
+    yield Block("group", lambda width, is_open: lines)
 
 
 def _commonest(counts: Counter[str]) -> str:

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 
 from rich.text import Text
 
 from tracekit.core.grouping import grouped
+from tracekit.core.run import Run
 from tracekit.core.scores import labelled_score
-from tracekit.core.text import dollars, percent, plural
+from tracekit.core.text import clip, dollars, percent, plural
 from tracekit.core.verdicts import SIGNS, worst
 from tracekit.grading.grading import Grading
 from tracekit.grading.rates import format_rate
@@ -24,8 +25,9 @@ from tracekit.tui.state import ProjectState, ViewOptions
 from tracekit.tui.text import COLOURS, Span, dotted, fit, line, pass_meter, sign, token_counts
 
 _FLIPS_KEY = ("flips",)  # a tuple, so that it can't be a group's name
-CAUSES_KEY = ("causes",)
+_CAUSES_KEY = ("causes",)
 _MAX_MODELS_NAMED = 2
+_MAX_REASON_LENGTH = 200
 
 # The columns of a row are its name, a sign for each trial, the pass rate, and remarks.
 _SIGN_WIDTH = 3
@@ -133,6 +135,8 @@ class ScenarioList:
         # Among the runs that went wrong in one way, the pass rate would always be zero.
         self._shows_rates = not self._is_by_check and state.options.grouping != "failure mode"
         self._gates = grouped(state.grading.gates, lambda gate: gate.scenario)
+        # Each is read once, since every key draws the rows again.
+        self._reason = cache(partial(_reason, state.grading))
         self.current: Trials | None = None  # the row under the cursor
 
         rows = [trials for group in state.groups for trials in group.scenarios]
@@ -148,8 +152,8 @@ class ScenarioList:
         """Draw the lines that stay in view above the rows. A list has none."""
         return []
 
-    def choose(self, result: RunResult) -> None:
-        self._chosen_ids[result.run.name] = result.run.id
+    def choose(self, run: Run) -> None:
+        self._chosen_ids[run.name] = run.id
 
     def beside(self, trials: Trials, direction: int) -> RunResult:
         """Return the run to the right or the left of a row's chosen one."""
@@ -182,7 +186,7 @@ class ScenarioList:
         if self._state.top_causes:
             yield self._top_causes_block(self._state.top_causes)
         # Causes and checks start folded, so that they can be seen together.
-        starts_open = not self._is_by_check or len(self._state.groups) == 1
+        starts_open = not self._is_by_check or len([group for group in self._state.groups if group.check]) <= 1
         for number, group in enumerate(self._state.groups):
             rows = [self._scenario_row(group, trials) for trials in group.scenarios]
             draw = partial(self._draw_group, group)
@@ -193,12 +197,12 @@ class ScenarioList:
         def draw(group: Group, width: int, is_open: bool) -> list[Text]:
             return [cause_row(group, "  ", self._state.grading, width)]
 
-        rows = [Block((CAUSES_KEY, group.key), partial(draw, group), subject=group) for group in causes.groups]
+        rows = [Block((_CAUSES_KEY, group.key), partial(draw, group), subject=group) for group in causes.groups]
         words = plural(causes.count_in_all, "cause")
         if causes.count_in_all > len(rows):
             words = f"Top {len(rows)} of {words}"
         title = line((words, "bold"), ("  b groups by cause", "dim"))
-        return fold(CAUSES_KEY, title, rows.copy, starts_open=True, gap=True)
+        return fold(_CAUSES_KEY, title, rows.copy, starts_open=True, gap=True)
 
     def _scenario_row(self, group: Group, trials: Trials) -> Block:
         key = (group.key, trials.scenario, trials.why_left_out, trials.branch)
@@ -258,6 +262,10 @@ class ScenarioList:
         spans += _score_spans(grading)
         spans += tag_spans(grading.covered, self._state.grading)
         spans += _remarks(grading)
+        if trials.check:
+            spans.append((self._reason(self.chosen(trials), trials.check), "dim"))
+        else:
+            spans.append((_commonest_failures(grading.covered), "dim"))
         return [line(*spans)]
 
     def _gate_spans(self, trials: Trials) -> Iterator[Span]:
@@ -282,7 +290,7 @@ def _trial_sign(result: RunResult, *, is_chosen: bool) -> Span:
 
 
 def _remarks(grading: Grading) -> Iterator[Span]:
-    """Say what else there is to know of a scenario's runs, ending with the checks that most often didn't pass."""
+    """Say what else there is to know of a scenario's runs."""
     results = grading.covered
     if grading.flips:
         yield f"⇅{len(grading.flips)} ", "bold cyan"
@@ -298,10 +306,16 @@ def _remarks(grading: Grading) -> Iterator[Span]:
     if gaps:
         yield f"{plural(gaps, 'gap')} ", "yellow"
 
+
+def _reason(grading: Grading, result: RunResult, check_name: str) -> str:
+    return clip(grading.result_cache.check(result.run, check_name).outcome.reason, _MAX_REASON_LENGTH)
+
+
+def _commonest_failures(results: list[RunResult]) -> str:
     failures: Counter[str] = Counter()
     for result in filter(needs_attention, results):
         failures.update([check.name for check in result.checks if check.verdict != "pass"])
-    yield ", ".join(name for name, _ in failures.most_common()), "dim"
+    return ", ".join(name for name, _ in failures.most_common())
 
 
 def _rate(grading: Grading) -> str:

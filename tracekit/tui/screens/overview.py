@@ -164,9 +164,8 @@ class OverviewScreen(BaseScreen):
         is_grid = state.options.grouping == GRID
         self.set_class(is_grid, "-grid")
         self._list = (ScenarioGrid if is_grid else scenarios.ScenarioList)(state, self._chosen_ids)
-        if self._last_run and self._last_run.id in state.grading.catalog.places:
-            [last_result] = state.grading.results_of([self._last_run])
-            self._list.choose(last_result)
+        if self._last_run:
+            self._list.choose(self._last_run)
         blocks = self._list.blocks
         self.query_one("#preview-pane").display = bool(blocks)
         # A short list leaves the rest of a narrow screen to the preview.
@@ -224,7 +223,7 @@ class OverviewScreen(BaseScreen):
             break
         result = self.current_result
         if self._list and result:
-            self._list.choose(result)
+            self._list.choose(result.run)
 
     def _open_cause(self, key: GroupKey) -> None:
         self._cause_to_open = None
@@ -235,7 +234,7 @@ class OverviewScreen(BaseScreen):
 
     def _choose(self, result: RunResult) -> None:
         if self._list:
-            self._list.choose(result)
+            self._list.choose(result.run)
         self._follow_cursor()
 
     # The preview
@@ -281,7 +280,7 @@ class OverviewScreen(BaseScreen):
         preview.is_evidence = evidence_test(self.followed_check or verdicts.worst_failure(result))
         preview.search_text = search
         blocks = chain(
-            summary_blocks(cause, grading) if cause else (),
+            summary_blocks(cause) if cause else (),
             verdicts.verdict_blocks(result, grading),
             verdicts.why_blocks(run, grading),
             transcript_blocks(transcript),
@@ -315,8 +314,9 @@ class OverviewScreen(BaseScreen):
 
         result = self.current_result
         cause = self._current_cause
-        if result and self._current_trials:
-            await self.app.push_screen(RunScreen(result.run.id))
+        trials = self._current_trials
+        if result and trials:
+            await self.app.push_screen(RunScreen(result.run.id, followed_name=trials.check))
         elif cause and self.browse_app.options.grouping == "category":
             self._cause_to_open = cause.key
             self._group_by("cause")

@@ -58,7 +58,7 @@ class RunScreen(BaseScreen):
         Binding("y", "copy", "Copy the message under the cursor", show=False),
     )
 
-    def __init__(self, run_id: str) -> None:
+    def __init__(self, run_id: str, followed_name: str | None = None) -> None:
         super().__init__()
         self._run_id = run_id
         self._tab = "transcript"
@@ -66,7 +66,7 @@ class RunScreen(BaseScreen):
         self._result: RunResult | None = None
         self._transcript: Transcript | None = None
         self._grading: Grading | None = None
-        self._followed_name: str | None = None  # of the check on which the user last pressed Enter
+        self._followed_name = followed_name  # of the check on which the user last pressed Enter
         self._run_id_by_tab: dict[str, str] = {}  # the run that each tab was last filled with
         self._current_tabs: set[str] = set()  # those that were filled since the run was last read
 

@@ -45,7 +45,7 @@ async def prompt_for_tag(screen: "BaseScreen", title: str, runs: list[Run]) -> N
         if text:
             screen.run_in_background(f"tag {title} {text}", partial(write, _read_answer(text)), then=announce)
 
-    hint = "A tag and then any note, as in: fixture-bug the order is missing. -TAG takes one away."
+    hint = "TAG and any note, as in `fixture-bug no such order`. -TAG takes it away."
     in_use = sorted({name for notes in app.state.grading.tags.values() for name in notes}) if app.state else []
     if in_use:
         hint += f"\nIn use: {some_of(in_use, limit=8)}"
