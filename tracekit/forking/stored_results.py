@@ -55,6 +55,12 @@ def _client_calls(calls: Sequence[Call]) -> list[Call]:
     return [call for call in calls if call.awaits_result]
 
 
+def _is_whole_result(message: Message) -> bool:
+    """Say whether a message is a tool's result with all its content. A transcript has only the start of an image."""
+    has_attachment = any(part.kind in ("image", "file") for part in message.parts)
+    return message.role == "tool" and not message.gaps and not has_attachment
+
+
 def _stored_calls(transcript: Transcript) -> list[_StoredCall]:
     """List a run's calls. One that began a sub-agent or a handoff has no usable result, as the fork would lack that."""
     conversations = transcript.detail.conversations
@@ -64,6 +70,6 @@ def _stored_calls(transcript: Transcript) -> list[_StoredCall]:
     for round_ in transcript.rounds:
         for call in _client_calls(round_.calls):
             result = None if call.result_message is None else transcript.messages[call.result_message]
-            is_usable = result and result.role == "tool" and not result.gaps and round_.seq not in handing_over
+            is_usable = result and _is_whole_result(result) and round_.seq not in handing_over
             stored.append(_StoredCall(call.identity, result if is_usable else None))
     return stored

@@ -15,7 +15,7 @@ from tracekit.providers.requests.prompt import Prompt, Writer
 
 WRITERS = {module.WRITER.dialect: module.WRITER for module in (openai_chat, openai_responses, anthropic, gemini)}
 # These say how a stored request was delivered. Ours waits for one whole response.
-_DELIVERY_FIELDS = ("stream", "stream_options", "background", "type")
+_DELIVERY_FIELDS = ("stream", "stream_options", "background", "type", "anthropic_version")
 
 
 class HttpRequest(NamedTuple):
@@ -34,6 +34,8 @@ def build_request(model: Model, prompt: Prompt) -> HttpRequest:
     if original:
         writer = WRITERS[original.dialect]
         body = {name: value for name, value in original.body.items() if name not in _DELIVERY_FIELDS}
+        if "{model}" not in writer.path:
+            body["model"] = model.name
         added = paired(prompt.entries[original.length :], model, writer.dialect)
         body[writer.history_field] = body[writer.history_field] + writer.write_history(model, added)
     else:

@@ -12,7 +12,8 @@ _NOT_SETTINGS = {
     *("system", "instructions", "systemInstruction", "system_instruction"),
     *("previous_response_id", "conversation", "thread"),
     # How the answer is delivered and filed.
-    *("stream", "stream_options", "background", "type", "store", "include", "metadata", "user", "prompt_cache_key"),
+    *("stream", "stream_options", "background", "type", "anthropic_version"),
+    *("store", "include", "metadata", "user", "prompt_cache_key"),
 }
 # For a stored dialect and a new one: the settings that mean the same to any model.
 _PORTABLE = {

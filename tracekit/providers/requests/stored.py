@@ -50,8 +50,6 @@ def stored_prompt(transcript: Transcript, step: Step, exchanges: Sequence[Exchan
         length=len(prompt.entries),
         is_whole=has_own_history and writer is not None and isinstance(body.get(writer.history_field), list),
     )
-    if "model" not in body and step.dialect != "gemini":  # Azure and the clouds name it in the path
-        body["model"] = request.model
     return prompt
 
 
