@@ -34,7 +34,7 @@ function collapsible(classes, summary, drawBody, isOpen = false) {
 // Draws the first page of a list, or as many items as it takes to show `wanted`, and a button for the next page.
 function paged(items, drawItem, wanted) {
   const count = Math.max(PAGE_SIZE, items.indexOf(wanted) + 1);
-  const nodes = items.slice(0, count).map((item) => drawItem(item));
+  const nodes = items.slice(0, count).map(drawItem);
   if (items.length > count) {
     const more = element("button", "", `Show more (${(items.length - count).toLocaleString("en")} left)`);
     more.addEventListener("click", () => more.replaceWith(...paged(items.slice(count), drawItem)));

@@ -28,7 +28,8 @@ function drawGrid() {
   function drawRow(title, runs, position) {
     const heading = element("th", "", title);
     heading.scope = "row";
-    return element("tr", position === undefined && "total", heading, models.map((model) => drawCell(runs, model, position)));
+    const cells = models.map((model) => drawCell(runs, model, position));
+    return element("tr", position === undefined && "total", heading, cells);
   }
   const table = element(
     "table",
@@ -38,9 +39,13 @@ function drawGrid() {
     paged([...scenarios.entries()], ([position, scenario]) => drawRow(texts[scenario.name], scenario.runs, position)),
   );
   const notes = ["Each cell leads to its runs. ? marks runs that are unknown or in error."];
-  if (models.length < allModels.length) notes.push(` These are the first ${models.length} models of ${allModels.length}.`);
+  if (models.length < allModels.length) notes.push(` ${plural(allModels.length - models.length, "model")} left out.`);
   const card = byId("grid");
-  card.append(element("h2", "", "Passes by scenario and model"), element("div", "scroll tall", table), element("p", "dim small", notes));
+  card.append(
+    element("h2", "", "Passes by scenario and model"),
+    element("div", "scroll tall", table),
+    element("p", "dim small", notes),
+  );
   card.classList.toggle("wide", models.length > MAX_NARROW_GRID_MODELS);
   card.hidden = false;
 }

@@ -36,7 +36,7 @@ function drawRun(run, { isOpen, namesScenario = false }) {
     run.tags?.map(([name]) => tag(`#${texts[name]}`, "first")),
     run.score && tag(texts[run.score]),
     run.gap_count && tag(plural(run.gap_count, "gap"), "unknown"),
-    element("span", "dim small", [duration, model, recording].filter(Boolean).join(" · ")),
+    element("span", "about dim small", [duration, model, recording].filter(Boolean).join(" · ")),
     permalink,
   ];
   const node = collapsible(`run ${run.verdict}`, summary, () => drawRunBody(run, incomplete), isOpen);
@@ -167,7 +167,9 @@ function followLink() {
 
 byId("search").addEventListener("input", () => drawList());
 byId("failures").addEventListener("change", () => drawList());
-byId("raw").addEventListener("change", () => document.querySelectorAll(".switchable").forEach((node) => node.redraw()));
+byId("raw").addEventListener("change", () => {
+  for (const node of document.querySelectorAll(".switchable")) node.redraw();
+});
 addEventListener("hashchange", followLink);
 // A link to the present address changes nothing, and so would not be followed a second time.
 addEventListener("click", (event) => {

@@ -1,5 +1,5 @@
 // Draws a run's transcript, from what messages.py makes of its messages.
-const MAX_HEADLINE_JSON = 160;
+const MAX_HEADLINE_JSON = 100;
 
 // Makes an element that has one of two drawings, whichever the switch for raw text asks for.
 function switchable(drawRendered, drawRaw) {
@@ -119,7 +119,8 @@ function drawCallList(run, positions) {
     const message = run.messages[position];
     return element("div", "", message.items.filter(isCall).map(drawLine), drawRemarks(message.warnings));
   }
-  return paged(positions.filter((position) => calling.has(position)), drawCallsOf);
+  const listed = positions.filter((position) => calling.has(position));
+  return listed.length > 0 ? paged(listed, drawCallsOf) : element("p", "dim small", "It made no calls.");
 }
 
 // The whole transcript
@@ -163,7 +164,8 @@ function drawReply(run) {
 
 function drawTranscript(run) {
   const calls = run.calling.flatMap((position) => run.messages[position].items.filter(isCall));
-  const drawCalls = () => switchable(() => drawCallList(run, run.unnested), () => calls.map((call) => drawRawCall(call, true)));
+  const drawRawCalls = () => paged(calls, (call) => element("div", "", drawRawCall(call, true)));
+  const drawCalls = () => switchable(() => drawCallList(run, run.unnested), drawRawCalls);
   const drawRawMessages = () => paged([...run.messages.keys()], (position) => drawRawMessage(run, position));
   const drawMessages = () => switchable(() => drawConversation(run, run.unnested), drawRawMessages);
   const drawRequests = () => run.requests.map((request, number) => drawRequest(run, request, number));
