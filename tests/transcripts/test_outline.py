@@ -1,5 +1,7 @@
+import pytest
+
 from tests.support.chat import run, said, used, user
-from tracekit.core.transcript import Conversation, Detail, Message, Round, Step, Transcript
+from tracekit.core.transcript import Call, Conversation, Detail, Message, Round, Step, Transcript
 from tracekit.transcripts.outline import Outline
 
 
@@ -42,3 +44,29 @@ def test_what_is_set_apart_from_the_main_conversation(tk):
     assert outline.entries[3].remark == "malformed: no action"
     assert [step.seq for step in outline.unanswered_steps] == [2, 3]
     assert [step.seq for step in outline.broken_steps] == [2]
+
+
+def outline_of_chain(tk, parents):
+    """Outline a main conversation and some sub-agents, each begun by the one call of the conversation that is given."""
+    tk.add(run(user("Go"), said("Yes")))
+    (stored,) = tk.transcripts()
+    sub_agents = [Conversation(agent="helper", relation="sub-agent", begun_by=(parent, 0)) for parent in parents]
+    conversations = [Conversation(main=True), *sub_agents]
+    calls = (Call("delegate", "{}"),)
+    messages = [Message("assistant", calls=calls, conversation=position) for position in range(len(conversations))]
+    detail = Detail(stored.detail.origin, conversations, messages, steps=[], toolsets=[])
+    return Outline.of(Transcript(stored.run, [], {}, detail))
+
+
+@pytest.mark.parametrize(
+    ("parents", "depths", "order"),
+    [
+        pytest.param([0, 0, 1], [0, 1, 1, 2], [0, 1, 3, 2], id="a tree"),
+        pytest.param([2, 1, 3], [0, 0, 0, 0], [0, 1, 2, 3], id="loops, as a damaged log may have"),
+        pytest.param(range(7), [0, 1, 2, 3, 4, 5, 0, 0], list(range(8)), id="too deep"),
+    ],
+)
+def test_each_sub_agent_is_shown_once_and_under_its_call_if_it_can_be(tk, parents, depths, order):
+    outline = outline_of_chain(tk, parents)
+    assert [conversation.depth for conversation in outline.conversations] == depths
+    assert [entry.position for entry in outline.entries_as_nested] == order

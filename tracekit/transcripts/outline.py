@@ -3,6 +3,7 @@
 The outline decides what is shown where. It knows nothing of drawing.
 """
 
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -154,6 +155,11 @@ class Outline(Struct, frozen=True):
         return [entry for entry in self.top_level_entries if not self.conversations[entry.conversation].depth]
 
     @property
+    def entries_as_nested(self) -> list[Entry]:
+        """The top-level entries, each followed by those of its sub-agents, however they overlapped in time."""
+        return list(_with_sub_agents(self.unnested_entries))
+
+    @property
     def main_entries(self) -> list[Entry]:
         """The top-level entries of all the conversations that answer the user. After a handoff there are several."""
         return [entry for entry in self.top_level_entries if entry.conversation_kind == "main"]
@@ -176,6 +182,14 @@ class Outline(Struct, frozen=True):
     def broken_steps(self) -> list[Step]:
         """The exchanges that failed or were cut short."""
         return [step for step in self.unanswered_steps if step.ended != "whole"]
+
+
+def _with_sub_agents(entries: list[Entry]) -> Iterator[Entry]:
+    for entry in entries:
+        yield entry
+        for _, sub_agents in sorted(entry.sub_agents.items()):
+            for sub_agent in sub_agents:
+                yield from _with_sub_agents(sub_agent.entries)
 
 
 def _kind(conversation: Conversation) -> ConversationKind:

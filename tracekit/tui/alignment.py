@@ -1,4 +1,4 @@
-"""Aligning the messages of two runs, or those of a request with the request before it."""
+"""Aligning the messages or the calls of two runs, or those of a request with the request before it."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
@@ -9,8 +9,9 @@ from tracekit.core.text import shared_length
 from tracekit.core.transcript import Transcript
 from tracekit.transcripts.outline import Entry, Outline
 
-# Positions in each run's `messages`; None on the side that has nothing there.
+# Positions in each run's messages or calls; None on the side that has nothing there.
 Pair = tuple[int | None, int | None]
+CallKey = tuple[str, bytes]  # a tool's name, and the arguments
 ChangeKind = Literal["same", "new", "dropped"]
 
 # Without its heuristic the matcher is cubic at worst, which only a long and repetitive run would notice.
@@ -34,8 +35,8 @@ class _Match(NamedTuple):
 
 def align(left: Transcript, right: Transcript) -> list[Pair]:
     """Pair the messages of two runs: equal messages first, and between those, messages of the same kind."""
-    left_entries = Outline.of(left).top_level_entries
-    right_entries = Outline.of(right).top_level_entries
+    left_entries = Outline.of(left).entries_as_nested
+    right_entries = Outline.of(right).entries_as_nested
     pairs: list[Pair] = []
     for match in _matches(list(map(_content, left_entries)), list(map(_content, right_entries))):
         pairs += _align_by_kind(left_entries[match.left], right_entries[match.right])
@@ -51,6 +52,21 @@ def _align_by_kind(left: list[Entry], right: list[Entry]) -> Iterator[Pair]:
         else:
             yield from ((position, None) for position in left_positions)
             yield from ((None, position) for position in right_positions)
+
+
+def align_calls(left: list[CallKey], right: list[CallKey]) -> Iterator[Pair]:
+    """Pair the calls of two runs: equal calls first, and between those, calls to the same tool."""
+    for match in _matches(left, right):
+        left_numbers = range(len(left))[match.left]
+        right_numbers = range(len(right))[match.right]
+        left_names = [name for name, _ in left[match.left]]
+        right_names = [name for name, _ in right[match.right]]
+        for by_name in _matches(left_names, right_names):
+            if by_name.is_equal:
+                yield from zip(left_numbers[by_name.left], right_numbers[by_name.right], strict=True)
+            else:
+                yield from ((number, None) for number in left_numbers[by_name.left])
+                yield from ((None, number) for number in right_numbers[by_name.right])
 
 
 def request_changes(before: list[int], after: list[int]) -> Iterator[RequestChange]:
