@@ -8,7 +8,7 @@ from functools import partial
 from tracekit.core.exchange import Exchange
 from tracekit.core.patterns import PatternTimeout
 from tracekit.core.transcript import Message
-from tracekit.forking.command.histories import HistoryCanonicalizer
+from tracekit.forking.command.histories import HistoryCanonicalizer, Opening
 from tracekit.forking.command.inheritance import Inheritance
 from tracekit.providers.decoding import decode
 from tracekit.record.launch import Ending
@@ -17,7 +17,6 @@ from tracekit.replay.local_names import LocalNames
 from tracekit.replay.masks import Masks
 from tracekit.replay.order import PATIENCE_SECONDS
 from tracekit.replay.stored import StoredResponses
-from tracekit.transcripts.wording import user_words
 
 
 class Strayed(Exception):
@@ -82,7 +81,7 @@ class Follower:
         if stored:
             await self._responses.order.wait_for_turn(stored)
 
-        explanation = [] if stored else self._responses.explain_miss(request)
+        explanation = [] if stored else self._explain(request)
         await self._wait_for_other_conversations()
         if self._owed:
             self._stop(f"the agent's requests no longer follow {self._title} at round {self._next_round}", explanation)
@@ -109,6 +108,10 @@ class Follower:
         self._responses.order.give_up()
         self._progress.set()
 
+    def _explain(self, request: CanonicalRequest) -> list[str]:
+        # The positions in a history leave out its system messages, so they are no use in a mask.
+        return [line for line in self._responses.explain_miss(request) if "--mask-path" not in line]
+
     def _canonical(self, sent: Exchange) -> CanonicalRequest:
         return self._responses.canonical(sent.method, sent.path, sent.request_headers, sent.request_body)
 
@@ -132,17 +135,17 @@ class Follower:
         """Find the conversation that a request begins, although its examples or its first message were edited."""
         if not self._unused_openers:
             return False
-        messages = _messages_of(sent)
-        openers = [
-            opener
-            for opener in self._unused_openers.values()
-            if _is_same_task(self._inheritance.messages(opener), messages)
-        ]
-        if not openers:
+        opening = Opening.of(_messages_of(sent), self._histories.masks)
+        stored = {
+            number: Opening.of(self._inheritance.messages(opener), self._histories.masks)
+            for number, opener in self._unused_openers.items()
+        }
+        fitting = [number for number in stored if opening.is_an_edit_of(stored[number])]
+        if not fitting:
             return False
-        words = set(_task(messages).split())
-        opener = min(openers, key=lambda opener: len(words ^ set(_task(self._inheritance.messages(opener)).split())))
-        if _task(self._inheritance.messages(opener)) != _task(messages):
+        number = max(fitting, key=lambda number: len(stored[number].task))
+        opener = self._unused_openers[number]
+        if stored[number].task != opening.task:
             round_ = self._inheritance.round_of(self._inheritance.step(opener))
             self._warn(f"the user's message at round {round_} was edited, and is answered as in {self._title}")
         self._histories.equate_openings(request, self._responses.canonical_of(opener))
@@ -177,19 +180,3 @@ def _messages_of(sent: Exchange) -> Sequence[Message]:
 
 def _system_words(messages: Sequence[Message]) -> set[str]:
     return {word for message in messages if message.role == "system" for word in message.text.split()}
-
-
-def _task(messages: Sequence[Message]) -> str:
-    """Return the user's last words in a request, without what a harness added."""
-    texts = [user_words(message.text).strip() for message in messages if message.role == "user"]
-    return next(filter(None, reversed(texts)), "")
-
-
-def _is_same_task(stored: Sequence[Message], sent: Sequence[Message]) -> bool:
-    """Say whether a request may be a conversation's first with an edited prompt, and not another question."""
-    if len(stored) == len(sent) == 1:
-        return True  # with no system prompt, that message is the only place for one
-    if not sent or sent[-1].role == "tool":
-        return False
-    task = _task(stored)
-    return bool(task) and f" {' '.join(task.split())} " in f" {' '.join(_task(sent).split())} "

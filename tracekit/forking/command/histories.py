@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from tracekit.core.exchange import Headers
 from tracekit.core.jsonish import as_dict
+from tracekit.core.transcript import Message
 from tracekit.replay.canonical import Canonicalizer, CanonicalRequest, Part, Tree
 from tracekit.replay.masks import Masks
+from tracekit.transcripts.wording import user_words
 
 HISTORY_FIELDS = ("messages", "input", "contents")
 _SYSTEM_ROLES = ("system", "developer")
 # Where Gemini, Vertex, Bedrock and Azure name the model. The first group is what leads up to it.
 MODEL_IN_PATH = re.compile(r"(/(?:models?|deployments)/)([^/?]+?)(?=:[a-zA-Z]+(?:\?|$)|/)")
+_COMPARED_HISTORY = "history"
 # These say what form the response has, or stand for history that the provider keeps.
 _OTHER_COMPARED_FIELDS = ("stream", "generate", "previous_response_id", "previous_interaction_id")
 
@@ -21,17 +25,19 @@ class HistoryCanonicalizer(Canonicalizer):
 
     def __init__(self, masks: Masks) -> None:
         super().__init__(masks)
+        self.masks = masks
         self._is_system: dict[Part, bool] = {}
         self._openings: list[tuple[list[Part], list[Part]]] = []  # each as it is sent now, and as it was stored
 
     def request(self, method: str, path: str, headers: Headers, pieces: Sequence[bytes]) -> CanonicalRequest:
         whole = super().request(method, path, headers, pieces)
         fields = _fields(whole.body)
-        name = _history_field(fields)
-        if name is None or "embed" in path.lower():
+        if _history_field(fields) is None or "embed" in path.lower():
             return whole
         compared = {key: fields[key] for key in _OTHER_COMPARED_FIELDS if key in fields}
-        compared[name] = self._as_stored([part for part in _history(whole) if not self._is_system_message(part)])
+        compared[_COMPARED_HISTORY] = self._as_stored(
+            [part for part in _history(whole) if not self._is_system_message(part)]
+        )
         return self.request_of(MODEL_IN_PATH.sub(r"\1MODEL", whole.route), compared)
 
     def equate_openings(self, sent: CanonicalRequest, stored: CanonicalRequest) -> None:
@@ -50,6 +56,28 @@ class HistoryCanonicalizer(Canonicalizer):
         return self._is_system[part]
 
 
+class Opening(NamedTuple):
+    """What tells whether a request begins a stored conversation, although its prompt was edited."""
+
+    task: str  # the user's last words, masked, and without what a harness added; "" after a tool's result
+    is_one_message: bool
+
+    @classmethod
+    def of(cls, messages: Sequence[Message], masks: Masks) -> "Opening":
+        texts = [user_words(message.text).strip() for message in messages if message.role == "user"]
+        task = next(filter(None, reversed(texts)), "")
+        if messages and messages[-1].role == "tool":
+            task = ""
+        masked = masks.mask_text(masks.clean(task.encode(errors="replace")).decode(errors="replace"))
+        return cls(" ".join(masked.split()), is_one_message=len(messages) == 1)
+
+    def is_an_edit_of(self, stored: "Opening") -> bool:
+        """Say whether it sets the stored task, and not another."""
+        if self.is_one_message and stored.is_one_message:
+            return True  # with no system prompt, that message is the only place for one
+        return bool(stored.task) and f" {stored.task} " in f" {self.task} "
+
+
 def _fields(body: Tree) -> dict[str, Tree]:
     if not isinstance(body, dict):
         return {}
@@ -63,7 +91,7 @@ def _history_field(fields: dict[str, Tree]) -> str | None:
 
 def _history(request: CanonicalRequest) -> list[Part]:
     fields = _fields(request.body)
-    history = fields.get(_history_field(fields) or "")
+    history = fields.get(_history_field(fields) or _COMPARED_HISTORY)
     if isinstance(history, Part):  # the Responses API takes one text too
         return [history]
     return history if isinstance(history, list) else []

@@ -6,6 +6,7 @@ from tracekit.core.errors import TracekitError
 from tracekit.core.exchange import Exchange
 from tracekit.core.grouping import grouped
 from tracekit.core.transcript import Message, Step, Transcript
+from tracekit.providers.decoding import decode
 
 
 class Inheritance:
@@ -24,6 +25,7 @@ class Inheritance:
         # The later ones are never sent. They tell a request that is to go live from one that is inherited.
         self.exchanges = [exchange for exchange in exchanges if exchange.number not in retried]
         self.kept = [exchange for exchange in self.exchanges if self.is_kept(exchange)]
+        self._check_history_is_sent()
         # A client may leave out a side request, such as for a title, and still reach the same state.
         self.required = [exchange for exchange in self.kept if self._is_required(self.step(exchange))]
         by_conversation = grouped(self.kept, lambda exchange: self.step(exchange).conversation)
@@ -60,6 +62,14 @@ class Inheritance:
                 )
             if exchange.too_large and self._is_required(step):
                 raise TracekitError(f"{where} can't be answered: {exchange.error}")
+
+    def _check_history_is_sent(self) -> None:
+        request = decode(self.forked_exchange).request if self.kept and self.forked_exchange else None
+        if request and request.conversation_id:
+            raise TracekitError(
+                f"the provider keeps the conversation of {self.parent.run.title}, with its later rounds, so a command"
+                " can't go back in it; fork without one"
+            )
 
     def _is_required(self, step: Step) -> bool:
         return step.response is not None and self.parent.detail.conversation(step).relation != "side"
