@@ -16,12 +16,14 @@ from tracekit.tui.pager import Pager
 from tracekit.tui.pages import verdicts
 from tracekit.tui.pages.changes import change_blocks
 from tracekit.tui.pages.facts import fact_blocks
+from tracekit.tui.pages.forks import Relative, fork_blocks
 from tracekit.tui.pages.messages import transcript_blocks
 from tracekit.tui.pages.outline import outline_blocks
 from tracekit.tui.pages.raw import raw_blocks
 from tracekit.tui.pages.requests import request_blocks
 from tracekit.tui.pages.timeline import timeline_blocks
 from tracekit.tui.screens.base import BaseScreen, evidence_test, go_to_search_match
+from tracekit.tui.screens.compare import CompareScreen
 from tracekit.tui.screens.dialogs import Prompt
 from tracekit.tui.screens.outline import OutlineDialog, line_nearest_to
 from tracekit.tui.state import ProjectState, read_run
@@ -197,10 +199,12 @@ class RunScreen(BaseScreen):
             self.action_follow()
 
     def action_follow(self) -> None:
-        """Go from a check to its evidence, or from the timeline to a message. Anywhere else, fold or unfold."""
+        """Go to a check's evidence, a timeline's message or a fork's comparison. Anywhere else, fold or unfold."""
         block = self.pager.current
         if block and isinstance(block.subject, CheckResult):
             self._follow_check(block.subject)
+        elif block and isinstance(block.subject, Relative) and self._result:
+            self.app.push_screen(CompareScreen(self._result.run.id, [block.subject.run_id]))
         elif block and isinstance(block.subject, Step) and block.message is not None:
             self.action_show_tab("transcript")
             self.call_after_refresh(self.pager.seek_first, lambda other: other.message == block.message)
@@ -284,6 +288,7 @@ def _tab_blocks(tab: str, *, result: RunResult, transcript: Transcript, grading:
         case _:
             blocks = list(verdicts.why_blocks(result.run, grading))
             blocks += headed("Checks", verdicts.verdict_blocks(result, grading))
+            blocks += fork_blocks(result.run, grading)
             blocks += transcript_blocks(transcript)
             return blocks
 
