@@ -51,7 +51,7 @@ class Trials(Struct, eq=False, gc=False):
     unordered: list[RunResult]
     why_left_out: str = ""  # why the totals don't cover them, if they don't
     is_flip: bool = False  # it is listed among the flips, and not in a group
-    check: str | None = None  # its group's
+    group: GroupKey | None = None
     branch: str = ""  # for forks that are listed under their parent's row: of which trial, and at which round
 
     @property
@@ -102,7 +102,7 @@ def group_scenarios(
         results = current.get(key, [])
         shown = [
             trials
-            for trials in _by_scenario(results, key.check)
+            for trials in _by_scenario(results, key)
             if show_everything or trials.scenario in always_shown or any(map(needs_attention, trials.unordered))
         ]
         shown += left_out.get(key, [])
@@ -117,7 +117,7 @@ def top_causes(grading: Grading) -> TopCauses | None:
         return None
     causes = _split([result for result in grading.covered if needs_attention(result)], grading, "cause")
     commonest = sorted(causes, key=lambda key: _commonest_first(key, causes[key]))[:_TOP_CAUSES]
-    groups = [_group(key, _by_scenario(causes[key], key.check), grading.subset(causes[key])) for key in commonest]
+    groups = [_group(key, _by_scenario(causes[key], key), grading.subset(causes[key])) for key in commonest]
     return TopCauses(groups, len(causes)) if any(len(results) > 1 for results in causes.values()) else None
 
 
@@ -145,10 +145,10 @@ def _split(results: list[RunResult], grading: Grading, grouping: Grouping) -> di
     return dict(groups)
 
 
-def _by_scenario(results: list[RunResult], check: str | None) -> list[Trials]:
+def _by_scenario(results: list[RunResult], group: GroupKey) -> list[Trials]:
     by_scenario = grouped(results, lambda result: result.run.name)
-    rows = [Trials(scenario, trials, check=check) for scenario, trials in by_scenario.items()]
-    if check:
+    rows = [Trials(scenario, trials, group=group) for scenario, trials in by_scenario.items()]
+    if group.check:
         rows.sort(key=lambda trials: (-len(trials.unordered), trials.scenario))
     return rows
 
@@ -216,7 +216,7 @@ def _left_out_trials(grading: Grading, grouping: Grouping) -> dict[GroupKey, lis
             left_out += forks
     return {
         key: [
-            Trials(scenario, trials, why_left_out=why, check=key.check)
+            Trials(scenario, trials, why_left_out=why, group=key)
             for (scenario, why), trials in grouped(results, row_of).items()
         ]
         for key, results in _split(left_out, grading, grouping).items()

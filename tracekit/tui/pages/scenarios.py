@@ -262,8 +262,8 @@ class ScenarioList:
         spans += _score_spans(grading)
         spans += tag_spans(grading.covered, self._state.grading)
         spans += _remarks(grading)
-        if trials.check:
-            spans.append((self._reason(self.chosen(trials), trials.check), "dim"))
+        if trials.group and trials.group.check:
+            spans.append((self._reason(self.chosen(trials), trials.group.check, trials.group.name), "dim"))
         else:
             spans.append((_commonest_failures(grading.covered), "dim"))
         return [line(*spans)]
@@ -307,8 +307,10 @@ def _remarks(grading: Grading) -> Iterator[Span]:
         yield f"{plural(gaps, 'gap')} ", "yellow"
 
 
-def _reason(grading: Grading, result: RunResult, check_name: str) -> str:
-    return clip(grading.result_cache.check(result.run, check_name).outcome.reason, _MAX_REASON_LENGTH)
+def _reason(grading: Grading, result: RunResult, check_name: str, group_name: str) -> str:
+    """Give a check's reason on a run. It may begin with the group's name, which would only be repeated."""
+    reason = grading.result_cache.check(result.run, check_name).outcome.reason
+    return clip(reason.removeprefix(f"{group_name} "), _MAX_REASON_LENGTH)
 
 
 def _commonest_failures(results: list[RunResult]) -> str:

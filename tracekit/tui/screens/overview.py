@@ -34,6 +34,7 @@ from tracekit.tui.state import ProjectState, ViewOptions, read_run
 from tracekit.tui.text import line, plain, rule, spread
 from tracekit.tui.text_panel import TextPanel
 
+_MODELS_IN_HALF_A_SCREEN = 3  # a grid with more takes some of the preview's width
 _HOW_TO_RECORD = """Record your agent:
 
     tracekit record --scenario NAME -- python agent.py
@@ -101,9 +102,13 @@ class OverviewScreen(BaseScreen):
     @property
     def current_result(self) -> RunResult | None:
         """The chosen run. On the row of a cause or a check, it is an example."""
-        cause = self._current_cause
-        trials = cause.scenarios[0] if cause else self._current_trials
+        trials = self._previewed_trials
         return self._list.chosen(trials) if self._list and trials else None
+
+    @property
+    def _previewed_trials(self) -> Trials | None:
+        cause = self._current_cause
+        return cause.scenarios[0] if cause else self._current_trials
 
     @property
     def _current_group(self) -> Group | None:
@@ -119,11 +124,11 @@ class OverviewScreen(BaseScreen):
     @property
     def followed_check(self) -> CheckResult | None:
         """Within the group of a cause or a check, that check on the chosen run."""
-        row = self._current_cause or self._current_trials
+        trials = self._previewed_trials
         result = self.current_result
-        if row is None or result is None:
+        if trials is None or trials.group is None or result is None:
             return None
-        return next((check for check in result.checks if check.name == row.check), None)
+        return next((check for check in result.checks if check.name == trials.group.check), None)
 
     @property
     def scenarios_to_keep(self) -> frozenset[str]:
@@ -162,7 +167,7 @@ class OverviewScreen(BaseScreen):
 
     def _show_list(self, state: ProjectState, *, afresh: bool) -> None:
         is_grid = state.options.grouping == GRID
-        self.set_class(is_grid, "-grid")
+        self.set_class(len(state.model_totals) > _MODELS_IN_HALF_A_SCREEN, "-grid")
         self._list = (ScenarioGrid if is_grid else scenarios.ScenarioList)(state, self._chosen_ids)
         if self._last_run:
             self._list.choose(self._last_run)
@@ -314,9 +319,9 @@ class OverviewScreen(BaseScreen):
 
         result = self.current_result
         cause = self._current_cause
-        trials = self._current_trials
-        if result and trials:
-            await self.app.push_screen(RunScreen(result.run.id, followed_name=trials.check))
+        check = self.followed_check
+        if result and self._current_trials:
+            await self.app.push_screen(RunScreen(result.run.id, followed_name=check.name if check else None))
         elif cause and self.browse_app.options.grouping == "category":
             self._cause_to_open = cause.key
             self._group_by("cause")
