@@ -95,6 +95,7 @@ USES = [
     REPLAY_GOING_LIVE,
     REPLAY_MISSING,
     Use("run", f"{_UPSTREAM} --model openai/gpt-4o --repeat {{runs}}", _write_scripts, passes_traffic=True),
+    Use("fork", f"{{run}} --round 2 {_UPSTREAM}", passes_traffic=True),
     Use("import", "runs.jsonl", statuses=(0,)),
     Use("label", "{run} --fact reviewed=true", statuses=(0,)),
     Use("tag", "reviewed --recording after --note seen", statuses=(0,)),

@@ -96,6 +96,13 @@ def test_an_imported_run_forks_without_its_later_turns_or_its_facts(tk, upstream
     assert verdicts(tk, again) == ["pass", "unknown"]
 
 
+def test_a_script_with_turns_left_keeps_a_fork_from_passing(tk, upstream):
+    parent = record_failure(tk)
+    tk.grader(f"{GRADER}script: {{turns: [One, Two]}}\n")
+    [made] = fork(tk, parent)
+    assert verdicts(tk, made) == ["pass", "unknown"]
+
+
 @pytest.mark.parametrize(
     ("stored", "choices", "message"),
     [

@@ -40,6 +40,14 @@ def test_a_released_store_opens_whole(tk, folder):
     tk("verify", status=0)
 
 
+def test_released_forks_are_still_forks(tk):
+    shutil.copytree(Path(__file__).with_name("stores") / "format-2-forks", tk.path, dirs_exist_ok=True)
+    parent, *forks = tk.project.catalog.runs
+    assert {(run.fork.parent, run.fork.round) for run in forks} == {(parent.id, 2)}
+    assert [run.input_tokens for run in forks] == [100, 100, 200, 100]
+    assert tk.grade().total == 1
+
+
 def test_a_released_diff_still_rebuilds_its_files(tk):
     shutil.copytree(Path(__file__).with_name("stores") / "format-2", tk.path, dirs_exist_ok=True)
     first = tk.transcripts()[0]

@@ -14,6 +14,10 @@ class Fork(Struct, frozen=True, omit_defaults=True):
     # With no command: why the model's answer doesn't end the run. It is kept for the forks of this fork.
     goes_on: str | None = None
 
+    @property
+    def summary(self) -> str:
+        return f"fork of {self.parent[:SHORT_ID]} at round {self.round}"
+
 
 class Run(Struct, array_like=True, gc=False, omit_defaults=True):
     """One attempt at a scenario. Counts cover the agent's own rounds, and what isn't known is None."""

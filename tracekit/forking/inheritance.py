@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from tracekit.core import jsonish
+from tracekit.core.gaps import EVERYTHING, Gap
 from tracekit.core.jsonish import Json
 from tracekit.core.transcript import Call, Message, Transcript
 from tracekit.exporting.chat import chat_line
@@ -10,7 +11,7 @@ from tracekit.forking.plan import ForkPlan
 from tracekit.index.catalog import Catalog
 
 
-def inherited_record(plan: ForkPlan) -> bytes:
+def inherited_record(plan: ForkPlan, catalog: Catalog) -> bytes:
     """Write the parent in the chat format, up to the round that is forked, whose response is left empty."""
     parent = plan.parent
     end = plan.round.message
@@ -25,11 +26,20 @@ def inherited_record(plan: ForkPlan) -> bytes:
 
     # A gap with no place may lie anywhere, so it is kept.
     gaps = [gap for gap in parent.gaps if (gap.message or 0) < end and (gap.seq or 0) < plan.round.seq]
+    if _lost_earlier_exchanges(plan, catalog):
+        gaps.append(Gap("missing", "some of the parent's earlier exchanges could not be stored or read", EVERYTHING))
     run = replace(
         parent.run, incomplete=None, seconds=None, cost=None, input_tokens=None, output_tokens=None, fork=None
     )
     rounds = parent.rounds[: plan.fork.round]
     return chat_line(Transcript(run, rounds, {}, detail, replace(parent.caveats, gaps=gaps)))
+
+
+def _lost_earlier_exchanges(plan: ForkPlan, catalog: Catalog) -> bool:
+    number = plan.step.number
+    if number is None:
+        return False
+    return sum(exchange.number <= number for exchange in catalog.lane(plan.parent).exchanges) < number
 
 
 def _as_it_stood(call: Call, end: int) -> Call:
@@ -42,9 +52,9 @@ def _as_it_stood(call: Call, end: int) -> Call:
 def inherited_facts(plan: ForkPlan, catalog: Catalog) -> Json:
     """Return the facts that were posted before the round. A later or imported one may tell how the run ended."""
     facts: Json = {}
-    if plan.step.number is not None:
+    if plan.parent.detail.origin.format is None:
         for record in catalog.lane(plan.parent).facts:
-            if record.after < plan.step.number:
+            if record.after < (plan.step.number or 1):  # a round that was itself inherited has no exchange
                 facts |= jsonish.loads(record.values)
-    # The lane of unlabelled traffic has the facts of other runs too.
+    # One that changed later is left out, and so is that of another run in a lane of unlabelled traffic.
     return {key: value for key, value in facts.items() if plan.parent.facts.get(key) == value}

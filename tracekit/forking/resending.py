@@ -8,6 +8,7 @@ import httpx
 from msgspec.structs import replace
 
 from tracekit.core.jsonish import Json
+from tracekit.core.run import Fork
 from tracekit.core.settings import Settings
 from tracekit.core.transcript import Call, Message, Round
 from tracekit.forking.inheritance import inherited_facts, inherited_record
@@ -40,9 +41,10 @@ def fork_without_command(
 ) -> TrialsSummary:
     """Record `repeat` forks, each of which begins by sending `request`."""
     request.model.upstream(upstreams)  # raises if the model can't be reached
-    record = inherited_record(plan)
+    record = inherited_record(plan, project.catalog)
     facts = inherited_facts(plan, project.catalog)
     results = StoredResults(plan, project.catalog)
+    fork = replace(plan.fork, goes_on=_what_would_follow(plan, project))
 
     trial_counts = {plan.parent.run.scenario: repeat}
     launcher = Launcher.for_recording(
@@ -51,7 +53,8 @@ def fork_without_command(
     cap = SpendingCap(Relay(launcher.recorder), max_cost, project.settings.prices)
     launcher.recorder.on_exchange = cap.count
     runner = _ForkRunner(
-        plan=plan,
+        scenario=plan.parent.run.scenario,
+        fork=fork,
         request=request,
         record=record,
         facts=facts,
@@ -69,7 +72,8 @@ def fork_without_command(
 class _ForkRunner:
     """Runs each fork as one launch."""
 
-    plan: ForkPlan
+    scenario: str
+    fork: Fork
     request: ForkRequest
     record: bytes  # of the inherited rounds
     facts: Json
@@ -91,8 +95,8 @@ class _ForkRunner:
             await self.launcher.commands.run_each(range(repeat), run_unless_capped, jobs=jobs)
 
     async def _run(self, http: httpx.AsyncClient) -> None:
-        launch = self.launcher.new_launch(self.plan.parent.run.scenario)
-        launch.fork = replace(self.plan.fork, goes_on=_what_would_follow(self.plan))
+        launch = self.launcher.new_launch(self.scenario)
+        launch.fork = self.fork
         launch.ending = Ending(problem="it could not be run")  # this stands if the block raises
         async with self.launcher.proxy.admitting(launch):
             self.launcher.recorder.add_inheritance(launch, self.record)
@@ -118,7 +122,7 @@ class _ForkRunner:
             if self._has_calls_in_text(reply):
                 return Ending(problem="only the agent's command can answer a call that is written as text")
             if all(call.name in answer_tools for call in reply.client_calls):
-                return Ending(problem=_what_would_follow(self.plan))
+                return Ending(problem=self.fork.goes_on)
             for call in reply.client_calls:
                 calls.append(call)
                 result = self.results.result_of_last(calls)
@@ -128,7 +132,7 @@ class _ForkRunner:
 
     def _has_calls_in_text(self, reply: Message) -> bool:
         """Say whether the scenario's text protocol finds anything but an answer in a reply."""
-        protocol = protocol_for(self.plan.parent.run.scenario, self.settings)
+        protocol = protocol_for(self.scenario, self.settings)
         if not protocol or reply.client_calls:
             return False
         read = replace(reply)
@@ -137,13 +141,16 @@ class _ForkRunner:
         return bool(read.calls or round_.malformed)
 
 
-def _what_would_follow(plan: ForkPlan) -> str | None:
+def _what_would_follow(plan: ForkPlan, project: Project) -> str | None:
     """Say why the forked conversation's answer doesn't end the run. Returns None if it does."""
     parent = plan.parent
     if not plan.round.main:
         return "only the agent's command can take this answer back to the main conversation"
-    if plan.round.turn < parent.turns:
-        return f"the parent goes on to turn {plan.round.turn + 1}, and a fork never speaks for the user"
+    # A parent that stalled or broke down never came to the rest of its script.
+    stimulus = project.graders().stimuli.get(parent.run.scenario)
+    scripted_turns = len(stimulus.script["turns"]) if stimulus and stimulus.script else 0
+    if plan.round.turn < max(parent.turns, scripted_turns):
+        return f"the scenario goes on to turn {plan.round.turn + 1}, and a fork never speaks for the user"
     conversations = parent.detail.conversations
     work = [round_ for round_ in parent.rounds if conversations[round_.conversation].relation != "side"]
     last_own = [round_ for round_ in work if round_.conversation == plan.round.conversation][-1]

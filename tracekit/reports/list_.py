@@ -30,6 +30,8 @@ def _row(result: RunResult, tags: Tags) -> list[Span]:
 
 def _remarks(run: Run, tags: Tags) -> str:
     remarks = [f"#{name}" for name in tags.get(run.id, ())]
+    if run.fork:
+        remarks.append(run.fork.summary)
     if run.incomplete:
         remarks.append("incomplete")
     if run.gaps:

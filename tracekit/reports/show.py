@@ -102,6 +102,8 @@ def _print_heading(screen: Screen, transcript: Transcript, result: RunResult, wh
         commit += " (dirty)"
     _print_details(screen, [run.recording, run.model, moment(run.started_at), commit, run.client])
     _print_details(screen, [*spending([run]), plural(run.tool_calls, "tool call"), duration(run.seconds)])
+    if run.fork:
+        screen.line((f"{run.fork.summary}; its tokens and cost are from there on", "dim"))
     if origin.command:
         status = "" if origin.exit_status is None else f"  (exit {origin.exit_status})"
         screen.line((f"$ {clip(shlex.join(origin.command), _MAX_COMMAND)}{status}", "dim"))
@@ -299,11 +301,10 @@ def _print_whole_messages(screen: Screen, transcript: Transcript, positions: Ite
 
 
 def print_raw(screen: Screen, transcript: Transcript, catalog: Catalog) -> None:
-    """Print what was stored for a run: the source that it was imported from, or else its exchanges."""
+    """Print what was stored for a run: the source that it was imported from, and its exchanges."""
     source = catalog.lane(transcript).source
     if source:
         screen.line(source[1].decode(errors="backslashreplace"))
-        return
     for seq, exchange in enumerate(catalog.exchanges(transcript), 1):
         screen.section((f"#{seq} {exchange.method} {exchange.path}", "bold"), (f"  {exchange.upstream}", "dim"))
         _print_headers_and_body(screen, exchange.request_headers, exchange.request_body)

@@ -242,8 +242,9 @@ def _categories(grading: Grading) -> dict[str, Grading]:
 
 
 def _recordings(grading: Grading) -> dict[str, Grading]:
-    """Group the selected runs by recording, oldest first. Older and stale runs are included."""
-    history = grading.subset(sorted(grading.selected, key=lambda result: result.run.time))
+    """Group the selected runs by recording, oldest first. Older and stale runs are included, unlike forks."""
+    results = [result for result in grading.selected if not (result.run.fork and grading.fork_count)]
+    history = grading.subset(sorted(results, key=lambda result: result.run.time))
     return history.group_by(lambda result: result.run.recording)
 
 

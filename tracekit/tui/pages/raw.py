@@ -14,7 +14,7 @@ from tracekit.tui.text import line
 def raw_blocks(catalog: Catalog, transcript: Transcript) -> list[Block]:
     """Make the tab's blocks. This reads the store's files, so it may be slow."""
     source = catalog.lane(transcript).source
-    if source:
+    if source and transcript.detail.origin.format:
         format_name, record = source
         return _imported_record_blocks(format_name, record)
     blocks = [_exchange_block(seq, exchange) for seq, exchange in enumerate(catalog.exchanges(transcript), 1)]
