@@ -20,13 +20,6 @@ class OutlineDialog(ModalScreen[Block | None]):
         Binding("right_square_bracket", "seek_failure(1)", "Next call that failed"),
         Binding("left_square_bracket", "seek_failure(-1)", "Previous call that failed"),
     )
-    DEFAULT_CSS = """
-    OutlineDialog Pager {
-        margin: 2 0 0 0;
-        border: round $primary;
-        border-subtitle-color: $text-muted;
-    }
-    """
 
     def __init__(self, blocks: list[Block], *, start: int, is_evidence: BlockTest) -> None:
         """`start` is the position of the block that the cursor begins on."""

@@ -189,8 +189,13 @@ class RunScreen(BaseScreen):
                 return block.key == chosen.key
             return block.message == chosen.message
 
+        def go() -> None:
+            # Only a sub-agent's line stands for no message. It is unfolded, and anything else is left as it is.
+            self.pager.seek_first(is_chosen, unfold=chosen.message is None)
+            self.pager.go_to(self.pager.cursor, y=self.pager.size.height // 4)
+
         self.action_show_tab("transcript")
-        self.call_after_refresh(self.pager.seek_first, is_chosen)
+        self.call_after_refresh(go)
 
     # Checks and their evidence
 
