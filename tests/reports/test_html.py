@@ -124,7 +124,7 @@ def test_calls_are_drawn_as_what_they_are_and_a_switch_gives_the_raw_text(tk, br
     assert "#fixture-bug The clock is wrong." in browser.texts(".said")
     assert browser.texts(".call > summary") == ["edit calc.py +1 −1", "$ pytest ✗ 1"]
     assert browser.texts(".diff .red, .diff .green") == ["-a - b", "+a + b"]
-    assert browser.texts(".markdown :is(strong, ol[start='3'], .magenta, a)") == ["fixed", "third", "return"]
+    assert browser.texts(".markdown :is(strong, li[value='3'], .magenta, a)") == ["fixed", "third", "return"]
     folded = browser.texts(".call pre")[-1]
     assert folded.startswith("test_0 ") and folded.endswith("1 failed") and "test_20 " not in folded
     browser.click(".call pre button")
@@ -137,10 +137,15 @@ def test_calls_are_drawn_as_what_they_are_and_a_switch_gives_the_raw_text(tk, br
     assert reply in browser.texts(".said") and browser.texts(".markdown, .call") == []
 
 
-def test_markdown_that_is_nested_too_deeply_is_left_as_it_was_written():
-    assert mark_up(Body("markdown", "> " * 3 + "kept")) is not None
-    assert mark_up(Body("markdown", "> " * 30 + "kept")) is None
-    assert mark_up(Body("markdown", "*" * 2000 + "kept" + "*" * 2000)) is None
+@pytest.mark.parametrize("text", ["> " * 30 + "deep", "*" * 2000 + "deep" + "*" * 2000, "|a|\n|-|\n|b|ragged|"])
+def test_markdown_that_would_lose_a_word_is_left_as_it_was_written(text):
+    assert mark_up(Body("markdown", text)) is None
+
+
+def test_a_name_with_underscores_is_no_emphasis():
+    [paragraph] = mark_up(Body("markdown", "__init__ *it*"))
+    *words, emphasis = paragraph[2:]
+    assert ("".join(words), emphasis) == ("__init__ ", ["em", "", "it"])
 
 
 def test_it_follows_the_readers_colour_scheme_and_has_charts(tk, browser):

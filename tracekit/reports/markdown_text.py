@@ -13,7 +13,7 @@ from tracekit.transcripts.display.bodies import Styled
 
 _Line = list[Styled]
 
-_PARSER = MarkdownIt("zero").enable(
+PARSER = MarkdownIt("zero").enable(
     ["heading", "fence", "list", "blockquote", "hr", "table", "emphasis", "backticks", "newline"]
 )
 _MAX_RENDERED = 20_000  # a longer text would hold up the screen
@@ -27,7 +27,7 @@ def render_markdown(text: str) -> list[Styled]:
     if len(text) > _MAX_RENDERED:
         return [(text, "")]
     try:
-        lines = _blocks(SyntaxTreeNode(_PARSER.parse(text)), text.split("\n"))
+        lines = _blocks(SyntaxTreeNode(PARSER.parse(text)), text.split("\n"))
     except RecursionError:  # emphasis can nest without limit
         return [(text, "")]
     spans = [span for line in lines for span in (*line, ("\n", ""))][:-1]
@@ -76,7 +76,7 @@ def _inline(parent: SyntaxTreeNode, style: str) -> Iterator[Styled]:
             yield node.content, f"{style} cyan".strip()
         elif node.type == "text":
             yield node.content, style
-        elif node.type in _EMPHASIS_STYLES and not _is_literal(node):
+        elif node.type in _EMPHASIS_STYLES and not is_literal(node):
             yield from _inline(node, f"{style} {_EMPHASIS_STYLES[node.type]}".strip())
         else:
             yield node.markup, style
@@ -84,7 +84,7 @@ def _inline(parent: SyntaxTreeNode, style: str) -> Iterator[Styled]:
             yield node.markup, style
 
 
-def _is_literal(emphasis: SyntaxTreeNode) -> bool:
+def is_literal(emphasis: SyntaxTreeNode) -> bool:
     """Whether what looks like emphasis is more likely part of a name, a sum or a glob: `__init__`, `2*3*4`, `a/*/*`."""
     before = emphasis.previous_sibling.content[-1:] if emphasis.previous_sibling else ""
     return emphasis.markup.startswith("_") or before.isalnum() or before == "/"

@@ -11,10 +11,10 @@ function drawWords(text) {
 function drawNode(node) {
   if (typeof node === "string") return drawWords(node);
   const [tagName, style, ...children] = node;
-  if (tagName !== "ol") return element(tagName, style, children.map(drawNode));
-  const list = element("ol", "", children.map(drawNode));
-  list.start = style ?? 1;
-  return list;
+  if (typeof style === "string") return element(tagName, style, children.map(drawNode));
+  const numberedItem = element(tagName, "", children.map(drawNode));
+  numberedItem.value = style;
+  return numberedItem;
 }
 
 const spanText = (span) => (typeof span === "string" ? span : span[2]);

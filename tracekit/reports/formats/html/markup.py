@@ -4,25 +4,20 @@ A node is a text, or a list of a tag, its style and its children. Tags and style
 can be a link or an image.
 """
 
+import re
 from itertools import groupby
 from typing import Any
 
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
+from markdown_it.tree import SyntaxTreeNode
 
 from tracekit.reports.highlighting import highlight_code, highlight_diff
+from tracekit.reports.markdown_text import PARSER, is_literal
 from tracekit.transcripts.display.bodies import Body, Styled
 
 Nodes = list[Any]
 
-_MAX_DEPTH = 16  # the parser drops what is nested much deeper, so such a text is shown as it is
-_PLAIN_TOKENS = {"paragraph_open", "paragraph_close", "text", "softbreak"}
-# Links, images, HTML and entities stay as they were written.
-_PARSER = (
-    MarkdownIt("commonmark", {"html": False})
-    .enable(["table", "strikethrough"])
-    .disable(["link", "image", "autolink", "reference", "entity"])
-)
+_PLAIN_TYPES = {"root", "paragraph", "inline", "text", "softbreak"}
+_WORD = re.compile(r"[^\W_]+")
 
 
 def mark_up(body: Body) -> Nodes | None:
@@ -30,10 +25,10 @@ def mark_up(body: Body) -> Nodes | None:
     if body.kind == "markdown":
         return _markdown(body.text)
     spans = highlight_diff(body.text) if body.kind == "diff" else highlight_code(body.text, body.language)
-    return styled_nodes(spans) if any(style for _, style in spans) else None
+    return _styled_nodes(spans) if any(style for _, style in spans) else None
 
 
-def styled_nodes(spans: list[Styled]) -> Nodes:
+def _styled_nodes(spans: list[Styled]) -> Nodes:
     """Make one node of each stretch of spans that have the same style."""
     nodes: Nodes = []
     for style, alike in groupby(spans, lambda span: span[1]):
@@ -44,47 +39,47 @@ def styled_nodes(spans: list[Styled]) -> Nodes:
 
 
 def _markdown(text: str) -> Nodes | None:
-    tokens: list[Token] = []
-    for token in _PARSER.parse(text):
-        tokens += token.children or [token]
-    if all(token.type in _PLAIN_TOKENS for token in tokens):
+    """Render a text by the terminal's rules. It is left as written if a word would be lost, as from a ragged table."""
+    try:
+        tree = SyntaxTreeNode(PARSER.parse(text))
+        if all(node.type in _PLAIN_TYPES for node in tree.walk()):
+            return None
+        return _children(tree) if _words(tree) == _WORD.findall(text) else None
+    except RecursionError:  # emphasis can nest without limit
         return None
 
-    root: Nodes = []
-    open_nodes = [root]
-    for token in tokens:
-        if token.hidden:  # the paragraph around an item of a tight list
-            continue
-        if token.nesting == -1:
-            open_nodes.pop()
-        elif token.nesting == 1:
-            node = _branch(token)
-            open_nodes[-1].append(node)
-            open_nodes.append(node)
-            if len(open_nodes) > _MAX_DEPTH:
-                return None
-        else:
-            open_nodes[-1].append(_leaf(token))
-    return root
+
+def _words(tree: SyntaxTreeNode) -> list[str]:
+    """List the words that parsing kept. A node's `info` is an item's number, or a fence's language."""
+    texts = [f"{node.info} {'' if node.children else node.content}" for node in tree.walk(include_self=False)]
+    return _WORD.findall(" ".join(texts))
 
 
-def _branch(token: Token) -> Nodes:
-    if token.type == "ordered_list_open":
-        return ["ol", token.attrGet("start")]  # its first number, in place of a style
-    if token.type == "heading_open":
-        return ["h4", ""]  # below the page's own headings
-    return [token.tag, ""]
+def _children(parent: SyntaxTreeNode) -> Nodes:
+    return [node for child in parent.children for node in _nodes(child)]
 
 
-def _leaf(token: Token) -> str | Nodes:
-    if token.type in ("fence", "code_block"):
-        language = token.info.strip().partition(" ")[0].lower()
-        code = Body("diff" if language == "diff" else "code", token.content.removesuffix("\n"), language=language)
-        return ["pre", code.kind, *(mark_up(code) or [code.text])]
-    if token.type == "code_inline":
-        return ["code", "", token.content]
-    if token.type == "hr":
-        return ["hr", ""]
-    if token.type in ("softbreak", "hardbreak"):
-        return "\n"
-    return token.content
+def _nodes(node: SyntaxTreeNode) -> Nodes:
+    match node.type:
+        case "text":
+            return [node.content]
+        case "softbreak" | "hardbreak":
+            return ["\n"]
+        case "inline":
+            return _children(node)
+        case "paragraph" if node.hidden:  # it is an item of a tight list
+            return _children(node)
+        case "em" | "strong" if is_literal(node):
+            return [node.markup, *_children(node), node.markup]
+        case "code_inline":
+            return [["code", "", node.content]]
+        case "fence":
+            language = node.info.strip().lower()
+            code = Body("diff" if language == "diff" else "code", node.content.removesuffix("\n"), language=language)
+            return [["pre", code.kind, *(mark_up(code) or [code.text])]]
+        case "list_item" if node.info:
+            return [["li", int(node.info), *_children(node)]]  # its number, in place of a style
+        case "heading":
+            return [["h4", "", *_children(node)]]  # below the page's own headings
+        case _:
+            return [[node.tag, "", *_children(node)]]
