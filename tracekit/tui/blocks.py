@@ -95,7 +95,8 @@ class FoldableText:
 
     text: str
     _: KW_ONLY
-    render: Callable[[], Text] | None = None  # makes what is shown in place of the text, once it is in view
+    # Once the text is in view, this makes what is shown in its place, or returns None to leave it as it is.
+    render: Callable[[], Text | None] | None = None
     summary: str = ""  # if given, it is all that is shown while the text is folded
     label: Span = ""  # in the margin
     prefix: Sequence[Span] = ()  # at the start of its first line
@@ -126,7 +127,7 @@ class FoldableText:
 
     @cached_property
     def _formatted_json(self) -> str | None:
-        return None if self.render else _indented_json(self.text)
+        return _indented_json(self.text) if self._rendered is None else None
 
     @cached_property
     def _shown_text(self) -> str:
@@ -220,18 +221,7 @@ def _without_blanks(lines: list[Text]) -> list[Text]:
     return [text for text in lines if text.plain.strip()]
 
 
-def formatted_json(text: str) -> Text:
-    """Colour a JSON array or object, and indent it unless it is short. Any other text stays as it is."""
-    formatted = _indented_json(text)
-    if formatted is None:
-        return plain(text)
-    if len(text) <= _MAX_JOINED_LINE_LENGTH:
-        formatted = msgspec.json.format(text, indent=0)
-    # All of it is coloured at once, which would hold up the screen for a very long one.
-    return _coloured_json(formatted) if len(formatted) < _MAX_JSON_LENGTH_TO_JOIN else plain(formatted)
-
-
-def _coloured_json(json: str, style: str = "") -> Text:
+def _coloured_json(json: str, style: str) -> Text:
     text = plain(json, style)
     text.highlight_regex(_JSON_TOKEN)
     return text

@@ -83,13 +83,10 @@ class CallView(Struct, kw_only=True):
 
     @property
     def ending(self) -> Styled:
-        """How the call ended, such as ` ✗ 1`. Success is worth a sign only for a command."""
-        code = f" {self.call.exit_code}" if self.call.exit_code else ""
-        if self.call.ok is False:
-            return f" ✗{code}", "bold red"
-        if self.call.ok and self.kind == "command":
-            return f" ✓{code}", "green"
-        return f" exit{code}" if code else "", "dim"
+        """How the call ended. Success is worth a sign only for a command."""
+        if self.kind == "command" and self.call.ok and not self.call.exit_code:
+            return " ✓", "green"
+        return describe_failure(self.call)
 
     @property
     def headline(self) -> list[Styled]:
@@ -104,6 +101,19 @@ class CallView(Struct, kw_only=True):
         if self.kind == "tool":
             return ""
         return f"{self.call.name} · {self.arguments}" if self.arguments else self.call.name
+
+
+def describe_failure(call: Call) -> Styled:
+    """Word a failure or an exit code other than 0, such as ` ✗ 1`. The text is "" if there is neither."""
+    code = f" {call.exit_code}" if call.exit_code else ""
+    if call.ok is False:
+        return f" ✗{code}", "bold red"
+    return f" exit{code}" if code else "", "dim"
+
+
+def is_plain(call: Call) -> bool:
+    """Whether a call is surely no more than a name with JSON. This is far quicker than describing it."""
+    return not call.acts and call.name not in BUILT_IN and "\\n" not in call.arguments
 
 
 def describe_call(call: Call) -> CallView:

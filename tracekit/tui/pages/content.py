@@ -10,21 +10,22 @@ from rich.text import Text
 
 from tracekit.core.text import clip
 from tracekit.core.transcript import Call, Message, Part
+from tracekit.reports.highlighting import highlight_code
 from tracekit.reports.styling import style_body
 from tracekit.transcripts import captions
 from tracekit.transcripts.acts.results import split_reminders
 from tracekit.transcripts.captions import bracketed
 from tracekit.transcripts.display.bodies import Body
-from tracekit.transcripts.display.calls import describe_call
+from tracekit.transcripts.display.calls import describe_call, describe_failure, is_plain
 from tracekit.transcripts.display.messages import describe_attachment
 from tracekit.transcripts.display.results import describe_result
-from tracekit.tui.blocks import FoldableText, formatted_json
+from tracekit.tui.blocks import FoldableText
 from tracekit.tui.text import Span, line, styled
 
 FOLDED_LINES = {"system": 3, "user": 12, "assistant": 40, "tool": 6}
 _FOLDED_LINES_OF_A_CALL = 16
-_FOLDED_LINES_OF_A_RESULT = 8
-_TAIL_LINES = 5
+_FOLDED_LINES_OF_A_RESULT = 9
+_TAIL_LINES = 4
 _PART_NAMES = {"raw": "as written", "provider_tool": "provider's tool"}
 
 
@@ -57,8 +58,9 @@ def part_text(part: Part, *, raw: bool, indent: int = 0) -> FoldableText:
 def call_text(call: Call, *, number: str, raw: bool) -> FoldableText:
     """Show a call. `number` says which of its response's calls it is, or is "" for an only one."""
     text = FoldableText(call.arguments, folded_lines=_FOLDED_LINES_OF_A_CALL, hanging_indent=2)
-    if raw:
-        text.prefix = [(number, "dim"), ("→ ", "blue"), (f"{clip(call.name)} ", "bold"), _origin_span(call)]
+    if raw or is_plain(call):
+        name = (clip(call.name), "bold")
+        text.prefix = [(number, "dim"), ("→ ", "blue"), name, describe_failure(call), " ", _origin_span(call)]
     else:
         text.prefix = [(number, "dim")]
         text.render = partial(_rendered_call, call)
@@ -69,7 +71,7 @@ def _rendered_call(call: Call) -> Text:
     view = describe_call(call)
     if view.kind == "tool":
         headline = styled([("→ ", "blue"), *view.title, view.ending, (" ", ""), _origin_span(call)])
-        headline += formatted_json(view.arguments)
+        headline += styled(highlight_code(view.arguments, "json"))
     else:
         headline = styled([*view.headline, ("  ", ""), _origin_span(call), (view.details, "dim")])
     return _joined([headline, *map(_body_text, view.bodies)])
@@ -82,25 +84,22 @@ def _origin_span(call: Call) -> tuple[str, str]:
 def result_text(call: Call, *, raw: bool) -> FoldableText:
     """Show a call's result, without the reminders that a harness added to it."""
     output, _ = split_reminders(call.result or "")
-    prefix: list[Span] = [("← ", "bold red" if call.ok is False else "dim")]
-    if raw:
-        prefix.append(outcome_span(call))
     return FoldableText(
         output,
-        render=None if raw else partial(_rendered_result, call),
-        prefix=prefix,
+        render=None if raw else partial(_rendered_result, call, output),
+        prefix=[("← ", "bold red" if call.ok is False else "dim")],
         folded_lines=_FOLDED_LINES_OF_A_RESULT,
         tail_lines=_TAIL_LINES,
         hanging_indent=2,
     )
 
 
-def _rendered_result(call: Call) -> Text:
+def _rendered_result(call: Call, output: str) -> Text | None:
     bodies = [body for body in describe_result(call) if body.kind != "harness"]
     if not bodies:
         return line(("(no text)", "dim italic"))
-    if len(bodies) == 1 and bodies[0].kind == "text" and not bodies[0].label:
-        return formatted_json(bodies[0].text.strip("\r\n"))
+    if bodies == [Body("text", output)]:
+        return None
     return _joined(map(_body_text, bodies))
 
 
@@ -113,5 +112,5 @@ def _joined(texts: Iterable[Text]) -> Text:
     return Text("\n").join(texts)
 
 
-def outcome_span(answered: Call | Message) -> Span:
-    return bracketed(captions.call_outcome(answered)), "red" if answered.ok is False else "dim"
+def outcome_span(message: Message) -> Span:
+    return bracketed(captions.call_outcome(message)), "red" if message.ok is False else "dim"

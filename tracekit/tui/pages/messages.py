@@ -192,7 +192,7 @@ def _call_elements(message: Message, number: int, position: int, entry: Entry | 
     # A request has the client's results as messages of their own.
     if entry is None and call.result_message is not None:
         return
-    if call.result is None and not (raw and captions.call_outcome(call)):
+    if call.result is None:
         return
     result_position = position if call.result_message is None else call.result_message
     yield _Element(Slot("result", number), content.result_text(call, raw=raw), result_position)

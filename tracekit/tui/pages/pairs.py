@@ -56,9 +56,9 @@ def check_pairs(left: RunResult, right: RunResult, grading: Grading) -> Iterator
     return headed("Checks", [_pair(key, left_blocks.get(key), right_blocks.get(key), differs=False) for key in keys])
 
 
-def message_pairs(left: Transcript, right: Transcript) -> Iterator[Block]:
+def message_pairs(left: Transcript, right: Transcript, *, raw: bool = False) -> Iterator[Block]:
     yield from headed("Gaps", _pairs_by_key(gap_blocks(left), gap_blocks(right)))
-    yield from headed("Messages", _aligned_messages(left, right))
+    yield from headed("Messages", _aligned_messages(left, right, raw))
     yield from headed("Reply", _pairs_by_key(reply_blocks(left), reply_blocks(right)))
 
 
@@ -83,13 +83,13 @@ def _pairs_by_key(left: Iterable[Block], right: Iterable[Block]) -> Iterator[Blo
         yield _pair(key, left_block, right_block, differs=_text_of(left_block) != _text_of(right_block))
 
 
-def _aligned_messages(left: Transcript, right: Transcript) -> Iterator[Block]:
+def _aligned_messages(left: Transcript, right: Transcript, raw: bool) -> Iterator[Block]:
     left_entries = Outline.of(left).entries
     right_entries = Outline.of(right).entries
     parting = Parting.of(left, right)
     for left_position, right_position in align(left, right):
-        left_sides = _sides_by_slot(left_entries, left_position)
-        right_sides = _sides_by_slot(right_entries, right_position)
+        left_sides = _sides_by_slot(left_entries, left_position, raw)
+        right_sides = _sides_by_slot(right_entries, right_position, raw)
         for number, (left_slot, right_slot) in enumerate(_paired_slots(list(left_sides), list(right_sides))):
             left_side = left_sides[left_slot] if left_slot else _Side()
             right_side = right_sides[right_slot] if right_slot else _Side()
@@ -107,11 +107,11 @@ def _aligned_messages(left: Transcript, right: Transcript) -> Iterator[Block]:
             yield block
 
 
-def _sides_by_slot(entries: list[Entry], position: int | None) -> dict[Slot, _Side]:
+def _sides_by_slot(entries: list[Entry], position: int | None, raw: bool) -> dict[Slot, _Side]:
     if position is None:
         return {}
     entry = entries[position]
-    blocks = entry_blocks(entry)
+    blocks = entry_blocks(entry, raw=raw)
     return {slot: _Side(block, _meaning(entry.message, slot, block.text or "")) for slot, block in blocks.items()}
 
 

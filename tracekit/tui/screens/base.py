@@ -43,6 +43,7 @@ class BaseScreen(Screen[None]):
 
     # Textual's `is_mounted` turns true some time after `on_mount`, and a new state could arrive in between.
     _is_composed = False
+    shows_raw_text = False
 
     def on_mount(self) -> None:
         self._is_composed = True
@@ -170,6 +171,11 @@ class BaseScreen(Screen[None]):
         else:
             app.marked_run_id = result.run.id
             app.tell(f"{result.run.title} is marked: press d on another run to set it beside this.")
+
+    def action_toggle_raw_text(self) -> None:
+        self.shows_raw_text = not self.shows_raw_text
+        self.show_current_state()
+        self.browse_app.tell("Showing the raw text." if self.shows_raw_text else "Showing the rendered text.")
 
     def action_copy_id(self) -> None:
         result = self.current_result

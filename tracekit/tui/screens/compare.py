@@ -11,7 +11,7 @@ from textual.widgets import Footer
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
 from tracekit.tui.blocks import Block
-from tracekit.tui.keys import EDIT, with_priority
+from tracekit.tui.keys import EDIT, RAW, with_priority
 from tracekit.tui.pager import Pager
 from tracekit.tui.pages import verdicts
 from tracekit.tui.pages.pairs import CALL_DIFFERS, DIFFERS, PARTING_KEY, check_pairs, columns, message_pairs
@@ -50,6 +50,7 @@ class CompareScreen(BaseScreen):
         Binding("s", "swap", "Swap", tooltip="Swap the sides"),
         Binding("enter", "fold", "Fold or unfold", show=False),
         Binding("y", "copy", "Copy the message under the cursor", show=False),
+        RAW,
         EDIT,
     )
 
@@ -72,7 +73,8 @@ class CompareScreen(BaseScreen):
 
     def show_state(self, state: ProjectState) -> None:
         super().show_state(state)
-        compare = partial(_compare, state.grading, self._left_id, self._other_ids[self._right_position])
+        right_id = self._other_ids[self._right_position]
+        compare = partial(_compare, state.grading, self._left_id, right_id, raw=self.shows_raw_text)
         self.run_in_background("comparison", compare, then=self._show_comparison)
 
     def on_pager_clicked(self, event: Pager.Clicked) -> None:
@@ -115,10 +117,10 @@ class CompareScreen(BaseScreen):
             self.browse_app.tell(_NO_DIFFERENCE)
 
 
-def _compare(grading: Grading, left_id: str, right_id: str) -> _Comparison:
+def _compare(grading: Grading, left_id: str, right_id: str, *, raw: bool) -> _Comparison:
     left, left_transcript = read_run(grading, left_id)
     right, right_transcript = read_run(grading, right_id)
-    blocks = [*check_pairs(left, right, grading), *message_pairs(left_transcript, right_transcript)]
+    blocks = [*check_pairs(left, right, grading), *message_pairs(left_transcript, right_transcript, raw=raw)]
     return _Comparison(left, right, blocks)
 
 
