@@ -18,10 +18,18 @@ from tracekit.transcripts.display.results import describe_result
 PATCH = "*** Update File: a.py\n@@\n-x = 1\n+x = 2\n+y = 3"
 CODEX_FAILURE = "Chunk ID: 7a\nWall time: 0.1 seconds\nProcess exited with code 2\nOutput:\nno rule\n"
 EDITS = [{"old_string": "a", "new_string": "b", "replace_all": True}, {"old_string": "c", "new_string": ""}]
+PLAN = {"plan": [{"step": "read", "status": "completed"}, {"step": "fix", "status": "pending"}]}
 # A call's tool, arguments and result, and then its headline, details and bodies.
 CALLS = [
     ("Bash", {"command": "pytest", "timeout": 5}, "Exit code 1\nF", "$ pytest ✗ 1", "Bash · timeout: 5", []),
-    ("exec_command", {"cmd": "make"}, CODEX_FAILURE, "$ make ✗ 2", "exec_command", []),
+    (
+        "exec_command",
+        {"cmd": "make", "workdir": "/a/b/c/d", "yield_time_ms": 9},
+        CODEX_FAILURE,
+        "$ make ✗ 2",
+        "exec_command · workdir: …/c/d",
+        [],
+    ),
     ("shell", {"command": ["bash", "-lc", "ls | wc"]}, "3", "$ ls | wc", "shell", []),
     ("bash", {"command": "cd a\nls"}, "", "$ cd a …", "bash", [Body("code", "cd a\nls", language="bash")]),
     (
@@ -66,6 +74,7 @@ CALLS = [
     ),
     ("Read", {"file_path": "a.py", "limit": 9}, "x", "read a.py", "Read · limit: 9", []),
     ("mail", {"body": "a\nb"}, "", 'mail {"body": "a\\nb"}', "", [Body("text", "a\nb", label="body")]),
+    ("update_plan", PLAN, "", f"update_plan {json.dumps(PLAN)}", "", [Body("text", "[x] read\n[ ] fix")]),
     ("edit", {"order": 7}, "", 'edit {"order": 7}', "", []),
     ("Bash", {"command": {"not": "text"}}, "", 'Bash {"command": {"not": "text"}}', "", []),
     ("Bash", '{"command": "cut', "", 'Bash {"command": "cut', "", []),
@@ -130,10 +139,10 @@ def test_long_text_keeps_its_head_and_its_tail():
 
 def test_markdown_is_rendered():
     spans = render_markdown(
-        "# Done\n\n- **two** `fixes`\n  3. more\n\n| a | bc |\n|-|-|\n| de | f |\n\n```py\nif x\n```"
+        "# Done\n\n- **two** `fix`es\n  3. more\n\n| a | bc |\n|-|-|\n| de | f |\n\n```py\nif x\n```"
     )
     assert text_of(spans) == "Done\n\n• two fixes\n  3. more\n\na  │ bc\n───┼───\nde │ f\n\n▏ py\n▏ if x"
-    assert {("two", "bold"), ("fixes", "cyan"), ("if", "magenta")} <= set(spans)
+    assert {("two", "bold"), ("fix", "cyan"), ("if", "magenta")} <= set(spans)
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,8 @@ PARSER = MarkdownIt("zero").enable(
 _MAX_RENDERED = 20_000  # a longer text would hold up the screen
 _MAX_COLUMN_WIDTH = 40  # a wider cell sticks out, and doesn't pad the others
 _EMPHASIS_STYLES = {"strong": "bold", "em": "italic"}
-_WORD = re.compile(r"\w+")
+_PART_OF_A_NAME = re.compile(r"[\w/]", re.ASCII)
+_MARKS = re.compile(r"\W+")
 
 
 def render_markdown(text: str) -> list[Styled]:
@@ -32,7 +33,7 @@ def render_markdown(text: str) -> list[Styled]:
         return [(text, "")]
     spans = [span for line in lines for span in (*line, ("\n", ""))][:-1]
     rendered = "".join(words for words, _ in spans)
-    return spans if _WORD.findall(rendered) == _WORD.findall(text) else [(text, "")]
+    return spans if _MARKS.sub("", rendered) == _MARKS.sub("", text) else [(text, "")]
 
 
 def _blocks(parent: SyntaxTreeNode, source: list[str]) -> list[_Line]:
@@ -87,7 +88,7 @@ def _inline(parent: SyntaxTreeNode, style: str) -> Iterator[Styled]:
 def is_literal(emphasis: SyntaxTreeNode) -> bool:
     """Whether what looks like emphasis is more likely part of a name, a sum or a glob: `__init__`, `2*3*4`, `a/*/*`."""
     before = emphasis.previous_sibling.content[-1:] if emphasis.previous_sibling else ""
-    return emphasis.markup.startswith("_") or before.isalnum() or before == "/"
+    return emphasis.markup.startswith("_") or bool(_PART_OF_A_NAME.match(before))
 
 
 def _fence(node: SyntaxTreeNode) -> list[_Line]:

@@ -67,7 +67,7 @@ def print_raw_call(screen: Screen, call: Call) -> None:
 
 
 def print_call(screen: Screen, call: Call, *, full: bool) -> None:
-    view = describe_call(call)
+    view = describe_call(call, whole=full)
     origin = (bracketed(captions.call_origin(call)), "note")
     if view.kind == "tool":
         arguments = f"({folded(view.arguments, full)})" if view.arguments or not view.bodies else ""

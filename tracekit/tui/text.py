@@ -19,7 +19,7 @@ COLOURS = {"pass": "green", "fail": "red", "unknown": "yellow", "error": "magent
 CONSOLE = Console(color_system=None)  # Rich needs one to wrap text and to resolve styles
 
 _MIN_WRAP_WIDTH = 8
-_INDENT = re.compile(r" *(?:[•▏] )?")
+_INDENT = re.compile(r"(?:[+-]| *[•▏-] )? *")
 _MIN_COUNT_TO_SHORTEN = 10_000
 
 
@@ -70,7 +70,7 @@ def indented(lines: list[Text], indent: int) -> list[Text]:
 
 
 def wrap(text: Text, width: int) -> list[Text]:
-    """Break text into lines that fit the width. A line that is wrapped keeps its indent, or hangs from its bullet."""
+    """Break text into lines that fit the width. A line that is wrapped keeps its indent, or hangs from its bullet or sign."""
     width = max(width, _MIN_WRAP_WIDTH)
     lines = []
     for paragraph in text.split(allow_blank=True):

@@ -7,10 +7,10 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from tracekit.core import jsonish
-from tracekit.core.jsonish import Json, as_dict
+from tracekit.core.jsonish import Json, as_dict, as_str
 from tracekit.core.text import clip, plural
 from tracekit.core.transcript import Call
-from tracekit.transcripts.acts.table import BUILT_IN, Content
+from tracekit.transcripts.acts.table import BUILT_IN, FOLDER_ARGUMENTS, Content
 from tracekit.transcripts.display import diffs
 from tracekit.transcripts.display.bodies import Body, Styled, code_of_file, describe_fields, split_fields
 
@@ -50,6 +50,17 @@ _SCRIPT_LANGUAGES = {
     ("python", "code"): "python",
     ("code_interpreter", "code"): "python",
 }
+# Codex and Terminus send these with every command. They say how long to wait and how much to read.
+_ROUTINE_ARGUMENTS = ("yield_time_ms", "max_output_tokens", "duration")
+# For each tool that keeps a list of things to do: the argument that holds it, and the field with an item's text.
+_CHECKLISTS = {
+    "TodoWrite": ("todos", "content"),
+    "todowrite": ("todos", "content"),
+    "write_todos": ("todos", "description"),
+    "update_plan": ("plan", "step"),
+}
+_CHECKBOXES = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
+_FOLDER_LEVELS_SHOWN = 2
 _MAX_COMMAND_IN_HEADLINE = 300
 _SHORTENED_COMMAND = 60
 _MAX_ARGUMENTS_IN_SUMMARY = 200
@@ -57,7 +68,7 @@ _MAX_PATHS_IN_HEADLINE = 2
 
 
 class CallView(Struct, kw_only=True):
-    """A call, described for a reader. Each of its arguments is in the headline, in `arguments` or in a body."""
+    """A call, described for a reader."""
 
     call: Call
     kind: CallKind
@@ -113,22 +124,50 @@ def describe_failure(call: Call) -> Styled:
 
 def is_plain(call: Call) -> bool:
     """Whether a call is surely no more than a name with JSON. This is far quicker than describing it."""
-    return not call.acts and call.name not in BUILT_IN and "\\n" not in call.arguments
+    is_known_tool = call.name in BUILT_IN or call.name in _CHECKLISTS
+    return not call.acts and not is_known_tool and "\\n" not in call.arguments
 
 
-def describe_call(call: Call) -> CallView:
+def describe_call(call: Call, *, whole: bool = False) -> CallView:
+    """Describe a call. Unless `whole`, its routine arguments are left out, and a long folder is shortened."""
     arguments = as_dict(call.args)  # parsed afresh, so each step can take out what it shows
     view = _built_in(call, arguments) or _declared(call)
     others, texts = split_fields(arguments)
     if view:
-        view.arguments = describe_fields(others)
+        view.arguments = describe_fields(others if whole else _shortened(others))
         view.bodies += texts
         return view
     view = CallView(call=call, kind="tool", verb=clip(call.name), arguments=call.arguments)
+    if not whole:
+        texts += _take_checklist(call.name, others)
     if texts:
         view.arguments = jsonish.dumps(others) if others else ""
         view.bodies = [_as_script(body, call.name) for body in texts]
     return view
+
+
+def _shortened(arguments: Json) -> Json:
+    shortened = {name: value for name, value in arguments.items() if name not in _ROUTINE_ARGUMENTS}
+    for name in FOLDER_ARGUMENTS:
+        levels = as_str(shortened.get(name)).strip("/").split("/")
+        if len(levels) > _FOLDER_LEVELS_SHOWN + 1:
+            shortened[name] = "/".join(["…", *levels[-_FOLDER_LEVELS_SHOWN:]])
+    return shortened
+
+
+def _take_checklist(tool: str, arguments: Json) -> list[Body]:
+    """Take a list of things to do out of a call's arguments, and write a line for each. Most tools have none."""
+    if tool not in _CHECKLISTS:
+        return []
+    name, field = _CHECKLISTS[tool]
+    items = arguments.get(name)
+    if not items or not isinstance(items, list) or not all(as_str(as_dict(item).get(field)) for item in items):
+        return []
+    lines = []
+    for item in arguments.pop(name):
+        status = as_str(item.get("status"))
+        lines.append(f"{_CHECKBOXES.get(status, f'[{status}]')} {item[field]}")
+    return [Body("text", "\n".join(lines))]
 
 
 def _as_script(body: Body, tool: str) -> Body:

@@ -22,7 +22,7 @@ _DIFF_START = re.compile(r"\s*(?:diff --git |--- .*\n\+\+\+ .*\n@@)")
 def describe_result(call: Call, *, whole: bool = False) -> list[Body]:
     """Describe a call's result. Unless `whole`, an agent's preamble to a command's output is left out."""
     text, _ = split_reminders(call.result or "")
-    bodies = _fields(text) or [_output(call, text, whole)]
+    bodies = _fields(call, text, whole) or [_output(call, text, whole)]
     return [body for body in bodies if body.text.strip()] + reminders_in(call)
 
 
@@ -32,12 +32,14 @@ def reminders_in(call: Call) -> list[Body]:
     return [Body("harness", reminders.strip(), label="system-reminder")] if reminders else []
 
 
-def _fields(text: str) -> list[Body]:
+def _fields(call: Call, text: str, whole: bool) -> list[Body]:
     """Describe a JSON object that holds texts of several lines. Returns no bodies for any other result."""
     if not text.startswith("{") or "\\n" not in text:
         return []
     others, texts = split_fields(as_dict(jsonish.loads_or(text)))
     bodies = [body._replace(label="") if body.label in _OUTPUT_FIELDS else body for body in texts]
+    if call.exit_code is not None and not whole:
+        others.pop("metadata", None)  # Codex's, with the exit code and the time
     if bodies and others:
         bodies.append(Body("code", jsonish.dumps(others), language="json"))
     return bodies

@@ -52,12 +52,14 @@ def part_text(part: Part, *, raw: bool, indent: int = 0) -> FoldableText:
         return FoldableText(part.text, prefix=[" " * indent, ("▣ ", "magenta")], render=lambda: line(attachment))
     name = _PART_NAMES.get(part.kind, part.kind)
     prefix: list[Span] = [" " * indent, (f"{name}: ", "magenta")]
+    if not part.text:
+        prefix.append(("(no text)", "dim italic"))
     return FoldableText(part.text, prefix=prefix, style="dim italic", folded_lines=1, hanging_indent=indent)
 
 
 def call_text(call: Call, *, number: str, raw: bool) -> FoldableText:
     """Show a call. `number` says which of its response's calls it is, or is "" for an only one."""
-    text = FoldableText(call.arguments, folded_lines=_FOLDED_LINES_OF_A_CALL, hanging_indent=2)
+    text = FoldableText(call.arguments, folded_lines=_FOLDED_LINES_OF_A_CALL, tail_lines=_TAIL_LINES, hanging_indent=2)
     if raw or is_plain(call):
         name = (clip(call.name), "bold")
         text.prefix = [(number, "dim"), ("→ ", "blue"), name, describe_failure(call), " ", _origin_span(call)]
