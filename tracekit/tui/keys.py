@@ -10,7 +10,7 @@ from textual.screen import Screen
 # Each screen lists these itself, since inherited bindings would come first in its footer.
 EDIT = Binding("e", "edit", "Edit", tooltip="Edit the failed check in $EDITOR, then re-grade")
 TAG = Binding("number_sign", "tag", "Tag", tooltip="Tag the run, or the group under the cursor, with a note")
-RAW = Binding("r", "toggle_raw_text", "Raw", tooltip="Show messages and calls as they were recorded, or rendered again")
+RAW = Binding("r", "toggle_raw_text", "Switch between rendered and raw text", show=False)
 COMPARE = Binding("d", "compare", "Diff", tooltip="Set the run beside another trial, or the marked run")
 
 

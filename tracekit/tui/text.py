@@ -70,7 +70,7 @@ def indented(lines: list[Text], indent: int) -> list[Text]:
 
 
 def wrap(text: Text, width: int) -> list[Text]:
-    """Break text into lines that fit the width. A line that is wrapped keeps its indent, or hangs from its bullet or sign."""
+    """Break text into lines that fit the width. A wrapped line hangs from its indent, bullet or sign."""
     width = max(width, _MIN_WRAP_WIDTH)
     lines = []
     for paragraph in text.split(allow_blank=True):

@@ -11,7 +11,7 @@ from tracekit.core.transcript import Call, Step, Transcript
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import CheckResult, RunResult
 from tracekit.tui.blocks import Block, headed
-from tracekit.tui.keys import COMPARE, EDIT, TAG, with_priority
+from tracekit.tui.keys import COMPARE, EDIT, RAW, TAG, with_priority
 from tracekit.tui.pager import Pager
 from tracekit.tui.pages import verdicts
 from tracekit.tui.pages.changes import change_blocks
@@ -54,6 +54,7 @@ class RunScreen(BaseScreen):
         *_TAB_BINDINGS,
         Binding("o", "outline", "Outline", tooltip="Outline the run, with a line for each call"),
         Binding("slash", "find", "Find text in this tab", show=False),
+        RAW,
         COMPARE,
         EDIT,
         TAG,
@@ -158,7 +159,14 @@ class RunScreen(BaseScreen):
         if self._result is None or self._transcript is None or self._grading is None or tab in self._current_tabs:
             return
         self._current_tabs.add(tab)
-        make_blocks = partial(_tab_blocks, tab, result=self._result, transcript=self._transcript, grading=self._grading)
+        make_blocks = partial(
+            _tab_blocks,
+            tab,
+            result=self._result,
+            transcript=self._transcript,
+            grading=self._grading,
+            raw=self.shows_raw_text,
+        )
         self.run_in_background(tab, make_blocks, then=partial(self._show_tab_blocks, tab, self._result.run))
 
     def _show_tab_blocks(self, tab: str, run: Run, blocks: list[Block]) -> None:
@@ -278,7 +286,7 @@ class RunScreen(BaseScreen):
             pager.refresh()
 
 
-def _tab_blocks(tab: str, *, result: RunResult, transcript: Transcript, grading: Grading) -> list[Block]:
+def _tab_blocks(tab: str, *, result: RunResult, transcript: Transcript, grading: Grading, raw: bool) -> list[Block]:
     match tab:
         case "requests":
             return list(request_blocks(transcript))
@@ -294,7 +302,7 @@ def _tab_blocks(tab: str, *, result: RunResult, transcript: Transcript, grading:
             blocks = list(verdicts.why_blocks(result.run, grading))
             blocks += headed("Checks", verdicts.verdict_blocks(result, grading))
             blocks += fork_blocks(result.run, grading)
-            blocks += transcript_blocks(transcript)
+            blocks += transcript_blocks(transcript, raw=raw)
             return blocks
 
 
