@@ -73,7 +73,7 @@ async def test_the_browser_draws_them_too_and_has_a_key_for_the_raw_text(coding)
 
         await ui.press("r")
         await ui.enter("slash", '+ "[red]')
-        assert "edit calc.py" in ui.cursor[0]
+        assert "edit calc.py" in ui.cursor
         await ui.enter("slash", "test 450 ran")
         await ui.sees("test 451 ran")
 
