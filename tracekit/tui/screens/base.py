@@ -1,4 +1,4 @@
-"""The base of the three main screens, with the keys that act on a run: edit, pin, mark, copy and compare."""
+"""The base of the three main screens, with the keys that act on a run: edit, fix, pin, mark, copy and compare."""
 
 import asyncio
 from abc import abstractmethod
@@ -38,6 +38,7 @@ class BaseScreen(Screen[None]):
         Binding("p", "pin('pass')", "Pin the run as a pass", show=False),
         Binding("P", "pin('fail')", "Pin the run as a failure", show=False),
         Binding("m", "mark", "Mark the run, to set others beside it", show=False),
+        Binding("u", "app.undo", "Undo the last fix or new check", show=False),
         Binding("c", "copy_id", "Copy the run's id", show=False),
     )
 
@@ -134,6 +135,14 @@ class BaseScreen(Screen[None]):
         if result is None:
             return None
         return min(result.checks, key=lambda check: check.severity, default=None)
+
+    async def action_fix(self) -> None:
+        from tracekit.tui.screens.fixes import FixesScreen
+
+        result = self.current_result
+        check = self._check_to_edit()
+        failed_run = result.run if result and result.verdict not in ("pass", None) else None
+        await self.app.push_screen(FixesScreen(failed_run, check.name if check else None))
 
     async def action_pin(self, verdict: Verdict) -> None:
         result = self.current_result
