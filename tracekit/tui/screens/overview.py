@@ -22,7 +22,7 @@ from tracekit.project.selection import EVERYTHING, Selection, format_filter
 from tracekit.tui.blocks import Block, note
 from tracekit.tui.filters import parse_filter
 from tracekit.tui.groups import GRID, LIST_GROUPINGS, Group, Grouping, GroupKey, Trials, needs_attention
-from tracekit.tui.keys import COMPARE, EDIT, TAG, with_priority
+from tracekit.tui.keys import COMPARE, EDIT, FIX, TAG, with_priority
 from tracekit.tui.pager import Pager
 from tracekit.tui.pages import scenarios, verdicts
 from tracekit.tui.pages.grid import ScenarioGrid
@@ -64,6 +64,7 @@ class OverviewScreen(BaseScreen):
         TAG,
         Binding("escape", "clear", "Clear the search and the filter", show=False),
         dataclasses.replace(COMPARE, show=False),  # the footer is full at 80 columns
+        FIX,
         EDIT,
     )
 
