@@ -48,7 +48,7 @@ class _Field(Input):
 
     async def on_key(self, event: events.Key) -> None:
         for binding in Binding.make_bindings(Input.BINDINGS):
-            if binding.key == event.key and await self.run_action(binding.action):
+            if binding.key == event.key and await self.app.run_action(binding.action, self):
                 event.stop()
                 event.prevent_default()
 
