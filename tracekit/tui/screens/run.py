@@ -11,7 +11,7 @@ from tracekit.core.transcript import Call, Step, Transcript
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import CheckResult, RunResult
 from tracekit.tui.blocks import Block, headed
-from tracekit.tui.keys import COMPARE, EDIT, RAW, TAG, with_priority
+from tracekit.tui.keys import COMPARE, EDIT, FIX, RAW, TAG, with_priority
 from tracekit.tui.pager import Pager
 from tracekit.tui.pages import verdicts
 from tracekit.tui.pages.changes import change_blocks
@@ -56,6 +56,8 @@ class RunScreen(BaseScreen):
         Binding("slash", "find", "Find text in this tab", show=False),
         RAW,
         COMPARE,
+        FIX,
+        Binding("w", "write_check", "Check", tooltip="Write a check from the call or reply under the cursor"),
         EDIT,
         TAG,
         Binding("y", "copy", "Copy the message under the cursor", show=False),
@@ -258,6 +260,18 @@ class RunScreen(BaseScreen):
             reminder.show(partial(verdicts.check_reminder, check))
         else:
             reminder.show(lambda _: [])
+
+    async def action_write_check(self) -> None:
+        from tracekit.tui.screens.draft import DraftScreen, suggestions_for
+
+        block = self.pager.current
+        if self._transcript is None or self._grading is None:
+            return
+        suggestions = suggestions_for(block, self._transcript) if block else []
+        if suggestions:
+            await self.app.push_screen(DraftScreen(suggestions, self._transcript, self._grading))
+        else:
+            self.browse_app.tell("Move to a tool call or a reply, and press w to write a check from it.")
 
     # Finding text
 
