@@ -84,12 +84,15 @@ def responses_stream(says, model):
 class Model:
     """A handler for `Upstream`. The delays decide when Claude Code hears that a background sub-agent has finished."""
 
-    def __init__(self, *, background=False, main_seconds=0.0, sub_agent_seconds=0.0):
+    def __init__(self, *, background=False, main_seconds=0.0, sub_agent_seconds=0.0, websocket=False):
+        self._websocket = websocket
         self._background = background
         self._main_seconds = main_seconds
         self._sub_agent_seconds = sub_agent_seconds
 
     async def __call__(self, request, body):
+        if request.method != "POST" and self._websocket:
+            return await self._over_websocket(request)
         if request.method != "POST":  # such as Codex's try at a WebSocket
             return web.Response(status=426)
         asked = json.loads(body)
@@ -100,6 +103,22 @@ class Model:
             # Claude Code merges the responses that have the same id.
             chunks[0] = chunks[0].replace(b"msg_1", b"msg_%d" % next(_ids))
         return await send_chunks(request, chunks)
+
+    async def _over_websocket(self, request):
+        """Keep the history, of which Codex sends only what is new."""
+        socket = web.WebSocketResponse()
+        await socket.prepare(request)
+        history = []
+        async for message in socket:
+            asked = message.json()
+            history = history + asked["input"] if asked.get("previous_response_id") else asked["input"]
+            says = self._for_codex({"input": history}) if asked.get("generate", True) else Says()
+            for chunk in responses_stream(says, asked["model"]):
+                event = json.loads(chunk.partition(b"data: ")[2])
+                await socket.send_json(event)
+                if event["type"] == "response.output_item.done":
+                    history.append(event["item"])
+        return socket
 
     def _for_codex(self, asked):
         folder = re.search(r"<cwd>(.*?)</cwd>", json.dumps(asked))[1]

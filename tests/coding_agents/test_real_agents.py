@@ -134,3 +134,28 @@ def test_with_the_manuals_masks_a_run_replays_on_another_day(tk, upstream, trace
     manual = (ROOT / "docs/coding-agents.md").read_text()
     tk.write("tracekit.toml", re.search(r"```toml\n(\[replay\].*?)```", manual, re.DOTALL)[1])
     assert "no miss" in tracekit(*replay, status=0, timezone="Pacific/Kiritimati")
+
+
+@pytest.mark.parametrize(
+    ("command", "model", "instructions"),
+    [
+        (CLAUDE, Model(), "CLAUDE.md"),
+        (CLAUDE, Model(background=True), "CLAUDE.md"),
+        (CODEX, Model(), "AGENTS.md"),
+        (CODEX, Model(websocket=True), "AGENTS.md"),
+    ],
+    ids=["claude", "claude-with-a-background-agent", "codex", "codex-on-a-websocket"],
+)
+def test_a_fork_under_new_instructions_pays_only_for_its_last_rounds(
+    tk, upstream, tracekit, command, model, instructions
+):
+    upstream.handler = model
+    write_grader(tk, command)
+    tracekit("run", status=0)
+    [parent] = tk.transcripts()
+    tk.write(f"calc/{instructions}", "Answer in French.")
+    upstream.received.clear()
+    tracekit("fork", parent.run.id, "--round", len(parent.rounds) - 1, "--", "sh", "-c", command, status=0)
+    live = [received.body for received in upstream.received if received.method == "POST"]
+    assert len(live) == 2
+    assert all(b"Answer in French." in body for body in live)

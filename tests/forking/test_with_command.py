@@ -6,6 +6,10 @@ import pytest
 from aiohttp import web
 
 from tests.support.upstream import Says
+from tracekit.cli import build_app
+from tracekit.core.errors import TracekitError
+from tracekit.core.exchange import Exchange
+from tracekit.forking.command.reasoning import drop_reasoning, reasoning_sent_in
 
 # It looks things up until the model answers. Variables stand for edits to it.
 AGENT = """
@@ -45,17 +49,24 @@ def three_rounds(request):
 
 
 @pytest.fixture
-def fork(tk, upstream):
-    """Give a function that records the agent the first time, and forks that run at a round."""
+def fork(tk, upstream, monkeypatch, capfd):
+    """Give a function that records the agent the first time, forks that run, and returns what was printed."""
     upstream.model = three_rounds
     agent = tk.script(AGENT)
 
-    def record_and_fork(round_number, *options, status=0, recorded=None, record_options=(), **edits):
+    def tracekit(*arguments, variables):
+        with monkeypatch.context() as patch:
+            for name, value in variables.items():
+                patch.setenv(name, value)
+            return build_app(only=arguments[0])([*map(str, [*arguments, "--", *agent])], standalone_mode=False)
+
+    def record_and_fork(round_number, *options, status=0, recorded=(), record_options=(), **edits):
         if not (tk.path / "traces").exists():
-            tk("record", "--scenario", "order", *record_options, "--", *agent, env=recorded, status=0)
+            tracekit("record", "--scenario", "order", *record_options, variables=dict(recorded))
         upstream.received.clear()
         parent = tk.project.catalog.runs[0]
-        return tk("fork", parent.id, "--round", round_number, *options, "--", *agent, env=edits, status=status)
+        assert tracekit("fork", parent.id, "--round", round_number, *options, variables=edits) == status
+        return "".join(capfd.readouterr())
 
     return record_and_fork
 
@@ -80,16 +91,16 @@ def test_earlier_rounds_are_answered_under_a_new_prompt_and_cost_nothing(tk, ups
     [({"RESULT": "lost"}, "at round 2", "+ lost"), ({"TASK": "Where is B42?"}, "at round 1", "+ Where is B42?")],
 )
 def test_an_agent_that_strays_is_stopped_before_any_model_is_called(tk, upstream, fork, edit, where, shown):
-    told = fork(3, status=2, **edit).stderr
-    assert f"no longer follow order #1 {where}" in told
-    assert shown in told
+    with pytest.raises(TracekitError, match=f"no longer follow order #1 {where}") as raised:
+        fork(3, **edit)
+    assert shown in str(raised.value)
     assert not upstream.received
     assert not forks_in(tk)
 
 
 def test_a_mask_or_the_live_round_lets_a_result_differ(upstream, fork):
-    assert "differs" not in fork(3, "--mask-pattern", "lost|found", RESULT="lost").stderr
-    assert "the first live request differs" in fork(2, RESULT="lost").stderr
+    assert "differs" not in fork(3, "--mask-pattern", "lost|found", RESULT="lost")
+    assert "the first live request differs" in fork(2, RESULT="lost")
     assert len(upstream.received) == 2
 
 
@@ -104,7 +115,8 @@ def test_the_model_and_the_text_are_replaced_in_live_requests_which_keep_only_th
     assert [call.result for call in forked.calls] == ["found", "found"]
     assert (forked.run.model, forked.gaps) == ("gpt-4o-mini", [])
 
-    assert "own client calls openai" in fork(2, "--model", "anthropic/claude-sonnet-4-5", status=2).stderr
+    with pytest.raises(TracekitError, match="own client calls openai"):
+        fork(2, "--model", "anthropic/claude-sonnet-4-5")
 
 
 def test_each_conversation_gets_its_own_rounds_in_any_order_and_no_retried_failure(tk, upstream, fork):
@@ -127,6 +139,28 @@ def test_the_workspace_reaches_the_same_state_and_the_cap_counts_only_live_round
     assert forked.detail.workspace.diff == parent.detail.workspace.diff
     assert (tk.path / "desk/notes.txt").read_text() == ""
 
-    report = json.loads(fork(2, "--max-cost", 0.0001, "--format", "json", status=3).stdout)
+    assert "the cap is" in fork(2, "--max-cost", 0.0001, status=3)
     assert len(upstream.received) == 1
-    assert "the cap is" in json.dumps(report)
+
+
+def thought(dialect, text):
+    """Return a turn of the model's with its reasoning, and the same turn as another model is to get it."""
+    if dialect == "anthropic":
+        said = {"type": "text", "text": "Looking."}
+        thinking = {"type": "thinking", "thinking": text, "signature": text}
+        return [{"role": "assistant", "content": [thinking, said]}], [{"role": "assistant", "content": [said]}]
+    if dialect == "responses":
+        call = {"type": "function_call", "call_id": text}
+        return [{"type": "reasoning", "encrypted_content": text}, call | {"id": "fc_1"}], [call]
+    unsigned = {"functionCall": {}, "thoughtSignature": "skip_thought_signature_validator"}
+    return [{"parts": [unsigned | {"thoughtSignature": text}]}], [{"parts": [unsigned]}]
+
+
+@pytest.mark.parametrize("dialect", ["anthropic", "responses", "gemini"])
+def test_only_the_parents_reasoning_is_dropped(dialect):
+    inherited, without_reasoning = thought(dialect, "old")
+    body = json.dumps({"history": inherited}).encode()
+    stored = Exchange(started_at=0, provider="any", method="POST", path="/", request_pieces=[body])
+    history = inherited + thought(dialect, "new")[0]
+    drop_reasoning(history, reasoning_sent_in([stored]))
+    assert history == without_reasoning + thought(dialect, "new")[0]

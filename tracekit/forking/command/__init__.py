@@ -2,6 +2,6 @@
 
 `inheritance` chooses the exchanges that a fork keeps. `histories` compares requests without their prompts, and
 `following` uses that to tell whether a request is answered from the parent, goes live, or has left the parent's path.
-`edits` applies `--model` and `--replace` to the live requests. `handler` puts these behind the proxy, and `launching`
-runs the command.
+`edits` applies `--model` and `--replace` to the live requests, and `reasoning` takes out what another model can't be
+sent. `handler` puts these behind the proxy, and `launching` runs the command.
 """

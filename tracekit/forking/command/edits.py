@@ -1,6 +1,5 @@
 """Applying `--model` and `--replace` to the requests that an agent sends once its fork is live."""
 
-from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
@@ -8,21 +7,16 @@ from msgspec.structs import replace
 
 from tracekit.core import jsonish
 from tracekit.core.errors import TracekitError
-from tracekit.core.exchange import Exchange, header, shared_start
+from tracekit.core.exchange import Exchange, header
 from tracekit.core.jsonish import Json, as_dict
 from tracekit.forking.command.histories import HISTORY_FIELDS, MODEL_IN_PATH
 from tracekit.forking.command.inheritance import Inheritance
+from tracekit.forking.command.reasoning import drop_reasoning, reasoning_sent_in
 from tracekit.forking.plan import ForkPlan
 from tracekit.providers.decoding import decode
 from tracekit.providers.dialect import Request
 from tracekit.providers.requests.editing import replace_in_body
 from tracekit.record.proxy import signing
-
-_REASONING_TYPES = ("thinking", "redacted_thinking", "reasoning")
-_REASONING_FIELDS = ("reasoning_content", "reasoning_details", "reasoning")
-_GEMINI_SIGNATURE = "thoughtSignature"
-# Gemini refuses a call without a signature, and has this for one that another model made.
-_UNSIGNED = "skip_thought_signature_validator"
 
 
 class LiveEdits:
@@ -46,7 +40,7 @@ class LiveEdits:
         ]
         self._role_prompts = {text for role, text in prompts if role} - {text for role, text in prompts if not role}
         is_another_model = plan.model is not None and plan.model.name != own_model
-        self._foreign_reasoning = _reasoning_sent_in(inheritance.exchanges) if is_another_model else set()
+        self._foreign_reasoning = reasoning_sent_in(inheritance.exchanges) if is_another_model else set()
 
     def apply(self, sent: Exchange) -> Exchange:
         """Return a request with its edits, or the same object if it has none."""
@@ -70,24 +64,11 @@ class LiveEdits:
                 body["model"] = name
             path = MODEL_IN_PATH.sub(lambda match: match[1] + quote(name, safe="@"), path)
             for history in _histories(fields):
-                self._drop_foreign_reasoning(history)
+                drop_reasoning(history, self._foreign_reasoning)
         return replace(sent, path=path, request_pieces=[jsonish.dumps(body).encode()])
 
     def _is_from_a_role(self, request: Request) -> bool:
         return bool(request.messages) and request.messages[0].text in self._role_prompts
-
-    def _drop_foreign_reasoning(self, history: list[Any]) -> None:
-        """Take out what the parent's model thought, and leave the new model its own reasoning."""
-        history[:] = [item for item in history if _block_key(item) not in self._foreign_reasoning]
-        for message in map(as_dict, history):
-            for name in message.keys() & _REASONING_FIELDS:
-                if jsonish.canonical(message[name]) in self._foreign_reasoning:
-                    del message[name]
-            blocks = _blocks(message)
-            blocks[:] = [block for block in blocks if _block_key(block) not in self._foreign_reasoning]
-            for block in map(as_dict, blocks):
-                if jsonish.canonical(block.get(_GEMINI_SIGNATURE)) in self._foreign_reasoning:
-                    block[_GEMINI_SIGNATURE] = _UNSIGNED
 
 
 def _check_applicable(plan: ForkPlan, exchange: Exchange | None) -> None:
@@ -104,45 +85,3 @@ def _check_applicable(plan: ForkPlan, exchange: Exchange | None) -> None:
 
 def _histories(fields: Json) -> list[list[Any]]:
     return [fields[name] for name in HISTORY_FIELDS if isinstance(fields.get(name), list)]
-
-
-def _blocks(message: Json) -> list[Any]:
-    blocks = message.get("content") or message.get("parts")
-    return blocks if isinstance(blocks, list) else []
-
-
-def _objects_in(value: Any) -> Iterator[Json]:
-    if isinstance(value, dict):
-        yield value
-        value = list(value.values())
-    if isinstance(value, list):
-        for item in value:
-            yield from _objects_in(item)
-
-
-def _block_key(block: Any) -> bytes | None:
-    """Return what a block or an item of reasoning is known by, or None for any other."""
-    fields = as_dict(block)
-    if fields.get("type") in _REASONING_TYPES or fields.get("thought") is True:
-        return jsonish.canonical(fields)
-    return None
-
-
-def _reasoning_sent_in(exchanges: list[Exchange]) -> set[bytes]:
-    """Gather the reasoning that a run's requests sent back, in the form in which its client sends it."""
-    found: set[bytes] = set()
-    for exchange, later in zip(exchanges, [*exchanges[1:], None], strict=False):
-        # A request whose messages are all in the next one adds nothing, and skipping it keeps this linear.
-        if later and _is_repeated_in(exchange, later):
-            continue
-        for value in _objects_in(jsonish.loads_or(exchange.request_body)):
-            found.update(filter(None, [_block_key(value)]))
-            for name in (*_REASONING_FIELDS, _GEMINI_SIGNATURE):
-                if value.get(name):
-                    found.add(jsonish.canonical(value[name]))
-    return found
-
-
-def _is_repeated_in(exchange: Exchange, later: Exchange) -> bool:
-    rest = exchange.request_pieces[shared_start(exchange.request_pieces, later.request_pieces) :]
-    return not any(word in piece for piece in rest for word in (b"thinking", b"reasoning", b"thought"))
