@@ -103,6 +103,35 @@ def test_a_script_with_turns_left_keeps_a_fork_from_passing(tk, upstream):
     assert verdicts(tk, made) == ["pass", "unknown"]
 
 
+def test_a_sub_agents_calls_are_inherited_and_never_skipped(tk, upstream):
+    tk.grader(GRADER)
+    task = "Cancel the order A17 for the customer, and report back."
+    delegating = used("Task", {"prompt": task}, "It is cancelled now.")
+    inner = [system("You are a sub-agent."), user(task), *used("cancel")]
+    [parent] = store_traffic(
+        tk,
+        chat(OPENING[:2], delegating[0], TOOLS),
+        chat(inner[:2], inner[2], TOOLS),
+        chat(inner, said("It is cancelled now."), TOOLS),
+        chat(OPENING[:2] + delegating, said("Done."), TOOLS),
+    )
+    upstream.script(Says(calls=[("Task", {"prompt": task})]), Says("Fine."))
+    forks = [fork(tk, parent.run, round_number=number)[0] for number in (1, 2, 4)]
+    assert [verdicts(tk, made)[1] for made in forks] == ["unknown", "unknown", "fail"]
+    assert (forks[2].run.complete, forks[2].reply) == (True, "Fine.")
+
+
+def test_a_call_that_is_written_as_text_ends_a_fork(tk, upstream):
+    tk.write("tracekit.toml", '[protocols]\n"*" = "bash-blocks"\n')
+    history = [user("Tidy up."), said("```bash\nls\n```"), user("a.txt")]
+    [parent] = store_traffic(tk, chat(history[:1], history[1]), chat(history, said("Done.")))
+    upstream.script(Says("```bash\nrm a.txt\n```"))
+    [made] = fork(tk, parent.run, round_number=2)
+    assert upstream.received[0].json["messages"] == history
+    assert [call.commands for call in made.calls] == [["ls"], ["rm a.txt"]]
+    assert "written as text" in made.run.incomplete
+
+
 @pytest.mark.parametrize(
     ("stored", "choices", "message"),
     [
