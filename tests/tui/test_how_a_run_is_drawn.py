@@ -5,6 +5,7 @@ import pytest
 from tests.reports.test_how_a_run_was_read import in_order
 from tests.support.chat import run, said, user
 from tests.support.transcripts import handed_over
+from tracekit.tui.masking import masks_of
 from tracekit.tui.pages.messages import transcript_blocks
 from tracekit.tui.pages.pairs import message_pairs
 
@@ -45,9 +46,9 @@ def test_the_transcript_says_how_it_was_read(handoff):
     )
 
 
-def test_each_side_keeps_its_own_order(handoff):
+def test_each_side_keeps_its_own_order(tk, handoff):
     other = handed_over(handoff)
     other.messages[1].order = ("call", "call", "call")
-    lines = drawn(message_pairs(handoff, other)).splitlines()
+    lines = drawn(message_pairs(handoff, other, masks_of(tk.project))).splitlines()
     in_order("\n".join(line[:78] for line in lines), "Let me look.", "web_search", "Now the shell.", "$ ls")
     in_order("\n".join(line[80:] for line in lines), "web_search", "$ ls", "Let me look.Now the shell.")

@@ -12,10 +12,12 @@ from tracekit.core import jsonish
 from tracekit.core.transcript import Message, Transcript
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
+from tracekit.replay.masks import Masks
 from tracekit.transcripts.captions import call_origin, call_outcome
 from tracekit.transcripts.outline import Entry, Outline
 from tracekit.tui.alignment import align
 from tracekit.tui.blocks import Block, headed
+from tracekit.tui.masking import RunMask
 from tracekit.tui.pages.forks import Parting
 from tracekit.tui.pages.messages import Slot, entry_blocks, gap_blocks, reply_blocks
 from tracekit.tui.pages.verdicts import PASSED_CHECKS_KEY, verdict_blocks
@@ -53,13 +55,17 @@ def check_pairs(left: RunResult, right: RunResult, grading: Grading) -> Iterator
     left_blocks = _verdict_blocks_by_key(left, grading)
     right_blocks = _verdict_blocks_by_key(right, grading)
     keys = left_blocks | right_blocks
-    return headed("Checks", [_pair(key, left_blocks.get(key), right_blocks.get(key), differs=False) for key in keys])
+    return headed("Checks", [pair(key, left_blocks.get(key), right_blocks.get(key), differs=False) for key in keys])
 
 
-def message_pairs(left: Transcript, right: Transcript, *, raw: bool = False) -> Iterator[Block]:
-    yield from headed("Gaps", _pairs_by_key(gap_blocks(left), gap_blocks(right)))
-    yield from headed("Messages", _aligned_messages(left, right, raw))
+def message_pairs(left: Transcript, right: Transcript, masks: Masks, *, raw: bool = False) -> Iterator[Block]:
+    yield from gap_pairs(left, right)
+    yield from headed("Messages", _aligned_messages(left, right, masks, raw))
     yield from headed("Reply", _pairs_by_key(reply_blocks(left), reply_blocks(right)))
+
+
+def gap_pairs(left: Transcript, right: Transcript) -> Iterator[Block]:
+    return headed("Gaps", _pairs_by_key(gap_blocks(left), gap_blocks(right)))
 
 
 def columns(left: Text, divider: Span, right: Text, width: int) -> Text:
@@ -80,22 +86,24 @@ def _pairs_by_key(left: Iterable[Block], right: Iterable[Block]) -> Iterator[Blo
     for key in left_blocks | right_blocks:
         left_block = left_blocks.get(key)
         right_block = right_blocks.get(key)
-        yield _pair(key, left_block, right_block, differs=_text_of(left_block) != _text_of(right_block))
+        yield pair(key, left_block, right_block, differs=_text_of(left_block) != _text_of(right_block))
 
 
-def _aligned_messages(left: Transcript, right: Transcript, raw: bool) -> Iterator[Block]:
+def _aligned_messages(left: Transcript, right: Transcript, masks: Masks, raw: bool) -> Iterator[Block]:
     left_entries = Outline.of(left).entries
     right_entries = Outline.of(right).entries
+    left_mask = RunMask(masks, left)
+    right_mask = RunMask(masks, right)
     parting = Parting.of(left, right)
     for left_position, right_position in align(left, right):
-        left_sides = _sides_by_slot(left_entries, left_position, raw)
-        right_sides = _sides_by_slot(right_entries, right_position, raw)
+        left_sides = _sides_by_slot(left_entries, left_position, left_mask, raw)
+        right_sides = _sides_by_slot(right_entries, right_position, right_mask, raw)
         for number, (left_slot, right_slot) in enumerate(_paired_slots(list(left_sides), list(right_sides))):
             left_side = left_sides[left_slot] if left_slot else _Side()
             right_side = right_sides[right_slot] if right_slot else _Side()
             differs = left_side.meaning != right_side.meaning
             key = (left_position, right_position, left_slot, right_slot)
-            block = _pair(key, left_side.block, right_side.block, differs=differs)
+            block = pair(key, left_side.block, right_side.block, differs=differs)
             block.gap = number == 0
             slot = left_slot or right_slot
             if differs and slot and slot.kind == "call":
@@ -107,12 +115,12 @@ def _aligned_messages(left: Transcript, right: Transcript, raw: bool) -> Iterato
             yield block
 
 
-def _sides_by_slot(entries: list[Entry], position: int | None, raw: bool) -> dict[Slot, _Side]:
+def _sides_by_slot(entries: list[Entry], position: int | None, mask: RunMask, raw: bool) -> dict[Slot, _Side]:
     if position is None:
         return {}
     entry = entries[position]
     blocks = entry_blocks(entry, raw=raw)
-    return {slot: _Side(block, _meaning(entry.message, slot, block.text or "")) for slot, block in blocks.items()}
+    return {slot: _Side(block, _meaning(entry.message, slot, block.text or "", mask)) for slot, block in blocks.items()}
 
 
 def _paired_slots(left: list[Slot], right: list[Slot]) -> Iterator[tuple[Slot | None, Slot | None]]:
@@ -126,17 +134,19 @@ def _paired_slots(left: list[Slot], right: list[Slot]) -> Iterator[tuple[Slot | 
             yield from ((None, slot) for slot in right[right_start:right_stop])
 
 
-def _meaning(message: Message, slot: Slot, text: str) -> object:
-    """Return what a block is compared by, so that JSON which is only laid out differently counts as equal."""
+def _meaning(message: Message, slot: Slot, text: str, mask: RunMask) -> object:
+    """Return what a block is compared by. Masked values, and the layout of JSON, make no difference."""
     if slot.kind == "call":
         call = message.calls[slot.number]
-        return call.identity, call_origin(call)
+        return mask.call(call), call_origin(call)
+    masked = mask.value(text)
     if slot.kind == "result":
-        return jsonish.loads_or(text, text), call_outcome(message.calls[slot.number])
-    return message.role, text
+        return jsonish.loads_or(masked, masked), call_outcome(message.calls[slot.number])
+    return message.role, masked
 
 
-def _pair(key: Hashable, left: Block | None, right: Block | None, *, differs: bool) -> Block:
+def pair(key: Hashable, left: Block | None, right: Block | None, *, differs: bool) -> Block:
+    """Set two blocks side by side, as one."""
     first_divider, later_divider = _dividers(left, right, differs)
 
     def draw(width: int, is_open: bool) -> list[Text]:
@@ -155,7 +165,7 @@ def _pair(key: Hashable, left: Block | None, right: Block | None, *, differs: bo
         right_children = right.children() if right and right.children else ()
         for number, (left_child, right_child) in enumerate(zip_longest(left_children, right_children)):
             child_differs = differs and _text_of(left_child) != _text_of(right_child)
-            yield _pair((key, number), left_child, right_child, differs=child_differs)
+            yield pair((key, number), left_child, right_child, differs=child_differs)
 
     shown = left or right
     return Block(key, draw, children=children, text=shown.text if shown else "", subject=DIFFERS if differs else None)

@@ -10,17 +10,21 @@ from textual.widgets import Footer
 
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
+from tracekit.project.project import Project
 from tracekit.tui.blocks import Block
 from tracekit.tui.keys import EDIT, RAW, with_priority
+from tracekit.tui.masking import masks_of
 from tracekit.tui.pager import Pager
 from tracekit.tui.pages import verdicts
+from tracekit.tui.pages.call_pairs import call_pairs
 from tracekit.tui.pages.pairs import CALL_DIFFERS, DIFFERS, PARTING_KEY, check_pairs, columns, message_pairs
 from tracekit.tui.screens.base import BaseScreen
 from tracekit.tui.state import ProjectState, read_run
 from tracekit.tui.text import fit, line, verdict_text
 from tracekit.tui.text_panel import TextPanel
 
-_NO_DIFFERENCE = "The two runs have the same messages."
+_NO_DIFFERENCE = "The two runs have the same messages, apart from any masked values."
+_SAME_CALLS = "The two runs made the same calls, apart from any masked values."
 _VERDICT_AND_TRIAL_WIDTH = 16
 
 
@@ -30,10 +34,12 @@ class _Comparison(NamedTuple):
     left: RunResult
     right: RunResult
     blocks: list[Block]
+    by_calls: bool
 
     @property
-    def run_ids(self) -> tuple[str, str]:
-        return self.left.run.id, self.right.run.id
+    def subject(self) -> tuple[str, str, bool]:
+        """What is compared. While that stays the same, so do the cursor and the folds."""
+        return self.left.run.id, self.right.run.id, self.by_calls
 
 
 class CompareScreen(BaseScreen):
@@ -43,8 +49,9 @@ class CompareScreen(BaseScreen):
         Binding("escape", "app.pop_screen", "Back"),
         Binding("n", "seek_difference(1)", "Next", tooltip="Next difference"),
         Binding("N", "seek_difference(-1)", "Previous difference", show=False),
-        Binding("right_square_bracket", "seek_call(1)", "Next call", tooltip="Next tool call that differs"),
+        Binding("right_square_bracket", "seek_call(1)", "Next tool call that differs", show=False),
         Binding("left_square_bracket", "seek_call(-1)", "Previous tool call that differs", show=False),
+        Binding("o", "toggle_calls", "Calls only", tooltip="Compare the calls alone, or everything again"),
         Binding("right,l", "switch_trial(1)", "Other trial", tooltip="Put the next trial on the right"),
         Binding("left,h", "switch_trial(-1)", "Put the previous trial on the right", show=False),
         Binding("s", "swap", "Swap", tooltip="Swap the sides"),
@@ -59,6 +66,7 @@ class CompareScreen(BaseScreen):
         self._left_id = run_id
         self._other_ids = other_ids
         self._right_position = 0  # in `_other_ids`
+        self._by_calls = False
         self._comparison: _Comparison | None = None
 
     def compose(self) -> ComposeResult:
@@ -74,7 +82,15 @@ class CompareScreen(BaseScreen):
     def show_state(self, state: ProjectState) -> None:
         super().show_state(state)
         right_id = self._other_ids[self._right_position]
-        compare = partial(_compare, state.grading, self._left_id, right_id, raw=self.shows_raw_text)
+        compare = partial(
+            _compare,
+            self.browse_app.project,
+            state.grading,
+            self._left_id,
+            right_id,
+            by_calls=self._by_calls,
+            raw=self.shows_raw_text,
+        )
         self.run_in_background("comparison", compare, then=self._show_comparison)
 
     def on_pager_clicked(self, event: Pager.Clicked) -> None:
@@ -86,11 +102,18 @@ class CompareScreen(BaseScreen):
 
     def action_seek_difference(self, direction: int) -> None:
         if not self.pager.seek(_differs, direction, unfold=False):
-            self.browse_app.tell(_NO_DIFFERENCE)
+            self._tell_of_no_difference()
+
+    def _tell_of_no_difference(self) -> None:
+        self.browse_app.tell(_SAME_CALLS if self._by_calls else _NO_DIFFERENCE)
+
+    def action_toggle_calls(self) -> None:
+        self._by_calls = not self._by_calls
+        self.show_current_state()
 
     def action_seek_call(self, direction: int) -> None:
         if not self.pager.seek(lambda block: block.subject == CALL_DIFFERS, direction, unfold=False):
-            self.browse_app.tell("The two runs made the same calls.")
+            self.browse_app.tell(_SAME_CALLS)
 
     def action_switch_trial(self, direction: int) -> None:
         self._right_position = (self._right_position + direction) % len(self._other_ids)
@@ -103,7 +126,7 @@ class CompareScreen(BaseScreen):
         self.show_current_state()
 
     def _show_comparison(self, comparison: _Comparison) -> None:
-        is_new = self._comparison is None or self._comparison.run_ids != comparison.run_ids
+        is_new = self._comparison is None or self._comparison.subject != comparison.subject
         self._comparison = comparison
         self.query_one("#header", TextPanel).show(partial(_header, comparison.left, comparison.right))
         self.pager.show(comparison.blocks, afresh=is_new)
@@ -114,14 +137,18 @@ class CompareScreen(BaseScreen):
         elif any(map(_differs, comparison.blocks)):
             self.call_after_refresh(self.pager.seek_first, _differs, unfold=False)
         else:
-            self.browse_app.tell(_NO_DIFFERENCE)
+            self._tell_of_no_difference()
 
 
-def _compare(grading: Grading, left_id: str, right_id: str, *, raw: bool) -> _Comparison:
+def _compare(
+    project: Project, grading: Grading, left_id: str, right_id: str, *, by_calls: bool, raw: bool
+) -> _Comparison:
     left, left_transcript = read_run(grading, left_id)
     right, right_transcript = read_run(grading, right_id)
-    blocks = [*check_pairs(left, right, grading), *message_pairs(left_transcript, right_transcript, raw=raw)]
-    return _Comparison(left, right, blocks)
+    pairs = call_pairs if by_calls else message_pairs
+    blocks = list(check_pairs(left, right, grading))
+    blocks += pairs(left_transcript, right_transcript, masks_of(project), raw=raw)
+    return _Comparison(left, right, blocks, by_calls)
 
 
 def _differs(block: Block) -> bool:
@@ -143,6 +170,6 @@ def _header(left: RunResult, right: RunResult, width: int) -> list[Text]:
 def _title(result: RunResult, width: int) -> Text:
     """Draw one side's title. If it is too long the scenario is cut, since the trial is what tells the sides apart."""
     fork = " fork" if result.run.fork else ""
-    name = line((result.run.scenario, "bold"))
+    name = line((result.run.name, "bold"))
     name = fit(name, min(name.cell_len, width // 2 - _VERDICT_AND_TRIAL_WIDTH - len(fork)))
     return line(verdict_text(result.verdict), "  ", name, (f" #{result.run.trial}", "bold"), (fork, "cyan"))

@@ -1,0 +1,43 @@
+"""Two runs, compared by their calls alone and past masked values."""
+
+from tests.support.chat import run, said, used, user
+from tests.tui.driver import browsing
+from tracekit.tui.masking import masks_of
+from tracekit.tui.pages.call_pairs import call_pairs
+from tracekit.tui.pages.pairs import message_pairs
+
+
+async def test_calls_alone_leave_out_wording_and_the_projects_masks(tk):
+    tk.write("tracekit.toml", "[replay]\nmask_patterns = ['req-\\d+']\n")
+    tk.add(
+        run(user("Go"), used("find", {"key": "req-1"}), used("pay", {"sum": 5}), said("Paid.")),
+        run(user("Go!"), used("find", {"key": "req-2"}), used("check"), used("pay", {"sum": 6}), said("Done.")),
+    )
+    async with browsing() as ui:
+        await ui.press("d", "o")
+        signs = {name: row[39] for name in ("find", "check", "pay") for row in ui.lines if name in row}
+        assert signs == {"find": "│", "check": "▸", "pay": "≠"}
+        assert "check" in ui.cursor and "Paid." not in ui.text
+        await ui.press("n", "enter")
+        assert "pay" in ui.cursor and "← ok" in ui.text
+        await ui.press("o")
+        assert "Go!" in ui.cursor
+
+
+def test_each_runs_own_workspace_and_timings_make_no_difference_but_a_failure_does(tk):
+    def tested(folder, seconds):
+        command = {"command": f"cd /tmp/{folder}/calc && pytest"}
+        return run(user("Fix it"), used("Bash", command, f"1 passed in {seconds}s"), said(f"See /tmp/{folder}/calc"))
+
+    tk.add(tested("first", "0.01"), tested("second", "0.25"))
+    left, right = tk.transcripts()
+
+    def differences(pairs):
+        return sum(bool(block.subject) for block in pairs(left, right, masks_of(tk.project)))
+
+    assert (differences(message_pairs), differences(call_pairs)) == (2, 1)
+    left.detail.origin.workspace = "/tmp/first/calc"
+    right.detail.origin.workspace = "/tmp/second/calc"
+    assert (differences(message_pairs), differences(call_pairs)) == (0, 0)
+    right.messages[1].calls[0].ok = False
+    assert differences(call_pairs) == 1
