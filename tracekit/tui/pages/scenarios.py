@@ -83,6 +83,7 @@ def totals(grading: Grading) -> Text:
         (len(grading.flips), f"⇅ {plural(len(grading.flips), 'flip')}", "bold cyan"),
         (len(grading.broken_pins), f"⚑ {plural(len(grading.broken_pins), 'broken pin')}", "red"),
         (grading.ungraded, f"{grading.ungraded:,} ungraded", "dim"),
+        (grading.fork_count, f"+{plural(grading.fork_count, 'fork')}", "dim"),
         (grading.older_count, f"+{grading.older_count:,} older", "dim"),
         (grading.stale_count, f"+{grading.stale_count:,} stale", "dim"),
         (grading.judge, f"judged by {grading.judge}", "dim"),
