@@ -50,6 +50,13 @@ async def test_the_first_screen_leads_to_a_cause_whose_runs_are_tagged_together(
         assert sizes == [("confirms", 6), ("looks", 4)]
 
 
+async def test_the_causes_of_a_large_store_follow_its_first_screen(red, monkeypatch):
+    monkeypatch.setattr("tracekit.tui.state._MAX_FAILURES_FOR_FIRST_CAUSES", 1)
+    async with browsing() as ui:
+        await ui.sees("2 causes")
+        assert "task-a" in ui.cursor
+
+
 async def test_the_grid_has_a_cell_for_each_model_and_keeps_its_column(red):
     async with browsing() as ui:
         await ui.press("v")

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from tracekit.advice.fix.writing import FileEdit
 
 _MAX_FLIPS_ANNOUNCED = 4
+_SECONDS_BEFORE_CAUSES = 0.5  # by then the first preview is drawn, which they would slow down
 _LOADING_WORKER = "load"  # the name of the worker that keeps the state up to date
 
 
@@ -207,6 +208,8 @@ class BrowseApp(App[None]):
         for screen in self.screen_stack:
             if isinstance(screen, BaseScreen) and screen.has_widgets:
                 screen.show_state(state)
+        if state.defers_causes:
+            self.set_timer(_SECONDS_BEFORE_CAUSES, self._request_load)
 
     def _announce_flips(self, flips: list[RunResult], titles: RunTitles) -> None:
         lines = [f"{flip.before} → {flip.verdict}  {titles.of(flip.run)}" for flip in flips[:_MAX_FLIPS_ANNOUNCED]]

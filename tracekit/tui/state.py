@@ -31,6 +31,8 @@ from tracekit.tui.search import Search
 
 # No run matches this, so grading it grades no shard.
 _NO_RUNS = Selection(started_before=-math.inf, every_run=True)
+# Finding the causes of this many takes about 15 ms.
+_MAX_FAILURES_FOR_FIRST_CAUSES = 5000
 
 
 class ViewOptions(Struct, frozen=True):
@@ -56,6 +58,7 @@ class ProjectState:
     grading: Grading
     groups: list[Group]
     top_causes: TopCauses | None  # only above the categories
+    defers_causes: bool  # they were left for the next load, so that the first screen comes sooner
     model_totals: dict[str, Grading]  # only for the grid
     spending: Spending
     models: list[str]
@@ -102,11 +105,14 @@ class StateLoader:
                 grading, options.grouping, show_everything=options.show_everything, kept_scenarios=kept_scenarios
             )
             runs = [result.run for result in grading.covered if result.run.model_calls]
+            wants_causes = options.grouping == "category"
+            defers_causes = wants_causes and is_first_load and grading.failed > _MAX_FAILURES_FOR_FIRST_CAUSES
             state = ProjectState(
                 options=options,
                 grading=grading,
                 groups=groups,
-                top_causes=top_causes(grading) if options.grouping == "category" else None,
+                top_causes=top_causes(grading) if wants_causes and not defers_causes else None,
+                defers_causes=defers_causes,
                 model_totals=_model_totals(grading) if options.grouping == GRID else {},
                 spending=Spending.of(runs),
                 models=sorted({run.model for run in runs if run.model}),

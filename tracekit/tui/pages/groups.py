@@ -11,7 +11,7 @@ from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
 from tracekit.tui.blocks import Block
 from tracekit.tui.groups import Group, model_name
-from tracekit.tui.text import Span, fit, line
+from tracekit.tui.text import Span, dotted, fit, line
 
 _BAR_WIDTH = 8
 _MAX_NAMED = 4
@@ -49,9 +49,16 @@ def cause_row(group: Group, margin: Span, grading: Grading, width: int) -> Text:
         remarks.append(("known gap ", "yellow"))
     if group.check and not group.name.startswith(group.check):
         remarks.append((f"{group.check} · ", "dim"))
-    scenarios = group.scenarios
-    remarks.append((scenarios[0].scenario if len(scenarios) == 1 else plural(len(scenarios), "scenario"), "dim"))
+    remarks.append((_where(group), "dim"))
     return fit(line(left, "  ", *remarks), width)
+
+
+def _where(group: Group) -> str:
+    """Name or count the scenarios of a group's current runs, and count its other runs."""
+    names = [trials.scenario for trials in group.scenarios if not trials.why_left_out]
+    left_out = sum(len(trials.unordered) for trials in group.scenarios if trials.why_left_out)
+    scenarios = plural(len(names), "scenario") if len(names) > 1 else "".join(names)
+    return dotted(scenarios, f"+{left_out:,} older or stale" if left_out else "")
 
 
 def summary_blocks(group: Group) -> Iterator[Block]:

@@ -311,7 +311,9 @@ def _remarks(grading: Grading) -> Iterator[Span]:
 def _reason(grading: Grading, result: RunResult, check_name: str, group_name: str) -> str:
     """Give a check's reason on a run. It may begin with the group's name, which would only be repeated."""
     reason = grading.result_cache.check(result.run, check_name).outcome.reason
-    return clip(reason.removeprefix(f"{group_name} "), _MAX_REASON_LENGTH)
+    if reason.startswith(f"{group_name} "):
+        reason = "…" + reason.removeprefix(group_name)
+    return clip(reason, _MAX_REASON_LENGTH)
 
 
 def _commonest_failures(results: list[RunResult]) -> str:
