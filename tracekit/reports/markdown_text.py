@@ -17,6 +17,7 @@ PARSER = MarkdownIt("zero").enable(
     ["heading", "fence", "list", "blockquote", "hr", "table", "emphasis", "backticks", "newline"]
 )
 _MAX_RENDERED = 20_000  # a longer text would hold up the screen
+_MAX_CELLS = 5000  # the parser fills in short rows, so a short text can make a huge table
 _MAX_COLUMN_WIDTH = 40  # a wider cell sticks out, and doesn't pad the others
 _EMPHASIS_STYLES = {"strong": "bold", "em": "italic"}
 _PART_OF_A_NAME = re.compile(r"[\w/]", re.ASCII)
@@ -25,10 +26,11 @@ _MARKS = re.compile(r"\W+")
 
 def render_markdown(text: str) -> list[Styled]:
     """Render a text. It is left as written if it is very long, or if a word would be lost, as from a ragged table."""
-    if len(text) > _MAX_RENDERED:
+    source = text.split("\n")
+    if len(text) > _MAX_RENDERED or len(source) * max(line.count("|") for line in source) > _MAX_CELLS:
         return [(text, "")]
     try:
-        lines = _blocks(SyntaxTreeNode(PARSER.parse(text)), text.split("\n"))
+        lines = _blocks(SyntaxTreeNode(PARSER.parse(text)), source)
     except RecursionError:  # emphasis can nest without limit
         return [(text, "")]
     spans = [span for line in lines for span in (*line, ("\n", ""))][:-1]

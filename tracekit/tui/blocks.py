@@ -1,15 +1,18 @@
 """Blocks, which are the things that a pager's cursor moves over, and the common ways to make one."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from itertools import accumulate
 
 import msgspec
 from rich.text import Text
 
 from tracekit.core.text import plural
-from tracekit.tui.text import Span, indented, line, plain, rule, short_count, wrap
+from tracekit.transcripts.display.bodies import Styled
+from tracekit.tui.text import Span, indented, line, plain, rule, short_count, styled, wrap
 
 _LABEL_WIDTH = 11
 _MIN_WIDTH_FOR_MARGIN = 56  # below this, a label gets a line of its own
@@ -96,7 +99,7 @@ class FoldableText:
     text: str
     _: KW_ONLY
     # Once the text is in view, this makes what is shown in its place, or returns None to leave it as it is.
-    render: Callable[[], Text | None] | None = None
+    render: Callable[[], list[Styled] | None] | None = None
     summary: str = ""  # if given, it is all that is shown while the text is folded
     label: Span = ""  # in the margin
     prefix: Sequence[Span] = ()  # at the start of its first line
@@ -122,8 +125,9 @@ class FoldableText:
         return self._beside_label(lines[:1] + indented(lines[1:], self.hanging_indent), width)
 
     @cached_property
-    def _rendered(self) -> Text | None:
-        return self.render() if self.render else None
+    def _rendered(self) -> "_Spans | None":
+        spans = self.render() if self.render else None
+        return None if spans is None else _Spans(spans)
 
     @cached_property
     def _formatted_json(self) -> str | None:
@@ -132,7 +136,7 @@ class FoldableText:
     @cached_property
     def _shown_text(self) -> str:
         if self._rendered is not None:
-            return self._rendered.plain
+            return self._rendered.text
         return self._formatted_json or self.text.strip("\n")
 
     def _first_chunk_lines(self, width: int) -> list[Text]:
@@ -182,7 +186,7 @@ class FoldableText:
         """Style a stretch of what is shown."""
         chunk = self._shown_text[start:end].removesuffix("\n")
         if self._rendered is not None:
-            return self._rendered[start : start + len(chunk)]
+            return self._rendered.between(start, start + len(chunk))
         if self._formatted_json:
             return _coloured_json(chunk, self.style)
         text = plain(chunk, self.style)
@@ -215,6 +219,25 @@ class FoldableText:
             return indented(wrap(self._styled(start, end), width - indent), indent)
 
         return Block(key, draw, text=self._shown_text[start:end], subject=self)
+
+
+class _Spans:
+    """Styled text, of which a stretch can be drawn at a cost that doesn't depend on the whole."""
+
+    def __init__(self, spans: list[Styled]) -> None:
+        self._styles = [style for _, style in spans]
+        self._ends = list(accumulate(len(text) for text, _ in spans))
+        self.text = "".join(text for text, _ in spans)
+
+    def between(self, start: int, end: int) -> Text:
+        spans = []
+        number = bisect_right(self._ends, start)
+        while start < end:
+            stop = min(self._ends[number], end)
+            spans.append((self.text[start:stop], self._styles[number]))
+            start = stop
+            number += 1
+        return styled(spans)
 
 
 def _without_blanks(lines: list[Text]) -> list[Text]:

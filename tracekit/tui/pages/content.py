@@ -3,10 +3,7 @@
 Each is drawn as what it is, or with `raw` as it was recorded. Nothing is described or coloured until it is in view.
 """
 
-from collections.abc import Iterable
 from functools import partial
-
-from rich.text import Text
 
 from tracekit.core.text import clip
 from tracekit.core.transcript import Call, Message, Part
@@ -15,12 +12,12 @@ from tracekit.reports.styling import style_body
 from tracekit.transcripts import captions
 from tracekit.transcripts.acts.results import split_reminders
 from tracekit.transcripts.captions import bracketed
-from tracekit.transcripts.display.bodies import Body
+from tracekit.transcripts.display.bodies import Body, Styled
 from tracekit.transcripts.display.calls import describe_call, describe_failure, is_plain
 from tracekit.transcripts.display.messages import describe_attachment
 from tracekit.transcripts.display.results import describe_result
 from tracekit.tui.blocks import FoldableText
-from tracekit.tui.text import Span, line, styled
+from tracekit.tui.text import Span
 
 FOLDED_LINES = {"system": 3, "user": 12, "assistant": 40, "tool": 6}
 _FOLDED_LINES_OF_A_CALL = 16
@@ -34,7 +31,7 @@ def said_text(body: Body, message: Message, *, raw: bool) -> FoldableText:
         return harness_text(body)
     return FoldableText(
         body.text,
-        render=partial(_body_text, body) if body.kind == "markdown" and not raw else None,
+        render=partial(style_body, body) if body.kind == "markdown" and not raw else None,
         prefix=[(f"← {message.name} " if message.name else "", "dim"), outcome_span(message)],
         style="dim" if message.role == "system" else "",
         folded_lines=FOLDED_LINES[message.role],
@@ -49,7 +46,7 @@ def harness_text(body: Body, *, indent: int = 0) -> FoldableText:
 def part_text(part: Part, *, raw: bool, indent: int = 0) -> FoldableText:
     attachment = None if raw else describe_attachment(part)
     if attachment:
-        return FoldableText(part.text, prefix=[" " * indent, ("▣ ", "magenta")], render=lambda: line(attachment))
+        return FoldableText(part.text, prefix=[" " * indent, ("▣ ", "magenta")], render=lambda: [(attachment, "")])
     name = _PART_NAMES.get(part.kind, part.kind)
     prefix: list[Span] = [" " * indent, (f"{name}: ", "magenta")]
     if not part.text:
@@ -69,17 +66,17 @@ def call_text(call: Call, *, number: str, raw: bool) -> FoldableText:
     return text
 
 
-def _rendered_call(call: Call) -> Text:
+def _rendered_call(call: Call) -> list[Styled]:
     view = describe_call(call)
     if view.kind == "tool":
-        headline = styled([("→ ", "blue"), *view.title, view.ending, (" ", ""), _origin_span(call)])
-        headline += styled(highlight_code(view.arguments, "json"))
+        headline = [("→ ", "blue"), *view.title, view.ending, (" ", ""), _origin_span(call)]
+        headline += highlight_code(view.arguments, "json")
     else:
-        headline = styled([*view.headline, ("  ", ""), _origin_span(call), (view.details, "dim")])
-    return _joined([headline, *map(_body_text, view.bodies)])
+        headline = [*view.headline, ("  ", ""), _origin_span(call), (view.details, "dim")]
+    return headline + _lines_of(view.bodies)
 
 
-def _origin_span(call: Call) -> tuple[str, str]:
+def _origin_span(call: Call) -> Styled:
     return bracketed(captions.call_origin(call)), "yellow"
 
 
@@ -96,22 +93,24 @@ def result_text(call: Call, *, raw: bool) -> FoldableText:
     )
 
 
-def _rendered_result(call: Call, output: str) -> Text | None:
+def _rendered_result(call: Call, output: str) -> list[Styled] | None:
     bodies = [body for body in describe_result(call) if body.kind != "harness"]
     if not bodies:
-        return line(("(no text)", "dim italic"))
+        return [("(no text)", "dim italic")]
     if bodies == [Body("text", output)]:
         return None
-    return _joined(map(_body_text, bodies))
+    _, *spans = _lines_of(bodies)  # the first goes beside the arrow
+    return spans
 
 
-def _body_text(body: Body) -> Text:
-    text = styled(style_body(body))
-    return _joined([line((f"{body.label}:", "blue")), text]) if body.label else text
-
-
-def _joined(texts: Iterable[Text]) -> Text:
-    return Text("\n").join(texts)
+def _lines_of(bodies: list[Body]) -> list[Styled]:
+    """Style bodies and their labels, each after a line break."""
+    spans: list[Styled] = []
+    for body in bodies:
+        if body.label:
+            spans += [("\n", ""), (f"{body.label}:", "blue")]
+        spans += [("\n", ""), *style_body(body)]
+    return spans
 
 
 def outcome_span(message: Message) -> Span:
