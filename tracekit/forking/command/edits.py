@@ -30,16 +30,17 @@ class LiveEdits:
 
         parent = inheritance.parent
         detail = parent.detail
-        own_model = detail.conversation(inheritance.forked_step).model
+        own = detail.conversation(inheritance.forked_step)
+        own_models = {conversation.model for conversation in detail.conversations if conversation.line == own.line}
         # A cheaper model that the agent uses for its side work stays as it is.
-        self._other_models = {conversation.model for conversation in detail.conversations} - {own_model, None}
+        self._other_models = {conversation.model for conversation in detail.conversations} - {None, *own_models}
         prompts = [
             (detail.conversation(step).role, parent.messages[step.prompt[0][0]].text)
             for step in detail.model_calls
             if step.prompt
         ]
         self._role_prompts = {text for role, text in prompts if role} - {text for role, text in prompts if not role}
-        is_another_model = plan.model is not None and plan.model.name != own_model
+        is_another_model = plan.model is not None and own_models != {plan.model.name}
         self._foreign_reasoning = reasoning_sent_in(inheritance.exchanges) if is_another_model else set()
 
     def apply(self, sent: Exchange) -> Exchange:

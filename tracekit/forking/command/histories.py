@@ -74,7 +74,9 @@ class Opening(NamedTuple):
     def is_an_edit_of(self, stored: "Opening") -> bool:
         """Say whether it sets the stored task, and not another."""
         if self.is_one_message and stored.is_one_message:
-            return True  # with no system prompt, that message is the only place for one
+            # With no system prompt, that message is the only place for one.
+            words = set(stored.task.split())
+            return len(words.intersection(self.task.split())) >= len(words) / 2
         return bool(stored.task) and f" {stored.task} " in f" {self.task} "
 
 
