@@ -1,0 +1,53 @@
+"""Time how soon the count of a drafted check follows a key, in `tracekit browse` in a pseudo-terminal."""
+
+import time
+from statistics import median
+
+from benchmarks import airline
+from benchmarks.bench_browse import BROWSE, FIRST_SCREEN
+from benchmarks.harness import Row
+from tests.support.terminal import Terminal
+
+RUNS = 2000
+KEYS = 20
+LIMIT_SECONDS = 0.15
+BACKSPACE = "\x7f"
+CLEAR_FIELD = "\x15"
+# Each is a draft that some runs pass, and a last character with which none does.
+DRAFTS = {
+    "a tool": ("calls_tool: get_user_details", "x"),
+    "a call's arguments": ("calls_tool: {tool: update_reservation_flights, args: {cabin: economy}}", "x"),
+    "the reply": ("reply_matches: reservation", "x"),
+}
+NONE_PASS = f" 0 of {RUNS:,} pass"
+COUNTED = f"of {RUNS:,} pass"
+
+
+def key_waits(terminal, draft, extra):
+    """Spoil a draft and mend it, again and again. Return the seconds from each key to its whole count."""
+    waits = []
+    terminal.press(CLEAR_FIELD + draft).shows(draft)
+    terminal.shows(COUNTED)
+    if draft.endswith("}}"):
+        terminal.press("\x1b[D" * 2)  # left, to the last value
+    for _ in range(KEYS // 2):
+        waits.append(terminal.press(extra).shows(NONE_PASS))
+        waits.append(terminal.press(BACKSPACE).shows(COUNTED))
+    terminal.press("\x05")  # to the end, since the field is cleared leftwards
+    return waits
+
+
+def measure(scratch):
+    airline.make_project(scratch / "draft", RUNS).unlink()
+    with Terminal(BROWSE, scratch / "draft", size=(120, 40)) as terminal:
+        terminal.shows(FIRST_SCREEN)
+        terminal.press("\r").shows("Checks ─")
+        terminal.press("/Thank you").shows("Thank you")
+        terminal.press("\r").shows("▌")  # on a reply
+        time.sleep(1)
+        terminal.press("w").shows(COUNTED)
+        for name, (draft, extra) in DRAFTS.items():
+            waits = key_waits(terminal, draft, extra)
+            measured = f"median {median(waits) * 1000:.0f} ms, worst {max(waits) * 1000:.0f} ms"
+            what = f"browse: the count of a draft on {name}, after a key, {RUNS:,} runs"
+            yield Row(what, measured, "median ≤ 150 ms", median(waits) <= LIMIT_SECONDS)
