@@ -56,7 +56,7 @@ class OverviewScreen(BaseScreen):
         Binding("right,l", "switch_trial(1)", "Next trial", show=False),
         Binding("left,h", "switch_trial(-1)", "Previous trial", show=False),
         Binding("a", "toggle_everything", "All", tooltip="Show everything, or only failures"),
-        Binding("b", "regroup(1)", "Group", tooltip="Group by category, cause, check, recording, model or mode"),
+        Binding("b", "regroup(1)", "Group", tooltip="Group by cause, check, recording, model and so on"),
         Binding("B", "regroup(-1)", "Go back to the grouping before", show=False),
         Binding("v", "toggle_grid", "Grid", tooltip="Show scenarios against models in a grid, or the list"),
         Binding("slash", "search", "Search", tooltip="Search names, checks, reasons, tags and transcripts"),

@@ -1,5 +1,6 @@
 """The screen of one run, with tabs for its transcript, requests, raw exchanges, timeline, facts and changes."""
 
+from dataclasses import replace
 from functools import partial
 
 from textual.app import ComposeResult
@@ -59,7 +60,7 @@ class RunScreen(BaseScreen):
         FIX,
         Binding("w", "write_check", "Check", tooltip="Write a check from the call or reply under the cursor"),
         EDIT,
-        TAG,
+        replace(TAG, show=False),
         Binding("y", "copy", "Copy the message under the cursor", show=False),
     )
 
