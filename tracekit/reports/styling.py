@@ -1,7 +1,6 @@
 """A body as styled spans, for `show` and the browser."""
 
 from tracekit.reports.highlighting import highlight_code, highlight_diff
-from tracekit.reports.markdown_text import render_markdown
 from tracekit.transcripts.display.bodies import Body, Styled
 
 
@@ -10,6 +9,9 @@ def style_body(body: Body) -> list[Styled]:
     text = body.text.replace("\r\n", "\n").strip("\n")
     match body.kind:
         case "markdown":
+            # The parser takes some 40 ms to load, and `show` in a pipe has no use for it.
+            from tracekit.reports.markdown_text import render_markdown
+
             return render_markdown(text)
         case "code":
             return highlight_code(text, body.language)
