@@ -131,14 +131,19 @@ class Drafter:
         return lines
 
     def tallies(self, check: Check, scenarios: str) -> Iterator[Tally]:
-        """Try a check on every run, and yield the same growing tally after each, so that the caller can stop."""
-        runs = self._catalog.runs
+        """Try a check on every run, and yield the same growing tally after each, so that the caller can stop.
+
+        The runs of the scenarios come first, so their count is whole even while a slow check goes on to the rest.
+        """
+        names = {run.scenario for run in self._catalog.runs}
+        covered = {name for name in names if name == scenarios or fnmatchcase(name, scenarios)}
+        runs = sorted(self._catalog.runs, key=lambda run: run.scenario not in covered)
         tally = Tally(check.test(self._transcript), uncounted=len(runs))
         for run in runs:
             outcome = check.test(self._open(run))
             tally.stored[outcome.verdict] += 1
             tally.uncounted -= 1
-            if run.scenario == scenarios or fnmatchcase(run.scenario, scenarios):
+            if run.scenario in covered:
                 tally.covered[outcome.verdict] += 1
                 if outcome.verdict != "pass" and len(tally.examples) < _MAX_EXAMPLES:
                     tally.examples.append((run, outcome))

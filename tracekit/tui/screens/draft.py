@@ -25,7 +25,9 @@ from tracekit.tui.screens.editing import EditingScreen
 from tracekit.tui.text import dotted, line, plain, wrap
 from tracekit.tui.text_panel import TextPanel
 
-_SECONDS_BETWEEN_COUNTS = 0.25  # on a store that is too large to count at once
+# A count that takes longer than this is shown as it grows.
+_SECONDS_TO_FIRST_COUNT = 0.08
+_SECONDS_BETWEEN_COUNTS = 0.25
 
 
 def suggestions_for(block: Block, transcript: Transcript) -> list[Source]:
@@ -115,7 +117,7 @@ class DraftScreen(EditingScreen):
     def _count(self, draft: tuple[str, str]) -> None:
         """Count on a background thread, until that is done or another key has changed the draft."""
         text, scenarios = draft
-        next_showing = time.monotonic() + _SECONDS_BETWEEN_COUNTS
+        next_showing = time.monotonic() + _SECONDS_TO_FIRST_COUNT
         try:
             for tally in self._drafter.tallies(self._drafter.compile(text), scenarios):
                 if draft is not self._draft or self.is_closed:
