@@ -17,6 +17,7 @@ from tracekit.tui.fixes import Offers
 from tracekit.tui.text import indented, line, plain, spread, verdict_text, wrap
 
 _INDENT = 2
+_SIGN_WIDTH = 2
 _MAX_FLIPS = 12
 _MAX_WORDS_COMPARED = 2000  # the comparison is quadratic
 _WORD = re.compile(r"\w+|\W")
@@ -52,10 +53,12 @@ def _proposal_block(proposal: Proposal, *, starts_open: bool) -> Block:
 
     def draw(width: int, is_open: bool) -> list[Text]:
         heading = spread(line(fold_arrow(is_open), title, "  ", flip_count), line((proposal.place, "dim")), width)
-        body = list(summary)
+        rows = [row for text in summary for row in wrap(text, width - _INDENT)]
         if is_open:
-            body += [Text(), *_changed_lines(proposal.diff)]
-        rows = [row for text in body for row in wrap(text, width - _INDENT)]
+            rows.append(Text())
+            for changed in _changed_lines(proposal.diff):
+                first, *rest = wrap(changed[_SIGN_WIDTH:], width - _INDENT - _SIGN_WIDTH)
+                rows += [changed[:_SIGN_WIDTH] + first, *indented(rest, _SIGN_WIDTH)]
         if is_open and proposal.flips:
             rows += [Text(), *_flip_lines(proposal.flips)]
         return [heading, *indented(rows, _INDENT)]
@@ -82,8 +85,8 @@ def _changed_lines(diff: str) -> Iterator[Text]:
 
 def _mark_differences(old: Text, new: Text) -> None:
     """Highlight the words in which a line and its new form differ, apart from their signs."""
-    old_words = list(_WORD.finditer(old.plain, 1))
-    new_words = list(_WORD.finditer(new.plain, 1))
+    old_words = list(_WORD.finditer(old.plain, _SIGN_WIDTH))
+    new_words = list(_WORD.finditer(new.plain, _SIGN_WIDTH))
     if len(old_words) + len(new_words) > _MAX_WORDS_COMPARED:
         return
     matcher = SequenceMatcher(None, [word[0] for word in old_words], [word[0] for word in new_words], autojunk=False)
