@@ -1,6 +1,7 @@
 """Two runs side by side, by their calls alone: a line for each call, which unfolds to the call and its result."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from rich.text import Text
@@ -15,6 +16,7 @@ from tracekit.tui.masking import RunMask
 from tracekit.tui.pages.messages import Slot, entry_blocks
 from tracekit.tui.pages.outline import call_line
 from tracekit.tui.pages.pairs import CALL_DIFFERS, gap_pairs, pair
+from tracekit.tui.pages.sub_agents import beside_bar
 from tracekit.tui.text import line, wrap
 
 
@@ -87,6 +89,7 @@ def _call_block(placed: _PlacedCall, *, wraps: bool, raw: bool) -> Block:
 
     def children() -> list[Block]:
         slots = (Slot("call", placed.number), Slot("result", placed.number))
-        return [block for slot, block in entry_blocks(placed.entry, raw=raw).items() if slot in slots]
+        blocks = entry_blocks(placed.entry, raw=raw)
+        return [beside_bar(replace(blocks[slot], gap=False)) for slot in slots if slot in blocks]
 
     return Block(placed.number, draw, children=children, text=placed.call.arguments)

@@ -17,11 +17,11 @@ _MIN_WIDTH_FOR_INDENT = 70
 def sub_agent_block(sub_agent: ConversationOutline, blocks: Callable[[], Iterable[Block]]) -> Block:
     """Make the fold that holds a sub-agent's blocks. They have a bar beside them, to set them apart."""
     title = line((sub_agent.title, "bold blue"), (f"  {sub_agent.summary}", "dim"))
-    folded = fold(("sub-agent", sub_agent.position), title, lambda: map(_beside_bar, blocks()))
+    folded = fold(("sub-agent", sub_agent.position), title, lambda: map(beside_bar, blocks()))
     return replace(folded, draw=lambda width, is_open: [_indent(width) + folded.draw(width, is_open)[0]])
 
 
-def _beside_bar(block: Block) -> Block:
+def beside_bar(block: Block) -> Block:
     """Copy a block, with a bar before each of its lines and those of its children."""
 
     def draw(width: int, is_open: bool) -> list[Text]:
@@ -31,7 +31,7 @@ def _beside_bar(block: Block) -> Block:
         return [margin + text for text in gap + block.draw(width - margin.cell_len, is_open)]
 
     children = block.children
-    barred_children = (lambda: map(_beside_bar, children())) if children else None
+    barred_children = (lambda: map(beside_bar, children())) if children else None
     return replace(block, draw=draw, children=barred_children, gap=False)
 
 
