@@ -9,11 +9,14 @@ from tests.support.upstream import Says
 from tracekit.cli import build_app
 from tracekit.core.errors import TracekitError
 from tracekit.core.exchange import Exchange
+from tracekit.core.transcript import Call, Message
+from tracekit.forking.command.openings import Opening
 from tracekit.forking.command.reasoning import drop_reasoning, reasoning_sent_in
+from tracekit.replay.masks import Masks
 
 # It looks things up until the model answers. Variables stand for edits to it.
 AGENT = """
-import json, os, urllib.error, urllib.request
+import json, os, time, urllib.error, urllib.request
 setting = os.environ.get
 
 def ask(messages):
@@ -23,7 +26,8 @@ def ask(messages):
     try:
         return json.load(urllib.request.urlopen(url, body))["choices"][0]["message"]
     except urllib.error.HTTPError as error:
-        if error.code == 500:
+        if error.code == 500 or setting("RETRY"):
+            time.sleep(0.1 if setting("RETRY") else 0)
             return ask(messages)
         raise
 
@@ -40,6 +44,8 @@ def work(system, task):
 for task in setting("FIRST", "").split():
     work("You research " + task, "Look into " + task)
 work(setting("SYSTEM", "Be brief."), setting("TASK", "Where is A17?"))
+for task in setting("LAST", "").split():
+    work("Be brief.", task)
 """
 
 
@@ -60,9 +66,10 @@ def fork(tk, upstream, monkeypatch, capfd):
                 patch.setenv(name, value)
             return build_app(only=arguments[0])([*map(str, [*arguments, "--", *agent])], standalone_mode=False)
 
-    def record_and_fork(round_number, *options, status=0, recorded=(), record_options=(), **edits):
+    def record_and_fork(round_number, *options, status=0, recorded=(), record_options=(), scenario="order", **edits):
         if not (tk.path / "traces").exists():
-            tracekit("record", "--scenario", "order", *record_options, variables=dict(recorded))
+            label = ("--scenario", scenario) if scenario else ()
+            tracekit("record", *label, *record_options, variables=dict(recorded))
         upstream.received.clear()
         parent = tk.project.catalog.runs[0]
         assert tracekit("fork", parent.id, "--round", round_number, *options, variables=edits) == status
@@ -96,6 +103,48 @@ def test_an_agent_that_strays_is_stopped_before_any_model_is_called(tk, upstream
     assert shown in str(raised.value)
     assert not upstream.received
     assert not forks_in(tk)
+
+
+@pytest.mark.parametrize(
+    ("stored", "edited", "is_followed"),
+    [
+        ("Where is order A17?", "Think first. Where is order A17?", True),
+        ("Find the order. Task: track A17. Be brief.", "Be careful!\nJob: track A17. Never cancel.", True),
+        ("Today is 2026-01-01. Ticket 8f3a. Track A17.", "Today is 2026-01-02. Ticket 77c1. Track A17.", True),
+        ("Write a poem about the sea. Be brief.", "Write a poem about the sea. Rhyme.", True),
+        ("Where is order A17?", "Where is order B2?", False),
+        ("You help our many customers. Track A17.", "You help our many customers. Track B2.", False),
+        ("My order is A17. Where is it?", "My order is A17. Cancel it.", False),
+        ("Write a poem about the sea. Be brief.", "Write a poem about the war. Be brief.", False),
+    ],
+)
+def test_an_edited_template_is_told_from_another_task(tk, stored, edited, is_followed):
+    masks = Masks.parse(tk.project.secrets(), paths=[], patterns=[])
+    before, after = (Opening.of([Message("user", text)], masks) for text in (stored, edited))
+    assert bool(before.kept_in(after, [Call("look", '{"order": "A17"}')])) == is_followed
+
+
+def test_a_straying_agent_that_retries_for_ever_is_ended(fork):
+    with pytest.raises(TracekitError, match="no longer follow"):
+        fork(3, TASK="Where is B42?", RETRY="1")
+
+
+def test_mistyped_text_to_replace_is_refused_before_any_model_is_called(upstream, fork):
+    with pytest.raises(TracekitError, match=r"would change nothing.*'breif'"):
+        fork(3, "--replace", "breif", "kind")
+    assert not upstream.received
+    fork(3, "--replace", "thorough", "kind", SYSTEM="Be thorough.")
+    assert upstream.received[0].json["messages"][0]["content"] == "Be kind."
+
+
+def test_another_question_at_the_first_round_is_warned_of(fork):
+    assert "+ Where is B42?" in fork(1, TASK="Where is B42?")
+
+
+def test_the_fork_of_an_unlabelled_run_takes_in_no_other_conversation(tk, upstream, fork):
+    assert "began another conversation" in fork(3, scenario=None, status=3, LAST="Refund")
+    [forked] = forks_in(tk)
+    assert (len(forked.rounds), len(upstream.received)) == (3, 1)
 
 
 def test_a_mask_or_the_live_round_lets_a_result_differ(upstream, fork):

@@ -69,10 +69,12 @@ class Commands:
         stdout: int | None,
         folder: Path | None,
         after_start: Callable[[], Awaitable[None]] | None = None,
+        abort: asyncio.Event | None = None,
         leave_nothing_running: bool = False,
     ) -> Ending:
-        """Run a command to its end. `after_start` is awaited as soon as its process exists."""
+        """Run a command to its end, or until `abort` is set. `after_start` is awaited as soon as its process exists."""
         process = await self.start(command, variables, stdout=stdout, folder=folder)
+        aborting = asyncio.create_task(self._terminate_on(abort, process)) if abort else None
         try:
             if after_start:
                 await after_start()
@@ -81,6 +83,8 @@ class Commands:
             await self.terminate(process)
             return Ending(_TIMED_OUT_STATUS, f"its command timed out after {timeout:g} s")
         finally:
+            if aborting:
+                aborting.cancel()
             self._running.discard(process)
             # A command that shares the terminal has no process group of its own to end.
             if leave_nothing_running and not self._shares_terminal:
@@ -123,6 +127,10 @@ class Commands:
         self._send_signal(process, signal.SIGKILL)
         await process.wait()
         self._running.discard(process)
+
+    async def _terminate_on(self, event: asyncio.Event, process: asyncio.subprocess.Process) -> None:
+        await event.wait()
+        await self.terminate(process)
 
     async def run_each(self, items: Iterable[_Item], run: Callable[[_Item], Awaitable[int]], *, jobs: int) -> int:
         """Call `run` on each item, `jobs` at a time, until a signal comes. Returns the first status that isn't 0."""

@@ -168,6 +168,7 @@ class Launcher:
         variables: Mapping[str, str] | None = None,
         stdout: int | None = None,
         folder: Path | None = None,
+        abort: asyncio.Event | None = None,
     ) -> Ending:
         """Run the command of a launch that has been admitted, with `variables` added to the proxy's."""
         assert launch.command
@@ -184,6 +185,7 @@ class Launcher:
             stdout=stdout,
             folder=folder,
             after_start=self.proxy.start_server,
+            abort=abort,
             # What goes on writing after the diff is taken would be verified, and not stored.
             leave_nothing_running=launch.workspace is not None,
         )

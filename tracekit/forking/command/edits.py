@@ -26,6 +26,7 @@ class LiveEdits:
         """Refuse what can't be applied to this agent's requests."""
         self.unapplied = {old for old, _ in plan.replacements}
         self._plan = plan
+        self._later_exchanges = [exchange for exchange in inheritance.exchanges if not inheritance.is_kept(exchange)]
         _check_applicable(plan, inheritance.forked_exchange)
 
         parent = inheritance.parent
@@ -43,6 +44,14 @@ class LiveEdits:
         is_another_model = plan.model is not None and own_models != {plan.model.name}
         self._foreign_reasoning = reasoning_sent_in(inheritance.exchanges) if is_another_model else set()
 
+    def text_not_found(self, first_live: Exchange) -> str | None:
+        """Return text to be replaced that is neither in the first live request nor in the parent's later ones."""
+        missing = set(self.unapplied)
+        for exchange in [first_live, *self._later_exchanges]:
+            if missing:
+                missing -= self._replace_text(as_dict(jsonish.loads_or(exchange.request_body)))
+        return min(missing, default=None)
+
     def apply(self, sent: Exchange) -> Exchange:
         """Return a request with its edits, or the same object if it has none."""
         if not self._plan.model and not self._plan.replacements:
@@ -52,21 +61,27 @@ class LiveEdits:
         if request is None or not isinstance(body, dict) or self._is_from_a_role(request):
             return sent
         _check_applicable(self._plan, sent if request.model not in self._other_models else None)
-        fields = as_dict(body.get("request")) or body  # Gemini CLI wraps its request
-        for old, new in self._plan.replacements:
-            replaced, count = replace_in_body(fields, old, new)
-            fields.update(replaced)
-            if count:
-                self.unapplied.discard(old)
+        self.unapplied -= self._replace_text(body)
         path = sent.path
         if self._plan.model and request.model not in self._other_models:
             name = self._plan.model.name
             if "model" in body:
                 body["model"] = name
             path = MODEL_IN_PATH.sub(lambda match: match[1] + quote(name, safe="@"), path)
-            for history in _histories(fields):
+            for history in _histories(_fields(body)):
                 drop_reasoning(history, self._foreign_reasoning)
         return replace(sent, path=path, request_pieces=[jsonish.dumps(body).encode()])
+
+    def _replace_text(self, body: Json) -> set[str]:
+        """Edit a body in place, and return the old texts that it had."""
+        fields = _fields(body)
+        found = set()
+        for old, new in self._plan.replacements:
+            replaced, count = replace_in_body(fields, old, new)
+            fields.update(replaced)
+            if count:
+                found.add(old)
+        return found
 
     def _is_from_a_role(self, request: Request) -> bool:
         return bool(request.messages) and request.messages[0].text in self._role_prompts
@@ -82,6 +97,10 @@ def _check_applicable(plan: ForkPlan, exchange: Exchange | None) -> None:
             f"the agent's own client calls {exchange.provider}, so with a command --model can't be {plan.model};"
             f" choose {exchange.provider}/MODEL, or fork without the command"
         )
+
+
+def _fields(body: Json) -> Json:
+    return as_dict(body.get("request")) or body  # Gemini CLI wraps its request
 
 
 def _histories(fields: Json) -> list[list[Any]]:

@@ -7,9 +7,12 @@ from functools import partial
 
 from tracekit.core.exchange import Exchange
 from tracekit.core.patterns import PatternTimeout
+from tracekit.core.run import UNLABELLED
 from tracekit.core.transcript import Message
-from tracekit.forking.command.histories import HistoryCanonicalizer, Opening
+from tracekit.forking.command.edits import LiveEdits
+from tracekit.forking.command.histories import HistoryCanonicalizer
 from tracekit.forking.command.inheritance import Inheritance
+from tracekit.forking.command.openings import Opening
 from tracekit.providers.decoding import decode
 from tracekit.record.launch import Ending
 from tracekit.replay.canonical import CanonicalRequest
@@ -30,12 +33,19 @@ class Follower:
     """
 
     def __init__(
-        self, inheritance: Inheritance, masks: Masks, local_names: LocalNames, warn: Callable[[str], None]
+        self,
+        inheritance: Inheritance,
+        edits: LiveEdits,
+        masks: Masks,
+        local_names: LocalNames,
+        warn: Callable[[str], None],
     ) -> None:
-        self.is_live = False
         self.problem: str | None = None  # why the fork was stopped
         self.explanation: list[str] = []
+        self.wont_stop = asyncio.Event()  # the agent goes on asking, although the fork was stopped
         self._inheritance = inheritance
+        self._edits = edits
+        self._first_live: Exchange | None = None
         self._secrets = masks.secrets
         self._warn = warn
         self._title = inheritance.parent.run.title
@@ -44,17 +54,24 @@ class Follower:
         self._unused_openers = {exchange.number: exchange for exchange in inheritance.openers}
         self._progress = asyncio.Event()
 
+    @property
+    def is_live(self) -> bool:
+        return self._first_live is not None
+
     def _canonicalizer(self, masks: Masks) -> HistoryCanonicalizer:
         self._histories = HistoryCanonicalizer(masks)
         return self._histories
 
     async def answer(self, sent: Exchange) -> Exchange | None:
         """Return the stored exchange that answers a request, or None if it is to go upstream. Raises Strayed."""
+        if self.problem:
+            self.wont_stop.set()
+            raise Strayed(self.problem)
         if self.is_live:
+            self._check_is_the_same_run(sent)
             return None
         try:
-            if not self.problem:
-                return await self._answer(sent)
+            return await self._answer(sent)
         except PatternTimeout as timeout:
             self._stop(f"the agent's requests can't be compared with those of {self._title}", [str(timeout)])
         raise Strayed(self.problem)
@@ -85,14 +102,30 @@ class Follower:
         await self._wait_for_other_conversations()
         if self._owed:
             self._stop(f"the agent's requests no longer follow {self._title} at round {self._next_round}", explanation)
+        if not self.is_live and (missing := self._edits.text_not_found(sent)):
+            self._stop(f"--replace would change nothing: no prompt or tool from this round on has {missing!r}", [])
         if self.problem:
             raise Strayed(self.problem)
-        if explanation and self._inheritance.required and not self.is_live:
-            heading = f"the first live request differs from those of {self._title} in more than its prompt"
-            self._warn("\n  ".join([heading, *explanation]))
-        self.is_live = True
-        self._responses.order.give_up()
+        if not self.is_live:
+            if not stored:
+                heading = f"the first live request differs from those of {self._title} in more than its system prompt"
+                self._warn("\n  ".join([heading, *explanation]))
+            self._first_live = sent
+            self._responses.order.give_up()
         return None
+
+    def _check_is_the_same_run(self, sent: Exchange) -> None:
+        """An unlabelled run is one conversation, so the command's other work would be graded as part of its fork."""
+        if self._inheritance.parent.run.scenario != UNLABELLED or self._first_live is None:
+            return
+        request = decode(sent).request
+        if request is None or request.previous_response_id or request.conversation_id:
+            return
+        has_history = any(message.role in ("assistant", "tool") for message in request.messages)
+        if not has_history and _user_texts(request.messages) != _user_texts(_messages_of(self._first_live)):
+            problem = f"the agent began another conversation, but {self._title} is only one; record with --scenario"
+            self._stop(problem, [])
+            raise Strayed(self.problem)
 
     @property
     def _next_round(self) -> int:
@@ -111,6 +144,9 @@ class Follower:
     def _explain(self, request: CanonicalRequest) -> list[str]:
         # The positions in a history leave out its system messages, so they are no use in a mask.
         return [line for line in self._responses.explain_miss(request) if "--mask-path" not in line]
+
+    def _difference(self, request: CanonicalRequest) -> list[str]:
+        return [line for line in self._responses.explain_miss(request) if "--mask-" not in line]
 
     def _canonical(self, sent: Exchange) -> CanonicalRequest:
         return self._responses.canonical(sent.method, sent.path, sent.request_headers, sent.request_body)
@@ -140,14 +176,18 @@ class Follower:
             number: Opening.of(self._inheritance.messages(opener), self._histories.masks)
             for number, opener in self._unused_openers.items()
         }
-        fitting = [number for number in stored if opening.is_an_edit_of(stored[number])]
-        if not fitting:
+        kept = {
+            number: stored[number].kept_in(opening, self._inheritance.calls_after(opener))
+            for number, opener in self._unused_openers.items()
+        }
+        number = max(kept, key=lambda number: kept[number])
+        if not kept[number]:
             return False
-        number = max(fitting, key=lambda number: len(stored[number].task))
         opener = self._unused_openers[number]
-        if stored[number].task != opening.task:
+        if stored[number] != opening:
             round_ = self._inheritance.round_of(self._inheritance.step(opener))
-            self._warn(f"the user's message at round {round_} was edited, and is answered as in {self._title}")
+            heading = f"the user's message at round {round_} was edited, and is answered as in {self._title}"
+            self._warn("\n  ".join([heading, *self._difference(request)]))
         self._histories.equate_openings(request, self._responses.canonical_of(opener))
         return True
 
@@ -176,6 +216,10 @@ class Follower:
 def _messages_of(sent: Exchange) -> Sequence[Message]:
     request = decode(sent).request
     return request.messages if request else []
+
+
+def _user_texts(messages: Sequence[Message]) -> list[str]:
+    return [message.text for message in messages if message.role == "user"]
 
 
 def _system_words(messages: Sequence[Message]) -> set[str]:

@@ -48,7 +48,7 @@ class ForkHandler(StoredSender, Handler):
         parent = self._inheritance.parent.run
         label = target.label
         if label.scenario not in (None, parent.scenario) or label.trial not in (None, parent.trial):
-            problem = f"a fork of {parent.title} doesn't answer the requests of other runs"
+            problem = f"a fork of {parent.title} answers no other run; have the command run only $TRACEKIT_SCENARIO"
             self._warn(problem)
             return _refusal(target, problem)
         headers = end_to_end(request.headers)

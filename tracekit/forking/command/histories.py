@@ -2,14 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from tracekit.core.exchange import Headers
 from tracekit.core.jsonish import as_dict
-from tracekit.core.transcript import Message
 from tracekit.replay.canonical import Canonicalizer, CanonicalRequest, Part, Tree
 from tracekit.replay.masks import Masks
-from tracekit.transcripts.wording import user_words
 
 HISTORY_FIELDS = ("messages", "input", "contents")
 _SYSTEM_ROLES = ("system", "developer")
@@ -54,30 +51,6 @@ class HistoryCanonicalizer(Canonicalizer):
         if part not in self._is_system:
             self._is_system[part] = as_dict(part.value()).get("role") in _SYSTEM_ROLES
         return self._is_system[part]
-
-
-class Opening(NamedTuple):
-    """What tells whether a request begins a stored conversation, although its prompt was edited."""
-
-    task: str  # the user's last words, masked, and without what a harness added; "" after a tool's result
-    is_one_message: bool
-
-    @classmethod
-    def of(cls, messages: Sequence[Message], masks: Masks) -> "Opening":
-        texts = [user_words(message.text).strip() for message in messages if message.role == "user"]
-        task = next(filter(None, reversed(texts)), "")
-        if messages and messages[-1].role == "tool":
-            task = ""
-        masked = masks.mask_text(masks.clean(task.encode(errors="replace")).decode(errors="replace"))
-        return cls(" ".join(masked.split()), is_one_message=len(messages) == 1)
-
-    def is_an_edit_of(self, stored: "Opening") -> bool:
-        """Say whether it sets the stored task, and not another."""
-        if self.is_one_message and stored.is_one_message:
-            # With no system prompt, that message is the only place for one.
-            words = set(stored.task.split())
-            return len(words.intersection(self.task.split())) >= len(words) / 2
-        return bool(stored.task) and f" {stored.task} " in f" {self.task} "
 
 
 def _fields(body: Tree) -> dict[str, Tree]:

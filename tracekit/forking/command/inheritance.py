@@ -5,7 +5,7 @@ from bisect import bisect_left
 from tracekit.core.errors import TracekitError
 from tracekit.core.exchange import Exchange
 from tracekit.core.grouping import grouped
-from tracekit.core.transcript import Message, Step, Transcript
+from tracekit.core.transcript import Call, Message, Step, Transcript
 from tracekit.providers.decoding import decode
 
 
@@ -51,6 +51,11 @@ class Inheritance:
         if exchange.number not in self._steps:
             return []
         return [self.parent.messages[position] for position in self.parent.request(self.step(exchange))]
+
+    def calls_after(self, opener: Exchange) -> list[Call]:
+        """Return the calls that the parent made in the conversation which an exchange begins."""
+        conversation = self.step(opener).conversation
+        return [call for round_ in self.parent.rounds if round_.conversation == conversation for call in round_.calls]
 
     def _check_all_is_stored(self, earlier_steps: list[Step]) -> None:
         for step in earlier_steps:

@@ -108,13 +108,15 @@ class CommandForks:
         launch.ending = Ending(1, "its command could not be run")
         self._masks.secrets.add(launch.token)
         local_names = LocalNames()
-        follower = Follower(self._inheritance, self._masks, local_names, launcher.recorder.warn)
+        follower = Follower(self._inheritance, self._edits, self._masks, local_names, launcher.recorder.warn)
         handler.followers[launch] = follower
         async with launcher.admitting(launch, self._setup, timeout=timeout):
             stored_workspace = self._plan.parent.detail.origin.workspace
             if launch.workspace and stored_workspace:
                 local_names.add_workspaces([stored_workspace], str(launch.workspace.folder))
-            ending = await launcher.run_command(launch, timeout=timeout, variables=self._variables(), stdout=_STDERR)
+            ending = await launcher.run_command(
+                launch, timeout=timeout, variables=self._variables(), stdout=_STDERR, abort=follower.wont_stop
+            )
             follower.finish(ending)
             problem = handler.cap.stop_reason if launch in handler.cap.refused_launches else follower.problem
             launch.ending = ending._replace(problem=problem or ending.problem)
