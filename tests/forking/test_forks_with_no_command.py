@@ -28,11 +28,11 @@ def record_failure(tk):
     return parent.run
 
 
-def fork(tk, parent, repeat=1, max_cost=None, **choices):
+def fork(tk, parent, repeat=1, max_cost=None, name="tried", **choices):
     project = tk.project
     plan = plan_fork(project, parent.id, **choices)
     request = request_to_resend(plan, project)
-    how = {"name": "tried", "jobs": 1, "timeout": None, "upstreams": {}}
+    how = {"name": name, "jobs": 1, "timeout": None, "upstreams": {}}
     summary = fork_without_command(project, plan, request, repeat=repeat, max_cost=max_cost, **how)
     return [tk.project.catalog.transcript(one) for one in summary.recording.runs]
 
@@ -181,3 +181,64 @@ def test_a_fork_stays_whole_through_upkeep_without_its_parent(tk, upstream):
         assert [message.text for message in kept.messages] == ["Be brief.", "[redacted]?", "", "shipped", "Hello."]
     for path in [*tk.path.glob("traces/*/*.trace"), *tk.path.glob("other/*/*.trace")]:
         assert path.read_bytes().startswith(b"tracekit 2\n")
+
+
+@pytest.mark.parametrize("model", ["anthropic/claude-sonnet-4-5", "openai/gpt-4o"])
+@pytest.mark.parametrize(
+    ("outcome", "verdict"),
+    [
+        ({}, "unknown"),
+        ({"is_error": True, "content": ""}, "fail"),
+        ({"exit_code": 1}, "fail"),
+        ({"exit_code": 0}, "pass"),
+    ],
+)
+def test_a_stored_result_keeps_its_outcome_in_any_api(tk, upstream, model, outcome, verdict):
+    tk.grader("scenario: s\nchecks:\n- calls_tool: {tool: cancel, ok: true}\n")
+    asking, answer = used("cancel", gives="No.")
+    [parent] = tk.add(run(OPENING, asking, answer | outcome, said("Done."), tools=TOOLS))
+    upstream.script(Says(calls=[("cancel", {})]), Says("Done."))
+    [made] = fork(tk, parent, round_number=2, model=model)
+    assert (verdicts(tk, made), made.calls[-1].exit_code, made.facts) == ([verdict], outcome.get("exit_code"), {})
+
+
+def test_outcomes_last_through_upkeep(tk, upstream):
+    asking, answer = used("cancel", gives="No, Alice Smith.")
+    [parent] = tk.add(run(OPENING, asking, answer | {"exit_code": 2}, said("Done."), tools=TOOLS))
+    upstream.script(Says(calls=[("cancel", {})]), Says("Done."))
+    fork(tk, parent, round_number=2, model="anthropic/claude-sonnet-4-5")
+    tk("scrub", "--secret", "Alice Smith", status=0)
+    tk("copy", "--recording", "tried", "--to", "other", status=0)
+    tk("export", "--store", "other", "-o", "fork.jsonl", status=0)
+    tk("import", "fork.jsonl", "--store", "third", status=0)
+    catalog = tk.project.with_store("third").catalog
+    call = catalog.transcript(catalog.runs[0]).calls[-1]
+    assert (call.result, call.ok, call.exit_code) == ("No, [redacted].", False, 2)
+
+
+@pytest.mark.parametrize(("round_number", "subject"), [(1, "a stored result of look"), (2, "the request")])
+def test_a_placeholder_is_not_sent_without_a_warning(tk, upstream, round_number, subject):
+    [parent] = tk.add(run(OPENING[:2], used("look", gives="key: [redacted]"), said("Done."), tools=TOOLS))
+    upstream.script(Says(calls=[("look", {})]), Says("Done."))
+    done = tk("fork", parent.id, "--round", round_number, "--model", "openai/gpt-4o")
+    assert f"{subject} is sent with [redacted] in place of a secret" in done.stderr
+
+
+def test_forks_in_their_parents_recording_do_not_outvote_it(tk, upstream):
+    parent = record_failure(tk)
+    tk.grader(f"{GRADER}pass_if: 2/3\n")
+    fork(tk, parent, repeat=3, name="r")
+    assert [gate.verdict for gate in tk.grade(recording="r").gates] == ["unknown", "pass"]
+
+
+def test_latest_says_that_it_has_only_forks(tk, upstream):
+    fork(tk, record_failure(tk))
+    assert "these runs are forks" in tk.grade(recording="latest").read_notices()[0]
+
+
+def test_a_fork_from_an_http_archive_does_not_pass_without_its_inherited_rounds(tk, upstream):
+    fork(tk, record_failure(tk), round_number=3)
+    tk("export", "--recording", "tried", "--to", "har", "-o", "fork.har", status=0)
+    tk("import", "fork.har", "--store", "other", status=0)
+    catalog = tk.project.with_store("other").catalog
+    assert verdicts(tk, catalog.transcript(catalog.runs[0])) == ["unknown", "unknown"]

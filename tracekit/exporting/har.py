@@ -38,6 +38,9 @@ def _array_items(items: Iterable[Json]) -> Iterator[bytes]:
 
 def _page(transcript: Transcript) -> Json:
     run = transcript.run
+    incomplete = run.incomplete
+    if any(step.number is None for step in transcript.detail.steps if step.seq in run.inherited_steps):
+        incomplete = "it was a fork, and the archive lacks the rounds that it inherited"
     return {
         "id": run.id,
         "title": run.label,
@@ -47,7 +50,7 @@ def _page(transcript: Transcript) -> Json:
             scenario=run.scenario,
             trial=run.trial,
             facts=transcript.facts,
-            incomplete=run.incomplete,
+            incomplete=incomplete,
             started_at=run.started_at,
             seconds=run.seconds,
             stimulus=run.stimulus,

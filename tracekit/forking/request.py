@@ -2,9 +2,12 @@
 
 from typing import NamedTuple
 
+from tracekit.core import jsonish
 from tracekit.core.errors import TracekitError
 from tracekit.core.exchange import Exchange
+from tracekit.core.jsonish import Json
 from tracekit.core.text import quote
+from tracekit.core.transcript import PLACEHOLDER
 from tracekit.forking.plan import ForkPlan
 from tracekit.project.project import Project
 from tracekit.providers.client import Model
@@ -27,11 +30,11 @@ def request_to_resend(plan: ForkPlan, project: Project) -> ForkRequest:
         prompt = stored_prompt(plan.parent, plan.step, exchanges)
         _replace_texts(prompt, plan)
         model = plan.model or _model_of_parent(plan, exchanges)
-        build_request(model, prompt)  # raises if it can't be written
+        body = build_request(model, prompt).body
     except TracekitError as error:
         raise TracekitError(f"can't fork {plan.parent.run.short_id} at round {plan.fork.round}: {error}") from None
 
-    for warning in [*_differences(plan), *prompt.losses(model)]:
+    for warning in [*_differences(plan, body), *prompt.losses(model)]:
         project.warn(warning)
     return ForkRequest(model, prompt)
 
@@ -55,12 +58,14 @@ def _model_of_parent(plan: ForkPlan, exchanges: list[Exchange]) -> Model:
     raise TracekitError(f"the run doesn't say which provider answered; give --model PROVIDER/{name or 'MODEL'}")
 
 
-def _differences(plan: ForkPlan) -> list[str]:
+def _differences(plan: ForkPlan, body: Json) -> list[str]:
     parent = plan.parent
     positions = parent.request(plan.step)
     sent = {None, *positions}  # a gap with no message may lie in any
-    gaps = [gap for gap in parent.gaps if gap.message in sent and (gap.kind == "redacted" or "prompt" in gap.hides)]
+    gaps = [gap for gap in parent.gaps if gap.message in sent and "prompt" in gap.hides]
     differences = [f"the request may differ from the original: {gap.detail}" for gap in gaps]
+    if PLACEHOLDER in jsonish.dumps(body):
+        differences.append(f"the request is sent with {PLACEHOLDER} in place of a secret")
     if plan.step.number is None and all(parent.messages[position].role != "system" for position in positions):
         differences.append("the imported run has no system prompt, so none is sent")
     return list(dict.fromkeys(differences))

@@ -1,8 +1,8 @@
 """Recording forks with no command: tracekit calls the model itself, and takes tool results from stored runs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import httpx
 from msgspec.structs import replace
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from tracekit.core.jsonish import Json
 from tracekit.core.run import Fork
 from tracekit.core.settings import Settings
-from tracekit.core.transcript import Call, Message, Round
+from tracekit.core.transcript import PLACEHOLDER, Call, Message, Round
 from tracekit.forking.inheritance import inherited_facts, inherited_record
 from tracekit.forking.plan import ForkPlan
 from tracekit.forking.request import ForkRequest
@@ -23,6 +23,7 @@ from tracekit.record.launcher import Launcher
 from tracekit.record.proxy.relay import Relay
 from tracekit.scenarios.running import TrialsSummary, play_until_stopped, summarise_trials
 from tracekit.scenarios.spending_cap import SpendingCap
+from tracekit.transcripts.forks import outcome_fact
 from tracekit.transcripts.protocols import apply_protocol, protocol_for
 from tracekit.transcripts.replies import answer_tools_of
 
@@ -63,6 +64,7 @@ def fork_without_command(
         launcher=launcher,
         cap=cap,
         timeout=timeout,
+        warn=cache(project.warn),  # each warning is given once
     )
     launcher.serve(partial(runner.run_all, repeat, jobs), handler=cap)
     return summarise_trials(launcher, cap, not_started=repeat - runner.finished_count)
@@ -82,6 +84,7 @@ class _ForkRunner:
     launcher: Launcher
     cap: SpendingCap
     timeout: float | None
+    warn: Callable[[str], None]
     finished_count: int = 0
 
     async def run_all(self, repeat: int, jobs: int) -> None:
@@ -128,7 +131,10 @@ class _ForkRunner:
                 result = self.results.result_of_last(calls)
                 if result is None:
                     return Ending(problem=f"no stored run has a result for its call to {call.name}")
-                prompt.add(replace(result, call_id=call.id, name=call.name))
+                if PLACEHOLDER in result.message.text:
+                    self.warn(f"a stored result of {call.name} is sent with {PLACEHOLDER} in place of a secret")
+                self.launcher.recorder.add_facts(launch, outcome_fact(len(calls), result.call))
+                prompt.add(replace(result.message, call_id=call.id, name=call.name))
 
     def _has_calls_in_text(self, reply: Message) -> bool:
         """Say whether the scenario's text protocol finds anything but an answer in a reply."""

@@ -12,11 +12,18 @@ from tracekit.index.catalog import Catalog
 _Identity = tuple[str, bytes]
 
 
+class StoredResult(NamedTuple):
+    """A tool's result, and the call of a stored run that got it."""
+
+    call: Call
+    message: Message
+
+
 class _StoredCall(NamedTuple):
     """A call of a stored run, with its result if a fork can use that."""
 
     identity: _Identity
-    result: Message | None
+    result: StoredResult | None
 
 
 class StoredResults:
@@ -41,7 +48,7 @@ class StoredResults:
                 group.append(_stored_calls(transcript)[len(inherited) :])
         self._continuations = with_same_results + with_other_results
 
-    def result_of_last(self, calls: Sequence[Call]) -> Message | None:
+    def result_of_last(self, calls: Sequence[Call]) -> StoredResult | None:
         """Return the stored result of the last of a fork's own calls, or None if no run made them all."""
         identities = [call.identity for call in calls]
         for continuation in self._continuations:
@@ -70,6 +77,8 @@ def _stored_calls(transcript: Transcript) -> list[_StoredCall]:
     for round_ in transcript.rounds:
         for call in _client_calls(round_.calls):
             result = None if call.result_message is None else transcript.messages[call.result_message]
-            is_usable = result and _is_whole_result(result) and round_.seq not in handing_over
-            stored.append(_StoredCall(call.identity, result if is_usable else None))
+            if result and _is_whole_result(result) and round_.seq not in handing_over:
+                stored.append(_StoredCall(call.identity, StoredResult(call, result)))
+            else:
+                stored.append(_StoredCall(call.identity, None))
     return stored

@@ -35,7 +35,7 @@ def judge_gates(runs: list[Run], result_cache: ResultCache) -> list[Gate]:
     def graders_with_rule(scenario: str) -> tuple[Grader, ...]:
         return tuple(grader for grader in result_cache.evaluator.graders.matching(scenario) if grader.pass_if)
 
-    trials: dict[tuple[str, str, PassIf], list[RunResult]] = {}
+    trials: dict[tuple[str, str, PassIf, bool], list[RunResult]] = {}
     voters = [run for run in runs if graders_with_rule(run.scenario)]
     recordings = _recordings_of_votes(voters, result_cache.catalog.runs)
     for result in result_cache.results(voters):
@@ -46,10 +46,11 @@ def judge_gates(runs: list[Run], result_cache: ResultCache) -> list[Gate]:
         if any(grader.when for grader in graders):
             graders = applicable(graders, result_cache.catalog.transcript(run), {})
         for rule in dict.fromkeys(grader.pass_if for grader in graders if grader.pass_if):
-            trials.setdefault((run.scenario, recordings[run.id], rule), []).append(result)
+            # Forks vote apart, so that they can't outvote the run that they were made from.
+            trials.setdefault((run.scenario, recordings[run.id], rule, bool(run.fork)), []).append(result)
 
     gates = []
-    for (scenario, recording, rule), of_all_models in trials.items():
+    for (scenario, recording, rule, _), of_all_models in trials.items():
         for model, results in _by_model(of_all_models).items():
             verdict, reason = _decide(rule, results)
             gate = Gate(

@@ -26,7 +26,7 @@ from tracekit.store.reader import HomeContents, StoredLane, read_home
 from tracekit.store.records import Facts, Label
 from tracekit.transcripts.assembly import assemble
 from tracekit.transcripts.draft import TranscriptDraft
-from tracekit.transcripts.forks import join_fork, mark_replayed_steps
+from tracekit.transcripts.forks import join_fork, mark_replayed_steps, take_outcomes
 from tracekit.transcripts.logs import Log, draft_from_log
 from tracekit.transcripts.traffic import decode_all, draft_from_traffic, split_by_conversation
 
@@ -260,12 +260,14 @@ def _recorded_run(
         first = (model_calls or exchanges)[0]
         run.client = header(first.request_headers, "user-agent") or None
     run.incomplete = run.incomplete or _too_large(traffic)
+    merged_facts = _merge_facts(facts)
     if run.fork and lane.source:
+        take_outcomes(transcript, merged_facts)
         inherited = draft_from_log(read_source(*lane.source), lane.source[0], settings)
         transcript = join_fork(inherited, transcript, run)
     elif run.fork:
         mark_replayed_steps(transcript, exchanges, run)
-    return _RunDraft(transcript, run, origin, _merge_facts(facts), stored_workspace(lane))
+    return _RunDraft(transcript, run, origin, merged_facts, stored_workspace(lane))
 
 
 def _too_large(traffic: list[DecodedExchange]) -> str | None:

@@ -396,6 +396,8 @@ class Project:
         self, selection: Selection, selected: list[RunResult], older: set[str], require_all: bool
     ) -> list[str]:
         if selection.recording == LATEST and selected:
+            if all(result.run.fork for result in selected):
+                return [f"{selected[-1].run.recording} is `latest`, but these runs are forks, and not whole trials"]
             notice = latest_is_older(self.catalog.runs, older_ids(self.catalog.runs))
             return [notice] if notice else []
         return [] if selection.needs_grading else recording_notices(selected, older, requires_all=require_all)

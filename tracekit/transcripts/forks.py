@@ -2,16 +2,37 @@
 
 A fork with a command has those rounds among its exchanges, as a kept replay does. One with no command has them as a
 record in the chat format. That ends with the round at which it parts, with an empty response in place of the parent's.
+How each of its own calls ended is stored among its facts, since a request can't say that in every provider's API.
 """
 
 from msgspec.structs import replace
 
 from tracekit.core.exchange import Exchange, replayed_model
 from tracekit.core.gaps import EVERYTHING, Gap
+from tracekit.core.jsonish import Json, as_dict
 from tracekit.core.prompts import Ranges
 from tracekit.core.run import Run
-from tracekit.core.transcript import Step
+from tracekit.core.transcript import Call, Step
 from tracekit.transcripts.draft import TranscriptDraft, system_text
+
+_OUTCOME_FACT = "tracekit.outcome.{number}"
+
+
+def outcome_fact(number: int, stored_call: Call) -> Json:
+    """Note that a fork's own call of this number, counted from 1, ended as a stored one did."""
+    return {_OUTCOME_FACT.format(number=number): {"ok": stored_call.ok, "exit_code": stored_call.exit_code}}
+
+
+def take_outcomes(live: TranscriptDraft, facts: Json) -> None:
+    """Move the outcomes from a fork's facts to its calls. Anthropic's API, for one, makes an unknown one a success."""
+    responses = [live.messages[step.response] for step in live.steps if step.response is not None]
+    calls = [call for response in responses for call in response.client_calls]
+    for number, call in enumerate(calls, start=1):
+        outcome = as_dict(facts.pop(_OUTCOME_FACT.format(number=number), None))
+        if call.result_message is not None:
+            result = live.messages[call.result_message]
+            call.ok = result.ok = outcome.get("ok")
+            call.exit_code = result.exit_code = outcome.get("exit_code")
 
 
 def mark_replayed_steps(draft: TranscriptDraft, exchanges: list[Exchange], run: Run) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from tracekit.core import jsonish
 from tracekit.core.errors import TracekitError
 from tracekit.core.exchange import Exchange
 from tracekit.core.grouping import grouped
@@ -139,6 +140,8 @@ def write_version(stored_run: StoredRun, writer: Writer) -> Lane:
         writer.add_exchange(lane, replace(exchange, number=lane.next_number()))
 
     facts = _added_facts(stored_run)
+    if run.fork:  # its lane's facts also say how its calls ended
+        facts = {key: value for record in old_lane.facts for key, value in jsonish.loads(record.values).items()} | facts
     if facts:
         writer.add_facts(lane, facts)
     if old_lane.changes:
