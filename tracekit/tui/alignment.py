@@ -33,10 +33,24 @@ class _Match(NamedTuple):
     right: slice
 
 
-def align(left: Transcript, right: Transcript) -> list[Pair]:
-    """Pair the messages of two runs: equal messages first, and between those, messages of the same kind."""
+def align(left: Transcript, right: Transcript, *, pinned: Pair = (None, None)) -> list[Pair]:
+    """Pair the messages of two runs: `pinned` and equal ones first, and between those, ones of the same kind."""
     left_entries = Outline.of(left).entries_as_nested
     right_entries = Outline.of(right).entries_as_nested
+    left_split = _index_of(pinned[0], left_entries)
+    right_split = _index_of(pinned[1], right_entries)
+    if left_split is None or right_split is None:
+        return _align_entries(left_entries, right_entries)
+    before = _align_entries(left_entries[:left_split], right_entries[:right_split])
+    after = _align_entries(left_entries[left_split + 1 :], right_entries[right_split + 1 :])
+    return [*before, pinned, *after]
+
+
+def _index_of(position: int | None, entries: list[Entry]) -> int | None:
+    return next((index for index, entry in enumerate(entries) if entry.position == position), None)
+
+
+def _align_entries(left_entries: list[Entry], right_entries: list[Entry]) -> list[Pair]:
     pairs: list[Pair] = []
     for match in _matches(list(map(_content, left_entries)), list(map(_content, right_entries))):
         pairs += _align_by_kind(left_entries[match.left], right_entries[match.right])

@@ -95,7 +95,8 @@ def _aligned_messages(left: Transcript, right: Transcript, masks: Masks, raw: bo
     left_mask = RunMask(masks, left)
     right_mask = RunMask(masks, right)
     parting = Parting.of(left, right)
-    for left_position, right_position in align(left, right):
+    pinned = (parting.left, parting.right) if parting else (None, None)
+    for left_position, right_position in align(left, right, pinned=pinned):
         left_sides = _sides_by_slot(left_entries, left_position, left_mask, raw)
         right_sides = _sides_by_slot(right_entries, right_position, right_mask, raw)
         for number, (left_slot, right_slot) in enumerate(_paired_slots(list(left_sides), list(right_sides))):

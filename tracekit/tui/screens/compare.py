@@ -133,11 +133,16 @@ class CompareScreen(BaseScreen):
         if not is_new:
             return
         if any(map(_is_parting, comparison.blocks)):
-            self.call_after_refresh(self.pager.seek_first, _is_parting, unfold=False)
+            self.call_after_refresh(self._go_to_parting)
         elif any(map(_differs, comparison.blocks)):
             self.call_after_refresh(self.pager.seek_first, _differs, unfold=False)
         else:
             self._tell_of_no_difference()
+
+    def _go_to_parting(self) -> None:
+        """Put it near the top, since what matters comes after it."""
+        self.pager.seek_first(_is_parting, unfold=False)
+        self.pager.go_to(self.pager.cursor, y=self.pager.size.height // 4)
 
 
 def _compare(
