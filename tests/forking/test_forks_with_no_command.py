@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.chat import offered, run, said, system, used, user
-from tests.support.traffic import chat, store_traffic
+from tests.support.chat import asks, offered, run, said, system, used, user
+from tests.support.traffic import chat, exchange, store_traffic
 from tests.support.upstream import Says
 from tracekit.core.errors import TracekitError
 from tracekit.forking.plan import plan_fork
@@ -100,6 +100,42 @@ def test_a_script_with_turns_left_keeps_a_fork_from_passing(tk, upstream):
     parent = record_failure(tk)
     tk.grader(f"{GRADER}script: {{turns: [One, Two]}}\n")
     [made] = fork(tk, parent)
+    assert verdicts(tk, made) == ["pass", "unknown"]
+
+
+def test_a_turn_that_failed_in_the_parent_keeps_a_fork_from_passing(tk, upstream):
+    tk.grader(GRADER)
+    request = {"model": "gpt-4o", "messages": [*OPENING, said("Shipped."), user("Cancel it.")], "tools": TOOLS}
+    [parent] = store_traffic(
+        tk,
+        chat(OPENING[:2], OPENING[2], TOOLS),
+        chat(OPENING, said("Shipped."), TOOLS),
+        exchange("/v1/chat/completions", request, {"error": {"message": "Overloaded."}}, status=500),
+    )
+    [made] = fork(tk, parent.run, round_number=2)
+    assert verdicts(tk, made) == ["pass", "unknown"]
+
+
+@pytest.mark.parametrize(("call", "verdict"), [("final_result", "unknown"), ("transfer_to_executor", "pass")])
+def test_an_answer_ends_the_run_unless_the_parents_led_to_another_conversation(tk, upstream, call, verdict):
+    tk.grader(GRADER)
+    executing = [system("You are the executor."), user("Carry out the plan."), *used("cancel")]
+    [parent] = store_traffic(
+        tk,
+        chat(OPENING[:2], OPENING[2], TOOLS),
+        chat(OPENING, asks((call, {})), TOOLS),
+        chat(executing[:2], executing[2], TOOLS),
+        chat(executing, said("Done."), TOOLS),
+    )
+    [made] = fork(tk, parent.run, round_number=2)
+    assert verdicts(tk, made) == ["pass", verdict]
+
+
+def test_an_answer_that_the_agent_might_reject_does_not_end_the_run(tk, upstream):
+    tk.grader(GRADER)
+    rejected = used("final_result", {}, "The field `refunded` is missing.")
+    [parent] = tk.add(run(OPENING, rejected, used("cancel"), said("Done."), tools=TOOLS))
+    [made] = fork(tk, parent, round_number=2, model="openai/gpt-4o")
     assert verdicts(tk, made) == ["pass", "unknown"]
 
 

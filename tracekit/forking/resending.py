@@ -1,6 +1,6 @@
 """Recording forks with no command: tracekit calls the model itself, and takes tool results from stored runs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from tracekit.core.jsonish import Json
 from tracekit.core.run import Fork
 from tracekit.core.settings import Settings
-from tracekit.core.transcript import PLACEHOLDER, Call, Message, Round
+from tracekit.core.transcript import PLACEHOLDER, Call, Message, Round, Transcript
 from tracekit.forking.inheritance import inherited_facts, inherited_record
 from tracekit.forking.plan import ForkPlan
 from tracekit.forking.request import ForkRequest
@@ -114,9 +114,6 @@ class _ForkRunner:
         """Call the model until it answers, or wants something that no stored run has. So it can't outlast them all."""
         model = self.request.model
         base_url = self.launcher.proxy.variables(launch)[endpoint(model.provider).variables[0]]
-        answer_tools = answer_tools_of(
-            None if self.settings.answer_tools is None else tuple(self.settings.answer_tools)
-        )
         prompt = self.request.prompt.copy()
         calls: list[Call] = []
         while True:
@@ -124,7 +121,7 @@ class _ForkRunner:
             reply = response.message
             if self._has_calls_in_text(reply):
                 return Ending(problem="only the agent's command can answer a call that is written as text")
-            if all(call.name in answer_tools for call in reply.client_calls):
+            if _is_answer(reply.client_calls, self.settings):
                 return Ending(problem=self.fork.goes_on)
             for call in reply.client_calls:
                 calls.append(call)
@@ -147,6 +144,12 @@ class _ForkRunner:
         return bool(read.calls or round_.malformed)
 
 
+def _is_answer(calls: Sequence[Call], settings: Settings) -> bool:
+    """Say whether a response with these calls is the model's answer, which waits for no tool."""
+    answer_tools = answer_tools_of(None if settings.answer_tools is None else tuple(settings.answer_tools))
+    return all(call.name in answer_tools for call in calls if call.awaits_result)
+
+
 def _what_would_follow(plan: ForkPlan, project: Project) -> str | None:
     """Say why the forked conversation's answer doesn't end the run. Returns None if it does."""
     parent = plan.parent
@@ -155,11 +158,21 @@ def _what_would_follow(plan: ForkPlan, project: Project) -> str | None:
     # A parent that stalled or broke down never came to the rest of its script.
     stimulus = project.graders().stimuli.get(parent.run.scenario)
     scripted_turns = len(stimulus.script["turns"]) if stimulus and stimulus.script else 0
-    if plan.round.turn < max(parent.turns, scripted_turns):
+    detail = parent.detail
+    # A turn whose model call failed has no round, so it is found by its message.
+    has_later_question = any(
+        message.role == "user" and message.conversation == plan.round.conversation
+        for message in _messages_left_unanswered(parent)
+    )
+    if has_later_question or plan.round.turn < max(parent.turns, scripted_turns):
         return f"the scenario goes on to turn {plan.round.turn + 1}, and a fork never speaks for the user"
-    conversations = parent.detail.conversations
-    work = [round_ for round_ in parent.rounds if conversations[round_.conversation].relation != "side"]
-    last_own = [round_ for round_ in work if round_.conversation == plan.round.conversation][-1]
-    if last_own is not work[-1] and not last_own.calls:
-        return "the parent goes on in another conversation, which only the agent's command can begin"
+    later_rounds = parent.rounds[plan.fork.round - 1 :]
+    work = [round_ for round_ in later_rounds if detail.conversations[round_.conversation].relation != "side"]
+    if any(round_.main and _is_answer(round_.calls, project.settings) for round_ in work[:-1]):
+        return "the parent went on after an answer, so only the agent's command can say whether this one ends the run"
     return parent.run.fork.goes_on if parent.run.fork else None
+
+
+def _messages_left_unanswered(run: Transcript) -> list[Message]:
+    """Return the messages after the last response of a run that broke off."""
+    return run.messages[run.rounds[-1].message + 1 :] if run.run.incomplete else []
