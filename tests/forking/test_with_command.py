@@ -10,7 +10,7 @@ from tracekit.cli import build_app
 from tracekit.core.errors import TracekitError
 from tracekit.core.exchange import Exchange
 from tracekit.core.transcript import Call, Message
-from tracekit.forking.command.openings import Opening
+from tracekit.forking.command.openings import Opening, words_in_arguments
 from tracekit.forking.command.reasoning import drop_reasoning, reasoning_sent_in
 from tracekit.replay.masks import Masks
 
@@ -121,7 +121,8 @@ def test_an_agent_that_strays_is_stopped_before_any_model_is_called(tk, upstream
 def test_an_edited_template_is_told_from_another_task(tk, stored, edited, is_followed):
     masks = Masks.parse(tk.project.secrets(), paths=[], patterns=[])
     before, after = (Opening.of([Message("user", text)], masks) for text in (stored, edited))
-    assert bool(before.kept_in(after, [Call("look", '{"order": "A17"}')])) == is_followed
+    used = words_in_arguments([Call("look", '{"order": "A17"}')])
+    assert bool(before.kept_in(after, used)) == is_followed
 
 
 def test_a_straying_agent_that_retries_for_ever_is_ended(fork):

@@ -176,10 +176,7 @@ class Follower:
             number: Opening.of(self._inheritance.messages(opener), self._histories.masks)
             for number, opener in self._unused_openers.items()
         }
-        kept = {
-            number: stored[number].kept_in(opening, self._inheritance.calls_after(opener))
-            for number, opener in self._unused_openers.items()
-        }
+        kept = {number: stored[number].kept_in(opening, self._inheritance.argument_words) for number in stored}
         number = max(kept, key=lambda number: kept[number])
         if not kept[number]:
             return False

@@ -1,11 +1,13 @@
 """What a fork with a command keeps of its parent: the exchanges before the round at which it goes live."""
 
 from bisect import bisect_left
+from functools import cached_property
 
 from tracekit.core.errors import TracekitError
 from tracekit.core.exchange import Exchange
 from tracekit.core.grouping import grouped
-from tracekit.core.transcript import Call, Message, Step, Transcript
+from tracekit.core.transcript import Message, Step, Transcript
+from tracekit.forking.command.openings import words_in_arguments
 from tracekit.providers.decoding import decode
 
 
@@ -52,10 +54,10 @@ class Inheritance:
             return []
         return [self.parent.messages[position] for position in self.parent.request(self.step(exchange))]
 
-    def calls_after(self, opener: Exchange) -> list[Call]:
-        """Return the calls that the parent made in the conversation which an exchange begins."""
-        conversation = self.step(opener).conversation
-        return [call for round_ in self.parent.rounds if round_.conversation == conversation for call in round_.calls]
+    @cached_property
+    def argument_words(self) -> set[str]:
+        """The words of all the parent's calls. A guard or a router is given the task too, and its calls use none."""
+        return words_in_arguments(call for round_ in self.parent.rounds for call in round_.calls)
 
     def _check_all_is_stored(self, earlier_steps: list[Step]) -> None:
         for step in earlier_steps:

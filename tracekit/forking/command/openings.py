@@ -31,21 +31,24 @@ class Opening(NamedTuple):
     def text(self) -> str:
         return " ".join(self.sentences)
 
-    def kept_in(self, edited: "Opening", calls: Iterable[Call]) -> int:
+    def kept_in(self, edited: "Opening", used: set[str]) -> int:
         """Return how many of its characters an edit keeps, or 0 if that sets another task.
 
-        The task is in the questions, and in the sentences whose words the model used in its `calls`. The other
+        The task is in the questions, and in the sentences whose words the model `used` in its calls. The other
         sentences are taken for a template, though where the calls point to none, half of the text must stay.
         """
         if f" {self.text} " in f" {edited.text} ":
             return len(self.text)
-        used = {word for call in calls for word in _words(_JSON_KEY_OR_ESCAPE.sub(" ", call.arguments))}
         present = set(edited.sentences)
         lost = [sentence for sentence in self.sentences if sentence not in present]
         if any(sentence.endswith(_QUESTION_MARKS) or _words(sentence) & used for sentence in lost):
             return 0
         kept = " ".join(sentence for sentence in self.sentences if sentence in present)
         return len(kept) if _words(kept) & used or len(kept) >= len(self.text) / 2 else 0
+
+
+def words_in_arguments(calls: Iterable[Call]) -> set[str]:
+    return {word for call in calls for word in _words(_JSON_KEY_OR_ESCAPE.sub(" ", call.arguments))}
 
 
 def _words(text: str) -> set[str]:
