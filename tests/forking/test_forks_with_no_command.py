@@ -139,6 +139,17 @@ def test_an_answer_that_the_agent_might_reject_does_not_end_the_run(tk, upstream
     assert verdicts(tk, made) == ["pass", "unknown"]
 
 
+def test_a_fork_after_a_handoff_keeps_its_result(tk, upstream):
+    handing_over = used("transfer_to_refunds", {}, "Refunds has it.")
+    [parent] = store_traffic(
+        tk,
+        chat(OPENING[:2], handing_over[0], [offered("transfer_to_refunds")]),
+        chat([system("You handle refunds."), OPENING[1], *handing_over], said("Refunded."), TOOLS),
+    )
+    [made] = fork(tk, parent.run, round_number=2)
+    assert [call.result for call in made.calls] == ["Refunds has it."]
+
+
 def test_a_sub_agents_calls_are_inherited_and_never_skipped(tk, upstream):
     tk.grader(GRADER)
     task = "Cancel the order A17 for the customer, and report back."

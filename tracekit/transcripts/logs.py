@@ -113,10 +113,10 @@ class _UnansweredCalls:
                 self._by_feature.setdefault(feature, []).append((self._count, call, self._latest))
         self._latest = calls
 
-    def pair(self, result: Message, position: int) -> None:
-        """Give a result to the latest reply that could be meant. Ids repeat, even within a run."""
+    def pair(self, result: Message, position: int) -> bool:
+        """Give a result to the latest reply that could be meant, if any. Ids repeat, even within a run."""
         if pair_result(self._latest, result, position):
-            return
+            return True
         # Two ids have to be the same. If either is missing, the tool's name decides.
         features = [(False, result.name), result.call_id or (True, result.name)]
         candidates = []
@@ -125,9 +125,10 @@ class _UnansweredCalls:
             while waiting and not any(call is waiting[-1][1] for call in waiting[-1][2]):
                 waiting.pop()
             candidates += waiting[-1:]
-        if candidates:
-            _, _, calls = max(candidates, key=itemgetter(0))
-            pair_result(calls, result, position)
+        if not candidates:
+            return False
+        _, _, calls = max(candidates, key=itemgetter(0))
+        return pair_result(calls, result, position)
 
 
 class _ConversationState(Struct, gc=False):
@@ -204,8 +205,11 @@ def _draft_from_messages(log: Log, format: str, settings: Settings) -> Transcrip
                 state.unanswered_calls.add(client_calls)
         elif message.role == "user":
             state.opening += (position,)
-        elif message.role == "tool":
-            state.unanswered_calls.pair(message, position)
+        elif message.role == "tool" and not state.unanswered_calls.pair(message, position) and steps:
+            # The result of a handoff is in the conversation that took over.
+            caller = steps[-1].conversation or 0
+            if log.main and caller in log.main and conversation in log.main:
+                states[caller].unanswered_calls.pair(message, position)
     return draft
 
 
