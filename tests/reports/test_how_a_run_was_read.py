@@ -72,12 +72,17 @@ def test_show_says_how_a_run_was_read(tk, handoff):
         "← [2] no such file",
         "read a  (nested)",
         "gap: the block",
-        "not part of the reply",
         "Conversation 3  billing · answers the user · took over from conversation 1",
         "stop reason: max_tokens",
         "Reply  from [6]\n  Refunded.\n",
     )
     assert "None" not in text and "\x1b" not in text and text.count("Turn 1") == 1
+
+
+def test_a_remark_before_a_call_is_said_not_to_be_the_reply_only_if_no_answer_follows(tk, handoff):
+    assert "not part of the reply" not in shown(tk, handoff)
+    handoff.rounds[-1].reply = ""
+    assert shown(tk, handoff).count("not part of the reply") == 2
 
 
 def test_a_request_has_only_the_results_that_are_within_its_messages(handoff):

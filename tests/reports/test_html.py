@@ -1,5 +1,7 @@
 """Tests of the HTML report, in a real browser."""
 
+import json
+
 import pytest
 
 from tests.reports.browser import CHROMIUM, chromium
@@ -135,6 +137,18 @@ def test_calls_are_drawn_as_what_they_are_and_a_switch_gives_the_raw_text(tk, br
     assert browser.texts(".user summary")[0].startswith("system-reminder")
     browser.click("#raw")
     assert reply in browser.texts(".said") and browser.texts(".markdown, .call") == []
+
+
+def test_long_json_is_indented_with_its_values_intact_and_an_image_is_one_line(tk, browser):
+    words = 'a, "b": {c} ' * 10
+    fields = {"id": 2**64 + 1, "none": [], "notes": [words]}
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * 4000}}
+    [run] = tk.add(chat.run(chat.user([image]), chat.used("book", fields, json.dumps(fields)), chat.said("Done")))
+    tk.grader(GRADER)
+    browser.open(page(tk), f"#run-{run.id}")
+    browser(OPEN_EVERYTHING)
+    assert set(browser.texts(".call pre")) == {json.dumps(fields, indent=2)}
+    assert browser.texts(".user .tag") == ["image/png · 3.0 kB"] and browser("document.images.length") == 0
 
 
 @pytest.mark.parametrize("text", ["> " * 30 + "deep", "*" * 2000 + "deep" + "*" * 2000, "|a|\n|-|\n|b|ragged|"])

@@ -31,6 +31,15 @@ CALLS = [
         [],
     ),
     ("shell", {"command": ["bash", "-lc", "ls | wc"]}, "3", "$ ls | wc", "shell", []),
+    ("shell", {"command": ["publish", "-c", "x"]}, "3", "$ publish -c x", "shell", []),
+    (
+        "Edit",
+        {"file_path": "a.py", "old_string": "a\n", "new_string": "a"},
+        "",
+        "edit a.py −1",
+        "Edit",
+        [Body("diff", " a\n-")],
+    ),
     ("bash", {"command": "cd a\nls"}, "", "$ cd a …", "bash", [Body("code", "cd a\nls", language="bash")]),
     (
         "apply_patch",
@@ -90,6 +99,39 @@ def test_each_agents_call_is_described_as_what_it_is(tk):
     transcripts = sorted(tk.transcripts(), key=lambda transcript: transcript.run.trial)
     views = [describe_call(transcript.calls[0]) for transcript in transcripts]
     assert [(text_of(view.headline), view.details, view.bodies) for view in views] == [row[3:] for row in CALLS]
+
+
+def test_a_command_has_a_tick_only_if_all_of_it_is_known_to_have_succeeded(tk):
+    endings = [
+        ("cd a && pytest", "", " ✓"),
+        ("pytest | tail", "=== 3 passed in 0.1s ===", " ✓"),
+        ("pytest | tail", "=== 1 failed, 2 passed in 0.1s ===", " ✗ by its output"),
+        ("make; echo done", "done", " exit 0"),
+        ("make || true", "", " exit 0"),
+    ]
+    preamble = "Wall time: 0.1 seconds\nProcess exited with code 0\nOutput:\n"
+    tk.add(run(user("Go"), *(used("exec_command", {"cmd": script}, preamble + text) for script, text, _ in endings)))
+    [transcript] = tk.transcripts()
+    assert [describe_call(call).ending[0] for call in transcript.calls] == [ending for *_, ending in endings]
+
+
+def test_output_that_holds_a_reminders_tag_is_not_folded_away():
+    reminder = "<system-reminder>Take care.</system-reminder>"
+    output = f"x\n{reminder}\n1 failed"
+    bodies = describe_result(Call("Bash", "{}", result=f"{output}\n{reminder}\n\n{reminder}\n"))
+    assert [body.text for body in bodies] == [output, f"{reminder}\n\n{reminder}"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Why is <system-reminder> in the log? Remove it.",
+        "Strip `<system-reminder>` and `</system-reminder>`.",
+        "# AGENTS.md instructions are stale. Rewrite them.",
+    ],
+)
+def test_a_user_who_speaks_of_a_harnesss_text_is_not_folded_away(text):
+    assert describe_text(text, Message("user")) == [Body("text", text)]
 
 
 def test_a_result_is_its_output_with_its_own_line_breaks():

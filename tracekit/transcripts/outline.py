@@ -270,12 +270,21 @@ def _last_messages(steps: list[Step]) -> dict[int | None, int]:
 
 
 def _replies(transcript: Transcript) -> dict[int, str]:
-    """Find the responses whose answer to the user isn't their text, and give that answer by their position."""
-    return {
-        model_round.message: model_round.answer.strip()
-        for model_round in transcript.rounds
-        if model_round.main and model_round.answer.strip() != model_round.text.strip()
-    }
+    """Find the responses whose answer to the user isn't their text, and give that answer by their position.
+
+    Nobody takes a remark before a call for the reply if an answer follows it, so those are left out.
+    """
+    replies = {}
+    answer_follows = False
+    for model_round in reversed(transcript.rounds):
+        if not model_round.main:
+            continue
+        answer = model_round.answer.strip()
+        is_remark = not answer and answer_follows and bool(model_round.calls)
+        if answer != model_round.text.strip() and not is_remark:
+            replies[model_round.message] = answer
+        answer_follows = answer_follows or bool(answer)
+    return replies
 
 
 def _protocol_remarks(transcript: Transcript) -> dict[int, str]:

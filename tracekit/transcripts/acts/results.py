@@ -255,8 +255,16 @@ def has_output(text: str) -> bool:
 
 def split_reminders(text: str) -> tuple[str, str]:
     """Split a result from the reminders that Claude Code adds to its end."""
-    start = text.find(_REMINDER_START) if text.rstrip().endswith(_REMINDER_END) else -1
-    return (text, "") if start < 0 else (text[:start], text[start:])
+    if not text.rstrip().endswith(_REMINDER_END):
+        return text, ""
+    # The output may itself hold such a tag, so only the unbroken row of reminders at its end is taken.
+    _, *reminders = text.split(_REMINDER_START)
+    start = len(text)
+    for reminder in reversed(reminders):
+        if not reminder.rstrip().endswith(_REMINDER_END):
+            break
+        start -= len(_REMINDER_START) + len(reminder)
+    return text[:start], text[start:]
 
 
 def open_file_after(text: str) -> str | None:

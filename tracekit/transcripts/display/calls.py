@@ -1,5 +1,6 @@
 """A call as what it is: a command, an edit with its diff, a read, or some other tool with its arguments."""
 
+import posixpath
 import shlex
 from collections import Counter
 from typing import Any, Literal
@@ -60,6 +61,7 @@ _CHECKLISTS = {
     "update_plan": ("plan", "step"),
 }
 _CHECKBOXES = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
+_SHELLS = ("sh", "bash", "zsh", "dash")
 _FOLDER_LEVELS_SHOWN = 2
 _MAX_COMMAND_IN_HEADLINE = 300
 _SHORTENED_COMMAND = 60
@@ -95,9 +97,13 @@ class CallView(Struct, kw_only=True):
     @property
     def ending(self) -> Styled:
         """How the call ended. Success is worth a sign only for a command."""
-        if self.kind == "command" and self.call.ok and not self.call.exit_code:
-            return " ✓", "green"
-        return describe_failure(self.call)
+        if self.kind != "command" or not self.call.ok or self.call.exit_code:
+            return describe_failure(self.call)
+        # The call's success says nothing of `pytest` in `pytest | tail`, though its output may.
+        hidden = [act for act in self.call.acts if act.kind == "run" and act.status == "hidden"]
+        if any(act.printed_ok is False for act in hidden):
+            return " ✗ by its output", "bold red"
+        return (" ✓", "green") if all(act.printed_ok for act in hidden) else (" exit 0", "dim")
 
     @property
     def headline(self) -> list[Styled]:
@@ -220,7 +226,7 @@ def _as_one_text(value: Any, content: Content) -> str | None:
         return None
     if content == "commands":
         return "\n".join(value)
-    is_shell_script = len(value) == 3 and value[0].endswith("sh") and value[1] in ("-c", "-lc")
+    is_shell_script = len(value) == 3 and posixpath.basename(value[0]) in _SHELLS and value[1] in ("-c", "-lc")
     return value[2] if is_shell_script else shlex.join(value)
 
 

@@ -52,8 +52,10 @@ def _take_replacement(edit: Json) -> str:
 
 def _diff(old: str, new: str) -> str:
     """Compare two texts, with all of their lines. It has no line numbers, since their place in the file isn't known."""
-    old_lines = _lines(old)
-    new_lines = _lines(new)
+    # Where only one of them ends its last line, the edit joins two lines or splits one, and that has to show.
+    ends_differ = old and new and old.endswith("\n") != new.endswith("\n")
+    old_lines = old.split("\n") if ends_differ else _lines(old)
+    new_lines = new.split("\n") if ends_differ else _lines(new)
     longest = max(len(old_lines), len(new_lines))
     if old_lines == new_lines or longest > _MAX_LINES_TO_MATCH:
         return "\n".join([f"-{line}" for line in old_lines] + [f"+{line}" for line in new_lines])

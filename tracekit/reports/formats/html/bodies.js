@@ -1,6 +1,9 @@
 // Draws recorded text as what it is: prose, Markdown, code, a diff or a harness's text. markup.py makes the nodes.
 const END_LINES = 8; // a long output keeps this much of its head, and as much of its tail
 const END_CHARACTERS = 1000;
+const MAX_JSON_LINE = 100;
+const MAX_JSON_INDENTS = 20;
+const JSON_TOKEN = /"(?:[^"\\]|\\.)*"|\{\}|\[\]|[{}[\],:]|\s+/g;
 const LINK_ADDRESS = /(?<=\])(\([^\s()]+\))/;
 
 // A Markdown link stays text, with its address dimmed so that the words around it can be read.
@@ -55,10 +58,38 @@ function drawOutput(content, classes = "") {
   return node;
 }
 
+function isJson(text) {
+  try {
+    return typeof JSON.parse(text) === "object";
+  } catch {
+    return false;
+  }
+}
+
+// Indents a long line of JSON. It goes token by token, since parsing would round large numbers and drop repeated keys.
+function indentedIfJson(text) {
+  if (text.length <= MAX_JSON_LINE || text.trim().includes("\n") || !isJson(text)) return text;
+  let depth = 0;
+  const lineBreak = () => `\n${"  ".repeat(Math.min(depth, MAX_JSON_INDENTS))}`;
+  return text.replace(JSON_TOKEN, (token) => {
+    if (token === "{" || token === "[") {
+      depth += 1;
+      return token + lineBreak();
+    }
+    if (token === "}" || token === "]") {
+      depth -= 1;
+      return lineBreak() + token;
+    }
+    if (token === ",") return token + lineBreak();
+    return token === ":" ? ": " : token.trim();
+  });
+}
+
 // Draws a body of a call or of a result.
 function drawBody([kind, label, content]) {
   if (kind === "harness") return fold(texts[label], () => drawOutput(texts[content]));
-  return [label && element("p", "dim small", texts[label]), drawOutput(texts[content], kind)];
+  const shown = kind === "text" ? indentedIfJson(texts[content]) : texts[content];
+  return [label && element("p", "dim small", texts[label]), drawOutput(shown, kind)];
 }
 
 // Draws a body of a message, whose plain text is prose.

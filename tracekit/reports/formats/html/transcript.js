@@ -1,5 +1,4 @@
 // Draws a run's transcript, from what messages.py makes of its messages.
-const MAX_HEADLINE_JSON = 100;
 
 // Makes an element that has one of two drawings, whichever the switch for raw text asks for.
 function switchable(drawRendered, drawRaw) {
@@ -64,15 +63,15 @@ function drawResult(run, call) {
 // Draws a call as a line that opens. `subAgents` go between what it asked for and its result.
 function drawCall(run, call, { isOpen, subAgents }) {
   const json = texts[call.json ?? 0];
-  const isJsonLong = json.length > MAX_HEADLINE_JSON;
+  const isJsonLong = json.length > MAX_JSON_LINE;
   const headline = [
     bracketed(call.origin),
     call.headline.map(([text, style]) => element("span", style, texts[text])),
-    json && element("span", "dim", ` ${isJsonLong ? `${json.slice(0, MAX_HEADLINE_JSON)}…` : json}`),
+    json && element("span", "dim", ` ${isJsonLong ? `${json.slice(0, MAX_JSON_LINE)}…` : json}`),
   ];
   const drawContents = () => [
     call.details && element("p", "dim small", texts[call.details]),
-    isJsonLong && drawOutput(json),
+    isJsonLong && drawOutput(indentedIfJson(json)),
     call.bodies?.map(drawBody),
     subAgents,
     drawResult(run, call),
