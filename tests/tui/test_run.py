@@ -69,6 +69,27 @@ async def test_long_content_folds_and_find_unfolds_it(tk):
         assert "not in this tab" in ui.told
 
 
+async def test_find_takes_text_as_the_screen_shows_it(tk):
+    written = used("Write", '{"file_path": "a.txt", "content": "\\u00c9clair"}')
+    tk.add(run(user("Go"), used("book_seat", {"row": 7}), written, said("**Total:** 3 `bags`")))
+    async with browsing() as ui:
+        await ui.press("enter")
+        for text in ("book_seat", "Éclair", "Total: 3 bags"):
+            await ui.enter("/", text)
+            assert text in ui.cursor
+
+
+async def test_the_previous_match_is_reached_from_deep_in_a_long_text(tk):
+    filler = "hay\n" * 2000
+    tk.add(run(user("needle 1"), used("look", {}, f"{filler}needle 2\n{filler}needle 3\n{filler}"), said("needle 4")))
+    async with browsing() as ui:
+        await ui.press("enter")
+        await ui.enter("/", "needle")
+        for number in (4, 3, 2, 1):
+            await ui.press("[")
+            assert f"needle {number}" in ui.cursor
+
+
 async def test_paging_and_the_wheel_draw_only_what_is_in_view(tk):
     tk.add(run(*([user(f"q{number}."), said(f"a{number}.")] for number in range(1000))))
     async with browsing() as ui:

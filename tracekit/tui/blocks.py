@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 
 import msgspec
@@ -41,6 +41,7 @@ class Block:
     gap: bool = False  # a blank line comes before it
     heading: Text | None = None  # drawn as a rule above it, after the gap
     text: str | None = None  # what is copied and searched; None where it only holds others
+    name: str = ""  # searched too, but not copied: a fold's title, or a call's tool
     message: int | None = None  # the position of the message that it shows
     subject: object = None  # what it stands for, to its screen
 
@@ -66,7 +67,7 @@ def fold(
         first, *rest = wrap(title, width - arrow.cell_len) if wraps else [title]
         return [line(arrow, first), *indented(rest, arrow.cell_len)]
 
-    return Block(key, draw, children=children, starts_open=starts_open, gap=gap)
+    return Block(key, draw, children=children, starts_open=starts_open, gap=gap, name=title.plain)
 
 
 def fold_arrow(is_open: bool) -> Text:
@@ -101,6 +102,7 @@ class FoldableText:
     # Once the text is in view, this makes what is shown in its place, or returns None to leave it as it is.
     render: Callable[[], list[Styled] | None] | None = None
     summary: str = ""  # if given, it is all that is shown while the text is folded
+    name: str = ""  # a search finds it by this too
     label: Span = ""  # in the margin
     prefix: Sequence[Span] = ()  # at the start of its first line
     style: str = ""
@@ -112,7 +114,8 @@ class FoldableText:
 
     def block(self, key: Hashable, *, gap: bool = False, message: int | None = None) -> Block:
         """Make a block that draws the first chunk of the text. Any later chunks are its children."""
-        return Block(key, self.draw, children=lambda: self._later_chunks(key), gap=gap, text=self.text, message=message)
+        children = partial(self._later_chunks, key)
+        return Block(key, self.draw, children=children, gap=gap, text=self.text, name=self.name, message=message)
 
     def draw(self, width: int, is_open: bool) -> list[Text]:
         room = width - self._margin_at(width) - self.hanging_indent

@@ -5,6 +5,7 @@ from the cursor: its block begins `_cursor_y` lines below the top. So opening co
 and the cursor stays in place while blocks come, go and unfold around it.
 """
 
+import json
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -292,10 +293,11 @@ class Pager(Widget, can_focus=True):
     # Seeking
 
     def has_search_text(self, block: Block) -> bool:
-        """Whether a block has the search text. A call's text is JSON, whose escapes the screen doesn't show."""
+        """Whether a block has the search text. The screen doesn't show JSON's escapes, or Markdown's marks."""
         wanted = self.search_text.lower()
-        text = (block.text or "").lower()
-        return wanted in text or jsonish.dumps(wanted)[1:-1] in text
+        text = f"{block.name} {block.text or ''}".lower()
+        spellings = (wanted, jsonish.dumps(wanted)[1:-1], json.dumps(self.search_text)[1:-1].lower())
+        return any(spelling in text for spelling in spellings) or wanted in text.replace("*", "").replace("`", "")
 
     def seek(self, is_wanted: BlockTest, direction: int = 1, *, after: int | None = None, unfold: bool = True) -> bool:
         """Go to the next wanted block, round the end if need be, and unfold whatever hides it.
@@ -306,11 +308,16 @@ class Pager(Widget, can_focus=True):
         if position is None:
             return False
         block = self.blocks[position]
+        count_before = len(self.blocks)
         if unfold:
             self.set_open(block, True)
         match_line = self._line_with_search_text(position)
         match_is_in_a_child = match_line is None and any(map(is_wanted, _children(block)))
         if not is_wanted(block) or match_is_in_a_child:
+            # Going backwards, what was just unfolded is entered from its end.
+            newly_shown = len(self.blocks) - count_before
+            if direction < 0:
+                return self.seek(is_wanted, direction, after=position + newly_shown + 1 if newly_shown else position)
             return self.seek(is_wanted, after=position)
         self._reveal(position, line_number=match_line or 0)
         return True

@@ -57,6 +57,7 @@ def part_text(part: Part, *, raw: bool, indent: int = 0) -> FoldableText:
 def call_text(call: Call, *, number: str, raw: bool) -> FoldableText:
     """Show a call. `number` says which of its response's calls it is, or is "" for an only one."""
     text = FoldableText(call.arguments, folded_lines=_FOLDED_LINES_OF_A_CALL, tail_lines=_TAIL_LINES, hanging_indent=2)
+    text.name = call.name
     if raw or is_plain(call):
         name = (clip(call.name), "bold")
         text.prefix = [(number, "dim"), ("→ ", "blue"), name, describe_failure(call), " ", _origin_span(call)]

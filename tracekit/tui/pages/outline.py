@@ -55,7 +55,9 @@ def call_line(call: Call, width: int) -> Text:
     if view.kind != "tool":
         return line(title, ending)
     arguments = as_dict(call.args)
-    gist = as_str(arguments.get("description")) or describe_fields(arguments)
+    # A list of things to do reads better as its items than as JSON.
+    texts = "" if view.arguments else " ".join(body.text for body in view.bodies if not body.label)
+    gist = as_str(arguments.get("description")) or texts or describe_fields(arguments)
     return line(title, ending, " ", (clip(gist, _MAX_TEXT_LENGTH), "dim"))
 
 
