@@ -47,6 +47,12 @@ def test_the_room_agents_wrong_failure_is_found_and_fixed(tk):
         assert terminal.quit() == 0
 
 
+def test_keys_that_are_typed_before_the_first_screen_do_no_harm(shop, tk):
+    with Terminal(BROWSE, tk.path) as terminal:
+        terminal.press("nc").shows("missing [3]")
+        assert terminal.quit("\x03") == 0
+
+
 def test_ctrl_c_quits(shop, tk):
     with Terminal(BROWSE, tk.path) as terminal:
         terminal.shows("missing [3]")

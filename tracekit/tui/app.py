@@ -85,13 +85,15 @@ class BrowseApp(App[None]):
     def get_default_screen(self) -> Screen[None]:
         return self.overview_screen
 
-    def on_mount(self) -> None:
+    async def on_mount(self) -> None:
         Thread(target=self._watch_files, daemon=True).start()
+        # Keys that were typed ahead wait for this handler, and they need widgets to act on.
+        await self.overview_screen.composed.wait()
         if self._first_run:
             from tracekit.tui.screens.run import RunScreen
 
             self.overview_screen.start_on(self._first_run)
-            self.push_screen(RunScreen(self._first_run.id))
+            await self.push_screen(RunScreen(self._first_run.id))
 
     def on_unmount(self) -> None:
         self._stopping.set()

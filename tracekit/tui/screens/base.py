@@ -42,12 +42,15 @@ class BaseScreen(Screen[None]):
         Binding("c", "copy_id", "Copy the run's id", show=False),
     )
 
-    # Textual's `is_mounted` turns true some time after `on_mount`, and a new state could arrive in between.
-    _is_composed = False
     shows_raw_text = False
 
+    def __init__(self) -> None:
+        super().__init__()
+        # Textual's `is_mounted` turns true some time after `on_mount`, and a new state could arrive in between.
+        self.composed = asyncio.Event()
+
     def on_mount(self) -> None:
-        self._is_composed = True
+        self.composed.set()
         self.show_current_state()
 
     @property
@@ -57,7 +60,7 @@ class BaseScreen(Screen[None]):
     @property
     def has_widgets(self) -> bool:
         """Whether it has widgets to update. When it is left or the app ends, they go before the workers do."""
-        return self._is_composed and self.app.is_running and self in self.app.screen_stack
+        return self.composed.is_set() and self.app.is_running and self in self.app.screen_stack
 
     @property
     def pager(self) -> Pager:
