@@ -82,3 +82,12 @@ async def test_a_run_that_is_named_opens_at_once_and_is_chosen_behind(red):
         assert ui.app.screen.current_result.run == red[6]
         await ui.press("escape")
         assert ui.app.screen.current_result.run == red[6]
+
+
+async def test_a_long_cause_leaves_room_for_its_tag_and_its_check(tk):
+    tk.grader(f"scenario: '*'\nchecks: [{{calls_tool: {'look_up_' * 12}, name: looks}}]")
+    tk.add(*[run(user("Go"), said("no"), scenario="task") for _ in range(2)])
+    async with browsing() as ui:
+        await ui.press("b", "g")
+        await ui.enter("#", "flaky")
+        await ui.until(lambda: "…  #flaky looks" in ui.cursor)

@@ -15,6 +15,7 @@ from tracekit.tui.text import Span, dotted, fit, line
 
 _BAR_WIDTH = 8
 _MAX_NAMED = 4
+_REMARKS_GAP = 2
 
 
 def mean_score(results: list[RunResult]) -> float | None:
@@ -42,15 +43,19 @@ def cause_row(group: Group, margin: Span, grading: Grading, width: int) -> Text:
     is_known_gap = bool(results) and group.grading.failed_on_known_gaps == len(results)
     colour = "red" if group.grading.failed and not is_known_gap else "yellow"
     count = f"{len(results):,}".rjust(len(f"{len(grading.covered):,}"))
-    left = line(margin, (count, "bold"), " ", (("■" * filled).ljust(_BAR_WIDTH), colour), " ", (group.name, "bold"))
+    left = line(margin, (count, "bold"), " ", (("■" * filled).ljust(_BAR_WIDTH), colour), " ")
 
     remarks = list(tag_spans(results, grading))
     if is_known_gap:
         remarks.append(("known gap ", "yellow"))
     if group.check and not group.name.startswith(group.check):
         remarks.append((f"{group.check} · ", "dim"))
-    remarks.append((_where(group), "dim"))
-    return fit(line(left, "  ", *remarks), width)
+
+    # A long cause gives way to its tags and its check's name, up to half of the row.
+    name = line((group.name, "bold"))
+    room = width - left.cell_len - _REMARKS_GAP
+    name = fit(name, min(name.cell_len, max(room - line(*remarks).cell_len, room // 2)))
+    return fit(line(left, name, " " * _REMARKS_GAP, *remarks, (_where(group), "dim")), width)
 
 
 def _where(group: Group) -> str:

@@ -33,6 +33,7 @@ _MAX_REASON_LENGTH = 200
 _SIGN_WIDTH = 3
 _RATE_WIDTH = 12
 _MIN_REMARKS_WIDTH = 12
+_WIDTH_PER_REMARKS_CELL = 4  # so long names leave a quarter of the row to the checks that failed
 _MIN_NAME_WIDTH = 12
 _USUAL_NAME_WIDTH = 22
 _NAME_PADDING = 3
@@ -217,7 +218,8 @@ class ScenarioList:
 
     def _name_width(self, width: int) -> int:
         wanted = max(self._longest_name + _NAME_PADDING, _USUAL_NAME_WIDTH)
-        room = width - self._signs_width(width) - _RATE_WIDTH - _MIN_REMARKS_WIDTH
+        remarks_width = max(width // _WIDTH_PER_REMARKS_CELL, _MIN_REMARKS_WIDTH)
+        room = width - self._signs_width(width) - _RATE_WIDTH - remarks_width
         return max(min(wanted, room), _MIN_NAME_WIDTH)
 
     def _results_in_view(self, trials: Trials, width: int) -> list[RunResult]:
