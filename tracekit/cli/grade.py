@@ -32,7 +32,9 @@ def grade(
     require_all: Annotated[
         bool, Option("--require-all", help="Exit with 3 if the newest recording lacks a scenario of the totals.")
     ] = False,
-    watch: Annotated[bool, Option("--watch", help="Grade again whenever a grader is saved or a run is added.")] = False,
+    watch: Annotated[
+        bool, Option("--watch", help="Grade again whenever the graders, the settings or the runs change.")
+    ] = False,
     judge: Annotated[
         str | None, Option(metavar="PROVIDER/MODEL", help="Ask this model the rubrics that it hasn't answered yet.")
     ] = None,
