@@ -12,7 +12,7 @@ from tracekit.project.project import Project
 from tracekit.tui.app import BrowseApp
 
 ROOT = Path(__file__).resolve().parents[1]
-SIZE = (150, 25)
+SIZE = (160, 25)
 
 
 async def wait_until(pilot, is_ready):
@@ -23,15 +23,22 @@ async def wait_until(pilot, is_ready):
 
 
 async def draw():
-    """Return the overview as SVG, just after the pattern that is too narrow has been widened."""
+    """Return the overview as SVG, after `x` and Enter have widened the pattern that is too narrow."""
     app = BrowseApp(Project("traces", "graders"))
-    grader = Path("graders/shop.yaml")
     async with app.run_test(size=SIZE) as pilot:
-        await wait_until(pilot, lambda: app.state)
-        await pilot.press("a")
-        grader.write_text(grader.read_text().replace("out of stock", "(out of|not in) stock"))
-        await wait_until(pilot, lambda: app.state.flips and app.state.options.show_everything)
-        await wait_until(pilot, lambda: not app.activity)
+
+        def is_idle():
+            return app.state and not app.activity and all(worker.is_finished for worker in app.workers)
+
+        async def press(*keys):
+            for key in keys:
+                await wait_until(pilot, is_idle)
+                await pilot.press(key)
+            await wait_until(pilot, is_idle)
+
+        await press("a", "n", "x", "enter")
+        await wait_until(pilot, lambda: app.state.flips)
+        await press("G")
         return app.export_screenshot(title="tracekit browse")
 
 
