@@ -25,7 +25,7 @@ _MAX_NAME_WIDTH = 56
 _DURATION_WIDTH = 10
 _MAX_WIDTH_WITHOUT_TOKENS = 100
 _MAX_ROUND_TEXT_LENGTH = 200
-_INSTANT_RUN_SECONDS = 0.001  # the scale for a run that took no time at all
+_SHORTEST_SECONDS = 0.001  # also the scale for a run that took no time at all
 
 
 class _Row(NamedTuple):
@@ -45,7 +45,7 @@ def timeline_blocks(transcript: Transcript) -> Iterator[Block]:
         rows = [_Row(transcript.step(one), partial(_draw_round, one), has_calls=True) for one in transcript.rounds]
         yield from _in_lanes(transcript, rows)
         return
-    total_seconds = max(period.end for period in run_periods) or _INSTANT_RUN_SECONDS
+    total_seconds = max(period.end for period in run_periods) or _SHORTEST_SECONDS
     yield note("legend", _legend(run_periods, total_seconds))
     yield from _in_lanes(transcript, list(_timed_rows(transcript, run_periods, total_seconds)))
     yield note("explanation", line((_EXPLANATION, "dim")), gap=True)
@@ -96,7 +96,7 @@ def _legend(run_periods: list[Period], total_seconds: float) -> Text:
     spans: list[Span] = []
     for spender, (character, colour) in _BARS.items():
         seconds = sum(period.counted for period in run_periods if period.spender == spender)
-        if seconds:
+        if seconds >= _SHORTEST_SECONDS:  # any less is an error of rounding
             spans.append((character * 2, colour))
             spans.append((f" {spender} {duration(seconds)}", "bold"))
             spans.append(f" {percent(seconds / total_seconds)}   ")

@@ -44,7 +44,7 @@ class RunScreen(BaseScreen):
     AUTO_FOCUS = "Pager"
     BINDINGS = with_priority(
         Binding("escape", "app.pop_screen", "Back", tooltip="Back to the overview"),
-        Binding("enter", "follow", "Evidence", tooltip="Go to a check's evidence; elsewhere, fold or unfold"),
+        Binding("enter", "follow", "Go", tooltip="Go to a check's evidence; elsewhere, fold or unfold"),
         Binding("right_square_bracket", "seek(1)", "Next piece of evidence, or next match", show=False),
         Binding("left_square_bracket", "seek(-1)", "Previous piece of evidence, or match", show=False),
         Binding("backspace", "back_to_checks", "Back to the checks", show=False),
@@ -55,7 +55,7 @@ class RunScreen(BaseScreen):
         *_TAB_BINDINGS,
         Binding("o", "outline", "Outline", tooltip="Outline the run, with a line for each call"),
         Binding("slash", "find", "Find text in this tab", show=False),
-        RAW,
+        replace(RAW, description="Raw", tooltip=RAW.description, show=True),
         COMPARE,
         FIX,
         Binding("w", "write_check", "Check", tooltip="Write a check from the call or reply under the cursor"),
