@@ -61,6 +61,21 @@ async def test_the_outline_leads_to_a_call_inside_a_folded_sub_agent_and_opens_t
         assert "▌ #3 │ read calc.py" in ui.text
 
 
+async def test_the_outline_and_the_timeline_count_a_failure_that_a_pipe_hid(tk):
+    calls = asks(("Bash", {"command": "ls"}), ("Bash", {"command": "pytest | tail"}))
+    outputs = ["a.py", "=== 1 failed, 2 passed in 0.1s ==="]
+    results = [
+        {"role": "tool", "tool_call_id": call["id"], "content": output}
+        for call, output in zip(calls["tool_calls"], outputs, strict=True)
+    ]
+    tk.add(run(user("Go"), calls, results, said("Done.")))
+    async with browsing() as ui:
+        await ui.press("enter", "4")
+        assert "Bash ×2 ✗ 1 failed" in ui.text
+        await ui.press("o")
+        in_order(ui.text, "2 calls · 1 failed", "$ pytest | tail ✗ by its output")
+
+
 def test_changes_has_each_files_diff_what_is_missing_and_the_verifiers_output(tk):
     tk.add(run(user("Go"), said("Done.")))
     [transcript] = tk.transcripts()

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from tracekit.core import jsonish
+from tracekit.core.acts import Act
 from tracekit.core.jsonish import Json, as_dict, as_str
 from tracekit.core.text import clip, plural
 from tracekit.core.transcript import Call
@@ -97,13 +98,11 @@ class CallView(Struct, kw_only=True):
     @property
     def ending(self) -> Styled:
         """How the call ended. Success is worth a sign only for a command."""
+        if self.call.ok is not False and has_failed(self.call):
+            return " ✗ by its output", "bold red"
         if self.kind != "command" or not self.call.ok or self.call.exit_code:
             return describe_failure(self.call)
-        # The call's success says nothing of `pytest` in `pytest | tail`, though its output may.
-        hidden = [act for act in self.call.acts if act.kind == "run" and act.status == "hidden"]
-        if any(act.printed_ok is False for act in hidden):
-            return " ✗ by its output", "bold red"
-        return (" ✓", "green") if all(act.printed_ok for act in hidden) else (" exit 0", "dim")
+        return (" ✓", "green") if all(act.printed_ok for act in _hidden_commands(self.call)) else (" exit 0", "dim")
 
     @property
     def headline(self) -> list[Styled]:
@@ -118,6 +117,16 @@ class CallView(Struct, kw_only=True):
         if self.kind == "tool":
             return ""
         return f"{self.call.name} · {self.arguments}" if self.arguments else self.call.name
+
+
+def has_failed(call: Call) -> bool:
+    """Whether a call failed, or its output shows that one of its commands did."""
+    return call.ok is False or any(act.printed_ok is False for act in _hidden_commands(call))
+
+
+def _hidden_commands(call: Call) -> list[Act]:
+    """List the commands of which a call's success says nothing, such as `pytest` in `pytest | tail`."""
+    return [act for act in call.acts if act.kind == "run" and act.status == "hidden"]
 
 
 def describe_failure(call: Call) -> Styled:

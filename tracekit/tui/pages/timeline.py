@@ -11,6 +11,7 @@ from tracekit.core.grouping import grouped
 from tracekit.core.text import clip, duration, percent
 from tracekit.core.transcript import Call, Round, Step, Transcript
 from tracekit.reports.timing.periods import Period, periods, tool_waits
+from tracekit.transcripts.display.calls import has_failed
 from tracekit.transcripts.outline import Outline
 from tracekit.tui.blocks import Block, note
 from tracekit.tui.pages.outline import call_line
@@ -160,4 +161,7 @@ def _calls_line(calls: tuple[Call, ...], width: int) -> Text:
         return call_line(shown[0], width)
     counts = Counter(call.name for call in shown)
     names = ", ".join(f"{name} ×{count}" if count > 1 else name for name, count in counts.items())
-    return line((names, "bold"))
+    failures = sum(map(has_failed, shown))
+    ending = line((f" ✗ {failures} failed" if failures else "", "bold red"))
+    title = line((names, "bold"))
+    return fit(title, min(title.cell_len, max(width - ending.cell_len, 1))) + ending

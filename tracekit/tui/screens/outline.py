@@ -6,6 +6,7 @@ from textual.screen import ModalScreen
 
 from tracekit.core.text import plural
 from tracekit.core.transcript import Call
+from tracekit.transcripts.display.calls import has_failed
 from tracekit.tui.blocks import Block
 from tracekit.tui.keys import with_priority
 from tracekit.tui.pager import BlockTest, Pager
@@ -73,4 +74,4 @@ def line_nearest_to(block: Block | None, lines: list[Block]) -> int:
 
 
 def _is_failed_call(block: Block) -> bool:
-    return isinstance(block.subject, Call) and block.subject.ok is False
+    return isinstance(block.subject, Call) and has_failed(block.subject)

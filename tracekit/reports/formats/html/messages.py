@@ -5,7 +5,7 @@ from tracekit.core.transcript import Call, Part
 from tracekit.reports.formats.html.texts import Texts
 from tracekit.transcripts import captions
 from tracekit.transcripts.display.bodies import Body
-from tracekit.transcripts.display.calls import describe_call
+from tracekit.transcripts.display.calls import describe_call, has_failed
 from tracekit.transcripts.display.messages import describe_attachment, describe_text
 from tracekit.transcripts.display.results import describe_result
 from tracekit.transcripts.outline import ConversationOutline, Entry, Outline
@@ -74,7 +74,7 @@ def _call(call: Call, sub_agents: list[ConversationOutline], texts: Texts) -> Js
     return fields | without_empty(
         origin=number(captions.call_origin(call)),
         outcome=number(captions.call_outcome(call)),
-        is_notable=view.kind == "edit" or call.ok is False,
+        is_notable=view.kind == "edit" or has_failed(call),
         json=number(view.arguments) if view.kind == "tool" else 0,
         details=number(view.details),
         bodies=_bodies(view.bodies, texts),
