@@ -89,6 +89,11 @@ def drafter_of(project):
     return Drafter(project.graders(), project.catalog, transcript), transcript
 
 
+def test_the_first_suggestion_for_a_reply_holds_its_answer():
+    reply = "The capital of Australia is Canberra. It has been since 1913, I think."
+    assert checks_for_reply(reply, is_last=True)[0] == {"reply_mentions_all": ["1913", "Australia", "Canberra"]}
+
+
 def test_suggestions_mean_a_runs_text_literally(tk):
     reply = "Order [b]A17[/b] costs $1,200.50 (really)."
     tk.add(run(user("Go"), used("get[1]", {"id": "007", "on": "no", "note": "a: *b"}, "ok"), said(reply)))

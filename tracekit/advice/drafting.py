@@ -39,6 +39,7 @@ _MAX_VALUES_MENTIONED = 3
 _COMMAND_WORDS = 2
 _OPENING_WORDS = re.compile(r"\w[\w'’]{0,30}(?: \w[\w'’]{0,30}){0,4}")
 _WORD = re.compile(r"\w+(?:[.,:-]\w+)*")
+_NAME = re.compile(r"(?<=[a-z] )[A-Z][^\W\d]+\b")  # a word with a capital, within a sentence
 
 
 def checks_for_call(call: Call) -> list[Source]:
@@ -64,8 +65,9 @@ def _may_recur(value: Any) -> bool:
 
 
 def checks_for_reply(text: str, *, is_last: bool) -> list[Source]:
-    """Suggest checks on the numbers and ids in something that the model said, and on its opening words."""
-    values = [word for word in dict.fromkeys(_WORD.findall(text)) if len(word) > 1 and re.search(r"\d", word)]
+    """Suggest checks on the numbers, ids and names in something that the model said, and on its opening words."""
+    values = [word for word in _WORD.findall(text) if len(word) > 1 and re.search(r"\d", word)]
+    values = list(dict.fromkeys(values + _NAME.findall(text)))
     opening = _OPENING_WORDS.search(text)
     sources: list[Source] = []
     if values:
