@@ -91,3 +91,12 @@ async def test_a_long_cause_leaves_room_for_its_tag_and_its_check(tk):
         await ui.press("b", "g")
         await ui.enter("#", "flaky")
         await ui.until(lambda: "…  #flaky looks" in ui.cursor)
+
+
+async def test_a_new_comment_is_not_said_to_have_made_the_last_edits_flips(red, tk):
+    widened = GRADER.replace("done", "done|no")
+    async with browsing() as ui:
+        tk.grader(widened)
+        await ui.until(lambda: "Re-graded: 5 flips" in ui.told)
+        tk.grader(f"{widened}# a comment\n")
+        await ui.until(lambda: "No verdict changed" in ui.told)

@@ -18,6 +18,7 @@ from textual.worker import get_current_worker
 from tracekit.core.errors import TracekitError
 from tracekit.core.run import Run
 from tracekit.core.text import plural, printable
+from tracekit.core.verdicts import Verdict
 from tracekit.grading.results import RunResult
 from tracekit.grading.titles import RunTitles
 from tracekit.project.project import Project
@@ -203,7 +204,9 @@ class BrowseApp(App[None]):
         previous = self.state
         self.state = state
         if previous and previous.graders_digest != state.graders_digest:
-            self._announce_flips(state.flips, state.grading.selected_titles)
+            # The flips of an earlier edit outlast one that changes no check, such as a comment.
+            are_new = _flipped_verdicts(state) != _flipped_verdicts(previous)
+            self._announce_flips(state.flips if are_new else [], state.grading.selected_titles)
         if self.project.settings != self._settings_shown:
             self._settings_shown = self.project.settings
             self.tell("The settings have changed, so the runs were graded again.")
@@ -243,3 +246,7 @@ class BrowseApp(App[None]):
         if message not in self._warnings_shown:
             self._warnings_shown.add(message)
             self.tell(message, "warning")
+
+
+def _flipped_verdicts(state: ProjectState) -> dict[str, Verdict | None]:
+    return {flip.run.id: flip.verdict for flip in state.flips}
