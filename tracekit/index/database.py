@@ -199,11 +199,11 @@ class Database:
         started_at = "make_timestamp((started_at * 1e6)::BIGINT) AS started_at"
         self.connection.execute(f"""
             CREATE OR REPLACE VIEW runs AS
-                SELECT r.* EXCLUDE (shard, gaps, changed_files, verifier_status, parent, forked_at)
+                SELECT r.* EXCLUDE (shard, gaps, changed_files, verifier_status, parent, forked_at, first_prompt)
                     REPLACE ({started_at}, facts::JSON AS facts),
                     verdict, failure_mode, category, gaps, score, changed_files, verifier_status,
                     coalesce(t.tags, []) AS tags, map(coalesce(t.tags, []), coalesce(t.notes, [])) AS tag_notes,
-                    parent, forked_at
+                    parent, forked_at, first_prompt
                 FROM cached.runs r LEFT JOIN cached.run_results g ON g.run = r.id
                     LEFT JOIN cached.tags t ON t.tagged = r.id {where_id};
             CREATE OR REPLACE VIEW exchanges AS
