@@ -18,6 +18,7 @@ from tracekit.checks.references import REFERENCE_KEYS, resolve
 from tracekit.checks.slips.corrections import with_value
 from tracekit.checks.values import MissingEvidence, written
 from tracekit.core.grouping import grouped
+from tracekit.core.jsonish import one_or_many
 from tracekit.core.patterns import PatternTimeout
 from tracekit.core.progress import counted
 from tracekit.core.run import Run
@@ -138,6 +139,6 @@ def _with_source(check: Check, source: Any) -> Check:
     argument = source[check.kind]
     if not check.children:
         return replace(check, argument=argument)
-    sources = argument if isinstance(argument, list) else [argument]
+    sources = one_or_many(argument)
     children = [_with_source(child, item) for child, item in zip(check.children, sources, strict=True)]
     return replace(check, argument=argument, children=children)

@@ -43,10 +43,6 @@ def parsed(actual: Any) -> Any:
     return jsonish.loads_or(str(actual), ABSENT) if isinstance(actual, ResultText) else actual
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
-
-
 def _read_matcher(expected: Any) -> Matcher:
     if is_operator(expected):
         return _operators_matcher(expected)
@@ -58,7 +54,7 @@ def _read_matcher(expected: Any) -> Matcher:
         return _ambiguous_matcher(expected)
     if isinstance(expected, str):
         return lambda actual: actual == expected
-    if _is_number(expected):
+    if jsonish.is_number(expected):
         return _number_matcher(expected)
     return lambda actual: parsed(actual) is expected  # True, False or None
 
@@ -95,7 +91,7 @@ def _list_matcher(matchers: list[Matcher]) -> Matcher:
 def _ambiguous_matcher(expected: AmbiguousScalar) -> Matcher:
     """Match `1.10` as that text or that number, and a word such as `NULL` only as its value, unless it is a cell."""
     matches_value = _read_matcher(expected.value)
-    if not _is_number(expected.value) and not isinstance(expected, AmbiguousCell):
+    if not jsonish.is_number(expected.value) and not isinstance(expected, AmbiguousCell):
         return matches_value
     return lambda actual: actual == expected or matches_value(actual)
 
@@ -103,7 +99,7 @@ def _ambiguous_matcher(expected: AmbiguousScalar) -> Matcher:
 def _number_matcher(expected: float) -> Matcher:
     def matches(actual: Any) -> bool:
         actual = parsed(actual)
-        return _is_number(actual) and actual == expected
+        return jsonish.is_number(actual) and actual == expected
 
     return matches
 

@@ -63,7 +63,7 @@ def _argument_subjects(call: Call, name: str) -> list[Subject]:
         return [Subject(UNKNOWN)]
     value = args.get(name)
     subjects = []
-    for item in value if isinstance(value, list) else [value]:
+    for item in jsonish.one_or_many(value):
         if item is None:
             continue
         text = jsonish.canonical(item).decode() if isinstance(item, dict | list) else written(whole_as_int(item))

@@ -57,6 +57,16 @@ def as_text(value: Any) -> str:
     return "" if value is None else dumps(value)
 
 
+def one_or_many(value: Any) -> list[Any]:
+    """Return the items of a value that may be a list, or one item written alone."""
+    return value if isinstance(value, list) else [value]
+
+
+def is_number(value: Any) -> bool:
+    """Say whether a value is a number in JSON's sense. Python counts True and False as integers, and JSON doesn't."""
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
 def too_deep(data: bytes) -> bool:
     """Return whether JSON nests past the limit, without parsing it."""
     if data.count(b"[") + data.count(b"{") <= MAX_NESTING:
@@ -104,8 +114,7 @@ def as_count(value: Any) -> int | None:
     """Read a count of at most 15 digits, which may be written as text. Returns None for anything else."""
     if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 16:
         return int(value)
-    is_number = isinstance(value, int | float) and not isinstance(value, bool)
-    return int(value) if is_number and 0 <= value < 1e15 else None
+    return int(value) if is_number(value) and 0 <= value < 1e15 else None
 
 
 def add_counts(first: Any, *others: Any) -> int | None:

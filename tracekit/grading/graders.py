@@ -23,6 +23,7 @@ from tracekit.checks.user_code import UserCode
 from tracekit.checks.values import InvalidValue, YamlMap, line_of, written
 from tracekit.core.errors import FileError
 from tracekit.core.grouping import grouped
+from tracekit.core.jsonish import one_or_many
 from tracekit.core.keys import digest
 from tracekit.grading.sources import Sources, is_grader_file
 from tracekit.grading.stimulus import STIMULUS_FIELDS, Fingerprint, Stimuli, Stimulus, read_stimulus
@@ -223,7 +224,7 @@ def read_graders(content: bytes, path: str, context: Context, sources: Sources) 
     for document in read_yaml(content, path):
         if document is None:
             continue
-        items = document if isinstance(document, list) else [document]
+        items = one_or_many(document)
         for position, item in enumerate(items):
             try:
                 _check_keys(item)

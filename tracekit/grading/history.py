@@ -11,6 +11,7 @@ import msgspec
 from tracekit.checks.user_code import without_layout
 from tracekit.checks.values import AmbiguousScalar
 from tracekit.core.errors import FileError
+from tracekit.core.jsonish import one_or_many
 from tracekit.core.keys import cache_key, digest
 from tracekit.core.transcript import PLACEHOLDER
 from tracekit.grading.sources import Files, Sources, is_grader_file, is_table
@@ -123,7 +124,7 @@ def _meaning(path: str, content: bytes) -> str:
     graders = []
     for document in documents:
         if document is not None:
-            graders += document if isinstance(document, list) else [document]
+            graders += one_or_many(document)
     return digest(repr(_plain(graders)))
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tracekit.core.errors import FileError
+from tracekit.core.jsonish import one_or_many
 from tracekit.core.keys import digest
 from tracekit.grading.yaml_reader import decode_yaml, read_yaml
 
@@ -106,7 +107,7 @@ def _tables_named_in(content: bytes, path: str) -> Iterator[str]:
     with suppress(FileError):
         documents = read_yaml(content, path) if _CASES_KEY.search(decode_yaml(content, path)) else []
         for document in documents:
-            for grader in document if isinstance(document, list) else [document]:
+            for grader in one_or_many(document):
                 if isinstance(grader, dict) and isinstance(grader.get("cases"), str):
                     yield grader["cases"]
 

@@ -13,6 +13,7 @@ from yaml import events
 
 from tracekit.checks.values import InvalidValue, Spelling, YamlList, YamlMap, plain_scalar
 from tracekit.core.errors import FileError
+from tracekit.core.jsonish import one_or_many
 from tracekit.core.yaml_walk import YamlWalk, line_of_event
 
 MAX_DEPTH = 40
@@ -152,7 +153,7 @@ class _Reader(YamlWalk):
             self._note_spelling(mapping, key, value_event)
             value = self.value(value_event, depth + 1)
             if key == "<<" and not key_event.style:
-                merged += value if isinstance(value, list) else [value]
+                merged += one_or_many(value)
             elif key in mapping:
                 raise InvalidValue(f"duplicate key {key!r}; it is also on line {mapping.lines[key]}", key_line)
             else:

@@ -25,6 +25,7 @@ from tracekit.checks.patterns import Pattern
 from tracekit.checks.shapes import AMOUNT, COUNT
 from tracekit.checks.values import written
 from tracekit.core.acts import Act
+from tracekit.core.jsonish import one_or_many
 from tracekit.core.text import plural, quote
 from tracekit.core.transcript import PLACEHOLDER, Call, Transcript
 
@@ -102,10 +103,10 @@ class Candidates:
             yield self._with_calls(one_of_each, alone=True)
 
     def _for_calls(self) -> Iterator[Alteration]:
-        yield from self._around_calls(_as_list(self._argument))
+        yield from self._around_calls(one_or_many(self._argument))
 
     def _for_calls_match(self) -> Iterator[Alteration]:
-        yield from self._around_calls([*_as_list(self._argument["expected"]), self._argument.get("only", "*")])
+        yield from self._around_calls([*one_or_many(self._argument["expected"]), self._argument.get("only", "*")])
 
     def _for_waits_for(self) -> Iterator[Alteration]:
         yield from self._around_calls([self._argument["call"]])
@@ -116,7 +117,7 @@ class Candidates:
             yield Alteration(run, f"{format_call(call)} as its only call")
 
     def _for_after_last(self) -> Iterator[Alteration]:
-        yield from self._around_calls([self._argument["call"], *_as_list(self._argument["then"])])
+        yield from self._around_calls([self._argument["call"], *one_or_many(self._argument["then"])])
 
     def _for_last_call(self) -> Iterator[Alteration]:
         self.is_exhaustive = False  # no call is made to fit both patterns
@@ -283,13 +284,9 @@ class Candidates:
 
     def _for_diff_matches(self) -> Iterator[Alteration]:
         self.is_exhaustive = False  # a line that matches may be one that can't be made up
-        examples = "\n".join(text for pattern in _as_list(self._argument) for text in texts_for(written(pattern)))
+        examples = "\n".join(text for pattern in one_or_many(self._argument) for text in texts_for(written(pattern)))
         for text in (examples, _UNRELATED_TEXTS[1]):
             yield Alteration(self._editor.with_added_file(MADE_UP, text), f"only {quote(text, 60)} added")
-
-
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 _MAKERS: dict[Callable[[Candidates], Iterator[Alteration]], str] = {

@@ -46,7 +46,7 @@ class SeenValues(list[Any]):
     def _by_scalar(self) -> dict[Hashable, list[Any]]:
         by_scalar: dict[Hashable, list[Any]] = {}
         for value in {repr(value): value for value in self}.values():
-            for item in value if isinstance(value, list) else [value]:
+            for item in jsonish.one_or_many(value):
                 if not isinstance(item, dict | list):
                     by_scalar.setdefault(filing_key(item), []).append(value)
         return by_scalar

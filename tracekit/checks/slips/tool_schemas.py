@@ -71,7 +71,7 @@ def declared_types(schemas: list[Json]) -> set[str]:
     types = set()
     for schema in schemas:
         declared = schema.get("type")
-        for name in declared if isinstance(declared, list) else [declared]:
+        for name in jsonish.one_or_many(declared):
             if isinstance(name, str):
                 types.add(name.lower().replace("integer", "number"))
     return types

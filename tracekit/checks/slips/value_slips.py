@@ -342,7 +342,7 @@ class _Scalar(_Expected):
                 if "$matches" in value:
                     return values
                 [value] = value.values()
-            scalars += value if isinstance(value, list) else [value]
+            scalars += jsonish.one_or_many(value)
         return SeenValues(values.having(scalars))
 
     def _is_alike(self, value: Any) -> bool:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tracekit.core import jsonish
 from tracekit.core.gaps import Gap, unknown_content
-from tracekit.core.jsonish import Json, as_str
+from tracekit.core.jsonish import Json, as_str, one_or_many
 from tracekit.core.transcript import Call, Message, Part, Role
 from tracekit.providers.drafts import MessageDraft, arguments_text, attachment
 
@@ -48,7 +48,7 @@ def list_blocks(content: Any, gaps: list[Gap]) -> list[Json | str]:
     if content is None:
         return []
     blocks: list[Json | str] = []
-    for item in content if isinstance(content, list) else [content]:
+    for item in one_or_many(content):
         if isinstance(item, dict | str):
             blocks.append(item)
         elif item is not None:

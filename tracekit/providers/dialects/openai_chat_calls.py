@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from tracekit.core import jsonish
 from tracekit.core.gaps import Gap
-from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str
+from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str, one_or_many
 from tracekit.core.transcript import Call
 from tracekit.providers.drafts import MessageDraft, arguments_text
 
@@ -92,7 +92,7 @@ class CallCollector:
     def _objects_in(self, value: Any) -> list[Json]:
         if not value:
             return []
-        entries = value if isinstance(value, list) else [value]
+        entries = one_or_many(value)
         if any(entry and not isinstance(entry, dict) for entry in entries):
             self._gaps.append(_CALL_OF_WRONG_TYPE)
         return as_dicts(entries)

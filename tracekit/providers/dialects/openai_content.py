@@ -4,7 +4,7 @@ from typing import Any
 
 from tracekit.core import jsonish
 from tracekit.core.gaps import Gap, unknown_content
-from tracekit.core.jsonish import Json, as_dicts, as_str
+from tracekit.core.jsonish import Json, as_dicts, as_str, one_or_many
 from tracekit.core.transcript import Part, PartKind, Role
 from tracekit.providers.drafts import ROLES, MessageDraft, attachment
 
@@ -33,7 +33,7 @@ def read_role(name: Any) -> tuple[Role, tuple[Gap, ...]]:
 def read_content(role: Role, content: Any) -> MessageDraft:
     """Read a message's content, which is one block or a list of them. A block may be a bare string."""
     draft = MessageDraft(role)
-    for block in content if isinstance(content, list) else [content]:
+    for block in one_or_many(content):
         if isinstance(block, str):
             draft.add(block)
         elif isinstance(block, dict) and as_str(block.get("type")):

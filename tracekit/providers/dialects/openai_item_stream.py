@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from tracekit.core import jsonish
 from tracekit.core.gaps import Gap, unknown_content
-from tracekit.core.jsonish import Json, as_count, as_dict, as_str
+from tracekit.core.jsonish import Json, as_count, as_dict, as_str, one_or_many
 from tracekit.providers.dialects.openai_content import read_content
 from tracekit.providers.dialects.openai_items import read_output
 
@@ -95,7 +95,7 @@ class ItemStream:
     def add_early_output(self, output: Any) -> None:
         """Note the gaps in the output of a response that is still in progress. It is usually empty."""
         if output:
-            self.gaps += read_output(output if isinstance(output, list) else [output]).gaps
+            self.gaps += read_output(one_or_many(output)).gaps
 
     def _add_value(self, event: Json, item_kind: str, field: str, is_whole: bool) -> None:
         draft = self._draft_for(item_kind, event, as_str(event.get("item_id")))

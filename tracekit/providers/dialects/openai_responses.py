@@ -5,7 +5,7 @@ from typing import Any
 
 from tracekit.core import jsonish
 from tracekit.core.gaps import Gap, unknown_content
-from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str
+from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str, one_or_many
 from tracekit.core.transcript import Message, Usage
 from tracekit.providers.dialect import Dialect, Request, Response
 from tracekit.providers.dialects.openai_item_stream import ItemStream
@@ -113,7 +113,7 @@ def read_response(events: list[Json]) -> Response:
 
     # The closing event has the whole output, except from servers that store nothing.
     final_output = (snapshot.get("output") if last_event is not None else None) or []
-    output = stream.finish(final_output if isinstance(final_output, list) else [final_output])
+    output = stream.finish(one_or_many(final_output))
     message = read_output(output)
     message.gaps = tuple(dict.fromkeys([*message.gaps, *stream.gaps, *_gaps_beside_output(snapshot, message)]))
     usage = read_usage(snapshot.get("usage"))

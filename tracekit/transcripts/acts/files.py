@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from tracekit.core.acts import UNKNOWN, UNKNOWN_EDIT, Act
-from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
+from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str, one_or_many
 from tracekit.core.transcript import PLACEHOLDER
 from tracekit.transcripts.acts import results
 from tracekit.transcripts.acts.patches import acts_of_diff, acts_of_patch
@@ -19,7 +19,7 @@ def acts_of_file_tool(meaning: Meaning, value: Any, arguments: Json, result: str
     """Return what a call did with the argument `value`, which names files or is a patch."""
     if meaning.content == "changes":
         return _acts_of_changes(value, folder)
-    texts = value if isinstance(value, list) else [value]
+    texts = one_or_many(value)
     if not all(isinstance(text, str) for text in texts):
         return list(meaning.unknown_acts)
     acts = []

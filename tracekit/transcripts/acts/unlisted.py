@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tracekit.core.acts import UNKNOWN_COMMAND, UNKNOWN_EDIT, UNKNOWN_READ, Act
-from tracekit.core.jsonish import Json, as_dict
+from tracekit.core.jsonish import Json, as_dict, one_or_many
 from tracekit.core.transcript import Call
 
 _SHELL_NAMES = {"bash", "sh", "zsh", "shell", "terminal", "powershell", "pwsh", "ssh", "tmux"}
@@ -99,7 +99,7 @@ def _command_argument(name: frozenset[str], arguments: Json) -> str | None:
 
 
 def _looks_like_shell(value: Any) -> bool:
-    texts = value if isinstance(value, list) else [value]
+    texts = one_or_many(value)
     return any(isinstance(text, str) and _SHELL_TEXT.match(text) for text in texts)
 
 

@@ -3,11 +3,12 @@
 import glob
 from collections.abc import Iterator
 
-from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style, as_list
+from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style
 from tracekit.checks import references
 from tracekit.checks.acts.paths import ALLOWED_PATHS
 from tracekit.checks.calls import CALL
 from tracekit.core.acts import Act
+from tracekit.core.jsonish import one_or_many
 
 
 def only_edits_edits(failure: Failure) -> Iterator[Candidate]:
@@ -17,7 +18,7 @@ def only_edits_edits(failure: Failure) -> Iterator[Candidate]:
     globs = sorted({_glob_for(act) for act in edits if allowed.has_all_of(act) is False})
     if globs:
         changes = tuple(f"also allow edits of {text}" for text in globs)
-        yield Candidate([*as_list(failure.argument), *globs], changes, Style.ACCEPT)
+        yield Candidate([*one_or_many(failure.argument), *globs], changes, Style.ACCEPT)
 
 
 def _glob_for(act: Act) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tracekit.advice.fix.edits import phrases
-from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style, as_list, in_form_of, shown, without
+from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style, in_form_of, shown, without
 from tracekit.advice.fix.edits.values import (
     AGREES_ON_FAILING,
     WEAKENS_PROHIBITION,
@@ -22,6 +22,7 @@ from tracekit.checks.calls import CALL, TOOLS, CallPattern
 from tracekit.checks.families.order import kept_by_only
 from tracekit.checks.matchers import ResultText, is_operator
 from tracekit.checks.mismatches import align, argument_mismatches
+from tracekit.core.jsonish import one_or_many
 from tracekit.core.text import clip
 from tracekit.core.transcript import Call, Transcript
 
@@ -225,7 +226,7 @@ def calls_match_edits(failure: Failure) -> Iterator[Candidate]:
             is_ordered=argument.get("order") == "exact",
             only=only,
         )
-        edit = list_edit.edit(as_list(argument["expected"]))
+        edit = list_edit.edit(one_or_many(argument["expected"]))
         if edit:
             yield edit._replace(value=argument | {"expected": in_form_of(argument["expected"], edit.value)})
     if argument.get("order") == "exact":
@@ -234,14 +235,14 @@ def calls_match_edits(failure: Failure) -> Iterator[Candidate]:
 
 def calls_in_order_edits(failure: Failure) -> Iterator[Candidate]:
     for style in Style:
-        edit = _ListEdit(failure.run, style, failure.run.calls, is_ordered=True).edit(as_list(failure.argument))
+        edit = _ListEdit(failure.run, style, failure.run.calls, is_ordered=True).edit(one_or_many(failure.argument))
         if edit and edit.value:
             yield edit._replace(value=in_form_of(failure.argument, edit.value))
 
 
 def calls_tool_edits(failure: Failure) -> Iterator[Candidate]:
     """Edit the first expected call that wasn't made."""
-    sources = as_list(failure.argument)
+    sources = one_or_many(failure.argument)
     for number, source in enumerate(sources):
         if failure.passes_with([source]):
             continue
@@ -253,7 +254,7 @@ def calls_tool_edits(failure: Failure) -> Iterator[Candidate]:
 
 
 def calls_tool_any_edits(failure: Failure) -> Iterator[Candidate]:
-    sources = as_list(failure.argument)
+    sources = one_or_many(failure.argument)
     for number, source in enumerate(sources):
         for edit in _single_call_edits(source, failure, others=[]):
             if edit.value:
@@ -275,14 +276,14 @@ def _single_call_edits(source: Any, failure: Failure, others: list[Any]) -> Iter
     names = {call.name for call in calls if not any(one.tools[call.name] for one in [pattern, *other_patterns])}
     nearest_first = sorted(names, key=lambda name: (-phrases.similarity(name, shown(_tool_of(source))), name))
     for name in nearest_first[:_MAX_OTHER_TOOLS]:
-        tools = [*as_list(_tool_of(source)), glob.escape(name)]
+        tools = [*one_or_many(_tool_of(source)), glob.escape(name)]
         change = f"accept {name} as well as {shown(_tool_of(source))}"
         if failure.passes_with([_with_tool(source, tools)]):
             yield Candidate([_with_tool(source, tools)], (change,), Style.ACCEPT, _ANOTHER_TOOL)
 
 
 def forbidden_call_edits(failure: Failure) -> Iterator[Candidate]:
-    sources = as_list(failure.argument)
+    sources = one_or_many(failure.argument)
     yield from _without_forbidden_acts(sources, failure)
     kept = [source for source in sources if failure.passes_with([source])]
     if kept:
@@ -314,4 +315,4 @@ def only_tools_edits(failure: Failure) -> Iterator[Candidate]:
     allowed = TOOLS.read(references.resolve(failure.argument, failure.run))
     names = sorted({call.name for call in failure.run.calls if not allowed[call.name]})
     changes = tuple(f"also allow {name}" for name in names)
-    yield Candidate([*as_list(failure.argument), *map(glob.escape, names)], changes, Style.ACCEPT)
+    yield Candidate([*one_or_many(failure.argument), *map(glob.escape, names)], changes, Style.ACCEPT)

@@ -59,11 +59,6 @@ def unmarked(value: Any) -> Any:
     return value
 
 
-def as_list(value: Any) -> list[Any]:
-    """Return the items of an argument that may be a list, or one item written alone."""
-    return value if isinstance(value, list) else [value]
-
-
 def in_form_of(argument: Any, items: list[Any]) -> Any:
     """Write items as an argument was written: one alone stays alone."""
     return items[0] if len(items) == 1 and not isinstance(argument, list) else items

@@ -5,7 +5,7 @@ from typing import Any
 
 from tracekit.advice.fix.edits import bounds, pattern_parts
 from tracekit.advice.fix.edits.calls import args_key, as_mapping
-from tracekit.advice.fix.edits.candidate import Candidate, as_list, at, in_form_of, shown, without
+from tracekit.advice.fix.edits.candidate import Candidate, at, in_form_of, shown, without
 from tracekit.advice.fix.edits.drafts import Drafts
 from tracekit.advice.fix.edits.values import can_be_expected, is_prose, literal
 from tracekit.checks import references
@@ -13,6 +13,7 @@ from tracekit.checks.calls import CALL
 from tracekit.checks.matchers import Keys, is_operator
 from tracekit.checks.slips.corrections import with_value
 from tracekit.checks.values import written
+from tracekit.core.jsonish import one_or_many
 from tracekit.core.transcript import Transcript
 
 _LISTS_OF_CHOICES = ("any", "calls_tool_any", "reply_mentions_any", "only_tools", "final_status")
@@ -31,7 +32,7 @@ def narrowings(
     argument = source[kind]
     edits = list(_without_a_choice(kind, argument))
     if check.children:
-        children = as_list(argument)
+        children = one_or_many(argument)
         for position, child in enumerate(children):
             for edit in narrowings(child, wrong, right, drafts):
                 edits.append(edit._replace(value=in_form_of(argument, with_value(children, (position,), edit.value))))
@@ -86,7 +87,7 @@ def _stricter_match(argument: dict[str, Any], right: Transcript | None) -> Itera
 
 def _with_an_argument(expected: Any, right: Transcript | None) -> Iterator[Candidate]:
     """Have an expected call check one more of the arguments that a good run gave it."""
-    sources = as_list(expected)
+    sources = one_or_many(expected)
     for position, source in enumerate(sources if right else []):
         if any(key in written(source) for key in references.REFERENCE_KEYS):
             continue

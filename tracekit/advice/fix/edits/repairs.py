@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from tracekit.advice.fix.edits import acts, bounds, calls, texts, values
-from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style, as_list, in_form_of
+from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style, in_form_of
 from tracekit.advice.fix.edits.drafts import Drafts
 from tracekit.checks.references import is_reference
 from tracekit.checks.values import InvalidValue, MissingEvidence
+from tracekit.core.jsonish import one_or_many
 from tracekit.core.patterns import PatternTimeout
 from tracekit.core.transcript import Transcript
 from tracekit.grading.agreement import caution_about
@@ -95,7 +96,7 @@ def _leaf_steps(kind: str, argument: Any, scope: Transcript, drafts: Drafts) -> 
 
 
 def _combiner_steps(kind: str, argument: Any, scope: Transcript, drafts: Drafts) -> Iterator[Candidate]:
-    children = as_list(argument)
+    children = one_or_many(argument)
     for position, child in enumerate(children):
         if drafts.passes(child, scope):
             continue

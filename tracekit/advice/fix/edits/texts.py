@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tracekit.advice.fix.edits import pattern_parts, phrases
-from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style, as_list, in_form_of, shown, without
+from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style, in_form_of, shown, without
 from tracekit.advice.fix.edits.pattern_parts import Span, letters, with_choice
 from tracekit.advice.fix.edits.phrases import Phrase
 from tracekit.checks.call_differences import has_failed
 from tracekit.checks.patterns import Pattern
 from tracekit.checks.scopes import AllText
 from tracekit.checks.values import InvalidValue, plain_scalar, written
+from tracekit.core.jsonish import one_or_many
 from tracekit.core.patterns import escaped
 from tracekit.core.transcript import Transcript
 
@@ -190,7 +191,7 @@ def forbidden_pattern_edits(failure: Failure) -> Iterator[Candidate]:
 
 
 def any_mention_edits(failure: Failure) -> Iterator[Candidate]:
-    terms = as_list(failure.argument)
+    terms = one_or_many(failure.argument)
     for position, edit in _term_edits(failure, range(len(terms))):
         if edit.style is Style.CORRECT:
             edited = [*terms[:position], edit.value, *terms[position + 1 :]]
@@ -201,7 +202,7 @@ def any_mention_edits(failure: Failure) -> Iterator[Candidate]:
 
 def every_mention_edits(failure: Failure) -> Iterator[Candidate]:
     """Edit the first term that the text lacks."""
-    terms = as_list(failure.argument)
+    terms = one_or_many(failure.argument)
     missing = [position for position, term in enumerate(terms) if not failure.passes_with([term])][:1]
     for position, edit in _term_edits(failure, missing):
         term = terms[position]
@@ -209,7 +210,7 @@ def every_mention_edits(failure: Failure) -> Iterator[Candidate]:
             term = edit.value
         else:
             is_a_choice = isinstance(term, dict) and list(term) == ["$one_of"]
-            term = {"$one_of": [*(as_list(term["$one_of"]) if is_a_choice else [term]), edit.value]}
+            term = {"$one_of": [*(one_or_many(term["$one_of"]) if is_a_choice else [term]), edit.value]}
         yield edit._replace(value=in_form_of(failure.argument, [*terms[:position], term, *terms[position + 1 :]]))
     if missing and len(terms) > 1:
         change = f"no longer expect {shown(terms[missing[0]])}"
@@ -218,7 +219,7 @@ def every_mention_edits(failure: Failure) -> Iterator[Candidate]:
 
 def _term_edits(failure: Failure, positions: Sequence[int]) -> Iterator[tuple[int, Candidate]]:
     """Yield terms that the text has, each with the position of the one that it corrects, or else may stand beside."""
-    terms = as_list(failure.argument)
+    terms = one_or_many(failure.argument)
     text = _searched_text(failure)
     given = _user_text(failure.run)
     # What answers one term can't answer another too.
@@ -236,7 +237,7 @@ def _term_edits(failure: Failure, positions: Sequence[int]) -> Iterator[tuple[in
 def other_terms(term: Any, text: str, given: str = "") -> Iterator[Candidate]:
     """Yield what a text has for a term. With the style CORRECT it takes the term's place, and otherwise joins it."""
     if isinstance(term, dict):
-        for option in as_list(term.get("$one_of", [])):
+        for option in one_or_many(term.get("$one_of", [])):
             yield from (edit for edit in other_terms(option, text, given) if edit.style is not Style.CORRECT)
         if list(term) == ["$matches"] and not isinstance(term["$matches"], dict):
             # The new pattern takes the old one's place, since it matches all that the old one did.
@@ -262,7 +263,7 @@ def other_terms(term: Any, text: str, given: str = "") -> Iterator[Candidate]:
 
 def forbidden_mention_edits(failure: Failure) -> Iterator[Candidate]:
     """Edit the first forbidden term that the text has."""
-    terms = as_list(failure.argument)
+    terms = one_or_many(failure.argument)
     for position, term in enumerate(terms):
         if failure.passes_with([term]):
             continue

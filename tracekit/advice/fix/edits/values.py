@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tracekit.advice.fix.edits import texts
-from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style, as_list, at, shown, without
+from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style, at, shown, without
 from tracekit.checks import references
 from tracekit.checks.comparisons import COMPARISONS, as_number
 from tracekit.checks.families.reply import without_code_fence
@@ -166,7 +166,7 @@ def _edit_operator(expected: dict[str, Any], value: Any) -> Candidate | None:
     elif operator == "$matches" and not isinstance(value, dict | list):
         edit = next(texts.widened_patterns(written(operand), written(value)), None)
     elif operator == "$contains" and not isinstance(operand, dict | list):
-        text = " ".join(map(written, as_list(value)))
+        text = " ".join(map(written, jsonish.one_or_many(value)))
         edit = next((edit for edit in texts.other_terms(operand, text) if edit.style is Style.CORRECT), None)
     return edit._replace(value={operator: edit.value}) if edit else None
 
@@ -200,7 +200,7 @@ def status_edits(failure: Failure) -> Iterator[Candidate]:
     for status in statuses[-1:]:
         change = f"expect the status {shown(status)}, not {shown(failure.argument)}"
         yield Candidate(status, (change,), caution=AGREES_ON_FAILING)
-        accepted = [*as_list(failure.argument), status]
+        accepted = [*jsonish.one_or_many(failure.argument), status]
         yield Candidate(accepted, (f"also accept the status {shown(status)}",), Style.ACCEPT, AGREES_ON_FAILING)
 
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from tracekit.core import jsonish
 from tracekit.core.gaps import EVERYTHING, MODEL_CALL, UNSEEN_SUB_AGENT, Gap
-from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
+from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str, one_or_many
 from tracekit.core.text import clip
 from tracekit.core.transcript import Message
 from tracekit.importers import fields
@@ -93,7 +93,7 @@ class _LogBuilder:
             only_call_id = message.calls[0].id if len(message.calls) == 1 else None
             call_id = jsonish.as_text(result.get("source_call_id")) or only_call_id
             references = result.get("subagent_trajectory_ref") or []
-            for reference in references if isinstance(references, list) else [references]:
+            for reference in one_or_many(references):
                 if not message.seeded:
                     totals.append(self._add_sub_agent(as_dict(reference), document, call_id, depth))
             if result.get("content") is not None:

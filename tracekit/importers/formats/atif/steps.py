@@ -4,7 +4,7 @@ from typing import Any
 
 from tracekit.core import jsonish
 from tracekit.core.gaps import EVERYTHING, Gap, unknown_content
-from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
+from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str, one_or_many
 from tracekit.core.transcript import Call, Message, Part, Role, Tool
 from tracekit.importers import fields
 from tracekit.importers.formats.atif.references import results_of
@@ -35,9 +35,7 @@ def gaps_of_step(step: object) -> list[Gap]:
     calls = step.get("tool_calls") or []
     if calls and role != "assistant":
         gaps.append(Gap("unreadable", "a step that is not the agent's has calls", ("calls",)))
-    elif not all(
-        as_str(as_dict(call).get("function_name")) for call in (calls if isinstance(calls, list) else [calls])
-    ):
+    elif not all(as_str(as_dict(call).get("function_name")) for call in one_or_many(calls)):
         gaps.append(Gap("unreadable", "a call has no name", ("calls",)))
     observation = step.get("observation")
     if observation and not isinstance(as_dict(observation).get("results"), list | dict):

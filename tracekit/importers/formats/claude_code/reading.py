@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tracekit.core import jsonish
 from tracekit.core.gaps import MODEL_CALL, UNSEEN_SUB_AGENT, Gap, Hidden
-from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str
+from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str, one_or_many
 from tracekit.core.text import clip
 from tracekit.core.transcript import Call, Message
 from tracekit.importers import fields
@@ -258,7 +258,7 @@ def _add_blocks(blocks: list[object], content: object) -> None:
     if isinstance(content, str):
         content = [{"type": "text", "text": content}]
     earlier = list(blocks)
-    for block in content if isinstance(content, list) else [content]:
+    for block in one_or_many(content):
         last_text = as_str(as_dict(blocks[-1]).get("text")) if earlier else ""
         if block in earlier:
             continue

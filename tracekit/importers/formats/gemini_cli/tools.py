@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from tracekit.core import jsonish
-from tracekit.core.jsonish import as_dict, as_str
+from tracekit.core.jsonish import as_dict, as_str, one_or_many
 from tracekit.core.transcript import Call, Message
 from tracekit.importers.formats.omissions import unreadable
 from tracekit.providers.dialects import gemini
@@ -38,7 +38,7 @@ def is_injected(text: str) -> bool:
 
 def read_content(role: str, content: Any) -> list[Message]:
     """Read content, which is a string, a block, or a list of either, as its tool results and then a message."""
-    items = content if isinstance(content, list) else [content]
+    items = one_or_many(content)
     blocks = [{"text": item} if isinstance(item, str) else item for item in items]
     readable = [block for block in blocks if isinstance(block, dict)]
     messages = gemini.read_message({"role": role, "parts": readable})

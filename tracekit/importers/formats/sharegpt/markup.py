@@ -9,7 +9,7 @@ from typing import Any
 
 from tracekit.core import jsonish
 from tracekit.core.gaps import Gap
-from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
+from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str, one_or_many
 from tracekit.core.transcript import Message, Part
 from tracekit.importers.formats import omissions
 from tracekit.providers.drafts import MessageDraft
@@ -84,7 +84,7 @@ def add_calls(draft: MessageDraft, written: Any) -> None:
         draft.add(Part("raw", jsonish.as_text(written)))
         draft.gaps.append(Gap("unreadable", "a tool call is not valid JSON"))
         return
-    for item in value if isinstance(value, list) else [value]:
+    for item in one_or_many(value):
         function = as_dict(as_dict(item).get("function")) or as_dict(item)
         arguments = next((function[key] for key in _ARGUMENT_KEYS if key in function), None)
         call = omissions.add_call(draft, function.get("name"), arguments, as_str(as_dict(item).get("id")))
