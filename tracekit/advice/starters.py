@@ -98,7 +98,8 @@ def _suggested_tool_checks(trials: list[Transcript]) -> Iterator[str]:
     if len(always_called) > 1 and all(_has_in_order(order, always_called) for order in call_orders):
         yield f"calls_in_order: {_tool_list(always_called)}"
 
-    never_called = _offered_tools(trials).difference(*call_orders)
+    offered = {tool.name for trial in trials for tool in trial.detail.offered_tools}
+    never_called = offered.difference(*call_orders)
     if never_called:
         yield f"does_not_call: {_tool_list(sorted(never_called))}"
 
@@ -109,14 +110,6 @@ def _first_calls(trial: Transcript) -> dict[str, Call]:
     for call in trial.calls:
         first_calls.setdefault(call.name, call)
     return first_calls
-
-
-def _offered_tools(trials: list[Transcript]) -> set[str]:
-    names: set[str] = set()
-    for trial in trials:
-        for toolset in trial.detail.toolsets:
-            names.update(tool.name for tool in toolset)
-    return names
 
 
 def _has_in_order(call_order: list[str], names: list[str]) -> bool:

@@ -281,6 +281,11 @@ class Detail(Struct, array_like=True, gc=False):
         """The steps that are model calls, whoever made them and however they ended."""
         return [step for step in self.steps if step.conversation is not None]
 
+    @property
+    def offered_tools(self) -> list[Tool]:
+        """The tools that any step offered. One that is in several toolsets is listed for each."""
+        return [tool for toolset in self.toolsets for tool in toolset]
+
     def conversation(self, step: Step) -> Conversation:
         return self.conversations[step.conversation or 0]
 

@@ -73,7 +73,7 @@ def _actions(lesson: Lesson, calls: CallChecks, roles: ToolRoles) -> Iterator[Ca
 def _prohibitions(lesson: Lesson, calls: CallChecks, roles: ToolRoles) -> list[Candidate]:
     """Forbid the deciding tools that no passing run calls."""
     tools = roles.forbidden - calls.called_when_passing
-    offered = {tool.name for run in lesson.runs for toolset in run.detail.toolsets for tool in toolset}
+    offered = {tool.name for run in lesson.runs for tool in run.detail.offered_tools}
     if offered:
         tools &= offered.union(calls.only_called_when_failing)
     return _holding(lesson, [calls.never(sorted(tools))]) if tools else []

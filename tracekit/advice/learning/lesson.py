@@ -112,7 +112,7 @@ class Lesson:
     def _prompt_words(self) -> set[str]:
         run = self.passing[0]
         texts = [message.text for message in run.messages if message.role in ("system", "user")]
-        texts += {tool.parameters for toolset in run.detail.toolsets for tool in toolset}
+        texts += {tool.parameters for tool in run.detail.offered_tools}
         return words_in(" ".join(texts))
 
     @cached_property

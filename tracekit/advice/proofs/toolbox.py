@@ -1,7 +1,6 @@
 """The tools that a store's runs were offered or called, and the calls that an agent could make with them."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -10,7 +9,7 @@ from tracekit.advice.proofs.examples import MADE_UP, as_text, fits, texts_for, v
 from tracekit.checks.calls import CALL, CallPattern
 from tracekit.checks.matchers import ABSENT, is_operator
 from tracekit.checks.slips.names import words_of
-from tracekit.checks.slips.tool_schemas import Trail, declared_types, property_names, schemas_at, type_of
+from tracekit.checks.slips.tool_schemas import Trail, declared_types, parsed_object, property_names, schemas_at, type_of
 from tracekit.checks.values import written
 from tracekit.core import jsonish
 from tracekit.core.jsonish import Json
@@ -50,10 +49,10 @@ class Toolbox:
 
     def schemas(self, name: str) -> list[Json]:
         """Return each schema that a tool was offered with. An empty one allows anything."""
-        return [_parsed(text) for text in sorted(self._schemas.get(name, [""]))]
+        return [parsed_object(text) for text in sorted(self._schemas.get(name, [""]))]
 
     def real_arguments(self, name: str) -> list[Json]:
-        return [_parsed(text) for text in sorted(self._arguments.get(name, ()))]
+        return [parsed_object(text) for text in sorted(self._arguments.get(name, ()))]
 
     def argument_names(self, name: str) -> list[str]:
         """Return the names of a tool's arguments, at any depth, from its schemas and its calls."""
@@ -63,12 +62,6 @@ class Toolbox:
     def lists_all_arguments(self) -> bool:
         """Say whether every tool has a schema that names all of its arguments, at any depth."""
         return all(_is_closed_throughout(schema, is_root=True) for name in self.names for schema in self.schemas(name))
-
-
-@lru_cache(maxsize=4096)
-def _parsed(text: str) -> Json:
-    """Parse a schema or a call's arguments once, however many checks ask. The result must not be changed."""
-    return jsonish.as_dict(jsonish.loads_or(text))
 
 
 def shows_every_tool(run: Transcript) -> bool:

@@ -11,7 +11,6 @@ from tracekit.checks.memo import once_per_run
 from tracekit.checks.slips import yaml_traps
 from tracekit.checks.slips.corrections import Correction, EvidentSlip, Spot, Suspect, new_value, shown
 from tracekit.checks.slips.names import is_near_miss
-from tracekit.checks.slips.tool_schemas import offered_tools
 from tracekit.checks.values import InvalidValue
 from tracekit.core.acts import Act, ActKind
 from tracekit.core.transcript import Transcript
@@ -133,7 +132,7 @@ class _CommandAsTool(Suspect):
         return any(call.name == self._spot.value for run in runs for call in run.calls)
 
     def _is_a_tool_in(self, run: Transcript) -> bool:
-        return self.is_cleared_by([run]) or any(tool.name == self._spot.value for tool in offered_tools(run))
+        return self.is_cleared_by([run]) or any(tool.name == self._spot.value for tool in run.detail.offered_tools)
 
 
 def glob_suspects(spot: Spot, kind: _Files) -> Iterator[Suspect]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from tracekit.core import jsonish
 from tracekit.core.jsonish import Json
-from tracekit.core.transcript import Tool, Transcript
+from tracekit.core.transcript import Transcript
 
 # The way from a value to a part of it: a key for each object, and None for any item of a list.
 Trail = tuple[str | None, ...]
@@ -14,18 +14,15 @@ Trail = tuple[str | None, ...]
 _MAX_REFERENCES_FOLLOWED = 3
 
 
-def offered_tools(run: Transcript) -> list[Tool]:
-    return [tool for toolset in run.detail.toolsets for tool in toolset]
-
-
 def offered_schemas(run: Transcript, names: Mapping[str, bool] | None = None) -> list[Json]:
     """Return the schemas of the offered tools: of all, or of those that fit a filter."""
-    return [_parsed(tool.parameters) for tool in offered_tools(run) if names is None or names[tool.name]]
+    return [parsed_object(tool.parameters) for tool in run.detail.offered_tools if names is None or names[tool.name]]
 
 
-@lru_cache(maxsize=256)
-def _parsed(schema_text: str) -> Json:
-    return jsonish.as_dict(jsonish.loads_or(schema_text))
+@lru_cache(maxsize=4096)
+def parsed_object(text: str) -> Json:
+    """Parse a schema or a call's arguments once, however many checks ask. The result must not be changed."""
+    return jsonish.as_dict(jsonish.loads_or(text))
 
 
 def schemas_at(root: Json, trail: Trail) -> list[Json]:

@@ -13,7 +13,7 @@ from tracekit.checks.slips import yaml_traps
 from tracekit.checks.slips.corrections import Correction, EvidentSlip, SlipIfSeen, Spot, Suspect, new_value, shown
 from tracekit.checks.slips.names import is_near_miss, is_near_tool, split_namespace, words_of
 from tracekit.checks.slips.pattern_slips import compiled, is_found, without_delimiters
-from tracekit.checks.slips.tool_schemas import offered_schemas, offered_tools, property_names
+from tracekit.checks.slips.tool_schemas import offered_schemas, property_names
 from tracekit.core.transcript import Transcript
 
 _NAME = re.compile(r"[\w.*?/:-]+")
@@ -77,7 +77,7 @@ def _list_suspects(spot: Spot, is_a_call: bool) -> Iterator[Suspect]:
 
 
 def _has_tool(name: str, run: Transcript) -> bool:
-    return any(call.name == name for call in run.calls) or any(tool.name == name for tool in offered_tools(run))
+    return any(call.name == name for call in run.calls) or any(tool.name == name for tool in run.detail.offered_tools)
 
 
 def _has_only_the_parts(text: str, parts: list[str], run: Transcript) -> bool:
@@ -217,7 +217,7 @@ class _ToolName(_Name):
         # The tools that were offered are slow to read, so they come last.
         if not (called or self._matters_with_no_call or thorough) or self._is_in(run):
             return ()
-        offered = [tool.name for tool in offered_tools(run)]
+        offered = [tool.name for tool in run.detail.offered_tools]
         corrections = []
         for name in dict.fromkeys([*called, *self._hinted, *self._lookalikes(offered)]):
             is_invented = name not in offered and _is_invented(run, name)
@@ -236,7 +236,7 @@ class _ToolName(_Name):
     def _is_in(self, run: Transcript) -> bool:
         if any(map(self._fits, tools_called(run))):
             return True
-        return any(self._fits(tool.name) for tool in offered_tools(run))
+        return any(self._fits(tool.name) for tool in run.detail.offered_tools)
 
 
 @once_per_run
@@ -251,7 +251,7 @@ def _is_invented(run: Transcript, name: str) -> bool:
     if any(_REFUSAL.search((call.result or "")[:_REFUSAL_CHARS]) for call in calls):
         return True
     has_unlisted_tools = any(step.has_unlisted_tools for step in run.detail.steps)
-    return bool(offered_tools(run)) and any(call.awaits_result for call in calls) and not has_unlisted_tools
+    return bool(run.detail.offered_tools) and any(call.awaits_result for call in calls) and not has_unlisted_tools
 
 
 class _ArgumentName(_Name):
