@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 from msgspec import Struct
 
-from tracekit.advice.fix.grader_file import PatchedFile
+from tracekit.advice.fix.patches import PatchedFile
 from tracekit.advice.fix.proof import Proved, Refuted
 from tracekit.advice.fix.proposals import Proposal
 from tracekit.advice.fix.search import Search

@@ -12,8 +12,9 @@ from tracekit.advice.fix.edits.cells import answers_in_reply, changed_cells, too
 from tracekit.advice.fix.edits.repairs import repairs
 from tracekit.advice.fix.edits.texts import AFTER_AN_ERROR
 from tracekit.advice.fix.evidence import CheckRecord, Evidence
-from tracekit.advice.fix.grader_file import GraderFile, Patch
+from tracekit.advice.fix.grader_file import GraderFile
 from tracekit.advice.fix.inquiry import Inquiry
+from tracekit.advice.fix.patches import Patch
 from tracekit.advice.fix.table_file import CellEdit, TableFile
 from tracekit.checks.call_differences import has_failed
 from tracekit.checks.values import InvalidValue, canonical, plain, plain_scalar

@@ -1,20 +1,14 @@
-"""A grader file as text: making a patch for it, loading the patched graders, and showing the patch as a diff."""
+"""A grader file as text: making a patch for it, and loading the patched graders."""
 
 import bisect
-import codecs
-import difflib
 import glob
-import json
-import os
 import posixpath
-import re
 import textwrap
-from abc import ABC, abstractmethod
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from tracekit.advice.fix.patches import Patch, PatchedFile, Reloaded, splices_of
 from tracekit.advice.fix.rewriting import Rewriter, Splice, spliced
 from tracekit.checks.compiler import Check
 from tracekit.checks.kind import Context
@@ -26,92 +20,6 @@ from tracekit.core.keys import digest
 from tracekit.grading.graders import CHECK_LISTS, Grader, Graders, read_graders
 from tracekit.grading.sources import Sources, is_grader_file
 from tracekit.grading.yaml_layout import Entry, Layout, Node
-from tracekit.grading.yaml_reader import decode_yaml
-
-_CONTEXT_LINES = 3
-_HUNK_NUMBER = re.compile(r"(?<= [-+])\d+")
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
-_BYTE_ORDER_MARK = "\ufeff"
-
-
-class Patch(NamedTuple):
-    """One edit to a grader file, or to a table of cases."""
-
-    file: "PatchedFile"
-    grader: Grader | None  # None where it adds a grader
-    scenario: str | None  # the scenario that it adds a check for, if it adds one
-    splices: tuple[Splice, ...]
-    check: Any  # the check that it is meant to write
-    identity: str  # a digest of what it changes, which doesn't depend on where in the file that is
-
-
-class Reloaded(NamedTuple):
-    """A grader as a patched file has it, beside today's. One that is added has no earlier version."""
-
-    before: Grader | None
-    after: Grader
-
-
-class PatchedFile(ABC):
-    """A file that patches are made for."""
-
-    def __init__(self, path: str, shown_path: str, content: bytes, root: Path) -> None:
-        """`path` is from the graders' folder, and `root` is the project's."""
-        self.path = path
-        self.shown_path = shown_path
-        # `git apply` and `patch` refuse a path that leads out of their folder.
-        leads_out = os.path.isabs(shown_path) or shown_path.startswith(os.pardir)
-        self._diff_path = os.path.relpath(shown_path, root) if leads_out else shown_path
-        self.content = content
-
-    @cached_property
-    def digest(self) -> str:
-        return digest(self.content)
-
-    @cached_property
-    def _decoded(self) -> str:
-        return decode_yaml(self.content, self.shown_path)
-
-    @cached_property
-    def _text(self) -> str:
-        # The parser doesn't count a doubled byte order mark among the characters.
-        return self._decoded.lstrip(_BYTE_ORDER_MARK)
-
-    @abstractmethod
-    def reloaded(self, patches: list[Patch]) -> list[Reloaded]:
-        """Load the graders that the patches may have changed. Raises FileError if they don't load."""
-
-    def patched(self, patches: list[Patch]) -> bytes:
-        """Return the file's bytes with the patches made, in the encoding that it has."""
-        marks = self._decoded.removesuffix(self._text)
-        return (marks + spliced(self._text, _splices_of(patches))).encode(json.detect_encoding(self.content))
-
-    def diff(self, patches: list[Patch]) -> str:
-        """Write the patches as a unified diff. Only the lines around them are compared."""
-        splices = _splices_of(patches)
-        first = max(self._line_at(min(splice.start for splice in splices)) - _CONTEXT_LINES, 0)
-        last = self._line_at(max(splice.end for splice in splices)) + _CONTEXT_LINES
-        start = self._line_starts[first]
-        end = self._line_starts[last + 1] if last + 1 < len(self._line_starts) else len(self._text)
-        before = _LINE.findall(self._text[start:end])
-        after = _LINE.findall(spliced(self._text, splices, start, end))
-        if first == 0 and self.content.startswith(codecs.BOM_UTF8):
-            before[0] = _BYTE_ORDER_MARK + before[0]
-            after[0] = _BYTE_ORDER_MARK + after[0]
-
-        lines = []
-        for line in difflib.unified_diff(before, after, f"a/{self._diff_path}", f"b/{self._diff_path}"):
-            if line.startswith("@@"):
-                line = _HUNK_NUMBER.sub(lambda number: str(int(number[0]) + first), line)
-            lines.append(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")
-        return "".join(lines)
-
-    @cached_property
-    def _line_starts(self) -> list[int]:
-        return [0, *(line_break.end() for line_break in re.finditer("\n", self._text))]
-
-    def _line_at(self, position: int) -> int:
-        return bisect.bisect_right(self._line_starts, position) - 1
 
 
 class GraderFile(PatchedFile):
@@ -155,7 +63,8 @@ class GraderFile(PatchedFile):
         if _is_a_list(entry):
             entry = entry.value.entry(getattr(grader, key).index(check))
         splices = self._rewriter.change(entry, check.source, source)
-        return Patch(self, grader, None, tuple(splices), source, self._identity(self._name_of(grader, check), source))
+        identity = self._identity(self._name_of(grader, check), source)
+        return Patch(self, grader, scenario=None, splices=tuple(splices), check=source, identity=identity)
 
     def _name_of(self, grader: Grader, check: Check) -> list[Any]:
         """Describe a check without its line. One that is written just like an earlier one is told by its number."""
@@ -188,7 +97,8 @@ class GraderFile(PatchedFile):
         pattern = scenario if is_glob else glob.escape(scenario)
         last_document = [document for document in self._layout.documents if document.kind != "scalar"][-1]
         splices = self._rewriter.append(last_document, {"scenario": pattern, "checks": [source]})
-        return Patch(self, None, scenario, tuple(splices), source, self._identity(scenario, source))
+        identity = self._identity(scenario, source)
+        return Patch(self, grader=None, scenario=scenario, splices=tuple(splices), check=source, identity=identity)
 
     def _identity(self, *values: Any) -> str:
         return digest(self.path, *map(canonical, values))
@@ -197,8 +107,8 @@ class GraderFile(PatchedFile):
 
     def reloaded(self, patches: list[Patch]) -> list[Reloaded]:
         by_grader = grouped(patches, lambda patch: patch.grader)
-        if any(grader and grader.cases for grader in by_grader) or any(map(self._is_shared, _splices_of(patches))):
-            graders = self._read(spliced(self._text, _splices_of(patches)))
+        if any(grader and grader.cases for grader in by_grader) or any(map(self._is_shared, splices_of(patches))):
+            graders = self._read(spliced(self._text, splices_of(patches)))
             earlier = [*self._graders, *[None] * len(by_grader.get(None, []))]
             if len(graders) != len(earlier):
                 raise FileError(self.shown_path, None, "the edit changes the number of graders")
@@ -247,14 +157,14 @@ class GraderFile(PatchedFile):
     def _as_item(self, grader: Grader, patches: list[Patch]) -> str:
         """Return a grader's own text, with the patches made, as an item of a list."""
         node = self._nodes[grader]
-        splices = _splices_of(patches)
+        splices = splices_of(patches)
         start = node.start if node.anchor_start is None else node.anchor_start
         end = max([node.end, *(splice.end for splice in splices)])
         margin = " " * (start - self._line_starts[self._line_at(start)])
         return "-\n" + textwrap.indent(margin + spliced(self._text, splices, start, end), " ") + "\n"
 
     def _added_text(self, patches: list[Patch]) -> str:
-        text = "".join(splice.text for splice in _splices_of(patches))
+        text = "".join(splice.text for splice in splices_of(patches))
         # After an item between brackets, the new one begins with its comma.
         return f"[{text[1:]}]" if text.startswith(",") else text
 
@@ -273,16 +183,6 @@ def grader_files(graders: Graders, root: Path) -> dict[str, GraderFile]:
             context = Context(folder=posixpath.dirname(path), code=code, judgements=graders.judgements)
             files[sources.shown(path)] = GraderFile(path, content, by_path[sources.shown(path)], context, sources, root)
     return files
-
-
-def clash(patches: list[Patch]) -> bool:
-    """Say whether any two of these patches change the same characters."""
-    spans = sorted((patch.file.path, splice.start, splice.end) for patch in patches for splice in patch.splices)
-    return any(first[0] == second[0] and second[1] < first[2] for first, second in pairwise(spans))
-
-
-def _splices_of(patches: list[Patch]) -> list[Splice]:
-    return [splice for patch in patches for splice in patch.splices]
 
 
 def _is_a_list(entry: Entry) -> bool:

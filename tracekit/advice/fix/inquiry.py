@@ -13,7 +13,8 @@ from tracekit.advice.fix.edits.drafts import Drafts
 from tracekit.advice.fix.edits.narrowings import narrowings
 from tracekit.advice.fix.edits.repairs import repairs
 from tracekit.advice.fix.evidence import STRONGEST_FIRST, Basis, CheckRecord, Evidence, Tried, outweigh
-from tracekit.advice.fix.grader_file import GraderFile, Patch
+from tracekit.advice.fix.grader_file import GraderFile
+from tracekit.advice.fix.patches import Patch
 from tracekit.advice.fix.proof import Prover, Refuted
 from tracekit.advice.fix.proposals import Proposal
 from tracekit.checks.slips.corrections import with_value

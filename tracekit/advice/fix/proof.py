@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from tracekit.advice import controls
 from tracekit.advice.fix.evidence import Evidence
-from tracekit.advice.fix.grader_file import GraderFile, Patch, Reloaded, clash
+from tracekit.advice.fix.grader_file import GraderFile
+from tracekit.advice.fix.patches import Patch, Reloaded, clash
 from tracekit.advice.proofs.edits import without_doubts
 from tracekit.advice.proofs.search import prove
 from tracekit.advice.proofs.toolbox import Toolbox

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tracekit.advice.fix.evidence import STRONGEST_FIRST, Basis, models_of
-from tracekit.advice.fix.grader_file import Patch
+from tracekit.advice.fix.patches import Patch
 from tracekit.advice.fix.proof import Flip, Proved
 from tracekit.core.grouping import grouped
 from tracekit.core.jsonish import Json

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tracekit.advice.fix.grader_file import Patch, PatchedFile, Reloaded
+from tracekit.advice.fix.patches import Patch, PatchedFile, Reloaded
 from tracekit.advice.fix.rewriting import Rewriter, Splice
 from tracekit.checks.compiler import Check
 from tracekit.checks.kind import Context
@@ -64,7 +64,7 @@ class TableFile(PatchedFile):
             splices = [self._in_json(edit)]
         self._edits.update(dict.fromkeys(splices, edit))
         identity = digest(self.path, _cases_of(grader).scenario_of(row.number), edit.column, canonical(edit.value))
-        return Patch(self, grader, None, tuple(splices), check.source, identity)
+        return Patch(self, grader, scenario=None, splices=tuple(splices), check=check.source, identity=identity)
 
     def reloaded(self, patches: list[Patch]) -> list[Reloaded]:
         """Load each grader of the table with the edited rows alone, since no other scenario is affected."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from tracekit.advice.fix.grader_file import Patch, PatchedFile
+from tracekit.advice.fix.patches import Patch, PatchedFile
 from tracekit.core.errors import FileError
 from tracekit.core.files import write_whole
 from tracekit.core.grouping import grouped
