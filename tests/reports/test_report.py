@@ -11,7 +11,6 @@ from tracekit.core.errors import TracekitError
 from tracekit.importing.files import import_files
 from tracekit.reports.report.figures import make_report
 from tracekit.reports.report.wording import header_fields
-from tracekit.reports.results import pass_count
 
 
 @needs_shared
@@ -56,7 +55,8 @@ def test_totals_cover_current_runs_and_the_trend_covers_all(tk):
     assert [(row["recording"], row["passed"]) for row in report["trend"]] == [("march", 0), ("april", 2)]
     assert [(row["group"], row["runs"]) for row in report["failure_modes"]] == [("march", 2)]
     by_model = make_report(tk.project, by="model")
-    assert {name: pass_count(group) for name, group in by_model.groups.items()} == {"small": (0, 2), "large": (2, 2)}
+    counts = {name: (group.passed, group.total) for name, group in by_model.groups.items()}
+    assert counts == {"small": (0, 2), "large": (2, 2)}
     assert (by_model.header.repeats, by_model.scenarios[0].flaky) == ((2, 2), False)
 
 

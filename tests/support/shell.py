@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tracekit.core.acts import UNKNOWN
-from tracekit.transcripts.acts.shell import acts_of_script
+from tracekit.transcripts.acts.shell import follow_script
 
 _BASH = shutil.which("bash")
 # With this PATH no program is found, so bash reports each and runs none. An argument of 1 makes it fail.
@@ -23,6 +23,11 @@ command_not_found_handle() {
 """
 
 needs_bash = pytest.mark.skipif(not _BASH or sys.platform != "linux", reason="needs bash 4 or later")
+
+
+def acts_of_script(script, folder):
+    acts, _ = follow_script(script, folder)
+    return acts
 
 
 def run_in_bash(script, folder):

@@ -6,7 +6,7 @@ from tracekit.grading.results import RunResult
 from tracekit.project.project import Project
 from tracekit.project.selection import Selection
 from tracekit.reports.score_statistics import MeanScore, mean_with_interval
-from tracekit.reports.statistics import Count, wilson
+from tracekit.reports.statistics import wilson
 
 
 def grade_or_warn(project: Project, selection: Selection) -> Grading:
@@ -26,11 +26,6 @@ def by_model(trials: list[RunResult]) -> dict[str | None, list[RunResult]]:
     if len(named) == 1:
         return {named[0]: trials}
     return groups
-
-
-def pass_count(grading: Grading) -> Count:
-    """Return a grading's passes and its graded runs, as the statistics take them."""
-    return grading.passed, grading.total
 
 
 def pass_interval(grading: Grading) -> tuple[float, float]:

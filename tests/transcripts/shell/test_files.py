@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.shell import files
-from tracekit.transcripts.acts.shell import acts_of_script, follow_script
+from tests.support.shell import acts_of_script, files
+from tracekit.transcripts.acts.shell import follow_script
 
 DIFF = "--- a/src/a.py\n+++ b/src/a.py\n@@ -1 +1 @@\n-x\n+y\n"
 PATCH = "*** Begin Patch\n*** Update File: a.py\n@@\n-x\n+y\n*** End Patch\n"

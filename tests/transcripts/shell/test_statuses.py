@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.shell import needs_bash, run_in_bash
-from tracekit.transcripts.acts.shell import acts_of_script
+from tests.support.shell import acts_of_script, needs_bash, run_in_bash
 
 SAME = [
     "pytest",

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.shell import commands, needs_bash, run_in_bash
+from tests.support.shell import acts_of_script, commands, needs_bash, run_in_bash
 from tracekit.core.acts import UNKNOWN_COMMAND, UNKNOWN_RUN
-from tracekit.transcripts.acts.shell import acts_of_script, limits
+from tracekit.transcripts.acts.shell import limits
 
 SCRIPTS = [
     "p1 a; p2 b && p3 c\np4 | p5 |& p6 & wait",

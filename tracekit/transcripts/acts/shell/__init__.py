@@ -16,12 +16,6 @@ from tracekit.transcripts.acts.shell.programs.command import Command
 from tracekit.transcripts.acts.shell.walk import Walk
 
 
-def acts_of_script(text: str, folder: str | None) -> list[Act]:
-    """Return the acts of a command that is written for a shell."""
-    acts, _ = follow_script(text, folder)
-    return acts
-
-
 def follow_script(text: str, folder: str | None, repository: str | None = None) -> tuple[list[Act], str | None]:
     """Return the acts of a command that is written for a shell, and the folder that it leaves the shell in.
 
