@@ -20,18 +20,20 @@ def export(
     selection: "Selection",
     runs: options.RunsArgument = None,
     to: Annotated[
-        Literal["chat", "har"] | None, Option("--to", help="What to write. [default: as the name after -o suggests]")
+        Literal["chat", "har", "atif"] | None,
+        Option("--to", help="What to write. [default: as the name after -o suggests]"),
     ] = None,
     output: options.OutputOption = None,
 ) -> None:
-    """Write runs as chat messages, or their traffic as an HTTP Archive.
+    """Write runs as chat messages, ATIF trajectories or an HTTP Archive.
 
-    Either can be imported again, and gives the same verdicts.
+    Each can be imported again, and gives the same verdicts.
 
     \b
     Examples:
       tracekit export --to chat --verdict pass -o training.jsonl
       tracekit export --to har 3fa8 -o failure.har
+      tracekit export --to atif 3fa8 -o trajectory.json
     """
     from tracekit.exporting.runs import export_runs, format_suggested_by
 
@@ -39,6 +41,8 @@ def export(
     exported = export_runs(project, replace(selection, ids=tuple(runs or ())), format)
     with console.destination(output, format) as stream:
         stream.writelines(exported.content)
+    if format == "atif" and len(exported.runs) > 1:
+        console.warn("each line is one trajectory; for a tool that reads one from a file, export one run at a time")
     console.err().line(f"Exported {plural(len(exported.runs), 'run')}")
 
 

@@ -15,6 +15,10 @@ from tracekit.importers.workspaces import WorkspaceEntry
 
 
 def chat_line(transcript: Transcript) -> bytes:
+    return encode_json(chat_record(transcript)) + b"\n"
+
+
+def chat_record(transcript: Transcript) -> Json:
     run = transcript.run
     conversations = transcript.detail.conversations
     mains = tuple(number for number, conversation in enumerate(conversations) if conversation.main) or (0,)
@@ -24,7 +28,7 @@ def chat_line(transcript: Transcript) -> bytes:
     with_usual_tools = (0,) if is_in_doubt else mains
     steps_by_response = {step.response: step for step in transcript.detail.steps if step.response is not None}
     main_steps = [step for step in steps_by_response.values() if step.conversation in (main, *with_usual_tools)]
-    toolsets = [[_tool(tool) for tool in tools] for tools in transcript.detail.toolsets]
+    toolsets = [[function_tool(tool) for tool in tools] for tools in transcript.detail.toolsets]
     usual_toolset = _usual_toolset(main_steps, toolsets)
 
     timeline = _timeline(transcript, steps_by_response, with_usual_tools=with_usual_tools, usual_toolset=usual_toolset)
@@ -64,7 +68,7 @@ def chat_line(transcript: Transcript) -> bytes:
         "facts": transcript.facts or None,
         "tracekit": None if extras == Extras() else extras,
     }
-    return encode_json(_without_nones(line)) + b"\n"
+    return without_nones(line)
 
 
 def _answering_conversation(transcript: Transcript, mains: tuple[int, ...]) -> int:
@@ -75,7 +79,7 @@ def _answering_conversation(transcript: Transcript, mains: tuple[int, ...]) -> i
     return mains[0]
 
 
-def _without_nones(fields: Json) -> Json:
+def without_nones(fields: Json) -> Json:
     return {key: value for key, value in fields.items() if value is not None}
 
 
@@ -96,13 +100,13 @@ def _usual_toolset(main_steps: list[Step], toolsets: list[list[Json]]) -> int | 
     return usual
 
 
-def _tool(tool: Tool) -> Json:
+def function_tool(tool: Tool) -> Json:
     function = {
         "name": tool.name,
         "description": tool.description or None,
         "parameters": jsonish.loads_or(tool.parameters, tool.parameters or None),
     }
-    return {"type": "function", "function": _without_nones(function)}
+    return {"type": "function", "function": without_nones(function)}
 
 
 # Messages

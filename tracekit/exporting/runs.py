@@ -10,7 +10,7 @@ from tracekit.core.text import plural
 from tracekit.project.project import Project
 from tracekit.project.selection import Selection
 
-ExportFormat = Literal["chat", "har"]
+ExportFormat = Literal["chat", "har", "atif"]
 _FORMAT_BY_SUFFIX: dict[str, ExportFormat] = {".jsonl": "chat", ".har": "har"}
 
 
@@ -23,7 +23,7 @@ class Export(NamedTuple):
 
 def format_suggested_by(path: Path | None) -> ExportFormat:
     if path is None or path.suffix.lower() not in _FORMAT_BY_SUFFIX:
-        raise TracekitError("say what to write: --to chat, or --to har")
+        raise TracekitError("say what to write: --to atif, --to chat, or --to har")
     return _FORMAT_BY_SUFFIX[path.suffix.lower()]
 
 
@@ -36,6 +36,11 @@ def export_runs(project: Project, selection: Selection, format: ExportFormat) ->
         from tracekit.exporting.chat import chat_line
 
         return Export(runs, map(chat_line, project.catalog.transcripts(runs, "Exporting")))
+
+    if format == "atif":
+        from tracekit.exporting.atif import atif_line
+
+        return Export(runs, map(atif_line, project.catalog.transcripts(runs, "Exporting")))
 
     from tracekit.exporting.har import har_document
 

@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 
 from tracekit.core import jsonish
-from tracekit.core.jsonish import Json, as_dicts, as_str
+from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
 from tracekit.importers.files.inputs import InputFile
+from tracekit.importers.files.limits import BadRecord
 from tracekit.importers.files.scanning import RawValue, compact
-from tracekit.importers.formats.atif.reading import read
+from tracekit.importers.formats.atif import reading
+from tracekit.importers.formats.atif.exported import find_exported_run, is_exported, read_exported_run
 from tracekit.importers.formats.atif.references import JOINED_FILES, is_referred_to, read_referred_files
 from tracekit.importers.importer import FoundRun, Importer
+from tracekit.transcripts.logs import Log
 
 _TRAJECTORY_IDENTITY = ("session_id", "trajectory_id", "agent")
 # A step gets its observation later, so that is left out of its identity.
@@ -26,6 +29,12 @@ def split(source: InputFile) -> Iterator[FoundRun]:
     for value, trajectory in source.objects():
         if not isinstance(trajectory.get("steps"), list):
             source.report_bad(value.line, "a trajectory needs a list of `steps`")
+            continue
+        if is_exported(trajectory):
+            try:
+                yield find_exported_run(value, trajectory)
+            except BadRecord as problem:
+                source.report_bad(value.line, str(problem))
             continue
         run = _make_run(value, trajectory)
         bad_records = source.bad_records
@@ -49,6 +58,15 @@ def _make_run(value: RawValue, trajectory: Json) -> FoundRun:
 
 def _identity(record: Json, keys: tuple[str, ...]) -> bytes:
     return jsonish.canonical([record.get(key) for key in keys])
+
+
+def read(record: bytes) -> Log:
+    # Searching the bytes first saves parsing other tools' trajectories twice.
+    if b'"tracekit"' in record:
+        trajectory = as_dict(jsonish.loads(record))
+        if is_exported(trajectory):
+            return read_exported_run(trajectory)
+    return reading.read(record)
 
 
 IMPORTER = Importer(recognises, split, read, may_be_part=is_referred_to)
