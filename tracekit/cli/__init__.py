@@ -45,6 +45,7 @@ COMMANDS = {
     "verify": "upkeep:verify",
     "prune": "upkeep:prune",
     "scrub": "upkeep:scrub",
+    "skill": "skill:skill",
 }
 # What follows the options of these is the user's own command, with options of its own.
 _TAKE_A_COMMAND = ("record", "replay")

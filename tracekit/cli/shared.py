@@ -73,6 +73,8 @@ def _out_options(command_name: str) -> dict[str, Any]:
 def with_shared_options(name: str, command: Callable[..., None]) -> Callable[..., None]:
     """Wrap a command in a function whose signature, which typer reads, has the options in place of the parameters."""
     declared = inspect.signature(command).parameters
+    if "project" not in declared:
+        return command
     shared: dict[str, Any] = {}
     if "out" in declared:
         shared |= _out_options(name)
