@@ -82,7 +82,9 @@ def _stored_runs(graders: list[Grader], grading: Grading) -> dict[Grader, list[R
     """Find all the runs whose scenario each grader matches, since a filter may leave out those that it applies to."""
     runs_by_grader: dict[Grader, list[Run]] = {grader: [] for grader in graders}
     matching = cache(grading.graders.matching)
-    for run in grading.catalog.runs if graders else ():
+    if not graders:
+        return {}
+    for run in grading.catalog.runs:
         for grader in matching(run.scenario):
             if grader in runs_by_grader:
                 runs_by_grader[grader].append(run)

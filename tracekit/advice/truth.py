@@ -38,11 +38,9 @@ class Agreement(Struct):
 
 def validate_truth(truth: str | None) -> None:
     """Raise TracekitError unless this is a value for `--truth`."""
-    if (
-        truth is not None
-        and truth != "pins"
-        and not (truth.startswith(_FACT_PREFIX) and truth.removeprefix(_FACT_PREFIX))
-    ):
+    if truth is None or truth == "pins":
+        return
+    if not truth.startswith(_FACT_PREFIX) or truth == _FACT_PREFIX:
         raise TracekitError(f"--truth takes `pins` or `fact:PATH`, such as fact:reward, not {truth!r}")
 
 
@@ -133,8 +131,10 @@ def _as_verdict(value: Any) -> Verdict | None:
 
 
 def _kappa(both_pass: int, both_fail: int, false_pass: int, false_fail: int) -> float | None:
-    passes, failures = both_pass + false_pass, both_fail + false_fail
-    true_passes, true_failures = both_pass + false_fail, both_fail + false_pass
+    passes = both_pass + false_pass
+    failures = both_fail + false_fail
+    true_passes = both_pass + false_fail
+    true_failures = both_fail + false_pass
     by_chance = passes * true_failures + failures * true_passes
     if not by_chance:
         return None

@@ -122,7 +122,9 @@ def _check_pattern(source: str) -> None:
 
 def _check_tools(tools: object) -> None:
     """Check the entries under `[tools]` one by one, so that a message can name the tool."""
-    for name, entry in tools.items() if isinstance(tools, dict) else ():
+    if not isinstance(tools, dict):
+        return
+    for name, entry in tools.items():
         try:
             if not isinstance(entry, dict):
                 raise ValueError('expected a table that names its arguments, such as {runs = "command"}')
@@ -162,7 +164,9 @@ def _with_key_first(error: msgspec.ValidationError) -> str:
 def _refuse_misplaced_keys(document: dict[str, Any]) -> None:
     """Catch a line that was added at the end of the file, where TOML makes it part of the last table."""
     for name, table in document.items():
-        for key, value in table.items() if isinstance(table, dict) else ():
+        if not isinstance(table, dict):
+            continue
+        for key, value in table.items():
             # `judge` and `roles` are also fair names for a role or an agent, whose value is a pattern.
             is_judge = key == "judge" and re.fullmatch(r"(openai|anthropic)/\S+", str(value))
             is_roles = key == "roles" and isinstance(value, dict)

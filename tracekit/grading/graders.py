@@ -187,7 +187,9 @@ class Graders:
 
     def case_place(self, scenario: str) -> str | None:
         """Return the table and the line of a scenario's row, if it is a case."""
-        for grader in self.matching(scenario) if self.has_cases else ():
+        if not self.has_cases:
+            return None
+        for grader in self.matching(scenario):
             if grader.cases:
                 return grader.cases.place(scenario)
         return None
@@ -327,7 +329,9 @@ class _Stimuli(Stimuli):
         """Raises FileError if two graders give a scenario one."""
         self._graders: dict[str, Grader] = {}
         for grader in graders:
-            for scenario in grader.scenario if grader.stimulus else ():
+            if not grader.stimulus:
+                continue
+            for scenario in grader.scenario:
                 first = self._graders.setdefault(scenario, grader)
                 if first is not grader:
                     raise FileError(grader.path, grader.line, f"{scenario!r} already has a stimulus, at {first.place}")

@@ -88,7 +88,9 @@ def _add_tables(files: Files, root: Path, project_root: Path) -> dict[str, str]:
     table_paths = {}
     for grader_path, content in list(files.items()):
         folder = posixpath.dirname(grader_path)
-        for name in _tables_named_in(content, grader_path) if is_grader_file(grader_path) else ():
+        if not is_grader_file(grader_path):
+            continue
+        for name in _tables_named_in(content, grader_path):
             for base in (root / folder, Path(os.path.relpath(project_root)), root / os.pardir):
                 path = os.path.normpath(base / name)
                 if os.path.isfile(path):

@@ -204,8 +204,9 @@ def _print_message(screen: Screen, message: Message, *, entry: Entry | None, ful
             # A request has the client's results as messages of their own.
             if entry or item.result_message is None:
                 print_result(screen, item, full=full)
-            for part in entry.result_parts(item) if entry else ():
-                print_part(screen, part, full=full, indent=8)
+            if entry:
+                for part in entry.result_parts(item):
+                    print_part(screen, part, full=full, indent=8)
         elif isinstance(item, Part):
             print_part(screen, item, full=full)
         elif item.strip():

@@ -61,7 +61,9 @@ class ShownFixes:
         """Raise an error if a fix's file isn't as it was when the fix was shown."""
         digests = {file.path: file.digest for file in files}
         for fix_id in fix_ids:
-            for path, shown_digest in self._shown[fix_id].files.items() if fix_id in self._shown else ():
+            if fix_id not in self._shown:
+                continue
+            for path, shown_digest in self._shown[fix_id].files.items():
                 if digests.get(path) != shown_digest:
                     problem = f"{path} has changed since {fix_id} was proposed, so nothing was written"
                     raise TracekitError(f"{problem}; run `tracekit fix` again to see what it would do now")

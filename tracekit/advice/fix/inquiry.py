@@ -84,7 +84,7 @@ class Inquiry:
         known = [tried for tried in self.record.tried if tried.run.id in statements]
         passing = [tried for tried in self.record.tried if tried.check.verdict == "pass"]
         groups = [self._strongest_first(self.misjudged), self._strongest_first(known), self.failing, passing]
-        return list({tried.run.id: tried for group in groups for tried in _spread(group, _RUNS_TRIED)}.values())
+        return list({tried.run.id: tried for group in groups for tried in _varied_sample(group, _RUNS_TRIED)}.values())
 
     def _strongest_first(self, results: list[Tried]) -> list[Tried]:
         return sorted(results, key=lambda tried: STRONGEST_FIRST.index(self._evidence.statements[tried.run.id].basis))
@@ -140,12 +140,13 @@ class Inquiry:
         evidence = self._evidence
         if self._as_meant.changes:
             yield self._as_meant
-        misjudged = _spread(self._strongest_first(self.misjudged), _RUNS_EDITED_FROM)
+        misjudged = _varied_sample(self._strongest_first(self.misjudged), _RUNS_EDITED_FROM)
         ought_to_pass = [tried.run for tried in misjudged if evidence.ought(tried.run) == "pass"]
         for run in ought_to_pass:
             yield from self._repairs(run)
-        for first in self._repairs(ought_to_pass[0])[:_MAX_ANSWERS_JOINED] if len(ought_to_pass) > 1 else []:
-            yield self._accepting_all(first, ought_to_pass[1:])
+        if len(ought_to_pass) > 1:
+            for first in self._repairs(ought_to_pass[0])[:_MAX_ANSWERS_JOINED]:
+                yield self._accepting_all(first, ought_to_pass[1:])
 
         good = [
             tried.run for tried in self.sample if tried.check.verdict == "pass" and evidence.ought(tried.run) != "fail"
@@ -204,7 +205,7 @@ class Inquiry:
 
     def _from_consensus(self, prover: Prover) -> Proposal | None:
         candidates: list[Candidate] = []
-        for tried in _spread(self._witnesses_that_acted, _RUNS_EDITED_FROM):
+        for tried in _varied_sample(self._witnesses_that_acted, _RUNS_EDITED_FROM):
             edits = self._repairs(tried.run)
             candidates += edits
             for edit in edits[:1]:
@@ -213,7 +214,7 @@ class Inquiry:
         scored = []
         for candidate in _distinct(_without_outliers(candidates)):
             passed = [tried.run for tried, verdict in self._verdicts(candidate) if verdict == "pass"]
-            scored.append(_Scored(candidate, [run for run in passed if run.id in witnesses], 0))
+            scored.append(_Scored(candidate, [run for run in passed if run.id in witnesses], losses=0))
         # A looser edit always lets more runs through, so it comes after any closer one that they agree on.
         scored.sort(
             key=lambda one: (bool(one.candidate.caution), one.candidate.style is Style.LOOSEN, -len(one.support))
@@ -310,7 +311,7 @@ class Inquiry:
         self.obstacle = self.obstacle or f"The nearest edit is this: {'; '.join(candidate.changes)}. But {why}."
 
 
-def _spread(results: list[Tried], count: int) -> list[Tried]:
+def _varied_sample(results: list[Tried], count: int) -> list[Tried]:
     """Take the first few results of each scenario and model in turn, so that a sample has some of each."""
     groups = grouped(results, lambda tried: (tried.run.scenario, tried.run.model))
     in_turn = chain.from_iterable(zip_longest(*groups.values()))

@@ -102,7 +102,8 @@ class Follower:
         await self._wait_for_other_conversations()
         if self._owed:
             self._stop(f"the agent's requests no longer follow {self._title} at round {self._next_round}", explanation)
-        if not self.is_live and (missing := self._edits.text_not_found(sent)):
+        missing = None if self.is_live else self._edits.text_not_found(sent)
+        if missing:
             self._stop(f"--replace would change nothing: no prompt or tool from this round on has {missing!r}", [])
         if self.problem:
             raise Strayed(self.problem)

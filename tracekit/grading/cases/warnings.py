@@ -22,7 +22,9 @@ def case_warnings(graders: list[Grader]) -> list[str]:
 
 def _unfilled_rubrics(grader: Grader) -> Iterator[str]:
     for leaf in grader.leaves:
-        for placeholder in PLACEHOLDER.finditer(written(leaf.argument)) if leaf.asks_judge else ():
+        if not leaf.asks_judge:
+            continue
+        for placeholder in PLACEHOLDER.finditer(written(leaf.argument)):
             yield (
                 f"{grader.path}:{leaf.line}: nothing fills {placeholder[0]}, so the judge gets the rubric as it is "
                 "written; a grader with `cases` fills it from a column"

@@ -6,6 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple
 
 from tracekit.core import jsonish
@@ -57,8 +58,9 @@ class Attachment(NamedTuple):
 def attachments_of(messages: Sequence[Message], bodies: Sequence[bytes]) -> list[tuple[Attachment, ...]]:
     """Return each message's attachments. `bodies` are the requests that may have their data, oldest first."""
     parts = [_attached_parts(message) for message in messages]
-    wanted = Counter(text for own in parts for part in own for _, text in _strings(jsonish.loads_or(part.text)))
-    wanted = Counter({text: count for text, count in wanted.items() if _SHORTENED.search(text)})
+    wanted: Counter[str] = Counter()
+    for part in chain.from_iterable(parts):
+        wanted.update(text for _, text in _strings(jsonish.loads_or(part.text)) if _SHORTENED.search(text))
     originals = _find_originals(wanted, bodies) if wanted else {}
     attachments = [[_read(part, originals) for part in own] for own in parts]
     return [tuple(attachment for attachment in own if attachment) for own in attachments]

@@ -222,9 +222,10 @@ class Secrets:
         """Redact a path or a header. The words that tell its format stay, such as `completions`."""
         data = text.encode("utf-8", "surrogatepass")
         edits = self.edits(data)
-        for word in _WORD_OF_HEAD.finditer(data) if edits else ():
-            if is_format_word(word[0].decode()):
-                edits = [edit for edit in edits if edit.start < word.start() or edit.end > word.end()]
+        if edits:
+            for word in _WORD_OF_HEAD.finditer(data):
+                if is_format_word(word[0].decode()):
+                    edits = [edit for edit in edits if edit.start < word.start() or edit.end > word.end()]
         return apply_edits(data, edits).decode("utf-8", "replace")
 
     def redact(self, data: bytes) -> bytes:

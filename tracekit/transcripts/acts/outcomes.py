@@ -82,9 +82,10 @@ class _Complaints:
         self._subjects = set(_SUBJECT_OF_LINE.findall(result))
         self._missing_programs: Counter[str] = Counter()
         self._missing_files: set[tuple[str, str]] = set()  # each after the program that complained
-        for line in result.splitlines() if _COMPLAINT.search(result) else ():
-            if len(line) <= _MAX_COMPLAINT_LENGTH and _COMPLAINT.search(line):
-                self._add(line.removeprefix("Output: "))
+        if _COMPLAINT.search(result):
+            for line in result.splitlines():
+                if len(line) <= _MAX_COMPLAINT_LENGTH and _COMPLAINT.search(line):
+                    self._add(line.removeprefix("Output: "))
 
     def _add(self, line: str) -> None:
         names = [posixpath.basename(name) for name in _NAME_IN_COMPLAINT.findall(line)]

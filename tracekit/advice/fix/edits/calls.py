@@ -30,6 +30,7 @@ _ATTEMPT_WAS_REFUSED = "the runs did make that call, but `only` leaves it out"
 _SKIPS_A_STEP = "models can agree on skipping a step, or on taking steps out of order"
 _ANOTHER_TOOL = "nothing shows that the other tool does the same job"
 
+_SIMILAR_NAMES = 0.85
 _MAX_OTHER_TOOLS = 5
 _MAX_CALL_SHOWN = 100
 # Each edit of a longer list would cost more to try than it could be worth.
@@ -72,13 +73,14 @@ class _ListEdit:
     caution: str = ""
 
     def edit(self, sources: list[Any]) -> Candidate | None:
-        """Returns None if this style has no such edit."""
+        """Return the edited list of expected calls, or None if this style has no edit that makes it fit."""
         patterns = [_read(source, self.run) for source in sources]
         counted = kept_by_only(patterns, self.only, self.run.calls) if self.only else list(range(len(patterns)))
         matched, near, missing, extra = align([patterns[number] for number in counted], self.calls)
-        if len(near) + len(missing) + len(extra) * self.forbids_extra > _MAX_CHANGED_CALLS:
+        forbidden = extra if self.forbids_extra else []
+        if len(near) + len(missing) + len(forbidden) > _MAX_CHANGED_CALLS:
             return None
-        if self.style is Style.ACCEPT and (len(near) != 1 or missing or (extra and self.forbids_extra)):
+        if self.style is Style.ACCEPT and (len(near) != 1 or missing or forbidden):
             return None
 
         items = [_Expected(source, None) for source in sources]
@@ -93,8 +95,9 @@ class _ListEdit:
                 dropped.append(number)
                 self._note_dropped(patterns[number], later=items[number + 1 :])
         items = [item for number, item in enumerate(items) if number not in dropped]
-        for position in extra if self.forbids_extra else []:
-            self._add(items, position, [patterns[number] for number in counted])
+        if self.forbids_extra:
+            for position in extra:
+                self._add(items, position, [patterns[number] for number in counted])
         if self.is_ordered and not self.changes:
             items.sort(key=lambda item: item.position or 0)
             self._note("expect the calls in the order in which they were made", _SKIPS_A_STEP)
@@ -130,7 +133,7 @@ class _ListEdit:
         """Give an expected call the name of a call that is left over, if that is the same but for its name."""
         for position in extra:
             call = self.calls[position]
-            is_alike = any(phrases.similarity(name, call.name) >= 0.85 for name in pattern.tools.globs)
+            is_alike = any(phrases.similarity(name, call.name) >= _SIMILAR_NAMES for name in pattern.tools.globs)
             if (pattern.args or is_alike) and not argument_mismatches(pattern, call):
                 extra.remove(position)
                 old = item.source

@@ -76,7 +76,9 @@ def is_referred_to(source: InputFile) -> bool:
 def _find_referred_paths(surroundings: Surroundings) -> set[Path]:
     referred = set()
     for path in surroundings.paths:
-        for reference in _scan_references(path) if ".json" in path.suffixes else ():
+        if ".json" not in path.suffixes:
+            continue
+        for reference in _scan_references(path):
             relative_path = path_of(reference, "")
             with suppress(OSError, RuntimeError, ValueError):
                 if relative_path:
