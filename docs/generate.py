@@ -17,7 +17,9 @@ def commands_page():
     ]
     for name, command in {"": group, **group.commands}.items():
         context = command.context_class(command, info_name=f"tracekit {name}".strip(), terminal_width=110)
-        sections += [f"## {name}"] * bool(name) + [f"```text\n{command.get_help(context)}\n```"]
+        if name:
+            sections.append(f"## {name}")
+        sections.append(f"```text\n{command.get_help(context)}\n```")
     return "\n\n".join(sections) + "\n"
 
 

@@ -31,7 +31,7 @@ def pin(
     """Say what the verdict of some runs, or of one check on them, ought to be.
 
     \b
-    Example:
+    Examples:
       tracekit pin 3fa8 pass --note "'cannot' is as good as 'can't'"
       tracekit pin 3fa8 77c1 fail --check polite
     """
@@ -61,7 +61,7 @@ def audit(
     With --truth, --check measures that check over all the runs, and not only over those that fail it.
 
     \b
-    Example:
+    Examples:
       tracekit audit --scenario 'refund-*'
       tracekit audit --truth pins --check judge
     """
@@ -94,14 +94,15 @@ def init(
     truth: Annotated[
         str | None,
         Option(
-            metavar="fact:PATH|pins", help="With --from-passing, take verdicts from this fact, as well as the pins."
+            metavar="fact:PATH|pins",
+            help="Take the right verdicts from this fact, as well as the pins. Needs --from-passing.",
         ),
     ] = None,
 ) -> None:
     """Write a first grader for each recorded scenario that has none.
 
     \b
-    Example:
+    Examples:
       tracekit init --scenario refund
       tracekit init --from-passing --truth fact:reward
     """

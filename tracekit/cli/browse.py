@@ -29,7 +29,7 @@ def browse(
     """Explore runs in the terminal: from a failure to its cause, and to the fix.
 
     \b
-    Example:
+    Examples:
       tracekit browse --recording latest
       tracekit browse 3fa8
     """

@@ -33,17 +33,18 @@ def fix(
         ),
     ] = None,
     truth: Annotated[
-        str | None, Option(metavar="fact:PATH", help="The fact that says what each run's verdict ought to be.")
+        str | None,
+        Option(metavar="fact:PATH|pins", help="Take the right verdicts from this fact, as well as the pins."),
     ] = None,
     apply: Annotated[
         bool, Option("--apply", help="Write the fixes whose ids follow. With none, offer them one by one.")
     ] = False,
     format: options.TextOrJson = "text",
 ) -> None:
-    """Find the assertions that are wrong, and propose their corrections.
+    """Find the checks that are wrong, and propose their corrections.
 
     \b
-    Example:
+    Examples:
       tracekit fix
       tracekit fix 3fa8
       tracekit fix --apply fix-1b9deb4d

@@ -38,7 +38,7 @@ def fork(
     name: options.NameOption = None,
     dry_run: options.DryRunOption = False,
     timeout: options.TimeoutOption = None,
-    max_cost: Annotated[float | None, Option(min=0, metavar="USD", help="Stop once this much is spent.")] = None,
+    max_cost: options.MaxCostOption = None,
     upstream: options.UpstreamOption = None,
     mask_path: options.MaskPathOption = None,
     mask_pattern: options.MaskPatternOption = None,

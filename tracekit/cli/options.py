@@ -51,11 +51,14 @@ VerifierOption = Annotated[
 ]
 MaskPathOption = Annotated[
     list[str] | None,
-    Option("--mask-path", metavar="PATH", help="Ignore this field of a request, such as metadata.session."),
+    Option("--mask-path", metavar="PATH", help="Ignore this field of a request, such as metadata.session. Repeatable."),
 ]
 MaskPatternOption = Annotated[
     list[str] | None,
-    Option("--mask-pattern", metavar="PATTERN", help="Ignore the text that matches this, such as a date."),
+    Option("--mask-pattern", metavar="PATTERN", help="Ignore the text that matches this, such as a date. Repeatable."),
+]
+MaxCostOption = Annotated[
+    float | None, Option("--max-cost", min=0, metavar="USD", help="Stop once this much is spent.")
 ]
 DryRunOption = Annotated[bool, Option("--dry-run", help="Say what it would do, and do nothing.")]
 RunsArgument = Annotated[

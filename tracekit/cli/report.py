@@ -64,7 +64,9 @@ def compare(
         ),
     ] = None,
 ) -> None:
-    """Tell whether B really differs from A. It exits with 1 on a significant regression or a newly broken contract.
+    """Tell whether B really differs from A.
+
+    It exits with 1 on a significant regression or a newly broken contract.
 
     \b
     Example:
@@ -88,7 +90,7 @@ def timing(
     ] = None,
     every_run: options.AllOption = False,
 ) -> None:
-    """Hold each scenario's slowest run against its `max_seconds`, and show where the time goes.
+    """Compare each scenario's slowest run with its `max_seconds`, and show where the time goes.
 
     \b
     Example:

@@ -34,7 +34,7 @@ def run(
     dry_run: options.DryRunOption = False,
     shard: Annotated[str | None, Option(metavar="I/N", help="Only this slice of N, of equal expected time.")] = None,
     timeout: options.TimeoutOption = None,
-    max_cost: Annotated[float | None, Option(min=0, metavar="USD", help="Stop once this much is spent.")] = None,
+    max_cost: options.MaxCostOption = None,
     name: options.NameOption = None,
     upstream: options.UpstreamOption = None,
     python: Annotated[

@@ -25,7 +25,7 @@ def tag(
     """Tag runs, or all that some filters choose. A tag changes no verdict.
 
     \b
-    Example:
+    Examples:
       tracekit tag fixture-bug 3fa8 91c2 --note "the order A17 is missing"
       tracekit tag fixture-bug --check confirms
       tracekit list --tag fixture-bug

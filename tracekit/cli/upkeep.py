@@ -93,9 +93,9 @@ def verify(
     project: "Project",
     format: options.TextOrJson = "text",
 ) -> None:
-    """Read every record against its checksum, and say which runs a damaged file costs.
+    """Check every stored record against its checksum, and say which runs any damage affects.
 
-    Exits with 1 on damage.
+    It exits with 1 if a file is damaged.
 
     \b
     Example:
@@ -177,7 +177,9 @@ def scrub(
     """Replace secrets in the runs and judge's answers that are already stored.
 
     It looks for all that a new recording would hide: well-known key shapes, the keys in the environment, and
-    the patterns under [secrets] in tracekit.toml. Runs keep their ids. Exits with 1 if a file had to be left.
+    the patterns under [secrets] in tracekit.toml. Runs keep their ids.
+
+    It exits with 1 if a file could not be scrubbed.
 
     \b
     Example:
