@@ -1,4 +1,4 @@
-"""This package turns what was stored into transcripts, by the rules under "How a run is read" in `docs/recording.md`.
+"""This package turns what was stored into transcripts, by the rules in `docs/reading.md`.
 
 There are two ways to get a `TranscriptDraft` (see `draft`):
 
