@@ -67,3 +67,12 @@ def unknown_content(noun: str, name: object, hides: tuple[Hidden, ...] = RESPONS
     if not name:
         return Gap("unknown-content", f"an unknown {noun} has no type", hides)
     return Gap("unknown-content", f"the {noun} {clip(str(name), _MAX_NAME_LENGTH)!r} is not understood", hides)
+
+
+def unreadable(what: str) -> Gap:
+    """Make the gap for a value of the wrong type or shape. `what` names it, such as "a block"."""
+    return Gap("unreadable", f"{what} can't be read")
+
+
+# It could be a call to any tool.
+NAMELESS_CALL = Gap("unreadable", "a tool call has no name", ("calls",))

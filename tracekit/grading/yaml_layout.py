@@ -83,7 +83,9 @@ class Layout:
         self._events = parse_events(text)
         self._anchored: dict[str, Node] = {}
         self.aliases: list[Node] = []  # in the order in which they are written
-        self.documents = [self._node(event, False) for event in self._events if isinstance(event, events.NodeEvent)]
+        self.documents = [
+            self._node(event, is_in_flow=False) for event in self._events if isinstance(event, events.NodeEvent)
+        ]
 
     def _node(self, event: events.NodeEvent, is_in_flow: bool) -> Node:
         start, end = _span(event)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tracekit.core.gaps import MODEL_CALL, UNSEEN_SUB_AGENT, Gap
+from tracekit.core.gaps import MODEL_CALL, NAMELESS_CALL, UNSEEN_SUB_AGENT, Gap, unreadable
 from tracekit.core.jsonish import Json, as_dicts
 from tracekit.core.text import clip
 from tracekit.core.transcript import Call
@@ -18,11 +18,6 @@ def unseen_sub_agent(name: str) -> Gap:
     """Make the gap for a sub-agent whose messages aren't in the record."""
     detail = f"the messages of the sub-agent {clip(name)!r} are not in the log"
     return Gap("missing", detail, (*MODEL_CALL, "results"), conversation=UNSEEN_SUB_AGENT)
-
-
-def unreadable(what: str) -> Gap:
-    """Make the gap for something of the wrong type or shape."""
-    return Gap("unreadable", f"{what} can't be read")
 
 
 def listed_objects(value: Any, what: str, gaps: list[Gap]) -> list[Json]:
@@ -44,7 +39,7 @@ def add_text(draft: MessageDraft, text: Any) -> None:
 def add_call(draft: MessageDraft, name: Any, arguments: Any, call_id: str = "") -> Call | None:
     """Add a call to a message and return it. A call with no name is a gap."""
     if not (name and isinstance(name, str)):
-        draft.gaps.append(Gap("unreadable", "a tool call has no name", ("calls",)))
+        draft.gaps.append(NAMELESS_CALL)
         return None
     call = Call(name, arguments_text(arguments), call_id)
     draft.add(call)

@@ -5,14 +5,14 @@ from typing import Any
 from urllib.parse import unquote
 
 from tracekit.core import jsonish
-from tracekit.core.gaps import Gap, unknown_content
+from tracekit.core.gaps import Gap, unknown_content, unreadable
 from tracekit.core.jsonish import Json, as_count, as_dict, as_str
 from tracekit.core.transcript import Message, Part
 from tracekit.providers.dialect import Dialect, Request, Response
 from tracekit.providers.dialects.anthropic_content import read_content, read_message
 from tracekit.providers.dialects.anthropic_tools import Offer, read_offer, read_tool_changes, read_tools, with_changes
 from tracekit.providers.dialects.anthropic_usage import fallback_model, read_usage
-from tracekit.providers.dialects.blocks import as_response, ends_with_prefill, list_blocks, unreadable
+from tracekit.providers.dialects.blocks import as_response, ends_with_prefill, list_blocks
 from tracekit.providers.drafts import error_text, flag_text_beside_results
 from tracekit.providers.fields import RequestFields
 from tracekit.providers.history import read_history

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tracekit.core import jsonish
-from tracekit.core.gaps import Gap, unknown_content
+from tracekit.core.gaps import Gap, unknown_content, unreadable
 from tracekit.core.jsonish import Json, as_dict, as_str
 from tracekit.core.transcript import Call, Message, Part, Role
 from tracekit.providers.dialects.blocks import (
@@ -15,7 +15,6 @@ from tracekit.providers.dialects.blocks import (
     read_exit_code,
     read_role,
     result_text,
-    unreadable,
 )
 from tracekit.providers.drafts import ROLES, MessageDraft, attachment
 

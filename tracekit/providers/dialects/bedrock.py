@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from tracekit.core import jsonish
-from tracekit.core.gaps import Gap, unknown_content
+from tracekit.core.gaps import Gap, unknown_content, unreadable
 from tracekit.core.jsonish import Json, add_counts, as_count, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Message, Part, Role, Tool, Usage
 from tracekit.providers.dialect import Dialect, Request, Response
@@ -22,7 +22,6 @@ from tracekit.providers.dialects.blocks import (
     read_exit_code,
     read_role,
     result_text,
-    unreadable,
 )
 from tracekit.providers.drafts import MessageDraft, attachment, error_text, flag_text_beside_results, make_tool
 from tracekit.providers.fields import RequestFields

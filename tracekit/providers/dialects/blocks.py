@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from msgspec.structs import replace
 
 from tracekit.core import jsonish
-from tracekit.core.gaps import Gap, unknown_content
+from tracekit.core.gaps import NAMELESS_CALL, Gap, unknown_content, unreadable
 from tracekit.core.jsonish import Json, as_str, one_or_many
 from tracekit.core.transcript import Call, Message, Part, Role
 from tracekit.providers.drafts import MessageDraft, arguments_text, attachment
@@ -19,11 +19,6 @@ class ProviderResult(NamedTuple):
     text: str
     ok: bool | None = None
     exit_code: int | None = None
-
-
-def unreadable(what: str) -> Gap:
-    """Make the gap for a value of the wrong JSON type. `what` names it, such as "a block"."""
-    return Gap("unreadable", f"{what} can't be read")
 
 
 def gaps_in_other_fields(fields: Json, known: Container[str], noun: str) -> list[Gap]:
@@ -71,7 +66,7 @@ def add_call(
         draft.add(Call(name, arguments_text(arguments), as_str(call_id), run_by=run_by))
     else:
         draft.add(attachment("other", {"name": name, "arguments": arguments}))
-        draft.gaps.append(Gap("unreadable", "a tool call has no name", ("calls",)))
+        draft.gaps.append(NAMELESS_CALL)
 
 
 def add_provider_result(draft: MessageDraft, result: ProviderResult) -> None:

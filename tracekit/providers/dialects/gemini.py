@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from tracekit.core import jsonish
-from tracekit.core.gaps import Gap, unknown_content
+from tracekit.core.gaps import Gap, unknown_content, unreadable
 from tracekit.core.jsonish import Json, add_counts, as_count, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Call, Message, Part, Tool, Usage
 from tracekit.providers.dialect import Dialect, Request, Response
@@ -13,7 +13,6 @@ from tracekit.providers.dialects.blocks import (
     ends_with_prefill,
     gaps_in_other_fields,
     list_blocks,
-    unreadable,
 )
 from tracekit.providers.dialects.gemini_content import (
     blocks_of,

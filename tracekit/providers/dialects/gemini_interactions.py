@@ -3,11 +3,11 @@
 from typing import Any
 
 from tracekit.core import jsonish
-from tracekit.core.gaps import Gap, unknown_content
+from tracekit.core.gaps import Gap, unknown_content, unreadable
 from tracekit.core.jsonish import Json, add_counts, as_count, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Message, Tool, Usage
 from tracekit.providers.dialect import Dialect, Request, Response
-from tracekit.providers.dialects.blocks import ends_with_prefill, list_blocks, unreadable
+from tracekit.providers.dialects.blocks import ends_with_prefill, list_blocks
 from tracekit.providers.dialects.gemini_steps import (
     CONTENT_TYPES,
     HOSTED_TOOLS,

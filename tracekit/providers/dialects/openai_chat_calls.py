@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from tracekit.core import jsonish
-from tracekit.core.gaps import Gap
+from tracekit.core.gaps import NAMELESS_CALL, Gap
 from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str, one_or_many
 from tracekit.core.transcript import Call
 from tracekit.providers.drafts import MessageDraft, arguments_text
@@ -14,7 +14,6 @@ CALL_FIELDS = ("tool_calls", "function_call", "executed_tools")
 _ARGUMENT_FIELDS = ("arguments", "input", "args", "parameters")
 # All that a delta may have if it only adds to the call in progress. The last two hold a signature.
 _FRAGMENT_FIELDS = ("index", "id", "type", *_ARGUMENT_FIELDS, "extra_content", "provider_specific_fields")
-NAMELESS_CALL = Gap("unreadable", "a tool call has no name", ("calls",))
 _CALL_OF_WRONG_TYPE = Gap("unreadable", "a tool call is not an object", ("calls",))
 
 

@@ -4,11 +4,11 @@ import re
 from typing import Any
 
 from tracekit.core import jsonish
-from tracekit.core.gaps import Gap, unknown_content
+from tracekit.core.gaps import NAMELESS_CALL, Gap, unknown_content
 from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Call, Message, Part
 from tracekit.providers.code_mode import nested_calls
-from tracekit.providers.dialects.openai_chat_calls import NAMELESS_CALL, custom_tool_arguments
+from tracekit.providers.dialects.openai_chat_calls import custom_tool_arguments
 from tracekit.providers.dialects.openai_content import read_content, read_role
 from tracekit.providers.drafts import MessageDraft, arguments_text, attachment, join_assistant_items, reference
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tracekit.core import jsonish
-from tracekit.core.gaps import EVERYTHING, Gap, unknown_content
+from tracekit.core.gaps import EVERYTHING, Gap, unknown_content, unreadable
 from tracekit.core.jsonish import Json, as_dict, as_str
 from tracekit.core.transcript import Call, Message, Part
 from tracekit.importers.endings import NEVER_ENDED
@@ -126,7 +126,7 @@ def _prompts_in(lines: list[Json]) -> list[str]:
 def read_prompt(content: Any) -> list[Message]:
     """Read a user's line. What Cursor put around the query becomes a message of its own, which begins no turn."""
     if not isinstance(content, str | list):
-        return [Message("user", gaps=(omissions.unreadable("the content of a message"),))]
+        return [Message("user", gaps=(unreadable("the content of a message"),))]
     messages = flag_text_beside_results(anthropic.read_content("user", content).messages())
     prompt = messages[-1]
     if prompt.role != "user":
@@ -147,7 +147,7 @@ def add_blocks(draft: MessageDraft, content: Any) -> None:
     """Add the content of an assistant's line to its message."""
     blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
     if blocks is None:
-        draft.gaps.append(omissions.unreadable("the content of a message"))
+        draft.gaps.append(unreadable("the content of a message"))
     for block in omissions.listed_objects(blocks, "the content of a message", draft.gaps):
         kind = block.get("type")
         if kind == "text":

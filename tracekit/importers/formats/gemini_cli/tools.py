@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from tracekit.core import jsonish
+from tracekit.core.gaps import unreadable
 from tracekit.core.jsonish import as_dict, as_str, one_or_many
 from tracekit.core.transcript import Call, Message
-from tracekit.importers.formats.omissions import unreadable
 from tracekit.providers.dialects import gemini
 from tracekit.transcripts.acts.results import GEMINI_SHELL, gemini_ending
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tracekit.core import jsonish
-from tracekit.core.gaps import Gap, unknown_content
+from tracekit.core.gaps import NAMELESS_CALL, Gap, unknown_content
 from tracekit.core.jsonish import Json, as_dict, as_str
 from tracekit.core.transcript import Call, Message, Part, Usage
 from tracekit.importers import fields
@@ -115,7 +115,7 @@ def _add_data(draft: MessageDraft, block: Json) -> None:
 def _add_call(draft: MessageDraft, entry: Json) -> None:
     name = as_str(entry.get("function"))
     if not name:
-        draft.gaps.append(Gap("unreadable", "a tool call has no name", ("calls",)))
+        draft.gaps.append(NAMELESS_CALL)
         return
     call = Call(name, arguments_text(entry.get("arguments")), jsonish.as_text(entry.get("id")))
     draft.add(call)

@@ -1,6 +1,6 @@
 """Reading the events of `opencode run --format json`, which have neither the prompt nor the model."""
 
-from tracekit.core.gaps import Gap, unknown_content
+from tracekit.core.gaps import Gap, unknown_content, unreadable
 from tracekit.core.jsonish import Json, as_dict, as_str
 from tracekit.core.transcript import Message
 from tracekit.importers import fields
@@ -43,7 +43,7 @@ def read_events(events: list[Json]) -> Log:
         elif isinstance(event.get("part"), dict):
             step_events.append(event)
         else:
-            log.add_gap(omissions.unreadable(f"the part of a {kind} event"))
+            log.add_gap(unreadable(f"the part of a {kind} event"))
     _add_step(log, step_events)
     if error:
         log.incomplete = omissions.failed_turn(error)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tracekit.core import jsonish
-from tracekit.core.gaps import Gap, unknown_content
+from tracekit.core.gaps import NAMELESS_CALL, Gap, unknown_content
 from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Call, Message, Part, Role
 from tracekit.importers import fields
@@ -174,7 +174,7 @@ def _add_call(draft: MessageDraft, entry: Json) -> None:
     function = as_dict(entry.get("function")) or entry
     name = as_str(function.get("name") or function.get("toolName"))
     if not name:
-        draft.gaps.append(Gap("unreadable", "a tool call has no name", ("calls",)))
+        draft.gaps.append(NAMELESS_CALL)
         return
     arguments = fields.first_present(function, "arguments", "args", "input", "server_tool_call")
     if arguments is None and is_openinference:
