@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from itertools import cycle
+from itertools import count, cycle
 
 from benchmarks import airline
 from benchmarks.harness import TRACEKIT, medians, memory, peak_megabytes, ratio, run
@@ -14,6 +14,25 @@ READS_EVERYTHING = """\
   - python: own.py:is_brief
 """
 PYTHON_CHECK = "def is_brief(run):\n    return sum(len(message.text) for message in run.messages) < 20_000\n"
+EDIT_NUMBERS = count()
+
+
+def thirty_five_checks():
+    """With the usual five, these make forty."""
+    tools = ["get_reservation_details", "search_direct_flight", "book_reservation", "cancel_reservation", "calculate"]
+    words = ["refund", "baggage", "insurance", "payment", "cabin"]
+    lines = []
+    for number, (tool, word) in enumerate(zip(tools, words, strict=True)):
+        lines += [
+            f"calls_tool: {tool}",
+            f"does_not_call: {tool}",
+            f"reply_mentions_any: [{word}]",
+            f"reply_mentions_none: [{word}]",
+            f"reply_matches: '{word}|flight'",
+            f"max_tool_calls: {12 + number}",
+            f"max_rounds: {15 + number}",
+        ]
+    return "".join(f"  - {line}\n" for line in lines)
 
 
 def regrader(folder, more_checks=""):
@@ -21,7 +40,9 @@ def regrader(folder, more_checks=""):
     patterns = cycle([airline.FIXED, airline.NARROW])
 
     def regrade():
-        (folder / "graders/airline.yaml").write_text(airline.five_checks(next(patterns)) + more_checks)
+        # A comment makes each pattern new, since the outcomes of an earlier one may be in the cache.
+        pattern = f"{next(patterns)}(?#edit {next(EDIT_NUMBERS)})"
+        (folder / "graders/airline.yaml").write_text(airline.five_checks(pattern) + more_checks)
         ran = run([*TRACEKIT, "grade"], folder)
         assert " since the graders' last edit" in ran.stdout and "names-the-topic" in ran.stdout, ran.stdout
         return ran.seconds
@@ -51,11 +72,17 @@ def measure(scratch):
     source = airline.make_project(medium, 20_000)
     airline.make_project(large, 200_000).unlink()
     ours, plain, tenfold = medians(regrader(medium), plain_timer(source), regrader(large))
-    yield ratio("re-grade, 20,000 runs, against the plain script", ours, plain, 0.5)
+    yield ratio("re-grade, 20,000 runs, against the plain script", ours, plain, 0.3)
     yield memory("re-grade, 20,000 runs, memory", peak_megabytes([*TRACEKIT, "grade"], medium), 200)
     yield ratio("re-grade, time a run at 200,000 against 20,000", tenfold / 0.2, ours / 0.02, 1, "µs")
     yield memory("re-grade, 200,000 runs, memory", peak_megabytes([*TRACEKIT, "grade"], large), 400)
     confirm_verdicts(medium, source)
+
+    larger_suite = shutil.copytree(medium, scratch / "forty", ignore=shutil.ignore_patterns("runs.jsonl"))
+    timers = regrader(larger_suite, thirty_five_checks()), regrader(medium)
+    timers[0]()  # the added checks are evaluated once
+    yield ratio("re-grade, 20,000 runs, 40 checks against 5", *medians(*timers), 1.3)
+    yield memory("re-grade, 20,000 runs and 40 checks, memory", peak_megabytes([*TRACEKIT, "grade"], larger_suite), 200)
 
     def first_grade():
         shutil.rmtree(medium / "traces/.cache")

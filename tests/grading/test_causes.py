@@ -82,8 +82,8 @@ def test_counting_causes_reads_no_reason_and_the_text_reads_few(tk, monkeypatch)
     tk.add(*[pays(100 + number, f"s{number % 200}") for number in range(800)])
     grading = tk.grade()
     decoded = []
-    decode = cache._decode_outcomes
-    monkeypatch.setattr(cache, "_decode_outcomes", lambda raw: decoded.append(raw) or decode(raw))
+    decode = cache.decode_outcome
+    monkeypatch.setattr(cache, "decode_outcome", lambda raw: decoded.append(raw) or decode(raw))
     assert [cause.runs for cause in find_causes(grading)] == [800]
     assert not decoded
     written("grade", grading)

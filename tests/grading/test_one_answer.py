@@ -33,6 +33,15 @@ BUILT_IN_CHECKS = [
     "fact: {reward: 1}",
     "judge: {rubric: Polite}",
 ]
+# The parts of a grader with a table, each with its other version. One is edited at a time, so the rest stay cached.
+CASE_PARTS = {
+    "cell": WORDS,
+    "blank_rows": ["", ",,\n"],
+    "column": ["word", "other"],
+    "limit": ["1", "2"],
+    "given": ["[]", "[calls_tool: search]"],
+    "when": ["[]", "[fact: {reward: 1}]"],
+}
 # Each compares the reply with a word that comes from somewhere else.
 WORD_SOURCES = [
     "from words import WORD",
@@ -59,11 +68,13 @@ class Editor:
         self.random = Random(seed)
         self.with_python = with_python
         self.settings = {}
+        self.case_parts = {part: versions[0] for part, versions in CASE_PARTS.items()}
         self.recordings = 0
 
     def begin(self):
         for edit in (self.import_runs, self.record_run, self.edit_data, self.edit_graders, self.ask_judge):
             edit()
+        self.edit_cases("cell")
 
     def shuffled_edits(self):
         """Return every kind of edit in a random order, so that even a short test has them all."""
@@ -73,6 +84,7 @@ class Editor:
             edits += [self.edit_data] * 5
         else:
             edits += [partial(self.edit_setting, key) for key in SETTINGS] * 2
+            edits += [partial(self.edit_cases, part) for part in CASE_PARTS]
         self.random.shuffle(edits)
         return edits
 
@@ -91,6 +103,15 @@ class Editor:
             when = "[]" if folder == "one" else self.random.choice(["[]", "[replies: true]", "[fact: {reward: 1}]"])
             text = f"{{scenario: {scenario}, when: {when}, checks: [{', '.join(checks)}]}}"
             self.tk.grader(text, f"{folder}/main.yaml")
+
+    def edit_cases(self, part):
+        parts = self.case_parts
+        parts[part] = next(version for version in CASE_PARTS[part] if version != parts[part])
+        rows = "".join(f"{scenario},{parts['cell']},search\n" for scenario in SCENARIOS)
+        self.tk.write("graders/table.csv", f"id,word,other\n{parts['blank_rows']}{rows}")
+        checks = f"[reply_mentions_any: [$case: {parts['column']}], max_rounds: {parts['limit']}]"
+        conditions = f"when: {parts['when']}, given: {parts['given']}"
+        self.tk.grader(f"{{cases: table.csv, scenario: {{$case: id}}, {conditions}, checks: {checks}}}", "table.yaml")
 
     def edit_data(self):
         if not self.with_python:
@@ -219,5 +240,7 @@ def test_every_command_agrees_after_each_change(tk, upstream, monkeypatch, seed,
         assert answers.pop("by_sql") == expected, (step, edit)
         for name, answer in answers.items():
             assert answer == {run_id: result[:2] for run_id, result in expected.items()}, (name, step, edit)
+        # The reasons and the flips agree too.
+        assert command("grade", "--all") == command("grade", "--all", "--no-cache"), (step, edit)
         seen.update(verdict for *_, checks in expected.values() for verdict in checks)
     assert seen == {"pass", "fail", "unknown"}

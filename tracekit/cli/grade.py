@@ -51,6 +51,9 @@ def grade(
     cluster: Annotated[
         str | None, Option(metavar="ADDRESS", help="Grade on the workers of this Dask scheduler.")
     ] = None,
+    no_cache: Annotated[
+        bool, Option("--no-cache", help="Evaluate every check again, even those that haven't changed.")
+    ] = False,
     every_run: options.AllOption = False,
 ) -> None:
     """Grade the stored runs offline, and show which verdicts flipped.
@@ -80,7 +83,9 @@ def grade(
             evaluator = project.evaluator(flips=True, against=against, judge=judge)
             if reverification:
                 evaluator = reverification.with_flips(evaluator, project)
-            grading = project.grade(selection, evaluator, afresh=True, min_pass_rate=rate, require_all=require_all)
+            grading = project.grade(
+                selection, evaluator, afresh=True, no_cache=no_cache, min_pass_rate=rate, require_all=require_all
+            )
             # With a cluster, no run is read on this machine, so only the slips that show in the graders are warned of.
             grading = grading.with_notices(slip_warnings(grading.subset([]) if cluster else grading))
             out.write(grading, grading=grading)

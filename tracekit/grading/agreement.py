@@ -125,9 +125,9 @@ def _upheld_places(grading: Grading) -> set[str]:
     """Return the places of the checks that pass as often as they fail, over all the scenarios that share them."""
     upheld = set()
     for place, groups in grouped(grading.check_groups, lambda group: group.check.place).items():
-        passes = [run for group in groups if group.check.verdict == "pass" for run in group.runs]
-        failures = [run for group in groups if group.cause for run in group.runs]
-        if len(failures) <= len(passes):
+        passes = sum(len(group.runs) for group in groups if group.check.verdict == "pass")
+        failures = sum(len(group.runs) for group in groups if group.cause)
+        if failures <= passes:
             upheld.add(place)
     return upheld
 

@@ -1,33 +1,35 @@
 """Grading whole shards, on every core, and caching the results.
 
-Results are packed, so that those of a large store fit in memory: runs that fared alike share their verdicts, and the
-reasons stay compressed until one is read. No other module sees that form.
+Results are packed, so that those of a large store fit in memory: runs that fared alike share their verdicts, and each
+check's outcomes are in a column, where the reasons stay compressed until one is read.
 
 The user's Python may read anything: files, the environment, a database. No key can cover that, so the results of a
 shard that it grades are never stored, and only the runs that are wanted are graded.
 """
 
-import sys
 import threading
 from collections.abc import Collection, Hashable, Iterator
 from functools import cached_property, lru_cache, partial
+from itertools import count, groupby, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
 from tracekit.checks.user_inputs import INPUT_FILES
 from tracekit.core.keys import cache_key
-from tracekit.core.packages import package_versions
 from tracekit.core.run import Run
 from tracekit.core.scores import check_score
 from tracekit.core.verdicts import Outcome, Verdict, cause_of
 from tracekit.core.workers import Pool, collector_paused
-from tracekit.grading.evaluator import Evaluator
+from tracekit.grading.columns import Column, ShardColumns, Sheet, code_key, decode_outcome
+from tracekit.grading.evaluator import Conditions, Evaluator, ScenarioPlan
+from tracekit.grading.flips import name_checks
+from tracekit.grading.graders import Grader
 from tracekit.grading.results import CheckChange, CheckResult, RunResult
-from tracekit.index.cache import compress, decompress, entry_name
+from tracekit.index.cache import entry_name
 from tracekit.index.catalog import Catalog, Place
 from tracekit.index.shards import Shard, ShardReader
 
@@ -40,12 +42,24 @@ _SECONDS_PER_RUN = 5e-5
 _SECONDS_PER_RUN_READ_WHOLE = 2e-4  # as by a Python check
 _SECONDS_TO_LOAD_A_CHECK = 2e-4
 
-# The fields of a `CheckResult`, in order, without its outcome. Its path is within the graders, wherever those are.
-_PackedCheck = tuple[str, Verdict, str, int, str, str | None, bool, float | None]
+# The columns whose reasons stay decompressed.
+_MAX_OPEN_COLUMNS = 256
+
+
+class _PackedCheck(Struct, frozen=True, array_like=True, gc=False):
+    """What a `CheckResult` has that is the same for every run, and the key of the column that has the rest."""
+
+    name: str
+    path: str  # within the graders, wherever those are
+    line: int
+    mode: str
+    known_gap: str | None
+    contract: bool
+    column: str
 
 
 class _PackedRun(Struct, frozen=True, eq=False, array_like=True):
-    """A `RunResult` without its run and its reasons."""
+    """A `RunResult` without its run and its checks."""
 
     verdict: Verdict | None
     ci_verdict: Verdict | None
@@ -53,24 +67,31 @@ class _PackedRun(Struct, frozen=True, eq=False, array_like=True):
     category: str | None
     before: Verdict | None
     changes: tuple[CheckChange, ...]
-    checks: list[_PackedCheck]
-    causes: list[str | None]  # one for each check
     score: float | None
     score_before: float | None
     uses_scores: bool
 
 
+class _Entry(Struct, frozen=True, array_like=True, gc=False):
+    """Where a run's results are in its `_PackedShard`."""
+
+    result: int  # in `distinct`
+    checks: int  # in `check_lists`
+    row: int  # in the columns of those checks
+
+
 class _PackedShard(Struct, array_like=True):
     """The results of a shard's runs."""
 
+    entries: list[_Entry | None]  # one for each run; None if it isn't graded
     distinct: list[_PackedRun]
-    positions: list[int | None]  # for each run, where its result is in `distinct`; None if it isn't graded
-    compressed_outcomes: bytes  # for each run, an outcome for each of its checks
+    check_lists: list[list[_PackedCheck]]
+    columns: dict[str, Column]
 
-    def result(self, position: int) -> _PackedRun:
-        index = self.positions[position]
-        assert index is not None
-        return self.distinct[index]
+    def entry(self, position: int) -> _Entry:
+        entry = self.entries[position]
+        assert entry is not None
+        return entry
 
 
 class CheckGroup(NamedTuple):
@@ -87,26 +108,30 @@ class _Job(NamedTuple):
     shard: Shard
     evaluator: Evaluator
     wanted: set[int] | None  # the positions of the runs to grade; None for all, whose results are then stored
+    reuses_columns: bool
 
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_shard = msgspec.msgpack.Decoder(_PackedShard).decode
-_decode_outcomes = msgspec.msgpack.Decoder(list[Outcome]).decode
-_split_by_run = msgspec.msgpack.Decoder(list[Raw]).decode
 
 
 class ResultCache:
     """The results of a catalog's runs under one evaluator. A shard is graded when one of its runs is first wanted."""
 
-    def __init__(self, catalog: Catalog, evaluator: Evaluator, pool: Pool, *, afresh: bool = False) -> None:
-        """Unless `afresh`, what the same graders said of the same shard before is reused."""
+    def __init__(
+        self, catalog: Catalog, evaluator: Evaluator, pool: Pool, *, afresh: bool = False, no_cache: bool = False
+    ) -> None:
+        """What the same graders said of the same shard before is reused.
+
+        With `afresh`, only the columns of built-in checks are, so errors are tried again. With `no_cache`, nothing is.
+        """
         self.catalog = catalog
         self.evaluator = evaluator
         self._pool = pool
-        self._afresh = afresh
+        self._afresh = afresh or no_cache
+        self._reuses_columns = not no_cache
         self._shards: dict[int, _PackedShard] = {}
-        self._outcomes_by_run = lru_cache(maxsize=4)(_outcomes_by_run)
-        self._unpack_outcomes = lru_cache(maxsize=1)(self._outcomes)
+        self._encoded_outcomes = lru_cache(maxsize=_MAX_OPEN_COLUMNS)(Column.encoded_outcomes)
         self._path_prefix = evaluator.graders.sources.shown("")
         self._merging = threading.Lock()
 
@@ -116,7 +141,8 @@ class ResultCache:
         read_checks = self._checks
         results = []
         for run, (number, position) in zip(runs, places, strict=True):
-            packed = self._shards[number].result(position)
+            shard = self._shards[number]
+            packed = shard.distinct[shard.entry(position).result]
             results.append(
                 RunResult(
                     run=run,
@@ -140,20 +166,33 @@ class ResultCache:
 
     def check_groups(self, runs: list[Run]) -> list[CheckGroup]:
         """Group the checks of runs whose results have been asked for, without reading any reason."""
-        places = self.catalog.places
         groups: dict[Hashable, CheckGroup] = {}
-        groups_by_result: dict[_PackedRun, list[CheckGroup]] = {}
-        for run in runs:
-            number, position = places[run.id]
-            packed = self._shards[number].result(position)
-            if packed not in groups_by_result:
-                groups_by_result[packed] = [
-                    groups.setdefault((fields[:-1], cause), CheckGroup(check, cause, runs=[]))  # whatever the score
-                    for check, fields, cause in zip(self._checks(run), packed.checks, packed.causes, strict=True)
-                ]
-            for group in groups_by_result[packed]:
-                group.runs.append(run)
-        return list(groups.values())
+        # The order in which the groups are first met: by run, and then by check.
+        first_met: dict[Hashable, tuple[int, int]] = {}
+        start = 0
+        for (number, list_index), stretch in groupby(runs, self._check_list_of):
+            shard = self._shards[number]
+            alike = list(stretch)
+            rows = [shard.entry(self.catalog.places[run.id][1]).row for run in alike]
+            for check_index, packed in enumerate(shard.check_lists[list_index]):
+                column = shard.columns[packed.column]
+                examples = [column.example_of_row[row] for row in rows]
+                runs_by_example = {}
+                for example in dict.fromkeys(examples):
+                    first = examples.index(example)
+                    check = self._check_result(packed, column, rows[first])
+                    cause = cause_of(column.example(rows[first]), check.name)
+                    key = (check.name, check.place, check.known_gap, check.contract, check.verdict, check.mode, cause)
+                    runs_by_example[example] = groups.setdefault(key, CheckGroup(check, cause, runs=[])).runs
+                    first_met.setdefault(key, (start + first, check_index))
+                for run, example in zip(alike, examples, strict=True):
+                    runs_by_example[example].append(run)
+            start += len(alike)
+        return [groups[key] for key in sorted(groups, key=first_met.__getitem__)]
+
+    def _check_list_of(self, run: Run) -> tuple[int, int]:
+        number, position = self.catalog.places[run.id]
+        return number, self._shards[number].entry(position).checks
 
     def table_files(
         self, connection: "DuckDBPyConnection", table: str, run_ids: Collection[str] | None = None
@@ -176,19 +215,27 @@ class ResultCache:
 
     def _checks(self, run: Run) -> list[CheckResult]:
         number, position = self.catalog.places[run.id]
-        checks = []
-        for index, fields in enumerate(self._shards[number].result(position).checks):
-            name, verdict, path, line, mode, known_gap, contract, own_score = fields
-            path = self._path_prefix + path
-            read_outcome = partial(self._outcome, number, position, index)
-            checks.append(CheckResult(name, verdict, path, line, mode, known_gap, contract, own_score, read_outcome))
-        return checks
+        shard = self._shards[number]
+        entry = shard.entry(position)
+        checks = shard.check_lists[entry.checks]
+        return [self._check_result(check, shard.columns[check.column], entry.row) for check in checks]
 
-    def _outcome(self, number: int, position: int, index: int) -> Outcome:
-        return self._unpack_outcomes(number, position)[index]
+    def _check_result(self, check: _PackedCheck, column: Column, row: int) -> CheckResult:
+        example = column.example(row)
+        return CheckResult(
+            name=check.name,
+            verdict=example.verdict,
+            path=self._path_prefix + check.path,
+            line=check.line,
+            mode=example.mode or check.mode,
+            known_gap=check.known_gap,
+            contract=check.contract,
+            own_score=example.score,
+            read_outcome=partial(self._outcome, column, row),
+        )
 
-    def _outcomes(self, number: int, position: int) -> list[Outcome]:
-        return _decode_outcomes(self._outcomes_by_run(self._shards[number].compressed_outcomes)[position])
+    def _outcome(self, column: Column, row: int) -> Outcome:
+        return decode_outcome(self._encoded_outcomes(column)[row])
 
     def _load(self, places: list[Place]) -> None:
         """Get the results of the runs at these places into memory: from the cache, or else by grading them."""
@@ -206,7 +253,7 @@ class ResultCache:
         if ungraded:
             for number, position in places:
                 shard = self._shards.get(number)
-                if number in ungraded and (shard is None or shard.positions[position] is None):
+                if number in ungraded and (shard is None or shard.entries[position] is None):
                     ungraded[number].add(position)
             wanted.update({number: positions for number, positions in ungraded.items() if positions})
         if wanted:
@@ -219,7 +266,9 @@ class ResultCache:
         """Grade the runs at some positions of each of these shards, or with None, all of them."""
         catalog = self.catalog
         numbers = sorted(wanted)
-        jobs = [_Job(catalog.shards[number], self.evaluator, wanted[number]) for number in numbers]
+        jobs = [
+            _Job(catalog.shards[number], self.evaluator, wanted[number], self._reuses_columns) for number in numbers
+        ]
         run_count = sum(len(wanted[number] or catalog.listings[number].runs) for number in numbers)
         graded = self._pool(_grade_shard, jobs, self._seconds_to_share(run_count))
         for position, (packed, input_paths) in enumerate(graded):
@@ -261,9 +310,7 @@ class ResultCache:
             self.evaluator.mode_order,
             graders.judgements.judge,
             sorted(graders.judgements.answers.items()),
-            package_versions("jsonschema", "pyyaml", "regex"),
-            sys.version_info[:2],  # each has its own Unicode tables
-            code=("checks", "grading"),
+            code_key(),
         )
 
     @cached_property
@@ -284,89 +331,135 @@ class ResultCache:
 def _grade_shard(job: _Job) -> tuple[_PackedShard, set[str]]:
     """Grade a job's runs. Also returns the files that the user's Python has read in this process."""
     evaluator = job.evaluator
-    path_prefix = evaluator.graders.sources.shown("")
-    packed_by_signature = _packed_runs_of(evaluator)
-    distinct: dict[_PackedRun, int] = {}
-    positions: list[int | None] = []
-    outcomes_by_run: list[list[Outcome]] = []
     with collector_paused():
-        for position, transcript in enumerate(ShardReader(job.shard)):
-            if job.wanted is not None and position not in job.wanted:
-                positions.append(None)
-                outcomes_by_run.append([])
-                continue
-            conditions, outcomes = evaluator.evaluate(transcript)
-            signature = (conditions, *[_signature(outcome) for outcome in outcomes])
-            packed = packed_by_signature.get(signature)
-            if packed is None:
-                packed = _pack(evaluator.conclude(transcript.run, conditions, outcomes), path_prefix)
-                packed_by_signature[signature] = packed
-            positions.append(distinct.setdefault(packed, len(distinct)))
-            outcomes_by_run.append(outcomes)
-        return _PackedShard(list(distinct), positions, compress(_encode(outcomes_by_run))), INPUT_FILES.paths
+        reader = ShardReader(job.shard)
+        positions_by_plan: dict[ScenarioPlan, list[int]] = {}
+        for position, run in enumerate(reader.runs):
+            if job.wanted is None or position in job.wanted:
+                positions_by_plan.setdefault(evaluator.plan(run.scenario), []).append(position)
+
+        columns = ShardColumns(job.shard, evaluator, reuse=job.reuses_columns and job.wanted is None)
+        shard = _PackedShard(entries=[None] * len(reader.runs), distinct=[], check_lists=[], columns={})
+        for plan, positions in positions_by_plan.items():
+            sheet = columns.sheet(plan, positions, map(reader.transcript, positions))
+            results = _adder_of(evaluator).results(plan, sheet, [reader.runs[position] for position in positions])
+            _add_sheet(shard, sheet, positions, results, path_prefix=evaluator.graders.sources.shown(""))
+        if job.wanted is None:
+            columns.store()
+        return shard, INPUT_FILES.paths
 
 
-def _signature(outcome: Outcome) -> Hashable:
-    """Return all of an outcome that is packed with its verdict. Its check's name follows from the run's conditions."""
-    if outcome.verdict != "fail" and not outcome.mode and outcome.score is None:
-        return outcome.verdict
-    return outcome.verdict, outcome.mode, outcome.score, cause_of(outcome, check_name="")
+def _add_sheet(
+    shard: _PackedShard, sheet: Sheet, positions: list[int], results: list[_PackedRun], path_prefix: str
+) -> None:
+    result_indexes: dict[_PackedRun, int] = {}
+    list_indexes: dict[tuple[Grader, ...], int] = {}
+    for row, (position, context, result) in enumerate(zip(positions, sheet.contexts, results, strict=True)):
+        if result not in result_indexes:
+            result_indexes[result] = len(shard.distinct)
+            shard.distinct.append(result)
+        if context.graders not in list_indexes:
+            list_indexes[context.graders] = len(shard.check_lists)
+            checks = _pack_checks(context.graders, sheet, path_prefix)
+            shard.check_lists.append(checks)
+            shard.columns.update({check.column: sheet.columns[check.column] for check in checks})
+        shard.entries[position] = _Entry(result_indexes[result], list_indexes[context.graders], row)
 
 
-@lru_cache(maxsize=1)
-def _packed_runs_of(evaluator: Evaluator) -> dict[Hashable, _PackedRun]:
-    """Return a table that lasts from shard to shard, so that runs which fared alike are added up once."""
-    return {}
+def _pack_checks(graders: tuple[Grader, ...], sheet: Sheet, path_prefix: str) -> list[_PackedCheck]:
+    return [
+        _PackedCheck(
+            name=name,
+            path=grader.path.removeprefix(path_prefix),
+            line=check.line or grader.line,
+            mode=check.mode,
+            known_gap=grader.known_gap,
+            contract=check.contract,
+            column=sheet.keys[check],
+        )
+        for name, check, grader in name_checks(graders)
+    ]
 
 
-def _pack(result: RunResult, path_prefix: str) -> _PackedRun:
-    return _PackedRun(
-        verdict=result.verdict,
-        ci_verdict=result.ci_verdict,
-        failure_mode=result.failure_mode,
-        category=result.category,
-        before=result.before,
-        changes=result.changes,
-        checks=[
-            (
-                check.name,
-                check.verdict,
-                check.path.removeprefix(path_prefix),
-                check.line,
-                check.mode,
-                check.known_gap,
-                check.contract,
-                check.own_score,
-            )
-            for check in result.checks
-        ],
-        causes=[check.cause for check in result.checks],
-        score=result.score,
-        score_before=result.score_before,
-        uses_scores=result.uses_scores,
-    )
+class _Adder:
+    """Adds outcomes up to runs' results. It lasts from shard to shard, so runs that fared alike are added up once."""
+
+    def __init__(self, evaluator: Evaluator) -> None:
+        self._evaluator = evaluator
+        self._numbers: dict[Hashable, int] = {}  # for each sort of outcome, since numbers are quicker to compare
+        self._next_number = count()
+        self._results: dict[Hashable, _PackedRun] = {}
+
+    def results(self, plan: ScenarioPlan, sheet: Sheet, runs: list[Run]) -> list[_PackedRun]:
+        results = []
+        numbered_columns = map(self._numbered, sheet.columns.values())
+        for row, fate in enumerate(zip(repeat(plan), sheet.contexts, *numbered_columns, strict=False)):
+            result = self._results.get(fate)
+            if result is None:
+                result = self._add_up(plan, sheet, row, runs[row])
+                self._results[fate] = result
+            results.append(result)
+        return results
+
+    def _numbered(self, column: Column) -> Iterator[int]:
+        numbers = []
+        for example in column.examples:
+            # A cause makes no difference to a run's result.
+            counted = (example.verdict, example.mode, example.score) if example else None
+            numbers.append(self._numbers.setdefault(counted, next(self._next_number)))
+        return map(numbers.__getitem__, column.example_of_row)
+
+    def _add_up(self, plan: ScenarioPlan, sheet: Sheet, row: int, run: Run) -> _PackedRun:
+        context = sheet.contexts[row]
+        baseline_outcomes = sheet.examples(context.baseline_graders, row)
+        conditions = Conditions(
+            graders=context.graders,
+            category=context.category,
+            is_complete=context.is_complete,
+            baseline_graders=context.baseline_graders,
+            baseline_verdicts=tuple([outcome.verdict for outcome in baseline_outcomes]),
+            baseline_scores=tuple([outcome.score for outcome in baseline_outcomes]),
+            edited_case=plan.edited_case,
+        )
+        result = self._evaluator.conclude(run, conditions, sheet.examples(context.graders, row))
+        return _PackedRun(
+            verdict=result.verdict,
+            ci_verdict=result.ci_verdict,
+            failure_mode=result.failure_mode,
+            category=result.category,
+            before=result.before,
+            changes=result.changes,
+            score=result.score,
+            score_before=result.score_before,
+            uses_scores=result.uses_scores,
+        )
 
 
-def _outcomes_by_run(compressed: bytes) -> list[Raw]:
-    return _split_by_run(decompress(compressed))
+_adder_of = lru_cache(maxsize=1)(_Adder)
 
 
 def _merged(earlier: _PackedShard, later: _PackedShard) -> _PackedShard:
     """Combine the results of two gradings of different runs of one shard."""
-    positions = list(earlier.positions)
-    outcomes = _outcomes_by_run(earlier.compressed_outcomes)
-    later_outcomes = _outcomes_by_run(later.compressed_outcomes)
-    for position, index in enumerate(later.positions):
-        if index is not None and positions[position] is None:
-            positions[position] = len(earlier.distinct) + index
-            outcomes[position] = later_outcomes[position]
-    return _PackedShard(earlier.distinct + later.distinct, positions, compress(_encode(outcomes)))
+    entries = list(earlier.entries)
+    for position, entry in enumerate(later.entries):
+        if entry is not None and entries[position] is None:
+            entries[position] = _Entry(
+                result=len(earlier.distinct) + entry.result,
+                checks=len(earlier.check_lists) + entry.checks,
+                row=entry.row,
+            )
+    return _PackedShard(
+        entries=entries,
+        distinct=earlier.distinct + later.distinct,
+        check_lists=earlier.check_lists + later.check_lists,
+        columns=later.columns | earlier.columns,
+    )
 
 
 def _run_rows(runs: list[Run], shard: _PackedShard) -> "Iterator[Row]":
-    for run, index in zip(runs, shard.positions, strict=True):
-        if index is not None:
-            packed = shard.distinct[index]
+    for run, entry in zip(runs, shard.entries, strict=True):
+        if entry is not None:
+            packed = shard.distinct[entry.result]
             yield {
                 "run": run.id,
                 "verdict": packed.verdict,
@@ -377,18 +470,17 @@ def _run_rows(runs: list[Run], shard: _PackedShard) -> "Iterator[Row]":
 
 
 def _check_rows(runs: list[Run], shard: _PackedShard) -> "Iterator[Row]":
-    for run, index, outcomes in zip(runs, shard.positions, _outcomes_by_run(shard.compressed_outcomes), strict=True):
-        if index is not None:
-            packed = shard.distinct[index]
-            for (name, *_), cause, outcome in zip(
-                packed.checks, packed.causes, _decode_outcomes(outcomes), strict=True
-            ):
+    encoded_outcomes = {key: column.encoded_outcomes() for key, column in shard.columns.items()}
+    for run, entry in zip(runs, shard.entries, strict=True):
+        if entry is not None:
+            for check in shard.check_lists[entry.checks]:
+                outcome = decode_outcome(encoded_outcomes[check.column][entry.row])
                 yield {
                     "run": run.id,
-                    "name": name,
+                    "name": check.name,
                     "verdict": outcome.verdict,
                     "reason": outcome.reason,
-                    "cause": cause,
+                    "cause": cause_of(outcome, check.name),
                     "score": check_score(outcome.verdict, outcome.score),
                 }
 

@@ -34,13 +34,15 @@ def find_causes(grading: Grading) -> list[Cause]:
 def _cause(label: str, check_name: str, groups: list[CheckGroup]) -> Cause:
     groups = sorted(groups, key=lambda group: (bool(group.check.known_gap), -len(group.runs)))
     runs = [run for group in groups for run in group.runs]
-    by_scenario = grouped(runs, lambda run: run.scenario)
+    scenarios = list(dict.fromkeys([run.scenario for run in runs]))
+    first_scenarios = set(scenarios[:_MAX_EXAMPLES])
+    by_scenario = grouped([run for run in runs if run.scenario in first_scenarios], lambda run: run.scenario)
     return Cause(
         label=label,
         check=check_name,
         runs=len(runs),
         on_known_gaps=sum(len(group.runs) for group in groups if group.check.known_gap),
-        scenarios=list(by_scenario),
+        scenarios=scenarios,
         examples=varied_examples(list(by_scenario.values())),
     )
 

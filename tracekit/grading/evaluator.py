@@ -32,77 +32,46 @@ class Conditions(NamedTuple):
     is_complete: bool
     baseline_graders: tuple[Grader, ...]
     baseline_verdicts: tuple[Verdict, ...]
-    baseline_scores: tuple[float | None, ...]  # their own; empty if none of the baseline's checks can give one
+    baseline_scores: tuple[float | None, ...]  # their own
     edited_case: str | None = None  # the run's scenario, if its row in a table is not as it was in the baseline
 
 
-class _ScenarioPlan:
+class ScenarioPlan:
     """The graders that match a scenario, today and in the baseline."""
 
-    def __init__(self, graders: tuple[Grader, ...], baseline: tuple[Grader, ...]) -> None:
+    def __init__(
+        self,
+        graders: tuple[Grader, ...],
+        baseline: tuple[Grader, ...],
+        *,
+        shares_outcomes: bool,
+        edited_case: str | None = None,
+    ) -> None:
         self.graders = graders
         self.baseline = baseline
+        # False where a check that reads the same in both versions may still differ, as its verifier or its cell may.
+        self.shares_outcomes = shares_outcomes
+        self.edited_case = edited_case
         self.depends_on_run = any(grader.when or grader.given for grader in graders + baseline)
-        self.checks = [check for grader in graders for check in grader.checks]
-        self.baseline_checks = [check for grader in baseline for check in grader.checks]
-        self.baseline_may_score = any("anything" in check.reads for check in self.baseline_checks)
-        self.positions = {check.content: position for position, check in enumerate(self.checks)}
         self.tables = [(now.cases, then.cases) for now in graders for then in baseline if now.cases and then.cases]
-
-    def evaluate(self, transcript: Transcript) -> tuple[Conditions, list[Outcome]]:
-        baseline_scores: tuple[float | None, ...] = ()
-        if self.depends_on_run or self.baseline_may_score:
-            memo: Memo = {}
-            graders = applicable(self.graders, transcript, memo)
-            baseline = applicable(self.baseline, transcript, memo)
-            outcomes = evaluate_checks(graders, transcript, memo)
-            baseline_outcomes = evaluate_checks(baseline, transcript, memo)
-            baseline_verdicts = [outcome.verdict for outcome in baseline_outcomes]
-            if self.baseline_may_score:
-                baseline_scores = tuple([outcome.score for outcome in baseline_outcomes])
-        else:
-            # The usual case, and the hot path of a re-grade.
-            graders = self.graders
-            baseline = self.baseline
-            outcomes = [check.test(transcript) for check in self.checks]
-            baseline_verdicts = []
-            for check in self.baseline_checks:
-                position = self.positions.get(check.content)
-                outcome = check.test(transcript) if position is None else outcomes[position]
-                baseline_verdicts.append(outcome.verdict)
-        category = _category(graders, transcript)
-        is_complete = transcript.run.incomplete is None
-        return Conditions(graders, category, is_complete, baseline, tuple(baseline_verdicts), baseline_scores), outcomes
-
-
-class _UnsharedPlan(_ScenarioPlan):
-    """A plan in which a check that reads the same in both versions may still differ, as its verifier may."""
-
-    is_edited_case = False
 
     def evaluate(self, transcript: Transcript) -> tuple[Conditions, list[Outcome]]:
         memo: Memo = {}
         graders = applicable(self.graders, transcript, memo)
         outcomes = evaluate_checks(graders, transcript, memo)
-        baseline_memo: Memo = {}
+        baseline_memo: Memo = memo if self.shares_outcomes else {}
         baseline = applicable(self.baseline, transcript, baseline_memo)
         baseline_outcomes = evaluate_checks(baseline, transcript, baseline_memo)
         conditions = Conditions(
             graders=graders,
-            category=_category(graders, transcript),
+            category=category_of(graders, transcript),
             is_complete=transcript.run.incomplete is None,
             baseline_graders=baseline,
-            baseline_verdicts=tuple(outcome.verdict for outcome in baseline_outcomes),
-            baseline_scores=tuple(outcome.score for outcome in baseline_outcomes),
-            edited_case=transcript.run.scenario if self.is_edited_case else None,
+            baseline_verdicts=tuple([outcome.verdict for outcome in baseline_outcomes]),
+            baseline_scores=tuple([outcome.score for outcome in baseline_outcomes]),
+            edited_case=self.edited_case,
         )
         return conditions, outcomes
-
-
-class _EditedCasePlan(_UnsharedPlan):
-    """The plan for a case whose row has been edited."""
-
-    is_edited_case = True
 
 
 class Evaluator:
@@ -121,21 +90,24 @@ class Evaluator:
         self.baseline = baseline
         self.against = against
         self.mode_order = list(mode_order)
-        self._plans_by_scenario: dict[str, _ScenarioPlan] = {}
-        self._plans_by_graders: dict[tuple[tuple[Grader, ...], tuple[Grader, ...]], _ScenarioPlan] = {}
+        self._name_checks = lru_cache(maxsize=16)(name_checks)
+        self._outline_checks = lru_cache(maxsize=16)(outline_checks)
+        self._plans_by_scenario: dict[str, ScenarioPlan] = {}
+        self._plans_by_graders: dict[tuple[tuple[Grader, ...], tuple[Grader, ...]], ScenarioPlan] = {}
 
     def grade(self, transcript: Transcript) -> RunResult:
         return self.conclude(transcript.run, *self.evaluate(transcript))
 
     def evaluate(self, transcript: Transcript) -> tuple[Conditions, list[Outcome]]:
         """Run the checks. This is the first half of `grade`, and the only half that reads the transcript."""
-        scenario = transcript.run.scenario
-        plan = self._plans_by_scenario.get(scenario) or self._make_plan(scenario)
-        return plan.evaluate(transcript)
+        return self.plan(transcript.run.scenario).evaluate(transcript)
+
+    def plan(self, scenario: str) -> ScenarioPlan:
+        return self._plans_by_scenario.get(scenario) or self._make_plan(scenario)
 
     def conclude(self, run: Run, conditions: Conditions, outcomes: list[Outcome]) -> RunResult:
         """Name the outcomes and add them up. This is the second half of `grade`."""
-        named_checks = name_checks(conditions.graders)
+        named_checks = self._name_checks(conditions.graders)
         checks = [_check_result(named, outcome) for named, outcome in zip(named_checks, outcomes, strict=True)]
         verdicts = [check.verdict for check in checks]
         ci_verdicts: list[Verdict] = ["pass" if check.is_known_failure else check.verdict for check in checks]
@@ -146,10 +118,10 @@ class Evaluator:
         changes = []
         score_before = None
         if self.baseline:
-            baseline_scores = conditions.baseline_scores or [None] * len(baseline_verdicts)
+            baseline_scores = conditions.baseline_scores
             case = conditions.edited_case
-            before = Side(outline_checks(conditions.baseline_graders, case), baseline_verdicts, baseline_scores)
-            outlines = [named.outline_for(case) for named in named_checks]
+            before = Side(self._outline_checks(conditions.baseline_graders, case), baseline_verdicts, baseline_scores)
+            outlines = self._outline_checks(conditions.graders, case)
             changes = changes_between(before, Side(outlines, verdicts, own_scores))
             score_before = before.run_score
             uses_scores = uses_scores or before.uses_scores
@@ -172,7 +144,7 @@ class Evaluator:
         if not self._graders_with_user_code:
             return False
         for scenario in scenarios:
-            plan = self._plans_by_scenario.get(scenario) or self._make_plan(scenario)
+            plan = self.plan(scenario)
             if not self._graders_with_user_code.isdisjoint(plan.graders + plan.baseline):
                 return True
         return False
@@ -180,7 +152,7 @@ class Evaluator:
     @cached_property
     def _graders_with_user_code(self) -> set[Grader]:
         graders = self.graders.all + (self.baseline.all if self.baseline else [])
-        return {grader for grader in graders if any(map(_is_user_code, grader.leaves))}
+        return {grader for grader in graders if any(map(is_user_code, grader.leaves))}
 
     @cached_property
     def _has_edited_table(self) -> bool:
@@ -193,18 +165,18 @@ class Evaluator:
                 return mode
         return None
 
-    def _make_plan(self, scenario: str) -> _ScenarioPlan:
+    def _make_plan(self, scenario: str) -> ScenarioPlan:
         graders = self.graders.matching(scenario)
         baseline = self.baseline.matching(scenario) if self.baseline else ()
         if (graders, baseline) not in self._plans_by_graders:
             has_verifier = any(leaf.kind == "verifier_passes" for grader in baseline for leaf in grader.leaves)
             # A Python check may open a table itself.
             may_read_edited_table = self._has_edited_table and not self._graders_with_user_code.isdisjoint(baseline)
-            plan_type = _UnsharedPlan if has_verifier or may_read_edited_table else _ScenarioPlan
-            self._plans_by_graders[graders, baseline] = plan_type(graders, baseline)
+            shares_outcomes = not has_verifier and not may_read_edited_table
+            self._plans_by_graders[graders, baseline] = ScenarioPlan(graders, baseline, shares_outcomes=shares_outcomes)
         plan = self._plans_by_graders[graders, baseline]
         if plan.tables and any(cases.has_edited_row(earlier, scenario) for cases, earlier in plan.tables):
-            plan = _EditedCasePlan(graders, baseline)
+            plan = ScenarioPlan(graders, baseline, shares_outcomes=False, edited_case=scenario)
         self._plans_by_scenario[scenario] = plan
         return plan
 
@@ -228,7 +200,7 @@ def _load_in_worker(pickled_sources: bytes) -> Evaluator:
     return Evaluator(graders, baseline=load_graders(*baseline) if baseline else None, mode_order=mode_order)
 
 
-def _is_user_code(leaf: Check) -> bool:
+def is_user_code(leaf: Check) -> bool:
     # A verifier is the user's code too, and its result counts only while its files are as they were.
     return leaf.kind in ("python", "verifier_passes") or leaf.kind not in CHECKS.built_in_names
 
@@ -244,23 +216,23 @@ def evaluate_checks(graders: tuple[Grader, ...], transcript: Transcript, memo: M
     """Return the outcome of every check of the graders, in order."""
     outcomes = []
     for grader in graders:
-        unmet = _unmet_condition(grader, transcript, memo)
+        unmet = unmet_condition(grader, transcript, memo)
         for check in grader.checks:
-            outcomes.append(unmet or _outcome(check, transcript, memo))
+            outcomes.append(unmet or outcome_of(check, transcript, memo))
     return outcomes
 
 
-def _outcome(check: Check, transcript: Transcript, memo: Memo) -> Outcome:
+def outcome_of(check: Check, transcript: Transcript, memo: Memo) -> Outcome:
     if check.content not in memo:
         memo[check.content] = check.test(transcript)
     return memo[check.content]
 
 
 def _all_of(checks: list[Check], transcript: Transcript, memo: Memo) -> Outcome:
-    return logic.every(_outcome(check, transcript, memo) for check in checks)
+    return logic.every(outcome_of(check, transcript, memo) for check in checks)
 
 
-def _unmet_condition(grader: Grader, transcript: Transcript, memo: Memo) -> Outcome | None:
+def unmet_condition(grader: Grader, transcript: Transcript, memo: Memo) -> Outcome | None:
     """Return the outcome that all of a grader's checks get if its `when` or `given` doesn't hold, or else None."""
     for checks, lead in ((grader.when, "can't tell whether `when` holds"), (grader.given, "the precondition failed")):
         if not checks:
@@ -273,7 +245,7 @@ def _unmet_condition(grader: Grader, transcript: Transcript, memo: Memo) -> Outc
     return None
 
 
-def _category(graders: tuple[Grader, ...], transcript: Transcript) -> str | None:
+def category_of(graders: tuple[Grader, ...], transcript: Transcript) -> str | None:
     for grader in graders:
         if grader.category is None:
             continue

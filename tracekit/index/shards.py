@@ -139,18 +139,18 @@ class ShardReader:
         self._shard = shard
 
     def __iter__(self) -> Iterator[Transcript]:
-        return map(self.transcript, range(len(self._runs)))
+        return map(self.transcript, range(len(self.runs)))
 
     def transcript(self, position: int) -> Transcript:
         brief = _decode_brief(self._briefs[position])
         detail = partial(self._detail, position)
-        return Transcript(self._runs[position], brief.rounds, brief.facts, detail, brief.caveats or NO_CAVEATS)
+        return Transcript(self.runs[position], brief.rounds, brief.facts, detail, brief.caveats or NO_CAVEATS)
 
     def _detail(self, position: int) -> Detail:
         return _decode_detail(self._details[position]).unpack()
 
     @cached_property
-    def _runs(self) -> list[Run]:
+    def runs(self) -> list[Run]:
         return self._shard.listing().runs
 
     @cached_property

@@ -297,6 +297,7 @@ class Project:
         evaluator: Evaluator | None = None,
         *,
         afresh: bool = False,
+        no_cache: bool = False,
         pins: Mapping[str, Pin] | None = None,
         min_pass_rate: float | None = None,
         require_all: bool = False,
@@ -304,8 +305,8 @@ class Project:
     ) -> Grading:
         """Grade the runs of a selection, and remember the graders as the version whose verdicts were last shown.
 
-        By default that is under today's graders, pins and `min_pass_rate`, with no flips. With `afresh`, no cached
-        result is reused.
+        By default that is under today's graders, pins and `min_pass_rate`, with no flips. `ResultCache` explains
+        `afresh` and `no_cache`.
         """
         evaluator = evaluator or self.evaluator()
         if remember:
@@ -316,7 +317,7 @@ class Project:
         if min_pass_rate is None:
             min_pass_rate = _min_pass_rate_in(self.settings, self.settings_path)
 
-        result_cache = self._results_under(evaluator, afresh=afresh)
+        result_cache = self._results_under(evaluator, afresh=afresh, no_cache=no_cache)
 
         def grade_runs(chosen: Selection) -> Grading:
             return self._grading(chosen, result_cache, pins, min_pass_rate, require_all)
@@ -410,9 +411,9 @@ class Project:
         self.warn_of_faults()
         return Database.connect(self.catalog, result_cache.table_files)
 
-    def _results_under(self, evaluator: Evaluator, *, afresh: bool = False) -> ResultCache:
-        if afresh or self._result_cache is None or self._result_cache.evaluator is not evaluator:
-            self._result_cache = ResultCache(self.catalog, evaluator, self.pool, afresh=afresh)
+    def _results_under(self, evaluator: Evaluator, *, afresh: bool = False, no_cache: bool = False) -> ResultCache:
+        if afresh or no_cache or self._result_cache is None or self._result_cache.evaluator is not evaluator:
+            self._result_cache = ResultCache(self.catalog, evaluator, self.pool, afresh=afresh, no_cache=no_cache)
         return self._result_cache
 
     def _stale(self, runs: list[Run], selection: Selection, evaluator: Evaluator) -> dict[str, str]:

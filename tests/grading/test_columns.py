@@ -1,0 +1,51 @@
+"""A re-grade evaluates only the checks whose outcomes may have changed."""
+
+import pytest
+
+from tests.support.chat import run, said, user
+from tracekit.core.verdicts import Outcome
+from tracekit.grading import columns
+
+
+@pytest.fixture
+def evaluated(tk, monkeypatch):
+    """Grade under some checks, and return the kinds of those that were evaluated."""
+    tk.add(run(user("go"), said("Done.")))
+    kinds = []
+    outcome_of = columns.outcome_of
+
+    def noting_outcome_of(check, transcript, memo):
+        kinds.append(check.kind)
+        return outcome_of(check, transcript, memo)
+
+    monkeypatch.setattr(columns, "outcome_of", noting_outcome_of)
+
+    def grade(checks, **options):
+        kinds.clear()
+        tk.grader(f"{{scenario: s, checks: [{checks}]}}")
+        project = tk.project
+        project.grade(evaluator=project.evaluator(flips=True), afresh=True, **options)
+        return set(kinds)
+
+    return grade
+
+
+def test_only_the_edited_check_is_evaluated_unless_the_cache_is_refused(evaluated):
+    assert evaluated("replies: true, max_rounds: 1") == {"replies", "max_rounds"}
+    assert evaluated("replies: true, max_rounds: 2") == {"max_rounds"}
+    assert evaluated("max_rounds: 2, replies: true") == set()
+    assert evaluated("max_rounds: 2, replies: true", no_cache=True) == {"replies", "max_rounds"}
+
+
+@pytest.mark.parametrize(("kind", "argument"), [("python", "own.py:check"), ("judge", "{rubric: Polite}")])
+def test_a_check_that_reads_more_than_the_run_is_always_evaluated(tk, evaluated, kind, argument):
+    tk.grader("def check(run):\n    return True", "own.py")
+    for _ in range(2):
+        assert {kind, "not"} == evaluated(f"{kind}: {argument}, not: {{{kind}: {argument}}}")
+
+
+def test_an_error_is_not_kept(evaluated, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(columns, "outcome_of", lambda *_: Outcome("error", "the pattern ran out of time"))
+        evaluated("reply_matches: Done")
+    assert evaluated("reply_matches: Done") == {"reply_matches"}

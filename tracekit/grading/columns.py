@@ -1,0 +1,249 @@
+"""Columns: the outcomes of one check on some runs of a shard, kept under the content of that check.
+
+A grading evaluates only the checks whose columns aren't kept, so a re-grade costs what was edited.
+"""
+
+import sys
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Raw, Struct
+
+from tracekit.checks.compiler import Check
+from tracekit.core.keys import cache_key, digest
+from tracekit.core.packages import package_versions
+from tracekit.core.transcript import Transcript
+from tracekit.core.verdicts import Outcome, cause_of
+from tracekit.grading.evaluator import (
+    Evaluator,
+    Memo,
+    ScenarioPlan,
+    applicable,
+    category_of,
+    is_user_code,
+    outcome_of,
+    unmet_condition,
+)
+from tracekit.grading.graders import Grader, Graders
+from tracekit.grading.sources import is_table
+from tracekit.index.cache import compress, decompress, entry_name
+from tracekit.index.shards import Shard
+
+
+class Column(Struct, array_like=True, eq=False):
+    """One check's outcomes, with a row for each run. The outcome is None where the grader's `when` fails."""
+
+    examples: list[Outcome | None]  # the first outcome with each signature
+    example_of_row: list[int]
+    compressed_outcomes: bytes
+
+    def example(self, row: int) -> Outcome:
+        """Return an outcome that is like a row's in all but its reason and evidence."""
+        example = self.examples[self.example_of_row[row]]
+        assert example is not None
+        return example
+
+    def encoded_outcomes(self) -> list[Raw]:
+        return _split_by_row(decompress(self.compressed_outcomes))
+
+    @property
+    def has_error(self) -> bool:
+        return any(example and example.verdict == "error" for example in self.examples)
+
+
+class RunContext(NamedTuple):
+    """What a run's result depends on, besides its plan and the outcomes of its checks."""
+
+    graders: tuple[Grader, ...]  # those that apply to it
+    baseline_graders: tuple[Grader, ...]
+    category: str | None
+    is_complete: bool
+
+
+class Sheet(NamedTuple):
+    """All the outcomes of some runs that have the same plan."""
+
+    contexts: list[RunContext]  # one for each row
+    columns: dict[str, Column]  # by key
+    keys: dict[Check, str]  # of the column of each check, today's and the baseline's
+
+    def examples(self, graders: tuple[Grader, ...], row: int) -> list[Outcome]:
+        return [self.columns[self.keys[check]].example(row) for grader in graders for check in grader.checks]
+
+
+class _Slot(NamedTuple):
+    """A check in its grader, with what it takes to evaluate and keep it."""
+
+    grader: Grader
+    check: Check
+    key: str
+    can_be_kept: bool
+    is_baseline: bool
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode_columns = msgspec.msgpack.Decoder(dict[str, Column]).decode
+_split_by_row = msgspec.msgpack.Decoder(list[Raw]).decode
+decode_outcome = msgspec.msgpack.Decoder(Outcome).decode
+
+
+def _signature(outcome: Outcome | None) -> Hashable:
+    """Return all of an outcome that counts towards a run's result or a cause. That leaves out its reason."""
+    if outcome is None:
+        return None
+    if outcome.verdict != "fail" and not outcome.mode and outcome.score is None:
+        return outcome.verdict
+    return outcome.verdict, outcome.mode, outcome.score, cause_of(outcome, check_name="")
+
+
+@cache
+def code_key() -> str:
+    """Make the key of all the code that an outcome depends on. The shard's own key covers the decoders."""
+    return cache_key(
+        package_versions("jsonschema", "pyyaml", "regex"),
+        sys.version_info[:2],  # each has its own Unicode tables
+        code=("checks", "grading"),
+    )
+
+
+class ShardColumns:
+    """The columns of one shard. Its key covers its runs, their labels, and the settings by which they are read."""
+
+    def __init__(self, shard: Shard, evaluator: Evaluator, *, reuse: bool) -> None:
+        self._cache = shard.cache
+        self._entry_name = entry_name(shard.key, "columns", graded_by=code_key())
+        self._evaluator = evaluator
+        cached = self._cache.get(self._entry_name) if reuse else None
+        self._kept = _decode_columns(cached) if cached else {}
+        self._to_keep: dict[str, Column] = {}
+
+    def sheet(self, plan: ScenarioPlan, positions: list[int], transcripts: Iterable[Transcript]) -> Sheet:
+        """Find the outcomes of the runs at these positions, and evaluate the checks for which none are kept."""
+        rows_key = cache_key(positions)
+        keys: dict[Check, str] = {}
+        slots: dict[str, _Slot] = {}
+        all_slots = _slots_of(plan, self._evaluator)
+        for slot in all_slots:
+            keys[slot.check] = rows_key + slot.key
+            slots.setdefault(keys[slot.check], slot)
+
+        missing = {key: slot for key, slot in slots.items() if key not in self._kept}
+        kept_by_grader = {
+            slot.grader: self._kept[keys[slot.check]] for slot in all_slots if keys[slot.check] in self._kept
+        }
+        contexts, outcomes = _evaluate(plan, list(missing.values()), kept_by_grader, transcripts)
+        evaluated = dict(zip(missing, map(_make_column, outcomes), strict=True))
+        columns = {key: evaluated.get(key) or self._kept[key] for key in slots}
+        for key, slot in slots.items():
+            # A baseline's check may have borrowed the outcomes of today's, whose reasons can be worded otherwise.
+            may_be_borrowed = slot.is_baseline and key in evaluated
+            # An error, such as a pattern that ran out of time, may not happen again.
+            if slot.can_be_kept and not may_be_borrowed and not columns[key].has_error:
+                self._to_keep[key] = columns[key]
+        return Sheet(contexts, columns, keys)
+
+    def store(self) -> None:
+        """Keep the columns that this grading used, in place of those that were kept before."""
+        if self._to_keep != self._kept:
+            # Renaming over a file makes ext4 wait for the disk.
+            with suppress(OSError):
+                self._cache.path(self._entry_name).unlink()
+            self._cache.put(self._entry_name, _encode(self._to_keep))
+
+
+@lru_cache(maxsize=64)
+def _slots_of(plan: ScenarioPlan, evaluator: Evaluator) -> list[_Slot]:
+    """List a plan's checks: today's, and then the baseline's."""
+    slots = []
+    for is_baseline in (False, True):
+        version = evaluator.baseline if is_baseline else evaluator.graders
+        for grader in plan.baseline if is_baseline else plan.graders:
+            assert version is not None
+            conditions = [*grader.when, *grader.given]
+            grader_key = digest(len(grader.when), *map(_check_key, conditions), _tables_key(version, grader))
+            for check in grader.checks:
+                key = digest(grader_key, _check_key(check))
+                can_be_kept = all(map(_depends_only_on_the_run, [*conditions, check]))
+                if is_baseline and not can_be_kept:
+                    key += " in the baseline"
+                slots.append(_Slot(grader, check, key, can_be_kept, is_baseline))
+    return slots
+
+
+def _check_key(check: Check) -> str:
+    # The content decides the verdict, but a reason may also quote the check as it is spelt.
+    return digest(check.content, repr(check.source))
+
+
+def _tables_key(version: Graders, grader: Grader) -> str:
+    """Make the key of the cells that a grader reads, and of their places, which its reasons cite."""
+    if grader.cases is None:
+        return ""
+    return digest(grader.cases.name, _digest_of_tables(version))
+
+
+@lru_cache(maxsize=2)
+def _digest_of_tables(version: Graders) -> str:
+    return cache_key(sorted(item for item in version.sources.files.items() if is_table(item[0])))
+
+
+def _depends_only_on_the_run(check: Check) -> bool:
+    return not any(is_user_code(leaf) or leaf.asks_judge for leaf in check.leaves())
+
+
+def _evaluate(
+    plan: ScenarioPlan, slots: list[_Slot], kept: dict[Grader, Column], transcripts: Iterable[Transcript]
+) -> tuple[list[RunContext], list[list[Outcome | None]]]:
+    """Return each run's context, and for each slot its outcome on each run."""
+    contexts = []
+    outcomes: dict[Check, list[Outcome | None]] = {slot.check: [] for slot in slots}
+    for row, transcript in enumerate(transcripts):
+        memo: Memo = {}
+        baseline_memo: Memo = memo if plan.shares_outcomes else {}
+        graders = plan.graders
+        baseline = plan.baseline
+        if plan.depends_on_run:
+            graders = _applicable(graders, kept, row, transcript, memo)
+            baseline = _applicable(baseline, kept, row, transcript, baseline_memo)
+        for grader, check, _, _, is_baseline in slots:
+            own_memo = baseline_memo if is_baseline else memo
+            outcome: Outcome | None
+            if not plan.depends_on_run:
+                outcome = outcome_of(check, transcript, own_memo)
+            elif grader in (baseline if is_baseline else graders):
+                outcome = unmet_condition(grader, transcript, own_memo) or outcome_of(check, transcript, own_memo)
+            else:
+                outcome = None
+            outcomes[check].append(outcome)
+        is_complete = transcript.run.incomplete is None
+        contexts.append(RunContext(graders, baseline, category_of(graders, transcript), is_complete))
+    return contexts, list(outcomes.values())
+
+
+def _applicable(
+    graders: tuple[Grader, ...], kept: dict[Grader, Column], row: int, transcript: Transcript, memo: Memo
+) -> tuple[Grader, ...]:
+    """Return the graders that apply to a run. Any kept column of a grader says whether its `when` failed."""
+    applying: list[Grader] = []
+    for grader in graders:
+        column = kept.get(grader)
+        if column is None:
+            applying += applicable((grader,), transcript, memo)
+        elif column.examples[column.example_of_row[row]] is not None:
+            applying.append(grader)
+    return tuple(applying)
+
+
+def _make_column(outcomes: list[Outcome | None]) -> Column:
+    examples: list[Outcome | None] = []
+    indexes: dict[Hashable, int] = {}
+    example_of_row = []
+    for outcome in outcomes:
+        index = indexes.setdefault(_signature(outcome), len(examples))
+        if index == len(examples):
+            examples.append(outcome)
+        example_of_row.append(index)
+    return Column(examples, example_of_row, compress(_encode(outcomes)))
