@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.chat import run, said, user
+from tests.support.chat import run, said, used, user
 from tracekit.core.verdicts import Outcome
 from tracekit.grading import columns
 
@@ -49,3 +49,27 @@ def test_an_error_is_not_kept(evaluated, monkeypatch):
         patch.setattr(columns, "outcome_of", lambda *_: Outcome("error", "the pattern ran out of time"))
         evaluated("reply_matches: Done")
     assert evaluated("reply_matches: Done") == {"reply_matches"}
+
+
+def test_an_outcome_is_not_kept_if_a_pattern_ran_out_of_time_on_the_way_to_it(tk, evaluated):
+    tk.add(run(user("go"), said("a" * 60 + "!")))
+    for _ in range(2):
+        assert evaluated("{any: [{reply_matches: '(a|aa)+$'}, {replies: true}]}") == {"any"}
+
+
+def _not_paying_with(card):
+    return f"  - does_not_call_with:\n      tool: pay\n      args:\n        card: {card}\n"
+
+
+@pytest.mark.parametrize(("meant", "slip"), [('"visa, amex"', "visa, amex"), ('"visa\\n"', "|\n          visa")])
+def test_checks_that_differ_only_in_how_they_are_typed_get_their_own_verdicts(tk, meant, slip):
+    tk.add(run(user("go"), *used("pay", {"card": "visa"}), said("Done.")))
+
+    def verdicts(*cards):
+        tk.grader("scenario: s\nchecks:\n" + "".join(map(_not_paying_with, cards)))
+        [result] = tk.grade().selected
+        return [check.verdict for check in result.checks]
+
+    assert verdicts(meant) == ["pass"]
+    assert verdicts(slip) == ["unknown"]
+    assert verdicts(meant, slip, meant) == ["pass", "unknown", "pass"]

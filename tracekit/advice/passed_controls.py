@@ -71,7 +71,7 @@ class _Trial:
         self._noticed_by_check = {check: check.notices for check in self._checks}
         self._noticed = {defect for defects in self._noticed_by_check.values() for defect in defects}
         # A `when` that chose the real run, such as a fact about its task, is taken to choose its controls too.
-        self._assumed: Memo = {check.content: Outcome("pass") for grader in self._graders for check in grader.when}
+        self._assumed: Memo = {check.outcome_key: Outcome("pass") for grader in self._graders for check in grader.when}
 
     def on_silence(self) -> str | None:
         if not self._checks or any(check.asks_for_silence for check in self._checks):
@@ -90,14 +90,14 @@ class _Trial:
         if "other_reply" not in self._noticed or not self._base.reply:
             return None
         # These controls differ only in their text, so a check on anything else is evaluated once for them all.
-        unaffected = [check for check in self._checks if _ignores_text(check)]
+        unaffected = [check.outcome_key for check in self._checks if _ignores_text(check)]
         known = dict(self._assumed)
         passing: list[str] = []
         for tried, reply in enumerate(replies, 1):
             memo = dict(known)
             if self._passes(controls.replying(self._base, reply), "other_reply", memo):
                 passing.append(reply)
-            outcomes = {check.content: memo[check.content] for check in unaffected if check.content in memo}
+            outcomes = {key: memo[key] for key in unaffected if key in memo}
             known.update(outcomes)
             all_must_fail = any(outcome.verdict != "pass" for outcome in outcomes.values())
             if all_must_fail or tried - len(passing) >= len(replies) / 2:

@@ -123,8 +123,14 @@ class Check(Struct, eq=False, kw_only=True):
     weight: float  # of its score, in that of the run
     scope: dict[str, Any]  # its `turn`, `agent`, `each` and `text`, where given
     reads: frozenset[Reads]  # all that its leaves look at
-    content: str  # a digest; two checks with the same one give the same verdict on any run
+    content: str  # a digest; two checks with the same one ask the same of a run
     test: Test  # gives its outcome on a run, and never raises
+    spelling: str = ""  # a digest of how it is typed, which reasons may quote and the search for slips reads
+
+    @property
+    def outcome_key(self) -> str:
+        """Two checks with the same key give the same outcome on any run."""
+        return self.content + self.spelling
 
     def leaves(self) -> list["Check"]:
         """Return the leaves under this check. A leaf returns itself."""

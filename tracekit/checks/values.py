@@ -126,6 +126,17 @@ def canonical(value: Any) -> str:
     return f"{type(value).__name__}({value!r})"
 
 
+def as_typed(value: Any) -> str:
+    """Spell a value with what `canonical` leaves out: the order of its keys, and how its scalars were typed."""
+    if isinstance(value, dict):
+        inner = ",".join([f"{key!r}:{as_typed(item)}" for key, item in value.items()])
+    elif isinstance(value, list):
+        inner = ",".join(map(as_typed, value))
+    else:
+        return repr(value)
+    return f"({inner}){getattr(value, 'spellings', '')}"
+
+
 def whole_as_int(value: Any) -> Any:
     """Convert a whole float to an int, so that 5.0 is looked for as 5. Any other value is returned as it is."""
     if isinstance(value, float) and value.is_integer():

@@ -50,6 +50,8 @@ class PatternTimeout(TracekitError):
 class TimedPattern:
     """A compiled pattern, each use of which raises PatternTimeout if it runs for too long. Raises BadPattern."""
 
+    timeout_count = 0  # of all patterns in this process
+
     def __init__(self, source: str, flags: int = 0) -> None:
         import regex
 
@@ -84,6 +86,7 @@ class TimedPattern:
         return replaced
 
     def _timeout(self, seconds: float) -> PatternTimeout:
+        TimedPattern.timeout_count += 1
         advice = "look for nested repeats such as (a+)+"
         return PatternTimeout(f"the pattern /{self.source}/ ran for over {seconds:g} s; {advice}")
 

@@ -15,6 +15,7 @@ from msgspec import Raw, Struct
 from tracekit.checks.compiler import Check
 from tracekit.core.keys import cache_key, digest
 from tracekit.core.packages import package_versions
+from tracekit.core.patterns import TimedPattern
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome, cause_of
 from tracekit.grading.evaluator import (
@@ -105,7 +106,7 @@ def code_key() -> str:
     return cache_key(
         package_versions("jsonschema", "pyyaml", "regex"),
         sys.version_info[:2],  # each has its own Unicode tables
-        code=("checks", "grading"),
+        code=("checks", "grading", "workspaces"),
     )
 
 
@@ -134,14 +135,16 @@ class ShardColumns:
         kept_by_grader = {
             slot.grader: self._kept[keys[slot.check]] for slot in all_slots if keys[slot.check] in self._kept
         }
+        earlier_timeouts = TimedPattern.timeout_count
         contexts, outcomes = _evaluate(plan, list(missing.values()), kept_by_grader, transcripts)
+        # A timeout may not happen again. It isn't always an error: the search for slips just gives up.
+        has_timed_out = TimedPattern.timeout_count != earlier_timeouts
         evaluated = dict(zip(missing, map(_make_column, outcomes), strict=True))
         columns = {key: evaluated.get(key) or self._kept[key] for key in slots}
         for key, slot in slots.items():
-            # A baseline's check may have borrowed the outcomes of today's, whose reasons can be worded otherwise.
-            may_be_borrowed = slot.is_baseline and key in evaluated
-            # An error, such as a pattern that ran out of time, may not happen again.
-            if slot.can_be_kept and not may_be_borrowed and not columns[key].has_error:
+            # A baseline's check may have borrowed the outcomes of today's, whose reasons can cite other rows.
+            is_in_doubt = key in evaluated and (slot.is_baseline or has_timed_out)
+            if slot.can_be_kept and not is_in_doubt and not columns[key].has_error:
                 self._to_keep[key] = columns[key]
         return Sheet(contexts, columns, keys)
 
@@ -163,19 +166,15 @@ def _slots_of(plan: ScenarioPlan, evaluator: Evaluator) -> list[_Slot]:
         for grader in plan.baseline if is_baseline else plan.graders:
             assert version is not None
             conditions = [*grader.when, *grader.given]
-            grader_key = digest(len(grader.when), *map(_check_key, conditions), _tables_key(version, grader))
+            condition_keys = [condition.outcome_key for condition in conditions]
+            grader_key = digest(len(grader.when), *condition_keys, _tables_key(version, grader))
             for check in grader.checks:
-                key = digest(grader_key, _check_key(check))
+                key = digest(grader_key, check.outcome_key)
                 can_be_kept = all(map(_depends_only_on_the_run, [*conditions, check]))
                 if is_baseline and not can_be_kept:
                     key += " in the baseline"
                 slots.append(_Slot(grader, check, key, can_be_kept, is_baseline))
     return slots
-
-
-def _check_key(check: Check) -> str:
-    # The content decides the verdict, but a reason may also quote the check as it is spelt.
-    return digest(check.content, repr(check.source))
 
 
 def _tables_key(version: Graders, grader: Grader) -> str:

@@ -20,7 +20,7 @@ from tracekit.grading.flips import NamedCheck, Side, changes_between, name_check
 from tracekit.grading.graders import Grader, Graders, load_graders
 from tracekit.grading.results import CheckResult, RunResult
 
-# Outcomes by the content of their checks, so that a check which several graders have is evaluated once for a run.
+# Outcomes by their checks' `outcome_key`, so that a check which several graders have is evaluated once for a run.
 Memo = dict[str, Outcome]
 
 
@@ -223,9 +223,10 @@ def evaluate_checks(graders: tuple[Grader, ...], transcript: Transcript, memo: M
 
 
 def outcome_of(check: Check, transcript: Transcript, memo: Memo) -> Outcome:
-    if check.content not in memo:
-        memo[check.content] = check.test(transcript)
-    return memo[check.content]
+    key = check.outcome_key
+    if key not in memo:
+        memo[key] = check.test(transcript)
+    return memo[key]
 
 
 def _all_of(checks: list[Check], transcript: Transcript, memo: Memo) -> Outcome:

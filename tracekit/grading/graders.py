@@ -20,7 +20,7 @@ from tracekit.checks.references import is_reference, validate_reference
 from tracekit.checks.shapes import TEXT, Shape, list_of, mapping_of, read_fixed_keys, refuse_unknown_keys, wrong_value
 from tracekit.checks.slips.meaning import SlipSearch
 from tracekit.checks.user_code import UserCode
-from tracekit.checks.values import InvalidValue, YamlMap, line_of, written
+from tracekit.checks.values import InvalidValue, YamlMap, as_typed, line_of, written
 from tracekit.core.errors import FileError
 from tracekit.core.grouping import grouped
 from tracekit.core.jsonish import one_or_many
@@ -279,7 +279,7 @@ def _read_grader(source: YamlMap, path: str, context: Context, cases: "Cases | N
                 raise InvalidValue(f"a check under `{key}` has no score, so it takes no `weight`", check.line)
             search = SlipSearch(check, context, harmless_verdict="fail" if key == "when" else "pass")
             check = _under_readings(_minding_slips(check, search), fields.get("reply_from", []))
-            check = _with_verifier(check, fields.get("verifier"))
+            check = _with_spelling(_with_verifier(check, fields.get("verifier")))
             fields[key].append(cases.citing_rows(check) if cases else check)
             if search.has_suspects:
                 fields["slip_searches"][fields[key][-1]] = search
@@ -308,6 +308,13 @@ def _with_verifier(check: Check, verifier: str | None) -> Check:
     if verifier and any(leaf.kind == "verifier_passes" for leaf in check.leaves()):
         return replace(check, content=digest(check.content, verifier))
     return check
+
+
+def _with_spelling(check: Check) -> Check:
+    """Keep a check from sharing the outcomes of one that is typed otherwise, unless it is costly to ask twice."""
+    if any(leaf.kind == "python" or leaf.asks_judge for leaf in check.leaves()):
+        return check
+    return replace(check, spelling=digest(as_typed(check.source)))
 
 
 def _read_category(source: YamlMap) -> Any:
