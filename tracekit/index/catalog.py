@@ -42,6 +42,7 @@ class Catalog:
         self.shards = shards
         self.progress = progress
         self._successor: Catalog | None = None
+        self._listings_by_key: dict[str, Listing] = {}
         self._reader = lru_cache(maxsize=2)(lambda number: ShardReader(shards[number]))
         self._lanes = lru_cache(maxsize=2)(lambda home: read_home(store, home).lanes)
 
@@ -111,10 +112,18 @@ class Catalog:
     def sweep_cache(self) -> None:
         self.cache.sweep(self._live_keys)
 
+    def share_listings(self, earlier: "Catalog") -> None:
+        """Take over what an earlier catalog has read of the same shards, so that a large store isn't held twice."""
+        read = earlier._listings_by_key
+        self._listings_by_key = {key: read[key] for key in self.shard_keys if key in read}
+
     @cached_property
     def listings(self) -> list[Listing]:
         with collector_paused():
-            return [shard.listing() for shard in self.shards]
+            for shard in self.shards:
+                if shard.key not in self._listings_by_key:
+                    self._listings_by_key[shard.key] = shard.listing()
+        return [self._listings_by_key[shard.key] for shard in self.shards]
 
     @cached_property
     def places(self) -> dict[str, Place]:

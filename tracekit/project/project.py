@@ -141,6 +141,8 @@ class Project:
         """Read the store again now, but keep all that is in memory if its files are as they were."""
         latest = Catalog.open(self.store, self.settings, self.progress, self.pool)
         if self._catalog is None or latest.shard_keys != self._catalog.shard_keys:
+            if self._catalog:
+                latest.share_listings(self._catalog)
             self.refresh()
             self._catalog = latest
 

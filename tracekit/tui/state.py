@@ -99,6 +99,9 @@ class StateLoader:
         """Grade and group the runs that the options ask for. The kept scenarios are shown even if they pass."""
         with collector_paused():
             is_first_load = self._evaluator is None
+            if not is_first_load:
+                # Earlier states are cycles, and of a large store each one that is left over holds 50 MB or more.
+                gc.collect()
             grading, filter_error = self._grade(options, self._read_changes())
             _cache_totals(grading)
             groups = group_scenarios(
@@ -149,9 +152,6 @@ class StateLoader:
         changes = self._changes_announced
         if self._evaluator and changes == self._changes_read:
             return self._evaluator
-        if self._evaluator:
-            # Results and catalogs are cycles, and of a large store each one that is left over holds 80 MB.
-            gc.collect()
 
         self._grader_error = None
         try:

@@ -190,10 +190,11 @@ class ScenarioList:
         # Causes and checks start folded, so that they can be seen together.
         starts_open = not self._is_by_check or len([group for group in self._state.groups if group.check]) <= 1
         for number, group in enumerate(self._state.groups):
-            rows = [self._scenario_row(group, trials) for trials in group.scenarios]
+            # A folded group's rows are made when it is opened. In a large store they take far more than its runs.
+            children = cache(partial(self._scenario_rows, group))
             draw = partial(self._draw_group, group)
             gap = starts_open or number == 0
-            yield Block(group.key, draw, children=rows.copy, starts_open=starts_open, gap=gap, subject=group)
+            yield Block(group.key, draw, children=children, starts_open=starts_open, gap=gap, subject=group)
 
     def _top_causes_block(self, causes: TopCauses) -> Block:
         def draw(group: Group, width: int, is_open: bool) -> list[Text]:
@@ -205,6 +206,9 @@ class ScenarioList:
             words = f"Top {len(rows)} of {words}"
         title = line((words, "bold"), ("  b groups by cause", "dim"))
         return fold(_CAUSES_KEY, title, rows.copy, starts_open=True, gap=True)
+
+    def _scenario_rows(self, group: Group) -> list[Block]:
+        return [self._scenario_row(group, trials) for trials in group.scenarios]
 
     def _scenario_row(self, group: Group, trials: Trials) -> Block:
         key = (group.key, trials.scenario, trials.why_left_out, trials.branch)
