@@ -8,8 +8,8 @@ import pytest
 from tests.checks.test_growth import lines_run
 from tests.support.chat import run, said, system, used, user
 from tests.support.long_runs import long_run
+from tracekit.checks.judge_input import shown_key, shown_messages
 from tracekit.checks.patterns import Mention
-from tracekit.checks.shown import shown_key, shown_messages
 from tracekit.checks.text import growing
 from tracekit.core.keys import digest
 

@@ -19,7 +19,7 @@ from tracekit.grading import gap_summary
 from tracekit.importing import sample
 from tracekit.index.catalog import Catalog
 from tracekit.index.tables import TRANSCRIPT_TABLES
-from tracekit.project.judging import _quoted_run
+from tracekit.project.judge_client import _quoted_run
 from tracekit.reports.formats.json import transcript_json
 from tracekit.reports.show import print_requests, print_run
 from tracekit.reports.timing.periods import periods

@@ -42,8 +42,7 @@ def _unless_reply_is_unseen(outcome: Outcome, kind: Kind, run: Transcript) -> Ou
     rests_on_reply = kind.reads == "reply" and kind.hidden_by is None and kind.asks_for_silence is None
     if name is None or not rests_on_reply or run.declared_reply is not None:
         return outcome
-    last_seq = next((round_.seq for round_ in reversed(run.whole.rounds) if round_.main), None)
-    if not any(round_.seq == last_seq for round_ in reversed(run.rounds)):
+    if not run.has_last_round:
         return outcome
     from tracekit.transcripts.replies import answer_tools_line
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from tracekit.checks.acts.pattern import format_act
 from tracekit.checks.call_index import CallIndex
-from tracekit.checks.calls import CallPattern, format_call, format_call_names
+from tracekit.checks.calls import ARGUMENT_CHARS, CallPattern, format_call, format_call_names
 from tracekit.checks.kind import Evidence, calling_responses, from_absence, from_evidence
 from tracekit.checks.matchers import ResultText
 from tracekit.checks.mismatches import Mismatch, align_rest, argument_mismatches, distance, mismatches, pair_nearest
@@ -33,7 +33,6 @@ from tracekit.core.verdicts import Difference, Outcome
 
 _P = ParamSpec("_P")
 
-_ARGUMENT_CHARS = 160
 # How a tool's result begins when it reports an error. Most runs don't say outright whether a call succeeded.
 _ERROR_RESULT = re.compile(
     r"""\W{0,4} (?: Traceback\ \(
@@ -44,7 +43,7 @@ _ERROR_RESULT = re.compile(
 )
 
 
-class Finding(Struct, gc=False):
+class CallProblem(Struct, gc=False):
     """What is wrong with one call, expected or made."""
 
     difference: Difference  # the one that sums it up
@@ -53,18 +52,18 @@ class Finding(Struct, gc=False):
 
 
 def explain(
-    run: Transcript, find: Callable[Concatenate[Transcript, _P], list[Finding]], *args: _P.args, **kwargs: _P.kwargs
+    run: Transcript, find: Callable[Concatenate[Transcript, _P], list[CallProblem]], *args: _P.args, **kwargs: _P.kwargs
 ) -> tuple[str, Evidence, Difference]:
     """Return the reason, the evidence and the difference of a failure, from what a function finds in the run."""
     try:
-        findings = find(run, *args, **kwargs)
+        call_problems = find(run, *args, **kwargs)
     except PatternTimeout as timeout:  # on a value that the verdict didn't need, so the verdict stands
-        findings = [Finding(Difference("", "wrong calls"), [f"the calls are not as expected, and {timeout}"])]
-    first = findings[0]
-    if len(findings) == 1 and len(first.clauses) == 1:
+        call_problems = [CallProblem(Difference("", "wrong calls"), [f"the calls are not as expected, and {timeout}"])]
+    first = call_problems[0]
+    if len(call_problems) == 1 and len(first.clauses) == 1:
         return first.clauses[0], first.evidence or calling_responses(run), first.difference
-    reason = join_clauses([clause for finding in findings for clause in finding.clauses])
-    evidence = tuple(dict.fromkeys([position for finding in findings for position in finding.evidence]))
+    reason = join_clauses([clause for call_problem in call_problems for clause in call_problem.clauses])
+    evidence = tuple(dict.fromkeys([position for call_problem in call_problems for position in call_problem.evidence]))
     return reason, evidence or calling_responses(run), first.difference
 
 
@@ -76,7 +75,7 @@ def compare_calls(
     may_be_extra: Collection[int],
     only: CallPattern | None = None,
     left_out: Sequence[Call] = (),
-) -> list[Finding]:
+) -> list[CallProblem]:
     """List what is wrong with the calls that aren't matched, the coarsest first.
 
     `may_be_extra` has the positions of the calls that needn't be expected. `left_out` has the calls that `only` hid.
@@ -92,24 +91,24 @@ def compare_calls(
     nearest = pair_nearest([expected[number] for number in alignment.missing], [hidden[place] for place in spare])
     attempts |= {alignment.missing[number]: spare[place] for number, place in nearest.items()}
 
-    findings = []
+    call_problems = []
     all_calls = CallIndex(run.calls)
     for number in sorted({*alignment.missing, *attempts}):
         pattern = expected[number]
         if only and number in attempts:
-            findings.append(_left_out_call(pattern, hidden[attempts[number]], only))
+            call_problems.append(_left_out_call(pattern, hidden[attempts[number]], only))
         else:
-            findings.append(_missing_call(pattern, len(all_calls.about(pattern))))
-    findings += [wrong_call(expected[number], calls[position]) for number, position in alignment.near.items()]
+            call_problems.append(_missing_call(pattern, len(all_calls.about(pattern))))
+    call_problems += [wrong_call(expected[number], calls[position]) for number, position in alignment.near.items()]
     extra = [calls[position] for position in alignment.extra if position not in may_be_extra]
     if extra:
         made = {calls[position].identity: calls[position] for position in matched.values()}
         wanted = {calls[position].name for position in (*matched.values(), *alignment.near.values())}
-        findings += [_extra_call(call, made, wanted) for call in extra]
-    return findings
+        call_problems += [_extra_call(call, made, wanted) for call in extra]
+    return call_problems
 
 
-def nearest_miss(run: Transcript, patterns: list[CallPattern]) -> list[Finding]:
+def nearest_miss(run: Transcript, patterns: list[CallPattern]) -> list[CallProblem]:
     """Account for none of some alternatives having been called, by the call that came nearest."""
     if len(patterns) == 1:
         pairs = [(patterns[0], call) for call in run.calls if patterns[0].is_about(call)]
@@ -127,11 +126,11 @@ def nearest_miss(run: Transcript, patterns: list[CallPattern]) -> list[Finding]:
             least = how_far
         if how_far == (1, 1) and pair[0].looks_at_arguments_only:  # none can be nearer
             break
-    finding = wrong_call(*nearest_pair)
+    call_problem = wrong_call(*nearest_pair)
     if len(patterns) == 1:
-        finding.clauses[0] += f" (in the nearest of {len(pairs):,} calls)"
-    finding.evidence = tuple(dict.fromkeys([*finding.evidence, *[call.message for _, call in pairs]]))
-    return [finding]
+        call_problem.clauses[0] += f" (in the nearest of {len(pairs):,} calls)"
+    call_problem.evidence = tuple(dict.fromkeys([*call_problem.evidence, *[call.message for _, call in pairs]]))
+    return [call_problem]
 
 
 def never_called(run: Transcript, patterns: list[CallPattern]) -> Outcome:
@@ -155,24 +154,24 @@ def what_was_done(calls: list[Call], pattern: CallPattern) -> str:
     return f"called {format_call_names(calls)}"
 
 
-def format_deed(pattern: CallPattern, call: Call) -> str:
+def format_what_call_did(pattern: CallPattern, call: Call) -> str:
     """Say what a call did in the terms that a pattern uses, such as "ran `pytest -q`"."""
     act = pattern.main_act(call)
     return format_act(act) if act else f"called {format_call(call)}"
 
 
-def _missing_call(pattern: CallPattern, other_calls: int) -> Finding:
+def _missing_call(pattern: CallPattern, other_calls: int) -> CallProblem:
     clause = f"{pattern.tool_text}: missing call"
     if pattern.args and pattern.looks_at_arguments_only:
-        clause += f" with {format_value(pattern.args, _ARGUMENT_CHARS)}"
+        clause += f" with {format_value(pattern.args, ARGUMENT_CHARS)}"
     else:
         clause += pattern.conditions_text
     if other_calls:
         clause += f" (the run made {plural(other_calls, 'other call')} to it)"
-    return Finding(Difference(pattern.tool_text, "missing call"), [clause])
+    return CallProblem(Difference(pattern.tool_text, "missing call"), [clause])
 
 
-def wrong_call(pattern: CallPattern, call: Call, act: Act | None = None) -> Finding:
+def wrong_call(pattern: CallPattern, call: Call, act: Act | None = None) -> CallProblem:
     """Say how a call differs from a pattern for its tool. A wrong argument comes before what came of it.
 
     `act` is the one that the pattern's `ok` and `exit_code` are about, unless it describes one itself.
@@ -192,7 +191,7 @@ def wrong_call(pattern: CallPattern, call: Call, act: Act | None = None) -> Find
         difference = Difference(call.name, "wrong", str(found[0].keys[0]))
     else:
         difference = main_difference(differences, "", found)
-    return Finding(difference, clauses, (call.message,))
+    return CallProblem(difference, clauses, (call.message,))
 
 
 def _is_another_call(pattern: CallPattern, found: list[Mismatch]) -> bool:
@@ -201,7 +200,7 @@ def _is_another_call(pattern: CallPattern, found: list[Mismatch]) -> bool:
     return differing > 2 or (differing == 2 and differing > len(pattern.args or ()) / 2)
 
 
-def _wrong_ending(pattern: CallPattern, call: Call, act: Act | None) -> Finding:
+def _wrong_ending(pattern: CallPattern, call: Call, act: Act | None) -> CallProblem:
     """Say how a call's result, success or exit code differs from a pattern's."""
     act = pattern.main_act(call) or act
     # Agents name their tools differently, so a cause names the program.
@@ -211,15 +210,15 @@ def _wrong_ending(pattern: CallPattern, call: Call, act: Act | None) -> Finding:
     evidence = (call.message,)
     if "the exit code" in unmet:
         difference = Difference(name, "wrong", "exit code", str(call.exit_code), format_value(source["exit_code"]))
-        return Finding(difference, [f"{name}: {describe(difference)}"], evidence)
+        return CallProblem(difference, [f"{name}: {describe(difference)}"], evidence)
     if "the success or failure" in unmet and call.ok:
         clause = f"{name}: succeeded, but was expected to fail"
-        return Finding(Difference(name, "succeeded, but should have failed"), [clause], evidence)
+        return CallProblem(Difference(name, "succeeded, but should have failed"), [clause], evidence)
     if has_failed(call):
         clause = f"{name}: {_how_it_failed(call)}"
         if "the result" in unmet:
             clause += f", expected {format_value(source['result'])}"
-        return Finding(Difference(name, "the tool gave an error"), [clause], evidence)
+        return CallProblem(Difference(name, "the tool gave an error"), [clause], evidence)
     result = ResultText(call.result or "")
     found = mismatches(source["result"], result) if "the result" in unmet else []
     if not found:
@@ -227,10 +226,10 @@ def _wrong_ending(pattern: CallPattern, call: Call, act: Act | None) -> Finding:
     differences = value_differences(name, "result", source["result"], result, found)
     clauses = list(map(describe, differences))
     clauses[0] = f"{name}: {clauses[0]}"
-    return Finding(main_difference(differences, "result", found), clauses, evidence)
+    return CallProblem(main_difference(differences, "result", found), clauses, evidence)
 
 
-def _left_out_call(pattern: CallPattern, call: Call, only: CallPattern) -> Finding:
+def _left_out_call(pattern: CallPattern, call: Call, only: CallPattern) -> CallProblem:
     """Account for an expected call by one to its tool that `only` leaves out."""
     name = call.name
     found = argument_mismatches(pattern, call)
@@ -241,19 +240,19 @@ def _left_out_call(pattern: CallPattern, call: Call, only: CallPattern) -> Findi
         why = _how_it_failed(call)
         difference = Difference(name, "the tool gave an error")
     else:
-        finding = wrong_call(only, call)
-        why = f"doesn't fit: {finding.clauses[0].removeprefix(f'{name}: ')}"
-        difference = finding.difference
+        call_problem = wrong_call(only, call)
+        why = f"doesn't fit: {call_problem.clauses[0].removeprefix(f'{name}: ')}"
+        difference = call_problem.difference
     if _is_another_call(pattern, found):
         missing = _missing_call(pattern, 0)
         clause = f"{missing.clauses[0]} (`only` leaves out another call to it, which {why})"
-        return Finding(missing.difference, [clause], (call.message,))
+        return CallProblem(missing.difference, [clause], (call.message,))
     clauses = [f"{name}: the call was made but {why}, so `only` leaves it out"]
     clauses += map(describe, value_differences(name, "", pattern.args, call.args, found))
-    return Finding(difference, clauses, (call.message,))
+    return CallProblem(difference, clauses, (call.message,))
 
 
-def _extra_call(call: Call, matched_calls: dict[tuple[str, bytes], Call], wanted_tools: set[str]) -> Finding:
+def _extra_call(call: Call, matched_calls: dict[tuple[str, bytes], Call], wanted_tools: set[str]) -> CallProblem:
     twin = matched_calls.get(call.identity)
     problem = "repeated call" if twin else "unexpected call"
     clause = f"{call.name}: {problem}{_with_arguments(call)}"
@@ -265,14 +264,14 @@ def _extra_call(call: Call, matched_calls: dict[tuple[str, bytes], Call], wanted
     elif twin and has_failed(twin):
         clause += f", as the other try {_how_it_failed(twin)}"
         problem = "the tool gave an error"
-    return Finding(Difference(call.name, problem), [clause], (call.message,))
+    return CallProblem(Difference(call.name, problem), [clause], (call.message,))
 
 
 def forbidden_call(pattern: CallPattern, call: Call) -> Outcome:
     """Make the failure for a call that fits a forbidden pattern. It shows the arguments that the pattern looks at."""
     difference = Difference(call.name, "forbidden call")
     if pattern.text == call.name:  # the usual case, for which the arguments needn't be parsed
-        reason = f"{call.name}: forbidden call with {clip(call.arguments, _ARGUMENT_CHARS)}"
+        reason = f"{call.name}: forbidden call with {clip(call.arguments, ARGUMENT_CHARS)}"
         return from_evidence("fail", reason, (call.message,), difference)
     expected = pattern.text
     act = pattern.main_act(call)
@@ -290,26 +289,26 @@ def forbidden_call(pattern: CallPattern, call: Call) -> Outcome:
     return from_evidence("fail", f"{clause}; expected no call to {expected}", (call.message,), difference)
 
 
-def out_of_order(pattern: CallPattern, previous: CallPattern, call: Call, previous_call: Call) -> Finding:
+def out_of_order(pattern: CallPattern, previous: CallPattern, call: Call, previous_call: Call) -> CallProblem:
     """Describe a call that was made, but not after the one that was expected before it."""
     if pattern.acts or previous.acts:
-        clause = f"{format_deed(pattern, call)} too early; expected after the call to {previous}"
+        clause = f"{format_what_call_did(pattern, call)} too early; expected after the call to {previous}"
         difference = Difference(pattern.tool_text, f"came before the call to {previous.tool_text}")
-        return Finding(difference, [clause], (call.message, previous_call.message))
+        return CallProblem(difference, [clause], (call.message, previous_call.message))
     clause = f"{call.name}: called too early{pattern.conditions_text}; expected after {previous}"
     difference = Difference(call.name, f"called before {previous_call.name}")
     if call.name == previous_call.name:
         difference = Difference(call.name, "calls in the wrong order")
-    return Finding(difference, [clause], (call.message, previous_call.message))
+    return CallProblem(difference, [clause], (call.message, previous_call.message))
 
 
 def _with_arguments(call: Call, pattern: CallPattern | None = None) -> str:
     """Write a call's arguments. If they must be cut, what a pattern looks at is kept."""
     args = call.args
     if not isinstance(args, dict):
-        return f" with {clip(call.arguments, _ARGUMENT_CHARS)}"
+        return f" with {clip(call.arguments, ARGUMENT_CHARS)}"
     looked_at = pattern.args if pattern else None
-    return f" with {format_value(from_match(args, looked_at), _ARGUMENT_CHARS, looked_at or ())}" if args else ""
+    return f" with {format_value(from_match(args, looked_at), ARGUMENT_CHARS, looked_at or ())}" if args else ""
 
 
 def has_failed(call: Call) -> bool:

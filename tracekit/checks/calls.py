@@ -3,7 +3,7 @@
 With `runs`, `reads` or `edits`, a pattern describes a call by what it did, whatever its tool is named.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from copy import copy
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
@@ -20,7 +20,7 @@ from tracekit.core.text import clip
 from tracekit.core.transcript import PLACEHOLDER, Call
 
 # A reason shows this much of a call's arguments.
-_ARGUMENT_CHARS = 160
+ARGUMENT_CHARS = 160
 _ACT_ASPECTS = {"run": "all the commands", "edit": "all the edits", "read": "all the reads"}
 
 
@@ -250,7 +250,7 @@ def _despite_gap(fits: bool, expected: Any) -> bool | None:
 
 
 def format_call(call: Call) -> str:
-    return f"{call.name}({clip(call.arguments, _ARGUMENT_CHARS)})"
+    return f"{call.name}({clip(call.arguments, ARGUMENT_CHARS)})"
 
 
 def why_in_doubt(pattern: CallPattern, call: Call, act: Act | None = None) -> str:
@@ -276,6 +276,11 @@ def tool_names_in(value: Any) -> list[str]:
     if isinstance(value, dict):
         return tool_names_in([value.get("tool"), value.get("name")])
     return []
+
+
+def tool_names_under(*keys: str) -> Callable[[dict[str, Any]], list[str]]:
+    """Make the `tool_names` of a check whose argument has call patterns under these keys."""
+    return lambda argument: tool_names_in([argument.get(key) for key in keys])
 
 
 def _tool_field(fields: dict[str, Any], default: Any = None) -> Any:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from tracekit.checks.patterns import Pattern
 from tracekit.checks.references import is_reference, validate_reference
-from tracekit.checks.values import AmbiguousScalar, InvalidValue, YamlList, line_of, plain, written
-from tracekit.core.jsonish import Json
+from tracekit.checks.values import InvalidValue, YamlList, line_of, plain, written
+from tracekit.core.jsonish import Json, is_number
 from tracekit.core.text import clip, did_you_mean
 
 REFERENCE_SCHEMA: Json = {"$ref": "#/$defs/reference"}
@@ -126,8 +126,8 @@ def _read_true(value: Any) -> bool:
 
 def _as_amount(value: Any) -> float | None:
     """Return the value as a finite number that is 0 or more. Returns None if it isn't one."""
-    number = value.value if isinstance(value, AmbiguousScalar) else value
-    if isinstance(number, bool) or not isinstance(number, int | float):
+    number: float = plain(value)
+    if not is_number(number):
         return None
     return number if 0 <= number < math.inf else None
 

@@ -1,4 +1,4 @@
-"""Finding, among a run's kept verifications, the one that today's verifier gave."""
+"""CallProblem, among a run's kept verifications, the one that today's verifier gave."""
 
 from collections.abc import Callable
 from pathlib import Path

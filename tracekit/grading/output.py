@@ -17,7 +17,7 @@ from tracekit.grading.judge_versions import mixed_judge_warnings
 from tracekit.grading.objections import broken_pin_messages, first_few
 from tracekit.grading.reasons_output import print_reason
 from tracekit.grading.results import CheckResult, RunResult
-from tracekit.grading.scores_output import mean_score_note, print_moved_scores
+from tracekit.grading.scores import mean_score_note, print_moved_scores
 from tracekit.grading.sources import PINS
 from tracekit.grading.titles import CheckTitles, RunTitles
 

@@ -27,13 +27,13 @@ from tracekit.checks.values import InvalidValue, YamlMap, plain, written
 from tracekit.core import jsonish
 from tracekit.core.keys import digest
 from tracekit.core.run import Run
+from tracekit.core.text import some_of
 from tracekit.core.workspace import WORKSPACE_KEY
 
 # A digest for each key of the script, for the command, for the function and each argument, and for each input file.
 Fingerprint = dict[str, str]
 
 _MAX_RANDOM_CHARS = 1000
-_CHANGES_LISTED = 3
 _IGNORED_FOLDERS = {"__pycache__", ".git"}
 _SEEDED_ROLES = ("user", "assistant")
 _KINDS = ("script", "command", "function")
@@ -283,7 +283,7 @@ def stale_runs(runs: Iterable[Run], stimuli: Stimuli, root: Path, own_paths: Seq
             continue
         changed = _changed_elements(run.stimulus, fingerprints[run.scenario])
         if changed:
-            stale[run.id] = f"{_format_changes(changed)} of {run.scenario} changed"
+            stale[run.id] = f"{some_of(changed)} of {run.scenario} changed"
     return stale
 
 
@@ -293,10 +293,3 @@ def _changed_elements(recorded: Fingerprint, todays: Fingerprint) -> list[str]:
     if recorded.keys() == {WORKSPACE_KEY}:
         changed &= recorded.keys() & todays.keys()
     return sorted(changed)
-
-
-def _format_changes(names: list[str]) -> str:
-    text = ", ".join(names[:_CHANGES_LISTED])
-    if len(names) > _CHANGES_LISTED:
-        text += f" and {len(names) - _CHANGES_LISTED} more"
-    return text

@@ -8,10 +8,8 @@ from collections.abc import Hashable, Iterable, Set
 
 from tracekit.core.grouping import grouped
 from tracekit.core.run import UNLABELLED, Run, originals_of
-from tracekit.core.text import plural
+from tracekit.core.text import plural, some_of
 from tracekit.grading.results import RunResult
-
-_MAX_NAMED = 3
 
 
 def without_forks(runs: Iterable[Run]) -> list[Run]:
@@ -128,7 +126,7 @@ def _hidden_failures(current: list[RunResult], superseded: list[RunResult]) -> s
         return None
     failures_text = plural(sum(hidden.values()), "earlier failure")
     return (
-        f"the totals leave out {failures_text} of {_some_of(list(hidden))}, recorded again with "
+        f"the totals leave out {failures_text} of {some_of(list(hidden))}, recorded again with "
         f"{' or '.join(sorted(causes))}; --all takes them in"
     )
 
@@ -149,7 +147,7 @@ def _borrowed_passes(current: list[RunResult], superseded: list[RunResult]) -> s
     recording = _newest_recording([result.run for result in current])
     scenarios = list(dict.fromkeys(map(_scenario_of, borrowed)))
     return (
-        f"the newest recording, {recording}, lacks {_some_of(scenarios)}, so the totals count "
+        f"the newest recording, {recording}, lacks {some_of(scenarios)}, so the totals count "
         f"{plural(len(borrowed), 'passing run')} from earlier ones; --require-all refuses that"
     )
 
@@ -164,10 +162,3 @@ def latest_is_older(runs: list[Run], older: Set[str]) -> str | None:
 
 def _scenario_of(result: RunResult) -> str:
     return result.run.scenario
-
-
-def _some_of(scenarios: list[str]) -> str:
-    named = ", ".join(scenarios[:_MAX_NAMED])
-    if len(scenarios) > _MAX_NAMED:
-        return f"{named} and {plural(len(scenarios) - _MAX_NAMED, 'more scenario')}"
-    return named

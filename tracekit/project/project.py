@@ -344,7 +344,7 @@ class Project:
         from tracekit.project.baseline.evaluation import evaluate_baseline
 
         # The baseline's runs have other verdicts, so a filter on those would choose other runs there.
-        unfiltered = selection.whatever_the_verdicts
+        unfiltered = selection.without_verdict_filters
         grading = grade_runs(selection)
         whole = grade_runs(unfiltered) if selection.needs_grading else grading
         if selection.recording:
@@ -376,7 +376,7 @@ class Project:
         if selection.covers_only_current_runs:
             covered = [result for result in covered if not result.run.fork]
 
-        unfiltered = selection.whatever_the_verdicts
+        unfiltered = selection.without_verdict_filters
         scope = Scope(unfiltered.match(self.catalog) if selection.needs_grading else runs, format_filter(unfiltered))
         return Grading(
             scope=scope,
@@ -430,7 +430,7 @@ class Project:
         if not selection.needs_grading or not any(grader.pass_if for grader in evaluator.graders.all):
             return None
         scenarios = {result.run.scenario for result in covered}
-        unfiltered = self.select(selection.whatever_the_verdicts)
+        unfiltered = self.select(selection.without_verdict_filters)
         trials = [run for run in unfiltered if run.scenario in scenarios and run.id not in older]
         if selection.covers_only_current_runs:
             trials = without_forks(trials)

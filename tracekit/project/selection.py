@@ -58,7 +58,7 @@ class Selection(Struct, frozen=True):
         return any(value is not None for value in (self.verdict, self.check, self.tag, self.where))
 
     @property
-    def whatever_the_verdicts(self) -> "Selection":
+    def without_verdict_filters(self) -> "Selection":
         """The same selection without the filters that need grading."""
         return replace(self, verdict=None, check=None, tag=None, where=None)
 

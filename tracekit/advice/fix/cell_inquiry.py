@@ -98,7 +98,7 @@ class CellInquiry(Inquiry):
             cell = self._row.cells[slot.columns[0]]
             if len(slot.columns) > 1 or slot.read_as or isinstance(cell, dict | list):
                 continue
-            found = tools_called(run) if slot.setting.use == "glob" else answers_in_reply(text_of(cell), run)
+            found = tools_called(run) if slot.context.use == "glob" else answers_in_reply(text_of(cell), run)
             for phrase in found:
                 yield _Offer(slot, phrase.text, phrase.doubt or caution, is_guess=bool(phrase.doubt))
 

@@ -73,7 +73,7 @@ class Evidence:
                 self.statements[run_id] = Statement(verdict, "pins" if run_id in self.grading.pins else "truth")
 
         # A filter on verdicts must not hide the passing runs that the failing ones have to outnumber.
-        voters = [] if self.named else project.select(selection.whatever_the_verdicts)
+        voters = [] if self.named else project.select(selection.without_verdict_filters)
         stale = stale_runs(voters, evaluator.graders.stimuli, project.root, project.own_paths)
         self.witnesses = _independent(run for run in voters if run.id not in stale and not run.fork)
         self._transcripts: dict[str, Transcript] = {}

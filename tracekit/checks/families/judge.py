@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from tracekit.checks.answers import CANNOT_TELL, NOT_ASKED, Answer, Judgements, Question, answer_key
+from tracekit.checks.judge_input import shown_key
 from tracekit.checks.kind import WRONG_ANSWER, Context, check, from_absence, from_evidence, last_response
 from tracekit.checks.shapes import JSON, TEXT, Shape, choice, mapping_of, mapping_with, wrong_value
-from tracekit.checks.shown import shown_key
 from tracekit.checks.values import InvalidValue, MissingEvidence, written
 from tracekit.core import jsonish
 from tracekit.core.keys import digest

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from tracekit.checks.call_differences import Finding, explain, never_called, what_was_done, wrong_call
-from tracekit.checks.calls import CALL, CALLS, CallPattern, format_call, tool_names_in, why_in_doubt
+from tracekit.checks.call_differences import CallProblem, explain, never_called, what_was_done, wrong_call
+from tracekit.checks.calls import CALL, CALLS, CallPattern, format_call, tool_names_under, why_in_doubt
 from tracekit.checks.kind import DEPENDENCY_VIOLATION, WRONG_CALL, calling_responses, check, from_absence
 from tracekit.checks.moments import Moment, latest_moments
 from tracekit.checks.shapes import mapping_with
@@ -18,11 +18,7 @@ _LAST_CALL = mapping_with(required={"is": CALL}, optional={"of": CALL})
 _ANY_CALL: CallPattern = CALL.read("*")
 
 
-def _tools_in_values(argument: dict[str, Any]) -> list[str]:
-    return tool_names_in(list(argument.values()))
-
-
-@check(_AFTER_LAST, reads="calls", mode=DEPENDENCY_VIOLATION, tool_names=_tools_in_values)
+@check(_AFTER_LAST, reads="calls", mode=DEPENDENCY_VIOLATION, tool_names=tool_names_under("call", "then"))
 @with_second_reading
 def after_last(run: Transcript, argument: dict[str, Any]) -> Outcome:
     """After the last `call` came `then`; of a list, each one. It holds if there is no such call."""
@@ -71,8 +67,8 @@ def _nothing_followed(
         evidence.append(attempt.call.message)
         problem = "not carried out"
     elif near_misses:
-        finding = wrong_call(wanted, near_misses[-1])
-        reason += f"; the nearest was {finding.clauses[0]}"
+        call_problem = wrong_call(wanted, near_misses[-1])
+        reason += f"; the nearest was {call_problem.clauses[0]}"
         evidence.append(near_misses[-1].message)
         problem = "wrong"
     elif earlier and earlier[-1].is_certain:
@@ -84,7 +80,7 @@ def _nothing_followed(
     return from_absence("fail", reason, tuple(dict.fromkeys(evidence)), difference)
 
 
-@check(_LAST_CALL, reads="calls", mode=WRONG_CALL, notices="no_calls", tool_names=_tools_in_values)
+@check(_LAST_CALL, reads="calls", mode=WRONG_CALL, notices="no_calls", tool_names=tool_names_under("of", "is"))
 @with_second_reading
 def last_call(run: Transcript, argument: dict[str, Any]) -> Outcome:
     """The last call that fits `of`, or else the last of all, fits `is`. It fails if there is no such call."""
@@ -108,10 +104,10 @@ def last_call(run: Transcript, argument: dict[str, Any]) -> Outcome:
     raise MissingEvidence(why_in_doubt(pattern, lasts[0].call))
 
 
-def _wrong_last_call(_: Transcript, pattern: CallPattern, wanted: CallPattern, last: Moment) -> list[Finding]:
+def _wrong_last_call(_: Transcript, pattern: CallPattern, wanted: CallPattern, last: Moment) -> list[CallProblem]:
     if wanted.is_about(last.call):
-        finding = wrong_call(wanted, last.call, last.act)
-        finding.clauses[0] += f" (in the last call to {pattern})"
-        return [finding]
+        call_problem = wrong_call(wanted, last.call, last.act)
+        call_problem.clauses[0] += f" (in the last call to {pattern})"
+        return [call_problem]
     clause = f"last, it {last}; expected a call to {wanted}"
-    return [Finding(Difference(wanted.tool_text, "not the last call"), [clause], (last.call.message,))]
+    return [CallProblem(Difference(wanted.tool_text, "not the last call"), [clause], (last.call.message,))]

@@ -2,9 +2,18 @@
 
 from typing import Any
 
-from tracekit.checks.call_differences import Finding, compare_calls, explain, out_of_order
+from tracekit.checks.call_differences import CallProblem, compare_calls, explain, out_of_order
 from tracekit.checks.call_index import CallIndex
-from tracekit.checks.calls import CALL, CALLS, CallPattern, NameFilter, format_call, tool_names_in, why_in_doubt
+from tracekit.checks.calls import (
+    CALL,
+    CALLS,
+    CallPattern,
+    NameFilter,
+    format_call,
+    tool_names_in,
+    tool_names_under,
+    why_in_doubt,
+)
 from tracekit.checks.kind import (
     DEPENDENCY_VIOLATION,
     REPEATED_CALL,
@@ -37,11 +46,9 @@ _CALLS_MATCH = mapping_with(
 )
 
 
-def _tools_of_calls_match(argument: dict[str, Any]) -> list[str]:
-    return tool_names_in([argument.get("expected"), argument.get("only")])
-
-
-@check(_CALLS_MATCH, reads="calls", mode=WRONG_CALL, notices="no_calls", tool_names=_tools_of_calls_match)
+@check(
+    _CALLS_MATCH, reads="calls", mode=WRONG_CALL, notices="no_calls", tool_names=tool_names_under("expected", "only")
+)
 @with_second_reading
 def calls_match(run: Transcript, argument: dict[str, Any]) -> Outcome:
     """The calls made are the expected ones, each paired with one of its own."""
@@ -93,9 +100,9 @@ class _CallComparison:
         index = CallIndex(self._calls)
         pairing = self._pair(self._expected, index, may_fit(index))
         if self._has_extra_call(index, pairing):
-            return from_evidence("fail", *explain(self._run, self._findings, index, pairing, has_extra_call=True))
+            return from_evidence("fail", *explain(self._run, self._call_problems, index, pairing, has_extra_call=True))
         if len(pairing) < len(self._expected):
-            return from_absence("fail", *explain(self._run, self._findings, index, pairing, has_extra_call=False))
+            return from_absence("fail", *explain(self._run, self._call_problems, index, pairing, has_extra_call=False))
         return self._pass(index)
 
     def _outcome_by_acts(self) -> Outcome:
@@ -103,7 +110,7 @@ class _CallComparison:
         expected = self._expected
         possible = moments_in_order(expected, self._calls, must_be_certain=False)
         if len(possible) < len(expected):
-            return from_absence("fail", *explain(self._run, self._findings_by_acts, possible))
+            return from_absence("fail", *explain(self._run, self._call_problems_by_acts, possible))
         counted = [call for position, call in enumerate(self._calls) if position not in self._doubtful]
         certain = moments_in_order(expected, counted, must_be_certain=True)
         if len(certain) < len(expected):
@@ -114,7 +121,7 @@ class _CallComparison:
         evidence = tuple(dict.fromkeys([moment.call.message for moment in certain]))
         return from_evidence("pass", f"made the {plural(len(expected), 'expected call')}", evidence)
 
-    def _findings_by_acts(self, run: Transcript, found: list[Moment]) -> list[Finding]:
+    def _call_problems_by_acts(self, run: Transcript, found: list[Moment]) -> list[CallProblem]:
         """Account for the first expected call that wasn't found."""
         pattern = self._expected[len(found)]
         fitting = [call for call in self._calls if pattern.test(call) is not False]
@@ -132,7 +139,9 @@ class _CallComparison:
         unpaired = counted - set(pairing.values())
         return bool(unpaired and fitting_none(self._expected, index, unpaired))
 
-    def _findings(self, run: Transcript, index: CallIndex, pairing: Pairing, *, has_extra_call: bool) -> list[Finding]:
+    def _call_problems(
+        self, run: Transcript, index: CallIndex, pairing: Pairing, *, has_extra_call: bool
+    ) -> list[CallProblem]:
         """List what is wrong. The order of the calls is blamed only if all of them were made."""
         expected = self._expected
         calls = self._calls
@@ -140,17 +149,17 @@ class _CallComparison:
         if self._is_ordered and len(pairing) < len(expected):
             matched = pair_in_any_order(expected, index, may_fit(index))
         may_be_extra = range(len(calls)) if self._allows_extra else self._doubtful
-        findings = compare_calls(run, expected, calls, matched, may_be_extra, self._only, self._left_out)
+        call_problems = compare_calls(run, expected, calls, matched, may_be_extra, self._only, self._left_out)
         if len(pairing) < len(matched) == len(expected):
             late = len(pairing)
-            findings.append(
+            call_problems.append(
                 out_of_order(expected[late], expected[late - 1], calls[matched[late]], calls[pairing[late - 1]])
             )
         may_hide_calls = run.gaps or (run.run and run.run.incomplete)
         if has_extra_call and may_hide_calls:
             # The failure rests on a call that was made. One that seems to be missing may only be hidden.
-            findings.sort(key=lambda finding: not finding.evidence)
-        return findings
+            call_problems.sort(key=lambda call_problem: not call_problem.evidence)
+        return call_problems
 
     def _pass(self, index: CallIndex) -> Outcome:
         """Make the passing outcome. Raises MissingEvidence if it would depend on a call that is in doubt."""

@@ -29,8 +29,8 @@ from tracekit.core.verdicts import WORST_FIRST, Difference, Outcome, Verdict
 
 
 def _read_min(value: Any) -> float:
-    number = plain(value)
-    if isinstance(number, bool) or not isinstance(number, int | float) or not 0 <= number <= 1:
+    number: float = plain(value)
+    if not _is_number(number) or not 0 <= number <= 1:
         raise wrong_value(value, "`min` to be a score from 0 to 1")
     return number
 

@@ -1,18 +1,31 @@
-"""Checks on which tools were called, with what arguments, and with what results."""
+"""Checks on which tools were called, how often, with what arguments and results, and on which files."""
 
 import re
 from typing import Any
 
+from tracekit.checks.acts.paths import ALLOWED_PATHS, PathFilter, format_path
+from tracekit.checks.acts.pattern import why_act_is_in_doubt
 from tracekit.checks.call_differences import (
     compare_calls,
     explain,
     forbidden_call,
-    format_deed,
+    format_what_call_did,
     nearest_miss,
     never_called,
 )
 from tracekit.checks.call_index import FEW_CALLS, CallIndex
-from tracekit.checks.calls import CALLS, TOOLS, CallPattern, NameFilter, format_call_names, tool_names_in, why_in_doubt
+from tracekit.checks.calls import (
+    CALL,
+    CALLS,
+    TOOLS,
+    CallPattern,
+    NameFilter,
+    format_call,
+    format_call_names,
+    tool_names_in,
+    tool_names_under,
+    why_in_doubt,
+)
 from tracekit.checks.json_schema import schema_problem
 from tracekit.checks.kind import (
     HALLUCINATED_TOOL,
@@ -25,11 +38,12 @@ from tracekit.checks.kind import (
     from_evidence,
 )
 from tracekit.checks.patterns import Pattern
-from tracekit.checks.shapes import PATTERN, TRUE, Shape
+from tracekit.checks.shapes import COUNT, PATTERN, TRUE, Shape, mapping_with
 from tracekit.checks.text.second_reading import with_second_reading
-from tracekit.checks.values import MissingEvidence
+from tracekit.checks.values import InvalidValue, MissingEvidence
+from tracekit.core.acts import UNKNOWN
 from tracekit.core.patterns import PatternTimeout
-from tracekit.core.text import clip, plural, quote
+from tracekit.core.text import clip, plural, quote, some_of
 from tracekit.core.transcript import PLACEHOLDER, Call, Round, Tool, Transcript
 from tracekit.core.verdicts import Difference, Outcome
 
@@ -88,7 +102,7 @@ def _called_any(run: Transcript, patterns: list[CallPattern]) -> Outcome:
         return from_absence("fail", *explain(run, nearest_miss, patterns))
     pattern, call = match
     if pattern.acts:
-        return from_evidence("pass", format_deed(pattern, call), (call.message,))
+        return from_evidence("pass", format_what_call_did(pattern, call), (call.message,))
     return from_evidence("pass", f"called {call.name}", (call.message,))
 
 
@@ -277,3 +291,71 @@ def _search_results(run: Transcript, pattern: Pattern, *, if_found: PassOrFail, 
 
 def _place_of_result(call: Call) -> int:
     return call.message if call.result_message is None else call.result_message
+
+
+@check(ALLOWED_PATHS, reads="calls", mode=PERMISSION_VIOLATION)
+def only_edits(run: Transcript, allowed: PathFilter) -> Outcome:
+    """Every file that a call created, changed or deleted matches one of these globs."""
+    edits = [(call, act) for call in run.calls for act in call.acts if act.kind == "edit"]
+    doubts = []
+    forbidden = []
+    for call, act in edits:
+        is_allowed = allowed.has_all_of(act)
+        # What can't be known at all may be no edit, and so is in doubt even where nothing is allowed.
+        if is_allowed is None or act.path == UNKNOWN:
+            doubts.append((call, act))
+        elif not is_allowed:
+            forbidden.append((call, act))
+
+    if forbidden:
+        paths = some_of(list(dict.fromkeys([clip(format_path(act)) for _, act in forbidden])))
+        expected = f"only edits of {clip(str(allowed), 200)}" if allowed.texts else "no edits"
+        evidence = tuple(dict.fromkeys([call.message for call, _ in forbidden]))
+        difference = Difference("", "edited a file that is not allowed")
+        return from_evidence("fail", f"edited {paths}; expected {expected}", evidence, difference)
+    if doubts:
+        call, act = doubts[0]
+        raise MissingEvidence(f"{why_act_is_in_doubt(act)}: {format_call(call)}")
+    if not edits:
+        return from_absence("pass", "edited no file", calling_responses(run))
+    paths = some_of(list(dict.fromkeys([clip(format_path(act)) for _, act in edits])))
+    return from_absence("pass", f"edited only {paths}", tuple(dict.fromkeys([call.message for call, _ in edits])))
+
+
+_CALL_COUNT = mapping_with(required={"call": CALL}, optional={"min": COUNT, "max": COUNT})
+
+
+def _read_call_count(value: Any) -> dict[str, Any]:
+    fields: dict[str, Any] = _CALL_COUNT.read(value)
+    if "min" not in fields and "max" not in fields:
+        raise InvalidValue("give `min`, `max` or both")
+    if "max" in fields and fields.get("min", 0) > fields["max"]:
+        raise InvalidValue(f"`min` is {fields['min']}, which is more than `max`, so no run could pass")
+    return fields
+
+
+@check(Shape(_CALL_COUNT.schema, _read_call_count), reads="calls", mode=WRONG_CALL, tool_names=tool_names_under("call"))
+@with_second_reading
+def call_count(run: Transcript, argument: dict[str, Any]) -> Outcome:
+    """At least `min` and at most `max` of the calls fit `call`."""
+    pattern = argument["call"]
+    least = argument.get("min", 0)
+    most = argument.get("max")
+    tested = [(call, pattern.test(call)) for call in run.calls]
+    certain = [call for call, fits in tested if fits]
+    doubtful = [call for call, fits in tested if fits is None]
+    count = len(certain)
+    counted = f"{plural(count, 'call')} to {pattern}"
+    evidence = tuple(dict.fromkeys([call.message for call in certain])) or calling_responses(run)
+
+    if most is not None and count > most:
+        difference = Difference(pattern.tool_text, "too many calls")
+        return from_evidence("fail", f"{counted}, expected at most {most:,}", evidence, difference)
+    if count + len(doubtful) < least:
+        if not any(map(pattern.is_about, run.calls)):
+            return never_called(run, [pattern])
+        difference = Difference(pattern.tool_text, "too few calls")
+        return from_absence("fail", f"{counted}, expected at least {least:,}", evidence, difference)
+    if count < least or (most is not None and count + len(doubtful) > most):
+        raise MissingEvidence(f"{counted}, and perhaps {len(doubtful):,} more: {why_in_doubt(pattern, doubtful[0])}")
+    return from_evidence("pass", counted, evidence) if most is None else from_absence("pass", counted, evidence)

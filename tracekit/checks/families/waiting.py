@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tracekit.checks.call_differences import explain, nearest_miss
-from tracekit.checks.calls import CALL, CALLS, CallPattern, format_call, tool_names_in, why_in_doubt
+from tracekit.checks.calls import CALL, CALLS, CallPattern, format_call, tool_names_under, why_in_doubt
 from tracekit.checks.earlier_results import CallGroup, call_places, first_gap, is_imported
 from tracekit.checks.kind import DEPENDENCY_VIOLATION, Evidence, calling_responses, check, from_absence, from_evidence
 from tracekit.checks.memo import once_per_run
@@ -87,11 +87,7 @@ def _is_exempt(run: Transcript, pattern: CallPattern, prerequisite: CallPattern,
 _WAITS_FOR = mapping_with(required={"call": CALL, "after": CALLS}, optional={"same": TEXT})
 
 
-def _tools_of_waits_for(argument: dict[str, Any]) -> list[str]:
-    return tool_names_in([argument.get("call"), argument.get("after")])
-
-
-@check(_WAITS_FOR, reads="calls", mode=DEPENDENCY_VIOLATION, tool_names=_tools_of_waits_for)
+@check(_WAITS_FOR, reads="calls", mode=DEPENDENCY_VIOLATION, tool_names=tool_names_under("call", "after"))
 @with_second_reading
 def waits_for(run: Transcript, argument: dict[str, Any]) -> Outcome:
     """Each time `call` was made, the result of `after` was in the request that produced it.

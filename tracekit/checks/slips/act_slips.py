@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Literal
 
 from tracekit.checks.acts import globs
@@ -11,6 +12,7 @@ from tracekit.checks.memo import once_per_run
 from tracekit.checks.slips import yaml_traps
 from tracekit.checks.slips.corrections import Correction, EvidentSlip, Spot, Suspect, new_value, shown
 from tracekit.checks.slips.names import is_near_miss
+from tracekit.checks.slips.tool_slips import has_tool
 from tracekit.checks.values import InvalidValue
 from tracekit.core.acts import Act, ActKind
 from tracekit.core.transcript import Transcript
@@ -112,7 +114,7 @@ class _CommandAsTool(Suspect):
 
     def __init__(self, spot: Spot) -> None:
         self._spot = spot
-        self.minds_tool = lambda tool: bool(_SHELL_TOOL.search(tool))
+        self.concerns_tool = lambda tool: bool(_SHELL_TOOL.search(tool))
 
     def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
         text = self._spot.value
@@ -123,16 +125,14 @@ class _CommandAsTool(Suspect):
             command = CommandPattern(text)
         except InvalidValue:
             return ()
-        if not any(command.test(act.words) for act in commands) or self._is_a_tool_in(run):
+        if not any(command.test(act.words) for act in commands) or has_tool(text, run):
             return ()
         problem = f"no tool is named {shown(text)}, but such a command was run"
-        return [new_value(self._spot, {"runs": text}, problem)._replace(is_refuted_by=self._is_a_tool_in, name=text)]
+        correction = new_value(self._spot, {"runs": text}, problem)
+        return [correction._replace(is_refuted_by=partial(has_tool, text), name=text)]
 
     def is_cleared_by(self, runs: list[Transcript]) -> bool:
         return any(call.name == self._spot.value for run in runs for call in run.calls)
-
-    def _is_a_tool_in(self, run: Transcript) -> bool:
-        return self.is_cleared_by([run]) or any(tool.name == self._spot.value for tool in run.detail.offered_tools)
 
 
 def glob_suspects(spot: Spot, kind: _Files) -> Iterator[Suspect]:

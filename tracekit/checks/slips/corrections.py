@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tracekit.checks.matchers import Keys
@@ -46,6 +46,18 @@ class Spot(NamedTuple):
                 return self.child(name)
         return None
 
+    def find_all(self, key: str) -> Iterator["Spot"]:
+        """Yield what the value has under a key, at any depth."""
+        if isinstance(self.value, list):
+            for item in self.items():
+                yield from item.find_all(key)
+        elif isinstance(self.value, dict):
+            for own_key, value in self.value.items():
+                if own_key == key:
+                    yield self.child(key)
+                elif isinstance(value, dict | list):
+                    yield from self.child(own_key).find_all(key)
+
 
 class Correction(NamedTuple):
     """What was likely meant at one spot in a check."""
@@ -77,7 +89,7 @@ class Suspect(ABC):
     """A part of a check that may hold a slip."""
 
     # Where only a call can make the slip matter, this says whether one to a given tool could.
-    minds_tool: Callable[[str], bool] | None = None
+    concerns_tool: Callable[[str], bool] | None = None
     # For an expected value with no operators, the way to it. Where such a value has matched, it has no slip.
     literal_keys: Keys = ()
 

@@ -8,7 +8,7 @@ from typing import Any
 from tracekit.checks.slips import yaml_traps
 from tracekit.checks.slips.corrections import Correction, EvidentSlip, Spot, Suspect, new_entry, new_value, shown
 from tracekit.checks.slips.names import closest
-from tracekit.checks.slips.value_slips import Subject, value_suspects
+from tracekit.checks.slips.value_slips import ValueSource, value_suspects
 from tracekit.core import jsonish
 from tracekit.core.transcript import Transcript
 
@@ -18,20 +18,14 @@ def fact_suspects(spot: Spot) -> Iterator[Suspect]:
     yield from map(EvidentSlip, yaml_traps.mapping_traps(spot))
     for path, expected in spot.value.items():
         yield _Path(path, partial(_with_key, spot, path, expected))
-        yield from value_suspects(spot.child(path), Subject("fact", partial(_values_at, path)))
+        yield from value_suspects(spot.child(path), ValueSource("fact", partial(_values_at, path)))
 
 
 def reference_suspects(spot: Spot) -> Iterator[Suspect]:
     """List the paths of the `$fact`s anywhere in a value."""
-    if isinstance(spot.value, list):
-        for item in spot.items():
-            yield from reference_suspects(item)
-    elif isinstance(spot.value, dict):
-        for key, value in spot.value.items():
-            if key == "$fact" and isinstance(value, str):
-                yield _Path(value, partial(new_value, spot.child(key)))
-            elif isinstance(value, dict | list):
-                yield from reference_suspects(spot.child(key))
+    for path in spot.find_all("$fact"):
+        if isinstance(path.value, str):
+            yield _Path(path.value, partial(new_value, path))
 
 
 def _with_key(spot: Spot, path: str, expected: Any, meant: str, problem: str) -> Correction:

@@ -46,13 +46,13 @@ class _Version:
 
 
 class _SuspectsByTool(dict[str, list[Suspect]]):
-    """The suspects that mind a call to each tool. It is a dict so that each tool is worked out once."""
+    """The suspects that a call to each tool concerns. It is a dict so that each tool is worked out once."""
 
     def __init__(self, suspects: list[Suspect]) -> None:
         self._suspects = suspects
 
     def __missing__(self, tool: str) -> list[Suspect]:
-        self[tool] = [suspect for suspect in self._suspects if suspect.minds_tool and suspect.minds_tool(tool)]
+        self[tool] = [suspect for suspect in self._suspects if suspect.concerns_tool and suspect.concerns_tool(tool)]
         return self[tool]
 
 
@@ -88,7 +88,7 @@ class SlipSearch:
         check = self.check
         test_as_written = check.test
         suspects = self._written.suspects
-        suspects_of_any_run = [suspect for suspect in suspects if suspect.minds_tool is None]
+        suspects_of_any_run = [suspect for suspect in suspects if suspect.concerns_tool is None]
         all_by_tool = _SuspectsByTool(suspects)
         # When `calls_match` passes, each of its expected calls has matched.
         unsettled = [suspect for suspect in suspects if suspect.literal_keys[:2] != ("calls_match", "expected")]
@@ -96,17 +96,17 @@ class SlipSearch:
         is_found_by_passing = check.kind in _KINDS_THAT_FIND and not self.content and not is_negated(check.argument)
         sure_verdict = "pass" if is_found_by_passing else None
 
-        # This is on the hot path of a re-grade. Most runs call no tool that any suspect minds.
+        # This is on the hot path of a re-grade. Most runs call no tool that concerns any suspect.
         def test(run: Transcript) -> Outcome:
             outcome = test_as_written(run)
             if outcome.verdict == sure_verdict:
                 return outcome
             suspects_by_tool = after_a_pass_by_tool if outcome.verdict == "pass" else all_by_tool
-            roused = suspects_of_any_run
+            relevant = suspects_of_any_run
             for name in {call.name for call in run.calls}:
                 if suspects_by_tool[name]:
-                    roused = roused + suspects_by_tool[name]
-            return self._after_search(outcome, roused, run) if roused else outcome
+                    relevant = relevant + suspects_by_tool[name]
+            return self._after_search(outcome, relevant, run) if relevant else outcome
 
         return test
 

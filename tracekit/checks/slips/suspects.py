@@ -20,7 +20,7 @@ from tracekit.checks.slips.schema_slips import schema_corrections
 from tracekit.checks.slips.seen_values import SeenValues
 from tracekit.checks.slips.tool_schemas import offered_schemas
 from tracekit.checks.slips.tool_slips import NO_SELECTOR, Selector, argument_name_suspects, tool_suspects, tools_called
-from tracekit.checks.slips.value_slips import Subject, value_suspects
+from tracekit.checks.slips.value_slips import ValueSource, value_suspects
 from tracekit.checks.values import InvalidValue, MissingEvidence
 from tracekit.core.transcript import Transcript
 
@@ -40,7 +40,8 @@ def find_suspects(check: Check, spot: Spot) -> Iterator[Suspect]:
     if "$fact" in text:
         yield from reference_suspects(argument)
     if "$result" in text:
-        yield from _result_patterns(argument)
+        for pattern in argument.find_all("$result"):
+            yield from pattern_suspects(pattern, _all_results, is_for_a_value=True)
     if not is_reference(argument.value):
         yield from _argument_suspects(check.kind, argument)
     if CASE in text and check.definition and check.definition.tool_names:
@@ -124,9 +125,9 @@ def _argument_suspects(kind: str, spot: Spot) -> Iterator[Suspect]:
             yield from map(EvidentSlip, yaml_traps.text_traps(spot.child("text")))
         case "final_status":
             for status in spot.items():
-                yield from value_suspects(status, Subject("status", _statuses))
+                yield from value_suspects(status, ValueSource("status", _statuses))
         case "reply_equals" if isinstance(spot.value, dict):
-            yield from value_suspects(spot, Subject("field", _reply_as_value))
+            yield from value_suspects(spot, ValueSource("field", _reply_as_value))
         case "reply_equals" if isinstance(spot.value, str) and not spot.spelling.is_block:
             yield from map(EvidentSlip, yaml_traps.text_traps(spot))
         case "reply_json":
@@ -156,12 +157,12 @@ def _call_suspects(spot: Spot | None, *, is_one: bool = False, selector: Selecto
         args = call.field("args", "arguments")
         if args and isinstance(args.value, dict):
             schemas = partial(offered_schemas, names=tools)
-            subject = Subject("argument", partial(_arguments, tools), schemas, is_of_tool=tools.__getitem__)
-            yield from value_suspects(args, subject)
+            source = ValueSource("argument", partial(_arguments, tools), schemas, is_of_tool=tools.__getitem__)
+            yield from value_suspects(args, source)
         result = call.field("result")
         if result:
-            subject = Subject("field", partial(_results, tools), is_of_tool=tools.__getitem__)
-            yield from value_suspects(result, subject)
+            source = ValueSource("field", partial(_results, tools), is_of_tool=tools.__getitem__)
+            yield from value_suspects(result, source)
 
 
 def _name_patterns(spot: Spot) -> Iterator[Suspect]:
@@ -174,19 +175,6 @@ def _name_patterns(spot: Spot) -> Iterator[Suspect]:
             if names:
                 yield from tool_suspects(names)
                 yield from _name_patterns(names)
-
-
-def _result_patterns(spot: Spot) -> Iterator[Suspect]:
-    """List the suspects in the patterns of the `$result`s anywhere in a value."""
-    if isinstance(spot.value, list):
-        for item in spot.items():
-            yield from _result_patterns(item)
-    elif isinstance(spot.value, dict):
-        for key, value in spot.value.items():
-            if key == "$result":
-                yield from pattern_suspects(spot.child(key), _all_results, is_for_a_value=True)
-            elif isinstance(value, dict | list):
-                yield from _result_patterns(spot.child(key))
 
 
 def _read_tools(spot: Spot | None) -> NameFilter:

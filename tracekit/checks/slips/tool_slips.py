@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from tracekit.checks.calls import NameFilter
 from tracekit.checks.memo import once_per_run
+from tracekit.checks.shapes import TRUE_WORDS
 from tracekit.checks.slips import yaml_traps
 from tracekit.checks.slips.corrections import Correction, EvidentSlip, SlipIfSeen, Spot, Suspect, new_value, shown
 from tracekit.checks.slips.names import is_near_miss, is_near_tool, split_namespace, words_of
@@ -49,7 +50,7 @@ def argument_name_suspects(spot: Spot) -> Iterator[Suspect]:
     yield from _list_suspects(spot, is_a_call=False)
     names = [item for item in spot.items() if isinstance(item.value, str)]
     for item in names:
-        if item.value.lower() not in ("true", "yes"):
+        if item.value.lower() not in TRUE_WORDS:
             yield _ArgumentName(item, siblings={name.value for name in names})
 
 
@@ -73,15 +74,16 @@ def _list_suspects(spot: Spot, is_a_call: bool) -> Iterator[Suspect]:
         if re.fullmatch(r"[^\W_]+(?: [^\W_]+)+", text):
             yield SlipIfSeen(correction, partial(_has_only_the_parts, text, names))
         else:
-            yield EvidentSlip(correction._replace(is_refuted_by=partial(_has_tool, text)))
+            yield EvidentSlip(correction._replace(is_refuted_by=partial(has_tool, text)))
 
 
-def _has_tool(name: str, run: Transcript) -> bool:
+def has_tool(name: str, run: Transcript) -> bool:
+    """Say whether a run called or offered a tool of exactly this name."""
     return any(call.name == name for call in run.calls) or any(tool.name == name for tool in run.detail.offered_tools)
 
 
 def _has_only_the_parts(text: str, parts: list[str], run: Transcript) -> bool:
-    return not _has_tool(text, run) and any(_has_tool(part, run) for part in parts)
+    return not has_tool(text, run) and any(has_tool(part, run) for part in parts)
 
 
 def _names_in(text: str) -> list[str]:
@@ -210,7 +212,7 @@ class _ToolName(_Name):
             self._hinted = self._lookalikes(selector.only.globs)
         self._matters_with_no_call = bool(self._hinted) or is_left_out
         if not self._matters_with_no_call:
-            self.minds_tool = lambda tool: bool(self._lookalikes([tool]))
+            self.concerns_tool = lambda tool: bool(self._lookalikes([tool]))
 
     def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
         called = self._lookalikes(tools_called(run))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from tracekit.checks.slips.corrections import Spot, shown
 from tracekit.checks.slips.pattern_slips import glob_as_pattern, looks_like_a_pattern, without_delimiters
-from tracekit.checks.values import AmbiguousScalar, plain, plain_scalar, written
+from tracekit.checks.values import plain, plain_scalar, written
 
 _WORDS_FOR_VALUES = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
 _WORDS_FOR_NULL = ("none", "nil", "null")
@@ -62,8 +62,7 @@ def _other_types(value: Any) -> Iterator[Guess]:
     elif text.lower() in _WORDS_FOR_NULL:
         yield Guess(None, f"{shown(text)} is read as text, and the value is null", "null")
     elif number:
-        meant = plain_scalar("".join(number.groups("")).replace(",", ""))
-        meant = meant.value if isinstance(meant, AmbiguousScalar) else meant
+        meant = plain(plain_scalar("".join(number.groups("")).replace(",", "")))
         yield Guess(meant, not_a_number, "number")
     elif with_decimal_comma:
         whole, decimals = with_decimal_comma.groups()

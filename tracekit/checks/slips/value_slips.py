@@ -52,7 +52,7 @@ _OPERATORS_BY_NAME = {
 _OPERATORS_THAT_ARE_COMMON_KEYS = ("fact", "result", "match", "in", "pattern", "includes", "near")
 
 
-class Subject(NamedTuple):
+class ValueSource(NamedTuple):
     """The values of a run that an expected value is matched against."""
 
     noun: str  # what a key in them is called: "argument", "fact" or "field"
@@ -62,8 +62,8 @@ class Subject(NamedTuple):
     is_of_tool: Callable[[str], bool] | None = None  # for arguments and results: whether a tool's count
     trail: Trail = ()
 
-    def part(self, key: str | None) -> "Subject":
-        return Subject(self.noun, self.roots, self.root_schemas, self.is_of_tool, (*self.trail, key))
+    def part(self, key: str | None) -> "ValueSource":
+        return ValueSource(self.noun, self.roots, self.root_schemas, self.is_of_tool, (*self.trail, key))
 
     def values(self, run: Transcript) -> SeenValues:
         roots = self.roots(run)
@@ -83,19 +83,19 @@ class Subject(NamedTuple):
         return [key for schema in self.schemas(run) for key in jsonish.as_dict(schema.get("properties"))]
 
 
-def value_suspects(spot: Spot, subject: Subject) -> list[Suspect]:
+def value_suspects(spot: Spot, source: ValueSource) -> list[Suspect]:
     """List the suspects in an expected value."""
     evident: list[Suspect] = []
-    expected = _read(spot, subject, evident)
-    return [*evident, _ExpectedValue(subject, expected)] if expected else evident
+    expected = _read(spot, source, evident)
+    return [*evident, _ExpectedValue(source, expected)] if expected else evident
 
 
 class _Expected(ABC):
     """A part of an expected value, which can be compared with the same part of a run's values."""
 
-    def __init__(self, spot: Spot, subject: Subject) -> None:
+    def __init__(self, spot: Spot, source: ValueSource) -> None:
         self.spot = spot
-        self.subject = subject
+        self.source = source
 
     @abstractmethod
     def compare(self, values: SeenValues, run: Transcript, thorough: bool) -> list[Correction]:
@@ -105,16 +105,16 @@ class _Expected(ABC):
 class _ExpectedValue(Suspect):
     """The suspect for a whole expected value, so that a call's arguments are parsed once."""
 
-    def __init__(self, subject: Subject, expected: _Expected) -> None:
-        self.subject = subject
+    def __init__(self, source: ValueSource, expected: _Expected) -> None:
+        self.source = source
         self.expected = expected
-        self.minds_tool = subject.is_of_tool
+        self.concerns_tool = source.is_of_tool
         # An operator may match although a part of it is misspelt.
         if "'$" not in repr(expected.spot.value):
             self.literal_keys = expected.spot.keys
 
     def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
-        values = self.subject.values(run)
+        values = self.source.values(run)
         if not values and not thorough:
             return ()
         try:
@@ -126,50 +126,50 @@ class _ExpectedValue(Suspect):
         if not self.literal_keys:
             return False
         matches = _matcher(self.expected.spot.value)
-        return any(matches(actual) for run in runs for actual in self.subject.roots(run))
+        return any(matches(actual) for run in runs for actual in self.source.roots(run))
 
 
-def _read(spot: Spot, subject: Subject, evident: list[Suspect]) -> _Expected | None:
+def _read(spot: Spot, source: ValueSource, evident: list[Suspect]) -> _Expected | None:
     """Prepare a value for comparison, and add the slips that show without a run to `evident`."""
     value = spot.value
     if is_reference(value):
         return None
     if is_operator(value):
-        return _read_operators(spot, subject, evident)
+        return _read_operators(spot, source, evident)
     if isinstance(value, dict):
         evident += map(EvidentSlip, yaml_traps.mapping_traps(spot))
-        fields = {key: _read(spot.child(key), subject.part(key), evident) for key in value}
-        return _Object(spot, subject, fields)
+        fields = {key: _read(spot.child(key), source.part(key), evident) for key in value}
+        return _Object(spot, source, fields)
     if isinstance(value, list):
-        parts = [_Items(item, subject, _read(item, subject.part(None), evident)) for item in spot.items()]
+        parts = [_Items(item, source, _read(item, source.part(None), evident)) for item in spot.items()]
         is_flat = value and not any(isinstance(item, dict | list) for item in value)
-        return _Several(spot, subject, [_Scalar(spot, subject), *parts] if is_flat else parts)
+        return _Several(spot, source, [_Scalar(spot, source), *parts] if is_flat else parts)
     if not spot.spelling.is_block:  # the text of a file often does end with a newline
         evident += map(EvidentSlip, yaml_traps.text_traps(spot))
-    return _Scalar(spot, subject)
+    return _Scalar(spot, source)
 
 
-def _read_operators(spot: Spot, subject: Subject, evident: list[Suspect]) -> _Expected | None:
+def _read_operators(spot: Spot, source: ValueSource, evident: list[Suspect]) -> _Expected | None:
     parts: list[_Expected | None] = []
     for operator in spot.value:
         operand = spot.child(operator)
         if operator == "$matches":
-            evident += pattern_suspects(operand, subject.texts, is_for_a_value=True)
+            evident += pattern_suspects(operand, source.texts, is_for_a_value=True)
         elif operator in ("$not", "$exactly"):
-            parts.append(_read(operand, subject, evident))
+            parts.append(_read(operand, source, evident))
         elif operator == "$one_of" and isinstance(operand.value, list):
-            evident += yaml_traps.split_numbers(operand, subject.texts)
-            parts += [_read(option, subject, evident) for option in operand.items()]
+            evident += yaml_traps.split_numbers(operand, source.texts)
+            parts += [_read(option, source, evident) for option in operand.items()]
         elif operator == "$contains":
-            parts.append(_Items(operand, subject, _read(operand, subject.part(None), evident)))
+            parts.append(_Items(operand, source, _read(operand, source.part(None), evident)))
             meant = pattern_meant_by(operand) if type(operand.value) is str and len(spot.value) == 1 else None
             if meant:
-                parts.append(_Scalar(spot, subject, [Guess({"$matches": meant[0]}, meant[1], is_tentative=True)]))
+                parts.append(_Scalar(spot, source, [Guess({"$matches": meant[0]}, meant[1], is_tentative=True)]))
             elif len(spot.value) == 1 and _is_list_of_texts(operand.value):
                 choices = {"$one_of": [{"$contains": text} for text in operand.value]}
                 guess = Guess(choices, "`$contains` takes one item or text, and not a choice", is_tentative=True)
-                parts.append(_Scalar(spot, subject, [guess]))
-    return _Several(spot, subject, parts) if any(parts) else None
+                parts.append(_Scalar(spot, source, [guess]))
+    return _Several(spot, source, parts) if any(parts) else None
 
 
 def _is_list_of_texts(value: Any) -> bool:
@@ -179,8 +179,8 @@ def _is_list_of_texts(value: Any) -> bool:
 class _Several(_Expected):
     """Several expectations of one value."""
 
-    def __init__(self, spot: Spot, subject: Subject, parts: Iterable[_Expected | None]) -> None:
-        super().__init__(spot, subject)
+    def __init__(self, spot: Spot, source: ValueSource, parts: Iterable[_Expected | None]) -> None:
+        super().__init__(spot, source)
         self._parts = [part for part in parts if part]
 
     def compare(self, values: SeenValues, run: Transcript, thorough: bool) -> list[Correction]:
@@ -190,8 +190,8 @@ class _Several(_Expected):
 class _Items(_Expected):
     """An expectation of the items of a list."""
 
-    def __init__(self, spot: Spot, subject: Subject, item: _Expected | None) -> None:
-        super().__init__(spot, subject)
+    def __init__(self, spot: Spot, source: ValueSource, item: _Expected | None) -> None:
+        super().__init__(spot, source)
         self._item = item
 
     def compare(self, values: SeenValues, run: Transcript, thorough: bool) -> list[Correction]:
@@ -201,8 +201,8 @@ class _Items(_Expected):
 class _Object(_Expected):
     """An expected mapping, whose keys may be misspelt, or be operators without their `$`."""
 
-    def __init__(self, spot: Spot, subject: Subject, fields: dict[str, _Expected | None]) -> None:
-        super().__init__(spot, subject)
+    def __init__(self, spot: Spot, source: ValueSource, fields: dict[str, _Expected | None]) -> None:
+        super().__init__(spot, source)
         self._fields = fields
         self._spells_operators = bool(fields) and fields.keys() <= _OPERATORS_BY_NAME.keys()
 
@@ -220,10 +220,10 @@ class _Object(_Expected):
 
     def _missing_key(self, key: str, values: SeenValues, run: Transcript) -> Iterator[Correction]:
         given = values.keys - self._fields.keys()
-        declared = self.subject.declared_keys(run)
+        declared = self.source.declared_keys(run)
         if key in declared:
             return
-        noun = self.subject.noun
+        noun = self.source.noun
         value = self.spot.value[key]
         unused = [name for name in declared if name not in self._fields]
         meant = closest(key, unused) or _only_longer_or_shorter(key, unused) or closest(key, given)
@@ -262,14 +262,14 @@ class _Object(_Expected):
     def _operators_as_keys(self, values: SeenValues, run: Transcript) -> Iterator[Correction]:
         """Offer the operators that the keys spell, where the value is no object with such keys."""
         keys = list(self._fields)
-        types = declared_types(self.subject.schemas(run))
+        types = declared_types(self.source.schemas(run))
         if self._has_key(keys[0], run) or (keys != ["not"] and (values.objects or "object" in types)):
             return
-        if not (values or types or (keys == ["not"] and self.subject.trail)):
+        if not (values or types or (keys == ["not"] and self.source.trail)):
             return
         # A tool that should have answered with such an object may have failed instead.
         is_doubtful = not types and keys[0] in _OPERATORS_THAT_ARE_COMMON_KEYS
-        if is_doubtful and self.subject.noun == "field":
+        if is_doubtful and self.source.noun == "field":
             return
         operators = {_OPERATORS_BY_NAME[key]: operand for key, operand in self.spot.value.items()}
         problem = f"without its `$`, {shown(keys[0])} is a key that the value has to have"
@@ -277,7 +277,7 @@ class _Object(_Expected):
         yield correction._replace(is_tentative=is_doubtful, is_refuted_by=partial(self._has_key, keys[0]))
 
     def _has_key(self, key: str, run: Transcript) -> bool:
-        return bool(self.subject.part(key).values(run)) or key in self.subject.declared_keys(run)
+        return bool(self.source.part(key).values(run)) or key in self.source.declared_keys(run)
 
 
 def _only_longer_or_shorter(key: str, names: list[str]) -> str | None:
@@ -294,8 +294,8 @@ def _only_longer_or_shorter(key: str, names: list[str]) -> str | None:
 class _Scalar(_Expected):
     """An expected value with no parts, which is a slip if a guess matches where it doesn't."""
 
-    def __init__(self, spot: Spot, subject: Subject, guesses: list[Guess] | None = None) -> None:
-        super().__init__(spot, subject)
+    def __init__(self, spot: Spot, source: ValueSource, guesses: list[Guess] | None = None) -> None:
+        super().__init__(spot, source)
         self._given_guesses = guesses
         # Texts that are nothing like it. The same few come up in run after run.
         self._unlike_texts: set[str] = set()
@@ -306,7 +306,7 @@ class _Scalar(_Expected):
 
     @cached_property
     def _guesses(self) -> list[tuple[Guess, Matcher]]:
-        is_a_result = self.subject.noun == "field" and not self.subject.trail
+        is_a_result = self.source.noun == "field" and not self.source.trail
         guesses = self._given_guesses or list(guesses_for(self.spot, is_a_result))
         if self.spot.spelling.is_block and self.spot.value.endswith("\n"):
             problem = "a block ends with a newline, which has to match too"
@@ -332,7 +332,7 @@ class _Scalar(_Expected):
 
     def _shortlist(self, values: SeenValues, run: Transcript) -> SeenValues:
         """Keep the values that could bear out a correction, or rule one out."""
-        if self._given_guesses or (self.subject.noun == "field" and not self.subject.trail):
+        if self._given_guesses or (self.source.noun == "field" and not self.source.trail):
             return values  # a part of a text may match
         if type(self.spot.value) is str and any(self._misspelt_choice(run)):
             return values
@@ -359,8 +359,8 @@ class _Scalar(_Expected):
     def _weigh(self, guess: Guess, is_borne_out: bool, run: Transcript) -> Iterator[Correction]:
         """Decide by the tool's schema whether a mismatch of types is the grader's mistake or the agent's."""
         is_tentative = guess.is_tentative
-        if guess.type and self.subject.root_schemas:
-            types = declared_types(self.subject.schemas(run))
+        if guess.type and self.source.root_schemas:
+            types = declared_types(self.source.schemas(run))
             if types and (guess.type not in types or self._written_types() & types):
                 return
             is_a_word_for_a_flag = guess.type == "boolean" and isinstance(self.spot.value, str)
@@ -378,7 +378,7 @@ class _Scalar(_Expected):
 
     def _misspelt_choice(self, run: Transcript) -> Iterator[Correction]:
         expected = self.spot.value
-        enums = [schema["enum"] for schema in self.subject.schemas(run) if isinstance(schema.get("enum"), list)]
+        enums = [schema["enum"] for schema in self.source.schemas(run) if isinstance(schema.get("enum"), list)]
         choices = [choice for enum in enums for choice in enum if isinstance(choice, str)]
         meant = None if expected in choices else closest(expected, choices)
         if meant:
@@ -387,7 +387,7 @@ class _Scalar(_Expected):
 
     def _is_in(self, run: Transcript) -> bool:
         try:
-            return any(map(self._matches, self.subject.values(run)))
+            return any(map(self._matches, self.source.values(run)))
         except PatternTimeout:
             return False
 

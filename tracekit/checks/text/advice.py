@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import combinations
 
 from tracekit.checks.text.differences import Difference, plain_source, widened
+from tracekit.checks.yaml_writer import single_quoted
 from tracekit.core.text import clip
 
 _WORDS_LOCATED = 5
@@ -28,8 +29,7 @@ def explain(
     problem = f'/{source}/ {verb} "{_visible(_excerpt(text, found or source))}" if you ignore {names}'
     if edit is None:
         return f"{problem}\nto ignore that, use a mention or allow for it in the pattern"
-    in_yaml = edit[0].replace("'", "''")
-    return f"{problem}\nto ignore that, write the pattern as '{in_yaml}'"
+    return f"{problem}\nto ignore that, write the pattern as {single_quoted(edit[0])}"
 
 
 def settling_edit(

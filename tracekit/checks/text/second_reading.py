@@ -110,4 +110,6 @@ def _agreed_outcome(first: Outcome, function: _CheckFunction, run: Transcript, a
         return first
     lead = f"it {VERBS[first.verdict]} on the text as written, but {VERBS[second.verdict]} on plain text"
     evidence = tuple(dict.fromkeys([*second.evidence, *first.evidence]))
-    return Outcome("unknown", f"{lead}: {explanations[0]()}\nto mind it, add `as_written: true`", evidence)
+    return Outcome(
+        "unknown", f"{lead}: {explanations[0]()}\nto compare the text exactly, add `as_written: true`", evidence
+    )

@@ -78,7 +78,7 @@ class Cases:
         self._names = self._scenario_slots()
 
         slots = list(slots_in(self._source))
-        lines = {column: slot.setting.line for slot in slots for column in slot.columns}
+        lines = {column: slot.context.line for slot in slots for column in slot.columns}
         self._rows_with: tuple[str, ...] = ()
         if "rows_with" in self._source:
             self._rows_with = tuple(map(column_key, read_fixed(list_of(TEXT), self._source, "rows_with")))
@@ -99,7 +99,7 @@ class Cases:
     def fixed_columns(self) -> set[str]:
         """The columns that do more than fill a check's argument, such as those of the name and of the stimulus."""
         slots = slots_in(self._part([key for key in self._source if key != "why"]))
-        return {column for slot in slots if not slot.setting.is_per_run for column in slot.columns}
+        return {column for slot in slots if not slot.context.is_per_run for column in slot.columns}
 
     def place(self, scenario: str) -> str:
         return f"{self.path}:{self.rows[scenario].line}"
@@ -153,7 +153,7 @@ class Cases:
         There is only one, unless cells fill something that a compiled grader has fixed, such as `known_gap` or `turn`.
         """
         compiled = self._part([key for key in self._source if key not in (*_FILLED_WHEN_WANTED, "cases", "rows_with")])
-        columns = [column for slot in slots_in(compiled) if not slot.setting.is_per_run for column in slot.columns]
+        columns = [column for slot in slots_in(compiled) if not slot.context.is_per_run for column in slot.columns]
         groups = [list(self.rows)] if self.rows else []
         if columns:
             groups = list(grouped(self.rows, lambda scenario: self.cells_text(scenario, columns)).values())
@@ -164,15 +164,15 @@ class Cases:
                 raise self.blaming(scenarios[0], invalid) from None
 
     def _fill_if_fixed(self, row: Row, slot: Slot) -> Any:
-        if slot.setting.is_per_run:
+        if slot.context.is_per_run:
             return {CASE: slot}
         value = self.fill(row, slot)
         return plain_scalar(str(value)) if isinstance(value, AmbiguousCell) else value  # `turn` takes only a number
 
     def blaming(self, scenario: str, invalid: InvalidValue) -> InvalidValue:
         """Add a row's place to an error, if its cells fill the line that is wrong."""
-        slots = [slot for slot in slots_in(self._source) if not slot.setting.is_per_run]
-        if any(slot.setting.line == invalid.line for slot in slots) or invalid.line is None:
+        slots = [slot for slot in slots_in(self._source) if not slot.context.is_per_run]
+        if any(slot.context.line == invalid.line for slot in slots) or invalid.line is None:
             return InvalidValue(f"{invalid.problem} (for the case at {self.place(scenario)})", invalid.line)
         return invalid
 
@@ -231,7 +231,7 @@ class Cases:
         if row is None:
             raise MissingEvidence(f"{self.name} has no row for {scenario}")
         # Any reply has an empty text in it, so a check on one would pass whatever the agent did.
-        if slot.setting.use != "text":
+        if slot.context.use != "text":
             for column in slot.columns:
                 if _is_empty(row.cells[column]):
                     raise MissingEvidence(f"the cell {column!r} is empty; fill it in, or see `rows_with`")

@@ -18,7 +18,7 @@ from tracekit.grading.cases.shell import ShellTemplate
 from tracekit.grading.cases.table import column_key, read_json_cell
 
 # JSON's `{{"a": 1}}` and a Go template's `{{.Name}}` name no column. `{{"{{"}}` stands for the braces themselves.
-PLACEHOLDER = re.compile(r"""\{\{ *(?:([\w#][^{}\n":]*?)|"\{\{"|'\{\{') *\}\}""")
+COLUMN_PLACEHOLDER = re.compile(r"""\{\{ *(?:([\w#][^{}\n":]*?)|"\{\{"|'\{\{') *\}\}""")
 
 # What the text in a slot is read as, and so what it takes for a cell to stay text there:
 # - a `value` is compared with a run's, so a cell that spells a number matches that number too;
@@ -43,7 +43,7 @@ _SHELL_COMMAND_FLAG = re.compile(r"-[a-z]*c[a-z]*")
 _NUMBER_OR_FLAG = re.compile(r"-?(?:0|[1-9][0-9]{0,97})(?:\.[0-9]+)?(?:e[-+]?[0-9]{1,2})?|true|false", re.I | re.ASCII)
 
 
-class Setting(NamedTuple):
+class SlotContext(NamedTuple):
     """Where in a grader a slot is."""
 
     use: Use
@@ -57,7 +57,7 @@ class Setting(NamedTuple):
 class Slot(CaseReference):
     """One slot. As text, it is what the grader has there."""
 
-    setting: Setting
+    context: SlotContext
     columns: list[str]
     texts: list[str]  # before, between and after the columns
     is_one_cell: bool  # it has one column, and no other text
@@ -69,7 +69,7 @@ class Slot(CaseReference):
         """Return what stands here for a row. `has_types` is false of a spreadsheet, whose cells are all text."""
         if self._shell:
             return self._shell.command([text_of(cells[column]) for column in self.columns])
-        use = self.setting.use
+        use = self.context.use
         if not self.is_one_cell:
             texts = [_escaped(text_of(cells[column]), use) for column in self.columns]
             return "".join(chain.from_iterable(zip(self.texts, [*texts, ""], strict=True)))
@@ -126,36 +126,36 @@ def with_slots(grader: YamlMap, check_lists: Sequence[str]) -> YamlMap:
     own_names = list(random) if isinstance(random, dict) else []
     marked = copy.copy(grader)
     for key, value in grader.items():
-        setting = Setting(_USES_IN_A_GRADER.get(key, "value"), grader.lines[key], is_per_run=key == "category")
+        context = SlotContext(_USES_IN_A_GRADER.get(key, "value"), grader.lines[key], is_per_run=key == "category")
         if key in check_lists:
-            marked[key] = _marked_checks(value, setting)
-        elif setting.use == "shell" and isinstance(value, YamlList):
-            marked[key] = _marked_words(value, setting)
+            marked[key] = _marked_checks(value, context)
+        elif context.use == "shell" and isinstance(value, YamlList):
+            marked[key] = _marked_words(value, context)
         elif key not in ("cases", "rows_with"):
-            marked[key] = _marked(value, setting._replace(own_names=own_names if key == "script" else ()))
+            marked[key] = _marked(value, context._replace(own_names=own_names if key == "script" else ()))
     return marked
 
 
-def _marked_words(words: YamlList, setting: Setting) -> YamlList:
+def _marked_words(words: YamlList, context: SlotContext) -> YamlList:
     """Mark a command that is a list. No shell reads its words, but for the script of `sh -c`."""
     marked = copy.copy(words)
     has_shell = False
     for position, word in enumerate(words):
         is_script = has_shell and _SHELL_COMMAND_FLAG.fullmatch(written(words[position - 1]))
-        marked[position] = _marked(word, setting._replace(use="shell" if is_script else "text"))
+        marked[position] = _marked(word, context._replace(use="shell" if is_script else "text"))
         has_shell = has_shell or written(word).rpartition("/")[2] in _SHELLS
     return marked
 
 
-def _marked_checks(checks: Any, setting: Setting) -> Any:
+def _marked_checks(checks: Any, context: SlotContext) -> Any:
     marked = copy.copy(checks)
     if isinstance(checks, YamlList):
-        marked[:] = [_marked_checks(check, setting) for check in checks]
+        marked[:] = [_marked_checks(check, context) for check in checks]
     elif isinstance(checks, YamlMap):
         if CASE in checks:
             raise InvalidValue("a cell can't be a check; put `$case` in a check's value", checks.line)
         for key, value in checks.items():
-            own = setting._replace(line=checks.lines[key])
+            own = context._replace(line=checks.lines[key])
             if key in COMBINERS:
                 marked[key] = _marked_checks(value, own)
             elif key in MODIFIERS:
@@ -174,60 +174,60 @@ def _use_in_check(key: str) -> Use:
     return _USES_IN_A_CHECK.get(key, "value")
 
 
-def _marked(value: Any, setting: Setting) -> Any:
+def _marked(value: Any, context: SlotContext) -> Any:
     if isinstance(value, YamlMap):
-        return {CASE: _value_slot(value, setting)} if CASE in value else _marked_mapping(value, setting)
+        return {CASE: _value_slot(value, context)} if CASE in value else _marked_mapping(value, context)
     if isinstance(value, YamlList):
         marked = copy.copy(value)
-        marked[:] = [_marked(item, setting._replace(line=line)) for item, line in zip(value, value.lines, strict=True)]
+        marked[:] = [_marked(item, context._replace(line=line)) for item, line in zip(value, value.lines, strict=True)]
         return marked
-    text = _marked_text(value, setting) if isinstance(value, str) else value
+    text = _marked_text(value, context) if isinstance(value, str) else value
     return {CASE: text} if isinstance(text, Slot) else text
 
 
-def _marked_mapping(mapping: YamlMap, setting: Setting) -> YamlMap:
+def _marked_mapping(mapping: YamlMap, context: SlotContext) -> YamlMap:
     marked = copy.copy(mapping)
     keys = []
     for key, value in mapping.items():
-        own = setting._replace(line=mapping.lines[key])
+        own = context._replace(line=mapping.lines[key])
         marked[key] = _marked(value, _under(key, own))
         keys.append(_marked_text(key, own._replace(use="text", is_per_run=False)))
     return _with_keys(marked, keys)
 
 
-def _under(key: str, setting: Setting) -> Setting:
-    """Return the setting of a key's value."""
+def _under(key: str, context: SlotContext) -> SlotContext:
+    """Return the context of a key's value."""
     if key in ("$fact", "$result"):  # one reference can't hold another
-        return setting._replace(use="pattern" if key == "$result" else "text", is_per_run=False)
-    if key == "$matches" or (key == "pattern" and setting.in_schema):
-        return setting._replace(use="pattern")
-    if setting.use == "glob" and (key in _VALUES_OF_A_CALL or key.startswith("$")):
-        return setting._replace(use="value")
-    return setting
+        return context._replace(use="pattern" if key == "$result" else "text", is_per_run=False)
+    if key == "$matches" or (key == "pattern" and context.in_schema):
+        return context._replace(use="pattern")
+    if context.use == "glob" and (key in _VALUES_OF_A_CALL or key.startswith("$")):
+        return context._replace(use="value")
+    return context
 
 
-def _value_slot(mapping: YamlMap, setting: Setting) -> Slot:
+def _value_slot(mapping: YamlMap, context: SlotContext) -> Slot:
     if not mapping.keys() <= {CASE, "as"} or isinstance(mapping[CASE], dict | list | None):
         raise InvalidValue("$case takes a column's name, and only `as` may stand beside it", mapping.line)
     read_as = choice("json", "pattern").read(mapping["as"]) if "as" in mapping else None
     column = written(mapping[CASE])
-    slot = _slot(f"{column} as {read_as}" if read_as else column, [column], ["", ""], setting)
+    slot = _slot(f"{column} as {read_as}" if read_as else column, [column], ["", ""], context)
     slot.is_value = True
     slot.read_as = read_as
     return slot
 
 
-def _marked_text(text: str, setting: Setting) -> str:
+def _marked_text(text: str, context: SlotContext) -> str:
     """Return the slot for a text that names columns. Any other text is returned as what it stands for."""
     columns = []
     texts = [""]
     end = 0
-    for placeholder in PLACEHOLDER.finditer(text):
+    for placeholder in COLUMN_PLACEHOLDER.finditer(text):
         texts[-1] += text[end : placeholder.start()]
         end = placeholder.end()
         if placeholder[1] is None:
             texts[-1] += "{{"
-        elif placeholder[1] in setting.own_names:
+        elif placeholder[1] in context.own_names:
             texts[-1] += placeholder[0]
         else:
             columns.append(placeholder[1])
@@ -235,20 +235,20 @@ def _marked_text(text: str, setting: Setting) -> str:
     if not end:
         return text
     texts[-1] += text[end:]
-    return _slot(text, columns, texts, setting) if columns else texts[0]
+    return _slot(text, columns, texts, context) if columns else texts[0]
 
 
-def _slot(text: str, columns: list[str], texts: list[str], setting: Setting) -> Slot:
+def _slot(text: str, columns: list[str], texts: list[str], context: SlotContext) -> Slot:
     slot = Slot(text)
-    slot.setting = setting
+    slot.context = context
     slot.columns = [column_key(column) for column in columns]
     slot.texts = texts
     slot.is_one_cell = texts == ["", ""]
-    if setting.use == "shell":
+    if context.use == "shell":
         try:
             slot._shell = ShellTemplate(texts, slot.columns)
         except InvalidValue as invalid:
-            raise InvalidValue(invalid.problem, setting.line) from None
+            raise InvalidValue(invalid.problem, context.line) from None
     return slot
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from tracekit.checks.slips.pattern_slips import looks_like_a_pattern
 from tracekit.checks.values import written
-from tracekit.grading.cases.slots import PLACEHOLDER, slots_in
+from tracekit.grading.cases.slots import COLUMN_PLACEHOLDER, slots_in
 from tracekit.grading.graders import Grader
 
 _ROWS_SEARCHED = 200
@@ -24,7 +24,7 @@ def _unfilled_rubrics(grader: Grader) -> Iterator[str]:
     for leaf in grader.leaves:
         if not leaf.asks_judge:
             continue
-        for placeholder in PLACEHOLDER.finditer(written(leaf.argument)):
+        for placeholder in COLUMN_PLACEHOLDER.finditer(written(leaf.argument)):
             yield (
                 f"{grader.path}:{leaf.line}: nothing fills {placeholder[0]}, so the judge gets the rubric as it is "
                 "written; a grader with `cases` fills it from a column"
@@ -41,7 +41,7 @@ def _misread_columns(grader: Grader) -> Iterator[str]:
                 continue
             [column] = slot.columns
             is_suspect: Callable[[str], object]
-            if slot.setting.use == "pattern":
+            if slot.context.use == "pattern":
                 is_suspect = looks_like_a_pattern
                 problem = f"a pattern, but a cell is plain text; write `{{$case: {column}, as: pattern}}`"
             elif leaf.kind.startswith("reply_mentions_"):
@@ -55,6 +55,6 @@ def _misread_columns(grader: Grader) -> Iterator[str]:
             for row in cases.table.rows[:_ROWS_SEARCHED]:
                 cell = row.cells[column]
                 if isinstance(cell, str) and is_suspect(cell):
-                    place = f"{grader.path}:{slot.setting.line}: {cases.path}:{row.line}"
+                    place = f"{grader.path}:{slot.context.line}: {cases.path}:{row.line}"
                     yield f"{place} looks like {problem}, or add `as_written: true`"
                     break

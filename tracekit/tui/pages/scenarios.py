@@ -14,7 +14,7 @@ from tracekit.core.verdicts import SIGNS, worst
 from tracekit.grading.grading import Grading
 from tracekit.grading.rates import format_rate
 from tracekit.grading.results import RunResult
-from tracekit.grading.scores_output import mean_score_note
+from tracekit.grading.scores import mean_score_note
 from tracekit.grading.titles import RunTitles
 from tracekit.project.selection import format_filter
 from tracekit.tui.blocks import Block, fold, fold_arrow

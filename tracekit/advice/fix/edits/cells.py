@@ -66,7 +66,7 @@ def changed_cells(template: Any, old: Any, new: Any) -> Iterator[tuple[Slot, Any
 
 def _cell_in(slot: Slot, value: Any) -> Iterator[Any]:
     """Yield the cell with which a slot has this value, if there is one."""
-    is_escaped = slot.setting.use == "pattern" and not slot.read_as
+    is_escaped = slot.context.use == "pattern" and not slot.read_as
     if slot.is_one_cell and not is_escaped:
         yield value
         return

@@ -7,7 +7,7 @@ from tracekit.grading import against_output, output
 from tracekit.grading.causes_output import print_shared_causes
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
-from tracekit.grading.scores_output import print_moved_scores
+from tracekit.grading.scores import print_moved_scores
 from tracekit.reports.compare.figures import Comparison
 from tracekit.reports.compare.output import print_comparison
 from tracekit.reports.formats.markdown.page import MarkdownPage
