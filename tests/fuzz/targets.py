@@ -36,7 +36,7 @@ from tracekit.importing.files import import_files
 from tracekit.project.project import Project
 from tracekit.providers.decoding import decode
 from tracekit.record.proxy import websocket_frames
-from tracekit.store.frames import read_frames
+from tracekit.store.frames import Frames
 from tracekit.store.pieces import cut
 from tracekit.store.redaction.deltas import redact_response
 from tracekit.store.redaction.secrets import Secrets
@@ -111,7 +111,7 @@ def store(random):
     if random.random() < 0.3:
         data = spoil_bytes(data, random)
     else:
-        payload = b"".join(read_frames(data, "seed").payloads)
+        payload = b"".join(Frames(data, "seed"))
         with suppress(OverflowError, UnicodeError):
             is_typed = random.random() < 0.6
             payload = (

@@ -9,6 +9,7 @@ from tests.support.traffic import chat, store_traffic
 from tracekit.core.exchange import Exchange
 from tracekit.store import reader, segment
 from tracekit.store import writer as writer_module
+from tracekit.store.frames import Frames
 from tracekit.store.homes import homes
 from tracekit.store.layout import Store
 from tracekit.store.pieces import cut
@@ -36,8 +37,7 @@ def test_a_harness_is_read_in_linear_time(tmp_path, monkeypatch, reaches_back_to
         for path in paths:
             path.rename(path.with_name(path.name.rsplit(".", 2)[0] + ".0.trace"))
     decoded = []
-    read_frames = reader.read_frames
-    monkeypatch.setattr(reader, "read_frames", lambda data, name: decoded.append(name) or read_frames(data, name))
+    monkeypatch.setattr(reader, "Frames", lambda data, name: decoded.append(name) or Frames(data, name))
     lanes, faults = read(tmp_path)
     assert [(pairs_of(lane), lane.problem) for lane in lanes] == [([(b"{}", b"%600d" % n)], None) for n in range(90)]
     assert not faults and 25 < len(paths) <= len(decoded) <= 2 * len(paths)

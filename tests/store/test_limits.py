@@ -43,6 +43,7 @@ BOMBS = {
     "one response many times": [pack([stored(response=[1])] * 500)],
     "one route many times": [pack([stored(route=[1])] * 50)],
     "many chunks": [pack([stored(gaps=[0] * 500_000)])],
+    "one history many times": [pack([stored(request=[2] * 10_000)] * 200)],
     "rewinding": [pack([stored(request=[0] * 10_000)] + [stored([-9_999, 0]), stored([-9_998, 0, 0])] * 20)],
 }
 
@@ -53,6 +54,21 @@ def test_what_expands_too_far_is_damage_and_what_comes_before_is_read(tmp_path, 
     lanes, [fault] = read(tmp_path)
     assert fault.is_damage and lanes[0].opening.id == "a" and lanes[0].problem
     assert "expands past the limit" in fault.problem or bomb == "one route many times"
+
+
+def test_a_long_run_whose_every_request_repeats_its_history_is_read_whole(tmp_path):
+    """The first release didn't pad such a file. The limit is small here, so 500 rounds stand for 8,000."""
+    payloads = [pack([Header("r", 1.0, "0"), Opening("a", "s"), StoredExchange(0, 1, 0, [ROUTE], [], [ANSWER], [])])]
+    history = []
+    for number in range(2, 500):
+        request = [b"it is %d;" % number, *history, b"said;", b"asked %d;" % number]
+        payloads.append(pack([StoredExchange(0, number, 0, [0], request, [1], [])]))
+        first_piece = 3 * number - 4
+        history += [first_piece + 1, first_piece + 2]
+    (tmp_path / "w.0.0.trace").write_bytes(forged(*payloads))
+    [lane], faults = read(tmp_path)
+    assert not faults
+    assert lane.exchanges[-1].request_body == b"it is 499;" + b"".join(b"said;asked %d;" % n for n in range(2, 500))
 
 
 def test_a_list_past_its_limit_is_damage(tmp_path):

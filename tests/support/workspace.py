@@ -21,7 +21,7 @@ from tracekit.core.verdicts import CRASHED
 from tracekit.importing.files import import_files
 from tracekit.project.project import Project
 from tracekit.project.selection import Selection
-from tracekit.store.frames import read_frames
+from tracekit.store.frames import Frames
 
 TRACEKIT = [sys.executable, "-m", "tracekit"]
 
@@ -125,7 +125,7 @@ class Workspace:
         for path in self.stored_files():
             found += [str(path).encode(), data := path.read_bytes()]
             if path.suffix == ".trace":
-                found += read_frames(data, path.name).payloads
+                found += Frames(data, path.name)
             elif data.startswith(zstandard.FRAME_HEADER):
                 found.append(zstandard.decompress(data))
         return b"\n".join(found)

@@ -51,9 +51,12 @@ class Pieces(Sequence[bytes]):
         shared = min(shared, len(self)) - len(self._head)
         trunk = self._trunk
         if shared > self._shared:
-            if len(trunk) > self._shared:  # the history was rewound, and the trunk goes on another way
-                trunk = trunk[: self._shared]
-            trunk += self._own[: shared - self._shared]
+            added = self._own[: shared - self._shared]
+            already_there = trunk[self._shared : shared]
+            if already_there == added[: len(already_there)]:
+                trunk += added[len(already_there) :]
+            else:  # the history was rewound, and the trunk goes on another way
+                trunk = trunk[: self._shared] + added
         return Pieces(own, trunk, shared, self._head)
 
     def after(self, head: Sequence[bytes]) -> "Pieces":

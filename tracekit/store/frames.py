@@ -1,7 +1,8 @@
 """The bytes of a trace file: a first line, one zstd stream cut into checksummed frames, a roster and a seal."""
 
 import re
-from typing import Literal, NamedTuple
+from collections.abc import Iterator
+from typing import Literal
 from zlib import crc32
 
 import zstandard
@@ -90,46 +91,46 @@ def read_roster(data: bytes) -> bytearray | None:
         return None
 
 
-class Frames(NamedTuple):
-    """The readable frames of a file, and the condition that the file is in."""
+class Frames:
+    """The payloads of a file's frames, one at a time, up to the first that is torn, damaged or too large."""
 
-    payloads: list[bytearray]
-    ends: list[int]  # where each of those frames ends
-    condition: Condition
-    good_bytes: int  # where the readable part ends
+    def __init__(self, data: bytes, name: str) -> None:
+        """`name` is for errors."""
+        self._data = data
+        self._name = name
+        self.condition: Condition = "open"  # it is known once all the payloads have been taken
+        self.good_bytes = 0  # where the part that has been read ends
 
-
-def read_frames(data: bytes, name: str) -> Frames:
-    """Decompress a file's frames, up to the first that is torn, damaged or too large. `name` is for errors."""
-    if data[: len(MAGIC)] not in FIRST_LINES.values():
-        _refuse_newer_format(data, name)
-        is_torn = any(line.startswith(data) for line in FIRST_LINES.values())
-        return Frames([], [], "torn" if is_torn else "damaged", 0)
-    stream = zstandard.ZstdDecompressor().decompressobj()
-    payloads: list[bytearray] = []
-    ends: list[int] = []
-    payload_bytes = 0
-    position = len(MAGIC)
-    while position < len(data):
-        size, checksum_start = _read_varint(data, position)
-        frame_start = checksum_start + _CHECKSUM_BYTES
-        frame = data[frame_start : frame_start + size]
-        if size == 0 or len(frame) < size:
-            return Frames(payloads, ends, _condition_of_tail(data[position:]), position)
-        if _checksum(frame) != data[checksum_start:frame_start]:
-            return Frames(payloads, ends, "damaged", position)
-        end = frame_start + size
-        try:
-            payload = _decompress(stream, frame, allowance(end) - payload_bytes)
-        except zstandard.ZstdError:
-            return Frames(payloads, ends, "damaged", position)
-        if payload is None:
-            return Frames(payloads, ends, "refused", position)
-        payloads.append(payload)
-        ends.append(end)
-        payload_bytes += len(payload)
-        position = end
-    return Frames(payloads, ends, "open", position)
+    def __iter__(self) -> Iterator[bytearray]:
+        data = self._data
+        if data[: len(MAGIC)] not in FIRST_LINES.values():
+            _refuse_newer_format(data, self._name)
+            is_torn = any(line.startswith(data) for line in FIRST_LINES.values())
+            self.condition = "torn" if is_torn else "damaged"
+            return
+        stream = zstandard.ZstdDecompressor().decompressobj()
+        self.good_bytes = len(MAGIC)
+        while self.good_bytes < len(data):
+            size, checksum_start = _read_varint(data, self.good_bytes)
+            frame_start = checksum_start + _CHECKSUM_BYTES
+            end = frame_start + size
+            frame = data[frame_start:end]
+            if size == 0 or len(frame) < size:
+                self.condition = _condition_of_tail(data[self.good_bytes :])
+                return
+            if _checksum(frame) != data[checksum_start:frame_start]:
+                self.condition = "damaged"
+                return
+            try:
+                payload = _decompress(stream, frame, allowance(end))
+            except zstandard.ZstdError:
+                self.condition = "damaged"
+                return
+            if payload is None:
+                self.condition = "refused"
+                return
+            self.good_bytes = end
+            yield payload
 
 
 def _decompress(stream: "zstandard.ZstdDecompressionObj", data: bytes, limit: int) -> bytearray | None:

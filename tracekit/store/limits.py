@@ -5,11 +5,13 @@ the *allowance* for the bytes so far. Readers and writers weigh with the same co
 """
 
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Raw
 
+from tracekit.store.histories import Histories
 from tracekit.store.records import AnyRecord, Body, Changes, Header, Opening, Source, StoredExchange
 
 # Room for a body of the largest size that is recorded by default, however well it compresses.
@@ -22,6 +24,8 @@ TOO_HEAVY = f"expands past the limit of {FREE_WEIGHT >> 20} MB plus {WEIGHT_PER_
 
 _RECORD_WEIGHT = 1024
 _ITEM_WEIGHT = 16
+# In all, for an item of a history that a request repeats. It takes no memory, and only a little time.
+_REPEATED_ITEM_WEIGHT = 1
 # Headers are unpacked again for each exchange that refers to them.
 _HEAD_FACTOR = 2
 # A repeated response takes no memory, but is decoded again. A request's history is hardly ever gone through again.
@@ -42,21 +46,22 @@ class Scale:
 
     def __init__(self) -> None:
         self._total = 0
-        self._largest_request = 0
+        self._largest = 0  # of the frames and requests, which are in memory one at a time
+        self._histories = Histories()
         self._piece_sizes: list[int] = []  # by number
         # By lane position: the size of its last request up to each piece, and how many pieces that request shared.
         self._last_requests: dict[int, tuple[list[int], int]] = {}
 
     @property
     def weight(self) -> int:
-        return max(self._total, self._largest_request)
+        return max(self._total, self._largest)
 
     def weigh(self, payload: bytes | bytearray) -> Iterator[AnyRecord]:
         """Decode a frame's records, and yield each once it is weighed. Raises IndexError for a missing piece."""
-        self._total += len(payload)
+        self._largest = max(self._largest, len(payload))
         for raw in _split_records(payload):
             record: AnyRecord = _decode_record(raw)
-            self._total += _RECORD_WEIGHT
+            self._total += _RECORD_WEIGHT + len(raw)
             if isinstance(record, StoredExchange):
                 self._weigh_exchange(record)
             elif isinstance(record, Source):
@@ -87,11 +92,20 @@ class Scale:
             # Going on from a rewound history copies the list of its pieces.
             self._total += _ITEM_WEIGHT * shared
         del ends[shared + 1 :]
-        for size in self._sizes(record.request):
-            ends.append(ends[-1] + size)
+        ends[-1:] = accumulate(self._request_sizes(record), initial=ends[-1])
         self._last_requests[record.lane] = (ends, shared)
         self._total += ends[-1] // _REQUEST_DIVISOR
-        self._largest_request = max(self._largest_request, ends[-1])
+        self._largest = max(self._largest, ends[-1])
+
+    def _request_sizes(self, record: StoredExchange) -> list[int]:
+        history = self._histories.add(record)
+        if history is None:
+            return self._sizes(record.request)
+        head = self._sizes(history.head)
+        repeated = [self._piece_sizes[number] for number in history.repeated]
+        if repeated:  # its packed size has been counted with the record's
+            self._total += _REPEATED_ITEM_WEIGHT * len(repeated) - len(msgspec.msgpack.encode(history.repeated))
+        return head + repeated + self._sizes(history.new)
 
     def _sizes(self, body: Body) -> list[int]:
         """Return the sizes of a body's pieces, without any shared start, and remember those of the new ones."""

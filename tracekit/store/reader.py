@@ -8,9 +8,10 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from tracekit.core.exchange import Exchange, Headers, Pieces, shared_start
+from tracekit.core.exchange import Exchange, Headers, Pieces
 from tracekit.core.grouping import grouped
-from tracekit.store.frames import Condition, read_frames, read_roster
+from tracekit.store.frames import Condition, Frames, read_roster
+from tracekit.store.histories import Histories
 from tracekit.store.homes import MAX_REACH, Home
 from tracekit.store.layout import FileName, Store, StoreFile, parse_name
 from tracekit.store.limits import TOO_HEAVY, Scale, allowance
@@ -31,9 +32,6 @@ from tracekit.store.versions import extent
 
 _MISSING_RECORD = "is damaged: a record refers to one that isn't there"
 _EMPTY = "is empty; restore it, or delete it if a recorder on a full disk left it"
-
-# A request's settings, tools and system prompts are within this many pieces of its start.
-_HEAD_PIECES = 16
 
 _decode_route = msgspec.msgpack.Decoder(tuple[str, str, str, str, Headers]).decode
 _decode_answer = msgspec.msgpack.Decoder(tuple[int | None, Headers]).decode
@@ -139,9 +137,9 @@ def _scan_records(store: Store, file: StoreFile, take: Callable[[AnyRecord], Non
     scale = Scale()
     first_record = None
     try:
-        payloads, ends, condition, good_bytes = read_frames(store.read(file), f"{store}/{file.path}")
-        for payload, end in zip(payloads, ends, strict=True):
-            limit = allowance(end)
+        frames = Frames(store.read(file), f"{store}/{file.path}")
+        for payload in frames:
+            limit = allowance(frames.good_bytes)
             for record in scale.weigh(payload):
                 if scale.weight > limit:
                     return damaged(TOO_HEAVY)
@@ -154,11 +152,13 @@ def _scan_records(store: Store, file: StoreFile, take: Callable[[AnyRecord], Non
 
     if not file.size:
         return damaged(_EMPTY)
+    condition = frames.condition
     if condition == "refused":
         return damaged(TOO_HEAVY)
     fault = None
     if condition == "damaged" or (condition != "sealed" and _should_be_sealed(first_record)):
-        fault = Fault(file.path, f"is damaged from byte {good_bytes:,}; what comes before is read", is_damage=True)
+        problem = f"is damaged from byte {frames.good_bytes:,}; what comes before is read"
+        fault = Fault(file.path, problem, is_damage=True)
     elif condition == "torn":
         fault = Fault(file.path, "ends in a torn record; what comes before is read", is_damage=False)
     return condition, fault
@@ -282,7 +282,8 @@ class _FileReader:
         self._header: Header | None = None
         self._pieces: list[bytes] = []  # by number
         self._last_requests: dict[int, Pieces] = {}  # by lane position
-        self._histories: dict[bytes, Pieces] = {}  # what last followed a request's head, by its first piece
+        self._histories = Histories()
+        self._history_pieces: dict[int | bytes, Pieces] = {}  # by `History.key`
 
     def add(self, record: AnyRecord) -> None:
         """Add the next record. Raises LookupError if it refers to a missing header, lane or piece."""
@@ -337,26 +338,17 @@ class _FileReader:
     def _resolve_request(self, record: StoredExchange) -> Pieces:
         """Return a request's pieces, with those at the start that it shares with the lane's last request."""
         last_pieces = self._last_requests.get(record.lane) or Pieces([])
-        own = self._resolve(record.request)
-        if record.shared_pieces < _HEAD_PIECES < len(own):
-            pieces = self._sharing_history(last_pieces[: record.shared_pieces] + own)
+        history = self._histories.add(record)
+        if history is None:
+            pieces = last_pieces.continued(record.shared_pieces, self._resolve(record.request))
         else:
-            pieces = last_pieces.continued(record.shared_pieces, own)
+            head = last_pieces[: record.shared_pieces] + self._resolve(history.head)
+            earlier = self._history_pieces.get(history.key) or Pieces([])
+            after_head = earlier.continued(len(history.repeated), self._resolve(history.new))
+            self._history_pieces[history.key] = after_head
+            pieces = after_head.after(head)
         self._last_requests[record.lane] = pieces
         return pieces
-
-    def _sharing_history(self, request: list[bytes]) -> Pieces:
-        """Let a request that is stored with all of its history share that with an earlier one.
-
-        A request is stored so if it follows another conversation's, or if its system prompt has changed.
-        """
-        head = request[:_HEAD_PIECES]
-        rest = request[_HEAD_PIECES:]
-        earlier = self._histories.get(rest[0]) or Pieces([])
-        shared = shared_start(earlier, rest)
-        history = earlier.continued(shared, rest[shared:])
-        self._histories[rest[0]] = history
-        return history.after(head)
 
     def _resolve(self, body: Body) -> list[bytes]:
         """Return a body's pieces, and remember the new ones. A negative number is left to `_resolve_request`."""
