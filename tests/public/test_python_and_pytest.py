@@ -95,6 +95,13 @@ def test_marked_tests_are_recorded_on_request_and_replayed_by_default(tk, hearin
     assert (len(hearing.received), len(tk.transcripts())) == (4, 4)
 
 
+def test_a_failed_test_shows_the_escape_sequences_of_a_reply_as_text(tk, hearing):
+    tk.write("test_agent.py", CLIENT + MARKED)
+    tk.grader("{scenario: greet, checks: [reply_matches: goodbye]}")
+    output = run_pytest("--tracekit=record", "-k", "greet", GREETING="\x1b[2Jhi")
+    assert "1 failed" in output and "[2Jhi" in output and "\x1b" not in output
+
+
 def test_under_record_each_test_is_a_run_even_with_a_client_made_at_import(tk, hearing):
     tests = "ask = make()\n@pytest.mark.parametrize('n', 'abcd')\ndef test_it(n, tracekit_facts):\n"
     tk.write("test_agent.py", CLIENT + tests + "    assert f'heard {n}' in ask(n)\n    tracekit_facts(n=n)")

@@ -82,9 +82,16 @@ def _begin_block(item: pytest.Item, scenario: str, trial: int | None) -> None:
             config.stash[_MARKED_TESTS] = MarkedTests.load(config.getoption("--tracekit"))
         session = block.enter_context(config.stash[_MARKED_TESTS].block(scenario, trial))
     except TracekitError as error:
-        raise pytest.fail.Exception(f"tracekit: {error}", pytrace=False) from None
+        raise pytest.fail.Exception(_message(str(error)), pytrace=False) from None
     item.stash[_BLOCK] = (block, session)
     item.stash[_SCENARIO] = scenario
+
+
+def _message(problem: str) -> str:
+    """Format a problem for pytest's output. It may quote a reply, so control characters are escaped."""
+    from tracekit.core.text import printable
+
+    return f"tracekit: {printable(problem)}"
 
 
 @pytest.hookimpl(wrapper=True)
@@ -102,7 +109,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
     except TracekitError as error:
         problems = [str(error)]
     if problems:
-        pytest.fail("\n".join(f"tracekit: {problem}" for problem in problems), pytrace=False)
+        pytest.fail("\n".join(map(_message, problems)), pytrace=False)
     return None
 
 
@@ -168,10 +175,8 @@ class _SuiteGate:
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if not self._problems:
             return
-        from tracekit.core.text import printable
-
         terminalreporter.section(
             "tracekit: the tests passed, but the session fails as `tracekit grade` would", red=True
         )
         for problem in self._problems:
-            terminalreporter.line(f"tracekit: {printable(problem)}")
+            terminalreporter.line(_message(problem))

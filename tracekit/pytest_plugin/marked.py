@@ -62,12 +62,12 @@ class MarkedTests:
             return [_NO_TRAFFIC]
         problems = []
         for transcript in session.runs:
-            problems += problems_of(self.evaluator.grade(transcript))
+            problems += run_problems(self.evaluator.grade(transcript))
         return problems
 
 
-def problems_of(result: RunResult) -> list[str]:
-    """List why a run counts against CI."""
+def run_problems(result: RunResult) -> list[str]:
+    """List the reasons why a run fails CI. It is empty if the run doesn't."""
     if result.ci_verdict in ("pass", None):
         return []
     problems = [

@@ -1,12 +1,12 @@
-"""Failing a pytest session on what `grade` fails on, and no single test shows.
+"""Finding the problems that fail `grade`, but that belong to no single test. They fail the pytest session.
 
-That is a grader which matches no run, a `pass_if`, a stored trial that wasn't replayed, or a damaged store.
+Such a problem is a grader which matches no run, a `pass_if`, a stored trial that wasn't replayed, or a damaged store.
 """
 
 from collections.abc import Iterator
 
 from tracekit.project.project import Project
-from tracekit.pytest_plugin.marked import problems_of
+from tracekit.pytest_plugin.marked import run_problems
 
 
 def suite_problems(scenarios: set[str]) -> Iterator[str]:
@@ -25,4 +25,4 @@ def suite_problems(scenarios: set[str]) -> Iterator[str]:
     for result in grading.graded:
         run = result.run
         if run.scenario in scenarios and run.id not in excused:
-            yield from (f"{grading.titles.of(run)} {run.short_id}: {problem}" for problem in problems_of(result))
+            yield from (f"{grading.titles.of(run)} {run.short_id}: {problem}" for problem in run_problems(result))
