@@ -120,6 +120,7 @@ def test_a_plain_run_is_exported_as_it_came(tk):
     tk.add(line)
     assert json.loads(chat_line(tk.transcripts()[0])) == line
     assert "no HTTP traffic" in tk("export", "--to", "har", status=2).stderr
+    assert json.loads(tk("export", "--format", "chat", status=0).stdout) == line
 
 
 def test_copied_runs_keep_their_ids_and_bring_nothing_of_their_neighbours(tk):

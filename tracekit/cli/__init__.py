@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from tracekit.cli.console import fail, leave_broken_pipe
+from tracekit.cli.console import exit_on_broken_pipe, fail
 from tracekit.cli.shared import with_shared_options
 from tracekit.core.errors import TracekitError
 from tracekit.core.version import __version__
@@ -26,21 +26,21 @@ COMMANDS = {
     "fork": "fork:fork",
     "import": "import_:import_",
     "label": "upkeep:label",
-    "tag": "tag:tag",
+    "tag": "upkeep:tag",
     "grade": "grade:grade",
     "fix": "fix:fix",
     "pin": "advice:pin",
     "audit": "advice:audit",
     "init": "advice:init",
-    "list": "look:list_",
-    "show": "look:show",
+    "list": "reports:list_",
+    "show": "reports:show",
     "sql": "exporting:sql",
     "browse": "browse:browse",
-    "report": "report:report",
-    "compare": "report:compare",
-    "timing": "report:timing",
+    "report": "reports:report",
+    "compare": "reports:compare",
+    "timing": "reports:timing",
     "export": "exporting:export",
-    "checkout": "checkout:checkout",
+    "checkout": "upkeep:checkout",
     "copy": "upkeep:copy",
     "verify": "upkeep:verify",
     "prune": "upkeep:prune",
@@ -104,7 +104,7 @@ def main() -> None:
             # Exiting would otherwise search all those objects for cycles, several times over.
             gc.freeze()
     except BrokenPipeError:
-        leave_broken_pipe()
+        exit_on_broken_pipe()
     except TracekitError as error:
         fail(str(error))
     except OSError as error:

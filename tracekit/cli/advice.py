@@ -20,15 +20,18 @@ _MAX_LISTED_FILES = 10
 def pin(
     project: "Project",
     *,
-    run: options.RunsArgument = None,
-    verdict: Annotated[Literal["pass", "fail"], Argument(metavar="pass|fail", help="What it ought to be.")],
+    runs: options.RunsArgument = None,
+    verdict: Annotated[Literal["pass", "fail"], Argument(metavar="pass|fail", help="The expected verdict.")],
     check: Annotated[
         str | None,
-        Option(metavar="NAME", help="Pin this check's verdict only. With no RUN, on every current run that fails it."),
+        Option(
+            metavar="NAME",
+            help="Not a filter: pin only this check. With no RUN, on the current runs failing it.",
+        ),
     ] = None,
     note: Annotated[str | None, Option(metavar="TEXT", help="Why, for whoever reviews the pin.")] = None,
 ) -> None:
-    """Say what the verdict of some runs, or of one check on them, ought to be.
+    """Set the expected verdict of some runs, or of one check on them.
 
     \b
     Examples:
@@ -40,11 +43,11 @@ def pin(
     from tracekit.grading.pins import Pin, pins_path
 
     new_pin = Pin(verdict, note, check)
-    runs = runs_to_pin(project, run or [], new_pin)
-    project.pin(runs, new_pin)
+    chosen = runs_to_pin(project, runs or [], new_pin)
+    project.pin(chosen, new_pin)
 
     on_check = "" if check is None else f" on the check {check}"
-    which = run_spans(runs[0]) if len(runs) == 1 else [plural(len(runs), "run")]
+    which = run_spans(chosen[0]) if len(chosen) == 1 else [plural(len(chosen), "run")]
     console.err().line("Pinned ", *which, f" as {verdict}{on_check} in {pins_path(project.graders_path)}")
 
 
@@ -55,10 +58,15 @@ def audit(
     truth: Annotated[
         str | None, Option(metavar="fact:PATH|pins", help="Measure the verdicts against this fact, or the pins.")
     ] = None,
+    check: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="Only runs that fail this check. With --truth it is not a filter: measure this check on all runs.",
+        ),
+    ] = None,
 ) -> None:
     """Test the graders against runs that they must not pass.
-
-    With --truth, --check measures that check over all the runs, and not only over those that fail it.
 
     \b
     Examples:
@@ -69,12 +77,8 @@ def audit(
     from tracekit.advice.output import print_audit
     from tracekit.advice.truth import validate_truth
 
-    check = None
-    if truth is not None:
-        check = selection.check
-        selection = replace(selection, check=None)
     validate_truth(truth)
-    grading = project.grade(selection)
+    grading = project.grade(selection if truth else replace(selection, check=check))
     report = audit(grading, truth, check)
     if grading.why_empty:
         console.warn(grading.why_empty)
@@ -95,7 +99,7 @@ def init(
         str | None,
         Option(
             metavar="fact:PATH|pins",
-            help="Take the right verdicts from this fact, as well as the pins. Needs --from-passing.",
+            help="Read expected verdicts from this fact, as well as from the pins. Needs --from-passing.",
         ),
     ] = None,
 ) -> None:

@@ -88,18 +88,18 @@ def without_secrets(message: str) -> str:
     return Secrets(SecretSettings()).text(message)
 
 
-def complain(message: str) -> None:
+def print_error(message: str) -> None:
     err().line(("error: ", "fail"), without_secrets(message))
 
 
-def leave_broken_pipe() -> NoReturn:
+def exit_on_broken_pipe() -> NoReturn:
     """Exit quietly, since the reader has all that it wanted. Python would complain again on flushing at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(128 + signal.SIGPIPE)
 
 
 def fail(message: str) -> NoReturn:
-    complain(message)
+    print_error(message)
     sys.exit(MISTAKE)
 
 

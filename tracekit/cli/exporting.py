@@ -19,9 +19,9 @@ def export(
     project: "Project",
     selection: "Selection",
     runs: options.RunsArgument = None,
-    to: Annotated[
+    format: Annotated[
         Literal["chat", "har", "atif"] | None,
-        Option("--to", help="What to write. [default: as the name after -o suggests]"),
+        Option("--to", "--format", help="The output format. [default: from the extension of -o]"),
     ] = None,
     output: options.OutputOption = None,
 ) -> None:
@@ -37,7 +37,7 @@ def export(
     """
     from tracekit.exporting.runs import export_runs, format_suggested_by
 
-    format = to or format_suggested_by(output)
+    format = format or format_suggested_by(output)
     exported = export_runs(project, replace(selection, ids=tuple(runs or ())), format)
     with console.destination(output, format) as stream:
         stream.writelines(exported.content)
@@ -53,7 +53,7 @@ def sql(
     format: Annotated[Literal["text", "json", "csv", "parquet"] | None, options.FORMAT] = None,
     output: options.OutputOption = None,
     raw: Annotated[
-        bool, Option("--raw", help="In CSV, write text exactly, even if a spreadsheet would run it as a formula.")
+        bool, Option("--raw", help="Don't escape CSV cells that a spreadsheet would run as a formula.")
     ] = False,
 ) -> None:
     """Query the views runs, exchanges, tool_calls and verdicts.

@@ -28,13 +28,13 @@ def fix(
         list[str] | None,
         Argument(
             metavar="[RUN...]",
-            help="Runs that ought to pass, each by any unique prefix of its id.",
+            help="Runs that should pass, each by any unique prefix of its id.",
             autocompletion=completion.RUNS,
         ),
     ] = None,
     truth: Annotated[
         str | None,
-        Option(metavar="fact:PATH|pins", help="Take the right verdicts from this fact, as well as the pins."),
+        Option(metavar="fact:PATH|pins", help="Read expected verdicts from this fact, as well as from the pins."),
     ] = None,
     apply: Annotated[
         bool, Option("--apply", help="Write the fixes whose ids follow. With none, offer them one by one.")
@@ -74,7 +74,8 @@ def fix(
     findings = search.findings()
     shown.remember(findings.proposals, request)
 
-    if not apply or not (fix_ids or findings.proposals):
+    has_something_to_apply = bool(fix_ids or findings.proposals)
+    if not apply or not has_something_to_apply:
         if format == "json":
             console.print_json(findings.as_json())
         else:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from tracekit.cli import console, options
+from tracekit.core.errors import TracekitError
 
 if TYPE_CHECKING:
     from tracekit.project.project import Project
@@ -22,7 +23,7 @@ def fork(
         Option("--round", metavar="N", help="The first round to go live. [default: the first a failed check cites]"),
     ] = None,
     model: Annotated[
-        str | None, Option(metavar="PROVIDER/MODEL", help="The model to go on with. [default: the run's own]")
+        str | None, Option(metavar="PROVIDER/MODEL", help="The model to continue with. [default: the run's own]")
     ] = None,
     # Typer has no annotation for a repeated pair.
     replace: Annotated[
@@ -57,7 +58,6 @@ def fork(
       tracekit fork 3fa85f64 --round 4 --replace "Be brief." "Check the order first."
       tracekit fork 3fa85f64 -- python agent.py
     """
-    from tracekit.core.errors import TracekitError
     from tracekit.forking import output
     from tracekit.forking.command.launching import CommandForks
     from tracekit.forking.plan import plan_fork

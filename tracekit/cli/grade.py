@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from typer import Exit, Option
 
 from tracekit.cli import console, options
-from tracekit.cli.shared import Out
+from tracekit.cli.shared import ResultWriter
 from tracekit.core.errors import TracekitError
 
 if TYPE_CHECKING:
@@ -21,16 +21,16 @@ _QUESTIONS_AT_A_TIME = 8
 def grade(
     project: "Project",
     selection: "Selection",
-    out: Out,
+    out: ResultWriter,
     against: Annotated[
         str | None,
-        Option(metavar="GIT_REF|PATH", help="Fail only on what is worse than in the project as it is there."),
+        Option(metavar="GIT_REF|PATH", help="Fail only on regressions from the project at this git ref or path."),
     ] = None,
     min_pass_rate: Annotated[
-        str | None, Option(metavar="RATE", help="Judge the suite by its pass rate, such as 95%, not by every run.")
+        str | None, Option(metavar="RATE", help="Pass if at least this share of the runs pass, such as 95%.")
     ] = None,
     require_all: Annotated[
-        bool, Option("--require-all", help="Exit with 3 if the newest recording lacks a scenario of the totals.")
+        bool, Option("--require-all", help="Exit with 3 if a scenario in the totals is not in the newest recording.")
     ] = False,
     watch: Annotated[
         bool, Option("--watch", help="Grade again whenever the graders, the settings or the runs change.")
@@ -46,7 +46,13 @@ def grade(
     ] = False,
     jobs: Annotated[
         int | None,
-        Option("--jobs", "-j", min=1, metavar="J", help="How many at a time. [default: 8 questions, or 1 verifier]"),
+        Option(
+            "--jobs",
+            "-j",
+            min=1,
+            metavar="J",
+            help="How many judge questions or verifiers at a time. [default: 8, or 1]",
+        ),
     ] = None,
     cluster: Annotated[
         str | None, Option(metavar="ADDRESS", help="Grade on the workers of this Dask scheduler.")
@@ -104,7 +110,7 @@ def grade(
             project.refresh_settings()
             grade_once()
         except TracekitError as error:
-            console.complain(str(error))
+            console.print_error(str(error))
         console.err().line((f"Watching {project.graders_path} and {project.store}. Press Ctrl-C to stop.", "dim"))
 
 
@@ -118,7 +124,7 @@ def _run_verifiers(project: "Project", selection: "Selection", jobs: int) -> "Re
     return reverification
 
 
-def _estimate_judge(project: "Project", selection: "Selection", out: Out, judge: str | None) -> None:
+def _estimate_judge(project: "Project", selection: "Selection", out: ResultWriter, judge: str | None) -> None:
     from tracekit.core.json_output import encode_json
     from tracekit.core.terminal import screen_on
     from tracekit.project.judging import estimate, print_estimate

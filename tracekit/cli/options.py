@@ -13,8 +13,8 @@ ScenarioOption = Annotated[
     str | None, Option("--scenario", metavar="GLOB", help="Only these scenarios.", autocompletion=completion.SCENARIOS)
 ]
 AllOption = Annotated[bool, Option("--all", help="Count older and stale runs in the totals too.")]
-TextOrJson = Annotated[Literal["text", "json"], Option("--format", help="What to write.")]
-FORMAT = Option("--format", help="What to write. [default: as the name after -o suggests, or text]")
+TextOrJson = Annotated[Literal["text", "json"], Option("--format", help="The output format.")]
+FORMAT = Option("--format", help="The output format. [default: from the extension of -o, or text]")
 OutputOption = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write to this file, not to standard output.")
 ]
@@ -23,7 +23,7 @@ NameOption = Annotated[
     Option(
         "--name",
         metavar="NAME",
-        help="The recording's name. One that exists is continued.",
+        help="The recording's name. If it exists, the runs are added to it.",
         autocompletion=completion.of_runs("recording"),
     ),
 ]
@@ -37,7 +37,7 @@ UpstreamOption = Annotated[
     Option(
         "--upstream",
         metavar="PROVIDER=URL",
-        help="Where a provider is, as its SDK would take it. Repeatable.",
+        help="A provider's base URL, as its SDK takes it. Repeatable.",
     ),
 ]
 InterceptOption = Annotated[
@@ -47,15 +47,19 @@ WorkspaceOption = Annotated[
     Path | None, Option("--workspace", metavar="DIR", help="Start CMD in a fresh copy of this folder for each trial.")
 ]
 VerifierOption = Annotated[
-    str | None, Option("--verifier", metavar="CMD", help="A shell command that tests the copy afterwards.")
+    str | None, Option("--verifier", metavar="CMD", help="A shell command that tests the workspace after each trial.")
 ]
 MaskPathOption = Annotated[
     list[str] | None,
-    Option("--mask-path", metavar="PATH", help="Ignore this field of a request, such as metadata.session. Repeatable."),
+    Option(
+        "--mask-path", metavar="PATH", help="Match requests without this field, such as metadata.session. Repeatable."
+    ),
 ]
 MaskPatternOption = Annotated[
     list[str] | None,
-    Option("--mask-pattern", metavar="PATTERN", help="Ignore the text that matches this, such as a date. Repeatable."),
+    Option(
+        "--mask-pattern", metavar="PATTERN", help="Match requests without the text that this regex finds. Repeatable."
+    ),
 ]
 MaxCostOption = Annotated[
     float | None, Option("--max-cost", min=0, metavar="USD", help="Stop once this much is spent.")

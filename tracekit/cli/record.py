@@ -44,7 +44,7 @@ def record(
         Path | None, Option(metavar="FILE", dir_okay=False, help="Write the variables here, as NAME=VALUE lines.")
     ] = None,
     idle: Annotated[
-        float, Option(min=0.01, metavar="SEC", help="With no CMD, close a run after this much quiet.")
+        float, Option(min=0.01, metavar="SEC", help="With no CMD, end a run after this long with no request.")
     ] = 300,
 ) -> None:
     """Run a command behind the recording proxy.

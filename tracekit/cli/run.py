@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from tracekit.cli import completion, console, options
-from tracekit.cli.shared import Out
+from tracekit.cli.shared import ResultWriter
 from tracekit.core.text import plural
 from tracekit.core.verdicts import VERDICT_WORDS
 
@@ -32,7 +32,9 @@ def run(
         ),
     ] = None,
     dry_run: options.DryRunOption = False,
-    shard: Annotated[str | None, Option(metavar="I/N", help="Only this slice of N, of equal expected time.")] = None,
+    shard: Annotated[
+        str | None, Option(metavar="I/N", help="Run only part I of N parts of equal expected time.")
+    ] = None,
     timeout: options.TimeoutOption = None,
     max_cost: options.MaxCostOption = None,
     name: options.NameOption = None,
@@ -85,5 +87,5 @@ def run(
     )
     output.print_trials(console.err(), summary)
     if format == "json" and summary.recording.grading:
-        Out("grade", format, None).write(summary.recording.grading)
+        ResultWriter("grade", format, None).write(summary.recording.grading)
     raise Exit(summary.exit_status)

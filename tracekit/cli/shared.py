@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from tracekit.grading.grading import Grading
 
 
-class Out:
-    """Where a command's result goes, and in which of the report formats."""
+class ResultWriter:
+    """Writes a command's result as `--format` and `--output` ask."""
 
     def __init__(self, command: str, format: str | None, output: Path | None) -> None:
         self.path = output
@@ -28,7 +28,7 @@ class Out:
         self._write = formats.writer(command, self.format)
 
     def write(self, result: object, grading: "Grading | None" = None) -> None:
-        """Write a result. What a person would otherwise not see of `grading` goes to standard error."""
+        """Write a result. Unless that is text on standard output, the summary or warnings go to standard error."""
         with console.destination(self.path, self.format) as stream:
             self._write(result, stream)
         if grading is None:
@@ -52,12 +52,12 @@ _SELECTION_OPTIONS = {
     "verdict": _text_option(
         "--verdict",
         "VERDICT",
-        "Only runs that are pass, fail, unknown, error or ungraded.",
+        "Only runs with this verdict: pass, fail, unknown, error or ungraded.",
         completion.one_of(*VERDICT_WORDS),
     ),
     "check": _text_option("--check", "NAME", "Only runs that fail this check."),
     "tag": _text_option("--tag", "TAG", "Only runs that have this tag."),
-    "where": _text_option("--where", "SQL", "Only runs for which this holds in the `runs` view."),
+    "where": _text_option("--where", "SQL", "Only runs that match this SQL condition on the `runs` view."),
 }
 _PROJECT_OPTIONS = {
     "store": _text_option("--store", "DIR|URL", "The store. [default: $TRACEKIT_STORE, or traces/]"),
@@ -78,8 +78,10 @@ def with_shared_options(name: str, command: Callable[..., None]) -> Callable[...
     shared: dict[str, Any] = {}
     if "out" in declared:
         shared |= _out_options(name)
+    # A command declares a filter itself if it gives that option a meaning of its own.
+    filters = {option: annotation for option, annotation in _SELECTION_OPTIONS.items() if option not in declared}
     if "selection" in declared:
-        shared |= _SELECTION_OPTIONS
+        shared |= filters
     shared |= _PROJECT_OPTIONS
 
     @wraps(command)
@@ -88,16 +90,16 @@ def with_shared_options(name: str, command: Callable[..., None]) -> Callable[...
         from tracekit.project.selection import Selection
 
         if "selection" in declared:
-            arguments["selection"] = Selection(**{option: arguments.pop(option) for option in _SELECTION_OPTIONS})
+            arguments["selection"] = Selection(**{option: arguments.pop(option) for option in filters})
         if "out" in declared:
-            arguments["out"] = Out(name, arguments.pop("format"), arguments.pop("output"))
+            arguments["out"] = ResultWriter(name, arguments.pop("format"), arguments.pop("output"))
         store = arguments.pop("store")
         graders = arguments.pop("graders")
         try:
             command(project=Project(store, graders, warn=console.warn, progress=console.progress), **arguments)
         # typer would exit with 1 on either of these, which says that a check failed.
         except BrokenPipeError:
-            console.leave_broken_pipe()
+            console.exit_on_broken_pipe()
         except EOFError as error:
             raise RuntimeError("unexpected end of input") from error
         finally:

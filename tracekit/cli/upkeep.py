@@ -1,4 +1,4 @@
-"""The commands that check or change what a store holds: `label`, `copy`, `verify`, `prune` and `scrub`."""
+"""The commands that check or change a store: `label`, `tag`, `copy`, `verify`, `prune`, `scrub` and `checkout`."""
 
 import sys
 from pathlib import Path
@@ -11,7 +11,7 @@ from typer import Argument, Exit, Option
 from tracekit.cli import completion, console, options
 from tracekit.core.errors import TracekitError
 from tracekit.core.text import plural
-from tracekit.core.verdicts import FAILED, FINE
+from tracekit.core.verdicts import FAILED, FINE, INCONCLUSIVE
 
 if TYPE_CHECKING:
     from tracekit.project.project import Project
@@ -39,7 +39,7 @@ def label(
     ] = None,
     name: options.NameOption = None,
 ) -> None:
-    """Name runs, or add facts to them, after the event.
+    """Give stored runs a scenario name, or add facts to them.
 
     \b
     Example:
@@ -69,7 +69,7 @@ def _parse_fact(text: str) -> object:
 def copy(
     project: "Project",
     selection: "Selection",
-    to: Annotated[Path, Option("--to", metavar="DIR", help="The other store. It is made if it isn't there.")],
+    to: Annotated[Path, Option("--to", metavar="DIR", help="The destination store's folder. It is created if needed.")],
     runs: options.RunsArgument = None,
 ) -> None:
     """Copy runs into another store, with their ids, bytes and labels, and nothing of other runs.
@@ -124,7 +124,7 @@ def prune(
         ),
     ] = None,
     older_than: Annotated[
-        str | None, Option("--older-than", metavar="AGE", help="Runs that began longer ago, such as 12h, 30d or 8w.")
+        str | None, Option("--older-than", metavar="AGE", help="Runs older than this, such as 12h, 30d or 8w.")
     ] = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Don't ask first.")] = False,
     dry_run: options.DryRunOption = False,
@@ -212,3 +212,68 @@ def _secret_values(arguments: list[str]) -> list[str]:
             raise TracekitError("--secret - found no secret on standard input")
         values += piped_values
     return values
+
+
+def tag(
+    project: "Project",
+    selection: "Selection",
+    name: Annotated[str, Argument(metavar="TAG", help="One word, such as fixture-bug.")],
+    runs: options.RunsArgument = None,
+    note: Annotated[
+        str | None, Option(metavar="TEXT", help="Why the runs have the tag. It replaces any earlier note.")
+    ] = None,
+    remove: Annotated[bool, Option("--remove", help="Remove the tag. With no RUN or filter, from all runs.")] = False,
+) -> None:
+    """Tag runs, chosen by id or by filters. A tag changes no verdict.
+
+    \b
+    Examples:
+      tracekit tag fixture-bug 3fa8 91c2 --note "the order A17 is missing"
+      tracekit tag fixture-bug --check confirms
+      tracekit list --tag fixture-bug
+    """
+    from tracekit.upkeep.tagging import tag_runs, untag_runs
+
+    if remove and note is not None:
+        raise TracekitError("--note doesn't go with --remove")
+    if not (runs or selection.has_filters or remove):
+        raise TracekitError(
+            f"say which runs get the tag {name!r}: give their ids after it, or a filter such as --check"
+        )
+    project.require_store()
+    selected = project.select_or_warn(replace(selection, ids=tuple(runs or ())))
+    if remove:
+        untagged = untag_runs(project, selected, name)
+        console.err().line(f"Took the tag {name} from {plural(len(untagged), 'run')}")
+    else:
+        tag_runs(project, selected, name, note or "")
+        console.err().line(f"Tagged {plural(len(selected), 'run')} as {name}")
+
+
+def checkout(
+    project: "Project",
+    run: options.RunArgument,
+    folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.", show_default=False)],
+    workspace: Annotated[
+        Path | None, Option(metavar="DIR", help="A copy of the original workspace, if that has changed since.")
+    ] = None,
+) -> None:
+    """Rebuild the files that a run left in its workspace.
+
+    It exits with 3 if some are missing, since the diff was over a limit.
+
+    \b
+    Example:
+      tracekit checkout 3fa8 /tmp/trial
+    """
+    from tracekit.upkeep.checkout import check_out
+
+    transcript = project.catalog.find(run)
+    diff = check_out(project, transcript, folder, workspace)
+    console.err().line(f"Rebuilt {transcript.run.title} in {folder}, with {plural(len(diff.files), 'changed file')}")
+    if diff.redaction:
+        console.warn(diff.redaction)
+    for lack in diff.lacks:
+        console.warn(lack)
+    if diff.lacks:
+        raise Exit(INCONCLUSIVE)

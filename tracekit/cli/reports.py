@@ -1,28 +1,95 @@
-"""The `report`, `compare` and `timing` commands."""
+"""The commands that describe stored runs: `list`, `show`, `report`, `compare` and `timing`."""
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec.structs import replace
 from typer import Argument, Exit, Option
 
-from tracekit.cli import completion, options
-from tracekit.cli.shared import Out
+from tracekit.cli import completion, console, options
+from tracekit.cli.shared import ResultWriter
 from tracekit.core.verdicts import FAILED, FINE
 
 if TYPE_CHECKING:
     from tracekit.project.project import Project
     from tracekit.project.selection import Selection
+    from tracekit.store.tags import Tags
+
+
+def list_(
+    project: "Project",
+    selection: "Selection",
+    format: options.TextOrJson = "text",
+) -> None:
+    """List runs with their verdicts, oldest recording first.
+
+    \b
+    Example:
+      tracekit list --recording latest --verdict fail
+    """
+    from tracekit.reports.formats.json import run_json
+    from tracekit.reports.list_ import print_runs
+
+    # A list has no totals, and says nothing of pins.
+    grading = project.grade(replace(selection, every_run=True), pins={})
+    if grading.why_empty:
+        console.warn(grading.why_empty)
+    if format == "json":
+        console.print_json([run_json(result) | _tags_json(grading.tags, result.run.id) for result in grading.selected])
+    elif grading.selected:
+        print_runs(console.out(), grading.selected, grading.tags)
+
+
+def show(
+    project: "Project",
+    run: options.RunArgument,
+    requests: Annotated[bool, Option("--requests", help="Add each request as the model saw it.")] = False,
+    raw: Annotated[
+        bool, Option("--raw", help="Print the stored HTTP requests and responses, not the transcript.")
+    ] = False,
+    full: Annotated[bool, Option("--full", help="Don't shorten long prompts and results.")] = False,
+    format: options.TextOrJson = "text",
+) -> None:
+    """Print one run: its verdicts, then its transcript.
+
+    \b
+    Example:
+      tracekit show 3fa8 --requests
+    """
+    from tracekit.reports.formats.json import transcript_json
+    from tracekit.reports.show import print_raw, print_requests, print_run
+    from tracekit.store.tags import read_tags
+
+    evaluator = project.evaluator()
+    project.remember_graders(evaluator)
+    transcript = project.catalog.find(run)
+    result = evaluator.grade(transcript)
+    tags = read_tags(project.store)
+    screen = console.out()
+    if format == "json":
+        console.print_json(transcript_json(transcript, result) | _tags_json(tags, transcript.run.id))
+    elif raw:
+        print_raw(screen, transcript, project.catalog)
+    else:
+        for name, note in tags.get(transcript.run.id, {}).items():
+            screen.line((f"#{name}", "bold"), f"  {note}".rstrip())
+        print_run(screen, transcript, result, whys=evaluator.graders.whys(transcript.run.scenario), full=full)
+        if requests:
+            print_requests(screen, transcript, full=full)
+
+
+def _tags_json(tags: "Tags", run_id: str) -> dict[str, object]:
+    return {"tags": [{"name": name, "note": note or None} for name, note in tags.get(run_id, {}).items()]}
 
 
 def report(
     project: "Project",
     selection: "Selection",
-    out: Out,
+    out: ResultWriter,
     by: Annotated[
         str | None,
         Option(
             metavar="model|recording|category|fact:PATH",
-            help="Set rates and failure modes side by side.",
+            help="Group the pass rates and failure modes by this.",
             autocompletion=completion.one_of("model", "recording", "category", "fact:"),
         ),
     ] = None,
@@ -44,14 +111,19 @@ def report(
 def compare(
     project: "Project",
     selection: "Selection",
-    out: Out,
+    out: ResultWriter,
     baseline: Annotated[
         str,
         Argument(
             metavar="A", help="The baseline: a recording, `latest`, or else a model.", autocompletion=completion.SIDES
         ),
     ],
-    candidate: Annotated[str, Argument(metavar="B", help="What is compared with it.", autocompletion=completion.SIDES)],
+    candidate: Annotated[
+        str,
+        Argument(
+            metavar="B", help="The candidate: a recording, `latest`, or else a model.", autocompletion=completion.SIDES
+        ),
+    ],
     require_all: Annotated[
         bool, Option("--require-all", help="Exit with 3 if B lacks a scenario that A has, with any of its models.")
     ] = False,
@@ -64,7 +136,7 @@ def compare(
         ),
     ] = None,
 ) -> None:
-    """Tell whether B really differs from A.
+    """Test whether B differs significantly from A.
 
     It exits with 1 on a significant regression or a newly broken contract.
 
@@ -82,7 +154,7 @@ def compare(
 def timing(
     project: "Project",
     selection: "Selection",
-    out: Out,
+    out: ResultWriter,
     runs: options.RunsArgument = None,
     by: Annotated[
         Literal["turn", "phase"] | None,
