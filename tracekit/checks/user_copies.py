@@ -63,6 +63,7 @@ class _LateCopy(Transcript):
     def __init__(self, original: Transcript, run: Run) -> None:
         self._original = original
         self.run = run
+        self._calls = None
         self._detail = _detail_copier(original)
 
     def __getattr__(self, name: str) -> Any:
@@ -71,9 +72,8 @@ class _LateCopy(Transcript):
             raise AttributeError(name)
         if name == "_facts":
             self._facts = _copy_facts(self._original)
-        elif name in ("rounds", "calls"):
-            self.rounds = _copy_rounds(self._original.rounds)
-            self.calls = [call for round_ in self.rounds for call in round_.calls]
+        elif name == "_rounds":
+            self._rounds = _copy_rounds(self._original.rounds)
         elif name == "caveats":
             self.caveats = _copy_caveats(self._original.caveats)
         else:
@@ -96,7 +96,7 @@ def _copy_facts(whole: Transcript) -> bytes | Json:
 def _with_own_rounds(transcript: Transcript) -> Transcript:
     own = copy(transcript)
     own.rounds = _copy_rounds(transcript.rounds)
-    own.calls = [call for round_ in own.rounds for call in round_.calls]
+    own._calls = None
     own.caveats = _copy_caveats(transcript.caveats)
     if transcript.agent_rounds is not None:
         own.agent_rounds = _copy_rounds(transcript.agent_rounds)

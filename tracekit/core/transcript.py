@@ -316,6 +316,13 @@ class Detail(Struct, array_like=True, gc=False):
         return self
 
 
+class StoredRounds(Struct, gc=False):
+    """A run's rounds before they are decoded. A check on the reply needs only one of them."""
+
+    reply_round: Round | None
+    decode: Callable[[], list[Round]]
+
+
 class Transcript:
     """A run, or one turn or round of it. `rounds`, `calls`, `reply` and `prompt` cover that scope.
 
@@ -323,23 +330,23 @@ class Transcript:
     """
 
     __slots__ = (
+        "_calls",
         "_detail",
         "_facts",
         "_gap_places",
         "_last_seq",
+        "_rounds",
         "_whole",
         "agent_rounds",
-        "calls",
         "caveats",
         "cited_prompt",
-        "rounds",
         "run",
     )
 
     def __init__(
         self,
         run: Run,
-        rounds: list[Round],
+        rounds: list[Round] | StoredRounds,
         facts: bytes | Json,
         detail: Detail | Callable[[], Detail],
         caveats: Caveats = NO_CAVEATS,
@@ -349,14 +356,34 @@ class Transcript:
         self.caveats = caveats
         self.agent_rounds: list[Round] | None = None  # all the rounds of the one agent that the scope is limited to
         self.cited_prompt: Ranges = ()  # under `each`: the prompt of the scope before, which needn't be cited again
-        self.rounds = rounds
-        self.calls = [call for round_ in rounds for call in round_.calls]
-        # These two are decoded when they are first read.
+        self._calls: list[Call] | None = None
+        # These three are decoded when they are first read.
+        self._rounds = rounds
         self._facts = facts
         self._detail = detail
         self._whole = whole
         self._gap_places: dict[tuple[str, int | None], list[int]] | None = None
         self._last_seq: int | None = None
+
+    @property
+    def rounds(self) -> list[Round]:
+        if isinstance(self._rounds, StoredRounds):
+            self._rounds = self._rounds.decode()
+        return self._rounds
+
+    @rounds.setter
+    def rounds(self, rounds: list[Round]) -> None:
+        self._rounds = rounds
+
+    @property
+    def calls(self) -> list[Call]:
+        if self._calls is None:
+            self._calls = [call for round_ in self.rounds for call in round_.calls]
+        return self._calls
+
+    @calls.setter
+    def calls(self, calls: list[Call]) -> None:
+        self._calls = calls
 
     @property
     def whole(self) -> "Transcript":
@@ -366,7 +393,7 @@ class Transcript:
     @property
     def is_narrowed(self) -> bool:
         """Whether the scope leaves out some of the run's rounds."""
-        return len(self.rounds) < len(self.whole.rounds)
+        return self._whole is not None and len(self.rounds) < len(self._whole.rounds)
 
     @property
     def facts(self) -> Json:
@@ -438,7 +465,9 @@ class Transcript:
     @property
     def reply_round(self) -> Round | None:
         """The last round of the main conversation in scope that answers the user with anything."""
-        for round_ in reversed(self.rounds):
+        if isinstance(self._rounds, StoredRounds):
+            return self._rounds.reply_round
+        for round_ in reversed(self._rounds):
             if round_.main:
                 answer = round_.text if round_.reply is None else round_.reply
                 if answer and not answer.isspace():
@@ -448,7 +477,9 @@ class Transcript:
     @property
     def has_last_round(self) -> bool:
         """Whether the scope takes in the main conversation's last round, or there is none."""
-        whole = self.whole
+        whole = self._whole
+        if whole is None:
+            return True
         if whole._last_seq is None:
             whole._last_seq = next((round_.seq for round_ in reversed(whole.rounds) if round_.main), 0)
         return not whole._last_seq or any(round_.seq == whole._last_seq for round_ in reversed(self.rounds))

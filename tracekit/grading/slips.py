@@ -17,7 +17,7 @@ from tracekit.core.text import printable
 from tracekit.core.transcript import Transcript
 from tracekit.grading.graders import Grader
 from tracekit.index.catalog import Catalog
-from tracekit.index.shards import ShardReader
+from tracekit.index.shards import SECTIONS, ShardReader
 
 if TYPE_CHECKING:
     from tracekit.grading.grading import Grading
@@ -185,7 +185,7 @@ def _is_refuted(correction: Correction, sample: list[Transcript], catalog: Catal
     longest_part = max(re.split(r"[*?\[\].]", correction.name), key=len).encode(errors="replace")
     step = len(catalog.shards) // _MAX_SHARDS_SEARCHED_FOR_A_NAME + 1
     for shard in catalog.shards[::step]:
-        has_the_text = longest_part in shard.section("briefs") or longest_part in shard.section("details")
+        has_the_text = any(longest_part in shard.section(section) for section in SECTIONS)
         if has_the_text and any(map(is_refuted_by, ShardReader(shard))):
             return True
     return False

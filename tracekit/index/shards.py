@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 from zlib import crc32
@@ -16,7 +16,7 @@ from tracekit.core.keys import cache_key
 from tracekit.core.packages import package_versions, plugin_versions
 from tracekit.core.run import Run
 from tracekit.core.settings import Settings
-from tracekit.core.transcript import NO_CAVEATS, Caveats, Detail, Round, Transcript
+from tracekit.core.transcript import NO_CAVEATS, Caveats, Detail, Round, StoredRounds, Transcript
 from tracekit.index.cache import Cache, entry_name
 from tracekit.index.lost_repeats import StrayRepeat, stray_repeats
 from tracekit.store.homes import Home, homes
@@ -30,8 +30,8 @@ _FILES_PER_SHARD = 64
 _DECODING_PACKAGES = ("core", "store", "providers", "transcripts", "importers", "index")
 _CONTENT_KEYS_ENTRY = "contents"
 
-# A shard is cached in three sections, so that listing runs reads no rounds, and most checks read no prompts.
-Section = Literal["runs", "briefs", "details"]
+# A shard is cached in sections, so that a check on the reply reads no calls, and most checks read no prompts.
+Section = Literal["runs", "briefs", "rounds", "details"]
 SECTIONS: tuple[Section, ...] = get_args(Section)
 
 
@@ -44,9 +44,9 @@ class Listing(Struct, array_like=True):
 
 
 class _Brief(Struct, array_like=True, gc=False):
-    """The rounds, facts and caveats of a transcript, which are all that most checks need."""
+    """All of a transcript that a check on its reply or its facts needs."""
 
-    rounds: list[Round]
+    reply_round: Round | None
     facts: bytes
     caveats: Caveats | None
 
@@ -55,6 +55,7 @@ _encode = msgspec.msgpack.Encoder().encode
 _decode_listing = msgspec.msgpack.Decoder(Listing).decode
 _split_by_run = msgspec.msgpack.Decoder(list[Raw]).decode
 _decode_brief = msgspec.msgpack.Decoder(_Brief).decode
+_decode_rounds = msgspec.msgpack.Decoder(list[Round]).decode
 _decode_detail = msgspec.msgpack.Decoder(Detail).decode
 
 
@@ -104,6 +105,7 @@ class Shard(NamedTuple):
 
         listing = Listing(runs=[], faults=[])
         briefs = []
+        rounds = []
         details = []
         seen_ids = set()
         for home in self.homes:
@@ -117,12 +119,14 @@ class Shard(NamedTuple):
                 listing.runs.append(transcript.run)
                 facts = jsonish.dumps(transcript.facts).encode()
                 caveats = None if transcript.caveats == NO_CAVEATS else transcript.caveats
-                briefs.append(Raw(_encode(_Brief(transcript.rounds, facts, caveats))))
+                briefs.append(Raw(_encode(_Brief(transcript.reply_round, facts, caveats))))
+                rounds.append(Raw(_encode(transcript.rounds)))
                 details.append(Raw(_encode(transcript.detail.packed())))
 
         # The listing is written last, since it is what says that a shard is decoded.
         sections: dict[Section, bytes] = {
             "details": _encode(details),
+            "rounds": _encode(rounds),
             "briefs": _encode(briefs),
             "runs": _encode(listing),
         }
@@ -143,11 +147,12 @@ class ShardReader:
 
     def transcript(self, position: int) -> Transcript:
         brief = _decode_brief(self._briefs[position])
-        detail = partial(self._detail, position)
-        return Transcript(self.runs[position], brief.rounds, brief.facts, detail, brief.caveats or NO_CAVEATS)
+        rounds = StoredRounds(brief.reply_round, lambda: _decode_rounds(self._rounds[position]))
 
-    def _detail(self, position: int) -> Detail:
-        return _decode_detail(self._details[position]).unpack()
+        def detail() -> Detail:
+            return _decode_detail(self._details[position]).unpack()
+
+        return Transcript(self.runs[position], rounds, brief.facts, detail, brief.caveats or NO_CAVEATS)
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -156,6 +161,10 @@ class ShardReader:
     @cached_property
     def _briefs(self) -> list[Raw]:
         return _split_by_run(self._shard.section("briefs"))
+
+    @cached_property
+    def _rounds(self) -> list[Raw]:
+        return _split_by_run(self._shard.section("rounds"))
 
     @cached_property
     def _details(self) -> list[Raw]:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from tracekit.checks.text import characters
@@ -111,19 +111,40 @@ def words_needed_by(source: str) -> list[str]:
     """Return lower-case words of which any match has one. Returns none where that is hard to tell."""
     if re.search(rf"{_CODE_POINT}|\\[gL]|\(\?(?:#|[a-zA-Z]*x)|\[.*\[:", source):
         return []
-    outline = ""  # the letters and bars outside groups, with a space for all else
-    depth = 0
-    for token in re.findall(_TOKEN, source):
-        if token[0] in "?*{" and outline[-1:].isalpha():  # that letter may be absent
-            outline = outline[:-1]
+    return _words_needed_in_group(iter(re.findall(_TOKEN, source)))
+
+
+def _words_needed_in_group(tokens: Iterator[str]) -> list[str]:
+    """Read up to the end of a group, or of the pattern, and return the words of which any match of that has one."""
+    # Each alternative is a series of needs. A need is a letter, a group's words, or an empty list for all else.
+    alternatives: list[list[str | list[str]]] = [[]]
+    is_understood = True
+    for token in tokens:
+        series = alternatives[-1]
         if token == ")":
-            depth -= 1
-        elif token.startswith("(") and not token.endswith(")"):
-            depth += 1
-        is_kept = depth == 0 and token.isascii() and (token.isalpha() or token == "|")
-        outline += token.lower() if is_kept else " "
-    words = [max(alternative.split(), key=len, default="") for alternative in outline.split("|")]
-    return words if all(words) else []
+            break
+        if token == "|":
+            alternatives.append([])
+        elif token[0] in "?*{" and not series:  # a rare kind of group, such as `(?>`
+            is_understood = False
+        elif token[0] in "?*{":
+            series[-1] = []
+        elif token[0] == "(" and token[-1] != ")":
+            words = _words_needed_in_group(tokens)
+            is_lookaround = token[-1] in "=!"
+            series.append([] if is_lookaround else words)
+        else:
+            series.append(token.lower() if token.isascii() and token.isalpha() else [])
+    needs = [_rarest_need(series) for series in alternatives]
+    return [word for words in needs for word in words] if is_understood and all(needs) else []
+
+
+def _rarest_need(series: list[str | list[str]]) -> list[str]:
+    """Choose, of the words and the groups that an alternative needs, the one that fewest texts are likely to have."""
+    letters = "".join([need if isinstance(need, str) else " " for need in series])
+    choices = [[word] for word in letters.split()]
+    choices += [need for need in series if need and isinstance(need, list)]
+    return max(choices, key=lambda words: min(map(len, words)), default=[])
 
 
 def widened(source: str, differences: list[Difference]) -> str:
