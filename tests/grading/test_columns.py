@@ -5,6 +5,7 @@ import pytest
 from tests.support.chat import run, said, used, user
 from tracekit.core.verdicts import Outcome
 from tracekit.grading import columns
+from tracekit.index.shards import Shard
 
 
 @pytest.fixture
@@ -73,3 +74,41 @@ def test_checks_that_differ_only_in_how_they_are_typed_get_their_own_verdicts(tk
     assert verdicts(meant) == ["pass"]
     assert verdicts(slip) == ["unknown"]
     assert verdicts(meant, slip, meant) == ["pass", "unknown", "pass"]
+
+
+@pytest.mark.parametrize(
+    ("check", "sections"),
+    [
+        ("reply_matches: done", {"runs", "briefs"}),
+        ("fact: {reward: 1}", {"runs", "briefs"}),
+        ("max_tool_calls: 3", {"runs", "briefs", "rounds"}),
+        ("prompt_contains: go", {"runs", "briefs", "rounds", "details"}),
+    ],
+)
+def test_a_check_decodes_only_what_it_reads(tk, monkeypatch, check, sections):
+    tk.add(run(user("go"), *used("pay", {"card": "visa"}), said("Done."), facts={"reward": 1}))
+    tk.grader(f"{{scenario: s, checks: [{check}]}}")
+    read = set()
+    section = Shard.section
+    monkeypatch.setattr(Shard, "section", lambda shard, name: read.add(name) or section(shard, name))
+    assert tk.grade().passed == 1
+    assert read == sections
+
+
+def test_stored_results_serve_commands_with_and_without_flips(tk):
+    tk.add(run(user("go"), said("Done.")))
+
+    def result(*, flips, afresh=False):
+        project = tk.project
+        [one] = project.grade(evaluator=project.evaluator(flips=flips), afresh=afresh).selected
+        return one.before, one.verdict, one.uses_scores, one.score_moved
+
+    tk.grader("{scenario: s, checks: [{reply_matches: nope, weight: 2}]}")
+    result(flips=True)
+    tk.grader("{scenario: s, checks: [{reply_matches: done}]}")
+    with_flips = ("fail", "pass", False, True)
+    without_flips = (None, "pass", False, False)
+    assert result(flips=False) == without_flips
+    assert result(flips=True) == with_flips
+    assert result(flips=False) == without_flips
+    assert result(flips=True) == with_flips

@@ -15,7 +15,7 @@ from msgspec import structs
 
 from tracekit.core.grouping import grouped
 from tracekit.core.run import UNLABELLED
-from tracekit.grading.flips import changes_between, pair_checks
+from tracekit.grading.flips import CheckComparison, pair_checks
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import CheckChange, RunResult
 from tracekit.grading.rule_changes import RuleChange, find_rule_changes
@@ -125,7 +125,7 @@ def _with_flips(results: list[RunResult], today: dict[str, Verdicts], baseline: 
 
     @cache
     def changes(before: Verdicts, after: Verdicts) -> tuple[CheckChange, ...]:
-        return tuple(changes_between(before.side, after.side))
+        return tuple(CheckComparison(before.checks, after.checks).changes(before.side, after.side))
 
     @cache
     def scoring(before: Verdicts) -> tuple[float | None, bool]:
@@ -142,7 +142,7 @@ def _with_flips(results: list[RunResult], today: dict[str, Verdicts], baseline: 
                 before=before.verdict,
                 changes=changes(before, today[run_id]),
                 score_before=score_before,
-                uses_scores=result.uses_scores or used_scores,
+                used_scores_before=used_scores,
             )
         by_id[run_id] = result
     return by_id

@@ -113,20 +113,21 @@ def _candidates(grading: Grading) -> Iterator[_Candidate]:
     upheld = _upheld_places(grading)
     likely = [name for name, runs in failures.items() if name in failing and is_consensus(len(runs), passes[name])]
     for scenario in sorted(likely, key=lambda name: passes[name] - len(failures[name])):
-        for check, cause, runs in grading.result_cache.check_groups(failures[scenario]):
-            is_agreed = cause and is_consensus(len(runs), passes[scenario])
+        for group in grading.result_cache.check_groups(failures[scenario]):
+            check = group.check
+            is_agreed = group.cause and is_consensus(group.size, passes[scenario])
             # That a check passes on other cases says nothing for this one's cells.
             is_upheld = check.place in upheld and not grading.graders.case_place(scenario)
             if is_agreed and not is_upheld and _may_yield(check, scenario, grading):
-                yield _Candidate(scenario, check.name, runs, passes[scenario])
+                yield _Candidate(scenario, check.name, group.runs, passes[scenario])
 
 
 def _upheld_places(grading: Grading) -> set[str]:
     """Return the places of the checks that pass as often as they fail, over all the scenarios that share them."""
     upheld = set()
     for place, groups in grouped(grading.check_groups, lambda group: group.check.place).items():
-        passes = sum(len(group.runs) for group in groups if group.check.verdict == "pass")
-        failures = sum(len(group.runs) for group in groups if group.cause)
+        passes = sum(group.size for group in groups if group.check.verdict == "pass")
+        failures = sum(group.size for group in groups if group.cause)
         if failures <= passes:
             upheld.add(place)
     return upheld

@@ -1,37 +1,28 @@
 """Grading whole shards, on every core, and caching the results.
 
-Results are packed, so that those of a large store fit in memory: runs that fared alike share their verdicts, and each
-check's outcomes are in a column, where the reasons stay compressed until one is read.
-
 The user's Python may read anything: files, the environment, a database. No key can cover that, so the results of a
 shard that it grades are never stored, and only the runs that are wanted are graded.
 """
 
 import threading
+from collections import Counter
 from collections.abc import Collection, Hashable, Iterator
 from functools import cached_property, lru_cache, partial
-from itertools import count, groupby, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
-
-import msgspec
-from msgspec import Struct
-from msgspec.structs import replace
 
 from tracekit.checks.user_inputs import INPUT_FILES
 from tracekit.core.keys import cache_key
 from tracekit.core.run import Run
 from tracekit.core.scores import check_score
-from tracekit.core.verdicts import Outcome, Verdict, cause_of
-from tracekit.core.workers import Pool, collector_paused
-from tracekit.grading.columns import Column, ShardColumns, Sheet, code_key, decode_outcome
-from tracekit.grading.evaluator import Conditions, Evaluator, ScenarioPlan
-from tracekit.grading.flips import name_checks
-from tracekit.grading.graders import Grader
-from tracekit.grading.results import CheckChange, CheckResult, RunResult
+from tracekit.core.verdicts import Outcome, cause_of
+from tracekit.core.workers import Pool
+from tracekit.grading.columns import Column, code_key, decode_outcome
+from tracekit.grading.evaluator import Evaluator
+from tracekit.grading.packing import Job, PackedCheck, PackedShard, decode_shard, grade_shard
+from tracekit.grading.results import CheckResult, RunResult
 from tracekit.index.cache import entry_name
 from tracekit.index.catalog import Catalog, Place
-from tracekit.index.shards import Shard, ShardReader
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -46,73 +37,41 @@ _SECONDS_TO_LOAD_A_CHECK = 2e-4
 _MAX_OPEN_COLUMNS = 256
 
 
-class _PackedCheck(Struct, frozen=True, array_like=True, gc=False):
-    """What a `CheckResult` has that is the same for every run, and the key of the column that has the rest."""
+class _Stretch(NamedTuple):
+    """Some consecutive runs of a shard that have the same checks, with their rows in those checks' columns."""
 
-    name: str
-    path: str  # within the graders, wherever those are
-    line: int
-    mode: str
-    known_gap: str | None
-    contract: bool
-    column: str
+    shard: PackedShard
+    checks: int  # in its `check_lists`
+    runs: list[Run]
+    rows: list[int]
 
 
-class _PackedRun(Struct, frozen=True, eq=False, array_like=True):
-    """A `RunResult` without its run and its checks."""
-
-    verdict: Verdict | None
-    ci_verdict: Verdict | None
-    failure_mode: str | None
-    category: str | None
-    before: Verdict | None
-    changes: tuple[CheckChange, ...]
-    score: float | None
-    score_before: float | None
-    uses_scores: bool
-
-
-class _Entry(Struct, frozen=True, array_like=True, gc=False):
-    """Where a run's results are in its `_PackedShard`."""
-
-    result: int  # in `distinct`
-    checks: int  # in `check_lists`
-    row: int  # in the columns of those checks
-
-
-class _PackedShard(Struct, array_like=True):
-    """The results of a shard's runs."""
-
-    entries: list[_Entry | None]  # one for each run; None if it isn't graded
-    distinct: list[_PackedRun]
-    check_lists: list[list[_PackedCheck]]
-    columns: dict[str, Column]
-
-    def entry(self, position: int) -> _Entry:
-        entry = self.entries[position]
-        assert entry is not None
-        return entry
-
-
-class CheckGroup(NamedTuple):
+class CheckGroup:
     """The runs on which one check has one verdict, with one cause if it fails."""
 
-    check: CheckResult  # on the first of the runs
-    cause: str | None
-    runs: list[Run]
+    def __init__(self, check: CheckResult, cause: str | None) -> None:
+        self.check = check  # on the first of the runs
+        self.cause = cause
+        self.size = 0
+        # Some runs, with the example in the check's column that each has, and the examples that are of this group.
+        self._parts: list[tuple[list[Run], list[int], set[int]]] = []
 
+    @cached_property
+    def runs(self) -> list[Run]:
+        """They are listed only on demand, since most groups of a large grading are just counted."""
+        return [
+            run
+            for runs, examples, own_examples in self._parts
+            for run, example in zip(runs, examples, strict=True)
+            if example in own_examples
+        ]
 
-class _Job(NamedTuple):
-    """What a worker, here or in a cluster, is given to grade."""
-
-    shard: Shard
-    evaluator: Evaluator
-    wanted: set[int] | None  # the positions of the runs to grade; None for all, whose results are then stored
-    reuses_columns: bool
-
-
-_encode = msgspec.msgpack.Encoder().encode
-_decode_shard = msgspec.msgpack.Decoder(_PackedShard).decode
+    def add(self, runs: list[Run], examples: list[int], example: int, count: int) -> None:
+        """Take in the `count` of these runs that have this example."""
+        self.size += count
+        if not self._parts or self._parts[-1][1] is not examples:
+            self._parts.append((runs, examples, set()))
+        self._parts[-1][2].add(example)
 
 
 class ResultCache:
@@ -130,7 +89,7 @@ class ResultCache:
         self._pool = pool
         self._afresh = afresh or no_cache
         self._reuses_columns = not no_cache
-        self._shards: dict[int, _PackedShard] = {}
+        self._shards: dict[int, PackedShard] = {}
         self._encoded_outcomes = lru_cache(maxsize=_MAX_OPEN_COLUMNS)(Column.encoded_outcomes)
         self._path_prefix = evaluator.graders.sources.shown("")
         self._merging = threading.Lock()
@@ -142,57 +101,52 @@ class ResultCache:
         results = []
         for run, (number, position) in zip(runs, places, strict=True):
             shard = self._shards[number]
-            packed = shard.distinct[shard.entry(position).result]
-            results.append(
-                RunResult(
-                    run=run,
-                    verdict=packed.verdict,
-                    ci_verdict=packed.ci_verdict,
-                    failure_mode=packed.failure_mode,
-                    category=packed.category,
-                    before=packed.before,
-                    changes=packed.changes,
-                    read_checks=read_checks,
-                    score=packed.score,
-                    score_before=packed.score_before,
-                    uses_scores=packed.uses_scores,
-                )
-            )
+            results.append(RunResult(run, read_checks, *shard.conclusions[shard.entry(position).conclusion]))
         return results
 
     def check(self, run: Run, name: str) -> CheckResult:
         """Return the result of a check that applies to a run whose result has been asked for."""
-        return next(check for check in self._checks(run) if check.name == name)
+        return next(self._check_result(*found) for found in self._columns_of(run) if found[0].name == name)
 
     def check_groups(self, runs: list[Run]) -> list[CheckGroup]:
         """Group the checks of runs whose results have been asked for, without reading any reason."""
         groups: dict[Hashable, CheckGroup] = {}
         # The order in which the groups are first met: by run, and then by check.
-        first_met: dict[Hashable, tuple[int, int]] = {}
-        start = 0
-        for (number, list_index), stretch in groupby(runs, self._check_list_of):
-            shard = self._shards[number]
-            alike = list(stretch)
-            rows = [shard.entry(self.catalog.places[run.id][1]).row for run in alike]
-            for check_index, packed in enumerate(shard.check_lists[list_index]):
-                column = shard.columns[packed.column]
-                examples = [column.example_of_row[row] for row in rows]
-                runs_by_example = {}
-                for example in dict.fromkeys(examples):
-                    first = examples.index(example)
-                    check = self._check_result(packed, column, rows[first])
-                    cause = cause_of(column.example(rows[first]), check.name)
-                    key = (check.name, check.place, check.known_gap, check.contract, check.verdict, check.mode, cause)
-                    runs_by_example[example] = groups.setdefault(key, CheckGroup(check, cause, runs=[])).runs
-                    first_met.setdefault(key, (start + first, check_index))
-                for run, example in zip(alike, examples, strict=True):
-                    runs_by_example[example].append(run)
-            start += len(alike)
-        return [groups[key] for key in sorted(groups, key=first_met.__getitem__)]
+        first_met: dict[CheckGroup, tuple[int, int, int]] = {}
+        for stretch_number, (shard, checks, alike, rows) in enumerate(self._stretches(runs)):
+            are_first_rows = rows == list(range(len(rows)))
+            for check_number, (check, column_key) in enumerate(shard.check_lists[checks]):
+                column = shard.columns[column_key]
+                if are_first_rows:
+                    examples = column.example_of_row[: len(rows)]
+                else:
+                    examples = [column.example_of_row[row] for row in rows]
+                for example, count in Counter(examples).items():
+                    outcome = column.examples[example]
+                    assert outcome is not None
+                    cause = cause_of(outcome, check.name)
+                    key = (check, outcome.verdict, outcome.mode or check.mode, cause)
+                    if key not in groups:
+                        first = examples.index(example)
+                        groups[key] = CheckGroup(self._check_result(check, column, rows[first]), cause)
+                        first_met[groups[key]] = (stretch_number, first, check_number)
+                    groups[key].add(alike, examples, example, count)
+        return sorted(groups.values(), key=first_met.__getitem__)
 
-    def _check_list_of(self, run: Run) -> tuple[int, int]:
-        number, position = self.catalog.places[run.id]
-        return number, self._shards[number].entry(position).checks
+    def _stretches(self, runs: list[Run]) -> list[_Stretch]:
+        places = self.catalog.places
+        stretches: list[_Stretch] = []
+        last = None
+        for run in runs:
+            number, position = places[run.id]
+            shard = self._shards[number]
+            entry = shard.entry(position)
+            if last is None or last.shard is not shard or last.checks != entry.checks:
+                last = _Stretch(shard, entry.checks, runs=[], rows=[])
+                stretches.append(last)
+            last.runs.append(run)
+            last.rows.append(entry.row)
+        return stretches
 
     def table_files(
         self, connection: "DuckDBPyConnection", table: str, run_ids: Collection[str] | None = None
@@ -214,13 +168,16 @@ class ResultCache:
         return paths
 
     def _checks(self, run: Run) -> list[CheckResult]:
+        return [self._check_result(*found) for found in self._columns_of(run)]
+
+    def _columns_of(self, run: Run) -> list[tuple[PackedCheck, Column, int]]:
+        """List a run's checks, each with its column and the run's row there."""
         number, position = self.catalog.places[run.id]
         shard = self._shards[number]
         entry = shard.entry(position)
-        checks = shard.check_lists[entry.checks]
-        return [self._check_result(check, shard.columns[check.column], entry.row) for check in checks]
+        return [(check, shard.columns[key], entry.row) for check, key in shard.check_lists[entry.checks]]
 
-    def _check_result(self, check: _PackedCheck, column: Column, row: int) -> CheckResult:
+    def _check_result(self, check: PackedCheck, column: Column, row: int) -> CheckResult:
         example = column.example(row)
         return CheckResult(
             name=check.name,
@@ -245,9 +202,9 @@ class ResultCache:
             if self._runs_user_code(number):
                 ungraded[number] = set()
             elif number not in self._shards:
-                cached = None if self._afresh else self.catalog.cache.get(self._entry_name(number, self._key))
+                cached = None if self._afresh else self._cached(number)
                 if cached:
-                    self._shards[number] = _decode_shard(cached)
+                    self._shards[number] = cached
                 else:
                     wanted[number] = None
         if ungraded:
@@ -259,6 +216,16 @@ class ResultCache:
         if wanted:
             self._grade(wanted)
 
+    def _cached(self, number: int) -> PackedShard | None:
+        encoded = self.catalog.cache.get(self._entry_name(number))
+        if not encoded:
+            return None
+        packed = decode_shard(encoded)
+        if packed.baseline_key == self._baseline_key:
+            return packed
+        # What `grade` has stored also serves the commands that don't look for flips.
+        return None if self.evaluator.baseline else packed.without_baseline()
+
     def _runs_user_code(self, number: int) -> bool:
         return self.evaluator.runs_user_code(run.scenario for run in self.catalog.listings[number].runs)
 
@@ -267,29 +234,24 @@ class ResultCache:
         catalog = self.catalog
         numbers = sorted(wanted)
         jobs = [
-            _Job(catalog.shards[number], self.evaluator, wanted[number], self._reuses_columns) for number in numbers
+            Job(catalog.shards[number], self.evaluator, self._baseline_key, wanted[number], self._reuses_columns)
+            for number in numbers
         ]
         run_count = sum(len(wanted[number] or catalog.listings[number].runs) for number in numbers)
-        graded = self._pool(_grade_shard, jobs, self._seconds_to_share(run_count))
-        for position, (packed, input_paths) in enumerate(graded):
+        graded = self._pool(grade_shard, jobs, self._seconds_to_share(run_count))
+        for position, (encoded, input_paths) in enumerate(graded):
             number = numbers[position]
+            packed = decode_shard(encoded)
             if wanted[number] is None:
                 self._shards[number] = packed
-                self._store(number, packed)
+                catalog.cache.put(self._entry_name(number), encoded)
             else:
                 INPUT_FILES.add(input_paths)
                 with self._merging:
                     earlier = self._shards.get(number)
-                    self._shards[number] = _merged(earlier, packed) if earlier else packed
+                    self._shards[number] = earlier.merged_with(packed) if earlier else packed
             catalog.progress("Grading", position + 1, len(jobs))
         catalog.sweep_cache()
-
-    def _store(self, number: int, packed: _PackedShard) -> None:
-        cache = self.catalog.cache
-        cache.put(self._entry_name(number, self._key), _encode(packed))
-        if self.evaluator.baseline:
-            # Kept again for the commands that don't look for flips.
-            cache.put(self._entry_name(number, self._key_without_baseline), _encode(_without_baseline(packed)))
 
     def _seconds_to_share(self, run_count: int) -> float:
         """Estimate the time that workers could take over, which decides whether they are worth starting."""
@@ -299,11 +261,11 @@ class ResultCache:
         # Each worker loads the graders for itself, which with one for every scenario takes longer than grading.
         return max(0, _SECONDS_PER_RUN * run_count - _SECONDS_TO_LOAD_A_CHECK * len(leaves))
 
-    def _entry_name(self, number: int, key: str) -> str:
-        return entry_name(self.catalog.shards[number].key, "verdicts", graded_by=key)
+    def _entry_name(self, number: int) -> str:
+        return entry_name(self.catalog.shards[number].key, "verdicts", graded_by=self._graders_key)
 
     @cached_property
-    def _key_without_baseline(self) -> str:
+    def _graders_key(self) -> str:
         graders = self.evaluator.graders
         return cache_key(
             graders.sources.digest,
@@ -314,12 +276,11 @@ class ResultCache:
         )
 
     @cached_property
-    def _key(self) -> str:
+    def _baseline_key(self) -> str:
         baseline = self.evaluator.baseline
         if baseline is None:
-            return self._key_without_baseline
+            return ""
         return cache_key(
-            self._key_without_baseline,
             baseline.sources.digest,
             sorted(baseline.judgements.answers.items()),
             # The places of the changed checks are kept as they are shown.
@@ -328,153 +289,25 @@ class ResultCache:
         )
 
 
-def _grade_shard(job: _Job) -> tuple[_PackedShard, set[str]]:
-    """Grade a job's runs. Also returns the files that the user's Python has read in this process."""
-    evaluator = job.evaluator
-    with collector_paused():
-        reader = ShardReader(job.shard)
-        positions_by_plan: dict[ScenarioPlan, list[int]] = {}
-        for position, run in enumerate(reader.runs):
-            if job.wanted is None or position in job.wanted:
-                positions_by_plan.setdefault(evaluator.plan(run.scenario), []).append(position)
-
-        columns = ShardColumns(job.shard, evaluator, reuse=job.reuses_columns and job.wanted is None)
-        shard = _PackedShard(entries=[None] * len(reader.runs), distinct=[], check_lists=[], columns={})
-        for plan, positions in positions_by_plan.items():
-            sheet = columns.sheet(plan, positions, map(reader.transcript, positions))
-            results = _adder_of(evaluator).results(plan, sheet, [reader.runs[position] for position in positions])
-            _add_sheet(shard, sheet, positions, results, path_prefix=evaluator.graders.sources.shown(""))
-        if job.wanted is None:
-            columns.store()
-        return shard, INPUT_FILES.paths
-
-
-def _add_sheet(
-    shard: _PackedShard, sheet: Sheet, positions: list[int], results: list[_PackedRun], path_prefix: str
-) -> None:
-    result_indexes: dict[_PackedRun, int] = {}
-    list_indexes: dict[tuple[Grader, ...], int] = {}
-    for row, (position, context, result) in enumerate(zip(positions, sheet.contexts, results, strict=True)):
-        if result not in result_indexes:
-            result_indexes[result] = len(shard.distinct)
-            shard.distinct.append(result)
-        if context.graders not in list_indexes:
-            list_indexes[context.graders] = len(shard.check_lists)
-            checks = _pack_checks(context.graders, sheet, path_prefix)
-            shard.check_lists.append(checks)
-            shard.columns.update({check.column: sheet.columns[check.column] for check in checks})
-        shard.entries[position] = _Entry(result_indexes[result], list_indexes[context.graders], row)
-
-
-def _pack_checks(graders: tuple[Grader, ...], sheet: Sheet, path_prefix: str) -> list[_PackedCheck]:
-    return [
-        _PackedCheck(
-            name=name,
-            path=grader.path.removeprefix(path_prefix),
-            line=check.line or grader.line,
-            mode=check.mode,
-            known_gap=grader.known_gap,
-            contract=check.contract,
-            column=sheet.keys[check],
-        )
-        for name, check, grader in name_checks(graders)
-    ]
-
-
-class _Adder:
-    """Adds outcomes up to runs' results. It lasts from shard to shard, so runs that fared alike are added up once."""
-
-    def __init__(self, evaluator: Evaluator) -> None:
-        self._evaluator = evaluator
-        self._numbers: dict[Hashable, int] = {}  # for each sort of outcome, since numbers are quicker to compare
-        self._next_number = count()
-        self._results: dict[Hashable, _PackedRun] = {}
-
-    def results(self, plan: ScenarioPlan, sheet: Sheet, runs: list[Run]) -> list[_PackedRun]:
-        results = []
-        numbered_columns = map(self._numbered, sheet.columns.values())
-        for row, fate in enumerate(zip(repeat(plan), sheet.contexts, *numbered_columns, strict=False)):
-            result = self._results.get(fate)
-            if result is None:
-                result = self._add_up(plan, sheet, row, runs[row])
-                self._results[fate] = result
-            results.append(result)
-        return results
-
-    def _numbered(self, column: Column) -> Iterator[int]:
-        numbers = []
-        for example in column.examples:
-            # A cause makes no difference to a run's result.
-            counted = (example.verdict, example.mode, example.score) if example else None
-            numbers.append(self._numbers.setdefault(counted, next(self._next_number)))
-        return map(numbers.__getitem__, column.example_of_row)
-
-    def _add_up(self, plan: ScenarioPlan, sheet: Sheet, row: int, run: Run) -> _PackedRun:
-        context = sheet.contexts[row]
-        baseline_outcomes = sheet.examples(context.baseline_graders, row)
-        conditions = Conditions(
-            graders=context.graders,
-            category=context.category,
-            is_complete=context.is_complete,
-            baseline_graders=context.baseline_graders,
-            baseline_verdicts=tuple([outcome.verdict for outcome in baseline_outcomes]),
-            baseline_scores=tuple([outcome.score for outcome in baseline_outcomes]),
-            edited_case=plan.edited_case,
-        )
-        result = self._evaluator.conclude(run, conditions, sheet.examples(context.graders, row))
-        return _PackedRun(
-            verdict=result.verdict,
-            ci_verdict=result.ci_verdict,
-            failure_mode=result.failure_mode,
-            category=result.category,
-            before=result.before,
-            changes=result.changes,
-            score=result.score,
-            score_before=result.score_before,
-            uses_scores=result.uses_scores,
-        )
-
-
-_adder_of = lru_cache(maxsize=1)(_Adder)
-
-
-def _merged(earlier: _PackedShard, later: _PackedShard) -> _PackedShard:
-    """Combine the results of two gradings of different runs of one shard."""
-    entries = list(earlier.entries)
-    for position, entry in enumerate(later.entries):
-        if entry is not None and entries[position] is None:
-            entries[position] = _Entry(
-                result=len(earlier.distinct) + entry.result,
-                checks=len(earlier.check_lists) + entry.checks,
-                row=entry.row,
-            )
-    return _PackedShard(
-        entries=entries,
-        distinct=earlier.distinct + later.distinct,
-        check_lists=earlier.check_lists + later.check_lists,
-        columns=later.columns | earlier.columns,
-    )
-
-
-def _run_rows(runs: list[Run], shard: _PackedShard) -> "Iterator[Row]":
+def _run_rows(runs: list[Run], shard: PackedShard) -> "Iterator[Row]":
     for run, entry in zip(runs, shard.entries, strict=True):
         if entry is not None:
-            packed = shard.distinct[entry.result]
+            conclusion = shard.conclusions[entry.conclusion]
             yield {
                 "run": run.id,
-                "verdict": packed.verdict,
-                "failure_mode": packed.failure_mode,
-                "category": packed.category,
-                "score": packed.score,
+                "verdict": conclusion.verdict,
+                "failure_mode": conclusion.failure_mode,
+                "category": conclusion.category,
+                "score": conclusion.score,
             }
 
 
-def _check_rows(runs: list[Run], shard: _PackedShard) -> "Iterator[Row]":
+def _check_rows(runs: list[Run], shard: PackedShard) -> "Iterator[Row]":
     encoded_outcomes = {key: column.encoded_outcomes() for key, column in shard.columns.items()}
     for run, entry in zip(runs, shard.entries, strict=True):
         if entry is not None:
-            for check in shard.check_lists[entry.checks]:
-                outcome = decode_outcome(encoded_outcomes[check.column][entry.row])
+            for check, key in shard.check_lists[entry.checks]:
+                outcome = decode_outcome(encoded_outcomes[key][entry.row])
                 yield {
                     "run": run.id,
                     "name": check.name,
@@ -483,9 +316,3 @@ def _check_rows(runs: list[Run], shard: _PackedShard) -> "Iterator[Row]":
                     "cause": cause_of(outcome, check.name),
                     "score": check_score(outcome.verdict, outcome.score),
                 }
-
-
-def _without_baseline(shard: _PackedShard) -> _PackedShard:
-    return replace(
-        shard, distinct=[replace(packed, before=None, score_before=None, changes=()) for packed in shard.distinct]
-    )

@@ -26,7 +26,7 @@ def print_causes(screen: Screen, grading: Grading, causes: list[Cause], *, with_
     count_width = len(f"{max(cause.runs for cause in shown):,}")
     screen.section((f"Causes of {plural(grading.failed, 'failed run')}", "bold"))
     for cause in shown:
-        example = cause.examples[0]
+        example = cause.first_example
         label: list[Span] = [f"{cause.runs:>{count_width},}", f"  {cause.label}"]
         notes: list[Span] = [(f"  {_where(cause)}", "note")]
         if not with_reasons:

@@ -5,7 +5,6 @@ A grading evaluates only the checks whose columns aren't kept, so a re-grade cos
 
 import sys
 from collections.abc import Hashable, Iterable
-from contextlib import suppress
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -17,13 +16,13 @@ from tracekit.core.keys import cache_key, digest
 from tracekit.core.packages import package_versions
 from tracekit.core.patterns import TimedPattern
 from tracekit.core.transcript import Transcript
-from tracekit.core.verdicts import Outcome, cause_of
+from tracekit.core.verdicts import Outcome
 from tracekit.grading.evaluator import (
+    Conditions,
     Evaluator,
     Memo,
     ScenarioPlan,
     applicable,
-    category_of,
     is_user_code,
     outcome_of,
     unmet_condition,
@@ -55,19 +54,10 @@ class Column(Struct, array_like=True, eq=False):
         return any(example and example.verdict == "error" for example in self.examples)
 
 
-class RunContext(NamedTuple):
-    """What a run's result depends on, besides its plan and the outcomes of its checks."""
-
-    graders: tuple[Grader, ...]  # those that apply to it
-    baseline_graders: tuple[Grader, ...]
-    category: str | None
-    is_complete: bool
-
-
 class Sheet(NamedTuple):
     """All the outcomes of some runs that have the same plan."""
 
-    contexts: list[RunContext]  # one for each row
+    conditions: list[Conditions]  # one for each row
     columns: dict[str, Column]  # by key
     keys: dict[Check, str]  # of the column of each check, today's and the baseline's
 
@@ -95,9 +85,10 @@ def _signature(outcome: Outcome | None) -> Hashable:
     """Return all of an outcome that counts towards a run's result or a cause. That leaves out its reason."""
     if outcome is None:
         return None
-    if outcome.verdict != "fail" and not outcome.mode and outcome.score is None:
-        return outcome.verdict
-    return outcome.verdict, outcome.mode, outcome.score, cause_of(outcome, check_name="")
+    difference = outcome.difference
+    if difference is None:
+        return outcome.verdict, outcome.mode, outcome.score
+    return outcome.verdict, outcome.mode, outcome.score, difference.subject, difference.problem, difference.field
 
 
 @cache
@@ -136,7 +127,7 @@ class ShardColumns:
             slot.grader: self._kept[keys[slot.check]] for slot in all_slots if keys[slot.check] in self._kept
         }
         earlier_timeouts = TimedPattern.timeout_count
-        contexts, outcomes = _evaluate(plan, list(missing.values()), kept_by_grader, transcripts)
+        conditions, outcomes = _evaluate(plan, list(missing.values()), kept_by_grader, transcripts)
         # A timeout may not happen again. It isn't always an error: the search for slips just gives up.
         has_timed_out = TimedPattern.timeout_count != earlier_timeouts
         evaluated = dict(zip(missing, map(_make_column, outcomes), strict=True))
@@ -146,14 +137,11 @@ class ShardColumns:
             is_in_doubt = key in evaluated and (slot.is_baseline or has_timed_out)
             if slot.can_be_kept and not is_in_doubt and not columns[key].has_error:
                 self._to_keep[key] = columns[key]
-        return Sheet(contexts, columns, keys)
+        return Sheet(conditions, columns, keys)
 
     def store(self) -> None:
         """Keep the columns that this grading used, in place of those that were kept before."""
         if self._to_keep != self._kept:
-            # Renaming over a file makes ext4 wait for the disk.
-            with suppress(OSError):
-                self._cache.path(self._entry_name).unlink()
             self._cache.put(self._entry_name, _encode(self._to_keep))
 
 
@@ -195,9 +183,9 @@ def _depends_only_on_the_run(check: Check) -> bool:
 
 def _evaluate(
     plan: ScenarioPlan, slots: list[_Slot], kept: dict[Grader, Column], transcripts: Iterable[Transcript]
-) -> tuple[list[RunContext], list[list[Outcome | None]]]:
-    """Return each run's context, and for each slot its outcome on each run."""
-    contexts = []
+) -> tuple[list[Conditions], list[list[Outcome | None]]]:
+    """Return each run's conditions, and for each slot its outcome on each run."""
+    conditions = []
     outcomes: dict[Check, list[Outcome | None]] = {slot.check: [] for slot in slots}
     for row, transcript in enumerate(transcripts):
         memo: Memo = {}
@@ -217,9 +205,8 @@ def _evaluate(
             else:
                 outcome = None
             outcomes[check].append(outcome)
-        is_complete = transcript.run.incomplete is None
-        contexts.append(RunContext(graders, baseline, category_of(graders, transcript), is_complete))
-    return contexts, list(outcomes.values())
+        conditions.append(plan.conditions(transcript, graders, baseline))
+    return conditions, list(outcomes.values())
 
 
 def _applicable(

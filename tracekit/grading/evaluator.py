@@ -2,9 +2,10 @@
 
 import os
 import pickle
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from tracekit.checks import logic, references
 from tracekit.checks.compiler import Check
@@ -12,28 +13,42 @@ from tracekit.checks.families import CHECKS
 from tracekit.checks.kind import MODES
 from tracekit.checks.values import InvalidValue, MissingEvidence, written
 from tracekit.core.patterns import PatternTimeout
-from tracekit.core.run import Run
-from tracekit.core.scores import run_score
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome, Verdict, worst
-from tracekit.grading.flips import NamedCheck, Side, changes_between, name_checks, outline_checks
+from tracekit.grading.flips import CheckComparison, CheckOutline, NamedCheck, Side, name_checks, outline_checks
 from tracekit.grading.graders import Grader, Graders, load_graders
-from tracekit.grading.results import CheckResult, RunResult
+from tracekit.grading.results import CheckChange, CheckResult, RunResult
 
 # Outcomes by their checks' `outcome_key`, so that a check which several graders have is evaluated once for a run.
 Memo = dict[str, Outcome]
 
+# By their tokens. A worker that is forked finds its evaluator here, and needn't compile the graders again.
+_evaluators: "WeakValueDictionary[bytes, Evaluator]" = WeakValueDictionary()
+
 
 class Conditions(NamedTuple):
-    """All that a run's result depends on, besides its outcomes."""
+    """All that a run's result depends on, besides the outcomes of its checks."""
 
     graders: tuple[Grader, ...]  # those that apply to the run
+    baseline_graders: tuple[Grader, ...]
     category: str | None
     is_complete: bool
-    baseline_graders: tuple[Grader, ...]
-    baseline_verdicts: tuple[Verdict, ...]
-    baseline_scores: tuple[float | None, ...]  # their own
-    edited_case: str | None = None  # the run's scenario, if its row in a table is not as it was in the baseline
+    edited_case: str | None  # the run's scenario, if its row in a table is not as it was in the baseline
+
+
+class Conclusion(NamedTuple):
+    """What a run's outcomes add up to. These are the last fields of a `RunResult`, in its order."""
+
+    verdict: Verdict | None
+    ci_verdict: Verdict | None
+    failure_mode: str | None
+    category: str | None
+    before: Verdict | None
+    changes: tuple[CheckChange, ...]
+    score: float | None
+    score_before: float | None
+    uses_scores: bool
+    used_scores_before: bool
 
 
 class ScenarioPlan:
@@ -54,24 +69,31 @@ class ScenarioPlan:
         self.edited_case = edited_case
         self.depends_on_run = any(grader.when or grader.given for grader in graders + baseline)
         self.tables = [(now.cases, then.cases) for now in graders for then in baseline if now.cases and then.cases]
+        # Most plans give every complete run the same conditions.
+        self._usual_conditions = None
+        categories = [grader.category for grader in graders if grader.category is not None]
+        if not self.depends_on_run and all(isinstance(category, str) for category in categories):
+            category = categories[0] if categories else None
+            self._usual_conditions = Conditions(graders, baseline, category, True, edited_case)
 
-    def evaluate(self, transcript: Transcript) -> tuple[Conditions, list[Outcome]]:
+    def evaluate(self, transcript: Transcript) -> tuple[Conditions, list[Outcome], list[Outcome]]:
+        """Return a run's conditions, the outcomes of today's checks, and those of the baseline's."""
         memo: Memo = {}
         graders = applicable(self.graders, transcript, memo)
         outcomes = evaluate_checks(graders, transcript, memo)
         baseline_memo: Memo = memo if self.shares_outcomes else {}
         baseline = applicable(self.baseline, transcript, baseline_memo)
         baseline_outcomes = evaluate_checks(baseline, transcript, baseline_memo)
-        conditions = Conditions(
-            graders=graders,
-            category=category_of(graders, transcript),
-            is_complete=transcript.run.incomplete is None,
-            baseline_graders=baseline,
-            baseline_verdicts=tuple([outcome.verdict for outcome in baseline_outcomes]),
-            baseline_scores=tuple([outcome.score for outcome in baseline_outcomes]),
-            edited_case=self.edited_case,
-        )
-        return conditions, outcomes
+        return self.conditions(transcript, graders, baseline), outcomes, baseline_outcomes
+
+    def conditions(
+        self, transcript: Transcript, graders: tuple[Grader, ...], baseline: tuple[Grader, ...]
+    ) -> Conditions:
+        """Return the conditions of a run to which these of the plan's graders apply."""
+        is_complete = transcript.run.incomplete is None
+        if self._usual_conditions and is_complete:
+            return self._usual_conditions
+        return Conditions(graders, baseline, category_of(graders, transcript), is_complete, self.edited_case)
 
 
 class Evaluator:
@@ -91,63 +113,64 @@ class Evaluator:
         self.against = against
         self.mode_order = list(mode_order)
         self._name_checks = lru_cache(maxsize=16)(name_checks)
-        self._outline_checks = lru_cache(maxsize=16)(outline_checks)
+        self._compare_checks = lru_cache(maxsize=16)(_compare_checks)
+        # A cluster's workers outlive a grading, and must load the user's Python afresh for the next.
+        self._token = os.urandom(8)
+        _evaluators[self._token] = self
         self._plans_by_scenario: dict[str, ScenarioPlan] = {}
         self._plans_by_graders: dict[tuple[tuple[Grader, ...], tuple[Grader, ...]], ScenarioPlan] = {}
 
     def grade(self, transcript: Transcript) -> RunResult:
-        return self.conclude(transcript.run, *self.evaluate(transcript))
+        conditions, outcomes, baseline_outcomes = self.evaluate(transcript)
+        named_checks = self._name_checks(conditions.graders)
+        checks = [_check_result(named, outcome) for named, outcome in zip(named_checks, outcomes, strict=True)]
+        return RunResult(transcript.run, lambda _: checks, *self.conclude(conditions, outcomes, baseline_outcomes))
 
-    def evaluate(self, transcript: Transcript) -> tuple[Conditions, list[Outcome]]:
+    def evaluate(self, transcript: Transcript) -> tuple[Conditions, list[Outcome], list[Outcome]]:
         """Run the checks. This is the first half of `grade`, and the only half that reads the transcript."""
         return self.plan(transcript.run.scenario).evaluate(transcript)
 
     def plan(self, scenario: str) -> ScenarioPlan:
         return self._plans_by_scenario.get(scenario) or self._make_plan(scenario)
 
-    def conclude(self, run: Run, conditions: Conditions, outcomes: list[Outcome]) -> RunResult:
-        """Name the outcomes and add them up. This is the second half of `grade`."""
-        named_checks = self._name_checks(conditions.graders)
-        checks = [_check_result(named, outcome) for named, outcome in zip(named_checks, outcomes, strict=True)]
-        verdicts = [check.verdict for check in checks]
-        ci_verdicts: list[Verdict] = ["pass" if check.is_known_failure else check.verdict for check in checks]
-        baseline_verdicts = list(conditions.baseline_verdicts)
-        weights = [named.check.weight for named in named_checks]
-        own_scores = [outcome.score for outcome in outcomes]
-        uses_scores = any(weight != 1 for weight in weights) or any(score is not None for score in own_scores)
-        changes = []
-        score_before = None
-        if self.baseline:
-            baseline_scores = conditions.baseline_scores
-            case = conditions.edited_case
-            before = Side(self._outline_checks(conditions.baseline_graders, case), baseline_verdicts, baseline_scores)
-            outlines = self._outline_checks(conditions.graders, case)
-            changes = changes_between(before, Side(outlines, verdicts, own_scores))
-            score_before = before.run_score
-            uses_scores = uses_scores or before.uses_scores
-        return RunResult(
-            run=run,
-            verdict=_run_verdict(verdicts, conditions.is_complete),
+    def conclude(self, conditions: Conditions, outcomes: list[Outcome], baseline_outcomes: list[Outcome]) -> Conclusion:
+        """Add the outcomes up. This is the second half of `grade`."""
+        comparison = self._compare_checks(conditions.baseline_graders, conditions.graders, conditions.edited_case)
+        before = _side(comparison.before, baseline_outcomes)
+        after = _side(comparison.after, outcomes)
+        failed_modes = []
+        ci_verdicts = list(after.verdicts)
+        for position, (_, check, grader) in enumerate(self._name_checks(conditions.graders)):
+            if after.verdicts[position] == "fail":
+                failed_modes.append(outcomes[position].mode or check.mode)
+                if grader.known_gap:
+                    ci_verdicts[position] = "pass"
+        return Conclusion(
+            verdict=_run_verdict(after.verdicts, conditions.is_complete),
             ci_verdict=_run_verdict(ci_verdicts, conditions.is_complete),
-            failure_mode=self._failure_mode(checks),
+            failure_mode=self._failure_mode(failed_modes),
             category=conditions.category,
-            before=_run_verdict(baseline_verdicts, conditions.is_complete),
-            changes=tuple(changes),
-            read_checks=lambda _: checks,
-            score=run_score(zip([check.score for check in checks], weights, strict=True)),
-            score_before=score_before,
-            uses_scores=uses_scores,
+            before=_run_verdict(before.verdicts, conditions.is_complete),
+            changes=tuple(comparison.changes(before, after)) if self.baseline else (),
+            score=after.run_score,
+            score_before=before.run_score,
+            uses_scores=after.uses_scores,
+            used_scores_before=before.uses_scores,
         )
 
     def runs_user_code(self, scenarios: Iterable[str]) -> bool:
         """Say whether any of these scenarios has a Python check or a package's, today or in the baseline."""
-        if not self._graders_with_user_code:
+        if not self.has_user_code:
             return False
         for scenario in scenarios:
             plan = self.plan(scenario)
             if not self._graders_with_user_code.isdisjoint(plan.graders + plan.baseline):
                 return True
         return False
+
+    @property
+    def has_user_code(self) -> bool:
+        return bool(self._graders_with_user_code)
 
     @cached_property
     def _graders_with_user_code(self) -> set[Grader]:
@@ -158,8 +181,7 @@ class Evaluator:
     def _has_edited_table(self) -> bool:
         return self.baseline is not None and self.baseline.sources.tables != self.graders.sources.tables
 
-    def _failure_mode(self, checks: list[CheckResult]) -> str | None:
-        failed_modes = [check.mode for check in checks if check.verdict == "fail"]
+    def _failure_mode(self, failed_modes: list[str]) -> str | None:
         for mode in (*self.mode_order, *MODES, *failed_modes):
             if mode in failed_modes:
                 return mode
@@ -182,20 +204,22 @@ class Evaluator:
 
     def __reduce__(self) -> tuple[object, ...]:
         """Send a worker the graders' sources, since compiled checks can't be pickled."""
-        return _load_in_worker, (self._pickled_sources,)
+        return _load_in_worker, (self._token, self._pickled_sources)
 
     @cached_property
     def _pickled_sources(self) -> bytes:
         current = (self.graders.sources, self.graders.judgements)
         baseline = (self.baseline.sources, self.baseline.judgements) if self.baseline else None
-        # A cluster's workers outlive a grading, and must load the user's Python afresh for the next.
-        nonce = os.urandom(8)
-        return pickle.dumps((current, baseline, self.mode_order, nonce))
+        return pickle.dumps((current, baseline, self.mode_order))
 
 
 @lru_cache(maxsize=1)
-def _load_in_worker(pickled_sources: bytes) -> Evaluator:
-    current, baseline, mode_order, _nonce = pickle.loads(pickled_sources)
+def _load_in_worker(token: bytes, pickled_sources: bytes) -> Evaluator:
+    inherited = _evaluators.get(token)
+    # The user's Python may have opened a file or a connection, which two processes must not share.
+    if inherited and not inherited.has_user_code:
+        return inherited
+    current, baseline, mode_order = pickle.loads(pickled_sources)
     graders = load_graders(*current)
     return Evaluator(graders, baseline=load_graders(*baseline) if baseline else None, mode_order=mode_order)
 
@@ -257,6 +281,16 @@ def category_of(graders: tuple[Grader, ...], transcript: Transcript) -> str | No
     return None
 
 
+def _compare_checks(
+    baseline: tuple[Grader, ...], graders: tuple[Grader, ...], edited_case: str | None
+) -> CheckComparison:
+    return CheckComparison(outline_checks(baseline, edited_case), outline_checks(graders, edited_case))
+
+
+def _side(checks: Sequence[CheckOutline], outcomes: list[Outcome]) -> Side:
+    return Side(checks, [outcome.verdict for outcome in outcomes], [outcome.score for outcome in outcomes])
+
+
 def _check_result(named: NamedCheck, outcome: Outcome) -> CheckResult:
     return CheckResult(
         name=named.name,
@@ -271,7 +305,7 @@ def _check_result(named: NamedCheck, outcome: Outcome) -> CheckResult:
     )
 
 
-def _run_verdict(verdicts: list[Verdict], is_complete: bool) -> Verdict | None:
+def _run_verdict(verdicts: Sequence[Verdict], is_complete: bool) -> Verdict | None:
     """Return the worst of the verdicts. An incomplete run is `unknown` at best, and one with no checks has none."""
     if not verdicts:
         return None

@@ -70,6 +70,10 @@ class CheckOutline(NamedTuple):
         """All in the graders that its verdict depends on."""
         return self.content, self.conditions
 
+    def is_edit_of(self, earlier: "CheckOutline") -> bool:
+        is_rewritten = self.definition != earlier.definition or self.weight != earlier.weight
+        return is_rewritten or self.has_other_cells_than(earlier)
+
     def has_other_cells_than(self, earlier: "CheckOutline") -> bool:
         """Say whether a column that both versions of a check read has another cell now."""
         earlier_cells = dict(earlier.cells)
@@ -113,44 +117,58 @@ class Side(NamedTuple):
 
     @property
     def run_score(self) -> float | None:
-        return run_score((self.score(position), check.weight) for position, check in enumerate(self.checks))
+        scores = map(check_score, self.verdicts, self.own_scores)
+        return run_score(zip(scores, [check.weight for check in self.checks], strict=True))
 
     @property
     def uses_scores(self) -> bool:
         return any(score is not None for score in self.own_scores) or any(check.weight != 1 for check in self.checks)
 
 
-def changes_between(before: Side, after: Side) -> list[CheckChange]:
-    """List the checks that were added, edited, affected or removed, with their verdicts on one run."""
-    pairs = pair_checks(before.checks, after.checks)
-    changes = []
-    for position, check in enumerate(after.checks):
-        verdict = after.verdicts[position]
-        old_position = pairs.get(position)
-        if old_position is None:
-            changes.append(CheckChange(check.name, "added", check.place, None, verdict, moves_score=True))
-            continue
-        old_check = before.checks[old_position]
-        old_verdict = before.verdicts[old_position]
-        is_reweighted = check.weight != old_check.weight
-        moves_score = is_reweighted or not is_same_score(before.score(old_position), after.score(position))
-        if check.has_other_cells_than(old_check):
-            changes.append(
-                CheckChange(check.name, "edited", check.row, old_verdict, verdict, moves_score, is_cell=True)
-            )
-        elif is_reweighted or check.definition != old_check.definition:
-            changes.append(CheckChange(check.name, "edited", check.place, old_verdict, verdict, moves_score))
-        elif moves_score or verdict != old_verdict:
-            # A verifier's own files, such as a hidden test, are part of its check.
-            how: Literal["edited", "affected"] = "edited" if check.kind == "verifier_passes" else "affected"
-            changes.append(CheckChange(check.name, how, check.place, old_verdict, verdict, moves_score))
+class CheckComparison:
+    """The checks of two versions of the graders, paired up. It serves all the runs that have those checks."""
 
-    kept = set(pairs.values())
-    for position, check in enumerate(before.checks):
-        if position not in kept:
+    def __init__(self, before: Sequence[CheckOutline], after: Sequence[CheckOutline]) -> None:
+        self.before = before
+        self.after = after
+        self._pairs = pair_checks(before, after)
+        self._removed = sorted(set(range(len(before))) - set(self._pairs.values()))
+        self._edited = {new for new, old in self._pairs.items() if after[new].is_edit_of(before[old])}
+
+    def changes(self, before: Side, after: Side) -> list[CheckChange]:
+        """List the checks that were added, edited, affected or removed, with their verdicts on one run."""
+        changes = []
+        for position, check in enumerate(self.after):
+            verdict = after.verdicts[position]
+            old_position = self._pairs.get(position)
+            if old_position is None:
+                changes.append(CheckChange(check.name, "added", check.place, None, verdict, moves_score=True))
+                continue
+            old_verdict = before.verdicts[old_position]
+            is_edited = position in self._edited
+            fared_alike = verdict == old_verdict and after.own_scores[position] == before.own_scores[old_position]
+            if fared_alike and not is_edited:
+                continue
+
+            old_check = self.before[old_position]
+            is_reweighted = check.weight != old_check.weight
+            moves_score = is_reweighted or not is_same_score(before.score(old_position), after.score(position))
+            if check.has_other_cells_than(old_check):
+                changes.append(
+                    CheckChange(check.name, "edited", check.row, old_verdict, verdict, moves_score, is_cell=True)
+                )
+            elif is_edited:
+                changes.append(CheckChange(check.name, "edited", check.place, old_verdict, verdict, moves_score))
+            elif moves_score or verdict != old_verdict:
+                # A verifier's own files, such as a hidden test, are part of its check.
+                how: Literal["edited", "affected"] = "edited" if check.kind == "verifier_passes" else "affected"
+                changes.append(CheckChange(check.name, how, check.place, old_verdict, verdict, moves_score))
+
+        for position in self._removed:
+            check = self.before[position]
             old_verdict = before.verdicts[position]
             changes.append(CheckChange(check.name, "removed", check.path, old_verdict, None, moves_score=True))
-    return changes
+        return changes
 
 
 # Pairing by content before kind is what keeps an inserted check from being blamed on its neighbours.

@@ -236,9 +236,12 @@ class Grading:
         """The names in each grader's `scenario` that match no covered run. A typo there would otherwise pass unseen."""
         if not self.expects_every_grader:
             return {}
-        scenarios = {result.run.scenario for result in self.covered}
-        matched = {name for scenario in scenarios for name in self.graders.names_matching(scenario)}
-        idle = {grader: [name for name in grader.scenario if name not in matched] for grader in self.graders.all}
+        unmatched = {name for grader in self.graders.all for name in grader.scenario}
+        for scenario in {result.run.scenario for result in self.covered}:
+            unmatched.difference_update(self.graders.names_matching(scenario))
+            if not unmatched:
+                return {}
+        idle = {grader: [name for name in grader.scenario if name in unmatched] for grader in self.graders.all}
         return {grader: names for grader, names in idle.items() if names}
 
     @cached_property

@@ -101,22 +101,21 @@ def _print_flips(screen: Screen, grading: Grading) -> None:
 
 @dataclass
 class _PassCounts:
-    """How many runs a changed check applies to, and how many of them passed it before and after the change."""
+    """The runs that a changed check applies to, and how many of them passed it before and after the change."""
 
-    runs: int = 0
+    results: list[RunResult] = field(default_factory=list)
     before: int = 0
     after: int = 0
-    scenarios: set[str] = field(default_factory=set)
 
 
 def print_changed_checks(screen: Screen, grading: Grading) -> None:
     counts_by_check: dict[tuple[str, str, str], _PassCounts] = {}
     changed = [result for result in grading.selected if result.changes]
-    for changes, results in grouped(changed, lambda result: result.changes).items():
-        for change in changes:
+    # Runs that fared alike share one tuple of changes, whose `id` is quicker to look up.
+    for results in grouped(changed, lambda result: id(result.changes)).values():
+        for change in results[0].changes:
             counts = counts_by_check.setdefault((change.name, change.how, change.place), _PassCounts())
-            counts.runs += len(results)
-            counts.scenarios.update([result.run.scenario for result in results])
+            counts.results += results
             if change.before == "pass":
                 counts.before += len(results)
             if change.after == "pass":
@@ -133,8 +132,8 @@ def print_changed_checks(screen: Screen, grading: Grading) -> None:
             passes = f"{counts.before:,}"
         else:
             passes = f"{counts.before:,} → {counts.after:,}"
-        title = titles.of(name, sorted(counts.scenarios))
-        rows.append([(title, "note"), how, f"{passes} of {counts.runs:,} pass", (place, "dim")])
+        title = titles.of(name, (result.run.scenario for result in counts.results))
+        rows.append([(title, "note"), how, f"{passes} of {len(counts.results):,} pass", (place, "dim")])
     screen.section(("Checks that changed", "bold"))
     screen.table((), rows, indent=2)
     if len(counts_by_check) > len(rows):
@@ -167,7 +166,7 @@ def _failures_by_check(grading: Grading) -> list[list[CheckGroup]]:
 
 
 def _count_runs(groups: list[CheckGroup]) -> int:
-    return sum(len(group.runs) for group in groups)
+    return sum(group.size for group in groups)
 
 
 def _print_check(screen: Screen, grading: Grading, groups: list[CheckGroup]) -> None:
@@ -175,7 +174,7 @@ def _print_check(screen: Screen, grading: Grading, groups: list[CheckGroup]) -> 
     check = groups[0].check
     by_cause = sorted((group.runs for group in groups), key=len, reverse=True)
     runs = list(chain(*by_cause))
-    scope = grading.check_titles.scope(check.name, sorted({run.scenario for run in runs}))
+    scope = grading.check_titles.scope(check.name, (run.scenario for run in runs))
     heading: list[Span] = [
         sign_span(check.verdict),
         " ",
@@ -201,8 +200,10 @@ def _print_only_incomplete(screen: Screen, grading: Grading) -> None:
     """Print the runs that are `unknown` though none of their checks is."""
     runs = [
         result.run
-        for result in grading.graded
-        if result.run.incomplete and all(check.verdict == "pass" for check in result.checks)
+        for result in grading.covered
+        if result.verdict == "unknown"
+        and result.run.incomplete
+        and all(check.verdict == "pass" for check in result.checks)
     ]
     if not runs:
         return

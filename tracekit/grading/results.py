@@ -79,17 +79,17 @@ class RunResult(Struct, frozen=True, eq=False, gc=False):
     """One run's result: its verdict, its checks, and how it differs from that under the baseline graders."""
 
     run: Run
+    read_checks: Callable[[Run], list[CheckResult]]
     verdict: Verdict | None  # None where no check applies
     ci_verdict: Verdict | None  # the verdict with failures on known gaps taken as passes; it sets the exit status
     failure_mode: str | None
     category: str | None
     before: Verdict | None  # the verdict under the baseline graders
     changes: tuple[CheckChange, ...]
-    read_checks: Callable[[Run], list[CheckResult]]
     score: float | None  # the weighted mean of its checks' scores; None if one is missing
     score_before: float | None  # under the baseline graders
-    # A check has a score of its own or a weight, today or in the baseline. Otherwise the score only counts passes.
-    uses_scores: bool
+    uses_scores: bool  # a check has a score of its own or a weight; otherwise the score only counts passes
+    used_scores_before: bool
 
     @property
     def checks(self) -> list[CheckResult]:
@@ -110,9 +110,9 @@ class RunResult(Struct, frozen=True, eq=False, gc=False):
 
     @property
     def score_moved(self) -> bool:
-        if not self.uses_scores or self.verdict is None or self.before is None:
+        if self.verdict is None or self.before is None:
             return False
-        return not is_same_score(self.score_before, self.score)
+        return (self.uses_scores or self.used_scores_before) and not is_same_score(self.score_before, self.score)
 
     @property
     def deciding_changes(self) -> list[CheckChange]:

@@ -16,7 +16,8 @@ def moved_scores(grading: Grading) -> list[RunResult]:
     """Return the selected runs whose score differs from that under the baseline graders, the greatest fall first."""
     if not grading.has_baseline:
         return []
-    moved = [result for result in grading.selected if result.uses_scores and result.score_moved]
+    scored = [result for result in grading.selected if result.uses_scores or result.used_scores_before]
+    moved = [result for result in scored if result.score_moved]
     return sorted(moved, key=lambda result: (result.score or 0) - (result.score_before or 0))
 
 

@@ -1,7 +1,8 @@
 """Titles that tell runs apart in a list, and checks that share a name."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from operator import attrgetter
 
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
@@ -13,7 +14,9 @@ class RunTitles:
     """The titles of some runs. Trials are numbered afresh for each recording, so several may be `refund #1`."""
 
     def __init__(self, runs: Iterable[Run]) -> None:
-        self._namesakes = grouped(runs, lambda run: (run.name, run.trial))
+        self._by_scenario = grouped(runs, attrgetter("scenario"))
+        # Filled in for a scenario when one of its runs is named, since a summary names only a few.
+        self._namesakes: dict[str, dict[tuple[str, int], list[Run]]] = {}
 
     def of(self, run: Run) -> str:
         """Return a run's scenario and trial, and whatever else it takes to tell it from the others."""
@@ -22,7 +25,10 @@ class RunTitles:
 
     def distinction(self, run: Run) -> str:
         """Return a run's model, its recording or both, if other runs have its scenario and trial. Otherwise ""."""
-        namesakes = self._namesakes.get((run.name, run.trial), [])
+        if run.scenario not in self._namesakes:
+            of_scenario = self._by_scenario.get(run.scenario, [])
+            self._namesakes[run.scenario] = grouped(of_scenario, lambda other: (other.name, other.trial))
+        namesakes = self._namesakes[run.scenario].get((run.name, run.trial), [])
         words = []
         if run.model and any(other.model != run.model for other in namesakes):
             words.append(run.model)
@@ -41,15 +47,15 @@ class CheckTitles:
         for grader in graders.all:
             self._uses.update({check.name or check.kind for check in grader.checks})
 
-    def of(self, name: str, scenarios: Sequence[str]) -> str:
+    def of(self, name: str, scenarios: Iterable[str]) -> str:
         """Return a check's name, with its scenarios if the name alone is ambiguous."""
         scope = self.scope(name, scenarios)
         return f"{name} in {scope}" if scope else name
 
-    def scope(self, name: str, scenarios: Sequence[str]) -> str:
+    def scope(self, name: str, scenarios: Iterable[str]) -> str:
         """Name a check's first scenario and count the rest, if another grader has its name too. Otherwise return ""."""
         unnumbered = name.rpartition("#")[0]
         if self._uses[name] < 2 and self._uses[unnumbered] < 2:
             return ""
-        first, *others = scenarios
+        first, *others = sorted(set(scenarios))
         return f"{first} and {plural(len(others), 'other')}" if others else first

@@ -75,12 +75,13 @@ class Cache:
     def put(self, name: str, data: bytes, *, hold: bool = False) -> None:
         # With a full disk, or a lost lease, everything is only slower.
         with suppress(OSError):
-            # Renaming over a file makes ext4 wait for the disk.
             if self.get(name) == data and (not hold or self.hold(name)):
                 return
             with self.draft() as draft:
                 with open(draft, "xb", opener=private) as file:
                     file.write(compress(data))
+                if not hold:  # renaming over a file makes ext4 wait for the disk
+                    (self.folder / name).unlink(missing_ok=True)
                 self.publish(draft, name, hold=hold)
 
     def hold(self, name: str) -> bool:

@@ -138,10 +138,11 @@ def _split(results: list[RunResult], grading: Grading, grouping: Grouping) -> di
             failures[result.run.id] = result
         else:
             groups[GroupKey(_MODE_OF_VERDICT[result.verdict])].append(result)
-    for check, cause, runs in grading.result_cache.check_groups([result.run for result in failures.values()]):
+    for group in grading.result_cache.check_groups([result.run for result in failures.values()]):
+        check = group.check
         if check.verdict != "pass":
-            name = check.name if grouping == "check" else cause or f"{check.name}: {check.verdict}"
-            groups[GroupKey(name, check.name)] += [failures[run.id] for run in runs]
+            name = check.name if grouping == "check" else group.cause or f"{check.name}: {check.verdict}"
+            groups[GroupKey(name, check.name)] += [failures[run.id] for run in group.runs]
     return dict(groups)
 
 

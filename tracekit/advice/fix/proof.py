@@ -97,8 +97,8 @@ class Prover:
         failing_checks = set()
         for run in runs:
             transcript = self._evidence.transcript(run)
-            conditions, outcomes = evaluator.evaluate(transcript)
-            after = evaluator.conclude(run, conditions, outcomes).verdict
+            conditions, outcomes, baseline_outcomes = evaluator.evaluate(transcript)
+            after = evaluator.conclude(conditions, outcomes, baseline_outcomes).verdict
             checks = [check for grader in conditions.graders for check in grader.checks]
             for check, outcome in zip(checks, outcomes, strict=True):
                 if outcome.verdict == "fail":

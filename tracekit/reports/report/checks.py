@@ -50,12 +50,15 @@ def _own_scores(grading: Grading) -> _OwnScores:
 def _mean_score(groups: list[CheckGroup], own_scores: _OwnScores) -> float | None:
     total = 0.0
     count = 0
-    for check, _, runs in groups:
-        usual = check_score(check.verdict, own_score=None)
+    for group in groups:
+        usual = check_score(group.check.verdict, own_score=None)
         if usual is None:
             continue
-        count += len(runs)
-        total += sum(own_scores.get((run.id, check.name), usual) for run in runs) if own_scores else usual * len(runs)
+        count += group.size
+        if own_scores:
+            total += sum(own_scores.get((run.id, group.check.name), usual) for run in group.runs)
+        else:
+            total += usual * group.size
     return total / count if count else None
 
 
@@ -63,7 +66,7 @@ def _tally(groups: list[CheckGroup], own_scores: _OwnScores) -> CheckTally:
     check = groups[0].check
     verdicts: Counter[str] = Counter()
     for group in groups:
-        verdicts[group.check.verdict] += len(group.runs)
+        verdicts[group.check.verdict] += group.size
     return CheckTally(
         name=check.name,
         place=check.place,

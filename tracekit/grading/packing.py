@@ -1,0 +1,193 @@
+"""Grading one shard, into a form that is quick to send and to store.
+
+Results are packed, so that those of a large store fit in memory: runs that fared alike share their conclusion, and each
+check's outcomes are in a column, where the reasons stay compressed until one is read.
+"""
+
+from collections.abc import Hashable, Iterator
+from functools import lru_cache
+from itertools import count
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from tracekit.checks.user_inputs import INPUT_FILES
+from tracekit.core.grouping import grouped
+from tracekit.core.workers import collector_paused
+from tracekit.grading.columns import Column, ShardColumns, Sheet
+from tracekit.grading.evaluator import Conclusion, Evaluator, ScenarioPlan
+from tracekit.grading.flips import name_checks
+from tracekit.grading.graders import Grader
+from tracekit.index.shards import Shard, ShardReader
+
+
+class PackedCheck(Struct, frozen=True, array_like=True, gc=False):
+    """What a `CheckResult` has that is the same for every run."""
+
+    name: str
+    path: str  # within the graders, wherever those are
+    line: int
+    mode: str
+    known_gap: str | None
+    contract: bool
+
+
+class Entry(Struct, frozen=True, array_like=True, gc=False):
+    """Where a run's results are in its `PackedShard`."""
+
+    conclusion: int  # in `conclusions`
+    checks: int  # in `check_lists`
+    row: int  # in the columns of those checks
+
+
+class PackedShard(Struct, array_like=True):
+    """The results of a shard's runs."""
+
+    entries: list[Entry | None]  # one for each run; None if it isn't graded
+    conclusions: list[Conclusion]
+    check_lists: list[list[tuple[PackedCheck, str]]]  # each check with the key of its column
+    columns: dict[str, Column]
+    baseline_key: str  # of the graders that its flips are counted from; "" if there are none
+
+    def entry(self, position: int) -> Entry:
+        entry = self.entries[position]
+        assert entry is not None
+        return entry
+
+    def without_baseline(self) -> "PackedShard":
+        conclusions = [
+            one._replace(before=None, changes=(), score_before=None, used_scores_before=False)
+            for one in self.conclusions
+        ]
+        return PackedShard(self.entries, conclusions, self.check_lists, self.columns, baseline_key="")
+
+    def merged_with(self, later: "PackedShard") -> "PackedShard":
+        """Add the results of a grading of other runs of the same shard."""
+        entries = list(self.entries)
+        for position, entry in enumerate(later.entries):
+            if entry is not None and entries[position] is None:
+                entries[position] = Entry(
+                    conclusion=len(self.conclusions) + entry.conclusion,
+                    checks=len(self.check_lists) + entry.checks,
+                    row=entry.row,
+                )
+        return PackedShard(
+            entries=entries,
+            conclusions=self.conclusions + later.conclusions,
+            check_lists=self.check_lists + later.check_lists,
+            columns=later.columns | self.columns,
+            baseline_key=self.baseline_key,
+        )
+
+
+class Job(NamedTuple):
+    """What a worker, here or in a cluster, is given to grade."""
+
+    shard: Shard
+    evaluator: Evaluator
+    baseline_key: str
+    wanted: set[int] | None  # the positions of the runs to grade; None for all, whose columns are then kept
+    reuses_columns: bool
+
+
+_encode = msgspec.msgpack.Encoder().encode
+decode_shard = msgspec.msgpack.Decoder(PackedShard).decode
+
+
+def grade_shard(job: Job) -> tuple[bytes, set[str]]:
+    """Return a job's `PackedShard`, encoded, and the files that the user's Python has read in this process."""
+    evaluator = job.evaluator
+    with collector_paused():
+        reader = ShardReader(job.shard)
+        runs = reader.runs
+        wanted = range(len(runs)) if job.wanted is None else sorted(job.wanted)
+        positions_by_plan = grouped(wanted, lambda position: evaluator.plan(runs[position].scenario))
+
+        columns = ShardColumns(job.shard, evaluator, reuse=job.reuses_columns and job.wanted is None)
+        shard = PackedShard([None] * len(runs), [], [], {}, job.baseline_key)
+        for plan, positions in positions_by_plan.items():
+            sheet = columns.sheet(plan, positions, map(reader.transcript, positions))
+            conclusions = _concluder_of(evaluator).conclusions(plan, sheet)
+            _add_sheet(shard, sheet, positions, conclusions, path_prefix=evaluator.graders.sources.shown(""))
+        if job.wanted is None:
+            columns.store()
+        return _encode(shard), INPUT_FILES.paths
+
+
+def _add_sheet(
+    shard: PackedShard, sheet: Sheet, positions: list[int], conclusions: list[Conclusion], path_prefix: str
+) -> None:
+    # Equal conclusions are one object, and its `id` is quicker to look up.
+    conclusion_indexes: dict[int, int] = {}
+    for conclusion in {id(conclusion): conclusion for conclusion in conclusions}.values():
+        conclusion_indexes[id(conclusion)] = len(shard.conclusions)
+        shard.conclusions.append(conclusion)
+
+    list_indexes: dict[tuple[Grader, ...], int] = {}
+    for graders in dict.fromkeys([conditions.graders for conditions in sheet.conditions]):
+        list_indexes[graders] = len(shard.check_lists)
+        checks = _pack_checks(graders, sheet, path_prefix)
+        shard.check_lists.append(checks)
+        shard.columns.update({key: sheet.columns[key] for _, key in checks})
+
+    for row, (position, conditions, conclusion) in enumerate(
+        zip(positions, sheet.conditions, conclusions, strict=True)
+    ):
+        shard.entries[position] = Entry(conclusion_indexes[id(conclusion)], list_indexes[conditions.graders], row)
+
+
+def _pack_checks(graders: tuple[Grader, ...], sheet: Sheet, path_prefix: str) -> list[tuple[PackedCheck, str]]:
+    checks = []
+    for name, check, grader in name_checks(graders):
+        packed = PackedCheck(
+            name=name,
+            path=grader.path.removeprefix(path_prefix),
+            line=check.line or grader.line,
+            mode=check.mode,
+            known_gap=grader.known_gap,
+            contract=check.contract,
+        )
+        checks.append((packed, sheet.keys[check]))
+    return checks
+
+
+class _Concluder:
+    """Concludes on runs. It lasts from shard to shard, so that this is done once for all runs that fared alike."""
+
+    def __init__(self, evaluator: Evaluator) -> None:
+        self._evaluator = evaluator
+        self._numbers: dict[Hashable, int] = {}  # for each sort of outcome, since numbers are quicker to compare
+        self._next_number = count()
+        self._known: dict[ScenarioPlan, dict[Hashable, Conclusion]] = {}
+        self._distinct: dict[Conclusion, Conclusion] = {}
+
+    def conclusions(self, plan: ScenarioPlan, sheet: Sheet) -> list[Conclusion]:
+        known = self._known.setdefault(plan, {})
+        conclusions = []
+        numbered_columns = map(self._numbered, sheet.columns.values())
+        for row, inputs in enumerate(zip(sheet.conditions, *numbered_columns, strict=True)):
+            conclusion = known.get(inputs)
+            if conclusion is None:
+                conclusion = self._conclude(sheet, row)
+                known[inputs] = conclusion
+            conclusions.append(conclusion)
+        return conclusions
+
+    def _numbered(self, column: Column) -> Iterator[int]:
+        numbers = []
+        for example in column.examples:
+            # A cause makes no difference to a run's conclusion.
+            counted = (example.verdict, example.mode, example.score) if example else None
+            numbers.append(self._numbers.setdefault(counted, next(self._next_number)))
+        return map(numbers.__getitem__, column.example_of_row)
+
+    def _conclude(self, sheet: Sheet, row: int) -> Conclusion:
+        conditions = sheet.conditions[row]
+        conclusion = self._evaluator.conclude(
+            conditions, sheet.examples(conditions.graders, row), sheet.examples(conditions.baseline_graders, row)
+        )
+        return self._distinct.setdefault(conclusion, conclusion)
+
+
+_concluder_of = lru_cache(maxsize=1)(_Concluder)
