@@ -1,3 +1,6 @@
+import errno
+import os
+
 import pytest
 
 from tests.support.chat import asks, run, said
@@ -63,6 +66,30 @@ def test_a_wrong_grader_is_refused_with_its_line(tk, text, line, problem):
         tk.project.graders()
     assert (raised.value.line, raised.value.path.endswith("main.yaml")) == (line, True)
     assert problem in raised.value.problem
+
+
+def test_a_grader_that_is_a_broken_link_is_not_left_out(tk):
+    tk.grader("scenario: s")
+    (tk.path / "graders/.#main.yaml").symlink_to("an editor's lock")
+    (tk.path / "graders/notes.txt").symlink_to("gone")
+    assert len(tk.project.graders().all) == 1
+    (tk.path / "graders/safety.yaml").symlink_to("../shared/safety.yaml")
+    with pytest.raises(FileError, match=r"safety\.yaml: it is a link to \.\./shared/safety\.yaml, which isn't there"):
+        tk.project.graders()
+
+
+def test_a_folder_of_graders_that_cannot_be_listed_is_not_left_out(tk, monkeypatch):
+    tk.grader("scenario: s", "safety/main.yaml")
+    scandir = os.scandir
+
+    def refusing(path):  # a file's mode doesn't stop root
+        if str(path).endswith("safety"):
+            raise PermissionError(errno.EACCES, "Permission denied", path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    with pytest.raises(FileError, match="safety: can't be read: Permission denied"):
+        tk.project.graders()
 
 
 def test_a_wrong_grader_stops_before_any_grading(tk):

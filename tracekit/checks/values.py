@@ -57,6 +57,10 @@ class RunData(dict[str, Any]):
 class AmbiguousScalar(str):
     """Text that is also a number or a JSON word, such as `1.10` or `NULL`. It is read as whichever is needed."""
 
+    def __repr__(self) -> str:
+        # Values are cached by their `repr`, and this one matches more than the same text in quotes does.
+        return f"{type(self).__name__}({str(self)!r})"
+
     @property
     def value(self) -> bool | int | float | None:
         """The number, boolean or None that the text spells."""

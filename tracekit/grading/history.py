@@ -4,12 +4,11 @@ import os
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from tracekit.checks.user_code import without_layout
-from tracekit.checks.values import AmbiguousScalar
+from tracekit.checks.values import canonical
 from tracekit.core.errors import FileError
 from tracekit.core.jsonish import one_or_many
 from tracekit.core.keys import cache_key, digest
@@ -125,15 +124,4 @@ def _meaning(path: str, content: bytes) -> str:
     for document in documents:
         if document is not None:
             graders += one_or_many(document)
-    return digest(repr(_plain(graders)))
-
-
-def _plain(value: Any) -> Any:
-    """Convert a YAML value to one whose `repr` has its types, but not the order of its keys."""
-    if isinstance(value, dict):
-        return {str(key): _plain(value[key]) for key in sorted(value)}
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    if isinstance(value, AmbiguousScalar):
-        return ("unquoted", str(value))
-    return str(value) if isinstance(value, str) else value
+    return digest(canonical(graders))

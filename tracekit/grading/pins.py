@@ -19,6 +19,7 @@ import yaml
 
 from tracekit.checks.shapes import TEXT, choice, mapping_with, read_fixed, wrong_value
 from tracekit.checks.values import InvalidValue, YamlMap
+from tracekit.checks.yaml_writer import as_json
 from tracekit.core.errors import FileError, TracekitError
 from tracekit.core.files import write_whole
 from tracekit.core.run import SHORT_ID, Run
@@ -183,7 +184,7 @@ def _format_entry(run: Run, pin: Pin) -> str:
 
 
 def _quoted(text: str) -> str:
-    return json.dumps(printable(text), ensure_ascii=False)
+    return as_json(printable(text))
 
 
 def _read_text(path: Path) -> str:

@@ -66,21 +66,34 @@ def is_table(key: str) -> bool:
 def read_sources(graders: Path, project_root: Path = Path()) -> Sources:
     """Read a folder of graders, or a single file, with their tables. A folder that isn't there has no graders."""
     root, only_file = _split(graders)
-    sizes = {}
     try:
-        for folder, subfolders, names in os.walk(root, followlinks=True):
-            subfolders[:] = [] if only_file else [name for name in subfolders if not _is_ignored(name)]
-            for name in names:
-                path = Path(folder, name)
-                # An editor may replace a file while this runs.
-                with suppress(FileNotFoundError):
-                    sizes[path.relative_to(root).as_posix()] = path.stat().st_size
+        sizes = _file_sizes(root, only_file)
         files = {path: (root / path).read_bytes() for path in _paths_in_version(sizes, only_file)}
         table_paths = _add_tables(files, root, project_root)
     except OSError as error:
         raise FileError(error.filename or str(root), None, f"can't be read: {error.strerror}") from None
     label = "" if root == Path() else str(root)
     return Sources(files, label, root, table_paths)
+
+
+def _file_sizes(root: Path, only_file: str | None) -> dict[str, int]:
+    """List the files under a folder. What may hold a grader is never passed over, since its checks would be too."""
+    sizes = {}
+    for folder, subfolders, names in os.walk(root, onerror=_raise_unless_missing, followlinks=True):
+        subfolders[:] = [] if only_file else [name for name in subfolders if not _is_ignored(name)]
+        for name in names:
+            path = Path(folder, name)
+            try:
+                sizes[path.relative_to(root).as_posix()] = path.stat().st_size
+            except FileNotFoundError:  # an editor may replace a file while this runs
+                if path.is_symlink() and is_grader_file(name) and not (only_file or _is_ignored(name)):
+                    raise FileError(str(path), None, f"it is a link to {path.readlink()}, which isn't there") from None
+    return sizes
+
+
+def _raise_unless_missing(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError):
+        raise error
 
 
 def _add_tables(files: Files, root: Path, project_root: Path) -> dict[str, str]:

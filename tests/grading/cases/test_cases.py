@@ -375,3 +375,11 @@ def test_a_new_row_is_cited_with_the_way_to_record_it(quiz):
     quiz.grader(GRADER + "command: echo {{question}}")
     [warning] = warnings(quiz.grade())
     assert "'q-c' matches no run; `tracekit run --stale`" in warning and warning.endswith("cases.csv:4")
+
+
+def test_a_row_with_text_is_not_read_as_an_earlier_row_with_the_same_number(tk):
+    tk.add(*[answered(f"q-{row}", "Paid.", *used("pay", {"amount": 2.5})) for row in "ab"])
+    tk.write("graders/cases.jsonl", '{"id": "a", "x": 2.5}\n{"id": "b", "x": "2.5"}\n')
+    check = "{calls_tool: {tool: pay, args: {amount: {$case: x}}}, as_written: true}"
+    tk.grader(HEAD.replace("csv", "jsonl") + f"checks: [{check}]")
+    assert verdicts(tk.grade()) == ["pass", "fail"]
