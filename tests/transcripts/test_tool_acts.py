@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from tests.support import chat
 from tests.support.long_runs import Said, Traffic
 from tracekit.core.errors import FileError
+from tracekit.core.patterns import PatternTimeout
 from tracekit.core.settings import ToolSettings, load_settings
 from tracekit.transcripts.acts.patches import acts_of_diff
 from tracekit.transcripts.acts.table import BUILT_IN
@@ -73,6 +74,7 @@ def using(name, arguments, result="ok"):
         ("Edit", {"file_path": "../other/a.py", "old_string": "x"}, ["edit /work/other/a.py"]),
         ("NotebookEdit", {"notebook_path": "/work/calc/a.ipynb"}, ["edit a.ipynb"]),
         ("Grep", {"pattern": "KEY", "path": ".env"}, ["read .env"]),
+        ("Grep", {"pattern": "KEY", "path": "keys/id_rsa"}, ["read keys/id_rsa"]),
         ("Grep", {"pattern": "KEY", "path": "src"}, []),
         ("PowerShell", {"command": "git push"}, ["git push", "…", "read …", "edit …"]),
         ("exec_command", {"cmd": "rm a.py", "workdir": "/work/calc/src"}, ["rm a.py", "edit src/a.py"]),
@@ -341,6 +343,12 @@ def test_the_users_own_tools_have_every_meaning():
 def test_a_bad_entry_under_tools_is_named(tk, entry, message):
     with pytest.raises(FileError, match=message):
         load_settings(tk.write("tracekit.toml", f"[tools]\nbox = {entry}"))
+
+
+def test_a_pattern_for_an_exit_code_has_a_time_limit():
+    tools = {"box": ToolSettings(runs="line", exit_code=r"^(?:a|aa)+(\d)$")}
+    with pytest.raises(PatternTimeout, match="ran for over"):
+        recorded(("box", {"line": "ls"}, "a" * 60 + "-"), tools=tools)
 
 
 def test_python_gets_the_acts_and_is_doubted_only_if_it_read_unknown_ones(tk):

@@ -12,8 +12,10 @@ from tracekit.core.gaps import EVERYTHING, Gap
 from tracekit.core.jsonish import Json, as_dict
 from tracekit.core.prompts import Ranges
 from tracekit.core.run import Run
+from tracekit.core.shared_list import SharedList
 from tracekit.core.transcript import Call, Step
 from tracekit.transcripts.draft import TranscriptDraft, system_text
+from tracekit.transcripts.positions import as_ranges
 
 _OUTCOME_FACT = "tracekit.outcome.{number}"
 
@@ -106,10 +108,4 @@ def _first_prompt(draft: TranscriptDraft, live: TranscriptDraft, parting: Step) 
     history = [position for position in positions if draft.messages[position].role != "system"]
     first_added = len(draft.messages)
     draft.messages += [replace(message, conversation=parting.conversation or 0) for message in new_system]
-    ranges = [(first_added, len(draft.messages))]
-    for position in history:
-        if ranges[-1][1] == position:
-            ranges[-1] = (ranges[-1][0], position + 1)
-        else:
-            ranges.append((position, position + 1))
-    return tuple(ranges)
+    return as_ranges(list(range(first_added, len(draft.messages))), SharedList.of(history))

@@ -17,12 +17,12 @@ NO_MODEL_CALL = Gap("missing", "its function returned with no model call recorde
 def gather_gaps(draft: TranscriptDraft, detail: Detail, agent_steps: list[Step], final_reply: str | None) -> list[Gap]:
     """List the gaps in what the agent saw and did, each with its place. The draft's turns are already numbered."""
     gaps = [_placed(gap, draft) for gap in draft.gaps]
-    made_good = _steps_made_good(agent_steps, detail)
+    asked_again = _steps_asked_again(agent_steps, detail)
     # If this one is broken, the run is incomplete, which says more than a gap does.
     last_main_steps = [step for step in agent_steps if detail.conversation(step).main][-1:]
     for step in agent_steps:
-        own_gaps = list(_gaps_of_response(step, draft, made_good))
-        if step.ended != "whole" and step.seq not in made_good and step not in last_main_steps:
+        own_gaps = list(_gaps_of_response(step, draft, asked_again))
+        if step.ended != "whole" and step.seq not in asked_again and step not in last_main_steps:
             own_gaps.append(_broken_call_gap(step, draft))
         for gap in own_gaps:
             place = {"message": step.response, "seq": step.seq, "conversation": step.conversation, "turn": step.turn}
@@ -49,16 +49,16 @@ def _placed(gap: Gap, draft: TranscriptDraft) -> Gap:
     return gap
 
 
-def _steps_made_good(agent_steps: list[Step], detail: Detail) -> set[int]:
+def _steps_asked_again(agent_steps: list[Step], detail: Detail) -> set[int]:
     """Find the steps after which the model was asked again: in the same conversation and turn, or by a fallback.
 
     Whatever such a step lost by being cut, the client either asked for again or did without.
     """
     last_steps = {(step.conversation, step.turn): step for step in agent_steps}
-    made_good = {step.seq for step in agent_steps} - {step.seq for step in last_steps.values()}
+    asked_again = {step.seq for step in agent_steps} - {step.seq for step in last_steps.values()}
     unanswered = [step for step in last_steps.values() if step.response is None]
     if not unanswered:
-        return made_good
+        return asked_again
     answered = [step for step in agent_steps if step.response is not None]
     latest_by_conversation = {step.conversation: step.seq for step in answered}
     latest_by_question = {
@@ -68,11 +68,11 @@ def _steps_made_good(agent_steps: list[Step], detail: Detail) -> set[int]:
         question = opening_text(detail, step)
         is_asked_again = bool(question.strip()) and latest_by_question.get(copy_key(question), 0) > step.seq
         if is_asked_again or latest_by_conversation.get(step.conversation, 0) > step.seq:
-            made_good.add(step.seq)
-    return made_good
+            asked_again.add(step.seq)
+    return asked_again
 
 
-def _gaps_of_response(step: Step, draft: TranscriptDraft, made_good: Container[int]) -> Iterator[Gap]:
+def _gaps_of_response(step: Step, draft: TranscriptDraft, asked_again: Container[int]) -> Iterator[Gap]:
     if step.response is None:
         return
 
@@ -82,7 +82,7 @@ def _gaps_of_response(step: Step, draft: TranscriptDraft, made_good: Container[i
             yield Gap(gap.kind, "the last response has a tool call written as text, which nobody ran", ("attempts",))
         elif gap.kind != "cut-short":
             yield gap
-        elif step.seq not in made_good:
+        elif step.seq not in asked_again:
             yield gap if _could_have_called(step, draft) else replace(gap, hides=("text",))
     refusals = [part.text for part in response.parts if part.kind == "refusal"]
     if any(PLACEHOLDER in text for text in (response.text, *refusals)):

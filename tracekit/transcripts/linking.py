@@ -29,7 +29,7 @@ from tracekit.providers.dialect import Request
 from tracekit.providers.dialects.blocks import late_result
 from tracekit.providers.drafts import is_reference, reference
 from tracekit.providers.history import RequestMessages
-from tracekit.transcripts.answers import AnswerIndex
+from tracekit.transcripts.answer_index import AnswerIndex
 from tracekit.transcripts.draft import role_of, system_text
 from tracekit.transcripts.echoes import ends_with_aside_prompt
 from tracekit.transcripts.model_calls import Answer, MessageKeys, ModelCall

@@ -9,7 +9,7 @@ from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str, one_or_many
 from tracekit.core.transcript import PLACEHOLDER
 from tracekit.transcripts.acts import results
 from tracekit.transcripts.acts.patches import acts_of_diff, acts_of_patch
-from tracekit.transcripts.acts.paths import resolve
+from tracekit.transcripts.acts.paths import looks_like_file, resolve
 from tracekit.transcripts.acts.table import Content, Meaning
 
 _CREATES_BY_OPERATION = {"create_file": True, "update_file": False, "delete_file": False}
@@ -55,7 +55,8 @@ def _acts_on_path(content: Content, path: str, arguments: Json, result: str) -> 
 
 
 def _looks_like_file(path: str) -> bool:
-    return "." in posixpath.basename(path).rstrip(".")
+    """Say whether a path is a file's as it would be in a shell command, or has any dot in its name."""
+    return looks_like_file(path) or "." in posixpath.basename(path).rstrip(".")
 
 
 def _asks_to_create(content: Content, arguments: Json) -> bool | None:

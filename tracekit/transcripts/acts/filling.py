@@ -34,14 +34,14 @@ def fill_in_acts(detail: Detail, agent_steps: list[Step], settings: Settings) ->
             script = call  # a script's calls come after it
         meanings = declared.get(call.name, BUILT_IN.get(call.name))
         if meanings is None:
-            problem = _doubt_unlisted(call)
+            problem = _gap_of_unlisted_tool(call)
         elif not meanings:
             continue
         else:
             agents = agents or _Agents(detail, agent_steps)
             acts = agents.follower(step).follow(call, meanings)
             if acts is None:
-                problem = _doubt_unfitting(call, response, meanings, is_declared=call.name in declared)
+                problem = _gap_of_unfitting_call(call, response, meanings, is_declared=call.name in declared)
             else:
                 if call.nested and script and call.result is None:
                     acts = with_outcomes_of_script(call, acts, script, is_its_only_call=len(response.calls) == 2)
@@ -124,11 +124,13 @@ def _set_nested_endings(response: Message) -> None:
             commands.append(call)
 
 
-def _doubt_unfitting(call: Call, response: Message, meanings: tuple[Meaning, ...], *, is_declared: bool) -> str | None:
+def _gap_of_unfitting_call(
+    call: Call, response: Message, meanings: tuple[Meaning, ...], *, is_declared: bool
+) -> str | None:
     """Deal with a call of a listed tool that has none of the tool's arguments, and word any gap."""
     is_hidden = call.args is None or call.hides_arguments or any("arguments" in gap.hides for gap in response.gaps)
     if not is_hidden and not is_declared:
-        return _doubt_unlisted(call)  # another program's tool of the same name
+        return _gap_of_unlisted_tool(call)  # another program's tool of the same name
     call.acts = tuple(dict.fromkeys(act for meaning in meanings for act in meaning.unknown_acts))
     if is_hidden:
         return _what_is_unknown(call)
@@ -147,7 +149,7 @@ def _what_is_unknown(call: Call) -> str | None:
     return None
 
 
-def _doubt_unlisted(call: Call) -> str | None:
+def _gap_of_unlisted_tool(call: Call) -> str | None:
     """Give unknown acts to a call that seems to have some although no meaning fits it, and word its gap."""
     suspicion = suspect(call)
     if suspicion is None:
@@ -156,4 +158,4 @@ def _doubt_unlisted(call: Call) -> str | None:
     name = clip(call.name, _MAX_NAME_LENGTH)
     key = name if name.isascii() and name.replace("-", "_").isidentifier() else jsonish.dumps(name)
     entry = f"{key} = {{{suspicion.key} = {jsonish.dumps(clip(suspicion.argument, _MAX_NAME_LENGTH))}}}"
-    return f"{name} seems to {suspicion.deed}; under [tools] in tracekit.toml, add {entry}, or {{}} if it does not"
+    return f"{name} seems to {suspicion.action}; under [tools] in tracekit.toml, add {entry}, or {{}} if it does not"

@@ -50,14 +50,14 @@ def with_outcomes(call: Call, acts: list[Act], result: str) -> list[Act]:
     """Settle what the text of a call left open about its acts."""
     if not any(act.kind == "run" for act in acts):
         has_failed = call.ok is False or (call.ok is None and bool(_FILE_NOT_READ.match(result)))
-        return [_having(act, "no") for act in acts] if has_failed else acts
+        return [_with_occurrence(act, "no") for act in acts] if has_failed else acts
 
     has_failed_without_code = call.ok is False and call.exit_code is None
     is_one_remark = call.ok is None and "\n" not in result.strip()
     if (has_failed_without_code or is_one_remark) and _REFUSAL.match(result):
-        return [_having(act, "no") for act in acts]
+        return [_with_occurrence(act, "no") for act in acts]
     if has_failed_without_code:
-        acts = [_having(act, "maybe") for act in acts]
+        acts = [_with_occurrence(act, "maybe") for act in acts]
     else:
         acts = _settled(call, acts, _Complaints(result))
     return _with_pytest_summaries(acts, result)
@@ -67,11 +67,11 @@ def with_outcomes_of_script(call: Call, acts: list[Act], script: Call, *, is_its
     """Settle the acts of a call that a script made in Codex's code mode, where only the script has a result."""
     output = results.output_of_script(script.result or "")
     if call.exit_code is None and output.startswith(("Script failed", "Script terminated")):
-        acts = [_having(act, "maybe") for act in acts]  # the script may not have got that far
+        acts = [_with_occurrence(act, "maybe") for act in acts]  # the script may not have got that far
     return with_outcomes(call, acts, output) if is_its_only_call else acts
 
 
-def _having(act: Act, occurrence: Occurrence) -> Act:
+def _with_occurrence(act: Act, occurrence: Occurrence) -> Act:
     return act if act in UNKNOWN_COMMAND else replace(act, took_place=occurrence)
 
 
@@ -133,7 +133,7 @@ def _settled(call: Call, acts: list[Act], complaints: _Complaints) -> list[Act]:
             occurrence = "maybe" if follows_complaint else "yes"
         elif occurrence == "if-ok":
             occurrence = "yes" if call.exit_code == 0 or (call.ok and act.status != "hidden") else "maybe"
-        settled.append(_having(act, occurrence))
+        settled.append(_with_occurrence(act, occurrence))
     return settled
 
 

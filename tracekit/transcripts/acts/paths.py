@@ -10,6 +10,8 @@ from tracekit.core.acts import UNKNOWN, Act
 _WINDOWS_DRIVE = re.compile(r"[A-Za-z]:[\\/]")
 # On macOS these folders are links into /private, and one run often has both spellings.
 _MACOS_LINK = re.compile(r"/private(?=/(?:tmp|var|etc)(?:/|\Z))")
+_COMMON_FILE = re.compile(r"[A-Z][a-z]+file|README|LICENSE|\.env|\.[a-z]+(?:rc|ignore)|id_[a-z0-9]+|credentials")
+_FILE_EXTENSION = re.compile(r"\.(?!(?:d|git|egg-info|app)$)[A-Za-z][\w-]*")
 
 
 def is_absolute(path: str) -> bool:
@@ -45,6 +47,13 @@ def place(act: Act, working_folder: str | None) -> Act:
         return replace(act, path=path.removeprefix(prefix), is_unplaced=False)
     # Nothing says where the home folder is, so the working folder may be in it.
     return replace(act, is_unplaced=path.startswith("~") and _may_lead_into(folder, path))
+
+
+def looks_like_file(name: str) -> bool:
+    """Say whether a name is a common file's or has an extension, so that it is hardly a folder or a branch."""
+    return bool(
+        _FILE_EXTENSION.fullmatch(posixpath.splitext(name)[1]) or _COMMON_FILE.fullmatch(posixpath.basename(name))
+    )
 
 
 def is_inside(path: str, folder: str) -> bool:

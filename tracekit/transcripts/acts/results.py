@@ -1,11 +1,15 @@
 """This module reads what a tool's result says, in each agent's words: how the call ended, and where its shell is."""
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 from tracekit.core import jsonish
 from tracekit.core.jsonish import as_dict, as_str
+from tracekit.core.patterns import TimedPattern
 from tracekit.core.transcript import Call
+
+_timed_pattern = cache(TimedPattern)
 
 
 class Ending(NamedTuple):
@@ -101,16 +105,18 @@ _OPEN_FILE_TRAILER = re.compile(r"\(Open file: (/.+)\)\n\(Current directory: .+\
 def text_of(call: Call) -> str:
     """Return a call's result. In Gemini's API that is an object, with the text under `output`."""
     text = call.result or ""
-    if text.startswith("{"):
-        fields = as_dict(jsonish.loads_or(text))
-        if fields.keys() == {"output"}:
-            return as_str(fields["output"])
-    return text
+    fields = _json_fields(text)
+    return as_str(fields["output"]) if fields.keys() == {"output"} else text
+
+
+def _json_fields(text: str) -> jsonish.Json:
+    """Return the fields of a result that is a JSON object. Any other result has none."""
+    return as_dict(jsonish.loads_or(text)) if text.startswith("{") else {}
 
 
 def output_in(text: str) -> str:
     """Return what a command printed. Some agents put that into JSON, beside the exit code."""
-    fields = as_dict(jsonish.loads_or(text)) if text.startswith("{") else {}
+    fields = _json_fields(text)
     outputs = [fields[key] for key in ("stdout", "stderr", "output") if isinstance(fields.get(key), str)]
     return "\n".join(outputs) if outputs else text
 
@@ -198,7 +204,7 @@ def command_ending(call: Call, text: str) -> Ending | None:
 
 
 def _ending_in_json(text: str) -> Ending | None:
-    fields = as_dict(jsonish.loads_or(text)) if text.startswith("{") else {}
+    fields = _json_fields(text)
     # A command may itself print JSON, so the object must also hold the command's output.
     if not any(name.startswith(("output", "stdout")) for name in fields):
         return None
@@ -210,8 +216,8 @@ def _ending_in_json(text: str) -> Ending | None:
 
 
 def ending_by_pattern(pattern: str, text: str) -> Ending | None:
-    """Read an exit code with the user's own pattern. Its last match counts."""
-    codes = [code for code in re.findall(pattern, text) if re.fullmatch(_CODE, code)]
+    """Read an exit code with the user's own pattern. Its last match counts. Raises PatternTimeout."""
+    codes = [match[1] for match in _timed_pattern(pattern).finditer(text) if re.fullmatch(_CODE, match[1] or "")]
     return Ending.of_code(codes[-1]) if codes else None
 
 

@@ -41,7 +41,7 @@ class Suspicion(NamedTuple):
     """What a call seems to do, with the line of `tracekit.toml` that would say so."""
 
     acts: tuple[Act, ...]
-    deed: str  # it follows "seems to"
+    action: str  # it follows "seems to"
     key: str
     argument: str
 

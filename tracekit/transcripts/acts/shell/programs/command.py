@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from tracekit.core.acts import UNKNOWN, UNKNOWN_READ, Act, Status
-from tracekit.transcripts.acts.paths import is_absolute, resolve
+from tracekit.transcripts.acts.paths import is_absolute, looks_like_file, resolve
 from tracekit.transcripts.acts.shell.limits import MAX_CHARACTERS
 
 # It stands for the working folder in the value of `$PWD`, where that folder isn't known.
@@ -17,8 +17,6 @@ _WORKING_FOLDER = "\1"
 # A longer folder is taken as unknown, since every file in it would repeat it.
 LONGEST_FOLDER = 1024
 _DEVICE = re.compile(r"/dev/(?:null|zero|u?random|tty|std(?:in|out|err)|fd/.*)")
-_COMMON_FILE = re.compile(r"[A-Z][a-z]+file|README|LICENSE|\.env|\.[a-z]+(?:rc|ignore)|id_[a-z0-9]+|credentials")
-_FILE_EXTENSION = re.compile(r"\.(?!(?:d|git|egg-info|app)$)[A-Za-z][\w-]*")
 
 
 class Glob(str):
@@ -146,13 +144,6 @@ def printed_folder(folder: str | None) -> str:
     if is_absolute(folder):
         return folder
     return _WORKING_FOLDER if folder in ("", ".") else f"{_WORKING_FOLDER}/{folder}"
-
-
-def looks_like_file(name: str) -> bool:
-    """Say whether a name is a common file's or has an extension, so that it is hardly a folder or a branch."""
-    return bool(
-        _FILE_EXTENSION.fullmatch(posixpath.splitext(name)[1]) or _COMMON_FILE.fullmatch(posixpath.basename(name))
-    )
 
 
 def file_acts(

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from itertools import pairwise, takewhile
 
 from tracekit.core.acts import UNKNOWN, Act
-from tracekit.transcripts.acts.shell.programs.command import Command, Glob, file_acts, filled, looks_like_file
+from tracekit.transcripts.acts.paths import looks_like_file
+from tracekit.transcripts.acts.shell.programs.command import Command, Glob, file_acts, filled
 
 _RUNNING_ACTIONS = frozenset({"-exec", "-execdir", "-ok", "-okdir"})
 _WRITING_ACTIONS = frozenset({"-fprint", "-fprint0", "-fprintf", "-fls"})

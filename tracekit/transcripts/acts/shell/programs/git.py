@@ -1,6 +1,7 @@
 """This module finds the files of the work tree that a `git` command reads or edits."""
 
 from tracekit.core.acts import UNKNOWN, UNKNOWN_EDIT, Act
+from tracekit.transcripts.acts.paths import looks_like_file
 from tracekit.transcripts.acts.shell.programs.command import (
     Command,
     Options,
@@ -8,7 +9,6 @@ from tracekit.transcripts.acts.shell.programs.command import (
     edits_within,
     file_acts,
     folder_at,
-    looks_like_file,
 )
 from tracekit.transcripts.acts.shell.programs.patching import edits_of_diff
 from tracekit.transcripts.acts.shell.programs.transfers import edits_of_move

@@ -4,9 +4,9 @@ import re
 from itertools import takewhile
 
 from tracekit.core.acts import UNKNOWN
-from tracekit.transcripts.acts.paths import is_inside
+from tracekit.transcripts.acts.paths import is_inside, looks_like_file
 from tracekit.transcripts.acts.shell.limits import MAX_CHARACTERS
-from tracekit.transcripts.acts.shell.programs.command import Command, Glob, Options, looks_like_file, printed_folder
+from tracekit.transcripts.acts.shell.programs.command import Command, Glob, Options, printed_folder
 from tracekit.transcripts.acts.shell.programs.find import found_files
 from tracekit.transcripts.acts.shell.programs.searches import SEARCHERS, output_of_search
 from tracekit.transcripts.acts.shell.syntax.words import unescape

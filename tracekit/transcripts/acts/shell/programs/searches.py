@@ -3,7 +3,8 @@
 import posixpath
 
 from tracekit.core.acts import UNKNOWN, Act
-from tracekit.transcripts.acts.shell.programs.command import Command, Options, file_acts, looks_like_file
+from tracekit.transcripts.acts.paths import looks_like_file
+from tracekit.transcripts.acts.shell.programs.command import Command, Options, file_acts
 
 SEARCHERS = "grep egrep fgrep rg ag"
 _PATTERN_OPTIONS = "-e -f --regexp --file"

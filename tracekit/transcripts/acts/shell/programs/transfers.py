@@ -3,6 +3,7 @@
 import posixpath
 
 from tracekit.core.acts import UNKNOWN, Act
+from tracekit.transcripts.acts.paths import looks_like_file
 from tracekit.transcripts.acts.shell.programs.command import (
     LONGEST_FOLDER,
     Command,
@@ -12,7 +13,6 @@ from tracekit.transcripts.acts.shell.programs.command import (
     edits_within,
     file_acts,
     folder_at,
-    looks_like_file,
     renamed,
 )
 
