@@ -131,7 +131,7 @@ def test_with_the_manuals_masks_a_run_replays_on_another_day(tk, upstream, trace
     tracekit("run", status=0, timezone="Pacific/Pago_Pago")
     replay = ["replay", "--scenario", "fix-add", "--", "sh", "-c", command]
     assert tracekit(*replay, status=1, timezone="Pacific/Kiritimati").count("replay miss:") == 1
-    manual = (ROOT / "docs/coding-agents.md").read_text()
+    manual = (ROOT / "docs/replay.md").read_text().partition("## Coding agents")[2]
     tk.write("tracekit.toml", re.search(r"```toml\n(\[replay\].*?)```", manual, re.DOTALL)[1])
     assert "no miss" in tracekit(*replay, status=0, timezone="Pacific/Kiritimati")
 

@@ -98,9 +98,13 @@ def test_the_tutorial_works_with_a_live_model(clone, upstream):
     )
 
 
-def test_the_demo_prints_what_the_readme_shows(clone):
+def test_the_demo_prints_what_the_readme_and_the_page_on_fixing_show(clone):
     printed = shell("sh examples/demo.sh", clone)
-    assert blocks("README.md", "console")[0] in printed and printed.endswith("no miss\n")
+    assert printed.endswith("no miss\n")
+    for shown in (blocks("README.md", "console")[0], blocks("docs/fixing.md", "text")[0]):
+        # A page may leave lines out, but those that it shows are whole and in order.
+        remaining = iter(printed.splitlines())
+        assert [line for line in shown.splitlines() if line not in remaining] == []
 
 
 @pytest.fixture

@@ -9,12 +9,12 @@ from tests.reports.samples import GRADER, trials
 from tests.support.environment import ROOT
 
 
-def blocks(page):
-    return re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
+def blocks(page, language="yaml"):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
 
 
-def test_the_graders_on_the_reports_page_load(tk):
-    tk.grader("---\n".join(blocks("reports.md")))
+def test_the_examples_of_a_gate_and_of_phases_load(tk):
+    tk.grader("---\n".join([blocks("graders.md")[-1], *blocks("reports.md")]))
     gated, phased = tk.project.graders().all
     assert (gated.pass_if, list(phased.phases)) == ((2, 3), ["read", "analyse", "compose"])
 
@@ -27,16 +27,11 @@ def test_the_recipe_regrades_a_pull_request_in_a_fresh_clone_with_no_key(tk):
     tk.git("commit", "-m", "Record")
     tk.git("clone", ".", "clone")
     tk.write("clone/graders/main.yaml", GRADER)
-    regrade, _ = map(yaml.safe_load, blocks("teams.md"))
-    steps = {step.get("name"): step.get("run") for step in regrade["jobs"]["regrade"]["steps"]}
-    environment = {
-        "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]),
-        "GITHUB_BASE_REF": "main",
-        "GITHUB_STEP_SUMMARY": str(summary := tk.path / "summary.md"),
-    }
-    statuses = [
-        subprocess.run(["sh", "-ec", steps[name]], cwd=tk.path / "clone", env=environment).returncode
-        for name in ("Grade", "Summarise")
-    ]
-    assert statuses == [1, 0]
-    assert summary.read_text().startswith("### 1 flip against origin/main")
+    [command] = blocks("teams.md", "bash")
+    environment = {"PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])}
+    assert subprocess.run(["sh", "-ec", command], cwd=tk.path / "clone", env=environment).returncode == 1
+    assert (tk.path / "clone/flips.md").read_text().startswith("### 1 flip against origin/main")
+
+
+def test_the_workflows_are_valid_yaml():
+    assert [yaml.safe_load(workflow)["name"] for workflow in blocks("teams.md")] == ["regrade", "nightly"]
