@@ -89,6 +89,7 @@ class SlipSearch:
         test_as_written = check.test
         suspects = self._written.suspects
         suspects_of_any_run = [suspect for suspect in suspects if suspect.concerns_tool is None]
+        needs_calls = len(suspects_of_any_run) < len(suspects)
         all_by_tool = _SuspectsByTool(suspects)
         # When `calls_match` passes, each of its expected calls has matched.
         unsettled = [suspect for suspect in suspects if suspect.literal_keys[:2] != ("calls_match", "expected")]
@@ -103,9 +104,10 @@ class SlipSearch:
                 return outcome
             suspects_by_tool = after_a_pass_by_tool if outcome.verdict == "pass" else all_by_tool
             relevant = suspects_of_any_run
-            for name in {call.name for call in run.calls}:
-                if suspects_by_tool[name]:
-                    relevant = relevant + suspects_by_tool[name]
+            if needs_calls:
+                for name in {call.name for call in run.calls}:
+                    if suspects_by_tool[name]:
+                        relevant = relevant + suspects_by_tool[name]
             return self._after_search(outcome, relevant, run) if relevant else outcome
 
         return test
