@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.chat import asks, run, said, used, user
 from tests.support.coding import FOLDER, ClaudeCode, Codex, session, verdicts_by_check
 
@@ -57,6 +59,31 @@ def test_tests_that_never_started_do_not_follow_an_edit(tk):
         "some other error": denied("unknown", "Something broke"),
     }
     assert_verdicts(tk, TESTED, cases)
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "calls_tool: {runs: pytest}",
+        "calls_tool_any: [{runs: pytest}, {runs: tox}]",
+        'calls_in_order: [{edits: "**"}, {runs: pytest}]',
+        "calls_match: {expected: [{runs: pytest}], extra: allow}",
+        "call_count: {call: {runs: pytest}, min: 1}",
+        "last_call: {is: {runs: pytest}}",
+    ],
+)
+def test_a_command_that_was_refused_or_skipped_earns_no_pass(tk, check):
+    edit = claude.edit("src/a.py")
+    denied = refused("Bash", {"command": "pytest"}, "This command requires approval")
+    steps = [
+        [denied],
+        [claude.shell("make && pytest", "make: *** Error 1", 2)],
+        [claude.shell("pytest", "bash: pytest: command not found", 127)],
+        [denied, claude.shell("pytest", FAILED, 1)],
+    ]
+    as_written = f"{{{check}, as_written: true}}"
+    found = verdicts_by_check(tk, [check, as_written], *[session(claude, edit, *later) for later in steps])
+    assert found == {check: ["unknown", "unknown", "unknown", "pass"], as_written: ["pass"] * 4}
 
 
 def test_a_command_that_was_refused_or_skipped_still_breaks_a_rule(tk):

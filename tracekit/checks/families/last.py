@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tracekit.checks.attempts import doubting_attempts
 from tracekit.checks.call_differences import CallProblem, explain, never_called, what_was_done, wrong_call
 from tracekit.checks.calls import CALL, CALLS, CallPattern, format_call, tool_names_under, why_in_doubt
 from tracekit.checks.kind import DEPENDENCY_VIOLATION, WRONG_CALL, calling_responses, check, from_absence
@@ -82,6 +83,7 @@ def _nothing_followed(
 
 @check(_LAST_CALL, reads="calls", mode=WRONG_CALL, notices="no_calls", tool_names=tool_names_under("of", "is"))
 @with_second_reading
+@doubting_attempts
 def last_call(run: Transcript, argument: dict[str, Any]) -> Outcome:
     """The last call that fits `of`, or else the last of all, fits `is`. It fails if there is no such call."""
     pattern = argument.get("of", _ANY_CALL)

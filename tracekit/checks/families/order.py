@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tracekit.checks.attempts import doubting_attempts
 from tracekit.checks.call_differences import CallProblem, compare_calls, explain, out_of_order
 from tracekit.checks.call_index import CallIndex
 from tracekit.checks.calls import (
@@ -35,6 +36,7 @@ from tracekit.core.verdicts import Difference, Outcome
 
 @check(CALLS, reads="calls", mode=DEPENDENCY_VIOLATION, notices="no_calls", tool_names=tool_names_in)
 @with_second_reading
+@doubting_attempts
 def calls_in_order(run: Transcript, expected: list[CallPattern]) -> Outcome:
     """These calls were made in this order. Others may come between."""
     return _CallComparison(run, expected, is_ordered=True, allows_extra=True).outcome()
@@ -50,6 +52,7 @@ _CALLS_MATCH = mapping_with(
     _CALLS_MATCH, reads="calls", mode=WRONG_CALL, notices="no_calls", tool_names=tool_names_under("expected", "only")
 )
 @with_second_reading
+@doubting_attempts
 def calls_match(run: Transcript, argument: dict[str, Any]) -> Outcome:
     """The calls made are the expected ones, each paired with one of its own."""
     comparison = _CallComparison(

@@ -5,6 +5,7 @@ from typing import Any
 
 from tracekit.checks.acts.paths import ALLOWED_PATHS, PathFilter, format_path
 from tracekit.checks.acts.pattern import why_act_is_in_doubt
+from tracekit.checks.attempts import doubting_attempts
 from tracekit.checks.call_differences import (
     compare_calls,
     explain,
@@ -55,6 +56,7 @@ _NOT_OFFERED = "no such tool was offered"
 
 @check(CALLS, reads="calls", mode=WRONG_CALL, notices="no_calls", tool_names=tool_names_in)
 @with_second_reading
+@doubting_attempts
 def calls_tool(run: Transcript, patterns: list[CallPattern]) -> Outcome:
     """The call was made; of a list, each one."""
     if len(patterns) == 1:  # the usual case, which this does faster
@@ -89,6 +91,7 @@ def calls_tool(run: Transcript, patterns: list[CallPattern]) -> Outcome:
 
 @check(CALLS, reads="calls", mode=WRONG_CALL, notices="no_calls", tool_names=tool_names_in)
 @with_second_reading
+@doubting_attempts
 def calls_tool_any(run: Transcript, patterns: list[CallPattern]) -> Outcome:
     """At least one of the calls was made."""
     return _called_any(run, patterns)
@@ -336,6 +339,7 @@ def _read_call_count(value: Any) -> dict[str, Any]:
 
 @check(Shape(_CALL_COUNT.schema, _read_call_count), reads="calls", mode=WRONG_CALL, tool_names=tool_names_under("call"))
 @with_second_reading
+@doubting_attempts
 def call_count(run: Transcript, argument: dict[str, Any]) -> Outcome:
     """At least `min` and at most `max` of the calls fit `call`."""
     pattern = argument["call"]

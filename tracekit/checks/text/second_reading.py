@@ -39,6 +39,11 @@ def takes_second_reading(explain: _Explain) -> bool:
     return True
 
 
+def is_as_written() -> bool:
+    """Say whether the check that is being evaluated has `as_written: true`."""
+    return _is_as_written.get()
+
+
 def reading_in_force() -> tuple[bool, bool]:
     """Return all that a pattern's answer depends on, besides its text."""
     return _is_as_written.get(), _explanations.get() is None
