@@ -153,7 +153,8 @@ def test_verifiers_as_people_write_them(tk, calc):
         [(verdict, reason)] = calc.checks()
         return verdict, f"{reason}\n{warnings}"
 
-    assert verified("false\necho checked")[0] == "fail"
+    assert verified("false\necho checked")[0] == verified("false | tail")[0] == "fail"
+    assert verified("yes | head -1")[0] == "unknown"
     assert verified(["test", "-f", "$TRACEKIT_ROOT/hidden/a test"])[0] == "pass"
     assert verified("no-such-runner -q")[0] == verified("$TRACEKIT_ROOT/graders/check.sh")[0] == "unknown"
     assert verified("sh -c 'kill -9 $$'; true")[0] == "unknown"

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import tempfile
 import time
 from collections.abc import Mapping
@@ -23,6 +24,8 @@ _READ_OUTPUT_BYTES = 1 << 20
 _COLOUR_CODE = re.compile(rb"\x1b\[[0-9;]*m")
 # A shell's status for a program that got SIGKILL, as when the machine runs out of memory.
 _KILLED_STATUS = 137
+# And for one that got SIGPIPE, since what it wrote to had stopped reading.
+_BROKEN_PIPE_STATUS = 141
 # A shell exits with one of these if it can't run a program, and its last line says which.
 _CANNOT_RUN_STATUSES = (126, 127)
 _MAX_COMPLAINT_CHARS = 1000
@@ -38,8 +41,8 @@ async def run_verifier(
     inputs_before = input_states(command, root, environment)
     with tempfile.TemporaryFile() as output:
         ending = await commands.run(
-            # With -e, a later line that succeeds doesn't hide one that failed.
-            ["sh", "-ec", f"exec </dev/null 2>&1; {command}"],
+            # With these options, a later line or the end of a pipe doesn't hide a command that failed.
+            [_shell(), "-o", "pipefail", "-ec", f"exec </dev/null 2>&1; {command}"],
             variables,
             timeout=timeout or DEFAULT_TIMEOUT_SECONDS,
             stdout=output.fileno(),
@@ -55,6 +58,8 @@ async def run_verifier(
         problem = "could not start"
     elif ending.status == _KILLED_STATUS and not problem:
         problem = "was killed"
+    elif ending.status == _BROKEN_PIPE_STATUS and not problem:
+        problem = "was cut short by a pipe that closed early, as those to `head` and `grep -q` do"
     return Verification(
         command=command,
         key=verifier_key(command),
@@ -64,6 +69,11 @@ async def run_verifier(
         output=text,
         inputs=inputs,
     )
+
+
+def _shell() -> str:
+    """Name a shell that has `pipefail`. Debian's `sh` lacks it, while Alpine has no bash but an `sh` that has it."""
+    return "bash" if shutil.which("bash") else "sh"
 
 
 def _lacks_program(command: str, output: str, variables: Mapping[str, str], copy: Copy) -> bool:
