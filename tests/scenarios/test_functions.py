@@ -261,6 +261,41 @@ def test_nor_does_a_thread_of_a_function_that_raised(tk):
     ]
 
 
+def test_nor_does_a_thread_of_a_function_that_returned(tk):
+    source = """
+        import sys, threading
+        from concurrent.futures import ThreadPoolExecutor
+        sys.modules["__main__"]._THREAD_GRACE_SECONDS = 1.5
+        pool = ThreadPoolExecutor(1)
+
+        def ask_late():
+            time.sleep(0.1)
+            ask("late")
+
+        def answer(question):
+            ask(question)
+            if question == "daemon":
+                threading.Thread(target=ask_late, daemon=True).start()
+            elif question == "job":
+                pool.submit(ask, "late")
+            elif question == "library":
+                threading.Thread(target=threading.Event().wait, daemon=True).start()
+            elif question == "slow":
+                threading.Thread(target=lambda: time.sleep(60), daemon=True, name="saver").start()
+    """
+    write_agent(tk, source, ["daemon", "job", "library", "slow", "then"])
+    runs = run(tk)
+    assert {name: len(one.rounds) for name, one in runs.items()} == {
+        "daemon": 2,
+        "job": 2,
+        "library": 1,
+        "slow": 1,
+        "then": 1,
+    }
+    assert [name for name, one in runs.items() if one.run.incomplete] == ["slow"]
+    assert "left the thread 'saver' at work" in runs["slow"].run.incomplete
+
+
 def test_a_call_at_import_time_is_answered_and_is_in_no_run(tk, upstream):
     write_agent(tk, "WARM = ask('warm up')\ndef answer(question): return WARM + ask(question)", "a")
     assert run(tk)["a"].reply == "re warm upre a"

@@ -93,13 +93,13 @@ class WorkerPool:
             subject = "its function"
             answer = await self._ask_to_call(worker, launch, planned)
 
+        if answer.value is not None:
+            recorder.add_facts(launch, {"final_reply": jsonish.loads(answer.value)})
         if answer.traceback:
             recorder.add_facts(launch, {"traceback": answer.traceback})
         if answer.problem:
             # It is redacted before it is clipped, since half of a secret would not be recognised.
             return Ending(1, f"{subject} {clip(recorder.secrets.text(answer.problem), _MAX_PROBLEM_CHARS)}")
-        if answer.value is not None:
-            recorder.add_facts(launch, {"final_reply": jsonish.loads(answer.value)})
         return Ending(0)
 
     async def aclose(self) -> None:

@@ -19,7 +19,9 @@ import os
 import signal
 import socket
 import sys
+import sysconfig
 import threading
+import time
 import traceback
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
@@ -31,6 +33,11 @@ from typing import Any
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # The frames of these files, which call the user's code, are left out of tracebacks.
 _OWN_FILES = (__file__, "<frozen importlib", importlib.__file__, os.path.dirname(asyncio.__file__) + os.sep)
+_INSTALLED_FOLDERS = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
+_EXECUTOR_MODULE = "concurrent.futures.thread"
+# How long the threads that a call leaves at work have to finish.
+_THREAD_GRACE_SECONDS = 3
+_THREAD_POLL_SECONDS = 0.01
 
 
 class Mistake(Exception):
@@ -48,6 +55,7 @@ class Worker:
         asyncio.set_event_loop(self._loop)
         self._task: asyncio.Task[Any] | None = None  # of the call in progress, if that is async
         self._is_stopping = False
+        self._left_at_work: list[str] = []  # the names of the threads that outlasted the last call
 
     def serve(self) -> None:
         actions: dict[str, Callable[..., Any]] = {"load": self._load, "check": self._check, "call": self._call}
@@ -59,8 +67,11 @@ class Worker:
             except Mistake as mistake:
                 answer = {"problem": str(mistake)}
             except BaseException as error:  # such as the SystemExit of a function that was written for a script
-                # It had no chance to wait for its threads, whose model calls would be recorded in the next run.
-                answer = {**_describe_error(error), "is_last": _has_busy_threads()}
+                answer = {**_describe_error(error)}
+            if self._left_at_work:
+                # Their model calls would be recorded in the next run.
+                problem = f"left the thread {self._left_at_work[0]!r} at work; have it wait for its threads"
+                answer = {"problem": problem, **answer, "is_last": True}
             if self._is_stopping:
                 return
             self._send(answer)
@@ -106,7 +117,7 @@ class Worker:
 
     def _call(self, name: str, arguments: dict[str, Any], variables: dict[str, str | None], folder: str) -> str | None:
         """Call the function, and return what it returned as JSON text."""
-        with _surroundings(variables, folder), self._cancelling_leftover_tasks():
+        with _surroundings(variables, folder), self._waiting_for_threads(), self._cancelling_leftover_tasks():
             returned = self._find(name)(**arguments)
             if inspect.isawaitable(returned):
                 returned = self._wait_for(returned)
@@ -153,17 +164,50 @@ class Worker:
             if left_behind and not self._loop.is_closed():
                 self._loop.run_until_complete(asyncio.gather(*left_behind, return_exceptions=True))
 
+    @contextmanager
+    def _waiting_for_threads(self) -> Iterator[None]:
+        """Give the threads that a call leaves at work a little time, so that their model calls are in its own run."""
+        earlier_threads = set(threading.enumerate())
+        try:
+            yield
+        finally:
+            deadline = time.monotonic() + _THREAD_GRACE_SECONDS
+            self._left_at_work = _threads_at_work(earlier_threads)
+            while self._left_at_work and time.monotonic() < deadline and not self._is_stopping:
+                time.sleep(_THREAD_POLL_SECONDS)
+                self._left_at_work = _threads_at_work(earlier_threads)
 
-def _has_busy_threads() -> bool:
-    """Say whether another thread is at work. Daemons don't count, nor do those of an executor that wait for a job."""
-    frames = sys._current_frames()
+
+def _threads_at_work(earlier_threads: set[threading.Thread]) -> list[str]:
+    """Name the threads that have an executor's job, or are new and run the user's code.
+
+    Libraries start threads that never end, as for telemetry or a database, so those don't count.
+    """
+    top_frames = sys._current_frames()
+    names = []
     for thread in threading.enumerate():
-        frame = frames.get(thread.ident or 0)
-        if frame is None or thread.daemon or thread is threading.current_thread():
+        top = top_frames.get(thread.ident or 0)
+        if top is None or thread is threading.current_thread():
             continue
-        if frame.f_globals.get("__name__") != "concurrent.futures.thread":
-            return True
-    return False
+        frames = [frame for frame, _ in traceback.walk_stack(top)]
+        if any(map(_has_a_job, frames)) or (thread not in earlier_threads and _is_the_users(thread, frames)):
+            names.append(thread.name)
+    return names
+
+
+def _has_a_job(frame: FrameType) -> bool:
+    """Say whether this is the loop of an executor's thread, with a job in hand or one that it is yet to take."""
+    if frame.f_globals.get("__name__") != _EXECUTOR_MODULE:
+        return False
+    jobs = frame.f_locals.get("work_queue")
+    return frame.f_code.co_name == "run" or (jobs is not None and not jobs.empty())
+
+
+def _is_the_users(thread: threading.Thread, frames: list[FrameType]) -> bool:
+    if isinstance(thread, threading.Timer):  # until it is due, its function has no frame
+        return not thread.daemon
+    files = [frame.f_code.co_filename for frame in frames]
+    return any(not file.startswith(("<", *_INSTALLED_FOLDERS)) and "-packages" not in file for file in files)
 
 
 def _import_file(path: Path) -> ModuleType:
