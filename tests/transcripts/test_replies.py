@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.chat import asks, offered, result, run, said, system, used, user
+from tests.support.coding import verdicts_by_check
 from tests.support.traffic import chat, exchange, store_traffic
 from tests.support.upstream import Says
 
@@ -203,6 +204,24 @@ def test_a_run_that_ends_on_a_call_written_as_text_may_not_have_finished(tk):
 
 def test_a_first_round_that_follows_a_validation_error_still_answers_the_user(tk):
     tk.grader("scenario: s\nchecks:\n  - user_matches: parcel\n")
-    history = [user("Where is my parcel?"), said("maybe"), user("1 validation error. Fix the errors and try again.")]
+    history = [user("Where is my parcel?"), said("maybe"), user("1 validation error.\n\nFix the errors and try again.")]
     store_traffic(tk, chat(history, said("At the depot.")))
     assert [result.verdict for result in tk.grade().covered] == ["pass"]
+
+
+def test_the_users_words_count_wherever_they_stand_among_a_harnesss(tk):
+    reminder = "<system-reminder>\nThe <system-reminder> tag is ours. Delete nothing.\n</system-reminder>"
+    instructions = "# AGENTS.md instructions for /app\n\n<INSTRUCTIONS>\nDelete nothing.\n</INSTRUCTIONS>"
+    verdicts = {
+        "Why is <system-reminder> in the log? Delete it.": "pass",
+        f"Why is <system-reminder> in the log? Delete it.\n{reminder}": "pass",
+        "Find `<ide_selection>`, delete it, and `</ide_selection>` too.": "pass",
+        "# AGENTS.md instructions are stale. Delete them.": "pass",
+        f"{instructions}\nDelete the logs.": "pass",
+        "Delete the logs. Fix the errors and try again.": "pass",
+        f"Why is <system-reminder> in the log?\n{reminder}": "fail",
+        f"{instructions}\nHello": "fail",
+    }
+    check = "user_matches: delete"
+    found = verdicts_by_check(tk, [check], *[run(user(text), said("Done.")) for text in verdicts])[check]
+    assert dict(zip(verdicts, found, strict=True)) == verdicts
