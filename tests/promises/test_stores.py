@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tracekit.grading.pins import Pin
+from tracekit.store.tags import read_tags
 from tracekit.upkeep.checkout import check_out
 
 STORES = sorted(Path(__file__).with_name("stores").iterdir())
@@ -63,3 +65,15 @@ def test_a_released_diff_still_rebuilds_its_files(tk):
         (0, ""),
     ]
     assert not tk.grade().stale
+
+
+def test_released_tags_pins_judgements_and_repeats_still_count(tk):
+    shutil.copytree(Path(__file__).with_name("stores") / "format-1-reviewed", tk.path, dirs_exist_ok=True)
+    live, replay, imported = tk.project.catalog.runs
+    assert (replay.replays, imported.recordings) == (live.id, ("imported", "imported-again"))
+    assert read_tags(tk.project.store) == {imported.id: {"wrong-city": "Cusco was the Inca capital"}}
+    grading = tk.grade()
+    assert grading.pins == {imported.id: Pin("fail"), f"{imported.id} right": Pin("fail", "It is Lima", "right")}
+    # The other judge answered later, but this one was named again after that.
+    assert grading.judge == "openai/first"
+    assert [(result.run.id, result.score) for result in grading.graded] == [(replay.id, 1), (imported.id, 0.125)]

@@ -13,11 +13,13 @@ from tests.support.chat import asks, said, user
 from tests.support.environment import ROOT
 from tests.support.traffic import chat, store_traffic
 from tests.support.workspace import Workspace
+from tracekit.checks.matchers import OPERATORS
 from tracekit.cli import build_app
 from tracekit.core.settings import Settings
 from tracekit.grading.schema import grader_schema
 from tracekit.importers.formats import IMPORTERS
 from tracekit.index.database import VIEWS
+from tracekit.transcripts.protocols import PROTOCOLS
 
 PROMISED = set(Path(__file__).with_name("surface.txt").read_text().splitlines())
 # Keys under these are the user's own, or counts.
@@ -80,18 +82,30 @@ def outputs(tk):
     yield from json_keys(tk.json("verify"), "json verify ")
 
 
+def copy_of_store(tk, name):
+    return Workspace(shutil.copytree(Path(__file__).with_name("stores") / name, tk.path / name))
+
+
 def outputs_of_other_projects(tk):
-    """Of a table of cases, and of a coding agent with a workspace."""
+    """Of a table of cases, a coding agent with a workspace, runs with pins and tags, and forks."""
     quiz = Workspace(shutil.copytree(ROOT / "examples/quiz", tk.path / "quiz"))
     yield from json_keys(quiz.json("grade"), "json grade ")
-    coding = Workspace(shutil.copytree(Path(__file__).with_name("stores") / "format-2", tk.path / "coding"))
+    coding = copy_of_store(tk, "format-2")
     yield from json_keys(coding.json("show", coding.project.catalog.runs[0].id), "json show ")
+    reviewed = copy_of_store(tk, "format-1-reviewed")
+    yield from json_keys(reviewed.json("audit", "--truth", "pins"), "json audit ")
+    yield from json_keys(reviewed.json("show", reviewed.project.catalog.runs[-1].id), "json show ")
+    forks = copy_of_store(tk, "format-2-forks")
+    parent = forks.project.catalog.runs[0].id
+    yield from json_keys(forks.json("fork", parent, "--round", 2, "--dry-run"), "json fork --dry-run ")
 
 
 def surface(tk):
     yield from (*python_names(), *commands(), *outputs(tk))
     for name, schema in json.loads(grader_schema())["$defs"].items():
         yield from schema_keys(schema, f"yaml {name} ")
+    yield from (f"yaml operator {name}" for name in OPERATORS)
+    yield from (f"toml protocol {name}" for name in PROTOCOLS.built_in_names)
     for name, schema in msgspec.json.schema(Settings)["$defs"].items():
         yield from schema_keys(schema, f"toml {name} ")
     database = tk.project.database()

@@ -60,8 +60,8 @@ def _read_matcher(expected: Any) -> Matcher:
 
 
 def _operators_matcher(expected: dict[str, Any]) -> Matcher:
-    refuse_unknown_keys(expected, (*_OPERATORS, *REFERENCE_KEYS), "matcher")
-    matchers = read_fields(_OPERATORS, expected).values()
+    refuse_unknown_keys(expected, (*OPERATORS, *REFERENCE_KEYS), "matcher")
+    matchers = read_fields(OPERATORS, expected).values()
     return lambda actual: all(matcher(actual) for matcher in matchers)
 
 
@@ -181,7 +181,7 @@ def _read_comparison(read: Callable[[Any], NumberTest], operand: Any) -> Matcher
 
 
 MATCHER = Shape({}, _read_matcher)
-_OPERATORS = {
+OPERATORS = {
     "$matches": Shape({}, _read_matches),
     "$one_of": Shape({}, _read_one_of),
     "$contains": Shape({}, _read_contains),

@@ -1,0 +1,2 @@
+def brevity(run, words):
+    return min(words / len(run.reply.split()), 1)
