@@ -134,6 +134,14 @@ def _what_a_scrub_keeps(transcript):
     return replace(transcript.run, gaps=0), transcript.detail.origin.digest
 
 
+def test_scrub_takes_a_secret_out_of_the_scenario_of_a_run_that_was_imported_twice(tk):
+    for name in ("first", "second"):
+        tk.add(run(said("Done."), scenario="refund-sesame-street"), name=name)
+    scrub(tk.project, ["sesame-street"])
+    assert b"sesame" not in tk.stored_bytes()
+    assert [one.recordings for one in tk.project.catalog.runs] == [("first", "second")]
+
+
 def test_scrub_takes_a_secret_out_of_everything_and_keeps_ids_and_answers(tk):
     deltas = [{"choices": [{"delta": {"content": text}}]} for text in ("It is op", 'en "ses', 'ame".')]
     stream = "".join(f"data: {json.dumps(delta)}\n\n" for delta in deltas).encode() + b"data: [DONE]\n\n"

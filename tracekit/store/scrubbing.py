@@ -16,7 +16,7 @@ from tracekit.store.redaction.workspaces import redact_diff, redact_verification
 from tracekit.store.segment import LIVE_LEVEL
 
 # The fields of free text, in any record that has them. A recording's name is its folder's too, so it stays.
-_TEXT_FIELDS = ("command", "scenario", "error", "problem", "values", "facts")
+_TEXT_FIELDS = ("command", "scenario", "repeated_as", "error", "problem", "values", "facts")
 _RECORDS_PER_FRAME = 32
 
 _pack = msgspec.msgpack.Encoder().encode
