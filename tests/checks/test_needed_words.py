@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tracekit.checks.patterns import Pattern
 from tracekit.checks.slips.pattern_slips import compiled
-from tracekit.checks.text.differences import words_needed_by
+from tracekit.checks.text.variations import words_needed_by
 
 OPENINGS = ["(", "(?:", "(?-i:", "(?=", "(?!", "(?<!", "(?>", "(?|", "(?(1)", "(?P<ab>"]
 ATOMS = ["a", "b", "ab", "Ba", ".", "[ab]", r"\b", " ", "|", "?", "*", "+", "{0,1}", "{2}", "(?i)", "(?P=ab)", r"\1"]

@@ -30,7 +30,7 @@ RUN = run(user("go"), used("search"), said("Done."))
 def test_a_function_gives_a_verdict(tk, outcomes, body, verdict, reason):
     tk.grader(f"from tracekit import Outcome\ndef check(run):\n    {body}", "own.py")
     [outcome] = outcomes("python: own.py:check", RUN)
-    assert outcome.verdict == verdict and reason in outcome.reason and "user_code" not in outcome.reason
+    assert outcome.verdict == verdict and reason in outcome.reason and "user_python" not in outcome.reason
 
 
 def test_a_function_can_neither_spoil_the_json_nor_change_another_check(tk):

@@ -21,6 +21,7 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}
         ),
         ("scenario: s\nchecks:\n- replies: true\n  trun: 2", 4, "unknown key 'trun'; did you mean 'turn'?"),
         ("scenario: s\nchecks:\n- reply_matches: '(a'", 3, "bad pattern /(a/"),
+        ("scenario: s\nreply_from: 'You are a{99999999999}'", 2, "bad pattern /You are"),
         ("scenario: s\nchecks:\n- reply_matches: [a]", 3, "expected text, not [a]"),
         ("scenario: s\nchecks:\n- reply_matches:", 3, "expected text, not nothing"),
         ("scenario: s\nchecks:\n- max_rounds: many", 3, "expected a whole number, 0 or more, not many"),

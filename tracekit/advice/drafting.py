@@ -17,7 +17,7 @@ from tracekit.advice.fix.writing import FileEdit, edits_by_file, write_edits
 from tracekit.advice.grader_files import SCHEMA_LINE, add_grader_files
 from tracekit.checks.compiler import Check
 from tracekit.checks.kind import Context
-from tracekit.checks.user_code import UserCode
+from tracekit.checks.user_python.loading import UserCode
 from tracekit.checks.values import canonical
 from tracekit.checks.yaml_writer import as_yaml, mapping_item_lines
 from tracekit.core.errors import FileError, TracekitError

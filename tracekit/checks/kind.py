@@ -16,7 +16,7 @@ from typing import Any, Literal, NamedTuple
 
 from tracekit.checks.answers import Judgements
 from tracekit.checks.shapes import Shape
-from tracekit.checks.user_code import UserCode
+from tracekit.checks.user_python.loading import UserCode
 from tracekit.core.gaps import Hidden
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Difference, Outcome

@@ -6,11 +6,11 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from tracekit.checks.text.characters import with_plain_characters
-from tracekit.checks.text.differences import SPACES, Difference, ignored_by, plain_source, words_needed_by
 from tracekit.checks.text.emphasis import may_have_emphasis, without_emphasis
 from tracekit.checks.text.escapes import CODE_POINTS, unescaped
 from tracekit.checks.text.phrases import Phrase
 from tracekit.checks.text.second_reading import takes_second_reading
+from tracekit.checks.text.variations import SPACES, Variation, ignored_by, plain_source, words_needed_by
 from tracekit.checks.values import InvalidValue
 from tracekit.core.patterns import BadPattern, PatternTimeout, Search, compile_search
 from tracekit.core.transcript import PLACEHOLDER
@@ -29,7 +29,7 @@ class _SecondReading(NamedTuple):
     """How a pattern is searched for in plain text."""
 
     search: Search
-    differences: list[Difference]  # those that are removed from the text
+    variations: list[Variation]  # those that are removed from the text
     needed_words: list[str]  # a match has one of these, if there are any
 
 
@@ -97,15 +97,15 @@ class Pattern:
         return match or self.find(unescaped(result))
 
     def _search_plain(self, text: str, match_as_written: re.Match[str] | None) -> re.Match[str] | None:
-        search, differences, needed_words = self._second_reading
+        search, variations, needed_words = self._second_reading
         is_plain_ascii = text.isascii() and not may_have_emphasis(text)
-        if is_plain_ascii and search is self.search and SPACES not in differences:
+        if is_plain_ascii and search is self.search and SPACES not in variations:
             return match_as_written
         if needed_words and not match_as_written and not any(map(_roughly_plain(text).__contains__, needed_words)):
             return None
         plain = text
-        for difference in differences:
-            plain = difference.remove(plain)
+        for variation in variations:
+            plain = variation.remove(plain)
         return match_as_written if search is self.search and plain == text else search(plain)
 
     @cached_property
@@ -125,14 +125,14 @@ class Pattern:
         plain_match = None if self.search(text) else self._search_plain(text, None)
         if plain_match is None:
             return None
-        edit = settling_edit(self._source, text, self._second_reading.differences, _settles(text, plain_match))
+        edit = settling_edit(self._source, text, self._second_reading.variations, _settles(text, plain_match))
         return edit[0] if edit else None
 
     def _explain(self, text: str, plain_match: re.Match[str] | None) -> str:
         from tracekit.checks.text.advice import explain  # most gradings never need it
 
         found = plain_match[0] if plain_match else None
-        return explain(self._source, text, found, self._second_reading.differences, _settles(text, plain_match))
+        return explain(self._source, text, found, self._second_reading.variations, _settles(text, plain_match))
 
 
 def _is_about_placeholder(source: str) -> bool:

@@ -55,7 +55,7 @@ class TimedPattern:
     def __init__(self, source: str, flags: int = 0) -> None:
         import regex
 
-        if repeats_too_often(source):
+        if _repeats_too_often(source):
             raise BadPattern(source, "it repeats too many times")
         try:
             self._compiled: Any = regex.compile(_FUZZY_BRACES.sub(r"\\{", source), int(flags))
@@ -129,7 +129,17 @@ def _is_simple(source: str) -> bool:
     return bool(alternatives**groups * 2**options <= _MAX_UNTIMED_WAYS)
 
 
-def repeats_too_often(source: str) -> bool:
+def check_pattern(source: str) -> None:
+    """Raise BadPattern unless a pattern is valid in the syntax of `re`. This doesn't load `regex`."""
+    try:
+        re.compile(source)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise BadPattern(source, str(error)) from None
+    if _repeats_too_often(source):
+        raise BadPattern(source, "it repeats too many times")
+
+
+def _repeats_too_often(source: str) -> bool:
     """Say whether a pattern is too big to compile. `regex` unrolls counted repeats, and no timeout covers that."""
     group_repeats = [max(int(count), 1) for count in re.findall(r"\)\{(\d{1,9})", source)]
     has_a_count_in_millions = bool(re.search(r"\{\d{7}", source))

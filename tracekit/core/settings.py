@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from tracekit.core.errors import FileError
-from tracekit.core.patterns import repeats_too_often
+from tracekit.core.patterns import BadPattern, check_pattern
 from tracekit.core.text import did_you_mean
 
 FILE_NAME = "tracekit.toml"
@@ -101,23 +101,14 @@ def load_settings(path: Path) -> Settings:
         prompt_patterns = [*settings.roles.values(), *settings.agents.values()]
         prompt_patterns += [entry for entry in settings.reply_from if entry not in settings.agents]
         for pattern in (*prompt_patterns, *settings.secrets.patterns, *settings.replay.mask_patterns):
-            _check_pattern(pattern)
+            check_pattern(pattern)
     except msgspec.ValidationError as error:
         raise FileError(str(path), None, _with_key_first(error)) from None
     except UnicodeDecodeError:
         raise FileError(str(path), None, "it is not UTF-8 text, which TOML requires; save it as UTF-8") from None
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, BadPattern) as error:
         raise FileError(str(path), None, str(error)) from None
     return settings
-
-
-def _check_pattern(source: str) -> None:
-    try:
-        re.compile(source)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"bad pattern {source!r}: {error}") from None
-    if repeats_too_often(source):
-        raise ValueError(f"bad pattern {source!r}: it repeats too many times")
 
 
 def _check_tools(tools: object) -> None:
@@ -131,12 +122,12 @@ def _check_tools(tools: object) -> None:
             _refuse_unknown_keys(entry, ToolSettings)
             pattern = msgspec.convert(entry, ToolSettings).exit_code
             if pattern is not None:
-                _check_pattern(pattern)
+                check_pattern(pattern)
                 if re.compile(pattern).groups != 1:
                     raise ValueError("exit_code: the pattern needs one group in parentheses, around the number")
         except msgspec.ValidationError as error:
             raise ValueError(f"[tools]: {name}: {_with_key_first(error)}") from None
-        except ValueError as error:
+        except (ValueError, BadPattern) as error:
             raise ValueError(f"[tools]: {name}: {error}") from None
 
 

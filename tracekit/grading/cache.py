@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from tracekit.checks.user_inputs import INPUT_FILES
+from tracekit.checks.user_python.input_files import INPUT_FILES
 from tracekit.core.keys import cache_key
 from tracekit.core.run import Run
 from tracekit.core.scores import check_score

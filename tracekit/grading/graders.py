@@ -19,12 +19,13 @@ from tracekit.checks.readings import under_each_reading
 from tracekit.checks.references import is_reference, validate_reference
 from tracekit.checks.shapes import TEXT, Shape, list_of, mapping_of, read_fixed_keys, refuse_unknown_keys, wrong_value
 from tracekit.checks.slips.meaning import SlipSearch
-from tracekit.checks.user_code import UserCode
+from tracekit.checks.user_python.loading import UserCode
 from tracekit.checks.values import InvalidValue, YamlMap, as_typed, line_of, written
 from tracekit.core.errors import FileError
 from tracekit.core.grouping import grouped
 from tracekit.core.jsonish import one_or_many
 from tracekit.core.keys import digest
+from tracekit.core.patterns import BadPattern, check_pattern
 from tracekit.grading.sources import Sources, is_grader_file
 from tracekit.grading.stimulus import STIMULUS_FIELDS, Fingerprint, Stimuli, Stimulus, read_stimulus
 from tracekit.grading.yaml_reader import read_yaml
@@ -56,13 +57,13 @@ def _read_pass_if(value: Any) -> PassIf:
     raise wrong_value(value, "passes/trials, such as 2/3, with at least one pass and no more passes than trials")
 
 
-def _read_speaker(value: Any) -> str:
+def _read_reply_from(value: Any) -> str:
     """Read an entry of `reply_from`: an agent's name, or a pattern for its prompt."""
     entry: str = TEXT.read(value)
     try:
-        re.compile(entry)
-    except re.error as error:
-        raise InvalidValue(f"bad pattern /{entry}/: {error}") from None
+        check_pattern(entry)
+    except BadPattern as error:
+        raise InvalidValue(str(error)) from None
     return entry
 
 
@@ -100,7 +101,7 @@ GRADER_FIELDS: dict[str, Shape] = {
     "known_gap": Shape({"type": ["string", "number", "boolean", "null"]}, _read_known_gap),
     "pass_if": Shape({"type": "string", "pattern": _PASS_IF_PATTERN}, _read_pass_if),
     "phases": mapping_of(CALL),
-    "reply_from": list_of(Shape(TEXT.schema, _read_speaker)),
+    "reply_from": list_of(Shape(TEXT.schema, _read_reply_from)),
     "verifier": Shape(list_of(TEXT).schema, _read_verifier),
 }
 CHECK_LISTS = ("when", "given", "checks")
@@ -263,7 +264,7 @@ def compile_cases(cases: "Cases", path: str, context: Context) -> Iterator[Grade
         try:
             grader = _read_grader(variant, path, context, cases)
         except InvalidValue as invalid:
-            raise cases.blaming(first, invalid) from None
+            raise cases.with_row_place(first, invalid) from None
         yield replace(grader, scenario=scenarios, stimulus=cases.stimulus(first), why=cases.why(first))
 
 
@@ -278,7 +279,7 @@ def _read_grader(source: YamlMap, path: str, context: Context, cases: "Cases | N
             if key != "checks" and "weight" in check.source:
                 raise InvalidValue(f"a check under `{key}` has no score, so it takes no `weight`", check.line)
             search = SlipSearch(check, context, harmless_verdict="fail" if key == "when" else "pass")
-            check = _under_readings(_minding_slips(check, search), fields.get("reply_from", []))
+            check = _under_readings(_with_slip_search(check, search), fields.get("reply_from", []))
             check = _with_spelling(_with_verifier(check, fields.get("verifier")))
             fields[key].append(cases.citing_rows(check) if cases else check)
             if search.has_suspects:
@@ -291,7 +292,7 @@ def _read_grader(source: YamlMap, path: str, context: Context, cases: "Cases | N
     return Grader(path, source.line, stimulus=stimulus, cases=cases, **fields)
 
 
-def _minding_slips(check: Check, search: SlipSearch) -> Check:
+def _with_slip_search(check: Check, search: SlipSearch) -> Check:
     if not search.has_suspects:
         return check
     content = digest(check.content, search.content) if search.content else check.content
@@ -349,7 +350,7 @@ class _Stimuli(Stimuli):
         assert stimulus is not None
         return stimulus
 
-    def likeness(self, scenario: str) -> tuple[str, Fingerprint]:
+    def similar_scenario(self, scenario: str) -> tuple[str, Fingerprint]:
         grader = self._graders[scenario]
         own_elements = grader.cases.own_elements(scenario) if grader.cases else None
         return (scenario, {}) if own_elements is None else (grader.scenario[0], own_elements)

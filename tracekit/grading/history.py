@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from tracekit.checks.user_code import without_layout
+from tracekit.checks.user_python.loading import without_layout
 from tracekit.checks.values import canonical
 from tracekit.core.errors import FileError
 from tracekit.core.jsonish import one_or_many

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from tracekit.checks.user_inputs import INPUT_FILES
+from tracekit.checks.user_python.input_files import INPUT_FILES
 from tracekit.core.grouping import grouped
 from tracekit.core.workers import collector_paused
 from tracekit.grading.columns import Column, ShardColumns, Sheet

@@ -8,13 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from tracekit.checks.user_python.loading import YAML_SUFFIXES
 from tracekit.core.errors import FileError
 from tracekit.core.jsonish import one_or_many
 from tracekit.core.keys import digest
 from tracekit.grading.yaml_reader import decode_yaml, read_yaml
 
 PINS = "pins.yaml"
-_YAML_SUFFIXES = (".yaml", ".yml")
 # Python checks may read files beside them, so those belong to a version too, up to this size.
 _MAX_DATA_BYTES = 1 << 20
 MAX_TABLE_BYTES = 64 << 20
@@ -51,7 +51,7 @@ class Sources(NamedTuple):
 
 
 def is_grader_file(path: str) -> bool:
-    return path.lower().endswith(_YAML_SUFFIXES) and os.path.basename(path) not in (PINS, "pins.yml")
+    return path.lower().endswith(YAML_SUFFIXES) and os.path.basename(path) not in (PINS, "pins.yml")
 
 
 def table_key(folder: str, name: str) -> str:
@@ -143,7 +143,7 @@ def _paths_in_version(sizes: Mapping[str, int], only_file: str | None) -> list[s
     has_python = any(path.endswith(".py") for path in visible)
     paths = []
     for path in sorted(visible):
-        may_be_read_by_python = has_python and sizes[path] <= _MAX_DATA_BYTES and not path.endswith(_YAML_SUFFIXES)
+        may_be_read_by_python = has_python and sizes[path] <= _MAX_DATA_BYTES and not path.endswith(YAML_SUFFIXES)
         if is_grader_file(path) or may_be_read_by_python:
             paths.append(path)
     return paths

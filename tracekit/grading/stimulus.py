@@ -163,7 +163,7 @@ class Stimuli(Mapping[str, Stimulus]):
     """The stimulus of each scenario that has one."""
 
     @abstractmethod
-    def likeness(self, scenario: str) -> tuple[str, Fingerprint]:
+    def similar_scenario(self, scenario: str) -> tuple[str, Fingerprint]:
         """Return a scenario whose stimulus is this one's but for some elements, and this one's digests of those."""
 
 
@@ -277,7 +277,7 @@ def stale_runs(runs: Iterable[Run], stimuli: Stimuli, root: Path, own_paths: Seq
         if not run.stimulus or run.scenario not in stimuli:
             continue
         if run.scenario not in fingerprints:
-            similar, own_elements = stimuli.likeness(run.scenario)
+            similar, own_elements = stimuli.similar_scenario(run.scenario)
             fingerprints[run.scenario] = fingerprint_of(similar) | own_elements
         if run.stimulus == fingerprints[run.scenario]:
             continue

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from tracekit.core.errors import FileError, TracekitError
-from tracekit.core.text import plural
+from tracekit.core.text import plural, some_of
 from tracekit.core.workers import WorkerDied
 from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.files.limits import BadRecord
@@ -23,7 +23,6 @@ STANDARD_INPUT = Path("-")
 
 # Warnings name this many, and only count the rest.
 _MAX_BAD_RECORDS_NAMED = 20
-_MAX_FILES_NAMED = 3
 
 
 class ImportSummary(NamedTuple):
@@ -228,17 +227,12 @@ class _FileReader:
     def _warn_of_unrecognised_files(self) -> None:
         names = [name for name in self._unrecognised_files if not self._was_joined(Path(name))]
         if names:
-            self._project.warn(f"passed over {plural(len(names), 'file')} in no known format: {_first_few(names)}")
+            self._project.warn(f"passed over {plural(len(names), 'file')} in no known format: {some_of(names)}")
 
     def _warn_of_runs_kept_apart(self) -> None:
         run_ids = list(dict.fromkeys(self._intake.also_apart))
         if run_ids:
             self._project.warn(
                 f"kept {plural(len(run_ids), 'run')} from an earlier import that another run now includes, "
-                f"so totals count both: {_first_few(run_ids)}"
+                f"so totals count both: {some_of(run_ids)}"
             )
-
-
-def _first_few(names: list[str]) -> str:
-    shown = ", ".join(names[:_MAX_FILES_NAMED])
-    return f"{shown}, …" if len(names) > _MAX_FILES_NAMED else shown

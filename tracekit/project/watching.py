@@ -10,7 +10,7 @@ from contextlib import suppress
 from threading import Event
 
 from tracekit.checks import answers
-from tracekit.checks.user_inputs import INPUT_FILES, Stamp, stamp_of
+from tracekit.checks.user_python.input_files import INPUT_FILES, Stamp, stamp_of
 from tracekit.core.errors import TracekitError
 from tracekit.grading.pins import pins_path
 from tracekit.grading.sources import read_sources

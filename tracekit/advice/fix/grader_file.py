@@ -12,7 +12,7 @@ from tracekit.advice.fix.patches import Patch, PatchedFile, Reloaded, splices_of
 from tracekit.advice.fix.rewriting import Rewriter, Splice, spliced
 from tracekit.checks.compiler import Check
 from tracekit.checks.kind import Context
-from tracekit.checks.user_code import UserCode
+from tracekit.checks.user_python.loading import UserCode
 from tracekit.checks.values import canonical
 from tracekit.core.errors import FileError
 from tracekit.core.grouping import grouped

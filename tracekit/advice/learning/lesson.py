@@ -10,7 +10,7 @@ from tracekit.checks.answers import Judgements
 from tracekit.checks.compiler import compile_check
 from tracekit.checks.kind import Context
 from tracekit.checks.readings import under_each_reading
-from tracekit.checks.user_code import UserCode
+from tracekit.checks.user_python.loading import UserCode
 from tracekit.checks.values import InvalidValue
 from tracekit.core.grouping import grouped
 from tracekit.core.transcript import Call, Transcript

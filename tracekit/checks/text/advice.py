@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from itertools import combinations
 
-from tracekit.checks.text.differences import Difference, plain_source, widened
+from tracekit.checks.text.variations import Variation, plain_source, widened
 from tracekit.checks.yaml_writer import single_quoted
 from tracekit.core.text import clip
 
@@ -16,15 +16,15 @@ _SHOWN_CHARS = 120
 
 
 def explain(
-    source: str, text: str, found: str | None, differences: list[Difference], settles: Callable[[str], bool]
+    source: str, text: str, found: str | None, variations: list[Variation], settles: Callable[[str], bool]
 ) -> str:
     """Say what a pattern found only in the plain text, and how to make it find that.
 
     `found` is None if it matched only the text as written. `settles` says whether another pattern would leave no doubt.
     """
-    present = [difference for difference in differences if difference.remove(text) != text]
-    edit = settling_edit(source, text, differences, settles)
-    names = " and ".join(difference.name for difference in (edit[1] if edit else present)) or "typography"
+    present = [variation for variation in variations if variation.remove(text) != text]
+    edit = settling_edit(source, text, variations, settles)
+    names = " and ".join(variation.name for variation in (edit[1] if edit else present)) or "typography"
     verb = "doesn't match" if found is None else "matches"
     problem = f'/{source}/ {verb} "{_visible(_excerpt(text, found or source))}" if you ignore {names}'
     if edit is None:
@@ -33,18 +33,18 @@ def explain(
 
 
 def settling_edit(
-    source: str, text: str, differences: list[Difference], settles: Callable[[str], bool]
-) -> tuple[str, list[Difference]] | None:
+    source: str, text: str, variations: list[Variation], settles: Callable[[str], bool]
+) -> tuple[str, list[Variation]] | None:
     """Return the least wider pattern that leaves no doubt about a text, with what it allows for."""
-    present = [difference for difference in differences if difference.remove(text) != text]
+    present = [variation for variation in variations if variation.remove(text) != text]
     return next((edit for edit in _edits(source, present) if settles(edit[0])), None)
 
 
-def _edits(source: str, differences: list[Difference]) -> Iterator[tuple[str, list[Difference]]]:
+def _edits(source: str, variations: list[Variation]) -> Iterator[tuple[str, list[Variation]]]:
     """Yield wider patterns, each with what it allows for, the smallest changes first."""
     plain = plain_source(source)
-    for size in range(1, len(differences) + 1):
-        for chosen in combinations(differences, size):
+    for size in range(1, len(variations) + 1):
+        for chosen in combinations(variations, size):
             yield widened(plain, list(chosen)), list(chosen)
     yield plain, []
 

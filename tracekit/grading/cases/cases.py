@@ -1,7 +1,6 @@
 """A grader joined with its table: the scenario of each row, and what the row's cells make of the grader."""
 
 import copy
-import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache, partial
@@ -29,12 +28,12 @@ from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome
 from tracekit.grading.cases.slots import Slot, slot_at, slots_in, text_of, with_cells, with_slots
 from tracekit.grading.cases.table import MissingColumn, Row, Table, column_key, read_table
+from tracekit.grading.graders import is_glob
 from tracekit.grading.sources import Sources, table_key
 from tracekit.grading.stimulus import STIMULUS_FIELDS, Fingerprint, Stimulus, element_digest, read_stimulus
 
 # These are filled for a row when they are wanted, so rows that differ only in them share one compiled grader.
 _FILLED_WHEN_WANTED = ("scenario", "why", *STIMULUS_FIELDS)
-_WILDCARD = re.compile(r"[*?[]")
 
 
 class Template(NamedTuple):
@@ -115,7 +114,7 @@ class Cases:
             if slot is None:
                 example = f"{written(item).rstrip('*-')}-{{{{id}}}}".lstrip("-")
                 raise InvalidValue(f'with `cases`, `scenario` needs a column, as in "{example}"', line)
-            if any(map(_WILDCARD.search, slot.texts)):
+            if any(map(is_glob, slot.texts)):
                 raise InvalidValue("with `cases`, `scenario` names each row's scenario, and can't be a glob", line)
             slots.append(slot)
         return slots
@@ -161,7 +160,7 @@ class Cases:
             try:
                 yield scenarios, with_cells(compiled, partial(self._fill_if_fixed, self.rows[scenarios[0]]))
             except InvalidValue as invalid:
-                raise self.blaming(scenarios[0], invalid) from None
+                raise self.with_row_place(scenarios[0], invalid) from None
 
     def _fill_if_fixed(self, row: Row, slot: Slot) -> Any:
         if slot.context.is_per_run:
@@ -169,7 +168,7 @@ class Cases:
         value = self.fill(row, slot)
         return plain_scalar(str(value)) if isinstance(value, AmbiguousCell) else value  # `turn` takes only a number
 
-    def blaming(self, scenario: str, invalid: InvalidValue) -> InvalidValue:
+    def with_row_place(self, scenario: str, invalid: InvalidValue) -> InvalidValue:
         """Add a row's place to an error, if its cells fill the line that is wrong."""
         slots = [slot for slot in slots_in(self._source) if not slot.context.is_per_run]
         if any(slot.context.line == invalid.line for slot in slots) or invalid.line is None:
@@ -190,7 +189,7 @@ class Cases:
         try:
             return read_stimulus(with_cells(self._stimulus, partial(self.fill, self.rows[scenario])), self._folder)
         except InvalidValue as invalid:
-            problem = self.blaming(scenario, invalid).problem
+            problem = self.with_row_place(scenario, invalid).problem
             raise FileError(self._template.path, invalid.line or self._source.line, problem) from None
 
     def own_elements(self, scenario: str) -> Fingerprint | None:

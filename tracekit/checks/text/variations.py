@@ -1,4 +1,4 @@
-"""The sorts of difference that a pattern's second reading ignores, and how a pattern can allow for each."""
+"""The sorts of variation that a pattern's second reading ignores, and how a pattern can allow for each."""
 
 import re
 import unicodedata
@@ -17,14 +17,14 @@ _CODE_POINT = r"\\[xuUNpP]|\(\?a|:ascii:|[ !]-~"
 _MARKS = "[*_`]*"
 
 
-class Difference(NamedTuple):
+class Variation(NamedTuple):
     """One way in which two texts can differ and still say the same."""
 
     name: str
     remove: Callable[[str], str]
-    # A pattern that has this is about the difference itself, as `—` and `\n\n` are, and so is not read without it.
+    # A pattern that has this is about the variation itself, as `—` and `\n\n` are, and so is not read without it.
     named_by: str
-    # Rewrites one token of a pattern so that it allows for the difference.
+    # Rewrites one token of a pattern so that it allows for the variation.
     widen: Callable[[str], str]
 
 
@@ -57,27 +57,27 @@ def _widen_for_spaces(token: str) -> str:
     return r"\s+" if token in (" ", r"\s") else token
 
 
-SPACES = Difference(
+SPACES = Variation(
     "spaces and line breaks",
     characters.with_plain_spaces,
     rf"\\[nrt]|[^\S ]|\(\?[a-z]*m|\(\?[a-z]*-[a-z]*s|{_CODE_POINT}",
     _widen_for_spaces,
 )
 # A pattern that is about lines still says nothing about the kinds of space within them.
-_KINDS_OF_SPACE = Difference(
+_KINDS_OF_SPACE = Variation(
     "kinds of space", characters.with_ordinary_spaces, rf"[^\S \n\t]|{_CODE_POINT}", _widen_for_spaces
 )
-_DIFFERENCES = (
-    Difference("JSON escapes", unescaped, r"\\[\\nrt]", _widen_for_escapes),
-    Difference("Markdown", without_emphasis, r"\\\*|`|\[[^\]]*\*[^\[]*\]", _widen_for_emphasis),
-    Difference(
+_VARIATIONS = (
+    Variation("JSON escapes", unescaped, r"\\[\\nrt]", _widen_for_escapes),
+    Variation("Markdown", without_emphasis, r"\\\*|`|\[[^\]]*\*[^\[]*\]", _widen_for_emphasis),
+    Variation(
         "curly quotes",
         characters.with_plain_quotes,
         f"[{SINGLE_QUOTES}{DOUBLE_QUOTES}]|{_CODE_POINT}",
         _widen_for_quotes,
     ),
-    Difference("kinds of dash", characters.with_plain_dashes, f"[{DASHES}]|{_CODE_POINT}", _widen_for_dashes),
-    Difference("Unicode's forms", characters.in_normal_form, f"[…！-～]|{_CODE_POINT}", _widen_for_forms),
+    Variation("kinds of dash", characters.with_plain_dashes, f"[{DASHES}]|{_CODE_POINT}", _widen_for_dashes),
+    Variation("Unicode's forms", characters.in_normal_form, f"[…！-～]|{_CODE_POINT}", _widen_for_forms),
     SPACES,
 )
 
@@ -96,9 +96,9 @@ def plain_source(source: str) -> str:
     return re.sub(_BETWEEN_LETTERS, plain, unicodedata.normalize("NFC", source))
 
 
-def ignored_by(source: str) -> list[Difference]:
-    """Return the differences that a pattern says nothing about, in the order in which to remove them."""
-    ignored = [difference for difference in _DIFFERENCES if not re.search(difference.named_by, source)]
+def ignored_by(source: str) -> list[Variation]:
+    """Return the variations that a pattern says nothing about, in the order in which to remove them."""
+    ignored = [variation for variation in _VARIATIONS if not re.search(variation.named_by, source)]
     # Spaces are in most texts and slow to make plain, and they seldom matter to a pattern that has none.
     if SPACES in ignored and " " not in source and r"\s" not in source and source.isascii():
         ignored.remove(SPACES)
@@ -147,8 +147,8 @@ def _rarest_need(series: list[str | list[str]]) -> list[str]:
     return max(choices, key=lambda words: min(map(len, words)), default=[])
 
 
-def widened(source: str, differences: list[Difference]) -> str:
-    """Rewrite a pattern so that it allows for these differences."""
-    for difference in differences:
-        source = "".join(map(difference.widen, re.findall(_TOKEN, source)))
+def widened(source: str, variations: list[Variation]) -> str:
+    """Rewrite a pattern so that it allows for these variations."""
+    for variation in variations:
+        source = "".join(map(variation.widen, re.findall(_TOKEN, source)))
     return source

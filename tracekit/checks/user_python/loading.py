@@ -19,11 +19,11 @@ from tracekit.core.text import did_you_mean
 from tracekit.core.transcript import Transcript
 
 if TYPE_CHECKING:
-    from tracekit.checks.user_imports import ImportScope
+    from tracekit.checks.user_python.imports import ImportScope
 
 UserFunction = Callable[..., Any]  # takes a transcript, and then by name the values of `with`
 
-_YAML_SUFFIXES = (".yaml", ".yml")
+YAML_SUFFIXES = (".yaml", ".yml")
 
 
 class UserCode:
@@ -46,7 +46,7 @@ class UserCode:
         """A digest of every file but the grader files and their tables, since a check may import or read any."""
         contents: list[str | bytes] = []
         for path, content in sorted(self._files.items()):
-            if not path.endswith(_YAML_SUFFIXES) and content not in self._tables:
+            if not path.endswith(YAML_SUFFIXES) and content not in self._tables:
                 contents += [path, without_layout(content) if path.endswith(".py") else content]
         return digest(*contents)
 
@@ -82,7 +82,7 @@ class UserCode:
         return call_in_scope
 
     def _only_asserts(self, function: UserFunction, path: str, name: str) -> bool:
-        from tracekit.checks.user_returns import only_asserts
+        from tracekit.checks.user_python.missing_return import only_asserts
 
         # It may have been imported from a neighbour.
         code = getattr(function, "__code__", None)
@@ -93,7 +93,7 @@ class UserCode:
         return only_asserts(self._files[path], name)
 
     def _scope(self, folder: str) -> "ImportScope":
-        from tracekit.checks.user_imports import ImportScope, forget_changed_modules
+        from tracekit.checks.user_python.imports import ImportScope, forget_changed_modules
 
         if not self._scopes:
             forget_changed_modules()
@@ -133,7 +133,7 @@ class UserCode:
     def _is_on_disk_at(self, root: Path) -> bool:
         for path, content in self._files.items():
             file = root / path
-            if not path.endswith(_YAML_SUFFIXES) and (not file.is_file() or file.read_bytes() != content):
+            if not path.endswith(YAML_SUFFIXES) and (not file.is_file() or file.read_bytes() != content):
                 return False
         return True
 
@@ -209,8 +209,8 @@ def without_layout(source: bytes) -> bytes:
 
 
 def user_traceback(error: BaseException) -> str:
-    """Format an error's traceback without the leading frames, which are this package's own."""
-    package_folder = os.path.dirname(__file__) + os.sep
+    """Format an error's traceback without the leading frames, which are those of `tracekit.checks`."""
+    package_folder = os.path.dirname(os.path.dirname(__file__)) + os.sep
     frames = error.__traceback__
     while frames and frames.tb_frame.f_code.co_filename.startswith(package_folder):
         frames = frames.tb_next

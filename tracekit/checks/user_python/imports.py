@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from types import ModuleType
 
-from tracekit.checks.user_inputs import INPUT_FILES, install_hook
+from tracekit.checks.user_python.input_files import INPUT_FILES, install_hook
 
 # The names of the user's modules from outside the graders that a check has imported. All checks share those.
 _shared_module_names: set[str] = set()
