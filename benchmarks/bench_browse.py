@@ -1,18 +1,20 @@
 """Time `tracekit browse` in a pseudo-terminal: its first screen, opening a run, and a key while it loads."""
 
 import json
-import re
 import shutil
 import time
 from functools import partial
-from pathlib import Path
-
-import psutil
+from itertools import cycle
+from statistics import median
 
 from benchmarks import airline
-from benchmarks.harness import TRACEKIT, Row, medians, memory, ratio, run
+from benchmarks.harness import TRACEKIT, medians, process_peak_megabytes, run
+from benchmarks.tables import figure, memory, ratio
 from tests.support import chat
 from tests.support.terminal import Terminal
+
+SMALL = 200
+LARGE = 100_000
 
 BROWSE = [*TRACEKIT, "browse"]
 # The place of the first failed check, in the preview, which is drawn last: after the totals and the list.
@@ -21,7 +23,7 @@ FIRST_SCREEN = "airline.yaml:"
 
 def seconds_to_first_screen(folder):
     with Terminal(BROWSE, folder) as terminal:
-        return terminal.shows(FIRST_SCREEN, 900)
+        return terminal.shows(FIRST_SCREEN, 120)
 
 
 def peak_megabytes(folder):
@@ -43,30 +45,24 @@ def peak_megabytes(folder):
         return process_peak_megabytes(terminal.process.pid)
 
 
-def process_peak_megabytes(pid):
-    """Return a process's peak memory. Where there is no /proc, its present memory has to do."""
-    status = Path(f"/proc/{pid}/status")
-    if not status.exists():
-        return psutil.Process(pid).memory_info().rss / 2**20
-    kilobytes = re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]
-    return int(kilobytes) / 1024
-
-
 def key_waits(folder):
-    """Grade every run again. Return the seconds that each key pressed meanwhile waited, and those of the whole."""
-    grader = folder / "graders/airline.yaml"
+    """Edit a check. Return the seconds that each key waited during the re-grade, and those of the whole re-grade."""
     waits = []
     with Terminal(BROWSE, folder) as terminal:
         terminal.shows(FIRST_SCREEN)
-        # The comment makes it an edit whose verdicts aren't cached.
-        grader.write_text(f"{airline.five_checks(airline.FIXED)}# {time.time()}\n")
+        airline.edit_pattern(folder)
         terminal.shows("Grading")
         began = time.perf_counter()
-        while b"Re-graded" not in terminal.written:
-            waits.append(terminal.press("k" if len(waits) % 2 else "j").shows("▌"))
+        keys = cycle("jk")
+        while not waits or b"Re-graded" not in terminal.written:
+            assert time.perf_counter() < began + 120, "the re-grade never ended"
+            waits.append(terminal.press(next(keys)).shows("▌"))
             time.sleep(0.2)
-    grader.write_text(airline.five_checks(airline.NARROW))
-    return sorted(waits), time.perf_counter() - began
+        return waits, time.perf_counter() - began
+
+
+def describe_waits(waits):
+    return f"median {median(waits) * 1000:.0f} ms, worst {max(waits) * 1000:.0f} ms"
 
 
 def make_run_projects(folder):
@@ -101,25 +97,23 @@ def measure_stores(small, large):
     large_seconds, small_seconds = medians(
         partial(seconds_to_first_screen, large), partial(seconds_to_first_screen, small)
     )
-    yield ratio("browse: first screen, 100,000 runs against 200", large_seconds, small_seconds, 2)
-    yield memory("browse: 100,000 runs, memory", peak_megabytes(large), 400)
+    yield ratio(f"Drawing the first screen of {LARGE:,} runs, against {SMALL:,}", large_seconds, small_seconds)
+    yield memory(f"Memory to browse {LARGE:,} runs", peak_megabytes(large))
     waits, seconds = key_waits(large)
-    median = waits[len(waits) // 2]
-    worst = waits[-1]
-    measured = f"median {median * 1000:.0f} ms, worst {worst * 1000:.0f} ms, over {seconds:.1f} s"
-    yield Row("browse: a key, while 100,000 runs are re-graded", measured, "worst ≤ 500 ms", worst <= 0.5)
+    what = f"Answering a key while {LARGE:,} runs are re-graded"
+    yield figure(what, f"{describe_waits(waits)}, over {seconds:.1f} s")
 
 
 def measure_runs(folder):
     make_run_projects(folder)
     timers = [partial(seconds_to_open_run, folder / name) for name in ("ordinary", "long", "large")]
     ordinary, long, large = medians(*timers)
-    yield ratio("browse: opening 2,000 messages, against an ordinary run", long, ordinary, 3)
-    yield ratio("browse: opening a 5 MB result, against an ordinary run", large, ordinary, 3)
+    yield ratio("Opening a run of 2,000 messages, against an ordinary run", long, ordinary)
+    yield ratio("Opening a run with a tool result of 5 MB, against an ordinary run", large, ordinary)
 
 
 def measure(scratch):
     yield from measure_runs(scratch / "runs")
-    airline.make_project(scratch / "small", 200)
-    airline.make_project(scratch / "large", 100_000).unlink()
-    yield from measure_stores(scratch / "small", scratch / "large")
+    small = airline.copy_project(scratch / "small", SMALL)
+    large = airline.copy_project(scratch / "large", LARGE)
+    yield from measure_stores(small, large)

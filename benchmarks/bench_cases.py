@@ -1,10 +1,10 @@
 """Grading a table of cases, beside grading the same runs under one plain grader."""
 
 import json
-from itertools import cycle
 
 from benchmarks.growth.projects import response_body
-from benchmarks.harness import TRACEKIT, medians, ratio, run
+from benchmarks.harness import TRACEKIT, medians, run
+from benchmarks.tables import ratio
 from tests.support import traffic
 from tests.support.chat import run as chat_run
 from tests.support.chat import said, user
@@ -15,6 +15,7 @@ from tracekit.store.records import Opening
 from tracekit.store.writer import Writer
 
 CASES = 10_000
+EDITS = 8
 
 WITH_CASES = """
 cases: cases.csv
@@ -43,8 +44,9 @@ def reply_to(number):
     return f"The answer is {answer_of(number + 4 if number % 10 == 9 else number)}."
 
 
-def write_table(folder, first_answer):
-    answers = [first_answer, *map(answer_of, range(1, CASES))]
+def write_table(folder, wrong_cells):
+    """Write the table, with a wrong answer in that many of its first rows."""
+    answers = ["wrong"] * wrong_cells + [answer_of(number) for number in range(wrong_cells, CASES)]
     rows = [f"{number},Question {number},{answer},topic {number % 12}\n" for number, answer in enumerate(answers)]
     (folder / "graders/cases.csv").write_text("id,question,answer,topic\n" + "".join(rows))
 
@@ -53,13 +55,13 @@ def make_project(folder, check):
     for name, grader in (("graders", WITH_CASES), ("plain", PLAIN)):
         (folder / name).mkdir(parents=True)
         (folder / name / "quiz.yaml").write_text(grader.replace("CHECK", check))
-    write_table(folder, answer_of(0))
+    write_table(folder, wrong_cells=EDITS)
 
 
 def import_runs(folder):
     runs = [chat_run(user(f"Question {n}"), said(reply_to(n)), scenario=f"q-{n}") for n in range(CASES)]
     (folder / "runs.jsonl").write_text("\n".join(map(json.dumps, runs)))
-    run([*TRACEKIT, "import", "runs.jsonl"], folder, [0])
+    run([*TRACEKIT, "import", "runs.jsonl"], folder, statuses=[0])
 
 
 def record_runs(folder):
@@ -85,18 +87,19 @@ def record_runs(folder):
 
 def timers(folder, check):
     """Return a timer that corrects a cell and grades, and one that edits the plain grader and grades."""
-    first_answers = cycle(["1", answer_of(0)])
-    mentions = cycle(["is", "answer"])
+    # No edit goes back to an earlier text, whose results would be in the cache.
+    wrong_cells = reversed(range(EDITS))
+    mentions = ("The answer is"[start:end] for start in (0, 1) for end in (6, 7, 8, 9))
 
     def grade_cases():
-        write_table(folder, next(first_answers))
-        ran = run([*TRACEKIT, "grade"], folder, [1])
+        write_table(folder, next(wrong_cells))
+        ran = run([*TRACEKIT, "grade"], folder, statuses=[1])
         assert "1 flip since" in ran.stdout and f"{CASES:,} runs: " in ran.stdout, ran.stdout
         return ran.seconds
 
     def grade_plainly():
         (folder / "plain/quiz.yaml").write_text(PLAIN.replace("CHECK", check).replace("answer", next(mentions)))
-        return run([*TRACEKIT, "grade", "--graders", "plain"], folder, [0]).seconds
+        return run([*TRACEKIT, "grade", "--graders", "plain"], folder, statuses=[0]).seconds
 
     for graders in ("graders", "plain"):
         run([*TRACEKIT, "grade", "--graders", graders], folder)
@@ -106,11 +109,11 @@ def timers(folder, check):
 def measure(scratch):
     for how, add_runs, check in (
         ("imported", import_runs, "reply_mentions_all"),
-        ("recorded with a stimulus", record_runs, "reply_mentions_all"),
-        ("each with its own pattern", import_runs, "reply_matches"),
+        ("stored as `run` stores them", record_runs, "reply_mentions_all"),
+        ("imported, each with its own pattern", import_runs, "reply_matches"),
     ):
         folder = scratch / f"{add_runs.__name__}-{check}"
         make_project(folder, check)
         add_runs(folder)
-        what = f"re-grade of {CASES:,} cases, {how}, against the same runs under one plain grader"
-        yield ratio(what, *medians(*timers(folder, check), times=8), 2)
+        what = f"Re-grading {CASES:,} cases ({how}), against the same runs under one plain grader"
+        yield ratio(what, *medians(*timers(folder, check), times=EDITS))

@@ -1,18 +1,18 @@
 """Time how soon the count of a drafted check follows a key, in `tracekit browse` in a pseudo-terminal."""
 
 import time
-from statistics import median
 
 from benchmarks import airline
-from benchmarks.bench_browse import BROWSE, FIRST_SCREEN
-from benchmarks.harness import Row
+from benchmarks.bench_browse import BROWSE, FIRST_SCREEN, describe_waits
+from benchmarks.tables import figure
 from tests.support.terminal import Terminal
 
 RUNS = 2000
 KEYS = 20
-LIMIT_SECONDS = 0.15
 BACKSPACE = "\x7f"
 CLEAR_FIELD = "\x15"
+LEFT = "\x1b[D"
+END = "\x05"
 # Each is a draft that some runs pass, and a last character with which none does.
 DRAFTS = {
     "a tool": ("calls_tool: get_user_details", "x"),
@@ -29,11 +29,11 @@ def key_waits(terminal, draft, extra):
     terminal.press(CLEAR_FIELD + draft).shows(draft)
     terminal.shows(COUNTED)
     if draft.endswith("}}"):
-        terminal.press("\x1b[D" * 2)  # left, to the last value
+        terminal.press(LEFT * 2)  # to the last value
     for _ in range(KEYS // 2):
         waits.append(terminal.press(extra).shows(NONE_PASS))
         waits.append(terminal.press(BACKSPACE).shows(COUNTED))
-    terminal.press("\x05")  # to the end, since the field is cleared leftwards
+    terminal.press(END)  # since the field is cleared leftwards
     return waits
 
 
@@ -48,6 +48,5 @@ def measure(scratch):
         terminal.press("w").shows(COUNTED)
         for name, (draft, extra) in DRAFTS.items():
             waits = key_waits(terminal, draft, extra)
-            measured = f"median {median(waits) * 1000:.0f} ms, worst {max(waits) * 1000:.0f} ms"
-            what = f"browse: the count of a draft on {name}, after a key, {RUNS:,} runs"
-            yield Row(what, measured, "median ≤ 150 ms", median(waits) <= LIMIT_SECONDS)
+            what = f"Counting the passes of a drafted check on {name} among {RUNS:,} runs, after a key"
+            yield figure(what, describe_waits(waits))

@@ -3,16 +3,20 @@
 import copy
 import json
 from collections import Counter
+from functools import partial
 from random import Random
 
 import yaml
 
-from benchmarks.harness import TRACEKIT, Row, medians, ratio, run
+from benchmarks.harness import TRACEKIT, medians, run, tracekit_seconds
+from benchmarks.tables import Row, figure, ratio
 from tests.support.environment import SHARED
 
 DATA = SHARED / "data/corrections"
 SPOILT = 100
 SEED = 1
+MISTAKES = ("value", "call", "bound")
+RESTORED_COLUMNS = ("evidence", "spoilt graders restored", "values", "calls", "bounds")
 
 
 def measure(scratch):
@@ -24,11 +28,18 @@ def _json(folder, *arguments):
     return json.loads(run([*TRACEKIT, *arguments, "--format", "json"], folder).stdout)
 
 
-def _verdicts(folder, graders):
-    """Write the graders, if any are given, and return each scenario's verdicts by run."""
-    if graders is not None:
-        (folder / "graders").mkdir(exist_ok=True)
-        (folder / "graders/all.yaml").write_text(graders)
+def _write_graders(folder, text):
+    (folder / "graders").mkdir(exist_ok=True)
+    (folder / "graders/all.yaml").write_text(text)
+
+
+def _verdicts_under(folder, graders):
+    _write_graders(folder, graders)
+    return _verdicts(folder)
+
+
+def _verdicts(folder):
+    """Return each scenario's verdicts by run."""
     verdicts = {}
     for row in _json(folder, "sql", "select scenario, id, verdict from runs"):
         verdicts.setdefault(row["scenario"], {})[row["id"]] = row["verdict"]
@@ -49,26 +60,27 @@ def _real_corrections(folder):
     corrected = {
         new["scenario"] for old, new in zip(yaml.safe_load(before), yaml.safe_load(after), strict=True) if old != new
     }
-    right = _verdicts(folder, after)
+    right = _verdicts_under(folder, after)
     from_after = {scenario for fix in _json(folder, "fix")["fixes"] for scenario in fix["scenarios"]}
 
-    _verdicts(folder, before)
-    timers = [lambda command=command: run([*TRACEKIT, *command], folder).seconds for command in (["fix"], ["grade"])]
-    fix_seconds, grade_seconds = medians(*timers)
+    _verdicts_under(folder, before)  # so that both commands are timed with a warm cache
+    fix_seconds, grade_seconds = medians(
+        partial(tracekit_seconds, folder, "fix"), partial(tracekit_seconds, folder, "grade")
+    )
     found = _apply_all(folder)
-    fixed = _verdicts(folder, None)
+    fixed = _verdicts(folder)
     proposed = {scenario for fix in found["fixes"] for scenario in fix["scenarios"]}
     agreeing = {scenario for scenario in proposed if fixed[scenario] == right[scenario]}
     suspected = {suspect["scenario"] for suspect in found["suspects"]}
     rest = corrected - agreeing
 
-    what = f"`fix`, {len(corrected)} real corrections"
-    yield Row(f"{what}: proposals that grade as they do", f"{len(agreeing)}", "≥ 7", len(agreeing) >= 7)
-    wrong = len(proposed - agreeing)
-    yield Row(f"{what}: proposals that don't", f"{wrong}", "≤ 3", wrong <= 3)
-    yield Row(f"{what}: the rest, as suspects", f"{len(rest & suspected)} of {len(rest)}", "all", rest <= suspected)
-    yield Row(f"{what}: proposals once they are made", f"{len(from_after)}", "≤ 3", len(from_after) <= 3)
-    yield ratio("`fix` against `grade`, 294 runs", fix_seconds, grade_seconds, 10)
+    yield figure("Assertions that the maintainers corrected", str(len(corrected)))
+    yield figure("Proposals that grade as the corrected assertions do", str(len(agreeing)))
+    yield figure("Proposals that don't", str(len(proposed - agreeing)))
+    yield figure("Other corrections that `fix` lists as suspects", f"{len(rest & suspected)} of {len(rest)}")
+    yield figure("Proposals when starting from the corrected assertions", str(len(from_after)))
+    runs = sum(len(verdicts) for verdicts in right.values())
+    yield ratio(f"Time of `fix` on the {runs} runs, against `grade`", fix_seconds, grade_seconds)
 
 
 def _spoilt_graders(folder, real_folder):
@@ -87,29 +99,29 @@ def _spoilt_graders(folder, real_folder):
     (folder / "runs.jsonl").write_text("".join(json.dumps(one) + "\n" for one in copies))
     run([*TRACEKIT, "import", "runs.jsonl"], folder, statuses=[0])
     graders = {name: sound[scenario] | {"scenario": name} for name, scenario in drawn.items()}
-    right = _verdicts(folder, _as_yaml(graders.values()))
+    right = _verdicts_under(folder, _as_yaml(graders.values()))
 
     calls = [call for grader in sound.values() for call in _expected_calls(grader)]
     spoilt = {name: _spoil(grader, calls, random) for name, grader in graders.items()}
-    verdicts = _verdicts(folder, _as_yaml(grader for grader, _ in spoilt.values()))
+    verdicts = _verdicts_under(folder, _as_yaml(grader for grader, _ in spoilt.values()))
     chosen = [name for name in drawn if verdicts[name] != right[name]][:SPOILT]
     assert len(chosen) == SPOILT
     text = _as_yaml(spoilt[name][0] for name in chosen)
 
-    _verdicts(folder, text)
+    _write_graders(folder, text)
     _apply_all(folder)
-    yield _restored("by consensus alone", chosen, spoilt, right, _verdicts(folder, None))
+    yield _restored("Consensus alone", chosen, spoilt, right, _verdicts(folder))
 
-    _verdicts(folder, text)
+    _write_graders(folder, text)
     wronged = [_passing(right[name]) - _passing(verdicts[name]) for name in chosen]
     _apply_all(folder, *(random.choice(sorted(run_ids)) for run_ids in wronged if run_ids))
-    yield _restored("from one named run each", chosen, spoilt, right, _verdicts(folder, None))
+    yield _restored("One named run for each grader", chosen, spoilt, right, _verdicts(folder))
 
-    _verdicts(folder, text)
+    _write_graders(folder, text)
     pins = {run_id: verdict for name in chosen for run_id, verdict in right[name].items() if verdict != "unknown"}
     (folder / "graders/pins.yaml").write_text(_as_pins(pins))
     _apply_all(folder)
-    yield _restored("with every run's verdict known", chosen, spoilt, right, _verdicts(folder, None))
+    yield _restored("Every run's verdict, as pins", chosen, spoilt, right, _verdicts(folder))
 
 
 def _passing(verdicts):
@@ -119,7 +131,7 @@ def _passing(verdicts):
 def _sound_graders(real_folder):
     """The corrected graders that some run passes, each with a bound that its passing runs just keep."""
     after = (DATA / "after.yaml").read_text()
-    _verdicts(real_folder, after)
+    _write_graders(real_folder, after)
     query = "select scenario, max(tool_calls) as most from runs where verdict = 'pass' group by scenario"
     bounds = {row["scenario"]: row["most"] for row in _json(real_folder, "sql", query)}
     return {
@@ -178,6 +190,5 @@ def _as_pins(verdicts):
 def _restored(evidence, chosen, spoilt, right, fixed):
     sorts = Counter(spoilt[name][1] for name in chosen)
     restored = Counter(spoilt[name][1] for name in chosen if fixed[name] == right[name])
-    by_sort = ", ".join(f"{sort}s {restored[sort]}/{sorts[sort]}" for sort in ("value", "call", "bound"))
-    what = f"`fix`, {SPOILT} spoilt graders: restored {evidence}"
-    return Row(what, f"{restored.total()} ({by_sort})", "≥ 90", restored.total() >= 90)
+    by_sort = [f"{restored[sort]} of {sorts[sort]}" for sort in MISTAKES]
+    return Row(RESTORED_COLUMNS, (evidence, f"{restored.total()} of {len(chosen)}", *by_sort))

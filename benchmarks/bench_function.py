@@ -5,11 +5,11 @@ import shutil
 import sys
 from contextlib import closing
 
-from benchmarks.harness import TRACEKIT, Row, medians, run
+from benchmarks.harness import TRACEKIT, medians, run
+from benchmarks.tables import figure
 from tests.support.upstream import Says, Upstream
 
 CASES = 1000
-MAX_ADDED_MS = 10
 
 AGENT = """
 from openai import OpenAI
@@ -51,21 +51,19 @@ def measure(scratch):
         env = os.environ | {"OPENAI_BASE_URL": f"{upstream.url}/v1"}
 
         def time_loop():
-            return run([sys.executable, "loop.py"], scratch, [0], env=env).seconds
+            return run([sys.executable, "loop.py"], scratch, statuses=[0], env=env).seconds
 
         def time_run():
             """Time the whole command: starting it, recording every case, and grading them."""
             shutil.rmtree(scratch / "traces", ignore_errors=True)
-            return run([*TRACEKIT, "run"], scratch, [0], env=env).seconds
+            return run([*TRACEKIT, "run"], scratch, statuses=[0], env=env).seconds
 
         loop_seconds, run_seconds = medians(time_loop, time_run, times=3)
 
     added_ms = (run_seconds - loop_seconds) / CASES * 1000
-    yield Row(
-        what=f"`run` of a function on {CASES:,} cases, time added to a case over calling it in a loop",
-        measured=f"{added_ms:.1f} ms ({run_seconds:.1f} s against {loop_seconds:.1f} s)",
-        target=f"≤ {MAX_ADDED_MS} ms",
-        holds=added_ms <= MAX_ADDED_MS,
+    yield figure(
+        f"Time that `run` adds to each of {CASES:,} cases, over calling their function in a loop",
+        f"{added_ms:.1f} ms ({run_seconds:.1f} s against {loop_seconds:.1f} s in all)",
     )
 
 

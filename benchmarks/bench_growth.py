@@ -1,7 +1,6 @@
 """How the CPU time and the memory of every command and check grow, at ten times the rounds, runs and scenarios."""
 
 import os
-import sys
 from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
@@ -10,18 +9,22 @@ from benchmarks import airline
 from benchmarks.growth import checks, commands
 from benchmarks.growth.commands import Cost
 from benchmarks.growth.projects import Size, sample
-from benchmarks.harness import TRACEKIT, Row, medians, memory, ratio, run
+from benchmarks.harness import medians, tracekit_seconds
+from benchmarks.tables import Row, attempt, memory, ratio
 from tracekit.checks.families import CHECKS
 from tracekit.cli import COMMANDS
 
 FACTOR = 10
-AT_MOST = 15
+# Noise only ever adds time, so growth above this is measured a second time, and the least costs count.
+MEASURE_AGAIN_ABOVE = 15
 # The smaller size on each axis. Traffic has to be sent or written in full, so the commands that do that get less.
 SMALL = {"rounds": 200, "runs": 100, "scenarios": 70}
 SMALL_WITH_TRAFFIC = {"rounds": 50, "runs": 25, "scenarios": 25}
 # A cost below these can't be told from noise, and counts as this much.
 COMMAND_FLOOR = Cost(cpu_seconds=0.05, megabytes=4)
 CHECK_FLOOR = Cost(cpu_seconds=0.01, megabytes=0.1)
+LONG_RUN_ROUNDS = 2_000
+AUDITED_RUNS = 20_000
 GROUPS = ("commands", "checks", "limits")
 
 
@@ -43,16 +46,8 @@ class Growth(NamedTuple):
     def memory(self):
         return self.large.megabytes / self.small.megabytes
 
-    @property
-    def holds(self):
-        return max(self.time, self.memory) <= AT_MOST
-
     def __str__(self):
-        text = f"{self.time:.1f}x, {self.memory:.1f}x"
-        if self.holds:
-            return text
-        seconds = f"{self.small.cpu_seconds:.3g} to {self.large.cpu_seconds:.3g} s"
-        return f"**{text}** ({seconds}, {self.small.megabytes:.3g} to {self.large.megabytes:.3g} MB)"
+        return f"{self.time:.1f}, {self.memory:.1f}"
 
 
 def least(costs):
@@ -60,63 +55,65 @@ def least(costs):
 
 
 def net(cost, start_up, floor):
+    """Take start-up off a cost."""
     return cost._replace(
         cpu_seconds=max(cost.cpu_seconds - start_up.cpu_seconds, floor.cpu_seconds),
         megabytes=max(cost.megabytes - start_up.megabytes, floor.megabytes),
     )
 
 
-def growth_row(title, cost_at, sizes, floor, against_bytes=False):
-    """Measure along each axis in `sizes`. `cost_at` gives the cost at a size."""
+def growth_cells(cost_at, sizes, floor, against_bytes=False):
+    """Return the growth along each axis in `sizes`, as text. `cost_at` gives the cost at a size."""
     start_ups = [cost_at(Size())]
-    growths = {}
+    cells = []
     for axis, count in sizes.items():
         smalls = []
         larges = []
-        # Noise only ever adds time, so a figure that is over is measured again, and the least costs count.
-        for attempt in range(2):
-            if attempt:
+        for is_repeat in (False, True):
+            if is_repeat:
                 start_ups.append(cost_at(Size()))
             smalls.append(cost_at(Size(**{axis: count})))
             larges.append(cost_at(Size(**{axis: count * FACTOR})))
-            small, large = (net(least(costs), least(start_ups), floor) for costs in (smalls, larges))
-            growths[axis] = Growth(small, large, against_bytes)
-            if growths[axis].holds:
+            small = net(least(smalls), least(start_ups), floor)
+            large = net(least(larges), least(start_ups), floor)
+            growth = Growth(small, large, against_bytes)
+            if max(growth.time, growth.memory) <= MEASURE_AGAIN_ABOVE:
                 break
-    measured = "; ".join(f"{axis} {growth}" for axis, growth in growths.items())
-    holds = all(growth.holds for growth in growths.values())
-    return Row(f"growth of {title}", measured, f"≤ {AT_MOST}x", holds)
+        cells.append(str(growth))
+    return cells
 
 
 def command_row(scratch, use, axes):
     sizes = SMALL_WITH_TRAFFIC if use.passes_traffic else SMALL
-    command, bracket, remark = use.title.partition(" (")
-    title = f"`{command}`{bracket}{remark}"
-    return growth_row(
-        f"{title}, by its bytes" if use.passes_traffic else title,
+    cells = growth_cells(
         lambda size: commands.cost(use, sample(scratch, size)),
         {axis: sizes[axis] for axis in axes},
         COMMAND_FLOOR,
         against_bytes=use.passes_traffic,
     )
+    command, bracket, remark = use.title.partition(" (")
+    title = f"`{command}`{bracket}{remark}"
+    if use.passes_traffic:
+        title += ", by its bytes"
+    return Row(("command", *axes), (title, *cells))
 
 
 def check_row(scratch, name, axes):
     sizes = {axis: SMALL[axis] for axis in axes}
-    return growth_row(f"the check `{name}`", lambda size: checks.cost(name, sample(scratch, size)), sizes, CHECK_FLOOR)
+    cells = growth_cells(lambda size: checks.cost(name, sample(scratch, size)), sizes, CHECK_FLOOR)
+    return Row(("check", *axes), (f"`{name}`", *cells))
 
 
 def limit_rows(scratch):
-    long_run = sample(scratch, Size(rounds=2000))
-    for what, use in [("with masks", commands.REPLAY_WITH_MASKS), ("going live at last", commands.REPLAY_GOING_LIVE)]:
-        yield memory(f"replay of 2,000 rounds {what}, memory", commands.cost(use, long_run).megabytes, 300)
+    long_run = sample(scratch, Size(rounds=LONG_RUN_ROUNDS))
+    what = f"Memory to replay a run of {LONG_RUN_ROUNDS:,} rounds"
+    yield memory(f"{what}, with masks", commands.cost(commands.REPLAY_WITH_MASKS, long_run).megabytes)
+    yield memory(f"{what}, going live at the last", commands.cost(commands.REPLAY_GOING_LIVE, long_run).megabytes)
 
-    def seconds(command):
-        return run([*TRACEKIT, command], scratch / "airline").seconds
-
-    airline.make_project(scratch / "airline", 20_000).unlink()
-    [grade] = medians(partial(seconds, "grade"), times=3)
-    yield ratio("`audit` of 20,000 runs, against their `grade`", seconds("audit"), grade, AT_MOST)
+    folder = airline.copy_project(scratch / "airline", AUDITED_RUNS)
+    [grade_seconds] = medians(partial(tracekit_seconds, folder, "grade"), times=3)
+    what = f"Auditing {AUDITED_RUNS:,} runs, against grading them again with no edit"
+    yield ratio(what, tracekit_seconds(folder, "audit"), grade_seconds)
 
 
 @contextmanager
@@ -130,28 +127,30 @@ def on_one_core():
         os.sched_setaffinity(0, cores)
 
 
-def require_every_row():
+def missing_rows():
+    """Return the commands and built-in checks that nothing here measures."""
     missing = COMMANDS.keys() - {use.command for use in commands.USES}
     missing |= set(CHECKS.built_in_names) - checks.ARGUMENTS.keys()
-    if missing:
-        sys.exit(f"benchmarks/growth has no row for {', '.join(sorted(missing))}")
+    return sorted(missing)
 
 
 def measure(scratch, *parts):
     """Yield the rows. `parts` narrow them to some axes, and to some groups, commands or checks."""
-    require_every_row()
     axes = [axis for axis in SMALL if axis in parts] or list(SMALL)
     wanted = set(parts) - SMALL.keys() or set(GROUPS)
     unknown = wanted - {*GROUPS, *COMMANDS, *checks.ARGUMENTS}
     if unknown:
-        sys.exit(f"unknown part {unknown.pop()!r}; give a command, a check, or one of {', '.join([*GROUPS, *SMALL])}")
+        groups = ", ".join([*GROUPS, *SMALL])
+        raise ValueError(f"unknown row {unknown.pop()!r}; give a command, a check, or one of {groups}")
 
     with on_one_core():
         for use in commands.USES:
-            if use.command in COMMANDS and wanted & {"commands", use.command}:
-                yield command_row(scratch, use, axes)
+            if wanted & {"commands", use.command}:
+                yield attempt(f"growth of {use.title}", command_row, scratch, use, axes)
         for name in checks.ARGUMENTS:
             if wanted & {"checks", name}:
-                yield check_row(scratch, name, axes)
+                yield attempt(f"growth of {name}", check_row, scratch, name, axes)
     if "limits" in wanted:
         yield from limit_rows(scratch)
+    if missing_rows():
+        raise LookupError(f"benchmarks/growth has no row for {', '.join(missing_rows())}")

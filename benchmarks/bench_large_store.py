@@ -2,16 +2,22 @@
 
 import json
 import sys
+from contextlib import closing
 from functools import partial
 
 from benchmarks import airline
-from benchmarks.harness import TRACEKIT, Row, medians, ratio, run
+from benchmarks.harness import TRACEKIT, medians, run, tracekit_seconds
+from benchmarks.tables import ratio
 from tests.support.chat import said, user
 from tests.support.traffic import chat
 from tests.support.upstream import Upstream
 from tracekit.project.project import Project
 from tracekit.store.records import Opening
 from tracekit.store.writer import Writer
+
+SMALL = 200
+LARGE = 100_000
+RECORDINGS = 5_000
 
 AGENT = """
 import os, urllib.request
@@ -20,33 +26,39 @@ urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body
 """
 
 
-def seconds(folder, *arguments):
-    return run([*TRACEKIT, *arguments], folder).seconds
+def show_timer(folder):
+    last_run = json.loads(run([*TRACEKIT, "list", "--format", "json"], folder).stdout)[-1]
+    return partial(tracekit_seconds, folder, "show", last_run["id"][:10])
 
 
-def measure(scratch):
-    upstream, shows, records = Upstream(), [], []
-    for total in (100_000, 200):
-        airline.make_project(folder := scratch / str(total), total).unlink()
-        last = json.loads(run([*TRACEKIT, "list", "--format", "json"], folder).stdout)[-1]["id"]
-        shows.append(partial(seconds, folder, "show", last[:10]))
-        record = ("record", "--scenario", "airline-new", "--upstream", f"openai={upstream.url}/v1")
-        records.append(partial(seconds, folder, *record, "--", sys.executable, "-c", AGENT))
-    yield ratio("`show`, in a store of 100,000 runs against one of 200", *medians(*shows, times=7), 1.5)
-    yield ratio("`record` of one more, likewise", *medians(*records), 1.5)
-    upstream.close()
+def record_timer(folder, upstream):
+    options = ["--scenario", "airline-new", "--upstream", f"openai={upstream.url}/v1"]
+    return partial(tracekit_seconds, folder, "record", *options, "--", sys.executable, "-c", AGENT)
 
-    (scratch / "graders").mkdir()
-    (scratch / "graders/any.yaml").write_text("{scenario: '*', checks: [replies: true]}")
-    project = Project(scratch / "traces")
-    for number in range(5_000):
+
+def make_many_recordings(folder):
+    (folder / "graders").mkdir(parents=True)
+    (folder / "graders/any.yaml").write_text("{scenario: '*', checks: [replies: true]}")
+    project = Project(folder / "traces")
+    for number in range(RECORDINGS):
         with Writer.staged(project.store, f"recording-{number}", project.secrets()) as writer:
             lane = writer.open_lane(Opening(f"{number:016x}", f"scenario-{number % 50}", 1, 1.7e9))
             writer.add_exchange(lane, chat([user(f"Question {number}")], said("Answer"), number=lane.next_number()))
             writer.close_lane(lane)
-    seconds(scratch, "grade")
-    many, one = medians(partial(seconds, scratch, "grade"), partial(seconds, scratch / "200", "grade"))
-    yield Row(
-        "re-grade of 5,000 one-run recordings against one of 200 runs",
-        f"{many / one:.1f}x ({many:.2f} s against {one:.2f} s)",
-    )
+    run([*TRACEKIT, "grade"], folder)
+    return folder
+
+
+def measure(scratch):
+    large = airline.copy_project(scratch / "large", LARGE)
+    small = airline.copy_project(scratch / "small", SMALL)
+    stores = f"in a store of {LARGE:,} runs, against one of {SMALL:,}"
+    yield ratio(f"Showing a run {stores}", *medians(show_timer(large), show_timer(small), times=7))
+    with closing(Upstream()) as upstream:
+        seconds = medians(record_timer(large, upstream), record_timer(small, upstream))
+    yield ratio(f"Recording one more run {stores}", *seconds)
+
+    many = make_many_recordings(scratch / "many")
+    seconds = medians(partial(tracekit_seconds, many, "grade"), partial(tracekit_seconds, small, "grade"))
+    what = f"Grading {RECORDINGS:,} recordings of one run again, with no edit, against one recording of {SMALL:,} runs"
+    yield ratio(what, *seconds)

@@ -4,9 +4,11 @@ import json
 from collections import Counter
 
 from benchmarks import airline
-from benchmarks.harness import TRACEKIT, Row, run
+from benchmarks.harness import TRACEKIT, run
+from benchmarks.tables import Row
 
 HELD_OUT_TRIAL = 4
+COLUMNS = (f"on trial {HELD_OUT_TRIAL}", "learnt graders", "guessing")
 
 
 def measure(scratch):
@@ -23,15 +25,16 @@ def measure(scratch):
     graded = json.loads(run([*TRACEKIT, "grade", "--recording", "held-out", "--format", "json"], scratch).stdout)
     verdicts = {one["scenario"]: one["verdict"] for one in graded["runs"] if one["verdict"]}
 
-    yield agreement("scenarios with a learnt grader", verdicts, guesses, truths)
-    yield agreement("all scenarios, guessing where there is no grader", guesses | verdicts, guesses, truths)
+    guesses_where_graded = {scenario: guesses[scenario] for scenario in verdicts}
     ungraded = dict.fromkeys(truths, "ungraded")
-    counted_wrong = agreed(ungraded | verdicts, truths)
-    yield Row("Trial 4, all scenarios, counting no grader as wrong", share(counted_wrong, len(truths)))
 
-    learnt = mistakes(verdicts, truths)
-    guessed = mistakes({scenario: guesses[scenario] for scenario in verdicts}, truths)
-    yield Row("Trial 4, mistakes where there is a grader", f"{learnt}; guessing: {guessed}")
+    def row(what, describe, learnt, guessed):
+        return Row(COLUMNS, (what, describe(learnt, truths), describe(guessed, truths)))
+
+    yield row("Right on the scenarios that got a grader", agreement, verdicts, guesses_where_graded)
+    yield row("Mistakes on those scenarios", mistakes, verdicts, guesses_where_graded)
+    yield row("Right on all scenarios, guessing where there is no grader", agreement, guesses | verdicts, guesses)
+    yield row("Right on all scenarios, counting no grader as wrong", agreement, ungraded | verdicts, guesses)
 
 
 def add(folder, recording, runs):
@@ -50,24 +53,13 @@ def commoner_outcome(scenario, runs):
     return commoner
 
 
-def agreement(what, verdicts, guesses, truths):
-    ours = agreed(verdicts, truths)
-    guessed = agreed({scenario: guesses[scenario] for scenario in verdicts}, truths)
-    return Row(
-        f"Trial 4, {what}", share(ours, len(verdicts)), f"> guessing: {share(guessed, len(verdicts))}", ours > guessed
-    )
-
-
-def agreed(verdicts, truths):
-    """An `unknown` agrees with neither outcome."""
-    return sum(verdict == truths[scenario] for scenario, verdict in verdicts.items())
+def agreement(verdicts, truths):
+    """Say how many verdicts are right. An `unknown` agrees with neither outcome."""
+    right = sum(verdict == truths[scenario] for scenario, verdict in verdicts.items())
+    return f"{right} of {len(verdicts)} ({right / len(verdicts):.0%})"
 
 
 def mistakes(verdicts, truths):
     counts = Counter(verdict for scenario, verdict in verdicts.items() if verdict != truths[scenario])
     undecided = counts.total() - counts["pass"] - counts["fail"]
-    return f"{counts['pass']} false passes, {counts['fail']} false failures, {undecided} unknown"
-
-
-def share(count, total):
-    return f"{count} of {total} ({count / total:.0%})"
+    return f"false passes: {counts['pass']}, false failures: {counts['fail']}, unknown: {undecided}"

@@ -1,64 +1,84 @@
 """Re-grading beside other tools, on the same runs and checks, once their verdicts are seen to agree with ours."""
 
 import json
+from functools import partial
 from statistics import median
+from types import ModuleType
+from typing import NamedTuple
 
 from benchmarks import airline
-from benchmarks.bench_regrade import regrader
-from benchmarks.harness import TRACEKIT, Row, medians, ratio, run
+from benchmarks.bench_regrade import regrade_seconds
+from benchmarks.harness import TRACEKIT, medians, run, tracekit_seconds
 from benchmarks.peers import agentevals, call, inspect_score, promptfoo, scout
+from benchmarks.tables import Row, attempt
 
 RUNS = 2_000
-# Each with how many of the checks it can express, and how many times faster we aim to be.
+COLUMNS = ("job", "peer", "its time", "tracekit's time", "times as fast")
+
+
+class Peer(NamedTuple):
+    name: str
+    module: ModuleType
+    checks: int = 5  # how many of the five it can express
+
+
 PEERS = [
-    ("promptfoo", promptfoo, 5, 30),
-    ("`inspect score`", inspect_score, 5, 300),
-    ("Inspect Scout", scout, 5, None),
-    ("agentevals", agentevals, 3, None),
+    Peer("promptfoo", promptfoo),
+    Peer("`inspect score`", inspect_score),
+    Peer("Inspect Scout", scout),
+    Peer("agentevals", agentevals, checks=3),
 ]
 
 
 def our_verdicts(project):
-    """With the fixed pattern. The narrow one is graded last, so that the timer's first edit has flips to show."""
-    graded = {}
-    for pattern in (airline.FIXED, airline.NARROW):
-        (project / "graders/airline.yaml").write_text(airline.five_checks(pattern))
-        graded[pattern] = run([*TRACEKIT, "grade", "--format", "json"], project).stdout
+    """Return whether each check passes each run, with the fixed pattern."""
+    (project / "graders/airline.yaml").write_text(airline.five_checks(airline.FIXED))
+    graded = json.loads(run([*TRACEKIT, "grade", "--format", "json"], project).stdout)
     return {
         f"{one['scenario']}.{one['trial']}": {check["name"]: check["verdict"] == "pass" for check in one["checks"]}
-        for one in json.loads(graded[airline.FIXED])["runs"]
+        for one in graded["runs"]
     }
 
 
-def help_row(folder, version):
-    theirs = [inspect_score.programs() / "inspect", "--help"]
-    seconds = medians(lambda: run([*TRACEKIT, "--help"]).seconds, lambda: call(theirs, folder).seconds)
-    return ratio(f"`tracekit --help`, against `inspect --help` {version}", *seconds, 0.2)
+def confirm_verdicts(peer, verdicts, expected):
+    assert verdicts.keys() == expected.keys(), f"{peer.name} graded other runs"
+    for label, found in verdicts.items():
+        assert len(found) == peer.checks, (peer.name, label, found)
+        assert found.items() <= expected[label].items(), (peer.name, label, found, expected[label])
+
+
+def regrade_row(peer, project, source, expected):
+    version = peer.module.install()
+    folder = project.with_name(peer.module.__name__.rpartition(".")[2])
+    folder.mkdir()
+    # A peer is too slow to repeat, so ours is timed on both sides of it, against a drift in the machine's speed.
+    before = [regrade_seconds(project) for _ in range(3)]
+    theirs, verdicts = peer.module.regrade(folder, source)
+    after = [regrade_seconds(project) for _ in range(3)]
+    confirm_verdicts(peer, verdicts, expected)
+
+    name = f"{peer.name} {version}"
+    if peer.checks < 5:
+        name += f", with {peer.checks} of the 5 checks"
+    return row(f"Re-grading {RUNS:,} runs", name, theirs, median(before + after))
+
+
+def help_row(folder):
+    version = inspect_score.install()
+    inspect_help = [inspect_score.programs() / "inspect", "--help"]
+    ours, theirs = medians(partial(tracekit_seconds, folder, "--help"), lambda: call(inspect_help, folder).seconds)
+    return row("Printing `--help`", f"`inspect` {version}", theirs, ours)
+
+
+def row(job, peer, theirs, ours):
+    return Row(COLUMNS, (job, peer, f"{theirs:.1f} s", f"{ours:.2f} s", f"{theirs / ours:.0f}"))
 
 
 def measure(scratch):
     project = scratch / "project"
     source = airline.make_project(project, RUNS)
-    expected, regrade = our_verdicts(project), regrader(project)
+    expected = our_verdicts(project)
     assert len(expected) == RUNS
-    for number, (name, peer, checks, factor) in enumerate(PEERS):
-        what, target = f"re-grade, {RUNS:,} runs, against {name}", f"≥ {factor}x as fast" if factor else ""
-        try:
-            version = peer.install()
-        except (OSError, RuntimeError) as error:
-            reason = str(error).strip().splitlines()[-1].replace("|", "/")
-            yield Row(what, f"could not be installed: {reason[:200]}", target, False)
-            continue
-        (folder := scratch / f"peer-{number}").mkdir()
-        # A peer is too slow to repeat, so ours is timed on both sides of it, against a drift in the machine's speed.
-        before = [regrade() for _ in range(3)]
-        theirs, verdicts = peer.regrade(folder, source)
-        ours = median(before + [regrade() for _ in range(3)])
-        assert verdicts.keys() == expected.keys(), f"{name} graded other runs"
-        for key, found in verdicts.items():
-            assert len(found) == checks and found.items() <= expected[key].items(), (name, key, found, expected[key])
-        what += f" {version}" + (f" ({checks} of the 5 checks)" if checks < 5 else "")
-        measured = f"{theirs / ours:.1f}x as fast ({ours:.2f} s against {theirs:.2f} s)"
-        yield Row(what, measured, target, theirs / ours >= factor if factor else None)
-        if peer is inspect_score:
-            yield help_row(folder, version)
+    for peer in PEERS:
+        yield attempt(peer.name, regrade_row, peer, project, source, expected)
+    yield help_row(scratch)

@@ -1,11 +1,15 @@
 """Re-grading after an edit to one check, with its flips shown, beside the plain script."""
 
 import shutil
-import sys
-from itertools import count, cycle
+from functools import partial
 
 from benchmarks import airline
-from benchmarks.harness import TRACEKIT, medians, memory, peak_megabytes, ratio, run
+from benchmarks.harness import TRACEKIT, medians, peak_megabytes, run, tracekit_seconds
+from benchmarks.tables import memory, ratio
+
+SMALL = 2_000
+MEDIUM = 20_000
+LARGE = 200_000
 
 READS_EVERYTHING = """\
   - prompt_contains: airline agent policy
@@ -14,7 +18,6 @@ READS_EVERYTHING = """\
   - python: own.py:is_brief
 """
 PYTHON_CHECK = "def is_brief(run):\n    return sum(len(message.text) for message in run.messages) < 20_000\n"
-EDIT_NUMBERS = count()
 
 
 def thirty_five_checks():
@@ -35,60 +38,77 @@ def thirty_five_checks():
     return "".join(f"  - {line}\n" for line in lines)
 
 
-def regrader(folder, more_checks=""):
-    """A timer that edits the pattern and grades."""
-    patterns = cycle([airline.FIXED, airline.NARROW])
-
-    def regrade():
-        # A comment makes each pattern new, since the outcomes of an earlier one may be in the cache.
-        pattern = f"{next(patterns)}(?#edit {next(EDIT_NUMBERS)})"
-        (folder / "graders/airline.yaml").write_text(airline.five_checks(pattern) + more_checks)
-        ran = run([*TRACEKIT, "grade"], folder)
-        assert " since the graders' last edit" in ran.stdout and "names-the-topic" in ran.stdout, ran.stdout
-        return ran.seconds
-
-    return regrade
+def regrade_seconds(folder, more_checks=""):
+    airline.edit_pattern(folder, more_checks)
+    graded = run([*TRACEKIT, "grade"], folder)
+    assert " since the graders' last edit" in graded.stdout and "names-the-topic" in graded.stdout, graded.stdout
+    return graded.seconds
 
 
-def plain_timer(source):
-    return lambda: run([sys.executable, airline.PLAIN_SCRIPT, source, airline.FIXED]).seconds
+def regrade_megabytes(folder, more_checks=""):
+    airline.edit_pattern(folder, more_checks)
+    return peak_megabytes([*TRACEKIT, "grade"], folder)
+
+
+def first_grade_seconds(folder):
+    shutil.rmtree(folder / "traces/.cache")
+    return tracekit_seconds(folder, "grade")
+
+
+def plain_seconds(source):
+    return airline.run_plain_script(source).seconds
 
 
 def confirm_verdicts(folder, source):
     (folder / "graders/airline.yaml").write_text(airline.five_checks(airline.FIXED))
-    passed = int(run([sys.executable, airline.PLAIN_SCRIPT, source, airline.FIXED]).stdout)
+    passed = int(airline.run_plain_script(source).stdout)
     assert f" runs: {passed:,} passed" in run([*TRACEKIT, "grade"], folder).stdout
 
 
 def measure(scratch):
-    small, medium, large = (scratch / name for name in ("small", "medium", "large"))
-    source = airline.make_project(small, 2_000)
-    yield ratio(
-        "re-grade, 2,000 runs, against the plain script", *medians(regrader(small), plain_timer(source), times=11), 1.5
-    )
-    yield memory("re-grade, 2,000 runs, memory", peak_megabytes([*TRACEKIT, "grade"], small), 150)
-    confirm_verdicts(small, source)
+    yield from small_suite(scratch / "small")
+    medium = scratch / "medium"
+    source = airline.make_project(medium, MEDIUM)
+    yield from larger_suites(medium, source, scratch / "large")
+    yield from forty_checks(medium, scratch / "forty")
+    yield from without_kept_results(medium, source)
 
-    source = airline.make_project(medium, 20_000)
-    airline.make_project(large, 200_000).unlink()
-    ours, plain, tenfold = medians(regrader(medium), plain_timer(source), regrader(large))
-    yield ratio("re-grade, 20,000 runs, against the plain script", ours, plain, 0.3)
-    yield memory("re-grade, 20,000 runs, memory", peak_megabytes([*TRACEKIT, "grade"], medium), 200)
-    yield ratio("re-grade, time a run at 200,000 against 20,000", tenfold / 0.2, ours / 0.02, 1, "µs")
-    yield memory("re-grade, 200,000 runs, memory", peak_megabytes([*TRACEKIT, "grade"], large), 400)
+
+def small_suite(folder):
+    source = airline.make_project(folder, SMALL)
+    ours, plain = medians(partial(regrade_seconds, folder), partial(plain_seconds, source), times=11)
+    yield ratio(f"Re-grading {SMALL:,} runs, against the plain script", ours, plain)
+    yield memory(f"Memory to re-grade {SMALL:,} runs", regrade_megabytes(folder))
+    confirm_verdicts(folder, source)
+
+
+def larger_suites(medium, source, large):
+    airline.make_project(large, LARGE).unlink()
+    medium_seconds, plain, large_seconds = medians(
+        partial(regrade_seconds, medium), partial(plain_seconds, source), partial(regrade_seconds, large)
+    )
+    yield ratio(f"Re-grading {MEDIUM:,} runs, against the plain script", medium_seconds, plain)
+    yield memory(f"Memory to re-grade {MEDIUM:,} runs", regrade_megabytes(medium))
+    what = f"Time for each run when re-grading {LARGE:,} runs, against {MEDIUM:,}"
+    yield ratio(what, large_seconds / LARGE * 1e6, medium_seconds / MEDIUM * 1e6, "µs")
+    yield memory(f"Memory to re-grade {LARGE:,} runs", regrade_megabytes(large))
     confirm_verdicts(medium, source)
 
-    larger_suite = shutil.copytree(medium, scratch / "forty", ignore=shutil.ignore_patterns("runs.jsonl"))
-    timers = regrader(larger_suite, thirty_five_checks()), regrader(medium)
-    timers[0]()  # the added checks are evaluated once
-    yield ratio("re-grade, 20,000 runs, 40 checks against 5", *medians(*timers), 1.3)
-    yield memory("re-grade, 20,000 runs and 40 checks, memory", peak_megabytes([*TRACEKIT, "grade"], larger_suite), 200)
 
-    def first_grade():
-        shutil.rmtree(medium / "traces/.cache")
-        return run([*TRACEKIT, "grade"], medium).seconds
+def forty_checks(medium, folder):
+    shutil.copytree(medium, folder, ignore=shutil.ignore_patterns("runs.jsonl"))
+    more_checks = thirty_five_checks()
+    regrade_seconds(folder, more_checks)  # the added checks are evaluated once
+    forty, five = medians(partial(regrade_seconds, folder, more_checks), partial(regrade_seconds, medium))
+    yield ratio(f"Re-grading {MEDIUM:,} runs with 40 checks, against 5 checks", forty, five)
+    yield memory(f"Memory to re-grade {MEDIUM:,} runs with 40 checks", regrade_megabytes(folder, more_checks))
 
-    yield ratio("first grade with no cache, 20,000 runs", *medians(first_grade, plain_timer(source), times=3), 3)
-    (medium / "graders/own.py").write_text(PYTHON_CHECK)
-    timers = regrader(medium, READS_EVERYTHING), plain_timer(source)
-    yield ratio("re-grade with checks that read everything, 20,000 runs", *medians(*timers, times=3), 2)
+
+def without_kept_results(folder, source):
+    plain = partial(plain_seconds, source)
+    seconds = medians(partial(first_grade_seconds, folder), plain, times=3)
+    yield ratio(f"Grading {MEDIUM:,} runs with no cache, against the plain script", *seconds)
+
+    (folder / "graders/own.py").write_text(PYTHON_CHECK)
+    seconds = medians(partial(regrade_seconds, folder, READS_EVERYTHING), plain, times=3)
+    yield ratio(f"Re-grading {MEDIUM:,} runs with checks that read everything, against the plain script", *seconds)

@@ -7,63 +7,87 @@ import statistics
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from functools import partial
 from itertools import count
+from typing import NamedTuple
 
 import aiohttp
 import psutil
 
-from benchmarks.harness import TRACEKIT, Row, medians, memory, python_peer, ratio, run
+from benchmarks.harness import TRACEKIT, medians, process_peak_megabytes, python_peer, run
+from benchmarks.peers import version
 from benchmarks.relay_upstream import CHUNKS
+from benchmarks.tables import ratio
 from tests.support.chat import said, system, user
 from tests.support.environment import KEY, ROOT
 from tests.support.workspace import Workspace
 
 CONNECTIONS = (1, 64, 256)
-REQUESTS, ROUNDS, TURNS = 1024, 3, 4
+TURNS = 4  # of each conversation
+CPU_REQUESTS = 1024
+CPU_REPEATS = 3
+LATENCY_REQUESTS = 200
+LATENCY_REPEATS = 5
+
 _ANSWER = b"".join(CHUNKS)
 _HEADERS = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
 _trials = count(1)
 
 
-async def _load(base, connections, requests):
-    """Streamed conversations that grow, each a run. Gives the milliseconds to each first chunk."""
-    waits, conversations = [], iter(range(requests // TURNS))
+class Proxy(NamedTuple):
+    """A running recorder: ours, or mitmdump."""
+
+    pid: int
+    url: str
+
+
+async def _converse(client, url):
+    """Hold one streamed conversation, which is a run of its own. Return the milliseconds to each first chunk."""
+    trial = next(_trials)
+    headers = _HEADERS | {"X-Tracekit-Scenario": "load", "X-Tracekit-Trial": str(trial)}
+    messages = [system("You are an airline's agent. Follow the policy. " * 40)]
+    waits = []
+    for turn in range(TURNS):
+        messages.append(user(f"Question {turn} about reservation {trial}. " * 5))
+        body = json.dumps({"model": "gpt-4o", "stream": True, "messages": messages}).encode()
+        began = time.perf_counter()
+        async with client.post(f"{url}/v1/chat/completions", data=body, headers=headers) as response:
+            first = await response.content.readany()
+            waits.append((time.perf_counter() - began) * 1000)
+            assert first + await response.read() == _ANSWER
+        messages.append(said("Your reservation is changed, and the difference is refunded. " * 3))
+    return waits
+
+
+async def _load(url, connections, requests):
+    """Send that many requests over that many connections. Return the milliseconds to each first chunk."""
+    waits = []
+    # All connections draw on this one iterator.
+    conversations = iter(range(requests // TURNS))
 
     async def work(client):
         for _ in conversations:
-            trial, messages = next(_trials), [system("You are an airline's agent. Follow the policy. " * 40)]
-            headers = _HEADERS | {"X-Tracekit-Scenario": "load", "X-Tracekit-Trial": str(trial)}
-            for turn in range(TURNS):
-                messages.append(user(f"Question {turn} about reservation {trial}. " * 5))
-                body = json.dumps({"model": "gpt-4o", "stream": True, "messages": messages}).encode()
-                began = time.perf_counter()
-                async with client.post(f"{base}/v1/chat/completions", data=body, headers=headers) as response:
-                    first = await response.content.readany()
-                    waits.append((time.perf_counter() - began) * 1000)
-                    assert first + await response.read() == _ANSWER
-                messages.append(said("Your reservation is changed, and the difference is refunded. " * 3))
+            waits.extend(await _converse(client, url))
 
     async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as client:
         await asyncio.gather(*(work(client) for _ in range(connections)))
     return waits
 
 
-def _cpu_ms(process, base, connections):
-    before = sum(process.cpu_times()[:2])
-    asyncio.run(_load(base, connections, REQUESTS))
-    return (sum(process.cpu_times()[:2]) - before) * 1000 / REQUESTS
+def _cpu_seconds(pid):
+    times = psutil.Process(pid).cpu_times()
+    return times.user + times.system
 
 
-def _first_chunk_ms(base):
-    return statistics.median(asyncio.run(_load(base, 1, 200)))
+def _cpu_ms_a_request(proxy, connections):
+    before = _cpu_seconds(proxy.pid)
+    asyncio.run(_load(proxy.url, connections, CPU_REQUESTS))
+    return (_cpu_seconds(proxy.pid) - before) * 1000 / CPU_REQUESTS
 
 
-def _peak_megabytes(process):
-    if sys.platform != "linux":
-        return process.memory_info().rss / 2**20
-    with open(f"/proc/{process.pid}/status") as status:
-        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
+def _first_chunk_ms(url):
+    return statistics.median(asyncio.run(_load(url, 1, LATENCY_REQUESTS)))
 
 
 @contextmanager
@@ -77,12 +101,11 @@ def _started(command, **options):
 
 @contextmanager
 def _mitmdump(program, scratch, upstream):
-    """Gives its process, its URL, and the seconds that it took to listen."""
+    """Start mitmdump, and wait until it listens."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [program, "-q", "--mode", f"reverse:{upstream}@127.0.0.1:{port}", "-w", scratch / "flows"]
     command += ["--set", f"confdir={scratch / 'mitm'}", "-s", ROOT / "benchmarks/relay_mitm_addon.py"]
-    began = time.perf_counter()
     # It prints a traceback for each connection that is open when it is stopped.
     with _started(command, stderr=subprocess.DEVNULL) as process:
         while True:
@@ -91,42 +114,70 @@ def _mitmdump(program, scratch, upstream):
                     break
             assert process.poll() is None, "mitmdump did not start"
             time.sleep(0.005)
-        yield psutil.Process(process.pid), f"http://127.0.0.1:{port}", time.perf_counter() - began
+        yield Proxy(process.pid, f"http://127.0.0.1:{port}")
 
 
-def _seconds_before_the_command(scratch):
+def _seconds_to_start_mitmdump(program, scratch, upstream):
+    began = time.perf_counter()
+    with _mitmdump(program, scratch, upstream):
+        return time.perf_counter() - began
+
+
+def _seconds_before_the_command(scratch, upstream):
+    print_the_time = [sys.executable, "-ISc", "import time; print(time.time())"]
+    command = [*TRACEKIT, "record", "--upstream", f"openai={upstream}/v1", "--", *print_the_time]
     began = time.time()
-    printed = run([*TRACEKIT, "record", "--", sys.executable, "-ISc", "import time; print(time.time())"], scratch, [0])
-    return float(printed.stdout) - began
+    return float(run(command, scratch, statuses=[0]).stdout) - began
+
+
+def _cpu_rows(ours, theirs):
+    timers = {
+        (proxy, connections): partial(_cpu_ms_a_request, proxy, connections)
+        for connections in CONNECTIONS
+        for proxy in (ours, theirs)
+    }
+    cpu = dict(zip(timers, medians(*timers.values(), times=CPU_REPEATS), strict=True))
+    for connections in CONNECTIONS:
+        what = f"CPU time to record a request, {connections} at a time, against mitmdump"
+        yield ratio(what, cpu[ours, connections], cpu[theirs, connections], "ms")
+    most = CONNECTIONS[-1]
+    what = f"CPU time to record a request, {most} at a time, against 1 at a time"
+    yield ratio(what, cpu[ours, most], cpu[ours, 1], "ms")
+
+
+def _latency_row(ours, theirs, upstream):
+    timers = [partial(_first_chunk_ms, url) for url in (upstream, ours.url, theirs.url)]
+    direct_ms, our_ms, their_ms = medians(*timers, times=LATENCY_REPEATS)
+    what = "Delay added to a response's first chunk, against mitmdump"
+    return ratio(what, our_ms - direct_ms, their_ms - direct_ms, "ms")
+
+
+def _rows_under_load(program, scratch, upstream):
+    workspace = Workspace(scratch)
+    sent = LATENCY_REPEATS * LATENCY_REQUESTS + CPU_REPEATS * len(CONNECTIONS) * CPU_REQUESTS
+    with (
+        workspace.standing("--upstream", f"openai={upstream}/v1") as recorder,
+        _mitmdump(program, scratch, upstream) as theirs,
+    ):
+        ours = Proxy(recorder.process.pid, f"{recorder.url}/openai")
+        rows = [_latency_row(ours, theirs, upstream), *_cpu_rows(ours, theirs)]
+        peaks = [process_peak_megabytes(proxy.pid) for proxy in (ours, theirs)]
+        rows.append(ratio(f"Memory while recording {sent:,} requests, against mitmdump", *peaks, "MB"))
+    # The figures count only if both recorded everything.
+    assert workspace.rows("select sum(model_calls) from runs where complete") == [(sent,)]
+    assert (scratch / "flows").read_bytes().count(b"data: [DONE]") >= sent
+    return rows
 
 
 def measure(scratch):
-    program, tk = python_peer("mitmproxy", "mitmproxy") / "mitmdump", Workspace(scratch)
+    programs = python_peer("mitmproxy", "mitmproxy")
+    mitmdump = programs / "mitmdump"
     with _started([sys.executable, "-m", "benchmarks.relay_upstream"], cwd=ROOT, stdout=subprocess.PIPE) as model:
-        direct = f"http://127.0.0.1:{int(model.stdout.readline())}"
-        with ExitStack() as stack:
-            proxy = stack.enter_context(tk.standing("--upstream", f"openai={direct}/v1"))
-            ours = psutil.Process(proxy.process.pid), f"{proxy.url}/openai"
-            theirs = stack.enter_context(_mitmdump(program, scratch, direct))[:2]
-            waits = medians(*(lambda base=base: _first_chunk_ms(base) for base in (direct, ours[1], theirs[1])))
-            timers = [lambda one=one, n=n: _cpu_ms(*one, n) for n in CONNECTIONS for one in (ours, theirs)]
-            cpu = medians(*timers, times=ROUNDS)
-            peaks = _peak_megabytes(ours[0]), _peak_megabytes(theirs[0])
-        sent = 5 * 200 + ROUNDS * len(CONNECTIONS) * REQUESTS
-        assert tk.rows("select sum(model_calls) from runs where complete") == [(sent,)]
-        assert (scratch / "flows").read_bytes().count(b"data: [DONE]") >= sent
-
-        def their_start():
-            with _mitmdump(program, scratch, direct) as (_, _, seconds):
-                return seconds
-
-        starts = medians(lambda: _seconds_before_the_command(scratch), their_start)
-    for n, our_cpu, their_cpu in zip(CONNECTIONS, cpu[::2], cpu[1::2], strict=True):
-        yield ratio(f"CPU a request, {n} at a time, against mitmdump", our_cpu, their_cpu, 0.5, "ms")
-    yield ratio("CPU a request, 256 at a time against 1", cpu[-2], cpu[0], 1.5, "ms")
-    added, their_added = waits[1] - waits[0], waits[2] - waits[0]
-    yield Row(
-        "added to the first chunk, median", f"{added:.2f} ms (mitmdump {their_added:.2f} ms)", "≤ 1 ms", added <= 1
-    )
-    yield memory(f"peak memory while recording {sent:,} requests (mitmdump {peaks[1]:.0f} MB)", peaks[0], 80)
-    yield ratio("time `record` adds before its command starts, against mitmdump's start", *starts, 1)
+        upstream = f"http://127.0.0.1:{int(model.stdout.readline())}"
+        yield from _rows_under_load(mitmdump, scratch, upstream)
+        seconds = medians(
+            partial(_seconds_before_the_command, scratch, upstream),
+            partial(_seconds_to_start_mitmdump, mitmdump, scratch, upstream),
+        )
+    what = f"Time before `record` starts its command, against the start of mitmdump {version(programs, 'mitmproxy')}"
+    yield ratio(what, *seconds)

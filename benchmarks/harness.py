@@ -1,6 +1,7 @@
-"""Timing whole processes, and the rows of the table."""
+"""Measuring the time and memory of whole processes, and installing peers."""
 
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -19,44 +20,33 @@ TRACEKIT = [str(Path(sys.executable).with_name("tracekit"))]
 PEERS = Path(os.environ.get("BENCH_PEERS", ROOT / ".venv-peers"))
 
 
-class Row(NamedTuple):
-    what: str
-    measured: str
-    target: str = ""
-    holds: bool | None = None
+class Finished(NamedTuple):
+    """A process that has ended."""
 
-    def __str__(self):
-        return (
-            f"| {self.what} | {self.measured} | {self.target} | { {True: 'yes', False: 'NO', None: ''}[self.holds] } |"
-        )
-
-
-def ratio(what, ours, theirs, at_most, unit="s"):
-    measured = f"{ours / theirs:.2f}x ({ours:.3g} {unit} against {theirs:.3g} {unit})"
-    return Row(what, measured, f"≤ {at_most:g}x", ours / theirs <= at_most)
-
-
-def memory(what, megabytes, at_most):
-    return Row(what, f"{megabytes:.0f} MB", f"≤ {at_most} MB", megabytes <= at_most)
-
-
-class Ran(NamedTuple):
     seconds: float
     stdout: str
 
 
 def run(command, cwd=None, statuses=(0, 1, 3), watch=None, **options):
+    """Run and time a command, which must exit with one of `statuses`. `watch` is given the process, in a thread."""
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         began = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), cwd=cwd, stdout=out, stderr=err, **options)
+        process = subprocess.Popen(
+            list(map(str, command)), cwd=cwd, stdin=subprocess.DEVNULL, stdout=out, stderr=err, **options
+        )
         if watch:
             threading.Thread(target=watch, args=[process], daemon=True).start()
         process.wait()
         seconds = time.perf_counter() - began
-        out.seek(0), err.seek(0)
+        out.seek(0)
+        err.seek(0)
         if process.returncode not in statuses:
             raise RuntimeError(f"{command} exited with {process.returncode}:\n{err.read()[-3000:]}")
-        return Ran(seconds, out.read())
+        return Finished(seconds, out.read())
+
+
+def tracekit_seconds(folder, *arguments):
+    return run([*TRACEKIT, *arguments], folder).seconds
 
 
 def medians(*timers, times=5):
@@ -66,7 +56,10 @@ def medians(*timers, times=5):
 
 
 def peak_megabytes(command, cwd=None):
-    """Of a process and its workers together, counting shared pages once. It is never also timed."""
+    """Return the peak memory of a command and its workers together, counting shared pages once.
+
+    Watching slows the command, so it is never also timed.
+    """
     peak = 0
 
     def watch(process):
@@ -80,6 +73,15 @@ def peak_megabytes(command, cwd=None):
 
     run(command, cwd, watch=watch)
     return peak / 2**20
+
+
+def process_peak_megabytes(pid):
+    """Return a running process's peak memory. Where there is no /proc, its present memory has to do."""
+    status = Path(f"/proc/{pid}/status")
+    if not status.exists():
+        return psutil.Process(pid).memory_info().rss / 2**20
+    kilobytes = re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]
+    return int(kilobytes) / 1024
 
 
 def python_peer(name, *requirements):

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import psutil
 from aiohttp import web
 
-from benchmarks.bench_browse import BROWSE, process_peak_megabytes
+from benchmarks.bench_browse import BROWSE
 from benchmarks.growth.projects import (
     ACCOUNT,
     DATE,
@@ -24,7 +24,7 @@ from benchmarks.growth.projects import (
     fresh_copy,
     response_body,
 )
-from benchmarks.harness import TRACEKIT
+from benchmarks.harness import TRACEKIT, process_peak_megabytes
 from tests.support.chat import said
 from tests.support.terminal import Terminal
 from tests.support.upstream import Upstream
@@ -48,7 +48,8 @@ class Use(NamedTuple):
     """One way to use a command."""
 
     title: str
-    arguments: str = ""  # after the title; {run} is a run's id, {runs} their number, and {upstream} a model's URL
+    # These follow the title. {run} is a run's id, {runs} and {rounds} are the size, and {upstream} is a model's URL.
+    arguments: str = ""
     prepare: Callable | None = None  # is given the project's folder and its size
     passes_traffic: bool = False
     statuses: tuple[int, ...] = (0, 1, 3)
@@ -95,7 +96,7 @@ USES = [
     REPLAY_GOING_LIVE,
     REPLAY_MISSING,
     Use("run", f"{_UPSTREAM} --model openai/gpt-4o --repeat {{runs}}", _write_scripts, passes_traffic=True),
-    Use("fork", f"{{run}} --round 2 {_UPSTREAM}", passes_traffic=True),
+    Use("fork", f"{{run}} --round {{rounds}} {_UPSTREAM}", passes_traffic=True),
     Use("import", "runs.jsonl", statuses=(0,)),
     Use("label", "{run} --fact reviewed=true", statuses=(0,)),
     Use("tag", "reviewed --recording after --note seen", statuses=(0,)),
@@ -121,11 +122,13 @@ USES = [
     Use("compare --format html", "before after --by category"),
     Use("timing --by turn"),
     Use("export --to chat", statuses=(0,)),
+    Use("export --to atif", statuses=(0,)),
     Use("export --to har", passes_traffic=True, statuses=(0,)),
     Use("copy", "--recording after --to other", statuses=(0,)),
     Use("verify", statuses=(0,)),
     Use("prune", "--recording before --yes", statuses=(0,)),
     Use("scrub", f"--secret {ACCOUNT}", statuses=(0,)),
+    Use("skill", statuses=(0,)),
 ]
 
 
@@ -138,7 +141,9 @@ def cost(use, sample):
 
     with closing(_Model(folder, use)) as model:
         line = f"{use.title.partition(' (')[0]} {use.arguments}"
-        arguments = shlex.split(line.format(run=sample.run_id, runs=sample.size.runs, upstream=model.url))
+        arguments = shlex.split(
+            line.format(run=sample.run_id, runs=sample.size.runs, rounds=sample.size.rounds, upstream=model.url)
+        )
         done = subprocess.run(
             [*_METER, "cost", *TRACEKIT, *arguments],
             cwd=folder,
@@ -159,8 +164,8 @@ def _cost_of_browsing(folder):
     """Measure the first screen, and opening a run."""
     with Terminal(BROWSE, folder, size=(120, 40)) as terminal:
         # The place of the first failed check is drawn last, and only a run's own screen has that heading.
-        terminal.shows(".yaml:", 900)
-        terminal.press("\r").shows("Checks ─", 900)
+        terminal.shows(".yaml:", 120)
+        terminal.press("\r").shows("Checks ─", 120)
         times = psutil.Process(terminal.process.pid).cpu_times()
         cpu_seconds = times.user + times.system + times.children_user + times.children_system
         return Cost(cpu_seconds, process_peak_megabytes(terminal.process.pid))
