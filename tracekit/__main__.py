@@ -1,5 +1,6 @@
 """The entry point, for `tracekit` and for `python -m tracekit`."""
 
+import gc
 import os
 import sys
 from typing import NoReturn
@@ -9,6 +10,8 @@ _CRASHED = 70  # as in core/verdicts.py, which a crash may keep from loading
 
 
 def main() -> None:
+    # Loading modules and decoding runs make a great many objects and few cycles.
+    gc.set_threshold(100_000, 20, 100)
     _replace_closed_streams()
     try:
         from tracekit import cli

@@ -45,6 +45,12 @@ def test_a_check_that_reads_more_than_the_run_is_always_evaluated(tk, evaluated,
         assert {kind, "not"} == evaluated(f"{kind}: {argument}, not: {{{kind}: {argument}}}")
 
 
+def test_built_in_checks_are_kept_beside_a_python_check(tk, evaluated):
+    tk.grader("def check(run):\n    return True", "own.py")
+    assert evaluated("python: own.py:check, replies: true") == {"python", "replies"}
+    assert evaluated("python: own.py:check, replies: true") == {"python"}
+
+
 def test_an_error_is_not_kept(evaluated, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(columns, "outcome_of", lambda *_: Outcome("error", "the pattern ran out of time"))

@@ -11,7 +11,7 @@ import pytest
 from tests.support.chat import run, said, used, user
 from tests.support.traffic import chat, store_traffic
 from tracekit.core.errors import TracekitError
-from tracekit.grading import cache as result_cache
+from tracekit.grading import packing
 from tracekit.index import cache, decoding, tables
 from tracekit.index.cache import Cache
 from tracekit.store.layout import Store, StoreChanged
@@ -181,7 +181,7 @@ def test_a_reader_writes_no_scrubbed_secret_back(tk, monkeypatch, moment):
 def test_a_reader_caches_no_result_that_may_quote_a_scrubbed_secret(tk, monkeypatch):
     tk.add(run(said(SECRET)))
     tk.grader(GRADER)
-    once(monkeypatch, result_cache, "_grade_shard", after=lambda: scrub(tk.project, [SECRET]))
+    once(monkeypatch, packing, "_grade", after=lambda: scrub(tk.project, [SECRET]))
     assert verdicts(tk) == ["fail"]
     assert not list(tk.path.glob("traces/.cache/*.verdicts"))
 

@@ -90,8 +90,6 @@ def build_app(only: str | None = None) -> typer.Typer:
 
 
 def main() -> None:
-    # Loading modules and decoding runs make a great many objects and few cycles.
-    gc.set_threshold(100_000, 20, 100)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

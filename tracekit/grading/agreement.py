@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
 from tracekit.checks.compiler import Check
@@ -71,33 +72,27 @@ class _Candidate(NamedTuple):
     scenario: str
     check: str
     runs: list[Run]
+    # The scenario's runs, whichever checks they fail.
+    failing: int
     passing: int
 
 
 def scenarios_with_consensus(grading: Grading) -> list[str]:
-    """Return scenarios whose runs agree on a failure that a covered run has too, the best supported first.
+    """Return some scenarios whose runs agree on a failure that a covered run has too, the best supported first.
 
-    Older runs have a say, and so do those that --verdict or the like leaves out.
+    Older runs have a say, and so do those that --verdict or the like leaves out. The search ends once it has the best
+    one and another.
     """
-    candidates = []
-    compared = 0
-    for candidate in _candidates(grading):
-        if compared >= _MAX_RUNS_COMPARED:
-            break
-        candidates.append(candidate)
-        compared += len(candidate.runs)
-
-    wanted = [(run, candidate.check) for candidate in candidates for run in candidate.runs]
-    wanted.sort(key=lambda pair: grading.catalog.places[pair[0].id])  # so that each shard is read once
-    reasons = {(run.id, name): grading.result_cache.check(run, name).outcome.reason for run, name in wanted}
-
     covered = {result.run.id for result in grading.covered}
     support: Counter[str] = Counter()
-    for scenario, name, runs, passing in candidates:
-        counts = Counter(reasons[run.id, name] for run in runs)
-        agreeing = max((counts[reasons[run.id, name]] for run in runs if run.id in covered), default=0)
-        if is_consensus(agreeing, passing):
-            support[scenario] = max(support[scenario], agreeing - passing)
+    for candidate in _candidates(grading):
+        reasons = {run.id: grading.result_cache.check(run, candidate.check).outcome.reason for run in candidate.runs}
+        counts = Counter(reasons.values())
+        agreeing = max((counts[reason] for run_id, reason in reasons.items() if run_id in covered), default=0)
+        if is_consensus(agreeing, candidate.passing):
+            support[candidate.scenario] = max(support[candidate.scenario], agreeing - candidate.passing)
+        if len(support) > 1 and max(support.values()) >= candidate.failing - candidate.passing:
+            break
     return [scenario for scenario, _ in support.most_common()]
 
 
@@ -108,18 +103,25 @@ def _candidates(grading: Grading) -> Iterator[_Candidate]:
     if len(grading.scope.runs) > len(trials):
         trials = grading.results_of([run for run in grading.scope.runs if run.scenario in failing])
     passes = Counter([result.run.scenario for result in trials if result.verdict == "pass"])
-    failures = grouped([result.run for result in trials if result.verdict == "fail"], lambda run: run.scenario)
+    failures = grouped([result.run for result in trials if result.verdict == "fail"], attrgetter("scenario"))
+    margins = {name: len(failures[name]) - passes.get(name, 0) for name in failures if name in failing}
 
     upheld = _upheld_places(grading)
-    likely = [name for name, runs in failures.items() if name in failing and is_consensus(len(runs), passes[name])]
-    for scenario in sorted(likely, key=lambda name: passes[name] - len(failures[name])):
-        for group in grading.result_cache.check_groups(failures[scenario]):
+    examined = 0
+    for scenario in sorted(margins, key=margins.__getitem__, reverse=True):
+        runs = failures[scenario]
+        if not is_consensus(len(runs), passes[scenario]):
+            continue
+        for group in grading.result_cache.check_groups(runs):
             check = group.check
             is_agreed = group.cause and is_consensus(group.size, passes[scenario])
             # That a check passes on other cases says nothing for this one's cells.
             is_upheld = check.place in upheld and not grading.graders.case_place(scenario)
             if is_agreed and not is_upheld and _may_yield(check, scenario, grading):
-                yield _Candidate(scenario, check.name, group.runs, passes[scenario])
+                yield _Candidate(scenario, check.name, group.runs, failing=len(runs), passing=passes[scenario])
+        examined += len(runs)
+        if examined >= _MAX_RUNS_COMPARED:
+            return
 
 
 def _upheld_places(grading: Grading) -> set[str]:

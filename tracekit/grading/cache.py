@@ -1,11 +1,10 @@
 """Grading whole shards, on every core, and caching the results.
 
 The user's Python may read anything: files, the environment, a database. No key can cover that, so the results of a
-shard that it grades are never stored, and only the runs that are wanted are graded.
+shard that it grades are never reused, but for the columns of built-in checks, and only the wanted runs are graded.
 """
 
 import threading
-from collections import Counter
 from collections.abc import Collection, Hashable, Iterator
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
@@ -17,11 +16,10 @@ from tracekit.core.run import Run
 from tracekit.core.scores import check_score
 from tracekit.core.verdicts import Outcome, cause_of
 from tracekit.core.workers import Pool
-from tracekit.grading.columns import Column, code_key, decode_outcome
+from tracekit.grading.columns import Column, decode_outcome
 from tracekit.grading.evaluator import Evaluator
-from tracekit.grading.packing import Job, PackedCheck, PackedShard, decode_shard, grade_shard
+from tracekit.grading.packing import GradedBy, Job, PackedCheck, PackedShard, decode_shard, grade_shard, results_entry
 from tracekit.grading.results import CheckResult, RunResult
-from tracekit.index.cache import entry_name
 from tracekit.index.catalog import Catalog, Place
 
 if TYPE_CHECKING:
@@ -114,14 +112,13 @@ class ResultCache:
         # The order in which the groups are first met: by run, and then by check.
         first_met: dict[CheckGroup, tuple[int, int, int]] = {}
         for stretch_number, (shard, checks, alike, rows) in enumerate(self._stretches(runs)):
-            are_first_rows = rows == list(range(len(rows)))
+            row_count = len(rows)
+            is_from_the_top = rows == list(range(row_count))
             for check_number, (check, column_key) in enumerate(shard.check_lists[checks]):
                 column = shard.columns[column_key]
-                if are_first_rows:
-                    examples = column.example_of_row[: len(rows)]
-                else:
-                    examples = [column.example_of_row[row] for row in rows]
-                for example, count in Counter(examples).items():
+                is_whole_column = is_from_the_top and row_count == len(column.example_of_row)
+                examples, counts = column.examples_of(None if is_whole_column else rows)
+                for example, count in counts.items():
                     outcome = column.examples[example]
                     assert outcome is not None
                     cause = cause_of(outcome, check.name)
@@ -217,11 +214,11 @@ class ResultCache:
             self._grade(wanted)
 
     def _cached(self, number: int) -> PackedShard | None:
-        encoded = self.catalog.cache.get(self._entry_name(number))
-        if not encoded:
+        encoded = self.catalog.cache.get(results_entry(self.catalog.shards[number]))
+        packed = decode_shard(encoded) if encoded else None
+        if packed is None or packed.graded_by is None or packed.graded_by.graders != self._graded_by.graders:
             return None
-        packed = decode_shard(encoded)
-        if packed.baseline_key == self._baseline_key:
+        if packed.graded_by.baseline == self._graded_by.baseline:
             return packed
         # What `grade` has stored also serves the commands that don't look for flips.
         return None if self.evaluator.baseline else packed.without_baseline()
@@ -233,25 +230,27 @@ class ResultCache:
         """Grade the runs at some positions of each of these shards, or with None, all of them."""
         catalog = self.catalog
         numbers = sorted(wanted)
-        jobs = [
-            Job(catalog.shards[number], self.evaluator, self._baseline_key, wanted[number], self._reuses_columns)
-            for number in numbers
-        ]
+        jobs = [self._job(number, wanted[number]) for number in numbers]
         run_count = sum(len(wanted[number] or catalog.listings[number].runs) for number in numbers)
         graded = self._pool(grade_shard, jobs, self._seconds_to_share(run_count))
         for position, (encoded, input_paths) in enumerate(graded):
             number = numbers[position]
             packed = decode_shard(encoded)
-            if wanted[number] is None:
-                self._shards[number] = packed
-                catalog.cache.put(self._entry_name(number), encoded)
-            else:
-                INPUT_FILES.add(input_paths)
-                with self._merging:
-                    earlier = self._shards.get(number)
-                    self._shards[number] = earlier.merged_with(packed) if earlier else packed
+            INPUT_FILES.add(input_paths)
+            with self._merging:
+                earlier = self._shards.get(number)
+                self._shards[number] = earlier.merged_with(packed) if earlier else packed
+            # For a bucket, a worker on another machine has stored them in a cache of its own.
+            if packed.graded_by and "://" in str(catalog.store):
+                catalog.cache.put(results_entry(catalog.shards[number]), encoded)
             catalog.progress("Grading", position + 1, len(jobs))
         catalog.sweep_cache()
+
+    def _job(self, number: int, positions: set[int] | None) -> Job:
+        graded_by = self._graded_by if positions is None else None
+        if positions and len(positions) == len(self.catalog.listings[number].runs):
+            positions = None
+        return Job(self.catalog.shards[number], self.evaluator, graded_by, positions, self._reuses_columns)
 
     def _seconds_to_share(self, run_count: int) -> float:
         """Estimate the time that workers could take over, which decides whether they are worth starting."""
@@ -261,32 +260,26 @@ class ResultCache:
         # Each worker loads the graders for itself, which with one for every scenario takes longer than grading.
         return max(0, _SECONDS_PER_RUN * run_count - _SECONDS_TO_LOAD_A_CHECK * len(leaves))
 
-    def _entry_name(self, number: int) -> str:
-        return entry_name(self.catalog.shards[number].key, "verdicts", graded_by=self._graders_key)
-
     @cached_property
-    def _graders_key(self) -> str:
+    def _graded_by(self) -> GradedBy:
         graders = self.evaluator.graders
-        return cache_key(
+        graders_key = cache_key(
             graders.sources.digest,
             self.evaluator.mode_order,
             graders.judgements.judge,
             sorted(graders.judgements.answers.items()),
-            code_key(),
         )
-
-    @cached_property
-    def _baseline_key(self) -> str:
         baseline = self.evaluator.baseline
         if baseline is None:
-            return ""
-        return cache_key(
+            return GradedBy(graders_key, baseline=None)
+        baseline_key = cache_key(
             baseline.sources.digest,
             sorted(baseline.judgements.answers.items()),
             # The places of the changed checks are kept as they are shown.
-            self.evaluator.graders.sources.label,
+            graders.sources.label,
             baseline.sources.label,
         )
+        return GradedBy(graders_key, baseline_key)
 
 
 def _run_rows(runs: list[Run], shard: PackedShard) -> "Iterator[Row]":

@@ -3,9 +3,9 @@
 A grading evaluates only the checks whose columns aren't kept, so a re-grade costs what was edited.
 """
 
-import sys
+from collections import Counter
 from collections.abc import Hashable, Iterable
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
@@ -13,7 +13,6 @@ from msgspec import Raw, Struct
 
 from tracekit.checks.compiler import Check
 from tracekit.core.keys import cache_key, digest
-from tracekit.core.packages import package_versions
 from tracekit.core.patterns import TimedPattern
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome
@@ -29,8 +28,7 @@ from tracekit.grading.evaluator import (
 )
 from tracekit.grading.graders import Grader, Graders
 from tracekit.grading.sources import is_table
-from tracekit.index.cache import compress, decompress, entry_name
-from tracekit.index.shards import Shard
+from tracekit.index.cache import compress, decompress
 
 
 class Column(Struct, array_like=True, eq=False):
@@ -38,6 +36,7 @@ class Column(Struct, array_like=True, eq=False):
 
     examples: list[Outcome | None]  # the first outcome with each signature
     example_of_row: list[int]
+    row_counts: list[int]  # of each example
     compressed_outcomes: bytes
 
     def example(self, row: int) -> Outcome:
@@ -45,6 +44,13 @@ class Column(Struct, array_like=True, eq=False):
         example = self.examples[self.example_of_row[row]]
         assert example is not None
         return example
+
+    def examples_of(self, rows: list[int] | None) -> tuple[list[int], dict[int, int]]:
+        """Return the example of each of these rows, or of all, and how many of them have each example."""
+        if rows is None:
+            return self.example_of_row, dict(enumerate(self.row_counts))
+        examples = [self.example_of_row[row] for row in rows]
+        return examples, Counter(examples)
 
     def encoded_outcomes(self) -> list[Raw]:
         return _split_by_row(decompress(self.compressed_outcomes))
@@ -76,7 +82,6 @@ class _Slot(NamedTuple):
 
 
 _encode = msgspec.msgpack.Encoder().encode
-_decode_columns = msgspec.msgpack.Decoder(dict[str, Column]).decode
 _split_by_row = msgspec.msgpack.Decoder(list[Raw]).decode
 decode_outcome = msgspec.msgpack.Decoder(Outcome).decode
 
@@ -91,26 +96,14 @@ def _signature(outcome: Outcome | None) -> Hashable:
     return outcome.verdict, outcome.mode, outcome.score, difference.subject, difference.problem, difference.field
 
 
-@cache
-def code_key() -> str:
-    """Make the key of all the code that an outcome depends on. The shard's own key covers the decoders."""
-    return cache_key(
-        package_versions("jsonschema", "pyyaml", "regex"),
-        sys.version_info[:2],  # each has its own Unicode tables
-        code=("checks", "grading", "workspaces"),
-    )
-
-
 class ShardColumns:
     """The columns of one shard. Its key covers its runs, their labels, and the settings by which they are read."""
 
-    def __init__(self, shard: Shard, evaluator: Evaluator, *, reuse: bool) -> None:
-        self._cache = shard.cache
-        self._entry_name = entry_name(shard.key, "columns", graded_by=code_key())
+    def __init__(self, evaluator: Evaluator, kept: dict[str, Column]) -> None:
+        """`kept` is what the shard's last grading had `to_keep`."""
         self._evaluator = evaluator
-        cached = self._cache.get(self._entry_name) if reuse else None
-        self._kept = _decode_columns(cached) if cached else {}
-        self._to_keep: dict[str, Column] = {}
+        self._kept = kept
+        self.to_keep: dict[str, Column] = {}
 
     def sheet(self, plan: ScenarioPlan, positions: list[int], transcripts: Iterable[Transcript]) -> Sheet:
         """Find the outcomes of the runs at these positions, and evaluate the checks for which none are kept."""
@@ -136,13 +129,8 @@ class ShardColumns:
             # A baseline's check may have borrowed the outcomes of today's, whose reasons can cite other rows.
             is_in_doubt = key in evaluated and (slot.is_baseline or has_timed_out)
             if slot.can_be_kept and not is_in_doubt and not columns[key].has_error:
-                self._to_keep[key] = columns[key]
+                self.to_keep[key] = columns[key]
         return Sheet(conditions, columns, keys)
-
-    def store(self) -> None:
-        """Keep the columns that this grading used, in place of those that were kept before."""
-        if self._to_keep != self._kept:
-            self._cache.put(self._entry_name, _encode(self._to_keep))
 
 
 @lru_cache(maxsize=64)
@@ -232,4 +220,4 @@ def _make_column(outcomes: list[Outcome | None]) -> Column:
         if index == len(examples):
             examples.append(outcome)
         example_of_row.append(index)
-    return Column(examples, example_of_row, compress(_encode(outcomes)))
+    return Column(examples, example_of_row, list(Counter(example_of_row).values()), compress(_encode(outcomes)))

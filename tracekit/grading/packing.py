@@ -4,21 +4,26 @@ Results are packed, so that those of a large store fit in memory: runs that fare
 check's outcomes are in a column, where the reasons stay compressed until one is read.
 """
 
+import sys
 from collections.abc import Hashable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import count
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tracekit.checks.user_python.input_files import INPUT_FILES
 from tracekit.core.grouping import grouped
+from tracekit.core.keys import cache_key
+from tracekit.core.packages import package_versions
 from tracekit.core.workers import collector_paused
 from tracekit.grading.columns import Column, ShardColumns, Sheet
 from tracekit.grading.evaluator import Conclusion, Evaluator, ScenarioPlan
 from tracekit.grading.flips import name_checks
 from tracekit.grading.graders import Grader
+from tracekit.index.cache import entry_name
 from tracekit.index.shards import Shard, ShardReader
 
 
@@ -41,14 +46,22 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     row: int  # in the columns of those checks
 
 
-class PackedShard(Struct, array_like=True):
-    """The results of a shard's runs."""
+class GradedBy(Struct, frozen=True, array_like=True):
+    """The keys of all that an evaluator's results depend on, besides the shard and the code."""
 
+    graders: str
+    baseline: str | None
+
+
+class PackedShard(Struct, array_like=True):
+    """The results of a shard's runs. The cache has those of its last grading."""
+
+    graded_by: GradedBy | None  # None if the results hold only for now, as when the user's Python had a say
     entries: list[Entry | None]  # one for each run; None if it isn't graded
     conclusions: list[Conclusion]
     check_lists: list[list[tuple[PackedCheck, str]]]  # each check with the key of its column
     columns: dict[str, Column]
-    baseline_key: str  # of the graders that its flips are counted from; "" if there are none
+    kept_columns: list[str]  # the keys of those that a later grading may use
 
     def entry(self, position: int) -> Entry:
         entry = self.entries[position]
@@ -60,7 +73,7 @@ class PackedShard(Struct, array_like=True):
             one._replace(before=None, changes=(), score_before=None, used_scores_before=False)
             for one in self.conclusions
         ]
-        return PackedShard(self.entries, conclusions, self.check_lists, self.columns, baseline_key="")
+        return replace(self, conclusions=conclusions)
 
     def merged_with(self, later: "PackedShard") -> "PackedShard":
         """Add the results of a grading of other runs of the same shard."""
@@ -72,12 +85,12 @@ class PackedShard(Struct, array_like=True):
                     checks=len(self.check_lists) + entry.checks,
                     row=entry.row,
                 )
-        return PackedShard(
+        return replace(
+            self,
             entries=entries,
             conclusions=self.conclusions + later.conclusions,
             check_lists=self.check_lists + later.check_lists,
             columns=later.columns | self.columns,
-            baseline_key=self.baseline_key,
         )
 
 
@@ -86,8 +99,8 @@ class Job(NamedTuple):
 
     shard: Shard
     evaluator: Evaluator
-    baseline_key: str
-    wanted: set[int] | None  # the positions of the runs to grade; None for all, whose columns are then kept
+    graded_by: GradedBy | None
+    wanted: set[int] | None  # the positions of the runs to grade; None for all, and only then is anything stored
     reuses_columns: bool
 
 
@@ -95,24 +108,59 @@ _encode = msgspec.msgpack.Encoder().encode
 decode_shard = msgspec.msgpack.Decoder(PackedShard).decode
 
 
+def results_entry(shard: Shard) -> str:
+    """Name the cache's entry for a shard's results."""
+    return entry_name(shard.key, "verdicts", graded_by=code_key())
+
+
+@cache
+def code_key() -> str:
+    """Make the key of all the code that an outcome depends on. The shard's own key covers the decoders."""
+    return cache_key(
+        package_versions("jsonschema", "pyyaml", "regex"),
+        sys.version_info[:2],  # each has its own Unicode tables
+        code=("checks", "grading", "workspaces"),
+    )
+
+
 def grade_shard(job: Job) -> tuple[bytes, set[str]]:
     """Return a job's `PackedShard`, encoded, and the files that the user's Python has read in this process."""
-    evaluator = job.evaluator
+    is_whole = job.wanted is None
     with collector_paused():
-        reader = ShardReader(job.shard)
-        runs = reader.runs
-        wanted = range(len(runs)) if job.wanted is None else sorted(job.wanted)
-        positions_by_plan = grouped(wanted, lambda position: evaluator.plan(runs[position].scenario))
+        stored = job.shard.cache.get(results_entry(job.shard)) if is_whole and job.reuses_columns else None
+        shard = _grade(job, _kept_columns(decode_shard(stored)) if stored else {})
+        encoded = _encode(shard)
+        if is_whole:
+            to_store = encoded if shard.graded_by else _encode(_only_kept_columns(shard))
+            if to_store != stored:
+                job.shard.cache.replace(results_entry(job.shard), to_store)
+    return encoded, INPUT_FILES.paths
 
-        columns = ShardColumns(job.shard, evaluator, reuse=job.reuses_columns and job.wanted is None)
-        shard = PackedShard([None] * len(runs), [], [], {}, job.baseline_key)
-        for plan, positions in positions_by_plan.items():
-            sheet = columns.sheet(plan, positions, map(reader.transcript, positions))
-            conclusions = _concluder_of(evaluator).conclusions(plan, sheet)
-            _add_sheet(shard, sheet, positions, conclusions, path_prefix=evaluator.graders.sources.shown(""))
-        if job.wanted is None:
-            columns.store()
-        return _encode(shard), INPUT_FILES.paths
+
+def _kept_columns(shard: PackedShard) -> dict[str, Column]:
+    return {key: shard.columns[key] for key in shard.kept_columns}
+
+
+def _only_kept_columns(shard: PackedShard) -> PackedShard:
+    return replace(shard, entries=[], conclusions=[], check_lists=[], columns=_kept_columns(shard))
+
+
+def _grade(job: Job, kept: dict[str, Column]) -> PackedShard:
+    evaluator = job.evaluator
+    reader = ShardReader(job.shard)
+    runs = reader.runs
+    wanted = range(len(runs)) if job.wanted is None else sorted(job.wanted)
+    positions_by_plan = grouped(wanted, lambda position: evaluator.plan(runs[position].scenario))
+
+    columns = ShardColumns(evaluator, kept)
+    shard = PackedShard(job.graded_by, [None] * len(runs), conclusions=[], check_lists=[], columns={}, kept_columns=[])
+    for plan, positions in positions_by_plan.items():
+        sheet = columns.sheet(plan, positions, map(reader.transcript, positions))
+        conclusions = _concluder_of(evaluator).conclusions(plan, sheet)
+        _add_sheet(shard, sheet, positions, conclusions, path_prefix=evaluator.graders.sources.shown(""))
+    shard.columns.update(columns.to_keep)
+    shard.kept_columns += columns.to_keep
+    return shard
 
 
 def _add_sheet(

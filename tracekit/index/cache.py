@@ -73,16 +73,18 @@ class Cache:
         return None
 
     def put(self, name: str, data: bytes, *, hold: bool = False) -> None:
+        """Write an entry, unless it is there already."""
+        if self.get(name) != data or (hold and not self.hold(name)):
+            self.replace(name, data, hold=hold)
+
+    def replace(self, name: str, data: bytes, *, hold: bool = False) -> None:
         # With a full disk, or a lost lease, everything is only slower.
-        with suppress(OSError):
-            if self.get(name) == data and (not hold or self.hold(name)):
-                return
-            with self.draft() as draft:
-                with open(draft, "xb", opener=private) as file:
-                    file.write(compress(data))
-                if not hold:  # renaming over a file makes ext4 wait for the disk
-                    (self.folder / name).unlink(missing_ok=True)
-                self.publish(draft, name, hold=hold)
+        with suppress(OSError), self.draft() as draft:
+            with open(draft, "xb", opener=private) as file:
+                file.write(compress(data))
+            if not hold:  # renaming over a file makes ext4 wait for the disk
+                (self.folder / name).unlink(missing_ok=True)
+            self.publish(draft, name, hold=hold)
 
     def hold(self, name: str) -> bool:
         """Keep an entry readable while the lease lasts, even if it is deleted. Returns whether there is one."""
