@@ -9,7 +9,6 @@ from tracekit.checks.compiler import Check
 from tracekit.checks.kind import HALLUCINATED_TOOL, PERMISSION_VIOLATION
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
-from tracekit.grading.flips import name_checks
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import CheckResult
 
@@ -86,6 +85,8 @@ def scenarios_with_consensus(grading: Grading) -> list[str]:
     covered = {result.run.id for result in grading.covered}
     support: Counter[str] = Counter()
     for candidate in _candidates(grading):
+        if len(candidate.runs) - candidate.passing <= support[candidate.scenario]:
+            continue
         reasons = {run.id: grading.result_cache.check(run, candidate.check).outcome.reason for run in candidate.runs}
         counts = Counter(reasons.values())
         agreeing = max((counts[reason] for run_id, reason in reasons.items() if run_id in covered), default=0)
@@ -137,6 +138,6 @@ def _upheld_places(grading: Grading) -> set[str]:
 
 def _may_yield(result: CheckResult, scenario: str, grading: Grading) -> bool:
     """Say whether a consensus could lead `fix` to edit a check."""
-    named = name_checks(grading.graders.matching(scenario))
-    checks = [one.check for one in named if (one.grader.path, one.check.line) == (result.path, result.line)]
+    graders = [grader for grader in grading.graders.matching(scenario) if grader.path == result.path]
+    checks = [check for grader in graders for check in grader.checks if check.line == result.line]
     return not result.known_gap and any(not caution_about(check) and "anything" not in check.reads for check in checks)

@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 
 _SECONDS_PER_RUN = 5e-5
 _SECONDS_PER_RUN_READ_WHOLE = 2e-4  # as by a Python check
-_SECONDS_TO_LOAD_A_CHECK = 2e-4
 
 # The columns whose reasons stay decompressed.
 _MAX_OPEN_COLUMNS = 256
@@ -254,11 +253,10 @@ class ResultCache:
 
     def _seconds_to_share(self, run_count: int) -> float:
         """Estimate the time that workers could take over, which decides whether they are worth starting."""
-        leaves = [leaf for grader in self.evaluator.graders.all for leaf in grader.leaves]
-        if any("anything" in leaf.reads for leaf in leaves):
+        checks = [check for grader in self.evaluator.graders.all for check in grader.checks]
+        if any("anything" in check.reads for check in checks):
             return _SECONDS_PER_RUN_READ_WHOLE * run_count
-        # Each worker loads the graders for itself, which with one for every scenario takes longer than grading.
-        return max(0, _SECONDS_PER_RUN * run_count - _SECONDS_TO_LOAD_A_CHECK * len(leaves))
+        return _SECONDS_PER_RUN * run_count
 
     @cached_property
     def _graded_by(self) -> GradedBy:

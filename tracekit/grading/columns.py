@@ -29,6 +29,7 @@ from tracekit.grading.evaluator import (
 from tracekit.grading.graders import Grader, Graders
 from tracekit.grading.sources import is_table
 from tracekit.index.cache import compress, decompress
+from tracekit.index.shards import ShardReader
 
 
 class Column(Struct, array_like=True, eq=False):
@@ -99,13 +100,14 @@ def _signature(outcome: Outcome | None) -> Hashable:
 class ShardColumns:
     """The columns of one shard. Its key covers its runs, their labels, and the settings by which they are read."""
 
-    def __init__(self, evaluator: Evaluator, kept: dict[str, Column]) -> None:
+    def __init__(self, reader: ShardReader, evaluator: Evaluator, kept: dict[str, Column]) -> None:
         """`kept` is what the shard's last grading had `to_keep`."""
+        self._reader = reader
         self._evaluator = evaluator
         self._kept = kept
         self.to_keep: dict[str, Column] = {}
 
-    def sheet(self, plan: ScenarioPlan, positions: list[int], transcripts: Iterable[Transcript]) -> Sheet:
+    def sheet(self, plan: ScenarioPlan, positions: list[int]) -> Sheet:
         """Find the outcomes of the runs at these positions, and evaluate the checks for which none are kept."""
         rows_key = cache_key(positions)
         keys: dict[Check, str] = {}
@@ -116,11 +118,16 @@ class ShardColumns:
             slots.setdefault(keys[slot.check], slot)
 
         missing = {key: slot for key, slot in slots.items() if key not in self._kept}
-        kept_by_grader = {
-            slot.grader: self._kept[keys[slot.check]] for slot in all_slots if keys[slot.check] in self._kept
-        }
         earlier_timeouts = TimedPattern.timeout_count
-        conditions, outcomes = _evaluate(plan, list(missing.values()), kept_by_grader, transcripts)
+        if missing or not plan.fixed_conditions:
+            kept_by_grader = {
+                slot.grader: self._kept[keys[slot.check]] for slot in all_slots if keys[slot.check] in self._kept
+            }
+            transcripts = map(self._reader.transcript, positions)
+            conditions, outcomes = _evaluate(plan, list(missing.values()), kept_by_grader, transcripts)
+        else:
+            conditions = [plan.fixed_conditions[self._reader.runs[position].complete] for position in positions]
+            outcomes = []
         # A timeout may not happen again. It isn't always an error: the search for slips just gives up.
         has_timed_out = TimedPattern.timeout_count != earlier_timeouts
         evaluated = dict(zip(missing, map(_make_column, outcomes), strict=True))

@@ -69,12 +69,13 @@ class ScenarioPlan:
         self.edited_case = edited_case
         self.depends_on_run = any(grader.when or grader.given for grader in graders + baseline)
         self.tables = [(now.cases, then.cases) for now in graders for then in baseline if now.cases and then.cases]
-        # Most plans give every complete run the same conditions.
-        self._usual_conditions = None
+        # Most plans give a run its conditions without opening it. They are here by whether the run is complete.
+        self.fixed_conditions: dict[bool, Conditions] = {}
         categories = [grader.category for grader in graders if grader.category is not None]
         if not self.depends_on_run and all(isinstance(category, str) for category in categories):
             category = categories[0] if categories else None
-            self._usual_conditions = Conditions(graders, baseline, category, True, edited_case)
+            for is_complete in (True, False):
+                self.fixed_conditions[is_complete] = Conditions(graders, baseline, category, is_complete, edited_case)
 
     def evaluate(self, transcript: Transcript) -> tuple[Conditions, list[Outcome], list[Outcome]]:
         """Return a run's conditions, the outcomes of today's checks, and those of the baseline's."""
@@ -91,8 +92,8 @@ class ScenarioPlan:
     ) -> Conditions:
         """Return the conditions of a run to which these of the plan's graders apply."""
         is_complete = transcript.run.incomplete is None
-        if self._usual_conditions and is_complete:
-            return self._usual_conditions
+        if self.fixed_conditions:
+            return self.fixed_conditions[is_complete]
         return Conditions(graders, baseline, category_of(graders, transcript), is_complete, self.edited_case)
 
 

@@ -165,12 +165,18 @@ class Graders:
         """Return the names and globs in the graders' `scenario` that cover a scenario."""
         names = [scenario] if scenario in self._by_name else []
         for length in self._start_lengths:
-            names += [glob for glob in self._globs_by_start.get(scenario[:length], ()) if fnmatchcase(scenario, glob)]
+            start = scenario[:length]
+            for glob in self._globs_by_start.get(start, ()):
+                # Most globs are a start and a star, and those need no compiling.
+                if glob == f"{start}*" or fnmatchcase(scenario, glob):
+                    names.append(glob)
         return names
 
     def matching(self, scenario: str) -> tuple[Grader, ...]:
         """Return the graders that cover a scenario, in the order in which they are written."""
-        positions = {position for name in self.names_matching(scenario) for position in self._by_name[name]}
+        positions: set[int] = set()
+        for name in self.names_matching(scenario):
+            positions |= self._by_name[name]
         return tuple([self.all[position] for position in sorted(positions)])
 
     def verifier(self, scenario: str) -> str | None:

@@ -152,10 +152,10 @@ def _grade(job: Job, kept: dict[str, Column]) -> PackedShard:
     wanted = range(len(runs)) if job.wanted is None else sorted(job.wanted)
     positions_by_plan = grouped(wanted, lambda position: evaluator.plan(runs[position].scenario))
 
-    columns = ShardColumns(evaluator, kept)
+    columns = ShardColumns(reader, evaluator, kept)
     shard = PackedShard(job.graded_by, [None] * len(runs), conclusions=[], check_lists=[], columns={}, kept_columns=[])
     for plan, positions in positions_by_plan.items():
-        sheet = columns.sheet(plan, positions, map(reader.transcript, positions))
+        sheet = columns.sheet(plan, positions)
         conclusions = _concluder_of(evaluator).conclusions(plan, sheet)
         _add_sheet(shard, sheet, positions, conclusions, path_prefix=evaluator.graders.sources.shown(""))
     shard.columns.update(columns.to_keep)
