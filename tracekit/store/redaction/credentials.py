@@ -64,6 +64,13 @@ _SETTING_OF_KEY = re.compile(
     rb"(?:(?:%s)%s|--[a-z-]*(?:api-key|token|secret|password) |(?i:authorization)%s%s(?i:basic|token) )%s\Z"
     % (_NAME_OF_KEY, _ASSIGNMENT, _ASSIGNMENT, _QUOTE, _QUOTE)
 )
+# Where a line's text begins: also in a JSON string, after its indentation, or after a line number and an arrow.
+_LINE_START = rb"""(?:\A|[\n\t"]|\\[nt]|\xe2\x86\x92|  )"""
+# A bare name is taken for a credential's only in a query, at the start of a line of YAML, and in `.netrc`.
+_BARE_NAME_OF_KEY = re.compile(
+    rb"(?:(?:[?&]|&amp;|\\u0026)(?:key|token)=|%s(?:oauth_)?token: %s|(?:%s| )password +)\Z"
+    % (_LINE_START, _QUOTE, _LINE_START)
+)
 _USER_OF_URL = re.compile(rb"://[\w.%+-]*:\Z")
 _KEY_INTRODUCTION_WORD = re.compile(rb"authorization|token|secret|key|bearer|signature|pass|://")
 _MAX_INTRODUCTION_BYTES = 40
@@ -152,7 +159,8 @@ def _is_introduced(before: bytes, value: bytes, after: bytes) -> bool:
     if _KEY_INTRODUCTION.search(before):
         return not _NAME_IN_CODE.fullmatch(sample)
     is_password_of_url = after == b"@" and _USER_OF_URL.search(before)
-    return bool((is_password_of_url or _SETTING_OF_KEY.search(before)) and _RANDOM_PART.search(sample))
+    is_named = _SETTING_OF_KEY.search(before) or _BARE_NAME_OF_KEY.search(before)
+    return bool((is_password_of_url or is_named) and _RANDOM_PART.search(sample))
 
 
 def _is_base64(stretch: bytes) -> bool:
