@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.chat import run, used, user
 from tracekit.core.transcript import Call, Message
+from tracekit.core.workspace import FileChange
 from tracekit.providers.drafts import attachment
 from tracekit.reports.highlighting import highlight_code
 from tracekit.reports.markdown_text import render_markdown
@@ -14,6 +15,7 @@ from tracekit.transcripts.display.calls import describe_call
 from tracekit.transcripts.display.diffs import diff_lines
 from tracekit.transcripts.display.messages import describe_attachment, describe_text
 from tracekit.transcripts.display.results import describe_result
+from tracekit.workspaces.captions import file_title
 
 PATCH = "*** Update File: a.py\n@@\n-x = 1\n+x = 2\n+y = 3"
 CODEX_FAILURE = "Chunk ID: 7a\nWall time: 0.1 seconds\nProcess exited with code 2\nOutput:\nno rule\n"
@@ -132,6 +134,16 @@ def test_output_that_holds_a_reminders_tag_is_not_folded_away():
 )
 def test_a_user_who_speaks_of_a_harnesss_text_is_not_folded_away(text):
     assert describe_text(text, Message("user")) == [Body("text", text)]
+
+
+def test_a_change_of_line_ends_shows():
+    def diff_of(old, new):
+        return describe_call(Call("Edit", json.dumps({"file_path": "a", "old_string": old, "new_string": new}))).bodies
+
+    assert diff_of("a\r\nb", "a\nb") == [Body("diff", "-a␍\n+a\n b")]
+    assert diff_of("a\r\nb", "c\r\nb") == [Body("diff", "-a\r\n+c\r\n b")]
+    change = FileChange(b"run.sh", "changed", before=b"a\nb\n", after=b"a\r\nb")
+    assert file_title(change) == "changed run.sh (line ends from LF to CRLF, last newline removed)"
 
 
 def test_a_result_is_its_output_with_its_own_line_breaks():

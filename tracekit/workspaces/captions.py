@@ -1,5 +1,7 @@
 """How a run's workspace is worded, alike in `show`, the browser and the HTML report."""
 
+from codecs import BOM_UTF8
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from tracekit.core.workspace import FileChange, WorkspaceResult
@@ -39,5 +41,25 @@ def file_title(change: FileChange) -> str:
         notes.append(f"binary, {len(change.after):,} bytes")
     if change.left_out:
         notes.append("not kept")
+    if change.before and change.after:
+        notes += _invisible_changes(change.before, change.after)
     title = f"{change.status} {change.shown_name}"
     return f"{title} ({', '.join(notes)})" if notes else title
+
+
+def _invisible_changes(before: bytes, after: bytes) -> Iterator[str]:
+    """Describe the changes to a text file that its hunks leave out."""
+    old_ends = _line_ends(before)
+    new_ends = _line_ends(after)
+    if old_ends and new_ends and old_ends != new_ends:
+        yield f"line ends from {old_ends} to {new_ends}"
+    if before.endswith(b"\n") != after.endswith(b"\n"):
+        yield "last newline added" if after.endswith(b"\n") else "last newline removed"
+    if before.startswith(BOM_UTF8) != after.startswith(BOM_UTF8):
+        yield "byte order mark added" if after.startswith(BOM_UTF8) else "byte order mark removed"
+
+
+def _line_ends(content: bytes) -> str:
+    pairs = content.count(b"\r\n")
+    counts = {"LF": content.count(b"\n") - pairs, "CRLF": pairs, "CR": content.count(b"\r") - pairs}
+    return " and ".join(name for name, count in counts.items() if count)

@@ -15,6 +15,7 @@ from tracekit.core.transcript import Call
 from tracekit.transcripts.acts.table import BUILT_IN, FOLDER_ARGUMENTS, Content
 from tracekit.transcripts.display import diffs
 from tracekit.transcripts.display.bodies import Body, Styled, code_of_file, describe_fields, split_fields
+from tracekit.transcripts.display.diffs import showing_line_ends
 
 CallKind = Literal["command", "edit", "read", "tool"]
 
@@ -288,7 +289,7 @@ def _edit(call: Call, verb: str, subject: str, diff: str) -> CallView:
         subject=subject,
         added=counts["added"],
         removed=counts["removed"],
-        bodies=[Body("diff", diff)],
+        bodies=[Body("diff", showing_line_ends(diff))],
     )
 
 

@@ -67,6 +67,18 @@ def _lines(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 
+def showing_line_ends(diff: str) -> str:
+    """Make carriage returns visible, if they are all that sets some removed line apart from an added one."""
+    if "\r" not in diff:
+        return diff
+    lines = diff.split("\n")
+    removed = {line[1:] for line in lines if line.startswith("-")}
+    added = {line[1:] for line in lines if line.startswith("+")}
+    has_gained = any(f"{line}\r" in added for line in removed - added)
+    has_lost = any(f"{line}\r" in removed for line in added - removed)
+    return diff.replace("\r", "␍") if has_gained or has_lost else diff
+
+
 def without_envelope(patch: str) -> str:
     """Leave out the lines with which every patch for `apply_patch` begins and ends."""
     return _PATCH_ENVELOPE.sub("", patch)

@@ -7,6 +7,7 @@ from tracekit.core.jsonish import as_dict
 from tracekit.core.transcript import Call
 from tracekit.transcripts.acts.results import split_reminders
 from tracekit.transcripts.display.bodies import Body, code_of_file, split_fields
+from tracekit.transcripts.display.diffs import showing_line_ends
 
 # The lines before a command's output that only repeat its headline, or keep an agent's books.
 _PREAMBLE = re.compile(
@@ -50,7 +51,7 @@ def _output(call: Call, text: str, whole: bool) -> Body:
     if preamble and (call.exit_code is not None or preamble["running"]):
         text = (preamble["running"] or "") + text[preamble.end() :]
     if _DIFF_START.match(text):
-        return Body("diff", text)
+        return Body("diff", showing_line_ends(text))
     only_reads_a_file = [act.kind for act in call.acts] == ["read"]
     if only_reads_a_file and call.ok is not False:
         return code_of_file(text, call.acts[0].path)
