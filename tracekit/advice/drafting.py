@@ -20,6 +20,7 @@ from tracekit.checks.kind import Context
 from tracekit.checks.user_python.loading import UserCode
 from tracekit.checks.values import canonical
 from tracekit.checks.yaml_writer import as_yaml, mapping_item_lines
+from tracekit.core import jsonish
 from tracekit.core.errors import FileError, TracekitError
 from tracekit.core.run import Run
 from tracekit.core.transcript import Call, Transcript
@@ -175,6 +176,10 @@ def add_check(project: Project, check: Check, scenarios: str, near: Run) -> list
         return [_add_grader_file(project.graders_path, check, scenarios)]
 
     file = grader_files(graders, project.root)[neighbours[0].path]
+    # A second document would make a JSON file YAML.
+    is_one_json_object = isinstance(jsonish.loads_or(file.content.decode("utf-8-sig", "replace")), dict)
+    if not own and is_one_json_object and project.graders_path.is_dir():
+        return [_add_grader_file(project.graders_path, check, scenarios)]
     if own:
         patch = file.adding(own[0], scenarios, check.source, is_glob=True)
     else:

@@ -30,6 +30,15 @@ def as_yaml(value: Any) -> str:
     return single_quoted(value)
 
 
+def as_json_line(value: Any) -> str:
+    """Write a value on one line, for a grader file that is JSON. A number keeps its spelling."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{as_json(key)}: {as_json_line(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(as_json_line, value)) + "]"
+    return as_json(value) if isinstance(value, str) and not isinstance(value, AmbiguousScalar) else as_yaml(value)
+
+
 def single_quoted(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 

@@ -1,12 +1,13 @@
 """Changing a value in a YAML text by changing as few characters as will do, so that comments and layout stay."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
 from tracekit.checks.values import canonical
-from tracekit.checks.yaml_writer import as_json, as_yaml, mapping_item_lines, mapping_lines, single_quoted
+from tracekit.checks.yaml_writer import as_json, as_json_line, as_yaml, mapping_item_lines, mapping_lines, single_quoted
+from tracekit.core import jsonish
 from tracekit.core.errors import FileError
 from tracekit.grading.yaml_layout import Entry, Node
 from tracekit.grading.yaml_reader import read_yaml
@@ -39,9 +40,8 @@ class _Item(NamedTuple):
     key: str | None
     value: Any
 
-    @property
-    def text(self) -> str:
-        return as_yaml(self.value) if self.key is None else f"{as_yaml(self.key)}: {as_yaml(self.value)}"
+    def text(self, write: Callable[[Any], str] = as_yaml) -> str:
+        return write(self.value) if self.key is None else f"{write(self.key)}: {write(self.value)}"
 
     @property
     def identity(self) -> str:
@@ -55,6 +55,9 @@ class Rewriter:
     def __init__(self, text: str) -> None:
         self._text = text
         self._newline = "\r\n" if "\r\n" in text else "\n"
+        # A file that is JSON stays so, since a program may read it too.
+        self._is_json = isinstance(jsonish.loads_or(text.removeprefix("\ufeff")), dict | list)
+        self._write = as_json_line if self._is_json else as_yaml
 
     def change(self, entry: Entry, old: Any, new: Any) -> Iterator[Splice]:
         """Give an entry, whose value is `old`, the value `new`. An alias is changed at its anchor."""
@@ -113,7 +116,7 @@ class Rewriter:
             if node.is_block and _is_first_option(old, new):
                 yield from self._nest(entry, new)
                 return
-            yield Splice(entry.key.start, entry.key.end, as_yaml(new.key))
+            yield Splice(entry.key.start, entry.key.end, self._write(new.key))
         yield from self.change(entry, old.value, new.value)
 
     def _nest(self, entry: Entry, new: _Item) -> Iterator[Splice]:
@@ -134,13 +137,13 @@ class Rewriter:
             if self._has_own_lines(node):
                 separator = "," + self._newline + self._margin(first.start)
             if previous is None:
-                return Splice(first.start, first.start, item.text + separator)
-            return Splice(previous.end, previous.end, separator + item.text)
+                return Splice(first.start, first.start, item.text(self._write) + separator)
+            return Splice(previous.end, previous.end, separator + item.text(self._write))
 
         margin = self._newline + self._margin(first.start)
         has_flow_items = item.key is None and first.value.is_flow
         collection = [item.value] if item.key is None else {item.key: item.value}
-        lines = [f"- {item.text}"] if has_flow_items else _block_lines(collection)
+        lines = [f"- {item.text()}"] if has_flow_items else _block_lines(collection)
         if previous is None:
             return Splice(first.start, first.start, "".join(line + margin for line in lines))
         position = self._line_end(previous.end)
@@ -178,7 +181,8 @@ class Rewriter:
             yield Splice(start, node.end, self._newline.join(margin + line for line in new.rstrip("\n").split("\n")))
         else:
             space = " " if node.start == node.end else ""
-            yield Splice(node.start, node.end, space + _in_style_of(node, new))
+            text = as_json_line(new) if self._is_json else _in_style_of(node, new)
+            yield Splice(node.start, node.end, space + text)
 
     def _has_own_lines(self, node: Node) -> bool:
         """Say whether each item between a collection's brackets has its lines to itself."""
@@ -232,8 +236,8 @@ def _most_alike(
     for position in positions:
         still_to_pair = positions.stop - position - 1
         available = range(choices.start, choices.stop - still_to_pair)
-        words = set(fewer[position].text.split())
-        best = max(available, key=lambda choice: len(words.intersection(more[choice].text.split())))
+        words = set(fewer[position].text().split())
+        best = max(available, key=lambda choice: len(words.intersection(more[choice].text().split())))
         yield position, best
         choices = range(best + 1, choices.stop)
 
