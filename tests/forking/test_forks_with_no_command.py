@@ -278,6 +278,26 @@ def test_forks_in_their_parents_recording_do_not_outvote_it(tk, upstream):
     assert [gate.verdict for gate in tk.grade(recording="r").gates] == ["unknown", "pass"]
 
 
+def test_forks_do_not_lift_the_pass_rate(tk, upstream):
+    fork(tk, record_failure(tk), repeat=3)
+    assert "(0 of 1 run)" in tk("grade", "--all", "--min-pass-rate", "70%", status=1).stdout
+
+
+def test_a_check_of_the_prompt_allows_for_replaced_text(tk, upstream):
+    parent = record_failure(tk)
+    checks = {
+        "prompt_not_contains: reckless": ["unknown", "fail"],
+        "prompt_contains: brief": ["unknown", "fail"],
+        "prompt_occurrences: {text: A17, count: 1}": ["pass", "pass"],
+        "prompt_max_tokens: 104": ["unknown", "pass"],
+        "prompt_max_tokens: 200": ["pass", "pass"],
+    }
+    tk.grader("scenario: s\nchecks:\n" + "".join(f"- {check}\n" for check in checks))
+    for column, number in enumerate([2, 1]):
+        [made] = fork(tk, parent, round_number=number, name=f"at-{number}", replacements=[("brief", "reckless")])
+        assert verdicts(tk, made) == [expected[column] for expected in checks.values()]
+
+
 def test_latest_says_that_it_has_only_forks(tk, upstream):
     fork(tk, record_failure(tk))
     assert "these runs are forks" in tk.grade(recording="latest").read_notices()[0]

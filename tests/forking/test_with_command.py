@@ -164,6 +164,8 @@ def test_the_model_and_the_text_are_replaced_in_live_requests_which_keep_only_th
     assert [(round_.main, round_.turn) for round_ in forked.rounds] == [(True, 1)] * 3
     assert [call.result for call in forked.calls] == ["found", "found"]
     assert (forked.run.model, forked.gaps) == ("gpt-4o-mini", [])
+    tk.grader("scenario: '*'\nchecks: [prompt_not_contains: be kind, prompt_not_contains: read it up]")
+    assert [check.verdict for check in tk.project.evaluator().grade(forked).checks] == ["unknown", "unknown"]
 
     with pytest.raises(TracekitError, match="own client calls openai"):
         fork(2, "--model", "anthropic/claude-sonnet-4-5")

@@ -13,6 +13,8 @@ class Fork(Struct, frozen=True, omit_defaults=True):
     round: int  # the first of the parent's rounds that it doesn't keep, counted from 1
     # With no command: why the model's answer doesn't end the run. It is kept for the forks of this fork.
     goes_on: str | None = None
+    # `--replace` edited its live requests, or those of a fork that it inherits from.
+    is_edited: bool = False
 
     @property
     def summary(self) -> str:

@@ -67,9 +67,10 @@ def plan_fork(
     costs = [step.cost for step in later_steps]
     if other_model:
         costs = [prices.cost(step.usage, (other_model.name,), project.settings.prices) for step in later_steps]
+    is_edited = bool(replacements or (parent.run.fork and parent.run.fork.is_edited))
     return ForkPlan(
         parent=parent,
-        fork=Fork(parent.run.id, round_number),
+        fork=Fork(parent.run.id, round_number, is_edited=is_edited),
         model=other_model,
         replacements=list(replacements),
         cited_by=cited_by,

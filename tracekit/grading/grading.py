@@ -268,8 +268,12 @@ class Grading:
     def rate_gate(self) -> RateGate | None:
         if self.min_pass_rate is None or not self.total:
             return None
-        passed = sum([result.ci_verdict == "pass" for result in self.covered])
-        return RateGate(self.min_pass_rate, passed, self.total)
+        # Forks count apart, so that they can't outvote the runs that they were made from.
+        gates = [
+            RateGate(self.min_pass_rate, sum([result.ci_verdict == "pass" for result in results]), len(results))
+            for results in grouped(self.graded, lambda result: bool(result.run.fork)).values()
+        ]
+        return min(gates, key=lambda gate: gate.share)
 
     @cached_property
     def within_rate(self) -> set[str]:

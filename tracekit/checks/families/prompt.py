@@ -1,8 +1,11 @@
 """Checks on what the agent's model was shown."""
 
+from collections import Counter
+from collections.abc import Callable
+from functools import wraps
 from typing import Any, NamedTuple
 
-from tracekit.checks.kind import WRONG_PROMPT, Evidence, check, from_absence, from_evidence
+from tracekit.checks.kind import WRONG_PROMPT, CheckFunction, Evidence, check, from_absence, from_evidence
 from tracekit.checks.memo import once_per_run, rounds_by_turn
 from tracekit.checks.mentions import MENTIONS, SearchTerm, absent_terms, format_terms, present_terms
 from tracekit.checks.patterns import Mention, Pattern
@@ -13,9 +16,11 @@ from tracekit.checks.values import MissingEvidence
 from tracekit.core.prompts import added_positions
 from tracekit.core.text import plural, quote
 from tracekit.core.transcript import Step, Transcript
-from tracekit.core.verdicts import Difference, Outcome
+from tracekit.core.verdicts import VERBS, Difference, Outcome
 from tracekit.transcripts.turns import user_opening
 from tracekit.transcripts.wording import user_words
+
+_FORK_AT_THE_START = "fork at `--round 1` to have only the new text"
 
 
 class _LastPrompt(NamedTuple):
@@ -44,10 +49,47 @@ def _prompt(run: Transcript) -> tuple[GrowingText, Evidence]:
         if added:
             text.add_line("\n".join(_texts(run, added)))
     else:
-        tools = [f"{tool.name}\n{tool.description}\n{tool.parameters}" for tool in run.detail.tools(step)]
-        text = GrowingText("\n".join([*tools, *_texts(run, run.request(step))]))
+        text = _text_of(run, step, run.request(step))
     last_prompts[step.conversation] = _LastPrompt(step, text)
     return text, _positions_to_cite(run, step)
+
+
+def _text_of(run: Transcript, step: Step, positions: list[int]) -> GrowingText:
+    """Join the tools of a step, and these messages."""
+    tools = [f"{tool.name}\n{tool.description}\n{tool.parameters}" for tool in run.detail.tools(step)]
+    return GrowingText("\n".join([*tools, *_texts(run, positions)]))
+
+
+def _edited_prompt(run: Transcript) -> GrowingText | None:
+    """Return a fork's first request as `--replace` would have made it, unless that is the only one in scope."""
+    first = run.first_step
+    if not (first and run.run.fork and run.run.fork.is_edited):
+        return None
+    last = next((run.step(round_) for round_ in reversed(run.rounds) if round_.main), first)
+    if last is first:
+        return None
+    system = [position for position in run.request(last) if run.messages[position].role == "system"]
+    others = [position for position in run.request(first) if run.messages[position].role != "system"]
+    return _text_of(run, last, system + others)
+
+
+def _on_the_prompt(function: Callable[[Transcript, Any, GrowingText, Evidence], Outcome]) -> CheckFunction:
+    """Give a check the prompt's text and positions. A fork may have two prompts, on which the check has to agree."""
+
+    @wraps(function)
+    def check_prompts(run: Transcript, argument: Any) -> Outcome:
+        text, positions = _prompt(run)
+        outcome = function(run, argument, text, positions)
+        edited_text = _edited_prompt(run)
+        edited = outcome if edited_text is None else function(run, argument, edited_text, positions)
+        if edited.verdict != outcome.verdict:
+            raise MissingEvidence(
+                f"it {VERBS[outcome.verdict]} on the inherited prompt, but {VERBS[edited.verdict]} after --replace "
+                f"({edited.reason}); {_FORK_AT_THE_START}"
+            )
+        return outcome
+
+    return check_prompts
 
 
 def _texts(run: Transcript, positions: list[int]) -> list[str]:
@@ -72,9 +114,9 @@ def _messages_with(run: Transcript, terms: list[SearchTerm], positions: Evidence
 
 @check(MENTIONS, reads="prompt", mode=WRONG_PROMPT, problem="the prompt lacks a required text")
 @with_second_reading
-def prompt_contains(run: Transcript, terms: list[SearchTerm]) -> Outcome:
+@_on_the_prompt
+def prompt_contains(run: Transcript, terms: list[SearchTerm], text: GrowingText, positions: Evidence) -> Outcome:
     """The prompt mentions this; of a list, each one."""
-    text, positions = _prompt(run)
     absent = absent_terms(terms, text)
     if absent:
         reason = f"missing {format_terms(absent)} in a prompt of {plural(len(text), 'character')}"
@@ -84,9 +126,9 @@ def prompt_contains(run: Transcript, terms: list[SearchTerm]) -> Outcome:
 
 @check(MENTIONS, reads="prompt", mode=WRONG_PROMPT, problem="the prompt has a forbidden text")
 @with_second_reading
-def prompt_not_contains(run: Transcript, terms: list[SearchTerm]) -> Outcome:
+@_on_the_prompt
+def prompt_not_contains(run: Transcript, terms: list[SearchTerm], text: GrowingText, positions: Evidence) -> Outcome:
     """The prompt mentions none of these."""
-    text, positions = _prompt(run)
     present = present_terms(terms, text)
     if present:
         evidence = _messages_with(run, present, positions)
@@ -95,9 +137,9 @@ def prompt_not_contains(run: Transcript, terms: list[SearchTerm]) -> Outcome:
 
 
 @check(mapping_with(required={"text": TEXT, "count": COUNT}), reads="prompt", mode=WRONG_PROMPT)
-def prompt_occurrences(run: Transcript, expected: dict[str, Any]) -> Outcome:
+@_on_the_prompt
+def prompt_occurrences(run: Transcript, expected: dict[str, Any], text: GrowingText, positions: Evidence) -> Outcome:
     """The prompt mentions the text exactly this many times."""
-    text, positions = _prompt(run)
     count = text.count(Mention(expected["text"]))
     reason = f"expected {quote(expected['text'])} {plural(expected['count'], 'time')} in the prompt; found {count}"
     evidence = _messages_with(run, [SearchTerm(expected["text"])], positions)
@@ -118,7 +160,19 @@ def prompt_max_tokens(run: Transcript, limit: int) -> Outcome:
     evidence = _positions_to_cite(run, step)
     if tokens > limit:
         return from_evidence("fail", f"{tokens:,} prompt tokens > {limit:,}", evidence)
+    if tokens + _most_tokens_added(run) > limit:
+        raise MissingEvidence(f"{tokens:,} prompt tokens, and --replace may have added more; {_FORK_AT_THE_START}")
     return from_evidence("pass", f"{tokens:,} prompt tokens ≤ {limit:,}", evidence)
+
+
+def _most_tokens_added(run: Transcript) -> int:
+    """Count the bytes of the words that `--replace` added to a fork's prompt. No token is shorter than a byte."""
+    edited = _edited_prompt(run)
+    if edited is None:
+        return 0
+    inherited, _ = _prompt(run)
+    added = Counter(str(edited).split()) - Counter(str(inherited).split())
+    return len(" ".join(added.elements()).encode(errors="replace"))
 
 
 @check(PATTERN, reads="user", mode=WRONG_PROMPT, problem="no user message matches the pattern")
