@@ -18,6 +18,8 @@ from tracekit.core.text import quote
 _NUMBER = re.compile(r"\s*[-+]?(?:[0-9]{1,99}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?\s*")
 _CURRENCY = re.compile(rf"[A-Z]{{0,2}}{CURRENCY}|\A[A-Z]{{3}} | [A-Z]{{3}}\Z")
 _GROUP_SEPARATOR = re.compile(r"(?<=[0-9])[,' \u2009\u202f](?=[0-9]{3}(?![0-9]))")
+_SCALES = {"%": 1, "k": 10**3, "K": 10**3, "M": 10**6}
+_SCALED_DECIMALS = 6  # in floating point, 1.1 times 1,000 is not quite 1,100
 _MAX_SHOWN_LENGTH = 100  # longer text is no number, and needn't be searched
 
 NumberTest = Callable[[Any], bool]
@@ -32,10 +34,17 @@ def as_number(value: Any) -> float | None:
     return value if -math.inf < value < math.inf else None
 
 
-def _shown_number(text: str) -> float | None:
-    """Read a number as it is written for people, such as `**$1,500**` or `20 EUR`. Returns None for any other text."""
+def shown_number(text: str) -> float | None:
+    """Read a number as it is written for people, such as `**$1,500**`, `20 EUR`, `50%` or `1.5k`, or return None."""
+    if len(text) > _MAX_SHOWN_LENGTH:
+        return None
     plain = with_plain_characters(without_emphasis(text)).strip()
-    return as_number(_GROUP_SEPARATOR.sub("", _CURRENCY.sub("", plain)))
+    digits = _GROUP_SEPARATOR.sub("", _CURRENCY.sub("", plain))
+    scale = _SCALES.get(digits[-1:])
+    if scale is None:
+        return as_number(digits)
+    number = as_number(digits[:-1])
+    return None if number is None else round(number * scale, _SCALED_DECIMALS)
 
 
 def _read_number(value: Any) -> float:
@@ -52,8 +61,8 @@ def _number_test(holds: Callable[[float], bool], bound: Any) -> NumberTest:
 
     def test(actual: Any) -> bool:
         number = as_number(actual)
-        if number is None and isinstance(actual, str) and len(actual) <= _MAX_SHOWN_LENGTH:
-            number = _shown_number(actual)
+        if number is None and isinstance(actual, str):
+            number = shown_number(actual)
         if number is None or not holds(number):
             return False
         if takes_text or not isinstance(actual, str) or isinstance(actual, AmbiguousScalar):

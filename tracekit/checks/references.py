@@ -5,8 +5,8 @@ In a grader with `cases`, so is whatever the cells of the run's row fill.
 
 import copy
 import re
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from tracekit.checks.memo import once_per_run
 from tracekit.checks.patterns import Pattern
@@ -21,10 +21,18 @@ _FACTS_LISTED = 8
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
+class Misreading(NamedTuple):
+    """What a cell that is taken for one plain text likely stands for."""
+
+    meant: str | list[str]  # a pattern, or several mentions
+    advice: str
+
+
 class CaseReference(str):
     """The argument of `$case`, once its grader has been joined with a table."""
 
     value_for: Callable[[str], Any]  # takes a scenario; raises MissingEvidence or InvalidValue
+    misreadings: Mapping[str, Misreading] = {}  # by scenario
 
 
 def is_reference(value: Any) -> bool:

@@ -320,17 +320,34 @@ def test_a_column_of_patterns_that_is_read_as_text_is_warned_of(tk):
     tk.add(answered("q-0", "sorry"))
     tk.write("graders/cases.csv", table_of(r"\b(sorry|apolog\w+)"))
     tk.grader(HEAD + "checks: [reply_not_matches: {$case: x}]")
-    [warning] = warnings(tk.grade())
-    assert "cases.csv:2 looks like a pattern" in warning
+    grading = tk.grade()
+    [warning] = warnings(grading)
+    assert "cases.csv:2: " in warning and "looks like a pattern" in warning
+    assert verdicts(grading) == ["unknown"]
 
 
-@pytest.mark.parametrize("cell", ["Cusco; Quito", "Cusco|Quito", "['Cusco', 'Quito']", '["Cusco"]'])
+@pytest.mark.parametrize("cell", ["Cusco; Quito", "Cusco|Quito", "quito, cusco", "['Cusco', 'Quito']", '["Cusco"]'])
 def test_a_column_of_lists_that_is_read_as_one_mention_is_warned_of(tk, cell):
-    tk.add(answered("q-0", "Cusco"), answered("q-1", "Cusco"))
-    tk.write("graders/cases.csv", table_of("Lima, Peru", cell))
-    tk.grader(HEAD + "checks: [reply_mentions_none: [{$case: x}]]")
-    [warning] = warnings(tk.grade())
-    assert "cases.csv:3 looks like a list" in warning
+    tk.add(answered("q-0", "Cusco"), answered("q-1", "Cusco"), answered("q-2", "Lima"))
+    tk.write("graders/cases.csv", table_of("Cusco, Peru", cell, cell))
+    for check in ("reply_mentions_none: [{$case: x}]", "not: {reply_mentions_any: '{{x}}'}"):
+        tk.grader(HEAD + f"checks: [{check}]")
+        grading = tk.grade()
+        [warning] = warnings(grading)
+        assert "cases.csv:3: " in warning and "looks like a list" in warning
+        assert verdicts(grading) == ["pass", "unknown", "pass"]
+    tk.grader(HEAD + "checks: [{reply_mentions_none: [{$case: x}], as_written: true}]")
+    assert verdicts(tk.grade()) == ["pass"] * 3
+
+
+def test_a_forbidden_number_that_is_written_for_people_is_no_way_past_a_rule(tk):
+    given = {"50%": 50, "7%": 0.07, "1.1k": 1100, "€20": 20, "2k": 1100, "1": "1.5k", "2": "150%", "3": "5%"}
+    tk.add(*[answered(f"q-{row}", "Done.", used("pay", {"x": value})) for row, value in enumerate(given.values())])
+    tk.write("graders/cases.csv", table_of(*given))
+    tk.grader(HEAD + "checks: [does_not_call: {args: {x: {$case: x}}}, does_not_call: {args: {x: {$gt: 100}}}]")
+    equal, over = zip(*[[check.verdict for check in one.checks] for one in tk.grade().selected], strict=True)
+    assert equal[:5] == ("unknown", "unknown", "unknown", "unknown", "pass")
+    assert over[5:] == ("unknown", "unknown", "pass")
 
 
 @pytest.mark.parametrize(

@@ -96,3 +96,11 @@ def test_a_table_that_is_too_large_is_refused():
 def test_a_missing_column_names_its_line(name, text, message):
     with pytest.raises(MissingColumn, match=message):
         read(text, name)
+
+
+@pytest.mark.parametrize("row", ["b,Well, what is it?,4", "b,A thousand?,1,000", "b,Peru?,Lima, of course"])
+def test_a_comma_in_a_cell_is_refused_even_where_a_cell_that_is_left_out_makes_room_for_it(row):
+    start = 'id,question,answer,note\na,Two?,2\n1,"200, or 1,000?",200,noted\n'
+    assert len(read(start)) == 2
+    with pytest.raises(FileError, match=r"t.csv:4: .* put that cell in double quotes"):
+        read(start + row)

@@ -66,7 +66,7 @@ class Correction(NamedTuple):
     value: Any
     line: int | None
     problem: str
-    text: str  # the part that changes, as YAML
+    text: str  # the part that changes, as YAML; empty if `problem` says what to change
     # The agent may as well be at fault as the grader. Such a correction casts doubt on a pass, and excuses no failure.
     is_tentative: bool = False
     # Says whether a run has the very thing that was written, which shows that it was meant.
@@ -81,8 +81,9 @@ class Correction(NamedTuple):
     @property
     def advice(self) -> str:
         """The problem and the two ways to settle it, on one line."""
-        remedy = "have the row give" if self.is_in_a_cell else "write"
-        return printable(f"{self.problem}; {remedy} `{self.text}`, or add `as_written: true`")
+        verb = "have the row give" if self.is_in_a_cell else "write"
+        remedy = f"; {verb} `{self.text}`" if self.text else ""
+        return printable(f"{self.problem}{remedy}, or add `as_written: true`")
 
 
 class Suspect(ABC):

@@ -46,6 +46,24 @@ def find_suspects(check: Check, spot: Spot) -> Iterator[Suspect]:
         yield from _argument_suspects(check.kind, argument)
     if CASE in text and check.definition and check.definition.tool_names:
         yield _CallsFromCells(check.kind, argument)
+    if CASE in text:
+        yield from [_MisreadCell(spot) for spot in argument.find_all(CASE) if spot.value.misreadings]
+
+
+class _MisreadCell(Suspect):
+    """A cell that is looked for as one plain text, in a column where some seem to be patterns or lists."""
+
+    def __init__(self, spot: Spot) -> None:
+        self._spot = spot
+
+    def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
+        misreading = self._spot.value.misreadings.get(run.run.scenario)
+        if misreading is None:
+            return ()
+        keys = self._spot.keys[:-1]
+        is_among_others = isinstance(misreading.meant, list) and isinstance(keys[-1], int)
+        value = {"$one_of": misreading.meant} if is_among_others else misreading.meant
+        return [Correction(keys, value, self._spot.line, misreading.advice, "", is_tentative=True, is_in_a_cell=True)]
 
 
 class _CallsFromCells(Suspect):

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from tracekit.checks.comparisons import shown_number
 from tracekit.checks.slips.corrections import Spot, shown
 from tracekit.checks.slips.pattern_slips import glob_as_pattern, looks_like_a_pattern, without_delimiters
-from tracekit.checks.values import plain, plain_scalar, written
+from tracekit.checks.values import plain, plain_scalar, whole_as_int, written
 
 _WORDS_FOR_VALUES = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
 _WORDS_FOR_NULL = ("none", "nil", "null")
@@ -68,6 +69,17 @@ def _other_types(value: Any) -> Iterator[Guess]:
         whole, decimals = with_decimal_comma.groups()
         digits = re.sub(r"[.\s]", "", whole)
         yield Guess(float(f"{digits}.{decimals}") if decimals else int(digits), not_a_number, "number")
+    else:
+        yield from _shown_numbers(text, not_a_number)
+
+
+def _shown_numbers(text: str, problem: str) -> Iterator[Guess]:
+    """Guess at text such as `€50`, `1.5k` or `50%`, which may stand for 50 or for 0.5."""
+    number = shown_number(text)
+    if number is not None:
+        yield Guess(whole_as_int(number), problem, "number")
+        if text.endswith("%"):
+            yield Guess(whole_as_int(float(f"{number:f}e-2")), problem, "number")
 
 
 def _other_matchers(spot: Spot, is_a_result: bool) -> Iterator[Guess]:

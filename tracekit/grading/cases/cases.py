@@ -26,6 +26,7 @@ from tracekit.core.grouping import grouped
 from tracekit.core.keys import digest
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome
+from tracekit.grading.cases.misreadings import find_misreadings
 from tracekit.grading.cases.slots import Slot, slot_at, slots_in, text_of, with_cells, with_slots
 from tracekit.grading.cases.table import MissingColumn, Row, Table, column_key, read_table
 from tracekit.grading.graders import is_glob
@@ -90,6 +91,7 @@ class Cases:
         self.rows = self._rows_by_scenario()
         for slot in slots:
             slot.value_for = partial(self._value_in_check, slot)
+            slot.misreadings = find_misreadings(slot, self.rows)
 
     def with_rows(self, rows: list[Row]) -> "Cases":
         return Cases(self._template, lambda *_: self.table._replace(rows=rows))

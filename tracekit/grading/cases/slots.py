@@ -38,6 +38,7 @@ _USES_IN_A_GRADER: dict[str, Use] = {
 _USES_IN_A_CHECK: dict[str, Use] = {"with": "text", "judge": "text", "only_edits": "glob", "changes_only": "glob"}
 # The keys of a call that hold no name of a tool or a file.
 _VALUES_OF_A_CALL = ("args", "arguments", "result", "runs")
+_PROMPT_MENTIONS = ("prompt_contains", "prompt_not_contains")
 _SHELLS = ("sh", "bash", "dash", "zsh")
 _SHELL_COMMAND_FLAG = re.compile(r"-[a-z]*c[a-z]*")
 _NUMBER_OR_FLAG = re.compile(r"-?(?:0|[1-9][0-9]{0,97})(?:\.[0-9]+)?(?:e[-+]?[0-9]{1,2})?|true|false", re.I | re.ASCII)
@@ -51,6 +52,7 @@ class SlotContext(NamedTuple):
     # A slot in a check's argument is filled for each run. Any other is filled before the grader is compiled.
     is_per_run: bool = False
     in_schema: bool = False
+    is_mention: bool = False
     own_names: Sequence[str] = ()  # the placeholders that a script fills with random values
 
 
@@ -162,6 +164,7 @@ def _marked_checks(checks: Any, context: SlotContext) -> Any:
                 marked[key] = _marked(value, own)
             else:
                 argument = own._replace(use=_use_in_check(key), is_per_run=True, in_schema=key == "reply_json")
+                argument = argument._replace(is_mention=key.startswith("reply_mentions_") or key in _PROMPT_MENTIONS)
                 marked[key] = _marked(value, argument)
     return marked
 

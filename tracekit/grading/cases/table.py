@@ -24,6 +24,8 @@ _DELIMITERS = {".csv": ",;\t|", ".tsv": "\t,;|"}
 _SUFFIXES = (*_DELIMITERS, ".jsonl", ".json", ".yaml", ".yml")
 # A title and the details of an export may come before the header.
 _ROWS_SEARCHED_FOR_HEADER = 50
+_QUOTED_CELL = re.compile(r'"[^"]*(?:"|$)')
+_GROUPED_DIGITS = re.compile(r"(?<![\w.])[1-9]\d{0,2},\d{3}(?!\d)")
 _BEFORE_AN_ITEM = re.compile(r"\s*[\[,]\s*")
 # 1.10 stays as it was typed. NaN is what Python writes for a data frame's empty cell.
 _JSON = json.JSONDecoder(
@@ -125,6 +127,8 @@ def _read_spreadsheet(text: str, path: str, columns: Sequence[str], sparse: Sequ
 
     records = list(_records_below(header, text, path))
     widths = {len(cells) for _, cells in records}
+    if len(widths) > 1:
+        _check_delimiters(text, header, records, path)
     needs_several_cells = len(columns) - len(sparse) > 2
     rows: list[Row] = []
     for line, cells in records:
@@ -203,6 +207,29 @@ def _check_width(
     elif max(positions.values()) >= len(cells):
         missing = next(column for column, position in positions.items() if position >= len(cells))
         raise FileError(*place, f"{counts}, so {missing!r} is missing; fill it in, or delete the row if it is a note")
+
+
+def _check_delimiters(text: str, header: Header, records: list[tuple[int, list[str]]], path: str) -> None:
+    """Refuse a delimiter that seems to be part of a cell, in a table whose rows leave out their last cells.
+
+    The extra cell that it makes takes the place of one of those, so the row's width doesn't give it away.
+    """
+    if header.delimiter not in ",;":
+        return
+    lines = text.split("\n")
+    in_prose = f"{header.delimiter} "
+    is_spaced = in_prose in lines[header.line - 1]
+    least_width = min(len(cells) for _, cells in records)
+    for line, cells in records:
+        if not least_width < len(cells) <= len(header.names):
+            continue
+        unquoted = _QUOTED_CELL.sub("_", lines[line - 1].rstrip())
+        # The first cell is mostly an id, which no number runs on from.
+        _, _, after_first_cell = unquoted.partition(header.delimiter)
+        splits_a_number = header.delimiter == "," and _GROUPED_DIGITS.search(after_first_cell)
+        if splits_a_number or (in_prose in unquoted and not is_spaced):
+            problem = f"this row has more cells than some others, and a {header.delimiter!r} that may be part of a cell"
+            raise FileError(path, line, f"{problem}; put that cell in double quotes, or give every row all its cells")
 
 
 # JSON and YAML
