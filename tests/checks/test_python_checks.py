@@ -7,6 +7,9 @@ from tests.support.chat import run, said, used, user
 from tracekit.core.workers import usable_cores
 from tracekit.store import writer
 
+# What a user's module finds in `sys.modules` matters here.
+pytestmark = pytest.mark.cold
+
 RUN = run(user("go"), used("search"), said("Done."))
 
 

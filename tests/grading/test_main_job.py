@@ -1,8 +1,10 @@
 """The published results of real runs."""
 
+import pytest
+
 from tests.support.environment import SHARED, needs_shared
 
-pytestmark = needs_shared
+pytestmark = [needs_shared, pytest.mark.cold]
 
 FIVE_CHECKS = """
 scenario: airline-*

@@ -88,7 +88,7 @@ def copy_of_store(tk, name):
 
 def outputs_of_other_projects(tk):
     """Of a table of cases, a coding agent with a workspace, runs with pins and tags, and forks."""
-    quiz = Workspace(shutil.copytree(ROOT / "examples/quiz", tk.path / "quiz"))
+    quiz = Workspace(shutil.copytree(ROOT / "examples/quiz", tk.path / "quiz"), tk.warm)
     yield from json_keys(quiz.json("grade"), "json grade ")
     coding = copy_of_store(tk, "format-2")
     yield from json_keys(coding.json("show", coding.project.catalog.runs[0].id), "json show ")

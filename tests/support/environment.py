@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -28,3 +29,4 @@ def isolate():
     os.environ.update(OPENAI_API_KEY=KEY, ANTHROPIC_API_KEY=KEY)
     # Users' commands start from cached bytecode. Without it, each one here would compile tracekit again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False

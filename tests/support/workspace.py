@@ -35,17 +35,20 @@ def wait_until(condition, seconds=30):
 
 
 class Workspace:
-    def __init__(self, path):
+    def __init__(self, path, warm=None):
         self.path = path
+        self.warm = warm
         self._files = count()
 
     def __call__(self, *arguments, status=None, env=None, **options):
         """Run `tracekit` with these arguments. It must exit with `status`, if one is given, and never crash."""
-        command = [*TRACEKIT, *map(str, arguments)]
+        words = [str(argument) for argument in arguments]
         environment = os.environ | (env or {})
-        done = subprocess.run(
-            command, cwd=self.path, env=environment, capture_output=True, text=True, timeout=120, **options
-        )
+        setting = {"cwd": self.path, "env": environment, "timeout": 120}
+        if self.warm and self.warm.can_run(environment) and not options:
+            done = self.warm.run(words, **setting)
+        else:
+            done = subprocess.run([*TRACEKIT, *words], capture_output=True, text=True, **setting, **options)
         assert done.returncode != CRASHED or status == CRASHED, done.stderr
         assert status in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
         return done
