@@ -6,8 +6,14 @@ import sys
 import pytest
 
 from tests.support.calc import BROKEN, FIX, KEY, VERIFIER
+from tests.support.chat import run, said
+from tracekit.advice.learning.choice import choose_checks
+from tracekit.advice.learning.lesson import Lesson
+from tracekit.advice.learning.tool_roles import ToolRoles
+from tracekit.advice.starters import write_starters
 from tracekit.checks.verifiers import Verifiers
 from tracekit.core.workspace import Verification
+from tracekit.grading.output import warnings
 from tracekit.workspaces.verifiers import input_state, input_states, verifier_key
 
 VERIFIED = {"verifier_passes": True}
@@ -212,3 +218,27 @@ def test_slips_in_a_glob_or_a_pattern_are_named_and_audit_finds_a_check_that_can
 
     calc.grader({"changes_only": "**"}, {"changes_only": "src/**"}, {"diff_matches": "return"}, verifier=None)
     assert [check["can_fail"] for check in tk.json("audit")["checks"]] == [False, True, True]
+
+
+def test_a_first_grader_checks_the_verifier_that_the_runs_had(tk, calc):
+    calc.record("--verifier", VERIFIER)
+    calc.will_run("touch notes.md")
+    calc.record("--verifier", VERIFIER)
+    fixed, unfixed = tk.project.catalog.runs
+
+    [starter] = write_starters(tk.project, [unfixed])
+    assert "# - changes_only: [notes.md]" in starter.read_text()
+    assert ["verifier_passes" in result.failed_checks for result in tk.results([fixed, unfixed])] == [False, True]
+
+    lesson = Lesson(passing=tk.transcripts()[:1], failing=[])
+    assert VERIFIED in [check.source for check in choose_checks(lesson, ToolRoles([lesson]))]
+
+
+def test_a_verifier_that_no_check_reads_is_warned_of(tk, calc):
+    tk.add(run(said("Done."), scenario="fix-add"))
+    calc.grader({"replies": True})
+    [warning] = warnings(tk.grade())
+    assert "main.yaml:1: no check reads the `verifier`" in warning
+
+    tk.grader("{scenario: fix-*, checks: [verifier_passes: true]}", name="all.yaml")
+    assert warnings(tk.grade()) == []

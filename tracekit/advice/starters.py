@@ -17,8 +17,11 @@ from tracekit.project.current import newest
 from tracekit.project.project import Project
 
 _MAX_WORDS = 6
+_MAX_FILES = 10
 _MAX_ARGUMENT_CHARS = 200
 _TOOL_CHECKS = ("only_tools: offered", "valid_args: true")
+# A path that means only itself when it is read as a glob.
+_PLAIN_PATH = re.compile(r"[\w./ -]+")
 
 # The words of a reply that are distinctive enough to suggest.
 _NOTABLE_WORD = r"""(?x)
@@ -56,6 +59,8 @@ def starter_grader(scenario: str, trials: list[Transcript]) -> str:
         "checks:",
         "  - replies: true",
     ]
+    if any(trial.detail.workspace and trial.detail.workspace.verifications for trial in trials):
+        lines.append("  - verifier_passes: true")
 
     if all(_shows_offered_tools(trial) for trial in complete_trials):
         lines += [f"  - {check}" for check in _TOOL_CHECKS]
@@ -76,12 +81,22 @@ def _shows_offered_tools(trial: Transcript) -> bool:
 
 def _suggested_checks(trials: list[Transcript]) -> Iterator[str]:
     """Yield, as YAML, checks that every trial passes."""
+    yield from _suggested_workspace_checks(trials)
     yield from _suggested_tool_checks(trials)
     words = in_all([re.findall(_NOTABLE_WORD, trial.reply.lower()) for trial in trials])
     if words:
         yield f"reply_mentions_all: {as_yaml(words[:_MAX_WORDS])}"
     yield f"max_rounds: {max(len(trial.rounds) for trial in trials)}"
     yield f"max_tool_calls: {max(len(trial.calls) for trial in trials)}"
+
+
+def _suggested_workspace_checks(trials: list[Transcript]) -> Iterator[str]:
+    diffs = [trial.detail.workspace.diff for trial in trials if trial.detail.workspace]
+    if len(diffs) < len(trials) or any(diff.omission for diff in diffs):
+        return
+    names = sorted({change.shown_name for diff in diffs for change in diff.files})
+    if len(names) <= _MAX_FILES and all(map(_PLAIN_PATH.fullmatch, names)):
+        yield f"changes_only: {as_yaml(names)}"
 
 
 def _suggested_tool_checks(trials: list[Transcript]) -> Iterator[str]:

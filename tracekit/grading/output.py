@@ -12,6 +12,7 @@ from tracekit.grading.against_output import print_agent_changes, print_regressio
 from tracekit.grading.cache import CheckGroup
 from tracekit.grading.causes import varied_examples
 from tracekit.grading.causes_output import print_fix_hint, print_shared_causes
+from tracekit.grading.graders import Grader
 from tracekit.grading.grading import Grading
 from tracekit.grading.judge_versions import mixed_judge_warnings
 from tracekit.grading.objections import broken_pin_messages, first_few
@@ -252,6 +253,7 @@ def warnings(grading: Grading) -> list[str]:
     messages += [objection.message for objection in grading.objections if objection.is_warning]
     messages += grading.read_notices()
     messages += grading.graders.warnings()
+    messages += _unread_verifiers(grading)
     messages += mixed_judge_warnings(grading)
     if grading.contrast and not grading.contrast.has_own_runs and grading.failed:
         name = grading.contrast.name
@@ -269,6 +271,26 @@ def warnings(grading: Grading) -> list[str]:
     elif not grading.graders.all:
         messages.append("there are no graders; `tracekit init` writes one for each recorded scenario")
     return messages
+
+
+def _unread_verifiers(grading: Grading) -> list[str]:
+    """Name the graders whose verifier decides nothing, so that a run which fails it can pass."""
+
+    def reads_verifier(grader: Grader) -> bool:
+        return any(leaf.kind == "verifier_passes" for leaf in grader.leaves)
+
+    doubted = {grader for grader in grading.graders.all if grader.verifier and not reads_verifier(grader)}
+    if not doubted:
+        return []
+    places = []
+    for scenario in dict.fromkeys(result.run.scenario for result in grading.covered):
+        graders = grading.graders.matching(scenario)
+        if not any(map(reads_verifier, graders)):
+            places += [grader.place for grader in graders if grader in doubted]
+    if not places:
+        return []
+    listed = first_few(list(dict.fromkeys(places)))
+    return [f"{listed}: no check reads the `verifier`, so a run that fails it can pass; add `verifier_passes: true`"]
 
 
 def print_warnings(screen: Screen, grading: Grading) -> None:

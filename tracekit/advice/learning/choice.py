@@ -26,7 +26,8 @@ def choose_checks(lesson: Lesson, roles: ToolRoles) -> list[Candidate]:
     else is added only to catch a failing run that would otherwise pass.
     """
     calls = CallChecks(lesson, roles.varying_fields)
-    chosen = [*_actions(lesson, calls, roles), *_prohibitions(lesson, calls, roles)]
+    verifier = _holding(lesson, [{"verifier_passes": True}])
+    chosen = [*verifier, *_actions(lesson, calls, roles), *_prohibitions(lesson, calls, roles)]
     if not lesson.failing:
         if _expects_a_call(chosen):
             return chosen
