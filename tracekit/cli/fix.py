@@ -94,8 +94,9 @@ def fix(
         console.print_json(Findings(chosen, []).as_json())
     else:
         print_flips(screen, proved.flips)
-    for warning in dict.fromkeys(warning for proposal in chosen for warning in proposal.warnings):
-        console.warn(warning)
+    for proposal in chosen:
+        for warning in proposal.warnings:
+            console.warn(f"{proposal.id}: {warning}")
 
 
 def _with_ids(proposals: "list[Proposal]", fix_ids: list[str]) -> "list[Proposal]":

@@ -301,3 +301,15 @@ def test_a_check_is_added_for_the_one_scenario_where_none_can_be_tightened(tk, g
     assert "# kept" in found.apply()
     assert verdicts(tk)[:2] == ["pass", "fail"]
     assert verdicts(tk)[2] != "fail"
+
+
+def test_a_value_is_taken_from_the_retry_that_worked(tk):
+    refused = ("book", {"cabin": "economy", "cents": 5}, "Error: too little")
+    check = "tool_args: {tool: book, args: {cabin: Economy}}"
+    tk.add(*by_models(refused, scenario="never"))
+    tk.grader(f"{{scenario: never, checks: [{check}]}}")
+    [suspect] = Found(tk).suspects
+    assert "it copies a call that failed" in suspect.detail
+
+    tk.add(*by_models(refused, ("book", {"cabin": "economy", "cents": 500}, "booked")))
+    assert fixed_check(tk, check) == "tool_args: {tool: book, args: {cabin: economy}}"

@@ -121,7 +121,7 @@ class CellInquiry(Inquiry):
 
     def _describe(self, edit: CellEdit, run: Transcript) -> str:
         old, new = (clip(text_of(value), _MAX_CELL_SHOWN) for value in (self._row.cells[edit.column], edit.value))
-        change = f"write {new} in the cell `{edit.column}`" + (f", not {old}" if old else "")
+        change = f'write "{new}" in the cell `{edit.column}`' + (f', not "{old}"' if old else "")
         excerpt = phrases.excerpt(text_of(edit.value), run.reply)
         return f"{change}, as in {excerpt}" if excerpt else change
 

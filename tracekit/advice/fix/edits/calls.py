@@ -9,7 +9,7 @@ from typing import Any
 from tracekit.advice.fix.edits import phrases
 from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style, in_form_of, shown, without
 from tracekit.advice.fix.edits.values import (
-    AGREES_ON_FAILING,
+    ACCEPTS_ANOTHER_OUTCOME,
     WEAKENS_PROHIBITION,
     can_be_expected,
     edit_value,
@@ -28,6 +28,7 @@ from tracekit.core.transcript import Call, Transcript
 
 _ATTEMPT_WAS_REFUSED = "the runs did make that call, but `only` leaves it out"
 _SKIPS_A_STEP = "models can agree on skipping a step, or on taking steps out of order"
+_FROM_A_FAILED_CALL = "it copies a call that failed, and models can agree on a bad call"
 _ANOTHER_TOOL = "nothing shows that the other tool does the same job"
 
 _SIMILAR_NAMES = 0.85
@@ -123,8 +124,12 @@ class _ListEdit:
             if edit is None:
                 return False
             source[name] = edit.value
+            caution = ""
+            if name != key:
+                caution = ACCEPTS_ANOTHER_OUTCOME
+            elif has_failed(call):
+                caution = _FROM_A_FAILED_CALL
             for change in edit.changes:
-                caution = AGREES_ON_FAILING if name != key or has_failed(call) else ""
                 self._note(f"{call.name}: {change}", edit.caution or caution)
         item.source = without(source, key) if source.get(key) == {} else source
         return True
@@ -168,7 +173,7 @@ class _ListEdit:
         if not siblings:  # an empty list forbids every call
             caution = WEAKENS_PROHIBITION
         elif has_failed(call):
-            caution = AGREES_ON_FAILING
+            caution = _FROM_A_FAILED_CALL
         elif self.style is Style.LOOSEN:
             caution = "the runs don't agree on its arguments"
         self._note(f"also expect {clip(CALL.read(source).text, _MAX_CALL_SHOWN)}", caution)
@@ -270,6 +275,8 @@ def _single_call_edits(source: Any, failure: Failure, others: list[Any]) -> Iter
     run = failure.run
     other_patterns = [_read(other, run) for other in others]
     calls = [call for call in run.calls if not any(pattern.args and pattern.test(call) for pattern in other_patterns)]
+    # Of calls that are equally near, the first is taken. A retry that worked is better evidence than the try before.
+    calls.sort(key=has_failed)
     for style in Style:
         edit = _ListEdit(run, style, calls).edit([source])
         if edit:

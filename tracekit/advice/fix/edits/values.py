@@ -16,7 +16,7 @@ from tracekit.checks.values import plain, plain_scalar, whole_as_int, written
 from tracekit.core import jsonish
 from tracekit.core.transcript import PLACEHOLDER, Transcript
 
-AGREES_ON_FAILING = "runs can agree on failing"
+ACCEPTS_ANOTHER_OUTCOME = "it accepts another outcome, and the runs may all have gone wrong in the same way"
 WEAKENS_PROHIBITION = "it weakens a prohibition, and models can agree on doing wrong"
 _DROPS_A_FLAG = "a flag may be a safeguard, and models can agree on leaving it out"
 _MOVES_A_LIMIT = "it moves a limit, and models can agree on going past one"
@@ -182,7 +182,7 @@ def fact_edits(failure: Failure) -> Iterator[Candidate]:
             if edit:
                 found = mismatches(references.resolve(expected, failure.run), actual)
                 is_data = all(_is_data(one.expected) and _is_data(one.actual) for one in found)
-                caution = edit.caution or ("" if is_data else AGREES_ON_FAILING)
+                caution = edit.caution or ("" if is_data else ACCEPTS_ANOTHER_OUTCOME)
                 yield edit._replace(value=failure.argument | {path: edit.value}, caution=caution)
         return
 
@@ -199,9 +199,9 @@ def status_edits(failure: Failure) -> Iterator[Candidate]:
     statuses = [round_.status for round_ in failure.run.rounds if round_.main and round_.status]
     for status in statuses[-1:]:
         change = f"expect the status {shown(status)}, not {shown(failure.argument)}"
-        yield Candidate(status, (change,), caution=AGREES_ON_FAILING)
+        yield Candidate(status, (change,), caution=ACCEPTS_ANOTHER_OUTCOME)
         accepted = [*jsonish.one_or_many(failure.argument), status]
-        yield Candidate(accepted, (f"also accept the status {shown(status)}",), Style.ACCEPT, AGREES_ON_FAILING)
+        yield Candidate(accepted, (f"also accept the status {shown(status)}",), Style.ACCEPT, ACCEPTS_ANOTHER_OUTCOME)
 
 
 def reply_edits(failure: Failure) -> Iterator[Candidate]:
