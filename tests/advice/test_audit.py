@@ -64,3 +64,11 @@ def test_init_writes_graders_that_pass_with_every_suggestion_switched_on(tk):
     assert 'tool_args: {tool: get_order, args: {"id": "A17"}}' in edited and "does_not_call: [delete_order]" in edited
     tk("grade", status=0)
     assert "nothing was written" in tk("init", status=0).stderr and path.read_text() == edited
+
+
+def test_a_finding_that_scenarios_share_is_printed_once(tk):
+    tk.add(ORDER, OTHER)
+    tk.grader("{scenario: '*', checks: [max_rounds: 5]}")
+    printed = tk("audit", status=1).stdout
+    assert printed.count("an agent that says and does nothing") == 1
+    assert re.search("(s, other|other, s)  an agent", printed)

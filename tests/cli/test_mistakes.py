@@ -34,6 +34,7 @@ def test_a_mistyped_scenario_gets_the_nearest(tk, command, status):
         (["sql", ""], "the query is empty"),
         (["sql", "select rounds from runs"], 'sql "describe runs"'),
         (["import", "agent.py"], "--from takes"),
+        (["show", "s"], "it is a scenario, and `tracekit list --scenario s` shows"),
         (["run"], "such as `command: python agent.py`"),
     ],
 )

@@ -309,3 +309,11 @@ def test_a_fork_from_an_http_archive_does_not_pass_without_its_inherited_rounds(
     tk("import", "fork.har", "--store", "other", status=0)
     catalog = tk.project.with_store("other").catalog
     assert verdicts(tk, catalog.transcript(catalog.runs[0])) == ["unknown", "unknown"]
+
+
+def test_a_command_is_shown_as_one_and_an_early_end_points_to_the_agent(tk, upstream):
+    parent = record_failure(tk)
+    upstream.script(Says(calls=[("bash", {"command": "make test"})]))
+    done = tk("fork", parent.id, status=3)
+    assert "  $ make test\n" in done.stdout and 'cancel({"id": "A17"})' in done.stdout
+    assert "add its command after `--`" in done.stderr

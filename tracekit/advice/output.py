@@ -8,7 +8,7 @@ from tracekit.advice.truth import Agreement
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
 from tracekit.core.terminal import Screen
-from tracekit.core.text import plural
+from tracekit.core.text import plural, some_of
 
 _MAX_EXAMPLES = 10
 
@@ -17,9 +17,11 @@ def print_audit(screen: Screen, audit: Audit, runs: Iterable[Run]) -> None:
     """Write an audit. `runs` are those that it covered."""
     for kind, findings in grouped(audit.findings, lambda finding: finding.kind).items():
         screen.section(("✗ ", "fail"), (kind, "bold"))
-        for finding in findings[:_MAX_EXAMPLES]:
-            screen.line((finding.scenario, "note"), f"  {finding.detail}", indent=2)
-        screen.rest(len(findings) - _MAX_EXAMPLES)
+        # A grader that covers many scenarios has the same fault in each.
+        by_detail = list(grouped(findings, lambda finding: finding.detail).items())
+        for detail, alike in by_detail[:_MAX_EXAMPLES]:
+            screen.line((some_of([finding.scenario for finding in alike]), "note"), f"  {detail}", indent=2)
+        screen.rest(len(by_detail) - _MAX_EXAMPLES)
 
     _print_checks(screen, audit.checks)
     if isinstance(audit.truth, Agreement):

@@ -212,12 +212,12 @@ def mapping_with(*, required: dict[str, Shape] | None = None, optional: dict[str
     return Shape(schema, read)
 
 
-def mapping_of(shape: Shape) -> Shape:
+def mapping_of(shape: Shape, example: str = "{name: value}") -> Shape:
     """Make the shape of a non-empty mapping whose keys the user chooses."""
 
     def read(value: Any) -> dict[str, Any]:
         if not isinstance(value, dict) or not value:
-            raise wrong_value(value, "a mapping")
+            raise wrong_value(value, f"a mapping, such as {example}")
         return read_values(shape, value)
 
     return Shape({"type": "object", "minProperties": 1, "additionalProperties": shape.schema}, read)

@@ -1,4 +1,4 @@
-"""CallProblem, among a run's kept verifications, the one that today's verifier gave."""
+"""Finding, among a run's kept verifications, the one that today's verifier gave."""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -97,6 +97,8 @@ def fork(
         console.print_json(output.report_json(report))
     else:
         output.print_report(console.out(), report)
+    if not command and any(fork.round and fork.transcript.run.incomplete for fork in report.forks):
+        console.err().line("To have the agent itself go on, with its real tools, add its command after `--`.")
     if summary.not_started:
         reason = summary.cap_reason or "it was interrupted"
         console.err().line((f"Stopped with {summary.not_started:,} of {repeat:,} not started: {reason}", "unknown"))

@@ -6,10 +6,11 @@ from tracekit.core.jsonish import Json
 from tracekit.core.spending import Spending, Sum
 from tracekit.core.terminal import Screen, Span, verdict_span
 from tracekit.core.text import clip, dollars, plural
-from tracekit.core.transcript import Round, Transcript
+from tracekit.core.transcript import Call, Round, Transcript
 from tracekit.forking.plan import ForkPlan
 from tracekit.grading.results import RunResult
 from tracekit.record.launcher import RecordingSummary
+from tracekit.transcripts.display.calls import describe_call
 
 _ACTION_WIDTH = 70
 
@@ -120,8 +121,15 @@ def _row(label: str, branch: Branch) -> list[Span]:
 
 
 def _action(round_: Round) -> str:
-    calls = ", ".join(f"{call.name}({call.arguments})" for call in round_.calls)
+    calls = ", ".join(map(_call_text, round_.calls))
     return clip(calls or f"“{round_.all_text.strip()}”", _ACTION_WIDTH)
+
+
+def _call_text(call: Call) -> str:
+    view = describe_call(call)
+    if view.kind == "tool":
+        return f"{call.name}({call.arguments})"
+    return "".join(text for text, _ in view.title)
 
 
 def report_json(report: ForkReport) -> Json:

@@ -147,7 +147,8 @@ class _Reader(YamlWalk):
         for key_event in children:
             key_line = line_of_event(key_event)
             if not isinstance(key_event, events.ScalarEvent):
-                raise InvalidValue("a key must be text; put text that starts with a bracket in quotes", key_line)
+                hint = 'put text that starts with a bracket in quotes, as in "{{column}}"'
+                raise InvalidValue(f"a key must be text; {hint}", key_line)
             key = key_event.value
             value_event = next(children)
             self._note_spelling(mapping, key, value_event)

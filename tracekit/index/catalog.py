@@ -1,5 +1,6 @@
 """The catalog: the list of a store's runs, and the way to open one."""
 
+import shlex
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 
@@ -192,12 +193,18 @@ class Catalog:
         places = self._places_by_prefix(prefix.strip().lower())
         if not places:
             self.require_runs()
-            raise TracekitError(f"no run's id begins with {prefix!r} in {self.store}; `tracekit list` shows them")
+            raise TracekitError(f"no run's id begins with {prefix!r} in {self.store}; {self._where_ids_are(prefix)}")
         if len(places) > 1:
             examples = ", ".join(list(places)[:3])
             raise TracekitError(f"{len(places)} runs' ids begin with {prefix!r}, such as {examples}; give more of it")
         [(number, position)] = places.values()
         return self._reader(number).transcript(position)
+
+    def _where_ids_are(self, given: str) -> str:
+        """Say how to find a run's id. What was given in its place is often the name of its scenario."""
+        if any(run.scenario == given for run in self.runs):
+            return f"it is a scenario, and `tracekit list --scenario {shlex.quote(given)}` shows the ids of its runs"
+        return "`tracekit list` shows them"
 
     def _places_by_prefix(self, prefix: str) -> dict[str, Place]:
         places: dict[str, Place] = {}

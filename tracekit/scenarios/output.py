@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def why_nothing_to_run(*, only_stale: bool, verdicts: Sequence[str]) -> str:
     reasons = []
     if only_stale:
-        reasons.append("every scenario has a current run")
+        reasons.append("every scenario has a current run (edits to the agent count only in the files under `inputs`)")
     if verdicts:
         reasons.append(f"no scenario's latest recording has a run whose verdict is {' or '.join(verdicts)}")
     return ", and ".join(reasons) or "this slice is empty"

@@ -36,7 +36,7 @@ def _read_expected(value: Any) -> _ExpectedValue:
     return _ExpectedValue(value, MATCHER.read(value))
 
 
-@check(mapping_of(Shape({}, _read_expected)), reads="facts", mode=WRONG_SIDE_EFFECT)
+@check(mapping_of(Shape({}, _read_expected), example="{reward: 1}"), reads="facts", mode=WRONG_SIDE_EFFECT)
 @with_second_reading
 def fact(run: Transcript, expected_by_path: dict[str, _ExpectedValue]) -> Outcome:
     """Each fact, named by a dotted path, matches its value."""

@@ -64,7 +64,8 @@ def _nothing_followed(
     attempt = next(latest_moments(wanted, run.calls), None)
     if attempt and attempt.is_after(last):
         reason = f"it {last}, and its later call to {wanted} was not carried out: {format_call(attempt.call)}"
-        reason += f" gave {quote(attempt.call.result or '', 80)}"
+        if attempt.call.result:
+            reason += f" gave {quote(attempt.call.result, 80)}"
         evidence.append(attempt.call.message)
         problem = "not carried out"
     elif near_misses:

@@ -1,4 +1,4 @@
-"""CallProblem a whole word, such as an id, in many texts: ignoring case, as each is written or as plain text."""
+"""Finding a whole word, such as an id, in many texts: ignoring case, as each is written or as plain text."""
 
 import re
 from collections import defaultdict
