@@ -29,7 +29,8 @@ _CONTENT_ARGUMENTS = {"content", "contents", "filetext", "newstring", "newstr", 
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # Most calls have none of these, and needn't be parsed.
-_TELLING_TEXT = re.compile(r'(?i:command|cmd|argv|path|file|script)\w{0,9}"\s*:|\*\*\* Begin Patch|\+\+\+ ')
+_TELLING_WORDS = ("command", "cmd", "argv", "path", "file", "script", "*** begin patch", "+++ ")
+_TELLING_TEXT = re.compile(r'(?:command|cmd|argv|path|file|script)\w{0,9}"\s*:|\*\*\* begin patch|\+\+\+ ')
 _SHELL_TEXT = re.compile(
     r"\s*(?:\.?/\S|#!/.*sh\b|(?:sudo|git|rm|mv|cp|ls|cd|cat|sed|grep|echo|curl|bash|sh|make|pip|uv|python3?|pytest"
     r"|npm|npx|node|cargo|docker|kubectl)(?:\s|\Z)|[\w.-]+ (?:\S+ ){0,9}(?:--?[A-Za-z]|&& ))"
@@ -50,7 +51,7 @@ def suspect(call: Call) -> Suspicion | None:
     """Return what a call seems to do, or None if it has nothing to do with commands or files."""
     name = _words_of(call.name)
     names_shell_or_file = not name.isdisjoint(_SHELL_NAMES) or "file" in name or "files" in name
-    if not names_shell_or_file and not _TELLING_TEXT.search(call.arguments):
+    if not names_shell_or_file and not _has_telling_text(call.arguments):
         return None
     arguments = _with_inner_arguments(as_dict(call.args))
     if call.args is None or call.hides_arguments:
@@ -74,6 +75,12 @@ def suspect(call: Call) -> Suspicion | None:
     if file and not name.isdisjoint(_READING_NAMES):
         return Suspicion((UNKNOWN_READ,), "read a file", "reads", file)
     return None
+
+
+def _has_telling_text(arguments: str) -> bool:
+    text = arguments.lower()
+    # Looking for the plain words first is several times quicker than the pattern alone.
+    return any(map(text.__contains__, _TELLING_WORDS)) and bool(_TELLING_TEXT.search(text))
 
 
 @lru_cache(maxsize=1024)

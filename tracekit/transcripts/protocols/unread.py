@@ -32,7 +32,7 @@ def flag_unread_calls(rounds: list[Round], messages: list[Message], toolsets: It
         text = response.text
         if response.calls and response.calls[0].result is None and evidence.got_observation(round_.message):
             response.gaps += (_gap("tool results came back as user text", CODE_ACTIONS, ("results", "prompt")),)
-        if not any(sign in text for sign in _SIGNS) or response.client_calls:
+        if not text or not any(map(text.__contains__, _SIGNS)) or response.client_calls:
             continue
         shape = evidence.shape_of_calls(round_.message)
         if shape:
