@@ -360,3 +360,24 @@ def test_a_sub_agent_with_a_file_of_its_own_is_part_of_the_run(tk, parent, sub_a
     assert [conversation.agent for conversation in read.detail.conversations] == [None, "scout"]
     assert [gap for gap in alone.gaps if "calls" in gap.hides]
     assert not [gap for gap in read.gaps if "calls" in gap.hides]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "t1/t1.jsonl": [cursor_line("user", text("Ask.")), CURSOR_DELEGATES, cursor_line("assistant", text("Ok"))],
+            "t1/subagents/t2.jsonl": sample.CURSOR[:2],
+        },
+        {
+            "parent.json": [OPENCODE_DELEGATES],
+            "child.json": [opencode_export(*sample.OPENCODE_MESSAGES[:2], id="ses_2", parentID="ses_1")],
+        },
+    ],
+)
+def test_a_sub_agent_whose_file_stops_in_the_middle_of_its_turn_may_have_made_more_calls(tk, files):
+    [read] = imported_folder(tk, files)
+    assert call_names(read)[1:] == ["weather"]
+    assert [gap.detail for gap in read.gaps if "calls" in gap.hides] == [
+        "the messages of the sub-agent 'scout' stop in the middle of its turn"
+    ]

@@ -1,10 +1,17 @@
-"""How to tell that a coding agent's session stopped early, when its log has no line that says so."""
+"""Why a coding agent's session is incomplete, and how to tell that when its log has no line that says so."""
 
 from collections.abc import Iterable
 
+from tracekit.core.text import clip
 from tracekit.core.transcript import Message
 
 NEVER_ENDED = "its last turn never ended"
+MESSAGES_LOST = "some of its messages could not be read"
+
+
+def failed_turn(error: str) -> str:
+    """Say that a run is incomplete because of an error."""
+    return f"its last turn failed ({clip(error)})"
 
 
 def ends_in_mid_turn(messages: Iterable[Message]) -> bool:

@@ -13,6 +13,8 @@ from tracekit.core.jsonish import as_count
 from tracekit.core.transcript import Usage
 from tracekit.importers.files.limits import BadRecord
 
+SCORE_KEYS = ("reward", "score")
+
 _YEAR_2100 = 4_102_444_800
 _MAX_AMOUNT = 1e12
 _MAX_EXIT_CODE = 2**32

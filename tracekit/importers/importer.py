@@ -1,6 +1,6 @@
 """The interface of an importer, and the types in which it hands over the runs that it finds."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -64,6 +64,11 @@ class FoundRun(Struct):
             for _name, value in (*exchange.request_headers, *exchange.response_headers):
                 size += _BYTES_PER_HEADER + len(value)
         return size + sum(map(len, pieces))
+
+
+def json_list(items: Iterable[bytes]) -> bytes:
+    """Join JSON values into a list, with one on each line."""
+    return b"[%s]" % b",\n".join(items)
 
 
 def _refuse_record(record: bytes) -> Log:

@@ -8,7 +8,7 @@ from tracekit.core.jsonish import Json
 from tracekit.core.text import plural
 from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.files.scanning import compact
-from tracekit.importers.importer import FoundRun
+from tracekit.importers.importer import FoundRun, json_list
 
 
 class _Session(Struct):
@@ -43,4 +43,4 @@ def split_sessions(source: InputFile, session_of: Callable[[Json], str | None]) 
     for name, session in sessions.items():
         problem = f"{plural(session.bad_lines, 'line')} of its file could not be read" if session.bad_lines else None
         stable_items = session.lines
-        yield FoundRun(b"[%s]" % b",\n".join(session.lines), key=name, stable_items=stable_items, problem=problem)
+        yield FoundRun(json_list(session.lines), key=name, stable_items=stable_items, problem=problem)

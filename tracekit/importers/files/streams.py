@@ -4,9 +4,12 @@ import codecs
 import gzip
 import io
 import json
+import re
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 import zstandard
@@ -53,6 +56,17 @@ class BlockReader(io.RawIOBase):
 def read_content(file: BinaryIO) -> Iterator[bytes]:
     """Return a file's content in blocks, decompressed and as UTF-8. Raises BadRecord, now or as it is read."""
     return _as_utf8(_decompress(_read_blocks(file)))
+
+
+def find_all(pattern: re.Pattern[bytes], path: Path, *, max_match_bytes: int) -> set[bytes]:
+    """Search a file's content, which is many times faster than parsing it. A file that can't be read has no matches."""
+    found: set[bytes] = set()
+    tail = b""
+    with suppress(OSError, BadRecord), path.open("rb") as stream:
+        for block in read_content(stream):
+            found.update(pattern.findall(tail + block))
+            tail = block[-max_match_bytes:]
+    return found
 
 
 def peek(blocks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from tracekit.core import jsonish
-from tracekit.core.gaps import Gap, unknown_content
+from tracekit.core.gaps import NAMELESS_CALL, Gap, unknown_content
 from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
-from tracekit.core.text import clip
 from tracekit.core.transcript import Call, Message, Part, Usage
 from tracekit.importers import fields
-from tracekit.importers.endings import NEVER_ENDED
+from tracekit.importers.endings import NEVER_ENDED, failed_turn
 from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.formats.codex.calls import MISSING_SUB_AGENT, outcome_of
 from tracekit.importers.formats.codex.usage import read_usage
@@ -59,9 +58,9 @@ def read(record: bytes) -> Log:
             turn_usages.append(as_dict(event.get("usage")))
             log.incomplete = None
         elif kind == "turn.failed":
-            log.incomplete = f"its last turn failed ({clip(error_text(event))})"
+            log.incomplete = failed_turn(error_text(event))
         elif kind == "error":
-            log.incomplete = f"its last turn failed ({clip(as_str(event.get('message')))})"
+            log.incomplete = failed_turn(as_str(event.get("message")))
         elif kind == "thread.started":
             log.incomplete = NEVER_ENDED
         elif kind in ("item.started", "item.updated", "item.completed"):
@@ -137,7 +136,7 @@ def _read_call_item(item: Json, kind: str) -> list[Message]:
         result = as_str(item.get("aggregated_output", item.get("status")))
     messages = [Message("assistant", calls=(call,))]
     if kind == "mcp_tool_call" and not as_str(item.get("tool")):
-        messages[0].gaps = (Gap("unreadable", "a call has no name"),)
+        messages[0].gaps = (NAMELESS_CALL,)
     if item.get("status") != "in_progress":
         ok, exit_code = outcome_of(item)
         messages.append(Message("tool", result, call_id=call_id, ok=ok, exit_code=exit_code))

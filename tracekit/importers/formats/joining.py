@@ -9,7 +9,9 @@ from pathlib import Path
 from tracekit.core import jsonish
 from tracekit.core.jsonish import Json, as_dicts
 from tracekit.importers.files.inputs import InputFile
-from tracekit.importers.importer import FoundRun
+from tracekit.importers.importer import FoundRun, json_list
+
+SUB_AGENT_LINES_LOST = "part of a sub-agent's file could not be read"
 
 
 def join_file(run: FoundRun, source: InputFile, path: Path, as_run: Callable[[list[Json]], FoundRun]) -> list[Json]:
@@ -17,18 +19,24 @@ def join_file(run: FoundRun, source: InputFile, path: Path, as_run: Callable[[li
     bad_records = source.bad_records
     records = [record for _, record in source.read_joined(path)]
     if source.bad_records > bad_records:
-        run.problem = run.problem or "part of a sub-agent's file could not be read"
+        run.problem = run.problem or SUB_AGENT_LINES_LOST
     if records:
         sub_agent = as_run(records)
-        assert isinstance(run.record, bytes) and isinstance(sub_agent.record, bytes)
-        run.record = b"%s,\n%s]" % (run.record.removesuffix(b"]"), sub_agent.record)
+        assert isinstance(sub_agent.record, bytes)
+        append_to_record(run, [sub_agent.record])
         run.joined_items = [*run.joined_items, *sub_agent.stable_items]
         run.joined_runs = [*run.joined_runs, sub_agent]
     return records
 
 
+def append_to_record(run: FoundRun, items: list[bytes]) -> None:
+    assert isinstance(run.record, bytes)
+    if items:
+        run.record = b",\n".join([run.record.removesuffix(b"]"), *items]) + b"]"
+
+
 def as_record(records: Sequence[Json]) -> bytes:
-    return b"[%s]" % b",\n".join(jsonish.dumps(record).encode() for record in records)
+    return json_list(jsonish.dumps(record).encode() for record in records)
 
 
 def own_and_joined(record: bytes) -> tuple[list[Json], list[list[Json]]]:

@@ -2,22 +2,26 @@
 
 from typing import Any
 
-from tracekit.core.gaps import MODEL_CALL, NAMELESS_CALL, UNSEEN_SUB_AGENT, Gap, unreadable
+from tracekit.core.gaps import MODEL_CALL, NAMELESS_CALL, UNSEEN_SUB_AGENT, Gap, Hidden, unreadable
 from tracekit.core.jsonish import Json, as_dicts
 from tracekit.core.text import clip
 from tracekit.core.transcript import Call
 from tracekit.providers.drafts import MessageDraft, arguments_text
 
+SUB_AGENT_WORK: tuple[Hidden, ...] = (*MODEL_CALL, "results")
 
-def failed_turn(error: str) -> str:
-    """Say that a run is incomplete because of an error."""
-    return f"its last turn failed ({clip(error)})"
+
+def sub_agent_gap(detail: str) -> Gap:
+    """Make the gap for work of a sub-agent that isn't in the record."""
+    return Gap("missing", detail, SUB_AGENT_WORK, conversation=UNSEEN_SUB_AGENT)
 
 
 def unseen_sub_agent(name: str) -> Gap:
-    """Make the gap for a sub-agent whose messages aren't in the record."""
-    detail = f"the messages of the sub-agent {clip(name)!r} are not in the log"
-    return Gap("missing", detail, (*MODEL_CALL, "results"), conversation=UNSEEN_SUB_AGENT)
+    return sub_agent_gap(f"the messages of the sub-agent {clip(name)!r} are not in the log")
+
+
+def unfinished_sub_agent(name: str) -> Gap:
+    return sub_agent_gap(f"the messages of the sub-agent {clip(name)!r} stop in the middle of its turn")
 
 
 def listed_objects(value: Any, what: str, gaps: list[Gap]) -> list[Json]:

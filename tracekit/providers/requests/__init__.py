@@ -12,10 +12,9 @@ from tracekit.providers.requests.headers import headers_for
 from tracekit.providers.requests.model import Model
 from tracekit.providers.requests.pairing import check_tool_names, paired
 from tracekit.providers.requests.prompt import Prompt, Writer
+from tracekit.providers.requests.settings import DELIVERY_FIELDS
 
 WRITERS = {module.WRITER.dialect: module.WRITER for module in (openai_chat, openai_responses, anthropic, gemini)}
-# These say how a stored request was delivered. Ours waits for one whole response.
-_DELIVERY_FIELDS = ("stream", "stream_options", "background", "type", "anthropic_version")
 
 
 class HttpRequest(NamedTuple):
@@ -33,7 +32,7 @@ def build_request(model: Model, prompt: Prompt) -> HttpRequest:
     original = prompt.original_for(model)
     if original:
         writer = WRITERS[original.dialect]
-        body = {name: value for name, value in original.body.items() if name not in _DELIVERY_FIELDS}
+        body = {name: value for name, value in original.body.items() if name not in DELIVERY_FIELDS}
         if "{model}" not in writer.path:
             body["model"] = model.name
         added = paired(prompt.entries[original.length :], model, writer.dialect)

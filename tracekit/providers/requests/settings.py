@@ -3,6 +3,9 @@
 from tracekit.core.jsonish import Json
 from tracekit.providers.requests.model import Model
 
+# These say how a stored request was delivered. Ours waits for one whole response.
+DELIVERY_FIELDS = ("stream", "stream_options", "background", "type", "anthropic_version")
+
 # The providers refuse these in a request that has no tools.
 TOOL_SETTINGS = ("tool_choice", "parallel_tool_calls", "toolConfig")
 
@@ -12,7 +15,7 @@ _NOT_SETTINGS = {
     *("system", "instructions", "systemInstruction", "system_instruction"),
     *("previous_response_id", "conversation", "thread"),
     # How the answer is delivered and filed.
-    *("stream", "stream_options", "background", "type", "anthropic_version"),
+    *DELIVERY_FIELDS,
     *("store", "include", "metadata", "user", "prompt_cache_key"),
 }
 # For a stored dialect and a new one: the settings that mean the same to any model.

@@ -5,11 +5,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tracekit.core import jsonish
-from tracekit.core.gaps import EVERYTHING, MODEL_CALL, UNSEEN_SUB_AGENT, Gap
+from tracekit.core.gaps import EVERYTHING, Gap
 from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str, one_or_many
 from tracekit.core.text import clip
 from tracekit.core.transcript import Message
 from tracekit.importers import fields
+from tracekit.importers.formats import omissions
 from tracekit.importers.formats.atif.references import JOINED_FILES, path_of, results_of
 from tracekit.importers.formats.atif.steps import gaps_of_step, read_details, read_result, read_step
 from tracekit.providers.dialects.openai_chat import read_tools
@@ -108,7 +109,7 @@ class _LogBuilder:
             return self.add_agent(document, call_id, depth + 1)
         name = as_str(fields.first_truthy(reference, "trajectory_path", "trajectory_id", "session_id"))
         detail = f"the trajectory of a sub-agent is missing ({clip(name) or 'unnamed'})"
-        self.log.add_gap(Gap("missing", detail, (*MODEL_CALL, "results"), conversation=UNSEEN_SUB_AGENT))
+        self.log.add_gap(omissions.sub_agent_gap(detail))
         return {}
 
     def _find_embedded(self, reference: Json, parent: _Document) -> _Document | None:

@@ -7,10 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from tracekit.core import jsonish
-from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
+from tracekit.core.jsonish import Json, as_dict, as_dicts
 from tracekit.importers.files import streams
 from tracekit.importers.files.inputs import InputFile
-from tracekit.importers.files.limits import BadRecord
 from tracekit.importers.files.scanning import RawValue
 from tracekit.importers.files.surroundings import Surroundings
 
@@ -78,19 +77,9 @@ def _find_referred_paths(surroundings: Surroundings) -> set[Path]:
     for path in surroundings.paths:
         if ".json" not in path.suffixes:
             continue
-        for reference in _scan_references(path):
-            relative_path = path_of(reference, "")
+        for quoted in streams.find_all(_REFERENCE, path, max_match_bytes=_MAX_REFERENCE_MATCH):
+            relative_path = path_of(jsonish.loads_or(quoted), "")
             with suppress(OSError, RuntimeError, ValueError):
                 if relative_path:
                     referred.add((path.parent / relative_path).resolve())
     return referred
-
-
-def _scan_references(path: Path) -> Iterator[str]:
-    """Find the references in a file without parsing it, which is many times faster."""
-    tail = b""
-    with suppress(OSError, BadRecord), path.open("rb") as stream:
-        for block in streams.read_content(stream):
-            for text in _REFERENCE.findall(tail + block):
-                yield as_str(jsonish.loads_or(text))
-            tail = block[-_MAX_REFERENCE_MATCH:]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tracekit.core import jsonish
-from tracekit.core.gaps import EVERYTHING, Gap, unknown_content
+from tracekit.core.gaps import EVERYTHING, NAMELESS_CALL, Gap, unknown_content
 from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str, one_or_many
 from tracekit.core.transcript import Call, Message, Part, Role, Tool
 from tracekit.importers import fields
@@ -36,7 +36,7 @@ def gaps_of_step(step: object) -> list[Gap]:
     if calls and role != "assistant":
         gaps.append(Gap("unreadable", "a step that is not the agent's has calls", ("calls",)))
     elif not all(as_str(as_dict(call).get("function_name")) for call in one_or_many(calls)):
-        gaps.append(Gap("unreadable", "a call has no name", ("calls",)))
+        gaps.append(NAMELESS_CALL)
     observation = step.get("observation")
     if observation and not isinstance(as_dict(observation).get("results"), list | dict):
         gaps.append(Gap("unreadable", "an observation has no list of results", ("results",)))

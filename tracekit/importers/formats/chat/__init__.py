@@ -11,6 +11,7 @@ from tracekit.core.gaps import Gap
 from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Call, Message, Role, Tool
 from tracekit.importers import fields
+from tracekit.importers.endings import MESSAGES_LOST
 from tracekit.importers.fields import Amount, Trial
 from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.files.limits import TOO_DEEP, BadRecord
@@ -24,7 +25,6 @@ from tracekit.transcripts.logs import Log
 
 # SWE-agent keeps its messages under `history`, and tau-bench under `traj`.
 _MESSAGE_LIST_KEYS = ("messages", "history", "traj", "conversation")
-_SCORE_KEYS = ("reward", "score")
 # Where logs of requests, and preference data, keep the answer to a line's messages.
 _RESPONSE_KEYS = ("response", "choices", "completion", "output", "chosen", "preferred_output")
 
@@ -135,7 +135,7 @@ class _BareMessages:
         has_bad_records = self._source.bad_records > self._bad_records_before
         # Where each line is an array, a bad line was a run of its own.
         is_whole_line = self.array is not None and self._source.is_line_delimited
-        problem = "some of its messages could not be read" if has_bad_records and not is_whole_line else None
+        problem = MESSAGES_LOST if has_bad_records and not is_whole_line else None
         return FoundRun(
             b'{"messages":[%s]}' % b",".join(self.records), key="", stable_items=self.messages, problem=problem
         )
@@ -222,7 +222,7 @@ def _read_tools(tools: list[Any] | None) -> list[Tool] | None:
 
 def _with_numeric_scores(facts: Json) -> Json:
     """Turn scores that are written as text into numbers. Other facts stay text, since one may be an id such as 007."""
-    return facts | {key: fields.as_score(facts[key]) for key in _SCORE_KEYS if key in facts}
+    return facts | {key: fields.as_score(facts[key]) for key in fields.SCORE_KEYS if key in facts}
 
 
 def _read_line(line: Json) -> Log:
@@ -236,7 +236,7 @@ def _read_line(line: Json) -> Log:
         messages=anthropic.read_system(line.get("system")),
         model=run_fields.model,
         tools=_read_tools(run_fields.tools),
-        facts={key: line[key] for key in _SCORE_KEYS if key in line},
+        facts={key: line[key] for key in fields.SCORE_KEYS if key in line},
         seconds=run_fields.duration_s,
     )
     add_items(log, items)

@@ -107,23 +107,12 @@ def _find_relatives(paths: set[Path]) -> dict[Path, set[Path]]:
     if len(transcripts) < 2:
         return relatives
     for path in transcripts:
-        for uuid in _scan_uuids(path) & by_first_uuid.keys():
+        for uuid in streams.find_all(_UUID, path, max_match_bytes=_MAX_UUID_MATCH) & by_first_uuid.keys():
             for other in by_first_uuid[uuid]:
                 if other != path:
                     relatives.setdefault(path, set()).add(other)
                     relatives.setdefault(other, set()).add(path)
     return relatives
-
-
-def _scan_uuids(path: Path) -> set[bytes]:
-    """Find the uuids in a file without parsing it, which is many times faster."""
-    uuids: set[bytes] = set()
-    tail = b""
-    with suppress(OSError, BadRecord), path.open("rb") as stream:
-        for block in streams.read_content(stream):
-            uuids.update(_UUID.findall(tail + block))
-            tail = block[-_MAX_UUID_MATCH:]
-    return uuids
 
 
 def _read_history(surroundings: Surroundings, path: Path) -> _History:

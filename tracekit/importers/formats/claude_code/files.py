@@ -11,7 +11,8 @@ from tracekit.importers.files.scanning import compact
 from tracekit.importers.files.surroundings import Place, Surroundings
 from tracekit.importers.formats.claude_code.copies import copied_uuids, first_message
 from tracekit.importers.formats.claude_code.lines import COPIED_HISTORY, SUB_AGENT_FILE, is_message
-from tracekit.importers.importer import FoundRun
+from tracekit.importers.formats.joining import SUB_AGENT_LINES_LOST, append_to_record
+from tracekit.importers.importer import FoundRun, json_list
 from tracekit.importers.sessions import split_sessions
 
 _SUB_AGENT_FOLDER = "subagents"
@@ -105,17 +106,17 @@ def _index_files_beside(surroundings: Surroundings, folder: Place) -> dict[str, 
 def _join_sub_agents(run: FoundRun, source: InputFile, paths: list[Path]) -> None:
     bad_records = source.bad_records
     files = [_read_sub_agent_file(source, path) for path in paths]
-    _append_lines(run, [file.line for file in files])
+    append_to_record(run, [file.line for file in files])
     run.joined_items = [item for file in files for item in file.run.stable_items]
     run.joined_runs = [file.run for file in files if file.run.key]
     if source.bad_records > bad_records:
-        run.problem = run.problem or "part of a sub-agent's file could not be read"
+        run.problem = run.problem or SUB_AGENT_LINES_LOST
 
 
 def _read_sub_agent_file(source: InputFile, path: Path) -> _SubAgentFile:
     objects = source.read_joined(path)
     lines = [compact(value.raw) for value, _ in objects]
-    record = b"[%s]" % b",\n".join(lines)
+    record = json_list(lines)
     name = path.name.partition(".jsonl")[0]
     header = {"type": SUB_AGENT_FILE, "agentId": name.removeprefix("agent-")}
     header |= _read_meta(source, path.with_name(f"{name}.meta.json"))
@@ -134,11 +135,5 @@ def _read_meta(source: InputFile, path: Path) -> dict[str, str]:
 def _note_copied_history(run: FoundRun, uuids: list[str]) -> None:
     if uuids:
         line = jsonish.dumps({"type": COPIED_HISTORY, "uuids": uuids}).encode()
-        _append_lines(run, [line])
+        append_to_record(run, [line])
         run.joined_items = [*run.joined_items, line]
-
-
-def _append_lines(run: FoundRun, lines: list[bytes]) -> None:
-    assert isinstance(run.record, bytes)
-    if lines:
-        run.record = b",\n".join([run.record.removesuffix(b"]"), *lines]) + b"]"

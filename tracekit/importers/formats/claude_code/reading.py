@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tracekit.core import jsonish
-from tracekit.core.gaps import MODEL_CALL, UNSEEN_SUB_AGENT, Gap, Hidden
+from tracekit.core.gaps import UNSEEN_SUB_AGENT, Gap
 from tracekit.core.jsonish import Json, as_count, as_dict, as_dicts, as_str, one_or_many
 from tracekit.core.text import clip
 from tracekit.core.transcript import Call, Message
@@ -15,6 +15,7 @@ from tracekit.importers.endings import NEVER_ENDED, ends_in_mid_turn
 from tracekit.importers.formats.claude_code import inputs, results
 from tracekit.importers.formats.claude_code.lines import content_of, gap_of, is_message
 from tracekit.importers.formats.claude_code.threads import DELEGATING_TOOLS, Session, Thread
+from tracekit.importers.formats.omissions import SUB_AGENT_WORK
 from tracekit.providers.dialects import anthropic
 from tracekit.transcripts.logs import CallDetails, Log, SubAgent
 
@@ -24,7 +25,6 @@ _SYNTHETIC_MODEL = "<synthetic>"
 _ANSWER_TOOL = "StructuredOutput"
 # The errors after which a sub-agent never started.
 _REFUSED = re.compile(r"<tool_use_error>|(?:Error: )?(?:Agent type '|Permission to use|Claude requested permissions)")
-_WHOLE_SUB_AGENT: tuple[Hidden, ...] = (*MODEL_CALL, "results")
 
 
 class _Conversation(Struct):
@@ -214,7 +214,7 @@ class _LogBuilder:
         has_returned = last.result is not None and not is_in_background
         is_unfinished = self._is_unfinished(conversation) and not conversation.failure
         if calls_made > calls_shown or (is_unfinished and not has_returned):
-            gap = Gap("missing", "a sub-agent's lines stop before it did", _WHOLE_SUB_AGENT)
+            gap = Gap("missing", "a sub-agent's lines stop before it did", SUB_AGENT_WORK)
         elif is_unfinished and last.result and last.result.ok and not self.log.usage:
             # Progress lines leave out the last response, whose text is the call's result.
             gap = Gap("missing", "the log leaves out a sub-agent's last model call", ("usage",))
@@ -238,7 +238,7 @@ class _LogBuilder:
             was_refused = state.result and state.result.ok is False and _REFUSED.match(state.result.text)
             if not delegates or was_refused or call_id in served or self.log.messages[state.position].seeded:
                 continue
-            hides = [hidden for hidden in _WHOLE_SUB_AGENT if hidden != "usage" or not self.log.usage]
+            hides = [hidden for hidden in SUB_AGENT_WORK if hidden != "usage" or not self.log.usage]
             if state.details.get("totalToolUseCount") == 0:  # all that it said is the call's result
                 hides = [hidden for hidden in hides if hidden == "usage"]
             if hides:

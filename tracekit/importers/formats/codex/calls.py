@@ -7,17 +7,15 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 
 from tracekit.core import jsonish
-from tracekit.core.gaps import MODEL_CALL, UNSEEN_SUB_AGENT, Gap
 from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Call, Message
 from tracekit.importers import fields
+from tracekit.importers.formats import omissions
 from tracekit.importers.formats.codex.lines import EXTENSION_TOOLS
 from tracekit.providers.drafts import arguments_text, error_text
 from tracekit.transcripts.acts.results import codex_ending
 
-MISSING_SUB_AGENT = Gap(
-    "missing", "a sub-agent's work is in a rollout of its own", (*MODEL_CALL, "results"), conversation=UNSEEN_SUB_AGENT
-)
+MISSING_SUB_AGENT = omissions.sub_agent_gap("a sub-agent's work is in a rollout of its own")
 
 # The older events that end a call, each with the item that has taken its place.
 _ITEM_TYPES = {

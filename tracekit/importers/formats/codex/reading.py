@@ -14,7 +14,7 @@ from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
 from tracekit.core.text import clip
 from tracekit.core.transcript import Call, Message, Usage
 from tracekit.importers import fields
-from tracekit.importers.endings import NEVER_ENDED, ends_in_mid_turn
+from tracekit.importers.endings import NEVER_ENDED, ends_in_mid_turn, failed_turn
 from tracekit.importers.formats.codex import calls
 from tracekit.importers.formats.codex.lines import MAIN_KINDS, Line, count_inherited, gap_of, read_line
 from tracekit.importers.formats.codex.usage import UsageCounter
@@ -162,12 +162,12 @@ class _LogBuilder:
             self._has_turn_events = True
             self._is_in_turn = False
             if event.get("error"):
-                self._failure = f"its last turn failed ({clip(error_text(event))})"
+                self._failure = failed_turn(error_text(event))
         elif kind == "turn_aborted":
             self._is_in_turn = False
             self._failure = f"its last turn was aborted ({clip(as_str(event.get('reason')))})"
         elif kind == "error" and (self._is_in_turn or not self._has_turn_events):
-            self._failure = f"its last turn failed ({clip(as_str(event.get('message')))})"
+            self._failure = failed_turn(as_str(event.get("message")))
         elif kind == "model_reroute":
             self._model = as_str(event.get("to_model")) or self._model
         elif kind in _DELEGATIONS or as_dict(event.get("item")).get("type") in _DELEGATIONS:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tracekit.core import jsonish
 from tracekit.core.jsonish import Json
+from tracekit.importers.endings import MESSAGES_LOST
 from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.formats.cursor.transcript import TURN_ENDED
 from tracekit.importers.formats.joining import as_record, join_file
@@ -22,7 +23,7 @@ def split_transcript(source: InputFile) -> Iterator[FoundRun]:
         return
     run = _as_run(lines)
     if source.bad_records:
-        run.problem = "some of its messages could not be read"
+        run.problem = MESSAGES_LOST
     place = source.place
     if place and place.path.resolve().parent.name == place.path.name.partition(".")[0]:
         for path in sorted((place.path.parent / _SUB_AGENT_FOLDER).glob("*.jsonl*")):

@@ -5,7 +5,7 @@ from tracekit.core.gaps import EVERYTHING, unknown_content
 from tracekit.core.jsonish import Json, add_counts, as_dict, as_str
 from tracekit.core.transcript import Call, Message, Usage
 from tracekit.importers import fields
-from tracekit.importers.endings import NEVER_ENDED
+from tracekit.importers.endings import NEVER_ENDED, failed_turn
 from tracekit.importers.formats import omissions
 from tracekit.importers.formats.cursor.transcript import add_blocks, read_prompt
 from tracekit.importers.formats.streamed import StreamedLog
@@ -154,7 +154,7 @@ class _StreamReader(StreamedLog):
         if event.get("subtype") == "success" and not event.get("is_error"):
             log.incomplete = None
         else:
-            log.incomplete = omissions.failed_turn(as_str(event.get("result") or event.get("subtype")))
+            log.incomplete = failed_turn(as_str(event.get("result") or event.get("subtype")))
 
 
 def _tool_and_body(tool_call: Json) -> tuple[str, Json]:

@@ -8,7 +8,7 @@ from tracekit.core import jsonish
 from tracekit.core.gaps import EVERYTHING, Gap, unknown_content, unreadable
 from tracekit.core.jsonish import Json, as_dict, as_str
 from tracekit.core.transcript import Call, Message, Part
-from tracekit.importers.endings import NEVER_ENDED
+from tracekit.importers.endings import NEVER_ENDED, failed_turn
 from tracekit.importers.formats import omissions
 from tracekit.providers.dialects import anthropic
 from tracekit.providers.drafts import MessageDraft, arguments_text, flag_text_beside_results
@@ -87,14 +87,15 @@ class _TranscriptReader:
             elif line.get("status") == "success":
                 incomplete = None
             else:
-                incomplete = omissions.failed_turn(jsonish.as_text(line.get("error") or line.get("status")))
+                incomplete = failed_turn(jsonish.as_text(line.get("error") or line.get("status")))
         return incomplete
 
     def add_sub_agent(self, lines: list[Json], sub_agent: SubAgent) -> None:
         self.unclaimed_files.remove(lines)
         conversation = len(self.log.sub_agents) + 1
         self.log.sub_agents[conversation] = sub_agent
-        self.add_conversation(lines, conversation)
+        if self.add_conversation(lines, conversation) == NEVER_ENDED:  # it may still run in the background
+            self.log.add_gap(omissions.unfinished_sub_agent(sub_agent.name or "unnamed"))
 
     def _add_response(self, content: Any, conversation: int) -> Message:
         draft = MessageDraft("assistant")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tracekit.core import jsonish
 from tracekit.core.gaps import EVERYTHING, Gap, unknown_content
 from tracekit.core.jsonish import Json, as_dicts
-from tracekit.importers.endings import NEVER_ENDED
+from tracekit.importers.endings import MESSAGES_LOST, NEVER_ENDED
 from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.formats import omissions
 from tracekit.importers.formats.gemini_cli import tools
@@ -39,7 +39,7 @@ def split_checkpoints(source: InputFile) -> Iterator[FoundRun]:
             yield _as_run(record, problem=None)
         else:
             lists.setdefault(value.array, []).append(record)
-    problem = "some of its messages could not be read" if source.bad_records else None
+    problem = MESSAGES_LOST if source.bad_records else None
     for contents in lists.values():
         yield _as_run({"history": contents}, problem)
 

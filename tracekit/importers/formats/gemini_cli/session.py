@@ -4,11 +4,12 @@ from tracekit.core.gaps import EVERYTHING, unknown_content
 from tracekit.core.jsonish import Json, add_counts, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Call, Message, Part, Usage
 from tracekit.importers import fields
-from tracekit.importers.endings import NEVER_ENDED
+from tracekit.importers.endings import NEVER_ENDED, failed_turn
 from tracekit.importers.formats import omissions
 from tracekit.importers.formats.gemini_cli import tools
 from tracekit.importers.formats.gemini_cli.history import History, read_history
 from tracekit.providers.drafts import MessageDraft
+from tracekit.transcripts.acts.results import GEMINI_SHELL
 from tracekit.transcripts.logs import CallDetails, Log, SubAgent
 
 # These are shown to the user, and no model wrote them.
@@ -59,7 +60,7 @@ class _ConversationReader:
             elif kind not in _NOTICES:
                 self._log.add_gap(unknown_content("message", kind, EVERYTHING))
             elif kind == "error" and self.incomplete:
-                self.incomplete = omissions.failed_turn(as_str(record.get("content")))
+                self.incomplete = failed_turn(as_str(record.get("content")))
         self._log.gaps += self._history.gaps
 
     def _add(self, message: Message, details: CallDetails | None = None) -> None:
@@ -154,7 +155,7 @@ class _ConversationReader:
         self._add_sub_agent(call, as_str(entry.get("agentId")), result.text if result else "")
         self._note_time(entry)
         # A command that exits with an error is a "success" too.
-        if call.name != tools.SHELL or entry.get("status") != "success":
+        if call.name != GEMINI_SHELL or entry.get("status") != "success":
             call.ok = _OK_BY_STATUS.get(as_str(entry.get("status")))
         if result:
             if call.ok is False:

@@ -5,11 +5,12 @@ from tracekit.core.gaps import EVERYTHING, Gap, unknown_content
 from tracekit.core.jsonish import Json, as_count, as_dict, as_str
 from tracekit.core.transcript import Message, Usage
 from tracekit.importers import fields
-from tracekit.importers.endings import NEVER_ENDED
+from tracekit.importers.endings import NEVER_ENDED, failed_turn
 from tracekit.importers.formats import omissions
 from tracekit.importers.formats.gemini_cli import tools
 from tracekit.importers.formats.streamed import StreamedLog
 from tracekit.providers.drafts import MessageDraft, error_text
+from tracekit.transcripts.acts.results import GEMINI_SHELL
 from tracekit.transcripts.logs import Log
 
 _DISPLAY_ONLY = Gap("missing", "stream-json has what a tool displayed, and not what the model was sent", ("results",))
@@ -42,14 +43,14 @@ def read_stream(events: list[Json]) -> Log:
         elif kind == "error":
             if event.get("severity") != "warning":
                 error = as_str(event.get("message")) or "error"
-                log.incomplete = omissions.failed_turn(error)
+                log.incomplete = failed_turn(error)
         elif kind == "result":
             stats = as_dict(event.get("stats"))
             usages.append(_read_usage(stats))
             log.model = _busiest_model(stats) or log.model
             if event.get("status") != "success":
                 error = error_text(event) or error or jsonish.as_text(event.get("status"))
-            log.incomplete = omissions.failed_turn(error) if error else None
+            log.incomplete = failed_turn(error) if error else None
         else:
             log.add_gap(unknown_content("event", kind, EVERYTHING))
     stream.end_response()
@@ -84,7 +85,7 @@ def _read_result(event: Json, tool: str) -> Message:
     if event.get("status") == "error":
         result.ok = False
     # A command displays its output, but is a "success" whatever its exit code.
-    elif tool != tools.SHELL:
+    elif tool != GEMINI_SHELL:
         result.ok = True if event.get("status") == "success" else None
         result.gaps = (_DISPLAY_ONLY,)
     return result

@@ -10,7 +10,6 @@ from tracekit.core.transcript import Call, Message
 from tracekit.providers.dialects import gemini
 from tracekit.transcripts.acts.results import GEMINI_SHELL, gemini_ending
 
-SHELL = GEMINI_SHELL
 # Some versions have one tool for all sub-agents, and others a tool for each.
 _DELEGATING_TOOLS = ("invoke_agent", "delegate_to_agent")
 _BUILT_IN_AGENTS = ("codebase_investigator", "cli_help", "generalist", "browser_agent")
@@ -58,7 +57,7 @@ def _unwrap_result(result: Message) -> None:
         result.ok = False
     elif response.keys() == {"output"}:
         result.text = jsonish.as_text(response["output"])
-        if result.name == SHELL:
+        if result.name == GEMINI_SHELL:
             ending = gemini_ending(result.text)
             result.ok = ending.ok
             result.exit_code = ending.exit_code

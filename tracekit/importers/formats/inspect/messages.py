@@ -3,10 +3,11 @@
 from typing import Any
 
 from tracekit.core import jsonish
-from tracekit.core.gaps import NAMELESS_CALL, Gap, unknown_content
+from tracekit.core.gaps import Gap, unknown_content
 from tracekit.core.jsonish import Json, as_dict, as_str
 from tracekit.core.transcript import Call, Message, Part, Usage
 from tracekit.importers import fields
+from tracekit.importers.formats import omissions
 from tracekit.providers.dialects import openai_chat
 from tracekit.providers.drafts import ROLES, MessageDraft, arguments_text, attachment, error_text
 from tracekit.transcripts.logs import CallDetails
@@ -113,12 +114,10 @@ def _add_data(draft: MessageDraft, block: Json) -> None:
 
 
 def _add_call(draft: MessageDraft, entry: Json) -> None:
-    name = as_str(entry.get("function"))
-    if not name:
-        draft.gaps.append(NAMELESS_CALL)
+    call = omissions.add_call(draft, entry.get("function"), entry.get("arguments"), jsonish.as_text(entry.get("id")))
+    if call is None:
         return
-    call = Call(name, arguments_text(entry.get("arguments")), jsonish.as_text(entry.get("id")))
-    draft.add(call)
+    name = call.name
     if entry.get("parse_error"):
         draft.gaps.append(Gap("unreadable", f"Inspect could not parse the arguments of {name}", ("arguments",)))
     elif any(f'"{scheme}' in call.arguments for scheme in ATTACHMENT_SCHEMES):

@@ -4,6 +4,7 @@ from tracekit.core.gaps import Gap, unknown_content, unreadable
 from tracekit.core.jsonish import Json, as_dict, as_str
 from tracekit.core.transcript import Message
 from tracekit.importers import fields
+from tracekit.importers.endings import failed_turn
 from tracekit.importers.formats import omissions
 from tracekit.importers.formats.opencode import steps
 from tracekit.transcripts.logs import CallDetails, Log
@@ -46,7 +47,7 @@ def read_events(events: list[Json]) -> Log:
             log.add_gap(unreadable(f"the part of a {kind} event"))
     _add_step(log, step_events)
     if error:
-        log.incomplete = omissions.failed_turn(error)
+        log.incomplete = failed_turn(error)
     log.started_at, log.seconds = fields.start_and_duration(fields.as_timestamp(e.get("timestamp")) for e in events)
     return log
 

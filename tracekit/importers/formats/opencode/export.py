@@ -5,7 +5,7 @@ from tracekit.core.gaps import EVERYTHING, Gap, unknown_content
 from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Message
 from tracekit.importers import fields
-from tracekit.importers.endings import NEVER_ENDED
+from tracekit.importers.endings import NEVER_ENDED, failed_turn
 from tracekit.importers.formats import omissions
 from tracekit.importers.formats.opencode import steps
 from tracekit.providers.drafts import MessageDraft
@@ -79,6 +79,8 @@ def _add_sub_agent(log: Log, delegation: steps.Delegation, sub_agents: dict[str,
         log.add(message, inner.details.get(position))
     for gap in inner.gaps:
         log.add_gap(gap)
+    if inner.incomplete == NEVER_ENDED:  # it may have been exported while it still ran
+        log.add_gap(omissions.unfinished_sub_agent(delegation.agent))
 
 
 def _without_undone(messages: list[Json], revert: Json) -> list[Json]:
@@ -148,7 +150,7 @@ def _add_response(log: Log, info: Json, parts: list[Json]) -> None:
         return
     log.model = model or log.model
     if info.get("error"):
-        log.incomplete = omissions.failed_turn(steps.describe_error(as_dict(info["error"])))
+        log.incomplete = failed_turn(steps.describe_error(as_dict(info["error"])))
     elif not parts and not info.get("finish"):
         log.incomplete = NEVER_ENDED
 

@@ -15,7 +15,7 @@ from tracekit.core.jsonish import Json, as_dicts
 from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.formats.otel.calls import read_trace
 from tracekit.importers.formats.otel.spans import is_span, read_span, read_trace_id
-from tracekit.importers.importer import FoundRun, Importer
+from tracekit.importers.importer import FoundRun, Importer, json_list
 from tracekit.transcripts.logs import Log
 
 # The keys that hold spans at the top of an export, and then all the keys that spans may be nested under.
@@ -99,7 +99,7 @@ def split(source: InputFile) -> Iterator[FoundRun]:
             continue
         spans = [trace.spans[span_id] for span_id in sorted(trace.spans)]
         stable_items = [span_id.encode() for span_id in trace.spans]
-        yield FoundRun(b"[%s]" % b",\n".join(spans), key=trace_id, stable_items=stable_items, problem=problem)
+        yield FoundRun(json_list(spans), key=trace_id, stable_items=stable_items, problem=problem)
 
 
 def read(record: bytes) -> Log:

@@ -17,7 +17,6 @@ from tracekit.importers.importer import FoundRun, Importer
 from tracekit.providers.dialects import openai_chat
 from tracekit.transcripts.logs import Log
 
-_SCORE_KEYS = ("reward", "score")
 _PREFERENCE_PAIR = Gap("unknown-choice", "the last answer is a pair of `chosen` and `rejected`")
 
 
@@ -58,7 +57,7 @@ def read(record: bytes) -> Log:
     for turn in omissions.listed_objects(_turns(line), "a turn", log.gaps):
         add_turn(log, turn)
     log.tools = _read_tools(line, log.messages)
-    log.facts = {key: fields.as_score(line[key]) for key in _SCORE_KEYS if key in line}
+    log.facts = {key: fields.as_score(line[key]) for key in fields.SCORE_KEYS if key in line}
     if line.get("chosen") and line.get("rejected"):
         log.add_gap(_PREFERENCE_PAIR)
     # Hermes Agent writes these.
