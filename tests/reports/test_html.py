@@ -156,6 +156,12 @@ def test_markdown_that_would_lose_a_word_is_left_as_it_was_written(text):
     assert mark_up(Body("markdown", text)) is None
 
 
+def test_a_short_text_that_would_make_a_huge_table_is_left_as_it_was_written():
+    head = "|a" * 250 + "|\n" + "|-" * 250 + "|\n"
+    assert mark_up(Body("markdown", head + "|b\n" * 250)) is None
+    assert mark_up(Body("markdown", head + "|b\n")) is not None
+
+
 def test_a_name_with_underscores_is_no_emphasis():
     [paragraph] = mark_up(Body("markdown", "__init__ *it*"))
     *words, emphasis = paragraph[2:]

@@ -13,7 +13,7 @@ from tracekit.transcripts.display.bodies import Styled
 
 _Line = list[Styled]
 
-PARSER = MarkdownIt("zero").enable(
+_PARSER = MarkdownIt("zero").enable(
     ["heading", "fence", "list", "blockquote", "hr", "table", "emphasis", "backticks", "newline"]
 )
 _MAX_RENDERED = 20_000  # a longer text would hold up the screen
@@ -24,13 +24,23 @@ _PART_OF_A_NAME = re.compile(r"[\w/]", re.ASCII)
 _MARKS = re.compile(r"\W+")
 
 
+def parse_markdown(text: str) -> SyntaxTreeNode | None:
+    """Parse a text. Returns None if it could make a huge table. Deeply nested emphasis raises RecursionError."""
+    lines = text.split("\n")
+    if len(lines) * max(line.count("|") for line in lines) > _MAX_CELLS:
+        return None
+    return SyntaxTreeNode(_PARSER.parse(text))
+
+
 def render_markdown(text: str) -> list[Styled]:
     """Render a text. It is left as written if it is very long, or if a word would be lost, as from a ragged table."""
-    source = text.split("\n")
-    if len(text) > _MAX_RENDERED or len(source) * max(line.count("|") for line in source) > _MAX_CELLS:
+    if len(text) > _MAX_RENDERED:
         return [(text, "")]
     try:
-        lines = _blocks(SyntaxTreeNode(PARSER.parse(text)), source)
+        tree = parse_markdown(text)
+        if tree is None:
+            return [(text, "")]
+        lines = _blocks(tree, text.split("\n"))
     except RecursionError:  # emphasis can nest without limit
         return [(text, "")]
     spans = [span for line in lines for span in (*line, ("\n", ""))][:-1]

@@ -11,7 +11,7 @@ from typing import Any
 from markdown_it.tree import SyntaxTreeNode
 
 from tracekit.reports.highlighting import highlight_code, highlight_diff
-from tracekit.reports.markdown_text import PARSER, is_literal
+from tracekit.reports.markdown_text import is_literal, parse_markdown
 from tracekit.transcripts.display.bodies import Body, Styled
 
 Nodes = list[Any]
@@ -41,8 +41,8 @@ def _styled_nodes(spans: list[Styled]) -> Nodes:
 def _markdown(text: str) -> Nodes | None:
     """Render a text by the terminal's rules. It is left as written if a word would be lost, as from a ragged table."""
     try:
-        tree = SyntaxTreeNode(PARSER.parse(text))
-        if all(node.type in _PLAIN_TYPES for node in tree.walk()):
+        tree = parse_markdown(text)
+        if tree is None or all(node.type in _PLAIN_TYPES for node in tree.walk()):
             return None
         return _children(tree) if _words(tree) == _WORD.findall(text) else None
     except RecursionError:  # emphasis can nest without limit
