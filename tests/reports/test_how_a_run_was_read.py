@@ -239,6 +239,6 @@ def test_nobody_waits_for_a_tool_that_the_provider_ran(handoff):
         step.started_at = 10.0 * step.seq
         step.ms = 1000
         step.conversation = 0
-    assert [period.spender for period in periods(handoff)][:2] == ["model", "tools"]
+    assert [period.activity for period in periods(handoff)][:2] == ["model", "tools"]
     handoff.rounds[0].calls = handoff.rounds[0].calls[:1]
-    assert [period.spender for period in periods(handoff)][:2] == ["model", "idle"]
+    assert [period.activity for period in periods(handoff)][:2] == ["model", "idle"]

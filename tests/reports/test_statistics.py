@@ -94,9 +94,9 @@ def test_pass_k_is_the_mean_over_every_choice_of_trials():
 
 
 def test_the_trials_that_it_would_take_are_enough_and_no_more():
-    assert statistics.trials_to_tell(1, 0, 0.05) == 4
+    assert statistics.trials_for_significance(1, 0, 0.05) == 4
     assert stats.fisher_exact([[4, 0], [0, 4]]).pvalue < 0.05 < stats.fisher_exact([[3, 0], [0, 3]]).pvalue
-    assert statistics.trials_to_tell(0.5, 0.5001, 0.05) is None
+    assert statistics.trials_for_significance(0.5, 0.5001, 0.05) is None
 
 
 def test_scipy_is_not_needed_to_run():

@@ -120,7 +120,7 @@ def test_sub_agents_side_by_side_are_counted_once(tk):
     [(run, phases)] = make_timing(tk.project).phases
     assert vars(phases["turn 1"]) == {"model": 15, "first_token": None, "generating": None, "tool": 2, "idle": 0}
     assert run.seconds == 17
-    drawn = [(period.spender, period.end - period.start, period.counted) for period in periods(tk.transcripts()[0])]
+    drawn = [(period.activity, period.end - period.start, period.counted) for period in periods(tk.transcripts()[0])]
     assert [row for row in drawn if row[0] == "model"][1:3] == [("model", 10, 10), ("model", 11, 2)]
     assert sum(counted for _, _, counted in drawn) == 17
 
@@ -139,7 +139,7 @@ def test_tool_time_goes_to_the_round_that_made_the_call_while_a_sub_agent_works_
         call([*helper, *chat.used("work")], chat.said("Read"), at=12),
     )
     run_periods = periods(transcript)
-    assert [(period.step.seq, period.counted) for period in run_periods if period.spender == "tools"] == [
+    assert [(period.step.seq, period.counted) for period in run_periods if period.activity == "tools"] == [
         (1, 8),
         (2, 1),
     ]
@@ -173,5 +173,5 @@ def test_phases_that_no_grader_defines_are_refused(tk):
 def test_an_exchange_that_is_no_model_call_is_on_the_timeline_and_in_no_phase(tk):
     embedding = Exchange(started_at=START, provider="openai", method="POST", path="/v1/embeddings", status=200, ms=500)
     [stored] = traffic.store_traffic(tk, embedding)
-    assert [(period.spender, period.end, period.counted) for period in periods(stored)] == [("other", 0.5, 0)]
+    assert [(period.activity, period.end, period.counted) for period in periods(stored)] == [("other", 0.5, 0)]
     assert make_timing(tk.project).phases[0].phases == {}

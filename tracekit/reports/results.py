@@ -1,4 +1,4 @@
-"""Helpers for the gradings that `report`, `compare` and `timing` start from."""
+"""Grading runs for `report`, `compare` and `timing`, and the pass interval and mean score of a grading."""
 
 from tracekit.core.grouping import grouped
 from tracekit.grading.grading import Grading

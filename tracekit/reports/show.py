@@ -275,8 +275,10 @@ def _stretches(prompt: Ranges, repeat: Repeat | None, is_shown: bytearray) -> It
     for start, stop in prompt:
         while start < stop:
             is_new = not is_shown[start]
-            end = is_shown.find(is_new, start, stop)
-            end = stop if end < 0 else end
+            # The stretch ends at the first message of the other sort.
+            end = is_shown.find(b"\x01" if is_new else b"\x00", start, stop)
+            if end == -1:
+                end = stop
             yield _Stretch(start, end - 1, is_new)
             if is_new:
                 is_shown[start:end] = b"\x01" * (end - start)
@@ -305,7 +307,8 @@ def print_raw(screen: Screen, transcript: Transcript, catalog: Catalog) -> None:
     """Print what was stored for a run: the source that it was imported from, and its exchanges."""
     source = catalog.lane(transcript).source
     if source:
-        screen.line(source[1].decode(errors="backslashreplace"))
+        _, record = source
+        screen.line(record.decode(errors="backslashreplace"))
     for seq, exchange in enumerate(catalog.exchanges(transcript), 1):
         screen.section((f"#{seq} {exchange.method} {exchange.path}", "bold"), (f"  {exchange.upstream}", "dim"))
         _print_headers_and_body(screen, exchange.request_headers, exchange.request_body)

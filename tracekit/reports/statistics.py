@@ -127,7 +127,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 @lru_cache(maxsize=4096)
-def trials_to_tell(rate_a: float, rate_b: float, level: float) -> int | None:
+def trials_for_significance(rate_a: float, rate_b: float, level: float) -> int | None:
     """Estimate the trials on each side that Fisher's test needs to reach `level`, if both rates held.
 
     Returns None if the rates are equal, or if it would take more than `_MAX_TRIALS`.

@@ -1,4 +1,4 @@
-"""A body as styled spans, for `show` and the browser."""
+"""Styling recorded text by its kind (Markdown, code or a diff), for `show` and the browser."""
 
 from tracekit.reports.highlighting import highlight_code, highlight_diff
 from tracekit.transcripts.display.bodies import Body, Styled

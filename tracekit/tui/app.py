@@ -29,7 +29,7 @@ from tracekit.tui.keys import described_bindings
 from tracekit.tui.screens.base import BaseScreen
 from tracekit.tui.screens.dialogs import Help
 from tracekit.tui.screens.overview import OverviewScreen
-from tracekit.tui.state import ProjectState, StateLoader, ViewOptions
+from tracekit.tui.state import Abandoned, ProjectState, StateLoader, ViewOptions
 
 if TYPE_CHECKING:
     from tracekit.advice.fix.writing import FileEdit
@@ -37,10 +37,6 @@ if TYPE_CHECKING:
 _MAX_FLIPS_ANNOUNCED = 4
 _SECONDS_BEFORE_CAUSES = 0.5  # by then the first preview is drawn, which they would slow down
 _LOADING_WORKER = "load"  # the name of the worker that keeps the state up to date
-
-
-class _LoadAbandoned(Exception):
-    """Raised in the loading thread to stop a load that nobody is waiting for any more."""
 
 
 class BrowseApp(App[None]):
@@ -184,7 +180,7 @@ class BrowseApp(App[None]):
             kept_scenarios = self.overview_screen.scenarios_to_keep
         try:
             state = await asyncio.to_thread(self._loader.load, options, kept_scenarios)
-        except _LoadAbandoned:
+        except Abandoned:
             return
         except (TracekitError, OSError) as error:
             self.tell(str(error), "error", title="The store can't be read")
@@ -236,7 +232,7 @@ class BrowseApp(App[None]):
         if get_current_worker().name != _LOADING_WORKER:
             return
         if self._stopping.is_set() or self._options_being_loaded != self.options:
-            raise _LoadAbandoned
+            raise Abandoned
         if total > 1:
             activity = f"{task} {done / total:.0%}"
             if activity != self.activity:

@@ -15,7 +15,7 @@ from tracekit.project.selection import Selection
 
 
 class Offers(NamedTuple):
-    """What `fix` proposes, sorted by how it bears on the run that the user was looking at."""
+    """What `fix` proposes, grouped by how it relates to the run that the user was looking at."""
 
     for_run: list[Proposal]  # the other runs support these, and they change this run's failed checks
     if_run_is_right: list[Proposal]  # only `fix RUN` proposes these, on the user's word
@@ -35,7 +35,7 @@ def find_offers(project: Project, selection: Selection, run: Run | None, check_n
     if_run_is_right: list[Proposal] = []
     notes: list[str] = []
     if run:
-        for_run = [proposal for proposal in proposals if _bears_on(proposal, run)]
+        for_run = [proposal for proposal in proposals if _concerns(proposal, run)]
         named_evidence = Evidence(project, selection, named=[run.id], truth=None)
         notes = list(named_evidence.notes())
         known_ids = {proposal.id for proposal in for_run}
@@ -51,7 +51,7 @@ def find_offers(project: Project, selection: Selection, run: Run | None, check_n
     )
 
 
-def _bears_on(proposal: Proposal, run: Run) -> bool:
+def _concerns(proposal: Proposal, run: Run) -> bool:
     runs = [*proposal.support, *(flip.run for flip in proposal.flips)]
     return any(other.id == run.id for other in runs)
 

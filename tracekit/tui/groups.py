@@ -17,7 +17,13 @@ GRID: Grouping = "scenario and model"
 LIST_GROUPINGS: tuple[Grouping, ...] = ("category", "cause", "check", "recording", "model", "failure mode")
 NO_MODEL = "no model"
 
-_MODE_OF_VERDICT = {"pass": "passed", "unknown": "unknown", "error": "a check broke", "fail": "other", None: "ungraded"}
+_GROUP_OF_VERDICT = {
+    "pass": "passed",
+    "unknown": "unknown",
+    "error": "a check broke",
+    "fail": "other",
+    None: "ungraded",
+}
 # With fewer failures than this, the list itself says as much as their causes would.
 _MIN_FAILURES_TO_SHOW_CAUSES = 6
 _TOP_CAUSES = 3
@@ -32,7 +38,7 @@ _GROUP_NAME: dict[Grouping, Callable[[RunResult], str]] = {
     "category": lambda result: result.category or ("no category" if result.verdict else "ungraded"),
     "recording": lambda result: result.run.recording,
     "model": model_name,
-    "failure mode": lambda result: result.failure_mode or _MODE_OF_VERDICT[result.verdict],
+    "failure mode": lambda result: result.failure_mode or _GROUP_OF_VERDICT[result.verdict],
     GRID: lambda result: "",
 }
 
@@ -118,7 +124,8 @@ def top_causes(grading: Grading) -> TopCauses | None:
     causes = _split([result for result in grading.covered if needs_attention(result)], grading, "cause")
     commonest = sorted(causes, key=lambda key: _commonest_first(key, causes[key]))[:_TOP_CAUSES]
     groups = [_group(key, _by_scenario(causes[key], key), grading.subset(causes[key])) for key in commonest]
-    return TopCauses(groups, len(causes)) if any(len(results) > 1 for results in causes.values()) else None
+    some_cause_is_shared = any(len(results) > 1 for results in causes.values())
+    return TopCauses(groups, len(causes)) if some_cause_is_shared else None
 
 
 def _group(key: GroupKey, scenarios: list[Trials], grading: Grading) -> Group:
@@ -137,7 +144,7 @@ def _split(results: list[RunResult], grading: Grading, grouping: Grouping) -> di
         if needs_attention(result):
             failures[result.run.id] = result
         else:
-            groups[GroupKey(_MODE_OF_VERDICT[result.verdict])].append(result)
+            groups[GroupKey(_GROUP_OF_VERDICT[result.verdict])].append(result)
     for group in grading.result_cache.check_groups([result.run for result in failures.values()]):
         check = group.check
         if check.verdict != "pass":

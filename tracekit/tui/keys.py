@@ -1,10 +1,12 @@
 """Key bindings that several screens share, and helpers for declaring and listing bindings."""
 
+import asyncio
 from collections.abc import Iterator
 from dataclasses import replace
 
 from textual.binding import Binding, BindingType
 from textual.dom import DOMNode
+from textual.message_pump import MessagePump
 from textual.screen import Screen
 
 # Each screen lists these itself, since inherited bindings would come first in its footer.
@@ -21,6 +23,13 @@ def with_priority(*bindings: Binding) -> list[BindingType]:
     Otherwise `/text`, typed quickly or over a slow link, would reach the list rather than the search.
     """
     return [replace(binding, priority=True) for binding in bindings]
+
+
+async def wait_for_earlier_keys(widget: MessagePump) -> None:
+    """Wait until a widget has handled the keys that were sent to it. A priority binding runs ahead of them."""
+    handled = asyncio.Event()
+    widget.call_later(handled.set)
+    await handled.wait()
 
 
 def described_bindings(screen: Screen[object]) -> Iterator[tuple[DOMNode, Binding]]:

@@ -117,10 +117,10 @@ class Pager(Widget, can_focus=True):
 
     # What is shown
 
-    def show(self, blocks: Iterable[Block], *, afresh: bool = False) -> None:
-        """Show these blocks. Unless `afresh`, the folds stay as they are, and the cursor on the block with its key."""
-        previous = None if afresh else self.current
-        if afresh:
+    def show(self, blocks: Iterable[Block], *, reset_view: bool = False) -> None:
+        """Show these blocks. Without `reset_view`, the folds are kept, and the cursor stays on its block."""
+        previous = None if reset_view else self.current
+        if reset_view:
             self._open_by_key = {}
             self._all_open = None
             self.cursor = 0

@@ -35,6 +35,10 @@ _NO_RUNS = Selection(started_before=-math.inf, every_run=True)
 _MAX_FAILURES_FOR_FIRST_CAUSES = 5000
 
 
+class Abandoned(Exception):
+    """Raised in a background thread to stop work that nobody is waiting for any more."""
+
+
 class ViewOptions(Struct, frozen=True):
     """What the user has asked to see in the overview."""
 

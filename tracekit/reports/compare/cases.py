@@ -41,7 +41,9 @@ def changed_cases(strata: list[Stratum], *, with_scores: bool) -> list[ChangedCa
     cases = []
     for move, stratum in sorted(moves, key=rank):
         pick_a, pick_b = (min, max) if _is_rise(move) else (max, min)
-        cases.append(ChangedCase(stratum, pick_a(stratum.a.covered, key=_merit), pick_b(stratum.b.covered, key=_merit)))
+        cases.append(
+            ChangedCase(stratum, pick_a(stratum.a.covered, key=_quality), pick_b(stratum.b.covered, key=_quality))
+        )
     return cases
 
 
@@ -60,10 +62,12 @@ def _fail_rate(side: Grading) -> float:
 
 
 def _is_rise(move: tuple[float, ...]) -> bool:
+    """Whether B did better, going by the first of the three figures that changed."""
     return next(part for part in move if part) > 0
 
 
-def _merit(result: RunResult) -> tuple[bool, bool, float]:
+def _quality(result: RunResult) -> tuple[bool, bool, float]:
+    """Make a sort key by which better runs come later: failed, then undecided, then passed, and then by score."""
     return result.verdict == "pass", result.verdict != "fail", result.score or 0
 
 

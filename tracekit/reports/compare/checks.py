@@ -8,7 +8,7 @@ from tracekit.core.run import Run
 from tracekit.grading.grading import Grading
 from tracekit.grading.results import RunResult
 from tracekit.reports.compare.pairing import Stratum
-from tracekit.reports.compare.significance import Models, Tally, sure_difference
+from tracekit.reports.compare.significance import Models, Tally, certain_difference
 
 _CheckKey = tuple[str, str]  # a check's name and place
 
@@ -53,7 +53,7 @@ def moved_checks(strata: list[Stratum]) -> list[CheckMove]:
         for check in tallies_a | tallies_b:
             in_a = tallies_a.get(check, Tally(passed=a.total, failed=0, runs=a.total))
             in_b = tallies_b.get(check, Tally(passed=b.total, failed=0, runs=b.total))
-            difference = sure_difference(in_a, in_b)
+            difference = certain_difference(in_a, in_b)
             if difference:
                 moves[check, subject.models, difference < 0].append(_Move(subject.scenario, in_a, in_b))
 
@@ -68,7 +68,7 @@ def moved_checks(strata: list[Stratum]) -> list[CheckMove]:
         )
         for ((name, place), models, _), alike in moves.items()
     ]
-    return sorted(checks, key=lambda check: sure_difference(check.a, check.b) * check.b.runs)
+    return sorted(checks, key=lambda check: certain_difference(check.a, check.b) * check.b.runs)
 
 
 def _check_tallies(side: Grading) -> dict[_CheckKey, Tally]:

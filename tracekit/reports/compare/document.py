@@ -8,7 +8,7 @@ from tracekit.reports.compare.figures import Comparison
 from tracekit.reports.compare.groups import Group
 from tracekit.reports.compare.pairing import Stratum
 from tracekit.reports.compare.significance import ScenarioChange
-from tracekit.reports.formats.json import rate_json
+from tracekit.reports.report.document import rate_json
 
 
 def comparison_json(comparison: Comparison) -> Json:

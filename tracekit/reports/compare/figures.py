@@ -16,13 +16,13 @@ from tracekit.project.project import Project
 from tracekit.project.selection import EVERYTHING, Selection
 from tracekit.reports.compare.cases import ChangedCase, changed_cases
 from tracekit.reports.compare.checks import BrokenContract, CheckMove, broken_contracts, moved_checks
-from tracekit.reports.compare.groups import Group, check_grouping, compare_groups
+from tracekit.reports.compare.groups import Group, compare_groups
 from tracekit.reports.compare.pairing import Pairing, Stratum, pair_up
 from tracekit.reports.compare.scores import ScoreChange, score_change
 from tracekit.reports.compare.significance import Changes, find_changes
-from tracekit.reports.report.figures import NO_GROUP
+from tracekit.reports.report.figures import NO_GROUP, validate_by
 from tracekit.reports.results import grade_or_warn
-from tracekit.reports.statistics import ALPHA, trials_to_tell
+from tracekit.reports.statistics import ALPHA, trials_for_significance
 from tracekit.store.layout import LATEST
 
 # The fields of a run whose means are compared.
@@ -60,7 +60,7 @@ class Comparison:
     @property
     def fewest_trials(self) -> int | None:
         """The trials on each side that it takes for a fall from always passing to never to be significant."""
-        return trials_to_tell(1, 0, ALPHA / max(1, len(self.pairing.strata)))
+        return trials_for_significance(1, 0, ALPHA / max(1, len(self.pairing.strata)))
 
     @property
     def newly_broken_contracts(self) -> list[BrokenContract]:
@@ -110,7 +110,7 @@ def make_comparison(
     by: str | None = None,
 ) -> Comparison:
     """Grade two sides with today's graders, and compare them. Each side names a recording, or else a model."""
-    check_grouping(by)
+    validate_by(by, ("category",))
     project.catalog.require_runs()
     comparison = _compare(project, baseline, candidate, selection, require_all)
     if by and comparison.pairing.strata:

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from tracekit.core.errors import TracekitError
 from tracekit.core.grouping import grouped
 from tracekit.grading.grading import Grading
 from tracekit.reports.compare.pairing import Stratum
@@ -20,11 +19,6 @@ class Group(NamedTuple):
     b: Grading
     rate: OverallChange
     score: ScoreChange | None
-
-
-def check_grouping(by: str | None) -> None:
-    if by is not None and by != "category" and not (by.startswith("fact:") and by != "fact:"):
-        raise TracekitError(f"--by takes category or fact:PATH, not {by!r}")
 
 
 def compare_groups(strata: list[Stratum], grading: Grading, by: str) -> list[Group]:

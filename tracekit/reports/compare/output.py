@@ -55,7 +55,7 @@ def print_details(screen: Screen, comparison: Comparison, max_rows: int) -> None
 
 def _print_judge(screen: Screen, comparison: Comparison) -> None:
     judge = comparison.a.judge
-    if _has_open_questions(comparison.a) or _has_open_questions(comparison.b):
+    if _lacks_judge_answers(comparison.a) or _lacks_judge_answers(comparison.b):
         # Without --all, only current runs are put to the judge, and a baseline's seldom are.
         command = f"tracekit grade --judge {judge or 'PROVIDER/MODEL'} --all"
         screen.section((f"The judge hasn't been asked about some runs; `{command}` takes in older ones.", "unknown"))
@@ -63,7 +63,7 @@ def _print_judge(screen: Screen, comparison: Comparison) -> None:
         screen.section((f"Both sides are judged by {judge}.", "dim"))
 
 
-def _has_open_questions(side: Grading) -> bool:
+def _lacks_judge_answers(side: Grading) -> bool:
     if not side.graders.has_judge:
         return False
     unknown = (check for result in side.covered for check in result.checks if check.verdict == "unknown")
@@ -145,7 +145,7 @@ def _p_value(p: float) -> str:
     return f"<{_SMALLEST_SHOWN_P}" if p < _SMALLEST_SHOWN_P else f"{p:.3f}"
 
 
-def _p_is(p: float) -> str:
+def _p_clause(p: float) -> str:
     return f"p {_p_value(p)}" if p < _SMALLEST_SHOWN_P else f"p = {_p_value(p)}"
 
 
@@ -181,13 +181,13 @@ def print_overall_change(screen: Screen, comparison: Comparison) -> None:
     screen.section(
         f"Paired over {plural(_count_scenarios(comparison.pairing.strata), 'scenario')}: ",
         (f"{_points(overall.difference)} points", style),
-        f" (95% interval {_points(overall.low)} to {_points(overall.high)}), {_p_is(overall.p)}",
+        f" (95% interval {_points(overall.low)} to {_points(overall.high)}), {_p_clause(overall.p)}",
     )
     falls = comparison.changes.sharp_falls
     if falls.change == "worse":
         names = list(dict.fromkeys(subject.scenario for subject in falls.subjects))
         screen.line(
-            ("More scenarios fell sharply than chance explains", "fail"), f" ({_p_is(falls.p)}): {some_of(names)}"
+            ("More scenarios fell sharply than chance explains", "fail"), f" ({_p_clause(falls.p)}): {some_of(names)}"
         )
     if any(side.unknown or side.errors for side in (comparison.a, comparison.b)):
         screen.line("A change counts only as far as it would hold whatever the unknown and error runs did.")
@@ -210,7 +210,7 @@ def _print_score_change(screen: Screen, score: ScoreChange | None) -> None:
     screen.line(
         f"Mean score over {plural(score.scenarios, 'scenario')}: ",
         (f"{score.difference:+z.3f}", style),
-        f" (95% interval {score.low:+z.3f} to {score.high:+z.3f}), {_p_is(score.p)}",
+        f" (95% interval {score.low:+z.3f} to {score.high:+z.3f}), {_p_clause(score.p)}",
         (f"; it leaves out {plural(score.unscored, 'run')} with no score" if score.unscored else "", "unknown"),
     )
 

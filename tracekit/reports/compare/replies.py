@@ -26,7 +26,7 @@ def print_changed_cases(screen: Screen, comparison: Comparison) -> None:
         b = dialogues[case.b.run.id]
         question = f"  {clip(b.question, _QUESTION_CHARS)}" if b.question and b.question == a.question else ""
         screen.line((case_title(case, comparison), "note"), (question, "dim"), indent=2)
-        start = _start_of_excerpts(a.reply, b.reply)
+        start = start_of_excerpts(a.reply, b.reply, length=_REPLY_CHARS, context=_CHARS_BEFORE_DIFFERENCE)
         _print_side(screen, "A", case.a, _excerpt(a.reply, start), comparison)
         is_same = b.reply and b.reply == a.reply
         _print_side(screen, "B", case.b, ("the same reply", "dim") if is_same else _excerpt(b.reply, start), comparison)
@@ -38,11 +38,14 @@ def case_title(case: ChangedCase, comparison: Comparison) -> str:
     return f"{scenario} ({models.b})" if models.b and len(comparison.changes.models) > 1 else scenario
 
 
-def _start_of_excerpts(a: str, b: str) -> int:
-    """Say where to quote two replies from, so that a long opening which they share doesn't hide the difference."""
+def start_of_excerpts(a: str, b: str, *, length: int, context: int) -> int:
+    """Return the offset from which to quote `length` characters of two replies, so that their first difference shows.
+
+    If the start has to be skipped, `context` characters are kept before the difference.
+    """
     shared = shared_length(a, b)
-    is_hidden = a != b and shared > _REPLY_CHARS - _CHARS_BEFORE_DIFFERENCE
-    return shared - _CHARS_BEFORE_DIFFERENCE if is_hidden else 0
+    is_hidden = a != b and shared > length - context
+    return shared - context if is_hidden else 0
 
 
 def _excerpt(reply: str, start: int) -> Span:

@@ -22,7 +22,7 @@ from tracekit.reports.statistics import (
     mean_difference,
     pass_rate,
     sharp_falls,
-    trials_to_tell,
+    trials_for_significance,
 )
 
 Change = Literal["better", "worse", "none"]
@@ -137,7 +137,7 @@ def _worst_for_b(a: Tally, b: Tally) -> Pair:
     return (a.runs - a.failed, a.runs), (b.passed, b.runs)
 
 
-def sure_difference(a: Tally, b: Tally) -> float:
+def certain_difference(a: Tally, b: Tally) -> float:
     """Return as much of B's pass rate less A's as holds whatever the undecided runs did."""
     return _nearest_to_zero(_difference(_worst_for_b(a, b)), _difference(_best_for_b(a, b)))
 
@@ -174,7 +174,7 @@ def _corrected(family: Sequence[_Evidence]) -> list[Change]:
 def _scenario_changes(suite: Sequence[Tallies]) -> list[ScenarioChange]:
     if len(suite) == 1:
         [(a, b)] = suite
-        direction: Change = "worse" if sure_difference(a, b) < 0 else "better"
+        direction: Change = "worse" if certain_difference(a, b) < 0 else "better"
         family = [_Evidence(direction, _fisher(a, b))]
     else:
         # With unequal trials Fisher's two-sided p may lie all in one tail, and so overspend the 2.5% for "worse".
@@ -184,25 +184,25 @@ def _scenario_changes(suite: Sequence[Tallies]) -> list[ScenarioChange]:
     level = ALPHA / len(suite)  # what Holm's correction asks of the smallest p
     changes = []
     for (a, b), change in zip(suite, _corrected(family), strict=True):
-        difference = sure_difference(a, b)
+        difference = certain_difference(a, b)
         too_few = False
         trials_needed = None
         if change == "none":
             too_few = fisher((a.runs, a.runs), (0, b.runs)) > level
             if difference:
                 count_a, count_b = _least_change(a, b)
-                trials_needed = trials_to_tell(pass_rate(count_a), pass_rate(count_b), level)
+                trials_needed = trials_for_significance(pass_rate(count_a), pass_rate(count_b), level)
         changes.append(ScenarioChange(difference, _fisher(a, b), change, too_few=too_few, trials_needed=trials_needed))
     return changes
 
 
 def _least_change(a: Tally, b: Tally) -> Pair:
     """Count the undecided runs against the direction in which a scenario moved."""
-    return _best_for_b(a, b) if sure_difference(a, b) < 0 else _worst_for_b(a, b)
+    return _best_for_b(a, b) if certain_difference(a, b) < 0 else _worst_for_b(a, b)
 
 
 def _fisher(a: Tally, b: Tally) -> float:
-    return fisher(*_least_change(a, b)) if sure_difference(a, b) else 1.0
+    return fisher(*_least_change(a, b)) if certain_difference(a, b) else 1.0
 
 
 # Many scenarios

@@ -1,4 +1,4 @@
-"""The JSON of `grade`, `list`, `show`, `report`, `compare` and `timing`.
+"""The JSON format. The JSON of `grade`, `list` and `show` is made here, and that of the others in their `document.py`.
 
 Scripts are written against these keys, so keys are only ever added. Start-up is most of a re-grade, so importing this
 module loads neither the statistics nor the code of `report`, `compare` and `timing`.
@@ -19,20 +19,18 @@ from tracekit.grading.scores import moved_scores
 
 if TYPE_CHECKING:
     from tracekit.grading.against import Contrast
-    from tracekit.grading.causes import Cause
     from tracekit.grading.gates import Gate
     from tracekit.grading.rates import RateGate
     from tracekit.reports.compare.figures import Comparison
-    from tracekit.reports.report.figures import Report, Scenario, TrendPoint
-    from tracekit.reports.score_statistics import MeanScore
-    from tracekit.reports.timing.figures import RecordingTime, RunPhases, ScenarioTime, Timing
+    from tracekit.reports.report.figures import Report
+    from tracekit.reports.timing.figures import Timing
 
 
 def _write(document: Json, stream: BinaryIO) -> None:
     stream.writelines([encode_json(document), b"\n"])
 
 
-def _date(timestamp: float | None) -> datetime | None:
+def utc_date(timestamp: float | None) -> datetime | None:
     return datetime.fromtimestamp(timestamp, UTC) if timestamp else None
 
 
@@ -42,10 +40,10 @@ def _date(timestamp: float | None) -> datetime | None:
 def grade(grading: Grading, stream: BinaryIO) -> None:
     """Write a grading. The runs go out one by one, since all the reasons of a large store wouldn't fit in memory."""
     opening = {
-        "summary": _summary(grading),
+        "summary": summary_json(grading),
         "flips": [_flip(result) | _case(result, grading) for result in grading.flips],
         "moved_scores": [_moved_score(result) for result in moved_scores(grading)],
-        "gates": [_gate(gate) for gate in grading.gates],
+        "gates": [gate_json(gate) for gate in grading.gates],
         "min_pass_rate": _rate_gate(grading.rate_gate),
         "against": _contrast(grading.contrast) if grading.contrast else None,
         "problems": [
@@ -64,7 +62,7 @@ def grade(grading: Grading, stream: BinaryIO) -> None:
     stream.write(b"]}\n")
 
 
-def _summary(grading: Grading) -> Json:
+def summary_json(grading: Grading) -> Json:
     return {
         "runs": grading.total,
         "passed": grading.passed,
@@ -108,7 +106,7 @@ def _moved_score(result: RunResult) -> Json:
     }
 
 
-def _gate(gate: Gate) -> Json:
+def gate_json(gate: Gate) -> Json:
     return {
         "scenario": gate.scenario,
         "recording": gate.recording,
@@ -189,7 +187,7 @@ def run_json(result: RunResult) -> Json:
         "scenario": run.scenario,
         "trial": run.trial,
         "model": run.model,
-        "started_at": _date(run.started_at),
+        "started_at": utc_date(run.started_at),
         "git_commit": run.git_commit,
         "complete": run.complete,
         "verdict": result.verdict,
@@ -225,14 +223,16 @@ def transcript_json(transcript: Transcript, result: RunResult) -> Json:
 
 
 def _conversation(conversation: Conversation) -> Json:
+    begun_by = None
+    if conversation.begun_by:
+        message, call = conversation.begun_by
+        begun_by = {"message": message, "call": call}
     return {
         "relation": conversation.relation,
         "agent": conversation.agent,
         "role": conversation.role,
         "note": conversation.note or None,
-        "begun_by": dict(zip(("message", "call"), conversation.begun_by, strict=True))
-        if conversation.begun_by
-        else None,
+        "begun_by": begun_by,
     }
 
 
@@ -276,105 +276,13 @@ def _call(call: Call) -> Json:
     }
 
 
-# report
+# report, compare and timing
 
 
 def report(report: Report, stream: BinaryIO) -> None:
-    document = {
-        "header": report.header._asdict() | {"date": _date(report.header.date)},
-        "summary": _summary(report.grading) | rate_json(report.grading),
-        "pass_hat_k": {str(entry.k): entry.all_pass for entry in report.reliability},
-        "pass_at_k": {str(entry.k): entry.any_passes for entry in report.reliability},
-        "categories": [{"name": name, **rate_json(category)} for name, category in report.categories.items()],
-        "scenarios": [_scenario(scenario) for scenario in report.scenarios],
-        "gates": [_gate(gate) for gate in report.grading.gates],
-        "groups": [{"name": name, **rate_json(group)} for name, group in report.groups.items()],
-        "failure_modes": _failure_modes(report),
-        "causes": [_cause(cause) for cause in report.causes],
-        "checks": [check._asdict() for check in report.checks],
-        "grid": [
-            {"scenario": scenario, "model": model, **rate_json(cell)}
-            for scenario, by_model in report.grid.items()
-            for model, cell in by_model.items()
-        ],
-        "trend": [_trend_point(point) for point in report.trend],
-    }
-    _write(document, stream)
+    from tracekit.reports.report.document import report_json
 
-
-def rate_json(grading: Grading) -> Json:
-    from tracekit.reports.results import mean_score, pass_interval  # it loads the statistics
-
-    low, high = pass_interval(grading)
-    return {
-        "passed": grading.passed,
-        "failed": grading.failed,
-        "unknown": grading.unknown,
-        "errors": grading.errors,
-        "runs": grading.total,
-        "low": low,
-        "high": high,
-        **score_json(mean_score(grading)),
-    }
-
-
-def score_json(mean: MeanScore | None) -> Json:
-    return {
-        "mean_score": mean.mean if mean else None,
-        "score_low": mean.low if mean else None,
-        "score_high": mean.high if mean else None,
-        "scored": mean.runs if mean else 0,
-    }
-
-
-def _scenario(scenario: Scenario) -> Json:
-    return {
-        "name": scenario.name,
-        **rate_json(scenario.grading),
-        "category": scenario.category,
-        "why": scenario.why,
-        "known_gap": scenario.known_gap,
-        "flaky": scenario.flaky,
-        "trials": [_trial(trial) for trial in scenario.trials],
-    }
-
-
-def _trial(result: RunResult) -> Json:
-    return {
-        "run": result.run.id,
-        "trial": result.run.trial,
-        "verdict": result.verdict,
-        "failure_mode": result.failure_mode,
-        "score": result.score,
-        # Listing a run's checks is slow, and a run that passes has no failed ones.
-        "failed_checks": [] if result.verdict == "pass" else result.failed_checks,
-    }
-
-
-def _failure_modes(report: Report) -> list[Json]:
-    rows = []
-    for mode, by_group in report.modes.items():
-        for group, count in by_group.items():
-            examples = [result.run.id for result in count.examples]
-            rows.append({"mode": mode, "group": group, "runs": count.runs, "examples": examples})
-    return rows
-
-
-def _cause(cause: Cause) -> Json:
-    examples = [run.id for run in cause.examples]
-    return {"cause": cause.label, "check": cause.check, "runs": cause.runs, "examples": examples}
-
-
-def _trend_point(point: TrendPoint) -> Json:
-    return {
-        "recording": point.recording,
-        "date": _date(point.date),
-        "scenarios": point.scenarios,
-        **rate_json(point.grading),
-    }
-
-
-# compare
+    _write(report_json(report), stream)
 
 
 def compare(comparison: Comparison, stream: BinaryIO) -> None:
@@ -383,63 +291,7 @@ def compare(comparison: Comparison, stream: BinaryIO) -> None:
     _write(comparison_json(comparison), stream)
 
 
-# timing
-
-
 def timing(timing: Timing, stream: BinaryIO) -> None:
-    document = {
-        "scenarios": [_scenario_time(scenario) for scenario in timing.scenarios],
-        "recordings": [_recording_time(recording) for recording in timing.recordings],
-        "phases": [phase for trial in timing.phases for phase in _phases(trial)],
-    }
-    _write(document, stream)
+    from tracekit.reports.timing.document import timing_json
 
-
-def _scenario_time(scenario: ScenarioTime) -> Json:
-    use = scenario.headroom.tightest
-    drift = scenario.drift
-    return {
-        "name": scenario.name,
-        "budget_s": use.budget,
-        "slowest_s": use.seconds,
-        "used": use.share,
-        "status": scenario.headroom.status,
-        "runs": len(scenario.runs),
-        "slowest_run": None if use.seconds is None else use.run.id,
-        "wall_s": scenario.wall_s,
-        "summed_s": scenario.summed_s,
-        "drift": {"before_s": drift.before, "now_s": drift.now} if drift else None,
-    }
-
-
-def _recording_time(recording: RecordingTime) -> Json:
-    return {
-        "name": recording.name,
-        "runs": recording.runs,
-        "wall_s": recording.wall_s,
-        "summed_s": recording.summed_s,
-        "critical_path": [run.id for run in recording.critical_path],
-    }
-
-
-def _phases(trial: RunPhases) -> list[Json]:
-    return [
-        {
-            "run": trial.run.id,
-            "scenario": trial.run.scenario,
-            "trial": trial.run.trial,
-            "name": name,
-            "seconds": _rounded(spent.seconds),
-            "model_s": _rounded(spent.model),
-            "first_token_s": _rounded(spent.first_token),
-            "generating_s": _rounded(spent.generating),
-            "tool_s": _rounded(spent.tool),
-            "idle_s": _rounded(spent.idle),
-        }
-        for name, spent in trial.phases.items()
-    ]
-
-
-def _rounded(seconds: float | None) -> float | None:
-    """Round to the millisecond."""
-    return None if seconds is None else round(seconds, 3)
+    _write(timing_json(timing), stream)

@@ -126,7 +126,7 @@ def make_report(
     project: Project, selection: Selection = EVERYTHING, *, by: str | None = None, every_run: bool = False
 ) -> Report:
     """Grade a selection and compute its report. `by` is model, recording, category or fact:PATH."""
-    _check_grouping(by)
+    validate_by(by, ("model", "recording", "category"))
     grading = grade_or_warn(project, replace(selection, every_run=every_run, per_model=by == "model"))
 
     by_scenario = grouped(grading.graded, lambda result: result.run.scenario)
@@ -253,11 +253,12 @@ def _trend_point(name: str, recording: Grading) -> TrendPoint:
     return TrendPoint(recording=name, date=recording.covered[0].run.time, grading=recording, scenarios=len(scenarios))
 
 
-def _check_grouping(by: str | None) -> None:
-    if by is None or by in ("model", "recording", "category"):
+def validate_by(by: str | None, choices: tuple[str, ...]) -> None:
+    """Raise TracekitError unless the value of --by is one of `choices`, or names a fact."""
+    if by is None or by in choices:
         return
     if not by.startswith(_BY_FACT) or by == _BY_FACT:
-        raise TracekitError(f"--by takes model, recording, category or fact:PATH, not {by!r}")
+        raise TracekitError(f"--by takes {', '.join(choices)} or fact:PATH, not {by!r}")
 
 
 def group_runs(grading: Grading, by: str | None) -> dict[str, Grading]:

@@ -105,6 +105,7 @@ def _scopes(transcript: Transcript, scope: Json) -> dict[str, Transcript]:
         for round_ in within.rounds:
             scopes[f"turn {round_.turn}"] = transcript.turn(round_.turn)
     elif scope.get("each") == "round":
+        numbers = {round_.message: number for number, round_ in enumerate(transcript.rounds, 1)}
         for round_ in within.rounds:
-            scopes[f"round {transcript.rounds.index(round_) + 1}"] = transcript.narrowed([round_])
+            scopes[f"round {numbers[round_.message]}"] = transcript.narrowed([round_])
     return scopes or {name: within}

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from tracekit.core.transcript import Step, Transcript
 
-Spender = Literal["model", "tools", "idle", "other"]
+Activity = Literal["model", "tools", "idle", "other"]
 
 
 class Period(NamedTuple):
@@ -18,7 +18,7 @@ class Period(NamedTuple):
     `idle` it is the call that comes next, or the last call if none does.
     """
 
-    spender: Spender
+    activity: Activity
     step: Step
     start: float  # seconds since the run began
     end: float
@@ -57,10 +57,10 @@ def tool_waits(transcript: Transcript, run_periods: list[Period]) -> dict[int, P
 
     Unlike the `tools` periods, these go on while other conversations call the model, so they can't be added up.
     """
-    waits = {period.step.seq: period for period in run_periods if period.spender == "tools"}
+    waits = {period.step.seq: period for period in run_periods if period.activity == "tools"}
     latest_calls: dict[int | None, Period] = {}  # by conversation
     for period in run_periods:
-        if period.spender != "model":
+        if period.activity != "model":
             continue
         previous = latest_calls.get(period.step.conversation)
         latest_calls[period.step.conversation] = period
@@ -100,13 +100,13 @@ def _agent_periods(transcript: Transcript, steps: list[Step], began_at: float) -
     if steps and run.started_at is not None and run.seconds is not None:
         run_end = run.started_at + run.seconds - began_at
         if run_end > counted_until:
-            spender: Spender = "tools" if steps[-1].seq in seqs_with_tool_calls else "idle"
-            timeline.append(_wait(spender, steps[-1], counted_until, run_end))
+            activity: Activity = "tools" if steps[-1].seq in seqs_with_tool_calls else "idle"
+            timeline.append(_wait(activity, steps[-1], counted_until, run_end))
     return timeline
 
 
-def _wait(spender: Spender, step: Step, start: float, end: float) -> Period:
-    return Period(spender, step, start=start, end=end, counted_from=start)
+def _wait(activity: Activity, step: Step, start: float, end: float) -> Period:
+    return Period(activity, step, start=start, end=end, counted_from=start)
 
 
 def _is_timed(step: Step) -> bool:

@@ -28,9 +28,9 @@ class TimeSpent:
         return self.model + self.tool + self.idle
 
     def add(self, period: Period) -> None:
-        if period.spender == "tools":
+        if period.activity == "tools":
             self.tool += period.counted
-        elif period.spender == "idle":
+        elif period.activity == "idle":
             self.idle += period.counted
         else:
             self.model += period.counted
@@ -43,10 +43,10 @@ class TimeSpent:
 
 def time_spent(transcript: Transcript, phases: dict[str, CallPattern]) -> dict[str, TimeSpent]:
     """Add up a run's time by phase, or by turn if `phases` is empty. Returns {} if its model calls weren't timed."""
-    agent_periods = [period for period in periods(transcript) if period.spender != "other"]
+    agent_periods = [period for period in periods(transcript) if period.activity != "other"]
     if not agent_periods:
         return {}
-    steps = [period.step for period in agent_periods if period.spender == "model"]
+    steps = [period.step for period in agent_periods if period.activity == "model"]
     names = _phase_names(transcript, steps, phases) if phases else [f"turn {step.turn}" for step in steps]
     by_phase = {name: TimeSpent() for name in names}
     phase_of_seq = {step.seq: name for step, name in zip(steps, names, strict=True)}

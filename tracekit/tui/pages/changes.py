@@ -1,4 +1,4 @@
-"""The Changes tab: how a run left its workspace, and what the verifier made of that."""
+"""The Changes tab: how a run left its workspace, and the verifier's result."""
 
 import re
 from collections import Counter
@@ -31,7 +31,8 @@ def change_blocks(transcript: Transcript) -> Iterator[Block]:
         yield note(("lacks", clause), line((f"? {clause}", "yellow")))
 
     starts_open = len(files) <= _MAX_FILES_UNFOLDED
-    yield from headed("Files", [_file_block(*pair, starts_open) for pair in zip(files, diffs, strict=True)])
+    file_blocks = [_file_block(change, diff, starts_open) for change, diff in zip(files, diffs, strict=True)]
+    yield from headed("Files", file_blocks)
     if result.verifications:
         yield from headed("Verifier", _verifier_blocks(result.verifications[-1]))
 

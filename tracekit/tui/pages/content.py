@@ -1,6 +1,6 @@
 """What a message holds, as foldable text: its words, its calls and their results.
 
-Each is drawn as what it is, or with `raw` as it was recorded. Nothing is described or coloured until it is in view.
+Each is rendered by its kind, or with `raw` shown as recorded. Nothing is parsed or coloured until it is in view.
 """
 
 from functools import partial
@@ -26,7 +26,7 @@ _TAIL_LINES = 4
 _PART_NAMES = {"raw": "as written", "provider_tool": "provider's tool"}
 
 
-def said_text(body: Body, message: Message, *, raw: bool) -> FoldableText:
+def message_text(body: Body, message: Message, *, raw: bool) -> FoldableText:
     if body.kind == "harness":
         return harness_text(body)
     return FoldableText(

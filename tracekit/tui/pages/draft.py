@@ -1,4 +1,4 @@
-"""How the stored runs fare on a draft of a check."""
+"""The counts of the stored runs that pass and fail a draft of a check."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -10,14 +10,14 @@ from tracekit.core.text import clip
 from tracekit.core.verdicts import Verdict
 from tracekit.tui.text import COLOURS, Span, indented, line, pass_meter, rule, sign, verdict_text, wrap
 
-LABEL_WIDTH = 12
+_LABEL_WIDTH = 12
 _MAX_REASON_LENGTH = 300
 
 
 def tally_lines(tally: Tally, width: int) -> list[Text]:
     outcome = tally.own_outcome
     own = line(verdict_text(outcome.verdict), f"  {clip(outcome.reason, _MAX_REASON_LENGTH)}")
-    first, *rest = wrap(own, width - LABEL_WIDTH)
+    first, *rest = wrap(own, width - _LABEL_WIDTH)
     stored = _counts(tally.stored)
     if tally.uncounted:
         stored += line((f"  counting {tally.uncounted:,} more…", "cyan"))
@@ -25,7 +25,7 @@ def tally_lines(tally: Tally, width: int) -> list[Text]:
         line(_label("Scenarios"), _counts(tally.covered)),
         line(_label("All runs"), stored),
         line(_label("This run"), first),
-        *indented(rest[:1], LABEL_WIDTH),
+        *indented(rest[:1], _LABEL_WIDTH),
     ]
     if tally.examples:
         lines += [Text(), rule(line(("Runs of these scenarios that don't pass", "bold")), width)]
@@ -34,7 +34,7 @@ def tally_lines(tally: Tally, width: int) -> list[Text]:
 
 
 def _label(text: str) -> Span:
-    return text.ljust(LABEL_WIDTH), "dim"
+    return text.ljust(_LABEL_WIDTH), "dim"
 
 
 def _counts(verdicts: Counter[Verdict]) -> Text:

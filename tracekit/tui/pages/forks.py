@@ -1,4 +1,4 @@
-"""Forks in the browser: those of a run on its page, and the place where a fork and its relative part."""
+"""Forks in the browser: those of a run on its page, and the point at which a fork diverges from a related run."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -18,20 +18,20 @@ class Relative(NamedTuple):
     run_id: str
 
 
-class Parting(NamedTuple):
-    """Where a fork parts from its parent or from another fork of that: the round, and its response in each run."""
+class ForkPoint(NamedTuple):
+    """Where a fork diverges from its parent or a sibling fork: the round, and its response's position in each run."""
 
     round: int
     left: int
     right: int
 
     @classmethod
-    def of(cls, left: Transcript, right: Transcript) -> "Parting | None":
-        forks = [
-            run.fork
-            for run, other in ((left.run, right.run), (right.run, left.run))
-            if run.fork and run.fork.parent in (other.id, other.fork and other.fork.parent)
-        ]
+    def of(cls, left: Transcript, right: Transcript) -> "ForkPoint | None":
+        forks = []
+        for run, other in ((left.run, right.run), (right.run, left.run)):
+            others_parent = other.fork.parent if other.fork else None
+            if run.fork and run.fork.parent in (other.id, others_parent):
+                forks.append(run.fork)
         if not forks:
             return None
         number = min(fork.round for fork in forks)

@@ -170,7 +170,7 @@ def _message_elements(message: Message, position: int, entry: Entry | None, raw:
         elif item.strip():
             for body in describe_text(item, message):
                 kind: Literal["harness", "text"] = "harness" if body.kind == "harness" else "text"
-                text = content.said_text(body, message, raw=raw)
+                text = content.message_text(body, message, raw=raw)
                 elements.append(_Element(Slot(kind, next(numbers[kind])), text, position))
     if not elements:
         nothing = FoldableText("", prefix=[content.outcome_span(message), ("(nothing)", "dim italic")])

@@ -18,7 +18,7 @@ from tracekit.transcripts.outline import Entry, Outline
 from tracekit.tui.alignment import align
 from tracekit.tui.blocks import Block, headed
 from tracekit.tui.masking import RunMask
-from tracekit.tui.pages.forks import Parting
+from tracekit.tui.pages.forks import ForkPoint
 from tracekit.tui.pages.messages import Slot, entry_blocks, gap_blocks, reply_blocks
 from tracekit.tui.pages.verdicts import PASSED_CHECKS_KEY, verdict_blocks
 from tracekit.tui.text import Span, fit, line
@@ -27,7 +27,7 @@ from tracekit.tui.text import Span, fit, line
 DIFFERS = "differs"
 CALL_DIFFERS = "call differs"
 # The key of the first pair that a fork didn't inherit.
-PARTING_KEY = "parting"
+FORK_POINT_KEY = "fork_point"
 
 _DIVIDER_WIDTH = 3
 _WORD = re.compile(r"\w+")
@@ -51,7 +51,7 @@ class _Word(NamedTuple):
 
 
 def check_pairs(left: RunResult, right: RunResult, grading: Grading) -> Iterator[Block]:
-    """Pair what stands in the way of each run. The checks that passed are left out."""
+    """Pair the two runs' checks that didn't pass, and their notes such as pins and flips."""
     left_blocks = _verdict_blocks_by_key(left, grading)
     right_blocks = _verdict_blocks_by_key(right, grading)
     keys = left_blocks | right_blocks
@@ -94,8 +94,8 @@ def _aligned_messages(left: Transcript, right: Transcript, masks: Masks, raw: bo
     right_entries = Outline.of(right).entries
     left_mask = RunMask(masks, left)
     right_mask = RunMask(masks, right)
-    parting = Parting.of(left, right)
-    pinned = (parting.left, parting.right) if parting else (None, None)
+    fork_point = ForkPoint.of(left, right)
+    pinned = (fork_point.left, fork_point.right) if fork_point else (None, None)
     for left_position, right_position in align(left, right, pinned=pinned):
         left_sides = _sides_by_slot(left_entries, left_position, left_mask, raw)
         right_sides = _sides_by_slot(right_entries, right_position, right_mask, raw)
@@ -109,10 +109,10 @@ def _aligned_messages(left: Transcript, right: Transcript, masks: Masks, raw: bo
             slot = left_slot or right_slot
             if differs and slot and slot.kind == "call":
                 block.subject = CALL_DIFFERS
-            if parting and parting.is_reached(left_position, right_position):
-                block.key = PARTING_KEY
-                block.heading = line((f"They part at round {parting.round}", "bold cyan"))
-                parting = None
+            if fork_point and fork_point.is_reached(left_position, right_position):
+                block.key = FORK_POINT_KEY
+                block.heading = line((f"They part at round {fork_point.round}", "bold cyan"))
+                fork_point = None
             yield block
 
 

@@ -57,10 +57,10 @@ def _timed_rows(transcript: Transcript, run_periods: list[Period], total_seconds
     waits = tool_waits(transcript, run_periods)
     draw = partial(_draw_period, transcript, total_seconds)
     for period in run_periods:
-        if period.spender == "tools":
+        if period.activity == "tools":
             continue
-        wait = waits.get(period.step.seq) if period.spender == "model" else None
-        yield _Row(period.step, partial(draw, period), has_calls=period.spender == "model" and wait is None)
+        wait = waits.get(period.step.seq) if period.activity == "model" else None
+        yield _Row(period.step, partial(draw, period), has_calls=period.activity == "model" and wait is None)
         if wait:
             yield _Row(period.step, partial(draw, wait), has_calls=True)
 
@@ -95,11 +95,11 @@ def _draw_row(row: _Row, bars: Text, width: int, is_open: bool) -> list[Text]:
 
 def _legend(run_periods: list[Period], total_seconds: float) -> Text:
     spans: list[Span] = []
-    for spender, (character, colour) in _BARS.items():
-        seconds = sum(period.counted for period in run_periods if period.spender == spender)
+    for activity, (character, colour) in _BARS.items():
+        seconds = sum(period.counted for period in run_periods if period.activity == activity)
         if seconds >= _SHORTEST_SECONDS:  # any less is an error of rounding
             spans.append((character * 2, colour))
-            spans.append((f" {spender} {duration(seconds)}", "bold"))
+            spans.append((f" {activity} {duration(seconds)}", "bold"))
             spans.append(f" {percent(seconds / total_seconds)}   ")
     if any(period.step.stream for period in run_periods):
         spans.append((_BEFORE_FIRST_BYTE * 2, "blue"))
@@ -118,9 +118,9 @@ def _draw_period(transcript: Transcript, total_seconds: float, period: Period, b
 
 def _period_name(transcript: Transcript, period: Period, width: int, *, with_tokens: bool) -> Text:
     step = period.step
-    if period.spender == "tools":
+    if period.activity == "tools":
         return line("   ", _calls_line(transcript.messages[step.response or 0].calls, width - 3))
-    if period.spender == "idle":
+    if period.activity == "idle":
         return line(("   idle", "dim"))
 
     spans: list[Span] = [(f"#{step.seq} ", "bold")]
@@ -140,9 +140,9 @@ def _bar(period: Period, total_seconds: float, width: int) -> Text:
     start = min(cells(period.start), width - 1)
     length = max(cells(period.end) - start, 1)
     before_first_byte = 0
-    if period.step.stream and period.spender not in ("tools", "idle"):
+    if period.step.stream and period.activity not in ("tools", "idle"):
         before_first_byte = min(cells((period.step.first_byte_ms or 0) / 1000), length - 1)
-    character, colour = _BARS[period.spender]
+    character, colour = _BARS[period.activity]
     bar = _BEFORE_FIRST_BYTE * before_first_byte + character * (length - before_first_byte)
     return line(" " * start, (bar, colour))
 

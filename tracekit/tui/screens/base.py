@@ -18,6 +18,7 @@ from tracekit.core.verdicts import Verdict
 from tracekit.grading.pins import Pin
 from tracekit.grading.results import CheckResult, RunResult
 from tracekit.tui.blocks import FoldableText
+from tracekit.tui.groups import needs_attention
 from tracekit.tui.keys import with_priority
 from tracekit.tui.pager import BlockTest, Pager
 from tracekit.tui.screens.dialogs import Prompt
@@ -144,7 +145,7 @@ class BaseScreen(Screen[None]):
 
         result = self.current_result
         check = self._check_to_edit()
-        failed_run = result.run if result and result.verdict not in ("pass", None) else None
+        failed_run = result.run if result and needs_attention(result) else None
         await self.app.push_screen(FixesScreen(failed_run, check.name if check else None))
 
     async def action_pin(self, verdict: Verdict) -> None:

@@ -1,4 +1,4 @@
-"""The screen that shows two runs side by side. It opens where they first differ, or where a fork parts."""
+"""The screen that shows two runs side by side. It opens where they first differ, or where a fork diverges."""
 
 from functools import partial
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from tracekit.tui.masking import masks_of
 from tracekit.tui.pager import Pager
 from tracekit.tui.pages import verdicts
 from tracekit.tui.pages.call_pairs import call_pairs
-from tracekit.tui.pages.pairs import CALL_DIFFERS, DIFFERS, PARTING_KEY, check_pairs, columns, message_pairs
+from tracekit.tui.pages.pairs import CALL_DIFFERS, DIFFERS, FORK_POINT_KEY, check_pairs, columns, message_pairs
 from tracekit.tui.screens.base import BaseScreen
 from tracekit.tui.state import ProjectState, read_run
 from tracekit.tui.text import fit, line, verdict_text
@@ -102,9 +102,9 @@ class CompareScreen(BaseScreen):
 
     def action_seek_difference(self, direction: int) -> None:
         if not self.pager.seek(_differs, direction, unfold=False):
-            self._tell_of_no_difference()
+            self._report_no_difference()
 
-    def _tell_of_no_difference(self) -> None:
+    def _report_no_difference(self) -> None:
         self.browse_app.tell(_SAME_CALLS if self._by_calls else _NO_DIFFERENCE)
 
     def action_toggle_calls(self) -> None:
@@ -129,19 +129,19 @@ class CompareScreen(BaseScreen):
         is_new = self._comparison is None or self._comparison.subject != comparison.subject
         self._comparison = comparison
         self.query_one("#header", TextPanel).show(partial(_header, comparison.left, comparison.right))
-        self.pager.show(comparison.blocks, afresh=is_new)
+        self.pager.show(comparison.blocks, reset_view=is_new)
         if not is_new:
             return
-        if any(map(_is_parting, comparison.blocks)):
-            self.call_after_refresh(self._go_to_parting)
+        if any(map(_is_fork_point, comparison.blocks)):
+            self.call_after_refresh(self._go_to_fork_point)
         elif any(map(_differs, comparison.blocks)):
             self.call_after_refresh(self.pager.seek_first, _differs, unfold=False)
         else:
-            self._tell_of_no_difference()
+            self._report_no_difference()
 
-    def _go_to_parting(self) -> None:
+    def _go_to_fork_point(self) -> None:
         """Put it near the top, since what matters comes after it."""
-        self.pager.seek_first(_is_parting, unfold=False)
+        self.pager.seek_first(_is_fork_point, unfold=False)
         self.pager.go_to(self.pager.cursor, y=self.pager.size.height // 4)
 
 
@@ -160,8 +160,8 @@ def _differs(block: Block) -> bool:
     return block.subject in (DIFFERS, CALL_DIFFERS)
 
 
-def _is_parting(block: Block) -> bool:
-    return block.key == PARTING_KEY
+def _is_fork_point(block: Block) -> bool:
+    return block.key == FORK_POINT_KEY
 
 
 def _header(left: RunResult, right: RunResult, width: int) -> list[Text]:

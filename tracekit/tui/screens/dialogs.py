@@ -1,6 +1,5 @@
 """The two dialogs: a prompt for one line of text, and the list of keys."""
 
-import asyncio
 from collections.abc import Callable, Iterator
 from itertools import groupby
 
@@ -13,7 +12,7 @@ from textual.widgets import Input
 
 from tracekit.core.errors import TracekitError
 from tracekit.tui.blocks import Block, headed, note
-from tracekit.tui.keys import described_bindings, with_priority
+from tracekit.tui.keys import described_bindings, wait_for_earlier_keys, with_priority
 from tracekit.tui.pager import Pager
 from tracekit.tui.text import Span, line, plain, sign, spread, wrap
 from tracekit.tui.text_panel import TextPanel
@@ -51,10 +50,7 @@ class Prompt(ModalScreen[str | None]):
 
     async def action_accept(self) -> None:
         field = self.query_one(Input)
-        # This key has overtaken those that the input has yet to take in.
-        caught_up = asyncio.Event()
-        field.call_later(caught_up.set)
-        await caught_up.wait()
+        await wait_for_earlier_keys(field)
         try:
             if self._validate:
                 self._validate(field.value)

@@ -1,6 +1,5 @@
 """The screen on which a check is drafted from a call or a reply, with a count that follows each key."""
 
-import asyncio
 import glob
 import time
 from functools import cache, partial
@@ -18,7 +17,7 @@ from tracekit.core.errors import TracekitError
 from tracekit.core.transcript import Call, Transcript
 from tracekit.grading.grading import Grading
 from tracekit.tui.blocks import Block
-from tracekit.tui.keys import with_priority
+from tracekit.tui.keys import wait_for_earlier_keys, with_priority
 from tracekit.tui.pages.draft import tally_lines
 from tracekit.tui.pages.messages import Slot
 from tracekit.tui.screens.editing import EditingScreen
@@ -145,10 +144,7 @@ class DraftScreen(EditingScreen):
                 panel.show(draw)
 
     async def action_save(self) -> None:
-        # This key has overtaken those that the field has yet to take in.
-        caught_up = asyncio.Event()
-        (self.focused or self).call_later(caught_up.set)
-        await caught_up.wait()
+        await wait_for_earlier_keys(self.focused or self)
         text, scenarios = self._typed()
         project = self.browse_app.project
 

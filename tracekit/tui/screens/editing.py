@@ -13,10 +13,6 @@ if TYPE_CHECKING:
     from tracekit.tui.app import BrowseApp
 
 
-class Abandoned(Exception):
-    """Raised in a background thread to stop work that nobody is waiting for any more."""
-
-
 class EditingScreen(Screen[None]):
     """A screen that works in the background on an edit, and closes when that is written."""
 

@@ -15,7 +15,8 @@ from tracekit.tui.fixes import Offers, apply_offer, find_offers
 from tracekit.tui.keys import with_priority
 from tracekit.tui.pager import Pager
 from tracekit.tui.pages.fixes import offer_blocks
-from tracekit.tui.screens.editing import Abandoned, EditingScreen
+from tracekit.tui.screens.editing import EditingScreen
+from tracekit.tui.state import Abandoned
 from tracekit.tui.text import dotted, line, plain, spread
 from tracekit.tui.text_panel import TextPanel
 
@@ -52,7 +53,7 @@ class FixesScreen(EditingScreen):
         app = self.browse_app
         pager = self.query_one(Pager)
         self._offers = None
-        pager.show([], afresh=True)
+        pager.show([], reset_view=True)
         self._show_header("Searching…")
         project = app.project.for_another_thread(self._report_progress)
         try:

@@ -10,6 +10,7 @@ from tracekit.transcripts.display.calls import has_failed
 from tracekit.tui.blocks import Block
 from tracekit.tui.keys import with_priority
 from tracekit.tui.pager import BlockTest, Pager
+from tracekit.tui.text import dotted
 
 
 class OutlineDialog(ModalScreen[Block | None]):
@@ -36,7 +37,7 @@ class OutlineDialog(ModalScreen[Block | None]):
         calls = [block for block in self._blocks if isinstance(block.subject, Call)]
         failures = sum(map(_is_failed_call, calls))
         pager = self.query_one(Pager)
-        pager.border_title = f"Outline · {plural(len(calls), 'call')}" + (f" · {failures:,} failed" if failures else "")
+        pager.border_title = dotted("Outline", plural(len(calls), "call"), f"{failures:,} failed" if failures else None)
         pager.border_subtitle = "Enter goes there · ] next failed call · Esc closes"
         pager.is_evidence = self._is_evidence
         pager.show(self._blocks)

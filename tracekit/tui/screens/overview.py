@@ -155,7 +155,7 @@ class OverviewScreen(BaseScreen):
             *scenarios.gates_and_score(state.grading),
         ]
         self.query_one("#header", TextPanel).show(lambda _: header)
-        self._show_list(state, afresh=is_new_list)
+        self._show_list(state, reset_view=is_new_list)
 
         if self._cause_to_open and state.options.grouping == "cause":
             self._open_cause(self._cause_to_open)
@@ -166,7 +166,7 @@ class OverviewScreen(BaseScreen):
         self.show_scope()
         self._follow_cursor()
 
-    def _show_list(self, state: ProjectState, *, afresh: bool) -> None:
+    def _show_list(self, state: ProjectState, *, reset_view: bool) -> None:
         is_grid = state.options.grouping == GRID
         self.set_class(len(state.model_totals) > _MODELS_IN_HALF_A_SCREEN, "-grid")
         self._list = (ScenarioGrid if is_grid else scenarios.ScenarioList)(state, self._chosen_ids)
@@ -176,7 +176,7 @@ class OverviewScreen(BaseScreen):
         self.query_one("#preview-pane").display = bool(blocks)
         # A short list leaves the rest of a narrow screen to the preview.
         self.query_one("#list-pane").styles.max_height = self._list.height + 1 if blocks else None
-        self.pager.show(blocks or [note("empty", plain(self._why_empty(state.grading)))], afresh=afresh)
+        self.pager.show(blocks or [note("empty", plain(self._why_empty(state.grading)))], reset_view=reset_view)
 
     def _why_empty(self, grading: Grading) -> str:
         if not grading.catalog.runs:
@@ -224,9 +224,9 @@ class OverviewScreen(BaseScreen):
         return bool(positions)
 
     def _go_to_first_row(self) -> None:
-        for position, _ in self._rows():
-            self.pager.go_to(position)
-            break
+        first = next((position for position, _ in self._rows()), None)
+        if first is not None:
+            self.pager.go_to(first)
         result = self.current_result
         if self._list and result:
             self._list.choose(result.run)
@@ -266,7 +266,7 @@ class OverviewScreen(BaseScreen):
     def _clear_preview(self) -> None:
         self.workers.cancel_group(self, "preview")
         self.query_one("#preview-title", TextPanel).show(lambda _: [line()])
-        self.query_one("#preview", Pager).show([], afresh=True)
+        self.query_one("#preview", Pager).show([], reset_view=True)
         self._previewed_id = None
 
     def _show_preview(self, result: RunResult, transcript: Transcript, grading: Grading) -> None:
@@ -291,7 +291,7 @@ class OverviewScreen(BaseScreen):
             verdicts.why_blocks(run, grading),
             transcript_blocks(transcript),
         )
-        preview.show(blocks, afresh=is_new)
+        preview.show(blocks, reset_view=is_new)
         if is_new:
             go_to_search_match(preview, run)
         self._previewed_id = run.id

@@ -176,7 +176,7 @@ class RunScreen(BaseScreen):
         is_new = self._run_id_by_tab.get(tab) != run.id
         self._run_id_by_tab[tab] = run.id
         pager = self._pager_of(tab)
-        pager.show(blocks, afresh=is_new)
+        pager.show(blocks, reset_view=is_new)
         if is_new and tab == "transcript":
             self._go_to_followed_check()
             go_to_search_match(pager, run)

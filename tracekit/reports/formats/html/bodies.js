@@ -1,4 +1,4 @@
-// Draws recorded text as what it is: prose, Markdown, code, a diff or a harness's text. markup.py makes the nodes.
+// Renders recorded text by its kind: prose, Markdown, code, a diff or a harness's text. markup.py makes the nodes.
 const END_LINES = 8; // a long output keeps this much of its head, and as much of its tail
 const END_CHARACTERS = 1000;
 const MAX_JSON_LINE = 100;

@@ -1,12 +1,11 @@
-"""A screen that collects cards, so that a page says just what the terminal does."""
+"""A `Screen` that collects output as cards for an HTML page, so that the page and the terminal share their code."""
 
 from collections.abc import Iterable, Sequence
 from io import StringIO
 from typing import NamedTuple
 
 from tracekit.core.terminal import Screen, Span
-
-Styled = tuple[str, str]  # text, and its style or ""
+from tracekit.transcripts.display.bodies import Styled
 
 
 class Table(NamedTuple):

@@ -1,6 +1,6 @@
 """The JSON from which the HTML report's script draws the runs.
 
-It is kept to a size that a browser and a CI artifact can bear, and has four keys. `texts` is the table of texts.
+Its size is limited, for the sake of browsers and CI artifacts. It has four keys. `texts` is the table of texts.
 `scenarios` holds each scenario with a row for each of its runs, and `older` the rows of the examples that are in none
 of those. `subsets` holds the title of each subset of the runs that the page links to; a row lists those that it is in.
 """

@@ -1,4 +1,4 @@
-"""A run's messages as JSON for `transcript.js`, each both as it was recorded and as what it is."""
+"""A run's messages as JSON for `transcript.js`, with what both the raw and the rendered view need."""
 
 from tracekit.core.jsonish import Json
 from tracekit.core.transcript import Call, Part

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from tracekit.core.text import printable, shared_length
+from tracekit.core.text import printable
 from tracekit.grading.results import CheckResult, RunResult
 from tracekit.reports.compare.cases import read_replies
 from tracekit.reports.compare.figures import Comparison
 from tracekit.reports.compare.pairing import Stratum
-from tracekit.reports.compare.replies import case_title
+from tracekit.reports.compare.replies import case_title, start_of_excerpts
 
 _MAX_CASES = 300
 _MAX_CHECKS = 10
@@ -57,9 +57,7 @@ def _notable_checks(result: RunResult) -> list[CheckResult]:
 
 
 def _with_differences_marked(a: str, b: str) -> tuple[Markup, Markup]:
-    shared = shared_length(a, b)
-    is_hidden = a != b and shared > _MAX_CHARACTERS - _CHARACTERS_BEFORE_DIFFERENCE
-    start = shared - _CHARACTERS_BEFORE_DIFFERENCE if is_hidden else 0
+    start = start_of_excerpts(a, b, length=_MAX_CHARACTERS, context=_CHARACTERS_BEFORE_DIFFERENCE)
     words_a = _words(a, start)
     words_b = _words(b, start)
     matcher = SequenceMatcher(None, [word.strip() for word in words_a], [word.strip() for word in words_b])

@@ -1,4 +1,4 @@
-"""The report's tables of causes and of checks, whose counts lead to the runs that they count."""
+"""The report's tables of causes and of checks, in which each count links to its runs."""
 
 from typing import NamedTuple
 

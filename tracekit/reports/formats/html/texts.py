@@ -30,7 +30,8 @@ class Texts:
             nodes = mark_up(body._replace(text=_shown(body.text)))
             if nodes:
                 self._add(body, nodes)
-        return body.kind, label, self._numbers.get(body) or self.number(body.text)
+        content = self._numbers[body] if body in self._numbers else self.number(body.text)
+        return body.kind, label, content
 
     def _add(self, key: str | Body, entry: object) -> None:
         self._numbers[key] = len(self.encoded)

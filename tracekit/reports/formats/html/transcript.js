@@ -14,7 +14,7 @@ const drawRemarks = (remarks = []) => remarks.map((remark) => element("p", "said
 const heading = (message) => [message.role, message.label && ` · ${texts[message.label]}`];
 const numberedHeading = (message, position) => [`[${position}] `, heading(message)];
 
-// As it was recorded
+// The raw view
 
 function drawRawCall(call, withResult) {
   const hasResult = withResult && ("result" in call || call.outcome);
@@ -41,7 +41,7 @@ function drawRawMessage(run, position) {
   );
 }
 
-// As what it is
+// The rendered view
 
 function drawPart(part) {
   if (part.attachment) return element("p", "", tag(texts[part.attachment]));
