@@ -31,7 +31,7 @@ def export_runs(project: Project, selection: Selection, format: ExportFormat) ->
     """Export a selection's runs. An HTTP Archive leaves out those that were imported from transcripts."""
     project.require_store()
     runs = project.select_or_warn(selection)
-    # Each format loads its importer, so only the one that is wanted is imported.
+    # Each format's module loads its importer too, so only the chosen one is imported.
     if format == "chat":
         from tracekit.exporting.chat import chat_line
 

@@ -16,7 +16,7 @@ def inherited_record(plan: ForkPlan, catalog: Catalog) -> bytes:
     parent = plan.parent
     end = plan.round.message
     messages = [
-        replace(message, calls=tuple(_as_it_stood(call, end) for call in message.calls))
+        replace(message, calls=tuple(_without_later_result(call, end) for call in message.calls))
         for message in parent.messages[:end]
     ]
     messages.append(Message("assistant", conversation=plan.round.conversation))
@@ -42,7 +42,7 @@ def _lost_earlier_exchanges(plan: ForkPlan, catalog: Catalog) -> bool:
     return sum(exchange.number <= number for exchange in catalog.lane(plan.parent).exchanges) < number
 
 
-def _as_it_stood(call: Call, end: int) -> Call:
+def _without_later_result(call: Call, end: int) -> Call:
     """Take from a call a result that had yet to come, such as that of the sub-agent which is being forked."""
     if call.result_message is None or call.result_message < end:
         return call

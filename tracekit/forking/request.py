@@ -1,4 +1,4 @@
-"""Making again the request of the round that is forked, or saying what the run lacks for that."""
+"""Rebuilding the request of the forked round, or saying why it can't be rebuilt."""
 
 from typing import NamedTuple
 

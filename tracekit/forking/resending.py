@@ -17,11 +17,9 @@ from tracekit.forking.request import ForkRequest
 from tracekit.forking.stored_results import StoredResults
 from tracekit.project.project import Project
 from tracekit.providers.client import complete, new_http_client
-from tracekit.providers.endpoints import endpoint
 from tracekit.record.launch import Ending, Launch
 from tracekit.record.launcher import Launcher
-from tracekit.record.proxy.relay import Relay
-from tracekit.scenarios.running import TrialsSummary, play_until_stopped, summarise_trials
+from tracekit.scenarios.running import TrialsSummary, play_until_stopped, proxy_url_for, summarise_trials
 from tracekit.scenarios.spending_cap import SpendingCap
 from tracekit.transcripts.forks import outcome_fact
 from tracekit.transcripts.protocols import apply_protocol, protocol_for
@@ -45,14 +43,13 @@ def fork_without_command(
     record = inherited_record(plan, project.catalog)
     facts = inherited_facts(plan, project.catalog)
     results = StoredResults(plan, project.catalog)
-    fork = replace(plan.fork, goes_on=_what_would_follow(plan, project))
+    fork = replace(plan.fork, goes_on=_why_the_run_goes_on(plan, project))
 
     trial_counts = {plan.parent.run.scenario: repeat}
     launcher = Launcher.for_recording(
         project, name=name, upstreams=upstreams, trial_counts=trial_counts, has_forks=True
     )
-    cap = SpendingCap(Relay(launcher.recorder), max_cost, project.settings.prices)
-    launcher.recorder.on_exchange = cap.count
+    cap = SpendingCap(launcher.recorder, max_cost, project.settings.prices)
     runner = _ForkRunner(
         scenario=plan.parent.run.scenario,
         fork=fork,
@@ -111,9 +108,9 @@ class _ForkRunner:
         self.finished_count += 1
 
     async def _play(self, launch: Launch, http: httpx.AsyncClient) -> Ending:
-        """Call the model until it answers, or wants something that no stored run has. So it can't outlast them all."""
+        """Call the model until it answers, or makes a call that no stored run has. That bounds the loop."""
         model = self.request.model
-        base_url = self.launcher.proxy.variables(launch)[endpoint(model.provider).variables[0]]
+        base_url = proxy_url_for(model, launch, self.launcher)
         prompt = self.request.prompt.copy()
         calls: list[Call] = []
         while True:
@@ -150,7 +147,7 @@ def _is_answer(calls: Sequence[Call], settings: Settings) -> bool:
     return all(call.name in answer_tools for call in calls if call.awaits_result)
 
 
-def _what_would_follow(plan: ForkPlan, project: Project) -> str | None:
+def _why_the_run_goes_on(plan: ForkPlan, project: Project) -> str | None:
     """Say why the forked conversation's answer doesn't end the run. Returns None if it does."""
     parent = plan.parent
     if not plan.round.main:

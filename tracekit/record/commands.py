@@ -21,6 +21,8 @@ _TIMED_OUT_STATUS = 124
 _SIGNAL_STATUS_BASE = 128
 _GRACE_SECONDS = 3
 _FORWARDED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# Give this as a command's `stdout` where tracekit's own standard output may be JSON.
+STDERR_FD = 2
 
 
 def is_in_workspace(program: str, workspace: Path) -> bool:

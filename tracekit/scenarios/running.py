@@ -18,20 +18,17 @@ from tracekit.core.jsonish import Json
 from tracekit.core.verdicts import FINE, INCONCLUSIVE
 from tracekit.grading.stimulus import Fingerprint, InputFiles
 from tracekit.project.project import Project
-from tracekit.providers.client import CallFailed, complete, new_http_client
+from tracekit.providers.client import CallFailed, Model, complete, new_http_client
 from tracekit.providers.endpoints import endpoint
-from tracekit.record.commands import check_runnable, is_in_workspace
+from tracekit.record.commands import STDERR_FD, check_runnable, is_in_workspace
 from tracekit.record.launch import Ending, Launch
 from tracekit.record.launcher import FinishedTrial, Launcher, RecordingSummary
-from tracekit.record.proxy.relay import Relay
 from tracekit.record.work_tree import WorkTreeWatch
 from tracekit.scenarios import script
 from tracekit.scenarios.functions.pool import WorkerPool
 from tracekit.scenarios.functions.targets import UncallableFunction
 from tracekit.scenarios.plan import SHARD_FACT, PlannedScenario
 from tracekit.scenarios.spending_cap import SpendingCap
-
-_STDERR = 2
 
 
 class TrialsSummary(NamedTuple):
@@ -85,8 +82,7 @@ def run_plan(
         fingerprint = planned.stimulus.fingerprint(files) if planned.stimulus.function else None
         trials.append(_Trial(planned, recorder.next_trial(planned.scenario), fingerprint))
 
-    cap = SpendingCap(Relay(recorder), max_cost, project.settings.prices)
-    recorder.on_exchange = cap.count
+    cap = SpendingCap(recorder, max_cost, project.settings.prices)
     runner = _TrialRunner(
         launcher=launcher,
         cap=cap,
@@ -205,9 +201,8 @@ class _TrialRunner:
         variables = {"TRACEKIT_SCENARIO": planned.scenario}
         if planned.model:
             variables["TRACEKIT_MODEL"] = planned.model.name
-        # Standard output is kept for tracekit's own results.
         return await self.launcher.run_command(
-            launch, timeout=self.timeout, variables=variables, stdout=_STDERR, folder=self.root
+            launch, timeout=self.timeout, variables=variables, stdout=STDERR_FD, folder=self.root
         )
 
     async def _play_script(self, launch: Launch, planned: PlannedScenario, http: httpx.AsyncClient) -> Ending:
@@ -220,7 +215,7 @@ class _TrialRunner:
         values = script.draw_values(source)
         # They are written even when there are none, so that a trial which gets no further is still a run.
         recorder.add_facts(launch, values)
-        base_url = self.launcher.proxy.variables(launch)[endpoint(model.provider).variables[0]]
+        base_url = proxy_url_for(model, launch, self.launcher)
 
         async def play() -> Ending:
             reached_the_end = await script.play(source, values, partial(complete, http, base_url, model))
@@ -229,6 +224,12 @@ class _TrialRunner:
             return Ending()
 
         return await play_until_stopped(play(), stopped, self.timeout)
+
+
+def proxy_url_for(model: Model, launch: Launch, launcher: Launcher) -> str:
+    """Return the base URL through which tracekit's own calls to a model are recorded as part of a launch."""
+    base_url_variable = endpoint(model.provider).variables[0]
+    return launcher.proxy.variables(launch)[base_url_variable]
 
 
 async def play_until_stopped(

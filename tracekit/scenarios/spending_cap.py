@@ -11,8 +11,10 @@ from tracekit.core.text import dollars
 from tracekit.providers import prices
 from tracekit.providers.decoding import decode
 from tracekit.record.launch import Launch, Target
+from tracekit.record.proxy.relay import Relay
 from tracekit.record.proxy.responses import error_response
 from tracekit.record.proxy.server import Handler
+from tracekit.record.recorder import Recorder
 
 
 class SpendingCap(Handler):
@@ -21,24 +23,26 @@ class SpendingCap(Handler):
     Calls that are under way when the cap is reached still finish, so it can be passed by that much.
     """
 
-    def __init__(self, relay: Handler, max_cost: float | None, own_prices: Mapping[str, Price]) -> None:
+    def __init__(self, recorder: Recorder, max_cost: float | None, own_prices: Mapping[str, Price]) -> None:
+        """It relays through `recorder`, and counts each exchange that the recorder stores."""
         self.stop_reason = "the cap is $0" if max_cost == 0 else None
         self.refused_launches: set[Launch] = set()
-        self._relay = relay
+        self.relay = Relay(recorder)
         self._max_cost = max_cost
         self._own_prices = own_prices
         self._spent = 0.0
         self._lock = threading.Lock()  # large exchanges are counted from other threads
+        recorder.on_exchange = self.count
 
     def open(self) -> None:
-        self._relay.open()
+        self.relay.open()
 
     async def close(self) -> None:
-        await self._relay.close()
+        await self.relay.close()
 
     async def answer(self, request: web.BaseRequest, target: Target) -> web.StreamResponse:
         if not self.stop_reason:
-            return await self._relay.answer(request, target)
+            return await self.relay.answer(request, target)
         self.refused_launches.add(target.launch)
         return error_response(target.provider, 400, f"tracekit: {self.stop_reason}")
 

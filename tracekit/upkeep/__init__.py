@@ -1,1 +1,1 @@
-"""Checking and changing what a store holds: the commands `label`, `copy`, `verify`, `prune` and `scrub`."""
+"""Checking and changing a store: `label`, `tag`, `copy`, `verify`, `prune`, `scrub`, `checkout` and re-verifying."""

@@ -115,7 +115,7 @@ def new_header(run: StoredRun) -> Header:
 
 
 def write_run(stored_run: StoredRun, writer: Writer) -> Lane:
-    """Write a run as a lane of its own, with all that its labels have made of it."""
+    """Write a run as a lane of its own, with its labels applied."""
     run = stored_run.transcript.run
     lane = write_version(stored_run, writer)
     for _, label in stored_run.labels:

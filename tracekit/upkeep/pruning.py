@@ -152,11 +152,11 @@ def _rewrite_without(unwanted_ids: set[str], project: Project, finished_writers:
                 removal.run_ids.update(going)
 
     deleted_ids = removal.run_ids - removal.reasons_to_keep.keys()
-    removal.paths.update(_paths_of([home for home in all_homes if _only_labels(deleted_ids, store, home)]))
+    removal.paths.update(_paths_of([home for home in all_homes if _has_only_labels_of(deleted_ids, store, home)]))
     return removal
 
 
-def _only_labels(run_ids: set[str], store: Store, home: Home) -> bool:
+def _has_only_labels_of(run_ids: set[str], store: Store, home: Home) -> bool:
     """Tell whether a home is nothing but labels of these runs, as another branch may have added."""
     if not home.has_only_amendments:
         return False

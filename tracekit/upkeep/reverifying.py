@@ -37,7 +37,7 @@ _TICK_SECONDS = 1e-3
 
 @dataclass
 class Reverification:
-    """What running the verifiers came to."""
+    """The results of running the verifiers again."""
 
     verdicts: Counter[str] = field(default_factory=Counter)
     new: dict[str, Verification] = field(default_factory=dict)  # those that say something new, by run id
@@ -75,13 +75,13 @@ def run_verifiers(project: Project, selection: Selection, *, jobs: int) -> Rever
     try:
         asyncio.run(verify_all())
     finally:
-        _keep(project, runner.outcome.new)
+        _store_verifications(project, runner.outcome.new)
     runner.outcome.stop_status = runner.commands.stop_status
     return runner.outcome
 
 
 class _Runner(NamedTuple):
-    """Verifies one run at a time, and notes what came of it."""
+    """Verifies one run at a time, and adds the result to `outcome`."""
 
     project: Project
     graders: Graders
@@ -135,7 +135,7 @@ def _says_the_same(first: Verification, second: Verification) -> bool:
     return first.key == second.key and first.inputs == second.inputs and first.exit_status == second.exit_status
 
 
-def _keep(project: Project, verifications: dict[str, Verification]) -> None:
+def _store_verifications(project: Project, verifications: dict[str, Verification]) -> None:
     """Store results as labels, which follow their runs through copies, prunes and merges."""
     if not verifications:
         return

@@ -1,6 +1,6 @@
 """Writing out again the runs that a prune keeps, so that they merge with what other branches do to them.
 
-A run is written with all that its amendments have made of it. Those are written again too, under their own stamps.
+A run is written with its amendments applied. The amendments are written again too, under their own stamps.
 Readers apply them to any copy of the run that another branch's prune has made, in order with that branch's own.
 """
 

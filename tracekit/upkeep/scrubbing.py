@@ -84,7 +84,7 @@ def scrub(project: Project, values: Sequence[str] = (), *, dry_run: bool = False
             report = _scrub_traces(project, secrets, finished_writers, None if dry_run else scrubbed)
             # The labels come first, so that a scrub which is stopped at any moment loses no answer.
             if answer_files:
-                _keep_answers(project, scrubbed, secrets)
+                _label_with_old_digests(project, scrubbed, secrets)
             scrubbed.replace_files()
         report.changed.extend(_scrub_json_lines(store, answer_files + tag_files(store), secrets, dry_run=dry_run))
 
@@ -168,7 +168,7 @@ def _scrub_json_lines(store: Store, files: list[StoreFile], secrets: Secrets, *,
     return changed
 
 
-def _keep_answers(project: Project, scrubbed: _ScrubbedStore, secrets: Secrets) -> None:
+def _label_with_old_digests(project: Project, scrubbed: _ScrubbedStore, secrets: Secrets) -> None:
     """Label each run that will change with its old digest, which the judge's answers are filed under."""
     store = project.store
     with Publication(store) as publication:

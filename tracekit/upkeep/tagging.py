@@ -1,4 +1,4 @@
-"""Giving runs a tag, and taking it away."""
+"""Adding a tag to runs, and removing it."""
 
 from collections.abc import Sequence
 

@@ -18,7 +18,7 @@ from tracekit.upkeep.deleting import live_writers
 
 
 class AffectedRun(Struct):
-    """A run that a faulty file has cost, wholly or partly."""
+    """A run that is wholly or partly lost because of a faulty file."""
 
     id: str
     scenario: str

@@ -27,7 +27,8 @@ class LiveEdits:
         self.unapplied = {old for old, _ in plan.replacements}
         self._plan = plan
         self._later_exchanges = [exchange for exchange in inheritance.exchanges if not inheritance.is_kept(exchange)]
-        _check_applicable(plan, inheritance.forked_exchange)
+        if inheritance.forked_exchange:
+            _check_applicable(plan, inheritance.forked_exchange)
 
         parent = inheritance.parent
         detail = parent.detail
@@ -60,10 +61,12 @@ class LiveEdits:
         body = jsonish.loads_or(sent.request_body)
         if request is None or not isinstance(body, dict) or self._is_from_a_role(request):
             return sent
-        _check_applicable(self._plan, sent if request.model not in self._other_models else None)
+        is_to_the_forked_model = request.model not in self._other_models
+        if is_to_the_forked_model:
+            _check_applicable(self._plan, sent)
         self.unapplied -= self._replace_text(body)
         path = sent.path
-        if self._plan.model and request.model not in self._other_models:
+        if self._plan.model and is_to_the_forked_model:
             name = self._plan.model.name
             if "model" in body:
                 body["model"] = name
@@ -87,8 +90,9 @@ class LiveEdits:
         return bool(request.messages) and request.messages[0].text in self._role_prompts
 
 
-def _check_applicable(plan: ForkPlan, exchange: Exchange | None) -> None:
-    if exchange is None or not (plan.model or plan.replacements):
+def _check_applicable(plan: ForkPlan, exchange: Exchange) -> None:
+    """Raise TracekitError if the plan's changes can't be made to a request."""
+    if not (plan.model or plan.replacements):
         return
     if header(exchange.request_headers, "authorization").startswith(signing.SCHEME):
         raise TracekitError("the agent signs its requests for AWS, so --model and --replace can't change them")

@@ -42,7 +42,7 @@ class Follower:
     ) -> None:
         self.problem: str | None = None  # why the fork was stopped
         self.explanation: list[str] = []
-        self.wont_stop = asyncio.Event()  # the agent goes on asking, although the fork was stopped
+        self.should_abort = asyncio.Event()  # the agent goes on asking, although the fork was stopped
         self._inheritance = inheritance
         self._edits = edits
         self._first_live: Exchange | None = None
@@ -50,7 +50,8 @@ class Follower:
         self._warn = warn
         self._title = inheritance.parent.run.title
         self._responses = StoredResponses(self._title, inheritance.exchanges, masks, local_names, self._canonicalizer)
-        self._owed = {exchange.number: exchange for exchange in inheritance.required}
+        # The inherited exchanges that the agent has yet to ask for.
+        self._awaited = {exchange.number: exchange for exchange in inheritance.required}
         self._unused_openers = {exchange.number: exchange for exchange in inheritance.openers}
         self._progress = asyncio.Event()
 
@@ -65,7 +66,7 @@ class Follower:
     async def answer(self, sent: Exchange) -> Exchange | None:
         """Return the stored exchange that answers a request, or None if it is to go upstream. Raises Strayed."""
         if self.problem:
-            self.wont_stop.set()
+            self.should_abort.set()
             raise Strayed(self.problem)
         if self.is_live:
             self._check_is_the_same_run(sent)
@@ -88,7 +89,7 @@ class Follower:
         request = self._canonical(sent)
         stored = self._take(request, sent)
         if stored and self._inheritance.is_kept(stored):
-            self._owed.pop(stored.number, None)
+            self._awaited.pop(stored.number, None)
             self._unused_openers.pop(stored.number, None)
             self._progress.set()
             await self._responses.order.wait_for_turn(stored)
@@ -100,7 +101,7 @@ class Follower:
 
         explanation = [] if stored else self._explain(request)
         await self._wait_for_other_conversations()
-        if self._owed:
+        if self._awaited:
             self._stop(f"the agent's requests no longer follow {self._title} at round {self._next_round}", explanation)
         missing = None if self.is_live else self._edits.text_not_found(sent)
         if missing:
@@ -130,10 +131,10 @@ class Follower:
 
     @property
     def _next_round(self) -> int:
-        first_owed = next(iter(self._owed.values()), None)
-        if first_owed is None:
+        first_awaited = next(iter(self._awaited.values()), None)
+        if first_awaited is None:
             return self._inheritance.forked_at
-        return self._inheritance.round_of(self._inheritance.step(first_owed))
+        return self._inheritance.round_of(self._inheritance.step(first_awaited))
 
     def _stop(self, problem: str, explanation: list[str]) -> None:
         if not self.problem:
@@ -146,7 +147,7 @@ class Follower:
         # The positions in a history leave out its system messages, so they are no use in a mask.
         return [line for line in self._responses.explain_miss(request) if "--mask-path" not in line]
 
-    def _difference(self, request: CanonicalRequest) -> list[str]:
+    def _explain_without_mask_advice(self, request: CanonicalRequest) -> list[str]:
         return [line for line in self._responses.explain_miss(request) if "--mask-" not in line]
 
     def _canonical(self, sent: Exchange) -> CanonicalRequest:
@@ -157,7 +158,7 @@ class Follower:
         stored = self._responses.take(request, choose)
         if stored is None and self._equate_with_an_opener(request, sent):
             stored = self._responses.take(self._canonical(sent), choose)
-        if stored is None and self._owed:
+        if stored is None and self._awaited:
             stored = self._responses.repeat_answer(sent.method, sent.path, sent.request_headers)
         return stored
 
@@ -185,7 +186,7 @@ class Follower:
         if stored[number] != opening:
             round_ = self._inheritance.round_of(self._inheritance.step(opener))
             heading = f"the user's message at round {round_} was edited, and is answered as in {self._title}"
-            self._warn("\n  ".join([heading, *self._difference(request)]))
+            self._warn("\n  ".join([heading, *self._explain_without_mask_advice(request)]))
         self._histories.equate_openings(request, self._responses.canonical_of(opener))
         return True
 
@@ -194,13 +195,13 @@ class Follower:
         if len(self._inheritance.parent.detail.conversations) == 1:
             return
         with suppress(TimeoutError):
-            while self._owed and not self.problem:
+            while self._awaited and not self.problem:
                 self._progress.clear()
-                await asyncio.wait_for(self._progress.wait(), self._patience())
+                await asyncio.wait_for(self._progress.wait(), self._seconds_to_wait())
 
-    def _patience(self) -> float:
+    def _seconds_to_wait(self) -> float:
         """Allow twice as long for the next inherited round as its agent once took to come to it."""
-        due = next(iter(self._owed.values()))
+        due = next(iter(self._awaited.values()))
         step = self._inheritance.step
         earlier = [
             exchange.started_at

@@ -11,7 +11,6 @@ from tracekit.forking.command.inheritance import Inheritance
 from tracekit.project.project import Project
 from tracekit.providers.endpoints import upstream_url
 from tracekit.record.launch import Launch, Target
-from tracekit.record.proxy.relay import Relay
 from tracekit.record.proxy.responses import end_to_end, error_response
 from tracekit.record.proxy.server import Handler
 from tracekit.record.proxy.websocket import is_websocket
@@ -31,12 +30,12 @@ class ForkHandler(StoredSender, Handler):
     ) -> None:
         super().__init__(recorder, body_limit=recorder.body_limit, paced=False)
         self.followers: dict[Launch, Follower] = {}
-        self._relay = Relay(recorder)
-        self.cap = SpendingCap(self._relay, max_cost, project.settings.prices)
+        self.cap = SpendingCap(recorder, max_cost, project.settings.prices)
+        self._relay = self.cap.relay
         self._inheritance = inheritance
         self._edits = edits
         self._warn = recorder.warn
-        recorder.on_exchange = self._count
+        recorder.on_exchange = self._count_if_live  # in place of the cap's own count
 
     def open(self) -> None:
         self._relay.open()
@@ -112,7 +111,7 @@ class ForkHandler(StoredSender, Handler):
         await socket.close()
         return socket
 
-    def _count(self, exchange: Exchange) -> None:
+    def _count_if_live(self, exchange: Exchange) -> None:
         if replayed_model(exchange) is None:
             self.cap.count(exchange)
 

@@ -11,7 +11,7 @@ from tracekit.forking.command.handler import ForkHandler
 from tracekit.forking.command.inheritance import Inheritance
 from tracekit.forking.plan import ForkPlan
 from tracekit.project.project import Project
-from tracekit.record.commands import check_runnable
+from tracekit.record.commands import STDERR_FD, check_runnable
 from tracekit.record.launch import Ending, Launch
 from tracekit.record.launcher import Launcher
 from tracekit.replay.local_names import LocalNames
@@ -19,9 +19,6 @@ from tracekit.replay.masks import Masks
 from tracekit.replay.plan import PlannedLaunch
 from tracekit.replay.setups import setups_for
 from tracekit.scenarios.running import TrialsSummary, summarise_trials
-
-# The command's output goes here, since ours may be JSON.
-_STDERR = 2
 
 
 class CommandForks:
@@ -115,7 +112,7 @@ class CommandForks:
             if launch.workspace and stored_workspace:
                 local_names.add_workspaces([stored_workspace], str(launch.workspace.folder))
             ending = await launcher.run_command(
-                launch, timeout=timeout, variables=self._variables(), stdout=_STDERR, abort=follower.wont_stop
+                launch, timeout=timeout, variables=self._variables(), stdout=STDERR_FD, abort=follower.should_abort
             )
             follower.finish(ending)
             problem = handler.cap.stop_reason if launch in handler.cap.refused_launches else follower.problem

@@ -9,17 +9,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tracekit.core import jsonish
-from tracekit.record.commands import Commands
+from tracekit.record.commands import STDERR_FD, Commands
 
 _PROGRAM = str(Path(__file__).with_name("worker.py"))
-_STDERR = 2
 _MAX_ANSWER_MB = 16
 # How long a worker has to say where it was stopped, or to exit once it has nothing more to do.
 _GRACE_SECONDS = 3
 
 
 class Answer(NamedTuple):
-    """What came of a request to a worker."""
+    """A worker's answer to a request."""
 
     value: Any = None
     problem: str | None = None  # what the user's code did wrong, such as "raised KeyError: 'id'"
@@ -54,7 +53,7 @@ class WorkerProcess:
             command = [python, "-u", _PROGRAM, str(theirs.fileno())]
             try:
                 process = await commands.start(
-                    command, variables, stdout=_STDERR, folder=folder, pass_fds=[theirs.fileno()]
+                    command, variables, stdout=STDERR_FD, folder=folder, pass_fds=[theirs.fileno()]
                 )
             except BaseException:
                 writer.close()
