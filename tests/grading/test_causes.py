@@ -243,3 +243,12 @@ def test_older_runs_count_towards_agreement_while_a_current_one_shares_it(tk):
     assert HINT not in grade_text(tk, recording="m3")
     tk.add(pays(10), name="mended")
     assert HINT not in grade_text(tk)
+
+
+def test_the_runs_that_a_list_leaves_out_are_shown_by_the_command_that_it_names(tk):
+    tk.add(*(pays(amount) for amount in range(11, 18)))
+    tk.grader(PAY_TEN)
+    assert "and 4 more; `tracekit grade --check pays` lists them" in grade_text(tk)
+    listed = grade_text(tk, check="pays")
+    assert all(f"amount is {amount}," in listed for amount in range(11, 18))
+    assert "more" not in listed

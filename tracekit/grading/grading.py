@@ -56,6 +56,7 @@ class Grading:
     read_notices: Callable[[], list[str]] = list
     contrast: "Contrast | None" = None  # under --against
     scope: Scope = field(default_factory=Scope)
+    chosen_check: str | None = None  # the name that --check gave
     hides_failure: bool = False  # the runs that --check leaves out would make the exit status 1
 
     @property

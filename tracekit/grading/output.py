@@ -1,5 +1,6 @@
 """A grading as text: what changed, then what fails and why, then the totals."""
 
+import shlex
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -26,6 +27,7 @@ _MAX_ROWS = 20
 _MAX_GROUPS = 10
 _GROUPS_OF_A_LONG_LIST = 5  # where not all can be shown anyway, the causes give the overview
 _MAX_EXAMPLES = 3
+_MAX_RUNS_OF_CHOSEN_CHECK = 100
 _VERBS = {"fail": "fails", "error": "broke on", "unknown": "is unknown on"}
 
 
@@ -188,13 +190,21 @@ def _print_check(screen: Screen, grading: Grading, groups: list[CheckGroup]) -> 
         heading.append((f"  known gap: {check.known_gap}", "note"))
     screen.section(*heading)
 
+    is_chosen = check.name == grading.chosen_check
     # One example more than the limit is shown if it is the last, since "and 1 more" would save nothing.
-    examples = runs if len(runs) <= _MAX_EXAMPLES + 1 else varied_examples(by_cause)
+    if is_chosen or len(runs) <= _MAX_EXAMPLES + 1:
+        examples = runs[:_MAX_RUNS_OF_CHOSEN_CHECK]
+    else:
+        examples = varied_examples(by_cause)
     for run in examples:
         reason = grading.result_cache.check(run, check.name).outcome.reason
         print_reason(screen, run_spans(run, grading.titles), reason, indent=2)
-    if len(runs) > len(examples):
-        screen.line((f"and {len(runs) - len(examples):,} more", "dim"), indent=2)
+    left_out = len(runs) - len(examples)
+    if left_out and check.verdict == "fail" and not is_chosen:
+        command = f"tracekit grade --check {shlex.quote(check.name)} {grading.scope.options}".strip()
+        screen.line((f"and {left_out:,} more; `{command}` lists them", "dim"), indent=2)
+    else:
+        screen.rest(left_out)
 
 
 def _print_only_incomplete(screen: Screen, grading: Grading) -> None:

@@ -380,6 +380,7 @@ class Project:
         scope = Scope(unfiltered.match(self.catalog) if selection.needs_grading else runs, format_filter(unfiltered))
         return Grading(
             scope=scope,
+            chosen_check=selection.check,
             selected=selected,
             covered=covered,
             result_cache=result_cache,
