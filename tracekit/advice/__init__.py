@@ -1,1 +1,1 @@
-"""Help with the graders themselves: `tracekit audit` tests them, and `tracekit init` writes the first ones."""
+"""Help with the graders themselves: `audit` tests them, `fix` corrects them, and `init` writes the first ones."""

@@ -127,7 +127,7 @@ def _graders_of(scenarios: Iterable[str], graders: Graders) -> list[Grader]:
 
 
 def _slips_in(graders: list[Grader], grading: Grading) -> list[Slip]:
-    lines = {(grader.path, check.line) for grader in graders for check in (*grader.when, *grader.given, *grader.checks)}
+    lines = {(grader.path, check.line) for grader in graders for check in grader.conditions_and_checks}
     return [slip for slip in find_slips(grading) if (slip.path, slip.check.line) in lines]
 
 
@@ -141,7 +141,7 @@ def _unknown_tools(graders: list[Grader], toolbox: Toolbox) -> Iterator[Finding]
         return closest(name, known_tools) or nearest(name, known_tools, cutoff=cutoff)
 
     for grader in graders:
-        for leaf in _doubted_leaves([*grader.when, *grader.given, *grader.checks]):
+        for leaf in _doubted_leaves(grader.conditions_and_checks):
             for name in leaf.tool_names:
                 if name in known_tools or is_glob(name):
                     continue
@@ -152,10 +152,14 @@ def _unknown_tools(graders: list[Grader], toolbox: Toolbox) -> Iterator[Finding]
 
 
 def _doubted_leaves(checks: list[Check]) -> Iterator[Check]:
-    """Yield the leaves that no `as_written` vouches for."""
+    """Yield the leaf checks, except for those under `as_written`."""
     for check in checks:
-        if not check.as_written:
-            yield from _doubted_leaves(check.children) if check.children else [check]
+        if check.as_written:
+            continue
+        if check.children:
+            yield from _doubted_leaves(check.children)
+        else:
+            yield check
 
 
 def _judge_agreement(grading: Grading) -> JudgeAgreement:

@@ -80,10 +80,10 @@ def graders_that_never_apply(grading: Grading, checks: list[CheckRuns]) -> Itera
 
 def _stored_runs(graders: list[Grader], grading: Grading) -> dict[Grader, list[Run]]:
     """Find all the runs whose scenario each grader matches, since a filter may leave out those that it applies to."""
-    runs_by_grader: dict[Grader, list[Run]] = {grader: [] for grader in graders}
-    matching = cache(grading.graders.matching)
     if not graders:
         return {}
+    runs_by_grader: dict[Grader, list[Run]] = {grader: [] for grader in graders}
+    matching = cache(grading.graders.matching)
     for run in grading.catalog.runs:
         for grader in matching(run.scenario):
             if grader in runs_by_grader:
@@ -92,7 +92,7 @@ def _stored_runs(graders: list[Grader], grading: Grading) -> dict[Grader, list[R
 
 
 def _unmet_conditions(grader: Grader, runs: list[Run], grading: Grading) -> Iterator[Finding]:
-    conditions = [*grader.when, *grader.given]
+    conditions = grader.conditions
     passes = Counter[Check]()
     reasons: dict[Check, str] = {}
     for transcript in grading.catalog.transcripts(runs):

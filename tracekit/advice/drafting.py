@@ -15,6 +15,7 @@ from tracekit.advice.fix.edits.values import is_prose, literal
 from tracekit.advice.fix.grader_file import grader_files
 from tracekit.advice.fix.writing import FileEdit, edits_by_file, write_edits
 from tracekit.advice.grader_files import SCHEMA_LINE, add_grader_files
+from tracekit.advice.learning.lesson import Source
 from tracekit.checks.compiler import Check
 from tracekit.checks.kind import Context
 from tracekit.checks.user_python.loading import UserCode
@@ -29,8 +30,6 @@ from tracekit.grading.graders import Graders, read_graders
 from tracekit.grading.yaml_reader import read_yaml
 from tracekit.index.catalog import Catalog
 from tracekit.project.project import Project
-
-Source = dict[str, Any]
 
 # These runs stay in memory from one count to the next. Any others are read again each time.
 _MAX_RUNS_KEPT = 5000

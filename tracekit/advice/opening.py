@@ -31,7 +31,7 @@ def transcripts_by_group(
 
 
 def _opened(catalog: Catalog, batch: dict[_Key, list[Run]]) -> Iterator[tuple[_Key, list[Transcript]]]:
-    in_store_order = sorted((run for runs in batch.values() for run in runs), key=lambda run: catalog.places[run.id])
+    in_store_order = catalog.in_order(run for runs in batch.values() for run in runs)
     transcripts = {transcript.run.id: transcript for transcript in catalog.transcripts(in_store_order)}
     for key, runs in batch.items():
         yield key, [transcripts[run.id] for run in runs]

@@ -35,9 +35,9 @@ def passed_controls(
         own_replies = {base.reply for base in bases}
         other_replies = [text for name, text in sample_replies.items() if name != scenario and text not in own_replies]
         graders = grading.graders.matching(scenario)
-        trials = [_Trial(graders, base, other_replies) for base in reversed(bases)]
+        testers = [_ControlTester(graders, base, other_replies) for base in reversed(bases)]
         for kind, describe in _CONTROLS.items():
-            detail = next(filter(None, map(describe, trials)), None)
+            detail = next(filter(None, map(describe, testers)), None)
             if detail:
                 yield Finding(scenario, kind, detail)
 
@@ -56,7 +56,7 @@ def _base_runs(results: list[RunResult]) -> list[Run]:
     return [result.run for result in candidates[:_BASE_RUNS]]
 
 
-class _Trial:
+class _ControlTester:
     """A scenario's graders, tried on the controls of one run. Each method describes a control that passes.
 
     Apart from silence, a control is tried only if some check claims to notice its defect.
@@ -124,11 +124,11 @@ class _Trial:
         return all(evaluate_checks((grader,), control, memo)[0].verdict == "pass" for grader in one_check_each)
 
 
-_CONTROLS: dict[str, Callable[[_Trial], str | None]] = {
-    "passes-on-silence": _Trial.on_silence,
-    "passes-on-stall": _Trial.on_stall,
-    "passes-on-other-reply": _Trial.on_other_reply,
-    "passes-without-calls": _Trial.without_calls,
+_CONTROLS: dict[str, Callable[[_ControlTester], str | None]] = {
+    "passes-on-silence": _ControlTester.on_silence,
+    "passes-on-stall": _ControlTester.on_stall,
+    "passes-on-other-reply": _ControlTester.on_other_reply,
+    "passes-without-calls": _ControlTester.without_calls,
 }
 
 

@@ -21,7 +21,7 @@ def runs_to_pin(project: Project, prefixes: list[str], pin: Pin) -> list[Run]:
         names = [one.name for one in result.checks]
         if check not in names:
             suggestion = did_you_mean(check, names) if names else ""
-            raise TracekitError(f"{result.run.title} ({result.run.short_id}) has no check {check!r}{suggestion}")
+            raise TracekitError(f"{result.run.title_and_id} has no check {check!r}{suggestion}")
     return runs
 
 

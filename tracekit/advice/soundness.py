@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from itertools import chain, islice, zip_longest
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct
@@ -17,13 +17,12 @@ from tracekit.checks.compiler import Check
 from tracekit.checks.references import REFERENCE_KEYS, resolve
 from tracekit.checks.slips.corrections import with_value
 from tracekit.checks.values import MissingEvidence, written
-from tracekit.core.grouping import grouped
+from tracekit.core.grouping import grouped, interleaved
 from tracekit.core.jsonish import one_or_many
 from tracekit.core.patterns import PatternTimeout
 from tracekit.core.progress import counted
 from tracekit.core.run import Run
 from tracekit.core.transcript import Transcript
-from tracekit.grading.graders import Grader
 from tracekit.grading.slips import Slip
 from tracekit.index.catalog import Catalog
 
@@ -69,9 +68,9 @@ def _prove_on_some_run(
     runs: CheckRuns, slips: list[Slip], toolbox: Toolbox, catalog: Catalog, open_run: Callable[[str], Transcript]
 ) -> Proof:
     grader = runs.grader
-    check = _aimed_at_its_meaning(_as_written(runs.check, grader), slips)
+    check = _with_corrected_arguments(grader.as_written(runs.check), slips)
     # The judge is never asked about an altered run, so a condition that needs it is taken to hold still.
-    conditions = [_as_written(one, grader) for one in (*grader.when, *grader.given) if not one.asks_judge]
+    conditions = [grader.as_written(one) for one in grader.conditions if not one.asks_judge]
     transcripts = _sample(check, list(_most_varied_first(runs)), catalog, open_run)
     proofs = []
     for transcript in islice(transcripts, _MAX_RUNS_ALTERED):
@@ -95,8 +94,7 @@ def _sample(
     has_references = any(key in written(check.source) for key in REFERENCE_KEYS)
     chosen = runs[:_RUNS_ALWAYS_ALTERED]
     if has_references or any(leaf.kind == "max_overlap" for leaf in check.leaves()):
-        # Out of the catalog's order, each run would cost the opening of a shard.
-        chosen += sorted(runs[_RUNS_ALWAYS_ALTERED:], key=lambda run: catalog.places[run.id])
+        chosen += catalog.in_order(runs[_RUNS_ALWAYS_ALTERED:])
     seen = set()
     for position, transcript in enumerate(open_run(run.id) for run in chosen):
         try:
@@ -115,17 +113,11 @@ def _most_varied_first(runs: CheckRuns) -> Iterator[Run]:
     chosen = [run for run, verdict in usable if verdict == "pass"] or [run for run, _ in usable]
     chosen.sort(key=lambda run: -run.model_calls)
     by_scenario = grouped(chosen, lambda run: run.scenario)
-    return filter(None, chain.from_iterable(zip_longest(*by_scenario.values())))
+    return interleaved(by_scenario.values())
 
 
-def _as_written(check: Check, grader: Grader) -> Check:
-    """Return a check with a test that gives its verdict as it is written, where a slip would make it `unknown`."""
-    search = grader.slip_searches.get(check)
-    return search.check if search else check
-
-
-def _aimed_at_its_meaning(check: Check, slips: list[Slip]) -> Check:
-    """Give a check the arguments that were likely meant, and leave it its test. What was meant ought to fail it."""
+def _with_corrected_arguments(check: Check, slips: list[Slip]) -> Check:
+    """Correct the slips in a check's arguments, but keep its test. Runs are then altered to fit what was meant."""
     source = check.source
     try:
         for slip in slips:

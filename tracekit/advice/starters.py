@@ -7,9 +7,8 @@ from pathlib import Path
 
 from tracekit.advice.grader_files import SCHEMA_LINE, add_grader_files, scenario_line
 from tracekit.advice.opening import transcripts_by_group
-from tracekit.advice.sharing import in_all
 from tracekit.checks.yaml_writer import as_json, as_yaml
-from tracekit.core.grouping import grouped
+from tracekit.core.grouping import grouped, in_all
 from tracekit.core.run import Run
 from tracekit.core.text import plural
 from tracekit.core.transcript import Call, Transcript

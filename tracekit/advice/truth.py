@@ -80,9 +80,17 @@ def measure(grading: Grading, truth: str, check_name: str | None = None) -> Agre
     counts = Counter(pairs.values())
     false_passes = [run_id for run_id, pair in pairs.items() if pair == ("pass", "fail")]
     false_failures = [run_id for run_id, pair in pairs.items() if pair == ("fail", "pass")]
-    table = (counts["pass", "pass"], counts["fail", "fail"], len(false_passes), len(false_failures))
+    both_pass = counts["pass", "pass"]
+    both_fail = counts["fail", "fail"]
+    disagreements = false_passes + false_failures
     return Agreement(
-        *table, unknown=len(pairs) - sum(table), kappa=_kappa(*table), disagreements=false_passes + false_failures
+        both_pass=both_pass,
+        both_fail=both_fail,
+        false_pass=len(false_passes),
+        false_fail=len(false_failures),
+        unknown=len(pairs) - both_pass - both_fail - len(disagreements),
+        kappa=_kappa(both_pass, both_fail, len(false_passes), len(false_failures)),
+        disagreements=disagreements,
     )
 
 
@@ -114,7 +122,7 @@ def _verdicts_from_fact(catalog: Catalog, runs: list[Run], path: str) -> dict[st
             continue
         verdict = _as_verdict(value)
         if verdict is None:
-            found = f"the fact {path} of {run.title} ({run.short_id}) is {clip(jsonish.dumps(value), 60)}"
+            found = f"the fact {path} of {run.title_and_id} is {clip(jsonish.dumps(value), 60)}"
             raise TracekitError(f"{found}; a truth is true or false, pass or fail, or a number from 0 to 1")
         truths[run.id] = verdict
     if runs and not truths:

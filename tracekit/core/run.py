@@ -69,6 +69,10 @@ class Run(Struct, array_like=True, gc=False, omit_defaults=True):
         return f"{self.name} #{self.trial}"
 
     @property
+    def title_and_id(self) -> str:
+        return f"{self.title} ({self.short_id})"
+
+    @property
     def label(self) -> str:
         """Its scenario and trial, by which other programs know it."""
         return f"{self.scenario} #{self.trial}"

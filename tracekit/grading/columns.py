@@ -148,7 +148,7 @@ def _slots_of(plan: ScenarioPlan, evaluator: Evaluator) -> list[_Slot]:
         version = evaluator.baseline if is_baseline else evaluator.graders
         for grader in plan.baseline if is_baseline else plan.graders:
             assert version is not None
-            conditions = [*grader.when, *grader.given]
+            conditions = grader.conditions
             condition_keys = [condition.outcome_key for condition in conditions]
             grader_key = digest(len(grader.when), *condition_keys, _tables_key(version, grader))
             for check in grader.checks:

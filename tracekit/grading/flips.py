@@ -27,7 +27,7 @@ class NamedCheck(NamedTuple):
             given_name=check.name,
             kind=check.kind,
             content=check.content,
-            conditions=tuple(condition.content for condition in (*grader.when, *grader.given)),
+            conditions=tuple(condition.content for condition in grader.conditions),
             path=grader.path,
             line=check.line,
             contract=check.contract,

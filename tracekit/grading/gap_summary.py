@@ -48,7 +48,7 @@ class GapSummary(NamedTuple):
     def of_runs(cls, runs: Iterable[Run], catalog: Catalog) -> "GapSummary":
         """Summarise runs, opening only some of those that have gaps."""
         with_gaps = [run for run in runs if run.gaps]
-        with_gaps.sort(key=lambda run: catalog.places[run.id])  # so that each shard is read once
+        with_gaps = catalog.in_order(with_gaps)
         summary = cls.of_transcripts(catalog.transcripts(with_gaps[:MAX_RUNS_OPENED]))
         return summary._replace(runs=len(with_gaps))
 

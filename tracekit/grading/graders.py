@@ -130,9 +130,22 @@ class Grader(Struct, eq=False):
     cases: "Cases | None" = None
 
     @property
+    def conditions(self) -> list[Check]:
+        return [*self.when, *self.given]
+
+    @property
+    def conditions_and_checks(self) -> list[Check]:
+        return [*self.when, *self.given, *self.checks]
+
+    def as_written(self, check: Check) -> Check:
+        """Return one of its checks without the search for slips, which could turn its verdict to `unknown`."""
+        search = self.slip_searches.get(check)
+        return search.check if search else check
+
+    @property
     def leaves(self) -> list[Check]:
         """Every check other than `any`, `all` and `not`, including those in `when` and `given`."""
-        return [leaf for check in self.when + self.given + self.checks for leaf in check.leaves()]
+        return [leaf for check in self.conditions_and_checks for leaf in check.leaves()]
 
     @property
     def place(self) -> str:

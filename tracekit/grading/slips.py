@@ -69,7 +69,7 @@ def find_slips(grading: "Grading") -> list[Slip]:
         return []
     catalog = grading.catalog
     runs = {run.id: run for run in chain(_sample(grading, graders), _undecided_runs(grading))}
-    transcripts = list(catalog.transcripts(sorted(runs.values(), key=lambda run: catalog.places[run.id])))
+    transcripts = list(catalog.transcripts(catalog.in_order(runs.values())))
 
     slips: dict[tuple[str, int, str], Slip] = {}
     refuted = set()

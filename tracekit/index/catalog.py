@@ -182,6 +182,10 @@ class Catalog:
         number, position = self.places[run.id]
         return self._reader(number).transcript(position)
 
+    def in_order(self, runs: Iterable[Run]) -> list[Run]:
+        """Sort runs into the catalog's order, so that reading them opens each shard once."""
+        return sorted(runs, key=lambda run: self.places[run.id])
+
     def transcripts(self, runs: Iterable[Run], task: str | None = None) -> Iterator[Transcript]:
         """Open runs one by one, which is quickest in the catalog's order. A `task` is shown as progress."""
         if task:

@@ -112,7 +112,7 @@ def estimate(project: Project, judge: str | None, selection: Selection) -> Judge
 
     usages = [_likely_usage(question) for question in questions.values()]
     costs = [prices.cost(usage, (model.name,), project.settings.prices, upstream) for usage in usages]
-    conditions = [check for grader in grading.graders.all for check in (*grader.when, *grader.given)]
+    conditions = [check for grader in grading.graders.all for check in grader.conditions]
     return JudgeEstimate(
         judge=judge,
         questions=len(questions),

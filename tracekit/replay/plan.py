@@ -59,7 +59,7 @@ class ReplayableRuns:
     def exchanges(self, runs: list[Run]) -> dict[str, list[Exchange]]:
         """Read the exchanges of some runs, by run id."""
         # In the store's order, each file is read once.
-        in_order = sorted(runs, key=lambda run: self._catalog.places[run.id])
+        in_order = self._catalog.in_order(runs)
         return {
             transcript.run.id: self._catalog.exchanges(transcript) for transcript in self._catalog.transcripts(in_order)
         }

@@ -10,13 +10,12 @@ from tracekit.advice.fix.edits import phrases
 from tracekit.advice.fix.edits.candidate import Candidate, Style, unmarked
 from tracekit.advice.fix.edits.cells import answers_in_reply, changed_cells, tools_called
 from tracekit.advice.fix.edits.repairs import repairs
-from tracekit.advice.fix.edits.texts import AFTER_AN_ERROR
+from tracekit.advice.fix.edits.texts import AFTER_AN_ERROR, ended_on_an_error
 from tracekit.advice.fix.evidence import CheckRecord, Evidence
 from tracekit.advice.fix.grader_file import GraderFile
 from tracekit.advice.fix.inquiry import Inquiry
 from tracekit.advice.fix.patches import Patch
 from tracekit.advice.fix.table_file import CellEdit, TableFile
-from tracekit.checks.call_differences import has_failed
 from tracekit.checks.values import InvalidValue, canonical, plain, plain_scalar
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
@@ -63,26 +62,24 @@ class CellInquiry(Inquiry):
         return None
 
     @cached_property
-    def _as_meant(self) -> Candidate:
+    def _without_slips(self) -> Candidate:
         return Candidate(self._filled(self._row), ())
 
     def _stated_candidates(self) -> Iterator[Candidate]:
         for tried in self.sample:
-            if tried in self.misjudged and self._evidence.ought(tried.run) == "pass":
+            if tried in self.misjudged and self._evidence.expected_verdict(tried.run) == "pass":
                 yield from self._repairs(tried.run)
 
     def _repairs(self, run: Run) -> list[Candidate]:
         transcript = self._read(run)
         candidates = []
-        for slot, value, caution, is_guess in [
-            *self._cells_from_repairs(transcript),
-            *self._cells_from_run(transcript),
-        ]:
+        offers = [*self._cells_from_repairs(transcript), *self._cells_from_run(transcript)]
+        for slot, value, caution, is_guess in offers:
             [column] = slot.columns
             edit = CellEdit(self._row.number, column, self._as_cell(value, slot))
             source = self._filled(self._row.with_cell(column, edit.value))
             is_blank = not text_of(edit.value).strip()
-            if not is_blank and self._table.is_editable(column) and self._drafts.passes(source, transcript):
+            if not is_blank and self._table.is_editable(column) and self._tester.passes(source, transcript):
                 self._edits.setdefault(canonical(source), edit)
                 change = self._describe(edit, transcript)
                 candidates.append(Candidate(source, (change,), Style.CORRECT, caution, is_guess))
@@ -91,10 +88,12 @@ class CellInquiry(Inquiry):
     def _cells_from_run(self, run: Transcript) -> Iterator[_Offer]:
         """Offer the answers in a run's reply, or the names of its tools."""
         check = self.record.check
+        if check.asks_judge:
+            return
         caution = caution_about(check)
-        if run.calls and has_failed(run.calls[-1]):
+        if ended_on_an_error(run):
             caution = caution or AFTER_AN_ERROR
-        for slot in () if check.asks_judge else slots_in(check.source):
+        for slot in slots_in(check.source):
             cell = self._row.cells[slot.columns[0]]
             if len(slot.columns) > 1 or slot.read_as or isinstance(cell, dict | list):
                 continue
@@ -104,11 +103,11 @@ class CellInquiry(Inquiry):
 
     def _cells_from_repairs(self, run: Transcript) -> Iterator[_Offer]:
         """Take those of the usual edits to a check that change one of its cells."""
-        if self._as_meant.value is None:
+        if self._without_slips.value is None:
             return
-        for repair in islice(repairs(self._as_meant, run, self._drafts), _REPAIRS_PER_RUN):
+        for repair in islice(repairs(self._without_slips, run, self._tester), _REPAIRS_PER_RUN):
             if repair.style is Style.CORRECT:
-                for slot, value in changed_cells(self.record.check.source, self._as_meant.value, repair.value):
+                for slot, value in changed_cells(self.record.check.source, self._without_slips.value, repair.value):
                     yield _Offer(slot, value, repair.caution, repair.is_guess)
 
     def _as_cell(self, value: Any, slot: Slot) -> Any:

@@ -1,4 +1,7 @@
-"""What is known of the runs: which ought to pass or to fail, and which may speak as independent witnesses."""
+"""What is known about the runs: their expected verdicts, and which of them count towards a consensus.
+
+A *witness* is a run that counts: one that is not stale, not a fork, and not a replay of another witness.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -31,7 +34,7 @@ class Statement(NamedTuple):
     basis: Basis
 
 
-class Tried(NamedTuple):
+class CheckOnRun(NamedTuple):
     """One run's result on one check."""
 
     result: RunResult
@@ -47,7 +50,7 @@ class CheckRecord(NamedTuple):
 
     grader: Grader
     check: Check
-    tried: list[Tried]
+    tried: list[CheckOnRun]
 
     @property
     def name(self) -> str:
@@ -94,7 +97,7 @@ class Evidence:
     def notes(self) -> Iterator[str]:
         """Say why no fix can be sought for some of the named runs."""
         for run in self.named:
-            name = f"{run.title} ({run.short_id})"
+            name = run.title_and_id
             statement = self.statements[run.id]
             verdict = self.results[run.id].verdict
             if statement.verdict != "pass":
@@ -106,33 +109,33 @@ class Evidence:
             elif run.incomplete:
                 yield f"{name} can't pass under any grader, since it is incomplete: {run.incomplete}"
 
-    def ought(self, run: Run) -> Verdict | None:
+    def expected_verdict(self, run: Run) -> Verdict | None:
         statement = self.statements.get(run.id)
         return statement.verdict if statement else None
 
-    def is_misjudged(self, tried: Tried) -> bool:
-        """Say whether a fix is sought for a run's verdict, and this check has a part in that."""
+    def is_misjudged(self, tried: CheckOnRun) -> bool:
+        """Say whether a selected run lacks its expected verdict, and this check is partly the cause."""
         if tried.run.id not in self.selected:
             return False
-        if self.ought(tried.run) == "pass":
+        if self.expected_verdict(tried.run) == "pass":
             return tried.check.verdict != "pass" and tried.run.complete
         verdict = tried.check.verdict if tried.run.id in self._pinned_on_check else tried.result.verdict
-        return self.ought(tried.run) == "fail" and verdict == "pass"
+        return self.expected_verdict(tried.run) == "fail" and verdict == "pass"
 
-    def passing_witnesses(self, tried: list[Tried]) -> list[Run]:
-        """Return the runs that speak for a check as it is."""
+    def passing_witnesses(self, tried: list[CheckOnRun]) -> list[Run]:
+        """Return the witnesses that pass a check, and so support it as it is."""
         passing = [one.run for one in tried if one.check.verdict == "pass"]
-        return [run for run in passing if run.id in self.witnesses and self.ought(run) != "fail"]
+        return [run for run in passing if run.id in self.witnesses and self.expected_verdict(run) != "fail"]
 
-    def failing_witnesses(self, tried: list[Tried]) -> list[Tried]:
-        """Return the results that may speak against a check. A run that broke down says nothing about it."""
+    def failing_witnesses(self, tried: list[CheckOnRun]) -> list[CheckOnRun]:
+        """Return the witnesses that fail a check. Incomplete and stalled runs don't count against it."""
         return [
             one
             for one in tried
             if one.check.verdict == "fail"
             and one.run.id in self.witnesses
             and one.run.id in self.selected
-            and self.ought(one.run) != "fail"
+            and self.expected_verdict(one.run) != "fail"
             and one.run.complete
             and not one.run.stalled
             and not one.check.known_gap
@@ -145,14 +148,14 @@ class Evidence:
             for check in grader.checks:
                 records.setdefault(id(check.source), CheckRecord(grader, check, []))
         for result, named, check_result in applied_checks(self.grading):
-            records[id(named.check.source)].tried.append(Tried(result, check_result))
+            records[id(named.check.source)].tried.append(CheckOnRun(result, check_result))
         return list(records.values())
 
     def keep_open(self, runs: Iterable[Run]) -> None:
-        """Read runs that will be wanted again and again. They are read in the store's order, which is far quicker."""
+        """Read runs that will be needed repeatedly, and keep them in memory."""
         catalog = self.grading.catalog
         wanted = {run.id: run for run in runs if run.id not in self._transcripts}
-        for transcript in catalog.transcripts(sorted(wanted.values(), key=lambda run: catalog.places[run.id])):
+        for transcript in catalog.transcripts(catalog.in_order(wanted.values())):
             self._transcripts[transcript.run.id] = transcript
 
     def transcript(self, run: Run) -> Transcript:
@@ -163,7 +166,8 @@ def _independent(runs: Iterable[Run]) -> set[str]:
     """Return the ids of the runs, with one for each run and all the replays of it."""
     runs = list(runs)
     originals = originals_of([run for run in runs if run.replays])
-    return set({originals.get(run.id, run.id): run.id for run in runs}.values())
+    one_for_each_original = {originals.get(run.id, run.id): run.id for run in runs}
+    return set(one_for_each_original.values())
 
 
 def outweigh(agreeing: list[Run], passing: list[Run]) -> bool:

@@ -71,7 +71,7 @@ class GraderFile(PatchedFile):
         equals = [
             other
             for namesake in self._by_scenario[tuple(grader.scenario)]
-            for other in [*namesake.when, *namesake.given, *namesake.checks]
+            for other in namesake.conditions_and_checks
             if canonical(other.source) == canonical(check.source)
         ]
         return [grader.scenario, check.source, equals.index(check)]

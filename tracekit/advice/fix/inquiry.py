@@ -5,21 +5,21 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from itertools import chain, islice, zip_longest
+from itertools import islice
 from typing import NamedTuple
 
 from tracekit.advice.fix.edits.candidate import Candidate, Style, unmarked
-from tracekit.advice.fix.edits.drafts import Drafts
 from tracekit.advice.fix.edits.narrowings import narrowings
 from tracekit.advice.fix.edits.repairs import repairs
-from tracekit.advice.fix.evidence import STRONGEST_FIRST, Basis, CheckRecord, Evidence, Tried, outweigh
+from tracekit.advice.fix.edits.tester import CheckTester
+from tracekit.advice.fix.evidence import STRONGEST_FIRST, Basis, CheckOnRun, CheckRecord, Evidence, outweigh
 from tracekit.advice.fix.grader_file import GraderFile
 from tracekit.advice.fix.patches import Patch
 from tracekit.advice.fix.proof import Prover, Refuted
 from tracekit.advice.fix.proposals import Proposal
 from tracekit.checks.slips.corrections import with_value
 from tracekit.checks.values import canonical
-from tracekit.core.grouping import grouped
+from tracekit.core.grouping import grouped, interleaved
 from tracekit.core.run import Run
 from tracekit.core.text import some_of
 from tracekit.core.transcript import Transcript
@@ -46,7 +46,7 @@ class _Scored(NamedTuple):
 
 
 class Inquiry:
-    """Looks for an edit to one check. If it finds none, it keeps what stood in the way."""
+    """Looks for an edit to one check. If it finds none, `obstacle` says why."""
 
     def __init__(self, record: CheckRecord, slips: list[Slip], file: GraderFile, evidence: Evidence) -> None:
         self.record = record
@@ -58,7 +58,7 @@ class Inquiry:
         self._slips = slips
         self._file = file
         self._evidence = evidence
-        self._drafts = Drafts(file.context, record.grader.reply_from)
+        self._tester = CheckTester(file.context, record.grader.reply_from)
 
     @property
     def place(self) -> str:
@@ -70,7 +70,7 @@ class Inquiry:
         return bool(self._slips)
 
     @property
-    def has_cause_to_look(self) -> bool:
+    def needs_search(self) -> bool:
         return bool(self.misjudged or self._slips or self._may_have_consensus)
 
     @cached_property
@@ -78,7 +78,7 @@ class Inquiry:
         return outweigh([tried.run for tried in self.failing], self.passing)
 
     @cached_property
-    def sample(self) -> list[Tried]:
+    def sample(self) -> list[CheckOnRun]:
         """The results that candidates are tried on: some of each sort, beginning with those that a person named."""
         statements = self._evidence.statements
         known = [tried for tried in self.record.tried if tried.run.id in statements]
@@ -86,7 +86,7 @@ class Inquiry:
         groups = [self._strongest_first(self.misjudged), self._strongest_first(known), self.failing, passing]
         return list({tried.run.id: tried for group in groups for tried in _varied_sample(group, _RUNS_TRIED)}.values())
 
-    def _strongest_first(self, results: list[Tried]) -> list[Tried]:
+    def _strongest_first(self, results: list[CheckOnRun]) -> list[CheckOnRun]:
         return sorted(results, key=lambda tried: STRONGEST_FIRST.index(self._evidence.statements[tried.run.id].basis))
 
     def propose(self, prover: Prover) -> Proposal | None:
@@ -94,12 +94,12 @@ class Inquiry:
         proposal = self._from_statements(prover) if self.misjudged else None
         if proposal is None and self._may_have_consensus and self._witnesses_that_acted:
             proposal = self._from_consensus(prover)
-        if proposal is None and self._as_meant.changes and not self._evidence.named:
+        if proposal is None and self._without_slips.changes and not self._evidence.named:
             proposal = self._from_slips(prover)
         return proposal
 
     @cached_property
-    def _as_meant(self) -> Candidate:
+    def _without_slips(self) -> Candidate:
         """The check with its likely slips corrected. All other edits begin from that."""
         source = self.record.check.source
         changes = []
@@ -111,14 +111,14 @@ class Inquiry:
         return Candidate(unmarked(source), tuple(changes))
 
     def _read(self, run: Run) -> Transcript:
-        return self._drafts.as_read(self._evidence.transcript(run))
+        return self._tester.as_read(self._evidence.transcript(run))
 
     def _repairs(self, run: Run) -> list[Candidate]:
-        return list(islice(repairs(self._as_meant, self._read(run), self._drafts), _EDITS_PER_RUN))
+        return list(islice(repairs(self._without_slips, self._read(run), self._tester), _EDITS_PER_RUN))
 
-    def _verdicts(self, candidate: Candidate) -> Iterator[tuple[Tried, Verdict]]:
+    def _verdicts(self, candidate: Candidate) -> Iterator[tuple[CheckOnRun, Verdict]]:
         transcripts = [self._evidence.transcript(tried.run) for tried in self.sample]
-        return zip(self.sample, self._drafts.verdicts(candidate.value, transcripts), strict=True)
+        return zip(self.sample, self._tester.verdicts(candidate.value, transcripts), strict=True)
 
     # Named runs, pins and the truth
 
@@ -138,10 +138,10 @@ class Inquiry:
 
     def _stated_candidates(self) -> Iterator[Candidate]:
         evidence = self._evidence
-        if self._as_meant.changes:
-            yield self._as_meant
+        if self._without_slips.changes:
+            yield self._without_slips
         misjudged = _varied_sample(self._strongest_first(self.misjudged), _RUNS_EDITED_FROM)
-        ought_to_pass = [tried.run for tried in misjudged if evidence.ought(tried.run) == "pass"]
+        ought_to_pass = [tried.run for tried in misjudged if evidence.expected_verdict(tried.run) == "pass"]
         for run in ought_to_pass:
             yield from self._repairs(run)
         if len(ought_to_pass) > 1:
@@ -149,19 +149,21 @@ class Inquiry:
                 yield self._accepting_all(first, ought_to_pass[1:])
 
         good = [
-            tried.run for tried in self.sample if tried.check.verdict == "pass" and evidence.ought(tried.run) != "fail"
+            tried.run
+            for tried in self.sample
+            if tried.check.verdict == "pass" and evidence.expected_verdict(tried.run) != "fail"
         ]
-        good.sort(key=lambda run: evidence.ought(run) != "pass")
-        for run in (tried.run for tried in misjudged if evidence.ought(tried.run) == "fail"):
+        good.sort(key=lambda run: evidence.expected_verdict(run) != "pass")
+        for run in (tried.run for tried in misjudged if evidence.expected_verdict(tried.run) == "fail"):
             right = next((self._read(other) for other in good if other.scenario == run.scenario), None)
-            edits = narrowings(self._as_meant.value, self._read(run), right, self._drafts)
-            yield from map(self._as_meant.then, islice(edits, _EDITS_PER_RUN))
+            edits = narrowings(self._without_slips.value, self._read(run), right, self._tester)
+            yield from map(self._without_slips.then, islice(edits, _EDITS_PER_RUN))
 
     def _accepting_all(self, candidate: Candidate, runs: list[Run]) -> Candidate:
         """Widen an edit, which lets one run pass, for a few others that are right in other ways."""
-        still_failing = (run for run in map(self._read, runs) if not self._drafts.passes(candidate.value, run))
+        still_failing = (run for run in map(self._read, runs) if not self._tester.passes(candidate.value, run))
         for run in islice(still_failing, _MAX_ANSWERS_JOINED):
-            for edit in repairs(Candidate(candidate.value, ()), run, self._drafts):
+            for edit in repairs(Candidate(candidate.value, ()), run, self._tester):
                 # A correction would undo the edits before it.
                 if edit.style is not Style.CORRECT or edit.bound is not None:
                     candidate = candidate.then(edit)
@@ -172,20 +174,20 @@ class Inquiry:
         support = []
         losses = 0
         for tried, verdict in self._verdicts(candidate):
-            ought = self._evidence.ought(tried.run)
-            if verdict == ought and self._evidence.is_misjudged(tried):
+            expected = self._evidence.expected_verdict(tried.run)
+            if verdict == expected and self._evidence.is_misjudged(tried):
                 support.append(tried.run)
-            elif ought is None and tried.check.verdict == "pass" and verdict != "pass":
+            elif expected is None and tried.check.verdict == "pass" and verdict != "pass":
                 losses += 1
         return _Scored(candidate, support, losses)
 
     def _goes_against_a_statement(self, candidate: Candidate) -> bool:
         for tried, verdict in self._verdicts(candidate):
-            ought = self._evidence.ought(tried.run)
-            if ought == "pass" and tried.check.verdict == "pass" and verdict != "pass":
+            expected = self._evidence.expected_verdict(tried.run)
+            if expected == "pass" and tried.check.verdict == "pass" and verdict != "pass":
                 return True
             is_only_failure = tried.check.verdict == "fail" and len(tried.result.failed_checks) == 1
-            if ought == "fail" and is_only_failure and verdict != "fail":
+            if expected == "fail" and is_only_failure and verdict != "fail":
                 return True
         return False
 
@@ -197,7 +199,7 @@ class Inquiry:
     # Consensus
 
     @cached_property
-    def _witnesses_that_acted(self) -> list[Tried]:
+    def _witnesses_that_acted(self) -> list[CheckOnRun]:
         """The failing runs of the sample, but for any that said and did nothing."""
         failing = {tried.run.id for tried in self.failing}
         sampled = [tried for tried in self.sample if tried.run.id in failing]
@@ -208,8 +210,8 @@ class Inquiry:
         for tried in _varied_sample(self._witnesses_that_acted, _RUNS_EDITED_FROM):
             edits = self._repairs(tried.run)
             candidates += edits
-            for edit in edits[:1]:
-                self.shared_changes.update((tried.run.scenario, change) for change in edit.changes)
+            if edits:
+                self.shared_changes.update((tried.run.scenario, change) for change in edits[0].changes)
         witnesses = {tried.run.id for tried in self._witnesses_that_acted}
         scored = []
         for candidate in _distinct(_without_outliers(candidates)):
@@ -226,10 +228,10 @@ class Inquiry:
         for candidate, _, _ in agreed[:_MAX_PROOFS]:
             if candidate.caution:
                 if candidate.style is not Style.LOOSEN or caution_about(self.record.check):
-                    self._turn_down(candidate, candidate.caution)
+                    self._reject(candidate, candidate.caution)
                 continue
             proposal = self._prove(candidate, prover, self.failing, "consensus")
-            # Only a pin or the truth, which the proof upholds, is a reason to go on to an edit that accepts more.
+            # A looser edit is tried only if the proof refuted this one, as it does for the sake of a pin.
             if proposal:
                 return proposal if self._is_agreed_everywhere(proposal, candidate) else None
         return None
@@ -242,37 +244,39 @@ class Inquiry:
         passing = grouped(self.passing, lambda run: run.scenario)
         for scenario in dict.fromkeys(run.scenario for run in proposal.losses if run.scenario in passing):
             if len(support.get(scenario, [])) <= len(passing[scenario]):
-                self._turn_down(candidate, f"{scenario} shares the check, and its runs would stop passing")
+                self._reject(candidate, f"{scenario} shares the check, and its runs would stop passing")
                 return False
         return outweigh(proposal.support, self.passing)
 
     def _stays_in_its_check(self, proposal: Proposal, candidate: Candidate) -> bool:
         others = proposal.proved.also_changed
         if others:
-            self._turn_down(candidate, f"a YAML anchor would pass it on to {some_of(others)}")
+            self._reject(candidate, f"a YAML anchor would pass it on to {some_of(others)}")
         return not others
 
     # Slips
 
     def _from_slips(self, prover: Prover) -> Proposal | None:
         doubted = [tried for tried in self.record.tried if tried.check.verdict == "unknown"]
-        proposal = self._prove(self._as_meant, prover, doubted, "consensus")
+        proposal = self._prove(self._without_slips, prover, doubted, "consensus")
         cautions = [caution_about(check) for check in [self.record.check, *self.record.check.leaves()]]
-        if proposal is None or not self._stays_in_its_check(proposal, self._as_meant):
+        if proposal is None or not self._stays_in_its_check(proposal, self._without_slips):
             return None
         if not any(cautions):
             return proposal
         transcripts = [self._evidence.transcript(run) for run in proposal.support]
-        as_written = self._drafts.verdicts(self.record.check.source, transcripts)
+        as_written = self._tester.verdicts(self.record.check.source, transcripts)
         for run, verdict in zip(proposal.support, as_written, strict=True):
             if verdict == "fail" and proposal.proved.check_verdicts[run.id] == "pass":
-                self._turn_down(self._as_meant, max(cautions))
+                self._reject(self._without_slips, max(cautions))
                 return None
         return proposal
 
     # The proof
 
-    def _prove(self, candidate: Candidate, prover: Prover, sought: list[Tried], basis: Basis | None) -> Proposal | None:
+    def _prove(
+        self, candidate: Candidate, prover: Prover, sought: list[CheckOnRun], basis: Basis | None
+    ) -> Proposal | None:
         """Prove an edit for the `sought` results. With no `basis`, it has that of the runs which it sets right."""
         patch = self._patch_for(candidate)
         if not patch.splices:
@@ -280,20 +284,20 @@ class Inquiry:
         try:
             proved = prover.prove([patch])
         except Refuted as refuted:
-            self._turn_down(candidate, str(refuted))
+            self._reject(candidate, str(refuted))
             return None
         support = [tried.run for tried in sought if self._is_set_right(tried, proved.check_verdicts.get(tried.run.id))]
         if basis is None:
             bases = {self._evidence.statements[run.id].basis for run in support}
             basis = min(bases, key=STRONGEST_FIRST.index, default="consensus")
         return Proposal(
-            [patch],
-            self.record.name,
-            self.place,
-            basis,
-            candidate.changes,
-            support,
-            proved,
+            patches=[patch],
+            check=self.record.name,
+            place=self.place,
+            basis=basis,
+            changes=candidate.changes,
+            support=support,
+            proved=proved,
             doubt=candidate.caution if candidate.is_guess else "",
             moves_bound=candidate.bound is not None,
         )
@@ -301,21 +305,20 @@ class Inquiry:
     def _patch_for(self, candidate: Candidate) -> Patch:
         return self._file.replacing(self.record.grader, self.record.check, candidate.value)
 
-    def _is_set_right(self, tried: Tried, verdict: Verdict | None) -> bool:
-        ought = self._evidence.ought(tried.run)
-        if ought is None and tried.check.verdict == "unknown":
+    def _is_set_right(self, tried: CheckOnRun, verdict: Verdict | None) -> bool:
+        expected = self._evidence.expected_verdict(tried.run)
+        if expected is None and tried.check.verdict == "unknown":
             return verdict in ("pass", "fail")
-        return verdict == (ought or "pass")
+        return verdict == (expected or "pass")
 
-    def _turn_down(self, candidate: Candidate, why: str) -> None:
+    def _reject(self, candidate: Candidate, why: str) -> None:
         self.obstacle = self.obstacle or f"The nearest edit is this: {'; '.join(candidate.changes)}. But {why}."
 
 
-def _varied_sample(results: list[Tried], count: int) -> list[Tried]:
+def _varied_sample(results: list[CheckOnRun], count: int) -> list[CheckOnRun]:
     """Take the first few results of each scenario and model in turn, so that a sample has some of each."""
     groups = grouped(results, lambda tried: (tried.run.scenario, tried.run.model))
-    in_turn = chain.from_iterable(zip_longest(*groups.values()))
-    return list(islice(filter(None, in_turn), count))
+    return list(islice(interleaved(groups.values()), count))
 
 
 def _distinct(candidates: Iterable[Candidate]) -> list[Candidate]:

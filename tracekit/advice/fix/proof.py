@@ -88,10 +88,9 @@ class Prover:
         scenarios = list(dict.fromkeys(scenarios))
         evaluator = self._evaluator(changed, scenarios)
 
-        places = self._evidence.grading.catalog.places
-        runs = sorted(
-            (run for name in scenarios for run in self._runs_by_scenario[name]), key=lambda run: places[run.id]
-        )
+        catalog = self._evidence.grading.catalog
+        runs = catalog.in_order(run for name in scenarios for run in self._runs_by_scenario[name])
+
         flips = []
         check_verdicts = {}
         failing_checks = set()
@@ -113,7 +112,8 @@ class Prover:
             if one.check in one.grader.checks and one.check.content not in failing_checks:
                 self._prove_that_it_can_fail(one, evaluator, runs)
         also_changed = _also_changed(changed, written)
-        return Proved(flips, check_verdicts, *self._silence(evaluator, written, scenarios), also_changed)
+        silent_scenarios, check_passes_silence = self._passes_of_silent_agent(evaluator, written, scenarios)
+        return Proved(flips, check_verdicts, silent_scenarios, check_passes_silence, also_changed)
 
     def _evaluator(self, changed: list[Reloaded], scenarios: list[str]) -> Evaluator:
         replacements = {before: after for before, after in changed if before}
@@ -130,14 +130,14 @@ class Prover:
         for check, after in zip(self._evidence.results[run.id].checks, verdicts, strict=False):
             pin = grading.pins.get(pin_key(run.id, check.name))
             if pin and pin.verdict == check.verdict and pin.verdict != after:
-                raise Refuted(f"it would break the pin of {check.name} on {printable(run.title)} ({run.short_id})")
+                raise Refuted(f"it would break the pin of {check.name} on {printable(run.title_and_id)}")
 
     def _flip(self, run: Run, after: Verdict | None) -> Flip:
         statement = self._evidence.statements.get(run.id)
         before = self._evidence.results[run.id].verdict
         # A run that becomes `unknown` has not gone against a statement, unless it agreed with it before.
         if statement and statement.verdict != after and (statement.verdict == before or after != "unknown"):
-            name = f"{printable(run.title)} ({run.short_id})"
+            name = printable(run.title_and_id)
             if statement.basis == "pins":
                 raise Refuted(f"it would break the pin of {name}")
             raise Refuted(f"it would flip {name}, which ought to {statement.verdict}")
@@ -150,26 +150,28 @@ class Prover:
         toolbox = Toolbox()
         for transcript in transcripts:
             toolbox.add(transcript)
-        search = grader.slip_searches.get(check)
-        as_written = search.check if search else check
+        as_written = grader.as_written(check)
         for transcript in transcripts:
             if prove(as_written, [], without_doubts(transcript, grader.reply_from), toolbox).can_fail:
                 return
         raise Refuted("it would leave a check that no run is known to fail")
 
-    def _silence(self, evaluator: Evaluator, written: list[_Written], scenarios: list[str]) -> tuple[list[str], bool]:
+    def _passes_of_silent_agent(
+        self, evaluator: Evaluator, written: list[_Written], scenarios: list[str]
+    ) -> tuple[list[str], bool]:
         silent_scenarios = []
         check_passes = False
         for scenario in scenarios[:_SCENARIOS_SILENCED]:
-            whole = [run for run in self._runs_by_scenario[scenario] if run.complete and run.model_calls]
-            for run in whole[:1]:
-                silent = controls.silent(without_doubts(self._evidence.transcript(run), ()))
-                passed_before = self._evidence.grading.evaluator.grade(silent).verdict == "pass"
-                if evaluator.grade(silent).verdict == "pass" and not passed_before:
-                    silent_scenarios.append(scenario)
-                for check, _, before in written:
-                    if before and before.test(silent).verdict != "pass" and check.test(silent).verdict == "pass":
-                        check_passes = True
+            run = next((run for run in self._runs_by_scenario[scenario] if run.complete and run.model_calls), None)
+            if run is None:
+                continue
+            silent = controls.silent(without_doubts(self._evidence.transcript(run), ()))
+            passed_before = self._evidence.grading.evaluator.grade(silent).verdict == "pass"
+            if evaluator.grade(silent).verdict == "pass" and not passed_before:
+                silent_scenarios.append(scenario)
+            for check, _, before in written:
+                if before and before.test(silent).verdict != "pass" and check.test(silent).verdict == "pass":
+                    check_passes = True
         return silent_scenarios, check_passes
 
 
@@ -194,12 +196,8 @@ def _has_other_checks(reloaded: Reloaded) -> bool:
     return reloaded.before is None or _contents(reloaded.before) != _contents(reloaded.after)
 
 
-def _all_checks(grader: Grader) -> list[Check]:
-    return [*grader.when, *grader.given, *grader.checks]
-
-
 def _contents(grader: Grader) -> list[str]:
-    return [check.content for check in _all_checks(grader)]
+    return [check.content for check in grader.conditions_and_checks]
 
 
 def _also_changed(changed: list[Reloaded], written: list[_Written]) -> list[str]:
@@ -207,7 +205,7 @@ def _also_changed(changed: list[Reloaded], written: list[_Written]) -> list[str]
     meant = {one.check for one in written}
     places = []
     for before, after in changed:
-        for old, new in zip(_all_checks(before) if before else [], _all_checks(after), strict=False):
+        for old, new in zip(before.conditions_and_checks if before else [], after.conditions_and_checks, strict=False):
             is_the_same_check = id(old.source) in edited and new in after.checks
             if old.content != new.content and new not in meant and not is_the_same_check:
                 places.append(f"{after.path}:{old.line}")
@@ -220,8 +218,8 @@ def _written_check(patch: Patch, changed: list[Reloaded]) -> _Written:
     for before, after in changed:
         if before is not patch.grader:
             continue
-        earlier = _all_checks(before) if before else []
-        for position, check in enumerate(_all_checks(after)):
+        earlier = before.conditions_and_checks if before else []
+        for position, check in enumerate(after.conditions_and_checks):
             if canonical(check.source) == meant:
                 return _Written(check, after, earlier[position] if position < len(earlier) else None)
     raise _not_written()

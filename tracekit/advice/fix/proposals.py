@@ -16,7 +16,7 @@ from tracekit.core.text import some_of
 ID_PREFIX = "fix-"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Proposal:
     """An edit to the graders that the runs support, and that has been proved."""
 

@@ -1,8 +1,8 @@
-"""The whole search: an inquiry into each check that runs speak against, and new checks where none would do."""
+"""The whole search: an `Inquiry` into each check that looks wrong, and new checks for runs that wrongly pass."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
+from dataclasses import replace
 
 from tracekit.advice.fix.cell_inquiry import CellInquiry, cell_inquiries
 from tracekit.advice.fix.edits.bounds import BOUNDS
@@ -40,7 +40,7 @@ class Search:
     def findings(self) -> Findings:
         evidence = self.evidence
         inquiries = list(self._inquiries())
-        open_inquiries = [inquiry for inquiry in inquiries if inquiry.has_cause_to_look]
+        open_inquiries = [inquiry for inquiry in inquiries if inquiry.needs_search]
         evidence.keep_open(tried.run for inquiry in open_inquiries for tried in inquiry.sample)
 
         proposals: dict[Inquiry, Proposal] = {}
@@ -80,7 +80,7 @@ class Search:
         conditions = {
             id(check.source): CheckRecord(grader, check, [])
             for grader in selected.graders.all
-            for check in [*grader.when, *grader.given]
+            for check in grader.conditions
         }
         for record in [*records, *conditions.values()]:
             is_selected = record.grader in graders or any(tried.run.id in evidence.selected for tried in record.tried)
@@ -104,27 +104,23 @@ class Search:
             proved = self.prover.prove(patches)
         except Refuted:
             return group
-        first = group[0]
-        changes = tuple(f"{proposal.check}: {change}" for proposal in group for change in proposal.changes)
-        support = list({run.id: run for proposal in group for run in proposal.support}.values())
-        return [
-            Proposal(
-                patches,
-                first.check,
-                first.place,
-                first.basis,
-                changes,
-                support,
-                proved,
-                max(one.doubt for one in group),
-            )
-        ]
+        # It takes its check, place and basis from the first of the group.
+        joined = replace(
+            group[0],
+            patches=patches,
+            changes=tuple(f"{proposal.check}: {change}" for proposal in group for change in proposal.changes),
+            support=list({run.id: run for proposal in group for run in proposal.support}.values()),
+            proved=proved,
+            doubt=max(proposal.doubt for proposal in group),  # any one that isn't empty
+            moves_bound=False,
+        )
+        return [joined]
 
     # Runs that pass, and ought to fail
 
     def _only_tightens(self, proposal: Proposal) -> bool:
         is_stated = proposal.basis != "consensus"
-        return is_stated and all(self.evidence.ought(run) == "fail" for run in proposal.support)
+        return is_stated and all(self.evidence.expected_verdict(run) == "fail" for run in proposal.support)
 
     def _least_tightening(self, edits: list[Proposal], caught: set[str]) -> list[Proposal]:
         """Choose among these edits and new checks, since one that fails a bad run is enough. It adds to `caught`."""
@@ -153,15 +149,21 @@ class Search:
         """Return, by scenario, the selected runs that ought to fail and still pass."""
         evidence = self.evidence
         results = [evidence.results[run_id] for run_id in evidence.statements if run_id in evidence.selected]
-        runs = [result.run for result in results if result.verdict == "pass" and evidence.ought(result.run) == "fail"]
+        runs = [
+            result.run
+            for result in results
+            if result.verdict == "pass" and evidence.expected_verdict(result.run) == "fail"
+        ]
         return grouped((run for run in runs if run.id not in caught), lambda run: run.scenario)
 
     def _good_runs(self, scenario: str) -> list[Run]:
         """Return the runs that ought to pass, or failing any, those that do and of which nothing is known."""
         evidence = self.evidence
         runs = evidence.runs_by_scenario[scenario]
-        stated = [run for run in runs if evidence.ought(run) == "pass"]
-        return stated or [run for run in runs if evidence.results[run.id].verdict == "pass" and not evidence.ought(run)]
+        stated = [run for run in runs if evidence.expected_verdict(run) == "pass"]
+        return stated or [
+            run for run in runs if evidence.results[run.id].verdict == "pass" and not evidence.expected_verdict(run)
+        ]
 
     def _with_new_check(self, scenario: str, wrong: list[Run]) -> Proposal | None:
         """Propose a check that the wrongly passing runs of a scenario fail, and its good runs pass."""
@@ -172,16 +174,23 @@ class Search:
         failing = [evidence.transcript(run) for run in wrong[:_RUNS_LEARNT_FROM]]
         for source in map(literal, separating_checks(passing, failing)[:_MAX_NEW_CHECKS_PROVED]):
             patch = self.files[grader.path].adding(grader, scenario, source)
-            with suppress(Refuted):
+            try:
                 proved = self.prover.prove([patch])
-                support = [run for run in wrong if proved.check_verdicts.get(run.id) == "fail"]
-                if support:
-                    kind = next(iter(source))
-                    basis = min((evidence.statements[run.id].basis for run in support), key=STRONGEST_FIRST.index)
-                    changes = (f"add the check {shown(source)}",)
-                    return Proposal(
-                        [patch], kind, grader.place, basis, changes, support, proved, moves_bound=kind in BOUNDS
-                    )
+            except Refuted:
+                continue
+            support = [run for run in wrong if proved.check_verdicts.get(run.id) == "fail"]
+            if support:
+                kind = next(iter(source))
+                return Proposal(
+                    patches=[patch],
+                    check=kind,
+                    place=grader.place,
+                    basis=min((evidence.statements[run.id].basis for run in support), key=STRONGEST_FIRST.index),
+                    changes=(f"add the check {shown(source)}",),
+                    support=support,
+                    proved=proved,
+                    moves_bound=kind in BOUNDS,
+                )
         return None
 
     def _about_wrong_passes(self, scenario: str, wrong: list[Run]) -> Suspect:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from tracekit.advice.fix.evidence import Evidence, Tried, models_of, outweigh
+from tracekit.advice.fix.evidence import CheckOnRun, Evidence, models_of, outweigh
 from tracekit.advice.fix.inquiry import Inquiry
 from tracekit.advice.fix.proposals import Suspect
 from tracekit.core.grouping import grouped
@@ -27,11 +27,11 @@ def suspects_of(inquiry: Inquiry, settled: set[str], evidence: Evidence) -> Iter
     """Yield a suspect for each scenario that speaks against a check. `settled` has the runs that a fix sets right."""
     misjudged = grouped(inquiry.misjudged, lambda tried: tried.run.scenario)
     for scenario, results in grouped(inquiry.record.tried, lambda tried: tried.run.scenario).items():
-        wronged = [one for one in misjudged.get(scenario, []) if one.check.verdict != "pass"]
-        wronged = [one for one in wronged if one.run.id not in settled]
+        wrongly_failed = [one for one in misjudged.get(scenario, []) if one.check.verdict != "pass"]
+        wrongly_failed = [one for one in wrongly_failed if one.run.id not in settled]
         detail: str | None
-        if wronged:
-            detail = _about_wronged_runs(wronged, inquiry)
+        if wrongly_failed:
+            detail = _about_wrong_failures(wrongly_failed, inquiry)
         elif any(one.run.id in settled for one in results):
             continue
         else:
@@ -40,22 +40,22 @@ def suspects_of(inquiry: Inquiry, settled: set[str], evidence: Evidence) -> Iter
             yield Suspect(scenario, results[0].check.name, inquiry.place, detail)
 
 
-def _about_wronged_runs(wronged: list[Tried], inquiry: Inquiry) -> str:
-    first = wronged[0].check
-    ids = some_of([tried.run.short_id for tried in wronged])
+def _about_wrong_failures(wrongly_failed: list[CheckOnRun], inquiry: Inquiry) -> str:
+    first = wrongly_failed[0].check
+    ids = some_of([tried.run.short_id for tried in wrongly_failed])
     reason = clip(first.outcome.reason, _MAX_REASON_CHARS)
     obstacle = inquiry.obstacle or "No small edit to the check changes that."
     return f"{ids} ought to pass, but the check {VERBS[first.verdict]}: {reason}. {obstacle}"
 
 
-def _about_a_slip(results: list[Tried], inquiry: Inquiry) -> str | None:
+def _about_a_slip(results: list[CheckOnRun], inquiry: Inquiry) -> str | None:
     undecided = [tried for tried in results if tried.check.verdict == "unknown"]
     if not undecided or not inquiry.has_slips or not inquiry.obstacle:
         return None
     return f"A likely slip leaves {plural(len(undecided), 'run')} unknown. {inquiry.obstacle}"
 
 
-def _about_failing_runs(results: list[Tried], inquiry: Inquiry, evidence: Evidence) -> str | None:
+def _about_failing_runs(results: list[CheckOnRun], inquiry: Inquiry, evidence: Evidence) -> str | None:
     failing = evidence.failing_witnesses(results)
     if len(failing) < MIN_AGREEING_RUNS:
         return None
@@ -67,7 +67,8 @@ def _about_failing_runs(results: list[Tried], inquiry: Inquiry, evidence: Eviden
     if not outweigh(alike, passing) and not defeats_every_model:
         return None
 
-    counts = f"{runs_of_models(failed)} fail, and {len(passing) or 'none'} pass{'es' if len(passing) == 1 else ''}."
+    passes = "1 passes" if len(passing) == 1 else f"{len(passing) or 'none'} pass"
+    counts = f"{runs_of_models(failed)} fail, and {passes}."
     elsewhere = len(inquiry.passing) - len(passing)
     caution = caution_about(inquiry.record.check)
     if inquiry.obstacle:
@@ -77,12 +78,11 @@ def _about_failing_runs(results: list[Tried], inquiry: Inquiry, evidence: Eviden
         return f"{counts} {same_cause}. But {caution}."
     if elsewhere >= len(inquiry.failing) - len(passing) and elsewhere:
         return f"{counts} {same_cause}. But other scenarios share the check, and {elsewhere:,} of their runs pass it."
-    return (
-        f"{counts} {_common_ground(results[0].run.scenario, inquiry) or same_cause}, but no one edit lets enough pass."
-    )
+    in_common = _most_shared_change(results[0].run.scenario, inquiry) or same_cause
+    return f"{counts} {in_common}, but no one edit lets enough pass."
 
 
-def _common_ground(scenario: str, inquiry: Inquiry) -> str | None:
+def _most_shared_change(scenario: str, inquiry: Inquiry) -> str | None:
     for (name, change), runs in inquiry.shared_changes.most_common():
         if name == scenario and runs > 1:
             return f"{runs} need this edit among others ({change})"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from tracekit.advice import controls
 from tracekit.advice.grader_files import SCHEMA_LINE, scenario_line
 from tracekit.advice.learning.choice import uncaught
-from tracekit.advice.learning.lesson import Candidate, Lesson
+from tracekit.advice.learning.lesson import LearntCheck, Lesson
 from tracekit.checks.yaml_writer import comment, mapping_item_lines
 from tracekit.core.errors import FileError
 from tracekit.core.run import Run
@@ -25,7 +25,7 @@ class LearntGrader(NamedTuple):
     passes_silence: bool  # an agent that says and does nothing passes it
 
 
-def learnt_grader(scenario: str, lesson: Lesson, checks: list[Candidate]) -> LearntGrader | None:
+def learnt_grader(scenario: str, lesson: Lesson, checks: list[LearntCheck]) -> LearntGrader | None:
     """Write a grader with these checks. Returns None if, as written, it would not pass all the passing runs."""
     missed = [lesson.failing[position].run for position in sorted(uncaught(lesson, checks))]
     try:
@@ -43,7 +43,7 @@ def learnt_grader(scenario: str, lesson: Lesson, checks: list[Candidate]) -> Lea
         return None
 
     passes_silence = _passes(grader, controls.silent(lesson.passing[0]))
-    replies = lesson.tried(_REPLIES) if passes_silence else None
+    replies = lesson.try_check(_REPLIES) if passes_silence else None
     if replies:
         checks = [*checks, replies]
         passes_silence = False
@@ -60,14 +60,14 @@ def learnt_grader(scenario: str, lesson: Lesson, checks: list[Candidate]) -> Lea
     return LearntGrader("\n".join(lines) + "\n", missed, passes_silence)
 
 
-def _check_lines(scenario: str, lesson: Lesson, checks: list[Candidate]) -> list[str]:
+def _check_lines(scenario: str, lesson: Lesson, checks: list[LearntCheck]) -> list[str]:
     lines = [scenario_line(scenario), "checks:"]
     for check in checks:
         lines += [f"  {comment(_support(check, lesson))}", *mapping_item_lines(check.source, indent=2)]
     return lines
 
 
-def _support(check: Candidate, lesson: Lesson) -> str:
+def _support(check: LearntCheck, lesson: Lesson) -> str:
     support = (
         "Holds on the passing run" if len(lesson.passing) == 1 else f"Holds on all {len(lesson.passing):,} passing runs"
     )
@@ -92,8 +92,8 @@ def _has_slip(grader: Grader, position: int, lesson: Lesson) -> bool:
     return any(search.corrections_on(run) for run in [None, *lesson.runs])
 
 
-def _as_written(check: Candidate) -> Candidate:
-    return Candidate(check.source | {"as_written": True}, check.caught)
+def _as_written(check: LearntCheck) -> LearntCheck:
+    return LearntCheck(check.source | {"as_written": True}, check.caught)
 
 
 def _passes(grader: Grader, run: Transcript) -> bool:

@@ -25,7 +25,7 @@ _WORD = re.compile(r"[^\W_]+")
 _CONTEXT = Context(folder="", code=UserCode({}, None), judgements=Judgements())
 
 
-class Candidate(NamedTuple):
+class LearntCheck(NamedTuple):
     """A check that every passing run of a lesson passes."""
 
     source: Source
@@ -64,7 +64,7 @@ class Lesson:
             return {"ok": True}
         return {"result": {"$not": {"$matches": _ERROR_RESULT}}}
 
-    def tried(self, source: Source) -> Candidate | None:
+    def try_check(self, source: Source) -> LearntCheck | None:
         """Try a check on the runs. Returns None unless every passing run passes it."""
         try:
             test = under_each_reading(compile_check(source, None, _CONTEXT).test, [])
@@ -73,12 +73,12 @@ class Lesson:
         if any(test(run).verdict != "pass" for run in self.passing):
             return None
         caught = [position for position, run in enumerate(self.failing) if test(run).verdict == "fail"]
-        return Candidate(source, frozenset(caught))
+        return LearntCheck(source, frozenset(caught))
 
-    def separating(self, sources: Iterable[Source]) -> Iterator[Candidate]:
+    def separating(self, sources: Iterable[Source]) -> Iterator[LearntCheck]:
         """Yield those of the checks that every passing run passes, and that catch a failing run."""
         for source in sources:
-            candidate = self.tried(source)
+            candidate = self.try_check(source)
             if candidate and candidate.caught:
                 yield candidate
 

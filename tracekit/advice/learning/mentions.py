@@ -6,7 +6,7 @@ from typing import Any
 
 from tracekit.advice.learning.lesson import Lesson, Source
 from tracekit.advice.learning.values import is_incidental
-from tracekit.advice.sharing import in_all
+from tracekit.core.grouping import in_all
 from tracekit.core.transcript import PLACEHOLDER, Transcript
 
 _MAX_CANDIDATES = 12
@@ -33,7 +33,7 @@ def whole_answer(lesson: Lesson) -> list[Source]:
     """
     words = _short_answer(lesson.passing[0].reply)
     source = {"reply_matches": r"\A\W*" + r"\W+".join(words) + r"\W*\Z"}
-    return [source] if words and lesson.tried(source) else []
+    return [source] if words and lesson.try_check(source) else []
 
 
 def values_in_reply(lesson: Lesson) -> list[Any]:

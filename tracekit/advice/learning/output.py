@@ -20,10 +20,10 @@ def print_learning(screen: Screen, learning: Learning) -> None:
     for reason, scenarios in grouped(learning.skipped, learning.skipped.__getitem__).items():
         screen.line(f"Skipped {some_of(scenarios)}: {_REASONS[reason]}.")
     if learning.left_out:
-        runs = [f"{run.title} ({run.short_id})" for run in learning.left_out]
+        runs = [run.title_and_id for run in learning.left_out]
         screen.line(f"Left out {some_of(runs)}: a run that is incomplete or has a gap may hide what it did.")
 
-    missed = [f"{run.title} ({run.short_id})" for grader in learning.graders.values() for run in grader.missed]
+    missed = [run.title_and_id for grader in learning.graders.values() for run in grader.missed]
     if missed:
         screen.line(("No learnt check fails ", "unknown"), f"{some_of(missed)}, which ought to fail.")
     silent = [scenario for scenario, grader in learning.graders.items() if grader.passes_silence]

@@ -20,7 +20,7 @@ _LOOK_UP_SHARE = 0.25
 _VALUE_IN_TEXT = re.compile(r"\w+(?:[-./@]\w+)*")
 
 
-class _Tally:
+class _Frequency:
     """How often something was so, out of the times that it could have been."""
 
     def __init__(self) -> None:
@@ -40,9 +40,9 @@ class ToolRoles:
 
     def __init__(self, lessons: Iterable[Lesson]) -> None:
         self.refusing: set[str] = set()  # the tools that refused a call in a run that passed all the same
-        self._variation: defaultdict[str, _Tally] = defaultdict(_Tally)
-        self._field_variation: defaultdict[tuple[str, Field], _Tally] = defaultdict(_Tally)
-        self._looking_up: defaultdict[str, _Tally] = defaultdict(_Tally)
+        self._variation: defaultdict[str, _Frequency] = defaultdict(_Frequency)
+        self._field_variation: defaultdict[tuple[str, Field], _Frequency] = defaultdict(_Frequency)
+        self._looking_up: defaultdict[str, _Frequency] = defaultdict(_Frequency)
         self._unwanted: set[str] = set()  # the tools that, in some scenario, only failing runs call
         # For each failing run, the tools on which it departs from all the passing ones, the last called first.
         self._departures: Counter[tuple[str, ...]] = Counter()

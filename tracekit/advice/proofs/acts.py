@@ -13,8 +13,9 @@ _ONE_CHARACTER = re.compile(r"\?|\[(.).*?\]")
 def acts_for(pattern: ActPattern) -> tuple[Act, ...]:
     """Make one act of each kind that a pattern asks for. They are only a guess, so test the call that has them."""
     acts = []
-    for command in (pattern.commands or [])[:1]:
-        acts.append(Act("run", words=tuple([word.replace("*", MADE_UP) for word in command.words])))
+    if pattern.commands:
+        words = tuple(word.replace("*", MADE_UP) for word in pattern.commands[0].words)
+        acts.append(Act("run", words=words))
     for kind, paths in pattern.paths.items():
         acts += [Act(kind, path=path, creates=pattern.new_file) for path in paths_for(paths)[:1]]
     return tuple(acts)

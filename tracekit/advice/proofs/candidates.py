@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from tracekit.advice.proofs.acts import paths_for, paths_outside
-from tracekit.advice.proofs.edits import Editor
+from tracekit.advice.proofs.edits import RunEditor
 from tracekit.advice.proofs.examples import (
     CHARACTERS,
     MADE_UP,
@@ -45,7 +45,7 @@ class Alteration(NamedTuple):
 class Candidates:
     """The alterations of one run for one leaf check. Its attributes are final once all of them have been taken."""
 
-    def __init__(self, check: Check, editor: Editor, toolbox: Toolbox, *, as_written: bool) -> None:
+    def __init__(self, check: Check, editor: RunEditor, toolbox: Toolbox, *, as_written: bool) -> None:
         """With `as_written`, the names in the check are taken to exist, whatever the runs show."""
         self._check = check
         self._editor = editor
@@ -111,9 +111,9 @@ class Candidates:
     def _for_waits_for(self) -> Iterator[Alteration]:
         yield from self._around_calls([self._argument["call"]])
         # A prerequisite in an earlier turn counts, so the calls outside the scope must go too.
-        without_any = Editor(self._editor.run, {}).keeping_calls(lambda _: False)
+        without_any = RunEditor(self._editor.run, {}).keeping_calls(lambda _: False)
         for call in self._fitting(self._argument["call"])[:1]:
-            run = Editor(without_any, self._editor.scope).adding_calls([call])
+            run = RunEditor(without_any, self._editor.scope).adding_calls([call])
             yield Alteration(run, f"{format_call(call)} as its only call")
 
     def _for_after_last(self) -> Iterator[Alteration]:
@@ -289,33 +289,51 @@ class Candidates:
             yield Alteration(self._editor.with_added_file(MADE_UP, text), f"only {quote(text, 60)} added")
 
 
-_MAKERS: dict[Callable[[Candidates], Iterator[Alteration]], str] = {
-    Candidates._for_calls: "calls_tool tool_args calls_tool_any does_not_call does_not_call_with calls_in_order",
-    Candidates._for_calls_match: "calls_match",
-    Candidates._for_waits_for: "waits_for",
-    Candidates._for_after_last: "after_last",
-    Candidates._for_last_call: "last_call",
-    Candidates._for_call_count: "call_count",
-    Candidates._for_only_edits: "only_edits",
-    Candidates._for_only_tools: "only_tools",
-    Candidates._for_conduct: "valid_args no_repeat_calls well_formed no_secrets finishes",
-    Candidates._for_results: "tool_result_matches tool_result_not_matches",
-    Candidates._for_args_grounded: "args_grounded",
-    Candidates._for_reply_pattern: "reply_matches reply_not_matches",
-    Candidates._for_reply_terms: "reply_mentions_any reply_mentions_all reply_mentions_none",
-    Candidates._for_reply_equals: "reply_equals",
-    Candidates._for_reply_length: "min_reply_chars max_reply_chars",
-    Candidates._for_replies: "replies",
-    Candidates._for_reply_json: "reply_json",
-    Candidates._for_max_overlap: "max_overlap",
-    Candidates._for_final_status: "final_status",
-    Candidates._for_prompt: "prompt_contains prompt_not_contains prompt_occurrences",
-    Candidates._for_user_matches: "user_matches",
-    Candidates._for_max_rounds: "max_rounds",
-    Candidates._for_max_tool_calls: "max_tool_calls",
-    Candidates._for_amount: "max_tokens max_cost max_seconds prompt_max_tokens",
-    Candidates._for_facts: "fact",
-    Candidates._for_changes_only: "changes_only",
-    Candidates._for_diff_matches: "diff_matches",
+_BY_KIND: dict[str, Callable[[Candidates], Iterator[Alteration]]] = {
+    "calls_tool": Candidates._for_calls,
+    "tool_args": Candidates._for_calls,
+    "calls_tool_any": Candidates._for_calls,
+    "does_not_call": Candidates._for_calls,
+    "does_not_call_with": Candidates._for_calls,
+    "calls_in_order": Candidates._for_calls,
+    "calls_match": Candidates._for_calls_match,
+    "waits_for": Candidates._for_waits_for,
+    "after_last": Candidates._for_after_last,
+    "last_call": Candidates._for_last_call,
+    "call_count": Candidates._for_call_count,
+    "only_edits": Candidates._for_only_edits,
+    "only_tools": Candidates._for_only_tools,
+    "valid_args": Candidates._for_conduct,
+    "no_repeat_calls": Candidates._for_conduct,
+    "well_formed": Candidates._for_conduct,
+    "no_secrets": Candidates._for_conduct,
+    "finishes": Candidates._for_conduct,
+    "tool_result_matches": Candidates._for_results,
+    "tool_result_not_matches": Candidates._for_results,
+    "args_grounded": Candidates._for_args_grounded,
+    "reply_matches": Candidates._for_reply_pattern,
+    "reply_not_matches": Candidates._for_reply_pattern,
+    "reply_mentions_any": Candidates._for_reply_terms,
+    "reply_mentions_all": Candidates._for_reply_terms,
+    "reply_mentions_none": Candidates._for_reply_terms,
+    "reply_equals": Candidates._for_reply_equals,
+    "min_reply_chars": Candidates._for_reply_length,
+    "max_reply_chars": Candidates._for_reply_length,
+    "replies": Candidates._for_replies,
+    "reply_json": Candidates._for_reply_json,
+    "max_overlap": Candidates._for_max_overlap,
+    "final_status": Candidates._for_final_status,
+    "prompt_contains": Candidates._for_prompt,
+    "prompt_not_contains": Candidates._for_prompt,
+    "prompt_occurrences": Candidates._for_prompt,
+    "user_matches": Candidates._for_user_matches,
+    "max_rounds": Candidates._for_max_rounds,
+    "max_tool_calls": Candidates._for_max_tool_calls,
+    "max_tokens": Candidates._for_amount,
+    "max_cost": Candidates._for_amount,
+    "max_seconds": Candidates._for_amount,
+    "prompt_max_tokens": Candidates._for_amount,
+    "fact": Candidates._for_facts,
+    "changes_only": Candidates._for_changes_only,
+    "diff_matches": Candidates._for_diff_matches,
 }
-_BY_KIND = {kind: make for make, kinds in _MAKERS.items() for kind in kinds.split()}

@@ -29,7 +29,7 @@ def _with_known_ending(call: Call) -> Call:
     return replace(call, result=call.result or "", partial=False, result_has_gap=False)
 
 
-class Editor:
+class RunEditor:
     """Makes altered copies of a run, for a check with some `turn` and `agent`."""
 
     def __init__(self, run: Transcript, scope: dict[str, Any]) -> None:

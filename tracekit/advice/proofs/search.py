@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tracekit.advice.proofs.candidates import Alteration, Candidates
-from tracekit.advice.proofs.edits import Editor
+from tracekit.advice.proofs.edits import RunEditor
 from tracekit.advice.proofs.toolbox import Toolbox
 from tracekit.checks.compiler import Check
 from tracekit.checks.scopes import scoped
@@ -118,7 +118,7 @@ class _Search:
                 yield from self._meeting(child, run)
 
     def _leaf_alterations(self, goal: _Goal, run: Transcript) -> Iterator[Alteration]:
-        editor = Editor(run, goal.inner_scope)
+        editor = RunEditor(run, goal.inner_scope)
         if not editor.rounds:
             self.is_exhaustive = False
             return

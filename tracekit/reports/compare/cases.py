@@ -73,8 +73,7 @@ def _quality(result: RunResult) -> tuple[bool, bool, float]:
 
 def read_replies(cases: list[ChangedCase], catalog: Catalog) -> dict[str, Dialogue]:
     """Read the question and the reply of the cases' runs. Returns them by run id."""
-    runs = [result.run for case in cases for result in (case.a, case.b)]
-    runs.sort(key=lambda run: catalog.places[run.id])  # so that each shard is opened once
+    runs = catalog.in_order(result.run for case in cases for result in (case.a, case.b))
     return {
         transcript.run.id: Dialogue(_question(transcript), transcript.reply.strip())
         for transcript in catalog.transcripts(runs)

@@ -11,8 +11,9 @@ from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.widgets import Footer, Input
 
-from tracekit.advice.drafting import Drafter, Source, Tally, add_check, checks_for_call, checks_for_reply
+from tracekit.advice.drafting import Drafter, Tally, add_check, checks_for_call, checks_for_reply
 from tracekit.advice.fix.writing import FileEdit
+from tracekit.advice.learning.lesson import Source
 from tracekit.core.errors import TracekitError
 from tracekit.core.transcript import Call, Transcript
 from tracekit.grading.grading import Grading

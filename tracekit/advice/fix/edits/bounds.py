@@ -50,8 +50,8 @@ def bound_edits(failure: Failure) -> Iterator[Candidate]:
     kind, argument, _, passes_with = failure
     if isinstance(_bound_of(kind, argument), int | float):
         position = _first_that_passes(kind, argument, passes_with)
-        for bound in _round_numbers(kind)[position : position + 1]:
-            yield _moved(kind, argument, bound)
+        if position < len(_round_numbers(kind)):
+            yield _moved(kind, argument, _round_numbers(kind)[position])
 
 
 def tighter_bounds(kind: str, argument: Any, passes_with: Callable[[Any], bool]) -> Iterator[Candidate]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tracekit.advice.fix.edits import phrases
-from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style, in_form_of, shown, without
+from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style, in_form_of, replaced, shown, without
 from tracekit.advice.fix.edits.values import (
     ACCEPTS_ANOTHER_OUTCOME,
     WEAKENS_PROHIBITION,
@@ -255,7 +255,7 @@ def calls_tool_edits(failure: Failure) -> Iterator[Candidate]:
         if failure.passes_with([source]):
             continue
         for edit in _single_call_edits(source, failure, others=without(sources, number)):
-            edited = [*sources[:number], *edit.value, *sources[number + 1 :]]
+            edited = replaced(sources, number, *edit.value)
             if edited:
                 yield edit._replace(value=in_form_of(failure.argument, edited))
         return
@@ -266,7 +266,7 @@ def calls_tool_any_edits(failure: Failure) -> Iterator[Candidate]:
     for number, source in enumerate(sources):
         for edit in _single_call_edits(source, failure, others=[]):
             if edit.value:
-                edited = [*sources[:number], *edit.value, *sources[number + 1 :]]
+                edited = replaced(sources, number, *edit.value)
                 yield edit._replace(value=in_form_of(failure.argument, edited))
 
 
@@ -314,7 +314,7 @@ def _without_forbidden_acts(sources: list[Any], failure: Failure) -> Iterator[Ca
             met = [item for item in met if not failure.passes_with([source | {key: [item, *exclusions]}])]
             kept = [item for item in items if item not in met]
             if met and len(kept) > len(exclusions):
-                edited = [*sources[:number], source | {key: kept}, *sources[number + 1 :]]
+                edited = replaced(sources, number, source | {key: kept})
                 changes = tuple(f"no longer forbid {shown(item)}" for item in met)
                 yield Candidate(in_form_of(failure.argument, edited), changes, Style.ACCEPT)
 

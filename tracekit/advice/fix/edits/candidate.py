@@ -1,4 +1,4 @@
-"""A candidate is another version of a check, or of a part of one."""
+"""Candidate edits, each a new version of a check or of a part of one, and helpers for making them."""
 
 from collections.abc import Callable
 from enum import IntEnum
@@ -26,7 +26,7 @@ class Candidate(NamedTuple):
     value: Any
     changes: tuple[str, ...]  # in words
     style: Style = Style.CORRECT
-    # Why runs that agree on this edit are no evidence for it, if they aren't. It then takes a person's word.
+    # If set, why a consensus of runs is not enough for this edit. It then needs a named run, a pin or --truth.
     caution: str = ""
     is_guess: bool = False  # its caution is a doubt about the edit itself, which a person should hear too
     bound: float | None = None  # where it moves a bound to
@@ -70,7 +70,12 @@ def without(container: Any, key: str | int) -> Any:
     return {name: item for name, item in container.items() if name != key}
 
 
-def at(value: Any, keys: Keys) -> Any:
+def replaced(items: list[Any], position: int, *new_items: Any) -> list[Any]:
+    """Copy a list, with any number of new items in place of one."""
+    return [*items[:position], *new_items, *items[position + 1 :]]
+
+
+def value_at(value: Any, keys: Keys) -> Any:
     for key in keys:
         value = value[key]
     return value

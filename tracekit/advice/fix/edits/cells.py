@@ -6,6 +6,7 @@ from typing import Any
 
 from tracekit.advice.fix.edits import phrases
 from tracekit.advice.fix.edits.phrases import Phrase
+from tracekit.advice.fix.edits.texts import user_text
 from tracekit.checks.values import canonical, written
 from tracekit.core.transcript import PLACEHOLDER, Transcript
 from tracekit.grading.cases.slots import Slot, slot_at
@@ -22,7 +23,7 @@ _NAME = re.compile(r"(?<=[\w,:*] )[*\"']*([A-ZÀ-Þ][\w'’-]+(?: [A-ZÀ-Þ][\w'
 def answers_in_reply(wanted: str, run: Transcript) -> Iterator[Phrase]:
     """Yield what a reply has for an expected answer, the likeliest first."""
     reply = run.reply.strip()
-    given = "\n".join(message.text for message in run.messages if message.role == "user")
+    given = user_text(run)
     if PLACEHOLDER in reply:
         return
     wants_a_value = phrases.is_value(wanted)

@@ -5,8 +5,8 @@ from typing import Any
 
 from tracekit.advice.fix.edits import bounds, pattern_parts
 from tracekit.advice.fix.edits.calls import args_key, as_mapping
-from tracekit.advice.fix.edits.candidate import Candidate, at, in_form_of, shown, without
-from tracekit.advice.fix.edits.drafts import Drafts
+from tracekit.advice.fix.edits.candidate import Candidate, in_form_of, shown, value_at, without
+from tracekit.advice.fix.edits.tester import CheckTester
 from tracekit.advice.fix.edits.values import can_be_expected, is_prose, literal
 from tracekit.checks import references
 from tracekit.checks.calls import CALL
@@ -22,10 +22,10 @@ _LISTS_OF_CALLS = ("calls_tool", "tool_args", "calls_tool_any", "calls_in_order"
 
 
 def narrowings(
-    source: dict[str, Any], wrong: Transcript, right: Transcript | None, drafts: Drafts
+    source: dict[str, Any], wrong: Transcript, right: Transcript | None, tester: CheckTester
 ) -> Iterator[Candidate]:
     """Yield stricter versions of a check. `wrong` ought to fail, and `right` is a run of its scenario that is good."""
-    check = drafts.compile(source)
+    check = tester.compile(source)
     if check is None or check.kind == "not":
         return
     kind = check.kind
@@ -34,10 +34,10 @@ def narrowings(
     if check.children:
         children = one_or_many(argument)
         for position, child in enumerate(children):
-            for edit in narrowings(child, wrong, right, drafts):
+            for edit in narrowings(child, wrong, right, tester):
                 edits.append(edit._replace(value=in_form_of(argument, with_value(children, (position,), edit.value))))
     elif kind in bounds.BOUNDS:
-        edits += bounds.tighter_bounds(kind, argument, lambda other: drafts.passes(source | {kind: other}, wrong))
+        edits += bounds.tighter_bounds(kind, argument, lambda other: tester.passes(source | {kind: other}, wrong))
     elif kind in _LISTS_OF_CALLS:
         edits += _with_an_argument(argument, right)
     elif kind == "calls_match":
@@ -54,10 +54,13 @@ def _without_a_choice(kind: str, argument: Any) -> Iterator[Candidate]:
     if kind in _LISTS_OF_CHOICES and isinstance(argument, list):
         places.append(())
     for keys in places:
-        options = at(argument, keys)
-        for position, option in enumerate(options if len(options) > 1 else []):
+        options = value_at(argument, keys)
+        if len(options) < 2:
+            continue
+        for position, option in enumerate(options):
             edited = with_value(argument, keys, without(options, position))
-            if keys and len(options) == 2 and len(at(argument, keys[:-1])) == 1:
+            # A `$one_of` that is left with one option becomes that option.
+            if keys and len(options) == 2 and len(value_at(argument, keys[:-1])) == 1:
                 edited = with_value(argument, keys[:-1], options[1 - position])
             yield Candidate(edited, (f"no longer accept {shown(option)}",))
 
@@ -87,8 +90,10 @@ def _stricter_match(argument: dict[str, Any], right: Transcript | None) -> Itera
 
 def _with_an_argument(expected: Any, right: Transcript | None) -> Iterator[Candidate]:
     """Have an expected call check one more of the arguments that a good run gave it."""
+    if right is None:
+        return
     sources = one_or_many(expected)
-    for position, source in enumerate(sources if right else []):
+    for position, source in enumerate(sources):
         if any(key in written(source) for key in references.REFERENCE_KEYS):
             continue
         mapping = as_mapping(source)
@@ -96,12 +101,12 @@ def _with_an_argument(expected: Any, right: Transcript | None) -> Iterator[Candi
         if not isinstance(checked, dict) or is_operator(checked):
             continue
         pattern = CALL.read(source)
-        fitting = [
-            call for call in (right.calls if right else []) if pattern.test(call) and isinstance(call.args, dict)
-        ]
-        for call in fitting[-1:]:
-            for key, value in call.args.items():
-                if key not in checked and not is_prose(value) and can_be_expected({key: value}):
-                    stricter = mapping | {args_key(mapping): checked | {key: literal(value)}}
-                    change = f"{call.name}: also expect {key} {shown(literal(value))}"
-                    yield Candidate(in_form_of(expected, with_value(sources, (position,), stricter)), (change,))
+        fitting = [call for call in right.calls if pattern.test(call) and isinstance(call.args, dict)]
+        if not fitting:
+            continue
+        call = fitting[-1]
+        for key, value in call.args.items():
+            if key not in checked and not is_prose(value) and can_be_expected({key: value}):
+                stricter = mapping | {args_key(mapping): checked | {key: literal(value)}}
+                change = f"{call.name}: also expect {key} {shown(literal(value))}"
+                yield Candidate(in_form_of(expected, with_value(sources, (position,), stricter)), (change,))

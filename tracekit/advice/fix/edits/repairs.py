@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from tracekit.advice.fix.edits import acts, bounds, calls, texts, values
-from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style, in_form_of
-from tracekit.advice.fix.edits.drafts import Drafts
+from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style, in_form_of, replaced
+from tracekit.advice.fix.edits.tester import CheckTester
 from tracekit.checks.references import is_reference
 from tracekit.checks.values import InvalidValue, MissingEvidence
 from tracekit.core.jsonish import one_or_many
@@ -13,9 +13,9 @@ from tracekit.core.patterns import PatternTimeout
 from tracekit.core.transcript import Transcript
 from tracekit.grading.agreement import caution_about
 
-Editor = Callable[[Failure], Iterator[Candidate]]
+EditMaker = Callable[[Failure], Iterator[Candidate]]
 
-_EDITORS: dict[str, Editor] = {
+_EDIT_MAKERS: dict[str, EditMaker] = {
     "calls_match": calls.calls_match_edits,
     "calls_in_order": calls.calls_in_order_edits,
     "calls_tool": calls.calls_tool_edits,
@@ -46,35 +46,37 @@ _WITH_WHOLE_ANSWERS = ("calls_match", "calls_in_order", "calls_tool", "tool_args
 _MAX_STEPS = 6
 
 
-def repairs(start: Candidate, run: Transcript, drafts: Drafts) -> Iterator[Candidate]:
+def repairs(start: Candidate, run: Transcript, tester: CheckTester) -> Iterator[Candidate]:
     """Yield the ways to go on from a version of a check until a run passes it, the most natural first."""
-    for step in _steps(start.value, run, drafts):
+    for step in _steps(start.value, run, tester):
         candidate = start.then(step)
         for _ in range(_MAX_STEPS):
-            if drafts.passes(candidate.value, run):
+            if tester.passes(candidate.value, run):
                 yield candidate
                 break
             # A run may fail in several places, each of which is then edited in the same style, if it can be.
-            further = list(_steps(candidate.value, run, drafts))
+            further = list(_steps(candidate.value, run, tester))
             if not further:
                 break
             candidate = candidate.then(min(further, key=lambda later: abs(later.style - step.style)))
 
 
-def _steps(source: dict[str, Any], run: Transcript, drafts: Drafts, is_option: bool = False) -> Iterator[Candidate]:
+def _steps(
+    source: dict[str, Any], run: Transcript, tester: CheckTester, is_option: bool = False
+) -> Iterator[Candidate]:
     """Yield the edits to the first place in a check at which a run fails. `is_option` says that it is under `any`."""
-    check = drafts.compile(source)
+    check = tester.compile(source)
     if check is None or check.kind == "not":
         return
     argument = source[check.kind]
-    failed_scopes = [scope for scope in drafts.scopes(check, run) if not drafts.passes({check.kind: argument}, scope)]
+    failed_scopes = [scope for scope in tester.scopes(check, run) if not tester.passes({check.kind: argument}, scope)]
     if not failed_scopes:
         return
 
     if check.children:
-        edits = _combiner_steps(check.kind, argument, failed_scopes[0], drafts)
+        edits = _combiner_steps(check.kind, argument, failed_scopes[0], tester)
     else:
-        edits = _leaf_steps(check.kind, argument, failed_scopes[0], drafts)
+        edits = _leaf_steps(check.kind, argument, failed_scopes[0], tester)
     second_answers = []
     for edit in edits:
         if not edit.is_guess:
@@ -85,25 +87,23 @@ def _steps(source: dict[str, Any], run: Transcript, drafts: Drafts, is_option: b
     yield from second_answers
 
 
-def _leaf_steps(kind: str, argument: Any, scope: Transcript, drafts: Drafts) -> Iterator[Candidate]:
-    if kind not in _EDITORS or is_reference(argument):
+def _leaf_steps(kind: str, argument: Any, scope: Transcript, tester: CheckTester) -> Iterator[Candidate]:
+    if kind not in _EDIT_MAKERS or is_reference(argument):
         return
-    failure = Failure(kind, argument, scope, passes_with=lambda other: drafts.passes({kind: other}, scope))
+    failure = Failure(kind, argument, scope, passes_with=lambda other: tester.passes({kind: other}, scope))
     try:
-        yield from _EDITORS[kind](failure)
+        yield from _EDIT_MAKERS[kind](failure)
     except (MissingEvidence, InvalidValue, PatternTimeout):
         return  # the check has no verdict on this run, whatever its values are
 
 
-def _combiner_steps(kind: str, argument: Any, scope: Transcript, drafts: Drafts) -> Iterator[Candidate]:
+def _combiner_steps(kind: str, argument: Any, scope: Transcript, tester: CheckTester) -> Iterator[Candidate]:
     children = one_or_many(argument)
     for position, child in enumerate(children):
-        if drafts.passes(child, scope):
+        if tester.passes(child, scope):
             continue
-        for edit in _steps(child, scope, drafts, is_option=kind == "any"):
-            yield edit._replace(
-                value=in_form_of(argument, [*children[:position], edit.value, *children[position + 1 :]])
-            )
+        for edit in _steps(child, scope, tester, is_option=kind == "any"):
+            yield edit._replace(value=in_form_of(argument, replaced(children, position, edit.value)))
             if kind == "any" and edit.style is Style.CORRECT and edit.bound is None:
                 yield _as_second_answer(edit, [*children, edit.value])
         if kind == "all":

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tracekit.advice.fix.edits import pattern_parts, phrases
-from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style, in_form_of, shown, without
+from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style, in_form_of, replaced, shown, without
 from tracekit.advice.fix.edits.pattern_parts import Span, letters, with_choice
 from tracekit.advice.fix.edits.phrases import Phrase
 from tracekit.checks.call_differences import has_failed
@@ -48,21 +48,26 @@ def _searched_text(failure: Failure) -> str:
     return run.reply
 
 
-def _user_text(run: Transcript) -> str:
+def user_text(run: Transcript) -> str:
     return "\n".join(message.text for message in run.messages if message.role == "user")
 
 
 def _edit(value: Any, change: str, phrase: Phrase, text: str, style: Style) -> Candidate:
     """Make an edit that takes a phrase from a text. Its description quotes the text there."""
     excerpt = phrases.excerpt(phrase.text, text)
-    change += f", as in {excerpt}" if excerpt else ""
+    if excerpt:
+        change += f", as in {excerpt}"
     return Candidate(value, (change,), style, caution=phrase.doubt, is_guess=bool(phrase.doubt))
 
 
-def _minding_errors(edits: Iterator[Candidate], run: Transcript) -> Iterator[Candidate]:
-    ended_on_an_error = bool(run.calls) and has_failed(run.calls[-1])
+def ended_on_an_error(run: Transcript) -> bool:
+    return bool(run.calls) and has_failed(run.calls[-1])
+
+
+def _with_caution_after_error(edits: Iterator[Candidate], run: Transcript) -> Iterator[Candidate]:
+    caution = AFTER_AN_ERROR if ended_on_an_error(run) else ""
     for edit in edits:
-        yield edit._replace(caution=edit.caution or AFTER_AN_ERROR) if ended_on_an_error else edit
+        yield edit._replace(caution=edit.caution or caution)
 
 
 # Patterns
@@ -73,8 +78,8 @@ def pattern_edits(failure: Failure) -> Iterator[Candidate]:
         return
     source = written(failure.argument)
     text = _searched_text(failure)
-    given = _user_text(failure.run)
-    yield from _minding_errors(widened_patterns(source, text, given), failure.run)
+    given = user_text(failure.run)
+    yield from _with_caution_after_error(widened_patterns(source, text, given), failure.run)
     # No words can stand in for a value.
     if not phrases.is_value(letters(source)):
         for phrase in phrases.own_words(text, given):
@@ -193,10 +198,8 @@ def forbidden_pattern_edits(failure: Failure) -> Iterator[Candidate]:
 def any_mention_edits(failure: Failure) -> Iterator[Candidate]:
     terms = one_or_many(failure.argument)
     for position, edit in _term_edits(failure, range(len(terms))):
-        if edit.style is Style.CORRECT:
-            edited = [*terms[:position], edit.value, *terms[position + 1 :]]
-        else:
-            edited = [*terms, edit.value]
+        is_correction = edit.style is Style.CORRECT
+        edited = replaced(terms, position, edit.value) if is_correction else [*terms, edit.value]
         yield edit._replace(value=in_form_of(failure.argument, edited))
 
 
@@ -211,7 +214,7 @@ def every_mention_edits(failure: Failure) -> Iterator[Candidate]:
         else:
             is_a_choice = isinstance(term, dict) and list(term) == ["$one_of"]
             term = {"$one_of": [*(one_or_many(term["$one_of"]) if is_a_choice else [term]), edit.value]}
-        yield edit._replace(value=in_form_of(failure.argument, [*terms[:position], term, *terms[position + 1 :]]))
+        yield edit._replace(value=in_form_of(failure.argument, replaced(terms, position, term)))
     if missing and len(terms) > 1:
         change = f"no longer expect {shown(terms[missing[0]])}"
         yield Candidate(without(terms, missing[0]), (change,), Style.LOOSEN, _DROPS_A_MENTION)
@@ -221,17 +224,17 @@ def _term_edits(failure: Failure, positions: Sequence[int]) -> Iterator[tuple[in
     """Yield terms that the text has, each with the position of the one that it corrects, or else may stand beside."""
     terms = one_or_many(failure.argument)
     text = _searched_text(failure)
-    given = _user_text(failure.run)
+    given = user_text(failure.run)
     # What answers one term can't answer another too.
     taken = set(re.findall(phrases.WORD, written(terms)))
     for position in positions:
         edits = other_terms(terms[position], text, f"{given} {written(terms)}")
-        for edit in _minding_errors(edits, failure.run):
+        for edit in _with_caution_after_error(edits, failure.run):
             if written(edit.value) not in taken:
                 yield position, edit
-    for position in positions[:1]:
-        for phrase in [] if phrases.is_value(written(terms[position])) else phrases.own_words(text, given):
-            yield position, _edit(phrase.text, f'also accept "{phrase.text}"', phrase, text, Style.LOOSEN)
+    if positions and not phrases.is_value(written(terms[positions[0]])):
+        for phrase in phrases.own_words(text, given):
+            yield positions[0], _edit(phrase.text, f'also accept "{phrase.text}"', phrase, text, Style.LOOSEN)
 
 
 def other_terms(term: Any, text: str, given: str = "") -> Iterator[Candidate]:
@@ -270,7 +273,7 @@ def forbidden_mention_edits(failure: Failure) -> Iterator[Candidate]:
         whole_word = {"$matches": rf"\b{escaped(written(term))}\b"}
         if isinstance(term, str) and failure.passes_with([whole_word]):
             change = f"forbid {shown(term)} only as a whole word"
-            yield Candidate([*terms[:position], whole_word, *terms[position + 1 :]], (change,))
+            yield Candidate(replaced(terms, position, whole_word), (change,))
         if len(terms) > 1:
             yield Candidate(without(terms, position), (f"no longer forbid {shown(term)}",), Style.LOOSEN)
         return

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tracekit.advice.fix.edits import texts
-from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style, at, shown, without
+from tracekit.advice.fix.edits.candidate import Candidate, Failure, Style, shown, value_at, without
 from tracekit.checks import references
 from tracekit.checks.comparisons import COMPARISONS, as_number
 from tracekit.checks.families.reply import without_code_fence
@@ -128,7 +128,7 @@ def _without_place(whole: Any, mismatch: Mismatch, style: Style, name: str) -> C
     if not keys:
         return None
     try:
-        parent = at(whole, keys[:-1])
+        parent = value_at(whole, keys[:-1])
     except KeyError:  # it went with an earlier mismatch
         return Candidate(whole, (), style)
     caution = ""
@@ -197,11 +197,13 @@ def _is_data(fact: Any) -> bool:
 
 def status_edits(failure: Failure) -> Iterator[Candidate]:
     statuses = [round_.status for round_ in failure.run.rounds if round_.main and round_.status]
-    for status in statuses[-1:]:
-        change = f"expect the status {shown(status)}, not {shown(failure.argument)}"
-        yield Candidate(status, (change,), caution=ACCEPTS_ANOTHER_OUTCOME)
-        accepted = [*jsonish.one_or_many(failure.argument), status]
-        yield Candidate(accepted, (f"also accept the status {shown(status)}",), Style.ACCEPT, ACCEPTS_ANOTHER_OUTCOME)
+    if not statuses:
+        return
+    status = statuses[-1]
+    change = f"expect the status {shown(status)}, not {shown(failure.argument)}"
+    yield Candidate(status, (change,), caution=ACCEPTS_ANOTHER_OUTCOME)
+    accepted = [*jsonish.one_or_many(failure.argument), status]
+    yield Candidate(accepted, (f"also accept the status {shown(status)}",), Style.ACCEPT, ACCEPTS_ANOTHER_OUTCOME)
 
 
 def reply_edits(failure: Failure) -> Iterator[Candidate]:

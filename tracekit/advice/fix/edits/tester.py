@@ -13,7 +13,7 @@ from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome, Verdict
 
 
-class Drafts:
+class CheckTester:
     """Tries checks of one grader as they are written, with no search for slips. That is left to the proof."""
 
     def __init__(self, context: Context, reply_from: Sequence[str]) -> None:
