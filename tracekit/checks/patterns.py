@@ -185,8 +185,12 @@ class Mention:
             # An emoji is the same with or without the selector of its style.
             symbols = self.text.replace("\ufe0f", "") or self.text
             return max(form.count(symbols) for form in forms)
-        if phrase.anchor not in _roughly_plain(text) and not self._has_marks:
+        if not phrase.may_be_in(_roughly_plain(text)) and not self._has_marks:
             return 0
+        # Making such a text plain only takes marks away, which can't break up a word.
+        is_simple = self.text.isalpha() and text.isascii() and "\\" not in text
+        if one_is_enough and is_simple and self.text.lower() in text.lower():
+            return 1
         count = phrase.count(_plain(text), one_is_enough=one_is_enough)
         if self._has_marks:
             for marked in {text, unescaped(text)}:

@@ -194,7 +194,7 @@ def read_run(grading: Grading, run_id: str) -> tuple[RunResult, Transcript]:
         raise TracekitError(f"run {run_id} is no longer in the store")
     run = catalog.run(run_id)
     transcript = catalog.transcript(run)
-    _ = transcript.detail, transcript.facts
+    _ = transcript.rounds, transcript.detail, transcript.facts
     [result] = grading.results_of([run])
     checks = [_with_outcome_read(check) for check in result.checks]
     return replace(result, read_checks=lambda _: checks), transcript

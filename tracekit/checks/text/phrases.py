@@ -25,13 +25,11 @@ _MAYBE_A_SPACE = "\ue000"  # stands for that in a phrase's text
 _OPTIONAL_SPACE = r"[^\S\n]?"
 _NEEDS_A_PATTERN = re.compile(rf"[0-9\s{_MAYBE_A_SPACE}-]")
 _LETTERS = re.compile(r"[^\W\d_]+")
-_LAST_DIGIT = re.compile(r"[0-9](?![0-9])")
+_WHOLE_DIGITS = re.compile(r"(?<![0-9.])[0-9]+")
 
 # Compiling a phrase's pattern takes as long as hundreds of searches, and the phrase in a table's cell may be looked
 # for only once. So these first searches do without it where they can.
 _SEARCHES_WITHOUT_PATTERN = 20
-_WHOLE_DIGITS = re.compile(r"(?<![0-9.])[0-9]+")
-_NOT_DIGITS = re.compile(r"[^0-9]+")
 _END_OF_A_WORD = re.compile(r"[.,;:!?)]?(?: |\n|\Z)")
 
 
@@ -44,22 +42,22 @@ class Phrase:
         self._text = text
         self._is_literal = not _NEEDS_A_PATTERN.search(text)
         self._amount = _AMOUNT.match(text)
-        # A text without this can't have the phrase, which is far quicker to find out.
-        words = _LETTERS.findall(text) or _LAST_DIGIT.findall(text)
-        self.anchor: str = max(words, key=len, default="")
+        # Its words, and the last three digits of each whole number, which no grouping splits.
+        self._parts = _LETTERS.findall(text) + [digits[-3:] for digits in _WHOLE_DIGITS.findall(text)]
         self._searches = 0
+
+    def may_be_in(self, text: str) -> bool:
+        """Say whether a text has all of the phrase's parts. That is far quicker than a search."""
+        return all(map(text.__contains__, self._parts))
 
     def count(self, text: str, *, one_is_enough: bool = False) -> int:
         if self._is_literal:
             return text.count(self._text)
-        if self.anchor not in text:
+        if not self.may_be_in(text):
             return 0
         self._searches += 1
-        if self._searches <= _SEARCHES_WITHOUT_PATTERN:
-            if one_is_enough and self._stands_alone_in(text):
-                return 1
-            if self._has_a_part_missing_from(text):
-                return 0
+        if self._searches <= _SEARCHES_WITHOUT_PATTERN and one_is_enough and self._stands_alone_in(text):
+            return 1
         if not self._amount:
             return len(self._pattern.findall(text))
         return sum(self._has_right_sign(match) for match in self._pattern.finditer(text))
@@ -70,13 +68,6 @@ class Phrase:
         if start < 0 or self._text != self._text.strip() or self._text.startswith("-") or _MAYBE_A_SPACE in self._text:
             return False
         return bool(_END_OF_A_WORD.match(text, start + len(self._text))) and not numbers.follows_minus_sign(text, start)
-
-    def _has_a_part_missing_from(self, text: str) -> bool:
-        """Say whether a text lacks a word of the phrase, or the digits of a whole number however they are grouped."""
-        if any(word not in text for word in _LETTERS.findall(self._text)):
-            return True
-        digits = _NOT_DIGITS.sub("", text)
-        return any(number not in digits for number in _WHOLE_DIGITS.findall(self._text))
 
     def _has_right_sign(self, match: re.Match[str]) -> bool:
         if match[0].startswith("-"):
