@@ -25,7 +25,7 @@ _MAYBE_A_SPACE = "\ue000"  # stands for that in a phrase's text
 _OPTIONAL_SPACE = r"[^\S\n]?"
 _NEEDS_A_PATTERN = re.compile(rf"[0-9\s{_MAYBE_A_SPACE}-]")
 _LETTERS = re.compile(r"[^\W\d_]+")
-_WHOLE_DIGITS = re.compile(r"(?<![0-9.])[0-9]+")
+_LAST_GROUP = re.compile(r"(?<![0-9.])[0-9]+(?!,?[0-9])")
 
 # Compiling a phrase's pattern takes as long as hundreds of searches, and the phrase in a table's cell may be looked
 # for only once. So these first searches do without it where they can.
@@ -43,7 +43,7 @@ class Phrase:
         self._is_literal = not _NEEDS_A_PATTERN.search(text)
         self._amount = _AMOUNT.match(text)
         # Its words, and the last three digits of each whole number, which no grouping splits.
-        self._parts = _LETTERS.findall(text) + [digits[-3:] for digits in _WHOLE_DIGITS.findall(text)]
+        self._parts = _LETTERS.findall(text) + [digits[-3:] for digits in _LAST_GROUP.findall(text)]
         self._searches = 0
 
     def may_be_in(self, text: str) -> bool:
