@@ -75,6 +75,13 @@ def test_a_check_changes_nothing_that_another_reads(tk, scope):
     assert verdicts(tk.grade()) == ["pass"] * 4
 
 
+@pytest.mark.parametrize("scope", ["", "turn: 1"])
+@pytest.mark.parametrize("part", ["run", "run.whole", "run.turn(1)"])
+def test_a_check_that_uses_up_its_rounds_still_has_its_calls(tk, outcomes, scope, part):
+    tk.grader(f"def check(run):\n    part = {part}\n    part.rounds.clear()\n    return not part.calls", "own.py")
+    assert [outcome.verdict for outcome in outcomes(f"{{python: own.py:check, {scope}}}", RUN)] == ["fail"]
+
+
 def test_each_folder_and_version_imports_its_own_neighbours_inside_a_function(tk):
     tk.add(RUN)
     for folder, value in (("a", True), ("b", False)):

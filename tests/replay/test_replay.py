@@ -188,6 +188,15 @@ def test_an_sdk_does_not_retry_a_miss_and_the_block_raises(tk, counting):
     assert [step.ended for step in session.runs[0].detail.steps] == ["failed"]
 
 
+def test_a_replayed_run_can_be_read_after_its_block(tk, counting):
+    with tracekit.recording("s"):
+        answer = ask("a")
+    with tracekit.replaying("s") as session:
+        ask("a")
+    [run] = session.runs
+    assert (len(run.rounds), run.calls, [message.text for message in run.messages]) == (1, [], ["a", answer])
+
+
 def test_errors_and_cuts_are_replayed_as_they_happened(tk, upstream):
     async def unreliable(request, body):
         if len(upstream.received) == 1:

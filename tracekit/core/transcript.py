@@ -316,6 +316,16 @@ class Detail(Struct, array_like=True, gc=False):
         return self
 
 
+def calls_in(rounds: list[Round]) -> list[Call]:
+    return [call for round_ in rounds for call in round_.calls]
+
+
+def fully_read(transcript: "Transcript") -> "Transcript":
+    """Decode all that a transcript has left for later, so that it needs its store no more."""
+    _ = transcript.rounds, transcript.detail, transcript.facts
+    return transcript
+
+
 class StoredRounds(Struct, gc=False):
     """A run's rounds before they are decoded. A check on the reply needs only one of them."""
 
@@ -356,9 +366,10 @@ class Transcript:
         self.caveats = caveats
         self.agent_rounds: list[Round] | None = None  # all the rounds of the one agent that the scope is limited to
         self.cited_prompt: Ranges = ()  # under `each`: the prompt of the scope before, which needn't be cited again
-        self._calls: list[Call] | None = None
-        # These three are decoded when they are first read.
+        # These are decoded when they are first read. The calls are listed as soon as there are rounds, so that a user
+        # who sorts or empties one list doesn't change the other.
         self._rounds = rounds
+        self._calls = [] if isinstance(rounds, StoredRounds) else calls_in(rounds)
         self._facts = facts
         self._detail = detail
         self._whole = whole
@@ -368,7 +379,7 @@ class Transcript:
     @property
     def rounds(self) -> list[Round]:
         if isinstance(self._rounds, StoredRounds):
-            self._rounds = self._rounds.decode()
+            return self._decode_rounds(self._rounds)
         return self._rounds
 
     @rounds.setter
@@ -377,13 +388,19 @@ class Transcript:
 
     @property
     def calls(self) -> list[Call]:
-        if self._calls is None:
-            self._calls = [call for round_ in self.rounds for call in round_.calls]
+        if isinstance(self._rounds, StoredRounds):
+            self._decode_rounds(self._rounds)
         return self._calls
 
     @calls.setter
     def calls(self, calls: list[Call]) -> None:
         self._calls = calls
+
+    def _decode_rounds(self, stored: StoredRounds) -> list[Round]:
+        rounds = stored.decode()
+        self._calls = calls_in(rounds)
+        self._rounds = rounds
+        return rounds
 
     @property
     def whole(self) -> "Transcript":

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from tracekit.core.errors import TracekitError
 from tracekit.core.run import Run
-from tracekit.core.transcript import Transcript
+from tracekit.core.transcript import Transcript, fully_read
 from tracekit.core.workspace import Verification
 from tracekit.project.selection import Selection
 from tracekit.providers.endpoints import resolve_upstreams
@@ -216,9 +216,9 @@ class Launcher:
         )
 
     def read_transcripts(self) -> list[Transcript]:
-        """Read what the recorder stored, without grading it."""
+        """Read what the recorder stored, without grading it. The result outlives a replay's temporary store."""
         project, selection = self._own_runs()
-        return list(project.catalog.transcripts(project.select(selection)))
+        return list(map(fully_read, project.catalog.transcripts(project.select(selection))))
 
     def _own_runs(self) -> "tuple[Project, Selection]":
         writer = self.recorder.writer.id

@@ -16,7 +16,7 @@ from tracekit.core.errors import TracekitError
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
 from tracekit.core.spending import Spending
-from tracekit.core.transcript import Transcript
+from tracekit.core.transcript import Transcript, fully_read
 from tracekit.core.workers import collector_paused
 from tracekit.grading.evaluator import Evaluator
 from tracekit.grading.graders import load_graders
@@ -193,8 +193,7 @@ def read_run(grading: Grading, run_id: str) -> tuple[RunResult, Transcript]:
     if run_id not in catalog.places:
         raise TracekitError(f"run {run_id} is no longer in the store")
     run = catalog.run(run_id)
-    transcript = catalog.transcript(run)
-    _ = transcript.rounds, transcript.detail, transcript.facts
+    transcript = fully_read(catalog.transcript(run))
     [result] = grading.results_of([run])
     checks = [_with_outcome_read(check) for check in result.checks]
     return replace(result, read_checks=lambda _: checks), transcript

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from tracekit.core.jsonish import Json
 from tracekit.core.run import Run
-from tracekit.core.transcript import Caveats, Detail, Round, Transcript
+from tracekit.core.transcript import Caveats, Detail, Round, Transcript, calls_in
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_detail = msgspec.msgpack.Decoder(Detail).decode
@@ -63,7 +63,6 @@ class _LateCopy(Transcript):
     def __init__(self, original: Transcript, run: Run) -> None:
         self._original = original
         self.run = run
-        self._calls = None
         self._detail = _detail_copier(original)
 
     def __getattr__(self, name: str) -> Any:
@@ -72,8 +71,9 @@ class _LateCopy(Transcript):
             raise AttributeError(name)
         if name == "_facts":
             self._facts = _copy_facts(self._original)
-        elif name == "_rounds":
+        elif name in ("_rounds", "_calls"):
             self._rounds = _copy_rounds(self._original.rounds)
+            self._calls = calls_in(self._rounds)
         elif name == "caveats":
             self.caveats = _copy_caveats(self._original.caveats)
         else:
@@ -96,7 +96,7 @@ def _copy_facts(whole: Transcript) -> bytes | Json:
 def _with_own_rounds(transcript: Transcript) -> Transcript:
     own = copy(transcript)
     own.rounds = _copy_rounds(transcript.rounds)
-    own._calls = None
+    own.calls = calls_in(own.rounds)
     own.caveats = _copy_caveats(transcript.caveats)
     if transcript.agent_rounds is not None:
         own.agent_rounds = _copy_rounds(transcript.agent_rounds)
