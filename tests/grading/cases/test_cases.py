@@ -340,6 +340,35 @@ def test_a_column_of_lists_that_is_read_as_one_mention_is_warned_of(tk, cell):
     assert verdicts(tk.grade()) == ["pass"] * 3
 
 
+def test_an_answer_that_is_only_a_piece_of_another_word_does_not_pass(tk):
+    examples = [
+        ("No", "I don't know.", "unknown"),
+        ("No", "Noted.", "unknown"),
+        ("Niger", "It is **Nigeria**.", "unknown"),
+        ("valid", "That is invalid.", "unknown"),
+        ("No", "I know: no.", "pass"),
+        ("cat", "Two cats.", "pass"),
+        ("cancel", "It was cancelled.", "pass"),
+        ("C++", "In C++11.", "pass"),
+        ("Lima", '{"answer": "Peru\\nLima"}', "pass"),
+        ("东京", "是东京都", "pass"),
+        ("No", "Yes.", "fail"),
+    ]
+    tk.add(*[answered(f"q-{row}", reply) for row, (_, reply, _) in enumerate(examples)])
+    tk.write("graders/cases.csv", table_of(*[cell for cell, _, _ in examples]))
+    for check in ("reply_mentions_all: [{$case: x}]", "reply_mentions_any: '{{x}}'"):
+        tk.grader(HEAD + f"checks: [{check}]")
+        assert verdicts(tk.grade()) == [verdict for _, _, verdict in examples]
+    assert "`No` is found only inside a longer word" in tk.grade().selected[0].checks[0].outcome.reason
+
+    tk.grader(HEAD + "checks: [{reply_mentions_all: [{$case: x}], as_written: true}]")
+    assert verdicts(tk.grade())[:4] == ["pass"] * 4
+
+    tk.write("graders/cases.csv", table_of('["I", "No"]', '["Noted"]'))
+    tk.grader(HEAD + "checks: [reply_mentions_all: {$case: x, as: json}]")
+    assert verdicts(tk.grade())[:2] == ["unknown", "pass"]
+
+
 def test_a_forbidden_number_that_is_written_for_people_is_no_way_past_a_rule(tk):
     given = {"50%": 50, "7%": 0.07, "1.1k": 1100, "€20": 20, "2k": 1100, "1": "1.5k", "2": "150%", "3": "5%"}
     tk.add(*[answered(f"q-{row}", "Done.", used("pay", {"x": value})) for row, value in enumerate(given.values())])

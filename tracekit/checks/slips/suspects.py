@@ -21,6 +21,7 @@ from tracekit.checks.slips.seen_values import SeenValues
 from tracekit.checks.slips.tool_schemas import offered_schemas
 from tracekit.checks.slips.tool_slips import NO_SELECTOR, Selector, argument_name_suspects, tool_suspects, tools_called
 from tracekit.checks.slips.value_slips import ValueSource, value_suspects
+from tracekit.checks.slips.word_slips import word_suspects
 from tracekit.checks.values import InvalidValue, MissingEvidence
 from tracekit.core.transcript import Transcript
 
@@ -48,6 +49,8 @@ def find_suspects(check: Check, spot: Spot) -> Iterator[Suspect]:
         yield _CallsFromCells(check.kind, argument)
     if CASE in text:
         yield from [_MisreadCell(spot) for spot in argument.find_all(CASE) if spot.value.misreadings]
+    if check.kind in ("reply_mentions_any", "reply_mentions_all"):
+        yield from word_suspects(argument, _said)
 
 
 class _MisreadCell(Suspect):
