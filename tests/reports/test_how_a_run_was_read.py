@@ -21,7 +21,8 @@ from tracekit.index.catalog import Catalog
 from tracekit.index.tables import TRANSCRIPT_TABLES
 from tracekit.project.judge_client import _quoted_run
 from tracekit.reports.formats.json import transcript_json
-from tracekit.reports.show import print_requests, print_run
+from tracekit.reports.show import print_run
+from tracekit.reports.show_requests import print_requests
 from tracekit.reports.timing.periods import periods
 
 GRADER = "{scenario: '*', checks: [does_not_call: delete]}"

@@ -14,7 +14,7 @@ from tracekit.core.terminal import Screen
 from tracekit.core.transcript import Call, Message
 from tracekit.exporting.chat import chat_line
 from tracekit.providers.fields import RequestFields
-from tracekit.reports.show import print_requests
+from tracekit.reports.show_requests import print_requests
 from tracekit.transcripts.logs import Log, draft_from_log
 
 

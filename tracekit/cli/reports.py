@@ -56,7 +56,8 @@ def show(
       tracekit show 3fa8 --requests
     """
     from tracekit.reports.formats.json import transcript_json
-    from tracekit.reports.show import print_raw, print_requests, print_run
+    from tracekit.reports.show import print_run
+    from tracekit.reports.show_requests import print_raw, print_requests
     from tracekit.store.tags import read_tags
 
     evaluator = project.evaluator()

@@ -244,7 +244,7 @@ def tag(
     selected = project.select_or_warn(replace(selection, ids=tuple(runs or ())))
     if remove:
         untagged = untag_runs(project, selected, name)
-        console.err().line(f"Took the tag {name} from {plural(len(untagged), 'run')}")
+        console.err().line(f"Removed the tag {name} from {plural(len(untagged), 'run')}")
     else:
         tag_runs(project, selected, name, note or "")
         console.err().line(f"Tagged {plural(len(selected), 'run')} as {name}")

@@ -23,7 +23,7 @@ class Export(NamedTuple):
 
 def format_suggested_by(path: Path | None) -> ExportFormat:
     if path is None or path.suffix.lower() not in _FORMAT_BY_SUFFIX:
-        raise TracekitError("say what to write: --to atif, --to chat, or --to har")
+        raise TracekitError("choose a format: --to atif, --to chat, or --to har")
     return _FORMAT_BY_SUFFIX[path.suffix.lower()]
 
 

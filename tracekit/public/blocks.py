@@ -192,7 +192,7 @@ def _serving(
 
     def add_facts(facts: dict[str, Any]) -> None:
         if not background.is_running:
-            raise TracekitError("the block has ended; `tracekit label` adds facts after the event")
+            raise TracekitError("the block has ended; `tracekit label` adds facts to a stored run")
         background.run(store_facts(facts))
 
     session = Session(project, add_facts, env={**(variables or {}), **launcher.proxy.variables(launch)})

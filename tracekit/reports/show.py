@@ -1,13 +1,9 @@
-"""The `show` command's text: one run's verdicts and transcript, or the bytes that were stored for it."""
+"""The `show` command's text: one run's verdicts and transcript."""
 
 import shlex
-from collections.abc import Iterable, Iterator
-from itertools import count, groupby
-from typing import NamedTuple
+from itertools import count
 
 from tracekit.core import jsonish
-from tracekit.core.exchange import Headers
-from tracekit.core.prompts import Ranges, Repeat, find_repeats
 from tracekit.core.scores import labelled_score
 from tracekit.core.spending import spending
 from tracekit.core.terminal import Screen, Span, sign_span, verdict_span
@@ -15,7 +11,6 @@ from tracekit.core.text import clip, duration, moment, plural
 from tracekit.core.transcript import Call, Message, Part, Step, Transcript
 from tracekit.core.workspace import WorkspaceResult
 from tracekit.grading.results import CheckResult, RunResult
-from tracekit.index.catalog import Catalog
 from tracekit.reports.show_content import folded, print_call, print_part, print_raw_call, print_result, print_text
 from tracekit.transcripts import captions
 from tracekit.transcripts.captions import Reply
@@ -28,8 +23,6 @@ _MAX_COMMAND = 200
 _MAX_PASSING_REASON = 100
 _MAX_EVIDENCE = 6
 _COMMIT_DIGITS = 7
-# Each request repeats the history, so those of a longer run would print it thousands of times.
-_MAX_WHOLE_REQUESTS = 50
 
 
 def print_run(screen: Screen, transcript: Transcript, result: RunResult, *, whys: list[str], full: bool) -> None:
@@ -52,7 +45,7 @@ def print_run(screen: Screen, transcript: Transcript, result: RunResult, *, whys
     if outline.unanswered_steps:
         screen.section(("Other exchanges", "bold"))
         rows: list[list[Span]] = [
-            [f"#{step.seq}", _describe_step(step), (step.error, "fail")] for step in outline.unanswered_steps
+            [f"#{step.seq}", describe_step(step), (step.error, "fail")] for step in outline.unanswered_steps
         ]
         screen.table((), rows, indent=2)
     if transcript.detail.workspace:
@@ -175,12 +168,12 @@ def _print_main_conversations(screen: Screen, outline: Outline, reply: Reply | N
 
 
 def _print_entry(screen: Screen, entry: Entry, *, full: bool) -> None:
-    _print_message(screen, entry.message, entry=entry, full=full)
+    print_message(screen, entry.message, entry=entry, full=full)
     for warning in entry.warnings:
         screen.line((warning, "unknown"), indent=4)
 
 
-def _print_message(screen: Screen, message: Message, *, entry: Entry | None, full: bool) -> None:
+def print_message(screen: Screen, message: Message, *, entry: Entry | None, full: bool) -> None:
     """Print a message. With its entry, it is numbered, and each call is followed by its sub-agents and its result."""
     is_dialogue = message.role in ("user", "assistant") and not message.seeded
     outcome = captions.call_outcome(message)
@@ -224,7 +217,7 @@ def _outcome_style(message: Message) -> str:
     return "fail" if message.ok is False else "dim"
 
 
-def _describe_step(step: Step) -> str:
+def describe_step(step: Step) -> str:
     details = []
     if step.method:
         details.append(f"{step.method} {step.path} → {step.status or 'no response'}")
@@ -236,88 +229,3 @@ def _describe_step(step: Step) -> str:
     if step.usage and step.usage.input is not None:
         details.append(f"{step.usage.input:,} tokens")
     return " · ".join(details)
-
-
-# --requests and --raw
-
-
-def print_requests(screen: Screen, transcript: Transcript, *, full: bool = False) -> None:
-    """Print each request as the model saw it. Without `full`, a long run has one line for what was shown before."""
-    steps = transcript.detail.model_calls
-    is_shown = bytearray(len(transcript.messages))
-    folds = not full and len(steps) > _MAX_WHOLE_REQUESTS
-    for step, repeat in zip(steps, find_repeats(step.prompt for step in steps), strict=True):
-        screen.section((f"Request {step.seq}", "bold"), (f"  {_describe_step(step)}", "dim"))
-        tools = transcript.detail.tools(step)
-        if tools:
-            screen.line(("tools: " + ", ".join(tool.name for tool in tools), "dim"), indent=2)
-        if folds:
-            _print_what_is_new(screen, transcript, _stretches(step.prompt, repeat, is_shown))
-        else:
-            _print_whole_messages(screen, transcript, transcript.request(step))
-
-
-class _Stretch(NamedTuple):
-    """Some of a request's messages, by the positions of the first and the last."""
-
-    first: int
-    last: int
-    is_new: bool
-
-
-def _stretches(prompt: Ranges, repeat: Repeat | None, is_shown: bytearray) -> Iterator[_Stretch]:
-    """Split a request into what earlier ones had and what is new, and mark its messages as shown."""
-    if repeat:
-        end = repeat.start + repeat.length
-        yield from _stretches(prompt[: repeat.start], None, is_shown)
-        yield _Stretch(prompt[repeat.start][0], prompt[end - 1][1] - 1, is_new=False)
-        prompt = prompt[end:]
-    for start, stop in prompt:
-        while start < stop:
-            is_new = not is_shown[start]
-            # The stretch ends at the first message of the other sort.
-            end = is_shown.find(b"\x01" if is_new else b"\x00", start, stop)
-            if end == -1:
-                end = stop
-            yield _Stretch(start, end - 1, is_new)
-            if is_new:
-                is_shown[start:end] = b"\x01" * (end - start)
-            start = end
-
-
-def _print_what_is_new(screen: Screen, transcript: Transcript, stretches: Iterator[_Stretch]) -> None:
-    for is_new, group in groupby(stretches, lambda stretch: stretch.is_new):
-        neighbours = list(group)
-        if is_new:
-            for stretch in neighbours:
-                _print_whole_messages(screen, transcript, range(stretch.first, stretch.last + 1))
-        else:
-            first = neighbours[0].first
-            last = neighbours[-1].last
-            messages = f"[{first}]" if first == last else f"[{first}] to [{last}]"
-            screen.line((f"… {messages}, as in earlier requests (--full shows them)", "dim"), indent=2)
-
-
-def _print_whole_messages(screen: Screen, transcript: Transcript, positions: Iterable[int]) -> None:
-    for position in positions:
-        _print_message(screen, transcript.messages[position], entry=None, full=True)
-
-
-def print_raw(screen: Screen, transcript: Transcript, catalog: Catalog) -> None:
-    """Print what was stored for a run: the source that it was imported from, and its exchanges."""
-    source = catalog.lane(transcript).source
-    if source:
-        _, record = source
-        screen.line(record.decode(errors="backslashreplace"))
-    for seq, exchange in enumerate(catalog.exchanges(transcript), 1):
-        screen.section((f"#{seq} {exchange.method} {exchange.path}", "bold"), (f"  {exchange.upstream}", "dim"))
-        _print_headers_and_body(screen, exchange.request_headers, exchange.request_body)
-        status = exchange.status or "no response"
-        screen.section((f"#{seq} {status}", "bold"), (f"  {exchange.ms:,} ms {exchange.error}", "dim"))
-        _print_headers_and_body(screen, exchange.response_headers, exchange.response_body)
-
-
-def _print_headers_and_body(screen: Screen, headers: Headers, body: bytes) -> None:
-    for name, value in headers:
-        screen.line((f"{name}: {value}", "dim"))
-    screen.line(body.decode(errors="backslashreplace"))

@@ -61,7 +61,7 @@ class BrowseApp(App[None]):
         self.options = ViewOptions.of(selection)
         self.state: ProjectState | None = None
         self.activity = "Loading"  # "" when what is shown is up to date
-        self.marked_run_id: str | None = None  # the run to set others beside
+        self.marked_run_id: str | None = None  # the run to compare others with
         self.overview_screen = OverviewScreen()
 
         self._first_run = first_run  # to open in place of the overview

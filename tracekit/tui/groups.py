@@ -20,7 +20,7 @@ NO_MODEL = "no model"
 _GROUP_OF_VERDICT = {
     "pass": "passed",
     "unknown": "unknown",
-    "error": "a check broke",
+    "error": "error in a check",
     "fail": "other",
     None: "ungraded",
 }

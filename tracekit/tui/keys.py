@@ -14,7 +14,7 @@ EDIT = Binding("e", "edit", "Edit", tooltip="Edit the failed check in $EDITOR, t
 TAG = Binding("number_sign", "tag", "Tag", tooltip="Tag the run, or the group under the cursor, with a note")
 RAW = Binding("r", "toggle_raw_text", "Switch between rendered and raw text", show=False)
 FIX = Binding("x", "fix", "Fix", tooltip="Show the fixes that the runs support, with their flips")
-COMPARE = Binding("d", "compare", "Diff", tooltip="Set the run beside another trial, or the marked run")
+COMPARE = Binding("d", "compare", "Diff", tooltip="Compare the run with another trial, or the marked run")
 
 
 def with_priority(*bindings: Binding) -> list[BindingType]:

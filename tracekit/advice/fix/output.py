@@ -20,8 +20,8 @@ _DIFF_INDENT = 4
 _DIFF_STYLES = {"+": "pass", "-": "fail", "@": "note"}
 _SUPPORT = {
     "named": "You named {runs}",
-    "pins": "Your pins speak for it: {runs}",
-    "truth": "The truth speaks for it: {runs}",
+    "pins": "Supported by your pins: {runs}",
+    "truth": "Supported by --truth: {runs}",
     "consensus": "Consensus: {runs}",
 }
 
@@ -39,7 +39,9 @@ def print_findings(screen: Screen, findings: Findings, evidence: Evidence) -> No
         one_by_one = "--apply alone offers them one by one"
         screen.line(f"`tracekit fix --apply {proposals[0].id}` writes that fix; {one_by_one}.")
     elif not evidence.named:
-        screen.line("If a run ought to pass, name it: `tracekit fix RUN`. If it ought to fail, pin it as that.")
+        screen.line(
+            "If a run ought to pass, name it: `tracekit fix RUN`. If it ought to fail: `tracekit pin RUN fail`."
+        )
 
 
 def print_proposal(screen: Screen, proposal: Proposal, evidence: Evidence) -> None:

@@ -226,4 +226,4 @@ def _written_check(patch: Patch, changed: list[Reloaded]) -> _Written:
 
 
 def _not_written() -> Refuted:
-    return Refuted("it can't be written into the file as that is laid out")
+    return Refuted("it can't be written into the file without changing the file's layout")

@@ -25,7 +25,7 @@ class Proposal:
     place: str
     basis: Basis
     changes: tuple[str, ...]
-    support: list[Run]  # the runs that speak for it
+    support: list[Run]  # the runs that support it
     proved: Proved
     doubt: str = ""  # about the edit itself
     moves_bound: bool = False

@@ -95,7 +95,7 @@ class Follower:
             await self._responses.order.wait_for_turn(stored)
             return stored
         if decode(sent).request is None:
-            return None  # it is no model call, and so leaves the fork where it is
+            return None  # it isn't a model call, so the fork doesn't go live yet
         if stored:
             await self._responses.order.wait_for_turn(stored)
 

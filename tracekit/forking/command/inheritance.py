@@ -65,7 +65,7 @@ class Inheritance:
             where = f"round {self.round_of(step)} of {self.parent.run.title}"
             if exchange is None:
                 raise TracekitError(
-                    f"{where} wasn't recorded on the wire, so it has no response to give a command; fork without one"
+                    f"{where} wasn't recorded as HTTP traffic, so it has no response to give a command; fork without one"
                 )
             if exchange.too_large and self._is_required(step):
                 raise TracekitError(f"{where} can't be answered: {exchange.error}")

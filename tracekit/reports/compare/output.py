@@ -58,7 +58,7 @@ def _print_judge(screen: Screen, comparison: Comparison) -> None:
     if _lacks_judge_answers(comparison.a) or _lacks_judge_answers(comparison.b):
         # Without --all, only current runs are put to the judge, and a baseline's seldom are.
         command = f"tracekit grade --judge {judge or 'PROVIDER/MODEL'} --all"
-        screen.section((f"The judge hasn't been asked about some runs; `{command}` takes in older ones.", "unknown"))
+        screen.section((f"The judge hasn't been asked about some runs; `{command}` includes older ones.", "unknown"))
     elif judge:
         screen.section((f"Both sides are judged by {judge}.", "dim"))
 
@@ -333,7 +333,7 @@ def _print_scenarios(screen: Screen, comparison: Comparison, max_rows: int) -> N
     moved = sorted((stratum for stratum in strata if changes[stratum.subject].difference), key=rank)
     scenarios = plural(_count_scenarios(strata), "scenario")
     screen.section((f"The rate moved in {_count_scenarios(moved):,} of {scenarios}", "bold"))
-    head = ("scenario", "model", "A", "B", "p", "change", "trials to tell")
+    head = ("scenario", "model", "A", "B", "p", "change", "trials needed")
     print_some(screen, head, moved, row, most=max_rows, right=(2, 3, 4, 6))
 
     with_too_few = _count_scenarios([stratum for stratum in strata if changes[stratum.subject].too_few])

@@ -39,7 +39,7 @@ def _durations(header: Header) -> str:
         return wall
     if not wall:
         return f"{summed} summed"
-    return f"{wall} on the clock, {summed} summed"
+    return f"{wall} wall time, {summed} summed"
 
 
 def shown_reliability(report: Report) -> list[Reliability]:

@@ -46,7 +46,7 @@ def transcript_blocks(transcript: Transcript, *, raw: bool = False) -> Iterator[
     for turn, entries in groupby(page.outline.unnested_entries, lambda entry: entry.turn):
         yield from headed(f"Turn {turn}", page.turn_blocks(list(entries)))
     yield from headed("Reply", reply_blocks(transcript))
-    yield from headed("Calls that didn't end well", map(_broken_step_block, page.outline.broken_steps))
+    yield from headed("Failed or interrupted model calls", map(_broken_step_block, page.outline.broken_steps))
 
 
 def gap_blocks(transcript: Transcript) -> Iterator[Block]:

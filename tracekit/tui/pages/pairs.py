@@ -111,7 +111,7 @@ def _aligned_messages(left: Transcript, right: Transcript, masks: Masks, raw: bo
                 block.subject = CALL_DIFFERS
             if fork_point and fork_point.is_reached(left_position, right_position):
                 block.key = FORK_POINT_KEY
-                block.heading = line((f"They part at round {fork_point.round}", "bold cyan"))
+                block.heading = line((f"They diverge at round {fork_point.round}", "bold cyan"))
                 fork_point = None
             yield block
 

@@ -38,7 +38,7 @@ class BaseScreen(Screen[None]):
     BINDINGS = with_priority(
         Binding("p", "pin('pass')", "Pin the run as a pass", show=False),
         Binding("P", "pin('fail')", "Pin the run as a failure", show=False),
-        Binding("m", "mark", "Mark the run, to set others beside it", show=False),
+        Binding("m", "mark", "Mark the run, to compare others with it", show=False),
         Binding("u", "app.undo", "Undo the last fix or new check", show=False),
         Binding("c", "copy_id", "Copy the run's id", show=False),
     )
@@ -183,7 +183,7 @@ class BaseScreen(Screen[None]):
             app.tell(f"{result.run.title} is no longer marked.")
         else:
             app.marked_run_id = result.run.id
-            app.tell(f"{result.run.title} is marked: press d on another run to set it beside this.")
+            app.tell(f"{result.run.title} is marked: press d on another run to compare the two.")
 
     def action_toggle_raw_text(self) -> None:
         self.shows_raw_text = not self.shows_raw_text

@@ -33,7 +33,7 @@ async def prompt_for_tag(screen: "BaseScreen", title: str, runs: list[Run]) -> N
 
     def write(answer: _Answer) -> str:
         if answer.removes:
-            return f"Took #{answer.name} from {plural(len(untag_runs(app.project, runs, answer.name)), 'run')}."
+            return f"Removed #{answer.name} from {plural(len(untag_runs(app.project, runs, answer.name)), 'run')}."
         tag_runs(app.project, runs, answer.name, answer.note)
         return f"Tagged {plural(len(runs), 'run')} as #{answer.name}."
 
@@ -45,7 +45,7 @@ async def prompt_for_tag(screen: "BaseScreen", title: str, runs: list[Run]) -> N
         if text:
             screen.run_in_background(f"tag {title} {text}", partial(write, _read_answer(text)), then=announce)
 
-    hint = "TAG and any note, as in `fixture-bug no such order`. -TAG takes it away."
+    hint = "TAG and any note, as in `fixture-bug no such order`. -TAG removes it."
     in_use = sorted({name for notes in app.state.grading.tags.values() for name in notes}) if app.state else []
     if in_use:
         hint += f"\nIn use: {some_of(in_use, limit=8)}"

@@ -92,7 +92,7 @@ def widened_patterns(source: str, text: str, given: str = "") -> Iterator[Candid
         return
     settled = Pattern(source).settled_for(text)
     if settled:
-        yield Candidate(settled, ("allow for how the text is set, such as its Markdown or its quotes",), Style.ACCEPT)
+        yield Candidate(settled, ("allow for the text's formatting, such as its Markdown or its quotes",), Style.ACCEPT)
     edits = [
         *_with_near_literals(source, text, given),
         *(_with_substitute(source, substitute, text) for substitute in _substitutes(source, text)),

@@ -1,4 +1,4 @@
-// Draws the grid of scenarios against models. Each cell leads to its runs.
+// Draws the grid of scenarios against models. Each cell links to its runs.
 const MAX_GRID_MODELS = 24;
 const MAX_NARROW_GRID_MODELS = 5;
 
@@ -38,7 +38,7 @@ function drawGrid() {
     drawRow("all", allRuns),
     paged([...scenarios.entries()], ([position, scenario]) => drawRow(texts[scenario.name], scenario.runs, position)),
   );
-  const notes = ["Each cell leads to its runs. ? marks runs that are unknown or in error."];
+  const notes = ["Each cell links to its runs. ? marks runs that are unknown or in error."];
   if (models.length < allModels.length) notes.push(` ${plural(allModels.length - models.length, "model")} left out.`);
   const card = byId("grid");
   card.append(
