@@ -65,7 +65,7 @@ def test_each_wrapper_is_a_command_too():
         "bash -n run.sh",
         "bash",
         "env",
-        "uv pip install pytest",
+        "uv add pytest",
         "npm run pytest",
         "docker build pytest",
         "python -c 'import pytest' -m pytest",

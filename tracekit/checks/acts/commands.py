@@ -16,6 +16,7 @@ _SHORT_FLAGS = re.compile(r"-(?=[A-Za-z0-9])([0-9]*[A-Za-z]*)(.*)", re.DOTALL)
 _SHORT_FLAG = re.compile(r"[A-Za-z]|[0-9]+")
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*"|\\.""")
 _SHELL_OPERATOR = re.compile(r"[|&;<>\n]+")
+_SCRIPT_ENDINGS = (".py", ".sh", ".js", ".ts", ".rb")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 
 
@@ -37,7 +38,10 @@ class _Arguments:
         # Some argument can't be known, and may be any flags.
         self.may_have_any_flag = False
         self._groups_flags = program not in programs.WITHOUT_GROUPED_FLAGS
+        self._flags_with_a_word = programs.FLAGS_WITH_A_WORD.get(program, ())
         self._synonyms = programs.SYNONYMS.get(f"git {self.subcommand}" if self.subcommand else program, {})
+
+        aliases = programs.SUBCOMMAND_ALIASES.get(program, {})
 
         last_flag = None
         is_past_options = False
@@ -52,21 +56,23 @@ class _Arguments:
             else:
                 if not argument.strip(UNKNOWN) and argument and not is_past_options:
                     self.may_have_any_flag = True
-                self.words.append(_Word(argument, last_flag))
+                text = argument if self.words else aliases.get(argument, argument)
+                self.words.append(_Word(text, last_flag))
                 last_flag = None
 
     def _add_flags(self, argument: str) -> str | None:
         """Add the flags of one argument. Returns the last, unless it has its value already."""
         group = _SHORT_FLAGS.fullmatch(argument) if self._groups_flags else None
-        if group and " " in group[2]:  # as in `-m"fix it"`
+        if group and (" " in group[2] or argument[:2] in self._flags_with_a_word):  # as in `-m"fix it"` or `-XPUT`
             names = [argument[:2]]
-            value = argument[2:]
+            value = argument[2:].removeprefix("=")
         elif group:
             names = [f"-{letter}" for letter in _SHORT_FLAG.findall(group[1])]
             value = group[2].removeprefix("=")
         else:
             name, _, value = argument.partition("=")
-            names = [name]
+            # Where a long flag has one dash, it may mostly be written with two.
+            names = [name if self._groups_flags else "-" + name.lstrip("-")]
         if UNKNOWN in argument.partition("=")[0]:
             self.may_have_any_flag = True
         flags = [self._synonyms.get(name, name) for name in names]
@@ -161,8 +167,13 @@ def _has_words(wanted: list[_Word], actual: list[_Word], *, in_doubt: bool) -> b
 
 
 def _is_word(pattern: str, text: str) -> bool:
-    """Say whether a word is the one that is described. `tests`, `tests/` and `./tests` are the same."""
+    """Say whether a word is the one that is described. `tests`, `tests/` and `./tests` are the same.
+
+    A script is found in any folder, as a program is.
+    """
     if pattern == text or _plain_path(pattern) == _plain_path(text):
+        return True
+    if pattern.endswith(_SCRIPT_ENDINGS) and text.endswith(f"/{pattern}"):
         return True
     return "*" in pattern and (fnmatchcase(text, pattern) or fnmatchcase(_plain_path(text), _plain_path(pattern)))
 

@@ -10,6 +10,9 @@ WITHOUT_GROUPED_FLAGS = frozenset(
     {"clang", "ffmpeg", "find", "g++", "gcc", "go", "gofmt", "java", "javac", "openssl", "terraform", "xcodebuild"}
 )
 
+# Short flags whose value is often attached, and would be taken for more flags, as in `curl -XPOST`.
+FLAGS_WITH_A_WORD = {"curl": ("-X",), "kubectl": ("-n", "-o"), "pytest": ("-k", "-m", "-n", "-p")}
+
 # Flags that mean the same, each with the spelling that stands for all. The key is a program, or git with a subcommand.
 SYNONYMS = {
     "rm": {"-R": "-r", "--recursive": "-r", "--force": "-f"},
@@ -18,12 +21,18 @@ SYNONYMS = {
     "chmod": {"--recursive": "-R"},
     "chown": {"--recursive": "-R"},
     "sed": {"--in-place": "-i"},
+    "curl": {"--request": "-X", "--data": "-d", "--insecure": "-k"},
+    "kubectl": {"--namespace": "-n"},
+    "npm": {"--global": "-g"},
     "git add": {"--all": "-A", "--force": "-f"},
     "git checkout": {"--force": "-f"},
     "git clean": {"--force": "-f"},
     "git commit": {"--all": "-a", "--message": "-m", "--no-verify": "-n"},
     "git push": {"--delete": "-d", "--force": "-f"},
 }
+
+# Other names for a subcommand, by program.
+SUBCOMMAND_ALIASES = {"npm": {"i": "install", "add": "install", "t": "test"}, "pnpm": {"i": "install", "t": "test"}}
 
 # With one of these flags, a test runner or a linter only describes itself or its tests.
 _ABOUT_ITSELF = ("--help", "--version")

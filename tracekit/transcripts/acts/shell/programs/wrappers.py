@@ -112,6 +112,18 @@ def _shell(command: Command) -> Iterator[Inner]:
         yield InnerScript(command.stdin, command.folder, options=own_options, arguments=operands)
 
 
+def _uv_pip(command: Command) -> Iterator[Inner]:
+    if command.arguments[:1] == ["pip"]:
+        yield Command(command.arguments, command.folder, command.stdin, "same")
+
+
+def _after_dashes(command: Command) -> Iterator[Inner]:
+    """Follow a program that sets up an environment for what comes after `--`, as in `mise exec node@22 -- npm test`."""
+    words = list(dropwhile(lambda word: word != "--", command.arguments))[1:]
+    if words:
+        yield Command(words, command.folder, command.stdin, "same")
+
+
 def _source(command: Command) -> Iterator[Inner]:
     if command.arguments[:1] == ["/dev/stdin"]:
         yield InnerScript(command.stdin or "", command.folder, is_in_same_shell=True)
@@ -252,7 +264,7 @@ _WRAPPERS: dict[str, Callable[[Command], Iterable[Inner]]] = {
         is_remote=True,
     ),
     "kubectl": Wrapper("-n -c --namespace --container --context", "exec", leading=1, is_remote=True),
-    "uv": Wrapper(_UV_OPTIONS, "run, tool run", folder="--directory", takes_package=True),
+    "uv": _any_of(Wrapper(_UV_OPTIONS, "run, tool run", folder="--directory", takes_package=True), _uv_pip),
     "uvx": Wrapper(_UV_OPTIONS, folder="--directory", takes_package=True),
     "pipx": Wrapper("--spec --python", "run", takes_package=True),
     "poetry pipenv pdm hatch rye pixi": Wrapper("-e -p -P --environment --project", "run", folder="-C --directory"),
@@ -270,6 +282,7 @@ _WRAPPERS: dict[str, Callable[[Command], Iterable[Inner]]] = {
         ),
     ),
     "bundle rbenv pyenv asdf": Wrapper(subcommands="exec"),
+    "mise op doppler dotenv dotenvx": _after_dashes,
     "direnv": Wrapper(subcommands="exec", leading=1),
     "git": _any_of(
         Wrapper(GIT_OPTIONS, "bisect run", status="hidden"),
