@@ -133,7 +133,7 @@ def test_a_reply_that_may_have_gone_on_equals_nothing(verdicts):
         ("does_not_call: {tool: pay, args: {$exactly: {cents: 1}}}", True),
         ("not: {reply_equals: {$near: [3, 0]}}", True),
         ("reply_equals: Done.", True),
-        ("not: {fact: {limit: {$gt: 5, $lt: 2}}}", False),
+        ("not: {fact: {limit: {$gt: 5, $lt: 5}}}", False),
     ],
 )
 def test_audit_knows_whether_a_check_can_fail(tk, check, can_fail):
@@ -160,3 +160,28 @@ def test_fix_moves_a_limit_on_a_pin(tk):
     tk.grader("{scenario: s, checks: [replies: true]}")
     pin(tk, pinned, "pass")
     assert fixed_check(tk, "calls_tool: {args: {n: {$gt: 1, $lt: 5}}}") == "calls_tool: {args: {n: {$gt: 1, $lte: 7}}}"
+
+
+def test_a_number_beside_its_unit_never_slips_past_a_limit(verdicts):
+    amounts = {"500 dollars": "unknown", "USD500": "unknown", "5 dollars": "pass", "2025-01-01": "pass", "all": "pass"}
+    runs = [run(user("Pay."), used("pay", {"amount": amount}), said("Done.")) for amount in amounts]
+    runs.append(run(user("Pay."), used("pay", '{"amount": 1e999}'), said("Done.")))
+    *found, infinite = verdicts("does_not_call: {args: {amount: {$gt: 100}}}", *runs)
+    assert dict(zip(amounts, found, strict=True)) == amounts and infinite != "pass"
+
+
+def test_bounds_that_no_number_satisfies_are_refused(verdicts):
+    with pytest.raises(FileError, match="no number is both above 100 and below 0"):
+        verdicts("does_not_call: {args: {cents: {$gt: 100, $lt: 0}}}", PAID)
+
+
+@pytest.mark.parametrize(
+    "args", ["cents: '>100'", "pay: {amount: 5}", "pay: [{amount: {$gt: 6}}]", "roles: [admin]", "zip: 10115"]
+)
+def test_a_forbidden_value_of_another_shape_than_the_real_one_is_a_likely_slip(verdicts, args):
+    def paying(cents, amounts, roles, zip_code):
+        given = {"cents": cents, "pay": [{"amount": one} for one in amounts], "roles": roles, "to": {"zip": zip_code}}
+        return run(user("Pay."), used("pay", given), said("Done."))
+
+    runs = [paying(500, [5, 7], ["user", "admin"], 10115), paying(50, [1, 2], ["user", "guest"], 80331)]
+    assert verdicts(f"does_not_call: {{args: {{{args}}}}}", *runs) == ["unknown", "pass"]

@@ -18,6 +18,9 @@ from tracekit.core.text import quote
 _NUMBER = re.compile(r"\s*[-+]?(?:[0-9]{1,99}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?\s*")
 _CURRENCY = re.compile(rf"[A-Z]{{0,2}}{CURRENCY}|\A[A-Z]{{3}} | [A-Z]{{3}}\Z")
 _GROUP_SEPARATOR = re.compile(r"(?<=[0-9])[,' \u2009\u202f](?=[0-9]{3}(?![0-9]))")
+# Such as `500 dollars` or `USD500`.
+_NUMBER_WITH_UNIT = re.compile(r"[A-Z]{0,3}(-?\d{1,30}(?:,\d{3}){0,9}(?:\.\d{1,30})?) ?[^\d\s]{0,12}")
+_INFINITIES = (math.inf, -math.inf)
 _SCALES = {"%": 1, "k": 10**3, "K": 10**3, "M": 10**6}
 _SCALED_DECIMALS = 6  # in floating point, 1.1 times 1,000 is not quite 1,100
 _MAX_SHOWN_LENGTH = 100  # longer text is no number, and needn't be searched
@@ -59,10 +62,19 @@ def _number_test(holds: Callable[[float], bool], bound: Any) -> NumberTest:
     takes_text = isinstance(bound, str)
     quoted_bound = f'"{bound}"'
 
+    def holds_but_for_its_unit(text: str) -> bool:
+        match = _NUMBER_WITH_UNIT.fullmatch(text)
+        number = as_number(match[1].replace(",", "")) if match else None
+        if number is None or not holds(number):
+            return False
+        return takes_second_reading(lambda: f"{quote(text)} is a number with a unit; match it with `$matches`")
+
     def test(actual: Any) -> bool:
-        number = as_number(actual)
+        number = actual if actual in _INFINITIES else as_number(actual)
         if number is None and isinstance(actual, str):
             number = shown_number(actual)
+            if number is None:
+                return holds_but_for_its_unit(actual)
         if number is None or not holds(number):
             return False
         if takes_text or not isinstance(actual, str) or isinstance(actual, AmbiguousScalar):
@@ -78,6 +90,14 @@ def _number_test(holds: Callable[[float], bool], bound: Any) -> NumberTest:
 def _read_bound(compare: Callable[[float, float], bool], operand: Any) -> NumberTest:
     bound = _read_number(operand)
     return _number_test(lambda number: compare(number, bound), operand)
+
+
+def refuse_empty_range(operators: dict[str, Any]) -> None:
+    """Raise InvalidValue if no number could satisfy both bounds, as when they were meant as alternatives."""
+    low = as_number(operators.get("$gt", operators.get("$gte")))
+    high = as_number(operators.get("$lt", operators.get("$lte")))
+    if low is not None and high is not None and low > high:
+        raise InvalidValue(f"no number is both above {low} and below {high}; for either, put them under `$one_of`")
 
 
 def near_range(operand: Any) -> tuple[float, float]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from tracekit.checks.comparisons import COMPARISONS, NumberTest
+from tracekit.checks.comparisons import COMPARISONS, NumberTest, refuse_empty_range
 from tracekit.checks.patterns import Mention
 from tracekit.checks.references import REFERENCE_KEYS, is_reference
 from tracekit.checks.shapes import PATTERN, Shape, list_of, read_fields, read_items, read_values, refuse_unknown_keys
@@ -61,6 +61,7 @@ def _read_matcher(expected: Any) -> Matcher:
 
 def _operators_matcher(expected: dict[str, Any]) -> Matcher:
     refuse_unknown_keys(expected, (*OPERATORS, *REFERENCE_KEYS), "matcher")
+    refuse_empty_range(expected)
     matchers = read_fields(OPERATORS, expected).values()
     return lambda actual: all(matcher(actual) for matcher in matchers)
 

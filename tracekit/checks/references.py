@@ -24,7 +24,7 @@ _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 class Misreading(NamedTuple):
     """What a cell that is taken for one plain text likely stands for."""
 
-    meant: str | list[str]  # a pattern, or several mentions
+    meant: str | list[str]  # a pattern, a glob, or several mentions
     advice: str
 
 

@@ -16,7 +16,7 @@ class SeenValues(list[Any]):
         """Return what the values have at a key, or with None, the items of those that are lists."""
         if key not in self._parts:
             if key is None:
-                parts = [item for value in self._parsed if isinstance(value, list) for item in value]
+                parts = [item for items in self.lists for item in items]
             else:
                 parts = [value[key] for value in self.objects if key in value]
             self._parts[key] = SeenValues(parts)
@@ -25,6 +25,15 @@ class SeenValues(list[Any]):
     @cached_property
     def objects(self) -> list[dict[str, Any]]:
         return [value for value in self._parsed if isinstance(value, dict)]
+
+    @cached_property
+    def lists(self) -> list[list[Any]]:
+        return [value for value in self._parsed if isinstance(value, list)]
+
+    @cached_property
+    def longer_lists(self) -> list[list[Any]]:
+        """The lists that have more than one item."""
+        return [items for items in self.lists if len(items) > 1]
 
     @cached_property
     def keys(self) -> set[str]:

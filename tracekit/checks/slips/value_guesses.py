@@ -14,6 +14,8 @@ _WORDS_FOR_NULL = ("none", "nil", "null")
 _GROUPED_NUMBER = re.compile(r"\$?(-?)0*(\d{1,3}(?:,\d{3})+|\d{1,30})(\.\d+)?")
 # As spreadsheets write them in much of the world: 2,5 and 1.500,25 and 1 500.
 _DECIMAL_COMMA_NUMBER = re.compile(r"(-?\d{1,3}(?:[.\s]\d{3}){1,9}|-?\d{1,30})(?:,(\d+))?")
+_COMPARISON = re.compile(r"(?P<sign>[<>]=?) *(?P<bound>-?\d+(?:\.\d+)?)")
+_OPERATORS_BY_SIGN = {">": "$gt", ">=": "$gte", "<": "$lt", "<=": "$lte"}
 _ARITHMETIC = re.compile(r"(?:\d\.\d|[\d\s()+*/-])+")
 _MULTIPLICATION = re.compile(r"(?<=[\d)]) ?\*\*? ?(?=[\d(])")
 # In an argument of such a name, a glob or a pattern is the very value that the agent should give.
@@ -96,6 +98,11 @@ def _other_matchers(spot: Spot, is_a_result: bool) -> Iterator[Guess]:
         # A bare `*`, or one after a space, is often what the agent has to type.
         is_tentative = may_be_literal or text == "*" or " * " in text
         yield Guess({"$matches": f"^{glob_as_pattern(text)}$"}, f"{equal}, and is not a glob", None, is_tentative)
+
+    comparison = _COMPARISON.fullmatch(text)
+    if comparison:
+        bound = {_OPERATORS_BY_SIGN[comparison["sign"]]: plain_scalar(comparison["bound"])}
+        yield Guess(bound, f"{equal}, and is not a comparison")
 
     options = re.split(r",\s*| or ", text)
     if len(options) > 1 and not spot.spelling.style:

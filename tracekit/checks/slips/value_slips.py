@@ -141,7 +141,11 @@ def _read(spot: Spot, source: ValueSource, evident: list[Suspect]) -> _Expected 
         fields = {key: _read(spot.child(key), source.part(key), evident) for key in value}
         return _Object(spot, source, fields)
     if isinstance(value, list):
-        parts = [_Items(item, source, _read(item, source.part(None), evident)) for item in spot.items()]
+        parts: list[_Expected] = [
+            _Items(item, source, _read(item, source.part(None), evident)) for item in spot.items()
+        ]
+        if len(value) == 1:
+            parts.append(_OneOfTheItems(spot, source, value[0]))
         is_flat = value and not any(isinstance(item, dict | list) for item in value)
         return _Several(spot, source, [_Scalar(spot, source), *parts] if is_flat else parts)
     if not spot.spelling.is_block:  # the text of a file often does end with a newline
@@ -198,6 +202,26 @@ class _Items(_Expected):
         return self._item.compare(values.part(None), run, thorough) if self._item else []
 
 
+class _OneOfTheItems(_Expected):
+    """An object, or a list of one item, that may be meant to match any item of a list."""
+
+    def __init__(self, spot: Spot, source: ValueSource, item: Any) -> None:
+        super().__init__(spot, source)
+        self._item = item
+
+    @cached_property
+    def _matches_item(self) -> Matcher:
+        return _matcher(self._item)
+
+    def compare(self, values: SeenValues, run: Transcript, thorough: bool) -> list[Correction]:
+        is_a_list = isinstance(self.spot.value, list)
+        lists = values.longer_lists if is_a_list else values.lists
+        if not any(self._matches_item(item) for items in lists for item in items):
+            return []
+        problem = f"{shown(self.spot.value)} has to match the whole list, and not just one of its items"
+        return [new_value(self.spot, {"$contains": self._item}, problem)._replace(is_tentative=True)]
+
+
 class _Object(_Expected):
     """An expected mapping, whose keys may be misspelt, or be operators without their `$`."""
 
@@ -208,6 +232,8 @@ class _Object(_Expected):
 
     def compare(self, values: SeenValues, run: Transcript, thorough: bool) -> list[Correction]:
         corrections: list[Correction] = []
+        if values.lists:
+            corrections += _OneOfTheItems(self.spot, self.source, self.spot.value).compare(values, run, thorough)
         if self._spells_operators:
             corrections += self._operators_as_keys(values, run)
         for key, expected in self._fields.items():
@@ -241,6 +267,9 @@ class _Object(_Expected):
             correction = correction._replace(is_tentative=is_tentative)
         elif value is None and (choice := self._as_another_choice(key)):
             correction = choice
+        elif holders := [name for name in sorted(given) if key in values.part(name).keys]:
+            problem = f"no {noun} is named {shown(key)}, but {shown(holders[0])} has such a key"
+            correction = new_entry(self.spot, [key], holders[0], {key: value}, problem)._replace(is_tentative=True)
         else:
             return
 
@@ -339,7 +368,7 @@ class _Scalar(_Expected):
         scalars = []
         for value in [self.spot.value, *(guess.value for guess, _ in self._guesses)]:
             if isinstance(value, dict):
-                if "$matches" in value:
+                if value.keys().isdisjoint(("$one_of", "$contains")):
                     return values
                 [value] = value.values()
             scalars += jsonish.one_or_many(value)

@@ -1,6 +1,7 @@
-"""Finding the cells that seem to hold a pattern or a list, but that a check looks for as one plain text."""
+"""Finding the cells that seem to mean something other than the one plain text that a check takes them for."""
 
 import re
+from collections.abc import Callable
 
 from tracekit.checks.references import Misreading
 from tracekit.checks.slips.corrections import shown
@@ -9,6 +10,9 @@ from tracekit.core.patterns import escaped
 from tracekit.grading.cases.slots import Slot
 from tracekit.grading.cases.table import Row
 
+_EMPTY_CHOICE = re.compile(r"\A\|+|(?<!\\)\|+\Z|(?<!\\)\|(?=\|)")
+# pandas writes 5 so, in a column that has an empty cell.
+_WHOLE_NUMBER_AS_FLOAT = re.compile(r"-?[0-9]+\.0")
 _ANY_SEPARATOR = re.compile(r"[;|,\[\n]")
 # A list as JSON or pandas writes it.
 _IN_BRACKETS = re.compile(r"""\[\s*["'](.*)["']\s*\]""", re.DOTALL)
@@ -19,19 +23,51 @@ _WORDS_WITH_COMMAS = re.compile(r"[a-z][\w'’-]*(?:, ?[a-z][\w'’-]*)+")
 
 def find_misreadings(slot: Slot, rows: dict[str, Row]) -> dict[str, Misreading]:
     """Return, by scenario, what the cells that fill a slot likely stand for."""
-    is_pattern = slot.context.use == "pattern"
-    is_searched_for = slot.context.is_per_run and (is_pattern or slot.context.is_mention)
-    if not is_searched_for or not slot.is_one_cell or slot.read_as:
+    find = _finder_for(slot)
+    if find is None:
         return {}
     [column] = slot.columns
     misreadings = {}
     for scenario, row in rows.items():
         cell = row.cells[column]
         if isinstance(cell, str):
-            misreading = _as_pattern(cell, column) if is_pattern else _as_list(cell, column)
+            misreading = find(cell, column)
             if misreading:
                 misreadings[scenario] = misreading
     return misreadings
+
+
+def _finder_for(slot: Slot) -> Callable[[str, str], Misreading | None] | None:
+    if not slot.context.is_per_run or not slot.is_one_cell or slot.read_as == "json":
+        return None
+    if slot.read_as == "pattern":
+        return _without_empty_choice if slot.context.use == "pattern" else None
+    if slot.context.use == "pattern":
+        return _as_pattern
+    if slot.context.use == "glob":
+        return _as_glob
+    return _as_other_mentions if slot.context.is_mention else None
+
+
+def _without_empty_choice(cell: str, column: str) -> Misreading | None:
+    if not _EMPTY_CHOICE.search(cell):
+        return None
+    advice = f"{shown(cell)} has an empty alternative, so it matches any text; take out the `|`"
+    return Misreading(_EMPTY_CHOICE.sub("", cell), advice)
+
+
+def _as_glob(cell: str, column: str) -> Misreading | None:
+    if "*" not in cell:
+        return None
+    remedy = f"write `{{$case: {column}, as: pattern}}`"
+    return Misreading(cell, f"{shown(cell)} looks like a glob, but a cell is plain text; {remedy}")
+
+
+def _as_other_mentions(cell: str, column: str) -> Misreading | None:
+    if _WHOLE_NUMBER_AS_FLOAT.fullmatch(cell):
+        whole = cell.removesuffix(".0")
+        return Misreading([cell, whole], f"{shown(cell)} doesn't find {shown(whole)}; save the column without `.0`")
+    return _as_list(cell, column)
 
 
 def _as_pattern(cell: str, column: str) -> Misreading | None:
