@@ -64,9 +64,7 @@ class Inheritance:
             exchange = self._exchanges.get(step.number or 0)
             where = f"round {self.round_of(step)} of {self.parent.run.title}"
             if exchange is None:
-                raise TracekitError(
-                    f"{where} wasn't recorded as HTTP traffic, so it has no response to give a command; fork without one"
-                )
+                raise TracekitError(f"{where} has no recorded HTTP response to give a command; fork without one")
             if exchange.too_large and self._is_required(step):
                 raise TracekitError(f"{where} can't be answered: {exchange.error}")
 
