@@ -1,5 +1,6 @@
 """The `grade` command."""
 
+import gc
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from tracekit.project.selection import Selection
     from tracekit.upkeep.reverifying import Reverification
 
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 _QUESTIONS_AT_A_TIME = 8
 
 
@@ -98,6 +100,8 @@ def grade(
             return grading.exit_status
 
     if not watch:
+        # Nearly all that one grading makes is in use until it ends, so a search for garbage would find little.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         raise Exit(grade_once())
     from threading import Event
 
