@@ -37,8 +37,8 @@ def edit_pattern(folder, more_checks=""):
     """Change a project's pattern from the narrow one to the fixed one, or back."""
     grader = folder / "graders/airline.yaml"
     pattern = NARROW if FIXED in grader.read_text() else FIXED
-    # A comment makes each pattern new, since the outcomes of an earlier one may be in the cache.
-    grader.write_text(five_checks(f"{pattern}(?#edit {next(_EDIT_NUMBERS)})") + more_checks)
+    # A word that no reply has makes each pattern new, since the outcomes of an earlier one may be in the cache.
+    grader.write_text(five_checks(f"{pattern}|edit{next(_EDIT_NUMBERS)}") + more_checks)
 
 
 def run_plain_script(source):

@@ -9,6 +9,7 @@ from tracekit.advice.grader_files import SCHEMA_LINE, add_grader_files, scenario
 from tracekit.advice.opening import transcripts_by_group
 from tracekit.checks.yaml_writer import as_json, as_yaml
 from tracekit.core.grouping import grouped, in_all
+from tracekit.core.lazy_regex import lazy_regex
 from tracekit.core.run import Run
 from tracekit.core.text import plural
 from tracekit.core.transcript import Call, Transcript
@@ -23,13 +24,13 @@ _TOOL_CHECKS = ("only_tools: offered", "valid_args: true")
 _PLAIN_PATH = re.compile(r"[\w./ -]+")
 
 # The words of a reply that are distinctive enough to suggest.
-_NOTABLE_WORD = r"""(?x)
+_NOTABLE_WORD = lazy_regex(r"""(?x)
     \b(?:
         [^\W\d]{5,}                # five letters or more
       | [^\W\d]+\d\w*              # an identifier, such as a17
       | (?<![.,])\d+(?![.,]\d)     # a number that is not a piece of 1,000 or 1.5
     )\b
-"""
+""")
 
 
 def write_starters(project: Project, runs: list[Run]) -> list[Path]:
@@ -82,7 +83,7 @@ def _suggested_checks(trials: list[Transcript]) -> Iterator[str]:
     """Yield, as YAML, checks that every trial passes."""
     yield from _suggested_workspace_checks(trials)
     yield from _suggested_tool_checks(trials)
-    words = in_all([re.findall(_NOTABLE_WORD, trial.reply.lower()) for trial in trials])
+    words = in_all([_NOTABLE_WORD.findall(trial.reply.lower()) for trial in trials])
     if words:
         yield f"reply_mentions_all: {as_yaml(words[:_MAX_WORDS])}"
     yield f"max_rounds: {max(len(trial.rounds) for trial in trials)}"

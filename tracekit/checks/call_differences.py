@@ -26,6 +26,7 @@ from tracekit.checks.value_differences import (
     value_differences,
 )
 from tracekit.core.acts import Act
+from tracekit.core.lazy_regex import lazy_regex
 from tracekit.core.patterns import PatternTimeout
 from tracekit.core.text import clip, plural, quote
 from tracekit.core.transcript import Call, Transcript
@@ -34,7 +35,7 @@ from tracekit.core.verdicts import Difference, Outcome
 _P = ParamSpec("_P")
 
 # How a tool's result begins when it reports an error. Most runs don't say outright whether a call succeeded.
-_ERROR_RESULT = re.compile(
+_ERROR_RESULT = lazy_regex(
     r"""\W{0,4} (?: Traceback\ \(
         | (?: (?:\w+_)?(?i:error|exception) | \w+(?:Error|Exception) ) \b
           (?! [./-]\w | ["']\s*:\s*(?:null|None|[Ff]alse|0\b|""|''|\[]|\{}) )  # a file's name, or an empty field

@@ -1,6 +1,5 @@
 """An index of a run's calls, so that a pattern is tried only on the few that might fit it."""
 
-import re
 from collections.abc import Hashable, Iterator
 from functools import cached_property
 from typing import Any
@@ -10,13 +9,14 @@ from tracekit.checks.matchers import Keys, is_operator
 from tracekit.checks.values import AmbiguousScalar
 from tracekit.core import jsonish
 from tracekit.core.grouping import grouped
+from tracekit.core.lazy_regex import lazy_regex
 from tracekit.core.transcript import PLACEHOLDER, Call
 
 # To try a pattern on this many calls is quicker than to index them.
 FEW_CALLS = 8
 
-_NUMBER_OR_FLAG = re.compile(r"-?(?:[0-9]+|(?=\.[0-9]))(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|(?ai:true|false)")
-_WILDCARD = re.compile(r"[*?\[]")
+_NUMBER_OR_FLAG = lazy_regex(r"-?(?:[0-9]+|(?=\.[0-9]))(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|(?ai:true|false)")
+_WILDCARD = lazy_regex(r"[*?\[]")
 
 # A plain value in some arguments, with the way down to it.
 _Leaf = tuple[Keys, Hashable]

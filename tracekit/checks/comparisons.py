@@ -2,7 +2,6 @@
 
 import math
 import operator
-import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -13,13 +12,14 @@ from tracekit.checks.text.emphasis import without_emphasis
 from tracekit.checks.text.numbers import CURRENCY
 from tracekit.checks.text.second_reading import takes_second_reading
 from tracekit.checks.values import AmbiguousScalar, InvalidValue
+from tracekit.core.lazy_regex import lazy_regex
 from tracekit.core.text import quote
 
-_NUMBER = re.compile(r"\s*[-+]?(?:[0-9]{1,99}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?\s*")
-_CURRENCY = re.compile(rf"[A-Z]{{0,2}}{CURRENCY}|\A[A-Z]{{3}} | [A-Z]{{3}}\Z")
-_GROUP_SEPARATOR = re.compile(r"(?<=[0-9])[,' \u2009\u202f](?=[0-9]{3}(?![0-9]))")
+_NUMBER = lazy_regex(r"\s*[-+]?(?:[0-9]{1,99}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?\s*")
+_CURRENCY = lazy_regex(rf"[A-Z]{{0,2}}{CURRENCY}|\A[A-Z]{{3}} | [A-Z]{{3}}\Z")
+_GROUP_SEPARATOR = lazy_regex(r"(?<=[0-9])[,' \u2009\u202f](?=[0-9]{3}(?![0-9]))")
 # Such as `500 dollars` or `USD500`.
-_NUMBER_WITH_UNIT = re.compile(r"[A-Z]{0,3}(-?\d{1,30}(?:,\d{3}){0,9}(?:\.\d{1,30})?) ?[^\d\s]{0,12}")
+_NUMBER_WITH_UNIT = lazy_regex(r"[A-Z]{0,3}(-?\d{1,30}(?:,\d{3}){0,9}(?:\.\d{1,30})?) ?[^\d\s]{0,12}")
 _INFINITIES = (math.inf, -math.inf)
 _SCALES = {"%": 1, "k": 10**3, "K": 10**3, "M": 10**6}
 _SCALED_DECIMALS = 6  # in floating point, 1.1 times 1,000 is not quite 1,100

@@ -12,17 +12,18 @@ from tracekit.checks.text.phrases import Phrase
 from tracekit.checks.text.second_reading import takes_second_reading
 from tracekit.checks.text.variations import SPACES, Variation, ignored_by, plain_source, words_needed_by
 from tracekit.checks.values import InvalidValue
+from tracekit.core.lazy_regex import lazy_regex
 from tracekit.core.patterns import BadPattern, PatternTimeout, Search, compile_search
 from tracekit.core.transcript import PLACEHOLDER
 from tracekit.store.redaction.edits import UNSEARCHED
 
 # A mention with one of these may be about the very marks that plain text leaves out.
-_MARKS = re.compile(r"[*_`\\]")
+_MARKS = lazy_regex(r"[*_`\\]")
 
 # What a redacted secret may have been. A match that needs the placeholder's own letters or length fails on one of them.
 _POSSIBLE_SECRETS = ("sk-Made_up.0123456789+abcdefghijklmnopqrstuvwxyz/ABCDEFGHIJKLMNOPQRSTUVWXYZ@example", "1234")
 # A lookahead that can see far, such as `(?!.*password)`.
-_FAR_NEGATION = re.compile(r"\(\?![^)]*[*+]")
+_FAR_NEGATION = lazy_regex(r"\(\?![^)]*[*+]")
 
 
 class _SecondReading(NamedTuple):

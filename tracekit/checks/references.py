@@ -4,7 +4,6 @@ In a grader with `cases`, so is whatever the cells of the run's row fill.
 """
 
 import copy
-import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -12,13 +11,14 @@ from tracekit.checks.memo import once_per_run
 from tracekit.checks.patterns import Pattern
 from tracekit.checks.values import AmbiguousScalar, InvalidValue, MissingEvidence, RunData
 from tracekit.core import jsonish
+from tracekit.core.lazy_regex import lazy_regex
 from tracekit.core.transcript import PLACEHOLDER, Transcript
 
 CASE = "$case"
 REFERENCE_KEYS = ("$fact", "$result", CASE)
 
 _FACTS_LISTED = 8
-_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_NUMBER = lazy_regex(r"-?[0-9]+(\.[0-9]+)?")
 
 
 class Misreading(NamedTuple):

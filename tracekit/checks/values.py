@@ -1,13 +1,14 @@
 """The values that are read from a grader file, with the lines that they came from."""
 
-import re
 from typing import Any, NamedTuple
+
+from tracekit.core.lazy_regex import lazy_regex
 
 JSON_WORDS = {"true": True, "false": False, "null": None}
 # Longer numbers are read as floats, since Python refuses to convert very long integers.
 _MAX_INTEGER_CHARS = 99
 _UNAMBIGUOUS_WORDS = {"true": True, "false": False, "~": None, "": None}
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99}|(?=\.[0-9]))(?P<decimals>\.[0-9]+)?(?P<exponent>[eE][-+]?[0-9]{1,2})?")
+_NUMBER = lazy_regex(r"-?(?:0|[1-9][0-9]{0,99}|(?=\.[0-9]))(?P<decimals>\.[0-9]+)?(?P<exponent>[eE][-+]?[0-9]{1,2})?")
 
 
 class InvalidValue(Exception):

@@ -1,18 +1,18 @@
 """Writing values as YAML that a grader reads back as the same values, whatever their text holds."""
 
 import json
-import re
 from typing import Any
 
 from tracekit.checks.values import AmbiguousScalar, written
+from tracekit.core.lazy_regex import lazy_regex
 from tracekit.core.text import printable
 
 _WIDTH = 110
-_NEEDS_NO_QUOTES = re.compile(r"[^\W\d][\w.*/-]*(?: [\w.*/-]+)*|\$\w+")
+_NEEDS_NO_QUOTES = lazy_regex(r"[^\W\d][\w.*/-]*(?: [\w.*/-]+)*|\$\w+")
 # Unquoted, these are values here, or else to editors that follow YAML 1.1.
 _KEYWORDS = ("true", "false", "null", "yes", "no", "on", "off")
 # YAML forbids these, or takes them for line breaks.
-_UNSAFE_CHARACTER = re.compile("[\u2028\u2029\ufeff\ufffe\uffff]")
+_UNSAFE_CHARACTER = lazy_regex("[\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 def as_yaml(value: Any) -> str:

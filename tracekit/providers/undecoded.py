@@ -13,6 +13,7 @@ from tracekit.core import jsonish
 from tracekit.core.exchange import WEBSOCKET, Exchange, header
 from tracekit.core.gaps import MODEL_CALL, Gap, Hidden
 from tracekit.core.jsonish import Json, as_str
+from tracekit.core.lazy_regex import lazy_regex
 from tracekit.core.text import clip
 from tracekit.core.wire.events import Events
 
@@ -53,8 +54,10 @@ _MODEL_PATHS = (
     r"/(realtime/calls|live/sessions)$",
 )
 # A GET here has the answers of model calls that were begun earlier, perhaps before the run.
-_RESULT_PATHS = r"/batches/[^/]+/results$|/threads/[^/]+/runs/[^/]+/steps$|/sessions/[^/]+/events(/stream)?$"
-_LIVE_PATHS = r"/realtime$|/live/|BidiGenerateContent"
+_RESULT_PATHS = lazy_regex(
+    r"/batches/[^/]+/results$|/threads/[^/]+/runs/[^/]+/steps$|/sessions/[^/]+/events(/stream)?$"
+)
+_LIVE_PATHS = lazy_regex(r"/realtime$|/live/|BidiGenerateContent")
 _COMPACTION_PATH = "/responses/compact"
 
 # On a live socket, these events only set the session up or take the user's speech in.
@@ -86,7 +89,7 @@ def gaps_of_undecoded(exchange: Exchange, path: str, events: Events) -> tuple[Ga
 
 def _may_call_model(exchange: Exchange, path: str, events: Events) -> bool:
     if exchange.method == "GET":
-        return re.search(_RESULT_PATHS, path) is not None
+        return _RESULT_PATHS.search(path) is not None
     if exchange.method == WEBSOCKET:
         return _socket_may_call_model(exchange, path, events)
     if exchange.method not in ("POST", "PUT") or _matches(_HARMLESS_CALLS, path):
@@ -116,7 +119,7 @@ def _socket_may_call_model(exchange: Exchange, path: str, events: Events) -> boo
         return True
     if not exchange.response_body:
         return False
-    if re.search(_LIVE_PATHS, path):
+    if _LIVE_PATHS.search(path):
         return not events.items or bool(events.unreadable) or not all(map(_is_session_event, events.items))
     has_output = any(as_str(event.get("type")).startswith("response.output") for event in events.items)
     if path.endswith("/responses"):

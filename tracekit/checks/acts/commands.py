@@ -10,14 +10,15 @@ from tracekit.checks.acts import programs
 from tracekit.checks.shapes import TEXT, Shape, list_of
 from tracekit.checks.values import InvalidValue
 from tracekit.core.acts import UNKNOWN
+from tracekit.core.lazy_regex import lazy_regex
 
 # A group of short flags, and what is attached to the last of them, as in `-i.bak` or `-n5`.
-_SHORT_FLAGS = re.compile(r"-(?=[A-Za-z0-9])([0-9]*[A-Za-z]*)(.*)", re.DOTALL)
-_SHORT_FLAG = re.compile(r"[A-Za-z]|[0-9]+")
-_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|\\.""")
-_SHELL_OPERATOR = re.compile(r"[|&;<>\n]+")
+_SHORT_FLAGS = lazy_regex(r"-(?=[A-Za-z0-9])([0-9]*[A-Za-z]*)(.*)", re.DOTALL)
+_SHORT_FLAG = lazy_regex(r"[A-Za-z]|[0-9]+")
+_QUOTED = lazy_regex(r"""'[^']*'|"[^"]*"|\\.""")
+_SHELL_OPERATOR = lazy_regex(r"[|&;<>\n]+")
 _SCRIPT_ENDINGS = (".py", ".sh", ".js", ".ts", ".rb")
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_ASSIGNMENT = lazy_regex(r"[A-Za-z_]\w*=")
 
 
 class _Word(NamedTuple):

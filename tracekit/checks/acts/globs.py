@@ -4,19 +4,19 @@ A command may name files by a glob too, so a glob is compared with another glob 
 """
 
 import posixpath
-import re
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 
 from tracekit.checks.values import InvalidValue
+from tracekit.core.lazy_regex import lazy_regex
 
 # A path or a glob, cut at each `/`. An absolute one starts with an empty name.
 Glob = tuple[str, ...]
 
 ANY_FOLDERS = "**"
 
-_WILDCARD = re.compile(r"[*?]|\[.+?\]")
-_CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_WILDCARD = lazy_regex(r"[*?]|\[.+?\]")
+_CHOICE = lazy_regex(r"\{([^{}]*,[^{}]*)\}")
 _MAX_CHOICES = 1000
 # A call may write out what a grader calls `~`.
 _HOME_FOLDERS = "{~,/home/*,/Users/*,/root}"

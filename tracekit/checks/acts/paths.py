@@ -10,9 +10,10 @@ from tracekit.checks.acts.globs import ANY_FOLDERS, Glob
 from tracekit.checks.doubt import agreed
 from tracekit.checks.shapes import TEXT, Shape, list_of
 from tracekit.core.acts import UNKNOWN, Act
+from tracekit.core.lazy_regex import lazy_regex
 
 # A name that ends like this is taken for a file's, even after `rm -r`. Folders such as `conf.d` are the exception.
-_FILE_ENDING = re.compile(r"[^/]\.(?!d$)[A-Za-z]\w{0,4}$")
+_FILE_ENDING = lazy_regex(r"[^/]\.(?!d$)[A-Za-z]\w{0,4}$")
 
 
 class PathFilter:

@@ -1,9 +1,9 @@
 """What is known of how particular programs read their arguments. Any other is taken to follow the usual conventions."""
 
-import re
+from tracekit.core.lazy_regex import lazy_regex
 
 # These are installed under several names, such as `python`, `python3` and `python3.12`.
-WITH_A_VERSION = re.compile(r"(?P<name>python|pypy|pip|ruby|perl|php|lua)(?:(?P<major>[0-9]+)(?P<minor>\.[0-9.]+)?)?")
+WITH_A_VERSION = lazy_regex(r"(?P<name>python|pypy|pip|ruby|perl|php|lua)(?:(?P<major>[0-9]+)(?P<minor>\.[0-9.]+)?)?")
 
 # These write long flags with one dash, as in `find -delete`, and never group short ones.
 WITHOUT_GROUPED_FLAGS = frozenset(

@@ -43,6 +43,7 @@ from tracekit.checks.text.second_reading import with_second_reading
 from tracekit.checks.value_differences import describe
 from tracekit.checks.values import MissingEvidence, plain, written
 from tracekit.core import jsonish
+from tracekit.core.lazy_regex import lazy_regex
 from tracekit.core.text import quote
 from tracekit.core.transcript import Round, Transcript
 from tracekit.core.verdicts import Difference, Outcome
@@ -56,9 +57,9 @@ _STALLED_ROUNDS_CITED = 3
 _NO_OVERLAP: tuple[float, str, Evidence] = (0, "", ())
 _STALLED = Difference("", "the run stalled")
 
-_CODE_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
+_CODE_FENCE = lazy_regex(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 # What a model's text holds when its server fails to parse a native tool call.
-_LEAKED_CALL = re.compile(r"<tool_call>|<function=|\[TOOL_CALLS\]|<\|python_tag\|>|<function_calls>")
+_LEAKED_CALL = lazy_regex(r"<tool_call>|<function=|\[TOOL_CALLS\]|<\|python_tag\|>|<function_calls>")
 
 
 def reply_in_scope(run: Transcript) -> tuple[str, Evidence]:

@@ -1,6 +1,5 @@
 """Checks on which tools were called, how often, with what arguments and results, and on which files."""
 
-import re
 from typing import Any
 
 from tracekit.checks.acts.paths import ALLOWED_PATHS, PathFilter, format_path
@@ -43,13 +42,14 @@ from tracekit.checks.shapes import COUNT, PATTERN, TRUE, Shape, mapping_with
 from tracekit.checks.text.second_reading import with_second_reading
 from tracekit.checks.values import InvalidValue, MissingEvidence
 from tracekit.core.acts import UNKNOWN
+from tracekit.core.lazy_regex import lazy_regex
 from tracekit.core.patterns import PatternTimeout
 from tracekit.core.text import clip, plural, quote, some_of
 from tracekit.core.transcript import PLACEHOLDER, Call, Round, Tool, Transcript
 from tracekit.core.verdicts import Difference, Outcome
 
 # The argument that a schema's complaint is about.
-_FAULTY_ARGUMENT = re.compile(r"^([^\W\d]\w*)[\w.]*: |^'(\w+)' is a required property")
+_FAULTY_ARGUMENT = lazy_regex(r"^([^\W\d]\w*)[\w.]*: |^'(\w+)' is a required property")
 _CHARS_BEFORE_MATCH = 30
 _NOT_OFFERED = "no such tool was offered"
 

@@ -15,18 +15,19 @@ from tracekit.checks.slips.names import is_near_miss
 from tracekit.checks.slips.tool_slips import has_tool
 from tracekit.checks.values import InvalidValue
 from tracekit.core.acts import Act, ActKind
+from tracekit.core.lazy_regex import lazy_regex
 from tracekit.core.transcript import Transcript
 
 # The files that a glob is for: those of the calls, or those in the workspace's diff.
 _Files = ActKind | Literal["change"]
 
-_BETWEEN_ITEMS = re.compile(r"\s*,\s+(?:or )?| or ")
-_BETWEEN_GLOBS = re.compile(r"\s*[,|]\s*")
+_BETWEEN_ITEMS = lazy_regex(r"\s*,\s+(?:or )?| or ")
+_BETWEEN_GLOBS = lazy_regex(r"\s*[,|]\s*")
 # What a word processor makes of a flag's dashes.
-_LONG_DASH = re.compile(r"(?<= )[–—−]+(\w+)")
-_PATTERN_IN_A_COMMAND = re.compile(r"^\^|\\s[*+]?|\\b|\.[*+](?= ?-)|(?<=\w)\.[*+](?=\w)")
-_PATTERN_IN_A_GLOB = re.compile(r"^\^|\$$|\\\.|\.[*+](?=\\)|\.\+")
-_SHELL_TOOL = re.compile(r"bash|shell|exec|command|cmd|terminal", re.IGNORECASE)
+_LONG_DASH = lazy_regex(r"(?<= )[–—−]+(\w+)")
+_PATTERN_IN_A_COMMAND = lazy_regex(r"^\^|\\s[*+]?|\\b|\.[*+](?= ?-)|(?<=\w)\.[*+](?=\w)")
+_PATTERN_IN_A_GLOB = lazy_regex(r"^\^|\$$|\\\.|\.[*+](?=\\)|\.\+")
+_SHELL_TOOL = lazy_regex(r"bash|shell|exec|command|cmd|terminal", re.IGNORECASE)
 # Many short names of real programs are a letter apart, as `pip` and `pipx` are.
 _MIN_MISSPELT_PROGRAM = 5
 

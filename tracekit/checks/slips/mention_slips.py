@@ -14,16 +14,17 @@ from tracekit.checks.slips.pattern_slips import (
     pattern_suspects,
     without_delimiters,
 )
+from tracekit.core.lazy_regex import lazy_regex
 from tracekit.core.transcript import Transcript
 
 # A comma between digits groups them, and one before a year is part of a date.
-_SEPARATOR = re.compile(r"(?<!\d),\s*|(?<=\d{4}),\s*|,(?!\d{3}|\d\d?\b| \d{4}\b)\s*|; |[，、；]| \| ")
-_IN_CURLY_QUOTES = re.compile(r"“([^“”]+)”|‘([^‘]+)’")
-_BETWEEN_STARS = re.compile(r"\*(\w[^*]*)\*")
-_LOWER_CASE_WORD = re.compile(r"[a-z\d][\w'’-]*")
-_QUOTED_LIST = re.compile(r"\[([^\[\]]+,[^\[\]]+)\]")
+_SEPARATOR = lazy_regex(r"(?<!\d),\s*|(?<=\d{4}),\s*|,(?!\d{3}|\d\d?\b| \d{4}\b)\s*|; |[，、；]| \| ")
+_IN_CURLY_QUOTES = lazy_regex(r"“([^“”]+)”|‘([^‘]+)’")
+_BETWEEN_STARS = lazy_regex(r"\*(\w[^*]*)\*")
+_LOWER_CASE_WORD = lazy_regex(r"[a-z\d][\w'’-]*")
+_QUOTED_LIST = lazy_regex(r"\[([^\[\]]+,[^\[\]]+)\]")
 # A star that is beside a word, and is neither Markdown's emphasis nor arithmetic.
-_GLOB = re.compile(r"[^*]*[^\W\d][-_ ]?\*|[^*]*[^\W\d]{2}\*[^\W\d]{2}[^*]*")
+_GLOB = lazy_regex(r"[^*]*[^\W\d][-_ ]?\*|[^*]*[^\W\d]{2}\*[^\W\d]{2}[^*]*")
 
 
 def mention_suspects(spot: Spot, texts: Texts) -> Iterator[Suspect]:

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-_WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z0-9])(?=[A-Z])")
+from tracekit.core.lazy_regex import lazy_regex
+
+_WORD_BREAK = lazy_regex(r"[\W_]+|(?<=[a-z0-9])(?=[A-Z])")
 # What clients put before a tool's own name: `mcp__shop__`, `shop.`, `shop:`, `shop/` or, before snake case, `shop-`.
-_NAMESPACE = re.compile(r".+(?:(?:__|[.:/])(?=.)|-(?=[^\W_]+_[^\W_]))")
+_NAMESPACE = lazy_regex(r".+(?:(?:__|[.:/])(?=.)|-(?=[^\W_]+_[^\W_]))")
 # In a shorter word, one letter for another usually makes another word: `edit` and `exit`.
 _MIN_LETTERS_TO_REPLACE_ONE = 5
 _MIN_LETTERS_TO_DROP_ONE = 3

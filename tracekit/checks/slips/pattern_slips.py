@@ -8,31 +8,32 @@ from tracekit.checks.patterns import Pattern
 from tracekit.checks.slips import yaml_traps
 from tracekit.checks.slips.corrections import EvidentSlip, SlipIfSeen, Spot, Suspect, Texts, new_value, shown
 from tracekit.checks.values import InvalidValue
+from tracekit.core.lazy_regex import lazy_regex
 from tracekit.core.patterns import PatternTimeout, escaped
 from tracekit.core.transcript import Transcript
 
 # An escape, a set, the opening of a group, or one character.
-_TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|\[:\w+:\]|[^\]\\])*\]|\((?:\?(?:<?[=!]|P?<\w+>|[a-zA-Z-]*:))?|.", re.DOTALL)
-_SPECIAL = re.compile(r"[\\.^$*+?()\[\]{}|]")
-_SIGNS_OF_A_PATTERN = re.compile(
+_TOKEN = lazy_regex(r"\\.|\[\^?\]?(?:\\.|\[:\w+:\]|[^\]\\])*\]|\((?:\?(?:<?[=!]|P?<\w+>|[a-zA-Z-]*:))?|.", re.DOTALL)
+_SPECIAL = lazy_regex(r"[\\.^$*+?()\[\]{}|]")
+_SIGNS_OF_A_PATTERN = lazy_regex(
     # LaTeX's `\boxed` and `\sqrt` are no such signs.
     r"\\[dswDSW](?![a-z]{2})|\\b(?!oxed|egin|eta|inom|ar\{|f\{)|\\[.$]|"
     r"\.[*+]|\(\?[:=!i]|\w\|\w|^\^\w|\[(?:a-z|A-Z|0-9)|\)[?+]|[a-z]{3}\[[a-z]{2}\][a-z]|\[[A-Z][a-z]\][a-z]"
 )
-_BETWEEN_SLASHES = re.compile(r"/((?:\\.|[^/\\])+)/((?!us|ui)[gimsu]{0,4})", re.DOTALL)
-_PYTHON_STRING = re.compile(r"""r(["'])(.+)\1""")
+_BETWEEN_SLASHES = lazy_regex(r"/((?:\\.|[^/\\])+)/((?!us|ui)[gimsu]{0,4})", re.DOTALL)
+_PYTHON_STRING = lazy_regex(r"""r(["'])(.+)\1""")
 _FOLDERS = ("api", "bin", "dev", "etc", "home", "lib", "opt", "proc", "root", "src", "sys", "tmp", "usr", "var")
-_WORDS_WITH_COMMAS = re.compile(r"[a-z][\w'-]*(?:, ?[a-z][\w'-]*)+")
-_GLOB = re.compile(r"[^\\.^$+?()\[\]{}|]*\*[^\\.^$+?()\[\]{}|]*")
-_SYNTAX_IN_PROSE = re.compile(r"[(+*?\[]|\d\$")
-_SYNTAX_BEYOND_PROSE = re.compile(r"[\\|^]|\(\?|\.[*+]|\)[?*+]|\][\w?*+{]")
-_BACKSLASH_IN_PROSE = re.compile(r"\\[a-z]{3,}\{|^[A-Za-z]:\\\w")  # LaTeX, or a Windows path
-FEW_WORDS = re.compile(r"[\w'’-]+(?: [\w'’-]+){0,2}")
-_PROBABILITY = re.compile(r"\bP\(\w+\|\w+\)")
-_GLOB_OF_FILES = re.compile(r"[\w./-]*[/_-]\*\.\w+")
-_DOUBLED_BACKSLASH = re.compile(r"(?<![\\:])\\\\(?:[dswDSW](?![a-z]{2})|b(?!oxed|egin|eta|inom|ar|f\b)|[.$])")
-_SPECIAL_TOKEN = re.compile(r"<\|\w+\|>")
-_LONE_LOOKAHEAD = re.compile(r"\(\?!(?:\.\*)?((?:[^()]|\([^()]*\))+)\)(?:\.\*)?")
+_WORDS_WITH_COMMAS = lazy_regex(r"[a-z][\w'-]*(?:, ?[a-z][\w'-]*)+")
+_GLOB = lazy_regex(r"[^\\.^$+?()\[\]{}|]*\*[^\\.^$+?()\[\]{}|]*")
+_SYNTAX_IN_PROSE = lazy_regex(r"[(+*?\[]|\d\$")
+_SYNTAX_BEYOND_PROSE = lazy_regex(r"[\\|^]|\(\?|\.[*+]|\)[?*+]|\][\w?*+{]")
+_BACKSLASH_IN_PROSE = lazy_regex(r"\\[a-z]{3,}\{|^[A-Za-z]:\\\w")  # LaTeX, or a Windows path
+FEW_WORDS = lazy_regex(r"[\w'’-]+(?: [\w'’-]+){0,2}")
+_PROBABILITY = lazy_regex(r"\bP\(\w+\|\w+\)")
+_GLOB_OF_FILES = lazy_regex(r"[\w./-]*[/_-]\*\.\w+")
+_DOUBLED_BACKSLASH = lazy_regex(r"(?<![\\:])\\\\(?:[dswDSW](?![a-z]{2})|b(?!oxed|egin|eta|inom|ar|f\b)|[.$])")
+_SPECIAL_TOKEN = lazy_regex(r"<\|\w+\|>")
+_LONE_LOOKAHEAD = lazy_regex(r"\(\?!(?:\.\*)?((?:[^()]|\([^()]*\))+)\)(?:\.\*)?")
 _ROMAN_NUMERALS_OR_NOTES = (set("ivx"), set("ivxl"), set("ivxlc"), set("ivxlcdm"), set("abcdefg"))
 _TEXT_THAT_NOBODY_MEANS = "\ue000\ue001"
 

@@ -15,14 +15,15 @@ from tracekit.checks.slips.corrections import Correction, EvidentSlip, SlipIfSee
 from tracekit.checks.slips.names import is_near_miss, is_near_tool, split_namespace, words_of
 from tracekit.checks.slips.pattern_slips import compiled, is_found, without_delimiters
 from tracekit.checks.slips.tool_schemas import offered_schemas, property_names
+from tracekit.core.lazy_regex import lazy_regex
 from tracekit.core.transcript import Transcript
 
-_NAME = re.compile(r"[\w.*?/:-]+")
-_BETWEEN_NAMES = re.compile(r"""[\s,|;，、；'"“”‘’]+""")
+_NAME = lazy_regex(r"[\w.*?/:-]+")
+_BETWEEN_NAMES = lazy_regex(r"""[\s,|;，、；'"“”‘’]+""")
 _LINKS = ("", "or", "and", "&", "+", "/")
-_CHOICE_IN_A_GLOB = re.compile(r"([\w*]*)[{(]([\w*]+(?:[,|][\w*]+)+)[})]([\w*]*)")
-_PATTERN_SYNTAX = re.compile(r"\.[*+]|[\\^$|(+]|^/.+/")
-_REFUSAL = re.compile(r"unknown (?:tool|function)|no such (?:tool|function)|not a valid tool|tool .*not found", re.I)
+_CHOICE_IN_A_GLOB = lazy_regex(r"([\w*]*)[{(]([\w*]+(?:[,|][\w*]+)+)[})]([\w*]*)")
+_PATTERN_SYNTAX = lazy_regex(r"\.[*+]|[\\^$|(+]|^/.+/")
+_REFUSAL = lazy_regex(r"unknown (?:tool|function)|no such (?:tool|function)|not a valid tool|tool .*not found", re.I)
 _REFUSAL_CHARS = 200
 
 

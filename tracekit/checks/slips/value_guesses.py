@@ -8,18 +8,19 @@ from tracekit.checks.comparisons import shown_number
 from tracekit.checks.slips.corrections import Spot, shown
 from tracekit.checks.slips.pattern_slips import glob_as_pattern, looks_like_a_pattern, without_delimiters
 from tracekit.checks.values import plain, plain_scalar, whole_as_int, written
+from tracekit.core.lazy_regex import lazy_regex
 
 _WORDS_FOR_VALUES = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
 _WORDS_FOR_NULL = ("none", "nil", "null")
-_GROUPED_NUMBER = re.compile(r"\$?(-?)0*(\d{1,3}(?:,\d{3})+|\d{1,30})(\.\d+)?")
+_GROUPED_NUMBER = lazy_regex(r"\$?(-?)0*(\d{1,3}(?:,\d{3})+|\d{1,30})(\.\d+)?")
 # As spreadsheets write them in much of the world: 2,5 and 1.500,25 and 1 500.
-_DECIMAL_COMMA_NUMBER = re.compile(r"(-?\d{1,3}(?:[.\s]\d{3}){1,9}|-?\d{1,30})(?:,(\d+))?")
-_COMPARISON = re.compile(r"(?P<sign>[<>]=?) *(?P<bound>-?\d+(?:\.\d+)?)")
+_DECIMAL_COMMA_NUMBER = lazy_regex(r"(-?\d{1,3}(?:[.\s]\d{3}){1,9}|-?\d{1,30})(?:,(\d+))?")
+_COMPARISON = lazy_regex(r"(?P<sign>[<>]=?) *(?P<bound>-?\d+(?:\.\d+)?)")
 _OPERATORS_BY_SIGN = {">": "$gt", ">=": "$gte", "<": "$lt", "<=": "$lte"}
-_ARITHMETIC = re.compile(r"(?:\d\.\d|[\d\s()+*/-])+")
-_MULTIPLICATION = re.compile(r"(?<=[\d)]) ?\*\*? ?(?=[\d(])")
+_ARITHMETIC = lazy_regex(r"(?:\d\.\d|[\d\s()+*/-])+")
+_MULTIPLICATION = lazy_regex(r"(?<=[\d)]) ?\*\*? ?(?=[\d(])")
 # In an argument of such a name, a glob or a pattern is the very value that the agent should give.
-_TAKES_PATTERNS = re.compile(r"glob|pattern|regex|query|include|exclude|filter|sql|cron", re.IGNORECASE)
+_TAKES_PATTERNS = lazy_regex(r"glob|pattern|regex|query|include|exclude|filter|sql|cron", re.IGNORECASE)
 
 
 class Guess(NamedTuple):

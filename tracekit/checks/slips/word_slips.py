@@ -9,14 +9,15 @@ from tracekit.checks.slips.corrections import Correction, Spot, Suspect, Texts, 
 from tracekit.checks.text.escapes import unescaped
 from tracekit.checks.values import InvalidValue, MissingEvidence
 from tracekit.core.jsonish import one_or_many
+from tracekit.core.lazy_regex import lazy_regex
 from tracekit.core.patterns import escaped
 from tracekit.core.transcript import Transcript
 
 # Only English letters join, since many scripts have no spaces between their words.
-_LETTER = re.compile("[a-z]")
+_LETTER = lazy_regex("[a-z]")
 # What may follow a word without making it another. A short word with a longer ending is mostly another, as `noted` is.
-_ENDING_OF_SHORT_WORD = re.compile("s?(?![a-z])")
-_ENDING = re.compile("(e?s|d|[a-z]?(ed|ing))?(?![a-z])")
+_ENDING_OF_SHORT_WORD = lazy_regex("s?(?![a-z])")
+_ENDING = lazy_regex("(e?s|d|[a-z]?(ed|ing))?(?![a-z])")
 _MAX_SHORT_WORD = 3
 
 

@@ -16,15 +16,16 @@ from tracekit.checks.slips.corrections import (
     shown,
 )
 from tracekit.checks.values import plain_scalar, written
+from tracekit.core.lazy_regex import lazy_regex
 
 # What double quotes make of a backslash and a letter. Nobody looks for these characters.
 _UNWANTED_ESCAPES = {"\b": r"\b", "\a": r"\a", "\f": r"\f", "\v": r"\v", "\x1b": r"\e"}
 _ESCAPES_IN_A_PATH = {**_UNWANTED_ESCAPES, "\n": r"\n", "\t": r"\t", "\r": r"\r"}
-_WINDOWS_PATH = re.compile(r"[A-Za-z]:[\b\a\f\v\x1b\n\t\r]\w")
-_KEY_WITH_VALUE = re.compile(r"([\w$.-]+) ?[:=] ?(.+)")
-_FIRST_GROUP = re.compile(r"[^\d,]{0,4}[1-9]\d{0,2}(?:,\d{3})*")
-_MAY_BE_A_LIST = re.compile(r"\d{3}(?:,[1-9]\d\d)+")  # such as the statuses [200,204]
-_LATER_GROUP = re.compile(r"\d{3}(?:\.\d+)?(?:\D.*)?")
+_WINDOWS_PATH = lazy_regex(r"[A-Za-z]:[\b\a\f\v\x1b\n\t\r]\w")
+_KEY_WITH_VALUE = lazy_regex(r"([\w$.-]+) ?[:=] ?(.+)")
+_FIRST_GROUP = lazy_regex(r"[^\d,]{0,4}[1-9]\d{0,2}(?:,\d{3})*")
+_MAY_BE_A_LIST = lazy_regex(r"\d{3}(?:,[1-9]\d\d)+")  # such as the statuses [200,204]
+_LATER_GROUP = lazy_regex(r"\d{3}(?:\.\d+)?(?:\D.*)?")
 
 
 def with_backslashes(spot: Spot) -> str | None:

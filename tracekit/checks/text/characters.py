@@ -1,7 +1,8 @@
 """The characters that look or read alike: quotes, dashes, spaces and Unicode's normal forms."""
 
-import re
 import unicodedata
+
+from tracekit.core.lazy_regex import lazy_regex
 
 SINGLE_QUOTES = "‘’‚‛ʼ´′"
 DOUBLE_QUOTES = "“”„‟«»″"
@@ -10,16 +11,15 @@ CURRENCY_SIGNS = "$¢£¥฿₠-₿"
 # The scripts that put no spaces between words: Thai, Lao, Tibetan, Myanmar, Khmer, kana and Chinese characters.
 UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 
-# These are compiled when first used: most gradings never need them, and wide ranges are slow to compile.
-_INVISIBLE = "[\u00ad\u200b\u200e\u200f\u2060\ufe0f\ufeff]"
+_INVISIBLE = lazy_regex("[\u00ad\u200b\u200e\u200f\u2060\ufe0f\ufeff]")
 # NFKC would make 2² into 22, and would lose which spaces and commas group a number's digits.
-_KEPT_FROM_NFKC = "([ª²³¹º¼-¾⁰-₟™⅐-⅟①-⓿\u2009\u202f]|，(?<=[0-9]，)(?=[0-9]))"
-_LONG_DASH_BEFORE_NUMBER = rf"[—―](?<!\w.)(?=[0-9{CURRENCY_SIGNS}])"
-_WRAP_IN_UNSPACED = rf"\n(?<=[{UNSPACED}]\n)(?=[{UNSPACED}])"
+_KEPT_FROM_NFKC = lazy_regex("([ª²³¹º¼-¾⁰-₟™⅐-⅟①-⓿\u2009\u202f]|，(?<=[0-9]，)(?=[0-9]))")
+_LONG_DASH_BEFORE_NUMBER = lazy_regex(rf"[—―](?<!\w.)(?=[0-9{CURRENCY_SIGNS}])")
+_WRAP_IN_UNSPACED = lazy_regex(rf"\n(?<=[{UNSPACED}]\n)(?=[{UNSPACED}])")
 # A quoted line that wraps begins with >, which may be indented or nested.
 SPACE_OR_WRAP = r"(?:\n(?: {0,8}>)+|\s)"
-_SPACES = re.compile(rf"{SPACE_OR_WRAP}{{2,}}|[^\S ]")
-_WIDE_SPACES = "[\u00a0\u2000-\u200a\u202f\u205f\u3000]"
+_SPACES = lazy_regex(rf"{SPACE_OR_WRAP}{{2,}}|[^\S ]")
+_WIDE_SPACES = lazy_regex("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
 
 
 def with_plain_quotes(text: str) -> str:
@@ -33,7 +33,7 @@ def with_plain_dashes(text: str) -> str:
         return text
     if "—" in text or "―" in text:
         # A long dash is punctuation, and must not turn into a minus sign.
-        text = re.sub(_LONG_DASH_BEFORE_NUMBER, "--", text)
+        text = _LONG_DASH_BEFORE_NUMBER.sub("--", text)
     return _replace_each(text, DASHES, "-")
 
 
@@ -47,10 +47,10 @@ def in_normal_form(text: str) -> str:
     """Compose accents, spell out ligatures and full-width forms, and drop invisible characters."""
     if text.isascii():
         return text
-    text = re.sub(_INVISIBLE, "", text)
+    text = _INVISIBLE.sub("", text)
     if unicodedata.is_normalized("NFKC", text):
         return text
-    parts = re.split(_KEPT_FROM_NFKC, text)
+    parts = _KEPT_FROM_NFKC.split(text)
     parts[::2] = [unicodedata.normalize("NFKC", part) for part in parts[::2]]
     return "".join(parts)
 
@@ -64,7 +64,7 @@ def with_plain_characters(text: str) -> str:
 
 def with_ordinary_spaces(text: str) -> str:
     """Replace each no-break, thin or wide space with an ordinary one, and keep the lines."""
-    return text if text.isascii() else re.sub(_WIDE_SPACES, " ", text)
+    return text if text.isascii() else _WIDE_SPACES.sub(" ", text)
 
 
 def with_plain_spaces(text: str) -> str:
@@ -76,4 +76,4 @@ def with_plain_spaces(text: str) -> str:
 
 def _unwrapped(text: str) -> str:
     """Join the lines of an unspaced script, where a line break stands for nothing."""
-    return text if text.isascii() or "\n" not in text else re.sub(_WRAP_IN_UNSPACED, "", text)
+    return text if text.isascii() or "\n" not in text else _WRAP_IN_UNSPACED.sub("", text)

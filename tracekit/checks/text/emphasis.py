@@ -2,12 +2,14 @@
 
 import re
 
-_TOKEN = re.compile(r"```.*?(?:```|\Z)|``[^`\n]+``|`[^`\n]+`|\\[*_$%#&]|\*+|_+|\n\n", re.DOTALL)
+from tracekit.core.lazy_regex import lazy_regex
+
+_TOKEN = lazy_regex(r"```.*?(?:```|\Z)|``[^`\n]+``|`[^`\n]+`|\\[*_$%#&]|\*+|_+|\n\n", re.DOTALL)
 # What is in such a fence is no code, and its strings or lines may have emphasis.
-_FENCE_OF_TEXT = re.compile(r"(```(?:json|markdown|md|text)\s)(.*?)(```|)", re.DOTALL)
-_BOLD_PATH = re.compile(r"\*\*/[\w.][^*\s]*(?: [^*\s]+){0,8}(?<!/)\*\*")
-_OPENING_UNDERSCORE = re.compile(r"_(?<!\w_)")
-_BOLD_LETTERS = re.compile(r"\*\*[^\W\d_]{2,}\*\*")
+_FENCE_OF_TEXT = lazy_regex(r"(```(?:json|markdown|md|text)\s)(.*?)(```|)", re.DOTALL)
+_BOLD_PATH = lazy_regex(r"\*\*/[\w.][^*\s]*(?: [^*\s]+){0,8}(?<!/)\*\*")
+_OPENING_UNDERSCORE = lazy_regex(r"_(?<!\w_)")
+_BOLD_LETTERS = lazy_regex(r"\*\*[^\W\d_]{2,}\*\*")
 _MAX_MARKS = 3
 # It would close any emphasis or fence, and so reads differently after an open one.
 _CLOSING_MARKS = "\na* b_ ```*c*"

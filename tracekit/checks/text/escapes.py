@@ -3,12 +3,14 @@
 import json
 import re
 
+from tracekit.core.lazy_regex import lazy_regex
+
 # A string where JSON would have one, which may be cut off. A backslash elsewhere belongs to a path or to LaTeX.
 _STRING = r'(?P<opening>(?:^|[{\[:,])\s*+")(?P<body>(?:[^"\\\n]++|\\.)*+)(?P<closing>"?)'
 _CODE_POINTS = r"(?:\\u[0-9a-fA-F]{4})+"
-_STRING_OR_CODE_POINTS = re.compile(f"{_STRING}|{_CODE_POINTS}")
-CODE_POINTS = re.compile(_CODE_POINTS)
-_WINDOWS_PATH = re.compile(r'[A-Z]:\\[^\\"u](?:[^\\]*\\[^\\])?[\w.]*')
+_STRING_OR_CODE_POINTS = lazy_regex(f"{_STRING}|{_CODE_POINTS}")
+CODE_POINTS = lazy_regex(_CODE_POINTS)
+_WINDOWS_PATH = lazy_regex(r'[A-Z]:\\[^\\"u](?:[^\\]*\\[^\\])?[\w.]*')
 
 
 def unescaped(text: str) -> str:

@@ -3,6 +3,7 @@
 import re
 
 from tracekit.checks.text.characters import CURRENCY_SIGNS
+from tracekit.core.lazy_regex import lazy_regex
 
 CURRENCY = f"[{CURRENCY_SIGNS}]"
 # Such as $ or US$, which may stand between a minus sign and its digits.
@@ -14,8 +15,8 @@ _LATEX_JOINER = r"\{,\}|\\,"
 # A space or an underscore may also separate two numbers, as in run_42_001, so it is read both ways.
 _GROUP_SEPARATOR = f"(?:{_JOINER}|[_ ]|{_LATEX_JOINER})?"
 # After these a hyphen joins the parts of a range, a date or an id, or is half of a dash.
-_BEFORE_A_HYPHEN = re.compile(rf"(?:[0-9a-zß-ԯ%°)\]_-]|[0-9] ?{CURRENCY}|[0-9]['\"]|\+/|[ap]\.m\.)\Z")
-_HYPHEN_AT_END = re.compile(rf"-(?:{CURRENCY_PREFIX}|[a-z]{{2}}(?=\$))?\Z")
+_BEFORE_A_HYPHEN = lazy_regex(rf"(?:[0-9a-zß-ԯ%°)\]_-]|[0-9] ?{CURRENCY}|[0-9]['\"]|\+/|[ap]\.m\.)\Z")
+_HYPHEN_AT_END = lazy_regex(rf"-(?:{CURRENCY_PREFIX}|[a-z]{{2}}(?=\$))?\Z")
 _LOOK_BACK = 6
 
 

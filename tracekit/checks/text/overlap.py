@@ -7,22 +7,23 @@ from collections import Counter, defaultdict
 from tracekit.checks.text.characters import UNSPACED, with_plain_characters
 from tracekit.checks.text.emphasis import without_emphasis
 from tracekit.checks.text.escapes import unescaped
+from tracekit.core.lazy_regex import lazy_regex
 
 _GRAM_LENGTH = 3
 # To try this many texts is quicker than to index them.
 _MAX_TEXTS_TRIED = 4
 # A gram that more texts than this have is boilerplate, and they aren't visited one by one.
 _MAX_TEXTS_OF_A_RARE_GRAM = 16
-_ASCII_WORD = re.compile(r"\w+(?:'\w+)*")
+_ASCII_WORD = lazy_regex(r"\w+(?:'\w+)*")
 # `\w` leaves out combining marks, which are the vowels of Indian scripts.
 _LETTER = rf"(?:[^\W{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0970-\u0dff])"
-_WORD = rf"[{UNSPACED}]|{_LETTER}+(?:'{_LETTER}+)*"
+_WORD = lazy_regex(rf"[{UNSPACED}]|{_LETTER}+(?:'{_LETTER}+)*")
 
 
 def words_of(text: str) -> list[str]:
     """Split a text into words. In an unspaced script each character is one, as it is in a text of only symbols."""
     text = with_plain_characters(without_emphasis(unescaped(text))).casefold()
-    words = _ASCII_WORD.findall(text) if text.isascii() else re.findall(_WORD, text)
+    words = _ASCII_WORD.findall(text) if text.isascii() else _WORD.findall(text)
     return words or re.findall(r"\S", text)
 
 

@@ -6,31 +6,32 @@ from functools import cached_property
 from tracekit.checks.text import numbers
 from tracekit.checks.text.characters import SPACE_OR_WRAP, UNSPACED
 from tracekit.checks.text.numbers import CURRENCY, CURRENCY_PREFIX
+from tracekit.core.lazy_regex import lazy_regex
 
-_TOKEN = re.compile(
+_TOKEN = lazy_regex(
     r"(?P<dotted>[0-9]+(?:\.[0-9]+){2,})"
     r"|(?P<number>(?:[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+)(?:\.[0-9]+)?)"
     r"|(?P<dash>(?<=\S)\s+--?\s+(?=\S))"
     r"|(?P<space>\s+)"
     r"|."
 )
-_AMOUNT = re.compile(rf"(?:-?(?P<currency>{CURRENCY})?|(?P<signed_currency>{CURRENCY})-)(?=[0-9])")
-_UNIT = re.compile(f"%|{CURRENCY}")
-_START_OF_AN_ID = re.compile(r"[a-z][-_]?\Z")
-_CURRENCY_CODE = re.compile(r"\b(?:usd|eur|gbp|jpy|cny|rmb|inr|chf|cad|aud|rs)\Z")
+_AMOUNT = lazy_regex(rf"(?:-?(?P<currency>{CURRENCY})?|(?P<signed_currency>{CURRENCY})-)(?=[0-9])")
+_UNIT = lazy_regex(f"%|{CURRENCY}")
+_START_OF_AN_ID = lazy_regex(r"[a-z][-_]?\Z")
+_CURRENCY_CODE = lazy_regex(r"\b(?:usd|eur|gbp|jpy|cny|rmb|inr|chf|cad|aud|rs)\Z")
 _SPACE = f"{SPACE_OR_WRAP}+"
 # Models write Chinese both with and without a space beside a number or a Latin word.
-_BETWEEN_SCRIPTS = rf"(?<=[{UNSPACED}]) ?(?=[a-z0-9])|(?<=[a-z0-9]) ?(?=[{UNSPACED}])"
+_BETWEEN_SCRIPTS = lazy_regex(rf"(?<=[{UNSPACED}]) ?(?=[a-z0-9])|(?<=[a-z0-9]) ?(?=[{UNSPACED}])")
 _MAYBE_A_SPACE = "\ue000"  # stands for that in a phrase's text
 _OPTIONAL_SPACE = r"[^\S\n]?"
-_NEEDS_A_PATTERN = re.compile(rf"[0-9\s{_MAYBE_A_SPACE}-]")
-_LETTERS = re.compile(r"[^\W\d_]+")
-_LAST_GROUP = re.compile(r"(?<![0-9.])[0-9]+(?!,?[0-9])")
+_NEEDS_A_PATTERN = lazy_regex(rf"[0-9\s{_MAYBE_A_SPACE}-]")
+_LETTERS = lazy_regex(r"[^\W\d_]+")
+_LAST_GROUP = lazy_regex(r"(?<![0-9.])[0-9]+(?!,?[0-9])")
 
 # Compiling a phrase's pattern takes as long as hundreds of searches, and the phrase in a table's cell may be looked
 # for only once. So these first searches do without it where they can.
 _SEARCHES_WITHOUT_PATTERN = 20
-_END_OF_A_WORD = re.compile(r"[.,;:!?)]?(?: |\n|\Z)")
+_END_OF_A_WORD = lazy_regex(r"[.,;:!?)]?(?: |\n|\Z)")
 
 
 class Phrase:
@@ -38,7 +39,7 @@ class Phrase:
 
     def __init__(self, text: str) -> None:
         if not text.isascii():
-            text = re.sub(_BETWEEN_SCRIPTS, _MAYBE_A_SPACE, text)
+            text = _BETWEEN_SCRIPTS.sub(_MAYBE_A_SPACE, text)
         self._text = text
         self._is_literal = not _NEEDS_A_PATTERN.search(text)
         self._amount = _AMOUNT.match(text)

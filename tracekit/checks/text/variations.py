@@ -9,10 +9,11 @@ from tracekit.checks.text import characters
 from tracekit.checks.text.characters import DASHES, DOUBLE_QUOTES, SINGLE_QUOTES
 from tracekit.checks.text.emphasis import without_emphasis
 from tracekit.checks.text.escapes import unescaped
+from tracekit.core.lazy_regex import lazy_regex
 
 # A pattern's escape, set, opening of a group or count, or else one character.
-_TOKEN = r"(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?(?:<?[=!]|P?<\w+>|[a-zA-Z-]*[:)])|\{[0-9,]+\}|."
-_BETWEEN_LETTERS = r"(?<=\w)(?<!\\\w)[^\w\x00-\x7f](?=\w)"
+_TOKEN = lazy_regex(r"(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?(?:<?[=!]|P?<\w+>|[a-zA-Z-]*[:)])|\{[0-9,]+\}|.")
+_BETWEEN_LETTERS = lazy_regex(r"(?<=\w)(?<!\\\w)[^\w\x00-\x7f](?=\w)")
 _CODE_POINT = r"\\[xuUNpP]|\(\?a|:ascii:|[ !]-~"
 _MARKS = "[*_`]*"
 
@@ -93,7 +94,7 @@ def plain_source(source: str) -> str:
             return match[0]
         return characters.with_plain_spaces(characters.with_plain_dashes(characters.with_plain_quotes(match[0])))
 
-    return re.sub(_BETWEEN_LETTERS, plain, unicodedata.normalize("NFC", source))
+    return _BETWEEN_LETTERS.sub(plain, unicodedata.normalize("NFC", source))
 
 
 def ignored_by(source: str) -> list[Variation]:
@@ -111,7 +112,7 @@ def words_needed_by(source: str) -> list[str]:
     """Return lower-case words of which any match has one. Returns none where that is hard to tell."""
     if re.search(rf"{_CODE_POINT}|\\[gL]|\(\?(?:#|[a-zA-Z]*x)|\[.*\[:", source):
         return []
-    return _words_needed_in_group(iter(re.findall(_TOKEN, source)))
+    return _words_needed_in_group(iter(_TOKEN.findall(source)))
 
 
 def _words_needed_in_group(tokens: Iterator[str]) -> list[str]:
@@ -150,5 +151,5 @@ def _rarest_need(series: list[str | list[str]]) -> list[str]:
 def widened(source: str, variations: list[Variation]) -> str:
     """Rewrite a pattern so that it allows for these variations."""
     for variation in variations:
-        source = "".join(map(variation.widen, re.findall(_TOKEN, source)))
+        source = "".join(map(variation.widen, _TOKEN.findall(source)))
     return source

@@ -1,12 +1,12 @@
 """This dialect reads Anthropic's Messages API, also as Vertex and Bedrock's invoke API carry it."""
 
-import re
 from typing import Any
 from urllib.parse import unquote
 
 from tracekit.core import jsonish
 from tracekit.core.gaps import Gap, unknown_content, unreadable
 from tracekit.core.jsonish import Json, as_count, as_dict, as_str
+from tracekit.core.lazy_regex import lazy_regex
 from tracekit.core.transcript import Message, Part
 from tracekit.providers.dialect import Dialect, Request, Response
 from tracekit.providers.dialects.anthropic_content import read_content, read_message
@@ -19,7 +19,7 @@ from tracekit.providers.history import read_history
 
 __all__ = ["DIALECT", "read_content", "read_message", "read_system", "read_tools", "read_usage"]
 
-_MODEL_IN_PATH = r"/models?/(.+)(?::\w*[rR]awPredict|/invoke[\w-]*)$"
+_MODEL_IN_PATH = lazy_regex(r"/models?/(.+)(?::\w*[rR]awPredict|/invoke[\w-]*)$")
 _EVENTS_WITHOUT_CONTENT = ("content_block_stop", "message_delta", "message_stop", "ping", "error", "vertex_event")
 # For each type of delta: the field that has its piece, and the types of block that it can belong to.
 _DELTAS = {
@@ -63,7 +63,7 @@ def _may_change_tools(message: Message) -> bool:
 
 
 def _model_in_path(path: str) -> str | None:
-    match = re.search(_MODEL_IN_PATH, path)
+    match = _MODEL_IN_PATH.search(path)
     return unquote(match[1]) if match else None
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from tracekit.core import jsonish
 from tracekit.core.gaps import Gap, unknown_content, unreadable
 from tracekit.core.jsonish import Json, add_counts, as_count, as_dict, as_dicts, as_str
+from tracekit.core.lazy_regex import lazy_regex
 from tracekit.core.transcript import Call, Message, Part, Tool, Usage
 from tracekit.providers.dialect import Dialect, Request, Response
 from tracekit.providers.dialects.blocks import (
@@ -56,7 +57,7 @@ _CANDIDATE_KEYS = {
     *("citationMetadata", "groundingMetadata", "groundingAttributions", "urlContextMetadata"),
 }
 # One step of a JSON path: .name, ['name'] or [0].
-_JSON_PATH_STEP = r"\.([^.\[]+)|\['(.*?)']|\[(\d+)]"
+_JSON_PATH_STEP = lazy_regex(r"\.([^.\[]+)|\['(.*?)']|\[(\d+)]")
 
 
 def _read_system(system: Any) -> list[Message]:
@@ -228,7 +229,7 @@ def _with_partial_argument(args: Any, partial: Json) -> Any:
     if value is None and "nullValue" not in partial:
         return args
     path: list[str | int] = []
-    for name, quoted_name, index in re.findall(_JSON_PATH_STEP, as_str(partial.get("jsonPath"))):
+    for name, quoted_name, index in _JSON_PATH_STEP.findall(as_str(partial.get("jsonPath"))):
         path.append(int(index) if index else name or quoted_name)
     return _with_value_at(args, path, value)
 

@@ -1,16 +1,16 @@
 """The socket that the proxy listens on, and the URLs by which clients reach it."""
 
-import re
 import socket
 from dataclasses import dataclass
 
 from tracekit.core.errors import TracekitError
+from tracekit.core.lazy_regex import lazy_regex
 
 BACKLOG = 4096
 
 _LOOPBACK = "127.0.0.1"
 _LOOPBACK_OF_WILDCARD = {"0.0.0.0": _LOOPBACK, "::": "::1"}
-_HOST = r"[\w.-]+|\[?[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:]*]?"
+_HOST = lazy_regex(r"[\w.-]+|\[?[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:]*]?")
 _MAX_PORT = 65535
 
 
@@ -33,7 +33,7 @@ class Address:
 
         `advertise` is the host by which clients know this machine, where that isn't the one listened on.
         """
-        if advertise and not re.fullmatch(_HOST, advertise):
+        if advertise and not _HOST.fullmatch(advertise):
             raise TracekitError(f"--advertise takes a host, such as host.docker.internal, not {advertise!r}")
         host, _, port = (listen or f"{_LOOPBACK}:0").rpartition(":")
         host = host.strip("[]") or _LOOPBACK
