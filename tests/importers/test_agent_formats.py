@@ -362,9 +362,23 @@ def test_a_sub_agent_with_a_file_of_its_own_is_part_of_the_run(tk, parent, sub_a
     assert not [gap for gap in read.gaps if "calls" in gap.hides]
 
 
+def gemini_with_sub_agent(*messages):
+    return {
+        "session-1.jsonl": [sample.gemini_header(), gemini_user(1, "Ask."), GEMINI_DELEGATES, gemini_reply(9, "Ok")],
+        "g1/g2.jsonl": [sample.gemini_header("g2", kind="subagent"), *messages],
+    }
+
+
+@pytest.mark.parametrize("calls", [[], [gemini_call("complete_task", id="c2")]])
+def test_a_gemini_sub_agent_may_end_without_text(tk, calls):
+    [read] = imported_folder(tk, gemini_with_sub_agent(*sample.GEMINI_MESSAGES[:2], gemini_reply(5, "", *calls)))
+    assert not read.gaps
+
+
 @pytest.mark.parametrize(
     "files",
     [
+        gemini_with_sub_agent(*sample.GEMINI_MESSAGES[:2]),
         {
             "t1/t1.jsonl": [cursor_line("user", text("Ask.")), CURSOR_DELEGATES, cursor_line("assistant", text("Ok"))],
             "t1/subagents/t2.jsonl": sample.CURSOR[:2],

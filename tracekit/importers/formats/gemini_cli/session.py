@@ -37,6 +37,7 @@ class _ConversationReader:
         self.model: str | None = None
         self.incomplete: str | None = None
         self.times: list[float] = []
+        self.ends_with_no_call = False  # its last message is a response that shows no call
         self._log = log
         self._history = history
         self._sub_agents = sub_agents
@@ -65,6 +66,7 @@ class _ConversationReader:
 
     def _add(self, message: Message, details: CallDetails | None = None) -> None:
         message.conversation = self._conversation
+        self.ends_with_no_call = message.role == "assistant" and not message.calls
         self._log.add(message, details)
 
     def _note_time(self, record: Json) -> float | None:
@@ -169,7 +171,12 @@ class _ConversationReader:
         if history and any(record.get("type") == "user" for record in history.messages.values()):
             conversation = len(self._log.sub_agents) + 1
             self._log.sub_agents[conversation] = SubAgent(name or call.name, call.id)
-            _ConversationReader(self._log, history, self._sub_agents, conversation).read()
+            reader = _ConversationReader(self._log, history, self._sub_agents, conversation)
+            reader.read()
+            # Some versions leave out the call to `complete_task`, so the last response looks empty.
+            has_returned = bool(result) and reader.ends_with_no_call
+            if reader.incomplete and not has_returned:
+                self._log.add_gap(omissions.unfinished_sub_agent(name or call.name))
         elif name or session_id:
             self._log.add_gap(omissions.unseen_sub_agent(name or call.name))
 
