@@ -61,15 +61,27 @@ class _Arguments:
                 self.words.append(_Word(text, last_flag))
                 last_flag = None
 
+    @property
+    def task(self) -> str | None:
+        """The first word, apart from `run`, if it is a well-known task and can't be a flag's value."""
+        word = next((word for word in self.words if word.text != "run"), None)
+        return word.text if word and word.text in programs.TASKS and not word.after_flag else None
+
     def _add_flags(self, argument: str) -> str | None:
         """Add the flags of one argument. Returns the last, unless it has its value already."""
         group = _SHORT_FLAGS.fullmatch(argument) if self._groups_flags else None
-        if group and (" " in group[2] or argument[:2] in self._flags_with_a_word):  # as in `-m"fix it"` or `-XPUT`
+        if group and " " in group[2]:  # as in `-m"fix it"`
             names = [argument[:2]]
             value = argument[2:].removeprefix("=")
         elif group:
-            names = [f"-{letter}" for letter in _SHORT_FLAG.findall(group[1])]
-            value = group[2].removeprefix("=")
+            names = []
+            end = 0
+            for flag in _SHORT_FLAG.finditer(group[1]):
+                names.append(f"-{flag[0]}")
+                end = flag.end()
+                if names[-1] in self._flags_with_a_word:  # as in `-sXPUT`
+                    break
+            value = argument[1 + end :].removeprefix("=")
         else:
             name, _, value = argument.partition("=")
             # Where a long flag has one dash, it may mostly be written with two.
@@ -104,7 +116,8 @@ class CommandPattern:
         self.words = (self.program, *arguments)
         self._arguments = _Arguments(self.program, tuple(arguments))
         # `python -m pytest` describes pytest too.
-        idle_flags = {flag for word in self.words for flag in programs.IDLE_FLAGS.get(word, ())}
+        names = (*self.words, " ".join(self.words[:2]))
+        idle_flags = {flag for name in names for flag in programs.IDLE_FLAGS.get(name, ())}
         self._idle_flags = idle_flags if idle_flags.isdisjoint(arguments) else set()
 
     def test(self, words: tuple[str, ...]) -> bool | None:
@@ -120,6 +133,8 @@ class CommandPattern:
         actual = _Arguments(program, words[1:])
         if wanted.subcommand in programs.GIT_SUBCOMMANDS and actual.subcommand != wanted.subcommand:
             return None if _may_be(actual.subcommand or "", wanted.subcommand) else False
+        if program in programs.WITH_ONE_TASK and wanted.task and actual.task not in (None, wanted.task):
+            return False
 
         has_flags = all(flag in actual.flags or _any_fits(flag, actual.flags) for flag in wanted.flags)
         if has_flags and _has_words(wanted.words, actual.words, in_doubt=False):

@@ -34,6 +34,15 @@ SYNONYMS = {
 # Other names for a subcommand, by program.
 SUBCOMMAND_ALIASES = {"npm": {"i": "install", "add": "install", "t": "test"}, "pnpm": {"i": "install", "t": "test"}}
 
+# These do one task at a time, and a later word may be a folder or a package: `go vet ./test` tests nothing.
+WITH_ONE_TASK = frozenset({"bun", "cargo", "go", "npm", "pnpm", "yarn"})
+TASKS = frozenset(
+    {
+        *("add", "build", "check", "clippy", "eslint", "fmt", "format", "help", "install", "lint", "list", "prettier"),
+        *("remove", "test", "uninstall", "vet", "view"),
+    }
+)
+
 # With one of these flags, a test runner or a linter only describes itself or its tests.
 _ABOUT_ITSELF = ("--help", "--version")
 IDLE_FLAGS = {
@@ -41,7 +50,10 @@ IDLE_FLAGS = {
     "unittest": ("--help", "-h"),
     "tox": (*_ABOUT_ITSELF, "-l", "--listenvs"),
     "jest": (*_ABOUT_ITSELF, "--listTests", "--showConfig"),
-    "cargo": ("--help", "--no-run", "--list"),
+    "cargo": ("--no-run",),
+    "cargo test": ("--help", "--list"),
+    "go test": ("--help", "-help", "-h", "-list"),
+    "make": (*_ABOUT_ITSELF, "-n", "--dry-run"),
     **dict.fromkeys(["vitest", "mocha", "ruff", "mypy", "eslint", "tsc"], _ABOUT_ITSELF),
 }
 
