@@ -32,6 +32,7 @@ class CaseReference(str):
     """The argument of `$case`, once its grader has been joined with a table."""
 
     value_for: Callable[[str], Any]  # takes a scenario; raises MissingEvidence or InvalidValue
+    read_as: str | None = None  # the `as` beside it
     misreadings: Mapping[str, Misreading] = {}  # by scenario
 
 

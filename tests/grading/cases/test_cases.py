@@ -346,6 +346,10 @@ def test_an_answer_that_is_only_a_piece_of_another_word_does_not_pass(tk):
         ("No", "Noted.", "unknown"),
         ("Niger", "It is **Nigeria**.", "unknown"),
         ("valid", "That is invalid.", "unknown"),
+        ("A", "B, as it is a mammal.", "unknown"),
+        ("D", "I'd say B.", "unknown"),
+        ("A", "It is A because it flies.", "pass"),
+        ("B", "I choose 'b'.", "pass"),
         ("No", "I know: no.", "pass"),
         ("cat", "Two cats.", "pass"),
         ("cancel", "It was cancelled.", "pass"),
@@ -356,7 +360,7 @@ def test_an_answer_that_is_only_a_piece_of_another_word_does_not_pass(tk):
     ]
     tk.add(*[answered(f"q-{row}", reply) for row, (_, reply, _) in enumerate(examples)])
     tk.write("graders/cases.csv", table_of(*[cell for cell, _, _ in examples]))
-    for check in ("reply_mentions_all: [{$case: x}]", "reply_mentions_any: '{{x}}'"):
+    for check in ("reply_mentions_all: [{$case: x}]", "reply_mentions_any: '{{x}}'", "reply_matches: '{{x}}'"):
         tk.grader(HEAD + f"checks: [{check}]")
         assert verdicts(tk.grade()) == [verdict for _, _, verdict in examples]
     assert "`No` is found only inside a longer word" in tk.grade().selected[0].checks[0].outcome.reason
@@ -367,6 +371,18 @@ def test_an_answer_that_is_only_a_piece_of_another_word_does_not_pass(tk):
     tk.write("graders/cases.csv", table_of('["I", "No"]', '["Noted"]'))
     tk.grader(HEAD + "checks: [reply_mentions_all: {$case: x, as: json}]")
     assert verdicts(tk.grade())[:2] == ["unknown", "pass"]
+
+
+def test_an_answer_that_a_pattern_finds_only_inside_a_longer_number_does_not_pass(tk):
+    replies = ["It is 42.", "It is 4.5.", "It is 0.4", "It is 4,000.", "It is 4.", "It is 4.0", "Not 42, but $4"]
+    tk.add(*[answered(f"q-{row}", reply) for row, reply in enumerate(replies)])
+    tk.write("graders/cases.csv", table_of(*["4"] * len(replies)))
+    tk.grader(HEAD + "checks: [reply_matches: {$case: x}]")
+    assert verdicts(tk.grade()) == ["unknown"] * 4 + ["pass"] * 3
+
+    for check in ("{$case: x, as: pattern}", "'{{x}}.?'"):
+        tk.grader(HEAD + f"checks: [reply_matches: {check}]")
+        assert verdicts(tk.grade()) == ["pass"] * 7
 
 
 def test_a_forbidden_number_that_is_written_for_people_is_no_way_past_a_rule(tk):

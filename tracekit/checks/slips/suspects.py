@@ -49,8 +49,8 @@ def find_suspects(check: Check, spot: Spot) -> Iterator[Suspect]:
         yield _CallsFromCells(check.kind, argument)
     if CASE in text:
         yield from [_MisreadCell(spot) for spot in argument.find_all(CASE) if spot.value.misreadings]
-    if check.kind in ("reply_mentions_any", "reply_mentions_all"):
-        yield from word_suspects(argument, _said)
+    if check.kind in ("reply_mentions_any", "reply_mentions_all", "reply_matches"):
+        yield from word_suspects(argument, _said, is_a_pattern=check.kind == "reply_matches")
 
 
 class _MisreadCell(Suspect):

@@ -16,24 +16,33 @@ from tracekit.core.transcript import Transcript
 # Only English letters join, since many scripts have no spaces between their words.
 _LETTER = lazy_regex("[a-z]")
 # What may follow a word without making it another. A short word with a longer ending is mostly another, as `noted` is.
-_ENDING_OF_SHORT_WORD = lazy_regex("s?(?![a-z])")
-_ENDING = lazy_regex("(e?s|d|[a-z]?(ed|ing))?(?![a-z])")
+_ENDING_OF_SHORT_WORD = "s?(?![a-z])"
+_ENDING = "(e?s|d|[a-z]?(ed|ing))?(?![a-z])"
 _MAX_SHORT_WORD = 3
+# The letter of a choice is neither the end of "I'd" nor the article in "a mammal".
+_BEFORE_A_CHOICE = "(?<![a-z])(?<![a-z]['’])(?!(?-i:a) [a-z])"
+_BEFORE_A_NUMBER = "(?<![0-9])(?<![0-9][.,])"
+_AFTER_A_NUMBER = r"(?![0-9]|\.0*[1-9]|,[0-9]{3})"
+
+_PLAIN_STARTS = ("", " ", "\n", "*", '"')
+_PLAIN_END = lazy_regex(r"""[.,;:!?)]?(?:[\s*"]|\Z)""")
+_ESCAPE = lazy_regex(r"\\(.)")
 
 
-def word_suspects(mentions: Spot, texts: Texts) -> Iterator[Suspect]:
-    """List the cells among some mentions. Whoever fills a table gives answers, and doesn't think of substrings."""
-    for item in mentions.items():
-        if is_reference(item.value) and CASE in item.value:
-            yield _CellInsideAWord(item, texts)
+def word_suspects(argument: Spot, texts: Texts, *, is_a_pattern: bool) -> Iterator[Suspect]:
+    """List the cells that a check looks for. Whoever fills a table gives answers, and doesn't think of substrings."""
+    for item in argument.items():
+        if is_reference(item.value) and CASE in item.value and item.value[CASE].read_as != "pattern":
+            yield _CellInsideAWord(item, texts, is_a_pattern)
 
 
 class _CellInsideAWord(Suspect):
-    """A cell that is looked for as a mention, and so may be found inside a longer word."""
+    """A cell that is looked for as plain text, and so may be found inside a longer word."""
 
-    def __init__(self, spot: Spot, texts: Texts) -> None:
+    def __init__(self, spot: Spot, texts: Texts, is_a_pattern: bool) -> None:
         self._spot = spot
         self._texts = texts
+        self._is_a_pattern = is_a_pattern
 
     def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
         try:
@@ -41,41 +50,58 @@ class _CellInsideAWord(Suspect):
         except (MissingEvidence, InvalidValue):  # the check's own outcome says so
             return ()
         texts = self._texts(run)
-        terms = one_or_many(cell)
+        terms = [_plain_text_of(cell)] if self._is_a_pattern else one_or_many(cell)
         words = [term for term in terms if isinstance(term, str)]
-        pieces = [word for word in words if any(_is_only_a_piece(word, text) for text in texts)]
+        pieces = [word for word in words if any(self._is_only_a_piece(word, text) for text in texts)]
         if not pieces:
             return ()
 
-        meant: list[Any] = [{"$matches": _as_word(term)} if term in pieces else term for term in terms]
-        value = meant if isinstance(cell, list) else meant[0]
-        problem = f"{shown(pieces[0])} is found only inside a longer word; look for whole words with `reply_matches`"
+        if self._is_a_pattern:
+            value: Any = self._as_word(pieces[0])
+            remedy = r"put `\b` around the cell"
+        else:
+            meant = [{"$matches": self._as_word(term)} if term in pieces else term for term in terms]
+            value = meant if isinstance(cell, list) else meant[0]
+            remedy = "look for whole words with `reply_matches`"
+        problem = f"{shown(pieces[0])} is found only inside a longer word or phrase; {remedy}"
         return [Correction(self._spot.keys, value, self._spot.line, problem, "", is_tentative=True, is_in_a_cell=True)]
 
-
-def _is_only_a_piece(term: str, text: str) -> bool:
-    """Say whether a text has a term, but never as a word. It compiles no pattern, since each row has its own term."""
-    term = term.lower()
-    text = unescaped(text).lower()
-    start = text.find(term)
-    if start < 0:
-        return False
-    while start >= 0:
-        is_joined_before = start > 0 and _LETTER.match(term) and _LETTER.match(text, start - 1)
-        is_joined_after = _LETTER.match(term[-1:]) and not _ending(term).match(text, start + len(term))
-        if not is_joined_before and not is_joined_after:
+    def _is_only_a_piece(self, term: str, text: str) -> bool:
+        """Say whether a text has a term, but never as a word."""
+        text = unescaped(text)
+        lower_text = text.lower()
+        start = lower_text.find(term.lower())
+        if start < 0:
             return False
-        start = text.find(term, start + 1)
-    return True
+        # Each row has its own term, so the usual case is settled without compiling a pattern.
+        stands_alone = lower_text[start - 1 : start] in _PLAIN_STARTS and _PLAIN_END.match(
+            lower_text, start + len(term)
+        )
+        if stands_alone and len(term) > 1:
+            return False
+        return not re.search(self._as_word(term), text, re.IGNORECASE)
+
+    def _as_word(self, term: str) -> str:
+        """Write the pattern that finds a term as a word. A mention is never found inside a longer number anyway."""
+        term = term.lower()
+        if _LETTER.fullmatch(term):
+            return f"{_BEFORE_A_CHOICE}{term}(?![a-z])"
+        before = ""
+        if _LETTER.match(term):
+            before = "(?<![a-z])"
+        elif self._is_a_pattern and term[:1].isdigit():
+            before = _BEFORE_A_NUMBER
+        after = ""
+        if _LETTER.match(term[-1:]):
+            after = _ENDING_OF_SHORT_WORD if len(term) <= _MAX_SHORT_WORD else _ENDING
+        elif self._is_a_pattern and term[-1:].isdigit():
+            after = _AFTER_A_NUMBER
+        return before + escaped(term) + after
 
 
-def _as_word(term: str) -> str:
-    """Write the pattern that finds a term wherever `_is_only_a_piece` takes it for a word."""
-    term = term.lower()
-    before = "(?<![a-z])" if _LETTER.match(term) else ""
-    after = _ending(term).pattern if _LETTER.match(term[-1:]) else ""
-    return before + escaped(term) + after
-
-
-def _ending(term: str) -> re.Pattern[str]:
-    return _ENDING_OF_SHORT_WORD if len(term) <= _MAX_SHORT_WORD else _ENDING
+def _plain_text_of(pattern: Any) -> str | None:
+    """Return the one text that a pattern finds, or None if the grader has put syntax around its cell."""
+    if not isinstance(pattern, str):
+        return None
+    text = _ESCAPE.sub(r"\1", pattern)
+    return text if escaped(text) == pattern else None

@@ -64,7 +64,6 @@ class Slot(CaseReference):
     texts: list[str]  # before, between and after the columns
     is_one_cell: bool  # it has one column, and no other text
     is_value: bool = False  # it is written `{$case: …}`
-    read_as: str | None = None  # that mapping's `as`
     _shell: ShellTemplate | None = None
 
     def filled(self, cells: dict[str, Any], has_types: bool) -> Any:
