@@ -69,6 +69,19 @@ def test_a_transcript_and_its_grades_can_be_pickled(stored):
     assert (transcript.messages[-1].text, grades.runs[0].facts) == ("Hello.", {"reward": 1})
 
 
+def test_a_turn_can_be_pickled(stored):
+    turn = pickle.loads(pickle.dumps(tracekit.run(stored[0].id).turn(1)))
+    assert (turn.reply, turn.messages[0].text) == ("Hello.", "Hi")
+
+
+def test_a_run_keeps_its_own_project_when_the_working_folder_changes(tk, stored, monkeypatch):
+    found = tracekit.run(stored[1].id)
+    listed = tracekit.runs()
+    tk.write("other/graders/lenient.yaml", "{scenario: '*', checks: [replies: true]}")
+    monkeypatch.chdir("other")
+    assert [one.verdict for one in (found, *listed)] == ["fail", "pass", "fail"]
+
+
 def test_a_mistake_in_a_grader_stops_only_the_verdicts(tk, stored):
     tk.grader("{scenario: '*', checks: [calls_tol: wave]}")
     found = tracekit.run(stored[0].id)

@@ -31,6 +31,18 @@ def test_a_block_records_takes_facts_and_is_graded(tk, upstream):
     assert (grades.exit_status, [(one.before, one.verdict) for one in grades.flips]) == (0, [("fail", "pass")])
 
 
+def test_a_block_may_change_the_working_folder(tk, upstream, monkeypatch):
+    tk.grader("{scenario: s, checks: [reply_matches: goodbye]}")
+    (tk.path / "work").mkdir()
+    for block in (tracekit.recording, tracekit.replaying):
+        monkeypatch.chdir(tk.path)
+        with block("s") as session:
+            monkeypatch.chdir("work")
+            openai.OpenAI().chat.completions.create(model="m", messages=[user("hi")])
+        assert [graded.verdict for graded in session.grade()] == ["fail"]
+    assert not os.listdir(tk.path / "work")
+
+
 def test_an_exception_leaves_the_run_incomplete(tk, upstream):
     with pytest.raises(KeyError), tracekit.recording("s") as session:
         openai.OpenAI().chat.completions.create(model="m", messages=[user("hi")])
@@ -51,7 +63,8 @@ def ask():
     return make()
 
 @pytest.mark.tracekit("greet")
-def test_greet(ask, tracekit_facts):
+def test_greet(ask, tracekit_facts, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     ask(os.environ.get("GREETING", "hi"))
     tracekit_facts(reward=int(os.environ.get("REWARD", 1)))
 

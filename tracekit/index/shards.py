@@ -101,7 +101,9 @@ class Shard(NamedTuple):
 
         # A worker on another machine may not see the store, and must not take that for an empty one.
         if not self.store.root.is_dir():
-            raise TracekitError(f"the store {self.store} isn't there; a cluster's workers need to be able to read it")
+            raise TracekitError(
+                f"the store {self.store} isn't there: it was removed, or a cluster's worker can't see it"
+            )
 
         listing = Listing(runs=[], faults=[])
         briefs = []

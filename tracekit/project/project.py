@@ -123,6 +123,16 @@ class Project:
         """Where the store, the graders and the settings are."""
         return [path for path in (self.store.root, self.graders_path, self.settings_path) if path]
 
+    def anchored(self) -> "Project":
+        """Return a project with absolute paths, for use beside the user's code, which may change the working folder."""
+        other = copy.copy(self)
+        other.store = copy.copy(self.store)
+        other.store.root = self.store.root.absolute()
+        other.graders_path = self.graders_path.absolute()
+        other._catalog = None
+        other._result_cache = None
+        return other
+
     # The store
 
     @property

@@ -67,7 +67,7 @@ def recording(
     graders: PathLike | None = None,
 ) -> Iterator[Session]:
     """Record what is sent inside the block. With a scenario, that is one run; an exception leaves it incomplete."""
-    project = Project(store, graders)
+    project = Project(store, graders).anchored()
     with recording_block(project, SharedAddress(), scenario=scenario, name=name, upstreams=upstreams) as session:
         yield session
 
@@ -88,7 +88,7 @@ def replaying(
 
     After a miss, leaving the block raises ReplayMiss, even if the error was swallowed inside it.
     """
-    project = Project(store, graders)
+    project = Project(store, graders).anchored()
     runs = ReplayableRuns.select(project, recording)
     options = ReplayOptions(on_miss=on_miss, mask_paths=mask_paths, mask_patterns=mask_patterns)
     planned = runs.plan(scenario, trial)[0]

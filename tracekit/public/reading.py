@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from tracekit.core.errors import TracekitError
 from tracekit.core.run import Run
 from tracekit.core.text import clip, plural
-from tracekit.core.transcript import Round, Transcript
+from tracekit.core.transcript import Round, Transcript, fully_read
 from tracekit.core.verdicts import Outcome, Verdict
 from tracekit.grading.evaluator import Evaluator
 from tracekit.grading.rates import read_rate
@@ -83,6 +83,7 @@ class GradedTranscript(Transcript):
 
     def narrowed(self, rounds: list[Round], view: type[Transcript] | None = None) -> Transcript:
         """Narrow the scope. The result has no verdicts, since those are the whole run's."""
+        fully_read(self)  # so that the result can be pickled
         return super().narrowed(rounds, view or Transcript)
 
 
@@ -143,7 +144,7 @@ def run(id: str, *, store: PathLike | None = None, graders: PathLike | None = No
     """Read one stored run, by any unique prefix of its id."""
     if not isinstance(id, str):
         raise TracekitError(f"a run's id is text, such as `transcript.run.id`, and not {clip(repr(id), 60)}")
-    project = Project(store, graders)
+    project = Project(store, graders).anchored()
     return next(_with_verdicts(project, [project.catalog.find(id)]))
 
 
@@ -160,7 +161,7 @@ def runs(
     graders: PathLike | None = None,
 ) -> Iterator[GradedTranscript]:
     """Read the stored runs. The arguments narrow them as the commands' options of the same names do."""
-    project = Project(store, graders)
+    project = Project(store, graders).anchored()
     selection = _selection(
         recording=recording, scenario=scenario, model=model, verdict=verdict, check=check, tag=tag, where=where
     )

@@ -36,6 +36,7 @@ class MarkedTests:
         project = Project()
         evaluator = project.evaluator()
         project.remember_graders(evaluator)
+        project = project.anchored()  # only now, so that the checks' places stay short
         return cls(
             mode=mode,
             project=project,
