@@ -82,6 +82,21 @@ def test_a_check_that_uses_up_its_rounds_still_has_its_calls(tk, outcomes, scope
     assert [outcome.verdict for outcome in outcomes(f"{{python: own.py:check, {scope}}}", RUN)] == ["fail"]
 
 
+@pytest.mark.parametrize("scope", ["", "turn: 1", "each: round", "agent: main"])
+def test_a_check_can_pickle_its_run_for_a_cache_or_a_process_of_its_own(tk, scope):
+    source = """
+        import pickle
+        def parts(run):
+            return run.reply, run.calls, run.messages, run.facts, run.is_narrowed, run.whole.rounds
+        def check(run):
+            return parts(pickle.loads(pickle.dumps(run))) == parts(run)
+    """
+    tk.add(RUN)
+    tk.grader(source, "own.py")
+    tk.grader(f"{{scenario: s, checks: [{{python: own.py:check, {scope}}}]}}")
+    assert verdicts(tk.grade()) == ["pass"]
+
+
 def test_each_folder_and_version_imports_its_own_neighbours_inside_a_function(tk):
     tk.add(RUN)
     for folder, value in (("a", True), ("b", False)):

@@ -376,6 +376,12 @@ class Transcript:
         self._gap_places: dict[tuple[str, int | None], list[int]] | None = None
         self._last_seq: int | None = None
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Copy or pickle it as a plain transcript with every part decoded, which needs no store."""
+        arguments = (self.run, self.rounds, self.facts, self.detail, self.caveats, self._whole)
+        slots = {"calls": self.calls, "agent_rounds": self.agent_rounds}
+        return Transcript, arguments, (None, slots)
+
     @property
     def rounds(self) -> list[Round]:
         if isinstance(self._rounds, StoredRounds):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from tracekit.core.errors import TracekitError
 from tracekit.core.run import Run
 from tracekit.core.text import clip, plural
-from tracekit.core.transcript import Round, Transcript, fully_read
+from tracekit.core.transcript import Round, Transcript
 from tracekit.core.verdicts import Outcome, Verdict
 from tracekit.grading.evaluator import Evaluator
 from tracekit.grading.rates import read_rate
@@ -53,10 +53,6 @@ class GradedTranscript(Transcript):
         rounds = plural(len(self.rounds), "round")
         return f"<run {self.run.short_id}: {self.run.title}, {rounds}, {plural(len(self.calls), 'tool call')}>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle it as a plain transcript, since its verdicts need this process's hold on the store."""
-        return Transcript, (self.run, self.rounds, self._facts, self.detail, self.caveats)
-
     @property
     def verdict(self) -> Verdict | None:
         return self._grade().verdict
@@ -83,7 +79,6 @@ class GradedTranscript(Transcript):
 
     def narrowed(self, rounds: list[Round], view: type[Transcript] | None = None) -> Transcript:
         """Narrow the scope. The result has no verdicts, since those are the whole run's."""
-        fully_read(self)  # so that the result can be pickled
         return super().narrowed(rounds, view or Transcript)
 
 

@@ -94,10 +94,9 @@ def _copy_facts(whole: Transcript) -> bytes | Json:
 
 
 def _with_own_rounds(transcript: Transcript) -> Transcript:
-    own = copy(transcript)
-    own.rounds = _copy_rounds(transcript.rounds)
-    own.calls = calls_in(own.rounds)
-    own.caveats = _copy_caveats(transcript.caveats)
+    rounds = _copy_rounds(transcript.rounds)
+    caveats = _copy_caveats(transcript.caveats)
+    own = type(transcript)(transcript.run, rounds, transcript._facts, transcript._detail, caveats)
     if transcript.agent_rounds is not None:
         own.agent_rounds = _copy_rounds(transcript.agent_rounds)
     return own
