@@ -171,6 +171,23 @@ def test_a_sub_agents_failed_call_is_a_gap_in_its_calls_but_not_in_the_reply(tk)
     assert verdicts(tk, checks) == ["unknown", "pass", "pass"]
 
 
+@pytest.mark.parametrize("has_second_turn", [False, True])
+def test_an_agents_own_gap_counts_where_another_agent_has_one_before_it(tk, has_second_turn):
+    delegate = asks(("task", {"prompt": "Look it up."}))
+    tools = [offered("task")]
+    history = [system("Boss."), ASK, delegate, result("It is")]
+    traffic = [
+        chat(history[:2], delegate, tools),
+        cut([system("Worker."), user("Look it up.")], said("It is")),
+        cut(history, said("The refund is"), tools=tools),
+    ]
+    if has_second_turn:
+        unreadable = user([{"type": "text", "text": "And this?"}, {"type": "hologram"}])
+        traffic.append(chat([*history, said("The refund is"), unreadable], said("No."), tools))
+    store_traffic(tk, *traffic)
+    assert verdicts(tk, "{reply_not_matches: done, agent: main, turn: 1}") == ["unknown"]
+
+
 def test_the_usual_answer_tools_can_be_kept_beside_ones_own(tk):
     tk.write("tracekit.toml", 'answer_tools = ["$usual", "tell"]')
     tk.add(*[run(user("Well?"), asks((name, {"answer": "Soon."}))) for name in ("tell", "final_answer", "look")])

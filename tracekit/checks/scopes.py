@@ -78,8 +78,9 @@ def _of_agent(test: Test, name: str) -> Test:
             return Outcome("unknown", _why_no_agent(name, run))
 
         scope.agent_rounds = agent_rounds
-        places = {None, *own} if name == "main" else {None, UNSEEN_SUB_AGENT, *own}
-        scope.caveats = replace(run.caveats, gaps=[gap for gap in run.gaps if gap.conversation in places])
+        conversations = {None, *own} if name == "main" else {None, UNSEEN_SUB_AGENT, *own}
+        scope.agent_conversations = conversations
+        scope.caveats = replace(run.caveats, gaps=[gap for gap in run.gaps if gap.conversation in conversations])
         return _with_place(test(scope), name)
 
     return test_agent

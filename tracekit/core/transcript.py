@@ -347,6 +347,7 @@ class Transcript:
         "_last_seq",
         "_rounds",
         "_whole",
+        "agent_conversations",
         "agent_rounds",
         "caveats",
         "cited_prompt",
@@ -365,6 +366,7 @@ class Transcript:
         self.run = run
         self.caveats = caveats
         self.agent_rounds: list[Round] | None = None  # all the rounds of the one agent that the scope is limited to
+        self.agent_conversations: set[int | None] | None = None  # those whose gaps count for that agent
         self.cited_prompt: Ranges = ()  # under `each`: the prompt of the scope before, which needn't be cited again
         # These are decoded when they are first read. The calls are listed as soon as there are rounds, so that a user
         # who sorts or empties one list doesn't change the other.
@@ -379,7 +381,11 @@ class Transcript:
     def __reduce__(self) -> tuple[object, ...]:
         """Copy or pickle it as a plain transcript with every part decoded, which needs no store."""
         arguments = (self.run, self.rounds, self.facts, self.detail, self.caveats, self._whole)
-        slots = {"calls": self.calls, "agent_rounds": self.agent_rounds}
+        slots = {
+            "calls": self.calls,
+            "agent_rounds": self.agent_rounds,
+            "agent_conversations": self.agent_conversations,
+        }
         return Transcript, arguments, (None, slots)
 
     @property
@@ -452,7 +458,11 @@ class Transcript:
         places: set[tuple[str, int | None]] = {("turn", None)}
         for round_ in self.rounds:
             places |= {("round", round_.seq), ("turn", round_.turn)}
-        return [self.gaps[index] for index in sorted(index for place in places for index in by_place.get(place, ()))]
+        indexes = sorted(index for place in places for index in by_place.get(place, ()))
+        gaps = [self.whole.gaps[index] for index in indexes]
+        if self.agent_conversations is None:
+            return gaps
+        return [gap for gap in gaps if gap.conversation in self.agent_conversations]
 
     def _gaps_by_place(self) -> dict[tuple[str, int | None], list[int]]:
         """Index the gaps once, since `each` asks for those of every round."""
@@ -564,4 +574,5 @@ class Transcript:
         view = view or type(self)
         scope = view(self.run, rounds, self._facts, self._detail, self.caveats, whole=self.whole)
         scope.agent_rounds = self.agent_rounds
+        scope.agent_conversations = self.agent_conversations
         return scope

@@ -99,6 +99,7 @@ def _with_own_rounds(transcript: Transcript) -> Transcript:
     own = type(transcript)(transcript.run, rounds, transcript._facts, transcript._detail, caveats)
     if transcript.agent_rounds is not None:
         own.agent_rounds = _copy_rounds(transcript.agent_rounds)
+        own.agent_conversations = copy(transcript.agent_conversations)
     return own
 
 
