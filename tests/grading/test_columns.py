@@ -5,6 +5,7 @@ import pytest
 from tests.support.chat import run, said, used, user
 from tracekit.core.verdicts import Outcome
 from tracekit.grading import columns
+from tracekit.index.cache import Cache
 from tracekit.index.shards import Shard
 
 
@@ -36,6 +37,25 @@ def test_only_the_edited_check_is_evaluated_unless_the_cache_is_refused(evaluate
     assert evaluated("replies: true, max_rounds: 2") == {"max_rounds"}
     assert evaluated("max_rounds: 2, replies: true") == set()
     assert evaluated("max_rounds: 2, replies: true", no_cache=True) == {"replies", "max_rounds"}
+
+
+def test_refusing_the_cache_reaches_the_other_side_of_against(tk, monkeypatch):
+    tk.add(run(user("go"), said("Done.")))
+    tk.grader("{scenario: s, checks: [replies: true]}")
+    with monkeypatch.context() as patch:
+        patch.setattr(columns, "outcome_of", lambda *_: Outcome("fail", "a wrong result in the cache"))
+        tk.grade()
+    tk.grader("{scenario: s, checks: [max_rounds: 1]}", "../new/main.yaml")
+    monkeypatch.setenv("TRACEKIT_GRADERS", "new")
+    project = tk.project
+    # Today's side would write its own results over those that are kept.
+    monkeypatch.setattr(Cache, "replace", lambda *_, **__: None)
+
+    def before(no_cache):
+        grading = project.grade(evaluator=project.evaluator(against="graders"), afresh=True, no_cache=no_cache)
+        return grading.selected[0].before
+
+    assert (before(no_cache=False), before(no_cache=True)) == ("fail", "pass")
 
 
 @pytest.mark.parametrize(("kind", "argument"), [("python", "own.py:check"), ("judge", "{rubric: Polite}")])

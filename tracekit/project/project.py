@@ -337,7 +337,9 @@ class Project:
         def grade_in_full(chosen: Selection) -> Grading:
             if evaluator.against is None:
                 return grade_runs(chosen)
-            return self._grading_against(evaluator.against, chosen, grade_runs, rate_is_floor=rate_is_floor)
+            return self._grading_against(
+                evaluator.against, chosen, grade_runs, rate_is_floor=rate_is_floor, no_cache=no_cache
+            )
 
         grading = grade_in_full(selection)
         if selection.check is None or grading.exit_status != FINE:
@@ -347,7 +349,13 @@ class Project:
         return dataclasses.replace(grading, hides_failure=without_check.exit_status == FAILED)
 
     def _grading_against(
-        self, name: str, selection: Selection, grade_runs: Callable[[Selection], Grading], *, rate_is_floor: bool
+        self,
+        name: str,
+        selection: Selection,
+        grade_runs: Callable[[Selection], Grading],
+        *,
+        rate_is_floor: bool,
+        no_cache: bool,
     ) -> Grading:
         """Grade a selection, and compare it with the project as it is at a git ref or a path."""
         from tracekit.grading.against import against
@@ -360,7 +368,7 @@ class Project:
         if selection.recording:
             unfiltered = replace(unfiltered, recording=recording_named(selection.recording, self.catalog))
         runs = [result.run for result in whole.selected]
-        baseline = evaluate_baseline(self, name, unfiltered, runs, self._named_judge)
+        baseline = evaluate_baseline(self, name, unfiltered, runs, self._named_judge, no_cache=no_cache)
         newest_unseen = {run.id for run in newest([run for run in runs if run.id in baseline.unseen])}
         return against(name, grading, whole, baseline, newest_unseen=newest_unseen, rate_is_floor=rate_is_floor)
 

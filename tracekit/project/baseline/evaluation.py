@@ -33,7 +33,7 @@ main(*sys.argv[2:])
 
 
 def evaluate_baseline(
-    project: "Project", against: str, selection: Selection, runs: list[Run], judge: str | None
+    project: "Project", against: str, selection: Selection, runs: list[Run], judge: str | None, *, no_cache: bool
 ) -> State:
     """Grade the project as it is at `against`, and have its graders judge `runs` too."""
     store = str(project.store)
@@ -44,6 +44,7 @@ def evaluate_baseline(
             judge=judge,
             # A cluster's workers have today's files, and not those of another tree.
             cluster=project.cluster if place.root is None else None,
+            no_cache=no_cache,
             todays_store=store if "://" in store else os.path.abspath(store),
             todays_cache=os.path.abspath(project.catalog.cache.folder),
             todays_runs=[run.id for run in runs],

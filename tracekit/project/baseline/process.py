@@ -55,7 +55,7 @@ def _grade(request: Request) -> State:
         selection = replace(selection, recording=None)
     with project.on_cluster(request.cluster) if request.cluster else nullcontext():
         evaluator = project.evaluator(judge=request.judge)
-        grading = project.grade(selection, evaluator, afresh=True, remember=False)
+        grading = project.grade(selection, evaluator, afresh=True, no_cache=request.no_cache, remember=False)
         state = state_of(grading)
         if grading.older and len({result.run.model for result in grading.selected}) > 1:
             per_model = project.grade(replace(selection, per_model=True), evaluator, remember=False)
@@ -69,7 +69,8 @@ def _grade(request: Request) -> State:
     if new_ids:
         catalog = todays.catalog
         # The judge's answers on the new runs are in today's store, so the graders are loaded again.
-        result_cache = ResultCache(catalog, todays.evaluator(judge=request.judge), todays.pool, afresh=True)
+        evaluator = todays.evaluator(judge=request.judge)
+        result_cache = ResultCache(catalog, evaluator, todays.pool, afresh=True, no_cache=request.no_cache)
         results = result_cache.results([catalog.run(run_id) for run_id in new_ids if run_id in catalog.places])
         state.add(verdicts_of(Grading(selected=results, covered=results, result_cache=result_cache)))
     return state

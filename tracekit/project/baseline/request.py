@@ -26,6 +26,7 @@ class Request(Struct, kw_only=True):
     selection: Selection
     judge: str | None
     cluster: str | None
+    no_cache: bool
     todays_store: str
     todays_cache: str
     todays_runs: list[str]  # the ids of the runs whose flips are wanted
