@@ -389,7 +389,7 @@ def test_a_function_is_found_in_a_file_a_package_or_a_module(tk, function, file)
         ("f = 1", "function: agent.py:f", "can't be called"),
         ("def f(text): ...", "function: agent.py:f, arguments: {q: 1}", r"takes \(text\), and `arguments` gives q"),
         ("def f(:", "function: agent.py:f", '(?s)its import raised SyntaxError.*agent.py", line 1'),
-        ("import no_such_module", "function: agent.py:f", "--python names another"),
+        ("import no_such_module", "function: agent.py:f", "or give --python"),
     ],
     ids=range(10),
 )
@@ -406,7 +406,8 @@ def test_another_python_can_call_the_function(tk):
     wrapper.chmod(0o755)
     write_agent(tk, "def answer(question): return os.environ['CHOSEN']", "a")
     tk("run", "--python", "bin/python", status=0)
-    assert tk.transcripts()[0].reply == "yes"
+    tk("run", env={"VIRTUAL_ENV": str(tk.path)}, status=0)
+    assert [transcript.reply for transcript in tk.transcripts()] == ["yes", "yes"]
     assert "bin/pithon': No such file" in tk("run", "--python", "bin/pithon", status=2).stderr
 
 

@@ -15,7 +15,7 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the shared data i
 
 _FOREIGN = re.compile(
     r"OPENAI|ANTHROPIC|CLAUDE|CODEX|GOOGLE|GEMINI|AZURE|OLLAMA|TRACEKIT|AWS_|GITHUB_|GIT_(?!SSL)"
-    r"|(?i:(https?|all|no)_proxy$)|NO_COLOR|FORCE_COLOR|EDITOR|VISUAL"
+    r"|(?i:(https?|all|no)_proxy$)|NO_COLOR|FORCE_COLOR|EDITOR|VISUAL|VIRTUAL_ENV"
 )
 
 

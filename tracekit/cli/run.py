@@ -41,7 +41,11 @@ def run(
     upstream: options.UpstreamOption = None,
     python: Annotated[
         str | None,
-        Option("--python", metavar="PATH", help="The Python that calls a `function`. [default: tracekit's own]"),
+        Option(
+            "--python",
+            metavar="PATH",
+            help="The Python that calls a `function`. [default: the active venv's, or tracekit's own]",
+        ),
     ] = None,
     format: options.TextOrJson = "text",
 ) -> None:

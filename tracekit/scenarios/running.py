@@ -1,6 +1,7 @@
 """Recording the trials of a plan, all through one proxy."""
 
 import asyncio
+import os
 import sys
 import time
 from collections import Counter
@@ -82,11 +83,12 @@ def run_plan(
         fingerprint = planned.stimulus.fingerprint(files) if planned.stimulus.function else None
         trials.append(_Trial(planned, recorder.next_trial(planned.scenario), fingerprint))
 
+    python = python or _default_python()
     cap = SpendingCap(recorder, max_cost, project.settings.prices)
     runner = _TrialRunner(
         launcher=launcher,
         cap=cap,
-        workers=WorkerPool(launcher, root=project.root, python=python or sys.executable, jobs=jobs, timeout=timeout),
+        workers=WorkerPool(launcher, root=project.root, python=python, jobs=jobs, timeout=timeout),
         root=project.root,
         timeout=timeout,
         facts={SHARD_FACT: shard} if shard else {},
@@ -112,6 +114,12 @@ def summarise_trials(launcher: Launcher, cap: SpendingCap, not_started: int) -> 
     recording = launcher.read_back()
     exit_status = launcher.commands.stop_status or _exit_status(recording, not_started)
     return TrialsSummary(recording, not_started, cap_reason=cap.stop_reason, exit_status=exit_status)
+
+
+def _default_python() -> str:
+    """Prefer the active virtual environment, since tracekit, if installed as a tool, lacks the agent's packages."""
+    environment = os.environ.get("VIRTUAL_ENV")
+    return os.path.join(environment, "bin", "python") if environment else sys.executable
 
 
 def _check_startable(planned: PlannedScenario, root: Path, upstreams: Mapping[str, str]) -> None:

@@ -137,7 +137,7 @@ class WorkerPool:
         if answer.traceback:
             lines.append(answer.traceback.rstrip())
         if answer.problem.startswith("raised ModuleNotFoundError"):
-            lines.append(f"The Python was {self._python}; --python names another.")
+            lines.append(f"It ran under {self._python}. Activate your virtual environment, or give --python.")
         raise UncallableFunction(self._launcher.recorder.secrets.text("\n".join(lines)))
 
     async def _start(self, purpose: _Purpose) -> Worker:
