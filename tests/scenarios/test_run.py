@@ -89,6 +89,9 @@ def test_only_an_edit_to_the_stimulus_makes_a_run_stale_and_only_that_is_run_aga
     assert [one["name"] for one in plan["scenarios"]] == ["one"] and plan["seconds"] > 0
     assert plan["cost"] == pytest.approx(2 * tk.project.catalog.runs[0].cost)
     assert (run_stale(), run_stale(), run_stale("other")) == (1, 0, 2)
+    assert "warning" not in tk("grade", status=0).stdout
+    remarks = [line.split()[-1] for line in tk("list", "--scenario", "one", status=0).stdout.splitlines()]
+    assert remarks[1:3] == ["stale", "older"] and remarks[3] not in ("stale", "older")
 
 
 def test_a_command_is_started_for_each_trial_and_its_inputs_are_its_stimulus(tk, model):

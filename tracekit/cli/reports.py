@@ -29,14 +29,14 @@ def list_(
     from tracekit.reports.formats.json import run_json
     from tracekit.reports.list_ import print_runs
 
-    # A list has no totals, and says nothing of pins.
-    grading = project.grade(replace(selection, every_run=True), pins={})
+    # A list says nothing of pins, and only its table says which runs are older or stale.
+    grading = project.grade(replace(selection, every_run=format == "json"), pins={})
     if grading.why_empty:
         console.warn(grading.why_empty)
     if format == "json":
         console.print_json([run_json(result) | _tags_json(grading.tags, result.run.id) for result in grading.selected])
     elif grading.selected:
-        print_runs(console.out(), grading.selected, grading.tags)
+        print_runs(console.out(), grading)
 
 
 def show(

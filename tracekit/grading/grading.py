@@ -175,14 +175,15 @@ class Grading:
 
     @cached_property
     def stale_reasons(self) -> Counter[str]:
-        """How many of the selected runs each change to a stimulus has made stale."""
+        """How many selected runs each change to a stimulus has made stale, of those not yet recorded again."""
         if not self.stale:
             return Counter()
-        return Counter(self.stale[result.run.id] for result in self.selected if result.run.id in self.stale)
+        latest_ids = [result.run.id for result in self.selected if result.run.id not in self.older]
+        return Counter(self.stale[run_id] for run_id in latest_ids if run_id in self.stale)
 
-    @property
+    @cached_property
     def stale_count(self) -> int:
-        return self.stale_reasons.total()
+        return sum(result.run.id in self.stale for result in self.selected) if self.stale else 0
 
     @property
     def older_count(self) -> int:

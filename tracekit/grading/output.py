@@ -320,7 +320,7 @@ def left_out_note(grading: Grading) -> str:
         counts.append(f"{grading.stale_count:,} stale")
     if grading.fork_count:
         counts.append(plural(grading.fork_count, "fork"))
-    return f"{' and '.join(counts)} left out (--all takes them in)" if counts else ""
+    return f"{' and '.join(counts)} left out (--all includes them)" if counts else ""
 
 
 def totals(grading: Grading) -> list[Span]:

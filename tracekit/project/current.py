@@ -127,7 +127,7 @@ def _hidden_failures(current: list[RunResult], superseded: list[RunResult]) -> s
     failures_text = plural(sum(hidden.values()), "earlier failure")
     return (
         f"the totals leave out {failures_text} of {some_of(list(hidden))}, recorded again with "
-        f"{' or '.join(sorted(causes))}; --all takes them in"
+        f"{' or '.join(sorted(causes))}; --all includes them"
     )
 
 
@@ -148,7 +148,7 @@ def _borrowed_passes(current: list[RunResult], superseded: list[RunResult]) -> s
     scenarios = list(dict.fromkeys(map(_scenario_of, borrowed)))
     return (
         f"the newest recording, {recording}, lacks {some_of(scenarios)}, so the totals count "
-        f"{plural(len(borrowed), 'passing run')} from earlier ones; --require-all refuses that"
+        f"{plural(len(borrowed), 'passing run')} from earlier ones; with --require-all, that exits with 3"
     )
 
 

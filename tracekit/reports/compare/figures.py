@@ -180,7 +180,7 @@ def _find_side(name: str, project: Project, selection: Selection, grading: Gradi
         names = recordings | {run.model for run in stored if run.model}
         raise TracekitError(f"there is no recording or model {name!r}{did_you_mean(name, names)}")
     of_model = project.grade(Selection(model=name, recording=selection.recording), grading.evaluator)
-    if of_model.stale_count:
+    if of_model.stale_reasons:
         project.warn(f"{name} has stale runs, which are left out; `tracekit run` records them again")
     return name, grading.restricted_to({result.run.id for result in of_model.covered if not result.run.fork})
 
