@@ -66,6 +66,15 @@ def test_init_writes_graders_that_pass_with_every_suggestion_switched_on(tk):
     assert "nothing was written" in tk("init", status=0).stderr and path.read_text() == edited
 
 
+def test_a_first_grader_is_not_unknown_on_calls_that_a_script_made(tk):
+    script = {"type": "custom_tool_call", "name": "exec", "call_id": "c", "input": 'tools.exec_command({cmd: "ls"})'}
+    output = {"type": "custom_tool_call_output", "call_id": "c", "output": "Script completed"}
+    tk.add(run(user("Go"), script, output, said("Done."), tools=[offered("exec")]))
+    tk("init", status=0)
+    assert "# - only_tools: offered" in (tk.path / "graders/s.yaml").read_text()
+    tk("grade", status=0)
+
+
 def test_a_finding_that_scenarios_share_is_printed_once(tk):
     tk.add(ORDER, OTHER)
     tk.grader("{scenario: '*', checks: [max_rounds: 5]}")

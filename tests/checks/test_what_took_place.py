@@ -200,3 +200,13 @@ def test_a_script_in_code_mode_shows_how_its_command_went(tk):
     runs = map(script, [f"Script completed\n{PASSED}", f"Script completed\n{FAILED}", "Script failed\nSyntaxError"])
     found = verdicts_by_check(tk, [TESTED, GREEN], *runs)
     assert found == {TESTED: ["pass", "pass", "unknown"], GREEN: ["pass", "fail", "unknown"]}
+
+
+def test_a_command_that_a_script_could_not_start_is_described_by_its_exit_code(tk):
+    call = {"type": "custom_tool_call", "name": "exec", "call_id": "c", "input": 'tools.exec_command({cmd: "pytest"})'}
+    printed = '{"chunk_id":"a","wall_time_seconds":0.1,"exit_code":127,"output":"pytest: command not found"}'
+    answer = {"type": "custom_tool_call_output", "call_id": "c", "output": f"Script completed\n{printed}"}
+    tk.add(session(codex, [call, answer]))
+    tk.grader("{scenario: '*', checks: [calls_tool: {runs: pytest}]}")
+    [check] = tk.json("grade", status=3)["runs"][0]["checks"]
+    assert "exited with 127" in check["reason"]

@@ -16,7 +16,7 @@ WITH_NO_STORE = {
 @pytest.mark.parametrize(("command", "status"), WITH_NO_STORE.items())
 def test_a_missing_store_is_named_in_full_and_is_not_made(tk, command, status):
     done = tk(*command.split(), status=status)
-    assert (done.stdout + done.stderr).count(f"there is no store at {tk.path / 'traces'}; `tracekit record`") == 1
+    assert (done.stdout + done.stderr).count(f"there is no store at {tk.path / 'traces'}; make one with") == 1
     assert not list(tk.path.iterdir())
 
 

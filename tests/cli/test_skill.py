@@ -21,7 +21,7 @@ def test_the_skills_commands_give_the_keys_that_it_names(tk):
 
     assert output["grade"].keys() >= {"summary", "problems", "flips"}
     assert output["report"]["causes"][0]["runs"] == 3
-    assert output["list"] == []
+    assert [result["verdict"] for result in output["grade"]["runs"]] == ["fail"] * 3
     assert output["show"].keys() >= {"messages", "gaps"}
     assert output["show"]["checks"][0].keys() >= {"reason", "evidence"}
     assert output["fix"]["fixes"][0].keys() >= {"id", "diff", "flips"}

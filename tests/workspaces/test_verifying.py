@@ -6,11 +6,11 @@ import sys
 import pytest
 
 from tests.support.calc import BROKEN, FIX, KEY, VERIFIER
-from tests.support.chat import run, said
+from tests.support.chat import run, said, used, user
 from tracekit.advice.learning.choice import choose_checks
 from tracekit.advice.learning.lesson import Lesson
 from tracekit.advice.learning.tool_roles import ToolRoles
-from tracekit.advice.starters import write_starters
+from tracekit.advice.starters import starter_grader, write_starters
 from tracekit.checks.verifiers import Verifiers
 from tracekit.core.workspace import Verification
 from tracekit.grading.output import warnings
@@ -232,6 +232,25 @@ def test_a_first_grader_checks_the_verifier_that_the_runs_had(tk, calc):
 
     lesson = Lesson(passing=tk.transcripts()[:1], failing=[])
     assert VERIFIED in [check.source for check in choose_checks(lesson, ToolRoles([lesson]))]
+
+
+def test_a_first_grader_suggests_nothing_from_the_path_of_a_trials_copy(tk, calc):
+    calc.record()
+    [trial] = tk.transcripts()
+    copy = trial.detail.origin.workspace
+    tk.add(run(user("Fix it."), used("bash", {"command": f"ls {copy}"}), said(f"Fixed {copy}/a.py")))
+    in_copy = tk.transcripts()[-1]
+    in_copy.detail.origin.workspace = copy
+
+    text = starter_grader("s", [in_copy])
+    assert "reply_mentions_all: [fixed]" in text and "tool_args" not in text
+
+
+def test_fix_says_how_to_correct_a_verifier_that_every_run_fails(tk, calc):
+    calc.grader(VERIFIED, verifier="false")
+    calc.record("--repeat", 3, "--jobs", 3, "--verifier", "false")
+    [suspect] = tk.json("fix", status=0)["suspects"]
+    assert "`tracekit grade --run-verifiers`" in suspect["detail"]
 
 
 def test_a_verifier_that_no_check_reads_is_warned_of(tk, calc):

@@ -65,25 +65,40 @@ def starter_grader(scenario: str, trials: list[Transcript]) -> str:
     if all(_shows_offered_tools(trial) for trial in complete_trials):
         lines += [f"  - {check}" for check in _TOOL_CHECKS]
     else:
-        lines.append("  # These runs don't show which tools were offered, so these two would be unknown:")
+        lines.append("  # These runs don't show all the tools that were offered, so these two would be unknown:")
         lines += [f"  # - {check}" for check in _TOOL_CHECKS]
 
     if complete_trials:
         count = plural(len(complete_trials), "complete trial")
-        lines += ["", f"  # True of all {count}. Switch on what ought to be true:"]
+        lines += ["", f"  # These are true of {count}. Uncomment those that ought to be true:"]
         lines += [f"  # - {check}" for check in _suggested_checks(complete_trials)]
     return "\n".join(lines) + "\n"
 
 
 def _shows_offered_tools(trial: Transcript) -> bool:
-    return all(trial.offered(round_) is not None for round_ in trial.rounds if round_.calls)
+    """Say whether it is known of each call whether its tool was offered."""
+    for round_ in trial.rounds:
+        tools = trial.offered(round_)
+        names = {tool.name for tool in tools or ()}
+        for call in round_.calls:
+            may_be_unlisted = tools is None or call.nested or trial.step(round_).has_unlisted_tools
+            if call.name not in names and may_be_unlisted:
+                return False
+    return True
+
+
+def _lasting_words(trial: Transcript) -> list[str]:
+    """Return the notable words of the reply, without those of a workspace's path, which is new in each trial."""
+    workspace = trial.detail.origin.workspace
+    reply = trial.reply.replace(workspace, " ") if workspace else trial.reply
+    return _NOTABLE_WORD.findall(reply.lower())
 
 
 def _suggested_checks(trials: list[Transcript]) -> Iterator[str]:
     """Yield, as YAML, checks that every trial passes."""
     yield from _suggested_workspace_checks(trials)
     yield from _suggested_tool_checks(trials)
-    words = in_all([_NOTABLE_WORD.findall(trial.reply.lower()) for trial in trials])
+    words = in_all([_lasting_words(trial) for trial in trials])
     if words:
         yield f"reply_mentions_all: {as_yaml(words[:_MAX_WORDS])}"
     yield f"max_rounds: {max(len(trial.rounds) for trial in trials)}"
@@ -103,11 +118,12 @@ def _suggested_tool_checks(trials: list[Transcript]) -> Iterator[str]:
     first_calls_of_trials = [_first_calls(trial) for trial in trials]
     call_orders = [list(first_calls) for first_calls in first_calls_of_trials]
     always_called = in_all(call_orders)
+    workspaces = [trial.detail.origin.workspace for trial in trials if trial.detail.origin.workspace]
 
     for name in always_called:
         yield f"calls_tool: {as_yaml(glob.escape(name))}"
         arguments = _shared_arguments([first_calls[name] for first_calls in first_calls_of_trials])
-        if arguments:
+        if arguments and not any(workspace in arguments for workspace in workspaces):
             yield f"tool_args: {{tool: {as_yaml(glob.escape(name))}, args: {arguments}}}"
 
     if len(always_called) > 1 and all(_has_in_order(order, always_called) for order in call_orders):

@@ -34,14 +34,19 @@ def doubting_attempts(function: CheckFunction) -> CheckFunction:
             return outcome
         call, act = attempts[-1]
         doubt = "it never really" if act.took_place == "no" else "nothing shows whether it really"
-        result = "got no result" if call.result is None else f"gave {quote(call.result, _RESULT_CHARS)}"
         reason = (
-            f"{doubt} {format_act(act)}: {format_call(call)} {result}\n"
+            f"{doubt} {format_act(act)}: {format_call(call)} {_how_it_ended(call)}\n"
             "to require success, give the call `ok: true`; to count an attempt, add `as_written: true`"
         )
         return Outcome("unknown", reason, (call.message,))
 
     return check_what_took_place
+
+
+def _how_it_ended(call: Call) -> str:
+    if call.result is not None:
+        return f"gave {quote(call.result, _RESULT_CHARS)}"
+    return "got no result" if call.exit_code is None else f"exited with {call.exit_code}"
 
 
 def _patterns_with_acts(argument: Any) -> list[CallPattern]:

@@ -163,10 +163,10 @@ class Catalog:
         if self.is_damaged:
             return f"no run in {self.store} can be read; `tracekit verify` says what is damaged"
         if self.shards or self.store.exists():
-            return f"there are no runs in {self.store}; add some with `tracekit record` or `tracekit import`"
+            return f"there are no runs in {self.store}; add some with `tracekit record`, `run` or `import`"
         return (
             f"there is no store at {self.store.root.absolute()}; "
-            "`tracekit record` or `tracekit import` makes one, and --store names another"
+            "make one with `tracekit record`, `run` or `import`, or name another with --store"
         )
 
     def require_runs(self) -> None:

@@ -4,6 +4,7 @@ import pytest
 
 from tests.advice.fix.support import Found, acted, by_models, fixed_check, pin, verdicts
 from tests.support.chat import run, said, used, user
+from tracekit.advice.fix.edits.phrases import excerpt
 
 BOOK = ("book", {"seat": "4A", "pay": [{"amount": 375}]})
 MAIL = ("mail", {"to": "ann", "body": "Your seat is booked, thank you."})
@@ -313,3 +314,9 @@ def test_a_value_is_taken_from_the_retry_that_worked(tk):
 
     tk.add(*by_models(refused, ("book", {"cabin": "economy", "cents": 500}, "booked")))
     assert fixed_check(tk, check) == "tool_args: {tool: book, args: {cabin: economy}}"
+
+
+def test_an_excerpt_is_cut_between_words():
+    assert excerpt("31", "The price of a toaster is 31.") == '"The price of a toaster is 31."'
+    text = "Thank you for waiting patiently. The toaster is 31 euros, including international delivery."
+    assert excerpt("31", text) == '"…patiently. The toaster is 31 euros, including international…"'

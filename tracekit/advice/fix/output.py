@@ -120,7 +120,7 @@ def _print_still_failing(screen: Screen, proposal: Proposal, evidence: Evidence)
 def _print_suspects(screen: Screen, suspects: list[Suspect]) -> None:
     if not suspects:
         return
-    screen.section(("Suspects", "bold"), ("  they look wrong, but the runs support no edit", "dim"))
+    screen.section(("Suspects", "bold"), ("  checks that may be wrong, but have no fix", "dim"))
     by_check = list(grouped(suspects, lambda suspect: (suspect.place, suspect.check)).values())
     for first, *others in by_check[:_MAX_SUSPECTS]:
         screen.line((f"{first.scenario}  {first.check}", "bold"), "  ", (first.place, "dim"), indent=2)

@@ -73,17 +73,19 @@ def _about_failing_runs(results: list[CheckOnRun], inquiry: Inquiry, evidence: E
     caution = caution_about(inquiry.record.check)
     if inquiry.obstacle:
         return f"{counts} {inquiry.obstacle}"
+    if inquiry.record.check.kind == "verifier_passes":
+        return f"{counts} If the verifier is wrong, correct it and run `tracekit grade --run-verifiers`."
     same_cause = f'{len(alike)} have the cause "{cause}"' if len(alike) > 1 else "No two have the same cause"
     if caution:
         return f"{counts} {same_cause}. But {caution}."
     if elsewhere >= len(inquiry.failing) - len(passing) and elsewhere:
         return f"{counts} {same_cause}. But other scenarios share the check, and {elsewhere:,} of their runs pass it."
-    in_common = _most_shared_change(results[0].run.scenario, inquiry) or same_cause
-    return f"{counts} {in_common}, but no one edit lets enough pass."
+    in_common = _most_shared_change(results[0].run.scenario, inquiry) or f"{same_cause}."
+    return f"{counts} No single edit makes enough of them pass. {in_common}"
 
 
 def _most_shared_change(scenario: str, inquiry: Inquiry) -> str | None:
     for (name, change), runs in inquiry.shared_changes.most_common():
         if name == scenario and runs > 1:
-            return f"{runs} need this edit among others ({change})"
+            return f"{runs} need several edits, including this one: {change}"
     return None

@@ -32,7 +32,7 @@ def offer_blocks(offers: Offers, run: Run | None) -> Iterator[Block]:
     yield from headed("For other runs" if run else "Fixes", blocks)
     if not run and not offers.others:
         yield note("none", plain("No fix is proposed. If a failed run ought to pass, choose it and press x."))
-    yield from headed("Suspects: the runs support no edit", map(_suspect_block, offers.suspects))
+    yield from headed("Suspects: checks that may be wrong, but have no fix", map(_suspect_block, offers.suspects))
 
 
 def _blocks_for_run(offers: Offers) -> Iterator[Block]:

@@ -26,6 +26,7 @@ _MAX_RATIO = 10
 _MIN_TELLING_LETTERS = 4
 _SENTENCES_OF_AN_ANSWER = 2
 _CHARS_AROUND_EXCERPT = 25
+_MAX_WORD_CHARS = 15
 
 SEVERAL_VALUES = "nothing shows which value in the text is the answer"
 OTHER_MEANING = "nothing shows that those words mean the same as the expected ones"
@@ -137,6 +138,9 @@ def excerpt(phrase: str, text: str) -> str:
         return ""
     start = max(found.start() - _CHARS_AROUND_EXCERPT, 0)
     end = found.end() + _CHARS_AROUND_EXCERPT
+    # Take in the rest of any word that is cut, unless it is very long.
+    start -= len(line[max(start - _MAX_WORD_CHARS, 0) : start].rpartition(" ")[2])
+    end += len(line[end : end + _MAX_WORD_CHARS].partition(" ")[0])
     return f'"{"…" if start else ""}{line[start:end]}{"…" if end < len(line) else ""}"'
 
 
