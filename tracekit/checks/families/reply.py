@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import msgspec
@@ -78,6 +79,15 @@ def reply_in_scope(run: Transcript) -> tuple[str, Evidence]:
     if reply_round:
         return reply_round.answer, (reply_round.message,)
     return "", last_response(run)
+
+
+def _doubt_copies(run: Transcript, text: str, passes: Callable[[str], object]) -> None:
+    """Raise MissingEvidence if a search passes only on what a `final_reply` in JSON copies from the prompt."""
+    declared = run.caveats.final_reply
+    if declared and declared.startswith(("{", "[")):
+        from tracekit.checks.echoed_prompt import doubt_echoed_prompt  # few runs have such a reply
+
+        doubt_echoed_prompt(run, text, passes)
 
 
 def without_code_fence(text: str) -> str:
@@ -162,6 +172,7 @@ def reply_matches(run: Transcript, pattern: Pattern) -> Outcome:
     text, evidence = reply_in_scope(run)
     match = pattern.find(text)
     if match:
+        _doubt_copies(run, text, pattern.find)
         return from_evidence("pass", f"{pattern.text} matched {quote(match[0], 60)}", evidence)
     return from_absence("fail", f"{pattern.text} did not match {quote(text, _QUOTED_CHARS)}", evidence)
 
@@ -189,6 +200,7 @@ def reply_mentions_any(run: Transcript, terms: list[SearchTerm]) -> Outcome:
     text, evidence = reply_in_scope(run)
     present = present_terms(terms, text)
     if present:
+        _doubt_copies(run, text, lambda other: present_terms(terms, other))
         return from_evidence("pass", f"found {format_terms(present)} in {quote(text, _QUOTED_CHARS)}", evidence)
     return from_absence("fail", f"none of {format_terms(terms)} in {quote(text, _QUOTED_CHARS)}", evidence)
 
@@ -221,6 +233,7 @@ def reply_mentions_all(run: Transcript, terms: list[SearchTerm]) -> Outcome:
     absent = absent_terms(terms, text)
     if absent:
         return from_absence("fail", f"missing {format_terms(absent)} in {quote(text, _QUOTED_CHARS)}", evidence)
+    _doubt_copies(run, text, lambda other: not absent_terms(terms, other))
     return from_evidence("pass", f"found {format_terms(terms)}", evidence)
 
 
