@@ -53,7 +53,9 @@ CASES = {
     "python - <<'EOF'\nPath('a.py').write_text(text)\nEOF": "edit ?",
     """python3 -c "open(name, 'w').write(text)"; node -e 'fs.writeFileSync(a, b)'""": "edit ?, edit ?",
     """python -c 'import os; os.system("rm -rf a")'""": "read ?, edit ?",
-    """python -c 'print("rm -rf", platform.system(), json.load(open("a")))'; python -m pytest -k subprocess""": "",
+    """python -c 'print("rm -rf", platform.system(), json.load(open(a)))'; python -m pytest -k subprocess""": "",
+    """python -c 'print(open(".env").read(), Path("b").read_text())'""": "read .env, read b",
+    """cd src; node -e 'fs.readFileSync("a", "utf8")'; python -c 'open("b", "w")'""": "read src/a, edit ?",
     # Formatters
     "black -l 100 a.py src; ruff format": "edit a.py, edit src/?, edit ?",
     "ruff check --fix a.py; npx prettier --write 'src/**/*.ts'": "edit a.py, edit src/?.ts",

@@ -1,12 +1,12 @@
 """This module glances at code in another language that a command carries, as `python -c` does.
 
-The code isn't parsed. But where it plainly writes files or starts programs, a check must not pass on their absence.
+The code isn't parsed. But where it plainly uses files or starts programs, a check must not pass on their absence.
 """
 
 import re
 
 from tracekit.core.acts import UNKNOWN_COMMAND, UNKNOWN_EDIT, Act
-from tracekit.transcripts.acts.shell.programs.command import Command
+from tracekit.transcripts.acts.shell.programs.command import Command, as_copies, file_acts
 
 _INTERPRETER = re.compile(r"(?:python|pypy)[\d.]*|py|node|deno|bun|ruby|perl|php|[gm]?awk")
 _STARTS_PROGRAMS = re.compile(
@@ -18,12 +18,21 @@ _WRITES_FILES = re.compile(
     r"|\bos\.(?:remove|rename|replace)\(|\bshutil\.(?:rmtree|move|copy\w*)\(|\binplace=True"
     r"|\b(?:writeFile|appendFile|rmSync|unlinkSync|renameSync|copyFile|File\.write|FileUtils|file_put_contents)"
 )
+# The name of a file that is opened for reading, where the code spells it out.
+_READS_FILE = re.compile(
+    r"""(?:(?<![\w.])open|\breadFileSync|\bread_csv|\bFile\.read)\(["']([^"'\n]+)["']"""
+    r"""(?:\)|, *(?:(?:mode=)?["'](?:r[bt]?|utf-?8)["']|encoding=[^,)]{1,20}\)))"""
+    r"""|\bPath\(["']([^"'\n]+)["']\)\.read_"""
+)
 
 
 def acts_of_inline_code(command: Command) -> list[Act]:
     if not _INTERPRETER.fullmatch(command.program) or command.arguments[:1] == ["-m"]:
         return []
-    return acts_of_code("\n".join([*command.arguments, command.stdin or ""]))
+    code = "\n".join([*command.arguments, command.stdin or ""])
+    names = [match[1] or match[2] for match in _READS_FILE.finditer(code)]
+    # Nothing says that the code prints what it reads.
+    return as_copies(file_acts("read", names, command.folder)) + acts_of_code(code)
 
 
 def acts_of_code(code: str) -> list[Act]:
