@@ -32,6 +32,8 @@ FEW_WORDS = lazy_regex(r"[\w'’-]+(?: [\w'’-]+){0,2}")
 _PROBABILITY = lazy_regex(r"\bP\(\w+\|\w+\)")
 _GLOB_OF_FILES = lazy_regex(r"[\w./-]*[/_-]\*\.\w+")
 _DOUBLED_BACKSLASH = lazy_regex(r"(?<![\\:])\\\\(?:[dswDSW](?![a-z]{2})|b(?!oxed|egin|eta|inom|ar|f\b)|[.$])")
+# The mark of a heading, an item of a list or a row of a table, which may begin any line.
+_MARKDOWN_AT_THE_START = lazy_regex(r"\^(?:\\s[*+]| [*+])?\(?(?:#|- |-\\s|\\\*[ \\]|\[[-*+•]+\]|\\d\+?\\\.|\\\|)")
 _SPECIAL_TOKEN = lazy_regex(r"<\|\w+\|>")
 _LONE_LOOKAHEAD = lazy_regex(r"\(\?!(?:\.\*)?((?:[^()]|\([^()]*\))+)\)(?:\.\*)?")
 _ROMAN_NUMERALS_OR_NOTES = (set("ivx"), set("ivxl"), set("ivxlc"), set("ivxlcdm"), set("abcdefg"))
@@ -98,6 +100,11 @@ def pattern_suspects(spot: Spot, texts: Texts, *, is_for_a_value: bool = False) 
         yield EvidentSlip(new_value(spot, meant, problem))
     for meant, problem in _too_narrow(spot, is_for_a_value):
         yield EvidentSlip(new_value(spot, meant, problem)._replace(is_refuted_by=matches_as_written))
+
+    if _MARKDOWN_AT_THE_START.match(source) and not is_for_a_value:
+        on_any_line = f"(?m){source}"
+        correction = new_value(spot, on_any_line, "`^` matches only at the start of the text, and not of each line")
+        yield SlipIfSeen(correction._replace(is_tentative=True), partial(_is_in, on_any_line, texts))
 
     def has_only_the_plain_text(run: Transcript) -> bool:
         return any(source.casefold() in text.casefold() for text in texts(run)) and not matches_as_written(run)

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+from tracekit.checks.families.reply import without_code_fence
 from tracekit.checks.matchers import is_operator
 from tracekit.checks.references import is_reference
 from tracekit.checks.slips import yaml_traps
-from tracekit.checks.slips.corrections import Correction, Spot, new_entry, new_value, shown
+from tracekit.checks.slips.corrections import Correction, SlipIfSeen, Spot, Suspect, new_entry, new_value, shown
 from tracekit.checks.slips.names import closest
+from tracekit.core.transcript import Transcript
 
 # The keywords whose value is a schema or a list of them, and those that give schemas by name.
 _WITH_SCHEMAS = frozenset(
@@ -118,6 +120,19 @@ def schema_corrections(spot: Spot) -> Iterator[Correction]:
             yield from yaml_traps.text_traps(spot.child(key))
         for part in parts:
             yield from schema_corrections(part)
+
+
+def missing_type_suspects(spot: Spot) -> Iterator[Suspect]:
+    """List the suspect in a schema that describes fields without asking for an object, so that any other value fits."""
+    schema = spot.value
+    if isinstance(schema, dict) and "type" not in schema and ("required" in schema or "properties" in schema):
+        problem = "the schema has no `type`, so any reply that isn't an object fits it"
+        correction = new_value(spot, {"type": "object", **schema}, problem)
+        yield SlipIfSeen(correction._replace(text="type: object", is_tentative=True), _replies_with_no_object)
+
+
+def _replies_with_no_object(run: Transcript) -> bool:
+    return not without_code_fence(run.reply).lstrip().startswith("{")
 
 
 def _keyword_meant_by(key: str, schema: dict[str, Any]) -> str | None:

@@ -16,7 +16,7 @@ from tracekit.checks.slips.corrections import Correction, EvidentSlip, Spot, Sus
 from tracekit.checks.slips.fact_slips import fact_suspects, reference_suspects
 from tracekit.checks.slips.mention_slips import mention_suspects
 from tracekit.checks.slips.pattern_slips import pattern_suspects
-from tracekit.checks.slips.schema_slips import schema_corrections
+from tracekit.checks.slips.schema_slips import missing_type_suspects, schema_corrections
 from tracekit.checks.slips.seen_values import SeenValues
 from tracekit.checks.slips.tool_schemas import offered_schemas
 from tracekit.checks.slips.tool_slips import NO_SELECTOR, Selector, argument_name_suspects, tool_suspects, tools_called
@@ -153,6 +153,7 @@ def _argument_suspects(kind: str, spot: Spot) -> Iterator[Suspect]:
             yield from map(EvidentSlip, yaml_traps.text_traps(spot))
         case "reply_json":
             yield from map(EvidentSlip, schema_corrections(spot))
+            yield from missing_type_suspects(spot)
         case "fact":
             yield from fact_suspects(spot)
 
