@@ -13,10 +13,11 @@ from tracekit.checks.acts.pattern import ACT_FIELDS, ActPattern, ending_of, form
 from tracekit.checks.doubt import all_hold, any_holds
 from tracekit.checks.matchers import MATCHER, Matcher, ResultText, is_negated, is_operator
 from tracekit.checks.shapes import FLAG, TEXT, Shape, list_of, mapping_with, wrong_value
+from tracekit.checks.text.second_reading import takes_second_reading
 from tracekit.checks.values import InvalidValue, RunData, canonical, plain, written
 from tracekit.core import jsonish
 from tracekit.core.acts import Act
-from tracekit.core.text import clip
+from tracekit.core.text import clip, quote
 from tracekit.core.transcript import PLACEHOLDER, Call
 
 # A reason shows this much of a call's arguments.
@@ -233,7 +234,35 @@ class CallPattern:
         if call.result is None:
             return None
         fits = matcher(ResultText(call.result))
+        if self._expects_data:
+            fits = _under_reading_in_force(matcher, call.result, fits)
         return _despite_gap(fits, self.source["result"]) if call.result_has_gap else fits
+
+    @cached_property
+    def _expects_data(self) -> bool:
+        return _has_data(self.source["result"])
+
+
+def _has_data(expected: Any) -> bool:
+    """Say whether an expected value asks for an object or a list."""
+    if not is_operator(expected):
+        return isinstance(expected, dict | list)
+    options = expected.get("$one_of")
+    operands = [expected.get(name) for name in ("$not", "$contains", "$exactly")]
+    return any(map(_has_data, [*operands, *jsonish.one_or_many(options)]))
+
+
+def _under_reading_in_force(matcher: Matcher, result: str, fits_as_written: bool) -> bool:
+    """Say whether a result fits. Its second reading is the data in it, if that isn't bare JSON."""
+    from tracekit.checks.wrapped_results import data_within  # few graders expect data of a result
+
+    data = data_within(result)
+    if data is None or matcher(ResultText(data)) == fits_as_written:
+        return fits_as_written
+    advice = "have the tool return bare JSON, or match its text with `$matches`"
+    if takes_second_reading(lambda: f"the data in the result {quote(result)} can't be compared as it is; {advice}"):
+        return not fits_as_written
+    return fits_as_written
 
 
 def _format_tool(tool: Any) -> str:
