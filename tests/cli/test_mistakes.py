@@ -35,6 +35,11 @@ def test_a_mistyped_scenario_gets_the_nearest(tk, command, status):
         (["sql", "select rounds from runs"], 'sql "describe runs"'),
         (["import", "agent.py"], "--from takes"),
         (["show", "s"], "it is a scenario, and `tracekit list --scenario s` shows"),
+        (["grade", "s"], "put --scenario before it"),
+        (["run", "graders/s.yaml"], "put --graders before it"),
+        (["show", "a", "b"], "unexpected argument 'b'.\n"),
+        (["record", "--", "python agent.py"], "don't quote the whole command"),
+        (["grade", "--against", "main"], "git finds no repository"),
         (["run"], "such as `command: python agent.py`"),
     ],
 )

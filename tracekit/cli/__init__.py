@@ -9,9 +9,10 @@ import gc
 import io
 import sys
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from tracekit.cli.console import exit_on_broken_pipe, fail
 from tracekit.cli.shared import with_shared_options
@@ -51,6 +52,25 @@ COMMANDS = {
 _TAKE_A_COMMAND = ("record", "replay")
 
 
+class _Command(TyperCommand):
+    """A command that answers a stray argument, as in `tracekit grade refund`, with the option that was likely meant."""
+
+    allow_extra_args = True
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        extra = super().parse_args(ctx, args)
+        if extra and not ctx.resilient_parsing:
+            ctx.fail(f"Got the unexpected argument {extra[0]!r}.{self._advice_on(extra[0])}")
+        return extra
+
+    def _advice_on(self, argument: str) -> str:
+        option = "graders" if argument.endswith((".yaml", ".yml")) else "scenario"
+        takes_arguments = any(parameter.param_type_name == "argument" for parameter in self.params)
+        if not takes_arguments and any(parameter.name == option for parameter in self.params):
+            return f" Did you mean to put --{option} before it?"
+        return ""
+
+
 def _print_version(wanted: bool) -> None:
     if wanted:
         print(f"tracekit {__version__}")
@@ -84,7 +104,8 @@ def build_app(only: str | None = None) -> typer.Typer:
         module, _, function = COMMANDS[name].partition(":")
         command = getattr(import_module(f"tracekit.cli.{module}"), function)
         settings = {"allow_interspersed_args": name not in _TAKE_A_COMMAND}
-        register = app.command(name, short_help=command.__doc__.partition("\n")[0], context_settings=settings)
+        short_help = command.__doc__.partition("\n")[0]
+        register = app.command(name, cls=_Command, short_help=short_help, context_settings=settings)
         register(with_shared_options(name, command))
     return app
 

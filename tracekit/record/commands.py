@@ -33,7 +33,8 @@ def check_runnable(command: list[str], *, workspace: Path | None = None) -> None
     if workspace and is_in_workspace(command[0], workspace):
         return
     if not shutil.which(command[0]):
-        raise TracekitError(f"can't run {command[0]!r}: no such command, or it isn't executable")
+        advice = "; don't quote the whole command, or else run it with `sh -c`" if " " in command[0] else ""
+        raise TracekitError(f"can't run {command[0]!r}: no such command, or it isn't executable{advice}")
 
 
 class Commands:

@@ -35,6 +35,8 @@ def baseline_place(project: "Project", against: str) -> Iterator[Place]:
             yield _at_commit(project, Checkout(repository, home), commit)
     elif os.path.exists(against):
         yield _at_path(project, Path(against))
+    elif not repository:
+        raise TracekitError(f"--against {against!r} is not a path, and git finds no repository for the graders")
     else:
         raise TracekitError(
             f"--against {against!r} is neither a git ref nor a path. In a shallow clone, fetch it first, "
