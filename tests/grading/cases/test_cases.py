@@ -351,6 +351,8 @@ def test_an_answer_that_is_only_a_piece_of_another_word_does_not_pass(tk):
         ("A", "It is A because it flies.", "pass"),
         ("B", "I choose 'b'.", "pass"),
         ("No", "I know: no.", "pass"),
+        ("İzmir", "(İzmir)", "pass"),
+        ("3.5", "It is 3.50.", "pass"),
         ("cat", "Two cats.", "pass"),
         ("cancel", "It was cancelled.", "pass"),
         ("C++", "In C++11.", "pass"),
@@ -383,6 +385,13 @@ def test_an_answer_that_a_pattern_finds_only_inside_a_longer_number_does_not_pas
     for check in ("{$case: x, as: pattern}", "'{{x}}.?'"):
         tk.grader(HEAD + f"checks: [reply_matches: {check}]")
         assert verdicts(tk.grade()) == ["pass"] * 7
+
+
+def test_a_forbidden_list_that_is_read_as_one_pattern_does_not_pass(tk):
+    tk.add(answered("q-0", "I cannot."), answered("q-1", "I can."))
+    tk.write("graders/cases.csv", table_of("sorry; cannot", "sorry; cannot"))
+    tk.grader(HEAD + "checks: [reply_not_matches: {$case: x}]")
+    assert verdicts(tk.grade()) == ["unknown", "pass"]
 
 
 def test_a_forbidden_number_that_is_written_for_people_is_no_way_past_a_rule(tk):

@@ -14,7 +14,7 @@ from tracekit.core.patterns import escaped
 from tracekit.core.transcript import Transcript
 
 # Only English letters join, since many scripts have no spaces between their words.
-_LETTER = lazy_regex("[a-z]")
+_LETTER = lazy_regex("[A-Za-z]")
 # What may follow a word without making it another. A short word with a longer ending is mostly another, as `noted` is.
 _ENDING_OF_SHORT_WORD = "s?(?![a-z])"
 _ENDING = "(e?s|d|[a-z]?(ed|ing))?(?![a-z])"
@@ -26,6 +26,7 @@ _AFTER_A_NUMBER = r"(?![0-9]|\.0*[1-9]|,[0-9]{3})"
 
 _PLAIN_STARTS = ("", " ", "\n", "*", '"')
 _PLAIN_END = lazy_regex(r"""[.,;:!?)]?(?:[\s*"]|\Z)""")
+_WITH_DECIMALS = lazy_regex(r"\.[0-9]+\Z")
 _ESCAPE = lazy_regex(r"\\(.)")
 
 
@@ -58,24 +59,26 @@ class _CellInsideAWord(Suspect):
 
         if self._is_a_pattern:
             value: Any = self._as_word(pieces[0])
-            remedy = r"put `\b` around the cell"
+            is_a_number = pieces[0][-1].isdigit()
+            remedy = "look for numbers with `reply_mentions_all`" if is_a_number else r"put `\b` around the cell"
         else:
             meant = [{"$matches": self._as_word(term)} if term in pieces else term for term in terms]
             value = meant if isinstance(cell, list) else meant[0]
             remedy = "look for whole words with `reply_matches`"
-        problem = f"{shown(pieces[0])} is found only inside a longer word or phrase; {remedy}"
+        problem = f"{shown(pieces[0])} is found only inside a longer word or number; {remedy}"
         return [Correction(self._spot.keys, value, self._spot.line, problem, "", is_tentative=True, is_in_a_cell=True)]
 
     def _is_only_a_piece(self, term: str, text: str) -> bool:
         """Say whether a text has a term, but never as a word."""
         text = unescaped(text)
         lower_text = text.lower()
-        start = lower_text.find(term.lower())
+        lower_term = term.lower()
+        start = lower_text.find(lower_term)
         if start < 0:
             return False
         # Each row has its own term, so the usual case is settled without compiling a pattern.
         stands_alone = lower_text[start - 1 : start] in _PLAIN_STARTS and _PLAIN_END.match(
-            lower_text, start + len(term)
+            lower_text, start + len(lower_term)
         )
         if stands_alone and len(term) > 1:
             return False
@@ -83,7 +86,6 @@ class _CellInsideAWord(Suspect):
 
     def _as_word(self, term: str) -> str:
         """Write the pattern that finds a term as a word. A mention is never found inside a longer number anyway."""
-        term = term.lower()
         if _LETTER.fullmatch(term):
             return f"{_BEFORE_A_CHOICE}{term}(?![a-z])"
         before = ""
@@ -95,7 +97,7 @@ class _CellInsideAWord(Suspect):
         if _LETTER.match(term[-1:]):
             after = _ENDING_OF_SHORT_WORD if len(term) <= _MAX_SHORT_WORD else _ENDING
         elif self._is_a_pattern and term[-1:].isdigit():
-            after = _AFTER_A_NUMBER
+            after = f"0*{_AFTER_A_NUMBER}" if _WITH_DECIMALS.search(term) else _AFTER_A_NUMBER
         return before + escaped(term) + after
 
 

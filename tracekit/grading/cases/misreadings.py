@@ -71,9 +71,13 @@ def _as_other_mentions(cell: str, column: str) -> Misreading | None:
 
 
 def _as_pattern(cell: str, column: str) -> Misreading | None:
-    if not looks_like_a_pattern(cell):
-        return None
     remedy = f"write `{{$case: {column}, as: pattern}}`"
+    if not looks_like_a_pattern(cell):
+        as_list = _as_list(cell, column)
+        if as_list is None:
+            return None
+        advice = f"{shown(cell)} looks like a list, but a cell is plain text; put `|` between its items, and {remedy}"
+        return Misreading("|".join(map(escaped, as_list.meant)), advice)
     # A run that has the very text shows that it was meant so.
     return Misreading(
         f"{cell}|{escaped(cell)}", f"{shown(cell)} looks like a pattern, but a cell is plain text; {remedy}"
