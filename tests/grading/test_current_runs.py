@@ -139,3 +139,11 @@ def test_a_python_check_that_changes_its_folder_moves_nothing_else(tk):
     tk.add(good())
     tk("grade", "-o", "result.json", status=0)
     assert (tk.path / "result.json").exists()
+
+
+@pytest.mark.parametrize("selection", [{"scenario": "typo"}, {"model": "other"}])
+def test_a_selection_without_runs_is_inconclusive_in_a_store_with_older_ones(tk, selection):
+    tk.add(bad(), name="first")
+    tk.add(good(), name="second")
+    grading = tk.grade(**selection)
+    assert (grading.read_notices(), grading.exit_status) == ([], 3)

@@ -92,7 +92,7 @@ def missing_from_newest(covered: list[RunResult]) -> list[str]:
 
 def recording_notices(selected: list[RunResult], older: Set[str], *, requires_all: bool) -> list[str]:
     """Say where newer runs make the totals look better than like-for-like runs would. `selected` is in store order."""
-    if not older:
+    if not older or not selected:
         return []
     current = [result for result in selected if result.run.id not in older and not result.run.fork]
     superseded = [result for result in selected if result.run.id in older]
