@@ -71,6 +71,18 @@ def test_built_in_checks_are_kept_beside_a_python_check(tk, evaluated):
     assert evaluated("python: own.py:check, replies: true") == {"python"}
 
 
+def test_a_reason_cites_todays_row_though_the_baseline_has_the_check_under_when(tk):
+    grader = "{cases: cases.csv, scenario: 's-{{id}}', %s}"
+    tk.grader("id\na\nb\n", "cases.csv")
+    tk.grader(grader % "when: [max_rounds: 0], checks: [replies: true]")
+    tk.add(run(user("go"), said("Done."), scenario="s-a"))
+    tk.project.remember_graders(tk.project.evaluator())
+    tk.grader("id\nb\na\n", "cases.csv")
+    tk.grader(grader % "checks: [max_rounds: 0]")
+    [check] = tk.grade().selected[0].checks
+    assert check.outcome.reason.startswith("cases.csv:3: ")
+
+
 def test_an_error_is_not_kept(evaluated, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(columns, "outcome_of", lambda *_: Outcome("error", "the pattern ran out of time"))

@@ -182,24 +182,32 @@ def _evaluate(
     """Return each run's conditions, and for each slot its outcome on each run."""
     conditions = []
     outcomes: dict[Check, list[Outcome | None]] = {slot.check: [] for slot in slots}
+    todays_slots = [slot for slot in slots if not slot.is_baseline]
+    baseline_slots = [slot for slot in slots if slot.is_baseline]
+
+    def evaluate_where_applicable(
+        graders: tuple[Grader, ...], own_slots: list[_Slot], row: int, transcript: Transcript, memo: Memo
+    ) -> tuple[Grader, ...]:
+        applying = _applicable(graders, kept, row, transcript, memo)
+        for grader, check, _, _, _ in own_slots:
+            outcome = None
+            if grader in applying:
+                outcome = unmet_condition(grader, transcript, memo) or outcome_of(check, transcript, memo)
+            outcomes[check].append(outcome)
+        return applying
+
+    # Today's checks come first, so that they borrow no outcome from the baseline, whose reasons can cite other rows.
     for row, transcript in enumerate(transcripts):
         memo: Memo = {}
         baseline_memo: Memo = memo if plan.shares_outcomes else {}
         graders = plan.graders
         baseline = plan.baseline
         if plan.depends_on_run:
-            graders = _applicable(graders, kept, row, transcript, memo)
-            baseline = _applicable(baseline, kept, row, transcript, baseline_memo)
-        for grader, check, _, _, is_baseline in slots:
-            own_memo = baseline_memo if is_baseline else memo
-            outcome: Outcome | None
-            if not plan.depends_on_run:
-                outcome = outcome_of(check, transcript, own_memo)
-            elif grader in (baseline if is_baseline else graders):
-                outcome = unmet_condition(grader, transcript, own_memo) or outcome_of(check, transcript, own_memo)
-            else:
-                outcome = None
-            outcomes[check].append(outcome)
+            graders = evaluate_where_applicable(graders, todays_slots, row, transcript, memo)
+            baseline = evaluate_where_applicable(baseline, baseline_slots, row, transcript, baseline_memo)
+        else:
+            for _, check, _, _, is_baseline in slots:
+                outcomes[check].append(outcome_of(check, transcript, baseline_memo if is_baseline else memo))
         conditions.append(plan.conditions(transcript, graders, baseline))
     return conditions, list(outcomes.values())
 
