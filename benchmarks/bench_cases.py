@@ -1,9 +1,11 @@
 """Grading a table of cases, beside grading the same runs under one plain grader."""
 
 import json
+import shutil
+from functools import partial
 
 from benchmarks.growth.projects import response_body
-from benchmarks.harness import TRACEKIT, medians, run
+from benchmarks.harness import TRACEKIT, medians, run, tracekit_seconds
 from benchmarks.tables import ratio
 from tests.support import traffic
 from tests.support.chat import run as chat_run
@@ -16,6 +18,7 @@ from tracekit.store.writer import Writer
 
 CASES = 10_000
 EDITS = 8
+GRADE_PLAINLY = ["grade", "--graders", "plain", "--store", "plain_traces"]
 
 WITH_CASES = """
 cases: cases.csv
@@ -87,6 +90,8 @@ def record_runs(folder):
 
 def timers(folder, check):
     """Return a timer that corrects a cell and grades, and one that edits the plain grader and grades."""
+    # A store's cache has only its last grading, so each side needs a store of its own.
+    shutil.copytree(folder / "traces", folder / "plain_traces")
     # No edit goes back to an earlier text, whose results would be in the cache.
     wrong_cells = reversed(range(EDITS))
     mentions = ("The answer is"[start:end] for start in (0, 1) for end in (6, 7, 8, 9))
@@ -99,10 +104,10 @@ def timers(folder, check):
 
     def grade_plainly():
         (folder / "plain/quiz.yaml").write_text(PLAIN.replace("CHECK", check).replace("answer", next(mentions)))
-        return run([*TRACEKIT, "grade", "--graders", "plain"], folder, statuses=[0]).seconds
+        return run([*TRACEKIT, *GRADE_PLAINLY], folder, statuses=[0]).seconds
 
-    for graders in ("graders", "plain"):
-        run([*TRACEKIT, "grade", "--graders", graders], folder)
+    run([*TRACEKIT, "grade"], folder)
+    run([*TRACEKIT, *GRADE_PLAINLY], folder)
     return grade_cases, grade_plainly
 
 
@@ -117,3 +122,6 @@ def measure(scratch):
         add_runs(folder)
         what = f"Re-grading {CASES:,} cases ({how}), against the same runs under one plain grader"
         yield ratio(what, *medians(*timers(folder, check), times=EDITS))
+        with_cases = partial(tracekit_seconds, folder, "grade", "--no-cache")
+        plainly = partial(tracekit_seconds, folder, *GRADE_PLAINLY, "--no-cache")
+        yield ratio("The same, with `--no-cache`", *medians(with_cases, plainly))
