@@ -6,7 +6,7 @@ A grading evaluates only the checks whose columns aren't kept, so a re-grade cos
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 from msgspec import Raw, Struct
@@ -18,7 +18,6 @@ from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome
 from tracekit.grading.evaluator import (
     Conditions,
-    Evaluator,
     Memo,
     ScenarioPlan,
     applicable,
@@ -26,10 +25,12 @@ from tracekit.grading.evaluator import (
     outcome_of,
     unmet_condition,
 )
-from tracekit.grading.graders import Grader, Graders
-from tracekit.grading.sources import is_table
+from tracekit.grading.graders import Grader
 from tracekit.index.cache import compress, decompress
 from tracekit.index.shards import ShardReader
+
+if TYPE_CHECKING:
+    from tracekit.grading.cases.cases import Cases
 
 
 class Column(Struct, array_like=True, eq=False):
@@ -100,21 +101,20 @@ def _signature(outcome: Outcome | None) -> Hashable:
 class ShardColumns:
     """The columns of one shard. Its key covers its runs, their labels, and the settings by which they are read."""
 
-    def __init__(self, reader: ShardReader, evaluator: Evaluator, kept: dict[str, Column]) -> None:
+    def __init__(self, reader: ShardReader, kept: dict[str, Column]) -> None:
         """`kept` is what the shard's last grading had `to_keep`."""
         self._reader = reader
-        self._evaluator = evaluator
         self._kept = kept
         self.to_keep: dict[str, Column] = {}
 
     def sheet(self, plan: ScenarioPlan, positions: list[int]) -> Sheet:
         """Find the outcomes of the runs at these positions, and evaluate the checks for which none are kept."""
-        rows_key = cache_key(positions)
+        all_slots = _slots_of(plan)
+        rows_keys = {cases: self._rows_key(positions, cases) for cases in {slot.grader.cases for slot in all_slots}}
         keys: dict[Check, str] = {}
         slots: dict[str, _Slot] = {}
-        all_slots = _slots_of(plan, self._evaluator)
         for slot in all_slots:
-            keys[slot.check] = rows_key + slot.key
+            keys[slot.check] = rows_keys[slot.grader.cases] + slot.key
             slots.setdefault(keys[slot.check], slot)
 
         missing = {key: slot for key, slot in slots.items() if key not in self._kept}
@@ -139,18 +139,23 @@ class ShardColumns:
                 self.to_keep[key] = columns[key]
         return Sheet(conditions, columns, keys)
 
+    def _rows_key(self, positions: list[int], cases: "Cases | None") -> str:
+        """Make the key of some runs, with their cases' rows, so that a corrected cell costs only its own sheet."""
+        if cases is None:
+            return cache_key(positions)
+        runs = self._reader.runs
+        return cache_key(positions, cases.rows_key([runs[position].scenario for position in positions]))
+
 
 @lru_cache(maxsize=64)
-def _slots_of(plan: ScenarioPlan, evaluator: Evaluator) -> list[_Slot]:
+def _slots_of(plan: ScenarioPlan) -> list[_Slot]:
     """List a plan's checks: today's, and then the baseline's."""
     slots = []
     for is_baseline in (False, True):
-        version = evaluator.baseline if is_baseline else evaluator.graders
         for grader in plan.baseline if is_baseline else plan.graders:
-            assert version is not None
             conditions = grader.conditions
             condition_keys = [condition.outcome_key for condition in conditions]
-            grader_key = digest(len(grader.when), *condition_keys, _tables_key(version, grader))
+            grader_key = digest(len(grader.when), *condition_keys)
             for check in grader.checks:
                 key = digest(grader_key, check.outcome_key)
                 can_be_kept = all(map(_depends_only_on_the_run, [*conditions, check]))
@@ -158,18 +163,6 @@ def _slots_of(plan: ScenarioPlan, evaluator: Evaluator) -> list[_Slot]:
                     key += " in the baseline"
                 slots.append(_Slot(grader, check, key, can_be_kept, is_baseline))
     return slots
-
-
-def _tables_key(version: Graders, grader: Grader) -> str:
-    """Make the key of the cells that a grader reads, and of their places, which its reasons cite."""
-    if grader.cases is None:
-        return ""
-    return digest(grader.cases.name, _digest_of_tables(version))
-
-
-@lru_cache(maxsize=2)
-def _digest_of_tables(version: Graders) -> str:
-    return cache_key(sorted(item for item in version.sources.files.items() if is_table(item[0])))
 
 
 def _depends_only_on_the_run(check: Check) -> bool:

@@ -165,10 +165,11 @@ class Graders:
         self.judgements = judgements
         self.stimuli = _Stimuli(self.all)
         self.has_cases = any(grader.cases for grader in self.all)
-        self._by_name: dict[str, set[int]] = {}  # the positions in `all` of the graders that have a name or glob
-        for position, grader in enumerate(self.all):
-            for scenario in grader.scenario:
-                self._by_name.setdefault(scenario, set()).add(position)
+        self._positions = {grader: position for position, grader in enumerate(self.all)}
+        self._by_name: dict[str, list[Grader]] = {}  # the graders that have a name or glob
+        for grader in self.all:
+            for scenario in dict.fromkeys(grader.scenario):
+                self._by_name.setdefault(scenario, []).append(grader)
         # Globs are found by their text before the first wildcard, since there may be one for every scenario.
         names = dict.fromkeys(name for grader in self.all if not grader.cases for name in grader.scenario)
         self._globs_by_start = grouped(filter(is_glob, names), lambda glob: _WILDCARD.split(glob)[0])
@@ -187,10 +188,11 @@ class Graders:
 
     def matching(self, scenario: str) -> tuple[Grader, ...]:
         """Return the graders that cover a scenario, in the order in which they are written."""
-        positions: set[int] = set()
-        for name in self.names_matching(scenario):
-            positions |= self._by_name[name]
-        return tuple([self.all[position] for position in sorted(positions)])
+        names = self.names_matching(scenario)
+        if len(names) == 1:
+            return tuple(self._by_name[names[0]])
+        graders = {grader for name in names for grader in self._by_name[name]}
+        return tuple(sorted(graders, key=self._positions.__getitem__))
 
     def verifier(self, scenario: str) -> str | None:
         """Return a scenario's verifier. Raises FileError if two graders give it different ones."""

@@ -26,6 +26,9 @@ from tracekit.grading.graders import Grader
 from tracekit.index.cache import entry_name
 from tracekit.index.shards import Shard, ShardReader
 
+# An edit to one case's row has its whole sheet evaluated again, and a shard may hold many thousands of short runs.
+_MAX_SHEET_ROWS = 1000
+
 
 class PackedCheck(Struct, frozen=True, array_like=True, gc=False):
     """What a `CheckResult` has that is the same for every run."""
@@ -150,11 +153,11 @@ def _grade(job: Job, kept: dict[str, Column]) -> PackedShard:
     reader = ShardReader(job.shard)
     runs = reader.runs
     wanted = range(len(runs)) if job.wanted is None else sorted(job.wanted)
-    positions_by_plan = grouped(wanted, lambda position: evaluator.plan(runs[position].scenario))
+    sheets = grouped(wanted, lambda position: (evaluator.plan(runs[position].scenario), position // _MAX_SHEET_ROWS))
 
-    columns = ShardColumns(reader, evaluator, kept)
+    columns = ShardColumns(reader, kept)
     shard = PackedShard(job.graded_by, [None] * len(runs), conclusions=[], check_lists=[], columns={}, kept_columns=[])
-    for plan, positions in positions_by_plan.items():
+    for (plan, _), positions in sheets.items():
         sheet = columns.sheet(plan, positions)
         conclusions = _concluder_of(evaluator).conclusions(plan, sheet)
         _add_sheet(shard, sheet, positions, conclusions, path_prefix=evaluator.graders.sources.shown(""))

@@ -63,6 +63,24 @@ def test_a_corrected_cell_is_one_flip_at_its_row(quiz, condition):
     assert list(grading.idle_graders.values()) == [["q-new"]]
 
 
+def test_kept_results_follow_each_edit_of_a_long_table(tk):
+    cells = [f"A{row}" for row in range(2100)]
+    tk.add(*[answered(f"q-{row}", f"It is {cell}.") for row, cell in enumerate(cells)])
+    tk.grader(HEAD + "checks: [reply_mentions_all: {$case: x}]")
+
+    def failures_after(table):
+        tk.write("graders/cases.csv", table)
+        failed = [result for result in tk.grade().selected if result.verdict == "fail"]
+        return {result.run.scenario: result.checks[0].outcome.reason.partition(": ")[0] for result in failed}
+
+    assert failures_after(table_of(*cells)) == {}
+    cells[2050] = "wrong"
+    assert failures_after(table_of(*cells)) == {"q-2050": "cases.csv:2052"}
+    cells[3] = "wrong"
+    assert failures_after(table_of(*cells)) == {"q-3": "cases.csv:5", "q-2050": "cases.csv:2052"}
+    assert failures_after("\n" + table_of(*cells)) == {"q-3": "cases.csv:6", "q-2050": "cases.csv:2053"}
+
+
 def test_against_reads_the_table_at_that_ref(quiz):
     (quiz.path / "graders/cases.csv").rename(quiz.path / "cases.csv")
     quiz.git("init", "-qb", "main")

@@ -41,6 +41,8 @@ _TEXT_THAT_NOBODY_MEANS = "\ue000\ue001"
 
 
 def looks_like_a_pattern(text: str) -> bool:
+    if not _SPECIAL.search(text):  # most of a table's cells, which this rules out sooner
+        return False
     return bool(_SIGNS_OF_A_PATTERN.search(_PROBABILITY.sub("", text))) and compiled(text) is not None
 
 

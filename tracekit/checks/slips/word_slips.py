@@ -50,7 +50,7 @@ class _CellInsideAWord(Suspect):
             cell = self._spot.value[CASE].value_for(run.run.scenario)
         except (MissingEvidence, InvalidValue):  # the check's own outcome says so
             return ()
-        texts = self._texts(run)
+        texts = set(self._texts(run))
         terms = [_plain_text_of(cell)] if self._is_a_pattern else one_or_many(cell)
         words = [term for term in terms if isinstance(term, str)]
         pieces = [word for word in words if any(self._is_only_a_piece(word, text) for text in texts)]
@@ -105,5 +105,5 @@ def _plain_text_of(pattern: Any) -> str | None:
     """Return the one text that a pattern finds, or None if the grader has put syntax around its cell."""
     if not isinstance(pattern, str):
         return None
-    text = _ESCAPE.sub(r"\1", pattern)
+    text = _ESCAPE.sub(lambda escape: escape[1], pattern)
     return text if escaped(text) == pattern else None

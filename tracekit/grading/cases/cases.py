@@ -17,13 +17,14 @@ from tracekit.checks.values import (
     InvalidValue,
     MissingEvidence,
     YamlMap,
+    as_typed,
     canonical,
     plain_scalar,
     written,
 )
 from tracekit.core.errors import FileError
 from tracekit.core.grouping import grouped
-from tracekit.core.keys import digest
+from tracekit.core.keys import cache_key, digest
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome
 from tracekit.grading.cases.misreadings import find_misreadings
@@ -253,6 +254,13 @@ class Cases:
         """List the columns that some checks read, each with a digest of its cell in a row."""
         columns = [column for check in checks for column in _columns_used_by(check)]
         return tuple((column, digest(self.cells_text(scenario, [column]))) for column in columns)
+
+    def rows_key(self, scenarios: list[str]) -> str:
+        """Make the key of all that checks take from these scenarios' rows: the cells, and the places that they cite."""
+        rows = [self.rows[scenario] for scenario in scenarios]
+        if self._has_types:
+            return cache_key(self.name, [(row.line, as_typed(row.cells)) for row in rows])
+        return cache_key(self.name, rows)
 
     def has_edited_row(self, earlier: "Cases", scenario: str) -> bool:
         """Say whether a cell of a scenario's row differs from that in an earlier version of this grader's table."""

@@ -71,11 +71,12 @@ def _as_other_mentions(cell: str, column: str) -> Misreading | None:
 
 
 def _as_pattern(cell: str, column: str) -> Misreading | None:
+    is_a_pattern = looks_like_a_pattern(cell)
+    as_list = None if is_a_pattern else _as_list(cell, column)
+    if not is_a_pattern and as_list is None:
+        return None
     remedy = f"write `{{$case: {column}, as: pattern}}`"
-    if not looks_like_a_pattern(cell):
-        as_list = _as_list(cell, column)
-        if as_list is None:
-            return None
+    if as_list:
         advice = f"{shown(cell)} looks like a list, but a cell is plain text; put `|` between its items, and {remedy}"
         return Misreading("|".join(map(escaped, as_list.meant)), advice)
     # A run that has the very text shows that it was meant so.
