@@ -78,7 +78,7 @@ def test_kept_results_follow_each_edit_of_a_long_table(tk):
     assert failures_after(table_of(*cells)) == {"q-2050": "cases.csv:2052"}
     cells[3] = "wrong"
     assert failures_after(table_of(*cells)) == {"q-3": "cases.csv:5", "q-2050": "cases.csv:2052"}
-    assert failures_after("\n" + table_of(*cells)) == {"q-3": "cases.csv:6", "q-2050": "cases.csv:2053"}
+    assert failures_after("Title\n" + table_of(*cells)) == {"q-3": "cases.csv:6", "q-2050": "cases.csv:2053"}
 
 
 def test_against_reads_the_table_at_that_ref(quiz):
