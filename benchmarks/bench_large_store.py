@@ -39,13 +39,18 @@ def record_timer(folder, upstream):
 def make_many_recordings(folder):
     (folder / "graders").mkdir(parents=True)
     (folder / "graders/any.yaml").write_text("{scenario: '*', checks: [replies: true]}")
-    project = Project(folder / "traces")
+    (folder / "traces").mkdir()
+    # A writer lists its store when it starts, so each recording is made in an empty one and then moved.
+    project = Project(folder / "empty")
+    secrets = project.secrets()
     for number in range(RECORDINGS):
-        with Writer.staged(project.store, f"recording-{number}", project.secrets()) as writer:
+        name = f"recording-{number}"
+        with Writer.staged(project.store, name, secrets) as writer:
             lane = writer.open_lane(Opening(f"{number:016x}", f"scenario-{number % 50}", 1, 1.7e9))
             writer.add_exchange(lane, chat([user(f"Question {number}")], said("Answer"), number=lane.next_number()))
             writer.close_lane(lane)
-    run([*TRACEKIT, "grade"], folder)
+        (folder / "empty" / name).rename(folder / "traces" / name)
+    assert f"{RECORDINGS:,} runs" in run([*TRACEKIT, "grade", "--all"], folder).stdout
     return folder
 
 
