@@ -92,7 +92,7 @@ class ResultCache:
         self._merging = threading.Lock()
 
     def results(self, runs: list[Run]) -> list[RunResult]:
-        places = [self.catalog.places[run.id] for run in runs]
+        places = self.catalog.places_of(runs)
         self._load(places)
         read_checks = self._checks
         results = []

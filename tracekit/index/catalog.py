@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
+from itertools import chain
 
 from tracekit.core.errors import TracekitError
 from tracekit.core.exchange import Exchange
@@ -139,7 +140,15 @@ class Catalog:
     @cached_property
     def runs(self) -> list[Run]:
         """Every run, in the order in which they were stored."""
+        stored = list(chain.from_iterable(listing.runs for listing in self.listings))
+        if len(stored) == len(self.places):  # none is a copy
+            return stored
         return [self.listings[number].runs[position] for number, position in self.places.values()]
+
+    def places_of(self, runs: list[Run]) -> list[Place]:
+        if runs is self.runs:  # the usual selection, for which looking each one up is slow
+            return list(self.places.values())
+        return [self.places[run.id] for run in runs]
 
     @cached_property
     def faults(self) -> list[Fault]:

@@ -438,7 +438,7 @@ class Project:
         return self._result_cache
 
     def _stale(self, runs: list[Run], selection: Selection, evaluator: Evaluator) -> dict[str, str]:
-        if not selection.covers_only_current_runs:
+        if not selection.covers_only_current_runs or not evaluator.graders.stimuli:
             return {}
         return stale_runs(without_forks(runs), evaluator.graders.stimuli, self.root, self.own_paths)
 

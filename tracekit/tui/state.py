@@ -111,7 +111,7 @@ class StateLoader:
             groups = group_scenarios(
                 grading, options.grouping, show_everything=options.show_everything, kept_scenarios=kept_scenarios
             )
-            runs = [result.run for result in grading.covered if result.run.model_calls]
+            runs = [result.run for result in grading.covered]
             wants_causes = options.grouping == "category"
             defers_causes = wants_causes and is_first_load and grading.failed > _MAX_FAILURES_FOR_FIRST_CAUSES
             state = ProjectState(
@@ -122,8 +122,8 @@ class StateLoader:
                 defers_causes=defers_causes,
                 model_totals=_model_totals(grading) if options.grouping == GRID else {},
                 spending=Spending.of(runs),
-                models=sorted({run.model for run in runs if run.model}),
-                commits=sorted({run.git_commit for run in runs if run.git_commit}),
+                models=sorted({run.model for run in runs if run.model and run.model_calls}),
+                commits=sorted({run.git_commit for run in runs if run.git_commit and run.model_calls}),
                 grader_error=self._grader_error,
                 filter_error=filter_error,
             )
