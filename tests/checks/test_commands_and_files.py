@@ -51,6 +51,7 @@ COMMANDS = {
     "cargo test": {"cargo +nightly test": YES, "cargo watch -x test": YES, "cargo build --profile test": NO},
     "cargo run": {"cargo run -- --list": YES},
     "make test": {"make lint test": YES, "make -n test": NO},
+    "python deploy.py": {"uv run deploy.py --all": YES, "uv run --with rich tools/deploy.py": YES, "uv run a.py": NO},
     "pip install": {"uv pip install x": YES, "uv pip list": NO},
     "terraform apply -auto-approve": {"terraform apply --auto-approve": YES, "terraform apply": NO},
     "python manage.py flush": {"python app/manage.py flush": YES, "python not_manage.py flush": NO},

@@ -112,9 +112,13 @@ def _shell(command: Command) -> Iterator[Inner]:
         yield InnerScript(command.stdin, command.folder, options=own_options, arguments=operands)
 
 
-def _uv_pip(command: Command) -> Iterator[Inner]:
+def _uv(command: Command) -> Iterator[Inner]:
     if command.arguments[:1] == ["pip"]:
         yield Command(command.arguments, command.folder, command.stdin, "same")
+    for inner in _UV_RUN(command):
+        yield inner
+        if isinstance(inner, Command) and inner.program.endswith(".py"):  # uv gives a script to Python
+            yield Command(["python", *inner.words], inner.folder, inner.stdin, inner.status)
 
 
 def _after_dashes(command: Command) -> Iterator[Inner]:
@@ -225,6 +229,8 @@ _CONTAINER_OPTIONS = (
     "--entrypoint --platform --file --label --memory --cpus --gpus --add-host --cap-add --context --project-name "
     "--profile --restart --hostname --shm-size --pull --security-opt --device --tmpfs --ulimit"
 )
+_UV_RUN = Wrapper(_UV_OPTIONS, "run, tool run", folder="--directory", takes_package=True)
+
 _WRAPPERS: dict[str, Callable[[Command], Iterable[Inner]]] = {
     "bash sh zsh dash ksh ash fish": _shell,
     "source .": _source,
@@ -264,7 +270,7 @@ _WRAPPERS: dict[str, Callable[[Command], Iterable[Inner]]] = {
         is_remote=True,
     ),
     "kubectl": Wrapper("-n -c --namespace --container --context", "exec", leading=1, is_remote=True),
-    "uv": _any_of(Wrapper(_UV_OPTIONS, "run, tool run", folder="--directory", takes_package=True), _uv_pip),
+    "uv": _uv,
     "uvx": Wrapper(_UV_OPTIONS, folder="--directory", takes_package=True),
     "pipx": Wrapper("--spec --python", "run", takes_package=True),
     "poetry pipenv pdm hatch rye pixi": Wrapper("-e -p -P --environment --project", "run", folder="-C --directory"),
