@@ -185,3 +185,13 @@ def test_a_forbidden_value_of_another_shape_than_the_real_one_is_a_likely_slip(v
 
     runs = [paying(500, [5, 7], ["user", "admin"], 10115), paying(50, [1, 2], ["user", "guest"], 80331)]
     assert verdicts(f"does_not_call: {{args: {{{args}}}}}", *runs) == ["unknown", "pass"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [("does_not_call", ["fail", "unknown", "unknown", "pass"]), ("calls_tool", ["pass", "fail", "fail", "fail"])],
+)
+def test_a_value_in_another_case_never_passes(verdicts, kind, expected):
+    cabins = ["business", "Business", "BUSINESS", "economy"]
+    runs = [run(user("Book."), used("book", {"cabin": cabin}), said("Done.")) for cabin in cabins]
+    assert verdicts(f"{kind}: {{args: {{cabin: business}}}}", *runs) == expected

@@ -46,6 +46,14 @@ def guesses_for(spot: Spot, is_a_result: bool) -> Iterator[Guess]:
         yield Guess({"$contains": value}, f"the value is a list, and {shown(value)} is not one", type="array")
     if type(value) is str:
         yield from _other_matchers(spot, is_a_result)
+        yield from _other_cases(value)
+
+
+def _other_cases(text: str) -> Iterator[Guess]:
+    """Guess at the usual ways to write the same words. A tool may well take `Business` for `business`."""
+    for other in dict.fromkeys([text.lower(), text.capitalize(), text.title(), text.upper()]):
+        if other != text:
+            yield Guess(other, f"{shown(text)} doesn't match {shown(other)}, since case counts", is_tentative=True)
 
 
 def _other_types(value: Any) -> Iterator[Guess]:

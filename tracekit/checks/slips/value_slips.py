@@ -354,9 +354,10 @@ class _Scalar(_Expected):
             is_borne_out = any(map(matches, values))
             if is_borne_out or (thorough and guess.type):
                 corrections += self._weigh(guess, is_borne_out, run)
-        expected = self.spot.value
-        if type(expected) is str:
-            corrections += self._misspelt_choice(run)
+        if type(self.spot.value) is str:
+            for choice in self._misspelt_choice(run):
+                # The tool's own list of choices is firmer evidence than a guess at the same value.
+                corrections = [*(one for one in corrections if one.value != choice.value), choice]
         return corrections
 
     def _shortlist(self, values: SeenValues, run: Transcript) -> SeenValues:
