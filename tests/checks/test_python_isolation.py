@@ -175,3 +175,10 @@ def test_a_watcher_notices_a_file_that_a_check_read(tk):
     finally:
         deadline.cancel()
         deadline.join()
+
+
+def test_evidence_that_can_be_no_position_is_the_checks_error(tk):
+    tk.add(RUN)
+    tk.grader("from tracekit import Outcome\ndef check(run): return Outcome('pass', '', (2**70,))", "own.py")
+    tk.grader("{scenario: '*', checks: [python: own.py:check]}")
+    assert verdicts(tk.grade()) == ["error"]

@@ -141,7 +141,9 @@ def never_called(run: Transcript, patterns: list[CallPattern]) -> Outcome:
         wanted = f"{tools}: missing call{patterns[0].conditions_text}"
     else:
         tools = clip(" or ".join(dict.fromkeys([pattern.tool_text for pattern in patterns])), 100)
-        wanted = f"{clip(' or '.join(map(str, patterns)), 400)}: missing call"
+        # An alternative may itself name several tools.
+        separator = "; or " if any(" or " in pattern.text for pattern in patterns) else " or "
+        wanted = f"{clip(separator.join(map(str, patterns)), 400)}: missing call"
     reason = f"{wanted}; the run {what_was_done(run.calls, patterns[0])}"
     return from_absence("fail", reason, calling_responses(run), Difference(tools, "missing call"))
 

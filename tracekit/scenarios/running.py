@@ -119,7 +119,8 @@ def summarise_trials(launcher: Launcher, cap: SpendingCap, not_started: int) -> 
 def _default_python() -> str:
     """Prefer the active virtual environment, since tracekit, if installed as a tool, lacks the agent's packages."""
     environment = os.environ.get("VIRTUAL_ENV")
-    return os.path.join(environment, "bin", "python") if environment else sys.executable
+    is_active = environment and os.path.isdir(environment)
+    return f"{environment}/bin/python" if is_active else sys.executable
 
 
 def _check_startable(planned: PlannedScenario, root: Path, upstreams: Mapping[str, str]) -> None:

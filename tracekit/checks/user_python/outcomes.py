@@ -1,5 +1,6 @@
 """Turning what a user's function returned into an outcome."""
 
+import sys
 from numbers import Number
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
@@ -25,6 +26,8 @@ def as_outcome(returned: Any, minimum: float | None) -> Outcome:
         reason = returned.reason
         evidence = tuple(map(int, returned.evidence))
         mode = str(returned.mode) if returned.mode else None
+        if any(abs(position) > sys.maxsize for position in evidence):
+            return Outcome("error", f"`evidence` takes positions in `run.messages`, not {clip(repr(evidence))}")
     elif isinstance(returned, tuple) and len(returned) == 2:
         verdict, reason = returned
         # In `True, 0.2` the score would be taken for the reason, and never held to `min`.
