@@ -12,6 +12,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+# The shells that take a script after `-c`.
+SHELLS = ("sh", "bash", "dash", "zsh")
+
 ActKind = Literal["run", "read", "edit"]
 # What a call's exit status says about one of its commands.
 Status = Literal[

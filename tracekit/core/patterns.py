@@ -26,7 +26,7 @@ _NEEDS_REGEX = re.compile(r"[*+{]|\[\[|\(\?[R\d&]")
 _FUZZY_BRACES = re.compile(r"(?<!\\)\{(?=[\d<=+,]*[deis][\d<=+,deis]*\})")
 # A pattern that is only ASCII text, with its special characters escaped.
 _PLAIN_TEXT = re.compile(r"(?:[^\\.^$*+?()\[\]{}|]|\\\W)+")
-_SPECIAL = re.compile(r"[\\.^$*+?()\[\]{}|]")
+SPECIAL_CHARACTER = re.compile(r"[\\.^$*+?()\[\]{}|]")
 _ALL = re.compile(".*", re.DOTALL)
 
 Search = Callable[[str], "re.Match[str] | None"]
@@ -149,4 +149,4 @@ def _repeats_too_often(source: str) -> bool:
 
 def escaped(text: str) -> str:
     """Make the pattern for a plain text. `re.escape` would escape spaces and dashes too, which is hard to read."""
-    return _SPECIAL.sub(lambda special: f"\\{special[0]}", text)
+    return SPECIAL_CHARACTER.sub(lambda special: f"\\{special[0]}", text)

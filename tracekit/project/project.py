@@ -125,10 +125,14 @@ class Project:
 
     def anchored(self) -> "Project":
         """Return a project with absolute paths, for use beside the user's code, which may change the working folder."""
-        other = copy.copy(self)
+        other = self._copy_with_nothing_read()
         other.store = copy.copy(self.store)
         other.store.root = self.store.root.absolute()
         other.graders_path = self.graders_path.absolute()
+        return other
+
+    def _copy_with_nothing_read(self) -> "Project":
+        other = copy.copy(self)
         other._catalog = None
         other._result_cache = None
         return other
@@ -158,28 +162,23 @@ class Project:
 
     def narrowed_to_writer(self, writer: str) -> "Project":
         """Return a project that reads only the shards with one writer's files, however large the store is."""
-        narrowed = copy.copy(self)
+        narrowed = self._copy_with_nothing_read()
         narrowed._catalog = Catalog.open(self.store, self.settings, self.progress, writer=writer)
-        narrowed._result_cache = None
         # The faults of the files that happen to share those shards are not this writer's business.
         narrowed._reported_faults = set(narrowed._catalog.faults)
         return narrowed
 
     def for_another_thread(self, progress: Progress) -> "Project":
         """Return a project that reads the store for itself, so that it can be used while this one is."""
-        other = copy.copy(self)
+        other = self._copy_with_nothing_read()
         other.progress = progress
-        other._catalog = None
-        other._result_cache = None
         other._reported_faults = set(self._reported_faults)
         return other
 
     def with_store(self, place: str) -> "Project":
         """Return a project with the same graders and settings, and another store."""
-        other = copy.copy(self)
+        other = self._copy_with_nothing_read()
         other.store = _store_at(place, Path())
-        other._catalog = None
-        other._result_cache = None
         return other
 
     def require_store(self) -> None:

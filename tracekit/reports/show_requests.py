@@ -13,6 +13,9 @@ from tracekit.reports.show import describe_step, print_message
 
 # Each request repeats the history, so those of a longer run would print it thousands of times.
 _MAX_WHOLE_REQUESTS = 50
+# Each message has one of these bytes, so that the end of a long stretch is found in one search.
+_NOT_SHOWN = b"\x00"
+_SHOWN = b"\x01"
 
 
 def print_requests(screen: Screen, transcript: Transcript, *, full: bool = False) -> None:
@@ -50,12 +53,12 @@ def _stretches(prompt: Ranges, repeat: Repeat | None, is_shown: bytearray) -> It
         while start < stop:
             is_new = not is_shown[start]
             # The stretch ends at the first message of the other sort.
-            end = is_shown.find(b"\x01" if is_new else b"\x00", start, stop)
+            end = is_shown.find(_SHOWN if is_new else _NOT_SHOWN, start, stop)
             if end == -1:
                 end = stop
             yield _Stretch(start, end - 1, is_new)
             if is_new:
-                is_shown[start:end] = b"\x01" * (end - start)
+                is_shown[start:end] = _SHOWN * (end - start)
             start = end
 
 

@@ -9,12 +9,11 @@ from tracekit.checks.slips import yaml_traps
 from tracekit.checks.slips.corrections import EvidentSlip, SlipIfSeen, Spot, Suspect, Texts, new_value, shown
 from tracekit.checks.values import InvalidValue
 from tracekit.core.lazy_regex import lazy_regex
-from tracekit.core.patterns import PatternTimeout, escaped
+from tracekit.core.patterns import SPECIAL_CHARACTER, PatternTimeout, escaped
 from tracekit.core.transcript import Transcript
 
 # An escape, a set, the opening of a group, or one character.
 _TOKEN = lazy_regex(r"\\.|\[\^?\]?(?:\\.|\[:\w+:\]|[^\]\\])*\]|\((?:\?(?:<?[=!]|P?<\w+>|[a-zA-Z-]*:))?|.", re.DOTALL)
-_SPECIAL = lazy_regex(r"[\\.^$*+?()\[\]{}|]")
 _SIGNS_OF_A_PATTERN = lazy_regex(
     # LaTeX's `\boxed` and `\sqrt` are no such signs.
     r"\\[dswDSW](?![a-z]{2})|\\b(?!oxed|egin|eta|inom|ar\{|f\{)|\\[.$]|"
@@ -41,7 +40,7 @@ _TEXT_THAT_NOBODY_MEANS = "\ue000\ue001"
 
 
 def looks_like_a_pattern(text: str) -> bool:
-    if not _SPECIAL.search(text):  # most of a table's cells, which this rules out sooner
+    if not SPECIAL_CHARACTER.search(text):  # most of a table's cells, which this rules out sooner
         return False
     return bool(_SIGNS_OF_A_PATTERN.search(_PROBABILITY.sub("", text))) and compiled(text) is not None
 
@@ -94,7 +93,7 @@ def pattern_suspects(spot: Spot, texts: Texts, *, is_for_a_value: bool = False) 
             yield EvidentSlip(new_value(spot, one_line, "a block keeps its line breaks, which have to match too"))
     else:
         yield from map(EvidentSlip, yaml_traps.text_traps(spot))
-    if "(?x" in source or not (_SPECIAL.search(source) or "," in source or "/" in source or '"' in source):
+    if "(?x" in source or not (SPECIAL_CHARACTER.search(source) or "," in source or "/" in source or '"' in source):
         return
 
     matches_as_written = partial(_is_in, source, texts)

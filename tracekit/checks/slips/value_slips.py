@@ -228,12 +228,13 @@ class _Object(_Expected):
     def __init__(self, spot: Spot, source: ValueSource, fields: dict[str, _Expected | None]) -> None:
         super().__init__(spot, source)
         self._fields = fields
+        self._as_an_item = _OneOfTheItems(spot, source, spot.value)
         self._spells_operators = bool(fields) and fields.keys() <= _OPERATORS_BY_NAME.keys()
 
     def compare(self, values: SeenValues, run: Transcript, thorough: bool) -> list[Correction]:
         corrections: list[Correction] = []
         if values.lists:
-            corrections += _OneOfTheItems(self.spot, self.source, self.spot.value).compare(values, run, thorough)
+            corrections += self._as_an_item.compare(values, run, thorough)
         if self._spells_operators:
             corrections += self._operators_as_keys(values, run)
         for key, expected in self._fields.items():

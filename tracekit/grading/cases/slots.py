@@ -13,6 +13,7 @@ from tracekit.checks.references import CASE, CaseReference
 from tracekit.checks.shapes import choice
 from tracekit.checks.values import AmbiguousCell, InvalidValue, YamlList, YamlMap, plain, written
 from tracekit.core import jsonish
+from tracekit.core.acts import SHELLS
 from tracekit.core.patterns import escaped
 from tracekit.grading.cases.shell import ShellTemplate
 from tracekit.grading.cases.table import column_key, read_json_cell
@@ -39,7 +40,6 @@ _USES_IN_A_CHECK: dict[str, Use] = {"with": "text", "judge": "text", "only_edits
 # The keys of a call that hold no name of a tool or a file.
 _VALUES_OF_A_CALL = ("args", "arguments", "result", "runs")
 _PROMPT_MENTIONS = ("prompt_contains", "prompt_not_contains")
-_SHELLS = ("sh", "bash", "dash", "zsh")
 _SHELL_COMMAND_FLAG = re.compile(r"-[a-z]*c[a-z]*")
 _NUMBER_OR_FLAG = re.compile(r"-?(?:0|[1-9][0-9]{0,97})(?:\.[0-9]+)?(?:e[-+]?[0-9]{1,2})?|true|false", re.I | re.ASCII)
 
@@ -144,7 +144,7 @@ def _marked_words(words: YamlList, context: SlotContext) -> YamlList:
     for position, word in enumerate(words):
         is_script = has_shell and _SHELL_COMMAND_FLAG.fullmatch(written(words[position - 1]))
         marked[position] = _marked(word, context._replace(use="shell" if is_script else "text"))
-        has_shell = has_shell or written(word).rpartition("/")[2] in _SHELLS
+        has_shell = has_shell or written(word).rpartition("/")[2] in SHELLS
     return marked
 
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from tracekit.core import jsonish
-from tracekit.core.acts import Act
+from tracekit.core.acts import SHELLS, Act
 from tracekit.core.jsonish import Json, as_dict, as_str
 from tracekit.core.text import clip, plural
 from tracekit.core.transcript import Call
@@ -63,7 +63,6 @@ _CHECKLISTS = {
     "update_plan": ("plan", "step"),
 }
 _CHECKBOXES = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
-_SHELLS = ("sh", "bash", "zsh", "dash")
 _FOLDER_LEVELS_SHOWN = 2
 _MAX_COMMAND_IN_HEADLINE = 300
 _SHORTENED_COMMAND = 60
@@ -236,7 +235,7 @@ def _as_one_text(value: Any, content: Content) -> str | None:
         return None
     if content == "commands":
         return "\n".join(value)
-    is_shell_script = len(value) == 3 and posixpath.basename(value[0]) in _SHELLS and value[1] in ("-c", "-lc")
+    is_shell_script = len(value) == 3 and posixpath.basename(value[0]) in SHELLS and value[1] in ("-c", "-lc")
     return value[2] if is_shell_script else shlex.join(value)
 
 
