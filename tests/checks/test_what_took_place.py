@@ -172,8 +172,8 @@ def test_cursor_shows_that_a_file_is_new_and_that_a_command_was_refused(tk):
 
 def test_pwd_names_the_working_folder(tk):
     def after(command):
-        first = used("command_execution", {"command": f"/bin/bash -lc '{command}'"}, "/work/calc\nsrc\n")
-        change = used("file_change", {"changes": [{"path": "/work/calc/src/a.py", "kind": "update"}]}, "completed")
+        first = used("command_execution", {"command": f"/bin/bash -lc '{command}'"}, "/srv/calc\nsrc\n")
+        change = used("file_change", {"changes": [{"path": "/srv/calc/src/a.py", "kind": "update"}]}, "completed")
         return run(user("Go."), first, change, said("Done."))
 
     check = "only_edits: [src/**]"

@@ -15,7 +15,7 @@ from tracekit.core.settings import ToolSettings, load_settings
 from tracekit.transcripts.acts.patches import acts_of_diff
 from tracekit.transcripts.acts.table import BUILT_IN
 
-IN_CALC = "Working directory: /work/calc"
+IN_CALC = "Working directory: /srv/calc"
 PATCH = "*** Begin Patch\n*** Update File: a.py\n*** Move to: b.py\n@@\n-x\n+y\n*** Delete File: c.py\n*** End Patch"
 
 
@@ -68,16 +68,16 @@ def using(name, arguments, result="ok"):
 @pytest.mark.parametrize(
     ("tool", "arguments", "expected"),
     [
-        ("Bash", {"command": "cat /work/calc/a.py"}, ["cat /work/calc/a.py", "read a.py"]),
-        ("Read", {"file_path": "/work/calc/src/../a.py"}, ["read a.py"]),
-        ("Read", {"file_path": "/work/calculator/a.py"}, ["read /work/calculator/a.py"]),
-        ("Edit", {"file_path": "../other/a.py", "old_string": "x"}, ["edit /work/other/a.py"]),
-        ("NotebookEdit", {"notebook_path": "/work/calc/a.ipynb"}, ["edit a.ipynb"]),
+        ("Bash", {"command": "cat /srv/calc/a.py"}, ["cat /srv/calc/a.py", "read a.py"]),
+        ("Read", {"file_path": "/srv/calc/src/../a.py"}, ["read a.py"]),
+        ("Read", {"file_path": "/srv/calculator/a.py"}, ["read /srv/calculator/a.py"]),
+        ("Edit", {"file_path": "../other/a.py", "old_string": "x"}, ["edit /srv/other/a.py"]),
+        ("NotebookEdit", {"notebook_path": "/srv/calc/a.ipynb"}, ["edit a.ipynb"]),
         ("Grep", {"pattern": "KEY", "path": ".env"}, ["read .env"]),
         ("Grep", {"pattern": "KEY", "path": "keys/id_rsa"}, ["read keys/id_rsa"]),
         ("Grep", {"pattern": "KEY", "path": "src"}, []),
         ("PowerShell", {"command": "git push"}, ["git push", "…", "read …", "edit …"]),
-        ("exec_command", {"cmd": "rm a.py", "workdir": "/work/calc/src"}, ["rm a.py", "edit src/a.py"]),
+        ("exec_command", {"cmd": "rm a.py", "workdir": "/srv/calc/src"}, ["rm a.py", "edit src/a.py"]),
         ("shell", {"command": ["bash", "-lc", "ls"]}, ["bash -lc ls", "ls"]),
         ("shell", {"command": ["echo", "a; rm b"]}, ["echo 'a; rm b'"]),
         ("shell", {"commands": ["cd src", "rm a.py"]}, ["cd src", "rm a.py", "edit a.py"]),
@@ -85,17 +85,17 @@ def using(name, arguments, result="ok"):
         ("apply_patch", {"input": "no file"}, ["edit …"]),
         ("apply_patch", {"patch": "--- src/a.py\n+++ src/a.py\n@@ -1 +1 @@\n-x\n+y\n"}, ["edit src/a.py"]),
         ("apply_patch", {"type": "update_file", "path": "a.py", "diff": "@@"}, ["edit a.py"]),
-        ("file_change", {"changes": [{"path": "/work/calc/a.py", "kind": "add"}]}, ["edit a.py"]),
+        ("file_change", {"changes": [{"path": "/srv/calc/a.py", "kind": "add"}]}, ["edit a.py"]),
         ("apply_patch", {"changes": {"a.py": {"type": "update", "move_path": "b.py"}}}, ["edit a.py", "edit b.py"]),
         ("run_shell_command", {"command": "rm a.py", "dir_path": "src"}, ["rm a.py", "edit src/a.py"]),
         ("read_many_files", {"include": ["src/*.py", "a.py"]}, ["read src/*.py", "read a.py"]),
         ("replace", {"file_path": "a.py", "old_string": "x"}, ["edit a.py"]),
-        ("edit", {"filePath": "/work/calc/a.py", "oldString": "x"}, ["edit a.py"]),
+        ("edit", {"filePath": "/srv/calc/a.py", "oldString": "x"}, ["edit a.py"]),
         ("patch", {"patchText": PATCH}, ["edit a.py", "edit b.py", "edit c.py"]),
         ("shellToolCall", {"command": "rm a.py", "workingDirectory": ""}, ["rm a.py", "edit a.py"]),
-        ("StrReplace", {"path": "/work/calc/a.py"}, ["edit a.py"]),
+        ("StrReplace", {"path": "/srv/calc/a.py"}, ["edit a.py"]),
         ("ApplyPatch", PATCH, ["edit a.py", "edit b.py", "edit c.py"]),
-        ("str_replace_editor", {"command": "view", "path": "/work/calc/a.py"}, ["read a.py"]),
+        ("str_replace_editor", {"command": "view", "path": "/srv/calc/a.py"}, ["read a.py"]),
         ("str_replace_based_edit_tool", {"command": "insert", "path": "a.py"}, ["edit a.py"]),
         ("execute_ipython_cell", {"code": "x = 1\nx != 2\n!rm a.py"}, ["rm a.py", "edit a.py"]),
         ("execute_ipython_cell", {"code": "%%writefile a.py\nx = 1"}, ["edit a.py"]),
@@ -121,15 +121,15 @@ def test_a_patch_may_be_a_word_of_a_command():
 @pytest.mark.parametrize(
     "system",
     [
-        "<environment_context>\n  <cwd>/work/my calc</cwd>\n</environment_context>",
-        "# Environment\n - Primary working directory: /work/my calc\n - Platform: linux",
-        "<env>\n  Working directory: /work/my calc/\n</env>",
-        "- **Workspace Directories:**\n  - /work/my calc\n- **Directory Structure:**",
-        "<uploaded_files>\n/work/my calc\n</uploaded_files>",
+        "<environment_context>\n  <cwd>/srv/my calc</cwd>\n</environment_context>",
+        "# Environment\n - Primary working directory: /srv/my calc\n - Platform: linux",
+        "<env>\n  Working directory: /srv/my calc/\n</env>",
+        "- **Workspace Directories:**\n  - /srv/my calc\n- **Directory Structure:**",
+        "<uploaded_files>\n/srv/my calc\n</uploaded_files>",
     ],
 )
 def test_the_prompt_gives_the_working_folder(system):
-    assert recorded(("Read", {"file_path": "/work/my calc/a.py"}), system=system).calls[0].reads == ["a.py"]
+    assert recorded(("Read", {"file_path": "/srv/my calc/a.py"}), system=system).calls[0].reads == ["a.py"]
 
 
 @pytest.mark.parametrize(
@@ -147,10 +147,10 @@ def test_an_absolute_path_is_in_doubt_without_a_working_folder(tk):
 
 def test_a_log_gives_the_working_folder_and_an_export_keeps_it(tk):
     def line(number, role, content):
-        place = {"uuid": str(number), "parentUuid": str(number - 1), "sessionId": "s", "cwd": "/work/calc"}
+        place = {"uuid": str(number), "parentUuid": str(number - 1), "sessionId": "s", "cwd": "/srv/calc"}
         return json.dumps({"type": role, **place, "message": {"id": str(number), "role": role, "content": content}})
 
-    use = {"type": "tool_use", "id": "c", "name": "Read", "input": {"file_path": "/work/calc/a.py"}}
+    use = {"type": "tool_use", "id": "c", "name": "Read", "input": {"file_path": "/srv/calc/a.py"}}
     tk.write("log.jsonl", line(1, "user", "Working directory: /elsewhere") + "\n" + line(2, "assistant", [use]))
     tk("import", "log.jsonl")
     tk.add(json.loads(tk("export", "--to", "chat").stdout) | {"scenario": "again"})
@@ -163,13 +163,13 @@ def test_a_log_gives_the_working_folder_and_an_export_keeps_it(tk):
         ("Bash", {}, "", "src/a.py"),
         ("Bash", {}, "Exit code 1", "a.py"),
         ("Bash", {"run_in_background": True}, "Command running in background with ID: b1", "a.py"),
-        ("Bash", {}, "Shell cwd was reset to /work/calc", "a.py"),
-        ("Bash", {}, f"Shell cwd was reset to /work/calc\n\n{reminder('Be brief.')}", "a.py"),
+        ("Bash", {}, "Shell cwd was reset to /srv/calc", "a.py"),
+        ("Bash", {}, f"Shell cwd was reset to /srv/calc\n\n{reminder('Be brief.')}", "a.py"),
         ("Bash", {}, "\n" + reminder("# Environment update\n - Primary working directory: /a (was /b)"), "/a/a.py"),
         ("Bash", {"command": "cd src; grep x y"}, "x = 1", "src/a.py"),
         ("Bash", {"command": "cd src; grep x y"}, "(Bash completed with no output)", "…/a.py"),
         ("run_shell_command", {}, "", "a.py"),
-        ("execute_bash", {}, "[Current working directory: /work/calc/lib]", "lib/a.py"),
+        ("execute_bash", {}, "[Current working directory: /srv/calc/lib]", "lib/a.py"),
         ("Shell", {}, "cd: no such file or directory: src", "…/a.py"),
         ("bash", {"description": "OpenCode's"}, "", "a.py"),
         ("bash", {}, "<returncode>0</returncode>", "a.py"),
