@@ -182,3 +182,18 @@ def test_evidence_that_can_be_no_position_is_the_checks_error(tk):
     tk.grader("from tracekit import Outcome\ndef check(run): return Outcome('pass', '', (2**70,))", "own.py")
     tk.grader("{scenario: '*', checks: [python: own.py:check]}")
     assert verdicts(tk.grade()) == ["error"]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "run.calls = []\n    return bool(run.rounds) and not run.calls",
+        "run.rounds = []\n    return bool(run.calls) and not run.rounds",
+        "run.whole.calls = []\n    return bool(run.whole.rounds) and not run.whole.calls",
+        "run.whole.rounds = []\n    return bool(run.whole.calls) and not run.whole.rounds",
+    ],
+)
+@pytest.mark.parametrize("scope", ["", "turn: 1"])
+def test_rounds_or_calls_that_a_check_assigns_stay_and_leave_the_other_list(tk, outcomes, scope, body):
+    tk.grader(f"def check(run):\n    {body}", "own.py")
+    assert [outcome.verdict for outcome in outcomes(f"{{python: own.py:check, {scope}}}", RUN)] == ["pass"]

@@ -396,6 +396,7 @@ class Transcript:
 
     @rounds.setter
     def rounds(self, rounds: list[Round]) -> None:
+        _ = self.calls  # decoding fills in both lists, so it must come first
         self._rounds = rounds
 
     @property
@@ -406,6 +407,7 @@ class Transcript:
 
     @calls.setter
     def calls(self, calls: list[Call]) -> None:
+        _ = self.rounds  # as above
         self._calls = calls
 
     def _decode_rounds(self, stored: StoredRounds) -> list[Round]:
