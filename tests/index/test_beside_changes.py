@@ -1,6 +1,7 @@
 """Readers that are at work while the store or its cache changes. Each change is made at the worst moment."""
 
 import gc
+import os
 import shutil
 import subprocess
 import sys
@@ -184,6 +185,36 @@ def test_a_reader_caches_no_result_that_may_quote_a_scrubbed_secret(tk, monkeypa
     once(monkeypatch, packing, "_grade", after=lambda: scrub(tk.project, [SECRET]))
     assert verdicts(tk) == ["fail"]
     assert not list(tk.path.glob("traces/.cache/*.verdicts"))
+
+
+def block_leases(tk, obstacle):
+    leases = tk.path / "traces/.cache/leases"
+    shutil.rmtree(leases, ignore_errors=True)
+    leases.parent.mkdir(exist_ok=True)
+    if obstacle == "a file":
+        leases.touch(0o700)
+    elif obstacle == "a broken link":
+        leases.symlink_to("nowhere")
+    else:
+        leases.mkdir(0o500)
+        if os.access(leases, os.W_OK):
+            pytest.skip("root can write anywhere")
+
+
+@pytest.mark.parametrize("obstacle", ["a read-only folder", "a file", "a broken link"])
+def test_a_query_works_where_no_lease_can_be_taken(tk, obstacle):
+    tk.add(run(said("good")))
+    tk.grader(GRADER)
+    block_leases(tk, obstacle)
+    assert tk.json("sql", "select reply, verdict from runs", status=0) == [{"reply": "good", "verdict": "pass"}]
+
+
+def test_a_reader_that_could_take_no_lease_writes_no_scrubbed_secret_back(tk, monkeypatch):
+    tk.add(run(said(SECRET)))
+    block_leases(tk, "a file")
+    once(monkeypatch, tables, "_write_json_lines", after=lambda: scrub(tk.project, [SECRET]))
+    tk.project.database().query("from runs, tool_calls, exchanges")
+    assert not list(tk.path.glob("traces/.cache/*.parquet"))
 
 
 def test_a_query_goes_on_if_the_cache_is_deleted_while_it_loads(tk, monkeypatch):

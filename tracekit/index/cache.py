@@ -14,6 +14,7 @@ import zstandard
 from tracekit.core.errors import TracekitError
 from tracekit.core.files import private
 from tracekit.core.keys import KEY_LENGTH
+from tracekit.index.leases import refuses_leases
 from tracekit.store.layout import CACHE, Store
 
 BASELINE_FOLDER = "baseline"  # where `--against` checks a commit out
@@ -22,6 +23,9 @@ _SPARE_BYTES = 64 << 20
 # Another process may be about to read an entry that it has just made.
 _GRACE_SECONDS = 120
 _SHARD_ENTRY = re.compile(rf"([0-9a-f]{{{KEY_LENGTH}}})[.-]")
+
+# A process never goes back to one of these caches, since its leases are elsewhere, where a scrub can't revoke them.
+_folders_without_leases: set[str] = set()
 
 
 def entry_name(shard_key: str, section: str, graded_by: str | None = None) -> str:
@@ -47,7 +51,11 @@ class Cache:
 
     @classmethod
     def of(cls, store: Store) -> "Cache":
-        """Return a store's cache. A store that is missing or read-only gets one that lasts as long as the process."""
+        """Return a store's cache. If that can't be written, it gets one that lasts as long as the process."""
+        folder = os.path.abspath(store.cache)
+        if folder in _folders_without_leases or refuses_leases(store.cache):
+            _folders_without_leases.add(folder)
+            return cls(_scratch_folder())
         if os.access(store.cache, os.W_OK):
             return cls(store.cache)
         with suppress(TracekitError):

@@ -47,6 +47,12 @@ class Lease:
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
+def refuses_leases(cache_folder: Path) -> bool:
+    """Say whether the folder for leases is there but can't be written, as when another user made it."""
+    leases = cache_folder / _FOLDER
+    return os.path.lexists(leases) and not (leases.is_dir() and os.access(leases, os.W_OK | os.X_OK))
+
+
 def revoke_leases(cache_folder: Path) -> None:
     """Take every reader's lease away, with all that it holds or has drafted."""
     # The rename stops all of them at once; a reader could add files while they are deleted one by one.
