@@ -1,6 +1,6 @@
 """This module has the helpers that dialects and importers share to build provider-neutral messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import groupby
 from typing import Any, Literal
 
@@ -24,6 +24,16 @@ ROLES: dict[str, Role] = {
 _MAX_ATTACHMENT_STRING = 300
 _DATA_PREVIEW_LENGTH = 48
 _USUAL_ORDER = ("part", "text", "call")
+
+
+def read_role(name: Any, roles: Mapping[str, Role] = ROLES) -> tuple[Role, tuple[Gap, ...]]:
+    """Read a message's role. One that isn't listed is shown as the user's, and is a gap."""
+    role = roles.get(as_str(name))
+    if role:
+        return role, ()
+    if name:
+        return "user", (unknown_content("role", name),)
+    return "user", (Gap("unknown-content", "a message has no role"),)
 
 
 def arguments_text(value: Any) -> str:

@@ -13,10 +13,9 @@ from tracekit.providers.dialects.blocks import (
     add_text,
     list_blocks,
     read_exit_code,
-    read_role,
     result_text,
 )
-from tracekit.providers.drafts import ROLES, MessageDraft, attachment
+from tracekit.providers.drafts import MessageDraft, attachment, read_role
 
 # These hold nothing that the model said or called, and are only shown.
 _NOTES = {
@@ -57,7 +56,7 @@ def read_message(item: Any) -> list[Message]:
     """Read one wire message, as its tool results and then itself."""
     if not isinstance(item, dict):
         return [Message("user", gaps=(unreadable("a message"),))]
-    role, gaps = read_role(item.get("role"), ROLES)
+    role, gaps = read_role(item.get("role"))
     draft = read_content(role, item.get("content"))
     draft.gaps += gaps
     return draft.messages()

@@ -20,10 +20,16 @@ from tracekit.providers.dialects.blocks import (
     gaps_in_other_fields,
     list_blocks,
     read_exit_code,
-    read_role,
     result_text,
 )
-from tracekit.providers.drafts import MessageDraft, attachment, error_text, flag_text_beside_results, make_tool
+from tracekit.providers.drafts import (
+    MessageDraft,
+    attachment,
+    error_text,
+    flag_text_beside_results,
+    make_tool,
+    read_role,
+)
 from tracekit.providers.fields import RequestFields
 from tracekit.providers.history import is_system, read_history
 

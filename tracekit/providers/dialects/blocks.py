@@ -1,6 +1,6 @@
 """This module has what the dialects whose content is a list of blocks share: Anthropic's, Bedrock's and Gemini's."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Sequence
 from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tracekit.core import jsonish
 from tracekit.core.gaps import NAMELESS_CALL, Gap, unknown_content, unreadable
 from tracekit.core.jsonish import Json, as_str, one_or_many
-from tracekit.core.transcript import Call, Message, Part, Role
+from tracekit.core.transcript import Call, Message, Part
 from tracekit.providers.drafts import MessageDraft, arguments_text, attachment
 
 
@@ -28,14 +28,6 @@ def gaps_in_other_fields(fields: Json, known: Container[str], noun: str) -> list
         for field, value in fields.items()
         if field not in known and value and isinstance(value, str | list | dict)
     ]
-
-
-def read_role(name: Any, roles: Mapping[str, Role]) -> tuple[Role, list[Gap]]:
-    """Look up a wire role. One that isn't listed is read as the user's, with a gap."""
-    role = roles.get(as_str(name))
-    if role is None:
-        return "user", [unknown_content("role", name)]
-    return role, []
 
 
 def list_blocks(content: Any, gaps: list[Gap]) -> list[Json | str]:

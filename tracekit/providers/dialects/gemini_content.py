@@ -15,9 +15,8 @@ from tracekit.providers.dialects.blocks import (
     add_provider_result,
     add_text,
     list_blocks,
-    read_role,
 )
-from tracekit.providers.drafts import MessageDraft, attachment
+from tracekit.providers.drafts import MessageDraft, attachment, read_role
 
 _ROLES: dict[str, Role] = {
     "user": "user",

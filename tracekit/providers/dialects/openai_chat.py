@@ -9,9 +9,9 @@ from tracekit.core.transcript import Message, Part, Role, Usage
 from tracekit.providers.dialect import Dialect, Request, Response
 from tracekit.providers.dialects.blocks import gaps_in_other_fields
 from tracekit.providers.dialects.openai_chat_calls import CALL_FIELDS, CallCollector
-from tracekit.providers.dialects.openai_content import read_content, read_role
+from tracekit.providers.dialects.openai_content import read_content
 from tracekit.providers.dialects.openai_tools import forces_call, has_unlisted_tools, read_tools
-from tracekit.providers.drafts import MessageDraft, attachment, error_text, join_assistant_items, reference
+from tracekit.providers.drafts import MessageDraft, attachment, error_text, join_assistant_items, read_role, reference
 from tracekit.providers.fields import RequestFields
 from tracekit.providers.history import RequestMessages, read_history
 from tracekit.providers.stop_reasons import gaps_of_stop

@@ -6,7 +6,7 @@ from tracekit.core import jsonish
 from tracekit.core.gaps import Gap, unknown_content
 from tracekit.core.jsonish import Json, as_dicts, as_str, one_or_many
 from tracekit.core.transcript import Part, PartKind, Role
-from tracekit.providers.drafts import ROLES, MessageDraft, attachment
+from tracekit.providers.drafts import MessageDraft, attachment
 
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
 _REASONING_BLOCKS = ("thinking", "redacted_thinking", "reasoning", "reasoning_text", "summary_text")
@@ -18,16 +18,6 @@ _ATTACHMENT_BLOCKS: dict[str, PartKind] = {
     **dict.fromkeys(("video", "video_url", "input_video", "input_video_reference"), "file"),
     "reference": "other",  # Mistral's citation
 }
-
-
-def read_role(name: Any) -> tuple[Role, tuple[Gap, ...]]:
-    """Read a message's role. One that isn't known is shown as the user's, and is a gap."""
-    role = ROLES.get(as_str(name))
-    if role:
-        return role, ()
-    if name:
-        return "user", (unknown_content("role", name),)
-    return "user", (Gap("unknown-content", "a message has no role"),)
 
 
 def read_content(role: Role, content: Any) -> MessageDraft:

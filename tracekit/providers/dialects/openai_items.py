@@ -9,8 +9,15 @@ from tracekit.core.jsonish import Json, as_dict, as_dicts, as_str
 from tracekit.core.transcript import Call, Message, Part
 from tracekit.providers.code_mode import nested_calls
 from tracekit.providers.dialects.openai_chat_calls import custom_tool_arguments
-from tracekit.providers.dialects.openai_content import read_content, read_role
-from tracekit.providers.drafts import MessageDraft, arguments_text, attachment, join_assistant_items, reference
+from tracekit.providers.dialects.openai_content import read_content
+from tracekit.providers.drafts import (
+    MessageDraft,
+    arguments_text,
+    attachment,
+    join_assistant_items,
+    read_role,
+    reference,
+)
 
 # These calls give the name of their tool. Those of the provider's own tools are named after their type.
 _NAMED_CALLS = ("function_call", "custom_tool_call", "mcp_call", "mcp_approval_request", "multi_agent_call")
