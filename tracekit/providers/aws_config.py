@@ -1,7 +1,8 @@
-"""This module reads the settings by which an AWS SDK finds Bedrock, from the environment and the user's profile."""
+"""These are the settings by which an AWS SDK finds Bedrock and signs for it, from the environment and profiles."""
 
 import configparser
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 
@@ -42,6 +43,14 @@ class AwsConfig:
         blanked = {name: "" for name in self._environ if name.startswith(_GENERAL_VARIABLE)}
         return blanked | {f"AWS_{_IGNORE_SETTING.upper()}": "false"}
 
+    def secret_keys(self, key_id: str) -> Iterator[str]:
+        """Yield the secret keys that the variables and all the profiles have for an access key id."""
+        if self._environ.get("AWS_ACCESS_KEY_ID") == key_id:
+            yield self._environ.get("AWS_SECRET_ACCESS_KEY", "")
+        for profile in [*self._credentials.values(), *self._config.values()]:
+            if profile.get("aws_access_key_id") == key_id:
+                yield profile.get("aws_secret_access_key", "")
+
     def _configured_bedrock_url(self) -> str | None:
         return (
             self._environ.get(SERVICE_VARIABLE)
@@ -67,7 +76,11 @@ class AwsConfig:
         if name == "default":
             settings = self._config.get("default", {}) | settings
         # A profile's settings may stand beside its keys too, and those win.
-        return settings | self._sections("AWS_SHARED_CREDENTIALS_FILE", "credentials").get(name, {})
+        return settings | self._credentials.get(name, {})
+
+    @cached_property
+    def _credentials(self) -> dict[str, dict[str, str]]:
+        return self._sections("AWS_SHARED_CREDENTIALS_FILE", "credentials")
 
     @cached_property
     def _config(self) -> dict[str, dict[str, str]]:
@@ -83,6 +96,6 @@ class AwsConfig:
             path = home + path[1:]
         parser = configparser.RawConfigParser(strict=False)
         with suppress(configparser.Error, UnicodeError):
-            parser.read(path)
+            parser.read(os.path.expanduser(path))
             return {" ".join(name.replace('"', "").split()): dict(parser[name]) for name in parser.sections()}
         return {}

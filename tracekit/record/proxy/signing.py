@@ -1,16 +1,14 @@
 """Signing an AWS request again, since SigV4 covers the host and the path that a base URL changes."""
 
-import configparser
 import hmac
 import os
 import re
-from collections.abc import Iterator
-from contextlib import suppress
 from hashlib import sha256
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from tracekit.core.exchange import Headers, header
+from tracekit.providers.aws_config import AwsConfig
 
 SCHEME = "AWS4-HMAC-SHA256"
 CANNOT_SIGN = (
@@ -48,26 +46,15 @@ def sign_again(request: SignedRequest, *, signed_for: Destination, going_to: Des
     authorization = _AUTHORIZATION.fullmatch(header(request.headers, "authorization"))
     if not authorization:
         return None
-    for secret in _secret_keys(authorization["key"]):
+    # Where no variable names the home folder, an SDK still finds it.
+    config = AwsConfig({"HOME": os.path.expanduser("~"), **os.environ})
+    for secret in config.secret_keys(authorization["key"]):
         expected = _signature(secret, authorization, request, signed_for)
         if hmac.compare_digest(expected.encode(), authorization["mac"].encode()):
             before_signature = authorization[0][: authorization.start("mac")]
             renewed = before_signature + _signature(secret, authorization, request, going_to)
             return [(name, renewed if name.lower() == "authorization" else value) for name, value in request.headers]
     return None
-
-
-def _secret_keys(key_id: str) -> Iterator[str]:
-    """Yield the secret keys that the user's environment and AWS profiles have for an access key id."""
-    if os.environ.get("AWS_ACCESS_KEY_ID") == key_id:
-        yield os.environ.get("AWS_SECRET_ACCESS_KEY", "")
-    for variable, default in (("AWS_SHARED_CREDENTIALS_FILE", "credentials"), ("AWS_CONFIG_FILE", "config")):
-        profiles = configparser.RawConfigParser(strict=False)
-        with suppress(configparser.Error, UnicodeError):
-            profiles.read(os.path.expanduser(os.environ.get(variable) or f"~/.aws/{default}"))
-        for profile in profiles.values():
-            if profile.get("aws_access_key_id") == key_id:
-                yield profile.get("aws_secret_access_key", "")
 
 
 def _signature(secret: str, authorization: re.Match[str], request: SignedRequest, destination: Destination) -> str:
