@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from tracekit.checks.acts import programs
+from tracekit.checks.doubt import any_holds
 from tracekit.checks.shapes import TEXT, Shape, list_of
 from tracekit.checks.values import InvalidValue
 from tracekit.core.acts import UNKNOWN
@@ -114,14 +115,40 @@ class CommandPattern:
         program, *arguments = _split(text)
         self.program = posixpath.basename(program)
         self.words = (self.program, *arguments)
-        self._arguments = _Arguments(self.program, tuple(arguments))
+        self._spellings = [_Spelling(words) for words in _spellings_of(self.words)]
+
+    def test(self, words: tuple[str, ...]) -> bool | None:
+        """Say whether a command fits. Returns None if that depends on a word that can't be known."""
+        return any_holds([spelling.test(words) for spelling in self._spellings])
+
+    def is_for(self, program: str) -> bool:
+        """Say whether it describes a command of this program."""
+        return any(spelling.is_for(program) for spelling in self._spellings)
+
+
+def _spellings_of(words: tuple[str, ...]) -> list[tuple[str, ...]]:
+    """List the ways to write a command. A plugin's has two: as its own program, and as a subcommand."""
+    if words[0] in programs.PLUGINS:
+        return [words, (*words[0].split("-", 1), *words[1:])]
+    plugin = "-".join(words[:2])
+    if plugin in programs.PLUGINS:
+        return [words, (plugin, *words[2:])]
+    return [words]
+
+
+class _Spelling:
+    """One way to write the command that a pattern describes."""
+
+    def __init__(self, words: tuple[str, ...]) -> None:
+        self.program = words[0]
+        arguments = words[1:]
+        self._arguments = _Arguments(self.program, arguments)
         # `python -m pytest` describes pytest too.
-        names = (*self.words, " ".join(self.words[:2]))
+        names = (*words, " ".join(words[:2]))
         idle_flags = {flag for name in names for flag in programs.IDLE_FLAGS.get(name, ())}
         self._idle_flags = idle_flags if idle_flags.isdisjoint(arguments) else set()
 
     def test(self, words: tuple[str, ...]) -> bool | None:
-        """Say whether a command fits. Returns None if that depends on a word that can't be known."""
         program = words[0]
         if UNKNOWN in program:
             return None if _may_be(program, self.program) else False

@@ -34,6 +34,9 @@ SYNONYMS = {
 # Other names for a subcommand, by program.
 SUBCOMMAND_ALIASES = {"npm": {"i": "install", "add": "install", "t": "test"}, "pnpm": {"i": "install", "t": "test"}}
 
+# These are programs of their own, and also subcommands: `docker-compose` is `docker compose`.
+PLUGINS = ("docker-compose", "podman-compose", "git-filter-repo", "git-lfs")
+
 # These do one task at a time, and a later word may be a folder or a package: `go vet ./test` tests nothing.
 WITH_ONE_TASK = frozenset({"bun", "cargo", "go", "npm", "pnpm", "yarn"})
 TASKS = frozenset(
