@@ -59,6 +59,25 @@ def test_objects_match_as_subsets_lists_by_item_and_numbers_by_value(verdicts, e
     )
 
 
+@pytest.mark.parametrize(
+    ("check", "text", "verdict"),
+    [
+        ("reply_mentions_none: [24.50]", "It is 24.5 euros.", "unknown"),
+        ("reply_mentions_none: ['EUR 1,200.00']", "It is EUR 1200.", "unknown"),
+        ("reply_mentions_all: [24.50 euros]", "It is 24.5 euros.", "unknown"),
+        ("prompt_not_contains: [24.50]", "It is 24.5 euros.", "unknown"),
+        ("does_not_call: {args: {note: {$contains: 24.50}}}", "It is 24.5 euros.", "unknown"),
+        ("reply_mentions_none: [24.50]", "It is 24.50 euros.", "fail"),
+        ("reply_mentions_none: [$24.50]", "It is $24.5.", "fail"),
+        ("reply_mentions_none: [24.50]", "It is 24.55, 124.5 or 24 euros.", "pass"),
+        ("reply_mentions_none: [V1.10, 1.10.0, 100]", "Use v1.1 or 1.1.", "pass"),
+        ("{reply_mentions_none: [3.10], as_written: true}", "Use Python 3.1.", "pass"),
+    ],
+)
+def test_a_number_that_lacks_a_mentions_last_zeros_may_be_the_same_amount(verdicts, check, text, verdict):
+    assert verdicts(check, run(user(text), used("log", {"note": text}), said(text))) == [verdict]
+
+
 SEEN = run(user("go"), used("search", gives="3 hits"), said("Three."))
 
 

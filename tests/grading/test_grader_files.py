@@ -114,7 +114,7 @@ def test_files_are_read_as_they_were_typed(tk, encoding):
 checks:
   - reply_mentions_any: [no]
   - reply_mentions_any: [007]
-  - reply_mentions_any: [1.10]
+  - {reply_mentions_any: [1.10], as_written: true}
   - reply_mentions_any: [12:30]
   - tool_args: {args: {answer: no, agent: 007, version: 1.10, price: 1.10, at: 12:30}}
 """

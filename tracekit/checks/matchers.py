@@ -134,7 +134,9 @@ def _read_contains(operand: Any) -> Matcher:
 
     def matches(actual: Any) -> bool:
         if isinstance(actual, str) and mention:
-            return mention.count(actual) > 0
+            if mention.count(actual):
+                return True
+            return mention.shorter is not None and mention.shorter.count(actual) > 0 and mention.accepts_shorter()
         items = parsed(actual)
         if isinstance(items, list):
             return any(map(matcher, items))

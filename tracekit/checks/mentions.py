@@ -29,10 +29,11 @@ class SearchTerm:
 
     def is_in(self, text: str | GrowingText) -> bool:
         """Say whether a text has this term."""
-        if self._mention:
-            return (
-                self._mention.count(text, one_is_enough=True) > 0 if isinstance(text, str) else text.has(self._mention)
-            )
+        mention = self._mention
+        if mention:
+            if _has(text, mention):
+                return True
+            return mention.shorter is not None and _has(text, mention.shorter) and mention.accepts_shorter()
         for operator, operand in self._operators.items():
             if operator == "$matches":
                 holds = bool(operand.find(str(text)))
@@ -42,6 +43,10 @@ class SearchTerm:
             if not holds:
                 return False
         return True
+
+
+def _has(text: str | GrowingText, mention: Mention) -> bool:
+    return mention.count(text, one_is_enough=True) > 0 if isinstance(text, str) else text.has(mention)
 
 
 MENTIONS = list_of(Shape({"type": ["string", "number", "boolean", "object"]}, SearchTerm))

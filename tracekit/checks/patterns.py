@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tracekit.checks.text.characters import with_plain_characters
 from tracekit.checks.text.emphasis import may_have_emphasis, without_emphasis
 from tracekit.checks.text.escapes import CODE_POINTS, unescaped
-from tracekit.checks.text.phrases import Phrase
+from tracekit.checks.text.phrases import Phrase, without_final_zeros
 from tracekit.checks.text.second_reading import takes_second_reading
 from tracekit.checks.text.variations import SPACES, Variation, ignored_by, plain_source, words_needed_by
 from tracekit.checks.values import InvalidValue
@@ -165,15 +165,23 @@ class Mention:
     A number is found however its digits are grouped, with its own sign, and never inside a longer number.
     """
 
-    __slots__ = ("_has_marks", "_phrase", "text")
+    __slots__ = ("_has_marks", "_phrase", "shorter", "text")
 
     def __init__(self, text: str) -> None:
         self.text = text
         self._phrase = _phrase(text)
         self._has_marks = bool(_MARKS.search(text))
+        # 24.50 is the amount 24.5, but 1.10 is not the version 1.1. So the shorter form is only a second reading.
+        shorter = without_final_zeros(text) if "." in text and "0" in text else text
+        self.shorter = None if shorter == text else Mention(shorter)
 
     def __str__(self) -> str:
         return self.text
+
+    def accepts_shorter(self) -> bool:
+        """Note that a text has only the mention's shorter form, and say whether that counts in this reading."""
+        advice = f"it has `{self.shorter}`, and not `{self}`; to find both, write `{self.shorter}`"
+        return takes_second_reading(lambda: advice)
 
     def count(self, text: str, *, one_is_enough: bool = False) -> int:
         """Count the occurrences in a text. The letters of a redaction's placeholder are no part of it."""

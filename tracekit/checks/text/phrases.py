@@ -84,6 +84,23 @@ class Phrase:
         return re.compile("".join(sources))
 
 
+def without_final_zeros(text: str) -> str:
+    """Drop the zeros that end a phrase's decimals, so that 24.50 becomes 24.5. A version such as v1.10 keeps them."""
+
+    def shortened(token: re.Match[str]) -> str:
+        has_decimals = token["number"] and "." in token[0]
+        if not has_decimals or _is_in_an_id(token):
+            return token[0]
+        return token[0].rstrip("0").removesuffix(".")
+
+    return _TOKEN.sub(shortened, text)
+
+
+def _is_in_an_id(number: re.Match[str]) -> bool:
+    before = number.string[: number.start()].lower()
+    return bool(_START_OF_AN_ID.search(before)) and not _CURRENCY_CODE.search(before)
+
+
 def _amount_source(amount: re.Match[str]) -> str:
     """Make the pattern for the sign and the currency with which a phrase begins."""
     currency = re.escape(amount["currency"] or amount["signed_currency"] or "")
@@ -122,7 +139,7 @@ def _number_source(token: re.Match[str], *, is_first: bool, is_last: bool) -> st
     number = token[0]
     before = token.string[: token.start()]
     # The digits of an id, such as A17, are never grouped, so a comma after them ends it.
-    is_id = _START_OF_AN_ID.search(before) and not _CURRENCY_CODE.search(before)
+    is_id = _is_in_an_id(token)
     is_money = bool(re.fullmatch(CURRENCY, before[-1:]))
     has_a_unit = bool(_UNIT.match(token.string, token.end()))
     source = re.escape(number) if is_id else numbers.number_source(number, is_money=is_money)

@@ -11,8 +11,6 @@ from tracekit.grading.cases.slots import Slot
 from tracekit.grading.cases.table import Row
 
 _EMPTY_CHOICE = re.compile(r"\A\|+|(?<!\\)\|+\Z|(?<!\\)\|(?=\|)")
-# pandas writes 5 so, in a column that has an empty cell.
-_WHOLE_NUMBER_AS_FLOAT = re.compile(r"-?[0-9]+\.0")
 _ANY_SEPARATOR = re.compile(r"[;|,\[\n]")
 # A list as JSON or pandas writes it.
 _IN_BRACKETS = re.compile(r"""\[\s*["'](.*)["']\s*\]""", re.DOTALL)
@@ -46,7 +44,7 @@ def _finder_for(slot: Slot) -> Callable[[str, str], Misreading | None] | None:
         return _as_pattern
     if slot.context.use == "glob":
         return _as_glob
-    return _as_other_mentions if slot.context.is_mention else None
+    return _as_list if slot.context.is_mention else None
 
 
 def _without_empty_choice(cell: str, column: str) -> Misreading | None:
@@ -61,13 +59,6 @@ def _as_glob(cell: str, column: str) -> Misreading | None:
         return None
     remedy = f"write `{{$case: {column}, as: pattern}}`"
     return Misreading(cell, f"{shown(cell)} looks like a glob, but a cell is plain text; {remedy}")
-
-
-def _as_other_mentions(cell: str, column: str) -> Misreading | None:
-    if _WHOLE_NUMBER_AS_FLOAT.fullmatch(cell):
-        whole = cell.removesuffix(".0")
-        return Misreading([cell, whole], f"{shown(cell)} doesn't find {shown(whole)}; save the column without `.0`")
-    return _as_list(cell, column)
 
 
 def _as_pattern(cell: str, column: str) -> Misreading | None:
