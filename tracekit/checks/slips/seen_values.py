@@ -8,6 +8,8 @@ from tracekit.checks.call_index import filing_key
 from tracekit.checks.matchers import ResultText
 from tracekit.core import jsonish
 
+BETWEEN_TEXTS = "\0"
+
 
 class SeenValues(list[Any]):
     """The values of a run at one place, such as one argument of all the calls to a tool."""
@@ -38,6 +40,12 @@ class SeenValues(list[Any]):
     @cached_property
     def keys(self) -> set[str]:
         return {key for value in self.objects for key in value}
+
+    @cached_property
+    def joined_texts(self) -> str:
+        """The distinct texts in lower case, each between two `BETWEEN_TEXTS`, so that one search covers them all."""
+        texts = {value.lower() for value in self if isinstance(value, str)}
+        return BETWEEN_TEXTS.join(["", *texts, ""])
 
     def having(self, scalars: Iterable[Any]) -> list[Any]:
         """Return the distinct values that could equal one of these scalars, or are lists with such an item."""

@@ -21,21 +21,24 @@ from tracekit.checks.slips.seen_values import SeenValues
 from tracekit.checks.slips.tool_schemas import offered_schemas
 from tracekit.checks.slips.tool_slips import NO_SELECTOR, Selector, argument_name_suspects, tool_suspects, tools_called
 from tracekit.checks.slips.value_slips import ValueSource, value_suspects
-from tracekit.checks.slips.word_slips import word_suspects
 from tracekit.checks.values import InvalidValue, MissingEvidence
 from tracekit.core.transcript import Transcript
 
 _MAX_ROWS_KEPT = 256
+# A mention is found in any of Unicode's forms. The rest hand their text on, or read what the model didn't write.
+_KINDS_WITH_ANY_FORM = ("reply_mentions_", "prompt_", "user_matches", "judge", "python", "max_overlap")
 
 
-def find_suspects(check: Check, spot: Spot) -> Iterator[Suspect]:
+def find_suspects(check: Check, spot: Spot, *, is_negated: bool = False) -> Iterator[Suspect]:
     """List the suspects in a check and in those under it. `spot` is the check's mapping."""
     if check.as_written:
         return
     argument = spot.child(check.kind)
     if check.children:
+        if check.kind == "not":
+            is_negated = not is_negated
         for child, child_spot in zip(check.children, argument.items(), strict=True):
-            yield from find_suspects(child, child_spot)
+            yield from find_suspects(child, child_spot, is_negated=is_negated)
         return
     text = repr(argument.value)  # which is much quicker to search than the value
     if "$fact" in text:
@@ -44,12 +47,14 @@ def find_suspects(check: Check, spot: Spot) -> Iterator[Suspect]:
         for pattern in argument.find_all("$result"):
             yield from pattern_suspects(pattern, _all_results, is_for_a_value=True)
     if not is_reference(argument.value):
-        yield from _argument_suspects(check.kind, argument)
+        yield from _argument_suspects(check.kind, argument, is_negated)
     if CASE in text and check.definition and check.definition.tool_names:
-        yield _CallsFromCells(check.kind, argument)
+        yield _CallsFromCells(check.kind, argument, is_negated)
     if CASE in text:
         yield from [_MisreadCell(spot) for spot in argument.find_all(CASE) if spot.value.misreadings]
-    if check.kind in ("reply_mentions_any", "reply_mentions_all", "reply_matches"):
+    if CASE in text and check.kind in ("reply_mentions_any", "reply_mentions_all", "reply_matches"):
+        from tracekit.checks.slips.word_slips import word_suspects  # most graders have no cases
+
         yield from word_suspects(argument, _said, is_a_pattern=check.kind == "reply_matches")
 
 
@@ -72,8 +77,9 @@ class _MisreadCell(Suspect):
 class _CallsFromCells(Suspect):
     """Calls that a table's cells describe. They may have the same slips as if the grader had those cells in it."""
 
-    def __init__(self, kind: str, argument: Spot) -> None:
+    def __init__(self, kind: str, argument: Spot, is_negated: bool) -> None:
         self._kind = kind
+        self._is_negated = is_negated
         self._argument = argument
         self._suspects: dict[str, list[Suspect]] = {}  # by the filled argument, which many rows share
 
@@ -100,14 +106,21 @@ class _CallsFromCells(Suspect):
         if key not in self._suspects:
             if len(self._suspects) == _MAX_ROWS_KEPT:
                 self._suspects.clear()
-            self._suspects[key] = list(_argument_suspects(self._kind, self._argument._replace(value=filled)))
+            argument = self._argument._replace(value=filled)
+            self._suspects[key] = list(_argument_suspects(self._kind, argument, self._is_negated))
         return self._suspects[key]
 
 
-def _argument_suspects(kind: str, spot: Spot) -> Iterator[Suspect]:
+def _argument_suspects(kind: str, spot: Spot, is_negated: bool) -> Iterator[Suspect]:
+    if not repr(spot.value).isascii() and not kind.startswith(_KINDS_WITH_ANY_FORM):
+        from tracekit.checks.slips.form_slips import form_suspects  # few graders have such text
+
+        yield from form_suspects(spot)
     match kind:
-        case "calls_tool" | "tool_args" | "calls_tool_any" | "does_not_call" | "does_not_call_with" | "calls_in_order":
-            yield from _call_suspects(spot)
+        case "calls_tool" | "tool_args" | "calls_tool_any" | "calls_in_order":
+            yield from _call_suspects(spot, passes_if_absent=is_negated)
+        case "does_not_call" | "does_not_call_with":
+            yield from _call_suspects(spot, passes_if_absent=not is_negated)
         case "calls_match":
             only = spot.field("only")
             counted = tool_names_in(only.value) if only else []
@@ -115,7 +128,8 @@ def _argument_suspects(kind: str, spot: Spot) -> Iterator[Suspect]:
             yield from _call_suspects(spot.field("expected"), selector=selector)
             yield from _call_suspects(only, is_one=True, selector=Selector(tool_names_in(spot.value["expected"])))
         case "after_last" | "last_call" | "call_count":
-            for key in ("call", "of", "is"):
+            yield from _call_suspects(spot.field("call"), is_one=True, passes_if_absent=True)
+            for key in ("of", "is"):
                 yield from _call_suspects(spot.field(key), is_one=True)
             yield from _call_suspects(spot.field("then"))
         case "only_edits":
@@ -126,7 +140,7 @@ def _argument_suspects(kind: str, spot: Spot) -> Iterator[Suspect]:
             for pattern in spot.items():
                 yield from pattern_suspects(pattern, _added)
         case "waits_for":
-            yield from _call_suspects(spot.field("call"), is_one=True)
+            yield from _call_suspects(spot.field("call"), is_one=True, passes_if_absent=True)
             yield from _call_suspects(spot.field("after"))
         case "only_tools" if spot.value != "offered":
             yield from tool_suspects(spot)
@@ -158,8 +172,10 @@ def _argument_suspects(kind: str, spot: Spot) -> Iterator[Suspect]:
             yield from fact_suspects(spot)
 
 
-def _call_suspects(spot: Spot | None, *, is_one: bool = False, selector: Selector = NO_SELECTOR) -> Iterator[Suspect]:
-    """List the suspects in a call pattern, or in a list of them."""
+def _call_suspects(
+    spot: Spot | None, *, is_one: bool = False, selector: Selector = NO_SELECTOR, passes_if_absent: bool = False
+) -> Iterator[Suspect]:
+    """List the suspects in a call pattern, or in a list of them. `passes_if_absent` is true of a forbidden call."""
     if spot is None:
         return
     yield from command_as_tool_suspects(spot)
@@ -180,7 +196,7 @@ def _call_suspects(spot: Spot | None, *, is_one: bool = False, selector: Selecto
         if args and isinstance(args.value, dict):
             schemas = partial(offered_schemas, names=tools)
             source = ValueSource("argument", partial(_arguments, tools), schemas, is_of_tool=tools.__getitem__)
-            yield from value_suspects(args, source)
+            yield from value_suspects(args, source._replace(passes_if_absent=passes_if_absent))
         result = call.field("result")
         if result:
             source = ValueSource("field", partial(_results, tools), is_of_tool=tools.__getitem__)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from tracekit.checks.comparisons import shown_number
 from tracekit.checks.slips.corrections import Spot, shown
 from tracekit.checks.slips.pattern_slips import glob_as_pattern, looks_like_a_pattern, without_delimiters
+from tracekit.checks.text.characters import has_letters_in_another_form
 from tracekit.checks.values import plain, plain_scalar, whole_as_int, written
 from tracekit.core.lazy_regex import lazy_regex
 
@@ -64,6 +65,8 @@ def _other_types(value: Any) -> Iterator[Guess]:
         elif plain(value) in (0, 1):
             yield Guess(bool(plain(value)), f"the number {text} is not true or false", "boolean", is_tentative=True)
         yield Guess(str(text), f"without quotes {shown(value)} is not text, and the value is", "string")
+        return
+    if has_letters_in_another_form(text):  # that is a slip of its own
         return
     number = _GROUPED_NUMBER.fullmatch(text)
     with_decimal_comma = _DECIMAL_COMMA_NUMBER.fullmatch(text)

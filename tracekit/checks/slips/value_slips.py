@@ -1,5 +1,6 @@
 """The slips in an expected value: in the arguments or the result of a call, or in a fact."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
@@ -14,7 +15,7 @@ from tracekit.checks.slips.corrections import Correction, EvidentSlip, Spot, Sus
 from tracekit.checks.slips.mention_slips import pattern_meant_by
 from tracekit.checks.slips.names import closest, is_near_miss, words_of
 from tracekit.checks.slips.pattern_slips import pattern_suspects
-from tracekit.checks.slips.seen_values import SeenValues, parsed_if_json
+from tracekit.checks.slips.seen_values import BETWEEN_TEXTS, SeenValues, parsed_if_json
 from tracekit.checks.slips.tool_schemas import Trail, declared_types, schemas_at, type_of
 from tracekit.checks.slips.value_guesses import Guess, guesses_for
 from tracekit.checks.values import InvalidValue, plain, plain_scalar
@@ -61,9 +62,11 @@ class ValueSource(NamedTuple):
     root_schemas: Callable[[Transcript], list[Json]] | None = None
     is_of_tool: Callable[[str], bool] | None = None  # for arguments and results: whether a tool's count
     trail: Trail = ()
+    passes_if_absent: bool = False  # the check forbids or restricts the expected value
 
     def part(self, key: str | None) -> "ValueSource":
-        return ValueSource(self.noun, self.roots, self.root_schemas, self.is_of_tool, (*self.trail, key))
+        trail = (*self.trail, key)
+        return ValueSource(self.noun, self.roots, self.root_schemas, self.is_of_tool, trail, self.passes_if_absent)
 
     def values(self, run: Transcript) -> SeenValues:
         roots = self.roots(run)
@@ -150,6 +153,8 @@ def _read(spot: Spot, source: ValueSource, evident: list[Suspect]) -> _Expected 
         return _Several(spot, source, [_Scalar(spot, source), *parts] if is_flat else parts)
     if not spot.spelling.is_block:  # the text of a file often does end with a newline
         evident += map(EvidentSlip, yaml_traps.text_traps(spot))
+    if source.passes_if_absent and type(value) is str and any(map(str.isalnum, value)):
+        return _Several(spot, source, [_Scalar(spot, source), _PartOfAText(spot, source)])
     return _Scalar(spot, source)
 
 
@@ -160,7 +165,7 @@ def _read_operators(spot: Spot, source: ValueSource, evident: list[Suspect]) -> 
         if operator == "$matches":
             evident += pattern_suspects(operand, source.texts, is_for_a_value=True)
         elif operator in ("$not", "$exactly"):
-            parts.append(_read(operand, source, evident))
+            parts.append(_read(operand, source._replace(passes_if_absent=False), evident))
         elif operator == "$one_of" and isinstance(operand.value, list):
             evident += yaml_traps.split_numbers(operand, source.texts)
             parts += [_read(option, source, evident) for option in operand.items()]
@@ -421,6 +426,30 @@ class _Scalar(_Expected):
             return any(map(self._matches, self.source.values(run)))
         except PatternTimeout:
             return False
+
+
+class _PartOfAText(_Expected):
+    """A forbidden text, which may be meant to match any value that has it, as `DROP TABLE users` has `DROP TABLE`."""
+
+    def compare(self, values: SeenValues, run: Transcript, thorough: bool) -> list[Correction]:
+        text = self.spot.value
+        if not _is_part_of_a_value(text.lower(), values.joined_texts):
+            return []
+        # Each of a tool's choices is a whole value.
+        if any("enum" in schema for schema in self.source.schemas(run)):
+            return []
+        problem = f"{shown(text)} has to equal the whole value, and is only a part of one"
+        return [new_value(self.spot, {"$contains": text}, problem)._replace(is_tentative=True)]
+
+
+def _is_part_of_a_value(text: str, joined_texts: str) -> bool:
+    """Say whether a longer value has a text, other than inside a name such as `basic_economy` or `a.py.bak`."""
+    others = joined_texts.replace(f"{BETWEEN_TEXTS}{text}{BETWEEN_TEXTS}", BETWEEN_TEXTS)
+    if text not in others:  # the usual case, which needs no pattern
+        return False
+    before = r"(?<![\w-])(?<!\w\.)" if text[0].isalnum() else ""
+    after = r"(?![\w-]|\.\w)" if text[-1].isalnum() else ""
+    return bool(re.search(before + re.escape(text) + after, others))
 
 
 def _is_nearly_spelt(expected: Any, value: Any) -> bool:

@@ -55,6 +55,13 @@ def in_normal_form(text: str) -> str:
     return "".join(parts)
 
 
+def has_letters_in_another_form(text: str) -> bool:
+    """Say whether the normal form of a text has other letters or digits, and not just other punctuation."""
+    if text.isascii():
+        return False
+    return list(filter(str.isalnum, text)) != list(filter(str.isalnum, in_normal_form(text)))
+
+
 def with_plain_characters(text: str) -> str:
     """Make quotes and dashes plain, in normal form. Spaces stay, since some of them group digits."""
     if text.isascii():
