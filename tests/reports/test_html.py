@@ -1,12 +1,15 @@
 """Tests of the HTML report, in a real browser."""
 
 import json
+import re
 
 import pytest
 
 from tests.reports.browser import CHROMIUM, chromium
 from tests.reports.samples import GRADER, HOSTILE, add_hostile_runs, trials
 from tests.support import chat
+from tests.support.long_runs import long_run
+from tests.support.traffic import store_traffic
 from tracekit.core.text import printable
 from tracekit.reports import formats
 from tracekit.reports.compare.figures import make_comparison
@@ -71,6 +74,24 @@ def test_the_switch_and_the_search_narrow_the_list(tk, browser):
     browser.click("#failures")
     search(browser, "needle")
     assert browser.texts(names) == ["s"]
+
+
+def test_requests_among_those_of_sub_agents_are_written_once_and_drawn_whole(tk, browser):
+    [transcript] = store_traffic(tk, *long_run(12, shape="sub-agents").exchanges)
+    tk.grader(GRADER)
+    path = page(tk)
+    browser.open(path)
+    browser(OPEN_EVERYTHING)
+    drawn = browser("""[...document.querySelectorAll("details")]
+        .filter(node => /^Call \\d/.test(node.firstChild.textContent)).map(node => node.textContent)""")
+    steps = transcript.detail.steps
+    for step, text in zip(steps, drawn, strict=True):
+        messages = transcript.request(step)
+        assert f" · {len(messages)} messages" in text
+        results = [transcript.messages[position] for position in messages if transcript.messages[position].call_id]
+        assert re.findall(r"(line \d+ )\1+", text) == [re.match(r"line \d+ ", one.text)[0] for one in results]
+    start, stop = steps[-1].prompt[5]
+    assert path.read_text().count(f"[{start},{stop}]") <= 2
 
 
 def test_a_link_opens_its_run_even_one_that_is_filtered_out_or_older(tk, browser):

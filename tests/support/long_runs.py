@@ -207,6 +207,7 @@ def long_run(rounds, dialect="openai-chat", shape="plain"):
             sent = history[:1] + history[1:][-40:]
         elif shape == "sub-agents":
             call = call._replace(tool="Task")
+            result = result._replace(tool="Task")
         elif shape == "turns":
             call = Said("assistant", "Done.")
             result = Said("user", "Go on.")

@@ -61,12 +61,27 @@ def test_work_grows_with_the_rounds(dialect, shape):
     assert work(150) < 2.9 * work(60)
 
 
+@pytest.mark.parametrize("dialect", ["openai-chat", "anthropic"])
+@pytest.mark.parametrize("shape", ["sub-agents", "clock"])
+def test_a_history_is_not_gone_through_again_after_another_system_prompt(monkeypatch, dialect, shape):
+    counts = []
+    extended_alike = SharedList.extended_alike
+
+    def counting(self, items, known):
+        counts.append(len(items))
+        return extended_alike(self, items, known)
+
+    monkeypatch.setattr(SharedList, "extended_alike", counting)
+    long_run(100, dialect, shape).transcripts()
+    assert 200 <= sum(counts) < 500
+
+
 def test_work_grows_with_a_chain_that_the_server_keeps():
     assert lines_run(chained_run(180).transcripts) < 3.5 * lines_run(chained_run(60).transcripts)
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
-@pytest.mark.parametrize("shape", ["marks", "clock", "cleared"])
+@pytest.mark.parametrize("shape", ["marks", "clock", "cleared", "sub-agents"])
 def test_pieces_are_read_as_the_whole_body_is(dialect, shape):
     traffic = long_run(36, dialect, shape)
     [by_pieces] = traffic.transcripts()

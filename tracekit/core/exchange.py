@@ -97,17 +97,18 @@ class Pieces(Sequence[bytes]):
         return f"Pieces({list(self)!r})"
 
 
-def shared_start(first: Sequence[bytes], second: Sequence[bytes]) -> int:
-    """Count the leading pieces that two requests share.
+def shared_start(first: Sequence[bytes], second: Sequence[bytes], skipped: int = 0) -> int:
+    """Count the leading pieces that two requests share. The first `skipped` count as shared, whatever they are.
 
     For stored requests of one conversation, this doesn't go through the history that they have in common.
     """
-    count = 0
+    count = skipped
     if isinstance(first, Pieces) and isinstance(second, Pieces):
-        has_same_start = first._trunk is second._trunk and first._head == second._head
-        if has_same_start:
-            count = len(first._head) + min(first._shared, second._shared)
-    for piece, other in zip(first[count:], second[count:], strict=False):
+        has_same_head = len(first._head) == len(second._head) and first._head[skipped:] == second._head[skipped:]
+        if has_same_head and first._trunk is second._trunk:
+            count = max(count, len(first._head) + min(first._shared, second._shared))
+    stop = min(len(first), len(second))
+    for piece, other in zip(first[count:stop], second[count:stop], strict=True):
         if piece != other:
             break
         count += 1

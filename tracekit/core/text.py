@@ -2,7 +2,6 @@
 
 import re
 import time
-from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
 # Control characters, and the direction overrides that can make a line read backwards.
@@ -40,8 +39,15 @@ def some_of(names: Sequence[str], limit: int = 3) -> str:
 def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
     """Count the characters, or the items, at the start of two sequences of one type that are the same."""
     # Comparing slices by bisection is far quicker on a long prompt than a loop over its characters.
-    lengths = range(1, len(first) + 1)
-    return bisect_left(lengths, True, key=lambda length: first[:length] != second[:length])
+    at_least = 0
+    at_most = min(len(first), len(second))
+    while at_least < at_most:
+        middle = (at_least + at_most + 1) // 2
+        if first[at_least:middle] == second[at_least:middle]:
+            at_least = middle
+        else:
+            at_most = middle - 1
+    return at_least
 
 
 def dollars(cost: float | None) -> str:

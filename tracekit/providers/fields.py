@@ -133,7 +133,7 @@ class RequestFields:
         return True
 
     def _items_in_pieces(self, start: int, stop: int) -> Items:
-        """Read the items that are the pieces from `start` up to `stop`, going on from those of the last request."""
+        """Read the items that are the pieces from `start` up to `stop`, going on from an earlier request's."""
         pieces = self._pieces
         # Only the first item comes after a bracket. With a comma, it is like the others.
         first = self._kept_copy(b"," + pieces[start][1:])
@@ -142,13 +142,16 @@ class RequestFields:
         offset = start + len(system)
 
         known: SharedList[bytes] = EMPTY if system else SharedList.of([first])
-        last_pieces, last_offset, last_rest = self._memo.get("last request", ((), None, EMPTY))
-        if last_offset == offset and last_rest:
-            shared = min(shared_start(last_pieces, pieces), stop) - offset
+        # Conversations take turns, as an agent and its sub-agents do, so each has a last request of its own.
+        last_requests = self._known("last requests")
+        conversation = (offset, pieces[offset])
+        last_pieces, last_rest = last_requests.get(conversation, ((), EMPTY))
+        if last_rest:
+            shared = min(shared_start(last_pieces, pieces, skipped=offset), stop) - offset
             if shared > 0:
                 known = last_rest.first(shared)
         rest = known.extended_alike(pieces[offset + len(known) : stop], self._known("pieces"))
-        self._memo["last request"] = (pieces, offset, rest)
+        last_requests[conversation] = (pieces, rest)
         return Items(system, rest.flat_map("items", lambda piece: (self._item_in(piece),)))
 
     def _item_in(self, piece: bytes) -> bytes:

@@ -5,10 +5,9 @@ repeated part only once, and the limits weigh it accordingly.
 """
 
 from collections.abc import Iterator
-from itertools import compress, count
-from operator import ne
 from typing import NamedTuple
 
+from tracekit.core.text import shared_length
 from tracekit.store.records import Body, StoredExchange
 
 # A request's settings, tools and system prompts are within this many pieces of its start.
@@ -39,8 +38,7 @@ class Histories:
         items = record.request[head_length:]
         key = items[0]
         earlier = self._last.get(key, [])
-        differences = compress(count(), map(ne, earlier, items))
-        length = next(differences, min(len(earlier), len(items)))
+        length = shared_length(earlier, items)
         repeated = earlier[:length]
         new = items[length:]
         self._last[key] = repeated + list(_leading_numbers(new))

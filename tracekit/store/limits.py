@@ -5,7 +5,6 @@ the *allowance* for the bytes so far. Readers and writers weigh with the same co
 """
 
 from collections.abc import Iterator
-from itertools import accumulate
 from typing import Annotated
 
 import msgspec
@@ -49,8 +48,9 @@ class Scale:
         self._largest = 0  # of the frames and requests, which are in memory one at a time
         self._histories = Histories()
         self._piece_sizes: list[int] = []  # by number
-        # By lane position: the size of its last request up to each piece, and how many pieces that request shared.
-        self._last_requests: dict[int, tuple[list[int], int]] = {}
+        self._repeated_sizes: dict[int | bytes, list[int]] = {}  # by `History.key`: those of its last repeated part
+        # By lane position: the sizes of its last request's pieces, their sum, and how many pieces that request shared.
+        self._last_requests: dict[int, tuple[list[int], int, int]] = {}
 
     @property
     def weight(self) -> int:
@@ -86,23 +86,26 @@ class Scale:
         self._total += size if len(body) > 1 else size // _RESPONSE_DIVISOR
 
     def _weigh_request(self, record: StoredExchange) -> None:
-        ends, last_shared = self._last_requests.get(record.lane) or ([0], 0)
-        shared = min(record.shared_pieces, len(ends) - 1)
+        sizes, size, last_shared = self._last_requests.get(record.lane) or ([], 0, 0)
+        shared = min(record.shared_pieces, len(sizes))
         if shared < last_shared:
             # Going on from a rewound history copies the list of its pieces.
             self._total += _ITEM_WEIGHT * shared
-        del ends[shared + 1 :]
-        ends[-1:] = accumulate(self._request_sizes(record), initial=ends[-1])
-        self._last_requests[record.lane] = (ends, shared)
-        self._total += ends[-1] // _REQUEST_DIVISOR
-        self._largest = max(self._largest, ends[-1])
+        own_sizes = self._request_sizes(record)
+        size += sum(own_sizes) - sum(sizes[shared:])
+        sizes[shared:] = own_sizes
+        self._last_requests[record.lane] = (sizes, size, shared)
+        self._total += size // _REQUEST_DIVISOR
+        self._largest = max(self._largest, size)
 
     def _request_sizes(self, record: StoredExchange) -> list[int]:
         history = self._histories.add(record)
         if history is None:
             return self._sizes(record.request)
         head = self._sizes(history.head)
-        repeated = [self._piece_sizes[number] for number in history.repeated]
+        repeated = self._repeated_sizes.setdefault(history.key, [])
+        del repeated[len(history.repeated) :]
+        repeated += [self._piece_sizes[number] for number in history.repeated[len(repeated) :]]
         if repeated:  # its packed size has been counted with the record's
             self._total += _REPEATED_ITEM_WEIGHT * len(repeated) - len(msgspec.msgpack.encode(history.repeated))
         return head + repeated + self._sizes(history.new)

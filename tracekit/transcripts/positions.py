@@ -1,6 +1,7 @@
 """This module has the bookkeeping that lets a request's messages be placed without going through its whole history."""
 
 from collections import Counter
+from itertools import islice
 
 from tracekit.core.prompts import Range, Ranges
 from tracekit.core.shared_list import EMPTY, SharedList
@@ -42,10 +43,10 @@ class KeyCounts:
 def as_ranges(system: list[int], history: SharedList[int]) -> Ranges:
     """Compress a request's positions into (start, stop) ranges: [0, 1, 2, 5] becomes ((0, 3), (5, 6))."""
     first = tuple(_add_positions(EMPTY, tuple(system))) if system else ()
-    second = tuple(history.fold("ranges", _add_positions, EMPTY))
+    second = history.fold("ranges", _add_positions, EMPTY)
     if first and second and first[-1][1] == second[0][0]:
-        return (*first[:-1], (first[-1][0], second[0][1]), *second[1:])
-    return first + second
+        return (*first[:-1], (first[-1][0], second[0][1]), *islice(second, 1, None))
+    return (*first, *second)
 
 
 def _add_positions(ranges: SharedList[Range], positions: tuple[int, ...]) -> SharedList[Range]:

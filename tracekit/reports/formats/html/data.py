@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from tracekit.core import jsonish
 from tracekit.core.jsonish import Json
+from tracekit.core.prompts import Repeat, find_repeats
 from tracekit.core.scores import labelled_score
 from tracekit.core.text import duration, plural
 from tracekit.core.transcript import Detail, Message, Step
@@ -155,7 +156,7 @@ class _Rows:
             "unnested": [entry.position for entry in outline.unnested_entries],
             # The messages whose calls count. Those of seeded history, or of a conversation under [roles], don't.
             "calling": [model_round.message for model_round in transcript.rounds if model_round.calls],
-            "requests": [self._request(step, detail) for step in detail.model_calls if _has_prompt(step)],
+            "requests": self._requests(detail),
         }
         conversations = outline.conversations if outline.names_speakers else []
         readings = transcript.caveats.readings
@@ -169,11 +170,23 @@ class _Rows:
             conversations=[(number(each.title), number(each.description)) for each in conversations],
         )
 
-    def _request(self, step: Step, detail: Detail) -> tuple[object, ...]:
-        """Return a request's ranges of messages, its input tokens, and the tools that it offered."""
+    def _requests(self, detail: Detail) -> list[tuple[object, ...]]:
+        steps = list(filter(_has_prompt, detail.model_calls))
+        repeats = find_repeats(step.prompt for step in steps)
+        return [self._request(step, repeat, detail) for step, repeat in zip(steps, repeats, strict=True)]
+
+    def _request(self, step: Step, repeat: Repeat | None, detail: Detail) -> tuple[object, ...]:
+        """Return a request's ranges of messages, its input tokens, and the tools that it offered.
+
+        If it repeats some of an earlier request's ranges, those are left out, and the repeat comes last.
+        """
         tokens = step.usage.input if step.usage else None
         tool_names = ", ".join(tool.name for tool in detail.tools(step))
-        return step.prompt, tokens, self.texts.number(tool_names)
+        tools = self.texts.number(tool_names)
+        if repeat is None:
+            return step.prompt, tokens, tools
+        own_ranges = step.prompt[: repeat.start] + step.prompt[repeat.start + repeat.length :]
+        return own_ranges, tokens, tools, tuple(repeat)
 
 
 def _passage_body(passage: Passage) -> Body:

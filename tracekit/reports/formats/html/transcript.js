@@ -124,13 +124,32 @@ function drawCallList(run, positions) {
 
 // The whole transcript
 
-function drawRequest(run, [ranges, tokens, tools], number) {
-  const positions = ranges.flatMap(([start, stop]) => Array.from({ length: stop - start }, (_, step) => start + step));
-  const title = [`Call ${number + 1}`, plural(positions.length, "message")];
+// Puts back the ranges that each request leaves out because an earlier one has them.
+function unpackRequests(packed) {
+  const requests = [];
+  for (const [ownRanges, tokens, tools, repeat] of packed) {
+    let ranges = ownRanges;
+    if (repeat) {
+      const [start, length, earlier, earlierStart] = repeat;
+      const repeated = requests[earlier].ranges.slice(earlierStart, earlierStart + length);
+      ranges = ownRanges.slice(0, start).concat(repeated, ownRanges.slice(start));
+    }
+    requests.push({ ranges, tokens, tools });
+  }
+  return requests;
+}
+
+function positionsIn([start, stop]) {
+  return Array.from({ length: stop - start }, (_, step) => start + step);
+}
+
+function drawRequest(run, { ranges, tokens, tools }, number) {
+  const count = ranges.reduce((sum, [start, stop]) => sum + stop - start, 0);
+  const title = [`Call ${number + 1}`, plural(count, "message")];
   if (tokens !== null) title.push(plural(tokens, "token"));
   return fold(title.join(" · "), () => [
     tools && titled("tools offered", [element("pre", "", texts[tools])]),
-    positions.map((position) => drawRawMessage(run, position)),
+    ranges.flatMap(positionsIn).map((position) => drawRawMessage(run, position)),
   ]);
 }
 
@@ -167,7 +186,7 @@ function drawTranscript(run) {
   const drawCalls = () => switchable(() => drawCallList(run, run.unnested), drawRawCalls);
   const drawRawMessages = () => paged([...run.messages.keys()], (position) => drawRawMessage(run, position));
   const drawMessages = () => switchable(() => drawConversation(run, run.unnested), drawRawMessages);
-  const drawRequests = () => run.requests.map((request, number) => drawRequest(run, request, number));
+  const drawRequests = () => unpackRequests(run.requests).map((request, number) => drawRequest(run, request, number));
   return [
     drawCaveats(run),
     titled(run.reply_source ? `Reply · ${texts[run.reply_source]}` : "Reply", [drawReply(run)]),
