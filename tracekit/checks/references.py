@@ -4,7 +4,7 @@ In a grader with `cases`, so is whatever the cells of the run's row fill.
 """
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tracekit.checks.memo import once_per_run
@@ -24,8 +24,10 @@ _NUMBER = lazy_regex(r"-?[0-9]+(\.[0-9]+)?")
 class Misreading(NamedTuple):
     """What a cell that is taken for one plain text likely stands for."""
 
-    meant: str | list[str]  # a pattern, a glob, or several mentions
+    meant: Any  # what to put in the cell's place, such as a pattern, a glob or several mentions
     advice: str
+    is_likely: bool = True  # if not, it is told of only where it decides a verdict
+    spellings: Sequence[str] = ()  # if there are any, it matters only on a run that has one of them
 
 
 class CaseReference(str):

@@ -93,6 +93,8 @@ class Suspect(ABC):
     concerns_tool: Callable[[str], bool] | None = None
     # For an expected value with no operators, the way to it. Where such a value has matched, it has no slip.
     literal_keys: Keys = ()
+    # Most slips make a value match too little, and so are ruled out when it has matched.
+    may_match_too_much = False
 
     @abstractmethod
     def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:

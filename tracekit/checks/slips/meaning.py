@@ -95,7 +95,8 @@ class SlipSearch:
         unsettled = [suspect for suspect in suspects if suspect.literal_keys[:2] != ("calls_match", "expected")]
         after_a_pass_by_tool = _SuspectsByTool(unsettled)
         is_found_by_passing = check.kind in _KINDS_THAT_FIND and not self.content and not is_negated(check.argument)
-        sure_verdict = "pass" if is_found_by_passing else None
+        may_match_too_much = any(suspect.may_match_too_much for suspect in suspects)
+        sure_verdict = "pass" if is_found_by_passing and not may_match_too_much else None
 
         # This is on the hot path of a re-grade. Most runs call no tool that concerns any suspect.
         def test(run: Transcript) -> Outcome:

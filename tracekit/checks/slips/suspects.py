@@ -21,6 +21,8 @@ from tracekit.checks.slips.seen_values import SeenValues
 from tracekit.checks.slips.tool_schemas import offered_schemas
 from tracekit.checks.slips.tool_slips import NO_SELECTOR, Selector, argument_name_suspects, tool_suspects, tools_called
 from tracekit.checks.slips.value_slips import ValueSource, value_suspects
+from tracekit.checks.text.characters import in_normal_form
+from tracekit.checks.text.escapes import unescaped
 from tracekit.checks.values import InvalidValue, MissingEvidence
 from tracekit.core.transcript import Transcript
 
@@ -51,7 +53,8 @@ def find_suspects(check: Check, spot: Spot, *, is_negated: bool = False) -> Iter
     if CASE in text and check.definition and check.definition.tool_names:
         yield _CallsFromCells(check.kind, argument, is_negated)
     if CASE in text:
-        yield from [_MisreadCell(spot) for spot in argument.find_all(CASE) if spot.value.misreadings]
+        reads_reply = check.kind.startswith("reply_")
+        yield from [_MisreadCell(spot, reads_reply) for spot in argument.find_all(CASE) if spot.value.misreadings]
     if CASE in text and check.kind in ("reply_mentions_any", "reply_mentions_all", "reply_matches"):
         from tracekit.checks.slips.word_slips import word_suspects  # most graders have no cases
 
@@ -59,19 +62,34 @@ def find_suspects(check: Check, spot: Spot, *, is_negated: bool = False) -> Iter
 
 
 class _MisreadCell(Suspect):
-    """A cell that is looked for as one plain text, in a column where some seem to be patterns or lists."""
+    """A cell that may stand for something else, such as a pattern, a list, or a date in another format."""
 
-    def __init__(self, spot: Spot) -> None:
+    def __init__(self, spot: Spot, reads_reply: bool) -> None:
         self._spot = spot
+        self._reads_reply = reads_reply
+        self.may_match_too_much = any(misreading.is_likely for misreading in spot.value.misreadings.values())
 
     def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
         misreading = self._spot.value.misreadings.get(run.run.scenario)
         if misreading is None:
             return ()
+        # A correction is compiled for each row, which would make a table of dates three times slower to grade.
+        if self._reads_reply and misreading.spellings and not _may_have_said(misreading.spellings, run):
+            return ()
         keys = self._spot.keys[:-1]
         is_among_others = isinstance(misreading.meant, list) and isinstance(keys[-1], int)
         value = {"$one_of": misreading.meant} if is_among_others else misreading.meant
         return [Correction(keys, value, self._spot.line, misreading.advice, "", is_tentative=True, is_in_a_cell=True)]
+
+
+def _may_have_said(texts: Sequence[str], run: Transcript) -> bool:
+    """Say whether the model wrote the digits of one of these texts, with or without anything between them."""
+    said = _digits_of(" ".join(_said(run)))
+    return any(_digits_of(text) in said for text in texts)
+
+
+def _digits_of(text: str) -> str:
+    return "".join(filter(str.isdigit, in_normal_form(unescaped(text))))
 
 
 class _CallsFromCells(Suspect):

@@ -1,4 +1,4 @@
-"""The slip of a table's answer that a reply has only as a piece of another word, as "I don't know" has `No`."""
+"""The slip of a table's answer that a reply has only by chance, as "I don't know" has `No` and a list has `1`."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -23,6 +23,15 @@ _MAX_SHORT_WORD = 3
 _BEFORE_A_CHOICE = "(?<![a-z])(?<![a-z]['’])(?!(?-i:a) [a-z])"
 _BEFORE_A_NUMBER = "(?<![0-9])(?<![0-9][.,])"
 _AFTER_A_NUMBER = r"(?![0-9]|\.0*[1-9]|,[0-9]{3})"
+
+# The number or letter of an item in a list, at the start of its line.
+_LIST_MARKER = r"[ >#*(]{0,9}(?:[0-9]{1,2}|[a-z])[.)]\**[ \t]"
+_LIST_ITEM = lazy_regex(rf"(?im)^{_LIST_MARKER}")
+_MAX_MARKER_LENGTH = 2
+# Nearly any reply has some of these. With capitals they are other words, such as `US`, `WHO`, `He` and `May`.
+_SMALL_WORDS = frozenset(
+    {"am", "an", "as", "at", "be", "can", "he", "in", "is", "it", "may", "me", "or", "so", "to", "us", "who", "will"}
+)
 
 _PLAIN_STARTS = ("", " ", "\n", "*", '"')
 _PLAIN_END = lazy_regex(r"""[.,;:!?)]?(?:[\s*"]|\Z)""")
@@ -50,23 +59,54 @@ class _CellInsideAWord(Suspect):
             cell = self._spot.value[CASE].value_for(run.run.scenario)
         except (MissingEvidence, InvalidValue):  # the check's own outcome says so
             return ()
-        texts = set(self._texts(run))
+        texts = dict.fromkeys(self._texts(run))
         terms = [_plain_text_of(cell)] if self._is_a_pattern else one_or_many(cell)
         words = [term for term in terms if isinstance(term, str)]
-        pieces = [word for word in words if any(self._is_only_a_piece(word, text) for text in texts)]
-        if not pieces:
+        problems = {}
+        for word in words:
+            for text in texts:
+                problem = self._problem(word, text)
+                if problem:
+                    problems[word] = problem
+        if not problems:
             return ()
 
+        first = next(iter(problems))
         if self._is_a_pattern:
-            value: Any = self._as_word(pieces[0])
-            is_a_number = pieces[0][-1].isdigit()
-            remedy = "look for numbers with `reply_mentions_all`" if is_a_number else r"put `\b` around the cell"
+            value: Any = self._as_answer(first)
         else:
-            meant = [{"$matches": self._as_word(term)} if term in pieces else term for term in terms]
+            patterns = {word: {"$matches": self._as_answer(word)} for word in problems}
+            meant = [patterns.get(term, term) if isinstance(term, str) else term for term in terms]
             value = meant if isinstance(cell, list) else meant[0]
-            remedy = "look for whole words with `reply_matches`"
-        problem = f"{shown(pieces[0])} is found only inside a longer word or number; {remedy}"
+        problem = f"{shown(first)} is found only {problems[first]}"
         return [Correction(self._spot.keys, value, self._spot.line, problem, "", is_tentative=True, is_in_a_cell=True)]
+
+    def _problem(self, term: str, text: str) -> str | None:
+        """Say where a text has a term, and what to do about it, if it has it only by chance."""
+        if self._is_only_a_piece(term, text):
+            remedy = "look for whole words with `reply_matches`"
+            if self._is_a_pattern:
+                is_a_number = term[-1].isdigit()
+                remedy = "look for numbers with `reply_mentions_all`" if is_a_number else r"put `\b` around the cell"
+            return f"inside a longer word or number; {remedy}"
+        if _may_mark_an_item(term) and len(_LIST_ITEM.findall(text)) > 1 and self._is_never_an_answer(term, text):
+            return "as the marker of an item in a list; compare the whole reply with `reply_equals`"
+        if _is_small_word_with_capitals(term) and len(text.split()) > 1 and self._is_never_an_answer(term, text):
+            return "in another case, as a common word; match its case with `(?-i:…)` in `reply_matches`"
+        return None
+
+    def _is_never_an_answer(self, term: str, text: str) -> bool:
+        return term.lower() in text.lower() and not re.search(self._as_answer(term), text, re.IGNORECASE)
+
+    def _as_answer(self, term: str) -> str:
+        """Write the pattern that finds a term as a word, but not as a list's marker or as a common word."""
+        if _is_small_word_with_capitals(term):
+            cases = term if term.isupper() else f"{term}|{term.upper()}"
+            return f"(?<![a-z])(?-i:{cases})(?![a-z])"
+        if _may_mark_an_item(term):
+            word = f"{_BEFORE_A_NUMBER}{term}{_AFTER_A_NUMBER}" if term.isdigit() else self._as_word(term)
+            return rf"(?m)^(?:{_LIST_MARKER})?+[^\n]*?{word}"
+        return self._as_word(term)
 
     def _is_only_a_piece(self, term: str, text: str) -> bool:
         """Say whether a text has a term, but never as a word."""
@@ -99,6 +139,14 @@ class _CellInsideAWord(Suspect):
         elif self._is_a_pattern and term[-1:].isdigit():
             after = f"0*{_AFTER_A_NUMBER}" if _WITH_DECIMALS.search(term) else _AFTER_A_NUMBER
         return before + escaped(term) + after
+
+
+def _may_mark_an_item(term: str) -> bool:
+    return len(term) <= _MAX_MARKER_LENGTH and term.isascii() and (term.isdigit() or bool(_LETTER.fullmatch(term)))
+
+
+def _is_small_word_with_capitals(term: str) -> bool:
+    return term.lower() in _SMALL_WORDS and not term.islower()
 
 
 def _plain_text_of(pattern: Any) -> str | None:

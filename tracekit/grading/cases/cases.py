@@ -92,7 +92,7 @@ class Cases:
         self.rows = self._rows_by_scenario()
         for slot in slots:
             slot.value_for = partial(self._value_in_check, slot)
-            slot.misreadings = find_misreadings(slot, self.rows)
+            slot.misreadings = find_misreadings(slot, self.rows, self._has_types)
 
     def with_rows(self, rows: list[Row]) -> "Cases":
         return Cases(self._template, lambda *_: self.table._replace(rows=rows))

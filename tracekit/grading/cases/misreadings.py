@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
+from tracekit.checks.families import CHECKS
 from tracekit.checks.references import Misreading
 from tracekit.checks.slips.corrections import shown
 from tracekit.checks.slips.pattern_slips import looks_like_a_pattern
 from tracekit.core.patterns import escaped
-from tracekit.grading.cases.slots import Slot
+from tracekit.grading.cases.slots import Slot, SlotContext
+from tracekit.grading.cases.spellings import is_grouped_by_a_dot, other_spellings
 from tracekit.grading.cases.table import Row
 
 _EMPTY_CHOICE = re.compile(r"\A\|+|(?<!\\)\|+\Z|(?<!\\)\|(?=\|)")
@@ -17,25 +21,28 @@ _IN_BRACKETS = re.compile(r"""\[\s*["'](.*)["']\s*\]""", re.DOTALL)
 _BETWEEN_QUOTES = re.compile(r"""["']\s*,\s*["']""")
 # As in a grader, commas make a list only of words in lower case. `Lima, Peru` is one phrase.
 _WORDS_WITH_COMMAS = re.compile(r"[a-z][\w'’-]*(?:, ?[a-z][\w'’-]*)+")
+_BOUNDS = ("$gt", "$gte", "$lt", "$lte")
+
+# Takes a cell and its column.
+_Finder = Callable[[str, str], Misreading | None]
 
 
-def find_misreadings(slot: Slot, rows: dict[str, Row]) -> dict[str, Misreading]:
+def find_misreadings(slot: Slot, rows: dict[str, Row], has_types: bool) -> dict[str, Misreading]:
     """Return, by scenario, what the cells that fill a slot likely stand for."""
-    find = _finder_for(slot)
-    if find is None:
-        return {}
-    [column] = slot.columns
+    finders = [find for find in (_finder_for(slot), _spelling_finder_for(slot, has_types)) if find]
     misreadings = {}
-    for scenario, row in rows.items():
-        cell = row.cells[column]
-        if isinstance(cell, str):
-            misreading = find(cell, column)
-            if misreading:
-                misreadings[scenario] = misreading
+    for find in finders:
+        [column] = slot.columns
+        for scenario, row in rows.items():
+            cell = row.cells[column]
+            if isinstance(cell, str) and scenario not in misreadings:
+                misreading = find(cell, column)
+                if misreading:
+                    misreadings[scenario] = misreading
     return misreadings
 
 
-def _finder_for(slot: Slot) -> Callable[[str, str], Misreading | None] | None:
+def _finder_for(slot: Slot) -> _Finder | None:
     if not slot.context.is_per_run or not slot.is_one_cell or slot.read_as == "json":
         return None
     if slot.read_as == "pattern":
@@ -45,6 +52,52 @@ def _finder_for(slot: Slot) -> Callable[[str, str], Misreading | None] | None:
     if slot.context.use == "glob":
         return _as_glob
     return _as_list if slot.context.is_mention else None
+
+
+def _spelling_finder_for(slot: Slot, has_types: bool) -> _Finder | None:
+    context = slot.context
+    if not context.is_per_run or len(slot.columns) > 1 or slot.read_as:
+        return None
+    if _is_a_limit(context):
+        return None if has_types else _as_thousands  # JSON's dot is a decimal point
+    if context.use == "pattern" or (context.use == "value" and not context.in_schema):
+        return partial(_as_any_spelling, slot)
+    return None
+
+
+def _is_a_limit(context: SlotContext) -> bool:
+    """Say whether a slot is the bound of a comparison, a check, a count of calls or a schema."""
+    if "min" in context.key or "max" in context.key:
+        # An argument may have such a name too.
+        return context.key in CHECKS.built_in_names or context.use == "glob" or context.in_schema
+    return context.key in _BOUNDS
+
+
+def _as_thousands(cell: str, column: str) -> Misreading | None:
+    if not is_grouped_by_a_dot(cell):
+        return None
+    digits = cell.replace(".", "")
+    problem = f"the dot in the limit {shown(cell)} is read as a decimal point, but may separate thousands"
+    return Misreading(int(digits), f"{problem}; write {shown(digits)} or {shown(f'{cell}0')}")
+
+
+def _as_any_spelling(slot: Slot, cell: str, column: str) -> Misreading | None:
+    """Widen a slot so that it matches its cell's other spellings too."""
+    others = other_spellings(cell)
+    if not others:
+        return None
+    spellings = [cell, *others]
+    meant: Any
+    if slot.context.use == "pattern":
+        meant = f"(?:{'|'.join(map(escaped, spellings))})".join(slot.texts)
+    else:
+        values = [slot.filled({column: spelling}, has_types=False) for spelling in spellings]
+        # Under `$contains`, a choice of values would have to equal the whole text.
+        is_a_part = slot.context.key == "$contains"
+        meant = {"$matches": "|".join(map(escaped, values))} if is_a_part else {"$one_of": values}
+    problem = f"{shown(cell)} doesn't match {' or '.join(map(shown, others))}, which it may stand for"
+    remedy = "write the cell as the run has it, in a column formatted as text"
+    return Misreading(meant, f"{problem}; {remedy}", is_likely=False, spellings=others)
 
 
 def _without_empty_choice(cell: str, column: str) -> Misreading | None:

@@ -53,6 +53,7 @@ class SlotContext(NamedTuple):
     is_per_run: bool = False
     in_schema: bool = False
     is_mention: bool = False
+    key: str = ""  # in a check, the nearest key above it
     own_names: Sequence[str] = ()  # the placeholders that a script fills with random values
 
 
@@ -156,7 +157,7 @@ def _marked_checks(checks: Any, context: SlotContext) -> Any:
         if CASE in checks:
             raise InvalidValue("a cell can't be a check; put `$case` in a check's value", checks.line)
         for key, value in checks.items():
-            own = context._replace(line=checks.lines[key])
+            own = context._replace(line=checks.lines[key], key=key)
             if key in COMBINERS:
                 marked[key] = _marked_checks(value, own)
             elif key in MODIFIERS:
@@ -191,7 +192,7 @@ def _marked_mapping(mapping: YamlMap, context: SlotContext) -> YamlMap:
     marked = copy.copy(mapping)
     keys = []
     for key, value in mapping.items():
-        own = context._replace(line=mapping.lines[key])
+        own = context._replace(line=mapping.lines[key], key=key)
         marked[key] = _marked(value, _under(key, own))
         keys.append(_marked_text(key, own._replace(use="text", is_per_run=False)))
     return _with_keys(marked, keys)

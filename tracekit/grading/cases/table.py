@@ -60,6 +60,7 @@ class Table(NamedTuple):
 
     rows: list[Row]
     header: Header | None
+    warnings: tuple[str, ...] = ()
 
 
 class MissingColumn(Exception):
@@ -138,7 +139,9 @@ def _read_spreadsheet(text: str, path: str, columns: Sequence[str], sparse: Sequ
             problem = f"this row has only {clip(''.join(cells), 40)!r}; fill it in, or delete it if it is a note"
             raise FileError(path, line, problem)
         rows.append(Row(len(rows), line, {column: cells[position] for column, position in positions.items()}))
-    return Table(rows, header)
+    # A row that leaves out its last cell has room for one more, and so may be as wide as the rest.
+    may_omit_last_cell = keys[-1] not in columns or keys[-1] in sparse
+    return Table(rows, header, _doubt_delimiters(text, header, rows, path) if may_omit_last_cell else ())
 
 
 def _find_header(text: str, columns: Sequence[str], delimiters: str) -> Header:
@@ -230,6 +233,29 @@ def _check_delimiters(text: str, header: Header, records: list[tuple[int, list[s
         if splits_a_number or (in_prose in unquoted and not is_spaced):
             problem = f"this row has more cells than some others, and a {header.delimiter!r} that may be part of a cell"
             raise FileError(path, line, f"{problem}; put that cell in double quotes, or give every row all its cells")
+
+
+def _doubt_delimiters(text: str, header: Header, rows: list[Row], path: str) -> tuple[str, ...]:
+    """Warn of the first delimiter that looks like part of a cell. It may as well be before a stray space."""
+    delimiter = header.delimiter
+    lines = text.split("\n")
+    in_prose = f"{delimiter} "
+    if delimiter not in ",;" or in_prose in lines[header.line - 1]:
+        return ()
+    for row in rows:
+        line = lines[row.line - 1].rstrip()
+        if in_prose not in line and ",000" not in line:
+            continue
+        unquoted = _QUOTED_CELL.sub("_", line)
+        is_partly_spaced = 0 < unquoted.count(in_prose) < unquoted.count(delimiter)
+        _, _, after_first_cell = unquoted.partition(delimiter)
+        splits_thousands = delimiter == "," and any(
+            number.endswith(",000") for number in _GROUPED_DIGITS.findall(after_first_cell)
+        )
+        if is_partly_spaced or splits_thousands:
+            problem = f"this row has a {delimiter!r} that is read as the end of a cell, but may be part of it"
+            return (f"{path}:{row.line}: {problem}; put that cell in double quotes, or remove a stray space",)
+    return ()
 
 
 # JSON and YAML

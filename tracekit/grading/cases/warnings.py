@@ -11,7 +11,11 @@ from tracekit.grading.graders import Grader
 def case_warnings(graders: list[Grader]) -> list[str]:
     messages: list[str] = []
     for grader in graders:
-        messages += _misread_columns(grader) if grader.cases else _unfilled_rubrics(grader)
+        if grader.cases:
+            messages += grader.cases.table.warnings
+            messages += _misread_columns(grader)
+        else:
+            messages += _unfilled_rubrics(grader)
     return list(dict.fromkeys(messages))
 
 
@@ -27,12 +31,13 @@ def _unfilled_rubrics(grader: Grader) -> Iterator[str]:
 
 
 def _misread_columns(grader: Grader) -> Iterator[str]:
-    """Find the columns that seem to hold patterns or lists, but whose cells are each looked for as one plain text."""
+    """Find the columns that are likely misread, such as those that hold patterns but are looked for as plain text."""
     cases = grader.cases
     assert cases is not None
     for leaf in grader.leaves:
         for slot in slots_in(leaf.argument):
-            if slot.misreadings and not leaf.as_written:
-                scenario, misreading = next(iter(slot.misreadings.items()))
+            likely = [(scenario, one) for scenario, one in slot.misreadings.items() if one.is_likely]
+            if likely and not leaf.as_written:
+                scenario, misreading = likely[0]
                 place = f"{grader.path}:{slot.context.line}: {cases.place(scenario)}"
                 yield printable(f"{place}: {misreading.advice}, or add `as_written: true`")
