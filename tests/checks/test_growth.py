@@ -18,12 +18,20 @@ def expected(count, **args):
 
 def checks(count):
     alternatives = [{"tool": "get", "args": {"id": {"$matches": f"^ID-{number}$"}}} for number in range(count)]
+    missed = [{"tool": "get", "args": {"id": {"$contains": f"NO-{number}"}}} for number in range(count)]
+    options = [{"tool": "get", "args": {"id": {"$one_of": [f"ID-{number}", "none"]}}} for number in range(count)]
+    amounts = [{"tool": "get", "args": {"amount": {"$near": [number, 0.5]}}} for number in range(count)]
     return [
         {"calls_match": {"expected": {"$fact": "reversed"}, "only": "get"}},
         {"calls_match": {"expected": expected(count, page=2)}},
         {"calls_match": {"expected": ["get"] * (count // 2) + expected(count // 2)}},
         {"calls_match": {"expected": expected(count), "only": {"result": "none"}}},
         {"calls_match": {"expected": alternatives}},
+        {"calls_match": {"expected": alternatives[::-1]}},
+        {"calls_match": {"expected": options[::-1]}},
+        {"calls_match": {"expected": amounts[::-1]}},
+        {"calls_match": {"expected": missed}},
+        {"does_not_call": missed},
         {"calls_in_order": expected(count)[::-1]},
         {"calls_tool": [{"tool": "get", "args": {"id": f"NO-{number}"}} for number in range(count)]},
         {"does_not_call": expected(count, page=2)},
@@ -41,9 +49,10 @@ def checks(count):
 def long_run(count):
     messages = []
     for number in range(count):
+        arguments = {"project": "ROOT", "id": f"ID-{number}", "page": 1, "amount": number}
         messages += [
             user("go ROOT ID-0"),
-            used("get", {"project": "ROOT", "id": f"ID-{number}", "page": 1}, f"next is ID-{number + 1} \\n"),
+            used("get", arguments, f"next is ID-{number + 1} \\n"),
             said(f"Is there anything else? I found a{number} b{number} c{number}"),
         ]
     return run(*messages, scenario=f"s{count}", facts={"reversed": expected(count)[::-1]})

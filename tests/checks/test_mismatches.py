@@ -9,7 +9,9 @@ from tracekit.checks.call_index import CallIndex
 from tracekit.checks.calls import CALL
 from tracekit.checks.matchers import ABSENT, MATCHER, ResultText
 from tracekit.checks.mismatches import align, mismatches
-from tracekit.checks.values import AmbiguousScalar
+from tracekit.checks.pairing import pair_in_any_order
+from tracekit.checks.text import second_reading
+from tracekit.checks.values import AmbiguousCell, AmbiguousScalar
 from tracekit.core.transcript import Call
 
 
@@ -86,3 +88,62 @@ def test_the_index_and_the_pairing_miss_nothing():
         assert sorted([*matched, *near, *missing]) == list(range(len(expected)))
         assert sorted([*matched.values(), *near.values(), *extra]) == list(range(len(calls)))
         assert not any(expected[number].tools[calls[position].name] for number in missing for position in extra)
+
+
+TEXT_PARTS = ["ab", "AB", "c", "12", "1,200", "-", " ", "\n", "_", "**", "`", "\\n", "ſ", "１２", "$", "k", "null"]
+PATTERN_PARTS = ["ab", "c", "12", "s", "n", "-", " ", "^", "$", ".", "b?", "c*", "2+", "c{0,2}", r"\d", r"\061", "[ab]"]
+PATTERN_PARTS += ["|", "(c|12)", "(?!c)", r"\x61", r"\b"]
+
+
+def random_value(random):
+    text = "".join(random.choices(TEXT_PARTS, k=random.randint(1, 3)))
+    return random.choice([text, text, text, random.randint(0, 14), "12", 1.5, None, True, [text], {"x": text}])
+
+
+def random_operator(random):
+    value = random_value(random)
+    bound = random.choice([random.randint(0, 14), "12", 1200])
+    return random.choice(
+        [
+            {"$matches": "".join(random.choices(PATTERN_PARTS, k=random.randint(1, 3)))},
+            {"$contains": random.choice([value, "1200", "abc"])},
+            {"$one_of": [value, random.choice([AmbiguousScalar("12.0"), AmbiguousCell("null"), {"$gt": 3}])]},
+            {"$exactly": value},
+            {"$not": value},
+            {random.choice(["$gt", "$gte", "$lt", "$lte"]): bound},
+            {"$near": [bound, 1]},
+            {"x": {"$contains": "ab"}},
+            AmbiguousCell("null"),
+        ]
+    )
+
+
+def test_no_call_is_ruled_out_that_fits_under_either_reading():
+    random = Random(1)
+    calls = [call("f", a=random_value(random)) for _ in range(250)]
+    calls += [call("f"), call("f", a="[redacted]"), Call("f", "{", partial=True)]
+    index = CallIndex(calls)
+    ruled_out_count = 0
+    for _ in range(300):
+        pattern = CALL.read({"args": {"a": random_operator(random)}})
+        remaining = set(map(id, index.calls_for(pattern)))
+        ruled_out = [made for made in calls if id(made) not in remaining]
+        disagreements = second_reading._disagreements
+        assert [made for made in ruled_out if pattern.test(made) is not False] == [], pattern.text
+        assert second_reading._disagreements == disagreements, pattern.text
+        ruled_out_count += len(ruled_out)
+    assert ruled_out_count > 20_000
+
+
+def test_ranges_within_each_other_are_tried_on_each_call_only_a_few_times():
+    count = 60
+    index = CallIndex([call("f", n=number) for number in range(count)])
+    expected = [CALL.read({"args": {"n": {"$lte": number}}}) for number in reversed(range(count))]
+    tries = []
+
+    def fits(pattern, position):
+        tries.append(position)
+        return pattern.test(index.calls[position])
+
+    assert pair_in_any_order(expected, index, fits) == {number: count - 1 - number for number in range(count)}
+    assert len(tries) < count * count

@@ -4,9 +4,10 @@ from collections.abc import Hashable, Iterator
 from functools import cached_property
 from typing import Any
 
+from tracekit.checks.call_sieve import CallSieve
 from tracekit.checks.calls import CallPattern, NameFilter
 from tracekit.checks.matchers import Keys, is_operator
-from tracekit.checks.values import AmbiguousScalar
+from tracekit.checks.values import filing_key
 from tracekit.core import jsonish
 from tracekit.core.grouping import grouped
 from tracekit.core.lazy_regex import lazy_regex
@@ -15,7 +16,6 @@ from tracekit.core.transcript import PLACEHOLDER, Call
 # To try a pattern on this many calls is quicker than to index them.
 FEW_CALLS = 8
 
-_NUMBER_OR_FLAG = lazy_regex(r"-?(?:[0-9]+|(?=\.[0-9]))(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|(?ai:true|false)")
 _WILDCARD = lazy_regex(r"[*?\[]")
 
 # A plain value in some arguments, with the way down to it.
@@ -90,8 +90,19 @@ class CallIndex:
         return self._merge([group for group in groups if group])
 
     def calls_for(self, pattern: CallPattern) -> Iterator[Call]:
-        """Yield the calls of a pattern's shortlist."""
-        return map(self.calls.__getitem__, self.shortlist(pattern))
+        """Yield the calls that fit a pattern or may, in order, and perhaps others."""
+        positions = self.shortlist(pattern)
+        sieved = self.sieved(pattern) if len(positions) > FEW_CALLS else None
+        if sieved is not None and len(sieved) < len(positions):
+            positions = sorted(set(sieved))
+        return map(self.calls.__getitem__, positions)
+
+    def sieved(self, pattern: CallPattern) -> list[int] | None:
+        """Return the calls that a pattern's arguments don't rule out, in any order. None stands for all.
+
+        Unlike a shortlist, this goes by operators too, and is made anew each time.
+        """
+        return None if pattern.args is None else self._sieve.remaining(pattern.args)
 
     def similar(self, pattern: CallPattern) -> list[int]:
         """Return the calls to a pattern's tool. Of many, only those that share its rarest values."""
@@ -113,6 +124,10 @@ class CallIndex:
             positions = self.to_tools(pattern.tools)
             self._about[pattern] = [position for position in positions if pattern.is_about(self.calls[position])]
         return self._about[pattern]
+
+    @cached_property
+    def _sieve(self) -> CallSieve:
+        return CallSieve(self.calls)
 
     @cached_property
     def _about(self) -> dict[CallPattern, list[int]]:
@@ -156,11 +171,3 @@ def _leaves(value: Any, *, is_pattern: bool) -> Iterator[_Leaf]:
                 pending += [((*keys, key), item) for key, item in value.items()]
         else:
             yield keys, filing_key(value)
-
-
-def filing_key(scalar: Any) -> Hashable:
-    """Return a key that a scalar in a grader shares with all that it matches: `1.10` with that text and that number."""
-    if isinstance(scalar, AmbiguousScalar) or (isinstance(scalar, str) and _NUMBER_OR_FLAG.fullmatch(scalar)):
-        return AmbiguousScalar(scalar).value
-    key: Hashable = scalar
-    return key

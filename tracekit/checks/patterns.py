@@ -178,6 +178,11 @@ class Mention:
     def __str__(self) -> str:
         return self.text
 
+    @property
+    def needed_words(self) -> list[str]:
+        """Lower-case letters or digits in a row, all of which a text's plain form has if it has the mention."""
+        return self._phrase.parts if self._phrase else []
+
     def accepts_shorter(self) -> bool:
         """Note that a text has only the mention's shorter form, and say whether that counts in this reading."""
         advice = f"it has `{self.shorter}`, and not `{self}`; to find both, write `{self.shorter}`"

@@ -1,5 +1,6 @@
 """The values that are read from a grader file, with the lines that they came from."""
 
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 from tracekit.core.lazy_regex import lazy_regex
@@ -9,6 +10,7 @@ JSON_WORDS = {"true": True, "false": False, "null": None}
 _MAX_INTEGER_CHARS = 99
 _UNAMBIGUOUS_WORDS = {"true": True, "false": False, "~": None, "": None}
 _NUMBER = lazy_regex(r"-?(?:0|[1-9][0-9]{0,99}|(?=\.[0-9]))(?P<decimals>\.[0-9]+)?(?P<exponent>[eE][-+]?[0-9]{1,2})?")
+_NUMBER_OR_WORD = lazy_regex(r"-?(?:[0-9]+|(?=\.[0-9]))(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|(?ai:true|false|null)")
 
 
 class InvalidValue(Exception):
@@ -89,6 +91,14 @@ def plain_scalar(text: str) -> Any:
     if str(number) == text and not text.endswith(".0"):
         return number
     return AmbiguousScalar(text)
+
+
+def filing_key(scalar: Any) -> Hashable:
+    """Return a key that a scalar in a grader shares with all that it matches: `1.10` with that text and that number."""
+    if isinstance(scalar, AmbiguousScalar) or (isinstance(scalar, str) and _NUMBER_OR_WORD.fullmatch(scalar)):
+        return AmbiguousScalar(scalar).value
+    key: Hashable = scalar
+    return key
 
 
 def line_of(container: Any, key: Any) -> int | None:

@@ -4,8 +4,8 @@ from collections.abc import Hashable, Iterable
 from functools import cached_property
 from typing import Any
 
-from tracekit.checks.call_index import filing_key
 from tracekit.checks.matchers import ResultText
+from tracekit.checks.values import filing_key
 from tracekit.core import jsonish
 
 BETWEEN_TEXTS = "\0"

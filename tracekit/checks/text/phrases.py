@@ -44,12 +44,12 @@ class Phrase:
         self._is_literal = not _NEEDS_A_PATTERN.search(text)
         self._amount = _AMOUNT.match(text)
         # Its words, and the last three digits of each whole number, which no grouping splits.
-        self._parts = _LETTERS.findall(text) + [digits[-3:] for digits in _LAST_GROUP.findall(text)]
+        self.parts = _LETTERS.findall(text) + [digits[-3:] for digits in _LAST_GROUP.findall(text)]
         self._searches = 0
 
     def may_be_in(self, text: str) -> bool:
         """Say whether a text has all of the phrase's parts. That is far quicker than a search."""
-        return all(map(text.__contains__, self._parts))
+        return all(map(text.__contains__, self.parts))
 
     def count(self, text: str, *, one_is_enough: bool = False) -> int:
         if self._is_literal:

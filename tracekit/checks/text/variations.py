@@ -15,6 +15,7 @@ from tracekit.core.lazy_regex import lazy_regex
 _TOKEN = lazy_regex(r"(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?(?:<?[=!]|P?<\w+>|[a-zA-Z-]*[:)])|\{[0-9,]+\}|.")
 _BETWEEN_LETTERS = lazy_regex(r"(?<=\w)(?<!\\\w)[^\w\x00-\x7f](?=\w)")
 _CODE_POINT = r"\\[xuUNpP]|\(\?a|:ascii:|[ !]-~"
+_HARD_TO_READ = rf"{_CODE_POINT}|\\[gL]|\(\?(?:#|[a-zA-Z]*x)|\[.*\[:"
 _MARKS = "[*_`]*"
 
 
@@ -110,9 +111,23 @@ def ignored_by(source: str) -> list[Variation]:
 
 def words_needed_by(source: str) -> list[str]:
     """Return lower-case words of which any match has one. Returns none where that is hard to tell."""
-    if re.search(rf"{_CODE_POINT}|\\[gL]|\(\?(?:#|[a-zA-Z]*x)|\[.*\[:", source):
+    if re.search(_HARD_TO_READ, source):
         return []
     return _words_needed_in_group(iter(_TOKEN.findall(source)))
+
+
+def all_words_needed_by(source: str) -> list[str]:
+    """Return lower-case letters or digits in a row, all of which any match has. A pattern with groups gives none."""
+    if not source.isascii() or re.search(rf"{_HARD_TO_READ}|\\[0-9]", source):
+        return []
+    needed = [" "]
+    for token in _TOKEN.findall(source):
+        if token[0] in "(|" or token == "{":
+            return []
+        if token[0] in "?*{":  # what comes before it may be left out
+            needed[-1] = " "
+        needed.append(token.lower() if token.isalnum() else " ")
+    return "".join(needed).split()
 
 
 def _words_needed_in_group(tokens: Iterator[str]) -> list[str]:
