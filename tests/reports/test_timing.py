@@ -7,6 +7,7 @@ import pytest
 from tests.support import chat, traffic
 from tracekit.core.errors import TracekitError
 from tracekit.core.exchange import Exchange
+from tracekit.index import shards
 from tracekit.reports.timing.figures import make_timing
 from tracekit.reports.timing.periods import periods, tool_waits
 
@@ -38,6 +39,20 @@ def record_two_turns(tk):
     times = {1: (0, 1, 4), 3: (6, 2, 5), 5: (20, 3, 10), 7: (37, 1, 3)}
     [transcript] = traffic.store_traffic(tk, *(streamed(both[:at], both[at], *time) for at, time in times.items()))
     return transcript.run
+
+
+def test_a_shard_is_not_read_again_for_each_scenario(tk, monkeypatch):
+    monkeypatch.setattr(shards, "_SHARD_BYTES", 1)
+    names = [f"s{number}" for number in range(20)]
+    for trial, recording in enumerate("abc", 1):
+        tk.add(*(run for name in names for run in lasting(trial, scenario=name, trial=trial)), name=recording)
+    tk.grader("{scenario: s*, checks: [max_seconds: 180]}")
+    readers = []
+    open_shard = shards.ShardReader.__init__
+    monkeypatch.setattr(shards.ShardReader, "__init__", lambda *arguments: readers.append(open_shard(*arguments)))
+    timing = make_timing(tk.project, every_run=True)
+    assert [scenario.headroom.tightest.seconds for scenario in timing.scenarios] == [3] * len(names)
+    assert 3 <= len(readers) < len(names)
 
 
 def test_the_slowest_of_three_runs_is_over_its_budget(tk):

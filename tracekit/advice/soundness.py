@@ -1,7 +1,7 @@
 """Whether each check can fail: it did on a stored run, or it does on an altered one."""
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any
 
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from tracekit.advice.coverage import CheckRuns
 from tracekit.advice.findings import Finding, finding_at
+from tracekit.advice.opening import transcripts_by_group
 from tracekit.advice.proofs.edits import without_doubts
 from tracekit.advice.proofs.search import Proof, prove
 from tracekit.advice.proofs.toolbox import Toolbox
@@ -20,7 +21,6 @@ from tracekit.checks.values import MissingEvidence, written
 from tracekit.core.grouping import grouped, interleaved
 from tracekit.core.jsonish import one_or_many
 from tracekit.core.patterns import PatternTimeout
-from tracekit.core.progress import counted
 from tracekit.core.run import Run
 from tracekit.core.transcript import Transcript
 from tracekit.grading.slips import Slip
@@ -47,21 +47,45 @@ def audit_checks(
     """Try to make each check fail. Returns how each did, and a finding for each that can't."""
     audited = []
     findings = []
-    slips_by_place = grouped(slips, lambda slip: (slip.path, slip.check.line))
-    # A grader's checks mostly alter the same few runs, each of which may lie in a shard of its own.
-    open_run = lru_cache(maxsize=_RUNS_KEPT_OPEN)(lambda run_id: catalog.transcript(catalog.run(run_id)))
-    for runs in counted(checks, "Altering runs", catalog.progress):
-        grader, check, name, verdicts = runs
+    proofs = _prove_unfailed(checks, slips, toolbox, catalog)
+    for grader, check, name, verdicts in checks:
         failed = sum(verdict == "fail" for _, verdict in verdicts)
-        # Graders that share a check through a YAML anchor have a copy each, on the same line.
-        on_its_line = slips_by_place.get((grader.path, check.line), [])
-        own_slips = [slip for slip in on_its_line if slip.check.content == check.content]
-        proof = Proof(can_fail=True) if failed else _prove_on_some_run(runs, own_slips, toolbox, catalog, open_run)
+        proof = Proof(can_fail=True) if failed else proofs[check]
         place = f"{grader.path}:{check.line or grader.line}"
         audited.append(AuditedCheck(place, name, len(verdicts), failed, proof.can_fail))
         if proof.can_fail is False:
             findings.append(finding_at(grader, check.line, "cannot-fail", f"{name} can't fail: {proof.reason}"))
     return audited, findings
+
+
+def _prove_unfailed(
+    checks: list[CheckRuns], slips: list[Slip], toolbox: Toolbox, catalog: Catalog
+) -> dict[Check, Proof]:
+    """Look for a proof of each check that no stored run fails."""
+    unfailed = [runs for runs in checks if all(verdict != "fail" for _, verdict in runs.verdicts)]
+    checks_by_grader = grouped(unfailed, lambda runs: runs.grader)
+    slips_by_place = grouped(slips, lambda slip: (slip.path, slip.check.line))
+    # Graders aren't in the store's order, so to open the runs of each in turn would read a shard for every run.
+    first_runs = {grader: _runs_always_altered(its_checks) for grader, its_checks in checks_by_grader.items()}
+    open_other_run = lru_cache(maxsize=_RUNS_KEPT_OPEN)(lambda run_id: catalog.transcript(catalog.run(run_id)))
+    proofs = {}
+    for grader, transcripts in transcripts_by_group(catalog, first_runs, "Altering runs"):
+        open_run = partial(_open_run, {one.run.id: one for one in transcripts}, open_other_run)
+        for runs in checks_by_grader[grader]:
+            # Graders that share a check through a YAML anchor have a copy each, on the same line.
+            on_its_line = slips_by_place.get((grader.path, runs.check.line), [])
+            own_slips = [slip for slip in on_its_line if slip.check.content == runs.check.content]
+            proofs[runs.check] = _prove_on_some_run(runs, own_slips, toolbox, catalog, open_run)
+    return proofs
+
+
+def _runs_always_altered(checks: list[CheckRuns]) -> list[Run]:
+    first_runs = [run for runs in checks for run in islice(_most_varied_first(runs), _RUNS_ALWAYS_ALTERED)]
+    return list({run.id: run for run in first_runs}.values())
+
+
+def _open_run(opened: dict[str, Transcript], open_other: Callable[[str], Transcript], run_id: str) -> Transcript:
+    return opened[run_id] if run_id in opened else open_other(run_id)
 
 
 def _prove_on_some_run(

@@ -17,7 +17,7 @@ from tracekit.project.project import Project
 from tracekit.project.selection import EVERYTHING, Selection
 from tracekit.reports.clock import critical_path, summed_seconds, wall_seconds
 from tracekit.reports.results import grade_or_warn
-from tracekit.reports.timing.headroom import Headroom, measure_headroom
+from tracekit.reports.timing.headroom import Headroom, measure_headrooms
 from tracekit.reports.timing.phases import TimeSpent, time_spent
 
 # A scenario has drifted if its median moved by this factor and by this many seconds, from that of so many recordings.
@@ -112,11 +112,12 @@ def _timed(runs: list[Run]) -> list[Run]:
 
 def _scenario_times(runs: list[Run], grading: Grading) -> list[ScenarioTime]:
     history = grouped(_timed(grading.catalog.runs), lambda run: run.scenario)
+    headrooms = measure_headrooms(runs, grading.graders, grading.catalog)
     return [
         ScenarioTime(
             name=name,
             runs=trials,
-            headroom=measure_headroom(trials, grading.graders.matching(name), grading.catalog),
+            headroom=headrooms[name],
             drift=_drift(trials, history.get(name, [])),
             wall_s=wall_seconds(trials),
             summed_s=summed_seconds(trials),

@@ -5,11 +5,12 @@ from math import inf
 from typing import Literal, NamedTuple
 
 from tracekit.checks.compiler import TimeLimit
+from tracekit.core.grouping import grouped
 from tracekit.core.jsonish import Json
 from tracekit.core.run import Run
 from tracekit.core.transcript import Transcript
 from tracekit.grading.evaluator import applicable
-from tracekit.grading.graders import Grader
+from tracekit.grading.graders import Grader, Graders
 from tracekit.index.catalog import Catalog
 
 # These two are shares of the budget.
@@ -46,9 +47,21 @@ class Headroom(NamedTuple):
     unmeasured: int  # the number of runs that have a budget, but can't be measured against it
 
 
-def measure_headroom(runs: list[Run], graders: tuple[Grader, ...], catalog: Catalog) -> Headroom:
-    """Measure a scenario's runs against the time limits of its graders."""
-    uses = _budget_uses(runs, graders, catalog)
+def measure_headrooms(runs: list[Run], graders: Graders, catalog: Catalog) -> dict[str, Headroom]:
+    """Measure each scenario's runs against the time limits of its graders."""
+    by_scenario = grouped(runs, lambda run: run.scenario)
+    with_limits = {name: tuple(filter(_time_limits, graders.matching(name))) for name in by_scenario}
+    uses: dict[str, list[BudgetUse]] = {}  # by run
+    # A scenario's trials may each lie in another shard, so the runs are read in the store's order.
+    for transcript in catalog.transcripts(catalog.in_order(run for run in runs if with_limits[run.scenario])):
+        uses[transcript.run.id] = list(_uses_of_run(transcript, with_limits[transcript.run.scenario]))
+    return {
+        name: _headroom(trials, [use for run in trials for use in uses.get(run.id, [])])
+        for name, trials in by_scenario.items()
+    }
+
+
+def _headroom(runs: list[Run], uses: list[BudgetUse]) -> Headroom:
     if not uses:
         slowest = max(runs, key=lambda run: -1 if run.seconds is None else run.seconds)
         return Headroom(BudgetUse(slowest, slowest.seconds, budget=None), status="ok", fails=False, unmeasured=0)
@@ -75,13 +88,6 @@ def _share(use: BudgetUse) -> float:
 
 def _time_limits(grader: Grader) -> list[TimeLimit]:
     return [limit for check in grader.checks for limit in check.time_limits]
-
-
-def _budget_uses(runs: list[Run], graders: tuple[Grader, ...], catalog: Catalog) -> list[BudgetUse]:
-    with_limits = tuple(grader for grader in graders if _time_limits(grader))
-    if not with_limits:  # then no transcript needs to be read
-        return []
-    return [use for run in runs for use in _uses_of_run(catalog.transcript(run), with_limits)]
 
 
 def _uses_of_run(transcript: Transcript, graders: tuple[Grader, ...]) -> Iterator[BudgetUse]:
