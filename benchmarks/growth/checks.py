@@ -87,11 +87,29 @@ _WHOLE_RUN = (
 )
 
 
-def cost(name, sample):
+def _expected_calls(order_ids):
+    return [{"tool": "look_up", "args": {"order_id": order_id}} for order_id in order_ids]
+
+
+# Arguments for `calls_match` in which no plain value tells the calls apart. Each is given the ids in a run's calls.
+BY_OPERATORS = {
+    "all alike": lambda ids: _expected_calls({"$matches": "^ID"} for _ in ids),
+    "a `$matches` each, in order": lambda ids: _expected_calls({"$matches": f"^{one}$"} for one in ids),
+    "a `$matches` each, reversed": lambda ids: _expected_calls({"$matches": f"^{one}$"} for one in reversed(ids)),
+    "a `$one_of` each, reversed": lambda ids: _expected_calls({"$one_of": [one, "none"]} for one in reversed(ids)),
+}
+
+
+def cost_by_operators(title, sample):
+    ids = [call.args["order_id"] for call in _open_runs(sample)[0].calls]
+    return cost("calls_match", sample, {"expected": BY_OPERATORS[title](ids)})
+
+
+def cost(name, sample, argument=None):
     """Evaluate a check on the runs of one recording: once for its time, and once more for what it allocates."""
     graders = sample.folder.with_name("check")
     graders.mkdir(exist_ok=True)
-    check = {name: ARGUMENTS[name]}
+    check = {name: argument or ARGUMENTS[name]}
     checks = [check] if name in _WHOLE_RUN else [check, check | {"each": "turn"}]
     (graders / "check.yaml").write_text(json.dumps({"scenario": "*", "checks": checks}))
     (graders / "counting.py").write_text("def has_calls(run):\n    return len(run.calls) > 0\n")

@@ -11,10 +11,13 @@ from typing import NamedTuple
 from benchmarks.growth.client import exchanges
 from benchmarks.harness import TRACEKIT, run
 from tests.support import chat, traffic
+from tracekit.core.exchange import Pieces
 from tracekit.core.keys import digest
+from tracekit.core.text import shared_length
 from tracekit.core.workspace import Diff, FileChange, Verification, Workspace, WorkspaceResult
 from tracekit.project.project import Project
 from tracekit.project.workspaces import original_at
+from tracekit.store.pieces import cut
 from tracekit.store.records import FORMAT_WITH_WORKSPACES, Opening
 from tracekit.store.writer import Writer
 from tracekit.workspaces.verifiers import verifier_key
@@ -43,6 +46,7 @@ class Size(NamedTuple):
     rounds: int = 4  # of each run
     runs: int = 1  # of each scenario
     scenarios: int = 1
+    has_sub_agents: bool = False  # every round but the last makes a call, which a new sub-agent answers
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,7 @@ class Sample:
 def sample(scratch, size):
     folder = scratch / "-".join(map(str, size))
     folder.mkdir()
-    runs = [_run(size.rounds, scenario, trial + 1) for scenario in range(size.scenarios) for trial in range(size.runs)]
+    runs = [_run(size, scenario, trial + 1) for scenario in range(size.scenarios) for trial in range(size.runs)]
     (folder / "runs.jsonl").write_text("".join(json.dumps(one) + "\n" for one in runs))
     for day, recording in enumerate(RECORDINGS):
         request_bytes = _store(Project(folder / "traces"), recording, runs, started_at=1.7e9 + day * 86_400)
@@ -114,31 +118,49 @@ def response_body(message):
     return json.dumps({"object": "chat.completion", "model": "gpt-4o", "choices": [choice], "usage": usage}).encode()
 
 
-def _run(rounds, scenario, trial):
-    """Make a run in which each turn has two rounds: a call, and a reply. One run in three fails its grader."""
+def _run(size, scenario, trial):
+    """Make a run in which each turn has a call and a reply. One run in three fails its grader.
+
+    With sub-agents, the run is one turn that has all the calls.
+    """
     random = Random(f"{scenario} {trial}")
     passes = (scenario + trial) % 3 != 1
     messages = [chat.system(f"It is {DATE}. You look up orders for {ACCOUNT}. " + "Be brief and exact. " * 50)]
     expected = []
-    turns = rounds // 2
-    for turn in range(turns):
-        arguments = {"order_id": f"ID-{turn}", "detail": "full" if passes else "brief"}
+    calls = size.rounds - 1 if size.has_sub_agents else size.rounds // 2
+    for number in range(calls):
+        is_last = number == calls - 1
+        arguments = {"order_id": f"ID-{number}", "detail": "full" if passes else "brief"}
         expected.append({"name": "look_up", "arguments": arguments})
         call = chat.asks(("look_up", arguments))
-        call["tool_calls"][0]["id"] = f"call_{turn}"
-        question = LAST_QUESTION if turn == turns - 1 else "A question"
-        messages += [
-            chat.user(f"{question}: where is ID-{turn}? {_words(random, 10)}"),
-            call,
-            chat.result(f"found {_words(random, 100)}", f"call_{turn}"),
-            chat.said(json.dumps({"status": "shipped", "note": _words(random, 30)})),
-        ]
+        call["tool_calls"][0]["id"] = f"call_{number}"
+        if number == 0 or not size.has_sub_agents:
+            question = LAST_QUESTION if is_last else "A question"
+            messages.append(chat.user(f"{question}: where is ID-{number}? {_words(random, 10)}"))
+        messages += [call, chat.result(f"found {_words(random, 100)}", f"call_{number}")]
+        if is_last or not size.has_sub_agents:
+            messages.append(chat.said(json.dumps({"status": "shipped", "note": _words(random, 30)})))
     facts = {"reward": int(passes), "expected": expected}
-    return chat.run(*messages, scenario=f"task-{scenario}", trial=trial, model="gpt-4o", tools=[_TOOL], facts=facts)
+    fields = {"trial": trial, "model": "gpt-4o", "tools": [_TOOL], "facts": facts}
+    if size.has_sub_agents:
+        fields["sub_agent"] = "You search the warehouse's records. " + "Be brief and exact. " * 5
+    return chat.run(*messages, scenario=f"task-{scenario}", **fields)
 
 
 def _words(random, count):
     return " ".join(random.choices(_WORDS, k=count))
+
+
+def _exchanges_in_pieces(run):
+    """Yield a run's exchanges, with each request cut as the store would cut it, which takes long for a long run."""
+    start = None
+    pieces = Pieces([])
+    for request, answer in exchanges(run):
+        start = start or cut(b"".join(request))[: 1 - len(request)]
+        new_pieces = start + request[1:]
+        shared = shared_length(list(pieces), new_pieces)
+        pieces = pieces.continued(shared, new_pieces[shared:])
+        yield pieces, answer
 
 
 def _store(project, recording, runs, started_at):
@@ -148,17 +170,18 @@ def _store(project, recording, runs, started_at):
         for one in runs:
             lane_id = digest(recording, one["scenario"], one["trial"])
             lane = writer.open_lane(Opening(lane_id, one["scenario"], one["trial"], started_at))
-            for request, answer in exchanges(one):
+            for request, answer in _exchanges_in_pieces(one):
                 started_at += 0.02
                 exchange = traffic.exchange(
                     "/v1/chat/completions",
-                    request,
+                    b"",
                     response_body(answer),
                     number=lane.next_number(),
                     started_at=started_at,
                 )
+                exchange.request_pieces = request
                 writer.add_exchange(lane, exchange)
-                request_bytes += len(request)
+                request_bytes += sum(map(len, request))
             writer.add_facts(lane, one["facts"])
             writer.close_lane(lane)
     return request_bytes
