@@ -8,7 +8,7 @@ import pytest
 import tracekit
 from tests.support.chat import run, said, used, user
 from tracekit.core.errors import TracekitError
-from tracekit.grading import cache
+from tracekit.grading import reasons
 from tracekit.grading.causes import find_causes
 from tracekit.project.selection import Selection
 from tracekit.reports import formats
@@ -77,17 +77,17 @@ def test_causes_on_known_gaps_come_last(tk):
     assert "pays in a, a known gap" in grade_text(tk)
 
 
-def test_counting_causes_reads_no_reason_and_the_text_reads_few(tk, monkeypatch):
+def test_counting_causes_words_no_reason_and_the_text_words_those_that_it_shows(tk, monkeypatch):
     tk.grader(PAY_TEN)
     tk.add(*[pays(100 + number, f"s{number % 200}") for number in range(800)])
     grading = tk.grade()
-    decoded = []
-    decode = cache.decode_outcome
-    monkeypatch.setattr(cache, "decode_outcome", lambda raw: decoded.append(raw) or decode(raw))
+    worded = []
+    evaluate = reasons.evaluate_again
+    monkeypatch.setattr(reasons, "evaluate_again", lambda *arguments: worded.append(1) or evaluate(*arguments))
     assert [cause.runs for cause in find_causes(grading)] == [800]
-    assert not decoded
+    assert not worded
     written("grade", grading)
-    assert len(decoded) < 600
+    assert 0 < len(worded) <= 3
 
 
 def test_a_report_shows_both_of_two_long_values(tk):

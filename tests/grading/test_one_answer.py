@@ -190,9 +190,9 @@ def by_browser():
 
 
 def by_sql():
-    """Return each run's verdict and failure mode, and its checks' verdicts."""
+    """Return each run's verdict and failure mode, and its checks' verdicts and reasons."""
     query = """
-        select id, r.verdict, failure_mode, list(v.verdict order by name) as checks
+        select id, r.verdict, failure_mode, list([v.verdict, reason] order by name) as checks
         from runs r join verdicts v on run = id group by all
     """
     return {row["id"]: (row["verdict"], row["failure_mode"], row["checks"]) for row in command("sql", query)}
@@ -212,7 +212,7 @@ def without_cache():
         result.run.id: (
             result.verdict,
             result.failure_mode,
-            [check.verdict for check in sorted(result.checks, key=lambda check: check.name)],
+            [[check.verdict, check.outcome.reason] for check in sorted(result.checks, key=lambda check: check.name)],
         )
         for result in results
     }
@@ -242,5 +242,5 @@ def test_every_command_agrees_after_each_change(tk, upstream, monkeypatch, seed,
             assert answer == {run_id: result[:2] for run_id, result in expected.items()}, (name, step, edit)
         # The reasons and the flips agree too.
         assert command("grade", "--all") == command("grade", "--all", "--no-cache"), (step, edit)
-        seen.update(verdict for *_, checks in expected.values() for verdict in checks)
+        seen.update(verdict for *_, checks in expected.values() for verdict, _ in checks)
     assert seen == {"pass", "fail", "unknown"}

@@ -94,6 +94,8 @@ def grade(
             grading = project.grade(
                 selection, evaluator, afresh=True, no_cache=no_cache, min_pass_rate=rate, require_all=require_all
             )
+            if cluster:
+                grading.word_reasons(grading.selected)
             # With a cluster, no run is read on this machine, so only the slips that show in the graders are warned of.
             grading = grading.with_notices(slip_warnings(grading.subset([]) if cluster else grading))
             out.write(grading, grading=grading)

@@ -23,6 +23,7 @@ _WORTH_WORKERS_SECONDS = 0.15
 # A worker that isn't forked has to start Python and import tracekit.
 _WORTH_SPAWNING_SECONDS = 1.0
 _SPAWNED_NICENESS = 10
+_SECONDS_PER_BATCH = 0.05
 
 # A pool that fails stops every worker that was started after it, so there must not be two.
 _spawned_pool_in_use = threading.Lock()
@@ -56,8 +57,10 @@ def local_pool(work: Callable[[Job], Result], jobs: Sequence[Job], seconds: floa
     if workers < 2 or seconds < _WORTH_WORKERS_SECONDS:
         yield from map(work, jobs)
         return
+    # Sending a job costs a good part of what a short one takes, so those go in batches.
+    batch_size = max(int(_SECONDS_PER_BATCH * len(jobs) / seconds), 1)
     with process_pool(workers) as pool:
-        yield from pool.map(work, jobs)
+        yield from pool.map(work, jobs, chunksize=batch_size)
 
 
 def background_pool(work: Callable[[Job], Result], jobs: Sequence[Job], seconds: float) -> Iterator[Result]:

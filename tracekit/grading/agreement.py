@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from operator import attrgetter
 from typing import NamedTuple
 
 from tracekit.checks.compiler import Check
@@ -10,10 +9,10 @@ from tracekit.checks.kind import HALLUCINATED_TOOL, PERMISSION_VIOLATION
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
 from tracekit.grading.grading import Grading
-from tracekit.grading.results import CheckResult
+from tracekit.grading.results import CheckResult, scenario_of
 
 MIN_AGREEING_RUNS = 3
-# Reasons are slow to read, so in a large store only the likeliest failures are compared.
+# In a large store only the likeliest failures are compared.
 _MAX_RUNS_COMPARED = 500
 # The kinds that forbid something, although their failure mode doesn't say so.
 _ALSO_PROHIBITIONS = (
@@ -82,12 +81,12 @@ def scenarios_with_consensus(grading: Grading) -> list[str]:
     Older runs have a say, and so do those that --verdict or the like leaves out. The search ends once it has the best
     one and another.
     """
-    covered = {result.run.id for result in grading.covered}
     support: Counter[str] = Counter()
     for candidate in _candidates(grading):
         if len(candidate.runs) - candidate.passing <= support[candidate.scenario]:
             continue
-        reasons = {run.id: grading.result_cache.check(run, candidate.check).outcome.reason for run in candidate.runs}
+        covered = {result.run.id for result in grading.covered_by_scenario[candidate.scenario]}
+        reasons = {run.id: grading.result_cache.reason_checksum(run, candidate.check) for run in candidate.runs}
         counts = Counter(reasons.values())
         agreeing = max((counts[reason] for run_id, reason in reasons.items() if run_id in covered), default=0)
         if is_consensus(agreeing, candidate.passing):
@@ -99,20 +98,25 @@ def scenarios_with_consensus(grading: Grading) -> list[str]:
 
 def _candidates(grading: Grading) -> Iterator[_Candidate]:
     """Yield the failures that may be agreed on, from the verdicts alone. The scenarios that fail most come first."""
-    failing = {result.run.scenario for result in grading.covered if result.ci_verdict == "fail"}
+
+    def fails_now(scenario: str) -> bool:
+        return any(result.ci_verdict == "fail" for result in grading.covered_by_scenario.get(scenario, ()))
+
     trials = grading.selected
+    trials_by_scenario = grading.selected_by_scenario
     if len(grading.scope.runs) > len(trials):
+        failing = set(filter(fails_now, grading.covered_by_scenario))
         trials = grading.results_of([run for run in grading.scope.runs if run.scenario in failing])
+        trials_by_scenario = grouped(trials, scenario_of)
     passes = Counter([result.run.scenario for result in trials if result.verdict == "pass"])
-    failures = grouped([result.run for result in trials if result.verdict == "fail"], attrgetter("scenario"))
-    margins = {name: len(failures[name]) - passes.get(name, 0) for name in failures if name in failing}
+    failures = Counter([result.run.scenario for result in trials if result.verdict == "fail"])
 
     upheld = _upheld_places(grading)
     examined = 0
-    for scenario in sorted(margins, key=margins.__getitem__, reverse=True):
-        runs = failures[scenario]
-        if not is_consensus(len(runs), passes[scenario]):
+    for scenario, _ in (failures - passes).most_common():
+        if not is_consensus(failures[scenario], passes[scenario]) or not fails_now(scenario):
             continue
+        runs = [result.run for result in trials_by_scenario[scenario] if result.verdict == "fail"]
         for group in grading.result_cache.check_groups(runs):
             check = group.check
             is_agreed = group.cause and is_consensus(group.size, passes[scenario])

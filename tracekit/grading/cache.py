@@ -5,70 +5,39 @@ shard that it grades are never reused, but for the columns of built-in checks, a
 """
 
 import threading
-from collections.abc import Collection, Hashable, Iterator
-from functools import cached_property, lru_cache, partial
+from collections.abc import Collection, Iterator
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from tracekit.checks.user_python.input_files import INPUT_FILES
+from tracekit.core.grouping import grouped
 from tracekit.core.keys import cache_key
 from tracekit.core.run import Run
 from tracekit.core.scores import check_score
-from tracekit.core.verdicts import Outcome, cause_of
+from tracekit.core.verdicts import cause_of
 from tracekit.core.workers import Pool
-from tracekit.grading.columns import Column, decode_outcome
-from tracekit.grading.evaluator import Evaluator
-from tracekit.grading.packing import GradedBy, Job, PackedCheck, PackedShard, decode_shard, grade_shard, results_entry
+from tracekit.grading.check_groups import CheckGroup, group_checks
+from tracekit.grading.evaluator import Conclusion, Evaluator
+from tracekit.grading.packing import (
+    GradedBy,
+    Job,
+    PackedCheck,
+    PackedShard,
+    code_key,
+    decode_shard,
+    grade_shard,
+    results_entry,
+    seconds_to_evaluate,
+)
+from tracekit.grading.reasons import Reasons
 from tracekit.grading.results import CheckResult, RunResult
-from tracekit.index.catalog import Catalog, Place
+from tracekit.index.catalog import Catalog, Stretch
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
     from tracekit.index.tables import Row
-
-_SECONDS_PER_RUN = 5e-5
-_SECONDS_PER_RUN_READ_WHOLE = 2e-4  # as by a Python check
-
-# The columns whose reasons stay decompressed.
-_MAX_OPEN_COLUMNS = 256
-
-
-class _Stretch(NamedTuple):
-    """Some consecutive runs of a shard that have the same checks, with their rows in those checks' columns."""
-
-    shard: PackedShard
-    checks: int  # in its `check_lists`
-    runs: list[Run]
-    rows: list[int]
-
-
-class CheckGroup:
-    """The runs on which one check has one verdict, with one cause if it fails."""
-
-    def __init__(self, check: CheckResult, cause: str | None) -> None:
-        self.check = check  # on the first of the runs
-        self.cause = cause
-        self.size = 0
-        # Some runs, with the example in the check's column that each has, and the examples that are of this group.
-        self._parts: list[tuple[list[Run], list[int], set[int]]] = []
-
-    @cached_property
-    def runs(self) -> list[Run]:
-        """They are listed only on demand, since most groups of a large grading are just counted."""
-        return [
-            run
-            for runs, examples, own_examples in self._parts
-            for run, example in zip(runs, examples, strict=True)
-            if example in own_examples
-        ]
-
-    def add(self, runs: list[Run], examples: list[int], example: int, count: int) -> None:
-        """Take in the `count` of these runs that have this example."""
-        self.size += count
-        if not self._parts or self._parts[-1][1] is not examples:
-            self._parts.append((runs, examples, set()))
-        self._parts[-1][2].add(example)
 
 
 class ResultCache:
@@ -87,62 +56,39 @@ class ResultCache:
         self._afresh = afresh or no_cache
         self._reuses_columns = not no_cache
         self._shards: dict[int, PackedShard] = {}
-        self._encoded_outcomes = lru_cache(maxsize=_MAX_OPEN_COLUMNS)(Column.encoded_outcomes)
+        self._reasons = Reasons(catalog, evaluator, pool, reuses_cache=not no_cache)
         self._path_prefix = evaluator.graders.sources.shown("")
         self._merging = threading.Lock()
 
     def results(self, runs: list[Run]) -> list[RunResult]:
-        places = self.catalog.places_of(runs)
-        self._load(places)
+        stretches = self.catalog.stretches(runs)
+        self._load(stretches)
+        conclusions: list[Conclusion] = []
+        for number, positions, _ in stretches:
+            conclusions += self._shards[number].conclusions_of(positions)
         read_checks = self._checks
-        results = []
-        for run, (number, position) in zip(runs, places, strict=True):
-            shard = self._shards[number]
-            results.append(RunResult(run, read_checks, *shard.conclusions[shard.entry(position).conclusion]))
-        return results
+        return [RunResult(run, read_checks, *conclusion) for run, conclusion in zip(runs, conclusions, strict=True)]
+
+    # The next four are for runs whose results have been asked for.
 
     def check(self, run: Run, name: str) -> CheckResult:
-        """Return the result of a check that applies to a run whose result has been asked for."""
-        return next(self._check_result(*found) for found in self._columns_of(run) if found[0].name == name)
+        """Return the result of a check that applies to a run."""
+        check, key = self._packed_check(run, name)
+        return self._check_result(run, check, key)
+
+    def reason_checksum(self, run: Run, name: str) -> int:
+        """Return a number that two runs share if they fail a check for the very same reason."""
+        _, key = self._packed_check(run, name)
+        number, position = self.catalog.places[run.id]
+        shard = self._shards[number]
+        return shard.columns[key].reason_checksum(shard.row_of_run[position])
 
     def check_groups(self, runs: list[Run]) -> list[CheckGroup]:
-        """Group the checks of runs whose results have been asked for, without reading any reason."""
-        groups: dict[Hashable, CheckGroup] = {}
-        # The order in which the groups are first met: by run, and then by check.
-        first_met: dict[CheckGroup, tuple[int, int, int]] = {}
-        for stretch_number, (shard, checks, alike, rows) in enumerate(self._stretches(runs)):
-            row_count = len(rows)
-            is_from_the_top = rows == list(range(row_count))
-            for check_number, (check, column_key) in enumerate(shard.check_lists[checks]):
-                column = shard.columns[column_key]
-                is_whole_column = is_from_the_top and row_count == len(column.example_of_row)
-                examples, counts = column.examples_of(None if is_whole_column else rows)
-                for example, count in counts.items():
-                    outcome = column.examples[example]
-                    assert outcome is not None
-                    cause = cause_of(outcome, check.name)
-                    key = (check, outcome.verdict, outcome.mode or check.mode, cause)
-                    if key not in groups:
-                        first = examples.index(example)
-                        groups[key] = CheckGroup(self._check_result(check, column, rows[first]), cause)
-                        first_met[groups[key]] = (stretch_number, first, check_number)
-                    groups[key].add(alike, examples, example, count)
-        return sorted(groups.values(), key=first_met.__getitem__)
+        return group_checks(self.catalog.stretches(runs), self._shards, self._check_result)
 
-    def _stretches(self, runs: list[Run]) -> list[_Stretch]:
-        places = self.catalog.places
-        stretches: list[_Stretch] = []
-        last = None
-        for run in runs:
-            number, position = places[run.id]
-            shard = self._shards[number]
-            entry = shard.entry(position)
-            if last is None or last.shard is not shard or last.checks != entry.checks:
-                last = _Stretch(shard, entry.checks, runs=[], rows=[])
-                stretches.append(last)
-            last.runs.append(run)
-            last.rows.append(entry.row)
-        return stretches
+    def word_reasons(self, runs: list[Run]) -> None:
+        """Prepare to read the reasons of many runs. It is quicker than wording them one by one, and they are cached."""
+        self._reasons.word_shards({number: self._shards[number] for number, _, _ in self.catalog.stretches(runs)})
 
     def table_files(
         self, connection: "DuckDBPyConnection", table: str, run_ids: Collection[str] | None = None
@@ -151,30 +97,56 @@ class ResultCache:
         from tracekit.index.tables import table_file
 
         catalog = self.catalog
-        places = list(catalog.places.values()) if run_ids is None else [catalog.places[run_id] for run_id in run_ids]
-        self._load(places)
-        rows_of = _run_rows if table == "run_results" else _check_rows
+        stretches = catalog.stretches(catalog.runs if run_ids is None else list(map(catalog.run, run_ids)))
+        self._load(stretches)
+        rows_of = self._run_rows if table == "run_results" else self._check_rows
         paths = []
-        for number in sorted({number for number, _ in places}):
+        for number in sorted({stretch.shard for stretch in stretches}):
             packed = self._shards[number]
-            rows = rows_of(catalog.listings[number].runs, packed)
-            # The file is named for the results themselves, so it can't be out of date.
-            key = cache_key(packed, code=("grading",))
-            paths.append(table_file(connection, catalog.shards[number], table, rows, graded_by=key))
+            # The file is named for the results and the code that words them, so it can't be out of date.
+            key = cache_key(packed, code_key())
+            paths.append(table_file(connection, catalog.shards[number], table, rows_of(number, packed), graded_by=key))
         return paths
 
-    def _checks(self, run: Run) -> list[CheckResult]:
-        return [self._check_result(*found) for found in self._columns_of(run)]
+    def _run_rows(self, number: int, shard: PackedShard) -> "Iterator[Row]":
+        runs = self.catalog.listings[number].runs
+        positions = shard.graded_positions
+        for position, conclusion in zip(positions, shard.conclusions_of(positions), strict=True):
+            yield {
+                "run": runs[position].id,
+                "verdict": conclusion.verdict,
+                "failure_mode": conclusion.failure_mode,
+                "category": conclusion.category,
+                "score": conclusion.score,
+            }
 
-    def _columns_of(self, run: Run) -> list[tuple[PackedCheck, Column, int]]:
-        """List a run's checks, each with its column and the run's row there."""
+    def _check_rows(self, number: int, shard: PackedShard) -> "Iterator[Row]":
+        runs = self.catalog.listings[number].runs
+        self._reasons.word_shards({number: shard})
+        for position in shard.graded_positions:
+            for check, key in shard.checks_of(position):
+                outcome = self._reasons.outcome(number, shard, position, key)
+                yield {
+                    "run": runs[position].id,
+                    "name": check.name,
+                    "verdict": outcome.verdict,
+                    "reason": outcome.reason,
+                    "cause": cause_of(outcome, check.name),
+                    "score": check_score(outcome.verdict, outcome.score),
+                }
+
+    def _checks(self, run: Run) -> list[CheckResult]:
+        number, position = self.catalog.places[run.id]
+        return [self._check_result(run, check, key) for check, key in self._shards[number].checks_of(position)]
+
+    def _packed_check(self, run: Run, name: str) -> tuple[PackedCheck, str]:
+        number, position = self.catalog.places[run.id]
+        return next((check, key) for check, key in self._shards[number].checks_of(position) if check.name == name)
+
+    def _check_result(self, run: Run, check: PackedCheck, key: str) -> CheckResult:
         number, position = self.catalog.places[run.id]
         shard = self._shards[number]
-        entry = shard.entry(position)
-        return [(check, shard.columns[key], entry.row) for check, key in shard.check_lists[entry.checks]]
-
-    def _check_result(self, check: PackedCheck, column: Column, row: int) -> CheckResult:
-        example = column.example(row)
+        example = shard.columns[key].example(shard.row_of_run[position])
         return CheckResult(
             name=check.name,
             verdict=example.verdict,
@@ -184,31 +156,25 @@ class ResultCache:
             known_gap=check.known_gap,
             contract=check.contract,
             own_score=example.score,
-            read_outcome=partial(self._outcome, column, row),
+            read_outcome=partial(self._reasons.outcome, number, shard, position, key),
         )
 
-    def _outcome(self, column: Column, row: int) -> Outcome:
-        return decode_outcome(self._encoded_outcomes(column)[row])
-
-    def _load(self, places: list[Place]) -> None:
-        """Get the results of the runs at these places into memory: from the cache, or else by grading them."""
+    def _load(self, stretches: list[Stretch]) -> None:
+        """Get the results of these runs into memory: from the cache, or else by grading them."""
         wanted: dict[int, set[int] | None] = {}
-        ungraded: dict[int, set[int]] = {}
-        for number in sorted({number for number, _ in places}):
+        for number, of_shard in grouped(stretches, lambda stretch: stretch.shard).items():
+            shard = self._shards.get(number)
             if self._runs_user_code(number):
-                ungraded[number] = set()
-            elif number not in self._shards:
+                positions = {position for stretch in of_shard for position in stretch.positions}
+                ungraded = {position for position in positions if shard is None or not shard.is_graded(position)}
+                if ungraded:
+                    wanted[number] = ungraded
+            elif shard is None:
                 cached = None if self._afresh else self._cached(number)
                 if cached:
                     self._shards[number] = cached
                 else:
                     wanted[number] = None
-        if ungraded:
-            for number, position in places:
-                shard = self._shards.get(number)
-                if number in ungraded and (shard is None or shard.entries[position] is None):
-                    ungraded[number].add(position)
-            wanted.update({number: positions for number, positions in ungraded.items() if positions})
         if wanted:
             self._grade(wanted)
 
@@ -231,7 +197,7 @@ class ResultCache:
         numbers = sorted(wanted)
         jobs = [self._job(number, wanted[number]) for number in numbers]
         run_count = sum(len(wanted[number] or catalog.listings[number].runs) for number in numbers)
-        graded = self._pool(grade_shard, jobs, self._seconds_to_share(run_count))
+        graded = self._pool(grade_shard, jobs, seconds_to_evaluate(self.evaluator, run_count))
         for position, (encoded, input_paths) in enumerate(graded):
             number = numbers[position]
             packed = decode_shard(encoded)
@@ -250,13 +216,6 @@ class ResultCache:
         if positions and len(positions) == len(self.catalog.listings[number].runs):
             positions = None
         return Job(self.catalog.shards[number], self.evaluator, graded_by, positions, self._reuses_columns)
-
-    def _seconds_to_share(self, run_count: int) -> float:
-        """Estimate the time that workers could take over, which decides whether they are worth starting."""
-        checks = [check for grader in self.evaluator.graders.all for check in grader.checks]
-        if any("anything" in check.reads for check in checks):
-            return _SECONDS_PER_RUN_READ_WHOLE * run_count
-        return _SECONDS_PER_RUN * run_count
 
     @cached_property
     def _graded_by(self) -> GradedBy:
@@ -278,32 +237,3 @@ class ResultCache:
             baseline.sources.label,
         )
         return GradedBy(graders_key, baseline_key)
-
-
-def _run_rows(runs: list[Run], shard: PackedShard) -> "Iterator[Row]":
-    for run, entry in zip(runs, shard.entries, strict=True):
-        if entry is not None:
-            conclusion = shard.conclusions[entry.conclusion]
-            yield {
-                "run": run.id,
-                "verdict": conclusion.verdict,
-                "failure_mode": conclusion.failure_mode,
-                "category": conclusion.category,
-                "score": conclusion.score,
-            }
-
-
-def _check_rows(runs: list[Run], shard: PackedShard) -> "Iterator[Row]":
-    encoded_outcomes = {key: column.encoded_outcomes() for key, column in shard.columns.items()}
-    for run, entry in zip(runs, shard.entries, strict=True):
-        if entry is not None:
-            for check, key in shard.check_lists[entry.checks]:
-                outcome = decode_outcome(encoded_outcomes[key][entry.row])
-                yield {
-                    "run": run.id,
-                    "name": check.name,
-                    "verdict": outcome.verdict,
-                    "reason": outcome.reason,
-                    "cause": cause_of(outcome, check.name),
-                    "score": check_score(outcome.verdict, outcome.score),
-                }

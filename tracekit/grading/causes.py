@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
-from tracekit.grading.cache import CheckGroup
+from tracekit.grading.check_groups import CheckGroup
 from tracekit.grading.grading import Grading
 
 _MAX_EXAMPLES = 3

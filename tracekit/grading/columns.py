@@ -1,15 +1,18 @@
 """Columns: the outcomes of one check on some runs of a shard, kept under the content of that check.
 
-A grading evaluates only the checks whose columns aren't kept, so a re-grade costs what was edited.
+A grading evaluates only the checks whose columns aren't kept, so a re-grade costs what was edited. A kept column has
+verdicts and causes, and not the reasons, which `reasons` words when they are shown.
 """
 
+from array import array
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
+from zlib import crc32
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Struct
 
 from tracekit.checks.compiler import Check
 from tracekit.core.keys import cache_key, digest
@@ -26,7 +29,7 @@ from tracekit.grading.evaluator import (
     unmet_condition,
 )
 from tracekit.grading.graders import Grader
-from tracekit.index.cache import compress, decompress
+from tracekit.index.cache import compress
 from tracekit.index.shards import ShardReader
 
 if TYPE_CHECKING:
@@ -39,7 +42,9 @@ class Column(Struct, array_like=True, eq=False):
     examples: list[Outcome | None]  # the first outcome with each signature
     example_of_row: list[int]
     row_counts: list[int]  # of each example
-    compressed_outcomes: bytes
+    reason_checksums: bytes  # an array with one for each row, which is 0 unless it fails
+    # Every row's outcome, where evaluating the check again might not give the same.
+    compressed_outcomes: bytes | None = None
 
     def example(self, row: int) -> Outcome:
         """Return an outcome that is like a row's in all but its reason and evidence."""
@@ -47,15 +52,18 @@ class Column(Struct, array_like=True, eq=False):
         assert example is not None
         return example
 
+    def is_example(self, row: int) -> bool:
+        return self.example_of_row.index(self.example_of_row[row]) == row
+
+    def reason_checksum(self, row: int) -> int:
+        return memoryview(self.reason_checksums).cast("I")[row]
+
     def examples_of(self, rows: list[int] | None) -> tuple[list[int], dict[int, int]]:
         """Return the example of each of these rows, or of all, and how many of them have each example."""
         if rows is None:
             return self.example_of_row, dict(enumerate(self.row_counts))
         examples = [self.example_of_row[row] for row in rows]
         return examples, Counter(examples)
-
-    def encoded_outcomes(self) -> list[Raw]:
-        return _split_by_row(decompress(self.compressed_outcomes))
 
     @property
     def has_error(self) -> bool:
@@ -84,8 +92,10 @@ class _Slot(NamedTuple):
 
 
 _encode = msgspec.msgpack.Encoder().encode
-_split_by_row = msgspec.msgpack.Decoder(list[Raw]).decode
-decode_outcome = msgspec.msgpack.Decoder(Outcome).decode
+
+
+def compress_outcomes(outcomes: list[Outcome | None]) -> bytes:
+    return compress(_encode(outcomes))
 
 
 def _signature(outcome: Outcome | None) -> Hashable:
@@ -114,7 +124,7 @@ class ShardColumns:
         keys: dict[Check, str] = {}
         slots: dict[str, _Slot] = {}
         for slot in all_slots:
-            keys[slot.check] = rows_keys[slot.grader.cases] + slot.key
+            keys[slot.check] = f"{rows_keys[slot.grader.cases]} {slot.key}"
             slots.setdefault(keys[slot.check], slot)
 
         missing = {key: slot for key, slot in slots.items() if key not in self._kept}
@@ -130,14 +140,18 @@ class ShardColumns:
             outcomes = []
         # A timeout may not happen again. It isn't always an error: the search for slips just gives up.
         has_timed_out = TimedPattern.timeout_count != earlier_timeouts
-        evaluated = dict(zip(missing, map(_make_column, outcomes), strict=True))
-        columns = {key: evaluated.get(key) or self._kept[key] for key in slots}
-        for key, slot in slots.items():
-            # A baseline's check may have borrowed the outcomes of today's, whose reasons can cite other rows.
-            is_in_doubt = key in evaluated and (slot.is_baseline or has_timed_out)
-            if slot.can_be_kept and not is_in_doubt and not columns[key].has_error:
+        columns = {key: self._kept[key] for key in slots if key in self._kept}
+        self.to_keep.update({key: column for key, column in columns.items() if slots[key].can_be_kept})
+        for (key, slot), of_rows in zip(missing.items(), outcomes, strict=True):
+            columns[key] = _make_column(of_rows)
+            # A baseline's check is never shown. It may have borrowed today's outcomes, whose reasons cite other rows.
+            if slot.is_baseline:
+                continue
+            if slot.can_be_kept and not has_timed_out and not columns[key].has_error:
                 self.to_keep[key] = columns[key]
-        return Sheet(conditions, columns, keys)
+            else:
+                columns[key].compressed_outcomes = compress_outcomes(of_rows)
+        return Sheet(conditions, {key: columns[key] for key in slots}, keys)
 
     def _rows_key(self, positions: list[int], cases: "Cases | None") -> str:
         """Make the key of some runs, with their cases' rows, so that a corrected cell costs only its own sheet."""
@@ -145,6 +159,18 @@ class ShardColumns:
             return cache_key(positions)
         runs = self._reader.runs
         return cache_key(positions, cases.rows_key([runs[position].scenario for position in positions]))
+
+
+def evaluate_again(plan: ScenarioPlan, column_key: str, transcript: Transcript, memo: Memo) -> Outcome:
+    """Return a run's whole outcome in one of its kept columns."""
+    _, slot_key = column_key.split(" ")
+    slot = _todays_slots_by_key(plan)[slot_key]
+    return unmet_condition(slot.grader, transcript, memo) or outcome_of(slot.check, transcript, memo)
+
+
+@lru_cache(maxsize=64)
+def _todays_slots_by_key(plan: ScenarioPlan) -> dict[str, _Slot]:
+    return {slot.key: slot for slot in reversed(_slots_of(plan)) if not slot.is_baseline}
 
 
 @lru_cache(maxsize=64)
@@ -223,9 +249,11 @@ def _make_column(outcomes: list[Outcome | None]) -> Column:
     examples: list[Outcome | None] = []
     indexes: dict[Hashable, int] = {}
     example_of_row = []
+    checksums = array("I")
     for outcome in outcomes:
         index = indexes.setdefault(_signature(outcome), len(examples))
         if index == len(examples):
             examples.append(outcome)
         example_of_row.append(index)
-    return Column(examples, example_of_row, list(Counter(example_of_row).values()), compress(_encode(outcomes)))
+        checksums.append(crc32(outcome.reason.encode()) if outcome and outcome.verdict == "fail" else 0)
+    return Column(examples, example_of_row, list(Counter(example_of_row).values()), checksums.tobytes())

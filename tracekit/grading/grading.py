@@ -1,7 +1,7 @@
 """A grading: the results of some runs, with their totals, their flips and an exit status."""
 
 from collections import Counter
-from collections.abc import Callable, Container, Mapping, Sequence, Set
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
 from tracekit.core.verdicts import FAILED, FINE, INCONCLUSIVE, Verdict
-from tracekit.grading.cache import CheckGroup, ResultCache
+from tracekit.grading.cache import ResultCache
+from tracekit.grading.check_groups import CheckGroup
 from tracekit.grading.evaluator import Evaluator
 from tracekit.grading.graders import Grader, Graders
 from tracekit.grading.objections import Objection, find_objections
 from tracekit.grading.pins import Pin, pins_by_run
 from tracekit.grading.rates import RateGate
-from tracekit.grading.results import RunResult
+from tracekit.grading.results import RunResult, scenario_of
 from tracekit.grading.titles import CheckTitles, RunTitles
 from tracekit.index.catalog import Catalog
 from tracekit.store.tags import Tags, read_tags
@@ -86,25 +87,37 @@ class Grading:
         """Return the results of any of the catalog's runs under the same graders, selected or not."""
         return self.result_cache.results(runs)
 
+    def word_reasons(self, results: list[RunResult]) -> None:
+        """Prepare to read the reasons of all these runs, which is quicker than wording each as it is read."""
+        self.result_cache.word_reasons([result.run for result in results])
+
     # Titles
 
     @cached_property
     def titles(self) -> RunTitles:
         """The titles that tell the covered runs apart."""
-        return RunTitles([result.run for result in self.covered])
+        return RunTitles(self.covered_by_scenario)
 
     @cached_property
     def selected_titles(self) -> RunTitles:
         """The titles that tell all the selected runs apart, for lists such as the flips, which have older runs too."""
-        if len(self.selected) == len(self.covered):
-            return self.titles
-        return RunTitles([result.run for result in self.selected])
+        return RunTitles(self.selected_by_scenario)
 
     @cached_property
     def check_titles(self) -> CheckTitles:
         return CheckTitles(self.graders)
 
     # Groups
+
+    @cached_property
+    def covered_by_scenario(self) -> dict[str, list[RunResult]]:
+        return grouped(self.covered, scenario_of)
+
+    @cached_property
+    def selected_by_scenario(self) -> dict[str, list[RunResult]]:
+        if len(self.selected) == len(self.covered):
+            return self.covered_by_scenario
+        return grouped(self.selected, scenario_of)
 
     @cached_property
     def check_groups(self) -> list[CheckGroup]:
@@ -239,7 +252,7 @@ class Grading:
         if not self.expects_every_grader:
             return {}
         unmatched = {name for grader in self.graders.all for name in grader.scenario}
-        for scenario in {result.run.scenario for result in self.covered}:
+        for scenario in self.covered_by_scenario:
             unmatched.difference_update(self.graders.names_matching(scenario))
             if not unmatched:
                 return {}
@@ -299,8 +312,13 @@ class Grading:
     @cached_property
     def counted_failures(self) -> set[str]:
         """The ids of the covered runs that fail, and that neither a known gap nor a gate excuses."""
-        failing = {result.run.id for result in self.covered if result.ci_verdict == "fail"}
-        return failing - self.outvoted - self.within_rate
+        return set(self._counted_failures())
+
+    def _counted_failures(self) -> Iterator[str]:
+        excused = self.outvoted | self.within_rate
+        for result in self.covered:
+            if result.ci_verdict == "fail" and result.run.id not in excused:
+                yield result.run.id
 
     @cached_property
     def objections(self) -> list[Objection]:
@@ -311,7 +329,7 @@ class Grading:
     def exit_status(self) -> int:
         gate_verdicts = {gate.verdict for gate in self.gates}
         if self.contrast is None:
-            has_failed = bool(self.counted_failures) or "fail" in gate_verdicts
+            has_failed = any(self._counted_failures()) or "fail" in gate_verdicts
         else:
             has_failed = bool(self.contrast.regressions)
         if has_failed or any(objection.verdict == "fail" for objection in self.objections):

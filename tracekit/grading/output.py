@@ -10,9 +10,9 @@ from tracekit.core.terminal import Screen, Span, sign_span, verdict_span
 from tracekit.core.text import plural
 from tracekit.core.verdicts import WORST_FIRST
 from tracekit.grading.against_output import print_agent_changes, print_regressions, print_rule_changes
-from tracekit.grading.cache import CheckGroup
 from tracekit.grading.causes import varied_examples
 from tracekit.grading.causes_output import print_fix_hint, print_shared_causes
+from tracekit.grading.check_groups import CheckGroup
 from tracekit.grading.graders import Grader
 from tracekit.grading.grading import Grading
 from tracekit.grading.judge_versions import mixed_judge_warnings
@@ -106,7 +106,7 @@ def _print_flips(screen: Screen, grading: Grading) -> None:
 class _PassCounts:
     """The runs that a changed check applies to, and how many of them passed it before and after the change."""
 
-    results: list[RunResult] = field(default_factory=list)
+    groups: list[list[RunResult]] = field(default_factory=list)
     before: int = 0
     after: int = 0
 
@@ -118,7 +118,7 @@ def print_changed_checks(screen: Screen, grading: Grading) -> None:
     for results in grouped(changed, lambda result: id(result.changes)).values():
         for change in results[0].changes:
             counts = counts_by_check.setdefault((change.name, change.how, change.place), _PassCounts())
-            counts.results += results
+            counts.groups.append(results)
             if change.before == "pass":
                 counts.before += len(results)
             if change.after == "pass":
@@ -135,8 +135,8 @@ def print_changed_checks(screen: Screen, grading: Grading) -> None:
             passes = f"{counts.before:,}"
         else:
             passes = f"{counts.before:,} → {counts.after:,}"
-        title = titles.of(name, (result.run.scenario for result in counts.results))
-        rows.append([(title, "note"), how, f"{passes} of {len(counts.results):,} pass", (place, "dim")])
+        title = titles.of(name, (result.run.scenario for result in chain(*counts.groups)))
+        rows.append([(title, "note"), how, f"{passes} of {sum(map(len, counts.groups)):,} pass", (place, "dim")])
     screen.section(("Checks that changed", "bold"))
     screen.table((), rows, indent=2)
     if len(counts_by_check) > len(rows):

@@ -1,11 +1,11 @@
 """Grading one shard, into a form that is quick to send and to store.
 
 Results are packed, so that those of a large store fit in memory: runs that fared alike share their conclusion, and each
-check's outcomes are in a column, where the reasons stay compressed until one is read.
+check's outcomes are in a column.
 """
 
 import sys
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from functools import cache, lru_cache
 from itertools import count
 from typing import NamedTuple
@@ -28,6 +28,10 @@ from tracekit.index.shards import Shard, ShardReader
 
 # An edit to one case's row has its whole sheet evaluated again, and a shard may hold many thousands of short runs.
 _MAX_SHEET_ROWS = 1000
+_SECONDS_PER_RUN = 5e-5
+_SECONDS_PER_RUN_READ_WHOLE = 2e-4  # as by a Python check
+
+NOT_GRADED = -1
 
 
 class PackedCheck(Struct, frozen=True, array_like=True, gc=False):
@@ -41,14 +45,6 @@ class PackedCheck(Struct, frozen=True, array_like=True, gc=False):
     contract: bool
 
 
-class Entry(Struct, frozen=True, array_like=True, gc=False):
-    """Where a run's results are in its `PackedShard`."""
-
-    conclusion: int  # in `conclusions`
-    checks: int  # in `check_lists`
-    row: int  # in the columns of those checks
-
-
 class GradedBy(Struct, frozen=True, array_like=True):
     """The keys of all that an evaluator's results depend on, besides the shard and the code."""
 
@@ -60,16 +56,44 @@ class PackedShard(Struct, array_like=True):
     """The results of a shard's runs. The cache has those of its last grading."""
 
     graded_by: GradedBy | None  # None if the results hold only for now, as when the user's Python had a say
-    entries: list[Entry | None]  # one for each run; None if it isn't graded
+    # These three have a number for each run, which is NOT_GRADED if the run isn't.
+    conclusion_of_run: list[int]  # in `conclusions`
+    checks_of_run: list[int]  # in `check_lists`
+    row_of_run: list[int]  # in the columns of those checks
     conclusions: list[Conclusion]
     check_lists: list[list[tuple[PackedCheck, str]]]  # each check with the key of its column
     columns: dict[str, Column]
     kept_columns: list[str]  # the keys of those that a later grading may use
 
-    def entry(self, position: int) -> Entry:
-        entry = self.entries[position]
-        assert entry is not None
-        return entry
+    @classmethod
+    def empty(cls, graded_by: GradedBy | None, run_count: int) -> "PackedShard":
+        return cls(
+            graded_by,
+            conclusion_of_run=[NOT_GRADED] * run_count,
+            checks_of_run=[NOT_GRADED] * run_count,
+            row_of_run=[NOT_GRADED] * run_count,
+            conclusions=[],
+            check_lists=[],
+            columns={},
+            kept_columns=[],
+        )
+
+    def is_graded(self, position: int) -> bool:
+        return self.row_of_run[position] != NOT_GRADED
+
+    @property
+    def graded_positions(self) -> list[int]:
+        return [position for position, row in enumerate(self.row_of_run) if row != NOT_GRADED]
+
+    def checks_of(self, position: int) -> list[tuple[PackedCheck, str]]:
+        """List a graded run's checks, each with the key of its column."""
+        assert self.is_graded(position)
+        return self.check_lists[self.checks_of_run[position]]
+
+    def conclusions_of(self, positions: Iterable[int]) -> list[Conclusion]:
+        indexes = [self.conclusion_of_run[position] for position in positions]
+        assert NOT_GRADED not in indexes
+        return [self.conclusions[index] for index in indexes]
 
     def without_baseline(self) -> "PackedShard":
         conclusions = [
@@ -80,21 +104,22 @@ class PackedShard(Struct, array_like=True):
 
     def merged_with(self, later: "PackedShard") -> "PackedShard":
         """Add the results of a grading of other runs of the same shard."""
-        entries = list(self.entries)
-        for position, entry in enumerate(later.entries):
-            if entry is not None and entries[position] is None:
-                entries[position] = Entry(
-                    conclusion=len(self.conclusions) + entry.conclusion,
-                    checks=len(self.check_lists) + entry.checks,
-                    row=entry.row,
-                )
-        return replace(
-            self,
-            entries=entries,
+        merged = PackedShard(
+            self.graded_by,
+            conclusion_of_run=list(self.conclusion_of_run),
+            checks_of_run=list(self.checks_of_run),
+            row_of_run=list(self.row_of_run),
             conclusions=self.conclusions + later.conclusions,
             check_lists=self.check_lists + later.check_lists,
             columns=later.columns | self.columns,
+            kept_columns=self.kept_columns,
         )
+        for position in later.graded_positions:
+            if not self.is_graded(position):
+                merged.conclusion_of_run[position] = len(self.conclusions) + later.conclusion_of_run[position]
+                merged.checks_of_run[position] = len(self.check_lists) + later.checks_of_run[position]
+                merged.row_of_run[position] = later.row_of_run[position]
+        return merged
 
 
 class Job(NamedTuple):
@@ -126,6 +151,14 @@ def code_key() -> str:
     )
 
 
+def seconds_to_evaluate(evaluator: Evaluator, run_count: int) -> float:
+    """Estimate the time that workers could take over, which decides whether they are worth starting."""
+    checks = [check for grader in evaluator.graders.all for check in grader.checks]
+    if any("anything" in check.reads for check in checks):
+        return _SECONDS_PER_RUN_READ_WHOLE * run_count
+    return _SECONDS_PER_RUN * run_count
+
+
 def grade_shard(job: Job) -> tuple[bytes, set[str]]:
     """Return a job's `PackedShard`, encoded, and the files that the user's Python has read in this process."""
     is_whole = job.wanted is None
@@ -145,7 +178,7 @@ def _kept_columns(shard: PackedShard) -> dict[str, Column]:
 
 
 def _only_kept_columns(shard: PackedShard) -> PackedShard:
-    return replace(shard, entries=[], conclusions=[], check_lists=[], columns=_kept_columns(shard))
+    return replace(PackedShard.empty(None, run_count=0), columns=_kept_columns(shard), kept_columns=shard.kept_columns)
 
 
 def _grade(job: Job, kept: dict[str, Column]) -> PackedShard:
@@ -156,7 +189,7 @@ def _grade(job: Job, kept: dict[str, Column]) -> PackedShard:
     sheets = grouped(wanted, lambda position: (evaluator.plan(runs[position].scenario), position // _MAX_SHEET_ROWS))
 
     columns = ShardColumns(reader, kept)
-    shard = PackedShard(job.graded_by, [None] * len(runs), conclusions=[], check_lists=[], columns={}, kept_columns=[])
+    shard = PackedShard.empty(job.graded_by, len(runs))
     for (plan, _), positions in sheets.items():
         sheet = columns.sheet(plan, positions)
         conclusions = _concluder_of(evaluator).conclusions(plan, sheet)
@@ -185,7 +218,9 @@ def _add_sheet(
     for row, (position, conditions, conclusion) in enumerate(
         zip(positions, sheet.conditions, conclusions, strict=True)
     ):
-        shard.entries[position] = Entry(conclusion_indexes[id(conclusion)], list_indexes[conditions.graders], row)
+        shard.conclusion_of_run[position] = conclusion_indexes[id(conclusion)]
+        shard.checks_of_run[position] = list_indexes[conditions.graders]
+        shard.row_of_run[position] = row
 
 
 def _pack_checks(graders: tuple[Grader, ...], sheet: Sheet, path_prefix: str) -> list[tuple[PackedCheck, str]]:

@@ -5,6 +5,7 @@ There are four levels of result: an `Outcome` is what a check concludes, a `Chec
 """
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Literal
 
 from msgspec import Struct
@@ -129,3 +130,7 @@ class RunResult(Struct, frozen=True, eq=False, gc=False):
         if rows:
             text += f" at {', '.join(rows)}"
         return text
+
+
+# It is called for every run of a large store, where a function of ours would take twice as long.
+scenario_of: Callable[[RunResult], str] = attrgetter("run.scenario")

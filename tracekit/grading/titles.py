@@ -1,20 +1,20 @@
 """Titles that tell runs apart in a list, and checks that share a name."""
 
 from collections import Counter
-from collections.abc import Iterable
-from operator import attrgetter
+from collections.abc import Iterable, Mapping
 
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
 from tracekit.core.text import plural
 from tracekit.grading.graders import Graders
+from tracekit.grading.results import RunResult
 
 
 class RunTitles:
     """The titles of some runs. Trials are numbered afresh for each recording, so several may be `refund #1`."""
 
-    def __init__(self, runs: Iterable[Run]) -> None:
-        self._by_scenario = grouped(runs, attrgetter("scenario"))
+    def __init__(self, by_scenario: Mapping[str, list[RunResult]]) -> None:
+        self._by_scenario = by_scenario
         # Filled in for a scenario when one of its runs is named, since a summary names only a few.
         self._namesakes: dict[str, dict[tuple[str, int], list[Run]]] = {}
 
@@ -26,7 +26,7 @@ class RunTitles:
     def distinction(self, run: Run) -> str:
         """Return a run's model, its recording or both, if other runs have its scenario and trial. Otherwise ""."""
         if run.scenario not in self._namesakes:
-            of_scenario = self._by_scenario.get(run.scenario, [])
+            of_scenario = [result.run for result in self._by_scenario.get(run.scenario, [])]
             self._namesakes[run.scenario] = grouped(of_scenario, lambda other: (other.name, other.trial))
         namesakes = self._namesakes[run.scenario].get((run.name, run.trial), [])
         words = []

@@ -1,9 +1,11 @@
 """The catalog: the list of a store's runs, and the way to open one."""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import chain
+from itertools import chain, groupby
+from operator import itemgetter
+from typing import NamedTuple
 
 from tracekit.core.errors import TracekitError
 from tracekit.core.exchange import Exchange
@@ -23,6 +25,14 @@ _DECODING_SECONDS_PER_BYTE = 5e-7
 
 # Where a run is: the number of its shard, and its position in that shard.
 Place = tuple[int, int]
+
+
+class Stretch(NamedTuple):
+    """Some runs that follow one another in a list, and are all in one shard."""
+
+    shard: int
+    positions: Sequence[int]
+    runs: list[Run]
 
 
 class Catalog:
@@ -140,15 +150,26 @@ class Catalog:
     @cached_property
     def runs(self) -> list[Run]:
         """Every run, in the order in which they were stored."""
-        stored = list(chain.from_iterable(listing.runs for listing in self.listings))
-        if len(stored) == len(self.places):  # none is a copy
-            return stored
-        return [self.listings[number].runs[position] for number, position in self.places.values()]
+        if self._has_copies:
+            return [self.listings[number].runs[position] for number, position in self.places.values()]
+        return list(chain.from_iterable(listing.runs for listing in self.listings))
 
-    def places_of(self, runs: list[Run]) -> list[Place]:
-        if runs is self.runs:  # the usual selection, for which looking each one up is slow
-            return list(self.places.values())
-        return [self.places[run.id] for run in runs]
+    @property
+    def _has_copies(self) -> bool:
+        return len(self.places) < sum(len(listing.runs) for listing in self.listings)
+
+    def stretches(self, runs: list[Run]) -> list[Stretch]:
+        """Cut a list of runs wherever it goes on to another shard."""
+        if runs == self.runs and not self._has_copies:  # the usual selection, for which looking each one up is slow
+            listings = enumerate(self.listings)
+            return [Stretch(number, range(len(one.runs)), one.runs) for number, one in listings if one.runs]
+        stretches = []
+        start = 0
+        for number, places in groupby([self.places[run.id] for run in runs], key=itemgetter(0)):
+            positions = [position for _, position in places]
+            stretches.append(Stretch(number, positions, runs[start : start + len(positions)]))
+            start += len(positions)
+        return stretches
 
     @cached_property
     def faults(self) -> list[Fault]:

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable, Set
 from tracekit.core.grouping import grouped
 from tracekit.core.run import UNLABELLED, Run, originals_of
 from tracekit.core.text import plural, some_of
-from tracekit.grading.results import RunResult
+from tracekit.grading.results import RunResult, scenario_of
 
 
 def without_forks(runs: Iterable[Run]) -> list[Run]:
@@ -107,8 +107,8 @@ def recording_notices(selected: list[RunResult], older: Set[str], *, requires_al
 def _hidden_failures(current: list[RunResult], superseded: list[RunResult]) -> str | None:
     """Report the failures of a scenario's previous recording, if the current one has fewer trials or other models."""
     failing_scenarios = {result.run.scenario for result in superseded if result.ci_verdict == "fail"}
-    now = grouped([result for result in current if result.run.scenario in failing_scenarios], _scenario_of)
-    before = grouped([result for result in superseded if result.run.scenario in now], _scenario_of)
+    now = grouped([result for result in current if result.run.scenario in failing_scenarios], scenario_of)
+    before = grouped([result for result in superseded if result.run.scenario in now], scenario_of)
     replayed_ids = {result.run.replays for result in (*current, *superseded)}
 
     hidden: dict[str, int] = {}
@@ -145,7 +145,7 @@ def _borrowed_passes(current: list[RunResult], superseded: list[RunResult]) -> s
     if not borrowed:
         return None
     recording = _newest_recording([result.run for result in current])
-    scenarios = list(dict.fromkeys(map(_scenario_of, borrowed)))
+    scenarios = list(dict.fromkeys(map(scenario_of, borrowed)))
     return (
         f"the newest recording, {recording}, lacks {some_of(scenarios)}, so the totals count "
         f"{plural(len(borrowed), 'passing run')} from earlier ones; with --require-all, that exits with 3"
@@ -158,7 +158,3 @@ def latest_is_older(runs: list[Run], older: Set[str]) -> str | None:
     if any(run.is_in(latest) and run.id not in older for run in runs):
         return None
     return f"{latest} was added last, and so is `latest`, but it is not current: other recordings began later"
-
-
-def _scenario_of(result: RunResult) -> str:
-    return result.run.scenario

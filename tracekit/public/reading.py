@@ -212,6 +212,7 @@ def grade(
     rate = None if min_pass_rate is None else read_rate(min_pass_rate)
     evaluator = project.evaluator(flips=True, against=against)
     grading = project.grade(selection, evaluator, afresh=True, min_pass_rate=rate, require_all=require_all)
+    grading.word_reasons(grading.graded)
 
     def with_facts(results: Iterable[RunResult]) -> list[GradedRun]:
         return [graded_run(result, project.catalog.transcript(result.run)) for result in results]

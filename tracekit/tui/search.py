@@ -33,8 +33,8 @@ class Search:
             if any(text in f"#{name}\n{note}".lower() for name, note in notes.items()):
                 found.add(run_id)
         failures = [result for result in grading.selected if needs_attention(result) and result.run.id not in found]
-        found |= _in_checks(failures, text, grading.catalog, passed=False)
-        return found or _in_checks(grading.selected, text, grading.catalog, passed=True)
+        found |= _in_checks(failures, text, grading, passed=False)
+        return found or _in_checks(grading.selected, text, grading, passed=True)
 
     def _in_names_and_transcripts(self, runs: list[Run], text: str, catalog: Catalog) -> set[str]:
         if text != self._text:
@@ -50,10 +50,11 @@ class Search:
         return {run.id for run in runs} - unmatched_ids
 
 
-def _in_checks(results: list[RunResult], text: str, catalog: Catalog, *, passed: bool) -> set[str]:
+def _in_checks(results: list[RunResult], text: str, grading: Grading, *, passed: bool) -> set[str]:
     """Find the text in the names, causes and reasons of the checks that passed, or else of those that didn't."""
+    grading.word_reasons(results)
     found = set()
-    for result in counted(results, "Searching checks", catalog.progress):
+    for result in counted(results, "Searching checks", grading.catalog.progress):
         for check in result.checks:
             if (check.verdict == "pass") != passed:
                 continue

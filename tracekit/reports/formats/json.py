@@ -39,6 +39,7 @@ def utc_date(timestamp: float | None) -> datetime | None:
 
 def grade(grading: Grading, stream: BinaryIO) -> None:
     """Write a grading. The runs go out one by one, since all the reasons of a large store wouldn't fit in memory."""
+    grading.word_reasons(grading.graded)
     opening = {
         "summary": summary_json(grading),
         "flips": [_flip(result) | _case(result, grading) for result in grading.flips],

@@ -51,6 +51,7 @@ def _suites(grading: Grading, flips: list[RunResult]) -> list[tuple[str, list[El
 
     A run that flipped is left out of its scenario's suite, so that it is counted once.
     """
+    grading.word_reasons([result for result in grading.graded if result.verdict != "pass"])
     cases = _run_cases(grading, [*grading.graded, *flips])
     flipped_ids = {result.run.id for result in flips}
     by_scenario = {}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tracekit.core.grouping import grouped
 from tracekit.core.scores import check_score
-from tracekit.grading.cache import CheckGroup
+from tracekit.grading.check_groups import CheckGroup
 from tracekit.grading.grading import Grading
 
 _OwnScores = dict[tuple[str, str], float]  # by a run's id and a check's name

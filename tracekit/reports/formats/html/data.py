@@ -50,6 +50,7 @@ def make_page_data(report: Report, examples: list[RunResult], subsets: list[Subs
     results = report.grading.graded
     passing = [result for result in results if result.verdict == "pass"]
     not_passing = [result for result in results if result.verdict != "pass"]
+    report.grading.word_reasons(not_passing)
 
     rows = _Rows(report.grading)
     gates = _gates_by_scenario(report.grading, rows.texts)

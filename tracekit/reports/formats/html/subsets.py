@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from tracekit.core.grouping import grouped
 from tracekit.core.verdicts import Verdict
-from tracekit.grading.cache import CheckGroup
 from tracekit.grading.causes import Cause
+from tracekit.grading.check_groups import CheckGroup
 from tracekit.reports.report.checks import CheckTally
 from tracekit.reports.report.figures import Report
 
