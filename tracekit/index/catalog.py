@@ -2,10 +2,10 @@
 
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import chain, groupby
 from operator import itemgetter
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tracekit.core.errors import TracekitError
 from tracekit.core.exchange import Exchange
@@ -16,10 +16,14 @@ from tracekit.core.transcript import Transcript
 from tracekit.core.workers import Pool, collector_paused, local_pool
 from tracekit.index.cache import Cache, entry_name
 from tracekit.index.leases import Lease
+from tracekit.index.listings import Listing
 from tracekit.index.lost_repeats import faults_of_lost_repeats
-from tracekit.index.shards import SECTIONS, Listing, Shard, ShardReader, plan_shards, require_listed
+from tracekit.index.shards import SECTIONS, Shard, ShardReader, plan_shards, require_listed
+from tracekit.store.homes import Fault, Home
 from tracekit.store.layout import Store, StoreChanged, listing_again
-from tracekit.store.reader import Fault, StoredLane, read_home
+
+if TYPE_CHECKING:
+    from tracekit.store.reader import StoredLane
 
 _DECODING_SECONDS_PER_BYTE = 5e-7
 
@@ -56,7 +60,7 @@ class Catalog:
         self._successor: Catalog | None = None
         self._listings_by_key: dict[str, Listing] = {}
         self._reader = lru_cache(maxsize=2)(lambda number: ShardReader(shards[number]))
-        self._lanes = lru_cache(maxsize=2)(lambda home: read_home(store, home).lanes)
+        self._lanes = lru_cache(maxsize=2)(partial(_read_lanes, store))
 
     @classmethod
     @listing_again
@@ -250,14 +254,14 @@ class Catalog:
                         places.setdefault(run.id, (number, position))
         return places
 
-    def lane(self, transcript: Transcript) -> StoredLane:
+    def lane(self, transcript: Transcript) -> "StoredLane":
         """Read the stored records of a run. For an unlabelled run, they include those of the runs beside it."""
         try:
             return self._listed_lane(transcript)
         except StoreChanged:
             return self._moved_lane(transcript.run)
 
-    def _moved_lane(self, run: Run) -> StoredLane:
+    def _moved_lane(self, run: Run) -> "StoredLane":
         """Find a run in the store as it is now. A prune of the runs beside it moves it to a new file."""
         if self._successor is None:
             self._successor = Catalog.open(self.store, self._settings)
@@ -265,7 +269,7 @@ class Catalog:
             raise StoreChanged(f"run {run.id} was removed from {self.store} while it was being read")
         return self._successor.lane(self._successor.transcript(run))
 
-    def _listed_lane(self, transcript: Transcript) -> StoredLane:
+    def _listed_lane(self, transcript: Transcript) -> "StoredLane":
         origin = transcript.detail.origin
         home = next(home for shard in self.shards for home in shard.homes if home.name == origin.home)
         for lane in self._lanes(home):
@@ -282,3 +286,9 @@ class Catalog:
 def _decode_shard(shard: Shard) -> bytes:
     with collector_paused():
         return shard.section("runs")
+
+
+def _read_lanes(store: Store, home: Home) -> "list[StoredLane]":
+    from tracekit.store.reader import read_home  # a re-grade reads only the cache
+
+    return read_home(store, home).lanes

@@ -5,15 +5,18 @@ first import is reverted, the label is left without it.
 """
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
 from tracekit.core.text import plural
-from tracekit.store.homes import Home
+from tracekit.store.homes import Fault, Home
 from tracekit.store.layout import amendment_path
-from tracekit.store.reader import Fault, HomeContents
+
+if TYPE_CHECKING:
+    from tracekit.store.reader import HomeContents
 
 
 class StrayRepeat(Struct, array_like=True):
@@ -26,7 +29,7 @@ class StrayRepeat(Struct, array_like=True):
     time: float
 
 
-def stray_repeats(home: Home, contents: HomeContents) -> list[StrayRepeat]:
+def stray_repeats(home: Home, contents: "HomeContents") -> list[StrayRepeat]:
     if not (contents.labels and home.has_only_amendments):
         return []
     return [

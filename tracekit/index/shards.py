@@ -18,10 +18,10 @@ from tracekit.core.run import Run
 from tracekit.core.settings import Settings
 from tracekit.core.transcript import NO_CAVEATS, Caveats, Detail, Round, StoredRounds, Transcript
 from tracekit.index.cache import Cache, entry_name
-from tracekit.index.lost_repeats import StrayRepeat, stray_repeats
+from tracekit.index.listings import Listing, decode_listing, encode_listing
+from tracekit.index.lost_repeats import stray_repeats
 from tracekit.store.homes import Home, homes
 from tracekit.store.layout import Store, StoreFile, listing_again
-from tracekit.store.reader import Fault, read_home
 
 # Small files are gathered up to this size on disk, so that 5,000 one-run recordings are a hundred shards.
 _SHARD_BYTES = 256 << 10
@@ -35,14 +35,6 @@ Section = Literal["runs", "briefs", "rounds", "details"]
 SECTIONS: tuple[Section, ...] = get_args(Section)
 
 
-class Listing(Struct, array_like=True):
-    """A shard's runs, and what was wrong with its files."""
-
-    runs: list[Run]
-    faults: list[Fault]
-    stray_repeats: list[StrayRepeat] = []
-
-
 class _Brief(Struct, array_like=True, gc=False):
     """All of a transcript that a check on its reply or its facts needs."""
 
@@ -52,7 +44,6 @@ class _Brief(Struct, array_like=True, gc=False):
 
 
 _encode = msgspec.msgpack.Encoder().encode
-_decode_listing = msgspec.msgpack.Decoder(Listing).decode
 _split_by_run = msgspec.msgpack.Decoder(list[Raw]).decode
 _decode_brief = msgspec.msgpack.Decoder(_Brief).decode
 _decode_rounds = msgspec.msgpack.Decoder(list[Round]).decode
@@ -94,10 +85,11 @@ class Shard(NamedTuple):
         return self.cache.get(entry_name(self.key, section)) or self._decode()[section]
 
     def listing(self) -> Listing:
-        return _decode_listing(self.section("runs"))
+        return decode_listing(self.section("runs"))
 
     def _decode(self) -> dict[Section, bytes]:
         from tracekit.index.decoding import decode_home
+        from tracekit.store.reader import read_home
 
         # A worker on another machine may not see the store, and must not take that for an empty one.
         if not self.store.root.is_dir():
@@ -105,15 +97,15 @@ class Shard(NamedTuple):
                 f"the store {self.store} isn't there: it was removed, or a cluster's worker can't see it"
             )
 
-        listing = Listing(runs=[], faults=[])
+        listing = Listing(runs=[], faults=[], stray_repeats=[])
         briefs = []
         rounds = []
         details = []
         seen_ids = set()
         for home in self.homes:
             contents = read_home(self.store, home)
-            listing.faults += contents.faults
-            listing.stray_repeats += stray_repeats(home, contents)
+            listing.faults.extend(contents.faults)
+            listing.stray_repeats.extend(stray_repeats(home, contents))
             for transcript in decode_home(home.name, contents, self.settings):
                 if transcript.run.id in seen_ids:  # a copy of its file is in this shard too
                     continue
@@ -130,7 +122,7 @@ class Shard(NamedTuple):
             "details": _encode(details),
             "rounds": _encode(rounds),
             "briefs": _encode(briefs),
-            "runs": _encode(listing),
+            "runs": encode_listing(listing),
         }
         cache = self.cache
         for section, data in sections.items():

@@ -39,8 +39,8 @@ from tracekit.project.current import (
 )
 from tracekit.project.loading import GraderLoader
 from tracekit.project.selection import EVERYTHING, Selection, format_filter, recording_named
+from tracekit.store.homes import Fault
 from tracekit.store.layout import LATEST, Store
-from tracekit.store.reader import Fault
 from tracekit.store.tags import read_tags
 
 if TYPE_CHECKING:

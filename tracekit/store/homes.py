@@ -5,12 +5,23 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from tracekit.core.grouping import grouped
 from tracekit.core.keys import digest
 from tracekit.store.layout import MAX_SEGMENT, FileName, StoreFile, family_of, parse_name, writer_of
 
 # How many times in all a writer's files may reach back to an earlier home, since each time has to be planned.
 MAX_REACH = 2_000_000
+
+
+class Fault(Struct, frozen=True):
+    """A report of a file that couldn't be read to its end."""
+
+    path: str
+    problem: str
+    # With damage, runs may be missing altogether. A torn record only leaves its own run incomplete.
+    is_damage: bool
 
 
 class Home(NamedTuple):

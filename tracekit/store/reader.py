@@ -12,7 +12,7 @@ from tracekit.core.exchange import Exchange, Headers, Pieces
 from tracekit.core.grouping import grouped
 from tracekit.store.frames import Condition, Frames, read_roster
 from tracekit.store.histories import Histories
-from tracekit.store.homes import MAX_REACH, Home
+from tracekit.store.homes import MAX_REACH, Fault, Home
 from tracekit.store.layout import FileName, Store, StoreFile, parse_name
 from tracekit.store.limits import TOO_HEAVY, Scale, allowance
 from tracekit.store.records import (
@@ -66,15 +66,6 @@ class StoredLane(Struct):
             return None
         command = tuple(self.opening.command or ())
         return self.header.created_at, self.opening.launch_trial, command, self.closing.exit_status
-
-
-class Fault(Struct, frozen=True):
-    """A report of a file that couldn't be read to its end."""
-
-    path: str
-    problem: str
-    # With damage, runs may be missing altogether. A torn record only leaves its own run incomplete.
-    is_damage: bool
 
 
 class HomeContents(NamedTuple):
