@@ -1,12 +1,23 @@
 """A re-grade evaluates only the checks whose outcomes may have changed."""
 
+from functools import partial
+
 import pytest
+from msgspec.structs import replace
 
 from tests.support.chat import run, said, used, user
 from tracekit.core.verdicts import Outcome
-from tracekit.grading import columns
+from tracekit.grading import graders
 from tracekit.index.cache import Cache
 from tracekit.index.shards import Shard
+
+
+def evaluate_with(monkeypatch, function):
+    """Have the graders that are loaded from now on call `function` with a check and a run, in place of its test."""
+    with_spelling = graders._with_spelling
+    monkeypatch.setattr(
+        graders, "_with_spelling", lambda check: replace(with_spelling(check), test=partial(function, check))
+    )
 
 
 @pytest.fixture
@@ -14,13 +25,12 @@ def evaluated(tk, monkeypatch):
     """Grade under some checks, and return the kinds of those that were evaluated."""
     tk.add(run(user("go"), said("Done.")))
     kinds = []
-    outcome_of = columns.outcome_of
 
-    def noting_outcome_of(check, transcript, memo):
+    def noting(check, transcript):
         kinds.append(check.kind)
-        return outcome_of(check, transcript, memo)
+        return check.test(transcript)
 
-    monkeypatch.setattr(columns, "outcome_of", noting_outcome_of)
+    evaluate_with(monkeypatch, noting)
 
     def grade(checks, **options):
         kinds.clear()
@@ -43,7 +53,7 @@ def test_refusing_the_cache_reaches_the_other_side_of_against(tk, monkeypatch):
     tk.add(run(user("go"), said("Done.")))
     tk.grader("{scenario: s, checks: [replies: true]}")
     with monkeypatch.context() as patch:
-        patch.setattr(columns, "outcome_of", lambda *_: Outcome("fail", "a wrong result in the cache"))
+        evaluate_with(patch, lambda *_: Outcome("fail", "a wrong result in the cache"))
         tk.grade()
     tk.grader("{scenario: s, checks: [max_rounds: 1]}", "../new/main.yaml")
     monkeypatch.setenv("TRACEKIT_GRADERS", "new")
@@ -85,7 +95,7 @@ def test_a_reason_cites_todays_row_though_the_baseline_has_the_check_under_when(
 
 def test_an_error_is_not_kept(evaluated, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(columns, "outcome_of", lambda *_: Outcome("error", "the pattern ran out of time"))
+        evaluate_with(patch, lambda *_: Outcome("error", "the pattern ran out of time"))
         evaluated("reply_matches: Done")
     assert evaluated("reply_matches: Done") == {"reply_matches"}
 

@@ -12,6 +12,7 @@ from tracekit.cli.shared import ResultWriter
 from tracekit.core.errors import TracekitError
 
 if TYPE_CHECKING:
+    from tracekit.grading.grading import Grading
     from tracekit.project.project import Project
     from tracekit.project.selection import Selection
     from tracekit.upkeep.reverifying import Reverification
@@ -80,7 +81,7 @@ def grade(
         _estimate_judge(project, selection, out, None if judge == "--dry-run" else judge)
         return
 
-    def grade_once() -> int:
+    def grade_once() -> "Grading":
         if judge:
             from tracekit.project.judging import ask_judge, print_usage
 
@@ -99,12 +100,14 @@ def grade(
             # With a cluster, no run is read on this machine, so only the slips that show in the graders are warned of.
             grading = grading.with_notices(slip_warnings(grading.subset([]) if cluster else grading))
             out.write(grading, grading=grading)
-            return grading.exit_status
+            return grading
 
     if not watch:
         # Nearly all that one grading makes is in use until it ends, so a search for garbage would find little.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-        raise Exit(grade_once())
+        grading = grade_once()
+        _leave_to_the_exit(grading)
+        raise Exit(grading.exit_status)
     from threading import Event
 
     from tracekit.project import watching
@@ -118,6 +121,12 @@ def grade(
         except TracekitError as error:
             console.print_error(str(error))
         console.err().line((f"Watching {project.graders_path} and {project.store}. Press Ctrl-C to stop.", "dim"))
+
+
+def _leave_to_the_exit(grading: "Grading") -> None:
+    """Put a grading in a cycle, which `main` keeps from being collected. Freeing each of its runs would be slow."""
+    cycle: list[object] = [grading]
+    cycle.append(cycle)
 
 
 def _run_verifiers(project: "Project", selection: "Selection", jobs: int) -> "Reverification":

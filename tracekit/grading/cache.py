@@ -7,6 +7,7 @@ shard that it grades are never reused, but for the columns of built-in checks, a
 import threading
 from collections.abc import Collection, Iterator
 from functools import cached_property, partial
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,7 +19,7 @@ from tracekit.core.scores import check_score
 from tracekit.core.verdicts import cause_of
 from tracekit.core.workers import Pool
 from tracekit.grading.check_groups import CheckGroup, group_checks
-from tracekit.grading.evaluator import Conclusion, Evaluator
+from tracekit.grading.evaluator import Evaluator
 from tracekit.grading.packing import (
     GradedBy,
     Job,
@@ -63,11 +64,11 @@ class ResultCache:
     def results(self, runs: list[Run]) -> list[RunResult]:
         stretches = self.catalog.stretches(runs)
         self._load(stretches)
-        conclusions: list[Conclusion] = []
-        for number, positions, _ in stretches:
-            conclusions += self._shards[number].conclusions_of(positions)
-        read_checks = self._checks
-        return [RunResult(run, read_checks, *conclusion) for run, conclusion in zip(runs, conclusions, strict=True)]
+        results: list[RunResult] = []
+        for number, positions, of_shard in stretches:
+            fields = zip(*self._shards[number].conclusions_of(positions), strict=True)
+            results += map(RunResult, of_shard, repeat(self._checks), *fields)
+        return results
 
     # The next four are for runs whose results have been asked for.
 

@@ -129,15 +129,18 @@ class ShardColumns:
 
         missing = {key: slot for key, slot in slots.items() if key not in self._kept}
         earlier_timeouts = TimedPattern.timeout_count
-        if missing or not plan.fixed_conditions:
+        transcripts = map(self._reader.transcript, positions)
+        outcomes: list[list[Outcome | None]]
+        if plan.fixed_conditions and len(missing) <= 1:
+            # The usual re-grade, in which no outcome can be shared, and a run's conditions needn't be looked for.
+            runs = self._reader.runs
+            conditions = [plan.fixed_conditions[runs[position].incomplete is None] for position in positions]
+            outcomes = [list(map(slot.check.test, transcripts)) for slot in missing.values()]
+        else:
             kept_by_grader = {
                 slot.grader: self._kept[keys[slot.check]] for slot in all_slots if keys[slot.check] in self._kept
             }
-            transcripts = map(self._reader.transcript, positions)
             conditions, outcomes = _evaluate(plan, list(missing.values()), kept_by_grader, transcripts)
-        else:
-            conditions = [plan.fixed_conditions[self._reader.runs[position].complete] for position in positions]
-            outcomes = []
         # A timeout may not happen again. It isn't always an error: the search for slips just gives up.
         has_timed_out = TimedPattern.timeout_count != earlier_timeouts
         columns = {key: self._kept[key] for key in slots if key in self._kept}

@@ -1,8 +1,9 @@
 """A grading as text: what changed, then what fails and why, then the totals."""
 
 import shlex
-from dataclasses import dataclass, field
 from itertools import chain
+
+from msgspec import Struct
 
 from tracekit.core.grouping import grouped
 from tracekit.core.run import SHORT_ID, Run
@@ -102,11 +103,10 @@ def _print_flips(screen: Screen, grading: Grading) -> None:
     print_changed_checks(screen, grading)
 
 
-@dataclass
-class _PassCounts:
+class _PassCounts(Struct):
     """The runs that a changed check applies to, and how many of them passed it before and after the change."""
 
-    groups: list[list[RunResult]] = field(default_factory=list)
+    groups: list[list[RunResult]] = []
     before: int = 0
     after: int = 0
 
