@@ -128,7 +128,7 @@ def test_checks_that_differ_only_in_how_they_are_typed_get_their_own_verdicts(tk
     ("check", "sections"),
     [
         ("reply_matches: done", {"runs", "briefs"}),
-        ("fact: {reward: 1}", {"runs", "briefs"}),
+        ("fact: {reward: 1}", {"runs", "briefs", "facts"}),
         ("max_tool_calls: 3", {"runs", "briefs", "rounds"}),
         ("prompt_contains: go", {"runs", "briefs", "rounds", "details"}),
     ],

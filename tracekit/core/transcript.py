@@ -358,7 +358,7 @@ class Transcript:
         self,
         run: Run,
         rounds: list[Round] | StoredRounds,
-        facts: bytes | Json,
+        facts: Json | Callable[[], Json],
         detail: Detail | Callable[[], Detail],
         caveats: Caveats = NO_CAVEATS,
         whole: "Transcript | None" = None,
@@ -429,9 +429,8 @@ class Transcript:
     @property
     def facts(self) -> Json:
         whole = self.whole
-        if isinstance(whole._facts, bytes):
-            whole._facts = jsonish.loads(whole._facts)
-        assert isinstance(whole._facts, dict)
+        if callable(whole._facts):
+            whole._facts = whole._facts()
         return whole._facts
 
     @property

@@ -12,6 +12,7 @@ from msgspec import Raw, Struct
 
 from tracekit.core import jsonish
 from tracekit.core.errors import TracekitError
+from tracekit.core.jsonish import Json
 from tracekit.core.keys import cache_key
 from tracekit.core.packages import package_versions, plugin_versions
 from tracekit.core.run import Run
@@ -30,22 +31,22 @@ _FILES_PER_SHARD = 64
 _DECODING_PACKAGES = ("core", "store", "providers", "transcripts", "importers", "index")
 _CONTENT_KEYS_ENTRY = "contents"
 
-# A shard is cached in sections, so that a check on the reply reads no calls, and most checks read no prompts.
-Section = Literal["runs", "briefs", "rounds", "details"]
+# A shard is cached in sections, so that a check on the reply reads no facts or calls, and most checks read no prompts.
+Section = Literal["runs", "briefs", "facts", "rounds", "details"]
 SECTIONS: tuple[Section, ...] = get_args(Section)
 
 
 class _Brief(Struct, array_like=True, gc=False):
-    """All of a transcript that a check on its reply or its facts needs."""
+    """All of a transcript that a check on its reply needs."""
 
     reply_round: Round | None
-    facts: bytes
     caveats: Caveats | None
 
 
 _encode = msgspec.msgpack.Encoder().encode
 _split_by_run = msgspec.msgpack.Decoder(list[Raw]).decode
 _decode_brief = msgspec.msgpack.Decoder(_Brief).decode
+_decode_facts = msgspec.msgpack.Decoder(list[bytes]).decode
 _decode_rounds = msgspec.msgpack.Decoder(list[Round]).decode
 _decode_detail = msgspec.msgpack.Decoder(Detail).decode
 
@@ -99,6 +100,7 @@ class Shard(NamedTuple):
 
         listing = Listing(runs=[], faults=[], stray_repeats=[])
         briefs = []
+        facts = []
         rounds = []
         details = []
         seen_ids = set()
@@ -111,9 +113,9 @@ class Shard(NamedTuple):
                     continue
                 seen_ids.add(transcript.run.id)
                 listing.runs.append(transcript.run)
-                facts = jsonish.dumps(transcript.facts).encode()
+                facts.append(jsonish.dumps(transcript.facts).encode())
                 caveats = None if transcript.caveats == NO_CAVEATS else transcript.caveats
-                briefs.append(Raw(_encode(_Brief(transcript.reply_round, facts, caveats))))
+                briefs.append(Raw(_encode(_Brief(transcript.reply_round, caveats))))
                 rounds.append(Raw(_encode(transcript.rounds)))
                 details.append(Raw(_encode(transcript.detail.packed())))
 
@@ -121,6 +123,7 @@ class Shard(NamedTuple):
         sections: dict[Section, bytes] = {
             "details": _encode(details),
             "rounds": _encode(rounds),
+            "facts": _encode(facts),
             "briefs": _encode(briefs),
             "runs": encode_listing(listing),
         }
@@ -141,12 +144,19 @@ class ShardReader:
 
     def transcript(self, position: int) -> Transcript:
         brief = _decode_brief(self._briefs[position])
-        rounds = StoredRounds(brief.reply_round, lambda: _decode_rounds(self._rounds[position]))
+
+        def rounds() -> list[Round]:
+            return _decode_rounds(self._rounds[position])
+
+        def facts() -> Json:
+            loaded: Json = jsonish.loads(self._facts[position])
+            return loaded
 
         def detail() -> Detail:
             return _decode_detail(self._details[position]).unpack()
 
-        return Transcript(self.runs[position], rounds, brief.facts, detail, brief.caveats or NO_CAVEATS)
+        stored_rounds = StoredRounds(brief.reply_round, rounds)
+        return Transcript(self.runs[position], stored_rounds, facts, detail, brief.caveats or NO_CAVEATS)
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -155,6 +165,10 @@ class ShardReader:
     @cached_property
     def _briefs(self) -> list[Raw]:
         return _split_by_run(self._shard.section("briefs"))
+
+    @cached_property
+    def _facts(self) -> list[bytes]:
+        return _decode_facts(self._shard.section("facts"))
 
     @cached_property
     def _rounds(self) -> list[Raw]:

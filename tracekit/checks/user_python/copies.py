@@ -88,9 +88,9 @@ def _detail_copier(whole: Transcript) -> Callable[[], Detail]:
     return lambda: _decode_detail(_encode(whole.detail))
 
 
-def _copy_facts(whole: Transcript) -> bytes | Json:
-    facts: bytes | Json = whole._facts if isinstance(whole._facts, bytes) else pickle.loads(pickle.dumps(whole._facts))
-    return facts
+def _copy_facts(whole: Transcript) -> Json | Callable[[], Json]:
+    """Facts that have yet to be decoded need no copy."""
+    return whole._facts if callable(whole._facts) else pickle.loads(pickle.dumps(whole._facts))
 
 
 def _with_own_rounds(transcript: Transcript) -> Transcript:
