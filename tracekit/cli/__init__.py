@@ -14,7 +14,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from tracekit.cli.console import exit_on_broken_pipe, fail
+from tracekit.cli.console import QuickExit, exit_on_broken_pipe, exit_quickly, fail
 from tracekit.cli.shared import with_shared_options
 from tracekit.core.errors import TracekitError
 from tracekit.core.version import __version__
@@ -122,6 +122,8 @@ def main() -> None:
             sys.stdout.flush()
             # Exiting would otherwise search all those objects for cycles, several times over.
             gc.freeze()
+    except QuickExit as leaving:
+        exit_quickly(leaving.status)
     except BrokenPipeError:
         exit_on_broken_pipe()
     except TracekitError as error:

@@ -1,5 +1,6 @@
 """Where commands write: results to standard output or a file, and progress and messages to standard error."""
 
+import atexit
 import os
 import signal
 import sys
@@ -96,6 +97,24 @@ def exit_on_broken_pipe() -> NoReturn:
     """Exit quietly, since the reader has all that it wanted. Python would complain again on flushing at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(128 + signal.SIGPIPE)
+
+
+class QuickExit(SystemExit):
+    """An exit that skips freeing every object and module, which takes a twentieth of a large re-grade.
+
+    Files that are still open aren't flushed, so it is not for a process that has run the user's Python.
+    """
+
+    def __init__(self, status: int) -> None:
+        super().__init__(status)
+        self.status = status
+
+
+def exit_quickly(status: int) -> NoReturn:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    atexit._run_exitfuncs()
+    os._exit(status)
 
 
 def fail(message: str) -> NoReturn:

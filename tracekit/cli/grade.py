@@ -106,8 +106,9 @@ def grade(
         # Nearly all that one grading makes is in use until it ends, so a search for garbage would find little.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         grading = grade_once()
-        _leave_to_the_exit(grading)
-        raise Exit(grading.exit_status)
+        if cluster or grading.evaluator.has_user_code:
+            raise Exit(grading.exit_status)
+        raise console.QuickExit(grading.exit_status)
     from threading import Event
 
     from tracekit.project import watching
@@ -121,12 +122,6 @@ def grade(
         except TracekitError as error:
             console.print_error(str(error))
         console.err().line((f"Watching {project.graders_path} and {project.store}. Press Ctrl-C to stop.", "dim"))
-
-
-def _leave_to_the_exit(grading: "Grading") -> None:
-    """Put a grading in a cycle, which `main` keeps from being collected. Freeing each of its runs would be slow."""
-    cycle: list[object] = [grading]
-    cycle.append(cycle)
 
 
 def _run_verifiers(project: "Project", selection: "Selection", jobs: int) -> "Reverification":

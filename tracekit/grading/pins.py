@@ -25,7 +25,6 @@ from tracekit.core.files import write_whole
 from tracekit.core.run import SHORT_ID, Run
 from tracekit.core.text import printable
 from tracekit.core.verdicts import Verdict
-from tracekit.grading.pins_text import top_node, with_entries
 from tracekit.grading.results import RunResult
 from tracekit.grading.sources import PINS
 from tracekit.grading.yaml_reader import decode_yaml, read_yaml
@@ -124,6 +123,8 @@ def write_pins(graders: Path, runs: Sequence[Run], pin: Pin) -> None:
 
     The file is edited as text, so that comments and other pins stay as they were written. It is saved as UTF-8.
     """
+    from tracekit.grading.pins_text import with_entries
+
     path = pins_path(graders)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -231,6 +232,8 @@ def _read_document(text: str, path: Path) -> YamlMap:
 
 def _with_repeats_renamed(text: str) -> str:
     """Give each repeated key a new name. Every line keeps its number."""
+    from tracekit.grading.pins_text import top_node  # most gradings have no pins
+
     try:
         entries = top_node(text).entries
     except (yaml.YAMLError, RecursionError):

@@ -16,7 +16,6 @@ from tracekit.checks.kind import WRONG_ANSWER, Context, Kind, check, last_respon
 from tracekit.checks.memo import once_per_run
 from tracekit.checks.references import is_reference
 from tracekit.checks.shapes import JSON, TEXT, Shape, read_values, wrong_value
-from tracekit.checks.user_python.copies import WatchedCopy, private_copy
 from tracekit.checks.user_python.loading import UserFunction, user_traceback
 from tracekit.checks.user_python.outcomes import as_outcome
 from tracekit.checks.values import InvalidValue, MissingEvidence, plain
@@ -96,6 +95,8 @@ def packaged_kind(_name: str, function: Callable[[Transcript, Any], Any]) -> Kin
 
 def _call_user_function(run: Transcript, function: UserFunction, problem: str, minimum: float | None) -> Outcome:
     """Call a function on a copy of the run. `problem` is for the cause of a failure that names no mode."""
+    from tracekit.checks.user_python.copies import WatchedCopy, private_copy  # every grading loads this module
+
     has_only_a_reply = not run.whole.rounds and run.run.complete and run.declared_reply is not None
     if not has_only_a_reply or PLACEHOLDER in run.reply:
         return _outcome_unless_in_doubt(run, partial(function, private_copy(run)), problem, minimum)
