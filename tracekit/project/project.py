@@ -1,12 +1,10 @@
 """A project: a store with its graders and settings."""
 
 import copy
-import dataclasses
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,30 +15,21 @@ from tracekit.core.progress import Progress, no_progress
 from tracekit.core.run import Run
 from tracekit.core.settings import Settings, find_settings, load_settings
 from tracekit.core.text import did_you_mean, printable
-from tracekit.core.verdicts import FAILED, FINE, UNGRADED
+from tracekit.core.verdicts import UNGRADED
 from tracekit.core.workers import Pool, local_pool
 from tracekit.grading.cache import ResultCache
 from tracekit.grading.evaluator import Evaluator
 from tracekit.grading.flips import name_checks
 from tracekit.grading.graders import Graders
-from tracekit.grading.grading import Grading, Scope
+from tracekit.grading.grading import Grading
 from tracekit.grading.pins import Pin, read_pins, write_pins
 from tracekit.grading.rates import read_rate
-from tracekit.grading.results import RunResult
-from tracekit.grading.stimulus import stale_runs
 from tracekit.index.catalog import Catalog
-from tracekit.project.current import (
-    latest_is_older,
-    missing_from_newest,
-    newest,
-    older_ids,
-    recording_notices,
-    without_forks,
-)
 from tracekit.project.loading import GraderLoader
-from tracekit.project.selection import EVERYTHING, Selection, format_filter, recording_named
+from tracekit.project.selection import EVERYTHING, Selection
+from tracekit.project.terms import GradingTerms
 from tracekit.store.homes import Fault
-from tracekit.store.layout import LATEST, Store
+from tracekit.store.layout import Store
 from tracekit.store.tags import read_tags
 
 if TYPE_CHECKING:
@@ -328,100 +317,17 @@ class Project:
         if min_pass_rate is None:
             min_pass_rate = _min_pass_rate_in(self.settings, self.settings_path)
 
-        result_cache = self._results_under(evaluator, afresh=afresh, no_cache=no_cache)
-
-        def grade_runs(chosen: Selection) -> Grading:
-            return self._grading(chosen, result_cache, pins, min_pass_rate, require_all)
-
-        def grade_in_full(chosen: Selection) -> Grading:
-            if evaluator.against is None:
-                return grade_runs(chosen)
-            return self._grading_against(
-                evaluator.against, chosen, grade_runs, rate_is_floor=rate_is_floor, no_cache=no_cache
-            )
-
-        grading = grade_in_full(selection)
-        if selection.check is None or grading.exit_status != FINE:
-            return grading
-        # The runs that fail this check are all excused, but others may not be.
-        without_check = grade_in_full(replace(selection, check=None))
-        return dataclasses.replace(grading, hides_failure=without_check.exit_status == FAILED)
-
-    def _grading_against(
-        self,
-        name: str,
-        selection: Selection,
-        grade_runs: Callable[[Selection], Grading],
-        *,
-        rate_is_floor: bool,
-        no_cache: bool,
-    ) -> Grading:
-        """Grade a selection, and compare it with the project as it is at a git ref or a path."""
-        from tracekit.grading.against import against
-        from tracekit.project.baseline.evaluation import evaluate_baseline
-
-        # The baseline's runs have other verdicts, so a filter on those would choose other runs there.
-        unfiltered = selection.without_verdict_filters
-        grading = grade_runs(selection)
-        whole = grade_runs(unfiltered) if selection.needs_grading else grading
-        if selection.recording:
-            unfiltered = replace(unfiltered, recording=recording_named(selection.recording, self.catalog))
-        runs = [result.run for result in whole.selected]
-        baseline = evaluate_baseline(self, name, unfiltered, runs, self._named_judge, no_cache=no_cache)
-        newest_unseen = {run.id for run in newest([run for run in runs if run.id in baseline.unseen])}
-        return against(name, grading, whole, baseline, newest_unseen=newest_unseen, rate_is_floor=rate_is_floor)
-
-    def _grading(
-        self,
-        selection: Selection,
-        result_cache: ResultCache,
-        pins: Mapping[str, Pin],
-        min_pass_rate: float | None,
-        require_all: bool,
-    ) -> Grading:
-        evaluator = result_cache.evaluator
-        runs = self.select(selection, evaluator)
-        selected = result_cache.results(runs)
-
-        older: set[str] = set()
-        if selection.covers_only_current_runs:
-            older = older_ids(self.catalog.runs, per_model=selection.per_model or selection.model is not None)
-        stale = self._stale(runs, selection, evaluator)
-        covered = selected
-        if older or stale:
-            covered = [result for result in selected if result.run.id not in older and result.run.id not in stale]
-        if selection.covers_only_current_runs:
-            covered = [result for result in covered if not result.run.fork]
-
-        unfiltered = selection.without_verdict_filters
-        scope = Scope(unfiltered.match(self.catalog) if selection.needs_grading else runs, format_filter(unfiltered))
-        return Grading(
-            scope=scope,
-            chosen_check=selection.check,
-            selected=selected,
-            covered=covered,
-            result_cache=result_cache,
+        terms = GradingTerms(
+            project=self,
+            result_cache=self._results_under(evaluator, afresh=afresh, no_cache=no_cache),
             pins=pins,
-            older=older,
-            stale=stale,
-            voters=self._voters(covered, older, selection, evaluator),
-            expects_every_grader=selection.takes_whole_recordings,
-            why_empty=None if runs else selection.why_empty(self.catalog),
             min_pass_rate=min_pass_rate,
+            rate_is_floor=rate_is_floor,
             require_all=require_all,
-            missing_from_newest=missing_from_newest(covered) if require_all else (),
-            read_notices=cache(lambda: self._notices(selection, selected, older, require_all)),
+            judge=self._named_judge,
+            no_cache=no_cache,
         )
-
-    def _notices(
-        self, selection: Selection, selected: list[RunResult], older: set[str], require_all: bool
-    ) -> list[str]:
-        if selection.recording == LATEST and selected:
-            if all(result.run.fork for result in selected):
-                return [f"{selected[-1].run.recording} is `latest`, but these runs are forks, and not whole trials"]
-            notice = latest_is_older(self.catalog.runs, older_ids(self.catalog.runs))
-            return [notice] if notice else []
-        return [] if selection.needs_grading else recording_notices(selected, older, requires_all=require_all)
+        return terms.grade(selection)
 
     def database(self, evaluator: Evaluator | None = None) -> "Database":
         """Connect to the SQL views, whose verdicts are those of `evaluator`, or else of today's graders."""
@@ -435,25 +341,6 @@ class Project:
         if afresh or no_cache or self._result_cache is None or self._result_cache.evaluator is not evaluator:
             self._result_cache = ResultCache(self.catalog, evaluator, self.pool, afresh=afresh, no_cache=no_cache)
         return self._result_cache
-
-    def _stale(self, runs: list[Run], selection: Selection, evaluator: Evaluator) -> dict[str, str]:
-        if not selection.covers_only_current_runs or not evaluator.graders.stimuli:
-            return {}
-        return stale_runs(without_forks(runs), evaluator.graders.stimuli, self.root, self.own_paths)
-
-    def _voters(
-        self, covered: list[RunResult], older: set[str], selection: Selection, evaluator: Evaluator
-    ) -> list[Run] | None:
-        """Find the runs that `pass_if` counts. A trial that --verdict or the like leaves out still has its vote."""
-        if not selection.needs_grading or not any(grader.pass_if for grader in evaluator.graders.all):
-            return None
-        scenarios = {result.run.scenario for result in covered}
-        unfiltered = self.select(selection.without_verdict_filters)
-        trials = [run for run in unfiltered if run.scenario in scenarios and run.id not in older]
-        if selection.covers_only_current_runs:
-            trials = without_forks(trials)
-        stale = self._stale(trials, selection, evaluator)
-        return [run for run in trials if run.id not in stale]
 
 
 def _min_pass_rate_in(settings: Settings, path: Path | None) -> float | None:
