@@ -184,7 +184,8 @@ class Grading:
 
     @cached_property
     def failed_on_known_gaps(self) -> int:
-        return sum([result.fails_only_on_known_gaps for result in self.covered if result.verdict == "fail"])
+        excused = [result for result in self.covered if result.verdict != result.ci_verdict]
+        return sum(result.fails_only_on_known_gaps for result in excused)
 
     @cached_property
     def stale_reasons(self) -> Counter[str]:
@@ -220,7 +221,9 @@ class Grading:
 
     @cached_property
     def flips(self) -> list[RunResult]:
-        return [result for result in self.selected if result.verdict != result.before and result.flipped]
+        # The first pass only saves calls, which add up in a large store.
+        changed = [result for result in self.selected if result.before and result.verdict != result.before]
+        return [result for result in changed if result.flipped]
 
     @cached_property
     def worst_flips_first(self) -> list[RunResult]:

@@ -164,7 +164,8 @@ class BrowseApp(App[None]):
         was_loading = self._is_loading
         self._needs_load = True
         if not was_loading:
-            self.run_worker(self._load_until_current(), name=_LOADING_WORKER)
+            # A coroutine that was made here would never be awaited if the app ended first.
+            self.run_worker(self._load_until_current, name=_LOADING_WORKER)  # type: ignore[arg-type]
 
     async def _load_until_current(self) -> None:
         while self._needs_load:
