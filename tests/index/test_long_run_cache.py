@@ -1,12 +1,18 @@
 """What is cached of a long run is in proportion to it, and the judge's answers about it are filed as ever."""
 
+import pickle
+import tracemalloc
+from random import Random
+
 import msgspec
 import pytest
 
 from tests.support.long_runs import Said, long_run
 from tests.support.traffic import store_traffic
 from tracekit.checks.answers import Answer, AnswerFile
+from tracekit.core import prompts
 from tracekit.core.keys import digest
+from tracekit.core.transcript import Detail
 from tracekit.index import decoding
 from tracekit.upkeep.scrubbing import scrub
 
@@ -20,6 +26,43 @@ def test_a_cached_transcript_grows_with_its_rounds(shape):
         return len(packed)
 
     assert size(200) < 5.5 * size(40)
+
+
+def test_an_open_transcript_with_sub_agents_grows_with_its_rounds():
+    def unpacked_bytes(rounds):
+        [transcript] = long_run(rounds, shape="sub-agents").transcripts()
+        detail = msgspec.msgpack.decode(msgspec.msgpack.encode(transcript.detail.packed()), type=Detail)
+        tracemalloc.start()
+        try:
+            detail.unpack()
+            return tracemalloc.get_traced_memory()[0]
+        finally:
+            tracemalloc.stop()
+
+    assert unpacked_bytes(600) < 5 * unpacked_bytes(150)
+
+
+def test_shared_ranges_act_as_tuples_do(monkeypatch):
+    monkeypatch.setattr(prompts, "_MIN_SHARED_RANGES", 3)
+    random = Random(1)
+    plain = [()]
+    for number in range(300):
+        earlier = random.choice(plain[-3:])
+        kept = earlier[random.choice([0, 0, 0, 1, 2]) : len(earlier) - random.choice([0, 0, 1, 3])]
+        added = [(number, number + 1), (number, number + random.randint(2, 3))]
+        plain.append((*added[: random.choice([0, 0, 0, 1])], *kept, *added))
+    repeats = list(prompts.find_repeats(plain))
+    shared = []
+    for ranges, repeat in zip(plain, repeats, strict=True):
+        shared.append(repeat.put_back(repeat.left_out_of(ranges), shared[repeat.earlier]) if repeat else ranges)
+    assert sum(isinstance(ranges, prompts.SharedRanges) for ranges in shared) > 250
+    assert shared == plain == pickle.loads(pickle.dumps(shared))
+    assert [tuple(reversed(ranges)) for ranges in shared] == [ranges[::-1] for ranges in plain]
+    assert [(ranges[-2:], ranges[1:]) for ranges in shared] == [(ranges[-2:], ranges[1:]) for ranges in plain]
+    assert list(prompts.find_repeats(shared)) == repeats
+    assert list(map(prompts.added_positions, shared, shared[1:])) == list(
+        map(prompts.added_positions, plain, plain[1:])
+    )
 
 
 def test_requests_come_back_whole_from_the_cache(tk):

@@ -193,7 +193,7 @@ class Step(Struct, array_like=True, gc=False, omit_defaults=True):
 
     seq: int = 0
     conversation: int | None = None  # None unless it is a model call
-    prompt: tuple[tuple[int, int], ...] = ()  # the request, as ranges of `Transcript.messages`
+    prompt: Ranges = ()  # the request, as ranges of `Transcript.messages`
     response: int | None = None  # None unless it became a message
     opening: tuple[int, ...] = ()  # the new user messages that it answers
     toolset: int | None = None  # in `Detail.toolsets`; None where the tools weren't kept
@@ -300,8 +300,9 @@ class Detail(Struct, array_like=True, gc=False):
         steps = []
         for step, repeat in zip(self.steps, find_repeats(step.prompt for step in self.steps), strict=True):
             if repeat:
-                own_ranges = step.prompt[: repeat.start] + step.prompt[repeat.start + repeat.length :]
-                step = replace(step, prompt=own_ranges, repeat=repeat)
+                step = replace(step, prompt=repeat.left_out_of(step.prompt), repeat=repeat)
+            elif not isinstance(step.prompt, tuple):
+                step = replace(step, prompt=tuple(step.prompt))
             steps.append(step)
         return replace(self, steps=steps)
 
@@ -309,9 +310,7 @@ class Detail(Struct, array_like=True, gc=False):
         """Put back what `packed` left out, in place."""
         for step in self.steps:
             if step.repeat:
-                start, length, earlier, earlier_start = step.repeat
-                repeated = self.steps[earlier].prompt[earlier_start : earlier_start + length]
-                step.prompt = step.prompt[:start] + repeated + step.prompt[start:]
+                step.prompt = step.repeat.put_back(step.prompt, self.steps[step.repeat.earlier].prompt)
                 step.repeat = None
         return self
 

@@ -227,7 +227,7 @@ def _add_model_call(entry: Entry, step: Step, transcript: Transcript, history: l
     if step.model != transcript.run.model:
         entry.model = step.model
     if not _is_whole_history(step.prompt, history):
-        entry.prompt = step.prompt
+        entry.prompt = tuple(step.prompt)
     if step.opening != _unanswered_user_messages(transcript, history):
         entry.opening = step.opening
 

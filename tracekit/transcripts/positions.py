@@ -1,9 +1,8 @@
 """This module has the bookkeeping that lets a request's messages be placed without going through its whole history."""
 
 from collections import Counter
-from itertools import islice
 
-from tracekit.core.prompts import Range, Ranges
+from tracekit.core.prompts import Range, Ranges, joined_ranges
 from tracekit.core.shared_list import EMPTY, SharedList
 
 # Counts that would have to move further than this are left to the branch that they belong to.
@@ -45,8 +44,8 @@ def as_ranges(system: list[int], history: SharedList[int]) -> Ranges:
     first = tuple(_add_positions(EMPTY, tuple(system))) if system else ()
     second = history.fold("ranges", _add_positions, EMPTY)
     if first and second and first[-1][1] == second[0][0]:
-        return (*first[:-1], (first[-1][0], second[0][1]), *islice(second, 1, None))
-    return (*first, *second)
+        return joined_ranges((*first[:-1], (first[-1][0], second[0][1])), second, skipped=1)
+    return joined_ranges(first, second)
 
 
 def _add_positions(ranges: SharedList[Range], positions: tuple[int, ...]) -> SharedList[Range]:

@@ -89,7 +89,7 @@ class RunEditor:
         if alone:
             steps = [replace(step, prompt=added, toolset=None) for step in detail.steps]
         else:
-            steps = [replace(step, prompt=step.prompt + added) for step in detail.steps]
+            steps = [replace(step, prompt=(*step.prompt, *added)) for step in detail.steps]
         return self._with_detail(replace(detail, messages=[*detail.messages, Message("system", text)], steps=steps))
 
     def with_user_saying(self, text: str) -> Transcript:

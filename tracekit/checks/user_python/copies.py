@@ -85,7 +85,7 @@ class _LateCopy(Transcript):
 
 
 def _detail_copier(whole: Transcript) -> Callable[[], Detail]:
-    return lambda: _decode_detail(_encode(whole.detail))
+    return lambda: _decode_detail(_encode(whole.detail.packed())).unpack()
 
 
 def _copy_facts(whole: Transcript) -> Json | Callable[[], Json]:

@@ -185,9 +185,8 @@ class _Rows:
         tool_names = ", ".join(tool.name for tool in detail.tools(step))
         tools = self.texts.number(tool_names)
         if repeat is None:
-            return step.prompt, tokens, tools
-        own_ranges = step.prompt[: repeat.start] + step.prompt[repeat.start + repeat.length :]
-        return own_ranges, tokens, tools, tuple(repeat)
+            return tuple(step.prompt), tokens, tools
+        return repeat.left_out_of(step.prompt), tokens, tools, tuple(repeat)
 
 
 def _passage_body(passage: Passage) -> Body:
