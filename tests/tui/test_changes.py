@@ -8,6 +8,7 @@ from textual.widget import Widget
 
 from tests.support.chat import run, said, user
 from tests.tui.driver import GRADER, PATIENCE_SECONDS, browsing
+from tracekit.grading import reasons
 from tracekit.grading.pins import Pin, read_pins
 from tracekit.project.project import Project
 from tracekit.project.selection import Selection
@@ -119,6 +120,24 @@ async def test_a_load_that_ends_while_the_app_closes_touches_no_widget(shop):
     async with browsing() as ui:
         await ui.app.screen.mount(SlowToClose())
     assert ui.app.return_code != 1
+
+
+async def test_rows_are_drawn_and_keys_work_while_their_reasons_are_worded(tk, monkeypatch):
+    tk.add(*[run(user("go"), said(f"No {number}."), scenario=f"s{number}") for number in range(4)])
+    tk.grader("{scenario: s*, checks: [reply_matches: Done]}")
+    released = threading.Event()
+    evaluate_again = reasons.evaluate_again
+    async with browsing() as ui:
+        monkeypatch.setattr(
+            reasons, "evaluate_again", lambda *arguments: released.wait(PATIENCE_SECONDS) and evaluate_again(*arguments)
+        )
+        ui.send("b")
+        await ui.wait_for(lambda: ui.app.state.options.grouping == "cause" and "s3" in ui.text)
+        ui.send("down")
+        await ui.wait_for(lambda: "s1" in ui.cursor)
+        assert "No 3." not in ui.text
+        released.set()
+        await ui.sees('/Done/ did not match "No 3."')
 
 
 def test_a_bad_filter_grades_nothing(shop):

@@ -18,6 +18,7 @@ from tracekit.tui.blocks import Block
 from tracekit.tui.groups import NO_MODEL, Trials, model_name
 from tracekit.tui.pages.groups import mean_score
 from tracekit.tui.pages.scenarios import ScenarioList
+from tracekit.tui.row_reasons import RowReasons
 from tracekit.tui.state import ProjectState
 from tracekit.tui.text import COLOURS, Span, fit, line
 
@@ -31,12 +32,12 @@ _SCORE_WIDTH = 6
 class ScenarioGrid(ScenarioList):
     """The blocks of the grid. Each cell has one model's trials, and the cursor keeps its column from row to row."""
 
-    def __init__(self, state: ProjectState, chosen_ids: dict[str, str]) -> None:
+    def __init__(self, state: ProjectState, chosen_ids: dict[str, str], reasons: RowReasons) -> None:
         self._model_totals = state.model_totals
         self._models = sorted(state.model_totals)
         self._chosen_model: str | None = None
         self._shows_scores = uses_scores(state.grading)
-        super().__init__(state, chosen_ids)
+        super().__init__(state, chosen_ids, reasons)
         self.height = len(self.blocks) + _MAX_HEADING_LINES + 1
 
     def choose(self, run: Run) -> None:

@@ -21,6 +21,7 @@ from tracekit.tui.blocks import Block, fold, fold_arrow
 from tracekit.tui.groups import Group, TopCauses, Trials, needs_attention
 from tracekit.tui.pages.groups import cause_row, mean_score, tag_spans
 from tracekit.tui.pages.verdicts import flip_text
+from tracekit.tui.row_reasons import RowReasons
 from tracekit.tui.state import ProjectState, ViewOptions
 from tracekit.tui.text import COLOURS, Span, dotted, fit, line, pass_meter, sign, token_counts
 
@@ -129,16 +130,15 @@ class ScenarioList:
     In each row one run is chosen: by the user, or else the first that didn't pass.
     """
 
-    def __init__(self, state: ProjectState, chosen_ids: dict[str, str]) -> None:
+    def __init__(self, state: ProjectState, chosen_ids: dict[str, str], reasons: RowReasons) -> None:
         """`chosen_ids` has the id of the run that the user chose in each scenario. The screen keeps it up to date."""
         self._state = state
         self._chosen_ids = chosen_ids
+        self._reasons = reasons
         self._is_by_check = state.options.grouping in ("cause", "check")
         # Among the runs that went wrong in one way, the pass rate would always be zero.
         self._shows_rates = not self._is_by_check and state.options.grouping != "failure mode"
         self._gates = grouped(state.grading.gates, lambda gate: gate.scenario)
-        # Each is read once, since every key draws the rows again.
-        self._reason = cache(partial(_reason, state.grading))
         self.current: Trials | None = None  # the row under the cursor
 
         rows = [trials for group in state.groups for trials in group.scenarios]
@@ -270,7 +270,8 @@ class ScenarioList:
         spans += tag_spans(grading.covered, self._state.grading)
         spans += _remarks(grading)
         if trials.group and trials.group.check:
-            spans.append((self._reason(self.chosen(trials), trials.group.check, trials.group.name), "dim"))
+            reason = self._reasons.get(self.chosen(trials).run, trials.group.check)
+            spans.append((_shortened(reason, trials.group.name), "dim"))
         else:
             spans.append((_commonest_failures(grading.covered), "dim"))
         return [line(*spans)]
@@ -314,9 +315,8 @@ def _remarks(grading: Grading) -> Iterator[Span]:
         yield f"{plural(gaps, 'gap')} ", "yellow"
 
 
-def _reason(grading: Grading, result: RunResult, check_name: str, group_name: str) -> str:
-    """Give a check's reason on a run. It may begin with the group's name, which would only be repeated."""
-    reason = grading.result_cache.check(result.run, check_name).outcome.reason
+def _shortened(reason: str, group_name: str) -> str:
+    """Shorten a reason for a row. It may begin with the group's name, which would only be repeated."""
     if reason.startswith(f"{group_name} "):
         reason = "…" + reason.removeprefix(group_name)
     return clip(reason, _MAX_REASON_LENGTH)

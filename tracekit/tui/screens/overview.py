@@ -28,6 +28,7 @@ from tracekit.tui.pages import scenarios, verdicts
 from tracekit.tui.pages.grid import ScenarioGrid
 from tracekit.tui.pages.groups import summary_blocks
 from tracekit.tui.pages.messages import transcript_blocks
+from tracekit.tui.row_reasons import RowReasons
 from tracekit.tui.screens.base import BaseScreen, evidence_test, go_to_search_match
 from tracekit.tui.screens.dialogs import Prompt
 from tracekit.tui.state import ProjectState, ViewOptions, read_run
@@ -72,6 +73,7 @@ class OverviewScreen(BaseScreen):
         super().__init__()
         self._state: ProjectState | None = None
         self._list: scenarios.ScenarioList | None = None
+        self._row_reasons: RowReasons | None = None
         self._chosen_ids: dict[str, str] = {}  # by scenario, the run that is chosen in its row
         self._previewed_id: str | None = None
         self._previewed_group: GroupKey | None = None
@@ -169,7 +171,8 @@ class OverviewScreen(BaseScreen):
     def _show_list(self, state: ProjectState, *, reset_view: bool) -> None:
         is_grid = state.options.grouping == GRID
         self.set_class(len(state.model_totals) > _MODELS_IN_HALF_A_SCREEN, "-grid")
-        self._list = (ScenarioGrid if is_grid else scenarios.ScenarioList)(state, self._chosen_ids)
+        self._row_reasons = RowReasons(state.grading, self._word_row_reasons, earlier=self._row_reasons)
+        self._list = (ScenarioGrid if is_grid else scenarios.ScenarioList)(state, self._chosen_ids, self._row_reasons)
         if self._last_run:
             self._list.choose(self._last_run)
         blocks = self._list.blocks
@@ -177,6 +180,10 @@ class OverviewScreen(BaseScreen):
         # A short list leaves the rest of a narrow screen to the preview.
         self.query_one("#list-pane").styles.max_height = self._list.height + 1 if blocks else None
         self.pager.show(blocks or [note("empty", plain(self._why_empty(state.grading)))], reset_view=reset_view)
+
+    def _word_row_reasons(self) -> None:
+        assert self._row_reasons is not None
+        self.run_in_background("reasons", self._row_reasons.word_waiting, then=lambda _: self.pager.redraw())
 
     def _why_empty(self, grading: Grading) -> str:
         if not grading.catalog.runs:
