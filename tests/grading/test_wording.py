@@ -57,6 +57,23 @@ def test_reading_one_reason_words_no_other(tk, worded):
     assert worded == [result.run.id]
 
 
+def test_reading_a_cause_words_no_reason(tk, worded):
+    tk.grader("{scenario: s, checks: [max_reply_chars: 4]}")
+    causes = [result.checks[0].cause for result in tk.grade().selected]
+    assert causes == [None] * 2 + ["max_reply_chars: the reply is too long"] * 3
+    assert not worded
+
+
+def test_a_scrub_before_wording_changes_no_verdict(tk):
+    tk.add(*[run(user("go"), said(f"{reply} made-up-passphrase")) for reply in REPLIES])
+    tk.grader("{scenario: s, checks: [reply_matches: Done]}")
+    grading = tk.grade()
+    tk("scrub", "--secret", "made-up-passphrase", status=0)
+    [outcome] = outcomes(grading)[1]
+    assert outcome.verdict == "fail"
+    assert outcome.reason.startswith("the reason could not be worded: ") and "removed or replaced" in outcome.reason
+
+
 def test_reasons_that_were_worded_in_bulk_are_kept_for_the_checks_that_stay(tk, worded):
     def count_worded(limit, **options):
         worded.clear()

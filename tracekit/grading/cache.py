@@ -157,6 +157,7 @@ class ResultCache:
             known_gap=check.known_gap,
             contract=check.contract,
             own_score=example.score,
+            cause=cause_of(example, check.name),
             read_outcome=partial(self._reasons.outcome, number, shard, position, key),
         )
 

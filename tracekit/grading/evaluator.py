@@ -14,7 +14,7 @@ from tracekit.checks.kind import MODES
 from tracekit.checks.values import InvalidValue, MissingEvidence, written
 from tracekit.core.patterns import PatternTimeout
 from tracekit.core.transcript import Transcript
-from tracekit.core.verdicts import Outcome, Verdict, worst
+from tracekit.core.verdicts import Outcome, Verdict, cause_of, worst
 from tracekit.grading.flips import CheckComparison, CheckOutline, NamedCheck, Side, name_checks, outline_checks
 from tracekit.grading.graders import Grader, Graders, load_graders
 from tracekit.grading.results import CheckChange, CheckResult, RunResult
@@ -302,6 +302,7 @@ def _check_result(named: NamedCheck, outcome: Outcome) -> CheckResult:
         known_gap=named.grader.known_gap,
         contract=named.check.contract,
         own_score=outcome.score,
+        cause=cause_of(outcome, named.name),
         read_outcome=lambda: outcome,
     )
 

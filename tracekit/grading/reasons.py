@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
+from tracekit.core.errors import TracekitError
 from tracekit.core.patterns import TimedPattern
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome
@@ -65,7 +66,10 @@ class Reasons:
             return _decode_outcome(self._open(compressed)[row])
         if column.is_example(row):
             return replace(column.example(row))  # a copy, since it may be handed to the user's program
-        transcript = self._transcript(self._catalog.listings[number].runs[position].id)
+        try:
+            transcript = self._transcript(self._catalog.listings[number].runs[position].id)
+        except (TracekitError, OSError) as error:  # a scrub, say, has changed the store since it was graded
+            return _unworded(column.example(row), str(error))
         return _word(self._evaluator, key, column.example(row), transcript, {})
 
     def word_shards(self, shards: dict[int, PackedShard]) -> None:
@@ -93,8 +97,13 @@ def _word(evaluator: Evaluator, key: str, example: Outcome, transcript: Transcri
     outcome = evaluate_again(evaluator.plan(transcript.run.scenario), key, transcript, memo)
     if outcome.verdict == example.verdict:
         return outcome
-    # A pattern that was in time before may run out of time now. The verdict stands.
-    return replace(example, reason=f"the reason could not be worded: {outcome.reason}", evidence=())
+    # A pattern that was in time before may run out of time now.
+    return _unworded(example, outcome.reason)
+
+
+def _unworded(example: Outcome, obstacle: str) -> Outcome:
+    """Return the outcome of a run whose reason can't be had. Its verdict stands."""
+    return replace(example, reason=f"the reason could not be worded: {obstacle}", evidence=())
 
 
 def _word_shard(job: _Job) -> _Worded:

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from tracekit.core.run import Run
 from tracekit.core.scores import check_score, is_same_score
-from tracekit.core.verdicts import WORST_FIRST, Outcome, Verdict, cause_of
+from tracekit.core.verdicts import WORST_FIRST, Outcome, Verdict
 
 
 class CheckResult(Struct, frozen=True, eq=False, gc=False):
@@ -26,6 +26,7 @@ class CheckResult(Struct, frozen=True, eq=False, gc=False):
     known_gap: str | None
     contract: bool
     own_score: float | None  # the number that a user's function gave
+    cause: str | None  # a label that is the same for runs that failed in the same way; None unless it failed
     # The reasons of a large store don't fit in memory, so each is read when it is wanted.
     read_outcome: Callable[[], Outcome]
 
@@ -37,11 +38,6 @@ class CheckResult(Struct, frozen=True, eq=False, gc=False):
     def score(self) -> float | None:
         """Its own score, or else 1 for a pass and 0 for a failure. None if it is `unknown` or in error."""
         return check_score(self.verdict, self.own_score)
-
-    @property
-    def cause(self) -> str | None:
-        """A label that is the same for runs that failed in the same way. None unless it failed."""
-        return cause_of(self.outcome, self.name) if self.verdict == "fail" else None
 
     @property
     def place(self) -> str:
