@@ -327,3 +327,14 @@ def test_a_real_benchmarks_graders_have_no_slips(tk):
     tk.grader((folder / "after.yaml").read_bytes())
     grading = tk.grade()
     assert (grading.passed, grading.failed, slip_warnings(grading)) == (200, 93, [])
+
+
+@pytest.mark.parametrize(("item", "verdict"), [("{$fact: id}", "pass"), ("{$case: order}", "unknown")])
+def test_a_reference_may_be_the_only_item_of_a_list(tk, item, verdict):
+    tk.add(run(user("q"), used("get_orders", {"ids": ["A1", "B2"]}), said("Done."), facts={"id": "A1"}, scenario="s1"))
+    tk.grader("id,order\n1,A1\n", "cases.csv")
+    check = f"does_not_call: {{tool: get_orders, args: {{ids: [{item}]}}}}"
+    tk.grader("cases: cases.csv\nscenario: s{{id}}\nchecks:\n  - " + check)
+    grading = tk.grade()
+    assert [result.verdict for result in grading.covered] == [verdict]
+    assert slip_warnings(grading) == []

@@ -467,7 +467,9 @@ def _matcher_of_guess(guess: Guess) -> Matcher:
 
 
 def _matcher(expected: Any) -> Matcher:
-    """Read an expected value. One that isn't valid matches nothing."""
+    """Read an expected value. One that isn't valid, or that has a reference, matches nothing."""
+    if is_reference(expected):
+        return lambda _: False
     try:
         matcher: Matcher = MATCHER.read(expected)
     except (InvalidValue, Deferred):
