@@ -6,6 +6,7 @@ from typing import Any
 
 from tracekit.checks.references import CASE, is_reference
 from tracekit.checks.slips.corrections import Correction, Spot, Suspect, Texts, shown
+from tracekit.checks.text.characters import in_normal_form
 from tracekit.checks.text.escapes import unescaped
 from tracekit.checks.values import InvalidValue, MissingEvidence
 from tracekit.core.jsonish import one_or_many
@@ -89,14 +90,17 @@ class _CellInsideAWord(Suspect):
                 is_a_number = term[-1].isdigit()
                 remedy = "look for numbers with `reply_mentions_all`" if is_a_number else r"put `\b` around the cell"
             return f"inside a longer word or number; {remedy}"
-        if _may_mark_an_item(term) and len(_LIST_ITEM.findall(text)) > 1 and self._is_never_an_answer(term, text):
+        if _may_mark_an_item(term) and _has_a_list_marked_like(term, text) and self._is_never_an_answer(term, text):
             return "as the marker of an item in a list; compare the whole reply with `reply_equals`"
         if _is_small_word_with_capitals(term) and len(text.split()) > 1 and self._is_never_an_answer(term, text):
             return "in another case, as a common word; match its case with `(?-i:…)` in `reply_matches`"
         return None
 
     def _is_never_an_answer(self, term: str, text: str) -> bool:
-        return term.lower() in text.lower() and not re.search(self._as_answer(term), text, re.IGNORECASE)
+        if term.lower() not in text.lower():
+            return False
+        # A mention is found across JSON's escapes, and in any of Unicode's forms.
+        return not re.search(self._as_answer(term), in_normal_form(unescaped(text)), re.IGNORECASE)
 
     def _as_answer(self, term: str) -> str:
         """Write the pattern that finds a term as a word, but not as a list's marker or as a common word."""
@@ -143,6 +147,12 @@ class _CellInsideAWord(Suspect):
 
 def _may_mark_an_item(term: str) -> bool:
     return len(term) <= _MAX_MARKER_LENGTH and term.isascii() and (term.isdigit() or bool(_LETTER.fullmatch(term)))
+
+
+def _has_a_list_marked_like(term: str, text: str) -> bool:
+    """Say whether several lines begin with a number, or a letter, as the term is. `B) Lima` above `1.` is no list."""
+    is_numbered = [any(map(str.isdigit, marker)) for marker in _LIST_ITEM.findall(text)]
+    return is_numbered.count(term.isdigit()) > 1
 
 
 def _is_small_word_with_capitals(term: str) -> bool:
