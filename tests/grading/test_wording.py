@@ -25,6 +25,11 @@ def worded(tk, monkeypatch):
     return run_ids
 
 
+def forget_reasons(tk):
+    for path in tk.path.glob("traces/.cache/*.reasons"):
+        path.unlink()
+
+
 def outcomes(grading):
     return [[check.outcome for check in result.checks] for result in grading.selected]
 
@@ -41,8 +46,10 @@ def evaluated_directly(grading):
 def test_every_outcome_is_the_one_that_its_check_gives(tk, worded, conditions, in_bulk):
     tk.grader(f"{{scenario: s, {conditions} checks: [reply_matches: Done, max_reply_chars: 4]}}")
     tk.grader("{scenario: s, checks: [reply_matches: Done]}", "other.yaml")
-    for _ in ("evaluated", "kept"):
+    for is_first in (True, False):
         grading = tk.grade()
+        if not is_first:
+            forget_reasons(tk)
         if in_bulk:
             grading.word_reasons(grading.selected)
         assert outcomes(grading) == evaluated_directly(grading)
@@ -83,9 +90,9 @@ def test_reasons_that_were_worded_in_bulk_are_kept_for_the_checks_that_stay(tk, 
         assert outcomes(grading) == evaluated_directly(grading)
         return len(worded)
 
-    assert count_worded(4) == 2 * len(REPLIES)
-    assert count_worded(4) == 0
+    assert count_worded(4) == 0  # a first grading keeps them all
     assert count_worded(5) == len(REPLIES)
+    assert count_worded(5) == 0
     assert count_worded(5, no_cache=True) == 2 * len(REPLIES)
 
 
@@ -107,6 +114,7 @@ def test_a_timeout_in_wording_changes_no_verdict_and_is_not_kept(tk, worded, mon
     with monkeypatch.context() as patch:
         patch.setattr(reasons, "evaluate_again", time_out)
         grading = tk.grade()
+        forget_reasons(tk)
         grading.word_reasons(grading.selected)
         [outcome] = outcomes(grading)[1]
     assert (outcome.verdict, outcome.reason) == ("fail", "the reason could not be worded: the pattern ran for over 1 s")

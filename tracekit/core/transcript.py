@@ -325,11 +325,15 @@ def fully_read(transcript: "Transcript") -> "Transcript":
     return transcript
 
 
-class StoredRounds(Struct, gc=False):
+class StoredRounds:
     """A run's rounds before they are decoded. A check on the reply needs only one of them."""
 
+    __slots__ = ()
+
     reply_round: Round | None
-    decode: Callable[[], list[Round]]
+
+    def decode(self) -> list[Round]:
+        raise NotImplementedError
 
 
 class Transcript:

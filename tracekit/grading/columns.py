@@ -35,6 +35,9 @@ from tracekit.index.shards import ShardReader
 if TYPE_CHECKING:
     from tracekit.grading.cases.cases import Cases
 
+# The compressed outcomes of some columns of a shard, with their reasons, by the columns' keys.
+Worded = dict[str, bytes]
+
 
 class Column(Struct, array_like=True, eq=False):
     """One check's outcomes, with a row for each run. The outcome is None where the grader's `when` fails."""
@@ -111,11 +114,13 @@ def _signature(outcome: Outcome | None) -> Hashable:
 class ShardColumns:
     """The columns of one shard. Its key covers its runs, their labels, and the settings by which they are read."""
 
-    def __init__(self, reader: ShardReader, kept: dict[str, Column]) -> None:
+    def __init__(self, reader: ShardReader, kept: dict[str, Column], *, keeps_reasons: bool) -> None:
         """`kept` is what the shard's last grading had `to_keep`."""
         self._reader = reader
         self._kept = kept
+        self._keeps_reasons = keeps_reasons
         self.to_keep: dict[str, Column] = {}
+        self.reasons: Worded = {}  # with `keeps_reasons`, those of the columns that were evaluated and can be kept
 
     def sheet(self, plan: ScenarioPlan, positions: list[int]) -> Sheet:
         """Find the outcomes of the runs at these positions, and evaluate the checks for which none are kept."""
@@ -152,6 +157,8 @@ class ShardColumns:
                 continue
             if slot.can_be_kept and not has_timed_out and not columns[key].has_error:
                 self.to_keep[key] = columns[key]
+                if self._keeps_reasons:
+                    self.reasons[key] = compress_outcomes(of_rows)
             else:
                 columns[key].compressed_outcomes = compress_outcomes(of_rows)
         return Sheet(conditions, {key: columns[key] for key in slots}, keys)

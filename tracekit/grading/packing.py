@@ -18,6 +18,7 @@ from tracekit.checks.user_python.input_files import INPUT_FILES
 from tracekit.core.grouping import grouped
 from tracekit.core.keys import cache_key
 from tracekit.core.packages import package_versions
+from tracekit.core.run import Run
 from tracekit.core.workers import collector_paused
 from tracekit.grading.columns import Column, ShardColumns, Sheet
 from tracekit.grading.evaluator import Conclusion, Evaluator, ScenarioPlan
@@ -141,6 +142,11 @@ def results_entry(shard: Shard) -> str:
     return entry_name(shard.key, "verdicts", graded_by=code_key())
 
 
+def reasons_entry(shard: Shard) -> str:
+    """Name the cache's entry for the reasons of a shard's kept columns."""
+    return entry_name(shard.key, "reasons", graded_by=code_key())
+
+
 @cache
 def code_key() -> str:
     """Make the key of all the code that an outcome depends on. The shard's own key covers the decoders."""
@@ -164,7 +170,14 @@ def grade_shard(job: Job) -> tuple[bytes, set[str]]:
     is_whole = job.wanted is None
     with collector_paused():
         stored = job.shard.cache.get(results_entry(job.shard)) if is_whole and job.reuses_columns else None
-        shard = _grade(job, _kept_columns(decode_shard(stored)) if stored else {})
+        kept = _kept_columns(decode_shard(stored)) if stored else {}
+        # A first grading is often in CI, for a report with every reason, which would cost a second evaluation.
+        is_first = is_whole and job.reuses_columns and stored is None
+        reader = ShardReader(job.shard)
+        columns = ShardColumns(reader, kept, keeps_reasons=is_first)
+        shard = _grade(job, reader.runs, columns)
+        if columns.reasons:
+            job.shard.cache.replace(reasons_entry(job.shard), _encode(columns.reasons))
         encoded = _encode(shard)
         if is_whole:
             to_store = encoded if shard.graded_by else _encode(_only_kept_columns(shard))
@@ -181,14 +194,11 @@ def _only_kept_columns(shard: PackedShard) -> PackedShard:
     return replace(PackedShard.empty(None, run_count=0), columns=_kept_columns(shard), kept_columns=shard.kept_columns)
 
 
-def _grade(job: Job, kept: dict[str, Column]) -> PackedShard:
+def _grade(job: Job, runs: list[Run], columns: ShardColumns) -> PackedShard:
     evaluator = job.evaluator
-    reader = ShardReader(job.shard)
-    runs = reader.runs
     wanted = range(len(runs)) if job.wanted is None else sorted(job.wanted)
     sheets = grouped(wanted, lambda position: (evaluator.plan(runs[position].scenario), position // _MAX_SHEET_ROWS))
 
-    columns = ShardColumns(reader, kept)
     shard = PackedShard.empty(job.graded_by, len(runs))
     for (plan, _), positions in sheets.items():
         sheet = columns.sheet(plan, positions)

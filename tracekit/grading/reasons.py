@@ -16,21 +16,18 @@ from tracekit.core.patterns import TimedPattern
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome
 from tracekit.core.workers import Pool, collector_paused
-from tracekit.grading.columns import compress_outcomes, evaluate_again
+from tracekit.grading.columns import Worded, compress_outcomes, evaluate_again
 from tracekit.grading.evaluator import Evaluator, Memo
-from tracekit.grading.packing import PackedShard, code_key, seconds_to_evaluate
-from tracekit.index.cache import decompress, entry_name
+from tracekit.grading.packing import PackedShard, reasons_entry, seconds_to_evaluate
+from tracekit.index.cache import decompress
 from tracekit.index.catalog import Catalog
 from tracekit.index.shards import Shard, ShardReader
 
 # The columns whose reasons stay decompressed.
 _MAX_OPEN_COLUMNS = 256
 
-# The compressed outcomes of some columns of a shard, by their keys.
-_Worded = dict[str, bytes]
-
 _encode = msgspec.msgpack.Encoder().encode
-_decode_worded = msgspec.msgpack.Decoder(_Worded).decode
+_decode_worded = msgspec.msgpack.Decoder(Worded).decode
 _split_by_row = msgspec.msgpack.Decoder(list[Raw]).decode
 _decode_outcome = msgspec.msgpack.Decoder(Outcome).decode
 
@@ -42,7 +39,7 @@ class _Job(NamedTuple):
     evaluator: Evaluator
     packed: PackedShard
     keys: set[str]  # of the columns to word
-    worded: _Worded  # the shard's other columns, which are cached along with those
+    worded: Worded  # the shard's other columns, which are cached along with those
 
 
 class Reasons:
@@ -53,7 +50,7 @@ class Reasons:
         self._evaluator = evaluator
         self._pool = pool
         self._reuses_cache = reuses_cache
-        self._worded: dict[int, _Worded] = {}  # by the shard's number
+        self._worded: dict[int, Worded] = {}  # by the shard's number
         self._open = lru_cache(maxsize=_MAX_OPEN_COLUMNS)(lambda compressed: _split_by_row(decompress(compressed)))
         self._transcript = lru_cache(maxsize=1)(lambda run_id: catalog.transcript(catalog.run(run_id)))
 
@@ -106,7 +103,7 @@ def _unworded(example: Outcome, obstacle: str) -> Outcome:
     return replace(example, reason=f"the reason could not be worded: {obstacle}", evidence=())
 
 
-def _word_shard(job: _Job) -> _Worded:
+def _word_shard(job: _Job) -> Worded:
     packed = job.packed
     positions = packed.graded_positions
     outcomes: dict[str, list[Outcome | None]] = {}
@@ -127,15 +124,11 @@ def _word_shard(job: _Job) -> _Worded:
     worded = {key: compress_outcomes(of_rows) for key, of_rows in outcomes.items()}
     is_whole = len(positions) == len(reader.runs)
     if is_whole and TimedPattern.timeout_count == earlier_timeouts:
-        job.shard.cache.replace(_entry(job.shard), _encode(job.worded | worded))
+        job.shard.cache.replace(reasons_entry(job.shard), _encode(job.worded | worded))
     return worded
 
 
-def _cached(shard: Shard, keys: set[str]) -> _Worded:
-    encoded = shard.cache.get(_entry(shard))
+def _cached(shard: Shard, keys: set[str]) -> Worded:
+    encoded = shard.cache.get(reasons_entry(shard))
     cached = _decode_worded(encoded) if encoded else {}
     return {key: outcomes for key, outcomes in cached.items() if key in keys}
-
-
-def _entry(shard: Shard) -> str:
-    return entry_name(shard.key, "reasons", graded_by=code_key())

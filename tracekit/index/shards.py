@@ -45,7 +45,7 @@ class _Brief(Struct, array_like=True, gc=False):
 
 _encode = msgspec.msgpack.Encoder().encode
 _split_by_run = msgspec.msgpack.Decoder(list[Raw]).decode
-_decode_brief = msgspec.msgpack.Decoder(_Brief).decode
+_decode_briefs = msgspec.msgpack.Decoder(list[_Brief]).decode
 _decode_facts = msgspec.msgpack.Decoder(list[bytes]).decode
 _decode_rounds = msgspec.msgpack.Decoder(list[Round]).decode
 _decode_detail = msgspec.msgpack.Decoder(Detail).decode
@@ -115,7 +115,7 @@ class Shard(NamedTuple):
                 listing.runs.append(transcript.run)
                 facts.append(jsonish.dumps(transcript.facts).encode())
                 caveats = None if transcript.caveats == NO_CAVEATS else transcript.caveats
-                briefs.append(Raw(_encode(_Brief(transcript.reply_round, caveats))))
+                briefs.append(_Brief(transcript.reply_round, caveats))
                 rounds.append(Raw(_encode(transcript.rounds)))
                 details.append(Raw(_encode(transcript.detail.packed())))
 
@@ -143,28 +143,17 @@ class ShardReader:
         return map(self.transcript, range(len(self.runs)))
 
     def transcript(self, position: int) -> Transcript:
-        brief = _decode_brief(self._briefs[position])
-
-        def rounds() -> list[Round]:
-            return _decode_rounds(self._rounds[position])
-
-        def facts() -> Json:
-            loaded: Json = jsonish.loads(self._facts[position])
-            return loaded
-
-        def detail() -> Detail:
-            return _decode_detail(self._details[position]).unpack()
-
-        stored_rounds = StoredRounds(brief.reply_round, rounds)
-        return Transcript(self.runs[position], stored_rounds, facts, detail, brief.caveats or NO_CAVEATS)
+        brief = self._briefs[position]
+        stored = _StoredRun(brief.reply_round, self, position)
+        return Transcript(self.runs[position], stored, stored.facts, stored.detail, brief.caveats or NO_CAVEATS)
 
     @cached_property
     def runs(self) -> list[Run]:
         return self._shard.listing().runs
 
     @cached_property
-    def _briefs(self) -> list[Raw]:
-        return _split_by_run(self._shard.section("briefs"))
+    def _briefs(self) -> list[_Brief]:
+        return _decode_briefs(self._shard.section("briefs"))
 
     @cached_property
     def _facts(self) -> list[bytes]:
@@ -177,6 +166,24 @@ class ShardReader:
     @cached_property
     def _details(self) -> list[Raw]:
         return _split_by_run(self._shard.section("details"))
+
+
+class _StoredRun(Struct, StoredRounds, gc=False):
+    """The parts of a transcript that are decoded only if they are read."""
+
+    reply_round: Round | None
+    reader: ShardReader
+    position: int
+
+    def decode(self) -> list[Round]:
+        return _decode_rounds(self.reader._rounds[self.position])
+
+    def facts(self) -> Json:
+        facts: Json = jsonish.loads(self.reader._facts[self.position])
+        return facts
+
+    def detail(self) -> Detail:
+        return _decode_detail(self.reader._details[self.position]).unpack()
 
 
 @listing_again
