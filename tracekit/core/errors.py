@@ -21,3 +21,7 @@ class FileError(TracekitError):
     def __str__(self) -> str:
         place = self.path if self.line is None else f"{self.path}:{self.line}"
         return f"{place}: {self.problem}"
+
+
+class WorkerDied(TracekitError):
+    """A worker process ended before it had finished its job."""

@@ -2,18 +2,10 @@
 
 import gc
 import os
-import signal
-import sys
 import threading
-import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr
-from typing import TYPE_CHECKING, Protocol, TypeVar
-
-from tracekit.core.errors import TracekitError
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
+from contextlib import contextmanager
+from typing import Protocol, TypeVar
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -22,15 +14,9 @@ Result = TypeVar("Result")
 _WORTH_WORKERS_SECONDS = 0.15
 # A worker that isn't forked has to start Python and import tracekit.
 _WORTH_SPAWNING_SECONDS = 1.0
-_SPAWNED_NICENESS = 10
-_SECONDS_PER_BATCH = 0.05
 
-# A pool that fails stops every worker that was started after it, so there must not be two.
+# One such pool takes every core, and a second would only take memory.
 _spawned_pool_in_use = threading.Lock()
-
-
-class WorkerDied(TracekitError):
-    """A worker process ended before it had finished its job."""
 
 
 class Pool(Protocol):
@@ -57,10 +43,10 @@ def local_pool(work: Callable[[Job], Result], jobs: Sequence[Job], seconds: floa
     if workers < 2 or seconds < _WORTH_WORKERS_SECONDS:
         yield from map(work, jobs)
         return
-    # Sending a job costs a good part of what a short one takes, so those go in batches.
-    batch_size = max(int(_SECONDS_PER_BATCH * len(jobs) / seconds), 1)
+    from tracekit.core.processes import process_pool  # `multiprocessing` is slow to load
+
     with process_pool(workers) as pool:
-        yield from pool.map(work, jobs, chunksize=batch_size)
+        yield from pool.map(work, jobs)
 
 
 def background_pool(work: Callable[[Job], Result], jobs: Sequence[Job], seconds: float) -> Iterator[Result]:
@@ -70,67 +56,12 @@ def background_pool(work: Callable[[Job], Result], jobs: Sequence[Job], seconds:
         yield from map(work, jobs)
         return
     try:
-        with process_pool(workers, spawn=True) as pool:
+        from tracekit.core.processes import process_pool
+
+        with process_pool(workers, in_background=True) as pool:
             yield from pool.map(work, jobs)
     finally:
         _spawned_pool_in_use.release()
-
-
-@contextmanager
-def process_pool(workers: int, *, spawn: bool = False) -> "Iterator[Executor]":
-    """Start the standard library's pool. If the block fails or is interrupted, the workers are stopped at once."""
-    import multiprocessing
-    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-
-    earlier_children = set(multiprocessing.active_children())
-    if spawn:
-        # This starts a helper process with the descriptor of `sys.stderr`, and Textual's stand-in has none.
-        with redirect_stderr(sys.__stderr__):
-            pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _prepare_background_worker)
-    else:
-        # Spawning runs the caller's script again, which would break one that has no `__main__` guard.
-        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _prepare_worker)
-    try:
-        # The first job forks the workers. Python then warns of any other thread, even DuckDB's idle ones.
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            pool.submit(os.getpid)
-        yield pool
-    except BaseException as error:
-        if sys.version_info < (3, 11, 5):
-            # With its workers gone, the pool would wait for ever to finish sending a large job (CPython gh-94777).
-            pool._call_queue._reader.close()  # type: ignore[attr-defined]
-        for worker in set(multiprocessing.active_children()) - earlier_children:
-            worker.kill()
-        if isinstance(error, BrokenProcessPool):
-            raise WorkerDied("a worker process died: memory ran out, or something ended it") from None
-        raise
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _prepare_worker() -> None:
-    # Ctrl-C reaches the whole process group, and it is for the parent to act on.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-
-
-def _prepare_background_worker() -> None:
-    _prepare_worker()
-    os.nice(_SPAWNED_NICENESS)
-    # Whatever a check prints would be drawn over the parent's screen.
-    with open(os.devnull, "w") as nowhere:
-        os.dup2(nowhere.fileno(), sys.stdout.fileno())
-        os.dup2(nowhere.fileno(), sys.stderr.fileno())
-
-
-def _exit_with_parent() -> None:
-    """End this worker if its parent is killed. It would otherwise wait for jobs, and hold the parent's locks."""
-    import multiprocessing
-
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    os._exit(1)
 
 
 @contextmanager

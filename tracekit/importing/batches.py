@@ -3,15 +3,13 @@
 from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
-from tracekit.core.workers import process_pool, usable_cores
+from tracekit.core.processes import ProcessPool, process_pool
+from tracekit.core.workers import usable_cores
 from tracekit.store import writer as writer_module
 from tracekit.store.redaction.secrets import Secrets
 from tracekit.store.writer import ReservedSegment, Writer
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor, Future
 
 PendingLane = TypeVar("PendingLane")
 
@@ -47,9 +45,9 @@ class BatchWriter(Generic[PendingLane]):
         self._write_lane = write_lane
         self._batch: _Batch[PendingLane] | None = None
         self._workers = min(usable_cores(), _MAX_WORKERS)
-        self._pool: Executor | None = None
+        self._pool: ProcessPool | None = None
         self._pool_stack = ExitStack()
-        self._jobs: deque[Future[None]] = deque()
+        self._tickets: deque[int] = deque()
 
     def __enter__(self) -> "BatchWriter[PendingLane]":
         return self
@@ -62,8 +60,8 @@ class BatchWriter(Generic[PendingLane]):
         with self._pool_stack:
             if self._batch:
                 self._batch.write(self._writer.secrets)
-            while self._jobs:
-                self._jobs.popleft().result()
+            while self._pool and self._tickets:
+                self._pool.result(self._tickets.popleft())
 
     def add(self, lane: PendingLane, size: int) -> str:
         """Add a lane that takes about `size` bytes. Returns the name of the home that it will have."""
@@ -82,9 +80,8 @@ class BatchWriter(Generic[PendingLane]):
             return
         if self._pool is None:
             self._pool = self._pool_stack.enter_context(process_pool(self._workers))
-        # A job's lanes stay in memory until it is done, so there is at most one job for each worker.
-        if len(self._jobs) == self._workers:
-            self._jobs.popleft().result()
+        # So that a failure stops the import soon.
+        if len(self._tickets) == self._workers:
+            self._pool.result(self._tickets.popleft())
         # Each job carries the secrets, since more may have been learned after the workers started.
-        # It needs a snapshot, because another thread pickles it while this one goes on learning.
-        self._jobs.append(self._pool.submit(batch.write, self._writer.secrets.snapshot()))
+        self._tickets.append(self._pool.submit(batch.write, self._writer.secrets))

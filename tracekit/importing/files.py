@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from tracekit.core.errors import FileError, TracekitError
+from tracekit.core.errors import FileError, TracekitError, WorkerDied
 from tracekit.core.text import plural, some_of
-from tracekit.core.workers import WorkerDied
 from tracekit.importers.files.inputs import InputFile
 from tracekit.importers.files.limits import BadRecord
 from tracekit.importers.files.surroundings import Place, Surroundings

@@ -97,11 +97,6 @@ class Secrets:
         vars(self).update(state)
         self._lock = threading.Lock()
 
-    def snapshot(self) -> "Secrets":
-        """Return a copy that knows the secrets known now, and doesn't change when this one learns more."""
-        with self._lock:
-            return copy.deepcopy(self)
-
     def refusing_timeouts(self) -> "Secrets":
         """Return a copy that raises PatternTimeout, where this one would hide the text that it couldn't search."""
         secrets = copy.copy(self)
