@@ -120,7 +120,15 @@ def _start_worker(in_background: bool) -> tuple[BaseProcess, Connection]:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             process.start()
     theirs.close()
+    _mark_as_batch(process)
     return process, ours
+
+
+def _mark_as_batch(process: BaseProcess) -> None:
+    """Keep a worker that gets a job from taking the core of its parent, for which the other workers may be waiting."""
+    if sys.platform == "linux" and process.pid:
+        with suppress(OSError):
+            os.sched_setscheduler(process.pid, os.SCHED_BATCH, os.sched_param(0))
 
 
 def _serve(connection: Connection) -> None:
