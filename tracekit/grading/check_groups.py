@@ -1,8 +1,9 @@
 """Grouping runs by how they fared on each check, from the columns alone, without wording any reason."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property
 from itertools import compress, groupby
+from operator import indexOf
 from typing import NamedTuple
 
 from tracekit.core.run import Run
@@ -20,7 +21,7 @@ class CheckGroup:
         self.cause = cause
         self.size = 0
         # Some runs, with the example in the check's column that each has, and the examples that are of this group.
-        self._parts: list[tuple[list[Run], list[int], set[int]]] = []
+        self._parts: list[tuple[list[Run], Sequence[int], set[int]]] = []
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -30,7 +31,7 @@ class CheckGroup:
             found += compress(runs, [example in own_examples for example in examples])
         return found
 
-    def add(self, runs: list[Run], examples: list[int], example: int, count: int) -> None:
+    def add(self, runs: list[Run], examples: Sequence[int], example: int, count: int) -> None:
         """Take in the `count` of these runs that have this example."""
         self.size += count
         if not self._parts or self._parts[-1][1] is not examples:
@@ -67,7 +68,7 @@ def group_checks(
                 key = (check, outcome.verdict, outcome.mode or check.mode, cause)
                 group = groups.get(key)
                 if group is None:
-                    first = examples.index(example)
+                    first = indexOf(examples, example)
                     group = CheckGroup(result_of(runs[first], check, column_key), cause)
                     groups[key] = group
                     first_met[group] = (block_number, first, check_number)

@@ -6,7 +6,7 @@ verdicts and causes, and not the reasons, which `reasons` words when they are sh
 
 from array import array
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 from zlib import crc32
@@ -43,11 +43,16 @@ class Column(Struct, array_like=True, eq=False):
     """One check's outcomes, with a row for each run. The outcome is None where the grader's `when` fails."""
 
     examples: list[Outcome | None]  # the first outcome with each signature
-    example_of_row: list[int]
     row_counts: list[int]  # of each example
-    reason_checksums: bytes  # an array with one for each row, which is 0 unless it fails
+    # These two are arrays with a number for each row. As bytes, they cost nothing to carry from grading to grading.
+    example_numbers: bytes
+    reason_checksums: bytes  # 0 unless the row fails
     # Every row's outcome, where evaluating the check again might not give the same.
     compressed_outcomes: bytes | None = None
+
+    @property
+    def example_of_row(self) -> Sequence[int]:
+        return memoryview(self.example_numbers).cast("H")
 
     def example(self, row: int) -> Outcome:
         """Return an outcome that is like a row's in all but its reason and evidence."""
@@ -56,16 +61,18 @@ class Column(Struct, array_like=True, eq=False):
         return example
 
     def is_example(self, row: int) -> bool:
-        return self.example_of_row.index(self.example_of_row[row]) == row
+        example_of_row = self.example_of_row
+        return example_of_row[row] not in example_of_row[:row]
 
     def reason_checksum(self, row: int) -> int:
         return memoryview(self.reason_checksums).cast("I")[row]
 
-    def examples_of(self, rows: list[int] | None) -> tuple[list[int], dict[int, int]]:
+    def examples_of(self, rows: list[int] | None) -> tuple[Sequence[int], dict[int, int]]:
         """Return the example of each of these rows, or of all, and how many of them have each example."""
+        example_of_row = self.example_of_row
         if rows is None:
-            return self.example_of_row, dict(enumerate(self.row_counts))
-        examples = [self.example_of_row[row] for row in rows]
+            return example_of_row, dict(enumerate(self.row_counts))
+        examples = [example_of_row[row] for row in rows]
         return examples, Counter(examples)
 
     @property
@@ -258,7 +265,7 @@ def _applicable(
 def _make_column(outcomes: list[Outcome | None]) -> Column:
     examples: list[Outcome | None] = []
     indexes: dict[Hashable, int] = {}
-    example_of_row = []
+    example_of_row = array("H")
     checksums = array("I")
     for outcome in outcomes:
         index = indexes.setdefault(_signature(outcome), len(examples))
@@ -266,4 +273,4 @@ def _make_column(outcomes: list[Outcome | None]) -> Column:
             examples.append(outcome)
         example_of_row.append(index)
         checksums.append(crc32(outcome.reason.encode()) if outcome and outcome.verdict == "fail" else 0)
-    return Column(examples, example_of_row, list(Counter(example_of_row).values()), checksums.tobytes())
+    return Column(examples, list(Counter(example_of_row).values()), example_of_row.tobytes(), checksums.tobytes())
