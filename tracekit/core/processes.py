@@ -1,7 +1,7 @@
 """A pool of worker processes, each of which is given one job at a time over a pipe of its own.
 
 `ProcessPoolExecutor` has two threads and a shared queue between the caller and its workers. On two cores those cost a
-re-grade all that the second core gains.
+re-grade much of what the second core gains.
 """
 
 import multiprocessing
