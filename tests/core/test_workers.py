@@ -41,3 +41,40 @@ def test_a_worker_that_dies_is_an_error_and_not_a_shorter_list():
     assert printed("def work(n):\n    if n == 1:\n        os._exit(0)\nattempt(work)").startswith(
         "a worker process died"
     )
+
+
+def test_a_worker_ends_though_a_job_left_an_executor_open():
+    source = """
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+@cache
+def executor():
+    return ProcessPoolExecutor(1)
+def work(n):
+    return executor().submit(abs, -n).result()
+attempt(work)
+"""
+    assert printed(source) == f"{list(range(9))}\n"
+
+
+def test_a_workers_death_is_noticed_while_its_child_lives():
+    source = """
+reading, writing = os.pipe()
+def work(n):
+    if os.fork() == 0:
+        os.close(writing)
+        os.read(reading, 1)  # until the program has ended
+    os._exit(0)
+attempt(work)
+"""
+    assert printed(source).startswith("a worker process died")
+
+
+def test_a_worker_that_is_interrupted_while_it_starts_goes_on():
+    source = """
+import multiprocessing.util, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+multiprocessing.util.register_after_fork(os, lambda _: signal.raise_signal(signal.SIGINT))
+attempt(abs)
+"""
+    assert printed(source) == f"{list(range(9))}\n"

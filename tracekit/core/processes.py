@@ -88,8 +88,9 @@ def process_pool(size: int, *, in_background: bool = False) -> Iterator[ProcessP
     """Start some workers. If the block fails or is interrupted, they are stopped at once. None outlives it."""
     workers: list[tuple[BaseProcess, Connection]] = []
     try:
-        for _ in range(size):
-            workers.append(_start_worker(in_background))
+        with _interrupts_held():
+            for _ in range(size):
+                workers.append(_start_worker(in_background))
         yield ProcessPool([connection for _, connection in workers])
         for _, connection in workers:
             with suppress(OSError):  # it has died since its last job
@@ -102,6 +103,16 @@ def process_pool(size: int, *, in_background: bool = False) -> Iterator[ProcessP
         for process, connection in workers:
             process.join()
             connection.close()
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Hold Ctrl-C back until the block ends. A worker inherits this, and so isn't interrupted while it starts."""
+    blocked_before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked_before)
 
 
 def _start_worker(in_background: bool) -> tuple[BaseProcess, Connection]:
@@ -134,10 +145,16 @@ def _mark_as_batch(process: BaseProcess) -> None:
 def _serve(connection: Connection) -> None:
     # Ctrl-C reaches the whole process group, and it is for the parent to act on.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+    # The parent notices a death by the closing of this pipe, so no process that a job starts may hold it open.
+    os.set_inheritable(connection.fileno(), False)
+    os.register_at_fork(after_in_child=connection.close)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     with suppress(EOFError, ConnectionError):  # the parent was killed
         while _do_next_job(connection):
             pass
+    # This stops any `ProcessPoolExecutor` that a job left open. Python 3.11 would first wait for its processes to end.
+    threading._shutdown()  # type: ignore[attr-defined]
 
 
 def _do_next_job(connection: Connection) -> bool:
