@@ -1,8 +1,10 @@
 """What every command does with pipes, closed streams, Ctrl-C, files to write and Tab."""
 
+import os
 import shlex
 import signal
 import subprocess
+import sys
 
 import psutil
 import pytest
@@ -74,6 +76,21 @@ def test_what_was_written_is_named_with_its_format_and_what_was_not_with_its_cau
     assert "--to chat, or --to har" in tk("export", status=2).stderr
     assert "can't write rows.xlsx/a: rows.xlsx is not a folder" in tk("report", "-o", "rows.xlsx/a", status=2).stderr
     assert "can't write /dev/full: No space" in tk("report", "-o", "/dev/full", status=2).stderr
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_full_disk_behind_a_stream_is_neither_a_crash_nor_a_failed_check(tk, unbuffered):
+    tk.add(run(said("a")))
+    tk.grader("{scenario: s, checks: [replies: true]}")
+
+    def grade(redirection):
+        command = ["sh", "-c", f'"$0" -m tracekit grade {redirection}', sys.executable]
+        environment = os.environ | {"PYTHONUNBUFFERED": unbuffered}
+        ended = subprocess.run(command, cwd=tk.path, env=environment, capture_output=True, text=True)
+        return ended.returncode, ended.stderr
+
+    assert grade(">/dev/full") == (2, "error: No space left on device\n")
+    assert grade(">/dev/full 2>&1") == (2, "")
 
 
 def test_long_work_shows_its_progress_on_a_terminal(tk):

@@ -6,9 +6,9 @@ import signal
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, NoReturn, TypeGuard
+from typing import BinaryIO, NoReturn, TextIO, TypeGuard
 
 from tracekit.core.errors import TracekitError
 from tracekit.core.terminal import Screen
@@ -95,8 +95,20 @@ def print_error(message: str) -> None:
 
 def exit_on_broken_pipe() -> NoReturn:
     """Exit quietly, since the reader has all that it wanted. Python would complain again on flushing at exit."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    _discard_output(sys.stdout)
     sys.exit(128 + signal.SIGPIPE)
+
+
+def _discard_output(stream: TextIO) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _flush_or_discard(stream: TextIO) -> None:
+    """Flush a stream. If it is full or broken, keep every later flush from failing too, such as Python's at exit."""
+    try:
+        stream.flush()
+    except OSError:
+        _discard_output(stream)
 
 
 class QuickExit(SystemExit):
@@ -118,7 +130,10 @@ def exit_quickly(status: int) -> NoReturn:
 
 
 def fail(message: str) -> NoReturn:
-    print_error(message)
+    _flush_or_discard(sys.stdout)
+    with suppress(OSError):
+        print_error(message)
+    _flush_or_discard(sys.stderr)
     sys.exit(MISTAKE)
 
 
