@@ -93,6 +93,18 @@ def test_a_reason_cites_todays_row_though_the_baseline_has_the_check_under_when(
     assert check.outcome.reason.startswith("cases.csv:3: ")
 
 
+def test_graders_whose_grading_was_interrupted_are_not_run_again_as_the_baseline(tk):
+    tk.add(run(user("go"), said("Done.")))
+    tk.grader("{scenario: s, checks: [python: own.py:check]}")
+    tk.grader("def check(run):\n    return False\n", "own.py")
+    tk("grade", status=1)
+    tk.grader("def check(run):\n    raise KeyboardInterrupt\n", "own.py")
+    tk("grade", status=130)
+    tk("show", tk.project.catalog.runs[0].id, status=130)
+    tk.grader("def check(run):\n    return True\n", "own.py")
+    assert "1 flip" in tk("grade", status=0).stdout
+
+
 def test_an_error_is_not_kept(evaluated, monkeypatch):
     with monkeypatch.context() as patch:
         evaluate_with(patch, lambda *_: Outcome("error", "the pattern ran out of time"))

@@ -61,9 +61,9 @@ def show(
     from tracekit.store.tags import read_tags
 
     evaluator = project.evaluator()
-    project.remember_graders(evaluator)
     transcript = project.catalog.find(run)
     result = evaluator.grade(transcript)
+    project.remember_graders(evaluator)
     tags = read_tags(project.store)
     screen = console.out()
     if format == "json":

@@ -309,8 +309,6 @@ class Project:
         `afresh` and `no_cache`.
         """
         evaluator = evaluator or self.evaluator()
-        if remember:
-            self.remember_graders(evaluator)
         if pins is None:
             pins = {} if selection.names_runs else read_pins(self.graders_path)
         rate_is_floor = min_pass_rate is not None
@@ -327,7 +325,11 @@ class Project:
             judge=self._named_judge,
             no_cache=no_cache,
         )
-        return terms.grade(selection)
+        grading = terms.grade(selection)
+        # Not sooner: a check that hangs or crashes would be run again as the baseline, even after it was corrected.
+        if remember:
+            self.remember_graders(evaluator)
+        return grading
 
     def database(self, evaluator: Evaluator | None = None) -> "Database":
         """Connect to the SQL views, whose verdicts are those of `evaluator`, or else of today's graders."""

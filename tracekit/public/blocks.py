@@ -53,8 +53,9 @@ class Session:
     def grade(self) -> list[GradedRun]:
         """Grade `runs` under today's graders."""
         evaluator = self._project.evaluator()
+        graded = [graded_run(evaluator.grade(transcript), transcript) for transcript in self.runs]
         self._project.remember_graders(evaluator)
-        return [graded_run(evaluator.grade(transcript), transcript) for transcript in self.runs]
+        return graded
 
 
 @contextmanager
