@@ -8,6 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.support.long_runs import DIALECTS, SHAPES, Said, Traffic, chained_run, long_run
+from tracekit.core import prompts
 from tracekit.core.settings import Settings
 from tracekit.core.shared_list import SharedList
 from tracekit.core.terminal import Screen
@@ -46,7 +47,10 @@ def requests_shown(transcript):
     ("dialect", "shape"),
     [*((dialect, "marks") for dialect in DIALECTS), *(("openai-chat", shape) for shape in SHAPES[2:])],
 )
-def test_work_grows_with_the_rounds(dialect, shape):
+def test_work_grows_with_the_rounds(dialect, shape, monkeypatch):
+    # Sharing costs a little for each request, so both sizes must have it.
+    monkeypatch.setattr(prompts, "_MIN_SHARED_RANGES", 8)
+
     def work(rounds):
         traffic = long_run(rounds, dialect, shape)
 

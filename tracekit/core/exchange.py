@@ -7,6 +7,8 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
+from tracekit.core.text import shared_length
+
 Headers = list[tuple[str, str]]
 
 # How the bytes stopped: at their end, cut by the upstream, when the client left, or before any came.
@@ -108,11 +110,7 @@ def shared_start(first: Sequence[bytes], second: Sequence[bytes], skipped: int =
         if has_same_head and first._trunk is second._trunk:
             count = max(count, len(first._head) + min(first._shared, second._shared))
     stop = min(len(first), len(second))
-    for piece, other in zip(first[count:stop], second[count:stop], strict=True):
-        if piece != other:
-            break
-        count += 1
-    return count
+    return count + shared_length(list(first[count:stop]), list(second[count:stop]))
 
 
 class Exchange(Struct, kw_only=True):

@@ -241,6 +241,9 @@ def _add_range(ranges: list[Range], start: int, stop: int) -> None:
 
 def _is_whole_history(prompt: Ranges, history: list[Range]) -> bool:
     """Say whether a request is all of its conversation so far. A log's ranges may be empty, or adjoin."""
+    first_position = next((start for start, stop in prompt if start < stop), None)
+    if history and first_position != history[0][0]:  # as under a system prompt that keeps changing
+        return False
     ranges = list(prompt[:-1])
     if ranges != history[: len(ranges)]:
         ranges = []
