@@ -3,6 +3,7 @@
 from tracekit.checks.text.characters import has_letters_in_another_form, in_normal_form
 from tracekit.core.lazy_regex import lazy_regex
 
+_START_OF_A_DATE_OR_DECIMAL = lazy_regex(r"-?[0-9]+[/.,-]")
 _DATE = lazy_regex(
     r"([0-9]{1,4})[/.-] ?([0-9]{1,2}|[A-Za-z]{3})[/.-] ?([0-9]{1,4})(?: ([0-9]{1,2}:[0-9]{2})(:[0-9]{2})?)?"
 )
@@ -13,10 +14,10 @@ _WITH_DECIMAL_COMMA = lazy_regex(r"-?[0-9]+,[0-9]{1,2}")
 
 def other_spellings(cell: str) -> list[str]:
     """List the other texts that a cell may stand for. Most cells have none."""
+    if cell.isascii() and not _START_OF_A_DATE_OR_DECIMAL.match(cell):
+        return []
     if has_letters_in_another_form(cell):
         return [in_normal_form(cell)]
-    if not cell[-1:].isdigit():
-        return []
     if is_grouped_by_a_dot(cell):
         return [cell.replace(".", "")]
     if _WITH_DECIMAL_COMMA.fullmatch(cell):
