@@ -2,6 +2,7 @@
 
 import gc
 import pickle
+import shutil
 
 import pytest
 
@@ -56,6 +57,13 @@ def test_one_object_has_a_runs_transcript_facts_and_verdicts(stored):
         assert found.messages[cited].text == "Go away."
     graded = [(one.facts["reward"], one.verdict, one.score) for one in tracekit.grade().runs]
     assert graded == [(1, "pass", 1), (0, "fail", 0.5)]
+
+
+def test_a_runs_facts_outlast_its_store(tk):
+    tk.add(run(user("go"), said("Done."), facts={"reward": 1}))
+    [transcript] = tracekit.runs()
+    shutil.rmtree(tk.path / "traces")
+    assert transcript.facts["reward"] == 1
 
 
 def test_changing_a_transcript_changes_no_verdict(stored):

@@ -46,7 +46,7 @@ class GradedTranscript(Transcript):
     __slots__ = ("_grade",)
 
     def __init__(self, transcript: Transcript, grade: Callable[[], GradedRun]) -> None:
-        super().__init__(transcript.run, transcript.rounds, transcript._facts, transcript._detail, transcript.caveats)
+        super().__init__(transcript.run, transcript.rounds, transcript.facts, transcript._detail, transcript.caveats)
         self._grade = cache(grade)
 
     def __repr__(self) -> str:
