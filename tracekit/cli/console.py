@@ -123,9 +123,9 @@ class QuickExit(SystemExit):
 
 
 def exit_quickly(status: int) -> NoReturn:
+    atexit._run_exitfuncs()
     sys.stdout.flush()
     sys.stderr.flush()
-    atexit._run_exitfuncs()
     os._exit(status)
 
 
