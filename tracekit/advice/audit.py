@@ -23,7 +23,7 @@ from tracekit.core.verdicts import FAILED, FINE, INCONCLUSIVE, Verdict, worst
 from tracekit.grading.graders import Grader, Graders, is_glob
 from tracekit.grading.grading import Grading
 from tracekit.grading.pins import Pin, pin_key
-from tracekit.grading.results import CheckResult
+from tracekit.grading.results import CheckResult, scenario_of
 from tracekit.grading.slips import Slip, find_slips
 from tracekit.index.catalog import Catalog
 
@@ -64,7 +64,7 @@ def audit(grading: Grading, truth: str | None = None, check_name: str | None = N
     agreement = UNSET if truth is None else measure(grading, truth, check_name)
     catalog = grading.catalog
     graded_results = [result for result in grading.selected if result.verdict]
-    results_by_scenario = grouped(graded_results, lambda result: result.run.scenario)
+    results_by_scenario = grouped(graded_results, scenario_of)
     toolbox, replies_by_scenario = _read_tools_and_replies(catalog)
 
     check_runs = runs_by_check(grading)

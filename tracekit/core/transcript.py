@@ -331,9 +331,7 @@ class StoredRounds:
     __slots__ = ()
 
     reply_round: Round | None
-
-    def decode(self) -> list[Round]:
-        raise NotImplementedError
+    decode: Callable[[], list[Round]]
 
 
 class Transcript:

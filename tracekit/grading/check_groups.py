@@ -16,9 +16,9 @@ from tracekit.index.catalog import Stretch
 class CheckGroup:
     """The runs on which one check has one verdict, with one cause if it fails."""
 
-    def __init__(self, check: CheckResult, cause: str | None) -> None:
+    def __init__(self, check: CheckResult) -> None:
         self.check = check  # on the first of the runs
-        self.cause = cause
+        self.cause = check.cause
         self.size = 0
         # Some runs, with the example in the check's column that each has, and the examples that are of this group.
         self._parts: list[tuple[list[Run], Sequence[int], set[int]]] = []
@@ -69,7 +69,7 @@ def group_checks(
                 group = groups.get(key)
                 if group is None:
                     first = indexOf(examples, example)
-                    group = CheckGroup(result_of(runs[first], check, column_key), cause)
+                    group = CheckGroup(result_of(runs[first], check, column_key))
                     groups[key] = group
                     first_met[group] = (block_number, first, check_number)
                 group.add(runs, examples, example, count)

@@ -168,6 +168,7 @@ class ShardColumns:
                     self.reasons[key] = compress_outcomes(of_rows)
             else:
                 columns[key].compressed_outcomes = compress_outcomes(of_rows)
+        # Runs are compared from sheet to sheet by their columns' order, so that must not depend on what was kept.
         return Sheet(conditions, {key: columns[key] for key in slots}, keys)
 
     def _rows_key(self, positions: list[int], cases: "Cases | None") -> str:

@@ -221,9 +221,7 @@ class Grading:
 
     @cached_property
     def flips(self) -> list[RunResult]:
-        # The first pass only saves calls, which add up in a large store.
-        changed = [result for result in self.selected if result.before and result.verdict != result.before]
-        return [result for result in changed if result.flipped]
+        return [result for result in self.selected if result.before not in (None, result.verdict) and result.flipped]
 
     @cached_property
     def worst_flips_first(self) -> list[RunResult]:

@@ -69,7 +69,7 @@ def broken_pin_messages(grading: "Grading") -> list[str]:
 def _idle_names(grading: "Grading") -> Iterator[Objection]:
     if not grading.idle_graders or not grading.catalog.runs:
         return
-    scenarios = {result.run.scenario for result in grading.covered}
+    scenarios = grading.covered_by_scenario.keys()
     stale_scenarios = {result.run.scenario for result in grading.selected if result.run.id in grading.stale}
     stale_names = {name for scenario in stale_scenarios for name in grading.graders.names_matching(scenario)}
     for position, (grader, idle_names) in enumerate(grading.idle_graders.items()):

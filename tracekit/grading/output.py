@@ -293,7 +293,7 @@ def _unread_verifiers(grading: Grading) -> list[str]:
     if not doubted:
         return []
     places = []
-    for scenario in dict.fromkeys(result.run.scenario for result in grading.covered):
+    for scenario in grading.covered_by_scenario:
         graders = grading.graders.matching(scenario)
         if not any(map(reads_verifier, graders)):
             places += [grader.place for grader in graders if grader in doubted]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
 from tracekit.grading.grading import Grading
-from tracekit.grading.results import RunResult
+from tracekit.grading.results import RunResult, scenario_of
 from tracekit.reports.compare.pairing import Stratum
 from tracekit.reports.compare.significance import Models, Tally, certain_difference
 
@@ -107,7 +107,7 @@ def broken_contracts(strata: list[Stratum], all_of_a: Grading, all_of_b: Grading
 
     paired = {result.run.id for stratum in strata for result in stratum.b.covered}
     left_out = [result for result in all_of_b.graded if result.run.id not in paired]
-    scenarios_a = grouped(all_of_a.graded, lambda result: result.run.scenario)
+    scenarios_a = grouped(all_of_a.graded, scenario_of)
     for (scenario, _), results in grouped(left_out, lambda result: (result.run.scenario, result.run.model)).items():
         for check, runs in _contract_failures(results).items():
             if "fail" not in _verdicts_of(check, scenarios_a.get(scenario, [])):

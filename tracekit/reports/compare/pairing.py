@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tracekit.core.grouping import grouped
 from tracekit.grading.grading import Grading
+from tracekit.grading.results import scenario_of
 from tracekit.reports.compare.significance import Models, Subject, Tallies, Tally
 from tracekit.reports.results import by_model
 
@@ -45,8 +46,8 @@ class Pairing:
 
 def pair_up(a: Grading, b: Grading) -> Pairing:
     """Pair the graded runs of two sides."""
-    scenarios_a = grouped(a.graded, lambda result: result.run.scenario)
-    scenarios_b = grouped(b.graded, lambda result: result.run.scenario)
+    scenarios_a = grouped(a.graded, scenario_of)
+    scenarios_b = grouped(b.graded, scenario_of)
     on_both_sides = {result.run.model for result in a.graded} & {result.run.model for result in b.graded}
     only_model_a = _only_model(a)
     only_model_b = _only_model(b)

@@ -13,7 +13,7 @@ from tracekit.grading.against_output import rule_change_lines
 from tracekit.grading.gates import Gate
 from tracekit.grading.grading import Grading
 from tracekit.grading.objections import Objection
-from tracekit.grading.results import RunResult
+from tracekit.grading.results import RunResult, scenario_of
 from tracekit.reports.report.figures import Report
 
 # JUnit has no `unknown`. As `skipped` it would show as green, so it is an error of that type.
@@ -55,7 +55,7 @@ def _suites(grading: Grading, flips: list[RunResult]) -> list[tuple[str, list[El
     cases = _run_cases(grading, [*grading.graded, *flips])
     flipped_ids = {result.run.id for result in flips}
     by_scenario = {}
-    for scenario, results in grouped(grading.graded, lambda result: result.run.scenario).items():
+    for scenario, results in grouped(grading.graded, scenario_of).items():
         by_scenario[scenario] = [cases[result.run.id] for result in results if result.run.id not in flipped_ids]
     for namesakes in grouped(grading.gates, _gate_name).values():
         for gate in namesakes:

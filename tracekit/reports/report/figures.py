@@ -15,7 +15,7 @@ from tracekit.core.text import did_you_mean
 from tracekit.grading.causes import Cause, find_causes, varied_examples
 from tracekit.grading.gap_summary import GapSummary
 from tracekit.grading.grading import Grading
-from tracekit.grading.results import RunResult
+from tracekit.grading.results import RunResult, scenario_of
 from tracekit.grading.scores import uses_scores
 from tracekit.index.catalog import Catalog
 from tracekit.project.project import Project
@@ -129,7 +129,7 @@ def make_report(
     validate_by(by, ("model", "recording", "category"))
     grading = grade_or_warn(project, replace(selection, every_run=every_run, per_model=by == "model"))
 
-    by_scenario = grouped(grading.graded, lambda result: result.run.scenario)
+    by_scenario = grouped(grading.graded, scenario_of)
     scenarios = [_scenario(name, trials, grading) for name, trials in by_scenario.items()]
     repeats = _repeats(scenarios)
     spending = Spending.of(result.run for result in grading.graded)
@@ -298,7 +298,7 @@ def _failure_modes(groups: dict[str, Grading], mode_order: list[str]) -> dict[st
             if not mode:
                 continue
             # Three scenarios show more of a mode than three trials of one.
-            by_scenario = grouped(failures, lambda result: result.run.scenario)
+            by_scenario = grouped(failures, scenario_of)
             examples = varied_examples(list(by_scenario.values()))
             modes.setdefault(mode, {})[name] = ModeCount(len(failures), examples)
     return {mode: counts for mode, counts in modes.items() if counts}
