@@ -127,10 +127,14 @@ async def test_rows_are_drawn_and_keys_work_while_their_reasons_are_worded(tk, m
     tk.grader("{scenario: s*, checks: [reply_matches: Done]}")
     released = threading.Event()
     evaluate_again = reasons.evaluate_again
+
+    def evaluate_once_released(*arguments):
+        assert threading.current_thread() is not threading.main_thread(), "a reason is worded where keys are read"
+        released.wait(PATIENCE_SECONDS)
+        return evaluate_again(*arguments)
+
     async with browsing() as ui:
-        monkeypatch.setattr(
-            reasons, "evaluate_again", lambda *arguments: released.wait(PATIENCE_SECONDS) and evaluate_again(*arguments)
-        )
+        monkeypatch.setattr(reasons, "evaluate_again", evaluate_once_released)
         ui.send("b")
         await ui.wait_for(lambda: ui.app.state.options.grouping == "cause" and "s3" in ui.text)
         ui.send("down")

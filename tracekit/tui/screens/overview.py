@@ -127,9 +127,12 @@ class OverviewScreen(BaseScreen):
     @property
     def followed_check(self) -> CheckResult | None:
         """Within the group of a cause or a check, that check on the chosen run."""
-        trials = self._previewed_trials
         result = self.current_result
-        if trials is None or trials.group is None or result is None:
+        return self._group_check_of(result) if result else None
+
+    def _group_check_of(self, result: RunResult) -> CheckResult | None:
+        trials = self._previewed_trials
+        if trials is None or trials.group is None:
             return None
         return next((check for check in result.checks if check.name == trials.group.check), None)
 
@@ -290,7 +293,7 @@ class OverviewScreen(BaseScreen):
         cause = self._current_cause
         group_key = cause.key if cause else None
         is_new = run.id != self._previewed_id or group_key != self._previewed_group or preview.search_text != search
-        preview.is_evidence = evidence_test(self.followed_check or verdicts.worst_failure(result))
+        preview.is_evidence = evidence_test(self._group_check_of(result) or verdicts.worst_failure(result))
         preview.search_text = search
         blocks = chain(
             summary_blocks(cause) if cause else (),
