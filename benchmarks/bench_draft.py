@@ -9,6 +9,7 @@ from tests.support.terminal import Terminal
 
 RUNS = 2000
 KEYS = 20
+SECONDS_BEFORE_TYPING = 1  # a person first reads the suggestions
 BACKSPACE = "\x7f"
 CLEAR_FIELD = "\x15"
 LEFT = "\x1b[D"
@@ -18,6 +19,7 @@ DRAFTS = {
     "a tool": ("calls_tool: get_user_details", "x"),
     "a call's arguments": ("calls_tool: {tool: update_reservation_flights, args: {cabin: economy}}", "x"),
     "the reply": ("reply_matches: reservation", "x"),
+    "all that was said": ("{text: all, reply_matches: reservation}", "x"),
 }
 NONE_PASS = f" 0 of {RUNS:,} pass"
 COUNTED = f"of {RUNS:,} pass"
@@ -28,8 +30,7 @@ def key_waits(terminal, draft, extra):
     waits = []
     terminal.press(CLEAR_FIELD + draft).shows(draft)
     terminal.shows(COUNTED)
-    if draft.endswith("}}"):
-        terminal.press(LEFT * 2)  # to the last value
+    terminal.press(LEFT * draft.count("}"))  # to the last value
     for _ in range(KEYS // 2):
         waits.append(terminal.press(extra).shows(NONE_PASS))
         waits.append(terminal.press(BACKSPACE).shows(COUNTED))
@@ -46,6 +47,7 @@ def measure(scratch):
         terminal.press("\r").shows("▌")  # on a reply
         time.sleep(1)
         terminal.press("w").shows(COUNTED)
+        time.sleep(SECONDS_BEFORE_TYPING)
         for name, (draft, extra) in DRAFTS.items():
             waits = key_waits(terminal, draft, extra)
             what = f"Counting the passes of a drafted check on {name} among {RUNS:,} runs, after a key"

@@ -24,7 +24,7 @@ from tracekit.checks.yaml_writer import as_yaml, mapping_item_lines
 from tracekit.core import jsonish
 from tracekit.core.errors import FileError, TracekitError
 from tracekit.core.run import Run
-from tracekit.core.transcript import Call, Transcript
+from tracekit.core.transcript import Call, Transcript, fully_read
 from tracekit.core.verdicts import Outcome, Verdict
 from tracekit.grading.graders import Graders, read_graders
 from tracekit.grading.yaml_reader import read_yaml
@@ -33,6 +33,7 @@ from tracekit.project.project import Project
 
 # These runs stay in memory from one count to the next. Any others are read again each time.
 _MAX_RUNS_KEPT = 5000
+_MAX_ROUNDS_READ_AHEAD = 50_000  # this bounds the memory that is spent on a guess
 _MAX_EXAMPLES = 50
 _MAX_ARGUMENT_LENGTH = 200
 _MAX_VALUES_MENTIONED = 3
@@ -150,6 +151,16 @@ class Drafter:
                 if outcome.verdict != "pass" and len(tally.examples) < _MAX_EXAMPLES:
                     tally.examples.append((run, outcome))
             yield tally
+
+    def read_ahead(self) -> Iterator[None]:
+        """Decode what the next draft may read, which takes far longer than to count. The caller can stop at any run."""
+        rounds = 0
+        for transcript in list(self._kept.values()):
+            rounds += transcript.run.model_calls
+            if rounds > _MAX_ROUNDS_READ_AHEAD:
+                return
+            fully_read(transcript)
+            yield
 
     def _open(self, run: Run) -> Transcript:
         transcript = self._kept.get(run.id) or self._catalog.transcript(run)

@@ -1,5 +1,6 @@
 """The `browse` command, which opens the terminal browser."""
 
+import gc
 import os
 import sys
 import threading
@@ -14,6 +15,9 @@ from tracekit.core.verdicts import CRASHED, FINE
 if TYPE_CHECKING:
     from tracekit.project.project import Project
     from tracekit.project.selection import Selection
+
+# A key waits for a collection to end, so the browser has more and shorter ones than other commands.
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 
 def browse(
@@ -48,6 +52,7 @@ def browse(
 
     # While a thread grades, each key waits this long for the interpreter many times over. The default is 5 ms.
     sys.setswitchinterval(0.001)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     project.pool = background_pool
     app = BrowseApp(project, selection, first_run)
     threading.Thread(target=_exit_when_terminal_closes, daemon=True).start()

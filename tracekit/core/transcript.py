@@ -413,9 +413,12 @@ class Transcript:
 
     def _decode_rounds(self, stored: StoredRounds) -> list[Round]:
         rounds = stored.decode()
-        self._calls = calls_in(rounds)
-        self._rounds = rounds
-        return rounds
+        calls = calls_in(rounds)
+        # Another thread may have been quicker, and checks tell calls apart by identity.
+        if self._rounds is stored:
+            self._calls = calls
+            self._rounds = rounds
+        return self.rounds
 
     @property
     def whole(self) -> "Transcript":

@@ -4,7 +4,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from tracekit.checks.calls import NameFilter
@@ -100,6 +100,10 @@ def _names_in(text: str) -> list[str]:
     return names if is_a_list and all(map(_NAME.fullmatch, names)) else []
 
 
+def _fits(name_or_glob: str, name: str) -> bool:
+    return name == name_or_glob or fnmatchcase(name, name_or_glob)
+
+
 class _Name(Suspect):
     """A name or a glob, which is a slip on a run that has nothing of that name but has something much like it."""
 
@@ -109,12 +113,11 @@ class _Name(Suspect):
         self._spot = spot
         self._name: str = spot.value
         self._siblings = siblings
+        self._fits = cache(partial(_fits, self._name))
         # Each name that is seen is worked out once, and goes into one of these two.
         self._unrelated: set[str] = set()
         self._meanings: dict[str, Any] = {}
-
-    def _fits(self, name: str) -> bool:
-        return name == self._name or fnmatchcase(name, self._name)
+        self._corrections: dict[str, Correction] = {}  # by the name that may have been meant
 
     def _is_near(self, name: str, other: str) -> bool:
         return is_near_miss(name, other)
@@ -184,6 +187,11 @@ class _Name(Suspect):
         """Say whether a run has something of this name."""
 
     def _correction(self, other: str) -> Correction:
+        if other not in self._corrections:
+            self._corrections[other] = self._make_correction(other)
+        return self._corrections[other]
+
+    def _make_correction(self, other: str) -> Correction:
         if _PATTERN_SYNTAX.search(self._name) and not self._name.endswith("()"):
             problem = f"{shown(self._name)} is read as a name or a glob, and not as a pattern"
         else:
@@ -216,11 +224,14 @@ class _ToolName(_Name):
             self.concerns_tool = lambda tool: bool(self._lookalikes([tool]))
 
     def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
-        called = self._lookalikes(tools_called(run))
+        all_called = tools_called(run)
+        called = self._lookalikes(all_called)
         # The tools that were offered are slow to read, so they come last.
-        if not (called or self._matters_with_no_call or thorough) or self._is_in(run):
+        if not (called or self._matters_with_no_call or thorough) or any(map(self._fits, all_called)):
             return ()
         offered = [tool.name for tool in run.detail.offered_tools]
+        if any(map(self._fits, offered)):
+            return ()
         corrections = []
         for name in dict.fromkeys([*called, *self._hinted, *self._lookalikes(offered)]):
             is_invented = name not in offered and _is_invented(run, name)

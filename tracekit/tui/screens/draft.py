@@ -2,6 +2,7 @@
 
 import glob
 import time
+from contextlib import suppress
 from functools import cache, partial
 
 from rich.text import Text
@@ -26,8 +27,9 @@ from tracekit.tui.text import dotted, line, plain, wrap
 from tracekit.tui.text_panel import TextPanel
 
 # A count that takes longer than this is shown as it grows.
-_SECONDS_TO_FIRST_COUNT = 0.08
+_SECONDS_TO_FIRST_COUNT = 0.11
 _SECONDS_BETWEEN_COUNTS = 0.25
+_SECONDS_TO_DRAW = 0.03  # other work would hold up the drawing of a count
 
 
 def suggestions_for(block: Block, transcript: Transcript) -> list[Source]:
@@ -125,13 +127,26 @@ class DraftScreen(EditingScreen):
         next_showing = time.monotonic() + _SECONDS_TO_FIRST_COUNT
         try:
             for tally in self._drafter.tallies(self._drafter.compile(text), scenarios):
-                if draft is not self._draft or self.is_closed:
+                if self._is_outdated(draft):
                     return
                 if not tally.uncounted or time.monotonic() > next_showing:
                     self.call_later(self._show_result, draft, tally.copy())
                     next_showing = time.monotonic() + _SECONDS_BETWEEN_COUNTS
         except (TracekitError, OSError) as error:
             self.call_later(self._show_result, draft, error)
+        else:
+            self._read_ahead(draft)
+
+    def _read_ahead(self, draft: tuple[str, str]) -> None:
+        """Use the pause before the next key. If a run can't be read, the count that needs it says so."""
+        time.sleep(_SECONDS_TO_DRAW)
+        with suppress(TracekitError, OSError):
+            for _ in self._drafter.read_ahead():
+                if self._is_outdated(draft):
+                    return
+
+    def _is_outdated(self, draft: tuple[str, str]) -> bool:
+        return draft is not self._draft or self.is_closed
 
     def _show_result(self, draft: tuple[str, str], result: Tally | Exception) -> None:
         @cache
