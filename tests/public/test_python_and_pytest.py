@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import socket
 import subprocess
 import sys
 
@@ -123,6 +124,13 @@ def test_under_record_each_test_is_a_run_even_with_a_client_made_at_import(tk, h
         (f"test_agent.py::test_it[{n}]", f"heard {n}", n) for n in "abcd"
     ]
     assert "Replayed 4 exchanges" in tk("replay", "--", *PYTEST, status=0).stderr and len(hearing.received) == 4
+
+
+def test_tests_that_a_recorded_agent_runs_in_a_sandbox_pass_without_the_proxy(tk):
+    tk.write("test_plain.py", "def test_it():\n    pass")
+    with socket.socket() as unreachable:
+        unreachable.bind(("127.0.0.1", 0))  # and doesn't listen, so it refuses connections
+        assert "1 passed" in run_pytest(TRACEKIT_URL=f"http://127.0.0.1:{unreachable.getsockname()[1]}/token")
 
 
 def test_the_plugin_loads_nothing_else_where_it_is_unused(tk):
