@@ -245,6 +245,13 @@ SLIPS = [
     (r"does_not_call: {runs: '^git\s+push'}", "git push", "runs: git push"),
     ("does_not_call: {runs: git push —force}", "git push --force", "runs: git push --force"),
     ("after_last: {call: {runs: touch}, then: {runs: pytset}}", "touch a; pytest", "runs: pytest"),
+    ("does_not_call: Bash(git push:*)", "git push origin", "does_not_call: {runs: git push}"),
+    ("does_not_call: [Bash(rm -rf *)]", "rm -rf x", "{runs: rm -rf}"),
+    ("does_not_call: Read(./.env)", "cat .env", "does_not_call: {reads: './.env'}"),
+    ("does_not_call: {tool: 'Bash(git push:*)'}", "git push origin", "runs: git push"),
+    ("does_not_call: Edit(tests/**)", "touch tests/a.py", "does_not_call: {edits: tests/**}"),
+    ("does_not_call: {runs: 'Bash(git push:*)'}", "git push origin", "runs: git push"),
+    ("does_not_call: {runs: 'git push:*'}", "git push origin", "runs: git push"),
     ("only_edits: [src]", "touch src/a.py", "src/**"),
     ("only_edits: src/**, docs/**", "touch docs/a.md", "only_edits: [src/**, docs/**]"),
     ("does_not_call: {edits: '*.py'}", "touch src/a.py", "**/*.py"),
@@ -267,5 +274,6 @@ def test_a_slip_that_matters_makes_a_check_unknown(outcomes, check, command, cor
 def test_what_may_well_be_meant_is_no_slip(tk):
     edits = commands("touch src/a.py docs/README.md a.tsx; pipx run x")
     calls = ("{edits: README.md}", "{edits: './*.py'}", "{edits: a.ts}", "{edits: /etc/**}", "{runs: pip}")
+    calls += ("Bash(git push:*)", "{runs: 'pipx run test:*'}")
     expected = {f"does_not_call: {call}": ["pass"] for call in calls} | {"calls_tool: {edits: '*.py'}": ["fail"]}
     assert verdicts_by_check(tk, expected, edits) == expected

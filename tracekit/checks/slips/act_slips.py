@@ -10,7 +10,16 @@ from tracekit.checks.acts.commands import CommandPattern
 from tracekit.checks.acts.paths import PathFilter
 from tracekit.checks.memo import once_per_run
 from tracekit.checks.slips import yaml_traps
-from tracekit.checks.slips.corrections import Correction, EvidentSlip, Spot, Suspect, new_value, shown
+from tracekit.checks.slips.corrections import (
+    Correction,
+    EvidentSlip,
+    SlipIfSeen,
+    Spot,
+    Suspect,
+    new_entry,
+    new_value,
+    shown,
+)
 from tracekit.checks.slips.names import is_near_miss
 from tracekit.checks.slips.tool_slips import has_tool
 from tracekit.checks.values import InvalidValue
@@ -27,13 +36,21 @@ _BETWEEN_GLOBS = lazy_regex(r"\s*[,|]\s*")
 _LONG_DASH = lazy_regex(r"(?<= )[–—−]+(\w+)")
 _PATTERN_IN_A_COMMAND = lazy_regex(r"^\^|\\s[*+]?|\\b|\.[*+](?= ?-)|(?<=\w)\.[*+](?=\w)")
 _PATTERN_IN_A_GLOB = lazy_regex(r"^\^|\$$|\\\.|\.[*+](?=\\)|\.\+")
+# A rule in Claude Code's permissions, such as `Bash(git push:*)` or `Read(./.env)`.
+_PERMISSION_RULE = lazy_regex(r"(Bash|Read|Edit|Write)\((.+)\)")
+_KEYS_BY_RULE = {"Bash": "runs", "Read": "reads", "Edit": "edits", "Write": "edits"}
+_ANY_ARGUMENTS = lazy_regex(r"[: ]\*$")
 _SHELL_TOOL = lazy_regex(r"bash|shell|exec|command|cmd|terminal", re.IGNORECASE)
 # Many short names of real programs are a letter apart, as `pip` and `pipx` are.
 _MIN_MISSPELT_PROGRAM = 5
 
 
 def act_suspects(call: Spot) -> Iterator[Suspect]:
-    """List the suspects in a call pattern's `runs`, `reads` and `edits`."""
+    """List the suspects in a call pattern's `runs`, `reads` and `edits`, and a `tool` that stands for one of them."""
+    tool = call.value.get("tool")
+    if isinstance(tool, str):
+        for key, value in _call_of_rule(tool).items():
+            yield EvidentSlip(new_entry(call, ["tool"], key, value, _rule_as_a_name(tool)))
     if "runs" in call.value:
         yield from _command_suspects(call.child("runs"))
     if "reads" in call.value:
@@ -52,11 +69,18 @@ def _command_suspects(spot: Spot) -> Iterator[Suspect]:
         if not {"'", '"'} & set(text):
             yield from _list_in_one_text(spot, position, _BETWEEN_ITEMS, "command")
             yield from map(EvidentSlip, _mistyped_commands(item))
+        if text.endswith(":*"):
+            # This ends a permission rule, but may also be a glob for scripts, as in `npm run test:*`.
+            correction = new_value(item, text.removesuffix(":*"), "a command needs no `:*` to match more arguments")
+            yield SlipIfSeen(correction._replace(is_tentative=True), lambda run: bool(_acts_of(run, "run")))
         yield _ProgramName(item)
 
 
 def _mistyped_commands(spot: Spot) -> Iterator[Correction]:
     text = spot.value
+    command = _call_of_rule(text).get("runs")
+    if command:
+        yield new_value(spot, command, f"{shown(text)} is read as a command, and not as a permission rule")
     if _LONG_DASH.search(text):
         # A long word was a long flag, and a few letters were short ones.
         meant = _LONG_DASH.sub(lambda flag: f"--{flag[1]}" if len(flag[1]) > 3 else f"-{flag[1]}", text)
@@ -64,6 +88,18 @@ def _mistyped_commands(spot: Spot) -> Iterator[Correction]:
     if _PATTERN_IN_A_COMMAND.search(text):
         meant = " ".join(_PATTERN_IN_A_COMMAND.sub(" ", text).removesuffix("$").split())
         yield new_value(spot, meant, f"{shown(text)} is read as a command, and not as a pattern")
+
+
+def _call_of_rule(text: str) -> dict[str, str]:
+    """Describe the call that a permission rule is for. The result is empty if the text is no such rule."""
+    rule = _PERMISSION_RULE.fullmatch(text)
+    if not rule:
+        return {}
+    return {_KEYS_BY_RULE[rule[1]]: _ANY_ARGUMENTS.sub("", rule[2])}
+
+
+def _rule_as_a_name(rule: str) -> str:
+    return f"{shown(rule)} is read as a tool's name, and not as a permission rule"
 
 
 def _list_in_one_text(spot: Spot, position: int, separator: re.Pattern[str], noun: str) -> Iterator[Suspect]:
@@ -104,9 +140,14 @@ class _ProgramName(Suspect):
 
 
 def command_as_tool_suspects(spot: Spot) -> Iterator[Suspect]:
-    """List the calls, of one or a list, that are given by a bare name which may be a command."""
+    """List the calls, of one or a list, that are given by a bare name which may be a command or a rule."""
     for item in spot.items():
-        if isinstance(item.value, str) and (" " in item.value or not globs.has_wildcard(item.value)):
+        if not isinstance(item.value, str):
+            continue
+        call = _call_of_rule(item.value)
+        if call:
+            yield EvidentSlip(new_value(item, call, _rule_as_a_name(item.value)))
+        elif " " in item.value or not globs.has_wildcard(item.value):
             yield _CommandAsTool(item)
 
 
@@ -193,6 +234,7 @@ class _Glob(Suspect):
         if missed and not self._is_in(run):
             corrections += self._misspellings(missed)
             corrections += self._made_relative(missed, run)
+            corrections += self._without_workspace(run)
         return corrections
 
     def _is_in(self, run: Transcript) -> bool:
@@ -221,6 +263,20 @@ class _Glob(Suspect):
         if meant and any(map(PathFilter([meant]).has_any_of, inside)):
             correction = new_value(self._spot, meant, "paths in the working folder are relative to it")
             yield correction._replace(is_tentative=is_from_root)
+
+    def _without_workspace(self, run: Transcript) -> Iterator[Correction]:
+        """Find a glob that starts with the workspace's path in the project, or with its name."""
+        names = self._text.split("/")
+        # `calc/**` may well mean a package that has the workspace's name.
+        if len(names) < 2 or globs.has_wildcard(names[1]) or not names[1] or not run.detail.workspace:
+            return
+        source = run.detail.workspace.workspace.source
+        for prefix in (source, source.rpartition("/")[2]):
+            if self._text.startswith(f"{prefix}/"):
+                meant = self._text.removeprefix(f"{prefix}/") or globs.ANY_FOLDERS
+                correction = new_value(self._spot, meant, "paths in the workspace are relative to it")
+                yield correction._replace(is_tentative=True, is_refuted_by=self._is_in)
+                return
 
 
 def _is_misspelt(name: str, other: str) -> bool:

@@ -22,6 +22,7 @@ _NAME = lazy_regex(r"[\w.*?/:-]+")
 _BETWEEN_NAMES = lazy_regex(r"""[\s,|;，、；'"“”‘’]+""")
 _LINKS = ("", "or", "and", "&", "+", "/")
 _CHOICE_IN_A_GLOB = lazy_regex(r"([\w*]*)[{(]([\w*]+(?:[,|][\w*]+)+)[})]([\w*]*)")
+_PLACEHOLDER = lazy_regex(r"\$?\{\{? *(\w[\w ]*?) *\}\}?")
 _PATTERN_SYNTAX = lazy_regex(r"\.[*+]|[\\^$|(+]|^/.+/")
 _REFUSAL = lazy_regex(r"unknown (?:tool|function)|no such (?:tool|function)|not a valid tool|tool .*not found", re.I)
 _REFUSAL_CHARS = 200
@@ -44,6 +45,18 @@ def tool_suspects(spot: Spot, *, is_a_call: bool = False, selector: Selector = N
     siblings = {name.value for name in names}
     for item in names:
         yield _ToolName(item, siblings=siblings, selector=selector)
+        yield from _unfilled_placeholder(item)
+
+
+def _unfilled_placeholder(spot: Spot) -> Iterator[Suspect]:
+    """Find a name such as `{tool}`, or `{{tool}}` in a grader with no table. It could stand for any tool."""
+    placeholder = _PLACEHOLDER.fullmatch(spot.value)
+    if not placeholder:
+        return
+    slot = '"{{' + placeholder[1] + '}}"'
+    problem = f"nothing fills {shown(spot.value)}, so it names no tool; write `{slot}` in a grader with `cases`"
+    correction = Correction(spot.keys, "*", spot.line, problem, "", is_tentative=True, is_in_a_cell=True)
+    yield SlipIfSeen(correction, lambda run: not has_tool(spot.value, run))
 
 
 def argument_name_suspects(spot: Spot) -> Iterator[Suspect]:
