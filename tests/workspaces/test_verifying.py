@@ -148,6 +148,18 @@ def test_a_new_hidden_test_is_an_edit_however_the_tests_are_named(tk, command):
     assert "edited" in Verifiers(tk.path).find("a", [kept])
 
 
+def test_a_glob_that_starts_with_the_workspaces_path_is_a_slip(tk, calc):
+    calc.record()
+    calc.grader(
+        {"not": {"changes_only": ["calc/src/**"]}},
+        {"not": {"changes_only": ["calc/docs/**"]}},
+        {"not": {"changes_only": ["calc/**"]}},
+    )
+    checks = calc.checks()
+    assert [verdict for verdict, _ in checks] == ["unknown", "pass", "pass"]
+    assert "relative to it; write `src/**`" in checks[0][1]
+
+
 def test_verifiers_as_people_write_them(tk, calc):
     tk.write("hidden/a test", "")
     tk.write("graders/check.sh", "true")
@@ -164,6 +176,9 @@ def test_verifiers_as_people_write_them(tk, calc):
     assert verified(["test", "-f", "$TRACEKIT_ROOT/hidden/a test"])[0] == "pass"
     assert verified("no-such-runner -q")[0] == verified("$TRACEKIT_ROOT/graders/check.sh")[0] == "unknown"
     assert verified("sh -c 'kill -9 $$'; true")[0] == "unknown"
+    without_packages = [sys.executable, "-I", "-S", "-m"]
+    assert verified([*without_packages, "pytest"])[0] == "unknown"
+    assert verified([*without_packages, "made_by_the_agent"])[0] == "fail"
     assert verified("./made-by-the-agent")[0] == "fail"
     assert "is $TRACEKIT_ROOT/hidden" in verified("ls ./hidden")[1]
     assert "is $TRACEKIT_ROOT/graders/check.sh" in verified("sh check.sh")[1]

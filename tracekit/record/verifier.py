@@ -30,6 +30,8 @@ _BROKEN_PIPE_STATUS = 141
 _CANNOT_RUN_STATUSES = (126, 127)
 _MAX_COMPLAINT_CHARS = 1000
 _SHELL_COMPLAINT = re.compile(r"(?:^|: )(?P<program>[^:\n]+): (?P<cause>[^:\n]+)\n\Z")
+# `python -m pytest` then exits with 1, as if a test had failed. Any other module may be the agent's to write.
+_NO_PYTEST = ": No module named pytest\n"
 
 
 async def run_verifier(
@@ -54,7 +56,9 @@ async def run_verifier(
     inputs_after = input_states(command, root, environment)
     inputs = {name: state.digest for name, state in inputs_after.items() if inputs_before.get(name) == state}
     problem = ending.problem and ending.problem.removeprefix("its command ")
-    if ending.status in _CANNOT_RUN_STATUSES and _lacks_program(command, text, environment, copy):
+    lacks_program = ending.status in _CANNOT_RUN_STATUSES and _lacks_program(command, text, environment, copy)
+    lacks_pytest = ending.status == 1 and text.endswith(_NO_PYTEST)
+    if lacks_program or lacks_pytest:
         problem = "could not start"
     elif ending.status == _KILLED_STATUS and not problem:
         problem = "was killed"
