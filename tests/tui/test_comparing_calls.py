@@ -1,5 +1,7 @@
 """Two runs, compared by their calls alone and past masked values."""
 
+import re
+
 from tests.support.chat import run, said, used, user
 from tests.tui.driver import browsing
 from tracekit.tui.masking import masks_of
@@ -41,3 +43,30 @@ def test_each_runs_own_workspace_and_timings_make_no_difference_but_a_failure_do
     assert (differences(message_pairs), differences(call_pairs)) == (0, 0)
     right.messages[1].calls[0].ok = False
     assert differences(call_pairs) == 1
+
+
+async def test_calls_that_differ_show_the_arguments_that_do_however_deep_those_are(tk):
+    def booking(amount, word):
+        payments = [{"id": "card", "amount": 1}, {"id": "gift", "amount": amount}]
+        return used("book", {"notes": "same words " * 50 + word, "payments": payments, "seat": "12A"})
+
+    tk.add(run(user("Go"), booking(5, "aisle")), run(user("Go"), booking("5", "window")))
+    async with browsing(size=(160, 24)) as ui:
+        await ui.press("d", "o")
+        rows = [[side.strip("▌ ") for side in re.split("[≠┃]", row)] for row in ui.cursor.splitlines()]
+    assert rows == [
+        ["book", "book"],
+        ['notes: …me words same words aisle"', 'notes: …me words same words window"'],
+        ["payments[1].amount: 5", 'payments[1].amount: "5"'],
+    ]
+
+
+async def test_two_edits_with_one_headline_show_where_their_texts_differ(tk):
+    def edit(new):
+        return used("Edit", {"file_path": "calc.py", "old_string": "a - b", "new_string": new})
+
+    tk.add(run(user("Go"), edit("a + b")), run(user("Go"), edit("a * b")))
+    async with browsing() as ui:
+        await ui.press("d", "o")
+        assert 'new_string: "a + b"' in ui.cursor and 'new_string: "a * b"' in ui.cursor
+        assert "old_string" not in ui.text

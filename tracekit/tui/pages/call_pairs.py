@@ -6,18 +6,22 @@ from typing import NamedTuple
 
 from rich.text import Text
 
+from tracekit.core import jsonish
 from tracekit.core.transcript import Call, Transcript
 from tracekit.replay.masks import Masks
 from tracekit.transcripts.display.calls import describe_call
 from tracekit.transcripts.outline import Entry, Outline
 from tracekit.tui.alignment import CallKey, align_calls
 from tracekit.tui.blocks import Block, headed, note
+from tracekit.tui.differing_arguments import differing_arguments
 from tracekit.tui.masking import RunMask
 from tracekit.tui.pages.messages import Slot, entry_blocks
 from tracekit.tui.pages.outline import call_line
 from tracekit.tui.pages.pairs import CALL_DIFFERS, gap_pairs, pair
 from tracekit.tui.pages.sub_agents import beside_bar
 from tracekit.tui.text import line, wrap
+
+_MAX_ARGUMENTS_SHOWN = 6
 
 
 class _PlacedCall(NamedTuple):
@@ -31,6 +35,10 @@ class _PlacedCall(NamedTuple):
     @property
     def call(self) -> Call:
         return self.entry.message.calls[self.number]
+
+    @property
+    def masked_arguments(self) -> object:
+        return jsonish.loads_or(self.key[1])
 
     @property
     def meaning(self) -> object:
@@ -67,10 +75,12 @@ def _aligned_calls(left: list[_PlacedCall], right: list[_PlacedCall], raw: bool)
         left_call = None if left_number is None else left[left_number]
         right_call = None if right_number is None else right[right_number]
         differs = left_call is None or right_call is None or left_call.meaning != right_call.meaning
+        rival_of_left = right_call if differs else None
+        rival_of_right = left_call if differs else None
         block = pair(
             ("call", left_number, right_number),
-            _call_block(left_call, wraps=differs, raw=raw) if left_call else None,
-            _call_block(right_call, wraps=differs, raw=raw) if right_call else None,
+            _call_block(left_call, rival_of_left, raw=raw) if left_call else None,
+            _call_block(right_call, rival_of_right, raw=raw) if right_call else None,
             differs=differs,
         )
         if differs:
@@ -78,13 +88,13 @@ def _aligned_calls(left: list[_PlacedCall], right: list[_PlacedCall], raw: bool)
         yield block
 
 
-def _call_block(placed: _PlacedCall, *, wraps: bool, raw: bool) -> Block:
-    """Make a call's line. That of a call which differs wraps, since the difference may be at its end."""
+def _call_block(placed: _PlacedCall, rival: _PlacedCall | None, *, raw: bool) -> Block:
+    """Make a call's block. `rival` is the call that stands beside it, if that is another."""
     bars = line(("┆ " * placed.depth, "blue"))  # dotted, unlike the divider between the runs
 
     def draw(width: int, is_open: bool) -> list[Text]:
         width -= bars.cell_len
-        lines = wrap(line(*describe_call(placed.call).headline), width) if wraps else [call_line(placed.call, width)]
+        lines = _lines_beside(placed, rival, width) if rival else [call_line(placed.call, width)]
         return [bars + text for text in lines]
 
     def children() -> list[Block]:
@@ -93,3 +103,20 @@ def _call_block(placed: _PlacedCall, *, wraps: bool, raw: bool) -> Block:
         return [beside_bar(replace(blocks[slot], gap=False)) for slot in slots if slot in blocks]
 
     return Block(placed.number, draw, children=children, text=placed.call.arguments)
+
+
+def _lines_beside(placed: _PlacedCall, rival: _PlacedCall, width: int) -> list[Text]:
+    """Draw a call so that how it differs from another shows: in its headline, or else in the arguments below that."""
+    if placed.call.name != rival.call.name or placed.key == rival.key:
+        return [call_line(placed.call, width)]
+    view = describe_call(placed.call)
+    lines = wrap(line(*view.title, view.ending), width)
+    if view.subject != describe_call(rival.call).subject:
+        return lines
+
+    differences = list(differing_arguments(placed.masked_arguments, rival.masked_arguments))
+    for difference in differences[:_MAX_ARGUMENTS_SHOWN]:
+        lines += wrap(line((f"  {difference.path}: ", "dim"), difference.excerpt), width)
+    if len(differences) > _MAX_ARGUMENTS_SHOWN:
+        lines.append(line((f"  ▸ {len(differences) - _MAX_ARGUMENTS_SHOWN:,} more", "dim italic")))
+    return lines
