@@ -218,3 +218,28 @@ def test_what_markdown_would_hide_stays_as_written(text):
 def test_highlighting_changes_no_text(language):
     code = "\n$ def f():\n\treturn 'a" * 600
     assert text_of(highlight_code(code, language)) == code
+
+
+@pytest.mark.parametrize(
+    ("fields", "typed"),
+    [
+        ({"message": "review is running…", "name": "/review", "args": "a < b\nand c"}, "/review a < b\nand c"),
+        ({"name": "/clear", "message": "clear", "args": ""}, "/clear"),
+    ],
+)
+def test_a_slash_command_is_shown_as_it_was_typed(fields, typed):
+    text = "\n".join(f"<command-{name}>{value}</command-{name}>" for name, value in fields.items())
+    assert describe_text(text, Message("user")) == [Body("text", typed)]
+    assert describe_text(text, Message("user"), whole=True) == [Body("text", text)]
+
+
+def test_a_links_target_is_dim_and_still_there():
+    spans = render_markdown("See [calc.py](/home/me/calc.py:10), or f(x).")
+    assert spans == [("See [calc.py]", ""), ("(/home/me/calc.py:10)", "dim"), (", or f(x).", "")]
+
+
+def test_a_failed_calls_result_has_its_error_without_the_tags():
+    result = "<tool_use_error>File has not been read yet.</tool_use_error>"
+    call = Call("Edit", "{}", result=result, ok=False)
+    assert describe_result(call) == [Body("text", "File has not been read yet.")]
+    assert describe_result(call, whole=True) == [Body("text", result)]

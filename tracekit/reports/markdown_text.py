@@ -21,6 +21,7 @@ _MAX_CELLS = 5000  # the parser fills in short rows, so a short text can make a 
 _MAX_COLUMN_WIDTH = 40  # a wider cell sticks out, and doesn't pad the others
 _EMPHASIS_STYLES = {"strong": "bold", "em": "italic"}
 _PART_OF_A_NAME = re.compile(r"[\w/]", re.ASCII)
+_LINK_TARGET = re.compile(r"(?<=\])(\([^\s()]+\))")
 _MARKS = re.compile(r"\W+")
 
 
@@ -88,13 +89,19 @@ def _inline(parent: SyntaxTreeNode, style: str) -> Iterator[Styled]:
         elif node.type == "code_inline":
             yield node.content, f"{style} cyan".strip()
         elif node.type == "text":
-            yield node.content, style
+            yield from _with_targets_dimmed(node.content, style)
         elif node.type in _EMPHASIS_STYLES and not is_literal(node):
             yield from _inline(node, f"{style} {_EMPHASIS_STYLES[node.type]}".strip())
         else:
             yield node.markup, style
             yield from _inline(node, style)
             yield node.markup, style
+
+
+def _with_targets_dimmed(text: str, style: str) -> Iterator[Styled]:
+    """Dim where a link leads. That is often a long path, which breaks up the sentence."""
+    for number, piece in enumerate(_LINK_TARGET.split(text)):
+        yield piece, "dim" if number % 2 else style
 
 
 def is_literal(emphasis: SyntaxTreeNode) -> bool:

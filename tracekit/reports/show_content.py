@@ -8,7 +8,7 @@ from tracekit.transcripts import captions
 from tracekit.transcripts.captions import bracketed
 from tracekit.transcripts.display.bodies import Body, head_and_tail
 from tracekit.transcripts.display.calls import describe_call
-from tracekit.transcripts.display.messages import describe_attachment, describe_text
+from tracekit.transcripts.display.messages import describe_attachment, describe_text, is_withheld_reasoning
 from tracekit.transcripts.display.results import describe_result
 
 # Without --full, a long text keeps at most this much of its head, and as much of its tail.
@@ -38,7 +38,7 @@ def _describe_middle(middle: str) -> str:
 def print_text(screen: Screen, text: str, message: Message, *, full: bool) -> None:
     """Print some of a message's text. What the agent's model said is never folded."""
     is_models_answer = message.role == "assistant" and not message.seeded
-    for body in describe_text(text, message):
+    for body in describe_text(text, message, whole=full):
         if body.kind == "harness":
             _print_harness_text(screen, body, full=full, indent=4)
         # Without styles, Markdown's own marks are all that shows its emphasis.
@@ -57,7 +57,7 @@ def print_part(screen: Screen, part: Part, *, full: bool, indent: int = 4) -> No
     attachment = describe_attachment(part)
     if attachment:
         screen.line((f"▣ {attachment}", "dim"), indent=indent)
-    elif full or part.kind != "raw":
+    elif full or not (part.kind == "raw" or is_withheld_reasoning(part)):
         screen.line((f"({part.kind.replace('_', ' ')}) {folded(part.text, full)}", "dim"), indent=indent)
 
 

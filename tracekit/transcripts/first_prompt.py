@@ -1,15 +1,12 @@
 """The start of a session's first prompt, which is its title where it has no scenario."""
 
-import re
-
 from tracekit.core.text import clip
 from tracekit.core.transcript import Transcript
 from tracekit.transcripts.speakers import opening_text
+from tracekit.transcripts.wording import as_typed
 
 _MAX_LENGTH = 60
 _MAX_SEARCHED = 2000
-# Claude Code writes a slash command as its name and its arguments, each in a tag.
-_SLASH_COMMAND = re.compile(r"<command-(?:name|args)>([^<]*)")
 
 
 def first_prompt(transcript: Transcript) -> str | None:
@@ -25,7 +22,4 @@ def first_prompt(transcript: Transcript) -> str | None:
 
 def prompt_on_one_line(prompt: str) -> str:
     """Put the start of a prompt on one line, with a slash command as it was typed."""
-    start = prompt.strip()[:_MAX_SEARCHED]
-    if start.startswith("<command-"):
-        start = " ".join(_SLASH_COMMAND.findall(start))
-    return " ".join(start.split())
+    return " ".join(as_typed(prompt).strip()[:_MAX_SEARCHED].split())

@@ -38,6 +38,9 @@ _RETRY_ENDINGS = ("\n\nFix the errors and try again.", "Recall the function corr
 # smolagents sends results as the user's, and may join the user's next task to them.
 _RESULT_OPENINGS = ("Observation:\n", "Call id: ")
 _NEXT_TASK = "New task:\n"
+# Claude Code writes a slash command as its name, its arguments and a note on its progress, each in a tag.
+_COMMAND_FIELD = re.compile(r"\s*<command-(?P<name>name|args|message)>(?P<value>.*?)</command-(?P=name)>", re.DOTALL)
+_SLASH_COMMAND = re.compile(f"(?:{_COMMAND_FIELD.pattern}){{1,3}}", re.DOTALL)
 
 
 def split_harness_text(text: str) -> Iterator[tuple[str, str | None]]:
@@ -78,6 +81,18 @@ def _harness_blocks(text: str) -> Iterator[tuple[int, int, str]]:
         if opening.start() >= end and not _TYPED_WHILE_BUSY.match(text, opening.end()):
             end = closing.end()
             yield opening.start(), end, opening["name"]
+
+
+def as_typed(text: str) -> str:
+    """Write a slash command as the user typed it. Any other text is returned as it is."""
+    command = _SLASH_COMMAND.match(text)
+    if command is None:
+        return text
+    fields = {field["name"]: field["value"].strip() for field in _COMMAND_FIELD.finditer(command[0])}
+    if "name" not in fields:
+        return text
+    typed = f"{fields['name']} {fields.get('args', '')}".strip()
+    return typed + text[command.end() :]
 
 
 def user_words(text: str) -> str:

@@ -75,14 +75,18 @@ class Pager(Widget, can_focus=True):
     )
 
     @dataclass
-    class Moved(Message):
-        """The cursor is on another block."""
-
+    class _Change(Message):
         pager: "Pager"
 
         @property
         def control(self) -> "Pager":
             return self.pager
+
+    class Moved(_Change):
+        """The cursor is on another block."""
+
+    class Refolded(_Change):
+        """Some blocks have been folded or unfolded."""
 
     @dataclass
     class Clicked(Message):
@@ -162,6 +166,7 @@ class Pager(Widget, can_focus=True):
         position = self.position_of(previous.key) if previous else None
         self.cursor = position or 0
         self.redraw()
+        self.post_message(self.Refolded(self))
 
     def action_fold(self) -> None:
         """Fold or unfold the block under the cursor. If it has nothing to fold, fold the block that holds it."""
@@ -184,6 +189,7 @@ class Pager(Widget, can_focus=True):
         self._cursor_y = max(self._cursor_y, 0)
         self._rows = []
         self.show(self._top_level_blocks)
+        self.post_message(self.Refolded(self))
         self.post_message(self.Moved(self))
 
     def _unfolded(self, blocks: Iterable[Block]) -> Iterator[Block]:

@@ -19,7 +19,9 @@ COLOURS = {"pass": "green", "fail": "red", "unknown": "yellow", "error": "magent
 CONSOLE = Console(color_system=None)  # Rich needs one to wrap text and to resolve styles
 
 _MIN_WRAP_WIDTH = 8
-_INDENT = re.compile(r"(?:[+-]| *[•▏-] )? *")
+_MIN_NAME_WIDTH = 12
+_DOT = " · "
+_INDENT = re.compile(r"(?:[+-]| *(?:[•▏$-]|\d{1,3}[.)]) )? *")
 _MIN_COUNT_TO_SHORTEN = 10_000
 
 
@@ -54,6 +56,19 @@ def fit(text: Text, width: int) -> Text:
     return fitted
 
 
+def with_name_cut(before: Text, name: Text, after: Text, width: int) -> Text:
+    """Join three texts. Where the line is too long the name gives way, since it may be a whole prompt."""
+    room = max(width - before.cell_len - after.cell_len, _MIN_NAME_WIDTH)
+    return line(before, fit(name, room) if name.cell_len > room else name, after)
+
+
+def whole_items(text: Text, width: int) -> Text:
+    """Drop the `dotted` items that don't fit, since a figure that is cut short reads as another."""
+    while text.cell_len > width and _DOT in text.plain:
+        text = text[: text.plain.rindex(_DOT)]
+    return text
+
+
 def spread(left: Text, right: Text, width: int) -> Text:
     """Put two texts at the ends of a line. The right one is dropped if there is no room for both."""
     room = width - right.cell_len
@@ -86,7 +101,7 @@ def wrap(text: Text, width: int) -> list[Text]:
 
 def dotted(*words: str | None) -> str:
     """Join words with middle dots, leaving out the empty ones."""
-    return " · ".join(word for word in words if word)
+    return _DOT.join(word for word in words if word)
 
 
 def sign(verdict: str | None) -> Text:

@@ -6,7 +6,7 @@ from tracekit.core import jsonish
 from tracekit.core.text import clip
 from tracekit.core.transcript import Message, Part
 from tracekit.transcripts.display.bodies import Body
-from tracekit.transcripts.wording import split_harness_text
+from tracekit.transcripts.wording import as_typed, split_harness_text
 
 _MEDIA_TYPE = re.compile(r'(?:"data:|"(?:media_?type|mime_?type|format)":")([\w.+/-]+)', re.IGNORECASE)
 # An attachment's part keeps the start of its data, and how long that was.
@@ -15,18 +15,26 @@ _SHORT_DATA = re.compile(r'(?:;base64,|"(?:data|bytes)":")([\w+/]+)=*"')
 _NAME = re.compile(r'"(?:file_?name|name|title|path|file_?id)":"([^"]+)"|"((?:https?|gs|s3|file)://[^"]+)"', re.I)
 
 
-def describe_text(text: str, message: Message) -> list[Body]:
-    """Split some text of a message into bodies. Only what the model wrote is taken for Markdown."""
+def describe_text(text: str, message: Message, *, whole: bool = False) -> list[Body]:
+    """Split some text of a message into bodies. Only what the model wrote is taken for Markdown.
+
+    Unless `whole`, a slash command is given as it was typed.
+    """
     if message.role == "assistant":
         is_json = text.lstrip().startswith(("{", "[")) and jsonish.loads_or(text) is not None
         return [Body("text" if is_json else "markdown", text)]
     if message.role != "user":
         return [Body("text", text)]
     return [
-        Body("harness", stretch, label=label) if label else Body("text", stretch)
+        Body("harness", stretch, label=label) if label else Body("text", stretch if whole else as_typed(stretch))
         for stretch, label in split_harness_text(text)
         if stretch.strip()
     ]
+
+
+def is_withheld_reasoning(part: Part) -> bool:
+    """Whether a part is reasoning that the provider encrypted. Some models send that with every response."""
+    return part.kind == "reasoning" and not part.text
 
 
 def describe_attachment(part: Part) -> str | None:

@@ -50,6 +50,8 @@ def _output(call: Call, text: str, whole: bool) -> Body:
     preamble = None if whole else _PREAMBLE.match(text)
     if preamble and (call.exit_code is not None or preamble["running"]):
         text = (preamble["running"] or "") + text[preamble.end() :]
+    if call.ok is False and not whole:
+        text = text.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
     if _DIFF_START.match(text):
         return Body("diff", showing_line_ends(text))
     only_reads_a_file = [act.kind for act in call.acts] == ["read"]

@@ -51,7 +51,14 @@ def part_text(part: Part, *, raw: bool, indent: int = 0) -> FoldableText:
     prefix: list[Span] = [" " * indent, (f"{name}: ", "magenta")]
     if not part.text:
         prefix.append(("(no text)", "dim italic"))
-    return FoldableText(part.text, prefix=prefix, style="dim italic", folded_lines=1, hanging_indent=indent)
+    text = FoldableText(part.text, prefix=prefix, style="dim italic", folded_lines=1, hanging_indent=indent)
+    if part.kind == "reasoning" and not raw:
+        text.render = partial(_rendered_reasoning, part.text)
+    return text
+
+
+def _rendered_reasoning(text: str) -> list[Styled]:
+    return [(words, "dim italic") for words, _ in style_body(Body("markdown", text))]
 
 
 def call_text(call: Call, *, number: str, raw: bool) -> FoldableText:

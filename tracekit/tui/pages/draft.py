@@ -8,7 +8,7 @@ from rich.text import Text
 from tracekit.advice.drafting import Tally
 from tracekit.core.text import clip
 from tracekit.core.verdicts import Verdict
-from tracekit.tui.text import COLOURS, Span, indented, line, pass_meter, rule, sign, verdict_text, wrap
+from tracekit.tui.text import COLOURS, Span, indented, line, pass_meter, rule, sign, verdict_text, with_name_cut, wrap
 
 _LABEL_WIDTH = 12
 _MAX_REASON_LENGTH = 300
@@ -29,7 +29,7 @@ def tally_lines(tally: Tally, width: int) -> list[Text]:
     ]
     if tally.examples:
         lines += [Text(), rule(line(("Runs of these scenarios that don't pass", "bold")), width)]
-        lines += _example_lines(tally)
+        lines += _example_lines(tally, width)
     return lines
 
 
@@ -48,7 +48,8 @@ def _counts(verdicts: Counter[Verdict]) -> Text:
     return line(*spans)
 
 
-def _example_lines(tally: Tally) -> Iterator[Text]:
+def _example_lines(tally: Tally, width: int) -> Iterator[Text]:
     for run, outcome in tally.examples:
         reason = clip(outcome.reason, _MAX_REASON_LENGTH)
-        yield line(sign(outcome.verdict), f" {run.title}", (f"  {run.short_id}  ", "dim"), reason)
+        after = line(f" #{run.trial}", (f"  {run.short_id}  ", "dim"))
+        yield line(with_name_cut(line(sign(outcome.verdict), " "), line(run.name), after, width // 2), reason)

@@ -32,13 +32,14 @@ _SCORE_WIDTH = 6
 class ScenarioGrid(ScenarioList):
     """The blocks of the grid. Each cell has one model's trials, and the cursor keeps its column from row to row."""
 
+    heading_height = ScenarioList.heading_height + _MAX_HEADING_LINES + 1
+
     def __init__(self, state: ProjectState, chosen_ids: dict[str, str], reasons: RowReasons) -> None:
         self._model_totals = state.model_totals
         self._models = sorted(state.model_totals)
         self._chosen_model: str | None = None
         self._shows_scores = uses_scores(state.grading)
         super().__init__(state, chosen_ids, reasons)
-        self.height = len(self.blocks) + _MAX_HEADING_LINES + 1
 
     def choose(self, run: Run) -> None:
         super().choose(run)

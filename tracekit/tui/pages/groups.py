@@ -48,14 +48,16 @@ def cause_row(group: Group, margin: Span, grading: Grading, width: int) -> Text:
     remarks = list(tag_spans(results, grading))
     if is_known_gap:
         remarks.append(("known gap ", "yellow"))
-    if group.check and not group.name.startswith(group.check):
-        remarks.append((f"{group.check} · ", "dim"))
+    names_its_check = not group.check or group.name.startswith(group.check)
+    check = line(("" if names_its_check else f"{group.check} · ", "dim"))
 
-    # A long cause gives way to its tags and its check's name, up to half of the row.
     name = line((group.name, "bold"))
     room = width - left.cell_len - _REMARKS_GAP
-    name = fit(name, min(name.cell_len, max(room - line(*remarks).cell_len, room // 2)))
-    return fit(line(left, name, " " * _REMARKS_GAP, *remarks, (_where(group), "dim")), width)
+    room_beside_remarks = room - line(*remarks).cell_len
+    if name.cell_len > room_beside_remarks:
+        # A cause that has to be cut gives way to its check's name too, up to half of the row.
+        name = fit(name, min(name.cell_len, max(room_beside_remarks - check.cell_len, room // 2)))
+    return fit(line(left, name, " " * _REMARKS_GAP, *remarks, check, (_where(group), "dim")), width)
 
 
 def _where(group: Group) -> str:

@@ -9,7 +9,7 @@ from tracekit.core.text import clip, plural
 from tracekit.core.transcript import Call, Message, Part, Step, Transcript
 from tracekit.transcripts import captions
 from tracekit.transcripts.captions import bracketed
-from tracekit.transcripts.display.messages import describe_text
+from tracekit.transcripts.display.messages import describe_text, is_withheld_reasoning
 from tracekit.transcripts.display.results import reminders_in
 from tracekit.transcripts.outline import Entry, Outline
 from tracekit.tui.blocks import Block, FoldableText, fold, headed, note
@@ -166,9 +166,11 @@ def _message_elements(message: Message, position: int, entry: Entry | None, raw:
         if isinstance(item, Call):
             elements += _call_elements(message, next(numbers["call"]), position, entry, raw)
         elif isinstance(item, Part):
-            elements.append(_Element(Slot("part", next(numbers["part"])), content.part_text(item, raw=raw), position))
+            if raw or not is_withheld_reasoning(item):
+                text = content.part_text(item, raw=raw)
+                elements.append(_Element(Slot("part", next(numbers["part"])), text, position))
         elif item.strip():
-            for body in describe_text(item, message):
+            for body in describe_text(item, message, whole=raw):
                 kind: Literal["harness", "text"] = "harness" if body.kind == "harness" else "text"
                 text = content.message_text(body, message, raw=raw)
                 elements.append(_Element(Slot(kind, next(numbers[kind])), text, position))

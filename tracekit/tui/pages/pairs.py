@@ -69,10 +69,10 @@ def gap_pairs(left: Transcript, right: Transcript) -> Iterator[Block]:
 
 
 def columns(left: Text, divider: Span, right: Text, width: int) -> Text:
-    return line(fit(left, _column_width(width)), " ", divider, " ", right)
+    return line(fit(left, column_width(width)), " ", divider, " ", right)
 
 
-def _column_width(width: int) -> int:
+def column_width(width: int) -> int:
     return (width - _DIVIDER_WIDTH) // 2
 
 
@@ -151,8 +151,8 @@ def pair(key: Hashable, left: Block | None, right: Block | None, *, differs: boo
     first_divider, later_divider = _dividers(left, right, differs)
 
     def draw(width: int, is_open: bool) -> list[Text]:
-        left_lines = left.draw(_column_width(width), is_open) if left else []
-        right_lines = right.draw(_column_width(width), is_open) if right else []
+        left_lines = left.draw(column_width(width), is_open) if left else []
+        right_lines = right.draw(column_width(width), is_open) if right else []
         if differs and left and right:
             _underline_changed_words(left_lines, right_lines)
         lines: list[Text] = []

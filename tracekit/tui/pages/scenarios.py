@@ -130,6 +130,8 @@ class ScenarioList:
     In each row one run is chosen: by the user, or else the first that didn't pass.
     """
 
+    heading_height = 1  # the most lines that stay above the rows, with the list's title
+
     def __init__(self, state: ProjectState, chosen_ids: dict[str, str], reasons: RowReasons) -> None:
         """`chosen_ids` has the id of the run that the user chose in each scenario. The screen keeps it up to date."""
         self._state = state
@@ -145,10 +147,6 @@ class ScenarioList:
         self._longest_name = max([len(trials.scenario) for trials in rows], default=0)
         self._most_trials = max([len(trials.unordered) for trials in rows], default=1)
         self.blocks = list(self._make_blocks())
-        # With nothing folded. Each top-level block takes a line for its title, and one for its gap.
-        self.height = len(state.flips) + len(rows) + 2 * len(self.blocks)
-        if state.top_causes:
-            self.height += len(state.top_causes.groups)
 
     def heading(self, width: int) -> list[Text]:
         """Draw the lines that stay in view above the rows. A list has none."""

@@ -26,6 +26,7 @@ _MAX_NAME_WIDTH = 56
 _DURATION_WIDTH = 10
 _MAX_WIDTH_WITHOUT_TOKENS = 100
 _MAX_ROUND_TEXT_LENGTH = 200
+_SHORTEST_IDLE_SECONDS = 0.01  # a shorter one gets no row
 _SHORTEST_SECONDS = 0.001  # also the scale for a run that took no time at all
 
 
@@ -57,7 +58,8 @@ def _timed_rows(transcript: Transcript, run_periods: list[Period], total_seconds
     waits = tool_waits(transcript, run_periods)
     draw = partial(_draw_period, transcript, total_seconds)
     for period in run_periods:
-        if period.activity == "tools":
+        is_negligible = period.activity == "idle" and period.end - period.start < _SHORTEST_IDLE_SECONDS
+        if period.activity == "tools" or is_negligible:
             continue
         wait = waits.get(period.step.seq) if period.activity == "model" else None
         yield _Row(period.step, partial(draw, period), has_calls=period.activity == "model" and wait is None)
@@ -100,7 +102,8 @@ def _legend(run_periods: list[Period], total_seconds: float) -> Text:
         if seconds >= _SHORTEST_SECONDS:  # any less is an error of rounding
             spans.append((character * 2, colour))
             spans.append((f" {activity} {duration(seconds)}", "bold"))
-            spans.append(f" {percent(seconds / total_seconds)}   ")
+            share = seconds / total_seconds
+            spans.append(f" {percent(share) if share >= 0.01 else '<1%'}   ")
     if any(period.step.stream for period in run_periods):
         spans.append((_BEFORE_FIRST_BYTE * 2, "blue"))
         spans.append((" before the first byte", "dim"))

@@ -11,19 +11,42 @@ from tracekit.grading.grading import Grading
 from tracekit.grading.pins import Pin
 from tracekit.grading.results import CheckResult, RunResult
 from tracekit.tui.blocks import Block, FoldableText, fold, headed, note
-from tracekit.tui.text import COLOURS, Span, dotted, indented, line, sign, spread, token_counts, verdict_text, wrap
+from tracekit.tui.text import (
+    COLOURS,
+    Span,
+    dotted,
+    indented,
+    line,
+    sign,
+    spread,
+    token_counts,
+    verdict_text,
+    whole_items,
+    with_name_cut,
+    wrap,
+)
 
 PASSED_CHECKS_KEY = "passed"
 _REASON_INDENT = 2
 
 
-def title(result: RunResult, run_title: str) -> Text:
+def title(result: RunResult, width: int, distinction: str = "") -> Text:
+    """Draw a run's verdict and name. `distinction` tells it from other runs of that name and trial."""
+    run = result.run
+    trial = f" #{run.trial} ({distinction})" if distinction else f" #{run.trial}"
     mode = f"  {result.failure_mode}" if result.failure_mode else ""
     score = f"  {labelled_score(result.score)}" if result.uses_scores else ""
-    return line(verdict_text(result.verdict), "  ", (run_title, "bold"), score, (mode, "red"))
+    after = line((trial, "bold"), score, (mode, "red"))
+    return with_name_cut(line(verdict_text(result.verdict), "  "), line((run.name, "bold")), after, width)
 
 
-def figures(run: Run) -> Text:
+def heading_about(heading: Text, run: Run, width: int) -> Text:
+    """Draw the header of a screen that was opened from a run."""
+    after = line(dotted(f" #{run.trial}", run.short_id, run.model))
+    return with_name_cut(heading, line(run.name), after, width)
+
+
+def figures(run: Run, width: int) -> Text:
     words = [
         run.short_id,
         run.model,
@@ -34,7 +57,7 @@ def figures(run: Run) -> Text:
         None if run.cost is None else dollars(run.cost),
         run.recording,
     ]
-    return line((dotted(*words), "dim"))
+    return whole_items(line((dotted(*words), "dim")), width)
 
 
 def flip_text(result: RunResult) -> Text:

@@ -163,7 +163,7 @@ class BaseScreen(Screen[None]):
             self.browse_app.tell(f"Pinned {run.title} as {verdict}.")
             self.browse_app.reload()
 
-        prompt = Prompt(f"Pin {run.title} as {verdict}", "Add a note on why, if you like.")
+        prompt = Prompt(f"Pin as {verdict}: {run.title}", "Add a note on why, if you like.")
         await self.app.push_screen(prompt, write_pin)
 
     async def action_tag(self) -> None:

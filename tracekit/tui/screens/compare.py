@@ -14,18 +14,25 @@ from tracekit.project.project import Project
 from tracekit.tui.blocks import Block
 from tracekit.tui.keys import EDIT, RAW, with_priority
 from tracekit.tui.masking import masks_of
-from tracekit.tui.pager import Pager
+from tracekit.tui.pager import BlockTest, Pager
 from tracekit.tui.pages import verdicts
 from tracekit.tui.pages.call_pairs import call_pairs
-from tracekit.tui.pages.pairs import CALL_DIFFERS, DIFFERS, FORK_POINT_KEY, check_pairs, columns, message_pairs
+from tracekit.tui.pages.pairs import (
+    CALL_DIFFERS,
+    DIFFERS,
+    FORK_POINT_KEY,
+    check_pairs,
+    column_width,
+    columns,
+    message_pairs,
+)
 from tracekit.tui.screens.base import BaseScreen
 from tracekit.tui.state import ProjectState, read_run
-from tracekit.tui.text import fit, line, verdict_text
+from tracekit.tui.text import line, verdict_text, with_name_cut
 from tracekit.tui.text_panel import TextPanel
 
 _NO_DIFFERENCE = "The two runs have the same messages, apart from any masked values."
 _SAME_CALLS = "The two runs made the same calls, apart from any masked values."
-_VERDICT_AND_TRIAL_WIDTH = 16
 
 
 class _Comparison(NamedTuple):
@@ -133,16 +140,16 @@ class CompareScreen(BaseScreen):
         if not is_new:
             return
         if any(map(_is_fork_point, comparison.blocks)):
-            self.call_after_refresh(self._go_to_fork_point)
+            self.call_after_refresh(self._open_at, _is_fork_point, share_above=1 / 4)
         elif any(map(_differs, comparison.blocks)):
-            self.call_after_refresh(self.pager.seek_first, _differs, unfold=False)
+            self.call_after_refresh(self._open_at, _differs, share_above=1 / 2)
         else:
             self._report_no_difference()
 
-    def _go_to_fork_point(self) -> None:
-        """Put it near the top, since what matters comes after it."""
-        self.pager.seek_first(_is_fork_point, unfold=False)
-        self.pager.go_to(self.pager.cursor, y=self.pager.size.height // 4)
+    def _open_at(self, is_wanted: BlockTest, *, share_above: float) -> None:
+        """Go to a block, with only so much of the view above it, since what matters comes after."""
+        self.pager.seek_first(is_wanted, unfold=False)
+        self.pager.go_to(self.pager.cursor, y=int(self.pager.size.height * share_above))
 
 
 def _compare(
@@ -166,15 +173,14 @@ def _is_fork_point(block: Block) -> bool:
 
 def _header(left: RunResult, right: RunResult, width: int) -> list[Text]:
     divider = ("│", "dim")
+    room = column_width(width)
     return [
-        columns(_title(left, width), divider, _title(right, width), width=width),
-        columns(verdicts.figures(left.run), divider, verdicts.figures(right.run), width=width),
+        columns(_title(left, room), divider, _title(right, room), width=width),
+        columns(verdicts.figures(left.run, room), divider, verdicts.figures(right.run, room), width=width),
     ]
 
 
 def _title(result: RunResult, width: int) -> Text:
-    """Draw one side's title. If it is too long the scenario is cut, since the trial is what tells the sides apart."""
-    fork = " fork" if result.run.fork else ""
-    name = line((result.run.name, "bold"))
-    name = fit(name, min(name.cell_len, width // 2 - _VERDICT_AND_TRIAL_WIDTH - len(fork)))
-    return line(verdict_text(result.verdict), "  ", name, (f" #{result.run.trial}", "bold"), (fork, "cyan"))
+    run = result.run
+    after = line((f" #{run.trial}", "bold"), (" fork" if run.fork else "", "cyan"))
+    return with_name_cut(line(verdict_text(result.verdict), "  "), line((run.name, "bold")), after, width)

@@ -14,7 +14,7 @@ from tracekit.core.errors import TracekitError
 from tracekit.tui.blocks import Block, headed, note
 from tracekit.tui.keys import described_bindings, wait_for_earlier_keys, with_priority
 from tracekit.tui.pager import Pager
-from tracekit.tui.text import Span, line, plain, sign, spread, wrap
+from tracekit.tui.text import Span, fit, line, plain, sign, wrap
 from tracekit.tui.text_panel import TextPanel
 
 
@@ -43,8 +43,8 @@ class Prompt(ModalScreen[str | None]):
 
     def on_mount(self) -> None:
         heading = line((self._heading, "bold"))
-        keys = line(("Enter accepts · Esc cancels", "dim"))
-        self.query_one("#heading", TextPanel).show(lambda width: [spread(heading, keys, width)])
+        keys = line(("  Enter accepts · Esc cancels", "dim"))
+        self.query_one("#heading", TextPanel).show(lambda width: [fit(heading, width - keys.cell_len) + keys])
         self._show_hint(self._hint, "dim")
         self.set_focus(self.query_one(Input))
 

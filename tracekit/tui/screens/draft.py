@@ -22,8 +22,9 @@ from tracekit.tui.blocks import Block
 from tracekit.tui.keys import wait_for_earlier_keys, with_priority
 from tracekit.tui.pages.draft import tally_lines
 from tracekit.tui.pages.messages import Slot
+from tracekit.tui.pages.verdicts import heading_about
 from tracekit.tui.screens.editing import EditingScreen
-from tracekit.tui.text import dotted, line, plain, wrap
+from tracekit.tui.text import line, plain, wrap
 from tracekit.tui.text_panel import TextPanel
 
 # A count that takes longer than this is shown as it grows.
@@ -84,8 +85,7 @@ class DraftScreen(EditingScreen):
 
     def compose(self) -> ComposeResult:
         run = self._run
-        about = dotted(run.title, run.short_id, run.model)
-        yield TextPanel(line(("New check", "bold blue"), f"  from {about}"), id="header")
+        yield TextPanel(id="header")
         yield TextPanel(id="suggestions")
         fields = {"check": self._suggestions[0], "scenario": glob.escape(run.scenario)}
         for name, value in fields.items():
@@ -96,6 +96,8 @@ class DraftScreen(EditingScreen):
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
+        heading = line(("New check", "bold blue"), "  from ")
+        self.query_one("#header", TextPanel).show(lambda width: [heading_about(heading, self._run, width)])
         self._show_suggestions()
 
     def action_suggest(self, direction: int) -> None:

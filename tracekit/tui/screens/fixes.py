@@ -3,6 +3,7 @@
 import asyncio
 from functools import partial
 
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Footer
@@ -15,9 +16,10 @@ from tracekit.tui.fixes import Offers, apply_offer, find_offers
 from tracekit.tui.keys import with_priority
 from tracekit.tui.pager import Pager
 from tracekit.tui.pages.fixes import offer_blocks
+from tracekit.tui.pages.verdicts import heading_about
 from tracekit.tui.screens.editing import EditingScreen
 from tracekit.tui.state import Abandoned
-from tracekit.tui.text import dotted, line, plain, spread
+from tracekit.tui.text import line, plain, spread
 from tracekit.tui.text_panel import TextPanel
 
 
@@ -74,12 +76,16 @@ class FixesScreen(EditingScreen):
 
     def _show_header(self, activity: str) -> None:
         run = self._run
-        about = dotted(run.title, run.short_id, run.model) if run else ""
-        title = line(("Fixes", "bold blue"), f"  {about}")
+        heading = line(("Fixes  ", "bold blue"))
         # A report of progress may arrive after the search is done.
         status = line(("" if self._offers else activity, "bold cyan"))
+
+        def draw(width: int) -> list[Text]:
+            title = heading_about(heading, run, width - status.cell_len - 1) if run else heading
+            return [spread(title, status, width)]
+
         for header in self.query(TextPanel):
-            header.show(lambda width: [spread(title, status, width)])
+            header.show(draw)
 
     async def action_apply(self) -> None:
         block = self.query_one(Pager).current

@@ -32,10 +32,11 @@ from tracekit.tui.row_reasons import RowReasons
 from tracekit.tui.screens.base import BaseScreen, evidence_test, go_to_search_match
 from tracekit.tui.screens.dialogs import Prompt
 from tracekit.tui.state import ProjectState, ViewOptions, read_run
-from tracekit.tui.text import line, plain, rule, spread
+from tracekit.tui.text import line, plain, rule, spread, whole_items
 from tracekit.tui.text_panel import TextPanel
 
 _MODELS_IN_HALF_A_SCREEN = 3  # a grid with more takes some of the preview's width
+_MAX_ROWS_MEASURED = 1000  # no screen is taller
 _HOW_TO_RECORD = """Record your agent:
 
     tracekit record --scenario NAME -- python agent.py
@@ -154,12 +155,9 @@ class OverviewScreen(BaseScreen):
         graders_changed = previous is not None and previous.graders_digest != state.graders_digest
 
         self._state = state
-        header = [
-            scenarios.provenance(state),
-            scenarios.totals(state.grading),
-            *scenarios.gates_and_score(state.grading),
-        ]
-        self.query_one("#header", TextPanel).show(lambda _: header)
+        provenance = scenarios.provenance(state)
+        totals = [scenarios.totals(state.grading), *scenarios.gates_and_score(state.grading)]
+        self.query_one("#header", TextPanel).show(lambda width: [whole_items(provenance, width), *totals])
         self._show_list(state, reset_view=is_new_list)
 
         if self._cause_to_open and state.options.grouping == "cause":
@@ -180,9 +178,17 @@ class OverviewScreen(BaseScreen):
             self._list.choose(self._last_run)
         blocks = self._list.blocks
         self.query_one("#preview-pane").display = bool(blocks)
-        # A short list leaves the rest of a narrow screen to the preview.
-        self.query_one("#list-pane").styles.max_height = self._list.height + 1 if blocks else None
         self.pager.show(blocks or [note("empty", plain(self._why_empty(state.grading)))], reset_view=reset_view)
+        self._fit_list_pane()
+
+    @on(Pager.Refolded, "#list")
+    def _fit_list_pane(self) -> None:
+        """Have a short list leave the rest of a narrow screen to the preview."""
+        height = None
+        if self._list and self._list.blocks:
+            rows = self.pager.blocks[:_MAX_ROWS_MEASURED]
+            height = self._list.heading_height + len(rows) + sum(row.gap for row in rows[1:]) + 1
+        self.query_one("#list-pane").styles.max_height = height
 
     def _word_row_reasons(self) -> None:
         assert self._row_reasons is not None
@@ -281,11 +287,10 @@ class OverviewScreen(BaseScreen):
 
     def _show_preview(self, result: RunResult, transcript: Transcript, grading: Grading) -> None:
         run = result.run
-        title = self.query_one("#preview-title", TextPanel)
-        title.show(
-            lambda width: [
-                spread(verdicts.title(result, grading.selected_titles.of(run)), line((run.short_id, "dim")), width)
-            ]
+        distinction = grading.selected_titles.distinction(run)
+        short_id = line((f" {run.short_id}", "dim"))
+        self.query_one("#preview-title", TextPanel).show(
+            lambda width: [spread(verdicts.title(result, width - short_id.cell_len - 1, distinction), short_id, width)]
         )
 
         preview = self.query_one("#preview", Pager)

@@ -125,7 +125,7 @@ class RunScreen(BaseScreen):
         self._grading = grading
         self._current_tabs = set()
         self.query_one("#header", TextPanel).show(
-            lambda _: [verdicts.title(result, result.run.title), verdicts.figures(result.run)]
+            lambda width: [verdicts.title(result, width), verdicts.figures(result.run, width)]
         )
         self._show_evidence()
         self._fill_tab()

@@ -6,7 +6,7 @@ from tracekit.reports.formats.html.texts import Texts
 from tracekit.transcripts import captions
 from tracekit.transcripts.display.bodies import Body
 from tracekit.transcripts.display.calls import describe_call, has_failed
-from tracekit.transcripts.display.messages import describe_attachment, describe_text
+from tracekit.transcripts.display.messages import describe_attachment, describe_text, is_withheld_reasoning
 from tracekit.transcripts.display.results import describe_result
 from tracekit.transcripts.outline import ConversationOutline, Entry, Outline
 
@@ -20,7 +20,7 @@ def pack_message(entry: Entry, outline: Outline, texts: Texts) -> Json:
             items.append(_call(item, entry.sub_agents.get(call_number, []), texts))
             call_number += 1
         elif isinstance(item, Part):
-            if item.kind != "raw":
+            if item.kind != "raw" and not is_withheld_reasoning(item):
                 items.append(_part(item, texts))
         elif entry.is_under_call:  # its call has its bodies
             items.append({"text": texts.number(item)})

@@ -1,0 +1,59 @@
+"""What gives way, and what stays, on a screen of 80 columns and 24 lines."""
+
+from tests.support.chat import run, said, used, user
+from tests.tui.driver import browsing
+from tracekit.core.transcript import Part
+from tracekit.tui.pages.messages import transcript_blocks
+from tracekit.tui.text import line, plain, whole_items, wrap
+
+PROMPT = "Walk through a small set of tasks that are designed to exercise every common tool"
+
+
+async def test_a_long_title_gives_way_to_the_trial_the_id_and_what_a_prompt_will_do(tk):
+    [stored] = tk.add(run(user(PROMPT), said("No."), scenario=None))
+    tk.grader("{scenario: '*', checks: [calls_tool: look_up]}")
+    async with browsing() as ui:
+        [title] = [row for row in ui.lines if "✗ fail  “Walk" in row]
+        assert title.split("…")[1].split() == ["#1", "missing", "or", "wrong", "call", stored.short_id]
+        await ui.press("P")
+        [heading] = [row for row in ui.lines if "Pin as fail: “Walk" in row]
+        assert heading.endswith("Esc cancels")
+        await ui.press("escape", "x")
+        assert stored.short_id in ui.lines[0]
+
+
+async def test_folded_causes_leave_their_room_to_the_preview(tk):
+    tk.add(*[run(user("Go"), used("drop"), said("No."), scenario=f"s{number}") for number in range(30)])
+    tk.grader("{scenario: s*, checks: [calls_tool: look_up, does_not_call: drop]}")
+    async with browsing() as ui:
+
+        def preview_top():
+            return next(number for number, row in enumerate(ui.lines) if "✗ fail  s" in row)
+
+        await ui.press("b")
+        folded = preview_top()
+        await ui.press("space")
+        assert folded < 8 < preview_top()
+        await ui.press("space")
+        assert preview_top() == folded
+
+
+def test_a_figure_is_shown_whole_or_not_at_all():
+    figures = line("small · 2 rounds · $0.3009")
+    assert [whole_items(figures, width).plain for width in (26, 25, 15)] == [figures.plain, "small · 2 rounds", "small"]
+
+
+def test_a_numbered_item_hangs_from_its_number():
+    assert [row.plain.rstrip() for row in wrap(plain("12. one two three"), 12)] == ["12. one two", "    three"]
+
+
+def test_reasoning_with_no_text_takes_a_line_only_in_the_raw_text(tk):
+    tk.add(run(user("Go"), said("Done.")))
+    [transcript] = tk.transcripts()
+    transcript.messages[1].parts = (Part("reasoning"),)
+
+    def drawn(raw):
+        return [row.plain for block in transcript_blocks(transcript, raw=raw) for row in block.draw(76, False)]
+
+    assert drawn(raw=False)[-1] == "assistant  Done."
+    assert "assistant  reasoning: (no text)" in drawn(raw=True)
