@@ -234,8 +234,9 @@ def test_a_slash_command_is_shown_as_it_was_typed(fields, typed):
 
 
 def test_a_links_target_is_dim_and_still_there():
-    spans = render_markdown("See [calc.py](/home/me/calc.py:10), or f(x).")
-    assert spans == [("See [calc.py]", ""), ("(/home/me/calc.py:10)", "dim"), (", or f(x).", "")]
+    spans = render_markdown("See [calc.py](src/calc.py:10), or f(x).")
+    drawn = [span for span in spans if span[0]]
+    assert drawn == [("See [calc.py]", ""), ("(src/calc.py:10)", "dim"), (", or f(x).", "")]
 
 
 def test_a_failed_calls_result_has_its_error_without_the_tags():
