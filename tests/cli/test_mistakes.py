@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.chat import run, said
+from tracekit.core.text import did_you_mean
 
 OVER_RUNS = {"grade": 3, "report": 3, "timing": 3, "audit": 3, "list": 0, "init": 0, "sql from/**/runs": 0}
 WITH_NO_STORE = {
@@ -66,3 +67,8 @@ def test_a_wrong_setting_is_explained(tk):
 def test_a_store_with_nothing_but_damage_is_not_called_empty(tk):
     tk.write("traces/r/a.0.0.trace", "not a trace")
     assert "`tracekit verify` says what is damaged" in tk("compare", "a", "b", status=2).stderr
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("task-7", "task-07"), ("task-047", "task-47"), ("TASK-70", "task-70")])
+def test_a_name_that_differs_only_in_case_or_leading_zeros_is_the_nearest(typed, meant):
+    assert did_you_mean(typed, [f"task-{number:02}" for number in range(100)]) == f"; did you mean {meant!r}?"

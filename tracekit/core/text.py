@@ -76,10 +76,18 @@ def duration(seconds: float | None) -> str:
 
 
 def nearest(name: str, names: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """Return the name that is most like this one. One that differs only in case or in leading zeros comes first."""
     import difflib
 
-    matches = difflib.get_close_matches(name, sorted(names), n=1, cutoff=cutoff)
+    choices = sorted(names)
+    plain_name = _without_case_or_zeros(name)
+    same = [choice for choice in choices if _without_case_or_zeros(choice) == plain_name]
+    matches = same or difflib.get_close_matches(name, choices, n=1, cutoff=cutoff)
     return matches[0] if matches else None
+
+
+def _without_case_or_zeros(name: str) -> str:
+    return re.sub(r"(?<![0-9])0+(?=[0-9])", "", name.casefold())
 
 
 def did_you_mean(name: str, names: Iterable[str]) -> str:
