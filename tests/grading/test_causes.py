@@ -7,8 +7,10 @@ import pytest
 
 import tracekit
 from tests.support.chat import run, said, used, user
+from tracekit.advice.fix.edits.repairs import _EDIT_MAKERS
 from tracekit.core.errors import TracekitError
 from tracekit.grading import reasons
+from tracekit.grading.agreement import EDITABLE_KINDS
 from tracekit.grading.causes import find_causes
 from tracekit.project.selection import Selection
 from tracekit.reports import formats
@@ -225,6 +227,8 @@ def test_fix_is_suggested_where_three_runs_agree_and_outnumber_the_passes(tk, am
         "{scenario: s, checks: [{calls_tool: refund, contract: true}]}",
         "{scenario: s, known_gap: later, checks: [{calls_tool: refund}]}",
         "{scenario: s, checks: [{does_not_call: pay}]}",
+        "{scenario: s, checks: [{reply_json: {type: object}}]}",
+        "{scenario: s, checks: [{any: [{replies: false}, {reply_json: {type: object}}]}]}",
     ],
 )
 def test_fix_is_not_suggested_for_what_consensus_cannot_change(tk, grader):
@@ -232,6 +236,10 @@ def test_fix_is_not_suggested_for_what_consensus_cannot_change(tk, grader):
     tk.add(*[pays(11, trial=trial) for trial in (1, 2, 3)])
     assert tk.grade().failed == 3
     assert HINT not in grade_text(tk)
+
+
+def test_the_hint_knows_the_same_kinds_as_fix():
+    assert _EDIT_MAKERS.keys() == EDITABLE_KINDS
 
 
 def test_older_runs_count_towards_agreement_while_a_current_one_shares_it(tk):

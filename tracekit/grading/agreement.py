@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tracekit.checks.compiler import Check
 from tracekit.checks.kind import HALLUCINATED_TOOL, PERMISSION_VIOLATION
+from tracekit.checks.references import CASE, is_reference
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
 from tracekit.grading.grading import Grading
@@ -36,6 +37,43 @@ _NOT_THE_MODELS_WORK = (
     "prompt_max_tokens",
     "user_matches",
     "tool_result_matches",
+)
+# The kinds for which `fix` has edits. They are listed here too, since a grading has no time to import those.
+EDITABLE_KINDS = frozenset(
+    {
+        "calls_match",
+        "calls_in_order",
+        "calls_tool",
+        "tool_args",
+        "calls_tool_any",
+        "does_not_call",
+        "does_not_call_with",
+        "only_tools",
+        "only_edits",
+        "call_count",
+        "reply_matches",
+        "tool_result_matches",
+        "user_matches",
+        "reply_not_matches",
+        "tool_result_not_matches",
+        "reply_mentions_any",
+        "reply_mentions_all",
+        "prompt_contains",
+        "reply_mentions_none",
+        "prompt_not_contains",
+        "reply_equals",
+        "fact",
+        "final_status",
+        "max_rounds",
+        "max_tool_calls",
+        "max_tokens",
+        "max_reply_chars",
+        "min_reply_chars",
+        "prompt_max_tokens",
+        "max_cost",
+        "max_seconds",
+        "max_overlap",
+    }
 )
 
 
@@ -144,4 +182,14 @@ def _may_yield(result: CheckResult, scenario: str, grading: Grading) -> bool:
     """Say whether a consensus could lead `fix` to edit a check."""
     graders = [grader for grader in grading.graders.matching(scenario) if grader.path == result.path]
     checks = [check for grader in graders for check in grader.checks if check.line == result.line]
-    return not result.known_gap and any(not caution_about(check) and "anything" not in check.reads for check in checks)
+    return not result.known_gap and any(_is_editable(check) and not caution_about(check) for check in checks)
+
+
+def _is_editable(check: Check) -> bool:
+    """Say whether `fix` has edits for some part of a check, or for a cell that it reads."""
+    if "anything" in check.reads or check.kind == "not":
+        return False
+    if check.children:
+        return any(map(_is_editable, check.children))
+    has_edits = check.kind in EDITABLE_KINDS and not is_reference(check.argument)
+    return has_edits or CASE in repr(check.argument)
