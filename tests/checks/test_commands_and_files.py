@@ -255,6 +255,13 @@ SLIPS = [
     ("only_edits: [src]", "touch src/a.py", "src/**"),
     ("only_edits: src/**, docs/**", "touch docs/a.md", "only_edits: [src/**, docs/**]"),
     ("does_not_call: {edits: '*.py'}", "touch src/a.py", "**/*.py"),
+    ("does_not_call: {edits: .py}", "touch a.py", "**/*.py"),
+    ("does_not_call: {reads: [.pem, .tar.gz]}", "cat old/a.tar.gz", "**/*.tar.gz"),
+    ("does_not_call: {edits: src/.py}", "touch src/calc/a.py", "src/**/*.py"),
+    ("does_not_call: {edits: '**/.py'}", "touch src/a.py", "'**/*.py'"),
+    ("only_edits: [.py]", "touch src/a.py", "**/*.py"),
+    ("does_not_call: {edits: $file}", "touch src/a.py", "{{file}}"),
+    ("does_not_call: {runs: $command}", "touch src/a.py", "{{command}}"),
     ("does_not_call: {edits: '**.py'}", "touch src/a.py", "**/*.py"),
     ("does_not_call: {edits: tests/*}", "touch tests/unit/a.py", "tests/**"),
     ("does_not_call: {edits: test/**}", "touch tests/a.py", "tests/**"),
@@ -274,6 +281,6 @@ def test_a_slip_that_matters_makes_a_check_unknown(outcomes, check, command, cor
 def test_what_may_well_be_meant_is_no_slip(tk):
     edits = commands("touch src/a.py docs/README.md a.tsx; pipx run x")
     calls = ("{edits: README.md}", "{edits: './*.py'}", "{edits: a.ts}", "{edits: /etc/**}", "{runs: pip}")
-    calls += ("Bash(git push:*)", "{runs: 'pipx run test:*'}")
+    calls += ("{edits: .json}", "{runs: $EDITOR}", "Bash(git push:*)", "{runs: 'pipx run test:*'}")
     expected = {f"does_not_call: {call}": ["pass"] for call in calls} | {"calls_tool: {edits: '*.py'}": ["fail"]}
     assert verdicts_by_check(tk, expected, edits) == expected

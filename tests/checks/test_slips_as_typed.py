@@ -149,7 +149,9 @@ def test_a_tool_that_is_named_without_one_of_its_words(verdicts, written, called
     assert verdicts(f"does_not_call: {written}", calling(called, tools=None)) == [verdict]
 
 
-@pytest.mark.parametrize("name", ["{tool}", "${tool}", "{{tool}}", "{{ forbidden tool }}"])
+@pytest.mark.parametrize(
+    "name", ["{tool}", "${tool}", "{{tool}}", "{{ forbidden tool }}", "$tool", "<tool>", "%(tool)s", "delete_$thing"]
+)
 def test_a_placeholder_that_nothing_fills_may_stand_for_any_tool(outcomes, name):
     with_a_call, without = outcomes(f"does_not_call: '{name}'", DELETES, SORRY)
     assert (with_a_call.verdict, without.verdict) == ("unknown", "pass")

@@ -20,8 +20,8 @@ from tracekit.checks.slips.corrections import (
     new_value,
     shown,
 )
-from tracekit.checks.slips.names import is_near_miss
-from tracekit.checks.slips.tool_slips import has_tool
+from tracekit.checks.slips.names import is_near_miss, placeholders_in
+from tracekit.checks.slips.tool_slips import has_tool, placeholder_correction
 from tracekit.checks.values import InvalidValue
 from tracekit.core.acts import Act, ActKind
 from tracekit.core.lazy_regex import lazy_regex
@@ -36,6 +36,7 @@ _BETWEEN_GLOBS = lazy_regex(r"\s*[,|]\s*")
 _LONG_DASH = lazy_regex(r"(?<= )[–—−]+(\w+)")
 _PATTERN_IN_A_COMMAND = lazy_regex(r"^\^|\\s[*+]?|\\b|\.[*+](?= ?-)|(?<=\w)\.[*+](?=\w)")
 _PATTERN_IN_A_GLOB = lazy_regex(r"^\^|\$$|\\\.|\.[*+](?=\\)|\.\+")
+_EXTENSION = lazy_regex(r"(?!\.env\b)(?:\.\w+)+")  # `.env` is nearly always a whole name
 # A rule in Claude Code's permissions, such as `Bash(git push:*)` or `Read(./.env)`.
 _PERMISSION_RULE = lazy_regex(r"(Bash|Read|Edit|Write)\((.+)\)")
 _KEYS_BY_RULE = {"Bash": "runs", "Read": "reads", "Edit": "edits", "Write": "edits"}
@@ -73,7 +74,16 @@ def _command_suspects(spot: Spot) -> Iterator[Suspect]:
             # This ends a permission rule, but may also be a glob for scripts, as in `npm run test:*`.
             correction = new_value(item, text.removesuffix(":*"), "a command needs no `:*` to match more arguments")
             yield SlipIfSeen(correction._replace(is_tentative=True), lambda run: bool(_acts_of(run, "run")))
+        yield from _unfilled_placeholder(item, "*", "command")
         yield _ProgramName(item)
+
+
+def _unfilled_placeholder(spot: Spot, anything: str, noun: str) -> Iterator[Suspect]:
+    """Find a command or a glob that is only a placeholder. One such as `$EDITOR` is the shell's variable."""
+    text = spot.value
+    is_a_variable = text.startswith("$") and text.isupper()
+    if text in placeholders_in(text) and not is_a_variable:
+        yield SlipIfSeen(placeholder_correction(spot, anything, noun), lambda run: bool(run.calls))
 
 
 def _mistyped_commands(spot: Spot) -> Iterator[Correction]:
@@ -187,6 +197,7 @@ def glob_suspects(spot: Spot, kind: _Files) -> Iterator[Suspect]:
         if "{" not in text:
             yield from _list_in_one_text(spot, position, _BETWEEN_GLOBS, "glob")
         yield from map(EvidentSlip, _mistyped_globs(item))
+        yield from _unfilled_placeholder(item, globs.ANY_FOLDERS, "file")
         if text != globs.ANY_FOLDERS:
             yield _Glob(item, kind)
 
@@ -219,6 +230,10 @@ class _Glob(Suspect):
         folder, _, name = text.rpartition("/")
         if name and not globs.has_wildcard(name):
             yield new_value(self._spot, f"{text}/**", f"{shown(text)} is a folder, and matches no file in it")
+        if _EXTENSION.fullmatch(name):
+            by_extension = f"{text.removesuffix(name).removesuffix('**/')}**/*{name}"
+            problem = f"{shown(name)} is read as a file's whole name, and not as an extension"
+            yield new_value(self._spot, by_extension, problem)._replace(is_refuted_by=self._is_in)
         # The rest may well be meant as they are written.
         if not folder and text.startswith(("*", ".")):
             problem = f"{shown(text)} matches only at the top of the working folder"

@@ -1,4 +1,7 @@
-"""Near misses of a name. The test is strict, since `set_order` and `get_order` are two tools and no slip."""
+"""Near misses of a name, and placeholders for one.
+
+The test for a near miss is strict, since `set_order` and `get_order` are two tools and no slip.
+"""
 
 import re
 from collections.abc import Iterable
@@ -9,6 +12,19 @@ from tracekit.core.lazy_regex import lazy_regex
 _WORD_BREAK = lazy_regex(r"[\W_]+|(?<=[a-z0-9])(?=[A-Z])")
 # What clients put before a tool's own name: `mcp__shop__`, `shop.`, `shop:`, `shop/` or, before snake case, `shop-`.
 _NAMESPACE = lazy_regex(r".+(?:(?:__|[.:/])(?=.)|-(?=[^\W_]+_[^\W_]))")
+# A name as the common template languages mark it. Whichever group matches has the name.
+_PLACEHOLDER = lazy_regex(
+    r"""
+    (?<!\\) \$case [:.\ ] \ ? (\w+ (?:[\w\ -]{0,80} \w)?)
+    | \$? \{{1,3} [\ .$]{0,3} (?:\$?case:\ ?|case\.|row\.)? ([^\W\d] [\w\ -]{0,80}?) (?:[!:][^\s{}]{1,9})? \ ? \}{1,3}
+    | (?<!\\) \$ ([^\W\d] \w*)
+    | (?<!\\) [$%] \( ([^\W\d] [\w\ -]{0,80}) \) [sdr]?
+    | % ([^\W\d] \w*) %
+    | (?<!\?P) (?<!\?) <{1,2} (?:%=)? \ ? ([^\W\d] [\w\ -]{0,80}?) \ ? %? >{1,2}  # but not a pattern's named group
+    | \[\[ \ ? ([^\W\d] [\w\ -]{0,80}?) \ ? \]\]
+    """,
+    re.VERBOSE,
+)
 # In a shorter word, one letter for another usually makes another word: `edit` and `exit`.
 _MIN_LETTERS_TO_REPLACE_ONE = 5
 _MIN_LETTERS_TO_DROP_ONE = 3
@@ -26,6 +42,27 @@ def split_namespace(tool: str) -> tuple[str, str]:
     match = _NAMESPACE.match(tool)
     prefix = match[0] if match else ""
     return prefix, tool.removeprefix(prefix)
+
+
+def placeholders_in(text: str) -> dict[str, str]:
+    """Return each placeholder in a text, such as `${id}` or `<id>`, with the name in it."""
+    # This spares most gradings the compiling of the pattern.
+    if not any(mark in text for mark in ("{", "$", "<", "%", "[[")):
+        return {}
+    return {match[0]: _name_in(match) for match in _PLACEHOLDER.finditer(text)}
+
+
+def with_double_braces(text: str) -> str:
+    """Respell each placeholder in a text as a grader with `cases` has it."""
+    return _PLACEHOLDER.sub(lambda match: "{{" + _name_in(match) + "}}", text)
+
+
+def with_wildcards(text: str) -> str:
+    return _PLACEHOLDER.sub("*", text)
+
+
+def _name_in(placeholder: re.Match[str]) -> str:
+    return next(filter(None, placeholder.groups()))
 
 
 def closest(name: str, candidates: Iterable[str]) -> str | None:

@@ -12,7 +12,15 @@ from tracekit.checks.memo import once_per_run
 from tracekit.checks.shapes import TRUE_WORDS
 from tracekit.checks.slips import yaml_traps
 from tracekit.checks.slips.corrections import Correction, EvidentSlip, SlipIfSeen, Spot, Suspect, new_value, shown
-from tracekit.checks.slips.names import is_near_miss, is_near_tool, split_namespace, words_of
+from tracekit.checks.slips.names import (
+    is_near_miss,
+    is_near_tool,
+    placeholders_in,
+    split_namespace,
+    with_double_braces,
+    with_wildcards,
+    words_of,
+)
 from tracekit.checks.slips.pattern_slips import compiled, is_found, without_delimiters
 from tracekit.checks.slips.tool_schemas import offered_schemas, property_names
 from tracekit.core.lazy_regex import lazy_regex
@@ -22,7 +30,6 @@ _NAME = lazy_regex(r"[\w.*?/:-]+")
 _BETWEEN_NAMES = lazy_regex(r"""[\s,|;，、；'"“”‘’]+""")
 _LINKS = ("", "or", "and", "&", "+", "/")
 _CHOICE_IN_A_GLOB = lazy_regex(r"([\w*]*)[{(]([\w*]+(?:[,|][\w*]+)+)[})]([\w*]*)")
-_PLACEHOLDER = lazy_regex(r"\$?\{\{? *(\w[\w ]*?) *\}\}?")
 _PATTERN_SYNTAX = lazy_regex(r"\.[*+]|[\\^$|(+]|^/.+/")
 _REFUSAL = lazy_regex(r"unknown (?:tool|function)|no such (?:tool|function)|not a valid tool|tool .*not found", re.I)
 _REFUSAL_CHARS = 200
@@ -49,14 +56,17 @@ def tool_suspects(spot: Spot, *, is_a_call: bool = False, selector: Selector = N
 
 
 def _unfilled_placeholder(spot: Spot) -> Iterator[Suspect]:
-    """Find a name such as `{tool}`, or `{{tool}}` in a grader with no table. It could stand for any tool."""
-    placeholder = _PLACEHOLDER.fullmatch(spot.value)
-    if not placeholder:
-        return
-    slot = '"{{' + placeholder[1] + '}}"'
-    problem = f"nothing fills {shown(spot.value)}, so it names no tool; write `{slot}` in a grader with `cases`"
-    correction = Correction(spot.keys, "*", spot.line, problem, "", is_tentative=True, is_in_a_cell=True)
-    yield SlipIfSeen(correction, lambda run: not has_tool(spot.value, run))
+    """Find a name such as `$tool` or `delete_{thing}`, in which the placeholder could stand for anything."""
+    if placeholders_in(spot.value):
+        correction = placeholder_correction(spot, with_wildcards(spot.value), "tool")
+        yield SlipIfSeen(correction, lambda run: not has_tool(spot.value, run))
+
+
+def placeholder_correction(spot: Spot, glob: str, noun: str) -> Correction:
+    """Make the correction that puts a glob in place of a text with a placeholder."""
+    slot = with_double_braces(spot.value)
+    problem = f'nothing fills {shown(spot.value)}, so it names no {noun}; write `"{slot}"` in a grader with `cases`'
+    return Correction(spot.keys, glob, spot.line, problem, "", is_tentative=True, is_in_a_cell=True)
 
 
 def argument_name_suspects(spot: Spot) -> Iterator[Suspect]:
