@@ -148,6 +148,11 @@ class Grader(Struct, eq=False):
         return [leaf for check in self.conditions_and_checks for leaf in check.leaves()]
 
     @property
+    def has_double_braces(self) -> bool:
+        """Whether some check has `{{` in its text, as one that was written for a table of cases has."""
+        return any("{{" in repr(check.source) for check in self.conditions_and_checks)
+
+    @property
     def place(self) -> str:
         return f"{self.path}:{self.line}"
 
@@ -217,8 +222,8 @@ class Graders:
         return None
 
     def warnings(self) -> list[str]:
-        """List the rubrics with a placeholder that nothing fills, and the columns that are likely misread."""
-        if not self.has_cases and not self.has_judge:
+        """List the placeholders that nothing fills, and the columns that are likely misread."""
+        if not self.has_cases and not any(grader.has_double_braces for grader in self.all):
             return []
         from tracekit.grading.cases.warnings import case_warnings
 
@@ -255,7 +260,7 @@ def read_graders(content: bytes, path: str, context: Context, sources: Sources) 
                 if "cases" in item:
                     yield from _read_grader_of_cases(item, path, context, sources)
                 else:
-                    yield _read_grader(item, path, context)
+                    yield _doubting_lack_of_cases(_read_grader(item, path, context), sources)
             except InvalidValue as invalid:
                 item_line = item.line if isinstance(item, YamlMap) else line_of(items, position)
                 raise FileError(path, invalid.line or item_line or 1, invalid.problem) from None
@@ -272,6 +277,15 @@ def _check_keys(source: Any) -> None:
         raise InvalidValue(f"`scenario` is missing; {advice}")
 
 
+def _doubting_lack_of_cases(grader: Grader, sources: Sources) -> Grader:
+    """Doubt a `{{name}}` that names a column of another grader's table. Any other may well be a template that leaks."""
+    if not grader.has_double_braces:
+        return grader
+    from tracekit.grading.cases.placeholders import doubting_placeholders, is_in_any_table
+
+    return doubting_placeholders(grader, lambda column: is_in_any_table(column, sources))
+
+
 def _read_grader_of_cases(source: YamlMap, path: str, context: Context, sources: Sources) -> Iterator[Grader]:
     from tracekit.grading.cases.cases import read_cases  # most projects have none
 
@@ -280,12 +294,15 @@ def _read_grader_of_cases(source: YamlMap, path: str, context: Context, sources:
 
 def compile_cases(cases: "Cases", path: str, context: Context) -> Iterator[Grader]:
     """Yield the graders of some cases, which are mostly one. Raises InvalidValue."""
+    from tracekit.grading.cases.placeholders import doubting_placeholders
+
     for scenarios, variant in cases.variants():
         first = scenarios[0]
         try:
             grader = _read_grader(variant, path, context, cases)
         except InvalidValue as invalid:
             raise cases.with_row_place(first, invalid) from None
+        grader = doubting_placeholders(grader, lambda column: column in cases.table.columns)
         yield replace(grader, scenario=scenarios, stimulus=cases.stimulus(first), why=cases.why(first))
 
 

@@ -42,6 +42,10 @@ class Sources(NamedTuple):
         return [content for path, content in sorted(self.files.items()) if is_table(path)]
 
     @property
+    def tables_by_name(self) -> Files:
+        return {path.removesuffix(_TABLE_MARK): content for path, content in self.files.items() if is_table(path)}
+
+    @property
     def digest(self) -> str:
         return digest(*(value for path_and_content in sorted(self.files.items()) for value in path_and_content))
 

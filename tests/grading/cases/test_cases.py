@@ -312,6 +312,9 @@ def test_an_id_is_no_glob(tk):
         (GRADER.replace("cases.csv", "other.csv"), TABLE, r"main.yaml:1: cases: there is no file 'other.csv'"),
         (GRADER.replace("cases.csv", "[{id: a}]"), TABLE, r"main.yaml:1: `cases` takes the path of a table"),
         (GRADER.replace("q-{{id}}", "q"), TABLE, r"main.yaml:2: .* needs a column, as in \"q-\{\{id\}\}\""),
+        (GRADER.replace("{{id}}", "{id}"), TABLE, r'main.yaml:2: .* as in "q-\{\{id\}\}"$'),
+        (GRADER.replace("{{id}}", "$topic-<id>"), TABLE, r'main.yaml:2: .* as in "q-\{\{topic\}\}-\{\{id\}\}"$'),
+        (GRADER.replace("q-{{id}}", "{id}"), TABLE, r'main.yaml:2: .* as in "\{\{id\}\}"$'),
         (GRADER.replace("{{id}}", "{{id}}*"), TABLE, r"main.yaml:2: .* can't be a glob"),
         (GRADER.removeprefix("cases: cases.csv\n"), TABLE, r"main.yaml:3: .*the grader needs a table"),
         (GRADER + "pass_if: '{{topic}}'", TABLE, r"main.yaml:6: pass_if: .* \(for the case at .*cases.csv:2\)"),
@@ -323,15 +326,6 @@ def test_a_mistake_names_its_line(tk, grader, table, message):
     tk.grader(grader)
     with pytest.raises(FileError, match=message):
         tk.project.graders()
-
-
-def test_a_grader_without_cases_keeps_its_braces_and_is_warned_of_them_in_a_rubric(tk):
-    tk.add(answered("s", "Dear {{name}}"))
-    tk.grader("scenario: s\nchecks:\n  - reply_mentions_all: ['{{name}}']\n  - judge: {rubric: 'Is it {{answer}}?'}")
-    grading = tk.grade()
-    assert grading.selected[0].checks[0].verdict == "pass"
-    [warning] = warnings(grading)
-    assert "main.yaml:4: nothing fills {{answer}}" in warning
 
 
 def test_a_column_of_patterns_that_is_read_as_text_is_warned_of(tk):

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from tracekit.checks.compiler import Check
 from tracekit.checks.references import CASE
 from tracekit.checks.shapes import TEXT, list_of, read_fixed
+from tracekit.checks.slips.names import placeholders_in, with_double_braces
 from tracekit.checks.values import (
     AmbiguousCell,
     InvalidValue,
@@ -115,8 +116,7 @@ class Cases:
         for item in value if isinstance(value, list) and value else [value]:
             slot = slot_at(item)
             if slot is None:
-                example = f"{written(item).rstrip('*-')}-{{{{id}}}}".lstrip("-")
-                raise InvalidValue(f'with `cases`, `scenario` needs a column, as in "{example}"', line)
+                raise InvalidValue(f'with `cases`, `scenario` needs a column, as in "{_with_a_column(item)}"', line)
             if any(map(is_glob, slot.texts)):
                 raise InvalidValue("with `cases`, `scenario` names each row's scenario, and can't be a glob", line)
             slots.append(slot)
@@ -277,6 +277,16 @@ class Cases:
         """Spell some of a row's cells, so that they can be compared with those of another version of the table."""
         cells = self.rows[scenario].cells
         return canonical([cells[column] for column in columns])
+
+
+def _with_a_column(scenario: Any) -> str:
+    """Rewrite a scenario's name so that it uses a column: the one that it seems to name, or else `id`."""
+    if isinstance(scenario, dict) and list(scenario.values()) == [None]:  # `{id}`, without quotes
+        return "{{" + written(next(iter(scenario))) + "}}"
+    text = written(scenario)
+    if placeholders_in(text):
+        return with_double_braces(text)
+    return (text.rstrip("*-") + "-{{id}}").lstrip("-")
 
 
 def _is_empty(cell: Any) -> bool:

@@ -60,6 +60,7 @@ class Table(NamedTuple):
 
     rows: list[Row]
     header: Header | None
+    columns: frozenset[str]  # by `column_key`, with those that the grader doesn't use
     warnings: tuple[str, ...] = ()
 
 
@@ -141,7 +142,8 @@ def _read_spreadsheet(text: str, path: str, columns: Sequence[str], sparse: Sequ
         rows.append(Row(len(rows), line, {column: cells[position] for column, position in positions.items()}))
     # A row that leaves out its last cell has room for one more, and so may be as wide as the rest.
     may_omit_last_cell = keys[-1] not in columns or keys[-1] in sparse
-    return Table(rows, header, _doubt_delimiters(text, header, rows, path) if may_omit_last_cell else ())
+    warnings = _doubt_delimiters(text, header, rows, path) if may_omit_last_cell else ()
+    return Table(rows, header, frozenset(keys), warnings)
 
 
 def _find_header(text: str, columns: Sequence[str], delimiters: str) -> Header:
@@ -302,11 +304,13 @@ def _yaml_items(content: bytes, path: str) -> Iterator[tuple[int, Any]]:
 
 def _read_objects(items: Iterator[tuple[int, Any]], path: str, columns: Sequence[str], sparse: Sequence[str]) -> Table:
     rows: list[Row] = []
+    names: set[str] = set()
     for line, item in items:
         if item is None or item == {}:
             continue
         if not isinstance(item, dict):
             raise FileError(path, line, "expected a case, with a key for each column")
+        names.update(item)
         cells = {}
         for name, value in item.items():
             column = name if name in columns else column_key(name)
@@ -319,7 +323,7 @@ def _read_objects(items: Iterator[tuple[int, Any]], path: str, columns: Sequence
                 raise MissingColumn(column, f"{path}:{line}", list(item))
             cells.setdefault(column, None)
         rows.append(Row(len(rows), line, cells))
-    return Table(rows, header=None)
+    return Table(rows, header=None, columns=frozenset(map(column_key, names)))
 
 
 def read_json_cell(text: str) -> Any:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from tracekit.checks.values import written
 from tracekit.core.text import printable
-from tracekit.grading.cases.slots import COLUMN_PLACEHOLDER, slots_in
+from tracekit.grading.cases.placeholders import unfilled_in
+from tracekit.grading.cases.slots import slots_in
 from tracekit.grading.graders import Grader
 
 
@@ -14,20 +14,14 @@ def case_warnings(graders: list[Grader]) -> list[str]:
         if grader.cases:
             messages += grader.cases.table.warnings
             messages += _misread_columns(grader)
-        else:
-            messages += _unfilled_rubrics(grader)
+        messages += _unfilled_placeholders(grader)
     return list(dict.fromkeys(messages))
 
 
-def _unfilled_rubrics(grader: Grader) -> Iterator[str]:
-    for leaf in grader.leaves:
-        if not leaf.asks_judge:
-            continue
-        for placeholder in COLUMN_PLACEHOLDER.finditer(written(leaf.argument)):
-            yield (
-                f"{grader.path}:{leaf.line}: nothing fills {placeholder[0]}, so the judge gets the rubric as it is "
-                "written; a grader with `cases` fills it from a column"
-            )
+def _unfilled_placeholders(grader: Grader) -> Iterator[str]:
+    for check in grader.conditions_and_checks:
+        for placeholder in unfilled_in(check, grader):
+            yield f"{grader.path}:{placeholder.line or grader.line}: {placeholder.advice}"
 
 
 def _misread_columns(grader: Grader) -> Iterator[str]:
