@@ -100,3 +100,9 @@ async def test_a_new_comment_is_not_said_to_have_made_the_last_edits_flips(red, 
         await ui.until(lambda: "Re-graded: 5 flips" in ui.told)
         tk.grader(f"{widened}# a comment\n")
         await ui.until(lambda: "No verdict changed" in ui.told)
+
+
+async def test_a_slip_that_is_corrected_in_one_burst_of_keys_is_not_in_the_tag(red, tk):
+    async with browsing() as ui:
+        await ui.enter("#", [*"flax", "backspace", *"ky"])
+    assert list(read_tags(tk.project.store).values()) == [{"flaky": ""}]

@@ -8,10 +8,10 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.dom import DOMNode
 from textual.screen import ModalScreen, Screen
-from textual.widgets import Input
 
 from tracekit.core.errors import TracekitError
 from tracekit.tui.blocks import Block, headed, note
+from tracekit.tui.field import Field
 from tracekit.tui.keys import described_bindings, wait_for_earlier_keys, with_priority
 from tracekit.tui.pager import Pager
 from tracekit.tui.text import Span, fit, line, plain, sign, wrap
@@ -38,7 +38,7 @@ class Prompt(ModalScreen[str | None]):
     def compose(self) -> ComposeResult:
         with Vertical():
             yield TextPanel(id="heading")
-            yield Input(self._initial_value, compact=True)
+            yield Field(self._initial_value, compact=True)
             yield TextPanel(id="hint")
 
     def on_mount(self) -> None:
@@ -46,10 +46,10 @@ class Prompt(ModalScreen[str | None]):
         keys = line(("  Enter accepts · Esc cancels", "dim"))
         self.query_one("#heading", TextPanel).show(lambda width: [fit(heading, width - keys.cell_len) + keys])
         self._show_hint(self._hint, "dim")
-        self.set_focus(self.query_one(Input))
+        self.set_focus(self.query_one(Field))
 
     async def action_accept(self) -> None:
-        field = self.query_one(Input)
+        field = self.query_one(Field)
         await wait_for_earlier_keys(field)
         try:
             if self._validate:

@@ -6,7 +6,6 @@ from contextlib import suppress
 from functools import cache, partial
 
 from rich.text import Text
-from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
@@ -19,6 +18,7 @@ from tracekit.core.errors import TracekitError
 from tracekit.core.transcript import Call, Transcript
 from tracekit.grading.grading import Grading
 from tracekit.tui.blocks import Block
+from tracekit.tui.field import Field
 from tracekit.tui.keys import wait_for_earlier_keys, with_priority
 from tracekit.tui.pages.draft import tally_lines
 from tracekit.tui.pages.messages import Slot
@@ -46,21 +46,6 @@ def suggestions_for(block: Block, transcript: Transcript) -> list[Source]:
     if message and message.role == "assistant" and message.text.strip():
         return checks_for_reply(message.text, is_last=message.text.strip() == (transcript.reply or "").strip())
     return []
-
-
-class _Field(Input):
-    """An input that acts on keys in order. Textual's lets a character overtake the Backspace before it."""
-
-    def on_resize(self) -> None:
-        # The cursor starts at the end of the text, which may be longer than the field.
-        if self.cursor_at_end:
-            self.scroll_to(x=self.virtual_size.width, animate=False)
-
-    async def on_key(self, event: events.Key) -> None:
-        for binding in Binding.make_bindings(Input.BINDINGS):
-            if binding.key == event.key and await self.app.run_action(binding.action, self):
-                event.stop()
-                event.prevent_default()
 
 
 class DraftScreen(EditingScreen):
@@ -91,7 +76,7 @@ class DraftScreen(EditingScreen):
         for name, value in fields.items():
             with Horizontal():
                 yield TextPanel(line((name.title(), "bold")))
-                yield _Field(value, id=name, compact=True, select_on_focus=False)
+                yield Field(value, id=name, compact=True, select_on_focus=False)
         yield TextPanel(line(("Counting…", "cyan")), id="tally")
         yield Footer(compact=True)
 
@@ -100,9 +85,10 @@ class DraftScreen(EditingScreen):
         self.query_one("#header", TextPanel).show(lambda width: [heading_about(heading, self._run, width)])
         self._show_suggestions()
 
-    def action_suggest(self, direction: int) -> None:
-        self._position = (self._position + direction) % len(self._suggestions)
+    async def action_suggest(self, direction: int) -> None:
         field = self.query_one("#check", Input)
+        await wait_for_earlier_keys(field)
+        self._position = (self._position + direction) % len(self._suggestions)
         field.value = self._suggestions[self._position]
         field.cursor_position = len(field.value)
         self._show_suggestions()
@@ -162,7 +148,8 @@ class DraftScreen(EditingScreen):
                 panel.show(draw)
 
     async def action_save(self) -> None:
-        await wait_for_earlier_keys(self.focused or self)
+        for field in self.query(Field):
+            await wait_for_earlier_keys(field)
         text, scenarios = self._typed()
         project = self.browse_app.project
 
