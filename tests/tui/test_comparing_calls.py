@@ -4,6 +4,7 @@ import re
 
 from tests.support.chat import run, said, used, user
 from tests.tui.driver import browsing
+from tracekit.project.project import Project
 from tracekit.tui.masking import masks_of
 from tracekit.tui.pages.call_pairs import call_pairs
 from tracekit.tui.pages.pairs import message_pairs
@@ -70,3 +71,33 @@ async def test_two_edits_with_one_headline_show_where_their_texts_differ(tk):
         await ui.press("d", "o")
         assert 'new_string: "a + b"' in ui.cursor and 'new_string: "a * b"' in ui.cursor
         assert "old_string" not in ui.text
+
+
+def compared(tk, tool, left_arguments, right_arguments):
+    """The left side's lines where two calls are compared, with numbered requests masked."""
+    tk.write("tracekit.toml", "[replay]\nmask_patterns = ['req-\\d+']\n")
+    tk.add(*(run(user("Go"), used(tool, arguments)) for arguments in (left_arguments, right_arguments)))
+    *_, block = call_pairs(*tk.transcripts(), masks_of(Project()))
+    return [re.split("[≠┃]", text.plain)[0].strip() for text in block.draw(300, False)]
+
+
+def test_headlines_that_differ_by_a_masked_value_do_not_hide_the_real_difference(tk):
+    left = {"file_path": "req-1.py", "old_string": "a", "new_string": "b"}
+    right = {"file_path": "req-2.py", "old_string": "a", "new_string": "c"}
+    assert compared(tk, "Edit", left, right) == ["edit req-1.py +1 −1", 'new_string: "b"']
+
+
+def test_two_commands_are_not_repeated_below_their_headlines_but_their_other_arguments_are_listed(tk):
+    left = {"command": "sleep 1", "run_in_background": True}
+    assert compared(tk, "Bash", left, {"command": "sleep 2"}) == ["$ sleep 1", "run_in_background: true"]
+
+
+def test_arguments_that_nest_very_deeply_are_compared_as_text(tk):
+    left, right = ("[" * 700 + number + "]" * 700 for number in "12")
+    _, difference = compared(tk, "pay", left, right)
+    assert difference.startswith("arguments: …[[") and "[1]" in difference
+
+
+def test_a_very_long_name_of_an_argument_is_cut(tk):
+    name = "long" * 1000
+    assert compared(tk, "pay", {name: 1}, {name: 2}) == ["pay", f"…{'long' * 25}: 1"]

@@ -35,7 +35,8 @@ class RunMask:
 
     def call(self, call: Call) -> tuple[str, bytes]:
         """Return a key that is equal for two calls which ask for the same thing, but for masked values."""
-        arguments = call.args
+        # Arguments that nest too deeply to be walked are compared as text, like those that aren't JSON.
+        arguments = None if jsonish.too_deep(call.arguments.encode(errors="replace")) else call.args
         return call.name, jsonish.canonical(self.value(call.arguments if arguments is None else arguments))
 
 

@@ -7,13 +7,14 @@ from typing import NamedTuple
 from rich.text import Text
 
 from tracekit.core import jsonish
+from tracekit.core.jsonish import as_str
 from tracekit.core.transcript import Call, Transcript
 from tracekit.replay.masks import Masks
 from tracekit.transcripts.display.calls import describe_call
 from tracekit.transcripts.outline import Entry, Outline
 from tracekit.tui.alignment import CallKey, align_calls
 from tracekit.tui.blocks import Block, headed, note
-from tracekit.tui.differing_arguments import differing_arguments
+from tracekit.tui.differing_arguments import DifferingArgument, differing_arguments
 from tracekit.tui.masking import RunMask
 from tracekit.tui.pages.messages import Slot, entry_blocks
 from tracekit.tui.pages.outline import call_line
@@ -106,17 +107,26 @@ def _call_block(placed: _PlacedCall, rival: _PlacedCall | None, *, raw: bool) ->
 
 
 def _lines_beside(placed: _PlacedCall, rival: _PlacedCall, width: int) -> list[Text]:
-    """Draw a call so that how it differs from another shows: in its headline, or else in the arguments below that."""
+    """Draw a call so that how it differs from another shows: in its headline, and in the arguments below that."""
     if placed.call.name != rival.call.name or placed.key == rival.key:
         return [call_line(placed.call, width)]
     view = describe_call(placed.call)
     lines = wrap(line(*view.title, view.ending), width)
-    if view.subject != describe_call(rival.call).subject:
-        return lines
-
-    differences = list(differing_arguments(placed.masked_arguments, rival.masked_arguments))
+    rival_subject = describe_call(rival.call).subject
+    differences = [
+        difference
+        for difference in differing_arguments(placed.masked_arguments, rival.masked_arguments)
+        if not _is_in_headlines(difference, view.subject, rival_subject)
+    ]
     for difference in differences[:_MAX_ARGUMENTS_SHOWN]:
-        lines += wrap(line((f"  {difference.path}: ", "dim"), difference.excerpt), width)
+        lines += wrap(line((f"  {difference.label}: ", "dim"), difference.excerpt), width)
     if len(differences) > _MAX_ARGUMENTS_SHOWN:
         lines.append(line((f"  ▸ {len(differences) - _MAX_ARGUMENTS_SHOWN:,} more", "dim italic")))
     return lines
+
+
+def _is_in_headlines(difference: DifferingArgument, subject: str, rival_subject: str) -> bool:
+    """Whether an argument is the command or the path that each headline gives. A path may be relative there."""
+    if not subject or not rival_subject or subject == rival_subject:
+        return False
+    return as_str(difference.own).endswith(subject) and as_str(difference.other).endswith(rival_subject)
