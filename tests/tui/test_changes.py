@@ -8,7 +8,7 @@ from textual.widget import Widget
 
 from tests.support.chat import run, said, user
 from tests.tui.driver import GRADER, PATIENCE_SECONDS, browsing
-from tracekit.grading import reasons
+from tracekit.grading import cache, reasons
 from tracekit.grading.pins import Pin, read_pins
 from tracekit.project.project import Project
 from tracekit.project.selection import Selection
@@ -151,3 +151,39 @@ def test_a_bad_filter_grades_nothing(shop):
     assert state.filter_error and not state.grading.selected and "Grading" not in tasks
     loader.load(ViewOptions())
     assert "Grading" in tasks
+
+
+def test_only_an_edit_of_the_graders_outdates_the_load_under_way(shop, tk):
+    loader = StateLoader(Project())
+    loader.load(ViewOptions())
+    tk.add(run(user("Hello"), said("Hi"), scenario="new"))
+    tk.write("graders/log.txt", "written by a check")
+    loader.expire()
+    assert not loader.has_outdated_graders()
+    tk.grader("checks: [")
+    loader.expire()
+    assert loader.has_outdated_graders()
+    loader.load(ViewOptions())
+    loader.expire()
+    assert not loader.has_outdated_graders()
+
+
+async def test_an_edit_stops_the_grading_under_way_and_its_flips_are_from_what_was_shown(shop, tk, monkeypatch):
+    is_grading = threading.Event()
+    released = threading.Event()
+    grade_shard = cache.grade_shard
+
+    def grade_once_released(job):
+        is_grading.set()
+        released.wait(PATIENCE_SECONDS)
+        return grade_shard(job)
+
+    async with browsing() as ui:
+        monkeypatch.setattr(cache, "grade_shard", grade_once_released)
+        tk.grader(GRADER.replace("replies: true", "replies: false"))
+        await ui.wait_for(is_grading.is_set)
+        tk.grader(GRADER.replace("refunded", "refunded|money"))
+        ui.app.reload()
+        released.set()
+        await ui.sees("✗ fail → ✓ pass  refund #2")
+        assert [flip.run.title for flip in ui.app.state.flips] == ["refund #2"]

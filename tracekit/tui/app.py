@@ -200,10 +200,15 @@ class BrowseApp(App[None]):
     def _show(self, state: ProjectState) -> None:
         previous = self.state
         self.state = state
-        if previous and previous.graders_digest != state.graders_digest:
+        graders_changed = previous is not None and previous.graders_digest != state.graders_digest
+        if previous and graders_changed:
             # The flips of an earlier edit outlast one that changes no check, such as a comment.
             are_new = _flipped_verdicts(state) != _flipped_verdicts(previous)
             self._announce_flips(state.flips if are_new else [], state.grading.selected_titles)
+        # An edit that is undone before it has been graded leaves the graders as they were last shown.
+        if self._edit_notice and (graders_changed or not self._needs_load):
+            self.tell(self._edit_notice)
+            self._edit_notice = ""
         if self.project.settings != self._settings_shown:
             self._settings_shown = self.project.settings
             self.tell("The settings have changed, so the runs were graded again.")
@@ -219,9 +224,6 @@ class BrowseApp(App[None]):
             lines.append(f"and {len(flips) - _MAX_FLIPS_ANNOUNCED:,} more, at the top of the overview")
         self.clear_notifications()
         self.tell("\n".join(lines) or "No verdict changed.", title=f"Re-graded: {plural(len(flips), 'flip')}")
-        if self._edit_notice:
-            self.tell(self._edit_notice)
-            self._edit_notice = ""
 
     def _set_activity(self, activity: str) -> None:
         # A report of progress may arrive after the work is done.
@@ -232,7 +234,7 @@ class BrowseApp(App[None]):
         """Show how far a load has come, or stop one that is no longer wanted. Any working thread may call this."""
         if get_current_worker().name != _LOADING_WORKER:
             return
-        if self._stopping.is_set() or self._options_being_loaded != self.options:
+        if self._stopping.is_set() or self._options_being_loaded != self.options or self._loader.has_outdated_graders():
             raise Abandoned
         if total > 1:
             activity = f"{task} {done / total:.0%}"

@@ -23,7 +23,7 @@ from tracekit.grading.graders import load_graders
 from tracekit.grading.grading import Grading
 from tracekit.grading.pins import Pin, read_pins
 from tracekit.grading.results import CheckResult, RunResult
-from tracekit.grading.sources import Sources
+from tracekit.grading.sources import Files, Sources, is_grader_file, is_table, read_sources
 from tracekit.project.project import Project
 from tracekit.project.selection import EVERYTHING, Selection
 from tracekit.tui.groups import GRID, Group, Grouping, TopCauses, group_scenarios, model_name, top_causes
@@ -91,6 +91,8 @@ class StateLoader:
         # Two counters and not a flag, so that a change which arrives during a load is not lost.
         self._changes_announced = 1
         self._changes_read = 0
+        self._changes_looked_at = 0  # by `has_outdated_graders`
+        self._grader_files: Files | None = None  # as they were last read, whether or not they loaded
         self._evaluator: Evaluator | None = None
         self._pins: dict[str, Pin] = {}
         self._grader_error: TracekitError | None = None
@@ -98,6 +100,14 @@ class StateLoader:
     def expire(self) -> None:
         """Have the next load read the store and the graders again."""
         self._changes_announced += 1
+
+    def has_outdated_graders(self) -> bool:
+        """Say whether the graders have been edited since the load under way read them. Its thread may call this."""
+        changes = self._changes_announced
+        if changes == self._changes_looked_at:
+            return False
+        self._changes_looked_at = changes
+        return _grader_files(self._project) != self._grader_files
 
     def load(self, options: ViewOptions, kept_scenarios: frozenset[str] = frozenset()) -> ProjectState:
         """Grade and group the runs that the options ask for. The kept scenarios are shown even if they pass."""
@@ -162,6 +172,8 @@ class StateLoader:
             self._project.refresh_settings()
         except TracekitError as error:
             self._grader_error = error
+        self._changes_looked_at = changes
+        self._grader_files = _grader_files(self._project)
         self._project.refresh_if_changed()
         try:
             self._pins = read_pins(self._project.graders_path)
@@ -175,6 +187,19 @@ class StateLoader:
                 self._evaluator = Evaluator(load_graders(Sources({}, "")))
         self._changes_read = changes
         return self._evaluator
+
+
+def _grader_files(project: Project) -> Files | None:
+    """Read the files that hold checks and cases. Others are left out, since a check may write one as it grades."""
+    try:
+        files = read_sources(project.graders_path, project.root).files
+    except TracekitError:
+        return None  # loading them will say what is wrong
+    return {
+        path: content
+        for path, content in files.items()
+        if is_grader_file(path) or is_table(path) or path.endswith(".py")
+    }
 
 
 def _cache_totals(grading: Grading) -> None:
