@@ -1,6 +1,7 @@
 """Two runs, compared by their calls alone and past masked values."""
 
 import re
+from functools import partial
 
 from tests.support.chat import run, said, used, user
 from tests.tui.driver import browsing
@@ -8,6 +9,7 @@ from tracekit.project.project import Project
 from tracekit.tui.masking import masks_of
 from tracekit.tui.pages.call_pairs import call_pairs
 from tracekit.tui.pages.pairs import message_pairs
+from tracekit.tui.screens.compare import CompareScreen
 
 
 async def test_calls_alone_leave_out_wording_and_the_projects_masks(tk):
@@ -101,3 +103,17 @@ def test_arguments_that_nest_very_deeply_are_compared_as_text(tk):
 def test_a_very_long_name_of_an_argument_is_cut(tk):
     name = "long" * 1000
     assert compared(tk, "pay", {name: 1}, {name: 2}) == ["pay", f"…{'long' * 25}: 1"]
+
+
+async def test_a_comparison_can_be_left_before_it_has_gone_to_its_first_difference(shop, monkeypatch):
+    waiting = []
+    monkeypatch.setattr(
+        CompareScreen, "call_after_refresh", lambda _, *call, **named: waiting.append(partial(*call, **named))
+    )
+    async with browsing() as ui:
+        await ui.press("d", "escape")
+        await ui.until(lambda: ui.app.screen is ui.app.overview_screen)
+        assert waiting
+        for callback in waiting:
+            callback()
+        assert "3 of 6 pass" in ui.text

@@ -103,6 +103,10 @@ class BaseScreen(Screen[None]):
         # Pass the function and not a coroutine, since Python warns of one that is cancelled before it starts.
         self.run_worker(run, group=name, exclusive=True)  # type: ignore[arg-type]
 
+    def once_drawn(self, action: Callable[[], object]) -> None:
+        """Do something after the next refresh, unless the screen has been left by then."""
+        self.call_after_refresh(lambda: self.has_widgets and action())
+
     def action_edit(self) -> None:
         from tracekit.tui.editor import edit
 

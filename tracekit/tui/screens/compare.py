@@ -140,9 +140,9 @@ class CompareScreen(BaseScreen):
         if not is_new:
             return
         if any(map(_is_fork_point, comparison.blocks)):
-            self.call_after_refresh(self._open_at, _is_fork_point, share_above=1 / 4)
+            self.once_drawn(partial(self._open_at, _is_fork_point, share_above=1 / 4))
         elif any(map(_differs, comparison.blocks)):
-            self.call_after_refresh(self._open_at, _differs, share_above=1 / 2)
+            self.once_drawn(partial(self._open_at, _differs, share_above=1 / 2))
         else:
             self._report_no_difference()
 

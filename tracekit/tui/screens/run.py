@@ -206,7 +206,7 @@ class RunScreen(BaseScreen):
             self.pager.go_to(self.pager.cursor, y=self.pager.size.height // 4)
 
         self.action_show_tab("transcript")
-        self.call_after_refresh(go)
+        self.once_drawn(go)
 
     # Checks and their evidence
 
@@ -223,7 +223,7 @@ class RunScreen(BaseScreen):
             self.app.push_screen(CompareScreen(self._result.run.id, [block.subject.run_id]))
         elif block and isinstance(block.subject, Step) and block.message is not None:
             self.action_show_tab("transcript")
-            self.call_after_refresh(self.pager.seek_first, lambda other: other.message == block.message)
+            self.once_drawn(partial(self.pager.seek_first, lambda other: other.message == block.message))
         else:
             self.pager.action_fold()
 
@@ -241,7 +241,7 @@ class RunScreen(BaseScreen):
             self.action_show_tab(tab)
         elif check.outcome.evidence:
             # By then the reason has taken its lines from the pager.
-            self.call_after_refresh(self.pager.seek_first, self.pager.is_evidence)
+            self.once_drawn(partial(self.pager.seek_first, self.pager.is_evidence))
         else:
             self.browse_app.tell("This verdict does not cite any message.")
 
