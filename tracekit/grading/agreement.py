@@ -156,11 +156,12 @@ def _candidates(grading: Grading) -> Iterator[_Candidate]:
             continue
         runs = [result.run for result in trials_by_scenario[scenario] if result.verdict == "fail"]
         for group in grading.result_cache.check_groups(runs):
+            if not group.cause or not is_consensus(group.size, passes[scenario]):
+                continue
             check = group.check
-            is_agreed = group.cause and is_consensus(group.size, passes[scenario])
             # That a check passes on other cases says nothing for this one's cells.
             is_upheld = check.place in upheld and not grading.graders.case_place(scenario)
-            if is_agreed and not is_upheld and _may_yield(check, scenario, grading):
+            if not is_upheld and _may_yield(check, scenario, grading):
                 yield _Candidate(scenario, check.name, group.runs, failing=len(runs), passing=passes[scenario])
         examined += len(runs)
         if examined >= _MAX_RUNS_COMPARED:

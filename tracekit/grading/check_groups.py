@@ -1,13 +1,14 @@
 """Grouping runs by how they fared on each check, from the columns alone, without wording any reason."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property, partial
 from itertools import compress, groupby
-from operator import indexOf
 from typing import NamedTuple
 
 from tracekit.core.run import Run
 from tracekit.core.verdicts import cause_of
+from tracekit.grading.columns import signature
 from tracekit.grading.packing import PackedCheck, PackedShard
 from tracekit.grading.results import CheckResult
 from tracekit.index.catalog import Stretch
@@ -16,27 +17,32 @@ from tracekit.index.catalog import Stretch
 class CheckGroup:
     """The runs on which one check has one verdict, with one cause if it fails."""
 
-    def __init__(self, check: CheckResult) -> None:
-        self.check = check  # on the first of the runs
-        self.cause = check.cause
+    def __init__(self, cause: str | None, read_check: Callable[[], CheckResult]) -> None:
+        self.cause = cause
         self.size = 0
-        # Some runs, with the example in the check's column that each has, and the examples that are of this group.
-        self._parts: list[tuple[list[Run], Sequence[int], set[int]]] = []
+        self._read_check = read_check
+        # Some runs, with their marks in the check's column, and those of the marks that are of this group.
+        self._parts: list[tuple[list[Run], str, set[str]]] = []
+
+    @cached_property
+    def check(self) -> CheckResult:
+        """The check's result on the first of the runs."""
+        return self._read_check()
 
     @cached_property
     def runs(self) -> list[Run]:
         """They are listed only on demand, since most groups of a large grading are just counted."""
         found: list[Run] = []
-        for runs, examples, own_examples in self._parts:
-            found += compress(runs, [example in own_examples for example in examples])
+        for runs, marks, own_marks in self._parts:
+            found += compress(runs, map(own_marks.__contains__, marks))
         return found
 
-    def add(self, runs: list[Run], examples: Sequence[int], example: int, count: int) -> None:
-        """Take in the `count` of these runs that have this example."""
-        self.size += count
-        if not self._parts or self._parts[-1][1] is not examples:
-            self._parts.append((runs, examples, set()))
-        self._parts[-1][2].add(example)
+    def add(self, runs: list[Run], marks: str, mark: str) -> None:
+        """Take in those of these runs that have this mark."""
+        self.size += marks.count(mark)
+        if not self._parts or self._parts[-1][0] is not runs:
+            self._parts.append((runs, marks, set()))
+        self._parts[-1][2].add(mark)
 
 
 class _Block(NamedTuple):
@@ -53,26 +59,28 @@ def group_checks(
 ) -> list[CheckGroup]:
     """Group the checks of some graded runs. `result_of` takes a run, one of its checks, and that column's key."""
     groups: dict[Hashable, CheckGroup] = {}
+    by_signature: defaultdict[PackedCheck, dict[Hashable, CheckGroup]] = defaultdict(dict)  # a quicker way to them
     # The order in which the groups are first met: by run, and then by check.
     first_met: dict[CheckGroup, tuple[int, int, int]] = {}
     for block_number, (shard, checks, runs, rows) in enumerate(_blocks(stretches, shards)):
         is_from_the_top = rows == list(range(len(rows)))
         for check_number, (check, column_key) in enumerate(checks):
             column = shard.columns[column_key]
-            is_whole_column = is_from_the_top and len(rows) == len(column.example_of_row)
-            examples, counts = column.examples_of(None if is_whole_column else rows)
-            for example, count in counts.items():
-                outcome = column.examples[example]
-                assert outcome is not None
-                cause = cause_of(outcome, check.name)
-                key = (check, outcome.verdict, outcome.mode or check.mode, cause)
-                group = groups.get(key)
+            is_whole_column = is_from_the_top and len(rows) == len(column.marks)
+            marks, distinct_marks = column.marks_of(None if is_whole_column else rows)
+            groups_of_check = by_signature[check]
+            for mark in distinct_marks:
+                outcome = column.examples[ord(mark)]
+                group = groups_of_check.get(signature(outcome))
                 if group is None:
-                    first = indexOf(examples, example)
-                    group = CheckGroup(result_of(runs[first], check, column_key))
-                    groups[key] = group
-                    first_met[group] = (block_number, first, check_number)
-                group.add(runs, examples, example, count)
+                    assert outcome is not None
+                    first = marks.index(mark)
+                    cause = cause_of(outcome, check.name)
+                    new_group = CheckGroup(cause, partial(result_of, runs[first], check, column_key))
+                    group = groups.setdefault((check, outcome.verdict, outcome.mode or check.mode, cause), new_group)
+                    groups_of_check[signature(outcome)] = group
+                    first_met.setdefault(group, (block_number, first, check_number))
+                group.add(runs, marks, mark)
     return sorted(groups.values(), key=first_met.__getitem__)
 
 

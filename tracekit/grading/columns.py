@@ -5,8 +5,7 @@ verdicts and causes, and not the reasons, which `reasons` words when they are sh
 """
 
 from array import array
-from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 from zlib import crc32
@@ -43,37 +42,33 @@ class Column(Struct, array_like=True, eq=False):
     """One check's outcomes, with a row for each run. The outcome is None where the grader's `when` fails."""
 
     examples: list[Outcome | None]  # the first outcome with each signature
-    row_counts: list[int]  # of each example
-    # These two are arrays with a number for each row. As bytes, they cost nothing to carry from grading to grading.
-    example_numbers: bytes
-    reason_checksums: bytes  # 0 unless the row fails
+    # A character for each row, whose code is the position of its example. A text is quick to store, count and search.
+    marks: str
+    reason_checksums: bytes  # two for each row, which are 0 unless it fails
     # Every row's outcome, where evaluating the check again might not give the same.
     compressed_outcomes: bytes | None = None
 
-    @property
-    def example_of_row(self) -> Sequence[int]:
-        return memoryview(self.example_numbers).cast("H")
-
     def example(self, row: int) -> Outcome:
         """Return an outcome that is like a row's in all but its reason and evidence."""
-        example = self.examples[self.example_of_row[row]]
+        example = self.examples[ord(self.marks[row])]
         assert example is not None
         return example
 
+    def applies_to(self, row: int) -> bool:
+        return self.examples[ord(self.marks[row])] is not None
+
     def is_example(self, row: int) -> bool:
-        example_of_row = self.example_of_row
-        return example_of_row[row] not in example_of_row[:row]
+        return self.marks.index(self.marks[row]) == row
 
     def reason_checksum(self, row: int) -> int:
-        return memoryview(self.reason_checksums).cast("I")[row]
+        return memoryview(self.reason_checksums).cast("H")[row]
 
-    def examples_of(self, rows: list[int] | None) -> tuple[Sequence[int], dict[int, int]]:
-        """Return the example of each of these rows, or of all, and how many of them have each example."""
-        example_of_row = self.example_of_row
+    def marks_of(self, rows: list[int] | None) -> tuple[str, Iterable[str]]:
+        """Return the marks of some rows, or of all, and then each of those once, in the order of first appearance."""
         if rows is None:
-            return example_of_row, dict(enumerate(self.row_counts))
-        examples = [example_of_row[row] for row in rows]
-        return examples, Counter(examples)
+            return self.marks, map(chr, range(len(self.examples)))
+        marks = "".join([self.marks[row] for row in rows])
+        return marks, dict.fromkeys(marks)
 
     @property
     def has_error(self) -> bool:
@@ -87,8 +82,8 @@ class Sheet(NamedTuple):
     columns: dict[str, Column]  # by key
     keys: dict[Check, str]  # of the column of each check, today's and the baseline's
 
-    def examples(self, graders: tuple[Grader, ...], row: int) -> list[Outcome]:
-        return [self.columns[self.keys[check]].example(row) for grader in graders for check in grader.checks]
+    def columns_of(self, graders: tuple[Grader, ...]) -> list[Column]:
+        return [self.columns[self.keys[check]] for grader in graders for check in grader.checks]
 
 
 class _Slot(NamedTuple):
@@ -108,7 +103,7 @@ def compress_outcomes(outcomes: list[Outcome | None]) -> bytes:
     return compress(_encode(outcomes))
 
 
-def _signature(outcome: Outcome | None) -> Hashable:
+def signature(outcome: Outcome | None) -> Hashable:
     """Return all of an outcome that counts towards a run's result or a cause. That leaves out its reason."""
     if outcome is None:
         return None
@@ -258,20 +253,16 @@ def _applicable(
         column = kept.get(grader)
         if column is None:
             applying += applicable((grader,), transcript, memo)
-        elif column.examples[column.example_of_row[row]] is not None:
+        elif column.applies_to(row):
             applying.append(grader)
     return tuple(applying)
 
 
 def _make_column(outcomes: list[Outcome | None]) -> Column:
-    examples: list[Outcome | None] = []
-    indexes: dict[Hashable, int] = {}
-    example_of_row = array("H")
-    checksums = array("I")
-    for outcome in outcomes:
-        index = indexes.setdefault(_signature(outcome), len(examples))
-        if index == len(examples):
-            examples.append(outcome)
-        example_of_row.append(index)
-        checksums.append(crc32(outcome.reason.encode()) if outcome and outcome.verdict == "fail" else 0)
-    return Column(examples, list(Counter(example_of_row).values()), example_of_row.tobytes(), checksums.tobytes())
+    signatures = list(map(signature, outcomes))
+    distinct = dict.fromkeys(signatures)
+    mark_of = {one: chr(position) for position, one in enumerate(distinct)}
+    marks = "".join([mark_of[one] for one in signatures])
+    examples = [outcomes[marks.index(mark)] for mark in mark_of.values()]
+    checksums = [crc32(one.reason.encode()) & 0xFFFF if one and one.verdict == "fail" else 0 for one in outcomes]
+    return Column(examples, marks, array("H", checksums).tobytes())

@@ -5,9 +5,8 @@ check's outcomes are in a column.
 """
 
 import sys
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
 from functools import cache, lru_cache
-from itertools import count
 from typing import NamedTuple
 
 import msgspec
@@ -21,7 +20,7 @@ from tracekit.core.packages import package_versions
 from tracekit.core.run import Run
 from tracekit.core.workers import collector_paused
 from tracekit.grading.columns import Column, ShardColumns, Sheet
-from tracekit.grading.evaluator import Conclusion, Evaluator, ScenarioPlan
+from tracekit.grading.evaluator import Conclusion, Conditions, Evaluator, ScenarioPlan
 from tracekit.grading.flips import name_checks
 from tracekit.grading.graders import Grader
 from tracekit.index.cache import entry_name
@@ -29,6 +28,8 @@ from tracekit.index.shards import Shard, ShardReader
 
 # An edit to one case's row has its whole sheet evaluated again, and a shard may hold many thousands of short runs.
 _MAX_SHEET_ROWS = 1000
+# Each has a character, of which there are a million, and every score that a function gives is another sort.
+_MAX_SORTS_OF_OUTCOME = 100_000
 _SECONDS_PER_RUN = 5e-5
 _SECONDS_PER_RUN_READ_WHOLE = 2e-4  # as by a Python check
 
@@ -253,37 +254,40 @@ class _Concluder:
 
     def __init__(self, evaluator: Evaluator) -> None:
         self._evaluator = evaluator
-        self._numbers: dict[Hashable, int] = {}  # for each sort of outcome, since numbers are quicker to compare
-        self._next_number = count()
-        self._known: dict[ScenarioPlan, dict[Hashable, Conclusion]] = {}
+        self._marks: dict[Hashable, int] = {}  # the code of a character for each sort of outcome, in any column
+        self._known: dict[ScenarioPlan, dict[tuple[Conditions, str], Conclusion]] = {}
         self._distinct: dict[Conclusion, Conclusion] = {}
 
     def conclusions(self, plan: ScenarioPlan, sheet: Sheet) -> list[Conclusion]:
+        if len(self._marks) > _MAX_SORTS_OF_OUTCOME:
+            self._marks.clear()
+            self._known.clear()
         known = self._known.setdefault(plan, {})
+        columns_of = cache(sheet.columns_of)
+        # The columns lie end to end, so a row's marks are a column's length apart.
+        marks = "".join(map(self._common_marks, sheet.columns.values()))
+        row_count = len(sheet.conditions)
         conclusions = []
-        numbered_columns = map(self._numbered, sheet.columns.values())
-        for row, inputs in enumerate(zip(sheet.conditions, *numbered_columns, strict=True)):
+        for row, conditions in enumerate(sheet.conditions):
+            inputs = (conditions, marks[row::row_count])
             conclusion = known.get(inputs)
             if conclusion is None:
-                conclusion = self._conclude(sheet, row)
+                outcomes = [column.example(row) for column in columns_of(conditions.graders)]
+                baseline_outcomes = [column.example(row) for column in columns_of(conditions.baseline_graders)]
+                conclusion = self._evaluator.conclude(conditions, outcomes, baseline_outcomes)
+                conclusion = self._distinct.setdefault(conclusion, conclusion)
                 known[inputs] = conclusion
             conclusions.append(conclusion)
         return conclusions
 
-    def _numbered(self, column: Column) -> Iterator[int]:
-        numbers = []
+    def _common_marks(self, column: Column) -> str:
+        """Rewrite a column's marks, which are its own, with those that all columns share."""
+        codes = []
         for example in column.examples:
             # A cause makes no difference to a run's conclusion.
             counted = (example.verdict, example.mode, example.score) if example else None
-            numbers.append(self._numbers.setdefault(counted, next(self._next_number)))
-        return map(numbers.__getitem__, column.example_of_row)
-
-    def _conclude(self, sheet: Sheet, row: int) -> Conclusion:
-        conditions = sheet.conditions[row]
-        conclusion = self._evaluator.conclude(
-            conditions, sheet.examples(conditions.graders, row), sheet.examples(conditions.baseline_graders, row)
-        )
-        return self._distinct.setdefault(conclusion, conclusion)
+            codes.append(self._marks.setdefault(counted, len(self._marks)))
+        return column.marks.translate(codes)
 
 
 _concluder_of = lru_cache(maxsize=1)(_Concluder)

@@ -108,7 +108,7 @@ def _word_shard(job: _Job) -> Worded:
     positions = packed.graded_positions
     outcomes: dict[str, list[Outcome | None]] = {}
     for key in job.keys:
-        outcomes[key] = [None] * len(packed.columns[key].example_of_row)
+        outcomes[key] = [None] * len(packed.columns[key].marks)
 
     earlier_timeouts = TimedPattern.timeout_count
     with collector_paused():

@@ -27,8 +27,6 @@ _RUNS_PER_GRADER = 24
 _RUNS_PER_SCENARIO = 8
 _MAX_SAMPLED_RUNS = 400
 _MAX_SAMPLED_SHARDS = 8
-_MAX_UNKNOWN_SCANNED = 1000
-_MAX_FAILED_SCANNED = 100
 _RUNS_PER_UNKNOWN_CHECK = 3
 _MAX_UNKNOWN_RUNS = 30
 # Only a grader that seems to have a slip pays for this wider search.
@@ -68,7 +66,8 @@ def find_slips(grading: "Grading") -> list[Slip]:
     if not graders:
         return []
     catalog = grading.catalog
-    runs = {run.id: run for run in chain(_sample(grading, graders), _undecided_runs(grading))}
+    undecided = islice(_undecided_runs(grading), _MAX_UNKNOWN_RUNS)
+    runs = {run.id: run for run in chain(_sample(grading, graders), undecided)}
     transcripts = list(catalog.transcripts(catalog.in_order(runs.values())))
 
     slips: dict[tuple[str, int, str], Slip] = {}
@@ -149,27 +148,15 @@ def _sample(grading: "Grading", graders: list[Grader]) -> Iterator[Run]:
 
 def _undecided_runs(grading: "Grading") -> Iterator[Run]:
     """Choose a few runs for each check that is `unknown`, since a slip may be why."""
-    unknown = (result for result in grading.covered if result.verdict == "unknown" and not result.run.incomplete)
-    failed = (result for result in grading.covered if result.verdict == "fail")
     searched_places = {
         (grader.path, check.line)
         for grader in grading.graders.all
         for check in (grader.checks if grader.when or grader.given else grader.slip_searches)
     }
-    counts: Counter[tuple[str, int]] = Counter()
-    taken = 0
-    for result in chain(
-        islice(unknown, min(grading.unknown, _MAX_UNKNOWN_SCANNED)),
-        islice(failed, min(grading.failed, _MAX_FAILED_SCANNED)),
-    ):
-        places = [(check.path, check.line) for check in result.checks if check.verdict == "unknown"]
-        places = [place for place in places if place in searched_places and counts[place] < _RUNS_PER_UNKNOWN_CHECK]
-        if places:
-            counts.update(places)
-            yield result.run
-            taken += 1
-            if taken == _MAX_UNKNOWN_RUNS:
-                return
+    for group in grading.check_groups:
+        check = group.check
+        if check.verdict == "unknown" and (check.path, check.line) in searched_places:
+            yield from islice((run for run in group.runs if not run.incomplete), _RUNS_PER_UNKNOWN_CHECK)
 
 
 def _is_refuted(correction: Correction, sample: list[Transcript], catalog: Catalog) -> bool:

@@ -133,22 +133,31 @@ class Cache:
 
     def sweep(self, shard_keys: Container[str]) -> None:
         """Delete the oldest results, and the entries of shards that are gone, once they outgrow their room."""
-        bytes_in_use = 0
-        spare_entries = []
+        in_use = []
+        spare = []
         with suppress(OSError):
             for entry in os.scandir(self.folder):
-                # Another process may be sweeping too.
-                with suppress(FileNotFoundError):
-                    if entry.name.partition(".")[0] in shard_keys:
-                        bytes_in_use += entry.stat().st_size
-                    elif shard_of_entry(entry.name):
-                        spare_entries.append((entry.stat().st_mtime, entry.stat().st_size, entry.path))
+                if entry.name.partition(".")[0] in shard_keys:
+                    in_use.append(entry)
+                elif shard_of_entry(entry.name):
+                    spare.append(entry)
+            spare_files = list(_measured(spare))
+            if sum(size for _, size, _ in spare_files) <= _SPARE_BYTES:
+                return
 
-            room = max(_SPARE_BYTES, bytes_in_use)
-            for written_at, size, path in sorted(spare_entries, reverse=True):
+            room = max(_SPARE_BYTES, sum(size for _, size, _ in _measured(in_use)))
+            for written_at, size, path in sorted(spare_files, reverse=True):
                 room -= size
                 if room < 0 and time.time() - written_at > _GRACE_SECONDS:
                     Path(path).unlink(missing_ok=True)
+
+
+def _measured(entries: list[os.DirEntry[str]]) -> Iterator[tuple[float, int, str]]:
+    """Yield when each entry was written, its size and its path."""
+    for entry in entries:
+        # Another process may be sweeping too.
+        with suppress(FileNotFoundError):
+            yield entry.stat().st_mtime, entry.stat().st_size, entry.path
 
 
 def compress(data: bytes) -> bytes:
