@@ -233,6 +233,11 @@ def test_a_slash_command_is_shown_as_it_was_typed(fields, typed):
     assert describe_text(text, Message("user"), whole=True) == [Body("text", text)]
 
 
+def test_text_that_repeats_a_slash_commands_tag_is_shown_whole():
+    text = "<command-name>/review</command-name><command-args>one</command-args><command-args>two</command-args>"
+    assert describe_text(text, Message("user")) == [Body("text", text)]
+
+
 def test_a_links_target_is_dim_and_still_there():
     spans = render_markdown("See [calc.py](src/calc.py:10), or f(x).")
     drawn = [span for span in spans if span[0]]

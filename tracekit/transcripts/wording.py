@@ -88,8 +88,9 @@ def as_typed(text: str) -> str:
     command = _SLASH_COMMAND.match(text)
     if command is None:
         return text
-    fields = {field["name"]: field["value"].strip() for field in _COMMAND_FIELD.finditer(command[0])}
-    if "name" not in fields:
+    tags = _COMMAND_FIELD.findall(command[0])
+    fields = {name: value.strip() for name, value in tags}
+    if "name" not in fields or len(fields) < len(tags):
         return text
     typed = f"{fields['name']} {fields.get('args', '')}".strip()
     return typed + text[command.end() :]
