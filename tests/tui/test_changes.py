@@ -181,7 +181,7 @@ async def test_an_edit_stops_the_grading_under_way_and_its_flips_are_from_what_w
     async with browsing() as ui:
         monkeypatch.setattr(cache, "grade_shard", grade_once_released)
         tk.grader(GRADER.replace("replies: true", "replies: false"))
-        await ui.wait_for(is_grading.is_set)
+        await ui.wait_for(lambda: is_grading.is_set() and "Loading…" in ui.text)
         tk.grader(GRADER.replace("refunded", "refunded|money"))
         ui.app.reload()
         released.set()

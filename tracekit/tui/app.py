@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 _MAX_FLIPS_ANNOUNCED = 4
 _SECONDS_BEFORE_CAUSES = 0.5  # by then the first preview is drawn, which they would slow down
+_SECONDS_BEFORE_ACTIVITY = 0.5  # under a busy recorder, saying so for every load would flicker
 _LOADING_WORKER = "load"  # the name of the worker that keeps the state up to date
 
 
@@ -166,6 +167,8 @@ class BrowseApp(App[None]):
         if not was_loading:
             # A coroutine that was made here would never be awaited if the app ended first.
             self.run_worker(self._load_until_current, name=_LOADING_WORKER)  # type: ignore[arg-type]
+            # With a slow check, the first report of progress is long in coming.
+            self.set_timer(_SECONDS_BEFORE_ACTIVITY, lambda: self._set_activity(self.activity or "Loading"))
 
     async def _load_until_current(self) -> None:
         while self._needs_load:
