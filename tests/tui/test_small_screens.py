@@ -38,6 +38,14 @@ async def test_folded_causes_leave_their_room_to_the_preview(tk):
         assert preview_top() == folded
 
 
+async def test_totals_that_do_not_fit_run_on_to_another_line(shop):
+    async with browsing(size=(56, 24)) as ui:
+        await ui.enter("p", "")
+        await ui.sees("⚑ 1 broken pin")
+        assert ui.lines[1].endswith("3 of 6 pass  ✗ 3 fail (1 known)")
+        assert ui.lines[2].strip() == "⚑ 1 broken pin  1 ungraded"
+
+
 def test_a_figure_is_shown_whole_or_not_at_all():
     figures = line("small · 2 rounds · $0.3009")
     assert [whole_items(figures, width).plain for width in (26, 25, 15)] == [figures.plain, "small · 2 rounds", "small"]

@@ -69,6 +69,17 @@ def whole_items(text: Text, width: int) -> Text:
     return text
 
 
+def flowed(items: Iterable[Text], width: int) -> list[Text]:
+    """Set items side by side, two spaces apart. One that doesn't fit begins another line."""
+    lines: list[Text] = []
+    for item in items:
+        if lines and lines[-1].cell_len + 2 + item.cell_len <= width:
+            lines[-1] = line(lines[-1], "  ", item)
+        else:
+            lines.append(item)
+    return lines
+
+
 def spread(left: Text, right: Text, width: int) -> Text:
     """Put two texts at the ends of a line. The right one is dropped if there is no room for both."""
     room = width - right.cell_len

@@ -23,11 +23,12 @@ from tracekit.tui.pages.groups import cause_row, mean_score, tag_spans
 from tracekit.tui.pages.verdicts import flip_text
 from tracekit.tui.row_reasons import RowReasons
 from tracekit.tui.state import ProjectState, ViewOptions
-from tracekit.tui.text import COLOURS, Span, dotted, fit, line, pass_meter, sign, token_counts
+from tracekit.tui.text import COLOURS, Span, dotted, fit, flowed, line, pass_meter, sign, token_counts
 
 _FLIPS_KEY = ("flips",)  # a tuple, so that it can't be a group's name
 _CAUSES_KEY = ("causes",)
 _MAX_MODELS_NAMED = 2
+_MAX_LINES_OF_TOTALS = 2
 _MAX_REASON_LENGTH = 200
 
 # The columns of a row are its name, a sign for each trial, the pass rate, and remarks.
@@ -69,13 +70,12 @@ def _commits_and_spending(state: ProjectState) -> str:
     return dotted(commits, tokens or "no token counts", cost)
 
 
-def totals(grading: Grading) -> Text:
-    """Draw the header's second line: the pass rate, and each other count that isn't zero."""
-    spans: list[Span] = []
+def totals(grading: Grading, width: int) -> list[Text]:
+    """Draw the header's second line: the pass rate, and each other count that isn't zero. It may run on to a third."""
+    items = []
     if grading.total:
-        spans.append(pass_meter(grading.passed, grading.total))
-        spans.append((f" {percent(grading.pass_rate)}", "bold"))
-        spans.append(f"  {grading.passed:,} of {grading.total:,} pass  ")
+        items.append(line(pass_meter(grading.passed, grading.total), (f" {percent(grading.pass_rate)}", "bold")))
+        items.append(line(f"{grading.passed:,} of {grading.total:,} pass"))
 
     known_gaps = f" ({grading.failed_on_known_gaps:,} known)" if grading.failed_on_known_gaps else ""
     for count, words, style in (
@@ -91,12 +91,12 @@ def totals(grading: Grading) -> Text:
         (grading.judge, f"judged by {grading.judge}", "dim"),
     ):
         if count:
-            spans.append((f"{words}  ", style))
-    return line(*spans)
+            items.append(line((words, style)))
+    return flowed(items, width)[:_MAX_LINES_OF_TOTALS] or [line()]
 
 
 def gates_and_score(grading: Grading) -> list[Text]:
-    """Draw the header's third line, if the project has gates or scores."""
+    """Draw the header's last line, if the project has gates or scores."""
     spans: list[Span] = []
     rate_gate = grading.rate_gate
     if rate_gate:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Hashable, Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 
 from msgspec.structs import replace
@@ -156,8 +156,11 @@ class OverviewScreen(BaseScreen):
 
         self._state = state
         provenance = scenarios.provenance(state)
-        totals = [scenarios.totals(state.grading), *scenarios.gates_and_score(state.grading)]
-        self.query_one("#header", TextPanel).show(lambda width: [whole_items(provenance, width), *totals])
+        totals = cache(partial(scenarios.totals, state.grading))
+        gates = scenarios.gates_and_score(state.grading)
+        self.query_one("#header", TextPanel).show(
+            lambda width: [whole_items(provenance, width), *totals(width), *gates]
+        )
         self._show_list(state, reset_view=is_new_list)
 
         if self._cause_to_open and state.options.grouping == "cause":
