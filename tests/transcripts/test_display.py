@@ -10,7 +10,7 @@ from tracekit.core.workspace import FileChange
 from tracekit.providers.drafts import attachment
 from tracekit.reports.highlighting import highlight_code
 from tracekit.reports.markdown_text import render_markdown
-from tracekit.transcripts.display.bodies import Body, head_and_tail
+from tracekit.transcripts.display.bodies import Body, head_and_tail, unescaped
 from tracekit.transcripts.display.calls import describe_call
 from tracekit.transcripts.display.diffs import diff_lines
 from tracekit.transcripts.display.messages import describe_attachment, describe_text
@@ -249,3 +249,16 @@ def test_a_failed_calls_result_has_its_error_without_the_tags():
     call = Call("Edit", "{}", result=result, ok=False)
     assert describe_result(call) == [Body("text", "File has not been read yet.")]
     assert describe_result(call, whole=True) == [Body("text", result)]
+
+
+@pytest.mark.parametrize(
+    ("recorded", "shown"),
+    [
+        (r'{"city": "\u6771\u4EAC \ud83d\ude00", "n": 1.50}', '{"city": "東京 😀", "n": 1.50}'),
+        (r'["\\u00e9", "\\\u00e9"]', r'["\\u00e9", "\\é"]'),
+        (r'["\u0022 \u001b \u202e \u200b \ud83d"]', None),
+        (r"not JSON: \u00e9 \users", None),
+    ],
+)
+def test_only_the_visible_letters_of_json_are_unescaped(recorded, shown):
+    assert unescaped(recorded) == (shown or recorded)

@@ -82,3 +82,16 @@ def test_a_gap_with_no_message_is_shown_after_its_step(coding):
     coding.caveats = Caveats(gaps=[Gap("unreadable", "an event is cut", seq=2)])
     warnings = {entry.position: entry.warnings for entry in Outline.of(coding).entries if entry.warnings}
     assert warnings == {coding.rounds[1].message: ["gap: an event is cut"]}
+
+
+async def test_escaped_letters_in_a_tools_json_are_written_out_unless_the_raw_text_is_asked_for(tk):
+    printed = used("Bash", {"command": "cat a.json"}, {"printed": "é"})
+    [stored] = tk.add(run(user("Go"), used("weather", {"city": "東京"}, {"sky": "晴"}), printed))
+    written_out = ['{"city": "東京"}', '{"sky": "晴"}', r'{"printed": "\u00e9"}']
+    assert all(text in tk("show", stored.id).stdout for text in written_out)
+    assert "東京" not in tk("show", stored.id, "--full").stdout
+    async with browsing() as ui:
+        await ui.press("enter")
+        assert all(text in ui.text for text in written_out)
+        await ui.press("r")
+        assert r"\u6771\u4eac" in ui.text and r"\u6674" in ui.text

@@ -1,6 +1,8 @@
 """A body is a stretch of recorded text, together with what kind of text it is."""
 
+import json
 import posixpath
+import re
 from typing import Literal, NamedTuple
 
 from tracekit.core import jsonish
@@ -16,6 +18,9 @@ BodyKind = Literal[
 ]
 # Some text and its style, which is any of `bold`, `dim` and `italic` with one of the terminal's six colours.
 Styled = tuple[str, str]
+
+# An escaped backslash is matched too, so that a `u` after it isn't taken for an escape.
+_ESCAPE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|\\u\w{4}", re.IGNORECASE)
 
 
 class Body(NamedTuple):
@@ -54,6 +59,18 @@ def describe_fields(fields: Json) -> str:
     return " · ".join(
         f"{name}: {jsonish.as_text(value).strip() or jsonish.dumps(value)}" for name, value in fields.items()
     )
+
+
+def unescaped(text: str) -> str:
+    """Write out the letters that JSON has as escapes, as Python's has by default. Other text is returned as it is."""
+    if "\\u" not in text or not isinstance(jsonish.loads_or(text), dict | list):
+        return text
+    return _ESCAPE.sub(_visible_character, text)
+
+
+def _visible_character(escape: re.Match[str]) -> str:
+    character: str = json.loads(f'"{escape[0]}"')
+    return character if character.isprintable() and not character.isascii() else escape[0]
 
 
 def head_and_tail(text: str, *, lines: int, characters: int) -> tuple[str, str, str]:

@@ -6,7 +6,7 @@ from tracekit.core import jsonish
 from tracekit.core.jsonish import as_dict
 from tracekit.core.transcript import Call
 from tracekit.transcripts.acts.results import split_reminders
-from tracekit.transcripts.display.bodies import Body, code_of_file, split_fields
+from tracekit.transcripts.display.bodies import Body, code_of_file, split_fields, unescaped
 from tracekit.transcripts.display.diffs import showing_line_ends
 
 # The lines before a command's output that only repeat its headline, or keep an agent's books.
@@ -57,4 +57,9 @@ def _output(call: Call, text: str, whole: bool) -> Body:
     only_reads_a_file = [act.kind for act in call.acts] == ["read"]
     if only_reads_a_file and call.ok is not False:
         return code_of_file(text, call.acts[0].path)
-    return Body("text", text)
+    return Body("text", text if whole else readable_output(call, text))
+
+
+def readable_output(call: Call, text: str) -> str:
+    """Write out the escaped letters of a tool's JSON. In what a command printed, the escapes are the content."""
+    return text if call.acts else unescaped(text)

@@ -12,10 +12,10 @@ from tracekit.reports.styling import style_body
 from tracekit.transcripts import captions
 from tracekit.transcripts.acts.results import split_reminders
 from tracekit.transcripts.captions import bracketed
-from tracekit.transcripts.display.bodies import Body, Styled
+from tracekit.transcripts.display.bodies import Body, Styled, unescaped
 from tracekit.transcripts.display.calls import describe_call, describe_failure, is_plain
 from tracekit.transcripts.display.messages import describe_attachment
-from tracekit.transcripts.display.results import describe_result
+from tracekit.transcripts.display.results import describe_result, readable_output
 from tracekit.tui.blocks import FoldableText
 from tracekit.tui.text import Span
 
@@ -63,7 +63,8 @@ def _rendered_reasoning(text: str) -> list[Styled]:
 
 def call_text(call: Call, *, number: str, raw: bool) -> FoldableText:
     """Show a call. `number` says which of its response's calls it is, or is "" for an only one."""
-    text = FoldableText(call.arguments, folded_lines=_FOLDED_LINES_OF_A_CALL, tail_lines=_TAIL_LINES, hanging_indent=2)
+    arguments = call.arguments if raw else unescaped(call.arguments)
+    text = FoldableText(arguments, folded_lines=_FOLDED_LINES_OF_A_CALL, tail_lines=_TAIL_LINES, hanging_indent=2)
     text.name = call.name
     if raw or is_plain(call):
         name = (clip(call.name), "bold")
@@ -91,6 +92,8 @@ def _origin_span(call: Call) -> Styled:
 def result_text(call: Call, *, raw: bool) -> FoldableText:
     """Show a call's result, without the reminders that a harness added to it."""
     output, _ = split_reminders(call.result or "")
+    if not raw:
+        output = readable_output(call, output)
     return FoldableText(
         output,
         render=None if raw else partial(_rendered_result, call, output),

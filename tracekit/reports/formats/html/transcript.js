@@ -202,7 +202,8 @@ function drawTranscript(run) {
 
 // Lists the numbers of the texts that a search looks for in a transcript.
 function searchedTexts(run) {
-  const ofItem = (item) => [item.text, item.tool, item.arguments, item.result, item.bodies, item.result_bodies];
+  const ofCall = (call) => [call.tool, call.arguments, call.json, call.result, call.bodies, call.result_bodies];
+  const ofItem = (item) => [item.text, ...ofCall(item)];
   const messages = run.messages?.map((message) => [message.label, message.items.map(ofItem)]);
   return [messages, run.posts, run.facts, run.reply, run.gaps, run.conversations, run.workspace];
 }
