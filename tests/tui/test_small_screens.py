@@ -46,6 +46,13 @@ async def test_totals_that_do_not_fit_run_on_to_another_line(shop):
         assert ui.lines[2].strip() == "⚑ 1 broken pin  1 ungraded"
 
 
+async def test_on_a_very_short_screen_the_preview_gives_way_to_the_list(shop):
+    async with browsing(size=(80, 8)) as ui:
+        assert "stock" in ui.cursor and "✗ fail  stock #1" not in ui.text
+        await ui.pilot.resize_terminal(80, 24)
+        await ui.sees("✗ fail  stock #1")
+
+
 def test_a_figure_is_shown_whole_or_not_at_all():
     figures = line("small · 2 rounds · $0.3009")
     assert [whole_items(figures, width).plain for width in (26, 25, 15)] == [figures.plain, "small · 2 rounds", "small"]

@@ -46,6 +46,7 @@ class BrowseApp(App[None]):
     TITLE = "tracekit"
     CSS_PATH = "browse.tcss"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (14, "-tall")]
     BINDINGS = [
         Binding("question_mark", "help", "Help", tooltip="Show the keys"),
         Binding("t", "toggle_dark", "Light or dark theme", show=False),

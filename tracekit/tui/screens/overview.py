@@ -180,7 +180,7 @@ class OverviewScreen(BaseScreen):
         if self._last_run:
             self._list.choose(self._last_run)
         blocks = self._list.blocks
-        self.query_one("#preview-pane").display = bool(blocks)
+        self.set_class(not blocks, "-empty")
         self.pager.show(blocks or [note("empty", plain(self._why_empty(state.grading)))], reset_view=reset_view)
         self._fit_list_pane()
 
