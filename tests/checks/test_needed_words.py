@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tracekit.checks.patterns import Pattern
 from tracekit.checks.slips.pattern_slips import compiled
-from tracekit.checks.text.variations import words_needed_by
+from tracekit.checks.text.variations import minds_case, words_needed_by
 
 OPENINGS = ["(", "(?:", "(?-i:", "(?=", "(?!", "(?<!", "(?>", "(?|", "(?(1)", "(?P<ab>"]
 ATOMS = ["a", "b", "ab", "Ba", ".", "[ab]", r"\b", " ", "|", "?", "*", "+", "{0,1}", "{2}", "(?i)", "(?P=ab)", r"\1"]
@@ -24,7 +24,8 @@ def test_every_match_has_a_needed_word(source):
     words = words_needed_by(source)
     if pattern and words:
         for text in ["", "a", "b", "aa", "bb", "ab", "Ba", "a b", "aab", "abb", "bab", "aBa"]:
-            assert not pattern.search(text) or any(word in text.lower() for word in words), text
+            searched = text if minds_case(source) else text.lower()
+            assert not pattern.search(text) or any(word in searched for word in words), text
 
 
 @pytest.mark.parametrize(
@@ -36,6 +37,8 @@ def test_every_match_has_a_needed_word(source):
         ("(refund|credit)? ok", ["ok"]),
         ("(?!refund)no", ["no"]),
         ("(refund|)", []),
+        ("(?-i:Refund|credit)", ["Refund", "credit"]),
+        ("(?-i:Refund)|Credit(s)", ["refund", "credit"]),
     ],
 )
 def test_the_needed_words_are_found_inside_groups(source, words):
@@ -44,3 +47,5 @@ def test_the_needed_words_are_found_inside_groups(source, words):
 
 def test_a_group_still_gets_its_second_reading():
     assert Pattern("(refund|credit) issued").settled_for("A **refund** issued today") is not None
+    assert Pattern("(?-i:Refund issued)").settled_for("A **Refund** issued today") is not None
+    assert Pattern("(?-i:Refund issued)").settled_for("A **refund** issued today") is None

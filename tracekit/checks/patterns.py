@@ -10,7 +10,7 @@ from tracekit.checks.text.emphasis import may_have_emphasis, without_emphasis
 from tracekit.checks.text.escapes import CODE_POINTS, unescaped
 from tracekit.checks.text.phrases import Phrase, without_final_zeros
 from tracekit.checks.text.second_reading import takes_second_reading
-from tracekit.checks.text.variations import SPACES, Variation, ignored_by, plain_source, words_needed_by
+from tracekit.checks.text.variations import SPACES, Variation, ignored_by, minds_case, plain_source, words_needed_by
 from tracekit.checks.values import InvalidValue
 from tracekit.core.lazy_regex import lazy_regex
 from tracekit.core.patterns import BadPattern, PatternTimeout, Search, compile_search
@@ -32,6 +32,7 @@ class _SecondReading(NamedTuple):
     search: Search
     variations: list[Variation]  # those that are removed from the text
     needed_words: list[str]  # a match has one of these, if there are any
+    as_needed: Callable[[str], str]  # puts a text in the form in which to look for those
 
 
 class Pattern:
@@ -98,11 +99,11 @@ class Pattern:
         return match or self.find(unescaped(result))
 
     def _search_plain(self, text: str, match_as_written: re.Match[str] | None) -> re.Match[str] | None:
-        search, variations, needed_words = self._second_reading
+        search, variations, needed_words, as_needed = self._second_reading
         is_plain_ascii = text.isascii() and not may_have_emphasis(text)
         if is_plain_ascii and search is self.search and SPACES not in variations:
             return match_as_written
-        if needed_words and not match_as_written and not any(map(_roughly_plain(text).__contains__, needed_words)):
+        if needed_words and not match_as_written and not any(map(as_needed(text).__contains__, needed_words)):
             return None
         plain = text
         for variation in variations:
@@ -117,7 +118,8 @@ class Pattern:
         except InvalidValue:
             source = self._source
             search = self.search
-        return _SecondReading(search, ignored_by(source), words_needed_by(source))
+        as_needed = _roughly_plain_in_own_case if minds_case(source) else _roughly_plain
+        return _SecondReading(search, ignored_by(source), words_needed_by(source), as_needed)
 
     def settled_for(self, text: str) -> str | None:
         """Return a wider pattern that finds in a text what this one finds only in its plain form, if there is one."""
@@ -230,9 +232,13 @@ def _phrase(mention: str) -> Phrase | None:
 @lru_cache(maxsize=8)
 def _roughly_plain(text: str) -> str:
     """Return a text that has every word of this one's plain form, and is far quicker to make."""
+    return _roughly_plain_in_own_case(text).casefold()
+
+
+def _roughly_plain_in_own_case(text: str) -> str:
     if "\\" in text or not text.isascii():
         text = with_plain_characters(unescaped(text))
-    return text.casefold().replace("*", "").replace("`", "")
+    return text.replace("*", "").replace("`", "")
 
 
 @lru_cache(maxsize=8)

@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Protocol, TypeVar
 
 Job = TypeVar("Job")
@@ -14,6 +15,7 @@ Result = TypeVar("Result")
 _WORTH_WORKERS_SECONDS = 0.15
 # A worker that isn't forked has to start Python and import tracekit.
 _WORTH_SPAWNING_SECONDS = 1.0
+_MAX_BATCH_SECONDS = 0.15  # progress is shown after each batch
 
 # One such pool takes every core, and a second would only take memory.
 _spawned_pool_in_use = threading.Lock()
@@ -46,7 +48,22 @@ def local_pool(work: Callable[[Job], Result], jobs: Sequence[Job], seconds: floa
     from tracekit.core.processes import process_pool  # `multiprocessing` is slow to load
 
     with process_pool(workers) as pool:
-        yield from pool.map(work, jobs)
+        batches = _batches(jobs, workers, seconds_per_job=seconds / len(jobs))
+        for results in pool.map(partial(_do_batch, work), batches):
+            yield from results
+
+
+def _batches(jobs: Sequence[Job], workers: int, seconds_per_job: float) -> Iterator[Sequence[Job]]:
+    """Group quick jobs, since a worker idles between two batches. They shrink, so that all workers end together."""
+    start = 0
+    while start < len(jobs):
+        size = max(min(int(_MAX_BATCH_SECONDS / seconds_per_job), (len(jobs) - start) // (2 * workers)), 1)
+        yield jobs[start : start + size]
+        start += size
+
+
+def _do_batch(work: Callable[[Job], Result], batch: Sequence[Job]) -> list[Result]:
+    return list(map(work, batch))
 
 
 def background_pool(work: Callable[[Job], Result], jobs: Sequence[Job], seconds: float) -> Iterator[Result]:

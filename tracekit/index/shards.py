@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 from zlib import crc32
@@ -62,7 +62,7 @@ class Shard(NamedTuple):
 
     @property
     def cache(self) -> Cache:
-        cache = Cache.of(self.store)
+        cache = _cache_of(self.store, self.lease_folder) if self.lease_folder else Cache.of(self.store)
         # A cluster's worker has a cache of its own for a bucket, which no scrub can change.
         is_workers_own = self.lease_folder and "://" in str(self.store) and not self.lease_folder.exists()
         return Cache(cache.folder, None if is_workers_own else self.lease_folder)
@@ -131,6 +131,12 @@ class Shard(NamedTuple):
         for section, data in sections.items():
             cache.put(entry_name(self.key, section), data, hold=True)
         return sections
+
+
+@lru_cache(maxsize=4)
+def _cache_of(store: Store, _lease_folder: Path) -> Cache:
+    """Find a store's cache once for each reader, since that takes longer than to read most entries."""
+    return Cache.of(store)
 
 
 class ShardReader:

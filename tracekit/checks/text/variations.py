@@ -14,6 +14,7 @@ from tracekit.core.lazy_regex import lazy_regex
 # A pattern's escape, set, opening of a group or count, or else one character.
 _TOKEN = lazy_regex(r"(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?(?:<?[=!]|P?<\w+>|[a-zA-Z-]*[:)])|\{[0-9,]+\}|.")
 _BETWEEN_LETTERS = lazy_regex(r"(?<=\w)(?<!\\\w)[^\w\x00-\x7f](?=\w)")
+_ALL_CASE_SENSITIVE = lazy_regex(r"\(\?-i:[^()]*\)")
 _CODE_POINT = r"\\[xuUNpP]|\(\?a|:ascii:|[ !]-~"
 _HARD_TO_READ = rf"{_CODE_POINT}|\\[gL]|\(\?(?:#|[a-zA-Z]*x)|\[.*\[:"
 _MARKS = "[*_`]*"
@@ -110,10 +111,16 @@ def ignored_by(source: str) -> list[Variation]:
 
 
 def words_needed_by(source: str) -> list[str]:
-    """Return lower-case words of which any match has one. Returns none where that is hard to tell."""
+    """Return words of which any match has one: in lower case, unless it `minds_case`. None if that is hard to tell."""
     if re.search(_HARD_TO_READ, source):
         return []
-    return _words_needed_in_group(iter(_TOKEN.findall(source)))
+    words = _words_needed_in_group(iter(_TOKEN.findall(source)))
+    return words if minds_case(source) else [word.lower() for word in words]
+
+
+def minds_case(source: str) -> bool:
+    """Say whether all of a pattern is plainly case-sensitive. False is always safe."""
+    return bool(_ALL_CASE_SENSITIVE.fullmatch(source))
 
 
 def all_words_needed_by(source: str) -> list[str]:
@@ -150,7 +157,7 @@ def _words_needed_in_group(tokens: Iterator[str]) -> list[str]:
             is_lookaround = token[-1] in "=!"
             series.append([] if is_lookaround else words)
         else:
-            series.append(token.lower() if token.isascii() and token.isalpha() else [])
+            series.append(token if token.isascii() and token.isalpha() else [])
     needs = [_rarest_need(series) for series in alternatives]
     return [word for words in needs for word in words] if is_understood and all(needs) else []
 
