@@ -10,6 +10,7 @@ from tracekit.checks.text.variations import minds_case, words_needed_by
 
 OPENINGS = ["(", "(?:", "(?-i:", "(?=", "(?!", "(?<!", "(?>", "(?|", "(?(1)", "(?P<ab>"]
 ATOMS = ["a", "b", "ab", "Ba", ".", "[ab]", r"\b", " ", "|", "?", "*", "+", "{0,1}", "{2}", "(?i)", "(?P=ab)", r"\1"]
+ATOMS += ["1", "{1", "1}", "{ 1}", r"\141"]
 
 
 def _series_of(parts):
@@ -23,7 +24,7 @@ def test_every_match_has_a_needed_word(source):
     pattern = compiled(source)
     words = words_needed_by(source)
     if pattern and words:
-        for text in ["", "a", "b", "aa", "bb", "ab", "Ba", "a b", "aab", "abb", "bab", "aBa"]:
+        for text in ["", "a", "b", "aa", "bb", "ab", "Ba", "a b", "aab", "abb", "bab", "aBa", "a1", "1"]:
             searched = text if minds_case(source) else text.lower()
             assert not pattern.search(text) or any(word in searched for word in words), text
 
@@ -37,6 +38,8 @@ def test_every_match_has_a_needed_word(source):
         ("(refund|credit)? ok", ["ok"]),
         ("(?!refund)no", ["no"]),
         ("(refund|)", []),
+        ("no(?i)?", ["n"]),
+        ("HAT136|#42", ["hat136", "42"]),
         ("(?-i:Refund|credit)", ["Refund", "credit"]),
         ("(?-i:Refund)|Credit(s)", ["refund", "credit"]),
     ],

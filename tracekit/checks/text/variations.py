@@ -16,7 +16,7 @@ _TOKEN = lazy_regex(r"(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?(?:<?[=!]|P?<\w+>|[
 _BETWEEN_LETTERS = lazy_regex(r"(?<=\w)(?<!\\\w)[^\w\x00-\x7f](?=\w)")
 _ALL_CASE_SENSITIVE = lazy_regex(r"\(\?-i:[^()]*\)")
 _CODE_POINT = r"\\[xuUNpP]|\(\?a|:ascii:|[ !]-~"
-_HARD_TO_READ = rf"{_CODE_POINT}|\\[gL]|\(\?(?:#|[a-zA-Z]*x)|\[.*\[:"
+_HARD_TO_READ = rf"{_CODE_POINT}|\\[gL0-9]|\(\?(?:#|[a-zA-Z]*x)|\[.*\[:"
 _MARKS = "[*_`]*"
 
 
@@ -125,7 +125,7 @@ def minds_case(source: str) -> bool:
 
 def all_words_needed_by(source: str) -> list[str]:
     """Return lower-case letters or digits in a row, all of which any match has. A pattern with groups gives none."""
-    if not source.isascii() or re.search(rf"{_HARD_TO_READ}|\\[0-9]", source):
+    if not source.isascii() or re.search(_HARD_TO_READ, source):
         return []
     needed = [" "]
     for token in _TOKEN.findall(source):
@@ -139,7 +139,7 @@ def all_words_needed_by(source: str) -> list[str]:
 
 def _words_needed_in_group(tokens: Iterator[str]) -> list[str]:
     """Read up to the end of a group, or of the pattern, and return the words of which any match of that has one."""
-    # Each alternative is a series of needs. A need is a letter, a group's words, or an empty list for all else.
+    # Each alternative is a series of needs. A need is a character, a group's words, or an empty list for all else.
     alternatives: list[list[str | list[str]]] = [[]]
     is_understood = True
     for token in tokens:
@@ -152,12 +152,14 @@ def _words_needed_in_group(tokens: Iterator[str]) -> list[str]:
             is_understood = False
         elif token[0] in "?*{":
             series[-1] = []
-        elif token[0] == "(" and token[-1] != ")":
+        elif token[0] == "(" and token[-1] == ")":  # flags, past which a repeat reaches back
+            continue
+        elif token[0] == "(":
             words = _words_needed_in_group(tokens)
             is_lookaround = token[-1] in "=!"
             series.append([] if is_lookaround else words)
         else:
-            series.append(token if token.isascii() and token.isalpha() else [])
+            series.append(token if token.isascii() and token.isalnum() else [])
     needs = [_rarest_need(series) for series in alternatives]
     return [word for words in needs for word in words] if is_understood and all(needs) else []
 
