@@ -10,6 +10,7 @@ from benchmarks.tables import memory, ratio
 SMALL = 2_000
 MEDIUM = 20_000
 LARGE = 200_000
+SAMPLES = 20  # an even number, since the edits take turns between two patterns
 
 READS_EVERYTHING = """\
   - prompt_contains: airline agent policy
@@ -66,40 +67,38 @@ def confirm_verdicts(folder, source):
 
 
 def measure(scratch):
-    yield from small_suite(scratch / "small")
+    small = scratch / "small"
+    yield from against_plain_script(small, airline.make_project(small, SMALL), SMALL)
     medium = scratch / "medium"
     source = airline.make_project(medium, MEDIUM)
-    yield from larger_suites(medium, source, scratch / "large")
+    yield from against_plain_script(medium, source, MEDIUM)
     yield from forty_checks(medium, scratch / "forty")
+    yield from large_suite(medium, scratch / "large")
     yield from without_kept_results(medium, source)
 
 
-def small_suite(folder):
-    source = airline.make_project(folder, SMALL)
-    ours, plain = medians(partial(regrade_seconds, folder), partial(plain_seconds, source), times=11)
-    yield ratio(f"Re-grading {SMALL:,} runs, against the plain script", ours, plain)
-    yield memory(f"Memory to re-grade {SMALL:,} runs", regrade_megabytes(folder))
+def against_plain_script(folder, source, run_count):
+    ours, plain = medians(partial(regrade_seconds, folder), partial(plain_seconds, source), times=SAMPLES)
+    yield ratio(f"Re-grading {run_count:,} runs, against the plain script", ours, plain)
+    yield memory(f"Memory to re-grade {run_count:,} runs", regrade_megabytes(folder))
     confirm_verdicts(folder, source)
 
 
-def larger_suites(medium, source, large):
+def large_suite(medium, large):
     airline.make_project(large, LARGE).unlink()
-    medium_seconds, plain, large_seconds = medians(
-        partial(regrade_seconds, medium), partial(plain_seconds, source), partial(regrade_seconds, large)
-    )
-    yield ratio(f"Re-grading {MEDIUM:,} runs, against the plain script", medium_seconds, plain)
-    yield memory(f"Memory to re-grade {MEDIUM:,} runs", regrade_megabytes(medium))
+    medium_seconds, large_seconds = medians(partial(regrade_seconds, medium), partial(regrade_seconds, large))
     what = f"Time for each run when re-grading {LARGE:,} runs, against {MEDIUM:,}"
     yield ratio(what, large_seconds / LARGE * 1e6, medium_seconds / MEDIUM * 1e6, "µs")
     yield memory(f"Memory to re-grade {LARGE:,} runs", regrade_megabytes(large))
-    confirm_verdicts(medium, source)
 
 
 def forty_checks(medium, folder):
     shutil.copytree(medium, folder, ignore=shutil.ignore_patterns("runs.jsonl"))
     more_checks = thirty_five_checks()
     regrade_seconds(folder, more_checks)  # the added checks are evaluated once
-    forty, five = medians(partial(regrade_seconds, folder, more_checks), partial(regrade_seconds, medium))
+    forty, five = medians(
+        partial(regrade_seconds, folder, more_checks), partial(regrade_seconds, medium), times=SAMPLES
+    )
     yield ratio(f"Re-grading {MEDIUM:,} runs with 40 checks, against 5 checks", forty, five)
     yield memory(f"Memory to re-grade {MEDIUM:,} runs with 40 checks", regrade_megabytes(folder, more_checks))
 
