@@ -262,3 +262,9 @@ def test_a_failed_calls_result_has_its_error_without_the_tags():
 )
 def test_only_the_visible_letters_of_json_are_unescaped(recorded, shown):
     assert unescaped(recorded) == (shown or recorded)
+
+
+def test_reminders_in_a_row_are_folded_as_one():
+    reminders = "<system-reminder>One.</system-reminder>\n<system-reminder>Two.</system-reminder>"
+    bodies = describe_text(f"{reminders}Fix it", Message("user"))
+    assert bodies == [Body("harness", reminders, label="system-reminder"), Body("text", "Fix it")]

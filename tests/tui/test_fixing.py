@@ -38,7 +38,7 @@ async def test_a_fix_is_shown_with_its_flips_then_applied_and_undone(grader):
         assert grader.read_bytes() == WRONG_GRADER.replace(b"100", b"250")
         assert "Re-graded: 3 flips" in ui.told and "Press u to undo" in ui.told
         await ui.press("u")
-        assert grader.read_bytes() == WRONG_GRADER and "pass → fail" in ui.told
+        assert grader.read_bytes() == WRONG_GRADER and ui.text.count("✓ pass → ✗ fail  refund") == 3
 
 
 async def test_neither_a_fix_nor_undo_overwrites_an_edit_made_elsewhere(grader):
@@ -143,6 +143,7 @@ def test_two_keys_lead_from_the_first_screen_to_a_real_correction_and_its_flips(
         terminal.shows("before.yaml:")
         terminal.press("x").shows("fail → ✓ pass")
         terminal.press("\r").shows("Press u to undo")
-        terminal.shows("fail → pass  task-02")
+        terminal.shows("5 flips since the graders' last edit")
+        terminal.shows("✗ fail → ✓ pass  task-02 #1 (gpt-5.4)")
         assert terminal.quit() == 0
     assert (tk.path / "before.yaml").read_bytes() != (data / "before.yaml").read_bytes()

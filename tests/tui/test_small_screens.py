@@ -72,3 +72,16 @@ def test_reasoning_with_no_text_takes_a_line_only_in_the_raw_text(tk):
 
     assert drawn(raw=False)[-1] == "assistant  Done."
     assert "assistant  reasoning: (no text)" in drawn(raw=True)
+
+
+async def test_the_overview_lists_its_flips_once_and_under_their_title(tk):
+    tk.add(
+        *[run(user("Go"), said("Done." if number > 25 else "No."), scenario=f"s{number:02}") for number in range(30)]
+    )
+    tk.grader("{scenario: s*, checks: [reply_matches: Finished]}")
+    async with browsing() as ui:
+        await ui.press("end")
+        tk.grader("{scenario: s*, checks: [reply_matches: Done]}")
+        await ui.sees("⇅ 4 flips since the graders' last edit")
+        assert "s29" in ui.cursor
+        assert "4 flips" in ui.told and "s29" not in ui.told

@@ -25,7 +25,7 @@ from tracekit.project.project import Project
 from tracekit.project.selection import EVERYTHING, Selection
 from tracekit.project.watching import watch
 from tracekit.tui import themes
-from tracekit.tui.keys import described_bindings
+from tracekit.tui.keys import described_bindings, shown_keys
 from tracekit.tui.screens.base import BaseScreen
 from tracekit.tui.screens.dialogs import Help
 from tracekit.tui.screens.overview import OverviewScreen
@@ -148,7 +148,7 @@ class BrowseApp(App[None]):
         for node, binding in described_bindings(screen):
             if node is screen or binding.action in ("help", "toggle_dark", "fold_all"):
                 run_action = partial(self.run_action, binding.action, node)
-                yield SystemCommand(binding.tooltip or binding.description, self.get_key_display(binding), run_action)
+                yield SystemCommand(binding.tooltip or binding.description, shown_keys(binding, self), run_action)
         for command in super().get_system_commands(screen):
             if command.title not in ("Keys", "Maximize"):
                 yield command
@@ -226,6 +226,8 @@ class BrowseApp(App[None]):
         lines = [f"{flip.before} → {flip.verdict}  {titles.of(flip.run)}" for flip in flips[:_MAX_FLIPS_ANNOUNCED]]
         if len(flips) > _MAX_FLIPS_ANNOUNCED:
             lines.append(f"and {len(flips) - _MAX_FLIPS_ANNOUNCED:,} more, at the top of the overview")
+        if len(flips) > 1 and self.screen is self.overview_screen:
+            lines = ["They are at the top of the list."]  # to repeat them would cover half of a small screen
         self.clear_notifications()
         self.tell("\n".join(lines) or "No verdict changed.", title=f"Re-graded: {plural(len(flips), 'flip')}")
 

@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
+from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.dom import DOMNode
 from textual.message_pump import MessagePump
@@ -42,3 +44,8 @@ def described_bindings(screen: Screen[object]) -> Iterator[tuple[DOMNode, Bindin
                 for binding in vars(owner).get("BINDINGS", ()):
                     yield node, binding
     yield screen.app, Binding(screen.app.COMMAND_PALETTE_BINDING, "command_palette", "Command palette")
+
+
+def shown_keys(binding: Binding, app: App[Any]) -> str:
+    """Write a binding's keys as the footer does, such as `→ l`."""
+    return " ".join(app.get_key_display(Binding(key, "")) for key in binding.key.split(","))

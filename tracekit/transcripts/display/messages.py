@@ -1,6 +1,8 @@
 """A message's text as what it is, with a harness's text set apart, and its attachments in a line each."""
 
 import re
+from itertools import groupby
+from operator import itemgetter
 
 from tracekit.core import jsonish
 from tracekit.core.text import clip
@@ -25,11 +27,16 @@ def describe_text(text: str, message: Message, *, whole: bool = False) -> list[B
         return [Body("text" if is_json else "markdown", text)]
     if message.role != "user":
         return [Body("text", text)]
-    return [
-        Body("harness", stretch, label=label) if label else Body("text", stretch if whole else as_typed(stretch))
-        for stretch, label in split_harness_text(text)
-        if stretch.strip()
-    ]
+    stretches = [(stretch, label) for stretch, label in split_harness_text(text) if stretch.strip()]
+    bodies = []
+    # A harness may put a dozen reminders before a prompt, and one line stands for them all.
+    for label, alike in groupby(stretches, key=itemgetter(1)):
+        joined = "\n".join(stretch for stretch, _ in alike)
+        if label:
+            bodies.append(Body("harness", joined, label=label))
+        else:
+            bodies.append(Body("text", joined if whole else as_typed(joined)))
+    return bodies
 
 
 def is_withheld_reasoning(part: Part) -> bool:

@@ -12,7 +12,7 @@ from textual.screen import ModalScreen, Screen
 from tracekit.core.errors import TracekitError
 from tracekit.tui.blocks import Block, headed, note
 from tracekit.tui.field import Field
-from tracekit.tui.keys import described_bindings, wait_for_earlier_keys, with_priority
+from tracekit.tui.keys import described_bindings, shown_keys, wait_for_earlier_keys, with_priority
 from tracekit.tui.pager import Pager
 from tracekit.tui.text import Span, fit, line, plain, sign, wrap
 from tracekit.tui.text_panel import TextPanel
@@ -87,7 +87,7 @@ class Help(ModalScreen[None]):
         yield from headed("Signs", _sign_blocks())
 
     def _key_block(self, binding: Binding) -> Block:
-        keys = " ".join(self.app.get_key_display(Binding(key, "")) for key in binding.key.split(","))
+        keys = shown_keys(binding, self.app)
         return note(binding.key, line((f"{keys:<15}", "bold blue"), binding.tooltip or binding.description))
 
 

@@ -238,8 +238,11 @@ class OverviewScreen(BaseScreen):
             for position, trials in self._rows()
             if trials.scenario == run.name and any(result.run.id == run.id for result in trials.unordered)
         ]
-        if positions:
-            self.pager.go_to(positions[0] if among_flips else positions[-1])
+        if positions and among_flips:
+            self.pager.action_first()  # so that the flips' title is in view, if there is room
+            self.pager.go_to(positions[0])
+        elif positions:
+            self.pager.go_to(positions[-1])
         return bool(positions)
 
     def _go_to_first_row(self) -> None:
