@@ -38,6 +38,7 @@ def test_every_match_has_a_needed_word(source):
         ("(refund|credit)? ok", ["ok"]),
         ("(?!refund)no", ["no"]),
         ("(refund|)", []),
+        ("(?:paid){e<=1}", []),
         ("no(?i)?", ["n"]),
         ("HAT136|#42", ["hat136", "42"]),
         ("(?-i:Refund|credit)", ["Refund", "credit"]),
@@ -52,3 +53,11 @@ def test_a_group_still_gets_its_second_reading():
     assert Pattern("(refund|credit) issued").settled_for("A **refund** issued today") is not None
     assert Pattern("(?-i:Refund issued)").settled_for("A **Refund** issued today") is not None
     assert Pattern("(?-i:Refund issued)").settled_for("A **refund** issued today") is None
+
+
+@pytest.mark.parametrize(
+    ("source", "text"),
+    [("to istanbul", "to **İstanbul**"), ("KIRMIZI hat", "**Kırmızı** hat"), ("İzmir ok", "*izmir* ok")],
+)
+def test_a_turkish_i_still_gets_its_second_reading(source, text):
+    assert Pattern(source).settled_for(text) is not None

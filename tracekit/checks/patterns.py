@@ -24,6 +24,8 @@ _MARKS = lazy_regex(r"[*_`\\]")
 _POSSIBLE_SECRETS = ("sk-Made_up.0123456789+abcdefghijklmnopqrstuvwxyz/ABCDEFGHIJKLMNOPQRSTUVWXYZ@example", "1234")
 # A lookahead that can see far, such as `(?!.*password)`.
 _FAR_NEGATION = lazy_regex(r"\(\?![^)]*[*+]")
+# A pattern that ignores case takes these for `i`, though they don't fold to it.
+_TURKISH_I = ["İ".casefold(), "ı"]
 
 
 class _SecondReading(NamedTuple):
@@ -119,7 +121,10 @@ class Pattern:
             source = self._source
             search = self.search
         as_needed = _roughly_plain_in_own_case if minds_case(source) else _roughly_plain
-        return _SecondReading(search, ignored_by(source), words_needed_by(source), as_needed)
+        needed_words = words_needed_by(source)
+        if "i" in "".join(needed_words):
+            needed_words += _TURKISH_I
+        return _SecondReading(search, ignored_by(source), needed_words, as_needed)
 
     def settled_for(self, text: str) -> str | None:
         """Return a wider pattern that finds in a text what this one finds only in its plain form, if there is one."""

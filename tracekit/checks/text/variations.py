@@ -148,7 +148,7 @@ def _words_needed_in_group(tokens: Iterator[str]) -> list[str]:
             break
         if token == "|":
             alternatives.append([])
-        elif token[0] in "?*{" and not series:  # a rare kind of group, such as `(?>`
+        elif token == "{" or (token[0] in "?*{" and not series):  # rare syntax, such as `{e<=1}` or `(?>`
             is_understood = False
         elif token[0] in "?*{":
             series[-1] = []
