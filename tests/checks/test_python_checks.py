@@ -26,6 +26,7 @@ RUN = run(user("go"), used("search"), said("Done."))
         ("run.reply == 'forgot to return'", "error", "must return a bool"),
         ("return run.facts['gone']", "error", "own.py\", line 3, in check\n    return run.facts['gone']"),
         ("raise SystemExit", "error", "SystemExit"),
+        ("import os; return os.waitpid(os.fork() or os._exit(0), 0)[1] == 0", "pass", "it returned True"),
         ("import pytest; pytest.fail('not this')", "error", "Failed: not this"),
         ("return False, 'half \\ud83d'", "fail", "half ?"),
     ],
@@ -34,6 +35,12 @@ def test_a_function_gives_a_verdict(tk, outcomes, body, verdict, reason):
     tk.grader(f"from tracekit import Outcome\ndef check(run):\n    {body}", "own.py")
     [outcome] = outcomes("python: own.py:check", RUN)
     assert outcome.verdict == verdict and reason in outcome.reason and "user_python" not in outcome.reason
+
+
+def test_a_function_cannot_end_the_process(tk, outcomes):
+    tk.grader("import os\ndef check(run):\n    os._exit(7)", "own.py")
+    [outcome] = outcomes("python: own.py:check", RUN)
+    assert outcome.verdict == "error" and "os._exit(7)" in outcome.reason
 
 
 def test_a_function_can_neither_spoil_the_json_nor_change_another_check(tk):

@@ -5,11 +5,14 @@ import sys
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from types import ModuleType
+from typing import NoReturn
 
 from tracekit.checks.user_python.input_files import INPUT_FILES, install_hook
+from tracekit.core.verdicts import CRASHED
 
 # The names of the user's modules from outside the graders that a check has imported. All checks share those.
 _shared_module_names: set[str] = set()
@@ -17,6 +20,7 @@ _shared_module_names: set[str] = set()
 _forgotten_modules: list[object] = []
 # The import system belongs to the whole process, and the browser grades on several threads.
 _lock = threading.RLock()
+_real_exit = os._exit
 
 
 class ImportScope:
@@ -40,6 +44,7 @@ class ImportScope:
             outer_path = list(sys.path)
             outer_folder = os.getcwd()
             outer_stdout = sys.stdout
+            outer_exit = os._exit
             dont_write_bytecode = sys.dont_write_bytecode
             was_listening = INPUT_FILES.is_listening
             displaced = self._displace_namesakes()
@@ -48,6 +53,7 @@ class ImportScope:
             sys.path[:0] = self._path
             entered_path = list(sys.path)
             sys.stdout = sys.stderr
+            os._exit = partial(_guarded_exit, os.getpid(), threading.get_ident())
             sys.dont_write_bytecode = True
             INPUT_FILES.is_listening = True
             try:
@@ -56,6 +62,7 @@ class ImportScope:
                 INPUT_FILES.is_listening = was_listening
                 sys.dont_write_bytecode = dont_write_bytecode
                 sys.stdout = outer_stdout
+                os._exit = outer_exit
                 os.chdir(outer_folder)
                 if len(sys.modules) > module_count:
                     self._note_imports(len(sys.modules) - module_count)
@@ -99,6 +106,15 @@ class ImportScope:
                 self._path.append(entry)
             else:
                 outer_path.append(entry)
+
+
+def _guarded_exit(process_id: int, thread_id: int, status: int) -> NoReturn:
+    """Stand in for `os._exit`, with which the user's code could end a grading as if all had passed."""
+    if os.getpid() != process_id:  # a child that it has forked
+        _real_exit(status)
+    if threading.get_ident() != thread_id:
+        _real_exit(status or CRASHED)
+    raise SystemExit(status)
 
 
 def _location(name: str) -> str:
