@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 from msgspec.structs import replace
 
+import tracekit
 from tests.support.chat import run, said, used, user
 from tracekit.core.verdicts import Outcome
 from tracekit.grading import graders
@@ -101,7 +102,22 @@ def test_graders_whose_grading_was_interrupted_are_not_run_again_as_the_baseline
     tk.grader("def check(run):\n    raise KeyboardInterrupt\n", "own.py")
     tk("grade", status=130)
     tk("show", tk.project.catalog.runs[0].id, status=130)
+    tk("sql", "from verdicts", status=130)
+    tk("sql", "from tool_calls", status=0)
+    with pytest.raises(KeyboardInterrupt):
+        [one.verdict for one in tracekit.runs()]
     tk.grader("def check(run):\n    return True\n", "own.py")
+    assert "1 flip" in tk("grade", status=0).stdout
+
+
+@pytest.mark.parametrize(
+    "show", [lambda: tracekit.sql("from verdicts"), lambda: [one.verdict for one in tracekit.runs()]]
+)
+def test_graders_whose_verdicts_the_api_has_given_are_the_next_baseline(tk, show):
+    tk.add(run(user("go"), said("Done.")))
+    tk.grader("{scenario: s, checks: [reply_matches: Bye]}")
+    show()
+    tk.grader("{scenario: s, checks: [reply_matches: Done]}")
     assert "1 flip" in tk("grade", status=0).stdout
 
 

@@ -35,8 +35,7 @@ def format_suggested_by(path: Path | None) -> str:
 def open_database(project: Project, selection: Selection) -> Database:
     """Connect to views that hold only a selection's runs, with their verdicts under today's graders."""
     evaluator = project.evaluator()
-    project.remember_graders(evaluator)
-    database = project.database(evaluator)
+    database = project.database(evaluator, remember=True)
     # An empty store needs no narrowing, but selecting from it warns that it is empty.
     if selection.has_filters or not project.catalog.shards:
         database.narrow([run.id for run in project.select_or_warn(selection, evaluator)])

@@ -3,7 +3,7 @@
 import copy
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -33,6 +33,8 @@ from tracekit.store.layout import Store
 from tracekit.store.tags import read_tags
 
 if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
     from tracekit.index.database import Database
     from tracekit.store.redaction.secrets import Secrets
 
@@ -331,13 +333,23 @@ class Project:
             self.remember_graders(evaluator)
         return grading
 
-    def database(self, evaluator: Evaluator | None = None) -> "Database":
-        """Connect to the SQL views, whose verdicts are those of `evaluator`, or else of today's graders."""
+    def database(self, evaluator: Evaluator | None = None, *, remember: bool = False) -> "Database":
+        """Connect to the SQL views, whose verdicts are those of `evaluator`, or else of today's graders.
+
+        With `remember`, the graders are remembered as by `grade`, once a query has had them evaluated.
+        """
         from tracekit.index.database import Database
 
         result_cache = self._results_under(evaluator or self.evaluator())
         self.warn_of_faults()
-        return Database.connect(self.catalog, result_cache.table_files)
+
+        def result_files(connection: "DuckDBPyConnection", table: str, run_ids: Collection[str] | None) -> list[Path]:
+            files = result_cache.table_files(connection, table, run_ids)
+            if remember:
+                self.remember_graders(result_cache.evaluator)
+            return files
+
+        return Database.connect(self.catalog, result_files)
 
     def _results_under(self, evaluator: Evaluator, *, afresh: bool = False, no_cache: bool = False) -> ResultCache:
         if afresh or no_cache or self._result_cache is None or self._result_cache.evaluator is not evaluator:

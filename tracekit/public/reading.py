@@ -122,14 +122,16 @@ def _with_verdicts(project: Project, transcripts: Iterable[Transcript]) -> Itera
     @cache
     def evaluator() -> Evaluator:
         project.require_graders()
-        loaded = project.evaluator()
-        project.remember_graders(loaded)
-        return loaded
+        return project.evaluator()
+
+    remember_once = cache(project.remember_graders)
 
     def grade_run(stored: Run) -> GradedRun:
         # It is read again, since the caller may have changed the transcript that it was given.
         transcript = project.catalog.transcript(stored)
-        return graded_run(evaluator().grade(transcript), transcript)
+        result = evaluator().grade(transcript)
+        remember_once(evaluator())
+        return graded_run(result, transcript)
 
     for transcript in transcripts:
         yield GradedTranscript(transcript, partial(grade_run, transcript.run))

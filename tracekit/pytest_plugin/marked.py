@@ -35,7 +35,6 @@ class MarkedTests:
     def load(cls, mode: str) -> "MarkedTests":
         project = Project()
         evaluator = project.evaluator()
-        project.remember_graders(evaluator)
         project = project.anchored()  # only now, so that the checks' places stay short
         return cls(
             mode=mode,
@@ -64,6 +63,7 @@ class MarkedTests:
         problems = []
         for transcript in session.runs:
             problems += run_problems(self.evaluator.grade(transcript))
+        self.project.remember_graders(self.evaluator)
         return problems
 
 
