@@ -118,3 +118,29 @@ def test_a_grader_that_forgot_cases_is_unknown_if_another_graders_table_has_the_
     assert check_verdicts(leak.grade()) == ["pass", "pass"]
     leak.write("graders/other.yaml", HEAD + "checks: [replies: true]")
     assert check_verdicts(leak.grade()) == ["unknown", "pass", "pass"]
+
+
+@pytest.mark.parametrize(
+    ("stimulus", "count"),
+    [
+        ("function: agent.py:ask\narguments: {q: '{word}'}", 1),
+        ("function: agent.py:ask\narguments: {q: {word}}", 1),
+        ("command: [ask, '{{id}}', '--word=$word']", 1),
+        ("script: {turns: ['Where is <word>?']}", 1),
+        ("function: agent.py:ask\narguments: {template: 'Say {word}, {name}', word: '{{word}}'}", 0),
+        ("command: [sh, -c, 'ask {{id}} $WORD']", 0),
+    ],
+)
+def test_a_mistyped_placeholder_in_a_stimulus_is_warned_of(leak, stimulus, count):
+    leak.grader(f"{HEAD}{stimulus}\nchecks: [replies: true]")
+    assert sum("nothing fills" in warning for warning in warnings(leak.grade())) == count
+
+
+def test_a_run_warns_of_a_mistyped_placeholder_before_anything_is_paid_for(leak):
+    leak.grader(HEAD + "command: [ask, '{word}']\nchecks: [replies: true]")
+    assert "main.yaml:3: nothing fills `{word}`" in leak("run", "--dry-run", status=0).stderr
+
+
+def test_a_reference_to_a_patterns_group_is_no_placeholder(leak):
+    leak.grader(HEAD + r"checks: [reply_not_matches: '(?P<word>\w{4}) \g<word>']")
+    assert check_verdicts(leak.grade()) == ["pass"]

@@ -76,7 +76,7 @@ class Cases:
         self._folder = Path(template.path).parent
         self._source = with_slots(template.source, template.check_lists)
         self._identity = digest(self.key, canonical(template.source["scenario"]))
-        self._stimulus = self._part(STIMULUS_FIELDS)
+        self.stimulus_source = self._part(STIMULUS_FIELDS)
         self._names = self._scenario_slots()
 
         slots = list(slots_in(self._source))
@@ -190,7 +190,9 @@ class Cases:
     def stimulus(self, scenario: str) -> Stimulus | None:
         """Return what a case gives the agent. Raises FileError if its cells make no stimulus."""
         try:
-            return read_stimulus(with_cells(self._stimulus, partial(self.fill, self.rows[scenario])), self._folder)
+            return read_stimulus(
+                with_cells(self.stimulus_source, partial(self.fill, self.rows[scenario])), self._folder
+            )
         except InvalidValue as invalid:
             problem = self.with_row_place(scenario, invalid).problem
             raise FileError(self._template.path, invalid.line or self._source.line, problem) from None
@@ -215,7 +217,7 @@ class Cases:
     def _filled_elements(self) -> list[tuple[str, str, Any]] | None:
         """The entries of `script` and `arguments` that have slots, or None if the stimulus has slots elsewhere."""
         elements = []
-        for field, entries in self._stimulus.items():
+        for field, entries in self.stimulus_source.items():
             if field in ("script", "arguments") and isinstance(entries, YamlMap) and not any(slots_in(list(entries))):
                 elements += [(field, key, value) for key, value in entries.items() if any(slots_in(value))]
             elif any(slots_in(entries)):

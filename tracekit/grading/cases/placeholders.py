@@ -1,4 +1,4 @@
-"""Placeholders in checks that nothing fills: `{column}` and the like, and `{{column}}` in a grader without `cases`."""
+"""Placeholders that nothing fills: `{column}` and the like, and `{{column}}` in a grader without `cases`."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -14,7 +14,8 @@ from tracekit.core.keys import digest
 from tracekit.core.text import printable
 from tracekit.core.transcript import Transcript
 from tracekit.core.verdicts import Outcome, Verdict
-from tracekit.grading.cases.slots import COLUMN_PLACEHOLDER, slot_at
+from tracekit.grading.cases.cases import Cases
+from tracekit.grading.cases.slots import COLUMN_PLACEHOLDER, slot_at, slots_in
 from tracekit.grading.cases.table import MissingColumn, column_key, read_table
 from tracekit.grading.graders import Grader
 from tracekit.grading.sources import Sources
@@ -41,9 +42,21 @@ def unfilled_in(check: Check, grader: Grader) -> Iterator[Unfilled]:
     for argument in [source.child(key) for key in (check.kind, "with") if key in check.source]:
         for text, line in _texts_in(argument):
             if grader.cases:
-                yield from _mistyped(text, line, grader.cases.table.columns)
+                yield from _mistyped(text, line, grader.cases.table.columns, ", or add `as_written: true`")
             else:
                 yield from _lacking_a_table(text, line)
+
+
+def unfilled_in_stimulus(cases: Cases) -> Iterator[Unfilled]:
+    """Yield the placeholders for columns that the agent isn't given. It may fill in any other itself."""
+    source = cases.stimulus_source
+    given = {column for slot in slots_in(source) for column in slot.columns}
+    for field in source:
+        for text, line in _texts_in(Spot(source, (), source.line).child(field)):
+            for placeholder in _mistyped(text, line, cases.table.columns - given):
+                is_shell_variable = field == "command" and placeholder.text[0] == "$" and placeholder.text.isupper()
+                if not is_shell_variable:
+                    yield placeholder
 
 
 def _texts_in(spot: Spot) -> Iterator[tuple[str, int | None]]:
@@ -67,13 +80,13 @@ def _texts_in(spot: Spot) -> Iterator[tuple[str, int | None]]:
             yield from _texts_in(spot.child(key))
 
 
-def _mistyped(text: str, line: int | None, columns: frozenset[str]) -> Iterator[Unfilled]:
+def _mistyped(text: str, line: int | None, columns: frozenset[str], other_remedy: str = "") -> Iterator[Unfilled]:
     for placeholder, name in placeholders_in(text).items():
         # `{{name}}` is still here only if its braces were escaped.
         is_meant_as_text = COLUMN_PLACEHOLDER.fullmatch(placeholder) or f"/{name}>" in text
         if column_key(name) in columns and not is_meant_as_text:
             problem = f"nothing fills {shown(placeholder)}, so it is plain text"
-            remedy = f'to use the column, write `"{{{{{name}}}}}"`, or add `as_written: true`'
+            remedy = f'to use the column, write `"{{{{{name}}}}}"`{other_remedy}'
             yield Unfilled(placeholder, column_key(name), line, printable(f"{problem}; {remedy}"))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tracekit.core.text import printable
-from tracekit.grading.cases.placeholders import unfilled_in
+from tracekit.grading.cases.placeholders import unfilled_in, unfilled_in_stimulus
 from tracekit.grading.cases.slots import slots_in
 from tracekit.grading.graders import Grader
 
@@ -15,7 +15,13 @@ def case_warnings(graders: list[Grader]) -> list[str]:
             messages += grader.cases.table.warnings
             messages += _misread_columns(grader)
         messages += _unfilled_placeholders(grader)
-    return list(dict.fromkeys(messages))
+    return list(dict.fromkeys(messages + stimulus_warnings(graders)))
+
+
+def stimulus_warnings(graders: list[Grader]) -> list[str]:
+    """List the placeholders that the agent would get as they are written."""
+    paths = {grader.cases: grader.path for grader in graders if grader.cases}
+    return [f"{path}:{one.line}: {one.advice}" for cases, path in paths.items() for one in unfilled_in_stimulus(cases)]
 
 
 def _unfilled_placeholders(grader: Grader) -> Iterator[str]:
