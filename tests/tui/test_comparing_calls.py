@@ -3,11 +3,14 @@
 import re
 from functools import partial
 
+import pytest
+
 from tests.support.chat import run, said, used, user
 from tests.tui.driver import browsing
 from tracekit.project.project import Project
 from tracekit.tui.masking import masks_of
 from tracekit.tui.pages.call_pairs import call_pairs
+from tracekit.tui.pages.outline import call_line
 from tracekit.tui.pages.pairs import message_pairs
 from tracekit.tui.screens.compare import CompareScreen
 
@@ -117,3 +120,12 @@ async def test_a_comparison_can_be_left_before_it_has_gone_to_its_first_differen
         for callback in waiting:
             callback()
         assert "3 of 6 pass" in ui.text
+
+
+@pytest.mark.parametrize("depth", [900, 960, 990])
+def test_arguments_that_nest_very_deeply_are_shown_as_text(tk, depth):
+    tk.add(run(user("Go"), used("dig", {"hole": 1}), said("Done.")))
+    [transcript] = tk.transcripts()
+    call = transcript.calls[0]
+    call.arguments = '{"hole": ' + "[" * depth + "]" * depth + "}"
+    assert call_line(call, 80).plain.startswith('dig {"hole": [[[')

@@ -8,6 +8,7 @@ from tracekit.core.transcript import Call, Transcript
 from tracekit.project.project import Project
 from tracekit.replay.local_names import LocalNames
 from tracekit.replay.masks import Masks
+from tracekit.transcripts.display.calls import walkable_arguments
 
 
 def masks_of(project: Project) -> Masks:
@@ -35,8 +36,7 @@ class RunMask:
 
     def call(self, call: Call) -> tuple[str, bytes]:
         """Return a key that is equal for two calls which ask for the same thing, but for masked values."""
-        # Arguments that nest too deeply to be walked are compared as text, like those that aren't JSON.
-        arguments = None if jsonish.too_deep(call.arguments.encode(errors="replace")) else call.args
+        arguments = walkable_arguments(call)
         return call.name, jsonish.canonical(self.value(call.arguments if arguments is None else arguments))
 
 

@@ -144,9 +144,14 @@ def is_plain(call: Call) -> bool:
     return not call.acts and not is_known_tool and "\\n" not in call.arguments
 
 
+def walkable_arguments(call: Call) -> Any:
+    """Parse a call's arguments. Returns None if they aren't JSON, or nest too deeply to be walked."""
+    return None if jsonish.too_deep(call.arguments.encode(errors="replace")) else call.args
+
+
 def describe_call(call: Call, *, whole: bool = False) -> CallView:
     """Describe a call. Unless `whole`, its routine arguments are left out, and a long folder is shortened."""
-    arguments = as_dict(call.args)  # parsed afresh, so each step can take out what it shows
+    arguments = as_dict(walkable_arguments(call))  # parsed afresh, so each step can take out what it shows
     view = _built_in(call, arguments) or _declared(call)
     others, texts = split_fields(arguments)
     if view:
