@@ -91,3 +91,9 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def mark_as_lasting() -> None:
+    """Move all that has been made so far to the collector's oldest generation, which it seldom searches."""
+    gc.freeze()
+    gc.unfreeze()

@@ -17,7 +17,7 @@ from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
 from tracekit.core.spending import Spending
 from tracekit.core.transcript import Transcript, fully_read
-from tracekit.core.workers import collector_paused
+from tracekit.core.workers import collector_paused, mark_as_lasting
 from tracekit.grading.evaluator import Evaluator
 from tracekit.grading.graders import load_graders
 from tracekit.grading.grading import Grading
@@ -138,9 +138,7 @@ class StateLoader:
                 filter_error=filter_error,
             )
             if is_first_load:
-                # All that has been made so far is here to stay, so it goes straight to the oldest generation.
-                gc.freeze()
-                gc.unfreeze()
+                mark_as_lasting()
             return state
 
     def _grade(self, options: ViewOptions, evaluator: Evaluator) -> tuple[Grading, TracekitError | None]:

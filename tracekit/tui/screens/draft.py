@@ -16,6 +16,7 @@ from tracekit.advice.fix.writing import FileEdit
 from tracekit.advice.learning.lesson import Source
 from tracekit.core.errors import TracekitError
 from tracekit.core.transcript import Call, Transcript
+from tracekit.core.workers import mark_as_lasting
 from tracekit.grading.grading import Grading
 from tracekit.tui.blocks import Block
 from tracekit.tui.field import Field
@@ -67,6 +68,7 @@ class DraftScreen(EditingScreen):
         self._suggestions = self._drafter.usable(suggestions) or [""]
         self._position = 0  # among the suggestions
         self._draft = ("", "")  # the check and the scenarios, as they were last typed
+        self._has_read_ahead = False
 
     def compose(self) -> ComposeResult:
         run = self._run
@@ -123,7 +125,8 @@ class DraftScreen(EditingScreen):
         except (TracekitError, OSError) as error:
             self.call_later(self._show_result, draft, error)
         else:
-            self._read_ahead(draft)
+            if not self._has_read_ahead:
+                self._read_ahead(draft)
 
     def _read_ahead(self, draft: tuple[str, str]) -> None:
         """Use the pause before the next key. If a run can't be read, the count that needs it says so."""
@@ -132,6 +135,8 @@ class DraftScreen(EditingScreen):
             for _ in self._drafter.read_ahead():
                 if self._is_outdated(draft):
                     return
+        self._has_read_ahead = True
+        mark_as_lasting()  # the collector would otherwise go through those runs, in the middle of some count
 
     def _is_outdated(self, draft: tuple[str, str]) -> bool:
         return draft is not self._draft or self.is_closed
