@@ -4,6 +4,7 @@ import atexit
 import functools
 import os
 import re
+import threading
 import time
 from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
@@ -160,13 +161,24 @@ def _measured(entries: list[os.DirEntry[str]]) -> Iterator[tuple[float, int, str
             yield entry.stat().st_mtime, entry.stat().st_size, entry.path
 
 
+class _Codecs(threading.local):
+    """Making one of these takes as long as to read a small entry, and no two threads may share one."""
+
+    def __init__(self) -> None:
+        # With no entropy coding an entry is half as large again, and twice as quick to read.
+        self.compressor = zstandard.ZstdCompressor(level=-1, write_checksum=True)
+        self.decompressor = zstandard.ZstdDecompressor()
+
+
+_codecs = _Codecs()
+
+
 def compress(data: bytes) -> bytes:
-    # With no entropy coding it is half as large again, and twice as quick to read.
-    return zstandard.ZstdCompressor(level=-1, write_checksum=True).compress(data)
+    return _codecs.compressor.compress(data)
 
 
 def decompress(data: bytes) -> bytes:
-    return zstandard.ZstdDecompressor().decompress(data)
+    return _codecs.decompressor.decompress(data)
 
 
 @functools.cache

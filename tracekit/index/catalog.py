@@ -59,7 +59,7 @@ class Catalog:
         self.progress = progress
         self._successor: Catalog | None = None
         self._listings_by_key: dict[str, Listing] = {}
-        self._reader = lru_cache(maxsize=2)(lambda number: ShardReader(shards[number]))
+        self._reader = lru_cache(maxsize=4)(lambda number: ShardReader(shards[number]))
         self._lanes = lru_cache(maxsize=2)(partial(_read_lanes, store))
 
     @classmethod
