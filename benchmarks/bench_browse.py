@@ -32,9 +32,9 @@ def peak_megabytes(folder):
         terminal.shows(FIRST_SCREEN)
         for grouping in ("cause", "check", "recording"):
             terminal.press("b").shows(f"by {grouping}")
-        for pattern in (airline.FIXED, airline.NARROW) * 2:
+        for pattern, percent_passing in ((airline.FIXED, 9), (airline.NARROW, 7.5)) * 2:
             (folder / "graders/airline.yaml").write_text(airline.five_checks(pattern))
-            terminal.press("").shows("fail → pass" if pattern == airline.FIXED else "pass → fail", 300)
+            terminal.press("").shows(f"{LARGE * percent_passing / 100:,.0f} of {LARGE:,} pass", 300)
         for number in range(4):
             (folder / "more.jsonl").write_text(json.dumps(chat.run(chat.said(str(time.time())), scenario="more")))
             terminal.press("")
