@@ -32,6 +32,10 @@ def test_results_come_in_order_from_several_processes():
     )
 
 
+def test_quick_jobs_that_go_in_batches_are_each_done_once_and_in_order():
+    assert printed("print(list(local_pool(abs, range(101), 1)))") == f"{list(range(101))}\n"
+
+
 def test_a_workers_error_reaches_the_caller():
     source = "def work(n):\n    if n == 1:\n        raise FileError('a.trace', 3, 'bad')\nattempt(work)"
     assert printed(source) == "a.trace:3: bad\n"

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 import tracekit
 from tests.support.chat import run, said, used, user
 from tracekit.core.verdicts import Outcome
-from tracekit.grading import graders
+from tracekit.grading import graders, packing
 from tracekit.index.cache import Cache
 from tracekit.index.shards import Shard
 
@@ -188,3 +188,12 @@ def test_stored_results_serve_commands_with_and_without_flips(tk):
     assert result(flips=True) == with_flips
     assert result(flips=False) == without_flips
     assert result(flips=True) == with_flips
+
+
+def test_runs_keep_their_own_scores_when_the_sorts_of_outcome_are_numbered_afresh(tk, monkeypatch):
+    monkeypatch.setattr(packing, "_MAX_SHEET_ROWS", 4)
+    monkeypatch.setattr(packing, "_MAX_SORTS_OF_OUTCOME", 3)
+    tk.add(*[run(user("Go"), said("x" * length)) for length in range(1, 21)])
+    tk.write("graders/own.py", "def length(run):\n    return len(run.reply) / 20\n")
+    tk.grader("{scenario: s, checks: [python: 'own.py:length']}")
+    assert [result.score for result in tk.grade().selected] == [length / 20 for length in range(1, 21)]
