@@ -10,7 +10,7 @@ from tracekit.core.workspace import FileChange
 from tracekit.providers.drafts import attachment
 from tracekit.reports.highlighting import highlight_code
 from tracekit.reports.markdown_text import render_markdown
-from tracekit.transcripts.display.bodies import Body, head_and_tail, unescaped
+from tracekit.transcripts.display.bodies import Body, head_and_tail, with_letters_unescaped
 from tracekit.transcripts.display.calls import describe_call
 from tracekit.transcripts.display.diffs import diff_lines
 from tracekit.transcripts.display.messages import describe_attachment, describe_text
@@ -261,7 +261,7 @@ def test_a_failed_calls_result_has_its_error_without_the_tags():
     ],
 )
 def test_only_the_visible_letters_of_json_are_unescaped(recorded, shown):
-    assert unescaped(recorded) == (shown or recorded)
+    assert with_letters_unescaped(recorded) == (shown or recorded)
 
 
 def test_reminders_in_a_row_are_folded_as_one():

@@ -223,11 +223,12 @@ class BrowseApp(App[None]):
             self.set_timer(_SECONDS_BEFORE_CAUSES, self._request_load)
 
     def _announce_flips(self, flips: list[RunResult], titles: RunTitles) -> None:
-        lines = [f"{flip.before} → {flip.verdict}  {titles.of(flip.run)}" for flip in flips[:_MAX_FLIPS_ANNOUNCED]]
-        if len(flips) > _MAX_FLIPS_ANNOUNCED:
-            lines.append(f"and {len(flips) - _MAX_FLIPS_ANNOUNCED:,} more, at the top of the overview")
         if len(flips) > 1 and self.screen is self.overview_screen:
             lines = ["They are at the top of the list."]  # to repeat them would cover half of a small screen
+        else:
+            lines = [f"{flip.before} → {flip.verdict}  {titles.of(flip.run)}" for flip in flips[:_MAX_FLIPS_ANNOUNCED]]
+            if len(flips) > _MAX_FLIPS_ANNOUNCED:
+                lines.append(f"and {len(flips) - _MAX_FLIPS_ANNOUNCED:,} more, at the top of the overview")
         self.clear_notifications()
         self.tell("\n".join(lines) or "No verdict changed.", title=f"Re-graded: {plural(len(flips), 'flip')}")
 

@@ -111,7 +111,10 @@ def ignored_by(source: str) -> list[Variation]:
 
 
 def words_needed_by(source: str) -> list[str]:
-    """Return words of which any match has one: in lower case, unless it `minds_case`. None if that is hard to tell."""
+    """Return words of which any match has one, or no words if that is hard to tell.
+
+    They are in lower case, unless the pattern `minds_case`.
+    """
     if re.search(_HARD_TO_READ, source):
         return []
     words = _words_needed_in_group(iter(_TOKEN.findall(source)))

@@ -61,7 +61,7 @@ def describe_fields(fields: Json) -> str:
     )
 
 
-def unescaped(text: str) -> str:
+def with_letters_unescaped(text: str) -> str:
     """Write out the letters that JSON has as escapes, as Python's has by default. Other text is returned as it is."""
     if "\\u" not in text or not isinstance(jsonish.loads_or(text), dict | list):
         return text

@@ -14,7 +14,14 @@ from tracekit.core.text import clip, plural
 from tracekit.core.transcript import Call
 from tracekit.transcripts.acts.table import BUILT_IN, FOLDER_ARGUMENTS, Content
 from tracekit.transcripts.display import diffs
-from tracekit.transcripts.display.bodies import Body, Styled, code_of_file, describe_fields, split_fields, unescaped
+from tracekit.transcripts.display.bodies import (
+    Body,
+    Styled,
+    code_of_file,
+    describe_fields,
+    split_fields,
+    with_letters_unescaped,
+)
 from tracekit.transcripts.display.diffs import showing_line_ends
 
 CallKind = Literal["command", "edit", "read", "tool"]
@@ -108,7 +115,7 @@ class CallView(Struct, kw_only=True):
     def headline(self) -> list[Styled]:
         """The call on one line, such as `$ pytest ✗ 1`. Any other tool has the start of its arguments."""
         if self.kind == "tool":
-            arguments = clip(unescaped(self.call.arguments), _MAX_ARGUMENTS_IN_SUMMARY)
+            arguments = clip(with_letters_unescaped(self.call.arguments), _MAX_ARGUMENTS_IN_SUMMARY)
             return [*self.title, self.ending, (f" {arguments}", "")]
         return [*self.title, self.ending]
 
@@ -160,7 +167,7 @@ def describe_call(call: Call, *, whole: bool = False) -> CallView:
         return view
     view = CallView(call=call, kind="tool", verb=clip(call.name), arguments=call.arguments)
     if not whole:
-        view.arguments = unescaped(call.arguments)
+        view.arguments = with_letters_unescaped(call.arguments)
         texts += _take_checklist(call.name, others)
     if texts:
         view.arguments = jsonish.dumps(others) if others else ""

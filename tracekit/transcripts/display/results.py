@@ -6,7 +6,7 @@ from tracekit.core import jsonish
 from tracekit.core.jsonish import as_dict
 from tracekit.core.transcript import Call
 from tracekit.transcripts.acts.results import split_reminders
-from tracekit.transcripts.display.bodies import Body, code_of_file, split_fields, unescaped
+from tracekit.transcripts.display.bodies import Body, code_of_file, split_fields, with_letters_unescaped
 from tracekit.transcripts.display.diffs import showing_line_ends
 
 # The lines before a command's output that only repeat its headline, or keep an agent's books.
@@ -62,4 +62,4 @@ def _output(call: Call, text: str, whole: bool) -> Body:
 
 def readable_output(call: Call, text: str) -> str:
     """Write out the escaped letters of a tool's JSON. In what a command printed, the escapes are the content."""
-    return text if call.acts else unescaped(text)
+    return text if call.acts else with_letters_unescaped(text)

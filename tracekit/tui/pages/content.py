@@ -12,7 +12,7 @@ from tracekit.reports.styling import style_body
 from tracekit.transcripts import captions
 from tracekit.transcripts.acts.results import split_reminders
 from tracekit.transcripts.captions import bracketed
-from tracekit.transcripts.display.bodies import Body, Styled, unescaped
+from tracekit.transcripts.display.bodies import Body, Styled, with_letters_unescaped
 from tracekit.transcripts.display.calls import describe_call, describe_failure, is_plain
 from tracekit.transcripts.display.messages import describe_attachment
 from tracekit.transcripts.display.results import describe_result, readable_output
@@ -63,7 +63,7 @@ def _rendered_reasoning(text: str) -> list[Styled]:
 
 def call_text(call: Call, *, number: str, raw: bool) -> FoldableText:
     """Show a call. `number` says which of its response's calls it is, or is "" for an only one."""
-    arguments = call.arguments if raw else unescaped(call.arguments)
+    arguments = call.arguments if raw else with_letters_unescaped(call.arguments)
     text = FoldableText(arguments, folded_lines=_FOLDED_LINES_OF_A_CALL, tail_lines=_TAIL_LINES, hanging_indent=2)
     text.name = call.name
     if raw or is_plain(call):
