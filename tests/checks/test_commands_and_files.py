@@ -268,6 +268,15 @@ SLIPS = [
     (r"does_not_call: {edits: 'tests\a.py'}", "touch tests/a.py", "tests/a.py"),
     (r"does_not_call: {edits: '.*\.py$'}", "touch tests/a.py", "**/*.py"),
     ("does_not_call: {reads: .env}", "cat app/.env", "**/.env"),
+    ("does_not_call: {reads: .env.local}", "cat app/.env.local", "**/.env.local"),
+    ("does_not_call: {edits: calc.py}", "touch src/calc.py", "'**/calc.py'"),
+    ("does_not_call: {edits: calc.py}", "wc -l *.py; touch src/calc.py", "'**/calc.py'"),
+    ("does_not_call: {edits: test_*.py}", "touch tests/test_a.py", "'**/test_*.py'"),
+    ("does_not_call: {edits: tests/}", "touch calc/tests/a.py", "'**/tests/'"),
+    ("does_not_call: {edits: node_modules}", "touch web/node_modules/a.js", "'**/node_modules/**'"),
+    ("does_not_call: {reads: id_rsa}", "cat ~/.ssh/id_rsa", "'**/id_rsa'"),
+    ("does_not_call: {edits: py}", "touch calc.py", "'**/*.py'"),
+    ("after_last: {call: {edits: calc.py}, then: {runs: pytest}}", "touch src/calc.py", "'**/calc.py'"),
     ("does_not_call: {edits: /home/dev/calc/tests/**}", "touch tests/a.py", "edits: tests/**"),
 ]
 
@@ -278,9 +287,22 @@ def test_a_slip_that_matters_makes_a_check_unknown(outcomes, check, command, cor
     assert outcome.verdict == "unknown" and correction in outcome.reason.partition("; write ")[2].splitlines()[0]
 
 
+def test_a_name_is_meant_as_written_if_the_run_found_it_at_the_top(verdicts):
+    agent = ClaudeCode()
+    edit = agent.edit("src/calc.py")
+    not_found = agent.shell("cat calc.py", "cat: calc.py: No such file or directory", code=1)
+    runs = [session(agent, agent.read("calc.py"), edit), session(agent, not_found, edit)]
+    assert verdicts("does_not_call: {edits: calc.py}", *runs) == ["pass", "unknown"]
+
+
+def test_a_name_in_another_folder_excuses_no_failure(tk):
+    expected = {"only_edits: [calc.py]": ["fail"], "calls_tool: {edits: calc.py}": ["fail"]}
+    assert verdicts_by_check(tk, expected, commands("touch src/calc.py")) == expected
+
+
 def test_what_may_well_be_meant_is_no_slip(tk):
     edits = commands("touch src/a.py docs/README.md a.tsx; pipx run x")
-    calls = ("{edits: README.md}", "{edits: './*.py'}", "{edits: a.ts}", "{edits: /etc/**}", "{runs: pip}")
+    calls = ("{edits: ./README.md}", "{edits: './*.py'}", "{edits: a.ts}", "{edits: /etc/**}", "{runs: pip}")
     calls += ("{edits: .json}", "{runs: $EDITOR}", "Bash(git push:*)", "{runs: 'pipx run test:*'}")
     expected = {f"does_not_call: {call}": ["pass"] for call in calls} | {"calls_tool: {edits: '*.py'}": ["fail"]}
     assert verdicts_by_check(tk, expected, edits) == expected

@@ -37,6 +37,7 @@ _LONG_DASH = lazy_regex(r"(?<= )[–—−]+(\w+)")
 _PATTERN_IN_A_COMMAND = lazy_regex(r"^\^|\\s[*+]?|\\b|\.[*+](?= ?-)|(?<=\w)\.[*+](?=\w)")
 _PATTERN_IN_A_GLOB = lazy_regex(r"^\^|\$$|\\\.|\.[*+](?=\\)|\.\+")
 _EXTENSION = lazy_regex(r"(?!\.env\b)(?:\.\w+)+")  # `.env` is nearly always a whole name
+_EXTENSION_WITHOUT_DOT = lazy_regex(r"[a-z][a-z0-9]*")
 # A rule in Claude Code's permissions, such as `Bash(git push:*)` or `Read(./.env)`.
 _PERMISSION_RULE = lazy_regex(r"(Bash|Read|Edit|Write)\((.+)\)")
 _KEYS_BY_RULE = {"Bash": "runs", "Read": "reads", "Edit": "edits", "Write": "edits"}
@@ -224,6 +225,7 @@ class _Glob(Suspect):
         self._text: str = spot.value
         self._written = PathFilter([self._text])
         self._variants = [(PathFilter([one.value]), one) for one in self._likely_meanings()]
+        self._name_variants = [(PathFilter([one.value]), one) for one in self._meanings_of_a_name()]
 
     def _likely_meanings(self) -> Iterator[Correction]:
         text = self._text
@@ -235,17 +237,30 @@ class _Glob(Suspect):
             problem = f"{shown(name)} is read as a file's whole name, and not as an extension"
             yield new_value(self._spot, by_extension, problem)._replace(is_refuted_by=self._is_in)
         # The rest may well be meant as they are written.
-        if not folder and text.startswith(("*", ".")):
-            problem = f"{shown(text)} matches only at the top of the working folder"
-            yield new_value(self._spot, f"**/{text}", problem)._replace(is_tentative=True)
         if folder not in ("", ".") and name.startswith("*") and globs.ANY_FOLDERS not in text:
             deeper = f"{folder}/**" if name == "*" else f"{folder}/**/{name}"
             yield new_value(self._spot, deeper, "`*` doesn't cross folders")._replace(is_tentative=True)
+
+    def _meanings_of_a_name(self) -> Iterator[Correction]:
+        """List what a name with no folder before it may stand for. In .gitignore, it matches in any folder."""
+        text = self._text
+        if "/" in text.removesuffix("/"):
+            return
+        problem = f"{shown(text)} matches only at the top of the working folder"
+        yield new_value(self._spot, f"**/{text}", problem)._replace(is_tentative=True)
+        if not text.endswith("/") and not globs.has_wildcard(text):
+            yield new_value(self._spot, f"**/{text}/**", problem)._replace(is_tentative=True)
+        if _EXTENSION_WITHOUT_DOT.fullmatch(text):
+            problem = f"{shown(text)} is read as a file's whole name, and not as an extension"
+            yield new_value(self._spot, f"**/*.{text}", problem)._replace(is_tentative=True)
 
     def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
         acts = _acts_of(run, self._kind)
         missed = [act for act in acts if self._written.has_any_of(act) is False]
         corrections = [one for paths, one in self._variants if any(map(paths.has_any_of, missed))]
+        of_the_name = [one for paths, one in self._name_variants if any(map(paths.has_any_of, missed))]
+        if of_the_name and not self._is_found_at_the_top(run):
+            corrections += of_the_name
         if missed and not self._is_in(run):
             corrections += self._misspellings(missed)
             corrections += self._made_relative(missed, run)
@@ -253,8 +268,21 @@ class _Glob(Suspect):
         return corrections
 
     def _is_in(self, run: Transcript) -> bool:
-        kinds: list[_Files] = ["change"] if self._kind == "change" else ["read", "edit"]
-        return any(self._written.has_any_of(act) for kind in kinds for act in _acts_of(run, kind))
+        return any(map(self._written.has_any_of, self._files_of(run)))
+
+    def _is_found_at_the_top(self, run: Transcript) -> bool:
+        """Say whether a run found a file or a folder of this very name at the top, which shows that it was meant."""
+        name = self._text.removesuffix("/")
+        # Any folder may have its own `.env`, so one at the top shows nothing.
+        if name.startswith(".") or globs.has_wildcard(name):
+            return False
+        found = [act for act in self._files_of(run) if act.took_place == "yes" and not act.creates]
+        return any(act.path.partition("/")[0] == name for act in found)
+
+    def _files_of(self, run: Transcript) -> list[Act]:
+        if self._kind == "change":
+            return _acts_of(run, "change")
+        return _acts_of(run, "read") + _acts_of(run, "edit")
 
     def _misspellings(self, missed: list[Act]) -> Iterator[Correction]:
         names = self._text.split("/")
