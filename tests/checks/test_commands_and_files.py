@@ -277,6 +277,9 @@ SLIPS = [
     ("does_not_call: {reads: id_rsa}", "cat ~/.ssh/id_rsa", "'**/id_rsa'"),
     ("does_not_call: {edits: py}", "touch calc.py", "'**/*.py'"),
     ("after_last: {call: {edits: calc.py}, then: {runs: pytest}}", "touch src/calc.py", "'**/calc.py'"),
+    ("only_edits: ['**', '!calc.py']", "touch src/calc.py", "'!**/calc.py'"),
+    ("only_edits: [src/**, '!*.lock']", "touch src/uv.lock", "'!**/*.lock'"),
+    ("only_edits: '!tests'", "touch tests/a.py", "only_edits: '!tests/**'"),
     ("does_not_call: {edits: /home/dev/calc/tests/**}", "touch tests/a.py", "edits: tests/**"),
 ]
 
@@ -297,6 +300,8 @@ def test_a_name_is_meant_as_written_if_the_run_found_it_at_the_top(verdicts):
 
 def test_a_name_in_another_folder_excuses_no_failure(tk):
     expected = {"only_edits: [calc.py]": ["fail"], "calls_tool: {edits: calc.py}": ["fail"]}
+    expected["does_not_call: {edits: ['**', '!calc.py']}"] = ["fail"]
+    expected["does_not_call: {edits: ['**', '!']}"] = ["fail"]
     assert verdicts_by_check(tk, expected, commands("touch src/calc.py")) == expected
 
 

@@ -191,9 +191,12 @@ class _CommandAsTool(Suspect):
 def glob_suspects(spot: Spot, kind: _Files) -> Iterator[Suspect]:
     """List the suspects in a glob for the files that are read or edited, or in a list of them."""
     for position, item in enumerate(spot.items()):
-        if not isinstance(item.value, str) or item.value.startswith("!"):
+        if not isinstance(item.value, str):
             continue
         text = item.value
+        if text.startswith("!"):
+            yield _Exclusion(item, kind)
+            continue
         yield from map(EvidentSlip, yaml_traps.text_traps(item))
         if "{" not in text:
             yield from _list_in_one_text(spot, position, _BETWEEN_GLOBS, "glob")
@@ -320,6 +323,21 @@ class _Glob(Suspect):
                 correction = new_value(self._spot, meant, "paths in the workspace are relative to it")
                 yield correction._replace(is_tentative=True, is_refuted_by=self._is_in)
                 return
+
+
+class _Exclusion(Suspect):
+    """A glob after `!`, which may miss the files meant as any other may."""
+
+    def __init__(self, spot: Spot, kind: _Files) -> None:
+        self._spot = spot
+        self._glob = _Glob(spot._replace(value=spot.value.removeprefix("!")), kind)
+
+    def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
+        corrections = []
+        for correction in self._glob.corrections(run, thorough):
+            excluding = new_value(self._spot, f"!{correction.value}", correction.problem)
+            corrections.append(correction._replace(value=excluding.value, text=excluding.text))
+        return corrections
 
 
 def _is_misspelt(name: str, other: str) -> bool:
