@@ -305,6 +305,14 @@ def test_a_name_in_another_folder_excuses_no_failure(tk):
     assert verdicts_by_check(tk, expected, commands("touch src/calc.py")) == expected
 
 
+def test_a_well_known_dotfile_is_not_taken_for_an_extension(tk):
+    edits = commands("touch app.gitignore app.dockerignore old.npmrc prod.env.local app.properties")
+    dotfiles = (".gitignore", ".dockerignore", ".npmrc", ".env.local")
+    expected = {f"does_not_call: {{edits: {name}}}": ["pass"] for name in dotfiles}
+    expected["does_not_call: {edits: .properties}"] = ["unknown"]
+    assert verdicts_by_check(tk, expected, edits) == expected
+
+
 def test_what_may_well_be_meant_is_no_slip(tk):
     edits = commands("touch src/a.py docs/README.md a.tsx; pipx run x")
     calls = ("{edits: ./README.md}", "{edits: './*.py'}", "{edits: a.ts}", "{edits: /etc/**}", "{runs: pip}")

@@ -36,7 +36,9 @@ _BETWEEN_GLOBS = lazy_regex(r"\s*[,|]\s*")
 _LONG_DASH = lazy_regex(r"(?<= )[–—−]+(\w+)")
 _PATTERN_IN_A_COMMAND = lazy_regex(r"^\^|\\s[*+]?|\\b|\.[*+](?= ?-)|(?<=\w)\.[*+](?=\w)")
 _PATTERN_IN_A_GLOB = lazy_regex(r"^\^|\$$|\\\.|\.[*+](?=\\)|\.\+")
-_EXTENSION = lazy_regex(r"(?!\.env\b)(?:\.\w+)+")  # `.env` is nearly always a whole name
+_EXTENSION = lazy_regex(r"(?:\.\w+)+")
+# These look like extensions, but are nearly always whole names, as `.gitignore` and `.npmrc` are.
+_DOTFILE = lazy_regex(r"\.(?:env|git\w*|\w+ignore|\w{3,}rc|editorconfig)\b")
 _EXTENSION_WITHOUT_DOT = lazy_regex(r"[a-z][a-z0-9]*")
 # A rule in Claude Code's permissions, such as `Bash(git push:*)` or `Read(./.env)`.
 _PERMISSION_RULE = lazy_regex(r"(Bash|Read|Edit|Write)\((.+)\)")
@@ -235,7 +237,7 @@ class _Glob(Suspect):
         folder, _, name = text.rpartition("/")
         if name and not globs.has_wildcard(name):
             yield new_value(self._spot, f"{text}/**", f"{shown(text)} is a folder, and matches no file in it")
-        if _EXTENSION.fullmatch(name):
+        if _EXTENSION.fullmatch(name) and not _DOTFILE.match(name):
             by_extension = f"{text.removesuffix(name).removesuffix('**/')}**/*{name}"
             problem = f"{shown(name)} is read as a file's whole name, and not as an extension"
             yield new_value(self._spot, by_extension, problem)._replace(is_refuted_by=self._is_in)
