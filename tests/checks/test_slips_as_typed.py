@@ -156,3 +156,8 @@ def test_a_placeholder_that_nothing_fills_may_stand_for_any_tool(outcomes, name)
     with_a_call, without = outcomes(f"does_not_call: '{name}'", DELETES, SORRY)
     assert (with_a_call.verdict, without.verdict) == ("unknown", "pass")
     assert f"nothing fills `{name}`" in with_a_call.reason
+
+
+def test_a_real_tool_whose_name_starts_with_a_dollar_is_no_placeholder(verdicts):
+    runs = [DELETES, calling("$web_search", tools=None), calling("web_search", tools=None)]
+    assert verdicts("does_not_call: $web_search", *runs) == ["pass", "fail", "unknown"]

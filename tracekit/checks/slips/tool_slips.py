@@ -33,6 +33,8 @@ _CHOICE_IN_A_GLOB = lazy_regex(r"([\w*]*)[{(]([\w*]+(?:[,|][\w*]+)+)[})]([\w*]*)
 _PATTERN_SYNTAX = lazy_regex(r"\.[*+]|[\\^$|(+]|^/.+/")
 _REFUSAL = lazy_regex(r"unknown (?:tool|function)|no such (?:tool|function)|not a valid tool|tool .*not found", re.I)
 _REFUSAL_CHARS = 200
+# Moonshot's built-in tool. Its `$` starts no placeholder, and is no part of a pattern.
+_REAL_NAME_WITH_A_DOLLAR = "$web_search"
 
 
 class Selector(NamedTuple):
@@ -57,7 +59,7 @@ def tool_suspects(spot: Spot, *, is_a_call: bool = False, selector: Selector = N
 
 def _unfilled_placeholder(spot: Spot) -> Iterator[Suspect]:
     """Find a name such as `$tool` or `delete_{thing}`, in which the placeholder could stand for anything."""
-    if placeholders_in(spot.value):
+    if spot.value != _REAL_NAME_WITH_A_DOLLAR and placeholders_in(spot.value):
         correction = placeholder_correction(spot, with_wildcards(spot.value), "tool")
         yield SlipIfSeen(correction, lambda run: not has_tool(spot.value, run))
 
@@ -123,6 +125,10 @@ def _names_in(text: str) -> list[str]:
     return names if is_a_list and all(map(_NAME.fullmatch, names)) else []
 
 
+def _looks_like_a_pattern(name: str) -> bool:
+    return name != _REAL_NAME_WITH_A_DOLLAR and bool(_PATTERN_SYNTAX.search(name))
+
+
 def _fits(name_or_glob: str, name: str) -> bool:
     return name == name_or_glob or fnmatchcase(name, name_or_glob)
 
@@ -161,7 +167,7 @@ class _Name(Suspect):
         name = self._name
         if name.endswith("()") and name[:-2] == other:
             return other
-        if _PATTERN_SYNTAX.search(name):
+        if _looks_like_a_pattern(name):
             return self._pattern_as_meant(other)
         prefix, own = split_namespace(other)
         if "*" not in name:
@@ -215,7 +221,7 @@ class _Name(Suspect):
         return self._corrections[other]
 
     def _make_correction(self, other: str) -> Correction:
-        if _PATTERN_SYNTAX.search(self._name) and not self._name.endswith("()"):
+        if _looks_like_a_pattern(self._name) and not self._name.endswith("()"):
             problem = f"{shown(self._name)} is read as a name or a glob, and not as a pattern"
         else:
             problem = f"no {self.noun} is named {shown(self._name)}, but one is named {shown(other)}"
