@@ -129,3 +129,8 @@ def test_arguments_that_nest_very_deeply_are_shown_as_text(tk, depth):
     call = transcript.calls[0]
     call.arguments = '{"hole": ' + "[" * depth + "]" * depth + "}"
     assert call_line(call, 80).plain.startswith('dig {"hole": [[[')
+
+
+@pytest.mark.parametrize("other", ["Infinity", "null", "1e999"])
+def test_a_number_that_json_lacks_equals_no_other_value(tk, other):
+    assert compared(tk, "pay", '{"sum": NaN}', f'{{"sum": {other}}}') == ["pay", r'arguments: "{\"sum\": NaN}"']

@@ -41,6 +41,15 @@ def loads_or(data: bytes | str, default: Any = None) -> Any:
         return default
 
 
+def is_standard(text: str) -> bool:
+    """Say whether a text is JSON by the standard, so that `loads` loses nothing of it."""
+    try:
+        _decode(text)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return False
+    return True
+
+
 def dumps(value: Any) -> str:
     return _encode(value).decode()
 

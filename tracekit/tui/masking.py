@@ -37,7 +37,10 @@ class RunMask:
     def call(self, call: Call) -> tuple[str, bytes]:
         """Return a key that is equal for two calls which ask for the same thing, but for masked values."""
         arguments = walkable_arguments(call)
-        return call.name, jsonish.canonical(self.value(call.arguments if arguments is None else arguments))
+        # Once they are parsed, NaN and Infinity can't be told from each other, or from null.
+        if arguments is None or (arguments and not jsonish.is_standard(call.arguments)):
+            arguments = call.arguments
+        return call.name, jsonish.canonical(self.value(arguments))
 
 
 def _as_sent(value: Any) -> bytes:
