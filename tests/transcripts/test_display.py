@@ -84,11 +84,11 @@ CALLS = [
         [Body("diff", "*** Add File: a.py\n+x")],
     ),
     ("Read", {"file_path": "a.py", "limit": 9}, "x", "read a.py", "Read · limit: 9", []),
-    ("mail", {"body": "a\nb"}, "", 'mail {"body": "a\\nb"}', "", [Body("text", "a\nb", label="body")]),
-    ("update_plan", PLAN, "", f"update_plan {json.dumps(PLAN)}", "", [Body("text", "[x] read\n[ ] fix")]),
-    ("edit", {"order": 7}, "", 'edit {"order": 7}', "", []),
-    ("Bash", {"command": {"not": "text"}}, "", 'Bash {"command": {"not": "text"}}', "", []),
-    ("Bash", '{"command": "cut', "", 'Bash {"command": "cut', "", []),
+    ("mail", {"body": "a\nb"}, "", "mail", "", [Body("text", "a\nb", label="body")]),
+    ("update_plan", PLAN, "", "update_plan", "", [Body("text", "[x] read\n[ ] fix")]),
+    ("edit", {"order": 7}, "", "edit", "", []),
+    ("Bash", {"command": {"not": "text"}}, "", "Bash", "", []),
+    ("Bash", '{"command": "cut', "", "Bash", "", []),
 ]
 
 

@@ -73,7 +73,6 @@ _CHECKBOXES = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
 _FOLDER_LEVELS_SHOWN = 2
 _MAX_COMMAND_IN_HEADLINE = 300
 _SHORTENED_COMMAND = 60
-_MAX_ARGUMENTS_IN_SUMMARY = 200
 _MAX_PATHS_IN_HEADLINE = 2
 
 
@@ -89,6 +88,7 @@ class CallView(Struct, kw_only=True):
     # What the headline and the bodies don't show. It is JSON for the kind "tool", and otherwise a line of fields.
     arguments: str = ""
     bodies: list[Body] = []
+    fields: Json = {}  # for the kind "tool": all its arguments, parsed
 
     @property
     def title(self) -> list[Styled]:
@@ -113,10 +113,7 @@ class CallView(Struct, kw_only=True):
 
     @property
     def headline(self) -> list[Styled]:
-        """The call on one line, such as `$ pytest ✗ 1`. Any other tool has the start of its arguments."""
-        if self.kind == "tool":
-            arguments = clip(with_letters_unescaped(self.call.arguments), _MAX_ARGUMENTS_IN_SUMMARY)
-            return [*self.title, self.ending, (f" {arguments}", "")]
+        """The call on one line, such as `$ pytest ✗ 1`."""
         return [*self.title, self.ending]
 
     @property
@@ -165,7 +162,7 @@ def describe_call(call: Call, *, whole: bool = False) -> CallView:
         view.arguments = describe_fields(others if whole else _shortened(others))
         view.bodies += texts
         return view
-    view = CallView(call=call, kind="tool", verb=clip(call.name), arguments=call.arguments)
+    view = CallView(call=call, kind="tool", verb=clip(call.name), arguments=call.arguments, fields=arguments)
     if not whole:
         view.arguments = with_letters_unescaped(call.arguments)
         texts += _take_checklist(call.name, others)

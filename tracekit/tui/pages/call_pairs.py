@@ -111,7 +111,7 @@ def _lines_beside(placed: _PlacedCall, rival: _PlacedCall, width: int) -> list[T
     if placed.call.name != rival.call.name or placed.key == rival.key:
         return [call_line(placed.call, width)]
     view = describe_call(placed.call)
-    lines = wrap(line(*view.title, view.ending), width)
+    lines = wrap(line(*view.headline), width)
     rival_subject = describe_call(rival.call).subject
     differences = [
         difference

@@ -78,7 +78,7 @@ def call_text(call: Call, *, number: str, raw: bool) -> FoldableText:
 def _rendered_call(call: Call) -> list[Styled]:
     view = describe_call(call)
     if view.kind == "tool":
-        headline = [("→ ", "blue"), *view.title, view.ending, (" ", ""), _origin_span(call)]
+        headline = [("→ ", "blue"), *view.headline, (" ", ""), _origin_span(call)]
         headline += highlight_code(view.arguments, "json")
     else:
         headline = [*view.headline, ("  ", ""), _origin_span(call), (view.details, "dim")]

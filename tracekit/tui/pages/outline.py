@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from tracekit.core.jsonish import as_dict, as_str
+from tracekit.core.jsonish import as_str
 from tracekit.core.text import clip
 from tracekit.core.transcript import Call, Transcript
 from tracekit.transcripts.display.bodies import describe_fields
-from tracekit.transcripts.display.calls import describe_call, walkable_arguments
+from tracekit.transcripts.display.calls import describe_call
 from tracekit.transcripts.first_prompt import prompt_on_one_line
 from tracekit.transcripts.outline import Entry, Outline
 from tracekit.transcripts.wording import user_words
@@ -54,11 +54,10 @@ def call_line(call: Call, width: int) -> Text:
         return fit(title, width - ending.cell_len) + ending
     if view.kind != "tool":
         return line(title, ending)
-    arguments = as_dict(walkable_arguments(call))
     # A list of things to do reads better as its items than as JSON.
     texts = "" if view.arguments else " ".join(body.text for body in view.bodies if not body.label)
-    gist = as_str(arguments.get("description")) or texts or describe_fields(arguments)
-    if not arguments and view.arguments.strip() != "{}":
+    gist = as_str(view.fields.get("description")) or texts or describe_fields(view.fields)
+    if not view.fields and view.arguments.strip() != "{}":
         gist = view.arguments
     return line(title, ending, " ", (clip(gist, _MAX_TEXT_LENGTH), "dim"))
 

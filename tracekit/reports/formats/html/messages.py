@@ -67,7 +67,7 @@ def _call(call: Call, sub_agents: list[ConversationOutline], texts: Texts) -> Js
     fields: Json = {
         "tool": number(call.name),
         "arguments": number(call.arguments),
-        "headline": [(number(text), style) for text, style in (*view.title, view.ending) if text],
+        "headline": [(number(text), style) for text, style in view.headline if text],
     }
     if call.result is not None:
         fields["result"] = number(call.result)
