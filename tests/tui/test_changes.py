@@ -153,19 +153,31 @@ def test_a_bad_filter_grades_nothing(shop):
     assert "Grading" in tasks
 
 
-def test_only_an_edit_of_the_graders_outdates_the_load_under_way(shop, tk):
+def test_an_edit_of_the_graders_outdates_the_load_under_way_but_a_new_run_does_not(shop, tk):
     loader = StateLoader(Project())
     loader.load(ViewOptions())
     tk.add(run(user("Hello"), said("Hi"), scenario="new"))
     tk.write("graders/log.txt", "written by a check")
     loader.expire()
-    assert not loader.has_outdated_graders()
+    assert not loader.is_outdated()
     tk.grader("checks: [")
     loader.expire()
-    assert loader.has_outdated_graders()
+    assert loader.is_outdated()
     loader.load(ViewOptions())
     loader.expire()
-    assert not loader.has_outdated_graders()
+    assert not loader.is_outdated()
+
+
+def test_an_edit_of_the_settings_outdates_the_load_under_way(shop, tk):
+    loader = StateLoader(Project())
+    loader.load(ViewOptions())
+    for settings in ('[protocols]\n"*" = "json-actions"', "[not valid"):
+        tk.write("tracekit.toml", settings)
+        loader.expire()
+        assert loader.is_outdated()
+        loader.load(ViewOptions())
+        loader.expire()
+        assert not loader.is_outdated()
 
 
 async def test_an_edit_stops_the_grading_under_way_and_its_flips_are_from_what_was_shown(shop, tk, monkeypatch):

@@ -54,7 +54,8 @@ def _state_of_graders(project: Project) -> object:
     return None
 
 
-def _state_of_settings(project: Project) -> object:
+def state_of_settings(project: Project) -> object:
+    """Return a value that changes whenever `tracekit.toml` does."""
     with suppress(OSError):
         path = project.find_settings()
         return (path, path.read_bytes()) if path else None
@@ -62,7 +63,7 @@ def _state_of_settings(project: Project) -> object:
 
 
 def _state_of_edited_files(project: Project) -> object:
-    return _state_of_graders(project), _state_of_settings(project)
+    return _state_of_graders(project), state_of_settings(project)
 
 
 def _state_of_inputs() -> dict[str, Stamp]:

@@ -241,7 +241,7 @@ class BrowseApp(App[None]):
         """Show how far a load has come, or stop one that is no longer wanted. Any working thread may call this."""
         if get_current_worker().name != _LOADING_WORKER:
             return
-        if self._stopping.is_set() or self._options_being_loaded != self.options or self._loader.has_outdated_graders():
+        if self._stopping.is_set() or self._options_being_loaded != self.options or self._loader.is_outdated():
             raise Abandoned
         if total > 1:
             activity = f"{task} {done / total:.0%}"

@@ -26,6 +26,7 @@ from tracekit.grading.results import CheckResult, RunResult
 from tracekit.grading.sources import Files, Sources, is_grader_file, is_table, read_sources
 from tracekit.project.project import Project
 from tracekit.project.selection import EVERYTHING, Selection
+from tracekit.project.watching import state_of_settings
 from tracekit.tui.groups import GRID, Group, Grouping, TopCauses, group_scenarios, model_name, top_causes
 from tracekit.tui.search import Search
 
@@ -91,8 +92,9 @@ class StateLoader:
         # Two counters and not a flag, so that a change which arrives during a load is not lost.
         self._changes_announced = 1
         self._changes_read = 0
-        self._changes_looked_at = 0  # by `has_outdated_graders`
+        self._changes_looked_at = 0  # by `is_outdated`
         self._grader_files: Files | None = None  # as they were last read, whether or not they loaded
+        self._settings_file: object = None  # likewise
         self._evaluator: Evaluator | None = None
         self._pins: dict[str, Pin] = {}
         self._grader_error: TracekitError | None = None
@@ -101,12 +103,14 @@ class StateLoader:
         """Have the next load read the store and the graders again."""
         self._changes_announced += 1
 
-    def has_outdated_graders(self) -> bool:
-        """Say whether the graders have been edited since the load under way read them. Its thread may call this."""
+    def is_outdated(self) -> bool:
+        """Say whether the graders or settings were edited since the load under way read them. Its thread may ask."""
         changes = self._changes_announced
         if changes == self._changes_looked_at:
             return False
         self._changes_looked_at = changes
+        if state_of_settings(self._project) != self._settings_file:
+            return True
         return _grader_files(self._project) != self._grader_files
 
     def load(self, options: ViewOptions, kept_scenarios: frozenset[str] = frozenset()) -> ProjectState:
@@ -166,6 +170,7 @@ class StateLoader:
             return self._evaluator
 
         self._grader_error = None
+        self._settings_file = state_of_settings(self._project)
         try:
             self._project.refresh_settings()
         except TracekitError as error:
