@@ -34,11 +34,6 @@ class ForkPlan:
     def step(self) -> Step:
         return self.parent.step(self.round)
 
-    def replaced(self, text: str) -> str:
-        for old, new in self.replacements:
-            text = text.replace(old, new)
-        return text
-
 
 def plan_fork(
     project: Project,

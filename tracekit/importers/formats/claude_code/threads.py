@@ -34,7 +34,6 @@ _AGENT_ID_IN_RESULT = re.compile(r"\bagentId: ([\w-]+)")
 class Thread(Struct, eq=False):
     """One agent's side of a session."""
 
-    agent_id: str = ""
     agent_type: str = ""
     call_ids: list[str] = []  # of the calls that it serves; a sub-agent that is resumed has several
     prompt: str | None = None
@@ -97,7 +96,7 @@ class Session:
         return [Entry(line, thread) for line in lines]
 
     def _thread(self, agent_id: str, call_id: str = "") -> Thread:
-        thread = self._threads.setdefault(agent_id or call_id, Thread(agent_id))
+        thread = self._threads.setdefault(agent_id or call_id, Thread())
         if call_id and call_id not in thread.call_ids:
             thread.call_ids.append(call_id)
         return thread
