@@ -1,6 +1,6 @@
 """Seeded simulations of how often `compare` finds a regression, when there is none and when there is one.
 
-docs/reports.md must state each result, as a row of its tables.
+docs/comparing.md must state each result, as a row of its tables.
 """
 
 from pathlib import Path
@@ -12,7 +12,7 @@ from scipy import stats
 
 from tracekit.reports.compare.significance import Models, Subject, Tally, find_changes
 
-MANUAL = Path(__file__).parents[2] / "docs/reports.md"
+MANUAL = Path(__file__).parents[2] / "docs/comparing.md"
 RERUNS = 400
 
 
