@@ -1,4 +1,6 @@
-"""A pattern skips its second reading on a text that lacks all of its needed words, so no match may lack them."""
+"""A pattern isn't searched for in a text that lacks all of its needed words, so no match may lack them."""
+
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -6,11 +8,13 @@ from hypothesis import strategies as st
 
 from tracekit.checks.patterns import Pattern
 from tracekit.checks.slips.pattern_slips import compiled
-from tracekit.checks.text.variations import minds_case, words_needed_by
+from tracekit.checks.text.variations import words_needed_by
+from tracekit.core.patterns import compile_search
 
 OPENINGS = ["(", "(?:", "(?-i:", "(?=", "(?!", "(?<!", "(?>", "(?|", "(?(1)", "(?P<ab>"]
 ATOMS = ["a", "b", "ab", "Ba", ".", "[ab]", r"\b", " ", "|", "?", "*", "+", "{0,1}", "{2}", "(?i)", "(?P=ab)", r"\1"]
-ATOMS += ["1", "{1", "1}", "{ 1}", r"\141"]
+ATOMS += ["1", "{1", "1}", "{ 1}", r"\141", "(?V1)", "[[a]b]", "(?x)", "#"]
+TEXTS = ["", "a", "b", "aa", "bb", "ab", "Ba", "AB", "a b", "aab", "abb", "bab", "aBa", "a1", "1"]
 
 
 def _series_of(parts):
@@ -20,13 +24,20 @@ def _series_of(parts):
 
 @settings(max_examples=600)
 @given(st.recursive(st.sampled_from(ATOMS), _series_of, max_leaves=10))
-def test_every_match_has_a_needed_word(source):
+def test_looking_for_the_words_first_changes_no_search(source):
     pattern = compiled(source)
-    words = words_needed_by(source)
-    if pattern and words:
-        for text in ["", "a", "b", "aa", "bb", "ab", "Ba", "a b", "aab", "abb", "bab", "aBa", "a1", "1"]:
-            searched = text if minds_case(source) else text.lower()
-            assert not pattern.search(text) or any(word in searched for word in words), text
+    if pattern:
+        plain_search = compile_search(source, re.IGNORECASE | re.DOTALL)
+        for text in TEXTS:
+            assert bool(pattern.search(text)) == bool(plain_search(text)), text
+
+
+@pytest.mark.parametrize(
+    ("source", "text"),
+    [("sorry|kiss", "ſorry"), ("sorry|kiss", "KİSS"), ("(?V1)[[a]bc]", "a"), ("(?-i:Refund|credit)", "a Refund")],
+)
+def test_a_match_is_found_where_the_words_look_absent(source, text):
+    assert Pattern(source).search(text)
 
 
 @pytest.mark.parametrize(

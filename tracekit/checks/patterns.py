@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 from tracekit.checks.text.characters import with_plain_characters
@@ -13,7 +13,7 @@ from tracekit.checks.text.second_reading import takes_second_reading
 from tracekit.checks.text.variations import SPACES, Variation, ignored_by, minds_case, plain_source, words_needed_by
 from tracekit.checks.values import InvalidValue
 from tracekit.core.lazy_regex import lazy_regex
-from tracekit.core.patterns import BadPattern, PatternTimeout, Search, compile_search
+from tracekit.core.patterns import BadPattern, PatternTimeout, Search, compile_search, is_plain_text
 from tracekit.core.transcript import PLACEHOLDER
 from tracekit.store.redaction.edits import UNSEARCHED
 
@@ -59,7 +59,12 @@ class Pattern:
 
         A match that may be due to a redaction is none. The check then rests on an absence, beside that gap.
         """
-        match = self._find(text)
+        match = self.search(text)
+        if not match or self._has_negation:
+            plain_match = self._search_plain(text, match)
+            readings_disagree = (plain_match is None) != (match is None)
+            if readings_disagree and takes_second_reading(partial(self._explain, text, plain_match)):
+                match = plain_match
         if match and PLACEHOLDER in match.string and self._may_be_due_to_redaction(match):
             return None
         return match
@@ -83,15 +88,6 @@ class Pattern:
             return True
         search = self.search if self.search(text) else self._second_reading.search
         return not all(search(text.replace(PLACEHOLDER, secret)) for secret in _POSSIBLE_SECRETS)
-
-    def _find(self, text: str) -> re.Match[str] | None:
-        match = self.search(text)
-        if match and not self._has_negation:
-            return match
-        plain_match = self._search_plain(text, match)
-        if (plain_match is None) == (match is None):
-            return match
-        return plain_match if takes_second_reading(lambda: self._explain(text, plain_match)) else match
 
     def find_in_result(self, result: str) -> re.Match[str] | None:
         """Search a tool's result. Its JSON escapes are no part of its text, unless the pattern spells them out."""
@@ -159,11 +155,28 @@ def _settles(text: str, plain_match: re.Match[str] | None) -> Callable[[str], bo
     return settles
 
 
+@lru_cache(maxsize=4096)
 def _compile_search(source: str, flags: int) -> Search:
     try:
-        return compile_search(source, flags)
+        search = compile_search(source, flags)
     except BadPattern as error:
         raise InvalidValue(str(error)) from None
+    needed_words = [] if is_plain_text(source) else words_needed_by(source)
+    if not needed_words:
+        return search
+    keeps_case = minds_case(source)
+
+    def search_if_it_may_match(text: str) -> re.Match[str] | None:
+        """Look for the pattern's words first, which is several times quicker than a search that finds nothing."""
+        if not text.isascii():  # other letters may be cases of those in the words
+            return search(text)
+        searched = text if keeps_case else text.lower()
+        for word in needed_words:
+            if word in searched:
+                return search(text)
+        return None
+
+    return search_if_it_may_match
 
 
 class Mention:
@@ -243,7 +256,12 @@ def _roughly_plain(text: str) -> str:
 def _roughly_plain_in_own_case(text: str) -> str:
     if "\\" in text or not text.isascii():
         text = with_plain_characters(unescaped(text))
-    return text.replace("*", "").replace("`", "")
+    # `in` is ten times quicker than a `replace` that finds nothing.
+    if "*" in text:
+        text = text.replace("*", "")
+    if "`" in text:
+        text = text.replace("`", "")
+    return text
 
 
 @lru_cache(maxsize=8)

@@ -12,6 +12,7 @@ from math import prod
 from typing import Any
 
 from tracekit.core.errors import TracekitError
+from tracekit.core.lazy_regex import lazy_regex
 
 TIMEOUT_SECONDS = 1.0
 # A pattern with no repeats, and at most this many ways to match at one place, is searched without a timeout.
@@ -23,8 +24,7 @@ _LONG_TEXT = 10_000
 # Repeats, and the syntax that only the `regex` package reads: nested sets and recursion.
 _NEEDS_REGEX = re.compile(r"[*+{]|\[\[|\(\?[R\d&]")
 # `regex` would take `{e}` or `{i<=2}` for fuzzy matching, where `re` reads them literally.
-_FUZZY_BRACES = re.compile(r"(?<!\\)\{(?=[\d<=+,]*[deis][\d<=+,deis]*\})")
-# A pattern that is only ASCII text, with its special characters escaped.
+_FUZZY_BRACES = lazy_regex(r"(?<!\\)\{(?=[\d<=+,]*[deis][\d<=+,deis]*\})")
 _PLAIN_TEXT = re.compile(r"(?:[^\\.^$*+?()\[\]{}|]|\\\W)+")
 SPECIAL_CHARACTER = re.compile(r"[\\.^$*+?()\[\]{}|]")
 _ALL = re.compile(".*", re.DOTALL)
@@ -95,13 +95,18 @@ class TimedPattern:
 @lru_cache(maxsize=4096)
 def compile_search(source: str, flags: int = 0) -> Search:
     """Return the function that searches a text for a pattern, and may raise PatternTimeout. Raises BadPattern."""
-    if flags == re.IGNORECASE | re.DOTALL and source.isascii() and _PLAIN_TEXT.fullmatch(source):
+    if flags == re.IGNORECASE | re.DOTALL and is_plain_text(source):
         return _plain_text_search(source, flags)
     # A simple pattern can't run for long, and a timeout costs five times what its search does.
     if _is_simple(source):
         with suppress(re.error), warnings.catch_warnings(action="ignore"):
             return re.compile(source, flags).search
     return TimedPattern(source, flags).search
+
+
+def is_plain_text(source: str) -> bool:
+    """Say whether a pattern is only ASCII text, with its special characters escaped."""
+    return source.isascii() and bool(_PLAIN_TEXT.fullmatch(source))
 
 
 def _plain_text_search(source: str, flags: int) -> Search:

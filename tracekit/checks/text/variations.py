@@ -16,7 +16,7 @@ _TOKEN = lazy_regex(r"(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?(?:<?[=!]|P?<\w+>|[
 _BETWEEN_LETTERS = lazy_regex(r"(?<=\w)(?<!\\\w)[^\w\x00-\x7f](?=\w)")
 _ALL_CASE_SENSITIVE = lazy_regex(r"\(\?-i:[^()]*\)")
 _CODE_POINT = r"\\[xuUNpP]|\(\?a|:ascii:|[ !]-~"
-_HARD_TO_READ = rf"{_CODE_POINT}|\\[gL0-9]|\(\?(?:#|[a-zA-Z]*x)|\[.*\[:"
+_HARD_TO_READ = rf"{_CODE_POINT}|\\[gL0-9]|\(\?(?:#|[a-zA-Z]*[xV])|\[.*\[:"
 _MARKS = "[*_`]*"
 
 
