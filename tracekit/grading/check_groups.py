@@ -21,7 +21,7 @@ class CheckGroup:
         self.cause = cause
         self.size = 0
         self._read_check = read_check
-        # Some runs, with their marks in the check's column, and those of the marks that are of this group.
+        # Some runs, with their symbols in the check's column, and those of the symbols that are of this group.
         self._parts: list[tuple[list[Run], str, set[str]]] = []
 
     @cached_property
@@ -33,16 +33,16 @@ class CheckGroup:
     def runs(self) -> list[Run]:
         """They are listed only on demand, since most groups of a large grading are just counted."""
         found: list[Run] = []
-        for runs, marks, own_marks in self._parts:
-            found += compress(runs, map(own_marks.__contains__, marks))
+        for runs, symbols, own_symbols in self._parts:
+            found += compress(runs, map(own_symbols.__contains__, symbols))
         return found
 
-    def add(self, runs: list[Run], marks: str, mark: str) -> None:
-        """Take in those of these runs that have this mark."""
-        self.size += marks.count(mark)
+    def add(self, runs: list[Run], symbols: str, symbol: str) -> None:
+        """Take in those of these runs that have this symbol."""
+        self.size += symbols.count(symbol)
         if not self._parts or self._parts[-1][0] is not runs:
-            self._parts.append((runs, marks, set()))
-        self._parts[-1][2].add(mark)
+            self._parts.append((runs, symbols, set()))
+        self._parts[-1][2].add(symbol)
 
 
 class _Block(NamedTuple):
@@ -66,21 +66,21 @@ def group_checks(
         is_from_the_top = rows == list(range(len(rows)))
         for check_number, (check, column_key) in enumerate(checks):
             column = shard.columns[column_key]
-            is_whole_column = is_from_the_top and len(rows) == len(column.marks)
-            marks, distinct_marks = column.marks_of(None if is_whole_column else rows)
+            is_whole_column = is_from_the_top and len(rows) == len(column.symbols)
+            symbols, distinct_symbols = column.symbols_of(None if is_whole_column else rows)
             groups_of_check = by_signature[check]
-            for mark in distinct_marks:
-                outcome = column.examples[ord(mark)]
+            for symbol in distinct_symbols:
+                outcome = column.examples[ord(symbol)]
                 group = groups_of_check.get(signature(outcome))
                 if group is None:
                     assert outcome is not None
-                    first = marks.index(mark)
+                    first = symbols.index(symbol)
                     cause = cause_of(outcome, check.name)
                     new_group = CheckGroup(cause, partial(result_of, runs[first], check, column_key))
                     group = groups.setdefault((check, outcome.verdict, outcome.mode or check.mode, cause), new_group)
                     groups_of_check[signature(outcome)] = group
                     first_met.setdefault(group, (block_number, first, check_number))
-                group.add(runs, marks, mark)
+                group.add(runs, symbols, symbol)
     return sorted(groups.values(), key=first_met.__getitem__)
 
 

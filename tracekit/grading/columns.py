@@ -5,6 +5,7 @@ verdicts and causes, and not the reasons, which `reasons` words when they are sh
 """
 
 from array import array
+from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -43,32 +44,32 @@ class Column(Struct, array_like=True, eq=False):
 
     examples: list[Outcome | None]  # the first outcome with each signature
     # A character for each row, whose code is the position of its example. A text is quick to store, count and search.
-    marks: str
+    symbols: str
     reason_checksums: bytes  # two for each row, which are 0 unless it fails
     # Every row's outcome, where evaluating the check again might not give the same.
     compressed_outcomes: bytes | None = None
 
     def example(self, row: int) -> Outcome:
         """Return an outcome that is like a row's in all but its reason and evidence."""
-        example = self.examples[ord(self.marks[row])]
+        example = self.examples[ord(self.symbols[row])]
         assert example is not None
         return example
 
     def applies_to(self, row: int) -> bool:
-        return self.examples[ord(self.marks[row])] is not None
+        return self.examples[ord(self.symbols[row])] is not None
 
     def is_example(self, row: int) -> bool:
-        return self.marks.index(self.marks[row]) == row
+        return self.symbols.index(self.symbols[row]) == row
 
     def reason_checksum(self, row: int) -> int:
         return memoryview(self.reason_checksums).cast("H")[row]
 
-    def marks_of(self, rows: list[int] | None) -> tuple[str, Iterable[str]]:
-        """Return the marks of some rows, or of all, and then each of those once, in the order of first appearance."""
+    def symbols_of(self, rows: list[int] | None) -> tuple[str, Iterable[str]]:
+        """Return the symbols of some rows, or of all, and then each of those once, in the order of first appearance."""
         if rows is None:
-            return self.marks, map(chr, range(len(self.examples)))
-        marks = "".join([self.marks[row] for row in rows])
-        return marks, dict.fromkeys(marks)
+            return self.symbols, map(chr, range(len(self.examples)))
+        symbols = "".join([self.symbols[row] for row in rows])
+        return symbols, dict.fromkeys(symbols)
 
     @property
     def has_error(self) -> bool:
@@ -136,7 +137,7 @@ class ShardColumns:
 
         missing = {key: slot for key, slot in slots.items() if key not in self._kept}
         earlier_timeouts = TimedPattern.timeout_count
-        transcripts = map(self._reader.transcript, positions)
+        transcripts = self._reader.transcripts(positions)
         outcomes: list[list[Outcome | None]]
         if plan.fixed_conditions and len(missing) <= 1:
             # The usual re-grade, in which no outcome can be shared, and a run's conditions needn't be looked for.
@@ -259,10 +260,8 @@ def _applicable(
 
 
 def _make_column(outcomes: list[Outcome | None]) -> Column:
-    signatures = list(map(signature, outcomes))
-    distinct = dict.fromkeys(signatures)
-    mark_of = {one: chr(position) for position, one in enumerate(distinct)}
-    marks = "".join([mark_of[one] for one in signatures])
-    examples = [outcomes[marks.index(mark)] for mark in mark_of.values()]
+    symbol_of: defaultdict[Hashable, str] = defaultdict(lambda: chr(len(symbol_of)))
+    symbols = "".join([symbol_of[signature(outcome)] for outcome in outcomes])
+    examples = [outcomes[symbols.index(symbol)] for symbol in symbol_of.values()]
     checksums = [crc32(one.reason.encode()) & 0xFFFF if one and one.verdict == "fail" else 0 for one in outcomes]
-    return Column(examples, marks, array("H", checksums).tobytes())
+    return Column(examples, symbols, array("H", checksums).tobytes())

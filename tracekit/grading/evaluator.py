@@ -3,7 +3,7 @@
 import os
 import pickle
 from collections.abc import Iterable, Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
@@ -118,8 +118,8 @@ class Evaluator:
         # A cluster's workers outlive a grading, and must load the user's Python afresh for the next.
         self._token = os.urandom(8)
         _evaluators[self._token] = self
-        self._plans_by_scenario: dict[str, ScenarioPlan] = {}
-        self._plans_by_graders: dict[tuple[tuple[Grader, ...], tuple[Grader, ...]], ScenarioPlan] = {}
+        self.plan = cache(self._plan_for_scenario)
+        self._shared_plan = cache(self._plan_for_graders)
 
     def grade(self, transcript: Transcript) -> RunResult:
         conditions, outcomes, baseline_outcomes = self.evaluate(transcript)
@@ -130,9 +130,6 @@ class Evaluator:
     def evaluate(self, transcript: Transcript) -> tuple[Conditions, list[Outcome], list[Outcome]]:
         """Run the checks. This is the first half of `grade`, and the only half that reads the transcript."""
         return self.plan(transcript.run.scenario).evaluate(transcript)
-
-    def plan(self, scenario: str) -> ScenarioPlan:
-        return self._plans_by_scenario.get(scenario) or self._make_plan(scenario)
 
     def conclude(self, conditions: Conditions, outcomes: list[Outcome], baseline_outcomes: list[Outcome]) -> Conclusion:
         """Add the outcomes up. This is the second half of `grade`."""
@@ -188,20 +185,20 @@ class Evaluator:
                 return mode
         return None
 
-    def _make_plan(self, scenario: str) -> ScenarioPlan:
+    def _plan_for_scenario(self, scenario: str) -> ScenarioPlan:
         graders = self.graders.matching(scenario)
         baseline = self.baseline.matching(scenario) if self.baseline else ()
-        if (graders, baseline) not in self._plans_by_graders:
-            has_verifier = any(leaf.kind == "verifier_passes" for grader in baseline for leaf in grader.leaves)
-            # A Python check may open a table itself.
-            may_read_edited_table = self._has_edited_table and not self._graders_with_user_code.isdisjoint(baseline)
-            shares_outcomes = not has_verifier and not may_read_edited_table
-            self._plans_by_graders[graders, baseline] = ScenarioPlan(graders, baseline, shares_outcomes=shares_outcomes)
-        plan = self._plans_by_graders[graders, baseline]
-        if plan.tables and any(cases.has_edited_row(earlier, scenario) for cases, earlier in plan.tables):
-            plan = ScenarioPlan(graders, baseline, shares_outcomes=False, edited_case=scenario)
-        self._plans_by_scenario[scenario] = plan
+        plan = self._shared_plan(graders, baseline)
+        for cases, earlier in plan.tables:
+            if cases.has_edited_row(earlier, scenario):
+                return ScenarioPlan(graders, baseline, shares_outcomes=False, edited_case=scenario)
         return plan
+
+    def _plan_for_graders(self, graders: tuple[Grader, ...], baseline: tuple[Grader, ...]) -> ScenarioPlan:
+        has_verifier = any(leaf.kind == "verifier_passes" for grader in baseline for leaf in grader.leaves)
+        # A Python check may open a table itself.
+        may_read_edited_table = self._has_edited_table and not self._graders_with_user_code.isdisjoint(baseline)
+        return ScenarioPlan(graders, baseline, shares_outcomes=not has_verifier and not may_read_edited_table)
 
     def __reduce__(self) -> tuple[object, ...]:
         """Send a worker the graders' sources, since compiled checks can't be pickled."""

@@ -5,7 +5,8 @@ check's outcomes are in a column.
 """
 
 import sys
-from collections.abc import Hashable, Iterable
+from bisect import bisect_left
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -34,6 +35,9 @@ _SECONDS_PER_RUN = 5e-5
 _SECONDS_PER_RUN_READ_WHOLE = 2e-4  # as by a Python check
 
 NOT_GRADED = -1
+
+# All that a run's conclusion depends on under its plan: its conditions, and a symbol for its outcome in each column.
+_Summary = tuple[Conditions, str]
 
 
 class PackedCheck(Struct, frozen=True, array_like=True, gc=False):
@@ -198,39 +202,50 @@ def _only_kept_columns(shard: PackedShard) -> PackedShard:
 def _grade(job: Job, runs: list[Run], columns: ShardColumns) -> PackedShard:
     evaluator = job.evaluator
     wanted = range(len(runs)) if job.wanted is None else sorted(job.wanted)
-    sheets = grouped(wanted, lambda position: (evaluator.plan(runs[position].scenario), position // _MAX_SHEET_ROWS))
-
     shard = PackedShard.empty(job.graded_by, len(runs))
-    for (plan, _), positions in sheets.items():
-        sheet = columns.sheet(plan, positions)
-        conclusions = _concluder_of(evaluator).conclusions(plan, sheet)
-        _add_sheet(shard, sheet, positions, conclusions, path_prefix=evaluator.graders.sources.shown(""))
+    for plan, positions in _sheets(evaluator, runs, wanted):
+        _add_sheet(shard, evaluator, plan, columns.sheet(plan, positions), positions)
     shard.columns.update(columns.to_keep)
     shard.kept_columns += columns.to_keep
     return shard
 
 
-def _add_sheet(
-    shard: PackedShard, sheet: Sheet, positions: list[int], conclusions: list[Conclusion], path_prefix: str
-) -> None:
-    # Equal conclusions are one object, and its `id` is quicker to look up.
-    conclusion_indexes: dict[int, int] = {}
-    for conclusion in {id(conclusion): conclusion for conclusion in conclusions}.values():
-        conclusion_indexes[id(conclusion)] = len(shard.conclusions)
-        shard.conclusions.append(conclusion)
+def _sheets(evaluator: Evaluator, runs: list[Run], wanted: Sequence[int]) -> Iterator[tuple[ScenarioPlan, list[int]]]:
+    """Divide the wanted positions, which are in order, among sheets. Each is given with the plan of its runs."""
+    plans = {position: evaluator.plan(runs[position].scenario) for position in wanted}
+    for start in range(0, len(runs), _MAX_SHEET_ROWS):
+        positions = wanted[bisect_left(wanted, start) : bisect_left(wanted, start + _MAX_SHEET_ROWS)]
+        yield from grouped(positions, plans.__getitem__).items()
 
-    list_indexes: dict[tuple[Grader, ...], int] = {}
-    for graders in dict.fromkeys([conditions.graders for conditions in sheet.conditions]):
-        list_indexes[graders] = len(shard.check_lists)
+
+def _add_sheet(
+    shard: PackedShard, evaluator: Evaluator, plan: ScenarioPlan, sheet: Sheet, positions: list[int]
+) -> None:
+    """Conclude on the runs of a sheet, and add their results to the shard."""
+    concluder = _concluder_of(evaluator)
+    path_prefix = evaluator.graders.sources.shown("")
+
+    @cache
+    def add_conclusion(conclusion: Conclusion) -> int:
+        shard.conclusions.append(conclusion)
+        return len(shard.conclusions) - 1
+
+    @cache
+    def add_checks(graders: tuple[Grader, ...]) -> int:
         checks = _pack_checks(graders, sheet, path_prefix)
         shard.check_lists.append(checks)
         shard.columns.update({key: sheet.columns[key] for _, key in checks})
+        return len(shard.check_lists) - 1
 
-    for row, (position, conditions, conclusion) in enumerate(
-        zip(positions, sheet.conditions, conclusions, strict=True)
-    ):
-        shard.conclusion_of_run[position] = conclusion_indexes[id(conclusion)]
-        shard.checks_of_run[position] = list_indexes[conditions.graders]
+    known: dict[_Summary, tuple[int, int]] = {}
+    for row, summary in enumerate(concluder.summaries(sheet)):
+        indexes = known.get(summary)
+        if indexes is None:
+            conclusion = concluder.conclusion(plan, sheet, row, summary)
+            indexes = (add_conclusion(conclusion), add_checks(sheet.conditions[row].graders))
+            known[summary] = indexes
+        position = positions[row]
+        shard.conclusion_of_run[position], shard.checks_of_run[position] = indexes
         shard.row_of_run[position] = row
 
 
@@ -254,40 +269,37 @@ class _Concluder:
 
     def __init__(self, evaluator: Evaluator) -> None:
         self._evaluator = evaluator
-        self._marks: dict[Hashable, int] = {}  # the code of a character for each sort of outcome, in any column
-        self._known: dict[ScenarioPlan, dict[tuple[Conditions, str], Conclusion]] = {}
-        self._distinct: dict[Conclusion, Conclusion] = {}
+        self._symbols: dict[Hashable, int] = {}  # the code of a character for each sort of outcome, in any column
+        self._known: dict[tuple[ScenarioPlan, _Summary], Conclusion] = {}
 
-    def conclusions(self, plan: ScenarioPlan, sheet: Sheet) -> list[Conclusion]:
-        if len(self._marks) > _MAX_SORTS_OF_OUTCOME:
-            self._marks.clear()
+    def summaries(self, sheet: Sheet) -> Iterator[_Summary]:
+        """Summarise each row of a sheet."""
+        if len(self._symbols) > _MAX_SORTS_OF_OUTCOME:
+            self._symbols.clear()
             self._known.clear()
-        known = self._known.setdefault(plan, {})
-        columns_of = cache(sheet.columns_of)
-        # The columns lie end to end, so a row's marks are a column's length apart.
-        marks = "".join(map(self._common_marks, sheet.columns.values()))
+        # The columns lie end to end, so a row's symbols are a column's length apart.
+        symbols = "".join(map(self._common_symbols, sheet.columns.values()))
         row_count = len(sheet.conditions)
-        conclusions = []
-        for row, conditions in enumerate(sheet.conditions):
-            inputs = (conditions, marks[row::row_count])
-            conclusion = known.get(inputs)
-            if conclusion is None:
-                outcomes = [column.example(row) for column in columns_of(conditions.graders)]
-                baseline_outcomes = [column.example(row) for column in columns_of(conditions.baseline_graders)]
-                conclusion = self._evaluator.conclude(conditions, outcomes, baseline_outcomes)
-                conclusion = self._distinct.setdefault(conclusion, conclusion)
-                known[inputs] = conclusion
-            conclusions.append(conclusion)
-        return conclusions
+        return zip(sheet.conditions, [symbols[row::row_count] for row in range(row_count)], strict=True)
 
-    def _common_marks(self, column: Column) -> str:
-        """Rewrite a column's marks, which are its own, with those that all columns share."""
+    def conclusion(self, plan: ScenarioPlan, sheet: Sheet, row: int, summary: _Summary) -> Conclusion:
+        conclusion = self._known.get((plan, summary))
+        if conclusion is None:
+            conditions = sheet.conditions[row]
+            outcomes = [column.example(row) for column in sheet.columns_of(conditions.graders)]
+            baseline_outcomes = [column.example(row) for column in sheet.columns_of(conditions.baseline_graders)]
+            conclusion = self._evaluator.conclude(conditions, outcomes, baseline_outcomes)
+            self._known[plan, summary] = conclusion
+        return conclusion
+
+    def _common_symbols(self, column: Column) -> str:
+        """Rewrite a column's symbols, which are its own, with those that all columns share."""
         codes = []
         for example in column.examples:
             # A cause makes no difference to a run's conclusion.
             counted = (example.verdict, example.mode, example.score) if example else None
-            codes.append(self._marks.setdefault(counted, len(self._marks)))
-        return column.marks.translate(codes)
+            codes.append(self._symbols.setdefault(counted, len(self._symbols)))
+        return column.symbols.translate(codes)
 
 
 _concluder_of = lru_cache(maxsize=1)(_Concluder)

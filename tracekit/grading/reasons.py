@@ -108,7 +108,7 @@ def _word_shard(job: _Job) -> Worded:
     positions = packed.graded_positions
     outcomes: dict[str, list[Outcome | None]] = {}
     for key in job.keys:
-        outcomes[key] = [None] * len(packed.columns[key].marks)
+        outcomes[key] = [None] * len(packed.columns[key].symbols)
 
     earlier_timeouts = TimedPattern.timeout_count
     with collector_paused():

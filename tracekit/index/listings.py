@@ -6,6 +6,7 @@ that are decoded from that share their values, which halves both the time and th
 
 from collections.abc import Iterable
 from itertools import repeat
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -25,7 +26,7 @@ class Listing(NamedTuple):
     stray_repeats: list[StrayRepeat]
 
 
-# For each field of `Run`: its distinct values, and which of those each run has, unless there is only one.
+# For each field of `Run`: its distinct values, and which of those each run has, unless all or no runs share one.
 _FIELD_TYPES = tuple(tuple[list[field.type], list[int]] for field in fields(Run))  # type: ignore[name-defined]
 _Fields: Any = tuple[_FIELD_TYPES]  # type: ignore[valid-type]
 
@@ -47,10 +48,10 @@ def decode_listing(encoded: bytes) -> Listing:
 def _pack(values: list[Any]) -> tuple[list[Raw], list[int]]:
     distinct: dict[bytes, int] = {}
     indexes = [distinct.setdefault(_encode(value), len(distinct)) for value in values]
-    return list(map(Raw, distinct)), indexes if len(distinct) > 1 else []
+    return list(map(Raw, distinct)), indexes if 1 < len(distinct) < len(values) else []
 
 
 def _unpack(values: list[Any], indexes: list[int], run_count: int) -> Iterable[Any]:
     if len(values) == 1:
         return repeat(values[0], run_count)
-    return [values[index] for index in indexes]
+    return itemgetter(*indexes)(values) if indexes else values

@@ -146,12 +146,18 @@ class ShardReader:
         self._shard = shard
 
     def __iter__(self) -> Iterator[Transcript]:
-        return map(self.transcript, range(len(self.runs)))
+        return self.transcripts(range(len(self.runs)))
 
     def transcript(self, position: int) -> Transcript:
-        brief = self._briefs[position]
-        stored = _StoredRun(brief.reply_round, self, position)
-        return Transcript(self.runs[position], stored, stored.facts, stored.detail, brief.caveats or NO_CAVEATS)
+        return next(self.transcripts([position]))
+
+    def transcripts(self, positions: Iterable[int]) -> Iterator[Transcript]:
+        runs = self.runs
+        briefs = self._briefs
+        for position in positions:
+            brief = briefs[position]
+            stored = _StoredRun(brief.reply_round, self, position)
+            yield Transcript(runs[position], stored, stored.facts, stored.detail, brief.caveats or NO_CAVEATS)
 
     @cached_property
     def runs(self) -> list[Run]:
