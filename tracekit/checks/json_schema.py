@@ -3,10 +3,11 @@
 import re
 import time
 from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
 
 from tracekit.checks.patterns import Pattern
 from tracekit.checks.values import InvalidValue, MissingEvidence
@@ -33,8 +34,7 @@ _KEYWORDS_OF_CONTENT = (
 )
 
 
-@dataclass
-class _Validation:
+class _Validation(Struct):
     """A validation that is under way."""
 
     deadline: float

@@ -8,11 +8,13 @@ from typing import Any
 
 import msgspec
 
+from tracekit.core.lazy_regex import lazy_regex
+
 Json = dict[str, Any]
 
 MAX_NESTING = 200
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_SURROGATE = lazy_regex("[\ud800-\udfff]")
 # Turns each opening bracket into the signed byte 1, and each closing one into -1.
 _DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[{]}"'))

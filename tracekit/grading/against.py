@@ -6,12 +6,11 @@ compared with the runs that its scenario had there, so a difference is a change 
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Set
-from dataclasses import replace
 from functools import cache
 from math import inf
 from typing import Literal, NamedTuple
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from tracekit.core.grouping import grouped
 from tracekit.core.run import UNLABELLED
@@ -137,7 +136,7 @@ def _with_flips(results: list[RunResult], today: dict[str, Verdicts], baseline: 
         before = baseline.verdicts_of(run_id)
         if before is not None:
             score_before, used_scores = scoring(before)
-            result = structs.replace(
+            result = replace(
                 result,
                 before=before.verdict,
                 changes=changes(before, today[run_id]),

@@ -22,6 +22,7 @@ from tracekit.checks.values import InvalidValue, YamlMap
 from tracekit.checks.yaml_writer import as_json
 from tracekit.core.errors import FileError, TracekitError
 from tracekit.core.files import write_whole
+from tracekit.core.lazy_regex import lazy_regex
 from tracekit.core.run import SHORT_ID, Run
 from tracekit.core.text import printable
 from tracekit.core.verdicts import Verdict
@@ -35,7 +36,7 @@ _PIN = mapping_with(
 )
 _GIT_ATTRIBUTES = ".gitattributes"
 _MERGE_RULE = f"/{PINS} merge=union"
-_CONFLICT_MARKER = re.compile(r"^<{7} ", re.MULTILINE)
+_CONFLICT_MARKER = lazy_regex(r"^<{7} ", re.MULTILINE)
 # It comes between a key and a number, in the key under which a repeat of it is read.
 _REPEAT = "\nagain "
 

@@ -1,12 +1,12 @@
 """The rate gate: judging a whole suite by the share of its runs that pass, as `min_pass_rate` asks."""
 
-import re
 from typing import NamedTuple
 
 from tracekit.core.errors import TracekitError
+from tracekit.core.lazy_regex import lazy_regex
 from tracekit.core.text import percent, plural
 
-_RATE = re.compile(r"(?P<number>[0-9]+\.?[0-9]*|\.[0-9]+) *(?P<percent>%?)")
+_RATE = lazy_regex(r"(?P<number>[0-9]+\.?[0-9]*|\.[0-9]+) *(?P<percent>%?)")
 
 
 def read_rate(written: str | float) -> float:

@@ -14,6 +14,7 @@ from yaml import events
 from tracekit.checks.values import InvalidValue, Spelling, YamlList, YamlMap, plain_scalar
 from tracekit.core.errors import FileError
 from tracekit.core.jsonish import one_or_many
+from tracekit.core.lazy_regex import lazy_regex
 from tracekit.core.yaml_walk import YamlWalk, line_of_event
 
 MAX_DEPTH = 40
@@ -26,9 +27,9 @@ _NOT_UTF8 = "not UTF-8 text; save it as UTF-8"
 _STRING_TAG = "tag:yaml.org,2002:str"
 _ID_AFTER_HASH = re.compile(r" +(#[A-Za-z]{0,3}-?[0-9]+[\w-]*) *$")
 
-_INDENTED_WITH_TAB = re.compile(r"[ -]*\t")
-_LACKS_A_SPACE = re.compile(r"[ -]*[\w$]+:(?!//)\S| *-[A-Za-z]")
-_INDENT_AND_KEY = re.compile(r" *(?:[\w$]+(?=:(?: |$)))?")
+_INDENTED_WITH_TAB = lazy_regex(r"[ -]*\t")
+_LACKS_A_SPACE = lazy_regex(r"[ -]*[\w$]+:(?!//)\S| *-[A-Za-z]")
+_INDENT_AND_KEY = lazy_regex(r" *(?:[\w$]+(?=:(?: |$)))?")
 
 
 def read_yaml(content: bytes, path: str) -> list[Any]:

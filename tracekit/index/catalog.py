@@ -8,7 +8,6 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from tracekit.core.errors import TracekitError
-from tracekit.core.exchange import Exchange
 from tracekit.core.progress import Progress, counted, no_progress
 from tracekit.core.run import Run
 from tracekit.core.settings import Settings
@@ -23,6 +22,7 @@ from tracekit.store.homes import Fault, Home
 from tracekit.store.layout import Store, StoreChanged, listing_again
 
 if TYPE_CHECKING:
+    from tracekit.core.exchange import Exchange
     from tracekit.store.reader import StoredLane
 
 _DECODING_SECONDS_PER_BYTE = 5e-7
@@ -277,7 +277,7 @@ class Catalog:
                 return lane
         raise TracekitError(f"the files of run {transcript.run.id} were removed while it was being read")
 
-    def exchanges(self, transcript: Transcript) -> list[Exchange]:
+    def exchanges(self, transcript: Transcript) -> "list[Exchange]":
         """Read a run's stored exchanges, one for each of its steps. An imported transcript has none."""
         numbers = {step.number for step in transcript.detail.steps}
         return [exchange for exchange in self.lane(transcript).exchanges if exchange.number in numbers]

@@ -13,6 +13,7 @@ from typing import NamedTuple, ParamSpec, TypeVar
 from tracekit.core.errors import TracekitError
 from tracekit.core.files import write_whole
 from tracekit.core.keys import digest
+from tracekit.core.lazy_regex import lazy_regex
 
 SUFFIX = ".trace"
 CACHE = ".cache"
@@ -31,7 +32,7 @@ LAST_TIME = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
 _FILE_NAME = re.compile(
     r"(?P<writer>[^.]+)\.(?P<segment>\d{1,6})\.(?P<earliest>\d{1,6})(?:\.(?P<amendment>[^.]+))?\.trace"
 )
-_STAMP_TIME = re.compile(r"\d{8}T\d{12}(?=-)")
+_STAMP_TIME = lazy_regex(r"\d{8}T\d{12}(?=-)")
 _STAMP_TIME_FORMAT = "%Y%m%dT%H%M%S%f"
 _GIT_FILES = {".gitignore": f"{CACHE}/\n*.partial\n", ".gitattributes": "*.trace binary\n"}
 _MAX_FOLDER_LENGTH = 80

@@ -5,7 +5,6 @@ their stamps, and the last word on a run's tag counts. They are kept apart from 
 and has nothing decoded or graded again.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 
 import msgspec
@@ -13,6 +12,7 @@ from msgspec import Struct
 
 from tracekit.core.errors import FileError, TracekitError
 from tracekit.core.files import write_whole
+from tracekit.core.lazy_regex import lazy_regex
 from tracekit.store.layout import Store, StoreFile, last_stamp_time, listing_again, new_stamp
 
 # By run id, the note of each of the run's tags. It is "" where there is none.
@@ -20,7 +20,7 @@ Tags = dict[str, dict[str, str]]
 
 _FOLDER = "_tags"
 _SUFFIX = ".jsonl"
-_NAME = re.compile(r"\w[\w.:/-]{0,63}")
+_NAME = lazy_regex(r"\w[\w.:/-]{0,63}")
 _TICK_SECONDS = 1e-3
 
 
