@@ -3,11 +3,10 @@
 import re
 import time
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
-
-from msgspec import Struct
 
 from tracekit.checks.patterns import Pattern
 from tracekit.checks.values import InvalidValue, MissingEvidence
@@ -34,7 +33,8 @@ _KEYWORDS_OF_CONTENT = (
 )
 
 
-class _Validation(Struct):
+@dataclass
+class _Validation:
     """A validation that is under way."""
 
     deadline: float

@@ -6,11 +6,12 @@ compared with the runs that its scenario had there, so a difference is a change 
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Set
+from dataclasses import replace
 from functools import cache
 from math import inf
 from typing import Literal, NamedTuple
 
-from msgspec.structs import replace
+from msgspec import structs
 
 from tracekit.core.grouping import grouped
 from tracekit.core.run import UNLABELLED
@@ -136,7 +137,7 @@ def _with_flips(results: list[RunResult], today: dict[str, Verdicts], baseline: 
         before = baseline.verdicts_of(run_id)
         if before is not None:
             score_before, used_scores = scoring(before)
-            result = replace(
+            result = structs.replace(
                 result,
                 before=before.verdict,
                 changes=changes(before, today[run_id]),

@@ -2,11 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
-
-from msgspec import Struct
-from msgspec.structs import replace
 
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
@@ -37,15 +35,16 @@ class Scope(NamedTuple):
     options: str = ""  # that choose those runs on the command line
 
 
-class Grading(Struct, frozen=True, eq=False, kw_only=True, dict=True):
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Grading:
     """The results of some runs: a whole selection, as `Project.grade` returns it, or any group within one."""
 
     selected: list[RunResult]  # flips and pins cover all of these
     covered: list[RunResult]  # the totals cover these, which are the selected runs that are neither older nor stale
     result_cache: ResultCache
-    pins: Mapping[str, Pin] = {}  # by `pin_key`
+    pins: Mapping[str, Pin] = field(default_factory=dict)  # by `pin_key`
     older: Set[str] = frozenset()  # the ids of the runs whose scenario a later recording has
-    stale: Mapping[str, str] = {}  # by run id, what changed in its stimulus
+    stale: Mapping[str, str] = field(default_factory=dict)  # by run id, what changed in its stimulus
     # The runs that `pass_if` counts, where those are more than the covered ones.
     voters: list[Run] | None = None
     # False where the selection leaves scenarios out, so that a grader which matches no run is no mistake.
@@ -57,7 +56,7 @@ class Grading(Struct, frozen=True, eq=False, kw_only=True, dict=True):
     # Says where a recording hides the failures of an earlier one, or borrows its passes.
     read_notices: Callable[[], list[str]] = list
     contrast: "Contrast | None" = None  # under --against
-    scope: Scope = Scope()
+    scope: Scope = field(default_factory=Scope)
     chosen_check: str | None = None  # the name that --check gave
     hides_failure: bool = False  # the runs that --check leaves out would make the exit status 1
 

@@ -1,5 +1,6 @@
 """Making a grading of a selection: which of its runs the totals cover, and what they are held against."""
 
+import dataclasses
 from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING
@@ -48,7 +49,7 @@ class GradingTerms(Struct, kw_only=True):
             return grading
         # The runs that fail this check are all excused, but others may not be.
         without_check = self._grade_in_full(replace(selection, check=None))
-        return replace(grading, hides_failure=without_check.exit_status == FAILED)
+        return dataclasses.replace(grading, hides_failure=without_check.exit_status == FAILED)
 
     def _grade_in_full(self, selection: Selection) -> Grading:
         name = self.result_cache.evaluator.against

@@ -3,6 +3,7 @@
 Everything here may be slow, so the app calls it on background threads.
 """
 
+import dataclasses
 import gc
 import glob
 import math
@@ -155,11 +156,11 @@ class StateLoader:
             return self._project.grade(_NO_RUNS, evaluator, pins=self._pins), error
         if options.search:
             # A trial that the search leaves out still has its vote in a gate.
-            grading = replace(grading, voters=grading.voters or [result.run for result in grading.covered])
+            grading = dataclasses.replace(grading, voters=grading.voters or [result.run for result in grading.covered])
             grading = grading.restricted_to(self._search.among(grading, options.search))
         if options.search or selection.every_run or selection.per_model:
             # These totals are not the ones that `grade` holds to the minimum.
-            grading = replace(grading, min_pass_rate=None)
+            grading = dataclasses.replace(grading, min_pass_rate=None)
         return grading, None
 
     def _read_changes(self) -> Evaluator:
