@@ -28,6 +28,7 @@ class _Word(NamedTuple):
     text: str
     after_flag: str | None  # the flag just before it, whose value it may be
     is_attached: bool = False  # it is certainly that flag's value, as in `--maxfail=1`
+    also: str = ""  # another word that it stands for, as `HEAD:main` does for `main`
 
 
 class _Arguments:
@@ -59,7 +60,8 @@ class _Arguments:
                 if not argument.strip(UNKNOWN) and argument and not is_past_options:
                     self.may_have_any_flag = True
                 text = argument if self.words else aliases.get(argument, argument)
-                self.words.append(_Word(text, last_flag))
+                pushed_to = self._read_refspec(argument) if self.subcommand == "push" else ""
+                self.words.append(_Word(text, last_flag, also=pushed_to))
                 last_flag = None
 
     @property
@@ -67,6 +69,15 @@ class _Arguments:
         """The first word, apart from `run`, if it is a well-known task and can't be a flag's value."""
         word = next((word for word in self.words if word.text != "run"), None)
         return word.text if word and word.text in programs.TASKS and not word.after_flag else None
+
+    def _read_refspec(self, refspec: str) -> str:
+        """Return the branch that `git push` is to update. `+main` also forces the push, and `:main` deletes."""
+        source, colon, destination = refspec.removeprefix("+").rpartition(":")
+        if refspec.startswith("+"):
+            self.flags.add("-f")
+        if colon and destination and not source:
+            self.flags.add("-d")
+        return destination.removeprefix("refs/heads/")
 
     def _add_flags(self, argument: str) -> str | None:
         """Add the flags of one argument. Returns the last, unless it has its value already."""
@@ -188,19 +199,20 @@ def _any_fits(pattern: str, flags: set[str]) -> bool:
 def _has_words(wanted: list[_Word], actual: list[_Word], *, in_doubt: bool) -> bool:
     """Say whether some words come in order. With `in_doubt`, what can't be known is taken to fit."""
 
-    def fits(pattern: str, text: str) -> bool:
-        return _is_word(pattern, text) or (in_doubt and _may_be(text, pattern))
+    def fits(pattern: str, word: _Word) -> bool:
+        texts = (word.text, word.also) if word.also else (word.text,)
+        return any(_is_word(pattern, text) or (in_doubt and _may_be(text, pattern)) for text in texts)
 
     place = 0
     for word in wanted:
         # A flag's value goes wherever its flag does.
-        if word.after_flag and any(one.after_flag == word.after_flag and fits(word.text, one.text) for one in actual):
+        if word.after_flag and any(one.after_flag == word.after_flag and fits(word.text, one) for one in actual):
             continue
         if word.is_attached:
             if in_doubt and any(one.text == UNKNOWN and not one.is_attached for one in actual):
                 continue
             return False
-        while place < len(actual) and (actual[place].is_attached or not fits(word.text, actual[place].text)):
+        while place < len(actual) and (actual[place].is_attached or not fits(word.text, actual[place])):
             place += 1
         if place == len(actual):
             return False
