@@ -257,6 +257,12 @@ def test_a_slip_is_corrected_on_the_word_of_one_run(tk):
     assert verdicts(tk) == ["fail"]
 
 
+def test_a_slip_is_not_called_a_consensus(tk):
+    tk.add(acted("cancel_order"))
+    tk.grader("{scenario: s, checks: [does_not_call: cancle_order]}")
+    assert "It is a likely slip, which leaves this check unknown on 1 run" in tk("fix").stdout
+
+
 def test_a_slip_in_a_condition_is_corrected(tk):
     tk.add(acted("cancel_order"))
     tk.grader("{scenario: s, when: [calls_tool: cancle_order], checks: [replies: true]}")

@@ -4,6 +4,7 @@ import statistics
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -262,6 +263,7 @@ class Inquiry:
         cautions = [caution_about(check) for check in [self.record.check, *self.record.check.leaves()]]
         if proposal is None or not self._stays_in_its_check(proposal, self._without_slips):
             return None
+        proposal = replace(proposal, corrects_slip=True)
         if not any(cautions):
             return proposal
         transcripts = [self._evidence.transcript(run) for run in proposal.support]

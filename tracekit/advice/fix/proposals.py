@@ -29,6 +29,7 @@ class Proposal:
     proved: Proved
     doubt: str = ""  # about the edit itself
     moves_bound: bool = False
+    corrects_slip: bool = False  # its support is then the runs on which the slip made the check `unknown`
 
     @property
     def id(self) -> str:
