@@ -326,7 +326,8 @@ def _read_grader(source: YamlMap, path: str, context: Context, cases: "Cases | N
         fields["category"] = _read_category(source)
     stimulus = read_stimulus(source, Path(path).parent)
     if stimulus and any(map(is_glob, fields["scenario"])):
-        raise InvalidValue("a grader with a stimulus must name its scenarios, not glob them", source.lines["scenario"])
+        problem = "a grader that says how to run its scenarios must name them, not glob them"
+        raise InvalidValue(problem, source.lines["scenario"])
     return Grader(path, source.line, stimulus=stimulus, cases=cases, **fields)
 
 
@@ -380,7 +381,7 @@ class _Stimuli(Stimuli):
             for scenario in grader.scenario:
                 first = self._graders.setdefault(scenario, grader)
                 if first is not grader:
-                    raise FileError(grader.path, grader.line, f"{scenario!r} already has a stimulus, at {first.place}")
+                    raise FileError(grader.path, grader.line, f"{first.place} already says how to run {scenario!r}")
 
     def __getitem__(self, scenario: str) -> Stimulus:
         grader = self._graders[scenario]

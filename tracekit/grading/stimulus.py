@@ -229,7 +229,7 @@ def read_stimulus(source: YamlMap, folder: Path) -> Stimulus | None:
     if "workspace" in fields and "script" in fields:
         raise InvalidValue("a `script` touches no file, so it takes no `workspace`", source.lines["workspace"])
     if len(fields.keys() & _KINDS) != 1 and fields.keys() != {"workspace"}:
-        problem = "a stimulus is either a `script` or a `command` or a `function`, with any `inputs`"
+        problem = "a scenario is run by either a `script` or a `command` or a `function`, with any `inputs`"
         raise InvalidValue(problem, source.lines[list(fields)[-1]])
     return Stimulus(script=None, command=None, inputs=[], folder=folder)._replace(**fields)
 

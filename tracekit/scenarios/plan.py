@@ -112,7 +112,7 @@ def _matching_stimuli(project: Project, graders: Graders, pattern: str | None) -
     matches = glob_matcher(pattern)
     matching = {scenario: stimulus for scenario, stimulus in stimuli.items() if matches(scenario)}
     if not matching:
-        raise TracekitError(f"no scenario with a stimulus matches {pattern!r}{did_you_mean(pattern, stimuli)}")
+        raise TracekitError(f"no scenario that can be run matches {pattern!r}{did_you_mean(pattern, stimuli)}")
     return matching
 
 
