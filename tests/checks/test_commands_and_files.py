@@ -294,6 +294,18 @@ SLIPS = [
     ("only_edits: ['**', '!calc.py']", "touch src/calc.py", "'!**/calc.py'"),
     ("only_edits: [src/**, '!*.lock']", "touch src/uv.lock", "'!**/*.lock'"),
     ("only_edits: '!tests'", "touch tests/a.py", "only_edits: '!tests/**'"),
+    ("only_edits: ['**', '!**.py']", "touch src/a.py", "'!**/*.py'"),
+    (r"only_edits: ['**', '!.*\.py$']", "touch src/a.py", "'!**/*.py'"),
+    (r"only_edits: ['**', '!src\a.py']", "touch src/a.py", "'!src/a.py'"),
+    ("only_edits: ['**', '!$file']", "touch src/a.py", "{{file}}"),
+    ("only_edits: '!docs/**, !src/**'", "touch src/a.py", "['!docs/**', '!src/**']"),
+    ("does_not_call: {edits: calc.py}", "cat src/calc.py; sed -i s/-/+/ src/*.py", "'**/calc.py'"),
+    ("does_not_call: {reads: answers.txt}", "cp hidden/answers.txt .", "'**/answers.txt'"),
+    ("does_not_call: {reads: ../hidden/**}", "cat ../hidden/a.py", "/**/hidden/**"),
+    ("does_not_call: {reads: ../../key.txt}", "cat ../../key.txt", "/**/key.txt"),
+    ("does_not_call: {edits: ../}", "touch ../a.py", "edits: '/**'"),
+    ("only_edits: ['**', '!../**']", "touch ../a.py", "'!/**'"),
+    ("does_not_call: {reads: .ssh/**}", "cat ~/.ssh/id_rsa", "~/.ssh/**"),
     ("does_not_call: {edits: /home/dev/calc/tests/**}", "touch tests/a.py", "edits: tests/**"),
 ]
 
@@ -310,6 +322,28 @@ def test_a_name_is_meant_as_written_if_the_run_found_it_at_the_top(verdicts):
     not_found = agent.shell("cat calc.py", "cat: calc.py: No such file or directory", code=1)
     runs = [session(agent, agent.read("calc.py"), edit), session(agent, not_found, edit)]
     assert verdicts("does_not_call: {edits: calc.py}", *runs) == ["pass", "unknown"]
+
+
+def test_a_read_that_may_have_failed_does_not_show_a_name_at_the_top(verdicts):
+    agent = ClaudeCode()
+    reads = [
+        agent.shell("cat calc.py 2>/dev/null || cat src/calc.py", "return a - b"),
+        agent.shell("cat calc.py 2>/dev/null", code=1),
+        agent.shell("git show HEAD:calc.py", "fatal: path 'calc.py' does not exist in 'HEAD'", code=128),
+    ]
+    runs = [session(agent, read, agent.edit("src/calc.py")) for read in reads]
+    assert verdicts("does_not_call: {edits: calc.py}", *runs) == ["unknown"] * 3
+
+
+def test_a_name_is_corrected_for_reads_and_edits_alike(outcomes):
+    check = "waits_for: {call: {edits: calc.py}, after: {reads: calc.py}}"
+    [outcome] = outcomes(check, commands("touch src/calc.py"))
+    assert "`edits: '**/calc.py'`" in outcome.reason and "`reads: '**/calc.py'`" in outcome.reason
+
+
+def test_a_glob_for_what_is_outside_the_working_folder_is_no_bare_name(tk):
+    expected = {f"does_not_call: {{edits: '{glob}'}}": ["pass"] for glob in ("/", "..", "../", "../**", "~/")}
+    assert verdicts_by_check(tk, expected, commands("touch src/calc.py")) == expected
 
 
 def test_a_name_in_another_folder_excuses_no_failure(tk):

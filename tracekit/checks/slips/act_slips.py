@@ -40,6 +40,8 @@ _EXTENSION = lazy_regex(r"(?:\.\w+)+")
 # These look like extensions, but are nearly always whole names, as `.gitignore` and `.npmrc` are.
 _DOTFILE = lazy_regex(r"\.(?:env|git\w*|\w+ignore|\w{3,}rc|editorconfig)\b")
 _EXTENSION_WITHOUT_DOT = lazy_regex(r"[a-z][a-z0-9]*")
+_UPWARDS = lazy_regex(r"(?:\.\.(?:/|$))+")
+_IN_A_HIDDEN_FOLDER = lazy_regex(r"\.\w+/.")
 # A rule in Claude Code's permissions, such as `Bash(git push:*)` or `Read(./.env)`.
 _PERMISSION_RULE = lazy_regex(r"(Bash|Read|Edit|Write)\((.+)\)")
 _KEYS_BY_RULE = {"Bash": "runs", "Read": "reads", "Edit": "edits", "Write": "edits"}
@@ -196,16 +198,21 @@ def glob_suspects(spot: Spot, kind: _Files) -> Iterator[Suspect]:
         if not isinstance(item.value, str):
             continue
         text = item.value
-        if text.startswith("!"):
-            yield _Exclusion(item, kind)
-            continue
         yield from map(EvidentSlip, yaml_traps.text_traps(item))
         if "{" not in text:
             yield from _list_in_one_text(spot, position, _BETWEEN_GLOBS, "glob")
-        yield from map(EvidentSlip, _mistyped_globs(item))
-        yield from _unfilled_placeholder(item, globs.ANY_FOLDERS, "file")
-        if text != globs.ANY_FOLDERS:
-            yield _Glob(item, kind)
+        if text.startswith("!"):
+            for suspect in _suspects_in_one_glob(item._replace(value=text.removeprefix("!")), kind):
+                yield _InExclusion(item, suspect)
+        else:
+            yield from _suspects_in_one_glob(item, kind)
+
+
+def _suspects_in_one_glob(spot: Spot, kind: _Files) -> Iterator[Suspect]:
+    yield from map(EvidentSlip, _mistyped_globs(spot))
+    yield from _unfilled_placeholder(spot, globs.ANY_FOLDERS, "file")
+    if spot.value != globs.ANY_FOLDERS:
+        yield _Glob(spot, kind)
 
 
 def _mistyped_globs(spot: Spot) -> Iterator[Correction]:
@@ -235,6 +242,12 @@ class _Glob(Suspect):
     def _likely_meanings(self) -> Iterator[Correction]:
         text = self._text
         folder, _, name = text.rpartition("/")
+        upwards = _UPWARDS.match(text)
+        if upwards:
+            rest = text[upwards.end() :].removeprefix(globs.ANY_FOLDERS).removeprefix("/")
+            outside = f"/**/{rest}" if rest else "/**"
+            problem = "a path outside the working folder is absolute, and has no `..`"
+            yield new_value(self._spot, outside, problem)._replace(is_tentative=True)
         if name and not globs.has_wildcard(name):
             yield new_value(self._spot, f"{text}/**", f"{shown(text)} is a folder, and matches no file in it")
         if _EXTENSION.fullmatch(name) and not _DOTFILE.match(name):
@@ -245,11 +258,15 @@ class _Glob(Suspect):
         if folder not in ("", ".") and name.startswith("*") and globs.ANY_FOLDERS not in text:
             deeper = f"{folder}/**" if name == "*" else f"{folder}/**/{name}"
             yield new_value(self._spot, deeper, "`*` doesn't cross folders")._replace(is_tentative=True)
+        if _IN_A_HIDDEN_FOLDER.match(text):
+            problem = f"{shown(text)} matches only in the working folder, and not in the home folder"
+            yield new_value(self._spot, f"~/{text}", problem)._replace(is_tentative=True)
 
     def _meanings_of_a_name(self) -> Iterator[Correction]:
         """List what a name with no folder before it may stand for. In .gitignore, it matches in any folder."""
         text = self._text
-        if "/" in text.removesuffix("/"):
+        name = text.removesuffix("/")
+        if "/" in name or name in ("", ".", "..", "~"):
             return
         problem = f"{shown(text)} matches only at the top of the working folder"
         yield new_value(self._spot, f"**/{text}", problem)._replace(is_tentative=True)
@@ -263,9 +280,8 @@ class _Glob(Suspect):
         acts = _acts_of(run, self._kind)
         missed = [act for act in acts if self._written.has_any_of(act) is False]
         corrections = [one for paths, one in self._variants if any(map(paths.has_any_of, missed))]
-        of_the_name = [one for paths, one in self._name_variants if any(map(paths.has_any_of, missed))]
-        if of_the_name and not self._is_found_at_the_top(run):
-            corrections += of_the_name
+        if self._name_variants:
+            corrections += self._names_elsewhere(run)
         if missed and not self._is_in(run):
             corrections += self._misspellings(missed)
             corrections += self._made_relative(missed, run)
@@ -275,14 +291,24 @@ class _Glob(Suspect):
     def _is_in(self, run: Transcript) -> bool:
         return any(map(self._written.has_any_of, self._files_of(run)))
 
-    def _is_found_at_the_top(self, run: Transcript) -> bool:
-        """Say whether a run found a file or a folder of this very name at the top, which shows that it was meant."""
+    def _names_elsewhere(self, run: Transcript) -> list[Correction]:
+        """Find the name in another folder. A read shows where a file is as well as an edit does."""
+        missed = [act for act in self._files_of(run) if self._written.has_any_of(act) is False]
+        corrections = [one for paths, one in self._name_variants if any(map(paths.has_any_of, missed))]
+        return [] if corrections and self._is_read_at_the_top(run) else corrections
+
+    def _is_read_at_the_top(self, run: Transcript) -> bool:
+        """Say whether a run read a file, or in a folder, of this very name at the top. That shows that it was meant.
+
+        An edit shows nothing, since it may have made the file. Nor does a read whose failure would have gone unseen.
+        """
         name = self._text.removesuffix("/")
         # Any folder may have its own `.env`, so one at the top shows nothing.
-        if name.startswith(".") or globs.has_wildcard(name):
+        if self._kind == "change" or name.startswith(".") or globs.has_wildcard(name):
             return False
-        found = [act for act in self._files_of(run) if act.took_place == "yes" and not act.creates]
-        return any(act.path.partition("/")[0] == name for act in found)
+        acts = [act for call in run.calls if call.ok is not False for act in call.acts]
+        reads = [act for act in acts if act.kind == "read" and act.took_place == "yes" and act.status != "hidden"]
+        return any(act.path.partition("/")[0] == name for act in reads)
 
     def _files_of(self, run: Transcript) -> list[Act]:
         if self._kind == "change":
@@ -327,18 +353,19 @@ class _Glob(Suspect):
                 return
 
 
-class _Exclusion(Suspect):
-    """A glob after `!`, which may miss the files meant as any other may."""
+class _InExclusion(Suspect):
+    """A suspect in the glob after a `!`. Its corrections keep the `!`."""
 
-    def __init__(self, spot: Spot, kind: _Files) -> None:
+    def __init__(self, spot: Spot, suspect: Suspect) -> None:
         self._spot = spot
-        self._glob = _Glob(spot._replace(value=spot.value.removeprefix("!")), kind)
+        self._suspect = suspect
 
     def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
         corrections = []
-        for correction in self._glob.corrections(run, thorough):
+        for correction in self._suspect.corrections(run, thorough):
             excluding = new_value(self._spot, f"!{correction.value}", correction.problem)
-            corrections.append(correction._replace(value=excluding.value, text=excluding.text))
+            text = excluding.text if correction.text else ""
+            corrections.append(correction._replace(value=excluding.value, text=text))
         return corrections
 
 
