@@ -3,6 +3,7 @@
 import pytest
 
 from tests.advice.fix.support import Found, acted, by_models, pin, verdicts
+from tests.support.coding import commands
 
 MENTIONS = "reply_mentions_all: [{$case: answer}]"
 
@@ -54,6 +55,20 @@ def test_a_named_run_corrects_its_cell(tk, check, old, reply, call, new):
     found.apply()
     assert path.read_text() == f"id,answer\na,{new}\n"
     assert verdicts(tk) == ["pass"]
+
+
+@pytest.mark.parametrize(
+    ("check", "cell"),
+    [
+        ("does_not_call: {edits: '{{answer}}'}", "calc.py"),
+        ("only_edits: ['**', '!{{answer}}']", "calc.py"),
+        ("does_not_call: {runs: '{{answer}}'}", "touch"),
+    ],
+)
+def test_a_file_or_a_command_in_a_cell_is_not_replaced_by_a_tool_or_an_answer(tk, check, cell):
+    [named] = tk.add(commands("touch calc.py") | {"scenario": "q-a"})
+    write(tk, f"id,answer\na,{cell}\n", check)
+    assert [proposal.place for proposal in Found(tk, named).proposals if "cases.csv" in proposal.place] == []
 
 
 def test_cells_of_several_rows_are_applied_together(tk):

@@ -27,6 +27,8 @@ from tracekit.grading.cases.table import Row
 
 _REPAIRS_PER_RUN = 24
 _MAX_CELL_SHOWN = 80
+# A cell under one of these is a command or a file, and so is neither a tool's name nor an answer.
+_KEYS_OF_ACTS = ("runs", "reads", "edits", "only_edits", "changes_only")
 
 
 class _Offer(NamedTuple):
@@ -96,6 +98,8 @@ class CellInquiry(Inquiry):
         for slot in slots_in(check.source):
             cell = self._row.cells[slot.columns[0]]
             if len(slot.columns) > 1 or slot.read_as or isinstance(cell, dict | list):
+                continue
+            if slot.context.key in _KEYS_OF_ACTS:
                 continue
             found = tools_called(run) if slot.context.use == "glob" else answers_in_reply(text_of(cell), run)
             for phrase in found:
