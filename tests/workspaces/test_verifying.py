@@ -28,6 +28,7 @@ def test_the_checks_read_the_diff_and_the_verifier(tk, calc):
     calc.grader(
         {"changes_only": ["src/**", "*.md"]},
         {"changes_only": ["src/**"]},
+        {"changes_only": ["**", "!*.md"]},
         {"changes_only": []},
         {"diff_matches": [r"^ +return a \+ b$", "Notes"]},
         {"diff_matches": "def add"},
@@ -40,6 +41,7 @@ def test_the_checks_read_the_diff_and_the_verifier(tk, calc):
     assert calc.checks() == [
         ("pass", "3 files changed, within src/**, *.md"),
         ("fail", "added notes.md, outside src/**"),
+        ("fail", "added notes.md, outside **, !*.md"),
         ("fail", "added notes.md, changed src/calc.py, added src/data.bin, but nothing may change"),
         ("pass", 'src/calc.py gained "return a + b"; notes.md gained "Notes"'),
         ("fail", f"no added line matches /def add/ {in_files}"),
