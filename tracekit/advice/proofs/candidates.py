@@ -18,6 +18,7 @@ from tracekit.advice.proofs.examples import (
 from tracekit.advice.proofs.toolbox import FittingCalls, Toolbox, shows_every_tool
 from tracekit.checks import references
 from tracekit.checks.acts.paths import ALLOWED_PATHS
+from tracekit.checks.acts.pattern import format_act
 from tracekit.checks.calls import CALL, format_call
 from tracekit.checks.compiler import Check
 from tracekit.checks.matchers import ABSENT, is_negated
@@ -79,7 +80,10 @@ class Candidates:
         return Alteration(self._editor.keeping_calls(lambda call: pattern.test(call) is False), f"no call to {pattern}")
 
     def _with_calls(self, calls: list[Call], *, alone: bool = False) -> Alteration:
-        return Alteration(self._editor.adding_calls(calls, alone=alone), f"a call to {format_call(calls[0])}")
+        # A call that is made up for its acts has any tool, and no arguments.
+        acts = " and ".join(map(format_act, calls[0].acts))
+        change = f"a call that {acts}" if acts else f"a call to {format_call(calls[0])}"
+        return Alteration(self._editor.adding_calls(calls, alone=alone), change)
 
     def _fitting(self, source: Any) -> list[Call]:
         fitting = FittingCalls(source, self._toolbox, may_invent=self._may_invent, as_written=self._as_written)

@@ -139,6 +139,10 @@ def _argument_suspects(kind: str, spot: Spot, is_negated: bool) -> Iterator[Susp
             yield from _call_suspects(spot, passes_if_absent=is_negated)
         case "does_not_call" | "does_not_call_with":
             yield from _call_suspects(spot, passes_if_absent=not is_negated)
+            if not is_negated and any(map(_has_acts_and_more, spot.items())):
+                from tracekit.checks.slips.forbidden_acts import forbidden_act_suspects  # few checks have such a call
+
+                yield from forbidden_act_suspects(spot)
         case "calls_match":
             only = spot.field("only")
             counted = tool_names_in(only.value) if only else []
@@ -188,6 +192,10 @@ def _argument_suspects(kind: str, spot: Spot, is_negated: bool) -> Iterator[Susp
             yield from missing_type_suspects(spot)
         case "fact":
             yield from fact_suspects(spot)
+
+
+def _has_acts_and_more(call: Spot) -> bool:
+    return call.field("runs", "reads", "edits") is not None and len(call.value) > 1
 
 
 def _call_suspects(

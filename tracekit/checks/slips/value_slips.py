@@ -14,7 +14,7 @@ from tracekit.checks.slips import yaml_traps
 from tracekit.checks.slips.corrections import Correction, EvidentSlip, Spot, Suspect, new_entry, new_value, shown
 from tracekit.checks.slips.mention_slips import pattern_meant_by
 from tracekit.checks.slips.names import closest, is_near_miss, words_of
-from tracekit.checks.slips.pattern_slips import pattern_suspects
+from tracekit.checks.slips.pattern_slips import glob_as_pattern, pattern_suspects
 from tracekit.checks.slips.seen_values import BETWEEN_TEXTS, SeenValues, parsed_if_json
 from tracekit.checks.slips.tool_schemas import Trail, declared_types, schemas_at, type_of
 from tracekit.checks.slips.value_guesses import Guess, guesses_for
@@ -154,8 +154,17 @@ def _read(spot: Spot, source: ValueSource, evident: list[Suspect]) -> _Expected 
     if not spot.spelling.is_block:  # the text of a file often does end with a newline
         evident += map(EvidentSlip, yaml_traps.text_traps(spot))
     if source.passes_if_absent and type(value) is str and any(map(str.isalnum, value)):
-        return _Several(spot, source, [_Scalar(spot, source), _PartOfAText(spot, source)])
+        return _Several(spot, source, [_Scalar(spot, source), _PartOfAText(spot, source), _inner_glob(spot, source)])
     return _Scalar(spot, source)
+
+
+def _inner_glob(spot: Spot, source: ValueSource) -> _Expected | None:
+    """Read a forbidden `tests/*` or `git push*` as a glob that may begin inside a value, such as an absolute path."""
+    text = spot.value
+    if "*" not in text or not text[0].isalpha():
+        return None
+    problem = f"{shown(text)} has to equal the whole value, and is not a glob"
+    return _Scalar(spot, source, [Guess({"$matches": rf"\b{glob_as_pattern(text)}$"}, problem, is_tentative=True)])
 
 
 def _read_operators(spot: Spot, source: ValueSource, evident: list[Suspect]) -> _Expected | None:

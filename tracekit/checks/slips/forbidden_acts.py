@@ -1,0 +1,57 @@
+"""The slips of a forbidden call whose keys narrow it more than was meant, since one call has to match them all."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from tracekit.checks.slips.corrections import EvidentSlip, SlipIfSeen, Spot, Suspect, new_value, shown
+from tracekit.core.transcript import Transcript
+
+_ACT_KEYS = ("runs", "reads", "edits")
+
+
+def forbidden_act_suspects(spot: Spot) -> Iterator[Suspect]:
+    """List the suspects in the argument of `does_not_call`, which is a call or a list of them."""
+    for position, call in enumerate(spot.items()):
+        if not isinstance(call.value, dict):
+            continue
+        act_keys = [key for key in call.value if key in _ACT_KEYS]
+        if len(act_keys) > 1:
+            yield _several_prohibitions(spot, position, act_keys)
+        if act_keys:
+            yield from _tool_of_another_agent(call)
+
+
+def _several_prohibitions(spot: Spot, position: int, act_keys: list[str]) -> Suspect:
+    """Read `{runs: git push, edits: tests/**}` as two calls, each of which is forbidden."""
+    items = spot.items()
+    call = items[position]
+    calls = [item.value for item in items]
+    calls[position : position + 1] = [_with_one_act_key(call.value, key) for key in act_keys]
+    problem = f"this forbids only a single call that matches every key ({', '.join(map(shown, act_keys))})"
+    return EvidentSlip(new_value(spot, calls, problem)._replace(line=call.line))
+
+
+def _with_one_act_key(call: dict[str, object], act_key: str) -> dict[str, object]:
+    left_out = set(_ACT_KEYS) - {act_key}
+    if act_key != "edits" and "edits" in call:
+        left_out.add("new_file")
+    return {key: value for key, value in call.items() if key not in left_out}
+
+
+def _tool_of_another_agent(call: Spot) -> Iterator[Suspect]:
+    """Find a name such as `shell` beside `runs`, which lets an agent whose tool is `Bash` run anything."""
+    tool = call.field("tool", "name")
+    if tool is None or not isinstance(tool.value, str) or not tool.value.isidentifier():
+        return
+    rest = {key: value for key, value in call.value.items() if key != tool.keys[-1]}
+    problem = f"the agent has no tool named {shown(tool.value)}, so the check doesn't see what its own tools did"
+    correction = new_value(call, rest, problem)._replace(is_tentative=True)
+    yield SlipIfSeen(correction, partial(_lacks_tool, tool.value))
+
+
+def _lacks_tool(name: str, run: Transcript) -> bool:
+    """Say whether a run lists its tools, and neither was offered nor called this one."""
+    if any(call.name == name for call in run.calls):
+        return False
+    offered = {tool.name for tool in run.detail.offered_tools}
+    return bool(offered) and name not in offered
