@@ -12,6 +12,7 @@ from typing import IO
 from tracekit.core.run import UNLABELLED
 from tracekit.core.workspace import Verification
 from tracekit.record.commands import Commands
+from tracekit.record.empty_passes import why_pass_is_empty
 from tracekit.record.launch import RunLabel
 from tracekit.store.redaction.secrets import Secrets
 from tracekit.workspaces.copies import Copy
@@ -64,6 +65,8 @@ async def run_verifier(
         problem = "was killed"
     elif ending.status == _BROKEN_PIPE_STATUS and not problem:
         problem = "was cut short by a pipe that closed early, as those to `head` and `grep -q` do"
+    elif ending.status == 0 and not problem:
+        problem = why_pass_is_empty(command, text)
     return Verification(
         command=command,
         key=verifier_key(command),

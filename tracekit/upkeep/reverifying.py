@@ -156,7 +156,7 @@ def _store_verifications(project: Project, verifications: dict[str, Verification
 def print_reverification(screen: Screen, outcome: Reverification) -> None:
     total = outcome.verdicts.total()
     if total:
-        words = {"pass": "passed", "fail": "failed", "unknown": "did not finish"}
+        words = {"pass": "passed", "fail": "failed", "unknown": "gave no verdict"}
         counts = [
             f"{outcome.verdicts[verdict]:,} {word}" for verdict, word in words.items() if outcome.verdicts[verdict]
         ]
