@@ -137,6 +137,29 @@ def test_what_is_returned_is_the_reply(tk):
     assert [name for name, problem in problems.items() if problem not in runs[name].run.incomplete] == []
 
 
+def test_the_models_whole_response_is_not_taken_for_the_reply(tk, upstream):
+    source = """
+        import anthropic, openai
+
+        def answer(question):
+            messages = [{"role": "user", "content": "Hi"}]
+            if question == "responses":
+                return openai.OpenAI().responses.create(model="m", input=messages)
+            if question == "anthropic":
+                return anthropic.Anthropic().messages.create(model="m", max_tokens=9, messages=messages)
+            response = openai.OpenAI().chat.completions.create(model="m", messages=messages)
+            if question == "own":
+                return {"id": response.id, "model": response.model, "role": "assistant", "answer": "Hello"}
+            return response.model_dump() if question == "dumped" else response
+    """
+    upstream.model = lambda request: Says("Hello")
+    write_agent(tk, source, ["chat", "dumped", "responses", "anthropic", "own"], "[reply_mentions_all: assistant]")
+    runs = run(tk)
+    assert runs.pop("own").run.complete
+    assert ["returned the model's whole response" in one.run.incomplete for one in runs.values()] == [True] * 4
+    assert [result.run.scenario for result in tk.grade().selected if result.verdict == "pass"] == ["own"]
+
+
 def test_an_exception_leaves_its_run_incomplete_with_a_traceback_and_the_worker_goes_on(tk, monkeypatch):
     monkeypatch.setenv("SHOP_API_KEY", "made-up-0123456789abcdef")
     source = """

@@ -14,6 +14,7 @@ from tracekit.core.text import clip
 from tracekit.record.launch import Ending, Launch
 from tracekit.record.launcher import Launcher
 from tracekit.scenarios.functions.process import Answer, WorkerProcess
+from tracekit.scenarios.functions.responses import is_a_models_response
 from tracekit.scenarios.functions.targets import Target, UncallableFunction, find_target
 from tracekit.scenarios.plan import PlannedScenario
 
@@ -94,7 +95,10 @@ class WorkerPool:
             answer = await self._ask_to_call(worker, launch, planned)
 
         if answer.value is not None:
-            recorder.add_facts(launch, {"final_reply": jsonish.loads(answer.value)})
+            reply = jsonish.loads(answer.value)
+            if is_a_models_response(reply):
+                return Ending(1, f"{subject} returned the model's whole response; return only its text, or None")
+            recorder.add_facts(launch, {"final_reply": reply})
         if answer.traceback:
             recorder.add_facts(launch, {"traceback": answer.traceback})
         if answer.problem:
