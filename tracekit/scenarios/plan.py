@@ -12,7 +12,7 @@ from tracekit.core.errors import TracekitError
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
 from tracekit.core.text import did_you_mean
-from tracekit.grading.cases.warnings import stimulus_warnings
+from tracekit.grading.cases.warnings import refuse_running_without_cells, stimulus_warnings
 from tracekit.grading.graders import Graders
 from tracekit.grading.stimulus import InputFiles, Stimulus, stale_runs
 from tracekit.index.catalog import Catalog
@@ -52,9 +52,10 @@ def plan_run(
     """Choose what to run, longest first. An input that is missing is refused here, before anything is paid for."""
     models: list[Model | None] = list(dict.fromkeys(map(Model.parse, model_names)))
     graders = project.graders()
+    stimuli = _matching_stimuli(project, graders, scenario)
+    refuse_running_without_cells(graders.all, stimuli)
     for warning in stimulus_warnings(graders.all):
         project.warn(warning)
-    stimuli = _matching_stimuli(project, graders, scenario)
     runs = without_forks(Selection(scenario=scenario).match(project.catalog))
     history = _History(project.catalog, grouped(runs, lambda run: run.scenario))
 

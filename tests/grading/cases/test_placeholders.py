@@ -137,8 +137,15 @@ def test_a_mistyped_placeholder_in_a_stimulus_is_warned_of(leak, stimulus, count
 
 
 def test_a_run_warns_of_a_mistyped_placeholder_before_anything_is_paid_for(leak):
-    leak.grader(HEAD + "command: [ask, '{word}']\nchecks: [replies: true]")
+    leak.grader(HEAD + "command: [ask, '{{id}}', '{word}']\nchecks: [replies: true]")
     assert "main.yaml:3: nothing fills `{word}`" in leak("run", "--dry-run", status=0).stderr
+
+
+def test_a_run_is_refused_if_the_agent_would_get_only_a_mistyped_placeholder(leak):
+    other = "\n---\nscenario: other\ncommand: ask\nchecks: [replies: true]"
+    leak.grader(HEAD + "command: [ask, '{word}']\nchecks: [replies: true]" + other)
+    assert "main.yaml:3: the agent would get no cell of its row: nothing fills `{word}`" in leak("run", status=2).stderr
+    leak("run", "--scenario", "other", "--dry-run", status=0)
 
 
 def test_a_reference_to_a_patterns_group_is_no_placeholder(leak):
