@@ -39,6 +39,12 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}
         ("scenario: s\nchecks:\n- python: gone.py:f", 3, "no Python file 'gone.py'"),
         ("scenario: s\nchecks:\n- reply_matches:refund", 3, "a space after the colon"),
         ("scenario: s\nchecks:\n- contains: refund", 3, "did you mean 'reply_mentions_all'?"),
+        ("scenario: s\nchecks:\n- reply_contains: refund", 3, "did you mean 'reply_mentions_all'?"),
+        ("scenario: s\nchecks:\n- not-contains: sorry", 3, "did you mean 'reply_mentions_none'?"),
+        ("scenario: s\nchecks:\n- reply_not_contains: sorry", 3, "did you mean 'reply_mentions_none'?"),
+        ("scenario: s\nchecks:\n- not_calls_tool: refund", 3, "did you mean 'does_not_call'?"),
+        ("scenario: s\nchecks:\n- never_edits: tests/**", 3, "did you mean 'does_not_call: {edits: GLOB}'?"),
+        ("scenario: s\nchecks:\n- calls_match: {expected: [], only: [a*, b]}", 3, "write {tool: [a*, b]}"),
         *(
             (f"scenario: s\nchecks:\n  - replies: true\n{line}", 4, "indentation")
             for line in ("- max_rounds: 1", "   - max_rounds: 1", "    - max_rounds: 1", "      name: a", "   name: a")

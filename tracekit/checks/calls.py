@@ -361,6 +361,10 @@ def _read_exit_code(value: Any) -> Matcher:
 
 
 def _read_call(value: Any) -> CallPattern:
+    if isinstance(value, list) and value and all(isinstance(item, str) for item in value):
+        raise InvalidValue(
+            f"expected one call, not a list; for any of these tools, write {{tool: {clip(written(value))}}}"
+        )
     if value is None or isinstance(value, list | bool):
         raise wrong_value(value, "a tool's name, or {tool, args, result}")
     if not isinstance(value, dict) or is_operator(value):

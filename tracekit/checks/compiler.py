@@ -41,15 +41,6 @@ COMBINERS = {
     "all": "Each of these checks passes.",
     "not": "This check fails.",
 }
-# What other tools call their checks on a reply. By spelling alone, we would suggest a check on the prompt.
-_NAMES_IN_OTHER_TOOLS = {
-    "contains": "reply_mentions_all",
-    "icontains": "reply_mentions_all",
-    "includes": "reply_mentions_all",
-    "not_contains": "reply_mentions_none",
-    "not-contains": "reply_mentions_none",
-    "regex": "reply_matches",
-}
 
 _MAX_WEIGHT = 1_000_000
 _MAX_RECENT_ARGUMENTS = 256
@@ -273,9 +264,12 @@ def _identify(source: Any) -> tuple[str, Kind | None]:
 
     known_keys = {*CHECKS.built_in_names, *COMBINERS, *MODIFIERS, *PYTHON_KEYS, *keys}
     if not keys:
+        from tracekit.checks.other_names import check_meant_by  # only a mistake needs it
+
         for key in source:
-            if key in _NAMES_IN_OTHER_TOOLS:
-                raise InvalidValue(f"unknown check {key!r}; did you mean {_NAMES_IN_OTHER_TOOLS[key]!r}?")
+            meant = check_meant_by(key)
+            if meant:
+                raise InvalidValue(f"unknown check {key!r}; did you mean {meant!r}?")
         refuse_unknown_keys(source, known_keys, "check")
         raise InvalidValue("this item has no check, such as `calls_tool`; its keys must line up under the first")
     first_kind = kinds[keys[0]]
