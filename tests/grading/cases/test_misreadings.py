@@ -117,3 +117,12 @@ def test_a_comma_that_may_be_part_of_a_cell_is_warned_of_where_the_rows_have_one
     tk.grader(HEAD + "checks: [reply_mentions_all: {$case: x}]")
     is_about_the_comma = ["cases.csv:2: this row has a ','" in warning for warning in warnings(tk.grade())]
     assert is_about_the_comma == ([True] if is_warned_of else [])
+
+
+@pytest.mark.parametrize("check", ["does_not_call: {edits: '{{x}}'}", "only_edits: ['**', '!{{x}}']"])
+def test_a_file_in_a_cell_has_the_slips_of_one_in_the_grader(tk, check):
+    edit = used("Write", {"file_path": "src/calc.py", "content": ""})
+    tk.add(*[answered(f"q-{row}", "Done.", edit) for row in range(4)])
+    tk.write("graders/cases.csv", table_of("calc.py", "src", "src/calc.py", "other.py"))
+    tk.grader(HEAD + f"checks:\n  - {check}")
+    assert verdicts(tk.grade()) == ["unknown", "unknown", "fail", "pass"]

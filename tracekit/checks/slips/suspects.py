@@ -29,6 +29,7 @@ from tracekit.core.transcript import Transcript
 _MAX_ROWS_KEPT = 256
 # A mention is found in any of Unicode's forms. The rest hand their text on, or read what the model didn't write.
 _KINDS_WITH_ANY_FORM = ("reply_mentions_", "prompt_", "user_matches", "judge", "python", "max_overlap")
+_KINDS_WITH_GLOBS = ("only_edits", "changes_only")
 
 
 def find_suspects(check: Check, spot: Spot, *, is_negated: bool = False) -> Iterator[Suspect]:
@@ -50,7 +51,7 @@ def find_suspects(check: Check, spot: Spot, *, is_negated: bool = False) -> Iter
             yield from pattern_suspects(pattern, _all_results, is_for_a_value=True)
     if not is_reference(argument.value):
         yield from _argument_suspects(check.kind, argument, is_negated)
-    if CASE in text and check.definition and check.definition.tool_names:
+    if CASE in text and (check.kind in _KINDS_WITH_GLOBS or (check.definition and check.definition.tool_names)):
         yield _CallsFromCells(check.kind, argument, is_negated)
     if CASE in text:
         reads_reply = check.kind.startswith("reply_")
@@ -93,7 +94,7 @@ def _digits_of(text: str) -> str:
 
 
 class _CallsFromCells(Suspect):
-    """Calls that a table's cells describe. They may have the same slips as if the grader had those cells in it."""
+    """Calls or files that a table's cells describe. They may have the same slips as if they were in the grader."""
 
     def __init__(self, kind: str, argument: Spot, is_negated: bool) -> None:
         self._kind = kind
