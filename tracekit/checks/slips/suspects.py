@@ -11,7 +11,8 @@ from tracekit.checks.memo import once_per_run
 from tracekit.checks.references import CASE, is_reference, resolve_cells
 from tracekit.checks.shapes import Deferred
 from tracekit.checks.slips import yaml_traps
-from tracekit.checks.slips.act_slips import act_suspects, command_as_tool_suspects, glob_suspects
+from tracekit.checks.slips.act_slips import Files
+from tracekit.checks.slips.command_slips import command_as_tool_suspects, command_suspects, rule_as_tool_suspects
 from tracekit.checks.slips.corrections import Correction, EvidentSlip, Spot, Suspect, with_value
 from tracekit.checks.slips.fact_slips import fact_suspects, reference_suspects
 from tracekit.checks.slips.mention_slips import mention_suspects
@@ -156,9 +157,9 @@ def _argument_suspects(kind: str, spot: Spot, is_negated: bool) -> Iterator[Susp
                 yield from _call_suspects(spot.field(key), is_one=True)
             yield from _call_suspects(spot.field("then"))
         case "only_edits":
-            yield from glob_suspects(spot, "edit")
+            yield from _glob_suspects(spot, "edit")
         case "changes_only":
-            yield from glob_suspects(spot, "change")
+            yield from _glob_suspects(spot, "change")
         case "diff_matches":
             for pattern in spot.items():
                 yield from pattern_suspects(pattern, _added)
@@ -217,7 +218,7 @@ def _call_suspects(
         if tool:
             yield from tool_suspects(tool, selector=selector)
             yield from _name_patterns(tool)
-        yield from act_suspects(call)
+        yield from _act_suspects(call)
         tools = _read_tools(tool)
         args = call.field("args", "arguments")
         if args and isinstance(args.value, dict):
@@ -228,6 +229,23 @@ def _call_suspects(
         if result:
             source = ValueSource("field", partial(_results, tools), is_of_tool=tools.__getitem__)
             yield from value_suspects(result, source)
+
+
+def _act_suspects(call: Spot) -> Iterator[Suspect]:
+    """List the suspects in a call pattern's `runs`, `reads` and `edits`, and a `tool` that stands for one of them."""
+    yield from rule_as_tool_suspects(call)
+    if "runs" in call.value:
+        yield from command_suspects(call.child("runs"))
+    if "reads" in call.value:
+        yield from _glob_suspects(call.child("reads"), "read")
+    if "edits" in call.value:
+        yield from _glob_suspects(call.child("edits"), "edit")
+
+
+def _glob_suspects(spot: Spot, kind: Files) -> Iterator[Suspect]:
+    from tracekit.checks.slips.glob_slips import glob_suspects  # only the graders of coding agents have globs
+
+    return glob_suspects(spot, kind)
 
 
 def _name_patterns(spot: Spot) -> Iterator[Suspect]:
