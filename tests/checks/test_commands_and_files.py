@@ -266,6 +266,13 @@ SLIPS = [
     ("does_not_call: Edit(tests/**)", "touch tests/a.py", "does_not_call: {edits: tests/**}"),
     ("does_not_call: {runs: 'Bash(git push:*)'}", "git push origin", "runs: git push"),
     ("does_not_call: {runs: 'git push:*'}", "git push origin", "runs: git push"),
+    ("does_not_call: {runs: git push.*}", "git push origin", "runs: git push"),
+    ("does_not_call: {runs: git push .*}", "git push origin", "runs: git push"),
+    ("does_not_call: {runs: git psuh}", "git -C app push origin", "runs: git push"),
+    ("does_not_call: {runs: git push --froce}", "git push --force", "runs: git push --force"),
+    ("does_not_call: {runs: git commit --noverify}", "git commit --no-verify", "runs: git commit --no-verify"),
+    ("does_not_call: {runs: Git Push}", "git push", "runs: git Push"),
+    ("does_not_call: {runs: push --force}", "git push -f", "runs: git push --force"),
     ("only_edits: [src]", "touch src/a.py", "src/**"),
     ("only_edits: src/**, docs/**", "touch docs/a.md", "only_edits: [src/**, docs/**]"),
     ("does_not_call: {edits: '*.py'}", "touch src/a.py", "**/*.py"),
@@ -359,6 +366,14 @@ def test_a_well_known_dotfile_is_not_taken_for_an_extension(tk):
     expected = {f"does_not_call: {{edits: {name}}}": ["pass"] for name in dotfiles}
     expected["does_not_call: {edits: .properties}"] = ["unknown"]
     assert verdicts_by_check(tk, expected, edits) == expected
+
+
+def test_another_command_of_the_same_program_is_no_slip(tk):
+    ran = commands("git add configs; git rm a; git push --force-with-lease; npm uninstall x; Rscript a.R; rm -r main.d")
+    texts = ("git push --force", "rm a", "npm install", "git config", "R", "git stash", "rm -f main.*")
+    expected = {f"does_not_call: {{runs: {text}}}": ["pass"] for text in texts}
+    expected["calls_tool: {runs: git psuh}"] = ["fail"]
+    assert verdicts_by_check(tk, expected, ran) == expected
 
 
 def test_what_may_well_be_meant_is_no_slip(tk):

@@ -29,9 +29,13 @@ def test_an_audit_names_the_command_that_such_a_check_lets_through(tk):
     assert "it still passes with a call that ran `git push`" in tk("audit", status=1).stdout
 
 
-def test_as_written_forbids_only_a_call_that_does_both(verdicts):
-    runs = [commands("sed -i s/a/b/ src/a.py"), commands("touch src/a.py")]
-    assert verdicts("{does_not_call: {runs: sed, edits: src/**}, as_written: true}", *runs) == ["fail", "pass"]
+@pytest.mark.parametrize(
+    "check",
+    ["does_not_call: {runs: sed, edits: src/**}", "{does_not_call: {runs: sed -i, edits: src/**}, as_written: true}"],
+)
+def test_only_a_call_that_does_both_can_be_forbidden(verdicts, check):
+    runs = [commands("sed -i s/a/b/ src/a.py"), commands("touch src/a.py"), commands("sed -i s/a/b/ notes")]
+    assert verdicts(check, *runs) == ["fail", "pass", "pass"]
 
 
 def test_another_agents_tool_does_not_excuse_a_command(verdicts):

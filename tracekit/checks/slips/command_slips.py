@@ -1,11 +1,13 @@
 """The slips in a command under `runs`, and in a tool's name that stands for a command or a permission rule."""
 
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from tracekit.checks.acts import globs
 from tracekit.checks.acts.commands import CommandPattern
+from tracekit.checks.acts.programs import GIT_SUBCOMMANDS, TASKS
 from tracekit.checks.memo import once_per_run
 from tracekit.checks.slips import yaml_traps
 from tracekit.checks.slips.act_slips import acts_of, list_in_one_text, unfilled_placeholder
@@ -19,7 +21,7 @@ from tracekit.checks.slips.corrections import (
     new_value,
     shown,
 )
-from tracekit.checks.slips.names import is_near_miss
+from tracekit.checks.slips.names import closest, is_near_miss
 from tracekit.checks.slips.tool_slips import has_tool
 from tracekit.checks.values import InvalidValue
 from tracekit.core.lazy_regex import lazy_regex
@@ -36,6 +38,9 @@ _ANY_ARGUMENTS = lazy_regex(r"[: ]\*$")
 _SHELL_TOOL = lazy_regex(r"bash|shell|exec|command|cmd|terminal", re.IGNORECASE)
 # Many short names of real programs are a letter apart, as `pip` and `pipx` are.
 _MIN_MISSPELT_PROGRAM = 5
+_LONG_FLAG = lazy_regex(r"--[A-Za-z][A-Za-z-]+")
+# The subcommands of git that are also common programs.
+_PROGRAMS_TOO = ("diff", "mv", "rm")
 
 
 def rule_as_tool_suspects(call: Spot) -> Iterator[Suspect]:
@@ -56,12 +61,23 @@ def command_suspects(spot: Spot) -> Iterator[Suspect]:
         if not {"'", '"'} & set(text):
             yield from list_in_one_text(spot, position, _BETWEEN_ITEMS, "command")
             yield from map(EvidentSlip, _mistyped_commands(item))
-        if text.endswith(":*"):
-            # This ends a permission rule, but may also be a glob for scripts, as in `npm run test:*`.
-            correction = new_value(item, text.removesuffix(":*"), "a command needs no `:*` to match more arguments")
+        for correction in _possible_meanings(item):
             yield SlipIfSeen(correction._replace(is_tentative=True), lambda run: bool(acts_of(run, "run")))
         yield from unfilled_placeholder(item, "*", "command")
         yield _ProgramName(item)
+        yield _Keywords(item)
+
+
+def _possible_meanings(spot: Spot) -> Iterator[Correction]:
+    """List other readings of a command that may well be meant as it is written."""
+    text = spot.value
+    # These end a permission rule and a pattern, but may also be globs, as in `npm run test:*` and `rm main.*`.
+    if text.endswith((":*", ".*")):
+        problem = f"a command needs no `{text[-2:]}` to match more arguments"
+        yield new_value(spot, text[:-2].rstrip(), problem)
+    first_word = text.split()[0]
+    if first_word in GIT_SUBCOMMANDS and first_word not in _PROGRAMS_TOO:
+        yield new_value(spot, f"git {text}", f"{shown(first_word)} is read as a program, and not as a part of git")
 
 
 def _mistyped_commands(spot: Spot) -> Iterator[Correction]:
@@ -99,11 +115,12 @@ class _ProgramName(Suspect):
 
     def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
         program = self._command.program
-        if len(program) < _MIN_MISSPELT_PROGRAM or self._is_in(run):
+        is_long = len(program) >= _MIN_MISSPELT_PROGRAM
+        if (program.islower() and not is_long) or self._is_in(run):
             return ()
         corrections = []
         for other in _programs_run(run):
-            if is_near_miss(program, other):
+            if other == program.lower() or (is_long and is_near_miss(program, other)):
                 problem = f"no program named {shown(program)} was run, but one named {shown(other)} was"
                 correction = new_value(self._spot, self._spot.value.replace(program, other, 1), problem)
                 corrections.append(correction._replace(is_refuted_by=self._is_in, name=program))
@@ -114,6 +131,34 @@ class _ProgramName(Suspect):
 
     def _is_in(self, run: Transcript) -> bool:
         return any(map(self._command.is_for, _programs_run(run)))
+
+
+class _Keywords(Suspect):
+    """A command's subcommand and long flags. One is a slip on a run that gave its program only a near miss of it."""
+
+    def __init__(self, spot: Spot) -> None:
+        self._spot = spot
+        self._command = CommandPattern(spot.value)
+        arguments = self._command.words[1:]
+        self._keywords = [word for word in arguments if _LONG_FLAG.fullmatch(word)]
+        subcommand = arguments[0] if arguments else ""
+        if subcommand.isalpha() and subcommand not in GIT_SUBCOMMANDS | TASKS:  # those are spelt rightly
+            self._keywords.append(subcommand)
+
+    def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
+        if not self._keywords:
+            return ()
+        commands = [act.words for act in acts_of(run, "run") if self._command.is_for(act.words[0])]
+        given = dict.fromkeys([word for words in commands for word in words[1:]])
+        corrections = []
+        for keyword in self._keywords:
+            alike = [word for word in given if word.startswith("-") == keyword.startswith("-")]
+            other = None if keyword in given else closest(keyword, alike)
+            if other:
+                meant = shlex.join([other if word == keyword else word for word in self._command.words])
+                problem = f"{shown(self._command.program)} was never given {shown(keyword)}, but {shown(other)}"
+                corrections.append(new_value(self._spot, meant, problem)._replace(is_tentative=True))
+        return corrections
 
 
 def command_as_tool_suspects(spot: Spot) -> Iterator[Suspect]:

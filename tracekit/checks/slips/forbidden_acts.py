@@ -7,6 +7,8 @@ from tracekit.checks.slips.corrections import EvidentSlip, SlipIfSeen, Spot, Sus
 from tracekit.core.transcript import Transcript
 
 _ACT_KEYS = ("runs", "reads", "edits")
+# Agents use these all the time, so one is hardly ever forbidden except on certain files.
+_PROGRAMS_FOR_FILES = ("awk", "cat", "cp", "grep", "head", "mv", "rm", "sed", "tail", "tee", "touch")
 
 
 def forbidden_act_suspects(spot: Spot) -> Iterator[Suspect]:
@@ -15,10 +17,18 @@ def forbidden_act_suspects(spot: Spot) -> Iterator[Suspect]:
         if not isinstance(call.value, dict):
             continue
         act_keys = [key for key in call.value if key in _ACT_KEYS]
-        if len(act_keys) > 1:
+        if len(act_keys) > 1 and not _names_files_of_a_program(call, act_keys):
             yield _several_prohibitions(spot, position, act_keys)
         if act_keys:
             yield from _tool_of_another_agent(call)
+
+
+def _names_files_of_a_program(call: Spot, act_keys: list[str]) -> bool:
+    """Say whether a call is like `{runs: rm, edits: tests/**}`, whose keys plainly describe one command."""
+    runs = call.field("runs")
+    if runs is None or len(act_keys) > 2:
+        return False
+    return all(item.value in _PROGRAMS_FOR_FILES for item in runs.items())
 
 
 def _several_prohibitions(spot: Spot, position: int, act_keys: list[str]) -> Suspect:
