@@ -6,7 +6,7 @@ finds the slips that change no verdict, and it drops those for a name that some 
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -70,12 +70,12 @@ def find_slips(grading: "Grading") -> list[Slip]:
     runs = {run.id: run for run in chain(_sample(grading, graders), undecided)}
     transcripts = list(catalog.transcripts(catalog.in_order(runs.values())))
 
-    slips: dict[tuple[str, int, str], Slip] = {}
+    slips: dict[Hashable, Slip] = {}
     refuted = set()
     for grader, check, correction in _candidates(grading, graders, transcripts):
         line = correction.line or check.line or grader.line
-        # Graders that share a check through a YAML anchor share its line too.
-        key = (grader.path, line, correction.problem)
+        # Graders that share a check through a YAML anchor share its line too. One line may have a slip twice.
+        key = (grader.path, line, correction.keys, correction.problem)
         if key in slips:
             scenarios = list(dict.fromkeys(slips[key].scenarios + grader.scenario))
             slips[key] = slips[key]._replace(scenarios=scenarios)
@@ -98,7 +98,7 @@ def find_slips(grading: "Grading") -> list[Slip]:
 
 def slip_warnings(grading: "Grading") -> list[str]:
     """Return one line for each likely slip."""
-    return [f"{slip.place}: likely slip: {slip.detail}" for slip in find_slips(grading)]
+    return list(dict.fromkeys([f"{slip.place}: likely slip: {slip.detail}" for slip in find_slips(grading)]))
 
 
 def _candidates(grading: "Grading", graders: list[Grader], transcripts: list[Transcript]) -> Iterator[_Candidate]:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.advice.fix.support import Found, fixed_check
+from tests.advice.fix.support import Found, fixed_check, verdicts
 from tests.support.coding import commands
 
 STEPS = ("touch src/a.py docs/b.md", "pytest", "pytest -q", "git push")
@@ -30,3 +30,10 @@ def test_runs_that_agree_on_breaking_a_rule_get_no_edit(tk):
     tk.add(*[commands(*STEPS) | {"model": f"model-{number}"} for number in range(3)])
     tk.grader("scenario: s\nchecks:\n- only_edits: [src/**]\n- call_count: {call: {runs: pytest}, max: 1}")
     assert Found(tk).proposals == []
+
+
+def test_a_slip_that_a_line_has_twice_is_corrected_in_both_places(tk):
+    tk.add(commands("touch src/calc.py"), commands("cat src/calc.py", "touch src/calc.py"))
+    fixed = fixed_check(tk, "waits_for: {call: {edits: calc.py}, after: {reads: calc.py}}")
+    assert fixed == "waits_for: {call: {edits: '**/calc.py'}, after: {reads: '**/calc.py'}}"
+    assert verdicts(tk) == ["fail", "pass"]
