@@ -64,7 +64,7 @@ def print_proposal(screen: Screen, proposal: Proposal, evidence: Evidence) -> No
 
 def describe_support(proposal: Proposal) -> str:
     if not proposal.support:
-        return "It is a likely slip, which changes this check's verdict on no stored run."
+        return "It is a likely slip."
     if proposal.corrects_slip:
         return f"It is a likely slip, which leaves this check unknown on {runs_of_models(proposal.support)}."
     return _SUPPORT[proposal.basis].format(runs=runs_of_models(proposal.support)) + "."
