@@ -187,7 +187,7 @@ class Graders:
             start = scenario[:length]
             for glob in self._globs_by_start.get(start, ()):
                 # Most globs are a start and a star, and those need no compiling.
-                if glob[length:] == "*" or fnmatchcase(scenario, glob):
+                if glob == f"{start}*" or fnmatchcase(scenario, glob):
                     names.append(glob)
         return names
 
