@@ -27,3 +27,8 @@ def test_a_scenario_has_every_grader_that_names_or_globs_it_once_and_in_order(tk
     tk.grader("".join(f"- scenario: '{name}'\n" for name in names))
     matching = tk.project.graders().matching("ab[1]")
     assert [grader.scenario[0] for grader in matching] == ["a?[[]1]", "*", "ab[1]", "ab*", "[a]*"]
+
+
+def test_a_scenario_that_is_only_the_start_of_a_glob_does_not_match_it(tk):
+    tk.grader("- scenario: 'ab?xy*'\n- scenario: 'other*'\n")
+    assert tk.project.graders().matching("ab") == ()
