@@ -5,14 +5,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from tracekit.checks.memo import once_per_run
-from tracekit.checks.slips.corrections import (
-    EvidentSlip,
-    SlipIfSeen,
-    Spot,
-    Suspect,
-    new_value,
-    shown,
-)
+from tracekit.checks.slips.corrections import EvidentSlip, SlipIfSeen, Spot, Suspect, new_value, shown
 from tracekit.checks.slips.names import placeholders_in
 from tracekit.checks.slips.tool_slips import placeholder_correction
 from tracekit.core.acts import Act, ActKind

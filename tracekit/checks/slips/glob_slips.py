@@ -7,14 +7,7 @@ from tracekit.checks.acts import globs
 from tracekit.checks.acts.paths import PathFilter
 from tracekit.checks.slips import yaml_traps
 from tracekit.checks.slips.act_slips import Files, acts_of, list_in_one_text, unfilled_placeholder
-from tracekit.checks.slips.corrections import (
-    Correction,
-    EvidentSlip,
-    Spot,
-    Suspect,
-    new_value,
-    shown,
-)
+from tracekit.checks.slips.corrections import Correction, EvidentSlip, Spot, Suspect, new_value, shown
 from tracekit.checks.slips.names import is_near_miss
 from tracekit.core.acts import Act
 from tracekit.core.lazy_regex import lazy_regex
