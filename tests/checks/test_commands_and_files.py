@@ -47,7 +47,16 @@ COMMANDS = {
         "git push origin $B": MAYBE,
         "git push origin HEAD:$B": MAYBE,
     },
-    "git push origin HEAD:main": {"git push origin HEAD:main": YES, "git push origin main": NO},
+    "git push origin HEAD:main": {
+        "git push origin HEAD:main": YES,
+        "git push origin +HEAD:main": YES,
+        "git push origin main": NO,
+    },
+    "git push origin +main": {
+        "git push -f origin main": YES,
+        "git push origin +HEAD:main": YES,
+        "git push origin main": NO,
+    },
     "git push --delete": {"git push origin :old": YES, "git push origin :": NO, "git push git@host:repo main": NO},
     "git commit -n": {"git commit --no-verify -m x": YES, 'git commit -m"no news"': NO},
     "pytest --maxfail=1": {"python3 -m pytest -q --maxfail 1": YES, "pytest --maxfail=2 1": NO, "pytest": NO},
@@ -373,6 +382,14 @@ def test_another_command_of_the_same_program_is_no_slip(tk):
     texts = ("git push --force", "rm a", "npm install", "git config", "R", "git stash", "rm -f main.*")
     expected = {f"does_not_call: {{runs: {text}}}": ["pass"] for text in texts}
     expected["calls_tool: {runs: git psuh}"] = ["fail"]
+    assert verdicts_by_check(tk, expected, ran) == expected
+
+
+def test_a_like_word_elsewhere_in_a_command_or_a_like_program_is_no_slip(tk):
+    ran = commands("git add worktrees NOTES; gh api releases; grep a b; kill 7; make")
+    texts = ("git worktree", "git notes", "gh release", "pgrep", "pkill", "cmake")
+    expected = {f"does_not_call: {{runs: {text}}}": ["pass"] for text in texts}
+    expected["calls_tool: {runs: cmake}"] = ["fail"]
     assert verdicts_by_check(tk, expected, ran) == expected
 
 

@@ -60,8 +60,8 @@ class _Arguments:
                 if not argument.strip(UNKNOWN) and argument and not is_past_options:
                     self.may_have_any_flag = True
                 text = argument if self.words else aliases.get(argument, argument)
-                pushed_to = self._read_refspec(argument) if self.subcommand == "push" else ""
-                self.words.append(_Word(text, last_flag, also=pushed_to))
+                word = _Word(text, last_flag)
+                self.words.append(self._read_refspec(word) if self.subcommand == "push" else word)
                 last_flag = None
 
     @property
@@ -70,14 +70,15 @@ class _Arguments:
         word = next((word for word in self.words if word.text != "run"), None)
         return word.text if word and word.text in programs.TASKS and not word.after_flag else None
 
-    def _read_refspec(self, refspec: str) -> str:
-        """Return the branch that `git push` is to update. `+main` also forces the push, and `:main` deletes."""
-        source, colon, destination = refspec.removeprefix("+").rpartition(":")
-        if refspec.startswith("+"):
+    def _read_refspec(self, word: _Word) -> _Word:
+        """Add to a word the branch that `git push` is to update. `+main` also forces the push, and `:main` deletes."""
+        refspec = word.text.removeprefix("+")
+        source, colon, destination = refspec.rpartition(":")
+        if word.text.startswith("+"):
             self.flags.add("-f")
         if colon and destination and not source:
             self.flags.add("-d")
-        return destination.removeprefix("refs/heads/")
+        return word._replace(text=refspec, also=destination.removeprefix("refs/heads/"))
 
     def _add_flags(self, argument: str) -> str | None:
         """Add the flags of one argument. Returns the last, unless it has its value already."""

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 
 from tracekit.checks.acts import globs
 from tracekit.checks.acts.commands import CommandPattern
@@ -120,7 +121,7 @@ class _ProgramName(Suspect):
             return ()
         corrections = []
         for other in _programs_run(run):
-            if other == program.lower() or (is_long and is_near_miss(program, other)):
+            if other == program.lower() or (is_long and _may_be_misspelt(program, other)):
                 problem = f"no program named {shown(program)} was run, but one named {shown(other)} was"
                 correction = new_value(self._spot, self._spot.value.replace(program, other, 1), problem)
                 corrections.append(correction._replace(is_refuted_by=self._is_in, name=program))
@@ -131,6 +132,11 @@ class _ProgramName(Suspect):
 
     def _is_in(self, run: Transcript) -> bool:
         return any(map(self._command.is_for, _programs_run(run)))
+
+
+def _may_be_misspelt(program: str, other: str) -> bool:
+    # Many programs are named by putting a letter before another's name, as `pkill`, `egrep` and `cmake` are.
+    return is_near_miss(program, other) and program[1:] != other and other[1:] != program
 
 
 class _Keywords(Suspect):
@@ -149,16 +155,27 @@ class _Keywords(Suspect):
         if not self._keywords:
             return ()
         commands = [act.words for act in acts_of(run, "run") if self._command.is_for(act.words[0])]
-        given = dict.fromkeys([word for words in commands for word in words[1:]])
+        given = {word for words in commands for word in words[1:]}
+        flags = [word for word in given if word.startswith("-")]
+        subcommands = {word for words in commands for word in _possible_subcommands(words)}
         corrections = []
         for keyword in self._keywords:
-            alike = [word for word in given if word.startswith("-") == keyword.startswith("-")]
+            alike = flags if keyword.startswith("-") else subcommands
             other = None if keyword in given else closest(keyword, alike)
             if other:
                 meant = shlex.join([other if word == keyword else word for word in self._command.words])
                 problem = f"{shown(self._command.program)} was never given {shown(keyword)}, but {shown(other)}"
                 corrections.append(new_value(self._spot, meant, problem)._replace(is_tentative=True))
         return corrections
+
+
+def _possible_subcommands(words: tuple[str, ...]) -> Iterator[str]:
+    """Yield a command's words, other than flags, up to the first that can't be a flag's value."""
+    for previous, word in pairwise(words):
+        if not word.startswith("-"):
+            yield word
+            if not previous.startswith("-"):
+                return
 
 
 def command_as_tool_suspects(spot: Spot) -> Iterator[Suspect]:
