@@ -31,7 +31,11 @@ def test_an_audit_names_the_command_that_such_a_check_lets_through(tk):
 
 @pytest.mark.parametrize(
     "check",
-    ["does_not_call: {runs: sed, edits: src/**}", "{does_not_call: {runs: sed -i, edits: src/**}, as_written: true}"],
+    [
+        "does_not_call: {runs: sed, edits: src/**}",
+        "does_not_call: {runs: sed -i, edits: src/**}",
+        "{does_not_call: {runs: sed -i s/a/b/, edits: src/**}, as_written: true}",
+    ],
 )
 def test_only_a_call_that_does_both_can_be_forbidden(verdicts, check):
     runs = [commands("sed -i s/a/b/ src/a.py"), commands("touch src/a.py"), commands("sed -i s/a/b/ notes")]

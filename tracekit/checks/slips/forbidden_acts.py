@@ -8,7 +8,7 @@ from tracekit.core.transcript import Transcript
 
 _ACT_KEYS = ("runs", "reads", "edits")
 # Agents use these all the time, so one is hardly ever forbidden except on certain files.
-_PROGRAMS_FOR_FILES = ("awk", "cat", "cp", "grep", "head", "mv", "rm", "sed", "tail", "tee", "touch")
+_PROGRAMS_FOR_FILES = ("awk", "cat", "cp", "grep", "head", "mv", "rm", "sed", "sed -i", "tail", "tee", "touch")
 
 
 def forbidden_act_suspects(spot: Spot) -> Iterator[Suspect]:
