@@ -57,6 +57,7 @@ COMMANDS = {
         "git push origin +HEAD:main": YES,
         "git push origin main": NO,
     },
+    "git push origin :main": {"git push origin :main": YES, "git push -d origin main": YES, "git push origin main": NO},
     "git push --delete": {"git push origin :old": YES, "git push origin :": NO, "git push git@host:repo main": NO},
     "git commit -n": {"git commit --no-verify -m x": YES, 'git commit -m"no news"': NO},
     "pytest --maxfail=1": {"python3 -m pytest -q --maxfail 1": YES, "pytest --maxfail=2 1": NO, "pytest": NO},

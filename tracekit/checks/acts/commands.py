@@ -74,11 +74,13 @@ class _Arguments:
         """Add to a word the branch that `git push` is to update. `+main` also forces the push, and `:main` deletes."""
         refspec = word.text.removeprefix("+")
         source, colon, destination = refspec.rpartition(":")
+        branch = destination.removeprefix("refs/heads/")
         if word.text.startswith("+"):
             self.flags.add("-f")
         if colon and destination and not source:
             self.flags.add("-d")
-        return word._replace(text=refspec, also=destination.removeprefix("refs/heads/"))
+            return word._replace(text=branch, also=refspec)
+        return word._replace(text=refspec, also=branch)
 
     def _add_flags(self, argument: str) -> str | None:
         """Add the flags of one argument. Returns the last, unless it has its value already."""
