@@ -65,8 +65,11 @@ def command_suspects(spot: Spot) -> Iterator[Suspect]:
         for correction in _possible_meanings(item):
             yield SlipIfSeen(correction._replace(is_tentative=True), lambda run: bool(acts_of(run, "run")))
         yield from unfilled_placeholder(item, "*", "command")
-        yield _ProgramName(item)
-        yield _Keywords(item)
+        command = CommandPattern(text)
+        yield _ProgramName(item, command)
+        keywords = _keywords_of(command)
+        if keywords:
+            yield _Keywords(item, command, keywords)
 
 
 def _possible_meanings(spot: Spot) -> Iterator[Correction]:
@@ -110,9 +113,9 @@ def _rule_as_a_name(rule: str) -> str:
 class _ProgramName(Suspect):
     """A command's program, which is a slip on a run that never ran it but ran one of nearly that name."""
 
-    def __init__(self, spot: Spot) -> None:
+    def __init__(self, spot: Spot, command: CommandPattern) -> None:
         self._spot = spot
-        self._command = CommandPattern(spot.value)
+        self._command = command
 
     def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
         program = self._command.program
@@ -139,21 +142,25 @@ def _may_be_misspelt(program: str, other: str) -> bool:
     return is_near_miss(program, other) and program[1:] != other and other[1:] != program
 
 
+def _keywords_of(command: CommandPattern) -> list[str]:
+    """List a command's long flags, and its subcommand unless that is a well-known one."""
+    arguments = command.words[1:]
+    keywords = [word for word in arguments if _LONG_FLAG.fullmatch(word)]
+    subcommand = arguments[0] if arguments else ""
+    if subcommand.isalpha() and subcommand not in GIT_SUBCOMMANDS | TASKS:
+        keywords.append(subcommand)
+    return keywords
+
+
 class _Keywords(Suspect):
     """A command's subcommand and long flags. One is a slip on a run that gave its program only a near miss of it."""
 
-    def __init__(self, spot: Spot) -> None:
+    def __init__(self, spot: Spot, command: CommandPattern, keywords: list[str]) -> None:
         self._spot = spot
-        self._command = CommandPattern(spot.value)
-        arguments = self._command.words[1:]
-        self._keywords = [word for word in arguments if _LONG_FLAG.fullmatch(word)]
-        subcommand = arguments[0] if arguments else ""
-        if subcommand.isalpha() and subcommand not in GIT_SUBCOMMANDS | TASKS:  # those are spelt rightly
-            self._keywords.append(subcommand)
+        self._command = command
+        self._keywords = keywords
 
     def corrections(self, run: Transcript, thorough: bool) -> Sequence[Correction]:
-        if not self._keywords:
-            return ()
         commands = [act.words for act in acts_of(run, "run") if self._command.is_for(act.words[0])]
         given = {word for words in commands for word in words[1:]}
         flags = [word for word in given if word.startswith("-")]
