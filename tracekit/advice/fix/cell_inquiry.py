@@ -16,6 +16,7 @@ from tracekit.advice.fix.grader_file import GraderFile
 from tracekit.advice.fix.inquiry import Inquiry
 from tracekit.advice.fix.patches import Patch
 from tracekit.advice.fix.table_file import CellEdit, TableFile
+from tracekit.checks.acts.pattern import ACT_KEYS
 from tracekit.checks.values import InvalidValue, canonical, plain, plain_scalar
 from tracekit.core.grouping import grouped
 from tracekit.core.run import Run
@@ -28,7 +29,7 @@ from tracekit.grading.cases.table import Row
 _REPAIRS_PER_RUN = 24
 _MAX_CELL_SHOWN = 80
 # A cell under one of these is a command or a file, and so is neither a tool's name nor an answer.
-_KEYS_OF_ACTS = ("runs", "reads", "edits", "only_edits", "changes_only")
+_KEYS_OF_ACTS = (*ACT_KEYS, "only_edits", "changes_only")
 
 
 class _Offer(NamedTuple):

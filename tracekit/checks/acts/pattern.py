@@ -10,6 +10,7 @@ from tracekit.core.acts import UNKNOWN, Act, ActKind
 from tracekit.core.text import clip, some_of
 from tracekit.core.transcript import Call
 
+ACT_KEYS = ("runs", "reads", "edits")
 ACT_FIELDS = {"runs": COMMANDS, "edits": PATHS, "reads": PATHS, "new_file": FLAG}
 
 _MAX_SHOWN = 160

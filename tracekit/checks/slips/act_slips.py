@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from tracekit.checks.memo import once_per_run
-from tracekit.checks.slips.corrections import EvidentSlip, SlipIfSeen, Spot, Suspect, new_value, shown
+from tracekit.checks.slips.corrections import EvidentSlip, SlipIfSeen, Spot, Suspect, new_items, shown
 from tracekit.checks.slips.names import placeholders_in
 from tracekit.checks.slips.tool_slips import placeholder_correction
 from tracekit.core.acts import Act, ActKind
@@ -32,11 +32,7 @@ def unfilled_placeholder(spot: Spot, anything: str, noun: str) -> Iterator[Suspe
 
 
 def list_in_one_text(spot: Spot, position: int, separator: re.Pattern[str], noun: str) -> Iterator[Suspect]:
-    items = spot.items()
-    text = items[position].value
+    text = spot.items()[position].value
     parts = [part for part in separator.split(text) if part]
     if len(parts) > 1:
-        values = [item.value for item in items]
-        values[position : position + 1] = parts
-        correction = new_value(spot, values, f"{shown(text)} is one {noun}, and not a list")
-        yield EvidentSlip(correction._replace(line=items[position].line))
+        yield EvidentSlip(new_items(spot, position, parts, f"{shown(text)} is one {noun}, and not a list"))

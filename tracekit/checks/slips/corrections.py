@@ -134,6 +134,14 @@ def new_value(spot: Spot, value: Any, problem: str) -> Correction:
     return Correction(spot.keys, value, spot.line, problem, text)
 
 
+def new_items(spot: Spot, position: int, parts: Sequence[Any], problem: str) -> Correction:
+    """Make the correction that splits one item of a list, or a lone value, into several."""
+    items = spot.items()
+    values = [item.value for item in items]
+    values[position : position + 1] = parts
+    return new_value(spot, values, problem)._replace(line=items[position].line)
+
+
 def new_entry(mapping: Spot, old_keys: list[str], key: str, value: Any, problem: str) -> Correction:
     """Make the correction that replaces some of a mapping's entries with one."""
     first = mapping.child(old_keys[0])

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from functools import partial
 
-from tracekit.checks.slips.corrections import EvidentSlip, SlipIfSeen, Spot, Suspect, new_value, shown
+from tracekit.checks.acts.pattern import ACT_KEYS
+from tracekit.checks.slips.corrections import EvidentSlip, SlipIfSeen, Spot, Suspect, new_items, new_value, shown
+from tracekit.checks.slips.tool_slips import has_tool
 from tracekit.core.transcript import Transcript
 
-_ACT_KEYS = ("runs", "reads", "edits")
 # Agents use these all the time, so one is hardly ever forbidden except on certain files.
 _PROGRAMS_FOR_FILES = ("awk", "cat", "cp", "grep", "head", "mv", "rm", "sed", "sed -i", "tail", "tee", "touch")
 
@@ -16,7 +17,7 @@ def forbidden_act_suspects(spot: Spot) -> Iterator[Suspect]:
     for position, call in enumerate(spot.items()):
         if not isinstance(call.value, dict):
             continue
-        act_keys = [key for key in call.value if key in _ACT_KEYS]
+        act_keys = [key for key in call.value if key in ACT_KEYS]
         if len(act_keys) > 1 and not _names_files_of_a_program(call, act_keys):
             yield _several_prohibitions(spot, position, act_keys)
         if act_keys:
@@ -33,16 +34,14 @@ def _names_files_of_a_program(call: Spot, act_keys: list[str]) -> bool:
 
 def _several_prohibitions(spot: Spot, position: int, act_keys: list[str]) -> Suspect:
     """Read `{runs: git push, edits: tests/**}` as two calls, each of which is forbidden."""
-    items = spot.items()
-    call = items[position]
-    calls = [item.value for item in items]
-    calls[position : position + 1] = [_with_one_act_key(call.value, key) for key in act_keys]
+    call = spot.items()[position]
+    calls = [_with_one_act_key(call.value, key) for key in act_keys]
     problem = f"this forbids only a single call that matches every key ({', '.join(map(shown, act_keys))})"
-    return EvidentSlip(new_value(spot, calls, problem)._replace(line=call.line))
+    return EvidentSlip(new_items(spot, position, calls, problem))
 
 
 def _with_one_act_key(call: dict[str, object], act_key: str) -> dict[str, object]:
-    left_out = set(_ACT_KEYS) - {act_key}
+    left_out = set(ACT_KEYS) - {act_key}
     if act_key != "edits" and "edits" in call:
         left_out.add("new_file")
     return {key: value for key, value in call.items() if key not in left_out}
@@ -61,7 +60,4 @@ def _tool_of_another_agent(call: Spot) -> Iterator[Suspect]:
 
 def _lacks_tool(name: str, run: Transcript) -> bool:
     """Say whether a run lists its tools, and neither was offered nor called this one."""
-    if any(call.name == name for call in run.calls):
-        return False
-    offered = {tool.name for tool in run.detail.offered_tools}
-    return bool(offered) and name not in offered
+    return not has_tool(name, run) and bool(run.detail.offered_tools)

@@ -15,6 +15,7 @@ from tracekit.checks.slips.act_slips import Files
 from tracekit.checks.slips.command_slips import command_as_tool_suspects, command_suspects, rule_as_tool_suspects
 from tracekit.checks.slips.corrections import Correction, EvidentSlip, Spot, Suspect, with_value
 from tracekit.checks.slips.fact_slips import fact_suspects, reference_suspects
+from tracekit.checks.slips.forbidden_acts import forbidden_act_suspects
 from tracekit.checks.slips.mention_slips import mention_suspects
 from tracekit.checks.slips.pattern_slips import pattern_suspects
 from tracekit.checks.slips.schema_slips import missing_type_suspects, schema_corrections
@@ -141,9 +142,7 @@ def _argument_suspects(kind: str, spot: Spot, is_negated: bool) -> Iterator[Susp
             yield from _call_suspects(spot, passes_if_absent=is_negated)
         case "does_not_call" | "does_not_call_with":
             yield from _call_suspects(spot, passes_if_absent=not is_negated)
-            if not is_negated and any(map(_has_acts_and_more, spot.items())):
-                from tracekit.checks.slips.forbidden_acts import forbidden_act_suspects  # few checks have such a call
-
+            if not is_negated:
                 yield from forbidden_act_suspects(spot)
         case "calls_match":
             only = spot.field("only")
@@ -194,10 +193,6 @@ def _argument_suspects(kind: str, spot: Spot, is_negated: bool) -> Iterator[Susp
             yield from missing_type_suspects(spot)
         case "fact":
             yield from fact_suspects(spot)
-
-
-def _has_acts_and_more(call: Spot) -> bool:
-    return call.field("runs", "reads", "edits") is not None and len(call.value) > 1
 
 
 def _call_suspects(

@@ -17,6 +17,7 @@ from tracekit.advice.fix.edits.values import (
     literal,
 )
 from tracekit.checks import references
+from tracekit.checks.acts.pattern import ACT_KEYS
 from tracekit.checks.call_differences import has_failed
 from tracekit.checks.calls import CALL, TOOLS, CallPattern
 from tracekit.checks.families.order import kept_by_only
@@ -304,7 +305,7 @@ def forbidden_call_edits(failure: Failure) -> Iterator[Candidate]:
 def _without_forbidden_acts(sources: list[Any], failure: Failure) -> Iterator[Candidate]:
     """Take the commands or globs that a run has out of a forbidden call's list, and keep the others."""
     for number, source in enumerate(sources):
-        for key in ("runs", "reads", "edits"):
+        for key in ACT_KEYS:
             items = as_mapping(source).get(key)
             if not isinstance(items, list):
                 continue
