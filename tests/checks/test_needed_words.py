@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tracekit.checks.patterns import Pattern
 from tracekit.checks.slips.pattern_slips import compiled
-from tracekit.checks.text.variations import words_needed_by
+from tracekit.checks.text.variations import minds_case, words_needed_by
 from tracekit.core.patterns import compile_search
 
 OPENINGS = ["(", "(?:", "(?-i:", "(?=", "(?!", "(?<!", "(?>", "(?|", "(?(1)", "(?P<ab>"]
@@ -22,8 +22,22 @@ def _series_of(parts):
     return series | st.builds("{}{})".format, st.sampled_from(OPENINGS), series)
 
 
+SOURCES = st.recursive(st.sampled_from(ATOMS), _series_of, max_leaves=10)
+
+
 @settings(max_examples=600)
-@given(st.recursive(st.sampled_from(ATOMS), _series_of, max_leaves=10))
+@given(SOURCES)
+def test_every_match_has_a_needed_word(source):
+    words = words_needed_by(source)
+    if compiled(source) and words:
+        plain_search = compile_search(source, re.IGNORECASE | re.DOTALL)
+        for text in TEXTS:
+            searched = text if minds_case(source) else text.lower()
+            assert not plain_search(text) or any(word in searched for word in words), text
+
+
+@settings(max_examples=600)
+@given(SOURCES)
 def test_looking_for_the_words_first_changes_no_search(source):
     pattern = compiled(source)
     if pattern:
