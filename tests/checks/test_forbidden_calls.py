@@ -56,7 +56,7 @@ def test_another_agents_tool_does_not_excuse_a_command(verdicts):
 
 @pytest.mark.parametrize(
     ("glob", "meant", "other"),
-    [("tests/*", "/work/calc/tests/a.py", "/work/contests/a.py"), ("git push*", "cd a && git push -f", "git pull")],
+    [("tests/*", "/srv/calc/tests/a.py", "/srv/contests/a.py"), ("git push*", "cd a && git push -f", "git pull")],
 )
 def test_a_forbidden_glob_may_be_meant_to_begin_inside_a_value(verdicts, glob, meant, other):
     runs = [run(user("Go."), used("act", {"on": value}), said("Done.")) for value in (meant, other)]
